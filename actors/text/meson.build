@@ -1,0 +1,2 @@
+subdir('jinja')
+subdir('tokenizer')

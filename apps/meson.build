@@ -1,0 +1,2 @@
+subdir('hub')
+subdir('bench')

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "schema/block_key.hpp"
+#include "schema/sampling.hpp"
+#include "schema/time.hpp"
+#include "schema/token.hpp"
+
+namespace reprise {
+
+/// A handle to the device memory for one block: its tokens' KV for all layers. Handles count from 0.
+enum class Page : uint32_t {};
+
+/// What is fixed about an engine for its whole life.
+struct EngineInfo {
+  FormatId format{};
+  uint32_t block_tokens = 0;
+  uint32_t pages = 0;
+  size_t page_bytes = 0;
+  uint32_t vocabulary_size = 0;
+  /// The most tokens that the model takes in one sequence.
+  uint32_t context_tokens = 0;
+  /// The most tokens, and the most sampled tokens, that one step may hold.
+  uint32_t step_tokens = 0;
+  uint32_t step_samples = 0;
+};
+
+/// One sequence's share of a step: a chunk of its prompt, or its latest token.
+struct Slice {
+  /// The position of `tokens[0]`. The pages hold the KV of every position before it.
+  uint32_t position = 0;
+  Tokens tokens;
+  /// The sequence's pages from position 0 to the end of `tokens`. Full pages may be shared with other
+  /// slices; a page that this slice writes to is in no other.
+  std::vector<Page> pages;
+
+  /// A token is sampled after each of the last `samples` tokens: 0 in mid-prompt, else usually 1.
+  uint32_t samples = 0;
+  std::shared_ptr<const Sampling> sampling;
+  /// Only where `sampling->needs_history()`: the whole sequence to the end of `tokens`, and how much of it
+  /// is prompt.
+  Tokens history;
+  uint32_t prompt_tokens = 0;
+  /// Empty, or a bit mask over the vocabulary for each sample, padded to whole words: only tokens whose bit
+  /// is set can be chosen.
+  std::vector<uint64_t> token_masks;
+};
+
+/// One forward pass.
+struct Step {
+  std::vector<Slice> slices;
+};
+
+struct StepResult {
+  /// For each slice, its `samples` tokens.
+  std::vector<std::vector<SampledToken>> sampled;
+  /// How long the device worked on the step.
+  Duration elapsed{};
+};
+
+/// A model over a pool of pages on one device. It knows nothing of sequences or caching: its caller decides
+/// what each page holds.
+///
+/// No call blocks. Work runs in the order of submission, and `done` is called on any thread; until then,
+/// the pages and buffers that the work names belong to the engine. Destroying an engine abandons what has
+/// not completed, and no `done` is called afterwards.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  virtual const EngineInfo& info() const = 0;
+
+  virtual void submit(Step step, std::function<void(StepResult)> done) = 0;
+
+  /// Copies pages to host memory and back, `page_bytes` for each, end to end. The bytes mean the same to
+  /// every engine of this `format`.
+  virtual void read_pages(std::vector<Page> pages, std::span<std::byte> into, std::function<void()> done) = 0;
+  virtual void write_pages(std::vector<Page> pages, std::span<const std::byte> from,
+                           std::function<void()> done) = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,3 @@
+subdir('model')
+subdir('cpu')
+subdir('timed')

@@ -1,0 +1,40 @@
+#include "schema/error.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+namespace reprise {
+
+Error::Error(Remedy remedy, const std::string& message, std::string code, std::string param)
+    : std::runtime_error(message), remedy_(remedy), code_(std::move(code)), param_(std::move(param)) {}
+
+Error Error::invalid(const std::string& message, std::string param) {
+  return {Remedy::fix_request, message, {}, std::move(param)};
+}
+
+Error Error::overloaded(const std::string& message) {
+  return {Remedy::back_off, message, "overloaded"};
+}
+
+Error Error::within(std::string_view context) const {
+  return {remedy_, fmt::format("{}: {}", context, what()), code_, param_};
+}
+
+void broken_invariant(std::string_view invariant, std::source_location where) {
+  fmt::print(stderr, "{}:{}: broken invariant: {}\n", where.file_name(), where.line(), invariant);
+  std::abort();
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr size_t shown_bytes = 200;
+  return fmt::format("{:?}{}", text.substr(0, shown_bytes), text.size() > shown_bytes ? "..." : "");
+}
+
+std::string describe_errno(int number) {
+  return std::generic_category().message(number);
+}
+
+}  // namespace reprise

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <source_location>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace reprise {
+
+/// What the caller can do about an error.
+enum class Remedy { fix_request, back_off, retry_elsewhere, report_bug };
+
+/// The one error type. It is thrown where a fault is found, caught at an edge (a message handler, the
+/// gateway, `main`), and travels between actors as a value.
+class Error : public std::runtime_error {
+ public:
+  /// `code` is a stable name for programs to match on, `param` the request's field that is at fault.
+  Error(Remedy remedy, const std::string& message, std::string code = {}, std::string param = {});
+
+  /// Input that is wrong as it stands: a request, a flag, a model's file.
+  static Error invalid(const std::string& message, std::string param = {});
+  /// A limit was reached that will clear by itself.
+  static Error overloaded(const std::string& message);
+
+  Remedy remedy() const { return remedy_; }
+  const std::string& code() const { return code_; }
+  const std::string& param() const { return param_; }
+
+  /// The same error, with `context: ` before its message.
+  Error within(std::string_view context) const;
+
+ private:
+  Remedy remedy_;
+  std::string code_;
+  std::string param_;
+};
+
+[[noreturn]] void broken_invariant(std::string_view invariant, std::source_location where);
+
+/// Asserts an invariant of our own code, in release builds too. Never for input: that gets an `Error`.
+inline void ensure(bool holds, std::string_view invariant,
+                   std::source_location where = std::source_location::current()) {
+  if (!holds) [[unlikely]] {
+    broken_invariant(invariant, where);
+  }
+}
+
+/// `text` in quotes, cut short and with control characters escaped: fit for a message or a log line.
+std::string in_quotes(std::string_view text);
+
+/// The system's words for an `errno` value.
+std::string describe_errno(int number);
+
+}  // namespace reprise

@@ -1,0 +1,193 @@
+#include "schema/json.hpp"
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <bit>
+#include <cmath>
+
+#include "schema/file.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+using simdjson::dom::element;
+using simdjson::dom::element_type;
+
+struct ParsedJson {
+  simdjson::dom::document tree;
+  std::string source;
+
+  static element unwrap(const Json& value) { return std::bit_cast<element>(value.element_); }
+
+  Json wrap(element inner) const {
+    Json value;
+    value.document_ = this;
+    value.element_ = std::bit_cast<decltype(Json::element_)>(inner);
+    return value;
+  }
+
+  /// The path from `from` down to `target`. Only errors need it, so it is searched for and not carried along.
+  static std::optional<std::string> path_to(const Json& target, const Json& from) {
+    if (from.element_ == target.element_) return "";
+    if (from.is(Json::Type::array)) {
+      for (size_t index = 0; const Json& item : from.items()) {
+        if (const auto rest = path_to(target, item)) return fmt::format("[{}]{}", index, *rest);
+        ++index;
+      }
+    } else if (from.is(Json::Type::object)) {
+      for (const auto& [key, member] : from.members()) {
+        if (const auto rest = path_to(target, member)) return fmt::format(".{:.64}{}", key, *rest);
+      }
+    }
+    return std::nullopt;
+  }
+
+  Error error_at(const Json& value, std::string_view below, std::string_view complaint) const {
+    std::string path = path_to(value, wrap(tree.root())).value_or("").append(below);
+    if (path.starts_with('.')) path.erase(0, 1);
+    return error(fmt::format("{} {}", path.empty() ? "the top level" : path, complaint), path);
+  }
+
+  Error error(const std::string& message, const std::string& param = {}) const {
+    const Error plain = Error::invalid(message, param);
+    return source.empty() ? plain : plain.within(source);
+  }
+};
+
+namespace {
+
+template <class Value>
+Value checked(const Json& value, std::string_view wanted) {
+  Value result{};
+  if (ParsedJson::unwrap(value).get(result) != simdjson::SUCCESS) throw value.wrong_type(wanted);
+  return result;
+}
+
+}  // namespace
+
+Json::Type Json::type() const {
+  switch (ParsedJson::unwrap(*this).type()) {
+    case element_type::NULL_VALUE:
+      return Type::null;
+    case element_type::BOOL:
+      return Type::boolean;
+    case element_type::INT64:
+      return Type::integer;
+    case element_type::STRING:
+      return Type::string;
+    case element_type::ARRAY:
+      return Type::array;
+    case element_type::OBJECT:
+      return Type::object;
+    default:
+      return Type::real;
+  }
+}
+
+bool Json::as_bool() const {
+  return checked<bool>(*this, "true or false");
+}
+
+double Json::as_number() const {
+  return checked<double>(*this, "a number");
+}
+
+double Json::as_number(double least, double most) const {
+  const double number = as_number();
+  if (number < least || number > most) {
+    throw invalid(fmt::format("must be from {} to {}, not {}", least, most, number));
+  }
+  return number;
+}
+
+int64_t Json::as_int(int64_t least, int64_t most) const {
+  std::optional<int64_t> whole;
+  if (is(Type::integer)) {
+    whole = checked<int64_t>(*this, "an integer");
+  } else {
+    constexpr double exact_up_to = 0x1p53;
+    const auto number = checked<double>(*this, "an integer");
+    if (number != std::trunc(number)) throw invalid(fmt::format("must be an integer, not {}", number));
+    if (std::abs(number) <= exact_up_to) whole = static_cast<int64_t>(number);
+  }
+  if (!whole || *whole < least || *whole > most) {
+    throw invalid(fmt::format("must be from {} to {}, not {}", least, most, dump()));
+  }
+  return *whole;
+}
+
+std::string_view Json::as_string() const {
+  return checked<std::string_view>(*this, "a string");
+}
+
+std::vector<Json> Json::items() const {
+  const auto array = checked<simdjson::dom::array>(*this, "an array");
+  std::vector<Json> items;
+  items.reserve(array.size());
+  for (const element item : array) items.push_back(document_->wrap(item));
+  return items;
+}
+
+std::vector<std::pair<std::string_view, Json>> Json::members() const {
+  const auto object = checked<simdjson::dom::object>(*this, "an object");
+  std::vector<std::pair<std::string_view, Json>> members;
+  members.reserve(object.size());
+  for (const auto [key, value] : object) members.emplace_back(key, document_->wrap(value));
+  return members;
+}
+
+std::optional<Json> Json::find(std::string_view key) const {
+  const auto object = checked<simdjson::dom::object>(*this, "an object");
+  element member;
+  if (object.at_key(key).get(member) != simdjson::SUCCESS || member.is_null()) return std::nullopt;
+  return document_->wrap(member);
+}
+
+Json Json::at(std::string_view key) const {
+  if (const auto member = find(key)) return *member;
+  throw document_->error_at(*this, fmt::format(".{}", key), "is required");
+}
+
+std::string Json::dump() const {
+  return simdjson::minify(ParsedJson::unwrap(*this));
+}
+
+Error Json::invalid(std::string_view complaint) const {
+  return document_->error_at(*this, "", complaint);
+}
+
+Error Json::wrong_type(std::string_view wanted) const {
+  constexpr std::array names{"null", "a boolean", "a number", "a number", "a string", "an array", "an object"};
+  return invalid(fmt::format("must be {}, not {}", wanted, names.at(std::to_underlying(type()))));
+}
+
+JsonDocument::JsonDocument(std::string_view text, std::string source) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+
+  auto parsed = std::make_shared<ParsedJson>();
+  parsed->source = std::move(source);
+  simdjson::dom::parser parser;
+  auto failure = parser.allocate(text.size(), limits::json_depth);
+  if (failure == simdjson::SUCCESS) {
+    failure = parser.parse_into_document(parsed->tree, text.data(), text.size()).error();
+  }
+  if (failure == simdjson::DEPTH_ERROR) {
+    throw parsed->error(fmt::format("JSON is nested deeper than {} levels", limits::json_depth));
+  }
+  if (failure != simdjson::SUCCESS) {
+    throw parsed->error(fmt::format("not valid JSON ({})", simdjson::error_message(failure)));
+  }
+  parsed_ = std::move(parsed);
+}
+
+JsonDocument JsonDocument::load(const std::filesystem::path& path) {
+  return JsonDocument(read_file(path), path.string());
+}
+
+Json JsonDocument::root() const {
+  return parsed_->wrap(parsed_->tree.root());
+}
+
+}  // namespace reprise

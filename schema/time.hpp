@@ -1,0 +1,13 @@
+#pragma once
+
+#include <chrono>
+
+namespace reprise {
+
+using Duration = std::chrono::nanoseconds;
+using Seconds = std::chrono::duration<double>;
+
+/// A reading of the runtime's clock, which is virtual in tests. Policies are handed one; they never ask.
+using Time = std::chrono::steady_clock::time_point;
+
+}  // namespace reprise

@@ -1,0 +1,57 @@
+#include "schema/json.hpp"
+
+#include <gmock/gmock.h>
+
+#include "schema/json_writer.hpp"
+#include "tests/error_of.hpp"
+
+namespace reprise {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Json, ErrorsNameThePlace) {
+  const JsonDocument document(R"({"messages": [{}, {"content": 5}]})");
+  const Json message = document.root().at("messages").items()[1];
+  EXPECT_EQ(error_of([&] { message.at("content").as_string(); }),
+            "messages[1].content must be a string, not a number");
+  EXPECT_EQ(error_of([&] { message.at("role"); }), "messages[1].role is required");
+  EXPECT_EQ(error_of([&] { message.at("content").as_int(0, 3); }),
+            "messages[1].content must be from 0 to 3, not 5");
+}
+
+TEST(Json, ErrorsNameTheSource) {
+  EXPECT_EQ(error_of([] { JsonDocument("[]", "config.json").root().at("x"); }),
+            "config.json: the top level must be an object, not an array");
+  EXPECT_THAT(error_of([] { JsonDocument("{", "config.json"); }), HasSubstr("config.json: not valid JSON"));
+  EXPECT_THAT(error_of([] { JsonDocument(""); }), HasSubstr("not valid JSON"));
+  EXPECT_THAT(error_of([] { JsonDocument(std::string(500, '[') + std::string(500, ']')); }),
+              HasSubstr("nested deeper"));
+}
+
+TEST(Json, NullIsAbsentAndOrderSurvives) {
+  const JsonDocument document("\xEF\xBB\xBF{\"z\": null, \"a\": 2.0}");
+  EXPECT_FALSE(document.root().find("z"));
+  EXPECT_EQ(document.root().at("a").as_int(), 2);
+  EXPECT_EQ(document.root().members().front().first, "z");
+}
+
+TEST(JsonWriter, TextSurvivesARoundTrip) {
+  const std::string awkward("a\"\\\n\x01{:\0é", 10);
+  JsonWriter json;
+  json.object([&] {
+    json.field("text", awkward);
+    json.key("list").array([&] {
+      json.value(1);
+      json.value(0.5);
+      json.object([] {});
+      json.value(nullptr);
+    });
+  });
+  const JsonDocument document(json.text());
+  EXPECT_EQ(document.root().at("text").as_string(), awkward);
+  EXPECT_EQ(document.root().at("list").dump(), "[1,0.5,{},null]");
+}
+
+}  // namespace
+}  // namespace reprise
