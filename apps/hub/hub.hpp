@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+namespace reprise {
+
+/// Where models come from and where they are kept.
+struct HubSettings {
+  /// Reads the variables that `huggingface_hub` reads, with the same defaults.
+  static HubSettings from_environment();
+
+  std::string endpoint = "https://huggingface.co";
+  std::filesystem::path cache;
+  /// Empty for none. It is sent to `endpoint` alone.
+  std::string token;
+  /// Use the cache and never the network.
+  bool offline = false;
+  /// The authorities to trust, as one file or a folder of them. Where both are empty, libcurl chooses.
+  std::filesystem::path ca_file;
+  std::filesystem::path ca_folder;
+  /// How long to wait for an answer about a file, and for the next bytes of a download.
+  std::chrono::seconds metadata_timeout{10};
+  std::chrono::seconds stall_timeout{10};
+  /// The pause before the first retry. It doubles with each retry that gains nothing.
+  std::chrono::milliseconds retry_pause{500};
+};
+
+struct FetchHooks {
+  /// Called with the model's folder once `config.json` is in it, before the weights are fetched. It throws to
+  /// refuse the model. It may be empty, and is not called for a model that was given as a folder.
+  std::function<void(const std::filesystem::path& folder)> check_config;
+  /// A stop makes `fetch_model` throw an `Error` with the code `cancelled`, and keep what has arrived.
+  std::stop_token stop;
+};
+
+/// The folder that holds a model's files. `id_or_folder` is a folder, which is returned as it is, or a hub id
+/// (`owner/name` or `owner/name@revision`), whose missing files are downloaded into the cache.
+std::filesystem::path fetch_model(std::string_view id_or_folder, const HubSettings& settings,
+                                  const FetchHooks& hooks);
+
+}  // namespace reprise
