@@ -1,2 +1,3 @@
 subdir('jinja')
+subdir('chat')
 subdir('tokenizer')

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "actors/text/chat/chat.hpp"
+#include "actors/text/prompt_text.hpp"
+
+namespace reprise {
+
+/// A model's own way to write a chat as a prompt. Immutable, thread-safe and cheap to copy.
+class ChatTemplate {
+ public:
+  /// Nothing if the model in `folder` has no template. Throws an `Error` if it is damaged or unsupported.
+  static std::optional<ChatTemplate> load(const std::filesystem::path& folder);
+
+  /// `now` is the time that the template's `strftime_now` shows, in UTC. Throws an `Error` if the template
+  /// refuses the chat.
+  PromptText render(const Chat& chat, std::chrono::system_clock::time_point now) const;
+
+ private:
+  struct Loaded;
+
+  explicit ChatTemplate(std::shared_ptr<const Loaded> loaded) : loaded_(std::move(loaded)) {}
+
+  std::shared_ptr<const Loaded> loaded_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,1 @@
+chat_template = declare_dependency(dependencies: schema)
