@@ -1,0 +1,1 @@
+cpu_engine = declare_dependency(dependencies: schema)

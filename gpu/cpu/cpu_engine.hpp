@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "gpu/engine.hpp"
+#include "gpu/model/model_config.hpp"
+
+namespace reprise {
+
+/// Packed weights. They never change, so all the engines of a process share them.
+class CpuModel;
+
+/// The instruction sets that this build has kernels for and this CPU runs, fastest first.
+std::vector<std::string_view> cpu_instruction_sets();
+
+/// Reads a folder's config.json and safetensors, for the fastest instruction set unless one is named.
+/// Throws an `Error` that names the file and the tensor at fault.
+std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& folder,
+                                               std::string_view instruction_set = {});
+
+struct CpuModelInfo {
+  ModelConfig config;
+  std::string_view instruction_set;
+  size_t weight_bytes = 0;
+  size_t kv_bytes_per_token = 0;
+  FormatId format{};
+};
+
+const CpuModelInfo& info_of(const CpuModel& model);
+
+struct CpuOptions {
+  uint32_t threads = 1;
+  /// The pool's size, rounded down to whole pages. Memory is taken from the system as pages are first used.
+  uint32_t kv_tokens = 0;
+};
+
+/// Throws an `Error` if this machine cannot meet the options.
+std::unique_ptr<Engine> make_cpu_engine(std::shared_ptr<const CpuModel> model, CpuOptions options);
+
+}  // namespace reprise
