@@ -19,6 +19,14 @@ inline constexpr size_t json_depth = 128;
 
 // Tokenizers
 
+inline constexpr uint32_t tokenizer_tokens = 1 << 22;
+inline constexpr size_t tokenizer_text_bytes = size_t{1} << 28;
+/// The least text between two places where a session's encoder can resume.
+inline constexpr size_t tokenizer_checkpoint_bytes = 256;
+/// One search gives up after this much backtracking, plus so much for each byte of the text.
+inline constexpr size_t regex_steps = 1'000'000;
+inline constexpr size_t regex_steps_per_byte = 32;
+
 // Model files
 
 // Downloads

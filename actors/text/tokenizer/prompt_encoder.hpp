@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "actors/text/tokenizer/tokenizer.hpp"
 
@@ -28,7 +29,22 @@ class PromptEncoder {
   size_t memory_bytes() const;
 
  private:
+  /// A place where tokenizing can resume, and how many tokens come before it.
+  struct Checkpoint {
+    size_t offset = 0;
+    size_t tokens = 0;
+  };
+
+  size_t checkpoints_valid_for(const PromptText& prompt) const;
+  Tokens last_result() const;
+
   std::shared_ptr<const Tokenizer> tokenizer_;
+  PromptText prompt_;
+  Framing framing_ = Framing::none;
+  /// Without the framing.
+  Tokens tokens_;
+  /// In order. The start of the text is not listed.
+  std::vector<Checkpoint> checkpoints_;
 };
 
 }  // namespace reprise

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+
+#include "schema/json.hpp"
+#include "schema/token.hpp"
+
+namespace reprise::tokenizing {
+
+/// The tokens that the post-processor puts around a text.
+struct Frame {
+  static Frame read(const std::optional<Json>& settings, uint32_t vocabulary_size);
+
+  Tokens around(const Tokens& text) const;
+
+  Tokens opening;
+  Tokens closing;
+};
+
+}  // namespace reprise::tokenizing

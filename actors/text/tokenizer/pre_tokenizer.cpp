@@ -1,0 +1,169 @@
+#include "actors/text/tokenizer/pre_tokenizer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "actors/text/tokenizer/settings.hpp"
+#include "actors/text/tokenizer/utf8.hpp"
+
+namespace reprise::tokenizing {
+namespace {
+
+constexpr std::string_view gpt2_words =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+/// In these patterns (GPT-2, Llama 3, Qwen2, Tekken) every character is part of a match, a match goes on past
+/// a letter only with a letter or a mark and past a digit only with a digit, and only whitespace looks ahead.
+constexpr std::array<std::string_view, 4> word_patterns{
+    gpt2_words,
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
+    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)",
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*)"
+    R"(|\s*[\r\n]+|\s+(?!\S)|\s+)",
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
+    R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)",
+};
+
+Splitter split_by_pattern(std::string_view pattern) {
+  Splitter splitter{.pattern = Regex(pattern)};
+  if (std::ranges::contains(word_patterns, pattern)) {
+    splitter.always_cuts = Regex(R"(\p{L}[^\p{L}\p{M}]|\p{N}\P{N})");
+  }
+  return splitter;
+}
+
+/// A pattern that matches `text` and nothing else.
+std::string literally(std::string_view text) {
+  std::string pattern;
+  for (; !text.empty(); text.remove_prefix(first_character(text).size())) {
+    pattern += fmt::format("\\x{{{:x}}}", static_cast<uint32_t>(first_code_point(text)));
+  }
+  return pattern;
+}
+
+PreTokenizerStep read_split(const Json& step) {
+  if (step.at("behavior").as_string() != "Isolated") throw unsupported(step.at("behavior"));
+  if (const auto literal = step.at("pattern").find("String")) {
+    return {.splitter = split_by_pattern(literally(nonempty_string(*literal)))};
+  }
+  const Json regex = step.at("pattern").at("Regex");
+  const std::string_view pattern = regex.as_string();
+  try {
+    return {.splitter = split_by_pattern(pattern)};
+  } catch (const Error& error) {
+    throw regex.invalid(error.what());
+  }
+}
+
+PreTokenizerStep read_digits(const Json& step) {
+  const bool one_by_one = flag(step, "individual_digits");
+  return {.splitter = Splitter{.pattern = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}+)"),
+                               .always_cuts = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}\P{N}|\P{N}\p{N})"),
+                               .never_cuts = Regex(R"(\P{N}\P{N})")}};
+}
+
+PreTokenizerStep read_byte_level(const Json& step) {
+  PreTokenizerStep result{.prefix = flag(step, "add_prefix_space", true) ? " " : ""};
+  if (flag(step, "use_regex", true)) result.splitter = split_by_pattern(gpt2_words);
+  return result;
+}
+
+PreTokenizerStep read_metaspace(const Json& step) {
+  const std::string marker(nonempty_string(step.at("replacement")));
+  if (first_character(marker) != marker) throw step.at("replacement").invalid("must be one character");
+  const std::string_view scheme = prepend_scheme(step);
+  PreTokenizerStep result{.space_marker = marker,
+                          .prefix = scheme == "never" ? "" : marker,
+                          .prefix_only_text_start = scheme == "first"};
+  if (flag(step, "split", true)) {
+    const std::string escaped = literally(marker);
+    result.splitter = Splitter{.pattern = Regex(fmt::format("{0}[^{0}]*", escaped)),
+                               .always_cuts = Regex(fmt::format(R"([\s\S]{})", escaped)),
+                               .never_cuts = Regex(fmt::format(R"([\s\S][^{}])", escaped))};
+  }
+  return result;
+}
+
+bool wants_prefix(const PreTokenizerStep& step, std::string_view piece, Start start) {
+  const bool at_start = step.prefix_only_text_start ? start == Start::of_text : start != Start::mid_segment;
+  return at_start && !piece.starts_with(step.prefix);
+}
+
+bool matches_seam(const std::optional<Regex>& rule, const Seam& seam) {
+  return rule && rule->find(std::string(seam.before).append(seam.after));
+}
+
+}  // namespace
+
+PreTokenizer::PreTokenizer(const std::optional<Json>& settings) {
+  for (const Json& step : steps_of(settings, "pretokenizers")) {
+    if (is_byte_level_) throw step.invalid("comes after ByteLevel, which is not supported");
+    const std::string_view type = step.at("type").as_string();
+    if (type == "Split") {
+      steps_.push_back(read_split(step));
+    } else if (type == "Digits") {
+      steps_.push_back(read_digits(step));
+    } else if (type == "Metaspace") {
+      steps_.push_back(read_metaspace(step));
+    } else if (type == "ByteLevel") {
+      steps_.push_back(read_byte_level(step));
+      is_byte_level_ = true;
+    } else {
+      throw unsupported(step.at("type"));
+    }
+  }
+  std::erase_if(steps_, [](const PreTokenizerStep& step) {
+    return step.space_marker.empty() && step.prefix.empty() && !step.splitter;
+  });
+}
+
+void PreTokenizer::split(std::string_view segment, Start start, const WordSink& sink) const {
+  run_from(0, segment, start, sink);
+}
+
+void PreTokenizer::run_from(size_t step_index, std::string_view piece, Start start,
+                            const WordSink& sink) const {
+  if (step_index == steps_.size()) return sink(piece);
+  const PreTokenizerStep& step = steps_[step_index];
+
+  std::string rewritten;
+  if (!step.space_marker.empty()) piece = rewritten = replace_all(piece, " ", step.space_marker);
+  if (wants_prefix(step, piece, start)) piece = rewritten = step.prefix + std::string(piece);
+
+  size_t done = 0;
+  const auto pass_on_up_to = [&](size_t end) {
+    if (end == done) return;
+    run_from(step_index + 1, piece.substr(done, end - done), done == 0 ? start : Start::of_segment, sink);
+    done = end;
+  };
+  while (step.splitter && done < piece.size()) {
+    const auto match = step.splitter->pattern.find(piece, done);
+    if (!match) break;
+    pass_on_up_to(match->begin);
+    pass_on_up_to(match->end);
+  }
+  pass_on_up_to(piece.size());
+}
+
+PreTokenizer::Outcome PreTokenizer::carry(Seam seam) const {
+  // A later step would put its prefix after an earlier step's cut, but text that resumes there gets none.
+  const auto has_prefix = [](const PreTokenizerStep& step) { return !step.prefix.empty(); };
+  if (std::ranges::any_of(steps_ | std::views::drop(1), has_prefix)) return {};
+
+  for (const PreTokenizerStep& step : steps_) {
+    if (!step.space_marker.empty()) {
+      if (seam.before == " ") seam.before = step.space_marker;
+      if (seam.after == " ") seam.after = step.space_marker;
+    }
+    if (!step.splitter) continue;
+    if (matches_seam(step.splitter->always_cuts, seam)) return {.kind = Outcome::Kind::between_words};
+    if (!matches_seam(step.splitter->never_cuts, seam)) return {};
+  }
+  return {.kind = Outcome::Kind::inside_word, .seam = seam};
+}
+
+}  // namespace reprise::tokenizing

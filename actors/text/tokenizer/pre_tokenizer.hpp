@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/text/tokenizer/excerpt.hpp"
+#include "actors/text/tokenizer/regex.hpp"
+#include "actors/text/tokenizer/seam.hpp"
+#include "schema/json.hpp"
+
+namespace reprise::tokenizing {
+
+/// Cuts text before and after each match of a pattern.
+struct Splitter {
+  Regex pattern;
+  /// These match the two characters of a seam where the text is always cut, and where it never is. In both
+  /// cases each side splits as it would alone. They are known only for the patterns in common use.
+  std::optional<Regex> always_cuts;
+  std::optional<Regex> never_cuts;
+};
+
+/// Does up to three things to each piece of text, in the order of its members.
+struct PreTokenizerStep {
+  /// Takes the place of each space, unless it is empty.
+  std::string space_marker;
+  /// Is put before a piece that lacks it.
+  std::string prefix;
+  bool prefix_only_text_start = false;
+  std::optional<Splitter> splitter;
+};
+
+/// The stage that splits a segment into words. No token spans two words.
+class PreTokenizer {
+ public:
+  using WordSink = std::function<void(std::string_view word)>;
+
+  /// What becomes of a seam.
+  struct Outcome {
+    enum class Kind { unknown, between_words, inside_word };
+
+    Kind kind = Kind::unknown;
+    /// The seam as it appears inside the word.
+    Seam seam;
+  };
+
+  explicit PreTokenizer(const std::optional<Json>& settings);
+
+  /// Whether the vocabulary is spelt in the byte alphabet. The words that come from here are plain bytes.
+  bool is_byte_level() const { return is_byte_level_; }
+
+  void split(std::string_view segment, Start start, const WordSink& sink) const;
+  Outcome carry(Seam seam) const;
+
+ private:
+  void run_from(size_t step_index, std::string_view piece, Start start, const WordSink& sink) const;
+
+  std::vector<PreTokenizerStep> steps_;
+  bool is_byte_level_ = false;
+};
+
+}  // namespace reprise::tokenizing

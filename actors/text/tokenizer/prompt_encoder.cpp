@@ -1,0 +1,89 @@
+#include "actors/text/tokenizer/prompt_encoder.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "actors/text/tokenizer/pipeline.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+/// How many leading items two arrays share. Prompts mostly repeat, and `memcmp` gets through that fastest.
+template <class Array>
+size_t shared_length(const Array& one, const Array& other) {
+  constexpr size_t stride = 1024;
+  const size_t most = std::min(one.size(), other.size());
+  size_t length = 0;
+  while (length + stride <= most && std::memcmp(&one[length], &other[length], stride * sizeof(one[0])) == 0) {
+    length += stride;
+  }
+  while (length < most && one[length] == other[length]) ++length;
+  return length;
+}
+
+/// The first byte that is the request's in one prompt and not in the other.
+size_t first_change_of_origin(const std::vector<ByteRange>& one, const std::vector<ByteRange>& other) {
+  constexpr size_t never = std::numeric_limits<size_t>::max();
+  const size_t index = shared_length(one, other);
+  const ByteRange first = index < one.size() ? one[index] : ByteRange{never, never};
+  const ByteRange second = index < other.size() ? other[index] : ByteRange{never, never};
+  return first.begin == second.begin ? std::min(first.end, second.end) : std::min(first.begin, second.begin);
+}
+
+}  // namespace
+
+PromptEncoder::PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer) : tokenizer_(std::move(tokenizer)) {}
+
+EncodedPrompt PromptEncoder::encode(PromptText prompt, Framing framing) {
+  const tokenizing::Pipeline& pipeline = *tokenizer_->pipeline_;
+  const size_t kept = checkpoints_valid_for(prompt);
+  const Checkpoint resumed = kept == 0 ? Checkpoint{} : checkpoints_[kept - 1];
+  const size_t size = prompt.text.size();
+  tokenizing::check_encodable(prompt.text, resumed.offset);
+
+  const tokenizing::Excerpt whole(prompt);
+  tokenizing::Bpe::Scratch scratch;
+  Tokens new_tokens;
+  std::vector<Checkpoint> new_checkpoints;
+  for (size_t done = resumed.offset; done < size;) {
+    const size_t cut = pipeline.find_cut(whole, done + limits::tokenizer_checkpoint_bytes);
+    pipeline.encode(whole.part({done, cut}, tokenizing::Start::mid_segment), scratch, new_tokens);
+    if (cut < size) new_checkpoints.push_back({cut, resumed.tokens + new_tokens.size()});
+    done = cut;
+  }
+
+  const Tokens previous = last_result();
+  tokens_.resize(resumed.tokens);
+  tokens_.insert(tokens_.end(), new_tokens.begin(), new_tokens.end());
+  checkpoints_.resize(kept);
+  checkpoints_.insert(checkpoints_.end(), new_checkpoints.begin(), new_checkpoints.end());
+  prompt_ = std::move(prompt);
+  framing_ = framing;
+
+  EncodedPrompt result{.tokens = last_result(), .tokenized_bytes = size - resumed.offset};
+  result.unchanged_tokens = shared_length(previous, result.tokens);
+  return result;
+}
+
+size_t PromptEncoder::memory_bytes() const {
+  return prompt_.text.capacity() + prompt_.from_request.capacity() * sizeof(ByteRange) +
+         tokens_.capacity() * sizeof(Token) + checkpoints_.capacity() * sizeof(Checkpoint);
+}
+
+size_t PromptEncoder::checkpoints_valid_for(const PromptText& prompt) const {
+  const size_t unchanged_bytes = std::min(shared_length(prompt_.text, prompt.text),
+                                          first_change_of_origin(prompt_.from_request, prompt.from_request));
+  const size_t lookahead = tokenizer_->pipeline_->lookahead_bytes();
+  const auto still_holds = [&](const Checkpoint& point) {
+    return point.offset + lookahead <= unchanged_bytes;
+  };
+  return std::ranges::partition_point(checkpoints_, still_holds) - checkpoints_.begin();
+}
+
+Tokens PromptEncoder::last_result() const {
+  return framing_ == Framing::model ? tokenizer_->pipeline_->frame().around(tokens_) : tokens_;
+}
+
+}  // namespace reprise

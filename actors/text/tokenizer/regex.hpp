@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "actors/text/prompt_text.hpp"
+
+struct pcre2_real_code_8;
+
+namespace reprise::tokenizing {
+
+/// A pattern in Oniguruma's syntax, which `tokenizer.json` uses, run by PCRE2.
+class Regex {
+ public:
+  /// Throws an `Error` for a pattern that can match nothing at all, or that the two engines would read apart.
+  explicit Regex(std::string_view pattern);
+
+  /// The first match at or after `from`. `text` must be valid UTF-8.
+  std::optional<ByteRange> find(std::string_view text, size_t from = 0) const;
+
+ private:
+  std::shared_ptr<const pcre2_real_code_8> code_;
+  /// False where the system forbids generating code.
+  bool has_machine_code_ = false;
+};
+
+}  // namespace reprise::tokenizing
