@@ -17,6 +17,17 @@ inline constexpr size_t json_depth = 128;
 
 // Chat templates
 
+inline constexpr size_t template_source_bytes = size_t{1} << 20;
+/// Blocks and brackets inside each other, in the source.
+inline constexpr size_t template_syntax_depth = 128;
+/// Blocks, expressions, macro calls and values inside each other, in one render.
+inline constexpr size_t template_render_depth = 2000;
+/// The work of one render. A step is an expression, a pass of a loop, an item, or 16 bytes of text.
+inline constexpr size_t template_steps = 50'000'000;
+/// All the text and values that one render makes, its output included.
+inline constexpr size_t template_memory_bytes = size_t{256} << 20;
+inline constexpr size_t template_range_items = 100'000;
+
 // Tokenizers
 
 inline constexpr uint32_t tokenizer_tokens = 1 << 22;

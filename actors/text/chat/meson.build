@@ -1,1 +1,9 @@
-chat_template = declare_dependency(dependencies: schema)
+chat_template = declare_dependency(
+  dependencies: jinja,
+  link_with: static_library(
+    'chat_template',
+    files('chat_template.cpp', 'dialect.cpp', 'message_values.cpp', 'template_files.cpp'),
+    dependencies: jinja,
+    override_options: ['unity=on', 'unity_size=100'],
+  ),
+)

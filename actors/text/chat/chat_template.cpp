@@ -1,0 +1,94 @@
+#include "actors/text/chat/chat_template.hpp"
+
+#include "actors/text/chat/message_values.hpp"
+#include "actors/text/chat/template_files.hpp"
+
+namespace reprise {
+
+namespace {
+
+using TimePoint = std::chrono::system_clock::time_point;
+
+/// Parses a field of the request that is JSON text, and names it in any error.
+jinja::Value parse_field(jinja::Arena& arena, std::string_view text, const std::string& name,
+                         Json::Type type) {
+  try {
+    const JsonDocument document(text);
+    if (!document.root().is(type))
+      throw document.root().wrong_type(type == Json::Type::array ? "an array" : "an object");
+    return arena.from_request(document);
+  } catch (const Error& error) {
+    throw Error::invalid(error.what(), name).within(name);
+  }
+}
+
+void add_request_variables(jinja::Arena& arena, std::string_view text, jinja::Dict& variables) {
+  const std::string field = "chat_template_kwargs";
+  const jinja::Value given = parse_field(arena, text, field, Json::Type::object);
+  for (const auto& [key, value] : given.as_dict().members()) {
+    const std::string_view name = key.as_text().bytes();
+    if (name == "messages" || name == "tools" || name == "add_generation_prompt" ||
+        std::ranges::contains(special_token_names, name)) {
+      throw Error::invalid(field + " cannot set " + in_quotes(name), field);
+    }
+    variables.set(arena, key, value);
+  }
+}
+
+size_t expected_prompt_bytes(const Chat& chat) {
+  constexpr size_t bytes_around_message = 64;
+  size_t bytes = 2 * chat.tools.size();
+  for (const ChatMessage& message : chat.messages) {
+    bytes += message.content.size() + message.reasoning.size() + bytes_around_message;
+    for (const ToolCall& call : message.tool_calls) bytes += call.arguments.size() + 2 * bytes_around_message;
+  }
+  return bytes;
+}
+
+PromptText render_chat(const TemplateFiles& files, const Dialect& without_tools, const Dialect& with_tools,
+                       const Chat& chat, TimePoint now) {
+  jinja::Arena arena(now);
+  const jinja::Value offered =
+      chat.tools.empty() ? jinja::List{} : parse_field(arena, chat.tools, "tools", Json::Type::array);
+  const auto tools = offered.get_if<jinja::List>()->items;
+  const Dialect& dialect = tools.empty() ? without_tools : with_tools;
+
+  jinja::Dict& variables = arena.new_dict();
+  variables.set(arena, "messages", message_values(arena, chat.messages, tools, dialect));
+  variables.set(arena, "tools", !tools.empty() && dialect.shows_tools ? offered : jinja::None{});
+  variables.set(arena, "documents", jinja::None{});
+  variables.set(arena, "add_generation_prompt", chat.add_generation_prompt);
+  for (const auto& [name, token] : files.special_tokens) variables.set(arena, name, jinja::Text(token));
+  if (!chat.variables.empty()) add_request_variables(arena, chat.variables, variables);
+
+  try {
+    return (tools.empty() ? files.without_tools : files.with_tools)
+        .render(arena, variables, expected_prompt_bytes(chat));
+  } catch (const Error& error) {
+    throw Error::invalid(error.what(), "messages").within("the model's chat template refuses this chat");
+  }
+}
+
+}  // namespace
+
+struct ChatTemplate::Loaded {
+  TemplateFiles files;
+  Dialect without_tools;
+  Dialect with_tools;
+};
+
+std::optional<ChatTemplate> ChatTemplate::load(const std::filesystem::path& folder) {
+  const auto files = read_template_files(folder);
+  if (!files) return std::nullopt;
+  const RenderTrial trial = [&](const Chat& chat, const Dialect& dialect) {
+    return render_chat(*files, dialect, dialect, chat, TimePoint{}).text;
+  };
+  return ChatTemplate(
+      std::make_shared<const Loaded>(*files, probe_dialect(trial, false), probe_dialect(trial, true)));
+}
+
+PromptText ChatTemplate::render(const Chat& chat, TimePoint now) const {
+  return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now);
+}
+
+}  // namespace reprise

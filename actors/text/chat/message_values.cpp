@@ -1,0 +1,205 @@
+#include "actors/text/chat/message_values.hpp"
+
+#include <array>
+
+#include "actors/text/jinja/printing.hpp"
+
+namespace reprise {
+
+namespace {
+
+using jinja::Arena;
+using jinja::Dict;
+using jinja::Origin;
+using jinja::Text;
+using jinja::TextBuilder;
+using jinja::Value;
+
+Text request_text(std::string_view bytes) {
+  return Text(bytes, Origin::request);
+}
+
+/// The arguments as a dict; as text if they are not a JSON object.
+Value parse_arguments(Arena& arena, std::string_view arguments) {
+  if (arguments.find_first_not_of(" \t\r\n") == std::string_view::npos) return &arena.new_dict();
+  std::optional<JsonDocument> document;
+  try {
+    document.emplace(arguments);
+  } catch (const Error&) {
+    return request_text(arguments);
+  }
+  return document->root().is(Json::Type::object) ? arena.from_request(*document) : request_text(arguments);
+}
+
+/// Mistral's templates take only ids of nine letters and digits. Any other becomes its FNV-1a hash, which is
+/// the same in every turn and on every machine.
+Text nine_character_id(Arena& arena, std::string_view id) {
+  constexpr std::string_view alphabet = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  constexpr size_t length = 9;
+  if (id.size() == length && id.find_first_not_of(alphabet) == std::string_view::npos)
+    return request_text(id);
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const char byte : id) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
+  std::string digits;
+  for (; digits.size() < length; hash /= alphabet.size()) digits += alphabet[hash % alphabet.size()];
+  return copy_text(arena, digits, Origin::request);
+}
+
+Text join_paragraphs(Arena& arena, const Text& first, const Text& second) {
+  if (first.empty() || second.empty()) return first.empty() ? second : first;
+  return concatenate(arena, concatenate(arena, first, Text("\n\n")), second);
+}
+
+// The folded forms. Each depends only on its own message, so a longer chat keeps the prefix of a shorter one.
+
+Text folded_tools(Arena& arena, std::span<const Value> tools) {
+  TextBuilder text(arena);
+  text.append("You can call these tools:\n<tools>\n");
+  for (const Value& tool : tools) {
+    text.append(to_json(arena, tool));
+    text.append("\n");
+  }
+  text.append(
+      "</tools>\nTo call one, write:\n<tool_call>\n{\"name\": <its name>, \"arguments\": <a JSON "
+      "object>}\n</tool_call>");
+  return text.finish();
+}
+
+Text folded_call(Arena& arena, const ToolCall& call, const Value& arguments) {
+  Dict& fields = arena.new_dict();
+  fields.set(arena, "name", request_text(call.name));
+  fields.set(arena, "arguments", arguments);
+  if (!call.id.empty()) fields.set(arena, "id", request_text(call.id));
+  TextBuilder text(arena);
+  text.append("<tool_call>\n");
+  text.append(to_json(arena, &fields));
+  text.append("\n</tool_call>");
+  return text.finish();
+}
+
+Text folded_result(Arena& arena, const ChatMessage& result) {
+  TextBuilder text(arena);
+  text.append("<tool_response");
+  if (!result.tool_call_id.empty()) {
+    text.append(" id=");
+    text.append(to_json(arena, request_text(result.tool_call_id)));
+  }
+  text.append(">\n");
+  text.append(request_text(result.content));
+  text.append("\n</tool_response>");
+  return text.finish();
+}
+
+class MessageWriter {
+ public:
+  MessageWriter(Arena& arena, const Dialect& dialect) : arena_(arena), dialect_(dialect) {}
+
+  jinja::List messages() const { return messages_; }
+
+  /// Starts a message that the next one joins, if that has the same role.
+  void add_folded(Role role, const Text& text) {
+    Dict& fields = add_text(role, text);
+    open_ = {role, &fields};
+  }
+
+  void add(const ChatMessage& message) {
+    if (message.role == Role::tool && folds_results_)
+      return add_folded(Role::user, folded_result(arena_, message));
+    Dict& fields = add_text(message.role, request_text(message.content));
+    if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));
+    if (!message.reasoning.empty()) fields.set(arena_, "reasoning_content", request_text(message.reasoning));
+    if (message.role == Role::tool) fields.set(arena_, "tool_call_id", id_text(message.tool_call_id));
+    if (!message.tool_calls.empty()) add_calls(message, fields);
+  }
+
+ private:
+  struct OpenMessage {
+    Role role = Role::user;
+    Dict* fields = nullptr;
+  };
+
+  Dict& add_text(Role role, const Text& text) {
+    if (const OpenMessage open = std::exchange(open_, {}); open.fields != nullptr && open.role == role) {
+      extend_content(*open.fields, text);
+      return *open.fields;
+    }
+    constexpr std::array<std::string_view, 4> role_names{"system", "user", "assistant", "tool"};
+    Dict& fields = arena_.new_dict();
+    fields.reserve(2);
+    fields.set(arena_, "role", Text(role_names.at(std::to_underlying(role))));
+    fields.set(arena_, "content", text);
+    arena_.append(messages_, &fields);
+    return fields;
+  }
+
+  void extend_content(Dict& fields, const Text& text) {
+    fields.set(arena_, "content", join_paragraphs(arena_, fields.find("content")->as_text(), text));
+  }
+
+  Text id_text(std::string_view id) {
+    return dialect_.wants_nine_character_ids ? nine_character_id(arena_, id) : request_text(id);
+  }
+
+  bool template_shows(const ChatMessage& message, std::span<const Value> arguments) const {
+    const bool has_malformed = std::ranges::any_of(arguments, &Value::is<Text>);
+    return dialect_.shows_calls && message.role == Role::assistant &&
+           (message.content.empty() || dialect_.shows_calls_beside_content) &&
+           (arguments.size() == 1 || dialect_.shows_later_calls) &&
+           (!has_malformed || dialect_.shows_malformed_arguments);
+  }
+
+  void add_calls(const ChatMessage& message, Dict& fields) {
+    std::vector<Value> arguments;
+    arguments.reserve(message.tool_calls.size());
+    for (const ToolCall& call : message.tool_calls)
+      arguments.push_back(parse_arguments(arena_, call.arguments));
+
+    // A template may look for the call that a result answers, so results take the form of their calls.
+    folds_results_ = !template_shows(message, arguments);
+    jinja::List calls;
+    for (size_t index = 0; const ToolCall& call : message.tool_calls) {
+      const Value& parsed = arguments[index++];
+      if (folds_results_) {
+        extend_content(fields, folded_call(arena_, call, parsed));
+      } else {
+        arena_.append(calls, call_value(call, parsed));
+      }
+    }
+    if (folds_results_) return;
+    fields.set(arena_, "tool_calls", calls);
+    if (message.content.empty() && dialect_.wants_null_content) fields.set(arena_, "content", jinja::None{});
+  }
+
+  Value call_value(const ToolCall& call, Value arguments) {
+    if (dialect_.wants_string_arguments)
+      arguments = call.arguments.empty() ? Text("{}") : request_text(call.arguments);
+    Dict& function = arena_.new_dict();
+    function.set(arena_, "name", request_text(call.name));
+    function.set(arena_, "arguments", arguments);
+    Dict& fields = arena_.new_dict();
+    fields.set(arena_, "id", id_text(call.id));
+    fields.set(arena_, "type", Text("function"));
+    fields.set(arena_, "function", &function);
+    return &fields;
+  }
+
+  Arena& arena_;
+  const Dialect& dialect_;
+  jinja::List messages_;
+  OpenMessage open_;
+  bool folds_results_ = !dialect_.shows_calls;
+};
+
+}  // namespace
+
+jinja::List message_values(Arena& arena, std::span<const ChatMessage> messages, std::span<const Value> tools,
+                           const Dialect& dialect) {
+  MessageWriter writer(arena, dialect);
+  if (!tools.empty() && !dialect.shows_tools) {
+    writer.add_folded(dialect.shows_system ? Role::system : Role::user, folded_tools(arena, tools));
+  }
+  for (const ChatMessage& message : messages) writer.add(message);
+  return writer.messages();
+}
+
+}  // namespace reprise

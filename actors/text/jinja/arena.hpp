@@ -1,0 +1,85 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <vector>
+
+#include "actors/text/jinja/value.hpp"
+#include "schema/json.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise::jinja {
+
+/// Owns all that one render makes, and counts its work, memory and depth against the limits. Nothing is
+/// freed before the end, so values are plain views, and neither a cycle nor a deep nest needs any care.
+class Arena {
+ public:
+  explicit Arena(std::chrono::system_clock::time_point now) : now_(now) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+
+  std::chrono::system_clock::time_point now() const { return now_; }
+
+  void spend(size_t steps) {
+    if (steps > steps_left_) out_of_steps();
+    steps_left_ -= steps;
+  }
+  void spend_on_bytes(size_t bytes) { spend(1 + bytes / 16); }
+  /// Accounts for memory before it is taken.
+  void allocate(size_t bytes) {
+    if (bytes > bytes_left_) out_of_memory();
+    bytes_left_ -= bytes;
+  }
+
+  /// One level of recursion, and one step, for as long as it lives.
+  class Descent {
+   public:
+    explicit Descent(Arena& arena) : arena_(arena) {
+      arena.spend(1);
+      if (arena.depth_ == limits::template_render_depth) too_deep();
+      ++arena.depth_;
+    }
+    Descent(const Descent&) = delete;
+    Descent& operator=(const Descent&) = delete;
+    ~Descent() { --arena_.depth_; }
+
+   private:
+    Arena& arena_;
+  };
+
+  PromptText& keep(PromptText text) { return add(texts_, std::move(text)); }
+  Dict& new_dict() { return add(dicts_, Dict{}); }
+  Loop& new_loop(std::span<const Value> items) { return add(loops_, Loop{items}); }
+  List new_list(std::span<const Value> items, List::Kind kind = List::Kind::list);
+  /// Lengthens `list` in constant amortised time. Other views of its items do not change.
+  void append(List& list, const Value& item);
+
+  /// What Python's `json.loads` gives for the document, with every part marked as the request's.
+  Value from_request(const JsonDocument& document);
+
+ private:
+  [[noreturn]] static void out_of_steps();
+  [[noreturn]] static void out_of_memory();
+  [[noreturn]] static void too_deep();
+
+  template <class Object>
+  Object& add(std::deque<Object>& objects, Object object) {
+    allocate(sizeof(Object));
+    return objects.emplace_back(std::move(object));
+  }
+
+  Value from_request(const Json& json);
+
+  std::chrono::system_clock::time_point now_;
+  size_t steps_left_ = limits::template_steps;
+  size_t bytes_left_ = limits::template_memory_bytes;
+  size_t depth_ = 0;
+
+  std::deque<PromptText> texts_;
+  std::deque<std::vector<Value>> lists_;
+  std::deque<Dict> dicts_;
+  std::deque<Loop> loops_;
+  std::vector<JsonDocument> documents_;
+};
+
+}  // namespace reprise::jinja

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "actors/text/jinja/arena.hpp"
+
+namespace reprise::jinja {
+
+struct Arguments {
+  std::span<const Value> positional;
+  std::span<const std::string_view> keywords;
+  /// One for each keyword.
+  std::span<const Value> keyword_values;
+
+  const Value* keyword(std::string_view name) const;
+};
+
+/// One use of a builtin. Its arguments are asked for by the names of their parameters.
+struct Call {
+  Arena& arena;
+  const Builtin& builtin;
+  /// What is filtered or tested, or the owner of the method.
+  const Value& subject;
+  Arguments arguments;
+
+  const Value* find(std::string_view parameter) const;
+  /// Throws if it is not given.
+  const Value& at(std::string_view parameter) const;
+  /// These take `none` to mean that it is not given.
+  const Value* optional(std::string_view parameter) const;
+  std::optional<Text> optional_text(std::string_view parameter) const;
+  int64_t integer_or(std::string_view parameter, int64_t otherwise) const;
+  bool flag(std::string_view parameter) const;
+};
+
+/// A filter, a test, a method or a global function.
+struct Builtin {
+  /// As the only parameter, it stands for any arguments at all.
+  static constexpr std::string_view any = "*";
+
+  std::string_view name;
+  Value (*function)(const Call&) = nullptr;
+  std::array<std::string_view, 4> parameters{};
+
+  /// Throws unless it takes such arguments.
+  void check(size_t positional_count, std::span<const std::string_view> keywords) const;
+  Value operator()(Arena& arena, const Value& subject, const Arguments& arguments) const {
+    return function({arena, *this, subject, arguments});
+  }
+};
+
+std::span<const Builtin> value_filters();
+std::span<const Builtin> sequence_filters();
+std::span<const Builtin> predicates();
+std::span<const Builtin> text_methods();
+std::span<const Builtin> container_methods();
+std::span<const Builtin> global_functions();
+
+const Builtin* find_builtin(std::span<const Builtin> table, std::string_view name);
+
+/// Each of these throws an `Error` that names what is not supported.
+const Builtin& filter_named(std::string_view name);
+const Builtin& test_named(std::string_view name);
+const Builtin& method_named(std::string_view name);
+
+/// Reads `the <kind> "<name>" is not supported`.
+Error unsupported(std::string_view kind, std::string_view name);
+
+}  // namespace reprise::jinja

@@ -1,0 +1,107 @@
+#include "actors/text/jinja/value.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "actors/text/jinja/arena.hpp"
+#include "actors/text/jinja/operators.hpp"
+
+namespace reprise::jinja {
+
+bool Value::is_true() const {
+  if (const auto* flag = get_if<bool>()) return *flag;
+  if (const auto* text = get_if<Text>()) return !text->empty();
+  if (const auto* list = get_if<List>()) return !list->items.empty() || list->kind == List::Kind::generator;
+  if (dict() != nullptr) return !dict()->members().empty();
+  if (is_number()) return as_number() != 0;
+  return !is<Undefined>() && !is<None>();
+}
+
+int64_t Value::as_integer() const {
+  if (const auto* integer = get_if<int64_t>()) return *integer;
+  if (const auto* flag = get_if<bool>()) return *flag ? 1 : 0;
+  throw wrong_type("an integer");
+}
+
+double Value::as_number() const {
+  if (const auto* real = get_if<Real>()) return real->number;
+  if (is_integer()) return static_cast<double>(as_integer());
+  throw wrong_type("a number");
+}
+
+const Text& Value::as_text() const {
+  if (const auto* text = get_if<Text>()) return *text;
+  throw wrong_type("a string");
+}
+
+const Dict& Value::as_dict() const {
+  if (dict() == nullptr) throw wrong_type("a dict");
+  return *dict();
+}
+
+std::string_view Value::type_name() const {
+  constexpr std::array names{"an undefined value", "none",   "a boolean", "an integer",  "a float",
+                             "a string",           "a list", "a dict",    "a namespace", "a loop",
+                             "a function"};
+  static_assert(names.size() == std::variant_size_v<Content>);
+  return names.at(content_.index());
+}
+
+Error Value::wrong_type(std::string_view wanted) const {
+  if (const auto* undefined = get_if<Undefined>(); undefined != nullptr && !undefined->name.empty()) {
+    return Error::invalid(fmt::format("{} is undefined", in_quotes(undefined->name)));
+  }
+  return Error::invalid(fmt::format("expected {}, not {}", wanted, type_name()));
+}
+
+size_t Dict::position_of(std::string_view key) const {
+  if (index_) {
+    const auto entry = index_->find(key);
+    return entry == index_->end() ? members_.size() : entry->second;
+  }
+  const auto member = std::ranges::find_if(members_, [&](const Member& candidate) {
+    const auto* name = candidate.key.get_if<Text>();
+    return name != nullptr && name->bytes() == key;
+  });
+  return static_cast<size_t>(member - members_.begin());
+}
+
+size_t Dict::position_of(Arena& arena, const Value& key) const {
+  if (const auto* name = key.get_if<Text>()) {
+    arena.spend_on_bytes(name->size());
+    return position_of(name->bytes());
+  }
+  const auto member = std::ranges::find_if(
+      members_, [&](const Member& candidate) { return equal(arena, candidate.key, key); });
+  return static_cast<size_t>(member - members_.begin());
+}
+
+const Value* Dict::find(std::string_view key) const {
+  const size_t position = position_of(key);
+  return position < members_.size() ? &members_[position].value : nullptr;
+}
+
+const Value* Dict::find(Arena& arena, const Value& key) const {
+  const size_t position = position_of(arena, key);
+  return position < members_.size() ? &members_[position].value : nullptr;
+}
+
+void Dict::set(Arena& arena, const Value& key, const Value& value) {
+  if (const size_t position = position_of(arena, key); position < members_.size()) {
+    members_[position].value = value;
+    return;
+  }
+  arena.allocate(sizeof(Member));
+  members_.push_back({key, value});
+
+  constexpr size_t most_to_scan = 16;
+  if (members_.size() <= most_to_scan) return;
+  const size_t first_new = index_ ? members_.size() - 1 : 0;
+  if (!index_) index_ = std::make_unique<decltype(index_)::element_type>();
+  for (size_t position = first_new; position < members_.size(); ++position) {
+    if (const auto* name = members_[position].key.get_if<Text>()) index_->emplace(name->bytes(), position);
+  }
+}
+
+}  // namespace reprise::jinja
