@@ -42,6 +42,14 @@ inline constexpr size_t regex_steps_per_byte = 32;
 
 // Downloads
 
+inline constexpr int download_redirects = 10;
+/// Failures in a row, with no bytes gained, after which a download gives up.
+inline constexpr int download_attempts = 5;
+/// How long the hub may take to name a model's latest commit, when the cache has an earlier answer.
+inline constexpr std::chrono::seconds hub_patience_with_cache{3};
+inline constexpr std::chrono::seconds hub_longest_timeout{3600};
+inline constexpr size_t hub_name_bytes = 200;
+
 // Actors
 
 }  // namespace reprise::limits

@@ -1,4 +1,4 @@
-"""Our tokenizer against Python's `tokenizers`, on real files and on ones trained here in other families' styles."""
+"""Our tokenizer against Python's `tokenizers`, on real files and on ones trained in other styles."""
 
 import functools
 import itertools
@@ -24,7 +24,8 @@ REAL = {
 WORDS = re.findall(
     r"\S+",
     """the then there The THE router routes a call to workers that hold its blocks I'm don't WE'LL it's 'ſ
-    camelCase snake_case x=1; f(a,b) // ... http://host/path 1 23 456 78901 ٣٤ ½ Ⅷ naïve café cafe\u0301 Straße
+    camelCase snake_case x=1; f(a,b) // ... http://host/path 1 23 456 78901 ٣٤ ½ Ⅷ naïve café cafe\u0301
+    Straße
     привет мир λόγος שלום مرحبا नमस्ते สวัสดี 你好，世界。 こんにちは か\u3099 한국어 \u1112\u1161\u11ab
     \u212b q\u0323\u0307 q\u0307\u0323 \u0338 🙂 👩\u200d👩\u200d👧 ▁ ▁▁ Ġ <0x41> <| |> < > [ ]""",
 )

@@ -1,0 +1,79 @@
+#include "apps/hub/cache.hpp"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "apps/hub/names.hpp"
+#include "apps/hub/open_file.hpp"
+#include "apps/hub/retry.hpp"
+#include "schema/file.hpp"
+#include "schema/log.hpp"
+
+namespace reprise::hub {
+namespace {
+
+void write_note(const std::filesystem::path& path, std::string_view content) {
+  try {
+    OpenFile draft(fmt::format("{}.{:x}.tmp", path.string(), std::random_device()()));
+    draft.append(content);
+    draft.publish_as(path);
+  } catch (const std::runtime_error& error) {
+    log::warn("the model cache was not updated: {}", error.what());
+  }
+}
+
+void while_locked(const std::filesystem::path& path, const std::stop_token& stop, const auto& action) {
+  for (bool first_try = true;; first_try = false) {
+    if (OpenFile lock(path); lock.try_lock()) return action();
+    if (first_try) log::info("waiting for another download, which holds {}", path.string());
+    pause_for(std::chrono::milliseconds(100), stop);
+  }
+}
+
+}  // namespace
+
+Cache::Cache(const std::filesystem::path& root, const std::string& repository)
+    : folder_(root / ("models--" + without_slashes(repository, "--"))),
+      locks_(root / ".locks" / folder_.filename()) {}
+
+bool Cache::has(const std::string& commit, const std::string& name) const {
+  return std::filesystem::is_regular_file(snapshot(commit) / name);
+}
+
+void Cache::add(const RemoteFile& file, const std::stop_token& stop,
+                const std::function<void(const std::filesystem::path& blob)>& make_blob) const {
+  while_locked(locks_ / (file.etag + ".lock"), stop, [&] {
+    if (has(file.commit, file.name)) return;
+    const std::filesystem::path blob = folder_ / "blobs" / file.etag;
+    if (!std::filesystem::exists(blob) || std::filesystem::file_size(blob) != file.bytes) make_blob(blob);
+
+    const std::filesystem::path link = snapshot(file.commit) / file.name;
+    std::filesystem::create_directories(link.parent_path());
+    std::filesystem::remove(link);  // It is left dangling when a blob is deleted.
+    std::filesystem::create_symlink("../../blobs/" + file.etag, link);
+  });
+}
+
+std::optional<std::string> Cache::commit_of(const std::string& revision) const {
+  if (is_commit(revision)) return revision;
+  const std::filesystem::path ref = folder_ / "refs" / revision;
+  if (!std::filesystem::is_regular_file(ref)) return std::nullopt;
+  std::string commit = read_file(ref);
+  if (commit.ends_with('\n')) commit.pop_back();
+  return is_commit(commit) ? std::optional(commit) : std::nullopt;
+}
+
+bool Cache::is_known_absent(const std::string& commit, const std::string& name) const {
+  return std::filesystem::exists(folder_ / ".no_exist" / commit / name);
+}
+
+void Cache::note_commit(const std::string& revision, const std::string& commit) const {
+  if (commit_of(revision) != commit) write_note(folder_ / "refs" / revision, commit);
+}
+
+void Cache::note_absent(const std::string& commit, const std::string& name) const {
+  write_note(folder_ / ".no_exist" / commit / name, "");
+}
+
+}  // namespace reprise::hub

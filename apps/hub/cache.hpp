@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "apps/hub/client.hpp"
+
+namespace reprise::hub {
+
+/// One model's part of the cache, laid out as `huggingface_hub` does it:
+///
+///     models--OWNER--NAME/blobs/ETAG               a file's content
+///     models--OWNER--NAME/snapshots/COMMIT/FILE    a link to it
+///     models--OWNER--NAME/.no_exist/COMMIT/FILE    empty: the commit has no such file
+///     models--OWNER--NAME/refs/REVISION            the commit that a branch or tag last named
+///     .locks/models--OWNER--NAME/ETAG.lock         held while a blob is written
+class Cache {
+ public:
+  Cache(const std::filesystem::path& root, const std::string& repository);
+
+  std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
+  bool has(const std::string& commit, const std::string& name) const;
+
+  /// Puts `file` in its snapshot. If its blob is missing, `make_blob` is called under the lock to put it
+  /// there.
+  void add(const RemoteFile& file, const std::stop_token& stop,
+           const std::function<void(const std::filesystem::path& blob)>& make_blob) const;
+
+  std::optional<std::string> commit_of(const std::string& revision) const;
+  bool is_known_absent(const std::string& commit, const std::string& name) const;
+  /// These two only save requests later, so a cache that cannot be written gets a warning and stays usable.
+  void note_commit(const std::string& revision, const std::string& commit) const;
+  void note_absent(const std::string& commit, const std::string& name) const;
+
+ private:
+  std::filesystem::path folder_;
+  std::filesystem::path locks_;
+};
+
+}  // namespace reprise::hub

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+/// Names from the user or from the hub become paths in the cache and parts of addresses, so each is checked.
+namespace reprise::hub {
+
+/// Letters, digits and `._-+`, with no dot first.
+bool is_plain_name(std::string_view name);
+bool is_commit(std::string_view text);
+bool is_sha256(std::string_view text);
+
+/// `owner/name@revision`, of which the owner and the revision may be left out.
+struct ModelId {
+  /// Throws an `Error` for text that is not one. Only what is no folder gets here, and the error says so.
+  static ModelId parse(std::string_view text);
+
+  std::string repository;
+  /// A branch, a tag or a commit. It may have slashes, as in `refs/pr/1`.
+  std::string revision;
+};
+
+/// `text` with `replacement` for each slash.
+std::string without_slashes(std::string_view text, std::string_view replacement);
+
+}  // namespace reprise::hub
