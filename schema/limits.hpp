@@ -40,6 +40,26 @@ inline constexpr size_t regex_steps_per_byte = 32;
 
 // Model files
 
+inline constexpr size_t safetensors_header_bytes = size_t{16} << 20;
+inline constexpr uint32_t model_layers = 1024;
+inline constexpr uint32_t model_heads = 1024;
+inline constexpr uint32_t model_head_size = 256;
+/// The hidden size and the MLP's.
+inline constexpr uint32_t model_width = 1U << 17;
+inline constexpr uint32_t model_vocabulary_size = 1U << 21;
+/// Rope takes positions as floats, which are exact up to here. A longer context is cut to it.
+inline constexpr uint32_t model_context_tokens = 1U << 24;
+
+// The CPU engine
+
+inline constexpr uint32_t cpu_threads = 1024;
+inline constexpr uint32_t cpu_step_tokens = 256;
+inline constexpr uint32_t cpu_step_samples = 64;
+/// Scratch space for sharing one sequence's attention among threads. Past it, each head stays on one thread.
+inline constexpr size_t cpu_split_attention_bytes = size_t{32} << 20;
+/// How long a thread looks for more work before it sleeps.
+inline constexpr std::chrono::microseconds cpu_spin_time{100};
+
 // Downloads
 
 inline constexpr int download_redirects = 10;

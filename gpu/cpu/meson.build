@@ -1,1 +1,20 @@
-cpu_engine = declare_dependency(dependencies: schema)
+cpu_engine_deps = [model, dependency('libhwy', include_type: 'system')]
+
+cpu_engine = declare_dependency(
+  dependencies: cpu_engine_deps,
+  link_with: static_library(
+    'cpu_engine',
+    files(
+      'attention.cpp',
+      'cpu_device.cpp',
+      'cpu_engine.cpp',
+      'cpu_model.cpp',
+      'kernels.cpp',
+      'memory.cpp',
+      'packed_matrix.cpp',
+      'sampler.cpp',
+      'thread_pool.cpp',
+    ),
+    dependencies: cpu_engine_deps,
+  ),
+)

@@ -1,0 +1,10 @@
+model_deps = [schema, dependency('libxxhash', include_type: 'system')]
+
+model = declare_dependency(
+  dependencies: model_deps,
+  link_with: static_library(
+    'model',
+    files('batch.cpp', 'checkpoint.cpp', 'model_config.cpp', 'safetensors.cpp'),
+    dependencies: model_deps,
+  ),
+)

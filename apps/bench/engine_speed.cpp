@@ -1,0 +1,110 @@
+// Reprise's side of engine_speed.py: one prefill, then decoding at that depth, as a line of JSON.
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <future>
+#include <random>
+#include <string>
+
+#include "gpu/cpu/cpu_engine.hpp"
+#include "schema/error.hpp"
+
+namespace reprise {
+namespace {
+
+constexpr uint32_t most_sequences = 8;
+
+class SpeedTest {
+ public:
+  SpeedTest(const std::string& folder, uint32_t threads, uint32_t depth, uint32_t steps)
+      : depth_(depth),
+        steps_(steps),
+        sequence_pages_((depth + steps) / 16 + 1),
+        engine_(make_cpu_engine(load_cpu_model(folder), {threads, most_sequences * sequence_pages_ * 16})) {}
+
+  /// Tokens a second for a prompt of `depth`, until its first token is sampled.
+  double prefill(uint32_t depth) {
+    const uint32_t chunk = engine_->info().step_tokens;
+    return per_second(depth, [&] {
+      for (uint32_t position = 0; position < depth; position += chunk) {
+        const uint32_t tokens = std::min(chunk, depth - position);
+        run({{slice(0, position, tokens, position + tokens == depth)}});
+      }
+    });
+  }
+
+  /// Gives each other sequence its own copy of the first one's KV, so that none is read from a shared cache.
+  void copy_prompt() {
+    std::vector<std::byte> bytes(sequence_pages_ * engine_->info().page_bytes);
+    engine_->read_pages(pages_of(0), bytes, [] {});
+    for (uint32_t sequence = 1; sequence < most_sequences; ++sequence) {
+      engine_->write_pages(pages_of(sequence), bytes, [] {});
+    }
+    run({});
+  }
+
+  /// Tokens a second, over all the sequences.
+  double decode(uint32_t sequences) {
+    return per_second(sequences * steps_, [&] {
+      for (uint32_t position = depth_; position < depth_ + steps_; ++position) {
+        Step step;
+        for (uint32_t sequence = 0; sequence < sequences; ++sequence) {
+          step.slices.push_back(slice(sequence, position, 1, true));
+        }
+        run(std::move(step));
+      }
+    });
+  }
+
+ private:
+  static double per_second(uint32_t tokens, const auto& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return tokens / Seconds(std::chrono::steady_clock::now() - start).count();
+  }
+
+  std::vector<Page> pages_of(uint32_t sequence) const {
+    std::vector<Page> pages(sequence_pages_);
+    for (uint32_t block = 0; block < sequence_pages_; ++block)
+      pages[block] = Page{sequence * sequence_pages_ + block};
+    return pages;
+  }
+
+  Slice slice(uint32_t sequence, uint32_t position, uint32_t count, bool sampled) {
+    Tokens tokens(count);
+    for (Token& token : tokens) token = static_cast<Token>(random_() % engine_->info().vocabulary_size);
+    return {position, tokens, pages_of(sequence), sampled ? 1U : 0U, greedy_};
+  }
+
+  void run(Step step) {
+    const auto done = std::make_shared<std::promise<void>>();
+    engine_->submit(std::move(step), [done](const StepResult&) { done->set_value(); });
+    done->get_future().wait();
+  }
+
+  uint32_t depth_;
+  uint32_t steps_;
+  uint32_t sequence_pages_;
+  std::unique_ptr<Engine> engine_;
+  std::shared_ptr<const Sampling> greedy_ = std::make_shared<Sampling>(Sampling{.temperature = 0});
+  std::minstd_rand random_{depth_};
+};
+
+}  // namespace
+}  // namespace reprise
+
+int main(int argc, char** argv) try {
+  if (argc != 5) throw reprise::Error::invalid("usage: engine_speed MODEL_FOLDER THREADS DEPTH STEPS");
+  const auto number = [&](int index) { return static_cast<uint32_t>(std::stoul(argv[index])); };
+  reprise::SpeedTest test(argv[1], number(2), number(3), number(4));
+  test.prefill(std::min(number(3), 64U));
+  const double prefill = test.prefill(number(3));
+  test.copy_prompt();
+  const double alone = test.decode(1);
+  const double batched = test.decode(reprise::most_sequences);
+  fmt::println(R"({{"prefill": {:.1f}, "decode_1": {:.1f}, "decode_8": {:.1f}}})", prefill, alone, batched);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "gpu/cpu/activations.hpp"
+#include "gpu/cpu/kernels.hpp"
+#include "gpu/cpu/page_pool.hpp"
+#include "gpu/cpu/thread_pool.hpp"
+#include "gpu/model/batch.hpp"
+#include "gpu/model/model_config.hpp"
+
+namespace reprise::cpu {
+
+/// Shares a step's attention among threads. However it is divided, a query's ranges are computed apart and
+/// merged from first to last, so the bits are the same.
+class Attention {
+ public:
+  Attention(const ModelConfig& config, const Kernels& kernels, const PagePool& pages, ThreadPool& threads);
+
+  /// Divides the work for `rows`, which must stay as they are until the next plan.
+  void plan(std::span<const Batch::Row> rows);
+  void run(size_t layer, const Activations& qkv, Activations& output);
+
+ private:
+  /// Queries of one slice that read the same KV head. A query's number is `row * heads_per_kv_ + head`,
+  /// counting only the heads that share that KV head.
+  struct Bundle {
+    size_t kv_head;
+    size_t first_query;
+    size_t queries;
+    size_t ranges;
+    /// Where its results start in `partials_`, if the plan splits bundles.
+    size_t first_partial = 0;
+  };
+
+  struct Piece {
+    const Bundle* bundle;
+    size_t range;
+  };
+
+  static constexpr size_t bundle_queries = 48;
+
+  void split_bundles();
+  void attend_whole(const Bundle& bundle, size_t layer, const Activations& qkv, Activations& output) const;
+  void attend_piece(const Piece& piece, size_t layer, const Activations& qkv);
+
+  const Batch::Row& row_of(const Bundle& bundle, size_t query) const;
+  size_t column_of(const Bundle& bundle, size_t query) const;
+  /// How many of the bundle's queries stand before the range, and so see none of it.
+  size_t queries_before(const Bundle& bundle, size_t range) const;
+  void pack(const Bundle& bundle, const Activations& qkv, Query* queries) const;
+  void merge(const Bundle& bundle, size_t range, const PartialAttention* next,
+             PartialAttention* totals) const;
+  void finish(const Bundle& bundle, const PartialAttention* totals, Activations& output) const;
+
+  const Kernels& kernels_;
+  const PagePool& pages_;
+  ThreadPool& threads_;
+  HeadLayout layout_;
+  size_t kv_heads_;
+  size_t heads_per_kv_;
+
+  std::span<const Batch::Row> rows_;
+  std::vector<Bundle> bundles_;
+  /// Empty unless there are too few bundles to keep the threads busy.
+  std::vector<Piece> pieces_;
+  std::vector<PartialAttention> partials_;
+};
+
+}  // namespace reprise::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "gpu/cpu/cpu_engine.hpp"
+#include "gpu/cpu/kernels.hpp"
+#include "gpu/cpu/packed_matrix.hpp"
+#include "gpu/model/weights.hpp"
+
+namespace reprise {
+
+class CpuModel {
+ public:
+  using PackedWeights = Weights<cpu::PackedMatrix, std::vector<float>>;
+
+  CpuModelInfo info;
+  const cpu::Kernels& kernels;
+  PackedWeights weights;
+};
+
+}  // namespace reprise

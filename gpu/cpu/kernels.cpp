@@ -1,0 +1,77 @@
+#include "gpu/cpu/kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+// Each target is one more compilation of every kernel, so there are few: AVX-512 with VNNI, AVX2 and the
+// baseline, which on 64-bit Arm is NEON. The kernels also need vectors whose size is known when compiling.
+#define HWY_DISABLED_TARGETS                                                                               \
+  (HWY_AVX10_2 | HWY_AVX3_SPR | HWY_AVX3_ZEN4 | HWY_AVX3 | HWY_SSE4 | HWY_SSSE3 | HWY_ALL_SVE | HWY_NEON | \
+   HWY_NEON_BF16 | HWY_RVV)
+
+// Highway includes this file again for each target.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "gpu/cpu/kernels.cpp"
+#include <hwy/cache_control.h>
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+// These have no include guards, and each may use those before it.
+// clang-format off
+#include "gpu/cpu/simd/vectors.hpp"
+#include "gpu/cpu/simd/integers.hpp"
+#include "gpu/cpu/simd/matmul.hpp"
+#include "gpu/cpu/simd/attention.hpp"
+#include "gpu/cpu/simd/rows.hpp"
+// clang-format on
+
+namespace reprise::cpu::HWY_NAMESPACE {
+
+void offer(std::vector<Kernels>& supported) {
+  if ((hwy::SupportedTargets() & HWY_TARGET) == 0) return;
+  supported.push_back({
+      .instruction_set = target_name,
+      .tile_rows = tile_rows,
+      .tile_group_bytes = sizeof(TileGroup),
+      .pack_weights = pack_weights,
+      .pack_input = pack_input,
+      .multiply = multiply,
+      .store_kv = store_kv,
+      .pack_query = pack_query,
+      .attend = attend,
+      .merge = merge,
+      .normalize = normalize,
+      .rotate = rotate,
+      .gate = gate,
+      .tame_logits = tame_logits,
+      .exponentiate = exponentiate,
+  });
+}
+
+}  // namespace reprise::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace reprise::cpu {
+
+const std::vector<Kernels>& supported_kernels() {
+  static const std::vector<Kernels> kernels = [] {
+    std::vector<Kernels> supported;
+#if HWY_TARGETS & HWY_AVX3_DL
+    N_AVX3_DL::offer(supported);
+#endif
+#if HWY_TARGETS & HWY_AVX2
+    N_AVX2::offer(supported);
+#endif
+#if HWY_STATIC_TARGET != HWY_AVX3_DL && HWY_STATIC_TARGET != HWY_AVX2
+    HWY_STATIC_DISPATCH(offer)(supported);
+#endif
+    return supported;
+  }();
+  return kernels;
+}
+
+}  // namespace reprise::cpu
+#endif

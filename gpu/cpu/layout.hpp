@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "gpu/engine.hpp"
+#include "schema/limits.hpp"
+
+/// How the CPU kernels' operands lie in memory. Every product is of 16-bit integers with float scales.
+namespace reprise::cpu {
+
+constexpr size_t divide_up(size_t count, size_t unit) {
+  return (count + unit - 1) / unit;
+}
+
+constexpr size_t round_up(size_t count, size_t unit) {
+  return divide_up(count, unit) * unit;
+}
+
+/// The right-hand side of every product is a panel: 16 columns, stored as one cache line for each two terms
+/// of the sum. The columns are outputs for weights, a page's tokens for keys, and dimensions for values.
+inline constexpr size_t panel_columns = 16;
+static_assert(panel_columns == limits::block_tokens);
+
+constexpr size_t panel_index(size_t term, size_t column) {
+  return (term / 2 * panel_columns + column) * 2 + term % 2;
+}
+
+/// A matrix product is summed in integers over this many inputs, which share a scale, and then in floats.
+/// An outlier costs precision only within its group.
+inline constexpr size_t group_inputs = 64;
+
+/// Attention is computed apart for each range of this many positions, and the results are merged in order.
+inline constexpr size_t range_tokens = 256;
+
+/// One head of one layer within a page: a panel of keys, a panel of values for each 16 dimensions, and each
+/// token's two scales.
+struct HeadLayout {
+  explicit HeadLayout(size_t head_size) : size(head_size), padded_size(round_up(head_size, panel_columns)) {}
+
+  size_t panel_bytes() const { return padded_size * panel_columns * sizeof(int16_t); }
+  size_t bytes() const { return 2 * (panel_bytes() + panel_columns * sizeof(float)); }
+
+  size_t size;
+  size_t padded_size;
+};
+
+/// One sequence's KV for one head of one layer.
+struct HeadKv {
+  HeadLayout layout;
+  /// The head's place in the pool's first page.
+  std::byte* origin = nullptr;
+  size_t page_bytes = 0;
+  std::span<const Page> pages;
+
+  std::byte* start(size_t block) const { return origin + std::to_underlying(pages[block]) * page_bytes; }
+  int16_t* keys(size_t block) const { return reinterpret_cast<int16_t*>(start(block)); }
+  int16_t* values(size_t block) const { return keys(block) + layout.padded_size * panel_columns; }
+  float* key_scales(size_t block) const {
+    return reinterpret_cast<float*>(start(block) + 2 * layout.panel_bytes());
+  }
+  float* value_scales(size_t block) const { return key_scales(block) + panel_columns; }
+};
+
+struct Query {
+  std::array<int16_t, limits::model_head_size> values;
+  /// Turns a product with a key into a score in bits, that is, for a softmax in base 2.
+  float scale;
+  uint32_t position;
+};
+
+/// A query's attention over some positions, not yet divided by `weight`.
+struct PartialAttention {
+  std::array<float, limits::model_head_size> values;
+  /// The highest score, to which `values` and `weight` are relative.
+  float peak;
+  float weight;
+};
+
+/// A linear map. Its outputs are padded with zeros to whole panels, and its inputs to whole groups.
+struct MatrixView {
+  const int16_t* panels = nullptr;
+  /// One for each output.
+  const float* scales = nullptr;
+  const float* biases = nullptr;
+  size_t groups = 0;
+};
+
+}  // namespace reprise::cpu

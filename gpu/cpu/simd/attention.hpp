@@ -1,0 +1,164 @@
+// Attention over pages, one range of positions at a time.
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Values are at most this in integers, and a range's weights add up to at most `weight_budget` plus their
+/// rounding. The product of the two is under 2^31.
+constexpr float largest_value = 8191;
+constexpr float weight_budget = (1 << 18) - range_tokens;
+
+constexpr size_t square_elements = panel_columns * panel_columns;
+
+void store_kv(const float* key, const float* value, const HeadKv& kv, uint32_t position) {
+  const size_t block = position / panel_columns;
+  const size_t slot = position % panel_columns;
+  const size_t size = kv.layout.size;
+  const size_t padded_size = kv.layout.padded_size;
+  std::array<int16_t, limits::model_head_size> integers;
+
+  const float key_scale = dot_scale({key, size});
+  kv.key_scales(block)[slot] = key_scale;
+  quantize({key, size}, key_scale, integers.data(), padded_size);
+  int16_t* keys = kv.keys(block);
+  for (size_t i = 0; i < padded_size; ++i) keys[panel_index(i, slot)] = integers[i];
+
+  const float value_scale = std::max(largest_magnitude({value, size}) / largest_value, least_scale);
+  kv.value_scales(block)[slot] = value_scale;
+  quantize({value, size}, value_scale, integers.data(), padded_size);
+  int16_t* values = kv.values(block);
+  for (size_t i = 0; i < padded_size; ++i) {
+    values[i / panel_columns * square_elements + panel_index(slot, i % panel_columns)] = integers[i];
+  }
+}
+
+void pack_query(std::span<const float> values, uint32_t position, Query& query) {
+  const float scale = dot_scale(values);
+  quantize(values, scale, query.values.data(), round_up(values.size(), panel_columns));
+  query.scale = scale * log2_e / std::sqrt(static_cast<float>(values.size()));
+  query.position = position;
+}
+
+/// The part of a range that some queries can see, and their scratch space.
+struct Range {
+  const HeadKv& kv;
+  size_t first_block;
+  /// Zero past the last query's position, where the page holds stale bytes.
+  HWY_ALIGN std::array<float, range_tokens> value_scales;
+  HWY_ALIGN std::array<float, tile_rows * range_tokens> scores;
+  HWY_ALIGN std::array<int16_t, tile_rows * range_tokens> weights;
+  std::array<float, tile_rows> weight_scales;
+
+  size_t visible_to(const Query& query) const {
+    return std::min(range_tokens, query.position + 1 - first_block * panel_columns);
+  }
+};
+
+template <size_t Rows>
+HWY_NOINLINE void score_keys(const Query* queries, size_t blocks, bool read_ahead, Range& range) {
+  const HeadKv& kv = range.kv;
+  for (size_t b = 0; b < blocks; ++b) {
+    const size_t block = range.first_block + b;
+    const int16_t* keys = kv.keys(block);
+    const std::byte* ahead = kv.start(std::min(block + 1, kv.pages.size() - 1));
+    Tile<Rows> tile;
+    for (size_t k = 0; k < kv.layout.padded_size; k += panel_columns) {
+      if (read_ahead) prefetch(ahead + k * 64, panel_columns * 64);
+      tile.template add_terms<sizeof(Query) / sizeof(int16_t)>(queries->values.data() + k,
+                                                               keys + k * panel_columns);
+    }
+    if (read_ahead) prefetch(ahead + 2 * kv.layout.panel_bytes(), 128);
+    const float* scales = kv.key_scales(block);
+    float* scores = range.scores.data() + b * panel_columns;
+    tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
+      store(hn::Mul(sums, load(scales + column)), scores + r * range_tokens + column);
+    });
+  }
+}
+
+/// Turns row `r` of the scores into integer weights, with the values' scales folded in. Positions after the
+/// query's add exact zeros, so the result does not depend on `tokens`.
+HWY_NOINLINE void weigh_scores(const Query& query, size_t r, size_t tokens, Range& range,
+                               PartialAttention& result) {
+  float* scores = range.scores.data() + r * range_tokens;
+  std::fill(scores + range.visible_to(query), scores + tokens, -infinity);
+  Floats peaks = all(-infinity);
+  for (size_t i = 0; i < tokens; i += lanes) peaks = hn::Max(peaks, load(scores + i));
+  const float peak = hn::ReduceMax(f32, peaks);
+
+  Floats total = all(0);
+  Floats scaled_total = all(0);
+  Floats scaled_peak = all(0);
+  const Floats to_bits = all(query.scale);
+  for (size_t i = 0; i < tokens; i += lanes) {
+    const Floats weight = power_of_two(hn::Mul(hn::Sub(load(scores + i), all(peak)), to_bits));
+    const Floats scaled = hn::Mul(weight, load(range.value_scales.data() + i));
+    total = hn::Add(total, weight);
+    scaled_total = hn::Add(scaled_total, scaled);
+    scaled_peak = hn::Max(scaled_peak, scaled);
+    store(scaled, scores + i);
+  }
+  result.peak = peak * query.scale;
+  result.weight = hn::ReduceSum(f32, total);
+
+  const float scale = std::max(hn::ReduceSum(f32, scaled_total) * (1 / weight_budget),
+                               hn::ReduceMax(f32, scaled_peak) * (1 / largest_integer));
+  range.weight_scales[r] = scale;
+  quantize({scores, tokens}, scale, range.weights.data() + r * range_tokens, tokens);
+}
+
+template <size_t Rows>
+HWY_NOINLINE void mix_values(size_t blocks, const Range& range, PartialAttention* results) {
+  const HeadKv& kv = range.kv;
+  for (size_t dimension = 0; dimension < kv.layout.padded_size; dimension += panel_columns) {
+    Tile<Rows> tile;
+    for (size_t b = 0; b < blocks; ++b) {
+      tile.template add_terms<range_tokens>(range.weights.data() + b * panel_columns,
+                                            kv.values(range.first_block + b) + dimension * panel_columns);
+    }
+    tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
+      store(hn::Mul(sums, all(range.weight_scales[r])), results[r].values.data() + dimension + column);
+    });
+  }
+}
+
+void gather_value_scales(size_t tokens, Range& range) {
+  for (size_t i = 0; i < tokens; i += panel_columns) {
+    const float* scales = range.kv.value_scales(range.first_block + i / panel_columns);
+    hwy::CopyBytes<panel_columns * sizeof(float)>(scales, range.value_scales.data() + i);
+  }
+  std::fill(range.value_scales.begin() + tokens, range.value_scales.end(), 0.0F);
+}
+
+void attend(std::span<const Query> queries, const HeadKv& kv, size_t range_index, PartialAttention* results) {
+  Range range{kv, range_index * range_tokens / panel_columns};
+  for (size_t first = 0; first < queries.size(); first += tile_rows) {
+    const size_t rows = std::min(tile_rows, queries.size() - first);
+    const size_t blocks = divide_up(range.visible_to(queries[first + rows - 1]), panel_columns);
+    with_constant_rows(
+        rows, [&]<size_t Rows>() HWY_ATTR { score_keys<Rows>(&queries[first], blocks, first == 0, range); });
+    if (first == 0) gather_value_scales(range.visible_to(queries.back()), range);
+    for (size_t r = 0; r < rows; ++r) {
+      weigh_scores(queries[first + r], r, blocks * panel_columns, range, results[first + r]);
+    }
+    with_constant_rows(rows,
+                       [&]<size_t Rows>() HWY_ATTR { mix_values<Rows>(blocks, range, results + first); });
+  }
+}
+
+void merge(PartialAttention& total, const PartialAttention& next, const HeadLayout& layout) {
+  const float peak = std::max(total.peak, next.peak);
+  const Floats total_share = power_of_two(all(total.peak - peak));
+  const Floats next_share = power_of_two(all(next.peak - peak));
+  for (size_t i = 0; i < layout.padded_size; i += lanes) {
+    float* values = total.values.data() + i;
+    store(hn::MulAdd(load(values), total_share, hn::Mul(load(next.values.data() + i), next_share)), values);
+  }
+  total.weight = total.weight * hn::GetLane(total_share) + next.weight * hn::GetLane(next_share);
+  total.peak = peak;
+}
+
+}  // namespace
+}  // namespace reprise::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

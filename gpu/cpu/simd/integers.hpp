@@ -1,0 +1,109 @@
+// Quantizing to 16 bits, and the one inner loop of all products.
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr hn::RebindToSigned<decltype(f32)> i32;
+constexpr hn::Repartition<int16_t, decltype(f32)> i16;
+using Sums = hn::Vec<decltype(i32)>;
+
+constexpr size_t panel_vectors = panel_columns / lanes;
+/// As many rows as leave a tile's sums in registers.
+constexpr size_t tile_rows = 12 / panel_vectors;
+
+constexpr float largest_integer = 32767;
+/// Keeps a scale's inverse finite.
+constexpr float least_scale = 1e-22F;
+
+/// The scale that gives `values` a length of at most 46,300 in integers. Rounding 256 terms adds at most 8,
+/// and 46,308 squared is under 2^31: so by Cauchy-Schwarz no dot product of two such vectors overflows.
+HWY_INLINE float dot_scale(std::span<const float> values) {
+  static_assert(group_inputs <= 256 && limits::model_head_size <= 256);
+  const float for_length = std::sqrt(sum_of_squares(values)) * (1.0F / 46300);
+  const float for_range = largest_magnitude(values) * (1 / largest_integer);
+  return std::max(std::max(for_length, for_range), least_scale);
+}
+
+/// Writes `values / scale`, rounded, and then zeros up to `padded_size`, a multiple of 16.
+HWY_INLINE void quantize(std::span<const float> values, float scale, int16_t* into, size_t padded_size) {
+  const Floats inverse = all(1 / scale);
+  const auto rounded = [&](Floats unscaled) HWY_ATTR { return hn::NearestInt(hn::Mul(unscaled, inverse)); };
+  size_t i = 0;
+  for (; i + 2 * lanes <= values.size(); i += 2 * lanes) {
+    const float* from = values.data() + i;
+    hn::StoreU(hn::OrderedDemote2To(i16, rounded(load(from)), rounded(load(from + lanes))), i16, into + i);
+  }
+  for (; i < padded_size; i += lanes) {
+    constexpr hn::Half<decltype(i16)> half;
+    const Floats rest = i < values.size() ? load(&values[i], std::min(lanes, values.size() - i)) : all(0);
+    hn::StoreU(hn::DemoteTo(half, rounded(rest)), half, into + i);
+  }
+}
+
+/// The dot products of `Rows` rows with a panel's columns. They are exact, so the order of the terms and the
+/// shape of the tile have no bearing on them.
+template <size_t Rows>
+class Tile {
+ public:
+  HWY_INLINE Tile() {
+    HWY_UNROLL(16)
+    for (size_t i = 0; i < Rows * panel_vectors; ++i) sums_[i] = other_sums_[i] = hn::Zero(i32);
+  }
+
+  /// Adds 16 terms. The rows are `RowStride` elements apart.
+  template <size_t RowStride>
+  HWY_INLINE void add_terms(const int16_t* rows, const int16_t* panel) {
+    HWY_UNROLL(8)
+    for (size_t k = 0; k < panel_columns; k += 2) {
+      HWY_UNROLL(16)
+      for (size_t r = 0; r < Rows; ++r) {
+        int32_t two_terms = 0;
+        hwy::CopyBytes<sizeof two_terms>(rows + r * RowStride + k, &two_terms);
+        const auto left = hn::BitCast(i16, hn::Set(i32, two_terms));
+        HWY_UNROLL(4)
+        for (size_t v = 0; v < panel_vectors; ++v) {
+          const size_t i = r * panel_vectors + v;
+          const auto right = hn::Load(i16, panel + panel_index(k, v * lanes));
+          sums_[i] = hn::ReorderWidenMulAccumulate(i32, left, right, sums_[i], other_sums_[i]);
+          keep_in_register(sums_[i]);
+        }
+      }
+    }
+  }
+
+  /// Calls `take(row, column, sums)` for each vector of results.
+  HWY_INLINE void for_each(const auto& take) const {
+    HWY_UNROLL(16)
+    for (size_t i = 0; i < Rows * panel_vectors; ++i) {
+      const Sums sums = hn::RearrangeToOddPlusEven(sums_[i], other_sums_[i]);
+      take(i / panel_vectors, i % panel_vectors * lanes, hn::ConvertTo(f32, sums));
+    }
+  }
+
+ private:
+  /// Integer sums may be regrouped, and the compiler would: into trees that spill from the registers.
+  static HWY_INLINE void keep_in_register([[maybe_unused]] Sums& sums) {
+#if HWY_ARCH_X86
+    asm("" : "+v"(sums.raw));
+#endif
+  }
+
+  std::array<Sums, Rows * panel_vectors> sums_;
+  /// Only Arm uses these.
+  std::array<Sums, Rows * panel_vectors> other_sums_;
+};
+
+/// Calls `body.operator()<Rows>()` with `rows`, from 1 to `tile_rows`, as a constant.
+template <size_t Rows = tile_rows>
+HWY_INLINE void with_constant_rows(size_t rows, const auto& body) {
+  if (rows == Rows) {
+    body.template operator()<Rows>();
+  } else if constexpr (Rows > 1) {
+    with_constant_rows<Rows - 1>(rows, body);
+  }
+}
+
+}  // namespace
+}  // namespace reprise::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,68 @@
+// Kernels that work along one row of floats.
+
+HWY_BEFORE_NAMESPACE();
+namespace reprise::cpu::HWY_NAMESPACE {
+namespace {
+
+void normalize(const float* input, std::span<const float> gains, float epsilon, float* output) {
+  const float mean_square = sum_of_squares({input, gains.size()}) / static_cast<float>(gains.size());
+  const Floats factor = all(1 / std::sqrt(mean_square + epsilon));
+  for_vectors(gains.size(), [&](size_t i, size_t count) HWY_ATTR {
+    store(hn::Mul(hn::Mul(load(input + i, count), factor), load(gains.data() + i, count)), output + i, count);
+  });
+}
+
+void rotate(std::span<float> head, const float* turn) {
+  const size_t planes = head.size() / 2;
+  for_vectors(planes, [&](size_t i, size_t count) HWY_ATTR {
+    const Floats cosine = load(turn + i, count);
+    const Floats sine = load(turn + planes + i, count);
+    const Floats first = load(&head[i], count);
+    const Floats second = load(&head[planes + i], count);
+    store(hn::NegMulAdd(second, sine, hn::Mul(first, cosine)), &head[i], count);
+    store(hn::MulAdd(first, sine, hn::Mul(second, cosine)), &head[planes + i], count);
+  });
+}
+
+void gate(std::span<float> gates, const float* values) {
+  for_vectors(gates.size(), [&](size_t i, size_t count) HWY_ATTR {
+    const Floats input = load(gates.data() + i, count);
+    const Floats decay = power_of_two(hn::Min(hn::Mul(input, all(-log2_e)), all(60)));
+    store(hn::Div(hn::Mul(input, load(values + i, count)), hn::Add(decay, all(1))), gates.data() + i, count);
+  });
+}
+
+float tame_logits(std::span<float> logits) {
+  Floats peaks = all(-infinity);
+  for_vectors(logits.size(), [&](size_t i, size_t count) HWY_ATTR {
+    const Floats raw = load(logits.data() + i, count);
+    const auto usable = hn::AndNot(hn::IsNaN(raw), hn::FirstN(f32, count));
+    const Floats tame =
+        hn::IfThenElse(usable, hn::Min(raw, all(std::numeric_limits<float>::max())), all(-infinity));
+    peaks = hn::Max(peaks, tame);
+    store(tame, logits.data() + i, count);
+  });
+  return hn::ReduceMax(f32, peaks);
+}
+
+float exponentiate(std::span<float> logits, float peak, float temperature) {
+  const Floats to_bits = all(std::min(log2_e / temperature, std::numeric_limits<float>::max()));
+  // Summed in stretches, as a float that has grown large would drop the vocabulary's long tail.
+  constexpr size_t stretch = 512;
+  double total = 0;
+  for (size_t first = 0; first < logits.size(); first += stretch) {
+    float* start = logits.data() + first;
+    Floats sums = all(0);
+    for_vectors(std::min(stretch, logits.size() - first), [&](size_t i, size_t count) HWY_ATTR {
+      const Floats weights = power_of_two(hn::Mul(hn::Sub(load(start + i, count), all(peak)), to_bits));
+      sums = hn::Add(sums, hn::IfThenElseZero(hn::FirstN(f32, count), weights));
+      store(weights, start + i, count);
+    });
+    total += hn::ReduceSum(f32, sums);
+  }
+  return static_cast<float>(total);
+}
+
+}  // namespace
+}  // namespace reprise::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

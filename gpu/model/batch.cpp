@@ -1,0 +1,65 @@
+#include "gpu/model/batch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "schema/error.hpp"
+
+namespace reprise {
+namespace {
+
+size_t mask_words(const EngineInfo& engine) {
+  return (engine.vocabulary_size + 63) / 64;
+}
+
+void check_slice(const Slice& slice, const EngineInfo& engine) {
+  const auto in_vocabulary = [&](Token token) { return token < engine.vocabulary_size; };
+  const auto in_pool = [&](Page page) { return std::to_underlying(page) < engine.pages; };
+  const size_t end = slice.position + slice.tokens.size();
+  ensure(end <= engine.context_tokens, "a slice ends within the model's context");
+  ensure(end <= slice.pages.size() * engine.block_tokens, "a slice's pages reach to the end of its tokens");
+  ensure(std::ranges::all_of(slice.pages, in_pool), "a slice's pages are in the pool");
+  ensure(std::ranges::all_of(slice.tokens, in_vocabulary), "a slice's tokens are in the vocabulary");
+  if (slice.samples == 0) return;
+
+  ensure(slice.samples <= slice.tokens.size(), "a slice has no more samples than tokens");
+  ensure(slice.sampling != nullptr, "a slice that samples says how");
+  ensure(std::ranges::all_of(slice.sampling->logit_bias, in_vocabulary, &LogitBias::token),
+         "biased tokens are in the vocabulary");
+  ensure(slice.token_masks.empty() || slice.token_masks.size() == slice.samples * mask_words(engine),
+         "a slice has a mask for each sample, or none");
+  if (slice.sampling->needs_history()) {
+    ensure(slice.history.size() == end, "a slice's history reaches to the end of its tokens");
+    ensure(std::ranges::all_of(slice.history, in_vocabulary), "a slice's history is in the vocabulary");
+  }
+}
+
+}  // namespace
+
+Batch::Batch(const Step& step, const EngineInfo& engine) {
+  for (uint32_t index = 0; index < step.slices.size(); ++index) {
+    const Slice& slice = step.slices[index];
+    check_slice(slice, engine);
+    for (uint32_t offset = 0; offset < slice.tokens.size(); ++offset) {
+      rows.push_back({slice.tokens[offset], slice.position + offset, &slice});
+    }
+
+    for (uint32_t nth = 0; nth < slice.samples; ++nth) {
+      const auto row = static_cast<uint32_t>(rows.size() - slice.samples + nth);
+      Sample sample{row, index, rows[row].position + 1, slice.sampling.get()};
+      if (slice.sampling->needs_history()) {
+        const auto history = std::span(slice.history).first(sample.position);
+        sample.prompt = history.first(std::min(slice.prompt_tokens, sample.position));
+        sample.output = history.subspan(sample.prompt.size());
+      }
+      if (!slice.token_masks.empty()) {
+        sample.mask = std::span(slice.token_masks).subspan(nth * mask_words(engine), mask_words(engine));
+      }
+      samples.push_back(sample);
+    }
+  }
+  ensure(rows.size() <= engine.step_tokens, "a step holds at most step_tokens");
+  ensure(samples.size() <= engine.step_samples, "a step holds at most step_samples");
+}
+
+}  // namespace reprise

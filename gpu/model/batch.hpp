@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "gpu/engine.hpp"
+
+namespace reprise {
+
+/// A step as the forward pass sees it: one row of activations for each token. It points into its `Step`.
+struct Batch {
+  struct Row {
+    Token token = 0;
+    uint32_t position = 0;
+    const Slice* slice = nullptr;
+  };
+
+  /// A row whose logits are wanted, and all that choosing a token from them takes.
+  struct Sample {
+    uint32_t row = 0;
+    uint32_t slice = 0;
+    /// The position of the token to be chosen.
+    uint32_t position = 0;
+    const Sampling* sampling = nullptr;
+    /// The tokens before `position`. Both are empty unless the sampling needs them.
+    std::span<const Token> prompt;
+    std::span<const Token> output;
+    /// Empty if every token is allowed.
+    std::span<const uint64_t> mask;
+  };
+
+  /// Asserts that the step keeps to `Slice`'s rules and the engine's limits, so kernels need check nothing.
+  Batch(const Step& step, const EngineInfo& engine);
+
+  std::vector<Row> rows;
+  /// In the order of their rows.
+  std::vector<Sample> samples;
+};
+
+}  // namespace reprise

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+
+#include "gpu/engine.hpp"
+#include "gpu/model/batch.hpp"
+#include "gpu/model/model_config.hpp"
+#include "gpu/model/weights.hpp"
+
+namespace reprise {
+
+template <class Device>
+using WeightsOn = Weights<typename Device::Matrix, typename Device::Vector>;
+
+/// The kernels that a device supplies. Each works on all the current rows, and may merely be queued.
+/// A row's result must not depend on the other rows.
+template <class Device>
+concept ForwardDevice =
+    requires(Device& device, typename Device::Activations& in, typename Device::Activations& out,
+             const typename Device::Matrix& matrix, const typename Device::Vector& gains, const Batch& batch,
+             uint32_t layer, const typename WeightsOn<Device>::HeadNorms& head_norms) {
+      { device.allocate(uint32_t{}, uint32_t{}) } -> std::same_as<typename Device::Activations>;
+      // Makes the batch's rows current, and looks up their tokens.
+      device.embed(batch, matrix, out);
+      device.normalize(in, gains, out);
+      device.multiply(in, matrix, out);
+      device.multiply_add(in, matrix, out);
+      // On rows of queries, keys and values: each in place.
+      device.normalize_heads(head_norms, out);
+      device.rotate_and_store(layer, out);
+      device.attend(layer, in, out);
+      // Replaces the first half of each row by silu(first half) * second half.
+      device.gate(out);
+      // Drops the rows that are not sampled, from the current ones and from both arguments.
+      device.keep_sampled(batch, in, out);
+    };
+
+/// The forward pass of every family on every device, with the buffers that it needs.
+template <ForwardDevice Device>
+class ForwardPass {
+ public:
+  using Activations = Device::Activations;
+
+  ForwardPass(Device& device, const ModelConfig& config, const EngineInfo& engine)
+      : device_(device),
+        hidden_(device.allocate(engine.step_tokens, config.hidden_size)),
+        normed_(device.allocate(engine.step_tokens, config.hidden_size)),
+        qkv_(device.allocate(engine.step_tokens, config.qkv_size())),
+        attended_(device.allocate(engine.step_tokens, config.query_size())),
+        gate_up_(device.allocate(engine.step_tokens, 2 * config.mlp_size)),
+        logits_(device.allocate(engine.step_samples, config.vocabulary_size)) {}
+
+  /// Writes the batch's KV to its pages, and gives a row of logits for each of its samples.
+  Activations& run(const WeightsOn<Device>& weights, const Batch& batch) {
+    device_.embed(batch, weights.embedding, hidden_);
+    for (uint32_t index = 0; index < weights.layers.size(); ++index) {
+      const auto& layer = weights.layers[index];
+      device_.normalize(hidden_, layer.attention_norm, normed_);
+      device_.multiply(normed_, layer.qkv, qkv_);
+      if (layer.head_norms) device_.normalize_heads(*layer.head_norms, qkv_);
+      device_.rotate_and_store(index, qkv_);
+      // Once the last KV is stored, only the logits are left to compute.
+      if (index + 1 == weights.layers.size()) device_.keep_sampled(batch, hidden_, qkv_);
+      device_.attend(index, qkv_, attended_);
+      device_.multiply_add(attended_, layer.attention_output, hidden_);
+
+      device_.normalize(hidden_, layer.mlp_norm, normed_);
+      device_.multiply(normed_, layer.gate_up, gate_up_);
+      device_.gate(gate_up_);
+      device_.multiply_add(gate_up_, layer.down, hidden_);
+    }
+    device_.normalize(hidden_, weights.final_norm, normed_);
+    device_.multiply(normed_, weights.head(), logits_);
+    return logits_;
+  }
+
+ private:
+  Device& device_;
+  Activations hidden_;
+  Activations normed_;
+  Activations qkv_;
+  Activations attended_;
+  Activations gate_up_;
+  Activations logits_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,81 @@
+"""The Python end of engine_driver.cpp."""
+
+import json
+import subprocess
+
+import numpy as np
+
+BLOCK_TOKENS = 16
+STEP_TOKENS = 256
+
+
+class EngineError(Exception):
+    pass
+
+
+def blocks_for(tokens):
+    return -(-tokens // BLOCK_TOKENS)
+
+
+def make_slice(tokens, begin, end, pages, samples=1):
+    return {
+        "position": begin,
+        "tokens": tokens[begin:end],
+        "pages": pages[: blocks_for(end)],
+        "samples": samples,
+    }
+
+
+class DrivenEngine:
+    def __init__(self, command, scratch_file):
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.file = scratch_file
+        self.instruction_set = ""
+        self.info = {}
+
+    def close(self):
+        self.process.communicate()
+        assert self.process.returncode == 0
+
+    def call(self, verb, path=None, **fields):
+        print(
+            json.dumps({"verb": verb, "path": str(path or self.file), **fields}),
+            file=self.process.stdin,
+            flush=True,
+        )
+        reply = json.loads(self.process.stdout.readline())
+        if "error" in reply:
+            raise EngineError(reply["error"])
+        return reply
+
+    def open(self, folder, threads=1, kv_tokens=4096):
+        """Replaces the engine by a new one."""
+        self.info = self.call(
+            "open", folder, instruction_set=self.instruction_set, threads=threads, kv_tokens=kv_tokens
+        )
+        return self.info
+
+    def step(self, *slices):
+        """A row of log-probabilities for each sample."""
+        self.call("step", slices=slices)
+        return np.fromfile(self.file, np.float32).reshape(-1, self.info["vocabulary_size"])
+
+    def logprobs_at(self, tokens, positions):
+        pages = list(range(blocks_for(len(tokens))))
+        ends = sorted(
+            {*range(STEP_TOKENS, len(tokens), STEP_TOKENS), *(position + 1 for position in positions)}
+        )
+        return np.concatenate(
+            [
+                self.step(make_slice(tokens, begin, end, pages, int(end - 1 in positions)))
+                for begin, end in zip([0, *ends], ends, strict=False)
+            ]
+        )
+
+    def read_pages(self, pages):
+        self.call("read_pages", pages=pages)
+        return self.file.read_bytes()
+
+    def write_pages(self, pages, data):
+        self.file.write_bytes(data)
+        self.call("write_pages", pages=pages)

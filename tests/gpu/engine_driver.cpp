@@ -1,0 +1,116 @@
+// Runs a CPU engine for the Python tests. Each line of input is a JSON command and gets a line of JSON back.
+// Bulk data goes through the file that the command names.
+
+#include <fmt/format.h>
+
+#include <fstream>
+#include <future>
+#include <iostream>
+
+#include "gpu/cpu/cpu_engine.hpp"
+#include "schema/file.hpp"
+#include "schema/json.hpp"
+#include "schema/json_writer.hpp"
+
+namespace reprise {
+namespace {
+
+template <class Number>
+std::vector<Number> numbers_in(Json array) {
+  std::vector<Number> numbers;
+  for (const Json item : array.items()) numbers.push_back(Number{item.as_uint32()});
+  return numbers;
+}
+
+void write_bytes(const std::string& path, std::span<const std::byte> bytes) {
+  std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+}
+
+class Driver {
+ public:
+  void obey(Json command, JsonWriter& reply) {
+    const auto verb = command.at("verb").as_string();
+    const std::string path(command.at("path").as_string());
+    if (verb == "instruction_sets") {
+      reply.key("names").array([&] {
+        for (const auto name : cpu_instruction_sets()) reply.value(name);
+      });
+    }
+    if (verb == "config") reply.field("context_tokens", ModelConfig::load(path).context_tokens);
+    if (verb == "open") open(command, path, reply);
+    if (verb == "step") step(command, path);
+    if (verb == "read_pages") read_pages(numbers_in<Page>(command.at("pages")), path);
+    if (verb == "write_pages") write_pages(numbers_in<Page>(command.at("pages")), path);
+  }
+
+ private:
+  void open(Json command, const std::string& folder, JsonWriter& reply) {
+    engine_.reset();
+    const auto model = load_cpu_model(folder, command.at("instruction_set").as_string());
+    engine_ =
+        make_cpu_engine(model, {command.at("threads").as_uint32(), command.at("kv_tokens").as_uint32()});
+    reply.field("format", std::to_underlying(engine_->info().format));
+    reply.field("page_bytes", engine_->info().page_bytes);
+    reply.field("vocabulary_size", engine_->info().vocabulary_size);
+    reply.field("weight_bytes", info_of(*model).weight_bytes);
+  }
+
+  /// Writes each sample's log-probabilities, for the whole vocabulary.
+  void step(Json command, const std::string& path) {
+    const uint32_t vocabulary = engine_->info().vocabulary_size;
+    const auto sampling = std::make_shared<Sampling>(Sampling{.top_logprobs = vocabulary});
+    Step step;
+    for (const Json slice : command.at("slices").items()) {
+      step.slices.push_back({slice.at("position").as_uint32(), numbers_in<Token>(slice.at("tokens")),
+                             numbers_in<Page>(slice.at("pages")), slice.at("samples").as_uint32(), sampling});
+    }
+    const auto done = std::make_shared<std::promise<StepResult>>();
+    engine_->submit(std::move(step), [done](StepResult result) { done->set_value(std::move(result)); });
+    const StepResult result = done->get_future().get();
+
+    std::vector<float> logprobs;
+    for (const auto& samples : result.sampled) {
+      for (const SampledToken& sample : samples) {
+        const size_t row = logprobs.size();
+        logprobs.resize(row + vocabulary);
+        for (const auto& [token, logprob] : sample.top) logprobs[row + token] = logprob;
+      }
+    }
+    write_bytes(path, std::as_bytes(std::span(logprobs)));
+  }
+
+  void read_pages(const std::vector<Page>& pages, const std::string& path) {
+    std::vector<std::byte> bytes(pages.size() * engine_->info().page_bytes);
+    const auto done = std::make_shared<std::promise<void>>();
+    engine_->read_pages(pages, bytes, [done] { done->set_value(); });
+    done->get_future().wait();
+    write_bytes(path, bytes);
+  }
+
+  void write_pages(const std::vector<Page>& pages, const std::string& path) {
+    const std::string bytes = read_file(path);
+    const auto done = std::make_shared<std::promise<void>>();
+    engine_->write_pages(pages, std::as_bytes(std::span(bytes)), [done] { done->set_value(); });
+    done->get_future().wait();
+  }
+
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace
+}  // namespace reprise
+
+int main() {
+  reprise::Driver driver;
+  for (std::string line; std::getline(std::cin, line);) {
+    reprise::JsonWriter reply;
+    reply.object([&] {
+      try {
+        driver.obey(reprise::JsonDocument(line).root(), reply);
+      } catch (const reprise::Error& error) {
+        reply.field("error", error.what());
+      }
+    });
+    std::cout << reply.text() << '\n' << std::flush;
+  }
+}
