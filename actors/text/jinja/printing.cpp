@@ -152,6 +152,7 @@ class JsonPrinter {
       write_quoted(output_, *text, '"',
                    [&](char32_t code) { return escape_for_json(code, style_.ascii_only); });
     } else if (const auto* list = value.get_if<List>()) {
+      if (list->kind == List::Kind::generator) throw Error::invalid("JSON cannot hold a generator");
       write_all("[]", value.origin(), list->items, [&](const Value& item) { write(item); });
     } else if (const Dict* dict = value.dict()) {
       write_object(dict->members(), value.origin());
