@@ -19,9 +19,10 @@ inline constexpr size_t json_depth = 128;
 
 inline constexpr size_t template_source_bytes = size_t{1} << 20;
 /// Blocks and brackets inside each other, in the source.
-inline constexpr size_t template_syntax_depth = 128;
-/// Blocks, expressions, macro calls and values inside each other, in one render.
-inline constexpr size_t template_render_depth = 2000;
+inline constexpr size_t template_syntax_depth = 64;
+/// Blocks, expressions, macro calls and values inside each other, in one render. Both depths fit 1 MiB of
+/// stack.
+inline constexpr size_t template_render_depth = 1000;
 /// The work of one render. A step is an expression, a pass of a loop, an item, or 16 bytes of text.
 inline constexpr size_t template_steps = 50'000'000;
 /// All the text and values that one render makes, its output included.

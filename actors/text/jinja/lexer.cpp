@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "actors/text/jinja/unicode.hpp"
 
@@ -48,7 +49,7 @@ std::string take_escape(std::string_view& rest) {
   uint32_t code = 0;
   const char* end = std::from_chars(digits.begin(), digits.end(), code, is_octal ? 8 : 16).ptr;
   const bool is_character = code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
-  if (!is_character || (!is_octal && static_cast<size_t>(end - digits.begin()) != width)) {
+  if (!is_character || (!is_octal && std::cmp_not_equal(end - digits.begin(), width))) {
     throw Error::invalid("a string has a bad escape");
   }
   rest.remove_prefix(static_cast<size_t>(end - rest.begin()));

@@ -18,7 +18,6 @@ FIXED_TIME = datetime.fromtimestamp(1_709_251_199, timezone.utc)  # as in render
 class Answer:
     text: str | None = None
     from_request: list = field(default_factory=list)
-    seconds: float = 0
     absent: bool = False
     error: str | None = None
     at: str | None = None
@@ -47,7 +46,7 @@ class Renderer:
     def bare(self, source, /, **variables):
         return self.ask(source=source, variables=json.dumps(variables))
 
-    def chat(self, folder, messages, tools=None, variables=None, add_generation_prompt=True, repeat=1):
+    def chat(self, folder, messages, tools=None, variables=None, add_generation_prompt=True):
         def as_text(value):
             return value if value is None or isinstance(value, str) else json.dumps(value)
 
@@ -57,7 +56,6 @@ class Renderer:
             tools=as_text(tools),
             variables=as_text(variables),
             add_generation_prompt=add_generation_prompt,
-            repeat=repeat,
         )
 
 
@@ -110,7 +108,7 @@ def reference():
 
 @pytest.fixture(scope="session")
 def random_text():
-    """Gives text from a `random.Random`: any character that Python knows, and many that are hard to get right."""
+    """Gives text from a `random.Random`: any assigned character, and often an awkward one."""
     known = [chr(code) for code in range(0x20000) if unicodedata.category(chr(code)) not in ("Cn", "Cs")]
     hard = [
         *" \t\n\r\v\f\x00\x1c\x1f\x7f\x85\xa0\u2028\u3000\ufeff'\"\\,ab<>&{}%é€🙂\U0010ffff",

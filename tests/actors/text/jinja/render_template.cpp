@@ -3,8 +3,8 @@
 //   {"source": ..., "variables": {...}}                        a bare template
 //   {"folder": ..., "messages": [...], "tools": ..., ...}      a model's chat template; "tools" is JSON text
 //
-// The answer is {"text": ..., "from_request": [[begin, end], ...], "seconds": ...}, {"absent": true}, or
-// {"error": ..., "at": "load" or "render"}. "seconds" is the fastest of "repeat" renders.
+// The answer is {"text": ..., "from_request": [[begin, end], ...]}, {"absent": true}, or
+// {"error": ..., "at": "load" or "render"}.
 
 #include <iostream>
 #include <map>
@@ -50,17 +50,8 @@ Chat chat_of(const Json& job) {
   return chat;
 }
 
-void write_render(JsonWriter& answer, const Json& job, const auto& render) {
-  using Clock = std::chrono::steady_clock;
-  PromptText prompt;
-  auto fastest = Clock::duration::max();
-  for (int64_t left = job.find("repeat") ? job.at("repeat").as_int() : 1; left > 0; --left) {
-    const auto start = Clock::now();
-    prompt = render();
-    fastest = std::min(fastest, Clock::now() - start);
-  }
+void write_prompt(JsonWriter& answer, const PromptText& prompt) {
   answer.field("text", prompt.text);
-  answer.field("seconds", std::chrono::duration<double>(fastest).count());
   answer.key("from_request").array([&] {
     for (const ByteRange& range : prompt.from_request) {
       answer.array([&] {
@@ -77,14 +68,12 @@ void run_job(JsonWriter& answer, const Json& job) {
     if (const auto source = job.find("source")) {
       const jinja::Template bare(source->as_string());
       stage = "render";
-      write_render(answer, job, [&] {
-        jinja::Arena arena(fixed_time);
-        return bare.render(arena, arena.from_request(JsonDocument(text_of(job, "variables"))).as_dict());
-      });
+      jinja::Arena arena(fixed_time);
+      const jinja::Value variables = arena.from_request(JsonDocument(text_of(job, "variables")));
+      write_prompt(answer, bare.render(arena, variables.as_dict()));
     } else if (const auto loaded = ChatTemplate::load(text_of(job, "folder"))) {
       stage = "render";
-      const Chat chat = chat_of(job);
-      write_render(answer, job, [&] { return loaded->render(chat, fixed_time); });
+      write_prompt(answer, loaded->render(chat_of(job), fixed_time));
     } else {
       answer.field("absent", true);
     }

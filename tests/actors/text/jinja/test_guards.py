@@ -53,7 +53,7 @@ def test_is_refused_at_load_with_its_line(ours, source, complaint):
 )
 def test_deep_source_is_refused(ours, repeated):
     start, unit = repeated.split("|")
-    assert "nests deeper than 128" in ours.bare(start + unit * 20_000 + ("a }}" if start else "")).error
+    assert "nests deeper than 64" in ours.bare(start + unit * 20_000 + ("a }}" if start else "")).error
 
 
 def grown(start, growth, times, then=""):
@@ -144,7 +144,7 @@ def test_text_from_the_request_stays_marked(ours, source, marked):
 
 
 def test_marks_survive_random_chains_of_operations(ours):
-    """The request's letters are Cyrillic and the template's are not, so each byte shows where it came from."""
+    """The request's letters are Cyrillic and the template's are not, so each shows where it came from."""
     steps = [
         "(# + a)",
         "('<' ~ # ~ b)",

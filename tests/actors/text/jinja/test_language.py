@@ -42,35 +42,46 @@ people | selectattr('pet') | list, people | rejectattr('age', 'gt', 7) | list, [
 [1, 2, 3] | reject('odd') | list, [1, 2] | select('in', [2]) | first, 'y' if [] | select else 'n'
 people | sort(attribute='name'), people | sort(true, attribute='age'), ['b', 'C'] | sort(case_sensitive=true)
 people | unique(attribute='name') | list, people | max(attribute='age'), ['B', 'a'] | min, [] | max
-people | sum('age'), [[1], [2]] | sum(start=[]), {'b': 1, 'A': 2} | dictsort, large | dictsort(false, 'value', 1)
+people | sum('age'), [[1], [2]] | sum(start=[]), {'b': 1, 'A': 2} | dictsort
+large | dictsort(false, 'value', 1)
 missing | default('x'), '' | d('x'), '' | default('x', true), none | default('x'), missing | default
 '12' | int, ' -1.9 ' | int, 'x' | int(5), '1e3' | float, 'x' | float, -3 | abs, -0.5 | abs
-'%s is %d%% %r' % ('a', 5, 'b'), '<%s>' % [1], '%s%s' | format(1, 2), '{} {x} {{}}'.format(1, x=2), '{1}{0}'.format(1, 2)
+'%s is %d%% %r' % ('a', 5, 'b'), '<%s>' % [1], '%s%s' | format(1, 2)
+'{} {x} {{}}'.format(1, x=2), '{1}{0}'.format(1, 2)
 ('<' + '&' | safe + '"') ~ '', '<a b="c">' | e | string | length, ('<' | safe ~ '>') | length
-range(3) | list, range(5, 0, -2) | list, range(2, 2) | list, [1, 2, 1].count(1), [1, 2].index(2), word.index('e')
+range(3) | list, range(5, 0, -2) | list, range(2, 2) | list
+[1, 2, 1].count(1), [1, 2].index(2), word.index('e')
 6 is divisibleby 3, 6 is divisibleby(4), 1 is not even, 0 is sameas false, false is sameas false, 1 is in [1]
 2 is ge 2, 2 is lt(2), 'a' is eq 'a', not missing is defined, strftime_now is defined, range is callable
 strftime_now('%d %b %Y, %A %H:%M:%S %-d %B'), strftime_now(''), namespace(a=1).a, namespace({'b': 2})['b']
-'ßa ΑΣ ΑΣΑ İǆ ﬁn ŉ'.upper(), 'ß ΑΣ. ΑΣΑ Σ İǄ'.lower(), "ßa they're ǆx ﬁn".title(), "o'a b-c (d" | title, 'éB c' | capitalize
+'ßa ΑΣ ΑΣΑ İǆ ﬁn ŉ'.upper(), 'ß ΑΣ. ΑΣΑ Σ İǄ'.lower(), "ßa they're ǆx ﬁn".title()
+"o'a b-c (d" | title, 'éB c' | capitalize
 """.strip().splitlines()
 
 STATEMENTS = [
     "{% set x = 1 %}{% for i in [1, 2] %}{{ x }}{% set x = x + i %}{{ x }}{% endfor %}{{ x }}{{ i }}",
     "{% for i in [1, 2] %}{% if i == 1 %}{% set y = 5 %}{% endif %}[{{ y }}]{% endfor %}",
     "{% if 0 %}a{% elif 0 %}b{% elif 1: %}{% set x = 2 %}{% else %}d{% endif %}{{ x }}",
-    "{% set n = namespace(sum=0) %}{% for p in people %}{% set n.sum = n.sum + p.age %}{% endfor %}{{ n.sum }}",
+    "{% set n = namespace(sum=0) %}{% for p in people %}{% set n.sum = n.sum + p.age %}"
+    "{% endfor %}{{ n.sum }}",
     "{% for i in 'abc' %}{{ loop.index, loop.index0, loop.revindex, loop.revindex0, loop.first, loop.last,"
     " loop.length, loop.previtem, loop.nextitem, loop.cycle(1, 2), loop.depth, loop['index'] }}{% endfor %}",
-    "{% for i in 'ab' %}{% set o = loop %}{% for j in 'cd' %}{{ o.index }}{{ loop.index }}{% endfor %}{% endfor %}",
+    "{% for i in 'ab' %}{% set o = loop %}{% for j in 'cd' %}"
+    "{{ o.index }}{{ loop.index }}{% endfor %}{% endfor %}",
     "{% for i in range(9) if i is odd %}{{ i }}/{{ loop.length }} {% else %}none{% endfor %}",
-    "{% for i in missing %}x{% else %}none{% endfor %}{% for i in [1] %}{% break %}{% else %}else{% endfor %}",
-    "{% for i in range(9) %}{% if i == 1 %}{% continue %}{% elif i == 4 %}{% break %}{% endif %}{{ i }}{% endfor %}",
+    "{% for i in missing %}x{% else %}none{% endfor %}{% for i in [1] %}"
+    "{% break %}{% else %}else{% endfor %}",
+    "{% for i in range(9) %}{% if i == 1 %}{% continue %}"
+    "{% elif i == 4 %}{% break %}{% endif %}{{ i }}{% endfor %}",
     "{% for k, (a, b) in {'x': 'yz'}.items() %}{{ k }}{{ b }}{% endfor %}{% set a, b = 1, 2 %}{{ b }}",
-    "{% macro m(a, b=a + 1, c=none) %}{{ a, b, c }}{% endmacro %}{{ m(1) }}{{ m(1, c=3) }}{{ m(b=0) | length }}",
-    "{% macro a(n) %}{{ b(n - 1) if n }}{% endmacro %}{% macro b(n) %}{{ n }}{{ a(n) }}{% endmacro %}{{ a(5) }}",
+    "{% macro m(a, b=a + 1, c=none) %}{{ a, b, c }}{% endmacro %}"
+    "{{ m(1) }}{{ m(1, c=3) }}{{ m(b=0) | length }}",
+    "{% macro a(n) %}{{ b(n - 1) if n }}{% endmacro %}{% macro b(n) %}"
+    "{{ n }}{{ a(n) }}{% endmacro %}{{ a(5) }}",
     "{% macro m() %}[{{ i }}{{ x }}]{% endmacro %}{% set x = 1 %}{% for i in [1] %}{{ m() }}{% endfor %}",
     "{% for i in [1, 2] %}{% macro m() %}{{ i }}{% endmacro %}{% set n = m %}{{ n() }}{% endfor %}",
-    "{% set x | trim | upper %} a{% set y = 1 %} {% endset %}{{ x }}{{ y }}{% filter upper %}b{% endfilter %}",
+    "{% set x | trim | upper %} a{% set y = 1 %} {% endset %}"
+    "{{ x }}{{ y }}{% filter upper %}b{% endfilter %}",
     "{% generation %}a{% set x = 1 %}{% endgeneration %}{{ x }}",
     "{% set a = 'x' * 20 + 'y' %}{% set b = a + '1' %}{% set c = a + '2' %}{{ a, b, c, b + b, a[:3] + 'z' }}",
     "{% set a = [1] %}{% set b = a + [2] %}{% set c = a + [a] %}{{ a, b, c, b + b, b[:1] + [3], b }}",
@@ -184,7 +195,8 @@ def test_white_space_control(ours, reference):
     "expressions",
     [
         "[a], a | tojson, a | tojson(ensure_ascii=true), {a: b}, {a: b} | tojson(sort_keys=true)",
-        "a | length, a[i], a[i:], a[:i], a[i:j], a[::-1], a[i:j:2], a[j:i:-3], (a | list)[i:j], a | first, a | last",
+        "a | length, a[i], a[i:], a[:i], a[i:j], a[::-1], a[i:j:2], a[j:i:-3]",
+        "(a | list)[i:j], a | first, a | last",
         "a | trim, a.lstrip(), a.rstrip(), a.strip(b), a.lstrip(b), a.isspace(), a < b, b in a",
         "a.split(), a.split(none, i), a.rsplit(none, i), a.splitlines(), a.splitlines(true)",
         "a.split(b), a.split(b, i), a.rsplit(b, i), a.partition(b), a.rpartition(b)",
