@@ -11,25 +11,21 @@ subdir('apps/hub')
 # Tests spend their time in the libraries, so they are built for a short compile.
 quick_build = ['optimization=0', 'unity=on', 'unity_size=100']
 
+programs = []
 foreach name, program : unit_tests
-  test(
-    name,
-    executable(
-      name + '_test',
-      program['sources'],
-      dependencies: program['dependencies'] + [gtest],
-      override_options: quick_build,
-      build_by_default: false,
-    ),
-    protocol: 'gtest',
-    workdir: meson.project_source_root(),
-    timeout: 300,
+  unit_test = executable(
+    name + '_test',
+    program['sources'],
+    dependencies: program['dependencies'] + [gtest],
+    override_options: quick_build,
+    build_by_default: false,
   )
+  test(name, unit_test, protocol: 'gtest', workdir: meson.project_source_root(), timeout: 300)
+  programs += unit_test
 endforeach
 
-drivers = []
 foreach name, program : test_drivers
-  drivers += executable(
+  programs += executable(
     name,
     program['sources'],
     dependencies: program['dependencies'],
@@ -37,3 +33,5 @@ foreach name, program : test_drivers
     build_by_default: false,
   )
 endforeach
+
+alias_target('test_programs', programs)
