@@ -8,7 +8,8 @@ subdir('actors/text/jinja')
 subdir('actors/text/tokenizer')
 subdir('apps/hub')
 
-# Tests spend their time in the libraries, so they are built for a short compile.
+# Tests spend their time in the libraries, so they are built for a short compile. A driver that measures speed
+# gives its own 'options', since the linker would take its unoptimised copies of templates for the libraries too.
 quick_build = ['optimization=0', 'unity=on', 'unity_size=100']
 
 programs = []
@@ -20,7 +21,7 @@ foreach name, program : unit_tests
     override_options: quick_build,
     build_by_default: false,
   )
-  test(name, unit_test, protocol: 'gtest', workdir: meson.project_source_root(), timeout: 300)
+  test(name, unit_test, workdir: meson.project_source_root(), timeout: 300)
   programs += unit_test
 endforeach
 
@@ -29,7 +30,7 @@ foreach name, program : test_drivers
     name,
     program['sources'],
     dependencies: program['dependencies'],
-    override_options: quick_build,
+    override_options: program.get('options', quick_build),
     build_by_default: false,
   )
 endforeach
