@@ -13,6 +13,9 @@ root = include_directories('.')
 # Fused multiply-adds happen only where a kernel asks for one, so that results do not depend on inlining.
 add_project_arguments('-ffp-contract=off', '-Wno-missing-field-initializers', language: 'cpp')
 
+# Builds a library as one file, where its headers cost more to compile than its own code.
+one_unit = ['unity=on', 'unity_size=100']
+
 # In the order of the layers: each folder may use only those before it.
 subdir('schema')
 subdir('gpu')

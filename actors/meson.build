@@ -1,1 +1,6 @@
+subdir('runtime')
 subdir('text')
+subdir('session')
+subdir('router')
+subdir('worker')
+subdir('client')

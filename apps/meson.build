@@ -1,2 +1,3 @@
 subdir('hub')
+subdir('gateway')
 subdir('bench')

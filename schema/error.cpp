@@ -19,6 +19,18 @@ Error Error::overloaded(const std::string& message) {
   return {Remedy::back_off, message, "overloaded"};
 }
 
+Error Error::unavailable(const std::string& message) {
+  return {Remedy::retry_elsewhere, message, "unavailable"};
+}
+
+Error Error::context_overflow(size_t prompt_tokens, size_t context_tokens) {
+  return {Remedy::fix_request,
+          fmt::format("prompt is too long: {} tokens > {} maximum. This model's maximum context length is {} "
+                      "tokens, the reply included",
+                      prompt_tokens, context_tokens - 1, context_tokens),
+          "context_length_exceeded"};
+}
+
 Error Error::within(std::string_view context) const {
   return {remedy_, fmt::format("{}: {}", context, what()), code_, param_};
 }

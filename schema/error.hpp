@@ -1,5 +1,6 @@
 #pragma once
 
+#include <expected>
 #include <source_location>
 #include <stdexcept>
 #include <string>
@@ -21,6 +22,10 @@ class Error : public std::runtime_error {
   static Error invalid(const std::string& message, std::string param = {});
   /// A limit was reached that will clear by itself.
   static Error overloaded(const std::string& message);
+  /// An actor or a node that the work needs is gone, or does not answer.
+  static Error unavailable(const std::string& message);
+  /// A prompt leaves no room for a reply. Agents know this by its code and its words, and then compact.
+  static Error context_overflow(size_t prompt_tokens, size_t context_tokens);
 
   Remedy remedy() const { return remedy_; }
   const std::string& code() const { return code_; }
@@ -34,6 +39,10 @@ class Error : public std::runtime_error {
   std::string code_;
   std::string param_;
 };
+
+/// An outcome that arrives later, in a callback, where nothing could catch a throw.
+template <class Value>
+using Result = std::expected<Value, Error>;
 
 [[noreturn]] void broken_invariant(std::string_view invariant, std::source_location where);
 

@@ -73,4 +73,55 @@ inline constexpr size_t hub_name_bytes = 200;
 
 // Actors
 
+/// Each mailbox refuses new work past any of these.
+inline constexpr size_t queue_messages = 262'144;
+inline constexpr size_t queue_messages_per_flow = 131'072;
+inline constexpr size_t queue_bytes = size_t{256} << 20;
+/// At each level of a fair queue.
+inline constexpr size_t remembered_idle_flows = 256;
+inline constexpr size_t remembered_cancels = 4096;
+/// An actor yields its thread after this many messages.
+inline constexpr size_t messages_per_turn = 16;
+/// The pause before a failed actor restarts doubles from the first to the longest.
+inline constexpr std::chrono::milliseconds first_restart_pause{100};
+inline constexpr std::chrono::seconds longest_restart_pause{30};
+
+// Calls
+
+inline constexpr uint32_t choices = 128;
+inline constexpr size_t prompts_per_request = 256;
+inline constexpr uint32_t top_logprobs = 20;
+inline constexpr size_t stop_strings = 64;
+inline constexpr size_t stop_string_bytes = 1024;
+inline constexpr size_t stop_tokens = 1024;
+/// How far a worker may run ahead of a session, and a session ahead of its reader.
+inline constexpr uint32_t credit_tokens = 64;
+inline constexpr uint32_t unread_deltas = 256;
+/// How many workers or routers a choice may lose in a row, with no token gained, before its call fails.
+inline constexpr uint32_t fruitless_attempts = 8;
+/// How long a call waits for a router, or for a worker of its model, when there is none.
+inline constexpr std::chrono::seconds wait_for_member{15};
+
+// Routers and workers
+
+inline constexpr size_t queued_jobs = 4096;
+inline constexpr size_t queued_jobs_per_flow = 1024;
+inline constexpr size_t queued_tokens = size_t{32} << 20;
+inline constexpr std::chrono::minutes queue_wait{10};
+/// How many jobs that must wait a router looks past, for one that can go.
+inline constexpr size_t routing_lookahead_jobs = 64;
+inline constexpr uint32_t default_max_sequences = 64;
+
+// Gateways
+
+inline constexpr size_t http_header_bytes = size_t{64} << 10;
+inline constexpr size_t http_body_bytes = size_t{32} << 20;
+inline constexpr size_t http_connections = 16'384;
+/// For a request to arrive whole, and for a reader to take one write.
+inline constexpr std::chrono::seconds http_patience{120};
+/// Idle sessions are closed past any of these, the least recently used first.
+inline constexpr size_t sessions = 4096;
+inline constexpr size_t session_bytes = size_t{64} << 20;
+inline constexpr std::chrono::hours session_idle{1};
+
 }  // namespace reprise::limits

@@ -1,5 +1,6 @@
 schema_deps = [
   dependency('libcrypto', include_type: 'system'),
+  dependency('libxxhash', include_type: 'system'),
   dependency('simdjson', include_type: 'system'),
   dependency('spdlog', include_type: 'system'),
   dependency('threads'),
@@ -10,8 +11,48 @@ schema = declare_dependency(
   dependencies: schema_deps,
   link_with: static_library(
     'schema',
-    files('block_key.cpp', 'error.cpp', 'file.cpp', 'json.cpp', 'json_writer.cpp', 'log.cpp'),
+    files('block_key.cpp', 'error.cpp', 'file.cpp', 'ids.cpp', 'json.cpp', 'json_writer.cpp', 'log.cpp'),
     include_directories: root,
     dependencies: schema_deps,
+  ),
+)
+
+# The messages are a library of their own, so that gpu/ builds without Cap'n Proto.
+capnp = dependency('capnp', include_type: 'system')
+protocol_files = files('runtime.capnp', 'call.capnp', 'job.capnp')
+protocol_code = custom_target(
+  'protocol',
+  input: protocol_files,
+  output: [
+    'runtime.capnp.h',
+    'call.capnp.h',
+    'job.capnp.h',
+    'runtime.capnp.c++',
+    'call.capnp.c++',
+    'job.capnp.c++',
+  ],
+  command: [
+    find_program('capnp'),
+    'compile',
+    '--import-path=' + capnp.get_variable('includedir'),
+    '--src-prefix=@CURRENT_SOURCE_DIR@',
+    '--output=' + find_program('capnpc-c++').full_path() + ':@OUTDIR@',
+    '@INPUT@',
+  ],
+)
+
+protocol_headers = []
+foreach index : range(protocol_files.length())
+  protocol_headers += protocol_code[index]
+endforeach
+
+protocol = declare_dependency(
+  sources: protocol_headers,
+  dependencies: [schema, capnp],
+  link_with: static_library(
+    'protocol',
+    protocol_code,
+    files('call_wire.cpp', 'job_wire.cpp', 'wire.cpp'),
+    dependencies: [schema, capnp],
   ),
 )

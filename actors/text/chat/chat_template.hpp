@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "actors/text/chat/chat.hpp"
+#include "schema/chat.hpp"
 #include "actors/text/prompt_text.hpp"
 
 namespace reprise {

@@ -13,10 +13,6 @@ constexpr std::string_view probe_tools = R"([{"type": "function", "function": {
   "name": "probe_tool", "description": "probe_purpose", "parameters": {"type": "object", "required": [],
   "properties": {"probe_parameter": {"type": "string", "description": "Anything."}}}}}])";
 
-constexpr ToolCall first_call{"c1", "probe_first", R"({"probe_key": "probe_value"})"};
-constexpr ToolCall second_call{"c2", "probe_second", "{}"};
-constexpr ToolCall malformed_call{"c1", "probe_first", "probe_malformed"};
-
 class Prober {
  public:
   Prober(const RenderTrial& render, bool with_tools)
@@ -34,10 +30,10 @@ class Prober {
     dialect_.shows_calls = find_form_of_calls();
     if (!dialect_.shows_calls) return dialect_;
     dialect_.shows_calls_beside_content =
-        shows(prompt_for_calls("Let me see.", {first_call}), {"probe_first"});
-    dialect_.shows_malformed_arguments = shows(prompt_for_calls("", {malformed_call}), {"probe_malformed"});
+        shows(prompt_for_calls("Let me see.", {first_call_}), {"probe_first"});
+    dialect_.shows_malformed_arguments = shows(prompt_for_calls("", {malformed_call_}), {"probe_malformed"});
     // A template that refuses a second call loses nothing in silence, and says why itself.
-    const auto with_two = prompt_for_calls("", {first_call, second_call});
+    const auto with_two = prompt_for_calls("", {first_call_, second_call_});
     dialect_.shows_later_calls = !with_two || shows(with_two, {"probe_first", "probe_second"});
     return dialect_;
   }
@@ -57,7 +53,7 @@ class Prober {
     }
   }
 
-  std::optional<std::string> prompt_for_calls(std::string_view content,
+  std::optional<std::string> prompt_for_calls(const std::string& content,
                                               const std::vector<ToolCall>& calls) const {
     std::vector<ChatMessage> messages{question_,
                                       {.role = Role::assistant, .content = content, .tool_calls = calls}};
@@ -75,7 +71,7 @@ class Prober {
           dialect_.wants_nine_character_ids = nine_character_ids;
           dialect_.wants_string_arguments = string_arguments;
           dialect_.wants_null_content = null_content;
-          const auto prompt = prompt_for_calls("", {first_call});
+          const auto prompt = prompt_for_calls("", {first_call_});
           const bool is_python_dict = shows(prompt, {"{'probe_key'"});
           if (shows(prompt, {"probe_first", "probe_value", "probe_result"}) && !is_python_dict) return true;
         }
@@ -85,8 +81,11 @@ class Prober {
   }
 
   const RenderTrial& render_;
-  std::string_view tools_;
+  std::string tools_;
   ChatMessage question_{.role = Role::user, .content = "Hello."};
+  ToolCall first_call_{"c1", "probe_first", R"({"probe_key": "probe_value"})"};
+  ToolCall second_call_{"c2", "probe_second", "{}"};
+  ToolCall malformed_call_{"c1", "probe_first", "probe_malformed"};
   Dialect dialect_;
 };
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "actors/text/chat/chat.hpp"
+#include "schema/chat.hpp"
 
 namespace reprise {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/text/chat/chat.hpp"
+#include "schema/chat.hpp"
 #include "actors/text/chat/dialect.hpp"
 #include "actors/text/jinja/arena.hpp"
 

@@ -19,9 +19,9 @@ namespace {
 
 constexpr std::chrono::sys_seconds fixed_time{std::chrono::seconds(1'709'251'199)};
 
-std::string_view text_of(const Json& object, std::string_view key) {
+std::string text_of(const Json& object, std::string_view key) {
   const auto member = object.find(key);
-  return member ? member->as_string() : "";
+  return std::string(member ? member->as_string() : "");
 }
 
 ChatMessage message_of(const Json& json) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string_view>
+#include <string>
 #include <vector>
 
 namespace reprise {
@@ -8,29 +8,29 @@ namespace reprise {
 enum class Role { system, user, assistant, tool };
 
 struct ToolCall {
-  std::string_view id;
-  std::string_view name;
+  std::string id;
+  std::string name;
   /// JSON text as the client sent it: perhaps invalid, perhaps empty.
-  std::string_view arguments;
+  std::string arguments;
 };
 
 /// A field that the client left out, or sent as null, is empty.
 struct ChatMessage {
   Role role = Role::user;
-  std::string_view content;
-  std::string_view name;
-  std::string_view reasoning;
-  std::string_view tool_call_id;
+  std::string content;
+  std::string name;
+  std::string reasoning;
+  std::string tool_call_id;
   std::vector<ToolCall> tool_calls;
 };
 
-/// What a chat template renders. Its text is valid UTF-8, viewed in a message that outlives the render.
+/// What a chat template renders. Its text is valid UTF-8.
 struct Chat {
   std::vector<ChatMessage> messages;
   /// A JSON array in OpenAI's shape, or empty.
-  std::string_view tools;
+  std::string tools;
   /// The request's `chat_template_kwargs`: a JSON object, or empty.
-  std::string_view variables;
+  std::string variables;
   bool add_generation_prompt = true;
 };
 

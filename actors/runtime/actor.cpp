@@ -1,0 +1,83 @@
+#include "actors/runtime/actor.hpp"
+
+#include "actors/runtime/cell.hpp"
+#include "actors/runtime/runtime.hpp"
+
+namespace reprise {
+
+const Message& Actor::message() const {
+  return cell_->current_message();
+}
+
+void Actor::send(const Address& receiver, Message outgoing) {
+  // A message that is passed on must not carry its first sender's numbers.
+  outgoing.request = outgoing.reply_to = 0;
+  cell_->send(receiver, std::move(outgoing));
+}
+
+void Actor::reply(const Message& question, Message answer) {
+  cell_->reply(question, std::move(answer));
+}
+
+void Actor::publish(const Message& event) {
+  cell_->publish(event);
+}
+
+void Actor::monitor(const Address& peer) {
+  cell_->monitor(peer);
+}
+
+void Actor::watch(std::string_view role) {
+  cell_->runtime().watch(role, self());
+}
+
+std::vector<Member> Actor::members(std::string_view role) const {
+  return cell_->runtime().members(role);
+}
+
+void Actor::after(Duration delay, Task task) {
+  cell_->after(delay, std::move(task));
+}
+
+Door Actor::door() const {
+  return Door(cell_->mailbox());
+}
+
+Address Actor::spawn(std::unique_ptr<Actor> actor, Member member) {
+  return cell_->runtime().spawn(std::move(actor), std::move(member));
+}
+
+void Actor::quit() {
+  cell_->quit();
+}
+
+const Address& Actor::self() const {
+  return cell_->member().address;
+}
+
+const std::string& Actor::name() const {
+  return cell_->member().name;
+}
+
+Time Actor::now() const {
+  return cell_->runtime().scheduler().now();
+}
+
+std::chrono::system_clock::time_point Actor::date() const {
+  return cell_->runtime().scheduler().date();
+}
+
+uint64_t Actor::random() {
+  return cell_->random();
+}
+
+void Actor::handle(uint64_t type, std::function<void(const Message&)> handler) {
+  cell_->handle(type, std::move(handler));
+}
+
+void Actor::ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+                std::move_only_function<void(const Result<Message>&)> done) {
+  cell_->ask(receiver, std::move(question), deadline, reply_type, std::move(done));
+}
+
+}  // namespace reprise

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "actors/runtime/mailbox.hpp"
+#include "actors/runtime/member.hpp"
+#include "actors/runtime/message.hpp"
+#include "schema/time.hpp"
+
+namespace reprise {
+
+class Cell;
+
+/// Lets code on any thread run a task in an actor's turn. After the actor has ended, tasks are dropped.
+class Door {
+ public:
+  Door() = default;
+  explicit Door(std::shared_ptr<Mailbox> mailbox) : mailbox_(std::move(mailbox)) {}
+
+  void post(Task task) const { mailbox_->post(std::move(task)); }
+
+ private:
+  std::shared_ptr<Mailbox> mailbox_;
+};
+
+/// The base of every actor. All of an actor's code runs in its own turns, one at a time, so it needs no locks;
+/// it must not block. What is protected here may be used from `start` on, and not in a constructor.
+///
+/// A handler that throws `Error` answers the request that it was handling with it. Any other exception, and
+/// an `Error` that answers nothing, ends the actor; a supervised one is restarted.
+class Actor {
+ public:
+  Actor() = default;
+  Actor(const Actor&) = delete;
+  Actor& operator=(const Actor&) = delete;
+  virtual ~Actor() = default;
+
+ protected:
+  /// The first turn. Handlers are registered here.
+  virtual void start() = 0;
+  /// An actor that was passed to `monitor` has ended, or its node is lost.
+  virtual void on_down(const Address& /*peer*/) {}
+  /// An actor has a role that was passed to `watch`. It is monitored from now on.
+  virtual void on_joined(const Member& /*member*/) {}
+
+  /// Handles the messages of the type whose reader `handler` takes.
+  template <class Self, class Reader>
+  void on(void (Self::*handler)(Reader)) {
+    using Type = Reader::Reads;
+    handle(capnp::typeId<Type>(), [self = static_cast<Self*>(this), handler](const Message& received) {
+      (self->*handler)(received.as<Type>());
+    });
+  }
+
+  /// The message being handled. Copy it to reply later, or to pass it on.
+  const Message& message() const;
+
+  /// Order holds for one sender, receiver and flow; control messages may overtake. A message is dropped if its
+  /// receiver is gone, or if it is in the data lane and finds a queue full.
+  void send(const Address& receiver, Message outgoing);
+  void send(const Address& receiver, Message outgoing, const Flow& flow) {
+    outgoing.flow = flow;
+    send(receiver, std::move(outgoing));
+  }
+
+  /// Sends `question`, and calls `done` exactly once: with the reply, which is valid during that call, or with
+  /// an error if the receiver refuses, is gone or full, or has not replied within `deadline`.
+  template <class Reply>
+  void request(const Address& receiver, Message question, Duration deadline,
+               std::invocable<Result<typename Reply::Reader>> auto done) {
+    ask(receiver, std::move(question), deadline, capnp::typeId<Reply>(),
+        [done = std::move(done)](const Result<Message>& answer) mutable {
+          done(answer.transform([](const Message& received) { return received.as<Reply>(); }));
+        });
+  }
+
+  /// Does nothing if `question` was not a request.
+  void reply(const Message& question, Message answer);
+  void reply(Message answer) { reply(message(), std::move(answer)); }
+
+  /// Asks `publisher` for its events of this type. See `Subscribe` in runtime.capnp.
+  template <class Event>
+  void subscribe(const Address& publisher, bool lossless = false) {
+    send(publisher, Message::of<wire::Subscribe>([&](auto out) {
+           out.setType(capnp::typeId<Event>());
+           out.setLossless(lossless);
+         }));
+  }
+
+  /// Sends `event` to all that have subscribed to its type.
+  void publish(const Message& event);
+  /// What a new subscriber to events of `type` gets first, if anything.
+  virtual std::optional<Message> present_state(uint64_t /*type*/) { return std::nullopt; }
+
+  void monitor(const Address& peer);
+  /// Calls `on_joined` for each actor that has this role, now or later.
+  void watch(std::string_view role);
+  /// The actors that have this role now, by name.
+  std::vector<Member> members(std::string_view role) const;
+
+  void after(Duration delay, Task task);
+  Door door() const;
+
+  /// The new actor lives on this node, until it quits.
+  Address spawn(std::unique_ptr<Actor> actor, Member member = {});
+  /// Ends this actor when the present handler returns.
+  void quit();
+
+  const Address& self() const;
+  /// Empty unless it was spawned as a member.
+  const std::string& name() const;
+  Time now() const;
+  /// The calendar's time. In a simulation it is virtual too.
+  std::chrono::system_clock::time_point date() const;
+  /// Repeats with the seed in a simulation.
+  uint64_t random();
+
+ private:
+  friend class Cell;
+
+  void handle(uint64_t type, std::function<void(const Message&)> handler);
+  void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+           std::move_only_function<void(const Result<Message>&)> done);
+
+  Cell* cell_ = nullptr;
+};
+
+}  // namespace reprise

@@ -1,0 +1,190 @@
+#include "actors/runtime/cell.hpp"
+
+#include <fmt/format.h>
+
+#include "actors/runtime/runtime.hpp"
+#include "schema/log.hpp"
+
+namespace reprise {
+
+Cell::Cell(Runtime& runtime, std::unique_ptr<Actor> actor, Member member, uint64_t seed)
+    : runtime_(runtime), actor_(std::move(actor)), member_(std::move(member)), seed_(seed) {
+  actor_->cell_ = this;
+  mailbox_->post([this] { actor_->start(); });
+}
+
+Runnable::Next Cell::run_turn() {
+  if (!actor_) return Next::end;
+  try {
+    const bool more = work();
+    if (!quitting_) {
+      if (const auto due = timers_.sooner_alarm()) mailbox_->set_alarm(*due);
+      return more ? Next::again : Next::sleep;
+    }
+  } catch (const std::exception& failure) {
+    log::error("{} failed: {}", member_.name.empty() ? "an actor" : member_.name, in_quotes(failure.what()));
+  }
+  end();
+  return Next::end;
+}
+
+bool Cell::work() {
+  if (!timers_.empty()) {
+    // Timers that these set wait for the next turn, even on a clock that stands still.
+    const Time now = runtime_.scheduler().now();
+    for (size_t fired = 0; fired < limits::messages_per_turn && !quitting_; ++fired) {
+      std::optional<Task> task = timers_.take_due(now);
+      if (!task) break;
+      (*task)();
+    }
+  }
+  for (size_t handled = 0; handled < limits::messages_per_turn && !quitting_; ++handled) {
+    std::optional<Mailbox::Letter> letter = mailbox_->take();
+    if (!letter) return false;
+    if (const auto* message = std::get_if<Message>(&*letter)) {
+      receive(*message);
+    } else {
+      std::get<Task>(*letter)();
+    }
+  }
+  return true;
+}
+
+void Cell::receive(const Message& message) {
+  current_ = &message;
+  if (message.reply_to != 0) {
+    answer(message.reply_to, message);
+  } else if (message.is<wire::Down>()) {
+    lose(message.sender);
+  } else if (message.is<wire::Joined>()) {
+    const auto joined = message.as<wire::Joined>();
+    monitor(message.sender);
+    actor_->on_joined({joined.getRole(), joined.getName(), joined.getModel(), message.sender});
+  } else if (message.is<wire::Subscribe>()) {
+    add_subscriber(message.sender, message.as<wire::Subscribe>());
+  } else {
+    dispatch(message);
+  }
+  current_ = nullptr;
+}
+
+void Cell::dispatch(const Message& message) {
+  const auto handler = handlers_.find(message.type());
+  if (handler == handlers_.end()) {
+    const auto complaint = fmt::format("the actor has no handler for messages of type {:#x}", message.type());
+    log::debug("{}: {}", member_.name, complaint);
+    return reply(message, Message::of(Error::invalid(complaint)));
+  }
+  try {
+    handler->second(message);
+  } catch (const Error& error) {
+    if (message.request == 0) throw;
+    reply(message, Message::of(error));
+  }
+}
+
+const Message& Cell::current_message() const {
+  ensure(current_ != nullptr, "message() is called while a message is handled");
+  return *current_;
+}
+
+void Cell::send(const Address& receiver, Message message) {
+  message.sender = member_.address;
+  runtime_.send(receiver, std::move(message));
+}
+
+void Cell::ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+               ReplyHandler done) {
+  const uint64_t number = ++last_request_;
+  const Timers::Id timer = after(deadline, [this, number, deadline] {
+    const auto complaint = fmt::format("no reply within {:g} s", Seconds(deadline).count());
+    answer(number, std::unexpected(Error(Remedy::back_off, complaint, "timeout")));
+  });
+  requests_.emplace(number, Request{receiver, reply_type, timer, std::move(done)});
+  track(receiver);
+  question.request = number;
+  question.reply_to = 0;
+  send(receiver, std::move(question));
+}
+
+void Cell::reply(const Message& question, Message answer) {
+  if (question.request == 0) return;
+  answer.sender = member_.address;
+  runtime_.reply(question, std::move(answer));
+}
+
+void Cell::answer(uint64_t request, const Result<Message>& outcome) {
+  auto node = requests_.extract(request);
+  if (!node) return;  // Its deadline has passed.
+  Request& waiting = node.mapped();
+  timers_.cancel(waiting.deadline);
+  if (!outcome || outcome->type() == waiting.reply_type) {
+    waiting.done(outcome);
+  } else if (outcome->is<wire::Error>()) {
+    waiting.done(std::unexpected(wire::read(outcome->as<wire::Error>())));
+  } else {
+    waiting.done(std::unexpected(Error(Remedy::report_bug, "the reply has an unexpected type")));
+  }
+}
+
+void Cell::add_subscriber(const Address& subscriber, wire::Subscribe::Reader subscription) {
+  const Lane lane = subscription.getLossless() ? Lane::control : Lane::data;
+  // Before the subscriber is listed, since making the state may publish what was pending.
+  std::optional<Message> state = actor_->present_state(subscription.getType());
+  subscribers_[subscription.getType()][subscriber] = lane;
+  track(subscriber);
+  if (state) {
+    state->lane = lane;
+    send(subscriber, *std::move(state));
+  }
+}
+
+void Cell::publish(const Message& event) {
+  for (const auto& [subscriber, lane] : subscribers_[event.type()]) {
+    Message copy = event;
+    copy.lane = lane;
+    send(subscriber, std::move(copy));
+  }
+}
+
+void Cell::monitor(const Address& peer) {
+  track(peer) = true;
+}
+
+bool& Cell::track(const Address& peer) {
+  const auto [entry, is_new] = tracked_.try_emplace(peer, false);
+  if (is_new) runtime_.monitor(peer, member_.address);
+  return entry->second;
+}
+
+void Cell::lose(const Address& peer) {
+  const auto tracked = tracked_.extract(peer);
+  if (!tracked) return;
+  for (auto& [type, subscribers] : subscribers_) subscribers.erase(peer);
+
+  std::vector<uint64_t> unanswered;
+  for (const auto& [number, request] : requests_) {
+    if (request.receiver == peer) unanswered.push_back(number);
+  }
+  for (const uint64_t number : unanswered) {
+    answer(number, std::unexpected(Error::unavailable("the actor that was asked has ended or cannot be reached")));
+  }
+  if (tracked.mapped()) actor_->on_down(peer);
+}
+
+Timers::Id Cell::after(Duration delay, Task task) {
+  const Time now = runtime_.scheduler().now();
+  return timers_.set(now + std::min(delay, Time::max() - now), std::move(task));
+}
+
+void Cell::end() {
+  mailbox_->close();
+  requests_.clear();
+  timers_ = {};
+  handlers_.clear();
+  actor_.reset();
+  for (const auto& [peer, wanted] : tracked_) runtime_.demonitor(peer, member_.address);
+  runtime_.retire(member_.address);
+}
+
+}  // namespace reprise

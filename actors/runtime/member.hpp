@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "schema/ids.hpp"
+
+namespace reprise {
+
+/// An actor that others can find.
+struct Member {
+  /// Its type, such as `worker`.
+  std::string role;
+  /// Its place, such as `a/worker-0`. An actor that is restarted keeps its name and gets a new address.
+  std::string name;
+  /// The model that it serves, if it serves one.
+  std::string model;
+  Address address;
+};
+
+namespace role {
+inline constexpr std::string_view gateway = "gateway";
+inline constexpr std::string_view router = "router";
+inline constexpr std::string_view worker = "worker";
+}  // namespace role
+
+}  // namespace reprise

@@ -1,0 +1,30 @@
+# CAF has no pkg-config file. Its headers count as system headers, so that our warnings pass them over.
+caf_prefix = get_option('caf_prefix')
+if caf_prefix == ''
+  caf = cpp.find_library('caf_core', has_headers: 'caf/actor_system.hpp')
+else
+  caf = declare_dependency(
+    compile_args: ['-isystem' + caf_prefix / 'include'],
+    # Debian built it against a newer glibc than the compiler's sysroot holds; the system's has the symbols.
+    link_args: ['-Wl,--allow-shlib-undefined'],
+    dependencies: cpp.find_library('caf_core', dirs: caf_prefix / 'lib'),
+  )
+endif
+
+runtime = declare_dependency(
+  dependencies: protocol,
+  link_with: static_library(
+    'runtime',
+    files(
+      'actor.cpp',
+      'cell.cpp',
+      'mailbox.cpp',
+      'message.cpp',
+      'registry.cpp',
+      'runtime.cpp',
+      'scheduler.cpp',
+      'supervisor.cpp',
+    ),
+    dependencies: [protocol, caf],
+  ),
+)

@@ -1,0 +1,32 @@
+#include "actors/runtime/registry.hpp"
+
+#include <algorithm>
+
+namespace reprise {
+
+std::vector<Address> Registry::add(const Member& member) {
+  members_.insert_or_assign(member.address, member);
+  const auto found = watchers_.find(member.role);
+  if (found == watchers_.end()) return {};
+  return {found->second.begin(), found->second.end()};
+}
+
+void Registry::watch(std::string_view role, const Address& watcher) {
+  watchers_[std::string(role)].insert(watcher);
+}
+
+void Registry::remove(const Address& actor) {
+  members_.erase(actor);
+  for (auto& [role, watchers] : watchers_) watchers.erase(actor);
+}
+
+std::vector<Member> Registry::members(std::string_view role) const {
+  std::vector<Member> found;
+  for (const auto& [address, member] : members_) {
+    if (member.role == role) found.push_back(member);
+  }
+  std::ranges::stable_sort(found, {}, &Member::name);
+  return found;
+}
+
+}  // namespace reprise

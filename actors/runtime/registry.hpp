@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "actors/runtime/member.hpp"
+
+namespace reprise {
+
+/// Which actors have which roles, and who wants to hear of each new one.
+class Registry {
+ public:
+  /// Returns the watchers to tell.
+  std::vector<Address> add(const Member& member);
+  void watch(std::string_view role, const Address& watcher);
+  /// Forgets an actor, as a member and as a watcher.
+  void remove(const Address& actor);
+
+  /// Sorted by name.
+  std::vector<Member> members(std::string_view role) const;
+
+ private:
+  std::map<Address, Member> members_;
+  std::map<std::string, std::set<Address>, std::less<>> watchers_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,131 @@
+#include "actors/runtime/runtime.hpp"
+
+#include <utility>
+
+#include "actors/runtime/cell.hpp"
+
+namespace reprise {
+
+Runtime::Runtime(Scheduler& scheduler, uint64_t seed)
+    : scheduler_(scheduler), node_(NodeId{stable_hash("node", seed) | 1}) {}
+
+Runtime::~Runtime() {
+  std::unique_lock lock(mutex_);
+  closing_ = true;
+  for (const auto& [address, resident] : residents_) {
+    resident.mailbox->post([cell = resident.cell] { cell->quit(); });
+  }
+  if (auto* simulation = dynamic_cast<SimulatedScheduler*>(&scheduler_)) {
+    lock.unlock();
+    simulation->run_until([this] { return population() == 0; }, {});
+  } else {
+    emptied_.wait(lock, [this] { return alive_ == 0; });
+  }
+}
+
+Address Runtime::spawn(std::unique_ptr<Actor> actor, Member member) {
+  std::unique_lock lock(mutex_);
+  member.address = {node_, ++last_actor_};
+  if (closing_) return member.address;
+
+  const uint64_t seed = stable_hash(member.address.actor, std::to_underlying(node_));
+  const auto cell = std::make_shared<Cell>(*this, std::move(actor), member, seed);
+  residents_.emplace(member.address, Resident{cell.get(), cell->mailbox()});
+  ++alive_;
+  const auto watchers = member.role.empty() ? std::vector<Address>() : registry_.add(member);
+  lock.unlock();
+
+  for (const Address& watcher : watchers) introduce(member, watcher);
+  cell->mailbox()->open(scheduler_.launch(cell));
+  return member.address;
+}
+
+void Runtime::stop(const Address& actor) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = residents_.find(actor);
+  if (found != residents_.end()) found->second.mailbox->post([cell = found->second.cell] { cell->quit(); });
+}
+
+void Runtime::retire(const Address& actor) {
+  std::unique_lock lock(mutex_);
+  const auto resident = residents_.extract(actor);
+  registry_.remove(actor);
+  lock.unlock();
+
+  for (const Address& watcher : resident.mapped().watchers) tell_down(actor, watcher);
+
+  lock.lock();
+  if (--alive_ == 0) emptied_.notify_all();
+}
+
+void Runtime::send(const Address& receiver, Message message) {
+  std::unique_lock lock(mutex_);
+  const auto found = residents_.find(receiver);
+  if (found == residents_.end()) return;  // A request is failed by its sender's monitor.
+  const std::shared_ptr<Mailbox> mailbox = found->second.mailbox;
+  lock.unlock();
+
+  if (mailbox->post(message) == Mailbox::Receipt::full && message.request != 0) {
+    reply(message, Message::of(Error::overloaded("the actor's mailbox is full; try again shortly")));
+  }
+}
+
+void Runtime::reply(const Message& question, Message answer) {
+  // Replies are bounded by requests. As control messages they also stay ahead of their sender's `Down`.
+  answer.lane = Lane::control;
+  answer.flow = question.flow;
+  answer.request = 0;
+  answer.reply_to = question.request;
+  send(question.sender, std::move(answer));
+}
+
+void Runtime::monitor(const Address& target, const Address& watcher) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = residents_.find(target); found != residents_.end()) {
+    found->second.watchers.insert(watcher);
+    return;
+  }
+  lock.unlock();
+  tell_down(target, watcher);
+}
+
+void Runtime::demonitor(const Address& target, const Address& watcher) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = residents_.find(target); found != residents_.end()) found->second.watchers.erase(watcher);
+}
+
+void Runtime::watch(std::string_view role, const Address& watcher) {
+  std::unique_lock lock(mutex_);
+  registry_.watch(role, watcher);
+  const std::vector<Member> present = registry_.members(role);
+  lock.unlock();
+  for (const Member& member : present) introduce(member, watcher);
+}
+
+std::vector<Member> Runtime::members(std::string_view role) const {
+  const std::scoped_lock lock(mutex_);
+  return registry_.members(role);
+}
+
+size_t Runtime::population() const {
+  const std::scoped_lock lock(mutex_);
+  return alive_;
+}
+
+void Runtime::introduce(const Member& member, const Address& watcher) {
+  Message joined = Message::of<wire::Joined>([&](auto out) {
+    out.setRole(wire::text(member.role));
+    out.setName(wire::text(member.name));
+    out.setModel(wire::text(member.model));
+  });
+  joined.sender = member.address;
+  send(watcher, std::move(joined));
+}
+
+void Runtime::tell_down(const Address& target, const Address& watcher) {
+  Message down = Message::of<wire::Down>();
+  down.sender = target;
+  send(watcher, std::move(down));
+}
+
+}  // namespace reprise

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "actors/runtime/actor.hpp"
+#include "actors/runtime/registry.hpp"
+#include "actors/runtime/scheduler.hpp"
+
+namespace reprise {
+
+/// One node's actors: it starts them, carries their messages, and tells of their ends. Thread-safe.
+class Runtime {
+ public:
+  /// The node's id and all of its actors' random numbers derive from `seed`.
+  Runtime(Scheduler& scheduler, uint64_t seed);
+  /// Ends every actor, and waits for that.
+  ~Runtime();
+
+  Scheduler& scheduler() { return scheduler_; }
+  NodeId node() const { return node_; }
+
+  /// An actor whose `member` has a role can be found by it. The member's address is filled in.
+  Address spawn(std::unique_ptr<Actor> actor, Member member = {});
+  /// Ends an actor before its next data message.
+  void stop(const Address& actor);
+
+  void send(const Address& receiver, Message message);
+  void reply(const Message& question, Message answer);
+
+  /// `watcher` gets one `Down` when `target` ends: at once, if it has.
+  void monitor(const Address& target, const Address& watcher);
+  void demonitor(const Address& target, const Address& watcher);
+
+  /// `watcher` gets a `Joined` from each actor that has `role`, now or later.
+  void watch(std::string_view role, const Address& watcher);
+  std::vector<Member> members(std::string_view role) const;
+
+  /// How many actors are alive.
+  size_t population() const;
+
+ private:
+  friend class Cell;
+
+  struct Resident {
+    /// Used only by tasks in its own mailbox, which are dropped when it ends.
+    Cell* cell = nullptr;
+    std::shared_ptr<Mailbox> mailbox;
+    std::set<Address> watchers;
+  };
+
+  void retire(const Address& actor);
+  void introduce(const Member& member, const Address& watcher);
+  void tell_down(const Address& target, const Address& watcher);
+
+  Scheduler& scheduler_;
+  NodeId node_;
+
+  mutable std::mutex mutex_;
+  std::unordered_map<Address, Resident> residents_;
+  Registry registry_;
+  uint64_t last_actor_ = 0;
+  /// Counts actors until the last of their code has run, which is later than they leave `residents_`.
+  size_t alive_ = 0;
+  bool closing_ = false;
+  std::condition_variable emptied_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,151 @@
+#include "actors/runtime/scheduler.hpp"
+
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/allowed_unsafe_message_type.hpp>
+#include <caf/event_based_actor.hpp>
+#include <caf/scheduler/test_coordinator.hpp>
+#include <caf/send.hpp>
+#include <caf/timeout_definition.hpp>
+
+#include <random>
+#include <utility>
+
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(std::function<void()>)
+
+namespace reprise {
+namespace {
+
+using WakeAtom = caf::atom_constant<caf::atom("wake")>;
+
+/// The CAF actor around a `Runnable`. CAF's mailbox is unbounded and unfair, so it carries only wake-ups.
+class Shell : public caf::event_based_actor {
+ public:
+  Shell(caf::actor_config& config, std::shared_ptr<Runnable> runnable)
+      : caf::event_based_actor(config), runnable_(std::move(runnable)) {}
+
+  caf::behavior make_behavior() override {
+    return {[this](WakeAtom) { take_turn(); }};
+  }
+
+  /// CAF would drop an alarm that it did not set itself.
+  caf::invoke_message_result consume(caf::mailbox_element& element) override {
+    if (!element.content().match_elements<caf::timeout_msg>()) return caf::event_based_actor::consume(element);
+    take_turn();
+    return caf::invoke_message_result::consumed;
+  }
+
+  void on_exit() override { runnable_.reset(); }
+
+ private:
+  void take_turn() {
+    const Runnable::Next next = runnable_->run_turn();
+    if (next == Runnable::Next::again) send(this, WakeAtom::value);
+    if (next == Runnable::Next::end) quit();
+  }
+
+  std::shared_ptr<Runnable> runnable_;
+};
+
+class ShellWaker : public Waker {
+ public:
+  explicit ShellWaker(caf::actor shell) : shell_(std::move(shell)) {}
+
+  void wake() override { caf::anon_send(shell_, WakeAtom::value); }
+
+  void wake_at(Time due) override {
+    auto* actor = caf::actor_cast<caf::abstract_actor*>(shell_);
+    actor->home_system().clock().set_ordinary_timeout(due, actor, WakeAtom::value, 0);
+  }
+
+ private:
+  caf::actor shell_;
+};
+
+/// Runs what `Scheduler::after` was given.
+class Timekeeper : public caf::event_based_actor {
+ public:
+  using caf::event_based_actor::event_based_actor;
+
+  caf::behavior make_behavior() override {
+    return {[](const std::function<void()>& action) { action(); }};
+  }
+};
+
+struct Config : caf::actor_system_config {
+  Config(caf::atom_value policy, unsigned threads) {
+    set("scheduler.policy", policy);
+    set("scheduler.max-threads", threads);
+    set("scheduler.max-throughput", 1);  // A turn is a batch of messages already.
+  }
+};
+
+}  // namespace
+
+struct Scheduler::System {
+  System(caf::atom_value policy, unsigned threads) : config(policy, threads) {}
+
+  caf::scheduler::test_coordinator* simulation() {
+    return dynamic_cast<caf::scheduler::test_coordinator*>(&actors.scheduler());
+  }
+
+  Config config;
+  caf::actor_system actors{config};
+  caf::actor timekeeper = actors.spawn<Timekeeper, caf::hidden>();
+  std::mt19937_64 interleaving;
+};
+
+// Work stealing polls, which costs 2% of a core when idle; sharing sleeps.
+Scheduler::Scheduler(unsigned threads) : Scheduler(std::make_unique<System>(caf::atom("sharing"), threads)) {}
+
+Scheduler::Scheduler(std::unique_ptr<System> system) : system_(std::move(system)) {}
+
+Scheduler::~Scheduler() {
+  caf::anon_send_exit(system_->timekeeper, caf::exit_reason::user_shutdown);
+  if (auto* simulation = system_->simulation()) simulation->run();
+  system_->actors.await_all_actors_done();
+  system_->actors.clock().cancel_all();
+}
+
+Time Scheduler::now() const {
+  return system_->actors.clock().now();
+}
+
+std::unique_ptr<Waker> Scheduler::launch(std::shared_ptr<Runnable> runnable) {
+  return std::make_unique<ShellWaker>(system_->actors.spawn<Shell, caf::lazy_init>(std::move(runnable)));
+}
+
+void Scheduler::after(Duration delay, std::function<void()> action) {
+  system_->actors.clock().schedule_message(
+      now() + delay, caf::actor_cast<caf::strong_actor_ptr>(system_->timekeeper),
+      caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(action)));
+}
+
+SimulatedScheduler::SimulatedScheduler(uint64_t seed)
+    : Scheduler(std::make_unique<System>(caf::atom("testing"), 1)) {
+  system().interleaving.seed(seed);
+}
+
+bool SimulatedScheduler::run_until(const std::function<bool()>& done, Duration patience) {
+  caf::scheduler::test_coordinator& simulation = *system().simulation();
+  caf::detail::test_actor_clock& clock = simulation.clock();
+  const Time deadline = now() + patience;
+  while (!done()) {
+    if (simulation.has_job()) {
+      std::swap(simulation.jobs.front(), simulation.jobs[system().interleaving() % simulation.jobs.size()]);
+      simulation.run_once();
+    } else if (clock.has_pending_timeout() && clock.schedule().begin()->first <= deadline) {
+      clock.trigger_timeout();
+    } else {
+      clock.current_time = deadline;
+      return false;
+    }
+  }
+  return true;
+}
+
+void SimulatedScheduler::run_for(Duration span) {
+  run_until([] { return false; }, span);
+}
+
+}  // namespace reprise

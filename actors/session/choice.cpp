@@ -1,0 +1,67 @@
+#include "actors/session/choice.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "schema/error.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+Choice::Choice(std::shared_ptr<const Job> prompt, uint32_t index, const Tokenizer& tokenizer,
+               std::vector<std::string> stop, bool is_chat)
+    : prompt_(std::move(prompt)),
+      tokenizer_(&tokenizer),
+      attempt_{prompt_->id.call, index, 0},
+      text_(std::move(stop)),
+      strip_space_(is_chat && tokenizer.strips_leading_space()) {}
+
+Job Choice::job() {
+  Job job = *prompt_;
+  job.id = attempt_;
+  job.tokens.insert(job.tokens.end(), generated_.begin(), generated_.end());
+  if (attempt_.choice > 0) job.sampling.seed = stable_hash(attempt_.choice, job.sampling.seed);
+  job.credit_tokens = credit_ = generated() + limits::credit_tokens;
+  return job;
+}
+
+bool Choice::top_up_credit() {
+  if (credit_ > generated() + limits::credit_tokens / 2) return false;
+  credit_ = generated() + limits::credit_tokens;
+  return true;
+}
+
+std::optional<Delta> Choice::accept(const Progress& progress) {
+  ensure(progress.id == attempt_ && progress.position == generated(), "progress follows on from the last");
+  if (generated_.empty()) cached_tokens_ = progress.cached_tokens;
+
+  Delta delta{.choice = attempt_.choice, .finish = progress.finish};
+  for (const SampledToken& sampled : progress.tokens) {
+    if (!text_.stopped()) append(sampled, delta);
+  }
+  if (delta.finish != Finish::none) delta.text += text_.finish();
+  if (text_.stopped()) delta.finish = Finish::stop;
+  finished_ = delta.finish != Finish::none;
+  if (delta.text.empty() && delta.logprobs.empty() && !finished_) return std::nullopt;
+  return delta;
+}
+
+void Choice::append(const SampledToken& sampled, Delta& delta) {
+  generated_.push_back(sampled.token);
+  if (std::ranges::contains(prompt_->stop_tokens, sampled.token)) return;
+
+  if (prompt_->sampling.top_logprobs) {
+    TokenReport& report = delta.logprobs.emplace_back(odds(sampled.token, sampled.logprob));
+    for (const Logprob& top : sampled.top) report.top.push_back(odds(top.token, top.logprob));
+  }
+  if (tokenizer_->is_control(sampled.token)) return;
+  std::string_view bytes = tokenizer_->bytes(sampled.token);
+  if (std::exchange(strip_space_, false) && bytes.starts_with(' ')) bytes.remove_prefix(1);
+  delta.text += text_.push(bytes);
+}
+
+TokenOdds Choice::odds(Token token, float logprob) const {
+  return {std::string(tokenizer_->bytes(token)), logprob};
+}
+
+}  // namespace reprise

@@ -1,0 +1,43 @@
+#include "actors/session/history.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "schema/error.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+History::History(std::shared_ptr<const TextModel> model) : model_(std::move(model)), encoder_(model_->tokenizer) {}
+
+Usage History::advance(const Call& call, std::chrono::system_clock::time_point date) {
+  EncodedPrompt encoded = encode(call.prompt, date);
+  if (encoded.tokens.empty()) throw Error::invalid("the prompt is empty", "prompt");
+
+  const BlockKey root = root_key(call.cache_scope, call.cache_salt);
+  const auto shared_tokens = std::ranges::mismatch(tokens_, encoded.tokens).in1 - tokens_.begin();
+  const size_t kept_keys = root == root_ ? shared_tokens / limits::block_tokens : 0;
+  root_ = root;
+  tokens_ = std::move(encoded.tokens);
+  keys_.resize(kept_keys);
+  extend_keys(keys_, root_, tokens_, limits::block_tokens);
+  return {.prompt_tokens = static_cast<uint32_t>(tokens_.size()),
+          .tokenized_bytes = static_cast<uint32_t>(encoded.tokenized_bytes),
+          .hashed_blocks = static_cast<uint32_t>(keys_.size() - kept_keys)};
+}
+
+EncodedPrompt History::encode(const Prompt& prompt, std::chrono::system_clock::time_point date) {
+  if (const auto* tokens = std::get_if<Tokens>(&prompt)) return {.tokens = *tokens};
+  // Bare text is the caller's own rendering, so the control tokens in it are meant.
+  if (const auto* text = std::get_if<std::string>(&prompt)) return encoder_.encode({*text}, Framing::model);
+  if (!model_->chat_template) {
+    throw Error::invalid(fmt::format("{} has no chat template; use /v1/completions, or an instruction-tuned model",
+                                     in_quotes(model_->name)),
+                         "messages");
+  }
+  return encoder_.encode(model_->chat_template->render(std::get<Chat>(prompt), date), Framing::none);
+}
+
+}  // namespace reprise

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "actors/text/text_model.hpp"
+#include "actors/text/tokenizer/prompt_encoder.hpp"
+#include "schema/block_key.hpp"
+#include "schema/call.hpp"
+
+namespace reprise {
+
+/// A session's last prompt, as tokens and block keys. Each new prompt costs only what differs from it.
+class History {
+ public:
+  explicit History(std::shared_ptr<const TextModel> model);
+
+  /// Makes the call's prompt the last one, and reports its size and how much of it was new. `date` is for the
+  /// chat template. Throws an `Error` if the model cannot take the prompt.
+  Usage advance(const Call& call, std::chrono::system_clock::time_point date);
+
+  const Tokens& tokens() const { return tokens_; }
+  const BlockKey& root() const { return root_; }
+  const std::vector<BlockKey>& keys() const { return keys_; }
+
+ private:
+  EncodedPrompt encode(const Prompt& prompt, std::chrono::system_clock::time_point date);
+
+  std::shared_ptr<const TextModel> model_;
+  PromptEncoder encoder_;
+  Tokens tokens_;
+  BlockKey root_;
+  std::vector<BlockKey> keys_;
+};
+
+}  // namespace reprise

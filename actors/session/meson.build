@@ -1,0 +1,9 @@
+session = declare_dependency(
+  dependencies: [runtime, text],
+  link_with: static_library(
+    'session',
+    files('choice.cpp', 'history.cpp', 'open_call.cpp', 'session.cpp'),
+    dependencies: [runtime, text],
+    override_options: one_unit,
+  ),
+)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "actors/session/choice.hpp"
+#include "actors/session/history.hpp"
+#include "schema/time.hpp"
+
+namespace reprise {
+
+/// A choice, and where its present attempt is.
+struct Placement {
+  Choice choice;
+  Address router;
+  /// Empty until the router or the worker says.
+  Address worker;
+  /// The workers that were lost since the last token, and how many attempts that makes.
+  std::vector<Address> lost_workers;
+  uint32_t fruitless_attempts = 0;
+};
+
+/// A call that a session has accepted and not yet ended.
+struct OpenCall {
+  /// Encodes the prompt into `history`. Throws an `Error` if the call cannot be served.
+  OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model, History& history,
+           std::chrono::system_clock::time_point date);
+
+  bool finished() const;
+  bool reader_keeps_up() const;
+  Usage final_usage() const;
+
+  Address caller;
+  Flow flow;
+  Usage usage;
+  std::vector<Placement> placements;
+  uint32_t sent_deltas = 0;
+  uint32_t consumed_deltas = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,230 @@
+#include "actors/session/session.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "actors/session/open_call.hpp"
+#include "schema/job_wire.hpp"
+#include "schema/recent_set.hpp"
+
+namespace reprise {
+namespace {
+
+using namespace std::chrono_literals;
+
+class Session : public Actor {
+ public:
+  Session(std::shared_ptr<const TextModel> model, const Address& owner)
+      : model_(std::move(model)), owner_(owner), history_(model_) {}
+
+ private:
+  void start() override {
+    on(&Session::on_submit);
+    on(&Session::on_consumed);
+    on(&Session::on_abandon);
+    on(&Session::on_close);
+    on(&Session::on_progress);
+    on(&Session::on_rejected);
+    monitor(owner_);
+  }
+
+  void on_submit(wire::Submit::Reader submit) {
+    const CallId id{submit.getCall()};
+    if (abandoned_.contains(id) || calls_.contains(id)) throw Error::invalid("the call's id has been used");
+    Call call = wire::read(submit);
+    call.flow = message().flow;
+    OpenCall& open = calls_.try_emplace(id, id, call, self(), *model_, history_, date()).first->second;
+    open.caller = message().sender;
+    monitor(open.caller);
+    reply(Message::of<wire::Done>());
+    for (uint32_t choice = 0; choice < call.generation.choices; ++choice) route({id, choice, 0}, now());
+  }
+
+  void on_consumed(wire::Consumed::Reader consumed) {
+    const auto found = calls_.find(CallId{consumed.getCall()});
+    if (found == calls_.end()) return;
+    found->second.consumed_deltas = consumed.getDeltas();
+    for (Placement& placement : found->second.placements) top_up(found->second, placement);
+  }
+
+  void on_abandon(wire::Abandon::Reader abandon) {
+    const CallId id{abandon.getCall()};
+    calls_.contains(id) ? drop(id) : abandoned_.insert(id);
+  }
+
+  /// Routers and workers monitor their sessions, so ending is enough to cancel every job.
+  void on_close(wire::Close::Reader /*close*/) { quit(); }
+
+  void on_progress(wire::Progress::Reader reader) {
+    const Progress progress = wire::read(reader);
+    Placement* placement = current(progress.id);
+    if (placement == nullptr) return cancel(progress.id, message().sender);
+    place(*placement, message().sender);
+    if (progress.position != placement->choice.generated()) {
+      return retry(progress.id, Error::unavailable("some of the worker's tokens were lost on the way"));
+    }
+    placement->fruitless_attempts = 0;
+    placement->lost_workers.clear();
+
+    const CallId id = progress.id.call;
+    OpenCall& call = calls_.at(id);
+    if (const std::optional<Delta> delta = placement->choice.accept(progress)) {
+      send(call.caller, Message::of<wire::Delta>([&](auto out) { wire::write(out, id, *delta); }), call.flow);
+      ++call.sent_deltas;
+    }
+    if (!placement->choice.finished()) return top_up(call, *placement);
+
+    if (progress.finish == Finish::none) cancel(progress.id, placement->worker);  // A stop string ended it.
+    if (progress.id.choice == 0) call.usage.worker = reader.getWorker();
+    if (call.finished()) end(id, call.final_usage());
+  }
+
+  void on_rejected(wire::Rejected::Reader rejected) {
+    const AttemptId id = wire::read(rejected.getId());
+    if (current(id) != nullptr) fail(id, wire::read(rejected.getError()));
+  }
+
+  void on_down(const Address& peer) override {
+    if (peer == owner_) return quit();
+    std::vector<CallId> orphaned;
+    std::vector<AttemptId> stranded;
+    for (const auto& [id, call] : calls_) {
+      if (call.caller == peer) orphaned.push_back(id);
+      for (const Placement& placement : call.placements) {
+        if (placement.worker == peer) stranded.push_back(placement.choice.attempt());
+      }
+    }
+    for (const CallId id : orphaned) drop(id);
+    for (const AttemptId& id : stranded) {
+      if (current(id) != nullptr) retry(id, Error::unavailable("the worker was lost"));
+    }
+  }
+
+  /// The placement of an attempt that is still wanted, or null.
+  Placement* current(const AttemptId& id) {
+    const auto found = calls_.find(id.call);
+    if (found == calls_.end() || id.choice >= found->second.placements.size()) return nullptr;
+    Placement& placement = found->second.placements[id.choice];
+    return placement.choice.attempt() == id && !placement.choice.finished() ? &placement : nullptr;
+  }
+
+  /// Rendezvous hashing: all sessions of a flow pick the same router, so the flow is accounted in one place.
+  std::optional<Address> router_for(const Flow& flow) const {
+    const std::vector<Member> routers = members(role::router);
+    if (routers.empty()) return std::nullopt;
+    const auto score = [&](const Member& router) { return stable_hash(router.name, flow.id ^ flow.tenant); };
+    return std::ranges::max_element(routers, {}, score)->address;
+  }
+
+  void route(const AttemptId& id, Time since) {
+    Placement* placement = current(id);
+    if (placement == nullptr) return;
+    const Flow flow = calls_.at(id.call).flow;
+    const std::optional<Address> router = router_for(flow);
+    if (!router) {
+      if (now() - since >= limits::wait_for_member) return end(id.call, std::unexpected(no_router()));
+      return after(retry_pause, [this, id, since] { route(id, since); });
+    }
+
+    placement->router = *router;
+    Message generate = Message::of<wire::Generate>([&](auto out) {
+      wire::write(out, placement->choice.job());
+      out.setModel(wire::text(model_->name));
+      wire::write_list(out.initAvoid(placement->lost_workers.size()), placement->lost_workers, wire::writer);
+    });
+    generate.flow = flow;
+    request<wire::Assigned>(*router, std::move(generate), limits::queue_wait + 1min,
+                            [this, id](const Result<wire::Assigned::Reader>& assigned) { on_routed(id, assigned); });
+  }
+
+  void on_routed(const AttemptId& id, const Result<wire::Assigned::Reader>& assigned) {
+    Placement* placement = current(id);
+    if (placement == nullptr) {
+      if (assigned) cancel(id, wire::read(assigned->getWorker()));
+    } else if (placement->worker) {
+      return;  // Its first tokens came sooner, and the router no longer matters.
+    } else if (assigned) {
+      place(*placement, wire::read(assigned->getWorker()));
+      send_credit(calls_.at(id.call), *placement);
+    } else {
+      fail(id, assigned.error());
+    }
+  }
+
+  void place(Placement& placement, const Address& worker) {
+    placement.worker = worker;
+    monitor(worker);
+  }
+
+  void top_up(const OpenCall& call, Placement& placement) {
+    const bool running = placement.worker && !placement.choice.finished();
+    if (running && call.reader_keeps_up() && placement.choice.top_up_credit()) send_credit(call, placement);
+  }
+
+  void send_credit(const OpenCall& call, const Placement& placement) {
+    Message credit = Message::of<wire::Credit>([&](auto out) {
+      wire::write(out.initId(), placement.choice.attempt());
+      out.setTokens(placement.choice.credit());
+    });
+    send(placement.worker, std::move(credit), call.flow);
+  }
+
+  void fail(const AttemptId& id, const Error& error) {
+    error.code() == "unavailable" ? retry(id, error) : end(id.call, std::unexpected(error));
+  }
+
+  void retry(const AttemptId& id, const Error& cause) {
+    Placement& placement = *current(id);
+    const uint32_t failures = placement.fruitless_attempts++;
+    if (failures == limits::fruitless_attempts) {
+      return end(id.call, std::unexpected(cause.within("the call failed on every attempt")));
+    }
+    withdraw(placement);
+    if (placement.worker) placement.lost_workers.push_back(placement.worker);
+    placement.router = placement.worker = {};
+    placement.choice.give_up_attempt();
+    after(retry_pause * ((1 << failures) - 1), [this, next = placement.choice.attempt()] { route(next, now()); });
+  }
+
+  void withdraw(const Placement& placement) {
+    const Address holder = placement.worker ? placement.worker : placement.router;
+    if (holder && !placement.choice.finished()) cancel(placement.choice.attempt(), holder);
+  }
+
+  void cancel(const AttemptId& id, const Address& holder) {
+    send(holder, Message::of<wire::Cancel>([&](auto out) { wire::write(out.initId(), id); }));
+  }
+
+  void end(CallId id, const Result<Usage>& outcome) {
+    Message ended = Message::of<wire::Ended>([&](auto out) {
+      out.setCall(std::to_underlying(id));
+      outcome ? wire::write(out.initUsage(), *outcome) : wire::write(out.initError(), outcome.error());
+    });
+    send(calls_.at(id).caller, std::move(ended), calls_.at(id).flow);
+    drop(id);
+  }
+
+  void drop(CallId id) {
+    for (const Placement& placement : calls_.at(id).placements) withdraw(placement);
+    calls_.erase(id);
+  }
+
+  static Error no_router() { return {Remedy::retry_elsewhere, "the cluster has no router", "no_router"}; }
+
+  static constexpr auto retry_pause = 25ms;
+
+  std::shared_ptr<const TextModel> model_;
+  Address owner_;
+  History history_;
+  std::map<CallId, OpenCall> calls_;
+  RecentSet<CallId> abandoned_{limits::remembered_cancels};
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_session(std::shared_ptr<const TextModel> model, const Address& owner) {
+  return std::make_unique<Session>(std::move(model), owner);
+}
+
+}  // namespace reprise

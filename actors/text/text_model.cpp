@@ -1,0 +1,79 @@
+#include "actors/text/text_model.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "schema/json.hpp"
+
+namespace reprise {
+namespace {
+
+std::optional<JsonDocument> load_if_present(const std::filesystem::path& path) {
+  if (!std::filesystem::exists(path)) return std::nullopt;
+  return JsonDocument::load(path);
+}
+
+/// Models name these in three files, and often differently in each.
+Tokens find_end_tokens(const std::filesystem::path& folder, const Tokenizer& tokenizer) {
+  Tokens tokens;
+  for (const char* file : {"config.json", "generation_config.json"}) {
+    const auto config = load_if_present(folder / file);
+    const auto ids = config ? config->root().find("eos_token_id") : std::nullopt;
+    if (!ids) continue;
+    for (const Json& id : ids->is(Json::Type::array) ? ids->items() : std::vector{*ids}) {
+      tokens.push_back(id.as_uint32());
+    }
+  }
+  const auto config = load_if_present(folder / "tokenizer_config.json");
+  if (const auto named = config ? config->root().find("eos_token") : std::nullopt) {
+    const Json text = named->is(Json::Type::object) ? named->at("content") : *named;
+    if (const auto token = tokenizer.find(text.as_string())) tokens.push_back(*token);
+  }
+  std::ranges::sort(tokens);
+  tokens.erase(std::ranges::unique(tokens).begin(), tokens.end());
+  return tokens;
+}
+
+Sampling find_default_sampling(const std::filesystem::path& folder) {
+  Sampling sampling;
+  const auto config = load_if_present(folder / "generation_config.json");
+  if (!config) return sampling;
+  const auto take = [&](const char* key, float& field, double least, double most) {
+    if (const auto value = config->root().find(key)) field = static_cast<float>(value->as_number(least, most));
+  };
+  take("temperature", sampling.temperature, 0, 100);
+  take("top_p", sampling.top_p, 0, 1);
+  take("min_p", sampling.min_p, 0, 1);
+  take("repetition_penalty", sampling.repetition_penalty, 0.01, 100);
+  if (const auto top_k = config->root().find("top_k")) {
+    sampling.top_k = static_cast<uint32_t>(std::max<int64_t>(top_k->as_int(-1, INT32_MAX), 0));
+  }
+  return sampling;
+}
+
+}  // namespace
+
+std::shared_ptr<const TextModel> TextModel::load(std::string name, const std::filesystem::path& folder) {
+  const auto tokenizer = std::make_shared<const Tokenizer>(Tokenizer::load(folder));
+  return std::make_shared<const TextModel>(std::move(name), tokenizer, ChatTemplate::load(folder),
+                                           find_end_tokens(folder, *tokenizer), find_default_sampling(folder));
+}
+
+void ModelCatalog::add(std::shared_ptr<const TextModel> model) {
+  const std::scoped_lock lock(mutex_);
+  const std::string name = model->name;
+  models_[name] = std::move(model);
+}
+
+std::shared_ptr<const TextModel> ModelCatalog::find(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = models_.find(name);
+  return found == models_.end() ? nullptr : found->second;
+}
+
+std::vector<std::string> ModelCatalog::names() const {
+  const std::scoped_lock lock(mutex_);
+  return models_ | std::views::keys | std::ranges::to<std::vector>();
+}
+
+}  // namespace reprise

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/text/chat/chat_template.hpp"
+#include "actors/text/tokenizer/tokenizer.hpp"
+#include "schema/sampling.hpp"
+
+namespace reprise {
+
+/// All of a model but its weights: what turns text into tokens and back.
+struct TextModel {
+  /// Throws an `Error` that names the file at fault.
+  static std::shared_ptr<const TextModel> load(std::string name, const std::filesystem::path& folder);
+
+  std::string name;
+  std::shared_ptr<const Tokenizer> tokenizer;
+  /// A base model has none.
+  std::optional<ChatTemplate> chat_template;
+  /// The tokens that end a reply.
+  Tokens end_tokens;
+  /// What the model's makers recommend, for the fields that a request leaves out.
+  Sampling default_sampling;
+};
+
+/// The text models that a node has loaded, by name. Thread-safe.
+class ModelCatalog {
+ public:
+  void add(std::shared_ptr<const TextModel> model);
+  /// Null if there is none of that name.
+  std::shared_ptr<const TextModel> find(std::string_view name) const;
+  std::vector<std::string> names() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<const TextModel>, std::less<>> models_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,227 @@
+#include "apps/gateway/gateway.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "actors/client/caller.hpp"
+#include "actors/session/session.hpp"
+#include "apps/gateway/exchange.hpp"
+#include "apps/gateway/metrics.hpp"
+#include "apps/gateway/openai_models.hpp"
+#include "apps/gateway/session_directory.hpp"
+#include "schema/job_wire.hpp"
+
+namespace reprise {
+namespace {
+
+constexpr std::string_view session_header = "x-reprise-session";
+constexpr std::string_view class_header = "x-reprise-class";
+
+CallClass parse_class(std::string_view name) {
+  if (name.empty() || name == "interactive") return CallClass::interactive;
+  if (name == "agent") return CallClass::agent;
+  if (name == "batch") return CallClass::batch;
+  throw Error::invalid(fmt::format("{} must be interactive, agent or batch, not {}", class_header, in_quotes(name)));
+}
+
+void require_method(const HttpRequest& request, std::string_view method) {
+  if (request.method == method || (method == "GET" && request.method == "HEAD")) return;
+  throw Error(Remedy::fix_request, fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
+              "method_not_allowed");
+}
+
+class Gateway : public Caller {
+ public:
+  Gateway(std::shared_ptr<const ModelCatalog> models, std::function<void(HttpHandler)> attach)
+      : models_(std::move(models)), attach_(std::move(attach)) {}
+
+ private:
+  /// A response under way, and the calls that it still waits for, with their sessions.
+  struct OpenExchange {
+    Exchange exchange;
+    std::map<size_t, std::pair<CallId, Address>> calls;
+  };
+
+  void start() override {
+    Caller::start();
+    on(&Gateway::on_load);
+    watch(role::worker);
+    started_s_ = unix_seconds();
+    sweep_sessions();
+    attach_([this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
+      door.post([this, request = std::move(request), responder = std::move(responder)]() mutable {
+        try {
+          answer(request, responder);
+        } catch (const Error& error) {
+          responder->respond(error_response(error));
+        }
+      });
+    });
+  }
+
+  void on_joined(const Member& worker) override {
+    workers_.try_emplace(worker.address, worker.name, worker.model);
+    subscribe<wire::LoadEvent>(worker.address);
+  }
+
+  void on_load(wire::LoadEvent::Reader event) {
+    if (const auto found = workers_.find(message().sender); found != workers_.end()) found->second.load = wire::read(event);
+  }
+
+  void on_down(const Address& peer) override {
+    workers_.erase(peer);
+    sessions_.forget(peer);
+    Caller::on_down(peer);
+  }
+
+  void on_call_event(wire::CallEvent::Reader event) override { metrics_.record(event); }
+
+  /// Takes `responder` only once nothing more can be thrown.
+  void answer(const HttpRequest& request, std::unique_ptr<Responder>& responder) {
+    constexpr std::string_view model_route = "/v1/models/";
+    const std::string& path = request.path;
+    if (path == "/v1/chat/completions") return begin_exchange(Endpoint::chat, request, responder);
+    if (path == "/v1/completions") return begin_exchange(Endpoint::completions, request, responder);
+
+    HttpResponse response;
+    if (path == "/health") {
+      response = health();
+    } else if (path == "/metrics") {
+      const auto workers = workers_ | std::views::values | std::ranges::to<std::vector>();
+      response = {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                  .body = metrics_.render(workers, open_calls(), sessions_.size())};
+    } else if (path == "/v1/models") {
+      response.body = model_list(cards());
+    } else if (path.starts_with(model_route)) {
+      response.body = model_card(card_of(find_model(path.substr(model_route.size()))->name));
+    } else {
+      throw Error(Remedy::fix_request,
+                  fmt::format("there is no route {}; try /v1/chat/completions, /v1/completions or /v1/models", in_quotes(path)),
+                  "not_found");
+    }
+    require_method(request, "GET");
+    responder->respond(std::move(response));
+  }
+
+  HttpResponse health() const {
+    if (members(role::router).empty()) throw Error::unavailable("the cluster has no router");
+    if (std::ranges::none_of(cards(), [](const ModelCard& card) { return card.context_tokens > 0; })) {
+      throw Error::unavailable("no worker is ready");
+    }
+    return {.body = R"({"status":"ok"})"};
+  }
+
+  std::vector<ModelCard> cards() const {
+    std::vector<ModelCard> cards;
+    for (const std::string& name : models_->names()) cards.push_back(card_of(name));
+    return cards;
+  }
+
+  ModelCard card_of(const std::string& model) const {
+    ModelCard card{.id = model, .created_s = started_s_};
+    for (const WorkerStatus& worker : workers_ | std::views::values) {
+      if (worker.model == model) card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
+    }
+    return card;
+  }
+
+  std::shared_ptr<const TextModel> find_model(std::string_view name) const {
+    if (auto model = models_->find(name)) return model;
+    const std::vector<std::string> names = models_->names();
+    if (names.empty()) throw Error::unavailable("no model is loaded yet");
+    if (names.size() == 1) return models_->find(names.front());
+    throw Error(Remedy::fix_request, fmt::format("the model {} is not served; these are: {}", in_quotes(name), fmt::join(names, ", ")),
+                "model_not_found", "model");
+  }
+
+  void begin_exchange(Endpoint endpoint, const HttpRequest& http, std::unique_ptr<Responder>& responder) {
+    require_method(http, "POST");
+    const JsonDocument body(http.body, "request body");
+    const auto model_name = body.root().find("model");
+    const auto model = find_model(model_name ? model_name->as_string() : "");
+    Sampling defaults = model->default_sampling;
+    defaults.seed = random();
+    OpenAiRequest request = parse_openai_request(endpoint, body.root(), defaults);
+    const CallClass call_class = parse_class(http.header(class_header));
+
+    const CallId id{random()};
+    responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
+    Exchange exchange(request, OpenAiReply(request, id, model->name, unix_seconds()), std::move(responder));
+    OpenExchange& open = exchanges_.try_emplace(id, std::move(exchange)).first->second;
+
+    const std::string_view session_name = http.header(session_header);
+    const std::string_view flow_name = session_name.empty() ? request.user : session_name;
+    std::optional<uint64_t> flow_id;
+    if (!flow_name.empty()) flow_id = stable_hash(flow_name);
+    for (size_t index = 0; index < request.calls.size(); ++index) {
+      Call& call = request.calls[index];
+      const uint64_t scope = stable_hash(model->name, stable_hash(flow_name));
+      const Address session = session_for(model, SessionClues(call.prompt, session_name, scope));
+      if (!flow_id) flow_id = std::hash<Address>()(session);
+      call.flow = {.call_class = call_class, .id = *flow_id};
+      open.calls[index] = {submit(session, model->name, call, observer(id, index)), session};
+    }
+  }
+
+  Address session_for(const std::shared_ptr<const TextModel>& model, const SessionClues& clues) {
+    const std::optional<Address> known = sessions_.find(clues);
+    const Address session = known ? *known : spawn(make_session(model, self()));
+    sessions_.begin_call(session, clues);
+    return session;
+  }
+
+  CallObserver observer(CallId id, size_t index) {
+    const auto on_delta = [this, id, index](const Delta& delta) {
+      OpenExchange& open = exchanges_.at(id);
+      open.exchange.add(index, delta, [this, door = door(), call = open.calls.at(index).first] {
+        door.post([this, call] { mark_consumed(call); });
+      });
+    };
+    const auto on_end = [this, id, index](const Result<Usage>& outcome) {
+      OpenExchange& open = exchanges_.at(id);
+      sessions_.end_call(open.calls.extract(index).mapped().second, now());
+      if (open.exchange.end_call(outcome)) end_exchange(id);
+    };
+    return {on_delta, on_end};
+  }
+
+  void end_exchange(CallId id) {
+    const auto open = exchanges_.extract(id);
+    if (!open) return;
+    for (const auto& [call, session] : open.mapped().calls | std::views::values) {
+      abandon(call);
+      sessions_.end_call(session, now());
+    }
+    close_expired_sessions();
+  }
+
+  void close_expired_sessions() {
+    for (const Address& session : sessions_.take_expired(now())) close(session);
+  }
+
+  void sweep_sessions() {
+    close_expired_sessions();
+    after(std::chrono::minutes(1), [this] { sweep_sessions(); });
+  }
+
+  int64_t unix_seconds() const { return std::chrono::system_clock::to_time_t(date()); }
+
+  std::shared_ptr<const ModelCatalog> models_;
+  std::function<void(HttpHandler)> attach_;
+  int64_t started_s_ = 0;
+  SessionDirectory sessions_;
+  std::map<CallId, OpenExchange> exchanges_;
+  std::map<Address, WorkerStatus> workers_;
+  Metrics metrics_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_gateway(std::shared_ptr<const ModelCatalog> models, std::function<void(HttpHandler)> attach) {
+  return std::make_unique<Gateway>(std::move(models), std::move(attach));
+}
+
+}  // namespace reprise

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "schema/error.hpp"
+
+namespace reprise {
+
+struct HttpRequest {
+  std::string method;
+  /// Percent-decoded, and without the query.
+  std::string path;
+  /// Names are in lower case.
+  std::map<std::string, std::string, std::less<>> headers;
+  std::string body;
+
+  /// Empty if it was not sent.
+  std::string_view header(std::string_view name) const;
+};
+
+struct HttpResponse {
+  unsigned status = 200;
+  std::string content_type = "application/json";
+  std::string body;
+  std::vector<std::pair<std::string, std::string>> headers;
+};
+
+/// The way back to one request's client, from any thread. Callbacks come on the server's thread. If it is
+/// destroyed before the response is complete, the connection is closed.
+class Responder {
+ public:
+  virtual ~Responder() = default;
+
+  virtual void respond(HttpResponse response) = 0;
+
+  /// Instead of `respond`: sends the head, after which the body goes in pieces.
+  virtual void begin(HttpResponse head) = 0;
+  /// `written` is called when the client's socket has taken the piece.
+  virtual void write(std::string piece, std::function<void()> written) = 0;
+  virtual void end() = 0;
+
+  /// `action` is called if the client goes before the response is complete, or has gone already.
+  virtual void on_hang_up(std::function<void()> action) = 0;
+};
+
+using HttpHandler = std::function<void(HttpRequest, std::unique_ptr<Responder>)>;
+
+/// The one place where an `Error` becomes a status. The body has OpenAI's shape.
+HttpResponse error_response(const Error& error);
+
+}  // namespace reprise

@@ -1,0 +1,307 @@
+#include "apps/gateway/http_connection.hpp"
+
+#include <fmt/format.h>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <deque>
+#include <optional>
+
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using boost::system::error_code;
+
+Error protocol_error(error_code failure) {
+  if (failure == http::error::body_limit) {
+    return {Remedy::fix_request, fmt::format("the request's body is over the limit of {} MiB", limits::http_body_bytes >> 20),
+            "request_too_large"};
+  }
+  if (failure == http::error::header_limit) {
+    return {Remedy::fix_request,
+            fmt::format("the request's headers are over the limit of {} KiB", limits::http_header_bytes >> 10),
+            "headers_too_large"};
+  }
+  return Error::invalid(fmt::format("not a valid HTTP request: {}", failure.message()));
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    unsigned char byte = 0;
+    const bool escaped = text.size() >= 3 && text.front() == '%' &&
+                         std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
+    decoded += escaped ? static_cast<char>(byte) : text.front();
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return decoded;
+}
+
+HttpRequest to_request(http::request<http::string_body> message) {
+  const std::string_view target = message.target();
+  HttpRequest request{.method = message.method_string(),
+                      .path = percent_decode(target.substr(0, target.find('?'))),
+                      .body = std::move(message.body())};
+  for (const auto& field : message) {
+    std::string name = field.name_string();
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    request.headers.emplace(std::move(name), field.value());
+  }
+  return request;
+}
+
+/// One client's socket. It keeps reading while a response is under way, which is how it notices a hang-up.
+/// All of it runs on the server's thread.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(HttpSocket socket, std::shared_ptr<const HttpHandler> handler)
+      : socket_(std::move(socket)), handler_(std::move(handler)) {}
+
+  auto executor() { return socket_.get_executor(); }
+
+  void next_request() {
+    state_ = State::reading;
+    parser_.emplace();
+    parser_->body_limit(limits::http_body_bytes);
+    parser_->header_limit(limits::http_header_bytes);
+    set_deadline(limits::http_patience);
+    parse();
+  }
+
+  void respond(const HttpResponse& response) {
+    const std::string head = head_of(response, fmt::format("Content-Length: {}\r\n", response.body.size()));
+    write(head_only_ ? head : head + response.body, [this] { finish_response(); });
+  }
+
+  void begin(const HttpResponse& head) {
+    keep_alive_ = keep_alive_ && chunked_;
+    write(head_of(head, chunked_ ? "Transfer-Encoding: chunked\r\n" : ""), {});
+  }
+
+  void write_piece(const std::string& piece, std::function<void()> written) {
+    // An empty chunk would end the body.
+    write(chunked_ && !piece.empty() ? fmt::format("{:x}\r\n{}\r\n", piece.size(), piece) : piece, std::move(written));
+  }
+
+  void end() {
+    write(chunked_ ? "0\r\n\r\n" : "", [this] { finish_response(); });
+  }
+
+  void on_hang_up(std::function<void()> action) {
+    hang_up_ = std::move(action);
+    if (state_ == State::closed) close();
+  }
+
+  void close() {
+    state_ = State::closed;
+    error_code ignored;
+    std::ignore = socket_.close(ignored);
+    deadline_.cancel();
+    if (hang_up_) std::exchange(hang_up_, {})();
+  }
+
+ private:
+  /// After its last response a connection drains: closing with unread input would reset it, and the client
+  /// might lose that response.
+  enum class State { reading, responding, draining, closed };
+
+  struct Piece {
+    std::string bytes;
+    std::function<void()> written;
+  };
+
+  void read() {
+    constexpr size_t small_read_bytes = 4 << 10;
+    constexpr size_t body_read_bytes = 64 << 10;
+    const bool pipeline_is_full = state_ == State::responding && input_.size() >= limits::http_header_bytes;
+    if (state_ == State::closed || pipeline_is_full || std::exchange(is_reading_, true)) return;
+    const bool in_body = state_ == State::draining || (state_ == State::reading && parser_->is_header_done());
+    arriving_.resize(in_body ? body_read_bytes : small_read_bytes);
+    arriving_.shrink_to_fit();
+    socket_.async_read_some(asio::buffer(arriving_),
+                            [self = shared_from_this()](error_code failure, size_t bytes) {
+                              self->is_reading_ = false;
+                              failure ? self->close() : self->on_input(bytes);
+                            });
+  }
+
+  void on_input(size_t bytes) {
+    if (state_ != State::draining) input_.commit(asio::buffer_copy(input_.prepare(bytes), asio::buffer(arriving_)));
+    state_ == State::reading ? parse() : read();
+  }
+
+  void parse() {
+    while (input_.size() > 0 && !parser_->is_done()) {
+      const bool had_header = parser_->is_header_done();
+      error_code failure;
+      input_.consume(parser_->put(input_.data(), failure));
+      if (failure == http::error::need_more) break;
+      if (failure) return refuse(protocol_error(failure));
+      if (!had_header && parser_->is_header_done() && !parser_->is_done() &&
+          boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
+        write("HTTP/1.1 100 Continue\r\n\r\n", {});
+      }
+    }
+    if (parser_->is_done()) hand_over();
+    read();
+  }
+
+  void hand_over();
+
+  void refuse(const Error& error) {
+    state_ = State::responding;
+    keep_alive_ = head_only_ = false;
+    respond(error_response(error));
+  }
+
+  std::string head_of(const HttpResponse& response, std::string_view framing) {
+    const std::string_view reason = http::obsolete_reason(http::int_to_status(response.status));
+    std::string head = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}", response.status, reason,
+                                   response.content_type, framing);
+    for (const auto& [name, value] : response.headers) {
+      if (name == "Connection") {
+        keep_alive_ = false;
+      } else {
+        head += fmt::format("{}: {}\r\n", name, value);
+      }
+    }
+    return head + (keep_alive_ ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
+  }
+
+  void write(std::string bytes, std::function<void()> written) {
+    if (state_ == State::closed) return;
+    output_.push_back({std::move(bytes), std::move(written)});
+    if (output_.size() == 1) write_next();
+  }
+
+  void write_next() {
+    if (state_ == State::responding) set_deadline(limits::http_patience);
+    asio::async_write(socket_, asio::buffer(output_.front().bytes),
+                      [self = shared_from_this()](error_code failure, size_t) {
+                        failure ? self->close() : self->on_written();
+                      });
+  }
+
+  void on_written() {
+    const std::function<void()> written = std::move(output_.front().written);
+    output_.pop_front();
+    if (state_ == State::responding) deadline_.cancel();
+    if (!output_.empty()) write_next();
+    if (written && state_ != State::closed) written();
+  }
+
+  void finish_response() {
+    constexpr std::chrono::seconds drain_time{5};
+    hang_up_ = {};
+    if (keep_alive_) return next_request();
+    state_ = State::draining;
+    error_code ignored;
+    std::ignore = socket_.shutdown(HttpSocket::shutdown_send, ignored);
+    set_deadline(drain_time);
+    read();
+  }
+
+  void set_deadline(std::chrono::seconds patience) {
+    deadline_.expires_after(patience);
+    deadline_.async_wait([self = shared_from_this()](error_code cancelled) {
+      if (!cancelled) self->on_deadline();
+    });
+  }
+
+  void on_deadline() {
+    if (state_ != State::reading || !parser_->got_some() || !output_.empty()) return close();
+    refuse({Remedy::fix_request, fmt::format("the request did not arrive whole within {} s", limits::http_patience.count()),
+            "request_timeout"});
+  }
+
+  HttpSocket socket_;
+  std::shared_ptr<const HttpHandler> handler_;
+  asio::steady_timer deadline_{socket_.get_executor()};
+  State state_ = State::reading;
+
+  /// A read under way has a buffer of its own, because parsing a pipelined request moves `input_`.
+  std::vector<char> arriving_;
+  boost::beast::flat_buffer input_;
+  std::optional<http::request_parser<http::string_body>> parser_;
+  bool is_reading_ = false;
+
+  std::deque<Piece> output_;
+  std::function<void()> hang_up_;
+  bool keep_alive_ = false;
+  bool chunked_ = false;
+  bool head_only_ = false;
+};
+
+/// Carries each call over to the connection's thread.
+class ConnectionResponder : public Responder {
+ public:
+  explicit ConnectionResponder(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
+
+  ~ConnectionResponder() override {
+    if (!complete_) post([](Connection& connection) { connection.close(); });
+  }
+
+  void respond(HttpResponse response) override {
+    post([response = std::move(response)](Connection& connection) { connection.respond(response); });
+    complete_ = true;
+  }
+
+  void begin(HttpResponse head) override {
+    post([head = std::move(head)](Connection& connection) { connection.begin(head); });
+  }
+
+  void write(std::string piece, std::function<void()> written) override {
+    post([piece = std::move(piece), written = std::move(written)](Connection& connection) {
+      connection.write_piece(piece, written);
+    });
+  }
+
+  void end() override {
+    post([](Connection& connection) { connection.end(); });
+    complete_ = true;
+  }
+
+  void on_hang_up(std::function<void()> action) override {
+    post([action = std::move(action)](Connection& connection) { connection.on_hang_up(action); });
+  }
+
+ private:
+  void post(std::function<void(Connection&)> action) {
+    if (complete_) return;  // The connection may be serving its next request.
+    asio::post(connection_->executor(), [connection = connection_, action = std::move(action)] { action(*connection); });
+  }
+
+  std::shared_ptr<Connection> connection_;
+  bool complete_ = false;
+};
+
+void Connection::hand_over() {
+  state_ = State::responding;
+  deadline_.cancel();
+  keep_alive_ = parser_->keep_alive();
+  chunked_ = parser_->get().version() >= 11;
+  head_only_ = parser_->get().method() == http::verb::head;
+  input_.shrink_to_fit();
+  (*handler_)(to_request(parser_->release()), std::make_unique<ConnectionResponder>(shared_from_this()));
+}
+
+}  // namespace
+
+void serve_connection(HttpSocket socket, std::shared_ptr<const HttpHandler> handler) {
+  error_code ignored;
+  std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
+  std::make_shared<Connection>(std::move(socket), std::move(handler))->next_request();
+}
+
+}  // namespace reprise

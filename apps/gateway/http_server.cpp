@@ -1,0 +1,100 @@
+#include "apps/gateway/http_server.hpp"
+
+#include <fmt/format.h>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include <thread>
+
+#include "apps/gateway/http_connection.hpp"
+#include "schema/limits.hpp"
+#include "schema/log.hpp"
+
+namespace reprise {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+
+namespace {
+
+std::shared_ptr<HttpHandler> refusing(const Error& error) {
+  return std::make_shared<HttpHandler>([error](const HttpRequest&, const std::unique_ptr<Responder>& responder) {
+    HttpResponse response = error_response(error);
+    response.headers.emplace_back("Connection", "close");
+    responder->respond(std::move(response));
+  });
+}
+
+}  // namespace
+
+class HttpServer::Listener {
+ public:
+  Listener(const std::string& host, uint16_t port) {
+    try {
+      const tcp::endpoint endpoint = *tcp::resolver(context_).resolve(host, std::to_string(port)).begin();
+      acceptor_ = tcp::acceptor(context_, endpoint);
+    } catch (const boost::system::system_error& failure) {
+      const bool taken = failure.code() == asio::error::address_in_use;
+      throw Error::invalid(fmt::format("cannot listen on {} port {}: {}{}", in_quotes(host), port,
+                                       failure.code().message(), taken ? "; choose another port" : ""));
+    }
+    const tcp::endpoint bound = acceptor_.local_endpoint();
+    const std::string address = bound.address().to_string();
+    url_ = fmt::format("http://{}:{}", bound.address().is_v6() ? "[" + address + "]" : address, bound.port());
+    accept();
+    thread_ = std::jthread([this] { context_.run(); });
+  }
+
+  ~Listener() {
+    // Last words that are on their way get a moment to leave.
+    farewell_.expires_after(std::chrono::milliseconds(20));
+    farewell_.async_wait([this](boost::system::error_code) { context_.stop(); });
+  }
+
+  const std::string& url() const { return url_; }
+
+  void serve(HttpHandler handler) {
+    asio::post(context_, [this, handler = std::move(handler)] { *handler_ = handler; });
+  }
+
+ private:
+  void accept() {
+    acceptor_.async_accept(context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
+      if (failure) return pause(failure);
+      // Each connection holds the handler, which makes this their count.
+      const bool full = static_cast<size_t>(handler_.use_count()) > limits::http_connections;
+      serve_connection(std::move(socket), full ? overflow_handler_ : handler_);
+      accept();
+    });
+  }
+
+  /// Out of descriptors, accepting again at once would spin.
+  void pause(boost::system::error_code failure) {
+    log::warn("cannot accept a connection: {}", failure.message());
+    pause_.expires_after(std::chrono::milliseconds(250));
+    pause_.async_wait([this](boost::system::error_code) { accept(); });
+  }
+
+  asio::io_context context_{1};
+  tcp::acceptor acceptor_{context_};
+  asio::steady_timer pause_{context_};
+  asio::steady_timer farewell_{context_};
+  std::shared_ptr<HttpHandler> handler_ = refusing(Error::unavailable("the server is starting"));
+  std::shared_ptr<HttpHandler> overflow_handler_ = refusing(Error::overloaded("too many connections are open"));
+  std::string url_;
+  std::jthread thread_;
+};
+
+HttpServer::HttpServer(const std::string& host, uint16_t port) : listener_(std::make_unique<Listener>(host, port)) {}
+
+HttpServer::~HttpServer() = default;
+
+void HttpServer::serve(HttpHandler handler) {
+  listener_->serve(std::move(handler));
+}
+
+std::string HttpServer::url() const {
+  return listener_->url();
+}
+
+}  // namespace reprise

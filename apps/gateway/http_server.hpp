@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "apps/gateway/http.hpp"
+
+namespace reprise {
+
+/// An HTTP/1.1 server on a thread of its own.
+class HttpServer {
+ public:
+  /// Listens at once, and answers 503 until it has a handler. Port 0 takes any free one.
+  /// Throws an `Error` if it cannot listen.
+  HttpServer(const std::string& host, uint16_t port);
+  /// Closes every connection. No `Responder` may outlive this.
+  ~HttpServer();
+
+  /// The handler is called on the server's thread. Any thread may replace it.
+  void serve(HttpHandler handler);
+  std::string url() const;
+
+ private:
+  class Listener;
+  std::unique_ptr<Listener> listener_;
+};
+
+}  // namespace reprise

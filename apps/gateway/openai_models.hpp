@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace reprise {
+
+struct ModelCard {
+  std::string id;
+  int64_t created_s = 0;
+  /// The longest sequence that any of its workers takes; 0 while none is ready.
+  uint32_t context_tokens = 0;
+};
+
+/// The bodies of `/v1/models/ID` and `/v1/models`.
+std::string model_card(const ModelCard& card);
+std::string model_list(std::span<const ModelCard> cards);
+
+}  // namespace reprise

@@ -1,0 +1,41 @@
+#include "apps/reprise/machine.hpp"
+
+#include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+namespace reprise::machine {
+
+uint32_t cores() {
+  cpu_set_t allowed;
+  uint32_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  // The file says `max` where there is no limit, which fails the read.
+  if (uint32_t quota_us = 0, period_us = 0; std::ifstream("/sys/fs/cgroup/cpu.max") >> quota_us >> period_us) {
+    count = std::clamp(quota_us / period_us, 1U, count);
+  }
+  return count;
+}
+
+size_t memory_bytes() {
+  auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  if (size_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) bytes = std::min(bytes, limit);
+  return bytes;
+}
+
+void allow_many_files() {
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+uint64_t fresh_seed() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<uint64_t>()(entropy);
+}
+
+}  // namespace reprise::machine

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "gpu/engine.hpp"
+
+namespace reprise {
+
+/// The size and speed of a simulated device.
+struct TimedOptions {
+  uint32_t kv_tokens = 16'384;
+  uint32_t block_tokens = 16;
+  uint32_t context_tokens = 32'768;
+  uint32_t vocabulary_size = 256;
+  uint32_t step_tokens = 512;
+  uint32_t step_samples = 64;
+
+  /// A step takes `step_cost`, plus `token_cost` for each token, plus `attention_cost` for each pair of a
+  /// token and a position before it.
+  Seconds step_cost{5e-3};
+  Seconds token_cost{100e-6};
+  Seconds attention_cost{10e-9};
+  Seconds page_copy_cost{10e-6};
+
+  /// If set, gives the token at each position, in place of the draw.
+  std::function<Token(uint32_t position)> script;
+};
+
+/// Calls an action after a delay, on whichever clock the engine is to follow.
+using Defer = std::function<void(Duration, std::function<void()>)>;
+
+/// An engine that computes nothing and takes the time that its cost model gives. Its pages hold a hash for
+/// each token, and what it samples depends on every page that it was handed, so a wrong page shows.
+std::unique_ptr<Engine> make_timed_engine(const TimedOptions& options, Defer defer);
+
+}  // namespace reprise

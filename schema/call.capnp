@@ -1,0 +1,155 @@
+@0xbf73d72d52c0f9a2;
+# Between a caller (a gateway or a client actor) and its sessions. Fields mean what they do in call.hpp.
+
+$import "/capnp/c++.capnp".namespace("reprise::wire");
+
+using import "runtime.capnp".Error;
+using import "runtime.capnp".Lane;
+
+struct Submit {
+  # Caller to session, as a request. The reply is `Done` once the prompt is encoded. Then come `Delta`s, and
+  # exactly one `Ended`.
+  call @0 :UInt64;
+  cacheScope @1 :Text;
+  cacheSalt @2 :Text;
+  prompt :union {
+    chat @3 :Chat;
+    text @4 :Text;
+    tokens @5 :List(UInt32);
+  }
+  sampling @6 :Sampling;
+  maxTokens @7 :UInt32;
+  choices @8 :UInt32;
+  stop @9 :List(Text);
+  stopTokens @10 :List(UInt32);
+  ignoreEos @11 :Bool;
+}
+
+struct Delta {
+  # Session to caller, in order. One for a call that the caller has cancelled is dropped.
+  const lane :Lane = stream;
+
+  call @0 :UInt64;
+  choice @1 :UInt32;
+  text @2 :Text;
+  logprobs @3 :List(TokenReport);
+  finish @4 :Finish;
+}
+
+struct Ended {
+  # Session to caller, after the call's last `Delta`.
+  const lane :Lane = stream;
+
+  call @0 :UInt64;
+  union {
+    usage @1 :Usage;
+    error @2 :Error;
+  }
+}
+
+struct Consumed {
+  # Caller to session: the reader has taken this many deltas in all. A call whose reader lags is paused.
+  const lane :Lane = control;
+
+  call @0 :UInt64;
+  deltas @1 :UInt32;
+}
+
+struct Abandon {
+  # Caller to session: nobody wants this call any more. Nothing answers it. It may overtake its `Submit`.
+  const lane :Lane = control;
+
+  call @0 :UInt64;
+}
+
+struct Close {
+  # Caller to session: abandon every call, and end.
+  const lane :Lane = control;
+}
+
+struct CallEvent {
+  # Published by a caller when one of its calls ends. It holds no text of the prompt or the reply.
+  call @0 :UInt64;
+  model @1 :Text;
+  seconds @2 :Float64;
+  firstDeltaSeconds @3 :Float64;
+  union {
+    usage @4 :Usage;
+    error @5 :Text;
+    # The error's code, which may be empty.
+    cancelled @6 :Void;
+  }
+}
+
+struct Chat {
+  messages @0 :List(Message);
+  tools @1 :Text;
+  variables @2 :Text;
+  addGenerationPrompt @3 :Bool;
+
+  struct Message {
+    role @0 :Role;
+    content @1 :Text;
+    name @2 :Text;
+    reasoning @3 :Text;
+    toolCallId @4 :Text;
+    toolCalls @5 :List(ToolCall);
+  }
+
+  struct ToolCall {
+    id @0 :Text;
+    name @1 :Text;
+    arguments @2 :Text;
+  }
+
+  enum Role {
+    system @0;
+    user @1;
+    assistant @2;
+    tool @3;
+  }
+}
+
+struct Sampling {
+  logitBias @0 :List(TokenValue);
+  repetitionPenalty @1 :Float32 = 1;
+  frequencyPenalty @2 :Float32;
+  presencePenalty @3 :Float32;
+  temperature @4 :Float32 = 1;
+  topK @5 :UInt32;
+  topP @6 :Float32 = 1;
+  minP @7 :Float32;
+  seed @8 :UInt64;
+  logprobs @9 :Bool;
+  topLogprobs @10 :UInt32;
+}
+
+struct TokenValue {
+  token @0 :UInt32;
+  value @1 :Float32;
+}
+
+struct TokenReport {
+  chosen @0 :Odds;
+  top @1 :List(Odds);
+
+  struct Odds {
+    bytes @0 :Data;
+    logprob @1 :Float32;
+  }
+}
+
+enum Finish {
+  none @0;
+  stop @1;
+  length @2;
+}
+
+struct Usage {
+  promptTokens @0 :UInt32;
+  cachedTokens @1 :UInt32;
+  completionTokens @2 :UInt32;
+  tokenizedBytes @3 :UInt32;
+  hashedBlocks @4 :UInt32;
+  worker @5 :Text;
+}

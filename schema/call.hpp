@@ -1,0 +1,79 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "schema/chat.hpp"
+#include "schema/ids.hpp"
+#include "schema/sampling.hpp"
+
+namespace reprise {
+
+/// A chat for the model's template, bare text, or token ids.
+using Prompt = std::variant<Chat, std::string, Tokens>;
+
+/// What to generate after a prompt.
+struct Generation {
+  Sampling sampling;
+  /// A reply also ends when the context is full.
+  uint32_t max_tokens = std::numeric_limits<uint32_t>::max();
+  /// How many replies to sample. The first uses the seed as it is; the others derive theirs from it.
+  uint32_t choices = 1;
+  /// A reply ends before the first of these to appear in its text.
+  std::vector<std::string> stop;
+  Tokens stop_tokens;
+  bool ignore_eos = false;
+};
+
+/// The neutral call, which every API is turned into.
+struct Call {
+  Flow flow;
+  /// Calls share cached blocks only if they agree on both of these.
+  std::string cache_scope;
+  std::string cache_salt;
+  Prompt prompt;
+  Generation generation;
+};
+
+enum class Finish : uint8_t { none, stop, length };
+
+struct TokenOdds {
+  /// Raw bytes, perhaps only part of a character.
+  std::string bytes;
+  float logprob = 0;
+};
+
+struct TokenReport {
+  TokenOdds chosen;
+  /// Likeliest first.
+  std::vector<TokenOdds> top;
+};
+
+/// The next part of one choice's reply.
+struct Delta {
+  uint32_t choice = 0;
+  /// Valid UTF-8.
+  std::string text;
+  /// One for each new token, if the call asked for log-probabilities.
+  std::vector<TokenReport> logprobs;
+  /// Set in a choice's last delta.
+  Finish finish = Finish::none;
+};
+
+/// What a finished call took.
+struct Usage {
+  uint32_t prompt_tokens = 0;
+  /// The prompt tokens whose KV was not computed for this call.
+  uint32_t cached_tokens = 0;
+  uint32_t completion_tokens = 0;
+  /// What the session found new in this call.
+  uint32_t tokenized_bytes = 0;
+  uint32_t hashed_blocks = 0;
+  /// The worker that finished the first choice.
+  std::string worker;
+};
+
+}  // namespace reprise

@@ -1,0 +1,176 @@
+#include "schema/call_wire.hpp"
+
+#include <utility>
+
+namespace reprise::wire {
+namespace {
+
+std::string copy(capnp::Text::Reader text) {
+  return std::string(view(text));
+}
+
+ToolCall read_tool_call(Chat::ToolCall::Reader in) {
+  return {copy(in.getId()), copy(in.getName()), copy(in.getArguments())};
+}
+
+void write_tool_call(Chat::ToolCall::Builder out, const ToolCall& call) {
+  out.setId(text(call.id));
+  out.setName(text(call.name));
+  out.setArguments(text(call.arguments));
+}
+
+ChatMessage read_message(Chat::Message::Reader in) {
+  return {.role = read_enum(in.getRole(), Role::tool),
+          .content = copy(in.getContent()),
+          .name = copy(in.getName()),
+          .reasoning = copy(in.getReasoning()),
+          .tool_call_id = copy(in.getToolCallId()),
+          .tool_calls = read_list(in.getToolCalls(), read_tool_call)};
+}
+
+void write_message(Chat::Message::Builder out, const ChatMessage& message) {
+  out.setRole(static_cast<Chat::Role>(message.role));
+  out.setContent(text(message.content));
+  out.setName(text(message.name));
+  out.setReasoning(text(message.reasoning));
+  out.setToolCallId(text(message.tool_call_id));
+  write_list(out.initToolCalls(message.tool_calls.size()), message.tool_calls, write_tool_call);
+}
+
+Prompt read_prompt(Submit::Prompt::Reader in) {
+  if (in.isText()) return copy(in.getText());
+  if (in.isTokens()) return read(in.getTokens());
+  const Chat::Reader chat = in.getChat();
+  return reprise::Chat{.messages = read_list(chat.getMessages(), read_message),
+                       .tools = copy(chat.getTools()),
+                       .variables = copy(chat.getVariables()),
+                       .add_generation_prompt = chat.getAddGenerationPrompt()};
+}
+
+void write_prompt(Submit::Prompt::Builder out, const Prompt& prompt) {
+  if (const auto* bare = std::get_if<std::string>(&prompt)) return out.setText(text(*bare));
+  if (const auto* tokens = std::get_if<Tokens>(&prompt)) return out.setTokens(list(*tokens));
+  const auto& chat = std::get<reprise::Chat>(prompt);
+  Chat::Builder chat_out = out.initChat();
+  write_list(chat_out.initMessages(chat.messages.size()), chat.messages, write_message);
+  chat_out.setTools(text(chat.tools));
+  chat_out.setVariables(text(chat.variables));
+  chat_out.setAddGenerationPrompt(chat.add_generation_prompt);
+}
+
+TokenOdds read_odds(TokenReport::Odds::Reader in) {
+  const auto bytes = in.getBytes().asChars();
+  return {{bytes.begin(), bytes.end()}, in.getLogprob()};
+}
+
+void write_odds(TokenReport::Odds::Builder out, const TokenOdds& odds) {
+  out.setBytes(text(odds.bytes).asBytes());
+  out.setLogprob(odds.logprob);
+}
+
+}  // namespace
+
+Tokens read(capnp::List<uint32_t>::Reader in) {
+  return read_list(in, [](Token token) { return token; });
+}
+
+reprise::Sampling read(Sampling::Reader in) {
+  const auto read_bias = [](TokenValue::Reader bias) { return LogitBias{bias.getToken(), bias.getValue()}; };
+  return {.logit_bias = read_list(in.getLogitBias(), read_bias),
+          .repetition_penalty = in.getRepetitionPenalty(),
+          .frequency_penalty = in.getFrequencyPenalty(),
+          .presence_penalty = in.getPresencePenalty(),
+          .temperature = in.getTemperature(),
+          .top_k = in.getTopK(),
+          .top_p = in.getTopP(),
+          .min_p = in.getMinP(),
+          .seed = in.getSeed(),
+          .top_logprobs = in.getLogprobs() ? std::optional(in.getTopLogprobs()) : std::nullopt};
+}
+
+void write(Sampling::Builder out, const reprise::Sampling& sampling) {
+  write_list(out.initLogitBias(sampling.logit_bias.size()), sampling.logit_bias,
+             [](TokenValue::Builder entry, const LogitBias& bias) {
+               entry.setToken(bias.token);
+               entry.setValue(bias.bias);
+             });
+  out.setRepetitionPenalty(sampling.repetition_penalty);
+  out.setFrequencyPenalty(sampling.frequency_penalty);
+  out.setPresencePenalty(sampling.presence_penalty);
+  out.setTemperature(sampling.temperature);
+  out.setTopK(sampling.top_k);
+  out.setTopP(sampling.top_p);
+  out.setMinP(sampling.min_p);
+  out.setSeed(sampling.seed);
+  out.setLogprobs(sampling.top_logprobs.has_value());
+  out.setTopLogprobs(sampling.top_logprobs.value_or(0));
+}
+
+Call read(Submit::Reader in) {
+  return {.cache_scope = copy(in.getCacheScope()),
+          .cache_salt = copy(in.getCacheSalt()),
+          .prompt = read_prompt(in.getPrompt()),
+          .generation = {.sampling = read(in.getSampling()),
+                         .max_tokens = in.getMaxTokens(),
+                         .choices = in.getChoices(),
+                         .stop = read_list(in.getStop(), copy),
+                         .stop_tokens = read(in.getStopTokens()),
+                         .ignore_eos = in.getIgnoreEos()}};
+}
+
+void write(Submit::Builder out, CallId id, const Call& call) {
+  const Generation& generation = call.generation;
+  out.setCall(std::to_underlying(id));
+  out.setCacheScope(text(call.cache_scope));
+  out.setCacheSalt(text(call.cache_salt));
+  write_prompt(out.initPrompt(), call.prompt);
+  write(out.initSampling(), generation.sampling);
+  out.setMaxTokens(generation.max_tokens);
+  out.setChoices(generation.choices);
+  auto stop = out.initStop(generation.stop.size());
+  for (unsigned index = 0; index < stop.size(); ++index) stop.set(index, text(generation.stop[index]));
+  out.setStopTokens(list(generation.stop_tokens));
+  out.setIgnoreEos(generation.ignore_eos);
+}
+
+reprise::Delta read(Delta::Reader in) {
+  const auto read_report = [](TokenReport::Reader report) {
+    return reprise::TokenReport{read_odds(report.getChosen()), read_list(report.getTop(), read_odds)};
+  };
+  return {.choice = in.getChoice(),
+          .text = copy(in.getText()),
+          .logprobs = read_list(in.getLogprobs(), read_report),
+          .finish = read_enum(in.getFinish(), reprise::Finish::length)};
+}
+
+void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
+  out.setCall(std::to_underlying(id));
+  out.setChoice(delta.choice);
+  out.setText(text(delta.text));
+  write_list(out.initLogprobs(delta.logprobs.size()), delta.logprobs,
+             [](TokenReport::Builder entry, const reprise::TokenReport& report) {
+               write_odds(entry.initChosen(), report.chosen);
+               write_list(entry.initTop(report.top.size()), report.top, write_odds);
+             });
+  out.setFinish(static_cast<Finish>(delta.finish));
+}
+
+reprise::Usage read(Usage::Reader in) {
+  return {.prompt_tokens = in.getPromptTokens(),
+          .cached_tokens = in.getCachedTokens(),
+          .completion_tokens = in.getCompletionTokens(),
+          .tokenized_bytes = in.getTokenizedBytes(),
+          .hashed_blocks = in.getHashedBlocks(),
+          .worker = copy(in.getWorker())};
+}
+
+void write(Usage::Builder out, const reprise::Usage& usage) {
+  out.setPromptTokens(usage.prompt_tokens);
+  out.setCachedTokens(usage.cached_tokens);
+  out.setCompletionTokens(usage.completion_tokens);
+  out.setTokenizedBytes(usage.tokenized_bytes);
+  out.setHashedBlocks(usage.hashed_blocks);
+  out.setWorker(text(usage.worker));
+}
+
+}  // namespace reprise::wire

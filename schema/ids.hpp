@@ -1,0 +1,60 @@
+#pragma once
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace reprise {
+
+/// One run of one node. A node draws a new id each time that it starts, so this is its incarnation too.
+enum class NodeId : uint64_t {};
+
+/// Where an actor's messages go. It is a plain value, and never names another actor after this one has ended.
+struct Address {
+  NodeId node{};
+  uint64_t actor = 0;
+
+  explicit operator bool() const { return node != NodeId{}; }
+  auto operator<=>(const Address&) const = default;
+};
+
+enum class CallClass : uint8_t { interactive, agent, batch };
+
+/// Whose work something is. Shares nest in the order of the fields; the default is the cluster's own traffic.
+struct Flow {
+  uint64_t tenant = 0;
+  CallClass call_class = CallClass::interactive;
+  uint64_t id = 0;
+
+  auto operator<=>(const Flow&) const = default;
+};
+
+enum class CallId : uint64_t {};
+
+/// One try at one of a call's choices. A session starts a new attempt when it loses a router or a worker.
+struct AttemptId {
+  CallId call{};
+  uint32_t choice = 0;
+  uint32_t attempt = 0;
+
+  auto operator<=>(const AttemptId&) const = default;
+};
+
+/// Sixteen hexadecimal digits.
+std::string to_string(CallId call);
+
+/// A fast hash that is the same on every node, for deriving ids from names. It is not cryptographic.
+uint64_t stable_hash(std::string_view bytes, uint64_t seed = 0);
+uint64_t stable_hash(uint64_t value, uint64_t seed);
+
+}  // namespace reprise
+
+template <>
+struct std::hash<reprise::Address> {
+  size_t operator()(const reprise::Address& address) const noexcept {
+    return static_cast<uint64_t>(address.node) ^ address.actor;
+  }
+};

@@ -1,0 +1,67 @@
+@0xe397df4777bdae12;
+# What every actor may send or receive, whatever its type.
+#
+# Any struct can be a message. One that declares `const lane :Lane` queues in that lane; the rest are `data`.
+# A message's sender, its flow and the request that it answers travel beside it, not in it.
+
+$import "/capnp/c++.capnp".namespace("reprise::wire");
+
+enum Lane {
+  # See lane_queue.hpp.
+  data @0;
+  stream @1;
+  control @2;
+}
+
+struct Address {
+  node @0 :UInt64;
+  actor @1 :UInt64;
+}
+
+struct Error {
+  # The reply to any request that failed.
+  const lane :Lane = control;
+
+  remedy @0 :Remedy;
+  message @1 :Text;
+  code @2 :Text;
+  param @3 :Text;
+
+  enum Remedy {
+    fixRequest @0;
+    backOff @1;
+    retryElsewhere @2;
+    reportBug @3;
+  }
+}
+
+struct Done {
+  # The reply to a request that has nothing more to say.
+  const lane :Lane = control;
+}
+
+struct Down {
+  # From the runtime to each watcher, once: the sender has ended, or its node was lost. It may overtake the
+  # sender's last messages.
+  const lane :Lane = control;
+}
+
+struct Joined {
+  # From the runtime to those that watch a role: the sender has taken it. A repeat means nothing new.
+  const lane :Lane = control;
+
+  role @0 :Text;
+  name @1 :Text;
+  model @2 :Text;
+}
+
+struct Subscribe {
+  # To any actor that publishes events. A repeat changes nothing, but is answered with the present state again.
+  const lane :Lane = control;
+
+  type @0 :UInt64;
+  # The Cap'n Proto id of the event's struct.
+
+  lossless @1 :Bool;
+  # Events go in the control lane. Only for subscribers that always keep up; others lose events when they lag.
+}

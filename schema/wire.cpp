@@ -1,0 +1,28 @@
+#include "schema/wire.hpp"
+
+#include <utility>
+
+namespace reprise::wire {
+
+reprise::Address read(Address::Reader in) {
+  return {NodeId{in.getNode()}, in.getActor()};
+}
+
+void write(Address::Builder out, const reprise::Address& address) {
+  out.setNode(std::to_underlying(address.node));
+  out.setActor(address.actor);
+}
+
+reprise::Error read(Error::Reader in) {
+  return {read_enum(in.getRemedy(), Remedy::report_bug), std::string(view(in.getMessage())),
+          std::string(view(in.getCode())), std::string(view(in.getParam()))};
+}
+
+void write(Error::Builder out, const reprise::Error& error) {
+  out.setRemedy(static_cast<Error::Remedy>(error.remedy()));
+  out.setMessage(error.what());
+  out.setCode(text(error.code()));
+  out.setParam(text(error.param()));
+}
+
+}  // namespace reprise::wire

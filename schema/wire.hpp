@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/error.hpp"
+#include "schema/ids.hpp"
+#include "schema/runtime.capnp.h"
+
+/// `read` and `write` convert between Cap'n Proto's structs and ours, so that policies never see KJ's types.
+namespace reprise::wire {
+
+inline std::string_view view(capnp::Text::Reader text) {
+  return {text.cStr(), text.size()};
+}
+
+/// For a setter of text.
+inline capnp::Text::Reader text(const std::string& ours) {
+  return {ours.c_str(), ours.size()};
+}
+
+reprise::Address read(Address::Reader in);
+void write(Address::Builder out, const reprise::Address& address);
+
+reprise::Error read(Error::Reader in);
+void write(Error::Builder out, const reprise::Error& error);
+
+/// The overloads of `read` and `write`, as values to pass along.
+inline constexpr auto reader = [](auto in) { return read(in); };
+inline constexpr auto writer = [](auto out, const auto& value) { write(out, value); };
+
+/// Converts each item of a list with `convert`.
+auto read_list(auto list, auto convert) {
+  std::vector<decltype(convert(list[0]))> items;
+  items.reserve(list.size());
+  for (const auto item : list) items.push_back(convert(item));
+  return items;
+}
+
+/// Fills each item of `list`, which has the size of `items`, with `convert`.
+void write_list(auto list, const auto& items, auto convert) {
+  for (unsigned index = 0; const auto& item : items) convert(list[index++], item);
+}
+
+/// Our value for one of Cap'n Proto's enum of the same order, which a newer peer may have extended.
+template <class Ours>
+Ours read_enum(auto theirs, Ours last) {
+  if (static_cast<int>(theirs) > static_cast<int>(last)) throw reprise::Error::invalid("unknown enum value");
+  return static_cast<Ours>(theirs);
+}
+
+}  // namespace reprise::wire
