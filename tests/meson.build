@@ -4,8 +4,8 @@ test_drivers = {}  # programs that the Python tests run
 
 subdir('schema')
 subdir('gpu')
-subdir('actors/text/jinja')
-subdir('actors/text/tokenizer')
+subdir('actors')
+subdir('apps/gateway')
 subdir('apps/hub')
 
 # Tests spend their time in the libraries, so they are built for a short compile. A driver that measures speed

@@ -1,0 +1,18 @@
+subdir('text/jinja')
+subdir('text/tokenizer')
+
+# Programs are few, since each pays for compiling GoogleTest's headers.
+unit_tests += {
+  'runtime': {'sources': files('runtime/actor_test.cpp'), 'dependencies': [runtime]},
+  'policies': {
+    'sources': files(
+      '../gpu/timed/timed_engine_test.cpp',
+      'router/dispatcher_test.cpp',
+      'session/history_test.cpp',
+      'text/reply_text_test.cpp',
+      'worker/batch_test.cpp',
+      'worker/block_pool_test.cpp',
+    ),
+    'dependencies': [router, session, timed_engine, worker],
+  },
+}

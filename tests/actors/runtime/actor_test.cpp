@@ -1,0 +1,185 @@
+#include <gmock/gmock.h>
+
+#include <future>
+
+#include "actors/runtime/supervisor.hpp"
+#include "tests/support/puppet.hpp"
+
+namespace reprise {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Actors : public testing::Test {
+ protected:
+  /// Asks `server` for a number, and gives the reply's number or the error's code.
+  std::string ask(const Address& server) {
+    std::string outcome;
+    Puppet::start_on(runtime, other, [&](Puppet& client) {
+      client.request<wire::Credit>(server, Puppet::number(20), 5s, [&](const Result<wire::Credit::Reader>& reply) {
+        outcome += reply ? std::to_string(reply->getTokens()) : reply.error().code();
+      });
+    });
+    scheduler.run_for(1min);
+    return outcome;
+  }
+
+  Address server(const std::function<void(Puppet&, uint32_t)>& behaviour) {
+    return Puppet::start_on(runtime, heard, [behaviour](Puppet& puppet) {
+      puppet.on_number = [&puppet, behaviour](uint32_t number) { behaviour(puppet, number); };
+    });
+  }
+
+  Puppet::Record heard;
+  Puppet::Record other;
+  SimulatedScheduler scheduler{1};
+  Runtime runtime{scheduler, 1};
+};
+
+TEST_F(Actors, FlowsTakeTurnsAndControlOvertakes) {
+  const Address receiver = Puppet::start_on(runtime, heard);
+  for (const uint32_t number : {10, 11, 12}) runtime.send(receiver, Puppet::number(number, Lane::data, 1));
+  runtime.send(receiver, Puppet::number(20, Lane::stream, 2));
+  runtime.send(receiver, Puppet::number(0, Lane::control));
+  scheduler.run_for(1s);
+  EXPECT_THAT(heard.numbers, ElementsAre(0, 10, 20, 11, 12));
+}
+
+TEST_F(Actors, ALargeMessageKeepsItsContent) {
+  const Tokens tokens(100'000, 7);
+  const Message message = Message::of<wire::Generate>([&](auto out) { wire::write(out, Job{.tokens = tokens}); });
+  EXPECT_EQ(wire::read(message.as<wire::Generate>()).tokens, tokens);
+  EXPECT_EQ(message.lane, Lane::data);
+  EXPECT_EQ(Message::of<wire::Progress>().lane, Lane::stream);
+  EXPECT_EQ(Message::of<wire::Cancel>().lane, Lane::control);
+}
+
+TEST_F(Actors, ARequestEndsExactlyOnce) {
+  EXPECT_EQ(ask(server([](Puppet& self, uint32_t number) { self.reply(Puppet::number(number + 1)); })), "21");
+  EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
+  EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw std::logic_error("bug"); })), "unavailable");
+  EXPECT_EQ(ask(server([](Puppet& self, uint32_t) { self.quit(); })), "unavailable");
+  EXPECT_EQ(ask({runtime.node(), 999}), "unavailable");
+  const auto too_late = [](Puppet& self, uint32_t) {
+    self.after(6s, [&self, question = self.message()] { self.reply(question, Puppet::number(1)); });
+  };
+  EXPECT_EQ(ask(server(too_late)), "timeout");
+}
+
+TEST_F(Actors, AReplyIsNotOvertakenByItsSendersEnd) {
+  const auto last_words = [](Puppet& self, uint32_t) {
+    self.reply(Puppet::number(1));
+    self.quit();
+  };
+  EXPECT_EQ(ask(server(last_words)), "1");
+}
+
+TEST_F(Actors, AFullMailboxRefusesARequestAtOnce) {
+  const Address receiver = Puppet::start_on(runtime, heard);
+  std::string refusal;
+  Puppet::start_on(runtime, other, [&](Puppet& client) {
+    for (size_t sent = 0; sent < limits::queue_messages_per_flow; ++sent) client.send(receiver, Puppet::number(1));
+    client.request<wire::Done>(receiver, Puppet::number(2), 5s, [&](const auto& reply) { refusal = reply.error().what(); });
+  });
+  scheduler.run_until([&] { return !refusal.empty(); }, 1s);
+  EXPECT_THAT(refusal, HasSubstr("mailbox is full"));
+}
+
+TEST_F(Actors, TimersFireInOrderOnVirtualTime) {
+  const Time start = scheduler.now();
+  std::vector<Duration> fired;
+  Puppet::start_on(runtime, heard, [&](Puppet& self) {
+    for (const Duration delay : {3h, 1h, 2h}) self.after(delay, [&] { fired.push_back(self.now() - start); });
+  });
+  scheduler.run_for(150min);
+  EXPECT_THAT(fired, ElementsAre(1h, 2h));
+}
+
+TEST_F(Actors, WatchersHearOfMembersAndOfTheirEnds) {
+  const Address early = Puppet::start_on(runtime, other, {}, {"cook", "b"});
+  Puppet::start_on(runtime, heard, [](Puppet& self) { self.watch("cook"); });
+  scheduler.run_for(1s);
+  Puppet::start_on(runtime, other, {}, {"cook", "a"});
+  Puppet::start_on(runtime, other, {}, {"waiter", "c"});
+  runtime.stop(early);
+  scheduler.run_for(1s);
+  ASSERT_EQ(heard.joined.size(), 2U);
+  EXPECT_EQ(heard.joined[1].name, "a");
+  EXPECT_THAT(heard.downs, ElementsAre(early));
+  EXPECT_EQ(runtime.members("cook").size(), 1U);
+}
+
+TEST_F(Actors, EventsReachSubscribersAlone) {
+  const Address publisher = Puppet::start_on(runtime, other, [](Puppet& self) {
+    self.publish(Puppet::number(1));
+    self.after(1s, [&] { self.publish(Puppet::number(2)); });
+  });
+  scheduler.run_for(1ms);
+  Puppet::start_on(runtime, heard, [&](Puppet& self) { self.subscribe<wire::Credit>(publisher); });
+  scheduler.run_for(2s);
+  EXPECT_THAT(heard.numbers, ElementsAre(2));
+}
+
+TEST_F(Actors, AFailingActorIsRestartedWithGrowingPauses) {
+  const Time start = scheduler.now();
+  std::vector<Duration> starts;
+  const auto crash = [&](Puppet& self) {
+    starts.push_back(self.now() - start);
+    if (starts.size() < 4) throw std::runtime_error("crash");
+  };
+  runtime.spawn(std::make_unique<Supervisor>(
+      std::vector<Charge>{{{"cook", "a"}, [&] { return std::make_unique<Puppet>(heard, crash); }}}));
+  scheduler.run_for(1min);
+  EXPECT_THAT(starts, ElementsAre(0ms, 100ms, 300ms, 700ms));
+  EXPECT_EQ(runtime.members("cook").size(), 1U);
+}
+
+std::vector<uint32_t> race(uint64_t seed) {
+  Puppet::Record heard;
+  Puppet::Record unused;
+  SimulatedScheduler scheduler(seed);
+  Runtime runtime(scheduler, seed);
+  const Address judge = Puppet::start_on(runtime, heard);
+  for (uint32_t runner = 0; runner < 10; ++runner) {
+    Puppet::start_on(runtime, unused, [=](Puppet& self) { self.send(judge, Puppet::number(runner)); });
+  }
+  scheduler.run_for(1s);
+  return heard.numbers;
+}
+
+TEST(Simulation, ASeedReplaysItsInterleaving) {
+  EXPECT_EQ(race(1), race(1));
+  EXPECT_NE(race(1), race(2));
+}
+
+TEST(RealThreads, EachSendersOrderHolds) {
+  constexpr uint32_t senders = 4;
+  constexpr uint32_t each = 5000;
+  Puppet::Record heard;
+  Puppet::Record unused;
+  std::promise<void> all_heard;
+  {
+    Scheduler scheduler(4);
+    Runtime runtime(scheduler, 1);
+    const Address receiver = Puppet::start_on(runtime, heard, [&](Puppet& self) {
+      self.on_number = [&](uint32_t) {
+        if (heard.numbers.size() == size_t{senders} * each) self.after(1ms, [&] { all_heard.set_value(); });
+      };
+    });
+    for (uint32_t sender = 0; sender < senders; ++sender) {
+      Puppet::start_on(runtime, unused, [=](Puppet& self) {
+        for (uint32_t sent = 0; sent < each; ++sent) self.send(receiver, Puppet::number(sent, Lane::data, sender));
+      });
+    }
+    all_heard.get_future().wait();
+  }
+  std::map<uint64_t, uint32_t> next;
+  for (size_t index = 0; index < heard.numbers.size(); ++index) {
+    ASSERT_EQ(heard.numbers[index], next[heard.messages[index].flow.id]++);
+  }
+}
+
+}  // namespace
+}  // namespace reprise

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "actors/runtime/runtime.hpp"
+#include "schema/job_wire.hpp"
+
+namespace reprise {
+
+/// An actor that a test drives from outside. It records what it hears.
+class Puppet : public Actor {
+ public:
+  struct Record {
+    /// The `tokens` of each `Credit`, which serves as a control message with a number in it.
+    std::vector<uint32_t> numbers;
+    std::vector<Message> messages;
+    std::vector<Address> downs;
+    std::vector<Member> joined;
+  };
+
+  /// Starts a puppet that runs `script` in its first turn.
+  static Address start_on(Runtime& runtime, Record& record, std::function<void(Puppet&)> script = {}, Member member = {}) {
+    return runtime.spawn(std::make_unique<Puppet>(record, std::move(script)), std::move(member));
+  }
+
+  static Message number(uint32_t value, Lane lane = Lane::data, uint64_t flow = 0) {
+    Message message = Message::of<wire::Credit>([&](auto out) { out.setTokens(value); });
+    message.lane = lane;
+    message.flow.id = flow;
+    return message;
+  }
+
+  Puppet(Record& record, std::function<void(Puppet&)> script) : record_(record), script_(std::move(script)) {}
+
+  using Actor::after, Actor::door, Actor::members, Actor::message, Actor::monitor, Actor::now, Actor::publish,
+      Actor::quit, Actor::reply, Actor::request, Actor::self, Actor::send, Actor::subscribe, Actor::watch;
+
+  /// Called for each number, after it is recorded.
+  std::function<void(uint32_t)> on_number;
+
+ private:
+  void start() override {
+    on(&Puppet::on_credit);
+    if (script_) script_(*this);
+  }
+
+  void on_credit(wire::Credit::Reader credit) {
+    record_.numbers.push_back(credit.getTokens());
+    record_.messages.push_back(message());
+    if (on_number) on_number(credit.getTokens());
+  }
+
+  void on_down(const Address& peer) override { record_.downs.push_back(peer); }
+  void on_joined(const Member& member) override { record_.joined.push_back(member); }
+
+  Record& record_;
+  std::function<void(Puppet&)> script_;
+};
+
+}  // namespace reprise
