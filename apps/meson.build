@@ -1,3 +1,4 @@
 subdir('hub')
 subdir('gateway')
 subdir('bench')
+subdir('reprise')

@@ -123,7 +123,8 @@ class Level {
   void settle(Account& account, double cost) {
     const double service = account.place.service + cost / account.weight;
     refile(account, backlogged_, service, account.child.size() == 0 ? idle_ : backlogged_);
-    if (idle_.size() > limits::remembered_idle_flows) accounts_.erase(idle_.extract(idle_.begin()).value().key);
+    if (idle_.size() > limits::remembered_idle_flows)
+      accounts_.erase(idle_.extract(idle_.begin()).value().key);
   }
 
   std::unordered_map<uint64_t, Account> accounts_;

@@ -12,6 +12,11 @@ REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 @pytest.fixture(scope="session")
+def build_folder():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
 def driver():
     """Gives the path of a program in the `test_drivers` table of tests/meson.build."""
     return lambda name: BUILD / "tests" / name

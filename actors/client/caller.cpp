@@ -44,7 +44,8 @@ void Caller::mark_consumed(CallId id) {
 
 void Caller::on_ended(wire::Ended::Reader ended) {
   const CallId id{ended.getCall()};
-  ended.isUsage() ? end(id, wire::read(ended.getUsage())) : end(id, std::unexpected(wire::read(ended.getError())));
+  ended.isUsage() ? end(id, wire::read(ended.getUsage()))
+                  : end(id, std::unexpected(wire::read(ended.getError())));
 }
 
 void Caller::on_down(const Address& peer) {
@@ -65,7 +66,8 @@ void Caller::end(CallId id, const Result<Usage>& outcome) {
 void Caller::abandon(CallId id) {
   const auto call = calls_.extract(id);
   if (!call) return;
-  send(call.mapped().session, Message::of<wire::Abandon>([&](auto out) { out.setCall(std::to_underlying(id)); }));
+  send(call.mapped().session,
+       Message::of<wire::Abandon>([&](auto out) { out.setCall(std::to_underlying(id)); }));
   announce(id, call.mapped(), nullptr);
 }
 

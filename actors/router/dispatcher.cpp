@@ -30,7 +30,9 @@ WorkerView* Dispatcher::worker(const Address& address) {
 
 void Dispatcher::lose(const Address& peer) {
   if (workers_.erase(peer) > 0) return;
-  refuse_if([&](const Ticket& ticket) { return ticket.session == peer ? std::optional(cancelled()) : std::nullopt; });
+  refuse_if([&](const Ticket& ticket) {
+    return ticket.session == peer ? std::optional(cancelled()) : std::nullopt;
+  });
 }
 
 void Dispatcher::enqueue(Ticket ticket) {
@@ -38,8 +40,9 @@ void Dispatcher::enqueue(Ticket ticket) {
   if (early_cancels_.contains(ticket.id)) throw cancelled();
   if (const auto error = obstacle(ticket, ticket.arrived)) throw Error(*error);
   if (queue_.size(ticket.flow) >= limits::queued_jobs_per_flow) {
-    throw Error::overloaded(fmt::format("this session or user has {} calls waiting already; send fewer at once",
-                                        limits::queued_jobs_per_flow));
+    throw Error::overloaded(
+        fmt::format("this session or user has {} calls waiting already; send fewer at once",
+                    limits::queued_jobs_per_flow));
   }
   if (queue_.size() >= limits::queued_jobs || queued_tokens_ + ticket.tokens > limits::queued_tokens) {
     throw Error::overloaded("the queue of waiting calls is full; try again shortly");
@@ -50,7 +53,9 @@ void Dispatcher::enqueue(Ticket ticket) {
 }
 
 void Dispatcher::cancel(const AttemptId& id) {
-  const auto is_it = [&](const Ticket& ticket) { return ticket.id == id ? std::optional(cancelled()) : std::nullopt; };
+  const auto is_it = [&](const Ticket& ticket) {
+    return ticket.id == id ? std::optional(cancelled()) : std::nullopt;
+  };
   if (refuse_if(is_it) == 0) early_cancels_.insert(id);
 }
 
@@ -66,7 +71,8 @@ std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, Time now) const 
   const Duration waited = now - ticket.arrived;
   if (longest > 0 && ticket.tokens >= longest) return Error::context_overflow(ticket.tokens, longest);
   if (longest == 0 && waited >= limits::wait_for_member) {
-    return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(ticket.model)), "no_worker");
+    return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(ticket.model)),
+                 "no_worker");
   }
   if (waited >= limits::queue_wait) {
     return Error::overloaded(fmt::format("no worker had room within {} minutes", limits::queue_wait.count()));
@@ -75,7 +81,9 @@ std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, Time now) const 
 }
 
 std::vector<Verdict> Dispatcher::decide(Time now) {
-  const auto some_room = [&] { return std::ranges::any_of(workers_ | std::views::values, &WorkerView::has_any_room); };
+  const auto some_room = [&] {
+    return std::ranges::any_of(workers_ | std::views::values, &WorkerView::has_any_room);
+  };
   std::map<std::string, size_t> passed_over;
   const auto offer = [&](const Ticket& ticket) -> std::optional<double> {
     size_t& passed = passed_over[ticket.model];

@@ -4,8 +4,8 @@
 
 namespace reprise {
 
-/// Sends a job where it adds the fewest predicted seconds: its wait behind other prompts, its own prefill, and
-/// the delay that this causes the sequences there. It would rather wait for a warm worker than start on a
+/// Sends a job where it adds the fewest predicted seconds: its wait behind other prompts, its own prefill,
+/// and the delay that this causes the sequences there. It would rather wait for a warm worker than start on a
 /// cold one, for as long as that seems quicker.
 class LeastCost : public RoutingPolicy {
  public:

@@ -41,7 +41,8 @@ Candidate WorkerView::appraise(const RouteRequest& request) const {
   const auto first_missing = std::ranges::find_if(
       request.keys, [&](const BlockKey& key) { return !blocks_.contains(key) && !promised_.contains(key); });
   const auto blocks = static_cast<uint32_t>(first_missing - request.keys.begin());
-  const uint32_t cached_tokens = std::min(blocks, (request.tokens - 1) / load_.block_tokens) * load_.block_tokens;
+  const uint32_t cached_tokens =
+      std::min(blocks, (request.tokens - 1) / load_.block_tokens) * load_.block_tokens;
   const Load load = expected_load();
   return {name_, load, cached_tokens, has_room(load, pages_for(request.tokens - cached_tokens))};
 }

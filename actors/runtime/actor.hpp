@@ -27,8 +27,8 @@ class Door {
   std::shared_ptr<Mailbox> mailbox_;
 };
 
-/// The base of every actor. All of an actor's code runs in its own turns, one at a time, so it needs no locks;
-/// it must not block. What is protected here may be used from `start` on, and not in a constructor.
+/// The base of every actor. All of an actor's code runs in its own turns, one at a time, so it needs no
+/// locks; it must not block. What is protected here may be used from `start` on, and not in a constructor.
 ///
 /// A handler that throws `Error` answers the request that it was handling with it. Any other exception, and
 /// an `Error` that answers nothing, ends the actor; a supervised one is restarted.
@@ -59,16 +59,16 @@ class Actor {
   /// The message being handled. Copy it to reply later, or to pass it on.
   const Message& message() const;
 
-  /// Order holds for one sender, receiver and flow; control messages may overtake. A message is dropped if its
-  /// receiver is gone, or if it is in the data lane and finds a queue full.
+  /// Order holds for one sender, receiver and flow; control messages may overtake. A message is dropped if
+  /// its receiver is gone, or if it is in the data lane and finds a queue full.
   void send(const Address& receiver, Message outgoing);
   void send(const Address& receiver, Message outgoing, const Flow& flow) {
     outgoing.flow = flow;
     send(receiver, std::move(outgoing));
   }
 
-  /// Sends `question`, and calls `done` exactly once: with the reply, which is valid during that call, or with
-  /// an error if the receiver refuses, is gone or full, or has not replied within `deadline`.
+  /// Sends `question`, and calls `done` exactly once: with the reply, which is valid during that call, or
+  /// with an error if the receiver refuses, is gone or full, or has not replied within `deadline`.
   template <class Reply>
   void request(const Address& receiver, Message question, Duration deadline,
                std::invocable<Result<typename Reply::Reader>> auto done) {

@@ -44,7 +44,7 @@ bool Cell::work() {
     if (const auto* message = std::get_if<Message>(&*letter)) {
       receive(*message);
     } else {
-      std::get<Task>(*letter)();
+      std::get<Task> (*letter)();
     }
   }
   return true;
@@ -167,7 +167,8 @@ void Cell::lose(const Address& peer) {
     if (request.receiver == peer) unanswered.push_back(number);
   }
   for (const uint64_t number : unanswered) {
-    answer(number, std::unexpected(Error::unavailable("the actor that was asked has ended or cannot be reached")));
+    answer(number,
+           std::unexpected(Error::unavailable("the actor that was asked has ended or cannot be reached")));
   }
   if (tracked.mapped()) actor_->on_down(peer);
 }

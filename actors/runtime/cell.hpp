@@ -12,7 +12,8 @@ namespace reprise {
 
 class Runtime;
 
-/// An actor and all that the runtime keeps for it. It gives the actor its turns, and is used only inside them.
+/// An actor and all that the runtime keeps for it. It gives the actor its turns, and is used only inside
+/// them.
 class Cell : public Runnable {
  public:
   using Handler = std::function<void(const Message&)>;
@@ -30,7 +31,8 @@ class Cell : public Runnable {
   // These are what the functions of `Actor` do.
   void handle(uint64_t type, Handler handler) { handlers_[type] = std::move(handler); }
   void send(const Address& receiver, Message message);
-  void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type, ReplyHandler done);
+  void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+           ReplyHandler done);
   void reply(const Message& question, Message answer);
   void publish(const Message& event);
   void monitor(const Address& peer);

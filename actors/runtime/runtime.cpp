@@ -91,7 +91,8 @@ void Runtime::monitor(const Address& target, const Address& watcher) {
 
 void Runtime::demonitor(const Address& target, const Address& watcher) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = residents_.find(target); found != residents_.end()) found->second.watchers.erase(watcher);
+  if (const auto found = residents_.find(target); found != residents_.end())
+    found->second.watchers.erase(watcher);
 }
 
 void Runtime::watch(std::string_view role, const Address& watcher) {

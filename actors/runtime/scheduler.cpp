@@ -30,7 +30,8 @@ class Shell : public caf::event_based_actor {
 
   /// CAF would drop an alarm that it did not set itself.
   caf::invoke_message_result consume(caf::mailbox_element& element) override {
-    if (!element.content().match_elements<caf::timeout_msg>()) return caf::event_based_actor::consume(element);
+    if (!element.content().match_elements<caf::timeout_msg>())
+      return caf::event_based_actor::consume(element);
     take_turn();
     return caf::invoke_message_result::consumed;
   }

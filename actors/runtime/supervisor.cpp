@@ -33,7 +33,8 @@ void Supervisor::on_down(const Address& peer) {
 }
 
 void Supervisor::restart_later(Child& child) {
-  child.pause = std::clamp<Duration>(2 * child.pause, limits::first_restart_pause, limits::longest_restart_pause);
+  child.pause =
+      std::clamp<Duration>(2 * child.pause, limits::first_restart_pause, limits::longest_restart_pause);
   log::warn("{} has ended; restarting it in {:g} s", child.charge.member.name, Seconds(child.pause).count());
   after(child.pause, [this, &child] {
     try {

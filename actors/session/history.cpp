@@ -10,7 +10,8 @@
 
 namespace reprise {
 
-History::History(std::shared_ptr<const TextModel> model) : model_(std::move(model)), encoder_(model_->tokenizer) {}
+History::History(std::shared_ptr<const TextModel> model)
+    : model_(std::move(model)), encoder_(model_->tokenizer) {}
 
 Usage History::advance(const Call& call, std::chrono::system_clock::time_point date) {
   EncodedPrompt encoded = encode(call.prompt, date);
@@ -33,9 +34,10 @@ EncodedPrompt History::encode(const Prompt& prompt, std::chrono::system_clock::t
   // Bare text is the caller's own rendering, so the control tokens in it are meant.
   if (const auto* text = std::get_if<std::string>(&prompt)) return encoder_.encode({*text}, Framing::model);
   if (!model_->chat_template) {
-    throw Error::invalid(fmt::format("{} has no chat template; use /v1/completions, or an instruction-tuned model",
-                                     in_quotes(model_->name)),
-                         "messages");
+    throw Error::invalid(
+        fmt::format("{} has no chat template; use /v1/completions, or an instruction-tuned model",
+                    in_quotes(model_->name)),
+        "messages");
   }
   return encoder_.encode(model_->chat_template->render(std::get<Chat>(prompt), date), Framing::none);
 }

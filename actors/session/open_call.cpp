@@ -22,8 +22,10 @@ void check_generation(const Generation& generation) {
   require(generation.max_tokens > 0, "max_tokens", "be at least 1");
   require(generation.choices > 0 && generation.choices <= limits::choices, "choices",
           fmt::format("be from 1 to {}", limits::choices));
-  require(generation.stop.size() <= limits::stop_strings && std::ranges::all_of(generation.stop, is_usable), "stop",
-          fmt::format("be at most {} strings of 1 to {} bytes", limits::stop_strings, limits::stop_string_bytes));
+  require(
+      generation.stop.size() <= limits::stop_strings && std::ranges::all_of(generation.stop, is_usable),
+      "stop",
+      fmt::format("be at most {} strings of 1 to {} bytes", limits::stop_strings, limits::stop_string_bytes));
   require(generation.stop_tokens.size() <= limits::stop_tokens, "stop_token_ids",
           fmt::format("have at most {} tokens", limits::stop_tokens));
   require(sampling.top_logprobs.value_or(0) <= limits::top_logprobs, "top_logprobs",
@@ -34,15 +36,16 @@ void check_generation(const Generation& generation) {
 
 }  // namespace
 
-OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model, History& history,
-                   std::chrono::system_clock::time_point date)
+OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model,
+                   History& history, std::chrono::system_clock::time_point date)
     : flow(call.flow) {
   const Generation& generation = call.generation;
   check_generation(generation);
   usage = history.advance(call, date);
 
   Tokens stop_tokens = generation.stop_tokens;
-  if (!generation.ignore_eos) stop_tokens.insert(stop_tokens.end(), model.end_tokens.begin(), model.end_tokens.end());
+  if (!generation.ignore_eos)
+    stop_tokens.insert(stop_tokens.end(), model.end_tokens.begin(), model.end_tokens.end());
   const auto prompt = std::make_shared<const Job>(Job{.id = {id},
                                                       .flow = flow,
                                                       .session = session,

@@ -134,8 +134,9 @@ class Session : public Actor {
       wire::write_list(out.initAvoid(placement->lost_workers.size()), placement->lost_workers, wire::writer);
     });
     generate.flow = flow;
-    request<wire::Assigned>(*router, std::move(generate), limits::queue_wait + 1min,
-                            [this, id](const Result<wire::Assigned::Reader>& assigned) { on_routed(id, assigned); });
+    request<wire::Assigned>(
+        *router, std::move(generate), limits::queue_wait + 1min,
+        [this, id](const Result<wire::Assigned::Reader>& assigned) { on_routed(id, assigned); });
   }
 
   void on_routed(const AttemptId& id, const Result<wire::Assigned::Reader>& assigned) {
@@ -184,7 +185,8 @@ class Session : public Actor {
     if (placement.worker) placement.lost_workers.push_back(placement.worker);
     placement.router = placement.worker = {};
     placement.choice.give_up_attempt();
-    after(retry_pause * ((1 << failures) - 1), [this, next = placement.choice.attempt()] { route(next, now()); });
+    after(retry_pause * ((1 << failures) - 1),
+          [this, next = placement.choice.attempt()] { route(next, now()); });
   }
 
   void withdraw(const Placement& placement) {

@@ -7,8 +7,8 @@
 
 namespace reprise {
 
-/// An actor that holds one conversation. It turns calls into jobs and their tokens into text, and when it loses
-/// a router or a worker it goes on elsewhere. It ends with `Close`, or when `owner` does.
+/// An actor that holds one conversation. It turns calls into jobs and their tokens into text, and when it
+/// loses a router or a worker it goes on elsewhere. It ends with `Close`, or when `owner` does.
 ///
 /// With its callers it speaks call.capnp; with routers and workers, job.capnp.
 std::unique_ptr<Actor> make_session(std::shared_ptr<const TextModel> model, const Address& owner);

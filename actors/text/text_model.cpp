@@ -39,7 +39,8 @@ Sampling find_default_sampling(const std::filesystem::path& folder) {
   const auto config = load_if_present(folder / "generation_config.json");
   if (!config) return sampling;
   const auto take = [&](const char* key, float& field, double least, double most) {
-    if (const auto value = config->root().find(key)) field = static_cast<float>(value->as_number(least, most));
+    if (const auto value = config->root().find(key))
+      field = static_cast<float>(value->as_number(least, most));
   };
   take("temperature", sampling.temperature, 0, 100);
   take("top_p", sampling.top_p, 0, 1);
@@ -56,7 +57,8 @@ Sampling find_default_sampling(const std::filesystem::path& folder) {
 std::shared_ptr<const TextModel> TextModel::load(std::string name, const std::filesystem::path& folder) {
   const auto tokenizer = std::make_shared<const Tokenizer>(Tokenizer::load(folder));
   return std::make_shared<const TextModel>(std::move(name), tokenizer, ChatTemplate::load(folder),
-                                           find_end_tokens(folder, *tokenizer), find_default_sampling(folder));
+                                           find_end_tokens(folder, *tokenizer),
+                                           find_default_sampling(folder));
 }
 
 void ModelCatalog::add(std::shared_ptr<const TextModel> model) {

@@ -92,7 +92,8 @@ void Batch::admit_waiting() {
     if (blocked || sequence->stalled()) return std::nullopt;
     const auto keys = sequence->reusable_keys();
     std::vector<Page> prefix = pool_.match(keys);
-    if (prefix.size() < keys.size() && is_being_computed(prefix.size(), keys[prefix.size()])) return std::nullopt;
+    if (prefix.size() < keys.size() && is_being_computed(prefix.size(), keys[prefix.size()]))
+      return std::nullopt;
     blocked = !admit(*sequence, std::move(prefix));
     if (blocked) return std::nullopt;
     return sequence->pending_tokens();
@@ -189,7 +190,8 @@ Load Batch::load() const {
     if (sequence.stalled()) continue;
     const size_t shared = sequence.is_resident() ? 0 : blocks_at_hand(sequence);
     load.claimed_pages += static_cast<uint32_t>(sequence.missing_pages() - shared);
-    load.prefill_tokens += static_cast<uint32_t>(sequence.pending_tokens() - 1 - shared * engine_.block_tokens);
+    load.prefill_tokens +=
+        static_cast<uint32_t>(sequence.pending_tokens() - 1 - shared * engine_.block_tokens);
   }
   return load;
 }

@@ -23,7 +23,8 @@ std::vector<Page> BlockPool::match(std::span<const BlockKey> keys) const {
 }
 
 size_t BlockPool::count_unpinned(std::span<const Page> pages) const {
-  return std::ranges::count_if(pages, [&](Page page) { return slots_.at(std::to_underlying(page)).pins == 0; });
+  return std::ranges::count_if(pages,
+                               [&](Page page) { return slots_.at(std::to_underlying(page)).pins == 0; });
 }
 
 void BlockPool::pin(std::span<const Page> pages) {

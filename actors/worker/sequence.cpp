@@ -21,8 +21,8 @@ void check_job(const Job& job, const EngineInfo& engine) {
   }
   const auto check_token = [&](Token token, const char* param) {
     if (token < engine.vocabulary_size) return;
-    throw Error::invalid(fmt::format("{} has the token id {}, but the model's vocabulary has {} tokens", param,
-                                     token, engine.vocabulary_size),
+    throw Error::invalid(fmt::format("{} has the token id {}, but the model's vocabulary has {} tokens",
+                                     param, token, engine.vocabulary_size),
                          param);
   };
   for (const Token token : job.tokens) check_token(token, "prompt");
@@ -49,7 +49,8 @@ std::span<const BlockKey> Sequence::reusable_keys() const {
 }
 
 bool Sequence::will_compute(size_t index, const BlockKey& key) const {
-  return !stalled() && index >= computed_ / block_tokens_ && index < job_.keys.size() && job_.keys[index] == key;
+  return !stalled() && index >= computed_ / block_tokens_ && index < job_.keys.size() &&
+         job_.keys[index] == key;
 }
 
 size_t Sequence::missing_pages() const {

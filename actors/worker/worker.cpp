@@ -65,7 +65,8 @@ class Worker : public Actor {
 
   void on_step_done(StepResult result) {
     const std::vector<Delivery> deliveries = batch_.complete(std::move(result));
-    // First, so that the engine is not kept waiting and routers know of a reply's blocks before its client does.
+    // First, so that the engine is not kept waiting and routers know of a reply's blocks before its client
+    // does.
     proceed();
     for (const Delivery& delivery : deliveries) {
       Message progress = Message::of<wire::Progress>([&](auto out) {

@@ -24,12 +24,14 @@ CallClass parse_class(std::string_view name) {
   if (name.empty() || name == "interactive") return CallClass::interactive;
   if (name == "agent") return CallClass::agent;
   if (name == "batch") return CallClass::batch;
-  throw Error::invalid(fmt::format("{} must be interactive, agent or batch, not {}", class_header, in_quotes(name)));
+  throw Error::invalid(
+      fmt::format("{} must be interactive, agent or batch, not {}", class_header, in_quotes(name)));
 }
 
 void require_method(const HttpRequest& request, std::string_view method) {
   if (request.method == method || (method == "GET" && request.method == "HEAD")) return;
-  throw Error(Remedy::fix_request, fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
+  throw Error(Remedy::fix_request,
+              fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
               "method_not_allowed");
 }
 
@@ -68,7 +70,8 @@ class Gateway : public Caller {
   }
 
   void on_load(wire::LoadEvent::Reader event) {
-    if (const auto found = workers_.find(message().sender); found != workers_.end()) found->second.load = wire::read(event);
+    if (const auto found = workers_.find(message().sender); found != workers_.end())
+      found->second.load = wire::read(event);
   }
 
   void on_down(const Address& peer) override {
@@ -99,7 +102,8 @@ class Gateway : public Caller {
       response.body = model_card(card_of(find_model(path.substr(model_route.size()))->name));
     } else {
       throw Error(Remedy::fix_request,
-                  fmt::format("there is no route {}; try /v1/chat/completions, /v1/completions or /v1/models", in_quotes(path)),
+                  fmt::format("there is no route {}; try /v1/chat/completions, /v1/completions or /v1/models",
+                              in_quotes(path)),
                   "not_found");
     }
     require_method(request, "GET");
@@ -123,7 +127,8 @@ class Gateway : public Caller {
   ModelCard card_of(const std::string& model) const {
     ModelCard card{.id = model, .created_s = started_s_};
     for (const WorkerStatus& worker : workers_ | std::views::values) {
-      if (worker.model == model) card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
+      if (worker.model == model)
+        card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
     }
     return card;
   }
@@ -133,8 +138,10 @@ class Gateway : public Caller {
     const std::vector<std::string> names = models_->names();
     if (names.empty()) throw Error::unavailable("no model is loaded yet");
     if (names.size() == 1) return models_->find(names.front());
-    throw Error(Remedy::fix_request, fmt::format("the model {} is not served; these are: {}", in_quotes(name), fmt::join(names, ", ")),
-                "model_not_found", "model");
+    throw Error(
+        Remedy::fix_request,
+        fmt::format("the model {} is not served; these are: {}", in_quotes(name), fmt::join(names, ", ")),
+        "model_not_found", "model");
   }
 
   void begin_exchange(Endpoint endpoint, const HttpRequest& http, std::unique_ptr<Responder>& responder) {
@@ -220,7 +227,8 @@ class Gateway : public Caller {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_gateway(std::shared_ptr<const ModelCatalog> models, std::function<void(HttpHandler)> attach) {
+std::unique_ptr<Actor> make_gateway(std::shared_ptr<const ModelCatalog> models,
+                                    std::function<void(HttpHandler)> attach) {
   return std::make_unique<Gateway>(std::move(models), std::move(attach));
 }
 

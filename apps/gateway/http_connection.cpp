@@ -25,13 +25,15 @@ using boost::system::error_code;
 
 Error protocol_error(error_code failure) {
   if (failure == http::error::body_limit) {
-    return {Remedy::fix_request, fmt::format("the request's body is over the limit of {} MiB", limits::http_body_bytes >> 20),
+    return {Remedy::fix_request,
+            fmt::format("the request's body is over the limit of {} MiB", limits::http_body_bytes >> 20),
             "request_too_large"};
   }
   if (failure == http::error::header_limit) {
-    return {Remedy::fix_request,
-            fmt::format("the request's headers are over the limit of {} KiB", limits::http_header_bytes >> 10),
-            "headers_too_large"};
+    return {
+        Remedy::fix_request,
+        fmt::format("the request's headers are over the limit of {} KiB", limits::http_header_bytes >> 10),
+        "headers_too_large"};
   }
   return Error::invalid(fmt::format("not a valid HTTP request: {}", failure.message()));
 }
@@ -91,7 +93,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void write_piece(const std::string& piece, std::function<void()> written) {
     // An empty chunk would end the body.
-    write(chunked_ && !piece.empty() ? fmt::format("{:x}\r\n{}\r\n", piece.size(), piece) : piece, std::move(written));
+    write(chunked_ && !piece.empty() ? fmt::format("{:x}\r\n{}\r\n", piece.size(), piece) : piece,
+          std::move(written));
   }
 
   void end() {
@@ -137,7 +140,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_input(size_t bytes) {
-    if (state_ != State::draining) input_.commit(asio::buffer_copy(input_.prepare(bytes), asio::buffer(arriving_)));
+    if (state_ != State::draining)
+      input_.commit(asio::buffer_copy(input_.prepare(bytes), asio::buffer(arriving_)));
     state_ == State::reading ? parse() : read();
   }
 
@@ -221,7 +225,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_deadline() {
     if (state_ != State::reading || !parser_->got_some() || !output_.empty()) return close();
-    refuse({Remedy::fix_request, fmt::format("the request did not arrive whole within {} s", limits::http_patience.count()),
+    refuse({Remedy::fix_request,
+            fmt::format("the request did not arrive whole within {} s", limits::http_patience.count()),
             "request_timeout"});
   }
 
@@ -279,7 +284,8 @@ class ConnectionResponder : public Responder {
  private:
   void post(std::function<void(Connection&)> action) {
     if (complete_) return;  // The connection may be serving its next request.
-    asio::post(connection_->executor(), [connection = connection_, action = std::move(action)] { action(*connection); });
+    asio::post(connection_->executor(),
+               [connection = connection_, action = std::move(action)] { action(*connection); });
   }
 
   std::shared_ptr<Connection> connection_;

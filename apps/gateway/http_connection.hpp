@@ -10,7 +10,8 @@
 namespace reprise {
 
 /// Names its executor, since the type-erased default is slower to run and to compile.
-using HttpSocket = boost::asio::basic_stream_socket<boost::asio::ip::tcp, boost::asio::io_context::executor_type>;
+using HttpSocket =
+    boost::asio::basic_stream_socket<boost::asio::ip::tcp, boost::asio::io_context::executor_type>;
 
 /// Reads requests from `socket` and writes their responses, one at a time, until either side closes it.
 /// The connection holds `handler` for as long as it lives.

@@ -18,11 +18,12 @@ using asio::ip::tcp;
 namespace {
 
 std::shared_ptr<HttpHandler> refusing(const Error& error) {
-  return std::make_shared<HttpHandler>([error](const HttpRequest&, const std::unique_ptr<Responder>& responder) {
-    HttpResponse response = error_response(error);
-    response.headers.emplace_back("Connection", "close");
-    responder->respond(std::move(response));
-  });
+  return std::make_shared<HttpHandler>(
+      [error](const HttpRequest&, const std::unique_ptr<Responder>& responder) {
+        HttpResponse response = error_response(error);
+        response.headers.emplace_back("Connection", "close");
+        responder->respond(std::move(response));
+      });
 }
 
 }  // namespace
@@ -59,13 +60,14 @@ class HttpServer::Listener {
 
  private:
   void accept() {
-    acceptor_.async_accept(context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
-      if (failure) return pause(failure);
-      // Each connection holds the handler, which makes this their count.
-      const bool full = static_cast<size_t>(handler_.use_count()) > limits::http_connections;
-      serve_connection(std::move(socket), full ? overflow_handler_ : handler_);
-      accept();
-    });
+    acceptor_.async_accept(
+        context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
+          if (failure) return pause(failure);
+          // Each connection holds the handler, which makes this their count.
+          const bool full = static_cast<size_t>(handler_.use_count()) > limits::http_connections;
+          serve_connection(std::move(socket), full ? overflow_handler_ : handler_);
+          accept();
+        });
   }
 
   /// Out of descriptors, accepting again at once would spin.
@@ -80,12 +82,14 @@ class HttpServer::Listener {
   asio::steady_timer pause_{context_};
   asio::steady_timer farewell_{context_};
   std::shared_ptr<HttpHandler> handler_ = refusing(Error::unavailable("the server is starting"));
-  std::shared_ptr<HttpHandler> overflow_handler_ = refusing(Error::overloaded("too many connections are open"));
+  std::shared_ptr<HttpHandler> overflow_handler_ =
+      refusing(Error::overloaded("too many connections are open"));
   std::string url_;
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(const std::string& host, uint16_t port) : listener_(std::make_unique<Listener>(host, port)) {}
+HttpServer::HttpServer(const std::string& host, uint16_t port)
+    : listener_(std::make_unique<Listener>(host, port)) {}
 
 HttpServer::~HttpServer() = default;
 

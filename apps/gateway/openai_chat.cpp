@@ -42,7 +42,8 @@ ToolCall parse_tool_call(const Json& call) {
   const Json function = call.at("function");
   ToolCall parsed{.id = text_at(call, "id"), .name = std::string(function.at("name").as_string())};
   if (const auto arguments = function.find("arguments")) {
-    parsed.arguments = arguments->is(Json::Type::object) ? arguments->dump() : std::string(arguments->as_string());
+    parsed.arguments =
+        arguments->is(Json::Type::object) ? arguments->dump() : std::string(arguments->as_string());
   }
   return parsed;
 }
@@ -58,14 +59,18 @@ ChatMessage parse_message(const Json& message) {
   if (const auto calls = message.find("tool_calls")) {
     for (const Json& call : calls->items()) parsed.tool_calls.push_back(parse_tool_call(call));
   }
-  if (const auto legacy = message.find("function_call")) throw legacy->invalid("is not supported; use tool_calls");
+  if (const auto legacy = message.find("function_call"))
+    throw legacy->invalid("is not supported; use tool_calls");
   return parsed;
 }
 
 std::string parse_tools(const Json& body) {
   const auto choice = body.find("tool_choice");
-  const std::string mode = !choice ? "auto" : choice->is(Json::Type::string) ? std::string(choice->as_string()) : "";
-  if (mode != "auto" && mode != "none") throw choice->invalid(R"(must be "auto" or "none": a call cannot be forced)");
+  const std::string mode = !choice                          ? "auto"
+                           : choice->is(Json::Type::string) ? std::string(choice->as_string())
+                                                            : "";
+  if (mode != "auto" && mode != "none")
+    throw choice->invalid(R"(must be "auto" or "none": a call cannot be forced)");
 
   const auto tools = body.find("tools");
   if (!tools || tools->items().empty()) return {};

@@ -14,7 +14,8 @@ double finite(float logprob) {
 }
 
 size_t count_characters(std::string_view bytes) {
-  return std::ranges::count_if(bytes, [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; });
+  return std::ranges::count_if(bytes,
+                               [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; });
 }
 
 void write_odds(JsonWriter& json, const TokenOdds& odds) {
@@ -122,14 +123,16 @@ void OpenAiReply::write_choice(JsonWriter& json, size_t index, const Delta& delt
     }
 
     json.key("finish_reason");
-    delta.finish == Finish::none ? json.value(nullptr) : json.value(delta.finish == Finish::stop ? "stop" : "length");
+    delta.finish == Finish::none ? json.value(nullptr)
+                                 : json.value(delta.finish == Finish::stop ? "stop" : "length");
   });
 }
 
 std::string OpenAiReply::chunk(size_t call, const Delta& delta) {
   const size_t index = call * choices_per_call_ + delta.choice;
   ChoiceState& state = choices_.at(index);
-  std::string text = document(true, nullptr, [&](JsonWriter& json) { write_choice(json, index, delta, true); });
+  std::string text =
+      document(true, nullptr, [&](JsonWriter& json) { write_choice(json, index, delta, true); });
   state.begun = true;
   for (const TokenReport& report : delta.logprobs) state.characters += count_characters(report.chosen.bytes);
   return text;
@@ -148,7 +151,8 @@ void OpenAiReply::gather(size_t call, const Delta& delta) {
 
 std::string OpenAiReply::body(const Usage& usage) const {
   return document(false, &usage, [&](JsonWriter& json) {
-    for (size_t index = 0; index < choices_.size(); ++index) write_choice(json, index, choices_[index].gathered, false);
+    for (size_t index = 0; index < choices_.size(); ++index)
+      write_choice(json, index, choices_[index].gathered, false);
   });
 }
 

@@ -67,7 +67,8 @@ Sampling parse_sampling(Endpoint endpoint, const Json& body, Sampling sampling) 
 
 Generation parse_generation(Endpoint endpoint, const Json& body, const Sampling& defaults) {
   constexpr uint32_t completions_default_tokens = 16;
-  Generation generation{.sampling = parse_sampling(endpoint, body, defaults), .ignore_eos = flag_at(body, "ignore_eos")};
+  Generation generation{.sampling = parse_sampling(endpoint, body, defaults),
+                        .ignore_eos = flag_at(body, "ignore_eos")};
   if (endpoint == Endpoint::completions) generation.max_tokens = completions_default_tokens;
   for (const char* key : {"max_tokens", "max_completion_tokens"}) {
     if (const auto tokens = body.find(key)) generation.max_tokens = tokens->as_uint32(1);
@@ -119,7 +120,8 @@ void refuse_unsupported(const Json& body, const Generation& generation) {
   if (const auto suffix = body.find("suffix"); suffix && !suffix->as_string().empty()) {
     throw suffix->invalid("is not supported");
   }
-  if (flag_at(body, "continue_final_message")) throw body.at("continue_final_message").invalid("is not supported");
+  if (flag_at(body, "continue_final_message"))
+    throw body.at("continue_final_message").invalid("is not supported");
   if (const auto best_of = body.find("best_of"); best_of && best_of->as_uint32() > generation.choices) {
     throw best_of->invalid("above n is not supported");
   }
@@ -132,7 +134,8 @@ void refuse_unsupported(const Json& body, const Generation& generation) {
 
 OpenAiRequest parse_openai_request(Endpoint endpoint, const Json& body, const Sampling& defaults) {
   OpenAiRequest request{.endpoint = endpoint, .stream = flag_at(body, "stream")};
-  if (const auto options = body.find("stream_options")) request.include_usage = flag_at(*options, "include_usage");
+  if (const auto options = body.find("stream_options"))
+    request.include_usage = flag_at(*options, "include_usage");
   if (const auto user = body.find("user")) request.user = user->as_string();
 
   Call common{.generation = parse_generation(endpoint, body, defaults)};

@@ -22,8 +22,8 @@ struct OpenAiRequest {
   std::vector<std::string> echoes;
 };
 
-/// `defaults` stand in for the sampling fields that the request leaves out, its seed among them. Unknown fields
-/// are ignored. Throws an `Error` that names a field that is wrong, or that cannot be honoured.
+/// `defaults` stand in for the sampling fields that the request leaves out, its seed among them. Unknown
+/// fields are ignored. Throws an `Error` that names a field that is wrong, or that cannot be honoured.
 OpenAiRequest parse_openai_request(Endpoint endpoint, const Json& body, const Sampling& defaults);
 
 }  // namespace reprise

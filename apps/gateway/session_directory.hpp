@@ -14,8 +14,8 @@ namespace reprise {
 
 /// What tells one session's calls from another's.
 struct SessionClues {
-  /// With a `name`, that is the only mark. Without, there is a mark for each message, or each stretch of a bare
-  /// prompt, which hashes it and all before it. `scope` keeps apart what must never share a session.
+  /// With a `name`, that is the only mark. Without, there is a mark for each message, or each stretch of a
+  /// bare prompt, which hashes it and all before it. `scope` keeps apart what must never share a session.
   SessionClues(const Prompt& prompt, std::string_view name, uint64_t scope);
 
   std::vector<uint64_t> marks;

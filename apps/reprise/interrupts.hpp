@@ -5,8 +5,8 @@
 
 namespace reprise {
 
-/// Turns SIGINT and SIGTERM into a stop request; a second one ends the process at once. It must be made before
-/// any other thread, since threads inherit its blocking of those signals.
+/// Turns SIGINT and SIGTERM into a stop request; a second one ends the process at once. It must be made
+/// before any other thread, since threads inherit its blocking of those signals.
 class Interrupts {
  public:
   Interrupts();

@@ -14,7 +14,8 @@ uint32_t cores() {
   cpu_set_t allowed;
   uint32_t count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
   // The file says `max` where there is no limit, which fails the read.
-  if (uint32_t quota_us = 0, period_us = 0; std::ifstream("/sys/fs/cgroup/cpu.max") >> quota_us >> period_us) {
+  if (uint32_t quota_us = 0, period_us = 0;
+      std::ifstream("/sys/fs/cgroup/cpu.max") >> quota_us >> period_us) {
     count = std::clamp(quota_us / period_us, 1U, count);
   }
   return count;

@@ -9,18 +9,27 @@ namespace {
 
 void add_serve(CLI::App& app, ServeOptions& options) {
   CLI::App* command = app.add_subcommand("serve", "Serve a model over HTTP, from this one process");
-  command->add_option("--model", options.model, "A Hugging Face id, or a folder")->type_name("ID|DIR")->capture_default_str();
-  const auto add_count = [&](const char* name, uint32_t& count, uint32_t least, uint32_t most, const char* help) {
-    return command->add_option(name, count, help)->type_name("N")->check(CLI::Range(least, most).description(""));
+  command->add_option("--model", options.model, "A Hugging Face id, or a folder")
+      ->type_name("ID|DIR")
+      ->capture_default_str();
+  const auto add_count = [&](const char* name, uint32_t& count, uint32_t least, uint32_t most,
+                             const char* help) {
+    return command->add_option(name, count, help)
+        ->type_name("N")
+        ->check(CLI::Range(least, most).description(""));
   };
   add_count("--workers", options.workers, 1, 1024, "Workers, which share the weights")->capture_default_str();
-  add_count("--threads", options.threads, 1, 1024, "For each worker (default: the cores, divided among them)");
+  add_count("--threads", options.threads, 1, 1024,
+            "For each worker (default: the cores, divided among them)");
   add_count("--kv-tokens", options.kv_tokens, limits::block_tokens, 1U << 30,
             "The size of each worker's KV pool (default: 65,536 or the model's context, as memory allows)");
-  add_count("--max-sequences", options.max_sequences, 1, 4096, "The most that a worker runs at once")->capture_default_str();
+  add_count("--max-sequences", options.max_sequences, 1, 4096, "The most that a worker runs at once")
+      ->capture_default_str();
   command->add_option("--device", options.device)->check(CLI::IsMember({"cpu"}))->capture_default_str();
   command->add_option("--host", options.host, "The address to listen on")->capture_default_str();
-  command->add_option("--port", options.port, "0 takes any free port")->check(CLI::Range(0, 65535).description(""))->capture_default_str();
+  command->add_option("--port", options.port, "0 takes any free port")
+      ->check(CLI::Range(0, 65535).description(""))
+      ->capture_default_str();
   command->callback([&] { serve(options); });
 }
 

@@ -19,12 +19,15 @@
 namespace reprise {
 namespace {
 
-/// Room for a whole context and for several agents' histories, within half of the memory that the weights leave.
+/// Room for a whole context and for several agents' histories, within half of the memory that the weights
+/// leave.
 uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
   constexpr uint32_t ample_tokens = 65'536;
   const size_t spare_bytes = machine::memory_bytes() - std::min(machine::memory_bytes(), model.weight_bytes);
-  const size_t affordable = std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, limits::block_tokens);
-  return static_cast<uint32_t>(std::min<size_t>(affordable, std::max(ample_tokens, model.config.context_tokens)));
+  const size_t affordable =
+      std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, limits::block_tokens);
+  return static_cast<uint32_t>(
+      std::min<size_t>(affordable, std::max(ample_tokens, model.config.context_tokens)));
 }
 
 }  // namespace
@@ -35,8 +38,9 @@ void serve(const ServeOptions& options) {
   // First, so that a port in use is found before a long download.
   HttpServer http(options.host, options.port);
 
-  const std::filesystem::path folder = fetch_model(options.model, HubSettings::from_environment(),
-                                                   {.check_config = ModelConfig::load, .stop = interrupts.token()});
+  const std::filesystem::path folder =
+      fetch_model(options.model, HubSettings::from_environment(),
+                  {.check_config = ModelConfig::load, .stop = interrupts.token()});
   ModelConfig::load(folder);
   const auto catalog = std::make_shared<ModelCatalog>();
   catalog->add(TextModel::load(options.model, folder));
@@ -51,16 +55,18 @@ void serve(const ServeOptions& options) {
     charges.push_back({{"worker", fmt::format("local/worker-{}", index), options.model},
                        [=] { return make_worker(make_cpu_engine(weights, engine), options.max_sequences); }});
   }
-  charges.push_back({{"router", "local/router-0"}, [] { return make_router(std::make_unique<LeastCost>()); }});
-  charges.push_back({{"gateway", "local/gateway-0"},
-                     [&] { return make_gateway(catalog, [&](HttpHandler handler) { http.serve(std::move(handler)); }); }});
+  charges.push_back(
+      {{"router", "local/router-0"}, [] { return make_router(std::make_unique<LeastCost>()); }});
+  charges.push_back(
+      {{"gateway", "local/gateway-0"},
+       [&] { return make_gateway(catalog, [&](HttpHandler handler) { http.serve(std::move(handler)); }); }});
 
   Scheduler scheduler(std::clamp(machine::cores(), 2U, 8U));
   Runtime runtime(scheduler, machine::fresh_seed());
   runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
   log::info("{}: {} MB of weights, {} kernels; {} x ({} threads, {} KV tokens in up to {} MB)", options.model,
-            info.weight_bytes / 1'000'000, info.instruction_set, options.workers, engine.threads, engine.kv_tokens,
-            engine.kv_tokens * info.kv_bytes_per_token / 1'000'000);
+            info.weight_bytes / 1'000'000, info.instruction_set, options.workers, engine.threads,
+            engine.kv_tokens, engine.kv_tokens * info.kv_bytes_per_token / 1'000'000);
   log::info("serving on {}", http.url());
   interrupts.wait();
   log::info("stopping");

@@ -29,7 +29,8 @@ class HashModel {
     for (uint32_t index = 0; index < slice.tokens.size(); ++index) {
       const uint32_t position = slice.position + index;
       cell(slice, position) = stable_hash(slice.tokens[index], position == 0 ? 0 : cell(slice, position - 1));
-      if (slice.tokens.size() - index <= slice.samples) sampled.push_back(sample(slice, position, sampled.size()));
+      if (slice.tokens.size() - index <= slice.samples)
+        sampled.push_back(sample(slice, position, sampled.size()));
     }
     return sampled;
   }
@@ -40,25 +41,29 @@ class HashModel {
   }
 
   SampledToken sample(const Slice& slice, uint32_t position, size_t number) {
-    uint64_t draw = stable_hash(cell(slice, position), slice.sampling->temperature > 0 ? slice.sampling->seed : 0);
+    uint64_t draw =
+        stable_hash(cell(slice, position), slice.sampling->temperature > 0 ? slice.sampling->seed : 0);
     for (uint32_t last = options_.block_tokens - 1; last < position; last += options_.block_tokens) {
       draw = stable_hash(cell(slice, last), draw);
     }
     const uint32_t size = options_.vocabulary_size;
     Token token = options_.script ? options_.script(position + 1) : static_cast<Token>(draw % size);
-    for (uint32_t tried = 0; tried < size && !allowed(slice, number, token); ++tried) token = (token + 1) % size;
+    for (uint32_t tried = 0; tried < size && !allowed(slice, number, token); ++tried)
+      token = (token + 1) % size;
 
     SampledToken sampled{token};
     if (const auto top = slice.sampling->top_logprobs) {
       sampled.logprob = -std::log(static_cast<float>(size));
-      for (uint32_t rank = 0; rank < *top; ++rank) sampled.top.push_back({(token + rank) % size, sampled.logprob});
+      for (uint32_t rank = 0; rank < *top; ++rank)
+        sampled.top.push_back({(token + rank) % size, sampled.logprob});
     }
     return sampled;
   }
 
   bool allowed(const Slice& slice, size_t number, Token token) const {
     const size_t mask_words = (options_.vocabulary_size + 63) / 64;
-    return slice.token_masks.empty() || (slice.token_masks.at(number * mask_words + token / 64) >> token % 64 & 1) != 0;
+    return slice.token_masks.empty() ||
+           (slice.token_masks.at(number * mask_words + token / 64) >> token % 64 & 1) != 0;
   }
 
   TimedOptions options_;
@@ -131,7 +136,8 @@ class TimedEngine : public Engine {
     });
   }
 
-  void write_pages(std::vector<Page> pages, std::span<const std::byte> from, std::function<void()> done) override {
+  void write_pages(std::vector<Page> pages, std::span<const std::byte> from,
+                   std::function<void()> done) override {
     copy_pages(std::move(pages), std::move(done), [from](std::span<std::byte> page, size_t offset) {
       std::ranges::copy(from.subspan(offset, page.size()), page.begin());
     });

@@ -20,7 +20,9 @@ struct FakeClient {
   std::string finish_reason(int64_t choice = 0) const { return collect(choice, "finish_reason"); }
   /// The body, or a stream's last JSON event.
   Json last() const { return documents.back().root(); }
-  int64_t cached_tokens() const { return last().at("usage").at("prompt_tokens_details").at("cached_tokens").as_int(); }
+  int64_t cached_tokens() const {
+    return last().at("usage").at("prompt_tokens_details").at("cached_tokens").as_int();
+  }
   std::string worker() const { return std::string(last().at("reprise").at("worker").as_string()); }
   bool succeeded() const { return complete && status == 200 && !last().find("error"); }
 

@@ -20,7 +20,8 @@ class Puppet : public Actor {
   };
 
   /// Starts a puppet that runs `script` in its first turn.
-  static Address start_on(Runtime& runtime, Record& record, std::function<void(Puppet&)> script = {}, Member member = {}) {
+  static Address start_on(Runtime& runtime, Record& record, std::function<void(Puppet&)> script = {},
+                          Member member = {}) {
     return runtime.spawn(std::make_unique<Puppet>(record, std::move(script)), std::move(member));
   }
 

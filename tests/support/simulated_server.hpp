@@ -34,11 +34,13 @@ class SimulatedServer {
 
     std::vector<Charge> charges{
         {{"router", "router"}, [] { return make_router(std::make_unique<LeastCost>()); }},
-        {{"gateway", "gateway"},
-         [=, this] { return make_gateway(catalog, [this](HttpHandler handler) { handler_ = std::move(handler); }); }}};
+        {{"gateway", "gateway"}, [=, this] {
+           return make_gateway(catalog, [this](HttpHandler handler) { handler_ = std::move(handler); });
+         }}};
     for (uint32_t index = 0; index < shape.workers; ++index) {
-      charges.push_back({{"worker", fmt::format("worker-{}", index), "toy"},
-                         [=] { return make_worker(make_timed_engine(shape.engine, defer), shape.max_sequences); }});
+      charges.push_back({{"worker", fmt::format("worker-{}", index), "toy"}, [=] {
+                           return make_worker(make_timed_engine(shape.engine, defer), shape.max_sequences);
+                         }});
     }
     runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
     scheduler.run_for(std::chrono::milliseconds(1));
@@ -60,7 +62,8 @@ class SimulatedServer {
     std::istringstream lines(await(send({"GET", "/metrics"}))->body);
     double sum = 0;
     for (std::string line; std::getline(lines, line);) {
-      if (line.starts_with(name + " ") || line.starts_with(name + "{")) sum += std::stod(line.substr(line.rfind(' ')));
+      if (line.starts_with(name + " ") || line.starts_with(name + "{"))
+        sum += std::stod(line.substr(line.rfind(' ')));
     }
     return sum;
   }

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "schema/chat.hpp"
 #include "actors/text/prompt_text.hpp"
+#include "schema/chat.hpp"
 
 namespace reprise {
 

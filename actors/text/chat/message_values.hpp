@@ -1,8 +1,8 @@
 #pragma once
 
-#include "schema/chat.hpp"
 #include "actors/text/chat/dialect.hpp"
 #include "actors/text/jinja/arena.hpp"
+#include "schema/chat.hpp"
 
 namespace reprise {
 

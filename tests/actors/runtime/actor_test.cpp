@@ -18,9 +18,10 @@ class Actors : public testing::Test {
   std::string ask(const Address& server) {
     std::string outcome;
     Puppet::start_on(runtime, other, [&](Puppet& client) {
-      client.request<wire::Credit>(server, Puppet::number(20), 5s, [&](const Result<wire::Credit::Reader>& reply) {
-        outcome += reply ? std::to_string(reply->getTokens()) : reply.error().code();
-      });
+      client.request<wire::Credit>(
+          server, Puppet::number(20), 5s, [&](const Result<wire::Credit::Reader>& reply) {
+            outcome += reply ? std::to_string(reply->getTokens()) : reply.error().code();
+          });
     });
     scheduler.run_for(1min);
     return outcome;
@@ -49,7 +50,8 @@ TEST_F(Actors, FlowsTakeTurnsAndControlOvertakes) {
 
 TEST_F(Actors, ALargeMessageKeepsItsContent) {
   const Tokens tokens(100'000, 7);
-  const Message message = Message::of<wire::Generate>([&](auto out) { wire::write(out, Job{.tokens = tokens}); });
+  const Message message =
+      Message::of<wire::Generate>([&](auto out) { wire::write(out, Job{.tokens = tokens}); });
   EXPECT_EQ(wire::read(message.as<wire::Generate>()).tokens, tokens);
   EXPECT_EQ(message.lane, Lane::data);
   EXPECT_EQ(Message::of<wire::Progress>().lane, Lane::stream);
@@ -80,8 +82,10 @@ TEST_F(Actors, AFullMailboxRefusesARequestAtOnce) {
   const Address receiver = Puppet::start_on(runtime, heard);
   std::string refusal;
   Puppet::start_on(runtime, other, [&](Puppet& client) {
-    for (size_t sent = 0; sent < limits::queue_messages_per_flow; ++sent) client.send(receiver, Puppet::number(1));
-    client.request<wire::Done>(receiver, Puppet::number(2), 5s, [&](const auto& reply) { refusal = reply.error().what(); });
+    for (size_t sent = 0; sent < limits::queue_messages_per_flow; ++sent)
+      client.send(receiver, Puppet::number(1));
+    client.request<wire::Done>(receiver, Puppet::number(2), 5s,
+                               [&](const auto& reply) { refusal = reply.error().what(); });
   });
   scheduler.run_until([&] { return !refusal.empty(); }, 1s);
   EXPECT_THAT(refusal, HasSubstr("mailbox is full"));
@@ -170,7 +174,8 @@ TEST(RealThreads, EachSendersOrderHolds) {
     });
     for (uint32_t sender = 0; sender < senders; ++sender) {
       Puppet::start_on(runtime, unused, [=](Puppet& self) {
-        for (uint32_t sent = 0; sent < each; ++sent) self.send(receiver, Puppet::number(sent, Lane::data, sender));
+        for (uint32_t sent = 0; sent < each; ++sent)
+          self.send(receiver, Puppet::number(sent, Lane::data, sender));
       });
     }
     all_heard.get_future().wait();

@@ -11,7 +11,8 @@ namespace {
 Call chat_of(const std::vector<std::string>& turns) {
   Chat chat;
   for (const std::string& turn : turns) {
-    chat.messages.push_back({.role = chat.messages.size() % 2 == 0 ? Role::user : Role::assistant, .content = turn});
+    chat.messages.push_back(
+        {.role = chat.messages.size() % 2 == 0 ? Role::user : Role::assistant, .content = turn});
   }
   return {.prompt = chat};
 }
@@ -60,7 +61,8 @@ TEST(History, RefusesAnEmptyPromptAndAChatWithoutATemplate) {
   base.chat_template.reset();
   History history(std::make_shared<TextModel>(base));
   EXPECT_EQ(error_of([&] { history.advance({.prompt = ""}, {}); }), "the prompt is empty");
-  EXPECT_THAT(error_of([&] { history.advance(chat_of({"hi"}), {}); }), testing::HasSubstr("no chat template"));
+  EXPECT_THAT(error_of([&] { history.advance(chat_of({"hi"}), {}); }),
+              testing::HasSubstr("no chat template"));
 }
 
 }  // namespace

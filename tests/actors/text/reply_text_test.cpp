@@ -10,7 +10,8 @@ namespace {
 using testing::ElementsAre;
 
 /// What each piece releases, and then what finishing does.
-std::vector<std::string> released(const std::vector<std::string>& pieces, std::vector<std::string> stop = {}) {
+std::vector<std::string> released(const std::vector<std::string>& pieces,
+                                  std::vector<std::string> stop = {}) {
   ReplyText text(std::move(stop));
   std::vector<std::string> parts;
   parts.reserve(pieces.size() + 1);

@@ -33,12 +33,15 @@ Job job_of(uint64_t number, Tokens prompt, uint32_t max_tokens = 4) {
 class Bench {
  public:
   explicit Bench(const TimedOptions& options = {}, uint32_t max_sequences = 64)
-      : engine_(make_timed_engine(options, [this](Duration, auto action) { due_.push_back(std::move(action)); })),
+      : engine_(
+            make_timed_engine(options, [this](Duration, auto action) { due_.push_back(std::move(action)); })),
         batch(engine_->info(), max_sequences) {}
 
   bool begin_step() {
     std::optional<Step> step = batch.plan();
-    if (step) engine_->submit(*std::move(step), [this](StepResult result) { record(batch.complete(std::move(result))); });
+    if (step)
+      engine_->submit(*std::move(step),
+                      [this](StepResult result) { record(batch.complete(std::move(result))); });
     return step.has_value();
   }
 
@@ -181,7 +184,8 @@ TEST(Batch, ACancelThatCameFirstIsRemembered) {
 
 TEST(Batch, RefusesWhatTheEngineCannotRun) {
   Bench bench({.kv_tokens = 512});
-  EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, counted(600))); }), HasSubstr("prompt is too long: 600 tokens"));
+  EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, counted(600))); }),
+              HasSubstr("prompt is too long: 600 tokens"));
   EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, {1, 256})); }), HasSubstr("token id 256"));
   EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, {})); }), HasSubstr("lengths"));
   EXPECT_EQ(bench.batch.load().sequences, 0U);

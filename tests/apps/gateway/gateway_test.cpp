@@ -11,12 +11,14 @@ using testing::HasSubstr;
 /// A server whose reply to the one-token prompt "?" is `bytes`, and then the end of the message.
 ServerShape saying(const std::string& bytes) {
   return {.engine = {.script = [bytes](uint32_t position) -> Token {
-            return position <= bytes.size() ? static_cast<unsigned char>(bytes[position - 1]) : toy::end_of_message;
+            return position <= bytes.size() ? static_cast<unsigned char>(bytes[position - 1])
+                                            : toy::end_of_message;
           }}};
 }
 
 std::string chat_body(const std::string& messages, const std::string& more = "") {
-  return fmt::format(R"({{"messages": [{}], "temperature": 0, "max_tokens": 8, "ignore_eos": true{}}})", messages, more);
+  return fmt::format(R"({{"messages": [{}], "temperature": 0, "max_tokens": 8, "ignore_eos": true{}}})",
+                     messages, more);
 }
 
 std::string said(const char* role, const std::string& content) {
@@ -31,16 +33,20 @@ struct TextCase {
 };
 
 TEST(Gateway, StreamedAndWholeRepliesHaveTheSameRightText) {
-  for (const TextCase& each : std::vector<TextCase>{{"€ 🙂", "", "€ 🙂", "stop"},
-                                                    {"A\x85" "B", "", "A\uFFFDB", "stop"},
-                                                    {"go HALTx", R"("stop": ["HALT"],)", "go ", "stop"},
-                                                    {"HAM", R"("stop": "HALT",)", "HAM", "stop"},
-                                                    {"HALT", R"("stop": "HALT", "max_tokens": 2,)", "HA", "length"},
-                                                    {"abc", R"("stop_token_ids": [99],)", "ab", "stop"},
-                                                    {"ab", R"("echo": true,)", "?ab", "stop"}}) {
+  for (const TextCase& each :
+       std::vector<TextCase>{{"€ 🙂", "", "€ 🙂", "stop"},
+                             {"A\x85"
+                              "B",
+                              "", "A\uFFFDB", "stop"},
+                             {"go HALTx", R"("stop": ["HALT"],)", "go ", "stop"},
+                             {"HAM", R"("stop": "HALT",)", "HAM", "stop"},
+                             {"HALT", R"("stop": "HALT", "max_tokens": 2,)", "HA", "length"},
+                             {"abc", R"("stop_token_ids": [99],)", "ab", "stop"},
+                             {"ab", R"("echo": true,)", "?ab", "stop"}}) {
     SimulatedServer server(saying(each.generated));
     for (const bool stream : {false, true}) {
-      const auto client = server.complete(fmt::format(R"({{{} "prompt": "?", "stream": {}}})", each.fields, stream));
+      const auto client =
+          server.complete(fmt::format(R"({{{} "prompt": "?", "stream": {}}})", each.fields, stream));
       EXPECT_EQ(client->text(), each.text);
       EXPECT_EQ(client->finish_reason(), each.finish_reason);
       EXPECT_EQ(client->body.ends_with("data: [DONE]\n\n"), stream);
@@ -71,7 +77,9 @@ TEST(Gateway, EverySpellingOfAConversationGivesTheSamePrompt) {
   const std::string plain = reply_to(R"("time?")", R"("content": "",)", "now", R"("noon")");
   EXPECT_EQ(reply_to(R"("time?")", R"("content": null,)", "now", R"("noon")"), plain);
   EXPECT_EQ(reply_to(R"("time?")", "", "now", R"("noon")"), plain);
-  EXPECT_EQ(reply_to(R"([{"type": "text", "text": "time?"}])", "", "now", R"([{"type": "text", "text": "noon"}])"), plain);
+  EXPECT_EQ(
+      reply_to(R"([{"type": "text", "text": "time?"}])", "", "now", R"([{"type": "text", "text": "noon"}])"),
+      plain);
   EXPECT_NE(reply_to(R"("time?")", "", "then", R"("noon")"), plain);
 }
 
@@ -87,14 +95,16 @@ TEST(Gateway, AnOverlongPromptGetsTheCodeThatAgentsKnow) {
 TEST(Gateway, EachConversationReturnsToItsWorkerAndItsSessionWithoutAnId) {
   SimulatedServer server({.workers = 2});
   const std::string system = said("system", std::string(2000, 's')) + ",";
-  const std::array openings{system + said("user", std::string(3000, 'a')), system + said("user", std::string(3000, 'b'))};
+  const std::array openings{system + said("user", std::string(3000, 'a')),
+                            system + said("user", std::string(3000, 'b'))};
   const std::array firsts{server.post("/v1/chat/completions", chat_body(openings[0])),
                           server.post("/v1/chat/completions", chat_body(openings[1]))};
   ASSERT_NE(server.await(firsts[0])->worker(), server.await(firsts[1])->worker());
 
   const double tokenized = server.metric("reprise_tokenized_bytes_total");
   for (const size_t which : {1, 0}) {
-    const auto next = server.chat(chat_body(openings.at(which) + "," + said("assistant", "ok") + "," + said("user", "more")));
+    const auto next = server.chat(
+        chat_body(openings.at(which) + "," + said("assistant", "ok") + "," + said("user", "more")));
     EXPECT_EQ(next->worker(), firsts.at(which)->worker());
     EXPECT_GE(next->cached_tokens(), 5000);
   }
@@ -105,7 +115,8 @@ TEST(Gateway, EachConversationReturnsToItsWorkerAndItsSessionWithoutAnId) {
 TEST(Gateway, ASaltKeepsCachesApart) {
   SimulatedServer server;
   const auto cached_with = [&](const std::string& salt) {
-    return server.chat(chat_body(said("user", std::string(100, 'a')), R"(, "cache_salt": ")" + salt + '"'))->cached_tokens();
+    return server.chat(chat_body(said("user", std::string(100, 'a')), R"(, "cache_salt": ")" + salt + '"'))
+        ->cached_tokens();
   };
   EXPECT_EQ(cached_with("x"), 0);
   EXPECT_EQ(cached_with("y"), 0);
@@ -114,7 +125,8 @@ TEST(Gateway, ASaltKeepsCachesApart) {
 
 TEST(Gateway, ChoicesDifferAndShareTheirPrompt) {
   SimulatedServer server;
-  const std::string fields = fmt::format(R"("prompt": "{}", "seed": 5, "ignore_eos": true)", std::string(1601, 'a'));
+  const std::string fields =
+      fmt::format(R"("prompt": "{}", "seed": 5, "ignore_eos": true)", std::string(1601, 'a'));
   const auto three = server.complete("{" + fields + R"(, "n": 3})");
   EXPECT_NE(three->text(0), three->text(1));
   EXPECT_NE(three->text(1), three->text(2));
@@ -132,7 +144,8 @@ std::string endless(size_t prompt_tokens, char letter, bool stream) {
 class HangUp : public testing::TestWithParam<bool> {
  protected:
   double work_done() {
-    return server.metric("reprise_worker_computed_prompt_tokens_total") + server.metric("reprise_worker_generated_tokens_total");
+    return server.metric("reprise_worker_computed_prompt_tokens_total") +
+           server.metric("reprise_worker_generated_tokens_total");
   }
 
   /// Hangs up, and expects at most `allowance` more tokens of work, and the slot to be free within `step`.
@@ -205,7 +218,8 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
            {"{" + hello + R"(, "logit_bias": {"999": 1}})", "token id 999"},
            {"{" + hello + R"(, "top_logprobs": 2})", "needs logprobs"},
            {"{" + hello + R"(, "tool_choice": "required"})", "cannot be forced"},
-           {"{" + hello + R"(, "response_format": {"type": "json_object"}})", "response_format is supported only"},
+           {"{" + hello + R"(, "response_format": {"type": "json_object"}})",
+            "response_format is supported only"},
            {"{" + hello + R"(, "stop": ")" + std::string(2000, 's') + "\"}", "stop must be at most"}}) {
     const auto client = server.chat(body);
     EXPECT_EQ(client->status, 400U) << body;

@@ -24,15 +24,17 @@ Outcome run_troubled_server(uint64_t seed) {
   std::mt19937_64 random(seed);
   const auto below = [&](uint64_t bound) { return random() % bound; };
   SimulatedServer calm;
-  SimulatedServer server({.workers = 3, .max_sequences = 4, .engine = {.kv_tokens = 512, .step_tokens = 64}, .seed = seed});
+  SimulatedServer server(
+      {.workers = 3, .max_sequences = 4, .engine = {.kv_tokens = 512, .step_tokens = 64}, .seed = seed});
 
   Outcome outcome;
   std::vector<std::pair<std::string, SimulatedServer::Client>> calls;
   for (int number = 0; number < 24; ++number) {
-    const std::string prompt = std::string(below(200), static_cast<char>('a' + below(2))) + std::to_string(below(4));
+    const std::string prompt =
+        std::string(below(200), static_cast<char>('a' + below(2))) + std::to_string(below(4));
     const std::string body =
-        fmt::format(R"({{"prompt": "{}", "max_tokens": {}, "seed": {}, "n": {}, "stream": {}, "stop": "!"}})", prompt,
-                    1 + below(200), number, 1 + below(2), below(2) == 0);
+        fmt::format(R"({{"prompt": "{}", "max_tokens": {}, "seed": {}, "n": {}, "stream": {}, "stop": "!"}})",
+                    prompt, 1 + below(200), number, 1 + below(2), below(2) == 0);
     calls.emplace_back(body, server.post("/v1/completions", body));
     server.scheduler.run_for(1ms * below(40));
 
@@ -42,7 +44,8 @@ Outcome run_troubled_server(uint64_t seed) {
       victim->second->hang_up();
       calls.erase(victim);
       ++outcome.hang_ups;
-    } else if (const auto victims = server.runtime.members(fate == 1 ? "router" : "worker"); fate < 3 && !victims.empty()) {
+    } else if (const auto victims = server.runtime.members(fate == 1 ? "router" : "worker");
+               fate < 3 && !victims.empty()) {
       outcome.crashes_under_load += server.metric("reprise_worker_sequences") > 0 ? 1 : 0;
       server.runtime.stop(victims[below(victims.size())].address);
     }

@@ -1,0 +1,77 @@
+"""Starting and stopping `reprise serve`."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import openai
+import pytest
+
+from tests.e2e.harness import PATIENCE_S
+
+
+def refusal(reprise, *flags, port=0):
+    command = [reprise, "serve", "--port", str(port), *flags]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, env=offline)
+    assert result.returncode > 0
+    return result.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_it_cleanly_and_a_stream_is_told(serve, tiny_model, number):
+    with serve(tiny_model) as server:
+        stream = server.gateway().chat(
+            "a secret", max_tokens=30_000, stream=True, extra_body={"ignore_eos": True}
+        )
+        next(stream)
+        assert server.interrupt(number) == 0
+        with pytest.raises(openai.APIError, match="stopping"):
+            list(stream)
+        assert "secret" not in server.log()
+        assert "restarting" not in server.log()
+
+
+def test_a_port_in_use(reprise, tiny, tiny_model):
+    assert f"port {tiny.port}: Address already in use" in refusal(
+        reprise, "--model", tiny_model, port=tiny.port
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--workers", "0"], "--workers"),
+        (["--threads", "many"], "--threads"),
+        (["--kv-tokens", "1"], "--kv-tokens"),
+        (["--device", "cuda:0"], "--device"),
+        (["--wrokers", "2"], "--wrokers"),
+        (["--model", "./no/such/folder"], "no/such/folder"),
+        (["--model", "nobody/nothing"], "HF_HUB_OFFLINE"),
+    ],
+)
+def test_a_wrong_flag(reprise, flags, words):
+    assert words in refusal(reprise, *flags)
+
+
+def as_mamba(content):
+    return json.dumps(json.loads(content) | {"model_type": "mamba", "architectures": ["Mamba"]}).encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "words"),
+    [
+        ("model.safetensors", lambda content: content[:-100], "model.safetensors"),
+        ("config.json", lambda content: content[:-1], "config.json: not valid JSON"),
+        ("config.json", as_mamba, "mamba"),
+        ("tokenizer.json", lambda content: content.replace(b'"BPE"', b'"Unigram"'), "Unigram"),
+        ("chat_template.jinja", lambda content: b"{% include 'other' %}", "include"),
+        ("tokenizer_config.json", lambda content: b"", "tokenizer_config.json"),
+    ],
+)
+def test_a_damaged_or_unsupported_model(reprise, tiny_model, tmp_path, name, damage, words):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / name).write_bytes(damage((folder / name).read_bytes()))
+    assert words in refusal(reprise, "--model", folder)

@@ -1,0 +1,108 @@
+"""HTTP as clients really speak it, on raw sockets."""
+
+import http.client
+import json
+import socket
+
+import pytest
+
+from tests.e2e.harness import PATIENCE_S, eventually
+
+BODY = b'{"prompt": "Once", "max_tokens": 2}'
+POST = b"POST /v1/completions HTTP/1.1\r\nHost: x\r\n"
+
+
+def connect(gateway):
+    return socket.create_connection(("127.0.0.1", gateway.port), PATIENCE_S)
+
+
+def post(body):
+    return POST + b"Content-Length: %d\r\n\r\n" % len(body) + body
+
+
+def answer_to(gateway, request):
+    with connect(gateway) as link:
+        link.sendall(request)
+        response = http.client.HTTPResponse(link)
+        response.begin()
+        return response.status, response.read().decode()
+
+
+@pytest.mark.parametrize(
+    ("request_bytes", "status", "words"),
+    [
+        (post(BODY), 200, "text_completion"),
+        (post(b"\xef\xbb\xbf" + BODY), 200, "text_completion"),
+        (
+            POST + b"TRANSFER-ENCODING: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(BODY), BODY),
+            200,
+            "text_completion",
+        ),
+        (post(b'{"prompt": "a", "stream": true}').replace(b"1.1", b"1.0"), 200, "data: [DONE]"),
+        (b"GET /health?verbose HTTP/1.1\r\n\r\n", 200, "ok"),
+        (post(b'{"prompt": "'), 400, "not valid JSON"),
+        (post(b'{"prompt": "\xff"}'), 400, "UTF-8"),
+        (post(b""), 400, "not valid JSON"),
+        (POST + b"x-reprise-class: \xff\r\n" + post(BODY)[len(POST) :], 400, "interactive, agent or batch"),
+        (b"\x16\x03\x01 hello\r\n\r\n", 400, "not a valid HTTP request"),
+        (b"GET /%ff%0d%0a HTTP/1.1\r\n\r\n", 404, "no route"),
+        (post(b" " * (33 << 20)), 413, "32 MiB"),
+        (
+            POST + b"Transfer-Encoding: chunked\r\n\r\n" + (b"100000\r\n" + b" " * (1 << 20) + b"\r\n") * 33,
+            413,
+            "32 MiB",
+        ),
+        (b"GET / HTTP/1.1\r\nCookie: " + b"a" * 70_000 + b"\r\n\r\n", 431, "64 KiB"),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
+)
+def test_each_request_gets_its_answer_and_the_server_goes_on(tiny, request_bytes, status, words):
+    got_status, body = answer_to(tiny, request_bytes)
+    assert got_status == status
+    assert words in body
+    if status != 200:
+        assert json.loads(body)["error"]["type"] == "invalid_request_error"
+    assert tiny.fetch("/health")[0] == 200
+
+
+def test_expect_continue(tiny):
+    with connect(tiny) as link:
+        link.sendall(POST + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(BODY))
+        assert link.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        link.sendall(BODY)
+        assert link.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_pipelined_requests_are_answered_in_order(tiny):
+    with connect(tiny) as link:
+        link.sendall(
+            post(BODY) + b"HEAD /health HTTP/1.1\r\n\r\nGET /v1/models HTTP/1.1\r\nConnection: close\r\n\r\n"
+        )
+        replies = link.makefile("rb").read().split(b"HTTP/1.1 200 OK")[1:]
+    assert b"text_completion" in replies[0]
+    assert replies[1].endswith(b"\r\n\r\n")
+    assert b"owned_by" in replies[2]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_closing_the_socket_cancels_a_running_and_a_queued_call(serve, tiny_model, stream):
+    def endless(prompt):
+        return post(
+            json.dumps(
+                {"prompt": prompt, "max_tokens": 30_000, "ignore_eos": True, "stream": stream}
+            ).encode()
+        )
+
+    with serve(tiny_model, "--max-sequences", 1, "--threads", 1) as server:
+        gateway = server.gateway()
+        with connect(gateway) as running:
+            running.sendall(endless([1]))
+            eventually(lambda: gateway.metric("reprise_worker_generated_tokens_total") > 0)
+            with connect(gateway) as queued:
+                queued.sendall(endless([2] * 1000))
+                eventually(lambda: gateway.metric("reprise_open_calls") == 2)
+            eventually(lambda: gateway.metric("reprise_open_calls") == 1)
+
+        assert gateway.complete([3]).choices
+        assert gateway.metric("reprise_worker_generated_tokens_total") < 30_000
+        assert gateway.metric("reprise_worker_computed_prompt_tokens_total") == 2

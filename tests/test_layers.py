@@ -1,0 +1,79 @@
+"""The rules of the source tree."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+MAY_INCLUDE = {
+    "schema": {"schema"},
+    "transport": {"schema", "transport"},
+    "gpu": {"schema", "gpu"},
+    "actors": {"schema", "transport", "gpu", "actors"},
+    "apps": {"schema", "transport", "gpu", "actors", "apps"},
+}
+ACTOR_TYPES = {"session", "router", "worker"}
+SOURCES = sorted(
+    path.relative_to(ROOT)
+    for layer in MAY_INCLUDE
+    for path in (ROOT / layer).rglob("*")
+    if path.suffix in {".cpp", ".hpp"}
+)
+
+
+def includes(path):
+    return re.findall(r'^\s*#\s*include [<"](.+)[>"]', (ROOT / path).read_text(), re.MULTILINE)
+
+
+def reachable(path):
+    """All that a file includes, through our own headers too."""
+    found, pending = set(), includes(path)
+    while pending:
+        header = pending.pop()
+        if header not in found and (ROOT / header).is_file():
+            pending += includes(header)
+        found.add(header)
+    return found
+
+
+def test_includes_point_one_way():
+    assert len(SOURCES) > 50
+    wrong = [
+        (path, header)
+        for path in SOURCES
+        for header in includes(path)
+        if header.split("/")[0] in {*MAY_INCLUDE, "tests"} - MAY_INCLUDE[path.parts[0]]
+    ]
+    assert wrong == []
+
+
+def test_one_actor_type_knows_another_only_by_its_messages():
+    wrong = [
+        (path, header)
+        for path in SOURCES
+        if path.parts[0] == "actors"
+        for header in includes(path)
+        if header.startswith("actors/") and header.split("/")[1] in ACTOR_TYPES - {path.parts[1]}
+    ]
+    assert wrong == []
+
+
+def test_caf_stays_in_one_file():
+    users = [str(path) for path in SOURCES if any(header.startswith("caf/") for header in includes(path))]
+    assert users == ["actors/runtime/scheduler.cpp"]
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "actors/worker/batch",
+        "actors/router/dispatcher",
+        "actors/router/least_cost",
+        "actors/session/open_call",
+        "apps/gateway/session_directory",
+    ],
+)
+def test_a_policy_is_a_plain_class(policy):
+    machinery = ("actors/runtime/", "capnp/", "transport/", "thread", "random")
+    assert [header for header in reachable(f"{policy}.cpp") if header.startswith(machinery)] == []
