@@ -1,6 +1,7 @@
 """Installs packages from conda-forge into a folder: install_with_rattler.py FOLDER SPEC..."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -16,3 +17,5 @@ async def create_environment(folder: str, specs: list[str]) -> None:
 
 if __name__ == "__main__":
     asyncio.run(create_environment(sys.argv[1], sys.argv[2:]))
+    # py-rattler's threads outlive their work, and at times abort an interpreter that shuts down under them.
+    os._exit(0)
