@@ -18,6 +18,7 @@ one_unit = ['unity=on', 'unity_size=100']
 
 # In the order of the layers: each folder may use only those before it.
 subdir('schema')
+subdir('transport')
 subdir('gpu')
 subdir('actors')
 subdir('apps')

@@ -71,6 +71,8 @@ inline constexpr std::chrono::seconds hub_patience_with_cache{3};
 inline constexpr std::chrono::seconds hub_longest_timeout{3600};
 inline constexpr size_t hub_name_bytes = 200;
 
+// Links
+
 // Actors
 
 /// Each mailbox refuses new work past any of these.
