@@ -73,6 +73,8 @@ inline constexpr size_t hub_name_bytes = 200;
 
 // Links
 
+inline constexpr size_t host_name_bytes = 253;
+
 // Actors
 
 /// Each mailbox refuses new work past any of these.
