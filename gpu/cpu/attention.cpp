@@ -44,7 +44,10 @@ void Attention::split_bundles() {
   if (partials * sizeof(PartialAttention) > limits::cpu_split_attention_bytes) return;
   partials_.resize(partials);
   for (const Bundle& bundle : bundles_) {
-    for (size_t range = 0; range < bundle.ranges; ++range) pieces_.push_back({&bundle, range});
+    const size_t count = std::min<size_t>(bundle.ranges, threads_.threads());
+    for (size_t nth = 0; nth < count; ++nth) {
+      pieces_.push_back({&bundle, bundle.ranges * nth / count, bundle.ranges * (nth + 1) / count});
+    }
   }
 }
 
@@ -85,9 +88,11 @@ void Attention::attend_piece(const Piece& piece, size_t layer, const Activations
   std::array<Query, bundle_queries> queries;
   pack(bundle, qkv, queries.data());
   const HeadKv kv = pages_.head(*row_of(bundle, 0).slice, layer, bundle.kv_head);
-  const size_t skipped = queries_before(bundle, piece.range);
-  kernels_.attend({&queries[skipped], bundle.queries - skipped}, kv, piece.range,
-                  &partials_[bundle.first_partial + piece.range * bundle.queries + skipped]);
+  for (size_t range = piece.first_range; range < piece.end_range; ++range) {
+    const size_t skipped = queries_before(bundle, range);
+    kernels_.attend({&queries[skipped], bundle.queries - skipped}, kv, range,
+                    &partials_[bundle.first_partial + range * bundle.queries + skipped]);
+  }
 }
 
 const Batch::Row& Attention::row_of(const Bundle& bundle, size_t query) const {

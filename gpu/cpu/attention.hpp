@@ -35,9 +35,11 @@ class Attention {
     size_t first_partial = 0;
   };
 
+  /// Some of a bundle's ranges. They are neighbours, as the kernel reads ahead from one into the next.
   struct Piece {
     const Bundle* bundle;
-    size_t range;
+    size_t first_range;
+    size_t end_range;
   };
 
   static constexpr size_t bundle_queries = 48;

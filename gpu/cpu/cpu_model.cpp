@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace reprise {
 namespace {
@@ -20,37 +21,32 @@ const cpu::Kernels& kernels_named(std::string_view instruction_set) {
                                    fmt::join(cpu_instruction_sets(), ", ")));
 }
 
-/// Takes tensors into memory, for `Weights::load`.
+/// A dry run of `Weights::load`: it finds any missing or misshapen tensor before the first is read.
+struct Measurer {
+  size_t matrix_bytes = 0;
+  size_t vector_bytes = 0;
+
+  size_t operator()(const StackedTensors& stack) {
+    return matrix_bytes += cpu::PackedMatrix::bytes_for(stack);
+  }
+  size_t operator()(const Tensor& tensor) { return vector_bytes += tensor.columns * sizeof(float); }
+};
+
 struct Packer {
   Checkpoint& checkpoint;
   const cpu::Kernels& kernels;
-  size_t bytes = 0;
+  std::byte* room;
 
   cpu::PackedMatrix operator()(const StackedTensors& stack) {
-    cpu::PackedMatrix matrix(stack, checkpoint, kernels);
-    bytes += matrix.bytes();
-    return matrix;
+    return {stack, checkpoint, kernels, std::exchange(room, room + cpu::PackedMatrix::bytes_for(stack))};
   }
 
-  std::vector<float> operator()(const Tensor& tensor) {
+  std::vector<float> operator()(const Tensor& tensor) const {
     std::vector<float> values;
     checkpoint.read_rows(tensor, [&](std::span<const float> row) { values.assign(row.begin(), row.end()); });
-    bytes += std::span(values).size_bytes();
     return values;
   }
 };
-
-/// Memory is provided on first use, so without this check a model that is too large would be killed halfway.
-void check_model_fits(const ModelConfig& config, const std::filesystem::path& folder) {
-  const size_t layer_rows = size_t{config.qkv_size()} + config.query_size() + size_t{3} * config.mlp_size;
-  const size_t rows =
-      config.layers * layer_rows + size_t{config.vocabulary_size} * (config.tied_head ? 1 : 2);
-  const size_t bytes = rows * config.hidden_size * sizeof(int16_t);
-  if (bytes <= machine_memory_bytes()) return;
-  throw Error::invalid(fmt::format("{} describes {} MiB of weights, but this machine has {} MiB of memory",
-                                   (folder / "config.json").string(), bytes >> 20,
-                                   machine_memory_bytes() >> 20));
-}
 
 }  // namespace
 
@@ -64,9 +60,18 @@ std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& fold
                                                std::string_view instruction_set) {
   const cpu::Kernels& kernels = kernels_named(instruction_set);
   const auto config = ModelConfig::load(folder);
-  check_model_fits(config, folder);
   Checkpoint checkpoint(folder);
-  Packer packer{checkpoint, kernels};
+  Measurer measurer;
+  Weights<size_t, size_t>::load(config, checkpoint, measurer);
+  const size_t weight_bytes = measurer.matrix_bytes + measurer.vector_bytes;
+  // Memory is provided on first use, so a model that is too large would be killed halfway, without a word.
+  if (weight_bytes > machine_memory_bytes()) {
+    throw Error::invalid(fmt::format("the weights in {} need {} MiB, but this machine has {} MiB of memory",
+                                     folder.string(), weight_bytes >> 20, machine_memory_bytes() >> 20));
+  }
+
+  Memory memory(measurer.matrix_bytes);
+  Packer packer{checkpoint, kernels, memory.as<std::byte>()};
   auto weights = CpuModel::PackedWeights::load(config, checkpoint, packer);
 
   const size_t page_bytes = cpu::HeadLayout(config.head_size).bytes() * config.kv_heads * config.layers;
@@ -74,8 +79,8 @@ std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& fold
       format_id(fmt::format("cpu int16 version={} isa={} block={} group={} range={} weights={} {}",
                             numerics_version, kernels.instruction_set, limits::block_tokens,
                             cpu::group_inputs, cpu::range_tokens, checkpoint.digest(), config.describe()));
-  CpuModelInfo info{config, kernels.instruction_set, packer.bytes, page_bytes / limits::block_tokens, format};
-  return std::make_shared<CpuModel>(std::move(info), kernels, std::move(weights));
+  CpuModelInfo info{config, kernels.instruction_set, weight_bytes, page_bytes / limits::block_tokens, format};
+  return std::make_shared<CpuModel>(std::move(info), kernels, std::move(memory), std::move(weights));
 }
 
 const CpuModelInfo& info_of(const CpuModel& model) {

@@ -4,6 +4,7 @@
 
 #include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cpu/kernels.hpp"
+#include "gpu/cpu/memory.hpp"
 #include "gpu/cpu/packed_matrix.hpp"
 #include "gpu/model/weights.hpp"
 
@@ -15,6 +16,8 @@ class CpuModel {
 
   CpuModelInfo info;
   const cpu::Kernels& kernels;
+  /// All the matrices, in the order of use and in one piece, so that huge pages can hold them.
+  Memory matrix_memory;
   PackedWeights weights;
 };
 

@@ -11,7 +11,6 @@ size_t machine_memory_bytes();
 /// Zeroed, page-aligned memory that the system provides on first use, in huge pages where it can.
 class Memory {
  public:
-  Memory() = default;
   /// Throws an `Error` if the system refuses.
   explicit Memory(size_t bytes);
 
@@ -19,7 +18,6 @@ class Memory {
   Element* as() const {
     return static_cast<Element*>(mapping_.get());
   }
-  size_t bytes() const { return mapping_.get_deleter().bytes; }
 
  private:
   struct Unmap {

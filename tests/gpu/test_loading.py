@@ -1,6 +1,8 @@
 """What is refused, in which words, and what loading costs."""
 
 import json
+import math
+import os
 import re
 from pathlib import Path
 
@@ -58,10 +60,6 @@ def change_header(path, change):
         ({"head_dim": 15}, ["head_dim"]),
         ({"head_dim": 512}, ["head_dim"]),
         ({"hidden_size": 2}, ["head_dim"]),
-        (
-            {"hidden_size": 2**17, "intermediate_size": 2**17, "num_hidden_layers": 1000, "head_dim": 2},
-            ["memory"],
-        ),
     ],
 )
 def test_unsupported_config_is_refused_before_any_weights(engine, tmp_path, changes, words):
@@ -134,6 +132,29 @@ def test_weight_that_is_not_finite(engine, tmp_path, dtype, value, name):
 def test_absurdly_large_weight(engine, tmp_path):
     write_tiny_model("llama", tmp_path, edit=lambda tensors: tensors[TENSOR].put(0, 1e30))
     assert_refused(engine, tmp_path, "model.safetensors", TENSOR, "too large")
+
+
+def test_model_larger_than_memory(engine, tmp_path):
+    """The file is sparse: 4 TiB of holes, in place of the MLP's weights."""
+    wide = 2**17
+    sizes = {"hidden_size": 2, "intermediate_size": 2, "head_dim": 4, "num_hidden_layers": 40}
+    path = write_tiny_model("llama", tmp_path, **sizes) / "model.safetensors"
+    change_json(
+        tmp_path / "config.json", lambda config: config.update(hidden_size=wide, intermediate_size=wide)
+    )
+    ends = [0]
+
+    def widen(header):
+        del header["__metadata__"]
+        for entry in header.values():
+            entry["shape"] = [wide if size == 2 else size for size in entry["shape"]]
+            ends.append(ends[-1] + 2 * math.prod(entry["shape"]))
+            entry["data_offsets"] = ends[-2:]
+
+    change_header(path, widen)
+    os.truncate(path, path.stat().st_size + ends[-1])
+    assert_refused(engine, tmp_path, "MiB of memory")
+    path.unlink()
 
 
 @pytest.mark.parametrize("shards", [1, 2])

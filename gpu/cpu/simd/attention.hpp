@@ -40,8 +40,16 @@ void pack_query(std::span<const float> values, uint32_t position, Query& query) 
   query.position = position;
 }
 
-/// The part of a range that some queries can see, and their scratch space.
+constexpr size_t range_blocks = range_tokens / panel_columns;
+
+/// One range of one head, and a tile's scratch space.
 struct Range {
+  Range(const HeadKv& head, size_t index) : kv(head), first_block(index * range_blocks) {}
+
+  size_t visible_to(const Query& query) const {
+    return std::min(range_tokens, query.position + 1 - first_block * panel_columns);
+  }
+
   const HeadKv& kv;
   size_t first_block;
   /// Zero past the last query's position, where the page holds stale bytes.
@@ -49,26 +57,22 @@ struct Range {
   HWY_ALIGN std::array<float, tile_rows * range_tokens> scores;
   HWY_ALIGN std::array<int16_t, tile_rows * range_tokens> weights;
   std::array<float, tile_rows> weight_scales;
-
-  size_t visible_to(const Query& query) const {
-    return std::min(range_tokens, query.position + 1 - first_block * panel_columns);
-  }
 };
 
-template <size_t Rows>
-HWY_NOINLINE void score_keys(const Query* queries, size_t blocks, bool read_ahead, Range& range) {
-  const HeadKv& kv = range.kv;
+/// Reads ahead in the values, which are needed next.
+template <size_t Rows, class Ahead>
+HWY_NOINLINE void score_keys(const Query* queries, size_t blocks, Range& range) {
+  constexpr size_t query_stride = sizeof(Query) / sizeof(int16_t);
+  const HeadKv kv = range.kv;
   for (size_t b = 0; b < blocks; ++b) {
     const size_t block = range.first_block + b;
     const int16_t* keys = kv.keys(block);
-    const std::byte* ahead = kv.start(std::min(block + 1, kv.pages.size() - 1));
+    Ahead ahead(kv.values(block), pair_bytes);
     Tile<Rows> tile;
     for (size_t k = 0; k < kv.layout.padded_size; k += panel_columns) {
-      if (read_ahead) prefetch(ahead + k * 64, panel_columns * 64);
-      tile.template add_terms<sizeof(Query) / sizeof(int16_t)>(queries->values.data() + k,
-                                                               keys + k * panel_columns);
+      tile.template add_terms<panel_columns, query_stride>(queries->values.data() + k,
+                                                           keys + k * panel_columns, ahead);
     }
-    if (read_ahead) prefetch(ahead + 2 * kv.layout.panel_bytes(), 128);
     const float* scales = kv.key_scales(block);
     float* scores = range.scores.data() + b * panel_columns;
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
@@ -108,14 +112,26 @@ HWY_NOINLINE void weigh_scores(const Query& query, size_t r, size_t tokens, Rang
   quantize({scores, tokens}, scale, range.weights.data() + r * range_tokens, tokens);
 }
 
-template <size_t Rows>
+/// Reads ahead in the keys of the next range.
+template <size_t Rows, class Ahead>
 HWY_NOINLINE void mix_values(size_t blocks, const Range& range, PartialAttention* results) {
-  const HeadKv& kv = range.kv;
+  const HeadKv kv = range.kv;
+  size_t ahead_block = range.first_block + range_blocks;
+  size_t ahead_term = 0;
   for (size_t dimension = 0; dimension < kv.layout.padded_size; dimension += panel_columns) {
     Tile<Rows> tile;
     for (size_t b = 0; b < blocks; ++b) {
-      tile.template add_terms<range_tokens>(range.weights.data() + b * panel_columns,
-                                            kv.values(range.first_block + b) + dimension * panel_columns);
+      const size_t fetched = std::min(ahead_block, kv.pages.size() - 1);
+      Ahead ahead(kv.keys(fetched) + ahead_term * panel_columns, pair_bytes);
+      if (ahead_term += panel_columns; ahead_term == kv.layout.padded_size) {
+        Ahead(kv.key_scales(fetched), 0).advance();
+        Ahead(kv.value_scales(fetched), 0).advance();
+        ahead_term = 0;
+        ++ahead_block;
+      }
+      const int16_t* values = kv.values(range.first_block + b) + dimension * panel_columns;
+      tile.template add_terms<panel_columns, range_tokens>(range.weights.data() + b * panel_columns, values,
+                                                           ahead);
     }
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
       store(hn::Mul(sums, all(range.weight_scales[r])), results[r].values.data() + dimension + column);
@@ -132,18 +148,18 @@ void gather_value_scales(size_t tokens, Range& range) {
 }
 
 void attend(std::span<const Query> queries, const HeadKv& kv, size_t range_index, PartialAttention* results) {
-  Range range{kv, range_index * range_tokens / panel_columns};
+  Range range(kv, range_index);
+  gather_value_scales(range.visible_to(queries.back()), range);
   for (size_t first = 0; first < queries.size(); first += tile_rows) {
     const size_t rows = std::min(tile_rows, queries.size() - first);
     const size_t blocks = divide_up(range.visible_to(queries[first + rows - 1]), panel_columns);
-    with_constant_rows(
-        rows, [&]<size_t Rows>() HWY_ATTR { score_keys<Rows>(&queries[first], blocks, first == 0, range); });
-    if (first == 0) gather_value_scales(range.visible_to(queries.back()), range);
-    for (size_t r = 0; r < rows; ++r) {
-      weigh_scores(queries[first + r], r, blocks * panel_columns, range, results[first + r]);
-    }
-    with_constant_rows(rows,
-                       [&]<size_t Rows>() HWY_ATTR { mix_values<Rows>(blocks, range, results + first); });
+    with_tile_shape(rows, first == 0, [&]<size_t Rows, class Ahead>() HWY_ATTR {
+      score_keys<Rows, Ahead>(&queries[first], blocks, range);
+      for (size_t r = 0; r < Rows; ++r) {
+        weigh_scores(queries[first + r], r, blocks * panel_columns, range, results[first + r]);
+      }
+      mix_values<Rows, Ahead>(blocks, range, results + first);
+    });
   }
 }
 

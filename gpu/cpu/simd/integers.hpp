@@ -6,6 +6,7 @@ namespace {
 
 constexpr hn::RebindToSigned<decltype(f32)> i32;
 constexpr hn::Repartition<int16_t, decltype(f32)> i16;
+using Integers = hn::Vec<decltype(i16)>;
 using Sums = hn::Vec<decltype(i32)>;
 
 constexpr size_t panel_vectors = panel_columns / lanes;
@@ -41,6 +42,34 @@ HWY_INLINE void quantize(std::span<const float> values, float scale, int16_t* in
   }
 }
 
+/// What a product reads of a panel for two terms: a cache line.
+constexpr size_t pair_bytes = 2 * panel_columns * sizeof(int16_t);
+
+/// Fetches what a later product will read, by a step for each two terms of this one. Spread this finely, the
+/// wait for memory hides behind the arithmetic; in bursts, the two add up.
+class ReadAhead {
+ public:
+  ReadAhead(const void* start, size_t step_bytes)
+      : next_(static_cast<const std::byte*>(start)), step_bytes_(step_bytes) {}
+
+  HWY_INLINE void advance() {
+    hwy::Prefetch(next_);
+    next_ += step_bytes_;
+    // Or the compiler would work out every address of an unrolled loop beforehand, and spill them.
+    asm("" : "+r"(next_));
+  }
+
+ private:
+  const std::byte* next_;
+  size_t step_bytes_;
+};
+
+/// Saves a twentieth of the time where the data is in the cache already.
+struct NoReadAhead {
+  NoReadAhead(const void* /*start*/, size_t /*step_bytes*/) {}
+  void advance() {}
+};
+
 /// The dot products of `Rows` rows with a panel's columns. They are exact, so the order of the terms and the
 /// shape of the tile have no bearing on them.
 template <size_t Rows>
@@ -51,22 +80,20 @@ class Tile {
     for (size_t i = 0; i < Rows * panel_vectors; ++i) sums_[i] = other_sums_[i] = hn::Zero(i32);
   }
 
-  /// Adds 16 terms. The rows are `RowStride` elements apart.
-  template <size_t RowStride>
-  HWY_INLINE void add_terms(const int16_t* rows, const int16_t* panel) {
-    HWY_UNROLL(8)
-    for (size_t k = 0; k < panel_columns; k += 2) {
+  /// The rows are `RowStride` elements apart.
+  template <size_t Terms, size_t RowStride>
+  HWY_INLINE void add_terms(const int16_t* rows, const int16_t* panel, auto& ahead) {
+    HWY_UNROLL(32)
+    for (size_t k = 0; k < Terms; k += 2) {
+      ahead.advance();
       HWY_UNROLL(16)
       for (size_t r = 0; r < Rows; ++r) {
         int32_t two_terms = 0;
         hwy::CopyBytes<sizeof two_terms>(rows + r * RowStride + k, &two_terms);
-        const auto left = hn::BitCast(i16, hn::Set(i32, two_terms));
+        const Integers left = hn::BitCast(i16, hn::Set(i32, two_terms));
         HWY_UNROLL(4)
         for (size_t v = 0; v < panel_vectors; ++v) {
-          const size_t i = r * panel_vectors + v;
-          const auto right = hn::Load(i16, panel + panel_index(k, v * lanes));
-          sums_[i] = hn::ReorderWidenMulAccumulate(i32, left, right, sums_[i], other_sums_[i]);
-          keep_in_register(sums_[i]);
+          accumulate(r * panel_vectors + v, left, hn::Load(i16, panel + panel_index(k, v * lanes)));
         }
       }
     }
@@ -82,10 +109,18 @@ class Tile {
   }
 
  private:
-  /// Integer sums may be regrouped, and the compiler would: into trees that spill from the registers.
-  static HWY_INLINE void keep_in_register([[maybe_unused]] Sums& sums) {
-#if HWY_ARCH_X86
-    asm("" : "+v"(sums.raw));
+  HWY_INLINE void accumulate(size_t i, Integers left, Integers right) {
+    // Where multiplying and adding are two instructions, the compiler regroups the sums and spills them.
+#if HWY_TARGET == HWY_AVX2
+    Sums products;
+    asm("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0"
+        : "+x"(sums_[i].raw), "=x"(products.raw)
+        : "x"(left.raw), "x"(right.raw));
+#else
+    sums_[i] = hn::ReorderWidenMulAccumulate(i32, left, right, sums_[i], other_sums_[i]);
+#if HWY_TARGET == HWY_SSE2
+    asm("" : "+x"(sums_[i].raw));
+#endif
 #endif
   }
 
@@ -94,13 +129,16 @@ class Tile {
   std::array<Sums, Rows * panel_vectors> other_sums_;
 };
 
-/// Calls `body.operator()<Rows>()` with `rows`, from 1 to `tile_rows`, as a constant.
+/// Calls `body.operator()<Rows, Ahead>()` with `rows`, from 1 to `tile_rows`, as a constant. Only whole tiles
+/// are common enough to be compiled with `NoReadAhead` too.
 template <size_t Rows = tile_rows>
-HWY_INLINE void with_constant_rows(size_t rows, const auto& body) {
-  if (rows == Rows) {
-    body.template operator()<Rows>();
+HWY_INLINE void with_tile_shape(size_t rows, bool read_ahead, const auto& body) {
+  if (rows == tile_rows && !read_ahead) {
+    body.template operator()<tile_rows, NoReadAhead>();
+  } else if (rows == Rows) {
+    body.template operator()<Rows, ReadAhead>();
   } else if constexpr (Rows > 1) {
-    with_constant_rows<Rows - 1>(rows, body);
+    with_tile_shape<Rows - 1>(rows, true, body);
   }
 }
 

@@ -44,55 +44,58 @@ void pack_input(std::span<const float> values, std::byte* input, size_t row) {
   }
 }
 
-/// Reads ahead of the product in even steps, so that memory and arithmetic overlap.
-struct ReadAhead {
-  const std::byte* next;
-  size_t step_bytes;
-};
-
 template <size_t Rows>
-HWY_NOINLINE void multiply_tile(const Product& product, size_t first_row, size_t panel, ReadAhead& ahead) {
+HWY_NOINLINE void multiply_tile(const Product& product, size_t first_row, size_t panel, auto ahead) {
   const MatrixView& matrix = product.matrix;
   const TileGroup* input =
       reinterpret_cast<const TileGroup*>(product.input) + first_row / tile_rows * matrix.groups;
   const int16_t* weights = matrix.panels + panel * matrix.groups * group_elements;
+  float* output = product.output + first_row * product.output_stride + panel * panel_columns;
 
-  HWY_ALIGN std::array<float, Rows * panel_columns> totals{};
-  for (size_t group = 0; group < matrix.groups; ++group, ++input) {
+  HWY_ALIGN std::array<float, Rows * panel_columns> totals;
+  HWY_UNROLL(16)
+  for (size_t r = 0; r < Rows; ++r) hwy::Prefetch(output + r * product.output_stride);
+  HWY_UNROLL(16)
+  for (size_t i = 0; i < totals.size(); i += lanes) store(all(0), totals.data() + i);
+
+  for (size_t group = 0; group < matrix.groups; ++group, ++input, weights += group_elements) {
     Tile<Rows> tile;
-    for (size_t k = 0; k < group_inputs; k += panel_columns, weights += panel_columns * panel_columns) {
-      prefetch(ahead.next, ahead.step_bytes);
-      ahead.next += ahead.step_bytes;
-      tile.template add_terms<group_inputs>(input->values.data() + k, weights);
-    }
+    tile.template add_terms<group_inputs, group_inputs>(input->values.data(), weights, ahead);
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
       float* total = totals.data() + r * panel_columns + column;
       store(hn::MulAdd(sums, all(input->scales[r]), load(total)), total);
     });
   }
 
-  for (size_t r = 0; r < Rows; ++r) {
-    float* output = product.output + (first_row + r) * product.output_stride;
-    for (size_t i = 0; i < panel_columns; i += lanes) {
-      const size_t column = panel * panel_columns + i;
-      const Floats total = load(totals.data() + r * panel_columns + i);
-      const Floats result = hn::MulAdd(total, load(matrix.scales + column), load(matrix.biases + column));
-      store(product.add_to_output ? hn::Add(load(output + column), result) : result, output + column);
+  const size_t stride = product.output_stride;
+  for (size_t i = 0; i < panel_columns; i += lanes) {
+    const Floats scales = load(matrix.scales + panel * panel_columns + i);
+    const Floats biases = load(matrix.biases + panel * panel_columns + i);
+    HWY_UNROLL(16)
+    for (size_t r = 0; r < Rows; ++r) {
+      const Floats result = hn::MulAdd(load(totals.data() + r * panel_columns + i), scales, biases);
+      float* into = output + r * stride + i;
+      store(product.add_to_output ? hn::Add(load(into), result) : result, into);
     }
   }
 }
 
 void multiply(const Product& product) {
-  const size_t tiles = divide_up(product.rows, tile_rows);
-  const size_t panel_elements = product.matrix.groups * group_elements;
-  const size_t step_bytes = divide_up(panel_columns * panel_columns * sizeof(int16_t), tiles);
+  // The first rows share the fetching of the next panel. This many take longer than memory does.
+  const size_t fetching_rows = std::min<size_t>(product.rows, 24);
+  const size_t pairs = product.matrix.groups * group_inputs / 2;
+  // A lone tile reads each weight once, so a lead that stays within the first-level cache serves it best.
+  const size_t lead_pairs = product.rows <= tile_rows ? 48 : pairs;
+  const auto* weights = reinterpret_cast<const std::byte*>(product.matrix.panels);
   for (size_t panel = product.first_panel; panel < product.end_panel; ++panel) {
-    const int16_t* next =
-        product.matrix.panels + panel * panel_elements + (tiles == 1 ? 1024 : panel_elements);
-    ReadAhead ahead{reinterpret_cast<const std::byte*>(next), step_bytes};
+    const std::byte* ahead = weights + (panel * pairs + lead_pairs) * pair_bytes;
     for (size_t row = 0; row < product.rows; row += tile_rows) {
-      with_constant_rows(std::min(tile_rows, product.rows - row),
-                         [&]<size_t Rows>() HWY_ATTR { multiply_tile<Rows>(product, row, panel, ahead); });
+      const size_t rows = std::min(tile_rows, product.rows - row);
+      const size_t step_bytes = row < fetching_rows ? divide_up(pair_bytes * rows, fetching_rows) : 0;
+      with_tile_shape(rows, step_bytes > 0, [&]<size_t Rows, class Ahead>() HWY_ATTR {
+        multiply_tile<Rows>(product, row, panel, Ahead(ahead, step_bytes));
+      });
+      ahead += step_bytes * pairs;
     }
   }
 }

@@ -27,8 +27,9 @@ void rotate(std::span<float> head, const float* turn) {
 void gate(std::span<float> gates, const float* values) {
   for_vectors(gates.size(), [&](size_t i, size_t count) HWY_ATTR {
     const Floats input = load(gates.data() + i, count);
-    const Floats decay = power_of_two(hn::Min(hn::Mul(input, all(-log2_e)), all(60)));
-    store(hn::Div(hn::Mul(input, load(values + i, count)), hn::Add(decay, all(1))), gates.data() + i, count);
+    const Floats decay = power_of_two(hn::Mul(hn::Abs(input), all(-log2_e)));
+    const Floats sigmoid = hn::Div(hn::IfNegativeThenElse(input, decay, all(1)), hn::Add(decay, all(1)));
+    store(hn::Mul(hn::Mul(input, sigmoid), load(values + i, count)), gates.data() + i, count);
   });
 }
 

@@ -62,7 +62,7 @@ HWY_INLINE float largest_magnitude(std::span<const float> values) {
   return hn::ReduceMax(f32, largest);
 }
 
-/// 2 to the power of `exponent`, which is at most 60, within 4e-6 of the result. It is exactly 1 at 0, and
+/// 2 to the power of `exponent`, which is at most 0, within 4e-6 of the result. It is exactly 1 at 0, and
 /// exactly 0 below -60: masked scores vanish, and no subnormal slows what follows.
 HWY_INLINE Floats power_of_two(Floats exponent) {
   constexpr hn::RebindToSigned<decltype(f32)> bits;
@@ -76,12 +76,6 @@ HWY_INLINE Floats power_of_two(Floats exponent) {
   power = hn::MulAdd(fraction, power, all(1));
   const auto scaled = hn::Add(hn::BitCast(bits, power), hn::ShiftLeft<23>(hn::BitCast(bits, whole)));
   return hn::IfThenElseZero(hn::Ge(exponent, all(-60)), hn::BitCast(f32, scaled));
-}
-
-HWY_INLINE void prefetch(const void* start, size_t bytes) {
-  for (size_t offset = 0; offset < bytes; offset += 64) {
-    hwy::Prefetch(static_cast<const std::byte*>(start) + offset);
-  }
 }
 
 }  // namespace
