@@ -33,6 +33,7 @@ inline constexpr size_t template_range_items = 100'000;
 
 inline constexpr uint32_t tokenizer_tokens = 1 << 22;
 inline constexpr size_t tokenizer_text_bytes = size_t{1} << 28;
+inline constexpr size_t tokenizer_remembered_word_bytes = 128;
 /// The least text between two places where a session's encoder can resume.
 inline constexpr size_t tokenizer_checkpoint_bytes = 256;
 /// One search gives up after this much backtracking, plus so much for each byte of the text.

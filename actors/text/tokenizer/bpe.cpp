@@ -7,6 +7,7 @@
 #include "actors/text/tokenizer/byte_alphabet.hpp"
 #include "actors/text/tokenizer/settings.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise::tokenizing {
 namespace {
@@ -99,11 +100,20 @@ void Bpe::encode_part(std::string_view text, Scratch& scratch, Tokens& tokens) c
     tokens.push_back(whole);
     return;
   }
+  Scratch::Remembered& recent = scratch.recent[std::hash<std::string_view>{}(text) % scratch.recent.size()];
+  if (recent.text == text) {
+    tokens.insert(tokens.end(), recent.tokens.begin(), recent.tokens.end());
+    return;
+  }
+
   const size_t first = tokens.size();
   append_unmerged(text, tokens);
   if (tokens.size() > first + 1) merge_tail(tokens, first, scratch);
   if (tokens.size() == first + 1 && tokens.back() == whole) {
     merges_to_itself_[whole].store(true, std::memory_order_relaxed);
+  } else if (text.size() <= limits::tokenizer_remembered_word_bytes) {
+    recent.text = text;
+    recent.tokens.assign(tokens.begin() + static_cast<ptrdiff_t>(first), tokens.end());
   }
 }
 
@@ -129,7 +139,8 @@ void Bpe::append_unmerged(std::string_view text, Tokens& tokens) const {
 
 /// Merges the tokens from `first` on: the lowest rank first, and of equals the leftmost.
 void Bpe::merge_tail(Tokens& tokens, size_t first, Scratch& scratch) const {
-  auto& [symbols, queue] = scratch;
+  auto& symbols = scratch.symbols;
+  auto& queue = scratch.queue;
   const auto count = static_cast<uint32_t>(tokens.size() - first);
   symbols.clear();
   for (uint32_t index = 0; index < count; ++index) {

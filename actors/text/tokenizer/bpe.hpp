@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,13 @@ class Bpe {
       uint32_t rank = 0;
     };
 
+    struct Remembered {
+      std::string text;
+      Tokens tokens;
+    };
+
+    /// Short words that had to be merged, by their hash. Code and JSON repeat such words a great deal.
+    std::vector<Remembered> recent = std::vector<Remembered>(2048);
     std::vector<Symbol> symbols;
     /// A heap of merges, each a rank above the index of a symbol. Some are out of date.
     std::vector<uint64_t> queue;
