@@ -14,6 +14,11 @@ void start();
 void write(Level level, fmt::string_view format, fmt::format_args args);
 
 template <class... Args>
+void at(Level level, fmt::format_string<const Args&...> format, const Args&... args) {
+  write(level, format, fmt::make_format_args(args...));
+}
+
+template <class... Args>
 void debug(fmt::format_string<const Args&...> format, const Args&... args) {
   write(Level::debug, format, fmt::make_format_args(args...));
 }

@@ -46,8 +46,17 @@ struct Down {
   const lane :Lane = control;
 }
 
+struct Monitor {
+  # Runtime to runtime: send `Down` when this actor of yours ends, or no longer. It lapses with the link.
+  const lane :Lane = control;
+
+  actor @0 :UInt64;
+  wanted @1 :Bool;
+}
+
 struct Joined {
-  # From the runtime to those that watch a role: the sender has taken it. A repeat means nothing new.
+  # From the runtime to those that watch a role, and to other nodes' runtimes: the sender has taken the role. A
+  # repeat means nothing new, unless a `Down` came between: then the sender's node can be reached again.
   const lane :Lane = control;
 
   role @0 :Text;

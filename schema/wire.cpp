@@ -1,8 +1,14 @@
 #include "schema/wire.hpp"
 
+#include <kj/exception.h>
+
 #include <utility>
 
 namespace reprise::wire {
+
+void unknown_enum_value() {
+  kj::throwFatalException({kj::Exception::Type::FAILED, __FILE__, __LINE__, kj::str("unknown enum value")});
+}
 
 reprise::Address read(Address::Reader in) {
   return {NodeId{in.getNode()}, in.getActor()};

@@ -43,10 +43,13 @@ void write_list(auto list, const auto& items, auto convert) {
   for (unsigned index = 0; const auto& item : items) convert(list[index++], item);
 }
 
+/// Throws what Cap'n Proto throws for any other message that does not match its schema.
+[[noreturn]] void unknown_enum_value();
+
 /// Our value for one of Cap'n Proto's enum of the same order, which a newer peer may have extended.
 template <class Ours>
 Ours read_enum(auto theirs, Ours last) {
-  if (static_cast<int>(theirs) > static_cast<int>(last)) throw reprise::Error::invalid("unknown enum value");
+  if (static_cast<int>(theirs) > static_cast<int>(last)) unknown_enum_value();
   return static_cast<Ours>(theirs);
 }
 

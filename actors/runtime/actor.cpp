@@ -35,6 +35,10 @@ std::vector<Member> Actor::members(std::string_view role) const {
   return cell_->runtime().members(role);
 }
 
+Bulk Actor::allocate_bulk(size_t bytes) {
+  return cell_->runtime().allocate_bulk(bytes);
+}
+
 void Actor::after(Duration delay, Task task) {
   cell_->after(delay, std::move(task));
 }

@@ -102,6 +102,9 @@ class Actor {
   /// The actors that have this role now, by name.
   std::vector<Member> members(std::string_view role) const;
 
+  /// For `Message::bulk`. Throws an `Error` if the node's pool is exhausted.
+  Bulk allocate_bulk(size_t bytes);
+
   void after(Duration delay, Task task);
   Door door() const;
 

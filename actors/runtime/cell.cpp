@@ -1,6 +1,7 @@
 #include "actors/runtime/cell.hpp"
 
 #include <fmt/format.h>
+#include <kj/exception.h>
 
 #include "actors/runtime/runtime.hpp"
 #include "schema/log.hpp"
@@ -52,20 +53,31 @@ bool Cell::work() {
 
 void Cell::receive(const Message& message) {
   current_ = &message;
+  try {
+    route(message);
+  } catch (const kj::Exception&) {
+    // Its pointers were checked when it arrived, but only its handler knows what they should point to.
+    const Error error =
+        Error::invalid(fmt::format("a message of type {:#x} does not match its schema", message.type()));
+    log::warn("{}: {}", member_.name, error.what());
+    reply(message, Message::of(error));
+  }
+  current_ = nullptr;
+}
+
+void Cell::route(const Message& message) {
   if (message.reply_to != 0) {
     answer(message.reply_to, message);
   } else if (message.is<wire::Down>()) {
     lose(message.sender);
   } else if (message.is<wire::Joined>()) {
-    const auto joined = message.as<wire::Joined>();
     monitor(message.sender);
-    actor_->on_joined({joined.getRole(), joined.getName(), joined.getModel(), message.sender});
+    actor_->on_joined(member_in(message));
   } else if (message.is<wire::Subscribe>()) {
     add_subscriber(message.sender, message.as<wire::Subscribe>());
   } else {
     dispatch(message);
   }
-  current_ = nullptr;
 }
 
 void Cell::dispatch(const Message& message) {

@@ -51,6 +51,7 @@ class Cell : public Runnable {
   /// Says whether there may be more to do.
   bool work();
   void receive(const Message& message);
+  void route(const Message& message);
   void dispatch(const Message& message);
   void answer(uint64_t request, const Result<Message>& outcome);
   void add_subscriber(const Address& subscriber, wire::Subscribe::Reader subscription);

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "actors/runtime/message.hpp"
 #include "schema/ids.hpp"
 
 namespace reprise {
@@ -18,8 +19,14 @@ struct Member {
   Address address;
 };
 
+/// To and from a `Joined` message.
+Message introduction_of(const Member& member);
+Member member_in(const Message& introduction);
+
 namespace role {
 inline constexpr std::string_view gateway = "gateway";
+inline constexpr std::string_view node = "node";
+inline constexpr std::string_view session_host = "session_host";
 inline constexpr std::string_view router = "router";
 inline constexpr std::string_view worker = "worker";
 }  // namespace role

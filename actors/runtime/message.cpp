@@ -6,20 +6,45 @@
 
 namespace reprise {
 
-Message::Message(uint64_t type, Lane its_lane, capnp::MessageBuilder& builder) : lane(its_lane), type_(type) {
+Message Message::of(const Error& error) {
+  return of<wire::Error>([&](auto out) { wire::write(out, error); });
+}
+
+Message Message::parse(uint64_t type, std::span<const std::byte> bytes) {
+  const kj::ArrayPtr segment(reinterpret_cast<const capnp::word*>(bytes.data()),
+                             bytes.size() / sizeof(capnp::word));
+  // An honest message is read once over, so pointers that loop or alias run out of this allowance.
+  const capnp::ReaderOptions options{.traversalLimitInWords = 2 * segment.size() + scratch_words};
+  try {
+    capnp::SegmentArrayMessageReader reader(kj::arrayPtr(&segment, 1), options);
+    const auto root = reader.getRoot<capnp::AnyStruct>();
+    const capnp::MessageSize size = root.totalSize();
+    if (segment.size() > 0 && size.capCount == 0) {
+      Message message(type, Lane::data);
+      capnp::copyToUnchecked(root, message.allocate(size.wordCount + 1));
+      return message;
+    }
+  } catch (const kj::Exception& fault) {
+    throw Error::invalid(std::string("a message is malformed: ") + fault.getDescription().cStr());
+  }
+  throw Error::invalid("a message is empty, or holds a capability");
+}
+
+void Message::adopt(capnp::MessageBuilder& builder) {
   const auto segments = builder.getSegmentsForOutput();
-  const auto root = builder.getRoot<capnp::AnyPointer>().asReader();
-  word_count_ = segments.size() == 1 ? segments[0].size() : root.targetSize().wordCount + 1;
-  words_ = std::make_shared<capnp::word[]>(word_count_);  // NOLINT(modernize-avoid-c-arrays)
   if (segments.size() == 1) {
-    std::memcpy(static_cast<void*>(words_.get()), segments[0].begin(), segments[0].asBytes().size());
+    std::memcpy(allocate(segments[0].size()).asBytes().begin(), segments[0].begin(),
+                segments[0].asBytes().size());
   } else {
-    capnp::copyToUnchecked(root, kj::arrayPtr(words_.get(), word_count_));
+    const auto root = builder.getRoot<capnp::AnyPointer>().asReader();
+    capnp::copyToUnchecked(root, allocate(root.targetSize().wordCount + 1));
   }
 }
 
-Message Message::of(const Error& error) {
-  return of<wire::Error>([&](auto out) { wire::write(out, error); });
+kj::ArrayPtr<capnp::word> Message::allocate(size_t words) {
+  words_ = std::make_shared<capnp::word[]>(words);  // NOLINT(modernize-avoid-c-arrays)
+  word_count_ = words;
+  return {words_.get(), words};
 }
 
 }  // namespace reprise

@@ -10,6 +10,7 @@
 #include "schema/ids.hpp"
 #include "schema/lane_queue.hpp"
 #include "schema/wire.hpp"
+#include "transport/bulk.hpp"
 
 namespace reprise {
 
@@ -22,7 +23,9 @@ class Message {
     std::array<capnp::word, scratch_words> scratch{};
     capnp::MallocMessageBuilder builder(kj::arrayPtr(scratch.data(), scratch.size()));
     fill(builder.initRoot<Type>());
-    return {capnp::typeId<Type>(), lane_of<Type>(), builder};
+    Message message(capnp::typeId<Type>(), lane_of<Type>());
+    message.adopt(builder);
+    return message;
   }
 
   template <class Type>
@@ -31,6 +34,20 @@ class Message {
   }
 
   static Message of(const Error& error);
+
+  /// Checks and copies bytes from outside. Throws an `Error` if they are not one sound Cap'n Proto struct.
+  static Message parse(uint64_t type, std::span<const std::byte> bytes);
+
+  /// A copy, in the same envelope, whose struct `change` has altered through its builder.
+  template <class Type>
+  Message edited(std::invocable<typename Type::Builder> auto change) const {
+    capnp::MallocMessageBuilder builder;
+    builder.setRoot(as<Type>());
+    change(builder.getRoot<Type>());
+    Message copy = *this;
+    copy.adopt(builder);
+    return copy;
+  }
 
   /// The Cap'n Proto id of the struct's type.
   uint64_t type() const { return type_; }
@@ -49,6 +66,8 @@ class Message {
 
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(words_.get(), word_count_)); }
 
+  std::shared_ptr<const void> bytes_owner() const { return words_; }
+
   Lane lane = Lane::data;
   Flow flow;
   Address sender;
@@ -56,12 +75,17 @@ class Message {
   uint64_t request = 0;
   /// If not 0, this is the reply to the receiver's request of this number.
   uint64_t reply_to = 0;
+  /// Memory that goes with it, uncopied. Across nodes, other messages may overtake one that has some.
+  Bulk bulk;
 
  private:
   /// Most messages fit this much of the stack while they are built.
   static constexpr size_t scratch_words = 32;
 
-  Message(uint64_t type, Lane its_lane, capnp::MessageBuilder& builder);
+  Message(uint64_t type, Lane its_lane) : lane(its_lane), type_(type) {}
+
+  void adopt(capnp::MessageBuilder& builder);
+  kj::ArrayPtr<capnp::word> allocate(size_t words);
 
   template <class Type>
   static constexpr Lane lane_of() {

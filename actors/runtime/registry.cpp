@@ -20,10 +20,14 @@ void Registry::remove(const Address& actor) {
   for (auto& [role, watchers] : watchers_) watchers.erase(actor);
 }
 
+void Registry::remove_node(NodeId node) {
+  std::erase_if(members_, [&](const auto& entry) { return entry.first.node == node; });
+}
+
 std::vector<Member> Registry::members(std::string_view role) const {
   std::vector<Member> found;
   for (const auto& [address, member] : members_) {
-    if (member.role == role) found.push_back(member);
+    if (role.empty() || member.role == role) found.push_back(member);
   }
   std::ranges::stable_sort(found, {}, &Member::name);
   return found;

@@ -18,8 +18,9 @@ class Registry {
   void watch(std::string_view role, const Address& watcher);
   /// Forgets an actor, as a member and as a watcher.
   void remove(const Address& actor);
+  void remove_node(NodeId node);
 
-  /// Sorted by name.
+  /// Sorted by name. An empty role gives all.
   std::vector<Member> members(std::string_view role) const;
 
  private:

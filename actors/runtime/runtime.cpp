@@ -3,11 +3,19 @@
 #include <utility>
 
 #include "actors/runtime/cell.hpp"
+#include "actors/runtime/network.hpp"
 
 namespace reprise {
 
 Runtime::Runtime(Scheduler& scheduler, uint64_t seed)
     : scheduler_(scheduler), node_(NodeId{stable_hash("node", seed) | 1}) {}
+
+Runtime::Runtime(Scheduler& scheduler, Transport& transport)
+    : scheduler_(scheduler),
+      node_(transport.identity().id),
+      network_(std::make_unique<Network>(*this, transport)) {
+  transport.start(*network_);
+}
 
 Runtime::~Runtime() {
   std::unique_lock lock(mutex_);
@@ -20,7 +28,9 @@ Runtime::~Runtime() {
     simulation->run_until([this] { return population() == 0; }, {});
   } else {
     emptied_.wait(lock, [this] { return alive_ == 0; });
+    lock.unlock();
   }
+  if (network_) network_->transport().stop();
 }
 
 Address Runtime::spawn(std::unique_ptr<Actor> actor, Member member) {
@@ -32,10 +42,12 @@ Address Runtime::spawn(std::unique_ptr<Actor> actor, Member member) {
   const auto cell = std::make_shared<Cell>(*this, std::move(actor), member, seed);
   residents_.emplace(member.address, Resident{cell.get(), cell->mailbox()});
   ++alive_;
-  const auto watchers = member.role.empty() ? std::vector<Address>() : registry_.add(member);
   lock.unlock();
 
-  for (const Address& watcher : watchers) introduce(member, watcher);
+  if (!member.role.empty()) {
+    enrol(member);
+    if (network_) network_->announce(member);
+  }
   cell->mailbox()->open(scheduler_.launch(cell));
   return member.address;
 }
@@ -59,15 +71,20 @@ void Runtime::retire(const Address& actor) {
 }
 
 void Runtime::send(const Address& receiver, Message message) {
+  if (is_remote(receiver)) return network_->send(receiver, message);
   std::unique_lock lock(mutex_);
   const auto found = residents_.find(receiver);
   if (found == residents_.end()) return;  // A request is failed by its sender's monitor.
   const std::shared_ptr<Mailbox> mailbox = found->second.mailbox;
   lock.unlock();
 
-  if (mailbox->post(message) == Mailbox::Receipt::full && message.request != 0) {
-    reply(message, Message::of(Error::overloaded("the actor's mailbox is full; try again shortly")));
+  if (mailbox->post(message) == Mailbox::Receipt::full) {
+    refuse(message, Error::overloaded("the actor's mailbox is full; try again shortly"));
   }
+}
+
+void Runtime::refuse(const Message& message, const Error& error) {
+  if (message.request != 0) reply(message, Message::of(error));
 }
 
 void Runtime::reply(const Message& question, Message answer) {
@@ -80,6 +97,10 @@ void Runtime::reply(const Message& question, Message answer) {
 }
 
 void Runtime::monitor(const Address& target, const Address& watcher) {
+  if (is_remote(target)) {
+    if (!network_->monitor(target, watcher)) tell_down(target, watcher);
+    return;
+  }
   std::unique_lock lock(mutex_);
   if (const auto found = residents_.find(target); found != residents_.end()) {
     found->second.watchers.insert(watcher);
@@ -90,6 +111,7 @@ void Runtime::monitor(const Address& target, const Address& watcher) {
 }
 
 void Runtime::demonitor(const Address& target, const Address& watcher) {
+  if (is_remote(target)) return network_->demonitor(target, watcher);
   const std::scoped_lock lock(mutex_);
   if (const auto found = residents_.find(target); found != residents_.end())
     found->second.watchers.erase(watcher);
@@ -100,7 +122,7 @@ void Runtime::watch(std::string_view role, const Address& watcher) {
   registry_.watch(role, watcher);
   const std::vector<Member> present = registry_.members(role);
   lock.unlock();
-  for (const Member& member : present) introduce(member, watcher);
+  for (const Member& member : present) send(watcher, introduction_of(member));
 }
 
 std::vector<Member> Runtime::members(std::string_view role) const {
@@ -113,14 +135,26 @@ size_t Runtime::population() const {
   return alive_;
 }
 
-void Runtime::introduce(const Member& member, const Address& watcher) {
-  Message joined = Message::of<wire::Joined>([&](auto out) {
-    out.setRole(wire::text(member.role));
-    out.setName(wire::text(member.name));
-    out.setModel(wire::text(member.model));
-  });
-  joined.sender = member.address;
-  send(watcher, std::move(joined));
+Bulk Runtime::allocate_bulk(size_t bytes) {
+  return network_ ? network_->transport().allocate(bytes) : Bulk::on_heap(bytes);
+}
+
+void Runtime::enrol(const Member& member) {
+  std::unique_lock lock(mutex_);
+  const std::vector<Address> watchers = registry_.add(member);
+  lock.unlock();
+  for (const Address& watcher : watchers) send(watcher, introduction_of(member));
+}
+
+void Runtime::strike_off(const Address& member) {
+  const std::scoped_lock lock(mutex_);
+  registry_.remove(member);
+}
+
+void Runtime::forget_node(NodeId node) {
+  const std::scoped_lock lock(mutex_);
+  registry_.remove_node(node);
+  for (auto& [address, resident] : residents_) resident.watchers.erase({node, 0});
 }
 
 void Runtime::tell_down(const Address& target, const Address& watcher) {

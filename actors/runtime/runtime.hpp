@@ -12,11 +12,17 @@
 
 namespace reprise {
 
+class Network;
+class Transport;
+
 /// One node's actors: it starts them, carries their messages, and tells of their ends. Thread-safe.
 class Runtime {
  public:
   /// The node's id and all of its actors' random numbers derive from `seed`.
   Runtime(Scheduler& scheduler, uint64_t seed);
+  /// A node of a cluster, whose id is the transport's. It starts and stops the transport, which must outlive
+  /// it.
+  Runtime(Scheduler& scheduler, Transport& transport);
   /// Ends every actor, and waits for that.
   ~Runtime();
 
@@ -39,11 +45,14 @@ class Runtime {
   void watch(std::string_view role, const Address& watcher);
   std::vector<Member> members(std::string_view role) const;
 
+  Bulk allocate_bulk(size_t bytes);
+
   /// How many actors are alive.
   size_t population() const;
 
  private:
   friend class Cell;
+  friend class Network;
 
   struct Resident {
     /// Used only by tasks in its own mailbox, which are dropped when it ends.
@@ -53,11 +62,17 @@ class Runtime {
   };
 
   void retire(const Address& actor);
-  void introduce(const Member& member, const Address& watcher);
+  void refuse(const Message& message, const Error& error);
+  void enrol(const Member& member);
+  void strike_off(const Address& member);
+  /// Drops another node's members, and its monitors on our actors.
+  void forget_node(NodeId node);
+  bool is_remote(const Address& address) const { return network_ && address.node != node_; }
   void tell_down(const Address& target, const Address& watcher);
 
   Scheduler& scheduler_;
   NodeId node_;
+  std::unique_ptr<Network> network_;
 
   mutable std::mutex mutex_;
   std::unordered_map<Address, Resident> residents_;

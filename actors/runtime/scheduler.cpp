@@ -73,17 +73,17 @@ class Timekeeper : public caf::event_based_actor {
   }
 };
 
-struct Config : caf::actor_system_config {
-  Config(caf::atom_value policy, unsigned threads) {
-    set("scheduler.policy", policy);
-    set("scheduler.max-threads", threads);
-    set("scheduler.max-throughput", 1);  // A turn is a batch of messages already.
-  }
-};
-
 }  // namespace
 
 struct Scheduler::System {
+  struct Config : caf::actor_system_config {
+    Config(caf::atom_value policy, unsigned threads) {
+      set("scheduler.policy", policy);
+      set("scheduler.max-threads", threads);
+      set("scheduler.max-throughput", 1);  // A turn is a batch of messages already.
+    }
+  };
+
   System(caf::atom_value policy, unsigned threads) : config(policy, threads) {}
 
   caf::scheduler::test_coordinator* simulation() {
