@@ -75,6 +75,30 @@ inline constexpr size_t hub_name_bytes = 200;
 // Links
 
 inline constexpr size_t host_name_bytes = 253;
+inline constexpr size_t frame_body_bytes = size_t{64} << 20;
+inline constexpr size_t bulk_bytes = size_t{64} << 20;
+/// A node has two pools of this size: one that it allocates from, and one that it receives into.
+inline constexpr size_t bulk_pool_bytes = size_t{256} << 20;
+/// In each direction of a link. Control frames may go on to twice the window.
+inline constexpr size_t link_window_bytes = size_t{512} << 10;
+inline constexpr size_t link_bulk_transfers = 8;
+/// The long bodies that a link has received in part.
+inline constexpr size_t link_unfinished_bytes = size_t{512} << 20;
+/// A peer that has not proved the secret may send messages of this size, and so many such peers may wait.
+inline constexpr size_t handshake_message_bytes = 1024;
+inline constexpr size_t pending_handshakes = 256;
+inline constexpr size_t ucx_address_bytes = size_t{16} << 10;
+inline constexpr size_t remembered_refusals = 256;
+/// Links count time in ticks, and send a heartbeat on each.
+inline constexpr std::chrono::milliseconds link_tick{250};
+inline constexpr uint32_t link_silence_ticks = 10;
+inline constexpr uint32_t connect_ticks = 4;
+inline constexpr uint32_t handshake_ticks = 10;
+/// From the start of one try at an address to the next: at most, and after a refusal.
+inline constexpr uint32_t redial_ticks = 3;
+inline constexpr uint32_t refused_redial_ticks = 8;
+/// How long a node that is stopping waits for its last frames to leave.
+inline constexpr uint32_t link_drain_ticks = 4;
 
 // Actors
 

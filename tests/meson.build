@@ -3,6 +3,7 @@ unit_tests = {}  # GoogleTest programs
 test_drivers = {}  # programs that the Python tests run
 
 subdir('schema')
+subdir('transport')
 subdir('gpu')
 subdir('actors')
 subdir('apps/gateway')

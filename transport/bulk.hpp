@@ -7,8 +7,8 @@
 
 namespace reprise {
 
-/// A large buffer that travels beside a message without being copied. Copies share it, and it goes back to its
-/// pool with the last of them. It must not be written to once it has been sent.
+/// A large buffer that travels beside a message without being copied. Copies share it, and it goes back to
+/// its pool with the last of them. It must not be written to once it has been sent.
 class Bulk {
  public:
   Bulk() = default;

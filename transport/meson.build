@@ -1,7 +1,49 @@
 transport = declare_dependency(
   dependencies: schema,
-  link_with: static_library('transport', files('host_port.cpp', 'socket_address.cpp'), dependencies: schema),
+  link_with: static_library(
+    'transport',
+    files(
+      'bulk_pool.cpp',
+      'host_port.cpp',
+      'link/desk.cpp',
+      'link/dialler.cpp',
+      'link/handshake.cpp',
+      'link/inbox.cpp',
+      'link/link.cpp',
+      'link/outbox.cpp',
+      'link/switchboard.cpp',
+      'socket_address.cpp',
+    ),
+    dependencies: schema,
+    override_options: one_unit,
+  ),
 )
 
-ucx_transport = declare_dependency(dependencies: transport)
-memory_transport = declare_dependency(dependencies: transport)
+ucx = dependency('ucx', include_type: 'system')
+ucx_transport = declare_dependency(
+  dependencies: transport,
+  link_with: static_library(
+    'ucx_transport',
+    files(
+      'ucx/channel.cpp',
+      'ucx/context.cpp',
+      'ucx/poller.cpp',
+      'ucx/socket.cpp',
+      'ucx/ucx_transport.cpp',
+      'ucx/ucx_wire.cpp',
+    ),
+    dependencies: [transport, ucx],
+    override_options: one_unit,
+  ),
+)
+
+memory_transport = declare_dependency(
+  dependencies: transport,
+  link_with: static_library(
+    'memory_transport',
+    files('memory/fabric.cpp', 'memory/memory_network.cpp', 'memory/node.cpp'),
+    dependencies: transport,
+    override_options: one_unit,
+    build_by_default: false,
+  ),
+)

@@ -39,12 +39,19 @@ bool same_host(const SocketAddress& one, const SocketAddress& other) {
 SocketAddress::SocketAddress(const sockaddr& address) {
   storage_.ss_family = address.sa_family;
   std::memcpy(&storage_, &address, size());
+  if (family() != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&as_ipv6(*this).sin6_addr)) return;
+
+  // A socket that listens on `::` shows its IPv4 connections so.
+  sockaddr_in plain{.sin_family = AF_INET, .sin_port = as_ipv6(*this).sin6_port};
+  std::memcpy(&plain.sin_addr, &as_ipv6(*this).sin6_addr.s6_addr[12], sizeof plain.sin_addr);
+  std::memcpy(&storage_, &plain, sizeof plain);
 }
 
 std::vector<SocketAddress> SocketAddress::resolve(const HostPort& where) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
-  if (const int failure = getaddrinfo(where.host.c_str(), std::to_string(where.port).c_str(), &hints, &first)) {
+  if (const int failure =
+          getaddrinfo(where.host.c_str(), std::to_string(where.port).c_str(), &hints, &first)) {
     throw Error::invalid(fmt::format("cannot resolve {}: {}", in_quotes(where.host), gai_strerror(failure)));
   }
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> list(first, freeaddrinfo);

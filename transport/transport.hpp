@@ -13,8 +13,8 @@
 
 namespace reprise {
 
-/// What a link carries. Order holds among control frames, and among the other frames of one flow; a frame with
-/// bulk memory arrives when that has, and holds up no other.
+/// What a link carries. Order holds among control frames, and among the other frames of one flow; a frame
+/// with bulk memory arrives when that has, and holds up no other.
 struct Frame {
   Lane lane = Lane::data;
   Flow flow;
@@ -47,8 +47,8 @@ struct TransportOptions {
   std::string secret;
 };
 
-/// Hears from a transport, on one thread at a time and with no lock held, so it may call back. For each peer the
-/// calls run: up, frames, down, and perhaps up again.
+/// Hears from a transport, on one thread at a time and with no lock held, so it may call back. For each peer
+/// the calls run: up, frames, down, and perhaps up again.
 class TransportObserver {
  public:
   virtual ~TransportObserver() = default;
@@ -58,7 +58,8 @@ class TransportObserver {
   virtual void on_link_down(NodeId peer, const std::string& reason) = 0;
   /// If this throws an `Error`, the frame was malformed, and its link is closed.
   virtual void on_frame(NodeId peer, Frame frame) = 0;
-  /// The node at a dialled address answered and would not link: its secret or its protocol version is another.
+  /// The node at a dialled address answered and would not link: its secret or its protocol version is
+  /// another.
   virtual void on_refused(const std::string& address, const std::string& reason) = 0;
 };
 
@@ -72,13 +73,14 @@ class Transport {
   /// With the port filled in, if 0 was asked for.
   virtual const NodeIdentity& identity() const = 0;
 
-  /// The observer hears nothing before `start`, and nothing after `stop` has returned. Stopping gives the frames
-  /// that were accepted a moment to leave, and then closes every link.
+  /// The observer hears nothing before `start`, and nothing after `stop` has returned. Stopping gives the
+  /// frames that were accepted a moment to leave, and then closes every link.
   virtual void start(TransportObserver& observer) = 0;
   virtual void stop() = 0;
 
-  /// Keeps a link to whichever node listens at `host:port`, trying again for as long as it takes, until `hang_up`.
-  /// A repeat, this node's own address, and another name for a node that is linked, are all harmless.
+  /// Keeps a link to whichever node listens at `host:port`, trying again for as long as it takes, until
+  /// `hang_up`. A repeat, this node's own address, and another name for a node that is linked, are all
+  /// harmless.
   virtual void dial(const std::string& address) = 0;
   /// Stops trying. A link that is up stays.
   virtual void hang_up(const std::string& address) = 0;
@@ -87,7 +89,8 @@ class Transport {
   virtual Receipt send(NodeId peer, Frame frame) = 0;
   virtual std::vector<LinkInfo> links() const = 0;
 
-  /// Memory from the registered pool. Throws an `Error` if the pool is exhausted. It may outlive the transport.
+  /// Memory from the registered pool. Throws an `Error` if the pool is exhausted. It may outlive the
+  /// transport.
   virtual Bulk allocate(size_t bytes) = 0;
 };
 

@@ -35,7 +35,8 @@ class MemoryNetwork {
   void freeze(const std::string& name);
   void thaw(const std::string& name);
 
-  /// As `kill -9`: peers see a reset, nothing more leaves the node, and its observer hears nothing more.
+  /// As `kill -9`: nothing more leaves the node, and its observer hears nothing more. Peers see a reset,
+  /// unless they are cut off from it.
   void crash(const std::string& name);
 
   /// The least time that a packet takes between any two nodes. The seed adds up to a quarter as much again.

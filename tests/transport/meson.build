@@ -1,0 +1,6 @@
+unit_tests += {
+  'transport': {
+    'sources': files('contract_test.cpp', 'timing_test.cpp'),
+    'dependencies': [memory_transport, ucx_transport],
+  },
+}

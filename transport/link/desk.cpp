@@ -1,0 +1,97 @@
+#include "transport/link/desk.hpp"
+
+#include <fmt/format.h>
+
+#include "schema/error.hpp"
+#include "transport/host_port.hpp"
+#include "transport/link/handshake.hpp"
+#include "transport/link/inbox.hpp"
+
+namespace reprise::link {
+namespace {
+
+void check_size(std::string_view what, size_t bytes, size_t limit) {
+  if (bytes <= limit) return;
+  throw Error::invalid(fmt::format("{} of {} bytes is over the limit of {} MiB", what, bytes, limit >> 20));
+}
+
+}  // namespace
+
+Desk::Desk(TransportOptions options, std::function<void()> wake)
+    : options_(std::move(options)),
+      wake_(std::move(wake)),
+      sending_pool_(std::make_shared<BulkPool>(limits::bulk_pool_bytes)),
+      landing_pool_(std::make_shared<BulkPool>(limits::bulk_pool_bytes, wake_)) {
+  check_identity(options_.identity);
+}
+
+void Desk::dial(const std::string& address) {
+  HostPort::parse(address);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!addresses_.insert(address).second) return;
+    addresses_changed_ = true;
+  }
+  wake_();
+}
+
+void Desk::hang_up(const std::string& address) {
+  const std::scoped_lock lock(mutex_);
+  if (addresses_.erase(address) > 0) addresses_changed_ = true;
+}
+
+Transport::Receipt Desk::send(NodeId peer, Frame frame) {
+  check_size("a message", frame.body.size(), limits::frame_body_bytes);
+  check_size("bulk memory", frame.bulk.bytes().size(), limits::bulk_bytes);
+  ensure(frame.body.size() % word_bytes == 0, "a frame's body is whole words");
+  if (!frame.body_owner && !frame.body.empty()) give_body(frame, {frame.body.begin(), frame.body.end()});
+  {
+    // Held throughout, so that a frame is either refused or is seen by the drain that follows `close`.
+    const std::scoped_lock lock(mutex_);
+    const auto found = links_.find(peer);
+    if (found == links_.end()) return Transport::Receipt::no_link;
+    if (!found->second.outbox->push(std::move(frame))) return Transport::Receipt::full;
+  }
+  wake_();
+  return Transport::Receipt::accepted;
+}
+
+std::vector<LinkInfo> Desk::links() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<LinkInfo> links;
+  links.reserve(links_.size());
+  for (const auto& [peer, entry] : links_) links.push_back(entry.info);
+  return links;
+}
+
+Bulk Desk::allocate(size_t bytes) {
+  check_size("bulk memory", bytes, limits::bulk_bytes);
+  if (Bulk bulk = sending_pool_->try_allocate(bytes)) return bulk;
+  throw Error::overloaded(fmt::format("the {} MiB pool of bulk memory has no room for {} bytes; try again",
+                                      limits::bulk_pool_bytes >> 20, bytes));
+}
+
+void Desk::close() {
+  const std::scoped_lock lock(mutex_);
+  is_closed_ = true;
+  links_.clear();
+}
+
+void Desk::add_link(const LinkInfo& info, std::shared_ptr<Outbox> outbox) {
+  const std::scoped_lock lock(mutex_);
+  if (!is_closed_) links_[info.peer.id] = {info, std::move(outbox)};
+}
+
+void Desk::remove_link(NodeId peer) {
+  const std::scoped_lock lock(mutex_);
+  links_.erase(peer);
+}
+
+std::optional<std::set<std::string>> Desk::changed_addresses() {
+  if (!addresses_changed_) return std::nullopt;
+  const std::scoped_lock lock(mutex_);
+  addresses_changed_ = false;
+  return addresses_;
+}
+
+}  // namespace reprise::link

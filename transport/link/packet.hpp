@@ -1,0 +1,58 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "schema/lane_queue.hpp"
+#include "transport/link/wire.hpp"
+
+/// An open link carries packets. Each is a header and then records; one with no records is a heartbeat.
+namespace reprise::link {
+
+/// Raise it with any change to what nodes send each other, the actors' messages included.
+inline constexpr uint32_t protocol_version = 1;
+
+struct PacketHeader {
+  /// Counts the packets in this direction, from 0.
+  uint32_t sequence = 0;
+  /// 1 if the sender is stopping, and has sent all its frames.
+  uint32_t is_last = 0;
+  /// The summed cost of the packets that the sender has received and handled.
+  uint64_t credit = 0;
+};
+
+enum class RecordKind : uint8_t {
+  /// The next part of a long body, which the next `frame` of the same flow, or of the control lane, ends.
+  part,
+  frame,
+  /// A frame whose bulk memory has left the sender.
+  frame_with_bulk,
+};
+
+/// The body follows it.
+struct RecordHeader {
+  RecordKind kind = RecordKind::frame;
+  Lane lane = Lane::data;
+  CallClass call_class = CallClass::interactive;
+  uint8_t unused = 0;
+  uint32_t body_bytes = 0;
+  uint64_t tenant = 0;
+  uint64_t flow_id = 0;
+  /// Zero for bulk memory of no bytes, which needs no transfer.
+  TransferId transfer{};
+  std::array<uint64_t, 5> envelope{};
+
+  Flow flow() const { return {tenant, call_class, flow_id}; }
+};
+
+inline constexpr size_t word_bytes = 8;
+/// A long body is cut into parts of this size, so that other flows get their turns, and a packet takes no
+/// more records once it is this long.
+inline constexpr size_t part_bytes = size_t{16} << 10;
+
+/// What a packet takes of the window. Small ones are rounded up, as each takes a slot in the wire's queues.
+inline size_t packet_cost(size_t packet_bytes) {
+  return packet_bytes == sizeof(PacketHeader) ? 0 : std::max<size_t>(packet_bytes, 4096);
+}
+
+}  // namespace reprise::link

@@ -1,0 +1,97 @@
+#include "transport/memory/fabric.hpp"
+
+#include <fmt/format.h>
+
+#include "schema/error.hpp"
+#include "transport/host_port.hpp"
+#include "transport/memory/node.hpp"
+
+namespace reprise::memory {
+namespace {
+
+/// This network's DNS knows one name.
+std::string resolved(const std::string& address) {
+  HostPort where = HostPort::parse(address);
+  if (where.host == "localhost") where.host = "127.0.0.1";
+  return where.text();
+}
+
+}  // namespace
+
+Fabric::Fabric(MemoryNetwork::Clock now, MemoryNetwork::Defer defer, uint64_t seed)
+    : now_(std::move(now)), defer_(std::move(defer)), random_(seed) {}
+
+void Fabric::after(Duration delay, Action action) {
+  defer_(delay, [weak = weak_from_this(), action = std::move(action)] {
+    if (const std::shared_ptr<Fabric> alive = weak.lock()) action();
+  });
+}
+
+void Fabric::carry(const std::string& from, const std::string& to, Channel channel, size_t bytes,
+                   Action arrive) {
+  Path& path = paths_[{from, to, channel}];
+  const Time now = now_();
+  const Seconds sending(static_cast<double>(bytes) / bytes_per_s_);
+  const Duration jitter(random_() % static_cast<uint64_t>(delay_.count() / 4 + 1));
+  path.free_at = std::max(path.free_at, now) + std::chrono::duration_cast<Duration>(sending);
+  path.last_arrival = std::max(path.last_arrival, path.free_at + delay_ + jitter);
+  path.under_way.push_back(std::move(arrive));
+  deliver_after(path.last_arrival - now, path, 1);
+}
+
+void Fabric::deliver_after(Duration delay, Path& path, size_t newly_due) {
+  after(delay, [&path, newly_due] {
+    path.due += newly_due;
+    while (path.due > 0 && !path.is_cut) {
+      const Action arrive = std::move(path.under_way.front());
+      path.under_way.pop_front();
+      --path.due;
+      arrive();
+    }
+  });
+}
+
+void Fabric::set_cut(const std::string& from, const std::string& to, bool is_cut) {
+  for (const Channel channel : {Channel::packets, Channel::bulk}) {
+    Path& path = paths_[{from, to, channel}];
+    path.is_cut = is_cut;
+    if (!is_cut) deliver_after(delay_, path, 0);
+  }
+}
+
+std::string Fabric::free_address(const std::string& wanted) {
+  HostPort where = HostPort::parse(wanted);
+  if (where.port == 0) {
+    where.port = ++last_port_;
+    while (listener_at(where.text())) where.port = ++last_port_;
+  }
+  if (listener_at(where.text())) {
+    throw Error::invalid(fmt::format("cannot listen on {}: the port is in use", where.text()));
+  }
+  return where.text();
+}
+
+void Fabric::add(const std::shared_ptr<Node>& node) {
+  const NodeIdentity& identity = node->desk()->options().identity;
+  by_name_[identity.name] = node;
+  if (!identity.address.empty()) by_address_[resolved(identity.address)] = node;
+}
+
+void Fabric::keep_draining(std::shared_ptr<Node> node) {
+  draining_.push_back(std::move(node));
+  std::erase_if(draining_, [](const std::shared_ptr<Node>& held) { return held->has_ended(); });
+}
+
+std::shared_ptr<Node> Fabric::listener_at(const std::string& address) const {
+  const auto found = by_address_.find(resolved(address));
+  const std::shared_ptr<Node> node = found == by_address_.end() ? nullptr : found->second.lock();
+  return node && node->is_listening() ? node : nullptr;
+}
+
+std::shared_ptr<Node> Fabric::named(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  ensure(found != by_name_.end(), "a fault names a node that has joined");
+  return found->second.lock();
+}
+
+}  // namespace reprise::memory

@@ -1,0 +1,76 @@
+#include "transport/memory/memory_network.hpp"
+
+#include "schema/error.hpp"
+#include "transport/memory/node.hpp"
+
+namespace reprise {
+namespace {
+
+class MemoryTransport final : public link::DeskTransport {
+ public:
+  MemoryTransport(std::shared_ptr<memory::Node> node, std::shared_ptr<memory::Fabric> fabric)
+      : DeskTransport(node->desk()), node_(std::move(node)), fabric_(std::move(fabric)) {}
+
+  ~MemoryTransport() override {
+    node_->stop();
+    fabric_->keep_draining(std::move(node_));
+  }
+
+  void start(TransportObserver& observer) override { node_->start(observer); }
+  void stop() override { node_->stop(); }
+
+ private:
+  std::shared_ptr<memory::Node> node_;
+  std::shared_ptr<memory::Fabric> fabric_;
+};
+
+}  // namespace
+
+MemoryNetwork::MemoryNetwork(Clock now, Defer defer, uint64_t seed)
+    : fabric_(std::make_shared<memory::Fabric>(std::move(now), std::move(defer), seed)) {}
+
+std::unique_ptr<Transport> MemoryNetwork::join(TransportOptions options) {
+  std::string& address = options.identity.address;
+  if (!address.empty()) address = fabric_->free_address(address);
+  std::shared_ptr<memory::Node> node = memory::Node::make(*fabric_, std::move(options));
+  fabric_->add(node);
+  return std::make_unique<MemoryTransport>(std::move(node), fabric_);
+}
+
+void MemoryNetwork::partition(const std::string& one, const std::string& other) {
+  fabric_->set_cut(one, other, true);
+  fabric_->set_cut(other, one, true);
+}
+
+void MemoryNetwork::heal(const std::string& one, const std::string& other) {
+  fabric_->set_cut(one, other, false);
+  fabric_->set_cut(other, one, false);
+}
+
+void MemoryNetwork::freeze(const std::string& name) {
+  if (const auto node = fabric_->named(name)) node->set_frozen(true);
+}
+
+void MemoryNetwork::thaw(const std::string& name) {
+  if (const auto node = fabric_->named(name)) node->set_frozen(false);
+}
+
+void MemoryNetwork::crash(const std::string& name) {
+  if (const auto node = fabric_->named(name)) node->crash();
+}
+
+void MemoryNetwork::set_delay(Duration one_way) {
+  ensure(one_way >= Duration::zero(), "a delay is not negative");
+  fabric_->set_delay(one_way);
+}
+
+void MemoryNetwork::set_bandwidth(double bytes_per_s) {
+  ensure(bytes_per_s > 0, "a bandwidth is positive");
+  fabric_->set_bandwidth(bytes_per_s);
+}
+
+void MemoryNetwork::corrupt_next_packet(const std::string& from, const std::string& to) {
+  fabric_->order_corruption(from, to);
+}
+
+}  // namespace reprise

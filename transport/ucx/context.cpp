@@ -1,0 +1,161 @@
+#include "transport/ucx/context.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+extern "C" {
+#include <ucs/debug/debug.h>
+}
+#include <ucs/debug/log_def.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+
+#include "schema/error.hpp"
+#include "schema/log.hpp"
+
+namespace reprise::ucx {
+namespace {
+
+bool user_has_set(const std::string& name) {
+  return std::getenv(("UCX_" + name).c_str()) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets any
+}
+
+/// UCX takes SIGHUP as it loads, to raise its log level. This gives it back, before `main`.
+[[gnu::constructor]] void restore_hangup() {
+  if (!user_has_set("DEBUG_SIGNO")) ucs_debug_disable_signal(SIGHUP);
+}
+
+/// UCX would write to standard output. Its errors are mostly a peer's death, which the link reports itself.
+ucs_log_func_rc_t forward_log(const char*, unsigned, const char*, ucs_log_level_t level,
+                              const ucs_log_component_config_t*, const char* format, va_list arguments) {
+  std::array<char, 1024> text{};
+  std::vsnprintf(text.data(), text.size(), format, arguments);
+  const std::string_view line = text.data();
+  level == UCS_LOG_LEVEL_FATAL ? log::error("UCX: {}", line) : log::debug("UCX: {}", line);
+  return UCS_LOG_FUNC_RC_STOP;
+}
+
+void take_over_log() {
+  static std::once_flag once;
+  if (user_has_set("LOG_LEVEL") || user_has_set("LOG_FILE")) return;
+  std::call_once(once, ucs_log_push_handler, forward_log);
+}
+
+/// The interface, and every port of every RDMA card.
+std::string devices_for(const Reach& reach) {
+  using std::filesystem::directory_iterator;
+  std::string devices = reach.interface;
+  std::error_code absent;
+  for (const auto& card : directory_iterator("/sys/class/infiniband", absent)) {
+    for (const auto& port : directory_iterator(card.path() / "ports", absent)) {
+      devices += fmt::format(",{}:{}", card.path().filename().string(), port.path().filename().string());
+    }
+  }
+  return devices;
+}
+
+void configure(ucp_config_t* config, const Reach& reach) {
+  const auto prefer = [&](const std::string& name, const std::string& value) {
+    if (user_has_set(name)) return;
+    // A build of UCX that lacks a transport lacks its settings too.
+    if (ucp_config_modify(config, name.c_str(), value.c_str()) != UCS_OK) log::debug("UCX has no {}", name);
+  };
+  prefer("NET_DEVICES", devices_for(reach));
+  prefer("TCP_AF_PRIO", reach.is_ipv6 ? "inet6" : "inet");
+  prefer("TCP_BRIDGE_ENABLE", "y");
+  // By default `connect` blocks, which a partition would make long.
+  prefer("TCP_CONN_NB", "y");
+  if (!user_has_set("TCP_TX_SEG_SIZE") && !user_has_set("TCP_RX_SEG_SIZE")) {
+    prefer("TCP_TX_SEG_SIZE", "256k");
+    prefer("TCP_RX_SEG_SIZE", "256k");
+  }
+  if (!reach.is_near) return prefer("TLS", "^sm");
+
+  // Without these, an endpoint that can report failure gets neither shared memory nor a single copy.
+  if (!user_has_set("MM_ERROR_HANDLING")) {
+    prefer("POSIX_ERROR_HANDLING", "y");
+    prefer("SYSV_ERROR_HANDLING", "y");
+  }
+  prefer("CMA_MEMORY_INVALIDATE", "y");
+  // The kernel's copy between processes cannot be revoked, so only a receiver may make it. A sender that woke
+  // from a freeze could otherwise write to memory that has been reused.
+  prefer("RNDV_SCHEME", "get_zcopy");
+}
+
+}  // namespace
+
+void check(ucs_status_t status, std::string_view action) {
+  if (status == UCS_OK) return;
+  throw Error::unavailable(fmt::format("UCX could not {}: {}", action, ucs_status_string(status)));
+}
+
+const std::string& own_place() {
+  static const std::string place = [] {
+    std::string text;
+    std::ifstream("/proc/sys/kernel/random/boot_id") >> text;
+    for (const char* const space : {"/proc/self/ns/net", "/proc/self/ns/ipc", "/proc/self/ns/pid"}) {
+      struct stat status{};
+      stat(space, &status);
+      text += fmt::format(" {}", status.st_ino);
+    }
+    return fmt::format("{} {}", text, geteuid());
+  }();
+  return place;
+}
+
+Reach Reach::from(const SocketAddress& local, bool is_near) {
+  // Peers in one place can always meet on loopback, whatever addresses they dialled.
+  if (is_near) return {.interface = "lo", .is_near = true};
+  const std::optional<std::string> interface = local.interface();
+  if (!interface) throw Error::unavailable("no network interface has the address " + local.host_port().host);
+  return {*interface, local.family() == AF_INET6};
+}
+
+Context::Context(const Reach& reach, const std::vector<std::shared_ptr<BulkPool>>& pools) : reach_(reach) {
+  take_over_log();
+  ucp_config_t* config = nullptr;
+  check(ucp_config_read(nullptr, nullptr, &config), "read the UCX_* variables");
+  const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> config_owner(config, ucp_config_release);
+  configure(config, reach);
+
+  const ucp_params_t params{.field_mask = UCP_PARAM_FIELD_FEATURES,
+                            .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
+  ucp_context_h context = nullptr;
+  check(ucp_init(&params, config, &context),
+        fmt::format("start on {} (see UCX_TLS and UCX_NET_DEVICES, if they are set)", reach.interface));
+  context_.reset(context);
+
+  for (const std::shared_ptr<BulkPool>& pool : pools) {
+    const ucp_mem_map_params_t mapping{
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
+        .address = pool->memory().data(),
+        .length = pool->memory().size()};
+    ucp_mem_h memory = nullptr;
+    if (const ucs_status_t status = ucp_mem_map(context, &mapping, &memory); status != UCS_OK) {
+      log::warn(
+          "UCX could not register a pool of bulk memory ({}), so transfers will be slower; see `ulimit -l`",
+          ucs_status_string(status));
+      continue;
+    }
+    registrations_.push_back({pool, memory});
+  }
+}
+
+Context::~Context() {
+  for (const Registration& registration : registrations_) ucp_mem_unmap(get(), registration.memory);
+}
+
+ucp_mem_h Context::registration_of(const Bulk& bulk) const {
+  const auto found = std::ranges::find_if(
+      registrations_, [&](const Registration& registration) { return registration.pool->contains(bulk); });
+  return found == registrations_.end() ? nullptr : found->memory;
+}
+
+}  // namespace reprise::ucx
