@@ -98,7 +98,9 @@ int main(int argc, char** argv) try {
   if (argc != 5) throw reprise::Error::invalid("usage: engine_speed MODEL_FOLDER THREADS DEPTH STEPS");
   const auto number = [&](int index) { return static_cast<uint32_t>(std::stoul(argv[index])); };
   reprise::SpeedTest test(argv[1], number(2), number(3), number(4));
+  // A warm-up, which also has the system provide the pool's memory, as it has in a server that is running.
   test.prefill(std::min(number(3), 64U));
+  test.copy_prompt();
   const double prefill = test.prefill(number(3));
   test.copy_prompt();
   const double alone = test.decode(1);

@@ -74,7 +74,9 @@ void CpuDevice::run_product(const Activations& input, const Matrix& matrix, Acti
                             bool add_to_output) {
   if (rows_.empty() || abandoned_) return;
   auto* packed = packed_input_.as<std::byte>();
-  for_each_row([&](size_t row) { kernels_.pack_input(input.row(row).first(matrix.inputs()), packed, row); });
+  for_each_row([&](size_t row) {
+    kernels_.pack_input(input.row(row).first(matrix.inputs()), matrix.input_factors(), packed, row);
+  });
 
   const size_t bytes_per_tile = tile_bytes(kernels_, matrix.inputs());
   const size_t tiles = divide_up(rows_.size(), kernels_.tile_rows);

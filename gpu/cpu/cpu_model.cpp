@@ -10,7 +10,7 @@ namespace reprise {
 namespace {
 
 /// Raise this with any change to the kernels that can change a bit of a page.
-constexpr int numerics_version = 1;
+constexpr int numerics_version = 2;
 
 const cpu::Kernels& kernels_named(std::string_view instruction_set) {
   const auto& supported = cpu::supported_kernels();

@@ -36,6 +36,7 @@ void offer(std::vector<Kernels>& supported) {
       .instruction_set = target_name,
       .tile_rows = tile_rows,
       .tile_group_bytes = sizeof(TileGroup),
+      .add_input_shares = add_input_shares,
       .pack_weights = pack_weights,
       .pack_input = pack_input,
       .multiply = multiply,

@@ -32,9 +32,11 @@ struct Kernels {
   size_t tile_rows;
   size_t tile_group_bytes;
 
-  /// Quantizes the weights of one output into its column of a zeroed panel, and gives their scale.
-  float (*pack_weights)(std::span<const float> weights, int16_t* panel, size_t column);
-  void (*pack_input)(std::span<const float> values, std::byte* input, size_t row);
+  /// Adds each weight's share of the row's sum of squares. False if the weights are too large to pack.
+  bool (*add_input_shares)(std::span<const float> weights, float* shares);
+  /// Quantizes one output's weights, each times its factor, into a column of a panel. Gives their scale.
+  float (*pack_weights)(std::span<const float> weights, const float* factors, int16_t* panel, size_t column);
+  void (*pack_input)(std::span<const float> values, const float* factors, std::byte* input, size_t row);
   void (*multiply)(const Product& product);
 
   void (*store_kv)(const float* key, const float* value, const HeadKv& kv, uint32_t position);

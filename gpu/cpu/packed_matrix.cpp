@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 namespace reprise::cpu {
 namespace {
@@ -16,7 +17,8 @@ size_t padded_outputs(const StackedTensors& stack) {
 
 size_t PackedMatrix::bytes_for(const StackedTensors& stack) {
   const size_t padded_inputs = round_up(stack.weights.front().columns, group_inputs);
-  return padded_outputs(stack) * (padded_inputs * sizeof(int16_t) + 2 * sizeof(float));
+  return padded_outputs(stack) * (padded_inputs * sizeof(int16_t) + 2 * sizeof(float)) +
+         padded_inputs * sizeof(float);
 }
 
 PackedMatrix::PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, const Kernels& kernels,
@@ -25,13 +27,17 @@ PackedMatrix::PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, 
       panels_(padded_outputs(stack) / panel_columns),
       integers_(reinterpret_cast<int16_t*>(room)),
       scales_(reinterpret_cast<float*>(panel_of(panels_ * panel_columns))),
-      biases_(scales_ + panels_ * panel_columns) {
+      biases_(scales_ + panels_ * panel_columns),
+      input_factors_(biases_ + panels_ * panel_columns) {
+  find_input_factors(stack, checkpoint, kernels);
+  std::vector<float> inverses(inputs_);
+  for (size_t i = 0; i < inputs_; ++i) inverses[i] = 1 / input_factors_[i];
+
   size_t output = 0;
   for (const Tensor& tensor : stack.weights) {
     checkpoint.read_rows(tensor, [&](std::span<const float> weights) {
-      scales_[output] = kernels.pack_weights(weights, panel_of(output), output % panel_columns);
-      if (!std::isfinite(scales_[output]))
-        throw tensor.file->invalid(tensor.name, "has values too large to square");
+      scales_[output] =
+          kernels.pack_weights(weights, inverses.data(), panel_of(output), output % panel_columns);
       ++output;
     });
   }
@@ -42,11 +48,27 @@ PackedMatrix::PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, 
   }
 }
 
+void PackedMatrix::find_input_factors(const StackedTensors& stack, Checkpoint& checkpoint,
+                                      const Kernels& kernels) {
+  // Shares, not squares, so that a few outputs with large weights do not decide for all.
+  std::vector<float> shares(inputs_);
+  for (const Tensor& tensor : stack.weights) {
+    checkpoint.read_rows(tensor, [&](std::span<const float> weights) {
+      if (!kernels.add_input_shares(weights, shares.data()))
+        throw tensor.file->invalid(tensor.name, "has values that are too large");
+    });
+  }
+  const float even_share = static_cast<float>(panels_ * panel_columns) / static_cast<float>(inputs_);
+  constexpr float least_factor = 1e-6F;
+  for (size_t i = 0; i < inputs_; ++i)
+    input_factors_[i] = std::max(std::sqrt(shares[i] / even_share), least_factor);
+}
+
 void PackedMatrix::unpack(size_t output, float* into) const {
   const int16_t* panel = panel_of(output);
   const float scale = scales_[output];
   for (size_t i = 0; i < inputs_; ++i) {
-    into[i] = static_cast<float>(panel[panel_index(i, output % panel_columns)]) * scale;
+    into[i] = static_cast<float>(panel[panel_index(i, output % panel_columns)]) * scale * input_factors_[i];
   }
 }
 

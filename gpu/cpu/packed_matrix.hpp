@@ -9,6 +9,10 @@
 namespace reprise::cpu {
 
 /// A linear map as the kernels read it: 16-bit integers in panels, with a scale and a bias for each output.
+///
+/// Models often pair a huge activation with tiny weights, and a scale that either shared with its neighbours
+/// would lose them. So each input's weights are divided by their typical size, and the input is multiplied by
+/// it: the product is the same, and a value is large only if it counts for much.
 class PackedMatrix {
  public:
   /// How much room the stack takes, a whole number of cache lines.
@@ -17,6 +21,7 @@ class PackedMatrix {
   PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, const Kernels& kernels, std::byte* room);
 
   size_t inputs() const { return inputs_; }
+  const float* input_factors() const { return input_factors_; }
   size_t panels() const { return panels_; }
   MatrixView view() const { return {integers_, scales_, biases_, divide_up(inputs_, group_inputs)}; }
 
@@ -24,6 +29,7 @@ class PackedMatrix {
   void unpack(size_t output, float* into) const;
 
  private:
+  void find_input_factors(const StackedTensors& stack, Checkpoint& checkpoint, const Kernels& kernels);
   int16_t* panel_of(size_t output) const {
     return integers_ + output / panel_columns * panel_columns * round_up(inputs_, group_inputs);
   }
@@ -33,6 +39,7 @@ class PackedMatrix {
   int16_t* integers_;
   float* scales_;
   float* biases_;
+  float* input_factors_;
 };
 
 }  // namespace reprise::cpu

@@ -24,6 +24,8 @@ void check_slice(const Slice& slice, const EngineInfo& engine) {
 
   ensure(slice.samples <= slice.tokens.size(), "a slice has no more samples than tokens");
   ensure(slice.sampling != nullptr, "a slice that samples says how");
+  ensure(slice.sampling->temperature >= 0 && slice.sampling->min_p >= 0,
+         "temperature and min_p are at least 0");
   ensure(std::ranges::all_of(slice.sampling->logit_bias, in_vocabulary, &LogitBias::token),
          "biased tokens are in the vocabulary");
   ensure(slice.token_masks.empty() || slice.token_masks.size() == slice.samples * mask_words(engine),

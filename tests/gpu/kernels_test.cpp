@@ -17,10 +17,12 @@ class KernelsTest : public testing::TestWithParam<const Kernels*> {
     const size_t groups = divide_up(input.size(), group_inputs);
     const Memory panel(groups * group_inputs * panel_columns * sizeof(int16_t));
     const Memory packed(groups * kernels.tile_group_bytes);
-    std::array<float, panel_columns> scales{kernels.pack_weights(weights, panel.as<int16_t>(), 0)};
+    const std::vector<float> ones(input.size(), 1);
+    std::array<float, panel_columns> scales{
+        kernels.pack_weights(weights, ones.data(), panel.as<int16_t>(), 0)};
     std::array<float, panel_columns> biases{};
     std::array<float, panel_columns> output{};
-    kernels.pack_input(input, packed.as<std::byte>(), 0);
+    kernels.pack_input(input, ones.data(), packed.as<std::byte>(), 0);
     kernels.multiply({.input = packed.as<std::byte>(),
                       .rows = 1,
                       .matrix = {panel.as<int16_t>(), scales.data(), biases.data(), groups},

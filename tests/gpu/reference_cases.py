@@ -18,7 +18,7 @@ LLAMA3_ROPE = {
 
 
 def add_outliers(tensors):
-    """Makes a few channels of every product's input 100 times the rest, and their weights that much less.
+    """Makes a few channels of the products' inputs 10,000 times the rest, and their weights that much less.
 
     This is the hard case for shared scales, and costs floating point nothing.
     """
@@ -28,9 +28,18 @@ def add_outliers(tensors):
             ("post_attention_layernorm", [9, 80], ["mlp.gate_proj", "mlp.up_proj"]),
             ("mlp.up_proj", [5, 100], ["mlp.down_proj"]),
         ]:
-            tensors[f"{layer}.{source}.weight"][channels] *= 100
+            tensors[f"{layer}.{source}.weight"][channels] *= 10_000
             for reader in readers:
-                tensors[f"{layer}.{reader}.weight"][:, channels] /= 100
+                tensors[f"{layer}.{reader}.weight"][:, channels] /= 10_000
+
+
+def add_head_outliers(tensors):
+    """Makes a plane of each key and a channel of each value 100 times the rest, and cancels that in turn."""
+    for layer in ("model.layers.0.self_attn", "model.layers.1.self_attn"):
+        tensors[f"{layer}.k_norm.weight"][[5, 69]] *= 100
+        tensors[f"{layer}.q_norm.weight"][[5, 69]] /= 100
+        tensors[f"{layer}.v_proj.weight"][9::128] *= 100
+        tensors[f"{layer}.o_proj.weight"][:, 9::128] /= 100
 
 
 def add_massive_activations(tensors):
@@ -60,6 +69,7 @@ TINY_CASES = {
     "qwen3": ("qwen3", {"head_dim": 128, "tie_word_embeddings": True}),
     "qwen3_biases_widest_head": ("qwen3", {"head_dim": 256, "attention_bias": True}),
     "outliers": ("llama", {"edit": add_outliers}),
+    "head_outliers": ("qwen3", {"head_dim": 128, "edit": add_head_outliers}),
     "massive_activations": ("qwen2", {"edit": add_massive_activations}),
 }
 TINY_TOKENS = np.random.RandomState(1).randint(0, 203, 600).tolist()

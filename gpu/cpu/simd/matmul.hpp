@@ -10,21 +10,43 @@ struct alignas(32) TileGroup {
   std::array<float, tile_rows> scales;
 };
 
+/// Leaves room to square a row of weights after its factors have been applied.
+constexpr float largest_squared_length = 1e20F;
+
 constexpr size_t group_elements = group_inputs * panel_columns;
 
-HWY_INLINE std::span<const float> group_of(std::span<const float> values, size_t group) {
-  const auto rest = values.subspan(group * group_inputs);
-  return rest.first(std::min(group_inputs, rest.size()));
+/// One group of a row, each value times its factor, and padded with zeros.
+HWY_INLINE std::array<float, group_inputs> group_of(std::span<const float> values, const float* factors,
+                                                    size_t group) {
+  std::array<float, group_inputs> products;
+  const size_t first = group * group_inputs;
+  const size_t size = std::min(group_inputs, values.size() - first);
+  if (size < group_inputs) products.fill(0);
+  for_vectors(size, [&](size_t i, size_t count) HWY_ATTR {
+    store(hn::Mul(load(values.data() + first + i, count), load(factors + first + i, count)),
+          products.data() + i);
+  });
+  return products;
 }
 
-float pack_weights(std::span<const float> weights, int16_t* panel, size_t column) {
+bool add_input_shares(std::span<const float> weights, float* shares) {
+  const float total = sum_of_squares(weights);
+  const Floats inverse = all(1 / std::max(total, least_scale));
+  for_vectors(weights.size(), [&](size_t i, size_t count) HWY_ATTR {
+    const Floats weight = load(weights.data() + i, count);
+    store(hn::MulAdd(hn::Mul(weight, weight), inverse, load(shares + i, count)), shares + i, count);
+  });
+  return total < largest_squared_length;
+}
+
+float pack_weights(std::span<const float> weights, const float* factors, int16_t* panel, size_t column) {
   const size_t groups = divide_up(weights.size(), group_inputs);
   float scale = 0;
   for (size_t group = 0; group < groups; ++group)
-    scale = std::max(scale, dot_scale(group_of(weights, group)));
+    scale = std::max(scale, dot_scale(group_of(weights, factors, group)));
   for (size_t group = 0; group < groups; ++group) {
     std::array<int16_t, group_inputs> integers;
-    quantize(group_of(weights, group), scale, integers.data(), group_inputs);
+    quantize(group_of(weights, factors, group), scale, integers.data(), group_inputs);
     for (size_t k = 0; k < group_inputs; k += 2) {
       hwy::CopyBytes<2 * sizeof(int16_t)>(&integers[k],
                                           panel + group * group_elements + panel_index(k, column));
@@ -33,13 +55,15 @@ float pack_weights(std::span<const float> weights, int16_t* panel, size_t column
   return scale;
 }
 
-void pack_input(std::span<const float> values, std::byte* input, size_t row) {
+void pack_input(std::span<const float> values, const float* factors, std::byte* input, size_t row) {
   const size_t groups = divide_up(values.size(), group_inputs);
   TileGroup* tile = reinterpret_cast<TileGroup*>(input) + row / tile_rows * groups;
   const size_t r = row % tile_rows;
-  for (size_t group = 0; group < groups; ++group) tile[group].scales[r] = dot_scale(group_of(values, group));
+  // In two loops, so that no group waits for its square root.
+  for (size_t group = 0; group < groups; ++group)
+    tile[group].scales[r] = dot_scale(group_of(values, factors, group));
   for (size_t group = 0; group < groups; ++group) {
-    quantize(group_of(values, group), tile[group].scales[r], &tile[group].values[r * group_inputs],
+    quantize(group_of(values, factors, group), tile[group].scales[r], &tile[group].values[r * group_inputs],
              group_inputs);
   }
 }

@@ -1,0 +1,124 @@
+"""llama.cpp's side of engine_speed.py. It calls the C API directly, so Python costs one call a batch."""
+
+import json
+import random
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import gguf
+import llama_cpp as llama
+import numpy as np
+
+SEQUENCES = 8
+
+
+def read_bf16_tensors(path: Path) -> dict[str, Any]:
+    content = path.read_bytes()
+    data_begin = 8 + int.from_bytes(content[:8], "little")
+    tensors = {}
+    for name, entry in json.loads(content[8:data_begin]).items():
+        if name != "__metadata__":
+            begin, end = entry["data_offsets"]
+            bits = np.frombuffer(content, "<u2", (end - begin) // 2, data_begin + begin)
+            tensors[name] = (bits.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
+    return tensors
+
+
+def convert(folder: Path, weights: str, path: Path) -> None:
+    """Writes a Llama model as GGUF, without its tokenizer."""
+    config = json.loads((folder / "config.json").read_text())
+    head_size = config["hidden_size"] // config["num_attention_heads"]
+    partial = path.with_suffix(".partial")
+    writer = gguf.GGUFWriter(partial, "llama")
+    writer.add_tokenizer_model("none")
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, values in read_bf16_tensors(folder / "model.safetensors").items():
+        if "q_proj" in name or "k_proj" in name:  # llama.cpp's rope pairs neighbours, not halves.
+            values = (
+                values.reshape(-1, 2, head_size // 2, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            )
+        kind = gguf.GGMLQuantizationType[weights.upper() if values.ndim == 2 else "F32"]
+        writer.add_tensor(names.get_name(name, [".weight"]), gguf.quantize(values, kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    partial.rename(path)
+
+
+class Context:
+    def __init__(self, model: Any, job: dict[str, Any], sequences: int) -> None:
+        params = llama.llama_context_default_params()
+        params.n_ctx = sequences * (job["depth"] + 256)
+        params.n_seq_max = sequences
+        params.n_batch = job["depth"]
+        params.n_ubatch = job["ubatch"]
+        params.n_threads = params.n_threads_batch = job["threads"]
+        params.flash_attn_type = int(job["flash_attention"])
+        params.kv_unified = False
+        params.type_k = params.type_v = gguf.GGMLQuantizationType[job.get("kv", "f16").upper()]
+        self.handle = llama.llama_init_from_model(model, params)
+        self.memory = llama.llama_get_memory(self.handle)
+        self.batch = llama.llama_batch_init(job["depth"], 0, 1)
+        self.vocabulary_size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
+
+    def seconds_for(self, rows: list[tuple[int, int, bool]]) -> float:
+        """Runs a batch of (sequence, position, whether logits are wanted)."""
+        self.batch.n_tokens = len(rows)
+        for row, (sequence, position, wanted) in enumerate(rows):
+            self.batch.token[row] = random.randrange(self.vocabulary_size)
+            self.batch.pos[row] = position
+            self.batch.n_seq_id[row] = 1
+            self.batch.seq_id[row][0] = sequence
+            self.batch.logits[row] = wanted
+        start = time.perf_counter()
+        if status := llama.llama_decode(self.handle, self.batch):
+            raise RuntimeError(f"llama_decode returned {status}")
+        llama.llama_synchronize(self.handle)
+        return time.perf_counter() - start
+
+    def prefill(self, depth: int) -> float:
+        llama.llama_memory_clear(self.memory, False)
+        return depth / self.seconds_for([(0, position, position == depth - 1) for position in range(depth)])
+
+    def decode(self, sequences: int, depth: int, steps: int) -> float:
+        for sequence in range(1, sequences):
+            llama.llama_memory_seq_cp(self.memory, 0, sequence, -1, -1)
+        # The first step pays for those copies and for a new graph, so it does not count.
+        seconds = [
+            self.seconds_for([(sequence, position, True) for sequence in range(sequences)])
+            for position in range(depth, depth + steps + 1)
+        ]
+        llama.llama_memory_seq_rm(self.memory, 0, depth, -1)
+        return sequences * steps / sum(seconds[1:])
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    path = Path(job["scratch"]) / f"{job['weights']}.gguf"
+    if not path.exists():
+        convert(Path(job["model"]), job["weights"], path)
+    llama.llama_backend_init()
+    model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
+    context = Context(model, job, SEQUENCES)
+    context.prefill(job["warm_up"])
+    rates = {"prefill": context.prefill(job["depth"])}
+    if job["weights"] in ("f16", "bf16"):
+        for sequences in (1, SEQUENCES):
+            rates[f"decode_{sequences}"] = context.decode(sequences, job["depth"], job["steps"])
+    print(json.dumps(rates))
+
+
+if __name__ == "__main__":
+    main()
