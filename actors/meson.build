@@ -1,4 +1,5 @@
 subdir('runtime')
+subdir('cluster')
 subdir('text')
 subdir('session')
 subdir('router')

@@ -1,4 +1,5 @@
 subdir('hub')
 subdir('gateway')
-subdir('bench')
+subdir('node')
 subdir('reprise')
+subdir('bench')

@@ -3,8 +3,21 @@
 
 $import "/capnp/c++.capnp".namespace("reprise::wire");
 
+using import "runtime.capnp".Address;
 using import "runtime.capnp".Error;
 using import "runtime.capnp".Lane;
+
+struct Open {
+  # Client to its node's session host, as a request that `Opened` answers. The session ends when the sender does.
+  model @0 :Text;
+}
+
+struct Opened {
+  const lane :Lane = control;
+
+  session @0 :Address;
+  model @1 :Text;
+}
 
 struct Submit {
   # Caller to session, as a request. The reply is `Done` once the prompt is encoded. Then come `Delta`s, and
@@ -152,4 +165,5 @@ struct Usage {
   tokenizedBytes @3 :UInt32;
   hashedBlocks @4 :UInt32;
   worker @5 :Text;
+  peerTokens @6 :UInt32;
 }

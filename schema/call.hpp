@@ -38,6 +38,9 @@ struct Call {
   Generation generation;
 };
 
+/// Throws an `Error` that names the field, if any but the prompt is past its limit.
+void check_limits(const Call& call);
+
 enum class Finish : uint8_t { none, stop, length };
 
 struct TokenOdds {
@@ -68,6 +71,8 @@ struct Usage {
   uint32_t prompt_tokens = 0;
   /// The prompt tokens whose KV was not computed for this call.
   uint32_t cached_tokens = 0;
+  /// Those of them that were fetched from another worker.
+  uint32_t peer_tokens = 0;
   uint32_t completion_tokens = 0;
   /// What the session found new in this call.
   uint32_t tokenized_bytes = 0;

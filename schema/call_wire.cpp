@@ -71,7 +71,7 @@ void write_odds(TokenReport::Odds::Builder out, const TokenOdds& odds) {
 }  // namespace
 
 Tokens read(capnp::List<uint32_t>::Reader in) {
-  return read_list(in, [](Token token) { return token; });
+  return read_list(in, std::identity());
 }
 
 reprise::Sampling read(Sampling::Reader in) {
@@ -158,6 +158,7 @@ void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
 reprise::Usage read(Usage::Reader in) {
   return {.prompt_tokens = in.getPromptTokens(),
           .cached_tokens = in.getCachedTokens(),
+          .peer_tokens = in.getPeerTokens(),
           .completion_tokens = in.getCompletionTokens(),
           .tokenized_bytes = in.getTokenizedBytes(),
           .hashed_blocks = in.getHashedBlocks(),
@@ -167,6 +168,7 @@ reprise::Usage read(Usage::Reader in) {
 void write(Usage::Builder out, const reprise::Usage& usage) {
   out.setPromptTokens(usage.prompt_tokens);
   out.setCachedTokens(usage.cached_tokens);
+  out.setPeerTokens(usage.peer_tokens);
   out.setCompletionTokens(usage.completion_tokens);
   out.setTokenizedBytes(usage.tokenized_bytes);
   out.setHashedBlocks(usage.hashed_blocks);

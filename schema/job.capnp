@@ -26,6 +26,8 @@ struct Generate {
   stopTokens @10 :List(UInt32);
   avoid @11 :List(Address);
   # Workers that the session has lost. The router may still hear from them; it uses them only if it has no other.
+  source @12 :Address;
+  # Set by the router: a worker to fetch the missing prefix from, before computing the rest.
 }
 
 struct Assigned {
@@ -45,6 +47,7 @@ struct Progress {
   finish @3 :Finish;
   cachedTokens @4 :UInt32;
   worker @5 :Text;
+  peerTokens @6 :UInt32;
 }
 
 struct Rejected {
@@ -70,6 +73,19 @@ struct Cancel {
   const lane :Lane = control;
 
   id @0 :AttemptId;
+}
+
+struct Fetch {
+  # Worker to worker, as a request that `Blocks` answers.
+  format @0 :UInt64;
+  keys @1 :List(BlockKey);
+}
+
+struct Blocks {
+  # As many of the leading blocks as the source holds. Their pages are the message's bulk memory, end to end.
+  const lane :Lane = control;
+
+  checksums @0 :List(UInt64);
 }
 
 struct BlockEvent {

@@ -34,7 +34,9 @@ struct Progress {
   uint32_t position = 0;
   std::vector<SampledToken> tokens;
   Finish finish = Finish::none;
+  /// As in `Usage`.
   uint32_t cached_tokens = 0;
+  uint32_t peer_tokens = 0;
 };
 
 /// A worker's size, and how busy it is.

@@ -79,7 +79,8 @@ reprise::Progress read(Progress::Reader in) {
           .position = in.getPosition(),
           .tokens = read_list(in.getTokens(), read_sampled),
           .finish = read_enum(in.getFinish(), reprise::Finish::length),
-          .cached_tokens = in.getCachedTokens()};
+          .cached_tokens = in.getCachedTokens(),
+          .peer_tokens = in.getPeerTokens()};
 }
 
 void write(Progress::Builder out, const reprise::Progress& progress) {
@@ -88,6 +89,7 @@ void write(Progress::Builder out, const reprise::Progress& progress) {
   write_list(out.initTokens(progress.tokens.size()), progress.tokens, write_sampled);
   out.setFinish(static_cast<Finish>(progress.finish));
   out.setCachedTokens(progress.cached_tokens);
+  out.setPeerTokens(progress.peer_tokens);
 }
 
 Load read(LoadEvent::Reader in) {

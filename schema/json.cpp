@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <bit>
+#include <charconv>
 #include <cmath>
 
 #include "schema/file.hpp"
@@ -64,6 +65,38 @@ Value checked(const Json& value, std::string_view wanted) {
   return result;
 }
 
+/// The UTF-16 unit of the escape `\uXXXX` at the start of `text`, or 0.
+uint16_t escaped_unit(std::string_view text) {
+  uint16_t unit = 0;
+  if (text.size() >= 6 && text.starts_with("\\u")) std::from_chars(&text[2], &text[2] + 4, unit, 16);
+  return unit;
+}
+
+/// JavaScript writes half of a surrogate pair when a string was cut in the middle of a character. That is
+/// legal JSON, but not Unicode, so it becomes U+FFFD.
+std::string mend_surrogates(std::string_view original) {
+  const auto is_high = [](uint16_t unit) { return (unit & 0xFC00) == 0xD800; };
+  const auto is_low = [](uint16_t unit) { return (unit & 0xFC00) == 0xDC00; };
+  std::string text(original);
+  for (size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
+    const uint16_t unit = escaped_unit(original.substr(at));
+    if (is_high(unit) && is_low(escaped_unit(original.substr(at + 6)))) {
+      at += 6;
+    } else if (is_high(unit) || is_low(unit)) {
+      text.replace(at + 2, 4, "fffd");
+    }
+  }
+  return text;
+}
+
+template <class Container>
+Container bounded(const Json& value, std::string_view wanted) {
+  const auto container = checked<Container>(value, wanted);
+  if (container.size() > limits::json_items)
+    throw value.invalid(fmt::format("has more than {} items", limits::json_items));
+  return container;
+}
+
 }  // namespace
 
 Json::Type Json::type() const {
@@ -90,6 +123,11 @@ bool Json::as_bool() const {
 }
 
 double Json::as_number() const {
+  if (std::string_view digits; ParsedJson::unwrap(*this).get_bigint().get(digits) == simdjson::SUCCESS) {
+    double number = std::numeric_limits<double>::max();
+    std::from_chars(digits.begin(), digits.end(), number);
+    return number;
+  }
   return checked<double>(*this, "a number");
 }
 
@@ -107,7 +145,8 @@ int64_t Json::as_int(int64_t least, int64_t most) const {
     whole = checked<int64_t>(*this, "an integer");
   } else {
     constexpr double exact_up_to = 0x1p53;
-    const auto number = checked<double>(*this, "an integer");
+    if (!is(Type::real)) throw wrong_type("an integer");
+    const double number = as_number();
     if (number != std::trunc(number)) throw invalid(fmt::format("must be an integer, not {}", number));
     if (std::abs(number) <= exact_up_to) whole = static_cast<int64_t>(number);
   }
@@ -117,12 +156,17 @@ int64_t Json::as_int(int64_t least, int64_t most) const {
   return *whole;
 }
 
+uint64_t Json::as_bits() const {
+  uint64_t bits = 0;
+  return ParsedJson::unwrap(*this).get(bits) == simdjson::SUCCESS ? bits : static_cast<uint64_t>(as_int());
+}
+
 std::string_view Json::as_string() const {
   return checked<std::string_view>(*this, "a string");
 }
 
 std::vector<Json> Json::items() const {
-  const auto array = checked<simdjson::dom::array>(*this, "an array");
+  const auto array = bounded<simdjson::dom::array>(*this, "an array");
   std::vector<Json> items;
   items.reserve(array.size());
   for (const element item : array) items.push_back(document_->wrap(item));
@@ -130,7 +174,7 @@ std::vector<Json> Json::items() const {
 }
 
 std::vector<std::pair<std::string_view, Json>> Json::members() const {
-  const auto object = checked<simdjson::dom::object>(*this, "an object");
+  const auto object = bounded<simdjson::dom::object>(*this, "an object");
   std::vector<std::pair<std::string_view, Json>> members;
   members.reserve(object.size());
   for (const auto [key, value] : object) members.emplace_back(key, document_->wrap(value));
@@ -158,7 +202,8 @@ Error Json::invalid(std::string_view complaint) const {
 }
 
 Error Json::wrong_type(std::string_view wanted) const {
-  constexpr std::array names{"null", "a boolean", "a number", "a number", "a string", "an array", "an object"};
+  constexpr std::array names{"null",     "a boolean", "a number", "a number",
+                             "a string", "an array",  "an object"};
   return invalid(fmt::format("must be {}, not {}", wanted, names.at(std::to_underlying(type()))));
 }
 
@@ -169,9 +214,14 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
   auto parsed = std::make_shared<ParsedJson>();
   parsed->source = std::move(source);
   simdjson::dom::parser parser;
+  parser.number_as_string(true);  // Or an integer beyond 64 bits would be an error.
   auto failure = parser.allocate(text.size(), limits::json_depth);
   if (failure == simdjson::SUCCESS) {
     failure = parser.parse_into_document(parsed->tree, text.data(), text.size()).error();
+  }
+  if (failure == simdjson::STRING_ERROR) {
+    const std::string mended = mend_surrogates(text);
+    failure = parser.parse_into_document(parsed->tree, mended).error();
   }
   if (failure == simdjson::DEPTH_ERROR) {
     throw parsed->error(fmt::format("JSON is nested deeper than {} levels", limits::json_depth));

@@ -35,6 +35,8 @@ class Json {
   uint32_t as_uint32(uint32_t least = 0, uint32_t most = std::numeric_limits<uint32_t>::max()) const {
     return static_cast<uint32_t>(as_int(least, most));
   }
+  /// Any signed or unsigned 64-bit integer.
+  uint64_t as_bits() const;
   /// Always valid UTF-8.
   std::string_view as_string() const;
 

@@ -14,6 +14,8 @@ inline constexpr uint32_t block_tokens = 16;
 // JSON
 
 inline constexpr size_t json_depth = 128;
+/// In one array or object.
+inline constexpr size_t json_items = size_t{2} << 20;
 
 // Chat templates
 
@@ -123,6 +125,14 @@ inline constexpr uint32_t top_logprobs = 20;
 inline constexpr size_t stop_strings = 64;
 inline constexpr size_t stop_string_bytes = 1024;
 inline constexpr size_t stop_tokens = 1024;
+inline constexpr size_t logit_biases = 1024;
+inline constexpr size_t cache_salt_bytes = 1024;
+/// Text beyond both of these cannot fit in practice, and is refused without being tokenized. Prose has about
+/// 4 bytes to a token.
+inline constexpr size_t prompt_bytes_per_context_token = 16;
+inline constexpr size_t always_tokenized_bytes = size_t{1} << 20;
+/// A call's prompt tokens times its choices.
+inline constexpr size_t call_tokens = size_t{4} << 20;
 /// How far a worker may run ahead of a session, and a session ahead of its reader.
 inline constexpr uint32_t credit_tokens = 64;
 inline constexpr uint32_t unread_deltas = 256;
@@ -139,12 +149,28 @@ inline constexpr size_t queued_tokens = size_t{32} << 20;
 inline constexpr std::chrono::minutes queue_wait{10};
 /// How many jobs that must wait a router looks past, for one that can go.
 inline constexpr size_t routing_lookahead_jobs = 64;
-inline constexpr uint32_t default_max_sequences = 64;
+inline constexpr uint32_t max_sequences = 64;
+inline constexpr uint32_t kv_tokens = 1U << 30;
+/// Blocks move between workers in runs of this size, each of which may take this long.
+inline constexpr size_t block_run_bytes = size_t{4} << 20;
+inline constexpr std::chrono::seconds block_fetch_wait{10};
+
+// Clusters
+
+inline constexpr size_t node_name_bytes = 63;
+inline constexpr size_t shortest_secret_bytes = 16;
+/// How long a node that is in nobody's cluster file is dialled after it was last linked.
+inline constexpr std::chrono::minutes remember_departed_node{10};
+/// How long a command waits for a node to link, or to answer.
+inline constexpr std::chrono::seconds wait_for_node{3};
+inline constexpr std::chrono::seconds wait_for_stop{30};
 
 // Gateways
 
 inline constexpr size_t http_header_bytes = size_t{64} << 10;
 inline constexpr size_t http_body_bytes = size_t{32} << 20;
+/// All the large bodies that are arriving, or waiting to be parsed.
+inline constexpr size_t http_pending_body_bytes = size_t{96} << 20;
 inline constexpr size_t http_connections = 16'384;
 /// For a request to arrive whole, and for a reader to take one write.
 inline constexpr std::chrono::seconds http_patience{120};

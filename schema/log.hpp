@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 /// Logging, through spdlog. This header keeps spdlog's own, which are slow to compile, in one file.
 /// Prompts and replies are never logged.
@@ -8,8 +8,8 @@ namespace reprise::log {
 
 enum class Level { debug, info, warn, error };
 
-/// Sends the log to standard error, at the level that `SPDLOG_LEVEL` names (`info` by default).
-void start();
+/// Sends the log to standard error, at the level that `SPDLOG_LEVEL` names and else at `level`.
+void start(Level level = Level::info);
 
 void write(Level level, fmt::string_view format, fmt::format_args args);
 

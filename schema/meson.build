@@ -11,7 +11,7 @@ schema = declare_dependency(
   dependencies: schema_deps,
   link_with: static_library(
     'schema',
-    files('block_key.cpp', 'error.cpp', 'file.cpp', 'ids.cpp', 'json.cpp', 'json_writer.cpp', 'log.cpp'),
+    files('block_key.cpp', 'call.cpp', 'error.cpp', 'file.cpp', 'ids.cpp', 'json.cpp', 'json_writer.cpp', 'log.cpp'),
     include_directories: root,
     dependencies: schema_deps,
   ),
@@ -19,7 +19,8 @@ schema = declare_dependency(
 
 # The messages are a library of their own, so that gpu/ builds without Cap'n Proto.
 capnp = dependency('capnp', include_type: 'system')
-protocol_files = files('runtime.capnp', 'call.capnp', 'job.capnp')
+schema_headers = public_headers / 'schema'
+protocol_files = files('runtime.capnp', 'call.capnp', 'job.capnp', 'cluster.capnp')
 protocol_code = custom_target(
   'protocol',
   input: protocol_files,
@@ -27,9 +28,11 @@ protocol_code = custom_target(
     'runtime.capnp.h',
     'call.capnp.h',
     'job.capnp.h',
+    'cluster.capnp.h',
     'runtime.capnp.c++',
     'call.capnp.c++',
     'job.capnp.c++',
+    'cluster.capnp.c++',
   ],
   command: [
     find_program('capnp'),
@@ -39,6 +42,8 @@ protocol_code = custom_target(
     '--output=' + find_program('capnpc-c++').full_path() + ':@OUTDIR@',
     '@INPUT@',
   ],
+  install: true,
+  install_dir: [schema_headers, schema_headers, schema_headers, schema_headers, false, false, false, false],
 )
 
 protocol_headers = []
@@ -55,4 +60,29 @@ protocol = declare_dependency(
     files('call_wire.cpp', 'job_wire.cpp', 'wire.cpp'),
     dependencies: [schema, capnp],
   ),
+)
+
+install_headers(
+  protocol_files,
+  files(
+    'block_key.hpp',
+    'call.hpp',
+    'call_wire.hpp',
+    'chat.hpp',
+    'error.hpp',
+    'fair_queue.hpp',
+    'ids.hpp',
+    'job.hpp',
+    'job_wire.hpp',
+    'json.hpp',
+    'json_writer.hpp',
+    'lane_queue.hpp',
+    'limits.hpp',
+    'log.hpp',
+    'sampling.hpp',
+    'time.hpp',
+    'token.hpp',
+    'wire.hpp',
+  ),
+  install_dir: schema_headers,
 )

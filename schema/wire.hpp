@@ -32,7 +32,7 @@ inline constexpr auto writer = [](auto out, const auto& value) { write(out, valu
 
 /// Converts each item of a list with `convert`.
 auto read_list(auto list, auto convert) {
-  std::vector<decltype(convert(list[0]))> items;
+  std::vector<std::decay_t<decltype(convert(list[0]))>> items;
   items.reserve(list.size());
   for (const auto item : list) items.push_back(convert(item));
   return items;

@@ -71,7 +71,7 @@ void Caller::abandon(CallId id) {
   announce(id, call.mapped(), nullptr);
 }
 
-void Caller::close(const Address& session) {
+void Caller::close_session(const Address& session) {
   send(session, Message::of<wire::Close>());
 }
 

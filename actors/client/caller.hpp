@@ -31,7 +31,7 @@ class Caller : public Actor {
   void mark_consumed(CallId id);
   /// Stops a call. Its observer hears no more.
   void abandon(CallId id);
-  void close(const Address& session);
+  void close_session(const Address& session);
 
   /// Each `CallEvent`, just before it is published.
   virtual void on_call_event(wire::CallEvent::Reader /*event*/) {}

@@ -1,8 +1,8 @@
-caller = declare_dependency(
+client = declare_dependency(
   dependencies: runtime,
   link_with: static_library(
-    'caller',
-    files('caller.cpp'),
+    'client',
+    files('caller.cpp', 'client.cpp'),
     dependencies: runtime,
     override_options: one_unit,
   ),

@@ -108,7 +108,8 @@ std::optional<double> Dispatcher::dispatch(const Ticket& ticket, Time now) {
   if (!route || !candidates.at(route->worker).has_room) return std::nullopt;
   const Candidate& chosen = candidates[route->worker];
   workers_.at(addresses[route->worker]).dispatched(request, chosen.cached_tokens);
-  conclude(ticket, addresses[route->worker]);
+  const bool fetches = route->source && *route->source != route->worker;
+  conclude(ticket, Assignment{addresses[route->worker], fetches ? addresses.at(*route->source) : Address{}});
   return ticket.tokens - chosen.cached_tokens;
 }
 
@@ -122,9 +123,9 @@ std::vector<Address> Dispatcher::eligible_workers(const Ticket& ticket) const {
   return welcome.empty() ? avoided : welcome;
 }
 
-void Dispatcher::conclude(const Ticket& ticket, Result<Address> worker) {
+void Dispatcher::conclude(const Ticket& ticket, Result<Assignment> outcome) {
   queued_tokens_ -= ticket.tokens;
-  verdicts_.push_back({ticket.id, std::move(worker)});
+  verdicts_.push_back({ticket.id, std::move(outcome)});
 }
 
 }  // namespace reprise

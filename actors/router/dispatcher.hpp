@@ -25,10 +25,16 @@ struct Ticket {
   Time arrived;
 };
 
+struct Assignment {
+  Address worker;
+  /// Empty for none.
+  Address source;
+};
+
 /// The end of a job's wait.
 struct Verdict {
   AttemptId id;
-  Result<Address> worker;
+  Result<Assignment> outcome;
 };
 
 /// A router's policy: jobs wait here, in fair order, until the worker that they should go to has room.
@@ -60,7 +66,7 @@ class Dispatcher {
   std::vector<Address> eligible_workers(const Ticket& ticket) const;
   /// Why the job can never run on the workers that there are now, if so.
   std::optional<Error> obstacle(const Ticket& ticket, Time now) const;
-  void conclude(const Ticket& ticket, Result<Address> worker);
+  void conclude(const Ticket& ticket, Result<Assignment> outcome);
   /// Refuses each waiting job for which `reason` gives an error, and says how many.
   size_t refuse_if(const auto& reason);
 

@@ -85,12 +85,11 @@ class Router : public Actor {
   void act() {
     for (const Verdict& verdict : dispatcher_.decide(now())) {
       Message generate = std::move(waiting_.extract(verdict.id).mapped());
-      if (verdict.worker) {
-        generate.lane = Lane::stream;
-        send(*verdict.worker, generate);
-        in_transit_[*verdict.worker].emplace(verdict.id, std::move(generate));
+      if (verdict.outcome) {
+        forward(generate, *verdict.outcome);
+        in_transit_[verdict.outcome->worker].emplace(verdict.id, std::move(generate));
       } else {
-        reply(generate, Message::of(verdict.worker.error()));
+        reply(generate, Message::of(verdict.outcome.error()));
       }
     }
     if (waiting_.empty() || std::exchange(ticking_, true)) return;
@@ -99,6 +98,15 @@ class Router : public Actor {
       dispatcher_.expire(now());
       act();
     });
+  }
+
+  void forward(Message generate, const Assignment& assignment) {
+    if (assignment.source) {
+      generate = generate.edited<wire::Generate>(
+          [&](auto out) { wire::write(out.initSource(), assignment.source); });
+    }
+    generate.lane = Lane::stream;
+    send(assignment.worker, std::move(generate));
   }
 
   /// Waiting changes a job's cost even when nothing else happens.

@@ -34,6 +34,9 @@ struct Candidate {
 struct Route {
   /// An index into the candidates. If that worker has no room, the job waits and is offered again.
   size_t worker = 0;
+  /// Another candidate, from which the worker first fetches what it lacks of the job's prefix. Whatever does
+  /// not come, it computes.
+  std::optional<size_t> source;
 };
 
 /// Decides where a job goes. It is asked whenever a job arrives or a worker's load changes, in the fair order
@@ -42,7 +45,7 @@ class RoutingPolicy {
  public:
   virtual ~RoutingPolicy() = default;
 
-  /// Nothing defers the job: it is offered again at the next change.
+  /// Nothing defers the job: it is offered again at the next change, or within 50 ms.
   virtual std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) = 0;
 };
 

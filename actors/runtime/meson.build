@@ -1,12 +1,14 @@
 # CAF has no pkg-config file. Its headers count as system headers, so that our warnings pass them over.
 caf_prefix = get_option('caf_prefix')
+foreign_glibc = []
 if caf_prefix == ''
   caf = cpp.find_library('caf_core', has_headers: 'caf/actor_system.hpp')
 else
+  # Debian built it against a newer glibc than the compiler's sysroot holds; the system's has the symbols.
+  foreign_glibc = ['-Wl,--allow-shlib-undefined']
   caf = declare_dependency(
     compile_args: ['-isystem' + caf_prefix / 'include'],
-    # Debian built it against a newer glibc than the compiler's sysroot holds; the system's has the symbols.
-    link_args: ['-Wl,--allow-shlib-undefined'],
+    link_args: foreign_glibc,
     dependencies: cpp.find_library('caf_core', dirs: caf_prefix / 'lib'),
   )
 endif

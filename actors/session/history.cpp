@@ -32,14 +32,27 @@ Usage History::advance(const Call& call, std::chrono::system_clock::time_point d
 EncodedPrompt History::encode(const Prompt& prompt, std::chrono::system_clock::time_point date) {
   if (const auto* tokens = std::get_if<Tokens>(&prompt)) return {.tokens = *tokens};
   // Bare text is the caller's own rendering, so the control tokens in it are meant.
-  if (const auto* text = std::get_if<std::string>(&prompt)) return encoder_.encode({*text}, Framing::model);
+  if (const auto* text = std::get_if<std::string>(&prompt)) return tokenize({*text}, Framing::model);
   if (!model_->chat_template) {
     throw Error::invalid(
         fmt::format("{} has no chat template; use /v1/completions, or an instruction-tuned model",
                     in_quotes(model_->name)),
         "messages");
   }
-  return encoder_.encode(model_->chat_template->render(std::get<Chat>(prompt), date), Framing::none);
+  return tokenize(model_->chat_template->render(std::get<Chat>(prompt), date), Framing::none);
+}
+
+EncodedPrompt History::tokenize(PromptText prompt, Framing framing) {
+  const size_t most_bytes = std::max(limits::always_tokenized_bytes,
+                                     model_->context_tokens * limits::prompt_bytes_per_context_token);
+  if (prompt.text.size() > most_bytes) {
+    throw Error(
+        Remedy::fix_request,
+        fmt::format("prompt is too long: {} bytes of text. This model's maximum context length is {} tokens",
+                    prompt.text.size(), model_->context_tokens),
+        "context_length_exceeded");
+  }
+  return encoder_.encode(std::move(prompt), framing);
 }
 
 }  // namespace reprise

@@ -26,6 +26,7 @@ class History {
 
  private:
   EncodedPrompt encode(const Prompt& prompt, std::chrono::system_clock::time_point date);
+  EncodedPrompt tokenize(PromptText prompt, Framing framing);
 
   std::shared_ptr<const TextModel> model_;
   PromptEncoder encoder_;

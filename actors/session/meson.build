@@ -2,7 +2,7 @@ session = declare_dependency(
   dependencies: [runtime, text],
   link_with: static_library(
     'session',
-    files('choice.cpp', 'history.cpp', 'open_call.cpp', 'session.cpp'),
+    files('choice.cpp', 'history.cpp', 'open_call.cpp', 'session.cpp', 'session_host.cpp'),
     dependencies: [runtime, text],
     override_options: one_unit,
   ),

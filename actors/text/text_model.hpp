@@ -17,9 +17,12 @@ namespace reprise {
 /// All of a model but its weights: what turns text into tokens and back.
 struct TextModel {
   /// Throws an `Error` that names the file at fault.
-  static std::shared_ptr<const TextModel> load(std::string name, const std::filesystem::path& folder);
+  static std::shared_ptr<const TextModel> load(std::string name, const std::filesystem::path& folder,
+                                               uint32_t context_tokens);
 
   std::string name;
+  /// The model's own. A worker with a small pool has less.
+  uint32_t context_tokens = 0;
   std::shared_ptr<const Tokenizer> tokenizer;
   /// A base model has none.
   std::optional<ChatTemplate> chat_template;

@@ -25,20 +25,19 @@ void Batch::add(Job job) {
   if (is_new) waiting_.push(entry->second.job().flow, &entry->second);
 }
 
-bool Batch::credit(const AttemptId& id, uint32_t tokens) {
+Sequence* Batch::find(const AttemptId& id) {
   const auto found = sequences_.find(id);
-  if (found != sequences_.end()) found->second.credit(tokens);
-  return found != sequences_.end();
+  return found == sequences_.end() ? nullptr : &found->second;
 }
 
 void Batch::cancel(const AttemptId& id) {
-  const auto found = sequences_.find(id);
-  if (found == sequences_.end()) {
+  Sequence* sequence = find(id);
+  if (sequence == nullptr) {
     early_cancels_.insert(id);
-  } else if (std::ranges::contains(in_flight_, &found->second, &Planned::sequence)) {
+  } else if (std::ranges::contains(in_flight_, sequence, &Planned::sequence)) {
     doomed_.push_back(id);
   } else {
-    remove(found->second);
+    remove(*sequence);
   }
 }
 
@@ -89,7 +88,7 @@ void Batch::admit_waiting() {
   // The first that is ready and does not fit holds up the rest, or small sequences would starve a large one.
   bool blocked = false;
   const auto offer = [&](Sequence* sequence) -> std::optional<double> {
-    if (blocked || sequence->stalled()) return std::nullopt;
+    if (blocked || sequence->stalled() || sequence->awaits_blocks()) return std::nullopt;
     const auto keys = sequence->reusable_keys();
     std::vector<Page> prefix = pool_.match(keys);
     if (prefix.size() < keys.size() && is_being_computed(prefix.size(), keys[prefix.size()]))
@@ -183,11 +182,11 @@ void Batch::measure(uint32_t prefill_tokens, Duration elapsed) {
 
 Load Batch::load() const {
   Load load = totals_;
-  load.sequences = static_cast<uint32_t>(sequences_.size());
   load.claimed_pages = static_cast<uint32_t>(pool_.pinned());
   load.evictions = pool_.evictions();
   for (const Sequence& sequence : sequences_ | std::views::values) {
-    if (sequence.stalled()) continue;
+    if (sequence.stalled()) continue;  // It gives way to any newcomer.
+    ++load.sequences;
     const size_t shared = sequence.is_resident() ? 0 : blocks_at_hand(sequence);
     load.claimed_pages += static_cast<uint32_t>(sequence.missing_pages() - shared);
     load.prefill_tokens +=

@@ -30,8 +30,8 @@ class Batch {
 
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
   void add(Job job);
-  /// Says whether the job is here.
-  bool credit(const AttemptId& id, uint32_t tokens);
+  /// Null if the job is not here.
+  Sequence* find(const AttemptId& id);
   void cancel(const AttemptId& id);
   void cancel_session(const Address& session);
 

@@ -44,6 +44,11 @@ Sequence::Sequence(Job job, const EngineInfo& engine)
   extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
 }
 
+void Sequence::blocks_arrived(size_t blocks) {
+  awaits_blocks_ = false;
+  peer_tokens_ = static_cast<uint32_t>(blocks) * block_tokens_;
+}
+
 std::span<const BlockKey> Sequence::reusable_keys() const {
   return std::span(job_.keys).first((length() - 1) / block_tokens_);
 }
@@ -96,6 +101,7 @@ void Sequence::advance(BlockPool& pool, uint32_t tokens) {
 
 Progress Sequence::append(std::vector<SampledToken> sampled) {
   Progress progress{.id = job_.id, .position = generated(), .cached_tokens = cached_tokens_.value_or(0)};
+  progress.peer_tokens = std::min(peer_tokens_, progress.cached_tokens);
   for (SampledToken& next : sampled) {
     job_.tokens.push_back(next.token);
     if (std::ranges::contains(job_.stop_tokens, next.token)) {

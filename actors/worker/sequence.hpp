@@ -28,6 +28,11 @@ class Sequence {
   bool stalled() const { return generated() >= job_.credit_tokens; }
   void credit(uint32_t tokens) { job_.credit_tokens = std::max(job_.credit_tokens, tokens); }
 
+  /// While its prefix is being fetched, it must not move in.
+  bool awaits_blocks() const { return awaits_blocks_; }
+  void await_blocks() { awaits_blocks_ = true; }
+  void blocks_arrived(size_t blocks);
+
   /// The blocks that may come from the cache. The last token is never among them: its logits are needed.
   std::span<const BlockKey> reusable_keys() const;
   /// Whether this is about to compute the block that stands at `index` under `key`.
@@ -59,6 +64,8 @@ class Sequence {
   uint32_t computed_ = 0;
   /// The prompt tokens that were cached when it first moved in.
   std::optional<uint32_t> cached_tokens_;
+  uint32_t peer_tokens_ = 0;
+  bool awaits_blocks_ = false;
 };
 
 }  // namespace reprise

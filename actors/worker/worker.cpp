@@ -3,18 +3,26 @@
 #include <utility>
 
 #include "actors/worker/batch.hpp"
+#include "actors/worker/block_trader.hpp"
 #include "schema/job_wire.hpp"
 
 namespace reprise {
 namespace {
 
-class Worker : public Actor {
+class Worker : public BlockTrader {
  public:
   Worker(std::unique_ptr<Engine> engine, uint32_t max_sequences)
       : batch_(engine->info(), max_sequences), engine_(std::move(engine)) {}
 
+  ~Worker() override { abandon_imports(); }
+
  private:
+  Engine& engine() override { return *engine_; }
+  BlockPool& pool() override { return batch_.pool(); }
+  void on_pool_changed() override { proceed(); }
+
   void start() override {
+    BlockTrader::start();
     on(&Worker::on_generate);
     on(&Worker::on_credit);
     on(&Worker::on_cancel);
@@ -32,12 +40,23 @@ class Worker : public Actor {
     } catch (const Error& error) {
       reject(session, id, error);
     }
+    if (generate.hasSource()) fetch_prefix(id, wire::read(generate.getSource()));
     proceed();
+  }
+
+  void fetch_prefix(const AttemptId& id, const Address& source) {
+    Sequence* sequence = batch_.find(id);
+    if (sequence == nullptr) return;
+    sequence->await_blocks();
+    import_blocks(source, sequence->job().flow, sequence->reusable_keys(), [this, id](size_t blocks) {
+      if (Sequence* waiting = batch_.find(id)) waiting->blocks_arrived(blocks);
+    });
   }
 
   void on_credit(wire::Credit::Reader credit) {
     const AttemptId id = wire::read(credit.getId());
-    if (batch_.credit(id, credit.getTokens())) {
+    if (Sequence* sequence = batch_.find(id)) {
+      sequence->credit(credit.getTokens());
       proceed();
     } else {
       reject(message().sender, id, Error::unavailable("the worker does not have this job"));

@@ -17,6 +17,7 @@ Exchange::~Exchange() {
 
 void Exchange::add(size_t call, const Delta& delta, std::function<void()> taken) {
   if (stream_) {
+    if (!std::exchange(begun_, true)) begin_stream();
     send_event(reply_.chunk(call, delta), std::move(taken));
   } else {
     reply_.gather(call, delta);
@@ -32,6 +33,7 @@ bool Exchange::end_call(const Result<Usage>& outcome) {
 
   usage_.prompt_tokens += outcome->prompt_tokens;
   usage_.cached_tokens += outcome->cached_tokens;
+  usage_.peer_tokens += outcome->peer_tokens;
   usage_.completion_tokens += outcome->completion_tokens;
   usage_.worker = outcome->worker;
   if (--open_calls_ > 0) return false;
@@ -58,11 +60,13 @@ void Exchange::fail(const Error& error) {
   responder_.reset();
 }
 
+void Exchange::begin_stream() {
+  responder_->begin({.content_type = "text/event-stream; charset=utf-8",
+                     .headers = {{"Cache-Control", "no-cache"}, {"X-Request-Id", reply_.id()}}});
+  for (const std::string& chunk : reply_.opening_chunks()) send_event(chunk);
+}
+
 void Exchange::send_event(const std::string& data, std::function<void()> written) {
-  if (!std::exchange(begun_, true)) {
-    responder_->begin({.content_type = "text/event-stream; charset=utf-8",
-                       .headers = {{"Cache-Control", "no-cache"}, {"X-Request-Id", reply_.id()}}});
-  }
   responder_->write("data: " + data + "\n\n", std::move(written));
 }
 

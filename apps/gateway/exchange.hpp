@@ -24,6 +24,7 @@ class Exchange {
 
  private:
   void fail(const Error& error);
+  void begin_stream();
   void send_event(const std::string& data, std::function<void()> written = {});
 
   OpenAiReply reply_;

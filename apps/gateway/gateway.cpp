@@ -8,6 +8,7 @@
 
 #include "actors/client/caller.hpp"
 #include "actors/session/session.hpp"
+#include "apps/gateway/admin.hpp"
 #include "apps/gateway/exchange.hpp"
 #include "apps/gateway/metrics.hpp"
 #include "apps/gateway/openai_models.hpp"
@@ -28,7 +29,12 @@ CallClass parse_class(std::string_view name) {
       fmt::format("{} must be interactive, agent or batch, not {}", class_header, in_quotes(name)));
 }
 
-void require_method(const HttpRequest& request, std::string_view method) {
+std::string_view method_for(std::string_view path) {
+  return path.ends_with("/completions") ? "POST" : "GET";
+}
+
+void require_method(const HttpRequest& request) {
+  const std::string_view method = method_for(request.path);
   if (request.method == method || (method == "GET" && request.method == "HEAD")) return;
   throw Error(Remedy::fix_request,
               fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
@@ -37,8 +43,7 @@ void require_method(const HttpRequest& request, std::string_view method) {
 
 class Gateway : public Caller {
  public:
-  Gateway(std::shared_ptr<const ModelCatalog> models, std::function<void(HttpHandler)> attach)
-      : models_(std::move(models)), attach_(std::move(attach)) {}
+  explicit Gateway(GatewayOptions options) : options_(std::move(options)) {}
 
  private:
   /// A response under way, and the calls that it still waits for, with their sessions.
@@ -53,12 +58,14 @@ class Gateway : public Caller {
     watch(role::worker);
     started_s_ = unix_seconds();
     sweep_sessions();
-    attach_([this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
+    options_.attach([this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
       door.post([this, request = std::move(request), responder = std::move(responder)]() mutable {
         try {
           answer(request, responder);
         } catch (const Error& error) {
-          responder->respond(error_response(error));
+          HttpResponse response = error_response(error);
+          if (response.status == 405) response.headers.emplace_back("Allow", method_for(request.path));
+          responder->respond(std::move(response));
         }
       });
     });
@@ -88,6 +95,12 @@ class Gateway : public Caller {
     const std::string& path = request.path;
     if (path == "/v1/chat/completions") return begin_exchange(Endpoint::chat, request, responder);
     if (path == "/v1/completions") return begin_exchange(Endpoint::completions, request, responder);
+    if (path == "/admin/status") {
+      require_method(request);
+      require_admin(request, options_.admin_key);
+      spawn(make_status_report(std::move(responder), workers_, options_.expected_nodes));
+      return;
+    }
 
     HttpResponse response;
     if (path == "/health") {
@@ -106,7 +119,7 @@ class Gateway : public Caller {
                               in_quotes(path)),
                   "not_found");
     }
-    require_method(request, "GET");
+    require_method(request);
     responder->respond(std::move(response));
   }
 
@@ -120,7 +133,7 @@ class Gateway : public Caller {
 
   std::vector<ModelCard> cards() const {
     std::vector<ModelCard> cards;
-    for (const std::string& name : models_->names()) cards.push_back(card_of(name));
+    for (const std::string& name : options_.models->names()) cards.push_back(card_of(name));
     return cards;
   }
 
@@ -134,10 +147,14 @@ class Gateway : public Caller {
   }
 
   std::shared_ptr<const TextModel> find_model(std::string_view name) const {
-    if (auto model = models_->find(name)) return model;
-    const std::vector<std::string> names = models_->names();
+    if (auto model = options_.models->find(name)) return model;
+    const std::vector<std::string> names = options_.models->names();
+    if (std::ranges::contains(workers_ | std::views::values, name, &WorkerStatus::model)) {
+      throw Error::unavailable(
+          fmt::format("this gateway has not loaded the tokenizer of {} yet", in_quotes(name)));
+    }
     if (names.empty()) throw Error::unavailable("no model is loaded yet");
-    if (names.size() == 1) return models_->find(names.front());
+    if (names.size() == 1) return options_.models->find(names.front());
     throw Error(
         Remedy::fix_request,
         fmt::format("the model {} is not served; these are: {}", in_quotes(name), fmt::join(names, ", ")),
@@ -145,7 +162,13 @@ class Gateway : public Caller {
   }
 
   void begin_exchange(Endpoint endpoint, const HttpRequest& http, std::unique_ptr<Responder>& responder) {
-    require_method(http, "POST");
+    require_method(http);
+    if (const auto encoding = http.header("content-encoding"); !encoding.empty() && encoding != "identity") {
+      throw Error(
+          Remedy::fix_request,
+          fmt::format("the Content-Encoding {} is not supported; send plain JSON", in_quotes(encoding)),
+          "unsupported_encoding");
+    }
     const JsonDocument body(http.body, "request body");
     const auto model_name = body.root().find("model");
     const auto model = find_model(model_name ? model_name->as_string() : "");
@@ -206,7 +229,7 @@ class Gateway : public Caller {
   }
 
   void close_expired_sessions() {
-    for (const Address& session : sessions_.take_expired(now())) close(session);
+    for (const Address& session : sessions_.take_expired(now())) close_session(session);
   }
 
   void sweep_sessions() {
@@ -216,8 +239,7 @@ class Gateway : public Caller {
 
   int64_t unix_seconds() const { return std::chrono::system_clock::to_time_t(date()); }
 
-  std::shared_ptr<const ModelCatalog> models_;
-  std::function<void(HttpHandler)> attach_;
+  GatewayOptions options_;
   int64_t started_s_ = 0;
   SessionDirectory sessions_;
   std::map<CallId, OpenExchange> exchanges_;
@@ -227,9 +249,8 @@ class Gateway : public Caller {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_gateway(std::shared_ptr<const ModelCatalog> models,
-                                    std::function<void(HttpHandler)> attach) {
-  return std::make_unique<Gateway>(std::move(models), std::move(attach));
+std::unique_ptr<Actor> make_gateway(GatewayOptions options) {
+  return std::make_unique<Gateway>(std::move(options));
 }
 
 }  // namespace reprise

@@ -2,6 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "actors/runtime/actor.hpp"
 #include "actors/text/text_model.hpp"
@@ -9,9 +12,17 @@
 
 namespace reprise {
 
-/// An actor that answers HTTP requests by making calls on sessions of its own. When it starts, it hands
-/// `attach` the handler to give requests to, which any thread may call.
-std::unique_ptr<Actor> make_gateway(std::shared_ptr<const ModelCatalog> models,
-                                    std::function<void(HttpHandler)> attach);
+struct GatewayOptions {
+  std::shared_ptr<const ModelCatalog> models;
+  /// Called when the gateway starts, with the handler to give requests to, which any thread may call.
+  std::function<void(HttpHandler)> attach;
+  /// What admin routes demand; see `require_admin`.
+  std::optional<std::string> admin_key;
+  /// The nodes to report as down when they are not linked.
+  std::vector<std::string> expected_nodes;
+};
+
+/// An actor that answers HTTP requests by making calls on sessions of its own.
+std::unique_ptr<Actor> make_gateway(GatewayOptions options);
 
 }  // namespace reprise

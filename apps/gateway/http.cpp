@@ -9,9 +9,14 @@ namespace reprise {
 namespace {
 
 unsigned status_of(const Error& error) {
-  static const std::map<std::string, unsigned> by_code{
-      {"not_found", 404},       {"model_not_found", 404},   {"method_not_allowed", 405},
-      {"request_timeout", 408}, {"request_too_large", 413}, {"headers_too_large", 431}};
+  static const std::map<std::string, unsigned> by_code{{"forbidden", 403},
+                                                       {"not_found", 404},
+                                                       {"model_not_found", 404},
+                                                       {"method_not_allowed", 405},
+                                                       {"request_timeout", 408},
+                                                       {"request_too_large", 413},
+                                                       {"unsupported_encoding", 415},
+                                                       {"headers_too_large", 431}};
   constexpr std::array by_remedy{400U, 429U, 503U, 500U};
   const auto found = by_code.find(error.code());
   return found == by_code.end() ? by_remedy.at(std::to_underlying(error.remedy())) : found->second;

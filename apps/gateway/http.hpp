@@ -19,6 +19,8 @@ struct HttpRequest {
   /// Names are in lower case.
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
+  /// Counts the body against the server's limit for as long as the request lives.
+  std::shared_ptr<void> body_claim;
 
   /// Empty if it was not sent.
   std::string_view header(std::string_view name) const;

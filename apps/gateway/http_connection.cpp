@@ -51,7 +51,10 @@ std::string percent_decode(std::string_view text) {
 }
 
 HttpRequest to_request(http::request<http::string_body> message) {
-  const std::string_view target = message.target();
+  std::string_view target = message.target();
+  if (target.starts_with("http://")) {  // As a proxy sends it.
+    target.remove_prefix(std::min(target.find('/', std::string_view("http://").size()), target.size()));
+  }
   HttpRequest request{.method = message.method_string(),
                       .path = percent_decode(target.substr(0, target.find('?'))),
                       .body = std::move(message.body())};
@@ -63,12 +66,30 @@ HttpRequest to_request(http::request<http::string_body> message) {
   return request;
 }
 
+/// One body's share of the bytes that a server's requests may hold.
+class BodyClaim {
+ public:
+  explicit BodyClaim(std::shared_ptr<std::atomic<size_t>> total) : total_(std::move(total)) {}
+  BodyClaim(const BodyClaim&) = delete;
+  BodyClaim& operator=(const BodyClaim&) = delete;
+  ~BodyClaim() { *total_ -= bytes_; }
+
+  /// Says whether the total is still within the limit.
+  bool grow_to(size_t bytes) {
+    return (*total_ += bytes - std::exchange(bytes_, bytes)) <= limits::http_pending_body_bytes;
+  }
+
+ private:
+  std::shared_ptr<std::atomic<size_t>> total_;
+  size_t bytes_ = 0;
+};
+
 /// One client's socket. It keeps reading while a response is under way, which is how it notices a hang-up.
 /// All of it runs on the server's thread.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(HttpSocket socket, std::shared_ptr<const HttpHandler> handler)
-      : socket_(std::move(socket)), handler_(std::move(handler)) {}
+  Connection(HttpSocket socket, std::shared_ptr<const HttpCommons> commons)
+      : socket_(std::move(socket)), commons_(std::move(commons)) {}
 
   auto executor() { return socket_.get_executor(); }
 
@@ -140,6 +161,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_input(size_t bytes) {
+    // The time that the connection was idle is not the request's.
+    if (state_ == State::reading && !parser_->got_some()) set_deadline(limits::http_patience);
     if (state_ != State::draining)
       input_.commit(asio::buffer_copy(input_.prepare(bytes), asio::buffer(arriving_)));
     state_ == State::reading ? parse() : read();
@@ -157,8 +180,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
         write("HTTP/1.1 100 Continue\r\n\r\n", {});
       }
     }
+    if (!claim_body())
+      return refuse(Error::overloaded("too many large requests are arriving; try again shortly"));
     if (parser_->is_done()) hand_over();
     read();
+  }
+
+  /// Small bodies are bounded by the number of connections, and so are never refused.
+  bool claim_body() {
+    const size_t bytes = parser_->get().body().size();
+    if (bytes <= limits::http_header_bytes) return true;
+    if (!body_claim_) body_claim_ = std::make_shared<BodyClaim>(commons_->body_bytes);
+    return body_claim_->grow_to(bytes);
   }
 
   void hand_over();
@@ -166,6 +199,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void refuse(const Error& error) {
     state_ = State::responding;
     keep_alive_ = head_only_ = false;
+    parser_.reset();
+    body_claim_.reset();
     respond(error_response(error));
   }
 
@@ -231,7 +266,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   HttpSocket socket_;
-  std::shared_ptr<const HttpHandler> handler_;
+  std::shared_ptr<const HttpCommons> commons_;
   asio::steady_timer deadline_{socket_.get_executor()};
   State state_ = State::reading;
 
@@ -239,6 +274,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::vector<char> arriving_;
   boost::beast::flat_buffer input_;
   std::optional<http::request_parser<http::string_body>> parser_;
+  std::shared_ptr<BodyClaim> body_claim_;
   bool is_reading_ = false;
 
   std::deque<Piece> output_;
@@ -299,15 +335,17 @@ void Connection::hand_over() {
   chunked_ = parser_->get().version() >= 11;
   head_only_ = parser_->get().method() == http::verb::head;
   input_.shrink_to_fit();
-  (*handler_)(to_request(parser_->release()), std::make_unique<ConnectionResponder>(shared_from_this()));
+  HttpRequest request = to_request(parser_->release());
+  request.body_claim = std::move(body_claim_);
+  commons_->handler(std::move(request), std::make_unique<ConnectionResponder>(shared_from_this()));
 }
 
 }  // namespace
 
-void serve_connection(HttpSocket socket, std::shared_ptr<const HttpHandler> handler) {
+void serve_connection(HttpSocket socket, std::shared_ptr<const HttpCommons> commons) {
   error_code ignored;
   std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-  std::make_shared<Connection>(std::move(socket), std::move(handler))->next_request();
+  std::make_shared<Connection>(std::move(socket), std::move(commons))->next_request();
 }
 
 }  // namespace reprise

@@ -17,8 +17,8 @@ using asio::ip::tcp;
 
 namespace {
 
-std::shared_ptr<HttpHandler> refusing(const Error& error) {
-  return std::make_shared<HttpHandler>(
+std::shared_ptr<HttpCommons> refusing(const Error& error) {
+  return std::make_shared<HttpCommons>(
       [error](const HttpRequest&, const std::unique_ptr<Responder>& responder) {
         HttpResponse response = error_response(error);
         response.headers.emplace_back("Connection", "close");
@@ -55,7 +55,7 @@ class HttpServer::Listener {
   const std::string& url() const { return url_; }
 
   void serve(HttpHandler handler) {
-    asio::post(context_, [this, handler = std::move(handler)] { *handler_ = handler; });
+    asio::post(context_, [this, handler = std::move(handler)] { commons_->handler = handler; });
   }
 
  private:
@@ -63,9 +63,9 @@ class HttpServer::Listener {
     acceptor_.async_accept(
         context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
           if (failure) return pause(failure);
-          // Each connection holds the handler, which makes this their count.
-          const bool full = static_cast<size_t>(handler_.use_count()) > limits::http_connections;
-          serve_connection(std::move(socket), full ? overflow_handler_ : handler_);
+          // Each connection holds the commons, which makes this their count.
+          const bool full = static_cast<size_t>(commons_.use_count()) > limits::http_connections;
+          serve_connection(std::move(socket), full ? overflow_ : commons_);
           accept();
         });
   }
@@ -81,9 +81,8 @@ class HttpServer::Listener {
   tcp::acceptor acceptor_{context_};
   asio::steady_timer pause_{context_};
   asio::steady_timer farewell_{context_};
-  std::shared_ptr<HttpHandler> handler_ = refusing(Error::unavailable("the server is starting"));
-  std::shared_ptr<HttpHandler> overflow_handler_ =
-      refusing(Error::overloaded("too many connections are open"));
+  std::shared_ptr<HttpCommons> commons_ = refusing(Error::unavailable("the server is starting"));
+  std::shared_ptr<HttpCommons> overflow_ = refusing(Error::overloaded("too many connections are open"));
   std::string url_;
   std::jthread thread_;
 };

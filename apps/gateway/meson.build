@@ -1,5 +1,5 @@
 gateway_deps = [
-  caller,
+  client,
   session,
   dependency('prometheus-cpp-core', include_type: 'system'),
 ]
@@ -9,6 +9,7 @@ gateway = declare_dependency(
   link_with: static_library(
     'gateway',
     files(
+      'admin.cpp',
       'exchange.cpp',
       'gateway.cpp',
       'http.cpp',

@@ -68,8 +68,9 @@ void write_usage(JsonWriter& json, const Usage& usage) {
   json.key("reprise").object([&] {
     json.field("worker", usage.worker);
     json.key("cached").object([&] {
-      json.field("device", usage.cached_tokens);
-      for (const char* tier : {"host", "peer", "shard", "disk"}) json.field(tier, 0);
+      json.field("device", usage.cached_tokens - usage.peer_tokens);
+      json.field("peer", usage.peer_tokens);
+      for (const char* tier : {"host", "shard", "disk"}) json.field(tier, 0);
     });
   });
 }
@@ -126,6 +127,14 @@ void OpenAiReply::write_choice(JsonWriter& json, size_t index, const Delta& delt
     delta.finish == Finish::none ? json.value(nullptr)
                                  : json.value(delta.finish == Finish::stop ? "stop" : "length");
   });
+}
+
+std::vector<std::string> OpenAiReply::opening_chunks() {
+  std::vector<std::string> chunks;
+  for (uint32_t choice = 0; endpoint_ == Endpoint::chat && choice < choices_.size(); ++choice) {
+    chunks.push_back(chunk(0, {.choice = choice}));
+  }
+  return chunks;
 }
 
 std::string OpenAiReply::chunk(size_t call, const Delta& delta) {

@@ -16,6 +16,8 @@ class OpenAiReply {
 
   const std::string& id() const { return id_; }
 
+  /// The chunks that begin a stream: for a chat, each choice's role. Clients need to meet choices in order.
+  std::vector<std::string> opening_chunks();
   /// `call` is an index into the request's calls.
   std::string chunk(size_t call, const Delta& delta);
   std::string usage_chunk(const Usage& usage) const;

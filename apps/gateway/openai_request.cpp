@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <map>
 
 #include "apps/gateway/openai_chat.hpp"
 #include "schema/limits.hpp"
@@ -59,7 +60,7 @@ Sampling parse_sampling(Endpoint endpoint, const Json& body, Sampling sampling) 
   if (const auto top_k = body.find("top_k")) {
     sampling.top_k = static_cast<uint32_t>(std::max<int64_t>(top_k->as_int(-1, INT32_MAX), 0));
   }
-  if (const auto seed = body.find("seed")) sampling.seed = static_cast<uint64_t>(seed->as_int());
+  if (const auto seed = body.find("seed")) sampling.seed = seed->as_bits();
   if (const auto biases = body.find("logit_bias")) sampling.logit_bias = parse_logit_bias(*biases);
   sampling.top_logprobs = parse_logprobs(endpoint, body);
   return sampling;
@@ -114,14 +115,31 @@ std::string parse_echo(const Json& body, const Call& call) {
 
 /// Fields that would change the answer, so ignoring them would give a wrong one.
 void refuse_unsupported(const Json& body, const Generation& generation) {
-  for (const char* key : {"functions", "audio", "web_search_options"}) {
-    if (const auto field = body.find(key)) throw field->invalid("is not supported");
+  // Each with the value that changes nothing, as JSON.
+  static const std::map<std::string_view, std::string_view> harmless{{"add_special_tokens", "true"},
+                                                                     {"audio", ""},
+                                                                     {"continue_final_message", "false"},
+                                                                     {"function_call", R"("none")"},
+                                                                     {"functions", "[]"},
+                                                                     {"grammar", R"("")"},
+                                                                     {"guided_choice", ""},
+                                                                     {"guided_grammar", ""},
+                                                                     {"guided_json", ""},
+                                                                     {"guided_regex", ""},
+                                                                     {"include_stop_str_in_output", "false"},
+                                                                     {"min_tokens", "0"},
+                                                                     {"modalities", R"(["text"])"},
+                                                                     {"prompt_logprobs", ""},
+                                                                     {"skip_special_tokens", "true"},
+                                                                     {"structured_outputs", ""},
+                                                                     {"suffix", R"("")"},
+                                                                     {"web_search_options", ""}};
+  for (const auto& [key, value] : body.members()) {
+    const auto known = harmless.find(key);
+    if (known != harmless.end() && !value.is(Json::Type::null) && value.dump() != known->second) {
+      throw value.invalid("is not supported");
+    }
   }
-  if (const auto suffix = body.find("suffix"); suffix && !suffix->as_string().empty()) {
-    throw suffix->invalid("is not supported");
-  }
-  if (flag_at(body, "continue_final_message"))
-    throw body.at("continue_final_message").invalid("is not supported");
   if (const auto best_of = body.find("best_of"); best_of && best_of->as_uint32() > generation.choices) {
     throw best_of->invalid("above n is not supported");
   }
@@ -141,12 +159,17 @@ OpenAiRequest parse_openai_request(Endpoint endpoint, const Json& body, const Sa
   Call common{.generation = parse_generation(endpoint, body, defaults)};
   if (const auto salt = body.find("cache_salt")) common.cache_salt = salt->as_string();
   refuse_unsupported(body, common.generation);
+  check_limits(common);
 
   std::vector<Prompt> prompts;
   if (endpoint == Endpoint::chat) {
     prompts.emplace_back(parse_openai_chat(body));
   } else {
     prompts = parse_prompts(body.at("prompt"));
+  }
+  if (prompts.size() * common.generation.choices > limits::queued_jobs_per_flow) {
+    throw body.at("n").invalid(
+        fmt::format("times the number of prompts must be at most {}", limits::queued_jobs_per_flow));
   }
   for (Prompt& prompt : prompts) {
     Call& call = request.calls.emplace_back(common);

@@ -14,11 +14,15 @@ class Marker {
   explicit Marker(uint64_t scope) : hash_(scope) {}
 
   void operator()(const Chat& chat) {
-    bytes += chat.tools.size();
+    bytes += chat.tools.size() + chat.variables.size();
     for (const ChatMessage& message : chat.messages) {
       hash_ = stable_hash(std::to_underlying(message.role), hash_);
       add(message.content);
-      for (const ToolCall& call : message.tool_calls) add(call.arguments);
+      bytes += message.name.size() + message.reasoning.size() + message.tool_call_id.size() + framing_bytes;
+      for (const ToolCall& call : message.tool_calls) {
+        add(call.arguments);
+        bytes += call.id.size() + call.name.size() + framing_bytes;
+      }
       marks.push_back(hash_);
     }
   }
@@ -39,6 +43,9 @@ class Marker {
   size_t bytes = 0;
 
  private:
+  /// About what a template writes around a message or a call.
+  static constexpr size_t framing_bytes = 48;
+
   void add(std::string_view text) {
     hash_ = stable_hash(text, hash_);
     bytes += text.size();

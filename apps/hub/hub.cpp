@@ -76,7 +76,9 @@ class Fetch {
   /// A file that the model cannot run without, and that its snapshot lacks.
   std::optional<std::string> first_missing(const std::string& commit) const {
     std::set<std::string> needed{weights_file};
-    if (!cache_.has(commit, weights_file) && cache_.has(commit, index_file)) {
+    if (!hooks_.with_weights) {
+      needed.clear();
+    } else if (!cache_.has(commit, weights_file) && cache_.has(commit, index_file)) {
       needed = shards_in(cache_.snapshot(commit));
     }
     needed.insert({config_file, tokenizer_file});
@@ -93,14 +95,14 @@ class Fetch {
                                      settings_.endpoint, config_file));
   }
 
-  /// The weights come last, and then the ref. So a ref names a whole snapshot, even while a newer one
-  /// arrives.
+  /// The weights come last, and then the ref. So a ref names a snapshot with all that was asked for, even
+  /// while a newer one arrives.
   std::filesystem::path complete(const std::string& commit) {
     require(commit, config_file);
     std::filesystem::path snapshot = accept(commit);
     require(commit, tokenizer_file);
     for (const char* name : optional_files) obtain(commit, name);
-    if (!obtain(commit, weights_file)) {
+    if (hooks_.with_weights && !obtain(commit, weights_file)) {
       if (!obtain(commit, index_file)) {
         throw Error::invalid(
             fmt::format("the model has neither {} nor {}, and only safetensors weights are "

@@ -36,6 +36,8 @@ struct FetchHooks {
   std::function<void(const std::filesystem::path& folder)> check_config;
   /// A stop makes `fetch_model` throw an `Error` with the code `cancelled`, and keep what has arrived.
   std::stop_token stop;
+  /// False for a node that only turns text into tokens.
+  bool with_weights = true;
 };
 
 /// The folder that holds a model's files. `id_or_folder` is a folder, which is returned as it is, or a hub id

@@ -2,25 +2,51 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
-#include "schema/limits.hpp"
+#include "apps/node/cluster_spec.hpp"
 
 /// The subcommands, each in a file of its own. They throw `Error`.
 namespace reprise {
 
 struct ServeOptions {
-  std::string model = "HuggingFaceTB/SmolLM2-135M-Instruct";
+  WorkerSpec worker{.model = "HuggingFaceTB/SmolLM2-135M-Instruct"};
   uint32_t workers = 1;
-  /// For each worker. 0 chooses from the machine's size.
-  uint32_t threads = 0;
-  uint32_t kv_tokens = 0;
-  uint32_t max_sequences = limits::default_max_sequences;
   std::string device = "cpu";
-  std::string host = "127.0.0.1";
-  uint16_t port = 8080;
+  HostPort http{"127.0.0.1", 8080};
+  std::string secret_file;
 };
 
 /// Runs a whole cluster in this process, until it is interrupted.
 void serve(const ServeOptions& options);
+
+/// Checks a cluster file, its secret and its plug-ins.
+void check(const std::string& file);
+
+struct NodeOptions {
+  /// `-` reads a `Briefing` from standard input.
+  std::string file;
+  std::string name;
+  std::vector<std::string> join;
+  bool detach = false;
+};
+
+/// Runs one node, until it is interrupted or told to shut down.
+void run_node(const NodeOptions& options);
+
+/// Starts each of a file's nodes that is not running, and stops each that is.
+void up(const std::string& file);
+void down(const std::string& file);
+
+struct StatusOptions {
+  /// If given, it supplies whichever of the next two is empty.
+  std::string file;
+  std::string url;
+  std::string secret_file;
+  bool json = false;
+};
+
+/// Prints a gateway's view of its cluster.
+void status(const StatusOptions& options);
 
 }  // namespace reprise

@@ -1,44 +1,80 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/reprise/commands.hpp"
-#include "schema/error.hpp"
-#include "schema/log.hpp"
 
 namespace reprise {
 namespace {
 
-void add_serve(CLI::App& app, ServeOptions& options) {
+void add_serve(CLI::App& app) {
+  const auto options = std::make_shared<ServeOptions>();
+  WorkerSpec& worker = options->worker;
   CLI::App* command = app.add_subcommand("serve", "Serve a model over HTTP, from this one process");
-  command->add_option("--model", options.model, "A Hugging Face id, or a folder")
+  command->add_option("--model", worker.model, "A Hugging Face id, or a folder")
       ->type_name("ID|DIR")
       ->capture_default_str();
-  const auto add_count = [&](const char* name, uint32_t& count, uint32_t least, uint32_t most,
-                             const char* help) {
+  const auto add_count = [&](const char* name, auto& count, uint32_t least, uint32_t most, const char* help) {
     return command->add_option(name, count, help)
         ->type_name("N")
         ->check(CLI::Range(least, most).description(""));
   };
-  add_count("--workers", options.workers, 1, 1024, "Workers, which share the weights")->capture_default_str();
-  add_count("--threads", options.threads, 1, 1024,
+  add_count("--workers", options->workers, 1, 1024, "Workers, which share the weights")
+      ->capture_default_str();
+  add_count("--threads", worker.threads, 1, limits::cpu_threads,
             "For each worker (default: the cores, divided among them)");
-  add_count("--kv-tokens", options.kv_tokens, limits::block_tokens, 1U << 30,
+  add_count("--kv-tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens,
             "The size of each worker's KV pool (default: 65,536 or the model's context, as memory allows)");
-  add_count("--max-sequences", options.max_sequences, 1, 4096, "The most that a worker runs at once")
+  add_count("--max-sequences", worker.max_sequences, 1, limits::max_sequences,
+            "The most that a worker runs at once")
       ->capture_default_str();
-  command->add_option("--device", options.device)->check(CLI::IsMember({"cpu"}))->capture_default_str();
-  command->add_option("--host", options.host, "The address to listen on")->capture_default_str();
-  command->add_option("--port", options.port, "0 takes any free port")
-      ->check(CLI::Range(0, 65535).description(""))
-      ->capture_default_str();
-  command->callback([&] { serve(options); });
+  command->add_option("--device", options->device)->check(CLI::IsMember({"cpu"}))->capture_default_str();
+  command->add_option("--host", options->http.host, "The address to listen on")->capture_default_str();
+  add_count("--port", options->http.port, 0, 65535, "0 takes any free port")->capture_default_str();
+  command
+      ->add_option("--secret-file", options->secret_file, "Lets `status` in when the host is beyond loopback")
+      ->type_name("FILE");
+  command->callback([options] { serve(*options); });
+}
+
+void add_file_command(CLI::App& app, const char* name, const char* help, void (*run)(const std::string&)) {
+  const auto file = std::make_shared<std::string>();
+  CLI::App* command = app.add_subcommand(name, help);
+  command->add_option("FILE", *file, "The cluster file")->required();
+  command->callback([file, run] { run(*file); });
+}
+
+void add_node(CLI::App& app) {
+  const auto options = std::make_shared<NodeOptions>();
+  CLI::App* command = app.add_subcommand("node", "Run one node of a cluster");
+  command->add_option("FILE", options->file, "The cluster file")->required();
+  command->add_option("NAME", options->name, "The node's name there")->required();
+  command->add_option("--join", options->join, "Any member of a running cluster")
+      ->type_name("HOST:PORT")
+      ->allow_extra_args(false);
+  command->add_flag("--detach", options->detach, "Go into the background once the node is up");
+  command->callback([options] { run_node(*options); });
+}
+
+void add_status(CLI::App& app) {
+  const auto options = std::make_shared<StatusOptions>();
+  CLI::App* command = app.add_subcommand("status", "Show a cluster's nodes, actors and links");
+  command->add_option("FILE", options->file, "A cluster file, to find a gateway and the secret in");
+  command->add_option("--url", options->url, "A gateway (default: http://127.0.0.1:8080)")->type_name("URL");
+  command->add_option("--secret-file", options->secret_file, "For a gateway beyond loopback")
+      ->type_name("FILE");
+  command->add_flag("--json", options->json, "Print JSON");
+  command->callback([options] { status(*options); });
 }
 
 int run(int argc, char** argv) {
   CLI::App app("Reprise serves language models to agents.", "reprise");
   app.set_version_flag("--version", "reprise " REPRISE_VERSION);
   app.require_subcommand(1);
-  ServeOptions serve_options;
-  add_serve(app, serve_options);
+  add_serve(app);
+  add_file_command(app, "check", "Check a cluster file", check);
+  add_file_command(app, "up", "Start a cluster's nodes, here or by ssh", up);
+  add_file_command(app, "down", "Stop a cluster's nodes", down);
+  add_node(app);
+  add_status(app);
   CLI11_PARSE(app, argc, argv);
   return 0;
 }
@@ -48,11 +84,11 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
-    reprise::log::start();
     return reprise::run(argc, argv);
   } catch (const std::exception& failure) {
     const auto* error = dynamic_cast<const reprise::Error*>(&failure);
     if (error != nullptr && error->code() == "cancelled") return 130;  // As a shell reports Ctrl-C.
+    std::fflush(stdout);
     std::cerr << "reprise: " << failure.what() << '\n';
     return 1;
   }

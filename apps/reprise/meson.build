@@ -1,7 +1,27 @@
+# None of this is hot, and the command line's parser takes long to optimise.
 reprise = executable(
   'reprise',
-  files('interrupts.cpp', 'machine.cpp', 'main.cpp', 'serve.cpp'),
+  files(
+    'briefing.cpp',
+    'check.cpp',
+    'daemon.cpp',
+    'down.cpp',
+    'main.cpp',
+    'node.cpp',
+    'serve.cpp',
+    'status.cpp',
+    'subprocess.cpp',
+    'survey.cpp',
+    'up.cpp',
+  ),
   cpp_args: '-DREPRISE_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [cpu_engine, http_server, hub, router, worker, dependency('CLI11', include_type: 'system')],
+  dependencies: [
+    node,
+    dependency('CLI11', include_type: 'system'),
+    dependency('libcurl', include_type: 'system'),
+    dependency('threads'),
+  ],
+  override_options: one_unit + ['optimization=1'],
   install: true,
+  install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )

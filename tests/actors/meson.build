@@ -1,3 +1,4 @@
+subdir('cluster')
 subdir('text/jinja')
 subdir('text/tokenizer')
 

@@ -56,6 +56,22 @@ def test_streamed_completions_carry_logprobs_and_usage(tiny):
     assert last.usage.completion_tokens == 16
 
 
+def test_the_clients_stream_helper_meets_choices_in_order(tiny):
+    # The first choice's first token is held back as the start of a stop string, so the others' come sooner.
+    options = {
+        "n": 3,
+        "temperature": 1,
+        "seed": 5,
+        "max_tokens": 4,
+        "messages": [{"role": "user", "content": "hi"}],
+    }
+    whole = [choice.message.content for choice in tiny.chat(**options).choices]
+    with tiny.client.chat.completions.stream(model="any", stop=whole[0] + "never", **options) as stream:
+        chunks = [event.chunk for event in stream if event.type == "chunk"]
+    assert [chunk.choices[0].index for chunk in chunks[:3]] == [0, 1, 2]
+    assert [choice.message.content for choice in stream.current_completion_snapshot.choices] == whole
+
+
 def test_control_token_text_in_a_message_stays_text(tiny):
     def prompt_tokens(content):
         return tiny.chat(content, max_tokens=1).usage.prompt_tokens
@@ -75,6 +91,8 @@ def test_errors_raise_the_clients_own_types(tiny):
     with pytest.raises(openai.BadRequestError, match="prompt is too long") as overflow:
         tiny.chat("word " * 40_000, stream=True)
     assert overflow.value.code == "context_length_exceeded"
+    with pytest.raises(openai.BadRequestError, match=r"prompt is too long: \d+ bytes"):
+        tiny.chat("a" * 15_000_000)
     with pytest.raises(openai.BadRequestError, match="must be a number") as wrong_type:
         tiny.chat("hi", temperature="hot")
     assert wrong_type.value.param == "temperature"

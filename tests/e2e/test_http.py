@@ -2,7 +2,9 @@
 
 import http.client
 import json
+import select
 import socket
+from contextlib import ExitStack
 
 import pytest
 
@@ -42,6 +44,9 @@ def answer_to(gateway, request):
         (b"GET /health?verbose HTTP/1.1\r\n\r\n", 200, "ok"),
         (post(b'{"prompt": "'), 400, "not valid JSON"),
         (post(b'{"prompt": "\xff"}'), 400, "UTF-8"),
+        (post(b'{"prompt": "cut \\ud83d"}'), 200, "text_completion"),
+        (b"GET http://x/health HTTP/1.1\r\n\r\n", 200, "ok"),
+        (POST + b"Content-Encoding: gzip\r\n" + post(BODY)[len(POST) :], 415, "Content-Encoding"),
         (post(b""), 400, "not valid JSON"),
         (POST + b"x-reprise-class: \xff\r\n" + post(BODY)[len(POST) :], 400, "interactive, agent or batch"),
         (b"\x16\x03\x01 hello\r\n\r\n", 400, "not a valid HTTP request"),
@@ -63,6 +68,17 @@ def test_each_request_gets_its_answer_and_the_server_goes_on(tiny, request_bytes
     if status != 200:
         assert json.loads(body)["error"]["type"] == "invalid_request_error"
     assert tiny.fetch("/health")[0] == 200
+
+
+def test_unfinished_uploads_are_bounded_and_small_requests_still_pass(tiny):
+    with ExitStack() as stack:
+        links = [stack.enter_context(connect(tiny)) for _ in range(4)]
+        for link in links:
+            link.sendall(post(b" " * (30 << 20))[:-1])
+        (refused, *_), _, _ = select.select(links, [], [], PATIENCE_S)
+        assert refused.recv(100).startswith(b"HTTP/1.1 429")
+        assert answer_to(tiny, post(BODY))[0] == 200
+    eventually(lambda: answer_to(tiny, post(BODY + b" " * (30 << 20)))[0] == 200)
 
 
 def test_expect_continue(tiny):

@@ -36,6 +36,20 @@ TEST(Json, NullIsAbsentAndOrderSurvives) {
   EXPECT_EQ(document.root().members().front().first, "z");
 }
 
+TEST(Json, HalfASurrogatePairBecomesAReplacementCharacter) {
+  const JsonDocument document(R"(["cut \ud83d", "\ude42\ud83d\ude42\\ud83d"])");
+  EXPECT_EQ(document.root().items()[0].as_string(), "cut \uFFFD");
+  EXPECT_EQ(document.root().items()[1].as_string(), "\uFFFD🙂\\ud83d");
+  EXPECT_THAT(error_of([] { JsonDocument(R"("\q")"); }), HasSubstr("not valid JSON"));
+}
+
+TEST(Json, HugeIntegersAreNumbers) {
+  const JsonDocument document("[100000000000000000000,18446744073709551615,-1]");
+  EXPECT_EQ(document.root().items()[0].as_number(), 1e20);
+  EXPECT_EQ(document.root().items()[1].as_bits(), document.root().items()[2].as_bits());
+  EXPECT_EQ(document.root().dump(), "[100000000000000000000,18446744073709551615,-1]");
+}
+
 TEST(JsonWriter, TextSurvivesARoundTrip) {
   const std::string awkward("a\"\\\n\x01{:\0é", 10);
   JsonWriter json;

@@ -6,6 +6,7 @@
 #include "actors/router/router.hpp"
 #include "actors/runtime/runtime.hpp"
 #include "actors/runtime/supervisor.hpp"
+#include "actors/session/session_host.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/gateway/gateway.hpp"
 #include "gpu/timed/timed_engine.hpp"
@@ -14,43 +15,44 @@
 
 namespace reprise {
 
-struct ServerShape {
-  uint32_t workers = 1;
-  uint32_t max_sequences = 64;
-  TimedOptions engine;
-  uint64_t seed = 1;
-};
-
-/// The actors of `serve` on virtual time, over timed engines and the toy model.
-class SimulatedServer {
+/// Virtual time, the production actors over timed engines and the toy model, and a client of their gateway.
+class Simulation {
  public:
   using Client = std::shared_ptr<FakeClient>;
 
-  explicit SimulatedServer(ServerShape shape = {}) : scheduler(shape.seed), runtime(scheduler, shape.seed) {
-    shape.engine.vocabulary_size = toy::vocabulary_size;
-    const Defer defer = [this](Duration delay, auto action) { scheduler.after(delay, std::move(action)); };
-    const auto catalog = std::make_shared<ModelCatalog>();
-    catalog->add(toy::model());
+  explicit Simulation(uint64_t seed) : scheduler(seed) { catalog_->add(toy::model()); }
 
-    std::vector<Charge> charges{
-        {{"router", "router"}, [] { return make_router(std::make_unique<LeastCost>()); }},
-        {{"gateway", "gateway"}, [=, this] {
-           return make_gateway(catalog, [this](HttpHandler handler) { handler_ = std::move(handler); });
-         }}};
-    for (uint32_t index = 0; index < shape.workers; ++index) {
-      charges.push_back({{"worker", fmt::format("worker-{}", index), "toy"}, [=] {
-                           return make_worker(make_timed_engine(shape.engine, defer), shape.max_sequences);
-                         }});
-    }
-    runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
-    scheduler.run_for(std::chrono::milliseconds(1));
+  Charge gateway() {
+    const auto attach = [this](HttpHandler handler) { handler_ = std::move(handler); };
+    return {{"gateway", "gateway"}, [this, attach] { return make_gateway({catalog_, attach}); }};
+  }
+
+  Charge session_host() {
+    const TextModelLoader load = [](const std::string& model, const auto& done) { done(toy::model(model)); };
+    return {{"session_host", "session_host"}, [this, load] { return make_session_host(catalog_, load); }};
+  }
+
+  template <class Policy = LeastCost>
+  static Charge router(const std::string& name, Policy policy = {}) {
+    return {{"router", name}, [policy] { return make_router(std::make_unique<Policy>(policy)); }};
+  }
+
+  Charge worker(const std::string& name, TimedOptions engine = {}, uint32_t max_sequences = 64,
+                const std::string& model = "toy") {
+    engine.vocabulary_size = toy::vocabulary_size;
+    return {{"worker", name, model},
+            [=, this] { return make_worker(make_timed_engine(engine, defer()), max_sequences); }};
+  }
+
+  Defer defer() {
+    return [this](Duration delay, auto action) { scheduler.after(delay, std::move(action)); };
   }
 
   Client send(HttpRequest request) { return FakeClient::send(handler_, std::move(request)); }
   Client post(const std::string& path, std::string body) { return send({"POST", path, {}, std::move(body)}); }
 
   Client await(Client client) {
-    EXPECT_TRUE(scheduler.run_until([&] { return client->complete; }, std::chrono::hours(1)));
+    EXPECT_TRUE(scheduler.run_until([&] { return client->complete; }, std::chrono::minutes(20)));
     return client;
   }
 
@@ -69,10 +71,33 @@ class SimulatedServer {
   }
 
   SimulatedScheduler scheduler;
-  Runtime runtime;
 
  private:
+  std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();
   HttpHandler handler_;
+};
+
+struct ServerShape {
+  uint32_t workers = 1;
+  uint32_t max_sequences = 64;
+  TimedOptions engine;
+  uint64_t seed = 1;
+};
+
+/// The actors of `serve`.
+class SimulatedServer : public Simulation {
+ public:
+  explicit SimulatedServer(const ServerShape& shape = {})
+      : Simulation(shape.seed), runtime(scheduler, shape.seed) {
+    std::vector<Charge> charges{session_host(), gateway(), router("router")};
+    for (uint32_t index = 0; index < shape.workers; ++index) {
+      charges.push_back(worker(fmt::format("worker-{}", index), shape.engine, shape.max_sequences));
+    }
+    runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
+    scheduler.run_for(std::chrono::milliseconds(1));
+  }
+
+  Runtime runtime;
 };
 
 }  // namespace reprise

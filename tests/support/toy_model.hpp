@@ -38,7 +38,7 @@ inline std::shared_ptr<const TextModel> model(const std::string& name = "toy") {
              fs::copy_options::overwrite_existing);
     std::ofstream(folder / "tokenizer.json") << tokenizer_json();
     std::ofstream(folder / "tokenizer_config.json") << R"({"eos_token": "<|im_end|>"})";
-    TextModel text = *TextModel::load("", folder);
+    TextModel text = *TextModel::load("", folder, 32'768);
     fs::remove_all(folder);
     return text;
   }();

@@ -46,9 +46,9 @@ class Routing : public testing::Test {
   /// Each verdict as `call:worker` or `call:error code`.
   std::vector<std::string> decide() {
     std::vector<std::string> verdicts;
-    for (const auto& [id, worker] : dispatcher.decide(now)) {
+    for (const auto& [id, outcome] : dispatcher.decide(now)) {
       verdicts.push_back(std::to_string(std::to_underlying(id.call)) + ":" +
-                         (worker ? std::to_string(worker->actor) : worker.error().code()));
+                         (outcome ? std::to_string(outcome->worker.actor) : outcome.error().code()));
     }
     return verdicts;
   }

@@ -159,7 +159,7 @@ TEST(Batch, ASequenceWithoutCreditWaitsAndGivesWay) {
   bench.batch.add(job_of(2, counted(50, 100)));
   bench.run();
   EXPECT_EQ(bench.output[2].size(), 4U);
-  EXPECT_TRUE(bench.batch.credit(slow.id, 10));
+  bench.batch.find(slow.id)->credit(10);
   bench.run();
   EXPECT_EQ(bench.output[1], alone(job_of(1, counted(40), 10)));
 }

@@ -189,7 +189,7 @@ TEST_P(HangUp, DuringDecode) {
 INSTANTIATE_TEST_SUITE_P(StreamedOrNot, HangUp, testing::Bool());
 
 TEST(Gateway, AReaderThatStopsPausesOnlyItsOwnCall) {
-  SimulatedServer server({.engine = {.script = [](uint32_t) { return 'x'; }}});
+  SimulatedServer server({.max_sequences = 1, .engine = {.script = [](uint32_t) { return 'x'; }}});
   const auto slow = server.post("/v1/completions", endless(10, 'a', true));
   slow->reading = false;
   EXPECT_EQ(server.complete(endless(10, 'b', true))->text().size(), 4000U);
@@ -216,6 +216,9 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
            {"{" + hello + R"(, "stream": "yes"})", "stream must be true or false"},
            {"{" + hello + R"(, "logit_bias": {"a": 1}})", "token ids as keys"},
            {"{" + hello + R"(, "logit_bias": {"999": 1}})", "token id 999"},
+           {"{" + hello + R"(, "min_tokens": 5})", "min_tokens is not supported"},
+           {"{" + hello + R"(, "cache_salt": ")" + std::string(2000, 's') + "\"}",
+            "cache_salt must have at most"},
            {"{" + hello + R"(, "top_logprobs": 2})", "needs logprobs"},
            {"{" + hello + R"(, "tool_choice": "required"})", "cannot be forced"},
            {"{" + hello + R"(, "response_format": {"type": "json_object"}})",
@@ -225,6 +228,10 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
     EXPECT_EQ(client->status, 400U) << body;
     EXPECT_THAT(client->body, HasSubstr(complaint));
   }
+  EXPECT_EQ(server.complete(R"({"prompt": ["a", "a", "a", "a", "a", "a", "a", "a", "a"], "n": 128})")->status,
+            400U);
+  EXPECT_TRUE(
+      server.chat("{" + hello + R"(, "min_tokens": 0, "functions": [], "max_tokens": 1})")->succeeded());
   EXPECT_EQ(server.await(server.send({"GET", "/nowhere"}))->status, 404U);
   EXPECT_EQ(server.await(server.send({"GET", "/v1/completions"}))->status, 405U);
   EXPECT_EQ(server.await(server.send({"GET", "/health"}))->status, 200U);

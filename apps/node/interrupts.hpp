@@ -12,7 +12,8 @@ class Interrupts {
   Interrupts();
   ~Interrupts();
 
-  std::stop_token token() const { return stop_.get_token(); }
+  /// Others may request the stop too.
+  std::stop_source source() const { return stop_; }
   void wait() const;
 
  private:

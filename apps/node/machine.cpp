@@ -1,5 +1,6 @@
-#include "apps/reprise/machine.hpp"
+#include "apps/node/machine.hpp"
 
+#include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -27,7 +28,13 @@ size_t memory_bytes() {
   return bytes;
 }
 
-void allow_many_files() {
+void prepare_to_serve() {
+  // Left alone, glibc raises both to the size of the largest block that it has freed.
+  // NOLINTBEGIN(concurrency-mt-unsafe): it takes the arena's lock
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) != 0) return;
   files.rlim_cur = files.rlim_max;

@@ -1,4 +1,4 @@
-#include "apps/reprise/interrupts.hpp"
+#include "apps/node/interrupts.hpp"
 
 #include <pthread.h>
 
@@ -31,7 +31,7 @@ Interrupts::~Interrupts() {
 void Interrupts::wait() const {
   std::mutex mutex;
   std::unique_lock lock(mutex);
-  std::condition_variable_any().wait(lock, token(), [] { return false; });
+  std::condition_variable_any().wait(lock, stop_.get_token(), [] { return false; });
 }
 
 }  // namespace reprise

@@ -9,8 +9,8 @@ namespace reprise::machine {
 uint32_t cores();
 size_t memory_bytes();
 
-/// Raises the limit on open files as far as is allowed. The usual 1,024 is too few for a gateway.
-void allow_many_files();
+/// Allows as many open files as it can, and has the memory of a large request go back to the system after it.
+void prepare_to_serve();
 
 /// A seed from the system's entropy.
 uint64_t fresh_seed();

@@ -1,0 +1,118 @@
+#include "actors/client/client.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+namespace reprise {
+
+SessionId Client::open(SessionOptions options) {
+  const SessionId session{++last_number_};
+  Chat chat{.tools = options.tools};
+  conversations_.emplace(session, Conversation{std::move(options), random(), std::move(chat)});
+  return session;
+}
+
+void Client::append(SessionId session, ChatMessage turn) {
+  idle_conversation(session).chat.messages.push_back(std::move(turn));
+}
+
+SessionId Client::fork(SessionId parent) {
+  const Conversation& original = conversation(parent);
+  const SessionId session{++last_number_};
+  conversations_.emplace(session, Conversation{original.options, original.flow, original.chat});
+  return session;
+}
+
+void Client::generate(SessionId session, Generation generation, DeltaHandler on_delta,
+                      ReplyHandler on_reply) {
+  Conversation& talk = idle_conversation(session);
+  talk.turn = {++last_number_, std::move(generation), std::move(on_delta), std::move(on_reply)};
+  talk.actor ? submit_turn(session) : open_actor(session);
+}
+
+void Client::open_actor(SessionId session) {
+  const std::vector<Member> hosts = members(role::session_host);
+  const auto host =
+      std::ranges::find(hosts, self().node, [](const Member& member) { return member.address.node; });
+  const Conversation& talk = conversation(session);
+  const auto on_opened = [this, session,
+                          number = talk.turn->number](const Result<wire::Opened::Reader>& opened) {
+    const auto found = conversations_.find(session);
+    if (found == conversations_.end() || !found->second.turn || found->second.turn->number != number) {
+      if (opened) close_session(wire::read(opened->getSession()));
+    } else if (opened) {
+      found->second.actor = wire::read(opened->getSession());
+      found->second.options.model = opened->getModel();
+      submit_turn(session);
+    } else {
+      end_turn(session, std::unexpected(opened.error()));
+    }
+  };
+  // With no host, the request fails as one to any absent actor does.
+  request<wire::Opened>(
+      host == hosts.end() ? Address{} : host->address,
+      Message::of<wire::Open>([&](auto out) { out.setModel(wire::text(talk.options.model)); }),
+      limits::queue_wait, on_opened);
+}
+
+void Client::submit_turn(SessionId session) {
+  Conversation& talk = conversation(session);
+  const Call call{.flow = {.call_class = talk.options.call_class, .id = talk.flow},
+                  .cache_salt = talk.options.cache_salt,
+                  .prompt = talk.chat,
+                  .generation = talk.turn->generation};
+  const auto on_delta = [this, session](const Delta& delta) {
+    Turn& turn = *conversation(session).turn;
+    mark_consumed(*turn.call);
+    if (delta.choice == 0) {
+      turn.reply.text += delta.text;
+      turn.reply.finish = delta.finish;
+    }
+    // A copy, since the handler may cancel its own turn.
+    if (const DeltaHandler handler = turn.on_delta) handler(delta);
+  };
+  const auto on_end = [this, session](const Result<Usage>& outcome) { end_turn(session, outcome); };
+  talk.turn->call = submit(talk.actor, talk.options.model, call, {on_delta, on_end});
+}
+
+void Client::end_turn(SessionId session, const Result<Usage>& outcome) {
+  Conversation& talk = conversation(session);
+  Turn turn = *std::exchange(talk.turn, std::nullopt);
+  if (outcome) talk.chat.messages.push_back({.role = Role::assistant, .content = turn.reply.text});
+  if (!turn.on_reply) return;
+  turn.on_reply(outcome.transform(
+      [&](const Usage& usage) { return Reply{turn.reply.text, turn.reply.finish, usage}; }));
+}
+
+void Client::cancel(SessionId session) {
+  const std::optional<Turn> turn = std::exchange(conversation(session).turn, std::nullopt);
+  if (turn && turn->call) abandon(*turn->call);
+}
+
+void Client::close(SessionId session) {
+  cancel(session);
+  if (const Address actor = conversation(session).actor) close_session(actor);
+  conversations_.erase(session);
+}
+
+void Client::on_down(const Address& peer) {
+  for (Conversation& talk : conversations_ | std::views::values) {
+    if (talk.actor == peer) talk.actor = {};
+  }
+  Caller::on_down(peer);
+}
+
+Client::Conversation& Client::conversation(SessionId session) {
+  const auto found = conversations_.find(session);
+  if (found == conversations_.end()) throw Error::invalid("the session is not open");
+  return found->second;
+}
+
+Client::Conversation& Client::idle_conversation(SessionId session) {
+  Conversation& talk = conversation(session);
+  if (talk.turn) throw Error::invalid("the session is generating; wait for its reply, cancel it, or fork");
+  return talk;
+}
+
+}  // namespace reprise

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "actors/client/caller.hpp"
+
+namespace reprise {
+
+enum class SessionId : uint64_t {};
+
+struct SessionOptions {
+  /// May be empty where the cluster serves one model.
+  std::string model;
+  CallClass call_class = CallClass::agent;
+  /// A JSON array in OpenAI's shape, or empty.
+  std::string tools;
+  std::string cache_salt;
+};
+
+/// A finished reply. Of several choices, the first.
+struct Reply {
+  std::string text;
+  Finish finish = Finish::none;
+  Usage usage;
+};
+
+/// The base of actors that hold conversations with the cluster's models, with no HTTP between. An override of
+/// `start` or `on_down` calls the base's too. Misuse, such as naming a closed session, throws an `Error`.
+class Client : public Caller {
+ protected:
+  using DeltaHandler = std::function<void(const Delta&)>;
+  using ReplyHandler = std::function<void(const Result<Reply>&)>;
+
+  /// Never waits. A model that nobody serves is an error of the first `generate`.
+  SessionId open(SessionOptions options = {});
+  void append(SessionId session, ChatMessage turn);
+  /// Generates the assistant's next message, and appends it once it is whole. `on_reply` is called exactly
+  /// once, unless the call is cancelled. A session generates one reply at a time, and takes no `append`
+  /// meanwhile.
+  void generate(SessionId session, Generation generation, DeltaHandler on_delta, ReplyHandler on_reply);
+  /// A new session with the same history, which finds it cached. It shares its parent's fair turn.
+  SessionId fork(SessionId parent);
+  /// Stops the reply under way, if there is one, and leaves the history as it was before it.
+  void cancel(SessionId session);
+  void close(SessionId session);
+
+  const std::vector<ChatMessage>& history(SessionId session) { return conversation(session).chat.messages; }
+
+  void on_down(const Address& peer) override;
+
+ private:
+  struct Turn {
+    uint64_t number = 0;
+    Generation generation;
+    DeltaHandler on_delta;
+    ReplyHandler on_reply;
+    Reply reply;
+    /// Empty while the session's actor is being opened.
+    std::optional<CallId> call;
+  };
+
+  /// The history is kept here, so losing the session's actor costs only tokenizing it again.
+  struct Conversation {
+    SessionOptions options;
+    uint64_t flow = 0;
+    Chat chat;
+    Address actor;
+    std::optional<Turn> turn;
+  };
+
+  Conversation& conversation(SessionId session);
+  Conversation& idle_conversation(SessionId session);
+  void open_actor(SessionId session);
+  void submit_turn(SessionId session);
+  void end_turn(SessionId session, const Result<Usage>& outcome);
+
+  std::map<SessionId, Conversation> conversations_;
+  uint64_t last_number_ = 0;
+};
+
+}  // namespace reprise

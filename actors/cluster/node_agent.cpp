@@ -1,0 +1,93 @@
+#include "actors/cluster/node_agent.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "schema/cluster.capnp.h"
+
+namespace reprise {
+namespace {
+
+class NodeAgent : public Actor {
+ public:
+  NodeAgent(Transport* transport, std::vector<std::string> seeds, std::function<void()> shut_down)
+      : transport_(transport), seeds_(std::move(seeds)), shut_down_(std::move(shut_down)) {}
+
+ private:
+  void start() override {
+    on(&NodeAgent::on_inspect);
+    on(&NodeAgent::on_shutdown);
+    if (transport_ == nullptr) return;
+    on(&NodeAgent::on_peers);
+    for (const std::string& seed : seeds_) transport_->dial(seed);
+    watch(role::node);
+    forget_the_departed();
+  }
+
+  /// The links to nodes that can be dialled.
+  std::vector<LinkInfo> listening_peers() const {
+    std::vector<LinkInfo> links = transport_ == nullptr ? std::vector<LinkInfo>() : transport_->links();
+    std::erase_if(links, [](const LinkInfo& link) { return link.peer.address.empty(); });
+    std::ranges::sort(links, {}, [](const LinkInfo& link) { return link.peer.name; });
+    return links;
+  }
+
+  void on_joined(const Member& agent) override {
+    if (agent.address == self()) return;
+    const std::vector<LinkInfo> links = listening_peers();
+    for (const LinkInfo& link : links) learn(link.peer.address);
+    send(agent.address, Message::of<wire::Peers>([&](auto out) {
+           auto addresses = out.initAddresses(links.size());
+           for (unsigned index = 0; const LinkInfo& link : links)
+             addresses.set(index++, wire::text(link.peer.address));
+         }));
+  }
+
+  void on_peers(wire::Peers::Reader peers) {
+    for (const auto address : peers.getAddresses()) learn(address);
+  }
+
+  void learn(const std::string& address) {
+    if (address == transport_->identity().address || std::ranges::contains(seeds_, address)) return;
+    if (last_heard_of_.insert_or_assign(address, now()).second) transport_->dial(address);
+  }
+
+  void forget_the_departed() {
+    for (const LinkInfo& link : listening_peers()) learn(link.peer.address);
+    std::erase_if(last_heard_of_, [&](const auto& entry) {
+      const bool departed = now() - entry.second > limits::remember_departed_node;
+      if (departed) transport_->hang_up(entry.first);
+      return departed;
+    });
+    after(std::chrono::minutes(1), [this] { forget_the_departed(); });
+  }
+
+  void on_inspect(wire::Inspect::Reader /*inspect*/) {
+    const std::vector<LinkInfo> links = listening_peers();
+    reply(Message::of<wire::NodeStatus>([&](auto out) {
+      if (transport_ != nullptr) out.setAddress(wire::text(transport_->identity().address));
+      wire::write_list(out.initLinks(links.size()), links,
+                       [](wire::NodeStatus::Link::Builder entry, const LinkInfo& link) {
+                         entry.setPeer(wire::text(link.peer.name));
+                         entry.setMedium(wire::text(link.medium));
+                       });
+    }));
+  }
+
+  void on_shutdown(wire::Shutdown::Reader /*shutdown*/) { shut_down_(); }
+
+  Transport* transport_;
+  std::vector<std::string> seeds_;
+  std::function<void()> shut_down_;
+  std::map<std::string, Time> last_heard_of_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_node_agent(Transport* transport, std::vector<std::string> seeds,
+                                       std::function<void()> shut_down) {
+  return std::make_unique<NodeAgent>(transport, std::move(seeds), std::move(shut_down));
+}
+
+}  // namespace reprise

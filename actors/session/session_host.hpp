@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "actors/runtime/actor.hpp"
+#include "actors/text/text_model.hpp"
+
+namespace reprise {
+
+/// Finds a model's text files and calls `done` on any thread. It must not block, since that may take a
+/// download.
+using TextModelLoader = std::function<void(
+    const std::string& model, std::function<void(Result<std::shared_ptr<const TextModel>>)> done)>;
+
+/// An actor that opens sessions for its node's client actors (`Open` in call.capnp). It keeps `catalog`
+/// stocked with the model of every worker that joins.
+std::unique_ptr<Actor> make_session_host(std::shared_ptr<ModelCatalog> catalog, TextModelLoader load);
+
+}  // namespace reprise

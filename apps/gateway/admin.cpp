@@ -1,0 +1,137 @@
+#include "apps/gateway/admin.hpp"
+
+#include <fmt/format.h>
+#include <openssl/crypto.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "actors/text/reply_text.hpp"
+#include "schema/cluster.capnp.h"
+#include "schema/json_writer.hpp"
+
+namespace reprise {
+namespace {
+
+class StatusReport : public Actor {
+ public:
+  StatusReport(std::unique_ptr<Responder> responder, std::map<Address, WorkerStatus> workers,
+               std::vector<std::string> expected_nodes)
+      : responder_(std::move(responder)),
+        workers_(std::move(workers)),
+        expected_nodes_(std::move(expected_nodes)) {}
+
+ private:
+  void start() override {
+    members_ = members({});
+    agents_ = members(role::node);
+    for (const Member& agent : agents_) {
+      request<wire::NodeStatus>(
+          agent.address, Message::of<wire::Inspect>(), limits::wait_for_node,
+          [this, node = agent.address.node](const Result<wire::NodeStatus::Reader>& status) {
+            answers_[node] = status ? std::optional(message()) : std::nullopt;
+            respond_if_complete();
+          });
+    }
+    respond_if_complete();
+  }
+
+  void respond_if_complete() {
+    if (answers_.size() < agents_.size()) return;
+    JsonWriter json;
+    json.object([&] { json.key("nodes").array([&] { write_nodes(json); }); });
+    responder_->respond({.body = repair_utf8(json.text())});
+    quit();
+  }
+
+  void write_nodes(JsonWriter& json) const {
+    for (const Member& agent : agents_) {
+      const std::optional<Message>& answer = answers_.at(agent.address.node);
+      write_node(json, agent, answer ? "up" : "silent",
+                 answer ? answer->as<wire::NodeStatus>() : wire::NodeStatus::Reader());
+    }
+    for (const std::string& name : expected_nodes_) {
+      if (!std::ranges::contains(agents_, name, &Member::name)) write_node(json, {.name = name}, "down", {});
+    }
+  }
+
+  void write_node(JsonWriter& json, const Member& agent, const char* state,
+                  wire::NodeStatus::Reader status) const {
+    json.object([&] {
+      json.field("name", agent.name);
+      json.field("state", state);
+      json.field("address", wire::view(status.getAddress()));
+      if (agent.address)
+        json.field("incarnation", fmt::format("{:016x}", std::to_underlying(agent.address.node)));
+      json.key("actors").array([&] { write_actors(json, agent.address.node); });
+      json.key("links").array([&] {
+        for (const auto link : status.getLinks()) {
+          json.object([&] {
+            json.field("peer", wire::view(link.getPeer()));
+            json.field("medium", wire::view(link.getMedium()));
+          });
+        }
+      });
+    });
+  }
+
+  void write_actors(JsonWriter& json, NodeId node) const {
+    for (const Member& member : members_) {
+      if (member.address.node != node || member.role == role::node || member.role == role::session_host)
+        continue;
+      json.object([&] {
+        json.field("name", member.name);
+        json.field("type", member.role);
+        if (!member.model.empty()) json.field("model", member.model);
+        if (const auto worker = workers_.find(member.address); worker != workers_.end())
+          write_load(json, worker->second.load);
+      });
+    }
+  }
+
+  static void write_load(JsonWriter& json, const Load& load) {
+    json.key("load").object([&] {
+      json.field("sequences", load.sequences);
+      json.field("claimed_pages", load.claimed_pages);
+      json.field("pages", load.pages);
+    });
+  }
+
+  std::unique_ptr<Responder> responder_;
+  std::map<Address, WorkerStatus> workers_;
+  std::vector<std::string> expected_nodes_;
+  std::vector<Member> members_;
+  std::vector<Member> agents_;
+  std::map<NodeId, std::optional<Message>> answers_;
+};
+
+}  // namespace
+
+std::string admin_key_for(const std::string& secret) {
+  if (secret.empty()) return {};
+  const BlockKey digest = root_key("the key for admin routes", secret);
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
+}
+
+void require_admin(const HttpRequest& request, const std::optional<std::string>& key) {
+  if (!key) return;
+  const std::string wanted = "Bearer " + *key;
+  const std::string_view given = request.header("authorization");
+  if (!key->empty() && given.size() == wanted.size() &&
+      CRYPTO_memcmp(given.data(), wanted.data(), given.size()) == 0)
+    return;
+  throw Error(
+      Remedy::fix_request,
+      key->empty()
+          ? "this gateway listens beyond loopback and has no secret, so its admin routes are closed"
+          : "admin routes need the cluster's secret; give `reprise status` the cluster file or --secret-file",
+      "forbidden");
+}
+
+std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder,
+                                          std::map<Address, WorkerStatus> workers,
+                                          std::vector<std::string> expected_nodes) {
+  return std::make_unique<StatusReport>(std::move(responder), std::move(workers), std::move(expected_nodes));
+}
+
+}  // namespace reprise

@@ -1,0 +1,217 @@
+#include "apps/node/cluster_spec.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "schema/file.hpp"
+
+namespace reprise {
+namespace {
+
+HostPort address_in(const Setting& setting) {
+  const std::string& text = setting.as_string();
+  try {
+    return HostPort::parse(text);
+  } catch (const Error& error) {
+    throw setting.invalid(fmt::format("is not an address: {}", error.what()));
+  }
+}
+
+bool is_wildcard(const HostPort& address) {
+  return address.host == "0.0.0.0" || address.host == "::";
+}
+
+std::vector<Setting> list_at(const Settings& table, std::string_view key) {
+  const auto list = table.find(key);
+  return list ? list->as_list() : std::vector<Setting>();
+}
+
+/// Reads one file, and remembers what the rules between its parts need.
+class SpecReader {
+ public:
+  SpecReader(std::string_view text, const std::filesystem::path& file) : root_(Settings::parse(text, file)) {
+    spec_.file = file;
+  }
+
+  ClusterSpec read() {
+    default_model_ = root_.find("model");
+    spec_.secret_file = root_.find("secret_file");
+    spec_.plugins = list_at(root_, "plugins");
+    for (const Setting& option : list_at(root_, "ssh_options"))
+      spec_.ssh_options.push_back(option.as_string());
+    if (const auto folder = root_.find("log_dir")) spec_.log_dir = folder->as_path();
+    for (const Setting& member : list_at(root_, "join")) spec_.join.push_back(address_in(member));
+    const Setting nodes =
+        root_.at("nodes", R"({ a = { listen = "127.0.0.1:7401" } }, or a [nodes.a] section)");
+    root_.refuse_unknown_keys();
+
+    for (const Setting& node : nodes.as_table().entries()) spec_.nodes.push_back(read_node(node));
+    if (spec_.nodes.empty()) throw nodes.invalid("is empty; add a [nodes.NAME] section");
+    check_reach();
+    return spec_;
+  }
+
+ private:
+  NodeSpec read_node(const Setting& entry) {
+    const auto is_plain = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
+    };
+    if (entry.key().empty() || entry.key().size() > limits::node_name_bytes || entry.key().starts_with('-') ||
+        !std::ranges::all_of(entry.key(), is_plain)) {
+      throw entry.invalid(
+          fmt::format("cannot name a node; use up to {} letters, digits, - and _", limits::node_name_bytes));
+    }
+    const Settings table = entry.as_table();
+    NodeSpec node{.name = entry.key(), .listen = read_listen(table.at("listen", R"("127.0.0.1:7401")"))};
+    if (const auto ssh = table.find("ssh")) node.ssh = ssh->as_string();
+    if (const auto binary = table.find("binary")) node.binary = binary->as_string();
+    const std::vector<Setting> actors = list_at(table, "actors");
+    table.refuse_unknown_keys();
+    for (const Setting& actor : actors) node.actors.push_back(read_actor(actor.as_table(), *node.listen));
+    return node;
+  }
+
+  HostPort read_listen(const Setting& setting) {
+    HostPort listen = address_in(setting);
+    if (is_wildcard(listen) || listen.port == 0) {
+      throw setting.invalid(
+          "is what other nodes dial, so it cannot be a wildcard; write this node's own name or address, and "
+          "a port");
+    }
+    claim(listen, setting);
+    (is_loopback(listen.host) ? on_loopback_ : beyond_loopback_) = setting;
+    return listen;
+  }
+
+  void claim(const HostPort& address, const Setting& setting) {
+    const auto [earlier, is_new] = claimed_.try_emplace(address.text(), setting.line());
+    if (!is_new)
+      throw setting.invalid(
+          fmt::format("is the address on line {} too; choose another port", earlier->second));
+  }
+
+  ActorSpec read_actor(const Settings& table, const HostPort& listen) {
+    const std::string type = table.at("type", R"("worker")").as_string();
+    if (type == "router") return {type, RouterSpec{table}};
+    if (type == "worker") return {type, read_worker(table)};
+    if (type != "gateway") return {type, PluginSpec{table}};
+
+    const Setting setting = table.at("http", R"("127.0.0.1:8080")");
+    const HostPort http = address_in(setting);
+    table.refuse_unknown_keys();
+    // Whatever host it names, it is on this node's machine.
+    if (http.port != 0) claim({listen.host, http.port}, setting);
+    return {type, GatewaySpec{http}};
+  }
+
+  WorkerSpec read_worker(const Settings& table) const {
+    WorkerSpec worker;
+    const auto count = [&](const char* key, uint32_t& field, uint32_t least, uint32_t most) {
+      if (const auto setting = table.find(key)) field = static_cast<uint32_t>(setting->as_int(least, most));
+    };
+    count("threads", worker.threads, 1, limits::cpu_threads);
+    count("kv_tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens);
+    count("max_sequences", worker.max_sequences, 1, limits::max_sequences);
+    if (const auto device = table.find("device"); device && device->as_string() != "cpu") {
+      throw device->invalid(R"(is not a device of this build; write "cpu")");
+    }
+    const auto model = table.find("model").or_else([&] { return default_model_; });
+    table.refuse_unknown_keys();
+    if (!model)
+      throw table.invalid(
+          R"(has a worker with no model; add model = "ID or folder" to it, or at the top of the file)");
+    worker.model = model->as_string();
+    if (worker.model.empty()) throw model->invalid("is empty; write a Hugging Face id or a folder");
+    return worker;
+  }
+
+  void check_reach() const {
+    if (!beyond_loopback_) return;
+    if (on_loopback_) {
+      throw on_loopback_->invalid(
+          fmt::format("is on loopback, where the node on line {} cannot reach it; write this machine's own "
+                      "name or address",
+                      beyond_loopback_->line()));
+    }
+    if (!spec_.secret_file) {
+      throw beyond_loopback_->invalid(
+          R"(is beyond loopback, so the cluster needs a secret; add secret_file = "cluster.secret" at the top of the file)");
+    }
+  }
+
+  Settings root_;
+  ClusterSpec spec_;
+  std::optional<Setting> default_model_;
+  std::map<std::string, uint32_t> claimed_;
+  std::optional<Setting> on_loopback_;
+  std::optional<Setting> beyond_loopback_;
+};
+
+}  // namespace
+
+ClusterSpec ClusterSpec::parse(std::string_view text, const std::filesystem::path& file) {
+  return SpecReader(text, file).read();
+}
+
+ClusterSpec ClusterSpec::load(const std::filesystem::path& file) {
+  return parse(read_file(file), file);
+}
+
+const NodeSpec& ClusterSpec::node(std::string_view name) const {
+  std::vector<std::string> names;
+  for (const NodeSpec& node : nodes) {
+    if (node.name == name) return node;
+    names.push_back(node.name);
+  }
+  throw Error::invalid(
+      fmt::format("{} has no node {}; {}", file.string(), in_quotes(name), suggest(name, names)));
+}
+
+std::string ClusterSpec::read_secret() const {
+  if (!secret_file) return {};
+  const std::filesystem::path path = secret_file->as_path();
+  try {
+    return read_secret_file(path);
+  } catch (const Error& error) {
+    throw secret_file->invalid(fmt::format("is unusable: {}", error.what()));
+  }
+}
+
+std::string ClusterSpec::locate(const std::string& model) const {
+  const std::filesystem::path folder = file.parent_path() / model;
+  std::error_code ignored;
+  return model.starts_with('.') || std::filesystem::is_directory(folder, ignored) ? folder.string() : model;
+}
+
+std::vector<std::string> gateway_urls(const NodeSpec& node) {
+  std::vector<std::string> urls;
+  for (const ActorSpec& actor : node.actors) {
+    const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
+    if (gateway == nullptr || gateway->http.port == 0) continue;
+    const HostPort& http = gateway->http;
+    urls.push_back("http://" + HostPort{is_wildcard(http) ? node.listen->host : http.host, http.port}.text());
+  }
+  return urls;
+}
+
+std::string read_secret_file(const std::filesystem::path& file) {
+  constexpr std::string_view mend = "make one with: (umask 077; head -c 32 /dev/urandom | base64 > FILE)";
+  constexpr const char* white_space = " \t\r\n";
+  std::string secret;
+  try {
+    secret = read_file(file);
+  } catch (const Error& error) {
+    throw Error::invalid(fmt::format("{}; {}", error.what(), mend));
+  }
+  secret.erase(secret.find_last_not_of(white_space) + 1).erase(0, secret.find_first_not_of(white_space));
+  if (secret.size() < limits::shortest_secret_bytes) {
+    throw Error::invalid(fmt::format("the secret in {} is shorter than {} bytes; {}", file.string(),
+                                     limits::shortest_secret_bytes, mend));
+  }
+  return secret;
+}
+
+}  // namespace reprise

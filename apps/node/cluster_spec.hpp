@@ -1,0 +1,84 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "actors/cluster/settings.hpp"
+#include "schema/limits.hpp"
+#include "transport/host_port.hpp"
+
+namespace reprise {
+
+struct GatewaySpec {
+  HostPort http;
+};
+
+struct RouterSpec {
+  /// Its table, which names the policy and holds the policy's settings. Without one, the default policy.
+  std::optional<Settings> settings;
+};
+
+struct WorkerSpec {
+  /// As it was written: a hub id or a folder. Clients know the model by this.
+  std::string model;
+  /// 0 chooses from the machine's size.
+  uint32_t threads = 0;
+  uint32_t kv_tokens = 0;
+  uint32_t max_sequences = limits::max_sequences;
+};
+
+/// A type from a plug-in, which reads its own table.
+struct PluginSpec {
+  Settings settings;
+};
+
+struct ActorSpec {
+  std::string type;
+  std::variant<GatewaySpec, RouterSpec, WorkerSpec, PluginSpec> details;
+};
+
+struct NodeSpec {
+  std::string name;
+  /// A node with none only dials. If there is nothing to dial either, it stands alone.
+  std::optional<HostPort> listen;
+  std::vector<ActorSpec> actors;
+  /// For `up`: where to ssh to, and the program there. Empty for the defaults.
+  std::string ssh;
+  std::string binary;
+};
+
+/// What a cluster file says.
+struct ClusterSpec {
+  /// Reads and checks all but the secret and the plug-ins, which not every command needs. Throws an `Error`
+  /// with the file, the line and the mend.
+  static ClusterSpec parse(std::string_view text, const std::filesystem::path& file);
+  static ClusterSpec load(const std::filesystem::path& file);
+
+  /// Throws an `Error` if there is none of that name.
+  const NodeSpec& node(std::string_view name) const;
+  /// Empty if the file names none.
+  std::string read_secret() const;
+  /// What to fetch for a model: the folder of that name beside the file if there is one, or else the name.
+  std::string locate(const std::string& model) const;
+
+  std::filesystem::path file;
+  std::vector<NodeSpec> nodes;
+  /// Members of a running cluster that are not among `nodes`.
+  std::vector<HostPort> join;
+  std::optional<Setting> secret_file;
+  std::vector<Setting> plugins;
+  std::vector<std::string> ssh_options;
+  /// Empty for the default.
+  std::filesystem::path log_dir;
+};
+
+/// Where a node's gateways can be reached. One on port 0 is left out.
+std::vector<std::string> gateway_urls(const NodeSpec& node);
+
+/// Reads a secret, without the white space around it. Throws an `Error` if it is missing or short.
+std::string read_secret_file(const std::filesystem::path& file);
+
+}  // namespace reprise

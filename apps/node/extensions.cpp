@@ -1,0 +1,82 @@
+#include "apps/node/extensions.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "actors/cluster/plugin.hpp"
+#include "actors/router/least_cost.hpp"
+
+namespace reprise {
+namespace {
+
+constexpr std::string_view default_policy = "reprise";
+
+template <class Base>
+std::unique_ptr<Base> make_named(const Catalogue<Base>& catalogue, const Setting& name,
+                                 const Settings& settings, std::vector<std::string> known) {
+  const auto found = catalogue.find(name.as_string());
+  if (found == catalogue.end()) {
+    for (const auto& [registered, make] : catalogue) known.push_back(registered);
+    throw name.invalid(fmt::format("is {}, which is neither built in nor in a library under `plugins`; {}",
+                                   in_quotes(name.as_string()), suggest(name.as_string(), known)));
+  }
+  std::unique_ptr<Base> made = found->second(settings);
+  settings.refuse_unknown_keys();
+  return made;
+}
+
+template <class Base>
+void refuse_clashes(const Setting& plugin, const Catalogue<Base>& catalogue,
+                    std::initializer_list<std::string_view> built_in) {
+  for (const auto& [name, make] : catalogue) {
+    if (catalogue.count(name) > 1 || std::ranges::contains(built_in, name)) {
+      throw plugin.invalid(
+          fmt::format("has a library that registers {}, which is taken; rename it there", in_quotes(name)));
+    }
+  }
+}
+
+}  // namespace
+
+void load_plugins(const ClusterSpec& cluster) {
+  for (const Setting& plugin : cluster.plugins) {
+    const std::filesystem::path library = plugin.as_path();
+    try {
+      load_plugin(library);
+    } catch (const Error& error) {
+      throw plugin.invalid(
+          fmt::format("has a library that does not load: {}; build it against this Reprise", error.what()));
+    }
+    refuse_clashes(plugin, actor_types(),
+                   {"", role::gateway, role::node, role::router, role::session_host, role::worker});
+    refuse_clashes(plugin, routing_policies(), {default_policy});
+  }
+}
+
+std::unique_ptr<Actor> make_plugin_actor(const PluginSpec& spec) {
+  return make_named(actor_types(), spec.settings.at("type"), spec.settings, {"gateway", "router", "worker"});
+}
+
+std::unique_ptr<RoutingPolicy> make_routing_policy(const RouterSpec& spec) {
+  if (spec.settings) {
+    const auto name = spec.settings->find("policy");
+    if (name && name->as_string() != default_policy) {
+      return make_named(routing_policies(), *name, *spec.settings, {std::string(default_policy)});
+    }
+    spec.settings->refuse_unknown_keys();
+  }
+  return std::make_unique<LeastCost>();
+}
+
+void check_extensions(const ClusterSpec& cluster) {
+  load_plugins(cluster);
+  for (const NodeSpec& node : cluster.nodes) {
+    for (const ActorSpec& actor : node.actors) {
+      if (const auto* plugin = std::get_if<PluginSpec>(&actor.details)) make_plugin_actor(*plugin);
+      if (const auto* router = std::get_if<RouterSpec>(&actor.details)) make_routing_policy(*router);
+    }
+  }
+}
+
+}  // namespace reprise

@@ -1,0 +1,52 @@
+# All but the command line is one shared library, which plug-ins and client programs link against too.
+parts = [
+  chat_template,
+  client,
+  cluster,
+  cpu_engine,
+  gateway,
+  http_server,
+  hub,
+  jinja,
+  protocol,
+  router,
+  runtime,
+  schema,
+  session,
+  text,
+  tokenizer,
+  transport,
+  ucx_transport,
+  worker,
+]
+whole_parts = []
+foreach part : parts
+  whole_parts += part.as_link_whole()
+endforeach
+
+libreprise = shared_library(
+  'reprise',
+  files(
+    'cluster_spec.cpp',
+    'extensions.cpp',
+    'interrupts.cpp',
+    'machine.cpp',
+    'model_store.cpp',
+    'node.cpp',
+    'run_client.cpp',
+  ),
+  dependencies: whole_parts,
+  override_options: one_unit,
+  soversion: 0,
+  install: true,
+  install_rpath: caf_prefix == '' ? '' : caf_prefix / 'lib',
+)
+
+public_deps = [capnp, dependency('fmt', include_type: 'system')]
+node = declare_dependency(
+  include_directories: root,
+  sources: protocol_headers,
+  link_with: libreprise,
+  link_args: foreign_glibc,
+  dependencies: public_deps,
+)

@@ -1,0 +1,40 @@
+#include "apps/node/model_store.hpp"
+
+#include <utility>
+
+namespace reprise {
+
+std::filesystem::path ModelStore::fetch(const std::string& model, bool with_weights,
+                                        std::stop_token stop) const {
+  return fetch_model(cluster_.locate(model), hub_, {ModelConfig::load, std::move(stop), with_weights});
+}
+
+std::shared_ptr<const TextModel> ModelStore::text(const std::string& model, std::stop_token stop) const {
+  const std::filesystem::path folder = fetch(model, false, std::move(stop));
+  return TextModel::load(model, folder, ModelConfig::load(folder).context_tokens);
+}
+
+std::shared_ptr<const CpuModel> ModelStore::weights(const std::string& model) {
+  std::shared_ptr<const CpuModel>& loaded = weights_[model];
+  if (!loaded) loaded = load_cpu_model(fetch(model, true, stop_));
+  return loaded;
+}
+
+void ModelStore::load_text(const std::string& model) {
+  if (!catalog_->find(model)) catalog_->add(text(model, stop_));
+}
+
+TextModelLoader ModelStore::background_loader() {
+  return [this](const std::string& model, auto done) {
+    // A model is asked for again only after its last load has ended, so replacing that thread does not wait.
+    loaders_[model] = std::jthread([this, model, done = std::move(done)](std::stop_token stop) {
+      try {
+        done(text(model, std::move(stop)));
+      } catch (const std::exception& failure) {
+        done(std::unexpected(Error::invalid(failure.what())));
+      }
+    });
+  };
+}
+
+}  // namespace reprise

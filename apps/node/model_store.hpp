@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "actors/session/session_host.hpp"
+#include "apps/hub/hub.hpp"
+#include "apps/node/cluster_spec.hpp"
+#include "gpu/cpu/cpu_engine.hpp"
+
+namespace reprise {
+
+/// Downloads and loads the models that one node needs, each once.
+class ModelStore {
+ public:
+  /// `stop` interrupts downloads. `cluster` must outlive the store.
+  ModelStore(const ClusterSpec& cluster, std::stop_token stop) : cluster_(cluster), stop_(std::move(stop)) {}
+
+  const std::shared_ptr<ModelCatalog>& catalog() const { return catalog_; }
+
+  // These two block, and are for the thread that starts the node.
+  std::shared_ptr<const CpuModel> weights(const std::string& model);
+  void load_text(const std::string& model);
+
+  /// Loads on threads of the store's own, for models that are first heard of while the node runs.
+  TextModelLoader background_loader();
+
+ private:
+  std::shared_ptr<const TextModel> text(const std::string& model, std::stop_token stop) const;
+  std::filesystem::path fetch(const std::string& model, bool with_weights, std::stop_token stop) const;
+
+  const ClusterSpec& cluster_;
+  std::stop_token stop_;
+  HubSettings hub_ = HubSettings::from_environment();
+  std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();
+  std::map<std::string, std::shared_ptr<const CpuModel>> weights_;
+  std::map<std::string, std::jthread> loaders_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,147 @@
+#include "apps/node/node.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "actors/cluster/node_agent.hpp"
+#include "actors/router/router.hpp"
+#include "actors/worker/worker.hpp"
+#include "apps/gateway/admin.hpp"
+#include "apps/gateway/gateway.hpp"
+#include "apps/node/extensions.hpp"
+#include "apps/node/machine.hpp"
+#include "schema/log.hpp"
+#include "transport/ucx/ucx_transport.hpp"
+
+namespace reprise {
+namespace {
+
+std::vector<std::string> addresses_to_dial(const ClusterSpec& cluster, const NodeSpec& self) {
+  std::vector<std::string> addresses;
+  for (const NodeSpec& node : cluster.nodes) {
+    if (node.listen && node.listen != self.listen) addresses.push_back(node.listen->text());
+  }
+  for (const HostPort& member : cluster.join) addresses.push_back(member.text());
+  return addresses;
+}
+
+/// Room for a whole context and for several agents' histories, within half of the memory that the weights
+/// leave.
+uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
+  constexpr uint32_t ample_tokens = 65'536;
+  const size_t spare_bytes = machine::memory_bytes() - std::min(machine::memory_bytes(), model.weight_bytes);
+  const size_t affordable =
+      std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, limits::block_tokens);
+  return static_cast<uint32_t>(
+      std::min<size_t>(affordable, std::max(ample_tokens, model.config.context_tokens)));
+}
+
+/// More than a small machine has cores, so that a few sessions with long prompts hold up no other actor.
+unsigned scheduler_threads() {
+  return std::clamp(machine::cores(), 4U, 16U);
+}
+
+}  // namespace
+
+Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_source stop)
+    : cluster_(std::move(cluster)),
+      spec_(std::move(spec)),
+      secret_(std::move(secret)),
+      scheduler_(scheduler_threads()),
+      models_(cluster_, stop.get_token()) {
+  machine::prepare_to_serve();
+  for (const ActorSpec& actor : spec_.actors) {
+    if (const auto* gateway = std::get_if<GatewaySpec>(&actor.details)) {
+      http_servers_.emplace_back(gateway->http.host, gateway->http.port);
+    }
+  }
+
+  std::vector<std::string> seeds = addresses_to_dial(cluster_, spec_);
+  if (spec_.listen || !seeds.empty()) {
+    const NodeIdentity identity{NodeId{machine::fresh_seed() | 1}, spec_.name,
+                                spec_.listen ? spec_.listen->text() : ""};
+    transport_ = make_ucx_transport({identity, secret_});
+    runtime_ = std::make_unique<Runtime>(scheduler_, *transport_);
+  } else {
+    runtime_ = std::make_unique<Runtime>(scheduler_, machine::fresh_seed());
+  }
+  const Maker agent = [transport = transport_.get(), seeds = std::move(seeds), stop = std::move(stop)] {
+    return make_node_agent(transport, seeds, [stop] { std::stop_source(stop).request_stop(); });
+  };
+  runtime_->spawn(
+      std::make_unique<Supervisor>(std::vector<Charge>{{{std::string(role::node), spec_.name}, agent}}));
+}
+
+void Node::start_actors() {
+  load_plugins(cluster_);
+  std::vector<Charge> charges;
+  std::map<std::string, int> counts;
+  auto http = http_servers_.begin();
+  for (const ActorSpec& actor : spec_.actors) {
+    Charge& charge = charges.emplace_back(
+        Member{actor.type, fmt::format("{}/{}-{}", spec_.name, actor.type, counts[actor.type]++)});
+    if (const auto* gateway = std::get_if<GatewaySpec>(&actor.details)) {
+      charge.make = prepare(*gateway, *http++);
+    } else if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) {
+      charge.member.model = worker->model;
+      charge.make = prepare(*worker);
+    } else if (const auto* router = std::get_if<RouterSpec>(&actor.details)) {
+      charge.make = [router] { return make_router(make_routing_policy(*router)); };
+    } else {
+      charge.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
+    }
+  }
+  const auto may_call = [](const ActorSpec& actor) {
+    return actor.type != role::worker && actor.type != role::router;
+  };
+  if (std::ranges::any_of(spec_.actors, may_call)) charges.insert(charges.begin(), session_host());
+
+  runtime_->spawn(std::make_unique<Supervisor>(std::move(charges)));
+  for (const HttpServer& server : http_servers_) log::info("serving on {}", server.url());
+}
+
+Address Node::start_client(std::unique_ptr<Actor> client) {
+  const Charge host = session_host();
+  runtime_->spawn(host.make(), host.member);
+  return runtime_->spawn(std::move(client), {"client", spec_.name + "/client-0"});
+}
+
+Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
+  GatewayOptions options{.models = models_.catalog(),
+                         .attach = [&http](HttpHandler handler) { http.serve(std::move(handler)); }};
+  if (!is_loopback(gateway.http.host)) options.admin_key = admin_key_for(secret_);
+  for (const NodeSpec& node : cluster_.nodes) {
+    options.expected_nodes.push_back(node.name);
+    // Before it opens, so that a call for a model whose workers are still starting is not given to another
+    // model.
+    for (const ActorSpec& actor : node.actors) {
+      if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) models_.load_text(worker->model);
+    }
+  }
+  return [options] { return make_gateway(options); };
+}
+
+Node::Maker Node::prepare(const WorkerSpec& worker) {
+  const std::shared_ptr<const CpuModel> weights = models_.weights(worker.model);
+  const CpuModelInfo& info = info_of(*weights);
+  const auto workers =
+      static_cast<uint32_t>(std::ranges::count(spec_.actors, role::worker, &ActorSpec::type));
+  const CpuOptions engine{
+      .threads = worker.threads > 0 ? worker.threads : std::max(machine::cores() / workers, 1U),
+      .kv_tokens = worker.kv_tokens > 0 ? worker.kv_tokens : default_kv_tokens(info, workers)};
+  log::info("a worker for {}: {} MB of weights, {} kernels, {} threads, {} KV tokens in up to {} MB",
+            in_quotes(worker.model), info.weight_bytes / 1'000'000, info.instruction_set, engine.threads,
+            engine.kv_tokens, engine.kv_tokens * info.kv_bytes_per_token / 1'000'000);
+  return [weights, engine, &worker] {
+    return make_worker(make_cpu_engine(weights, engine), worker.max_sequences);
+  };
+}
+
+Charge Node::session_host() {
+  return {{std::string(role::session_host), spec_.name + "/session_host"},
+          [this] { return make_session_host(models_.catalog(), models_.background_loader()); }};
+}
+
+}  // namespace reprise

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "actors/runtime/runtime.hpp"
+#include "actors/runtime/supervisor.hpp"
+#include "apps/gateway/http_server.hpp"
+#include "apps/node/cluster_spec.hpp"
+#include "apps/node/model_store.hpp"
+#include "transport/transport.hpp"
+
+namespace reprise {
+
+/// One process's part in a cluster: its ports, its links and its actors.
+class Node {
+ public:
+  /// Takes its ports and starts to link, which is quick, so that a mistake there is found before any
+  /// download. It requests `stop` when another node tells it to shut down.
+  Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_source stop);
+
+  /// Loads what the node's actors need, and starts them under a supervisor.
+  void start_actors();
+  /// Starts a client actor that is not in the cluster file. It is not restarted.
+  Address start_client(std::unique_ptr<Actor> client);
+
+  Runtime& runtime() { return *runtime_; }
+  std::vector<LinkInfo> links() const { return transport_ ? transport_->links() : std::vector<LinkInfo>(); }
+
+ private:
+  using Maker = decltype(Charge::make);
+
+  Maker prepare(const GatewaySpec& gateway, HttpServer& http);
+  Maker prepare(const WorkerSpec& worker);
+  Charge session_host();
+
+  ClusterSpec cluster_;
+  NodeSpec spec_;
+  std::string secret_;
+  // Each of these is used by those after it.
+  std::list<HttpServer> http_servers_;
+  Scheduler scheduler_;
+  ModelStore models_;
+  std::unique_ptr<Transport> transport_;
+  std::unique_ptr<Runtime> runtime_;
+};
+
+}  // namespace reprise

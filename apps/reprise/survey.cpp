@@ -1,0 +1,82 @@
+#include "apps/reprise/survey.hpp"
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <future>
+#include <thread>
+
+#include "schema/cluster.capnp.h"
+
+namespace reprise {
+namespace {
+
+/// Whether the machine itself says that nothing listens there. A link cannot tell that from silence.
+bool refuses_connections(const HostPort& address) {
+  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &wanted, &found) != 0)
+    return false;
+  bool refuses = true;
+  for (const addrinfo* each = found; each != nullptr && refuses; each = each->ai_next) {
+    const int link = socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (link < 0) continue;
+    const timeval patience{.tv_sec = limits::wait_for_node.count()};
+    setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    refuses = connect(link, each->ai_addr, each->ai_addrlen) != 0 &&
+              (errno == ECONNREFUSED || errno == EADDRNOTAVAIL);
+    close(link);
+  }
+  freeaddrinfo(found);
+  return refuses;
+}
+
+}  // namespace
+
+Survey::Survey(const ClusterSpec& cluster, const std::string& secret)
+    : nodes_(cluster.nodes), own_node_(cluster, {.name = "command"}, secret, {}) {}
+
+std::vector<Survey::State> Survey::look() {
+  const Time deadline = std::chrono::steady_clock::now() + limits::wait_for_node;
+  std::vector<std::future<bool>> refusals;
+  refusals.reserve(nodes_.size());
+  for (const NodeSpec& node : nodes_)
+    refusals.push_back(std::async(std::launch::async, refuses_connections, *node.listen));
+
+  std::vector<State> states;
+  for (size_t index = 0; index < nodes_.size(); ++index) {
+    if (refusals[index].get()) {
+      states.push_back(State::absent);
+    } else {
+      states.push_back(await(nodes_[index], true, deadline) ? State::running : State::silent);
+    }
+  }
+  return states;
+}
+
+void Survey::shut_down(const NodeSpec& node) {
+  if (const auto agent = agent_of(node)) own_node_.runtime().send(*agent, Message::of<wire::Shutdown>());
+}
+
+bool Survey::await(const NodeSpec& node, bool running, Time deadline) {
+  while (agent_of(node).has_value() != running) {
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  return true;
+}
+
+std::optional<Address> Survey::agent_of(const NodeSpec& node) {
+  // By address too, since a node that has joined from another file may have the same name.
+  for (const LinkInfo& link : own_node_.links()) {
+    if (link.peer.name != node.name || link.peer.address != node.listen->text()) continue;
+    for (const Member& agent : own_node_.runtime().members(role::node)) {
+      if (agent.address.node == link.peer.id) return agent.address;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace reprise

@@ -1,0 +1,151 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "tests/support/simulated_cluster.hpp"
+
+namespace reprise {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string long_call(int number, bool stream = true) {
+  return fmt::format(R"({{"prompt": "{}{}", "max_tokens": 300, "seed": {}, "ignore_eos": true, "stream": {},
+                         "stream_options": {{"include_usage": true}}}})",
+                     std::string(100, 'p'), number, number, stream);
+}
+
+std::string undisturbed_text(const std::string& body) {
+  return SimulatedServer().complete(body)->text();
+}
+
+/// A gateway, two routers and two workers, each on a node of its own.
+class FiveNodes : public SimulatedCluster {
+ public:
+  explicit FiveNodes(uint64_t seed = 1) : SimulatedCluster(seed) {
+    start("front", {gateway(), session_host()});
+    for (const std::string& name : others) restart(name);
+    settle();
+  }
+
+  void restart(const std::string& name) {
+    start(name, {name.starts_with('r') ? router(name) : worker(name, {.kv_tokens = 2048}, 3)});
+  }
+
+  void isolate(const std::string& name, bool cut) {
+    for (const char* other : {"front", "r0", "r1", "w0", "w1"}) {
+      if (other != name) cut ? network.partition(name, other) : network.heal(name, other);
+    }
+  }
+
+  const std::vector<std::string> others{"r0", "r1", "w0", "w1"};
+};
+
+using Fault = void (*)(FiveNodes&, const std::string&);
+
+class WorkerFault : public testing::TestWithParam<Fault> {};
+
+TEST_P(WorkerFault, AStreamGoesOnElsewhereUnbroken) {
+  FiveNodes cluster;
+  const std::string victim =
+      cluster.complete(long_call(1))->worker();  // It is warm now, and so gets the next.
+  const auto client = cluster.post("/v1/completions", long_call(1));
+  cluster.scheduler.run_until([&] { return client->documents.size() > 20; }, 1min);
+  const Time struck = cluster.scheduler.now();
+  GetParam()(cluster, victim);
+
+  ASSERT_TRUE(cluster.await(client)->succeeded()) << client->body;
+  EXPECT_EQ(client->text(), undisturbed_text(long_call(1)));
+  EXPECT_NE(client->worker(), victim);
+  EXPECT_LT(cluster.scheduler.now() - struck, 3s + 300 * 6ms);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Kinds, WorkerFault,
+    testing::Values(
+        +[](FiveNodes& cluster, const std::string& name) { cluster.kill(name); },
+        +[](FiveNodes& cluster, const std::string& name) { cluster.network.freeze(name); },
+        +[](FiveNodes& cluster, const std::string& name) { cluster.isolate(name, true); },
+        // The routers still hear from it.
+        +[](FiveNodes& cluster, const std::string& name) { cluster.network.partition(name, "front"); }));
+
+TEST(RouterFault, QueuedCallsMoveToTheOtherRouterAndWaitForOneToReturn) {
+  FiveNodes cluster;
+  std::vector<Simulation::Client> clients;
+  clients.reserve(20);
+  for (int number = 0; number < 20; ++number)
+    clients.push_back(cluster.post("/v1/completions", long_call(number)));
+  cluster.scheduler.run_for(200ms);
+  cluster.kill("r0");
+  cluster.scheduler.run_for(2s);
+  cluster.kill("r1");
+  cluster.scheduler.run_for(5s);
+  EXPECT_LT(std::ranges::count(clients, true, &FakeClient::complete), 20);
+  cluster.restart("r0");
+  for (int number = 0; number < 20; ++number) {
+    EXPECT_EQ(cluster.await(clients[number])->text(), undisturbed_text(long_call(number)));
+  }
+}
+
+TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNode) {
+  std::array<int, 5> faults_under_load{};
+  for (uint64_t seed = 1; seed <= 25 && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937_64 random(seed);
+    FiveNodes cluster(seed);
+    std::vector<std::pair<std::string, Simulation::Client>> calls;
+    for (int round = 0; round < 4; ++round) {
+      for (int call = 0; call < 3; ++call) {
+        const std::string body = long_call(static_cast<int>(random() % 8), random() % 2 == 0);
+        calls.emplace_back(body, cluster.post("/v1/completions", body));
+        cluster.scheduler.run_for(100us * (random() % 20));
+      }
+      cluster.scheduler.run_for(1ms * (random() % 2) * (random() % 500));
+
+      const std::string victim = cluster.others[random() % 4];
+      const std::string neighbour = random() % 2 == 0 ? "front" : victim.starts_with('r') ? "w0" : "r0";
+      const size_t fault = random() % faults_under_load.size();
+      faults_under_load.at(fault) += calls.back().second->complete ? 0 : 1;
+      if (fault == 0) cluster.kill(victim);
+      if (fault == 1) cluster.network.freeze(victim);
+      if (fault == 2) cluster.isolate(victim, true);
+      if (fault == 3) cluster.network.partition(victim, neighbour);
+      if (fault == 4) cluster.network.corrupt_next_packet(victim, neighbour);
+      cluster.scheduler.run_for(1ms * (random() % 6000));
+      if (fault == 0) cluster.restart(victim);
+      if (fault == 1) cluster.network.thaw(victim);
+      cluster.isolate(victim, false);
+      cluster.scheduler.run_for(1ms * (random() % 2000));
+    }
+
+    for (const auto& [body, client] : calls) {
+      ASSERT_TRUE(cluster.await(client)->succeeded()) << client->body;
+      static std::map<std::string, std::string> expected;
+      if (!expected.contains(body)) expected[body] = undisturbed_text(body);
+      EXPECT_EQ(client->text(), expected[body]);
+    }
+    cluster.scheduler.run_for(10s);
+    EXPECT_EQ(cluster.metric("reprise_worker_pages"), 2 * 128);
+    EXPECT_EQ(cluster.metric("reprise_worker_claimed_pages"), 0);
+  }
+  EXPECT_THAT(faults_under_load, testing::Each(testing::Gt(5)));
+}
+
+TEST(SeveralModels, ACallGoesToItsModelEvenOneThatJoinedLater) {
+  FiveNodes cluster;
+  const auto ask = [&](const char* model) {
+    return cluster.complete(fmt::format(R"({{"model": "{}", "prompt": "a"}})", model));
+  };
+  EXPECT_TRUE(ask("anything")->succeeded());
+  cluster.start("late", {cluster.worker("late", {}, 64, "other")}, {"w1"});
+  cluster.settle();
+  EXPECT_EQ(ask("other")->worker(), "late");
+  EXPECT_NE(ask("toy")->worker(), "late");
+  EXPECT_EQ(ask("anything")->status, 404U);
+
+  cluster.kill("late");
+  EXPECT_EQ(ask("other")->last().at("error").at("code").as_string(), "no_worker");
+}
+
+}  // namespace
+}  // namespace reprise

@@ -1,0 +1,167 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "tests/error_of.hpp"
+#include "tests/support/puppet.hpp"
+#include "tests/support/simulated_cluster.hpp"
+
+namespace reprise {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+
+/// The same tests, with the peer on the asker's node and on another.
+class NearAndFar : public testing::TestWithParam<const char*> {
+ protected:
+  NearAndFar() {
+    cluster.start("front");
+    cluster.start("far");
+    cluster.settle();
+  }
+
+  Address peer(const std::function<void(Puppet&, uint32_t)>& behaviour = {}) {
+    return Puppet::start_on(cluster.node(GetParam()), theirs, [behaviour](Puppet& puppet) {
+      if (behaviour) puppet.on_number = [&puppet, behaviour](uint32_t number) { behaviour(puppet, number); };
+    });
+  }
+
+  void act(std::function<void(Puppet&)> script) {
+    Puppet::start_on(cluster.node("front"), ours, std::move(script));
+    cluster.scheduler.run_for(10s);
+  }
+
+  std::string ask(const Address& server, const Message& question = Puppet::number(20)) {
+    std::string outcome;
+    act([&](Puppet& self) {
+      self.request<wire::Credit>(server, question, 5s, [&](const Result<wire::Credit::Reader>& reply) {
+        outcome += reply ? std::to_string(reply->getTokens()) : reply.error().code();
+      });
+    });
+    return outcome;
+  }
+
+  Puppet::Record ours;
+  Puppet::Record theirs;
+  SimulatedCluster cluster;
+};
+
+TEST_P(NearAndFar, MessagesKeepTheirOrderFlowAndSender) {
+  const Address receiver = peer();
+  Address sender;
+  act([&](Puppet& self) {
+    sender = self.self();
+    for (const uint32_t number : {1, 2, 3}) self.send(receiver, Puppet::number(number, Lane::stream, 7));
+  });
+  ASSERT_THAT(theirs.numbers, ElementsAre(1, 2, 3));
+  EXPECT_EQ(theirs.messages[0].sender, sender);
+  EXPECT_EQ(theirs.messages[0].flow.id, 7U);
+}
+
+TEST_P(NearAndFar, ARequestEndsWithItsReplyAnErrorOrItsDeadline) {
+  EXPECT_EQ(ask(peer([](Puppet& self, uint32_t number) { self.reply(Puppet::number(number + 1)); })), "21");
+  EXPECT_EQ(ask(peer([](Puppet&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
+  EXPECT_EQ(ask(peer([](Puppet& self, uint32_t) { self.quit(); })), "unavailable");
+  EXPECT_EQ(ask(peer()), "timeout");
+  EXPECT_EQ(ask({cluster.node(GetParam()).node(), 999}), "unavailable");
+}
+
+TEST_P(NearAndFar, EachMonitorHearsOfAnEndOnce) {
+  const Address target = peer();
+  act([&](Puppet& self) { self.monitor(target); });
+  act([&](Puppet& self) {
+    self.monitor(target);
+    self.after(1s, [&] { self.quit(); });
+  });
+  act([&](Puppet& self) { self.monitor(target); });
+  cluster.node(GetParam()).stop(target);
+  act([&](Puppet& self) { self.monitor(target); });
+  EXPECT_THAT(ours.downs, ElementsAre(target, target, target));
+}
+
+TEST_P(NearAndFar, BulkMemoryGoesWithItsMessage) {
+  Message parcel = Puppet::number(1);
+  parcel.bulk = cluster.node("front").allocate_bulk(1 << 20);
+  std::ranges::fill(parcel.bulk.bytes(), std::byte{7});
+  const auto count_sevens = [](Puppet& self, uint32_t) {
+    self.reply(Puppet::number(std::ranges::count(self.message().bulk.bytes(), std::byte{7})));
+  };
+  EXPECT_EQ(ask(peer(count_sevens), parcel), std::to_string(1 << 20));
+}
+
+TEST_P(NearAndFar, AMessageOfTheWrongShapeIsRefusedAndItsReceiverLives) {
+  // A `Credit` has a struct where this has a list.
+  const Message list = Message::of<wire::Blocks>([](auto out) { out.initChecksums(3); });
+  const Address strict = peer([](Puppet& self, uint32_t) {
+    self.reply(Puppet::number(self.message().as<wire::Credit>().getId().getChoice()));
+  });
+  std::string refusal;
+  act([&](Puppet& self) {
+    self.request<wire::Credit>(strict, Message::parse(capnp::typeId<wire::Credit>(), list.bytes()), 5s,
+                               [&](const auto& reply) { refusal = reply.error().what(); });
+  });
+  EXPECT_THAT(refusal, testing::HasSubstr("does not match its schema"));
+  EXPECT_EQ(ask(strict), "0");
+}
+
+INSTANTIATE_TEST_SUITE_P(Peer, NearAndFar, testing::Values("front", "far"));
+
+TEST(Membership, ANodeThatKnowsOneMemberComesToKnowAllInAnyOrder) {
+  SimulatedCluster cluster;
+  cluster.start("c", {}, {"b"});
+  cluster.start("b", {}, {"a"});
+  cluster.scheduler.run_for(5s);
+  cluster.start("a", {}, {});
+  cluster.start("d", {}, {"c"});
+  cluster.settle();
+  EXPECT_EQ(cluster.node("a").members("node").size(), 4U);
+}
+
+TEST(Membership, ACutOffNodesActorsAreDownWithinThreeSecondsAndComeBack) {
+  Puppet::Record heard;
+  Puppet::Record unused;
+  SimulatedCluster cluster;
+  Puppet::start_on(cluster.start("front"), heard, [](Puppet& self) { self.watch("cook"); });
+  const Address cook = Puppet::start_on(cluster.start("far"), unused, {}, {"cook", "far/cook"});
+  cluster.settle();
+
+  cluster.network.partition("front", "far");
+  cluster.scheduler.run_for(3s);
+  EXPECT_THAT(heard.downs, ElementsAre(cook));
+  EXPECT_TRUE(cluster.node("front").members("cook").empty());
+  cluster.network.heal("front", "far");
+  cluster.settle();
+  ASSERT_EQ(heard.joined.size(), 2U);
+  EXPECT_EQ(heard.joined[1].address, cook);
+
+  cluster.kill("far");
+  const Address successor = Puppet::start_on(cluster.start("far"), unused, {}, {"cook", "far/cook"});
+  cluster.scheduler.run_for(5s);
+  EXPECT_NE(successor, cook);
+  EXPECT_EQ(heard.joined.back().address, successor);
+  EXPECT_THAT(heard.downs, ElementsAre(cook, cook));
+}
+
+TEST(MessageBytes, DamageIsRefusedOrHarmless) {
+  const Job job{.tokens = Tokens(20, 1), .keys = {{1, 2}}, .sampling = {.logit_bias = {{1, 2}}}};
+  const Message sound = Message::of<wire::Generate>([&](auto out) { wire::write(out, job); });
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int trial = 0; trial < 5000; ++trial) {
+    std::vector<std::byte> bytes(sound.bytes().begin(), sound.bytes().end());
+    bytes[random() % bytes.size()] = static_cast<std::byte>(random());
+    try {
+      const Message parsed = Message::parse(sound.type(), bytes);
+      ASSERT_LE(parsed.bytes().size(), 3 * bytes.size());
+      wire::read(parsed.as<wire::Generate>());
+    } catch (const std::exception&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 500);
+  EXPECT_THAT(error_of([] { Message::parse(1, {}); }), testing::HasSubstr("a message is"));
+}
+
+}  // namespace
+}  // namespace reprise

@@ -1,0 +1,91 @@
+"""`reprise check`: each mistake is named with its file, its line and the mend."""
+
+import pytest
+
+from tests.e2e.cluster import run
+
+GOOD = """\
+model = "owner/model"
+
+[nodes.front]
+listen = "127.0.0.1:7401"
+actors = [
+  { type = "gateway", http = "127.0.0.1:8080" },
+  { type = "router" },
+]
+
+[nodes.a]
+listen = "localhost:7402"
+actors = [{ type = "worker", device = "cpu", threads = 1, kv_tokens = 16384 }]
+"""
+
+
+@pytest.fixture
+def check(reprise, tmp_path):
+    def check_text(text, encoding="utf-8"):
+        (tmp_path / "c.toml").write_bytes(text.encode(encoding))
+        return run(reprise, "check", "c.toml", cwd=tmp_path)
+
+    return check_text
+
+
+@pytest.mark.parametrize(
+    "text", [GOOD, "\ufeff" + GOOD.replace("\n", "\r\n"), GOOD.rstrip()], ids=["plain", "windows", "cut"]
+)
+def test_a_good_file(check, text):
+    result = check(text)
+    assert (result.returncode, result.stdout) == (0, "c.toml is valid. Nodes: 2; actors: 3\n")
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line", "mend"),
+    [
+        ("threads", "thread", 12, 'did you mean "threads"?'),
+        ("model =", "modle =", 1, 'did you mean "model"?'),
+        ('listen = "localhost', 'lisen = "localhost', 11, 'did you mean "listen"?'),
+        ("[nodes.a]", "[node.a]", 10, 'did you mean "nodes"?'),
+        ('type = "router"', 'type = "router", colour = 1', 7, "use one of: type, policy"),
+        ('"router"', '"ruoter"', 7, 'did you mean "router"?'),
+        ('type = "router"', 'type = "router", policy = "best"', 7, "use one of: reprise"),
+        ("threads = 1", 'threads = "1"', 12, "write a whole number, with no quotes"),
+        ("threads = 1", "threads = 0", 12, "must be from 1 to 1024"),
+        ('"cpu"', '"cuda:0"', 12, 'write "cpu"'),
+        ('model = "owner/model"', "", 12, "add model ="),
+        (', http = "127.0.0.1:8080"', "", 6, "add http ="),
+        ("localhost:7402", "localhost", 11, "port"),
+        ("localhost:7402", "127.0.0.1:7401", 11, "on line 4 too"),
+        ("localhost:7402", "127.0.0.1:8080", 11, "on line 6 too"),
+        ("localhost:7402", "0.0.0.0:7402", 11, "cannot be a wildcard"),
+        ("localhost:7402", "192.0.2.1:7402", 4, "the node on line 11 cannot reach it"),
+        ("[nodes.a]", '[nodes."a/b"]', 10, "letters, digits"),
+        ("[nodes.a]", "[nodes.front]", 10, "not valid TOML"),
+        ('"localhost:7402"', "localhost:7402", 11, "not valid TOML"),
+        ("\n\n[nodes.front]", '\nplugins = ["absent.so"]\n[nodes.front]', 2, "absent.so"),
+        ("\n\n[nodes.front]", '\nsecret_file = "absent"\n[nodes.front]', 2, "make one with"),
+    ],
+)
+def test_a_mistake(check, right, wrong, line, mend):
+    result = check(GOOD.replace(right, wrong))
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"reprise: c.toml:{line}: ")
+    assert mend in result.stderr
+
+
+def test_a_node_beyond_loopback_needs_a_secret(check, tmp_path):
+    beyond = GOOD.replace("127.0.0.1:7401", "192.0.2.1:7401").replace("localhost", "192.0.2.2")
+    assert "add secret_file" in check(beyond).stderr
+    (tmp_path / "s").write_text("short\n")
+    assert "shorter than 16 bytes" in check('secret_file = "s"\n' + beyond).stderr
+    (tmp_path / "s").write_text("sixteen letters or more\n")
+    assert check('secret_file = "s"\n' + beyond).returncode == 0
+
+
+def test_files_that_are_not_cluster_files(check, reprise, tmp_path):
+    assert "save it as UTF-8" in check(GOOD, "utf-16").stderr
+    assert "add nodes =" in check("").stderr
+    assert "absent.toml: No such file" in run(reprise, "check", tmp_path / "absent.toml").stderr
+
+
+def test_a_misspelt_node_name(check, reprise, tmp_path):
+    check(GOOD)
+    assert 'did you mean "front"?' in run(reprise, "node", tmp_path / "c.toml", "frnot").stderr

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "actors/cluster/node_agent.hpp"
+#include "schema/log.hpp"
+#include "tests/support/simulated_server.hpp"
+#include "transport/memory/memory_network.hpp"
+
+namespace reprise {
+
+/// Nodes on the in-memory network. Each listens at `<name>:1`.
+class SimulatedCluster : public Simulation {
+ public:
+  explicit SimulatedCluster(uint64_t seed = 1)
+      : Simulation(seed), network([this] { return scheduler.now(); }, defer(), seed) {
+    log::start(log::Level::error);
+  }
+
+  /// Starts a node that dials those named in `seeds`.
+  Runtime& start(const std::string& name, std::vector<Charge> charges = {},
+                 std::vector<std::string> seeds = {"front"}) {
+    for (std::string& seed : seeds) seed += ":1";
+    Node& node = nodes_[name];
+    node.transport =
+        network.join({{NodeId{stable_hash(name, ++incarnations_)}, name, name + ":1"}, "secret"});
+    node.runtime = std::make_unique<Runtime>(scheduler, *node.transport);
+    node.runtime->spawn(make_node_agent(node.transport.get(), seeds, [] {}), {"node", name});
+    node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges)));
+    return *node.runtime;
+  }
+
+  void kill(const std::string& name) {
+    network.crash(name);
+    nodes_.erase(name);
+  }
+
+  Runtime& node(const std::string& name) { return *nodes_.at(name).runtime; }
+
+  /// Runs until every node knows every other.
+  void settle() {
+    const auto knows_all = [&](const auto& entry) {
+      return entry.second.runtime->members("node").size() == nodes_.size();
+    };
+    EXPECT_TRUE(scheduler.run_until([&] { return std::ranges::all_of(nodes_, knows_all); },
+                                    std::chrono::seconds(20)));
+    scheduler.run_for(std::chrono::milliseconds(50));
+  }
+
+  MemoryNetwork network;
+
+ private:
+  struct Node {
+    std::unique_ptr<Transport> transport;
+    std::unique_ptr<Runtime> runtime;
+  };
+
+  std::map<std::string, Node> nodes_;
+  uint64_t incarnations_ = 0;
+};
+
+}  // namespace reprise
