@@ -21,6 +21,13 @@ schema = declare_dependency(
 capnp = dependency('capnp', include_type: 'system')
 schema_headers = public_headers / 'schema'
 protocol_files = files('runtime.capnp', 'call.capnp', 'job.capnp', 'cluster.capnp')
+compile_schemas = [
+  find_program('capnp'),
+  'compile',
+  '--import-path=' + capnp.get_variable('includedir'),
+  '--output=' + find_program('capnpc-c++').full_path() + ':@OUTDIR@',
+  '@INPUT@',
+]
 protocol_code = custom_target(
   'protocol',
   input: protocol_files,
@@ -34,14 +41,7 @@ protocol_code = custom_target(
     'job.capnp.c++',
     'cluster.capnp.c++',
   ],
-  command: [
-    find_program('capnp'),
-    'compile',
-    '--import-path=' + capnp.get_variable('includedir'),
-    '--src-prefix=@CURRENT_SOURCE_DIR@',
-    '--output=' + find_program('capnpc-c++').full_path() + ':@OUTDIR@',
-    '@INPUT@',
-  ],
+  command: compile_schemas + ['--src-prefix=@CURRENT_SOURCE_DIR@'],
   install: true,
   install_dir: [schema_headers, schema_headers, schema_headers, schema_headers, false, false, false, false],
 )

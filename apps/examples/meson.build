@@ -10,6 +10,7 @@ ledger_schema = custom_target(
     find_program('capnp'),
     'compile',
     '--import-path=' + reprise.get_variable('schemadir'),
+    '--import-path=' + dependency('capnp').get_variable('includedir'),
     '--src-prefix=@CURRENT_SOURCE_DIR@',
     '--output=c++:@OUTDIR@',
     '@INPUT@',

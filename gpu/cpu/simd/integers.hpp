@@ -35,7 +35,7 @@ HWY_INLINE void quantize(std::span<const float> values, float scale, int16_t* in
     const float* from = values.data() + i;
     hn::StoreU(hn::OrderedDemote2To(i16, rounded(load(from)), rounded(load(from + lanes))), i16, into + i);
   }
-  for (; i < padded_size; i += lanes) {
+  for (; i + lanes <= padded_size; i += lanes) {
     constexpr hn::Half<decltype(i16)> half;
     const Floats rest = i < values.size() ? load(&values[i], std::min(lanes, values.size() - i)) : all(0);
     hn::StoreU(hn::DemoteTo(half, rounded(rest)), half, into + i);
