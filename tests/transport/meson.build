@@ -1,6 +1,7 @@
 unit_tests += {
   'transport': {
-    'sources': files('contract_test.cpp', 'timing_test.cpp'),
+    'sources': files('contract_test.cpp', 'protocol_test.cpp', 'timing_test.cpp'),
     'dependencies': [memory_transport, ucx_transport],
   },
 }
+test_drivers += {'link_node': {'sources': files('link_node.cpp'), 'dependencies': [ucx_transport]}}

@@ -31,6 +31,7 @@ void Dialler::on_found(const std::string& address, NodeId node) {
   Target& target = entry->second;
   target.found = node;
   target.pause_ticks = 1;
+  target.fruitless_tries = 0;
   target.refusal.clear();
 }
 
@@ -41,8 +42,12 @@ bool Dialler::on_refused(const std::string& address, const std::string& cause) {
   return std::exchange(entry->second.refusal, cause) != cause;
 }
 
-void Dialler::on_try_ended(const std::string& address) {
-  if (const auto entry = targets_.find(address); entry != targets_.end()) entry->second.is_trying = false;
+bool Dialler::on_try_ended(const std::string& address) {
+  const auto entry = targets_.find(address);
+  if (entry == targets_.end()) return false;
+  Target& target = entry->second;
+  target.is_trying = false;
+  return target.refusal.empty() && ++target.fruitless_tries == limits::tries_before_warning;
 }
 
 }  // namespace reprise::link

@@ -22,14 +22,15 @@ class Dialler {
   void on_found(const std::string& address, NodeId node);
   /// Whether this is news.
   bool on_refused(const std::string& address, const std::string& cause);
-  /// Every try ends with this, whatever came of it.
-  void on_try_ended(const std::string& address);
+  /// Every try ends with this, whatever came of it. True once in each long run of tries that found nobody.
+  bool on_try_ended(const std::string& address);
 
  private:
   struct Target {
     bool is_trying = false;
     uint32_t pause_ticks = 1;
     uint64_t next_try = 0;
+    uint64_t fruitless_tries = 0;
     NodeId found{};
     std::string refusal;
   };

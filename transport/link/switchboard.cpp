@@ -208,12 +208,11 @@ void Switchboard::end(ConnectionId id, const std::string& reason) {
   if (!entry) return;
   const Connection& connection = entry.mapped();
   wire_.close(id);
-  dialler_.on_try_ended(connection.dialled);
-  may_dial_ = true;
-  if (connection.stage < Stage::opening) {
-    if (!connection.dialled.empty()) log::debug("no link to {}: {}", connection.dialled, reason);
-    return;
+  if (dialler_.on_try_ended(connection.dialled) && !is_stopping()) {
+    log::warn("still trying to reach {}: {}", connection.dialled, reason);
   }
+  may_dial_ = true;
+  if (connection.stage < Stage::opening) return;
 
   const NodeIdentity& peer = connection.peer();
   chosen_.erase(peer.id);

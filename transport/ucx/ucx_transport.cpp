@@ -73,7 +73,9 @@ class UcxTransport final : public link::DeskTransport {
       }
       const Time now = steady_clock::now();
       if (now >= next_tick) {
-        next_tick = now + limits::link_tick;
+        // A late tick does not delay the next, and those that were missed are not made up.
+        next_tick += limits::link_tick;
+        if (next_tick <= now) next_tick = now + limits::link_tick;
         wire_.tick();
         switchboard_->tick();
       }

@@ -51,7 +51,8 @@ UcxWire::UcxWire(std::optional<Listener> listener, std::shared_ptr<Doorbell> doo
       listener_(std::move(listener)),
       pools_(std::move(pools)) {
   // This finds bad settings, and loads UCX's modules before any heartbeat is due.
-  context_for(Reach::from({}, /*is_near=*/true));
+  const SocketAddress own = listener_ ? listener_->address() : SocketAddress{};
+  context_for(Reach::from(own, /*is_near=*/!listener_ || own.is_loopback() || own.is_wildcard()));
   if (listener_) poller_.watch(listener_->descriptor(), listener_key);
 }
 

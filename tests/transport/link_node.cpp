@@ -1,0 +1,117 @@
+// A process with a UCX transport: link_node NAME ADDRESS
+//
+// It prints a line for each event, and obeys lines on its input until that ends:
+//
+//     dial ADDRESS
+//     rally           keeps frames with bulk memory going back and forth on every link, now and later
+//     ping            has every peer answer a control frame
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <iostream>
+#include <map>
+#include <random>
+
+#include "schema/error.hpp"
+#include "schema/log.hpp"
+#include "transport/ucx/ucx_transport.hpp"
+
+namespace reprise {
+namespace {
+
+void print_event(const std::string& line) {
+  fmt::println("{}", line);
+  std::fflush(stdout);
+}
+
+class LinkNode final : public TransportObserver {
+ public:
+  explicit LinkNode(Transport& transport) : transport_(transport) {}
+
+  void obey(const std::string& line) {
+    if (line.starts_with("dial ")) return transport_.dial(line.substr(line.find(' ') + 1));
+    if (line == "rally") is_rallying_ = true;
+    for (const LinkInfo& link : transport_.links()) {
+      line == "ping" ? send(link.peer.id, Kind::ping) : serve(link.peer.id);
+    }
+  }
+
+ private:
+  enum class Kind : uint64_t { ping, pong, ball, ball_with_bulk };
+  static constexpr uint64_t strokes_per_report = 20;
+
+  void on_link_up(const LinkInfo& link) override {
+    names_[link.peer.id] = link.peer.name;
+    print_event(fmt::format("up {} {}", link.peer.name, link.medium));
+    if (is_rallying_) serve(link.peer.id);
+  }
+
+  void on_link_down(NodeId peer, const std::string& reason) override {
+    print_event(fmt::format("down {} {}", names_.at(peer), reason));
+  }
+
+  void on_refused(const std::string& address, const std::string& reason) override {
+    print_event(fmt::format("refused {} {}", address, reason));
+  }
+
+  void on_frame(NodeId peer, Frame frame) override {
+    const Kind kind{frame.envelope[0]};
+    if (kind == Kind::ping) return send(peer, Kind::pong);
+    if (kind == Kind::pong) return print_event("pong " + names_.at(peer));
+
+    const uint64_t stroke = frame.envelope[1];
+    if (kind == Kind::ball_with_bulk) {
+      const std::span<std::byte> bytes = frame.bulk.bytes();
+      ensure(bytes[0] == static_cast<std::byte>(stroke) &&
+                 std::memcmp(&bytes[0], &bytes[1], bytes.size() - 1) == 0,
+             "bulk memory arrives as it was sent");
+      if (stroke / 2 == strokes_per_report) print_event("rallied " + names_.at(peer));
+    }
+    send(peer, kind, stroke + 1);
+  }
+
+  void serve(NodeId peer) {
+    for (int ball = 0; ball < 8; ++ball) send(peer, Kind::ball);
+    send(peer, Kind::ball_with_bulk);
+  }
+
+  void send(NodeId peer, Kind kind, uint64_t stroke = 0) {
+    static const std::vector<uint64_t> body(3000);
+    Frame frame{kind < Kind::ball ? Lane::control : Lane::stream, {}, {std::to_underlying(kind), stroke}};
+    if (kind == Kind::ball) frame.body = std::as_bytes(std::span(body));
+    if (kind == Kind::ball_with_bulk) {
+      frame.bulk = transport_.allocate(size_t{4} << 20);
+      std::memset(frame.bulk.bytes().data(), static_cast<uint8_t>(stroke), frame.bulk.bytes().size());
+    }
+    transport_.send(peer, std::move(frame));
+  }
+
+  Transport& transport_;
+  std::map<NodeId, std::string> names_;
+  std::atomic<bool> is_rallying_ = false;
+};
+
+void run_link_node(const std::vector<std::string>& arguments) {
+  std::random_device random;
+  const NodeId id{std::uniform_int_distribution<uint64_t>(1)(random)};
+  const auto transport = make_ucx_transport({{id, arguments.at(0), arguments.at(1)}, "secret"});
+  print_event("listening " + transport->identity().address);
+  LinkNode node(*transport);
+  transport->start(node);
+  for (std::string line; std::getline(std::cin, line);) node.obey(line);
+  transport->stop();
+}
+
+}  // namespace
+}  // namespace reprise
+
+int main(int argc, char** argv) try {
+  reprise::log::start();
+  reprise::run_link_node({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  reprise::print_event(fmt::format("error {}", error.what()));
+  return 1;
+}

@@ -1,0 +1,227 @@
+// The plain parts of the transport, given input that no correct peer would send.
+
+#include <random>
+
+#include "tests/error_of.hpp"
+#include "tests/transport/testbed.hpp"
+#include "transport/host_port.hpp"
+#include "transport/link/bytes.hpp"
+#include "transport/link/handshake.hpp"
+#include "transport/link/link.hpp"
+
+namespace reprise::link {
+namespace {
+
+using testing::HasSubstr;
+using Outcome = Handshake::Outcome;
+using Role = Handshake::Role;
+
+TEST(HostPort, ReadsAndWritesEachForm) {
+  EXPECT_EQ(HostPort::parse("[::1]:7401"), (HostPort{"::1", 7401}));
+  for (const auto* text : {"gpu-3.example.org:1", "10.0.0.1:0", "[fe80::1%eth0]:65535"}) {
+    EXPECT_EQ(HostPort::parse(text).text(), text);
+  }
+}
+
+TEST(HostPort, SaysWhatIsWrong) {
+  const std::map<std::string, std::string> complaints{{"", "no port"},
+                                                      {"host", "no port"},
+                                                      {"[::1]", "no port"},
+                                                      {":80", "no host"},
+                                                      {"::1:80", "in brackets"},
+                                                      {"a b:80", "character"},
+                                                      {"host:", "needs a port"},
+                                                      {"host:-1", "needs a port"},
+                                                      {"host:80x", "needs a port"},
+                                                      {"http://a:80", "a URL"},
+                                                      {std::string(300, 'a') + ":1", "too long"}};
+  for (const auto& [text, complaint] : complaints) {
+    EXPECT_THAT(error_of([&] { HostPort::parse(text); }), HasSubstr(complaint)) << text;
+  }
+}
+
+TEST(HostPort, KnowsLoopbackAndThisMachine) {
+  for (const auto* host : {"localhost", "127.0.0.1", "127.9.9.9", "::ffff:127.0.0.1"}) {
+    EXPECT_TRUE(is_loopback(host) && is_local(host)) << host;
+  }
+  for (const auto* host : {"0.0.0.0", "::"}) EXPECT_TRUE(!is_loopback(host) && is_local(host)) << host;
+  for (const auto* host : {"203.0.113.7", "no..name"})
+    EXPECT_FALSE(is_loopback(host) || is_local(host)) << host;
+}
+
+TEST(BulkPool, PiecesNeverOverlapAndAllComeBack) {
+  constexpr size_t pool_bytes = 1 << 20;
+  size_t wakes = 0;
+  const auto pool = std::make_shared<BulkPool>(pool_bytes, [&] { ++wakes; });
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test repeats
+  std::vector<Bulk> held(30);
+  for (int round = 0; round < 2000; ++round) {
+    const Bulk piece = pool->try_allocate(1 + random() % 100'000);
+    for (const Bulk& other : held) {
+      if (!piece || !other) continue;
+      ASSERT_TRUE(piece.bytes().end() <= other.bytes().begin() ||
+                  other.bytes().end() <= piece.bytes().begin());
+    }
+    held[random() % held.size()] = piece;
+  }
+  EXPECT_GT(wakes, 0);
+  held.clear();
+  EXPECT_TRUE(pool->contains(pool->try_allocate(pool_bytes)));
+  EXPECT_FALSE(pool->contains(Bulk::on_heap(8)));
+}
+
+class Handshakes : public testing::Test {
+ protected:
+  TransportOptions low{{NodeId{1}, "low", "low:1"}, "the secret"};
+  TransportOptions high{{NodeId{2}, "high", "high:1"}, "the secret"};
+  Handshake dialler{Role::dialler, low};
+  Handshake listener{Role::listener, high};
+};
+
+TEST_F(Handshakes, TheLowerIdDecides) {
+  const Bytes proof = *dialler.receive(*listener.receive(dialler.hello()).reply).reply;
+  const Handshake::Step answer = listener.receive(proof);
+  EXPECT_EQ(answer.outcome, Outcome::pending);
+  EXPECT_EQ(dialler.receive(*answer.reply).outcome, Outcome::ours_to_decide);
+  EXPECT_EQ(listener.receive(Handshake::verdict(true)).outcome, Outcome::chosen);
+  EXPECT_EQ(listener.peer().name, "low");
+}
+
+TEST_F(Handshakes, BothEndsNameAnotherVersion) {
+  Handshake newer(Role::listener, high, 99);
+  const Handshake::Step answer = newer.receive(dialler.hello());
+  for (const Handshake::Step& step : {answer, dialler.receive(*answer.reply)}) {
+    EXPECT_EQ(step.outcome, Outcome::refused);
+    EXPECT_THAT(step.cause, HasSubstr("version 99"));
+  }
+}
+
+TEST_F(Handshakes, AProofIsGoodForOneConnectionAndOneDirection) {
+  const Bytes proof = *dialler.receive(*listener.receive(dialler.hello()).reply).reply;
+  Handshake later(Role::listener, high);
+  later.receive(dialler.hello());
+  const Handshake::Step replayed = later.receive(proof);
+  EXPECT_EQ(replayed.outcome, Outcome::refused);
+  EXPECT_EQ(replayed.reply->size(), 1);
+  EXPECT_EQ(dialler.receive(proof).outcome, Outcome::refused);
+}
+
+TEST_F(Handshakes, NoByteOfAHelloCanBeChangedOrLeftOut) {
+  const auto is_proved_with = [&](const Bytes& hello) {
+    Handshake own_dialler = dialler;
+    Handshake own_listener = listener;
+    error_of([&] {
+      const Handshake::Step answer = own_listener.receive(hello);
+      if (answer.outcome == Outcome::pending) own_listener.receive(*own_dialler.receive(*answer.reply).reply);
+    });
+    return own_listener.is_proved();
+  };
+  EXPECT_TRUE(is_proved_with(dialler.hello()));
+  for (size_t index = 0; index < dialler.hello().size(); ++index) {
+    Bytes hello = dialler.hello();
+    hello[index] ^= std::byte{4};
+    EXPECT_FALSE(is_proved_with(hello));
+    hello.resize(index);
+    EXPECT_FALSE(is_proved_with(hello));
+  }
+}
+
+/// Keeps the packets that it is given.
+class Tap final : public Wire {
+ public:
+  ConnectionId connect(const std::string&) override { return {}; }
+  void open(ConnectionId) override {}
+  void close(ConnectionId) override {}
+  void send(ConnectionId, Bytes packet) override { packets.push_back(std::move(packet)); }
+  void offer_bulk(ConnectionId, TransferId, Bulk) override {}
+  void receive_bulk(ConnectionId, TransferId, Bulk) override {}
+
+  std::vector<Bytes> packets;
+};
+
+class Links : public testing::Test {
+ protected:
+  Link make_link() {
+    return {tap, {}, *pool, [this](Frame frame) { delivered.push_back(std::move(frame)); }};
+  }
+
+  static Bytes packet_of(const RecordHeader& record, size_t body_bytes, PacketHeader header = {}) {
+    Bytes packet;
+    append(packet, header);
+    append(packet, record);
+    packet.resize(packet.size() + body_bytes);
+    return packet;
+  }
+
+  std::string complaint_about(const Bytes& packet) {
+    return error_of([&] { make_link().on_packet(packet); });
+  }
+
+  Tap tap;
+  std::shared_ptr<BulkPool> pool = std::make_shared<BulkPool>(1 << 20);
+  std::vector<Frame> delivered;
+};
+
+TEST_F(Links, RejectEachKindOfMalformedPacket) {
+  EXPECT_THAT(complaint_about(Bytes(3)), HasSubstr("cut short"));
+  EXPECT_THAT(complaint_about(packet_of({}, 0, {.sequence = 1})), HasSubstr("sequence"));
+  EXPECT_THAT(complaint_about(packet_of({}, 0, {.credit = 1})), HasSubstr("credit"));
+  EXPECT_THAT(complaint_about(packet_of({.body_bytes = 16}, 8)), HasSubstr("cut short"));
+  EXPECT_THAT(complaint_about(packet_of({.body_bytes = 7}, 7)), HasSubstr("length"));
+  EXPECT_THAT(complaint_about(packet_of({.kind = RecordKind::part}, 0)), HasSubstr("length"));
+  EXPECT_THAT(complaint_about(packet_of({.kind = RecordKind{3}}, 0)), HasSubstr("unknown"));
+  EXPECT_THAT(complaint_about(packet_of({.lane = Lane{3}}, 0)), HasSubstr("unknown"));
+  EXPECT_THAT(complaint_about(packet_of({.call_class = CallClass{3}}, 0)), HasSubstr("unknown"));
+  EXPECT_THAT(complaint_about(packet_of({.kind = RecordKind::frame_with_bulk, .transfer = TransferId{1}}, 0)),
+              HasSubstr("not sent"));
+  EXPECT_TRUE(delivered.empty());
+}
+
+TEST_F(Links, BoundWhatAPeerCanMakeThemHold) {
+  Inbox inbox;
+  const Bytes part(part_bytes);
+  const auto send_parts = [&] {
+    for (size_t sent = 0; sent <= limits::frame_body_bytes; sent += part_bytes) {
+      inbox.add_record({.kind = RecordKind::part}, part);
+    }
+  };
+  const auto make_offers = [&] {
+    for (size_t offer = 0; offer <= limits::link_bulk_transfers; ++offer)
+      inbox.add_offer(TransferId{offer + 1}, 8);
+  };
+  EXPECT_THAT(error_of(send_parts), HasSubstr("over the size limit"));
+  EXPECT_THAT(error_of([&] { inbox.add_offer({}, limits::bulk_bytes + 1); }),
+              HasSubstr("over the size limit"));
+  EXPECT_THAT(error_of(make_offers), HasSubstr("too much"));
+}
+
+TEST_F(Links, DeliverBulkMemoryOnlyWhenBothEndsHaveFinished) {
+  constexpr TransferId transfer{1};
+  for (const bool lands_first : {true, false}) {
+    tap.packets.clear();
+    delivered.clear();
+    Link sender = make_link();
+    Link receiver = make_link();
+    Frame frame = numbered(7);
+    frame.bulk = Bulk::on_heap(100);
+    sender.outbox()->push(frame);
+    sender.flush();
+    receiver.on_bulk_offered(transfer, 100);
+    receiver.flush();
+    if (lands_first) receiver.on_bulk_received(transfer);
+    EXPECT_TRUE(tap.packets.empty() && delivered.empty());
+
+    sender.on_bulk_sent(transfer);
+    sender.flush();
+    receiver.on_packet(std::exchange(tap.packets.at(0), {}));
+    ASSERT_EQ(delivered.size(), lands_first ? 1 : 0);
+    if (!lands_first) {
+      receiver.on_bulk_received(transfer);
+      EXPECT_TRUE(std::ranges::equal(delivered.at(0).body, frame.body));
+    }
+    EXPECT_EQ(delivered.at(0).bulk.bytes().size(), 100);
+  }
+}
+
+}  // namespace
+}  // namespace reprise::link
