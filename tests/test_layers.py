@@ -61,7 +61,7 @@ def test_one_actor_type_knows_another_only_by_its_messages():
 
 def test_caf_stays_in_one_file():
     users = [str(path) for path in SOURCES if any(header.startswith("caf/") for header in includes(path))]
-    assert users == ["actors/runtime/scheduler.cpp"]
+    assert users == ["actors/runtime/scheduler.cpp", "apps/bench/links/caf_peer.cpp"]  # and in a rival
 
 
 @pytest.mark.parametrize(
