@@ -1,7 +1,6 @@
 """Builds the engines that engine_speed.py compares, and installs the peers, pinned, into .deps/peers."""
 
 import ctypes.util
-import os
 import subprocess
 import sys
 from collections.abc import Callable

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <future>
+#include <iostream>
 #include <random>
 #include <string>
 
@@ -107,6 +108,6 @@ int main(int argc, char** argv) try {
   const double batched = test.decode(reprise::most_sequences);
   fmt::println(R"({{"prefill": {:.1f}, "decode_1": {:.1f}, "decode_8": {:.1f}}})", prefill, alone, batched);
 } catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
+  std::cerr << error.what() << '\n';
   return 1;
 }

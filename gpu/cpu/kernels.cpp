@@ -33,7 +33,7 @@ namespace reprise::cpu::HWY_NAMESPACE {
 void offer(std::vector<Kernels>& supported) {
   if ((hwy::SupportedTargets() & HWY_TARGET) == 0) return;
   supported.push_back({
-      .instruction_set = target_name,
+      .instruction_set = target_name(),
       .tile_rows = tile_rows,
       .tile_group_bytes = sizeof(TileGroup),
       .add_input_shares = add_input_shares,

@@ -129,7 +129,8 @@ size_t pick(std::span<const Item> items, double draw, auto weight_of) {
   for (const Item& item : items) total += weight_of(item);
   const double target = draw * total;
   size_t index = 0;
-  for (double passed = weight_of(items[0]); passed <= target; passed += weight_of(items[index])) ++index;
+  double passed = weight_of(items[0]);
+  while (passed <= target) passed += weight_of(items[++index]);
   return index;
 }
 

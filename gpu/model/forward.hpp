@@ -17,9 +17,9 @@ using WeightsOn = Weights<typename Device::Matrix, typename Device::Vector>;
 /// A row's result must not depend on the other rows.
 template <class Device>
 concept ForwardDevice =
-    requires(Device& device, typename Device::Activations& in, typename Device::Activations& out,
-             const typename Device::Matrix& matrix, const typename Device::Vector& gains, const Batch& batch,
-             uint32_t layer, const typename WeightsOn<Device>::HeadNorms& head_norms) {
+    requires(Device& device, Device::Activations& in, Device::Activations& out, const Device::Matrix& matrix,
+             const Device::Vector& gains, const Batch& batch, uint32_t layer,
+             const WeightsOn<Device>::HeadNorms& head_norms) {
       { device.allocate(uint32_t{}, uint32_t{}) } -> std::same_as<typename Device::Activations>;
       // Makes the batch's rows current, and looks up their tokens.
       device.embed(batch, matrix, out);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <random>
 #include <set>
@@ -71,7 +72,7 @@ TEST_P(SamplerTest, TopK) {
   expect_odds({.top_k = 2}, {0, 4, 0, 3});
   expect_odds({.top_k = 1000}, {1, 4, 2, 3});
   logits = {1, 1, 2, 1};
-  expect_odds({.top_k = 2}, {1, 0, std::exp(1), 0});
+  expect_odds({.top_k = 2}, {1, 0, std::numbers::e, 0});
 }
 
 TEST_P(SamplerTest, TopP) {
@@ -107,7 +108,10 @@ TEST_P(SamplerTest, TopPAgreesWithAFullSort) {
   double left = 0;
   for (const float logit : logits) left += 0.55 * std::exp(logit);
   std::set<Token> nucleus;
-  for (size_t rank = 0; left > 0; left -= std::exp(logits[ranked[rank++]])) nucleus.insert(ranked[rank]);
+  for (const Token token : ranked) {
+    if (left > 0) nucleus.insert(token);
+    left -= std::exp(logits[token]);
+  }
 
   const Tokens drawn = series({.top_p = 0.55}, 3000);
   EXPECT_EQ(std::set(drawn.begin(), drawn.end()), nucleus);
@@ -123,7 +127,7 @@ TEST_P(SamplerTest, Penalties) {
   sample.prompt = prompt;
   sample.output = output;
   logits = {2, -1, 0};
-  expect_odds({.repetition_penalty = 2}, {std::exp(1), std::exp(-2), 1});
+  expect_odds({.repetition_penalty = 2}, {std::numbers::e, std::exp(-2), 1});
   logits = {0, 0, 0};
   expect_odds({.frequency_penalty = 0.5}, {1, std::exp(-1.5), 1});
   expect_odds({.presence_penalty = 0.5}, {1, std::exp(-0.5), 1});

@@ -23,7 +23,7 @@ HWY_INLINE float dot_scale(std::span<const float> values) {
   static_assert(group_inputs <= 256 && limits::model_head_size <= 256);
   const float for_length = std::sqrt(sum_of_squares(values)) * (1.0F / 46300);
   const float for_range = largest_magnitude(values) * (1 / largest_integer);
-  return std::max(std::max(for_length, for_range), least_scale);
+  return std::max({for_length, for_range, least_scale});
 }
 
 /// Writes `values / scale`, rounded, and then zeros up to `padded_size`, a multiple of 16.

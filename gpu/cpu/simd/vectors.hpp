@@ -6,13 +6,11 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-#if HWY_TARGET == HWY_AVX3_DL
-constexpr const char* target_name = "AVX-512";
-#elif HWY_TARGET == HWY_NEON_WITHOUT_AES
-constexpr const char* target_name = "NEON";
-#else
-const char* const target_name = hwy::TargetName(HWY_TARGET);
-#endif
+const char* target_name() {
+  if (HWY_TARGET == HWY_AVX3_DL) return "AVX-512";
+  if (HWY_TARGET == HWY_NEON_WITHOUT_AES) return "NEON";
+  return hwy::TargetName(HWY_TARGET);
+}
 
 constexpr hn::ScalableTag<float> f32;
 using Floats = hn::Vec<decltype(f32)>;
@@ -72,7 +70,7 @@ HWY_INLINE Floats power_of_two(Floats exponent) {
   const Floats fraction = hn::Sub(exponent, hn::Sub(whole, rounder));
   Floats power = hn::MulAdd(fraction, all(0.009582853F), all(0.055906425F));
   power = hn::MulAdd(fraction, power, all(0.240240986F));
-  power = hn::MulAdd(fraction, power, all(0.693124193F));
+  power = hn::MulAdd(fraction, power, all(0.693124193F));  // NOLINT(modernize-use-std-numbers): a fit
   power = hn::MulAdd(fraction, power, all(1));
   const auto scaled = hn::Add(hn::BitCast(bits, power), hn::ShiftLeft<23>(hn::BitCast(bits, whole)));
   return hn::IfThenElseZero(hn::Ge(exponent, all(-60)), hn::BitCast(f32, scaled));
