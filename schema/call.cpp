@@ -2,39 +2,48 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
+namespace {
+
+void require_at_most(const char* field, size_t count, size_t most, const char* unit) {
+  if (count > most) throw Error::invalid(fmt::format("{} must have at most {} {}", field, most, unit), field);
+}
+
+/// NaN is within no range.
+void require_within(const char* field, double value, double least, double most) {
+  if (value >= least && value <= most) return;
+  throw Error::invalid(fmt::format("{} must be from {} to {}, not {:g}", field, least, most, value), field);
+}
+
+}  // namespace
+
+void check_limits(const Sampling& sampling) {
+  require_at_most("logit_bias", sampling.logit_bias.size(), limits::logit_biases, "tokens");
+  for (const LogitBias& bias : sampling.logit_bias) require_within("logit_bias", bias.bias, -100, 100);
+  require_within("repetition_penalty", sampling.repetition_penalty, 0.001, 100);
+  require_within("frequency_penalty", sampling.frequency_penalty, -2, 2);
+  require_within("presence_penalty", sampling.presence_penalty, -2, 2);
+  require_within("temperature", sampling.temperature, 0, 100);
+  require_within("top_p", sampling.top_p, 0, 1);
+  require_within("min_p", sampling.min_p, 0, 1);
+  require_within("top_logprobs", sampling.top_logprobs.value_or(0), 0, limits::top_logprobs);
+}
 
 void check_limits(const Call& call) {
-  const auto require = [](bool holds, const char* field, const std::string& rule) {
-    if (!holds) throw Error::invalid(fmt::format("{} must {}", field, rule), field);
-  };
-  const auto is_usable = [](const std::string& stop) {
-    return !stop.empty() && stop.size() <= limits::stop_string_bytes;
-  };
   const Generation& generation = call.generation;
-  const Sampling& sampling = generation.sampling;
-  require(call.cache_salt.size() <= limits::cache_salt_bytes, "cache_salt",
-          fmt::format("have at most {} bytes", limits::cache_salt_bytes));
-  require(generation.max_tokens > 0, "max_tokens", "be at least 1");
-  require(generation.choices > 0 && generation.choices <= limits::choices, "choices",
-          fmt::format("be from 1 to {}", limits::choices));
-  require(
-      generation.stop.size() <= limits::stop_strings && std::ranges::all_of(generation.stop, is_usable),
-      "stop",
-      fmt::format("be at most {} strings of 1 to {} bytes", limits::stop_strings, limits::stop_string_bytes));
-  require(generation.stop_tokens.size() <= limits::stop_tokens, "stop_token_ids",
-          fmt::format("have at most {} tokens", limits::stop_tokens));
-  require(sampling.logit_bias.size() <= limits::logit_biases, "logit_bias",
-          fmt::format("have at most {} tokens", limits::logit_biases));
-  require(sampling.top_logprobs.value_or(0) <= limits::top_logprobs, "top_logprobs",
-          fmt::format("be at most {}", limits::top_logprobs));
-  require(sampling.temperature >= 0, "temperature", "be 0 or more");
-  require(sampling.repetition_penalty > 0, "repetition_penalty", "be above 0");
+  check_limits(generation.sampling);
+  require_at_most("cache_salt", call.cache_salt.size(), limits::cache_salt_bytes, "bytes");
+  require_within("max_tokens", generation.max_tokens, 1, UINT32_MAX);
+  require_within("choices", generation.choices, 1, limits::choices);
+  require_at_most("stop_token_ids", generation.stop_tokens.size(), limits::stop_tokens, "tokens");
+  require_at_most("stop", generation.stop.size(), limits::stop_strings, "strings");
+  for (const std::string& stop : generation.stop) {
+    if (stop.empty()) throw Error::invalid("stop must not have an empty string", "stop");
+    require_at_most("stop", stop.size(), limits::stop_string_bytes, "bytes in a string");
+  }
 }
 
 }  // namespace reprise

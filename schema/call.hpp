@@ -38,7 +38,8 @@ struct Call {
   Generation generation;
 };
 
-/// Throws an `Error` that names the field, if any but the prompt is past its limit.
+/// Each throws an `Error` that names a field that is past its limit. A call's prompt is not checked.
+void check_limits(const Sampling& sampling);
 void check_limits(const Call& call);
 
 enum class Finish : uint8_t { none, stop, length };

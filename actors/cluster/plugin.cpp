@@ -4,12 +4,12 @@
 
 namespace reprise {
 
-Catalogue<Actor>& actor_types() {
+Catalogue<Actor>& actor_types() noexcept {
   static Catalogue<Actor> catalogue;
   return catalogue;
 }
 
-Catalogue<RoutingPolicy>& routing_policies() {
+Catalogue<RoutingPolicy>& routing_policies() noexcept {
   static Catalogue<RoutingPolicy> catalogue;
   return catalogue;
 }

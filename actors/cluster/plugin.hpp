@@ -32,8 +32,8 @@ class RoutingPolicy;
 template <class Base>
 using Catalogue = std::multimap<std::string, std::function<std::unique_ptr<Base>(const Settings&)>>;
 
-Catalogue<Actor>& actor_types();
-Catalogue<RoutingPolicy>& routing_policies();
+Catalogue<Actor>& actor_types() noexcept;
+Catalogue<RoutingPolicy>& routing_policies() noexcept;
 
 template <class Class, class Base>
 bool register_class(Catalogue<Base>& catalogue, const char* name) noexcept {

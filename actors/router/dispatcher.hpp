@@ -43,7 +43,7 @@ class Dispatcher {
  public:
   explicit Dispatcher(std::unique_ptr<RoutingPolicy> policy) : policy_(std::move(policy)) {}
 
-  void add_worker(const Address& address, WorkerView view) { workers_.try_emplace(address, std::move(view)); }
+  void add_worker(const Address& address, WorkerView view) { workers_.emplace(address, std::move(view)); }
   /// Null if there is no such worker.
   WorkerView* worker(const Address& address);
   /// Forgets a worker, or the jobs of a session.

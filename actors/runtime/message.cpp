@@ -42,9 +42,9 @@ void Message::adopt(capnp::MessageBuilder& builder) {
 }
 
 kj::ArrayPtr<capnp::word> Message::allocate(size_t words) {
-  words_ = std::make_shared<capnp::word[]>(words);  // NOLINT(modernize-avoid-c-arrays)
+  words_ = std::make_shared<uint64_t[]>(words);  // NOLINT(modernize-avoid-c-arrays)
   word_count_ = words;
-  return {words_.get(), words};
+  return {reinterpret_cast<capnp::word*>(words_.get()), words};
 }
 
 }  // namespace reprise

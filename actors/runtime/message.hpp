@@ -61,7 +61,7 @@ class Message {
   template <class Type>
   Type::Reader as() const {
     ensure(is<Type>(), "a message is read as the type that it has");
-    return capnp::readMessageUnchecked<Type>(words_.get());
+    return capnp::readMessageUnchecked<Type>(reinterpret_cast<const capnp::word*>(words_.get()));
   }
 
   std::span<const std::byte> bytes() const { return std::as_bytes(std::span(words_.get(), word_count_)); }
@@ -95,7 +95,7 @@ class Message {
 
   uint64_t type_;
   /// One segment whose pointers are all in bounds, so it is read with no checks and no state.
-  std::shared_ptr<capnp::word[]> words_;  // NOLINT(modernize-avoid-c-arrays): one allocation for both
+  std::shared_ptr<uint64_t[]> words_;  // NOLINT(modernize-avoid-c-arrays): one allocation for both
   size_t word_count_ = 0;
 };
 

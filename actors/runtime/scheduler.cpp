@@ -84,7 +84,8 @@ struct Scheduler::System {
     }
   };
 
-  System(caf::atom_value policy, unsigned threads) : config(policy, threads) {}
+  System(caf::atom_value policy, unsigned threads, uint64_t seed)
+      : config(policy, threads), interleaving(seed) {}
 
   caf::scheduler::test_coordinator* simulation() {
     return dynamic_cast<caf::scheduler::test_coordinator*>(&actors.scheduler());
@@ -97,7 +98,8 @@ struct Scheduler::System {
 };
 
 // Work stealing polls, which costs 2% of a core when idle; sharing sleeps.
-Scheduler::Scheduler(unsigned threads) : Scheduler(std::make_unique<System>(caf::atom("sharing"), threads)) {}
+Scheduler::Scheduler(unsigned threads)
+    : Scheduler(std::make_unique<System>(caf::atom("sharing"), threads, 0)) {}
 
 Scheduler::Scheduler(std::unique_ptr<System> system) : system_(std::move(system)) {}
 
@@ -123,9 +125,7 @@ void Scheduler::after(Duration delay, std::function<void()> action) {
 }
 
 SimulatedScheduler::SimulatedScheduler(uint64_t seed)
-    : Scheduler(std::make_unique<System>(caf::atom("testing"), 1)) {
-  system().interleaving.seed(seed);
-}
+    : Scheduler(std::make_unique<System>(caf::atom("testing"), 1, seed)) {}
 
 bool SimulatedScheduler::run_until(const std::function<bool()>& done, Duration patience) {
   caf::scheduler::test_coordinator& simulation = *system().simulation();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "schema/call.hpp"
 #include "schema/json.hpp"
 
 namespace reprise {
@@ -38,16 +39,20 @@ Sampling find_default_sampling(const std::filesystem::path& folder) {
   Sampling sampling;
   const auto config = load_if_present(folder / "generation_config.json");
   if (!config) return sampling;
-  const auto take = [&](const char* key, float& field, double least, double most) {
-    if (const auto value = config->root().find(key))
-      field = static_cast<float>(value->as_number(least, most));
+  const auto take = [&](const char* key, float& field) {
+    if (const auto value = config->root().find(key)) field = static_cast<float>(value->as_number());
   };
-  take("temperature", sampling.temperature, 0, 100);
-  take("top_p", sampling.top_p, 0, 1);
-  take("min_p", sampling.min_p, 0, 1);
-  take("repetition_penalty", sampling.repetition_penalty, 0.01, 100);
+  take("temperature", sampling.temperature);
+  take("top_p", sampling.top_p);
+  take("min_p", sampling.min_p);
+  take("repetition_penalty", sampling.repetition_penalty);
   if (const auto top_k = config->root().find("top_k")) {
     sampling.top_k = static_cast<uint32_t>(std::max<int64_t>(top_k->as_int(-1, INT32_MAX), 0));
+  }
+  try {
+    check_limits(sampling);
+  } catch (const Error& error) {
+    throw error.within((folder / "generation_config.json").string());
   }
   return sampling;
 }

@@ -21,7 +21,7 @@ Batch::Batch(const EngineInfo& engine, uint32_t max_sequences)
 void Batch::add(Job job) {
   const AttemptId id = job.id;
   if (early_cancels_.contains(id)) return;
-  const auto [entry, is_new] = sequences_.try_emplace(id, std::move(job), engine_);
+  const auto [entry, is_new] = sequences_.emplace(id, Sequence(std::move(job), engine_));
   if (is_new) waiting_.push(entry->second.job().flow, &entry->second);
 }
 

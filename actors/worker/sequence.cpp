@@ -19,6 +19,7 @@ void check_job(const Job& job, const EngineInfo& engine) {
   if (job.tokens.size() >= longest_sequence(engine)) {
     throw Error::context_overflow(job.tokens.size(), longest_sequence(engine));
   }
+  check_limits(job.sampling);
   const auto check_token = [&](Token token, const char* param) {
     if (token < engine.vocabulary_size) return;
     throw Error::invalid(fmt::format("{} has the token id {}, but the model's vocabulary has {} tokens",

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <iostream>
 #include <sstream>
 
 #include "actors/client/client.hpp"
@@ -112,7 +113,7 @@ int main(int argc, char** argv) {
     reprise::run_client(argv[1], std::make_unique<Agent>(argv[2], answered));
     return answered ? 0 : 1;
   } catch (const std::exception& failure) {
-    std::fprintf(stderr, "%s\n", failure.what());
+    std::cerr << failure.what() << '\n';
     return 1;
   }
 }

@@ -289,7 +289,7 @@ class ConnectionResponder : public Responder {
  public:
   explicit ConnectionResponder(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
-  ~ConnectionResponder() override {
+  ~ConnectionResponder() override {  // NOLINT(bugprone-exception-escape): only if memory has run out
     if (!complete_) post([](Connection& connection) { connection.close(); });
   }
 

@@ -5,6 +5,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include <thread>
+#include <utility>
 
 #include "apps/gateway/http_connection.hpp"
 #include "schema/limits.hpp"
@@ -46,7 +47,7 @@ class HttpServer::Listener {
     thread_ = std::jthread([this] { context_.run(); });
   }
 
-  ~Listener() {
+  ~Listener() {  // NOLINT(bugprone-exception-escape): only if memory has run out
     // Last words that are on their way get a moment to leave.
     farewell_.expires_after(std::chrono::milliseconds(20));
     farewell_.async_wait([this](boost::system::error_code) { context_.stop(); });
@@ -64,7 +65,7 @@ class HttpServer::Listener {
         context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
           if (failure) return pause(failure);
           // Each connection holds the commons, which makes this their count.
-          const bool full = static_cast<size_t>(commons_.use_count()) > limits::http_connections;
+          const bool full = std::cmp_greater(commons_.use_count(), limits::http_connections);
           serve_connection(std::move(socket), full ? overflow_ : commons_);
           accept();
         });

@@ -34,7 +34,7 @@ std::vector<LogitBias> parse_logit_bias(const Json& biases) {
     if (failure != std::errc() || end != key.end()) {
       throw biases.invalid(fmt::format("must have token ids as keys, not {}", in_quotes(key)));
     }
-    parsed.push_back({token, static_cast<float>(bias.as_number(-100, 100))});
+    parsed.push_back({token, static_cast<float>(bias.as_number())});
   }
   return parsed;
 }
@@ -48,15 +48,15 @@ std::optional<uint32_t> parse_logprobs(Endpoint endpoint, const Json& body) {
 }
 
 Sampling parse_sampling(Endpoint endpoint, const Json& body, Sampling sampling) {
-  const auto take = [&](const char* key, float& field, double least, double most) {
-    if (const auto value = body.find(key)) field = static_cast<float>(value->as_number(least, most));
+  const auto take = [&](const char* key, float& field) {
+    if (const auto value = body.find(key)) field = static_cast<float>(value->as_number());
   };
-  take("temperature", sampling.temperature, 0, 100);
-  take("top_p", sampling.top_p, 0, 1);
-  take("min_p", sampling.min_p, 0, 1);
-  take("repetition_penalty", sampling.repetition_penalty, 0.01, 100);
-  take("frequency_penalty", sampling.frequency_penalty, -2, 2);
-  take("presence_penalty", sampling.presence_penalty, -2, 2);
+  take("temperature", sampling.temperature);
+  take("top_p", sampling.top_p);
+  take("min_p", sampling.min_p);
+  take("repetition_penalty", sampling.repetition_penalty);
+  take("frequency_penalty", sampling.frequency_penalty);
+  take("presence_penalty", sampling.presence_penalty);
   if (const auto top_k = body.find("top_k")) {
     sampling.top_k = static_cast<uint32_t>(std::max<int64_t>(top_k->as_int(-1, INT32_MAX), 0));
   }

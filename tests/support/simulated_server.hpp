@@ -33,8 +33,8 @@ class Simulation {
   }
 
   template <class Policy = LeastCost>
-  static Charge router(const std::string& name, Policy policy = {}) {
-    return {{"router", name}, [policy] { return make_router(std::make_unique<Policy>(policy)); }};
+  static Charge router(const std::string& name) {
+    return {{"router", name}, [] { return make_router(std::make_unique<Policy>()); }};
   }
 
   Charge worker(const std::string& name, TimedOptions engine = {}, uint32_t max_sequences = 64,

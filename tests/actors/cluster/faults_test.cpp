@@ -87,6 +87,24 @@ TEST(RouterFault, QueuedCallsMoveToTheOtherRouterAndWaitForOneToReturn) {
   }
 }
 
+enum class Mishap { kill, freeze, isolation, one_cut_link, damaged_packet };
+
+void suffer_and_recover(FiveNodes& cluster, Mishap mishap, std::mt19937_64& random) {
+  const std::string victim = cluster.others[random() % 4];
+  const char* other_kind = victim.starts_with('r') ? "w0" : "r0";
+  const std::string neighbour = random() % 2 == 0 ? "front" : other_kind;
+  if (mishap == Mishap::kill) cluster.kill(victim);
+  if (mishap == Mishap::freeze) cluster.network.freeze(victim);
+  if (mishap == Mishap::isolation) cluster.isolate(victim, true);
+  if (mishap == Mishap::one_cut_link) cluster.network.partition(victim, neighbour);
+  if (mishap == Mishap::damaged_packet) cluster.network.corrupt_next_packet(victim, neighbour);
+  cluster.scheduler.run_for(1ms * (random() % 6000));
+  if (mishap == Mishap::kill) cluster.restart(victim);
+  if (mishap == Mishap::freeze) cluster.network.thaw(victim);
+  cluster.isolate(victim, false);
+  cluster.scheduler.run_for(1ms * (random() % 2000));
+}
+
 TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNode) {
   std::array<int, 5> faults_under_load{};
   for (uint64_t seed = 1; seed <= 25 && !HasFailure(); ++seed) {
@@ -102,20 +120,9 @@ TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNod
       }
       cluster.scheduler.run_for(1ms * (random() % 2) * (random() % 500));
 
-      const std::string victim = cluster.others[random() % 4];
-      const std::string neighbour = random() % 2 == 0 ? "front" : victim.starts_with('r') ? "w0" : "r0";
       const size_t fault = random() % faults_under_load.size();
       faults_under_load.at(fault) += calls.back().second->complete ? 0 : 1;
-      if (fault == 0) cluster.kill(victim);
-      if (fault == 1) cluster.network.freeze(victim);
-      if (fault == 2) cluster.isolate(victim, true);
-      if (fault == 3) cluster.network.partition(victim, neighbour);
-      if (fault == 4) cluster.network.corrupt_next_packet(victim, neighbour);
-      cluster.scheduler.run_for(1ms * (random() % 6000));
-      if (fault == 0) cluster.restart(victim);
-      if (fault == 1) cluster.network.thaw(victim);
-      cluster.isolate(victim, false);
-      cluster.scheduler.run_for(1ms * (random() % 2000));
+      suffer_and_recover(cluster, static_cast<Mishap>(fault), random);
     }
 
     for (const auto& [body, client] : calls) {

@@ -39,10 +39,10 @@ class Bench {
 
   bool begin_step() {
     std::optional<Step> step = batch.plan();
-    if (step)
-      engine_->submit(*std::move(step),
-                      [this](StepResult result) { record(batch.complete(std::move(result))); });
-    return step.has_value();
+    if (!step) return false;
+    engine_->submit(*std::move(step),
+                    [this](StepResult result) { record(batch.complete(std::move(result))); });
+    return true;
   }
 
   void finish_step() {
@@ -188,6 +188,9 @@ TEST(Batch, RefusesWhatTheEngineCannotRun) {
               HasSubstr("prompt is too long: 600 tokens"));
   EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, {1, 256})); }), HasSubstr("token id 256"));
   EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, {})); }), HasSubstr("lengths"));
+  Job absurd = job_of(1, {1});
+  absurd.sampling.min_p = std::numeric_limits<float>::quiet_NaN();
+  EXPECT_THAT(error_of([&] { bench.batch.add(absurd); }), HasSubstr("min_p must be from 0 to 1"));
   EXPECT_EQ(bench.batch.load().sequences, 0U);
 }
 

@@ -223,7 +223,7 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
            {"{" + hello + R"(, "tool_choice": "required"})", "cannot be forced"},
            {"{" + hello + R"(, "response_format": {"type": "json_object"}})",
             "response_format is supported only"},
-           {"{" + hello + R"(, "stop": ")" + std::string(2000, 's') + "\"}", "stop must be at most"}}) {
+           {"{" + hello + R"(, "stop": ")" + std::string(2000, 's') + "\"}", "stop must have at most"}}) {
     const auto client = server.chat(body);
     EXPECT_EQ(client->status, 400U) << body;
     EXPECT_THAT(client->body, HasSubstr(complaint));
