@@ -37,7 +37,8 @@ Bulk BulkPool::try_allocate(size_t bytes) {
     has_refused_ = true;
     return {};
   }
-  const auto [offset, size] = *range;
+  const size_t offset = range->first;
+  const size_t size = range->second;
   free_.erase(range);
   if (size > taken) free_.emplace(offset + taken, size - taken);
   lock.unlock();

@@ -66,7 +66,7 @@ class LinkNode final : public TransportObserver {
     if (kind == Kind::ball_with_bulk) {
       const std::span<std::byte> bytes = frame.bulk.bytes();
       ensure(bytes[0] == static_cast<std::byte>(stroke) &&
-                 std::memcmp(&bytes[0], &bytes[1], bytes.size() - 1) == 0,
+                 std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0,
              "bulk memory arrives as it was sent");
       if (stroke / 2 == strokes_per_report) print_event("rallied " + names_.at(peer));
     }

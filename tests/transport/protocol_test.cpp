@@ -35,8 +35,9 @@ TEST(HostPort, SaysWhatIsWrong) {
                                                       {"host:80x", "needs a port"},
                                                       {"http://a:80", "a URL"},
                                                       {std::string(300, 'a') + ":1", "too long"}};
-  for (const auto& [text, complaint] : complaints) {
-    EXPECT_THAT(error_of([&] { HostPort::parse(text); }), HasSubstr(complaint)) << text;
+  for (const auto& entry : complaints) {
+    const std::string& text = entry.first;
+    EXPECT_THAT(error_of([&] { HostPort::parse(text); }), HasSubstr(entry.second)) << text;
   }
 }
 

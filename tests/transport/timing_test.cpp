@@ -151,7 +151,8 @@ TEST_F(Timing, CreditsBoundWhatAFrozenPeerIsSent) {
   for (int sent = 0; sent < 1000; ++sent) one->send(two.id(), frame);
   bed.run_for(1s);
   const size_t still_queued = frame.body_owner.use_count() - 1;
-  EXPECT_NEAR(1000 - still_queued, limits::link_window_bytes / frame.body.size(), 2);
+  const size_t fitting = limits::link_window_bytes / frame.body.size();
+  EXPECT_NEAR(1000 - still_queued, fitting, 2);
   bed.network.thaw("two");
   EXPECT_TRUE(bed.await(two, frames, 1000));
 }

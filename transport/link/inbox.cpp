@@ -72,7 +72,7 @@ void Inbox::add_offer(TransferId transfer, size_t bytes) {
 
 std::optional<Inbox::Landing> Inbox::accept_offer(BulkPool& pool) {
   if (offers_.empty()) return std::nullopt;
-  const Landing landing{offers_.front().transfer, pool.try_allocate(offers_.front().bytes)};
+  Landing landing{offers_.front().transfer, pool.try_allocate(offers_.front().bytes)};
   if (!landing.into) return std::nullopt;
   offers_.pop_front();
   transfers_[landing.transfer] = {landing.into};

@@ -13,8 +13,6 @@ namespace {
 
 constexpr unsigned packet_message = 0;
 constexpr unsigned bulk_message = 1;
-/// How often a worker is advanced before other links get their turn.
-constexpr int rounds_per_turn = 4;
 
 uint64_t random_token() {
   std::random_device source;
@@ -129,9 +127,7 @@ int Channel::descriptor() const {
 }
 
 Channel::Progress Channel::progress() {
-  int round = 0;
-  while (round < rounds_per_turn && ucp_worker_progress(worker_.get()) > 0) ++round;
-  const bool has_worked = round > 0 || !finished_.empty();
+  const bool has_worked = ucp_worker_progress(worker_.get()) > 0 || !finished_.empty();
   report();
   if (has_worked) return Progress::busy;
 

@@ -70,9 +70,9 @@ class Channel {
 
   Operation& begin(Operation operation);
   ucp_request_param_t parameters_of(Operation& operation) const;
-  void transmit(ucp_ep_h endpoint, unsigned message_id, uint32_t flags, Operation operation);
+  void transmit(ucp_ep_h endpoint, unsigned message_id, uint32_t flags, Operation wanted);
   void follow(Operation& operation, ucs_status_ptr_t request);
-  static void finish(void* operation, ucs_status_t status);
+  static void finish(void* finished, ucs_status_t status);
   void fail(ucs_status_t status);
   void report();
 

@@ -23,8 +23,14 @@ extern "C" {
 namespace reprise::ucx {
 namespace {
 
+std::string_view user_setting(const std::string& name) {
+  const char* const value =
+      std::getenv(("UCX_" + name).c_str());  // NOLINT(concurrency-mt-unsafe): none is set
+  return value == nullptr ? "" : value;
+}
+
 bool user_has_set(const std::string& name) {
-  return std::getenv(("UCX_" + name).c_str()) != nullptr;  // NOLINT(concurrency-mt-unsafe): nothing sets any
+  return !user_setting(name).empty();
 }
 
 /// UCX takes SIGHUP as it loads, to raise its log level. This gives it back, before `main`.
@@ -73,10 +79,18 @@ void configure(ucp_config_t* config, const Reach& reach) {
   // By default `connect` blocks, which a partition would make long.
   prefer("TCP_CONN_NB", "y");
   if (!user_has_set("TCP_TX_SEG_SIZE") && !user_has_set("TCP_RX_SEG_SIZE")) {
-    prefer("TCP_TX_SEG_SIZE", "256k");
-    prefer("TCP_RX_SEG_SIZE", "256k");
+    prefer("TCP_TX_SEG_SIZE", "1m");
+    prefer("TCP_RX_SEG_SIZE", "1m");
   }
+  // UCX sends until a socket is full. A buffer smaller than a segment always fills, so packets get a turn
+  // after each segment of bulk memory.
+  prefer("TCP_SNDBUF", "256k");
+  // Each send names its protocol, so this changes only one thing: UCX stops asking for memory keys that can
+  // be revoked, which TCP lacks, and so may receive straight into the pool. A failed link's worker is
+  // destroyed before its memory is reused, which is as good.
+  prefer("RNDV_THRESH", "inf");
   if (!reach.is_near) return prefer("TLS", "^sm");
+  if (user_setting("TLS") == "tcp") return;
 
   // Without these, an endpoint that can report failure gets neither shared memory nor a single copy.
   if (!user_has_set("MM_ERROR_HANDLING")) {

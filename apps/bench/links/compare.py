@@ -29,7 +29,11 @@ CAF_SETTINGS = [
     ]
     for policy, threads, workers in itertools.product(["sharing", "stealing"], [1, 2], [0, 1])
 ]
-LARGE_SEGMENTS = {"UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"}
+TCP_TUNINGS = [
+    {},
+    {"UCX_TCP_TX_SEG_SIZE": "256k", "UCX_TCP_RX_SEG_SIZE": "256k"},
+    {"UCX_TCP_TX_SEG_SIZE": "1m", "UCX_TCP_RX_SEG_SIZE": "1m", "UCX_TCP_SNDBUF": "256k"},  # Reprise's
+]
 
 
 def environment(extra: Mapping[str, str]) -> dict[str, str]:
@@ -97,7 +101,7 @@ def contenders(arguments: argparse.Namespace) -> dict[tuple[str, str, str], Run]
         }
         runs[workload, "CAF", "tcp"] = best_of(f"CAF's {workload}", caf, arguments.seconds)
     for medium, chosen in MEDIA.items():
-        tunings = [{}, LARGE_SEGMENTS] if medium == "tcp" else [{}]
+        tunings = TCP_TUNINGS if medium == "tcp" else [{}]
         perftest = {
             f"{test} {tuning or ''}": partial(run_perftest, arguments.perftest, test, chosen | tuning)
             for test, tuning in itertools.product(["tag_bw", "ucp_am_bw"], tunings)
@@ -121,8 +125,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for program in ["reprise", "caf", "perftest"]:
         parser.add_argument(program, help="the program's path")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.8, help="of each run")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--seconds", type=float, default=0.6, help="of each run")
     arguments = parser.parse_args()
 
     runs = contenders(arguments)
@@ -146,7 +150,7 @@ def main() -> None:
         print(f"{workload} over {medium}: {ratio:.2f} times {rival}'s (target {target})")
         met.append(ratio >= target)
     for medium in MEDIA:
-        share = run_peers(arguments.reprise, [], medium, "idle", 4 * arguments.seconds)
+        share = run_peers(arguments.reprise, [], medium, "idle", 5 * arguments.seconds)
         print(f"idle over {medium}: {share:.2%} of a core (target under 1%)")
         met.append(share < 0.01)
     if not all(met):
