@@ -13,6 +13,13 @@ struct Peers {
   addresses @0 :List(Text);
 }
 
+struct Leaving {
+  # From a node that is stopping. Unless it is in the receiver's cluster file, its address is dialled no more.
+  const lane :Lane = control;
+
+  address @0 :Text;
+}
+
 struct Inspect {
   # A request that `NodeStatus` answers.
   const lane :Lane = control;

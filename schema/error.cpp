@@ -45,6 +45,16 @@ std::string in_quotes(std::string_view text) {
   return fmt::format("{:?}{}", text.substr(0, shown_bytes), text.size() > shown_bytes ? "..." : "");
 }
 
+std::string describe_current_exception() {
+  try {
+    throw;
+  } catch (const std::exception& failure) {
+    return in_quotes(failure.what());
+  } catch (...) {
+    return "it threw something that is not a std::exception";
+  }
+}
+
 std::string describe_errno(int number) {
   return std::generic_category().message(number);
 }

@@ -57,6 +57,9 @@ inline void ensure(bool holds, std::string_view invariant,
 /// `text` in quotes, cut short and with control characters escaped: fit for a message or a log line.
 std::string in_quotes(std::string_view text);
 
+/// Inside a `catch`, what was thrown, as `in_quotes` gives it. A plug-in may throw anything.
+std::string describe_current_exception();
+
 /// The system's words for an `errno` value.
 std::string describe_errno(int number);
 

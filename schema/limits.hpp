@@ -158,6 +158,7 @@ inline constexpr std::chrono::seconds block_fetch_wait{10};
 
 // Clusters
 
+inline constexpr size_t toml_depth = 256;
 inline constexpr size_t node_name_bytes = 63;
 inline constexpr size_t shortest_secret_bytes = 16;
 /// How long a node that is in nobody's cluster file is dialled after it was last linked.

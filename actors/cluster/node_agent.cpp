@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schema/cluster.capnp.h"
+#include "schema/log.hpp"
 
 namespace reprise {
 namespace {
@@ -20,6 +21,7 @@ class NodeAgent : public Actor {
     on(&NodeAgent::on_shutdown);
     if (transport_ == nullptr) return;
     on(&NodeAgent::on_peers);
+    on(&NodeAgent::on_leaving);
     for (const std::string& seed : seeds_) transport_->dial(seed);
     watch(role::node);
     forget_the_departed();
@@ -36,6 +38,7 @@ class NodeAgent : public Actor {
   void on_joined(const Member& agent) override {
     if (agent.address == self()) return;
     const std::vector<LinkInfo> links = listening_peers();
+    warn_of_namesake(agent, links);
     for (const LinkInfo& link : links) learn(link.peer.address);
     send(agent.address, Message::of<wire::Peers>([&](auto out) {
            auto addresses = out.initAddresses(links.size());
@@ -46,6 +49,19 @@ class NodeAgent : public Actor {
 
   void on_peers(wire::Peers::Reader peers) {
     for (const auto address : peers.getAddresses()) learn(address);
+  }
+
+  void on_leaving(wire::Leaving::Reader leaving) {
+    if (last_heard_of_.erase(leaving.getAddress()) > 0) transport_->hang_up(leaving.getAddress());
+  }
+
+  void warn_of_namesake(const Member& agent, const std::vector<LinkInfo>& links) const {
+    const auto namesakes =
+        std::ranges::count(links, agent.name, [](const LinkInfo& link) { return link.peer.name; });
+    if (namesakes + (agent.name == name() ? 1 : 0) > 1) {
+      log::error("two nodes are named {}, so their actors cannot be told apart; rename one",
+                 in_quotes(agent.name));
+    }
   }
 
   void learn(const std::string& address) {

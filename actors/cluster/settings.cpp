@@ -86,6 +86,8 @@ const std::string& Setting::as_string() const {
 
 std::filesystem::path Setting::as_path() const {
   if (as_string().empty()) throw invalid("is empty; write a path");
+  if (as_string().starts_with('~'))
+    throw invalid("starts with ~, which only a shell expands; write the whole path");
   return std::filesystem::absolute(node_->file->parent_path() / as_string()).lexically_normal();
 }
 

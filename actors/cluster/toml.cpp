@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "actors/cluster/setting_node.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
@@ -31,12 +32,31 @@ Setting from_toml(const toml::value& value, const std::string& key,
   return Setting(std::move(node));
 }
 
+/// The parser recurses for each bracket and each part of a dotted key. Counting those in strings too is
+/// harmless.
+void check_nesting(std::string_view text, const std::filesystem::path& file) {
+  size_t line = 1;
+  size_t brackets = 0;
+  size_t dots = 0;
+  for (const char letter : text) {
+    if (letter == '\n') ++line;
+    if (letter == '[' || letter == '{') ++brackets;
+    if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
+    dots = letter == '\n' || letter == ',' ? 0 : dots + (letter == '.' ? 1 : 0);
+    if (std::max(brackets, dots) > limits::toml_depth) {
+      throw Error::invalid(
+          fmt::format("{}:{}: nested deeper than {} levels", file.string(), line, limits::toml_depth));
+    }
+  }
+}
+
 }  // namespace
 
 Settings Settings::parse(std::string_view text, const std::filesystem::path& file) {
   if (text.contains('\0')) {
     throw Error::invalid(fmt::format("{}:1: the file is not UTF-8 text; save it as UTF-8", file.string()));
   }
+  check_nesting(text, file);
   // Version 1.1 lets an inline table span lines.
   const auto parsed = toml::try_parse({text.begin(), text.end()}, file.string(), toml::spec::v(1, 1, 0));
   if (parsed.is_ok())

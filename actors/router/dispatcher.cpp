@@ -60,6 +60,7 @@ void Dispatcher::cancel(const AttemptId& id) {
 }
 
 void Dispatcher::expire(Time now) {
+  for (const WorkerView& view : workers_ | std::views::values) last_served_[view.model()] = now;
   refuse_if([&](const Ticket& ticket) { return obstacle(ticket, now); });
 }
 
@@ -70,7 +71,9 @@ std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, Time now) const 
   }
   const Duration waited = now - ticket.arrived;
   if (longest > 0 && ticket.tokens >= longest) return Error::context_overflow(ticket.tokens, longest);
-  if (longest == 0 && waited >= limits::wait_for_member) {
+  const auto served = last_served_.find(ticket.model);
+  const Duration unserved = served == last_served_.end() ? waited : std::min(waited, now - served->second);
+  if (longest == 0 && unserved >= limits::wait_for_member) {
     return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(ticket.model)),
                  "no_worker");
   }

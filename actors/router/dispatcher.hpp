@@ -72,6 +72,8 @@ class Dispatcher {
 
   std::unique_ptr<RoutingPolicy> policy_;
   std::map<Address, WorkerView> workers_;
+  /// When each model was last seen to have a worker.
+  std::map<std::string, Time> last_served_;
   FairQueue<Ticket> queue_;
   size_t queued_tokens_ = 0;
   RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};

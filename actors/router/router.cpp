@@ -15,7 +15,7 @@ class Router : public Actor {
 
  private:
   void start() override {
-    on(&Router::on_generate);
+    on_request(&Router::on_generate);
     on(&Router::on_cancel);
     on(&Router::on_blocks);
     on(&Router::on_load);

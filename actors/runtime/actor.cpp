@@ -2,6 +2,7 @@
 
 #include "actors/runtime/cell.hpp"
 #include "actors/runtime/runtime.hpp"
+#include "schema/log.hpp"
 
 namespace reprise {
 
@@ -77,6 +78,13 @@ uint64_t Actor::random() {
 
 void Actor::handle(uint64_t type, std::function<void(const Message&)> handler) {
   cell_->handle(type, std::move(handler));
+}
+
+void Actor::handle_request(uint64_t type, std::function<void(const Message&)> handler) {
+  handle(type, [this, handler = std::move(handler)](const Message& received) {
+    if (received.request != 0) return handler(received);
+    log::warn("{} dropped a message of type {:#x}, which must be sent as a request", name(), received.type());
+  });
 }
 
 void Actor::ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,

@@ -50,13 +50,17 @@ class Actor {
   /// Handles the messages of the type whose reader `handler` takes.
   template <class Self, class Reader>
   void on(void (Self::*handler)(Reader)) {
-    using Type = Reader::Reads;
-    handle(capnp::typeId<Type>(), [self = static_cast<Self*>(this), handler](const Message& received) {
-      (self->*handler)(received.as<Type>());
-    });
+    handle(capnp::typeId<typename Reader::Reads>(), bind(handler));
   }
 
-  /// The message being handled. Copy it to reply later, or to pass it on.
+  /// The same, for a type that makes sense only as a request. One that was merely sent is logged and dropped.
+  template <class Self, class Reader>
+  void on_request(void (Self::*handler)(Reader)) {
+    handle_request(capnp::typeId<typename Reader::Reads>(), bind(handler));
+  }
+
+  /// The message being handled; in a request's callback, the reply. Copy it to answer it later, or to pass it
+  /// on.
   const Message& message() const;
 
   /// Order holds for one sender, receiver and flow; control messages may overtake. A message is dropped if
@@ -125,7 +129,15 @@ class Actor {
  private:
   friend class Cell;
 
+  template <class Self, class Reader>
+  auto bind(void (Self::*handler)(Reader)) {
+    return [self = static_cast<Self*>(this), handler](const Message& received) {
+      (self->*handler)(received.as<typename Reader::Reads>());
+    };
+  }
+
   void handle(uint64_t type, std::function<void(const Message&)> handler);
+  void handle_request(uint64_t type, std::function<void(const Message&)> handler);
   void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
            std::move_only_function<void(const Result<Message>&)> done);
 

@@ -22,8 +22,9 @@ Runnable::Next Cell::run_turn() {
       if (const auto due = timers_.sooner_alarm()) mailbox_->set_alarm(*due);
       return more ? Next::again : Next::sleep;
     }
-  } catch (const std::exception& failure) {
-    log::error("{} failed: {}", member_.name.empty() ? "an actor" : member_.name, in_quotes(failure.what()));
+  } catch (...) {
+    log::error("{} failed: {}", member_.name.empty() ? "an actor" : member_.name,
+               describe_current_exception());
   }
   end();
   return Next::end;
@@ -96,7 +97,8 @@ void Cell::dispatch(const Message& message) {
 }
 
 const Message& Cell::current_message() const {
-  ensure(current_ != nullptr, "message() is called while a message is handled");
+  if (current_ == nullptr)
+    throw std::logic_error("no message is being handled; to reply later, keep a copy of it");
   return *current_;
 }
 

@@ -27,6 +27,8 @@ namespace role {
 inline constexpr std::string_view gateway = "gateway";
 inline constexpr std::string_view node = "node";
 inline constexpr std::string_view session_host = "session_host";
+/// A node has one once its models are loaded.
+inline constexpr std::string_view supervisor = "supervisor";
 inline constexpr std::string_view router = "router";
 inline constexpr std::string_view worker = "worker";
 }  // namespace role

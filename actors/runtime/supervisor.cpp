@@ -39,8 +39,8 @@ void Supervisor::restart_later(Child& child) {
   after(child.pause, [this, &child] {
     try {
       launch(child, child.charge.make());
-    } catch (const std::exception& failure) {
-      log::error("cannot restart {}: {}", child.charge.member.name, in_quotes(failure.what()));
+    } catch (...) {
+      log::error("cannot restart {}: {}", child.charge.member.name, describe_current_exception());
       restart_later(child);
     }
   });

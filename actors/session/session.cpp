@@ -20,7 +20,7 @@ class Session : public Actor {
 
  private:
   void start() override {
-    on(&Session::on_submit);
+    on_request(&Session::on_submit);
     on(&Session::on_consumed);
     on(&Session::on_abandon);
     on(&Session::on_close);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -22,7 +23,7 @@ class SessionHost : public Actor {
   using Loaded = Result<std::shared_ptr<const TextModel>>;
 
   void start() override {
-    on(&SessionHost::on_open);
+    on_request(&SessionHost::on_open);
     watch(role::worker);
   }
 
@@ -51,7 +52,9 @@ class SessionHost : public Actor {
   void open(const Message& question, Time since) {
     constexpr std::chrono::milliseconds poll_pause{50};
     std::string name = question.as<wire::Open>().getModel();
-    if (const auto known = catalog_->names(); name.empty() && known.size() == 1) name = known.front();
+    std::set<std::string> known = catalog_->names() | std::ranges::to<std::set>();
+    for (const Member& worker : members(role::worker)) known.insert(worker.model);
+    if (name.empty() && known.size() == 1) name = *known.begin();
 
     if (const auto model = catalog_->find(name)) {
       const Address session = spawn(make_session(model, question.sender));
@@ -59,7 +62,7 @@ class SessionHost : public Actor {
               wire::write(out.initSession(), session);
               out.setModel(wire::text(name));
             }));
-    } else if (name.empty() && catalog_->names().size() > 1) {
+    } else if (name.empty() && known.size() > 1) {
       reply(question, Message::of(Error::invalid("the cluster serves several models; name one", "model")));
     } else if (loading_.contains(name) || now() - since < limits::wait_for_member) {
       after(poll_pause, [this, question, since] { open(question, since); });

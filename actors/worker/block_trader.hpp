@@ -16,7 +16,7 @@ class BlockTrader : public Actor {
  protected:
   using ImportHandler = std::function<void(size_t blocks)>;
 
-  void start() override { on(&BlockTrader::on_fetch); }
+  void start() override { on_request(&BlockTrader::on_fetch); }
 
   virtual Engine& engine() = 0;
   virtual BlockPool& pool() = 0;

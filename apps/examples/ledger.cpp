@@ -21,7 +21,7 @@ class Ledger : public reprise::Actor {
     on(&Ledger::on_call);
     on(&Ledger::on_blocks);
     on(&Ledger::on_load);
-    on(&Ledger::on_query);
+    on_request(&Ledger::on_query);
     for (const char* role : {"gateway", "client", "worker"}) watch(role);
   }
 

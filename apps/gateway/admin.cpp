@@ -47,12 +47,19 @@ class StatusReport : public Actor {
   void write_nodes(JsonWriter& json) const {
     for (const Member& agent : agents_) {
       const std::optional<Message>& answer = answers_.at(agent.address.node);
-      write_node(json, agent, answer ? "up" : "silent",
+      write_node(json, agent, answer ? state_of(agent) : "silent",
                  answer ? answer->as<wire::NodeStatus>() : wire::NodeStatus::Reader());
     }
     for (const std::string& name : expected_nodes_) {
       if (!std::ranges::contains(agents_, name, &Member::name)) write_node(json, {.name = name}, "down", {});
     }
+  }
+
+  const char* state_of(const Member& agent) const {
+    const auto is_its_supervisor = [&](const Member& member) {
+      return member.role == role::supervisor && member.address.node == agent.address.node;
+    };
+    return std::ranges::any_of(members_, is_its_supervisor) ? "up" : "starting";
   }
 
   void write_node(JsonWriter& json, const Member& agent, const char* state,
@@ -76,9 +83,9 @@ class StatusReport : public Actor {
   }
 
   void write_actors(JsonWriter& json, NodeId node) const {
+    constexpr std::array plumbing{role::node, role::session_host, role::supervisor};
     for (const Member& member : members_) {
-      if (member.address.node != node || member.role == role::node || member.role == role::session_host)
-        continue;
+      if (member.address.node != node || std::ranges::contains(plumbing, member.role)) continue;
       json.object([&] {
         json.field("name", member.name);
         json.field("type", member.role);

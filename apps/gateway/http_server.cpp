@@ -4,6 +4,7 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include <latch>
 #include <thread>
 #include <utility>
 
@@ -59,10 +60,21 @@ class HttpServer::Listener {
     asio::post(context_, [this, handler = std::move(handler)] { commons_->handler = handler; });
   }
 
+  void stop_listening() {
+    std::latch closed(1);
+    asio::post(context_, [&] {
+      boost::system::error_code ignored;
+      std::ignore = acceptor_.close(ignored);
+      closed.count_down();
+    });
+    closed.wait();
+  }
+
  private:
   void accept() {
     acceptor_.async_accept(
         context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
+          if (!acceptor_.is_open()) return;
           if (failure) return pause(failure);
           // Each connection holds the commons, which makes this their count.
           const bool full = std::cmp_greater(commons_.use_count(), limits::http_connections);
@@ -95,6 +107,10 @@ HttpServer::~HttpServer() = default;
 
 void HttpServer::serve(HttpHandler handler) {
   listener_->serve(std::move(handler));
+}
+
+void HttpServer::stop_listening() {
+  listener_->stop_listening();
 }
 
 std::string HttpServer::url() const {

@@ -19,6 +19,8 @@ class HttpServer {
 
   /// The handler is called on the server's thread. Any thread may replace it.
   void serve(HttpHandler handler);
+  /// Frees the port before it returns. Open connections go on.
+  void stop_listening();
   std::string url() const;
 
  private:

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 
@@ -10,6 +11,9 @@
 
 namespace reprise {
 namespace {
+
+constexpr std::array<std::string_view, 6> top_keys{"model",       "secret_file", "plugins",
+                                                   "ssh_options", "log_dir",     "join"};
 
 HostPort address_in(const Setting& setting) {
   const std::string& text = setting.as_string();
@@ -65,6 +69,10 @@ class SpecReader {
           fmt::format("cannot name a node; use up to {} letters, digits, - and _", limits::node_name_bytes));
     }
     const Settings table = entry.as_table();
+    for (const Setting& key : table.entries()) {
+      if (std::ranges::contains(top_keys, key.key()))
+        throw key.invalid("is not a node's key; move it above the first section");
+    }
     NodeSpec node{.name = entry.key(), .listen = read_listen(table.at("listen", R"("127.0.0.1:7401")"))};
     if (const auto ssh = table.find("ssh")) node.ssh = ssh->as_string();
     if (const auto binary = table.find("binary")) node.binary = binary->as_string();
@@ -87,7 +95,9 @@ class SpecReader {
   }
 
   void claim(const HostPort& address, const Setting& setting) {
-    const auto [earlier, is_new] = claimed_.try_emplace(address.text(), setting.line());
+    const auto [earlier, is_new] = claimed_.try_emplace(
+        HostPort{address.host == "localhost" ? "127.0.0.1" : address.host, address.port}.text(),
+        setting.line());
     if (!is_new)
       throw setting.invalid(
           fmt::format("is the address on line {} too; choose another port", earlier->second));
@@ -124,6 +134,7 @@ class SpecReader {
       throw table.invalid(
           R"(has a worker with no model; add model = "ID or folder" to it, or at the top of the file)");
     worker.model = model->as_string();
+    worker.model_setting = model;
     if (worker.model.empty()) throw model->invalid("is empty; write a Hugging Face id or a folder");
     return worker;
   }
@@ -192,6 +203,7 @@ std::vector<std::string> gateway_urls(const NodeSpec& node) {
     const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
     if (gateway == nullptr || gateway->http.port == 0) continue;
     const HostPort& http = gateway->http;
+    if (is_loopback(http.host) && !is_local(node.listen->host)) continue;
     urls.push_back("http://" + HostPort{is_wildcard(http) ? node.listen->host : http.host, http.port}.text());
   }
   return urls;

@@ -28,6 +28,8 @@ struct WorkerSpec {
   uint32_t threads = 0;
   uint32_t kv_tokens = 0;
   uint32_t max_sequences = limits::max_sequences;
+  /// Where a cluster file names the model, for messages.
+  std::optional<Setting> model_setting;
 };
 
 /// A type from a plug-in, which reads its own table.
@@ -75,7 +77,7 @@ struct ClusterSpec {
   std::filesystem::path log_dir;
 };
 
-/// Where a node's gateways can be reached. One on port 0 is left out.
+/// Where a node's gateways can be reached. One on port 0, or on another machine's loopback, is left out.
 std::vector<std::string> gateway_urls(const NodeSpec& node);
 
 /// Reads a secret, without the white space around it. Throws an `Error` if it is missing or short.

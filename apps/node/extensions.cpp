@@ -21,7 +21,15 @@ std::unique_ptr<Base> make_named(const Catalogue<Base>& catalogue, const Setting
     throw name.invalid(fmt::format("is {}, which is neither built in nor in a library under `plugins`; {}",
                                    in_quotes(name.as_string()), suggest(name.as_string(), known)));
   }
-  std::unique_ptr<Base> made = found->second(settings);
+  std::unique_ptr<Base> made;
+  try {
+    made = found->second(settings);
+  } catch (const Error&) {
+    throw;
+  } catch (...) {
+    throw name.invalid(fmt::format("is {}, whose constructor failed: {}", in_quotes(name.as_string()),
+                                   describe_current_exception()));
+  }
   settings.refuse_unknown_keys();
   return made;
 }
@@ -42,14 +50,19 @@ void refuse_clashes(const Setting& plugin, const Catalogue<Base>& catalogue,
 void load_plugins(const ClusterSpec& cluster) {
   for (const Setting& plugin : cluster.plugins) {
     const std::filesystem::path library = plugin.as_path();
+    if (!std::filesystem::exists(library)) {
+      throw plugin.invalid(
+          fmt::format("names {}, which does not exist; build it, or mend the path", library.string()));
+    }
     try {
       load_plugin(library);
     } catch (const Error& error) {
       throw plugin.invalid(
           fmt::format("has a library that does not load: {}; build it against this Reprise", error.what()));
     }
-    refuse_clashes(plugin, actor_types(),
-                   {"", role::gateway, role::node, role::router, role::session_host, role::worker});
+    refuse_clashes(
+        plugin, actor_types(),
+        {"", role::gateway, role::node, role::router, role::session_host, role::supervisor, role::worker});
     refuse_clashes(plugin, routing_policies(), {default_policy});
   }
 }

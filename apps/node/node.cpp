@@ -12,6 +12,7 @@
 #include "apps/gateway/gateway.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/node/machine.hpp"
+#include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
 #include "transport/ucx/ucx_transport.hpp"
 
@@ -74,6 +75,13 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
       std::make_unique<Supervisor>(std::vector<Charge>{{{std::string(role::node), spec_.name}, agent}}));
 }
 
+Node::~Node() {
+  for (HttpServer& server : http_servers_) server.stop_listening();
+  if (!spec_.listen) return;
+  const Message leaving = Message::of<wire::Leaving>([&](auto out) { out.setAddress(spec_.listen->text()); });
+  for (const Member& agent : runtime_->members(role::node)) runtime_->send(agent.address, leaving);
+}
+
 void Node::start_actors() {
   load_plugins(cluster_);
   std::vector<Charge> charges;
@@ -98,13 +106,12 @@ void Node::start_actors() {
   };
   if (std::ranges::any_of(spec_.actors, may_call)) charges.insert(charges.begin(), session_host());
 
-  runtime_->spawn(std::make_unique<Supervisor>(std::move(charges)));
+  supervise(std::move(charges));
   for (const HttpServer& server : http_servers_) log::info("serving on {}", server.url());
 }
 
 Address Node::start_client(std::unique_ptr<Actor> client) {
-  const Charge host = session_host();
-  runtime_->spawn(host.make(), host.member);
+  supervise({session_host()});
   return runtime_->spawn(std::move(client), {"client", spec_.name + "/client-0"});
 }
 
@@ -112,14 +119,7 @@ Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
   GatewayOptions options{.models = models_.catalog(),
                          .attach = [&http](HttpHandler handler) { http.serve(std::move(handler)); }};
   if (!is_loopback(gateway.http.host)) options.admin_key = admin_key_for(secret_);
-  for (const NodeSpec& node : cluster_.nodes) {
-    options.expected_nodes.push_back(node.name);
-    // Before it opens, so that a call for a model whose workers are still starting is not given to another
-    // model.
-    for (const ActorSpec& actor : node.actors) {
-      if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) models_.load_text(worker->model);
-    }
-  }
+  for (const NodeSpec& node : cluster_.nodes) options.expected_nodes.push_back(node.name);
   return [options] { return make_gateway(options); };
 }
 
@@ -139,7 +139,18 @@ Node::Maker Node::prepare(const WorkerSpec& worker) {
   };
 }
 
+void Node::supervise(std::vector<Charge> charges) {
+  runtime_->spawn(std::make_unique<Supervisor>(std::move(charges)),
+                  {std::string(role::supervisor), spec_.name + "/supervisor"});
+}
+
 Charge Node::session_host() {
+  // Before any call, so that one for a model whose workers are still starting is not given to another model.
+  for (const NodeSpec& node : cluster_.nodes) {
+    for (const ActorSpec& actor : node.actors) {
+      if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) models_.load_text(worker->model);
+    }
+  }
   return {{std::string(role::session_host), spec_.name + "/session_host"},
           [this] { return make_session_host(models_.catalog(), models_.background_loader()); }};
 }

@@ -20,6 +20,8 @@ class Node {
   /// Takes its ports and starts to link, which is quick, so that a mistake there is found before any
   /// download. It requests `stop` when another node tells it to shut down.
   Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_source stop);
+  /// Its `listen` port is the last that it frees.
+  ~Node();
 
   /// Loads what the node's actors need, and starts them under a supervisor.
   void start_actors();
@@ -34,6 +36,7 @@ class Node {
 
   Maker prepare(const GatewaySpec& gateway, HttpServer& http);
   Maker prepare(const WorkerSpec& worker);
+  void supervise(std::vector<Charge> charges);
   Charge session_host();
 
   ClusterSpec cluster_;

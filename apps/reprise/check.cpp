@@ -2,10 +2,26 @@
 
 #include <algorithm>
 
+#include "apps/hub/names.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/reprise/commands.hpp"
 
 namespace reprise {
+
+namespace {
+
+/// Nothing is downloaded, and another machine's folders cannot be seen.
+void check_model(const ClusterSpec& cluster, const NodeSpec& node, const WorkerSpec& worker) {
+  const std::string located = cluster.locate(worker.model);
+  if (std::filesystem::is_directory(located) || !is_local(node.listen->host)) return;
+  try {
+    hub::ModelId::parse(located);
+  } catch (const Error& error) {
+    throw worker.model_setting->invalid(fmt::format("names no model: {}", error.what()));
+  }
+}
+
+}  // namespace
 
 void check(const std::string& file) {
   const ClusterSpec cluster = ClusterSpec::load(file);
@@ -14,7 +30,15 @@ void check(const std::string& file) {
 
   std::vector<std::string> types;
   for (const NodeSpec& node : cluster.nodes) {
-    for (const ActorSpec& actor : node.actors) types.push_back(actor.type);
+    for (const ActorSpec& actor : node.actors) {
+      types.push_back(actor.type);
+      if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) check_model(cluster, node, *worker);
+      const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
+      if (gateway != nullptr && !cluster.secret_file && !is_loopback(gateway->http.host)) {
+        fmt::println("The gateway of {} listens beyond loopback, so `status` will need a secret_file",
+                     node.name);
+      }
+    }
   }
   fmt::println("{} is valid. Nodes: {}; actors: {}", file, cluster.nodes.size(), types.size());
   for (const char* needed : {"router", "worker"}) {

@@ -22,10 +22,10 @@ int succeed(int result, const std::string& action) {
 
 [[noreturn]] void await_background(pid_t background, int news, const std::filesystem::path& log,
                                    off_t log_start) {
-  char sign = 0;
-  const bool is_ready = read(news, &sign, 1) == 1;
+  std::array<char, 256> caveat{};
+  const bool is_ready = read(news, caveat.data(), caveat.size() - 1) > 0;
   if (is_ready) {
-    std::cout << fmt::format("process {}, log {}", background, log.string()) << '\n' << std::flush;
+    std::cout << fmt::format("process {}, log {}", background, log.string()) << caveat.data() << std::flush;
   } else {
     std::cerr << std::ifstream(log).seekg(log_start).rdbuf() << std::flush;
   }
@@ -57,9 +57,10 @@ Daemon::Daemon(const std::filesystem::path& log) {
   close(output);
 }
 
-void Daemon::ready() const {
+void Daemon::ready(const std::string& caveat) const {
+  const std::string rest = caveat.empty() ? "\n" : "\n" + caveat + "\n";
   // If the foreground has been interrupted, there is nobody to tell, and the node runs on.
-  [[maybe_unused]] const ssize_t written = write(to_foreground_, "+", 1);
+  [[maybe_unused]] const ssize_t written = write(to_foreground_, rest.data(), rest.size());
   close(to_foreground_);
 }
 

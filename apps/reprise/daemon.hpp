@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace reprise {
 
@@ -13,7 +14,8 @@ class Daemon {
  public:
   explicit Daemon(const std::filesystem::path& log);
 
-  void ready() const;
+  /// The foreground prints `caveat`, which is one short line, if there is one.
+  void ready(const std::string& caveat) const;
 
  private:
   int to_foreground_;

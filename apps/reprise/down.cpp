@@ -19,7 +19,7 @@ void down(const std::string& file) {
     const Survey::State state = states[index++];
     if (state == Survey::State::absent) {
       fmt::println("{}: not running", node.name);
-    } else if (state == Survey::State::running && survey.await(node, false, deadline)) {
+    } else if (state == Survey::State::running && survey.await_gone(node, deadline)) {
       fmt::println("{}: stopped", node.name);
     } else {
       fmt::println("{}: no answer from {}", node.name, node.listen->text());

@@ -10,6 +10,7 @@
 #include "apps/reprise/briefing.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/daemon.hpp"
+#include "apps/reprise/survey.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
@@ -42,10 +43,15 @@ void run_node(const NodeOptions& options) {
   }
   log::start(log::Level::info);
   const Interrupts interrupts;
-  Node node(std::move(cluster), spec, secret, interrupts.source());
+  Node node(cluster, spec, secret, interrupts.source());
   node.start_actors();
   log::info("node {} is up at {}", spec.name, spec.listen->text());
-  if (daemon) daemon->ready();
+  if (daemon) {
+    const bool joined =
+        cluster.join.empty() || poll_until(std::chrono::steady_clock::now() + limits::wait_for_node,
+                                           [&] { return !node.links().empty(); });
+    daemon->ready(joined ? "" : "It has not joined the cluster yet, and keeps trying; the log says why");
+  }
   interrupts.wait();
   log::info("stopping");
 }

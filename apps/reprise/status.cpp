@@ -83,7 +83,7 @@ void status(const StatusOptions& options) {
     for (const NodeSpec& node : cluster.nodes)
       std::ranges::copy(gateway_urls(node), std::back_inserter(urls));
     if (urls.empty() && options.url.empty())
-      throw Error::invalid(options.file + " has no gateway to ask; give --url");
+      throw Error::invalid(options.file + " has no gateway that can be asked from here; give --url");
   }
   if (!options.url.empty()) urls = {options.url};
   if (urls.empty()) urls = {"http://" + ServeOptions().http.text()};

@@ -35,6 +35,14 @@ bool refuses_connections(const HostPort& address) {
 
 }  // namespace
 
+bool poll_until(Time deadline, const std::function<bool()>& holds) {
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() >= deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  }
+  return true;
+}
+
 Survey::Survey(const ClusterSpec& cluster, const std::string& secret)
     : nodes_(cluster.nodes), own_node_(cluster, {.name = "command"}, secret, {}) {}
 
@@ -50,30 +58,36 @@ std::vector<Survey::State> Survey::look() {
     if (refusals[index].get()) {
       states.push_back(State::absent);
     } else {
-      states.push_back(await(nodes_[index], true, deadline) ? State::running : State::silent);
+      const bool linked =
+          poll_until(deadline, [&] { return member_of(nodes_[index], role::node).has_value(); });
+      states.push_back(linked ? State::running : State::silent);
     }
   }
   return states;
 }
 
 void Survey::shut_down(const NodeSpec& node) {
-  if (const auto agent = agent_of(node)) own_node_.runtime().send(*agent, Message::of<wire::Shutdown>());
+  if (const auto agent = member_of(node, role::node))
+    own_node_.runtime().send(*agent, Message::of<wire::Shutdown>());
 }
 
-bool Survey::await(const NodeSpec& node, bool running, Time deadline) {
-  while (agent_of(node).has_value() != running) {
-    if (std::chrono::steady_clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
-  return true;
+bool Survey::await_up(const NodeSpec& node) {
+  poll_until(Time::max(), [&] { return member_of(node, role::supervisor) || !member_of(node, role::node); });
+  return member_of(node, role::supervisor).has_value();
 }
 
-std::optional<Address> Survey::agent_of(const NodeSpec& node) {
+bool Survey::await_gone(const NodeSpec& node, Time deadline) {
+  // Its agent goes first, and also when the node merely freezes.
+  return poll_until(deadline,
+                    [&] { return !member_of(node, role::node) && refuses_connections(*node.listen); });
+}
+
+std::optional<Address> Survey::member_of(const NodeSpec& node, std::string_view role) {
   // By address too, since a node that has joined from another file may have the same name.
   for (const LinkInfo& link : own_node_.links()) {
     if (link.peer.name != node.name || link.peer.address != node.listen->text()) continue;
-    for (const Member& agent : own_node_.runtime().members(role::node)) {
-      if (agent.address.node == link.peer.id) return agent.address;
+    for (const Member& member : own_node_.runtime().members(role)) {
+      if (member.address.node == link.peer.id) return member.address;
     }
   }
   return std::nullopt;

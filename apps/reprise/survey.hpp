@@ -1,10 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "apps/node/node.hpp"
 
 namespace reprise {
+
+/// For commands, which may block: says whether `holds` came true by the deadline.
+bool poll_until(Time deadline, const std::function<bool()>& holds);
 
 /// A command's own link to the nodes of a cluster file, to see which are running and to stop them.
 class Survey {
@@ -23,11 +27,13 @@ class Survey {
   std::vector<State> look();
 
   void shut_down(const NodeSpec& node);
-  /// Waits for a node to link, or to go. Says whether it did.
-  bool await(const NodeSpec& node, bool running, Time deadline);
+  /// Waits while a running node loads its models. Says whether it came up, rather than going.
+  bool await_up(const NodeSpec& node);
+  /// Says whether the node has freed its ports by the deadline.
+  bool await_gone(const NodeSpec& node, Time deadline);
 
  private:
-  std::optional<Address> agent_of(const NodeSpec& node);
+  std::optional<Address> member_of(const NodeSpec& node, std::string_view role);
 
   std::vector<NodeSpec> nodes_;
   Node own_node_;

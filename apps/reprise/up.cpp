@@ -28,14 +28,31 @@ std::vector<std::string> command_for(const ClusterSpec& cluster, const NodeSpec&
   return remote;
 }
 
-std::vector<Survey::State> states_of(const ClusterSpec& cluster, const std::string& secret) {
-  return Survey(cluster, secret).look();
-}
-
 void print_for(const NodeSpec& node, std::string_view verdict, std::string_view output) {
   while (output.ends_with('\n') || output.ends_with('\r')) output.remove_suffix(1);
   fmt::println("{}: {}{}", node.name, verdict, output);
   std::fflush(stdout);
+}
+
+/// The nodes to start. Those that may be running are reported, and the ones in trouble counted in `failures`.
+/// The survey ends here, so that no new node inherits its sockets.
+std::vector<const NodeSpec*> find_absent(const ClusterSpec& cluster, const std::string& secret,
+                                         size_t& failures) {
+  Survey survey(cluster, secret);
+  const std::vector<Survey::State> states = survey.look();
+  std::vector<const NodeSpec*> absent;
+  for (size_t index = 0; const NodeSpec& node : cluster.nodes) {
+    const Survey::State state = states[index++];
+    if (state == Survey::State::running && survey.await_up(node)) {
+      print_for(node, "running already", "");
+    } else if (state == Survey::State::silent && is_local(node.listen->host)) {
+      print_for(node, "its port is held by a frozen node, one with another secret, or another program", "");
+      ++failures;
+    } else {
+      absent.push_back(&node);  // A firewall may make another machine's free port silent.
+    }
+  }
+  return absent;
 }
 
 }  // namespace
@@ -47,20 +64,13 @@ void up(const std::string& file) {
   const Briefing briefing{std::filesystem::absolute(file), text, cluster.read_secret()};
   check_extensions(cluster);
 
-  // The survey ends before any node starts, so that none inherits its sockets.
-  const std::vector<Survey::State> before = states_of(cluster, briefing.secret);
-  std::vector<std::pair<const NodeSpec*, std::future<Exit>>> starts;
-  for (size_t index = 0; const NodeSpec& node : cluster.nodes) {
-    if (before[index++] == Survey::State::running) {
-      print_for(node, "running already", "");
-    } else {
-      print_for(node, "starting", "");
-      starts.emplace_back(
-          &node, std::async(std::launch::async, run_program, command_for(cluster, node), briefing.encode()));
-    }
-  }
-
   size_t failures = 0;
+  std::vector<std::pair<const NodeSpec*, std::future<Exit>>> starts;
+  for (const NodeSpec* node : find_absent(cluster, briefing.secret, failures)) {
+    print_for(*node, "starting", "");
+    starts.emplace_back(
+        node, std::async(std::launch::async, run_program, command_for(cluster, *node), briefing.encode()));
+  }
   for (auto& [node, start] : starts) {
     const Exit exit = start.get();
     print_for(*node, exit.succeeded ? "started as " : "failed:\n", exit.output);

@@ -62,7 +62,7 @@ def test_up_serves_two_models_through_two_gateways_and_down_stops_it(reprise, ti
         assert gateways[0].chat("Hello", model=str(tiny_model)).reprise["worker"] == "a/worker-0"
 
     assert cluster.stopped.stdout == "front: stopped\na: stopped\nb: stopped\n"
-    eventually(lambda: "front: not running" in run(reprise, "down", cluster.path).stdout)
+    assert cluster.do("down") == "front: not running\na: not running\nb: not running\n"
     assert "no gateway answers" in run(reprise, "status", cluster.path).stderr
 
 
@@ -108,6 +108,20 @@ def test_up_reports_a_node_that_fails_and_keeps_the_others(reprise, tmp_path):
     assert result.returncode == 1
     assert re.search(r"bad: failed:\n.*absent", result.stdout, re.DOTALL)
     assert stopped == "good: stopped\nbad: not running\n"
+
+
+def test_a_frozen_node_is_neither_started_again_nor_called_stopped(reprise, tmp_path):
+    (port,) = free_ports(1)
+    with ClusterFile(
+        [reprise], tmp_path / "c.toml", node_section("cold", f"127.0.0.1:{port}", ROUTER)
+    ) as cluster:
+        os.kill(process_of(cluster, "cold"), signal.SIGSTOP)
+        up, down = run(reprise, "up", cluster.path), run(reprise, "down", cluster.path)
+        os.kill(process_of(cluster, "cold"), signal.SIGCONT)
+    assert (up.returncode, down.returncode) == (1, 1)
+    assert "frozen" in up.stdout
+    assert "cold: no answer" in down.stdout
+    assert cluster.stopped.stdout == "cold: stopped\n"
 
 
 @pytest.fixture

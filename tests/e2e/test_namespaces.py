@@ -74,8 +74,7 @@ class Cluster:
         self.gateway = Gateway(self.nodes["front"].await_log(r"serving on (\S+)")[1])
 
     def start(self, name):
-        # Namespaces share memory, which machines do not, and UCX would use it to get past a partition.
-        settings = os.environ | {"HF_HUB_OFFLINE": "1", "UCX_TLS": "tcp"}
+        settings = os.environ | {"HF_HUB_OFFLINE": "1"}
         command = [IP, "netns", "exec", PREFIX + name, self.reprise, "node", self.file.path, name]
         self.nodes[name] = self.stack.enter_context(Process(command, env=settings))
 

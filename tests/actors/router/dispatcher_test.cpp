@@ -117,6 +117,16 @@ TEST_F(Routing, ACancelledJobNeverLeavesWhicheverCameFirst) {
   EXPECT_THAT(decide(), ElementsAre("1:cancelled"));
 }
 
+TEST_F(Routing, AJobThatHasQueuedLongStillWaitsForItsWorkerToReturn) {
+  add_worker(1);
+  enqueue(1, chain(0, 'a', 1));
+  dispatcher.expire(now += 1min);
+  dispatcher.lose(worker_at(1));
+  dispatcher.expire(now += 5s);
+  add_worker(2);
+  EXPECT_THAT(decide(), ElementsAre("1:2"));
+}
+
 TEST_F(Routing, RefusesWhatCannotRunAndAFloodBeforeOthers) {
   enqueue(1, chain(0, 'a', 1));
   dispatcher.expire(now += limits::wait_for_member);

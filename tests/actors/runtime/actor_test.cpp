@@ -63,6 +63,11 @@ TEST_F(Actors, ARequestEndsExactlyOnce) {
   EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
   EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw std::logic_error("bug"); })), "unavailable");
   EXPECT_EQ(ask(server([](Puppet& self, uint32_t) { self.quit(); })), "unavailable");
+  EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw 7; })),
+            "unavailable");  // NOLINT(bugprone-std-exception-baseclass)
+  EXPECT_EQ(
+      ask(server([](Puppet& self, uint32_t) { self.after(1s, [&] { self.reply(Puppet::number(1)); }); })),
+      "unavailable");
   EXPECT_EQ(ask({runtime.node(), 999}), "unavailable");
   const auto too_late = [](Puppet& self, uint32_t) {
     self.after(6s, [&self, question = self.message()] { self.reply(question, Puppet::number(1)); });

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "schema/job.capnp.h"
 #include "tests/support/simulated_server.hpp"
 
 namespace reprise {
@@ -236,6 +237,21 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
   EXPECT_EQ(server.await(server.send({"GET", "/v1/completions"}))->status, 405U);
   EXPECT_EQ(server.await(server.send({"GET", "/health"}))->status, 200U);
   EXPECT_EQ(server.metric("reprise_open_calls"), 0);
+}
+
+TEST(Gateway, NoActorIsEndedByAnEmptyMessageOfAnyType) {
+  SimulatedServer server;
+  const std::vector<Member> before = server.runtime.members({});
+  for (const Member& member : before) {
+    for (const Message& message :
+         {Message::of<wire::Generate>(), Message::of<wire::Fetch>(), Message::of<wire::Open>(),
+          Message::of<wire::Credit>(), Message::of<wire::Cancel>(), Message::of<wire::Ended>(),
+          Message::of<wire::LoadEvent>(), Message::of<wire::BlockEvent>()}) {
+      server.runtime.send(member.address, message);
+    }
+  }
+  EXPECT_TRUE(server.chat(chat_body(said("user", "hi")))->succeeded());
+  EXPECT_TRUE(std::ranges::equal(server.runtime.members({}), before, {}, &Member::address, &Member::address));
 }
 
 TEST(Gateway, IdleSessionsAreClosed) {
