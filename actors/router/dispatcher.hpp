@@ -58,8 +58,6 @@ class Dispatcher {
   /// Refuses the jobs that have waited too long, or that no worker could take.
   void expire(Time now);
 
-  size_t waiting() const { return queue_.size(); }
-
  private:
   /// Returns the job's cost if it was dispatched.
   std::optional<double> dispatch(const Ticket& ticket, Time now);

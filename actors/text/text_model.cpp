@@ -5,6 +5,7 @@
 
 #include "schema/call.hpp"
 #include "schema/json.hpp"
+#include "schema/sampling_json.hpp"
 
 namespace reprise {
 namespace {
@@ -39,16 +40,7 @@ Sampling find_default_sampling(const std::filesystem::path& folder) {
   Sampling sampling;
   const auto config = load_if_present(folder / "generation_config.json");
   if (!config) return sampling;
-  const auto take = [&](const char* key, float& field) {
-    if (const auto value = config->root().find(key)) field = static_cast<float>(value->as_number());
-  };
-  take("temperature", sampling.temperature);
-  take("top_p", sampling.top_p);
-  take("min_p", sampling.min_p);
-  take("repetition_penalty", sampling.repetition_penalty);
-  if (const auto top_k = config->root().find("top_k")) {
-    sampling.top_k = static_cast<uint32_t>(std::max<int64_t>(top_k->as_int(-1, INT32_MAX), 0));
-  }
+  read_common_sampling(config->root(), sampling);
   try {
     check_limits(sampling);
   } catch (const Error& error) {

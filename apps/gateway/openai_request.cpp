@@ -7,6 +7,7 @@
 
 #include "apps/gateway/openai_chat.hpp"
 #include "schema/limits.hpp"
+#include "schema/sampling_json.hpp"
 
 namespace reprise {
 namespace {
@@ -48,18 +49,9 @@ std::optional<uint32_t> parse_logprobs(Endpoint endpoint, const Json& body) {
 }
 
 Sampling parse_sampling(Endpoint endpoint, const Json& body, Sampling sampling) {
-  const auto take = [&](const char* key, float& field) {
-    if (const auto value = body.find(key)) field = static_cast<float>(value->as_number());
-  };
-  take("temperature", sampling.temperature);
-  take("top_p", sampling.top_p);
-  take("min_p", sampling.min_p);
-  take("repetition_penalty", sampling.repetition_penalty);
-  take("frequency_penalty", sampling.frequency_penalty);
-  take("presence_penalty", sampling.presence_penalty);
-  if (const auto top_k = body.find("top_k")) {
-    sampling.top_k = static_cast<uint32_t>(std::max<int64_t>(top_k->as_int(-1, INT32_MAX), 0));
-  }
+  read_common_sampling(body, sampling);
+  read_number(body, "frequency_penalty", sampling.frequency_penalty);
+  read_number(body, "presence_penalty", sampling.presence_penalty);
   if (const auto seed = body.find("seed")) sampling.seed = seed->as_bits();
   if (const auto biases = body.find("logit_bias")) sampling.logit_bias = parse_logit_bias(*biases);
   sampling.top_logprobs = parse_logprobs(endpoint, body);

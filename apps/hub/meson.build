@@ -15,6 +15,6 @@ hub = declare_dependency(
       'settings.cpp',
     ),
     dependencies: [schema, dependency('libcurl', version: '>=7.87', include_type: 'system')],
-    override_options: ['unity=on', 'unity_size=100'],
+    override_options: one_unit,
   ),
 )

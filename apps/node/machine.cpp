@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -20,12 +19,6 @@ uint32_t cores() {
     count = std::clamp(quota_us / period_us, 1U, count);
   }
   return count;
-}
-
-size_t memory_bytes() {
-  auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  if (size_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) bytes = std::min(bytes, limit);
-  return bytes;
 }
 
 void prepare_to_serve() {

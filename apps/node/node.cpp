@@ -12,6 +12,7 @@
 #include "apps/gateway/gateway.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/node/machine.hpp"
+#include "gpu/cpu/memory.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
 #include "transport/ucx/ucx_transport.hpp"
@@ -32,7 +33,8 @@ std::vector<std::string> addresses_to_dial(const ClusterSpec& cluster, const Nod
 /// leave.
 uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
   constexpr uint32_t ample_tokens = 65'536;
-  const size_t spare_bytes = machine::memory_bytes() - std::min(machine::memory_bytes(), model.weight_bytes);
+  const size_t memory_bytes = machine_memory_bytes();
+  const size_t spare_bytes = memory_bytes - std::min(memory_bytes, model.weight_bytes);
   const size_t affordable =
       std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, limits::block_tokens);
   return static_cast<uint32_t>(

@@ -1,36 +1,37 @@
 #include "apps/reprise/survey.hpp"
 
-#include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <future>
 #include <thread>
 
 #include "schema/cluster.capnp.h"
+#include "transport/socket_address.hpp"
 
 namespace reprise {
 namespace {
 
+bool refuses_at(const SocketAddress& address) {
+  const int link = socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (link < 0) return true;
+  const timeval patience{.tv_sec = limits::wait_for_node.count()};
+  setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const bool failed = connect(link, address.get(), address.size()) != 0;
+  const bool refuses = failed && (errno == ECONNREFUSED || errno == EADDRNOTAVAIL);
+  close(link);
+  return refuses;
+}
+
 /// Whether the machine itself says that nothing listens there. A link cannot tell that from silence.
 bool refuses_connections(const HostPort& address) {
-  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &wanted, &found) != 0)
-    return false;
-  bool refuses = true;
-  for (const addrinfo* each = found; each != nullptr && refuses; each = each->ai_next) {
-    const int link = socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (link < 0) continue;
-    const timeval patience{.tv_sec = limits::wait_for_node.count()};
-    setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-    refuses = connect(link, each->ai_addr, each->ai_addrlen) != 0 &&
-              (errno == ECONNREFUSED || errno == EADDRNOTAVAIL);
-    close(link);
+  try {
+    return std::ranges::all_of(SocketAddress::resolve(address), refuses_at);
+  } catch (const Error&) {
+    return false;  // The name does not resolve.
   }
-  freeaddrinfo(found);
-  return refuses;
 }
 
 }  // namespace

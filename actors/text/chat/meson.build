@@ -4,6 +4,6 @@ chat_template = declare_dependency(
     'chat_template',
     files('chat_template.cpp', 'dialect.cpp', 'message_values.cpp', 'template_files.cpp'),
     dependencies: jinja,
-    override_options: ['unity=on', 'unity_size=100'],
+    override_options: one_unit,
   ),
 )

@@ -29,6 +29,6 @@ jinja = declare_dependency(
     ),
     dependencies: [schema, dependency('libutf8proc', include_type: 'system')],
     # The files are small and share their headers: as one, they compile several times faster.
-    override_options: ['unity=on', 'unity_size=100'],
+    override_options: one_unit,
   ),
 )

@@ -25,6 +25,6 @@ tokenizer = declare_dependency(
       'vocabulary.cpp',
     ),
     dependencies: tokenizer_deps,
-    override_options: ['unity=on', 'unity_size=100'],
+    override_options: one_unit,
   ),
 )
