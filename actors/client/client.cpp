@@ -28,22 +28,28 @@ void Client::generate(SessionId session, Generation generation, DeltaHandler on_
                       ReplyHandler on_reply) {
   Conversation& talk = idle_conversation(session);
   talk.turn = {++last_number_, std::move(generation), std::move(on_delta), std::move(on_reply)};
-  talk.actor ? submit_turn(session) : open_actor(session);
+  talk.actor ? submit_turn(session) : open_actor(session, now());
 }
 
-void Client::open_actor(SessionId session) {
+void Client::open_actor(SessionId session, Time since) {
+  constexpr std::chrono::milliseconds poll_pause{5};
   const std::vector<Member> hosts = members(role::session_host);
   const auto host =
       std::ranges::find(hosts, self().node, [](const Member& member) { return member.address.node; });
   const Conversation& talk = conversation(session);
-  const auto on_opened = [this, session,
-                          number = talk.turn->number](const Result<wire::Opened::Reader>& opened) {
-    const auto found = conversations_.find(session);
-    if (found == conversations_.end() || !found->second.turn || found->second.turn->number != number) {
+  const uint64_t turn = talk.turn->number;
+  // The node's host may not have started yet, or may be restarting.
+  if (host == hosts.end() && now() - since < limits::wait_for_member) {
+    return after(poll_pause, [this, session, turn, since] {
+      if (is_under_way(session, turn)) open_actor(session, since);
+    });
+  }
+  const auto on_opened = [this, session, turn](const Result<wire::Opened::Reader>& opened) {
+    if (!is_under_way(session, turn)) {
       if (opened) close_session(wire::read(opened->getSession()));
     } else if (opened) {
-      found->second.actor = wire::read(opened->getSession());
-      found->second.options.model = opened->getModel();
+      conversation(session).actor = wire::read(opened->getSession());
+      conversation(session).options.model = opened->getModel();
       submit_turn(session);
     } else {
       end_turn(session, std::unexpected(opened.error()));
@@ -54,6 +60,11 @@ void Client::open_actor(SessionId session) {
       host == hosts.end() ? Address{} : host->address,
       Message::of<wire::Open>([&](auto out) { out.setModel(wire::text(talk.options.model)); }),
       limits::queue_wait, on_opened);
+}
+
+bool Client::is_under_way(SessionId session, uint64_t turn) const {
+  const auto found = conversations_.find(session);
+  return found != conversations_.end() && found->second.turn && found->second.turn->number == turn;
 }
 
 void Client::submit_turn(SessionId session) {

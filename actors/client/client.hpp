@@ -74,7 +74,8 @@ class Client : public Caller {
 
   Conversation& conversation(SessionId session);
   Conversation& idle_conversation(SessionId session);
-  void open_actor(SessionId session);
+  bool is_under_way(SessionId session, uint64_t turn) const;
+  void open_actor(SessionId session, Time since);
   void submit_turn(SessionId session);
   void end_turn(SessionId session, const Result<Usage>& outcome);
 

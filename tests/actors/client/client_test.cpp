@@ -100,5 +100,25 @@ TEST_F(Clients, AnErrorComesAsTheReply) {
   EXPECT_EQ(reply_of(session, 0).error().param(), "max_tokens");
 }
 
+TEST(Client, WaitsForItsNodesSessionHost) {
+  Simulation simulation(1);
+  Runtime runtime(simulation.scheduler, 1);
+  auto owned = std::make_unique<OpenClient>();
+  OpenClient& client = *owned;
+  runtime.spawn(std::move(owned));
+  simulation.scheduler.run_for(1ms);
+
+  std::optional<Result<Reply>> outcome;
+  const SessionId session = client.open();
+  client.append(session, {.content = "Hello"});
+  client.generate(session, {.max_tokens = 1}, {}, [&](const Result<Reply>& reply) { outcome = reply; });
+  simulation.scheduler.run_for(1s);
+  EXPECT_FALSE(outcome);
+  runtime.spawn(std::make_unique<Supervisor>(
+      std::vector{simulation.session_host(), Simulation::router("router"), simulation.worker("worker")}));
+  simulation.scheduler.run_for(1s);
+  EXPECT_TRUE(outcome.value());
+}
+
 }  // namespace
 }  // namespace reprise
