@@ -64,12 +64,27 @@ struct StepResult {
   Duration elapsed{};
 };
 
+/// A page, and `page_bytes` of host memory for its contents.
+struct PageCopy {
+  Page page{};
+  std::byte* host = nullptr;
+};
+
+/// Pairs pages with equal parts of `host`, end to end.
+inline std::vector<PageCopy> end_to_end(const std::vector<Page>& pages, std::span<std::byte> host) {
+  std::vector<PageCopy> copies;
+  copies.reserve(pages.size());
+  for (const Page page : pages) copies.push_back({page, &host[host.size() / pages.size() * copies.size()]});
+  return copies;
+}
+
 /// A model over a pool of pages on one device. It knows nothing of sequences or caching: its caller decides
 /// what each page holds.
 ///
-/// No call blocks. Work runs in the order of submission, and `done` is called on any thread; until then,
-/// the pages and buffers that the work names belong to the engine. Destroying an engine abandons what has
-/// not completed, and no `done` is called afterwards.
+/// No call blocks, and `done` is called on any thread; until then, the pages and buffers that the work names
+/// belong to the engine. Steps run in the order of submission. Copies run beside them, so no page is named in
+/// two unfinished pieces of work if either writes it. Destroying an engine abandons what has not completed,
+/// and no `done` is called afterwards.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -78,11 +93,13 @@ class Engine {
 
   virtual void submit(Step step, std::function<void(StepResult)> done) = 0;
 
-  /// Copies pages to host memory and back, `page_bytes` for each, end to end. The bytes mean the same to
-  /// every engine of this `format`.
-  virtual void read_pages(std::vector<Page> pages, std::span<std::byte> into, std::function<void()> done) = 0;
-  virtual void write_pages(std::vector<Page> pages, std::span<const std::byte> from,
-                           std::function<void()> done) = 0;
+  /// Copies pages to host memory and back. The bytes mean the same to every engine of this `format`.
+  virtual void read_pages(std::vector<PageCopy> copies, std::function<void()> done) = 0;
+  virtual void write_pages(std::vector<PageCopy> copies, std::function<void()> done) = 0;
+
+  /// Host memory of the kind that this engine copies fastest, which lives as long as the engine. Throws an
+  /// `Error` if the system refuses.
+  virtual std::span<std::byte> allocate_host(size_t bytes) = 0;
 };
 
 }  // namespace reprise

@@ -32,11 +32,11 @@ void BlockTrader::fetch_next(ImportHandle transfer) {
 
 void BlockTrader::store(ImportHandle transfer, wire::Blocks::Reader blocks) {
   const Bulk& bulk = message().bulk;
-  std::vector<Page> pages =
+  const std::vector<Page> pages =
       transfer->blocks->accept(bulk.bytes(), wire::read_list(blocks.getChecksums(), std::identity()));
   if (pages.empty()) return finish(transfer);
   const auto sound = bulk.bytes().first(pages.size() * engine().info().page_bytes);
-  engine().write_pages(std::move(pages), sound, [this, transfer, bulk, door = door()] {
+  engine().write_pages(end_to_end(pages, sound), [this, transfer, bulk, door = door()] {
     door.post([this, transfer] {
       transfer->blocks->commit();
       fetch_next(transfer);
@@ -76,7 +76,7 @@ void BlockTrader::on_fetch(wire::Fetch::Reader fetch) {
     pool().release(pages);
     on_pool_changed();
   };
-  engine().read_pages(pages, bulk.bytes(), [answer, door = door()] { door.post(answer); });
+  engine().read_pages(end_to_end(pages, bulk.bytes()), [answer, door = door()] { door.post(answer); });
 }
 
 }  // namespace reprise

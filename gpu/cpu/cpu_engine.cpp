@@ -3,23 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
+#include <atomic>
 #include <system_error>
-#include <thread>
 
 #include "gpu/cpu/cpu_device.hpp"
 #include "gpu/model/forward.hpp"
+#include "gpu/model/job_thread.hpp"
 
 namespace reprise {
 namespace {
 
-/// All that the engine's thread uses. The thread shares it, since a `done` may destroy the engine.
+/// All that the engine's threads use. Their jobs share it, since a `done` may destroy the engine.
 class EngineCore {
  public:
-  using Job = std::function<void(EngineCore&)>;
-
   EngineCore(std::shared_ptr<const CpuModel> model, const EngineInfo& info, uint32_t threads)
       : model_(std::move(model)),
         info_(info),
@@ -29,21 +25,9 @@ class EngineCore {
   const EngineInfo& info() const { return info_; }
   bool stopped() const { return stopped_; }
 
-  void post(Job job) {
-    const std::scoped_lock lock(mutex_);
-    jobs_.push_back(std::move(job));
-    wake_.notify_one();
-  }
-
   void stop() {
-    const std::scoped_lock lock(mutex_);
     stopped_ = true;
     device_.abandon();
-    wake_.notify_one();
-  }
-
-  void serve() {
-    while (const Job job = next_job()) job(*this);
   }
 
   StepResult run(const Step& step) {
@@ -64,70 +48,57 @@ class EngineCore {
     return device_.pages().bytes_of(page);
   }
 
- private:
-  Job next_job() {
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, [&] { return stopped_ || !jobs_.empty(); });
-    if (stopped_) return nullptr;
-    Job job = std::move(jobs_.front());
-    jobs_.pop_front();
-    return job;
+  std::span<std::byte> allocate_host(size_t bytes) {
+    return {host_memory_.emplace_back(bytes).as<std::byte>(), bytes};
   }
 
+ private:
   std::shared_ptr<const CpuModel> model_;
   EngineInfo info_;
   cpu::CpuDevice device_;
   ForwardPass<cpu::CpuDevice> forward_;
-
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<Job> jobs_;
+  std::vector<Memory> host_memory_;
   std::atomic<bool> stopped_ = false;
 };
 
 class CpuEngine final : public Engine {
  public:
-  explicit CpuEngine(std::shared_ptr<EngineCore> core)
-      : core_(std::move(core)), thread_([core = core_] { core->serve(); }) {}
-
-  ~CpuEngine() override {
-    core_->stop();
-    if (thread_.get_id() == std::this_thread::get_id()) thread_.detach();
-  }
+  explicit CpuEngine(std::shared_ptr<EngineCore> core) : core_(std::move(core)) {}
+  ~CpuEngine() override { core_->stop(); }
 
   const EngineInfo& info() const override { return core_->info(); }
 
   void submit(Step step, std::function<void(StepResult)> done) override {
-    core_->post([step = std::move(step), done = std::move(done)](EngineCore& core) {
-      StepResult result = core.run(step);
-      if (!core.stopped()) done(std::move(result));
+    steps_.post([core = core_, step = std::move(step), done = std::move(done)] {
+      StepResult result = core->run(step);
+      if (!core->stopped()) done(std::move(result));
     });
   }
 
-  void read_pages(std::vector<Page> pages, std::span<std::byte> into, std::function<void()> done) override {
-    ensure(into.size() == pages.size() * info().page_bytes, "the buffer is as large as its pages");
-    core_->post([pages = std::move(pages), into, done = std::move(done)](EngineCore& core) {
-      std::byte* next = into.data();
-      for (const Page page : pages) next = std::ranges::copy(core.bytes_of(page), next).out;
-      if (!core.stopped()) done();
+  void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
+    copy_pages(std::move(copies), std::move(done),
+               [](std::span<std::byte> page, std::byte* host) { std::ranges::copy(page, host); });
+  }
+
+  void write_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
+    copy_pages(std::move(copies), std::move(done), [](std::span<std::byte> page, std::byte* host) {
+      std::copy_n(host, page.size(), page.data());
     });
   }
 
-  void write_pages(std::vector<Page> pages, std::span<const std::byte> from,
-                   std::function<void()> done) override {
-    ensure(from.size() == pages.size() * info().page_bytes, "the buffer is as large as its pages");
-    core_->post([pages = std::move(pages), from, done = std::move(done)](EngineCore& core) {
-      const size_t page_bytes = core.info().page_bytes;
-      for (size_t index = 0; index < pages.size(); ++index) {
-        std::ranges::copy(from.subspan(index * page_bytes, page_bytes), core.bytes_of(pages[index]).data());
-      }
-      if (!core.stopped()) done();
-    });
-  }
+  std::span<std::byte> allocate_host(size_t bytes) override { return core_->allocate_host(bytes); }
 
  private:
+  void copy_pages(std::vector<PageCopy> copies, std::function<void()> done, auto copy) {
+    copies_.post([core = core_, copies = std::move(copies), done = std::move(done), copy] {
+      for (const auto& [page, host] : copies) copy(core->bytes_of(page), host);
+      if (!core->stopped()) done();
+    });
+  }
+
   std::shared_ptr<EngineCore> core_;
-  std::jthread thread_;
+  JobThread steps_;
+  JobThread copies_;
 };
 
 void check_options(const CpuModelInfo& model, CpuOptions options) {
@@ -165,7 +136,7 @@ std::unique_ptr<Engine> make_cpu_engine(std::shared_ptr<const CpuModel> model, C
   try {
     return std::make_unique<CpuEngine>(std::make_shared<EngineCore>(std::move(model), info, options.threads));
   } catch (const std::system_error& failure) {
-    throw Error::invalid(fmt::format("cannot start the engine's thread: {}", failure.what()));
+    throw Error::invalid(fmt::format("cannot start the engine's threads: {}", failure.what()));
   }
 }
 

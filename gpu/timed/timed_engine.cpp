@@ -106,7 +106,7 @@ class Timeline : public std::enable_shared_from_this<Timeline> {
 class TimedEngine : public Engine {
  public:
   TimedEngine(const TimedOptions& options, Defer defer)
-      : info_{.format = format_id("timed"),
+      : info_{.format = format_id("timed " + options.weights),
               .block_tokens = options.block_tokens,
               .pages = options.kv_tokens / options.block_tokens,
               .page_bytes = options.block_tokens * sizeof(uint64_t),
@@ -115,33 +115,37 @@ class TimedEngine : public Engine {
               .step_tokens = options.step_tokens,
               .step_samples = options.step_samples},
         model_(options),
-        timeline_(std::make_shared<Timeline>(std::move(defer))) {}
+        steps_(std::make_shared<Timeline>(defer)),
+        copies_(std::make_shared<Timeline>(std::move(defer))) {}
 
-  ~TimedEngine() override { timeline_->abandon(); }
+  ~TimedEngine() override {
+    steps_->abandon();
+    copies_->abandon();
+  }
 
   const EngineInfo& info() const override { return info_; }
 
   void submit(Step step, std::function<void(StepResult)> done) override {
     const Seconds cost = cost_of(step);
-    timeline_->append(cost, [this, cost, step = std::move(step), done = std::move(done)] {
+    steps_->append(cost, [this, cost, step = std::move(step), done = std::move(done)] {
       StepResult result{.elapsed = std::chrono::duration_cast<Duration>(cost)};
       for (const Slice& slice : step.slices) result.sampled.push_back(model_.run(slice));
       done(std::move(result));
     });
   }
 
-  void read_pages(std::vector<Page> pages, std::span<std::byte> into, std::function<void()> done) override {
-    copy_pages(std::move(pages), std::move(done), [into](std::span<std::byte> page, size_t offset) {
-      std::ranges::copy(page, into.subspan(offset, page.size()).begin());
+  void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
+    copy_pages(std::move(copies), std::move(done),
+               [](std::span<std::byte> page, std::byte* host) { std::ranges::copy(page, host); });
+  }
+
+  void write_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
+    copy_pages(std::move(copies), std::move(done), [](std::span<std::byte> page, std::byte* host) {
+      std::copy_n(host, page.size(), page.data());
     });
   }
 
-  void write_pages(std::vector<Page> pages, std::span<const std::byte> from,
-                   std::function<void()> done) override {
-    copy_pages(std::move(pages), std::move(done), [from](std::span<std::byte> page, size_t offset) {
-      std::ranges::copy(from.subspan(offset, page.size()), page.begin());
-    });
-  }
+  std::span<std::byte> allocate_host(size_t bytes) override { return host_memory_.emplace_back(bytes); }
 
  private:
   Seconds cost_of(const Step& step) const {
@@ -159,19 +163,19 @@ class TimedEngine : public Engine {
     return cost;
   }
 
-  void copy_pages(std::vector<Page> pages, std::function<void()> done, auto copy) {
-    const Seconds cost = model_.options().page_copy_cost * pages.size();
-    timeline_->append(cost, [this, copy, pages = std::move(pages), done = std::move(done)] {
-      for (size_t index = 0; index < pages.size(); ++index) {
-        copy(std::as_writable_bytes(model_.page(pages[index])), index * info_.page_bytes);
-      }
+  void copy_pages(std::vector<PageCopy> copies, std::function<void()> done, auto copy) {
+    const Seconds cost = model_.options().page_copy_cost * copies.size();
+    copies_->append(cost, [this, copy, copies = std::move(copies), done = std::move(done)] {
+      for (const auto& [page, host] : copies) copy(std::as_writable_bytes(model_.page(page)), host);
       done();
     });
   }
 
   EngineInfo info_;
   HashModel model_;
-  std::shared_ptr<Timeline> timeline_;
+  std::vector<std::vector<std::byte>> host_memory_;
+  std::shared_ptr<Timeline> steps_;
+  std::shared_ptr<Timeline> copies_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "gpu/engine.hpp"
 
@@ -9,6 +10,8 @@ namespace reprise {
 
 /// The size and speed of a simulated device.
 struct TimedOptions {
+  /// Engines that differ in this have different formats.
+  std::string weights;
   uint32_t kv_tokens = 16'384;
   uint32_t block_tokens = 16;
   uint32_t context_tokens = 32'768;

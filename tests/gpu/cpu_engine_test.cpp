@@ -88,26 +88,25 @@ TEST_F(CpuEngineTest, DrawsFollowThePositionNotTheStep) {
   EXPECT_NE(together, Tokens(16, together.front()));
 }
 
-TEST_F(CpuEngineTest, WorkRunsInOrderAndNeverOnTheCallersThread) {
-  const std::vector<std::byte> written(engine->info().page_bytes, std::byte{7});
-  std::vector<std::byte> before(written.size());
-  std::vector<std::byte> after(written.size());
-  std::vector<std::thread::id> threads;
-  std::latch all_submitted(1);
-  const auto note_thread = [&] {
-    all_submitted.wait();
-    threads.push_back(std::this_thread::get_id());
-  };
-  engine->write_pages({Page{3}}, written, note_thread);
-  engine->read_pages({Page{3}}, before, note_thread);
-  engine->submit({{slice_of({1}, 3, 0, {})}}, [&](const StepResult&) { note_thread(); });
-  engine->read_pages({Page{3}}, after, note_thread);
-  all_submitted.count_down();
+TEST_F(CpuEngineTest, CopiesRunBesideAStepAndNothingOnTheCallersThread) {
+  std::vector<std::byte> written(engine->info().page_bytes, std::byte{7});
+  std::vector<std::byte> read(written.size());
+  std::latch copied(1);
+  std::thread::id step_thread;
+  std::thread::id copy_thread;
+  engine->submit({}, [&](const StepResult&) {
+    step_thread = std::this_thread::get_id();
+    copied.wait();
+  });
+  engine->write_pages({{Page{3}, written.data()}}, [&] {
+    engine->read_pages({{Page{3}, read.data()}}, [&] {
+      copy_thread = std::this_thread::get_id();
+      copied.count_down();
+    });
+  });
   run({});
-  EXPECT_EQ(before, written);
-  EXPECT_NE(after, written);
-  EXPECT_THAT(threads,
-              testing::AllOf(testing::SizeIs(4), testing::Each(testing::Ne(std::this_thread::get_id()))));
+  EXPECT_EQ(read, written);
+  EXPECT_THAT((std::array{step_thread, copy_thread}), testing::Each(testing::Ne(std::this_thread::get_id())));
 }
 
 TEST_F(CpuEngineTest, ACallbackMayDestroyTheEngineAndTheRestIsAbandoned) {

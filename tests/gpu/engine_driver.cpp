@@ -82,15 +82,16 @@ class Driver {
   void read_pages(const std::vector<Page>& pages, const std::string& path) {
     std::vector<std::byte> bytes(pages.size() * engine_->info().page_bytes);
     const auto done = std::make_shared<std::promise<void>>();
-    engine_->read_pages(pages, bytes, [done] { done->set_value(); });
+    engine_->read_pages(end_to_end(pages, bytes), [done] { done->set_value(); });
     done->get_future().wait();
     write_bytes(path, bytes);
   }
 
   void write_pages(const std::vector<Page>& pages, const std::string& path) {
-    const std::string bytes = read_file(path);
+    std::string bytes = read_file(path);
     const auto done = std::make_shared<std::promise<void>>();
-    engine_->write_pages(pages, std::as_bytes(std::span(bytes)), [done] { done->set_value(); });
+    engine_->write_pages(end_to_end(pages, std::as_writable_bytes(std::span(bytes))),
+                         [done] { done->set_value(); });
     done->get_future().wait();
   }
 

@@ -35,8 +35,9 @@ TEST_F(Timed, ACopiedPageServesAndAWrongOneShows) {
   run(0, 32, {Page{0}, Page{1}});
   run(0, 16, {Page{5}}, 2);
   std::vector<std::byte> bytes(engine->info().page_bytes);
-  engine->read_pages({Page{0}}, bytes, [] {});
-  engine->write_pages({Page{4}}, bytes, [] {});
+  engine->read_pages({{Page{0}, bytes.data()}},
+                     [&] { engine->write_pages({{Page{4}, bytes.data()}}, [] {}); });
+  scheduler.run_for(1ms);
 
   const Token right = run(32, 1, {Page{0}, Page{1}, Page{2}});
   EXPECT_EQ(run(32, 1, {Page{4}, Page{1}, Page{2}}), right);
