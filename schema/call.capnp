@@ -36,6 +36,16 @@ struct Submit {
   stop @9 :List(Text);
   stopTokens @10 :List(UInt32);
   ignoreEos @11 :Bool;
+  quota @12 :Quota;
+  classIsGuess @13 :Bool;
+  retentionS @14 :Int32 = -1;
+  # Negative for no hint.
+}
+
+struct Quota {
+  calls @0 :UInt32;
+  tokensPerMinute @1 :UInt64;
+  cacheShare @2 :Float32 = 1;
 }
 
 struct Delta {

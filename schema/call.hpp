@@ -9,6 +9,7 @@
 #include "schema/chat.hpp"
 #include "schema/ids.hpp"
 #include "schema/sampling.hpp"
+#include "schema/time.hpp"
 
 namespace reprise {
 
@@ -28,6 +29,16 @@ struct Generation {
   bool ignore_eos = false;
 };
 
+/// A tenant's limits, for each model. Like its weights, they travel with its calls.
+struct Quota {
+  /// Waiting and running. 0 is no limit, here and for the tokens.
+  uint32_t calls = 0;
+  /// Of prompts, cached or not, and of replies.
+  uint64_t tokens_per_minute = 0;
+  /// As in `Claim`.
+  float cache_share = 1;
+};
+
 /// The neutral call, which every API is turned into.
 struct Call {
   Flow flow;
@@ -36,6 +47,11 @@ struct Call {
   std::string cache_salt;
   Prompt prompt;
   Generation generation;
+  Quota quota;
+  /// Nobody named the flow's class, so a router makes it `agent` if the flow has many calls in flight.
+  bool class_is_guess = false;
+  /// How long the caller expects to want the blocks again. Without a hint, the session judges.
+  std::optional<std::chrono::seconds> retention;
 };
 
 /// Each throws an `Error` that names a field that is past its limit. A call's prompt is not checked.

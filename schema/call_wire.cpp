@@ -1,5 +1,6 @@
 #include "schema/call_wire.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace reprise::wire {
@@ -106,7 +107,18 @@ void write(Sampling::Builder out, const reprise::Sampling& sampling) {
   out.setTopLogprobs(sampling.top_logprobs.value_or(0));
 }
 
+reprise::Quota read(Quota::Reader in) {
+  return {in.getCalls(), in.getTokensPerMinute(), in.getCacheShare()};
+}
+
+void write(Quota::Builder out, const reprise::Quota& quota) {
+  out.setCalls(quota.calls);
+  out.setTokensPerMinute(quota.tokens_per_minute);
+  out.setCacheShare(quota.cache_share);
+}
+
 Call read(Submit::Reader in) {
+  const std::chrono::seconds retention(in.getRetentionS());
   return {.cache_scope = copy(in.getCacheScope()),
           .cache_salt = copy(in.getCacheSalt()),
           .prompt = read_prompt(in.getPrompt()),
@@ -115,7 +127,10 @@ Call read(Submit::Reader in) {
                          .choices = in.getChoices(),
                          .stop = read_list(in.getStop(), copy),
                          .stop_tokens = read(in.getStopTokens()),
-                         .ignore_eos = in.getIgnoreEos()}};
+                         .ignore_eos = in.getIgnoreEos()},
+          .quota = read(in.getQuota()),
+          .class_is_guess = in.getClassIsGuess(),
+          .retention = retention.count() < 0 ? std::nullopt : std::optional(retention)};
 }
 
 void write(Submit::Builder out, CallId id, const Call& call) {
@@ -131,6 +146,10 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   for (unsigned index = 0; index < stop.size(); ++index) stop.set(index, text(generation.stop[index]));
   out.setStopTokens(list(generation.stop_tokens));
   out.setIgnoreEos(generation.ignore_eos);
+  write(out.initQuota(), call.quota);
+  out.setClassIsGuess(call.class_is_guess);
+  if (call.retention)
+    out.setRetentionS(static_cast<int32_t>(std::clamp<int64_t>(call.retention->count(), 0, INT32_MAX)));
 }
 
 reprise::Delta read(Delta::Reader in) {

@@ -16,6 +16,9 @@ inline kj::ArrayPtr<const uint32_t> list(const Tokens& tokens) {
 reprise::Sampling read(Sampling::Reader in);
 void write(Sampling::Builder out, const reprise::Sampling& sampling);
 
+reprise::Quota read(Quota::Reader in);
+void write(Quota::Builder out, const reprise::Quota& quota);
+
 /// The flow is not part of the message: it travels beside it.
 Call read(Submit::Reader in);
 void write(Submit::Builder out, CallId id, const Call& call);

@@ -19,6 +19,10 @@ Error Error::overloaded(const std::string& message) {
   return {Remedy::back_off, message, "overloaded"};
 }
 
+Error Error::rate_limited(const std::string& message) {
+  return {Remedy::back_off, message, "rate_limit_exceeded"};
+}
+
 Error Error::unavailable(const std::string& message) {
   return {Remedy::retry_elsewhere, message, "unavailable"};
 }
@@ -31,8 +35,14 @@ Error Error::context_overflow(size_t prompt_tokens, size_t context_tokens) {
           "context_length_exceeded"};
 }
 
+Error Error::with_retry_after(std::chrono::milliseconds pause) const {
+  Error error = *this;
+  error.retry_after_ = pause;
+  return error;
+}
+
 Error Error::within(std::string_view context) const {
-  return {remedy_, fmt::format("{}: {}", context, what()), code_, param_};
+  return Error(remedy_, fmt::format("{}: {}", context, what()), code_, param_).with_retry_after(retry_after_);
 }
 
 void broken_invariant(std::string_view invariant, std::source_location where) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <expected>
 #include <source_location>
 #include <stdexcept>
@@ -22,6 +23,8 @@ class Error : public std::runtime_error {
   static Error invalid(const std::string& message, std::string param = {});
   /// A limit was reached that will clear by itself.
   static Error overloaded(const std::string& message);
+  /// The same, for a limit that is the tenant's own.
+  static Error rate_limited(const std::string& message);
   /// An actor or a node that the work needs is gone, or does not answer.
   static Error unavailable(const std::string& message);
   /// A prompt leaves no room for a reply. Agents know this by its code and its words, and then compact.
@@ -30,7 +33,10 @@ class Error : public std::runtime_error {
   Remedy remedy() const { return remedy_; }
   const std::string& code() const { return code_; }
   const std::string& param() const { return param_; }
+  /// When to try again, or zero if nobody knows.
+  std::chrono::milliseconds retry_after() const { return retry_after_; }
 
+  Error with_retry_after(std::chrono::milliseconds pause) const;
   /// The same error, with `context: ` before its message.
   Error within(std::string_view context) const;
 
@@ -38,6 +44,7 @@ class Error : public std::runtime_error {
   Remedy remedy_;
   std::string code_;
   std::string param_;
+  std::chrono::milliseconds retry_after_{};
 };
 
 /// An outcome that arrives later, in a callback, where nothing could catch a throw.

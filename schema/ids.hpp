@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace reprise {
 
@@ -23,13 +25,25 @@ struct Address {
 
 enum class CallClass : uint8_t { interactive, agent, batch };
 
+/// What a flow's tenant, and each class within a tenant, get beside their rivals. They travel with the work,
+/// so every queue that it meets knows them and none needs configuring. 0 counts as 1.
+struct Weights {
+  uint16_t tenant = 1;
+  std::array<uint16_t, 3> classes{16, 4, 1};
+};
+
 /// Whose work something is. Shares nest in the order of the fields; the default is the cluster's own traffic.
 struct Flow {
   uint64_t tenant = 0;
   CallClass call_class = CallClass::interactive;
   uint64_t id = 0;
+  /// No part of its identity: they may be reloaded while it runs.
+  Weights weights;
 
-  auto operator<=>(const Flow&) const = default;
+  bool operator==(const Flow& other) const { return std::is_eq(*this <=> other); }
+  std::strong_ordering operator<=>(const Flow& other) const {
+    return std::tie(tenant, call_class, id) <=> std::tie(other.tenant, other.call_class, other.id);
+  }
 };
 
 enum class CallId : uint64_t {};

@@ -152,9 +152,19 @@ inline constexpr std::chrono::minutes queue_wait{10};
 inline constexpr size_t routing_lookahead_jobs = 64;
 inline constexpr uint32_t max_sequences = 64;
 inline constexpr uint32_t kv_tokens = 1U << 30;
-/// Blocks move between workers in runs of this size, each of which may take this long.
+
+// Tiers
+
+/// Blocks move in runs of this size, or singly if one is larger. A source that is silent this long has
+/// failed.
 inline constexpr size_t block_run_bytes = size_t{4} << 20;
 inline constexpr std::chrono::seconds block_fetch_wait{10};
+/// How long a paused agent's blocks outrank one-shot traffic, and the most that a client's hint can ask.
+inline constexpr std::chrono::minutes agent_retention{10};
+inline constexpr std::chrono::hours longest_retention{24};
+/// How long after its claim has ended a block still counts as part of its tenant's share.
+inline constexpr std::chrono::hours share_protection{1};
+inline constexpr uint32_t shard_copies = 3;
 
 // Clusters
 

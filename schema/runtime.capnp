@@ -26,6 +26,7 @@ struct Error {
   message @1 :Text;
   code @2 :Text;
   param @3 :Text;
+  retryAfterMs @4 :UInt32;
 
   enum Remedy {
     fixRequest @0;

@@ -20,8 +20,10 @@ void write(Address::Builder out, const reprise::Address& address) {
 }
 
 reprise::Error read(Error::Reader in) {
-  return {read_enum(in.getRemedy(), Remedy::report_bug), std::string(view(in.getMessage())),
-          std::string(view(in.getCode())), std::string(view(in.getParam()))};
+  const reprise::Error error(read_enum(in.getRemedy(), Remedy::report_bug),
+                             std::string(view(in.getMessage())), std::string(view(in.getCode())),
+                             std::string(view(in.getParam())));
+  return error.with_retry_after(std::chrono::milliseconds(in.getRetryAfterMs()));
 }
 
 void write(Error::Builder out, const reprise::Error& error) {
@@ -29,6 +31,7 @@ void write(Error::Builder out, const reprise::Error& error) {
   out.setMessage(error.what());
   out.setCode(text(error.code()));
   out.setParam(text(error.param()));
+  out.setRetryAfterMs(static_cast<uint32_t>(error.retry_after().count()));
 }
 
 }  // namespace reprise::wire

@@ -30,6 +30,7 @@ inline constexpr std::string_view session_host = "session_host";
 /// A node has one once its models are loaded.
 inline constexpr std::string_view supervisor = "supervisor";
 inline constexpr std::string_view router = "router";
+inline constexpr std::string_view shard = "shard";
 inline constexpr std::string_view worker = "worker";
 }  // namespace role
 

@@ -58,6 +58,7 @@ void Outbox::push_records(Frame frame, RecordKind kind, TransferId transfer) {
                       .body_bytes = part_bytes,
                       .tenant = frame.flow.tenant,
                       .flow_id = frame.flow.id,
+                      .weights = frame.flow.weights,
                       .transfer = transfer,
                       .envelope = frame.envelope};
   ByteView rest = frame.body;

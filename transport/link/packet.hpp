@@ -10,7 +10,7 @@
 namespace reprise::link {
 
 /// Raise it with any change to what nodes send each other, the actors' messages included.
-inline constexpr uint32_t protocol_version = 1;
+inline constexpr uint32_t protocol_version = 2;
 
 struct PacketHeader {
   /// Counts the packets in this direction, from 0.
@@ -38,11 +38,12 @@ struct RecordHeader {
   uint32_t body_bytes = 0;
   uint64_t tenant = 0;
   uint64_t flow_id = 0;
+  Weights weights;
   /// Zero for bulk memory of no bytes, which needs no transfer.
   TransferId transfer{};
   std::array<uint64_t, 5> envelope{};
 
-  Flow flow() const { return {tenant, call_class, flow_id}; }
+  Flow flow() const { return {tenant, call_class, flow_id, weights}; }
 };
 
 inline constexpr size_t word_bytes = 8;

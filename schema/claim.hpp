@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+
+#include "schema/time.hpp"
+
+namespace reprise {
+
+/// Who last used a block, and how long they expect to want it. A claim orders evictions and prevents none.
+struct Claim {
+  uint64_t tenant = 0;
+  uint16_t weight = 1;
+  /// The most of each tier that the tenant's unused blocks may fill.
+  float cache_share = 1;
+  /// The last use plus the call's retention. It is a date, so it means the same on every node and on disk.
+  Date until;
+
+  bool operator==(const Claim&) const = default;
+};
+
+/// A block's place in the order of eviction.
+struct Standing {
+  Claim claim;
+  /// How many blocks come before it in its chain.
+  uint32_t depth = 0;
+
+  /// Another use never shortens a claim, so a head outlasts every tail that grew from it.
+  void renew(const Claim& newer) {
+    if (newer.until >= claim.until) claim = newer;
+  }
+};
+
+}  // namespace reprise
