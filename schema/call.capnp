@@ -40,6 +40,11 @@ struct Submit {
   classIsGuess @13 :Bool;
   retentionS @14 :Int32 = -1;
   # Negative for no hint.
+  prefetch :union {
+    no @15 :Void;
+    worker @16 :Text;
+    # Generate nothing: bring the prompt's cached blocks to this worker, as `Prefetch` in job.capnp does.
+  }
 }
 
 struct Quota {
@@ -175,5 +180,5 @@ struct Usage {
   tokenizedBytes @3 :UInt32;
   hashedBlocks @4 :UInt32;
   worker @5 :Text;
-  peerTokens @6 :UInt32;
+  cachedByTier @6 :List(UInt32);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <limits>
 #include <optional>
 #include <string>
@@ -9,7 +10,7 @@
 #include "schema/chat.hpp"
 #include "schema/ids.hpp"
 #include "schema/sampling.hpp"
-#include "schema/time.hpp"
+#include "schema/tier.hpp"
 
 namespace reprise {
 
@@ -52,6 +53,9 @@ struct Call {
   bool class_is_guess = false;
   /// How long the caller expects to want the blocks again. Without a hint, the session judges.
   std::optional<std::chrono::seconds> retention;
+  /// If set, nothing is generated: the prompt's cached blocks are brought to the worker of this name or, if
+  /// it is empty, to the one that the call would go to.
+  std::optional<std::string> prefetch_to;
 };
 
 /// Each throws an `Error` that names a field that is past its limit. A call's prompt is not checked.
@@ -88,8 +92,8 @@ struct Usage {
   uint32_t prompt_tokens = 0;
   /// The prompt tokens whose KV was not computed for this call.
   uint32_t cached_tokens = 0;
-  /// Those of them that were fetched from another worker.
-  uint32_t peer_tokens = 0;
+  /// The same, by where they came from.
+  ByTier<uint32_t> cached_by_tier;
   uint32_t completion_tokens = 0;
   /// What the session found new in this call.
   uint32_t tokenized_bytes = 0;

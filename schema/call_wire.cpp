@@ -130,7 +130,9 @@ Call read(Submit::Reader in) {
                          .ignore_eos = in.getIgnoreEos()},
           .quota = read(in.getQuota()),
           .class_is_guess = in.getClassIsGuess(),
-          .retention = retention.count() < 0 ? std::nullopt : std::optional(retention)};
+          .retention = retention.count() < 0 ? std::nullopt : std::optional(retention),
+          .prefetch_to =
+              in.getPrefetch().isWorker() ? std::optional(copy(in.getPrefetch().getWorker())) : std::nullopt};
 }
 
 void write(Submit::Builder out, CallId id, const Call& call) {
@@ -148,6 +150,7 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   out.setIgnoreEos(generation.ignore_eos);
   write(out.initQuota(), call.quota);
   out.setClassIsGuess(call.class_is_guess);
+  if (call.prefetch_to) out.getPrefetch().setWorker(text(*call.prefetch_to));
   if (call.retention)
     out.setRetentionS(static_cast<int32_t>(std::clamp<int64_t>(call.retention->count(), 0, INT32_MAX)));
 }
@@ -177,7 +180,7 @@ void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
 reprise::Usage read(Usage::Reader in) {
   return {.prompt_tokens = in.getPromptTokens(),
           .cached_tokens = in.getCachedTokens(),
-          .peer_tokens = in.getPeerTokens(),
+          .cached_by_tier = read_by_tier<uint32_t>(in.getCachedByTier()),
           .completion_tokens = in.getCompletionTokens(),
           .tokenized_bytes = in.getTokenizedBytes(),
           .hashed_blocks = in.getHashedBlocks(),
@@ -187,7 +190,7 @@ reprise::Usage read(Usage::Reader in) {
 void write(Usage::Builder out, const reprise::Usage& usage) {
   out.setPromptTokens(usage.prompt_tokens);
   out.setCachedTokens(usage.cached_tokens);
-  out.setPeerTokens(usage.peer_tokens);
+  out.setCachedByTier(list(usage.cached_by_tier));
   out.setCompletionTokens(usage.completion_tokens);
   out.setTokenizedBytes(usage.tokenized_bytes);
   out.setHashedBlocks(usage.hashed_blocks);

@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -24,14 +25,16 @@ struct Branch {
 template <class Item>
 class Line {
  public:
+  static constexpr bool is_line = true;
+
   size_t size() const { return items_.size(); }
-  size_t size(const Branch*) const { return items_.size(); }
+  size_t size(const Branch*, const Branch*) const { return items_.size(); }
 
   void push(const Branch*, Item item, bool at_front) {
     at_front ? items_.push_front(std::move(item)) : items_.push_back(std::move(item));
   }
 
-  std::optional<double> take(auto& offer) {
+  std::optional<double> take(auto& offer, double /*quantum*/) {
     for (auto item = items_.begin(); item != items_.end(); ++item) {
       if (const std::optional<double> cost = offer(*item)) {
         items_.erase(item);
@@ -41,7 +44,16 @@ class Line {
     return std::nullopt;
   }
 
+  void visit(auto& visitor, double /*quantum*/, bool in_credit) const {
+    for (const Item& item : items_) {
+      if (!visitor(item, in_credit)) return;
+    }
+  }
+
+  void charge(const Branch*, double /*cost*/, double /*quantum*/) {}
+  void erase(const Branch*, const Item& item) { items_.erase(std::ranges::find(items_, item)); }
   size_t erase_if(auto& doomed) { return std::erase_if(items_, doomed); }
+  const Item& newest_of_heaviest(const Branch*, const Branch*) const { return items_.back(); }
 
  private:
   std::deque<Item> items_;
@@ -51,39 +63,57 @@ class Line {
 template <class Item, class Child>
 class Level {
  public:
+  static constexpr bool is_line = false;
+
   size_t size() const { return size_; }
 
-  size_t size(const Branch* path) const {
+  size_t size(const Branch* path, const Branch* end) const {
+    if (path == end) return size_;
     const auto found = accounts_.find(path->key);
-    return found == accounts_.end() ? 0 : found->second.child.size(path + 1);
+    return found == accounts_.end() ? 0 : found->second.child.size(path + 1, end);
   }
 
   void push(const Branch* path, Item item, bool at_front) {
-    const auto [found, is_new] = accounts_.try_emplace(path->key);
-    Account& account = found->second;
-    account.weight = path->weight;
+    Account& account = account_of(*path);
     // Idle time earns nothing: a child that wakes starts no earlier than those that kept the queue busy.
-    if (is_new) {
-      account.place = {clock_, next_turn_++, path->key};
-      backlogged_.insert(account.place);
-    } else if (account.child.size() == 0) {
-      refile(account, idle_, std::max(account.place.service, clock_), backlogged_);
-    }
+    if (!account.is_backlogged) refile(account, std::max(account.place.service, clock_), true);
     account.child.push(path + 1, std::move(item), at_front);
     ++size_;
   }
 
-  std::optional<double> take(auto& offer) {
+  std::optional<double> take(auto& offer, double quantum) {
     for (const Place& place : backlogged_) {
       Account& account = accounts_.at(place.key);
-      if (const std::optional<double> cost = account.child.take(offer)) {
+      if (const std::optional<double> cost = account.child.take(offer, quantum)) {
         --size_;
-        clock_ = backlogged_.begin()->service;
+        advance_clock(*cost, quantum);
         settle(account, *cost);
         return cost;
       }
     }
     return std::nullopt;
+  }
+
+  void visit(auto& visitor, double quantum, bool in_credit) const {
+    for (const Place& place : backlogged_) {
+      const Account& account = accounts_.at(place.key);
+      const double lead = (place.service - backlogged_.begin()->service) * account.weight;
+      account.child.visit(visitor, quantum, in_credit && lead <= quantum);
+    }
+  }
+
+  void charge(const Branch* path, double cost, double quantum) {
+    Account& account = account_of(*path);
+    account.child.charge(path + 1, cost, quantum);
+    if (!backlogged_.empty()) advance_clock(cost, quantum);
+    settle(account, cost);
+  }
+
+  void erase(const Branch* path, const Item& item) {
+    Account& account = accounts_.at(path->key);
+    account.child.erase(path + 1, item);
+    --size_;
+    if (account.child.size() == 0) settle(account, 0);
   }
 
   size_t erase_if(auto& doomed) {
@@ -94,6 +124,17 @@ class Level {
       if (account.child.size() == 0) settle(account, 0);
     }
     return before - size_;
+  }
+
+  /// Follows `path` as far as it goes, and then the children that have most items for their weight.
+  const Item& newest_of_heaviest(const Branch* path, const Branch* end) const {
+    if (path != end) return accounts_.at(path->key).child.newest_of_heaviest(path + 1, end);
+    const auto burden = [&](const Place& place) {
+      const Account& account = accounts_.at(place.key);
+      return static_cast<double>(account.child.size()) / account.weight;
+    };
+    const Place heaviest = std::ranges::max(backlogged_ | std::views::reverse, {}, burden);
+    return accounts_.at(heaviest.key).child.newest_of_heaviest(end, end);
   }
 
  private:
@@ -108,21 +149,41 @@ class Level {
 
   struct Account {
     Place place;
+    bool is_backlogged = false;
     double weight = 1;
     Child child;
   };
 
-  void refile(Account& account, std::set<Place>& from, double service, std::set<Place>& into) {
-    auto node = from.extract(account.place);
+  Account& account_of(const Branch& branch) {
+    const auto [found, is_new] = accounts_.try_emplace(branch.key);
+    Account& account = found->second;
+    account.weight = branch.weight;
+    if (is_new) idle_.insert(account.place = {clock_, next_turn_++, branch.key});
+    return account;
+  }
+
+  void advance_clock(double cost, double quantum) {
+    const double least = backlogged_.begin()->service;
+    clock_ = std::max(clock_, least);
+    // Anyone can make up flows. If they all started level with the least served, a stream of them would hold
+    // that level for ever, so their start moves on by what each waiting flow is owed for this work.
+    if constexpr (Child::is_line) {
+      const double owed = cost / static_cast<double>(backlogged_.size() + 1);
+      clock_ = std::max(clock_, std::min(clock_ + owed, least + quantum + cost));
+    }
+  }
+
+  void refile(Account& account, double service, bool is_backlogged) {
+    auto node = (account.is_backlogged ? backlogged_ : idle_).extract(account.place);
     account.place = node.value() = Place{service, next_turn_++, account.place.key};
-    into.insert(std::move(node));
+    account.is_backlogged = is_backlogged;
+    (is_backlogged ? backlogged_ : idle_).insert(std::move(node));
   }
 
   /// An emptied child keeps its account, so that pausing does not clear a debt. Past the limit, the one that
   /// owes least is forgotten.
   void settle(Account& account, double cost) {
-    const double service = account.place.service + cost / account.weight;
-    refile(account, backlogged_, service, account.child.size() == 0 ? idle_ : backlogged_);
+    refile(account, account.place.service + cost / account.weight, account.child.size() > 0);
     if (idle_.size() > limits::remembered_idle_flows)
       accounts_.erase(idle_.extract(idle_.begin()).value().key);
   }
@@ -130,6 +191,7 @@ class Level {
   std::unordered_map<uint64_t, Account> accounts_;
   std::set<Place> backlogged_;
   std::set<Place> idle_;
+  /// Where a child starts when it wakes.
   double clock_ = 0;
   uint64_t next_turn_ = 0;
   size_t size_ = 0;
@@ -139,11 +201,17 @@ class Level {
 
 /// Orders work so that tenants, the classes within a tenant, and the flows within a class each get their
 /// share of whatever unit the caller charges in. It only orders: the caller dispatches, and sets the bounds.
+///
+/// A flow is in credit while it, its class and its tenant each lead their least served waiting sibling by at
+/// most `quantum`. A caller may serve those in any order that it likes, and shares still hold.
 template <class Item>
 class FairQueue {
  public:
+  explicit FairQueue(double quantum = 0) : quantum_(quantum) {}
+
   size_t size() const { return tenants_.size(); }
-  size_t size(const Flow& flow) const { return tenants_.size(path_of(flow).data()); }
+  size_t size(const Flow& flow) const { return size_within(flow, 3); }
+  size_t size_of_tenant(const Flow& flow) const { return size_within(flow, 1); }
   bool empty() const { return size() == 0; }
 
   void push(const Flow& flow, Item item) { tenants_.push(path_of(flow).data(), std::move(item), false); }
@@ -152,21 +220,43 @@ class FairQueue {
 
   /// Shows the items to `offer`, the most deserving first, until it answers with a cost. That item, which
   /// `offer` may have moved from, is removed and its flow is charged. `offer` must not change the queue.
-  bool take(auto&& offer) { return tenants_.take(offer).has_value(); }
+  bool take(auto&& offer) { return tenants_.take(offer, quantum_).has_value(); }
 
-  /// Removes items free of charge, and says how many.
+  /// Shows `visitor` each item, in the same order, and whether its flow is in credit. An answer of false
+  /// skips the rest of that flow.
+  void visit(auto&& visitor) const { tenants_.visit(visitor, quantum_, true); }
+  /// For work that is served out of turn, or whose cost is known later. A negative cost is a refund.
+  void charge(const Flow& flow, double cost) { tenants_.charge(path_of(flow).data(), cost, quantum_); }
+
+  /// Each removes items free of charge. `item` must be there.
+  void erase(const Flow& flow, const Item& item) { tenants_.erase(path_of(flow).data(), item); }
   size_t erase_if(auto&& doomed) { return tenants_.erase_if(doomed); }
 
+  /// The item to refuse first, of all or of one flow's tenant. There must be one.
+  const Item& newest_of_heaviest() const { return tenants_.newest_of_heaviest(nullptr, nullptr); }
+  const Item& newest_of_heaviest(const Flow& flow) const {
+    const Path path = path_of(flow);
+    return tenants_.newest_of_heaviest(path.data(), path.data() + 1);
+  }
+
  private:
-  static std::array<fairness::Branch, 3> path_of(const Flow& flow) {
-    constexpr std::array class_weights{16.0, 4.0, 1.0};
-    const size_t call_class = std::to_underlying(flow.call_class);
-    return {{{flow.tenant}, {call_class, class_weights.at(call_class)}, {flow.id}}};
+  using Path = std::array<fairness::Branch, 3>;
+
+  static Path path_of(const Flow& flow) {
+    return {{{flow.tenant, flow.tenant_weight()},
+             {std::to_underlying(flow.call_class), flow.class_weight()},
+             {flow.id}}};
+  }
+
+  size_t size_within(const Flow& flow, size_t levels) const {
+    const Path path = path_of(flow);
+    return tenants_.size(path.data(), path.data() + levels);
   }
 
   using Flows = fairness::Level<Item, fairness::Line<Item>>;
   using Classes = fairness::Level<Item, Flows>;
   fairness::Level<Item, Classes> tenants_;
+  double quantum_;
 };
 
 }  // namespace reprise

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <compare>
 #include <cstddef>
@@ -8,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
 namespace reprise {
 
@@ -39,6 +41,11 @@ struct Flow {
   uint64_t id = 0;
   /// No part of its identity: they may be reloaded while it runs.
   Weights weights;
+
+  double tenant_weight() const { return std::max<double>(weights.tenant, 1); }
+  double class_weight() const {
+    return std::max<double>(weights.classes.at(std::to_underlying(call_class)), 1);
+  }
 
   bool operator==(const Flow& other) const { return std::is_eq(*this <=> other); }
   std::strong_ordering operator<=>(const Flow& other) const {

@@ -1,9 +1,12 @@
 @0xe32ba57459a04662;
-# Between sessions, routers and workers. Fields mean what they do in job.hpp.
+# Between sessions, routers and workers. Fields mean what they do in job.hpp and load.hpp.
 
 $import "/capnp/c++.capnp".namespace("reprise::wire");
 
+using import "blocks.capnp".BlockKey;
+using import "blocks.capnp".Tier;
 using import "call.capnp".Finish;
+using import "call.capnp".Quota;
 using import "call.capnp".Sampling;
 using import "call.capnp".TokenValue;
 using import "runtime.capnp".Address;
@@ -26,8 +29,49 @@ struct Generate {
   stopTokens @10 :List(UInt32);
   avoid @11 :List(Address);
   # Workers that the session has lost. The router may still hear from them; it uses them only if it has no other.
-  source @12 :Address;
-  # Set by the router: a worker to fetch the missing prefix from, before computing the rest.
+  quota @12 :Quota;
+  classIsGuess @13 :Bool;
+  retentionS @14 :UInt32;
+  guidance @15 :Guidance;
+}
+
+struct Guidance {
+  callClass @0 :Int8 = -1;
+  # Negative for the flow's own.
+  flowServiceS @1 :Float64;
+  sources @2 :List(BlockRange);
+}
+
+struct BlockRange {
+  first @0 :UInt32;
+  blocks @1 :UInt32;
+  peers @2 :List(Address);
+  union {
+    notPooled @3 :Void;
+    pooled @4 :Tier;
+  }
+}
+
+struct Prefetch {
+  # Any actor to any router, as a request that `Prefetched` answers: bring these blocks to a worker's device, from
+  # wherever they are cached. Nothing is computed, and nothing that is running gives way. The router asks the worker
+  # with the same message.
+  model @0 :Text;
+  worker @1 :Text;
+  # A name; or empty, for the worker that a call with this prefix would go to now.
+  keys @2 :List(BlockKey);
+  # A chain, from its first block.
+  retentionS @3 :UInt32;
+  quota @4 :Quota;
+  guidance @5 :Guidance;
+}
+
+struct Prefetched {
+  const lane :Lane = control;
+
+  worker @0 :Text;
+  cachedTokens @1 :List(UInt32);
+  # What is on its device now, by where it came from.
 }
 
 struct Assigned {
@@ -45,9 +89,8 @@ struct Progress {
   position @1 :UInt32;
   tokens @2 :List(SampledToken);
   finish @3 :Finish;
-  cachedTokens @4 :UInt32;
+  cachedTokens @4 :List(UInt32);
   worker @5 :Text;
-  peerTokens @6 :UInt32;
 }
 
 struct Rejected {
@@ -75,59 +118,64 @@ struct Cancel {
   id @0 :AttemptId;
 }
 
-struct Fetch {
-  # Worker to worker, as a request that `Blocks` answers.
-  format @0 :UInt64;
-  keys @1 :List(BlockKey);
-}
-
-struct Blocks {
-  # As many of the leading blocks as the source holds. Their pages are the message's bulk memory, end to end.
-  const lane :Lane = control;
-
-  checksums @0 :List(UInt64);
-}
-
-struct BlockEvent {
-  # Published by a worker, before the `Progress` of the step that caused it. Events are numbered without gaps;
-  # a subscriber that sees one subscribes again, and gets a snapshot.
-  number @0 :UInt64;
-  snapshot @1 :Bool;
-  # `stored` is everything that the worker holds, as of event `number`.
-  format @2 :UInt64;
-  stored @3 :List(BlockKey);
-  removed @4 :List(BlockKey);
-}
-
 struct LoadEvent {
   # Published by a worker whenever its load changes. Each replaces the one before.
-  blockTokens @0 :UInt32;
-  pages @1 :UInt32;
-  contextTokens @2 :UInt32;
-  maxSequences @3 :UInt32;
-  stepTokens @4 :UInt32;
-  sequences @5 :UInt32;
-  claimedPages @6 :UInt32;
-  prefillTokens @7 :UInt32;
-  prefillTokensPerS @8 :Float64;
-  computedPromptTokens @9 :UInt64;
-  generatedTokens @10 :UInt64;
-  preemptions @11 :UInt64;
-  evictions @12 :UInt64;
+  format @0 :UInt64;
+  blockTokens @1 :UInt32;
+  pageBytes @2 :UInt64;
+  pages @3 :UInt32;
+  hostPages @4 :UInt32;
+  contextTokens @5 :UInt32;
+  maxSequences @6 :UInt32;
+  stepTokens @7 :UInt32;
+  sequences @8 :UInt32;
+  claimedPages @9 :UInt32;
+  prefillTokens @10 :UInt32;
+  interactivePrefillTokens @11 :UInt32;
+  prefillS @12 :Float64;
+  decodeS @13 :Float64;
+  cost @14 :StepCost;
+  fetchS @15 :List(Float64);
+  steps @16 :UInt64;
+  computedPromptTokens @17 :UInt64;
+  generatedTokens @18 :UInt64;
+  preemptions @19 :UInt64;
+  evictions @20 :UInt64;
+  hostEvictions @21 :UInt64;
+  fetchedTokens @22 :List(UInt64);
+  missedBlocks @23 :UInt64;
+  damagedBlocks @24 :UInt64;
+  savedBlocks @25 :UInt64;
+  shedBlocks @26 :UInt64;
 
-  received @13 :List(AttemptId);
-  # The jobs that arrived since the last event. A router counts a job itself until it is named here.
+  jobs @27 :List(JobReport);
+  # News since the last event. A router adds a job to the load itself until it is first named here.
+}
+
+struct StepCost {
+  stepS @0 :Float64;
+  tokenS @1 :Float64;
+  promptAttentionS @2 :Float64;
+  decodeAttentionS @3 :Float64;
+}
+
+struct JobReport {
+  id @0 :AttemptId;
+  stage @1 :Stage;
+  serviceS @2 :Float64;
+  generatedTokens @3 :UInt32;
+
+  enum Stage {
+    received @0;
+    prefilled @1;
+    ended @2;
+  }
 }
 
 struct AttemptId {
   call @0 :UInt64;
   choice @1 :UInt32;
   attempt @2 :UInt32;
-}
-
-struct BlockKey {
-  low @0 :UInt64;
-  high @1 :UInt64;
 }
 
 struct SampledToken {

@@ -1,11 +1,32 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "schema/block_key.hpp"
 #include "schema/call.hpp"
+#include "schema/tier.hpp"
 
 namespace reprise {
+
+/// Where some consecutive blocks of a chain can be fetched: from these workers, in turn, and then from the
+/// shards, which have them in the tier `pooled`.
+struct BlockRange {
+  uint32_t first = 0;
+  uint32_t blocks = 0;
+  std::vector<Address> peers;
+  std::optional<Tier> pooled;
+};
+
+/// What a router adds to a job as it passes it on.
+struct Guidance {
+  /// The class to schedule it in, where that is not its flow's.
+  std::optional<CallClass> call_class;
+  /// What its flow has been served so far.
+  double flow_service_s = 0;
+  /// In order.
+  std::vector<BlockRange> sources;
+};
 
 /// One sequence for a worker to continue.
 struct Job {
@@ -25,6 +46,14 @@ struct Job {
   /// How many tokens may be generated before the session allows more.
   uint32_t credit_tokens = 0;
   Tokens stop_tokens;
+
+  /// As in `Call`. The retention is zero for a call that is not expected to be followed up.
+  Quota quota;
+  bool class_is_guess = false;
+  std::chrono::seconds retention{};
+  Guidance guidance;
+  /// A prefetch has keys and no tokens: it gathers what blocks it can, and computes nothing.
+  bool is_prefetch = false;
 };
 
 /// What one step gave a job.
@@ -35,40 +64,7 @@ struct Progress {
   std::vector<SampledToken> tokens;
   Finish finish = Finish::none;
   /// As in `Usage`.
-  uint32_t cached_tokens = 0;
-  uint32_t peer_tokens = 0;
-};
-
-/// A worker's size, and how busy it is.
-struct Load {
-  uint32_t block_tokens = 0;
-  uint32_t pages = 0;
-  /// The most tokens in one sequence: the model's context, or the pool if that is smaller.
-  uint32_t context_tokens = 0;
-  uint32_t max_sequences = 0;
-  uint32_t step_tokens = 0;
-
-  uint32_t sequences = 0;
-  /// Held by running sequences, or needed by waiting ones.
-  uint32_t claimed_pages = 0;
-  /// Prompt tokens that are yet to be computed.
-  uint32_t prefill_tokens = 0;
-  /// Measured over recent steps.
-  double prefill_tokens_per_s = 0;
-
-  /// Totals since the worker started.
-  uint64_t computed_prompt_tokens = 0;
-  uint64_t generated_tokens = 0;
-  uint64_t preemptions = 0;
-  uint64_t evictions = 0;
-};
-
-/// How a worker's cache changed. No key is in both lists.
-struct BlockChanges {
-  std::vector<BlockKey> stored;
-  std::vector<BlockKey> removed;
-
-  bool empty() const { return stored.empty() && removed.empty(); }
+  ByTier<uint32_t> cached_tokens;
 };
 
 }  // namespace reprise

@@ -5,15 +5,6 @@
 namespace reprise::wire {
 namespace {
 
-reprise::BlockKey read_key(BlockKey::Reader in) {
-  return {in.getLow(), in.getHigh()};
-}
-
-void write_key(BlockKey::Builder out, const reprise::BlockKey& key) {
-  out.setLow(key.low);
-  out.setHigh(key.high);
-}
-
 reprise::SampledToken read_sampled(SampledToken::Reader in) {
   const auto read_top = [](TokenValue::Reader top) { return Logprob{top.getToken(), top.getValue()}; };
   return {in.getToken(), in.getLogprob(), read_list(in.getTop(), read_top)};
@@ -28,7 +19,32 @@ void write_sampled(SampledToken::Builder out, const reprise::SampledToken& sampl
   });
 }
 
+reprise::BlockRange read_range(BlockRange::Reader in) {
+  return {in.getFirst(), in.getBlocks(), read_list(in.getPeers(), reader),
+          in.isPooled() ? std::optional(read_enum(in.getPooled(), reprise::Tier::disk)) : std::nullopt};
+}
+
+void write_range(BlockRange::Builder out, const reprise::BlockRange& range) {
+  out.setFirst(range.first);
+  out.setBlocks(range.blocks);
+  write_list(out.initPeers(range.peers.size()), range.peers, writer);
+  if (range.pooled) out.setPooled(static_cast<Tier>(*range.pooled));
+}
+
 }  // namespace
+
+reprise::Guidance read(Guidance::Reader in) {
+  reprise::Guidance guidance{.flow_service_s = in.getFlowServiceS(),
+                             .sources = read_list(in.getSources(), read_range)};
+  if (in.getCallClass() >= 0) guidance.call_class = read_enum(in.getCallClass(), CallClass::batch);
+  return guidance;
+}
+
+void write(Guidance::Builder out, const reprise::Guidance& guidance) {
+  if (guidance.call_class) out.setCallClass(static_cast<int8_t>(*guidance.call_class));
+  out.setFlowServiceS(guidance.flow_service_s);
+  write_list(out.initSources(guidance.sources.size()), guidance.sources, write_range);
+}
 
 reprise::AttemptId read(AttemptId::Reader in) {
   return {CallId{in.getCall()}, in.getChoice(), in.getAttempt()};
@@ -40,25 +56,29 @@ void write(AttemptId::Builder out, const reprise::AttemptId& id) {
   out.setAttempt(id.attempt);
 }
 
-std::vector<reprise::BlockKey> read(capnp::List<BlockKey>::Reader in) {
-  return read_list(in, read_key);
-}
-
-void write(capnp::List<BlockKey>::Builder out, std::span<const reprise::BlockKey> keys) {
-  write_list(out, keys, write_key);
-}
-
 Job read(Generate::Reader in) {
   return {.id = read(in.getId()),
           .session = read(in.getSession()),
           .tokens = read(in.getTokens()),
           .prompt_tokens = in.getPromptTokens(),
-          .root = read_key(in.getRoot()),
+          .root = read(in.getRoot()),
           .keys = read(in.getKeys()),
           .sampling = read(in.getSampling()),
           .max_tokens = in.getMaxTokens(),
           .credit_tokens = in.getCreditTokens(),
-          .stop_tokens = read(in.getStopTokens())};
+          .stop_tokens = read(in.getStopTokens()),
+          .quota = read(in.getQuota()),
+          .class_is_guess = in.getClassIsGuess(),
+          .retention = std::chrono::seconds(in.getRetentionS()),
+          .guidance = read(in.getGuidance())};
+}
+
+Job read(Prefetch::Reader in) {
+  return {.keys = read(in.getKeys()),
+          .quota = read(in.getQuota()),
+          .retention = std::chrono::seconds(in.getRetentionS()),
+          .guidance = read(in.getGuidance()),
+          .is_prefetch = true};
 }
 
 void write(Generate::Builder out, const Job& job) {
@@ -66,12 +86,15 @@ void write(Generate::Builder out, const Job& job) {
   write(out.initSession(), job.session);
   out.setTokens(list(job.tokens));
   out.setPromptTokens(job.prompt_tokens);
-  write_key(out.initRoot(), job.root);
+  write(out.initRoot(), job.root);
   write(out.initKeys(job.keys.size()), job.keys);
   write(out.initSampling(), job.sampling);
   out.setMaxTokens(job.max_tokens);
   out.setCreditTokens(job.credit_tokens);
   out.setStopTokens(list(job.stop_tokens));
+  write(out.initQuota(), job.quota);
+  out.setClassIsGuess(job.class_is_guess);
+  out.setRetentionS(static_cast<uint32_t>(job.retention.count()));
 }
 
 reprise::Progress read(Progress::Reader in) {
@@ -79,8 +102,7 @@ reprise::Progress read(Progress::Reader in) {
           .position = in.getPosition(),
           .tokens = read_list(in.getTokens(), read_sampled),
           .finish = read_enum(in.getFinish(), reprise::Finish::length),
-          .cached_tokens = in.getCachedTokens(),
-          .peer_tokens = in.getPeerTokens()};
+          .cached_tokens = read_by_tier<uint32_t>(in.getCachedTokens())};
 }
 
 void write(Progress::Builder out, const reprise::Progress& progress) {
@@ -88,40 +110,7 @@ void write(Progress::Builder out, const reprise::Progress& progress) {
   out.setPosition(progress.position);
   write_list(out.initTokens(progress.tokens.size()), progress.tokens, write_sampled);
   out.setFinish(static_cast<Finish>(progress.finish));
-  out.setCachedTokens(progress.cached_tokens);
-  out.setPeerTokens(progress.peer_tokens);
-}
-
-Load read(LoadEvent::Reader in) {
-  return {.block_tokens = in.getBlockTokens(),
-          .pages = in.getPages(),
-          .context_tokens = in.getContextTokens(),
-          .max_sequences = in.getMaxSequences(),
-          .step_tokens = in.getStepTokens(),
-          .sequences = in.getSequences(),
-          .claimed_pages = in.getClaimedPages(),
-          .prefill_tokens = in.getPrefillTokens(),
-          .prefill_tokens_per_s = in.getPrefillTokensPerS(),
-          .computed_prompt_tokens = in.getComputedPromptTokens(),
-          .generated_tokens = in.getGeneratedTokens(),
-          .preemptions = in.getPreemptions(),
-          .evictions = in.getEvictions()};
-}
-
-void write(LoadEvent::Builder out, const Load& load) {
-  out.setBlockTokens(load.block_tokens);
-  out.setPages(load.pages);
-  out.setContextTokens(load.context_tokens);
-  out.setMaxSequences(load.max_sequences);
-  out.setStepTokens(load.step_tokens);
-  out.setSequences(load.sequences);
-  out.setClaimedPages(load.claimed_pages);
-  out.setPrefillTokens(load.prefill_tokens);
-  out.setPrefillTokensPerS(load.prefill_tokens_per_s);
-  out.setComputedPromptTokens(load.computed_prompt_tokens);
-  out.setGeneratedTokens(load.generated_tokens);
-  out.setPreemptions(load.preemptions);
-  out.setEvictions(load.evictions);
+  out.setCachedTokens(list(progress.cached_tokens));
 }
 
 }  // namespace reprise::wire

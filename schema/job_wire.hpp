@@ -1,22 +1,22 @@
 #pragma once
 
-#include <span>
-
+#include "schema/blocks_wire.hpp"
 #include "schema/call_wire.hpp"
 #include "schema/job.capnp.h"
 #include "schema/job.hpp"
+#include "schema/load.hpp"
 
 namespace reprise::wire {
 
 reprise::AttemptId read(AttemptId::Reader in);
 void write(AttemptId::Builder out, const reprise::AttemptId& id);
 
-std::vector<reprise::BlockKey> read(capnp::List<BlockKey>::Reader in);
-/// `out` has the size of `keys`.
-void write(capnp::List<BlockKey>::Builder out, std::span<const reprise::BlockKey> keys);
+reprise::Guidance read(Guidance::Reader in);
+void write(Guidance::Builder out, const reprise::Guidance& guidance);
 
-/// The flow is not part of the message: it travels beside it.
+/// The flow is not part of the message: it travels beside it. Only a router writes the guidance.
 Job read(Generate::Reader in);
+Job read(Prefetch::Reader in);
 void write(Generate::Builder out, const Job& job);
 
 reprise::Progress read(Progress::Reader in);
@@ -24,5 +24,8 @@ void write(Progress::Builder out, const reprise::Progress& progress);
 
 Load read(LoadEvent::Reader in);
 void write(LoadEvent::Builder out, const Load& load);
+
+reprise::JobReport read(JobReport::Reader in);
+void write(JobReport::Builder out, const reprise::JobReport& report);
 
 }  // namespace reprise::wire

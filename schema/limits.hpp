@@ -152,6 +152,30 @@ inline constexpr std::chrono::minutes queue_wait{10};
 inline constexpr size_t routing_lookahead_jobs = 64;
 inline constexpr uint32_t max_sequences = 64;
 inline constexpr uint32_t kv_tokens = 1U << 30;
+inline constexpr size_t prefetches = 16;
+
+// Fairness
+
+/// How much more device time than its least served rival a flow may have had, and still be served out of
+/// turn.
+inline constexpr std::chrono::milliseconds fair_quantum{500};
+/// How long a job that does not fit lets smaller ones pass.
+inline constexpr std::chrono::seconds overtaking{3};
+/// A call whose class nobody named is `agent` if its flow has this many in flight already.
+inline constexpr uint32_t calls_of_one_person = 3;
+/// How long after an `interactive` sequence a worker keeps its steps short.
+inline constexpr std::chrono::minutes person_about{1};
+inline constexpr uint32_t person_step_ms = 60'000;
+/// A tenant is overloading a router when its calls come far faster than they go in so many spans in a row.
+inline constexpr std::chrono::seconds overload_span{2};
+inline constexpr uint32_t overload_spans = 3;
+/// How long a new session may be held back, and how long a paused one keeps its place in the working set,
+/// after its first call and after later ones.
+inline constexpr std::chrono::seconds session_hold{30};
+inline constexpr std::chrono::seconds first_pause{15};
+inline constexpr std::chrono::minutes later_pause{2};
+/// The flows with no call in flight whose service a router remembers.
+inline constexpr size_t remembered_programs = 16'384;
 
 // Tiers
 
@@ -165,6 +189,18 @@ inline constexpr std::chrono::hours longest_retention{24};
 /// How long after its claim has ended a block still counts as part of its tenant's share.
 inline constexpr std::chrono::hours share_protection{1};
 inline constexpr uint32_t shard_copies = 3;
+/// For one job, from each of its sources.
+inline constexpr size_t runs_in_flight = 4;
+/// What a job may lose by waiting for a source that turns out slow: this share of the time to compute the
+/// blocks, within these bounds.
+inline constexpr double fetch_allowance_share = 0.05;
+inline constexpr std::chrono::milliseconds least_disk_allowance{10};
+inline constexpr std::chrono::milliseconds least_link_allowance{100};
+inline constexpr std::chrono::milliseconds most_fetch_allowance{250};
+/// How long a worker believes what it measured of a tier that it has stopped using.
+inline constexpr std::chrono::seconds fetch_rate_life{10};
+/// The chains that may wait on a worker to be written to one shard.
+inline constexpr size_t queued_offers = 64;
 
 // Clusters
 

@@ -11,7 +11,19 @@ schema = declare_dependency(
   dependencies: schema_deps,
   link_with: static_library(
     'schema',
-    files('block_key.cpp', 'call.cpp', 'error.cpp', 'file.cpp', 'ids.cpp', 'json.cpp', 'json_writer.cpp', 'log.cpp'),
+    files(
+      'block_key.cpp',
+      'blocks.cpp',
+      'byte_size.cpp',
+      'call.cpp',
+      'error.cpp',
+      'file.cpp',
+      'ids.cpp',
+      'json.cpp',
+      'json_writer.cpp',
+      'log.cpp',
+      'occupancy.cpp',
+    ),
     include_directories: root,
     dependencies: schema_deps,
   ),
@@ -20,7 +32,15 @@ schema = declare_dependency(
 # The messages are a library of their own, so that gpu/ builds without Cap'n Proto.
 capnp = dependency('capnp', include_type: 'system')
 schema_headers = public_headers / 'schema'
-protocol_files = files('runtime.capnp', 'call.capnp', 'job.capnp', 'cluster.capnp')
+protocol_files = files('runtime.capnp', 'call.capnp', 'blocks.capnp', 'job.capnp', 'cluster.capnp')
+protocol_outputs = []
+protocol_install_dirs = []
+foreach suffix, install_dir : {'.h': schema_headers, '.c++': false}
+  foreach file : protocol_files
+    protocol_outputs += import('fs').name(file) + suffix
+    protocol_install_dirs += install_dir
+  endforeach
+endforeach
 compile_schemas = [
   find_program('capnp'),
   'compile',
@@ -31,19 +51,10 @@ compile_schemas = [
 protocol_code = custom_target(
   'protocol',
   input: protocol_files,
-  output: [
-    'runtime.capnp.h',
-    'call.capnp.h',
-    'job.capnp.h',
-    'cluster.capnp.h',
-    'runtime.capnp.c++',
-    'call.capnp.c++',
-    'job.capnp.c++',
-    'cluster.capnp.c++',
-  ],
+  output: protocol_outputs,
   command: compile_schemas + ['--src-prefix=@CURRENT_SOURCE_DIR@'],
   install: true,
-  install_dir: [schema_headers, schema_headers, schema_headers, schema_headers, false, false, false, false],
+  install_dir: protocol_install_dirs,
 )
 
 protocol_headers = []
@@ -57,7 +68,7 @@ protocol = declare_dependency(
   link_with: static_library(
     'protocol',
     protocol_code,
-    files('call_wire.cpp', 'job_wire.cpp', 'wire.cpp'),
+    files('blocks_wire.cpp', 'call_wire.cpp', 'job_wire.cpp', 'load_wire.cpp', 'wire.cpp'),
     dependencies: [schema, capnp],
   ),
 )
@@ -66,6 +77,8 @@ install_headers(
   protocol_files,
   files(
     'block_key.hpp',
+    'blocks.hpp',
+    'blocks_wire.hpp',
     'call.hpp',
     'call_wire.hpp',
     'chat.hpp',
@@ -79,6 +92,7 @@ install_headers(
     'json_writer.hpp',
     'lane_queue.hpp',
     'limits.hpp',
+    'load.hpp',
     'log.hpp',
     'sampling.hpp',
     'tier.hpp',

@@ -7,6 +7,7 @@
 #include "schema/error.hpp"
 #include "schema/ids.hpp"
 #include "schema/runtime.capnp.h"
+#include "schema/tier.hpp"
 
 /// `read` and `write` convert between Cap'n Proto's structs and ours, so that policies never see KJ's types.
 namespace reprise::wire {
@@ -41,6 +42,20 @@ auto read_list(auto list, auto convert) {
 /// Fills each item of `list`, which has the size of `items`, with `convert`.
 void write_list(auto list, const auto& items, auto convert) {
   for (unsigned index = 0; const auto& item : items) convert(list[index++], item);
+}
+
+/// Figures by tier travel as a list, in the order of the tiers.
+template <class Value>
+ByTier<Value> read_by_tier(typename capnp::List<Value>::Reader in) {
+  ByTier<Value> figures;
+  for (unsigned tier = 0; tier < in.size() && tier < all_tiers.size(); ++tier)
+    figures.values[tier] = in[tier];
+  return figures;
+}
+
+template <class Value>
+kj::ArrayPtr<const Value> list(const ByTier<Value>& figures) {
+  return {figures.values.data(), figures.values.size()};
 }
 
 /// Throws what Cap'n Proto throws for any other message that does not match its schema.

@@ -13,7 +13,7 @@ MAY_INCLUDE = {
     "actors": {"schema", "transport", "gpu", "actors"},
     "apps": {"schema", "transport", "gpu", "actors", "apps"},
 }
-ACTOR_TYPES = {"session", "router", "worker"}
+ACTOR_TYPES = {"session", "router", "worker", "shard"}
 SOURCES = sorted(
     path.relative_to(ROOT)
     for layer in MAY_INCLUDE
@@ -69,6 +69,7 @@ def test_caf_stays_in_one_file():
     [
         "actors/worker/batch",
         "actors/router/dispatcher",
+        "actors/worker/fetch_plan",
         "actors/router/least_cost",
         "actors/session/open_call",
         "apps/gateway/session_directory",

@@ -15,7 +15,6 @@ class Bulk {
   /// `owner` keeps `bytes` alive.
   Bulk(std::shared_ptr<void> owner, std::span<std::byte> bytes) : owner_(std::move(owner)), bytes_(bytes) {}
 
-  /// For a process with no transport.
   static Bulk on_heap(size_t size) {
     auto memory = std::make_shared_for_overwrite<std::byte[]>(size);  // NOLINT(modernize-avoid-c-arrays)
     const std::span bytes(memory.get(), size);

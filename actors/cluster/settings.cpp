@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "actors/cluster/setting_node.hpp"
+#include "schema/byte_size.hpp"
 
 namespace reprise {
 namespace {
@@ -82,6 +83,16 @@ double Setting::as_number() const {
 
 const std::string& Setting::as_string() const {
   return get<std::string>("a string, in quotes");
+}
+
+uint64_t Setting::as_bytes() const {
+  if (const auto* whole = std::get_if<int64_t>(&node_->value); whole != nullptr && *whole == 0) return 0;
+  const auto& text = get<std::string>(R"(a size with its unit, such as "2GiB")");
+  try {
+    return parse_byte_size(text);
+  } catch (const Error& error) {
+    throw invalid(error.what());
+  }
 }
 
 std::filesystem::path Setting::as_path() const {

@@ -31,6 +31,8 @@ class Setting {
                  int64_t most = std::numeric_limits<int64_t>::max()) const;
   double as_number() const;
   const std::string& as_string() const;
+  /// From a string such as "2GiB" or "500 MB".
+  uint64_t as_bytes() const;
   /// A relative path starts at the cluster file's folder.
   std::filesystem::path as_path() const;
   std::vector<Setting> as_list() const;

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
+#include <cmath>
 #include <utility>
+
+#include "actors/router/least_cost.hpp"
 
 namespace reprise {
 namespace {
@@ -13,69 +15,256 @@ Error cancelled() {
   return {Remedy::fix_request, "the job was cancelled", "cancelled"};
 }
 
+/// What a job will cost its worker, by the measure in which workers report it.
+double expected_service_s(const RouteRequest& request, const Candidate& worker) {
+  const uint32_t cached = worker.tokens.total();
+  const double step_share_s = worker.cost.step_s / (worker.load.sequences + 1);
+  return worker.cost.prefill_s(cached, request.tokens - cached) +
+         request.reply_tokens * (worker.cost.decode_s(request.tokens) + step_share_s);
+}
+
 }  // namespace
 
-size_t Dispatcher::refuse_if(const auto& reason) {
-  return queue_.erase_if([&](const Ticket& ticket) {
-    const std::optional<Error> error = reason(ticket);
-    if (error) conclude(ticket, std::unexpected(*error));
-    return error.has_value();
-  });
-}
+Dispatcher::Dispatcher(std::string model, BlockDirectory& directory, std::unique_ptr<RoutingPolicy> policy)
+    : model_(std::move(model)), policy_(std::move(policy)), fleet_(directory) {}
 
-WorkerView* Dispatcher::worker(const Address& address) {
-  const auto found = workers_.find(address);
-  return found == workers_.end() ? nullptr : &found->second;
-}
-
-void Dispatcher::lose(const Address& peer) {
-  if (workers_.erase(peer) > 0) return;
-  refuse_if([&](const Ticket& ticket) {
-    return ticket.session == peer ? std::optional(cancelled()) : std::nullopt;
-  });
-}
-
-void Dispatcher::enqueue(Ticket ticket) {
+void Dispatcher::enqueue(Ticket ticket, Time now) {
   if (ticket.tokens == 0) throw Error::invalid("the prompt has no tokens", "prompt");
   if (early_cancels_.contains(ticket.id)) throw cancelled();
-  if (const auto error = obstacle(ticket, ticket.arrived)) throw Error(*error);
-  if (queue_.size(ticket.flow) >= limits::queued_jobs_per_flow) {
-    throw Error::overloaded(
-        fmt::format("this session or user has {} calls waiting already; send fewer at once",
-                    limits::queued_jobs_per_flow));
+  if (room_.find(ticket.id) != nullptr || running_.contains(ticket.id))
+    throw Error::invalid("this attempt is here already");
+  if (const auto error = obstacle(ticket, fleet_.longest_context(), now)) throw Error(*error);
+
+  Flow& flow = ticket.flow;
+  if (ticket.class_is_guess && programs_.calls(flow) >= limits::calls_of_one_person)
+    flow.call_class = std::max(flow.call_class, CallClass::agent);
+  if (ticket.stands_for_call() && !ticket.is_resumed()) {
+    quotas_.check(flow.tenant, ticket.quota, ticket.tokens, now);
+    quotas_.spend(flow.tenant, ticket.tokens);
   }
-  if (queue_.size() >= limits::queued_jobs || queued_tokens_ + ticket.tokens > limits::queued_tokens) {
-    throw Error::overloaded("the queue of waiting calls is full; try again shortly");
+  if (ticket.stands_for_call()) {
+    quotas_.begin_call(flow.tenant);
+    programs_.begin_call(flow);
   }
-  queued_tokens_ += ticket.tokens;
-  const Flow flow = ticket.flow;
-  queue_.push(flow, std::move(ticket));
+  overload_.arrived(flow.tenant, now);
+
+  // A person who says so is never held back, nor is a reply that has begun.
+  const bool may_be_held = ticket.will_return && !ticket.is_resumed() &&
+                           !working_set_.knows(ticket.session) &&
+                           (ticket.class_is_guess || flow.call_class != CallClass::interactive);
+  const bool is_alone = room_.empty();
+  Waiter& waiter = room_.add({.ticket = std::move(ticket), .is_held = may_be_held});
+  const Flow its_flow = waiter.ticket.flow;
+  waiter.flow_service_s = programs_.service_s(its_flow);
+  if (RouteRequest request = request_of(waiter.ticket, now); may_be_held || !is_alone)
+    appraise(waiter, request, false);
+  if (may_be_held) release_held(now);
+
+  const auto allowance = overload_.allowance(its_flow.tenant, now).transform([&](size_t jobs) {
+    return std::max(jobs, fleet_.size() + 1);
+  });
+  while (const auto surplus = room_.surplus(its_flow, allowance)) refuse(*surplus->first, surplus->second);
+  has_news_ = true;
 }
 
 void Dispatcher::cancel(const AttemptId& id) {
-  const auto is_it = [&](const Ticket& ticket) {
-    return ticket.id == id ? std::optional(cancelled()) : std::nullopt;
-  };
-  if (refuse_if(is_it) == 0) early_cancels_.insert(id);
+  Waiter* waiter = room_.find(id);
+  waiter != nullptr ? refuse(*waiter, cancelled()) : early_cancels_.insert(id);
 }
 
-void Dispatcher::expire(Time now) {
-  for (const WorkerView& view : workers_ | std::views::values) last_served_[view.model()] = now;
-  refuse_if([&](const Ticket& ticket) { return obstacle(ticket, now); });
-}
-
-std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, Time now) const {
-  uint32_t longest = 0;
-  for (const WorkerView& view : workers_ | std::views::values) {
-    if (view.model() == ticket.model) longest = std::max(longest, view.context_tokens());
+void Dispatcher::report(const Address& worker, const Load& load, std::span<const JobReport> jobs, Time now) {
+  has_news_ = fleet_.report(worker, load, jobs) || has_news_;
+  for (const JobReport& report : jobs) {
+    const auto found = running_.find(report.id);
+    if (found == running_.end() || found->second.worker != worker) continue;
+    Running& job = found->second;
+    const bool has_ended = report.stage == JobReport::Stage::ended;
+    // It was charged what it was expected to cost. Only its end shows that to have been too much.
+    if (has_ended || report.service_s > job.charged_s)
+      charge(job.flow, report.service_s - std::exchange(job.charged_s, report.service_s));
+    if (report.generated_tokens > job.paid_tokens)
+      quotas_.spend(job.flow.tenant,
+                    report.generated_tokens - std::exchange(job.paid_tokens, report.generated_tokens));
+    if (!has_ended) continue;
+    typical_reply_tokens_ = std::lerp(typical_reply_tokens_, report.generated_tokens, 0.05);
+    finish(job, now);
+    running_.erase(found);
   }
+}
+
+void Dispatcher::lose(const Address& peer, Time now) {
+  has_news_ = true;
+  if (fleet_.remove(peer)) {
+    last_served_ = now;
+    if (reservation_ && reservation_->worker == peer) reservation_.reset();
+    std::erase_if(running_, [&](const auto& entry) {
+      if (entry.second.worker == peer) finish(entry.second, now);
+      return entry.second.worker == peer;
+    });
+    return;
+  }
+  working_set_.forget(peer);
+  for (Waiter* waiter : room_.all()) {
+    if (waiter->ticket.session == peer) refuse(*waiter, cancelled());
+  }
+}
+
+std::vector<Verdict> Dispatcher::decide(Time now) {
+  if (now - last_housekeeping_ >= 5 * tick) keep_house(now);
+  // Waiting changes a job's cost even when nothing else happens.
+  if (std::exchange(has_news_, false) || now - last_round_ >= tick) {
+    last_round_ = now;
+    ++round_;
+    std::vector<Waiter*> passed_over;
+    size_t lookahead = limits::routing_lookahead_jobs;
+    while (!room_.empty() && dispatch_one(passed_over, lookahead, now)) {
+      for (Waiter* waiter : passed_over) waiter->overtaken_since = waiter->overtaken_since.value_or(now);
+    }
+  }
+  return std::exchange(verdicts_, {});
+}
+
+void Dispatcher::keep_house(Time now) {
+  last_housekeeping_ = now;
+  quotas_.sweep(now);
+  overload_.sweep(now);
+  fleet_.set_sessions(working_set_.sweep(now));
+  release_held(now);
+  const uint32_t longest_context = fleet_.longest_context();
+  for (Waiter* waiter : room_.all()) {
+    if (const auto error = obstacle(waiter->ticket, longest_context, now)) refuse(*waiter, *error);
+  }
+}
+
+void Dispatcher::release_held(Time now) {
+  const uint64_t capacity = fleet_.capacity_tokens(pool_bytes_);
+  for (Waiter* waiter : room_.held()) {
+    const Ticket& ticket = waiter->ticket;
+    if (!working_set_.knows(ticket.session) && now - ticket.arrived < limits::session_hold &&
+        !working_set_.has_room(ticket.flow, waiter->new_tokens, capacity))
+      continue;
+    working_set_.admit(ticket.session, ticket.flow, ticket.tokens, ticket.tokens - waiter->new_tokens, now);
+    room_.release(*waiter);
+    has_news_ = true;
+  }
+}
+
+bool Dispatcher::dispatch_one(std::vector<Waiter*>& passed_over, size_t& lookahead, Time now) {
+  for (const WaitingRoom::Turn& turn : room_.turns(round_)) {
+    const bool has_reserved = reservation_ && reservation_->id == turn.waiter->ticket.id;
+    if (lookahead == 0 && !has_reserved) continue;
+    const Outcome outcome = try_to_dispatch(turn, now);
+    if (outcome == Outcome::dispatched) return true;
+    turn.waiter->passed_round = round_;
+    if (outcome == Outcome::no_room && turn.in_credit) passed_over.push_back(turn.waiter);
+    if (outcome == Outcome::deferred && has_reserved) reservation_.reset();
+    if (lookahead > 0) --lookahead;
+  }
+  return false;
+}
+
+RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
+  return {.id = ticket.id,
+          .flow = ticket.flow,
+          .session = ticket.session,
+          .is_new_session = !working_set_.has_run(ticket.session),
+          .tokens = ticket.tokens,
+          .keys = ticket.keys,
+          .reply_tokens = std::min(ticket.max_tokens, static_cast<uint32_t>(typical_reply_tokens_) + 1),
+          .waited = now - ticket.arrived};
+}
+
+std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& request, bool in_credit) {
+  Fleet::Terms terms{in_credit, waiter.ticket.avoid};
+  if (reservation_ && reservation_->id != request.id &&
+      !(in_credit && request.flow.call_class < reservation_->call_class))
+    terms.reserved = reservation_->worker;
+  const std::span<const Candidate> candidates = fleet_.appraise(request, terms);
+  const uint32_t cached = candidates.empty() ? 0 : candidates.front().tokens.total() + request.pending_tokens;
+  waiter.new_tokens = request.tokens - std::min(cached, request.tokens);
+  return candidates;
+}
+
+Dispatcher::Outcome Dispatcher::try_to_dispatch(const WaitingRoom::Turn& turn, Time now) {
+  Waiter& waiter = *turn.waiter;
+  RouteRequest request = request_of(waiter.ticket, now);
+  const std::span<const Candidate> candidates = appraise(waiter, request, turn.in_credit);
+  if (candidates.empty()) return Outcome::deferred;
+  if (std::ranges::none_of(candidates, &Candidate::has_room)) {
+    const auto free_pages = [](const Candidate& worker) {
+      return int64_t{worker.load.pages} - worker.load.claimed_pages;
+    };
+    if (!reservation_)
+      reserve_for(waiter, std::ranges::max_element(candidates, {}, free_pages) - candidates.begin(), now);
+    return Outcome::no_room;
+  }
+
+  const std::optional<Route> route = policy_->choose(request, candidates);
+  if (!route) return Outcome::deferred;
+  if (route->worker >= candidates.size())
+    throw std::out_of_range("the routing policy chose a worker that it was not shown");
+  if (!candidates[route->worker].has_room) {
+    reserve_for(waiter, route->worker, now);
+    return Outcome::no_room;
+  }
+  send(waiter, request, candidates[route->worker], *route, now);
+  return Outcome::dispatched;
+}
+
+void Dispatcher::reserve_for(const Waiter& waiter, size_t candidate, Time now) {
+  if (reservation_ && reservation_->id != waiter.ticket.id) return;
+  if (!waiter.overtaken_since || now - *waiter.overtaken_since < limits::overtaking) return;
+  reservation_ = {waiter.ticket.id, waiter.ticket.flow.call_class, fleet_.address_of(candidate)};
+}
+
+void Dispatcher::send(Waiter& waiter, const RouteRequest& request, const Candidate& chosen,
+                      const Route& route, Time now) {
+  const Flow flow = request.flow;
+  Assignment assignment{fleet_.address_of(route.worker), {flow.call_class, programs_.service_s(flow)}};
+  if (route.fetch)
+    assignment.guidance.sources = fleet_.sources_for(route.worker, std::to_underlying(request.id.call));
+  const double expected_s = expected_service_s(request, chosen);
+  charge(flow, expected_s);
+  overload_.dispatched(flow.tenant, now);
+
+  const uint32_t shared_tokens = request.tokens - waiter.new_tokens;
+  Ticket ticket = take_out(waiter);
+  working_set_.admit(ticket.session, flow, ticket.tokens, shared_tokens, now);
+  working_set_.begin_job(ticket.session, assignment.worker, ticket.tokens, ticket.will_return);
+  running_[ticket.id] = {flow, ticket.session, assignment.worker, ticket.stands_for_call(), expected_s};
+  fleet_.assign(route.worker, request, std::move(ticket.keys));
+  verdicts_.push_back({ticket.id, std::move(assignment)});
+}
+
+Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
+                                    std::string_view worker) {
+  const uint32_t block_tokens = fleet_.block_tokens();
+  const size_t most_blocks = block_tokens == 0 ? 0 : (fleet_.longest_context() - 2) / block_tokens;
+  keys.resize(std::min(keys.size(), most_blocks));
+  RouteRequest request{.flow = flow,
+                       .session = session,
+                       .is_new_session = !working_set_.has_run(session),
+                       .tokens = static_cast<uint32_t>(keys.size()) * block_tokens + 1,
+                       .keys = keys};
+  const std::span<const Candidate> candidates = fleet_.appraise(request, {});
+  request.pending_tokens = 0;
+  size_t chosen = std::ranges::find(candidates, worker, &Candidate::name) - candidates.begin();
+  if (worker.empty() && !candidates.empty()) chosen = LeastCost().choose(request, candidates)->worker;
+  if (chosen == candidates.size()) {
+    throw Error::invalid(fmt::format("no worker{} serves {} with room for this prefix",
+                                     worker.empty() ? "" : " named " + in_quotes(worker), in_quotes(model_)),
+                         "worker");
+  }
+  keys.resize(fleet_.cached_extent(chosen));
+  return {fleet_.address_of(chosen), {CallClass::batch, 0, fleet_.sources_for(chosen, ++round_)}};
+}
+
+std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const {
   const Duration waited = now - ticket.arrived;
-  if (longest > 0 && ticket.tokens >= longest) return Error::context_overflow(ticket.tokens, longest);
-  const auto served = last_served_.find(ticket.model);
-  const Duration unserved = served == last_served_.end() ? waited : std::min(waited, now - served->second);
-  if (longest == 0 && unserved >= limits::wait_for_member) {
-    return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(ticket.model)),
-                 "no_worker");
+  if (longest_context > 0 && ticket.tokens >= longest_context)
+    return Error::context_overflow(ticket.tokens, longest_context);
+  if (longest_context == 0 && std::min(waited, now - last_served_) >= limits::wait_for_member) {
+    return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(model_)), "no_worker");
   }
   if (waited >= limits::queue_wait) {
     return Error::overloaded(fmt::format("no worker had room within {} minutes", limits::queue_wait.count()));
@@ -83,52 +272,33 @@ std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, Time now) const 
   return std::nullopt;
 }
 
-std::vector<Verdict> Dispatcher::decide(Time now) {
-  const auto some_room = [&] {
-    return std::ranges::any_of(workers_ | std::views::values, &WorkerView::has_any_room);
-  };
-  std::map<std::string, size_t> passed_over;
-  const auto offer = [&](const Ticket& ticket) -> std::optional<double> {
-    size_t& passed = passed_over[ticket.model];
-    if (passed >= limits::routing_lookahead_jobs) return std::nullopt;
-    const std::optional<double> cost = dispatch(ticket, now);
-    if (!cost) ++passed;
-    return cost;
-  };
-  while (!queue_.empty() && some_room() && queue_.take(offer)) passed_over.clear();
-  return std::exchange(verdicts_, {});
+void Dispatcher::refuse(Waiter& waiter, const Error& error) {
+  const Ticket ticket = take_out(waiter);
+  verdicts_.push_back({ticket.id, std::unexpected(error)});
+  if (!ticket.stands_for_call()) return;
+  if (!ticket.is_resumed()) quotas_.spend(ticket.flow.tenant, -static_cast<double>(ticket.tokens));
+  quotas_.end_call(ticket.flow.tenant);
+  programs_.end_call(ticket.flow);
 }
 
-std::optional<double> Dispatcher::dispatch(const Ticket& ticket, Time now) {
-  const RouteRequest request{ticket.id, ticket.flow, ticket.tokens, ticket.keys, now - ticket.arrived};
-  const std::vector<Address> addresses = eligible_workers(ticket);
-  std::vector<Candidate> candidates;
-  candidates.reserve(addresses.size());
-  for (const Address& address : addresses) candidates.push_back(workers_.at(address).appraise(request));
-  if (std::ranges::none_of(candidates, &Candidate::has_room)) return std::nullopt;
-
-  const std::optional<Route> route = policy_->choose(request, candidates);
-  if (!route || !candidates.at(route->worker).has_room) return std::nullopt;
-  const Candidate& chosen = candidates[route->worker];
-  workers_.at(addresses[route->worker]).dispatched(request, chosen.cached_tokens);
-  const bool fetches = route->source && *route->source != route->worker;
-  conclude(ticket, Assignment{addresses[route->worker], fetches ? addresses.at(*route->source) : Address{}});
-  return ticket.tokens - chosen.cached_tokens;
-}
-
-std::vector<Address> Dispatcher::eligible_workers(const Ticket& ticket) const {
-  std::vector<Address> welcome;
-  std::vector<Address> avoided;
-  for (const auto& [address, view] : workers_) {
-    if (view.model() != ticket.model || ticket.tokens >= view.context_tokens()) continue;
-    (std::ranges::contains(ticket.avoid, address) ? avoided : welcome).push_back(address);
+Ticket Dispatcher::take_out(Waiter& waiter) {
+  if (reservation_ && reservation_->id == waiter.ticket.id) {
+    reservation_.reset();
+    has_news_ = true;
   }
-  return welcome.empty() ? avoided : welcome;
+  return room_.remove(waiter);
 }
 
-void Dispatcher::conclude(const Ticket& ticket, Result<Assignment> outcome) {
-  queued_tokens_ -= ticket.tokens;
-  verdicts_.push_back({ticket.id, std::move(outcome)});
+void Dispatcher::charge(const Flow& flow, double seconds) {
+  room_.charge(flow, seconds);
+  programs_.serve(flow, seconds);
+}
+
+void Dispatcher::finish(const Running& job, Time now) {
+  working_set_.end_job(job.session, now);
+  if (!job.stands_for_call) return;
+  quotas_.end_call(job.flow.tenant);
+  programs_.end_call(job.flow);
 }
 
 }  // namespace reprise

@@ -5,77 +5,100 @@
 #include <string>
 #include <vector>
 
-#include "actors/router/routing_policy.hpp"
-#include "actors/router/worker_view.hpp"
-#include "schema/error.hpp"
-#include "schema/fair_queue.hpp"
+#include "actors/router/fleet.hpp"
+#include "actors/router/overload.hpp"
+#include "actors/router/programs.hpp"
+#include "actors/router/quotas.hpp"
+#include "actors/router/waiting_room.hpp"
+#include "actors/router/working_set.hpp"
 #include "schema/recent_set.hpp"
 
 namespace reprise {
 
-/// A job as a router sees it.
-struct Ticket {
-  AttemptId id;
-  Flow flow;
-  Address session;
-  std::string model;
-  uint32_t tokens = 0;
-  std::vector<BlockKey> keys;
-  std::vector<Address> avoid;
-  Time arrived;
-};
-
-struct Assignment {
-  Address worker;
-  /// Empty for none.
-  Address source;
-};
-
-/// The end of a job's wait.
-struct Verdict {
-  AttemptId id;
-  Result<Assignment> outcome;
-};
-
-/// A router's policy: jobs wait here, in fair order, until the worker that they should go to has room.
-/// Events go in, and `decide` says what follows from them.
+/// A router's policy for one model. Jobs wait here, in fair order, until the worker that they should go to
+/// has room, and are accounted for until they end. Events go in, and `decide` says what follows from them.
 class Dispatcher {
  public:
-  explicit Dispatcher(std::unique_ptr<RoutingPolicy> policy) : policy_(std::move(policy)) {}
+  Dispatcher(std::string model, BlockDirectory& directory, std::unique_ptr<RoutingPolicy> policy);
 
-  void add_worker(const Address& address, WorkerView view) { workers_.emplace(address, std::move(view)); }
-  /// Null if there is no such worker.
-  WorkerView* worker(const Address& address);
-  /// Forgets a worker, or the jobs of a session.
-  void lose(const Address& peer);
+  void add_worker(const Address& address, std::string name) { fleet_.add(address, std::move(name)); }
+  void report(const Address& worker, const Load& load, std::span<const JobReport> jobs, Time now);
+  void set_pool_bytes(uint64_t bytes) { pool_bytes_ = bytes; }
+  /// Forgets a worker, or a session and its waiting jobs.
+  void lose(const Address& peer, Time now);
 
-  /// Throws an `Error` if the queue is full, if the job was cancelled before it came, or if it is too long.
-  void enqueue(Ticket ticket);
+  /// Throws an `Error` if the job is over its tenant's quota, too long, or was cancelled before it came.
+  void enqueue(Ticket ticket, Time now);
   void cancel(const AttemptId& id);
 
-  /// Dispatches what can go now.
+  /// Dispatches what can go now. While any job waits, it is to be called at least every `tick`.
   std::vector<Verdict> decide(Time now);
-  /// Refuses the jobs that have waited too long, or that no worker could take.
-  void expire(Time now);
+  static constexpr std::chrono::milliseconds tick{50};
+
+  /// Where to bring a prefix, and from where. The keys are cut to those worth bringing. Throws an `Error` if
+  /// no worker has that name, or the context for it.
+  Assignment place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
+                          std::string_view worker);
 
  private:
-  /// Returns the job's cost if it was dispatched.
-  std::optional<double> dispatch(const Ticket& ticket, Time now);
-  std::vector<Address> eligible_workers(const Ticket& ticket) const;
-  /// Why the job can never run on the workers that there are now, if so.
-  std::optional<Error> obstacle(const Ticket& ticket, Time now) const;
-  void conclude(const Ticket& ticket, Result<Assignment> outcome);
-  /// Refuses each waiting job for which `reason` gives an error, and says how many.
-  size_t refuse_if(const auto& reason);
+  /// A job that a worker has.
+  struct Running {
+    Flow flow;
+    Address session;
+    Address worker;
+    bool stands_for_call = false;
+    double charged_s = 0;
+    uint32_t paid_tokens = 0;
+  };
 
+  /// A worker that takes no other job until it has room for one that has been overtaken for too long.
+  struct Reservation {
+    AttemptId id;
+    CallClass call_class = CallClass::interactive;
+    Address worker;
+  };
+
+  enum class Outcome { dispatched, no_room, deferred };
+
+  void keep_house(Time now);
+  void release_held(Time now);
+  bool dispatch_one(std::vector<Waiter*>& passed_over, size_t& lookahead, Time now);
+  Outcome try_to_dispatch(const WaitingRoom::Turn& turn, Time now);
+  std::span<const Candidate> appraise(Waiter& waiter, RouteRequest& request, bool in_credit);
+  RouteRequest request_of(const Ticket& ticket, Time now) const;
+  void reserve_for(const Waiter& waiter, size_t candidate, Time now);
+  void send(Waiter& waiter, const RouteRequest& request, const Candidate& chosen, const Route& route,
+            Time now);
+
+  /// Why the job cannot run on the workers that there are, or has waited too long.
+  std::optional<Error> obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const;
+  void refuse(Waiter& waiter, const Error& error);
+  Ticket take_out(Waiter& waiter);
+  void charge(const Flow& flow, double seconds);
+  void finish(const Running& job, Time now);
+
+  std::string model_;
   std::unique_ptr<RoutingPolicy> policy_;
-  std::map<Address, WorkerView> workers_;
-  /// When each model was last seen to have a worker.
-  std::map<std::string, Time> last_served_;
-  FairQueue<Ticket> queue_;
-  size_t queued_tokens_ = 0;
+  Fleet fleet_;
+  WaitingRoom room_;
+  std::map<AttemptId, Running> running_;
+  std::optional<Reservation> reservation_;
+
+  Quotas quotas_;
+  Overload overload_;
+  Programs programs_;
+  WorkingSet working_set_;
+  uint64_t pool_bytes_ = 0;
+  double typical_reply_tokens_ = 64;
+
   RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
   std::vector<Verdict> verdicts_;
+  uint64_t round_ = 0;
+  /// Whether anything has happened since the last round that could let a job go.
+  bool has_news_ = false;
+  Time last_round_;
+  Time last_housekeeping_;
+  Time last_served_;
 };
 
 }  // namespace reprise

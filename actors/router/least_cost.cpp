@@ -1,44 +1,77 @@
 #include "actors/router/least_cost.hpp"
 
 #include <algorithm>
-#include <ranges>
 #include <tuple>
 
 namespace reprise {
 namespace {
 
-/// Stands in for the rate of a worker that has not measured its own.
-double typical_rate(std::span<const Candidate> candidates) {
-  constexpr double guessed_tokens_per_s = 1000;
-  double sum = 0;
-  int measured = 0;
-  for (const Candidate& candidate : candidates) {
-    sum += candidate.load.prefill_tokens_per_s;
-    measured += candidate.load.prefill_tokens_per_s > 0 ? 1 : 0;
+/// What it takes a worker to get a whole prompt's KV.
+struct Preparation {
+  double fetch_s = 0;
+  double prefill_s = 0;
+};
+
+Preparation preparation(const RouteRequest& request, const Candidate& candidate) {
+  const uint32_t cached = candidate.tokens.total();
+  Preparation needed{.prefill_s = candidate.cost.prefill_s(cached, request.tokens - cached)};
+  const double recompute_s = candidate.cost.prefill_s(cached / 2.0, 1);
+  for (const Tier tier : {Tier::host, Tier::peer, Tier::shard, Tier::disk}) {
+    const double fetch_s = candidate.load.fetch_s[tier];
+    (fetch_s < recompute_s ? needed.fetch_s : needed.prefill_s) +=
+        candidate.tokens[tier] * std::min(fetch_s, recompute_s);
   }
-  return measured == 0 ? guessed_tokens_per_s : sum / measured;
+  return needed;
 }
 
-Seconds predicted_cost(const RouteRequest& request, const Candidate& candidate, double default_rate) {
+double predicted_s(const RouteRequest& request, const Candidate& candidate) {
   const Load& load = candidate.load;
-  const double rate = load.prefill_tokens_per_s > 0 ? load.prefill_tokens_per_s : default_rate;
-  const Seconds prefill((request.tokens - candidate.cached_tokens) / rate);
-  const Seconds backlog(load.prefill_tokens / rate);
+  const StepCost& cost = candidate.cost;
+  const auto [fetch_s, prefill_s] = preparation(request, candidate);
+
+  // It shares the device with the prompts that are there, until they or it are done.
+  const double full_step_s = cost.prefill_s(0, load.step_tokens);
+  const double sharing_s = std::min(load.prefill_s, prefill_s + (request.reply_tokens + 1) * full_step_s);
   // Nobody knows when a full worker's replies will end, so the wait so far is the guess for what is left.
-  const Seconds wait = candidate.has_room ? backlog : std::max<Seconds>(backlog, request.waited);
-  return wait + prefill * (1 + load.sequences);
+  const double wait_s =
+      candidate.has_room ? sharing_s : std::max(load.prefill_s, Seconds(request.waited).count());
+
+  const double own_step_s = cost.decode_s(request.tokens);
+  const double reply_s = request.reply_tokens * (cost.step_s + load.decode_s + own_step_s);
+  const double slowdown_s = load.sequences * (prefill_s + request.reply_tokens * own_step_s);
+  // A session tends to stay where it starts, and will meet the others there again. This is what spreads a hot
+  // prefix even while nothing is running.
+  const double crowding_s = request.is_new_session ? candidate.sessions * (cost.step_s + own_step_s) : 0;
+  return wait_s + fetch_s + prefill_s + reply_s + slowdown_s + crowding_s;
+}
+
+/// Whether to wait for another job to compute a part of this one's prefix.
+bool should_follow(const RouteRequest& request, const Candidate& any) {
+  constexpr uint32_t least_blocks = 4;
+  // That job may be given only a share of its worker's time, but it must not hold this one up for ever.
+  constexpr double patience = 8;
+  constexpr double least_patience_s = 30;
+  const double recompute_s = any.cost.prefill_s(0, request.pending_tokens);
+  return request.pending_tokens >= least_blocks * any.load.block_tokens &&
+         Seconds(request.waited).count() < std::max(patience * recompute_s, least_patience_s);
 }
 
 }  // namespace
 
 std::optional<Route> LeastCost::choose(const RouteRequest& request, std::span<const Candidate> candidates) {
-  const double default_rate = typical_rate(candidates);
-  const auto rank = [&](size_t index) {
-    const Candidate& candidate = candidates[index];
-    return std::tuple(predicted_cost(request, candidate, default_rate), !candidate.has_room,
-                      candidate.load.computed_prompt_tokens);
+  if (should_follow(request, candidates.front())) return std::nullopt;
+  const auto rank = [&](const Candidate& candidate) {
+    return std::tuple(predicted_s(request, candidate), !candidate.has_room, candidate.sessions);
   };
-  return Route{std::ranges::min(std::views::iota(size_t{0}, candidates.size()), {}, rank)};
+  Route best{.fetch = true};
+  auto best_rank = rank(candidates.front());
+  for (size_t index = 1; index < candidates.size(); ++index) {
+    if (const auto its_rank = rank(candidates[index]); its_rank < best_rank) {
+      best.worker = index;
+      best_rank = its_rank;
+    }
+  }
+  return best;
 }
 
 }  // namespace reprise

@@ -4,9 +4,11 @@
 
 namespace reprise {
 
-/// Sends a job where it adds the fewest predicted seconds: its wait behind other prompts, its own prefill,
-/// and the delay that this causes the sequences there. It would rather wait for a warm worker than start on a
-/// cold one, for as long as that seems quicker.
+/// Sends a job where it adds the fewest predicted seconds: its wait, the fetching or computing of what is not
+/// on that device, its reply, and the delay to the sequences there.
+///
+/// It binds late. It waits for a warm worker for as long as that seems quicker than starting on a cold one,
+/// and a fork waits for its prefix to be computed before it picks a worker, which can then fetch it.
 class LeastCost : public RoutingPolicy {
  public:
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override;

@@ -1,6 +1,7 @@
 #include "actors/router/router.hpp"
 
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "actors/router/dispatcher.hpp"
@@ -11,118 +12,173 @@ namespace {
 
 class Router : public Actor {
  public:
-  explicit Router(std::unique_ptr<RoutingPolicy> policy) : dispatcher_(std::move(policy)) {}
+  explicit Router(PolicyMaker make_policy) : make_policy_(std::move(make_policy)) {}
 
  private:
   void start() override {
     on_request(&Router::on_generate);
+    on_request(&Router::on_prefetch);
     on(&Router::on_cancel);
     on(&Router::on_blocks);
     on(&Router::on_load);
+    on(&Router::on_shard);
     watch(role::worker);
+    watch(role::shard);
   }
 
-  void on_joined(const Member& worker) override {
-    dispatcher_.add_worker(worker.address, WorkerView(worker.name, worker.model));
-    subscribe<wire::BlockEvent>(worker.address, true);
-    subscribe<wire::LoadEvent>(worker.address, true);
+  Dispatcher& dispatcher_of(const std::string& model) {
+    auto found = dispatchers_.find(model);
+    if (found == dispatchers_.end()) {
+      found = dispatchers_.try_emplace(model, model, directory_, make_policy_()).first;
+      share_pool_size();
+    }
+    return found->second;
+  }
+
+  void on_joined(const Member& member) override {
+    if (member.role == role::shard) {
+      directory_.add(member.address, true);
+      pool_bytes_.try_emplace(member.address);
+      subscribe<wire::ShardEvent>(member.address);
+    } else {
+      Dispatcher& dispatcher = dispatcher_of(member.model);
+      dispatcher.add_worker(member.address, member.name);
+      workers_.try_emplace(member.address, &dispatcher);
+      subscribe<wire::LoadEvent>(member.address, true);
+    }
+    subscribe<wire::BlockEvent>(member.address, true);
   }
 
   void on_down(const Address& peer) override {
-    dispatcher_.lose(peer);
-    for (const auto& [id, generate] : in_transit_[peer]) {
-      reply(generate, Message::of(Error::unavailable("the worker was lost before it got the job")));
+    for (Dispatcher& dispatcher : dispatchers_ | std::views::values) dispatcher.lose(peer, now());
+    directory_.remove(peer);
+    if (pool_bytes_.erase(peer) > 0) share_pool_size();
+    if (const auto worker = workers_.extract(peer)) {
+      for (const auto& [id, generate] : worker.mapped().in_transit)
+        reply(generate, Message::of(Error::unavailable("the worker was lost before it got the job")));
     }
-    in_transit_.erase(peer);
     act();
   }
 
   void on_generate(wire::Generate::Reader generate) {
     const AttemptId id = wire::read(generate.getId());
     if (waiting_.contains(id)) throw Error::invalid("this attempt is waiting already");
-    dispatcher_.enqueue({.id = id,
-                         .flow = message().flow,
-                         .session = message().sender,
-                         .model = generate.getModel(),
-                         .tokens = generate.getTokens().size(),
-                         .keys = wire::read(generate.getKeys()),
-                         .avoid = wire::read_list(generate.getAvoid(), wire::reader),
-                         .arrived = now()});
+    dispatcher_of(generate.getModel())
+        .enqueue({.id = id,
+                  .flow = message().flow,
+                  .session = message().sender,
+                  .tokens = generate.getTokens().size(),
+                  .keys = wire::read(generate.getKeys()),
+                  .max_tokens = generate.getMaxTokens(),
+                  .avoid = wire::read_list(generate.getAvoid(), wire::reader),
+                  .quota = wire::read(generate.getQuota()),
+                  .class_is_guess = generate.getClassIsGuess(),
+                  .will_return = generate.getRetentionS() > 0,
+                  .arrived = now()},
+                 now());
     waiting_.emplace(id, message());
     monitor(message().sender);
     act();
   }
 
+  void on_prefetch(wire::Prefetch::Reader prefetch) {
+    std::vector<BlockKey> keys = wire::read(prefetch.getKeys());
+    const Assignment place =
+        dispatcher_of(prefetch.getModel())
+            .place_prefix(keys, message().flow, message().sender, wire::view(prefetch.getWorker()));
+    const Message order = message().edited<wire::Prefetch>([&](auto out) {
+      wire::write(out.initKeys(keys.size()), keys);
+      wire::write(out.initGuidance(), place.guidance);
+    });
+    request<wire::Prefetched>(place.worker, order, limits::queue_wait,
+                              [this, question = message()](const Result<wire::Prefetched::Reader>& done) {
+                                reply(question, done ? message() : Message::of(done.error()));
+                              });
+  }
+
   void on_cancel(wire::Cancel::Reader cancel) {
-    dispatcher_.cancel(wire::read(cancel.getId()));
+    for (Dispatcher& dispatcher : dispatchers_ | std::views::values)
+      dispatcher.cancel(wire::read(cancel.getId()));
     act();
   }
 
   void on_blocks(wire::BlockEvent::Reader event) {
-    WorkerView* worker = dispatcher_.worker(message().sender);
-    if (worker == nullptr) return;
-    const BlockChanges changes{wire::read(event.getStored()), wire::read(event.getRemoved())};
-    if (!worker->apply(event.getNumber(), event.getSnapshot(), changes)) {
+    const std::vector<BlockChanges> changes = wire::read_list(event.getChanges(), wire::reader);
+    if (!directory_.apply(message().sender, event.getNumber(), event.getSnapshot(), changes))
       subscribe<wire::BlockEvent>(message().sender, true);
-    }
   }
 
   void on_load(wire::LoadEvent::Reader event) {
-    WorkerView* worker = dispatcher_.worker(message().sender);
-    if (worker == nullptr) return;
-    const std::vector<AttemptId> received = wire::read_list(event.getReceived(), wire::reader);
-    worker->report(wire::read(event), received);
-    for (const AttemptId& id : received) {
-      const auto generate = in_transit_[message().sender].extract(id);
-      if (!generate) continue;  // Another router sent it.
-      reply(generate.mapped(),
-            Message::of<wire::Assigned>([&](auto out) { wire::write(out.initWorker(), message().sender); }));
+    const Address sender = message().sender;
+    const auto worker = workers_.find(sender);
+    if (worker == workers_.end()) return;
+    const std::vector<JobReport> jobs = wire::read_list(event.getJobs(), wire::reader);
+    worker->second.dispatcher->report(sender, wire::read(event), jobs, now());
+    for (const JobReport& job : jobs) {
+      if (const auto generate = worker->second.in_transit.extract(job.id))
+        reply(generate.mapped(),
+              Message::of<wire::Assigned>([&](auto out) { wire::write(out.initWorker(), sender); }));
     }
     act();
   }
 
-  /// Carries out the dispatcher's verdicts, and keeps a timer going while any job waits.
+  void on_shard(wire::ShardEvent::Reader event) {
+    const auto shard = pool_bytes_.find(message().sender);
+    if (shard == pool_bytes_.end()) return;
+    // What is in its RAM is on its disk too.
+    shard->second = std::max(event.getRamCapacityBytes(), event.getDiskCapacityBytes());
+    share_pool_size();
+  }
+
+  void share_pool_size() {
+    const uint64_t bytes = std::ranges::fold_left(pool_bytes_ | std::views::values, uint64_t{0}, std::plus());
+    for (Dispatcher& dispatcher : dispatchers_ | std::views::values)
+      dispatcher.set_pool_bytes(bytes / dispatchers_.size());
+  }
+
+  /// Carries out the dispatchers' verdicts, and keeps a timer going while any job waits.
   void act() {
-    for (const Verdict& verdict : dispatcher_.decide(now())) {
-      Message generate = std::move(waiting_.extract(verdict.id).mapped());
-      if (verdict.outcome) {
-        forward(generate, *verdict.outcome);
-        in_transit_[verdict.outcome->worker].emplace(verdict.id, std::move(generate));
-      } else {
-        reply(generate, Message::of(verdict.outcome.error()));
-      }
+    for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
+      for (const Verdict& verdict : dispatcher.decide(now())) carry_out(verdict);
     }
     if (waiting_.empty() || std::exchange(ticking_, true)) return;
-    after(tick, [this] {
+    after(Dispatcher::tick, [this] {
       ticking_ = false;
-      dispatcher_.expire(now());
       act();
     });
   }
 
-  void forward(Message generate, const Assignment& assignment) {
-    if (assignment.source) {
-      generate = generate.edited<wire::Generate>(
-          [&](auto out) { wire::write(out.initSource(), assignment.source); });
-    }
-    generate.lane = Lane::stream;
-    send(assignment.worker, std::move(generate));
+  void carry_out(const Verdict& verdict) {
+    Message generate = std::move(waiting_.extract(verdict.id).mapped());
+    if (!verdict.outcome) return reply(generate, Message::of(verdict.outcome.error()));
+    Message order = generate.edited<wire::Generate>(
+        [&](auto out) { wire::write(out.initGuidance(), verdict.outcome->guidance); });
+    order.lane = Lane::stream;
+    send(verdict.outcome->worker, std::move(order));
+    workers_.at(verdict.outcome->worker).in_transit.emplace(verdict.id, std::move(generate));
   }
 
-  /// Waiting changes a job's cost even when nothing else happens.
-  static constexpr std::chrono::milliseconds tick{50};
+  struct Worker {
+    Dispatcher* dispatcher = nullptr;
+    /// The jobs that it has been sent and has not reported.
+    std::map<AttemptId, Message> in_transit;
+  };
 
-  Dispatcher dispatcher_;
+  PolicyMaker make_policy_;
+  BlockDirectory directory_;
+  /// By model.
+  std::map<std::string, Dispatcher> dispatchers_;
+  std::map<Address, Worker> workers_;
+  /// By shard.
+  std::map<Address, uint64_t> pool_bytes_;
   std::map<AttemptId, Message> waiting_;
-  /// For each worker, the jobs that it has been sent and has not reported.
-  std::map<Address, std::map<AttemptId, Message>> in_transit_;
   bool ticking_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Actor> make_router(std::unique_ptr<RoutingPolicy> policy) {
-  return std::make_unique<Router>(std::move(policy));
+std::unique_ptr<Actor> make_router(PolicyMaker make_policy) {
+  return std::make_unique<Router>(std::move(make_policy));
 }
 
 }  // namespace reprise

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "actors/router/routing_policy.hpp"
@@ -7,10 +8,12 @@
 
 namespace reprise {
 
-/// An actor that queues jobs and passes each to the worker that `policy` chooses.
+using PolicyMaker = std::function<std::unique_ptr<RoutingPolicy>()>;
+
+/// An actor that queues jobs and passes each to the worker that its model's policy chooses.
 ///
-/// Takes `Generate` and `Cancel`, and every worker's `BlockEvent` and `LoadEvent`; replies `Assigned`
-/// (job.capnp).
-std::unique_ptr<Actor> make_router(std::unique_ptr<RoutingPolicy> policy);
+/// Takes `Generate`, `Cancel` and `Prefetch`, and the events of every worker and shard; replies `Assigned`
+/// and `Prefetched` (job.capnp, blocks.capnp).
+std::unique_ptr<Actor> make_router(PolicyMaker make_policy);
 
 }  // namespace reprise

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "schema/job.hpp"
+#include "schema/load.hpp"
 #include "schema/time.hpp"
 
 namespace reprise {
@@ -14,19 +14,35 @@ namespace reprise {
 struct RouteRequest {
   AttemptId id;
   Flow flow;
+  /// The same for all calls of one conversation.
+  Address session;
+  /// Whether no earlier call of that session is remembered.
+  bool is_new_session = true;
   uint32_t tokens = 0;
   /// The keys of its full blocks.
   std::span<const BlockKey> keys;
+  /// A guess at the length of its reply.
+  uint32_t reply_tokens = 0;
+  /// Its tokens that are cached nowhere yet, and that another job is about to compute.
+  uint32_t pending_tokens = 0;
   Duration waited{};
 };
 
 /// A worker of the job's model whose context the job fits.
 struct Candidate {
+  /// The job's tokens that it has itself.
+  uint32_t own_tokens() const { return tokens[Tier::device] + tokens[Tier::host]; }
+
   std::string_view name;
   /// As it last reported, plus the jobs sent to it since.
-  Load load;
-  /// How many of the job's leading tokens it holds, or is about to compute for other jobs.
-  uint32_t cached_tokens = 0;
+  const Load& load;
+  /// Its own speed, or the fleet's if that differs by no more than measurements do.
+  const StepCost& cost;
+  /// The job's cached tokens, each under the tier that is nearest to this worker. Those that it is about to
+  /// compute or fetch for other jobs count as on its device.
+  ByTier<uint32_t> tokens;
+  /// The sessions that ran here last, and are running or expected back.
+  uint32_t sessions = 0;
   /// Whether it would start on the job now.
   bool has_room = false;
 };
@@ -34,18 +50,18 @@ struct Candidate {
 struct Route {
   /// An index into the candidates. If that worker has no room, the job waits and is offered again.
   size_t worker = 0;
-  /// Another candidate, from which the worker first fetches what it lacks of the job's prefix. Whatever does
-  /// not come, it computes.
-  std::optional<size_t> source;
+  /// Whether the worker is told which peers and shards have the blocks that it lacks. It then fetches what is
+  /// quicker to fetch, and computes the rest.
+  bool fetch = false;
 };
 
-/// Decides where a job goes. It is asked whenever a job arrives or a worker's load changes, in the fair order
-/// of the waiting jobs, and only while some candidate has room.
+/// Decides where a job goes. It is asked when a job arrives or a worker gains room, in the fair order of the
+/// waiting jobs, and only while some candidate has room. A router has one for each model.
 class RoutingPolicy {
  public:
   virtual ~RoutingPolicy() = default;
 
-  /// Nothing defers the job: it is offered again at the next change, or within 50 ms.
+  /// Nothing defers the job: it is offered again within 50 ms.
   virtual std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) = 0;
 };
 

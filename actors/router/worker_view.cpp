@@ -1,69 +1,108 @@
 #include "actors/router/worker_view.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <ranges>
 
 namespace reprise {
+namespace {
 
-bool WorkerView::apply(uint64_t number, bool is_snapshot, const BlockChanges& changes) {
-  if (is_snapshot) {
-    blocks_.clear();
-  } else if (!last_event_) {
-    return true;  // A snapshot has been asked for.
-  } else if (number != *last_event_ + 1) {
-    last_event_.reset();
-    return false;
-  }
-  last_event_ = number;
-  for (const BlockKey& key : changes.removed) blocks_.erase(key);
-  for (const BlockKey& key : changes.stored) {
-    blocks_.insert(key);
-    promised_.erase(key);
-  }
-  return true;
+/// How many blocks lead up to a landmark: 1 to 16, and then eight for each doubling.
+size_t landmark_blocks(size_t index) {
+  constexpr size_t per_doubling = 8;
+  const size_t number = index + 1;
+  if (number < per_doubling) return number;
+  return (per_doubling + number % per_doubling) << (number / per_doubling - 1);
 }
 
-void WorkerView::report(const Load& load, std::span<const AttemptId> received) {
-  load_ = load;
-  for (const AttemptId& id : received) unreported_.erase(id);
-  // With no prompt left to compute, what is still promised was cancelled.
-  if (unreported_.empty() && load.prefill_tokens == 0 && !promised_.empty()) promised_.clear();
+/// The prompt tokens that keep a worker busy until a router can send it more.
+uint32_t ample_prefill_tokens(const Load& load) {
+  return 2 * load.step_tokens;
 }
 
-void WorkerView::dispatched(const RouteRequest& request, uint32_t cached_tokens) {
-  unreported_[request.id] = request.tokens - cached_tokens;
-  if (promised_.size() > load_.pages) promised_.clear();  // More than it can hold: many were cancelled.
-  for (const BlockKey& key : request.keys) {
-    if (!blocks_.contains(key)) promised_.insert(key);
+}  // namespace
+
+bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
+  const Load before = std::exchange(expected_, load);
+  for (const JobReport& report : jobs) {
+    const auto job = std::ranges::find(jobs_, report.id, &Tenancy::id);
+    if (job == jobs_.end()) continue;
+    job->unreported.reset();
+    if (report.stage == JobReport::Stage::ended) jobs_.erase(job);
   }
+  for (const Tenancy& job : jobs_) expect(job);
+
+  const uint32_t ample = ample_prefill_tokens(load);
+  const auto has_run_low = [&](uint32_t Load::* tokens) {
+    return before.*tokens > ample && expected_.*tokens <= ample;
+  };
+  return before.context_tokens == 0 || expected_.sequences < before.sequences ||
+         expected_.claimed_pages < before.claimed_pages || has_run_low(&Load::prefill_tokens) ||
+         has_run_low(&Load::interactive_prefill_tokens);
 }
 
-Candidate WorkerView::appraise(const RouteRequest& request) const {
-  const auto first_missing = std::ranges::find_if(
-      request.keys, [&](const BlockKey& key) { return !blocks_.contains(key) && !promised_.contains(key); });
-  const auto blocks = static_cast<uint32_t>(first_missing - request.keys.begin());
-  const uint32_t cached_tokens =
-      std::min(blocks, (request.tokens - 1) / load_.block_tokens) * load_.block_tokens;
-  const Load load = expected_load();
-  return {name_, load, cached_tokens, has_room(load, pages_for(request.tokens - cached_tokens))};
+void WorkerView::add_job(const AttemptId& id, const Demand& demand) {
+  Tenancy job{id, occupant(demand)};
+  job.unreported = {pages_for(demand.tokens) - shared_pages(demand), demand.tokens, demand.prefill_tokens};
+  for (size_t index = 0; landmark_blocks(index) <= demand.keys.size(); ++index)
+    job.landmarks.push_back(demand.keys[landmark_blocks(index) - 1]);
+  expect(jobs_.emplace_back(std::move(job)));
 }
 
-Load WorkerView::expected_load() const {
-  Load load = load_;
-  for (const auto& [id, tokens] : unreported_) {
-    load.sequences += 1;
-    load.claimed_pages += pages_for(tokens);
-    load.prefill_tokens += tokens;
-  }
-  return load;
+void WorkerView::expect(const Tenancy& job) {
+  if (!job.unreported) return;
+  const auto [pages, tokens, prefill_tokens] = *job.unreported;
+  expected_.sequences += 1;
+  expected_.claimed_pages += pages;
+  expected_.prefill_tokens += prefill_tokens;
+  if (job.occupant.flow.call_class == CallClass::interactive)
+    expected_.interactive_prefill_tokens += prefill_tokens;
+  expected_.prefill_s += expected_.cost.prefill_s(tokens - prefill_tokens, prefill_tokens);
+  expected_.decode_s += expected_.cost.decode_s(tokens);
+}
+
+bool WorkerView::fits(const Demand& demand) const {
+  if (expected_.sequences == 0) return true;
+  if (expected_.sequences >= expected_.max_sequences) return false;
+  // The worker keeps a spare page for each sequence.
+  const uint32_t wanted = expected_.claimed_pages + expected_.sequences + pages_for(demand.tokens);
+  if (wanted <= expected_.pages) return true;
+  const uint32_t excess = wanted - expected_.pages;
+  return excess <= pages_for(demand.device_tokens) && excess <= shared_pages(demand);
+}
+
+bool WorkerView::can_make_room(const Demand& demand) const {
+  if (!demand.in_credit || demand.flow.call_class != CallClass::interactive) return false;
+  // Those that it pushes out wait on the worker, and so many may.
+  if (expected_.sequences >= 2 * expected_.max_sequences) return false;
+  const auto occupants = jobs_ | std::views::transform(&Tenancy::occupant) | std::ranges::to<std::vector>();
+  return who_gives_way(occupant(demand), occupants).has_value();
+}
+
+bool WorkerView::would_start(const Demand& demand) const {
+  const bool goes_first = demand.in_credit && demand.flow.call_class == CallClass::interactive;
+  const uint32_t ahead = goes_first ? expected_.interactive_prefill_tokens : expected_.prefill_tokens;
+  if (ahead <= ample_prefill_tokens(expected_)) return true;
+  return demand.in_credit && demand.prefill_tokens <= std::max(expected_.step_tokens, ahead / 8);
 }
 
 uint32_t WorkerView::pages_for(uint32_t tokens) const {
-  return (tokens + load_.block_tokens - 1) / load_.block_tokens;
+  return (tokens + expected_.block_tokens - 1) / expected_.block_tokens;
 }
 
-bool WorkerView::has_room(const Load& load, uint32_t new_pages) {
-  if (load.sequences >= load.max_sequences) return false;
-  return load.sequences == 0 || load.claimed_pages + new_pages <= load.pages;
+uint32_t WorkerView::shared_pages(const Demand& demand) const {
+  size_t shared = 0;  // Landmarks.
+  for (const Tenancy& job : jobs_) {
+    while (shared < job.landmarks.size() && landmark_blocks(shared) <= demand.keys.size() &&
+           job.landmarks[shared] == demand.keys[landmark_blocks(shared) - 1])
+      ++shared;
+  }
+  return shared == 0 ? 0 : static_cast<uint32_t>(landmark_blocks(shared - 1));
+}
+
+Occupant WorkerView::occupant(const Demand& demand) const {
+  const double pool_share = static_cast<double>(pages_for(demand.tokens)) / expected_.pages;
+  return {demand.flow, std::max(1.0 / expected_.max_sequences, pool_share)};
 }
 
 }  // namespace reprise

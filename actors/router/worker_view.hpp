@@ -1,48 +1,76 @@
 #pragma once
 
-#include <map>
-#include <optional>
 #include <string>
-#include <unordered_set>
+#include <vector>
 
-#include "actors/router/routing_policy.hpp"
+#include "actors/router/block_index.hpp"
+#include "schema/load.hpp"
+#include "schema/occupancy.hpp"
 
 namespace reprise {
 
-/// What a router knows of one worker: its blocks, its load, and the jobs on their way to it.
+/// What a job would ask of a worker.
+struct Demand {
+  Flow flow;
+  /// A flow in credit may go before others.
+  bool in_credit = false;
+  uint32_t tokens = 0;
+  std::span<const BlockKey> keys;
+  /// Those of the tokens that are on that worker's device, and that it would compute.
+  uint32_t device_tokens = 0;
+  uint32_t prefill_tokens = 0;
+};
+
+/// What a router knows of one worker: its load, and the jobs that the router has sent it.
 class WorkerView {
  public:
-  WorkerView(std::string name, std::string model) : name_(std::move(name)), model_(std::move(model)) {}
+  WorkerView(const Address& address, std::string name, Holder holder)
+      : address_(address), name_(std::move(name)), holder_(holder) {}
 
+  const Address& address() const { return address_; }
   const std::string& name() const { return name_; }
-  const std::string& model() const { return model_; }
-  /// 0 until it has reported.
-  uint32_t context_tokens() const { return load_.context_tokens; }
+  Holder holder() const { return holder_; }
+  /// With the jobs that it has not reported yet. Its context is 0 until it has reported at all.
+  const Load& load() const { return expected_; }
 
-  /// Says whether the index is in step. After a gap it is not, and events are ignored until a snapshot.
-  bool apply(uint64_t number, bool is_snapshot, const BlockChanges& changes);
-  void report(const Load& load, std::span<const AttemptId> received);
-  /// Counts a job against this worker until its own reports do.
-  void dispatched(const RouteRequest& request, uint32_t cached_tokens);
+  /// Says whether a job that had no room may have now.
+  bool report(const Load& load, std::span<const JobReport> jobs);
+  void add_job(const AttemptId& id, const Demand& demand);
 
-  /// Whether it could start even the smallest job.
-  bool has_any_room() const { return has_room(expected_load(), 1); }
-  Candidate appraise(const RouteRequest& request) const;
+  /// Whether it has a slot and the pages for the job.
+  bool fits(const Demand& demand) const;
+  /// Whether it would have to push a sequence out, and may.
+  bool can_make_room(const Demand& demand) const;
+  /// Whether it would get to the job's prompt soon. A long prompt does not queue on a worker behind another:
+  /// it stays with the router, for whichever worker is free first.
+  bool would_start(const Demand& demand) const;
 
  private:
-  Load expected_load() const;
-  uint32_t pages_for(uint32_t tokens) const;
-  static bool has_room(const Load& load, uint32_t new_pages);
+  struct Tenancy {
+    AttemptId id;
+    Occupant occupant;
+    /// Its keys at a few depths, from which to tell roughly how many pages another job would share with it.
+    std::vector<BlockKey> landmarks;
+    /// What it adds to the load, until the worker counts it.
+    struct Unreported {
+      uint32_t pages = 0;
+      uint32_t tokens = 0;
+      uint32_t prefill_tokens = 0;
+    };
+    std::optional<Unreported> unreported;
+  };
 
+  void expect(const Tenancy& job);
+  uint32_t pages_for(uint32_t tokens) const;
+  uint32_t shared_pages(const Demand& demand) const;
+  Occupant occupant(const Demand& demand) const;
+
+  Load expected_;
+  Address address_;
   std::string name_;
-  std::string model_;
-  Load load_;
-  std::unordered_set<BlockKey> blocks_;
-  std::optional<uint64_t> last_event_;
-  /// The blocks of dispatched prompts that are not stored yet, so that forks follow the first of them.
-  std::unordered_set<BlockKey> promised_;
-  /// The uncached tokens of each job that the worker has not reported yet.
-  std::map<AttemptId, uint32_t> unreported_;
+  Holder holder_;
+  /// Oldest first.
+  std::vector<Tenancy> jobs_;
 };
 
 }  // namespace reprise

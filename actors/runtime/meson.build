@@ -29,7 +29,7 @@ runtime = declare_dependency(
       'scheduler.cpp',
       'supervisor.cpp',
     ),
-    dependencies: [protocol, caf],
+    dependencies: [protocol, transport, caf],
     override_options: one_unit,
   ),
 )

@@ -4,6 +4,7 @@
 
 #include "actors/runtime/cell.hpp"
 #include "actors/runtime/network.hpp"
+#include "transport/bulk_pool.hpp"
 
 namespace reprise {
 
@@ -136,7 +137,12 @@ size_t Runtime::population() const {
 }
 
 Bulk Runtime::allocate_bulk(size_t bytes) {
-  return network_ ? network_->transport().allocate(bytes) : Bulk::on_heap(bytes);
+  if (network_) return network_->transport().allocate(bytes);
+  // The heap would map and unmap each of these, which costs more than filling it.
+  std::call_once(bulk_pool_made_,
+                 [this] { bulk_pool_ = std::make_shared<BulkPool>(limits::bulk_pool_bytes); });
+  if (Bulk bulk = bulk_pool_->try_allocate(bytes)) return bulk;
+  throw Error::overloaded("the pool of bulk memory is full; try again");
 }
 
 void Runtime::enrol(const Member& member) {

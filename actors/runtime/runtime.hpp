@@ -12,6 +12,7 @@
 
 namespace reprise {
 
+class BulkPool;
 class Network;
 class Transport;
 
@@ -73,6 +74,9 @@ class Runtime {
   Scheduler& scheduler_;
   NodeId node_;
   std::unique_ptr<Network> network_;
+  /// For a node with no transport.
+  std::shared_ptr<BulkPool> bulk_pool_;
+  std::once_flag bulk_pool_made_;
 
   mutable std::mutex mutex_;
   std::unordered_map<Address, Resident> residents_;

@@ -33,10 +33,7 @@ bool Choice::top_up_credit() {
 
 std::optional<Delta> Choice::accept(const Progress& progress) {
   ensure(progress.id == attempt_ && progress.position == generated(), "progress follows on from the last");
-  if (generated_.empty()) {
-    cached_tokens_ = progress.cached_tokens;
-    peer_tokens_ = progress.peer_tokens;
-  }
+  if (generated_.empty()) cached_tokens_ = progress.cached_tokens;
 
   Delta delta{.choice = attempt_.choice, .finish = progress.finish};
   for (const SampledToken& sampled : progress.tokens) {

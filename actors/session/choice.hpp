@@ -19,8 +19,7 @@ class Choice {
 
   const AttemptId& attempt() const { return attempt_; }
   uint32_t generated() const { return static_cast<uint32_t>(generated_.size()); }
-  uint32_t cached_tokens() const { return cached_tokens_; }
-  uint32_t peer_tokens() const { return peer_tokens_; }
+  const ByTier<uint32_t>& cached_tokens() const { return cached_tokens_; }
   bool finished() const { return finished_; }
 
   /// Makes the present attempt stale.
@@ -47,8 +46,7 @@ class Choice {
   /// Some tokenizers spell the first word of a text with a space that is not part of it.
   bool strip_space_;
   uint32_t credit_ = 0;
-  uint32_t cached_tokens_ = 0;
-  uint32_t peer_tokens_ = 0;
+  ByTier<uint32_t> cached_tokens_;
   bool finished_ = false;
 };
 

@@ -20,6 +20,8 @@ Usage History::advance(const Call& call, std::chrono::system_clock::time_point d
   const BlockKey root = root_key(call.cache_scope, call.cache_salt);
   const auto shared_tokens = std::ranges::mismatch(tokens_, encoded.tokens).in1 - tokens_.begin();
   const size_t kept_keys = root == root_ ? shared_tokens / limits::block_tokens : 0;
+  continues_ =
+      root == root_ && encoded.tokens.size() > tokens_.size() && 2 * shared_tokens > std::ssize(tokens_);
   root_ = root;
   tokens_ = std::move(encoded.tokens);
   keys_.resize(kept_keys);

@@ -23,6 +23,8 @@ class History {
   const Tokens& tokens() const { return tokens_; }
   const BlockKey& root() const { return root_; }
   const std::vector<BlockKey>& keys() const { return keys_; }
+  /// Whether the last prompt added to the one before it. A template may rewrite the end of that one.
+  bool continues() const { return continues_; }
 
  private:
   EncodedPrompt encode(const Prompt& prompt, std::chrono::system_clock::time_point date);
@@ -33,6 +35,7 @@ class History {
   Tokens tokens_;
   BlockKey root_;
   std::vector<BlockKey> keys_;
+  bool continues_ = false;
 };
 
 }  // namespace reprise

@@ -9,6 +9,13 @@
 
 namespace reprise {
 
+std::chrono::seconds retention_of(const Call& call, bool continues) {
+  if (call.retention) return std::min<std::chrono::seconds>(*call.retention, limits::longest_retention);
+  const auto* chat = std::get_if<Chat>(&call.prompt);
+  const bool is_agent = call.flow.call_class == CallClass::agent || (chat != nullptr && !chat->tools.empty());
+  return is_agent || continues ? limits::agent_retention : std::chrono::seconds();
+}
+
 OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model,
                    History& history, std::chrono::system_clock::time_point date)
     : flow(call.flow) {
@@ -32,7 +39,10 @@ OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const Te
                                                       .keys = history.keys(),
                                                       .sampling = generation.sampling,
                                                       .max_tokens = generation.max_tokens,
-                                                      .stop_tokens = std::move(stop_tokens)});
+                                                      .stop_tokens = std::move(stop_tokens),
+                                                      .quota = call.quota,
+                                                      .class_is_guess = call.class_is_guess,
+                                                      .retention = retention_of(call, history.continues())});
   const bool is_chat = std::holds_alternative<Chat>(call.prompt);
   for (uint32_t index = 0; index < generation.choices; ++index) {
     placements.push_back({Choice(prompt, index, *model.tokenizer, generation.stop, is_chat)});
@@ -50,13 +60,10 @@ bool OpenCall::reader_keeps_up() const {
 Usage OpenCall::final_usage() const {
   Usage total = usage;
   // Choices share their prompt's blocks, so it was as cached as the one that found least.
-  total.cached_tokens = usage.prompt_tokens;
-  for (const Placement& placement : placements) {
-    total.cached_tokens = std::min(total.cached_tokens, placement.choice.cached_tokens());
-    total.peer_tokens = std::max(total.peer_tokens, placement.choice.peer_tokens());
-    total.completion_tokens += placement.choice.generated();
-  }
-  total.peer_tokens = std::min(total.peer_tokens, total.cached_tokens);
+  const auto found = [](const Placement& placement) { return placement.choice.cached_tokens().total(); };
+  total.cached_by_tier = std::ranges::min_element(placements, {}, found)->choice.cached_tokens();
+  total.cached_tokens = total.cached_by_tier.total();
+  for (const Placement& placement : placements) total.completion_tokens += placement.choice.generated();
   return total;
 }
 

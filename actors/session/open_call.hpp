@@ -8,6 +8,10 @@
 
 namespace reprise {
 
+/// How long a call's blocks should outrank others: as its caller hints, or else for a tool's pause if it is
+/// an agent's, offers tools, or `continues` a conversation.
+std::chrono::seconds retention_of(const Call& call, bool continues);
+
 /// A choice, and where its present attempt is.
 struct Placement {
   Choice choice;

@@ -34,11 +34,41 @@ class Session : public Actor {
     if (abandoned_.contains(id) || calls_.contains(id)) throw Error::invalid("the call's id has been used");
     Call call = wire::read(submit);
     call.flow = message().flow;
+    if (call.prefetch_to) return prefetch(id, call);
     OpenCall& open = calls_.try_emplace(id, id, call, self(), *model_, history_, date()).first->second;
     open.caller = message().sender;
     monitor(open.caller);
     reply(Message::of<wire::Done>());
     for (uint32_t choice = 0; choice < call.generation.choices; ++choice) route({id, choice, 0}, now());
+  }
+
+  /// It is quick and changes no answer, so it is neither retried nor cancelled.
+  void prefetch(CallId id, const Call& call) {
+    const std::optional<Address> router = leading_router();
+    if (!router) throw no_router();
+    check_limits(call);
+    const Usage usage = history_.advance(call, date());
+    reply(Message::of<wire::Done>());
+    Message question = Message::of<wire::Prefetch>([&](auto out) {
+      out.setModel(wire::text(model_->name));
+      out.setWorker(wire::text(*call.prefetch_to));
+      wire::write(out.initKeys(history_.keys().size()), history_.keys());
+      out.setRetentionS(static_cast<uint32_t>(retention_of(call, true).count()));
+      wire::write(out.initQuota(), call.quota);
+    });
+    question.flow = call.flow;
+    const auto on_done = [=, this, caller = message().sender,
+                          flow = call.flow](const Result<wire::Prefetched::Reader>& done) {
+      send(caller, ending(id, done.transform([&](wire::Prefetched::Reader brought) {
+             Usage total = usage;
+             total.cached_by_tier = wire::read_by_tier<uint32_t>(brought.getCachedTokens());
+             total.cached_tokens = total.cached_by_tier.total();
+             total.worker = brought.getWorker();
+             return total;
+           })),
+           flow);
+    };
+    request<wire::Prefetched>(*router, std::move(question), limits::queue_wait, on_done);
   }
 
   void on_consumed(wire::Consumed::Reader consumed) {
@@ -109,11 +139,14 @@ class Session : public Actor {
     return placement.choice.attempt() == id && !placement.choice.finished() ? &placement : nullptr;
   }
 
-  /// Rendezvous hashing: all sessions of a flow pick the same router, so the flow is accounted in one place.
-  std::optional<Address> router_for(const Flow& flow) const {
+  /// Rendezvous hashing: all sessions of a model pick the same router, so its shares, its quotas and its
+  /// forks are reckoned in one place.
+  std::optional<Address> leading_router() const {
     const std::vector<Member> routers = members(role::router);
     if (routers.empty()) return std::nullopt;
-    const auto score = [&](const Member& router) { return stable_hash(router.name, flow.id ^ flow.tenant); };
+    const auto score = [&](const Member& router) {
+      return stable_hash(router.name, stable_hash(model_->name));
+    };
     return std::ranges::max_element(routers, {}, score)->address;
   }
 
@@ -121,7 +154,7 @@ class Session : public Actor {
     Placement* placement = current(id);
     if (placement == nullptr) return;
     const Flow flow = calls_.at(id.call).flow;
-    const std::optional<Address> router = router_for(flow);
+    const std::optional<Address> router = leading_router();
     if (!router) {
       if (now() - since >= limits::wait_for_member) return end(id.call, std::unexpected(no_router()));
       return after(retry_pause, [this, id, since] { route(id, since); });
@@ -198,12 +231,15 @@ class Session : public Actor {
     send(holder, Message::of<wire::Cancel>([&](auto out) { wire::write(out.initId(), id); }));
   }
 
-  void end(CallId id, const Result<Usage>& outcome) {
-    Message ended = Message::of<wire::Ended>([&](auto out) {
+  static Message ending(CallId id, const Result<Usage>& outcome) {
+    return Message::of<wire::Ended>([&](auto out) {
       out.setCall(std::to_underlying(id));
       outcome ? wire::write(out.initUsage(), *outcome) : wire::write(out.initError(), outcome.error());
     });
-    send(calls_.at(id).caller, std::move(ended), calls_.at(id).flow);
+  }
+
+  void end(CallId id, const Result<Usage>& outcome) {
+    send(calls_.at(id).caller, ending(id, outcome), calls_.at(id).flow);
     drop(id);
   }
 

@@ -4,9 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "actors/worker/block_pool.hpp"
-#include "actors/worker/sequence.hpp"
-#include "schema/fair_queue.hpp"
+#include "actors/worker/residency.hpp"
+#include "actors/worker/step_planner.hpp"
 #include "schema/recent_set.hpp"
 
 namespace reprise {
@@ -18,65 +17,58 @@ struct Delivery {
   Progress progress;
 };
 
-/// A worker's policy: which sequences hold pages, and what is in each step. A plan goes out and results come
-/// in, in turn.
-///
-/// A step takes the next token of every decoding sequence, and shares what is left among the prompts by
-/// flow. When the pool runs out, the youngest sequence is preempted and computed again later, so the oldest
-/// always finishes.
+/// A worker's jobs, from their arrival to their end. A plan goes out and results come in, in turn. Who holds
+/// pages is for `Residency` to say, and what is in a step for `StepPlanner`.
 class Batch {
  public:
-  Batch(const EngineInfo& engine, uint32_t max_sequences);
+  Batch(BlockPool& pool, const EngineInfo& engine, uint32_t max_sequences,
+        std::optional<Seconds> person_step = {});
 
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
-  void add(Job job);
+  void add(Job job, Date now);
   /// Null if the job is not here.
   Sequence* find(const AttemptId& id);
-  void cancel(const AttemptId& id);
-  void cancel_session(const Address& session);
+  void cancel(const AttemptId& id, Date now);
+  void cancel_session(const Address& session, Date now);
 
+  /// As in `Residency`. It comes before each `plan`, and may come at any other time.
+  std::vector<Sequence*> arrange(Date now) { return residency_.arrange(!in_flight_.empty(), now); }
   /// Nothing if there is no work, or if the last step has not completed.
-  std::optional<Step> plan();
-  std::vector<Delivery> complete(StepResult result);
+  std::optional<Step> plan(Date now);
+  std::vector<Delivery> complete(StepResult result, Date now);
 
+  std::vector<Departure> take_departures() { return residency_.take_departures(); }
+  std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }
+  const StepCost& cost() const { return planner_.pace().cost(); }
+  /// All but the figures for other tiers.
   Load load() const;
-  BlockPool& pool() { return pool_; }
 
  private:
-  struct Planned {
-    Sequence* sequence = nullptr;
-    uint32_t tokens = 0;
-    bool is_prefill = false;
+  struct Entry {
+    Sequence sequence;
+    double service_s = 0;
+    double reported_s = 0;
+    bool is_prefilled = false;
   };
 
-  void grow_residents();
-  void admit_waiting();
-  /// Says whether the sequence has moved in.
-  bool admit(Sequence& sequence, std::vector<Page> prefix);
-  bool is_being_computed(size_t index, const BlockKey& key) const;
-  /// The leading blocks of a waiting sequence that it will not have to compute.
-  size_t blocks_at_hand(const Sequence& sequence) const;
-  Sequence* stalled_resident() const;
-  void preempt(Sequence& sequence);
-  void unschedule(Sequence& sequence);
-  void remove(Sequence& sequence);
-  void measure(uint32_t prefill_tokens, Duration elapsed);
+  void meter(std::span<const Share> shares, Duration elapsed);
+  void report(Entry& entry, JobReport::Stage stage);
+  void remove(Sequence& sequence, Date now);
+  void add_to_load(const Sequence& sequence, Load& load) const;
 
+  BlockPool& pool_;
   EngineInfo engine_;
-  BlockPool pool_;
-  std::map<AttemptId, Sequence> sequences_;
-  /// Every sequence is in one of these two. Residents are in the order in which they moved in.
-  FairQueue<Sequence*> waiting_;
-  std::vector<Sequence*> residents_;
-  /// The residents that have more than one token pending.
-  FairQueue<Sequence*> prefilling_;
-
-  std::vector<Planned> in_flight_;
-  /// Cancelled while in flight: their pages are the engine's until the step completes.
-  std::vector<AttemptId> doomed_;
-  RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
   /// The fields that `load` does not derive.
   Load totals_;
+  std::map<AttemptId, Entry> entries_;
+  Residency residency_;
+  StepPlanner planner_;
+
+  std::vector<Share> in_flight_;
+  /// Cancelled while a step ran: their pages are the engine's until it completes.
+  std::vector<AttemptId> doomed_;
+  RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
+  std::vector<JobReport> reports_;
 };
 
 }  // namespace reprise

@@ -1,6 +1,5 @@
 #include "actors/worker/block_pool.hpp"
 
-#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -8,91 +7,104 @@
 
 namespace reprise {
 
-BlockPool::BlockPool(uint32_t pages) : slots_(pages) {
+BlockPool::BlockPool(uint32_t pages, HostTier& host) : host_(host), slots_(pages), cached_(pages) {
   for (uint32_t page = pages; page > 0; --page) free_.push_back(Page{page - 1});
 }
 
-std::vector<Page> BlockPool::match(std::span<const BlockKey> keys) const {
-  std::vector<Page> pages;
-  for (const BlockKey& key : keys) {
-    const auto found = pages_by_key_.find(key);
-    if (found == pages_by_key_.end()) break;
-    pages.push_back(found->second);
-  }
-  return pages;
+std::optional<Page> BlockPool::find(const BlockKey& key) const {
+  const auto found = pages_by_key_.find(key);
+  return found == pages_by_key_.end() ? std::nullopt : std::optional(found->second);
 }
 
-size_t BlockPool::count_unpinned(std::span<const Page> pages) const {
-  return std::ranges::count_if(pages,
-                               [&](Page page) { return slots_.at(std::to_underlying(page)).pins == 0; });
+void BlockPool::pin(Page page) {
+  Slot& pinned = slot(page);
+  ensure(pinned.key.has_value(), "only full blocks are shared");
+  occupy(page);
+  if (pinned.pins++ == 0) ++pinned_;
+  if (std::exchange(pinned.is_leaving, false)) --leaving_;
 }
 
-void BlockPool::pin(std::span<const Page> pages) {
-  for (const Page page : pages) {
-    Slot& pinned = slot(page);
-    ensure(pinned.key.has_value(), "only full blocks are shared");
-    if (pinned.pins++ == 0) cached_.erase(pinned.age);
-  }
+void BlockPool::release(Page page, const Claim& claim) {
+  Slot& released = slot(page);
+  ensure(released.pins > 0, "only a pinned page is released");
+  released.standing.renew(claim);
+  if (--released.pins == 0) --pinned_;
+  vacate(page);
 }
 
 Page BlockPool::allocate() {
-  ensure(available() > 0, "a page is allocated only when one is available");
-  if (free_.empty()) {
-    const Page victim = cached_.front();
-    const BlockKey key = *std::exchange(slot(victim).key, std::nullopt);
-    cached_.pop_front();
-    pages_by_key_.erase(key);
-    note(key, false);
-    free_.push_back(victim);
-    ++evictions_;
-  }
+  ensure(!free_.empty(), "a page is allocated only when one is free");
   const Page page = free_.back();
   free_.pop_back();
-  slot(page).pins = 1;
+  slot(page) = {.pins = 1};
+  ++pinned_;
   return page;
 }
 
-Page BlockPool::seal(Page page, const BlockKey& key) {
-  ensure(slot(page).pins == 1 && !slot(page).key, "a page is sealed once, by its only writer");
-  const auto [holder, is_new] = pages_by_key_.try_emplace(key, page);
-  if (is_new) {
-    slot(page).key = key;
-    note(key, true);
-  } else {
-    release({&page, 1});
-    pin({&holder->second, 1});
-  }
-  return holder->second;
+bool BlockPool::seal(Page page, const BlockLabel& label, const Claim& claim) {
+  Slot& sealed = slot(page);
+  ensure(sealed.pins + sealed.loans > 0 && !sealed.key, "a page is sealed once, by its writer");
+  if (!pages_by_key_.try_emplace(label.key, page).second) return false;
+  sealed.key = label.key;
+  sealed.standing = {claim, label.depth};
+  changes_.note(label.key, true);
+  return true;
 }
 
-void BlockPool::release(std::span<const Page> pages) {
-  for (const Page page : pages | std::views::reverse) {
-    Slot& released = slot(page);
-    ensure(released.pins > 0, "only a pinned page is released");
-    if (--released.pins > 0) continue;
-    if (released.key) {
-      released.age = cached_.insert(cached_.end(), page);
-    } else {
-      free_.push_back(page);
-    }
+void BlockPool::lend(Page page) {
+  occupy(page);
+  ++slot(page).loans;
+}
+
+void BlockPool::take_back(Page page) {
+  ensure(slot(page).loans-- > 0, "only a lent page comes back");
+  vacate(page);
+}
+
+void BlockPool::occupy(Page page) {
+  const Slot& idle = slot(page);
+  if (idle.pins + idle.loans == 0) cached_.erase(page, idle.standing);
+}
+
+void BlockPool::vacate(Page page) {
+  Slot& idle = slot(page);
+  if (idle.pins + idle.loans > 0) return;
+  if (std::exchange(idle.is_leaving, false)) {
+    const BlockKey key = *std::exchange(idle.key, std::nullopt);
+    pages_by_key_.erase(key);
+    changes_.note(key, false);
+    --leaving_;
+    ++evictions_;
+  }
+  idle.key ? cached_.insert(page, idle.standing) : free_.push_back(page);
+}
+
+void BlockPool::reclaim(size_t pages, Date now) {
+  while (const std::optional<Page> excess = cached_.excess()) evict(*excess, now);
+  while (free_.size() + leaving_ < pages && cached_.size() > 0) evict(*cached_.next(now), now);
+}
+
+void BlockPool::evict(Page page, Date now) {
+  Slot& victim = slot(page);
+  lend(page);
+  victim.is_leaving = true;
+  ++leaving_;
+  if (std::byte* refuge = host_.reserve(*victim.key, victim.standing, now)) {
+    spills_.push_back({page, refuge});
+  } else {
+    take_back(page);
+  }
+}
+
+void BlockPool::spilled(std::span<const PageCopy> spills) {
+  for (const PageCopy& spill : spills) {
+    host_.commit(*slot(spill.page).key);
+    take_back(spill.page);
   }
 }
 
 std::vector<BlockKey> BlockPool::keys() const {
   return pages_by_key_ | std::views::keys | std::ranges::to<std::vector>();
-}
-
-BlockChanges BlockPool::take_changes() {
-  BlockChanges changes;
-  for (const auto& [key, stored] : std::exchange(changes_, {})) {
-    (stored ? changes.stored : changes.removed).push_back(key);
-  }
-  return changes;
-}
-
-void BlockPool::note(const BlockKey& key, bool stored) {
-  // A key's changes alternate, so a second one undoes the first.
-  if (!changes_.try_emplace(key, stored).second) changes_.erase(key);
 }
 
 }  // namespace reprise

@@ -1,64 +1,77 @@
 #pragma once
 
-#include <list>
-#include <map>
 #include <optional>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "actors/worker/host_tier.hpp"
 #include "gpu/engine.hpp"
-#include "schema/job.hpp"
 
 namespace reprise {
 
 /// Decides what each of an engine's pages holds. A page is free, pinned by the sequences that use it, or
-/// cached: unused, but holding a full block that can be found by its key until the page is needed.
+/// cached: unused, but holding a full block that can be found by its key until the page is needed. In any of
+/// these states it may also be on loan to a copy, and then it is not reused until the copy is done.
 class BlockPool {
  public:
-  explicit BlockPool(uint32_t pages);
+  /// Evicted blocks go to `host`.
+  BlockPool(uint32_t pages, HostTier& host);
 
-  /// How many pages can be allocated: the free and the cached.
-  size_t available() const { return free_.size() + cached_.size(); }
-  size_t pinned() const { return slots_.size() - available(); }
+  size_t pinned() const { return pinned_; }
+  /// The pages that `reclaim` can make free, at once or when their copies are done.
+  size_t available() const { return slots_.size() - pinned_; }
+  size_t free() const { return free_.size(); }
   uint64_t evictions() const { return evictions_; }
 
-  /// The pages of the leading blocks of `keys` that are here.
-  std::vector<Page> match(std::span<const BlockKey> keys) const;
-  /// How many of `pages` pinning would take from those available.
-  size_t count_unpinned(std::span<const Page> pages) const;
-  void pin(std::span<const Page> pages);
+  std::optional<Page> find(const BlockKey& key) const;
+  bool is_pinned(Page page) const { return slots_.at(std::to_underlying(page)).pins > 0; }
+  void pin(Page page);
+  /// Unpins a page, and renews the claim on its block.
+  void release(Page page, const Claim& claim);
 
-  /// A pinned page to write to. If none is free, the least recently used block is evicted.
+  /// A free page, pinned, to write to.
   Page allocate();
-  /// Names a page that has just been filled, and returns the page to use from now on: if the block is here
-  /// already, `page` is traded for that one.
-  Page seal(Page page, const BlockKey& key);
-  /// Unpins a sequence's pages, so that its tail is evicted before its head.
-  void release(std::span<const Page> pages);
+  /// Names a page that has just been filled, unless another page has that block. Says whether it did.
+  bool seal(Page page, const BlockLabel& label, const Claim& claim);
+
+  void lend(Page page);
+  void take_back(Page page);
+
+  /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
+  void reclaim(size_t pages, Date now);
+  /// The evicted blocks that are to be copied to the host tier. They can be found until they have been.
+  std::vector<PageCopy> take_spills() { return std::exchange(spills_, {}); }
+  void spilled(std::span<const PageCopy> spills);
 
   std::vector<BlockKey> keys() const;
-  /// What was stored and evicted since the last call.
-  BlockChanges take_changes();
+  BlockChanges take_changes(FormatId format) { return changes_.take(format, Tier::device); }
 
  private:
   struct Slot {
     uint32_t pins = 0;
+    uint32_t loans = 0;
     std::optional<BlockKey> key;
-    /// Valid while the page is cached.
-    std::list<Page>::iterator age;
+    Standing standing;
+    /// Evicted, and waiting for its loans to end. A pin calls that off.
+    bool is_leaving = false;
   };
 
-  Slot& slot(Page page) { return slots_.at(static_cast<size_t>(page)); }
-  void note(const BlockKey& key, bool stored);
+  Slot& slot(Page page) { return slots_.at(std::to_underlying(page)); }
+  /// Called before each pin or loan begins, and after each ends.
+  void occupy(Page page);
+  void vacate(Page page);
+  void evict(Page page, Date now);
 
+  HostTier& host_;
   std::vector<Slot> slots_;
   std::vector<Page> free_;
-  /// The next to be evicted first.
-  std::list<Page> cached_;
+  EvictionOrder<Page> cached_;
   std::unordered_map<BlockKey, Page> pages_by_key_;
-  /// Whether each changed key is now stored.
-  std::map<BlockKey, bool> changes_;
+  std::vector<PageCopy> spills_;
+  size_t pinned_ = 0;
+  size_t leaving_ = 0;
+  ChangeLog changes_;
   uint64_t evictions_ = 0;
 };
 

@@ -6,11 +6,13 @@
 #include <utility>
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
 
 void check_job(const Job& job, const EngineInfo& engine) {
+  if (job.is_prefetch) return;
   if (job.prompt_tokens == 0 || job.prompt_tokens > job.tokens.size() ||
       job.tokens.size() - job.prompt_tokens >= job.max_tokens ||
       job.keys.size() > job.tokens.size() / engine.block_tokens) {
@@ -38,71 +40,100 @@ uint32_t longest_sequence(const EngineInfo& engine) {
 
 Sequence::Sequence(Job job, const EngineInfo& engine)
     : job_(std::move(job)),
+      flow_(job_.flow),
       sampling_(std::make_shared<const Sampling>(job_.sampling)),
       block_tokens_(engine.block_tokens),
       longest_(longest_sequence(engine)) {
   check_job(job_, engine);
+  flow_.call_class = job_.guidance.call_class.value_or(flow_.call_class);
   extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
+  if (job_.keys.size() > engine.pages) job_.keys.resize(engine.pages);
 }
 
-void Sequence::blocks_arrived(size_t blocks) {
-  awaits_blocks_ = false;
-  peer_tokens_ = static_cast<uint32_t>(blocks) * block_tokens_;
+Claim Sequence::claim(Date now) const {
+  const auto retention = std::min<std::chrono::seconds>(job_.retention, limits::longest_retention);
+  return {flow_.tenant, flow_.weights.tenant, job_.quota.cache_share, now + retention};
+}
+
+size_t Sequence::blocks() const {
+  return job_.is_prefetch ? job_.keys.size() : (length() + block_tokens_ - 1) / block_tokens_;
 }
 
 std::span<const BlockKey> Sequence::reusable_keys() const {
-  return std::span(job_.keys).first((length() - 1) / block_tokens_);
+  return std::span(job_.keys).first(job_.is_prefetch ? blocks() : blocks() - 1);
 }
 
-bool Sequence::will_compute(size_t index, const BlockKey& key) const {
-  return !stalled() && index >= computed_ / block_tokens_ && index < job_.keys.size() &&
-         job_.keys[index] == key;
+void Sequence::move_in(BlockPool& pool) {
+  table_.emplace(pool, reusable_keys());
+  if (!has_moved_out_)
+    cached_tokens_[Tier::device] = static_cast<uint32_t>(table_->provided()) * block_tokens_;
+  skip_full_blocks();
 }
 
-size_t Sequence::missing_pages() const {
-  return (length() + block_tokens_ - 1) / block_tokens_ - pages_.size();
+std::vector<BlockLabel> Sequence::move_out(BlockPool& pool, Date now) {
+  std::vector<BlockLabel> held;
+  for (uint32_t block = 0; block < table_->size(); ++block) {
+    if (table_->fill(block) == PageTable::Fill::full) held.push_back({job_.keys[block], block});
+  }
+  table_->release(pool, claim(now));
+  table_.reset();
+  computed_ = sliced_ = 0;
+  has_moved_out_ = true;
+  return held;
 }
 
-void Sequence::move_in(BlockPool& pool, std::vector<Page> prefix) {
-  pool.pin(prefix);
-  pages_ = std::move(prefix);
-  computed_ = static_cast<uint32_t>(pages_.size()) * block_tokens_;
-  if (!cached_tokens_) cached_tokens_ = std::min(computed_, job_.prompt_tokens);
-  grow(pool);
+bool Sequence::will_provide(size_t index, const BlockKey& key) const {
+  return !stalled() && index < job_.keys.size() && job_.keys[index] == key &&
+         table_->fill(index) != PageTable::Fill::full;
 }
 
-void Sequence::grow(BlockPool& pool) {
-  while (missing_pages() > 0) pages_.push_back(pool.allocate());
+void Sequence::arrived(size_t block, Tier from) {
+  table_->set_fill(block, PageTable::Fill::full);
+  if (!has_moved_out_) cached_tokens_[from] += block_tokens_;
+  skip_full_blocks();
 }
 
-void Sequence::move_out(BlockPool& pool) {
-  pool.release(std::exchange(pages_, {}));
-  computed_ = 0;
+void Sequence::skip_full_blocks() {
+  while (table_->fill(computed_ / block_tokens_) == PageTable::Fill::full) computed_ += block_tokens_;
 }
 
-Slice Sequence::slice(uint32_t tokens) const {
-  const uint32_t end = computed_ + tokens;
+uint32_t Sequence::pending_tokens() const {
+  if (job_.is_prefetch) return 0;
+  return length() - static_cast<uint32_t>(table_->provided()) * block_tokens_ - computed_ % block_tokens_;
+}
+
+uint32_t Sequence::ready_tokens(uint32_t most) const {
+  if (job_.is_prefetch || stalled() || missing_pages() > 0) return 0;
+  const uint32_t limit = std::min(length(), computed_ + most);
+  uint32_t end = computed_;
+  while (end < limit && table_->fill(end / block_tokens_) == PageTable::Fill::empty) {
+    end = (end / block_tokens_ + 1) * block_tokens_;
+  }
+  return std::min(end, limit) - computed_;
+}
+
+Slice Sequence::slice(uint32_t tokens) {
+  sliced_ = computed_ + tokens;
   Slice slice{.position = computed_,
-              .tokens = {job_.tokens.begin() + computed_, job_.tokens.begin() + end},
-              .pages = {pages_.begin(), pages_.begin() + (end + block_tokens_ - 1) / block_tokens_},
-              .samples = end == length() ? 1U : 0U,
+              .tokens = {job_.tokens.begin() + computed_, job_.tokens.begin() + sliced_},
+              .pages = table_->first_pages((sliced_ + block_tokens_ - 1) / block_tokens_),
+              .samples = sliced_ == length() ? 1U : 0U,
               .sampling = sampling_,
               .prompt_tokens = job_.prompt_tokens};
   if (slice.samples > 0 && sampling_->needs_history()) slice.history = job_.tokens;
   return slice;
 }
 
-void Sequence::advance(BlockPool& pool, uint32_t tokens) {
-  const uint32_t first_block = computed_ / block_tokens_;
-  computed_ += tokens;
-  for (uint32_t block = first_block; block < computed_ / block_tokens_; ++block) {
-    pages_[block] = pool.seal(pages_[block], job_.keys[block]);
+void Sequence::advance(BlockPool& pool, Date now) {
+  for (uint32_t block = computed_ / block_tokens_; block < sliced_ / block_tokens_; ++block) {
+    table_->seal(pool, {job_.keys[block], block}, claim(now));
   }
+  computed_ = sliced_;
+  skip_full_blocks();
 }
 
 Progress Sequence::append(std::vector<SampledToken> sampled) {
-  Progress progress{.id = job_.id, .position = generated(), .cached_tokens = cached_tokens_.value_or(0)};
-  progress.peer_tokens = std::min(peer_tokens_, progress.cached_tokens);
+  Progress progress{.id = job_.id, .position = generated(), .cached_tokens = cached_tokens_};
   for (SampledToken& next : sampled) {
     job_.tokens.push_back(next.token);
     if (std::ranges::contains(job_.stop_tokens, next.token)) {

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "actors/worker/block_pool.hpp"
+#include "actors/worker/page_table.hpp"
 #include "gpu/engine.hpp"
 #include "schema/job.hpp"
 
@@ -21,51 +21,68 @@ class Sequence {
   Sequence(Job job, const EngineInfo& engine);
 
   const Job& job() const { return job_; }
-  bool is_resident() const { return !pages_.empty(); }
-  /// The tokens whose KV is still to be computed. One, while decoding.
-  uint32_t pending_tokens() const { return length() - computed_; }
-  /// Whether its reader has fallen behind, so that it must not generate.
-  bool stalled() const { return generated() >= job_.credit_tokens; }
-  void credit(uint32_t tokens) { job_.credit_tokens = std::max(job_.credit_tokens, tokens); }
+  /// The flow to schedule it in.
+  const Flow& flow() const { return flow_; }
+  bool is_interactive() const { return flow_.call_class == CallClass::interactive; }
+  Claim claim(Date now) const;
 
-  /// While its prefix is being fetched, it must not move in.
-  bool awaits_blocks() const { return awaits_blocks_; }
-  void await_blocks() { awaits_blocks_ = true; }
-  void blocks_arrived(size_t blocks);
-
+  uint32_t length() const { return static_cast<uint32_t>(job_.tokens.size()); }
+  uint32_t generated() const { return length() - job_.prompt_tokens; }
+  /// The pages that it needs.
+  size_t blocks() const;
   /// The blocks that may come from the cache. The last token is never among them: its logits are needed.
   std::span<const BlockKey> reusable_keys() const;
-  /// Whether this is about to compute the block that stands at `index` under `key`.
-  bool will_compute(size_t index, const BlockKey& key) const;
-  /// How many more pages its tokens need than it has.
-  size_t missing_pages() const;
+  /// The prompt's tokens that it did not compute, the first time that it was resident.
+  const ByTier<uint32_t>& cached_tokens() const { return cached_tokens_; }
 
-  /// Pins `prefix`, which the pool matched, and allocates pages for the rest.
-  void move_in(BlockPool& pool, std::vector<Page> prefix);
-  void grow(BlockPool& pool);
-  /// Gives up its pages. The full ones stay cached, so moving in again may be cheap.
-  void move_out(BlockPool& pool);
+  /// Whether its reader has fallen behind, so that it must not generate.
+  bool stalled() const { return !job_.is_prefetch && generated() >= job_.credit_tokens; }
+  void credit(uint32_t tokens) { job_.credit_tokens = std::max(job_.credit_tokens, tokens); }
 
-  /// The work for its next `tokens` pending tokens.
-  Slice slice(uint32_t tokens) const;
-  /// Records that a slice has run, and seals the blocks that it filled.
-  void advance(BlockPool& pool, uint32_t tokens);
+  bool is_resident() const { return table_.has_value(); }
+  void move_in(BlockPool& pool);
+  /// Gives up its pages, and says which blocks they held. Those stay cached, so moving in again may be cheap.
+  std::vector<BlockLabel> move_out(BlockPool& pool, Date now);
+
+  // The rest is for a resident.
+
+  PageTable& table() { return *table_; }
+  size_t missing_pages() const { return table_->missing_pages(blocks()); }
+  /// Whether it is about to compute or fetch the block that stands at `index` under `key`.
+  bool will_provide(size_t index, const BlockKey& key) const;
+  /// The first block that it has not begun to compute. Blocks from there on may still arrive.
+  uint32_t first_open_block() const {
+    return (std::max(sliced_, computed_) + block_tokens_ - 1) / block_tokens_;
+  }
+  void arrived(size_t block, Tier from);
+
+  /// Every position before this one has its KV.
+  uint32_t position() const { return computed_; }
+  bool is_decoding() const { return computed_ + 1 == length(); }
+  /// The tokens that it expects to compute, and how many of them, up to `most`, can go in the next step.
+  uint32_t pending_tokens() const;
+  uint32_t ready_tokens(uint32_t most) const;
+
+  /// The work for its next `tokens`.
+  Slice slice(uint32_t tokens);
+  /// Records that the slice has run, and seals the blocks that it filled.
+  void advance(BlockPool& pool, Date now);
   Progress append(std::vector<SampledToken> sampled);
 
  private:
-  uint32_t length() const { return static_cast<uint32_t>(job_.tokens.size()); }
-  uint32_t generated() const { return length() - job_.prompt_tokens; }
+  void skip_full_blocks();
 
   Job job_;
+  Flow flow_;
   std::shared_ptr<const Sampling> sampling_;
   uint32_t block_tokens_;
   uint32_t longest_;
-  std::vector<Page> pages_;
+  std::optional<PageTable> table_;
   uint32_t computed_ = 0;
-  /// The prompt tokens that were cached when it first moved in.
-  std::optional<uint32_t> cached_tokens_;
-  uint32_t peer_tokens_ = 0;
-  bool awaits_blocks_ = false;
+  /// The end of the latest slice.
+  uint32_t sliced_ = 0;
+  ByTier<uint32_t> cached_tokens_;
+  bool has_moved_out_ = false;
 };
 
 }  // namespace reprise

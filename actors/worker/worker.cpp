@@ -3,55 +3,80 @@
 #include <utility>
 
 #include "actors/worker/batch.hpp"
-#include "actors/worker/block_trader.hpp"
+#include "actors/worker/exporter.hpp"
+#include "actors/worker/importer.hpp"
 #include "schema/job_wire.hpp"
 
 namespace reprise {
 namespace {
 
-class Worker : public BlockTrader {
+class Worker : public WorkerActor {
  public:
-  Worker(std::unique_ptr<Engine> engine, uint32_t max_sequences)
-      : batch_(engine->info(), max_sequences), engine_(std::move(engine)) {}
-
-  ~Worker() override { abandon_imports(); }
+  Worker(std::unique_ptr<Engine> engine, const WorkerOptions& options)
+      : storage_(std::move(engine), options.host_tokens, options.shard_copies),
+        batch_(storage_.pool, storage_.info, options.max_sequences, options.person_step),
+        importer_(*this, storage_, options.always_fetch),
+        exporter_(*this, storage_) {}
 
  private:
-  Engine& engine() override { return *engine_; }
-  BlockPool& pool() override { return batch_.pool(); }
-  void on_pool_changed() override { proceed(); }
-
   void start() override {
-    BlockTrader::start();
     on(&Worker::on_generate);
     on(&Worker::on_credit);
     on(&Worker::on_cancel);
+    on_request(&Worker::on_prefetch);
+    on_request(&Worker::on_fetch);
+    watch(role::shard);
+  }
+
+  void on_joined(const Member& shard) override {
+    storage_.shards.remove(shard.address);
+    storage_.shards.add(shard.name, shard.address);
+  }
+
+  void on_down(const Address& peer) override {
+    storage_.shards.remove(peer);
+    batch_.cancel_session(peer, date());
+    proceed();
   }
 
   void on_generate(wire::Generate::Reader generate) {
     Job job = wire::read(generate);
-    job.flow = message().flow;
     const AttemptId id = job.id;
     const Address session = job.session;
-    received_.push_back(id);
     monitor(session);
     try {
-      batch_.add(std::move(job));
+      add(std::move(job));
     } catch (const Error& error) {
       reject(session, id, error);
     }
-    if (generate.hasSource()) fetch_prefix(id, wire::read(generate.getSource()));
     proceed();
   }
 
-  void fetch_prefix(const AttemptId& id, const Address& source) {
-    Sequence* sequence = batch_.find(id);
-    if (sequence == nullptr) return;
-    sequence->await_blocks();
-    import_blocks(source, sequence->job().flow, sequence->reusable_keys(), [this, id](size_t blocks) {
-      if (Sequence* waiting = batch_.find(id)) waiting->blocks_arrived(blocks);
-    });
+  void on_prefetch(wire::Prefetch::Reader prefetch) {
+    if (prefetches_.size() == limits::prefetches)
+      throw Error::overloaded("the worker has too many prefetches");
+    Job job = wire::read(prefetch);
+    const AttemptId id = job.id = {CallId{random()}};
+    job.session = self();
+    add(std::move(job));
+    prefetches_.emplace(id, Prefetch{message()});
+    proceed();
   }
+
+  void add(Job job) {
+    job.flow = message().flow;
+    const AttemptId id = job.id;
+    batch_.add(std::move(job), date());
+    // Making room for it on the device must not push its own blocks out of the host tier.
+    if (const Sequence* sequence = batch_.find(id)) {
+      const Claim claim = sequence->claim(date());
+      for (const BlockKey& key : sequence->reusable_keys()) {
+        if (!storage_.pool.find(key)) storage_.host.renew(key, claim);
+      }
+    }
+  }
+
+  void on_fetch(wire::Fetch::Reader fetch) { exporter_.serve(fetch); }
 
   void on_credit(wire::Credit::Reader credit) {
     const AttemptId id = wire::read(credit.getId());
@@ -73,17 +98,12 @@ class Worker : public BlockTrader {
   }
 
   void on_cancel(wire::Cancel::Reader cancel) {
-    batch_.cancel(wire::read(cancel.getId()));
-    proceed();
-  }
-
-  void on_down(const Address& session) override {
-    batch_.cancel_session(session);
+    batch_.cancel(wire::read(cancel.getId()), date());
     proceed();
   }
 
   void on_step_done(StepResult result) {
-    const std::vector<Delivery> deliveries = batch_.complete(std::move(result));
+    const std::vector<Delivery> deliveries = batch_.complete(std::move(result), date());
     // First, so that the engine is not kept waiting and routers know of a reply's blocks before its client
     // does.
     proceed();
@@ -96,54 +116,97 @@ class Worker : public BlockTrader {
     }
   }
 
-  /// Starts the next step if it can, and publishes what has changed.
-  void proceed() {
-    if (std::optional<Step> step = batch_.plan()) {
-      engine_->submit(*std::move(step), [this, door = door()](StepResult result) {
+  /// Starts whatever copies and step it can, and publishes what has changed.
+  void proceed() override {
+    std::vector<Departure> departures;
+    do {
+      const std::vector<Sequence*> lodged = batch_.arrange(date());
+      for (Departure& departure : batch_.take_departures()) {
+        importer_.stop(departure.id);
+        departures.push_back(std::move(departure));
+      }
+      for (Sequence* sequence : lodged) start_import(*sequence);
+    } while (end_a_prefetch());
+
+    if (std::optional<Step> step = batch_.plan(date())) {
+      storage_.engine->submit(*std::move(step), [this, door = door()](StepResult result) {
         door.post([this, result = std::move(result)]() mutable { on_step_done(std::move(result)); });
       });
     }
-    if (const BlockChanges changes = batch_.pool().take_changes(); !changes.empty()) {
-      ++block_events_;
-      publish(block_event(changes, false));
+    if (const std::vector<PageCopy> spills = storage_.pool.take_spills(); !spills.empty())
+      storage_.engine->read_pages(spills, then([this, spills] { storage_.pool.spilled(spills); }));
+    for (const Departure& departure : departures) exporter_.offer_to_shards(departure);
+    publish_changes();
+  }
+
+  void start_import(Sequence& sequence) {
+    importer_.start(sequence, batch_.cost());
+    if (sequence.job().is_prefetch) prefetches_.at(sequence.job().id).has_started = true;
+  }
+
+  /// Answers one that has all that it will get, if there is one. It waits neither for room nor for others.
+  bool end_a_prefetch() {
+    for (const auto& [id, prefetch] : prefetches_) {
+      const Sequence& sequence = *batch_.find(id);
+      if (sequence.is_resident() && (!prefetch.has_started || importer_.is_busy_with(id))) continue;
+      reply(prefetch.question, Message::of<wire::Prefetched>([&](auto out) {
+              out.setWorker(wire::text(name()));
+              out.setCachedTokens(wire::list(sequence.cached_tokens()));
+            }));
+      batch_.cancel(id, date());
+      prefetches_.erase(AttemptId(id));
+      return true;
     }
-    publish(load_event());
-    received_.clear();
+    return false;
+  }
+
+  void publish_changes() {
+    const FormatId format = storage_.info.format;
+    std::vector changes{storage_.pool.take_changes(format), storage_.host.take_changes(format)};
+    std::erase_if(changes, [](const BlockChanges& tier) { return tier.empty(); });
+    if (!changes.empty())
+      publish(Message::of<wire::BlockEvent>(
+          [&](auto out) { wire::write(out, ++block_events_, false, changes); }));
+    publish(load_event(batch_.take_reports()));
   }
 
   std::optional<Message> present_state(uint64_t type) override {
-    if (type == capnp::typeId<wire::LoadEvent>()) return load_event();
-    if (type == capnp::typeId<wire::BlockEvent>()) return block_event({.stored = batch_.pool().keys()}, true);
-    return std::nullopt;
+    if (type == capnp::typeId<wire::LoadEvent>()) return load_event({});
+    if (type != capnp::typeId<wire::BlockEvent>()) return std::nullopt;
+    const std::array held{BlockChanges{storage_.info.format, Tier::device, storage_.pool.keys()},
+                          BlockChanges{storage_.info.format, Tier::host, storage_.host.keys()}};
+    return Message::of<wire::BlockEvent>([&](auto out) { wire::write(out, block_events_, true, held); });
   }
 
-  Message block_event(const BlockChanges& changes, bool is_snapshot) const {
-    return Message::of<wire::BlockEvent>([&](auto out) {
-      out.setNumber(block_events_);
-      out.setSnapshot(is_snapshot);
-      out.setFormat(std::to_underlying(engine_->info().format));
-      wire::write(out.initStored(changes.stored.size()), changes.stored);
-      wire::write(out.initRemoved(changes.removed.size()), changes.removed);
-    });
-  }
-
-  Message load_event() const {
+  Message load_event(const std::vector<JobReport>& reports) const {
+    Load load = batch_.load();
+    load.host_pages = static_cast<uint32_t>(storage_.host.pages());
+    load.host_evictions = storage_.host.evictions();
+    importer_.describe(load);
+    exporter_.describe(load);
     return Message::of<wire::LoadEvent>([&](auto out) {
-      wire::write(out, batch_.load());
-      wire::write_list(out.initReceived(received_.size()), received_, wire::writer);
+      wire::write(out, load);
+      wire::write_list(out.initJobs(reports.size()), reports, wire::writer);
     });
   }
 
+  struct Prefetch {
+    Message question;
+    bool has_started = false;
+  };
+
+  Storage storage_;
   Batch batch_;
-  std::unique_ptr<Engine> engine_;
+  Importer importer_;
+  Exporter exporter_;
+  std::map<AttemptId, Prefetch> prefetches_;
   uint64_t block_events_ = 0;
-  std::vector<AttemptId> received_;
 };
 
 }  // namespace
 
-std::unique_ptr<Actor> make_worker(std::unique_ptr<Engine> engine, uint32_t max_sequences) {
-  return std::make_unique<Worker>(std::move(engine), max_sequences);
+std::unique_ptr<Actor> make_worker(std::unique_ptr<Engine> engine, const WorkerOptions& options) {
+  return std::make_unique<Worker>(std::move(engine), options);
 }
 
 }  // namespace reprise

@@ -71,7 +71,7 @@ class Agent : public reprise::Client {
     }
     const reprise::Usage& usage = outcome->usage;
     fmt::println("  [{}: {} of {} prompt tokens cached, {} from a peer]", usage.worker, usage.cached_tokens,
-                 usage.prompt_tokens, usage.peer_tokens);
+                 usage.prompt_tokens, usage.cached_by_tier[reprise::Tier::peer]);
     if (outcome->text.starts_with(tool_prefix) && tool_calls_left_-- > 0) {
       const std::string result = calculate(outcome->text.substr(tool_prefix.size()));
       fmt::println("tool:  {}", result);

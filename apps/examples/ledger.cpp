@@ -45,7 +45,10 @@ class Ledger : public reprise::Actor {
   }
 
   void on_blocks(wire::BlockEvent::Reader blocks) {
-    if (!blocks.getSnapshot()) blocks_stored_ += blocks.getStored().size();
+    if (blocks.getSnapshot()) return;
+    for (const wire::BlockChanges::Reader changes : blocks.getChanges()) {
+      if (changes.getTier() == wire::Tier::DEVICE) blocks_stored_ += changes.getStored().size();
+    }
   }
 
   void on_load(wire::LoadEvent::Reader load) {

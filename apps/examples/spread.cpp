@@ -1,7 +1,5 @@
 // A routing policy that takes the workers in turn and has the blocks follow the call.
 
-#include <algorithm>
-
 #include "actors/cluster/plugin.hpp"
 #include "actors/router/routing_policy.hpp"
 
@@ -26,10 +24,9 @@ class Spread : public reprise::RoutingPolicy {
       return std::nullopt;
     turn_ = next + 1;
 
-    const auto warmest = std::ranges::max_element(candidates, {}, &Candidate::cached_tokens);
-    if (warmest->cached_tokens < candidates[next].cached_tokens + min_fetch_tokens_)
-      return reprise::Route{.worker = next};
-    return reprise::Route{.worker = next, .source = warmest - candidates.begin()};
+    const Candidate& chosen = candidates[next];
+    const int64_t elsewhere = chosen.tokens.total() - chosen.own_tokens();
+    return reprise::Route{.worker = next, .fetch = elsewhere >= min_fetch_tokens_};
   }
 
  private:

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "actors/text/reply_text.hpp"
+#include "schema/blocks.capnp.h"
 #include "schema/cluster.capnp.h"
 #include "schema/json_writer.hpp"
 
@@ -15,10 +16,10 @@ namespace {
 
 class StatusReport : public Actor {
  public:
-  StatusReport(std::unique_ptr<Responder> responder, std::map<Address, WorkerStatus> workers,
+  StatusReport(std::unique_ptr<Responder> responder, ClusterView cluster,
                std::vector<std::string> expected_nodes)
       : responder_(std::move(responder)),
-        workers_(std::move(workers)),
+        cluster_(std::move(cluster)),
         expected_nodes_(std::move(expected_nodes)) {}
 
  private:
@@ -90,8 +91,10 @@ class StatusReport : public Actor {
         json.field("name", member.name);
         json.field("type", member.role);
         if (!member.model.empty()) json.field("model", member.model);
-        if (const auto worker = workers_.find(member.address); worker != workers_.end())
+        if (const auto worker = cluster_.workers.find(member.address); worker != cluster_.workers.end())
           write_load(json, worker->second.load);
+        if (const auto shard = cluster_.shards.find(member.address); shard != cluster_.shards.end())
+          write_store(json, shard->second.event.as<wire::ShardEvent>());
       });
     }
   }
@@ -104,8 +107,17 @@ class StatusReport : public Actor {
     });
   }
 
+  static void write_store(JsonWriter& json, wire::ShardEvent::Reader event) {
+    json.key("store").object([&] {
+      json.field("ram_bytes", event.getRamBytes());
+      json.field("ram_capacity_bytes", event.getRamCapacityBytes());
+      json.field("disk_bytes", event.getDiskBytes());
+      json.field("disk_capacity_bytes", event.getDiskCapacityBytes());
+    });
+  }
+
   std::unique_ptr<Responder> responder_;
-  std::map<Address, WorkerStatus> workers_;
+  ClusterView cluster_;
   std::vector<std::string> expected_nodes_;
   std::vector<Member> members_;
   std::vector<Member> agents_;
@@ -135,10 +147,9 @@ void require_admin(const HttpRequest& request, const std::optional<std::string>&
       "forbidden");
 }
 
-std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder,
-                                          std::map<Address, WorkerStatus> workers,
+std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder, ClusterView cluster,
                                           std::vector<std::string> expected_nodes) {
-  return std::make_unique<StatusReport>(std::move(responder), std::move(workers), std::move(expected_nodes));
+  return std::make_unique<StatusReport>(std::move(responder), std::move(cluster), std::move(expected_nodes));
 }
 
 }  // namespace reprise

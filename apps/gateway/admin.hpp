@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "actors/runtime/actor.hpp"
+#include "apps/gateway/cluster_view.hpp"
 #include "apps/gateway/http.hpp"
-#include "apps/gateway/metrics.hpp"
 
 namespace reprise {
 
@@ -20,8 +20,7 @@ std::string admin_key_for(const std::string& secret);
 void require_admin(const HttpRequest& request, const std::optional<std::string>& key);
 
 /// An actor that asks every node for its links, answers `/admin/status`, and ends.
-std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder,
-                                          std::map<Address, WorkerStatus> workers,
+std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder, ClusterView cluster,
                                           std::vector<std::string> expected_nodes);
 
 }  // namespace reprise

@@ -33,7 +33,7 @@ bool Exchange::end_call(const Result<Usage>& outcome) {
 
   usage_.prompt_tokens += outcome->prompt_tokens;
   usage_.cached_tokens += outcome->cached_tokens;
-  usage_.peer_tokens += outcome->peer_tokens;
+  usage_.cached_by_tier += outcome->cached_by_tier;
   usage_.completion_tokens += outcome->completion_tokens;
   usage_.worker = outcome->worker;
   if (--open_calls_ > 0) return false;

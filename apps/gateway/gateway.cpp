@@ -55,7 +55,9 @@ class Gateway : public Caller {
   void start() override {
     Caller::start();
     on(&Gateway::on_load);
+    on(&Gateway::on_shard);
     watch(role::worker);
+    watch(role::shard);
     started_s_ = unix_seconds();
     sweep_sessions();
     options_.attach([this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
@@ -71,18 +73,29 @@ class Gateway : public Caller {
     });
   }
 
-  void on_joined(const Member& worker) override {
-    workers_.try_emplace(worker.address, worker.name, worker.model);
-    subscribe<wire::LoadEvent>(worker.address);
+  void on_joined(const Member& member) override {
+    if (member.role == role::shard) {
+      cluster_.shards.try_emplace(member.address, member.name, Message::of<wire::ShardEvent>());
+      subscribe<wire::ShardEvent>(member.address);
+    } else {
+      cluster_.workers.try_emplace(member.address, member.name, member.model);
+      subscribe<wire::LoadEvent>(member.address);
+    }
+  }
+
+  void on_shard(wire::ShardEvent::Reader /*event*/) {
+    if (const auto found = cluster_.shards.find(message().sender); found != cluster_.shards.end())
+      found->second.event = message();
   }
 
   void on_load(wire::LoadEvent::Reader event) {
-    if (const auto found = workers_.find(message().sender); found != workers_.end())
+    if (const auto found = cluster_.workers.find(message().sender); found != cluster_.workers.end())
       found->second.load = wire::read(event);
   }
 
   void on_down(const Address& peer) override {
-    workers_.erase(peer);
+    cluster_.workers.erase(peer);
+    cluster_.shards.erase(peer);
     sessions_.forget(peer);
     Caller::on_down(peer);
   }
@@ -98,7 +111,7 @@ class Gateway : public Caller {
     if (path == "/admin/status") {
       require_method(request);
       require_admin(request, options_.admin_key);
-      spawn(make_status_report(std::move(responder), workers_, options_.expected_nodes));
+      spawn(make_status_report(std::move(responder), cluster_, options_.expected_nodes));
       return;
     }
 
@@ -106,9 +119,8 @@ class Gateway : public Caller {
     if (path == "/health") {
       response = health();
     } else if (path == "/metrics") {
-      const auto workers = workers_ | std::views::values | std::ranges::to<std::vector>();
       response = {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                  .body = metrics_.render(workers, open_calls(), sessions_.size())};
+                  .body = metrics_.render(cluster_, open_calls(), sessions_.size())};
     } else if (path == "/v1/models") {
       response.body = model_list(cards());
     } else if (path.starts_with(model_route)) {
@@ -139,7 +151,7 @@ class Gateway : public Caller {
 
   ModelCard card_of(const std::string& model) const {
     ModelCard card{.id = model, .created_s = started_s_};
-    for (const WorkerStatus& worker : workers_ | std::views::values) {
+    for (const WorkerStatus& worker : cluster_.workers | std::views::values) {
       if (worker.model == model)
         card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
     }
@@ -149,7 +161,7 @@ class Gateway : public Caller {
   std::shared_ptr<const TextModel> find_model(std::string_view name) const {
     if (auto model = options_.models->find(name)) return model;
     const std::vector<std::string> names = options_.models->names();
-    if (std::ranges::contains(workers_ | std::views::values, name, &WorkerStatus::model)) {
+    if (std::ranges::contains(cluster_.workers | std::views::values, name, &WorkerStatus::model)) {
       throw Error::unavailable(
           fmt::format("this gateway has not loaded the tokenizer of {} yet", in_quotes(name)));
     }
@@ -243,7 +255,7 @@ class Gateway : public Caller {
   int64_t started_s_ = 0;
   SessionDirectory sessions_;
   std::map<CallId, OpenExchange> exchanges_;
-  std::map<Address, WorkerStatus> workers_;
+  ClusterView cluster_;
   Metrics metrics_;
 };
 

@@ -1,23 +1,16 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 
+#include "apps/gateway/cluster_view.hpp"
 #include "schema/call.capnp.h"
-#include "schema/job.hpp"
 
 namespace prometheus {
 class Registry;
 }
 
 namespace reprise {
-
-struct WorkerStatus {
-  std::string name;
-  std::string model;
-  Load load;
-};
 
 /// What `/metrics` shows. Labels come from the cluster's configuration and never from a request.
 class Metrics {
@@ -27,7 +20,7 @@ class Metrics {
 
   void record(wire::CallEvent::Reader event);
   /// In Prometheus's text format.
-  std::string render(std::span<const WorkerStatus> workers, size_t open_calls, size_t sessions) const;
+  std::string render(const ClusterView& cluster, size_t open_calls, size_t sessions) const;
 
  private:
   std::unique_ptr<prometheus::Registry> calls_;

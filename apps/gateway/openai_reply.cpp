@@ -68,9 +68,7 @@ void write_usage(JsonWriter& json, const Usage& usage) {
   json.key("reprise").object([&] {
     json.field("worker", usage.worker);
     json.key("cached").object([&] {
-      json.field("device", usage.cached_tokens - usage.peer_tokens);
-      json.field("peer", usage.peer_tokens);
-      for (const char* tier : {"host", "shard", "disk"}) json.field(tier, 0);
+      for (const Tier tier : all_tiers) json.field(to_string(tier), usage.cached_by_tier[tier]);
     });
   });
 }

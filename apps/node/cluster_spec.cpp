@@ -12,8 +12,8 @@
 namespace reprise {
 namespace {
 
-constexpr std::array<std::string_view, 6> top_keys{"model",       "secret_file", "plugins",
-                                                   "ssh_options", "log_dir",     "join"};
+constexpr std::array<std::string_view, 7> top_keys{"shard_copies", "model",   "secret_file", "plugins",
+                                                   "ssh_options",  "log_dir", "join"};
 
 HostPort address_in(const Setting& setting) {
   const std::string& text = setting.as_string();
@@ -48,6 +48,8 @@ class SpecReader {
       spec_.ssh_options.push_back(option.as_string());
     if (const auto folder = root_.find("log_dir")) spec_.log_dir = folder->as_path();
     for (const Setting& member : list_at(root_, "join")) spec_.join.push_back(address_in(member));
+    if (const auto copies = root_.find("shard_copies"))
+      spec_.shard_copies = static_cast<uint32_t>(copies->as_int(1, limits::shard_copies));
     const Setting nodes =
         root_.at("nodes", R"({ a = { listen = "127.0.0.1:7401" } }, or a [nodes.a] section)");
     root_.refuse_unknown_keys();
@@ -107,6 +109,7 @@ class SpecReader {
     const std::string type = table.at("type", R"("worker")").as_string();
     if (type == "router") return {type, RouterSpec{table}};
     if (type == "worker") return {type, read_worker(table)};
+    if (type == "shard") return {type, read_shard(table, listen)};
     if (type != "gateway") return {type, PluginSpec{table}};
 
     const Setting setting = table.at("http", R"("127.0.0.1:8080")");
@@ -125,6 +128,10 @@ class SpecReader {
     count("threads", worker.threads, 1, limits::cpu_threads);
     count("kv_tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens);
     count("max_sequences", worker.max_sequences, 1, limits::max_sequences);
+    count("person_step_ms", worker.person_step_ms, 1, limits::person_step_ms);
+    if (const auto tokens = table.find("host_tokens"))
+      worker.host_tokens = tokens->as_int(0, limits::kv_tokens);
+    if (const auto always = table.find("always_fetch")) worker.always_fetch = always->as_bool();
     if (const auto device = table.find("device"); device && device->as_string() != "cpu") {
       throw device->invalid(R"(is not a device of this build; write "cpu")");
     }
@@ -137,6 +144,28 @@ class SpecReader {
     worker.model_setting = model;
     if (worker.model.empty()) throw model->invalid("is empty; write a Hugging Face id or a folder");
     return worker;
+  }
+
+  ShardSpec read_shard(const Settings& table, const HostPort& listen) {
+    ShardSpec shard;
+    const auto ram = table.find("ram");
+    const auto disk = table.find("disk");
+    const auto folder = table.find("dir");
+    table.refuse_unknown_keys();
+    if (ram) shard.ram_bytes = ram->as_bytes();
+    if (disk) shard.disk_bytes = disk->as_bytes();
+    if (disk && shard.disk_bytes > 0 && !folder) throw disk->invalid(R"(needs a folder; add dir = "cache")");
+    if (folder && shard.disk_bytes > 0) shard.folder = folder->as_path();
+    if (shard.ram_bytes == 0 && shard.folder.empty())
+      throw ram->invalid("is 0 and there is no disk, so the shard could hold nothing");
+    if (shard.folder.empty()) return shard;
+
+    const std::string machine = is_loopback(listen.host) ? "localhost" : listen.host;
+    const auto [earlier, is_new] = folders_.try_emplace({machine, shard.folder / ""}, folder->line());
+    if (!is_new)
+      throw folder->invalid(
+          fmt::format("is the folder on line {} too; give each shard its own", earlier->second));
+    return shard;
   }
 
   void check_reach() const {
@@ -157,6 +186,7 @@ class SpecReader {
   ClusterSpec spec_;
   std::optional<Setting> default_model_;
   std::map<std::string, uint32_t> claimed_;
+  std::map<std::pair<std::string, std::filesystem::path>, uint32_t> folders_;
   std::optional<Setting> on_loopback_;
   std::optional<Setting> beyond_loopback_;
 };

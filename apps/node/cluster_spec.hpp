@@ -17,8 +17,10 @@ struct GatewaySpec {
 };
 
 struct RouterSpec {
-  /// Its table, which names the policy and holds the policy's settings. Without one, the default policy.
+  /// Its table, which names the policy and holds the policy's settings.
   std::optional<Settings> settings;
+  /// A built-in policy, for a router with no table.
+  std::string policy = "reprise";
 };
 
 struct WorkerSpec {
@@ -28,8 +30,20 @@ struct WorkerSpec {
   uint32_t threads = 0;
   uint32_t kv_tokens = 0;
   uint32_t max_sequences = limits::max_sequences;
+  /// By default, what the device's pool leaves of the memory that a worker would take.
+  std::optional<uint32_t> host_tokens;
+  /// As in `WorkerOptions`. 0 chooses from the device's speed.
+  bool always_fetch = false;
+  uint32_t person_step_ms = 0;
   /// Where a cluster file names the model, for messages.
   std::optional<Setting> model_setting;
+};
+
+struct ShardSpec {
+  uint64_t ram_bytes = uint64_t{1} << 30;
+  uint64_t disk_bytes = uint64_t{10} << 30;
+  /// Empty for no disk.
+  std::filesystem::path folder;
 };
 
 /// A type from a plug-in, which reads its own table.
@@ -39,7 +53,7 @@ struct PluginSpec {
 
 struct ActorSpec {
   std::string type;
-  std::variant<GatewaySpec, RouterSpec, WorkerSpec, PluginSpec> details;
+  std::variant<GatewaySpec, RouterSpec, WorkerSpec, ShardSpec, PluginSpec> details;
 };
 
 struct NodeSpec {
@@ -75,6 +89,7 @@ struct ClusterSpec {
   std::vector<std::string> ssh_options;
   /// Empty for the default.
   std::filesystem::path log_dir;
+  uint32_t shard_copies = 1;
 };
 
 /// Where a node's gateways can be reached. One on port 0, or on another machine's loopback, is left out.

@@ -6,11 +6,19 @@
 
 #include "actors/cluster/plugin.hpp"
 #include "actors/router/least_cost.hpp"
+#include "actors/router/plain_policies.hpp"
 
 namespace reprise {
 namespace {
 
-constexpr std::string_view default_policy = "reprise";
+std::unique_ptr<RoutingPolicy> make_built_in_policy(std::string_view name,
+                                                    const std::optional<Settings>& settings) {
+  if (name == "reprise") return std::make_unique<LeastCost>();
+  const auto setting = settings ? settings->find("fetch") : std::nullopt;
+  const bool fetch = !setting || setting->as_bool();
+  if (name == "round_robin") return make_round_robin(fetch);
+  return name == "least_loaded" ? make_least_loaded(fetch) : make_sticky_sessions(fetch);
+}
 
 template <class Base>
 std::unique_ptr<Base> make_named(const Catalogue<Base>& catalogue, const Setting& name,
@@ -36,7 +44,7 @@ std::unique_ptr<Base> make_named(const Catalogue<Base>& catalogue, const Setting
 
 template <class Base>
 void refuse_clashes(const Setting& plugin, const Catalogue<Base>& catalogue,
-                    std::initializer_list<std::string_view> built_in) {
+                    std::span<const std::string_view> built_in) {
   for (const auto& [name, make] : catalogue) {
     if (catalogue.count(name) > 1 || std::ranges::contains(built_in, name)) {
       throw plugin.invalid(
@@ -60,26 +68,27 @@ void load_plugins(const ClusterSpec& cluster) {
       throw plugin.invalid(
           fmt::format("has a library that does not load: {}; build it against this Reprise", error.what()));
     }
-    refuse_clashes(
-        plugin, actor_types(),
-        {"", role::gateway, role::node, role::router, role::session_host, role::supervisor, role::worker});
-    refuse_clashes(plugin, routing_policies(), {default_policy});
+    refuse_clashes(plugin, actor_types(),
+                   std::array{std::string_view(), role::gateway, role::node, role::router, role::session_host,
+                              role::shard, role::supervisor, role::worker});
+    refuse_clashes(plugin, routing_policies(), built_in_policies);
   }
 }
 
 std::unique_ptr<Actor> make_plugin_actor(const PluginSpec& spec) {
-  return make_named(actor_types(), spec.settings.at("type"), spec.settings, {"gateway", "router", "worker"});
+  return make_named(actor_types(), spec.settings.at("type"), spec.settings,
+                    {"gateway", "router", "shard", "worker"});
 }
 
 std::unique_ptr<RoutingPolicy> make_routing_policy(const RouterSpec& spec) {
-  if (spec.settings) {
-    const auto name = spec.settings->find("policy");
-    if (name && name->as_string() != default_policy) {
-      return make_named(routing_policies(), *name, *spec.settings, {std::string(default_policy)});
-    }
-    spec.settings->refuse_unknown_keys();
+  const auto name = spec.settings ? spec.settings->find("policy") : std::nullopt;
+  if (name && !std::ranges::contains(built_in_policies, name->as_string())) {
+    return make_named(routing_policies(), *name, *spec.settings,
+                      {built_in_policies.begin(), built_in_policies.end()});
   }
-  return std::make_unique<LeastCost>();
+  auto policy = make_built_in_policy(name ? name->as_string() : spec.policy, spec.settings);
+  if (spec.settings) spec.settings->refuse_unknown_keys();
+  return policy;
 }
 
 void check_extensions(const ClusterSpec& cluster) {

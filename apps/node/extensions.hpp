@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "actors/router/routing_policy.hpp"
@@ -9,6 +10,9 @@
 /// Makes what a cluster file names, from the plug-ins that it lists. Each throws an `Error` with the file and
 /// line for an unknown name, and for a setting that is wrong or that the class did not read.
 namespace reprise {
+
+inline constexpr std::array<std::string_view, 4> built_in_policies{"reprise", "round_robin", "least_loaded",
+                                                                   "session"};
 
 void load_plugins(const ClusterSpec& cluster);
 

@@ -13,6 +13,7 @@ parts = [
   runtime,
   schema,
   session,
+  shard,
   text,
   tokenizer,
   transport,

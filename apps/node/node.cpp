@@ -7,12 +7,15 @@
 
 #include "actors/cluster/node_agent.hpp"
 #include "actors/router/router.hpp"
+#include "actors/shard/folder_disk.hpp"
+#include "actors/shard/shard.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/gateway/admin.hpp"
 #include "apps/gateway/gateway.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/node/machine.hpp"
 #include "gpu/cpu/memory.hpp"
+#include "schema/byte_size.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
 #include "transport/ucx/ucx_transport.hpp"
@@ -39,6 +42,21 @@ uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
       std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, limits::block_tokens);
   return static_cast<uint32_t>(
       std::min<size_t>(affordable, std::max(ample_tokens, model.config.context_tokens)));
+}
+
+WorkerOptions options_of(const WorkerSpec& worker, uint32_t default_host_tokens, const ClusterSpec& cluster) {
+  WorkerOptions options{.max_sequences = worker.max_sequences,
+                        .host_tokens = worker.host_tokens.value_or(default_host_tokens),
+                        .shard_copies = cluster.shard_copies,
+                        .always_fetch = worker.always_fetch};
+  if (worker.person_step_ms > 0) options.person_step = std::chrono::milliseconds(worker.person_step_ms);
+  return options;
+}
+
+void check_fits_memory(std::string_view what, uint64_t bytes) {
+  if (bytes <= machine_memory_bytes()) return;
+  throw Error::invalid(fmt::format("{} would take {}, and this machine has {}", what, format_byte_size(bytes),
+                                   format_byte_size(machine_memory_bytes())));
 }
 
 /// More than a small machine has cores, so that a few sessions with long prompts hold up no other actor.
@@ -98,13 +116,16 @@ void Node::start_actors() {
       charge.member.model = worker->model;
       charge.make = prepare(*worker);
     } else if (const auto* router = std::get_if<RouterSpec>(&actor.details)) {
-      charge.make = [router] { return make_router(make_routing_policy(*router)); };
+      make_routing_policy(*router);  // To find a mistake now.
+      charge.make = [router] { return make_router([router] { return make_routing_policy(*router); }); };
+    } else if (const auto* shard = std::get_if<ShardSpec>(&actor.details)) {
+      charge.make = prepare(*shard);
     } else {
       charge.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
     }
   }
   const auto may_call = [](const ActorSpec& actor) {
-    return actor.type != role::worker && actor.type != role::router;
+    return actor.type != role::worker && actor.type != role::router && actor.type != role::shard;
   };
   if (std::ranges::any_of(spec_.actors, may_call)) charges.insert(charges.begin(), session_host());
 
@@ -133,12 +154,29 @@ Node::Maker Node::prepare(const WorkerSpec& worker) {
   const CpuOptions engine{
       .threads = worker.threads > 0 ? worker.threads : std::max(machine::cores() / workers, 1U),
       .kv_tokens = worker.kv_tokens > 0 ? worker.kv_tokens : default_kv_tokens(info, workers)};
-  log::info("a worker for {}: {} MB of weights, {} kernels, {} threads, {} KV tokens in up to {} MB",
-            in_quotes(worker.model), info.weight_bytes / 1'000'000, info.instruction_set, engine.threads,
-            engine.kv_tokens, engine.kv_tokens * info.kv_bytes_per_token / 1'000'000);
-  return [weights, engine, &worker] {
-    return make_worker(make_cpu_engine(weights, engine), worker.max_sequences);
-  };
+  // On a CPU both tiers are the same memory, so by default the host tier is only what a small pool leaves.
+  const uint32_t spare_tokens =
+      std::max(default_kv_tokens(info, workers), engine.kv_tokens) - engine.kv_tokens;
+  const WorkerOptions options = options_of(worker, spare_tokens, cluster_);
+  check_fits_memory("the host tier", options.host_tokens * info.kv_bytes_per_token);
+  log::info(
+      "a worker for {}: {} MB of weights, {} kernels, {} threads, {} KV tokens and {} in its host tier, in "
+      "up to {} MB",
+      in_quotes(worker.model), info.weight_bytes / 1'000'000, info.instruction_set, engine.threads,
+      engine.kv_tokens, options.host_tokens,
+      (engine.kv_tokens + options.host_tokens) * info.kv_bytes_per_token / 1'000'000);
+  return [weights, engine, options] { return make_worker(make_cpu_engine(weights, engine), options); };
+}
+
+Node::Maker Node::prepare(const ShardSpec& shard) {
+  check_fits_memory("a shard's RAM", shard.ram_bytes);
+  const std::shared_ptr<Disk> disk =
+      shard.folder.empty() ? nullptr : open_disk(shard.folder, shard.disk_bytes);
+  log::info(
+      "a shard with {} of RAM and {}", format_byte_size(shard.ram_bytes),
+      disk ? fmt::format("{} in {}", format_byte_size(shard.disk_bytes), in_quotes(shard.folder.string()))
+           : "no disk");
+  return [ram_bytes = shard.ram_bytes, disk] { return make_shard(ram_bytes, disk); };
 }
 
 void Node::supervise(std::vector<Charge> charges) {

@@ -36,6 +36,7 @@ class Node {
 
   Maker prepare(const GatewaySpec& gateway, HttpServer& http);
   Maker prepare(const WorkerSpec& worker);
+  static Maker prepare(const ShardSpec& shard);
   void supervise(std::vector<Charge> charges);
   Charge session_host();
 

@@ -15,6 +15,9 @@ struct ServeOptions {
   std::string device = "cpu";
   HostPort http{"127.0.0.1", 8080};
   std::string secret_file;
+  RouterSpec router;
+  /// There is one only if it has a folder.
+  ShardSpec shard{.ram_bytes = uint64_t{256} << 20};
 };
 
 /// Runs a whole cluster in this process, until it is interrupted.

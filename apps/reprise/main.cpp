@@ -1,9 +1,33 @@
 #include <CLI/CLI.hpp>
 
+#include "apps/node/extensions.hpp"
 #include "apps/reprise/commands.hpp"
+#include "schema/byte_size.hpp"
 
 namespace reprise {
 namespace {
+
+void add_cache_options(CLI::App& command, ShardSpec& shard) {
+  CLI::Option* folder =
+      command.add_option("--cache-dir", shard.folder, "Keeps cached blocks here too, through restarts")
+          ->type_name("DIR")
+          ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
+  const auto add_size = [&](const char* name, uint64_t& bytes, const char* help) {
+    const auto read = [name, &bytes](const std::string& text) {
+      try {
+        bytes = parse_byte_size(text);
+      } catch (const Error& error) {
+        throw Error::invalid(std::string(name) + " " + error.what());
+      }
+    };
+    command.add_option_function<std::string>(name, read, help)
+        ->type_name("SIZE")
+        ->default_str(format_byte_size(bytes))
+        ->needs(folder);
+  };
+  add_size("--cache-size", shard.disk_bytes, "The most that the folder holds");
+  add_size("--cache-ram", shard.ram_bytes, "Memory in front of the folder");
+}
 
 void add_serve(CLI::App& app) {
   const auto options = std::make_shared<ServeOptions>();
@@ -23,6 +47,17 @@ void add_serve(CLI::App& app) {
             "For each worker (default: the cores, divided among them)");
   add_count("--kv-tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens,
             "The size of each worker's KV pool (default: 65,536 or the model's context, as memory allows)");
+  add_count(
+      "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
+      "Each worker's host tier, for what its pool evicts (default: what --kv-tokens leaves of its default)");
+  add_cache_options(*command, options->shard);
+  command->add_flag("--always-fetch", worker.always_fetch,
+                    "Wait for cached blocks even where computing seems faster");
+  command->add_option("--policy", options->router.policy, "How to choose a call's worker")
+      ->check(CLI::IsMember(std::vector<std::string>(built_in_policies.begin(), built_in_policies.end())))
+      ->capture_default_str();
+  add_count("--person-step-ms", worker.person_step_ms, 1, limits::person_step_ms,
+            "The longest step while interactive calls are about (default: from the device's speed)");
   add_count("--max-sequences", worker.max_sequences, 1, limits::max_sequences,
             "The most that a worker runs at once")
       ->capture_default_str();

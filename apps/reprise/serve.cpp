@@ -8,7 +8,8 @@ namespace reprise {
 void serve(const ServeOptions& options) {
   log::start(log::Level::info);
   NodeSpec local{.name = "local",
-                 .actors = {{"gateway", GatewaySpec{options.http}}, {"router", RouterSpec{}}}};
+                 .actors = {{"gateway", GatewaySpec{options.http}}, {"router", options.router}}};
+  if (!options.shard.folder.empty()) local.actors.push_back({"shard", options.shard});
   local.actors.insert(local.actors.end(), options.workers, {"worker", options.worker});
   const std::string secret = options.secret_file.empty() ? "" : read_secret_file(options.secret_file);
 

@@ -5,6 +5,7 @@
 
 #include "apps/gateway/admin.hpp"
 #include "apps/reprise/commands.hpp"
+#include "schema/byte_size.hpp"
 #include "schema/json.hpp"
 
 namespace reprise {
@@ -65,6 +66,11 @@ void print_node(const Json& node) {
       line += fmt::format(" {}, {} sequences, {} of {} pages claimed", shown(actor, "model"),
                           load->at("sequences").as_int(), load->at("claimed_pages").as_int(),
                           load->at("pages").as_int());
+    }
+    if (const auto store = actor.find("store")) {
+      const auto size = [&](const char* key) { return format_byte_size(store->at(key).as_int()); };
+      line += fmt::format(" {} of {} in RAM, {} of {} on disk", size("ram_bytes"), size("ram_capacity_bytes"),
+                          size("disk_bytes"), size("disk_capacity_bytes"));
     }
     fmt::println("{}", line.substr(0, line.find_last_not_of(' ') + 1));
   }

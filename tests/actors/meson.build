@@ -8,11 +8,14 @@ unit_tests += {
   'policies': {
     'sources': files(
       '../gpu/timed/timed_engine_test.cpp',
+      'router/block_directory_test.cpp',
+      'router/block_index_test.cpp',
       'router/dispatcher_test.cpp',
       'session/history_test.cpp',
       'text/reply_text_test.cpp',
       'worker/batch_test.cpp',
       'worker/block_pool_test.cpp',
+      'worker/shard_ring_test.cpp',
     ),
     'dependencies': [router, session, timed_engine, worker],
   },

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <map>
+#include <random>
 
 #include "schema/lane_queue.hpp"
 
@@ -68,6 +69,90 @@ TEST(FairQueue, ClassesAreWeightedAndNoneStarves) {
   EXPECT_NEAR(service['i'], 1600, 2);
   EXPECT_NEAR(service['a'], 400, 2);
   EXPECT_NEAR(service['b'], 100, 2);
+}
+
+TEST(FairQueue, WeightsComeWithTheWork) {
+  Backlog backlog;
+  for (const uint16_t weight : {1, 2, 4})
+    backlog.add(static_cast<char>('0' + weight), {.tenant = weight, .weights = {weight}});
+  auto service = backlog.serve(700);
+  EXPECT_NEAR(service['1'], 100, 1);
+  EXPECT_NEAR(service['4'], 400, 1);
+}
+
+TEST(FairQueue, AStreamOfMadeUpFlowsStarvesNoOldOne) {
+  FairQueue<int> queue;
+  queue.charge({.id = 1}, 10);
+  queue.push({.id = 1}, 1);
+  int served = 0;
+  int turns = 0;
+  for (; served != 1 && turns < 1000; ++turns) {
+    queue.push({.id = static_cast<uint64_t>(turns) + 2}, 0);
+    queue.take([&](int item) { return served = item, 1.0; });
+  }
+  EXPECT_LT(turns, 50);
+}
+
+TEST(FairQueue, TheHeaviestIsFoundByWeightAtEachLevel) {
+  FairQueue<int> queue;
+  const Flow favoured{.tenant = 1, .weights = {10}};
+  for (const int item : {1, 2, 3, 4, 5}) queue.push(favoured, item);
+  for (const int item : {6, 7}) queue.push({.tenant = 2, .id = 1}, item);
+  queue.push({.tenant = 2, .id = 2}, 8);
+  EXPECT_EQ(queue.newest_of_heaviest(), 7);
+  EXPECT_EQ(queue.newest_of_heaviest(favoured), 5);
+  queue.push({.tenant = 2, .call_class = CallClass::batch}, 9);
+  EXPECT_EQ(queue.newest_of_heaviest(), 9);
+}
+
+/// The bound in docs/fairness.md. Two siblings always have work, others come and go, and the caller always
+/// prefers the first of the two while it is in credit. Returns the widest gap over any span, as a share of
+/// the bound.
+double widest_gap(uint64_t seed) {
+  constexpr double quantum = 0.5;
+  constexpr double largest_cost = 1;
+  std::mt19937_64 random(seed);
+  const auto weight = [&] { return static_cast<uint16_t>(1 + random() % 8); };
+  const size_t level = seed % 3;
+  std::vector<Flow> flows(6, {.weights = {1, {weight(), weight(), weight()}}});
+  for (uint64_t index = 0; index < flows.size(); ++index) {
+    flows[index].id = index;
+    if (level == 0) flows[index] = {.tenant = index, .weights = {weight()}};
+    if (level == 1) flows[index].call_class = static_cast<CallClass>(std::min<uint64_t>(index, 2));
+  }
+  const auto weight_of = [&](const Flow& flow) {
+    return level == 1 ? flow.class_weight() : flow.tenant_weight();
+  };
+
+  FairQueue<size_t> queue(quantum);
+  for (const size_t index : {0, 1}) queue.push(flows[index], index);
+  double lead = 0;
+  std::vector<double> leads{0};
+  for (int turn = 0; turn < 2000; ++turn) {
+    if (const size_t other = 2 + random() % 12; other < flows.size()) queue.push(flows[other], other);
+    std::vector<size_t> in_credit;
+    queue.visit([&](size_t index, bool has_credit) {
+      if (has_credit) in_credit.push_back(index);
+      return false;
+    });
+    const size_t served = std::ranges::contains(in_credit, 0U) ? 0 : in_credit[random() % in_credit.size()];
+    const double cost = largest_cost * std::generate_canonical<double, 32>(random);
+    queue.charge(flows[served], cost);
+    if (served > 1) queue.erase(flows[served], served);
+    if (served <= 1) leads.push_back(lead += (served == 0 ? cost : -cost) / weight_of(flows[served]));
+  }
+  const auto [least, most] = std::ranges::minmax(leads);
+  return (most - least) / ((quantum + largest_cost) * (1 / weight_of(flows[0]) + 1 / weight_of(flows[1])));
+}
+
+TEST(FairQueue, TheGapBetweenTwoBackloggedSiblingsStaysWithinItsBound) {
+  double widest = 0;
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    const double gap = widest_gap(seed);
+    EXPECT_LE(gap, 1) << "seed " << seed;
+    widest = std::max(widest, gap);
+  }
+  EXPECT_GT(widest, 0.7) << "the bound is not slack";
 }
 
 TEST(FairQueue, IdleTimeEarnsNoCredit) {

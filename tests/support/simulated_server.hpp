@@ -34,14 +34,14 @@ class Simulation {
 
   template <class Policy = LeastCost>
   static Charge router(const std::string& name) {
-    return {{"router", name}, [] { return make_router(std::make_unique<Policy>()); }};
+    return {{"router", name}, [] { return make_router([] { return std::make_unique<Policy>(); }); }};
   }
 
-  Charge worker(const std::string& name, TimedOptions engine = {}, uint32_t max_sequences = 64,
+  Charge worker(const std::string& name, TimedOptions engine = {}, const WorkerOptions& options = {},
                 const std::string& model = "toy") {
     engine.vocabulary_size = toy::vocabulary_size;
     return {{"worker", name, model},
-            [=, this] { return make_worker(make_timed_engine(engine, defer()), max_sequences); }};
+            [=, this] { return make_worker(make_timed_engine(engine, defer()), options); }};
   }
 
   Defer defer() {
@@ -82,6 +82,7 @@ struct ServerShape {
   uint32_t max_sequences = 64;
   TimedOptions engine;
   uint64_t seed = 1;
+  uint32_t host_tokens = 0;
 };
 
 /// The actors of `serve`.
@@ -90,8 +91,9 @@ class SimulatedServer : public Simulation {
   explicit SimulatedServer(const ServerShape& shape = {})
       : Simulation(shape.seed), runtime(scheduler, shape.seed) {
     std::vector<Charge> charges{session_host(), gateway(), router("router")};
+    const WorkerOptions options{.max_sequences = shape.max_sequences, .host_tokens = shape.host_tokens};
     for (uint32_t index = 0; index < shape.workers; ++index) {
-      charges.push_back(worker(fmt::format("worker-{}", index), shape.engine, shape.max_sequences));
+      charges.push_back(worker(fmt::format("worker-{}", index), shape.engine, options));
     }
     runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
     scheduler.run_for(std::chrono::milliseconds(1));

@@ -29,7 +29,8 @@ class FiveNodes : public SimulatedCluster {
   }
 
   void restart(const std::string& name) {
-    start(name, {name.starts_with('r') ? router(name) : worker(name, {.kv_tokens = 2048}, 3)});
+    start(name,
+          {name.starts_with('r') ? router(name) : worker(name, {.kv_tokens = 2048}, {.max_sequences = 3})});
   }
 
   void isolate(const std::string& name, bool cut) {
@@ -144,7 +145,7 @@ TEST(SeveralModels, ACallGoesToItsModelEvenOneThatJoinedLater) {
     return cluster.complete(fmt::format(R"({{"model": "{}", "prompt": "a"}})", model));
   };
   EXPECT_TRUE(ask("anything")->succeeded());
-  cluster.start("late", {cluster.worker("late", {}, 64, "other")}, {"w1"});
+  cluster.start("late", {cluster.worker("late", {}, {}, "other")}, {"w1"});
   cluster.settle();
   EXPECT_EQ(ask("other")->worker(), "late");
   EXPECT_NE(ask("toy")->worker(), "late");

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "actors/router/least_cost.hpp"
+#include "actors/router/plain_policies.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -10,7 +11,9 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
+using Stage = JobReport::Stage;
 
 Address worker_at(uint64_t number) {
   return {NodeId{1}, number};
@@ -26,35 +29,70 @@ std::vector<BlockKey> chain(uint64_t shared, uint64_t owner, uint64_t own) {
 
 class Routing : public testing::Test {
  protected:
-  static constexpr Load idle{.block_tokens = 16, .pages = 1000, .context_tokens = 16'000, .max_sequences = 8};
+  static constexpr Load idle{.block_tokens = 16,
+                             .pages = 1000,
+                             .context_tokens = 16'000,
+                             .max_sequences = 8,
+                             .step_tokens = 256,
+                             .fetch_s = {{0, 1e-6, 1e-5, 1e-5, 1e-4}}};
+
+  void use(std::unique_ptr<RoutingPolicy> policy) {
+    dispatcher.emplace("model", directory, std::move(policy));
+  }
+  void SetUp() override { use(std::make_unique<LeastCost>()); }
 
   void add_worker(uint64_t number, const std::vector<BlockKey>& blocks = {}, const Load& load = idle) {
-    dispatcher.add_worker(worker_at(number), WorkerView("worker", "model"));
-    dispatcher.worker(worker_at(number))->apply(0, true, {.stored = blocks});
-    dispatcher.worker(worker_at(number))->report(load, {});
+    dispatcher->add_worker(worker_at(number), "worker-" + std::to_string(number));
+    hold(number, blocks);
+    report(number, load);
   }
 
-  void enqueue(uint64_t call, const std::vector<BlockKey>& keys, uint64_t flow = 0) {
-    dispatcher.enqueue({.id = {CallId{call}},
-                        .flow = {.id = flow},
-                        .model = "model",
-                        .tokens = static_cast<uint32_t>(keys.size() * 16 + 1),
-                        .keys = keys,
-                        .arrived = now});
+  void hold(uint64_t worker, const std::vector<BlockKey>& blocks, Tier tier = Tier::device) {
+    directory.apply(worker_at(worker), 0, true, std::array{BlockChanges{{}, tier, blocks}});
+  }
+
+  void report(uint64_t worker, const Load& load, uint64_t call = 0, Stage stage = Stage::ended,
+              uint32_t generated = 0) {
+    dispatcher->report(worker_at(worker), load, std::array{JobReport{{CallId{call}}, stage, 1, generated}},
+                       now);
+  }
+
+  /// Each call has a session of its own, unless `terms` names one.
+  void enqueue(uint64_t call, const std::vector<BlockKey>& keys, Ticket terms = {}) {
+    terms.id = {CallId{call}};
+    if (!terms.session) terms.session = {NodeId{2}, call};
+    terms.tokens = static_cast<uint32_t>(keys.size() * 16 + 1);
+    terms.keys = keys;
+    terms.arrived = now;
+    dispatcher->enqueue(std::move(terms), now);
   }
 
   /// Each verdict as `call:worker` or `call:error code`.
   std::vector<std::string> decide() {
     std::vector<std::string> verdicts;
-    for (const auto& [id, outcome] : dispatcher.decide(now)) {
+    for (const auto& [id, outcome] : dispatcher->decide(now)) {
       verdicts.push_back(std::to_string(std::to_underlying(id.call)) + ":" +
                          (outcome ? std::to_string(outcome->worker.actor) : outcome.error().code()));
+      if (outcome) last = *outcome;
     }
     return verdicts;
   }
 
-  Dispatcher dispatcher{std::make_unique<LeastCost>()};
-  Time now;
+  static Load with_sequences(uint32_t sequences, uint32_t most) {
+    Load load = idle;
+    load.sequences = sequences;
+    load.max_sequences = most;
+    return load;
+  }
+
+  static Ticket agent(uint64_t flow, uint64_t tenant = 0) {
+    return {.flow = {tenant, CallClass::agent, flow}};
+  }
+
+  BlockDirectory directory;
+  std::optional<Dispatcher> dispatcher;
+  Time now = Time() + 1h;
+  Assignment last;
 };
 
 TEST_F(Routing, ConversationsWithOneSystemPromptEachFindTheirOwnHistory) {
@@ -65,6 +103,15 @@ TEST_F(Routing, ConversationsWithOneSystemPromptEachFindTheirOwnHistory) {
   EXPECT_THAT(decide(), ElementsAre("1:2", "2:1"));
 }
 
+TEST_F(Routing, TheDeviceIsNearerThanTheHostTier) {
+  add_worker(1);
+  add_worker(2, chain(0, 'a', 100));
+  add_worker(3);
+  hold(1, chain(0, 'a', 100), Tier::host);
+  enqueue(1, chain(0, 'a', 100));
+  EXPECT_THAT(decide(), ElementsAre("1:2"));
+}
+
 TEST_F(Routing, UnrelatedCallsSpreadBeforeAnyWorkerReports) {
   add_worker(1);
   add_worker(2);
@@ -73,45 +120,186 @@ TEST_F(Routing, UnrelatedCallsSpreadBeforeAnyWorkerReports) {
   EXPECT_THAT(decide(), ElementsAre("1:1", "2:2"));
 }
 
-TEST_F(Routing, JobsWaitForRoomAndLeaveInFairOrder) {
-  Load one_slot = idle;
-  one_slot.max_sequences = 1;
-  add_worker(1, {}, one_slot);
-  for (const uint64_t call : {1, 2, 3}) enqueue(call, chain(0, call, 10), 'f');
-  enqueue(4, chain(0, 4, 10), 'q');
-  EXPECT_THAT(decide(), ElementsAre("1:1"));
-  EXPECT_THAT(decide(), IsEmpty());
-  dispatcher.worker(worker_at(1))->report(one_slot, std::array{AttemptId{CallId{1}}});
-  EXPECT_THAT(decide(), ElementsAre("4:1"));
+TEST_F(Routing, ALongPromptWaitsForWhicheverWorkerIsFreeFirst) {
+  add_worker(1);
+  add_worker(2);
+  for (const uint64_t call : {1, 2, 3}) enqueue(call, chain(0, call, 300));
+  enqueue(4, chain(0, 4, 2));
+  EXPECT_THAT(decide(), ElementsAre("1:1", "2:2", "4:1"));
+  report(2, idle, 2);
+  EXPECT_THAT(decide(), ElementsAre("3:2"));
 }
 
-TEST_F(Routing, AJobWaitsForAFullWarmWorkerOnlyWhileThatSeemsQuicker) {
-  Load full = idle;
-  full.sequences = full.max_sequences;
-  add_worker(1, chain(0, 'a', 200), full);
+TEST_F(Routing, ForksWaitForTheirPrefixAndThenSpreadByFetching) {
+  add_worker(1);
   add_worker(2);
-  enqueue(1, chain(0, 'a', 200));
+  for (const uint64_t call : {1, 2, 3}) enqueue(call, chain(100, call, 10));
+  EXPECT_THAT(decide(), ElementsAre("1:1"));
+  hold(1, chain(100, 1, 10));
+  report(1, with_sequences(1, 8), 1, Stage::prefilled);
+  const auto verdicts = decide();
+  EXPECT_THAT(verdicts, testing::Contains("2:2"));
+  EXPECT_EQ(verdicts.size(), 2U);
+}
+
+TEST_F(Routing, AForkGoesOnWhenItsLeaderIsCancelled) {
+  add_worker(1);
+  for (const uint64_t call : {1, 2}) enqueue(call, chain(100, call, 10));
+  EXPECT_THAT(decide(), ElementsAre("1:1"));
+  report(1, idle, 1);
+  EXPECT_THAT(decide(), ElementsAre("2:1"));
+}
+
+TEST_F(Routing, AJobLeavesABusyWorkerIfItsBlocksCanFollowQuickly) {
+  add_worker(1, chain(0, 'a', 200), with_sequences(8, 8));
+  add_worker(2);
+  enqueue(1, chain(0, 'a', 200), agent(1));
+  now += 100ms;
+  EXPECT_THAT(decide(), ElementsAre("1:2"));
+  ASSERT_EQ(last.guidance.sources.size(), 1U);
+  EXPECT_EQ(last.guidance.sources[0].blocks, 200U);
+  EXPECT_THAT(last.guidance.sources[0].peers, ElementsAre(worker_at(1)));
+}
+
+TEST_F(Routing, OverASlowLinkItWaitsOnlyWhileThatSeemsQuicker) {
+  Load far = idle;
+  far.fetch_s[Tier::peer] = 1;
+  add_worker(1, chain(0, 'a', 200), with_sequences(8, 8));
+  add_worker(2, {}, far);
+  enqueue(1, chain(0, 'a', 200), agent(1));
+  now += 1s;
   EXPECT_THAT(decide(), IsEmpty());
-  now += 4s;
+  now += 3s;
   EXPECT_THAT(decide(), ElementsAre("1:2"));
 }
 
-TEST_F(Routing, AGapInTheEventsAsksForOneSnapshot) {
-  add_worker(1, chain(0, 'a', 10));
-  WorkerView& view = *dispatcher.worker(worker_at(1));
-  EXPECT_TRUE(view.apply(1, false, {.removed = {chain(0, 'a', 10)[4]}}));
-  const auto keys = chain(0, 'a', 10);
-  EXPECT_EQ(view.appraise({.tokens = 161, .keys = keys}).cached_tokens, 64U);
-  EXPECT_FALSE(view.apply(3, false, {}));
-  EXPECT_TRUE(view.apply(4, false, {}));
-  view.apply(4, true, {.stored = chain(0, 'a', 1)});
-  EXPECT_EQ(view.appraise({.tokens = 161, .keys = keys}).cached_tokens, 16U);
+TEST_F(Routing, JobsWaitForRoomAndLeaveInFairOrder) {
+  add_worker(1, {}, with_sequences(0, 1));
+  for (const uint64_t call : {1, 2, 3}) enqueue(call, chain(0, call, 10), agent('f'));
+  enqueue(4, chain(0, 4, 10), agent('q'));
+  EXPECT_THAT(decide(), ElementsAre("1:1"));
+  EXPECT_THAT(decide(), IsEmpty());
+  report(1, with_sequences(0, 1), 1);
+  EXPECT_THAT(decide(), ElementsAre("4:1"));
+}
+
+TEST_F(Routing, AmongFlowsInCreditPeopleGoFirstThenWarmPromptsThenTheLeastServed) {
+  const Load one_slot = with_sequences(0, 1);
+  add_worker(1, chain(0, 'w', 5), one_slot);
+  enqueue(9, chain(0, 9, 1), agent('o'));
+  decide();
+  report(1, with_sequences(2, 1), 9);
+  enqueue(8, chain(0, 8, 1), agent('o'));
+  now += 1s;
+  report(1, one_slot);
+  EXPECT_THAT(decide(), ElementsAre("8:1"));
+  dispatcher->report(worker_at(1), with_sequences(2, 1), std::array{JobReport{{CallId{8}}, Stage::ended}},
+                     now);
+
+  enqueue(1, chain(0, 1, 5), agent('o'));
+  enqueue(2, chain(0, 2, 5), agent('n'));
+  enqueue(3, chain(0, 'w', 5), agent('w'));
+  enqueue(4, chain(0, 4, 5));
+  for (const uint64_t call : {4, 3, 2, 1}) {
+    report(1, one_slot);
+    EXPECT_THAT(decide(), ElementsAre(std::to_string(call) + ":1"));
+    dispatcher->report(worker_at(1), with_sequences(2, 1),
+                       std::array{JobReport{{CallId{call}}, Stage::ended}}, now);
+  }
+}
+
+TEST_F(Routing, APersonGoesToAFullWorkerAndAnAgentDoesNot) {
+  add_worker(1, {}, with_sequences(0, 1));
+  enqueue(1, chain(0, 1, 2), agent(1));
+  EXPECT_THAT(decide(), ElementsAre("1:1"));
+  enqueue(2, chain(0, 2, 2), agent(2));
+  enqueue(3, chain(0, 3, 2));
+  EXPECT_THAT(decide(), ElementsAre("3:1"));
+}
+
+TEST_F(Routing, AGuessedPersonWithManyCallsInFlightIsAnAgent) {
+  add_worker(1);
+  for (uint64_t call = 0; call <= limits::calls_of_one_person; ++call) {
+    enqueue(call, chain(0, call + 1, 1), {.class_is_guess = true});
+    decide();
+    EXPECT_EQ(last.guidance.call_class,
+              call < limits::calls_of_one_person ? CallClass::interactive : CallClass::agent);
+  }
+  enqueue(9, chain(0, 9, 1));
+  decide();
+  EXPECT_EQ(last.guidance.call_class, CallClass::interactive);
+}
+
+TEST_F(Routing, ThePlainPoliciesDoAsTheirNamesSay) {
+  const auto workers_for = [&](std::unique_ptr<RoutingPolicy> policy) {
+    use(std::move(policy));
+    add_worker(1, chain(0, 'a', 1), with_sequences(3, 8));
+    add_worker(2);
+    std::string workers;
+    for (uint64_t call = 1; call <= 4; ++call) {
+      enqueue(call, chain(0, 'a', 1), {.session = {NodeId{2}, 1}});
+      workers += decide().at(0).back();
+      EXPECT_THAT(last.guidance.sources, IsEmpty());
+    }
+    return workers;
+  };
+  EXPECT_EQ(workers_for(make_round_robin(false)), "2121");
+  EXPECT_EQ(workers_for(make_least_loaded(false)).substr(0, 3), "222");
+  EXPECT_THAT(workers_for(make_sticky_sessions(false)), testing::AnyOf("1111", "2222"));
+}
+
+TEST_F(Routing, ATenantsCallsInFlightAreLimitedUntilOneEnds) {
+  add_worker(1);
+  const Ticket limited{.flow = {.tenant = 1}, .quota = {.calls = 2}};
+  for (const uint64_t call : {1, 2}) enqueue(call, chain(0, call, 1), limited);
+  decide();
+  EXPECT_THAT(error_of([&] { enqueue(3, {}, limited); }), HasSubstr("2 calls in flight"));
+  EXPECT_EQ(error_of([&] { enqueue(4, {}, {.flow = {.tenant = 2}, .quota = {.calls = 2}}); }), "(no error)");
+  report(1, idle, 1);
+  EXPECT_EQ(error_of([&] { enqueue(5, {}, limited); }), "(no error)");
+  dispatcher->lose(worker_at(1), now);
+  EXPECT_EQ(error_of([&] { enqueue(6, {}, limited); }), "(no error)");
+}
+
+TEST_F(Routing, TokensAMinuteCountPromptsAndRepliesAndSayWhenToReturn) {
+  add_worker(1);
+  const Ticket limited{.quota = {.tokens_per_minute = 600}};
+  enqueue(1, chain(0, 1, 25), limited);
+  decide();
+  report(1, idle, 1, Stage::ended, 199);
+  EXPECT_THAT(error_of([&] { enqueue(2, chain(0, 2, 10), limited); }), HasSubstr("try again in 16.10"));
+  now += 16200ms;
+  EXPECT_EQ(error_of([&] { enqueue(3, chain(0, 3, 10), limited); }), "(no error)");
+  now += 1min;
+  EXPECT_EQ(error_of([&] { enqueue(4, chain(0, 4, 100), limited); }), "(no error)")
+      << "larger than the bucket";
+}
+
+TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLong) {
+  add_worker(1);
+  const auto turn = [&](uint64_t call, uint64_t session, uint64_t tenant = 0) {
+    Ticket terms = agent(session, tenant);
+    terms.session = {NodeId{2}, session};
+    terms.will_return = true;
+    enqueue(call, chain(0, session, 300), terms);
+    const bool went = !decide().empty();
+    report(1, idle, call);
+    return went;
+  };
+  EXPECT_TRUE(turn(1, 1) && turn(2, 2) && turn(3, 1) && turn(4, 2));
+  EXPECT_FALSE(turn(5, 3));
+  EXPECT_TRUE(turn(6, 1)) << "an admitted session goes on";
+  EXPECT_TRUE(turn(7, 4, 9)) << "and so does another tenant";
+  now += limits::session_hold - 1s;
+  EXPECT_THAT(decide(), IsEmpty());
+  now += 1s;
+  EXPECT_THAT(decide(), ElementsAre("5:1"));
 }
 
 TEST_F(Routing, ACancelledJobNeverLeavesWhicheverCameFirst) {
   enqueue(1, chain(0, 'a', 1));
-  dispatcher.cancel({CallId{1}});
-  dispatcher.cancel({CallId{2}});
+  dispatcher->cancel({CallId{1}});
+  dispatcher->cancel({CallId{2}});
   EXPECT_EQ(error_of([&] { enqueue(2, chain(0, 'a', 1)); }), "the job was cancelled");
   add_worker(1);
   EXPECT_THAT(decide(), ElementsAre("1:cancelled"));
@@ -120,24 +308,31 @@ TEST_F(Routing, ACancelledJobNeverLeavesWhicheverCameFirst) {
 TEST_F(Routing, AJobThatHasQueuedLongStillWaitsForItsWorkerToReturn) {
   add_worker(1);
   enqueue(1, chain(0, 'a', 1));
-  dispatcher.expire(now += 1min);
-  dispatcher.lose(worker_at(1));
-  dispatcher.expire(now += 5s);
+  dispatcher->lose(worker_at(1), now += 1min);
+  now += 5s;
+  EXPECT_THAT(decide(), IsEmpty());
   add_worker(2);
   EXPECT_THAT(decide(), ElementsAre("1:2"));
 }
 
-TEST_F(Routing, RefusesWhatCannotRunAndAFloodBeforeOthers) {
+TEST_F(Routing, RefusesWhatCannotRun) {
   enqueue(1, chain(0, 'a', 1));
-  dispatcher.expire(now += limits::wait_for_member);
+  now += limits::wait_for_member;
   EXPECT_THAT(decide(), ElementsAre("1:no_worker"));
-
-  for (uint64_t call = 0; call < limits::queued_jobs_per_flow; ++call) enqueue(10 + call, {}, 'f');
-  EXPECT_THAT(error_of([&] { enqueue(2, {}, 'f'); }), testing::HasSubstr("send fewer at once"));
-  EXPECT_EQ(error_of([&] { enqueue(3, {}, 'q'); }), "(no error)");
-
   add_worker(1);
-  EXPECT_THAT(error_of([&] { enqueue(4, chain(0, 'a', 1000)); }), testing::HasSubstr("prompt is too long"));
+  EXPECT_THAT(error_of([&] { enqueue(4, chain(0, 'a', 1000)); }), HasSubstr("prompt is too long"));
+}
+
+TEST_F(Routing, AFullQueueTurnsAwayTheHeaviestFlowAndNotTheNewcomer) {
+  uint64_t call = 0;
+  while (call < limits::queued_jobs_per_flow + 1) enqueue(++call, {}, agent('f'));
+  EXPECT_THAT(decide(), ElementsAre("1025:overloaded"));
+  while (call < limits::queued_jobs + 1) {
+    ++call;
+    enqueue(call, {}, agent(call % 7));
+  }
+  enqueue(++call, {}, agent('q'));
+  EXPECT_THAT(decide(), ElementsAre("1024:overloaded"));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 namespace reprise {
 namespace {
 
+using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 Tokens counted(size_t count, Token first = 0) {
@@ -29,19 +30,33 @@ Job job_of(uint64_t number, Tokens prompt, uint32_t max_tokens = 4) {
           .credit_tokens = max_tokens};
 }
 
+Job agent_job(uint64_t number, Tokens prompt, uint32_t max_tokens = 4) {
+  Job job = job_of(number, std::move(prompt), max_tokens);
+  job.flow.call_class = CallClass::agent;
+  return job;
+}
+
 /// A batch over the timed engine, ticked by hand.
 class Bench {
  public:
-  explicit Bench(const TimedOptions& options = {}, uint32_t max_sequences = 64)
+  explicit Bench(const TimedOptions& options = {}, uint32_t max_sequences = 64,
+                 std::optional<Seconds> person_step = {})
       : engine_(
             make_timed_engine(options, [this](Duration, auto action) { due_.push_back(std::move(action)); })),
-        batch(engine_->info(), max_sequences) {}
+        pool(engine_->info().pages, no_host_),
+        batch(pool, engine_->info(), max_sequences, person_step) {}
+
+  void add(Job job) { batch.add(std::move(job), now); }
+  void cancel(uint64_t number) { batch.cancel({CallId{number}}, now); }
 
   bool begin_step() {
-    std::optional<Step> step = batch.plan();
+    batch.arrange(now);
+    std::optional<Step> step = batch.plan(now);
     if (!step) return false;
-    engine_->submit(*std::move(step),
-                    [this](StepResult result) { record(batch.complete(std::move(result))); });
+    engine_->submit(*std::move(step), [this](StepResult result) {
+      now += last_step = result.elapsed;
+      record(batch.complete(std::move(result), now));
+    });
     return true;
   }
 
@@ -72,8 +87,12 @@ class Bench {
 
   std::deque<std::function<void()>> due_;
   std::unique_ptr<Engine> engine_;
+  HostTier no_host_{{}, 1};
 
  public:
+  Date now = Date() + 24h;
+  Duration last_step{};
+  BlockPool pool;
   Batch batch;
   std::map<uint64_t, Tokens> output;
   std::map<uint64_t, Progress> last;
@@ -81,31 +100,31 @@ class Bench {
 
 Tokens alone(const Job& job) {
   Bench bench;
-  bench.batch.add(job);
+  bench.add(job);
   bench.run();
   return bench.output.begin()->second;
 }
 
 TEST(Batch, ASecondTurnReusesThePromptAndTheReply) {
   Bench bench;
-  bench.batch.add(job_of(1, counted(40), 30));
+  bench.add(job_of(1, counted(40), 30));
   bench.run();
   Tokens longer = counted(40);
   longer.insert(longer.end(), bench.output[1].begin(), bench.output[1].end());
-  bench.batch.add(job_of(2, longer));
+  bench.add(job_of(2, longer));
   bench.run();
-  EXPECT_EQ(bench.last[1].cached_tokens, 0U);
-  EXPECT_EQ(bench.last[2].cached_tokens, 64U);
+  EXPECT_EQ(bench.last[1].cached_tokens.total(), 0U);
+  EXPECT_EQ(bench.last[2].cached_tokens.total(), 64U);
   EXPECT_EQ(bench.output[2], alone(job_of(2, longer)));
 }
 
 TEST(Batch, AWhollyCachedPromptComputesItsLastBlockAgain) {
   Bench bench;
   for (const uint64_t number : {1, 2}) {
-    bench.batch.add(job_of(number, counted(32)));
+    bench.add(job_of(number, counted(32)));
     bench.run();
   }
-  EXPECT_EQ(bench.last[2].cached_tokens, 16U);
+  EXPECT_EQ(bench.last[2].cached_tokens.total(), 16U);
   EXPECT_EQ(bench.output[2], bench.output[1]);
 }
 
@@ -114,7 +133,7 @@ TEST(Batch, ForksThatArriveTogetherComputeTheirPrefixOnce) {
   for (uint64_t number = 1; number <= 4; ++number) {
     Tokens prompt = counted(1600);
     prompt.insert(prompt.end(), 10, static_cast<Token>(number));
-    bench.batch.add(job_of(number, prompt));
+    bench.add(job_of(number, prompt));
   }
   bench.run();
   EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 1600U + 4 * 10);
@@ -122,11 +141,11 @@ TEST(Batch, ForksThatArriveTogetherComputeTheirPrefixOnce) {
 
 TEST(Batch, ALongPromptHoldsUpNeitherAShortOneNorADecode) {
   Bench bench;
-  bench.batch.add(job_of(1, counted(5, 100), 100));
+  bench.add(job_of(1, counted(5, 100), 100));
   bench.step();
-  bench.batch.add(job_of(2, counted(12'000)));
+  bench.add(job_of(2, counted(12'000)));
   bench.step();
-  bench.batch.add(job_of(3, counted(20, 50)));
+  bench.add(job_of(3, counted(20, 50)));
   bench.step();
   bench.step();
   EXPECT_EQ(bench.output[1].size(), 4U);
@@ -140,8 +159,8 @@ TEST(Batch, ASequenceEndsAtAStopTokenOrWhenThePoolIsItsOwn) {
   Bench bench({.kv_tokens = 64, .script = [](uint32_t position) { return position; }});
   Job stopping = job_of(1, counted(10), 100);
   stopping.stop_tokens = {12};
-  bench.batch.add(stopping);
-  bench.batch.add(job_of(2, counted(60), 100));
+  bench.add(stopping);
+  bench.add(job_of(2, counted(60), 100));
   bench.run();
   EXPECT_EQ(bench.output[1], (Tokens{10, 11, 12}));
   EXPECT_EQ(bench.last[1].finish, Finish::stop);
@@ -153,10 +172,10 @@ TEST(Batch, ASequenceWithoutCreditWaitsAndGivesWay) {
   Bench bench({.kv_tokens = 64});
   Job slow = job_of(1, counted(40), 10);
   slow.credit_tokens = 2;
-  bench.batch.add(slow);
+  bench.add(slow);
   bench.run();
   EXPECT_EQ(bench.output[1].size(), 2U);
-  bench.batch.add(job_of(2, counted(50, 100)));
+  bench.add(job_of(2, counted(50, 100)));
   bench.run();
   EXPECT_EQ(bench.output[2].size(), 4U);
   bench.batch.find(slow.id)->credit(10);
@@ -166,32 +185,152 @@ TEST(Batch, ASequenceWithoutCreditWaitsAndGivesWay) {
 
 TEST(Batch, PagesInAStepStayPinnedUntilItCompletes) {
   Bench bench;
-  bench.batch.add(job_of(1, counted(40)));
+  bench.add(job_of(1, counted(40)));
   bench.begin_step();
-  bench.batch.cancel({CallId{1}});
-  EXPECT_EQ(bench.batch.pool().pinned(), 3U);
+  bench.cancel(1);
+  EXPECT_EQ(bench.pool.pinned(), 3U);
   bench.finish_step();
-  EXPECT_EQ(bench.batch.pool().pinned(), 0U);
+  EXPECT_EQ(bench.pool.pinned(), 0U);
   EXPECT_TRUE(bench.output.empty());
 }
 
 TEST(Batch, ACancelThatCameFirstIsRemembered) {
   Bench bench;
-  bench.batch.cancel({CallId{1}});
-  bench.batch.add(job_of(1, counted(40)));
+  bench.cancel(1);
+  bench.add(job_of(1, counted(40)));
   EXPECT_FALSE(bench.step());
 }
 
 TEST(Batch, RefusesWhatTheEngineCannotRun) {
   Bench bench({.kv_tokens = 512});
-  EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, counted(600))); }),
+  EXPECT_THAT(error_of([&] { bench.add(job_of(1, counted(600))); }),
               HasSubstr("prompt is too long: 600 tokens"));
-  EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, {1, 256})); }), HasSubstr("token id 256"));
-  EXPECT_THAT(error_of([&] { bench.batch.add(job_of(1, {})); }), HasSubstr("lengths"));
+  EXPECT_THAT(error_of([&] { bench.add(job_of(1, {1, 256})); }), HasSubstr("token id 256"));
+  EXPECT_THAT(error_of([&] { bench.add(job_of(1, {})); }), HasSubstr("lengths"));
   Job absurd = job_of(1, {1});
   absurd.sampling.min_p = std::numeric_limits<float>::quiet_NaN();
-  EXPECT_THAT(error_of([&] { bench.batch.add(absurd); }), HasSubstr("min_p must be from 0 to 1"));
+  EXPECT_THAT(error_of([&] { bench.add(absurd); }), HasSubstr("min_p must be from 0 to 1"));
   EXPECT_EQ(bench.batch.load().sequences, 0U);
+}
+
+TEST(Batch, BlocksAfterAGapAreUsed) {
+  Bench bench({.kv_tokens = 256});
+  Job whole = job_of(1, counted(161));
+  bench.add(whole);
+  bench.run();
+  extend_keys(whole.keys, whole.root, whole.tokens, 16);
+  // The third and fourth blocks become the first to go.
+  for (size_t block = 0; block < whole.keys.size(); ++block) {
+    const Page page = *bench.pool.find(whole.keys[block]);
+    bench.pool.pin(page);
+    bench.pool.release(page, {.until = block / 2 == 1 ? bench.now : bench.now + 1h});
+  }
+  bench.pool.reclaim(bench.pool.free() + 2, bench.now);
+
+  bench.add(job_of(2, counted(161)));
+  bench.run();
+  EXPECT_EQ(bench.last[2].cached_tokens.total(), 128U);
+  EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 161U + 33);
+  EXPECT_EQ(bench.output[2], bench.output[1]);
+}
+
+TEST(Batch, StepsAreShortForAMinuteAfterAPersonAndThenGrow) {
+  Bench bench({.kv_tokens = 65'536, .step_tokens = 2048}, 64, 30ms);
+  bench.add(agent_job(1, counted(9000), 50));
+  bench.run();
+  bench.add(job_of(2, counted(20, 7)));
+  bench.run();
+
+  for (uint64_t number = 10; number < 20; ++number) bench.add(agent_job(number, counted(3000, number), 30));
+  size_t steps = 0;
+  for (; bench.step(); ++steps) ASSERT_LT(bench.last_step, 33ms);
+  EXPECT_GT(steps, 100U);
+
+  bench.now += limits::person_about;
+  bench.add(agent_job(3, counted(9000, 100)));
+  bench.step();
+  EXPECT_GT(bench.last_step, 200ms);
+}
+
+TEST(Batch, APersonsPromptGoesFirstAndAlone) {
+  Bench bench;
+  for (uint64_t number = 10; number < 14; ++number) bench.add(agent_job(number, counted(3000, number)));
+  bench.step();
+  bench.add(job_of(1, counted(40)));
+  const uint64_t before = bench.batch.load().computed_prompt_tokens;
+  bench.step();
+  EXPECT_EQ(bench.output[1].size(), 1U);
+  EXPECT_EQ(bench.batch.load().computed_prompt_tokens - before, 40U);
+}
+
+TEST(Batch, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
+  Bench bench({}, 1);
+  const Job agent = agent_job(1, counted(320), 100);
+  bench.add(agent);
+  bench.step();
+  bench.add(job_of(2, counted(40, 9)));
+  bench.step();
+  EXPECT_EQ(bench.output[2].size(), 1U);
+  bench.run();
+  EXPECT_EQ(bench.output[1], alone(agent));
+  EXPECT_EQ(bench.batch.load().preemptions, 1U);
+  EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 360U);
+}
+
+TEST(Batch, AStreamOfPeopleDoesNotStarveABatchJob) {
+  Bench bench({}, 1);
+  Job slow = job_of(1, counted(100), 20);
+  slow.flow.call_class = CallClass::batch;
+  bench.add(slow);
+  for (uint64_t number = 2; number < 2000 && bench.output[1].size() < 20; ++number) {
+    bench.add(job_of(number, counted(100, number), 1));
+    bench.step();
+  }
+  EXPECT_EQ(bench.output[1].size(), 20U);
+}
+
+TEST(Batch, TheProgramThatHasHadLeastGoesFirst) {
+  Bench bench;
+  for (const uint64_t number : {1, 2}) {
+    Job job = agent_job(number, counted(1000, number));
+    job.guidance.flow_service_s = number == 1 ? 60 : 5;
+    bench.add(job);
+  }
+  bench.step();
+  bench.step();
+  EXPECT_TRUE(bench.output[1].empty());
+  EXPECT_FALSE(bench.output[2].empty());
+}
+
+TEST(Batch, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
+  Bench bench({.kv_tokens = 4000});
+  uint64_t number = 100;
+  for (; number < 106; ++number) bench.add(agent_job(number, counted(400, number), 20 + number % 6 * 10));
+  bench.step();
+  bench.add(agent_job(1, counted(3000, 1)));
+  const Date start = bench.now;
+  bench.add(agent_job(2, counted(50, 2)));
+  bench.step();
+  EXPECT_FALSE(bench.output[2].empty());
+  while (bench.output[1].empty() && bench.now - start < 1min) {
+    if (bench.batch.load().sequences < 7) bench.add(agent_job(++number, counted(400, number), 70));
+    bench.step();
+  }
+  EXPECT_GT(bench.now - start, limits::overtaking);
+  EXPECT_LT(bench.now - start, limits::overtaking + 2s);
+}
+
+TEST(Batch, LearnsWhatItsStepsCost) {
+  const TimedOptions engine{.kv_tokens = 65'536};
+  Bench bench(engine);
+  for (uint64_t number = 1; number < 12; ++number) {
+    bench.add(agent_job(number, counted(700 * number, number), 20));
+    if (number % 3 == 0) bench.run();
+  }
+  const StepCost& cost = bench.batch.cost();
+  EXPECT_NEAR(cost.step_s / engine.step_cost.count(), 1, 0.05);
+  EXPECT_NEAR(cost.token_s / engine.token_cost.count(), 1, 0.05);
+  EXPECT_NEAR(cost.prompt_attention_s / engine.attention_cost.count(), 1, 0.05);
 }
 
 TEST(Batch, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) {
@@ -205,15 +344,18 @@ TEST(Batch, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) {
     for (uint64_t number = 1; number <= 30; ++number) {
       Tokens prompt = counted(up_to(100), up_to(3));
       prompt.push_back(up_to(200));
-      bench.batch.add(kept[number] = job_of(number, prompt, up_to(100)));
+      kept[number] = job_of(number, prompt, up_to(100));
+      kept[number].flow = {
+          .tenant = up_to(2), .call_class = static_cast<CallClass>(random() % 3), .id = up_to(4)};
+      bench.add(kept[number]);
       for (uint32_t steps = up_to(10); steps > 0; --steps) bench.step();
       bench.begin_step();
-      if (const uint64_t victim = up_to(100); kept.erase(victim) > 0) bench.batch.cancel({CallId{victim}});
+      if (const uint64_t victim = up_to(100); kept.erase(victim) > 0) bench.cancel(victim);
       bench.finish_step();
     }
     bench.run();
     for (const auto& [number, job] : kept) ASSERT_EQ(bench.output[number], alone(job)) << "job " << number;
-    ASSERT_EQ(bench.batch.pool().pinned(), 0U);
+    ASSERT_EQ(bench.pool.pinned(), 0U);
     ASSERT_EQ(bench.batch.load().sequences, 0U);
     preemptions += bench.batch.load().preemptions;
   }

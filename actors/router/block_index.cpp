@@ -1,0 +1,101 @@
+#include "actors/router/block_index.hpp"
+
+#include <algorithm>
+
+namespace reprise {
+
+BlockIndex::Side BlockIndex::side_of(Tier tier) {
+  return tier < Tier::shard ? &IndexedBlock::workers : &IndexedBlock::shards;
+}
+
+/// Replaces a set of each block by `changed(set)`, which is asked once for a run of blocks that share it.
+void BlockIndex::change(std::span<const Slot> slots, Side side, auto changed) {
+  const std::span<IndexedBlock> blocks = table_.slots();
+  for (size_t index = 0; index < slots.size();) {
+    if (slots[index] == no_slot) {
+      ++index;
+      continue;
+    }
+    const SetId from = blocks[slots[index]].*side;
+    const SetId to = changed(from);
+    const size_t first = index;
+    for (; index < slots.size() && slots[index] != no_slot && blocks[slots[index]].*side == from; ++index) {
+      IndexedBlock& block = blocks[slots[index]];
+      block.*side = to;
+      if (from != to && !block.is_held()) abandoned_.push_back(slots[index]);
+    }
+    sets_.move(index - first, from, to);
+  }
+}
+
+void BlockIndex::store(Holder holder, Tier tier, std::span<const BlockKey> keys) {
+  change(table_.find_or_add(keys), side_of(tier), [&](SetId set) { return sets_.with(set, {holder, tier}); });
+}
+
+void BlockIndex::remove(Holder holder, Tier tier, std::span<const BlockKey> keys) {
+  change(table_.find(keys), side_of(tier), [&](SetId set) { return sets_.without(set, {holder, tier}); });
+  erase_abandoned();
+}
+
+void BlockIndex::clear(Holder holder) {
+  if (!sets_.is_in_any(holder)) return;
+  const std::vector<uint8_t> has_it = sets_.which_have(holder);
+  std::vector<Slot> held;
+  for (Slot slot = 0; const IndexedBlock& block : table_.slots()) {
+    if (has_it[std::to_underlying(block.workers)] || has_it[std::to_underlying(block.shards)]) {
+      held.push_back(slot);
+    }
+    ++slot;
+  }
+  for (const Side side : {&IndexedBlock::workers, &IndexedBlock::shards}) {
+    change(held, side, [&](SetId set) { return sets_.without(set, holder); });
+  }
+  erase_abandoned();
+  abandoned_.shrink_to_fit();
+}
+
+std::span<const Stretch> BlockIndex::match(std::span<const BlockKey> keys) {
+  stretches_.clear();
+  const std::span<const Slot> slots = table_.find(keys);
+  const std::span<const IndexedBlock> blocks = table_.slots();
+  for (uint32_t position = 0; position < slots.size();) {
+    const uint32_t first = position++;
+    if (slots[first] == no_slot) continue;
+    const IndexedBlock& block = blocks[slots[first]];
+    const Tier pooled = sets_.nearest(block.shards);
+    const auto is_alike = [&](const IndexedBlock& next) {
+      return next.workers == block.workers && sets_.nearest(next.shards) == pooled;
+    };
+    while (position < slots.size() && slots[position] != no_slot && is_alike(blocks[slots[position]]))
+      ++position;
+    append(first, position - first, block);
+  }
+  table_.gather();
+  return stretches_;
+}
+
+size_t BlockIndex::memory_bytes() const {
+  return sizeof(*this) + table_.memory_bytes() + sets_.memory_bytes();
+}
+
+void BlockIndex::erase_abandoned() {
+  table_.erase(abandoned_);
+  abandoned_.clear();
+}
+
+void BlockIndex::append(uint32_t first, uint32_t blocks, const IndexedBlock& block) {
+  Stretch stretch{.first = first, .blocks = blocks, .workers = sets_.holders(block.workers), .pooled = {}};
+  if (block.shards != SetId::nobody) stretch.pooled = sets_.nearest(block.shards);
+  // Sets that differ only in host copies of blocks that are on the device too look the same.
+  if (!stretches_.empty()) {
+    Stretch& last = stretches_.back();
+    if (last.first + last.blocks == first && last.pooled == stretch.pooled &&
+        std::ranges::equal(last.workers, stretch.workers)) {
+      last.blocks += blocks;
+      return;
+    }
+  }
+  stretches_.push_back(stretch);
+}
+
+}  // namespace reprise

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "actors/router/block_table.hpp"
+#include "actors/router/holder_sets.hpp"
+
+namespace reprise {
+
+/// Consecutive blocks of a chain that the same workers hold in the same tiers, and that the shards hold
+/// equally near.
+struct Stretch {
+  uint32_t first = 0;
+  uint32_t blocks = 0;
+  /// By rising number, each with the nearer of `device` and `host`.
+  std::span<const Holding> workers;
+  /// `shard`, else `disk`, on any shard.
+  std::optional<Tier> pooled;
+};
+
+/// Exactly who holds which blocks of one format, and in which tiers. `device` and `host` are a worker's
+/// tiers, `shard` and `disk` a shard's, and a holder may have a block in both.
+class BlockIndex {
+ public:
+  /// Storing what is there and removing what is not are harmless. Any order works; a chain's is fastest.
+  void store(Holder holder, Tier tier, std::span<const BlockKey> keys);
+  void remove(Holder holder, Tier tier, std::span<const BlockKey> keys);
+  /// Reads the whole index, unless the holder has nothing.
+  void clear(Holder holder);
+
+  /// The maximal stretches, in order, of the blocks that anyone holds; blocks after a gap count. They are
+  /// valid until the next call of any member.
+  std::span<const Stretch> match(std::span<const BlockKey> keys);
+
+  /// Distinct blocks.
+  size_t size() const { return table_.size(); }
+  size_t memory_bytes() const;
+
+ private:
+  /// A block's `workers` or its `shards`.
+  using Side = SetId IndexedBlock::*;
+
+  static Side side_of(Tier tier);
+  void change(std::span<const Slot> slots, Side side, auto changed);
+  void erase_abandoned();
+  void append(uint32_t first, uint32_t blocks, const IndexedBlock& block);
+
+  BlockTable table_;
+  HolderSets sets_;
+  std::vector<Slot> abandoned_;
+  std::vector<Stretch> stretches_;
+};
+
+}  // namespace reprise

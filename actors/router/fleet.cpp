@@ -1,0 +1,185 @@
+#include "actors/router/fleet.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+namespace reprise {
+namespace {
+
+/// The last token is always computed, so a block that ends with it is of no use.
+std::span<const BlockKey> reusable_keys(const RouteRequest& request, const Load& load) {
+  return request.keys.first(std::min<size_t>(request.keys.size(), (request.tokens - 1) / load.block_tokens));
+}
+
+Demand demand_of(const RouteRequest& request, const Candidate& candidate, bool in_credit) {
+  return {request.flow,
+          in_credit,
+          request.tokens,
+          request.keys,
+          candidate.tokens[Tier::device],
+          request.tokens - candidate.tokens.total()};
+}
+
+/// One figure for a device's speed: a step with a middling chunk of a middling prompt.
+double sample_step_s(const StepCost& cost) {
+  return cost.step_s + cost.prefill_s(1024, 64);
+}
+
+}  // namespace
+
+Fleet::Member* Fleet::find(const Address& address) {
+  const auto found = std::ranges::lower_bound(members_, address, {},
+                                              [](const auto& member) { return member->view.address(); });
+  return found != members_.end() && (*found)->view.address() == address ? found->get() : nullptr;
+}
+
+void Fleet::add(const Address& address, std::string name) {
+  if (find(address) != nullptr) return;
+  members_.push_back(
+      std::make_unique<Member>(WorkerView(address, std::move(name), directory_.add(address, false))));
+  std::ranges::sort(members_, {}, [](const auto& member) { return member->view.address(); });
+}
+
+bool Fleet::remove(const Address& address) {
+  const Member* lost = find(address);
+  std::erase_if(promises_, [&](const Promise& promise) { return promise.member == lost; });
+  return std::erase_if(members_, [&](const auto& member) { return member.get() == lost; }) > 0;
+}
+
+bool Fleet::report(const Address& worker, const Load& load, std::span<const JobReport> jobs) {
+  Member* member = find(worker);
+  if (member == nullptr || load.block_tokens == 0 || load.pages == 0) return false;
+  block_tokens_ = load.block_tokens;
+  if (load.steps > member->view.load().steps) {
+    const double weight = std::exchange(is_measured_, true) ? 0.2 / static_cast<double>(members_.size()) : 1;
+    for (const auto term : {&StepCost::step_s, &StepCost::token_s, &StepCost::prompt_attention_s,
+                            &StepCost::decode_attention_s})
+      typical_.*term = std::lerp(typical_.*term, load.cost.*term, weight);
+  }
+  // Equal workers never measure quite the same, and sessions should not chase the noise.
+  constexpr double noise = 1.5;
+  constexpr uint64_t settling_steps = 16;
+  const double ratio = sample_step_s(load.cost) / sample_step_s(typical_);
+  member->is_typical = load.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
+
+  size_t kept_promises = 0;
+  for (const JobReport& job : jobs) {
+    if (job.stage != JobReport::Stage::received)
+      kept_promises += std::erase_if(promises_, [&](const Promise& promise) { return promise.id == job.id; });
+  }
+  return member->view.report(load, jobs) || kept_promises > 0;
+}
+
+uint32_t Fleet::longest_context() const {
+  uint32_t longest = 0;
+  for (const auto& member : members_) longest = std::max(longest, member->view.load().context_tokens);
+  return longest;
+}
+
+uint64_t Fleet::capacity_tokens(uint64_t pool_bytes) const {
+  uint64_t own = 0;
+  uint64_t pooled = 0;
+  for (const auto& member : members_) {
+    const Load& load = member->view.load();
+    own += (uint64_t{load.pages} + load.host_pages) * load.block_tokens;
+    if (load.page_bytes > 0) pooled = pool_bytes / load.page_bytes * load.block_tokens;
+  }
+  return std::max(own, pooled);
+}
+
+void Fleet::set_sessions(const std::map<Address, uint32_t>& by_worker) {
+  for (const auto& member : members_) {
+    const auto found = by_worker.find(member->view.address());
+    member->sessions = found == by_worker.end() ? 0 : found->second;
+  }
+}
+
+std::span<const Candidate> Fleet::appraise(RouteRequest& request, const Terms& terms) {
+  show_eligible(request, terms.avoid);
+  note_promises(request);
+  candidates_.clear();
+  for (Member* member : shown_) {
+    const WorkerView& view = member->view;
+    const uint32_t promised = std::exchange(member->promised_blocks, 0);
+    const PromptSurvey& survey = survey_of(*member);
+    Candidate& candidate = candidates_.emplace_back(
+        view.name(), view.load(), member->is_typical ? typical_ : view.load().cost,
+        promised == 0 ? survey.blocks_for(view.holder()) : survey.blocks_for(view.holder(), promised),
+        member->sessions);
+    for (uint32_t& tokens : candidate.tokens.values) tokens *= view.load().block_tokens;
+    const Demand demand = demand_of(request, candidate, terms.in_credit);
+    candidate.has_room = view.address() != terms.reserved && view.would_start(demand) && view.fits(demand);
+  }
+  if (std::ranges::none_of(candidates_, &Candidate::has_room)) offer_to_make_room(request, terms);
+  return candidates_;
+}
+
+void Fleet::show_eligible(const RouteRequest& request, std::span<const Address> avoid) {
+  shown_.clear();
+  for (const auto& member : members_) {
+    if (request.tokens < member->view.load().context_tokens) shown_.push_back(member.get());
+  }
+  const auto is_avoided = [&](const Member* member) {
+    return std::ranges::contains(avoid, member->view.address());
+  };
+  if (!avoid.empty() && !std::ranges::all_of(shown_, is_avoided)) std::erase_if(shown_, is_avoided);
+
+  surveys_.clear();
+  for (const Member* member : shown_) {
+    const Load& load = member->view.load();
+    if (!surveys_.contains(load.format))
+      surveys_.emplace(load.format,
+                       PromptSurvey(directory_.match(load.format, reusable_keys(request, load))));
+  }
+}
+
+void Fleet::note_promises(RouteRequest& request) {
+  request.pending_tokens = 0;
+  for (const Promise& promise : promises_) {
+    if (promise.first >= request.keys.size() || request.keys[promise.first] != promise.first_key) continue;
+    // A job does not count on a lower class, which may be given very little time.
+    if (promise.call_class > request.flow.call_class || !std::ranges::contains(shown_, promise.member))
+      continue;
+    const Load& load = promise.member->view.load();
+    const auto both = std::views::zip(reusable_keys(request, load), promise.keys);
+    const auto is_same = [](const auto& keys) { return std::get<0>(keys) == std::get<1>(keys); };
+    const auto shared = static_cast<uint32_t>(std::ranges::partition_point(both, is_same) - both.begin());
+    if (shared <= promise.member->promised_blocks) continue;
+    promise.member->promised_blocks = shared;
+    request.pending_tokens = std::max(request.pending_tokens,
+                                      survey_of(*promise.member).absent_before(shared) * load.block_tokens);
+  }
+}
+
+void Fleet::offer_to_make_room(const RouteRequest& request, const Terms& terms) {
+  if (!terms.in_credit || request.flow.call_class != CallClass::interactive) return;
+  // Asking is slow, so only the warmest few are asked.
+  constexpr size_t most_asked = 16;
+  auto order = std::views::iota(size_t{0}, candidates_.size()) | std::ranges::to<std::vector>();
+  std::ranges::sort(order, std::greater(), [&](size_t index) {
+    return std::pair(candidates_[index].own_tokens(),
+                     stable_hash(index, std::to_underlying(request.id.call)));
+  });
+  for (const size_t index : order | std::views::take(most_asked)) {
+    const WorkerView& view = shown_[index]->view;
+    const Demand demand = demand_of(request, candidates_[index], terms.in_credit);
+    candidates_[index].has_room =
+        view.address() != terms.reserved && view.would_start(demand) && view.can_make_room(demand);
+  }
+}
+
+std::vector<BlockRange> Fleet::sources_for(size_t candidate, uint64_t draw) const {
+  return survey_of(*shown_[candidate]).sources_for(shown_[candidate]->view.holder(), directory_, draw);
+}
+
+void Fleet::assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys) {
+  Member& member = *shown_[candidate];
+  member.view.add_job(request.id, demand_of(request, candidates_[candidate], false));
+  if (request.is_new_session) ++member.sessions;
+  const uint32_t first = survey_of(member).leading_on_device(member.view.holder());
+  if (first < keys.size())
+    promises_.push_back({first, keys[first], request.id, request.flow.call_class, &member, std::move(keys)});
+}
+
+}  // namespace reprise

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "schema/tier.hpp"
+
+namespace reprise {
+
+/// A worker's or a shard's number in one router. Numbers are small (under 65,536) and dense, and are reused
+/// after `BlockIndex::clear`.
+enum class Holder : uint32_t {};
+
+struct Holding {
+  Holder worker{};
+  Tier tier = Tier::device;
+
+  auto operator<=>(const Holding&) const = default;
+};
+
+enum class SetId : uint32_t { nobody };
+
+/// The distinct sets of holdings that blocks have. Millions of blocks share a few thousand of them, so a
+/// block needs only a number, and two blocks are compared by it. A set lives while a block has it.
+class HolderSets {
+ public:
+  /// The set that has `holding`, or lacks it, and is otherwise like `from`. Blocks must then `move` to it.
+  SetId with(SetId from, Holding holding);
+  SetId without(SetId from, Holding holding);
+  SetId without(SetId from, Holder holder);
+  void move(size_t blocks, SetId from, SetId to);
+
+  /// Each holder once, with its nearest tier, by rising number.
+  std::span<const Holding> holders(SetId set) const { return at(set).holders; }
+  /// The nearest tier of any holder. For nobody it is `peer`, which no holder has.
+  Tier nearest(SetId set) const { return at(set).nearest; }
+
+  bool is_in_any(Holder holder) const;
+  /// For each id, whether its set has `holder`.
+  std::vector<uint8_t> which_have(Holder holder) const;
+  size_t memory_bytes() const;
+
+ private:
+  /// Sorted.
+  using Holdings = std::vector<Holding>;
+
+  struct Hash {
+    size_t operator()(const Holdings& holdings) const;
+  };
+
+  struct Set {
+    Holdings holdings;
+    Holdings holders;
+    uint32_t blocks = 0;
+    Tier nearest = Tier::peer;
+  };
+
+  Set& at(SetId set) { return sets_[std::to_underlying(set)]; }
+  const Set& at(SetId set) const { return sets_[std::to_underlying(set)]; }
+  SetId intern_draft();
+  void forget(SetId id);
+
+  std::vector<Set> sets_{1};
+  std::vector<SetId> unused_;
+  boost::unordered_flat_map<Holdings, SetId, Hash> ids_;
+  std::vector<uint32_t> sets_by_holder_;
+  Holdings draft_;
+};
+
+}  // namespace reprise

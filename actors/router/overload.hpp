@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "schema/limits.hpp"
+#include "schema/time.hpp"
+
+namespace reprise {
+
+/// Tells a tenant's overload from a burst, or from a fixed number of callers who each wait for their answer.
+/// Those may queue. Calls that keep coming far faster than they go would only wait ever longer, so their
+/// queue is cut to what leaves it in a moment, and is gone as soon as the overload is.
+class Overload {
+ public:
+  void arrived(uint64_t tenant, Time now) { ++current(tenant, now).arrivals; }
+  void dispatched(uint64_t tenant, Time now) { ++current(tenant, now).dispatches; }
+
+  /// How many of the tenant's jobs may wait, if it is overloading the router.
+  std::optional<size_t> allowance(uint64_t tenant, Time now) {
+    const Span& span = current(tenant, now);
+    return span.excesses >= limits::overload_spans ? std::optional(span.earlier_dispatches) : std::nullopt;
+  }
+
+  void sweep(Time now) {
+    std::erase_if(spans_,
+                  [&](const auto& entry) { return now - entry.second.start >= 2 * limits::overload_span; });
+  }
+
+ private:
+  struct Span {
+    Time start;
+    size_t arrivals = 0;
+    size_t dispatches = 0;
+    /// Of the span before, and how many in a row up to it had too many arrivals.
+    size_t earlier_dispatches = 0;
+    uint32_t excesses = 0;
+  };
+
+  Span& current(uint64_t tenant, Time now) {
+    constexpr size_t chance_arrivals = 4;
+    Span& span = spans_.try_emplace(tenant, now).first->second;
+    if (now - span.start >= 2 * limits::overload_span) span = {now};
+    if (now - span.start < limits::overload_span) return span;
+    const bool is_excess = span.arrivals > 2 * span.dispatches + chance_arrivals;
+    return span = {span.start + limits::overload_span, 0, 0, span.dispatches,
+                   is_excess ? span.excesses + 1 : 0};
+  }
+
+  std::map<uint64_t, Span> spans_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,84 @@
+#include "actors/router/prompt_survey.hpp"
+
+#include <algorithm>
+
+namespace reprise {
+namespace {
+
+Tier remote_tier(const Stretch& stretch) {
+  return stretch.workers.empty() ? *stretch.pooled : Tier::peer;
+}
+
+Tier nearest_tier(const Stretch& stretch, Holder worker) {
+  const auto holding = std::ranges::lower_bound(stretch.workers, worker, {}, &Holding::worker);
+  return holding != stretch.workers.end() && holding->worker == worker ? holding->tier : remote_tier(stretch);
+}
+
+uint32_t blocks_before(const Stretch& stretch, uint32_t end) {
+  return std::clamp(end, stretch.first, stretch.first + stretch.blocks) - stretch.first;
+}
+
+}  // namespace
+
+PromptSurvey::PromptSurvey(std::span<const Stretch> stretches) : stretches_(stretches) {
+  for (const Stretch& stretch : stretches) {
+    remote_[remote_tier(stretch)] += stretch.blocks;
+    if (stretch.workers.empty()) continue;
+    own_.resize(std::max<size_t>(own_.size(), std::to_underlying(stretch.workers.back().worker) + 1));
+    for (const auto [worker, tier] : stretch.workers) {
+      Own& own = own_[std::to_underlying(worker)];
+      (tier == Tier::device ? own.device : own.host) += stretch.blocks;
+    }
+  }
+}
+
+ByTier<uint32_t> PromptSurvey::blocks_for(Holder worker) const {
+  const Own own = std::to_underlying(worker) < own_.size() ? own_[std::to_underlying(worker)] : Own{};
+  ByTier<uint32_t> blocks = remote_;
+  blocks[Tier::device] = own.device;
+  blocks[Tier::host] = own.host;
+  blocks[Tier::peer] -= own.device + own.host;
+  return blocks;
+}
+
+ByTier<uint32_t> PromptSurvey::blocks_for(Holder worker, uint32_t promised) const {
+  ByTier<uint32_t> blocks;
+  blocks[Tier::device] = promised;
+  for (const Stretch& stretch : stretches_)
+    blocks[nearest_tier(stretch, worker)] += stretch.blocks - blocks_before(stretch, promised);
+  return blocks;
+}
+
+uint32_t PromptSurvey::absent_before(uint32_t blocks) const {
+  uint32_t absent = blocks;
+  for (const Stretch& stretch : stretches_) absent -= blocks_before(stretch, blocks);
+  return absent;
+}
+
+uint32_t PromptSurvey::leading_on_device(Holder worker) const {
+  uint32_t blocks = 0;
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.first != blocks || nearest_tier(stretch, worker) != Tier::device) break;
+    blocks += stretch.blocks;
+  }
+  return blocks;
+}
+
+std::vector<BlockRange> PromptSurvey::sources_for(Holder worker, const BlockDirectory& directory,
+                                                  uint64_t draw) const {
+  constexpr size_t most_peers = 2;
+  std::vector<BlockRange> ranges;
+  for (const Stretch& stretch : stretches_) {
+    // What it has is listed too, since that may be evicted before the job has room.
+    BlockRange range{stretch.first, stretch.blocks, {}, stretch.pooled};
+    for (size_t step = 0; step < stretch.workers.size() && range.peers.size() < most_peers; ++step) {
+      const Holder peer =
+          stretch.workers[(draw % stretch.workers.size() + step) % stretch.workers.size()].worker;
+      if (peer != worker) range.peers.push_back(directory.address_of(peer));
+    }
+    if (!range.peers.empty() || range.pooled) ranges.push_back(std::move(range));
+  }
+  return ranges;
+}
+
+}  // namespace reprise

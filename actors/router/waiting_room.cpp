@@ -1,0 +1,99 @@
+#include "actors/router/waiting_room.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace reprise {
+
+Waiter* WaitingRoom::find(const AttemptId& id) {
+  const auto found = waiters_.find(id);
+  return found == waiters_.end() ? nullptr : &found->second;
+}
+
+std::vector<Waiter*> WaitingRoom::all() {
+  std::vector<Waiter*> waiters;
+  waiters.reserve(waiters_.size());
+  for (auto& [id, waiter] : waiters_) waiters.push_back(&waiter);
+  return waiters;
+}
+
+Waiter& WaitingRoom::add(Waiter waiter) {
+  const AttemptId id = waiter.ticket.id;
+  Waiter& added = waiters_.emplace(id, std::move(waiter)).first->second;
+  const Ticket& ticket = added.ticket;
+  tokens_ += ticket.tokens;
+  FairQueue<Waiter*>& line = added.is_held ? held_ : queue_;
+  ticket.is_resumed() ? line.put_back(ticket.flow, &added) : line.push(ticket.flow, &added);
+  return added;
+}
+
+Ticket WaitingRoom::remove(Waiter& waiter) {
+  (waiter.is_held ? held_ : queue_).erase(waiter.ticket.flow, &waiter);
+  tokens_ -= waiter.ticket.tokens;
+  return std::move(waiters_.extract(waiter.ticket.id).mapped().ticket);
+}
+
+std::vector<Waiter*> WaitingRoom::held() const {
+  std::vector<Waiter*> waiters;
+  held_.visit([&](Waiter* waiter, bool /*in_credit*/) {
+    waiters.push_back(waiter);
+    return true;
+  });
+  return waiters;
+}
+
+void WaitingRoom::release(Waiter& waiter) {
+  held_.erase(waiter.ticket.flow, &waiter);
+  waiter.is_held = false;
+  queue_.push(waiter.ticket.flow, &waiter);
+}
+
+std::vector<WaitingRoom::Turn> WaitingRoom::turns(uint64_t round) const {
+  constexpr size_t most_of_one_flow = 16;
+  std::vector<Turn> turns;
+  Flow flow;
+  size_t seen_of_flow = 0;
+  queue_.visit([&](Waiter* waiter, bool in_credit) {
+    seen_of_flow = std::exchange(flow, waiter->ticket.flow) == waiter->ticket.flow ? seen_of_flow + 1 : 1;
+    if (waiter->passed_round != round) turns.push_back({waiter, in_credit});
+    return seen_of_flow < most_of_one_flow;
+  });
+
+  std::ranges::stable_sort(turns, {}, [](const Turn& turn) {
+    if (!turn.in_credit) return std::tuple(true, true, true, 0.0);
+    const Waiter& waiter = *turn.waiter;
+    const bool is_person = waiter.ticket.flow.call_class == CallClass::interactive;
+    const bool is_cold = 2 * waiter.new_tokens > waiter.ticket.tokens;
+    return std::tuple(false, !is_person, is_cold, is_person ? 0 : waiter.flow_service_s);
+  });
+  return turns;
+}
+
+std::optional<std::pair<Waiter*, Error>> WaitingRoom::surplus(const Flow& flow,
+                                                              std::optional<size_t> allowance) const {
+  const auto refuse = [](Waiter* waiter, const std::string& why) {
+    return std::pair(waiter, Error::overloaded(why));
+  };
+  const size_t held = held_.size_of_tenant(flow);
+  const size_t queued = queue_.size_of_tenant(flow);
+  const auto of_this_tenant = [&] { return (held > 0 ? held_ : queue_).newest_of_heaviest(flow); };
+
+  if (held_.size(flow) + queue_.size(flow) > limits::queued_jobs_per_flow) {
+    return refuse(of_this_tenant(),
+                  fmt::format("this session or user has {} calls waiting already; send fewer at once",
+                              limits::queued_jobs_per_flow));
+  }
+  if (allowance && held + queued > *allowance) {
+    return refuse(of_this_tenant(),
+                  "calls are coming much faster than the cluster can serve them; try again shortly");
+  }
+  if (waiters_.size() > limits::queued_jobs || tokens_ > limits::queued_tokens) {
+    return refuse((held_.size() > queue_.size() ? held_ : queue_).newest_of_heaviest(),
+                  "the queue of waiting calls is full; try again shortly");
+  }
+  return std::nullopt;
+}
+
+}  // namespace reprise

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "actors/router/ticket.hpp"
+#include "schema/fair_queue.hpp"
+
+namespace reprise {
+
+/// A job that waits, and what has been learnt of it.
+struct Waiter {
+  Ticket ticket;
+  /// Its tokens that were cached nowhere when it was last looked at, and that no other job was computing.
+  uint32_t new_tokens = 0;
+  double flow_service_s = 0;
+  /// Since when it has had no room while its flow was in credit, and others went past.
+  std::optional<Time> overtaken_since;
+  /// The last of the dispatcher's rounds in which it could not go.
+  uint64_t passed_round = 0;
+  bool is_held = false;
+};
+
+/// The jobs that wait in a router, the order in which to try them, and whom to turn away when there are too
+/// many.
+class WaitingRoom {
+ public:
+  struct Turn {
+    Waiter* waiter = nullptr;
+    bool in_credit = false;
+  };
+
+  bool empty() const { return waiters_.empty(); }
+  Waiter* find(const AttemptId& id);
+  std::vector<Waiter*> all();
+
+  /// One that `is_held` takes no turns until it is released.
+  Waiter& add(Waiter waiter);
+  Ticket remove(Waiter& waiter);
+  std::vector<Waiter*> held() const;
+  void release(Waiter& waiter);
+
+  /// Fair shares are in seconds of a device.
+  void charge(const Flow& flow, double seconds) { queue_.charge(flow, seconds); }
+
+  /// The first few of each flow that have not been passed over in `round`. Those in credit come first:
+  /// people, then warm prompts, then the programs that have been served least. The rest are in fair order.
+  std::vector<Turn> turns(uint64_t round) const;
+
+  /// A job to refuse, and why, while the room is over a limit. `allowance` is one more, on this flow's
+  /// tenant.
+  std::optional<std::pair<Waiter*, Error>> surplus(const Flow& flow, std::optional<size_t> allowance) const;
+
+ private:
+  std::map<AttemptId, Waiter> waiters_;
+  FairQueue<Waiter*> queue_{Seconds(limits::fair_quantum).count()};
+  FairQueue<Waiter*> held_;
+  size_t tokens_ = 0;
+};
+
+}  // namespace reprise

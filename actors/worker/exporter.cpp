@@ -1,0 +1,158 @@
+#include "actors/worker/exporter.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "schema/blocks_wire.hpp"
+
+namespace reprise {
+
+void Exporter::serve(wire::Fetch::Reader fetch) {
+  if (FormatId{fetch.getFormat()} != storage_.info.format) {
+    throw Error::invalid("the source has other weights, or another KV layout or instruction set");
+  }
+  if (fetch.getKeys().size() > storage_.run_blocks())
+    throw Error::invalid("a fetch is for one run of blocks at most");
+  pack(wire::read(fetch.getKeys()), [this, question = actor_.message()](const Parcel& parcel) {
+    Message blocks = Message::of<wire::Blocks>([&](auto out) {
+      auto found = out.initFound(parcel.indices.size());
+      for (unsigned block = 0; block < found.size(); ++block) {
+        found[block].setIndex(parcel.indices[block]);
+        found[block].setTier(wire::Tier::PEER);
+        found[block].setChecksum(parcel.checksums[block]);
+      }
+    });
+    blocks.bulk = parcel.bulk;
+    actor_.reply(question, std::move(blocks));
+  });
+}
+
+void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const Parcel&)> done) {
+  const size_t page_bytes = storage_.info.page_bytes;
+  const auto parcel = std::make_shared<Parcel>();
+  std::vector<BlockAddress> present;
+  for (uint32_t index = 0; index < keys.size(); ++index) {
+    if (!storage_.pool.find(keys[index]) && storage_.host.find(keys[index]) == nullptr) continue;
+    parcel->indices.push_back(index);
+    present.push_back({storage_.info.format, keys[index]});
+  }
+  if (present.empty()) return done(*parcel);
+
+  parcel->bulk = actor_.allocate_bulk(present.size() * page_bytes);
+  const auto part = [parcel, page_bytes](size_t block) {
+    return parcel->bulk.bytes().subspan(block * page_bytes, page_bytes);
+  };
+  std::vector<PageCopy> copies;
+  for (size_t block = 0; block < present.size(); ++block) {
+    if (const std::optional<Page> page = storage_.pool.find(present[block].key)) {
+      storage_.pool.lend(*page);
+      copies.push_back({*page, part(block).data()});
+    } else {
+      std::copy_n(storage_.host.find(present[block].key), page_bytes, part(block).data());
+    }
+  }
+  auto finish = actor_.then([this, copies, parcel, done = std::move(done)] {
+    for (const PageCopy& copy : copies) storage_.pool.take_back(copy.page);
+    done(*parcel);
+  });
+  // On the thread that copied, while the bytes are in its cache.
+  auto sum = [parcel, part, present = std::move(present), finish = std::move(finish)] {
+    for (size_t block = 0; block < present.size(); ++block)
+      parcel->checksums.push_back(block_checksum(present[block], part(block)));
+    finish();
+  };
+  storage_.engine->read_pages(std::move(copies), std::move(sum));
+}
+
+void Exporter::offer_to_shards(const Departure& departure) {
+  if (storage_.shards.empty()) return;
+  std::map<Address, std::deque<BlockLabel>> parts;
+  for (const BlockLabel& label : departure.blocks) {
+    for (const Address& shard : storage_.shards.owners(label.key, storage_.shard_copies))
+      parts[shard].push_back(label);
+  }
+  Flow flow = departure.flow;
+  flow.call_class = CallClass::batch;
+  for (auto& [shard, blocks] : parts) {
+    std::deque<Offer>& line = offers_[shard];
+    line.push_back({flow, departure.claim, std::move(blocks)});
+    if (line.size() == 1) propose(shard);
+    if (line.size() <= limits::queued_offers) continue;
+    const auto least = std::ranges::min_element(line | std::views::drop(1), {},
+                                                [](const Offer& offer) { return offer.claim.until; });
+    shed_blocks_ += least->blocks.size();
+    line.erase(least);
+  }
+}
+
+void Exporter::propose(const Address& shard) {
+  const Offer& offer = offers_.at(shard).front();
+  Message question = Message::of<wire::Offer>([&](auto out) {
+    out.setFormat(std::to_underlying(storage_.info.format));
+    wire::write(out.initClaim(), offer.claim);
+    wire::write_list(out.initBlocks(offer.blocks.size()), offer.blocks, wire::writer);
+  });
+  question.flow = offer.flow;
+  const auto on_reply = [this, shard](const Result<wire::Wanted::Reader>& wanted) {
+    if (!wanted) return conclude(shard);
+    std::deque<BlockLabel>& blocks = offers_.at(shard).front().blocks;
+    const std::deque<BlockLabel> offered = std::exchange(blocks, {});
+    for (const uint32_t index : wanted->getIndices()) {
+      if (index < offered.size()) blocks.push_back(offered[index]);
+    }
+    store_run(shard);
+  };
+  actor_.request<wire::Wanted>(shard, std::move(question), limits::block_fetch_wait, on_reply);
+}
+
+void Exporter::store_run(const Address& shard) {
+  std::deque<BlockLabel>& blocks = offers_.at(shard).front().blocks;
+  const auto run = blocks | std::views::take(storage_.run_blocks()) | std::ranges::to<std::vector>();
+  if (run.empty()) return conclude(shard);
+  try {
+    pack(run | std::views::transform(&BlockLabel::key) | std::ranges::to<std::vector>(),
+         [this, shard, run](const Parcel& parcel) { send_run(shard, run, parcel); });
+  } catch (const Error&) {
+    conclude(shard);  // The memory for transfers is in better use.
+  }
+}
+
+void Exporter::send_run(const Address& shard, const std::vector<BlockLabel>& run, const Parcel& parcel) {
+  Offer& offer = offers_.at(shard).front();
+  offer.blocks.erase(offer.blocks.begin(), offer.blocks.begin() + std::ssize(run));
+  shed_blocks_ += run.size() - parcel.indices.size();
+  if (parcel.indices.empty()) return actor_.after({}, [this, shard] { store_run(shard); });
+
+  Message store = Message::of<wire::Store>([&](auto out) {
+    out.setFormat(std::to_underlying(storage_.info.format));
+    wire::write(out.initClaim(), offer.claim);
+    wire::write_list(out.initBlocks(parcel.indices.size()), parcel.indices,
+                     [&](auto label, uint32_t index) { wire::write(label, run[index]); });
+    out.setChecksums(kj::arrayPtr(parcel.checksums.data(), parcel.checksums.size()));
+  });
+  store.flow = offer.flow;
+  store.bulk = parcel.bulk;
+  const auto on_reply = [this, shard,
+                         blocks = parcel.indices.size()](const Result<wire::Done::Reader>& done) {
+    (done ? saved_blocks_ : shed_blocks_) += blocks;
+    done ? store_run(shard) : conclude(shard);
+  };
+  actor_.request<wire::Done>(shard, std::move(store), limits::block_fetch_wait, on_reply);
+}
+
+void Exporter::conclude(const Address& shard) {
+  std::deque<Offer>& line = offers_.at(shard);
+  shed_blocks_ += line.front().blocks.size();
+  line.pop_front();
+  if (!line.empty()) return propose(shard);
+  offers_.erase(shard);
+  actor_.after({}, [this] { actor_.proceed(); });  // To publish the totals.
+}
+
+void Exporter::describe(Load& load) const {
+  load.saved_blocks = saved_blocks_;
+  load.shed_blocks = shed_blocks_;
+}
+
+}  // namespace reprise

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "actors/worker/residency.hpp"
+#include "actors/worker/storage.hpp"
+#include "schema/blocks.capnp.h"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// The part of a worker that sends blocks away: to peers that ask for them, and to the shards.
+///
+/// Writing to a shard goes one run at a time, in the `batch` class, and is dropped when it falls behind.
+class Exporter {
+ public:
+  Exporter(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {}
+
+  /// Answers the message being handled.
+  void serve(wire::Fetch::Reader fetch);
+  void offer_to_shards(const Departure& departure);
+
+  void describe(Load& load) const;
+
+ private:
+  /// Those of some blocks that are here, by index, with their bytes end to end.
+  struct Parcel {
+    std::vector<uint32_t> indices;
+    std::vector<uint64_t> checksums;
+    Bulk bulk;
+  };
+
+  struct Offer {
+    Flow flow;
+    Claim claim;
+    /// Once the shard has answered, only those that it wants and has not been sent.
+    std::deque<BlockLabel> blocks;
+  };
+
+  /// Throws an `Error` if there is no memory for the parcel.
+  void pack(std::span<const BlockKey> keys, std::function<void(const Parcel&)> done);
+  void propose(const Address& shard);
+  void store_run(const Address& shard);
+  void send_run(const Address& shard, const std::vector<BlockLabel>& run, const Parcel& parcel);
+  /// Drops what is left of the first offer, and goes on to the next.
+  void conclude(const Address& shard);
+
+  WorkerActor& actor_;
+  Storage& storage_;
+  /// For each shard. The first is under way.
+  std::map<Address, std::deque<Offer>> offers_;
+  uint64_t saved_blocks_ = 0;
+  uint64_t shed_blocks_ = 0;
+};
+
+}  // namespace reprise

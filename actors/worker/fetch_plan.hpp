@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "schema/ids.hpp"
+#include "schema/tier.hpp"
+#include "schema/time.hpp"
+
+namespace reprise {
+
+struct Source {
+  Address holder;
+  /// Where the block is expected to be. A shard's RAM and its disk are asked apart, so neither waits for the
+  /// other.
+  Tier tier = Tier::peer;
+
+  auto operator<=>(const Source&) const = default;
+};
+
+/// One sequence's fetches from other actors: which run to ask of whom, whom to turn to when a source fails,
+/// and how long the sequence should wait rather than compute.
+class FetchPlan {
+ public:
+  struct Run {
+    Source source;
+    std::vector<uint32_t> blocks;
+  };
+
+  FetchPlan(size_t run_blocks, Time now) : run_blocks_(run_blocks), started_(now), last_arrival_(now) {}
+
+  /// Blocks are added in order. `sources` are tried in turn, and `recompute` is what getting this one saves.
+  void want(uint32_t block, std::vector<Source> sources, Seconds recompute);
+  /// Blocks before this one are needed no more.
+  void forget_before(uint32_t block);
+  bool finished() const { return wants_.empty(); }
+  std::vector<uint32_t> wanted() const;
+
+  std::optional<Run> next_run();
+  /// Those of a run's blocks that did not arrive go to their next sources. Returns those that have none left.
+  std::vector<uint32_t> answered(const Run& run, std::span<const uint32_t> arrived, Time now);
+  /// How long the source has spent on its oldest run, which excludes the time behind runs before it.
+  Duration busy_time(const Source& source, Time asked, Time now);
+
+  /// Until when waiting does better than computing would have, but for a small allowance.
+  Time deadline() const;
+  /// Asks each block's next source as well, and says whether that is worth another allowance.
+  bool hedge(Time now);
+
+ private:
+  struct Want {
+    std::vector<Source> sources;
+    Seconds recompute{};
+    /// The sources before this one have been asked, or are about to be.
+    size_t tried = 0;
+    /// How many of them have not answered.
+    size_t chances = 0;
+  };
+
+  struct Line {
+    std::deque<uint32_t> blocks;
+    size_t runs_in_flight = 0;
+    Time last_answer;
+  };
+
+  bool try_next_source(uint32_t block, Want& want);
+  void erase(std::map<uint32_t, Want>::iterator want);
+
+  size_t run_blocks_;
+  std::map<uint32_t, Want> wants_;
+  std::map<Source, Line> lines_;
+  Time started_;
+  Time last_arrival_;
+  /// The computing that has been saved, and that still could be.
+  Seconds saved_{};
+  Seconds at_stake_{};
+  bool needs_disk_ = false;
+};
+
+}  // namespace reprise

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/blocks.hpp"
+#include "schema/eviction_order.hpp"
+
+namespace reprise {
+
+/// Decides what a worker's host memory holds: the blocks that its device had no room for.
+class HostTier {
+ public:
+  HostTier(std::span<std::byte> memory, size_t page_bytes);
+
+  size_t pages() const { return pages_; }
+  uint64_t evictions() const { return evictions_; }
+
+  /// The bytes of a block, which stay until the next call that is not const. Null if it is not here.
+  std::byte* find(const BlockKey& key) const;
+  void renew(const BlockKey& key, const Claim& claim);
+
+  /// Where to copy a block that leaves the device. Null if it is here already, or matters less than all that
+  /// is. It cannot be found until it is committed.
+  std::byte* reserve(const BlockKey& key, const Standing& standing, Date now);
+  void commit(const BlockKey& key);
+
+  /// Keeps a block while it is copied to the device. After that it is a spare, and the first to go.
+  void lend(const BlockKey& key);
+  void take_back(const BlockKey& key);
+
+  std::vector<BlockKey> keys() const;
+  BlockChanges take_changes(FormatId format) { return changes_.take(format, Tier::host); }
+
+ private:
+  struct Entry {
+    std::byte* bytes = nullptr;
+    Standing standing;
+    bool is_whole = false;
+    /// Copies in progress, to it or from it. With none, it is in the order of eviction.
+    uint32_t loans = 0;
+  };
+
+  void evict(const BlockKey& key);
+
+  size_t pages_;
+  std::vector<std::byte*> free_;
+  std::unordered_map<BlockKey, Entry> entries_;
+  EvictionOrder<BlockKey> order_;
+  ChangeLog changes_;
+  uint64_t evictions_ = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "actors/worker/fetch_plan.hpp"
+#include "actors/worker/fetch_rates.hpp"
+#include "actors/worker/sequence.hpp"
+#include "actors/worker/storage.hpp"
+#include "schema/blocks.capnp.h"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// The part of a worker that fills a sequence's pages from the host tier, peers and shards, while the batch
+/// steps on. The sequence waits only while that beats computing; after that the two race.
+class Importer {
+ public:
+  /// With `always_fetch`, a sequence waits for whatever can be fetched, however slow that seems.
+  Importer(WorkerActor& actor, Storage& storage, bool always_fetch);
+
+  /// Starts on a sequence that has just got its pages. It must be stopped in the turn in which the sequence
+  /// moves out.
+  void start(Sequence& sequence, const StepCost& cost);
+  void stop(const AttemptId& id) { imports_.erase(id); }
+  bool is_busy_with(const AttemptId& id) const;
+
+  void describe(Load& load) const;
+
+ private:
+  using Fill = PageTable::Fill;
+
+  struct Import {
+    Sequence& sequence;
+    FetchPlan plan;
+    size_t copies_in_flight = 0;
+  };
+  /// What callbacks hold, since an import may be stopped before they come.
+  using Handle = std::weak_ptr<Import>;
+
+  struct Arrival {
+    BlockLabel label;
+    Tier from = Tier::host;
+    std::byte* bytes = nullptr;
+  };
+
+  void copy_from_host(const std::shared_ptr<Import>& import);
+  void plan_range(Import& import, const BlockRange& range, const StepCost& cost);
+  void ask(const std::shared_ptr<Import>& import);
+  void receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run, Time asked,
+               const Result<wire::Blocks::Reader>& reply);
+  std::vector<Arrival> sound_blocks(const Import& import, const FetchPlan::Run& run,
+                                    wire::Blocks::Reader reply);
+  /// Copies those that the sequence still needs to their pages. `release` is for whatever holds their bytes.
+  void copy_in(const std::shared_ptr<Import>& import, std::span<const Arrival> arrivals,
+               std::function<void()> release);
+  void mind_deadline(const Handle& handle);
+  static void stop_waiting(Import& import, std::span<const uint32_t> blocks);
+
+  WorkerActor& actor_;
+  Storage& storage_;
+  bool always_fetch_;
+  std::map<AttemptId, std::shared_ptr<Import>> imports_;
+  FetchRates rates_;
+  ByTier<uint64_t> fetched_tokens_;
+  uint64_t missed_blocks_ = 0;
+  uint64_t damaged_blocks_ = 0;
+};
+
+}  // namespace reprise

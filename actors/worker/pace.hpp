@@ -1,0 +1,36 @@
+#pragma once
+
+#include <array>
+
+#include "gpu/engine.hpp"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// Learns a device's `StepCost` from the steps that it runs: least squares on the relative error, with no
+/// negative term, in which old steps count for less and less.
+class Pace {
+ public:
+  /// What a step holds, in the units of each of `StepCost`'s terms.
+  struct Work {
+    void add(uint32_t position, uint32_t tokens);
+
+    std::array<double, 4> amounts{1, 0, 0, 0};
+  };
+
+  const StepCost& cost() const { return cost_; }
+  uint64_t steps() const { return steps_; }
+  void record(const Work& work, Duration elapsed);
+
+ private:
+  using Terms = std::array<double, 4>;
+
+  /// The normal equations, and their solution.
+  std::array<Terms, 4> products_{};
+  Terms targets_{};
+  Terms terms_{};
+  StepCost cost_;
+  uint64_t steps_ = 0;
+};
+
+}  // namespace reprise

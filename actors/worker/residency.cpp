@@ -1,0 +1,146 @@
+#include "actors/worker/residency.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace reprise {
+
+Residency::Residency(BlockPool& pool, const EngineInfo& engine, uint32_t max_sequences)
+    : pool_(pool), pages_(engine.pages), max_sequences_(max_sequences) {}
+
+void Residency::remove(Sequence& sequence, Date now) {
+  passed_over_since_.erase(&sequence);
+  std::erase(protected_, &sequence);
+  if (!sequence.is_resident()) return waiting_.erase(sequence.flow(), &sequence);
+  std::erase(residents_, &sequence);
+  std::erase(newcomers_, &sequence);
+  departures_.push_back(
+      {sequence.job().id, sequence.flow(), sequence.claim(now), sequence.move_out(pool_, now)});
+}
+
+void Residency::preempt(Sequence& sequence, Date now) {
+  remove(sequence, now);
+  waiting_.put_back(sequence.flow(), &sequence);
+  protected_.push_back(&sequence);
+  ++preemptions_;
+}
+
+std::vector<Sequence*> Residency::arrange(bool step_is_running, Date now) {
+  while (!step_is_running && lacking_pages() > pool_.available()) {
+    Sequence* stalled = stalled_resident();
+    // The oldest is spared, so one always finishes.
+    const auto younger = std::span(residents_).subspan(residents_.size() > 1 ? 1 : 0);
+    preempt(stalled != nullptr ? *stalled : *younger[heaviest_occupant(occupants(younger))], now);
+  }
+  admit_waiting(step_is_running, now);
+
+  // Making a page free may take a copy, so each resident's next one is got ready ahead.
+  pool_.reclaim(lacking_pages() + residents_.size(), now);
+  for (Sequence* sequence : residents_) {
+    if (!sequence->stalled() && sequence->missing_pages() <= pool_.free())
+      sequence->table().grow(pool_, sequence->blocks());
+  }
+  const auto lodged = std::ranges::stable_partition(newcomers_, &Sequence::missing_pages);
+  std::vector<Sequence*> ready(lodged.begin(), lodged.end());
+  newcomers_.erase(lodged.begin(), lodged.end());
+  return ready;
+}
+
+void Residency::admit_waiting(bool step_is_running, Date now) {
+  // The first in fair order that has no room, and may have it made or will wait no longer.
+  Sequence* insistent = nullptr;
+  const auto offer = [&](Sequence* sequence) -> std::optional<double> {
+    if (sequence->stalled() ||
+        (insistent != nullptr && insistent->flow().call_class <= sequence->flow().call_class))
+      return std::nullopt;
+    const Outlook ahead = outlook(*sequence);
+    if (ahead.must_wait) return std::nullopt;
+    if (fits(ahead.pages)) {
+      sequence->move_in(pool_);
+      passed_over_since_.erase(sequence);
+      residents_.push_back(sequence);
+      newcomers_.push_back(sequence);
+      return static_cast<double>(sequence->blocks() - ahead.blocks_at_hand);
+    }
+    const Date since = passed_over_since_.try_emplace(sequence, now).first->second;
+    if (who_makes_room_for(*sequence) != nullptr || now - since >= limits::overtaking) insistent = sequence;
+    return std::nullopt;
+  };
+  while (true) {
+    insistent = nullptr;
+    if (waiting_.take(offer)) continue;
+    Sequence* loser = insistent == nullptr || step_is_running ? nullptr : who_makes_room_for(*insistent);
+    if (loser == nullptr) return;
+    // What is made free is for this one, even if the loser's turn would come first.
+    const Date since = passed_over_since_.at(insistent);
+    while (loser != nullptr && !fits(outlook(*insistent).pages)) {
+      preempt(*loser, now);
+      loser = who_makes_room_for(*insistent);
+    }
+    passed_over_since_[insistent] = std::min(since, now - limits::overtaking);
+    Sequence* const winner = std::exchange(insistent, nullptr);
+    if (!waiting_.take(
+            [&](Sequence* sequence) { return sequence == winner ? offer(sequence) : std::nullopt; }))
+      return;
+  }
+}
+
+Residency::Outlook Residency::outlook(const Sequence& sequence) const {
+  Outlook ahead{.pages = sequence.blocks()};
+  const auto keys = sequence.reusable_keys();
+  bool may_follow = true;
+  for (size_t index = 0; index < keys.size(); ++index) {
+    // It does not wait for a lower class, which may be given very little time.
+    const auto provides = [&](const Sequence* other) {
+      return other->flow().call_class <= sequence.flow().call_class &&
+             other->will_provide(index, keys[index]);
+    };
+    const std::optional<Page> page = pool_.find(keys[index]);
+    if (!page) may_follow = may_follow && std::ranges::any_of(residents_, provides);
+    if (!page && !may_follow) continue;
+    ++ahead.blocks_at_hand;
+    if (!page || pool_.is_pinned(*page)) --ahead.pages;
+    if (!page) ahead.must_wait = true;
+  }
+  return ahead;
+}
+
+bool Residency::fits(size_t pages) const {
+  // A spare page for each resident keeps the newcomer from being preempted at the very next block.
+  return residents_.size() < max_sequences_ &&
+         pages + lacking_pages() + residents_.size() <= pool_.available();
+}
+
+size_t Residency::lacking_pages() const {
+  size_t pages = 0;
+  for (const Sequence* sequence : residents_) pages += sequence->stalled() ? 0 : sequence->missing_pages();
+  return pages;
+}
+
+Sequence* Residency::who_makes_room_for(const Sequence& newcomer) const {
+  if (newcomer.job().is_prefetch) return nullptr;
+  if (Sequence* stalled = stalled_resident()) return stalled;
+  if (!newcomer.is_interactive()) return nullptr;
+  const auto is_exposed = [&](const Sequence* sequence) {
+    return !std::ranges::contains(protected_, sequence);
+  };
+  const auto exposed = residents_ | std::views::filter(is_exposed) | std::ranges::to<std::vector>();
+  const std::optional<size_t> loser = who_gives_way(occupant(newcomer), occupants(exposed));
+  return loser ? exposed[*loser] : nullptr;
+}
+
+Sequence* Residency::stalled_resident() const {
+  const auto found = std::ranges::find_if(residents_, &Sequence::stalled);
+  return found == residents_.end() ? nullptr : *found;
+}
+
+Occupant Residency::occupant(const Sequence& sequence) const {
+  return {sequence.flow(), std::max(1.0 / max_sequences_, static_cast<double>(sequence.blocks()) / pages_)};
+}
+
+std::vector<Occupant> Residency::occupants(std::span<Sequence* const> sequences) const {
+  return sequences | std::views::transform([&](const Sequence* sequence) { return occupant(*sequence); }) |
+         std::ranges::to<std::vector>();
+}
+
+}  // namespace reprise

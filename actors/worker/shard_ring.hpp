@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "schema/block_key.hpp"
+#include "schema/ids.hpp"
+
+namespace reprise {
+
+/// Which shards a block belongs on, by rendezvous hashing on their names. A shard that comes or goes changes
+/// only its own place in each key's order, and one that restarts gets its keys back.
+class ShardRing {
+ public:
+  bool empty() const { return shards_.empty(); }
+  void add(std::string_view name, const Address& address) { shards_.push_back({stable_hash(name), address}); }
+  void remove(const Address& address) {
+    std::erase_if(shards_, [&](const Shard& shard) { return shard.address == address; });
+  }
+
+  /// The first `count` in the key's order, or all that there are.
+  std::vector<Address> owners(const BlockKey& key, size_t count) const {
+    std::vector<std::pair<uint64_t, Address>> draws;
+    draws.reserve(shards_.size());
+    for (const Shard& shard : shards_) draws.emplace_back(stable_hash(key.low, shard.seed), shard.address);
+    count = std::min(count, draws.size());
+    std::ranges::partial_sort(draws, draws.begin() + static_cast<ptrdiff_t>(count));
+
+    std::vector<Address> first(count);
+    for (size_t place = 0; place < count; ++place) first[place] = draws[place].second;
+    return first;
+  }
+
+ private:
+  struct Shard {
+    uint64_t seed = 0;
+    Address address;
+  };
+
+  std::vector<Shard> shards_;
+};
+
+}  // namespace reprise

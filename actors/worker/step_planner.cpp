@@ -1,0 +1,101 @@
+#include "actors/worker/step_planner.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+#include <tuple>
+
+namespace reprise {
+
+StepPlanner::StepPlanner(uint32_t step_tokens, std::optional<Seconds> person_step)
+    : step_tokens_(step_tokens), person_step_(person_step) {}
+
+std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date now) {
+  if (std::ranges::any_of(residents, &Sequence::is_interactive)) saw_person(now);
+  const bool is_timed = now < person_about_until_;
+  double seconds_left =
+      is_timed ? longest_step_s() - pace_.cost().step_s : std::numeric_limits<double>::max();
+  uint32_t tokens_left = step_tokens_;
+  bool answers_person = false;
+
+  std::vector<Share> shares;
+  work_ = {};
+  for (const auto& [sequence, in_credit] : rank(residents, is_timed)) {
+    // A person's first token waits for the whole step, so no other class's prompt fills it up.
+    if (answers_person && !sequence->is_decoding() && !sequence->is_interactive()) continue;
+    const uint32_t ready = sequence->ready_tokens(tokens_left);
+    const uint32_t tokens = std::max(tokens_within(*sequence, ready, seconds_left), shares.empty() ? 1U : 0U);
+    if (tokens == 0) continue;
+    shares.push_back({sequence, tokens, predict_s(*sequence, tokens)});
+    work_.add(sequence->position(), tokens);
+    seconds_left -= shares.back().seconds;
+    tokens_left -= tokens;
+    answers_person =
+        answers_person || (in_credit && sequence->is_interactive() && sequence->generated() == 0);
+  }
+  return shares;
+}
+
+std::vector<StepPlanner::Contender> StepPlanner::rank(std::span<Sequence* const> residents, bool is_timed) {
+  for (const bool decoding : {true, false}) {
+    for (Sequence* sequence : residents) {
+      if (sequence->is_decoding() == decoding && sequence->ready_tokens(1) > 0)
+        queue_.push(sequence->flow(), sequence);
+    }
+  }
+  std::vector<Contender> contenders;
+  queue_.visit([&](Sequence* sequence, bool in_credit) {
+    contenders.push_back({sequence, in_credit});
+    return true;
+  });
+
+  enum Turn { person_decoding, person, decoding, in_credit, out_of_credit };
+  std::ranges::stable_sort(contenders, {},
+                           [&](const Contender& contender) -> std::tuple<Turn, uint32_t, double> {
+                             const Sequence& sequence = *contender.sequence;
+                             // In a step that may grow, a decoded token takes next to nothing from anyone.
+                             if (sequence.is_decoding() && !is_timed) return {decoding, 0, 0};
+                             if (!contender.in_credit) return {out_of_credit, 0, 0};
+                             if (sequence.is_decoding())
+                               return {sequence.is_interactive() ? person_decoding : decoding, 0, 0};
+                             const uint32_t size = std::min(sequence.pending_tokens(), step_tokens_);
+                             if (sequence.is_interactive()) return {person, size, 0};
+                             return {in_credit, size, sequence.job().guidance.flow_service_s};
+                           });
+  return contenders;
+}
+
+double StepPlanner::longest_step_s() const {
+  // Long enough that the fixed cost of a step stays a small part of it.
+  constexpr double single_token_steps = 6;
+  constexpr double shortest_s = 0.025;
+  const StepCost& cost = pace_.cost();
+  const double natural_s = std::max(single_token_steps * (cost.step_s + cost.token_s), shortest_s);
+  // A bound that the device cannot meet must not bring it to a stop.
+  return person_step_ ? std::max(person_step_->count(), 2 * cost.step_s) : natural_s;
+}
+
+double StepPlanner::predict_s(const Sequence& sequence, uint32_t tokens) const {
+  return tokens == 1 ? pace_.cost().decode_s(sequence.position())
+                     : pace_.cost().prefill_s(sequence.position(), tokens);
+}
+
+uint32_t StepPlanner::tokens_within(const Sequence& sequence, uint32_t tokens, double seconds) const {
+  const auto counts = std::views::iota(1U, tokens + 1);
+  const auto fits = [&](uint32_t count) { return predict_s(sequence, count) <= seconds; };
+  return static_cast<uint32_t>(std::ranges::partition_point(counts, fits) - counts.begin());
+}
+
+void StepPlanner::complete(std::span<Share> shares, Duration elapsed) {
+  const double fixed_s = pace_.cost().step_s / static_cast<double>(shares.size());
+  double predicted_s = 0;
+  for (const Share& share : shares) predicted_s += share.seconds + fixed_s;
+  for (Share& share : shares) {
+    share.seconds = Seconds(elapsed).count() * (share.seconds + fixed_s) / predicted_s;
+    queue_.charge(share.sequence->flow(), share.seconds);
+  }
+  queue_.erase_if([](Sequence* /*any*/) { return true; });
+  pace_.record(work_, elapsed);
+}
+
+}  // namespace reprise

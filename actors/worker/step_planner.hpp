@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "actors/worker/pace.hpp"
+#include "actors/worker/sequence.hpp"
+#include "schema/fair_queue.hpp"
+
+namespace reprise {
+
+/// A sequence's part in a step.
+struct Share {
+  Sequence* sequence = nullptr;
+  uint32_t tokens = 0;
+  /// Its part of the step's time: predicted, and once the step has run, measured.
+  double seconds = 0;
+};
+
+/// Decides what is in each step, so that flows get their shares of the device's time.
+///
+/// Among flows in credit, people go first, then decoding, short prompts, and the programs that have been
+/// served least. While a person is about, a step is cut to a time; otherwise it is as large as the engine
+/// allows.
+class StepPlanner {
+ public:
+  /// With no `person_step`, it is a multiple of what the device takes for a single token.
+  StepPlanner(uint32_t step_tokens, std::optional<Seconds> person_step);
+
+  const Pace& pace() const { return pace_; }
+  void saw_person(Date now) { person_about_until_ = now + limits::person_about; }
+
+  /// `residents` are oldest first. A plan that is not empty must be completed before the next.
+  std::vector<Share> plan(std::span<Sequence* const> residents, Date now);
+  /// Learns from the step, and charges its flows.
+  void complete(std::span<Share> shares, Duration elapsed);
+
+ private:
+  struct Contender {
+    Sequence* sequence = nullptr;
+    bool in_credit = false;
+  };
+
+  std::vector<Contender> rank(std::span<Sequence* const> residents, bool is_timed);
+  double longest_step_s() const;
+  double predict_s(const Sequence& sequence, uint32_t tokens) const;
+  /// How many of a sequence's next `tokens` fit in `seconds`.
+  uint32_t tokens_within(const Sequence& sequence, uint32_t tokens, double seconds) const;
+
+  uint32_t step_tokens_;
+  std::optional<Seconds> person_step_;
+  Date person_about_until_;
+  Pace pace_;
+  Pace::Work work_;
+  /// Holds the sequences that could run, from a plan until its completion, and the flows' accounts always.
+  FairQueue<Sequence*> queue_{Seconds(limits::fair_quantum).count()};
+};
+
+}  // namespace reprise

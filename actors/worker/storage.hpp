@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/runtime/actor.hpp"
+#include "actors/worker/block_pool.hpp"
+#include "actors/worker/shard_ring.hpp"
+
+namespace reprise {
+
+/// What the parts of a worker share: its engine, the memory that it owns, and the shards that it knows.
+struct Storage {
+  Storage(std::unique_ptr<Engine> its_engine, uint32_t host_tokens, uint32_t its_shard_copies)
+      : engine(std::move(its_engine)),
+        info(engine->info()),
+        host(host_memory(host_tokens / info.block_tokens), info.page_bytes),
+        pool(info.pages, host),
+        shard_copies(its_shard_copies) {}
+
+  size_t run_blocks() const { return std::max<size_t>(limits::block_run_bytes / info.page_bytes, 1); }
+
+  std::unique_ptr<Engine> engine;
+  EngineInfo info;
+  HostTier host;
+  BlockPool pool;
+  ShardRing shards;
+  uint32_t shard_copies;
+
+ private:
+  std::span<std::byte> host_memory(size_t pages) {
+    return pages == 0 ? std::span<std::byte>() : engine->allocate_host(pages * info.page_bytes);
+  }
+};
+
+/// A worker's actor, as its parts see it. They run in its turns.
+class WorkerActor : public Actor {
+ public:
+  using Actor::after, Actor::allocate_bulk, Actor::date, Actor::door, Actor::message, Actor::name, Actor::now,
+      Actor::reply, Actor::request, Actor::send;
+
+  /// Blocks have come or gone, or a sequence need wait no longer.
+  virtual void proceed() = 0;
+
+  /// For an engine's `done`: runs `task` in the actor's turn, and proceeds.
+  std::function<void()> then(std::function<void()> task) {
+    return [this, door = door(), task = std::move(task)] {
+      door.post([this, task] {
+        task();
+        proceed();
+      });
+    };
+  }
+};
+
+}  // namespace reprise

@@ -1,0 +1,119 @@
+@0xc1f2a3b4957d60e8;
+# How blocks move between workers and shards, and how routers hear of it. Fields mean what they do in blocks.hpp.
+
+$import "/capnp/c++.capnp".namespace("reprise::wire");
+
+using import "runtime.capnp".Lane;
+
+struct Fetch {
+  # Worker to worker or shard, as a request that `Blocks` answers. Together the blocks fit in one bulk transfer.
+  format @0 :UInt64;
+  keys @1 :List(BlockKey);
+}
+
+struct Blocks {
+  # Those of the blocks that the source has, in the order asked. Their bytes are the bulk memory, end to end.
+  const lane :Lane = control;
+
+  found @0 :List(Found);
+
+  struct Found {
+    index @0 :UInt32;
+    # Into the keys of the `Fetch`.
+    tier @1 :Tier;
+    # `peer`, `shard` or `disk`.
+    checksum @2 :UInt64;
+  }
+}
+
+struct Offer {
+  # Worker to shard, as a request that `Wanted` answers: a call has used these blocks. The shard renews its claim on
+  # those that it has.
+  format @0 :UInt64;
+  claim @1 :Claim;
+  blocks @2 :List(Label);
+}
+
+struct Wanted {
+  # The blocks of the `Offer` that the shard lacks, by index. A shard that is behind with its writes wants fewer.
+  const lane :Lane = control;
+
+  indices @0 :List(UInt32);
+}
+
+struct Store {
+  # Worker to shard, as a request that `Done` answers. The blocks are of one size, and their bytes are the bulk memory,
+  # end to end. A repeat is harmless, and a shard may drop what it has no room or time for.
+  format @0 :UInt64;
+  claim @1 :Claim;
+  blocks @2 :List(Label);
+  checksums @3 :List(UInt64);
+}
+
+struct Suspect {
+  # Worker to shard: these blocks failed their checksums on arrival. The shard drops them.
+  format @0 :UInt64;
+  keys @1 :List(BlockKey);
+}
+
+struct BlockEvent {
+  # Published by a worker, before the `Progress` of the step that caused it, and by a shard. Events are numbered
+  # without gaps; a subscriber that sees one subscribes again, and gets a snapshot.
+  number @0 :UInt64;
+  snapshot @1 :Bool;
+  # What is `stored` is everything that the sender holds, as of event `number`.
+  changes @2 :List(BlockChanges);
+}
+
+struct BlockChanges {
+  format @0 :UInt64;
+  tier @1 :Tier;
+  stored @2 :List(BlockKey);
+  removed @3 :List(BlockKey);
+}
+
+struct ShardEvent {
+  # Published by a shard when its figures have changed, a few times a second at most. Each replaces the one before.
+  ramBytes @0 :UInt64;
+  ramCapacityBytes @1 :UInt64;
+  diskBytes @2 :UInt64;
+  diskCapacityBytes @3 :UInt64;
+
+  # Totals since it started, in blocks.
+  stored @4 :UInt64;
+  ramHits @5 :UInt64;
+  diskHits @6 :UInt64;
+  misses @7 :UInt64;
+  evictions @8 :UInt64;
+  damaged @9 :UInt64;
+  # Failed a checksum, or were found truncated, foreign or gone.
+  failedWrites @10 :UInt64;
+  shedWrites @11 :UInt64;
+  # Not written to disk, because it was behind.
+}
+
+struct BlockKey {
+  low @0 :UInt64;
+  high @1 :UInt64;
+}
+
+struct Label {
+  low @0 :UInt64;
+  high @1 :UInt64;
+  depth @2 :UInt32;
+}
+
+struct Claim {
+  tenant @0 :UInt64;
+  weight @1 :UInt16;
+  cacheShare @2 :Float32 = 1;
+  untilNs @3 :Int64;
+}
+
+enum Tier {
+  device @0;
+  host @1;
+  peer @2;
+  shard @3;
+  disk @4;
+}

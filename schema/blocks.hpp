@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "schema/block_key.hpp"
+#include "schema/tier.hpp"
+
+namespace reprise {
+
+/// A block's key, and how many blocks come before it in its chain.
+struct BlockLabel {
+  BlockKey key;
+  uint32_t depth = 0;
+};
+
+/// What a block's bytes are checked against once they have left their worker. It covers the address, so a
+/// sound block under the wrong name fails too. Shards keep it on disk, so it never changes.
+uint64_t block_checksum(const BlockAddress& address, std::span<const std::byte> bytes);
+
+/// How one tier's blocks of one format changed. No key is in both lists.
+struct BlockChanges {
+  FormatId format{};
+  /// A worker's `device` or `host`, or a shard's `shard` or `disk`.
+  Tier tier = Tier::device;
+  std::vector<BlockKey> stored;
+  std::vector<BlockKey> removed;
+
+  bool empty() const { return stored.empty() && removed.empty(); }
+};
+
+/// Gathers a tier's changes between two events. They keep their order, so a chain stays in one piece.
+class ChangeLog {
+ public:
+  /// A key's changes alternate, so a second one undoes the first.
+  void note(const BlockKey& key, bool stored);
+  BlockChanges take(FormatId format, Tier tier);
+
+ private:
+  std::vector<BlockKey> order_;
+  std::unordered_map<BlockKey, bool> stored_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+
+#include "schema/blocks.capnp.h"
+#include "schema/blocks.hpp"
+#include "schema/claim.hpp"
+#include "schema/wire.hpp"
+
+namespace reprise::wire {
+
+reprise::BlockKey read(BlockKey::Reader in);
+void write(BlockKey::Builder out, const reprise::BlockKey& key);
+
+std::vector<reprise::BlockKey> read(capnp::List<BlockKey>::Reader in);
+/// `out` has the size of `keys`.
+void write(capnp::List<BlockKey>::Builder out, std::span<const reprise::BlockKey> keys);
+
+BlockLabel read(Label::Reader in);
+void write(Label::Builder out, const BlockLabel& label);
+
+reprise::Claim read(Claim::Reader in);
+void write(Claim::Builder out, const reprise::Claim& claim);
+
+reprise::BlockChanges read(BlockChanges::Reader in);
+void write(BlockChanges::Builder out, const reprise::BlockChanges& changes);
+
+void write(BlockEvent::Builder out, uint64_t number, bool is_snapshot,
+           std::span<const reprise::BlockChanges> changes);
+
+}  // namespace reprise::wire

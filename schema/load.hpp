@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+
+#include "schema/block_key.hpp"
+#include "schema/ids.hpp"
+#include "schema/tier.hpp"
+
+namespace reprise {
+
+/// How long a device takes, in seconds, as its worker has measured it.
+struct StepCost {
+  /// For a step, however little is in it.
+  double step_s = 0;
+  /// For each token; until there is a measurement, a guess.
+  double token_s = 1e-3;
+  /// For each position that a prompt's token attends to, and that a decoded token does.
+  double prompt_attention_s = 0;
+  double decode_attention_s = 0;
+
+  /// What a sequence adds to the steps that it is in.
+  double prefill_s(double position, double tokens) const {
+    return tokens * (token_s + prompt_attention_s * (position + tokens / 2));
+  }
+  double decode_s(double position) const { return token_s + decode_attention_s * position; }
+};
+
+/// A worker's size, and how busy it is.
+struct Load {
+  FormatId format{};
+  uint32_t block_tokens = 0;
+  uint64_t page_bytes = 0;
+  uint32_t pages = 0;
+  uint32_t host_pages = 0;
+  /// The most tokens in one sequence: the model's context, or the pool if that is smaller.
+  uint32_t context_tokens = 0;
+  uint32_t max_sequences = 0;
+  uint32_t step_tokens = 0;
+
+  uint32_t sequences = 0;
+  /// Held by running sequences, or needed by waiting ones.
+  uint32_t claimed_pages = 0;
+  /// Prompt tokens that are yet to be computed, and those of them that are `interactive`.
+  uint32_t prefill_tokens = 0;
+  uint32_t interactive_prefill_tokens = 0;
+  /// What those prompts will take, and what the sequences add to a step when they decode.
+  double prefill_s = 0;
+  double decode_s = 0;
+
+  StepCost cost;
+  /// What it takes to bring one token's KV from each tier.
+  ByTier<double> fetch_s;
+
+  /// Totals since the worker started.
+  uint64_t steps = 0;
+  uint64_t computed_prompt_tokens = 0;
+  uint64_t generated_tokens = 0;
+  uint64_t preemptions = 0;
+  /// Blocks that left the device, and that left the host tier.
+  uint64_t evictions = 0;
+  uint64_t host_evictions = 0;
+  ByTier<uint64_t> fetched_tokens;
+  /// Blocks that a source lacked, did not send in time, or sent damaged.
+  uint64_t missed_blocks = 0;
+  uint64_t damaged_blocks = 0;
+  /// Blocks written to shards, and those that there was no time for.
+  uint64_t saved_blocks = 0;
+  uint64_t shed_blocks = 0;
+};
+
+/// How far a job has come on its worker.
+struct JobReport {
+  enum class Stage : uint8_t { received, prefilled, ended };
+
+  AttemptId id;
+  Stage stage = Stage::received;
+  /// So far: its device time, or its share of the pool over that time if that is more.
+  double service_s = 0;
+  uint32_t generated_tokens = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,93 @@
+#include "schema/job_wire.hpp"
+
+#include <utility>
+
+namespace reprise::wire {
+namespace {
+
+reprise::StepCost read_cost(StepCost::Reader in) {
+  return {in.getStepS(), in.getTokenS(), in.getPromptAttentionS(), in.getDecodeAttentionS()};
+}
+
+void write_cost(StepCost::Builder out, const reprise::StepCost& cost) {
+  out.setStepS(cost.step_s);
+  out.setTokenS(cost.token_s);
+  out.setPromptAttentionS(cost.prompt_attention_s);
+  out.setDecodeAttentionS(cost.decode_attention_s);
+}
+
+}  // namespace
+
+Load read(LoadEvent::Reader in) {
+  return {.format = FormatId{in.getFormat()},
+          .block_tokens = in.getBlockTokens(),
+          .page_bytes = in.getPageBytes(),
+          .pages = in.getPages(),
+          .host_pages = in.getHostPages(),
+          .context_tokens = in.getContextTokens(),
+          .max_sequences = in.getMaxSequences(),
+          .step_tokens = in.getStepTokens(),
+          .sequences = in.getSequences(),
+          .claimed_pages = in.getClaimedPages(),
+          .prefill_tokens = in.getPrefillTokens(),
+          .interactive_prefill_tokens = in.getInteractivePrefillTokens(),
+          .prefill_s = in.getPrefillS(),
+          .decode_s = in.getDecodeS(),
+          .cost = read_cost(in.getCost()),
+          .fetch_s = read_by_tier<double>(in.getFetchS()),
+          .steps = in.getSteps(),
+          .computed_prompt_tokens = in.getComputedPromptTokens(),
+          .generated_tokens = in.getGeneratedTokens(),
+          .preemptions = in.getPreemptions(),
+          .evictions = in.getEvictions(),
+          .host_evictions = in.getHostEvictions(),
+          .fetched_tokens = read_by_tier<uint64_t>(in.getFetchedTokens()),
+          .missed_blocks = in.getMissedBlocks(),
+          .damaged_blocks = in.getDamagedBlocks(),
+          .saved_blocks = in.getSavedBlocks(),
+          .shed_blocks = in.getShedBlocks()};
+}
+
+void write(LoadEvent::Builder out, const Load& load) {
+  out.setFormat(std::to_underlying(load.format));
+  out.setBlockTokens(load.block_tokens);
+  out.setPageBytes(load.page_bytes);
+  out.setPages(load.pages);
+  out.setHostPages(load.host_pages);
+  out.setContextTokens(load.context_tokens);
+  out.setMaxSequences(load.max_sequences);
+  out.setStepTokens(load.step_tokens);
+  out.setSequences(load.sequences);
+  out.setClaimedPages(load.claimed_pages);
+  out.setPrefillTokens(load.prefill_tokens);
+  out.setInteractivePrefillTokens(load.interactive_prefill_tokens);
+  out.setPrefillS(load.prefill_s);
+  out.setDecodeS(load.decode_s);
+  write_cost(out.initCost(), load.cost);
+  out.setFetchS(list(load.fetch_s));
+  out.setSteps(load.steps);
+  out.setComputedPromptTokens(load.computed_prompt_tokens);
+  out.setGeneratedTokens(load.generated_tokens);
+  out.setPreemptions(load.preemptions);
+  out.setEvictions(load.evictions);
+  out.setHostEvictions(load.host_evictions);
+  out.setFetchedTokens(list(load.fetched_tokens));
+  out.setMissedBlocks(load.missed_blocks);
+  out.setDamagedBlocks(load.damaged_blocks);
+  out.setSavedBlocks(load.saved_blocks);
+  out.setShedBlocks(load.shed_blocks);
+}
+
+reprise::JobReport read(JobReport::Reader in) {
+  return {read(in.getId()), read_enum(in.getStage(), reprise::JobReport::Stage::ended), in.getServiceS(),
+          in.getGeneratedTokens()};
+}
+
+void write(JobReport::Builder out, const reprise::JobReport& report) {
+  write(out.initId(), report.id);
+  out.setStage(static_cast<JobReport::Stage>(report.stage));
+  out.setServiceS(report.service_s);
+  out.setGeneratedTokens(report.generated_tokens);
+}
+
+}  // namespace reprise::wire

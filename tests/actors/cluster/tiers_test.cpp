@@ -1,0 +1,479 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "actors/router/plain_policies.hpp"
+#include "actors/shard/shard.hpp"
+#include "schema/job_wire.hpp"
+#include "tests/support/memory_disk.hpp"
+#include "tests/support/puppet.hpp"
+#include "tests/support/simulated_cluster.hpp"
+
+namespace reprise {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string call_on(const std::string& prompt, const std::string& more = {}) {
+  return fmt::format(R"({{"prompt": "{}", "max_tokens": 8, "temperature": 0, "ignore_eos": true{}}})", prompt,
+                     more);
+}
+
+/// 100 full blocks, and one more token.
+std::string prompt_of(char letter) {
+  std::string prompt(1601, letter);
+  return prompt;
+}
+
+std::string cold_text(const std::string& body) {
+  return SimulatedServer().complete(body)->text();
+}
+
+/// A cluster to which each test adds workers and shards.
+class Tiers : public testing::Test, protected SimulatedCluster {
+ protected:
+  void start_front(PolicyMaker policy = [] { return std::make_unique<LeastCost>(); }) {
+    start("front",
+          {gateway(), session_host(), {{"router", "router"}, [policy] { return make_router(policy); }}});
+  }
+
+  /// Calls go to the workers in turn, and their blocks follow them.
+  void start_alternating_front() {
+    start_front([] { return make_round_robin(true); });
+  }
+
+  void start_worker(const std::string& name, const TimedOptions& engine = {},
+                    const WorkerOptions& options = {}) {
+    start(name, {worker(name, engine, options)});
+    settle();
+  }
+
+  void start_shard(const std::string& name, size_t ram_bytes, const std::shared_ptr<Disk>& disk = nullptr) {
+    start(name, {{{"shard", name}, [=] { return make_shard(ram_bytes, disk); }}});
+    settle();
+  }
+
+  /// A new worker in place of the old, once that has written what it had to.
+  void replace_worker(const std::string& name, const TimedOptions& engine = {},
+                      const WorkerOptions& options = {}) {
+    scheduler.run_for(1s);
+    kill(name);
+    start_worker(name, engine, options);
+  }
+
+  /// Expects the text that an idle server with no cache gives.
+  Client ask(const std::string& body) {
+    const Time start = scheduler.now();
+    Client client = complete(body);
+    took = scheduler.now() - start;
+    EXPECT_TRUE(client->succeeded()) << client->body;
+    EXPECT_EQ(client->text(), cold_text(body));
+    return client;
+  }
+
+  static int64_t from(Tier tier, const Client& client) {
+    return client->last().at("reprise").at("cached").at(to_string(tier)).as_int();
+  }
+
+  double settled(const std::string& name) {
+    scheduler.run_for(1s);
+    return metric("reprise_" + name);
+  }
+
+  void TearDown() override {
+    scheduler.run_for(30s);
+    EXPECT_EQ(metric("reprise_worker_claimed_pages"), 0);
+  }
+
+  static constexpr size_t ample_bytes = 64 << 20;
+  const std::string body = call_on(prompt_of('a'));
+  std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>(ample_bytes, defer());
+  Duration took{};
+};
+
+TEST_F(Tiers, WhatTheDeviceEvictsComesBackFromTheHostTier) {
+  start_front();
+  start_worker("a", {.kv_tokens = 2048}, {.host_tokens = 16'384});
+  for (const char letter : {'a', 'b', 'c'}) ask(call_on(prompt_of(letter)));
+  EXPECT_EQ(from(Tier::host, ask(body)), 1600);
+  EXPECT_EQ(settled("worker_computed_prompt_tokens_total"), 3 * 1601 + 1);
+  EXPECT_GT(metric("reprise_worker_evictions_total"), 200);
+}
+
+TEST_F(Tiers, BlocksFollowACallFromAPeersDeviceOrItsHostTier) {
+  start_alternating_front();
+  for (const char* name : {"a", "b"}) start_worker(name, {.kv_tokens = 2048}, {.host_tokens = 16'384});
+  ask(body);
+  EXPECT_EQ(from(Tier::peer, ask(body)), 1600);
+  for (const char letter : {'b', 'c', 'd'}) ask(call_on(prompt_of(letter)));
+  EXPECT_EQ(from(Tier::peer, ask(call_on(prompt_of('b')))), 1600);
+}
+
+TEST_F(Tiers, TheBatchKeepsSteppingWhileBlocksCome) {
+  start_alternating_front();
+  for (const char* name : {"a", "b"}) start_worker(name, {}, {.always_fetch = true});
+  const auto stream =
+      post("/v1/completions", R"({"prompt": "x", "max_tokens": 999, "stream": true, "ignore_eos": true})");
+  scheduler.run_for(10ms);
+  ask(body);
+  network.set_delay("a", "b", 200ms);
+  const size_t before = stream->documents.size();
+  const auto fetched = ask(body);
+  EXPECT_EQ(from(Tier::peer, fetched), 1600);
+  EXPECT_GT(stream->documents.size() - before, 30U);
+  EXPECT_EQ(await(stream)->worker(), fetched->worker());
+}
+
+TEST_F(Tiers, AnUnreachablePeerFallsBackToAShardAndThenToComputing) {
+  start_alternating_front();
+  for (const char* name : {"a", "b"}) start_worker(name);
+  start_shard("store", ample_bytes);
+  ask(body);
+  scheduler.run_for(1s);
+  network.partition("a", "b");
+  EXPECT_EQ(from(Tier::shard, ask(body)), 1600);
+  EXPECT_LT(took, 200ms);
+
+  kill("store");
+  ask(call_on(prompt_of('b')));
+  const Duration cold = took;
+  EXPECT_EQ(ask(call_on(prompt_of('b')))->cached_tokens(), 0);
+  EXPECT_LT(took, cold + limits::least_link_allowance + 10ms);
+}
+
+TEST_F(Tiers, ACallThatEndsDuringItsFetchLeavesNothingPinned) {
+  start_alternating_front();
+  for (const char* name : {"a", "b"}) start_worker(name, {}, {.always_fetch = true});
+  ask(body);
+  network.set_delay("a", "b", 500ms);
+  const auto second = post("/v1/completions", body);
+  scheduler.run_for(100ms);
+  EXPECT_GT(metric("reprise_worker_claimed_pages"), 100);
+  second->hang_up();
+  scheduler.run_for(20ms);
+  EXPECT_EQ(metric("reprise_worker_claimed_pages"), 0);
+  EXPECT_EQ(settled("worker_computed_prompt_tokens_total"), 1601);
+}
+
+/// Claims to hold what it is told to, and sends zeros.
+class LyingShard : public Actor {
+ public:
+  explicit LyingShard(std::vector<BlockKey> keys, int& suspicions)
+      : keys_(std::move(keys)), suspicions_(suspicions) {}
+
+ private:
+  void start() override {
+    on_request(&LyingShard::on_fetch);
+    on(&LyingShard::on_suspect);
+  }
+
+  std::optional<Message> present_state(uint64_t type) override {
+    if (type != capnp::typeId<wire::BlockEvent>()) return std::nullopt;
+    const std::array held{BlockChanges{format_id("timed "), Tier::shard, keys_}};
+    return Message::of<wire::BlockEvent>([&](auto out) { wire::write(out, 0, true, held); });
+  }
+
+  void on_fetch(wire::Fetch::Reader fetch) {
+    Message blocks = Message::of<wire::Blocks>([&](auto out) {
+      for (uint32_t index = 0; auto found : out.initFound(fetch.getKeys().size())) found.setIndex(index++);
+    });
+    blocks.bulk = allocate_bulk(size_t{fetch.getKeys().size()} * 128);
+    reply(std::move(blocks));
+  }
+
+  void on_suspect(wire::Suspect::Reader /*suspect*/) { ++suspicions_; }
+
+  std::vector<BlockKey> keys_;
+  int& suspicions_;
+};
+
+std::vector<BlockKey> keys_of(const std::string& prompt) {
+  std::vector<BlockKey> keys;
+  extend_keys(keys, root_key("", ""), Tokens(prompt.begin(), prompt.end()), limits::block_tokens);
+  return keys;
+}
+
+TEST_F(Tiers, AWrongBlockIsCountedReportedAndComputed) {
+  int suspicions = 0;
+  start_front();
+  start_worker("a");
+  start("liar", {{{"shard", "liar"},
+                  [&] { return std::make_unique<LyingShard>(keys_of(prompt_of('a')), suspicions); }}});
+  settle();
+  EXPECT_EQ(ask(body)->cached_tokens(), 0);
+  EXPECT_EQ(settled("worker_damaged_blocks_total"), 100);
+  EXPECT_EQ(suspicions, 1);
+}
+
+TEST_F(Tiers, BlocksOutliveTheirWorkerInAShardAndTheirShardOnDisk) {
+  start_front();
+  start_worker("a");
+  start_shard("store", ample_bytes, disk);
+  ask(body);
+  replace_worker("a");
+  EXPECT_EQ(from(Tier::shard, ask(body)), 1600);
+
+  kill("store");
+  disk->crash();
+  start_shard("store", ample_bytes, disk);
+  replace_worker("a");
+  EXPECT_EQ(from(Tier::disk, ask(body)), 1600);
+}
+
+TEST_F(Tiers, OtherWeightsOrAnotherSaltFindNothingInAnyTier) {
+  start_alternating_front();
+  start_worker("a", {.kv_tokens = 2048}, {.host_tokens = 16'384});
+  start_shard("store", ample_bytes, disk);
+  ask(body);
+  EXPECT_EQ(ask(call_on(prompt_of('a'), R"(, "cache_salt": "pepper")"))->cached_tokens(), 0);
+  start_worker("b", {.weights = "retrained"});
+  std::map<std::string, int64_t> cached;
+  for (int call = 0; call < 2; ++call) {
+    const auto client = ask(body);
+    cached[client->worker()] = client->cached_tokens();
+  }
+  EXPECT_THAT(cached, testing::ElementsAre(std::pair("a", 1600), std::pair("b", 0)));
+}
+
+TEST_F(Tiers, LosingAShardCostsOnlyItsBlocksAndNoneWithSecondCopies) {
+  start_front();
+  for (const uint32_t copies : {1, 2}) {
+    const std::string call = call_on(prompt_of(static_cast<char>('0' + copies)));
+    start_worker("a", {}, {.shard_copies = copies});
+    for (const char* name : {"s0", "s1", "s2", "s3"}) start_shard(name, ample_bytes);
+    ask(call);
+    scheduler.run_for(1s);
+    kill("s0");
+    replace_worker("a", {}, {.shard_copies = copies});
+    const int64_t restored = from(Tier::shard, ask(call));
+    EXPECT_NEAR(restored, copies == 1 ? 1200 : 1600, copies == 1 ? 250 : 0);
+    EXPECT_EQ(settled("worker_computed_prompt_tokens_total"), 1601 - restored);
+    for (const char* name : {"a", "s1", "s2", "s3"}) {
+      if (copies == 1) kill(name);
+    }
+  }
+}
+
+TEST_F(Tiers, AddingAShardLosesNothing) {
+  start_front();
+  start_worker("a");
+  for (const char* name : {"s0", "s1"}) start_shard(name, ample_bytes);
+  ask(body);
+  replace_worker("a");
+  start_shard("s2", ample_bytes);
+  EXPECT_EQ(from(Tier::shard, ask(body)), 1600);
+}
+
+TEST_F(Tiers, ASlowOrStalledDiskCostsAtMostTheAllowanceAndThenNothing) {
+  start_front();
+  start_worker("a");
+  start_shard("store", 0, disk);
+  const auto long_call = [](char letter) { return call_on(std::string(6401, letter)); };
+  for (const char letter : {'a', 'b', 'c', 'd'}) ask(long_call(letter));
+  const Duration cold = took;
+  replace_worker("a");
+  ask(long_call('z'));
+
+  disk->latency = 5s;
+  EXPECT_EQ(ask(long_call('a'))->cached_tokens(), 0);
+  EXPECT_LT(took, cold * 1.06);
+  scheduler.run_for(6s);
+  ask(long_call('b'));
+  EXPECT_LT(took, cold * 1.01);
+  disk->stall();
+  scheduler.run_for(1min);
+  ask(long_call('c'));
+  EXPECT_LT(took, cold * 1.01);
+}
+
+TEST_F(Tiers, BlocksThatComeLateAreStillUsed) {
+  start_front();
+  start_worker("a");
+  start_shard("store", 0, disk);
+  const std::string call = call_on(std::string(6401, 'a'));
+  ask(call);
+  const Duration cold = took;
+  replace_worker("a");
+  ask(body.substr(0, 12) + "z" + body.substr(12));
+  disk->latency = 300ms;
+  EXPECT_THAT(from(Tier::disk, ask(call)), testing::AllOf(testing::Gt(2000), testing::Lt(6000)));
+  EXPECT_LT(took, cold / 2);
+}
+
+TEST_F(Tiers, ADamagedFileIsLoadedOnceDroppedAndComputed) {
+  start_front();
+  start_worker("a");
+  start_shard("store", 0, disk);
+  ask(body);
+  replace_worker("a");
+  disk->flip_a_byte_of_each_block();
+  disk->write_outcome = Disk::Outcome::exhausted;
+  EXPECT_EQ(ask(body)->cached_tokens(), 0);
+  replace_worker("a");
+  EXPECT_EQ(ask(body)->cached_tokens(), 0);
+  EXPECT_EQ(disk->blocks_read, 100U);
+  EXPECT_EQ(settled("shard_damaged_blocks_total"), 100);
+  EXPECT_GT(metric("reprise_shard_failed_writes_total"), 0);
+}
+
+TEST_F(Tiers, APausedAgentOutlastsAFloodOfOneShotCallsInEveryTier) {
+  start_front();
+  start_worker("a", {.kv_tokens = 4096}, {.host_tokens = 2048});
+  start_shard("store", 0, std::make_shared<MemoryDisk>(size_t{400} * 128, defer()));
+  const auto agents_call = [&](const std::string& call) {
+    return await(send({"POST", "/v1/completions", {{"x-reprise-class", "agent"}}, call}));
+  };
+  const auto flood = [&](char first, size_t tokens) {
+    for (char letter = first; letter < first + 8; ++letter) complete(call_on(std::string(tokens, letter)));
+  };
+  agents_call(body);
+  flood('A', 1601);
+  EXPECT_EQ(from(Tier::device, agents_call(body)), 1600);
+  flood('I', 4080);
+  EXPECT_EQ(from(Tier::host, agents_call(body)), 1600);
+  flood('Q', 1601);
+  replace_worker("a");
+  EXPECT_EQ(from(Tier::disk, agents_call(body)), 1600);
+}
+
+TEST_F(Tiers, ForksOfAColdContextComputeItOnceAndUseEveryWorker) {
+  start_front();
+  start("second", {router("second")});
+  for (const char* name : {"a", "b", "c", "d"}) start_worker(name);
+  std::vector<Client> forks;
+  for (char letter = 'A'; letter < 'Q'; ++letter)
+    forks.push_back(post("/v1/completions", call_on(std::string(8000, 's') + std::string(300, letter),
+                                                    fmt::format(R"(, "user": "{}")", letter))));
+  std::set<std::string> workers;
+  for (const Client& fork : forks) workers.insert(await(fork)->worker());
+  EXPECT_EQ(workers.size(), 4U);
+  EXPECT_EQ(settled("worker_computed_prompt_tokens_total"), 8000 + 16 * 300);
+}
+
+TEST_F(Tiers, NewSessionsOfOneSystemPromptSpreadAndThenStayPut) {
+  start_front();
+  for (const char* name : {"a", "b", "c", "d"}) start_worker(name, {.kv_tokens = 65'536});
+  for (const bool at_once : {true, false}) {
+    const auto turn = [&](int session, const char* more) {
+      return post("/v1/chat/completions",
+                  fmt::format(R"({{"max_tokens": 8, "messages": [{{"role": "system", "content": "{}"}},
+          {{"role": "user", "content": "Question {} of the day, which is long enough to fill a block"}}{}]}})",
+                              std::string(2000, at_once ? 'S' : 'T'), session, more));
+    };
+    std::vector<Client> firsts;
+    firsts.reserve(40);
+    for (int session = 0; session < 40; ++session)
+      firsts.push_back(at_once ? turn(session, "") : await(turn(session, "")));
+    std::map<std::string, int> sessions;
+    for (const Client& first : firsts) EXPECT_LE(++sessions[await(first)->worker()], 15);
+    for (int session = 0; session < 40; ++session) {
+      const auto next = await(turn(
+          session, R"(, {"role": "assistant", "content": "Yes"}, {"role": "user", "content": "Go on"})"));
+      EXPECT_EQ(next->worker(), firsts[session]->worker());
+    }
+    scheduler.run_for(5min);
+  }
+}
+
+TEST_F(Tiers, AnyActorCanHaveAPrefixBroughtToAWorker) {
+  start_alternating_front();
+  for (const char* name : {"a", "b"}) start_worker(name);
+  const std::string other = ask(body)->worker() == "a" ? "b" : "a";
+  Puppet::Record record;
+  const auto prefetch = [&](const std::string& worker) {
+    std::optional<Result<ByTier<uint32_t>>> outcome;
+    Puppet::start_on(node("front"), record, [&](Puppet& puppet) {
+      const auto keys = keys_of(prompt_of('a') + prompt_of('n'));
+      const Message question = Message::of<wire::Prefetch>([&](auto out) {
+        out.setModel("toy");
+        out.setWorker(wire::text(worker));
+        wire::write(out.initKeys(keys.size()), keys);
+      });
+      puppet.request<wire::Prefetched>(
+          puppet.members("router").front().address, question, 1s, [&](const auto& done) {
+            outcome = done.transform(
+                [](auto brought) { return wire::read_by_tier<uint32_t>(brought.getCachedTokens()); });
+          });
+    });
+    scheduler.run_for(2s);
+    return *outcome;
+  };
+  EXPECT_THAT(prefetch("nobody").error().what(), testing::HasSubstr("no worker named"));
+  EXPECT_EQ(prefetch(other).value()[Tier::peer], 1600U);
+  EXPECT_EQ(prefetch("").value()[Tier::device], 1600U);
+  const auto second = ask(body);
+  EXPECT_EQ(second->worker(), other);
+  EXPECT_EQ(from(Tier::device, second), 1600);
+}
+
+TEST_F(Tiers, AStreamCountsAsLoadUntilItEnds) {
+  start_front();
+  start_worker("a");
+  for (int stream = 0; stream < 5; ++stream)
+    post("/v1/completions", R"({"prompt": "x", "max_tokens": 540, "stream": true, "ignore_eos": true})");
+  EXPECT_EQ(settled("worker_sequences"), 5);
+  scheduler.run_for(2s);
+  EXPECT_EQ(settled("worker_sequences"), 0);
+}
+
+/// Eight sessions with a word of their own in each, in tiers that are all too small, while nodes die, the
+/// disk rots and clients hang up.
+ByTier<int64_t> run_troubled_tiers(uint64_t seed) {
+  std::mt19937_64 random(seed);
+  SimulatedCluster cluster(seed);
+  const auto disk = std::make_shared<MemoryDisk>(size_t{150} * 128, cluster.defer());
+  const auto restart = [&](const std::string& name) {
+    const Charge shard{{"shard", name}, [=] { return make_shard(32 << 10, name == "s0" ? disk : nullptr); }};
+    cluster.start(name, {name.starts_with('s') ? shard
+                                               : cluster.worker(name, {.kv_tokens = 768, .step_tokens = 64},
+                                                                {.max_sequences = 3, .host_tokens = 256})});
+  };
+  const std::array<std::string, 4> names{"s0", "s1", "w0", "w1"};
+  cluster.start("front", {cluster.gateway(), Simulation::router("router")});
+  for (const std::string& name : names) restart(name);
+  cluster.settle();
+
+  std::vector<std::pair<std::string, Simulation::Client>> calls;
+  for (int number = 0; number < 60; ++number) {
+    const std::string body = call_on(
+        std::string(64, 'S') + std::string(200 + random() % 3 * 100, static_cast<char>('a' + random() % 8)));
+    calls.emplace_back(body, cluster.post("/v1/completions", body));
+    cluster.scheduler.run_for(100us * (random() % 4 == 0 ? random() % 20 : random() % 1500));
+    const std::string& victim = names.at(random() % names.size());
+    const uint64_t fate = random() % 30;
+    if (fate == 0) disk->flip_a_byte_of_each_block();
+    if (fate == 1) disk->latency = 1ms * (random() % 50);
+    if (fate == 2 || fate == 3) {
+      calls.back().second->hang_up();
+      calls.pop_back();
+    } else if (fate == 4) {
+      cluster.kill(victim);
+      if (victim == "s0") disk->crash();
+      restart(victim);
+    }
+  }
+
+  ByTier<int64_t> cached;
+  static std::map<std::string, std::string> expected;
+  for (const auto& [body, client] : calls) {
+    if (!expected.contains(body)) expected[body] = cold_text(body);
+    EXPECT_EQ(cluster.await(client)->text(), expected[body]) << client->body;
+    for (const Tier tier : all_tiers)
+      cached[tier] += client->last().at("reprise").at("cached").at(to_string(tier)).as_int();
+  }
+  cluster.scheduler.run_for(20s);
+  EXPECT_EQ(cluster.metric("reprise_worker_claimed_pages"), 0);
+  return cached;
+}
+
+TEST(SeededTiers, EveryCallGetsItsOwnTextWhicheverTierItsBlocksComeFrom) {
+  ByTier<int64_t> cached;
+  for (uint64_t seed = 1; seed <= 20 && !HasFailure(); ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    cached += run_troubled_tiers(seed);
+  }
+  EXPECT_THAT(cached.values, testing::Each(testing::Gt(2000)));
+}
+
+}  // namespace
+}  // namespace reprise

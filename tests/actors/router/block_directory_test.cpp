@@ -1,0 +1,141 @@
+#include "actors/router/block_directory.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <set>
+
+#include "actors/router/prompt_survey.hpp"
+
+namespace reprise {
+namespace {
+
+constexpr FormatId one_format{7};
+
+std::vector<BlockKey> keys_from(uint64_t first, uint64_t count) {
+  std::vector<BlockKey> keys;
+  for (uint64_t key = first; key < first + count; ++key) keys.push_back({key, 1});
+  return keys;
+}
+
+class Directory : public testing::Test {
+ protected:
+  bool stores(const Address& sender, uint64_t number, const std::vector<BlockKey>& keys,
+              bool is_snapshot = false) {
+    return directory.apply(sender, number, is_snapshot,
+                           std::array{BlockChanges{one_format, Tier::device, keys}});
+  }
+
+  uint32_t matched(const std::vector<BlockKey>& keys, FormatId format = one_format) {
+    return PromptSurvey(directory.match(format, keys)).blocks_for(Holder{0}).total();
+  }
+
+  BlockDirectory directory;
+  const Address worker{NodeId{1}, 1};
+};
+
+TEST_F(Directory, AGapAsksForOneSnapshot) {
+  directory.add(worker, false);
+  EXPECT_TRUE(stores(worker, 0, keys_from(0, 10), true));
+  EXPECT_FALSE(stores(worker, 2, keys_from(10, 10)));
+  EXPECT_TRUE(stores(worker, 3, keys_from(20, 10)));
+  EXPECT_EQ(matched(keys_from(10, 20)), 0U);
+  stores(worker, 3, keys_from(0, 1), true);
+  EXPECT_EQ(matched(keys_from(0, 10)), 1U);
+}
+
+TEST_F(Directory, ARestartedWorkerStartsEmptyAndLateEventsBringNothingBack) {
+  directory.add(worker, false);
+  for (uint64_t number = 0; number < 10; ++number) stores(worker, number, keys_from(number, 1), number == 0);
+  directory.remove(worker);
+  const Address restarted{NodeId{2}, 1};
+  directory.add(restarted, false);
+  stores(restarted, 0, keys_from(100, 5), true);
+  stores(worker, 10, keys_from(0, 10));
+  stores(worker, 10, keys_from(0, 10), true);
+  EXPECT_EQ(matched(keys_from(0, 10)), 0U);
+  EXPECT_EQ(matched(keys_from(100, 5)), 5U);
+  EXPECT_EQ(matched(keys_from(100, 5), FormatId{8}), 0U);
+}
+
+/// A worker or a shard that loses some of its events, and the truth about it.
+struct Publisher {
+  std::vector<BlockChanges> snapshot() const {
+    std::vector<BlockChanges> all;
+    for (const auto& [tier, keys] : held) all.push_back({one_format, tier, {keys.begin(), keys.end()}});
+    return all;
+  }
+
+  bool has(Tier tier, const BlockKey& key) const {
+    return held.contains(tier) && held.at(tier).contains(key);
+  }
+
+  Address address;
+  bool is_shard = false;
+  Holder holder{};
+  uint64_t events = 0;
+  std::map<Tier, std::set<BlockKey>> held;
+};
+
+ByTier<uint32_t> naive_survey(const std::vector<Publisher>& all, const Publisher& worker,
+                              const std::vector<BlockKey>& keys) {
+  ByTier<uint32_t> blocks;
+  for (const BlockKey& key : keys) {
+    const auto anyone_has = [&](Tier tier) {
+      return std::ranges::any_of(all, [&](const Publisher& other) { return other.has(tier, key); });
+    };
+    const auto has_it = [&](Tier tier) {
+      if (tier == Tier::peer) return anyone_has(Tier::device) || anyone_has(Tier::host);
+      return tier < Tier::peer ? worker.has(tier, key) : anyone_has(tier);
+    };
+    if (const auto* nearest = std::ranges::find_if(all_tiers, has_it); nearest != all_tiers.end())
+      ++blocks[*nearest];
+  }
+  return blocks;
+}
+
+TEST(SeededDirectory, AgreesWithANaiveReferenceThroughLostEventsAndRestarts) {
+  int gaps = 0;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    std::mt19937_64 random(seed);
+    BlockDirectory directory;
+    std::vector<Publisher> all(5);
+    uint64_t incarnations = 0;
+    const auto restart = [&](Publisher& publisher, bool is_shard) {
+      directory.remove(publisher.address);
+      publisher = {{NodeId{++incarnations}, 1}, is_shard};
+      publisher.holder = directory.add(publisher.address, is_shard);
+      directory.apply(publisher.address, 0, true, {});
+    };
+    const auto change = [&](Publisher& publisher, bool is_lost) {
+      const auto tier = static_cast<Tier>(random() % 2 + (publisher.is_shard ? 3 : 0));
+      BlockChanges changes{one_format, tier};
+      const bool stores = random() % 2 == 0;
+      (stores ? changes.stored : changes.removed) = keys_from(random() % 80, random() % 20);
+      for (const BlockKey& key : changes.stored) publisher.held[tier].insert(key);
+      for (const BlockKey& key : changes.removed) publisher.held[tier].erase(key);
+      ++publisher.events;
+      if (is_lost || directory.apply(publisher.address, publisher.events, false, {&changes, 1})) return;
+      directory.apply(publisher.address, publisher.events, true, publisher.snapshot());
+      ++gaps;
+    };
+    for (size_t index = 0; index < all.size(); ++index) restart(all[index], index >= 3);
+
+    for (int turn = 0; turn < 100; ++turn) {
+      Publisher& publisher = all[random() % all.size()];
+      if (random() % 30 == 0) restart(publisher, publisher.is_shard);
+      if (random() % 10 == 0) change(publisher, true);
+      change(publisher, false);
+      const std::vector<BlockKey> keys = keys_from(0, 100);
+      const Publisher& worker = all[random() % 3];
+      const PromptSurvey survey(directory.match(one_format, keys));
+      ASSERT_EQ(survey.blocks_for(worker.holder), naive_survey(all, worker, keys));
+      ASSERT_EQ(survey.blocks_for(worker.holder, 0), naive_survey(all, worker, keys));
+    }
+  }
+  EXPECT_GT(gaps, 100);
+}
+
+}  // namespace
+}  // namespace reprise

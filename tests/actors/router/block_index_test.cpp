@@ -1,0 +1,238 @@
+#include "actors/router/block_index.hpp"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+#include <unordered_map>
+
+namespace reprise {
+namespace {
+
+using Keys = std::vector<BlockKey>;
+
+/// Each half of a key is shared with many other keys.
+Keys keys_of(uint64_t chain, uint64_t first, uint64_t end) {
+  Keys keys;
+  keys.reserve(end - first);
+  for (uint64_t depth = first; depth < end; ++depth) keys.push_back({chain, depth});
+  return keys;
+}
+
+/// As in "0+4 1:device 2:host disk".
+std::string spelled(const Stretch& stretch) {
+  std::string text = std::to_string(stretch.first) + "+" + std::to_string(stretch.blocks);
+  for (const auto [worker, tier] : stretch.workers) {
+    text += " " + std::to_string(std::to_underlying(worker)) + ":" + std::string(to_string(tier));
+  }
+  if (stretch.pooled) text += " " + std::string(to_string(*stretch.pooled));
+  return text;
+}
+
+std::vector<std::string> matched(BlockIndex& index, const Keys& keys) {
+  std::vector<std::string> texts;
+  for (const Stretch& stretch : index.match(keys)) texts.push_back(spelled(stretch));
+  return texts;
+}
+
+class NaiveIndex {
+ public:
+  void store(Holder holder, Tier tier, const Keys& keys) {
+    for (const BlockKey& key : keys) blocks_[key].insert({holder, tier});
+  }
+
+  void remove(Holder holder, Tier tier, const Keys& keys) {
+    for (const BlockKey& key : keys) {
+      blocks_[key].erase({holder, tier});
+      if (blocks_[key].empty()) blocks_.erase(key);
+    }
+  }
+
+  void clear(Holder holder) {
+    for (auto& [key, holdings] : blocks_) {
+      std::erase_if(holdings, [&](Holding holding) { return holding.worker == holder; });
+    }
+    std::erase_if(blocks_, [](const auto& block) { return block.second.empty(); });
+  }
+
+  std::vector<std::string> match(const Keys& keys) const {
+    std::vector<std::string> texts;
+    for (uint32_t first = 0, end = 0; first < keys.size(); first = end) {
+      const View view = view_of(keys[first]);
+      for (end = first + 1; end < keys.size() && view_of(keys[end]) == view;) ++end;
+      if (view != View{}) texts.push_back(spelled({first, end - first, view.workers, view.pooled}));
+    }
+    return texts;
+  }
+
+  size_t size() const { return blocks_.size(); }
+
+ private:
+  struct View {
+    std::vector<Holding> workers;
+    std::optional<Tier> pooled;
+
+    bool operator==(const View&) const = default;
+  };
+
+  struct Hash {
+    size_t operator()(const BlockKey& key) const { return key.low * 1009 + key.high; }
+  };
+
+  View view_of(const BlockKey& key) const {
+    View view;
+    const auto block = blocks_.find(key);
+    if (block == blocks_.end()) return view;
+    for (const auto [holder, tier] : block->second) {
+      if (tier == Tier::shard || tier == Tier::disk) {
+        view.pooled = std::min(tier, view.pooled.value_or(tier));
+      } else if (tier == Tier::device || !block->second.contains({holder, Tier::device})) {
+        view.workers.push_back({holder, tier});
+      }
+    }
+    return view;
+  }
+
+  std::unordered_map<BlockKey, std::set<Holding>, Hash> blocks_;
+};
+
+/// Does the same to an index and to the reference.
+class RandomHistory {
+ public:
+  RandomHistory(uint64_t seed, uint64_t chains, uint32_t holders)
+      : random_(seed), chains_(chains), holders_(holders) {}
+
+  void step(uint64_t percent_stores) {
+    constexpr std::array tiers{Tier::device, Tier::host, Tier::shard, Tier::disk};
+    const Holder holder{static_cast<uint32_t>(below(holders_))};
+    if (below(150) == 0) {
+      index.clear(holder);
+      naive.clear(holder);
+    } else if (below(100) < percent_stores) {
+      const Tier tier = tiers.at(below(tiers.size()));
+      const Keys keys = some_keys();
+      index.store(holder, tier, keys);
+      naive.store(holder, tier, keys);
+    } else {
+      const Keys keys = some_keys();
+      for (const Tier tier : tiers) {
+        if (below(5) == 0) continue;
+        index.remove(holder, tier, keys);
+        naive.remove(holder, tier, keys);
+      }
+    }
+  }
+
+  /// Chains share their first blocks.
+  Keys some_chain() {
+    Keys keys = keys_of(below(chains_), 0, 300);
+    for (size_t depth = 0; depth < 20; ++depth) keys[depth].low = 0;
+    return keys;
+  }
+
+  /// A part of a chain: in order, or with gaps, repeats or no order.
+  Keys some_keys() {
+    const Keys chain = some_chain();
+    const auto part = std::span(chain).subspan(below(2) * below(chain.size()));
+    const size_t count = below(4) == 0 ? 1 : below(part.size() + 1);
+    Keys keys(part.begin(), part.first(count).end());
+    if (below(5) == 0) std::erase_if(keys, [&](const BlockKey&) { return below(3) != 0; });
+    if (below(8) == 0) keys.insert(keys.end(), part.begin(), part.first(count / 2).end());
+    if (below(5) == 0) std::ranges::shuffle(keys, random_);
+    return keys;
+  }
+
+  BlockIndex index;
+  NaiveIndex naive;
+
+ private:
+  uint64_t below(uint64_t bound) { return random_() % bound; }
+
+  std::mt19937_64 random_;
+  uint64_t chains_;
+  uint32_t holders_;
+};
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+TEST(BlockIndex, StartsEmptyAndTiny) {
+  BlockIndex index;
+  index.remove(Holder{3}, Tier::host, keys_of(0, 0, 9));
+  index.clear(Holder{65'535});
+  index.store(Holder{3}, Tier::host, {});
+  EXPECT_THAT(matched(index, keys_of(0, 0, 100)), IsEmpty());
+  EXPECT_LT(index.memory_bytes(), 1024);
+}
+
+TEST(BlockIndex, GivesEachWorkersNearerTierAndCountsBlocksAfterAGap) {
+  BlockIndex index;
+  index.store(Holder{2}, Tier::host, keys_of(1, 2, 6));
+  index.store(Holder{2}, Tier::device, keys_of(1, 0, 4));
+  index.store(Holder{1}, Tier::device, keys_of(1, 5, 6));
+  index.store(Holder{1}, Tier::device, keys_of(1, 8, 9));
+  EXPECT_THAT(matched(index, keys_of(1, 0, 10)),
+              ElementsAre("0+4 2:device", "4+1 2:host", "5+1 1:device 2:host", "8+1 1:device"));
+  index.remove(Holder{2}, Tier::device, keys_of(1, 0, 4));
+  index.clear(Holder{1});
+  EXPECT_THAT(matched(index, keys_of(1, 0, 10)), ElementsAre("2+4 2:host"));
+  EXPECT_EQ(index.size(), 4);
+}
+
+TEST(BlockIndex, DoesNotSplitAStretchByShard) {
+  BlockIndex index;
+  for (uint32_t depth = 0; depth < 9; ++depth) {
+    index.store(Holder{depth % 3}, depth < 6 ? Tier::shard : Tier::disk, keys_of(1, depth, depth + 1));
+  }
+  index.store(Holder{3}, Tier::disk, keys_of(1, 2, 7));
+  EXPECT_THAT(matched(index, keys_of(1, 0, 9)), ElementsAre("0+6 shard", "6+3 disk"));
+}
+
+TEST(BlockIndex, AgreesWithANaiveIndexOnRandomHistories) {
+  for (uint32_t seed = 0; seed < 6; ++seed) {
+    RandomHistory history(seed, seed % 2 == 0 ? 4 : 60, 1 + seed);
+    for (int step = 0; step < 600; ++step) {
+      history.step(step / 150 % 2 == 0 ? 80 : 15);
+      ASSERT_EQ(history.index.size(), history.naive.size()) << "seed " << seed << ", step " << step;
+      const Keys keys = step % 4 == 0 ? history.some_keys() : history.some_chain();
+      ASSERT_EQ(matched(history.index, keys), history.naive.match(keys))
+          << "seed " << seed << ", step " << step;
+    }
+  }
+}
+
+TEST(BlockIndex, TakesAtMost100BytesABlockAsItGrowsAndShrinks) {
+  constexpr uint64_t chains = 400;
+  BlockIndex index;
+  const auto allowed_bytes = [&] { return 100 * std::max<size_t>(index.size(), 1000); };
+  for (uint64_t chain = 0; chain < chains; ++chain) {
+    index.store(Holder{0}, Tier::device, keys_of(chain, 0, 100));
+    ASSERT_LE(index.memory_bytes(), allowed_bytes());
+  }
+  for (uint64_t chain = 0; chain < chains; ++chain) {
+    index.remove(Holder{0}, Tier::device, keys_of(chain, 1, 100));
+    ASSERT_LE(index.memory_bytes(), allowed_bytes());
+  }
+  for (uint64_t chain = 0; chain < chains; ++chain) {
+    ASSERT_THAT(matched(index, keys_of(chain, 0, 3)), ElementsAre("0+1 0:device"));
+  }
+}
+
+TEST(BlockIndex, ReusesTheRoomAroundBlocksThatOutliveTheirNeighbours) {
+  constexpr uint64_t chains = 1000;
+  BlockIndex index;
+  index.store(Holder{0}, Tier::host, keys_of(chains, 0, 3000));
+  for (uint32_t chain = 0; chain < chains; ++chain) {
+    index.store(Holder{chain % 7}, Tier::device, keys_of(chain, 0, 100));
+    index.remove(Holder{chain % 7}, Tier::device, keys_of(chain, 1, 100));
+    ASSERT_LE(index.memory_bytes(), 80 * index.size());
+  }
+  for (uint32_t chain = 0; chain < chains; ++chain) {
+    ASSERT_THAT(matched(index, keys_of(chain, 0, 3)),
+                ElementsAre("0+1 " + std::to_string(chain % 7) + ":device"));
+  }
+}
+
+}  // namespace
+}  // namespace reprise
