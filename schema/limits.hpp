@@ -202,6 +202,26 @@ inline constexpr std::chrono::seconds fetch_rate_life{10};
 /// The chains that may wait on a worker to be written to one shard.
 inline constexpr size_t queued_offers = 64;
 
+// Shards
+
+/// In each tier, so that a snapshot of both fits in one frame.
+inline constexpr size_t shard_tier_blocks = 1'500'000;
+/// The formats whose block size a shard remembers.
+inline constexpr size_t shard_formats = 1024;
+inline constexpr std::chrono::milliseconds shard_report_period{250};
+/// Blocks on their way to the disk. Past this, writes are shed.
+inline constexpr size_t disk_backlog_bytes = size_t{256} << 20;
+/// Fetches wait while the disk is filling this much bulk memory. Past their number or their time, they get
+/// only what is in RAM.
+inline constexpr size_t disk_reading_bytes = size_t{32} << 20;
+inline constexpr size_t disk_fetches = 1024;
+inline constexpr std::chrono::seconds disk_fetch_wait{3};
+inline constexpr unsigned disk_read_threads = 8;
+/// The blocks in one piece of a folder's listing, and the claims that are saved in one report period.
+inline constexpr size_t disk_batch_blocks = 2048;
+/// How long a disk that is closing may take over its last writes.
+inline constexpr std::chrono::seconds disk_flush_wait{5};
+
 // Clusters
 
 inline constexpr size_t toml_depth = 256;

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/runtime/actor.hpp"
+#include "actors/shard/disk.hpp"
+
+namespace reprise {
+
+/// A slice of the cluster's pooled cache: it keeps the blocks that workers send it, of any format and size,
+/// in `ram_bytes` of memory and on `disk`, which may be null. A disk serves one shard at a time.
+///
+/// Handles `Offer`, `Store`, `Fetch` and `Suspect`. Publishes `BlockEvent` and `ShardEvent`.
+std::unique_ptr<Actor> make_shard(size_t ram_bytes, std::shared_ptr<Disk> disk);
+
+}  // namespace reprise
