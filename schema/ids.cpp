@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "schema/hash_avx2.hpp"
+
 namespace reprise {
 
 std::string to_string(CallId call) {
@@ -12,6 +14,9 @@ std::string to_string(CallId call) {
 }
 
 uint64_t stable_hash(std::string_view bytes, uint64_t seed) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return stable_hash_avx2(bytes.data(), bytes.size(), seed);
+#endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 

@@ -6,6 +6,17 @@ schema_deps = [
   dependency('threads'),
 ]
 
+avx2_code = []
+if host_machine.cpu_family() == 'x86_64'
+  avx2_code += static_library(
+    'schema_avx2',
+    'hash_avx2.cpp',
+    cpp_args: '-mavx2',
+    include_directories: root,
+    dependencies: schema_deps,
+  )
+endif
+
 schema = declare_dependency(
   include_directories: root,
   dependencies: schema_deps,
@@ -24,6 +35,7 @@ schema = declare_dependency(
       'log.cpp',
       'occupancy.cpp',
     ),
+    link_whole: avx2_code,
     include_directories: root,
     dependencies: schema_deps,
   ),
