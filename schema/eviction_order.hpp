@@ -30,7 +30,11 @@ class EvictionOrder {
     account.allowance = static_cast<double>(capacity_) * standing.claim.cache_share;
     account.held += size;
     ensure(account.entries.insert(entry_of(item, standing)).second, "an item is filed once");
-    if (account.is_over()) over_share_.insert(standing.claim.tenant);
+    if (account.is_over()) {
+      over_share_.insert(standing.claim.tenant);
+    } else {
+      over_share_.erase(standing.claim.tenant);
+    }
     ++items_;
   }
 
@@ -75,7 +79,7 @@ class EvictionOrder {
   };
 
   struct Account {
-    bool is_over() const { return static_cast<double>(held) > allowance; }
+    bool is_over() const { return held > 0 && static_cast<double>(held) > allowance; }
 
     /// A share protects no block whose claim ran out long ago.
     std::tuple<bool, double> pressure(Date now) const {
