@@ -219,6 +219,8 @@ inline constexpr std::chrono::seconds disk_fetch_wait{3};
 inline constexpr unsigned disk_read_threads = 8;
 /// The blocks in one piece of a folder's listing, and the claims that are saved in one report period.
 inline constexpr size_t disk_batch_blocks = 2048;
+/// A listing's pause while the machine is out of descriptors.
+inline constexpr std::chrono::milliseconds disk_shortage_pause{100};
 /// How long a disk that is closing may take over its last writes.
 inline constexpr std::chrono::seconds disk_flush_wait{5};
 

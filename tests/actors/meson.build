@@ -1,4 +1,5 @@
 subdir('cluster')
+subdir('shard')
 subdir('text/jinja')
 subdir('text/tokenizer')
 

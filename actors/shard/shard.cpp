@@ -1,0 +1,259 @@
+#include "actors/shard/shard.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "actors/shard/block_store.hpp"
+#include "actors/shard/parcel.hpp"
+#include "actors/shard/relay.hpp"
+#include "schema/blocks_wire.hpp"
+
+namespace reprise {
+namespace {
+
+Message shard_event(const ShardFigures& figures) {
+  return Message::of<wire::ShardEvent>([&](auto out) {
+    out.setRamBytes(figures.ram_bytes);
+    out.setRamCapacityBytes(figures.ram_capacity_bytes);
+    out.setDiskBytes(figures.disk_bytes);
+    out.setDiskCapacityBytes(figures.disk_capacity_bytes);
+    out.setStored(figures.stored);
+    out.setRamHits(figures.ram_hits);
+    out.setDiskHits(figures.disk_hits);
+    out.setMisses(figures.misses);
+    out.setEvictions(figures.evictions);
+    out.setDamaged(figures.damaged);
+    out.setFailedWrites(figures.failed_writes);
+    out.setShedWrites(figures.shed_writes);
+  });
+}
+
+/// Throws an `Error` if the message's sizes do not agree.
+size_t block_bytes_of(wire::Store::Reader store, const Bulk& bulk) {
+  const size_t blocks = store.getBlocks().size();
+  const size_t checksums = store.getChecksums().size();
+  const size_t bytes = bulk.bytes().size();
+  if (checksums != blocks)
+    throw Error::invalid(fmt::format("a Store has {} blocks but {} checksums", blocks, checksums));
+  if (blocks == 0 && bytes == 0) return 0;
+  if (blocks == 0 || bytes == 0 || bytes % blocks != 0)
+    throw Error::invalid(fmt::format("a Store's {} bytes are not {} blocks of one size", bytes, blocks));
+  return bytes / blocks;
+}
+
+size_t keys_in(const Message& fetch) {
+  return fetch.as<wire::Fetch>().getKeys().size();
+}
+
+class Shard : public Actor {
+ public:
+  Shard(size_t ram_bytes, std::shared_ptr<Disk> disk)
+      : disk_(std::move(disk)), store_(ram_bytes, disk_.get()) {}
+
+  /// The disk has all the writes already, and finishes them when it is closed.
+  ~Shard() override {
+    if (store_.has_renewals()) disk_->renew(store_.take_renewals(std::numeric_limits<size_t>::max()), [] {});
+  }
+
+ private:
+  void start() override {
+    on_request(&Shard::on_offer);
+    on_request(&Shard::on_store);
+    on_request(&Shard::on_fetch);
+    on(&Shard::on_suspect);
+    relay_.lead_to(door());
+    reported_ = store_.figures();
+    if (!disk_) return;
+    disk_->list(relay_([this](const Disk::Listing& listing) {
+      store_.on_listed(listing, date());
+      proceed();
+    }));
+  }
+
+  void on_offer(wire::Offer::Reader offer) {
+    const std::vector<uint32_t> wanted =
+        store_.offer(FormatId{offer.getFormat()}, wire::read(offer.getClaim()),
+                     wire::read_list(offer.getBlocks(), wire::reader), date());
+    proceed();
+    reply(Message::of<wire::Wanted>(
+        [&](auto out) { out.setIndices(kj::arrayPtr(wanted.data(), wanted.size())); }));
+  }
+
+  void on_store(wire::Store::Reader store) {
+    const size_t bytes = block_bytes_of(store, message().bulk);
+    const FormatId format{store.getFormat()};
+    const Claim claim = wire::read(store.getClaim());
+    for (uint32_t index = 0; const BlockLabel& label : wire::read_list(store.getBlocks(), wire::reader)) {
+      const BlockRecord record{{format, label.key}, {claim, label.depth}, bytes, store.getChecksums()[index]};
+      store_.store(record, message().bulk.bytes().subspan(index * bytes, bytes), date());
+      ++index;
+    }
+    proceed();
+    reply(Message::of<wire::Done>());
+  }
+
+  void on_suspect(wire::Suspect::Reader suspect) {
+    for (const BlockKey& key : wire::read(suspect.getKeys()))
+      store_.discard({FormatId{suspect.getFormat()}, key});
+    proceed();
+  }
+
+  void on_fetch(wire::Fetch::Reader /*fetch*/) {
+    const bool needs_disk = std::ranges::contains(find(message()), Tier::disk, &Hit::tier);
+    if (needs_disk && !is_disk_stalled_ && fetches_.size() < limits::disk_fetches) {
+      fetches_.emplace(++last_fetch_, message());
+      after(limits::disk_fetch_wait, [this, number = last_fetch_] { give_up_on_disk(number); });
+    } else {
+      answer_from_memory(message());
+    }
+    proceed();
+  }
+
+  std::vector<Hit> find(const Message& question) {
+    const auto fetch = question.as<wire::Fetch>();
+    return store_.find(FormatId{fetch.getFormat()}, wire::read(fetch.getKeys()));
+  }
+
+  Result<Parcel> pack(std::vector<Hit> hits) {
+    const size_t bytes = Parcel::bytes_of(hits);
+    if (bytes > limits::bulk_bytes) {
+      return std::unexpected(Error::invalid(fmt::format(
+          "a Fetch asks for {} bytes, and one transfer carries at most {}", bytes, limits::bulk_bytes)));
+    }
+    try {
+      return Parcel(std::move(hits), bytes == 0 ? Bulk() : allocate_bulk(bytes));
+    } catch (const Error& exhausted) {
+      return std::unexpected(exhausted);
+    }
+  }
+
+  void answer(const Message& fetch, const Result<Parcel>& parcel) {
+    if (parcel) store_.count_reply(keys_in(fetch), parcel->hits());
+    reply(fetch, parcel ? parcel->message() : Message::of(parcel.error()));
+  }
+
+  void answer_from_memory(const Message& fetch) {
+    std::vector<Hit> hits = find(fetch);
+    std::erase_if(hits, [](const Hit& hit) { return hit.tier() == Tier::disk; });
+    answer(fetch, pack(std::move(hits)));
+  }
+
+  /// A read that has begun keeps its bulk memory until it ends, since the disk may yet write there.
+  void give_up_on_disk(uint64_t number) {
+    const auto fetch = fetches_.extract(number);
+    if (!fetch) return;
+    is_disk_stalled_ = true;
+    answer_from_memory(fetch.mapped());
+    proceed();
+  }
+
+  void begin_reads() {
+    while (reading_bytes_ < limits::disk_reading_bytes) {
+      const auto fetch = fetches_.upper_bound(last_begun_fetch_);
+      if (fetch == fetches_.end()) return;
+      last_begun_fetch_ = fetch->first;
+      Result<Parcel> parcel = pack(find(fetch->second));
+      if (parcel && !parcel->reads().empty()) {
+        read(fetch->first, std::make_shared<Parcel>(*std::move(parcel)));
+      } else {
+        answer(fetches_.extract(fetch).mapped(), parcel);
+      }
+    }
+  }
+
+  void read(uint64_t number, const std::shared_ptr<Parcel>& parcel) {
+    reading_bytes_ += Parcel::bytes_of(parcel->hits());
+    disk_->read(parcel->reads(), relay_([this, number, parcel](const std::vector<Disk::Outcome>& outcomes) {
+                  on_read(number, std::move(*parcel), outcomes);
+                }));
+  }
+
+  void on_read(uint64_t number, Parcel parcel, std::span<const Disk::Outcome> outcomes) {
+    reading_bytes_ -= Parcel::bytes_of(parcel.hits());
+    is_disk_stalled_ = false;
+    for (size_t index = 0; index < outcomes.size(); ++index) {
+      if (outcomes[index] == Disk::Outcome::failed) store_.on_unreadable(parcel.reads()[index].record);
+    }
+    parcel.complete(outcomes);
+    if (const auto fetch = fetches_.extract(number)) answer(fetch.mapped(), std::move(parcel));
+    proceed();
+  }
+
+  /// Gives the disk what there is for it to do, and publishes what has changed.
+  void proceed() {
+    begin_reads();
+    BlockStore::DiskWork work = store_.take_disk_work();
+    if (!work.removals.empty()) disk_->remove(std::move(work.removals));
+    for (Block& block : work.writes) write(std::move(block));
+
+    if (const std::vector<BlockChanges> changes = store_.take_changes(); !changes.empty()) {
+      ++block_events_;
+      publish(block_event(changes, false));
+    }
+    if (!is_report_due_ && (store_.figures() != reported_ || (store_.has_renewals() && !is_renewing_))) {
+      is_report_due_ = true;
+      after(limits::shard_report_period, [this] { report(); });
+    }
+  }
+
+  void write(Block block) {
+    auto done = relay_([this, record = block.record](Disk::Outcome outcome) {
+      store_.on_written(record, outcome, date());
+      proceed();
+    });
+    disk_->write(std::move(block), std::move(done));
+  }
+
+  /// Claims are saved here too, so that many uses of a block cost the disk one write.
+  void report() {
+    is_report_due_ = false;
+    if (const ShardFigures figures = store_.figures(); std::exchange(reported_, figures) != figures)
+      publish(shard_event(figures));
+    if (is_renewing_ || !store_.has_renewals()) return;
+    is_renewing_ = true;
+    disk_->renew(store_.take_renewals(limits::disk_batch_blocks), relay_([this] {
+                   is_renewing_ = false;
+                   proceed();
+                 }));
+  }
+
+  std::optional<Message> present_state(uint64_t type) override {
+    if (type == capnp::typeId<wire::ShardEvent>()) return shard_event(store_.figures());
+    if (type == capnp::typeId<wire::BlockEvent>()) return block_event(store_.snapshot(), true);
+    return std::nullopt;
+  }
+
+  Message block_event(std::span<const BlockChanges> changes, bool is_snapshot) const {
+    return Message::of<wire::BlockEvent>(
+        [&](auto out) { wire::write(out, block_events_, is_snapshot, changes); });
+  }
+
+  std::shared_ptr<Disk> disk_;
+  BlockStore store_;
+  Relay relay_;
+
+  /// Those that wait for the disk, by number. They begin in that order.
+  std::map<uint64_t, Message> fetches_;
+  uint64_t last_fetch_ = 0;
+  uint64_t last_begun_fetch_ = 0;
+  size_t reading_bytes_ = 0;
+  /// A fetch ran out of time, and no read has ended since. No new fetch waits for the disk.
+  bool is_disk_stalled_ = false;
+  bool is_renewing_ = false;
+
+  uint64_t block_events_ = 0;
+  ShardFigures reported_;
+  bool is_report_due_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_shard(size_t ram_bytes, std::shared_ptr<Disk> disk) {
+  return std::make_unique<Shard>(ram_bytes, std::move(disk));
+}
+
+}  // namespace reprise
