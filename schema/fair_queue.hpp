@@ -158,18 +158,19 @@ class Level {
     const auto [found, is_new] = accounts_.try_emplace(branch.key);
     Account& account = found->second;
     account.weight = branch.weight;
-    if (is_new) idle_.insert(account.place = {clock_, next_turn_++, branch.key});
+    if (is_new) idle_.insert(account.place = {first_start_, next_turn_++, branch.key});
     return account;
   }
 
   void advance_clock(double cost, double quantum) {
     const double least = backlogged_.begin()->service;
     clock_ = std::max(clock_, least);
+    first_start_ = std::max(first_start_, clock_);
     // Anyone can make up flows. If they all started level with the least served, a stream of them would hold
     // that level for ever, so their start moves on by what each waiting flow is owed for this work.
     if constexpr (Child::is_line) {
       const double owed = cost / static_cast<double>(backlogged_.size() + 1);
-      clock_ = std::max(clock_, std::min(clock_ + owed, least + quantum + cost));
+      first_start_ = std::max(first_start_, std::min(first_start_ + owed, least + quantum + cost));
     }
   }
 
@@ -191,8 +192,9 @@ class Level {
   std::unordered_map<uint64_t, Account> accounts_;
   std::set<Place> backlogged_;
   std::set<Place> idle_;
-  /// Where a child starts when it wakes.
+  /// Where a child starts when it wakes, and when it is new.
   double clock_ = 0;
+  double first_start_ = 0;
   uint64_t next_turn_ = 0;
   size_t size_ = 0;
 };

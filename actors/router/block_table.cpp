@@ -9,6 +9,8 @@ namespace {
 /// Enough requests on their way to keep memory busy.
 constexpr size_t lookahead = 24;
 constexpr size_t least_capacity = 256;
+/// Only a table that has lost many of its blocks gets there, and then it gives memory back.
+constexpr size_t most_block_bytes = 90;
 
 uint64_t hash_of(const BlockKey& key) {
   const __uint128_t product = __uint128_t{key.low ^ 0x9e3779b97f4a7c15} * (key.high ^ 0xd1b54a32d192ed03);
@@ -24,16 +26,28 @@ uint64_t hash_of(const BlockKey& key) {
   }
 }
 
+/// From a key that was found, goes at most `steps` in `direction` while the blocks are those of the keys.
+template <int direction>
+void claim_neighbours(const BlockKey* key, const IndexedBlock* block, Slot* found, size_t steps) {
+  for (Slot slot = *found; steps > 0; --steps) {
+    key += direction;
+    block += direction;
+    if (block->key != *key || !block->is_held()) return;
+    slot += direction;
+    found += direction;
+    *found = slot;
+  }
+}
+
 }  // namespace
 
 std::span<const Slot> BlockTable::find(std::span<const BlockKey> keys) {
   found_.assign(keys.size(), no_slot);
   if (size_ == 0) return found_;
   // A few probes find the long runs of neighbours, more find the short ones, and the last miss nothing.
-  for (const uint32_t stride : {64, 8}) {
+  for (const uint32_t stride : {32, 4}) {
     if (keys.size() <= stride / 2) continue;
-    probe_unknown(keys, stride);
-    read_around_probes(keys, stride);
+    read_around(probe_unknown(keys, stride), keys, stride);
   }
   probe_unknown(keys, 1);
   return found_;
@@ -44,7 +58,7 @@ std::span<const Slot> BlockTable::find_or_add(std::span<const BlockKey> keys) {
   const auto missing = static_cast<size_t>(std::ranges::count(find(keys), no_slot));
   if (missing == 0) return found_;
   if (size_ + missing > directory_.capacity()) {
-    rebuild(std::max(2 * size_, size_ + missing));
+    rebuild(size_ + std::max(size_ / 2, missing));
     find(keys);
   }
   const auto prefetch = [&](size_t position) {
@@ -65,17 +79,13 @@ std::span<const Slot> BlockTable::find_or_add(std::span<const BlockKey> keys) {
 }
 
 void BlockTable::erase(std::span<const Slot> slots) {
-  const auto prefetch = [&](size_t index) {
-    const uint64_t hash = hash_of(blocks_[slots[index]].key);
-    directory_.prefetch_tags(hash);
-    directory_.prefetch_slots(hash);
-  };
+  const auto prefetch = [&](size_t index) { prefetch_entry(slots[index]); };
   pipeline(slots.size(), lookahead, prefetch, [&](size_t index) {
     directory_.erase(hash_of(blocks_[slots[index]].key), slots[index]);
     release_slot(slots[index]);
   });
   size_ -= slots.size();
-  if (memory_bytes() > 90 * std::max(size_, 4 * least_capacity)) rebuild(size_ + size_ / 2);
+  if (memory_bytes() > most_block_bytes * std::max(size_, 4 * least_capacity)) rebuild(size_ + size_ / 2);
 }
 
 void BlockTable::gather() {
@@ -103,66 +113,76 @@ size_t BlockTable::memory_bytes() const {
          empty_segments_.capacity() * sizeof(uint32_t);
 }
 
-/// Asks the directory about every `stride`th key that is not found yet, and leaves in `probes_` those that
+/// Asks the directory about every `stride`th key that is not found yet, and returns those that
 /// passed its filter. Each pass waits for one kind of memory, for many keys at once.
-void BlockTable::probe_unknown(std::span<const BlockKey> keys, uint32_t stride) {
-  probes_.clear();
-  for (uint32_t position = stride / 2; position < keys.size(); position += stride) {
-    if (found_[position] == no_slot) probes_.push_back({hash_of(keys[position]), position});
+std::span<const BlockTable::Probe> BlockTable::probe_unknown(std::span<const BlockKey> keys,
+                                                             uint32_t stride) {
+  if (probes_.size() < keys.size()) probes_.resize(keys.size());
+  const std::span<Probe> probes = probes_;
+  const std::span<Slot> found = found_;
+  size_t asked = 0;
+  for (size_t position = stride / 2; position < found.size(); position += stride) {
+    if (found[position] == no_slot) probes[asked++].position = position;
   }
 
+  const auto prefetch_tags = [&](size_t index) {
+    probes[index].hash = hash_of(keys[probes[index].position]);
+    directory_.prefetch_tags(probes[index].hash);
+  };
+  // No branch may depend on the tags here: a wrong guess would cancel the prefetches behind it.
   size_t passed = 0;
-  pipeline(
-      probes_.size(), lookahead, [&](size_t index) { directory_.prefetch_tags(probes_[index].hash); },
-      [&](size_t index) {
-        const Probe probe = probes_[index];
-        probes_[passed] = probe;
-        passed += directory_.may_contain(probe.hash) ? 1 : 0;
-      });
-  probes_.resize(passed);
+  pipeline(asked, 2 * lookahead, prefetch_tags, [&](size_t index) {
+    const Probe probe = probes[index];
+    probes[passed] = probe;
+    passed += directory_.may_contain(probe.hash) ? 1 : 0;
+  });
+  const auto lacks_tag = [&](const Probe& probe) { return !directory_.has_tag(probe.hash); };
+  passed -= std::ranges::remove_if(probes.first(passed), lacks_tag).size();
+  for (const Probe& probe : probes.first(passed)) directory_.prefetch_slots(probe.hash);
 
-  pipeline(
-      passed, lookahead, [&](size_t index) { directory_.prefetch_slots(probes_[index].hash); },
-      [&](size_t index) {
-        directory_.find(probes_[index].hash, [&](Slot slot) {
-          __builtin_prefetch(&blocks_[slot]);
-          return false;
-        });
-      });
-  for (const auto [hash, position] : probes_) found_[position] = look_up(keys[position], hash);
+  const auto prefetch_blocks = [&](size_t index) {
+    directory_.visit(probes[index].hash, [&](Slot slot) { prefetch_line(&blocks_[slot]); });
+  };
+  pipeline(passed, lookahead, prefetch_blocks, [&](size_t index) {
+    const auto [hash, position] = probes[index];
+    found[position] = look_up(keys[position], hash);
+  });
+  return probes.first(passed);
 }
 
 /// Finds the keys whose blocks lie before and after a probed one as they do in `keys`.
-void BlockTable::read_around_probes(std::span<const BlockKey> keys, uint32_t stride) {
+void BlockTable::read_around(std::span<const Probe> probes, std::span<const BlockKey> keys, uint32_t stride) {
   const std::span<const IndexedBlock> blocks = slots();
   const std::span<Slot> found = found_;
-  // Both numbers wrap around below zero, and so fail the same tests as beyond the end.
-  const auto claim = [&](uint32_t position, Slot slot) {
-    if (position >= keys.size() || slot >= blocks.size() || found[position] != no_slot) return false;
-    if (blocks[slot].key != keys[position] || !blocks[slot].is_held()) return false;
-    found[position] = slot;
-    return true;
-  };
   const auto prefetch = [&](size_t index) {
-    const Slot middle = found[probes_[index].position];
+    const Slot middle = found[probes[index].position];
     if (middle == no_slot) return;
     const size_t end = std::min<size_t>(middle + stride / 2, blocks.size());
     for (size_t slot = middle - std::min(middle, stride / 2); slot < end; slot += 2) {
-      __builtin_prefetch(&blocks[slot]);
+      prefetch_line(&blocks[slot]);
     }
   };
-  pipeline(probes_.size(), 128 / stride, prefetch, [&](size_t index) {
-    const uint32_t position = probes_[index].position;
+  pipeline(probes.size(), 256 / stride, prefetch, [&](size_t index) {
+    const uint32_t position = probes[index].position;
     const Slot slot = found[position];
     if (slot == no_slot) return;
-    for (uint32_t back = 1; claim(position - back, slot - back);) ++back;
-    for (uint32_t on = 1; claim(position + on, slot + on);) ++on;
+    // Stopping halfway to the next probe stays within what was prefetched.
+    const size_t after = std::min({size_t{stride / 2}, keys.size() - position, blocks.size() - slot});
+    const size_t before = std::min({stride / 2, position, slot});
+    claim_neighbours<-1>(&keys[position], &blocks[slot], &found[position], before);
+    claim_neighbours<1>(&keys[position], &blocks[slot], &found[position], after - 1);
   });
 }
 
 Slot BlockTable::look_up(const BlockKey& key, uint64_t hash) {
   const Slot* entry = directory_.find(hash, [&](Slot slot) { return blocks_[slot].key == key; });
   return entry != nullptr ? *entry : no_slot;
+}
+
+void BlockTable::prefetch_entry(Slot slot) const {
+  const uint64_t hash = hash_of(blocks_[slot].key);
+  directory_.prefetch_tags(hash);
+  directory_.prefetch_slots(hash);
 }
 
 Slot BlockTable::take_slot() {
@@ -185,11 +205,7 @@ void BlockTable::release_slot(Slot slot) {
 }
 
 void BlockTable::move_to_head(std::span<const Slot> slots) {
-  const auto prefetch = [&](size_t index) {
-    const uint64_t hash = hash_of(blocks_[slots[index]].key);
-    directory_.prefetch_tags(hash);
-    directory_.prefetch_slots(hash);
-  };
+  const auto prefetch = [&](size_t index) { prefetch_entry(slots[index]); };
   pipeline(slots.size(), lookahead, prefetch, [&](size_t index) {
     const Slot from = slots[index];
     if (!blocks_[from].is_held()) return;
@@ -230,11 +246,7 @@ void BlockTable::rebuild(size_t capacity) {
   head_ = size_;
 
   directory_.reset(std::max(capacity, least_capacity));
-  const auto prefetch = [&](size_t slot) {
-    const uint64_t hash = hash_of(blocks_[slot].key);
-    directory_.prefetch_tags(hash);
-    directory_.prefetch_slots(hash);
-  };
+  const auto prefetch = [&](Slot slot) { prefetch_entry(slot); };
   pipeline(size_, lookahead, prefetch,
            [&](Slot slot) { directory_.insert(hash_of(blocks_[slot].key), slot); });
 }

@@ -51,9 +51,10 @@ class BlockTable {
 
   size_t used_slots() const { return blocks_in_segment_.size() * segment_slots; }
 
-  void probe_unknown(std::span<const BlockKey> keys, uint32_t stride);
-  void read_around_probes(std::span<const BlockKey> keys, uint32_t stride);
+  std::span<const Probe> probe_unknown(std::span<const BlockKey> keys, uint32_t stride);
+  void read_around(std::span<const Probe> probes, std::span<const BlockKey> keys, uint32_t stride);
   Slot look_up(const BlockKey& key, uint64_t hash);
+  void prefetch_entry(Slot slot) const;
 
   Slot take_slot();
   void release_slot(Slot slot);

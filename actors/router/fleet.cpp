@@ -51,24 +51,35 @@ bool Fleet::report(const Address& worker, const Load& load, std::span<const JobR
   Member* member = find(worker);
   if (member == nullptr || load.block_tokens == 0 || load.pages == 0) return false;
   block_tokens_ = load.block_tokens;
-  if (load.steps > member->view.load().steps) {
-    const double weight = std::exchange(is_measured_, true) ? 0.2 / static_cast<double>(members_.size()) : 1;
-    for (const auto term : {&StepCost::step_s, &StepCost::token_s, &StepCost::prompt_attention_s,
-                            &StepCost::decode_attention_s})
-      typical_.*term = std::lerp(typical_.*term, load.cost.*term, weight);
-  }
-  // Equal workers never measure quite the same, and sessions should not chase the noise.
-  constexpr double noise = 1.5;
-  constexpr uint64_t settling_steps = 16;
-  const double ratio = sample_step_s(load.cost) / sample_step_s(typical_);
-  member->is_typical = load.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
 
   size_t kept_promises = 0;
   for (const JobReport& job : jobs) {
     if (job.stage != JobReport::Stage::received)
       kept_promises += std::erase_if(promises_, [&](const Promise& promise) { return promise.id == job.id; });
   }
-  return member->view.report(load, jobs) || kept_promises > 0;
+  const bool has_news = member->view.report(load, jobs) || kept_promises > 0;
+  // It takes a pass over the fleet, so it is done only a few times for every round of reports.
+  if (++reports_ >= members_.size() / 4) compare_speeds();
+  return has_news;
+}
+
+void Fleet::compare_speeds() {
+  reports_ = 0;
+  const auto is_measured = [](const auto& member) { return member->view.load().steps > 0; };
+  const auto measured = static_cast<double>(std::ranges::count_if(members_, is_measured));
+  if (measured == 0) return;
+  for (const auto term : {&StepCost::step_s, &StepCost::token_s, &StepCost::prompt_attention_s, &StepCost::decode_attention_s}) {
+    typical_.*term = 0;
+    for (const auto& member : members_ | std::views::filter(is_measured)) typical_.*term += member->view.load().cost.*term / measured;
+  }
+  // Equal workers never measure quite the same, and sessions should not chase the noise.
+  constexpr double noise = 1.5;
+  constexpr uint64_t settling_steps = 32;
+  for (const auto& member : members_) {
+    const Load& load = member->view.load();
+    const double ratio = sample_step_s(load.cost) / sample_step_s(typical_);
+    member->is_typical = load.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
+  }
 }
 
 uint32_t Fleet::longest_context() const {

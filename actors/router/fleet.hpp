@@ -67,6 +67,7 @@ class Fleet {
   };
 
   Member* find(const Address& address);
+  void compare_speeds();
   void show_eligible(const RouteRequest& request, std::span<const Address> avoid);
   const PromptSurvey& survey_of(const Member& member) const { return surveys_.at(member.view.load().format); }
   void note_promises(RouteRequest& request);
@@ -78,7 +79,8 @@ class Fleet {
   std::vector<Promise> promises_;
   uint32_t block_tokens_ = 0;
   StepCost typical_;
-  bool is_measured_ = false;
+  /// Since speeds were last compared.
+  size_t reports_ = 0;
 
   std::vector<Member*> shown_;
   std::vector<Candidate> candidates_;

@@ -17,6 +17,12 @@ namespace reprise {
 using Slot = uint32_t;
 inline constexpr Slot no_slot = UINT32_MAX;
 
+inline void prefetch_line(const void* address) {
+  __builtin_prefetch(address);
+  // GCC takes a function that only prefetches for one without effect, and drops the calls to it.
+  asm volatile("");
+}
+
 /// A hash table of slots, whose keys are kept elsewhere. Its tags lie apart from its slots and take about two
 /// bytes a key, so they filter out most absent keys with one read.
 ///
@@ -35,13 +41,26 @@ class SlotDirectory {
   size_t capacity() const { return tags_.size() * most_per_group; }
   size_t memory_bytes() const { return tags_.size() * (sizeof(Tags) + sizeof(Slots)); }
 
-  [[gnu::always_inline]] void prefetch_tags(uint64_t hash) const { __builtin_prefetch(&tags_[home(hash)]); }
-  [[gnu::always_inline]] void prefetch_slots(uint64_t hash) const { __builtin_prefetch(&slots_[home(hash)]); }
+  void prefetch_tags(uint64_t hash) const { prefetch_line(&tags_[home(hash)]); }
+  void prefetch_slots(uint64_t hash) const { prefetch_line(&slots_[home(hash)]); }
 
-  /// Reads only tags.
+  /// A first filter, which reads one group's tags and does not branch.
   bool may_contain(uint64_t hash) const {
     const Tags& tags = tags_[home(hash)];
     return (tags.lanes_with(tag_of(hash)) | tags.passed[kind_of(hash)]) != 0;
+  }
+
+  /// A finer one, which still reads only tags.
+  bool has_tag(uint64_t hash) const {
+    return place_of(hash, [](const Slot&) { return true; }).lane != lanes;
+  }
+
+  /// Calls `use` on each slot that may have this hash.
+  void visit(uint64_t hash, auto use) const {
+    place_of(hash, [&](Slot slot) {
+      use(slot);
+      return false;
+    });
   }
 
   /// The entry, among those that may have this hash, whose slot `is_wanted`, or null.
@@ -74,7 +93,7 @@ class SlotDirectory {
 
  private:
   static constexpr int lanes = 14;
-  static constexpr size_t most_per_group = 9;
+  static constexpr size_t most_per_group = 8;
   static constexpr uint8_t vacant = 0;
   static constexpr uint8_t countless = UINT8_MAX;
 
@@ -82,7 +101,8 @@ class SlotDirectory {
     /// A bit for each lane.
     uint32_t lanes_with(uint8_t tag) const {
 #ifdef __SSE2__
-      const __m128i equal = _mm_cmpeq_epi8(std::bit_cast<__m128i>(*this), _mm_set1_epi32(tag * 0x01010101U));
+      const __m128i equal =
+          _mm_cmpeq_epi8(std::bit_cast<__m128i>(*this), _mm_set1_epi8(static_cast<char>(tag)));
       return _mm_movemask_epi8(equal) & ((1U << lanes) - 1);
 #else
       uint32_t found = 0;
@@ -111,7 +131,7 @@ class SlotDirectory {
   size_t home(uint64_t hash) const { return ((hash >> 32) * tags_.size()) >> 32; }
   size_t next(size_t group) const { return group + 1 == tags_.size() ? 0 : group + 1; }
 
-  Place place_of(uint64_t hash, auto is_wanted) const {
+  [[gnu::always_inline]] Place place_of(uint64_t hash, auto is_wanted) const {
     const size_t first = home(hash);
     size_t group = first;
     do {

@@ -19,17 +19,22 @@ std::optional<Page> BlockPool::find(const BlockKey& key) const {
 void BlockPool::pin(Page page) {
   Slot& pinned = slot(page);
   ensure(pinned.key.has_value(), "only full blocks are shared");
-  occupy(page);
-  if (pinned.pins++ == 0) ++pinned_;
-  if (std::exchange(pinned.is_leaving, false)) --leaving_;
+  if (pinned.pins++ > 0) return;
+  ++pinned_;
+  if (std::exchange(pinned.is_leaving, false)) {
+    --leaving_;
+  } else {
+    cached_.erase(page, pinned.standing);
+  }
 }
 
 void BlockPool::release(Page page, const Claim& claim) {
   Slot& released = slot(page);
   ensure(released.pins > 0, "only a pinned page is released");
   released.standing.renew(claim);
-  if (--released.pins == 0) --pinned_;
-  vacate(page);
+  if (--released.pins > 0) return;
+  --pinned_;
+  released.key ? cached_.insert(page, released.standing) : free_if_unused(page);
 }
 
 Page BlockPool::allocate() {
@@ -47,26 +52,17 @@ bool BlockPool::seal(Page page, const BlockLabel& label, const Claim& claim) {
   if (!pages_by_key_.try_emplace(label.key, page).second) return false;
   sealed.key = label.key;
   sealed.standing = {claim, label.depth};
+  if (sealed.pins == 0) cached_.insert(page, sealed.standing);
   changes_.note(label.key, true);
   return true;
 }
 
-void BlockPool::lend(Page page) {
-  occupy(page);
-  ++slot(page).loans;
-}
-
 void BlockPool::take_back(Page page) {
   ensure(slot(page).loans-- > 0, "only a lent page comes back");
-  vacate(page);
+  free_if_unused(page);
 }
 
-void BlockPool::occupy(Page page) {
-  const Slot& idle = slot(page);
-  if (idle.pins + idle.loans == 0) cached_.erase(page, idle.standing);
-}
-
-void BlockPool::vacate(Page page) {
+void BlockPool::free_if_unused(Page page) {
   Slot& idle = slot(page);
   if (idle.pins + idle.loans > 0) return;
   if (std::exchange(idle.is_leaving, false)) {
@@ -76,23 +72,26 @@ void BlockPool::vacate(Page page) {
     --leaving_;
     ++evictions_;
   }
-  idle.key ? cached_.insert(page, idle.standing) : free_.push_back(page);
+  if (!idle.key) free_.push_back(page);
 }
 
 void BlockPool::reclaim(size_t pages, Date now) {
-  while (const std::optional<Page> excess = cached_.excess()) evict(*excess, now);
-  while (free_.size() + leaving_ < pages && cached_.size() > 0) evict(*cached_.next(now), now);
-}
-
-void BlockPool::evict(Page page, Date now) {
-  Slot& victim = slot(page);
-  lend(page);
-  victim.is_leaving = true;
-  ++leaving_;
-  if (std::byte* refuge = host_.reserve(*victim.key, victim.standing, now)) {
-    spills_.push_back({page, refuge});
-  } else {
-    take_back(page);
+  std::vector<Page> victims;
+  while (true) {
+    const std::optional<Page> victim = cached_.excess().or_else([&] { return free_.size() + leaving_ < pages ? cached_.next(now) : std::nullopt; });
+    if (!victim) break;
+    cached_.erase(*victim, slot(*victim).standing);
+    slot(*victim).is_leaving = true;
+    ++leaving_;
+    victims.push_back(*victim);
+  }
+  // Those that matter most choose first, in case the host tier cannot take them all.
+  for (const Page page : victims | std::views::reverse) {
+    if (std::byte* refuge = host_.reserve(*slot(page).key, slot(page).standing, now)) {
+      lend(page);
+      spills_.push_back({page, refuge});
+    }
+    free_if_unused(page);
   }
 }
 

@@ -35,7 +35,7 @@ class BlockPool {
   /// Names a page that has just been filled, unless another page has that block. Says whether it did.
   bool seal(Page page, const BlockLabel& label, const Claim& claim);
 
-  void lend(Page page);
+  void lend(Page page) { ++slot(page).loans; }
   void take_back(Page page);
 
   /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
@@ -58,10 +58,7 @@ class BlockPool {
   };
 
   Slot& slot(Page page) { return slots_.at(std::to_underlying(page)); }
-  /// Called before each pin or loan begins, and after each ends.
-  void occupy(Page page);
-  void vacate(Page page);
-  void evict(Page page, Date now);
+  void free_if_unused(Page page);
 
   HostTier& host_;
   std::vector<Slot> slots_;

@@ -7,6 +7,14 @@
 #include "schema/log.hpp"
 
 namespace reprise {
+namespace {
+
+/// A source that is gone says nothing of the others in its tier.
+bool shows_speed(const Result<wire::Blocks::Reader>& reply) {
+  return reply || reply.error().code() == "timeout";
+}
+
+}  // namespace
 
 Importer::Importer(WorkerActor& actor, Storage& storage, bool always_fetch)
     : actor_(actor),
@@ -96,8 +104,7 @@ void Importer::ask(const std::shared_ptr<Import>& import) {
       const auto tokens =
           static_cast<uint32_t>(reply ? reply->getFound().size() : 0) * storage_.info.block_tokens;
       const Duration each = (actor_.now() - asked) / limits::runs_in_flight;
-      if (tokens > 0 || (!reply && reply.error().code() == "timeout"))
-        rates_.record(run.source.tier, tokens, each, actor_.now());
+      if (shows_speed(reply)) rates_.record(run.source.tier, tokens, each, actor_.now());
     };
     actor_.request<wire::Blocks>(run->source.holder, std::move(fetch), limits::block_fetch_wait, on_reply);
   }
@@ -110,7 +117,7 @@ void Importer::receive(const std::shared_ptr<Import>& import, const FetchPlan::R
   const std::vector<Arrival> arrivals = reply ? sound_blocks(*import, run, *reply) : std::vector<Arrival>();
   missed_blocks_ += run.blocks.size() - arrivals.size();
   const Duration busy = import->plan.busy_time(run.source, asked, now);
-  if (!arrivals.empty() || (!reply && reply.error().code() == "timeout"))
+  if (shows_speed(reply))
     rates_.record(run.source.tier, static_cast<uint32_t>(arrivals.size()) * storage_.info.block_tokens, busy,
                   now);
 

@@ -1,13 +1,57 @@
 #include "actors/worker/pace.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <numeric>
 
 namespace reprise {
 namespace {
 
-enum Term : size_t { step, token, prompt_attention, decode_attention };
+enum Term : size_t { step, token, prompt_attention, decode_attention, terms };
+using Vector = std::array<double, terms>;
+using Matrix = std::array<Vector, terms>;
+
+double dot(const Vector& left, const Vector& right) {
+  return std::inner_product(left.begin(), left.end(), right.begin(), 0.0);
+}
+
+/// Solves the normal equations for the terms in `chosen`, with the others at zero.
+Vector solve(Matrix products, Vector targets, std::bitset<terms> chosen) {
+  for (size_t pivot = 0; pivot < terms; ++pivot) {
+    if (!chosen[pivot]) continue;
+    for (size_t row = 0; row < terms; ++row) {
+      const double factor = row == pivot ? 0 : products[row][pivot] / products[pivot][pivot];
+      for (size_t column = 0; column < terms; ++column) products[row][column] -= factor * products[pivot][column];
+      targets[row] -= factor * targets[pivot];
+    }
+  }
+  for (size_t term = 0; term < terms; ++term) targets[term] = chosen[term] ? targets[term] / products[term][term] : 0;
+  return targets;
+}
+
+/// With so few terms, every choice of those that are not zero can be tried. One that cannot be solved gives NaN.
+Vector best_fit_without_negatives(const Matrix& products, const Vector& targets) {
+  Vector best{};
+  for (unsigned chosen = 1; chosen < 1U << terms; ++chosen) {
+    const Vector fit = solve(products, targets, chosen);
+    const bool is_sound = std::ranges::all_of(fit, [](double term) { return term >= 0 && std::isfinite(term); });
+    if (is_sound && dot(fit, targets) > dot(best, targets)) best = fit;
+  }
+  return best;
+}
+
+/// Settles what the steps so far cannot tell apart: a step's fixed cost is about that of 32 tokens, and attention
+/// is free. It is too weak to count against any real step.
+Matrix with_guesses(Matrix products, double step_s) {
+  constexpr Vector imbalance{1, -32, 0, 0};
+  constexpr double weight = 1e-4;
+  for (size_t row = 0; row < terms; ++row) {
+    for (size_t column = 0; column < terms; ++column) products[row][column] += weight * imbalance[row] * imbalance[column] / step_s;
+  }
+  for (const Term term : {prompt_attention, decode_attention}) products[term][term] *= 1 + weight;
+  return products;
+}
 
 }  // namespace
 
@@ -23,34 +67,23 @@ void Pace::record(const Work& work, Duration elapsed) {
   // A step that was held up, by a page fault or a busy core, says little about the next.
   constexpr uint64_t settling_steps = 32;
   constexpr double worst_surprise = 3;
-  const double predicted_s = std::inner_product(terms_.begin(), terms_.end(), work.amounts.begin(), 0.0);
+  const double predicted_s = dot({cost_.step_s, cost_.token_s, cost_.prompt_attention_s, cost_.decode_attention_s}, work.amounts);
   if (steps_ > settling_steps) elapsed_s = std::min(elapsed_s, worst_surprise * predicted_s);
 
   // Steps count by their length, so a long run of decoding does not wipe out what prompts have shown.
   constexpr double memory_s = 30;
   const double kept = std::exp(-elapsed_s / memory_s);
-  for (size_t row = 0; row < terms_.size(); ++row) {
+  for (size_t row = 0; row < terms; ++row) {
     targets_[row] = kept * targets_[row] + work.amounts[row];
-    for (size_t column = 0; column < terms_.size(); ++column) {
+    for (size_t column = 0; column < terms; ++column) {
       products_[row][column] =
           kept * products_[row][column] + work.amounts[row] * work.amounts[column] / elapsed_s;
     }
   }
 
-  // Coordinate descent from the last answer. What the steps so far cannot tell apart goes to the tokens.
-  constexpr int sweeps = 64;
-  for (int sweep = 0; sweep < sweeps; ++sweep) {
-    for (const Term term : {token, step, prompt_attention, decode_attention}) {
-      const Terms& row = products_[term];
-      if (row[term] == 0) continue;
-      const double residual =
-          targets_[term] - std::inner_product(row.begin(), row.end(), terms_.begin(), 0.0);
-      terms_[term] = std::max(terms_[term] + residual / row[term], 0.0);
-    }
-  }
   constexpr double least_token_s = 1e-8;
-  cost_ = {terms_[step], std::max(terms_[token], least_token_s), terms_[prompt_attention],
-           terms_[decode_attention]};
+  const Vector fit = best_fit_without_negatives(with_guesses(products_, elapsed_s), targets_);
+  cost_ = {fit[step], std::max(fit[token], least_token_s), fit[prompt_attention], fit[decode_attention]};
 }
 
 }  // namespace reprise

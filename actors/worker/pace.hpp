@@ -25,10 +25,9 @@ class Pace {
  private:
   using Terms = std::array<double, 4>;
 
-  /// The normal equations, and their solution.
+  /// The normal equations.
   std::array<Terms, 4> products_{};
   Terms targets_{};
-  Terms terms_{};
   StepCost cost_;
   uint64_t steps_ = 0;
 };

@@ -92,7 +92,7 @@ TEST_P(NearAndFar, BulkMemoryGoesWithItsMessage) {
 
 TEST_P(NearAndFar, AMessageOfTheWrongShapeIsRefusedAndItsReceiverLives) {
   // A `Credit` has a struct where this has a list.
-  const Message list = Message::of<wire::Blocks>([](auto out) { out.initChecksums(3); });
+  const Message list = Message::of<wire::Wanted>([](auto out) { out.initIndices(3); });
   const Address strict = peer([](Puppet& self, uint32_t) {
     self.reply(Puppet::number(self.message().as<wire::Credit>().getId().getChoice()));
   });

@@ -30,7 +30,7 @@ std::string cold_text(const std::string& body) {
 }
 
 /// A cluster to which each test adds workers and shards.
-class Tiers : public testing::Test, protected SimulatedCluster {
+class Tiers : public testing::Test, public SimulatedCluster {
  protected:
   void start_front(PolicyMaker policy = [] { return std::make_unique<LeastCost>(); }) {
     start("front",
@@ -110,18 +110,15 @@ TEST_F(Tiers, BlocksFollowACallFromAPeersDeviceOrItsHostTier) {
 }
 
 TEST_F(Tiers, TheBatchKeepsSteppingWhileBlocksCome) {
-  start_alternating_front();
-  for (const char* name : {"a", "b"}) start_worker(name, {}, {.always_fetch = true});
-  const auto stream =
-      post("/v1/completions", R"({"prompt": "x", "max_tokens": 999, "stream": true, "ignore_eos": true})");
-  scheduler.run_for(10ms);
+  start_front();
+  start_worker("a");
+  start_shard("store", 0, disk);
   ask(body);
-  network.set_delay("a", "b", 200ms);
-  const size_t before = stream->documents.size();
-  const auto fetched = ask(body);
-  EXPECT_EQ(from(Tier::peer, fetched), 1600);
-  EXPECT_GT(stream->documents.size() - before, 30U);
-  EXPECT_EQ(await(stream)->worker(), fetched->worker());
+  replace_worker("a", {}, {.always_fetch = true});
+  disk->latency = 1s;
+  post("/v1/completions", R"({"prompt": "x", "max_tokens": 999, "ignore_eos": true})");
+  EXPECT_EQ(from(Tier::disk, ask(body)), 1600);
+  EXPECT_GT(metric("reprise_worker_generated_tokens_total"), 190);
 }
 
 TEST_F(Tiers, AnUnreachablePeerFallsBackToAShardAndThenToComputing) {
@@ -145,7 +142,7 @@ TEST_F(Tiers, ACallThatEndsDuringItsFetchLeavesNothingPinned) {
   start_alternating_front();
   for (const char* name : {"a", "b"}) start_worker(name, {}, {.always_fetch = true});
   ask(body);
-  network.set_delay("a", "b", 500ms);
+  network.partition("a", "b");
   const auto second = post("/v1/completions", body);
   scheduler.run_for(100ms);
   EXPECT_GT(metric("reprise_worker_claimed_pages"), 100);

@@ -313,7 +313,8 @@ TEST(Batch, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
   bench.step();
   EXPECT_FALSE(bench.output[2].empty());
   while (bench.output[1].empty() && bench.now - start < 1min) {
-    if (bench.batch.load().sequences < 7) bench.add(agent_job(++number, counted(400, number), 70));
+    ++number;
+    if (bench.batch.load().sequences < 7) bench.add(agent_job(number, counted(400, number), 70));
     bench.step();
   }
   EXPECT_GT(bench.now - start, limits::overtaking);

@@ -81,7 +81,6 @@ TEST_F(Pool, NeitherAPinnedNorALentPageIsReused) {
   EXPECT_THAT(pool.keys(), UnorderedElementsAre(BlockKey{3}, BlockKey{4}));
   EXPECT_EQ(pool.free(), 2U);
   pool.take_back(pages[2]);
-  make_free(4);
   EXPECT_EQ(pool.free(), 3U);
 }
 

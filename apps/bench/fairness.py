@@ -1,0 +1,115 @@
+#!/usr/bin/env python3
+"""Measures a real `reprise serve` under more work than it can do.
+
+shares    three tenants, weighted 1:2:4, always have calls waiting; the lightest fans out and claims to be people
+overload  unrelated calls come at ten times the server's capacity, and then stop
+"""
+
+import argparse
+import random
+import re
+import statistics
+import tempfile
+import threading
+import time
+from collections import Counter
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from serving import MODEL, Gateway, Refused, Reply, free_ports, running
+
+WEIGHTS = {"light": 1, "middle": 2, "heavy": 4}
+
+
+def cold_call(gateway: Gateway, tokens: int, headers: dict[str, str] | None = None) -> Reply:
+    return gateway.complete(random.choices(range(100, 5000), k=tokens), 4, headers)
+
+
+def shares(gateway: Gateway, seconds: float) -> None:
+    served: list[str] = []
+    done = threading.Event()
+
+    def keep_calling(tenant: str) -> None:
+        while not done.is_set():
+            headers = {"x-api-key": f"key-of-{tenant}", "x-reprise-class": "agent", "x-reprise-session": "one"}
+            if tenant == "light":
+                headers |= {"x-reprise-class": "interactive", "x-reprise-session": str(random.random())}
+            cold_call(gateway, 64, headers)
+            served.append(tenant)
+
+    callers = ["light"] * 32 + ["middle"] * 16 + ["heavy"] * 16
+    with ThreadPoolExecutor(len(callers)) as pool:
+        tasks = [pool.submit(keep_calling, tenant) for tenant in callers]
+        time.sleep(10)
+        first = len(served)
+        time.sleep(seconds)
+        counts = Counter(served[first:])
+        done.set()
+    for task in tasks:
+        task.result()
+    for tenant, weight in WEIGHTS.items():
+        due = counts.total() * weight / sum(WEIGHTS.values())
+        print(f"weight {weight}: {counts[tenant]} calls, {counts[tenant] / due - 1:+.1%} from its share")
+
+
+def resident_mb(process_id: int) -> int:
+    return int(re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{process_id}/status").read_text())[0]) // 1000
+
+
+def overload(gateway: Gateway, seconds: float, process_id: int) -> None:
+    def call() -> Reply:
+        return cold_call(gateway, 200)
+
+    normal_s = statistics.median(call().first_token_s for _ in range(8))
+    with ThreadPoolExecutor(1024) as pool:
+        start = time.monotonic()
+        for task in [pool.submit(call) for _ in range(32)]:
+            task.result()
+        capacity = 32 / (time.monotonic() - start)
+
+        calls: list[Future[Reply]] = []
+        memory: dict[int, int] = {}
+        start = time.monotonic()
+        while (elapsed := time.monotonic() - start) < seconds:
+            calls.append(pool.submit(call))
+            memory[int(6 * elapsed / seconds)] = resident_mb(process_id)
+            time.sleep(max(0, len(calls) / (10 * capacity) - (time.monotonic() - start)))
+
+        end = time.monotonic()
+        while True:
+            recovery_s = time.monotonic() - end
+            with suppress(Refused):
+                if call().first_token_s < 1.5 * normal_s:
+                    break
+            time.sleep(0.1)
+    outcomes = Counter(type(task.exception()).__name__ if task.exception() else "answered" for task in calls)
+    print(f"capacity {capacity:.1f} calls/s, first token in {normal_s:.2f} s; {len(calls)} calls: {dict(outcomes)}")
+    print(f"resident MB at the end of each sixth: {list(memory.values())}")
+    print(f"the first call within 1.5 times the normal latency was sent {recovery_s:.1f} s after the end")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("scenario", choices=["shares", "overload"])
+    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--seconds", type=float, default=60)
+    options = parser.parse_args()
+
+    (port,) = free_ports(1)
+    # A small pool is full from the start, so any growth in memory is not the cache's.
+    flags = ["--model", options.model, "--port", port, "--kv-tokens", 8192, "--host-tokens", 0]
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as tenants:
+        for name, weight in WEIGHTS.items():
+            print(f'[tenants.{name}]\nweight = {weight}\nkeys = ["key-of-{name}"]', file=tenants, flush=True)
+        with running("serve", *flags, *(["--tenants", tenants.name] if options.scenario == "shares" else [])) as server:
+            gateway = Gateway(port)
+            gateway.await_members(workers=1)
+            if options.scenario == "shares":
+                shares(gateway, options.seconds)
+            else:
+                overload(gateway, options.seconds, server.pid)
+
+
+if __name__ == "__main__":
+    main()
