@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 class OpenClient : public Client {
  public:
   using Client::append, Client::cancel, Client::close, Client::fork, Client::generate, Client::history,
-      Client::open;
+      Client::open, Client::door;
 };
 
 class Clients : public testing::Test {
@@ -111,7 +111,10 @@ TEST(Client, WaitsForItsNodesSessionHost) {
   std::optional<Result<Reply>> outcome;
   const SessionId session = client.open();
   client.append(session, {.content = "Hello"});
-  client.generate(session, {.max_tokens = 1}, {}, [&](const Result<Reply>& reply) { outcome = reply; });
+  // In a turn, since an actor's timers are armed at the end of one.
+  client.door().post([&] {
+    client.generate(session, {.max_tokens = 1}, {}, [&](const Result<Reply>& reply) { outcome = reply; });
+  });
   simulation.scheduler.run_for(1s);
   EXPECT_FALSE(outcome);
   runtime.spawn(std::make_unique<Supervisor>(
