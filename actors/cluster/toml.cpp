@@ -50,6 +50,19 @@ void check_nesting(std::string_view text, const std::filesystem::path& file) {
   }
 }
 
+/// The parser's own report quotes the lines at fault, which may hold an API key. This points to them instead.
+std::string explain(const toml::error_info& fault) {
+  std::string explanation = fault.title();
+  if (explanation.starts_with("toml::")) explanation.erase(0, explanation.find(' ') + 1);
+  for (const auto& [place, remark] : fault.locations()) {
+    explanation += fmt::format("; line {}, column {}: {}", place.first_line_number(),
+                               place.first_column_number(), remark);
+  }
+  if (!fault.suffix().empty()) explanation += "\n" + fault.suffix();
+  while (explanation.ends_with('\n')) explanation.pop_back();
+  return explanation;
+}
+
 }  // namespace
 
 Settings Settings::parse(std::string_view text, const std::filesystem::path& file) {
@@ -64,9 +77,7 @@ Settings Settings::parse(std::string_view text, const std::filesystem::path& fil
 
   const toml::error_info& fault = parsed.unwrap_err().front();
   const size_t line = fault.locations().empty() ? 1 : fault.locations().front().first.first_line_number();
-  std::string explanation = toml::format_error("", fault);
-  while (explanation.ends_with('\n')) explanation.pop_back();
-  throw Error::invalid(fmt::format("{}:{}: not valid TOML: {}", file.string(), line, explanation));
+  throw Error::invalid(fmt::format("{}:{}: not valid TOML: {}", file.string(), line, explain(fault)));
 }
 
 }  // namespace reprise
