@@ -1,5 +1,6 @@
 subdir('runtime')
 subdir('cluster')
+subdir('tenants')
 subdir('text')
 subdir('session')
 subdir('router')

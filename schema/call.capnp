@@ -9,7 +9,12 @@ using import "runtime.capnp".Lane;
 
 struct Open {
   # Client to its node's session host, as a request that `Opened` answers. The session ends when the sender does.
+  # It comes before every call, since the tenant's terms may have been reloaded.
   model @0 :Text;
+  tenant @1 :Text;
+  # Empty for the cluster's own work.
+  termsOnly @2 :Bool;
+  # The sender has its session already.
 }
 
 struct Opened {
@@ -17,6 +22,18 @@ struct Opened {
 
   session @0 :Address;
   model @1 :Text;
+  # Both are absent if only the terms were asked for.
+  terms @2 :Terms;
+
+  struct Terms {
+    # As `Tenant` in tenant.hpp.
+    id @0 :UInt64;
+    weight @1 :UInt16;
+    classWeights @2 :List(UInt16);
+    highestClass @3 :UInt8;
+    quota @4 :Quota;
+    cacheScope @5 :Text;
+  }
 }
 
 struct Submit {

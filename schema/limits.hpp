@@ -235,12 +235,24 @@ inline constexpr std::chrono::minutes remember_departed_node{10};
 inline constexpr std::chrono::seconds wait_for_node{3};
 inline constexpr std::chrono::seconds wait_for_stop{30};
 
+// Tenants
+
+inline constexpr size_t tenants = 4096;
+inline constexpr size_t tenant_name_bytes = 63;
+/// Of a tenant, or of a class.
+inline constexpr uint16_t heaviest_weight = 1000;
+/// How often a node reads the tenants' files again. An edit counts once two readings in a row agree.
+inline constexpr std::chrono::milliseconds tenants_poll{500};
+
 // Gateways
 
 inline constexpr size_t http_header_bytes = size_t{64} << 10;
 inline constexpr size_t http_body_bytes = size_t{32} << 20;
 /// All the large bodies that are arriving, or waiting to be parsed.
 inline constexpr size_t http_pending_body_bytes = size_t{96} << 20;
+/// One tenant's may take this many times the room that is left, so that there is always some for another.
+inline constexpr size_t http_pending_body_ratio = 2;
+inline constexpr std::chrono::seconds http_upload_retry_pause{1};
 inline constexpr size_t http_connections = 16'384;
 /// For a request to arrive whole, and for a reader to take one write.
 inline constexpr std::chrono::seconds http_patience{120};

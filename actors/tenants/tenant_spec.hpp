@@ -1,0 +1,47 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "actors/cluster/settings.hpp"
+#include "actors/tenants/tenant_table.hpp"
+#include "schema/file.hpp"
+
+namespace reprise {
+
+/// Gives the whole of a file, or throws an `Error` that names it.
+using FileReader = std::function<std::string(const std::filesystem::path&)>;
+
+/// Where the tenants are written. Every `Error` from here has the file, the line and the mend, and no key.
+class TenantSpec {
+ public:
+  /// Only a gateway needs the key files, so other nodes do not have to have them.
+  enum class KeyFiles { read, skip };
+
+  /// No tenants.
+  TenantSpec() = default;
+  /// Takes the keys that are about tenants from the top of a cluster file, and checks them. It reads no file.
+  static TenantSpec in_cluster_file(const Settings& root);
+  /// An empty path means no tenants.
+  static TenantSpec in_file(std::filesystem::path file);
+  /// Whether `in_cluster_file` takes this key.
+  static bool is_top_key(std::string_view key);
+
+  bool is_inline() const { return cluster_file_.has_value(); }
+  TenantTable load(const FileReader& read = read_file, KeyFiles key_files = KeyFiles::read) const;
+
+ private:
+  std::optional<Settings> cluster_file_;
+  std::filesystem::path file_;
+  /// Where a cluster file names `file_`.
+  std::optional<Setting> file_setting_;
+};
+
+/// The table in the text of a tenants file. `file` is for messages and relative paths. An empty `read` skips
+/// the key files.
+TenantTable parse_tenants(std::string_view text, const std::filesystem::path& file,
+                          const FileReader& read = read_file);
+
+}  // namespace reprise
