@@ -72,6 +72,9 @@ def test_caf_stays_in_one_file():
         "actors/worker/fetch_plan",
         "actors/router/least_cost",
         "actors/session/open_call",
+        "actors/tenants/tenant_reloader",
+        "apps/gateway/hints",
+        "apps/gateway/identity",
         "apps/gateway/session_directory",
     ],
 )

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include "actors/tenants/tenant_wire.hpp"
+
 namespace reprise {
 
 SessionId Client::open(SessionOptions options) {
@@ -28,10 +30,10 @@ void Client::generate(SessionId session, Generation generation, DeltaHandler on_
                       ReplyHandler on_reply) {
   Conversation& talk = idle_conversation(session);
   talk.turn = {++last_number_, std::move(generation), std::move(on_delta), std::move(on_reply)};
-  talk.actor ? submit_turn(session) : open_actor(session, now());
+  ask_host(session, now());
 }
 
-void Client::open_actor(SessionId session, Time since) {
+void Client::ask_host(SessionId session, Time since) {
   constexpr std::chrono::milliseconds poll_pause{5};
   const std::vector<Member> hosts = members(role::session_host);
   const auto host =
@@ -41,25 +43,34 @@ void Client::open_actor(SessionId session, Time since) {
   // The node's host may not have started yet, or may be restarting.
   if (host == hosts.end() && now() - since < limits::wait_for_member) {
     return after(poll_pause, [this, session, turn, since] {
-      if (is_under_way(session, turn)) open_actor(session, since);
+      if (is_under_way(session, turn)) ask_host(session, since);
     });
   }
-  const auto on_opened = [this, session, turn](const Result<wire::Opened::Reader>& opened) {
-    if (!is_under_way(session, turn)) {
-      if (opened) close_session(wire::read(opened->getSession()));
-    } else if (opened) {
-      conversation(session).actor = wire::read(opened->getSession());
-      conversation(session).options.model = opened->getModel();
-      submit_turn(session);
-    } else {
-      end_turn(session, std::unexpected(opened.error()));
+  const auto on_answer = [this, session, turn](const Result<wire::Opened::Reader>& opened) {
+    if (is_under_way(session, turn)) {
+      opened ? on_opened(session, *opened) : end_turn(session, std::unexpected(opened.error()));
+    } else if (opened && opened->hasSession()) {
+      close_session(wire::read(opened->getSession()));
     }
   };
+  Message question = Message::of<wire::Open>([&](auto out) {
+    out.setModel(wire::text(talk.options.model));
+    out.setTenant(wire::text(talk.options.tenant));
+    out.setTermsOnly(static_cast<bool>(talk.actor));
+  });
   // With no host, the request fails as one to any absent actor does.
-  request<wire::Opened>(
-      host == hosts.end() ? Address{} : host->address,
-      Message::of<wire::Open>([&](auto out) { out.setModel(wire::text(talk.options.model)); }),
-      limits::queue_wait, on_opened);
+  request<wire::Opened>(host == hosts.end() ? Address{} : host->address, std::move(question),
+                        limits::queue_wait, on_answer);
+}
+
+void Client::on_opened(SessionId session, wire::Opened::Reader opened) {
+  Conversation& talk = conversation(session);
+  if (opened.hasSession()) {
+    talk.actor = wire::read(opened.getSession());
+    talk.options.model = opened.getModel();
+  }
+  // The session's actor may have ended while only the terms were being asked for.
+  talk.actor ? submit_turn(session, wire::read(opened.getTerms())) : ask_host(session, now());
 }
 
 bool Client::is_under_way(SessionId session, uint64_t turn) const {
@@ -67,12 +78,14 @@ bool Client::is_under_way(SessionId session, uint64_t turn) const {
   return found != conversations_.end() && found->second.turn && found->second.turn->number == turn;
 }
 
-void Client::submit_turn(SessionId session) {
+void Client::submit_turn(SessionId session, const Tenant& tenant) {
   Conversation& talk = conversation(session);
-  const Call call{.flow = {.call_class = talk.options.call_class, .id = talk.flow},
-                  .cache_salt = talk.options.cache_salt,
-                  .prompt = talk.chat,
-                  .generation = talk.turn->generation};
+  Call call{.flow = {.call_class = talk.options.call_class, .id = talk.flow},
+            .cache_salt = talk.options.cache_salt,
+            .prompt = talk.chat,
+            .generation = talk.turn->generation,
+            .retention = talk.options.retention};
+  tenant.stamp(call);
   const auto on_delta = [this, session](const Delta& delta) {
     Turn& turn = *conversation(session).turn;
     mark_consumed(*turn.call);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -10,6 +11,8 @@
 
 namespace reprise {
 
+struct Tenant;
+
 enum class SessionId : uint64_t {};
 
 struct SessionOptions {
@@ -19,6 +22,10 @@ struct SessionOptions {
   /// A JSON array in OpenAI's shape, or empty.
   std::string tools;
   std::string cache_salt;
+  /// Whose weight, limits, highest class and cache the session has. Empty for the cluster's own.
+  std::string tenant;
+  /// As in `Call`.
+  std::optional<std::chrono::seconds> retention;
 };
 
 /// A finished reply. Of several choices, the first.
@@ -35,7 +42,7 @@ class Client : public Caller {
   using DeltaHandler = std::function<void(const Delta&)>;
   using ReplyHandler = std::function<void(const Result<Reply>&)>;
 
-  /// Never waits. A model that nobody serves is an error of the first `generate`.
+  /// Never waits. A model that nobody serves, or an unknown tenant, is an error of `generate`.
   SessionId open(SessionOptions options = {});
   void append(SessionId session, ChatMessage turn);
   /// Generates the assistant's next message, and appends it once it is whole. `on_reply` is called exactly
@@ -59,7 +66,7 @@ class Client : public Caller {
     DeltaHandler on_delta;
     ReplyHandler on_reply;
     Reply reply;
-    /// Empty while the session's actor is being opened.
+    /// Empty while the session host is being asked.
     std::optional<CallId> call;
   };
 
@@ -75,8 +82,9 @@ class Client : public Caller {
   Conversation& conversation(SessionId session);
   Conversation& idle_conversation(SessionId session);
   bool is_under_way(SessionId session, uint64_t turn) const;
-  void open_actor(SessionId session, Time since);
-  void submit_turn(SessionId session);
+  void ask_host(SessionId session, Time since);
+  void on_opened(SessionId session, wire::Opened::Reader opened);
+  void submit_turn(SessionId session, const Tenant& tenant);
   void end_turn(SessionId session, const Result<Usage>& outcome);
 
   std::map<SessionId, Conversation> conversations_;

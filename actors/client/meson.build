@@ -1,9 +1,9 @@
 client = declare_dependency(
-  dependencies: runtime,
+  dependencies: [runtime, tenants],
   link_with: static_library(
     'client',
     files('caller.cpp', 'client.cpp'),
-    dependencies: runtime,
+    dependencies: [runtime, tenants],
     override_options: one_unit,
   ),
 )

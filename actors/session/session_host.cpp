@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "actors/session/session.hpp"
+#include "actors/tenants/tenant_wire.hpp"
 #include "schema/call.capnp.h"
 #include "schema/log.hpp"
 
@@ -16,8 +17,9 @@ namespace {
 
 class SessionHost : public Actor {
  public:
-  SessionHost(std::shared_ptr<ModelCatalog> catalog, TextModelLoader load)
-      : catalog_(std::move(catalog)), load_(std::move(load)) {}
+  SessionHost(std::shared_ptr<ModelCatalog> catalog, TextModelLoader load,
+              std::shared_ptr<const Tenants> tenants)
+      : catalog_(std::move(catalog)), load_(std::move(load)), tenants_(std::move(tenants)) {}
 
  private:
   using Loaded = Result<std::shared_ptr<const TextModel>>;
@@ -46,10 +48,14 @@ class SessionHost : public Actor {
     });
   }
 
-  void on_open(wire::Open::Reader /*open*/) { open(message(), now()); }
+  void on_open(wire::Open::Reader request) {
+    const Tenant tenant = tenants_->table()->named(wire::view(request.getTenant()));
+    if (!request.getTermsOnly()) return open(message(), tenant, now());
+    reply(Message::of<wire::Opened>([&](auto out) { wire::write(out.initTerms(), tenant); }));
+  }
 
   /// A client may start before the workers, or before their model has loaded here.
-  void open(const Message& question, Time since) {
+  void open(const Message& question, const Tenant& tenant, Time since) {
     constexpr std::chrono::milliseconds poll_pause{50};
     std::string name = question.as<wire::Open>().getModel();
     std::set<std::string> known = catalog_->names() | std::ranges::to<std::set>();
@@ -61,11 +67,12 @@ class SessionHost : public Actor {
       reply(question, Message::of<wire::Opened>([&](auto out) {
               wire::write(out.initSession(), session);
               out.setModel(wire::text(name));
+              wire::write(out.initTerms(), tenant);
             }));
     } else if (name.empty() && known.size() > 1) {
       reply(question, Message::of(Error::invalid("the cluster serves several models; name one", "model")));
     } else if (loading_.contains(name) || now() - since < limits::wait_for_member) {
-      after(poll_pause, [this, question, since] { open(question, since); });
+      after(poll_pause, [this, question, tenant, since] { open(question, tenant, since); });
     } else {
       const auto complaint = fmt::format("no worker serves {}", name.empty() ? "any model" : in_quotes(name));
       reply(question, Message::of(Error(Remedy::fix_request, complaint, "model_not_found", "model")));
@@ -74,13 +81,15 @@ class SessionHost : public Actor {
 
   std::shared_ptr<ModelCatalog> catalog_;
   TextModelLoader load_;
+  std::shared_ptr<const Tenants> tenants_;
   std::set<std::string> loading_;
 };
 
 }  // namespace
 
-std::unique_ptr<Actor> make_session_host(std::shared_ptr<ModelCatalog> catalog, TextModelLoader load) {
-  return std::make_unique<SessionHost>(std::move(catalog), std::move(load));
+std::unique_ptr<Actor> make_session_host(std::shared_ptr<ModelCatalog> catalog, TextModelLoader load,
+                                         std::shared_ptr<const Tenants> tenants) {
+  return std::make_unique<SessionHost>(std::move(catalog), std::move(load), std::move(tenants));
 }
 
 }  // namespace reprise

@@ -10,6 +10,8 @@
 #include "actors/session/session.hpp"
 #include "apps/gateway/admin.hpp"
 #include "apps/gateway/exchange.hpp"
+#include "apps/gateway/hints.hpp"
+#include "apps/gateway/identity.hpp"
 #include "apps/gateway/metrics.hpp"
 #include "apps/gateway/openai_models.hpp"
 #include "apps/gateway/session_directory.hpp"
@@ -19,15 +21,6 @@ namespace reprise {
 namespace {
 
 constexpr std::string_view session_header = "x-reprise-session";
-constexpr std::string_view class_header = "x-reprise-class";
-
-CallClass parse_class(std::string_view name) {
-  if (name.empty() || name == "interactive") return CallClass::interactive;
-  if (name == "agent") return CallClass::agent;
-  if (name == "batch") return CallClass::batch;
-  throw Error::invalid(
-      fmt::format("{} must be interactive, agent or batch, not {}", class_header, in_quotes(name)));
-}
 
 std::string_view method_for(std::string_view path) {
   return path.ends_with("/completions") ? "POST" : "GET";
@@ -60,7 +53,7 @@ class Gateway : public Caller {
     watch(role::shard);
     started_s_ = unix_seconds();
     sweep_sessions();
-    options_.attach([this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
+    const auto handler = [this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
       door.post([this, request = std::move(request), responder = std::move(responder)]() mutable {
         try {
           answer(request, responder);
@@ -70,6 +63,9 @@ class Gateway : public Caller {
           responder->respond(std::move(response));
         }
       });
+    };
+    options_.attach(handler, [tenants = options_.tenants](const HttpRequest& head) {
+      return identify(*tenants->table(), head).id;
     });
   }
 
@@ -106,14 +102,17 @@ class Gateway : public Caller {
   void answer(const HttpRequest& request, std::unique_ptr<Responder>& responder) {
     constexpr std::string_view model_route = "/v1/models/";
     const std::string& path = request.path;
-    if (path == "/v1/chat/completions") return begin_exchange(Endpoint::chat, request, responder);
-    if (path == "/v1/completions") return begin_exchange(Endpoint::completions, request, responder);
     if (path == "/admin/status") {
       require_method(request);
       require_admin(request, options_.admin_key);
       spawn(make_status_report(std::move(responder), cluster_, options_.expected_nodes));
       return;
     }
+
+    const bool is_open_route = path == "/health" || (path == "/metrics" && !options_.admin_key);
+    const Tenant tenant = is_open_route ? Tenant() : identify(*options_.tenants->table(), request);
+    if (path == "/v1/chat/completions") return begin_exchange(Endpoint::chat, tenant, request, responder);
+    if (path == "/v1/completions") return begin_exchange(Endpoint::completions, tenant, request, responder);
 
     HttpResponse response;
     if (path == "/health") {
@@ -173,7 +172,8 @@ class Gateway : public Caller {
         "model_not_found", "model");
   }
 
-  void begin_exchange(Endpoint endpoint, const HttpRequest& http, std::unique_ptr<Responder>& responder) {
+  void begin_exchange(Endpoint endpoint, const Tenant& tenant, const HttpRequest& http,
+                      std::unique_ptr<Responder>& responder) {
     require_method(http);
     if (const auto encoding = http.header("content-encoding"); !encoding.empty() && encoding != "identity") {
       throw Error(
@@ -187,7 +187,7 @@ class Gateway : public Caller {
     Sampling defaults = model->default_sampling;
     defaults.seed = random();
     OpenAiRequest request = parse_openai_request(endpoint, body.root(), defaults);
-    const CallClass call_class = parse_class(http.header(class_header));
+    const Hints hints(http, body.root());
 
     const CallId id{random()};
     responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
@@ -201,9 +201,11 @@ class Gateway : public Caller {
     for (size_t index = 0; index < request.calls.size(); ++index) {
       Call& call = request.calls[index];
       const uint64_t scope = stable_hash(model->name, stable_hash(flow_name));
-      const Address session = session_for(model, SessionClues(call.prompt, session_name, scope));
+      const Address session = session_for(model, SessionClues(tenant.id, call.prompt, session_name, scope));
       if (!flow_id) flow_id = std::hash<Address>()(session);
-      call.flow = {.call_class = call_class, .id = *flow_id};
+      call.flow.id = *flow_id;
+      hints.apply(call);
+      tenant.stamp(call);
       open.calls[index] = {submit(session, model->name, call, observer(id, index)), session};
     }
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/runtime/actor.hpp"
+#include "actors/tenants/tenant_table.hpp"
 #include "actors/text/text_model.hpp"
 #include "apps/gateway/http.hpp"
 
@@ -14,9 +15,10 @@ namespace reprise {
 
 struct GatewayOptions {
   std::shared_ptr<const ModelCatalog> models;
-  /// Called when the gateway starts, with the handler to give requests to, which any thread may call.
-  std::function<void(HttpHandler)> attach;
-  /// What admin routes demand; see `require_admin`.
+  /// Called when the gateway starts, with what to give requests to, which any thread may call.
+  std::function<void(HttpHandler, HttpScreen)> attach;
+  std::shared_ptr<const Tenants> tenants = std::make_shared<Tenants>();
+  /// What admin routes demand; see `require_admin`. With none, `/metrics` takes no API key either.
   std::optional<std::string> admin_key;
   /// The nodes to report as down when they are not linked.
   std::vector<std::string> expected_nodes;

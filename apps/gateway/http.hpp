@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -16,11 +17,13 @@ struct HttpRequest {
   std::string method;
   /// Percent-decoded, and without the query.
   std::string path;
-  /// Names are in lower case.
+  /// Names are in lower case. The values of a repeated header are joined by commas.
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
   /// Counts the body against the server's limit for as long as the request lives.
   std::shared_ptr<void> body_claim;
+  /// The numeric address of the socket's other end.
+  std::string peer;
 
   /// Empty if it was not sent.
   std::string_view header(std::string_view name) const;
@@ -52,6 +55,9 @@ class Responder {
 };
 
 using HttpHandler = std::function<void(HttpRequest, std::unique_ptr<Responder>)>;
+/// Sees a request whose body has yet to arrive, and gives the id of the tenant that the body counts against.
+/// If it throws an `Error`, that is the response, and the body is not read.
+using HttpScreen = std::function<uint64_t(const HttpRequest& head)>;
 
 /// The one place where an `Error` becomes a status. The body has OpenAI's shape.
 HttpResponse error_response(const Error& error);

@@ -50,39 +50,31 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
-HttpRequest to_request(http::request<http::string_body> message) {
+/// All of a request but its body.
+HttpRequest request_head(const http::request_header<>& message, const std::string& peer) {
   std::string_view target = message.target();
   if (target.starts_with("http://")) {  // As a proxy sends it.
     target.remove_prefix(std::min(target.find('/', std::string_view("http://").size()), target.size()));
   }
   HttpRequest request{.method = message.method_string(),
                       .path = percent_decode(target.substr(0, target.find('?'))),
-                      .body = std::move(message.body())};
+                      .peer = peer};
   for (const auto& field : message) {
     std::string name = field.name_string();
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    request.headers.emplace(std::move(name), field.value());
+    // So a value that a proxy has added to its client's is never mistaken for either.
+    const auto [header, is_new] = request.headers.try_emplace(std::move(name), field.value());
+    if (!is_new) header->second.append(", ").append(field.value());
   }
   return request;
 }
 
-/// One body's share of the bytes that a server's requests may hold.
-class BodyClaim {
- public:
-  explicit BodyClaim(std::shared_ptr<std::atomic<size_t>> total) : total_(std::move(total)) {}
-  BodyClaim(const BodyClaim&) = delete;
-  BodyClaim& operator=(const BodyClaim&) = delete;
-  ~BodyClaim() { *total_ -= bytes_; }
-
-  /// Says whether the total is still within the limit.
-  bool grow_to(size_t bytes) {
-    return (*total_ += bytes - std::exchange(bytes_, bytes)) <= limits::http_pending_body_bytes;
-  }
-
- private:
-  std::shared_ptr<std::atomic<size_t>> total_;
-  size_t bytes_ = 0;
-};
+/// Empty if the peer has gone already.
+std::string peer_of(const HttpSocket& socket) {
+  error_code failure;
+  const auto endpoint = socket.remote_endpoint(failure);
+  return failure ? "" : endpoint.address().to_string();
+}
 
 /// One client's socket. It keeps reading while a response is under way, which is how it notices a hang-up.
 /// All of it runs on the server's thread.
@@ -175,23 +167,34 @@ class Connection : public std::enable_shared_from_this<Connection> {
       input_.consume(parser_->put(input_.data(), failure));
       if (failure == http::error::need_more) break;
       if (failure) return refuse(protocol_error(failure));
-      if (!had_header && parser_->is_header_done() && !parser_->is_done() &&
-          boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
-        write("HTTP/1.1 100 Continue\r\n\r\n", {});
+      if (!had_header && parser_->is_header_done() && !parser_->is_done()) {
+        try {
+          expect_body();
+        } catch (const Error& error) {
+          return refuse(error);
+        }
       }
     }
-    if (!claim_body())
-      return refuse(Error::overloaded("too many large requests are arriving; try again shortly"));
+    if (!claim_body()) {
+      return refuse(Error::overloaded("too many large requests are arriving; try again shortly")
+                        .with_retry_after(limits::http_upload_retry_pause));
+    }
     if (parser_->is_done()) hand_over();
     read();
+  }
+
+  /// Throws an `Error` if the head alone shows that the body is not wanted.
+  void expect_body() {
+    const uint64_t tenant = commons_->screen ? commons_->screen(request_head(parser_->get(), peer_)) : 0;
+    body_claim_ = std::make_shared<BodyBudget::Claim>(commons_->body_budget, tenant);
+    if (boost::beast::iequals(parser_->get()[http::field::expect], "100-continue"))
+      write("HTTP/1.1 100 Continue\r\n\r\n", {});
   }
 
   /// Small bodies are bounded by the number of connections, and so are never refused.
   bool claim_body() {
     const size_t bytes = parser_->get().body().size();
-    if (bytes <= limits::http_header_bytes) return true;
-    if (!body_claim_) body_claim_ = std::make_shared<BodyClaim>(commons_->body_bytes);
-    return body_claim_->grow_to(bytes);
+    return bytes <= limits::http_header_bytes || body_claim_->grow_to(bytes);
   }
 
   void hand_over();
@@ -266,6 +269,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   HttpSocket socket_;
+  std::string peer_ = peer_of(socket_);
   std::shared_ptr<const HttpCommons> commons_;
   asio::steady_timer deadline_{socket_.get_executor()};
   State state_ = State::reading;
@@ -274,7 +278,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::vector<char> arriving_;
   boost::beast::flat_buffer input_;
   std::optional<http::request_parser<http::string_body>> parser_;
-  std::shared_ptr<BodyClaim> body_claim_;
+  std::shared_ptr<BodyBudget::Claim> body_claim_;
   bool is_reading_ = false;
 
   std::deque<Piece> output_;
@@ -335,7 +339,8 @@ void Connection::hand_over() {
   chunked_ = parser_->get().version() >= 11;
   head_only_ = parser_->get().method() == http::verb::head;
   input_.shrink_to_fit();
-  HttpRequest request = to_request(parser_->release());
+  HttpRequest request = request_head(parser_->get(), peer_);
+  request.body = std::move(parser_->release().body());
   request.body_claim = std::move(body_claim_);
   commons_->handler(std::move(request), std::make_unique<ConnectionResponder>(shared_from_this()));
 }

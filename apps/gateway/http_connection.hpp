@@ -3,9 +3,9 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
-#include <atomic>
 #include <memory>
 
+#include "apps/gateway/body_budget.hpp"
 #include "apps/gateway/http.hpp"
 
 namespace reprise {
@@ -17,8 +17,9 @@ using HttpSocket =
 /// What a server's connections share. Each holds it for as long as it lives.
 struct HttpCommons {
   HttpHandler handler;
-  /// Of the large bodies that are arriving, or that the handler still has.
-  std::shared_ptr<std::atomic<size_t>> body_bytes = std::make_shared<std::atomic<size_t>>();
+  /// May be empty.
+  HttpScreen screen;
+  std::shared_ptr<BodyBudget> body_budget = std::make_shared<BodyBudget>();
 };
 
 /// Reads requests from `socket` and writes their responses, one at a time, until either side closes it.

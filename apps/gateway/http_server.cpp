@@ -56,8 +56,11 @@ class HttpServer::Listener {
 
   const std::string& url() const { return url_; }
 
-  void serve(HttpHandler handler) {
-    asio::post(context_, [this, handler = std::move(handler)] { commons_->handler = handler; });
+  void serve(HttpHandler handler, HttpScreen screen) {
+    asio::post(context_, [this, handler = std::move(handler), screen = std::move(screen)] {
+      commons_->handler = handler;
+      commons_->screen = screen;
+    });
   }
 
   void stop_listening() {
@@ -105,8 +108,8 @@ HttpServer::HttpServer(const std::string& host, uint16_t port)
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::serve(HttpHandler handler) {
-  listener_->serve(std::move(handler));
+void HttpServer::serve(HttpHandler handler, HttpScreen screen) {
+  listener_->serve(std::move(handler), std::move(screen));
 }
 
 void HttpServer::stop_listening() {

@@ -17,8 +17,8 @@ class HttpServer {
   /// Closes every connection. No `Responder` may outlive this.
   ~HttpServer();
 
-  /// The handler is called on the server's thread. Any thread may replace it.
-  void serve(HttpHandler handler);
+  /// Both are called on the server's thread. Any thread may replace them.
+  void serve(HttpHandler handler, HttpScreen screen);
   /// Frees the port before it returns. Open connections go on.
   void stop_listening();
   std::string url() const;

@@ -10,9 +10,12 @@ gateway = declare_dependency(
     'gateway',
     files(
       'admin.cpp',
+      'body_budget.cpp',
       'exchange.cpp',
       'gateway.cpp',
+      'hints.cpp',
       'http.cpp',
+      'identity.cpp',
       'metrics.cpp',
       'openai_chat.cpp',
       'openai_models.cpp',

@@ -3,6 +3,7 @@
 #include <ranges>
 #include <utility>
 
+#include "schema/error.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -56,7 +57,8 @@ class Marker {
 
 }  // namespace
 
-SessionClues::SessionClues(const Prompt& prompt, std::string_view name, uint64_t scope) {
+SessionClues::SessionClues(uint64_t tenant, const Prompt& prompt, std::string_view name, uint64_t scope)
+    : tenant(tenant) {
   // A session keeps the text, its tokens twice over, and their keys.
   constexpr size_t bytes_per_prompt_byte = 4;
   constexpr size_t empty_session_bytes = 8 << 10;
@@ -67,55 +69,90 @@ SessionClues::SessionClues(const Prompt& prompt, std::string_view name, uint64_t
 }
 
 std::optional<Address> SessionDirectory::find(const SessionClues& clues) const {
+  const auto holding = holdings_.find(clues.tenant);
+  if (holding == holdings_.end()) return std::nullopt;
+  const auto& by_mark = holding->second.by_mark;
   for (const uint64_t mark : clues.marks | std::views::reverse) {
-    if (const auto found = by_mark_.find(mark); found != by_mark_.end()) return found->second;
+    if (const auto found = by_mark.find(mark); found != by_mark.end()) return found->second;
   }
   return std::nullopt;
 }
 
 void SessionDirectory::begin_call(const Address& session, const SessionClues& clues) {
-  const auto [found, is_new] = sessions_.try_emplace(session);
+  const auto [found, is_new] = sessions_.try_emplace(session, Entry{.tenant = clues.tenant});
   Entry& entry = found->second;
-  if (entry.open_calls++ == 0 && !is_new) idle_.erase(entry.place);
-  memory_bytes_ += clues.memory_bytes - std::exchange(entry.memory_bytes, clues.memory_bytes);
+  ensure(entry.tenant == clues.tenant, "a session has one tenant");
+  Holding& holding = holdings_[entry.tenant];
+  if (is_new) ++holding.sessions;
+  if (entry.open_calls++ == 0 && !is_new) holding.idle.erase(entry.place);
+  const size_t old_bytes = std::exchange(entry.memory_bytes, clues.memory_bytes);
+  holding.memory_bytes += entry.memory_bytes - old_bytes;
+  memory_bytes_ += entry.memory_bytes - old_bytes;
   unmark(session, entry);
   if (clues.marks.empty()) return;
   entry.mark = clues.marks.back();
-  by_mark_[*entry.mark] = session;
+  holding.by_mark[*entry.mark] = session;
 }
 
 void SessionDirectory::end_call(const Address& session, Time now) {
   const auto found = sessions_.find(session);
   if (found == sessions_.end() || --found->second.open_calls > 0) return;
   Entry& entry = found->second;
+  std::list<Address>& idle = holdings_.at(entry.tenant).idle;
   entry.idle_since = now;
-  entry.place = idle_.insert(entry.mark ? idle_.end() : idle_.begin(), session);
+  entry.place = idle.insert(entry.mark ? idle.end() : idle.begin(), session);
 }
 
 void SessionDirectory::forget(const Address& session) {
   const auto node = sessions_.extract(session);
   if (!node) return;
   Entry& entry = node.mapped();
-  if (entry.open_calls == 0) idle_.erase(entry.place);
-  memory_bytes_ -= entry.memory_bytes;
   unmark(node.key(), entry);
+  Holding& holding = holdings_.at(entry.tenant);
+  if (entry.open_calls == 0) holding.idle.erase(entry.place);
+  holding.memory_bytes -= entry.memory_bytes;
+  memory_bytes_ -= entry.memory_bytes;
+  if (--holding.sessions == 0) holdings_.erase(entry.tenant);
 }
 
 std::vector<Address> SessionDirectory::take_expired(Time now) {
   std::vector<Address> expired;
-  while (!idle_.empty()) {
-    const Entry& oldest = sessions_.at(idle_.front());
-    const bool crowded = sessions_.size() > limits::sessions || memory_bytes_ > limits::session_bytes;
-    if (oldest.mark && !crowded && now - oldest.idle_since < limits::session_idle) break;
-    expired.push_back(idle_.front());
-    forget(expired.back());
+  for (const Holding& holding : holdings_ | std::views::values) {
+    for (const Address& session : holding.idle) {
+      const Entry& entry = sessions_.at(session);
+      if (entry.mark && now - entry.idle_since < limits::session_idle) break;
+      expired.push_back(session);
+    }
+  }
+  for (const Address& session : expired) forget(session);
+
+  while (const auto session = next_to_give_way(&Holding::sessions, size(), limits::sessions).or_else([&] {
+    return next_to_give_way(&Holding::memory_bytes, memory_bytes_, limits::session_bytes);
+  })) {
+    expired.push_back(*session);
+    forget(*session);
   }
   return expired;
 }
 
+/// A tenant within an equal share loses nothing, even while another's excess is busy and cannot be closed.
+std::optional<Address> SessionDirectory::next_to_give_way(size_t Holding::* measure, size_t total,
+                                                          size_t limit) const {
+  if (total <= limit) return std::nullopt;
+  std::optional<Address> oldest;
+  size_t most = limit / holdings_.size();
+  for (const Holding& holding : holdings_ | std::views::values) {
+    if (holding.idle.empty() || holding.*measure <= most) continue;
+    most = holding.*measure;
+    oldest = holding.idle.front();
+  }
+  return oldest;
+}
+
 void SessionDirectory::unmark(const Address& session, Entry& entry) {
-  const auto found = entry.mark ? by_mark_.find(*entry.mark) : by_mark_.end();
-  if (found != by_mark_.end() && found->second == session) by_mark_.erase(found);
+  auto& by_mark = holdings_.at(entry.tenant).by_mark;
+  const auto found = entry.mark ? by_mark.find(*entry.mark) : by_mark.end();
+  if (found != by_mark.end() && found->second == session) by_mark.erase(found);
   entry.mark.reset();
 }
 

@@ -4,7 +4,6 @@
 #include <map>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "schema/call.hpp"
@@ -15,9 +14,10 @@ namespace reprise {
 /// What tells one session's calls from another's.
 struct SessionClues {
   /// With a `name`, that is the only mark. Without, there is a mark for each message, or each stretch of a
-  /// bare prompt, which hashes it and all before it. `scope` keeps apart what must never share a session.
-  SessionClues(const Prompt& prompt, std::string_view name, uint64_t scope);
+  /// bare prompt, which hashes it and all before it. `scope` keeps apart what should not share a session.
+  SessionClues(uint64_t tenant, const Prompt& prompt, std::string_view name, uint64_t scope);
 
+  uint64_t tenant;
   std::vector<uint64_t> marks;
   /// About what a session needs to remember this prompt.
   size_t memory_bytes = 0;
@@ -25,7 +25,8 @@ struct SessionClues {
 
 /// A gateway's sessions. A call belongs to the session whose whole last prompt it begins with.
 ///
-/// A wrong guess, or a hash collision, costs only time: a session compares every prompt with its last.
+/// A wrong guess, or a hash collision, costs only time: a session compares every prompt with its last. Marks
+/// are not cryptographic, so each tenant has its own, and no collision leads to another tenant's session.
 class SessionDirectory {
  public:
   std::optional<Address> find(const SessionClues& clues) const;
@@ -34,14 +35,15 @@ class SessionDirectory {
   void end_call(const Address& session, Time now);
   void forget(const Address& session);
 
-  /// Forgets and returns the idle sessions to close: the old, those past the limits, and those that no call
-  /// could find.
+  /// Forgets and returns the idle sessions to close: the old, those that no call could find, and past the
+  /// limits those of the tenant that holds the most.
   std::vector<Address> take_expired(Time now);
 
   size_t size() const { return sessions_.size(); }
 
  private:
   struct Entry {
+    uint64_t tenant = 0;
     std::optional<uint64_t> mark;
     size_t memory_bytes = 0;
     size_t open_calls = 0;
@@ -50,12 +52,21 @@ class SessionDirectory {
     std::list<Address>::iterator place;
   };
 
+  /// One tenant's sessions. It lasts as long as there are any.
+  struct Holding {
+    /// Ordered, since a tenant could choose marks that fall in one bucket of a hash table.
+    std::map<uint64_t, Address> by_mark;
+    /// The next to be closed first.
+    std::list<Address> idle;
+    size_t sessions = 0;
+    size_t memory_bytes = 0;
+  };
+
   void unmark(const Address& session, Entry& entry);
+  std::optional<Address> next_to_give_way(size_t Holding::* measure, size_t total, size_t limit) const;
 
   std::map<Address, Entry> sessions_;
-  std::unordered_map<uint64_t, Address> by_mark_;
-  /// The next to be closed first.
-  std::list<Address> idle_;
+  std::map<uint64_t, Holding> holdings_;
   size_t memory_bytes_ = 0;
 };
 

@@ -50,6 +50,7 @@ class SpecReader {
     for (const Setting& member : list_at(root_, "join")) spec_.join.push_back(address_in(member));
     if (const auto copies = root_.find("shard_copies"))
       spec_.shard_copies = static_cast<uint32_t>(copies->as_int(1, limits::shard_copies));
+    spec_.tenants = TenantSpec::in_cluster_file(root_);
     const Setting nodes =
         root_.at("nodes", R"({ a = { listen = "127.0.0.1:7401" } }, or a [nodes.a] section)");
     root_.refuse_unknown_keys();
@@ -72,7 +73,7 @@ class SpecReader {
     }
     const Settings table = entry.as_table();
     for (const Setting& key : table.entries()) {
-      if (std::ranges::contains(top_keys, key.key()))
+      if (std::ranges::contains(top_keys, key.key()) || TenantSpec::is_top_key(key.key()))
         throw key.invalid("is not a node's key; move it above the first section");
     }
     NodeSpec node{.name = entry.key(), .listen = read_listen(table.at("listen", R"("127.0.0.1:7401")"))};

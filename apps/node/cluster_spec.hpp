@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/cluster/settings.hpp"
+#include "actors/tenants/tenant_spec.hpp"
 #include "schema/limits.hpp"
 #include "transport/host_port.hpp"
 
@@ -68,8 +69,8 @@ struct NodeSpec {
 
 /// What a cluster file says.
 struct ClusterSpec {
-  /// Reads and checks all but the secret and the plug-ins, which not every command needs. Throws an `Error`
-  /// with the file, the line and the mend.
+  /// Reads and checks all but the secret, the plug-ins and the tenants' files, which not every command needs.
+  /// Throws an `Error` with the file, the line and the mend.
   static ClusterSpec parse(std::string_view text, const std::filesystem::path& file);
   static ClusterSpec load(const std::filesystem::path& file);
 
@@ -90,6 +91,7 @@ struct ClusterSpec {
   /// Empty for the default.
   std::filesystem::path log_dir;
   uint32_t shard_copies = 1;
+  TenantSpec tenants;
 };
 
 /// Where a node's gateways can be reached. One on port 0, or on another machine's loopback, is left out.

@@ -103,6 +103,11 @@ Node::~Node() {
 }
 
 void Node::start_actors() {
+  const auto may_call = [](const ActorSpec& actor) {
+    return actor.type != role::worker && actor.type != role::router && actor.type != role::shard;
+  };
+  if (std::ranges::any_of(spec_.actors, may_call))
+    tenants();  // A mistake there is found before any download.
   load_plugins(cluster_);
   std::vector<Charge> charges;
   std::map<std::string, int> counts;
@@ -124,9 +129,6 @@ void Node::start_actors() {
       charge.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
     }
   }
-  const auto may_call = [](const ActorSpec& actor) {
-    return actor.type != role::worker && actor.type != role::router && actor.type != role::shard;
-  };
   if (std::ranges::any_of(spec_.actors, may_call)) charges.insert(charges.begin(), session_host());
 
   supervise(std::move(charges));
@@ -140,7 +142,8 @@ Address Node::start_client(std::unique_ptr<Actor> client) {
 
 Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
   GatewayOptions options{.models = models_.catalog(),
-                         .attach = [&http](HttpHandler handler) { http.serve(std::move(handler)); }};
+                         .attach = std::bind_front(&HttpServer::serve, &http),
+                         .tenants = tenants()};
   if (!is_loopback(gateway.http.host)) options.admin_key = admin_key_for(secret_);
   for (const NodeSpec& node : cluster_.nodes) options.expected_nodes.push_back(node.name);
   return [options] { return make_gateway(options); };
@@ -191,8 +194,14 @@ Charge Node::session_host() {
       if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) models_.load_text(worker->model);
     }
   }
-  return {{std::string(role::session_host), spec_.name + "/session_host"},
-          [this] { return make_session_host(models_.catalog(), models_.background_loader()); }};
+  return {{std::string(role::session_host), spec_.name + "/session_host"}, [this, tenants = tenants()] {
+            return make_session_host(models_.catalog(), models_.background_loader(), tenants);
+          }};
+}
+
+std::shared_ptr<const Tenants> Node::tenants() {
+  if (!tenant_watcher_) tenant_watcher_.emplace(cluster_, spec_);
+  return tenant_watcher_->tenants();
 }
 
 }  // namespace reprise

@@ -2,6 +2,7 @@
 
 #include <list>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 
@@ -10,6 +11,7 @@
 #include "apps/gateway/http_server.hpp"
 #include "apps/node/cluster_spec.hpp"
 #include "apps/node/model_store.hpp"
+#include "apps/node/tenant_watcher.hpp"
 #include "transport/transport.hpp"
 
 namespace reprise {
@@ -39,10 +41,13 @@ class Node {
   static Maker prepare(const ShardSpec& shard);
   void supervise(std::vector<Charge> charges);
   Charge session_host();
+  /// Loaded when first asked for, so that a node with only workers and routers needs none of their files.
+  std::shared_ptr<const Tenants> tenants();
 
   ClusterSpec cluster_;
   NodeSpec spec_;
   std::string secret_;
+  std::optional<TenantWatcher> tenant_watcher_;
   // Each of these is used by those after it.
   std::list<HttpServer> http_servers_;
   Scheduler scheduler_;

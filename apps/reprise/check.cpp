@@ -27,6 +27,7 @@ void check(const std::string& file) {
   const ClusterSpec cluster = ClusterSpec::load(file);
   cluster.read_secret();
   check_extensions(cluster);
+  const TenantTable tenants = cluster.tenants.load();
 
   std::vector<std::string> types;
   for (const NodeSpec& node : cluster.nodes) {
@@ -41,6 +42,7 @@ void check(const std::string& file) {
     }
   }
   fmt::println("{} is valid. Nodes: {}; actors: {}", file, cluster.nodes.size(), types.size());
+  if (!tenants.is_open()) fmt::println("Tenants: {}; keys: {}", tenants.tenants.size(), tenants.keys.size());
   for (const char* needed : {"router", "worker"}) {
     if (cluster.join.empty() && !std::ranges::contains(types, needed)) {
       fmt::println("It has no {}, so it serves nothing until a node with one joins", needed);

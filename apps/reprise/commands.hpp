@@ -18,12 +18,13 @@ struct ServeOptions {
   RouterSpec router;
   /// There is one only if it has a folder.
   ShardSpec shard{.ram_bytes = uint64_t{256} << 20};
+  std::string tenants_file;
 };
 
 /// Runs a whole cluster in this process, until it is interrupted.
 void serve(const ServeOptions& options);
 
-/// Checks a cluster file, its secret and its plug-ins.
+/// Checks a cluster file, its secret, its plug-ins and its tenants.
 void check(const std::string& file);
 
 struct NodeOptions {

@@ -67,6 +67,10 @@ void add_serve(CLI::App& app) {
   command
       ->add_option("--secret-file", options->secret_file, "Lets `status` in when the host is beyond loopback")
       ->type_name("FILE");
+  command
+      ->add_option("--tenants", options->tenants_file, "API keys, weights and limits, reloaded as it changes")
+      ->type_name("FILE")
+      ->check(CLI::ExistingFile.description(""));
   command->callback([options] { serve(*options); });
 }
 

@@ -14,8 +14,8 @@ BODY = b'{"prompt": "Once", "max_tokens": 2}'
 POST = b"POST /v1/completions HTTP/1.1\r\nHost: x\r\n"
 
 
-def connect(gateway):
-    return socket.create_connection(("127.0.0.1", gateway.port), PATIENCE_S)
+def connect(gateway, source="127.0.0.1"):
+    return socket.create_connection(("127.0.0.1", gateway.port), PATIENCE_S, (source, 0))
 
 
 def post(body):
@@ -100,25 +100,57 @@ def test_pipelined_requests_are_answered_in_order(tiny):
     assert b"owned_by" in replies[2]
 
 
+def endless(prompt, **fields):
+    return post(json.dumps({"prompt": prompt, "max_tokens": 30_000, "ignore_eos": True} | fields).encode())
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_closing_the_socket_cancels_a_running_and_a_queued_call(serve, tiny_model, stream):
-    def endless(prompt):
-        return post(
-            json.dumps(
-                {"prompt": prompt, "max_tokens": 30_000, "ignore_eos": True, "stream": stream}
-            ).encode()
-        )
-
     with serve(tiny_model, "--max-sequences", 1, "--threads", 1) as server:
         gateway = server.gateway()
         with connect(gateway) as running:
-            running.sendall(endless([1]))
+            running.sendall(endless([1], stream=stream))
             eventually(lambda: gateway.metric("reprise_worker_generated_tokens_total") > 0)
             with connect(gateway) as queued:
-                queued.sendall(endless([2] * 1000))
+                queued.sendall(endless([2] * 1000, stream=stream))
                 eventually(lambda: gateway.metric("reprise_open_calls") == 2)
             eventually(lambda: gateway.metric("reprise_open_calls") == 1)
 
         assert gateway.complete([3]).choices
         assert gateway.metric("reprise_worker_generated_tokens_total") < 30_000
         assert gateway.metric("reprise_worker_computed_prompt_tokens_total") == 2
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_closing_the_socket_stops_a_prefill(serve, real_model, stream):
+    """The real model, since a tiny one's prefill may end before it is seen to have begun."""
+    with serve(real_model, "--max-sequences", 1, "--threads", 1) as server:
+        gateway = server.gateway()
+        with connect(gateway) as link:
+            link.sendall(endless([2] * 8000, stream=stream))
+            eventually(lambda: gateway.metric("reprise_worker_sequences") == 1)
+
+        assert gateway.complete([3], max_tokens=1).choices
+        assert gateway.metric("reprise_worker_computed_prompt_tokens_total") < 8000
+        assert gateway.metric("reprise_open_calls") == 0
+
+
+def test_a_reader_that_stops_holds_up_only_itself(serve, tiny_model):
+    with serve(tiny_model, "--max-sequences", 1, "--threads", 1) as server:
+        gateway = server.gateway()
+        with connect(gateway) as slow:
+            # The log-probabilities make it some tens of megabytes, which no socket's buffers take.
+            slow.sendall(endless([1], stream=True, logprobs=20))
+            eventually(lambda: gateway.metric("reprise_worker_generated_tokens_total") > 0)
+
+            assert gateway.complete([3]).choices
+            paused_at = gateway.metric("reprise_worker_generated_tokens_total")
+            assert paused_at < 30_000
+            assert gateway.metric("reprise_open_calls") == 1
+
+            def read_on():
+                for _ in range(100):
+                    assert slow.recv(1 << 20)
+                return gateway.metric("reprise_worker_generated_tokens_total") > paused_at
+
+            eventually(read_on)

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,6 +33,7 @@ struct FakeClient {
   }
 
   unsigned status = 0;
+  std::map<std::string, std::string> headers;
   std::string body;
   std::vector<JsonDocument> documents;
   bool complete = false;
@@ -66,7 +68,10 @@ class FakeResponder : public Responder {
     end();
   }
 
-  void begin(HttpResponse head) override { EXPECT_EQ(std::exchange(client_->status, head.status), 0U); }
+  void begin(HttpResponse head) override {
+    EXPECT_EQ(std::exchange(client_->status, head.status), 0U);
+    client_->headers.insert(head.headers.begin(), head.headers.end());
+  }
 
   void write(std::string piece, std::function<void()> written) override {
     EXPECT_FALSE(client_->complete);

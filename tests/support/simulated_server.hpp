@@ -7,6 +7,7 @@
 #include "actors/runtime/runtime.hpp"
 #include "actors/runtime/supervisor.hpp"
 #include "actors/session/session_host.hpp"
+#include "actors/tenants/tenant_spec.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/gateway/gateway.hpp"
 #include "gpu/timed/timed_engine.hpp"
@@ -19,17 +20,22 @@ namespace reprise {
 class Simulation {
  public:
   using Client = std::shared_ptr<FakeClient>;
+  using Headers = decltype(HttpRequest::headers);
 
   explicit Simulation(uint64_t seed) : scheduler(seed) { catalog_->add(toy::model()); }
 
+  /// Takes the text of a tenants file, at any time, as a reload does.
+  void set_tenants(std::string_view toml) { tenants_->replace(parse_tenants(toml, "tenants.toml")); }
+
   Charge gateway() {
-    const auto attach = [this](HttpHandler handler) { handler_ = std::move(handler); };
-    return {{"gateway", "gateway"}, [this, attach] { return make_gateway({catalog_, attach}); }};
+    const auto attach = [this](HttpHandler handler, const HttpScreen&) { handler_ = std::move(handler); };
+    return {{"gateway", "gateway"}, [this, attach] { return make_gateway({catalog_, attach, tenants_}); }};
   }
 
   Charge session_host() {
     const TextModelLoader load = [](const std::string& model, const auto& done) { done(toy::model(model)); };
-    return {{"session_host", "session_host"}, [this, load] { return make_session_host(catalog_, load); }};
+    return {{"session_host", "session_host"},
+            [this, load] { return make_session_host(catalog_, load, tenants_); }};
   }
 
   template <class Policy = LeastCost>
@@ -50,6 +56,11 @@ class Simulation {
 
   Client send(HttpRequest request) { return FakeClient::send(handler_, std::move(request)); }
   Client post(const std::string& path, std::string body) { return send({"POST", path, {}, std::move(body)}); }
+  Client post_as(const std::string& api_key, const std::string& path, std::string body,
+                 Headers headers = {}) {
+    headers["authorization"] = "Bearer " + api_key;
+    return send({"POST", path, std::move(headers), std::move(body)});
+  }
 
   Client await(Client client) {
     EXPECT_TRUE(scheduler.run_until([&] { return client->complete; }, std::chrono::minutes(20)));
@@ -74,6 +85,7 @@ class Simulation {
 
  private:
   std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();
+  std::shared_ptr<Tenants> tenants_ = std::make_shared<Tenants>();
   HttpHandler handler_;
 };
 
@@ -83,6 +95,8 @@ struct ServerShape {
   TimedOptions engine;
   uint64_t seed = 1;
   uint32_t host_tokens = 0;
+  /// The text of a tenants file, or empty.
+  std::string tenants;
 };
 
 /// The actors of `serve`.
@@ -90,6 +104,7 @@ class SimulatedServer : public Simulation {
  public:
   explicit SimulatedServer(const ServerShape& shape = {})
       : Simulation(shape.seed), runtime(scheduler, shape.seed) {
+    if (!shape.tenants.empty()) set_tenants(shape.tenants);
     std::vector<Charge> charges{session_host(), gateway(), router("router")};
     const WorkerOptions options{.max_sequences = shape.max_sequences, .host_tokens = shape.host_tokens};
     for (uint32_t index = 0; index < shape.workers; ++index) {

@@ -1,6 +1,13 @@
 unit_tests += {
   'gateway': {
-    'sources': files('gateway_test.cpp', 'seeded_test.cpp', 'session_directory_test.cpp'),
+    'sources': files(
+      '../../actors/tenants/tenants_test.cpp',
+      'admission_test.cpp',
+      'gateway_test.cpp',
+      'seeded_test.cpp',
+      'session_directory_test.cpp',
+      'tenancy_test.cpp',
+    ),
     'dependencies': [gateway, router, timed_engine, worker],
   },
 }

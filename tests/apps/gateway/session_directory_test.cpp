@@ -7,10 +7,11 @@
 namespace reprise {
 namespace {
 
-SessionClues clues_of(const std::vector<std::string>& contents, std::string_view name = {}) {
+SessionClues clues_of(const std::vector<std::string>& contents, std::string_view name = {},
+                      uint64_t tenant = 0) {
   Chat chat;
   for (const std::string& content : contents) chat.messages.push_back({.content = content});
-  return {chat, name, 0};
+  return {tenant, chat, name, 0};
 }
 
 constexpr Address first_session{NodeId{1}, 1};
@@ -26,11 +27,11 @@ TEST(SessionDirectory, ACallContinuesTheSessionWhoseWholePromptItBeginsWith) {
 
 TEST(SessionDirectory, BarePromptsAreFollowedToo) {
   SessionDirectory directory;
-  directory.begin_call(first_session, {std::string(1000, 'a'), "", 0});
-  directory.begin_call(second_session, {Tokens(300, 1), "", 0});
-  EXPECT_EQ(directory.find({std::string(1000, 'a') + "more", "", 0}), first_session);
-  EXPECT_EQ(directory.find({Tokens(500, 1), "", 0}), second_session);
-  EXPECT_EQ(directory.find({Tokens(500, 1), "", 1}), std::nullopt);
+  directory.begin_call(first_session, {0, std::string(1000, 'a'), "", 0});
+  directory.begin_call(second_session, {0, Tokens(300, 1), "", 0});
+  EXPECT_EQ(directory.find({0, std::string(1000, 'a') + "more", "", 0}), first_session);
+  EXPECT_EQ(directory.find({0, Tokens(500, 1), "", 0}), second_session);
+  EXPECT_EQ(directory.find({0, Tokens(500, 1), "", 1}), std::nullopt);
 }
 
 TEST(SessionDirectory, ANameOutranksTheContent) {
@@ -48,6 +49,35 @@ TEST(SessionDirectory, PastItsMemoryItClosesIdleSessionsAndNoBusyOne) {
   EXPECT_THAT(directory.take_expired({}), testing::ElementsAre(second_session));
   EXPECT_EQ(directory.find(clues_of({"b"})), std::nullopt);
   EXPECT_EQ(directory.size(), 1U);
+}
+
+TEST(SessionDirectory, EqualMarksNeverLeadToAnotherTenantsSession) {
+  SessionDirectory directory;
+  const SessionClues mine = clues_of({"a"}, "name", 1);
+  const SessionClues theirs = clues_of({"a"}, "name", 2);
+  ASSERT_EQ(mine.marks, theirs.marks);
+  directory.begin_call(first_session, mine);
+  EXPECT_EQ(directory.find(theirs), std::nullopt);
+  directory.begin_call(second_session, theirs);
+  EXPECT_EQ(directory.find(mine), first_session);
+  EXPECT_EQ(directory.find(theirs), second_session);
+}
+
+TEST(SessionDirectory, TheTenantThatHoldsTheMostGivesWay) {
+  for (const bool flood_is_idle : {true, false}) {
+    SessionDirectory directory;
+    directory.begin_call(first_session, clues_of({"quiet"}, "", 1));
+    directory.end_call(first_session, {});
+    size_t closed = 0;
+    for (uint64_t number = 0; number < 2 * limits::sessions; ++number) {
+      const Address session{NodeId{2}, number};
+      directory.begin_call(session, clues_of({std::to_string(number)}, "", 2));
+      if (flood_is_idle) directory.end_call(session, {});
+      closed += directory.take_expired({}).size();
+    }
+    EXPECT_EQ(closed, flood_is_idle ? limits::sessions + 1 : 0);
+    EXPECT_EQ(directory.find(clues_of({"quiet"}, "", 1)), first_session);
+  }
 }
 
 }  // namespace

@@ -1,0 +1,48 @@
+#include "apps/gateway/identity.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+namespace reprise {
+namespace {
+
+/// Empty unless the scheme is Bearer, in any case.
+std::string_view bearer_token(std::string_view authorization) {
+  constexpr std::string_view scheme = "bearer ";
+  const auto lower = [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); };
+  if (!std::ranges::equal(authorization.substr(0, scheme.size()), scheme, {}, lower)) return {};
+  return authorization.substr(
+      std::min(authorization.find_first_not_of(' ', scheme.size()), authorization.size()));
+}
+
+}  // namespace
+
+const Tenant& identify(const TenantTable& table, const HttpRequest& request) {
+  if (table.is_open()) return table.own;
+
+  if (const std::string_view name = request.header(table.tenant_header); !name.empty()) {
+    if (table.trusts(request.peer)) return table.named(name);
+    throw Error(
+        Remedy::fix_request,
+        fmt::format("{} is believed only from a trusted proxy, which {} is not; send an API key instead",
+                    table.tenant_header, in_quotes(request.peer)),
+        "forbidden");
+  }
+
+  bool has_key = false;
+  for (const std::string_view key :
+       {bearer_token(request.header("authorization")), request.header("x-api-key")}) {
+    if (key.empty()) continue;
+    if (const std::string* name = table.keys.find(key)) return table.named(*name);
+    has_key = true;
+  }
+  if (table.anonymous) return table.named(*table.anonymous);
+  throw Error(Remedy::fix_request,
+              has_key ? "the API key is not known here"
+                      : "an API key is needed; send it as `Authorization: Bearer KEY` or `x-api-key: KEY`",
+              "invalid_api_key");
+}
+
+}  // namespace reprise

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "actors/tenants/tenant_table.hpp"
+#include "apps/gateway/http.hpp"
+
+namespace reprise {
+
+/// Whose request this is, from its headers and its peer alone. Throws an `Error` if it is nobody's.
+const Tenant& identify(const TenantTable& table, const HttpRequest& request);
+
+}  // namespace reprise
