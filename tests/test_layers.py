@@ -70,6 +70,7 @@ def test_caf_stays_in_one_file():
         "actors/worker/batch",
         "actors/router/dispatcher",
         "actors/worker/fetch_plan",
+        "actors/shard/block_store",
         "actors/router/least_cost",
         "actors/session/open_call",
         "actors/tenants/tenant_reloader",

@@ -35,13 +35,11 @@ void Client::generate(SessionId session, Generation generation, DeltaHandler on_
 
 void Client::ask_host(SessionId session, Time since) {
   constexpr std::chrono::milliseconds poll_pause{5};
-  const std::vector<Member> hosts = members(role::session_host);
-  const auto host =
-      std::ranges::find(hosts, self().node, [](const Member& member) { return member.address.node; });
+  const Address host = local_host();
   const Conversation& talk = conversation(session);
   const uint64_t turn = talk.turn->number;
   // The node's host may not have started yet, or may be restarting.
-  if (host == hosts.end() && now() - since < limits::wait_for_member) {
+  if (!host && now() - since < limits::wait_for_member) {
     return after(poll_pause, [this, session, turn, since] {
       if (is_under_way(session, turn)) ask_host(session, since);
     });
@@ -53,14 +51,50 @@ void Client::ask_host(SessionId session, Time since) {
       close_session(wire::read(opened->getSession()));
     }
   };
-  Message question = Message::of<wire::Open>([&](auto out) {
+  // With no host, the request fails as one to any absent actor does.
+  request<wire::Opened>(host, opening(talk), limits::queue_wait, on_answer);
+}
+
+Address Client::local_host() const {
+  for (const Member& host : members(role::session_host)) {
+    if (host.address.node == self().node) return host.address;
+  }
+  return {};
+}
+
+Message Client::opening(const Conversation& talk) {
+  return Message::of<wire::Open>([&](auto out) {
     out.setModel(wire::text(talk.options.model));
     out.setTenant(wire::text(talk.options.tenant));
     out.setTermsOnly(static_cast<bool>(talk.actor));
   });
-  // With no host, the request fails as one to any absent actor does.
-  request<wire::Opened>(host == hosts.end() ? Address{} : host->address, std::move(question),
-                        limits::queue_wait, on_answer);
+}
+
+Call Client::call_of(const Conversation& talk) {
+  return {.flow = {.call_class = talk.options.call_class, .id = talk.flow},
+          .cache_salt = talk.options.cache_salt,
+          .prompt = talk.chat,
+          .retention = talk.options.retention};
+}
+
+void Client::prefetch(SessionId session, std::string worker, UsageHandler on_done) {
+  const Conversation& talk = conversation(session);
+  Call call = call_of(talk);
+  call.prefetch_to = std::move(worker);
+  if (!on_done) on_done = [](const Result<Usage>& /*outcome*/) {};
+  auto on_answer = [this, call, on_done, actor = talk.actor,
+                    model = talk.options.model](const Result<wire::Opened::Reader>& opened) mutable {
+    if (!opened) return on_done(std::unexpected(opened.error()));
+    // A session that has not generated yet has no actor, and borrows one.
+    const Address borrowed = opened->hasSession() ? wire::read(opened->getSession()) : Address{};
+    const auto on_end = [this, borrowed, on_done](const Result<Usage>& outcome) {
+      if (borrowed) close_session(borrowed);
+      on_done(outcome);
+    };
+    wire::read(opened->getTerms()).stamp(call);
+    submit(borrowed ? borrowed : actor, model, call, {.on_end = on_end});
+  };
+  request<wire::Opened>(local_host(), opening(talk), limits::queue_wait, std::move(on_answer));
 }
 
 void Client::on_opened(SessionId session, wire::Opened::Reader opened) {
@@ -80,11 +114,8 @@ bool Client::is_under_way(SessionId session, uint64_t turn) const {
 
 void Client::submit_turn(SessionId session, const Tenant& tenant) {
   Conversation& talk = conversation(session);
-  Call call{.flow = {.call_class = talk.options.call_class, .id = talk.flow},
-            .cache_salt = talk.options.cache_salt,
-            .prompt = talk.chat,
-            .generation = talk.turn->generation,
-            .retention = talk.options.retention};
+  Call call = call_of(talk);
+  call.generation = talk.turn->generation;
   tenant.stamp(call);
   const auto on_delta = [this, session](const Delta& delta) {
     Turn& turn = *conversation(session).turn;

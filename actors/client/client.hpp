@@ -40,6 +40,7 @@ struct Reply {
 class Client : public Caller {
  protected:
   using DeltaHandler = std::function<void(const Delta&)>;
+  using UsageHandler = std::function<void(const Result<Usage>&)>;
   using ReplyHandler = std::function<void(const Result<Reply>&)>;
 
   /// Never waits. A model that nobody serves, or an unknown tenant, is an error of `generate`.
@@ -51,6 +52,9 @@ class Client : public Caller {
   void generate(SessionId session, Generation generation, DeltaHandler on_delta, ReplyHandler on_reply);
   /// A new session with the same history, which finds it cached. It shares its parent's fair turn.
   SessionId fork(SessionId parent);
+  /// Brings what is cached of the history to the worker of this name or, with none, to the one that the next
+  /// call would go to. It computes nothing, and the session may go on meanwhile.
+  void prefetch(SessionId session, std::string worker = {}, UsageHandler on_done = {});
   /// Stops the reply under way, if there is one, and leaves the history as it was before it.
   void cancel(SessionId session);
   void close(SessionId session);
@@ -82,6 +86,9 @@ class Client : public Caller {
   Conversation& conversation(SessionId session);
   Conversation& idle_conversation(SessionId session);
   bool is_under_way(SessionId session, uint64_t turn) const;
+  Address local_host() const;
+  static Message opening(const Conversation& talk);
+  static Call call_of(const Conversation& talk);
   void ask_host(SessionId session, Time since);
   void on_opened(SessionId session, wire::Opened::Reader opened);
   void submit_turn(SessionId session, const Tenant& tenant);

@@ -68,9 +68,11 @@ void Fleet::compare_speeds() {
   const auto is_measured = [](const auto& member) { return member->view.load().steps > 0; };
   const auto measured = static_cast<double>(std::ranges::count_if(members_, is_measured));
   if (measured == 0) return;
-  for (const auto term : {&StepCost::step_s, &StepCost::token_s, &StepCost::prompt_attention_s, &StepCost::decode_attention_s}) {
+  for (const auto term : {&StepCost::step_s, &StepCost::token_s, &StepCost::prompt_attention_s,
+                          &StepCost::decode_attention_s}) {
     typical_.*term = 0;
-    for (const auto& member : members_ | std::views::filter(is_measured)) typical_.*term += member->view.load().cost.*term / measured;
+    for (const auto& member : members_ | std::views::filter(is_measured))
+      typical_.*term += member->view.load().cost.*term / measured;
   }
   // Equal workers never measure quite the same, and sessions should not chase the noise.
   constexpr double noise = 1.5;

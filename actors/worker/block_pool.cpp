@@ -78,7 +78,8 @@ void BlockPool::free_if_unused(Page page) {
 void BlockPool::reclaim(size_t pages, Date now) {
   std::vector<Page> victims;
   while (true) {
-    const std::optional<Page> victim = cached_.excess().or_else([&] { return free_.size() + leaving_ < pages ? cached_.next(now) : std::nullopt; });
+    const std::optional<Page> victim = cached_.excess().or_else(
+        [&] { return free_.size() + leaving_ < pages ? cached_.next(now) : std::nullopt; });
     if (!victim) break;
     cached_.erase(*victim, slot(*victim).standing);
     slot(*victim).is_leaving = true;

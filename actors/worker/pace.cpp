@@ -22,32 +22,37 @@ Vector solve(Matrix products, Vector targets, std::bitset<terms> chosen) {
     if (!chosen[pivot]) continue;
     for (size_t row = 0; row < terms; ++row) {
       const double factor = row == pivot ? 0 : products[row][pivot] / products[pivot][pivot];
-      for (size_t column = 0; column < terms; ++column) products[row][column] -= factor * products[pivot][column];
+      for (size_t column = 0; column < terms; ++column)
+        products[row][column] -= factor * products[pivot][column];
       targets[row] -= factor * targets[pivot];
     }
   }
-  for (size_t term = 0; term < terms; ++term) targets[term] = chosen[term] ? targets[term] / products[term][term] : 0;
+  for (size_t term = 0; term < terms; ++term)
+    targets[term] = chosen[term] ? targets[term] / products[term][term] : 0;
   return targets;
 }
 
-/// With so few terms, every choice of those that are not zero can be tried. One that cannot be solved gives NaN.
+/// With so few terms, every choice of those that are not zero can be tried. One that cannot be solved gives
+/// NaN.
 Vector best_fit_without_negatives(const Matrix& products, const Vector& targets) {
   Vector best{};
   for (unsigned chosen = 1; chosen < 1U << terms; ++chosen) {
     const Vector fit = solve(products, targets, chosen);
-    const bool is_sound = std::ranges::all_of(fit, [](double term) { return term >= 0 && std::isfinite(term); });
+    const bool is_sound =
+        std::ranges::all_of(fit, [](double term) { return term >= 0 && std::isfinite(term); });
     if (is_sound && dot(fit, targets) > dot(best, targets)) best = fit;
   }
   return best;
 }
 
-/// Settles what the steps so far cannot tell apart: a step's fixed cost is about that of 32 tokens, and attention
-/// is free. It is too weak to count against any real step.
+/// Settles what the steps so far cannot tell apart: a step's fixed cost is about that of 32 tokens, and
+/// attention is free. It is too weak to count against any real step.
 Matrix with_guesses(Matrix products, double step_s) {
   constexpr Vector imbalance{1, -32, 0, 0};
   constexpr double weight = 1e-4;
   for (size_t row = 0; row < terms; ++row) {
-    for (size_t column = 0; column < terms; ++column) products[row][column] += weight * imbalance[row] * imbalance[column] / step_s;
+    for (size_t column = 0; column < terms; ++column)
+      products[row][column] += weight * imbalance[row] * imbalance[column] / step_s;
   }
   for (const Term term : {prompt_attention, decode_attention}) products[term][term] *= 1 + weight;
   return products;
@@ -67,7 +72,8 @@ void Pace::record(const Work& work, Duration elapsed) {
   // A step that was held up, by a page fault or a busy core, says little about the next.
   constexpr uint64_t settling_steps = 32;
   constexpr double worst_surprise = 3;
-  const double predicted_s = dot({cost_.step_s, cost_.token_s, cost_.prompt_attention_s, cost_.decode_attention_s}, work.amounts);
+  const double predicted_s =
+      dot({cost_.step_s, cost_.token_s, cost_.prompt_attention_s, cost_.decode_attention_s}, work.amounts);
   if (steps_ > settling_steps) elapsed_s = std::min(elapsed_s, worst_surprise * predicted_s);
 
   // Steps count by their length, so a long run of decoding does not wipe out what prompts have shown.

@@ -32,7 +32,11 @@ def shares(gateway: Gateway, seconds: float) -> None:
 
     def keep_calling(tenant: str) -> None:
         while not done.is_set():
-            headers = {"x-api-key": f"key-of-{tenant}", "x-reprise-class": "agent", "x-reprise-session": "one"}
+            headers = {
+                "x-api-key": f"key-of-{tenant}",
+                "x-reprise-class": "agent",
+                "x-reprise-session": "one",
+            }
             if tenant == "light":
                 headers |= {"x-reprise-class": "interactive", "x-reprise-session": str(random.random())}
             cold_call(gateway, 64, headers)
@@ -84,13 +88,17 @@ def overload(gateway: Gateway, seconds: float, process_id: int) -> None:
                     break
             time.sleep(0.1)
     outcomes = Counter(type(task.exception()).__name__ if task.exception() else "answered" for task in calls)
-    print(f"capacity {capacity:.1f} calls/s, first token in {normal_s:.2f} s; {len(calls)} calls: {dict(outcomes)}")
+    print(
+        f"capacity {capacity:.1f} calls/s, first token in {normal_s:.2f} s; {len(calls)} calls: {dict(outcomes)}"
+    )
     print(f"resident MB at the end of each sixth: {list(memory.values())}")
     print(f"the first call within 1.5 times the normal latency was sent {recovery_s:.1f} s after the end")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("scenario", choices=["shares", "overload"])
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--seconds", type=float, default=60)
@@ -102,7 +110,9 @@ def main() -> None:
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as tenants:
         for name, weight in WEIGHTS.items():
             print(f'[tenants.{name}]\nweight = {weight}\nkeys = ["key-of-{name}"]', file=tenants, flush=True)
-        with running("serve", *flags, *(["--tenants", tenants.name] if options.scenario == "shares" else [])) as server:
+        with running(
+            "serve", *flags, *(["--tenants", tenants.name] if options.scenario == "shares" else [])
+        ) as server:
             gateway = Gateway(port)
             gateway.await_members(workers=1)
             if options.scenario == "shares":

@@ -92,12 +92,14 @@ void measure() {
   std::vector<double> waits_us(41);
   std::ranges::generate(waits_us, [&] { return flooder.quiet_wait_us(100'000); });
   std::ranges::sort(waits_us);
-  fmt::println("a quiet flow behind 100,000 messages: median {:.1f} us, longest {:.1f} us", waits_us[waits_us.size() / 2], waits_us.back());
+  fmt::println("a quiet flow behind 100,000 messages: median {:.1f} us, longest {:.1f} us",
+               waits_us[waits_us.size() / 2], waits_us.back());
 
   for (const uint64_t tenants : {1, 100}) {
     for (const int millions : {1, 2}) {
       flooder.send_distinct_flows(1'000'000, tenants);
-      fmt::println("{} tenants, {} million flows: {} kB of heap in use", tenants, millions, mallinfo2().uordblks / 1000);
+      fmt::println("{} tenants, {} million flows: {} kB of heap in use", tenants, millions,
+                   mallinfo2().uordblks / 1000);
     }
   }
 }
@@ -105,9 +107,7 @@ void measure() {
 }  // namespace
 }  // namespace reprise
 
-int main() try {
-  reprise::measure();
-} catch (const std::exception& error) {
+int main() try { reprise::measure(); } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

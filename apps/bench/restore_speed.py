@@ -78,7 +78,9 @@ def read_seconds(files: list[Path], prepare: Callable[[], None], rounds: int) ->
 class Bench:
     def __init__(self, gateway: Gateway, options: argparse.Namespace) -> None:
         self.gateway, self.options = gateway, options
-        self.prompts = [random.Random(seed).choices(range(100, 5000), k=options.tokens + 1) for seed in (1, 2)]
+        self.prompts = [
+            random.Random(seed).choices(range(100, 5000), k=options.tokens + 1) for seed in (1, 2)
+        ]
         self.cold = [gateway.complete(prompt, 4) for prompt in self.prompts]
 
     def ask(self, which: int) -> Reply:

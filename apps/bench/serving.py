@@ -63,7 +63,9 @@ class Gateway:
     def values(self, metric: str) -> list[float]:
         with self.response("/metrics") as response:
             lines = response.read().decode()
-        return [float(value) for value in re.findall(rf"^reprise_{metric}(?:{{.*}})? (\S+)$", lines, re.MULTILINE)]
+        return [
+            float(value) for value in re.findall(rf"^reprise_{metric}(?:{{.*}})? (\S+)$", lines, re.MULTILINE)
+        ]
 
     def await_members(self, workers: int, shards: int = 0) -> None:
         deadline = time.monotonic() + PATIENCE_S

@@ -54,6 +54,8 @@ class Simulation {
     return [this](Duration delay, auto action) { scheduler.after(delay, std::move(action)); };
   }
 
+  /// Of the gateway that started last.
+  const HttpHandler& handler() const { return handler_; }
   Client send(HttpRequest request) { return FakeClient::send(handler_, std::move(request)); }
   Client post(const std::string& path, std::string body) { return send({"POST", path, {}, std::move(body)}); }
   Client post_as(const std::string& api_key, const std::string& path, std::string body,

@@ -14,8 +14,8 @@ using namespace std::chrono_literals;
 /// turns.
 class OpenClient : public Client {
  public:
-  using Client::append, Client::cancel, Client::close, Client::fork, Client::generate, Client::history,
-      Client::open, Client::door;
+  using Client::prefetch, Client::append, Client::cancel, Client::close, Client::fork, Client::generate,
+      Client::history, Client::open, Client::door;
 };
 
 class Clients : public testing::Test {
@@ -71,6 +71,22 @@ TEST_F(Clients, AForkFindsItsParentsHistoryCachedAndGoesItsOwnWay) {
   const Reply reply = reply_of(twin).value();
   EXPECT_EQ(reply.text, text);
   EXPECT_EQ(reply.usage.cached_tokens, 512U);
+}
+
+TEST_F(Clients, AHistoryIsBroughtToAWorkerAheadOfNeed) {
+  EXPECT_TRUE(reply_of(session));
+  server.runtime.spawn(std::make_unique<Supervisor>(std::vector{server.worker("new")}));
+  server.scheduler.run_for(1ms);
+  population = server.runtime.population();
+  for (const auto& [which, tier] : {std::pair(session, Tier::peer), {client->fork(session), Tier::device}}) {
+    Usage brought;
+    client->prefetch(which, "new", [&](const Result<Usage>& usage) { brought = usage.value(); });
+    client->append(which, {.content = "more"});
+    server.scheduler.run_for(1s);
+    EXPECT_EQ(brought.worker, "new");
+    EXPECT_EQ(brought.cached_by_tier[tier], 512U);
+  }
+  EXPECT_EQ(server.runtime.population(), population);
 }
 
 TEST_F(Clients, CancellingStopsTheWorkAndKeepsTheHistory) {

@@ -17,7 +17,7 @@ inline constexpr FormatId format{7};
 
 inline Numbers chain(uint64_t first, size_t count) {
   Numbers numbers(count);
-  std::iota(numbers.begin(), numbers.end(), first);
+  std::ranges::iota(numbers, first);
   return numbers;
 }
 

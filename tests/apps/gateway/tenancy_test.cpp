@@ -36,7 +36,7 @@ class Tenancy : public testing::Test {
       tenants.c = { keys = ["key-c"], shared_cache = "a" }
       tenants.d = { keys = ["key-d"], shared_cache = "a" })");
     const Charge router{{"router", "router"},
-                        [this] { return make_router(std::make_unique<FlowNoter>(flow)); }};
+                        [this] { return make_router([this] { return std::make_unique<FlowNoter>(flow); }); }};
     runtime.spawn(std::make_unique<Supervisor>(
         std::vector{server.session_host(), server.gateway(), router, server.worker("worker")}));
     auto owned = std::make_unique<ClientActor>();

@@ -1,0 +1,261 @@
+#include <gmock/gmock.h>
+
+#include <list>
+
+#include "tests/support/simulated_cluster.hpp"
+
+namespace reprise {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Keeps some cold calls in flight, and sends another as each ends.
+struct Crowd {
+  std::string key;
+  size_t calls = 1;
+  size_t prompt_tokens = 1000;
+  size_t reply_tokens = 8;
+  /// Empty for no hint.
+  std::string call_class;
+  /// Empty to make up a flow for each call.
+  std::string user;
+  size_t gateway = 0;
+
+  std::vector<Simulation::Client> open;
+  size_t served = 0;
+};
+
+/// Two gateways, two routers, and workers that prefill about 9,000 tokens a second.
+class Fairness : public testing::Test, public SimulatedCluster {
+ protected:
+  void start_cluster(size_t workers, const TimedOptions& engine = {.kv_tokens = 65'536},
+                     const WorkerOptions& options = {}) {
+    for (const char* name : {"front", "side"}) {
+      start(name, {gateway(), router(name)});
+      scheduler.run_for(1ms);
+      gateways.push_back(handler());
+    }
+    for (size_t index = 0; index < workers; ++index) {
+      const std::string name = fmt::format("worker-{}", index);
+      start(name, {worker(name, engine, options)});
+    }
+    settle();
+  }
+
+  Client call(const Crowd& from) {
+    std::string prompt = std::to_string(++calls_made);
+    prompt.resize(from.prompt_tokens, '.');
+    Headers headers{{"authorization", "Bearer " + from.key}};
+    if (!from.call_class.empty()) headers["x-reprise-class"] = from.call_class;
+    const std::string body =
+        fmt::format(R"({{"prompt": "{}", "max_tokens": {}, "user": "{}", "ignore_eos": true}})", prompt,
+                    from.reply_tokens, from.user.empty() ? std::to_string(calls_made) : from.user);
+    return FakeClient::send(gateways.at(from.gateway), {"POST", "/v1/completions", headers, body});
+  }
+
+  void tend_crowds() {
+    for (Crowd& crowd : crowds) {
+      std::erase_if(crowd.open, [&](const Client& client) {
+        EXPECT_TRUE(!client->complete || client->succeeded()) << client->body;
+        crowd.served += client->complete ? 1 : 0;
+        return client->complete;
+      });
+      while (crowd.open.size() < crowd.calls) crowd.open.push_back(call(crowd));
+    }
+  }
+
+  void run_for(Duration span) {
+    for (const Time end = scheduler.now() + span; scheduler.now() < end; scheduler.run_for(5ms))
+      tend_crowds();
+  }
+
+  /// Each crowd's part of the calls that end in this span.
+  std::vector<double> shares_over(Duration span) {
+    run_for(5s);
+    for (Crowd& crowd : crowds) crowd.served = 0;
+    run_for(span);
+    double total = 0;
+    for (const Crowd& crowd : crowds) total += static_cast<double>(crowd.served);
+    std::vector<double> shares;
+    shares.reserve(crowds.size());
+    for (const Crowd& crowd : crowds) shares.push_back(static_cast<double>(crowd.served) / total);
+    return shares;
+  }
+
+  /// How long a call of one token takes, while the crowds go on.
+  Seconds wait_of(const Crowd& who) {
+    const Time start = scheduler.now();
+    const Client client = call(who);
+    while (!client->complete) run_for(5ms);
+    EXPECT_TRUE(client->succeeded()) << client->body;
+    return scheduler.now() - start;
+  }
+
+  Seconds longest_wait_of(const Crowd& who) {
+    Seconds longest{};
+    for (int probe = 0; probe < 10; ++probe) {
+      longest = std::max(longest, wait_of(who));
+      run_for(330ms);
+    }
+    return longest;
+  }
+
+  static constexpr std::string_view three_tenants = R"(
+      tenants.one = { keys = ["one"], weight = 1 }
+      tenants.two = { keys = ["two"], weight = 2 }
+      tenants.four = { keys = ["four"], weight = 4 })";
+  const Crowd person{.prompt_tokens = 100, .reply_tokens = 1, .user = "person"};
+  std::vector<HttpHandler> gateways;
+  std::list<Crowd> crowds;
+  size_t calls_made = 0;
+};
+
+auto are_near(std::initializer_list<double> parts, double tolerance = 0.05) {
+  std::vector<testing::Matcher<double>> each;
+  const double total = std::ranges::fold_left(parts, 0.0, std::plus());
+  for (const double part : parts) each.push_back(testing::DoubleNear(part / total, tolerance * part / total));
+  return testing::ElementsAreArray(each);
+}
+
+TEST_F(Fairness, TenantsGetTheirWeightsWhateverTheLightestTriesAndThroughAReload) {
+  set_tenants(three_tenants);
+  start_cluster(2);
+  crowds = {{.key = "one", .calls = 60, .call_class = "interactive"},
+            {.key = "two", .calls = 12, .call_class = "batch", .user = "only", .gateway = 1},
+            {.key = "four", .calls = 20, .user = "only", .gateway = 1}};
+  EXPECT_THAT(shares_over(60s), are_near({1, 2, 4}));
+  set_tenants(
+      R"(tenants = { one = { keys = ["one"] }, two = { keys = ["two"] }, four = { keys = ["four"] } })");
+  run_for(20s);
+  EXPECT_THAT(shares_over(40s), are_near({1, 1, 1}));
+}
+
+TEST_F(Fairness, SharesHoldWhenSlotsAndNotPromptsAreScarce) {
+  set_tenants(three_tenants);
+  start_cluster(1, {}, {.max_sequences = 14});
+  for (const char* key : {"one", "two", "four"})
+    crowds.push_back({.key = key, .calls = 20, .prompt_tokens = 20, .reply_tokens = 60});
+  crowds.front().call_class = "interactive";
+  for (Crowd& crowd : crowds) crowd.user = "only";
+  EXPECT_THAT(shares_over(30s), are_near({1, 2, 4}));
+}
+
+TEST_F(Fairness, NoClassStarvesAndOneAloneHasItAll) {
+  start_cluster(1);
+  for (const char* name : {"interactive", "agent", "batch"})
+    crowds.push_back({.calls = 12, .prompt_tokens = 600, .call_class = name, .user = name});
+  EXPECT_THAT(shares_over(90s), are_near({16, 4, 1}, 0.15));
+  const auto served = [&] {
+    return std::ranges::fold_left(crowds | std::views::transform(&Crowd::served), size_t{0}, std::plus());
+  };
+  const size_t together = served();
+  crowds.front().calls = std::next(crowds.begin())->calls = 0;
+  shares_over(10s);
+  EXPECT_GE(served() * 9, together * 95 / 100);
+}
+
+TEST_F(Fairness, APersonStaysFastInAFloodOfPromptsWhichKeepsItsThroughput) {
+  start_cluster(1, {.kv_tokens = 65'536, .step_tokens = 2048});
+  crowds = {{.calls = 64, .prompt_tokens = 3000, .user = "agent"}};
+  run_for(70s);
+  shares_over(15s);
+  const size_t unhindered = std::exchange(crowds.front().served, 0);
+  wait_of(person);
+  const Time start = scheduler.now();
+  EXPECT_LT(longest_wait_of(person), 60ms);
+  run_for(start + 15s - scheduler.now());
+  EXPECT_GT(crowds.front().served, unhindered * 8 / 10);
+}
+
+TEST_F(Fairness, APersonStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
+  start_cluster(1, {.kv_tokens = 4096}, {.max_sequences = 4, .host_tokens = 16'384});
+  for (const size_t prompt_tokens : {20, 1950}) {
+    crowds = {{.calls = 8,
+               .prompt_tokens = prompt_tokens,
+               .reply_tokens = 90,
+               .call_class = "agent",
+               .user = "agent"}};
+    run_for(10s);
+    const double before = metric("reprise_worker_preemptions_total");
+    EXPECT_LT(longest_wait_of({.prompt_tokens = 200, .reply_tokens = 1, .user = "person"}), 120ms);
+    EXPECT_GT(metric("reprise_worker_preemptions_total"), before);
+  }
+}
+
+TEST_F(Fairness, AShortPromptDoesNotWaitForALongOne) {
+  start_cluster(1);
+  const Client long_call = call({.prompt_tokens = 20'000, .call_class = "agent"});
+  scheduler.run_for(60ms);
+  EXPECT_LT(wait_of({.prompt_tokens = 20, .reply_tokens = 1, .call_class = "agent"}), 3 * 60ms);
+  EXPECT_FALSE(long_call->complete);
+  EXPECT_TRUE(await(long_call)->succeeded());
+}
+
+TEST_F(Fairness, SmallCallsPassOneThatDoesNotFitButNotForEver) {
+  start_cluster(1, {.kv_tokens = 4000});
+  for (const size_t reply_tokens : {70, 90, 110})
+    crowds.push_back({.calls = 2, .prompt_tokens = 400, .reply_tokens = reply_tokens, .call_class = "agent"});
+  run_for(2s);
+  const Time start = scheduler.now();
+  const Client large = call({.prompt_tokens = 3000, .call_class = "agent"});
+  EXPECT_LT(wait_of({.prompt_tokens = 50, .reply_tokens = 1, .call_class = "agent"}), 200ms);
+  while (!large->complete && scheduler.now() - start < 1min) run_for(5ms);
+  EXPECT_TRUE(large->succeeded());
+  EXPECT_LT(scheduler.now() - start, limits::overtaking + 3s);
+}
+
+TEST_F(Fairness, ATenantsLimitOnCallsHoldsOverAllGateways) {
+  set_tenants(R"(tenants.small = { keys = ["small"], calls = 2 })");
+  start_cluster(1);
+  std::vector<unsigned> statuses;
+  std::vector<Client> clients;
+  for (const size_t gateway : {0, 1, 0, 1}) clients.push_back(call({.key = "small", .gateway = gateway}));
+  statuses.reserve(clients.size());
+  for (const Client& client : clients) statuses.push_back(await(client)->status);
+  EXPECT_THAT(statuses, testing::UnorderedElementsAre(200, 200, 429, 429));
+  EXPECT_TRUE(await(call({.key = "small"}))->succeeded());
+}
+
+TEST_F(Fairness, ABurstIsQueuedWhole) {
+  start_cluster(1);
+  std::vector<Client> burst(200);
+  std::ranges::generate(burst, [&] { return call({}); });
+  for (const Client& client : burst) EXPECT_TRUE(await(client)->succeeded());
+}
+
+TEST_F(Fairness, AnOverloadIsRefusedFromTheFloodAloneAndLeavesNoQueueBehind) {
+  set_tenants(three_tenants);
+  start_cluster(1);
+  crowds = {{.key = "two", .calls = 30, .user = "patient"}};
+  std::vector<Client> flood;
+  for (int tick = 1; tick <= 2000; ++tick) {
+    flood.push_back(call({.key = "one", .user = "flood"}));
+    run_for(10ms);
+    if (tick % 400 == 0) wait_of({.key = "one", .prompt_tokens = 100, .reply_tokens = 1, .user = "person"});
+  }
+  crowds.front().calls = 0;
+  run_for(5s);
+  for (const Client& client : flood) {
+    ASSERT_TRUE(client->succeeded() || (client->status == 429 && client->headers.contains("Retry-After")))
+        << client->body;
+  }
+  EXPECT_GT(std::ranges::count(flood, 200U, &FakeClient::status), 50);
+  EXPECT_LT(wait_of({.key = "one", .reply_tokens = 1, .user = "flood"}), 200ms);
+}
+
+TEST_F(Fairness, OneTenantCannotFlushAnothersCache) {
+  set_tenants(three_tenants);
+  start_cluster(1, {.kv_tokens = 8192}, {.host_tokens = 8192});
+  const auto ask = [&] {
+    const std::string body = fmt::format(R"({{"prompt": "{}"}})", std::string(1601, 'a'));
+    return await(post_as("one", "/v1/completions", body))->cached_tokens();
+  };
+  ask();
+  crowds = {{.key = "two", .calls = 20, .prompt_tokens = 2000, .call_class = "agent"}};
+  run_for(40s);
+  EXPECT_GT(crowds.front().served * 2000, 5 * 16'384U);
+  EXPECT_EQ(ask(), 1600);
+}
+
+}  // namespace
+}  // namespace reprise
