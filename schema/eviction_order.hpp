@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <tuple>
+#include <utility>
 
 #include "schema/claim.hpp"
 #include "schema/error.hpp"
@@ -49,13 +49,30 @@ class EvictionOrder {
     --items_;
   }
 
+  /// What each tenant has in use besides, which counts against its share when one must give way.
+  void set_in_use(std::map<uint64_t, size_t> by_tenant) { in_use_ = std::move(by_tenant); }
+
+  /// How much of what is here a tenant should leave alone, since it is within the others' shares.
+  size_t owed_to_others(uint64_t tenant, double weight, Date now) const {
+    double weights = weight;
+    for (const auto& [other, account] : accounts_) weights += other == tenant ? 0 : account.weight;
+    size_t owed = 0;
+    for (const auto& [other, account] : accounts_) {
+      const auto share = static_cast<size_t>(static_cast<double>(capacity_) * account.weight / weights);
+      if (other != tenant && !account.is_stale(now)) owed += std::min(account.held, share - std::min(share, in_use(other)));
+    }
+    return owed;
+  }
+
   /// The item to evict for room, unless there is none.
   std::optional<Item> next(Date now) {
     if (accounts_.empty()) return std::nullopt;
     // Choosing a tenant looks at them all, so the choice stands for a few items.
     constexpr size_t streak = 16;
     if (streak_left_ == 0 || !accounts_.contains(giving_way_)) {
-      const auto pressure = [&](const auto& account) { return account.second.pressure(now); };
+      const auto pressure = [&](const auto& account) { 
+ const auto& [tenant, own] = account;
+ return std::pair(own.is_stale(now), static_cast<double>(own.held + in_use(tenant)) / own.weight); };
       giving_way_ = std::ranges::max_element(accounts_, {}, pressure)->first;
       streak_left_ = 1 + std::min(accounts_.size() / streak, streak);
     }
@@ -82,15 +99,18 @@ class EvictionOrder {
     bool is_over() const { return held > 0 && static_cast<double>(held) > allowance; }
 
     /// A share protects no block whose claim ran out long ago.
-    std::tuple<bool, double> pressure(Date now) const {
-      return {entries.begin()->until < now - limits::share_protection, static_cast<double>(held) / weight};
-    }
+    bool is_stale(Date now) const { return entries.begin()->until < now - limits::share_protection; }
 
     std::set<Entry> entries;
     size_t held = 0;
     double weight = 1;
     double allowance = 0;
   };
+
+  size_t in_use(uint64_t tenant) const {
+    const auto found = in_use_.find(tenant);
+    return found == in_use_.end() ? 0 : found->second;
+  }
 
   static Entry entry_of(const Item& item, const Standing& standing) {
     return {standing.claim.until, -int64_t{standing.depth}, item};
@@ -99,6 +119,7 @@ class EvictionOrder {
   size_t capacity_;
   size_t items_ = 0;
   std::map<uint64_t, Account> accounts_;
+  std::map<uint64_t, size_t> in_use_;
   std::set<uint64_t> over_share_;
   uint64_t giving_way_ = 0;
   size_t streak_left_ = 0;

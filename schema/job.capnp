@@ -39,7 +39,8 @@ struct Guidance {
   callClass @0 :Int8 = -1;
   # Negative for the flow's own.
   flowServiceS @1 :Float64;
-  sources @2 :List(BlockRange);
+  isGuest @2 :Bool;
+  sources @3 :List(BlockRange);
 }
 
 struct BlockRange {

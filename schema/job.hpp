@@ -24,6 +24,8 @@ struct Guidance {
   std::optional<CallClass> call_class;
   /// What its flow has been served so far.
   double flow_service_s = 0;
+  /// The cache has no room to keep its session warm, so its retention does not count.
+  bool is_guest = false;
   /// In order.
   std::vector<BlockRange> sources;
 };

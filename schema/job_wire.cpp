@@ -34,7 +34,7 @@ void write_range(BlockRange::Builder out, const reprise::BlockRange& range) {
 }  // namespace
 
 reprise::Guidance read(Guidance::Reader in) {
-  reprise::Guidance guidance{.flow_service_s = in.getFlowServiceS(),
+  reprise::Guidance guidance{.flow_service_s = in.getFlowServiceS(), .is_guest = in.getIsGuest(),
                              .sources = read_list(in.getSources(), read_range)};
   if (in.getCallClass() >= 0) guidance.call_class = read_enum(in.getCallClass(), CallClass::batch);
   return guidance;
@@ -43,6 +43,7 @@ reprise::Guidance read(Guidance::Reader in) {
 void write(Guidance::Builder out, const reprise::Guidance& guidance) {
   if (guidance.call_class) out.setCallClass(static_cast<int8_t>(*guidance.call_class));
   out.setFlowServiceS(guidance.flow_service_s);
+  out.setIsGuest(guidance.is_guest);
   write_list(out.initSources(guidance.sources.size()), guidance.sources, write_range);
 }
 

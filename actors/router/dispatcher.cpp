@@ -48,17 +48,15 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   }
   overload_.arrived(flow.tenant, now);
 
-  // A person who says so is never held back, nor is a reply that has begun.
-  const bool may_be_held = ticket.will_return && !ticket.is_resumed() &&
-                           !working_set_.knows(ticket.session) &&
-                           (ticket.class_is_guess || flow.call_class != CallClass::interactive);
+  // A person is never held back, nor is a reply that has begun.
+  const bool may_be_held = ticket.will_return && flow.call_class != CallClass::interactive && !ticket.is_resumed() &&
+                           !working_set_.is_member(ticket.session);
   const bool is_alone = room_.empty();
   Waiter& waiter = room_.add({.ticket = std::move(ticket), .is_held = may_be_held});
   const Flow its_flow = waiter.ticket.flow;
   waiter.flow_service_s = programs_.service_s(its_flow);
   if (RouteRequest request = request_of(waiter.ticket, now); may_be_held || !is_alone)
     appraise(waiter, request, false);
-  if (may_be_held) release_held(now);
 
   const auto allowance = overload_.allowance(its_flow.tenant, now).transform([&](size_t jobs) {
     return std::max(jobs, fleet_.size() + 1);
@@ -115,6 +113,7 @@ std::vector<Verdict> Dispatcher::decide(Time now) {
   if (std::exchange(has_news_, false) || now - last_round_ >= tick) {
     last_round_ = now;
     ++round_;
+    release_held(now);
     std::vector<Waiter*> passed_over;
     size_t lookahead = limits::routing_lookahead_jobs;
     while (!room_.empty() && dispatch_one(passed_over, lookahead, now)) {
@@ -129,7 +128,6 @@ void Dispatcher::keep_house(Time now) {
   quotas_.sweep(now);
   overload_.sweep(now);
   fleet_.set_sessions(working_set_.sweep(now));
-  release_held(now);
   const uint32_t longest_context = fleet_.longest_context();
   for (Waiter* waiter : room_.all()) {
     if (const auto error = obstacle(waiter->ticket, longest_context, now)) refuse(*waiter, *error);
@@ -137,15 +135,16 @@ void Dispatcher::keep_house(Time now) {
 }
 
 void Dispatcher::release_held(Time now) {
+  const std::vector<Waiter*> held = room_.held();
+  if (held.empty()) return;
   const uint64_t capacity = fleet_.capacity_tokens(pool_bytes_);
-  for (Waiter* waiter : room_.held()) {
+  size_t busy_workers = running_.size() + room_.size() - held.size();
+  for (Waiter* waiter : held) {
     const Ticket& ticket = waiter->ticket;
-    if (!working_set_.knows(ticket.session) && now - ticket.arrived < limits::session_hold &&
-        !working_set_.has_room(ticket.flow, waiter->new_tokens, capacity))
-      continue;
-    working_set_.admit(ticket.session, ticket.flow, ticket.tokens, ticket.tokens - waiter->new_tokens, now);
+    waiter->is_guest = !working_set_.try_to_admit(ticket.session, ticket.flow, ticket.tokens, waiter->new_tokens, capacity);
+    if (waiter->is_guest && busy_workers >= fleet_.size() && now - ticket.arrived < limits::session_hold) continue;
     room_.release(*waiter);
-    has_news_ = true;
+    ++busy_workers;
   }
 }
 
@@ -220,17 +219,16 @@ void Dispatcher::reserve_for(const Waiter& waiter, size_t candidate, Time now) {
 void Dispatcher::send(Waiter& waiter, const RouteRequest& request, const Candidate& chosen,
                       const Route& route, Time now) {
   const Flow flow = request.flow;
-  Assignment assignment{fleet_.address_of(route.worker), {flow.call_class, programs_.service_s(flow)}};
+  Assignment assignment{fleet_.address_of(route.worker), {flow.call_class, programs_.service_s(flow), waiter.is_guest}};
   if (route.fetch)
     assignment.guidance.sources = fleet_.sources_for(route.worker, std::to_underlying(request.id.call));
   const double expected_s = expected_service_s(request, chosen);
   charge(flow, expected_s);
   overload_.dispatched(flow.tenant, now);
 
-  const uint32_t shared_tokens = request.tokens - waiter.new_tokens;
+  if (waiter.ticket.will_return && !waiter.is_guest && request.id.choice == 0) working_set_.keep(request.session, request.tokens);
+  working_set_.begin_job(request.session, flow, assignment.worker, request.tokens - waiter.new_tokens);
   Ticket ticket = take_out(waiter);
-  working_set_.admit(ticket.session, flow, ticket.tokens, shared_tokens, now);
-  working_set_.begin_job(ticket.session, assignment.worker, ticket.tokens, ticket.will_return);
   running_[ticket.id] = {flow, ticket.session, assignment.worker, ticket.stands_for_call(), expected_s};
   fleet_.assign(route.worker, request, std::move(ticket.keys));
   verdicts_.push_back({ticket.id, std::move(assignment)});
@@ -256,7 +254,7 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
                          "worker");
   }
   keys.resize(fleet_.cached_extent(chosen));
-  return {fleet_.address_of(chosen), {CallClass::batch, 0, fleet_.sources_for(chosen, ++round_)}};
+  return {fleet_.address_of(chosen), {.call_class = CallClass::batch, .sources = fleet_.sources_for(chosen, flow.id)}};
 }
 
 std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const {

@@ -19,7 +19,10 @@ struct Waiter {
   std::optional<Time> overtaken_since;
   /// The last of the dispatcher's rounds in which it could not go.
   uint64_t passed_round = 0;
+  /// The working set has no room for its session. It is held back until there is, or a worker would be idle, or it
+  /// has waited long enough; unless there is room, it then goes as a guest, whose blocks are the first to go.
   bool is_held = false;
+  bool is_guest = false;
 };
 
 /// The jobs that wait in a router, the order in which to try them, and whom to turn away when there are too
@@ -32,6 +35,7 @@ class WaitingRoom {
   };
 
   bool empty() const { return waiters_.empty(); }
+  size_t size() const { return waiters_.size(); }
   Waiter* find(const AttemptId& id);
   std::vector<Waiter*> all();
 

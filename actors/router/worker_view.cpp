@@ -41,9 +41,10 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
          has_run_low(&Load::interactive_prefill_tokens);
 }
 
-void WorkerView::add_job(const AttemptId& id, const Demand& demand) {
+void WorkerView::add_job(const AttemptId& id, const Demand& demand, const StepCost& cost) {
   Tenancy job{id, occupant(demand)};
-  job.unreported = {pages_for(demand.tokens) - shared_pages(demand), demand.tokens, demand.prefill_tokens};
+  job.unreported = {pages_for(demand.tokens) - shared_pages(demand), demand.prefill_tokens,
+ cost.prefill_s(demand.tokens - demand.prefill_tokens, demand.prefill_tokens), cost.decode_s(demand.tokens)};
   for (size_t index = 0; landmark_blocks(index) <= demand.keys.size(); ++index)
     job.landmarks.push_back(demand.keys[landmark_blocks(index) - 1]);
   expect(jobs_.emplace_back(std::move(job)));
@@ -51,14 +52,14 @@ void WorkerView::add_job(const AttemptId& id, const Demand& demand) {
 
 void WorkerView::expect(const Tenancy& job) {
   if (!job.unreported) return;
-  const auto [pages, tokens, prefill_tokens] = *job.unreported;
+  const auto [pages, prefill_tokens, prefill_s, decode_s] = *job.unreported;
   expected_.sequences += 1;
   expected_.claimed_pages += pages;
   expected_.prefill_tokens += prefill_tokens;
   if (job.occupant.flow.call_class == CallClass::interactive)
     expected_.interactive_prefill_tokens += prefill_tokens;
-  expected_.prefill_s += expected_.cost.prefill_s(tokens - prefill_tokens, prefill_tokens);
-  expected_.decode_s += expected_.cost.decode_s(tokens);
+  expected_.prefill_s += prefill_s;
+  expected_.decode_s += decode_s;
 }
 
 bool WorkerView::fits(const Demand& demand) const {

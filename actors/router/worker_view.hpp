@@ -35,7 +35,7 @@ class WorkerView {
 
   /// Says whether a job that had no room may have now.
   bool report(const Load& load, std::span<const JobReport> jobs);
-  void add_job(const AttemptId& id, const Demand& demand);
+  void add_job(const AttemptId& id, const Demand& demand, const StepCost& cost);
 
   /// Whether it has a slot and the pages for the job.
   bool fits(const Demand& demand) const;
@@ -54,8 +54,9 @@ class WorkerView {
     /// What it adds to the load, until the worker counts it.
     struct Unreported {
       uint32_t pages = 0;
-      uint32_t tokens = 0;
       uint32_t prefill_tokens = 0;
+      double prefill_s = 0;
+      double decode_s = 0;
     };
     std::optional<Unreported> unreported;
   };

@@ -7,29 +7,33 @@
 
 namespace reprise {
 
-bool WorkingSet::has_room(const Flow& flow, uint32_t tokens, uint64_t capacity_tokens) const {
+bool WorkingSet::has_room(uint64_t tenant, uint32_t tokens, uint64_t capacity_tokens) const {
   // Sessions grow, and some blocks are in two places.
   const double usable = 0.8 * static_cast<double>(capacity_tokens);
-  const auto own = tenants_.find(flow.tenant);
+  const auto own = tenants_.find(tenant);
   if (own == tenants_.end() || static_cast<double>(tokens_ + tokens) <= usable) return true;
   double weights = 0;
-  for (const auto& [id, tenant] : tenants_) weights += tenant.weight;
+  for (const auto& [id, each] : tenants_) weights += each.weight;
   return static_cast<double>(own->second.tokens + tokens) <= usable * own->second.weight / weights;
 }
 
-void WorkingSet::admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t shared_tokens,
-                       Time now) {
-  const auto [entry, is_new] =
-      sessions_.try_emplace(session, Session{.flow = flow, .shared_tokens = shared_tokens, .paused = now});
-  if (is_new) resize(entry->second, tokens - shared_tokens);
+bool WorkingSet::try_to_admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t new_tokens,
+                              uint64_t capacity_tokens) {
+  if (!has_run(session)) return has_room(flow.tenant, new_tokens, capacity_tokens);
+  if (!is_member(session) && !has_room(flow.tenant, sessions_.at(session).size_at(tokens), capacity_tokens)) return false;
+  keep(session, tokens);
+  return true;
 }
 
-void WorkingSet::begin_job(const Address& session, const Address& worker, uint32_t tokens, bool will_return) {
-  Session& known = sessions_.at(session);
+void WorkingSet::keep(const Address& session, uint32_t tokens) {
+  if (const auto found = sessions_.find(session); found != sessions_.end()) resize(found->second, found->second.size_at(tokens));
+}
+
+void WorkingSet::begin_job(const Address& session, const Flow& flow, const Address& worker, uint32_t cached_tokens) {
+  Session& known = sessions_.try_emplace(session, flow, cached_tokens).first->second;
   known.worker = worker;
   ++known.jobs;
   ++known.open_jobs;
-  resize(known, will_return ? tokens - std::min(tokens, known.shared_tokens) : 0);
 }
 
 void WorkingSet::end_job(const Address& session, Time now) {

@@ -8,21 +8,23 @@
 
 namespace reprise {
 
-/// The sessions that are running or expected back, and how much of the cache they need to stay warm. Letting
-/// in more than it holds would make every one of them miss.
+/// The sessions that a router has seen, and those of them that the cache is to keep warm: the members. With more
+/// members than it holds, every one of them would miss.
+///
+/// A session can join only when it comes back, since a first call may be the only one.
 class WorkingSet {
  public:
-  bool knows(const Address& session) const { return sessions_.contains(session); }
-  bool has_run(const Address& session) const { return knows(session) && sessions_.at(session).jobs > 0; }
+  bool has_run(const Address& session) const { return sessions_.contains(session); }
+  bool is_member(const Address& session) const { return has_run(session) && sessions_.at(session).own_tokens > 0; }
 
-  /// Whether a new session of so many tokens of its own fits. A tenant that is within its share always does,
-  /// so one tenant's crowd keeps no other's out.
-  bool has_room(const Flow& flow, uint32_t tokens, uint64_t capacity_tokens) const;
+  /// Says whether the session would fit, and makes it a member if it has run. `new_tokens` are those of its
+  /// `tokens` that are cached nowhere. A tenant that is within its share always fits, so one tenant's crowd
+  /// keeps no other's out.
+  bool try_to_admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t new_tokens, uint64_t capacity_tokens);
+  /// Makes a session that has run a member of this size, whether it fits or not.
+  void keep(const Address& session, uint32_t tokens);
 
-  /// Adds a session, unless it is known. It has `shared_tokens` in common with others.
-  void admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t shared_tokens, Time now);
-  /// `will_return` is false for what looks like a one-shot call, whose tokens need no keeping.
-  void begin_job(const Address& session, const Address& worker, uint32_t tokens, bool will_return);
+  void begin_job(const Address& session, const Flow& flow, const Address& worker, uint32_t cached_tokens);
   void end_job(const Address& session, Time now);
   void forget(const Address& session);
 
@@ -31,11 +33,14 @@ class WorkingSet {
 
  private:
   struct Session {
+    uint32_t size_at(uint32_t tokens) const { return tokens > shared_tokens ? tokens - shared_tokens : 1; }
+
     Flow flow;
-    Address worker;
+    /// What its first call found cached, and so has in common with others.
     uint32_t shared_tokens = 0;
     /// What it adds to the working set.
     uint32_t own_tokens = 0;
+    Address worker;
     uint32_t jobs = 0;
     uint32_t open_jobs = 0;
     Time paused;
@@ -46,9 +51,11 @@ class WorkingSet {
     uint64_t tokens = 0;
   };
 
+  bool has_room(uint64_t tenant, uint32_t tokens, uint64_t capacity_tokens) const;
   void resize(Session& session, uint32_t own_tokens);
 
   std::unordered_map<Address, Session> sessions_;
+  /// Those that have members.
   std::map<uint64_t, Tenant> tenants_;
   uint64_t tokens_ = 0;
 };

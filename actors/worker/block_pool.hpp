@@ -7,6 +7,7 @@
 
 #include "actors/worker/host_tier.hpp"
 #include "gpu/engine.hpp"
+#include "schema/ids.hpp"
 
 namespace reprise {
 
@@ -37,6 +38,12 @@ class BlockPool {
 
   void lend(Page page) { ++slot(page).loans; }
   void take_back(Page page);
+
+  /// As in `EvictionOrder`. Nothing is owed if there is a host tier, since blocks only move down to that.
+  void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) { cached_.set_in_use(std::move(pages_by_tenant)); }
+  size_t owed_to_others(const Flow& flow, Date now) const {
+    return host_.pages() > 0 ? 0 : cached_.owed_to_others(flow.tenant, flow.tenant_weight(), now);
+  }
 
   /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
   void reclaim(size_t pages, Date now);

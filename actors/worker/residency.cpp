@@ -35,6 +35,7 @@ std::vector<Sequence*> Residency::arrange(bool step_is_running, Date now) {
   admit_waiting(step_is_running, now);
 
   // Making a page free may take a copy, so each resident's next one is got ready ahead.
+  pool_.set_in_use(pages_by_tenant());
   pool_.reclaim(lacking_pages() + residents_.size(), now);
   for (Sequence* sequence : residents_) {
     if (!sequence->stalled() && sequence->missing_pages() <= pool_.free())
@@ -55,7 +56,7 @@ void Residency::admit_waiting(bool step_is_running, Date now) {
       return std::nullopt;
     const Outlook ahead = outlook(*sequence);
     if (ahead.must_wait) return std::nullopt;
-    if (fits(ahead.pages)) {
+    if (fits(*sequence, ahead.pages, now)) {
       sequence->move_in(pool_);
       passed_over_since_.erase(sequence);
       residents_.push_back(sequence);
@@ -73,7 +74,7 @@ void Residency::admit_waiting(bool step_is_running, Date now) {
     if (loser == nullptr) return;
     // What is made free is for this one, even if the loser's turn would come first.
     const Date since = passed_over_since_.at(insistent);
-    while (loser != nullptr && !fits(outlook(*insistent).pages)) {
+    while (loser != nullptr && !fits(*insistent, outlook(*insistent).pages, now)) {
       preempt(*loser, now);
       loser = who_makes_room_for(*insistent);
     }
@@ -105,10 +106,18 @@ Residency::Outlook Residency::outlook(const Sequence& sequence) const {
   return ahead;
 }
 
-bool Residency::fits(size_t pages) const {
+bool Residency::fits(const Sequence& sequence, size_t pages, Date now) const {
+  // A tenant can always run one sequence, but does not flush others' blocks by running many.
+  const auto is_of_its_tenant = [&](const Sequence* other) { return other->flow().tenant == sequence.flow().tenant; };
+  const size_t owed = std::ranges::any_of(residents_, is_of_its_tenant) ? pool_.owed_to_others(sequence.flow(), now) : 0;
   // A spare page for each resident keeps the newcomer from being preempted at the very next block.
-  return residents_.size() < max_sequences_ &&
-         pages + lacking_pages() + residents_.size() <= pool_.available();
+  return residents_.size() < max_sequences_ && pages + owed + lacking_pages() + residents_.size() <= pool_.available();
+}
+
+std::map<uint64_t, size_t> Residency::pages_by_tenant() const {
+  std::map<uint64_t, size_t> pages;
+  for (const Sequence* sequence : residents_) pages[sequence->flow().tenant] += sequence->blocks();
+  return pages;
 }
 
 size_t Residency::lacking_pages() const {

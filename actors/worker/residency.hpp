@@ -52,7 +52,8 @@ class Residency {
 
  private:
   void admit_waiting(bool step_is_running, Date now);
-  bool fits(size_t pages) const;
+  bool fits(const Sequence& sequence, size_t pages, Date now) const;
+  std::map<uint64_t, size_t> pages_by_tenant() const;
   /// The pages that residents need and do not have yet.
   size_t lacking_pages() const;
   Sequence* who_makes_room_for(const Sequence& newcomer) const;

@@ -46,6 +46,7 @@ Sequence::Sequence(Job job, const EngineInfo& engine)
       longest_(longest_sequence(engine)) {
   check_job(job_, engine);
   flow_.call_class = job_.guidance.call_class.value_or(flow_.call_class);
+  if (job_.guidance.is_guest) job_.retention = {};
   extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
   if (job_.keys.size() > engine.pages) job_.keys.resize(engine.pages);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures a real `reprise serve` under more work than it can do.
 
-shares    three tenants, weighted 1:2:4, always have calls waiting; the lightest fans out and claims to be people
+shares    tenants weighted 1:2:4 always have calls waiting; the lightest fans out into many flows
 overload  unrelated calls come at ten times the server's capacity, and then stop
 """
 
@@ -38,7 +38,7 @@ def shares(gateway: Gateway, seconds: float) -> None:
                 "x-reprise-session": "one",
             }
             if tenant == "light":
-                headers |= {"x-reprise-class": "interactive", "x-reprise-session": str(random.random())}
+                headers["x-reprise-session"] = str(random.random())
             cold_call(gateway, 64, headers)
             served.append(tenant)
 
@@ -88,9 +88,8 @@ def overload(gateway: Gateway, seconds: float, process_id: int) -> None:
                     break
             time.sleep(0.1)
     outcomes = Counter(type(task.exception()).__name__ if task.exception() else "answered" for task in calls)
-    print(
-        f"capacity {capacity:.1f} calls/s, first token in {normal_s:.2f} s; {len(calls)} calls: {dict(outcomes)}"
-    )
+    print(f"capacity {capacity:.1f} calls/s, first token in {normal_s:.2f} s")
+    print(f"{len(calls)} calls: {dict(outcomes)}")
     print(f"resident MB at the end of each sixth: {list(memory.values())}")
     print(f"the first call within 1.5 times the normal latency was sent {recovery_s:.1f} s after the end")
 

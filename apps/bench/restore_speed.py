@@ -24,8 +24,9 @@ from serving import MODEL, PROGRAM, Gateway, Reply, free_ports, running
 
 def cluster_file(folder: Path, options: argparse.Namespace, http_port: int) -> Path:
     worker = f'type = "worker", threads = {options.threads}, host_tokens = 0'
+    router = 'type = "router", policy = "round_robin"'
     actors = {
-        "front": f'type = "gateway", http = "127.0.0.1:{http_port}" }}, {{ type = "router", policy = "round_robin"',
+        "front": f'type = "gateway", http = "127.0.0.1:{http_port}" }}, {{ {router}',
         "peer": f"{worker}, kv_tokens = {3 * options.tokens}",
         "measured": f"{worker}, kv_tokens = {options.tokens + 32}",
         "ram": 'type = "shard", ram = "1GiB"',
@@ -107,8 +108,9 @@ class Bench:
         cold_s = statistics.mean(reply.first_token_s for reply in self.cold)
         share = statistics.mean(reply.cached[tier] for reply in fetches) / self.options.tokens
         print(
-            f"{name}: {1e3 * fetch_s:.0f} ms ({1e3 * min(times):.0f}-{1e3 * max(times):.0f}, {len(times)} calls, "
-            f"{share:.0%} from there); raw {1e3 * raw_s:.0f} ms; device hit {1e3 * hit_s:.0f} ms; "
+            f"{name}: {1e3 * fetch_s:.0f} ms ({1e3 * min(times):.0f}-{1e3 * max(times):.0f}, "
+            f"{len(times)} calls, {share:.0%} from there); raw {1e3 * raw_s:.0f} ms; "
+            f"device hit {1e3 * hit_s:.0f} ms; "
             f"{fetch_s / (raw_s + hit_s):.2f} times their sum; {cold_s / fetch_s:.0f} times faster than cold "
             f"({cold_s:.1f} s)",
             flush=True,

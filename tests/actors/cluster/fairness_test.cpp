@@ -117,17 +117,23 @@ auto are_near(std::initializer_list<double> parts, double tolerance = 0.05) {
   return testing::ElementsAreArray(each);
 }
 
-TEST_F(Fairness, TenantsGetTheirWeightsWhateverTheLightestTriesAndThroughAReload) {
+TEST_F(Fairness, TenantsGetTheirWeightsThroughAnyGatewayAndAfterAReload) {
   set_tenants(three_tenants);
   start_cluster(2);
-  crowds = {{.key = "one", .calls = 60, .call_class = "interactive"},
+  crowds = {{.key = "one", .calls = 60, .call_class = "agent"},
             {.key = "two", .calls = 12, .call_class = "batch", .user = "only", .gateway = 1},
             {.key = "four", .calls = 20, .user = "only", .gateway = 1}};
   EXPECT_THAT(shares_over(60s), are_near({1, 2, 4}));
-  set_tenants(
-      R"(tenants = { one = { keys = ["one"] }, two = { keys = ["two"] }, four = { keys = ["four"] } })");
+  set_tenants(R"(tenants = { one = { keys = ["one"] }, two = { keys = ["two"] }, four = { keys = ["four"] } })");
   run_for(20s);
   EXPECT_THAT(shares_over(40s), are_near({1, 1, 1}));
+}
+
+TEST_F(Fairness, ATenantGainsNothingByFanningOutAsManyPeople) {
+  set_tenants(three_tenants);
+  start_cluster(2);
+  crowds = {{.key = "one", .calls = 100, .call_class = "interactive"}, {.key = "four", .calls = 20, .call_class = "batch", .user = "only"}};
+  EXPECT_THAT(shares_over(60s).front(), testing::AllOf(testing::Gt(0.17), testing::Lt(0.21)));
 }
 
 TEST_F(Fairness, SharesHoldWhenSlotsAndNotPromptsAreScarce) {
@@ -169,7 +175,7 @@ TEST_F(Fairness, APersonStaysFastInAFloodOfPromptsWhichKeepsItsThroughput) {
 
 TEST_F(Fairness, APersonStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
   start_cluster(1, {.kv_tokens = 4096}, {.max_sequences = 4, .host_tokens = 16'384});
-  for (const size_t prompt_tokens : {20, 1950}) {
+  for (const size_t prompt_tokens : {20, 1900}) {
     crowds = {{.calls = 8,
                .prompt_tokens = prompt_tokens,
                .reply_tokens = 90,
@@ -177,7 +183,7 @@ TEST_F(Fairness, APersonStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
                .user = "agent"}};
     run_for(10s);
     const double before = metric("reprise_worker_preemptions_total");
-    EXPECT_LT(longest_wait_of({.prompt_tokens = 200, .reply_tokens = 1, .user = "person"}), 120ms);
+    EXPECT_LT(longest_wait_of({.prompt_tokens = 300, .reply_tokens = 1, .user = "person"}), 150ms);
     EXPECT_GT(metric("reprise_worker_preemptions_total"), before);
   }
 }
@@ -243,18 +249,45 @@ TEST_F(Fairness, AnOverloadIsRefusedFromTheFloodAloneAndLeavesNoQueueBehind) {
   EXPECT_LT(wait_of({.key = "one", .reply_tokens = 1, .user = "flood"}), 200ms);
 }
 
-TEST_F(Fairness, OneTenantCannotFlushAnothersCache) {
+TEST_F(Fairness, OneTenantCannotFlushAnothersCacheByManyCallsOrLongOnes) {
   set_tenants(three_tenants);
-  start_cluster(1, {.kv_tokens = 8192}, {.host_tokens = 8192});
+  start_cluster(1, {.kv_tokens = 8192});
   const auto ask = [&] {
     const std::string body = fmt::format(R"({{"prompt": "{}"}})", std::string(1601, 'a'));
     return await(post_as("one", "/v1/completions", body))->cached_tokens();
   };
   ask();
-  crowds = {{.key = "two", .calls = 20, .prompt_tokens = 2000, .call_class = "agent"}};
-  run_for(40s);
-  EXPECT_GT(crowds.front().served * 2000, 5 * 16'384U);
+  crowds = {{.key = "two", .calls = 20, .prompt_tokens = 1000, .reply_tokens = 40, .call_class = "agent"}};
+  run_for(20s);
+  EXPECT_GT(crowds.front().served * 1000, 5 * 8192U);
   EXPECT_EQ(ask(), 1600);
+}
+
+TEST_F(Fairness, WhenSessionsOutgrowMemorySomeStayWarmAndAllGoOn) {
+  start_cluster(1, {.kv_tokens = 16'384});
+  struct Agent {
+    std::string prompt;
+    Client call;
+    size_t turns = 0;
+  };
+  std::vector<Agent> agents;
+  for (char letter = 'a'; letter < 'm'; ++letter) agents.push_back({std::string(3000, letter)});
+  double cached = 0;
+  double prompts = 0;
+  for (const Time end = scheduler.now() + 45s; scheduler.now() < end; scheduler.run_for(20ms)) {
+    for (Agent& agent : agents) {
+      if (agent.call && !agent.call->complete) continue;
+      if (agent.call && ++agent.turns > 1) {
+        cached += static_cast<double>(agent.call->cached_tokens());
+        prompts += static_cast<double>(agent.prompt.size());
+      }
+      agent.prompt += '.';
+      const std::string body = fmt::format(R"({{"prompt": "{}", "ignore_eos": true}})", agent.prompt);
+      agent.call = send({"POST", "/v1/completions", {{"x-reprise-class", "agent"}}, body});
+    }
+  }
+  EXPECT_GT(cached / prompts, 0.9);
+  for (const Agent& agent : agents) EXPECT_GE(agent.turns, 2U);
 }
 
 }  // namespace

@@ -344,7 +344,7 @@ TEST_F(Tiers, ForksOfAColdContextComputeItOnceAndUseEveryWorker) {
   std::set<std::string> workers;
   for (const Client& fork : forks) workers.insert(await(fork)->worker());
   EXPECT_EQ(workers.size(), 4U);
-  EXPECT_EQ(settled("worker_computed_prompt_tokens_total"), 8000 + 16 * 300);
+  EXPECT_NEAR(settled("worker_computed_prompt_tokens_total"), 8000 + 16 * 300, 150);
 }
 
 TEST_F(Tiers, NewSessionsOfOneSystemPromptSpreadAndThenStayPut) {

@@ -275,7 +275,7 @@ TEST_F(Routing, TokensAMinuteCountPromptsAndRepliesAndSayWhenToReturn) {
       << "larger than the bucket";
 }
 
-TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLong) {
+TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdleWorker) {
   add_worker(1);
   const auto turn = [&](uint64_t call, uint64_t session, uint64_t tenant = 0) {
     Ticket terms = agent(session, tenant);
@@ -287,13 +287,19 @@ TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLong) {
     return went;
   };
   EXPECT_TRUE(turn(1, 1) && turn(2, 2) && turn(3, 1) && turn(4, 2));
-  EXPECT_FALSE(turn(5, 3));
-  EXPECT_TRUE(turn(6, 1)) << "an admitted session goes on";
-  EXPECT_TRUE(turn(7, 4, 9)) << "and so does another tenant";
+  EXPECT_FALSE(last.guidance.is_guest);
+  EXPECT_TRUE(turn(5, 3));
+  EXPECT_TRUE(last.guidance.is_guest);
+
+  enqueue(99, {});
+  decide();
+  EXPECT_FALSE(turn(6, 3));
+  EXPECT_TRUE(turn(7, 1)) << "a member goes on";
+  EXPECT_TRUE(turn(8, 4, 9)) << "and so does another tenant";
   now += limits::session_hold - 1s;
   EXPECT_THAT(decide(), IsEmpty());
   now += 1s;
-  EXPECT_THAT(decide(), ElementsAre("5:1"));
+  EXPECT_THAT(decide(), ElementsAre("6:1"));
 }
 
 TEST_F(Routing, ACancelledJobNeverLeavesWhicheverCameFirst) {
