@@ -10,6 +10,7 @@
 #include "gpu/cpu/page_pool.hpp"
 #include "gpu/cpu/thread_pool.hpp"
 #include "gpu/model/batch.hpp"
+#include "gpu/model/forward.hpp"
 
 namespace reprise::cpu {
 
@@ -22,7 +23,9 @@ class CpuDevice {
 
   CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t threads);
 
-  static Activations allocate(uint32_t rows, uint32_t columns) { return {rows, columns}; }
+  static Activations allocate(uint32_t rows, uint32_t columns, Precision /*least*/) {
+    return {rows, columns};
+  }
   void embed(const Batch& batch, const Matrix& table, Activations& output);
   void normalize(const Activations& input, const Vector& gains, Activations& output);
   void multiply(const Activations& input, const Matrix& matrix, Activations& output);

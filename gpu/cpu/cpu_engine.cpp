@@ -34,13 +34,7 @@ class EngineCore {
     const auto start = std::chrono::steady_clock::now();
     const Batch batch(step, info_);
     auto tokens = device_.sample(batch, forward_.run(model_->weights, batch));
-    StepResult result;
-    result.sampled.resize(step.slices.size());
-    for (size_t index = 0; index < tokens.size(); ++index) {
-      result.sampled[batch.samples[index].slice].push_back(std::move(tokens[index]));
-    }
-    result.elapsed = std::chrono::steady_clock::now() - start;
-    return result;
+    return {batch.by_slice(std::move(tokens)), std::chrono::steady_clock::now() - start};
   }
 
   std::span<std::byte> bytes_of(Page page) const {

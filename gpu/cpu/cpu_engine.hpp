@@ -9,6 +9,7 @@
 
 #include "gpu/engine.hpp"
 #include "gpu/model/model_config.hpp"
+#include "gpu/model/tensor_source.hpp"
 
 namespace reprise {
 
@@ -21,6 +22,8 @@ std::vector<std::string_view> cpu_instruction_sets();
 /// Reads a folder's config.json and safetensors, for the fastest instruction set unless one is named.
 /// Throws an `Error` that names the file and the tensor at fault.
 std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& folder,
+                                               std::string_view instruction_set = {});
+std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, TensorSource& source,
                                                std::string_view instruction_set = {});
 
 struct CpuModelInfo {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/model/checkpoint.hpp"
+
 namespace reprise {
 namespace {
 
@@ -33,17 +35,17 @@ struct Measurer {
 };
 
 struct Packer {
-  Checkpoint& checkpoint;
+  TensorSource& source;
   const cpu::Kernels& kernels;
   std::byte* room;
 
   cpu::PackedMatrix operator()(const StackedTensors& stack) {
-    return {stack, checkpoint, kernels, std::exchange(room, room + cpu::PackedMatrix::bytes_for(stack))};
+    return {stack, source, kernels, std::exchange(room, room + cpu::PackedMatrix::bytes_for(stack))};
   }
 
   std::vector<float> operator()(const Tensor& tensor) const {
     std::vector<float> values;
-    checkpoint.read_rows(tensor, [&](std::span<const float> row) { values.assign(row.begin(), row.end()); });
+    source.read_rows(tensor, [&](std::span<const float> row) { values.assign(row.begin(), row.end()); });
     return values;
   }
 };
@@ -58,27 +60,32 @@ std::vector<std::string_view> cpu_instruction_sets() {
 
 std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& folder,
                                                std::string_view instruction_set) {
-  const cpu::Kernels& kernels = kernels_named(instruction_set);
   const auto config = ModelConfig::load(folder);
   Checkpoint checkpoint(folder);
+  return load_cpu_model(config, checkpoint, instruction_set);
+}
+
+std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, TensorSource& source,
+                                               std::string_view instruction_set) {
+  const cpu::Kernels& kernels = kernels_named(instruction_set);
   Measurer measurer;
-  Weights<size_t, size_t>::load(config, checkpoint, measurer);
+  Weights<size_t, size_t>::load(config, source, measurer);
   const size_t weight_bytes = measurer.matrix_bytes + measurer.vector_bytes;
   // Memory is provided on first use, so a model that is too large would be killed halfway, without a word.
   if (weight_bytes > machine_memory_bytes()) {
     throw Error::invalid(fmt::format("the weights in {} need {} MiB, but this machine has {} MiB of memory",
-                                     folder.string(), weight_bytes >> 20, machine_memory_bytes() >> 20));
+                                     source.origin(), weight_bytes >> 20, machine_memory_bytes() >> 20));
   }
 
   Memory memory(measurer.matrix_bytes);
-  Packer packer{checkpoint, kernels, memory.as<std::byte>()};
-  auto weights = CpuModel::PackedWeights::load(config, checkpoint, packer);
+  Packer packer{source, kernels, memory.as<std::byte>()};
+  auto weights = CpuModel::PackedWeights::load(config, source, packer);
 
   const size_t page_bytes = cpu::HeadLayout(config.head_size).bytes() * config.kv_heads * config.layers;
   const auto format =
       format_id(fmt::format("cpu int16 version={} isa={} block={} group={} range={} weights={} {}",
                             numerics_version, kernels.instruction_set, limits::block_tokens,
-                            cpu::group_inputs, cpu::range_tokens, checkpoint.digest(), config.describe()));
+                            cpu::group_inputs, cpu::range_tokens, source.digest(), config.describe()));
   CpuModelInfo info{config, kernels.instruction_set, weight_bytes, page_bytes / limits::block_tokens, format};
   return std::make_shared<CpuModel>(std::move(info), kernels, std::move(memory), std::move(weights));
 }

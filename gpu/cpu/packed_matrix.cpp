@@ -21,7 +21,7 @@ size_t PackedMatrix::bytes_for(const StackedTensors& stack) {
          padded_inputs * sizeof(float);
 }
 
-PackedMatrix::PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, const Kernels& kernels,
+PackedMatrix::PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels,
                            std::byte* room)
     : inputs_(stack.weights.front().columns),
       panels_(padded_outputs(stack) / panel_columns),
@@ -29,13 +29,13 @@ PackedMatrix::PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, 
       scales_(reinterpret_cast<float*>(panel_of(panels_ * panel_columns))),
       biases_(scales_ + panels_ * panel_columns),
       input_factors_(biases_ + panels_ * panel_columns) {
-  find_input_factors(stack, checkpoint, kernels);
+  find_input_factors(stack, source, kernels);
   std::vector<float> inverses(inputs_);
   for (size_t i = 0; i < inputs_; ++i) inverses[i] = 1 / input_factors_[i];
 
   size_t output = 0;
   for (const Tensor& tensor : stack.weights) {
-    checkpoint.read_rows(tensor, [&](std::span<const float> weights) {
+    source.read_rows(tensor, [&](std::span<const float> weights) {
       scales_[output] =
           kernels.pack_weights(weights, inverses.data(), panel_of(output), output % panel_columns);
       ++output;
@@ -43,17 +43,16 @@ PackedMatrix::PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, 
   }
   float* bias = biases_;
   for (const Tensor& tensor : stack.biases) {
-    checkpoint.read_rows(tensor,
-                         [&](std::span<const float> row) { bias = std::ranges::copy(row, bias).out; });
+    source.read_rows(tensor, [&](std::span<const float> row) { bias = std::ranges::copy(row, bias).out; });
   }
 }
 
-void PackedMatrix::find_input_factors(const StackedTensors& stack, Checkpoint& checkpoint,
+void PackedMatrix::find_input_factors(const StackedTensors& stack, TensorSource& source,
                                       const Kernels& kernels) {
   // Shares, not squares, so that a few outputs with large weights do not decide for all.
   std::vector<float> shares(inputs_);
   for (const Tensor& tensor : stack.weights) {
-    checkpoint.read_rows(tensor, [&](std::span<const float> weights) {
+    source.read_rows(tensor, [&](std::span<const float> weights) {
       if (!kernels.add_input_shares(weights, shares.data()))
         throw tensor.file->invalid(tensor.name, "has values that are too large");
     });

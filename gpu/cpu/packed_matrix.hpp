@@ -18,7 +18,7 @@ class PackedMatrix {
   /// How much room the stack takes, a whole number of cache lines.
   static size_t bytes_for(const StackedTensors& stack);
   /// `room` is zeroed, and outlives the matrix.
-  PackedMatrix(const StackedTensors& stack, Checkpoint& checkpoint, const Kernels& kernels, std::byte* room);
+  PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels, std::byte* room);
 
   size_t inputs() const { return inputs_; }
   const float* input_factors() const { return input_factors_; }
@@ -29,7 +29,7 @@ class PackedMatrix {
   void unpack(size_t output, float* into) const;
 
  private:
-  void find_input_factors(const StackedTensors& stack, Checkpoint& checkpoint, const Kernels& kernels);
+  void find_input_factors(const StackedTensors& stack, TensorSource& source, const Kernels& kernels);
   int16_t* panel_of(size_t output) const {
     return integers_ + output / panel_columns * panel_columns * round_up(inputs_, group_inputs);
   }

@@ -5,6 +5,8 @@
 #include <limits>
 #include <vector>
 
+#include "gpu/model/draw.hpp"
+
 namespace reprise::cpu {
 namespace {
 
@@ -106,19 +108,6 @@ std::vector<Candidate> truncate(const Sampling& sampling, std::span<const float>
     std::erase_if(candidates, [&](const Candidate& candidate) { return likelier(last, candidate); });
   }
   return candidates;
-}
-
-/// SplitMix64's output function.
-uint64_t scramble(uint64_t bits) {
-  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-  return bits ^ bits >> 31;
-}
-
-/// In [0, 1). The seed is scrambled first, so that neighbouring seeds give unrelated series.
-double uniform_draw(uint64_t seed, uint32_t position) {
-  const uint64_t bits = scramble(scramble(seed) + (uint64_t{position} + 1) * 0x9e3779b97f4a7c15);
-  return static_cast<double>(bits >> 11) * 0x1p-53;
 }
 
 /// The index of the item at `draw` of the way through their weights. Both sums are made in one order, so the

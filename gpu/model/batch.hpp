@@ -33,6 +33,10 @@ struct Batch {
   /// Asserts that the step keeps to `Slice`'s rules and the engine's limits, so kernels need check nothing.
   Batch(const Step& step, const EngineInfo& engine);
 
+  /// Sorts a token for each sample by slice, as `StepResult` holds them.
+  std::vector<std::vector<SampledToken>> by_slice(std::vector<SampledToken> tokens) const;
+
+  size_t slices = 0;
   std::vector<Row> rows;
   /// In the order of their rows.
   std::vector<Sample> samples;

@@ -8,21 +8,20 @@
 #include <vector>
 
 #include "gpu/model/safetensors.hpp"
+#include "gpu/model/tensor_source.hpp"
 
 namespace reprise {
 
 /// The tensors of a model's folder, in one file or in shards. Every error names the file and the tensor.
-class Checkpoint {
+class Checkpoint final : public TensorSource {
  public:
   explicit Checkpoint(const std::filesystem::path& folder);
 
-  Tensor find(const std::string& name, const std::vector<uint32_t>& shape);
-
-  /// Hands over each row in turn, holding little of the tensor at a time.
-  void read_rows(const Tensor& tensor, const std::function<void(std::span<const float>)>& take);
-
+  Tensor find(const std::string& name, const std::vector<uint32_t>& shape) override;
+  void read_rows(const Tensor& tensor, const std::function<void(std::span<const float>)>& take) override;
   /// A 128-bit hash of the type and bytes of all that was read, in order. Sharding has no bearing on it.
-  std::string digest() const;
+  std::string digest() const override;
+  std::string origin() const override { return index_path_.parent_path().string(); }
 
  private:
   void open_shards();

@@ -13,20 +13,23 @@ namespace reprise {
 template <class Device>
 using WeightsOn = Weights<typename Device::Matrix, typename Device::Vector>;
 
+/// The least that a buffer needs. Those that only feed a product can do with 16 bits.
+enum class Precision { half, full };
+
 /// The kernels that a device supplies. Each works on all the current rows, and may merely be queued.
-/// A row's result must not depend on the other rows.
+/// A row's result must not depend on the other rows' values.
 template <class Device>
 concept ForwardDevice =
     requires(Device& device, Device::Activations& in, Device::Activations& out, const Device::Matrix& matrix,
              const Device::Vector& gains, const Batch& batch, uint32_t layer,
              const WeightsOn<Device>::HeadNorms& head_norms) {
-      { device.allocate(uint32_t{}, uint32_t{}) } -> std::same_as<typename Device::Activations>;
+      { device.allocate(uint32_t{}, uint32_t{}, Precision{}) } -> std::same_as<typename Device::Activations>;
       // Makes the batch's rows current, and looks up their tokens.
       device.embed(batch, matrix, out);
       device.normalize(in, gains, out);
       device.multiply(in, matrix, out);
       device.multiply_add(in, matrix, out);
-      // On rows of queries, keys and values: each in place.
+      // On rows of queries, keys and values. Only `attend` sees their results, so they may be fused.
       device.normalize_heads(head_norms, out);
       device.rotate_and_store(layer, out);
       device.attend(layer, in, out);
@@ -44,12 +47,12 @@ class ForwardPass {
 
   ForwardPass(Device& device, const ModelConfig& config, const EngineInfo& engine)
       : device_(device),
-        hidden_(device.allocate(engine.step_tokens, config.hidden_size)),
-        normed_(device.allocate(engine.step_tokens, config.hidden_size)),
-        qkv_(device.allocate(engine.step_tokens, config.qkv_size())),
-        attended_(device.allocate(engine.step_tokens, config.query_size())),
-        gate_up_(device.allocate(engine.step_tokens, 2 * config.mlp_size)),
-        logits_(device.allocate(engine.step_samples, config.vocabulary_size)) {}
+        hidden_(device.allocate(engine.step_tokens, config.hidden_size, Precision::full)),
+        normed_(device.allocate(engine.step_tokens, config.hidden_size, Precision::half)),
+        qkv_(device.allocate(engine.step_tokens, config.qkv_size(), Precision::full)),
+        attended_(device.allocate(engine.step_tokens, config.query_size(), Precision::half)),
+        gate_up_(device.allocate(engine.step_tokens, 2 * config.mlp_size, Precision::half)),
+        logits_(device.allocate(engine.step_samples, config.vocabulary_size, Precision::full)) {}
 
   /// Writes the batch's KV to its pages, and gives a row of logits for each of its samples.
   Activations& run(const WeightsOn<Device>& weights, const Batch& batch) {
@@ -74,6 +77,9 @@ class ForwardPass {
     device_.multiply(normed_, weights.head(), logits_);
     return logits_;
   }
+
+  /// For a device that replays what `run` queued.
+  const Activations& logits() const { return logits_; }
 
  private:
   Device& device_;

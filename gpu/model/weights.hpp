@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/model/checkpoint.hpp"
 #include "gpu/model/model_config.hpp"
+#include "gpu/model/tensor_source.hpp"
 
 namespace reprise {
 
@@ -44,18 +44,18 @@ struct Weights {
 
   /// Finds each tensor under its name in transformers. The device's `upload` turns `StackedTensors` into a
   /// `Matrix`, and a `Tensor` into a `Vector`.
-  static Weights load(const ModelConfig& config, Checkpoint& checkpoint, auto& upload) {
+  static Weights load(const ModelConfig& config, TensorSource& source, auto& upload) {
     using Parts = std::initializer_list<std::pair<std::string, uint32_t>>;
     const auto matrix = [&](Parts parts, uint32_t inputs, bool biased) -> Matrix {
       StackedTensors stack;
       for (const auto& [name, outputs] : parts) {
-        stack.weights.push_back(checkpoint.find(name + ".weight", {outputs, inputs}));
-        if (biased) stack.biases.push_back(checkpoint.find(name + ".bias", {outputs}));
+        stack.weights.push_back(source.find(name + ".weight", {outputs, inputs}));
+        if (biased) stack.biases.push_back(source.find(name + ".bias", {outputs}));
       }
       return upload(stack);
     };
     const auto vector = [&](const std::string& name, uint32_t size) -> Vector {
-      return upload(checkpoint.find(name + ".weight", {size}));
+      return upload(source.find(name + ".weight", {size}));
     };
 
     const uint32_t hidden = config.hidden_size;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace reprise {
+
+/// SplitMix64's output function.
+constexpr uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+/// The number in [0, 1) that chooses the token at a position, on every device. The seed is scrambled first,
+/// so that neighbouring seeds give unrelated series.
+constexpr double uniform_draw(uint64_t seed, uint32_t position) {
+  const uint64_t bits = scramble(scramble(seed) + (uint64_t{position} + 1) * 0x9e3779b97f4a7c15);
+  return static_cast<double>(bits >> 11) * 0x1p-53;
+}
+
+}  // namespace reprise

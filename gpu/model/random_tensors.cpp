@@ -1,0 +1,33 @@
+#include "gpu/model/random_tensors.hpp"
+
+#include <xxhash.h>
+
+#include <bit>
+#include <cmath>
+
+#include "gpu/model/draw.hpp"
+
+namespace reprise {
+
+Tensor RandomTensors::find(const std::string& name, const std::vector<uint32_t>& shape) {
+  return {.name = name, .rows = shape.size() == 2 ? shape.front() : 1, .columns = shape.back()};
+}
+
+void RandomTensors::read_rows(const Tensor& tensor, const std::function<void(std::span<const float>)>& take) {
+  const bool is_gain = tensor.name.ends_with("norm.weight");
+  const bool is_matrix = !is_gain && !tensor.name.ends_with(".bias");
+  const float middle = is_gain ? 1.25F : 0;
+  const float reach = is_matrix ? std::sqrt(3 / static_cast<float>(tensor.columns)) : 0.5F;
+
+  uint64_t state = XXH3_64bits(tensor.name.data(), tensor.name.size());
+  std::vector<float> values(tensor.columns);
+  for (uint32_t row = 0; row < tensor.rows; ++row) {
+    for (float& value : values) {
+      const float signed_unit = static_cast<float>(static_cast<int32_t>(scramble(++state))) * 0x1p-31F;
+      value = std::bit_cast<float>(std::bit_cast<uint32_t>(middle + reach * signed_unit) & 0xffff0000);
+    }
+    take(values);
+  }
+}
+
+}  // namespace reprise
