@@ -1,3 +1,4 @@
 subdir('model')
 subdir('cpu')
+subdir('cuda')
 subdir('timed')

@@ -64,6 +64,18 @@ inline constexpr size_t cpu_split_attention_bytes = size_t{32} << 20;
 /// How long a thread looks for more work before it sleeps.
 inline constexpr std::chrono::microseconds cpu_spin_time{100};
 
+// The CUDA engine
+
+inline constexpr uint32_t cuda_gpus = 64;
+inline constexpr uint32_t cuda_step_tokens = 2048;
+inline constexpr uint32_t cuda_step_samples = 256;
+/// What a pool of the default size leaves free: for graphs, long steps' inputs, and kernels that load late.
+inline constexpr size_t cuda_spare_bytes = size_t{1} << 30;
+/// Memory that is not pinned is copied through buffers of this size, or of one page if that is larger.
+inline constexpr size_t cuda_staging_bytes = size_t{4} << 20;
+/// What NVIDIA recommends for Hopper.
+inline constexpr size_t cublas_workspace_bytes = size_t{32} << 20;
+
 // Downloads
 
 inline constexpr int download_redirects = 10;

@@ -2,16 +2,18 @@
 unit_tests = {}  # GoogleTest programs
 test_drivers = {}  # programs that the Python tests run
 
-subdir('schema')
-subdir('transport')
-subdir('gpu')
-subdir('actors')
-subdir('apps/gateway')
-subdir('apps/hub')
-
 # Tests spend their time in the libraries, so they are built for a short compile. A driver that measures speed
 # gives its own 'options', since the linker would take its unoptimised copies of templates for the libraries too.
 quick_build = ['optimization=0', 'unity=on', 'unity_size=100']
+
+subdir('gpu')
+if kit == ''
+  subdir('schema')
+  subdir('transport')
+  subdir('actors')
+  subdir('apps/gateway')
+  subdir('apps/hub')
+endif
 
 programs = []
 foreach name, program : unit_tests
@@ -30,6 +32,7 @@ foreach name, program : test_drivers
   programs += executable(
     name,
     program['sources'],
+    objects: program.get('objects', []),
     dependencies: program['dependencies'],
     override_options: program.get('options', quick_build),
     build_by_default: false,

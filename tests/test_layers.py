@@ -18,7 +18,7 @@ SOURCES = sorted(
     path.relative_to(ROOT)
     for layer in MAY_INCLUDE
     for path in (ROOT / layer).rglob("*")
-    if path.suffix in {".cpp", ".hpp"}
+    if path.suffix in {".cpp", ".hpp", ".cu", ".cuh"}
 )
 
 
@@ -64,6 +64,16 @@ def test_caf_stays_in_one_file():
     assert users == ["actors/runtime/scheduler.cpp", "apps/bench/links/caf_peer.cpp"]  # and in a rival
 
 
+def test_cudas_headers_stay_in_the_bindings_and_the_kernels():
+    """The emulation replaces what these files include, and shares the rest of the engine as it is."""
+    users = {
+        str(path)
+        for path in SOURCES
+        if not path.is_relative_to("gpu/cuda/kernels") and reachable(path) & {"cuda_runtime.h", "cublas_v2.h"}
+    }
+    assert users == {"gpu/cuda/blas.cpp", "gpu/cuda/runtime.cpp", "gpu/cuda/status.hpp"}
+
+
 @pytest.mark.parametrize(
     "policy",
     [
@@ -77,6 +87,7 @@ def test_caf_stays_in_one_file():
         "apps/gateway/hints",
         "apps/gateway/identity",
         "apps/gateway/session_directory",
+        "gpu/cuda/attention_plan",
     ],
 )
 def test_a_policy_is_a_plain_class(policy):

@@ -2,4 +2,5 @@ executable('engine_speed', 'engine_speed.cpp', dependencies: cpu_engine, build_b
 
 executable('mailbox_speed', 'mailbox_speed.cpp', dependencies: runtime, build_by_default: false)
 
+subdir('gpu')
 subdir('links')

@@ -27,10 +27,10 @@ def make_slice(tokens, begin, end, pages, samples=1):
 
 
 class DrivenEngine:
-    def __init__(self, command, scratch_file):
+    def __init__(self, command, scratch_file, instruction_set=""):
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.file = scratch_file
-        self.instruction_set = ""
+        self.instruction_set = instruction_set
         self.info = {}
 
     def close(self):

@@ -1,4 +1,4 @@
-// Runs a CPU engine for the Python tests. Each line of input is a JSON command and gets a line of JSON back.
+// Runs an engine for the Python tests. Each line of input is a JSON command and gets a line of JSON back.
 // Bulk data goes through the file that the command names.
 
 #include <fmt/format.h>
@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "gpu/cpu/cpu_engine.hpp"
+#include "gpu/cuda/cuda_engine.hpp"
 #include "schema/file.hpp"
 #include "schema/json.hpp"
 #include "schema/json_writer.hpp"
@@ -36,6 +37,10 @@ class Driver {
         for (const auto name : cpu_instruction_sets()) reply.value(name);
       });
     }
+    if (verb == "gpus") {
+      reply.field("usable", survey_gpus().usable.size());
+      reply.field("obstacle", survey_gpus().obstacle);
+    }
     if (verb == "config") reply.field("context_tokens", ModelConfig::load(path).context_tokens);
     if (verb == "open") open(command, path, reply);
     if (verb == "step") step(command, path);
@@ -46,13 +51,19 @@ class Driver {
  private:
   void open(Json command, const std::string& folder, JsonWriter& reply) {
     engine_.reset();
-    const auto model = load_cpu_model(folder, command.at("instruction_set").as_string());
-    engine_ =
-        make_cpu_engine(model, {command.at("threads").as_uint32(), command.at("kv_tokens").as_uint32()});
+    const auto instruction_set = command.at("instruction_set").as_string();
+    const uint32_t kv_tokens = command.at("kv_tokens").as_uint32();
+    if (instruction_set == "cuda") {
+      engine_ = make_cuda_engine(load_cuda_model(folder, survey_gpus().usable.at(0)),
+                                 {kv_tokens, limits::cpu_step_tokens, limits::cpu_step_samples});
+    } else {
+      const auto model = load_cpu_model(folder, instruction_set);
+      engine_ = make_cpu_engine(model, {command.at("threads").as_uint32(), kv_tokens});
+      reply.field("weight_bytes", info_of(*model).weight_bytes);
+    }
     reply.field("format", std::to_underlying(engine_->info().format));
     reply.field("page_bytes", engine_->info().page_bytes);
     reply.field("vocabulary_size", engine_->info().vocabulary_size);
-    reply.field("weight_bytes", info_of(*model).weight_bytes);
   }
 
   /// Writes each sample's log-probabilities, for the whole vocabulary.

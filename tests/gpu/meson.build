@@ -1,4 +1,21 @@
-test_drivers += {'engine_driver': {'sources': files('engine_driver.cpp'), 'dependencies': [cpu_engine]}}
+subdir('emulation')
+subdir('cuda')
+
+engine_driver = declare_dependency(
+  link_whole: static_library(
+    'engine_driver',
+    'engine_driver.cpp',
+    dependencies: cpu_engine,
+    override_options: quick_build,
+    build_by_default: false,
+  ),
+)
+
+test_drivers += {
+  'engine_driver': {'sources': [], 'dependencies': [engine_driver, cuda_engine]},
+  'emulated_engine_driver': {'sources': [], 'dependencies': [engine_driver, emulated_cuda_engine]},
+  'emulated_gpu_speed': {'sources': [], 'dependencies': [gpu_speed, emulated_cuda_engine]},
+}
 
 unit_tests += {
   'cpu_engine': {

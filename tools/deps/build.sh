@@ -2,10 +2,11 @@
 # Configures and builds $REPRISE_BUILD with the pinned tools.
 
 configure() {
-  local options stamp
+  local nvcc options stamp
   read -ra options <<<"-Dcaf_prefix=$REPRISE_DEPS/caf ${REPRISE_MESON_OPTIONS:-}"
   # Packages keep the times at which they were made, so ninja would not notice a changed pin by itself.
   stamp=$(echo "$REPRISE_ROOT $REPRISE_BUILD ${options[*]}" && cat "$REPRISE_DEPS"/{build,caf}/.stamp)
+  if nvcc=$(find_nvcc); then stamp+=$'\n'$(realpath "$nvcc"; "$nvcc" --version || true); fi
   if has_stamp "$REPRISE_BUILD" "$stamp"; then return; fi
 
   say "Configuring $REPRISE_BUILD"

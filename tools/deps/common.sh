@@ -43,6 +43,11 @@ write_stamp() {
   echo "$2" >"$1/.stamp"
 }
 
+# Prints the path of the nvcc that the build will try, if there is one.
+find_nvcc() {
+  command -v nvcc || command -v /usr/local/cuda/bin/nvcc
+}
+
 # The lines of tools/deps/NAME.txt, without comments.
 pins() {
   sed 's/[[:space:]]*#.*//; /^$/d' "$REPRISE_ROOT/tools/deps/$1.txt"

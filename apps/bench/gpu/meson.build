@@ -1,0 +1,13 @@
+# The tests link it with the emulation too. All its time is spent in the engine.
+gpu_speed = declare_dependency(
+  link_whole: static_library(
+    'gpu_speed',
+    'gpu_speed.cpp',
+    dependencies: cpu_engine,
+    override_options: ['optimization=1'],
+    build_by_default: false,
+  ),
+)
+if has_cuda
+  executable('gpu_speed', dependencies: [gpu_speed, cuda_engine])
+endif

@@ -1,0 +1,50 @@
+// Takes the place of the CUDA engine in a build without nvcc.
+
+#include "gpu/cuda/cuda_engine.hpp"
+#include "schema/error.hpp"
+
+namespace reprise {
+namespace {
+
+[[noreturn]] void refuse() {
+  throw Error::invalid(survey_gpus().obstacle);
+}
+
+}  // namespace
+
+void GpuSurvey::require(uint32_t gpu) const {
+  throw Error::invalid("cannot use cuda:" + std::to_string(gpu) + ": " + obstacle);
+}
+
+GpuSurvey survey_gpus() {
+  return {.obstacle = "this build has no CUDA support; build again with nvcc 12 or later on the path"};
+}
+
+std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& /*folder*/, uint32_t /*gpu*/) {
+  refuse();
+}
+
+std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& /*config*/, TensorSource& /*source*/,
+                                                 uint32_t /*gpu*/) {
+  refuse();
+}
+
+double check_cuda_kernels(const ModelConfig& /*config*/, uint32_t /*gpu*/) {
+  refuse();
+}
+
+const CudaModelInfo& info_of(const CudaModel& /*model*/) {
+  refuse();
+}
+
+uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& /*model*/, uint32_t /*engines*/) {
+  refuse();
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps it
+std::unique_ptr<Engine> make_cuda_engine(std::shared_ptr<const CudaModel> /*model*/,
+                                         CudaOptions /*options*/) {
+  refuse();
+}
+
+}  // namespace reprise

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "gpu/cuda/activations.hpp"
+#include "gpu/cuda/attention_plan.hpp"
+#include "gpu/cuda/blas.hpp"
+#include "gpu/cuda/cuda_model.hpp"
+#include "gpu/cuda/sampler.hpp"
+#include "gpu/cuda/upload.hpp"
+
+namespace reprise::cuda {
+
+/// The `ForwardDevice` of a GPU: it queues each kernel on one stream. A step is `prepare`, the forward pass,
+/// and `sample`, which alone waits.
+class CudaDevice {
+ public:
+  using Activations = cuda::Activations;
+  using Matrix = cuda::Matrix;
+  using Vector = Buffer;
+  using HeadNorms = CudaModel::DeviceWeights::HeadNorms;
+
+  /// `pool` has the engine's pages, and outlives the device.
+  CudaDevice(const CudaModel& model, const EngineInfo& engine, const Buffer& pool);
+
+  /// Sends the batch to the GPU. If it only decodes, it is padded to one of a few sizes, which is returned:
+  /// the forward pass then queues the same calls for every such batch, for as long as `inputs()` stays.
+  std::optional<uint32_t> prepare(const Batch& batch);
+  const std::byte* inputs() const { return upload_.on_device(); }
+
+  Activations allocate(uint32_t rows, uint32_t columns, Precision precision) const {
+    return {stream_, rows, columns, precision};
+  }
+  void embed(const Batch& batch, const Matrix& table, Activations& output);
+  void normalize(const Activations& input, const Vector& gains, Activations& output) const;
+  void multiply(const Activations& input, const Matrix& matrix, Activations& output) const;
+  void multiply_add(const Activations& input, const Matrix& matrix, Activations& output) const;
+  /// Leaves the work to `rotate_and_store`.
+  void normalize_heads(const HeadNorms& norms, Activations& /*qkv*/) { head_norms_ = &norms; }
+  void rotate_and_store(uint32_t layer, Activations& qkv);
+  void attend(uint32_t layer, const Activations& qkv, Activations& output) const;
+  void gate(Activations& gate_up) const;
+  void keep_sampled(const Batch& batch, Activations& hidden, Activations& qkv);
+
+  std::vector<SampledToken> sample(const Activations& logits) { return sampler_.sample(upload_, logits); }
+
+  const Stream& stream() const { return stream_; }
+  /// Where `rotate_and_store` leaves the queries, each head padded.
+  const Activations& queries() const { return queries_; }
+
+ private:
+  /// The rows that kernels work on, and their attention.
+  struct Work {
+    uint32_t rows = 0;
+    Part<AttentionTask> decode;
+    Part<AttentionTask> prefill;
+    Part<AttentionMerge> merges;
+  };
+
+  Work upload_work(uint32_t rows, const AttentionPlan& plan);
+  void run_product(const Activations& input, const Matrix& matrix, float kept, Activations& output) const;
+  LayerKv layer_kv(uint32_t layer) const;
+
+  const CudaModel& model_;
+  EngineInfo engine_;
+  const Buffer& pool_;
+  Heads heads_;
+  AttentionPlanner planner_;
+  Stream stream_;
+  Blas blas_;
+  Sampler sampler_;
+  /// Each row's rope cosines and sines.
+  Activations turns_;
+  Activations queries_;
+  Buffer partial_values_;
+  Buffer partial_softmaxes_;
+
+  Upload upload_;
+  Part<RowInput> rows_;
+  Part<uint32_t> page_tables_;
+  Part<uint32_t> sampled_rows_;
+  Work work_;
+  /// What is left after `keep_sampled`, unless that is all.
+  std::optional<Work> sampled_work_;
+  const HeadNorms* head_norms_ = nullptr;
+};
+
+}  // namespace reprise::cuda

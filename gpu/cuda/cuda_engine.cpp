@@ -1,0 +1,169 @@
+#include "gpu/cuda/cuda_engine.hpp"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <map>
+#include <system_error>
+
+#include "gpu/cuda/cuda_device.hpp"
+#include "gpu/cuda/page_copier.hpp"
+#include "gpu/model/job_thread.hpp"
+#include "schema/log.hpp"
+
+namespace reprise {
+namespace cuda {
+namespace {
+
+/// Runs steps. Launching a decode step's hundreds of short kernels one by one would take about as long as
+/// running them, so they are replayed from a graph, one for each size of batch.
+class StepRunner {
+ public:
+  StepRunner(const CudaModel& model, const EngineInfo& info, const Buffer& pool)
+      : model_(model), info_(info), device_(model, info, pool), forward_(device_, model.info.config, info) {
+    device_.stream().finish();
+  }
+
+  StepResult run(const Step& step) {
+    const auto start = std::chrono::steady_clock::now();
+    const Batch batch(step, info_);
+    queue_forward_pass(batch);
+    auto tokens = device_.sample(forward_.logits());
+    return {batch.by_slice(std::move(tokens)), std::chrono::steady_clock::now() - start};
+  }
+
+ private:
+  void queue_forward_pass(const Batch& batch) {
+    const auto graph_rows = device_.prepare(batch);
+    if (std::exchange(graph_inputs_, device_.inputs()) != device_.inputs()) graphs_.clear();
+    if (graph_rows && graphs_.contains(*graph_rows)) return device_.stream().replay(graphs_.at(*graph_rows));
+
+    // The first time runs plainly, so that cuBLAS has loaded its kernels before the capture.
+    const auto queue = [&] { forward_.run(model_.weights, batch); };
+    queue();
+    if (graph_rows) graphs_.emplace(*graph_rows, device_.stream().capture(queue));
+  }
+
+  const CudaModel& model_;
+  const EngineInfo& info_;
+  CudaDevice device_;
+  ForwardPass<CudaDevice> forward_;
+  std::map<uint32_t, Graph> graphs_;
+  const std::byte* graph_inputs_ = nullptr;
+};
+
+/// All that the engine's threads use. Their jobs share it, since a `done` may destroy the engine.
+struct EngineCore {
+  EngineCore(std::shared_ptr<const CudaModel> weights, const EngineInfo& engine)
+      : model(std::move(weights)), info(engine) {}
+
+  /// Does a job on this engine's GPU, and says whether anyone still waits for it.
+  bool perform(const auto& job) {
+    try {
+      use_gpu(model->info.gpu);
+      job();
+    } catch (const Error& failure) {
+      log::error("cuda:{} has failed, which only a new process can mend: {}", model->info.gpu,
+                 failure.what());
+      std::_Exit(EXIT_FAILURE);
+    }
+    return !stopped;
+  }
+
+  std::shared_ptr<const CudaModel> model;
+  EngineInfo info;
+  Buffer pool = Buffer(Place::device, size_t{info.pages} * info.page_bytes);
+  StepRunner steps{*model, info, pool};
+  PageCopier reader{PageCopier::Direction::to_host, info, pool};
+  PageCopier writer{PageCopier::Direction::to_device, info, pool};
+  std::vector<Buffer> host_memory;
+  std::atomic<bool> stopped = false;
+};
+
+class CudaEngine final : public Engine {
+ public:
+  explicit CudaEngine(std::shared_ptr<EngineCore> core) : core_(std::move(core)) {}
+  ~CudaEngine() override {
+    // This thread may be the one to free the memory, and must not start CUDA on another GPU to do so.
+    core_->perform([&] { core_->stopped = true; });
+  }
+
+  const EngineInfo& info() const override { return core_->info; }
+
+  void submit(Step step, std::function<void(StepResult)> done) override {
+    steps_.post([core = core_, step = std::move(step), done = std::move(done)] {
+      StepResult result;
+      if (core->perform([&] { result = core->steps.run(step); })) done(std::move(result));
+    });
+  }
+
+  void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
+    reads_.post([core = core_, copies = std::move(copies), done = std::move(done)] {
+      if (core->perform([&] { core->reader.copy(copies); })) done();
+    });
+  }
+
+  void write_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
+    writes_.post([core = core_, copies = std::move(copies), done = std::move(done)] {
+      if (core->perform([&] { core->writer.copy(copies); })) done();
+    });
+  }
+
+  std::span<std::byte> allocate_host(size_t bytes) override {
+    use_gpu(core_->model->info.gpu);
+    return {core_->host_memory.emplace_back(Place::pinned_host, bytes).as(), bytes};
+  }
+
+ private:
+  std::shared_ptr<EngineCore> core_;
+  JobThread steps_;
+  // The bus carries both directions at once, and a call that waits for its blocks must not wait for others'.
+  JobThread reads_;
+  JobThread writes_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& model, uint32_t engines) {
+  const CudaModelInfo& info = model->info;
+  cuda::use_gpu(info.gpu);
+  const size_t free = cuda::free_bytes();
+  // What an engine needs beside its pool is measured, since part of it is cuBLAS's and the driver's.
+  const auto least = make_cuda_engine(model, {.kv_tokens = limits::block_tokens});
+  const size_t working_bytes = free - std::min(free, cuda::free_bytes());
+  const size_t share = (free - std::min(free, limits::cuda_spare_bytes)) / engines;
+  const size_t pages = (share - std::min(share, working_bytes)) / least->info().page_bytes;
+  if (pages == 0) {
+    throw Error::invalid(
+        fmt::format("no memory is left for KV: beside the weights {} MiB are free, {} MiB stay spare, and "
+                    "each of {} workers "
+                    "needs {} MiB for its steps",
+                    free >> 20, limits::cuda_spare_bytes >> 20, engines, working_bytes >> 20));
+  }
+  return static_cast<uint32_t>(std::min<size_t>(pages * limits::block_tokens, limits::kv_tokens));
+}
+
+std::unique_ptr<Engine> make_cuda_engine(std::shared_ptr<const CudaModel> model, CudaOptions options) {
+  ensure(options.step_samples > 0 && options.step_samples <= options.step_tokens,
+         "a step can hold its samples");
+  if (options.kv_tokens < limits::block_tokens) {
+    throw Error::invalid(
+        fmt::format("--kv-tokens must be at least {}, not {}", limits::block_tokens, options.kv_tokens));
+  }
+  cuda::use_gpu(model->info.gpu);
+  const EngineInfo info = model->engine_info(options);
+  if (const size_t free = cuda::free_bytes(); info.pages * info.page_bytes > free) {
+    throw Error::invalid(fmt::format("--kv-tokens {} needs {} MiB, but cuda:{} has {} MiB free",
+                                     options.kv_tokens, info.pages * info.page_bytes >> 20, model->info.gpu,
+                                     free >> 20));
+  }
+  try {
+    return std::make_unique<cuda::CudaEngine>(std::make_shared<cuda::EngineCore>(std::move(model), info));
+  } catch (const std::system_error& failure) {
+    throw Error::invalid(fmt::format("cannot start the engine's threads: {}", failure.what()));
+  }
+}
+
+}  // namespace reprise

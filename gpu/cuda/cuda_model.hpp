@@ -1,0 +1,38 @@
+#pragma once
+
+#include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/cuda/runtime.hpp"
+#include "gpu/model/weights.hpp"
+
+namespace reprise {
+namespace cuda {
+
+static_assert(page_tokens == limits::block_tokens);
+
+/// A linear map, as the file has it: a row for each output.
+struct Matrix {
+  Buffer memory;
+  Rows<Bf16> weights;
+  /// Floats, or nothing.
+  Buffer bias;
+};
+
+inline Heads heads_of(const ModelConfig& config) {
+  return {config.query_heads, config.kv_heads, config.head_size};
+}
+
+}  // namespace cuda
+
+class CudaModel {
+ public:
+  /// A vector is floats, padded as rows are.
+  using DeviceWeights = Weights<cuda::Matrix, cuda::Buffer>;
+
+  EngineInfo engine_info(const CudaOptions& options) const;
+
+  CudaModelInfo info;
+  DeviceWeights weights;
+  cuda::Buffer rope_frequencies;
+};
+
+}  // namespace reprise

@@ -1,0 +1,180 @@
+// What a GPU must get right before it serves.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+
+#include "gpu/cpu/sampler.hpp"
+#include "gpu/cuda/recorder.hpp"
+#include "gpu/model/draw.hpp"
+#include "gpu/model/random_tensors.hpp"
+
+namespace reprise {
+namespace cuda {
+namespace {
+
+/// As a share of a row's length. Rounding to bf16 comes to 0.02 with heads of 64 or more, and to 0.04 with
+/// the shortest.
+constexpr double row_tolerance = 0.08;
+constexpr float logprob_tolerance = 1e-3F;
+
+constexpr uint32_t sequences = 3;
+constexpr uint32_t sequence_pages = 20;
+constexpr CudaOptions check_options{
+    .kv_tokens = sequences * sequence_pages * page_tokens, .step_tokens = 288, .step_samples = 16};
+
+[[noreturn]] void fail(std::string_view part, std::string_view how) {
+  throw Error(Remedy::report_bug, fmt::format("the GPU failed its self-check: its {} {}", part, how));
+}
+
+/// The model's heads, biases and rope, which choose the kernels' paths, with the rest small.
+ModelConfig shrink(ModelConfig config) {
+  const uint32_t group = heads_of(config).group();
+  config.kv_heads = std::min(config.kv_heads, 2U);
+  config.query_heads = config.kv_heads * group;
+  config.layers = 2;
+  config.hidden_size = 72;
+  config.mlp_size = 96 + config.mlp_size % pack_elements;
+  config.vocabulary_size = 333;
+  config.context_tokens = sequence_pages * page_tokens;
+  config.norm_epsilon = std::min(config.norm_epsilon, 1e-3F);
+  return config;
+}
+
+Slice make_slice(uint32_t sequence, uint32_t begin, uint32_t end, uint32_t samples, const Sampling& sampling,
+                 const ModelConfig& config) {
+  Slice slice{.position = begin, .samples = samples, .sampling = std::make_shared<Sampling>(sampling)};
+  for (uint32_t position = 0; position < end; ++position) {
+    slice.history.push_back(scramble(sequence * config.context_tokens + position) % config.vocabulary_size);
+  }
+  slice.tokens.assign(slice.history.begin() + begin, slice.history.end());
+  slice.prompt_tokens = end / 2;
+  for (uint32_t nth = sequence_pages; nth-- > 0;) slice.pages.push_back(Page{nth * sequences + sequence});
+  return slice;
+}
+
+/// Prompts; a few tokens after a long one, which splits the context; and decoding, with a row of padding.
+std::vector<Step> make_steps(const ModelConfig& config) {
+  const Sampling greedy{.temperature = 0, .top_logprobs = 3};
+  const Sampling truncated{.temperature = 0.8F, .top_k = 40, .top_p = 0.9F, .min_p = 0.02F, .seed = 1};
+  const Sampling adjusted{.logit_bias = {{7, 3}, {300, -2}},
+                          .repetition_penalty = 1.5F,
+                          .frequency_penalty = 0.4F,
+                          .presence_penalty = 0.3F,
+                          .seed = 2,
+                          .top_logprobs = 0};
+  Slice masked = make_slice(2, 0, 3, 2, truncated, config);
+  masked.token_masks.assign(size_t{2} * divide_up(config.vocabulary_size, 64), 0x1248'1248'1248'1248);
+  return {
+      {{make_slice(1, 0, 9, 4, truncated, config), make_slice(0, 0, 270, 1, greedy, config), masked}},
+      {{make_slice(0, 270, 291, 6, adjusted, config), make_slice(1, 9, 10, 1, greedy, config)}},
+      {{make_slice(2, 3, 4, 1, adjusted, config), make_slice(0, 291, 292, 1, truncated, config),
+        make_slice(1, 10, 11, 1, greedy, config)}},
+  };
+}
+
+/// Gives the largest difference of a row.
+double compare(const KernelResult& expected, const KernelResult& actual) {
+  double largest = 0;
+  for (size_t row = 0; row < expected.rows.size(); ++row) {
+    double squared_error = 0;
+    double squared_length = 0;
+    for (size_t i = 0; i < expected.rows[row].size(); ++i) {
+      const double value = expected.rows[row][i];
+      squared_error += (actual.rows[row][i] - value) * (actual.rows[row][i] - value);
+      squared_length += value * value;
+    }
+    // The least length is for very short heads, whose rows can be near zero by chance.
+    const double difference = std::sqrt(squared_error / std::max(squared_length, 0.25));
+    if (std::isnan(difference) || difference > row_tolerance) {
+      fail(expected.kernel,
+           fmt::format("differs from the CPU's by {:.0f}% in row {}", 100 * difference, row));
+    }
+    largest = std::max(largest, difference);
+  }
+  return largest;
+}
+
+bool agree(const SampledToken& left, const SampledToken& right) {
+  const auto near = [](const auto& one, const auto& other) {
+    return one.token == other.token && std::abs(one.logprob - other.logprob) < logprob_tolerance;
+  };
+  return near(left, right) && std::ranges::equal(left.top, right.top, near);
+}
+
+double check_kernels(const CpuModel& reference, const CudaModel& model, const std::vector<Step>& steps) {
+  const ModelConfig& config = model.info.config;
+  const EngineInfo info = model.engine_info(check_options);
+  EngineInfo cpu_info = info;
+  cpu_info.page_bytes = reference.info.kv_bytes_per_token * page_tokens;
+  cpu::CpuDevice cpu(reference, cpu_info, 1);
+  Recorder on_cpu(cpu, config);
+  ForwardPass cpu_pass(on_cpu, config, cpu_info);
+
+  const Buffer pool(Place::device, info.pages * info.page_bytes);
+  CudaDevice gpu(model, info, pool);
+  Recorder on_gpu(gpu, config);
+  ForwardPass gpu_pass(on_gpu, config, info);
+
+  double largest = 0;
+  for (const Step& step : steps) {
+    const Batch batch(step, info);
+    cpu_pass.run(reference.weights, batch);
+    gpu.prepare(batch);
+    const Activations& logits = gpu_pass.run(model.weights, batch);
+    const auto expected = on_cpu.take();
+    auto actual = on_gpu.take();
+    for (size_t i = 0; i < expected.size(); ++i) largest = std::max(largest, compare(expected[i], actual[i]));
+
+    // Both samplers get the GPU's logits, so they must choose the same tokens.
+    const auto tokens = gpu.sample(logits);
+    for (size_t i = 0; i < tokens.size(); ++i) {
+      if (!agree(tokens[i], cpu::sample_token(reference.kernels, batch.samples[i], actual.back().rows[i]))) {
+        fail("sampler", "chooses otherwise than the CPU's");
+      }
+    }
+  }
+  return largest;
+}
+
+/// A decode step must give the same when it is replayed from its graph, on pages that have been to the host.
+void check_graphs_and_copies(const std::shared_ptr<const CudaModel>& model) {
+  const auto engine = make_cuda_engine(model, check_options);
+  const auto run = [&](uint32_t sequence, uint32_t begin, uint32_t end, Page page) {
+    Slice slice = make_slice(sequence, begin, end, 1, {.top_logprobs = 3}, model->info.config);
+    slice.pages = {page};
+    const auto done = std::make_shared<std::promise<SampledToken>>();
+    engine->submit({{slice}}, [done](const StepResult& result) { done->set_value(result.sampled[0][0]); });
+    return done->get_future().get();
+  };
+  const auto copy = [&](auto direction, PageCopy page) {
+    const auto done = std::make_shared<std::promise<void>>();
+    (engine.get()->*direction)({page}, [done] { done->set_value(); });
+    done->get_future().wait();
+  };
+
+  run(0, 0, 9, Page{0});
+  const SampledToken expected = run(0, 9, 10, Page{0});
+  run(1, 0, 9, Page{1});  // Other logits, and other KV to be overwritten.
+  std::vector<std::byte> bytes(engine->info().page_bytes);
+  copy(&Engine::read_pages, {Page{0}, bytes.data()});
+  copy(&Engine::write_pages, {Page{1}, bytes.data()});
+  if (!agree(run(0, 9, 10, Page{1}), expected)) fail("graphs or page copies", "change a step's result");
+}
+
+}  // namespace
+}  // namespace cuda
+
+double check_cuda_kernels(const ModelConfig& config, uint32_t gpu) {
+  const ModelConfig small = cuda::shrink(config);
+  RandomTensors tensors;
+  const auto model = load_cuda_model(small, tensors, gpu);
+  const double largest =
+      cuda::check_kernels(*load_cpu_model(small, tensors), *model, cuda::make_steps(small));
+  cuda::check_graphs_and_copies(model);
+  return largest;
+}
+
+}  // namespace reprise

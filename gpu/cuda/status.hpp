@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cuda_runtime.h>
+
+namespace reprise::cuda {
+
+/// Throws an `Error` that reads `CUDA cannot <action>: <why>`, unless all is well.
+void check(cudaError_t status, const char* action);
+
+}  // namespace reprise::cuda

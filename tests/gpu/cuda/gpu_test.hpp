@@ -1,0 +1,57 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <future>
+#include <memory>
+
+#include "gpu/cpu/cpu_engine.hpp"
+#include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/model/random_tensors.hpp"
+
+/// The tests that use this run both on the emulation and, in another program, on a real GPU.
+namespace reprise {
+
+inline uint32_t first_gpu() {
+  return survey_gpus().usable.at(0);
+}
+
+/// No size is a whole number of packs, warps or tiles.
+inline ModelConfig awkward_config(uint32_t query_heads = 6, uint32_t kv_heads = 2, uint32_t head_size = 14) {
+  ModelConfig config{.family = "llama",
+                     .vocabulary_size = 203,
+                     .context_tokens = 4096,
+                     .layers = 2,
+                     .hidden_size = 84,
+                     .mlp_size = 141,
+                     .query_heads = query_heads,
+                     .kv_heads = kv_heads,
+                     .head_size = head_size,
+                     .norm_epsilon = 1e-5F};
+  for (uint32_t i = 0; i < head_size; i += 2) {
+    config.rope_frequencies.push_back(std::pow(1e-4F, static_cast<float>(i) / static_cast<float>(head_size)));
+  }
+  return config;
+}
+
+inline std::shared_ptr<const CudaModel> random_cuda_model(const ModelConfig& config,
+                                                          uint32_t gpu = first_gpu()) {
+  RandomTensors tensors;
+  return load_cuda_model(config, tensors, gpu);
+}
+
+inline StepResult run_step(Engine& engine, Step step) {
+  const auto done = std::make_shared<std::promise<StepResult>>();
+  engine.submit(std::move(step), [done](StepResult result) { done->set_value(std::move(result)); });
+  return done->get_future().get();
+}
+
+/// `direction` is `&Engine::read_pages` or `&Engine::write_pages`.
+void copy_pages(Engine& engine, auto direction, std::vector<PageCopy> copies) {
+  const auto done = std::make_shared<std::promise<void>>();
+  (engine.*direction)(std::move(copies), [done] { done->set_value(); });
+  done->get_future().wait();
+}
+
+}  // namespace reprise

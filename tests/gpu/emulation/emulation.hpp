@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "schema/limits.hpp"
+
+/// A GPU made of the CPU, on which the CUDA engine's own source runs. Wherever CUDA leaves something open, it
+/// takes the least convenient choice:
+///
+/// - A stream's work is done only when the host waits for it, and `cp.async` lands only when its thread does.
+/// - A warp runs alone as far as the next barrier. The order of warps and of blocks keeps changing.
+/// - New memory holds NaN, and under ASan the host cannot touch the device's.
+namespace reprise::emulation {
+
+/// What a test can break.
+enum class Fault {
+  none,
+  /// The tensor cores take the halves of their right side the wrong way round.
+  swapped_fragments,
+  /// cuBLAS overwrites where it should add.
+  ignored_beta,
+  /// A graph lacks its last kernel.
+  short_graphs,
+  /// `ex2` is a tenth too steep.
+  steep_exponential,
+};
+
+struct Machine {
+  int driver_version = 13000;
+  /// Of each GPU: 90 for sm_90.
+  std::vector<int> architectures{90};
+  size_t memory_bytes = limits::cuda_spare_bytes + (size_t{448} << 20);
+  Fault fault = Fault::none;
+};
+
+struct Counts {
+  size_t host_waits = 0;
+  size_t uploads = 0;
+  size_t kernel_launches = 0;
+  size_t graph_launches = 0;
+};
+
+/// For use while the GPUs are idle. At first, REPRISE_EMULATED_GPUS may give their number, and
+/// REPRISE_EMULATED_FAULT that of a `Fault`.
+Machine& machine();
+Counts& counts();
+
+}  // namespace reprise::emulation

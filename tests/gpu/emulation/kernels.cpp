@@ -1,0 +1,5 @@
+// The kernels' own source, compiled as plain C++.
+
+#include "gpu/cuda/kernels/attention.cu"
+#include "gpu/cuda/kernels/rows.cu"
+#include "gpu/cuda/kernels/sampler.cu"

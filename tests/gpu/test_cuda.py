@@ -1,0 +1,62 @@
+"""The CUDA engine on the emulation and, where there is one, on a GPU."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.gpu.check_logits import assert_within_bf16_error, check_tiny_model
+from tests.gpu.driven_engine import DrivenEngine, EngineError
+from tests.gpu.reference_cases import POSITIONS, TINY_CASES, real_tokens
+from tests.gpu.tiny_models import write_tiny_model
+
+
+@pytest.fixture
+def emulated(driver, tmp_path):
+    driven = DrivenEngine([driver("emulated_engine_driver")], tmp_path / "exchange", "cuda")
+    yield driven
+    driven.close()
+
+
+@pytest.fixture
+def on_gpu(engine):
+    survey = engine.call("gpus")
+    if survey["usable"] == 0:
+        pytest.skip(survey["obstacle"])
+    engine.instruction_set = "cuda"
+    return engine
+
+
+@pytest.mark.parametrize("name", TINY_CASES)
+def test_tiny_model_on_the_emulation(emulated, name, tmp_path):
+    check_tiny_model(emulated, name, tmp_path)
+
+
+@pytest.mark.parametrize("name", TINY_CASES)
+def test_tiny_model_on_a_gpu(on_gpu, name, tmp_path):
+    check_tiny_model(on_gpu, name, tmp_path)
+
+
+def test_real_model_on_a_gpu(on_gpu, request):
+    on_gpu.open(request.getfixturevalue("real_model"))
+    assert_within_bf16_error("real", on_gpu.logprobs_at(real_tokens(), POSITIONS))
+
+
+def test_the_format_follows_the_weights_and_not_the_shards(emulated, tmp_path):
+    def format_of(name, **options):
+        return emulated.open(write_tiny_model("llama", tmp_path / name, **options))["format"]
+
+    assert format_of("whole") == format_of("sharded", shards=2) != format_of("other", seed=1)
+
+
+def test_a_missing_tensor_is_named(emulated, tmp_path):
+    folder = write_tiny_model("llama", tmp_path, edit=lambda tensors: tensors.pop("model.norm.weight"))
+    with pytest.raises(EngineError, match=r'tensor "model\.norm\.weight" is missing'):
+        emulated.open(folder)
+
+
+def test_the_benchmark_runs_on_the_emulation(driver):
+    report = subprocess.check_output([driver("emulated_gpu_speed"), "--toy"], text=True)
+    assert report.startswith("Emulated GPU: ")
+    measured = re.findall(r"^(\w+).* [\d.]+% of the card", report, re.MULTILINE)
+    assert measured == ["prefill", "decode", "decode", "offload", "restore"]
