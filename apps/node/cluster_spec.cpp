@@ -133,8 +133,10 @@ class SpecReader {
     if (const auto tokens = table.find("host_tokens"))
       worker.host_tokens = tokens->as_int(0, limits::kv_tokens);
     if (const auto always = table.find("always_fetch")) worker.always_fetch = always->as_bool();
-    if (const auto device = table.find("device"); device && device->as_string() != "cpu") {
-      throw device->invalid(R"(is not a device of this build; write "cpu")");
+    if (const auto setting = table.find("device")) {
+      const auto device = Device::parse(setting->as_string());
+      if (!device) throw setting->invalid(R"(is not a device; write "cpu", or "cuda:0" for the first GPU)");
+      worker.device = *device;
     }
     const auto model = table.find("model").or_else([&] { return default_model_; });
     table.refuse_unknown_keys();

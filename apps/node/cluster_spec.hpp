@@ -8,6 +8,7 @@
 
 #include "actors/cluster/settings.hpp"
 #include "actors/tenants/tenant_spec.hpp"
+#include "apps/node/device.hpp"
 #include "schema/limits.hpp"
 #include "transport/host_port.hpp"
 
@@ -27,6 +28,7 @@ struct RouterSpec {
 struct WorkerSpec {
   /// As it was written: a hub id or a folder. Clients know the model by this.
   std::string model;
+  Device device;
   /// 0 chooses from the machine's size.
   uint32_t threads = 0;
   uint32_t kv_tokens = 0;

@@ -30,6 +30,7 @@ libreprise = shared_library(
   'reprise',
   files(
     'cluster_spec.cpp',
+    'devices.cpp',
     'extensions.cpp',
     'interrupts.cpp',
     'machine.cpp',
@@ -38,7 +39,7 @@ libreprise = shared_library(
     'run_client.cpp',
     'tenant_watcher.cpp',
   ),
-  dependencies: whole_parts,
+  dependencies: [whole_parts, cuda_engine],
   override_options: one_unit,
   soversion: 0,
   install: true,

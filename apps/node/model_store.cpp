@@ -16,7 +16,7 @@ std::shared_ptr<const TextModel> ModelStore::text(const std::string& model, std:
 
 std::shared_ptr<const CpuModel> ModelStore::weights(const std::string& model) {
   std::shared_ptr<const CpuModel>& loaded = weights_[model];
-  if (!loaded) loaded = load_cpu_model(fetch(model, true, stop_));
+  if (!loaded) loaded = load_cpu_model(folder(model));
   return loaded;
 }
 

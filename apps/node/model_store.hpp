@@ -21,7 +21,8 @@ class ModelStore {
 
   const std::shared_ptr<ModelCatalog>& catalog() const { return catalog_; }
 
-  // These two block, and are for the thread that starts the node.
+  // These block, and are for the thread that starts the node.
+  std::filesystem::path folder(const std::string& model) const { return fetch(model, true, stop_); }
   std::shared_ptr<const CpuModel> weights(const std::string& model);
   void load_text(const std::string& model);
 

@@ -109,6 +109,8 @@ void Node::start_actors() {
   if (std::ranges::any_of(spec_.actors, may_call))
     tenants();  // A mistake there is found before any download.
   load_plugins(cluster_);
+  assign_devices(spec_);
+  const auto on_gpus = prepare_gpus(spec_, models_);
   std::vector<Charge> charges;
   std::map<std::string, int> counts;
   auto http = http_servers_.begin();
@@ -119,7 +121,7 @@ void Node::start_actors() {
       charge.make = prepare(*gateway, *http++);
     } else if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) {
       charge.member.model = worker->model;
-      charge.make = prepare(*worker);
+      charge.make = on_gpus.contains(worker) ? prepare(*worker, on_gpus.at(worker)) : prepare(*worker);
     } else if (const auto* router = std::get_if<RouterSpec>(&actor.details)) {
       make_routing_policy(*router);  // To find a mistake now.
       charge.make = [router] { return make_router([router] { return make_routing_policy(*router); }); };
@@ -169,6 +171,12 @@ Node::Maker Node::prepare(const WorkerSpec& worker) {
       engine.kv_tokens, options.host_tokens,
       (engine.kv_tokens + options.host_tokens) * info.kv_bytes_per_token / 1'000'000);
   return [weights, engine, options] { return make_worker(make_cpu_engine(weights, engine), options); };
+}
+
+Node::Maker Node::prepare(const WorkerSpec& worker, const GpuWorker& gpu) const {
+  const WorkerOptions options = options_of(worker, gpu.host_tokens, cluster_);
+  check_fits_memory("the host tier", options.host_tokens * info_of(*gpu.weights).kv_bytes_per_token);
+  return [gpu, options] { return make_worker(make_cuda_engine(gpu.weights, gpu.engine), options); };
 }
 
 Node::Maker Node::prepare(const ShardSpec& shard) {

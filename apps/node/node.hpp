@@ -10,6 +10,7 @@
 #include "actors/runtime/supervisor.hpp"
 #include "apps/gateway/http_server.hpp"
 #include "apps/node/cluster_spec.hpp"
+#include "apps/node/devices.hpp"
 #include "apps/node/model_store.hpp"
 #include "apps/node/tenant_watcher.hpp"
 #include "transport/transport.hpp"
@@ -38,6 +39,7 @@ class Node {
 
   Maker prepare(const GatewaySpec& gateway, HttpServer& http);
   Maker prepare(const WorkerSpec& worker);
+  Maker prepare(const WorkerSpec& worker, const GpuWorker& gpu) const;
   static Maker prepare(const ShardSpec& shard);
   void supervise(std::vector<Charge> charges);
   Charge session_host();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,8 @@ namespace reprise {
 
 struct ServeOptions {
   WorkerSpec worker{.model = "HuggingFaceTB/SmolLM2-135M-Instruct"};
-  uint32_t workers = 1;
-  std::string device = "cpu";
+  /// By default one, or one for each GPU.
+  std::optional<uint32_t> workers;
   HostPort http{"127.0.0.1", 8080};
   std::string secret_file;
   RouterSpec router;

@@ -41,15 +41,16 @@ void add_serve(CLI::App& app) {
         ->type_name("N")
         ->check(CLI::Range(least, most).description(""));
   };
-  add_count("--workers", options->workers, 1, 1024, "Workers, which share the weights")
-      ->capture_default_str();
+  add_count("--workers", options->workers, 1, 1024,
+            "Those on one device share the weights (default: one for each GPU, or one)");
   add_count("--threads", worker.threads, 1, limits::cpu_threads,
-            "For each worker (default: the cores, divided among them)");
+            "For each worker on the CPU (default: the cores, divided among them)");
   add_count("--kv-tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens,
-            "The size of each worker's KV pool (default: 65,536 or the model's context, as memory allows)");
-  add_count(
-      "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
-      "Each worker's host tier, for what its pool evicts (default: what --kv-tokens leaves of its default)");
+            "The size of each worker's KV pool (default: what a GPU has free; on the CPU, 65,536 or the "
+            "model's context, as memory allows)");
+  add_count("--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
+            "Each worker's host tier, for what its pool evicts (default: on a GPU, as much as the pool, as "
+            "memory allows; on the CPU, what --kv-tokens leaves of its default)");
   add_cache_options(*command, options->shard);
   command->add_flag("--always-fetch", worker.always_fetch,
                     "Wait for cached blocks even where computing seems faster");
@@ -61,7 +62,15 @@ void add_serve(CLI::App& app) {
   add_count("--max-sequences", worker.max_sequences, 1, limits::max_sequences,
             "The most that a worker runs at once")
       ->capture_default_str();
-  command->add_option("--device", options->device)->check(CLI::IsMember({"cpu"}))->capture_default_str();
+  const auto read_device = [&worker](const std::string& text) {
+    const auto device = Device::parse(text);
+    if (!device) throw Error::invalid("--device must be cpu or cuda:N, not " + in_quotes(text));
+    worker.device = *device;
+  };
+  command
+      ->add_option_function<std::string>("--device", read_device,
+                                         "For every worker (default: the GPUs, or else the CPU)")
+      ->type_name("cpu|cuda:N");
   command->add_option("--host", options->http.host, "The address to listen on")->capture_default_str();
   add_count("--port", options->http.port, 0, 65535, "0 takes any free port")->capture_default_str();
   command

@@ -10,7 +10,9 @@ void serve(const ServeOptions& options) {
   NodeSpec local{.name = "local",
                  .actors = {{"gateway", GatewaySpec{options.http}}, {"router", options.router}}};
   if (!options.shard.folder.empty()) local.actors.push_back({"shard", options.shard});
-  local.actors.insert(local.actors.end(), options.workers, {"worker", options.worker});
+  WorkerSpec worker = options.worker;
+  if (options.workers && worker.device.kind == Device::Kind::unspecified) worker.device = {Device::Kind::any};
+  local.actors.insert(local.actors.end(), options.workers.value_or(1), {"worker", worker});
   const std::string secret = options.secret_file.empty() ? "" : read_secret_file(options.secret_file);
 
   const Interrupts interrupts;

@@ -9,6 +9,14 @@ from tests.gpu.tiny_models import write_tiny_model
 TOOLS_TEMPLATE = Path(__file__).parent.parent / "actors/text/jinja/templates/tools.jinja"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def hide_gpus():
+    """These tests hold answers to the CPU's exactness, and start many workers on one machine."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield
+
+
 @pytest.fixture(scope="session")
 def reprise(build_folder):
     return build_folder / "apps/reprise/reprise"

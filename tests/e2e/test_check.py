@@ -49,7 +49,7 @@ def test_a_good_file(check, text):
         ('type = "router"', 'type = "router", policy = "best"', 7, "use one of: reprise"),
         ("threads = 1", 'threads = "1"', 12, "write a whole number, with no quotes"),
         ("threads = 1", "threads = 0", 12, "must be from 1 to 1024"),
-        ('"cpu"', '"cuda:0"', 12, 'write "cpu"'),
+        ('"cpu"', '"gpu"', 12, 'write "cpu"'),
         ('model = "owner/model"', "", 12, "add model ="),
         (', http = "127.0.0.1:8080"', "", 6, "add http ="),
         ("localhost:7402", "localhost", 11, "port"),
