@@ -22,7 +22,7 @@ struct BlockKey {
 /// Covers all that decides a block's bytes but its tokens: the weights, the KV layout and the numerics.
 enum class FormatId : uint64_t {};
 
-/// Two blocks with one address hold the same bytes.
+/// Two blocks with one address can stand in for each other. On the CPU they hold the same bytes.
 struct BlockAddress {
   FormatId format{};
   BlockKey key;

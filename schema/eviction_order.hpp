@@ -59,7 +59,8 @@ class EvictionOrder {
     size_t owed = 0;
     for (const auto& [other, account] : accounts_) {
       const auto share = static_cast<size_t>(static_cast<double>(capacity_) * account.weight / weights);
-      if (other != tenant && !account.is_stale(now)) owed += std::min(account.held, share - std::min(share, in_use(other)));
+      if (other != tenant && !account.is_stale(now))
+        owed += std::min(account.held, share - std::min(share, in_use(other)));
     }
     return owed;
   }
@@ -70,9 +71,10 @@ class EvictionOrder {
     // Choosing a tenant looks at them all, so the choice stands for a few items.
     constexpr size_t streak = 16;
     if (streak_left_ == 0 || !accounts_.contains(giving_way_)) {
-      const auto pressure = [&](const auto& account) { 
- const auto& [tenant, own] = account;
- return std::pair(own.is_stale(now), static_cast<double>(own.held + in_use(tenant)) / own.weight); };
+      const auto pressure = [&](const auto& account) {
+        const auto& [tenant, own] = account;
+        return std::pair(own.is_stale(now), static_cast<double>(own.held + in_use(tenant)) / own.weight);
+      };
       giving_way_ = std::ranges::max_element(accounts_, {}, pressure)->first;
       streak_left_ = 1 + std::min(accounts_.size() / streak, streak);
     }

@@ -34,7 +34,8 @@ void write_range(BlockRange::Builder out, const reprise::BlockRange& range) {
 }  // namespace
 
 reprise::Guidance read(Guidance::Reader in) {
-  reprise::Guidance guidance{.flow_service_s = in.getFlowServiceS(), .is_guest = in.getIsGuest(),
+  reprise::Guidance guidance{.flow_service_s = in.getFlowServiceS(),
+                             .is_guest = in.getIsGuest(),
                              .sources = read_list(in.getSources(), read_range)};
   if (in.getCallClass() >= 0) guidance.call_class = read_enum(in.getCallClass(), CallClass::batch);
   return guidance;

@@ -49,8 +49,8 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   overload_.arrived(flow.tenant, now);
 
   // A person is never held back, nor is a reply that has begun.
-  const bool may_be_held = ticket.will_return && flow.call_class != CallClass::interactive && !ticket.is_resumed() &&
-                           !working_set_.is_member(ticket.session);
+  const bool may_be_held = ticket.will_return && flow.call_class != CallClass::interactive &&
+                           !ticket.is_resumed() && !working_set_.is_member(ticket.session);
   const bool is_alone = room_.empty();
   Waiter& waiter = room_.add({.ticket = std::move(ticket), .is_held = may_be_held});
   const Flow its_flow = waiter.ticket.flow;
@@ -141,8 +141,10 @@ void Dispatcher::release_held(Time now) {
   size_t busy_workers = running_.size() + room_.size() - held.size();
   for (Waiter* waiter : held) {
     const Ticket& ticket = waiter->ticket;
-    waiter->is_guest = !working_set_.try_to_admit(ticket.session, ticket.flow, ticket.tokens, waiter->new_tokens, capacity);
-    if (waiter->is_guest && busy_workers >= fleet_.size() && now - ticket.arrived < limits::session_hold) continue;
+    waiter->is_guest =
+        !working_set_.try_to_admit(ticket.session, ticket.flow, ticket.tokens, waiter->new_tokens, capacity);
+    if (waiter->is_guest && busy_workers >= fleet_.size() && now - ticket.arrived < limits::session_hold)
+      continue;
     room_.release(*waiter);
     ++busy_workers;
   }
@@ -219,14 +221,16 @@ void Dispatcher::reserve_for(const Waiter& waiter, size_t candidate, Time now) {
 void Dispatcher::send(Waiter& waiter, const RouteRequest& request, const Candidate& chosen,
                       const Route& route, Time now) {
   const Flow flow = request.flow;
-  Assignment assignment{fleet_.address_of(route.worker), {flow.call_class, programs_.service_s(flow), waiter.is_guest}};
+  Assignment assignment{fleet_.address_of(route.worker),
+                        {flow.call_class, programs_.service_s(flow), waiter.is_guest}};
   if (route.fetch)
     assignment.guidance.sources = fleet_.sources_for(route.worker, std::to_underlying(request.id.call));
   const double expected_s = expected_service_s(request, chosen);
   charge(flow, expected_s);
   overload_.dispatched(flow.tenant, now);
 
-  if (waiter.ticket.will_return && !waiter.is_guest && request.id.choice == 0) working_set_.keep(request.session, request.tokens);
+  if (waiter.ticket.will_return && !waiter.is_guest && request.id.choice == 0)
+    working_set_.keep(request.session, request.tokens);
   working_set_.begin_job(request.session, flow, assignment.worker, request.tokens - waiter.new_tokens);
   Ticket ticket = take_out(waiter);
   running_[ticket.id] = {flow, ticket.session, assignment.worker, ticket.stands_for_call(), expected_s};
@@ -254,7 +258,8 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
                          "worker");
   }
   keys.resize(fleet_.cached_extent(chosen));
-  return {fleet_.address_of(chosen), {.call_class = CallClass::batch, .sources = fleet_.sources_for(chosen, flow.id)}};
+  return {fleet_.address_of(chosen),
+          {.call_class = CallClass::batch, .sources = fleet_.sources_for(chosen, flow.id)}};
 }
 
 std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const {

@@ -188,7 +188,8 @@ std::vector<BlockRange> Fleet::sources_for(size_t candidate, uint64_t draw) cons
 
 void Fleet::assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys) {
   Member& member = *shown_[candidate];
-  member.view.add_job(request.id, demand_of(request, candidates_[candidate], false), candidates_[candidate].cost);
+  member.view.add_job(request.id, demand_of(request, candidates_[candidate], false),
+                      candidates_[candidate].cost);
   if (request.is_new_session) ++member.sessions;
   const uint32_t first = survey_of(member).leading_on_device(member.view.holder());
   if (first < keys.size())

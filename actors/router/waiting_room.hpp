@@ -19,8 +19,9 @@ struct Waiter {
   std::optional<Time> overtaken_since;
   /// The last of the dispatcher's rounds in which it could not go.
   uint64_t passed_round = 0;
-  /// The working set has no room for its session. It is held back until there is, or a worker would be idle, or it
-  /// has waited long enough; unless there is room, it then goes as a guest, whose blocks are the first to go.
+  /// The working set has no room for its session. It is held back until there is, or a worker would be idle,
+  /// or it has waited long enough; unless there is room, it then goes as a guest, whose blocks are the first
+  /// to go.
   bool is_held = false;
   bool is_guest = false;
 };

@@ -44,7 +44,8 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
 void WorkerView::add_job(const AttemptId& id, const Demand& demand, const StepCost& cost) {
   Tenancy job{id, occupant(demand)};
   job.unreported = {pages_for(demand.tokens) - shared_pages(demand), demand.prefill_tokens,
- cost.prefill_s(demand.tokens - demand.prefill_tokens, demand.prefill_tokens), cost.decode_s(demand.tokens)};
+                    cost.prefill_s(demand.tokens - demand.prefill_tokens, demand.prefill_tokens),
+                    cost.decode_s(demand.tokens)};
   for (size_t index = 0; landmark_blocks(index) <= demand.keys.size(); ++index)
     job.landmarks.push_back(demand.keys[landmark_blocks(index) - 1]);
   expect(jobs_.emplace_back(std::move(job)));

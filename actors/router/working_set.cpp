@@ -20,16 +20,19 @@ bool WorkingSet::has_room(uint64_t tenant, uint32_t tokens, uint64_t capacity_to
 bool WorkingSet::try_to_admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t new_tokens,
                               uint64_t capacity_tokens) {
   if (!has_run(session)) return has_room(flow.tenant, new_tokens, capacity_tokens);
-  if (!is_member(session) && !has_room(flow.tenant, sessions_.at(session).size_at(tokens), capacity_tokens)) return false;
+  if (!is_member(session) && !has_room(flow.tenant, sessions_.at(session).size_at(tokens), capacity_tokens))
+    return false;
   keep(session, tokens);
   return true;
 }
 
 void WorkingSet::keep(const Address& session, uint32_t tokens) {
-  if (const auto found = sessions_.find(session); found != sessions_.end()) resize(found->second, found->second.size_at(tokens));
+  if (const auto found = sessions_.find(session); found != sessions_.end())
+    resize(found->second, found->second.size_at(tokens));
 }
 
-void WorkingSet::begin_job(const Address& session, const Flow& flow, const Address& worker, uint32_t cached_tokens) {
+void WorkingSet::begin_job(const Address& session, const Flow& flow, const Address& worker,
+                           uint32_t cached_tokens) {
   Session& known = sessions_.try_emplace(session, flow, cached_tokens).first->second;
   known.worker = worker;
   ++known.jobs;

@@ -8,19 +8,22 @@
 
 namespace reprise {
 
-/// The sessions that a router has seen, and those of them that the cache is to keep warm: the members. With more
-/// members than it holds, every one of them would miss.
+/// The sessions that a router has seen, and those of them that the cache is to keep warm: the members. With
+/// more members than it holds, every one of them would miss.
 ///
 /// A session can join only when it comes back, since a first call may be the only one.
 class WorkingSet {
  public:
   bool has_run(const Address& session) const { return sessions_.contains(session); }
-  bool is_member(const Address& session) const { return has_run(session) && sessions_.at(session).own_tokens > 0; }
+  bool is_member(const Address& session) const {
+    return has_run(session) && sessions_.at(session).own_tokens > 0;
+  }
 
   /// Says whether the session would fit, and makes it a member if it has run. `new_tokens` are those of its
   /// `tokens` that are cached nowhere. A tenant that is within its share always fits, so one tenant's crowd
   /// keeps no other's out.
-  bool try_to_admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t new_tokens, uint64_t capacity_tokens);
+  bool try_to_admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t new_tokens,
+                    uint64_t capacity_tokens);
   /// Makes a session that has run a member of this size, whether it fits or not.
   void keep(const Address& session, uint32_t tokens);
 

@@ -40,7 +40,9 @@ class BlockPool {
   void take_back(Page page);
 
   /// As in `EvictionOrder`. Nothing is owed if there is a host tier, since blocks only move down to that.
-  void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) { cached_.set_in_use(std::move(pages_by_tenant)); }
+  void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
+    cached_.set_in_use(std::move(pages_by_tenant));
+  }
   size_t owed_to_others(const Flow& flow, Date now) const {
     return host_.pages() > 0 ? 0 : cached_.owed_to_others(flow.tenant, flow.tenant_weight(), now);
   }

@@ -45,16 +45,21 @@ Vector best_fit_without_negatives(const Matrix& products, const Vector& targets)
   return best;
 }
 
-/// Settles what the steps so far cannot tell apart: a step's fixed cost is about that of 32 tokens, and
-/// attention is free. It is too weak to count against any real step.
-Matrix with_guesses(Matrix products, double step_s) {
-  constexpr Vector imbalance{1, -32, 0, 0};
-  constexpr double weight = 1e-4;
-  for (size_t row = 0; row < terms; ++row) {
-    for (size_t column = 0; column < terms; ++column)
-      products[row][column] += weight * imbalance[row] * imbalance[column] / step_s;
+/// Settles what the steps so far cannot tell apart, by how a token's cost usually compares with the other
+/// terms. Each guess weighs a small part of the latest step.
+Matrix with_guesses(Matrix products, double step_tokens, double step_s) {
+  constexpr double tokens_per_step_cost = 32;
+  // Each is about zero on a usual device, and is scaled by how sure that is.
+  constexpr std::array<Vector, 3> imbalances{
+      {{-0.25 / tokens_per_step_cost, 0.25, 0, 0}, {0, 1, -8192, 0}, {0, 0.1, 0, -100}}};
+  constexpr double part = 0.02;
+  const double weight = part * std::pow(step_tokens + tokens_per_step_cost, 2) / step_s;
+  for (const Vector& imbalance : imbalances) {
+    for (size_t row = 0; row < terms; ++row) {
+      for (size_t column = 0; column < terms; ++column)
+        products[row][column] += weight * imbalance[row] * imbalance[column];
+    }
   }
-  for (const Term term : {prompt_attention, decode_attention}) products[term][term] *= 1 + weight;
   return products;
 }
 
@@ -62,7 +67,9 @@ Matrix with_guesses(Matrix products, double step_s) {
 
 void Pace::Work::add(uint32_t position, uint32_t tokens) {
   amounts[token] += tokens;
-  amounts[tokens == 1 ? decode_attention : prompt_attention] += tokens * (position + tokens / 2.0);
+  // Every slice reads its sequence's KV once, as a decoded token does.
+  amounts[decode_attention] += position;
+  amounts[prompt_attention] += (tokens - 1) * (position + (tokens - 1) / 2.0);
 }
 
 void Pace::record(const Work& work, Duration elapsed) {
@@ -88,7 +95,8 @@ void Pace::record(const Work& work, Duration elapsed) {
   }
 
   constexpr double least_token_s = 1e-8;
-  const Vector fit = best_fit_without_negatives(with_guesses(products_, elapsed_s), targets_);
+  const Vector fit =
+      best_fit_without_negatives(with_guesses(products_, work.amounts[token], elapsed_s), targets_);
   cost_ = {fit[step], std::max(fit[token], least_token_s), fit[prompt_attention], fit[decode_attention]};
 }
 

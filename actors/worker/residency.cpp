@@ -108,10 +108,14 @@ Residency::Outlook Residency::outlook(const Sequence& sequence) const {
 
 bool Residency::fits(const Sequence& sequence, size_t pages, Date now) const {
   // A tenant can always run one sequence, but does not flush others' blocks by running many.
-  const auto is_of_its_tenant = [&](const Sequence* other) { return other->flow().tenant == sequence.flow().tenant; };
-  const size_t owed = std::ranges::any_of(residents_, is_of_its_tenant) ? pool_.owed_to_others(sequence.flow(), now) : 0;
+  const auto is_of_its_tenant = [&](const Sequence* other) {
+    return other->flow().tenant == sequence.flow().tenant;
+  };
+  const size_t owed =
+      std::ranges::any_of(residents_, is_of_its_tenant) ? pool_.owed_to_others(sequence.flow(), now) : 0;
   // A spare page for each resident keeps the newcomer from being preempted at the very next block.
-  return residents_.size() < max_sequences_ && pages + owed + lacking_pages() + residents_.size() <= pool_.available();
+  return residents_.size() < max_sequences_ &&
+         pages + owed + lacking_pages() + residents_.size() <= pool_.available();
 }
 
 std::map<uint64_t, size_t> Residency::pages_by_tenant() const {

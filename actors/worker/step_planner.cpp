@@ -24,7 +24,9 @@ std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date 
     // A person's first token waits for the whole step, so no other class's prompt fills it up.
     if (answers_person && !sequence->is_decoding() && !sequence->is_interactive()) continue;
     const uint32_t ready = sequence->ready_tokens(tokens_left);
-    const uint32_t tokens = std::max(tokens_within(*sequence, ready, seconds_left), shares.empty() ? 1U : 0U);
+    // A bound that the device cannot meet must not bring it to a stop.
+    const double least_s = shares.empty() ? pace_.cost().step_s + 2 * predict_s(*sequence, 1) : 0;
+    const uint32_t tokens = tokens_within(*sequence, ready, std::max(seconds_left, least_s));
     if (tokens == 0) continue;
     shares.push_back({sequence, tokens, predict_s(*sequence, tokens)});
     work_.add(sequence->position(), tokens);
@@ -70,14 +72,12 @@ double StepPlanner::longest_step_s() const {
   constexpr double single_token_steps = 6;
   constexpr double shortest_s = 0.025;
   const StepCost& cost = pace_.cost();
-  const double natural_s = std::max(single_token_steps * (cost.step_s + cost.token_s), shortest_s);
-  // A bound that the device cannot meet must not bring it to a stop.
-  return person_step_ ? std::max(person_step_->count(), 2 * cost.step_s) : natural_s;
+  return person_step_ ? person_step_->count()
+                      : std::max(single_token_steps * (cost.step_s + cost.token_s), shortest_s);
 }
 
 double StepPlanner::predict_s(const Sequence& sequence, uint32_t tokens) const {
-  return tokens == 1 ? pace_.cost().decode_s(sequence.position())
-                     : pace_.cost().prefill_s(sequence.position(), tokens);
+  return pace_.cost().decode_s(sequence.position()) + pace_.cost().prefill_s(sequence.position(), tokens - 1);
 }
 
 uint32_t StepPlanner::tokens_within(const Sequence& sequence, uint32_t tokens, double seconds) const {

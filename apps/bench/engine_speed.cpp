@@ -38,9 +38,14 @@ class SpeedTest {
   /// Gives each other sequence its own copy of the first one's KV, so that none is read from a shared cache.
   void copy_prompt() {
     std::vector<std::byte> bytes(sequence_pages_ * engine_->info().page_bytes);
-    engine_->read_pages(pages_of(0), bytes, [] {});
+    const auto copy = [&](auto direction, uint32_t sequence) {
+      const auto done = std::make_shared<std::promise<void>>();
+      std::invoke(direction, *engine_, end_to_end(pages_of(sequence), bytes), [done] { done->set_value(); });
+      done->get_future().wait();
+    };
+    copy(&Engine::read_pages, 0);
     for (uint32_t sequence = 1; sequence < most_sequences; ++sequence) {
-      engine_->write_pages(pages_of(sequence), bytes, [] {});
+      copy(&Engine::write_pages, sequence);
     }
     run({});
   }

@@ -63,7 +63,7 @@ def drop_page_cache(files: list[Path]) -> None:
 
 
 def read_seconds(files: list[Path], prepare: Callable[[], None], rounds: int) -> float:
-    """The time to read the files in turn into memory that is already mapped."""
+    """The best time to read the files in turn into memory that is already mapped."""
     buffers = [bytearray(b"\1") * file.stat().st_size for file in files]
     times = []
     for _ in range(rounds):
@@ -73,7 +73,7 @@ def read_seconds(files: list[Path], prepare: Callable[[], None], rounds: int) ->
             with file.open("rb", buffering=0) as opened:
                 opened.readinto(buffer)
         times.append(time.monotonic() - start)
-    return statistics.median(times)
+    return min(times)
 
 
 class Bench:

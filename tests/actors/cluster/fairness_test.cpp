@@ -124,7 +124,8 @@ TEST_F(Fairness, TenantsGetTheirWeightsThroughAnyGatewayAndAfterAReload) {
             {.key = "two", .calls = 12, .call_class = "batch", .user = "only", .gateway = 1},
             {.key = "four", .calls = 20, .user = "only", .gateway = 1}};
   EXPECT_THAT(shares_over(60s), are_near({1, 2, 4}));
-  set_tenants(R"(tenants = { one = { keys = ["one"] }, two = { keys = ["two"] }, four = { keys = ["four"] } })");
+  set_tenants(
+      R"(tenants = { one = { keys = ["one"] }, two = { keys = ["two"] }, four = { keys = ["four"] } })");
   run_for(20s);
   EXPECT_THAT(shares_over(40s), are_near({1, 1, 1}));
 }
@@ -132,7 +133,8 @@ TEST_F(Fairness, TenantsGetTheirWeightsThroughAnyGatewayAndAfterAReload) {
 TEST_F(Fairness, ATenantGainsNothingByFanningOutAsManyPeople) {
   set_tenants(three_tenants);
   start_cluster(2);
-  crowds = {{.key = "one", .calls = 100, .call_class = "interactive"}, {.key = "four", .calls = 20, .call_class = "batch", .user = "only"}};
+  crowds = {{.key = "one", .calls = 100, .call_class = "interactive"},
+            {.key = "four", .calls = 20, .call_class = "batch", .user = "only"}};
   EXPECT_THAT(shares_over(60s).front(), testing::AllOf(testing::Gt(0.17), testing::Lt(0.21)));
 }
 
