@@ -58,4 +58,10 @@ std::span<const Stretch> BlockDirectory::match(FormatId format, std::span<const 
   return index == indices_.end() ? std::span<const Stretch>() : index->second.match(keys);
 }
 
+size_t BlockDirectory::size() const {
+  size_t blocks = 0;
+  for (const auto& [format, index] : indices_) blocks += index.size();
+  return blocks;
+}
+
 }  // namespace reprise

@@ -25,6 +25,8 @@ class BlockDirectory {
 
   /// As in `BlockIndex`. Each format's answer is valid until that format is asked again, or any event.
   std::span<const Stretch> match(FormatId format, std::span<const BlockKey> keys);
+  /// Distinct blocks, of all formats.
+  size_t size() const;
 
  private:
   struct Publisher {

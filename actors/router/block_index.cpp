@@ -26,6 +26,7 @@ void BlockIndex::change(std::span<const Slot> slots, Side side, auto changed) {
     }
     sets_.move(index - first, from, to);
   }
+  table_.rejoin(slots);
 }
 
 void BlockIndex::store(Holder holder, Tier tier, std::span<const BlockKey> keys) {
@@ -42,7 +43,7 @@ void BlockIndex::clear(Holder holder) {
   const std::vector<uint8_t> has_it = sets_.which_have(holder);
   std::vector<Slot> held;
   for (Slot slot = 0; const IndexedBlock& block : table_.slots()) {
-    if (has_it[std::to_underlying(block.workers)] || has_it[std::to_underlying(block.shards)]) {
+    if (has_it[number_of(block.workers)] || has_it[number_of(block.shards)]) {
       held.push_back(slot);
     }
     ++slot;
@@ -56,21 +57,7 @@ void BlockIndex::clear(Holder holder) {
 
 std::span<const Stretch> BlockIndex::match(std::span<const BlockKey> keys) {
   stretches_.clear();
-  const std::span<const Slot> slots = table_.find(keys);
-  const std::span<const IndexedBlock> blocks = table_.slots();
-  for (uint32_t position = 0; position < slots.size();) {
-    const uint32_t first = position++;
-    if (slots[first] == no_slot) continue;
-    const IndexedBlock& block = blocks[slots[first]];
-    const Tier pooled = sets_.nearest(block.shards);
-    const auto is_alike = [&](const IndexedBlock& next) {
-      return next.workers == block.workers && sets_.nearest(next.shards) == pooled;
-    };
-    while (position < slots.size() && slots[position] != no_slot && is_alike(blocks[slots[position]]))
-      ++position;
-    append(first, position - first, block);
-  }
-  table_.gather();
+  for (const Run& run : table_.find_runs(keys)) append(run);
   return stretches_;
 }
 
@@ -83,15 +70,17 @@ void BlockIndex::erase_abandoned() {
   abandoned_.clear();
 }
 
-void BlockIndex::append(uint32_t first, uint32_t blocks, const IndexedBlock& block) {
-  Stretch stretch{.first = first, .blocks = blocks, .workers = sets_.holders(block.workers), .pooled = {}};
-  if (block.shards != SetId::nobody) stretch.pooled = sets_.nearest(block.shards);
+void BlockIndex::append(const Run& run) {
+  const IndexedBlock& block = table_.slots()[run.slot];
+  Stretch stretch{.first = run.first, .blocks = run.blocks, .workers = sets_.holders(block.workers)};
+  if (block.shards != SetId::nobody) stretch.pooled = nearest_tier(block.shards);
   // Sets that differ only in host copies of blocks that are on the device too look the same.
   if (!stretches_.empty()) {
     Stretch& last = stretches_.back();
-    if (last.first + last.blocks == first && last.pooled == stretch.pooled &&
-        std::ranges::equal(last.workers, stretch.workers)) {
-      last.blocks += blocks;
+    if (last.first + last.blocks == run.first && last.pooled == stretch.pooled &&
+        (last.workers.data() == stretch.workers.data() ||
+         std::ranges::equal(last.workers, stretch.workers))) {
+      last.blocks += run.blocks;
       return;
     }
   }

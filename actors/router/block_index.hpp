@@ -32,6 +32,10 @@ class BlockIndex {
 
   /// The maximal stretches, in order, of the blocks that anyone holds; blocks after a gap count. They are
   /// valid until the next call of any member.
+  ///
+  /// Asking about every key of a long, cold prompt would take most of a decision's time. So it may overlook
+  /// an island of fewer than 16 held blocks, if that lies more than 128 blocks from the start of `keys` and
+  /// from every block that it found. All else is exact.
   std::span<const Stretch> match(std::span<const BlockKey> keys);
 
   /// Distinct blocks.
@@ -45,7 +49,7 @@ class BlockIndex {
   static Side side_of(Tier tier);
   void change(std::span<const Slot> slots, Side side, auto changed);
   void erase_abandoned();
-  void append(uint32_t first, uint32_t blocks, const IndexedBlock& block);
+  void append(const Run& run);
 
   BlockTable table_;
   HolderSets sets_;

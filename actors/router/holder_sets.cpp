@@ -46,7 +46,7 @@ std::vector<uint8_t> HolderSets::which_have(Holder holder) const {
 size_t HolderSets::memory_bytes() const {
   size_t holdings = draft_.capacity();
   for (const Set& set : sets_) holdings += 2 * set.holdings.capacity() + set.holders.capacity();
-  return holdings * sizeof(Holding) + sets_.capacity() * sizeof(Set) + unused_.capacity() * sizeof(SetId) +
+  return holdings * sizeof(Holding) + sets_.capacity() * sizeof(Set) + unused_.capacity() * sizeof(uint32_t) +
          ids_.bucket_count() * sizeof(*ids_.begin()) + sets_by_holder_.capacity() * sizeof(uint32_t);
 }
 
@@ -63,10 +63,11 @@ SetId HolderSets::intern_draft() {
   if (const auto known = ids_.find(draft_); known != ids_.end()) return known->second;
 
   if (unused_.empty()) {
-    unused_.push_back(static_cast<SetId>(sets_.size()));
+    unused_.push_back(sets_.size());
     sets_.emplace_back();
   }
-  const SetId id = unused_.back();
+  const Tier nearest = std::ranges::min(draft_, {}, &Holding::tier).tier;
+  const SetId id{unused_.back() << set_tier_bits | std::to_underlying(nearest)};
   unused_.pop_back();
   ids_.emplace(draft_, id);
 
@@ -75,7 +76,6 @@ SetId HolderSets::intern_draft() {
   set.holders = draft_;
   const auto farther = std::ranges::unique(set.holders, {}, &Holding::worker);
   set.holders.erase(farther.begin(), farther.end());
-  set.nearest = std::ranges::min(set.holders, {}, &Holding::tier).tier;
 
   const size_t highest = std::to_underlying(set.holders.back().worker);
   if (highest >= sets_by_holder_.size()) sets_by_holder_.resize(highest + 1);
@@ -88,7 +88,7 @@ void HolderSets::forget(SetId id) {
   for (const Holding& holding : set.holders) --sets_by_holder_[std::to_underlying(holding.worker)];
   ids_.erase(set.holdings);
   set = {};
-  unused_.push_back(id);
+  unused_.push_back(number_of(id));
 }
 
 }  // namespace reprise

@@ -20,7 +20,18 @@ struct Holding {
   auto operator<=>(const Holding&) const = default;
 };
 
+/// A set's number, and in the low bits its nearest tier, so that blocks are compared without their sets.
 enum class SetId : uint32_t { nobody };
+inline constexpr int set_tier_bits = 3;
+
+inline uint32_t number_of(SetId set) {
+  return std::to_underlying(set) >> set_tier_bits;
+}
+
+/// The nearest tier of any holder. For nobody it is `device`.
+inline Tier nearest_tier(SetId set) {
+  return static_cast<Tier>(std::to_underlying(set) % (1U << set_tier_bits));
+}
 
 /// The distinct sets of holdings that blocks have. Millions of blocks share a few thousand of them, so a
 /// block needs only a number, and two blocks are compared by it. A set lives while a block has it.
@@ -34,11 +45,9 @@ class HolderSets {
 
   /// Each holder once, with its nearest tier, by rising number.
   std::span<const Holding> holders(SetId set) const { return at(set).holders; }
-  /// The nearest tier of any holder. For nobody it is `peer`, which no holder has.
-  Tier nearest(SetId set) const { return at(set).nearest; }
 
   bool is_in_any(Holder holder) const;
-  /// For each id, whether its set has `holder`.
+  /// For each number, whether its set has `holder`.
   std::vector<uint8_t> which_have(Holder holder) const;
   size_t memory_bytes() const;
 
@@ -54,16 +63,15 @@ class HolderSets {
     Holdings holdings;
     Holdings holders;
     uint32_t blocks = 0;
-    Tier nearest = Tier::peer;
   };
 
-  Set& at(SetId set) { return sets_[std::to_underlying(set)]; }
-  const Set& at(SetId set) const { return sets_[std::to_underlying(set)]; }
+  Set& at(SetId set) { return sets_[number_of(set)]; }
+  const Set& at(SetId set) const { return sets_[number_of(set)]; }
   SetId intern_draft();
   void forget(SetId id);
 
   std::vector<Set> sets_{1};
-  std::vector<SetId> unused_;
+  std::vector<uint32_t> unused_;
   boost::unordered_flat_map<Holdings, SetId, Hash> ids_;
   std::vector<uint32_t> sets_by_holder_;
   Holdings draft_;

@@ -44,15 +44,10 @@ class SlotDirectory {
   void prefetch_tags(uint64_t hash) const { prefetch_line(&tags_[home(hash)]); }
   void prefetch_slots(uint64_t hash) const { prefetch_line(&slots_[home(hash)]); }
 
-  /// A first filter, which reads one group's tags and does not branch.
+  /// A filter, which reads one group's tags and does not branch.
   bool may_contain(uint64_t hash) const {
     const Tags& tags = tags_[home(hash)];
     return (tags.lanes_with(tag_of(hash)) | tags.passed[kind_of(hash)]) != 0;
-  }
-
-  /// A finer one, which still reads only tags.
-  bool has_tag(uint64_t hash) const {
-    return place_of(hash, [](const Slot&) { return true; }).lane != lanes;
   }
 
   /// Calls `use` on each slot that may have this hash.

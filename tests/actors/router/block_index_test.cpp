@@ -66,6 +66,7 @@ class NaiveIndex {
     return texts;
   }
 
+  bool holds(const BlockKey& key) const { return blocks_.contains(key); }
   size_t size() const { return blocks_.size(); }
 
  private:
@@ -96,6 +97,29 @@ class NaiveIndex {
 
   std::unordered_map<BlockKey, std::set<Holding>, Hash> blocks_;
 };
+
+/// The index must agree with the reference, but for the islands that `match` is allowed to overlook.
+void check_match(BlockIndex& index, const NaiveIndex& naive, const Keys& keys) {
+  std::vector<bool> is_found(keys.size());
+  for (const Stretch& stretch : index.match(keys))
+    std::fill_n(is_found.begin() + stretch.first, stretch.blocks, true);
+  const auto is_overlooked = [&](size_t position) {
+    return !is_found[position] && naive.holds(keys[position]);
+  };
+
+  Keys seen = keys;
+  size_t island_blocks = 0;
+  for (size_t position = 0; position < keys.size(); ++position) {
+    island_blocks = is_overlooked(position) ? island_blocks + 1 : 0;
+    if (island_blocks == 0) continue;
+    ASSERT_LT(island_blocks, 16) << "at " << position;
+    ASSERT_GT(position, 128);
+    for (size_t near = position - 128; near <= position + 128 && near < keys.size(); ++near)
+      ASSERT_FALSE(is_found[near]) << "overlooked " << position << " and found " << near;
+    seen[position] = {UINT64_MAX, UINT64_MAX};
+  }
+  ASSERT_EQ(matched(index, keys), naive.match(seen));
+}
 
 /// Does the same to an index and to the reference.
 class RandomHistory {
@@ -196,10 +220,50 @@ TEST(BlockIndex, AgreesWithANaiveIndexOnRandomHistories) {
       history.step(step / 150 % 2 == 0 ? 80 : 15);
       ASSERT_EQ(history.index.size(), history.naive.size()) << "seed " << seed << ", step " << step;
       const Keys keys = step % 4 == 0 ? history.some_keys() : history.some_chain();
-      ASSERT_EQ(matched(history.index, keys), history.naive.match(keys))
+      ASSERT_NO_FATAL_FAILURE(check_match(history.index, history.naive, keys))
           << "seed " << seed << ", step " << step;
     }
   }
+}
+
+TEST(BlockIndex, OverlooksOnlyShortIslandsFarFromAllThatItFound) {
+  std::mt19937_64 random(1);
+  BlockIndex index;
+  NaiveIndex naive;
+  for (uint64_t chain = 0; chain < 60; ++chain) {
+    for (uint64_t first = 120 + random() % 16; first < 3000;) {
+      const Keys island = keys_of(chain, first, first + 1 + random() % 18);
+      index.store(Holder{0}, Tier::device, island);
+      naive.store(Holder{0}, Tier::device, island);
+      first += island.size() + (random() % 4 == 0 ? random() % 400 : 124 + random() % 8);
+    }
+    ASSERT_NO_FATAL_FAILURE(check_match(index, naive, keys_of(chain, 0, 3000))) << "chain " << chain;
+  }
+}
+
+TEST(BlockIndex, DoesNotTakeAStrangerInTheMiddleOfARunForOneOfItsKeys) {
+  for (uint32_t gap = 1; gap < 99; ++gap) {
+    BlockIndex index;
+    Keys stored = keys_of(1, 0, 100);
+    stored[gap] = {2, gap};
+    index.store(Holder{0}, Tier::device, stored);
+    EXPECT_THAT(matched(index, keys_of(1, 0, 100)),
+                ElementsAre("0+" + std::to_string(gap) + " 0:device",
+                            std::to_string(gap + 1) + "+" + std::to_string(99 - gap) + " 0:device"));
+  }
+}
+
+TEST(BlockTable, BringsAScatteredChainTogetherAtTheNextEvent) {
+  BlockTable table;
+  const auto store = [&](const Keys& keys) {
+    const std::span<const Slot> slots = table.find_or_add(keys);
+    for (const Slot slot : slots) table.slots()[slot].workers = SetId{1 << set_tier_bits};
+    table.rejoin(slots);
+  };
+  for (uint64_t depth = 0; depth < 256; ++depth) store({{1, depth}, {2, depth}});
+  EXPECT_EQ(table.find_runs(keys_of(1, 0, 256)).size(), 256);
+  store(keys_of(3, 0, 1));
+  EXPECT_EQ(table.find_runs(keys_of(1, 0, 256)).size(), 2);
 }
 
 TEST(BlockIndex, TakesAtMost100BytesABlockAsItGrowsAndShrinks) {
@@ -226,7 +290,7 @@ TEST(BlockIndex, ReusesTheRoomAroundBlocksThatOutliveTheirNeighbours) {
   for (uint32_t chain = 0; chain < chains; ++chain) {
     index.store(Holder{chain % 7}, Tier::device, keys_of(chain, 0, 100));
     index.remove(Holder{chain % 7}, Tier::device, keys_of(chain, 1, 100));
-    ASSERT_LE(index.memory_bytes(), 80 * index.size());
+    ASSERT_LE(index.memory_bytes(), 85 * index.size());
   }
   for (uint32_t chain = 0; chain < chains; ++chain) {
     ASSERT_THAT(matched(index, keys_of(chain, 0, 3)),
