@@ -4,3 +4,4 @@ executable('mailbox_speed', 'mailbox_speed.cpp', dependencies: runtime, build_by
 
 subdir('gpu')
 subdir('links')
+subdir('router')

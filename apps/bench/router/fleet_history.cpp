@@ -86,6 +86,7 @@ void FleetHistory::take_turn(Session& session) {
     step_.warmth = Warmth::warm;
     chain.end += between(1, 200);
   }
+  step_.session = chain.id;
   step_.prompt.resize(chain.end);
   for (uint32_t depth = 0; depth < chain.end; ++depth) step_.prompt[depth] = chain.key(depth);
   const uint32_t margin = shape_.prompt_blocks / 25;

@@ -32,6 +32,7 @@ enum class Warmth { warm, mixed, cold };
 /// What a router hears up to its next prompt, and that prompt.
 struct FleetStep {
   std::vector<FleetEvent> events;
+  uint64_t session = 0;
   std::vector<BlockKey> prompt;
   Warmth warmth = Warmth::warm;
   /// Whether the prompt is within 4% of `prompt_blocks`. The others come from younger sessions.

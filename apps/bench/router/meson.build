@@ -1,0 +1,7 @@
+executable(
+  'router_speed',
+  'fleet_history.cpp',
+  'router_speed.cpp',
+  dependencies: router,
+  build_by_default: false,
+)
