@@ -108,7 +108,8 @@ void Dispatcher::lose(const Address& peer, Time now) {
 }
 
 std::vector<Verdict> Dispatcher::decide(Time now) {
-  if (now - last_housekeeping_ >= 5 * tick) keep_house(now);
+  // Housekeeping takes longer than a decision, so it prefers a moment when no job is about to go.
+  if (now - last_housekeeping_ >= (has_news_ ? 10 : 5) * tick) keep_house(now);
   // Waiting changes a job's cost even when nothing else happens.
   if (std::exchange(has_news_, false) || now - last_round_ >= tick) {
     last_round_ = now;
