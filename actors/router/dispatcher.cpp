@@ -179,7 +179,7 @@ RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
 std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& request, bool in_credit) {
   Fleet::Terms terms{in_credit, waiter.ticket.avoid};
   if (reservation_ && reservation_->id != request.id &&
-      !(in_credit && request.flow.call_class < reservation_->call_class))
+      (!in_credit || request.flow.call_class >= reservation_->call_class))
     terms.reserved = reservation_->worker;
   const std::span<const Candidate> candidates = fleet_.appraise(request, terms);
   const uint32_t cached = candidates.empty() ? 0 : candidates.front().tokens.total() + request.pending_tokens;
