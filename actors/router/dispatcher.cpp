@@ -51,18 +51,16 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   // A person is never held back, nor is a reply that has begun.
   const bool may_be_held = ticket.will_return && flow.call_class != CallClass::interactive &&
                            !ticket.is_resumed() && !working_set_.is_member(ticket.session);
-  const bool is_alone = room_.empty();
-  Waiter& waiter = room_.add({.ticket = std::move(ticket), .is_held = may_be_held});
-  const Flow its_flow = waiter.ticket.flow;
-  waiter.flow_service_s = programs_.service_s(its_flow);
-  if (RouteRequest request = request_of(waiter.ticket, now); may_be_held || !is_alone)
-    appraise(waiter, request, false);
+  const Flow its_flow = flow;
+  // Until it has been looked at, a returning session is taken to be warm and a new one cold.
+  const uint32_t new_tokens = working_set_.has_run(ticket.session) ? 0 : ticket.tokens;
+  room_.add({.ticket = std::move(ticket), .new_tokens = new_tokens, .flow_service_s = programs_.service_s(its_flow), .is_held = may_be_held});
 
   const auto allowance = overload_.allowance(its_flow.tenant, now).transform([&](size_t jobs) {
     return std::max(jobs, fleet_.size() + 1);
   });
   while (const auto surplus = room_.surplus(its_flow, allowance)) refuse(*surplus->first, surplus->second);
-  has_news_ = true;
+  has_arrival_ = true;
 }
 
 void Dispatcher::cancel(const AttemptId& id) {
@@ -108,19 +106,19 @@ void Dispatcher::lose(const Address& peer, Time now) {
 }
 
 std::vector<Verdict> Dispatcher::decide(Time now) {
-  // Housekeeping takes longer than a decision, so it prefers a moment when no job is about to go.
-  if (now - last_housekeeping_ >= (has_news_ ? 10 : 5) * tick) keep_house(now);
+  // An arrival gives no other job room, so it is the only one to be looked at, and chores wait for a moment.
+  const bool has_arrival = std::exchange(has_arrival_, false);
+  if (now - last_housekeeping_ >= (has_arrival ? 20 : 5) * tick) keep_house(now);
   // Waiting changes a job's cost even when nothing else happens.
-  if (std::exchange(has_news_, false) || now - last_round_ >= tick) {
+  if (std::exchange(has_news_, false) || (!has_arrival && now - last_round_ >= tick)) {
     last_round_ = now;
     ++round_;
-    release_held(now);
-    std::vector<Waiter*> passed_over;
-    size_t lookahead = limits::routing_lookahead_jobs;
-    while (!room_.empty() && dispatch_one(passed_over, lookahead, now)) {
-      for (Waiter* waiter : passed_over) waiter->overtaken_since = waiter->overtaken_since.value_or(now);
-    }
+  } else if (!has_arrival) {
+    return std::exchange(verdicts_, {});
   }
+  release_held(now);
+  size_t lookahead = limits::routing_lookahead_jobs;
+  while (!room_.empty() && dispatch_one(lookahead, now)) ++dispatches_;
   return std::exchange(verdicts_, {});
 }
 
@@ -151,14 +149,16 @@ void Dispatcher::release_held(Time now) {
   }
 }
 
-bool Dispatcher::dispatch_one(std::vector<Waiter*>& passed_over, size_t& lookahead, Time now) {
+bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
   for (const WaitingRoom::Turn& turn : room_.turns(round_)) {
     const bool has_reserved = reservation_ && reservation_->id == turn.waiter->ticket.id;
     if (lookahead == 0 && !has_reserved) continue;
     const Outcome outcome = try_to_dispatch(turn, now);
     if (outcome == Outcome::dispatched) return true;
-    turn.waiter->passed_round = round_;
-    if (outcome == Outcome::no_room && turn.in_credit) passed_over.push_back(turn.waiter);
+    Waiter& waiter = *turn.waiter;
+    waiter.passed_round = round_;
+    const bool was_overtaken = std::exchange(waiter.dispatches_seen, dispatches_).value_or(dispatches_) != dispatches_;
+    if (outcome == Outcome::no_room && turn.in_credit && was_overtaken && !waiter.overtaken_since) waiter.overtaken_since = now;
     if (outcome == Outcome::deferred && has_reserved) reservation_.reset();
     if (lookahead > 0) --lookahead;
   }

@@ -62,7 +62,7 @@ class Dispatcher {
 
   void keep_house(Time now);
   void release_held(Time now);
-  bool dispatch_one(std::vector<Waiter*>& passed_over, size_t& lookahead, Time now);
+  bool dispatch_one(size_t& lookahead, Time now);
   Outcome try_to_dispatch(const WaitingRoom::Turn& turn, Time now);
   std::span<const Candidate> appraise(Waiter& waiter, RouteRequest& request, bool in_credit);
   RouteRequest request_of(const Ticket& ticket, Time now) const;
@@ -93,9 +93,11 @@ class Dispatcher {
 
   RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
   std::vector<Verdict> verdicts_;
-  uint64_t round_ = 0;
+  uint64_t round_ = 1;
+  uint64_t dispatches_ = 0;
   /// Whether anything has happened since the last round that could let a job go.
   bool has_news_ = false;
+  bool has_arrival_ = false;
   Time last_round_;
   Time last_housekeeping_;
   Time last_served_;

@@ -19,14 +19,13 @@ std::vector<Waiter*> WaitingRoom::all() {
   return waiters;
 }
 
-Waiter& WaitingRoom::add(Waiter waiter) {
+void WaitingRoom::add(Waiter waiter) {
   const AttemptId id = waiter.ticket.id;
   Waiter& added = waiters_.emplace(id, std::move(waiter)).first->second;
   const Ticket& ticket = added.ticket;
   tokens_ += ticket.tokens;
   FairQueue<Waiter*>& line = added.is_held ? held_ : queue_;
   ticket.is_resumed() ? line.put_back(ticket.flow, &added) : line.push(ticket.flow, &added);
-  return added;
 }
 
 Ticket WaitingRoom::remove(Waiter& waiter) {
@@ -73,8 +72,9 @@ std::vector<WaitingRoom::Turn> WaitingRoom::turns(uint64_t round) const {
 
 std::optional<std::pair<Waiter*, Error>> WaitingRoom::surplus(const Flow& flow,
                                                               std::optional<size_t> allowance) const {
+  // A reply that has begun is never refused. Such jobs are first in their flows, and the workers bound their number.
   const auto refuse = [](Waiter* waiter, const std::string& why) {
-    return std::pair(waiter, Error::overloaded(why));
+    return waiter->ticket.is_resumed() ? std::nullopt : std::optional(std::pair(waiter, Error::overloaded(why)));
   };
   const size_t held = held_.size_of_tenant(flow);
   const size_t queued = queue_.size_of_tenant(flow);

@@ -17,8 +17,9 @@ struct Waiter {
   double flow_service_s = 0;
   /// Since when it has had no room while its flow was in credit, and others went past.
   std::optional<Time> overtaken_since;
-  /// The last of the dispatcher's rounds in which it could not go.
+  /// The last of the dispatcher's rounds in which it could not go, and how many jobs had gone by then.
   uint64_t passed_round = 0;
+  std::optional<uint64_t> dispatches_seen;
   /// The working set has no room for its session. It is held back until there is, or a worker would be idle,
   /// or it has waited long enough; unless there is room, it then goes as a guest, whose blocks are the first
   /// to go.
@@ -41,7 +42,7 @@ class WaitingRoom {
   std::vector<Waiter*> all();
 
   /// One that `is_held` takes no turns until it is released.
-  Waiter& add(Waiter waiter);
+  void add(Waiter waiter);
   Ticket remove(Waiter& waiter);
   std::vector<Waiter*> held() const;
   void release(Waiter& waiter);

@@ -28,6 +28,7 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
     const auto job = std::ranges::find(jobs_, report.id, &Tenancy::id);
     if (job == jobs_.end()) continue;
     job->unreported.reset();
+    if (report.stage != JobReport::Stage::received) job->prefill_tokens = 0;
     if (report.stage == JobReport::Stage::ended) jobs_.erase(job);
   }
   for (const Tenancy& job : jobs_) expect(job);
@@ -42,8 +43,8 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
 }
 
 void WorkerView::add_job(const AttemptId& id, const Demand& demand, const StepCost& cost) {
-  Tenancy job{id, occupant(demand)};
-  job.unreported = {pages_for(demand.tokens) - shared_pages(demand), demand.prefill_tokens,
+  Tenancy job{id, occupant(demand), demand.prefill_tokens};
+  job.unreported = {pages_for(demand.tokens) - shared_pages(demand),
                     cost.prefill_s(demand.tokens - demand.prefill_tokens, demand.prefill_tokens),
                     cost.decode_s(demand.tokens)};
   for (size_t index = 0; landmark_blocks(index) <= demand.keys.size(); ++index)
@@ -53,7 +54,8 @@ void WorkerView::add_job(const AttemptId& id, const Demand& demand, const StepCo
 
 void WorkerView::expect(const Tenancy& job) {
   if (!job.unreported) return;
-  const auto [pages, prefill_tokens, prefill_s, decode_s] = *job.unreported;
+  const auto [pages, prefill_s, decode_s] = *job.unreported;
+  const uint32_t prefill_tokens = job.prefill_tokens;
   expected_.sequences += 1;
   expected_.claimed_pages += pages;
   expected_.prefill_tokens += prefill_tokens;
@@ -85,7 +87,15 @@ bool WorkerView::would_start(const Demand& demand) const {
   const bool goes_first = demand.in_credit && demand.flow.call_class == CallClass::interactive;
   const uint32_t ahead = goes_first ? expected_.interactive_prefill_tokens : expected_.prefill_tokens;
   if (ahead <= ample_prefill_tokens(expected_)) return true;
-  return demand.in_credit && demand.prefill_tokens <= std::max(expected_.step_tokens, ahead / 8);
+  if (!demand.in_credit) return false;
+  // It would overtake the prompts that are much longer, so only the others are in its way.
+  constexpr uint32_t much_longer = 4;
+  uint32_t comparable = 0;
+  for (const Tenancy& job : jobs_) {
+    const bool is_rival = !goes_first || job.occupant.flow.call_class == CallClass::interactive;
+    if (is_rival && job.prefill_tokens < much_longer * demand.prefill_tokens) comparable += job.prefill_tokens;
+  }
+  return comparable <= ample_prefill_tokens(expected_);
 }
 
 uint32_t WorkerView::pages_for(uint32_t tokens) const {

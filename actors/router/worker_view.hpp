@@ -49,12 +49,13 @@ class WorkerView {
   struct Tenancy {
     AttemptId id;
     Occupant occupant;
+    /// What it had to compute of its prompt, until that is done.
+    uint32_t prefill_tokens = 0;
     /// Its keys at a few depths, from which to tell roughly how many pages another job would share with it.
     std::vector<BlockKey> landmarks;
     /// What it adds to the load, until the worker counts it.
     struct Unreported {
       uint32_t pages = 0;
-      uint32_t prefill_tokens = 0;
       double prefill_s = 0;
       double decode_s = 0;
     };

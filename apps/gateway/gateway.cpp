@@ -226,7 +226,7 @@ class Gateway : public Caller {
     };
     const auto on_end = [this, id, index](const Result<Usage>& outcome) {
       OpenExchange& open = exchanges_.at(id);
-      sessions_.end_call(open.calls.extract(index).mapped().second, now());
+      sessions_.end_call(open.calls.extract(index).mapped().second, now(), !outcome && outcome.error().remedy() == Remedy::back_off);
       if (open.exchange.end_call(outcome)) end_exchange(id);
     };
     return {on_delta, on_end};

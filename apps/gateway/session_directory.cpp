@@ -94,10 +94,13 @@ void SessionDirectory::begin_call(const Address& session, const SessionClues& cl
   holding.by_mark[*entry.mark] = session;
 }
 
-void SessionDirectory::end_call(const Address& session, Time now) {
+void SessionDirectory::end_call(const Address& session, Time now, bool was_refused) {
   const auto found = sessions_.find(session);
-  if (found == sessions_.end() || --found->second.open_calls > 0) return;
+  if (found == sessions_.end()) return;
   Entry& entry = found->second;
+  entry.has_been_served = entry.has_been_served || !was_refused;
+  if (--entry.open_calls > 0) return;
+  if (!entry.has_been_served) unmark(session, entry);
   std::list<Address>& idle = holdings_.at(entry.tenant).idle;
   entry.idle_since = now;
   entry.place = idle.insert(entry.mark ? idle.end() : idle.begin(), session);

@@ -32,7 +32,8 @@ class SessionDirectory {
   std::optional<Address> find(const SessionClues& clues) const;
 
   void begin_call(const Address& session, const SessionClues& clues);
-  void end_call(const Address& session, Time now);
+  /// A session that has had nothing but refusals is not kept, or an overload would fill the directory.
+  void end_call(const Address& session, Time now, bool was_refused = false);
   void forget(const Address& session);
 
   /// Forgets and returns the idle sessions to close: the old, those that no call could find, and past the
@@ -47,6 +48,7 @@ class SessionDirectory {
     std::optional<uint64_t> mark;
     size_t memory_bytes = 0;
     size_t open_calls = 0;
+    bool has_been_served = false;
     Time idle_since;
     /// Valid while it has no open calls.
     std::list<Address>::iterator place;

@@ -64,7 +64,6 @@ struct Figures {
   /// Of full-length prompts.
   Timings decisions;
   std::array<Timings, 3> decisions_by_warmth;
-  /// `decide` looks at every waiting job again, and that is timed too.
   Timings decisions_alone;
   Timings reading;
   Timings rewriting;

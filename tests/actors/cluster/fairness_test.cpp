@@ -251,6 +251,17 @@ TEST_F(Fairness, AnOverloadIsRefusedFromTheFloodAloneAndLeavesNoQueueBehind) {
   EXPECT_LT(wait_of({.key = "one", .reply_tokens = 1, .user = "flood"}), 200ms);
 }
 
+TEST_F(Fairness, AnOverloadOfShortCallsPilesUpNeitherOnTheWorkerNorInTheGateway) {
+  start_cluster(1, {.token_cost = 1ms});
+  for (int tick = 0; tick < 1000; ++tick) {
+    call({.prompt_tokens = 300, .gateway = 1});
+    run_for(30ms);
+  }
+  EXPECT_LT(metric("reprise_sessions"), 150);
+  run_for(4s);
+  EXPECT_EQ(metric("reprise_open_calls"), 0);
+}
+
 TEST_F(Fairness, OneTenantCannotFlushAnothersCacheByManyCallsOrLongOnes) {
   set_tenants(three_tenants);
   start_cluster(1, {.kv_tokens = 8192});
