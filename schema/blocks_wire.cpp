@@ -18,7 +18,8 @@ void write(BlockKey::Builder out, const reprise::BlockKey& key) {
 std::vector<reprise::BlockKey> read(capnp::List<BlockKey>::Reader in) {
   // A prompt has thousands, and unless its sender has a later schema they lie as ours do.
   const auto bytes = capnp::AnyList::Reader(in).getRawBytes();
-  if (bytes.size() == 0 || bytes.size() != in.size() * sizeof(reprise::BlockKey)) return read_list(in, reader);
+  if (bytes.size() == 0 || bytes.size() != in.size() * sizeof(reprise::BlockKey))
+    return read_list(in, reader);
   const auto* keys = reinterpret_cast<const reprise::BlockKey*>(bytes.begin());
   return {keys, keys + in.size()};
 }

@@ -52,14 +52,15 @@ class EvictionOrder {
   /// What each tenant has in use besides, which counts against its share when one must give way.
   void set_in_use(std::map<uint64_t, size_t> by_tenant) { in_use_ = std::move(by_tenant); }
 
-  /// How much of what is here a tenant should leave alone, since it is within the others' shares.
+  /// How much of what is here a tenant should leave alone, since it is within the shares of others that have
+  /// been here lately.
   size_t owed_to_others(uint64_t tenant, double weight, Date now) const {
     double weights = weight;
     for (const auto& [other, account] : accounts_) weights += other == tenant ? 0 : account.weight;
     size_t owed = 0;
     for (const auto& [other, account] : accounts_) {
       const auto share = static_cast<size_t>(static_cast<double>(capacity_) * account.weight / weights);
-      if (other != tenant && !account.is_stale(now))
+      if (other != tenant && account.entries.rbegin()->until > now - limits::agent_retention)
         owed += std::min(account.held, share - std::min(share, in_use(other)));
     }
     return owed;

@@ -234,8 +234,7 @@ class FairQueue {
   void erase(const Flow& flow, const Item& item) { tenants_.erase(path_of(flow).data(), item); }
   size_t erase_if(auto&& doomed) { return tenants_.erase_if(doomed); }
 
-  /// The item to refuse first, of all or of one flow's tenant. There must be one.
-  const Item& newest_of_heaviest() const { return tenants_.newest_of_heaviest(nullptr, nullptr); }
+  /// The item to refuse first, of one flow's tenant. There must be one.
   const Item& newest_of_heaviest(const Flow& flow) const {
     const Path path = path_of(flow);
     return tenants_.newest_of_heaviest(path.data(), path.data() + 1);

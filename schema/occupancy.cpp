@@ -28,6 +28,7 @@ class Suspects {
         indices_(std::views::iota(size_t{0}, occupants.size()) | std::ranges::to<std::vector>()) {}
 
   bool empty() const { return indices_.empty(); }
+  size_t size() const { return indices_.size(); }
   size_t youngest() const { return indices_.back(); }
 
   std::map<uint64_t, double> burdens(Level level) const {
@@ -57,27 +58,40 @@ class Suspects {
 
 constexpr std::array levels{Level::tenant, Level::call_class, Level::flow};
 
-}  // namespace
-
-size_t heaviest_occupant(std::span<const Occupant> occupants) {
-  Suspects suspects(occupants);
+size_t heaviest_of(Suspects suspects) {
   for (const Level level : levels) suspects.keep(level, suspects.heaviest_branch(level));
   return suspects.youngest();
 }
 
+}  // namespace
+
+size_t heaviest_occupant(std::span<const Occupant> occupants) {
+  return heaviest_of(Suspects(occupants));
+}
+
 std::optional<size_t> who_gives_way(const Occupant& newcomer, std::span<const Occupant> occupants) {
-  constexpr double margin = 2;
+  const bool is_person = newcomer.flow.call_class == CallClass::interactive;
   Suspects suspects(occupants);
-  bool found = false;
   for (const Level level : levels) {
-    if (suspects.empty()) return std::nullopt;
+    if (suspects.empty() || (level != Level::tenant && !is_person)) break;
     auto burdens = suspects.burdens(level);
     const uint64_t heaviest = suspects.heaviest_branch(level);
     const uint64_t own = branch_of(newcomer.flow, level);
-    found = found || burdens[heaviest] > margin * (burdens[own] + burden_of(newcomer, level));
-    suspects.keep(level, found ? heaviest : own);
+    Suspects rivals = suspects;
+    rivals.keep(level, heaviest);
+    const size_t loser = heaviest_of(rivals);
+
+    const double excess = burdens[heaviest] / (burdens[own] + burden_of(newcomer, level));
+    if (is_person && excess > 2) return loser;
+    if (level == Level::tenant) {
+      constexpr double rounding = 1e-9;
+      if (rivals.size() > 1 && excess > 1 + rounding) return loser;
+      if (is_person && burdens[own] == 0 && occupants[loser].flow.call_class != CallClass::interactive)
+        return loser;
+    }
+    suspects.keep(level, own);
   }
-  return found ? std::optional(suspects.youngest()) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace reprise

@@ -17,8 +17,10 @@ struct Occupant {
 /// weight, in the class that does, in the tenant that does.
 size_t heaviest_occupant(std::span<const Occupant> occupants);
 
-/// Nothing unless that tenant, class or flow holds over twice what the newcomer's would. So the one that gave
-/// way cannot push back in, and a newcomer gains no more than its share.
+/// Nothing unless the newcomer is owed the room. Any class takes it from a tenant that has several sequences
+/// and holds more than the newcomer's would. An interactive one also takes it from a tenant, class or flow
+/// that holds twice that, and from another tenant's lower class if its own has nothing here. The loser cannot
+/// push back in.
 std::optional<size_t> who_gives_way(const Occupant& newcomer, std::span<const Occupant> occupants);
 
 }  // namespace reprise

@@ -38,14 +38,12 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   Flow& flow = ticket.flow;
   if (ticket.class_is_guess && programs_.calls(flow) >= limits::calls_of_one_person)
     flow.call_class = std::max(flow.call_class, CallClass::agent);
-  if (ticket.stands_for_call() && !ticket.is_resumed()) {
-    quotas_.check(flow.tenant, ticket.quota, ticket.tokens, now);
-    quotas_.spend(flow.tenant, ticket.tokens);
+  if (room_.size(flow) >= limits::queued_jobs_per_flow && !ticket.is_resumed()) {
+    throw Error::overloaded(
+        fmt::format("this session or user has {} calls waiting already; send fewer at once",
+                    limits::queued_jobs_per_flow));
   }
-  if (ticket.stands_for_call()) {
-    quotas_.begin_call(flow.tenant);
-    programs_.begin_call(flow);
-  }
+  if (quotas_.begin_job(ticket, now)) programs_.begin_call(flow);
   overload_.arrived(flow.tenant, now);
 
   // A person is never held back, nor is a reply that has begun.
@@ -54,11 +52,15 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   const Flow its_flow = flow;
   // Until it has been looked at, a returning session is taken to be warm and a new one cold.
   const uint32_t new_tokens = working_set_.has_run(ticket.session) ? 0 : ticket.tokens;
-  room_.add({.ticket = std::move(ticket), .new_tokens = new_tokens, .flow_service_s = programs_.service_s(its_flow), .is_held = may_be_held});
+  room_.add({.ticket = std::move(ticket),
+             .new_tokens = new_tokens,
+             .flow_service_s = programs_.service_s(its_flow),
+             .is_held = may_be_held});
 
-  const auto allowance = overload_.allowance(its_flow.tenant, now).transform([&](size_t jobs) {
-    return std::max(jobs, fleet_.size() + 1);
-  });
+  const auto allowance =
+      overload_.allowance(its_flow.tenant, room_.size_of_tenant(its_flow), now).transform([&](size_t jobs) {
+        return std::max(jobs, fleet_.size() + 1);
+      });
   while (const auto surplus = room_.surplus(its_flow, allowance)) refuse(*surplus->first, surplus->second);
   has_arrival_ = true;
 }
@@ -83,7 +85,7 @@ void Dispatcher::report(const Address& worker, const Load& load, std::span<const
                     report.generated_tokens - std::exchange(job.paid_tokens, report.generated_tokens));
     if (!has_ended) continue;
     typical_reply_tokens_ = std::lerp(typical_reply_tokens_, report.generated_tokens, 0.05);
-    finish(job, now);
+    finish(report.id, job, now);
     running_.erase(found);
   }
 }
@@ -94,7 +96,7 @@ void Dispatcher::lose(const Address& peer, Time now) {
     last_served_ = now;
     if (reservation_ && reservation_->worker == peer) reservation_.reset();
     std::erase_if(running_, [&](const auto& entry) {
-      if (entry.second.worker == peer) finish(entry.second, now);
+      if (entry.second.worker == peer) finish(entry.first, entry.second, now);
       return entry.second.worker == peer;
     });
     return;
@@ -137,7 +139,7 @@ void Dispatcher::release_held(Time now) {
   const std::vector<Waiter*> held = room_.held();
   if (held.empty()) return;
   const uint64_t capacity = fleet_.capacity_tokens(pool_bytes_);
-  size_t busy_workers = running_.size() + room_.size() - held.size();
+  size_t busy_workers = fleet_.busy_workers() + room_.size() - held.size();
   for (Waiter* waiter : held) {
     const Ticket& ticket = waiter->ticket;
     waiter->is_guest =
@@ -157,8 +159,10 @@ bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
     if (outcome == Outcome::dispatched) return true;
     Waiter& waiter = *turn.waiter;
     waiter.passed_round = round_;
-    const bool was_overtaken = std::exchange(waiter.dispatches_seen, dispatches_).value_or(dispatches_) != dispatches_;
-    if (outcome == Outcome::no_room && turn.in_credit && was_overtaken && !waiter.overtaken_since) waiter.overtaken_since = now;
+    const bool was_overtaken =
+        std::exchange(waiter.dispatches_seen, dispatches_).value_or(dispatches_) != dispatches_;
+    if (outcome == Outcome::no_room && turn.in_credit && was_overtaken && !waiter.overtaken_since)
+      waiter.overtaken_since = now;
     if (outcome == Outcome::deferred && has_reserved) reservation_.reset();
     if (lookahead > 0) --lookahead;
   }
@@ -234,7 +238,7 @@ void Dispatcher::send(Waiter& waiter, const RouteRequest& request, const Candida
     working_set_.keep(request.session, request.tokens);
   working_set_.begin_job(request.session, flow, assignment.worker, request.tokens - waiter.new_tokens);
   Ticket ticket = take_out(waiter);
-  running_[ticket.id] = {flow, ticket.session, assignment.worker, ticket.stands_for_call(), expected_s};
+  running_[ticket.id] = {flow, ticket.session, assignment.worker, expected_s};
   fleet_.assign(route.worker, request, std::move(ticket.keys));
   verdicts_.push_back({ticket.id, std::move(assignment)});
 }
@@ -279,10 +283,7 @@ std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest
 void Dispatcher::refuse(Waiter& waiter, const Error& error) {
   const Ticket ticket = take_out(waiter);
   verdicts_.push_back({ticket.id, std::unexpected(error)});
-  if (!ticket.stands_for_call()) return;
-  if (!ticket.is_resumed()) quotas_.spend(ticket.flow.tenant, -static_cast<double>(ticket.tokens));
-  quotas_.end_call(ticket.flow.tenant);
-  programs_.end_call(ticket.flow);
+  if (quotas_.end_job(ticket.id.call, false)) programs_.end_call(ticket.flow);
 }
 
 Ticket Dispatcher::take_out(Waiter& waiter) {
@@ -298,11 +299,9 @@ void Dispatcher::charge(const Flow& flow, double seconds) {
   programs_.serve(flow, seconds);
 }
 
-void Dispatcher::finish(const Running& job, Time now) {
+void Dispatcher::finish(const AttemptId& id, const Running& job, Time now) {
   working_set_.end_job(job.session, now);
-  if (!job.stands_for_call) return;
-  quotas_.end_call(job.flow.tenant);
-  programs_.end_call(job.flow);
+  if (quotas_.end_job(id.call, true)) programs_.end_call(job.flow);
 }
 
 }  // namespace reprise

@@ -46,7 +46,6 @@ class Dispatcher {
     Flow flow;
     Address session;
     Address worker;
-    bool stands_for_call = false;
     double charged_s = 0;
     uint32_t paid_tokens = 0;
   };
@@ -75,7 +74,7 @@ class Dispatcher {
   void refuse(Waiter& waiter, const Error& error);
   Ticket take_out(Waiter& waiter);
   void charge(const Flow& flow, double seconds);
-  void finish(const Running& job, Time now);
+  void finish(const AttemptId& id, const Running& job, Time now);
 
   std::string model_;
   std::unique_ptr<RoutingPolicy> policy_;

@@ -84,6 +84,11 @@ void Fleet::compare_speeds() {
   }
 }
 
+size_t Fleet::busy_workers() const {
+  return std::ranges::count_if(members_,
+                               [](const auto& member) { return member->view.load().sequences > 0; });
+}
+
 uint32_t Fleet::longest_context() const {
   uint32_t longest = 0;
   for (const auto& member : members_) longest = std::max(longest, member->view.load().context_tokens);
@@ -166,7 +171,7 @@ void Fleet::note_promises(RouteRequest& request) {
 }
 
 void Fleet::offer_to_make_room(const RouteRequest& request, const Terms& terms) {
-  if (!terms.in_credit || request.flow.call_class != CallClass::interactive) return;
+  if (!terms.in_credit) return;
   // Asking is slow, so only the warmest few are asked.
   constexpr size_t most_asked = 16;
   auto order = std::views::iota(size_t{0}, candidates_.size()) | std::ranges::to<std::vector>();

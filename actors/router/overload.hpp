@@ -17,9 +17,10 @@ class Overload {
   void dispatched(uint64_t tenant, Time now) { ++current(tenant, now).dispatches; }
 
   /// How many of the tenant's jobs may wait, if it is overloading the router.
-  std::optional<size_t> allowance(uint64_t tenant, Time now) {
-    const Span& span = current(tenant, now);
-    return span.excesses >= limits::overload_spans ? std::optional(span.earlier_dispatches) : std::nullopt;
+  std::optional<size_t> allowance(uint64_t tenant, size_t waiting, Time now) {
+    Span& span = current(tenant, now);
+    span.is_shedding = span.excesses >= limits::overload_spans && (span.is_shedding || waiting > ample_queue);
+    return span.is_shedding ? std::optional(span.earlier_dispatches) : std::nullopt;
   }
 
   void sweep(Time now) {
@@ -28,6 +29,9 @@ class Overload {
   }
 
  private:
+  /// So many may be callers who are still starting up.
+  static constexpr size_t ample_queue = 64;
+
   struct Span {
     Time start;
     size_t arrivals = 0;
@@ -35,6 +39,7 @@ class Overload {
     /// Of the span before, and how many in a row up to it had too many arrivals.
     size_t earlier_dispatches = 0;
     uint32_t excesses = 0;
+    bool is_shedding = false;
   };
 
   Span& current(uint64_t tenant, Time now) {
@@ -43,8 +48,9 @@ class Overload {
     if (now - span.start >= 2 * limits::overload_span) span = {now};
     if (now - span.start < limits::overload_span) return span;
     const bool is_excess = span.arrivals > 2 * span.dispatches + chance_arrivals;
-    return span = {span.start + limits::overload_span, 0, 0, span.dispatches,
-                   is_excess ? span.excesses + 1 : 0};
+    return span = {
+               span.start + limits::overload_span, 0, 0, span.dispatches, is_excess ? span.excesses + 1 : 0,
+               is_excess && span.is_shedding};
   }
 
   std::map<uint64_t, Span> spans_;

@@ -2,30 +2,32 @@
 
 #include <map>
 
-#include "schema/call.hpp"
-#include "schema/time.hpp"
+#include "actors/router/ticket.hpp"
+#include "schema/limits.hpp"
+#include "schema/recent_set.hpp"
 
 namespace reprise {
 
-/// Holds each tenant to its `Quota` of calls in flight and tokens a minute.
+/// Holds each tenant to its `Quota` of calls in flight and tokens a minute. A call is in flight from its
+/// first job's arrival to its last job's end.
 ///
 /// Tokens come from a bucket that holds a minute's worth and fills evenly. A reply is paid for as it comes,
 /// and a prompt larger than the bucket goes when it is full, so it may be in debt; no call is ever cut short.
 class Quotas {
  public:
-  /// Throws an `Error` that says when to try again, if a new call with this prompt would be over the quota.
-  void check(uint64_t tenant, const Quota& quota, uint32_t prompt_tokens, Time now);
-
-  void begin_call(uint64_t tenant) { ++accounts_[tenant].calls; }
-  void end_call(uint64_t tenant) { --accounts_[tenant].calls; }
-  /// A negative amount is a refund.
-  void spend(uint64_t tenant, double tokens);
+  /// Says whether the job is its call's first. Throws an `Error`, which says when to try again, if that call
+  /// is over the quota.
+  bool begin_job(const Ticket& ticket, Time now);
+  /// Says whether it was its call's last. A call of which nothing ran gets its tokens back.
+  bool end_job(CallId call, bool has_run);
+  void spend(uint64_t tenant, double tokens) { accounts_[tenant].spent_tokens += tokens; }
   /// Forgets the tenants that are idle and owe nothing.
   void sweep(Time now);
 
  private:
   struct Account {
     void refill(Time now);
+    std::optional<Error> objection(const Ticket& ticket) const;
 
     uint32_t calls = 0;
     double tokens_per_minute = 0;
@@ -34,7 +36,15 @@ class Quotas {
     Time refilled;
   };
 
+  struct CallInFlight {
+    uint64_t tenant = 0;
+    uint32_t refundable_tokens = 0;
+    uint32_t jobs = 0;
+  };
+
   std::map<uint64_t, Account> accounts_;
+  std::map<CallId, CallInFlight> calls_;
+  RecentSet<CallId> refused_{limits::remembered_cancels};
 };
 
 }  // namespace reprise

@@ -10,8 +10,6 @@ namespace reprise {
 
 /// A job as a router sees it.
 struct Ticket {
-  /// A call's first choice stands for the call, and is refused only at its first attempt.
-  bool stands_for_call() const { return id.choice == 0; }
   bool is_resumed() const { return id.attempt > 0; }
 
   AttemptId id;

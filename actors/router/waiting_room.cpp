@@ -1,7 +1,5 @@
 #include "actors/router/waiting_room.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <tuple>
 
@@ -72,28 +70,29 @@ std::vector<WaitingRoom::Turn> WaitingRoom::turns(uint64_t round) const {
 
 std::optional<std::pair<Waiter*, Error>> WaitingRoom::surplus(const Flow& flow,
                                                               std::optional<size_t> allowance) const {
-  // A reply that has begun is never refused. Such jobs are first in their flows, and the workers bound their number.
-  const auto refuse = [](Waiter* waiter, const std::string& why) {
-    return waiter->ticket.is_resumed() ? std::nullopt : std::optional(std::pair(waiter, Error::overloaded(why)));
+  // A reply that has begun is never refused. Such jobs are first in their flows, and the workers bound their
+  // number.
+  const auto refuse = [&](const Flow& of_tenant, const char* why) {
+    Waiter* waiter = (held_.size_of_tenant(of_tenant) > 0 ? held_ : queue_).newest_of_heaviest(of_tenant);
+    return waiter->ticket.is_resumed() ? std::nullopt
+                                       : std::optional(std::pair(waiter, Error::overloaded(why)));
   };
-  const size_t held = held_.size_of_tenant(flow);
-  const size_t queued = queue_.size_of_tenant(flow);
-  const auto of_this_tenant = [&] { return (held > 0 ? held_ : queue_).newest_of_heaviest(flow); };
+  if (allowance && size_of_tenant(flow) > *allowance) {
+    return refuse(flow, "calls are coming much faster than the cluster can serve them; try again shortly");
+  }
+  if (waiters_.size() <= limits::queued_jobs && tokens_ <= limits::queued_tokens) return std::nullopt;
+  return refuse(heaviest_tenant(tokens_ > limits::queued_tokens),
+                "the queue of waiting calls is full; try again shortly");
+}
 
-  if (held_.size(flow) + queue_.size(flow) > limits::queued_jobs_per_flow) {
-    return refuse(of_this_tenant(),
-                  fmt::format("this session or user has {} calls waiting already; send fewer at once",
-                              limits::queued_jobs_per_flow));
+Flow WaitingRoom::heaviest_tenant(bool by_tokens) const {
+  std::map<uint64_t, double> burdens;
+  for (const auto& [id, waiter] : waiters_) {
+    const Ticket& ticket = waiter.ticket;
+    burdens[ticket.flow.tenant] += (by_tokens ? ticket.tokens : 1) / ticket.flow.tenant_weight();
   }
-  if (allowance && held + queued > *allowance) {
-    return refuse(of_this_tenant(),
-                  "calls are coming much faster than the cluster can serve them; try again shortly");
-  }
-  if (waiters_.size() > limits::queued_jobs || tokens_ > limits::queued_tokens) {
-    return refuse((held_.size() > queue_.size() ? held_ : queue_).newest_of_heaviest(),
-                  "the queue of waiting calls is full; try again shortly");
-  }
-  return std::nullopt;
+  return {.tenant =
+              std::ranges::max_element(burdens, {}, [](const auto& entry) { return entry.second; })->first};
 }
 
 }  // namespace reprise

@@ -38,6 +38,10 @@ class WaitingRoom {
 
   bool empty() const { return waiters_.empty(); }
   size_t size() const { return waiters_.size(); }
+  size_t size(const Flow& flow) const { return held_.size(flow) + queue_.size(flow); }
+  size_t size_of_tenant(const Flow& flow) const {
+    return held_.size_of_tenant(flow) + queue_.size_of_tenant(flow);
+  }
   Waiter* find(const AttemptId& id);
   std::vector<Waiter*> all();
 
@@ -59,6 +63,9 @@ class WaitingRoom {
   std::optional<std::pair<Waiter*, Error>> surplus(const Flow& flow, std::optional<size_t> allowance) const;
 
  private:
+  /// A flow of the tenant that has most waiting for its weight, in jobs or in tokens.
+  Flow heaviest_tenant(bool by_tokens) const;
+
   std::map<AttemptId, Waiter> waiters_;
   FairQueue<Waiter*> queue_{Seconds(limits::fair_quantum).count()};
   FairQueue<Waiter*> held_;

@@ -76,7 +76,7 @@ bool WorkerView::fits(const Demand& demand) const {
 }
 
 bool WorkerView::can_make_room(const Demand& demand) const {
-  if (!demand.in_credit || demand.flow.call_class != CallClass::interactive) return false;
+  if (!demand.in_credit) return false;
   // Those that it pushes out wait on the worker, and so many may.
   if (expected_.sequences >= 2 * expected_.max_sequences) return false;
   const auto occupants = jobs_ | std::views::transform(&Tenancy::occupant) | std::ranges::to<std::vector>();
@@ -90,12 +90,20 @@ bool WorkerView::would_start(const Demand& demand) const {
   if (!demand.in_credit) return false;
   // It would overtake the prompts that are much longer, so only the others are in its way.
   constexpr uint32_t much_longer = 4;
+  constexpr size_t most_prompts = 8;
   uint32_t comparable = 0;
+  size_t prompts = 0;
+  bool has_own_prompt = false;
   for (const Tenancy& job : jobs_) {
+    if (job.prefill_tokens == 0) continue;
+    ++prompts;
+    has_own_prompt = has_own_prompt || job.occupant.flow.tenant == demand.flow.tenant;
     const bool is_rival = !goes_first || job.occupant.flow.call_class == CallClass::interactive;
-    if (is_rival && job.prefill_tokens < much_longer * demand.prefill_tokens) comparable += job.prefill_tokens;
+    if (is_rival && job.prefill_tokens < much_longer * demand.prefill_tokens)
+      comparable += job.prefill_tokens;
   }
-  return comparable <= ample_prefill_tokens(expected_);
+  // Nor does a tenant wait for the whole of another's prompt.
+  return comparable <= ample_prefill_tokens(expected_) || (!has_own_prompt && prompts < most_prompts);
 }
 
 uint32_t WorkerView::pages_for(uint32_t tokens) const {

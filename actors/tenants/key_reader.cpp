@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <ranges>
 
@@ -69,8 +70,10 @@ void KeyReader::add(std::string_view key, const std::string& tenant, const Setti
   };
   if (!std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
     throw fault("a key that no header can carry", "use printable ASCII, with no spaces");
+  const bool is_digest = std::ranges::equal(key.substr(0, digest_prefix.size()), digest_prefix, {},
+                                            [](unsigned char letter) { return std::tolower(letter); });
   const std::optional<KeyDigest> digest =
-      key.starts_with(digest_prefix) ? parse_digest(key.substr(digest_prefix.size())) : digest_of(key);
+      is_digest ? parse_digest(key.substr(digest_prefix.size())) : digest_of(key);
   if (!digest)
     throw fault("a digest that is not 64 hexadecimal digits",
                 R"(make one with: printf %s "$KEY" | sha256sum)");

@@ -48,42 +48,60 @@ std::vector<Sequence*> Residency::arrange(bool step_is_running, Date now) {
 }
 
 void Residency::admit_waiting(bool step_is_running, Date now) {
-  // The first in fair order that has no room, and may have it made or will wait no longer.
-  Sequence* insistent = nullptr;
-  const auto offer = [&](Sequence* sequence) -> std::optional<double> {
-    if (sequence->stalled() ||
-        (insistent != nullptr && insistent->flow().call_class <= sequence->flow().call_class))
-      return std::nullopt;
-    const Outlook ahead = outlook(*sequence);
-    if (ahead.must_wait) return std::nullopt;
-    if (fits(*sequence, ahead.pages, now)) {
-      sequence->move_in(pool_);
-      passed_over_since_.erase(sequence);
-      residents_.push_back(sequence);
-      newcomers_.push_back(sequence);
-      return static_cast<double>(sequence->blocks() - ahead.blocks_at_hand);
-    }
-    const Date since = passed_over_since_.try_emplace(sequence, now).first->second;
-    if (who_makes_room_for(*sequence) != nullptr || now - since >= limits::overtaking) insistent = sequence;
-    return std::nullopt;
-  };
   while (true) {
-    insistent = nullptr;
-    if (waiting_.take(offer)) continue;
-    Sequence* loser = insistent == nullptr || step_is_running ? nullptr : who_makes_room_for(*insistent);
-    if (loser == nullptr) return;
-    // What is made free is for this one, even if the loser's turn would come first.
-    const Date since = passed_over_since_.at(insistent);
-    while (loser != nullptr && !fits(*insistent, outlook(*insistent).pages, now)) {
+    Barriers barriers;
+    if (waiting_.take([&](Sequence* sequence) { return try_to_admit(*sequence, barriers, now); })) continue;
+    Sequence* const winner = barriers.insistent;
+    if (step_is_running || !barriers.can_preempt) return;
+
+    while (!fits(outlook(*winner).pages)) {
+      Sequence* loser = who_makes_room_for(*winner);
+      if (loser == nullptr) break;
       preempt(*loser, now);
-      loser = who_makes_room_for(*insistent);
     }
-    passed_over_since_[insistent] = std::min(since, now - limits::overtaking);
-    Sequence* const winner = std::exchange(insistent, nullptr);
-    if (!waiting_.take(
-            [&](Sequence* sequence) { return sequence == winner ? offer(sequence) : std::nullopt; }))
-      return;
+    // What is made free is for this one, even if a loser's turn would come first.
+    passed_over_since_[winner] = now - limits::overtaking;
+    barriers = {};
+    const auto admit_winner = [&](Sequence* sequence) {
+      return sequence == winner ? try_to_admit(*sequence, barriers, now) : std::nullopt;
+    };
+    if (!waiting_.take(admit_winner)) return;
   }
+}
+
+std::optional<double> Residency::try_to_admit(Sequence& sequence, Barriers& barriers, Date now) {
+  const Flow& flow = sequence.flow();
+  if (sequence.stalled()) return std::nullopt;
+  // One that is owed room does not wait behind one that merely hopes for it.
+  if (barriers.bar(flow) && (barriers.can_preempt || who_makes_room_for(sequence) == nullptr))
+    return std::nullopt;
+  const Outlook ahead = outlook(sequence);
+  if (ahead.must_wait) return std::nullopt;
+  if (fits(ahead.pages + pages_to_leave(flow, now))) {
+    sequence.move_in(pool_);
+    passed_over_since_.erase(&sequence);
+    residents_.push_back(&sequence);
+    newcomers_.push_back(&sequence);
+    return static_cast<double>(sequence.blocks() - ahead.blocks_at_hand);
+  }
+
+  const bool is_overdue =
+      now - passed_over_since_.try_emplace(&sequence, now).first->second >= limits::overtaking;
+  if (fits(ahead.pages)) {
+    if (is_overdue) barriers.within_tenants.push_back(flow);
+  } else if (const bool can_preempt = who_makes_room_for(sequence) != nullptr; is_overdue || can_preempt) {
+    barriers.insistent = &sequence;
+    barriers.can_preempt = can_preempt;
+  }
+  return std::nullopt;
+}
+
+bool Residency::Barriers::bar(const Flow& flow) const {
+  const auto is_before = [&](const Flow& other) {
+    return other.tenant == flow.tenant && other.call_class <= flow.call_class;
+  };
+  return (insistent != nullptr && insistent->flow().call_class <= flow.call_class) ||
+         std::ranges::any_of(within_tenants, is_before);
 }
 
 Residency::Outlook Residency::outlook(const Sequence& sequence) const {
@@ -106,16 +124,19 @@ Residency::Outlook Residency::outlook(const Sequence& sequence) const {
   return ahead;
 }
 
-bool Residency::fits(const Sequence& sequence, size_t pages, Date now) const {
-  // A tenant can always run one sequence, but does not flush others' blocks by running many.
-  const auto is_of_its_tenant = [&](const Sequence* other) {
-    return other->flow().tenant == sequence.flow().tenant;
-  };
-  const size_t owed =
-      std::ranges::any_of(residents_, is_of_its_tenant) ? pool_.owed_to_others(sequence.flow(), now) : 0;
+bool Residency::fits(size_t pages) const {
   // A spare page for each resident keeps the newcomer from being preempted at the very next block.
   return residents_.size() < max_sequences_ &&
-         pages + owed + lacking_pages() + residents_.size() <= pool_.available();
+         pages + lacking_pages() + residents_.size() <= pool_.available();
+}
+
+size_t Residency::pages_to_leave(const Flow& flow, Date now) const {
+  // A tenant can always run one sequence in each class, but does not flush others' blocks by running many.
+  const auto is_its_like = [&](const Sequence* other) {
+    return other->flow().tenant == flow.tenant && other->flow().call_class == flow.call_class &&
+           !other->stalled();
+  };
+  return std::ranges::any_of(residents_, is_its_like) ? pool_.owed_to_others(flow, now) : 0;
 }
 
 std::map<uint64_t, size_t> Residency::pages_by_tenant() const {
@@ -133,7 +154,6 @@ size_t Residency::lacking_pages() const {
 Sequence* Residency::who_makes_room_for(const Sequence& newcomer) const {
   if (newcomer.job().is_prefetch) return nullptr;
   if (Sequence* stalled = stalled_resident()) return stalled;
-  if (!newcomer.is_interactive()) return nullptr;
   const auto is_exposed = [&](const Sequence* sequence) {
     return !std::ranges::contains(protected_, sequence);
   };

@@ -20,9 +20,9 @@ struct Departure {
 
 /// Decides which sequences hold pages.
 ///
-/// They move in by fair turns. One that does not fit lets smaller ones pass for a while, and then no more. An
-/// interactive one may push out a flow that holds more than its share, and so does a pool that runs dry. The
-/// loser's blocks stay cached.
+/// They move in by fair turns. One that does not fit lets smaller ones pass for a while, and then no more.
+/// One may push out another that holds more than its share (occupancy.hpp), and so does a pool that runs dry.
+/// The loser's blocks stay cached.
 class Residency {
  public:
   Residency(BlockPool& pool, const EngineInfo& engine, uint32_t max_sequences);
@@ -51,8 +51,22 @@ class Residency {
   uint64_t preemptions() const { return preemptions_; }
 
  private:
+  /// Who is kept out for the sake of sequences that are earlier in fair order and have no room.
+  struct Barriers {
+    bool bar(const Flow& flow) const;
+
+    /// It can have room made, or will wait no longer. It bars its class and those below.
+    Sequence* insistent = nullptr;
+    bool can_preempt = false;
+    /// These lack only the pages that are owed to others, so they bar only their own tenants.
+    std::vector<Flow> within_tenants;
+  };
+
   void admit_waiting(bool step_is_running, Date now);
-  bool fits(const Sequence& sequence, size_t pages, Date now) const;
+  /// Returns what moving in costs, if it has.
+  std::optional<double> try_to_admit(Sequence& sequence, Barriers& barriers, Date now);
+  bool fits(size_t pages) const;
+  size_t pages_to_leave(const Flow& flow, Date now) const;
   std::map<uint64_t, size_t> pages_by_tenant() const;
   /// The pages that residents need and do not have yet.
   size_t lacking_pages() const;

@@ -188,6 +188,11 @@ class Gateway : public Caller {
     defaults.seed = random();
     OpenAiRequest request = parse_openai_request(endpoint, body.root(), defaults);
     const Hints hints(http, body.root());
+    if (tenant.quota.calls > 0 && request.calls.size() > tenant.quota.calls) {
+      throw Error::invalid(
+          fmt::format("each prompt is a call, and this tenant may have {} in flight", tenant.quota.calls),
+          "prompt");
+    }
 
     const CallId id{random()};
     responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
@@ -226,7 +231,8 @@ class Gateway : public Caller {
     };
     const auto on_end = [this, id, index](const Result<Usage>& outcome) {
       OpenExchange& open = exchanges_.at(id);
-      sessions_.end_call(open.calls.extract(index).mapped().second, now(), !outcome && outcome.error().remedy() == Remedy::back_off);
+      sessions_.end_call(open.calls.extract(index).mapped().second, now(),
+                         !outcome && outcome.error().remedy() == Remedy::back_off);
       if (open.exchange.end_call(outcome)) end_exchange(id);
     };
     return {on_delta, on_end};

@@ -93,16 +93,14 @@ TEST(FairQueue, AStreamOfMadeUpFlowsStarvesNoOldOne) {
   EXPECT_LT(turns, 50);
 }
 
-TEST(FairQueue, TheHeaviestIsFoundByWeightAtEachLevel) {
+TEST(FairQueue, ATenantsHeaviestFlowIsFoundByWeightAtEachLevel) {
   FairQueue<int> queue;
-  const Flow favoured{.tenant = 1, .weights = {10}};
-  for (const int item : {1, 2, 3, 4, 5}) queue.push(favoured, item);
+  for (const int item : {1, 2, 3, 4, 5}) queue.push({.tenant = 1}, item);
   for (const int item : {6, 7}) queue.push({.tenant = 2, .id = 1}, item);
   queue.push({.tenant = 2, .id = 2}, 8);
-  EXPECT_EQ(queue.newest_of_heaviest(), 7);
-  EXPECT_EQ(queue.newest_of_heaviest(favoured), 5);
+  EXPECT_EQ(queue.newest_of_heaviest({.tenant = 2}), 7);
   queue.push({.tenant = 2, .call_class = CallClass::batch}, 9);
-  EXPECT_EQ(queue.newest_of_heaviest(), 9);
+  EXPECT_EQ(queue.newest_of_heaviest({.tenant = 2}), 9);
 }
 
 /// The bound in docs/fairness.md. Two siblings always have work, others come and go, and the caller always

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace reprise {
@@ -23,13 +24,20 @@ TEST(Occupancy, EqualsDoNotDisplaceEachOther) {
   EXPECT_FALSE(who_gives_way(slot_of(1), {}));
 }
 
-TEST(Occupancy, ClaimingToBeAPersonWinsNoMoreThanTheTenantsShare) {
-  std::vector running(12, slot_of(1, CallClass::batch));
-  size_t won = 0;
-  while (const auto loser = who_gives_way(slot_of(2, CallClass::interactive, won), running)) {
-    running[*loser] = slot_of(2, CallClass::interactive, won++);
+TEST(Occupancy, ATenantWinsItsShareAndNoMoreWhateverClassItClaims) {
+  for (const CallClass claimed : {CallClass::interactive, CallClass::batch}) {
+    std::vector running(12, slot_of(1, CallClass::batch));
+    while (const auto loser = who_gives_way(slot_of(2, claimed), running))
+      running[*loser] = slot_of(2, claimed);
+    EXPECT_EQ(std::ranges::count(running, 2U, [](const Occupant& each) { return each.flow.tenant; }), 6);
   }
-  EXPECT_EQ(won, 4U);
+}
+
+TEST(Occupancy, APersonDisplacesAnotherTenantsSmallerBatchCallWhichCannotPushBack) {
+  const Occupant person{{.tenant = 1}, 0.6};
+  const Occupant batch{{2, CallClass::batch}, 0.5};
+  EXPECT_TRUE(who_gives_way(person, {&batch, 1}));
+  EXPECT_FALSE(who_gives_way(batch, {&person, 1}));
 }
 
 }  // namespace

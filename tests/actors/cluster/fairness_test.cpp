@@ -190,6 +190,27 @@ TEST_F(Fairness, APersonStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
   }
 }
 
+TEST_F(Fairness, LongRepliesInEverySlotKeepNoOtherTenantOut) {
+  set_tenants(three_tenants);
+  start_cluster(1, {}, {.max_sequences = 4});
+  crowds = {{.key = "four", .calls = 20, .prompt_tokens = 20, .reply_tokens = 3000, .call_class = "batch"}};
+  run_for(1s);
+  EXPECT_LT(wait_of({.key = "two", .prompt_tokens = 20, .reply_tokens = 1, .call_class = "batch"}), 50ms);
+}
+
+TEST_F(Fairness, ACallThatWaitsForPagesOwedToOthersHoldsUpOnlyItsOwnTenant) {
+  set_tenants(three_tenants);
+  start_cluster(1, {.kv_tokens = 8192});
+  await(call({.key = "two", .prompt_tokens = 4000}));
+  call({.key = "one", .prompt_tokens = 20, .reply_tokens = 3000});
+  run_for(100ms);
+  const Client blocked = call({.key = "one", .prompt_tokens = 4500});
+  run_for(5s);
+  EXPECT_FALSE(blocked->complete);
+  EXPECT_LT(wait_of({.key = "two", .prompt_tokens = 20, .reply_tokens = 1}), 50ms);
+  EXPECT_TRUE(await(blocked)->succeeded());
+}
+
 TEST_F(Fairness, AShortPromptDoesNotWaitForALongOne) {
   start_cluster(1);
   const Client long_call = call({.prompt_tokens = 20'000, .call_class = "agent"});
@@ -222,6 +243,7 @@ TEST_F(Fairness, ATenantsLimitOnCallsHoldsOverAllGateways) {
   for (const Client& client : clients) statuses.push_back(await(client)->status);
   EXPECT_THAT(statuses, testing::UnorderedElementsAre(200, 200, 429, 429));
   EXPECT_TRUE(await(call({.key = "small"}))->succeeded());
+  EXPECT_EQ(await(post_as("small", "/v1/completions", R"({"prompt": ["a", "b", "c"]})"))->status, 400U);
 }
 
 TEST_F(Fairness, ABurstIsQueuedWhole) {

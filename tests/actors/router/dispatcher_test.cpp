@@ -261,6 +261,21 @@ TEST_F(Routing, ATenantsCallsInFlightAreLimitedUntilOneEnds) {
   EXPECT_EQ(error_of([&] { enqueue(6, {}, limited); }), "(no error)");
 }
 
+TEST_F(Routing, ACallIsInFlightUntilItsLastChoiceEndsAndIsRefusedWhole) {
+  add_worker(1);
+  const auto send = [&](uint64_t call, uint32_t choice) {
+    return error_of([&] {
+      dispatcher->enqueue({.id = {CallId{call}, choice}, .tokens = 1, .quota = {.calls = 1}, .arrived = now},
+                          now);
+    });
+  };
+  EXPECT_EQ(send(1, 0) + send(1, 1), "(no error)(no error)");
+  decide();
+  report(1, idle, 1);
+  EXPECT_THAT(send(2, 0), HasSubstr("1 calls in flight"));
+  EXPECT_THAT(send(2, 1), HasSubstr("refused"));
+}
+
 TEST_F(Routing, TokensAMinuteCountPromptsAndRepliesAndSayWhenToReturn) {
   add_worker(1);
   const Ticket limited{.quota = {.tokens_per_minute = 600}};
@@ -331,9 +346,9 @@ TEST_F(Routing, RefusesWhatCannotRun) {
 
 TEST_F(Routing, AFullQueueTurnsAwayTheHeaviestFlowAndNotTheNewcomer) {
   uint64_t call = 0;
-  while (call < limits::queued_jobs_per_flow + 1) enqueue(++call, {}, agent('f'));
-  EXPECT_THAT(decide(), ElementsAre("1025:overloaded"));
-  while (call < limits::queued_jobs + 1) {
+  while (call < limits::queued_jobs_per_flow) enqueue(++call, {}, agent('f'));
+  EXPECT_THAT(error_of([&] { enqueue(9999, {}, agent('f')); }), HasSubstr("send fewer at once"));
+  while (call < limits::queued_jobs) {
     ++call;
     enqueue(call, {}, agent(call % 7));
   }

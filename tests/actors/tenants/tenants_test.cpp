@@ -64,7 +64,7 @@ TEST_F(TenantFiles, EverySettingReachesTheCallThroughTheWire) {
 TEST_F(TenantFiles, KeysComeInlineAsDigestsAndFromFiles) {
   // The digest is of "abc", from FIPS 180.
   files["/t.toml"] = R"([tenants.a]
-    keys = ["plain", "sha256:BA7816BF8F01CFEA414140DE5DAE2223b00361a396177a9cb410ff61f20015ad"]
+    keys = ["plain", "SHA256:BA7816BF8F01CFEA414140DE5DAE2223b00361a396177a9cb410ff61f20015ad"]
     [tenants.b]
     key_file = "b.keys")";
   files["/b.keys"] = "\xEF\xBB\xBF# Ada\r\n  first \r\n\r\nlast";
