@@ -56,6 +56,11 @@ struct Suspect {
   keys @1 :List(BlockKey);
 }
 
+struct Flush {
+  # To a worker, as a request that `Done` answers once it has nothing left to write to shards.
+  const lane :Lane = control;
+}
+
 struct BlockEvent {
   # Published by a worker, before the `Progress` of the step that caused it, and by a shard. Events are numbered
   # without gaps; a subscriber that sees one subscribes again, and gets a snapshot.

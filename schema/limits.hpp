@@ -201,7 +201,7 @@ inline constexpr std::chrono::hours longest_retention{24};
 /// How long after its claim has ended a block still counts as part of its tenant's share.
 inline constexpr std::chrono::hours share_protection{1};
 inline constexpr uint32_t shard_copies = 3;
-/// For one job, from each of its sources.
+/// For one job, from each of its sources. All of a worker's jobs together have twice as many.
 inline constexpr size_t runs_in_flight = 4;
 /// What a job may lose by waiting for a source that turns out slow: this share of the time to compute the
 /// blocks, within these bounds.
@@ -209,7 +209,7 @@ inline constexpr double fetch_allowance_share = 0.05;
 inline constexpr std::chrono::milliseconds least_disk_allowance{10};
 inline constexpr std::chrono::milliseconds least_link_allowance{100};
 inline constexpr std::chrono::milliseconds most_fetch_allowance{250};
-/// How long a worker believes what it measured of a tier that it has stopped using.
+/// How long a worker believes what it measured of a source that it has stopped using.
 inline constexpr std::chrono::seconds fetch_rate_life{10};
 /// The chains that may wait on a worker to be written to one shard.
 inline constexpr size_t queued_offers = 64;

@@ -80,6 +80,10 @@ std::vector<Delivery> Batch::complete(StepResult result, Date now) {
     if (!sequence.is_decoding() || sequence.generated() == 0) totals_.computed_prompt_tokens += share.tokens;
     sequence.advance(pool_, now);
     residency_.has_run(sequence);
+    // Early, since the pages may go to another sequence as soon as this one ends.
+    constexpr size_t blocks_per_offer = 4;
+    if (auto fresh = sequence.take_fresh_blocks(blocks_per_offer, now))
+      fresh_blocks_.push_back(*std::move(fresh));
 
     if (std::ranges::contains(doomed_, job.id)) {
       remove(sequence, now);

@@ -38,6 +38,7 @@ class Batch {
   std::vector<Delivery> complete(StepResult result, Date now);
 
   std::vector<Departure> take_departures() { return residency_.take_departures(); }
+  std::vector<UsedBlocks> take_fresh_blocks() { return std::exchange(fresh_blocks_, {}); }
   std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }
   const StepCost& cost() const { return planner_.pace().cost(); }
   /// All but the figures for other tiers.
@@ -69,6 +70,7 @@ class Batch {
   std::vector<AttemptId> doomed_;
   RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
   std::vector<JobReport> reports_;
+  std::vector<UsedBlocks> fresh_blocks_;
 };
 
 }  // namespace reprise

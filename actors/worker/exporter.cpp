@@ -65,18 +65,18 @@ void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const Par
   storage_.engine->read_pages(std::move(copies), std::move(sum));
 }
 
-void Exporter::offer_to_shards(const Departure& departure) {
+void Exporter::offer_to_shards(const UsedBlocks& used) {
   if (storage_.shards.empty()) return;
   std::map<Address, std::deque<BlockLabel>> parts;
-  for (const BlockLabel& label : departure.blocks) {
+  for (const BlockLabel& label : used.labels) {
     for (const Address& shard : storage_.shards.owners(label.key, storage_.shard_copies))
       parts[shard].push_back(label);
   }
-  Flow flow = departure.flow;
+  Flow flow = used.flow;
   flow.call_class = CallClass::batch;
   for (auto& [shard, blocks] : parts) {
     std::deque<Offer>& line = offers_[shard];
-    line.push_back({flow, departure.claim, std::move(blocks)});
+    line.push_back({flow, used.claim, std::move(blocks)});
     if (line.size() == 1) propose(shard);
     if (line.size() <= limits::queued_offers) continue;
     const auto least = std::ranges::min_element(line | std::views::drop(1), {},
@@ -147,7 +147,19 @@ void Exporter::conclude(const Address& shard) {
   line.pop_front();
   if (!line.empty()) return propose(shard);
   offers_.erase(shard);
+  answer_flushes();
   actor_.after({}, [this] { actor_.proceed(); });  // To publish the totals.
+}
+
+void Exporter::flush() {
+  flushes_.push_back(actor_.message());
+  answer_flushes();
+}
+
+void Exporter::answer_flushes() {
+  if (!offers_.empty()) return;
+  for (const Message& question : std::exchange(flushes_, {}))
+    actor_.reply(question, Message::of<wire::Done>());
 }
 
 void Exporter::describe(Load& load) const {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "actors/worker/residency.hpp"
+#include "actors/worker/sequence.hpp"
 #include "actors/worker/storage.hpp"
 #include "schema/blocks.capnp.h"
 #include "schema/load.hpp"
@@ -17,9 +17,11 @@ class Exporter {
  public:
   Exporter(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {}
 
-  /// Answers the message being handled.
+  /// Each answers the message being handled.
   void serve(wire::Fetch::Reader fetch);
-  void offer_to_shards(const Departure& departure);
+  void flush();
+
+  void offer_to_shards(const UsedBlocks& used);
 
   void describe(Load& load) const;
 
@@ -45,11 +47,13 @@ class Exporter {
   void send_run(const Address& shard, const std::vector<BlockLabel>& run, const Parcel& parcel);
   /// Drops what is left of the first offer, and goes on to the next.
   void conclude(const Address& shard);
+  void answer_flushes();
 
   WorkerActor& actor_;
   Storage& storage_;
   /// For each shard. The first is under way.
   std::map<Address, std::deque<Offer>> offers_;
+  std::vector<Message> flushes_;
   uint64_t saved_blocks_ = 0;
   uint64_t shed_blocks_ = 0;
 };

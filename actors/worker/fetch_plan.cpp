@@ -10,13 +10,13 @@ namespace reprise {
 
 void FetchPlan::want(uint32_t block, std::vector<Source> sources, Seconds recompute) {
   if (wants_.contains(block)) return;
-  needs_disk_ = needs_disk_ || sources.front().tier == Tier::disk;
   at_stake_ += recompute;
   try_next_source(block, wants_[block] = {std::move(sources), recompute});
 }
 
 bool FetchPlan::try_next_source(uint32_t block, Want& want) {
   if (want.tried == want.sources.size()) return false;
+  needs_disk_ = needs_disk_ || want.sources[want.tried].tier == Tier::disk;
   lines_[want.sources[want.tried++]].blocks.push_back(block);
   ++want.chances;
   return true;
@@ -35,9 +35,9 @@ std::vector<uint32_t> FetchPlan::wanted() const {
   return wants_ | std::views::keys | std::ranges::to<std::vector>();
 }
 
-std::optional<FetchPlan::Run> FetchPlan::next_run() {
+std::optional<FetchPlan::Run> FetchPlan::next_run(const std::function<bool(const Source&)>& has_room) {
   for (auto& [source, line] : lines_) {
-    if (line.runs_in_flight == limits::runs_in_flight) continue;
+    if (line.runs_in_flight == limits::runs_in_flight || !has_room(source)) continue;
     Run run{source};
     for (; !line.blocks.empty() && run.blocks.size() < run_blocks_; line.blocks.pop_front()) {
       if (wants_.contains(line.blocks.front())) run.blocks.push_back(line.blocks.front());
@@ -47,6 +47,12 @@ std::optional<FetchPlan::Run> FetchPlan::next_run() {
     return run;
   }
   return std::nullopt;
+}
+
+void FetchPlan::put_back(const Run& run) {
+  Line& line = lines_.at(run.source);
+  --line.runs_in_flight;
+  line.blocks.insert(line.blocks.begin(), run.blocks.begin(), run.blocks.end());
 }
 
 std::vector<uint32_t> FetchPlan::answered(const Run& run, std::span<const uint32_t> arrived, Time now) {
@@ -86,7 +92,7 @@ bool FetchPlan::hedge(Time now) {
   for (auto& [block, want] : wants_) any = try_next_source(block, want) || any;
   started_ = last_arrival_ = now;
   saved_ = {};
-  return any && !needs_disk_;
+  return any && !needs_disk_ && !std::exchange(has_hedged_, true);
 }
 
 }  // namespace reprise

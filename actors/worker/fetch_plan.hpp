@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -39,7 +40,10 @@ class FetchPlan {
   bool finished() const { return wants_.empty(); }
   std::vector<uint32_t> wanted() const;
 
-  std::optional<Run> next_run();
+  /// From a source that `has_room` for another.
+  std::optional<Run> next_run(const std::function<bool(const Source&)>& has_room);
+  /// The source was too busy, and is to be asked again.
+  void put_back(const Run& run);
   /// Those of a run's blocks that did not arrive go to their next sources. Returns those that have none left.
   std::vector<uint32_t> answered(const Run& run, std::span<const uint32_t> arrived, Time now);
   /// How long the source has spent on its oldest run, which excludes the time behind runs before it.
@@ -47,7 +51,7 @@ class FetchPlan {
 
   /// Until when waiting does better than computing would have, but for a small allowance.
   Time deadline() const;
-  /// Asks each block's next source as well, and says whether that is worth another allowance.
+  /// Asks each block's next source as well, and says whether that is worth a second allowance.
   bool hedge(Time now);
 
  private:
@@ -78,6 +82,7 @@ class FetchPlan {
   Seconds saved_{};
   Seconds at_stake_{};
   bool needs_disk_ = false;
+  bool has_hedged_ = false;
 };
 
 }  // namespace reprise

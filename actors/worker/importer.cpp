@@ -7,14 +7,6 @@
 #include "schema/log.hpp"
 
 namespace reprise {
-namespace {
-
-/// A source that is gone says nothing of the others in its tier.
-bool shows_speed(const Result<wire::Blocks::Reader>& reply) {
-  return reply || reply.error().code() == "timeout";
-}
-
-}  // namespace
 
 Importer::Importer(WorkerActor& actor, Storage& storage, bool always_fetch)
     : actor_(actor),
@@ -23,7 +15,8 @@ Importer::Importer(WorkerActor& actor, Storage& storage, bool always_fetch)
       rates_(static_cast<double>(storage.info.page_bytes) / storage.info.block_tokens) {}
 
 void Importer::start(Sequence& sequence, const StepCost& cost) {
-  const auto import = std::make_shared<Import>(sequence, FetchPlan(storage_.run_blocks(), actor_.now()));
+  const auto import =
+      std::make_shared<Import>(sequence, FetchPlan(storage_.run_blocks(), actor_.now()), actor_.now());
   imports_[sequence.job().id] = import;
   copy_from_host(import);
   for (const BlockRange& range : sequence.job().guidance.sources) plan_range(*import, range, cost);
@@ -51,7 +44,7 @@ void Importer::copy_from_host(const std::shared_ptr<Import>& import) {
   copy_in(import, arrivals, [this, arrivals, started = actor_.now()] {
     for (const Arrival& arrival : arrivals) storage_.host.take_back(arrival.label.key);
     const auto tokens = static_cast<uint32_t>(arrivals.size()) * storage_.info.block_tokens;
-    rates_.record(Tier::host, tokens, actor_.now() - started, actor_.now());
+    rates_.record({.tier = Tier::host}, tokens, actor_.now() - started, actor_.now());
   });
 }
 
@@ -63,69 +56,92 @@ void Importer::plan_range(Import& import, const BlockRange& range, const StepCos
   for (uint32_t block = range.first; block < keys.size() && block - range.first < range.blocks; ++block) {
     if (sequence.table().fill(block) != Fill::empty) continue;
     const Seconds recompute(cost.prefill_s(block * block_tokens, block_tokens));
-    const auto is_faster = [&](Tier tier) {
-      return is_patient || rates_.seconds_per_token(tier) * block_tokens < recompute.count();
+    const auto is_faster = [&](const Source& source) {
+      return is_patient || rates_.seconds_per_token(source) * block_tokens < recompute.count();
     };
-    // A slow tier is tried again now and then, but nobody waits for it.
-    const auto is_worth_asking = [&](Tier tier) {
-      return is_faster(tier) || rates_.is_stale(tier, actor_.now());
-    };
-
-    std::vector<Source> sources;
-    if (is_worth_asking(Tier::peer)) {
-      for (const Address& peer : range.peers) sources.push_back({peer, Tier::peer});
-    }
-    if (range.pooled && is_worth_asking(*range.pooled)) {
-      // One more than there are copies, in case a shard has been added since the block was written.
-      for (const Address& shard : storage_.shards.owners(keys[block], storage_.shard_copies + 1))
-        sources.push_back({shard, *range.pooled});
-    }
+    std::vector<Source> sources = sources_of(keys[block], range);
+    // A slow source is tried again now and then, but nobody waits for it.
+    std::erase_if(sources, [&](const Source& source) {
+      return !is_faster(source) && !rates_.is_stale(source, actor_.now());
+    });
     if (sources.empty()) continue;
-    std::ranges::stable_partition(sources, is_faster, &Source::tier);
-    if (is_faster(sources.front().tier)) sequence.table().set_fill(block, Fill::awaited);
+    if (is_faster(sources.front())) sequence.table().set_fill(block, Fill::awaited);
     import.plan.want(block, std::move(sources), recompute);
   }
+}
+
+std::vector<Source> Importer::sources_of(const BlockKey& key, const BlockRange& range) const {
+  std::vector<Source> sources;
+  sources.reserve(range.peers.size());
+  for (const Address& peer : range.peers) sources.push_back({peer, Tier::peer});
+  if (!range.pooled) return sources;
+  // One more than there are copies, in case a shard has been added since the block was written.
+  for (const Address& shard : storage_.shards.owners(key, storage_.shard_copies + 1))
+    sources.push_back({shard, *range.pooled});
+  return sources;
 }
 
 void Importer::ask(const std::shared_ptr<Import>& import) {
   const Sequence& sequence = import->sequence;
   import->plan.forget_before(sequence.first_open_block());
-  while (std::optional<FetchPlan::Run> run = import->plan.next_run()) {
+  // A source's memory for transfers is shared by all who ask it.
+  const auto has_room = [&](const Source& source) {
+    return runs_in_flight_.count(source) < 2 * limits::runs_in_flight;
+  };
+  while (std::optional<FetchPlan::Run> run = import->plan.next_run(has_room)) {
     Message fetch = Message::of<wire::Fetch>([&](auto out) {
       out.setFormat(std::to_underlying(storage_.info.format));
       wire::write_list(out.initKeys(run->blocks.size()), run->blocks,
                        [&](auto key, uint32_t block) { wire::write(key, sequence.job().keys[block]); });
     });
     fetch.flow = sequence.flow();
-    const auto on_reply = [this, handle = Handle(import), run = *run,
-                           asked = actor_.now()](const auto& reply) {
-      if (const auto live = handle.lock()) return receive(live, run, asked, reply);
-      // Nobody wants the blocks now, but the next job should know how slow they were.
-      const auto tokens =
-          static_cast<uint32_t>(reply ? reply->getFound().size() : 0) * storage_.info.block_tokens;
-      const Duration each = (actor_.now() - asked) / limits::runs_in_flight;
-      if (shows_speed(reply)) rates_.record(run.source.tier, tokens, each, actor_.now());
-    };
-    actor_.request<wire::Blocks>(run->source.holder, std::move(fetch), limits::block_fetch_wait, on_reply);
+    runs_in_flight_.insert(run->source);
+    actor_.monitor(run->source.holder);
+    actor_.request<wire::Blocks>(run->source.holder, std::move(fetch), limits::block_fetch_wait,
+                                 [this, handle = Handle(import), run = *run, asked = actor_.now()](
+                                     const auto& reply) { on_reply(handle, run, asked, reply); });
   }
 }
 
-void Importer::receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run, Time asked,
-                       const Result<wire::Blocks::Reader>& reply) {
+void Importer::ask_for_all() {
+  for (const auto& [id, import] : imports_) {
+    if (!import->plan.finished()) ask(import);
+  }
+}
+
+void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time asked,
+                        const Result<wire::Blocks::Reader>& reply) {
+  constexpr std::chrono::milliseconds busy_pause{5};
   const Time now = actor_.now();
+  const auto import = handle.lock();
+  runs_in_flight_.erase(runs_in_flight_.find(run.source));
+  if (import && !reply && reply.error().code() == "overloaded" &&
+      now - import->started < limits::block_fetch_wait) {
+    import->plan.put_back(run);
+    return actor_.after(busy_pause, [this] { ask_for_all(); });
+  }
+
+  // Even if nobody wants the blocks now, the next job should know how slow they were. A source that is gone
+  // has no speed.
+  const Duration busy =
+      import ? import->plan.busy_time(run.source, asked, now) : (now - asked) / int{limits::runs_in_flight};
+  if (reply || reply.error().code() == "timeout") {
+    rates_.record(run.source, (reply ? reply->getFound().size() : 0) * storage_.info.block_tokens, busy, now);
+  }
+  if (import) receive(import, run, reply);
+  ask_for_all();
+}
+
+void Importer::receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run,
+                       const Result<wire::Blocks::Reader>& reply) {
   if (!reply) log::debug("{} could not fetch blocks: {}", actor_.name(), reply.error().what());
   const std::vector<Arrival> arrivals = reply ? sound_blocks(*import, run, *reply) : std::vector<Arrival>();
   missed_blocks_ += run.blocks.size() - arrivals.size();
-  const Duration busy = import->plan.busy_time(run.source, asked, now);
-  if (shows_speed(reply))
-    rates_.record(run.source.tier, static_cast<uint32_t>(arrivals.size()) * storage_.info.block_tokens, busy,
-                  now);
 
   const auto depth = [](const Arrival& arrival) { return arrival.label.depth; };
   const auto arrived = arrivals | std::views::transform(depth) | std::ranges::to<std::vector>();
-  const std::vector<uint32_t> lost = import->plan.answered(run, arrived, now);
+  const std::vector<uint32_t> lost = import->plan.answered(run, arrived, actor_.now());
   if (!arrivals.empty()) copy_in(import, arrivals, [bulk = actor_.message().bulk] {});
-  ask(import);
   if (lost.empty()) return;
   stop_waiting(*import, lost);
   actor_.proceed();
@@ -216,7 +232,7 @@ void Importer::stop_waiting(Import& import, std::span<const uint32_t> blocks) {
 }
 
 void Importer::describe(Load& load) const {
-  for (const Tier tier : all_tiers) load.fetch_s[tier] = rates_.seconds_per_token(tier);
+  load.fetch_s = rates_.seconds_per_token();
   load.fetched_tokens = fetched_tokens_;
   load.missed_blocks = missed_blocks_;
   load.damaged_blocks = damaged_blocks_;

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "actors/worker/fetch_plan.hpp"
 #include "actors/worker/fetch_rates.hpp"
@@ -23,6 +24,7 @@ class Importer {
   /// moves out.
   void start(Sequence& sequence, const StepCost& cost);
   void stop(const AttemptId& id) { imports_.erase(id); }
+  void forget(const Address& holder) { rates_.forget(holder); }
   bool is_busy_with(const AttemptId& id) const;
 
   void describe(Load& load) const;
@@ -33,6 +35,7 @@ class Importer {
   struct Import {
     Sequence& sequence;
     FetchPlan plan;
+    Time started;
     size_t copies_in_flight = 0;
   };
   /// What callbacks hold, since an import may be stopped before they come.
@@ -46,8 +49,12 @@ class Importer {
 
   void copy_from_host(const std::shared_ptr<Import>& import);
   void plan_range(Import& import, const BlockRange& range, const StepCost& cost);
+  std::vector<Source> sources_of(const BlockKey& key, const BlockRange& range) const;
   void ask(const std::shared_ptr<Import>& import);
-  void receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run, Time asked,
+  void ask_for_all();
+  void on_reply(const Handle& handle, const FetchPlan::Run& run, Time asked,
+                const Result<wire::Blocks::Reader>& reply);
+  void receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run,
                const Result<wire::Blocks::Reader>& reply);
   std::vector<Arrival> sound_blocks(const Import& import, const FetchPlan::Run& run,
                                     wire::Blocks::Reader reply);
@@ -61,6 +68,8 @@ class Importer {
   Storage& storage_;
   bool always_fetch_;
   std::map<AttemptId, std::shared_ptr<Import>> imports_;
+  /// A source for each.
+  std::multiset<Source> runs_in_flight_;
   FetchRates rates_;
   ByTier<uint64_t> fetched_tokens_;
   uint64_t missed_blocks_ = 0;

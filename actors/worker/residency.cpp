@@ -14,8 +14,7 @@ void Residency::remove(Sequence& sequence, Date now) {
   if (!sequence.is_resident()) return waiting_.erase(sequence.flow(), &sequence);
   std::erase(residents_, &sequence);
   std::erase(newcomers_, &sequence);
-  departures_.push_back(
-      {sequence.job().id, sequence.flow(), sequence.claim(now), sequence.move_out(pool_, now)});
+  departures_.push_back({sequence.job().id, sequence.move_out(pool_, now)});
 }
 
 void Residency::preempt(Sequence& sequence, Date now) {

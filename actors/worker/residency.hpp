@@ -13,9 +13,7 @@ namespace reprise {
 /// A sequence has given up its pages, for good or for now.
 struct Departure {
   AttemptId id;
-  Flow flow;
-  Claim claim;
-  std::vector<BlockLabel> blocks;
+  UsedBlocks blocks;
 };
 
 /// Decides which sequences hold pages.

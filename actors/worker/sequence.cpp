@@ -71,7 +71,7 @@ void Sequence::move_in(BlockPool& pool) {
   skip_full_blocks();
 }
 
-std::vector<BlockLabel> Sequence::move_out(BlockPool& pool, Date now) {
+UsedBlocks Sequence::move_out(BlockPool& pool, Date now) {
   std::vector<BlockLabel> held;
   for (uint32_t block = 0; block < table_->size(); ++block) {
     if (table_->fill(block) == PageTable::Fill::full) held.push_back({job_.keys[block], block});
@@ -80,7 +80,8 @@ std::vector<BlockLabel> Sequence::move_out(BlockPool& pool, Date now) {
   table_.reset();
   computed_ = sliced_ = 0;
   has_moved_out_ = true;
-  return held;
+  fresh_.clear();
+  return {flow_, claim(now), std::move(held)};
 }
 
 bool Sequence::will_provide(size_t index, const BlockKey& key) const {
@@ -127,10 +128,15 @@ Slice Sequence::slice(uint32_t tokens) {
 
 void Sequence::advance(BlockPool& pool, Date now) {
   for (uint32_t block = computed_ / block_tokens_; block < sliced_ / block_tokens_; ++block) {
-    table_->seal(pool, {job_.keys[block], block}, claim(now));
+    table_->seal(pool, fresh_.emplace_back(job_.keys[block], block), claim(now));
   }
   computed_ = sliced_;
   skip_full_blocks();
+}
+
+std::optional<UsedBlocks> Sequence::take_fresh_blocks(size_t least, Date now) {
+  if (fresh_.size() < least) return std::nullopt;
+  return UsedBlocks{flow_, claim(now), std::exchange(fresh_, {})};
 }
 
 Progress Sequence::append(std::vector<SampledToken> sampled) {

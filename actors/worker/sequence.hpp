@@ -14,6 +14,13 @@ namespace reprise {
 /// The most tokens that one sequence can have on this engine.
 uint32_t longest_sequence(const EngineInfo& engine);
 
+/// Blocks that a sequence has computed or used, and that shards may want.
+struct UsedBlocks {
+  Flow flow;
+  Claim claim;
+  std::vector<BlockLabel> labels;
+};
+
 /// A job on a worker: its tokens so far and, while it is resident, the pages that hold their KV.
 class Sequence {
  public:
@@ -42,7 +49,7 @@ class Sequence {
   bool is_resident() const { return table_.has_value(); }
   void move_in(BlockPool& pool);
   /// Gives up its pages, and says which blocks they held. Those stay cached, so moving in again may be cheap.
-  std::vector<BlockLabel> move_out(BlockPool& pool, Date now);
+  UsedBlocks move_out(BlockPool& pool, Date now);
 
   // The rest is for a resident.
 
@@ -67,6 +74,8 @@ class Sequence {
   Slice slice(uint32_t tokens);
   /// Records that the slice has run, and seals the blocks that it filled.
   void advance(BlockPool& pool, Date now);
+  /// The blocks that it has computed since the last call, once there are `least` of them.
+  std::optional<UsedBlocks> take_fresh_blocks(size_t least, Date now);
   Progress append(std::vector<SampledToken> sampled);
 
  private:
@@ -81,6 +90,7 @@ class Sequence {
   uint32_t computed_ = 0;
   /// The end of the latest slice.
   uint32_t sliced_ = 0;
+  std::vector<BlockLabel> fresh_;
   ByTier<uint32_t> cached_tokens_;
   bool has_moved_out_ = false;
 };

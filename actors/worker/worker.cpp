@@ -25,6 +25,7 @@ class Worker : public WorkerActor {
     on(&Worker::on_cancel);
     on_request(&Worker::on_prefetch);
     on_request(&Worker::on_fetch);
+    on_request(&Worker::on_flush);
     watch(role::shard);
   }
 
@@ -35,6 +36,7 @@ class Worker : public WorkerActor {
 
   void on_down(const Address& peer) override {
     storage_.shards.remove(peer);
+    importer_.forget(peer);
     batch_.cancel_session(peer, date());
     proceed();
   }
@@ -78,6 +80,8 @@ class Worker : public WorkerActor {
 
   void on_fetch(wire::Fetch::Reader fetch) { exporter_.serve(fetch); }
 
+  void on_flush(wire::Flush::Reader /*flush*/) { exporter_.flush(); }
+
   void on_credit(wire::Credit::Reader credit) {
     const AttemptId id = wire::read(credit.getId());
     if (Sequence* sequence = batch_.find(id)) {
@@ -118,12 +122,12 @@ class Worker : public WorkerActor {
 
   /// Starts whatever copies and step it can, and publishes what has changed.
   void proceed() override {
-    std::vector<Departure> departures;
+    std::vector<UsedBlocks> used = batch_.take_fresh_blocks();
     do {
       const std::vector<Sequence*> lodged = batch_.arrange(date());
       for (Departure& departure : batch_.take_departures()) {
         importer_.stop(departure.id);
-        departures.push_back(std::move(departure));
+        used.push_back(std::move(departure.blocks));
       }
       for (Sequence* sequence : lodged) start_import(*sequence);
     } while (end_a_prefetch());
@@ -135,7 +139,7 @@ class Worker : public WorkerActor {
     }
     if (const std::vector<PageCopy> spills = storage_.pool.take_spills(); !spills.empty())
       storage_.engine->read_pages(spills, then([this, spills] { storage_.pool.spilled(spills); }));
-    for (const Departure& departure : departures) exporter_.offer_to_shards(departure);
+    for (const UsedBlocks& blocks : used) exporter_.offer_to_shards(blocks);
     publish_changes();
   }
 

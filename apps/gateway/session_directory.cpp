@@ -1,5 +1,6 @@
 #include "apps/gateway/session_directory.hpp"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -8,6 +9,8 @@
 
 namespace reprise {
 namespace {
+
+constexpr size_t stretch_bytes = 256;
 
 /// Hashes a prompt piece by piece.
 class Marker {
@@ -29,7 +32,7 @@ class Marker {
   }
 
   void operator()(std::string_view text) {
-    constexpr size_t stretch_bytes = 256;
+    bare_prompt = text;
     for (; text.size() >= stretch_bytes; text.remove_prefix(stretch_bytes)) {
       add(text.substr(0, stretch_bytes));
       marks.push_back(hash_);
@@ -41,6 +44,7 @@ class Marker {
   }
 
   std::vector<uint64_t> marks;
+  std::string_view bare_prompt;
   size_t bytes = 0;
 
  private:
@@ -65,15 +69,29 @@ SessionClues::SessionClues(uint64_t tenant, const Prompt& prompt, std::string_vi
   Marker marker(scope);
   std::visit(marker, prompt);
   marks = name.empty() ? std::move(marker.marks) : std::vector{stable_hash(name, ~scope)};
+  if (name.empty()) bare_prompt = marker.bare_prompt;
   memory_bytes = empty_session_bytes + marker.bytes * bytes_per_prompt_byte;
+}
+
+std::string_view SessionClues::after_mark(size_t index, size_t bytes) const {
+  return std::string_view(bare_prompt)
+      .substr(std::min((index + 1) * stretch_bytes, bare_prompt.size()), bytes);
 }
 
 std::optional<Address> SessionDirectory::find(const SessionClues& clues) const {
   const auto holding = holdings_.find(clues.tenant);
   if (holding == holdings_.end()) return std::nullopt;
   const auto& by_mark = holding->second.by_mark;
-  for (const uint64_t mark : clues.marks | std::views::reverse) {
-    if (const auto found = by_mark.find(mark); found != by_mark.end()) return found->second;
+  for (size_t index = clues.marks.size(); index-- > 0;) {
+    const uint64_t mark = clues.marks[index];
+    for (size_t most_bytes = stretch_bytes; most_bytes > 0;) {
+      // The next shorter tail that any session has after this mark.
+      auto shorter = by_mark.lower_bound({mark, most_bytes});
+      if (shorter == by_mark.begin() || (--shorter)->first.mark != mark) break;
+      most_bytes = shorter->first.tail_bytes;
+      const auto found = by_mark.find({mark, most_bytes, stable_hash(clues.after_mark(index, most_bytes))});
+      if (found != by_mark.end()) return found->second;
+    }
   }
   return std::nullopt;
 }
@@ -90,7 +108,8 @@ void SessionDirectory::begin_call(const Address& session, const SessionClues& cl
   memory_bytes_ += entry.memory_bytes - old_bytes;
   unmark(session, entry);
   if (clues.marks.empty()) return;
-  entry.mark = clues.marks.back();
+  const std::string_view tail = clues.after_mark(clues.marks.size() - 1, stretch_bytes);
+  entry.mark = {clues.marks.back(), tail.size(), stable_hash(tail)};
   holding.by_mark[*entry.mark] = session;
 }
 

@@ -3,6 +3,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -17,8 +18,12 @@ struct SessionClues {
   /// bare prompt, which hashes it and all before it. `scope` keeps apart what should not share a session.
   SessionClues(uint64_t tenant, const Prompt& prompt, std::string_view name, uint64_t scope);
 
+  /// Up to `bytes` of a bare prompt, from the end of the stretch at `index`.
+  std::string_view after_mark(size_t index, size_t bytes) const;
+
   uint64_t tenant;
   std::vector<uint64_t> marks;
+  std::string bare_prompt;
   /// About what a session needs to remember this prompt.
   size_t memory_bytes = 0;
 };
@@ -43,9 +48,18 @@ class SessionDirectory {
   size_t size() const { return sessions_.size(); }
 
  private:
+  /// Where a session's last prompt ends: its last mark, and what a bare prompt has after that.
+  struct End {
+    uint64_t mark = 0;
+    size_t tail_bytes = 0;
+    uint64_t tail_hash = 0;
+
+    auto operator<=>(const End&) const = default;
+  };
+
   struct Entry {
     uint64_t tenant = 0;
-    std::optional<uint64_t> mark;
+    std::optional<End> mark;
     size_t memory_bytes = 0;
     size_t open_calls = 0;
     bool has_been_served = false;
@@ -57,7 +71,7 @@ class SessionDirectory {
   /// One tenant's sessions. It lasts as long as there are any.
   struct Holding {
     /// Ordered, since a tenant could choose marks that fall in one bucket of a hash table.
-    std::map<uint64_t, Address> by_mark;
+    std::map<End, Address> by_mark;
     /// The next to be closed first.
     std::list<Address> idle;
     size_t sessions = 0;

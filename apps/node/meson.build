@@ -32,6 +32,7 @@ libreprise = shared_library(
     'cluster_spec.cpp',
     'devices.cpp',
     'extensions.cpp',
+    'flush.cpp',
     'interrupts.cpp',
     'machine.cpp',
     'model_store.cpp',

@@ -13,6 +13,7 @@
 #include "apps/gateway/admin.hpp"
 #include "apps/gateway/gateway.hpp"
 #include "apps/node/extensions.hpp"
+#include "apps/node/flush.hpp"
 #include "apps/node/machine.hpp"
 #include "gpu/cpu/memory.hpp"
 #include "schema/byte_size.hpp"
@@ -97,6 +98,7 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
 
 Node::~Node() {
   for (HttpServer& server : http_servers_) server.stop_listening();
+  flush_workers(*runtime_);
   if (!spec_.listen) return;
   const Message leaving = Message::of<wire::Leaving>([&](auto out) { out.setAddress(spec_.listen->text()); });
   for (const Member& agent : runtime_->members(role::node)) runtime_->send(agent.address, leaving);

@@ -9,6 +9,8 @@ void serve(const ServeOptions& options) {
   log::start(log::Level::info);
   NodeSpec local{.name = "local",
                  .actors = {{"gateway", GatewaySpec{options.http}}, {"router", options.router}}};
+  if (options.shard.disk_bytes == 0)
+    throw Error::invalid("--cache-size 0 would empty the folder; leave out --cache-dir instead");
   if (!options.shard.folder.empty()) local.actors.push_back({"shard", options.shard});
   WorkerSpec worker = options.worker;
   if (options.workers && worker.device.kind == Device::Kind::unspecified) worker.device = {Device::Kind::any};

@@ -65,6 +65,19 @@ def test_what_was_stored_is_used_after_a_kill_and_is_private(stored, serve_with_
     assert modes == {0o600, 0o700}
 
 
+def test_a_clean_stop_writes_what_was_pending(serve_with_cache, tmp_path):
+    with serve_with_cache() as server:
+        ask(server.gateway(), 1)
+        assert server.interrupt(signal.SIGTERM) == 0
+    assert len(block_files(tmp_path)) == BLOCKS
+
+
+def test_a_size_of_nothing_does_not_empty_the_folder(stored, serve_with_cache, tmp_path):
+    with serve_with_cache("--cache-size", 0) as server:
+        assert server.process.wait(60) == 1
+    assert len(block_files(tmp_path)) == BLOCKS
+
+
 def test_other_weights_find_nothing(stored, serve_with_cache, tiny_model, tmp_path):
     other = tmp_path / "other"
     other.mkdir()

@@ -217,6 +217,33 @@ TEST_F(Tiers, BlocksOutliveTheirWorkerInAShardAndTheirShardOnDisk) {
   EXPECT_EQ(from(Tier::disk, ask(body)), 1600);
 }
 
+TEST_F(Tiers, BlocksReachAShardBeforeQueuedCallsTakeTheirPages) {
+  start_front();
+  start_worker("a", {.kv_tokens = 1700, .step_tokens = 64});
+  start_shard("store", ample_bytes);
+  std::vector<Client> calls;
+  for (const char letter : {'a', 'b', 'c'})
+    calls.push_back(post("/v1/completions", call_on(prompt_of(letter))));
+  for (const Client& call : calls) await(call);
+  EXPECT_GE(settled("shard_stored_blocks_total"), 3 * 97);
+}
+
+TEST_F(Tiers, ABurstOfRestoresWaitsItsTurnAndComputesNothing) {
+  start_front();
+  start_worker("a", {.kv_tokens = 131'072});
+  start_shard("store", 0, disk);
+  const auto burst = [&] {
+    std::vector<Client> calls;
+    for (char letter = 'A'; letter < 'Y'; ++letter)
+      calls.push_back(post("/v1/completions", call_on(prompt_of(letter))));
+    for (const Client& call : calls) await(call);
+  };
+  burst();
+  replace_worker("a", {.kv_tokens = 131'072}, {.always_fetch = true});
+  burst();
+  EXPECT_EQ(settled("worker_computed_prompt_tokens_total"), 24);
+}
+
 TEST_F(Tiers, OtherWeightsOrAnotherSaltFindNothingInAnyTier) {
   start_alternating_front();
   start_worker("a", {.kv_tokens = 2048}, {.host_tokens = 16'384});

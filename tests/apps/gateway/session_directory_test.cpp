@@ -34,6 +34,16 @@ TEST(SessionDirectory, BarePromptsAreFollowedToo) {
   EXPECT_EQ(directory.find({0, Tokens(500, 1), "", 1}), std::nullopt);
 }
 
+TEST(SessionDirectory, BarePromptsThatDifferOnlyAtTheVeryEndAreTwoSessions) {
+  SessionDirectory directory;
+  const auto ending_in = [](const char* end) { return SessionClues(0, std::string(512, 's') + end, "", 0); };
+  directory.begin_call(first_session, ending_in("one?"));
+  EXPECT_EQ(directory.find(ending_in("three?")), std::nullopt);
+  directory.begin_call(second_session, ending_in("three?"));
+  EXPECT_EQ(directory.find(ending_in("one? Yes. Go on")), first_session);
+  EXPECT_EQ(directory.find(ending_in("three? No. Go on")), second_session);
+}
+
 TEST(SessionDirectory, ANameOutranksTheContent) {
   SessionDirectory directory;
   directory.begin_call(first_session, clues_of({"a"}, "mine"));

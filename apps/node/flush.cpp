@@ -1,0 +1,42 @@
+#include "apps/node/flush.hpp"
+
+#include <future>
+
+#include "schema/blocks.capnp.h"
+
+namespace reprise {
+namespace {
+
+/// Its promise is broken when it ends, which is all that its future is for.
+class Flusher : public Actor {
+ public:
+  std::future<void> end() { return ended_.get_future(); }
+
+ private:
+  void start() override {
+    for (const Member& worker : members(role::worker)) {
+      if (worker.address.node != self().node) continue;
+      ++unanswered_;
+      request<wire::Done>(worker.address, Message::of<wire::Flush>(), limits::disk_flush_wait,
+                          [this](const auto& /*outcome*/) {
+                            if (--unanswered_ == 0) quit();
+                          });
+    }
+    if (unanswered_ == 0) quit();
+  }
+
+  std::promise<void> ended_;
+  size_t unanswered_ = 0;
+};
+
+}  // namespace
+
+void flush_workers(Runtime& runtime) {
+  if (runtime.members(role::shard).empty()) return;
+  auto flusher = std::make_unique<Flusher>();
+  const std::future<void> end = flusher->end();
+  runtime.spawn(std::move(flusher));
+  end.wait();
+}
+
+}  // namespace reprise
