@@ -76,6 +76,10 @@ void Pace::record(const Work& work, Duration elapsed) {
   ++steps_;
   double elapsed_s = Seconds(elapsed).count();
   if (elapsed_s <= 0) return;
+  if (work.amounts[prompt_attention] == 0) {
+    constexpr double drift = 1.0001;  // So that a device that has slowed down is followed.
+    quickest_step_s_ = std::min(quickest_step_s_.value_or(elapsed_s) * drift, elapsed_s);
+  }
   // A step that was held up, by a page fault or a busy core, says little about the next.
   constexpr uint64_t settling_steps = 32;
   constexpr double worst_surprise = 3;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "gpu/engine.hpp"
 #include "schema/load.hpp"
@@ -20,6 +21,8 @@ class Pace {
 
   const StepCost& cost() const { return cost_; }
   uint64_t steps() const { return steps_; }
+  /// The quickest of the recent steps that only decoded, as measured. Nothing until there has been one.
+  std::optional<double> quickest_step_s() const { return quickest_step_s_; }
   void record(const Work& work, Duration elapsed);
 
  private:
@@ -30,6 +33,7 @@ class Pace {
   Terms targets_{};
   StepCost cost_;
   uint64_t steps_ = 0;
+  std::optional<double> quickest_step_s_;
 };
 
 }  // namespace reprise

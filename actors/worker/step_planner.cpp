@@ -69,11 +69,12 @@ std::vector<StepPlanner::Contender> StepPlanner::rank(std::span<Sequence* const>
 
 double StepPlanner::longest_step_s() const {
   // Long enough that the fixed cost of a step stays a small part of it.
-  constexpr double single_token_steps = 6;
+  constexpr double quickest_steps = 8;
   constexpr double shortest_s = 0.025;
-  const StepCost& cost = pace_.cost();
-  return person_step_ ? person_step_->count()
-                      : std::max(single_token_steps * (cost.step_s + cost.token_s), shortest_s);
+  constexpr double guessed_s = 0.15;
+  if (person_step_) return person_step_->count();
+  const std::optional<double> quickest_s = pace_.quickest_step_s();
+  return quickest_s ? std::max(quickest_steps * *quickest_s, shortest_s) : guessed_s;
 }
 
 double StepPlanner::predict_s(const Sequence& sequence, uint32_t tokens) const {

@@ -42,7 +42,7 @@ def shares(gateway: Gateway, seconds: float) -> None:
             cold_call(gateway, 64, headers)
             served.append(tenant)
 
-    callers = ["light"] * 32 + ["middle"] * 16 + ["heavy"] * 16
+    callers = [*WEIGHTS] * 64  # Enough that each has calls waiting while others of its own run.
     with ThreadPoolExecutor(len(callers)) as pool:
         tasks = [pool.submit(keep_calling, tenant) for tenant in callers]
         time.sleep(10)

@@ -63,13 +63,13 @@ def drop_page_cache(files: list[Path]) -> None:
 
 
 def read_seconds(files: list[Path], prepare: Callable[[], None], rounds: int) -> float:
-    """The best time to read the files in turn into memory that is already mapped."""
-    buffers = [bytearray(b"\1") * file.stat().st_size for file in files]
+    """The best time to read the files in turn, each into the same small buffer."""
+    buffer = bytearray(files[0].stat().st_size)
     times = []
     for _ in range(rounds):
         prepare()
         start = time.monotonic()
-        for file, buffer in zip(files, buffers, strict=True):
+        for file in files:
             with file.open("rb", buffering=0) as opened:
                 opened.readinto(buffer)
         times.append(time.monotonic() - start)
