@@ -201,7 +201,7 @@ Dispatcher::Outcome Dispatcher::try_to_dispatch(const WaitingRoom::Turn& turn, T
       return int64_t{worker.load.pages} - worker.load.claimed_pages;
     };
     if (!reservation_)
-      reserve_for(waiter, std::ranges::max_element(candidates, {}, free_pages) - candidates.begin(), now);
+      reserve_for(turn, std::ranges::max_element(candidates, {}, free_pages) - candidates.begin(), now);
     return Outcome::no_room;
   }
 
@@ -210,15 +210,17 @@ Dispatcher::Outcome Dispatcher::try_to_dispatch(const WaitingRoom::Turn& turn, T
   if (route->worker >= candidates.size())
     throw std::out_of_range("the routing policy chose a worker that it was not shown");
   if (!candidates[route->worker].has_room) {
-    reserve_for(waiter, route->worker, now);
+    reserve_for(turn, route->worker, now);
     return Outcome::no_room;
   }
   send(waiter, request, candidates[route->worker], *route, now);
   return Outcome::dispatched;
 }
 
-void Dispatcher::reserve_for(const Waiter& waiter, size_t candidate, Time now) {
-  if (reservation_ && reservation_->id != waiter.ticket.id) return;
+void Dispatcher::reserve_for(const WaitingRoom::Turn& turn, size_t candidate, Time now) {
+  const Waiter& waiter = *turn.waiter;
+  // Out of credit, a flow with many old jobs could have one reservation after another.
+  if (reservation_ ? reservation_->id != waiter.ticket.id : !turn.in_credit) return;
   if (!waiter.overtaken_since || now - *waiter.overtaken_since < limits::overtaking) return;
   reservation_ = {waiter.ticket.id, waiter.ticket.flow.call_class, fleet_.address_of(candidate)};
 }

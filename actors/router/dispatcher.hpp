@@ -65,7 +65,7 @@ class Dispatcher {
   Outcome try_to_dispatch(const WaitingRoom::Turn& turn, Time now);
   std::span<const Candidate> appraise(Waiter& waiter, RouteRequest& request, bool in_credit);
   RouteRequest request_of(const Ticket& ticket, Time now) const;
-  void reserve_for(const Waiter& waiter, size_t candidate, Time now);
+  void reserve_for(const WaitingRoom::Turn& turn, size_t candidate, Time now);
   void send(Waiter& waiter, const RouteRequest& request, const Candidate& chosen, const Route& route,
             Time now);
 

@@ -27,7 +27,7 @@ struct Storage {
   uint32_t shard_copies;
 
  private:
-  std::span<std::byte> host_memory(size_t pages) {
+  std::span<std::byte> host_memory(size_t pages) const {
     return pages == 0 ? std::span<std::byte>() : engine->allocate_host(pages * info.page_bytes);
   }
 };

@@ -121,7 +121,7 @@ def measure(folder: Path, options: argparse.Namespace) -> None:
     (http_port,) = free_ports(1)
     file, gateway = cluster_file(folder, options, http_port), Gateway(http_port)
     with ExitStack() as stack:
-        nodes = {}
+        nodes: dict[str, subprocess.Popen[bytes]] = {}
 
         def become(*names: str) -> None:
             """Starts and stops nodes until these run, beside the front."""

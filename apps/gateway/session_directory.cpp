@@ -86,8 +86,8 @@ std::optional<Address> SessionDirectory::find(const SessionClues& clues) const {
     const uint64_t mark = clues.marks[index];
     for (size_t most_bytes = stretch_bytes; most_bytes > 0;) {
       // The next shorter tail that any session has after this mark.
-      auto shorter = by_mark.lower_bound({mark, most_bytes});
-      if (shorter == by_mark.begin() || (--shorter)->first.mark != mark) break;
+      const auto shorter = std::make_reverse_iterator(by_mark.lower_bound({mark, most_bytes}));
+      if (shorter == by_mark.rend() || shorter->first.mark != mark) break;
       most_bytes = shorter->first.tail_bytes;
       const auto found = by_mark.find({mark, most_bytes, stable_hash(clues.after_mark(index, most_bytes))});
       if (found != by_mark.end()) return found->second;

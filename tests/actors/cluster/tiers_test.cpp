@@ -32,7 +32,7 @@ std::string cold_text(const std::string& body) {
 /// A cluster to which each test adds workers and shards.
 class Tiers : public testing::Test, public SimulatedCluster {
  protected:
-  void start_front(PolicyMaker policy = [] { return std::make_unique<LeastCost>(); }) {
+  void start_front(const PolicyMaker& policy = [] { return std::make_unique<LeastCost>(); }) {
     start("front",
           {gateway(), session_host(), {{"router", "router"}, [policy] { return make_router(policy); }}});
   }

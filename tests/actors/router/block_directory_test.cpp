@@ -62,8 +62,21 @@ TEST_F(Directory, ARestartedWorkerStartsEmptyAndLateEventsBringNothingBack) {
 struct Publisher {
   std::vector<BlockChanges> snapshot() const {
     std::vector<BlockChanges> all;
+    all.reserve(held.size());
     for (const auto& [tier, keys] : held) all.push_back({one_format, tier, {keys.begin(), keys.end()}});
     return all;
+  }
+
+  BlockChanges change(std::mt19937_64& random) {
+    const auto tier = static_cast<Tier>(random() % 2 + (is_shard ? 3 : 0));
+    BlockChanges changes{one_format, tier};
+    const uint64_t first = random() % 80;
+    const std::vector<BlockKey> keys = keys_from(first, random() % 20);
+    (random() % 2 == 0 ? changes.stored : changes.removed) = keys;
+    for (const BlockKey& key : changes.stored) held[tier].insert(key);
+    for (const BlockKey& key : changes.removed) held[tier].erase(key);
+    ++events;
+    return changes;
   }
 
   bool has(Tier tier, const BlockKey& key) const {
@@ -108,25 +121,17 @@ TEST(SeededDirectory, AgreesWithANaiveReferenceThroughLostEventsAndRestarts) {
       publisher.holder = directory.add(publisher.address, is_shard);
       directory.apply(publisher.address, 0, true, {});
     };
-    const auto change = [&](Publisher& publisher, bool is_lost) {
-      const auto tier = static_cast<Tier>(random() % 2 + (publisher.is_shard ? 3 : 0));
-      BlockChanges changes{one_format, tier};
-      const bool stores = random() % 2 == 0;
-      (stores ? changes.stored : changes.removed) = keys_from(random() % 80, random() % 20);
-      for (const BlockKey& key : changes.stored) publisher.held[tier].insert(key);
-      for (const BlockKey& key : changes.removed) publisher.held[tier].erase(key);
-      ++publisher.events;
-      if (is_lost || directory.apply(publisher.address, publisher.events, false, {&changes, 1})) return;
-      directory.apply(publisher.address, publisher.events, true, publisher.snapshot());
-      ++gaps;
-    };
     for (size_t index = 0; index < all.size(); ++index) restart(all[index], index >= 3);
 
     for (int turn = 0; turn < 100; ++turn) {
       Publisher& publisher = all[random() % all.size()];
       if (random() % 30 == 0) restart(publisher, publisher.is_shard);
-      if (random() % 10 == 0) change(publisher, true);
-      change(publisher, false);
+      if (random() % 10 == 0) publisher.change(random);  // Its event is lost.
+      const std::array changes{publisher.change(random)};
+      if (!directory.apply(publisher.address, publisher.events, false, changes)) {
+        directory.apply(publisher.address, publisher.events, true, publisher.snapshot());
+        ++gaps;
+      }
       const std::vector<BlockKey> keys = keys_from(0, 100);
       const Publisher& worker = all[random() % 3];
       const PromptSurvey survey(directory.match(one_format, keys));
