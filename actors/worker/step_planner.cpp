@@ -17,12 +17,16 @@ std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date 
       is_timed ? longest_step_s() - pace_.cost().step_s : std::numeric_limits<double>::max();
   uint32_t tokens_left = step_tokens_;
   bool answers_person = false;
+  // The bound comes from a step that only decodes, which a flood of prompts would never leave.
+  const bool measures = is_timed && !pace_.quickest_step_s();
 
   std::vector<Share> shares;
   work_ = {};
   for (const auto& [sequence, in_credit] : rank(residents, is_timed)) {
     // A person's first token waits for the whole step, so no other class's prompt fills it up.
     if (answers_person && !sequence->is_decoding() && !sequence->is_interactive()) continue;
+    if (measures && !sequence->is_decoding() && !shares.empty() && shares.front().sequence->is_decoding())
+      break;
     const uint32_t ready = sequence->ready_tokens(tokens_left);
     // A bound that the device cannot meet must not bring it to a stop.
     const double least_s = shares.empty() ? pace_.cost().step_s + 2 * predict_s(*sequence, 1) : 0;

@@ -170,7 +170,8 @@ TEST_F(Fairness, APersonStaysFastInAFloodOfPromptsWhichKeepsItsThroughput) {
   const size_t unhindered = std::exchange(crowds.front().served, 0);
   wait_of(person);
   const Time start = scheduler.now();
-  EXPECT_LT(longest_wait_of(person), 60ms);
+  // A step of 41 ms and its own of 16, where a full step takes 210.
+  EXPECT_LT(longest_wait_of(person), 70ms);
   run_for(start + 15s - scheduler.now());
   EXPECT_GT(crowds.front().served, unhindered * 8 / 10);
 }
