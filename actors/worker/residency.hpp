@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-/// A sequence has given up its pages, for good or for now.
+/// A sequence has given up its pages, by ending or by being preempted.
 struct Departure {
   AttemptId id;
   UsedBlocks blocks;

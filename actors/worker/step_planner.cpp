@@ -56,18 +56,17 @@ std::vector<StepPlanner::Contender> StepPlanner::rank(std::span<Sequence* const>
   });
 
   enum Turn { person_decoding, person, decoding, in_credit, out_of_credit };
-  std::ranges::stable_sort(contenders, {},
-                           [&](const Contender& contender) -> std::tuple<Turn, uint32_t, double> {
-                             const Sequence& sequence = *contender.sequence;
-                             // In a step that may grow, a decoded token takes next to nothing from anyone.
-                             if (sequence.is_decoding() && !is_timed) return {decoding, 0, 0};
-                             if (!contender.in_credit) return {out_of_credit, 0, 0};
-                             if (sequence.is_decoding())
-                               return {sequence.is_interactive() ? person_decoding : decoding, 0, 0};
-                             const uint32_t size = std::min(sequence.pending_tokens(), step_tokens_);
-                             if (sequence.is_interactive()) return {person, size, 0};
-                             return {in_credit, size, sequence.job().guidance.flow_service_s};
-                           });
+  const auto precedence = [&](const Contender& contender) -> std::tuple<Turn, uint32_t, double> {
+    const Sequence& sequence = *contender.sequence;
+    // In a step that may grow, a decoded token takes next to nothing from anyone.
+    if (sequence.is_decoding() && !is_timed) return {decoding, 0, 0};
+    if (!contender.in_credit) return {out_of_credit, 0, 0};
+    if (sequence.is_decoding()) return {sequence.is_interactive() ? person_decoding : decoding, 0, 0};
+    const uint32_t size = std::min(sequence.pending_tokens(), step_tokens_);
+    if (sequence.is_interactive()) return {person, size, 0};
+    return {in_credit, size, sequence.job().guidance.flow_service_s};
+  };
+  std::ranges::stable_sort(contenders, {}, precedence);
   return contenders;
 }
 
