@@ -47,6 +47,7 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   }
   if (quotas_.begin_job(ticket, now)) programs_.begin_call(flow);
   overload_.arrived(flow.tenant, now);
+  if (flow.call_class == CallClass::interactive) last_person_ = now;
 
   // A person is never held back, nor is a reply that has begun.
   const bool may_be_held = ticket.will_return() && flow.call_class != CallClass::interactive &&
@@ -116,7 +117,12 @@ std::vector<Verdict> Dispatcher::decide(Time now) {
   if (now - last_housekeeping_ >= (has_arrival ? 20 : 5) * tick) keep_house(now);
   // Waiting changes a job's cost even when nothing else happens, but gives it no room.
   const Duration round_pause = policy_has_waiters_ ? tick : 20 * tick;
-  if (std::exchange(has_news_, false) || (!has_arrival && now - last_round_ >= round_pause)) {
+  // A large, full fleet has news all the time, and would spend the router on rounds that dispatch little.
+  constexpr size_t cheap_round = 8192;
+  const bool can_afford_round = weighed_in_vain_ < cheap_round || now - last_round_ >= tick;
+  if ((has_news_ && can_afford_round) || (!has_arrival && now - last_round_ >= round_pause)) {
+    has_news_ = false;
+    weighed_in_vain_ = 0;
     last_round_ = now;
     policy_has_waiters_ = false;
     ++round_;
@@ -163,6 +169,7 @@ bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
     if (outcome == Outcome::dispatched) return true;
     Waiter& waiter = *turn.waiter;
     waiter.passed_round = round_;
+    weighed_in_vain_ += fleet_.size();
     const bool was_overtaken =
         std::exchange(waiter.dispatches_seen, dispatches_).value_or(dispatches_) != dispatches_;
     if (outcome == Outcome::no_room && turn.in_credit && was_overtaken && !waiter.overtaken_since)
@@ -181,7 +188,8 @@ RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
           .tokens = ticket.tokens,
           .keys = ticket.keys,
           .reply_tokens = std::min(ticket.max_tokens, static_cast<uint32_t>(typical_reply_tokens_) + 1),
-          .waited = now - ticket.arrived};
+          .waited = now - ticket.arrived,
+          .people_are_near = last_person_ && now - *last_person_ < std::chrono::seconds(30)};
 }
 
 std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& request, bool in_credit) {

@@ -101,6 +101,8 @@ class Dispatcher {
   std::vector<Handover> handovers_;
   uint64_t round_ = 1;
   uint64_t dispatches_ = 0;
+  /// The pairs of a job and a worker that this round has weighed, for jobs that still wait.
+  size_t weighed_in_vain_ = 0;
   /// Whether anything has happened since the last round that could let a job go.
   bool has_news_ = false;
   bool has_arrival_ = false;
@@ -109,6 +111,7 @@ class Dispatcher {
   Time last_round_;
   Time last_housekeeping_;
   Time last_served_;
+  std::optional<Time> last_person_;
 };
 
 }  // namespace reprise

@@ -23,6 +23,8 @@ Demand demand_of(const RouteRequest& request, const Candidate& candidate, bool i
           request.tokens - candidate.tokens.total()};
 }
 
+constexpr auto address_of_member = [](const auto& member) { return member->view.address(); };
+
 /// One figure for a device's speed: a step with a middling chunk of a middling prompt.
 double sample_step_s(const StepCost& cost) {
   return cost.step_s + cost.prefill_s(1024, 64);
@@ -31,8 +33,7 @@ double sample_step_s(const StepCost& cost) {
 }  // namespace
 
 Fleet::Member* Fleet::find(const Address& address) {
-  const auto found = std::ranges::lower_bound(members_, address, {},
-                                              [](const auto& member) { return member->view.address(); });
+  const auto found = std::ranges::lower_bound(members_, address, {}, address_of_member);
   return found != members_.end() && (*found)->view.address() == address ? found->get() : nullptr;
 }
 
@@ -40,7 +41,7 @@ void Fleet::add(const Address& address, std::string name) {
   if (find(address) != nullptr) return;
   members_.push_back(
       std::make_unique<Member>(WorkerView(address, std::move(name), directory_.add(address, false))));
-  std::ranges::sort(members_, {}, [](const auto& member) { return member->view.address(); });
+  std::ranges::sort(members_, {}, address_of_member);
 }
 
 bool Fleet::remove(const Address& address) {
@@ -134,6 +135,7 @@ std::span<const Candidate> Fleet::appraise(RouteRequest& request, const Terms& t
         candidates_.emplace_back(describe(*member, std::exchange(member->promised_blocks, 0)));
     const Demand demand = demand_of(request, candidate, terms.in_credit);
     candidate.has_room = view.address() != terms.reserved && view.would_start(demand) && view.fits(demand);
+    candidate.sharers = view.sharers(demand);
   }
   if (std::ranges::none_of(candidates_, &Candidate::has_room)) offer_to_make_room(request, terms);
   return candidates_;
@@ -183,14 +185,22 @@ void Fleet::show_eligible(const RouteRequest& request, const Terms& terms) {
 
 void Fleet::note_promises(RouteRequest& request) {
   request.pending_tokens = 0;
-  for (const Promise& promise : promises_) {
+  for (Promise& promise : promises_) {
     if (promise.first >= request.keys.size() || request.keys[promise.first] != promise.first_key) continue;
     // A job does not count on a lower class, which may be given very little time.
-    if (promise.call_class > request.flow.call_class || !std::ranges::contains(shown_, promise.member))
+    if (promise.call_class > request.flow.call_class ||
+        !std::ranges::binary_search(shown_, promise.member->view.address(), {}, address_of_member))
       continue;
     const Load& load = promise.member->view.load();
     const auto shared = static_cast<uint32_t>(shared_blocks(reusable_keys(request, load), promise.keys));
-    if (shared <= promise.member->promised_blocks) continue;
+    // Once a common preamble is on the device, the prompts that share no more than that pass the promise by.
+    const uint32_t kept =
+        std::min(shared, survey_of(*promise.member).leading_on_device(promise.member->view.holder()));
+    if (kept > promise.first && kept < promise.keys.size()) {
+      promise.first = kept;
+      promise.first_key = promise.keys[kept];
+    }
+    if (shared <= std::max(kept, promise.member->promised_blocks)) continue;
     promise.member->promised_blocks = shared;
     request.pending_tokens = std::max(request.pending_tokens,
                                       survey_of(*promise.member).absent_before(shared) * load.block_tokens);

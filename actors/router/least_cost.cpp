@@ -1,7 +1,10 @@
 #include "actors/router/least_cost.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <ranges>
 #include <tuple>
+#include <utility>
 
 namespace reprise {
 namespace {
@@ -25,7 +28,9 @@ Preparation preparation(const RouteRequest& request, const Candidate& candidate)
 }
 
 /// A caller sees nothing in the seconds before its first token, and its pages stand idle.
-constexpr double first_token_weight = 2;
+constexpr double first_token_weight = 4;
+/// A fetch also holds up the source's link and pages, and leaves a second copy behind.
+constexpr double fetch_weight = 2;
 
 /// What each session that is on a worker already costs a new one there.
 double neighbour_s(const RouteRequest& request, const Candidate& candidate) {
@@ -36,15 +41,16 @@ double neighbour_s(const RouteRequest& request, const Candidate& candidate) {
   return std::max(step_s, first_token_weight * candidate.cost.prefill_s(0, request.tokens) / followers);
 }
 
-/// How many sequences the job's new pages keep out while it runs, as far as pages are short there. This is
-/// what keeps a busy fleet from filling with copies of one prefix.
+/// How many sequences the job's pages keep out while it runs, as far as pages are short there. Jobs split the
+/// price of those that they share, so a busy fleet gathers each prefix on few workers, and its other copies
+/// fall out of use.
 double displaced_sequences(const RouteRequest& request, const Candidate& candidate) {
   // A copy tends to draw later jobs, and so outlasts this one.
   constexpr double lifetimes = 2;
   const Load& load = candidate.load;
   const double fullness = std::min(1.0, static_cast<double>(load.claimed_pages) / load.pages);
-  const double pool_share =
-      (request.tokens - candidate.own_tokens()) / (1.0 * load.pages * load.block_tokens);
+  const double borne_by_others = 1.0 * candidate.own_tokens() * candidate.sharers / (candidate.sharers + 1);
+  const double pool_share = (request.tokens - borne_by_others) / (1.0 * load.pages * load.block_tokens);
   return lifetimes * fullness * pool_share * load.sequences;
 }
 
@@ -61,6 +67,23 @@ bool should_follow(const RouteRequest& request, const Candidate& any) {
          Seconds(request.waited).count() < std::max(patience * recompute_s, least_patience_s);
 }
 
+/// An upstream engine finishes a prompt before it looks at the next, so a person waits until one comes free.
+/// Whether a long prompt should wait a little, lest all the engines come free at about the same moment.
+bool should_stagger(const RouteRequest& request, std::span<const Candidate> candidates, size_t chosen) {
+  if (!request.people_are_near || request.flow.call_class == CallClass::interactive) return false;
+  if (candidates.size() < 2 || candidates[chosen].load.fetches_from_peers()) return false;
+  constexpr double noticeable_s = 0.5;
+  const double own_s = preparation(request, candidates[chosen]).prefill_s;
+  if (own_s < noticeable_s) return false;
+  double soonest_s = std::numeric_limits<double>::infinity();
+  for (const auto& [index, other] : std::views::enumerate(candidates)) {
+    if (std::cmp_not_equal(index, chosen)) soonest_s = std::min(soonest_s, other.load.prefill_s);
+  }
+  // Prompts of one length fall into turns, and then none waits. Behind a much longer one, waiting is of no
+  // use.
+  return soonest_s > 0.55 * own_s && soonest_s < 1.25 * own_s;
+}
+
 }  // namespace
 
 double predicted_s(const RouteRequest& request, const Candidate& candidate) {
@@ -68,9 +91,11 @@ double predicted_s(const RouteRequest& request, const Candidate& candidate) {
   const StepCost& cost = candidate.cost;
   const auto [fetch_s, prefill_s] = preparation(request, candidate);
 
-  // It shares the device with the prompts that are there, until they or it are done.
-  const double full_step_s = cost.prefill_s(0, load.step_tokens);
-  const double sharing_s = std::min(load.prefill_s, prefill_s + (request.reply_tokens + 1) * full_step_s);
+  // It shares the device with the prompts that are there, until they or it are done. An upstream engine takes
+  // them in order.
+  const double shared_life_s = prefill_s + (request.reply_tokens + 1) * cost.prefill_s(0, load.step_tokens);
+  const double sharing_s =
+      load.fetches_from_peers() ? std::min(load.prefill_s, shared_life_s) : load.prefill_s;
   // Nobody knows when a full worker's replies will end, so the wait so far is the guess for what is left.
   // An upstream engine that has a place lacks room only for its prompts, whose time is known.
   const bool awaits_prompts = !load.fetches_from_peers() && !load.is_paused && load.prefill_tokens > 0 &&
@@ -84,8 +109,8 @@ double predicted_s(const RouteRequest& request, const Candidate& candidate) {
   // A session tends to stay where it starts, and will meet the others there again. This is what spreads a hot
   // prefix even while nothing is running.
   const double crowding_s = request.is_new_session ? candidate.sessions * neighbour_s(request, candidate) : 0;
-  return first_token_weight * (wait_s + fetch_s + prefill_s) + reply_s + slowdown_s + crowding_s +
-         reply_s * displaced_sequences(request, candidate);
+  return first_token_weight * (wait_s + fetch_weight * fetch_s + prefill_s) + reply_s + slowdown_s +
+         crowding_s + reply_s * displaced_sequences(request, candidate);
 }
 
 std::optional<size_t> choose_prefiller(const RouteRequest& request, const Candidate& worker,
@@ -126,6 +151,8 @@ std::optional<Route> LeastCost::choose(const RouteRequest& request, std::span<co
       best_rank = its_rank;
     }
   }
+  if (candidates[best.worker].has_room && should_stagger(request, candidates, best.worker))
+    return std::nullopt;
   return best;
 }
 

@@ -5,7 +5,7 @@
 namespace reprise {
 
 /// The seconds that a job would add on a worker: its own, and those that it costs the others there. Those
-/// before its first token count twice.
+/// before its first token count four times.
 double predicted_s(const RouteRequest& request, const Candidate& candidate);
 
 /// Which of `prefillers` should compute the prompt of a job that goes to `worker`. None if little of it is

@@ -9,9 +9,10 @@ Tier remote_tier(const Stretch& stretch) {
   return stretch.workers.empty() ? *stretch.pooled : Tier::peer;
 }
 
-Tier nearest_tier(const Stretch& stretch, Holder worker) {
+std::optional<Tier> nearest_tier(const Stretch& stretch, Holder worker, bool fetches_from_peers) {
   const auto holding = std::ranges::lower_bound(stretch.workers, worker, {}, &Holding::worker);
-  return holding != stretch.workers.end() && holding->worker == worker ? holding->tier : remote_tier(stretch);
+  if (holding != stretch.workers.end() && holding->worker == worker) return holding->tier;
+  return fetches_from_peers ? remote_tier(stretch) : stretch.pooled;
 }
 
 uint32_t blocks_before(const Stretch& stretch, uint32_t end) {
@@ -28,12 +29,17 @@ PromptSurvey::PromptSurvey(std::span<const Stretch> stretches) : stretches_(stre
     for (const auto [worker, tier] : stretch.workers) {
       Own& own = own_[std::to_underlying(worker)];
       (tier == Tier::device ? own.device : own.host) += stretch.blocks;
+      if (tier == Tier::device && own.leading == stretch.first) own.leading += stretch.blocks;
     }
   }
 }
 
+PromptSurvey::Own PromptSurvey::own_of(Holder worker) const {
+  return std::to_underlying(worker) < own_.size() ? own_[std::to_underlying(worker)] : Own{};
+}
+
 ByTier<uint32_t> PromptSurvey::blocks_for(Holder worker) const {
-  const Own own = std::to_underlying(worker) < own_.size() ? own_[std::to_underlying(worker)] : Own{};
+  const Own own = own_of(worker);
   ByTier<uint32_t> blocks = remote_;
   blocks[Tier::device] = own.device;
   blocks[Tier::host] = own.host;
@@ -42,30 +48,31 @@ ByTier<uint32_t> PromptSurvey::blocks_for(Holder worker) const {
 }
 
 ByTier<uint32_t> PromptSurvey::blocks_for(Holder worker, uint32_t promised, bool fetches_from_peers) const {
-  if (promised == 0 && fetches_from_peers) return blocks_for(worker);
-  ByTier<uint32_t> blocks;
-  blocks[Tier::device] = promised;
+  ByTier<uint32_t> blocks = fetches_from_peers ? blocks_for(worker) : blocks_without_peers(worker);
   for (const Stretch& stretch : stretches_) {
-    std::optional<Tier> tier = nearest_tier(stretch, worker);
-    if (tier == Tier::peer && !fetches_from_peers) tier = stretch.pooled;
-    if (tier) blocks[*tier] += stretch.blocks - blocks_before(stretch, promised);
+    if (stretch.first >= promised) break;
+    if (const auto tier = nearest_tier(stretch, worker, fetches_from_peers))
+      blocks[*tier] -= blocks_before(stretch, promised);
+  }
+  blocks[Tier::device] += promised;
+  return blocks;
+}
+
+ByTier<uint32_t> PromptSurvey::blocks_without_peers(Holder worker) const {
+  ByTier<uint32_t> blocks;
+  for (const Stretch& stretch : stretches_) {
+    if (const auto tier = nearest_tier(stretch, worker, false)) blocks[*tier] += stretch.blocks;
   }
   return blocks;
 }
 
 uint32_t PromptSurvey::absent_before(uint32_t blocks) const {
   uint32_t absent = blocks;
-  for (const Stretch& stretch : stretches_) absent -= blocks_before(stretch, blocks);
-  return absent;
-}
-
-uint32_t PromptSurvey::leading_on_device(Holder worker) const {
-  uint32_t blocks = 0;
   for (const Stretch& stretch : stretches_) {
-    if (stretch.first != blocks || nearest_tier(stretch, worker) != Tier::device) break;
-    blocks += stretch.blocks;
+    if (stretch.first >= blocks) break;
+    absent -= blocks_before(stretch, blocks);
   }
-  return blocks;
+  return absent;
 }
 
 std::vector<BlockRange> PromptSurvey::sources_for(Holder worker, const BlockDirectory& directory,

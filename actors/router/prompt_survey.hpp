@@ -19,7 +19,7 @@ class PromptSurvey {
   /// How many of the first `blocks` nobody has.
   uint32_t absent_before(uint32_t blocks) const;
   /// How many leading blocks are on a worker's device, and how many lead up to the last that anyone has.
-  uint32_t leading_on_device(Holder worker) const;
+  uint32_t leading_on_device(Holder worker) const { return own_of(worker).leading; }
   uint32_t extent() const {
     return stretches_.empty() ? 0 : stretches_.back().first + stretches_.back().blocks;
   }
@@ -31,10 +31,13 @@ class PromptSurvey {
   struct Own {
     uint32_t device = 0;
     uint32_t host = 0;
+    uint32_t leading = 0;
   };
 
+  Own own_of(Holder worker) const;
   /// The usual case, for which the stretches need no walk.
   ByTier<uint32_t> blocks_for(Holder worker) const;
+  ByTier<uint32_t> blocks_without_peers(Holder worker) const;
 
   std::span<const Stretch> stretches_;
   /// For a worker that has none of them, and by holder what each has itself.

@@ -27,6 +27,8 @@ struct RouteRequest {
   /// Its tokens that are cached nowhere yet, and that another job is about to compute.
   uint32_t pending_tokens = 0;
   Duration waited{};
+  /// Whether an `interactive` call has come in the last half minute.
+  bool people_are_near = false;
 };
 
 /// A worker of the job's model whose context the job fits.
@@ -46,6 +48,8 @@ struct Candidate {
   uint32_t sessions = 0;
   /// Whether it would start on the job now.
   bool has_room = false;
+  /// The jobs there that have about half of this one's prompt, or more, in common with it.
+  uint32_t sharers = 0;
 };
 
 struct Route {

@@ -7,12 +7,19 @@
 namespace reprise {
 namespace {
 
+constexpr size_t per_doubling = 8;
+
 /// How many blocks lead up to a landmark: 1 to 16, and then eight for each doubling.
 size_t landmark_blocks(size_t index) {
-  constexpr size_t per_doubling = 8;
   const size_t number = index + 1;
   if (number < per_doubling) return number;
   return (per_doubling + number % per_doubling) << (number / per_doubling - 1);
+}
+
+/// The deepest landmark in so many blocks, of which there is at least one.
+size_t landmark_within(size_t blocks) {
+  const size_t doublings = std::bit_width(blocks / (2 * per_doubling));
+  return doublings * per_doubling + (blocks >> doublings) - 1;
 }
 
 /// The prompt tokens that keep a worker busy until a router can send it more.
@@ -112,6 +119,15 @@ bool WorkerView::would_start(const Demand& demand) const {
   }
   // Nor does a tenant wait for the whole of another's prompt.
   return comparable <= ample_prefill_tokens(expected_) || (!has_own_prompt && prompts < most_prompts);
+}
+
+uint32_t WorkerView::sharers(const Demand& demand) const {
+  if (2 * demand.device_tokens < demand.tokens || demand.keys.empty()) return 0;
+  const size_t index = landmark_within((demand.keys.size() + 1) / 2);
+  const BlockKey& landmark = demand.keys[landmark_blocks(index) - 1];
+  return std::ranges::count_if(jobs_, [&](const Tenancy& job) {
+    return index < job.landmarks.size() && job.landmarks[index] == landmark;
+  });
 }
 
 uint32_t WorkerView::pages_for(uint32_t tokens) const {

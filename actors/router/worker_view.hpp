@@ -46,6 +46,8 @@ class WorkerView {
   /// Whether it would get to the job's prompt soon. A long prompt does not queue on a worker behind another:
   /// it stays with the router, for whichever worker is free first.
   bool would_start(const Demand& demand) const;
+  /// As in `Candidate`.
+  uint32_t sharers(const Demand& demand) const;
 
  private:
   struct Tenancy {

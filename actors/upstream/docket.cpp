@@ -46,6 +46,7 @@ std::optional<uint32_t> Docket::open(Job job, const Errand& errand, Time now) {
   entry.slot = pinned ? pinned : slots_.likely_choice(job.keys);
   if (entry.slot) slots_.occupy(*entry.slot, job.keys);
   job.flow.call_class = job.guidance.call_class.value_or(job.flow.call_class);
+  if (load_.prefill_tokens == 0) prefill_began_ = now;
   load_.prefill_tokens += entry.prefill_tokens;
   if (job.flow.call_class == CallClass::interactive) load_.interactive_prefill_tokens += entry.prefill_tokens;
   entry.job = std::move(job);
@@ -54,7 +55,7 @@ std::optional<uint32_t> Docket::open(Job job, const Errand& errand, Time now) {
   depth_.note_open(static_cast<uint32_t>(entries_.size()));
   reports_.push_back({id});
   // So little holds up nobody, and is not worth a report of its own.
-  if (opened.prefill_tokens <= speed_.step_tokens() / 64) prefilled(id);
+  if (opened.prefill_tokens <= speed_.step_tokens() / 64) prefilled(id, now);
   return pinned;
 }
 
@@ -64,23 +65,25 @@ std::optional<Duration> Docket::prefill_left(const AttemptId& id) const {
   return from_seconds(speed_.cost().prefill_s(0, entry.tokens_ahead + entry.prefill_tokens));
 }
 
-void Docket::prefilled(const AttemptId& id) {
+void Docket::prefilled(const AttemptId& id, Time now) {
   const auto found = entries_.find(id);
   if (found == entries_.end() || found->second.is_prefilled) return;
-  end_prefill(found->second);
+  end_prefill(found->second, now);
   index_.computed(found->second.job.keys, found->second.forecast);
   reports_.push_back({id, JobReport::Stage::prefilled});
 }
 
-void Docket::end_prefill(Entry& entry) {
+void Docket::end_prefill(Entry& entry, Time now) {
   if (std::exchange(entry.is_prefilled, true)) return;
+  prefill_began_ =
+      std::min(now, prefill_began_ + from_seconds(speed_.cost().prefill_s(0, entry.prefill_tokens)));
   load_.prefill_tokens -= entry.prefill_tokens;
   if (entry.job.flow.call_class == CallClass::interactive)
     load_.interactive_prefill_tokens -= entry.prefill_tokens;
 }
 
 Prelude Docket::begun(const AttemptId& id, Time now) {
-  prefilled(id);
+  prefilled(id, now);
   Entry& entry = entries_.at(id);
   entry.first_news = now;
   return {.route = std::move(entry.job.guidance.route),
@@ -124,7 +127,7 @@ void Docket::drop(const AttemptId& id, Time now, bool engine_was_full) {
 
 void Docket::close(const AttemptId& id, double service_s, uint32_t reply_tokens, Time now) {
   Entry& entry = entries_.at(id);
-  end_prefill(entry);
+  end_prefill(entry, now);
   if (entry.slot) slots_.vacate(*entry.slot, now, now + entry.job.retention);
   reports_.push_back({id, JobReport::Stage::ended, service_s, reply_tokens});
   entries_.erase(id);
@@ -163,7 +166,7 @@ std::optional<Duration> Docket::expected_silence() const {
   return from_seconds(longest_s);
 }
 
-Load Docket::load() const {
+Load Docket::load(Time now) const {
   Load load = load_;
   load.block_tokens = limits::block_tokens;
   load.context_tokens = context_tokens_;
@@ -174,7 +177,9 @@ Load Docket::load() const {
   load.step_tokens = speed_.step_tokens();
   load.sequences = static_cast<uint32_t>(entries_.size());
   load.cost = speed_.cost();
-  load.prefill_s = load.cost.prefill_s(0, load.prefill_tokens);
+  // The engine does not show how far it has come. A prompt that is overdue is not done for all that.
+  const double whole_s = load.cost.prefill_s(0, load.prefill_tokens);
+  load.prefill_s = std::max(whole_s - Seconds(now - prefill_began_).count(), whole_s / 16);
   load.decode_s = load.sequences * load.cost.token_s;
   // Engines do not say how fast they load, so these are typical of a large model's.
   load.page_bytes = limits::block_tokens * (uint64_t{128} << 10);

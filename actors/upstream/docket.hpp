@@ -24,7 +24,7 @@ class Docket {
   /// For a reply that is not streamed, and so does not show it: when its prompt should be done. Nothing if
   /// that has been noted already.
   std::optional<Duration> prefill_left(const AttemptId& id) const;
-  void prefilled(const AttemptId& id);
+  void prefilled(const AttemptId& id, Time now);
   /// Its reply has begun to arrive.
   Prelude begun(const AttemptId& id, Time now);
   Receipt complete(const AttemptId& id, const EngineUsage& usage, Time now);
@@ -41,7 +41,7 @@ class Docket {
   /// As in `Attendant`.
   std::optional<Duration> expected_silence() const;
   const Depth& depth() const { return depth_; }
-  Load load() const;
+  Load load(Time now) const;
   std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }
 
  private:
@@ -59,7 +59,7 @@ class Docket {
     std::optional<Time> first_news;
   };
 
-  void end_prefill(Entry& entry);
+  void end_prefill(Entry& entry, Time now);
   void close(const AttemptId& id, double service_s, uint32_t reply_tokens, Time now);
   /// How long a job should take to have its first news.
   double expected_s(const Entry& entry) const;
@@ -74,6 +74,8 @@ class Docket {
   std::vector<JobReport> reports_;
   /// Only its counts are kept up.
   Load load_;
+  /// Since when the engine has been at the prompts that are not done.
+  Time prefill_began_;
 };
 
 }  // namespace reprise

@@ -148,12 +148,25 @@ class Upstream : public Attendant {
     });
     if (const std::optional<Duration> left = docket_->prefill_left(id)) {
       after(*left, [this, id] {
-        docket_->prefilled(id);
+        docket_->prefilled(id, now());
         if (relays_.contains(id)) publish_changes();
       });
     }
     if (errand.is_salted && !std::exchange(has_had_a_salt_, true)) warn();
     publish_changes();
+    count_down();
+  }
+
+  /// Keeps routers told of how much is left of a long prompt.
+  void count_down() {
+    constexpr std::chrono::milliseconds pause{100};
+    if (is_counting_down_ || docket_->load(now()).prefill_s < Seconds(pause).count()) return;
+    is_counting_down_ = true;
+    after(pause, [this] {
+      is_counting_down_ = false;
+      publish_changes();
+      count_down();
+    });
   }
 
   std::optional<Error> refusal_of(const Job& job, const Errand& errand) const {
@@ -318,7 +331,7 @@ class Upstream : public Attendant {
   }
 
   Message load_event(const std::vector<JobReport>& reports) const {
-    Load load = docket_->load();
+    Load load = docket_->load(now());
     load.format = format();
     if (standing() == Standing::retired) load.context_tokens = 0;
     load.is_paused = standing() == Standing::doubted;
@@ -378,6 +391,7 @@ class Upstream : public Attendant {
   RecentSet<AttemptId> cancelled_{limits::remembered_cancels};
   uint64_t block_events_ = 0;
   bool has_had_a_salt_ = false;
+  bool is_counting_down_ = false;
   std::string events_failure_;
   std::string last_warning_;
 };

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import tomllib
 from real_engines import DEPS, MODEL, Server, free_port
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -59,6 +60,19 @@ def in_turn(names: Sequence[str], rounds: int) -> Iterator[tuple[int, str]]:
             yield number, names[(number + place) % len(names)]
 
 
+def write_pooled_cluster(file: Path, node_port: int, port: int, upstreams: Sequence[str]) -> None:
+    """One node, with a shard for the engines' connectors."""
+    file.write_text(f"""
+        [nodes.front]
+        listen = "127.0.0.1:{node_port}"
+        actors = [
+          {{ type = "gateway", http = "127.0.0.1:{port}" }},
+          {{ type = "router" }},
+          {{ type = "shard", ram = "2GiB" }},
+          {{ type = "worker", upstream = {json.dumps(list(upstreams))} }},
+        ]""")
+
+
 def command_of(name: str, port: int, upstreams: Sequence[str]) -> list[object]:
     address = ["--host", "127.0.0.1", "--port", port]
     if name not in RIVALS:
@@ -91,12 +105,21 @@ def count_workers(name: str, router: Server) -> int:
 
 
 @contextmanager
-def running(name: str, upstreams: Sequence[str], core: int | None = None) -> Iterator[Server]:
-    """A router that has answered a call, and knows all its upstreams."""
+def running(
+    name: str, upstreams: Sequence[str], core: int | None = None, cluster: Path | None = None
+) -> Iterator[Server]:
+    """A router that has answered a call, and knows all its upstreams. `cluster` is reprise-pooled's file."""
     port = free_port()
-    with Server(command_of(name, port, upstreams), port, {"SPDLOG_LEVEL": "error"}, core) as router:
+    command = command_of(name, port, upstreams)
+    if cluster and name == "reprise-pooled":
+        node_port = tomllib.loads(cluster.read_text())["nodes"]["front"]["listen"].rpartition(":")[2]
+        write_pooled_cluster(cluster, int(node_port), port, upstreams)
+        command = [REPRISE, "node", cluster, "front"]
+    with Server(command, port, {"SPDLOG_LEVEL": "error"}, core) as router:
         router.patience_s = 60
         chat = {"model": MODEL, "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
         router.ready("/v1/chat/completions", json.dumps(chat).encode())
         router.await_true(lambda: count_workers(name, router) == len(upstreams), "find every upstream")
+        if name == "reprise-pooled":
+            router.await_true(lambda: all(state["pooled"] for state in upstream_states(router)), "be joined")
         yield router

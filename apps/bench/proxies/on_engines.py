@@ -3,7 +3,8 @@
     . tools/deps/env.sh && python apps/bench/proxies/on_engines.py
 
 Each engine has one core. Every run gets a new router and emptied caches, and a round has one seed for all.
-Only reprise-events is told of the engines' KV events.
+Only reprise-events is told of the engines' KV events. The engines have our connector, which finds a shard only
+while reprise-pooled runs.
 """
 
 import argparse
@@ -18,19 +19,22 @@ from pathlib import Path
 from typing import Any
 
 from contenders import (
+    BUILD,
     REPRISE,
     RIVALS,
+    ROOT,
     add_options,
     in_turn,
     prepare,
     running,
     unwind_on_signals,
     upstream_states,
+    write_pooled_cluster,
 )
-from real_engines import MODEL, Server, event_flags, model_folder, start_vllm
+from real_engines import MODEL, Server, event_flags, free_port, model_folder, start_vllm
 from side_by_side import report
 
-ROUTERS = ["reprise", *RIVALS]
+ROUTERS = ["reprise", "reprise-pooled", *RIVALS]
 WORKLOADS = ["agents", "fanout", "noisy"]
 LABELS = {
     "agents_computed_tokens": "agents: computed tokens",
@@ -45,16 +49,29 @@ LABELS = {
 }
 
 
-def start_engines(stack: ExitStack) -> dict[Server, str]:
+def start_engines(stack: ExitStack, cluster: Path) -> dict[Server, str]:
     """Two engines, each with the settings by which Reprise finds its events."""
-    folder, cores = Path(stack.enter_context(tempfile.TemporaryDirectory())), sorted(os.sched_getaffinity(0))
+    folder, cores = cluster.parent, sorted(os.sched_getaffinity(0))
+    write_pooled_cluster(cluster, free_port(), free_port(), ["http://127.0.0.1:1"])
+    connector = {
+        "kv_connector": "RepriseConnector",
+        "kv_connector_module_path": "reprise_vllm.connector",
+        "kv_role": "kv_both",
+        "kv_connector_extra_config": {"cluster": str(cluster)},
+    }
+    environment = {
+        "PYTHONPATH": str(ROOT / "apps/vllm"),
+        "REPRISE_BUILD": str(BUILD),
+        "VLLM_SERVER_DEV_MODE": "1",  # It adds /reset_prefix_cache.
+    }
     engines = {}
     for number, core in enumerate((cores[0], cores[-1])):
         events, replay = f"ipc://{folder}/events{number}", f"ipc://{folder}/replay{number}"
         engine = start_vllm(
             model_folder(),
             *event_flags(events, replay),
-            environment={"VLLM_SERVER_DEV_MODE": "1"},  # It adds /reset_prefix_cache.
+            *("--kv-transfer-config", json.dumps(connector)),
+            environment=environment,
             core=core,
         )
         engines[stack.enter_context(engine)] = f"kv_events={events} kv_replay={replay}"
@@ -72,7 +89,7 @@ def empty_cache(engine: Server) -> None:
 
 
 def run_workload(
-    name: str, workload: str, engines: Mapping[Server, str], flags: list[object]
+    name: str, workload: str, engines: Mapping[Server, str], cluster: Path, flags: list[object]
 ) -> dict[str, Any]:
     for engine in engines:
         empty_cache(engine)
@@ -80,7 +97,7 @@ def run_workload(
         f"{engine.url} {events}" if name == "reprise-events" else engine.url
         for engine, events in engines.items()
     ]
-    with running(name, upstreams) as router:
+    with running(name, upstreams, cluster=cluster) as router:
         command = [REPRISE, "bench", workload, "--url", router.url, "--model", MODEL, *flags]
         done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
         if done.returncode:
@@ -102,16 +119,17 @@ def main() -> None:
     options = parser.parse_args()
     unwind_on_signals()
     if not options.no_build:
-        prepare("routers vllm", "")
+        prepare("routers vllm", "apps/vllm/libreprise_connector.so")
     flags = [word for size in sizes for word in (f"--{size}", getattr(options, size))]
     runs: dict[str, list[dict[str, Any]]] = {name: [] for name in options.router or ROUTERS}
     with ExitStack() as stack:
-        engines = start_engines(stack)
+        cluster = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "cluster.toml"
+        engines = start_engines(stack, cluster)
         for number, name in in_turn(list(runs), options.rounds):
             figures: dict[str, Any] = {}
             for workload in options.workload or WORKLOADS:
                 try:
-                    figures |= run_workload(name, workload, engines, [*flags, "--seed", number + 1])
+                    figures |= run_workload(name, workload, engines, cluster, [*flags, "--seed", number + 1])
                 except RuntimeError as failure:
                     print(f"{name}: {workload}: {failure}", file=sys.stderr)
                     figures.setdefault("failures", {})[workload] = str(failure)
