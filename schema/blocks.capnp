@@ -34,7 +34,7 @@ struct Blocks {
 
 struct Offer {
   # Worker to shard, as a request that `Wanted` answers: a call has used these blocks. The shard renews its claim on
-  # those that it has.
+  # those that it has. A worker or a shard that drains sends its peers the same, and `Store`.
   format @0 :UInt64;
   claim @1 :Claim;
   blocks @2 :List(Label);

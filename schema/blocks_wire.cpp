@@ -68,4 +68,21 @@ void write(BlockEvent::Builder out, uint64_t number, bool is_snapshot,
   write_list(out.initChanges(changes.size()), changes, writer);
 }
 
+void write(Offer::Builder out, FormatId format, const reprise::Claim& claim,
+           std::span<const BlockLabel> blocks) {
+  out.setFormat(std::to_underlying(format));
+  write(out.initClaim(), claim);
+  write_list(out.initBlocks(blocks.size()), blocks,
+             [](auto item, const BlockLabel& label) { write(item, label); });
+}
+
+void write(Store::Builder out, FormatId format, const reprise::Claim& claim,
+           std::span<const BlockLabel> blocks, std::span<const uint64_t> checksums) {
+  out.setFormat(std::to_underlying(format));
+  write(out.initClaim(), claim);
+  write_list(out.initBlocks(blocks.size()), blocks,
+             [](auto item, const BlockLabel& label) { write(item, label); });
+  out.setChecksums(kj::arrayPtr(checksums.data(), checksums.size()));
+}
+
 }  // namespace reprise::wire

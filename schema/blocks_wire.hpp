@@ -28,4 +28,9 @@ void write(BlockChanges::Builder out, const reprise::BlockChanges& changes);
 void write(BlockEvent::Builder out, uint64_t number, bool is_snapshot,
            std::span<const reprise::BlockChanges> changes);
 
+void write(Offer::Builder out, FormatId format, const reprise::Claim& claim,
+           std::span<const BlockLabel> blocks);
+void write(Store::Builder out, FormatId format, const reprise::Claim& claim,
+           std::span<const BlockLabel> blocks, std::span<const uint64_t> checksums);
+
 }  // namespace reprise::wire

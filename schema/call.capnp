@@ -71,6 +71,7 @@ struct Submit {
   relative @20 :Address;
   # With a session's first call: another of the caller's sessions, whose last call this one resembles.
   forwarding @21 :Forwarding;
+  wantsMarks @22 :Bool;
 }
 
 struct Forwarding {
@@ -80,6 +81,8 @@ struct Forwarding {
   streams @2 :Bool;
   namesASlot @3 :Bool;
   fields @4 :Text;
+  traceparent @5 :Text;
+  tracestate @6 :Text;
 }
 
 struct Recall {
@@ -191,6 +194,24 @@ struct CallEvent {
   }
 }
 
+struct CallReport {
+  # Published by a gateway, for the other gateways, when one of its calls ends. As in apps/gateway/call_report.hpp.
+  id @0 :UInt64;
+  model @1 :Text;
+  tenant @2 :Text;
+  callClass @3 :UInt8;
+  task @4 :UInt64;
+  taskName @5 :Text;
+  session @6 :UInt64;
+  sessionName @7 :Text;
+  endsTask @8 :Bool;
+  beganNs @9 :Int64;
+  seconds @10 :Float64;
+  firstTokenS @11 :Float64;
+  status @12 :UInt8;
+  usage @13 :Usage;
+}
+
 struct Chat {
   messages @0 :List(Message);
   tools @1 :Text;
@@ -275,4 +296,12 @@ struct Usage {
   route @9 :RouteReport;
   timing @10 :Timing;
   deviceS @11 :Float64;
+  footprint @12 :Footprint;
+}
+
+struct Footprint {
+  tokens @0 :UInt32;
+  previousTokens @1 :UInt32;
+  sharedTokens @2 :UInt32;
+  marks @3 :List(UInt32);
 }

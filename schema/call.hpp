@@ -13,6 +13,7 @@
 #include "schema/ids.hpp"
 #include "schema/sampling.hpp"
 #include "schema/tier.hpp"
+#include "schema/trace_context.hpp"
 
 namespace reprise {
 
@@ -68,6 +69,7 @@ struct Forwarding {
   bool names_a_slot = false;
   /// More members for the request, each after a comma. If it is set, the call's `Sampling` is not sent.
   std::optional<std::string> fields;
+  TraceContext trace;
 };
 
 /// The neutral call, which every API is turned into.
@@ -87,6 +89,8 @@ struct Call {
   /// it is empty, to the one that the call would go to.
   std::optional<std::string> prefetch_to;
   Forwarding forwarding;
+  /// Asks for the marks of its `Footprint`.
+  bool wants_marks = false;
 };
 
 /// Each throws an `Error` that names a field that is past its limit. A call's prompt is not checked.
@@ -142,6 +146,16 @@ struct Delta {
   std::string verbatim;
 };
 
+/// A prompt's shape, in the tokens that its session counted.
+struct Footprint {
+  uint32_t tokens = 0;
+  /// Of the session's prompt before it, and how many of those it begins with.
+  uint32_t previous_tokens = 0;
+  uint32_t shared_tokens = 0;
+  /// A hash of all that leads up to the end of each full run of `limits::trace_block_tokens`.
+  std::vector<uint32_t> marks;
+};
+
 /// What a finished call took.
 struct Usage {
   uint32_t prompt_tokens = 0;
@@ -163,6 +177,7 @@ struct Usage {
   Timing timing;
   /// Its part of the steps that it was in, over all choices and attempts.
   double device_s = 0;
+  Footprint footprint;
 };
 
 }  // namespace reprise

@@ -38,7 +38,8 @@ reprise::Forwarding read_forwarding(Forwarding::Reader in) {
           .is_verbatim = in.getIsVerbatim(),
           .streams = in.getStreams(),
           .names_a_slot = in.getNamesASlot(),
-          .fields = in.hasFields() ? std::optional(copy(in.getFields())) : std::nullopt};
+          .fields = in.hasFields() ? std::optional(copy(in.getFields())) : std::nullopt,
+          .trace = {view(in.getTraceparent()), view(in.getTracestate())}};
 }
 
 void write_forwarding(Forwarding::Builder out, const reprise::Forwarding& forwarding) {
@@ -47,6 +48,20 @@ void write_forwarding(Forwarding::Builder out, const reprise::Forwarding& forwar
   out.setStreams(forwarding.streams);
   out.setNamesASlot(forwarding.names_a_slot);
   if (forwarding.fields) out.setFields(text(*forwarding.fields));
+  out.setTraceparent(text(forwarding.trace.parent()));
+  out.setTracestate(text(forwarding.trace.state()));
+}
+
+reprise::Footprint read_footprint(Footprint::Reader in) {
+  return {in.getTokens(), in.getPreviousTokens(), in.getSharedTokens(),
+          read_list(in.getMarks(), std::identity())};
+}
+
+void write_footprint(Footprint::Builder out, const reprise::Footprint& footprint) {
+  out.setTokens(footprint.tokens);
+  out.setPreviousTokens(footprint.previous_tokens);
+  out.setSharedTokens(footprint.shared_tokens);
+  out.setMarks(list(footprint.marks));
 }
 
 ChatMessage read_message(Chat::Message::Reader in) {
@@ -171,7 +186,8 @@ Call read(Submit::Reader in) {
           .retention = retention.count() < 0 ? std::nullopt : std::optional(retention),
           .prefetch_to =
               in.getPrefetch().isWorker() ? std::optional(copy(in.getPrefetch().getWorker())) : std::nullopt,
-          .forwarding = read_forwarding(in.getForwarding())};
+          .forwarding = read_forwarding(in.getForwarding()),
+          .wants_marks = in.getWantsMarks()};
 }
 
 void write(Submit::Builder out, CallId id, const Call& call) {
@@ -194,6 +210,7 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   write(out.initQuota(), call.quota);
   out.setClassIsGuess(call.class_is_guess);
   write_forwarding(out.initForwarding(), call.forwarding);
+  out.setWantsMarks(call.wants_marks);
   if (call.prefetch_to) out.getPrefetch().setWorker(text(*call.prefetch_to));
   if (call.retention)
     out.setRetentionS(static_cast<int32_t>(std::clamp<int64_t>(call.retention->count(), 0, INT32_MAX)));
@@ -253,7 +270,8 @@ reprise::Usage read(Usage::Reader in) {
           .miss = in.hasMiss() ? std::optional(read(in.getMiss())) : std::nullopt,
           .route = read(in.getRoute()),
           .timing = read(in.getTiming()),
-          .device_s = in.getDeviceS()};
+          .device_s = in.getDeviceS(),
+          .footprint = read_footprint(in.getFootprint())};
 }
 
 void write(Usage::Builder out, const reprise::Usage& usage) {
@@ -269,6 +287,7 @@ void write(Usage::Builder out, const reprise::Usage& usage) {
   write(out.initRoute(), usage.route);
   write(out.initTiming(), usage.timing);
   out.setDeviceS(usage.device_s);
+  write_footprint(out.initFootprint(), usage.footprint);
 }
 
 }  // namespace reprise::wire

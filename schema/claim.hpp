@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "schema/block_key.hpp"
 #include "schema/time.hpp"
 
 namespace reprise {
@@ -36,6 +37,11 @@ struct Standing {
   void defer_to(const Claim& elsewhere) {
     if (elsewhere.tenant == claim.tenant && elsewhere.until >= claim.until) make_spare();
   }
+};
+
+struct HeldBlock {
+  BlockKey key;
+  Standing standing;
 };
 
 }  // namespace reprise

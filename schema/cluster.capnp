@@ -41,3 +41,31 @@ struct Shutdown {
   # The node ends its actors and exits. Nothing answers it: the sender sees the agent go down.
   const lane :Lane = control;
 }
+
+struct Dismiss {
+  # To a node's supervisor, or to an upstream's keeper, as a request that `Done` answers at once: drain this actor,
+  # end it, and do not start it again. A node whose last actor has gone exits. A repeat changes nothing.
+  const lane :Lane = control;
+  name @0 :Text;
+  # Empty for all of the node's.
+}
+
+struct Drain {
+  # Supervisor to an actor, as a request that `Done` answers: take no more work, and finish or hand over what you
+  # have. It is ended when it answers, even with an error, or when its time is up.
+  const lane :Lane = control;
+}
+
+struct ScalerEvent {
+  # Published by a scaler on each tick. Each replaces the one before. The counts are of replicas.
+  least @0 :UInt32;
+  most @1 :UInt32;
+  wanted @2 :UInt32;
+  serving @3 :UInt32;
+  starting @4 :UInt32;
+  leaving @5 :UInt32;
+  work @6 :Float64;
+  # How many the running and queued calls would fill.
+  failure @7 :Text;
+  # Of the provider's last action, if that failed.
+}

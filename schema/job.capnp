@@ -53,6 +53,8 @@ struct Errand {
   namesASlot @6 :Bool;
   contextTokens @7 :UInt32;
   needsMaxTokens @8 :Bool;
+  traceparent @9 :Text;
+  tracestate @10 :Text;
 }
 
 struct Grammar {
@@ -122,6 +124,32 @@ struct Prefetched {
   worker @0 :Text;
   cachedTokens @1 :List(UInt32);
   # What is on its device now, by where it came from.
+}
+
+struct WarmUp {
+  # A new worker to each router, as a request that `Done` answers once the router has had it prefetch the prefixes
+  # that new sessions have most often begun with.
+  const lane :Lane = control;
+  format @0 :UInt64;
+  blocks @1 :UInt32;
+  # The most that it wants.
+}
+
+struct Enquire {
+  # To a worker, as a request that its `LoadEvent` answers.
+  const lane :Lane = control;
+}
+
+struct BacklogEvent {
+  # Published by a router while its jobs change, a few times a second at most. Each replaces the one before.
+  models @0 :List(Backlog);
+}
+
+struct Backlog {
+  model @0 :Text;
+  queued @1 :List(UInt32);
+  running @2 :List(UInt32);
+  queuedTokens @3 :UInt64;
 }
 
 struct Assigned {
@@ -232,6 +260,11 @@ struct LoadEvent {
   rightGuesses @32 :UInt64;
   delegatedTokens @33 :UInt64;
   failedDelegations @34 :UInt64;
+  isWarming @35 :Bool;
+  isDraining @36 :Bool;
+  inheritedBlocks @37 :UInt64;
+  heldPages @38 :UInt32;
+  heldHostPages @39 :UInt32;
 
   enum Role {
     mixed @0;

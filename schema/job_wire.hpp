@@ -31,4 +31,7 @@ void write(LoadEvent::Builder out, const Load& load);
 reprise::JobReport read(JobReport::Reader in);
 void write(JobReport::Builder out, const reprise::JobReport& report);
 
+reprise::Backlog read(Backlog::Reader in);
+void write(Backlog::Builder out, const reprise::Backlog& backlog);
+
 }  // namespace reprise::wire

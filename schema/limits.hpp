@@ -392,6 +392,40 @@ inline constexpr std::chrono::minutes remember_departed_node{10};
 inline constexpr std::chrono::seconds wait_for_node{3};
 inline constexpr std::chrono::seconds wait_for_stop{30};
 
+// Scaling and draining
+/// The default of how long an actor may take to hand over what it has.
+inline constexpr std::chrono::seconds drain_wait{120};
+/// How long a draining gateway goes on listening, if something has asked for its health within the last.
+inline constexpr std::chrono::seconds drain_notice{5};
+inline constexpr std::chrono::minutes health_poller_about{1};
+/// A draining actor stays until nobody has asked anything of it for this long.
+inline constexpr std::chrono::milliseconds drain_quiet{250};
+/// The peers among which a draining worker divides its blocks.
+inline constexpr size_t heirs = 8;
+/// The prefixes that a router remembers for new workers, and how soon their heat halves.
+inline constexpr size_t hot_prefixes = 64;
+inline constexpr std::chrono::minutes heat_half_life{10};
+/// What a new worker spends on them at most: of its pool, and in time.
+inline constexpr double warm_up_pool_share = 0.5;
+inline constexpr std::chrono::seconds warm_up_wait{30};
+inline constexpr std::chrono::milliseconds backlog_report_period{250};
+inline constexpr std::chrono::seconds scaler_tick{1};
+inline constexpr std::chrono::seconds failed_start_pause{5};
+inline constexpr uint32_t replicas = 10'000;
+/// The most that a time of a drain or a scaler can be set to.
+inline constexpr uint32_t longest_setting_s = 86'400;
+
+// Watching
+/// The latest calls of the cluster, which the dashboard and the report on traffic are made from.
+inline constexpr size_t recent_calls = 16'384;
+inline constexpr std::chrono::minutes overview_span{5};
+inline constexpr size_t calls_for_advice = 20;
+/// The tasks under way whose time and cost a gateway sums. More are not measured.
+inline constexpr size_t metered_tasks = 16'384;
+inline constexpr uint32_t trace_block_tokens = 64;
+/// As the W3C's recommendation allows.
+inline constexpr size_t tracestate_bytes = 512;
+
 // Tenants
 
 inline constexpr size_t tenants = 4096;

@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -54,7 +56,8 @@ struct Load {
   uint64_t page_bytes = 0;
   uint32_t pages = 0;
   uint32_t host_pages = 0;
-  /// The most tokens in one sequence: the model's context, or the pool if that is smaller.
+  /// The most tokens in one sequence: the model's context, or the pool if that is smaller. It is 0 while the
+  /// worker warms up or drains, so that routers send it nothing.
   uint32_t context_tokens = 0;
   uint32_t max_sequences = 0;
   uint32_t step_tokens = 0;
@@ -99,6 +102,35 @@ struct Load {
   /// Prompt tokens that other workers computed for it, and the prompts that it had to take back from them.
   uint64_t delegated_tokens = 0;
   uint64_t failed_delegations = 0;
+  /// Blocks that draining peers left to it.
+  uint64_t inherited_blocks = 0;
+
+  /// The pages that hold a full block, in use or cached.
+  uint32_t held_pages = 0;
+  uint32_t held_host_pages = 0;
+  bool is_warming = false;
+  bool is_draining = false;
+};
+
+/// One model's jobs at a router.
+struct Backlog {
+  using ByClass = std::array<uint32_t, 3>;
+
+  uint32_t queued_jobs() const { return std::reduce(queued.begin(), queued.end()); }
+
+  Backlog& operator+=(const Backlog& other) {
+    for (size_t index = 0; index < queued.size(); ++index) {
+      queued.at(index) += other.queued.at(index);
+      running.at(index) += other.running.at(index);
+    }
+    queued_tokens += other.queued_tokens;
+    return *this;
+  }
+
+  std::string model;
+  ByClass queued{};
+  ByClass running{};
+  uint64_t queued_tokens = 0;
 };
 
 /// How far a job has come on its worker.

@@ -16,6 +16,12 @@ void write_cost(StepCost::Builder out, const reprise::StepCost& cost) {
   out.setDecodeAttentionS(cost.decode_attention_s);
 }
 
+reprise::Backlog::ByClass read_by_class(capnp::List<uint32_t>::Reader in) {
+  reprise::Backlog::ByClass counts{};
+  for (unsigned index = 0; index < in.size() && index < counts.size(); ++index) counts.at(index) = in[index];
+  return counts;
+}
+
 }  // namespace
 
 Load read(LoadEvent::Reader in) {
@@ -52,7 +58,12 @@ Load read(LoadEvent::Reader in) {
           .guessed_tokens = in.getGuessedTokens(),
           .right_guesses = in.getRightGuesses(),
           .delegated_tokens = in.getDelegatedTokens(),
-          .failed_delegations = in.getFailedDelegations()};
+          .failed_delegations = in.getFailedDelegations(),
+          .inherited_blocks = in.getInheritedBlocks(),
+          .held_pages = in.getHeldPages(),
+          .held_host_pages = in.getHeldHostPages(),
+          .is_warming = in.getIsWarming(),
+          .is_draining = in.getIsDraining()};
 }
 
 void write(LoadEvent::Builder out, const Load& load) {
@@ -90,6 +101,23 @@ void write(LoadEvent::Builder out, const Load& load) {
   out.setRightGuesses(load.right_guesses);
   out.setDelegatedTokens(load.delegated_tokens);
   out.setFailedDelegations(load.failed_delegations);
+  out.setInheritedBlocks(load.inherited_blocks);
+  out.setHeldPages(load.held_pages);
+  out.setHeldHostPages(load.held_host_pages);
+  out.setIsWarming(load.is_warming);
+  out.setIsDraining(load.is_draining);
+}
+
+reprise::Backlog read(Backlog::Reader in) {
+  return {std::string(view(in.getModel())), read_by_class(in.getQueued()), read_by_class(in.getRunning()),
+          in.getQueuedTokens()};
+}
+
+void write(Backlog::Builder out, const reprise::Backlog& backlog) {
+  out.setModel(text(backlog.model));
+  out.setQueued(kj::arrayPtr(backlog.queued.data(), backlog.queued.size()));
+  out.setRunning(kj::arrayPtr(backlog.running.data(), backlog.running.size()));
+  out.setQueuedTokens(backlog.queued_tokens);
 }
 
 reprise::JobReport read(JobReport::Reader in) {

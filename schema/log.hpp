@@ -11,6 +11,11 @@ enum class Level { debug, info, warn, error };
 /// Sends the log to standard error, at the level that `SPDLOG_LEVEL` names and else at `level`.
 void start(Level level = Level::info);
 
+/// Whether `call` writes anything. It is at the level `info` of the logger `calls`.
+bool shows_calls();
+/// Writes a line of JSON with nothing before it.
+void call(std::string_view json);
+
 void write(Level level, fmt::string_view format, fmt::format_args args);
 
 template <class... Args>

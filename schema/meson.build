@@ -125,6 +125,7 @@ install_headers(
     'tier.hpp',
     'time.hpp',
     'token.hpp',
+    'trace_context.hpp',
     'wire.hpp',
   ),
   install_dir: schema_headers,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "schema/tier.hpp"
+#include "schema/trace_context.hpp"
 
 /// What sessions and upstream workers tell each other. A job's tokens are those that its session counted: the
 /// engine's own where it has the tokenizer, and else a sketch of the prompt, with four bytes to a token.
@@ -29,6 +30,7 @@ struct Errand {
   uint32_t context_tokens = 0;
   /// The body lacks the job's `max_tokens`, since engines refuse one that their context could not hold.
   bool needs_max_tokens = false;
+  TraceContext trace;
 };
 
 /// What a reply says that it took, in the engine's tokens.

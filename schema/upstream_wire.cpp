@@ -11,7 +11,8 @@ reprise::Errand read(Errand::Reader in) {
           .is_salted = in.getIsSalted(),
           .names_a_slot = in.getNamesASlot(),
           .context_tokens = in.getContextTokens(),
-          .needs_max_tokens = in.getNeedsMaxTokens()};
+          .needs_max_tokens = in.getNeedsMaxTokens(),
+          .trace = {view(in.getTraceparent()), view(in.getTracestate())}};
 }
 
 void write(Errand::Builder out, const reprise::Errand& errand) {
@@ -24,6 +25,8 @@ void write(Errand::Builder out, const reprise::Errand& errand) {
   out.setNamesASlot(errand.names_a_slot);
   out.setContextTokens(errand.context_tokens);
   out.setNeedsMaxTokens(errand.needs_max_tokens);
+  out.setTraceparent(text(errand.trace.parent()));
+  out.setTracestate(text(errand.trace.state()));
 }
 
 reprise::Receipt read(Receipt::Reader in) {

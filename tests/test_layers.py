@@ -13,7 +13,7 @@ MAY_INCLUDE = {
     "actors": {"schema", "transport", "gpu", "actors"},
     "apps": {"schema", "transport", "gpu", "actors", "apps"},
 }
-ACTOR_TYPES = {"session", "router", "worker", "upstream", "shard"}
+ACTOR_TYPES = {"session", "router", "worker", "upstream", "shard", "scaler"}
 SOURCES = sorted(
     path.relative_to(ROOT)
     for layer in MAY_INCLUDE
@@ -88,6 +88,8 @@ def test_cudas_headers_stay_in_the_bindings_and_the_kernels():
         "actors/session/forwarded_call",
         "actors/upstream/docket",
         "actors/client/kinship",
+        "actors/scaler/scale_plan",
+        "apps/gateway/traffic_shape",
         "apps/gateway/ledger",
         "actors/tenants/tenant_reloader",
         "apps/gateway/hints",

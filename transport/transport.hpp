@@ -47,6 +47,8 @@ struct TransportOptions {
   NodeIdentity identity;
   /// Peers must prove that they know it. It is never sent.
   std::string secret;
+  /// To rehearse an upgrade: what the node adds to the version of its protocol.
+  uint32_t version_lead = 0;
 };
 
 /// Hears from a transport, on one thread at a time and with no lock held, so it may call back. For each peer

@@ -9,7 +9,7 @@ cluster = declare_dependency(
     toml,
     static_library(
       'cluster',
-      files('node_agent.cpp', 'plugin.cpp', 'settings.cpp'),
+      files('dismissal.cpp', 'node_agent.cpp', 'plugin.cpp', 'settings.cpp'),
       dependencies: runtime,
       override_options: one_unit,
     ),

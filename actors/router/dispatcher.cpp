@@ -60,10 +60,12 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
              .flow_service_s = programs_.service_s(its_flow),
              .is_held = may_be_held});
 
-  const auto allowance =
+  auto allowance =
       overload_.allowance(its_flow.tenant, room_.size_of_tenant(its_flow), now).transform([&](size_t jobs) {
         return std::max(jobs, fleet_.size() + 1);
       });
+  // No call goes during a cold start, which is no sign that they come too fast.
+  if (has_scaler_ && fleet_.longest_context() == 0) allowance.reset();
   while (const auto surplus = room_.surplus(its_flow, allowance)) refuse(*surplus->first, surplus->second);
   has_arrival_ = true;
 }
@@ -141,6 +143,7 @@ void Dispatcher::keep_house(Time now) {
   overload_.sweep(now);
   fleet_.set_sessions(working_set_.sweep(now));
   const uint32_t longest_context = fleet_.longest_context();
+  if (longest_context > 0) last_served_ = now;
   for (Waiter* waiter : room_.all()) {
     if (const auto error = obstacle(waiter->ticket, longest_context, now)) refuse(*waiter, *error);
   }
@@ -258,6 +261,8 @@ void Dispatcher::send(Waiter& waiter, const RouteRequest& request, std::span<con
 
   if (waiter.ticket.will_return() && !waiter.is_guest && request.id.choice == 0)
     working_set_.keep(request.session, request.tokens);
+  if (request.is_new_session && !waiter.ticket.likely_tokens && !waiter.ticket.is_resumed())
+    hot_prefixes_.note(waiter.ticket, (request.tokens - waiter.new_tokens) / fleet_.block_tokens(), now);
   std::optional<Handover> handover = handover_for(waiter, assignment.worker);
   working_set_.begin_job(request.session, flow, assignment.worker, request.tokens - waiter.new_tokens);
   Ticket ticket = take_out(waiter);
@@ -277,7 +282,8 @@ std::optional<Handover> Dispatcher::handover_for(const Waiter& waiter, const Add
 Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
                                     std::string_view worker) {
   const uint32_t block_tokens = fleet_.block_tokens();
-  const size_t most_blocks = block_tokens == 0 ? 0 : (fleet_.longest_context() - 2) / block_tokens;
+  const size_t most_blocks =
+      fleet_.longest_context() == 0 ? 0 : (fleet_.longest_context() - 2) / block_tokens;
   keys.resize(std::min(keys.size(), most_blocks));
   RouteRequest request{.flow = flow,
                        .session = session,
@@ -299,11 +305,22 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
           {.call_class = CallClass::batch, .sources = fleet_.sources_for(chosen, flow.id)}};
 }
 
+Backlog Dispatcher::backlog() {
+  Backlog backlog{model_};
+  for (const Waiter* waiter : room_.all()) {
+    ++backlog.queued.at(std::to_underlying(waiter->ticket.flow.call_class));
+    backlog.queued_tokens += waiter->ticket.tokens;
+  }
+  for (const auto& [id, job] : running_) ++backlog.running.at(std::to_underlying(job.flow.call_class));
+  return backlog;
+}
+
 std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const {
   const Duration waited = now - ticket.arrived;
   if (longest_context > 0 && ticket.tokens >= longest_context && !ticket.likely_tokens)
     return Error::context_overflow(ticket.tokens, longest_context);
-  if (longest_context == 0 && std::min(waited, now - last_served_) >= limits::wait_for_member) {
+  if (longest_context == 0 && !has_scaler_ &&
+      std::min(waited, now - last_served_) >= limits::wait_for_member) {
     return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(model_)), "no_worker");
   }
   if (waited >= limits::queue_wait) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/router/fleet.hpp"
+#include "actors/router/hot_prefixes.hpp"
 #include "actors/router/overload.hpp"
 #include "actors/router/programs.hpp"
 #include "actors/router/quotas.hpp"
@@ -25,6 +26,8 @@ class Dispatcher {
   void add_worker(const Address& address, std::string name) { fleet_.add(address, std::move(name)); }
   void report(const Address& worker, const Load& load, std::span<const JobReport> jobs, Time now);
   void set_pool_bytes(uint64_t bytes) { pool_bytes_ = bytes; }
+  /// With a scaler, jobs wait for a worker to start as they would for room.
+  void set_has_scaler(bool has_scaler) { has_scaler_ = has_scaler; }
   /// Forgets a worker, or a session and its waiting jobs.
   void lose(const Address& peer, Time now);
 
@@ -41,6 +44,14 @@ class Dispatcher {
   /// no worker has that name, or the context for it.
   Assignment place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
                           std::string_view worker);
+  /// What a new worker should load, and where it can fetch each.
+  const HotPrefixes& hot_prefixes() const { return hot_prefixes_; }
+  std::vector<BlockRange> sources_for(const Address& worker, FormatId format,
+                                      std::span<const BlockKey> keys) {
+    return fleet_.sources_for(worker, format, keys);
+  }
+
+  Backlog backlog();
 
  private:
   /// A job that a worker has.
@@ -93,7 +104,9 @@ class Dispatcher {
   Overload overload_;
   Programs programs_;
   WorkingSet working_set_;
+  HotPrefixes hot_prefixes_;
   uint64_t pool_bytes_ = 0;
+  bool has_scaler_ = false;
   double typical_reply_tokens_ = 64;
 
   RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};

@@ -97,7 +97,8 @@ void Fleet::compare_speeds() {
 
 ptrdiff_t Fleet::idle_workers() const {
   return std::ranges::count_if(members_, [](const auto& member) {
-    return member->view.load().sequences == 0 && member->view.load().role != WorkerRole::prefill;
+    const Load& load = member->view.load();
+    return load.sequences == 0 && load.context_tokens > 0 && load.role != WorkerRole::prefill;
   });
 }
 
@@ -112,7 +113,8 @@ uint64_t Fleet::capacity_tokens(uint64_t pool_bytes) const {
   uint64_t pooled = 0;
   for (const auto& member : members_) {
     const Load& load = member->view.load();
-    if (load.role != WorkerRole::prefill) own += (uint64_t{load.pages} + load.host_pages) * load.block_tokens;
+    if (load.role != WorkerRole::prefill && !load.is_draining)
+      own += (uint64_t{load.pages} + load.host_pages) * load.block_tokens;
     pooled = pool_bytes / (load.page_bytes + limits::shard_bookkeeping_bytes) * load.block_tokens;
   }
   return std::max(own, pooled);
@@ -226,6 +228,14 @@ void Fleet::offer_to_make_room(const RouteRequest& request, const Terms& terms) 
 
 std::vector<BlockRange> Fleet::sources_for(size_t candidate, uint64_t draw) const {
   return survey_of(*shown_[candidate]).sources_for(shown_[candidate]->view.holder(), directory_, draw);
+}
+
+std::vector<BlockRange> Fleet::sources_for(const Address& worker, FormatId format,
+                                           std::span<const BlockKey> keys) {
+  const Member* member = find(worker);
+  if (member == nullptr) return {};
+  return PromptSurvey(directory_.match(format, keys))
+      .sources_for(member->view.holder(), directory_, std::hash<Address>()(worker));
 }
 
 void Fleet::delegate(size_t candidate, const RouteRequest& request, Guidance& guidance) {

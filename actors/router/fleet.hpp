@@ -50,6 +50,9 @@ class Fleet {
   /// For the job that was last appraised.
   uint32_t cached_extent(size_t candidate) const { return survey_of(*shown_[candidate]).extent(); }
   std::vector<BlockRange> sources_for(size_t candidate, uint64_t draw) const;
+  /// Where a worker that takes no jobs yet can fetch a prefix. Empty if it is unknown, or nobody has any of
+  /// it.
+  std::vector<BlockRange> sources_for(const Address& worker, FormatId format, std::span<const BlockKey> keys);
   /// Names a `prefill` worker in `guidance`, and counts that job's prompt against it, if the hop pays.
   void delegate(size_t candidate, const RouteRequest& request, Guidance& guidance);
   /// Counts that job against a worker until it ends. `keys` are the request's.

@@ -9,6 +9,7 @@ router = declare_dependency(
       'dispatcher.cpp',
       'fleet.cpp',
       'holder_sets.cpp',
+      'hot_prefixes.cpp',
       'least_cost.cpp',
       'plain_policies.cpp',
       'prompt_survey.cpp',

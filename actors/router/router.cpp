@@ -18,6 +18,7 @@ class Router : public Actor {
   void start() override {
     on_request(&Router::on_generate);
     on_request(&Router::on_prefetch);
+    on_request(&Router::on_warm_up);
     on(&Router::on_cancel);
     on(&Router::on_blocks);
     on(&Router::on_load);
@@ -25,6 +26,7 @@ class Router : public Actor {
     watch(role::worker);
     watch(role::upstream);
     watch(role::shard);
+    watch(role::scaler);
   }
 
   Dispatcher& dispatcher_of(const std::string& model) {
@@ -37,6 +39,9 @@ class Router : public Actor {
   }
 
   void on_joined(const Member& member) override {
+    if (member.role == role::scaler) return note_scalers();
+    // First, so that no job goes to a worker whose load is known and whose blocks are not.
+    subscribe<wire::BlockEvent>(member.address, true);
     if (member.role == role::shard) {
       directory_.add(member.address, true);
       pool_bytes_.try_emplace(member.address);
@@ -47,12 +52,21 @@ class Router : public Actor {
       workers_.try_emplace(member.address, &dispatcher);
       subscribe<wire::LoadEvent>(member.address, true);
     }
-    subscribe<wire::BlockEvent>(member.address, true);
+  }
+
+  void note_scalers() {
+    for (const auto& [address, model] : scalers_) dispatcher_of(model).set_has_scaler(false);
+    scalers_.clear();
+    for (const Member& scaler : members(role::scaler)) {
+      scalers_[scaler.address] = scaler.model;
+      dispatcher_of(scaler.model).set_has_scaler(true);
+    }
   }
 
   void on_down(const Address& peer) override {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) dispatcher.lose(peer, now());
     directory_.remove(peer);
+    if (scalers_.contains(peer)) note_scalers();
     if (pool_bytes_.erase(peer) > 0) share_pool_size();
     if (const auto worker = workers_.extract(peer)) {
       for (const auto& [id, generate] : worker.mapped().in_transit)
@@ -100,6 +114,39 @@ class Router : public Actor {
     request<wire::Prefetched>(place.worker, order, limits::queue_wait,
                               [this, question = message()](const Result<wire::Prefetched::Reader>& done) {
                                 reply(question, done ? message() : Message::of(done.error()));
+                              });
+  }
+
+  void on_warm_up(wire::WarmUp::Reader warm_up) {
+    const auto worker = workers_.find(message().sender);
+    if (worker == workers_.end()) throw Error::unavailable("the router does not know this worker yet");
+    auto prefixes = worker->second.dispatcher->hot_prefixes().hottest(warm_up.getBlocks(), now());
+    std::ranges::reverse(prefixes);
+    // A node that has just joined is still linking to those that have the blocks.
+    const Duration pause = directory_.size() > 0 ? 2 * limits::link_tick : Duration();
+    after(pause, [this, question = message(), prefixes = std::move(prefixes)] {
+      go_on_warming(question, prefixes);
+    });
+  }
+
+  /// From the last on, and one at a time, since a prefetch does not wait for another that has its head.
+  void go_on_warming(const Message& question, std::vector<HotPrefixes::Prefix> prefixes) {
+    const auto worker = workers_.find(question.sender);
+    if (worker == workers_.end() || prefixes.empty()) return reply(question, Message::of<wire::Done>());
+    const HotPrefixes::Prefix prefix = std::move(prefixes.back());
+    prefixes.pop_back();
+    const FormatId format{question.as<wire::WarmUp>().getFormat()};
+    const Guidance guidance{.sources =
+                                worker->second.dispatcher->sources_for(question.sender, format, prefix.keys)};
+    Message order = Message::of<wire::Prefetch>([&](auto out) {
+      wire::write(out.initKeys(prefix.keys.size()), prefix.keys);
+      wire::write(out.initQuota(), prefix.quota);
+      wire::write(out.initGuidance(), guidance);
+    });
+    order.flow = prefix.flow;
+    request<wire::Prefetched>(question.sender, std::move(order), limits::warm_up_wait,
+                              [this, question, rest = std::move(prefixes)](const auto& /*outcome*/) mutable {
+                                go_on_warming(question, std::move(rest));
                               });
   }
 
@@ -157,11 +204,29 @@ class Router : public Actor {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
       for (const Verdict& verdict : dispatcher.decide(now())) carry_out(verdict);
     }
+    if (!std::exchange(is_report_due_, true)) after(limits::backlog_report_period, [this] { report(); });
     if (waiting_.empty() || std::exchange(ticking_, true)) return;
     after(Dispatcher::tick, [this] {
       ticking_ = false;
       act();
     });
+  }
+
+  void report() {
+    is_report_due_ = false;
+    publish(backlog_event());
+  }
+
+  Message backlog_event() {
+    return Message::of<wire::BacklogEvent>([&](auto out) {
+      auto models = out.initModels(dispatchers_.size());
+      for (unsigned index = 0; auto& [model, dispatcher] : dispatchers_)
+        wire::write(models[index++], dispatcher.backlog());
+    });
+  }
+
+  std::optional<Message> present_state(uint64_t type) override {
+    return type == capnp::typeId<wire::BacklogEvent>() ? std::optional(backlog_event()) : std::nullopt;
   }
 
   void carry_out(const Verdict& verdict) {
@@ -189,6 +254,9 @@ class Router : public Actor {
   std::map<Address, uint64_t> pool_bytes_;
   std::map<AttemptId, Message> waiting_;
   bool ticking_ = false;
+  /// With their models.
+  std::map<Address, std::string> scalers_;
+  bool is_report_due_ = false;
 };
 
 }  // namespace

@@ -12,8 +12,8 @@ using PolicyMaker = std::function<std::unique_ptr<RoutingPolicy>()>;
 
 /// An actor that queues jobs and passes each to the worker that its model's policy chooses.
 ///
-/// Takes `Generate`, `Cancel` and `Prefetch`, and the events of every worker and shard; replies `Assigned`
-/// and `Prefetched` (job.capnp, blocks.capnp).
+/// Publishes `BacklogEvent`. Takes `Generate`, `Cancel`, `Prefetch` and `WarmUp`, and the events of every
+/// worker and shard; replies `Assigned` and `Prefetched` (job.capnp, blocks.capnp).
 std::unique_ptr<Actor> make_router(PolicyMaker make_policy);
 
 }  // namespace reprise

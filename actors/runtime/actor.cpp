@@ -64,6 +64,10 @@ void Actor::quit() {
   cell_->quit();
 }
 
+void Actor::stop(const Address& actor) {
+  cell_->runtime().stop(actor);
+}
+
 const Address& Actor::self() const {
   return cell_->member().address;
 }

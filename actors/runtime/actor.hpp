@@ -120,6 +120,8 @@ class Actor {
   Address spawn(std::unique_ptr<Actor> actor, Member member = {});
   /// Ends this actor when the present handler returns.
   void quit();
+  /// Ends another actor of this node, before its next data message.
+  void stop(const Address& actor);
 
   const Address& self() const;
   /// Empty unless it was spawned as a member.

@@ -32,7 +32,10 @@ inline constexpr std::string_view node = "node";
 inline constexpr std::string_view session_host = "session_host";
 /// A node has one once its models are loaded.
 inline constexpr std::string_view supervisor = "supervisor";
+/// It answers for a node's readiness.
+inline constexpr std::string_view probe = "probe";
 inline constexpr std::string_view router = "router";
+inline constexpr std::string_view scaler = "scaler";
 inline constexpr std::string_view shard = "shard";
 /// A worker that stands for an upstream engine.
 inline constexpr std::string_view upstream = "upstream";

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "actors/runtime/actor.hpp"
+#include "schema/cluster.capnp.h"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -16,25 +18,38 @@ struct Charge {
 };
 
 /// Starts actors, and restarts each that ends after a pause, which doubles while it keeps failing.
+///
+/// Takes `Dismiss` (cluster.capnp). Those that are dismissed together drain in turns, each before what it
+/// uses.
 class Supervisor : public Actor {
  public:
-  /// Makes each actor here, so that one that cannot be made is an error for the caller.
-  explicit Supervisor(std::vector<Charge> charges);
+  /// Makes each actor here, so that one that cannot be made is an error for the caller. When every one has
+  /// been dismissed and has ended, it calls `on_empty`.
+  explicit Supervisor(std::vector<Charge> charges, Duration drain_wait = limits::drain_wait,
+                      std::function<void()> on_empty = {});
 
  private:
   struct Child {
+    /// Its member has no address while it does not run.
     Charge charge;
     std::unique_ptr<Actor> first;
     Time started;
     Duration pause{};
+    bool is_dismissed = false;
+    bool is_draining = false;
   };
 
   void start() override;
   void on_down(const Address& peer) override;
+  void on_dismiss(wire::Dismiss::Reader dismiss);
   void launch(Child& child, std::unique_ptr<Actor> actor);
   void restart_later(Child& child);
+  void drain_next();
+  void drain(Child& child);
 
   std::vector<Child> children_;
+  Duration drain_wait_;
+  std::function<void()> on_empty_;
 };
 
 }  // namespace reprise

@@ -17,10 +17,11 @@ Choice::Choice(std::shared_ptr<const Job> prompt, uint32_t index, const Tokenize
       parser_(rules_),
       strip_space_(rules_->strips_space) {}
 
-Job Choice::job() {
+Job Choice::job(uint32_t block_tokens) {
   Job job = *prompt_;
   job.id = attempt_;
   job.tokens.insert(job.tokens.end(), generated_.begin(), generated_.end());
+  extend_keys(job.keys, job.root, job.tokens, block_tokens);
   if (attempt_.choice > 0) job.sampling.seed = stable_hash(attempt_.choice, job.sampling.seed);
   job.credit_tokens = credit_ = generated() + limits::credit_tokens;
   return job;

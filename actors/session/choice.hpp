@@ -25,8 +25,8 @@ class Choice {
 
   /// Makes the present attempt stale.
   void give_up_attempt() { ++attempt_.attempt; }
-  /// The job that continues from the tokens so far.
-  Job job();
+  /// The job that continues from the tokens so far. It has their keys too, so that their blocks can be found.
+  Job job(uint32_t block_tokens);
 
   /// Nothing if the progress gives the reader nothing new.
   std::optional<Delta> accept(const Progress& progress);

@@ -60,7 +60,8 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
       .is_exact = history.is_exact(),
       .is_salted = !call.cache_salt.empty(),
       .names_a_slot = forwarding.names_a_slot,
-      .needs_max_tokens = !forwarding.is_verbatim && call.generation.max_tokens != Generation().max_tokens};
+      .needs_max_tokens = !forwarding.is_verbatim && call.generation.max_tokens != Generation().max_tokens,
+      .trace = forwarding.trace};
   // Code has more tokens to its bytes than a sketch allows.
   constexpr double usual_scale = 1.125;
   errand.context_tokens =

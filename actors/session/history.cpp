@@ -29,13 +29,19 @@ Usage History::advance(const Call& call, std::chrono::system_clock::time_point d
   const size_t kept_keys = root == root_ ? shared_tokens / model_->block_tokens : 0;
   continues_ = root == root_ && encoded.tokens.size() > tokens_.size() && 2 * shared_tokens > tokens_.size();
   shared_tokens_ = static_cast<uint32_t>(shared_tokens);
+  Footprint footprint{static_cast<uint32_t>(encoded.tokens.size()), static_cast<uint32_t>(tokens_.size()),
+                      shared_tokens_};
   root_ = root;
   tokens_ = std::move(encoded.tokens);
   keys_.resize(kept_keys);
   extend_keys(keys_, root_, tokens_, model_->block_tokens);
+  const size_t stride = std::max(limits::trace_block_tokens / model_->block_tokens, 1U);
+  for (size_t end = stride; call.wants_marks && end <= keys_.size(); end += stride)
+    footprint.marks.push_back(static_cast<uint32_t>(keys_[end - 1].low));
   return {.prompt_tokens = static_cast<uint32_t>(tokens_.size()),
           .tokenized_bytes = static_cast<uint32_t>(encoded.tokenized_bytes),
-          .hashed_blocks = static_cast<uint32_t>(keys_.size() - kept_keys)};
+          .hashed_blocks = static_cast<uint32_t>(keys_.size() - kept_keys),
+          .footprint = std::move(footprint)};
 }
 
 EncodedPrompt History::encode_or_sketch(const Prompt& prompt, std::chrono::system_clock::time_point date) {

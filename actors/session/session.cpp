@@ -175,7 +175,7 @@ class Session : public SessionActor {
 
     placement->router = *router;
     Message generate = Message::of<wire::Generate>([&](auto out) {
-      wire::write(out, placement->choice.job());
+      wire::write(out, placement->choice.job(model_->block_tokens));
       out.setModel(wire::text(model_->name));
       wire::write_list(out.initAvoid(placement->lost_workers.size()), placement->lost_workers, wire::writer);
     });

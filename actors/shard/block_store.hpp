@@ -77,6 +77,7 @@ class BlockStore {
 
   std::vector<BlockChanges> take_changes();
   std::vector<BlockChanges> snapshot() const;
+  std::map<FormatId, std::vector<HeldBlock>> blocks_in_ram() const { return ram_.blocks(); }
   ShardFigures figures() const;
 
  private:

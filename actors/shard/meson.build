@@ -11,6 +11,7 @@ shard = declare_dependency(
       'parcel.cpp',
       'shard.cpp',
       'shelf.cpp',
+      'testator.cpp',
     ),
     dependencies: runtime,
     override_options: one_unit,

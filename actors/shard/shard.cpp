@@ -7,10 +7,12 @@
 #include <map>
 #include <utility>
 
+#include "actors/runtime/relay.hpp"
 #include "actors/shard/block_store.hpp"
 #include "actors/shard/parcel.hpp"
-#include "actors/shard/relay.hpp"
+#include "actors/shard/testator.hpp"
 #include "schema/blocks_wire.hpp"
+#include "schema/cluster.capnp.h"
 
 namespace reprise {
 namespace {
@@ -49,10 +51,10 @@ size_t keys_in(const Message& fetch) {
   return fetch.as<wire::Fetch>().getKeys().size();
 }
 
-class Shard : public Actor {
+class Shard : public Testator {
  public:
-  Shard(size_t ram_bytes, std::shared_ptr<Disk> disk)
-      : disk_(std::move(disk)), store_(ram_bytes, disk_.get()) {}
+  Shard(size_t ram_bytes, std::shared_ptr<Disk> disk, uint32_t copies)
+      : disk_(std::move(disk)), store_(ram_bytes, disk_.get()), copies_(copies) {}
 
   /// The disk has all the writes already, and finishes them when it is closed.
   ~Shard() override {
@@ -64,6 +66,7 @@ class Shard : public Actor {
     on_request(&Shard::on_offer);
     on_request(&Shard::on_store);
     on_request(&Shard::on_fetch);
+    on_request(&Shard::on_drain);
     on(&Shard::on_suspect);
     relay_.lead_to(door());
     reported_ = store_.figures();
@@ -81,7 +84,10 @@ class Shard : public Actor {
     after(limits::block_beat, [this] { beat(); });
   }
 
+  void on_drain(wire::Drain::Reader /*drain*/) { bequeath(store_, copies_); }
+
   void on_offer(wire::Offer::Reader offer) {
+    if (is_bequeathing()) throw Error::unavailable("the shard is draining");
     const std::vector<uint32_t> wanted =
         store_.offer(FormatId{offer.getFormat()}, wire::read(offer.getClaim()),
                      wire::read_list(offer.getBlocks(), wire::reader), date());
@@ -241,6 +247,7 @@ class Shard : public Actor {
 
   std::shared_ptr<Disk> disk_;
   BlockStore store_;
+  uint32_t copies_;
   Relay relay_;
 
   /// Those that wait for the disk, by number. They begin in that order.
@@ -259,8 +266,8 @@ class Shard : public Actor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_shard(size_t ram_bytes, std::shared_ptr<Disk> disk) {
-  return std::make_unique<Shard>(ram_bytes, std::move(disk));
+std::unique_ptr<Actor> make_shard(size_t ram_bytes, std::shared_ptr<Disk> disk, uint32_t copies) {
+  return std::make_unique<Shard>(ram_bytes, std::move(disk), copies);
 }
 
 }  // namespace reprise

@@ -11,6 +11,8 @@ namespace reprise {
 /// in `ram_bytes` of memory and on `disk`, which may be null. A disk serves one shard at a time.
 ///
 /// Handles `Offer`, `Store`, `Fetch` and `Suspect`. Publishes `BlockEvent` and `ShardEvent`.
-std::unique_ptr<Actor> make_shard(size_t ram_bytes, std::shared_ptr<Disk> disk);
+///
+/// When it drains, each block goes to `copies` of the others.
+std::unique_ptr<Actor> make_shard(size_t ram_bytes, std::shared_ptr<Disk> disk, uint32_t copies = 1);
 
 }  // namespace reprise

@@ -69,4 +69,11 @@ void Shelf::describe(std::vector<BlockChanges>& out) const {
   }
 }
 
+std::map<FormatId, std::vector<HeldBlock>> Shelf::blocks() const {
+  std::map<FormatId, std::vector<HeldBlock>> formats;
+  for (const auto& [address, entry] : entries_)
+    formats[address.format].push_back({address.key, entry.block.record.standing});
+  return formats;
+}
+
 }  // namespace reprise

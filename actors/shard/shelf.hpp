@@ -36,6 +36,7 @@ class Shelf {
   void take_changes(std::vector<BlockChanges>& out);
   /// All that has been announced, in that order.
   void describe(std::vector<BlockChanges>& out) const;
+  std::map<FormatId, std::vector<HeldBlock>> blocks() const;
 
  private:
   struct Entry {

@@ -19,6 +19,8 @@ struct Tenant {
   CallClass highest_class = CallClass::interactive;
   Quota quota;
   std::string cache_scope;
+  /// Known only where the tenants' table is.
+  std::string name;
 };
 
 inline constexpr std::array<std::string_view, 3> class_names{"interactive", "agent", "batch"};

@@ -98,7 +98,7 @@ class TableReader {
         throw key.invalid("is not a tenant's key; move it above the first section");
     }
 
-    Tenant tenant{.id = stable_hash(name), .weights = table_.own.weights};
+    Tenant tenant{.id = stable_hash(name), .weights = table_.own.weights, .name = name};
     if (!ids_.insert(tenant.id).second) throw entry.invalid("hashes as another name does; rename it");
     read_weight(table, "weight", tenant.weights.tenant);
     keys_.read(table, name);

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "actors/upstream/survey.hpp"
+#include "schema/cluster.capnp.h"
 #include "schema/json_writer.hpp"
 #include "schema/log.hpp"
 #include "schema/upstream.capnp.h"
@@ -36,16 +37,19 @@ class Keeper : public Actor {
   void start() override {
     on(&Keeper::on_ejected);
     on_request(&Keeper::on_describe);
+    on_request(&Keeper::on_dismiss);
+    on_request(&Keeper::on_drain);
     source_([this, door = door()](Roster roster) {
       door.post([this, roster = std::move(roster)] { on_roster(roster); });
     });
   }
 
   void on_roster(const Roster& roster) {
+    if (drain_) return;
     std::erase_if(kept_, [&](auto& entry) {
       if (roster.contains(entry.first)) return false;
       log::info("the upstream {} is leaving", entry.second.options.url);
-      for (const auto& [worker, model] : entry.second.workers) send(worker, Message::of<wire::Retire>());
+      retire(entry.second);
       return true;
     });
     for (const auto& [key, options] : roster) {
@@ -88,6 +92,7 @@ class Keeper : public Actor {
                             cards.size() > 1 ? place + "/" + card.model.name : place, card.model.name};
         const Address worker = spawn(make_upstream(options, card, rank, self()), member);
         upstream.workers[worker] = card.model.name;
+        alive_[worker] = member.name;
         monitor(worker);
       }
     }
@@ -99,8 +104,7 @@ class Keeper : public Actor {
       log::warn("the upstream {} gets no calls: {}", upstream.options.url, in_quotes(reason));
     if (!upstream.workers.empty() && now() - upstream.joined > limits::longest_restart_pause)
       upstream.pause = {};
-    for (const auto& [worker, model] : std::exchange(upstream.workers, {}))
-      send(worker, Message::of<wire::Retire>());
+    retire(upstream);
     upstream.pause =
         std::clamp<Duration>(2 * upstream.pause, limits::upstream_tick, limits::longest_survey_pause);
     survey(key, upstream.pause);
@@ -115,7 +119,36 @@ class Keeper : public Actor {
   }
 
   void on_ejected(wire::Ejected::Reader ejected) { lose(message().sender, ejected.getReason()); }
-  void on_down(const Address& worker) override { lose(worker, "its worker has failed"); }
+
+  void on_down(const Address& worker) override {
+    alive_.erase(worker);
+    lose(worker, "its worker has failed");
+    if (drain_ && alive_.empty()) reply(*drain_, Message::of<wire::Done>());
+  }
+
+  void retire(Kept& upstream) {
+    for (const auto& [worker, model] : std::exchange(upstream.workers, {}))
+      send(worker, Message::of<wire::Retire>());
+  }
+
+  void on_dismiss(wire::Dismiss::Reader dismiss) {
+    const auto is_named = [&](const auto& worker) {
+      return alive_.at(worker.first) == wire::view(dismiss.getName());
+    };
+    for (Kept& upstream : kept_ | std::views::values) {
+      if (std::ranges::none_of(upstream.workers, is_named)) continue;
+      retire(upstream);
+      upstream.absence = "it was drained; take it off the list and put it back to use it again";
+      return reply(Message::of<wire::Done>());
+    }
+    throw Error::invalid(fmt::format("{} is leaving already", in_quotes(wire::view(dismiss.getName()))));
+  }
+
+  void on_drain(wire::Drain::Reader /*drain*/) {
+    on_roster({});
+    drain_ = message();
+    if (alive_.empty()) reply(Message::of<wire::Done>());
+  }
 
   void on_describe(wire::Describe::Reader /*describe*/) {
     JsonWriter json;
@@ -136,7 +169,10 @@ class Keeper : public Actor {
 
   RosterSource source_;
   std::map<std::string, Kept> kept_;
+  /// The names of its workers, with those that are finishing their last calls.
+  std::map<Address, std::string> alive_;
   uint64_t surveys_ = 0;
+  std::optional<Message> drain_;
 };
 
 }  // namespace

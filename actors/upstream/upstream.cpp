@@ -187,7 +187,7 @@ class Upstream : public Attendant {
     const auto body = std::make_shared<const Bulk>(message().bulk);
     return {
         .path = errand.is_chat ? "/v1/chat/completions" : "/v1/completions",
-        .headers = headers(),
+        .headers = headers() + errand.trace.headers(),
         .body = {reinterpret_cast<const char*>(body->bytes().data()), body->size()},
         .body_owner = body,
         .body_end = errand.fields + (sets_limit ? fmt::format(R"(,"max_tokens":{})", job.max_tokens) : "")};
@@ -333,7 +333,8 @@ class Upstream : public Attendant {
   Message load_event(const std::vector<JobReport>& reports) const {
     Load load = docket_->load(now());
     load.format = format();
-    if (standing() == Standing::retired) load.context_tokens = 0;
+    load.is_draining = standing() == Standing::retired;
+    if (load.is_draining) load.context_tokens = 0;
     load.is_paused = standing() == Standing::doubted;
     return Message::of<wire::LoadEvent>([&](auto out) {
       wire::write(out, load);

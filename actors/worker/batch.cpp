@@ -44,6 +44,14 @@ Sequence* Batch::find(const AttemptId& id) {
   return found == entries_.end() ? nullptr : &found->second.sequence;
 }
 
+std::vector<const Job*> Batch::jobs() const {
+  std::vector<const Job*> live;
+  for (const auto& [id, entry] : entries_) {
+    if (!is_doomed(id)) live.push_back(&entry.sequence.job());
+  }
+  return live;
+}
+
 void Batch::cancel(const AttemptId& id, Date now) {
   Sequence* sequence = find(id);
   if (sequence == nullptr) {

@@ -37,6 +37,9 @@ class Batch {
   void add(Job job, Date now);
   /// Null if the job is not here.
   Sequence* find(const AttemptId& id);
+  bool empty() const { return entries_.empty(); }
+  /// Those that have not been cancelled.
+  std::vector<const Job*> jobs() const;
   /// It has been cancelled, and is here only until the running step ends.
   bool is_doomed(const AttemptId& id) const { return std::ranges::contains(doomed_, id); }
   void cancel(const AttemptId& id, Date now);

@@ -71,6 +71,18 @@ void BlockPool::take_back(Page page) {
   free_if_unused(page);
 }
 
+std::optional<Page> BlockPool::lend_for(const Standing& standing, Date now) {
+  if (free_.empty() && host_.pages() == 0) {
+    const std::optional<Page> victim = cached_.next(now);
+    if (victim && slot(*victim).standing.claim.until < standing.claim.until) reclaim(leaving_ + 1, now);
+  }
+  if (free_.empty()) return std::nullopt;
+  const Page page = allocate();
+  lend(page);
+  release(page, {});
+  return page;
+}
+
 void BlockPool::free_if_unused(Page page) {
   Slot& idle = slot(page);
   if (idle.pins + idle.loans > 0) return;
@@ -114,6 +126,12 @@ void BlockPool::spilled(std::span<const PageCopy> spills) {
 
 std::vector<BlockKey> BlockPool::keys() const {
   return pages_by_key_ | std::views::keys | std::ranges::to<std::vector>();
+}
+
+void BlockPool::list_blocks(std::vector<HeldBlock>& out) const {
+  for (const Slot& held : slots_) {
+    if (held.key) out.push_back({*held.key, held.standing});
+  }
 }
 
 }  // namespace reprise

@@ -23,6 +23,7 @@ class BlockPool {
   /// The pages that `reclaim` can make free, at once or when their copies are done.
   size_t available() const { return slots_.size() - pinned_; }
   size_t free() const { return free_.size(); }
+  size_t blocks() const { return pages_by_key_.size(); }
   uint64_t evictions() const { return evictions_; }
 
   std::optional<Page> find(const BlockKey& key) const;
@@ -41,6 +42,9 @@ class BlockPool {
 
   void lend(Page page) { ++slot(page).loans; }
   void take_back(Page page);
+  /// A page on loan, for a block that nobody uses yet. It is a free one or, with no host tier to put the
+  /// block in instead, that of a block which matters less.
+  std::optional<Page> lend_for(const Standing& standing, Date now);
 
   /// As in `EvictionOrder`. Nothing is owed if there is a host tier, since blocks only move down to that.
   void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
@@ -57,6 +61,7 @@ class BlockPool {
   void spilled(std::span<const PageCopy> spills);
 
   std::vector<BlockKey> keys() const;
+  void list_blocks(std::vector<HeldBlock>& out) const;
   BlockChanges take_changes(FormatId format) { return changes_.take(format, Tier::device); }
 
  private:

@@ -9,9 +9,7 @@
 namespace reprise {
 
 void Exporter::serve(wire::Fetch::Reader fetch) {
-  if (FormatId{fetch.getFormat()} != storage_.info.format) {
-    throw Error::invalid("the source has other weights, or another KV layout or instruction set");
-  }
+  storage_.check_format(FormatId{fetch.getFormat()});
   if (fetch.getKeys().size() > storage_.run_blocks())
     throw Error::invalid("a fetch is for one run of blocks at most");
   const auto answer = [this, question = actor_.message()](const PackedBlocks& parcel) {
@@ -67,32 +65,41 @@ void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const Pac
 }
 
 void Exporter::offer_to_shards(const UsedBlocks& used) {
+  line_up_for_shards(used, limits::queued_offers);
+}
+
+void Exporter::bequeath(const UsedBlocks& used, const std::optional<Address>& peer) {
+  constexpr size_t no_limit = std::numeric_limits<size_t>::max();
+  if (peer) line_up(*peer, {used.flow, used.claim, {used.labels.begin(), used.labels.end()}}, no_limit);
+  line_up_for_shards(used, no_limit);
+}
+
+void Exporter::line_up_for_shards(const UsedBlocks& used, size_t most_offers) {
   if (storage_.shards.empty()) return;
   std::map<Address, std::deque<BlockLabel>> parts;
   for (const BlockLabel& label : used.labels) {
     for (const Address& shard : storage_.shards.owners(label.key, storage_.options.shard_copies))
       parts[shard].push_back(label);
   }
-  Flow flow = used.flow;
-  flow.call_class = CallClass::batch;
-  for (auto& [shard, blocks] : parts) {
-    std::deque<Offer>& line = offers_[shard];
-    line.push_back({flow, used.claim, std::move(blocks)});
-    if (line.size() == 1) propose(shard);
-    if (line.size() <= limits::queued_offers) continue;
-    const auto least = std::ranges::min_element(line | std::views::drop(1), {},
-                                                [](const Offer& offer) { return offer.claim.until; });
-    shed_blocks_ += least->blocks.size();
-    line.erase(least);
-  }
+  for (auto& [shard, blocks] : parts) line_up(shard, {used.flow, used.claim, std::move(blocks)}, most_offers);
+}
+
+void Exporter::line_up(const Address& shard, Offer offer, size_t most_offers) {
+  offer.flow.call_class = CallClass::batch;
+  std::deque<Offer>& line = offers_[shard];
+  line.push_back(std::move(offer));
+  if (line.size() == 1) propose(shard);
+  if (line.size() <= most_offers) return;
+  const auto least = std::ranges::min_element(line | std::views::drop(1), {},
+                                              [](const Offer& queued) { return queued.claim.until; });
+  shed_blocks_ += least->blocks.size();
+  line.erase(least);
 }
 
 void Exporter::propose(const Address& shard) {
   const Offer& offer = offers_.at(shard).front();
   Message question = Message::of<wire::Offer>([&](auto out) {
-    out.setFormat(std::to_underlying(storage_.info.format));
-    wire::write(out.initClaim(), offer.claim);
-    wire::write_list(out.initBlocks(offer.blocks.size()), offer.blocks, wire::writer);
+    wire::write(out, storage_.info.format, offer.claim, offer.blocks | std::ranges::to<std::vector>());
   });
   question.flow = offer.flow;
   const auto on_reply = [this, shard](const Result<wire::Wanted::Reader>& wanted) {
@@ -126,13 +133,10 @@ void Exporter::send_run(const Address& shard, const std::vector<BlockLabel>& run
   shed_blocks_ += run.size() - parcel.indices.size();
   if (parcel.indices.empty()) return actor_.after({}, [this, shard] { store_run(shard); });
 
-  Message store = Message::of<wire::Store>([&](auto out) {
-    out.setFormat(std::to_underlying(storage_.info.format));
-    wire::write(out.initClaim(), offer.claim);
-    wire::write_list(out.initBlocks(parcel.indices.size()), parcel.indices,
-                     [&](auto label, uint32_t index) { wire::write(label, run[index]); });
-    out.setChecksums(kj::arrayPtr(parcel.checksums.data(), parcel.checksums.size()));
-  });
+  const auto labels = parcel.indices | std::views::transform([&](uint32_t index) { return run[index]; }) |
+                      std::ranges::to<std::vector>();
+  Message store = Message::of<wire::Store>(
+      [&](auto out) { wire::write(out, storage_.info.format, offer.claim, labels, parcel.checksums); });
   store.flow = offer.flow;
   store.bulk = parcel.bulk;
   const auto on_reply = [this, shard,

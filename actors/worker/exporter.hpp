@@ -11,7 +11,7 @@
 
 namespace reprise {
 
-/// The part of a worker that sends blocks away: to peers that ask for them, and to the shards.
+/// The part of a worker that sends blocks away: to peers that ask for them, to the shards, and to its heirs.
 ///
 /// Writing to a shard goes one run at a time, in the `batch` class, and is dropped when it falls behind.
 class Exporter {
@@ -25,6 +25,9 @@ class Exporter {
 
   void offer_to_shards(const UsedBlocks& used);
 
+  /// Offers blocks to a peer and to the shards, and sheds none for want of time.
+  void bequeath(const UsedBlocks& used, const std::optional<Address>& peer);
+  bool is_idle() const { return offers_.empty(); }
   void describe(Load& load) const;
 
  private:
@@ -37,6 +40,8 @@ class Exporter {
 
   /// Throws an `Error` if there is no memory for the parcel.
   void pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done);
+  void line_up_for_shards(const UsedBlocks& used, size_t most_offers);
+  void line_up(const Address& shard, Offer offer, size_t most_offers);
   void propose(const Address& shard);
   void store_run(const Address& shard);
   void send_run(const Address& shard, const std::vector<BlockLabel>& run, const PackedBlocks& parcel);
@@ -47,7 +52,7 @@ class Exporter {
   WorkerActor& actor_;
   Storage& storage_;
   DirectPath& direct_path_;
-  /// For each shard. The first is under way.
+  /// For each shard, or heir. The first is under way.
   std::map<Address, std::deque<Offer>> offers_;
   std::vector<Message> flushes_;
   uint64_t saved_blocks_ = 0;

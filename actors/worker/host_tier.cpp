@@ -85,4 +85,10 @@ std::vector<BlockKey> HostTier::keys() const {
   return keys;
 }
 
+void HostTier::list_blocks(std::vector<HeldBlock>& out) const {
+  for (const auto& [key, entry] : entries_) {
+    if (entry.is_whole) out.push_back({key, entry.standing});
+  }
+}
+
 }  // namespace reprise

@@ -15,6 +15,7 @@ class HostTier {
   HostTier(std::span<std::byte> memory, size_t page_bytes);
 
   size_t pages() const { return pages_; }
+  size_t blocks() const { return entries_.size(); }
   uint64_t evictions() const { return evictions_; }
 
   /// The bytes of a block, which stay until the next call that is not const. Null if it is not here.
@@ -33,6 +34,7 @@ class HostTier {
   void take_back(const BlockKey& key);
 
   std::vector<BlockKey> keys() const;
+  void list_blocks(std::vector<HeldBlock>& out) const;
   BlockChanges take_changes(FormatId format) { return changes_.take(format, Tier::host); }
 
  private:

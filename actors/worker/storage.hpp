@@ -4,8 +4,8 @@
 
 #include "actors/runtime/actor.hpp"
 #include "actors/worker/block_pool.hpp"
-#include "actors/worker/shard_ring.hpp"
 #include "actors/worker/worker_options.hpp"
+#include "schema/shard_ring.hpp"
 
 namespace reprise {
 
@@ -19,6 +19,12 @@ struct Storage {
         options(its_options) {}
 
   size_t run_blocks() const { return std::max<size_t>(options.run_bytes / info.page_bytes, 1); }
+
+  /// Throws an `Error` unless blocks of this format fit its pages.
+  void check_format(FormatId format) const {
+    if (format != info.format)
+      throw Error::invalid("the worker has other weights, or another KV layout or instruction set");
+  }
 
   std::unique_ptr<Engine> engine;
   EngineInfo info;
@@ -37,8 +43,8 @@ struct Storage {
 class WorkerActor : public Actor {
  public:
   using Actor::after, Actor::allocate_bulk, Actor::carries_device_memory, Actor::date, Actor::door,
-      Actor::expect_bulk, Actor::message, Actor::monitor, Actor::name, Actor::now, Actor::reply,
-      Actor::request, Actor::self, Actor::send;
+      Actor::expect_bulk, Actor::members, Actor::message, Actor::monitor, Actor::name, Actor::now,
+      Actor::reply, Actor::request, Actor::self, Actor::send;
 
   /// Blocks have come or gone, or a sequence need wait no longer.
   virtual void proceed() = 0;

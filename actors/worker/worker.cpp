@@ -4,8 +4,11 @@
 
 #include "actors/worker/batch.hpp"
 #include "actors/worker/delegator.hpp"
+#include "actors/worker/drainer.hpp"
 #include "actors/worker/exporter.hpp"
+#include "actors/worker/heir.hpp"
 #include "actors/worker/importer.hpp"
+#include "schema/cluster.capnp.h"
 #include "schema/job_wire.hpp"
 
 namespace reprise {
@@ -19,7 +22,10 @@ class Worker : public WorkerActor {
         direct_path_(*this, storage_),
         importer_(*this, storage_, direct_path_, options.always_fetch),
         delegator_(*this, storage_, importer_),
-        exporter_(*this, storage_, direct_path_) {}
+        exporter_(*this, storage_, direct_path_),
+        heir_(*this, storage_),
+        drainer_(*this, storage_, batch_, exporter_),
+        is_warming_(options.warms_up) {}
 
  private:
   void start() override {
@@ -32,7 +38,12 @@ class Worker : public WorkerActor {
     on_request(&Worker::on_prefetch);
     on_request(&Worker::on_fetch);
     on_request(&Worker::on_flush);
+    on_request(&Worker::on_enquire);
+    on_request(&Worker::on_drain);
+    on_request(&Worker::on_offer);
+    on_request(&Worker::on_store);
     watch(role::shard);
+    if (is_warming_) watch(role::router);
     after(limits::block_beat, [this] { beat(); });
   }
 
@@ -41,9 +52,23 @@ class Worker : public WorkerActor {
     after(limits::block_beat, [this] { beat(); });
   }
 
-  void on_joined(const Member& shard) override {
-    storage_.shards.remove(shard.address);
-    storage_.shards.add(shard.name, shard.address);
+  void on_joined(const Member& member) override {
+    if (member.role == role::router) return warm_up_by(member.address);
+    storage_.shards.remove(member.address);
+    storage_.shards.add(member.name, member.address);
+  }
+
+  void warm_up_by(const Address& router) {
+    if (!is_warming_) return;
+    ++warming_routers_;
+    Message question = Message::of<wire::WarmUp>([&](auto out) {
+      out.setFormat(std::to_underlying(storage_.info.format));
+      out.setBlocks(static_cast<uint32_t>(limits::warm_up_pool_share * storage_.info.pages));
+    });
+    request<wire::Done>(router, std::move(question), limits::warm_up_wait, [this](const auto& /*outcome*/) {
+      is_warming_ = --warming_routers_ > 0;
+      proceed();
+    });
   }
 
   void on_down(const Address& peer) override {
@@ -64,7 +89,7 @@ class Worker : public WorkerActor {
       // A worker that has pushed a sequence out and taken it in again delegates it anew, under the same id.
       if (generate.getIsDelegated() && !has_live(id)) throw Error::unavailable("the job has been cancelled");
     } catch (const Error& error) {
-      reject(session, id, error);
+      reject(session, message().flow, id, error);
     }
     proceed();
   }
@@ -103,7 +128,10 @@ class Worker : public WorkerActor {
     proceed();
   }
 
-  void on_fetch(wire::Fetch::Reader fetch) { exporter_.serve(fetch); }
+  void on_fetch(wire::Fetch::Reader fetch) {
+    drainer_.stir();
+    exporter_.serve(fetch);
+  }
 
   void on_taken_over(wire::TakenOver::Reader taken) {
     const Claim claim = wire::read(taken.getClaim());
@@ -115,6 +143,19 @@ class Worker : public WorkerActor {
 
   void on_flush(wire::Flush::Reader /*flush*/) { exporter_.flush(); }
 
+  void on_enquire(wire::Enquire::Reader /*enquire*/) { reply(load_event({})); }
+  void on_store(wire::Store::Reader store) { heir_.take(store); }
+
+  void on_offer(wire::Offer::Reader offer) {
+    if (drainer_.has_begun()) throw Error::unavailable("the worker is draining");
+    heir_.consider(offer);
+  }
+
+  void on_drain(wire::Drain::Reader /*drain*/) {
+    drainer_.begin();
+    publish_changes();
+  }
+
   bool has_live(const AttemptId& id) { return batch_.find(id) != nullptr && !batch_.is_doomed(id); }
 
   void on_credit(wire::Credit::Reader credit) {
@@ -125,17 +166,17 @@ class Worker : public WorkerActor {
       sequence->credit(credit.getTokens());
       if (was_stalled) proceed();
     } else {
-      reject(message().sender, id, Error::unavailable("the worker does not have this job"));
+      reject(message().sender, message().flow, id, Error::unavailable("the worker does not have this job"));
     }
   }
 
   /// In the job's flow, so that it stays behind the job's last progress.
-  void reject(const Address& session, const AttemptId& id, const Error& error) {
+  void reject(const Address& session, const Flow& flow, const AttemptId& id, const Error& error) {
     Message rejected = Message::of<wire::Rejected>([&](auto out) {
       wire::write(out.initId(), id);
       wire::write(out.initError(), error);
     });
-    send(session, std::move(rejected), message().flow);
+    send(session, std::move(rejected), flow);
   }
 
   void on_cancel(wire::Cancel::Reader cancel) {
@@ -167,6 +208,10 @@ class Worker : public WorkerActor {
 
   /// Starts whatever copies and step it can, and publishes what has changed.
   void proceed() override {
+    for (const Job* job : drainer_.leavers()) {
+      reject(job->session, job->flow, job->id, Error::unavailable("the worker is draining"));
+      batch_.cancel(AttemptId(job->id), date());
+    }
     std::vector<UsedBlocks> used = batch_.take_fresh_blocks();
     do {
       const std::vector<Sequence*> lodged = batch_.arrange(date());
@@ -234,10 +279,16 @@ class Worker : public WorkerActor {
   Message load_event(const std::vector<JobReport>& reports) const {
     Load load = batch_.load();
     load.host_pages = static_cast<uint32_t>(storage_.host.pages());
+    load.held_pages = static_cast<uint32_t>(storage_.pool.blocks());
+    load.held_host_pages = static_cast<uint32_t>(storage_.host.blocks());
     load.host_evictions = storage_.host.evictions();
     importer_.describe(load);
     delegator_.describe(load);
     exporter_.describe(load);
+    heir_.describe(load);
+    load.is_draining = drainer_.has_begun();
+    load.is_warming = is_warming_;
+    if (load.is_draining || load.is_warming) load.context_tokens = 0;
     return Message::of<wire::LoadEvent>([&](auto out) {
       wire::write(out, load);
       wire::write_list(out.initJobs(reports.size()), reports, wire::writer);
@@ -255,6 +306,11 @@ class Worker : public WorkerActor {
   Importer importer_;
   Delegator delegator_;
   Exporter exporter_;
+  Heir heir_;
+  Drainer drainer_;
+  bool is_warming_;
+  /// Those that it has asked to warm it up, and that are not done.
+  size_t warming_routers_ = 0;
   std::map<AttemptId, Prefetch> prefetches_;
   uint64_t block_events_ = 0;
 };

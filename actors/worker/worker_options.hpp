@@ -23,6 +23,8 @@ struct WorkerOptions {
   WorkerRole role = WorkerRole::mixed;
   /// The most tokens that it guesses ahead of a reply.
   uint32_t draft_tokens = 0;
+  /// Whether it loads the hottest prefixes before routers send it jobs.
+  bool warms_up = false;
   /// The model's. Without it, a job that has a grammar is refused.
   std::shared_ptr<const Tokenizer> tokenizer;
 

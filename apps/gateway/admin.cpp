@@ -3,145 +3,9 @@
 #include <fmt/format.h>
 #include <openssl/crypto.h>
 
-#include <algorithm>
-#include <utility>
-
-#include "actors/text/reply_text.hpp"
-#include "schema/blocks.capnp.h"
-#include "schema/cluster.capnp.h"
-#include "schema/json_writer.hpp"
-#include "schema/upstream.capnp.h"
+#include "schema/block_key.hpp"
 
 namespace reprise {
-namespace {
-
-class StatusReport : public Actor {
- public:
-  StatusReport(std::unique_ptr<Responder> responder, ClusterView cluster,
-               std::vector<std::string> expected_nodes)
-      : responder_(std::move(responder)),
-        cluster_(std::move(cluster)),
-        expected_nodes_(std::move(expected_nodes)) {}
-
- private:
-  void start() override {
-    members_ = members({});
-    agents_ = members(role::node);
-    for (const Member& agent : agents_) {
-      request<wire::NodeStatus>(
-          agent.address, Message::of<wire::Inspect>(), limits::wait_for_node,
-          [this, node = agent.address.node](const Result<wire::NodeStatus::Reader>& status) {
-            answers_[node] = status ? std::optional(message()) : std::nullopt;
-            respond_if_complete();
-          });
-    }
-    for (const Member& member : members_) {
-      if (member.role != role::upstream && member.role != role::keeper) continue;
-      ++undescribed_;
-      request<wire::Description>(
-          member.address, Message::of<wire::Describe>(), limits::wait_for_node,
-          [this, address = member.address](const Result<wire::Description::Reader>& description) {
-            if (description) descriptions_[address] = description->getJson();
-            --undescribed_;
-            respond_if_complete();
-          });
-    }
-    respond_if_complete();
-  }
-
-  void respond_if_complete() {
-    if (answers_.size() < agents_.size() || undescribed_ > 0) return;
-    JsonWriter json;
-    json.object([&] { json.key("nodes").array([&] { write_nodes(json); }); });
-    responder_->respond({.body = repair_utf8(json.text())});
-    quit();
-  }
-
-  void write_nodes(JsonWriter& json) const {
-    for (const Member& agent : agents_) {
-      const std::optional<Message>& answer = answers_.at(agent.address.node);
-      write_node(json, agent, answer ? state_of(agent) : "silent",
-                 answer ? answer->as<wire::NodeStatus>() : wire::NodeStatus::Reader());
-    }
-    for (const std::string& name : expected_nodes_) {
-      if (!std::ranges::contains(agents_, name, &Member::name)) write_node(json, {.name = name}, "down", {});
-    }
-  }
-
-  const char* state_of(const Member& agent) const {
-    const auto is_its_supervisor = [&](const Member& member) {
-      return member.role == role::supervisor && member.address.node == agent.address.node;
-    };
-    return std::ranges::any_of(members_, is_its_supervisor) ? "up" : "starting";
-  }
-
-  void write_node(JsonWriter& json, const Member& agent, const char* state,
-                  wire::NodeStatus::Reader status) const {
-    json.object([&] {
-      json.field("name", agent.name);
-      json.field("state", state);
-      json.field("address", wire::view(status.getAddress()));
-      if (agent.address)
-        json.field("incarnation", fmt::format("{:016x}", std::to_underlying(agent.address.node)));
-      json.key("actors").array([&] { write_actors(json, agent.address.node); });
-      json.key("links").array([&] {
-        for (const auto link : status.getLinks()) {
-          json.object([&] {
-            json.field("peer", wire::view(link.getPeer()));
-            json.field("medium", wire::view(link.getMedium()));
-          });
-        }
-      });
-    });
-  }
-
-  void write_actors(JsonWriter& json, NodeId node) const {
-    constexpr std::array plumbing{role::node, role::session_host, role::supervisor};
-    for (const Member& member : members_) {
-      if (member.address.node != node || std::ranges::contains(plumbing, member.role)) continue;
-      json.object([&] {
-        json.field("name", member.name);
-        json.field("type", member.role);
-        if (!member.model.empty()) json.field("model", member.model);
-        if (const auto worker = cluster_.workers.find(member.address); worker != cluster_.workers.end())
-          write_load(json, worker->second.load);
-        if (const auto description = descriptions_.find(member.address); description != descriptions_.end())
-          json.key(member.role == role::keeper ? "upstreams" : "upstream").raw(description->second);
-        if (const auto shard = cluster_.shards.find(member.address); shard != cluster_.shards.end())
-          write_store(json, shard->second.event.as<wire::ShardEvent>());
-      });
-    }
-  }
-
-  static void write_load(JsonWriter& json, const Load& load) {
-    json.key("load").object([&] {
-      json.field("sequences", load.sequences);
-      json.field("claimed_pages", load.claimed_pages);
-      json.field("pages", load.pages);
-      if (load.role != WorkerRole::mixed) json.field("role", to_string(load.role));
-    });
-  }
-
-  static void write_store(JsonWriter& json, wire::ShardEvent::Reader event) {
-    json.key("store").object([&] {
-      json.field("ram_bytes", event.getRamBytes());
-      json.field("ram_capacity_bytes", event.getRamCapacityBytes());
-      json.field("disk_bytes", event.getDiskBytes());
-      json.field("disk_capacity_bytes", event.getDiskCapacityBytes());
-    });
-  }
-
-  std::unique_ptr<Responder> responder_;
-  ClusterView cluster_;
-  std::vector<std::string> expected_nodes_;
-  std::vector<Member> members_;
-  std::vector<Member> agents_;
-  std::map<NodeId, std::optional<Message>> answers_;
-  std::map<Address, std::string> descriptions_;
-  size_t undescribed_ = 0;
-};
-
-}  // namespace
 
 std::string admin_key_for(const std::string& secret) {
   if (secret.empty()) return {};
@@ -149,24 +13,22 @@ std::string admin_key_for(const std::string& secret) {
   return fmt::format("{:016x}{:016x}", digest.high, digest.low);
 }
 
-void require_admin(const HttpRequest& request, const std::optional<std::string>& key) {
-  if (!key) return;
-  const std::string wanted = "Bearer " + *key;
+bool bears_key(const HttpRequest& request, const std::string& key) {
+  const std::string wanted = "Bearer " + key;
   const std::string_view given = request.header("authorization");
-  if (!key->empty() && given.size() == wanted.size() &&
-      CRYPTO_memcmp(given.data(), wanted.data(), given.size()) == 0)
-    return;
-  throw Error(
-      Remedy::fix_request,
-      key->empty()
-          ? "this gateway listens beyond loopback and has no secret, so its admin routes are closed"
-          : "admin routes need the cluster's secret; give `reprise status` the cluster file or --secret-file",
-      "forbidden");
+  return !key.empty() && given.size() == wanted.size() &&
+         CRYPTO_memcmp(given.data(), wanted.data(), given.size()) == 0;
 }
 
-std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder, ClusterView cluster,
-                                          std::vector<std::string> expected_nodes) {
-  return std::make_unique<StatusReport>(std::move(responder), std::move(cluster), std::move(expected_nodes));
+void require_admin(const HttpRequest& request, const std::string& key) {
+  if (bears_key(request, key)) return;
+  throw Error(
+      Remedy::fix_request,
+      key.empty()
+          ? "this gateway has no secret, and listens beyond loopback or has tenants, so this admin route is "
+            "closed"
+          : "admin routes need the cluster's secret; give `reprise` the cluster file or --secret-file",
+      "forbidden");
 }
 
 }  // namespace reprise

@@ -1,13 +1,5 @@
 #pragma once
 
-#include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "actors/runtime/actor.hpp"
-#include "apps/gateway/cluster_view.hpp"
 #include "apps/gateway/http.hpp"
 
 namespace reprise {
@@ -16,11 +8,9 @@ namespace reprise {
 /// secret would let a listener join the cluster. Empty for an empty secret.
 std::string admin_key_for(const std::string& secret);
 
-/// Throws an `Error` unless `key` is absent or the request bears it. An empty key admits nobody.
-void require_admin(const HttpRequest& request, const std::optional<std::string>& key);
-
-/// An actor that asks every node for its links, answers `/admin/status`, and ends.
-std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder, ClusterView cluster,
-                                          std::vector<std::string> expected_nodes);
+/// An empty key is borne by nobody.
+bool bears_key(const HttpRequest& request, const std::string& key);
+/// Throws an `Error` unless the request bears it.
+void require_admin(const HttpRequest& request, const std::string& key);
 
 }  // namespace reprise

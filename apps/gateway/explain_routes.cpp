@@ -90,11 +90,10 @@ void write_time(JsonWriter& json, const Timing& timing) {
 }
 
 void write_call(JsonWriter& json, const CallAccount& call, const Prices& prices) {
-  constexpr std::array statuses{"running", "completed", "failed", "cancelled"};
   json.object([&] {
     json.field("model", repair_utf8(call.model));
     json.field("created", std::chrono::system_clock::to_time_t(call.began));
-    json.field("status", statuses.at(std::to_underlying(call.status)));
+    json.field("status", to_string(call.status));
     if (!call.error_code.empty()) json.field("error", call.error_code);
     if (call.status != CallStatus::running) json.field("total_s", call.seconds);
     if (!call.usage) return;

@@ -6,36 +6,26 @@
 #include <algorithm>
 #include <ranges>
 
-#include "actors/client/caller.hpp"
 #include "actors/session/session.hpp"
-#include "apps/gateway/admin.hpp"
 #include "apps/gateway/body_budget.hpp"
+#include "apps/gateway/dashboard.hpp"
 #include "apps/gateway/exchange.hpp"
 #include "apps/gateway/explain_routes.hpp"
 #include "apps/gateway/hints.hpp"
 #include "apps/gateway/identity.hpp"
 #include "apps/gateway/lineage.hpp"
-#include "apps/gateway/metrics.hpp"
+#include "apps/gateway/lookout.hpp"
 #include "apps/gateway/model_cards.hpp"
 #include "apps/gateway/response_store.hpp"
 #include "apps/gateway/session_directory.hpp"
 #include "apps/gateway/token_counter.hpp"
 #include "apps/gateway/verbatim_request.hpp"
-#include "schema/job_wire.hpp"
 
 namespace reprise {
 namespace {
 
 std::string_view method_for(std::string_view path) {
-  return api_at(path) ? "POST" : "GET";
-}
-
-void require_method(const HttpRequest& request) {
-  const std::string_view method = method_for(request.path);
-  if (request.method == method || (method == "GET" && request.method == "HEAD")) return;
-  throw Error(Remedy::fix_request,
-              fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
-              "method_not_allowed");
+  return api_at(path) || path == "/admin/drain" ? "POST" : "GET";
 }
 
 JsonDocument parse_body(const HttpRequest& request) {
@@ -47,10 +37,9 @@ JsonDocument parse_body(const HttpRequest& request) {
   return JsonDocument(request.body, "request body");
 }
 
-class Gateway : public Caller {
+class Gateway : public Lookout {
  public:
-  explicit Gateway(GatewayOptions options)
-      : options_(std::move(options)), sessions_(options_.session_bytes), ledger_(options_.prices) {}
+  explicit Gateway(GatewayOptions given) : Lookout(std::move(given)), sessions_(options().session_bytes) {}
 
  private:
   /// A response under way, and the calls that it still waits for, with their sessions.
@@ -72,12 +61,8 @@ class Gateway : public Caller {
   };
 
   void start() override {
-    Caller::start();
-    on(&Gateway::on_load);
-    on(&Gateway::on_shard);
-    watch(role::worker);
-    watch(role::upstream);
-    watch(role::shard);
+    Lookout::start();
+    on_request(&Gateway::on_drain);
     started_s_ = unix_seconds();
     sweep_sessions();
     const auto handler = [this, door = door()](HttpRequest request, std::unique_ptr<Responder> responder) {
@@ -91,66 +76,41 @@ class Gateway : public Caller {
         }
       });
     };
-    options_.attach(handler, [tenants = options_.tenants](const HttpRequest& head) {
+    options().attach(handler, [tenants = options().tenants](const HttpRequest& head) {
       return identify(*tenants->table(), head).id;
     });
   }
 
-  void on_joined(const Member& member) override {
-    if (member.role == role::shard) {
-      cluster_.shards.try_emplace(member.address, member.name, Message::of<wire::ShardEvent>());
-      subscribe<wire::ShardEvent>(member.address);
-    } else {
-      cluster_.workers.try_emplace(member.address, member.name, member.model);
-      subscribe<wire::LoadEvent>(member.address);
-    }
-  }
-
-  void on_shard(wire::ShardEvent::Reader /*event*/) {
-    if (const auto found = cluster_.shards.find(message().sender); found != cluster_.shards.end())
-      found->second.event = message();
-  }
-
-  void on_load(wire::LoadEvent::Reader event) {
-    if (const auto found = cluster_.workers.find(message().sender); found != cluster_.workers.end())
-      found->second.load = wire::read(event);
-  }
-
   void on_down(const Address& peer) override {
-    cluster_.workers.erase(peer);
-    cluster_.shards.erase(peer);
     sessions_.forget(peer);
-    Caller::on_down(peer);
+    Lookout::on_down(peer);
   }
 
-  void on_call_event(wire::CallEvent::Reader event) override {
-    metrics_.record(event);
-    const CallId call{event.getCall()};
-    if (event.isUsage()) {
-      ledger_.charge(call, wire::read(event.getUsage()));
-      ledger_.close(call, CallStatus::completed, event.getSeconds());
-    } else if (event.isError()) {
-      ledger_.close(call, CallStatus::failed, event.getSeconds(), wire::view(event.getError()));
-    } else {
-      ledger_.close(call, CallStatus::cancelled, event.getSeconds());
-    }
+  /// It goes on serving while whoever watches its health learns to send calls elsewhere.
+  void on_drain(wire::Drain::Reader /*drain*/) {
+    drain_ = message();
+    options().shed_connections();
+    const bool is_watched = health_asked_ && now() - *health_asked_ < limits::health_poller_about;
+    after(is_watched ? limits::drain_notice : std::chrono::seconds(), [this] {
+      options().stop_listening();
+      finish_draining();
+    });
   }
 
-  void on_spent(CallId call, const Usage& usage) override { ledger_.charge(call, usage); }
+  void finish_draining() {
+    has_had_a_call_ = !exchanges_.empty();
+    after(limits::drain_quiet,
+          [this] { has_had_a_call_ ? finish_draining() : reply(*drain_, Message::of<wire::Done>()); });
+  }
 
   /// Takes `responder` only once nothing more can be thrown.
   void answer(HttpRequest& request, std::unique_ptr<Responder>& responder) {
     constexpr std::string_view model_route = "/v1/models/";
     const std::string& path = request.path;
-    if (path == "/admin/status") {
-      require_method(request);
-      require_admin(request, options_.admin_key);
-      spawn(make_status_report(std::move(responder), cluster_, options_.expected_nodes));
-      return;
-    }
-
-    const bool is_open_route = path == "/health" || (path == "/metrics" && !options_.admin_key);
-    const Tenant tenant = is_open_route ? Tenant() : identify(*options_.tenants->table(), request);
+    if (path.starts_with("/admin/")) return answer_admin(request, responder);
+    const bool is_open_route =
+        path == "/health" || is_dashboard(path) || (path == "/metrics" && !options().is_beyond_loopback);
+    const Tenant tenant = is_open_route ? Tenant() : identify(*options().tenants->table(), request);
     if (const auto route = api_at(path)) {
       const auto [api, purpose] = *route;
       Accepted accepted = accept(api, purpose, tenant, request);
@@ -166,13 +126,16 @@ class Gateway : public Caller {
       response = health();
     } else if (path == "/metrics") {
       response = {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                  .body = metrics_.render(cluster_, open_calls(), sessions_.size())};
+                  .body = metrics(sessions_.size())};
+    } else if (is_dashboard(path)) {
+      response = dashboard_file(path);
     } else if (path.starts_with(explain_routes)) {
-      response.body = explain(ledger_, tenant.id, path);
+      response.body = explain(ledger(), tenant.id, path);
     } else if (path == "/v1/models") {
-      response.body = model_list(cards(), request.vendor());
+      response.body = model_list(cards_of(*options().models, cluster(), started_s_), request.vendor());
     } else if (path.starts_with(model_route)) {
-      response.body = model_card(card_of(find_model(path.substr(model_route.size()))), request.vendor());
+      response.body = model_card(card_of(find_model(path.substr(model_route.size())), cluster(), started_s_),
+                                 request.vendor());
     } else {
       throw Error(Remedy::fix_request,
                   fmt::format("there is no route {}; try /v1/chat/completions, /v1/responses, /v1/messages, "
@@ -180,52 +143,23 @@ class Gateway : public Caller {
                               in_quotes(path)),
                   "not_found");
     }
-    require_method(request);
+    require_method(request, "GET");
     responder->respond(std::move(response));
   }
 
-  HttpResponse health() const {
+  HttpResponse health() {
+    health_asked_ = now();
+    if (drain_) throw Error::unavailable("the gateway is draining");
     if (members(role::router).empty()) throw Error::unavailable("the cluster has no router");
-    if (std::ranges::none_of(cards(), [](const ModelCard& card) { return card.context_tokens > 0; })) {
+    if (std::ranges::none_of(cards_of(*options().models, cluster(), started_s_), &ModelCard::context_tokens))
       throw Error::unavailable("no worker is ready");
-    }
     return {.body = R"({"status":"ok"})"};
   }
 
-  std::vector<ModelCard> cards() const {
-    std::vector<ModelCard> cards;
-    for (const std::string& name : options_.models->names()) {
-      const std::shared_ptr<const TextModel> model = options_.models->find(name);
-      cards.push_back(card_of({model}));
-      if (!model->upstream) continue;
-      for (const std::string& adapter : model->upstream->lacking_by_adapter | std::views::keys)
-        cards.push_back(card_of({model, adapter}));
-    }
-    return cards;
-  }
-
-  ModelCard card_of(const NamedModel& named) const {
-    ModelCard card{.id = named.name(), .created_s = started_s_};
-    for (const WorkerStatus& worker : cluster_.workers | std::views::values) {
-      if (worker.model == named.model->name)
-        card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
-    }
-    return card;
-  }
-
   NamedModel find_model(std::string_view name) const {
-    if (auto named = find_named_model(*options_.models, options_.aliases, name)) return *std::move(named);
-    const std::vector<std::string> names = options_.models->names();
-    if (std::ranges::contains(cluster_.workers | std::views::values, name, &WorkerStatus::model)) {
-      throw Error::unavailable(
-          fmt::format("this gateway has not loaded the tokenizer of {} yet", in_quotes(name)));
-    }
-    if (names.empty()) throw Error::unavailable("no model is loaded, and no upstream has answered, yet");
-    if (names.size() == 1) return {options_.models->find(names.front())};
-    throw Error(
-        Remedy::fix_request,
-        fmt::format("the model {} is not served; these are: {}", in_quotes(name), fmt::join(names, ", ")),
-        "model_not_found", "model");
+    const bool has_worker =
+        std::ranges::contains(cluster().workers | std::views::values, name, &WorkerStatus::model);
+    return find_requested_model(*options().models, options().aliases, name, has_worker);
   }
 
   /// It may take the request's body.
@@ -246,7 +180,7 @@ class Gateway : public Caller {
   }
 
   Accepted accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http) {
-    require_method(http);
+    require_method(http, "POST");
     const JsonDocument document = parse_body(http);
     const Json body = document.root();
     const auto model_name = body.find("model");
@@ -268,6 +202,8 @@ class Gateway : public Caller {
 
     const Hints hints(http, body);
     for (Call& call : request.calls) {
+      call.forwarding.trace = {http.header("traceparent"), http.header("tracestate")};
+      call.wants_marks = options().recorder != nullptr;
       hints.apply(call, !accepted.lineage.parent.empty());
       tenant.stamp(call);
     }
@@ -289,6 +225,7 @@ class Gateway : public Caller {
     Exchange exchange(request, std::move(context), std::move(responder), now());
     OpenExchange& open = exchanges_.try_emplace(id, std::move(exchange)).first->second;
     open.past_claim = std::move(past_claim);
+    has_had_a_call_ = true;
     if (request.stream) keep_alive(id);
 
     const std::string root = ancestry_.root_of(tenant.id, lineage);
@@ -308,7 +245,9 @@ class Gateway : public Caller {
       task.id = *task_id;
       call.flow.id = lineage.flow.empty() ? task.id : stable_hash(lineage.flow);
       open.calls[index] = {submit(session, model->name, call, observer(id, index)), session};
-      ledger_.open(open.calls[index].first, {id, index, task, task_name, model->name, places, date()});
+      note_call(
+          open.calls[index].first, {id, index, task, task_name, model->name, places, date()},
+          {tenant.name, lineage.session, session, !lineage.parent.empty(), call.forwarding.trace.trace_id()});
     }
   }
 
@@ -326,7 +265,7 @@ class Gateway : public Caller {
 
   Address session_for(const std::shared_ptr<const TextModel>& model, const SessionClues& clues) {
     const std::optional<Address> known = sessions_.find(clues);
-    const Address session = known ? *known : spawn(make_session(options_.models, model, self()));
+    const Address session = known ? *known : spawn(make_session(options().models, model, self()));
     sessions_.begin_call(session, clues);
     return session;
   }
@@ -334,9 +273,10 @@ class Gateway : public Caller {
   CallObserver observer(CallId id, size_t index) {
     const auto on_delta = [this, id, index](const Delta& delta) {
       OpenExchange& open = exchanges_.at(id);
-      open.exchange.add(index, delta, now(), [this, door = door(), call = open.calls.at(index).first] {
-        door.post([this, call] { mark_consumed(call); });
-      });
+      const CallId call = open.calls.at(index).first;
+      note_delta(call, delta);
+      open.exchange.add(index, delta, now(),
+                        [this, door = door(), call] { door.post([this, call] { mark_consumed(call); }); });
     };
     const auto on_end = [this, id, index](const Result<Usage>& outcome) {
       OpenExchange& open = exchanges_.at(id);
@@ -369,16 +309,16 @@ class Gateway : public Caller {
 
   int64_t unix_seconds() const { return std::chrono::system_clock::to_time_t(date()); }
 
-  GatewayOptions options_;
   int64_t started_s_ = 0;
   SessionDirectory sessions_;
   Ancestry ancestry_;
   ResponseStore responses_;
   std::shared_ptr<BodyBudget> pasts_ = std::make_shared<BodyBudget>();
   std::map<CallId, OpenExchange> exchanges_;
-  ClusterView cluster_;
-  Metrics metrics_;
-  Ledger ledger_;
+  std::optional<Time> health_asked_;
+  std::optional<Message> drain_;
+  /// Since a drain last looked.
+  bool has_had_a_call_ = false;
 };
 
 }  // namespace

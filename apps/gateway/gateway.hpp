@@ -12,6 +12,7 @@
 #include "apps/gateway/cost.hpp"
 #include "apps/gateway/http.hpp"
 #include "apps/gateway/model_finder.hpp"
+#include "apps/gateway/trace_recorder.hpp"
 
 namespace reprise {
 
@@ -20,14 +21,20 @@ struct GatewayOptions {
   /// Called when the gateway starts, with what to give requests to, which any thread may call.
   std::function<void(HttpHandler, HttpScreen)> attach;
   std::shared_ptr<const Tenants> tenants = std::make_shared<Tenants>();
-  /// What admin routes demand; see `require_admin`. With none, `/metrics` takes no API key either.
-  std::optional<std::string> admin_key;
+  /// See admin.hpp. Beyond loopback, every admin route demands it, and `/metrics` takes an API key.
+  std::string admin_key;
+  bool is_beyond_loopback = false;
   /// The nodes to report as down when they are not linked.
   std::vector<std::string> expected_nodes;
   Prices prices;
   std::vector<Alias> aliases;
   /// For the sessions that are idle.
   size_t session_bytes = limits::session_bytes;
+  /// May be null.
+  std::shared_ptr<TraceRecorder> recorder;
+  /// For when it drains: have each connection close after its next response, and later, accept no more.
+  std::function<void()> shed_connections = [] {};
+  std::function<void()> stop_listening = [] {};
 };
 
 /// An actor that answers HTTP requests by making calls on sessions of its own.

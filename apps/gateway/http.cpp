@@ -1,5 +1,7 @@
 #include "apps/gateway/http.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "actors/text/reply_text.hpp"
@@ -61,6 +63,13 @@ Vendor HttpRequest::vendor() const {
   if (path.starts_with("/v1/messages")) return Vendor::anthropic;
   const bool is_openai_route = path.ends_with("/completions") || path.starts_with("/v1/responses");
   return !is_openai_route && headers.contains("anthropic-version") ? Vendor::anthropic : Vendor::openai;
+}
+
+void require_method(const HttpRequest& request, std::string_view method) {
+  if (request.method == method || (method == "GET" && request.method == "HEAD")) return;
+  throw Error(Remedy::fix_request,
+              fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
+              "method_not_allowed");
 }
 
 HttpResponse error_response(const Error& error, Vendor vendor) {

@@ -63,6 +63,9 @@ using HttpHandler = std::function<void(HttpRequest, std::unique_ptr<Responder>)>
 /// If it throws an `Error`, that is the response, and the body is not read.
 using HttpScreen = std::function<uint64_t(const HttpRequest& head)>;
 
+/// Throws an `Error` unless the request has this method. GET includes HEAD.
+void require_method(const HttpRequest& request, std::string_view method);
+
 /// The one place where an `Error` becomes a status.
 HttpResponse error_response(const Error& error, Vendor vendor = Vendor::openai);
 

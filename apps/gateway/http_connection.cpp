@@ -223,6 +223,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         head += fmt::format("{}: {}\r\n", name, value);
       }
     }
+    keep_alive_ = keep_alive_ && commons_->keeps_alive;
     return head + (keep_alive_ ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
   }
 

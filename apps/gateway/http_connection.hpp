@@ -19,6 +19,7 @@ struct HttpCommons {
   HttpHandler handler;
   /// May be empty.
   HttpScreen screen;
+  bool keeps_alive = true;
   std::shared_ptr<BodyBudget> body_budget = std::make_shared<BodyBudget>();
 };
 

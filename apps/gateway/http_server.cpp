@@ -1,6 +1,7 @@
 #include "apps/gateway/http_server.hpp"
 
 #include <fmt/format.h>
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
@@ -63,6 +64,10 @@ class HttpServer::Listener {
     });
   }
 
+  void shed_connections() {
+    asio::post(context_, [this] { commons_->keeps_alive = false; });
+  }
+
   void stop_listening() {
     std::latch closed(1);
     asio::post(context_, [&] {
@@ -94,6 +99,8 @@ class HttpServer::Listener {
   }
 
   asio::io_context context_{1};
+  /// It goes on after it has stopped listening, and its last connection has closed.
+  asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
   tcp::acceptor acceptor_{context_};
   asio::steady_timer pause_{context_};
   asio::steady_timer farewell_{context_};
@@ -110,6 +117,10 @@ HttpServer::~HttpServer() = default;
 
 void HttpServer::serve(HttpHandler handler, HttpScreen screen) {
   listener_->serve(std::move(handler), std::move(screen));
+}
+
+void HttpServer::shed_connections() {
+  listener_->shed_connections();
 }
 
 void HttpServer::stop_listening() {

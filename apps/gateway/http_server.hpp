@@ -19,6 +19,8 @@ class HttpServer {
 
   /// Both are called on the server's thread. Any thread may replace them.
   void serve(HttpHandler handler, HttpScreen screen);
+  /// From now on, a connection closes after its next response.
+  void shed_connections();
   /// Frees the port before it returns. Open connections go on.
   void stop_listening();
   std::string url() const;

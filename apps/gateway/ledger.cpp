@@ -6,13 +6,10 @@
 #include "apps/gateway/lineage.hpp"
 
 namespace reprise {
-namespace {
 
 std::string kept_name(std::string_view name) {
   return repair_utf8(bounded_name(name));
 }
-
-}  // namespace
 
 size_t CallAccount::heap_bytes() const {
   size_t bytes = model.capacity() + error_code.capacity() + place.capacity();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/gateway/call_report.hpp"
 #include "apps/gateway/cost.hpp"
 #include "apps/gateway/record_shelf.hpp"
 #include "apps/gateway/reprise_object.hpp"
@@ -14,7 +15,8 @@
 
 namespace reprise {
 
-enum class CallStatus : uint8_t { running, completed, failed, cancelled };
+/// What is kept of a name that a client chose. It is short, and valid UTF-8.
+std::string kept_name(std::string_view name);
 
 struct CallAccount {
   size_t heap_bytes() const;

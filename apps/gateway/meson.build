@@ -1,5 +1,12 @@
+dashboard = {}
+foreach kind : ['html', 'css', 'js']
+  dashboard += {kind: import('fs').read('dashboard/dashboard.' + kind)}
+endforeach
+configure_file(input: 'dashboard/files.hpp.in', output: 'dashboard_files.hpp', configuration: dashboard)
+
 gateway_deps = [
   client,
+  cluster,
   session,
   dependency('prometheus-cpp-core', include_type: 'system'),
 ]
@@ -12,12 +19,16 @@ gateway = declare_dependency(
       'admin.cpp',
       'api_request.cpp',
       'body_budget.cpp',
+      'call_metrics.cpp',
+      'call_report_formats.cpp',
       'chat_builder.cpp',
       'chat_request.cpp',
+      'cluster_metrics.cpp',
       'completions_reply.cpp',
       'completions_request.cpp',
       'content.cpp',
       'cost.cpp',
+      'dashboard.cpp',
       'exchange.cpp',
       'explain_routes.cpp',
       'gateway.cpp',
@@ -27,19 +38,24 @@ gateway = declare_dependency(
       'item_writer.cpp',
       'ledger.cpp',
       'lineage.cpp',
+      'lookout.cpp',
       'messages_reply.cpp',
       'messages_request.cpp',
-      'metrics.cpp',
       'model_cards.cpp',
       'model_finder.cpp',
+      'overview.cpp',
       'reprise_object.cpp',
       'request_fields.cpp',
       'response_store.cpp',
       'responses_reply.cpp',
       'responses_request.cpp',
       'session_directory.cpp',
+      'status_report.cpp',
       'token_counter.cpp',
       'tool_set.cpp',
+      'trace_recorder.cpp',
+      'traffic_advice.cpp',
+      'traffic_shape.cpp',
       'verbatim_reply.cpp',
       'verbatim_request.cpp',
     ),

@@ -6,6 +6,29 @@
 
 namespace reprise {
 
+ModelCard card_of(const NamedModel& named, const ClusterView& cluster, int64_t created_s) {
+  ModelCard card{.id = named.name(), .created_s = created_s};
+  for (const WorkerStatus& worker : cluster.workers | std::views::values) {
+    if (worker.model == named.model->name)
+      card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
+  }
+  if (card.context_tokens == 0 && cluster.has_scaler(named.model->name))
+    card.context_tokens = named.model->context_tokens;
+  return card;
+}
+
+std::vector<ModelCard> cards_of(const ModelCatalog& catalog, const ClusterView& cluster, int64_t created_s) {
+  std::vector<ModelCard> cards;
+  for (const std::string& name : catalog.names()) {
+    const std::shared_ptr<const TextModel> model = catalog.find(name);
+    cards.push_back(card_of({model}, cluster, created_s));
+    if (!model->upstream) continue;
+    for (const std::string& adapter : model->upstream->lacking_by_adapter | std::views::keys)
+      cards.push_back(card_of({model, adapter}, cluster, created_s));
+  }
+  return cards;
+}
+
 std::string model_card(const ModelCard& card, Vendor vendor) {
   JsonWriter json;
   json.object([&] {

@@ -1,6 +1,6 @@
 #include "apps/gateway/model_finder.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -46,6 +46,21 @@ std::optional<NamedModel> find_named_model(const ModelCatalog& catalog, const st
   if (alias->model == name) throw Error::unavailable(fmt::format("no worker serves {} yet", in_quotes(name)));
   throw Error::unavailable(fmt::format("{} is an alias of {}, which no worker serves yet", in_quotes(name),
                                        in_quotes(alias->model)));
+}
+
+NamedModel find_requested_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
+                                std::string_view name, bool has_worker) {
+  if (auto named = find_named_model(catalog, aliases, name)) return *std::move(named);
+  if (has_worker)
+    throw Error::unavailable(
+        fmt::format("this gateway has not loaded the tokenizer of {} yet", in_quotes(name)));
+  const std::vector<std::string> names = catalog.names();
+  if (names.empty()) throw Error::unavailable("no model is loaded, and no upstream has answered, yet");
+  if (names.size() == 1) return {catalog.find(names.front())};
+  throw Error(
+      Remedy::fix_request,
+      fmt::format("the model {} is not served; these are: {}", in_quotes(name), fmt::join(names, ", ")),
+      "model_not_found", "model");
 }
 
 }  // namespace reprise

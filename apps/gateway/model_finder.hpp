@@ -28,4 +28,9 @@ struct NamedModel {
 std::optional<NamedModel> find_named_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
                                            std::string_view name);
 
+/// The same or, if there is only one model, that. Throws an `Error` that says why there is none. `has_worker`
+/// says whether a worker serves a model of just this name.
+NamedModel find_requested_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
+                                std::string_view name, bool has_worker);
+
 }  // namespace reprise

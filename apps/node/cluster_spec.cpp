@@ -9,14 +9,16 @@
 
 #include "actors/runtime/member.hpp"
 #include "apps/node/price_spec.hpp"
+#include "apps/node/scaler_table.hpp"
 #include "apps/node/upstream_table.hpp"
 #include "schema/file.hpp"
 
 namespace reprise {
 namespace {
 
-constexpr std::array<std::string_view, 9> top_keys{
-    "aliases", "shard_copies", "model", "secret_file", "plugins", "ssh_options", "log_dir", "join", "prices"};
+constexpr std::array<std::string_view, 10> top_keys{"aliases",     "drain_s", "shard_copies", "model",
+                                                    "secret_file", "plugins", "ssh_options",  "log_dir",
+                                                    "join",        "prices"};
 
 HostPort address_in(const Setting& setting) {
   const std::string& text = setting.as_string();
@@ -25,10 +27,6 @@ HostPort address_in(const Setting& setting) {
   } catch (const Error& error) {
     throw setting.invalid(fmt::format("is not an address: {}", error.what()));
   }
-}
-
-bool is_wildcard(const HostPort& address) {
-  return address.host == "0.0.0.0" || address.host == "::";
 }
 
 std::vector<Setting> list_at(const Settings& table, std::string_view key) {
@@ -41,6 +39,7 @@ class SpecReader {
  public:
   SpecReader(std::string_view text, const std::filesystem::path& file) : root_(Settings::parse(text, file)) {
     spec_.file = file;
+    spec_.text = text;
   }
 
   ClusterSpec read() {
@@ -53,6 +52,8 @@ class SpecReader {
     for (const Setting& member : list_at(root_, "join")) spec_.join.push_back(address_in(member));
     if (const auto copies = root_.find("shard_copies"))
       spec_.shard_copies = static_cast<uint32_t>(copies->as_int(1, limits::shard_copies));
+    if (const auto wait = root_.find("drain_s"))
+      spec_.drain_wait = std::chrono::seconds(wait->as_int(1, limits::longest_setting_s));
     spec_.tenants = TenantSpec::in_cluster_file(root_);
     if (const auto prices = root_.find("prices")) spec_.prices = read_prices(prices->as_table());
     if (const auto aliases = root_.find("aliases")) spec_.aliases = read_aliases(aliases->as_table());
@@ -63,19 +64,13 @@ class SpecReader {
     for (const Setting& node : nodes.as_table().entries()) spec_.nodes.push_back(read_node(node));
     if (spec_.nodes.empty()) throw nodes.invalid("is empty; add a [nodes.NAME] section");
     check_reach();
+    for (const Settings& scaler : scalers_) check_scaled_nodes(scaler, spec_);
     return spec_;
   }
 
  private:
   NodeSpec read_node(const Setting& entry) {
-    const auto is_plain = [](unsigned char letter) {
-      return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
-    };
-    if (entry.key().empty() || entry.key().size() > limits::node_name_bytes || entry.key().starts_with('-') ||
-        !std::ranges::all_of(entry.key(), is_plain)) {
-      throw entry.invalid(
-          fmt::format("cannot name a node; use up to {} letters, digits, - and _", limits::node_name_bytes));
-    }
+    if (const auto fault = fault_of_node_name(entry.key())) throw entry.invalid(*fault);
     const Settings table = entry.as_table();
     for (const Setting& key : table.entries()) {
       if (std::ranges::contains(top_keys, key.key()) || TenantSpec::is_top_key(key.key()))
@@ -84,6 +79,10 @@ class SpecReader {
     NodeSpec node{.name = entry.key(), .listen = read_listen(table.at("listen", R"("127.0.0.1:7401")"))};
     if (const auto ssh = table.find("ssh")) node.ssh = ssh->as_string();
     if (const auto binary = table.find("binary")) node.binary = binary->as_string();
+    if (const auto health = table.find("health")) {
+      node.health = address_in(*health);
+      claim({node.listen->host, node.health->port}, *health);
+    }
     const std::vector<Setting> actors = list_at(table, "actors");
     table.refuse_unknown_keys();
     for (const Setting& actor : actors) node.actors.push_back(read_actor(actor.as_table(), *node.listen));
@@ -119,15 +118,17 @@ class SpecReader {
       return {type, read_worker(table)};
     }
     if (type == "shard") return {type, read_shard(table, listen)};
+    if (type == "scaler") return {type, read_scaler(scalers_.emplace_back(table), default_model_)};
     if (type != "gateway") return {type, PluginSpec{table}};
 
     const Setting setting = table.at("http", R"("127.0.0.1:8080")");
     const HostPort http = address_in(setting);
     const auto memory = table.find("session_memory");
+    const auto trace = table.find("record_trace");
     table.refuse_unknown_keys();
     // Whatever host it names, it is on this node's machine.
     if (http.port != 0) claim({listen.host, http.port}, setting);
-    return {type, GatewaySpec{http, memory ? memory->as_bytes() : 0}};
+    return {type, GatewaySpec{http, memory ? memory->as_bytes() : 0, trace ? trace->as_path() : ""}};
   }
 
   static WorkerRole role_in(const Setting& setting) {
@@ -206,6 +207,7 @@ class SpecReader {
   Settings root_;
   ClusterSpec spec_;
   std::optional<Setting> default_model_;
+  std::vector<Settings> scalers_;
   std::map<std::string, uint32_t> claimed_;
   std::map<std::pair<std::string, std::filesystem::path>, uint32_t> folders_;
   std::optional<Setting> on_loopback_;
@@ -246,6 +248,26 @@ std::string ClusterSpec::locate(const std::string& model) const {
   const std::filesystem::path folder = file.parent_path() / model;
   std::error_code ignored;
   return model.starts_with('.') || std::filesystem::is_directory(folder, ignored) ? folder.string() : model;
+}
+
+bool ClusterSpec::is_scaled(std::string_view name) const {
+  return std::ranges::any_of(each<ScalerSpec>(), [&](const ScalerSpec& scaler) {
+    return std::ranges::contains(scaler.terms.names, name);
+  });
+}
+
+std::optional<std::string> fault_of_node_name(std::string_view name) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
+  };
+  if (!name.empty() && name.size() <= limits::node_name_bytes && !name.starts_with('-') &&
+      std::ranges::all_of(name, is_plain))
+    return std::nullopt;
+  return fmt::format("cannot name a node; use up to {} letters, digits, - and _", limits::node_name_bytes);
+}
+
+bool is_wildcard(const HostPort& address) {
+  return address.host == "0.0.0.0" || address.host == "::";
 }
 
 std::vector<std::string> gateway_urls(const NodeSpec& node) {

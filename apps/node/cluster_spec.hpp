@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "actors/cluster/settings.hpp"
+#include "actors/scaler/scale_terms.hpp"
 #include "actors/tenants/tenant_spec.hpp"
 #include "apps/gateway/cost.hpp"
 #include "apps/gateway/model_finder.hpp"
@@ -22,6 +24,8 @@ struct GatewaySpec {
   HostPort http;
   /// For idle sessions. 0 chooses from the machine's size.
   uint64_t session_bytes = 0;
+  /// Where to record a trace. Empty for nowhere.
+  std::filesystem::path trace_file;
 };
 
 struct RouterSpec {
@@ -58,6 +62,14 @@ struct ShardSpec {
   std::filesystem::path folder;
 };
 
+/// With neither a command nor names in its terms, it only says what it wants.
+struct ScalerSpec {
+  std::string model;
+  ScaleTerms terms;
+  /// Without one, the names are those of the file's nodes.
+  std::vector<std::string> command;
+};
+
 /// A type from a plug-in, which reads its own table.
 struct PluginSpec {
   Settings settings;
@@ -65,10 +77,20 @@ struct PluginSpec {
 
 struct ActorSpec {
   std::string type;
-  std::variant<GatewaySpec, RouterSpec, WorkerSpec, UpstreamSpec, ShardSpec, PluginSpec> details;
+  std::variant<GatewaySpec, RouterSpec, WorkerSpec, UpstreamSpec, ShardSpec, ScalerSpec, PluginSpec> details;
 };
 
 struct NodeSpec {
+  /// Its actors of one kind.
+  template <class Spec>
+  auto each() const {
+    return actors | std::views::filter([](const ActorSpec& actor) {
+             return std::holds_alternative<Spec>(actor.details);
+           }) |
+           std::views::transform(
+               [](const ActorSpec& actor) -> const Spec& { return std::get<Spec>(actor.details); });
+  }
+
   std::string name;
   /// A node with none only dials. If there is nothing to dial either, it stands alone.
   std::optional<HostPort> listen;
@@ -76,6 +98,8 @@ struct NodeSpec {
   /// For `up`: where to ssh to, and the program there. Empty for the defaults.
   std::string ssh;
   std::string binary;
+  /// Where it says whether it is ready, if anywhere.
+  std::optional<HostPort> health;
 };
 
 /// What a cluster file says.
@@ -92,7 +116,16 @@ struct ClusterSpec {
   /// What to fetch for a model: the folder of that name beside the file if there is one, or else the name.
   std::string locate(const std::string& model) const;
 
+  /// Whether it is for a scaler to start the node.
+  bool is_scaled(std::string_view name) const;
+
+  template <class Spec>
+  auto each() const {
+    return nodes | std::views::transform(&NodeSpec::each<Spec>) | std::views::join;
+  }
+
   std::filesystem::path file;
+  std::string text;
   std::vector<NodeSpec> nodes;
   /// Members of a running cluster that are not among `nodes`.
   std::vector<HostPort> join;
@@ -102,10 +135,15 @@ struct ClusterSpec {
   /// Empty for the default.
   std::filesystem::path log_dir;
   uint32_t shard_copies = 1;
+  std::chrono::seconds drain_wait = limits::drain_wait;
   TenantSpec tenants;
   Prices prices;
   std::vector<Alias> aliases;
 };
+
+/// What is wrong with a name for a node, or nothing.
+std::optional<std::string> fault_of_node_name(std::string_view name);
+bool is_wildcard(const HostPort& address);
 
 /// Where a node's gateways can be reached. One on port 0, or on another machine's loopback, is left out.
 std::vector<std::string> gateway_urls(const NodeSpec& node);

@@ -71,14 +71,14 @@ void load_plugins(const ClusterSpec& cluster) {
     refuse_clashes(plugin, actor_types(),
                    std::array{std::string_view(), role::gateway, role::node, role::router, role::session_host,
                               role::shard, role::supervisor, role::worker, role::upstream, role::keeper,
-                              role::connector});
+                              role::connector, role::scaler, role::probe});
     refuse_clashes(plugin, routing_policies(), built_in_policies);
   }
 }
 
 std::unique_ptr<Actor> make_plugin_actor(const PluginSpec& spec) {
   return make_named(actor_types(), spec.settings.at("type"), spec.settings,
-                    {"gateway", "router", "shard", "worker"});
+                    {"gateway", "router", "scaler", "shard", "worker"});
 }
 
 std::unique_ptr<RoutingPolicy> make_routing_policy(const RouterSpec& spec) {

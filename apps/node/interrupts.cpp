@@ -18,6 +18,7 @@ Interrupts::Interrupts() {
 
   listener_ = std::jthread([this, signals](const std::stop_token& leaving) {
     for (int signal = 0; sigwait(&signals, &signal) == 0 && !leaving.stop_requested();) {
+      was_terminated_ = signal == SIGTERM;
       if (!stop_.request_stop()) std::_Exit(128 + signal);
     }
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <stop_token>
 #include <thread>
 
@@ -15,9 +16,12 @@ class Interrupts {
   /// Others may request the stop too.
   std::stop_source source() const { return stop_; }
   void wait() const;
+  /// Whether the stop came from SIGTERM, which asks for a drain.
+  bool was_terminated() const { return was_terminated_; }
 
  private:
   std::stop_source stop_;
+  std::atomic<bool> was_terminated_ = false;
   std::jthread listener_;
 };
 

@@ -14,7 +14,9 @@
 #include "apps/gateway/gateway.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/node/flush.hpp"
+#include "apps/node/launch.hpp"
 #include "apps/node/machine.hpp"
+#include "apps/node/probe.hpp"
 #include "gpu/cpu/memory.hpp"
 #include "schema/byte_size.hpp"
 #include "schema/cluster.capnp.h"
@@ -55,6 +57,7 @@ WorkerOptions options_of(const WorkerSpec& worker, uint32_t default_host_tokens,
                         .always_fetch = worker.always_fetch,
                         .role = worker.role,
                         .draft_tokens = worker.draft_tokens.value_or(default_draft_tokens),
+                        .warms_up = true,
                         .tokenizer = models.load_text(worker.model)->tokenizer};
   if (worker.person_step_ms > 0) options.person_step = std::chrono::milliseconds(worker.person_step_ms);
   return options;
@@ -63,14 +66,10 @@ WorkerOptions options_of(const WorkerSpec& worker, uint32_t default_host_tokens,
 /// A model that an upstream is listed for stands for itself, so that no other answers while that is asleep.
 std::vector<Alias> aliases_of(const ClusterSpec& cluster) {
   std::vector<Alias> aliases;
-  for (const NodeSpec& node : cluster.nodes) {
-    for (const ActorSpec& actor : node.actors) {
-      const auto* upstreams = std::get_if<UpstreamSpec>(&actor.details);
-      if (upstreams == nullptr) continue;
-      for (const std::string& line : upstreams->lines) {
-        const std::string model = upstreams->defaults.with_line(line).model;
-        if (!model.empty()) aliases.push_back({model, model});
-      }
+  for (const UpstreamSpec& upstreams : cluster.each<UpstreamSpec>()) {
+    for (const std::string& line : upstreams.lines) {
+      const std::string model = upstreams.defaults.with_line(line).model;
+      if (!model.empty()) aliases.push_back({model, model});
     }
   }
   aliases.insert(aliases.end(), cluster.aliases.begin(), cluster.aliases.end());
@@ -83,15 +82,16 @@ void check_fits_memory(std::string_view what, uint64_t bytes) {
                                    format_byte_size(machine_memory_bytes())));
 }
 
-/// More than a small machine has cores, so that a few sessions with long prompts hold up no other actor.
-unsigned prepare_scheduler_threads(const NodeSpec& node) {
-  const auto has = [&]<class Spec>(std::type_identity<Spec>) {
-    return std::ranges::any_of(
-        node.actors, [](const ActorSpec& actor) { return std::holds_alternative<Spec>(actor.details); });
-  };
+/// Threads inherit how they are scheduled, so this comes before the node has any.
+NodeSpec with_threads_prepared(NodeSpec node) {
   // A proxy's threads only hand small things to each other. A worker's actor must interrupt its engine.
-  if (has(std::type_identity<UpstreamSpec>()) && !has(std::type_identity<WorkerSpec>()))
+  if (!node.each<UpstreamSpec>().empty() && node.each<WorkerSpec>().empty())
     machine::wake_without_preempting();
+  return node;
+}
+
+/// More than a small machine has cores, so that a few sessions with long prompts hold up no other actor.
+unsigned scheduler_threads() {
   return std::clamp(machine::cores(), 4U, 16U);
 }
 
@@ -99,16 +99,15 @@ unsigned prepare_scheduler_threads(const NodeSpec& node) {
 
 Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_source stop)
     : cluster_(std::move(cluster)),
-      spec_(std::move(spec)),
+      spec_(with_threads_prepared(std::move(spec))),
       secret_(std::move(secret)),
-      scheduler_(prepare_scheduler_threads(spec_)),
-      models_(cluster_, stop.get_token()) {
+      stop_(std::move(stop)),
+      scheduler_(scheduler_threads()),
+      models_(cluster_, stop_.get_token()) {
   machine::prepare_to_serve();
-  for (const ActorSpec& actor : spec_.actors) {
-    if (const auto* gateway = std::get_if<GatewaySpec>(&actor.details)) {
-      http_servers_.emplace_back(gateway->http.host, gateway->http.port);
-    }
-  }
+  for (const GatewaySpec& gateway : spec_.each<GatewaySpec>())
+    http_servers_.emplace_back(gateway.http.host, gateway.http.port);
+  if (spec_.health) http_servers_.emplace_back(spec_.health->host, spec_.health->port);
 
   std::vector<std::string> seeds = addresses_to_dial(cluster_, spec_);
   if (spec_.listen || !seeds.empty()) {
@@ -119,7 +118,7 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
   } else {
     runtime_ = std::make_unique<Runtime>(scheduler_, machine::fresh_seed());
   }
-  const Maker agent = [transport = transport_.get(), seeds = std::move(seeds), stop = std::move(stop)] {
+  const Maker agent = [transport = transport_.get(), seeds = std::move(seeds), stop = stop_] {
     return make_node_agent(transport, seeds, [stop] { std::stop_source(stop).request_stop(); });
   };
   runtime_->spawn(
@@ -137,7 +136,7 @@ Node::~Node() {
 void Node::start_actors() {
   const auto may_call = [](const ActorSpec& actor) {
     return actor.type != role::worker && actor.type != role::keeper && actor.type != role::router &&
-           actor.type != role::shard;
+           actor.type != role::shard && actor.type != role::scaler;
   };
   if (std::ranges::any_of(spec_.actors, may_call))
     tenants();  // A mistake there is found before any download.
@@ -162,14 +161,31 @@ void Node::start_actors() {
       charge.make = [router] { return make_router([router] { return make_routing_policy(*router); }); };
     } else if (const auto* shard = std::get_if<ShardSpec>(&actor.details)) {
       charge.make = prepare(*shard);
+    } else if (const auto* scaler = std::get_if<ScalerSpec>(&actor.details)) {
+      charge.member.model = scaler->model;
+      charge.make = prepare(*scaler);
     } else {
       charge.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
     }
   }
   if (std::ranges::any_of(spec_.actors, may_call)) charges.insert(charges.begin(), session_host());
 
+  if (spec_.health)
+    charges.push_back(
+        {{std::string(role::probe), spec_.name + "/probe"}, [http] { return make_probe(*http); }});
   supervise(std::move(charges));
-  for (const HttpServer& server : http_servers_) log::info("serving on {}", server.url());
+  for (const HttpServer& server : std::ranges::subrange(http_servers_.begin(), http))
+    log::info("serving on {}", server.url());
+}
+
+void Node::run(const Interrupts& interrupts) {
+  interrupts.wait();
+  if (interrupts.was_terminated()) {
+    log::info("draining; another signal ends it at once");
+    runtime_->send(supervisor_, Message::of<wire::Dismiss>());
+    drained_.wait();
+  }
+  log::info("stopping");
 }
 
 Address Node::start_client(std::unique_ptr<Actor> client) {
@@ -181,14 +197,25 @@ Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
   GatewayOptions options{.models = models_.catalog(),
                          .attach = std::bind_front(&HttpServer::serve, &http),
                          .tenants = tenants(),
+                         .admin_key = admin_key_for(secret_),
+                         .is_beyond_loopback = !is_loopback(gateway.http.host),
                          .prices = cluster_.prices,
-                         .aliases = aliases_of(cluster_)};
+                         .aliases = aliases_of(cluster_),
+                         .shed_connections = [&http] { http.shed_connections(); },
+                         .stop_listening = [&http] { http.stop_listening(); }};
   const auto share_bytes =
       static_cast<size_t>(limits::session_memory_share * static_cast<double>(machine_memory_bytes()));
   options.session_bytes =
       gateway.session_bytes > 0 ? gateway.session_bytes : std::max(share_bytes, limits::session_bytes);
-  if (!is_loopback(gateway.http.host)) options.admin_key = admin_key_for(secret_);
-  for (const NodeSpec& node : cluster_.nodes) options.expected_nodes.push_back(node.name);
+  if (!gateway.trace_file.empty()) {
+    // With a secret, the recordings of all of a cluster's gateways fit together.
+    const uint64_t salt =
+        secret_.empty() ? machine::fresh_seed() : root_key("the salt of traces", secret_).low;
+    options.recorder = std::make_shared<TraceRecorder>(gateway.trace_file, salt);
+  }
+  for (const NodeSpec& node : cluster_.nodes) {
+    if (!cluster_.is_scaled(node.name)) options.expected_nodes.push_back(node.name);
+  }
   return [options] { return make_gateway(options); };
 }
 
@@ -226,7 +253,7 @@ Node::Maker Node::prepare(const UpstreamSpec& upstreams) {
   return [&roster] { return make_keeper(std::bind_front(&RosterWatcher::listen, &roster)); };
 }
 
-Node::Maker Node::prepare(const ShardSpec& shard) {
+Node::Maker Node::prepare(const ShardSpec& shard) const {
   check_fits_memory("a shard's RAM", shard.ram_bytes);
   const std::shared_ptr<Disk> disk =
       shard.folder.empty() ? nullptr : open_disk(shard.folder, shard.disk_bytes);
@@ -234,20 +261,34 @@ Node::Maker Node::prepare(const ShardSpec& shard) {
       "a shard with {} of RAM and {}", format_byte_size(shard.ram_bytes),
       disk ? fmt::format("{} in {}", format_byte_size(shard.disk_bytes), in_quotes(shard.folder.string()))
            : "no disk");
-  return [ram_bytes = shard.ram_bytes, disk] { return make_shard(ram_bytes, disk); };
+  return [ram_bytes = shard.ram_bytes, disk, copies = cluster_.shard_copies] {
+    return make_shard(ram_bytes, disk, copies);
+  };
+}
+
+Node::Maker Node::prepare(const ScalerSpec& scaler) const {
+  return [terms = scaler.terms, provider = make_provider(scaler, cluster_, secret_)] {
+    return make_scaler(terms, provider);
+  };
 }
 
 void Node::supervise(std::vector<Charge> charges) {
-  runtime_->spawn(std::make_unique<Supervisor>(std::move(charges)),
-                  {std::string(role::supervisor), spec_.name + "/supervisor"});
+  const auto on_empty = [this] {
+    drained_.count_down();
+    stop_.request_stop();
+  };
+  supervisor_ =
+      runtime_->spawn(std::make_unique<Supervisor>(std::move(charges), cluster_.drain_wait, on_empty),
+                      {std::string(role::supervisor), spec_.name + "/supervisor"});
 }
 
 Charge Node::session_host() {
   // Before any call, so that one for a model whose workers are still starting is not given to another model.
-  for (const NodeSpec& node : cluster_.nodes) {
-    for (const ActorSpec& actor : node.actors) {
-      if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) models_.load_text(worker->model);
-    }
+  for (const WorkerSpec& worker : cluster_.each<WorkerSpec>()) models_.load_text(worker.model);
+  // A fleet of none starts only when a call is queued for it. Only an upstream can say what its model is
+  // like.
+  if (std::ranges::distance(cluster_.each<UpstreamSpec>()) == 0) {
+    for (const ScalerSpec& scaler : cluster_.each<ScalerSpec>()) models_.load_text(scaler.model);
   }
   return {{std::string(role::session_host), spec_.name + "/session_host"}, [this, tenants = tenants()] {
             return make_session_host(models_.catalog(), models_.background_loader(), tenants);

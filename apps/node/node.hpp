@@ -1,5 +1,6 @@
 #pragma once
 
+#include <latch>
 #include <list>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "apps/gateway/http_server.hpp"
 #include "apps/node/cluster_spec.hpp"
 #include "apps/node/devices.hpp"
+#include "apps/node/interrupts.hpp"
 #include "apps/node/model_store.hpp"
 #include "apps/node/tenant_watcher.hpp"
 #include "apps/upstream/roster_watcher.hpp"
@@ -22,13 +24,16 @@ namespace reprise {
 class Node {
  public:
   /// Takes its ports and starts to link, which is quick, so that a mistake there is found before any
-  /// download. It requests `stop` when another node tells it to shut down.
+  /// download. It requests `stop` when another node tells it to shut down, and when its last actor has
+  /// drained.
   Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_source stop);
   /// Its `listen` port is the last that it frees.
   ~Node();
 
   /// Loads what the node's actors need, and starts them under a supervisor.
   void start_actors();
+  /// After `start_actors`: waits for a stop and, if that is SIGTERM, for the actors to drain.
+  void run(const Interrupts& interrupts);
   /// Starts a client actor that is not in the cluster file. It is not restarted.
   Address start_client(std::unique_ptr<Actor> client);
 
@@ -42,7 +47,8 @@ class Node {
   Maker prepare(const WorkerSpec& worker);
   Maker prepare(const WorkerSpec& worker, const GpuWorker& gpu);
   Maker prepare(const UpstreamSpec& upstreams);
-  static Maker prepare(const ShardSpec& shard);
+  Maker prepare(const ShardSpec& shard) const;
+  Maker prepare(const ScalerSpec& scaler) const;
   void supervise(std::vector<Charge> charges);
   Charge session_host();
   /// Loaded when first asked for, so that a node with only workers and routers needs none of their files.
@@ -51,6 +57,9 @@ class Node {
   ClusterSpec cluster_;
   NodeSpec spec_;
   std::string secret_;
+  std::stop_source stop_;
+  Address supervisor_;
+  std::latch drained_{1};
   std::optional<TenantWatcher> tenant_watcher_;
   // Each of these is used by those after it.
   std::list<HttpServer> http_servers_;

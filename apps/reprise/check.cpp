@@ -48,6 +48,7 @@ void check(const std::string& file) {
   }
   fmt::println("{} is valid. Nodes: {}; actors: {}", file, cluster.nodes.size(), types.size());
   if (!tenants.is_open()) fmt::println("Tenants: {}; keys: {}", tenants.tenants.size(), tenants.keys.size());
+  if (std::ranges::contains(types, "scaler")) types.emplace_back("worker");
   for (const char* needed : {"router", "worker"}) {
     if (cluster.join.empty() && !std::ranges::contains(types, needed)) {
       fmt::println("It has no {}, so it serves nothing until a node with one joins", needed);

@@ -21,6 +21,8 @@ struct ServeOptions {
   std::vector<Alias> aliases;
   HostPort http{"127.0.0.1", 8080};
   uint64_t session_bytes = 0;
+  std::string trace_file;
+  uint32_t drain_s = limits::drain_wait.count();
   std::string secret_file;
   RouterSpec router;
   /// There is one only if it has a folder.
@@ -39,6 +41,9 @@ struct NodeOptions {
   /// `-` reads a `Briefing` from standard input.
   std::string file;
   std::string name;
+  /// In place of what its section says.
+  std::optional<std::string> own_name;
+  std::optional<std::string> listen;
   std::vector<std::string> join;
   bool detach = false;
 };
@@ -50,7 +55,8 @@ void run_node(const NodeOptions& options);
 void up(const std::string& file);
 void down(const std::string& file);
 
-struct StatusOptions {
+/// For the commands that use a gateway's admin routes.
+struct AdminOptions {
   /// If given, it supplies whichever of the next two is empty.
   std::string file;
   std::string url;
@@ -59,6 +65,12 @@ struct StatusOptions {
 };
 
 /// Prints a gateway's view of its cluster.
-void status(const StatusOptions& options);
+void status(const AdminOptions& options);
+/// Prints the dashboard's address, with the key if there is one.
+void print_dashboard_link(const AdminOptions& options);
+/// Prints the shape of the latest calls, and the settings that would pay.
+void traffic(const AdminOptions& options);
+/// Has a node, an actor or an upstream hand over what it has, and waits until it has gone.
+void drain(const std::string& name, const AdminOptions& options);
 
 }  // namespace reprise

@@ -23,12 +23,16 @@ std::string percent_encoded(CURL* curl, std::string_view text) {
 
 }  // namespace
 
-JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
-                         std::string_view name) {
-  constexpr long patience_s = 15;
+std::string root_of(std::string url) {
   while (url.ends_with('/')) url.pop_back();
-  // As an SDK's base URL has it.
   if (url.ends_with("/v1")) url.erase(url.rfind('/'));
+  return url;
+}
+
+JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
+                         std::string_view name, const std::string& json) {
+  constexpr long patience_s = 15;
+  url = root_of(std::move(url));
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
   const std::string target = fmt::format("{}{}{}", url, route, percent_encoded(curl.get(), name));
   std::string body;
@@ -38,6 +42,7 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
   curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, patience_s);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, append_to_string);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
+  if (!json.empty()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, json.c_str());
   if (!key.empty()) {
     curl_easy_setopt(curl.get(), CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl.get(), CURLOPT_XOAUTH2_BEARER, key.c_str());

@@ -7,10 +7,13 @@
 
 namespace reprise {
 
-/// GETs `route`, followed by `name`, which may be any text. `key` is the bearer token, or empty. Throws an
-/// `Error` if nothing answers, or with the gateway's own message.
+/// GETs `route`, followed by `name`, which may be any text; or POSTs `json` there, if there is any. `key` is
+/// the bearer token, or empty. Throws an `Error` if nothing answers, or with the gateway's own message.
 JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
-                         std::string_view name = {});
+                         std::string_view name = {}, const std::string& json = {});
+
+/// Without what an SDK's base URL has at its end.
+std::string root_of(std::string url);
 
 /// Names come from users and other nodes, and must not reach the terminal as control codes.
 std::string escaped(std::string_view text);

@@ -21,6 +21,9 @@ void add_node(CLI::App& app) {
   CLI::App* command = app.add_subcommand("node", "Run one node of a cluster");
   command->add_option("FILE", options->file, "The cluster file")->required();
   command->add_option("NAME", options->name, "The node's name there")->required();
+  command->add_option("--as", options->own_name, "Another name, where many nodes start from one section")
+      ->type_name("NAME");
+  command->add_option("--listen", options->listen, "Another address, likewise")->type_name("HOST:PORT");
   command->add_option("--join", options->join, "Any member of a running cluster")
       ->type_name("HOST:PORT")
       ->allow_extra_args(false);
@@ -28,15 +31,41 @@ void add_node(CLI::App& app) {
   command->callback([options] { run_node(*options); });
 }
 
-void add_status(CLI::App& app) {
-  const auto options = std::make_shared<StatusOptions>();
-  CLI::App* command = app.add_subcommand("status", "Show a cluster's nodes, actors and links");
-  command->add_option("FILE", options->file, "A cluster file, to find a gateway and the secret in");
-  command->add_option("--url", options->url, "A gateway (default: http://127.0.0.1:8080)")->type_name("URL");
-  command->add_option("--secret-file", options->secret_file, "For a gateway beyond loopback")
+void add_admin_options(CLI::App& command, AdminOptions& options) {
+  command.add_option("FILE", options.file, "A cluster file, to find a gateway and the secret in");
+  command.add_option("--url", options.url, "A gateway (default: http://127.0.0.1:8080)")->type_name("URL");
+  command
+      .add_option("--secret-file", options.secret_file,
+                  "For a gateway that is beyond loopback, or has tenants")
       ->type_name("FILE");
+}
+
+void add_status(CLI::App& app) {
+  const auto options = std::make_shared<AdminOptions>();
+  CLI::App* command = app.add_subcommand("status", "Show a cluster's nodes, actors, links and latest calls");
+  add_admin_options(*command, *options);
+  CLI::Option* json = command->add_flag("--json", options->json, "Print JSON");
+  const CLI::Option* link = command->add_flag("--link", "Print the dashboard's address")->excludes(json);
+  command->callback([options, link] { link->empty() ? status(*options) : print_dashboard_link(*options); });
+}
+
+void add_traffic(CLI::App& app) {
+  const auto options = std::make_shared<AdminOptions>();
+  CLI::App* command =
+      app.add_subcommand("traffic", "Show the shape of the latest calls, and which settings would pay");
+  add_admin_options(*command, *options);
   command->add_flag("--json", options->json, "Print JSON");
-  command->callback([options] { status(*options); });
+  command->callback([options] { traffic(*options); });
+}
+
+void add_drain(CLI::App& app) {
+  const auto options = std::make_shared<AdminOptions>();
+  const auto name = std::make_shared<std::string>();
+  CLI::App* command = app.add_subcommand("drain", "Have a worker hand over its calls and its cache, and end");
+  command->add_option("NAME", *name, "As `status` shows it: a worker, any other actor, or a whole node")
+      ->required();
+  add_admin_options(*command, *options);
+  command->callback([name, options] { drain(*name, *options); });
 }
 
 int run(int argc, char** argv) {
@@ -49,6 +78,8 @@ int run(int argc, char** argv) {
   add_file_command(app, "down", "Stop a cluster's nodes", down);
   add_node(app);
   add_status(app);
+  add_drain(app);
+  add_traffic(app);
   add_explain(app);
   add_sim(app);
   add_bench(app);

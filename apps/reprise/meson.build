@@ -2,11 +2,12 @@
 reprise = executable(
   'reprise',
   files(
+    'admin_client.cpp',
     'bench.cpp',
-    'briefing.cpp',
     'check.cpp',
     'daemon.cpp',
     'down.cpp',
+    'drain.cpp',
     'explain.cpp',
     'explain_bodies.cpp',
     'explain_text.cpp',
@@ -21,8 +22,8 @@ reprise = executable(
     'sim.cpp',
     'sim_faults.cpp',
     'status.cpp',
-    'subprocess.cpp',
     'survey.cpp',
+    'traffic.cpp',
     'up.cpp',
   ),
   cpp_args: '-DREPRISE_VERSION="@0@"'.format(meson.project_version()),

@@ -6,8 +6,8 @@
 #include <iostream>
 #include <iterator>
 
+#include "apps/node/briefing.hpp"
 #include "apps/node/interrupts.hpp"
-#include "apps/reprise/briefing.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/daemon.hpp"
 #include "apps/reprise/survey.hpp"
@@ -24,6 +24,26 @@ std::filesystem::path default_log_dir() {
   throw Error::invalid("there is no place for the log: set HOME, or log_dir in the cluster file");
 }
 
+/// One section can stand for many nodes, whose names and addresses are known only as they start.
+NodeSpec adapt_node(ClusterSpec& cluster, const NodeOptions& options) {
+  cluster.node(options.name);  // It says what is wrong.
+  NodeSpec& node = *std::ranges::find(cluster.nodes, options.name, &NodeSpec::name);
+  if (options.own_name) {
+    if (const auto fault = fault_of_node_name(*options.own_name))
+      throw Error::invalid(fmt::format("--as {} {}", in_quotes(*options.own_name), *fault));
+    node.name = *options.own_name;
+  }
+  if (options.listen) {
+    node.listen = HostPort::parse(*options.listen);
+    if (is_wildcard(*node.listen) || node.listen->port == 0)
+      throw Error::invalid(
+          "--listen is what other nodes dial, so it needs this node's own address, and a port");
+    if (!is_loopback(node.listen->host) && !cluster.secret_file)
+      throw Error::invalid("--listen is beyond loopback, so the cluster file needs a secret_file");
+  }
+  return node;
+}
+
 }  // namespace
 
 void run_node(const NodeOptions& options) {
@@ -34,7 +54,7 @@ void run_node(const NodeOptions& options) {
       briefing ? ClusterSpec::parse(briefing->text, briefing->file) : ClusterSpec::load(options.file);
   const std::string secret = briefing ? briefing->secret : cluster.read_secret();
   for (const std::string& member : options.join) cluster.join.push_back(HostPort::parse(member));
-  const NodeSpec spec = cluster.node(options.name);
+  const NodeSpec spec = adapt_node(cluster, options);
 
   std::optional<Daemon> daemon;
   if (options.detach) {
@@ -52,8 +72,7 @@ void run_node(const NodeOptions& options) {
                                            [&] { return !node.links().empty(); });
     daemon->ready(joined ? "" : "It has not joined the cluster yet, and keeps trying; the log says why");
   }
-  interrupts.wait();
-  log::info("stopping");
+  node.run(interrupts);
 }
 
 }  // namespace reprise

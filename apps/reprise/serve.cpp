@@ -28,9 +28,9 @@ void add_workers(NodeSpec& node, const ServeOptions& options) {
 
 void serve(const ServeOptions& options) {
   log::start(log::Level::info);
-  NodeSpec local{
-      .name = "local",
-      .actors = {{"gateway", GatewaySpec{options.http, options.session_bytes}}, {"router", options.router}}};
+  NodeSpec local{.name = "local",
+                 .actors = {{"gateway", GatewaySpec{options.http, options.session_bytes, options.trace_file}},
+                            {"router", options.router}}};
   if (options.shard.disk_bytes == 0)
     throw Error::invalid("--cache-size 0 would empty the folder; leave out --cache-dir instead");
   if (!options.shard.folder.empty()) local.actors.push_back({"shard", options.shard});
@@ -43,13 +43,13 @@ void serve(const ServeOptions& options) {
 
   const Interrupts interrupts;
   Node node({.nodes = {local},
+             .drain_wait = std::chrono::seconds(options.drain_s),
              .tenants = TenantSpec::in_file(options.tenants_file),
              .prices = options.prices,
              .aliases = options.aliases},
             local, secret, interrupts.source());
   node.start_actors();
-  interrupts.wait();
-  log::info("stopping");
+  node.run(interrupts);
 }
 
 }  // namespace reprise

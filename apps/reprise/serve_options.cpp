@@ -149,6 +149,13 @@ void add_serve(CLI::App& app) {
   add_price_options(*command, options->prices);
   add_size_option(*command, "--session-memory", options->session_bytes,
                   "For idle sessions (default: an eighth of the machine's)");
+  add_count("--drain-s", options->drain_s, 1, limits::longest_setting_s,
+            "How long replies may go on after SIGTERM")
+      ->capture_default_str();
+  command
+      ->add_option("--record-trace", options->trace_file,
+                   "Appends each call, without its text, for `sim` to replay")
+      ->type_name("FILE");
   add_upstream_options(*command, *options);
   command->callback([options, command] {
     check_workers_kind(*command, *options);

@@ -25,6 +25,7 @@ struct SimOptions {
   RunOptions run;
   std::string fleet_file;
   std::optional<uint32_t> workers;
+  std::optional<uint32_t> min_workers;
   std::optional<uint32_t> prefill_workers;
   std::optional<uint32_t> host_tokens;
   std::vector<std::string> plugins;
@@ -99,7 +100,16 @@ sim::Scenario scenario_of(const SimOptions& options, const FleetFile& file) {
     throw Error::invalid(fmt::format("{} prefill workers leave none of the {} to decode",
                                      fleet.prefill_workers, fleet.workers));
   }
-  if (fleet.prefill_workers > 0 && (options.is_via_shards || std::ranges::any_of(options.policies, is_rival)))
+  const bool is_not_all_ours = options.is_via_shards || std::ranges::any_of(options.policies, is_rival);
+  if (options.min_workers) fleet.min_workers = options.min_workers;
+  if (fleet.min_workers > fleet.workers)
+    throw Error::invalid(
+        fmt::format("a floor of {} workers is above the ceiling of {}", *fleet.min_workers, fleet.workers));
+  if (fleet.min_workers && (is_not_all_ours || fleet.prefill_workers > 0))
+    throw Error::invalid(
+        "a scaler is simulated with our router and mixed workers, so no other's, no --via-shards and no "
+        "roles");
+  if (fleet.prefill_workers > 0 && is_not_all_ours)
     throw Error::invalid(
         "prefill workers need our router and our workers, so no other's and no --via-shards");
   for (const PluginSpec& actor : file.actors) {
@@ -123,7 +133,9 @@ struct Contender {
                                 plan.duration.count()));
     };
     workload::Report report = sim::simulate(own);
-    std::string server = fmt::format("{} on {} workers", name, scenario.fleet.workers);
+    const std::optional<uint32_t> least = scenario.fleet.min_workers;
+    std::string server = fmt::format("{} on {}{} workers", name, least ? fmt::format("{} to ", *least) : "",
+                                     scenario.fleet.workers);
     if (const uint32_t count = scenario.fleet.prefill_workers)
       server += fmt::format(" ({} for prefill)", count);
     options.label(report, server, plan);
@@ -268,6 +280,10 @@ void add_sim(CLI::App& app) {
   command->add_option("--workers", options->workers, "In place of the fleet's")
       ->type_name("N")
       ->check(CLI::Range(1U, limits::simulated_workers).description(""));
+  command
+      ->add_option("--min-workers", options->min_workers, "Has a scaler keep between so many and --workers")
+      ->type_name("N")
+      ->check(CLI::Range(0U, limits::simulated_workers).description(""));
   command
       ->add_option("--prefill-workers", options->prefill_workers, "So many of them only compute long prompts")
       ->type_name("N")

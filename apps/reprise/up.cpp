@@ -3,30 +3,13 @@
 #include <future>
 
 #include "apps/node/extensions.hpp"
-#include "apps/reprise/briefing.hpp"
+#include "apps/node/launch.hpp"
 #include "apps/reprise/commands.hpp"
-#include "apps/reprise/subprocess.hpp"
 #include "apps/reprise/survey.hpp"
-#include "schema/file.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
 namespace {
-
-std::vector<std::string> command_for(const ClusterSpec& cluster, const NodeSpec& node) {
-  const std::string binary =
-      node.binary.empty() ? std::filesystem::read_symlink("/proc/self/exe").string() : node.binary;
-  std::vector<std::string> local{binary, "node", "-", node.name, "--detach"};
-  if (node.ssh.empty() && is_local(node.listen->host)) return local;
-
-  std::vector<std::string> remote{"ssh"};
-  remote.insert(remote.end(), cluster.ssh_options.begin(), cluster.ssh_options.end());
-  // Nodes start side by side, so there can be no prompts. The user's options come first, and so prevail.
-  remote.insert(remote.end(), {"-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-T", "--",
-                               node.ssh.empty() ? node.listen->host : node.ssh});
-  for (const std::string& word : local) remote.push_back(shell_quoted(word));
-  return remote;
-}
 
 void print_for(const NodeSpec& node, std::string_view verdict, std::string_view output) {
   while (output.ends_with('\n') || output.ends_with('\r')) output.remove_suffix(1);
@@ -45,6 +28,8 @@ std::vector<const NodeSpec*> find_absent(const ClusterSpec& cluster, const std::
     const Survey::State state = states[index++];
     if (state == Survey::State::running && survey.await_up(node)) {
       print_for(node, "running already", "");
+    } else if (cluster.is_scaled(node.name)) {
+      print_for(node, "left to the scaler", "");
     } else if (state == Survey::State::silent && is_local(node.listen->host)) {
       print_for(node, "its port is held by a frozen node, one with another secret, or another program", "");
       ++failures;
@@ -59,17 +44,16 @@ std::vector<const NodeSpec*> find_absent(const ClusterSpec& cluster, const std::
 
 void up(const std::string& file) {
   log::start(log::Level::error);
-  const std::string text = read_file(file);
-  const ClusterSpec cluster = ClusterSpec::parse(text, file);
-  const Briefing briefing{std::filesystem::absolute(file), text, cluster.read_secret()};
+  const ClusterSpec cluster = ClusterSpec::load(file);
+  const std::string secret = cluster.read_secret();
   check_extensions(cluster);
 
   size_t failures = 0;
   std::vector<std::pair<const NodeSpec*, std::future<Exit>>> starts;
-  for (const NodeSpec* node : find_absent(cluster, briefing.secret, failures)) {
+  for (const NodeSpec* node : find_absent(cluster, secret, failures)) {
     print_for(*node, "starting", "");
     starts.emplace_back(
-        node, std::async(std::launch::async, run_program, command_for(cluster, *node), briefing.encode()));
+        node, std::async(std::launch::async, [&, node] { return launch_node(cluster, *node, secret); }));
   }
   for (auto& [node, start] : starts) {
     const Exit exit = start.get();

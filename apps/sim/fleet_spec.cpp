@@ -50,6 +50,7 @@ constexpr auto measures = std::to_array<Measure>({
     {"host_gb_per_s", &FleetSpec::host_gb_per_s, 0.001},
     {"network_gb_per_s", &FleetSpec::network_gb_per_s, 0.001},
     {"link_delay_us", &FleetSpec::link_delay_us},
+    {"cold_start_s", &FleetSpec::cold_start_s},
 });
 
 constexpr double largest_measure = 10'000'000;
@@ -69,6 +70,9 @@ FleetSpec FleetSpec::read(const Settings& file) {
     if (std::isnan(value) || value < least || value > largest_measure)
       throw setting->invalid(fmt::format("must be from {} to {}, not {}", least, largest_measure, value));
   }
+  if (const auto least = file.find("min_workers"))
+    fleet.min_workers = least->as_int(0, limits::simulated_workers);
+  fleet.scaling.read_tuning(file);
   // The default pool has room for two of the largest.
   if (fleet.kv_tokens < 2 * fleet.block_tokens)
     throw file.at("kv_tokens").invalid(fmt::format("must hold two blocks of {} tokens", fleet.block_tokens));

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "actors/cluster/settings.hpp"
+#include "actors/scaler/scale_terms.hpp"
 #include "gpu/timed/timed_engine.hpp"
 
 namespace reprise::sim {
@@ -48,6 +49,13 @@ struct FleetSpec {
   double host_gb_per_s = 50;
   double network_gb_per_s = 25;
   double link_delay_us = 50;
+
+  /// If set, a scaler keeps between so many and `workers`.
+  std::optional<uint32_t> min_workers;
+  /// From its order to a worker's joining.
+  double cold_start_s = 90;
+  /// All but its sizes and names.
+  ScaleTerms scaling;
 };
 
 }  // namespace reprise::sim

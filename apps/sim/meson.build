@@ -1,4 +1,4 @@
-sim_deps = [client, cluster, memory_transport, router, session, shard, timed_engine, worker, workload]
+sim_deps = [client, cluster, memory_transport, router, scaler, session, shard, timed_engine, worker, workload]
 sim = declare_dependency(
   link_with: static_library(
     'sim',

@@ -7,6 +7,7 @@
 #include "actors/worker/worker.hpp"
 #include "apps/sim/driver.hpp"
 #include "apps/sim/plain_model.hpp"
+#include "apps/sim/rental.hpp"
 #include "apps/sim/rival_router.hpp"
 #include "apps/sim/world.hpp"
 
@@ -80,8 +81,33 @@ void start_workers(World& world, const Scenario& scenario) {
   }
 }
 
+/// Each worker has a node of its own. The floor is there from the start.
+std::unique_ptr<Rental> start_scaled_workers(World& world, const Scenario& scenario) {
+  const FleetSpec& fleet = scenario.fleet;
+  WorkerOptions options = worker_options(scenario);
+  options.warms_up = true;
+  const auto outfit = [&, options](const std::string& name) {
+    return std::vector{charge_of(role::worker, name + "/worker-0", [&, options] {
+      return make_worker(make_timed_engine(fleet.engine(), world.defer()), options);
+    })};
+  };
+  const auto cold_start = std::chrono::duration_cast<Duration>(Seconds(fleet.cold_start_s));
+  auto rental = std::make_unique<Rental>(world, front, cold_start, outfit);
+
+  ScaleTerms terms = fleet.scaling;
+  terms.least = *fleet.min_workers;
+  terms.most = fleet.workers;
+  terms.start_wait += cold_start;
+  terms.invent_names("node");
+  for (const std::string& name : terms.names | std::views::take(terms.least)) rental->start_at_once(name);
+  world.node(front).spawn(make_scaler(terms, rental->provider()),
+                          {std::string(role::scaler), "front/scaler-0", plain_model::name});
+  return rental;
+}
+
 void lay_network(MemoryNetwork& network, const FleetSpec& fleet) {
-  const double node_bytes_per_s = 1e9 * fleet.network_gb_per_s * fleet.workers / fleet.node_count();
+  const double node_bytes_per_s =
+      1e9 * fleet.network_gb_per_s * fleet.workers / (fleet.min_workers ? fleet.workers : fleet.node_count());
   network.set_delay(std::chrono::duration_cast<Duration>(Seconds(1e-6 * fleet.link_delay_us)));
   network.set_bandwidth(node_bytes_per_s);
   network.set_bulk_bandwidth(node_bytes_per_s / fleet.bytes_per_page_byte());
@@ -105,12 +131,18 @@ workload::Report simulate(const Scenario& scenario) {
     driving.has_retention = own->has_retention;
   }
 
+  std::unique_ptr<Rental> rental;
   World world(scenario.plan.seed);
   lay_network(world.network, fleet);
   Runtime& runtime = world.start(front, {router_of(scenario, driving.log), session_host_of(model)}, {});
-  start_workers(world, scenario);
+  if (fleet.min_workers) {
+    rental = start_scaled_workers(world, scenario);
+  } else {
+    start_workers(world, scenario);
+  }
   if (!world.settle()) throw Error::invalid("the fleet's nodes cannot link; give it a shorter link_delay_us");
-  world.network.set_tick(std::chrono::minutes(1));
+  // Heartbeats cost most of a quiet run. Nodes that come later are dialled and greeted by the tick, though.
+  world.network.set_tick(rental ? std::chrono::seconds(1) : std::chrono::minutes(1));
   runtime.spawn(std::make_unique<Supervisor>(scenario.extra_actors));
   runtime.spawn(make_driver(player, driving), {"client", "front/client-0"});
 
@@ -124,7 +156,9 @@ workload::Report simulate(const Scenario& scenario) {
 
   workload::Report report = player.tally().report(*ended);
   report.is_simulated = true;
-  report.workers = fleet.workers;
+  const Time measured_from = started + std::chrono::duration_cast<Duration>(scenario.plan.warm_up);
+  const auto measured = std::chrono::duration_cast<Duration>(Seconds(report.all.measured_s));
+  report.workers = rental ? rental->mean_nodes(measured_from, measured_from + measured) : fleet.workers;
   return report;
 }
 

@@ -25,7 +25,7 @@ Defer World::defer() {
 }
 
 Runtime& World::start(const std::string& name, std::vector<Charge> charges,
-                      const std::vector<std::string>& seeds) {
+                      const std::vector<std::string>& seeds, std::function<void()> on_exit) {
   ensure(!nodes_.contains(name), "a node is killed before it starts again");
   last_id_ = stable_hash(name, last_id_);
   Node& node = nodes_[name];
@@ -34,7 +34,13 @@ Runtime& World::start(const std::string& name, std::vector<Charge> charges,
   auto addresses = seeds | std::views::transform(address_of) | std::ranges::to<std::vector>();
   node.runtime->spawn(make_node_agent(node.transport.get(), std::move(addresses), [] {}),
                       {std::string(role::node), name});
-  node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges)));
+  const auto exit = [this, name, on_exit = std::move(on_exit)] {
+    kill(name);
+    on_exit();
+  };
+  node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), limits::drain_wait,
+                                                   [this, exit] { scheduler.after({}, exit); }),
+                      {std::string(role::supervisor), name + "/supervisor"});
   return *node.runtime;
 }
 

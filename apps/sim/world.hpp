@@ -21,8 +21,11 @@ class World {
 
   explicit World(uint64_t seed, Decorator decorate = std::identity());
 
-  /// Starts a node with a new id, which supervises `charges` and dials those named in `seeds`.
-  Runtime& start(const std::string& name, std::vector<Charge> charges, const std::vector<std::string>& seeds);
+  /// Starts a node with a new id, which supervises `charges` and dials those named in `seeds`. When they have
+  /// all drained, it exits and calls `on_exit`.
+  Runtime& start(
+      const std::string& name, std::vector<Charge> charges, const std::vector<std::string>& seeds,
+      std::function<void()> on_exit = [] {});
   /// As `kill -9`.
   void kill(const std::string& name);
   Runtime& node(const std::string& name) { return *nodes_.at(name).runtime; }

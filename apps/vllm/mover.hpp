@@ -5,10 +5,10 @@
 #include <memory>
 
 #include "actors/runtime/actor.hpp"
-#include "actors/worker/shard_ring.hpp"
 #include "apps/vllm/copy_thread.hpp"
 #include "apps/vllm/transfer.hpp"
 #include "schema/blocks.capnp.h"
+#include "schema/shard_ring.hpp"
 
 namespace reprise::connector {
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "actors/tenants/tenant.hpp"
 #include "apps/workload/json_syntax.hpp"
 #include "schema/limits.hpp"
 
@@ -22,10 +23,20 @@ void ChatTrace::add_file(const std::string& name, std::string_view text) {
 ChatTrace::Line ChatTrace::read_line(const Json& line) {
   const Seconds at(line.at("timestamp").as_number(0, 1000 * limits::trace_seconds) / 1000);
   const Json ids = line.at("hash_ids");
-  Turn turn{
-      .prompt = names_.resolve(workload_.prompts, ids),
-      .prompt_tokens = line.at("input_length").as_uint32(1, limits::model_context_tokens),
-      .reply_tokens = std::max(line.at("output_length").as_uint32(0, limits::model_context_tokens), 1U)};
+  if (const auto size = line.find("block_size")) {
+    const uint32_t tokens = size->as_uint32(1, limits::model_context_tokens);
+    if (!empty() && tokens != workload_.piece_tokens)
+      throw size->invalid(fmt::format("must be {}, as in the lines before it", workload_.piece_tokens));
+    workload_.piece_tokens = tokens;
+  }
+  const auto named = line.find("class");
+  const std::optional<CallClass> call_class =
+      named ? class_named(named->as_string()) : CallClass::interactive;
+  if (!call_class) throw named->invalid("must be interactive, agent or batch");
+  Turn turn{.prompt = names_.resolve(workload_.prompts, ids),
+            .prompt_tokens = line.at("input_length").as_uint32(1, limits::model_context_tokens),
+            .reply_tokens = std::max(line.at("output_length").as_uint32(0, limits::model_context_tokens), 1U),
+            .call_class = call_class};
   const uint32_t pieces = workload_.prompts.length(turn.prompt);
   if ((pieces - 1.0) * workload_.piece_tokens >= turn.prompt_tokens) {
     throw ids.invalid(fmt::format("has {} blocks of {} tokens, too many for an input_length of {}", pieces,

@@ -62,6 +62,27 @@ class Generator {
     return std::move(workload_);
   }
 
+  /// A day of coding agents, which come in crowds with lulls between. Each does one task.
+  Workload bursts() && {
+    constexpr Seconds day = std::chrono::days(1);
+    constexpr Spread lull_s{1200, 3000};
+    constexpr Spread agents{30, 120};
+    constexpr Spread delay_s{90, 300};
+    Manner errand = coding_agent;
+    errand.calls = {8, 20};
+    errand.task_ends = 0;
+    errand.person_pause_s = errand.tool_pause_s;
+    workload_ = {.has_timetable = true, .warm_up = Seconds(0)};
+    const Piece opening = grow(Piece::none, 15'000, true);
+    for (Seconds at = std::chrono::minutes(10); at < day; at += Seconds(draw(lull_s))) {
+      // As a sub-agent, each waits for its replies though it starts by the timetable.
+      for (uint32_t agent = count(agents); agent > 0; --agent)
+        workload_.scripts.push_back(
+            {at + Seconds(draw(delay_s)), {{.sub_agents = {converse(errand, opening)}}}});
+    }
+    return std::move(workload_);
+  }
+
   /// The load of llm-d's published comparison of schedulers. Each stage starts when the last has drained.
   Workload shared_prefix() && {
     struct Stage {
@@ -155,6 +176,7 @@ class Generator {
 Workload generate_kind(std::string_view kind, Generator generator) {
   if (kind == "agent") return std::move(generator).conversations(coding_agent, 15'000, CallClass::agent);
   if (kind == "chat") return std::move(generator).conversations(person, 512, CallClass::interactive);
+  if (kind == "bursty") return std::move(generator).bursts();
   if (kind == "fanout") return std::move(generator).fan_out();
   if (kind == "shared_prefix") return std::move(generator).shared_prefix();
   throw Error::invalid("there is no workload of the kind " + in_quotes(kind));

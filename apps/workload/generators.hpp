@@ -7,7 +7,8 @@
 
 namespace reprise::workload {
 
-inline constexpr std::array<std::string_view, 4> generated_kinds{"agent", "chat", "fanout", "shared_prefix"};
+inline constexpr std::array<std::string_view, 5> generated_kinds{"agent", "bursty", "chat", "fanout",
+                                                                 "shared_prefix"};
 
 /// Makes up a workload of one of those kinds, as docs/simulator.md describes them.
 Workload generate(std::string_view kind, uint64_t seed);

@@ -114,7 +114,7 @@ std::optional<uint64_t> Player::take_turn(uint64_t speaker, Seconds at) {
     go_on(speaker, at);
     return std::nullopt;
   }
-  const size_t task = task_of(play, at);
+  const size_t task = task_of(play, turn, at);
   const uint64_t id = tally_.begin_call(task, turn.prompt_tokens, ideal_tokens(play, turn), at);
   calls_[id] = {speaker, &turn, task};
   ++own.calls;
@@ -125,8 +125,8 @@ std::optional<uint64_t> Player::take_turn(uint64_t speaker, Seconds at) {
   return id;
 }
 
-size_t Player::task_of(Play& play, Seconds now) {
-  if (!play.task) play.task = tally_.begin_task(workload_of(play).call_class, now);
+size_t Player::task_of(Play& play, const Turn& turn, Seconds now) {
+  if (!play.task) play.task = tally_.begin_task(turn.call_class.value_or(workload_of(play).call_class), now);
   return *play.task;
 }
 
@@ -190,7 +190,12 @@ Request Player::request_for(uint64_t id) const {
     rest = rest.first(end);
     content = stable_hash(std::to_underlying(piece), tree.is_common(piece) ? common_salt : play.salt);
   }
-  return {id, call.speaker, play.salt, workload.call_class, std::move(prompt), call.turn->reply_tokens};
+  return {id,
+          call.speaker,
+          play.salt,
+          call.turn->call_class.value_or(workload.call_class),
+          std::move(prompt),
+          call.turn->reply_tokens};
 }
 
 }  // namespace reprise::workload

@@ -110,7 +110,7 @@ class Player {
   void pause_before_turn(uint64_t speaker, Seconds now);
   void leave(uint64_t speaker, Seconds now);
   std::optional<uint64_t> take_turn(uint64_t speaker, Seconds at);
-  size_t task_of(Play& play, Seconds now);
+  size_t task_of(Play& play, const Turn& turn, Seconds now);
   void end_task(Play& play, Seconds now);
   uint32_t ideal_tokens(Play& play, const Turn& turn);
   Request request_for(uint64_t id) const;

@@ -72,7 +72,8 @@ struct Report {
   /// How many calls failed with each message.
   std::map<std::string, size_t> errors;
   /// If they are known, a task's cost includes its share of the fleet's time, and of its price.
-  std::optional<uint32_t> workers;
+  /// Where the fleet scales, they are the mean, with those that are starting or draining.
+  std::optional<double> workers;
   std::optional<double> price_per_worker_hour;
   /// If the server does not tell, the figures that rest on them are left out.
   bool knows_cached_tokens = true;

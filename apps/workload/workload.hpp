@@ -55,6 +55,8 @@ struct Turn {
   uint32_t reply_tokens = 0;
   /// A task runs from a person's message to the reply that hands the turn back.
   bool ends_task = true;
+  /// If not its workload's.
+  std::optional<CallClass> call_class;
 };
 
 /// One conversation.

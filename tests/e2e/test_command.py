@@ -21,8 +21,8 @@ def refusal(reprise, *flags, port=0):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_it_cleanly_and_a_stream_is_told(serve, tiny_model, number):
-    with serve(tiny_model) as server:
+def test_a_signal_stops_it_cleanly_and_a_stream_that_outlasts_the_drain_is_told(serve, tiny_model, number):
+    with serve(tiny_model, "--drain-s", 1) as server:
         stream = server.gateway().chat(
             "a secret", max_tokens=30_000, stream=True, extra_body={"ignore_eos": True}
         )
@@ -32,6 +32,7 @@ def test_a_signal_stops_it_cleanly_and_a_stream_is_told(serve, tiny_model, numbe
             list(stream)
         assert "secret" not in server.log()
         assert "restarting" not in server.log()
+        assert ("has not drained within 1 s" in server.log()) == (number == signal.SIGTERM)
 
 
 def test_a_port_in_use(reprise, tiny, tiny_model):

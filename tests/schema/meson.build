@@ -9,6 +9,8 @@ unit_tests += {
       'json_test.cpp',
       'occupancy_test.cpp',
       'run_set_test.cpp',
+      'shard_ring_test.cpp',
+      'trace_context_test.cpp',
     ),
     'dependencies': [schema],
   },

@@ -22,11 +22,13 @@ class SimulatedCluster : public Simulation {
                  std::vector<std::string> seeds = {"front"}) {
     for (std::string& seed : seeds) seed += ":1";
     Node& node = nodes_[name];
-    node.transport =
-        network.join({{NodeId{stable_hash(name, ++incarnations_)}, name, name + ":1"}, "secret"});
+    node.transport = network.join(
+        {{NodeId{stable_hash(name, ++incarnations_)}, name, name + ":1"}, "secret", version_lead});
     node.runtime = std::make_unique<Runtime>(scheduler, *node.transport);
     node.runtime->spawn(make_node_agent(node.transport.get(), seeds, [] {}), {"node", name});
-    node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges)));
+    const auto exit = [this, name] { scheduler.after({}, [this, name] { kill(name); }); };
+    node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), limits::drain_wait, exit),
+                        {"supervisor", name + "/supervisor"});
     return *node.runtime;
   }
 
@@ -35,6 +37,16 @@ class SimulatedCluster : public Simulation {
     nodes_.erase(name);
   }
 
+  /// As SIGTERM does. Runs until the node has exited.
+  void terminate(const std::string& name) {
+    for (const Member& supervisor : node(name).members("supervisor")) {
+      if (supervisor.name == name + "/supervisor")
+        node(name).send(supervisor.address, Message::of<wire::Dismiss>());
+    }
+    EXPECT_TRUE(scheduler.run_until([&] { return !is_running(name); }, std::chrono::minutes(10)));
+  }
+
+  bool is_running(const std::string& name) const { return nodes_.contains(name); }
   Runtime& node(const std::string& name) { return *nodes_.at(name).runtime; }
 
   /// Runs until every node knows every other.
@@ -48,6 +60,8 @@ class SimulatedCluster : public Simulation {
   }
 
   MemoryNetwork network;
+  /// For the nodes that start from now on.
+  uint32_t version_lead = 0;
 
  private:
   struct Node {

@@ -88,12 +88,13 @@ TEST_F(Handshakes, TheLowerIdDecides) {
   EXPECT_EQ(listener.peer().name, "low");
 }
 
-TEST_F(Handshakes, BothEndsNameAnotherVersion) {
-  Handshake newer(Role::listener, high, 99);
+TEST_F(Handshakes, BothEndsNameAVersionThatIsTwoApart) {
+  high.version_lead = 2;
+  Handshake newer(Role::listener, high);
   const Handshake::Step answer = newer.receive(dialler.hello());
   for (const Handshake::Step& step : {answer, dialler.receive(*answer.reply)}) {
     EXPECT_EQ(step.outcome, Outcome::refused);
-    EXPECT_THAT(step.cause, HasSubstr("version 99"));
+    EXPECT_THAT(step.cause, HasSubstr("version " + std::to_string(protocol_version + 2)));
   }
 }
 

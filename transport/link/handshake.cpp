@@ -43,8 +43,11 @@ void check_identity(const NodeIdentity& identity) {
   }
 }
 
-Handshake::Handshake(Role role, const TransportOptions& self, uint32_t version)
-    : role_(role), self_(self), version_(version), own_hello_(write_hello(role, version, self.identity)) {}
+Handshake::Handshake(Role role, const TransportOptions& self)
+    : role_(role),
+      self_(self),
+      version_(protocol_version + self.version_lead),
+      own_hello_(write_hello(role, version_, self.identity)) {}
 
 Handshake::Step Handshake::receive(ByteView message) {
   if (stage_ == Stage::hello) return receive_hello(message);
@@ -62,9 +65,11 @@ Handshake::Step Handshake::receive_hello(ByteView message) {
   }
   Step step;
   if (role_ == Role::listener) step.reply = own_hello_;
-  if (const auto version = reader.read<uint32_t>(); version != version_) {
+  if (const auto version = reader.read<uint32_t>();
+      std::max(version, version_) - std::min(version, version_) > 1) {
     step.outcome = Outcome::refused;
-    step.cause = fmt::format("it speaks protocol version {}, and this node version {}", version, version_);
+    step.cause = fmt::format("it speaks protocol version {}, and this node version {}; they may be one apart",
+                             version, version_);
     return step;
   }
 

@@ -36,7 +36,7 @@ class Handshake {
   };
 
   /// `self` must outlive it.
-  Handshake(Role role, const TransportOptions& self, uint32_t version = protocol_version);
+  Handshake(Role role, const TransportOptions& self);
 
   /// The dialler sends this first.
   const Bytes& hello() const { return own_hello_; }

@@ -10,7 +10,11 @@
 namespace reprise::link {
 
 /// Raise it with any change to what nodes send each other, the actors' messages included.
-inline constexpr uint32_t protocol_version = 3;
+///
+/// Nodes one version apart link, so a version must get by beside the one before: it may add fields, whose
+/// defaults must be harmless, and messages, which the older node ignores or answers with an error. A new
+/// value of an enum, or a new layout of a packet, is read by one version and first sent by the next.
+inline constexpr uint32_t protocol_version = 4;
 
 struct PacketHeader {
   /// Counts the packets in this direction, from 0.

@@ -4,6 +4,7 @@ unit_tests += {
       '../client/client_test.cpp',
       '../explain/misses_test.cpp',
       '../explain/records_test.cpp',
+      'drain_test.cpp',
       'fairness_test.cpp',
       'faults_test.cpp',
       'remote_test.cpp',
@@ -11,6 +12,6 @@ unit_tests += {
       'speculation_test.cpp',
       'tiers_test.cpp',
     ),
-    'dependencies': [cluster, gateway, memory_transport, router, shard, timed_engine, worker],
+    'dependencies': [cluster, gateway, memory_transport, router, scaler, shard, timed_engine, worker],
   },
 }

@@ -103,6 +103,18 @@ TEST_F(Routing, ConversationsWithOneSystemPromptEachFindTheirOwnHistory) {
   EXPECT_THAT(decide(), ElementsAre("1:2", "2:1"));
 }
 
+TEST(Pages, JobsSplitThePriceOfThoseThatTheyShare) {
+  const Load full{
+      .block_tokens = 16, .pages = 1000, .step_tokens = 256, .sequences = 8, .claimed_pages = 900};
+  const auto cost_among = [&](uint32_t sharers) {
+    Candidate worker{"worker", full, full.cost, {{8000}}};
+    worker.sharers = sharers;
+    return predicted_s({.tokens = 8001, .reply_tokens = 100}, worker);
+  };
+  EXPECT_LT(cost_among(1), cost_among(0));
+  EXPECT_LT(cost_among(7), cost_among(1));
+}
+
 TEST_F(Routing, TheDeviceIsNearerThanTheHostTier) {
   add_worker(1);
   add_worker(2, chain(0, 'a', 100));

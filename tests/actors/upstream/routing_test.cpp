@@ -42,6 +42,54 @@ TEST_F(Routing, EachConversationFindsItsEngineByAllOfItsMessages) {
   EXPECT_NEAR(status.at("predicted_tokens").as_number() / status.at("reported_tokens").as_number(), 1, 0.02);
 }
 
+TEST_F(Routing, ATraceIsCarriedToTheEngine) {
+  list_engines({"a"});
+  const std::string parent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
+  headers = {{"traceparent", parent}, {"tracestate", "a=1"}};
+  EXPECT_THAT(engine_of(ask(opening("apples"))).last_headers,
+              testing::EndsWith("traceparent: " + parent + "\r\ntracestate: a=1\r\n"));
+  headers = {{"traceparent", "nonsense"}};
+  EXPECT_EQ(engine_of(ask(opening("apples"))).last_headers, "");
+}
+
+TEST_F(Routing, ADrainedUpstreamFinishesItsRepliesAndGetsNoMore) {
+  list_engines({"a"});
+  const Client running = begin(opening("apples"), streamed, 500);
+  list_engines({"b"});
+  EXPECT_EQ(await(post("/admin/drain", R"({"name": "back/a"})"))->status, 202);
+  EXPECT_EQ(ask(then(opening("apples")))->worker(), "back/b");
+  EXPECT_TRUE(await(running)->succeeded());
+  scheduler.run_for(30s);
+  EXPECT_FALSE(entry("a"));
+
+  const Client last = begin(opening("pears"), streamed, 500);
+  scheduler.run_for(1s);
+  terminate("back");
+  EXPECT_TRUE(await(last)->succeeded());
+}
+
+TEST_F(Routing, EnginesTakeTurnsAtAFloodsLongPromptsSoThatAPersonWaitsForHalfOfOne) {
+  list_engines({"a", "b"});
+  for (int index = 0; index < 4; ++index) ask({said("user", about(fmt::format("warm{}", index), 20'000))});
+  headers = {{"x-reprise-class", "batch"}};
+  ask({said("user", "first")});
+  headers = {};
+  ask({said("user", "hello")});
+  headers = {{"x-reprise-class", "batch"}};
+  for (int index = 0; index < 30; ++index)
+    begin({said("user", about(fmt::format("flood{}", index), 20'000))}, streamed, 1);
+  headers = {};
+  scheduler.run_for(4s);
+  Duration longest{};
+  for (int index = 0; index < 12; ++index) {
+    const Time asked = scheduler.now();
+    ask({said("user", "hello")});
+    longest = std::max(longest, scheduler.now() - asked);
+    scheduler.run_for(330ms);
+  }
+  EXPECT_LT(longest, 1300ms) << "a prompt takes 2 s";
+}
+
 class Spreading : public Routing, public testing::WithParamInterface<bool> {};
 
 TEST_P(Spreading, ASharedSystemPromptDoesNotCrowdOneEngineAndLaterTurnsStay) {

@@ -12,7 +12,8 @@ unit_tests += {
       'seeded_test.cpp',
       'session_directory_test.cpp',
       'tenancy_test.cpp',
+      'watching_test.cpp',
     ),
-    'dependencies': [gateway, router, timed_engine, worker],
+    'dependencies': [gateway, memory_transport, router, timed_engine, worker],
   },
 }

@@ -108,9 +108,15 @@ TEST(Simulate, BlocksCrossTheNetworkAtItsRate) {
 
 TEST(Simulate, MergingStepsChangesNoCallsTimes) {
   Scenario scenario = scenario_of(cold_calls({100, 3000, 100, 100, 700, 100}, 90), 0, 1);
-  const auto merged = calls_of(scenario);
+  // Calls that end in one step may be logged in any order.
+  const auto by_arrival = [&] {
+    std::vector<JsonDocument> calls = calls_of(scenario);
+    std::ranges::sort(calls, {}, [](const JsonDocument& call) { return figure(call, "arrived_s"); });
+    return calls;
+  };
+  const auto merged = by_arrival();
   scenario.fleet.merged_steps = 1;
-  const auto single = calls_of(scenario);
+  const auto single = by_arrival();
   ASSERT_EQ(merged.size(), 6);
   for (size_t call = 0; call < merged.size(); ++call) {
     for (const char* key : {"ttft_s", "total_s", "output_tokens"})
@@ -188,6 +194,18 @@ TEST(Simulate, AClientActorRunsBesideTheTraffic) {
   scenario.extra_actors.push_back({{"asker", "asker"}, [&] { return std::make_unique<Asker>(usage); }});
   simulate(scenario);
   EXPECT_EQ(usage.completion_tokens, 7);
+}
+
+TEST(Scaled, AFleetIsPaidForFromItsOrderToItsExit) {
+  Scenario scenario = scenario_of(cold_calls({1000}), 0, 4);
+  scenario.fleet.min_workers = 0;
+  const workload::Report cold = simulate(scenario);
+  EXPECT_NEAR(cold.all.ttft_s.p90, 94, 2);
+  EXPECT_NEAR(*cold.workers, 1, 0.05);
+  scenario.fleet.min_workers = 2;
+  const workload::Report warm = simulate(scenario);
+  EXPECT_LT(warm.all.ttft_s.p90, 1);
+  EXPECT_DOUBLE_EQ(*warm.workers, 2);
 }
 
 }  // namespace

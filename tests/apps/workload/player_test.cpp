@@ -191,7 +191,10 @@ TEST(Player, TheIdealIsWhatThePromptsReallyShareAtAnyScale) {
     Workload workload = generate(kind, 1);
     workload.fit_to(6000);
     const uint32_t sessions = workload.has_timetable ? 0 : 3;
-    const Played run(plan_of(std::move(workload), sessions, sessions == 0 ? 8s : 200s));
+    const Played run(plan_of(std::move(workload), sessions,
+                             kind == "bursty" ? 800s
+                             : sessions == 0  ? 8s
+                                              : 200s));
     ASSERT_GT(run.requests.size(), 8);
     double error_tokens = 0;
     for (size_t index = 0; index < run.requests.size(); ++index) {

@@ -1,4 +1,4 @@
-#include "apps/reprise/subprocess.hpp"
+#include "apps/node/subprocess.hpp"
 
 #include <fmt/format.h>
 #include <spawn.h>
@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "schema/error.hpp"
 
@@ -52,9 +53,20 @@ Exit run_program(std::vector<std::string> arguments, std::string_view input) {
   posix_spawn_file_actions_adddup2(&actions, given.descriptor(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDERR_FILENO);
+  // A node has sockets open and signals blocked, and the program must inherit neither.
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGPIPE);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   pid_t child = 0;
-  const int failure = posix_spawnp(&child, pointers.front(), &actions, nullptr, pointers.data(), environ);
+  const int failure = posix_spawnp(&child, pointers.front(), &actions, &attributes, pointers.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
   if (failure != 0)
     return {false, fmt::format("cannot run {}: {}", arguments.front(), describe_errno(failure))};
 

@@ -1,4 +1,4 @@
-#include "actors/worker/shard_ring.hpp"
+#include "schema/shard_ring.hpp"
 
 #include <gtest/gtest.h>
 

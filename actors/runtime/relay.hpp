@@ -10,7 +10,7 @@
 namespace reprise {
 
 /// Turns an actor's methods into callbacks for any thread. Unlike a bare `Door`, they hold nothing of the
-/// runtime once the relay is gone, so a stalled disk may keep them for longer than the scheduler lives.
+/// runtime once the relay is gone, so a stalled thread may keep them for longer than the scheduler lives.
 class Relay {
  public:
   Relay() = default;

@@ -1,4 +1,4 @@
-#include "apps/reprise/briefing.hpp"
+#include "apps/node/briefing.hpp"
 
 #include <fmt/format.h>
 

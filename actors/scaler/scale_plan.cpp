@@ -1,0 +1,111 @@
+#include "actors/scaler/scale_plan.hpp"
+
+#include <ranges>
+
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+double ScalePlan::weigh(const Replicas& replicas, const Backlog& backlog) {
+  double calls = backlog.queued_jobs();
+  auto tokens = static_cast<double>(backlog.queued_tokens);
+  double whole_replicas = 0;
+  double workers = 0;
+  double pool_tokens = 0;
+  for (const Replica& replica : replicas | std::views::values) {
+    whole_replicas += replica.workers.empty() ? 0 : 1;
+    for (const Load& load : replica.workers) {
+      calls += load.sequences;
+      tokens += 1.0 * load.claimed_pages * load.block_tokens;
+      ++workers;
+      // An upstream pages for itself, and does not say how far its pool is claimed.
+      if (!replica.is_upstream) pool_tokens += 1.0 * load.pages * load.block_tokens;
+    }
+  }
+  if (whole_replicas > 0) {
+    workers_each_ = workers / whole_replicas;
+    tokens_each_ = pool_tokens / whole_replicas;
+  }
+  const double by_calls = calls / (terms_.calls_per_worker * workers_each_);
+  return tokens_each_ == 0 ? by_calls : std::max(by_calls, tokens / (terms_.pool_share * tokens_each_));
+}
+
+void ScalePlan::note_arrivals(const Replicas& replicas) {
+  for (const auto& [name, replica] : replicas) {
+    ordered_.erase(name);
+    // An upstream is named by its address, so it is taken for the oldest order.
+    if (replica.is_upstream && !seen_.contains(name) && !ordered_.empty())
+      ordered_.erase(std::ranges::min_element(ordered_, {}, [](const auto& order) { return order.second; }));
+  }
+  seen_ = replicas | std::views::keys | std::ranges::to<std::set>();
+}
+
+bool ScalePlan::is_leaving(const std::string& name, const Replica& replica) const {
+  return dismissed_.contains(name) ||
+         (!replica.workers.empty() && std::ranges::all_of(replica.workers, &Load::is_draining));
+}
+
+void ScalePlan::observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now) {
+  note_arrivals(replicas);
+  figures_ = {.starting = static_cast<uint32_t>(ordered_.size()), .work = weigh(replicas, backlog)};
+  if (has_had_a_call) figures_.work = std::max(figures_.work, 1 / (terms_.calls_per_worker * workers_each_));
+  for (const auto& [name, replica] : replicas) {
+    if (is_leaving(name, replica)) {
+      ++figures_.leaving;
+    } else {
+      ++(std::ranges::all_of(replica.workers, &Load::is_warming) ? figures_.starting : figures_.serving);
+    }
+  }
+  figures_.wanted = damper_.want(figures_.work, figures_.serving + figures_.starting, terms_, now);
+}
+
+std::optional<std::string> ScalePlan::least_busy(const Replicas& replicas) const {
+  std::optional<std::string> least;
+  uint64_t its_pages = 0;
+  for (const auto& [name, replica] : replicas) {
+    if (!replica.is_upstream && !std::ranges::contains(terms_.names, name)) continue;
+    uint64_t pages = 0;
+    for (const Load& load : replica.workers) pages += load.claimed_pages + load.sequences;
+    if (!least || pages <= its_pages) std::tie(least, its_pages) = std::pair(name, pages);
+  }
+  return least;
+}
+
+ScalePlan::Orders ScalePlan::act(const Replicas& replicas, Time now) {
+  Orders orders;
+  for (const auto& [name, since] : ordered_) {
+    if (now - since >= terms_.start_wait) orders.release.push_back(name);
+  }
+  for (const std::string& name : dismissed_) {
+    if (!replicas.contains(name)) orders.release.push_back(name);
+  }
+  for (const std::string& name : orders.release) {
+    ordered_.erase(name);
+    dismissed_.erase(name);
+    releasing_.insert(name);
+  }
+  if (!orders.release.empty()) return orders;
+
+  const auto& [wanted, serving, starting, leaving, work] = figures_;
+  for (const std::string& name : terms_.names) {
+    if (serving + starting + orders.start.size() >= wanted || now < next_start_) break;
+    if (!replicas.contains(name) && !releasing_.contains(name) && ordered_.try_emplace(name, now).second)
+      orders.start.push_back(name);
+  }
+  // One at a time, so that none hands its blocks to another that is about to go.
+  if (serving > wanted && starting + leaving == 0) {
+    if (const std::optional<std::string> name = least_busy(replicas)) {
+      dismissed_.insert(*name);
+      orders.drain.push_back(*name);
+    }
+  }
+  return orders;
+}
+
+void ScalePlan::start_failed(const std::string& name, Time now) {
+  ordered_.erase(name);
+  std::ranges::stable_partition(terms_.names, [&](const std::string& other) { return other != name; });
+  next_start_ = now + limits::failed_start_pause;
+}
+
+}  // namespace reprise

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "actors/scaler/damper.hpp"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+struct Replica {
+  /// Empty for a node that has linked, and is still loading its model.
+  std::vector<Load> workers;
+  bool is_upstream = false;
+};
+
+/// A scaler's policy: which replicas to start, and which to drain. It goes by running and queued work, and
+/// never by latency, which a long prompt raises however many workers there are.
+class ScalePlan {
+ public:
+  struct Orders {
+    std::vector<std::string> start;
+    std::vector<std::string> drain;
+    /// Those that have drained and gone, or never came.
+    std::vector<std::string> release;
+  };
+
+  /// As `ScalerEvent` in cluster.capnp.
+  struct Figures {
+    uint32_t wanted = 0;
+    uint32_t serving = 0;
+    uint32_t starting = 0;
+    uint32_t leaving = 0;
+    double work = 0;
+  };
+
+  using Replicas = std::map<std::string, Replica>;
+
+  explicit ScalePlan(ScaleTerms terms) : terms_(std::move(terms)) {}
+
+  /// To be called on every tick, and then `act` if this scaler is the one to.
+  void observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now);
+  Orders act(const Replicas& replicas, Time now);
+  void start_failed(const std::string& name, Time now);
+  void drain_failed(const std::string& name) { dismissed_.erase(name); }
+  /// Its name is not used again until this.
+  void released(const std::string& name) { releasing_.erase(name); }
+
+  const ScaleTerms& terms() const { return terms_; }
+  const Figures& figures() const { return figures_; }
+
+ private:
+  double weigh(const Replicas& replicas, const Backlog& backlog);
+  void note_arrivals(const Replicas& replicas);
+  bool is_leaving(const std::string& name, const Replica& replica) const;
+  std::optional<std::string> least_busy(const Replicas& replicas) const;
+
+  ScaleTerms terms_;
+  Damper damper_;
+  Figures figures_;
+  /// The size of a replica, as last seen. The tokens are 0 until one has been.
+  double workers_each_ = 1;
+  double tokens_each_ = 0;
+  /// Those that were ordered and have not linked, and since when.
+  std::map<std::string, Time> ordered_;
+  std::set<std::string> dismissed_;
+  std::set<std::string> releasing_;
+  std::set<std::string> seen_;
+  Time next_start_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,162 @@
+#include "actors/scaler/scaler.hpp"
+
+#include <ranges>
+
+#include "actors/cluster/dismissal.hpp"
+#include "actors/runtime/relay.hpp"
+#include "actors/scaler/scale_plan.hpp"
+#include "schema/cluster.capnp.h"
+#include "schema/job_wire.hpp"
+#include "schema/log.hpp"
+
+namespace reprise {
+namespace {
+
+class Scaler : public Actor {
+ public:
+  Scaler(ScaleTerms terms, Provider provider) : plan_(std::move(terms)), provider_(std::move(provider)) {}
+
+ private:
+  struct Watched {
+    Member member;
+    std::optional<Load> load;
+  };
+
+  void start() override {
+    on(&Scaler::on_load);
+    on(&Scaler::on_backlog);
+    const std::vector<Member> scalers = members(role::scaler);
+    model_ = std::ranges::find(scalers, self(), &Member::address)->model;
+    relay_.lead_to(door());
+    for (const std::string_view watched : {role::worker, role::upstream, role::router}) watch(watched);
+    // The replicas that run already need time to link.
+    after(limits::wait_for_node, [this] { tick(); });
+  }
+
+  void on_joined(const Member& member) override {
+    if (member.role == role::router) return subscribe<wire::BacklogEvent>(member.address, true);
+    if (member.model != model_) return;
+    workers_.try_emplace(member.address, member);
+    subscribe<wire::LoadEvent>(member.address);
+  }
+
+  void on_down(const Address& peer) override {
+    workers_.erase(peer);
+    backlogs_.erase(peer);
+  }
+
+  void on_load(wire::LoadEvent::Reader event) {
+    const auto worker = workers_.find(message().sender);
+    if (worker == workers_.end()) return;
+    worker->second.load = wire::read(event);
+    if (event.getJobs().size() > 0) has_had_a_call_ = true;
+  }
+
+  void on_backlog(wire::BacklogEvent::Reader event) {
+    for (const auto backlog : event.getModels()) {
+      if (wire::view(backlog.getModel()) == model_) backlogs_[message().sender] = wire::read(backlog);
+    }
+  }
+
+  ScalePlan::Replicas replicas() const {
+    ScalePlan::Replicas found;
+    for (const Member& node : members(role::node)) {
+      if (std::ranges::contains(plan_.terms().names, node.name)) found.try_emplace(node.name);
+    }
+    for (const auto& [member, load] : workers_ | std::views::values) {
+      const bool is_upstream = member.role == role::upstream;
+      Replica& replica = found[is_upstream ? member.name : member.name.substr(0, member.name.find('/'))];
+      replica.is_upstream = is_upstream;
+      if (load) replica.workers.push_back(*load);
+    }
+    return found;
+  }
+
+  Backlog backlog() const {
+    Backlog sum;
+    for (const Backlog& part : backlogs_ | std::views::values) sum += part;
+    return sum;
+  }
+
+  bool leads() const {
+    return std::ranges::none_of(members(role::scaler), [&](const Member& other) {
+      return other.model == model_ && std::tie(other.name, other.address) < std::tie(name(), self());
+    });
+  }
+
+  void tick() {
+    const ScalePlan::Replicas present = replicas();
+    plan_.observe(present, backlog(), std::exchange(has_had_a_call_, false), now());
+    if (provider_.start && leads()) {
+      const ScalePlan::Orders orders = plan_.act(present, now());
+      for (const std::string& replica : orders.start) start_replica(replica);
+      for (const std::string& replica : orders.drain) drain_replica(replica);
+      for (const std::string& replica : orders.release) release_replica(replica);
+    }
+    publish(event());
+    after(limits::scaler_tick, [this] { tick(); });
+  }
+
+  void start_replica(const std::string& replica) {
+    log::info("{} wants {} replicas, and starts {}", name(), plan_.figures().wanted, replica);
+    provider_.start(replica, relay_([this, replica](const std::string& failure) {
+                      if (!note_outcome("start", replica, failure)) plan_.start_failed(replica, now());
+                    }));
+  }
+
+  void drain_replica(const std::string& replica) {
+    log::info("{} wants {} replicas, and drains {}", name(), plan_.figures().wanted, replica);
+    spawn(make_dismissal(replica, relay_([this, replica](const Result<void>& begun) {
+                           if (!note_outcome("drain", replica, begun ? "" : begun.error().what()))
+                             plan_.drain_failed(replica);
+                         })));
+  }
+
+  void release_replica(const std::string& replica) {
+    if (!provider_.release) return plan_.released(replica);
+    provider_.release(replica, relay_([this, replica](const std::string& failure) {
+                        note_outcome("stop", replica, failure);
+                        plan_.released(replica);
+                      }));
+  }
+
+  /// Says whether it went well.
+  bool note_outcome(std::string_view verb, const std::string& replica, const std::string& failure) {
+    failure_ = failure.empty() ? "" : fmt::format("cannot {} {}: {}", verb, replica, in_quotes(failure));
+    if (!failure.empty()) log::error("{} {}", name(), failure_);
+    return failure.empty();
+  }
+
+  Message event() const {
+    return Message::of<wire::ScalerEvent>([&](auto out) {
+      const auto& [wanted, serving, starting, leaving, work] = plan_.figures();
+      out.setLeast(plan_.terms().least);
+      out.setMost(plan_.terms().most);
+      out.setWanted(wanted);
+      out.setServing(serving);
+      out.setStarting(starting);
+      out.setLeaving(leaving);
+      out.setWork(work);
+      out.setFailure(wire::text(failure_));
+    });
+  }
+
+  ScalePlan plan_;
+  Provider provider_;
+  Relay relay_;
+  std::string model_;
+  std::map<Address, Watched> workers_;
+  /// By router.
+  std::map<Address, Backlog> backlogs_;
+  /// Since the last tick, which sees nothing of a call that came and went.
+  bool has_had_a_call_ = false;
+  std::string failure_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_scaler(ScaleTerms terms, Provider provider) {
+  return std::make_unique<Scaler>(std::move(terms), std::move(provider));
+}
+
+}  // namespace reprise

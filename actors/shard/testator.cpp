@@ -1,0 +1,81 @@
+#include "actors/shard/testator.hpp"
+
+#include <ranges>
+
+#include "actors/shard/parcel.hpp"
+#include "schema/blocks_wire.hpp"
+#include "schema/shard_ring.hpp"
+
+namespace reprise {
+
+void Testator::bequeath(BlockStore& store, uint32_t copies) {
+  if (is_bequeathing()) throw Error::invalid("the shard is draining already");
+  question_ = message();
+  store_ = &store;
+  ShardRing heirs;
+  for (const Member& shard : members(role::shard)) {
+    if (shard.address != self()) heirs.add(shard.name, shard.address);
+  }
+  if (heirs.empty()) return reply(Message::of<wire::Done>());
+  for (auto& [format, blocks] : store.blocks_in_ram()) {
+    for (const Lot& lot : lots_of(std::move(blocks))) {
+      std::map<Address, std::vector<BlockLabel>> parts;
+      for (const BlockLabel& label : lot.labels) {
+        for (const Address& heir : heirs.owners(label.key, copies)) parts[heir].push_back(label);
+      }
+      for (auto& [heir, labels] : parts) consign(heir, format, {lot.claim, std::move(labels)});
+    }
+  }
+  offer_next();
+}
+
+void Testator::consign(const Address& heir, FormatId format, const Lot& lot) {
+  const size_t block_bytes =
+      store_->find(format, std::array{lot.labels.front().key}).at(0).block.record.bytes;
+  for (const auto run :
+       lot.labels | std::views::chunk(std::max<size_t>(limits::block_run_bytes / block_bytes, 1)))
+    consignments_.push_back({heir, format, {lot.claim, {run.begin(), run.end()}}});
+}
+
+void Testator::offer_next() {
+  // A moment later, since fetches that were planned before its heirs had the blocks may be on their way.
+  if (consignments_.empty())
+    return after(limits::drain_quiet, [this] { reply(*question_, Message::of<wire::Done>()); });
+  const Consignment next = std::move(consignments_.front());
+  consignments_.pop_front();
+  Message offer = Message::of<wire::Offer>(
+      [&](auto out) { wire::write(out, next.format, next.lot.claim, next.lot.labels); });
+  offer.flow = {next.lot.claim.tenant, CallClass::batch};
+  request<wire::Wanted>(next.heir, std::move(offer), limits::block_fetch_wait,
+                        [this, next](const Result<wire::Wanted::Reader>& wanted) {
+                          wanted ? deliver(next, wanted->getIndices()) : offer_next();
+                        });
+}
+
+void Testator::deliver(const Consignment& consignment, capnp::List<uint32_t>::Reader wanted) try {
+  const auto& [claim, offered] = consignment.lot;
+  std::vector<BlockKey> keys;
+  for (const uint32_t index : wanted) {
+    if (index < offered.size()) keys.push_back(offered[index].key);
+  }
+  std::vector<Hit> hits = store_->find(consignment.format, keys);
+  std::erase_if(hits, [](const Hit& hit) { return hit.tier() == Tier::disk; });
+  if (hits.empty()) return offer_next();
+
+  std::vector<BlockLabel> labels;
+  std::vector<uint64_t> checksums;
+  for (const Hit& hit : hits) {
+    labels.push_back({hit.block.record.address.key, hit.block.record.standing.depth});
+    checksums.push_back(hit.block.record.checksum);
+  }
+  Message store = Message::of<wire::Store>(
+      [&](auto out) { wire::write(out, consignment.format, claim, labels, checksums); });
+  store.flow = {claim.tenant, CallClass::batch};
+  store.bulk = Parcel(hits, allocate_bulk(Parcel::bytes_of(hits))).message().bulk;
+  request<wire::Done>(consignment.heir, std::move(store), limits::block_fetch_wait,
+                      [this](const auto& /*outcome*/) { offer_next(); });
+} catch (const Error&) {
+  offer_next();  // The memory for transfers is in better use.
+}
+
+}  // namespace reprise

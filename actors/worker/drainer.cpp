@@ -1,0 +1,99 @@
+#include "actors/worker/drainer.hpp"
+
+#include <ranges>
+
+#include "schema/estate.hpp"
+#include "schema/job_wire.hpp"
+
+namespace reprise {
+namespace {
+
+/// Time for routers to hear of the drain, and for peers that were dismissed with it to hear of theirs.
+constexpr std::chrono::milliseconds drain_pause{50};
+
+}  // namespace
+
+void Drainer::begin() {
+  if (has_begun()) throw Error::invalid("the worker is draining already");
+  question_ = actor_.message();
+  actor_.after(drain_pause, [this] { look_for_peers(); });
+}
+
+std::vector<const Job*> Drainer::leavers() const {
+  if (peers_.empty()) return {};
+  uint64_t their_context = 0;
+  for (const Load& load : peers_ | std::views::values)
+    their_context = std::max<uint64_t>(their_context, load.context_tokens);
+  std::vector<const Job*> jobs = batch_.jobs();
+  std::erase_if(jobs, [&](const Job* job) {
+    const uint64_t longest = uint64_t{job->prompt_tokens} + job->max_tokens;
+    return job->is_prefetch || std::min<uint64_t>(longest, longest_sequence(storage_.info)) > their_context;
+  });
+  return jobs;
+}
+
+std::vector<Address> Drainer::choose_peers() const {
+  std::vector<Member> workers = actor_.members(role::worker);
+  const std::string model = std::ranges::find(workers, actor_.self(), &Member::address)->model;
+  std::erase_if(workers,
+                [&](const Member& peer) { return peer.model != model || peer.address == actor_.self(); });
+  // Those of its own node come last, since they are likely to drain with it.
+  std::ranges::sort(workers, {}, [&](const Member& peer) {
+    return std::pair(peer.address.node == actor_.self().node,
+                     stable_hash(peer.name, stable_hash(actor_.name())));
+  });
+  return workers | std::views::take(limits::heirs) | std::views::transform(&Member::address) |
+         std::ranges::to<std::vector>();
+}
+
+void Drainer::look_for_peers() {
+  peers_.clear();
+  const std::vector<Address> chosen = choose_peers();
+  unanswered_ = chosen.size();
+  if (chosen.empty()) return go_on();
+  for (const Address& peer : chosen) {
+    const auto on_reply = [this, peer](const Result<wire::LoadEvent::Reader>& load) {
+      if (load && load->getContextTokens() > 0) peers_[peer] = wire::read(*load);
+      if (--unanswered_ == 0) go_on();
+    };
+    actor_.request<wire::LoadEvent>(peer, Message::of<wire::Enquire>(), limits::wait_for_node, on_reply);
+  }
+}
+
+void Drainer::go_on() {
+  actor_.proceed();
+  if (!batch_.empty()) return actor_.after(drain_pause, [this] { look_for_peers(); });
+  bequeath();
+  stir();
+  await_quiet();
+}
+
+void Drainer::bequeath() {
+  // A lot stays in one piece, and goes to the heir that has had least for its size.
+  std::map<Address, double> burdens;
+  for (const auto& [peer, load] : peers_) {
+    if (load.format == storage_.info.format && load.role != WorkerRole::prefill) burdens[peer] = 0;
+  }
+  std::vector<HeldBlock> blocks;
+  storage_.pool.list_blocks(blocks);
+  storage_.host.list_blocks(blocks);
+  for (Lot& lot : lots_of(std::move(blocks))) {
+    std::optional<Address> heir;
+    if (!burdens.empty()) {
+      heir = std::ranges::min_element(burdens, {}, [](const auto& entry) { return entry.second; })->first;
+      const Load& load = peers_.at(*heir);
+      burdens[*heir] += static_cast<double>(lot.labels.size()) / (load.pages + load.host_pages);
+    }
+    exporter_.bequeath({{.tenant = lot.claim.tenant}, lot.claim, std::move(lot.labels)}, heir);
+  }
+}
+
+void Drainer::await_quiet() {
+  // Routers may still name this worker as a source, until they hear that its heirs have the blocks.
+  if (!exporter_.is_idle() || !batch_.empty()) stir();
+  if (actor_.now() - stirred_ >= limits::drain_quiet)
+    return actor_.reply(*question_, Message::of<wire::Done>());
+  actor_.after(drain_pause, [this] { await_quiet(); });
+}
+
+}  // namespace reprise

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "apps/gateway/cluster_view.hpp"
+
+namespace reprise {
+
+/// The cluster's present state, and two figures of this gateway's own, in Prometheus's text format.
+std::string cluster_metrics(const ClusterView& cluster, size_t open_calls, size_t sessions);
+
+}  // namespace reprise

@@ -1,0 +1,67 @@
+#include "apps/node/launch.hpp"
+
+#include <thread>
+
+#include "apps/node/briefing.hpp"
+
+namespace reprise {
+namespace {
+
+std::vector<std::string> command_for(const ClusterSpec& cluster, const NodeSpec& node) {
+  const std::string binary =
+      node.binary.empty() ? std::filesystem::read_symlink("/proc/self/exe").string() : node.binary;
+  std::vector<std::string> local{binary, "node", "-", node.name, "--detach"};
+  if (node.ssh.empty() && is_local(node.listen->host)) return local;
+
+  std::vector<std::string> remote{"ssh"};
+  remote.insert(remote.end(), cluster.ssh_options.begin(), cluster.ssh_options.end());
+  // Nodes start side by side, so there can be no prompts. The user's options come first, and so prevail.
+  remote.insert(remote.end(), {"-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-T", "--",
+                               node.ssh.empty() ? node.listen->host : node.ssh});
+  for (const std::string& word : local) remote.push_back(shell_quoted(word));
+  return remote;
+}
+
+Provider::Action in_background(std::function<Exit(const std::string&)> run) {
+  return [run = std::move(run)](const std::string& name, Provider::Done done) {
+    std::thread([run, name, done = std::move(done)] {
+      Exit exit;
+      try {
+        exit = run(name);
+      } catch (const std::exception& failure) {
+        exit.output = failure.what();
+      }
+      // A program's last words say most.
+      exit.output.erase(exit.output.find_last_not_of("\r\n ") + 1);
+      const std::string last_line = exit.output.substr(exit.output.rfind('\n') + 1);
+      done(exit.succeeded ? "" : last_line.empty() ? "it failed, and printed nothing" : last_line);
+    }).detach();
+  };
+}
+
+Provider::Action by_command(std::vector<std::string> command, const char* verb) {
+  command.emplace_back(verb);
+  return in_background([command = std::move(command)](const std::string& name) {
+    std::vector<std::string> words = command;
+    words.push_back(name);
+    return run_program(std::move(words), {});
+  });
+}
+
+}  // namespace
+
+Exit launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret) {
+  const Briefing briefing{std::filesystem::absolute(cluster.file), cluster.text, secret};
+  return run_program(command_for(cluster, node), briefing.encode());
+}
+
+Provider make_provider(const ScalerSpec& scaler, const ClusterSpec& cluster, const std::string& secret) {
+  if (!scaler.command.empty())
+    return {by_command(scaler.command, "start"), by_command(scaler.command, "stop")};
+  if (scaler.terms.names.empty()) return {};
+  return {in_background([cluster, secret](const std::string& name) {
+    return launch_node(cluster, cluster.node(name), secret);
+  })};
+}
+
+}  // namespace reprise

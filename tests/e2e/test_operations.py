@@ -1,0 +1,201 @@
+"""Draining and scaling, with real processes."""
+
+import json
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
+from tests.e2e.harness import PATIENCE_S, Gateway, Process, eventually
+
+SHARD = '{ type = "shard", ram = "256MiB" }'
+
+
+def usage_of(gateway, prompt, streams):
+    """A stream has a connection of its own, and the SDK keeps its connections alive."""
+    if not streams:
+        return gateway.complete(prompt, max_tokens=40, extra_body={"ignore_eos": True}).usage.model_dump()
+    body = {
+        "prompt": prompt,
+        "max_tokens": 40,
+        "ignore_eos": True,
+        "stream": True,
+        "stream_options": {"include_usage": True},
+    }
+    status, text = gateway.fetch("/v1/completions", json.dumps(body).encode())
+    assert status == 200, text
+    return json.loads(text.split("data: ")[-2])["usage"]
+
+
+class Balancer:
+    """Sends calls to the gateways in turn, but for the one that is being restarted."""
+
+    def __init__(self, gateways):
+        self.gateways, self.withdrawn, self.calls = gateways, None, 0
+
+    def converse(self, agent, goes_on):
+        """Gives the tokens that its turns found cached, and those that an endless cache would have had."""
+        cached = ideal = 0
+        prompt = []
+        while goes_on():
+            ideal += len(prompt)
+            prompt += [100 + agent] * 16 * (1 if prompt else 32)
+            self.calls += 1
+            ready = [gateway for gateway in self.gateways if gateway is not self.withdrawn]
+            usage = usage_of(ready[self.calls % len(ready)], prompt, streams=agent % 2 == 0)
+            assert usage["completion_tokens"] == 40
+            cached += usage["prompt_tokens_details"]["cached_tokens"]
+            if len(prompt) > 1500:
+                prompt, agent = [], agent + 10
+        return cached, ideal
+
+
+def test_a_rolling_restart_of_every_node_fails_no_call_and_keeps_the_cache(reprise, tiny_model, tmp_path):
+    ports = iter(free_ports(8))
+    gateways = {name: Gateway(f"http://127.0.0.1:{next(ports)}") for name in ("left", "right")}
+    probes = {name: Gateway(f"http://127.0.0.1:{next(ports)}") for name in ("a", "b")}
+    text = f'model = "{tiny_model}"\n'
+    for name, gateway in gateways.items():
+        text += node_section(
+            name, f"127.0.0.1:{next(ports)}", gateway_at(f"127.0.0.1:{gateway.port}"), ROUTER, SHARD
+        )
+    for name, probe in probes.items():
+        text += node_section(
+            name, f"127.0.0.1:{next(ports)}", WORKER, extra=f'health = "127.0.0.1:{probe.port}"'
+        )
+    cluster = ClusterFile([reprise], tmp_path / "c.toml", text)
+    balancer, is_over = Balancer(list(gateways.values())), threading.Event()
+
+    with ExitStack() as stack:
+
+        def start(name):
+            return stack.enter_context(Process([reprise, "node", cluster.path, name]))
+
+        nodes = {name: start(name) for name in ("left", "a", "right", "b")}
+        for door in (gateways | probes).values():
+            door.await_health()
+        pool = stack.enter_context(ThreadPoolExecutor())
+        stack.callback(is_over.set)
+        agents = [pool.submit(balancer.converse, agent, lambda: not is_over.is_set()) for agent in range(4)]
+        for name, node in nodes.items():
+            eventually(
+                lambda enough=balancer.calls + 12: (
+                    balancer.calls > enough or any(agent.done() for agent in agents)
+                )
+            )
+            node.process.send_signal(signal.SIGTERM)
+            door = (gateways | probes)[name]
+            eventually(lambda door=door: door.fetch("/health")[0] != 200, "it to turn unready")
+            balancer.withdrawn = door
+            assert node.process.wait(PATIENCE_S) == 0
+            assert "has drained" in node.log()
+            start(name)
+            door.await_health()
+            cluster.await_mesh(4)
+            balancer.withdrawn = None
+        is_over.set()
+        cached, ideal = map(sum, zip(*(agent.result() for agent in agents), strict=True))
+    print(f"{balancer.calls} calls reused {cached} of {ideal} tokens")
+    assert cached >= 0.95 * ideal
+
+
+def test_drain_moves_a_workers_cache_to_its_peer_and_ends_a_node(reprise, serve, tiny_model):
+    with serve(tiny_model, "--workers", 2) as server:
+        gateway = server.gateway()
+        first = gateway.chat("Hello there. " * 50)
+        worker = first.reprise["worker"]
+        assert succeed(reprise, "drain", worker, "--url", gateway.url).endswith(f"{worker} has gone\n")
+        second = gateway.chat("Hello there. " * 50)
+        assert second.reprise["worker"] != worker
+        assert second.choices == first.choices
+        assert second.reprise["cached"]["device"] > 140
+        assert "no node or actor" in run(reprise, "drain", worker, "--url", gateway.url).stderr
+        succeed(reprise, "drain", "local", "--url", gateway.url)
+        assert server.process.wait(PATIENCE_S) == 0
+
+
+def scale_of(cluster):
+    return next(actor for actor in cluster.nodes()["front"]["actors"] if actor["type"] == "scaler").get(
+        "scale", {}
+    )
+
+
+def test_a_scaler_starts_a_local_node_for_a_call_and_ends_it_when_idle(reprise, tiny_model, tmp_path):
+    ports = free_ports(3)
+    scaler = '{ type = "scaler", min = 0, nodes = ["a"], rise_s = 1, hold_s = 2 }'
+    text = (
+        f'model = "{tiny_model}"\n'
+        + node_section(
+            "front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[2]}"), ROUTER, SHARD, scaler
+        )
+        + node_section("a", f"127.0.0.1:{ports[1]}", WORKER.replace(" }", ", always_fetch = true }"))
+    )
+    with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster:
+        assert "a: left to the scaler" in cluster.started
+        gateway = Gateway(f"http://127.0.0.1:{ports[2]}")
+        gateway.await_health()
+        assert gateway.chat("Hello there. " * 50).reprise["worker"] == "a/worker-0"
+        eventually(lambda: "a" not in cluster.nodes(), "the node to go")
+        assert "wants 0 of 0 to 1" in cluster.do("status")
+        assert gateway.chat("Hello there. " * 50).usage.prompt_tokens_details.cached_tokens > 140
+
+
+def test_a_scaler_acts_through_a_command_and_shows_its_failure(reprise, tiny_model, tmp_path):
+    ports = free_ports(3)
+    (tmp_path / "worker.toml").write_text(
+        f'model = "{tiny_model}"\nlog_dir = "logs"\njoin = ["127.0.0.1:{ports[0]}"]\n'
+        + node_section("any", "127.0.0.1:1", WORKER)
+    )
+    (tmp_path / "scale.py").write_text(f"""#!{sys.executable}
+import os, pathlib, sys
+here = pathlib.Path(__file__).parent
+if not (here / "calls").exists():
+    sys.exit("out of quota")
+with (here / "calls").open("a") as calls:
+    print(*sys.argv[1:], file=calls)
+if sys.argv[2] == "start":
+    flags = ["--as", sys.argv[3], "--listen", "127.0.0.1:{ports[1]}", "--detach"]
+    os.execl("{reprise}", "reprise", "node", here / "worker.toml", "any", *flags)
+""")
+    (tmp_path / "scale.py").chmod(0o755)
+    scaler = '{ type = "scaler", min = 0, nodes = ["w"], command = ["./scale.py", "a;b"], hold_s = 2 }'
+    text = f'model = "{tiny_model}"\n' + node_section(
+        "front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[2]}"), ROUTER, scaler
+    )
+    with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster, ThreadPoolExecutor() as pool:
+        gateway = Gateway(f"http://127.0.0.1:{ports[2]}")
+        reply = pool.submit(gateway.chat, "Hello")
+        eventually(lambda: "out of quota" in scale_of(cluster).get("failure", ""))
+        assert gateway.metric("reprise_scaler_wanted_replicas") == 1
+        (tmp_path / "calls").touch()
+        assert reply.result().reprise["worker"] == "w/worker-0"
+        eventually(lambda: (tmp_path / "calls").read_text() == "a;b start w\na;b stop w\n")
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ("min = 1", "no ceiling"),
+        ("min = 3, max = 2", "is 3; it must be from 0 to 2"),
+        ('nodes = ["b"]', "the file has no [nodes.b]"),
+        ('nodes = ["front"]', "no built-in worker"),
+        ('nodes = ["a", "a"]', "has a twice"),
+        ("max = 2, command = []", "is empty"),
+        ("max = 2, pool_share = nan", "from 0.01 to 1"),
+        ("max = 2, hold = 5", "hold_s"),
+    ],
+)
+def test_a_mistake_in_a_scaler_is_named(reprise, tmp_path, keys, words):
+    text = 'model = "some/model"\n' + node_section("front", "127.0.0.1:1", f'{{ type = "scaler", {keys} }}')
+    (tmp_path / "c.toml").write_text(text + node_section("a", "127.0.0.1:2", WORKER))
+    assert words in run(reprise, "check", tmp_path / "c.toml").stderr
+
+
+def test_a_simulated_scaler_costs_less_than_its_ceiling(reprise):
+    flags = ["--generate", "bursty", "--duration", 1500, "--min-workers", 1, "--json"]
+    assert 1 < json.loads(succeed(reprise, "sim", *flags))["workers"] < 8
+    assert "above the ceiling" in run(reprise, "sim", "--min-workers", 9).stderr
