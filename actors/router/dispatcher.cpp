@@ -121,8 +121,12 @@ std::vector<Verdict> Dispatcher::decide(Time now) {
   const Duration round_pause = policy_has_waiters_ ? tick : 20 * tick;
   // A large, full fleet has news all the time, and would spend the router on rounds that dispatch little.
   constexpr size_t cheap_round = 8192;
-  const bool can_afford_round = weighed_in_vain_ < cheap_round || now - last_round_ >= tick;
-  if ((has_news_ && can_afford_round) || (!has_arrival && now - last_round_ >= round_pause)) {
+  constexpr size_t pairs_per_tick = 16'384;
+  const Duration rest = weighed_in_vain_ < cheap_round
+                            ? Duration()
+                            : tick * std::clamp<size_t>(weighed_in_vain_ / pairs_per_tick, 1, 20);
+  const Duration since = now - last_round_;
+  if (since >= rest && (has_news_ || (!has_arrival && since >= round_pause))) {
     has_news_ = false;
     weighed_in_vain_ = 0;
     last_round_ = now;

@@ -5,7 +5,7 @@
 namespace reprise {
 
 std::vector<Address> Registry::add(const Member& member) {
-  members_.insert_or_assign(member.address, member);
+  members_[member.role].insert_or_assign(member.address, member);
   const auto found = watchers_.find(member.role);
   if (found == watchers_.end()) return {};
   return {found->second.begin(), found->second.end()};
@@ -16,18 +16,20 @@ void Registry::watch(std::string_view role, const Address& watcher) {
 }
 
 void Registry::remove(const Address& actor) {
-  members_.erase(actor);
+  for (auto& [role, members] : members_) members.erase(actor);
   for (auto& [role, watchers] : watchers_) watchers.erase(actor);
 }
 
 void Registry::remove_node(NodeId node) {
-  std::erase_if(members_, [&](const auto& entry) { return entry.first.node == node; });
+  for (auto& [role, members] : members_)
+    std::erase_if(members, [&](const auto& entry) { return entry.first.node == node; });
 }
 
 std::vector<Member> Registry::members(std::string_view role) const {
   std::vector<Member> found;
-  for (const auto& [address, member] : members_) {
-    if (role.empty() || member.role == role) found.push_back(member);
+  for (const auto& [its_role, members] : members_) {
+    if (!role.empty() && its_role != role) continue;
+    for (const auto& [address, member] : members) found.push_back(member);
   }
   std::ranges::stable_sort(found, {}, &Member::name);
   return found;

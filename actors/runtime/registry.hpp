@@ -24,7 +24,8 @@ class Registry {
   std::vector<Member> members(std::string_view role) const;
 
  private:
-  std::map<Address, Member> members_;
+  /// By role.
+  std::map<std::string, std::map<Address, Member>, std::less<>> members_;
   std::map<std::string, std::set<Address>, std::less<>> watchers_;
 };
 

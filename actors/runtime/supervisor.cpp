@@ -11,7 +11,8 @@ namespace {
 
 /// Callers go first, and then what they call.
 size_t turn_to_drain(std::string_view its_role) {
-  constexpr std::array later{role::keeper, role::worker, role::shard, role::router, role::session_host};
+  constexpr std::array later{role::scaler, role::keeper, role::worker,
+                             role::shard,  role::router, role::session_host};
   const auto* const found = std::ranges::find(later, its_role);
   return found == later.end() ? 0 : 1 + (found - later.begin());
 }

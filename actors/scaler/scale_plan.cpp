@@ -30,14 +30,35 @@ double ScalePlan::weigh(const Replicas& replicas, const Backlog& backlog) {
   return tokens_each_ == 0 ? by_calls : std::max(by_calls, tokens / (terms_.pool_share * tokens_each_));
 }
 
-void ScalePlan::note_arrivals(const Replicas& replicas) {
+void ScalePlan::note_arrivals(const Replicas& replicas, Time now) {
+  std::erase_if(seen_, [&](const auto& entry) { return !replicas.contains(entry.first); });
   for (const auto& [name, replica] : replicas) {
     ordered_.erase(name);
+    const auto [seen, is_new] = seen_.try_emplace(name, now + std::chrono::ceil<Duration>(terms_.start_wait));
+    // A worker that fails is restarted at once.
+    if (!replica.workers.empty()) seen->second = {now + limits::failed_start_pause, true};
     // An upstream is named by its address, so it is taken for the oldest order.
-    if (replica.is_upstream && !seen_.contains(name) && !ordered_.empty())
+    if (replica.is_upstream && is_new && !ordered_.empty())
       ordered_.erase(std::ranges::min_element(ordered_, {}, [](const auto& order) { return order.second; }));
   }
-  seen_ = replicas | std::views::keys | std::ranges::to<std::set>();
+}
+
+void ScalePlan::note_drain(const std::string& name, bool is_upstream) {
+  if (is_upstream || std::ranges::contains(terms_.names, name)) drained_.insert(name);
+}
+
+bool ScalePlan::is_barren(const std::string& name, Time now) const {
+  return now >= seen_.at(name).barren_from;
+}
+
+void ScalePlan::write_off_the_barren(Orders& orders, Time now) {
+  for (auto& [name, seen] : seen_) {
+    if (!is_barren(name, now) || dismissed_.contains(name) || std::exchange(seen.is_written_off, true))
+      continue;
+    // One that never had a worker has not started its actors, and so cannot drain.
+    if (seen.has_had_workers) drained_.insert(name);
+    (seen.has_had_workers ? orders.drain : orders.release).push_back(name);
+  }
 }
 
 bool ScalePlan::is_leaving(const std::string& name, const Replica& replica) const {
@@ -46,13 +67,13 @@ bool ScalePlan::is_leaving(const std::string& name, const Replica& replica) cons
 }
 
 void ScalePlan::observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now) {
-  note_arrivals(replicas);
+  note_arrivals(replicas, now);
   figures_ = {.starting = static_cast<uint32_t>(ordered_.size()), .work = weigh(replicas, backlog)};
   if (has_had_a_call) figures_.work = std::max(figures_.work, 1 / (terms_.calls_per_worker * workers_each_));
   for (const auto& [name, replica] : replicas) {
     if (is_leaving(name, replica)) {
       ++figures_.leaving;
-    } else {
+    } else if (!is_barren(name, now)) {
       ++(std::ranges::all_of(replica.workers, &Load::is_warming) ? figures_.starting : figures_.serving);
     }
   }
@@ -63,6 +84,7 @@ std::optional<std::string> ScalePlan::least_busy(const Replicas& replicas) const
   std::optional<std::string> least;
   uint64_t its_pages = 0;
   for (const auto& [name, replica] : replicas) {
+    if (replica.workers.empty()) continue;
     if (!replica.is_upstream && !std::ranges::contains(terms_.names, name)) continue;
     uint64_t pages = 0;
     for (const Load& load : replica.workers) pages += load.claimed_pages + load.sequences;
@@ -76,12 +98,15 @@ ScalePlan::Orders ScalePlan::act(const Replicas& replicas, Time now) {
   for (const auto& [name, since] : ordered_) {
     if (now - since >= terms_.start_wait) orders.release.push_back(name);
   }
-  for (const std::string& name : dismissed_) {
+  write_off_the_barren(orders, now);
+  drained_.insert(dismissed_.begin(), dismissed_.end());
+  for (const std::string& name : drained_) {
     if (!replicas.contains(name)) orders.release.push_back(name);
   }
   for (const std::string& name : orders.release) {
     ordered_.erase(name);
     dismissed_.erase(name);
+    drained_.erase(name);
     releasing_.insert(name);
   }
   if (!orders.release.empty()) return orders;

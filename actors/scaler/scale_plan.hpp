@@ -41,6 +41,8 @@ class ScalePlan {
   /// To be called on every tick, and then `act` if this scaler is the one to.
   void observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now);
   Orders act(const Replicas& replicas, Time now);
+  /// One of its workers has begun to drain, whoever ordered that. It is released when it has gone.
+  void note_drain(const std::string& name, bool is_upstream);
   void start_failed(const std::string& name, Time now);
   void drain_failed(const std::string& name) { dismissed_.erase(name); }
   /// Its name is not used again until this.
@@ -51,7 +53,9 @@ class ScalePlan {
 
  private:
   double weigh(const Replicas& replicas, const Backlog& backlog);
-  void note_arrivals(const Replicas& replicas);
+  void note_arrivals(const Replicas& replicas, Time now);
+  bool is_barren(const std::string& name, Time now) const;
+  void write_off_the_barren(Orders& orders, Time now);
   bool is_leaving(const std::string& name, const Replica& replica) const;
   std::optional<std::string> least_busy(const Replicas& replicas) const;
 
@@ -65,7 +69,15 @@ class ScalePlan {
   std::map<std::string, Time> ordered_;
   std::set<std::string> dismissed_;
   std::set<std::string> releasing_;
-  std::set<std::string> seen_;
+  std::set<std::string> drained_;
+
+  /// A replica that is linked. One that goes too long without a worker is barren, and does not count.
+  struct Seen {
+    Time barren_from;
+    bool has_had_workers = false;
+    bool is_written_off = false;
+  };
+  std::map<std::string, Seen> seen_;
   Time next_start_;
 };
 

@@ -12,6 +12,10 @@
 namespace reprise {
 namespace {
 
+std::string replica_of(const Member& worker) {
+  return worker.role == role::upstream ? worker.name : worker.name.substr(0, worker.name.find('/'));
+}
+
 class Scaler : public Actor {
  public:
   Scaler(ScaleTerms terms, Provider provider) : plan_(std::move(terms)), provider_(std::move(provider)) {}
@@ -50,6 +54,8 @@ class Scaler : public Actor {
     if (worker == workers_.end()) return;
     worker->second.load = wire::read(event);
     if (event.getJobs().size() > 0) has_had_a_call_ = true;
+    const Member& member = worker->second.member;
+    if (event.getIsDraining() && acts()) plan_.note_drain(replica_of(member), member.role == role::upstream);
   }
 
   void on_backlog(wire::BacklogEvent::Reader event) {
@@ -64,9 +70,8 @@ class Scaler : public Actor {
       if (std::ranges::contains(plan_.terms().names, node.name)) found.try_emplace(node.name);
     }
     for (const auto& [member, load] : workers_ | std::views::values) {
-      const bool is_upstream = member.role == role::upstream;
-      Replica& replica = found[is_upstream ? member.name : member.name.substr(0, member.name.find('/'))];
-      replica.is_upstream = is_upstream;
+      Replica& replica = found[replica_of(member)];
+      replica.is_upstream = member.role == role::upstream;
       if (load) replica.workers.push_back(*load);
     }
     return found;
@@ -78,21 +83,23 @@ class Scaler : public Actor {
     return sum;
   }
 
-  bool leads() const {
-    return std::ranges::none_of(members(role::scaler), [&](const Member& other) {
-      return other.model == model_ && std::tie(other.name, other.address) < std::tie(name(), self());
-    });
+  bool acts() const {
+    return provider_.start && std::ranges::none_of(members(role::scaler), [&](const Member& other) {
+             return other.model == model_ && std::tie(other.name, other.address) < std::tie(name(), self());
+           });
   }
 
   void tick() {
     const ScalePlan::Replicas present = replicas();
     plan_.observe(present, backlog(), std::exchange(has_had_a_call_, false), now());
-    if (provider_.start && leads()) {
+    if (acts()) {
       const ScalePlan::Orders orders = plan_.act(present, now());
       for (const std::string& replica : orders.start) start_replica(replica);
       for (const std::string& replica : orders.drain) drain_replica(replica);
       for (const std::string& replica : orders.release) release_replica(replica);
     }
+    if (failure_.starts_with("cannot start") && plan_.figures().serving >= plan_.figures().wanted)
+      failure_.clear();
     publish(event());
     after(limits::scaler_tick, [this] { tick(); });
   }
@@ -122,8 +129,8 @@ class Scaler : public Actor {
 
   /// Says whether it went well.
   bool note_outcome(std::string_view verb, const std::string& replica, const std::string& failure) {
-    failure_ = failure.empty() ? "" : fmt::format("cannot {} {}: {}", verb, replica, in_quotes(failure));
-    if (!failure.empty()) log::error("{} {}", name(), failure_);
+    failure_ = failure.empty() ? "" : fmt::format("cannot {} {}: {}", verb, replica, failure);
+    if (!failure.empty()) log::error("{} cannot {} {}: {}", name(), verb, replica, in_quotes(failure));
     return failure.empty();
   }
 

@@ -114,13 +114,13 @@ def reply_gaps_ms(gateway: Gateway) -> list[float]:
     return [1000 * (late - early) for reply in replies for early, late in pairwise(reply.arrivals_s[:-1])]
 
 
-def gaps_among_prompts_ms(gateway: Gateway, first_tokens_s: list[float]) -> list[float]:
+def gaps_among_prompts_ms(gateway: Gateway, tokens: int, first_tokens_s: list[float]) -> list[float]:
     """Each prompt is sent when the one before it has been answered."""
     done = threading.Event()
 
     def send_prompts() -> None:
         while not done.wait(0.05):
-            first_tokens_s.append(gateway.complete(cold_prompt(2048), 4).first_token_s)
+            first_tokens_s.append(gateway.complete(cold_prompt(tokens), 4).first_token_s)
 
     with ThreadPoolExecutor(1) as pool:
         sender = pool.submit(send_prompts)
@@ -130,7 +130,7 @@ def gaps_among_prompts_ms(gateway: Gateway, first_tokens_s: list[float]) -> list
     return gaps
 
 
-def roles(rounds: int) -> None:
+def roles(rounds: int, tokens: int) -> None:
     print_head("Workers", "Gap p50 / p99, idle", "Among prompts", "Ratio of p99", "Prompts' first token")
     for name, prefill_workers in (("Two mixed", 0), ("One prefill, one decode", 1)):
         flags = ("--threads", 1, "--draft-tokens", 0, "--prefill-workers", prefill_workers)
@@ -141,7 +141,7 @@ def roles(rounds: int) -> None:
             first_tokens_s: list[float] = []
             for _ in range((rounds + 1) // 2):
                 idle += reply_gaps_ms(gateway)
-                busy += gaps_among_prompts_ms(gateway, first_tokens_s)
+                busy += gaps_among_prompts_ms(gateway, tokens, first_tokens_s)
         idle, busy = (statistics.quantiles(gaps, n=100) for gaps in (idle, busy))
         print_row(
             name,
@@ -160,7 +160,7 @@ def cpu_times_ns(process_id: int) -> Counter[bool]:
     return times
 
 
-def overhead(_rounds: int) -> None:
+def overhead() -> None:
     def agents(gateway: Gateway) -> None:
         command = [str(PROGRAM), "bench", "agents", "--url", f"http://127.0.0.1:{gateway.port}"]
         subprocess.run(command, check=True, capture_output=True)
@@ -185,14 +185,19 @@ def overhead(_rounds: int) -> None:
 
 
 def main() -> None:
-    parts = {"speculation": speculation, "roles": roles, "overhead": overhead}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("part", choices=parts)
+    parser.add_argument("part", choices=["speculation", "roles", "overhead"])
     parser.add_argument("--rounds", type=int, choices=range(1, 100), default=7, metavar="N")
+    parser.add_argument("--prompt-tokens", type=int, default=2048, metavar="N", help="for roles")
     options = parser.parse_args()
-    parts[options.part](options.rounds)
+    if options.part == "speculation":
+        speculation(options.rounds)
+    elif options.part == "roles":
+        roles(options.rounds, options.prompt_tokens)
+    else:
+        overhead()
 
 
 if __name__ == "__main__":

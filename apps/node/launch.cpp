@@ -33,7 +33,8 @@ Provider::Action in_background(std::function<Exit(const std::string&)> run) {
       }
       // A program's last words say most.
       exit.output.erase(exit.output.find_last_not_of("\r\n ") + 1);
-      const std::string last_line = exit.output.substr(exit.output.rfind('\n') + 1);
+      const std::string last_line =
+          exit.output.substr(exit.output.rfind('\n') + 1, limits::upstream_error_bytes);
       done(exit.succeeded ? "" : last_line.empty() ? "it failed, and printed nothing" : last_line);
     }).detach();
   };

@@ -29,6 +29,8 @@ namespace {
 std::vector<std::string> addresses_to_dial(const ClusterSpec& cluster, const NodeSpec& self) {
   std::vector<std::string> addresses;
   for (const NodeSpec& node : cluster.nodes) {
+    // One that a scaler may have left off dials the others when it starts.
+    if (self.listen && cluster.is_scaled(node.name)) continue;
     if (node.listen && node.listen != self.listen) addresses.push_back(node.listen->text());
   }
   for (const HostPort& member : cluster.join) addresses.push_back(member.text());

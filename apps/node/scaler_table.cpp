@@ -45,8 +45,12 @@ ScalerSpec read_scaler(const Settings& table, const std::optional<Setting>& defa
     throw table.invalid("has a scaler with no ceiling; add max = 8, or the nodes to start");
   terms.most = static_cast<uint32_t>(most ? most->as_int(1, limits::replicas) : std::ssize(terms.names));
   if (least) terms.least = static_cast<uint32_t>(least->as_int(0, terms.most));
-  if (!scaler.command.empty() && terms.names.empty())
-    terms.invent_names(fmt::format("scaled-{:04x}", stable_hash(scaler.model) >> 48));
+  if (!scaler.command.empty() && terms.names.empty()) {
+    // Another cluster's scaler may use the same cloud or queue.
+    uint64_t mark = stable_hash(scaler.model);
+    for (const std::string& word : scaler.command) mark = stable_hash(word, mark);
+    terms.invent_names(fmt::format("scaled-{:06x}", mark >> 40));
+  }
   return scaler;
 }
 

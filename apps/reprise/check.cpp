@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -23,6 +24,23 @@ void check_model(const ClusterSpec& cluster, const NodeSpec& node, const WorkerS
   }
 }
 
+void check_scaler(const ClusterSpec& cluster, const NodeSpec& node, const ScalerSpec& scaler) {
+  if (!scaler.command.empty()) {
+    const std::string& program = scaler.command.front();
+    if (program.contains('/') && is_local(node.listen->host) && access(program.c_str(), X_OK) != 0)
+      throw Error::invalid(
+          fmt::format("the scaler of {} cannot run {}: {}", node.name, program, describe_errno(errno)));
+  }
+  const auto is_fixed = [&](const NodeSpec& other) {
+    return !cluster.is_scaled(other.name) &&
+           std::ranges::contains(other.each<WorkerSpec>(), scaler.model, &WorkerSpec::model);
+  };
+  const size_t reach = scaler.terms.names.size() + std::ranges::count_if(cluster.nodes, is_fixed);
+  if (!scaler.terms.names.empty() && reach < scaler.terms.most)
+    fmt::println("The scaler of {} has nodes for only {} replicas, and its max is {}", node.name, reach,
+                 scaler.terms.most);
+}
+
 }  // namespace
 
 void check(const std::string& file) {
@@ -39,6 +57,7 @@ void check(const std::string& file) {
       if (upstreams != nullptr && !upstreams->file.empty() && is_local(node.listen->host))
         list_upstreams(*upstreams, read_file(upstreams->file));
       if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) check_model(cluster, node, *worker);
+      if (const auto* scaler = std::get_if<ScalerSpec>(&actor.details)) check_scaler(cluster, node, *scaler);
       const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
       if (gateway != nullptr && !cluster.secret_file && !is_loopback(gateway->http.host)) {
         fmt::println("The gateway of {} listens beyond loopback, so `status` will need a secret_file",

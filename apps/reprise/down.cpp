@@ -1,17 +1,59 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "apps/node/subprocess.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/survey.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
 
+namespace {
+
+/// Its scaler's command is run only if that scaler is on this machine.
+struct Rented {
+  NodeSpec replica;
+  std::vector<std::string> command;
+  bool is_ours_to_run = false;
+};
+
+std::vector<Rented> find_rented(const ClusterSpec& cluster, Survey& survey) {
+  std::vector<Rented> rented;
+  for (const NodeSpec& node : cluster.nodes) {
+    for (const ScalerSpec& scaler : node.each<ScalerSpec>()) {
+      if (scaler.command.empty()) continue;
+      for (NodeSpec& replica : survey.replicas_of(scaler)) {
+        const auto name_of = [](const Rented& other) { return other.replica.name; };
+        if (!std::ranges::contains(rented, replica.name, name_of))
+          rented.push_back({std::move(replica), scaler.command, is_local(node.listen->host)});
+      }
+    }
+  }
+  return rented;
+}
+
+/// Says whether it has been given back.
+bool give_back(Rented rented) {
+  rented.command.insert(rented.command.end(), {"stop", rented.replica.name});
+  const Exit exit = rented.is_ours_to_run ? run_program(rented.command, {}) : Exit();
+  if (exit.succeeded) {
+    fmt::println("{}: stopped", rented.replica.name);
+  } else {
+    fmt::println("{}: `{}` is still to be run where its scaler is. {}", rented.replica.name,
+                 fmt::join(rented.command, " "), exit.output);
+  }
+  return exit.succeeded;
+}
+
+}  // namespace
+
 void down(const std::string& file) {
   log::start(log::Level::error);
   const ClusterSpec cluster = ClusterSpec::load(file);
   Survey survey(cluster, cluster.read_secret());
   const std::vector<Survey::State> states = survey.look();
+  const std::vector<Rented> rented = find_rented(cluster, survey);
   for (const NodeSpec& node : cluster.nodes) survey.shut_down(node);
+  for (const Rented& each : rented) survey.shut_down(each.replica);
 
   const Time deadline = std::chrono::steady_clock::now() + limits::wait_for_stop;
   size_t left = 0;
@@ -25,6 +67,10 @@ void down(const std::string& file) {
       fmt::println("{}: no answer from {}", node.name, node.listen->text());
       ++left;
     }
+  }
+  for (const Rented& each : rented) {
+    survey.await_gone(each.replica, deadline);
+    left += give_back(each) ? 0 : 1;
   }
   if (left > 0) {
     throw Error::unavailable(

@@ -93,7 +93,7 @@ void print_costliest(const Json& overview) {
   constexpr size_t listed = 5;
   if (!overview.find("flows")) return;
   for (const Json& flow : overview.at("flows").items() | std::views::take(listed)) {
-    fmt::println("  flow {:<27.27} {:>3.0f}% of the devices, {}, {} calls", shown(flow, "name"),
+    fmt::println("  flow {:<27.27} {:>3.0f}% of the devices, {}, calls: {}", shown(flow, "name"),
                  100 * flow.at("share").as_number(), shown(flow, "class"), flow.at("calls").as_int());
   }
   for (const Json& session : overview.at("sessions").items() | std::views::take(listed)) {
@@ -113,7 +113,7 @@ void print_calls(const Json& models, const Json& overview) {
     fmt::println("{}  running: {}; queued: {}", shown(model, "name"), counts_of(model.at("running")),
                  counts_of(model.at("queued")));
   }
-  fmt::println("In the last {:.0f} s: {} calls, {} failed", overview.at("span_s").as_number(),
+  fmt::println("In the last {:.0f} s  calls: {}; failed: {}", overview.at("span_s").as_number(),
                overview.at("calls").as_int(), overview.at("failed_calls").as_int());
   if (overview.at("calls").as_int() > 0) {
     const Json first = overview.at("first_token_s");

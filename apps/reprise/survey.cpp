@@ -67,6 +67,19 @@ std::vector<Survey::State> Survey::look() {
   return states;
 }
 
+std::vector<NodeSpec> Survey::replicas_of(const ScalerSpec& scaler) {
+  // They are dialled once another node has told of them.
+  std::this_thread::sleep_for(limits::link_tick * limits::connect_ticks);
+  std::vector<NodeSpec> replicas;
+  for (const LinkInfo& link : own_node_.links()) {
+    const std::string& name = link.peer.name;
+    if (std::ranges::contains(scaler.terms.names, name) &&
+        !std::ranges::contains(nodes_, name, &NodeSpec::name))
+      replicas.push_back({.name = name, .listen = HostPort::parse(link.peer.address)});
+  }
+  return replicas;
+}
+
 void Survey::shut_down(const NodeSpec& node) {
   if (const auto agent = member_of(node, role::node))
     own_node_.runtime().send(*agent, Message::of<wire::Shutdown>());

@@ -26,6 +26,8 @@ class Survey {
   /// The state of each of the file's nodes, in order.
   std::vector<State> look();
 
+  /// The nodes that a scaler's command has started, which the file knows only by name.
+  std::vector<NodeSpec> replicas_of(const ScalerSpec& scaler);
   void shut_down(const NodeSpec& node);
   /// Waits while a running node loads its models. Says whether it came up, rather than going.
   bool await_up(const NodeSpec& node);

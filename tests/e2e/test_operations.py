@@ -144,7 +144,8 @@ def test_a_scaler_starts_a_local_node_for_a_call_and_ends_it_when_idle(reprise, 
         assert gateway.chat("Hello there. " * 50).usage.prompt_tokens_details.cached_tokens > 140
 
 
-def test_a_scaler_acts_through_a_command_and_shows_its_failure(reprise, tiny_model, tmp_path):
+def rented_cluster(reprise, tiny_model, tmp_path, terms):
+    """Its scaler's command fails until there is a file `calls`, to which it then writes its arguments."""
     ports = free_ports(3)
     (tmp_path / "worker.toml").write_text(
         f'model = "{tiny_model}"\nlog_dir = "logs"\njoin = ["127.0.0.1:{ports[0]}"]\n'
@@ -162,18 +163,33 @@ if sys.argv[2] == "start":
     os.execl("{reprise}", "reprise", "node", here / "worker.toml", "any", *flags)
 """)
     (tmp_path / "scale.py").chmod(0o755)
-    scaler = '{ type = "scaler", min = 0, nodes = ["w"], command = ["./scale.py", "a;b"], hold_s = 2 }'
+    scaler = f'{{ type = "scaler", nodes = ["w"], command = ["./scale.py", "a;b"], {terms} }}'
     text = f'model = "{tiny_model}"\n' + node_section(
         "front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[2]}"), ROUTER, scaler
     )
-    with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster, ThreadPoolExecutor() as pool:
-        gateway = Gateway(f"http://127.0.0.1:{ports[2]}")
+    return ClusterFile([reprise], tmp_path / "c.toml", text)
+
+
+def test_a_scaler_acts_through_a_command_and_shows_its_failure(reprise, tiny_model, tmp_path):
+    with (
+        rented_cluster(reprise, tiny_model, tmp_path, "min = 0, hold_s = 2") as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+        gateway = Gateway(cluster.started.split()[-1])
         reply = pool.submit(gateway.chat, "Hello")
         eventually(lambda: "out of quota" in scale_of(cluster).get("failure", ""))
         assert gateway.metric("reprise_scaler_wanted_replicas") == 1
         (tmp_path / "calls").touch()
         assert reply.result().reprise["worker"] == "w/worker-0"
         eventually(lambda: (tmp_path / "calls").read_text() == "a;b start w\na;b stop w\n")
+
+
+def test_down_ends_and_gives_back_what_a_scalers_command_has_started(reprise, tiny_model, tmp_path):
+    with rented_cluster(reprise, tiny_model, tmp_path, "min = 1") as cluster:
+        (tmp_path / "calls").touch()
+        eventually(lambda: scale_of(cluster).get("serving"))
+    assert cluster.stopped.stdout == "front: stopped\nw: stopped\n"
+    assert (tmp_path / "calls").read_text() == "a;b start w\na;b stop w\n"
 
 
 @pytest.mark.parametrize(
@@ -185,6 +201,7 @@ if sys.argv[2] == "start":
         ('nodes = ["front"]', "no built-in worker"),
         ('nodes = ["a", "a"]', "has a twice"),
         ("max = 2, command = []", "is empty"),
+        ('max = 2, command = ["./absent"]', "cannot run"),
         ("max = 2, pool_share = nan", "from 0.01 to 1"),
         ("max = 2, hold = 5", "hold_s"),
     ],

@@ -11,7 +11,7 @@ import pytest
 from tests.e2e.cluster import run, succeed
 
 CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
-PROMTOOL = shutil.which("promtool")
+PROMTOOL = Path(__file__).parents[2] / ".deps/promtool/bin/promtool"
 DEPLOY = Path(__file__).parents[2] / "tools/deploy"
 HOSTILE = '<img src=x onerror="document.title=1">'
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -38,7 +38,6 @@ def watched(serve, tiny_model, tmp_path_factory):
         yield SimpleNamespace(server=server, gateway=gateway, usages=usages, folder=folder, admin=admin)
 
 
-@pytest.mark.skipif(not PROMTOOL, reason="needs promtool, from `tools/setup lint`")
 def test_promtool_passes_the_metrics_and_grafanas_queries(watched, tmp_path):
     metrics = watched.gateway.fetch("/metrics")[1]
     assert succeed(PROMTOOL, "check", "metrics", input=metrics) == ""
@@ -102,7 +101,7 @@ def test_the_dashboard_draws_the_cluster_and_users_names_stay_text(reprise, watc
 
 def test_status_says_the_same_in_a_terminal(reprise, watched):
     text = succeed(reprise, "status", *watched.admin)
-    assert "24 calls, 0 failed" in text
+    assert "calls: 24; failed: 0" in text
     assert "misses: system_changed 11" in text
     assert re.search(r"session <img .* ▁!{11} system_changed", text)
 

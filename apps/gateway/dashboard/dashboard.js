@@ -98,7 +98,7 @@ function plot(lines, top, format) {
     const steps = values.map((value, index) => {
       if (value === null) return "";
       const x = left + ((width - left - 2) * index) / (values.length - 1);
-      return (values[index - 1] ?? null) === null ? `M${x} ${y(value)}h0` : `L${x} ${y(value)}`;
+      return (values[index - 1] ?? null) === null ? `M${x - 5} ${y(value)}H${x}` : `L${x} ${y(value)}`;
     });
     return shape("path", { class: tone, d: steps.join("") });
   });

@@ -192,6 +192,21 @@ TEST_F(Draining, CallsWaitForAColdStartAndTheFleetGoesBackToNone) {
   EXPECT_EQ(complete(body_of(long_prompt('a')))->cached_tokens(), 1600);
 }
 
+TEST_F(Draining, AScalerStaysUntilItsNodesGatewayHasHadItsColdStart) {
+  const Provider provider{[this](const std::string& name, const Provider::Done& /*done*/) {
+    scheduler.after(60s, [=, this] { start(name, {worker(name + "/worker-0")}); });
+  }};
+  settle();
+  start("both", {session_host(), gateway(), {{"scaler", "scaler", "toy"}, [&] {
+                                               return make_scaler({.least = 0, .names = {"w"}}, provider);
+                                             }}});
+  settle();
+  const Client reply = post("/v1/completions", body_of("early"));
+  scheduler.run_for(1ms);
+  terminate("both");
+  EXPECT_TRUE(reply->succeeded()) << reply->body;
+}
+
 /// Agents behind a balancer that follows `/health`, on two gateways, three workers and two shards.
 class RollingRestart : public SimulatedCluster {
  public:

@@ -109,6 +109,36 @@ TEST_F(Scaling, AReplicaThatFailsOrNeverJoinsGivesWayToAnother) {
   EXPECT_THAT(later.start, ElementsAre("c"));
 }
 
+TEST_F(Scaling, ANodeThatIsLeftWithNoWorkerIsReplacedDrainedAndReleased) {
+  use(1, 3);
+  replicas = {{"a", running(0)}};
+  run_for(1s);
+  replicas["a"] = {};
+  const ScalePlan::Orders orders = run_for(10s);
+  EXPECT_THAT(orders.start, ElementsAre("b"));
+  EXPECT_THAT(orders.drain, ElementsAre("a"));
+  replicas = {{"b", running(0)}};
+  EXPECT_THAT(run_for(10s).release, ElementsAre("a"));
+}
+
+TEST_F(Scaling, ANodeThatLinksAndNeverLoadsItsModelIsGivenUp) {
+  use(1, 3);
+  replicas["a"] = {};
+  EXPECT_THAT(run_for(599s).start, IsEmpty());
+  const ScalePlan::Orders orders = run_for(10s);
+  EXPECT_THAT(orders.release, ElementsAre("a"));
+  EXPECT_THAT(orders.start, ElementsAre("b"));
+}
+
+TEST_F(Scaling, AReplicaThatAnotherHasDrainedIsReleasedAndOneThatIsLostIsNot) {
+  use(0, 3);
+  replicas = {{"a", running(0)}, {"b", running(0)}, {"fixed", running(0)}};
+  run_for(1s);
+  for (const char* name : {"a", "fixed"}) plan->note_drain(name, false);
+  replicas.clear();
+  EXPECT_THAT(run_for(10s).release, ElementsAre("a"));
+}
+
 TEST_F(Scaling, AnUpstreamAnswersAnOrderUnderItsOwnName) {
   use(1, 3);
   run_for(1s);

@@ -43,8 +43,8 @@ spec:
       labels: {app: reprise-front}
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
-      # Up to drain_s for the replies, and then the hand-over of the cache.
-      terminationGracePeriodSeconds: 180
+      # Up to drain_s for the replies, and as long again for the hand-over of the cache.
+      terminationGracePeriodSeconds: 270
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -68,7 +68,7 @@ spec:
           livenessProbe:
             tcpSocket: {port: http}
             periodSeconds: 30
-            failureThreshold: 6
+            failureThreshold: 10
           resources:
             requests: {cpu: "1", memory: 4Gi}
             limits: {memory: 4Gi}

@@ -1,4 +1,4 @@
-# For a cluster with prometheus-adapter, whose rule for this external metric must take the max of its series.
+# For a cluster with prometheus-adapter, whose rule for this external metric must take the max of one model's series.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:

@@ -1,4 +1,4 @@
-# The scaler has damped its count already, so KEDA only follows it. This can go down to zero.
+# The scaler has damped its count already, so KEDA only follows it. With min = 0 in front.toml, it goes to zero.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -19,7 +19,8 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus:9090
-        query: max(reprise_scaler_wanted_replicas)
+        # Add a namespace where Prometheus sees several clusters.
+        query: max(reprise_scaler_wanted_replicas{model="HuggingFaceTB/SmolLM2-135M-Instruct"})
         threshold: "1"
         # Without the metric, the size stays as it is.
         ignoreNullValues: "false"

@@ -21,8 +21,8 @@ spec:
     metadata:
       labels: {app: reprise-worker}
     spec:
-      # Up to drain_s for the replies, and then the hand-over of the cache.
-      terminationGracePeriodSeconds: 180
+      # Up to drain_s for the replies, and as long again for the hand-over of the cache.
+      terminationGracePeriodSeconds: 270
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
@@ -48,7 +48,7 @@ spec:
           livenessProbe:
             tcpSocket: {port: http}
             periodSeconds: 30
-            failureThreshold: 6
+            failureThreshold: 10
           resources:
             # For a GPU, add nvidia.com/gpu: 1 to the limits, and take the sizes out of worker.toml.
             requests: {cpu: "2", memory: 4Gi}
