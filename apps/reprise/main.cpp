@@ -2,6 +2,8 @@
 
 #include "apps/reprise/bench.hpp"
 #include "apps/reprise/commands.hpp"
+#include "apps/reprise/completion.hpp"
+#include "apps/reprise/examples.hpp"
 #include "apps/reprise/explain.hpp"
 #include "apps/reprise/serve_options.hpp"
 #include "apps/reprise/sim.hpp"
@@ -83,6 +85,8 @@ int run(int argc, char** argv) {
   add_explain(app);
   add_sim(app);
   add_bench(app);
+  add_completion(app);
+  add_examples(app);
   CLI11_PARSE(app, argc, argv);
   return 0;
 }
