@@ -196,7 +196,9 @@ RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
           .keys = ticket.keys,
           .reply_tokens = std::min(ticket.max_tokens, static_cast<uint32_t>(typical_reply_tokens_) + 1),
           .waited = now - ticket.arrived,
-          .people_are_near = last_person_ && now - *last_person_ < std::chrono::seconds(30)};
+          .floods_people = ticket.flow.call_class != CallClass::interactive && last_person_ &&
+                           now - *last_person_ < limits::person_about &&
+                           programs_.calls(ticket.flow) >= limits::calls_of_one_person};
 }
 
 std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& request, bool in_credit) {

@@ -1,10 +1,7 @@
 #include "actors/router/least_cost.hpp"
 
 #include <algorithm>
-#include <limits>
-#include <ranges>
 #include <tuple>
-#include <utility>
 
 namespace reprise {
 namespace {
@@ -67,21 +64,20 @@ bool should_follow(const RouteRequest& request, const Candidate& any) {
          Seconds(request.waited).count() < std::max(patience * recompute_s, least_patience_s);
 }
 
-/// An upstream engine finishes a prompt before it looks at the next, so a person waits until one comes free.
-/// Whether a long prompt should wait a little, lest all the engines come free at about the same moment.
-bool should_stagger(const RouteRequest& request, std::span<const Candidate> candidates, size_t chosen) {
-  if (!request.people_are_near || request.flow.call_class == CallClass::interactive) return false;
-  if (candidates.size() < 2 || candidates[chosen].load.fetches_from_peers()) return false;
+/// An upstream engine finishes a prompt before it looks at the next, so a person would wait until one comes
+/// free. Whether a flood's long prompt should wait, lest it take the last engine that has none.
+bool should_spare(const RouteRequest& request, std::span<const Candidate> candidates, size_t chosen) {
+  if (!request.floods_people || candidates.size() < 2 || candidates[chosen].load.fetches_from_peers())
+    return false;
   constexpr double noticeable_s = 0.5;
-  const double own_s = preparation(request, candidates[chosen]).prefill_s;
-  if (own_s < noticeable_s) return false;
-  double soonest_s = std::numeric_limits<double>::infinity();
-  for (const auto& [index, other] : std::views::enumerate(candidates)) {
-    if (std::cmp_not_equal(index, chosen)) soonest_s = std::min(soonest_s, other.load.prefill_s);
-  }
-  // Prompts of one length fall into turns, and then none waits. Behind a much longer one, waiting is of no
-  // use.
-  return soonest_s > 0.55 * own_s && soonest_s < 1.25 * own_s;
+  if (preparation(request, candidates[chosen]).prefill_s < noticeable_s) return false;
+  // People's own prompts do not count, so the flood always has an engine.
+  const auto is_flooded = [](const Candidate& engine) {
+    return engine.cost.prefill_s(0, engine.load.prefill_tokens - engine.load.interactive_prefill_tokens) >=
+           noticeable_s / 2;
+  };
+  return std::ranges::all_of(candidates.first(chosen), is_flooded) &&
+         std::ranges::all_of(candidates.subspan(chosen + 1), is_flooded);
 }
 
 }  // namespace
@@ -151,8 +147,7 @@ std::optional<Route> LeastCost::choose(const RouteRequest& request, std::span<co
       best_rank = its_rank;
     }
   }
-  if (candidates[best.worker].has_room && should_stagger(request, candidates, best.worker))
-    return std::nullopt;
+  if (candidates[best.worker].has_room && should_spare(request, candidates, best.worker)) return std::nullopt;
   return best;
 }
 

@@ -27,8 +27,8 @@ struct RouteRequest {
   /// Its tokens that are cached nowhere yet, and that another job is about to compute.
   uint32_t pending_tokens = 0;
   Duration waited{};
-  /// Whether an `interactive` call has come in the last half minute.
-  bool people_are_near = false;
+  /// Its flow has many calls in flight and is not `interactive`, and such a call has come lately.
+  bool floods_people = false;
 };
 
 /// A worker of the job's model whose context the job fits.

@@ -117,10 +117,12 @@ def start_vllm(
         "VLLM_HOST_IP": "127.0.0.1",
         "VLLM_NO_USAGE_STATS": "1",
     }
+    # Without an instruction for it, bfloat16 is many times slower.
+    dtype = "bfloat16" if "bf16" in Path("/proc/cpuinfo").read_text() else "float32"
     command = [
         *(DEPS / "vllm/bin/vllm", "serve", model, "--served-model-name", MODEL),
         *("--host", "127.0.0.1", "--port", port, "--distributed-executor-backend", "uni"),
-        *("--dtype", "bfloat16", "--enforce-eager", "--max-model-len", 4096, "--block-size", 32),
+        *("--dtype", dtype, "--enforce-eager", "--max-model-len", 4096, "--block-size", 32),
         *("--enable-prefix-caching", "--enable-prompt-tokens-details"),
     ]
     return Server([*command, *arguments], port, {**settings, **(environment or {})}, core)

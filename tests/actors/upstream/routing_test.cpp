@@ -68,14 +68,11 @@ TEST_F(Routing, ADrainedUpstreamFinishesItsRepliesAndGetsNoMore) {
   EXPECT_TRUE(await(last)->succeeded());
 }
 
-TEST_F(Routing, EnginesTakeTurnsAtAFloodsLongPromptsSoThatAPersonWaitsForHalfOfOne) {
+TEST_F(Routing, AFloodLeavesOneEngineFreeOfLongPromptsWhileAPersonIsAbout) {
   list_engines({"a", "b"});
   for (int index = 0; index < 4; ++index) ask({said("user", about(fmt::format("warm{}", index), 20'000))});
-  headers = {{"x-reprise-class", "batch"}};
-  ask({said("user", "first")});
-  headers = {};
   ask({said("user", "hello")});
-  headers = {{"x-reprise-class", "batch"}};
+  headers = {{"x-reprise-class", "batch"}, {"x-reprise-session", "flood"}};
   for (int index = 0; index < 30; ++index)
     begin({said("user", about(fmt::format("flood{}", index), 20'000))}, streamed, 1);
   headers = {};
@@ -87,7 +84,9 @@ TEST_F(Routing, EnginesTakeTurnsAtAFloodsLongPromptsSoThatAPersonWaitsForHalfOfO
     longest = std::max(longest, scheduler.now() - asked);
     scheduler.run_for(330ms);
   }
-  EXPECT_LT(longest, 1300ms) << "a prompt takes 2 s";
+  EXPECT_LT(longest, 200ms) << "a prompt takes 2 s";
+  scheduler.run_for(1min);
+  EXPECT_EQ(metric("reprise_open_calls"), 0);
 }
 
 class Spreading : public Routing, public testing::WithParamInterface<bool> {};
