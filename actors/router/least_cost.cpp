@@ -147,7 +147,8 @@ std::optional<Route> LeastCost::choose(const RouteRequest& request, std::span<co
       best_rank = its_rank;
     }
   }
-  if (candidates[best.worker].has_room && should_spare(request, candidates, best.worker)) return std::nullopt;
+  if (spares_an_engine_ && candidates[best.worker].has_room && should_spare(request, candidates, best.worker))
+    return std::nullopt;
   return best;
 }
 

@@ -20,7 +20,13 @@ std::optional<size_t> choose_prefiller(const RouteRequest& request, const Candid
 /// and a fork waits for its prefix to be computed before it picks a worker, which can then fetch it.
 class LeastCost : public RoutingPolicy {
  public:
+  /// With `spares_an_engine`, a flood leaves one upstream free of its long prompts while people are about.
+  explicit LeastCost(bool spares_an_engine = true) : spares_an_engine_(spares_an_engine) {}
+
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override;
+
+ private:
+  bool spares_an_engine_;
 };
 
 }  // namespace reprise

@@ -13,9 +13,12 @@ namespace {
 
 std::unique_ptr<RoutingPolicy> make_built_in_policy(std::string_view name,
                                                     const std::optional<Settings>& settings) {
-  if (name == "reprise") return std::make_unique<LeastCost>();
-  const auto setting = settings ? settings->find("fetch") : std::nullopt;
-  const bool fetch = !setting || setting->as_bool();
+  const auto is_on = [&](const char* key) {
+    const auto setting = settings ? settings->find(key) : std::nullopt;
+    return !setting || setting->as_bool();
+  };
+  if (name == "reprise") return std::make_unique<LeastCost>(is_on("spare_engine"));
+  const bool fetch = is_on("fetch");
   if (name == "round_robin") return make_round_robin(fetch);
   return name == "least_loaded" ? make_least_loaded(fetch) : make_sticky_sessions(fetch);
 }
