@@ -51,13 +51,13 @@ void check(const std::string& file) {
 
   std::vector<std::string> types;
   for (const NodeSpec& node : cluster.nodes) {
+    for (const ScalerSpec& scaler : node.each<ScalerSpec>()) check_scaler(cluster, node, scaler);
     for (const ActorSpec& actor : node.actors) {
       const auto* upstreams = std::get_if<UpstreamSpec>(&actor.details);
       types.push_back(upstreams != nullptr ? "worker" : actor.type);
       if (upstreams != nullptr && !upstreams->file.empty() && is_local(node.listen->host))
         list_upstreams(*upstreams, read_file(upstreams->file));
       if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) check_model(cluster, node, *worker);
-      if (const auto* scaler = std::get_if<ScalerSpec>(&actor.details)) check_scaler(cluster, node, *scaler);
       const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
       if (gateway != nullptr && !cluster.secret_file && !is_loopback(gateway->http.host)) {
         fmt::println("The gateway of {} listens beyond loopback, so `status` will need a secret_file",

@@ -3,8 +3,8 @@
     . tools/deps/env.sh && python apps/bench/proxies/on_engines.py
 
 Each engine has one core. Every run gets a new router and emptied caches, and a round has one seed for all.
-Only reprise-events is told of the engines' KV events. The engines have our connector, which finds a shard only
-while reprise-pooled runs.
+Only reprise-events is told of the engines' KV events. The engines have our connector, which finds a shard
+only while reprise-pooled runs.
 """
 
 import argparse

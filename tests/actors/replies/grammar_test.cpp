@@ -21,7 +21,7 @@ Chat offering(const std::string& parameters, bool is_strict = false) {
 }
 
 bool matches(toy::Replier replier, std::string_view text) {
-  Automaton automaton(replier.choice().job().grammar);
+  Automaton automaton(replier.choice().job(limits::block_tokens).grammar);
   return automaton.distance(automaton.next(automaton.start(), text)) == 0;
 }
 
@@ -38,7 +38,7 @@ Delta draw_reply(toy::Replier replier, uint32_t seed, bool restless = true) {
   const Tokenizer& tokenizer = *replier.model->tokenizer;
   static Guides guides(replier.model->tokenizer, tokenizer.size());
   std::mt19937 random(seed);
-  Guide guide = guides.make(replier.choice().job(), UINT32_MAX);
+  Guide guide = guides.make(replier.choice().job(limits::block_tokens), UINT32_MAX);
   while (!replier.choice().finished()) {
     Tokens allowed;
     for (Token token = 0; token < tokenizer.size(); ++token) {
@@ -110,7 +110,7 @@ TEST(Grammar, BoundsOnIntegersAreExact) {
   for (const auto& [least, most] : {std::pair(-120, 7), {0, 0}, {9, 101}, {-35, -19}, {100, 199}}) {
     const auto schema =
         fmt::format(R"({{"type": "integer", "minimum": {}, "exclusiveMaximum": {}}})", least, most + 1);
-    Automaton automaton(answering(schema).choice().job().grammar);
+    Automaton automaton(answering(schema).choice().job(limits::block_tokens).grammar);
     for (int number = -250; number < 250; ++number) {
       EXPECT_EQ(automaton.distance(automaton.next(automaton.start(), std::to_string(number))) == 0,
                 number >= least && number <= most)
@@ -149,7 +149,7 @@ TEST(Grammar, ToolsAreRefusedOnlyWhereTheyAreEnforced) {
     return error_of([&] { toy::Replier(family, chat, {.tool_choice = choice}); });
   };
   const std::string odd = R"({"not": {}})";
-  EXPECT_EQ(toy::Replier("hermes", offering(odd)).choice().job().grammar, nullptr);
+  EXPECT_EQ(toy::Replier("hermes", offering(odd)).choice().job(limits::block_tokens).grammar, nullptr);
   EXPECT_EQ(error_for("hermes", offering(odd, true), {Mode::required, "g"}), "(no error)");
   EXPECT_THAT(error_for("hermes", offering(odd, true), {}), HasSubstr("tools[0].function.parameters.not is"));
   EXPECT_THAT(error_for("hermes", offering(odd), {Mode::required}), HasSubstr("parameters.not is"));
@@ -230,7 +230,7 @@ TEST(Guide, TextIsFreeUntilACallStarts) {
 TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
   toy::Replier replier = answering(R"({"items": {"maxLength": 9000}})", 8000);
   const auto tokenizer = replier.model->tokenizer;
-  Job job = replier.choice().job();
+  Job job = replier.choice().job(limits::block_tokens);
   Guide guide = Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
   Automaton automaton(job.grammar);
   Automaton::State state = automaton.start();
@@ -259,7 +259,7 @@ TEST(Guide, NestingIsBounded) {
 }
 
 TEST(Guide, ADamagedGrammarIsRefused) {
-  Grammar grammar = *answering("{}").choice().job().grammar;
+  Grammar grammar = *answering("{}").choice().job(limits::block_tokens).grammar;
   grammar.edges.back().target = grammar.nodes.size();
   EXPECT_THAT(error_of([&] { Automaton{std::make_shared<const Grammar>(grammar)}; }), HasSubstr("damaged"));
 }
