@@ -47,7 +47,7 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   }
   if (quotas_.begin_job(ticket, now)) programs_.begin_call(flow);
   overload_.arrived(flow.tenant, now);
-  if (flow.call_class == CallClass::interactive) last_person_ = now;
+  floods_.arrived(flow, now);
 
   // A person is never held back, nor is a reply that has begun.
   const bool may_be_held = ticket.will_return() && flow.call_class != CallClass::interactive &&
@@ -88,6 +88,8 @@ void Dispatcher::report(const Address& worker, const Load& load, std::span<const
     if (report.generated_tokens > job.paid_tokens)
       quotas_.spend(job.flow.tenant,
                     report.generated_tokens - std::exchange(job.paid_tokens, report.generated_tokens));
+    if (report.stage != JobReport::Stage::received && !std::exchange(job.is_prefilled, true))
+      floods_.prompt_ended(job.flow);
     if (job.handover && report.generated_tokens > 0) handovers_.push_back(*std::exchange(job.handover, {}));
     if (!has_ended) continue;
     typical_reply_tokens_ = std::lerp(typical_reply_tokens_, report.generated_tokens, 0.05);
@@ -196,9 +198,7 @@ RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
           .keys = ticket.keys,
           .reply_tokens = std::min(ticket.max_tokens, static_cast<uint32_t>(typical_reply_tokens_) + 1),
           .waited = now - ticket.arrived,
-          .floods_people = ticket.flow.call_class != CallClass::interactive && last_person_ &&
-                           now - *last_person_ < limits::person_about &&
-                           programs_.calls(ticket.flow) >= limits::calls_of_one_person};
+          .floods_people = floods_.is_in_the_way(ticket.flow, programs_.calls(ticket.flow), now)};
 }
 
 std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& request, bool in_credit) {
@@ -264,6 +264,7 @@ void Dispatcher::send(Waiter& waiter, const RouteRequest& request, std::span<con
   const double expected_s = expected_service_s(request, candidates[route.worker]);
   charge(flow, expected_s);
   overload_.dispatched(flow.tenant, now);
+  floods_.prompt_began(flow);
 
   if (waiter.ticket.will_return() && !waiter.is_guest && request.id.choice == 0)
     working_set_.keep(request.session, request.tokens);
@@ -355,6 +356,7 @@ void Dispatcher::charge(const Flow& flow, double seconds) {
 }
 
 void Dispatcher::finish(const AttemptId& id, const Running& job, Time now) {
+  if (!job.is_prefilled) floods_.prompt_ended(job.flow);
   working_set_.end_job(job.session, now);
   overload_.ended(job.flow.tenant, now);
   if (quotas_.end_job(id.call, true)) programs_.end_call(job.flow);

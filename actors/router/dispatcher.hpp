@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/router/fleet.hpp"
+#include "actors/router/floods.hpp"
 #include "actors/router/hot_prefixes.hpp"
 #include "actors/router/overload.hpp"
 #include "actors/router/programs.hpp"
@@ -63,6 +64,7 @@ class Dispatcher {
     uint32_t paid_tokens = 0;
     /// For when it has its first token.
     std::optional<Handover> handover;
+    bool is_prefilled = false;
   };
 
   /// A worker that takes no other job until it has room for one that has been overtaken for too long.
@@ -103,6 +105,7 @@ class Dispatcher {
   Quotas quotas_;
   Overload overload_;
   Programs programs_;
+  Floods floods_;
   WorkingSet working_set_;
   HotPrefixes hot_prefixes_;
   uint64_t pool_bytes_ = 0;
@@ -124,7 +127,6 @@ class Dispatcher {
   Time last_round_;
   Time last_housekeeping_;
   Time last_served_;
-  std::optional<Time> last_person_;
 };
 
 }  // namespace reprise

@@ -71,10 +71,10 @@ bool should_spare(const RouteRequest& request, std::span<const Candidate> candid
     return false;
   constexpr double noticeable_s = 0.5;
   if (preparation(request, candidates[chosen]).prefill_s < noticeable_s) return false;
-  // People's own prompts do not count, so the flood always has an engine.
   const auto is_flooded = [](const Candidate& engine) {
-    return engine.cost.prefill_s(0, engine.load.prefill_tokens - engine.load.interactive_prefill_tokens) >=
-           noticeable_s / 2;
+    return engine.load.is_paused ||
+           engine.cost.prefill_s(0, engine.load.prefill_tokens - engine.load.interactive_prefill_tokens) >=
+               noticeable_s / 2;
   };
   return std::ranges::all_of(candidates.first(chosen), is_flooded) &&
          std::ranges::all_of(candidates.subspan(chosen + 1), is_flooded);

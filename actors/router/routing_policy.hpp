@@ -27,7 +27,7 @@ struct RouteRequest {
   /// Its tokens that are cached nowhere yet, and that another job is about to compute.
   uint32_t pending_tokens = 0;
   Duration waited{};
-  /// Its flow has many calls in flight and is not `interactive`, and such a call has come lately.
+  /// Its flow has many calls in flight and a prompt under way, and some person has called lately.
   bool floods_people = false;
 };
 

@@ -3,46 +3,62 @@
 #include <fmt/ranges.h>
 
 #include <map>
-#include <ranges>
 
 namespace reprise {
 namespace {
 
-/// By path, such as `/sim/faults`: the words that may follow.
-using Vocabulary = std::map<std::string, std::vector<std::string>>;
+struct Words {
+  std::vector<std::string> commands;
+  std::vector<std::string> flags;
+  /// The options that take a value.
+  std::vector<std::string> valued;
+};
+
+/// By path, such as `/sim/faults`.
+using Vocabulary = std::map<std::string, Words>;
 
 void collect_words(const CLI::App& command, const std::string& path, Vocabulary& vocabulary) {
-  std::vector<std::string>& words = vocabulary[path];
+  Words& words = vocabulary[path];
   for (const CLI::Option* option : command.get_options()) {
-    for (const std::string& name : option->get_lnames()) words.push_back("--" + name);
+    for (const std::string& name : option->get_lnames())
+      (option->get_items_expected_max() > 0 ? words.valued : words.flags).push_back("--" + name);
   }
   for (const CLI::App* below : command.get_subcommands({})) {
-    words.push_back(below->get_name());
+    words.commands.push_back(below->get_name());
     collect_words(*below, path + "/" + below->get_name(), vocabulary);
   }
 }
 
-/// Where no word fits, the shell completes a file's name.
+/// For a value, and where no word fits, the shell completes a file's name.
 void print_completion(const CLI::App& app) {
   Vocabulary vocabulary;
   collect_words(app, "", vocabulary);
   std::string cases;
-  for (const auto& [path, words] : vocabulary)
-    cases += fmt::format("    '{}') words='{}' ;;\n", path, fmt::join(words, " "));
+  for (const auto& [path, words] : vocabulary) {
+    cases += fmt::format("      '{}') commands='{}' flags='{}' valued='{}' ;;\n", path,
+                         fmt::join(words.commands, " "), fmt::join(words.flags, " "),
+                         fmt::join(words.valued, " "));
+  }
   fmt::print(R"script(_reprise() {{
-  local at='' word words index current=${{COMP_WORDS[COMP_CWORD]}}
-  for ((index = 1; index < COMP_CWORD; index++)); do
+  local at='' word commands flags valued index
+  COMPREPLY=()
+  for ((index = 1; index <= COMP_CWORD; index++)); do
+    case $at in
+{}    esac
     word=${{COMP_WORDS[index]}}
-    case $at/$word in {}) at=$at/$word ;; esac
+    if ((index == COMP_CWORD)); then
+      if [[ $word == -* ]]; then commands="$flags $valued"; fi
+      mapfile -t COMPREPLY < <(compgen -W "$commands" -- "$word")
+    elif [[ " $valued " == *" $word "* ]]; then
+      ((index++))
+    elif [[ " $commands " == *" $word "* ]]; then
+      at=$at/$word
+    fi
   done
-  case $at in
-{}  esac
-  if [[ -n $at && -z $current ]]; then words=''; fi
-  COMPREPLY=($(compgen -W "$words" -- "$current"))
 }}
 complete -o default -F _reprise reprise
 )script",
-             fmt::join(vocabulary | std::views::keys | std::views::drop(1), " | "), cases);
+             cases);
 }
 
 }  // namespace

@@ -55,6 +55,13 @@ void add_upstream_options(CLI::App& command, ServeOptions& options) {
   add_setting("--kv-events", "kv_events", "PORT", "Where each publishes its KV events");
   add_setting("--kv-replay", "kv_replay", "PORT", "Where each replays them");
   add_setting("--tokenizer", "tokenizer", "ID|DIR", "For KV events (default: that of the engine's model)");
+  const auto use_all = [&options] {
+    options.router.settings = Settings::parse("spare_engine = false", "--no-spare-engine");
+  };
+  command
+      .add_flag_callback("--no-spare-engine", use_all,
+                         "Lets a flood's long prompts take every engine, even while people are about")
+      ->group(group);
   const auto read_aliases = [&options](const std::vector<std::string>& rules) {
     for (const std::string& rule : rules) {
       const size_t equals = rule.find('=');
@@ -78,7 +85,8 @@ void check_workers_kind(const CLI::App& command, ServeOptions& options) {
     }
   };
   if (options.upstreams.empty()) {
-    return refuse({"--upstream-key-file", "--upstream-ca-file", "--kv-events", "--kv-replay", "--tokenizer"},
+    return refuse({"--upstream-key-file", "--upstream-ca-file", "--kv-events", "--kv-replay", "--tokenizer",
+                   "--no-spare-engine"},
                   "needs --upstream or --upstream-file");
   }
   refuse({"--workers", "--threads", "--kv-tokens", "--host-tokens", "--cache-dir", "--always-fetch",

@@ -30,7 +30,14 @@ def test_every_command_has_examples_whose_options_exist(reprise):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("dr", "drain"), ("serve --kv-t", "--kv-tokens"), ("sim faults --see", "--seeds --seed"), ("up ''", "")],
+    [
+        ("dr", "drain"),
+        ("serve --kv-t", "--kv-tokens"),
+        ("sim faults --see", "--seeds --seed"),
+        ("sim --trace f", ""),
+        ("bench --generate fanout --sp", "--speed"),
+        ("sim ''", "faults"),
+    ],
 )
 def test_bash_completes_commands_and_options(reprise, typed, offered):
     typing = (

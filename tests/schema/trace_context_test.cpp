@@ -19,7 +19,7 @@ TEST(TraceContexts, NothingElseReachesAHeader) {
   for (const std::string& parent :
        {std::string(), sound.substr(1), sound + "-more", "ff" + sound.substr(2),
         "01" + sound.substr(2) + "-\r\nx: y", "00-" + std::string(32, '0') + sound.substr(35),
-        "00-4BF" + sound.substr(6), sound + ", " + sound})
+        "00-4BF" + sound.substr(6), std::string(sound).append(", ").append(sound)})
     EXPECT_EQ(TraceContext(parent, "a=1").headers(), "") << parent;
   EXPECT_EQ(TraceContext(sound, "a=1\r\nx: y").state(), "");
   EXPECT_EQ(TraceContext(sound, std::string(513, 'a')).state(), "");

@@ -103,6 +103,21 @@ TEST_F(Routing, ConversationsWithOneSystemPromptEachFindTheirOwnHistory) {
   EXPECT_THAT(decide(), ElementsAre("1:2", "2:1"));
 }
 
+TEST(Floods, OneIsInTheWayOnlyOfAnothersPersonAndWhileItHasAPromptUnderWay) {
+  const Flow flood{0, CallClass::agent, 1};
+  Floods floods;
+  floods.arrived({0, CallClass::interactive, 1}, {});
+  floods.prompt_began(flood);
+  EXPECT_FALSE(floods.is_in_the_way(flood, 8, {}));
+  floods.arrived({0, CallClass::interactive, 2}, {});
+  floods.arrived({0, CallClass::interactive, 1}, {});
+  EXPECT_TRUE(floods.is_in_the_way(flood, 8, {}));
+  EXPECT_FALSE(floods.is_in_the_way(flood, 2, {}));
+  EXPECT_FALSE(floods.is_in_the_way(flood, 8, Time() + 61s));
+  floods.prompt_ended(flood);
+  EXPECT_FALSE(floods.is_in_the_way(flood, 8, {}));
+}
+
 TEST(Pages, JobsSplitThePriceOfThoseThatTheyShare) {
   const Load full{
       .block_tokens = 16, .pages = 1000, .step_tokens = 256, .sequences = 8, .claimed_pages = 900};
