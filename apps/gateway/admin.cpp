@@ -14,10 +14,9 @@ std::string admin_key_for(const std::string& secret) {
 }
 
 bool bears_key(const HttpRequest& request, const std::string& key) {
-  const std::string wanted = "Bearer " + key;
-  const std::string_view given = request.header("authorization");
-  return !key.empty() && given.size() == wanted.size() &&
-         CRYPTO_memcmp(given.data(), wanted.data(), given.size()) == 0;
+  const std::string_view given = request.bearer_token();
+  return !key.empty() && given.size() == key.size() &&
+         CRYPTO_memcmp(given.data(), key.data(), given.size()) == 0;
 }
 
 void require_admin(const HttpRequest& request, const std::string& key) {

@@ -31,7 +31,9 @@ std::string template_variables(const std::optional<Json>& given, std::optional<b
   JsonWriter json;
   json.object([&] {
     if (given) {
-      for (const auto& [name, value] : given->members()) json.key(name).raw(value.dump());
+      for (const auto& [name, value] : given->members()) {
+        if (name != thinking_switch) json.key(name).raw(value.dump());
+      }
     }
     json.field(thinking_switch, *thinks);
   });

@@ -1,40 +1,26 @@
 #include "apps/gateway/gateway.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
 
 #include "actors/session/session.hpp"
-#include "apps/gateway/body_budget.hpp"
 #include "apps/gateway/dashboard.hpp"
 #include "apps/gateway/exchange.hpp"
 #include "apps/gateway/explain_routes.hpp"
-#include "apps/gateway/hints.hpp"
 #include "apps/gateway/identity.hpp"
-#include "apps/gateway/lineage.hpp"
+#include "apps/gateway/intake.hpp"
 #include "apps/gateway/lookout.hpp"
 #include "apps/gateway/model_cards.hpp"
-#include "apps/gateway/response_store.hpp"
 #include "apps/gateway/session_directory.hpp"
 #include "apps/gateway/token_counter.hpp"
-#include "apps/gateway/verbatim_request.hpp"
 
 namespace reprise {
 namespace {
 
 std::string_view method_for(std::string_view path) {
   return api_at(path) || path == "/admin/drain" ? "POST" : "GET";
-}
-
-JsonDocument parse_body(const HttpRequest& request) {
-  if (const auto encoding = request.header("content-encoding"); !encoding.empty() && encoding != "identity") {
-    throw Error(Remedy::fix_request,
-                fmt::format("the Content-Encoding {} is not supported; send plain JSON", in_quotes(encoding)),
-                "unsupported_encoding");
-  }
-  return JsonDocument(request.body, "request body");
 }
 
 class Gateway : public Lookout {
@@ -46,17 +32,6 @@ class Gateway : public Lookout {
   struct OpenExchange {
     Exchange exchange;
     std::map<size_t, std::pair<CallId, Address>> calls;
-    std::unique_ptr<BodyBudget::Claim> past_claim;
-  };
-
-  /// A request that has been read, and found sound.
-  struct Accepted {
-    std::shared_ptr<const TextModel> model;
-    ApiRequest request;
-    Lineage lineage;
-    /// Set if the response is to be stored.
-    std::optional<ResponseStore::Turn> turn;
-    /// A small request can bring in a large conversation.
     std::unique_ptr<BodyBudget::Claim> past_claim;
   };
 
@@ -113,7 +88,7 @@ class Gateway : public Lookout {
     const Tenant tenant = is_open_route ? Tenant() : identify(*options().tenants->table(), request);
     if (const auto route = api_at(path)) {
       const auto [api, purpose] = *route;
-      Accepted accepted = accept(api, purpose, tenant, request);
+      AcceptedRequest accepted = intake_.accept(api, purpose, tenant, request, now());
       if (purpose == Purpose::reply)
         return begin_exchange(std::move(accepted), tenant, request, std::move(responder));
       spawn(make_token_counter(accepted.model, std::move(accepted.request.calls.front()), request,
@@ -134,8 +109,8 @@ class Gateway : public Lookout {
     } else if (path == "/v1/models") {
       response.body = model_list(cards_of(*options().models, cluster(), started_s_), request.vendor());
     } else if (path.starts_with(model_route)) {
-      response.body = model_card(card_of(find_model(path.substr(model_route.size())), cluster(), started_s_),
-                                 request.vendor());
+      const NamedModel named = intake_.find_model(path.substr(model_route.size()));
+      response.body = model_card(card_of(named, cluster(), started_s_), request.vendor());
     } else {
       throw Error(Remedy::fix_request,
                   fmt::format("there is no route {}; try /v1/chat/completions, /v1/responses, /v1/messages, "
@@ -156,61 +131,7 @@ class Gateway : public Lookout {
     return {.body = R"({"status":"ok"})"};
   }
 
-  NamedModel find_model(std::string_view name) const {
-    const bool has_worker =
-        std::ranges::contains(cluster().workers | std::views::values, name, &WorkerStatus::model);
-    return find_requested_model(*options().models, options().aliases, name, has_worker);
-  }
-
-  /// It may take the request's body.
-  ApiRequest read_for(const NamedModel& named, Api api, Purpose purpose, const Json& body,
-                      HttpRequest& http) {
-    if (!named.model->upstream) {
-      Sampling defaults = named.model->default_sampling;
-      defaults.seed = random();
-      return read_request(api, body, defaults, purpose);
-    }
-    const bool is_verbatim = api == Api::chat || api == Api::completions;
-    ApiRequest request = is_verbatim ? read_verbatim_request(api, body, std::move(http.body), named)
-                                     : read_request(api, body, {}, purpose, Media::translated);
-    Forwarding& forwarding = request.calls.front().forwarding;
-    forwarding.adapter = named.adapter;
-    if (!is_verbatim) forwarding.fields = sampling_fields(body);
-    return request;
-  }
-
-  Accepted accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http) {
-    require_method(http, "POST");
-    const JsonDocument document = parse_body(http);
-    const Json body = document.root();
-    const auto model_name = body.find("model");
-    const NamedModel named = find_model(model_name ? model_name->as_string() : "");
-    Accepted accepted{.model = named.model, .lineage = Lineage::read(http, body)};
-    ApiRequest& request = accepted.request = read_for(named, api, purpose, body, http);
-    if (tenant.quota.calls > 0 && request.calls.size() > tenant.quota.calls) {
-      throw Error::invalid(
-          fmt::format("each prompt is a call, and this tenant may have {} in flight", tenant.quota.calls),
-          "prompt");
-    }
-    if (request.responses.store) accepted.turn = ResponseStore::turn_of(request);
-    if (const size_t bytes = responses_.join_past(tenant.id, request, now());
-        bytes > limits::large_conversation_bytes) {
-      accepted.past_claim = std::make_unique<BodyBudget::Claim>(pasts_, tenant.id);
-      if (!accepted.past_claim->grow_to(bytes))
-        throw Error::overloaded("too many large stored conversations are being continued; try again shortly");
-    }
-
-    const Hints hints(http, body);
-    for (Call& call : request.calls) {
-      call.forwarding.trace = {http.header("traceparent"), http.header("tracestate")};
-      call.wants_marks = options().recorder != nullptr;
-      hints.apply(call, !accepted.lineage.parent.empty());
-      tenant.stamp(call);
-    }
-    return accepted;
-  }
-
-  void begin_exchange(Accepted accepted, const Tenant& tenant, const HttpRequest& http,
+  void begin_exchange(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
                       std::unique_ptr<Responder> responder) {
     auto& [model, request, lineage, turn, past_claim] = accepted;
     const CallId id{random()};
@@ -235,6 +156,7 @@ class Gateway : public Lookout {
         stable_hash(model->name, stable_hash(lineage.session.empty() ? owner : lineage.session));
     std::optional<uint64_t> task_id;
     if (!task_name.empty()) task_id = stable_hash(task_name);
+    const std::string shown_name = kept_name(task_name);
     for (size_t index = 0; index < request.calls.size(); ++index) {
       Call& call = request.calls[index];
       const Address session =
@@ -246,7 +168,7 @@ class Gateway : public Lookout {
       call.flow.id = lineage.flow.empty() ? task.id : stable_hash(lineage.flow);
       open.calls[index] = {submit(session, model->name, call, observer(id, index)), session};
       note_call(
-          open.calls[index].first, {id, index, task, task_name, model->name, places, date()},
+          open.calls[index].first, {id, index, task, shown_name, model->name, places, date()},
           {tenant.name, lineage.session, session, !lineage.parent.empty(), call.forwarding.trace.trace_id()});
     }
   }
@@ -254,7 +176,7 @@ class Gateway : public Lookout {
   ReplyContext::Keeper keeper(uint64_t tenant, ResponseStore::Turn turn) {
     return [this, tenant, turn = std::move(turn)](const std::string& id, ChatMessage said) mutable {
       turn.messages.push_back(std::move(said));
-      responses_.keep(tenant, id, std::move(turn), now());
+      intake_.responses().keep(tenant, id, std::move(turn), now());
     };
   }
 
@@ -303,17 +225,16 @@ class Gateway : public Lookout {
 
   void sweep_sessions() {
     close_expired_sessions();
-    responses_.drop_expired(now());
+    intake_.responses().drop_expired(now());
     after(std::chrono::minutes(1), [this] { sweep_sessions(); });
   }
 
   int64_t unix_seconds() const { return std::chrono::system_clock::to_time_t(date()); }
 
   int64_t started_s_ = 0;
+  Intake intake_{options(), cluster(), [this] { return random(); }};
   SessionDirectory sessions_;
   Ancestry ancestry_;
-  ResponseStore responses_;
-  std::shared_ptr<BodyBudget> pasts_ = std::make_shared<BodyBudget>();
   std::map<CallId, OpenExchange> exchanges_;
   std::optional<Time> health_asked_;
   std::optional<Message> drain_;

@@ -2,13 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "actors/text/reply_text.hpp"
 #include "schema/json_writer.hpp"
 
 namespace reprise {
 namespace {
+
+std::string folded(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return lower;
+}
 
 unsigned status_of(const Error& error, Vendor vendor) {
   if (vendor == Vendor::anthropic && error.code() == "overloaded") return 529;
@@ -54,9 +62,26 @@ void write_anthropic_error(JsonWriter& json, const Error& error, unsigned status
 
 }  // namespace
 
+void HttpRequest::add_header(std::string_view name, std::string_view value) {
+  // So a value that a proxy has added to its client's is never mistaken for either.
+  const auto [header, is_new] = headers.try_emplace(folded(name), value);
+  if (!is_new) header->second.append(", ").append(value);
+}
+
 std::string_view HttpRequest::header(std::string_view name) const {
   const auto found = headers.find(name);
   return found == headers.end() ? std::string_view() : found->second;
+}
+
+std::string HttpRequest::folded_header(std::string_view name) const {
+  return folded(header(name));
+}
+
+std::string_view HttpRequest::bearer_token() const {
+  constexpr std::string_view scheme = "bearer ";
+  const std::string_view given = header("authorization");
+  if (folded(given.substr(0, scheme.size())) != scheme) return {};
+  return given.substr(std::min(given.find_first_not_of(' ', scheme.size()), given.size()));
 }
 
 Vendor HttpRequest::vendor() const {
@@ -70,6 +95,25 @@ void require_method(const HttpRequest& request, std::string_view method) {
   throw Error(Remedy::fix_request,
               fmt::format("{} takes {}, not {}", in_quotes(request.path), method, in_quotes(request.method)),
               "method_not_allowed");
+}
+
+JsonDocument parse_body(const HttpRequest& request) {
+  for (const char* name : {"Content-Encoding", "Transfer-Encoding"}) {
+    const std::string encoding = request.folded_header(folded(name));
+    if (encoding.empty() || encoding == "identity" || encoding == "chunked") continue;
+    throw Error(Remedy::fix_request,
+                fmt::format("the {} {} is not supported; send plain JSON", name, in_quotes(encoding)),
+                "unsupported_encoding");
+  }
+  try {
+    return JsonDocument(request.body, "request body");
+  } catch (const Error& error) {
+    // Another charset is no fault in itself: some clients name one for a body that is all ASCII.
+    const std::string type = request.folded_header("content-type");
+    if (!type.contains("charset") || type.contains("utf-8") || type.contains("utf8")) throw;
+    throw Error::invalid(
+        fmt::format("{}; its Content-Type is {}, but it must be in UTF-8", error.what(), in_quotes(type)));
+  }
 }
 
 HttpResponse error_response(const Error& error, Vendor vendor) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "schema/error.hpp"
+#include "schema/json.hpp"
 
 namespace reprise {
 
@@ -28,8 +29,13 @@ struct HttpRequest {
   /// The numeric address of the socket's other end.
   std::string peer;
 
+  void add_header(std::string_view name, std::string_view value);
   /// Empty if it was not sent.
   std::string_view header(std::string_view name) const;
+  /// The same in lower case, for a value whose case means nothing.
+  std::string folded_header(std::string_view name) const;
+  /// Empty unless the scheme of `Authorization` is Bearer.
+  std::string_view bearer_token() const;
   Vendor vendor() const;
 };
 
@@ -65,6 +71,9 @@ using HttpScreen = std::function<uint64_t(const HttpRequest& head)>;
 
 /// Throws an `Error` unless the request has this method. GET includes HEAD.
 void require_method(const HttpRequest& request, std::string_view method);
+
+/// Throws an `Error` unless the body is JSON, in UTF-8 and not compressed.
+JsonDocument parse_body(const HttpRequest& request);
 
 /// The one place where an `Error` becomes a status.
 HttpResponse error_response(const Error& error, Vendor vendor = Vendor::openai);

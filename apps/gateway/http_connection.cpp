@@ -5,16 +5,13 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/status.hpp>
 
-#include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <optional>
 #include <vector>
 
-#include "schema/limits.hpp"
+#include "apps/gateway/request_reader.hpp"
+#include "schema/time.hpp"
 
 namespace reprise {
 namespace {
@@ -22,52 +19,6 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using boost::system::error_code;
-
-Error protocol_error(error_code failure) {
-  if (failure == http::error::body_limit) {
-    return {Remedy::fix_request,
-            fmt::format("the request's body is over the limit of {} MiB", limits::http_body_bytes >> 20),
-            "request_too_large"};
-  }
-  if (failure == http::error::header_limit) {
-    return {
-        Remedy::fix_request,
-        fmt::format("the request's headers are over the limit of {} KiB", limits::http_header_bytes >> 10),
-        "headers_too_large"};
-  }
-  return Error::invalid(fmt::format("not a valid HTTP request: {}", failure.message()));
-}
-
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    unsigned char byte = 0;
-    const bool escaped = text.size() >= 3 && text.front() == '%' &&
-                         std::from_chars(&text[1], &text[1] + 2, byte, 16).ptr == &text[1] + 2;
-    decoded += escaped ? static_cast<char>(byte) : text.front();
-    text.remove_prefix(escaped ? 3 : 1);
-  }
-  return decoded;
-}
-
-/// All of a request but its body.
-HttpRequest request_head(const http::request_header<>& message, const std::string& peer) {
-  std::string_view target = message.target();
-  if (target.starts_with("http://")) {  // As a proxy sends it.
-    target.remove_prefix(std::min(target.find('/', std::string_view("http://").size()), target.size()));
-  }
-  HttpRequest request{.method = message.method_string(),
-                      .path = percent_decode(target.substr(0, target.find('?'))),
-                      .peer = peer};
-  for (const auto& field : message) {
-    std::string name = field.name_string();
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    // So a value that a proxy has added to its client's is never mistaken for either.
-    const auto [header, is_new] = request.headers.try_emplace(std::move(name), field.value());
-    if (!is_new) header->second.append(", ").append(field.value());
-  }
-  return request;
-}
 
 /// Empty if the peer has gone already.
 std::string peer_of(const HttpSocket& socket) {
@@ -87,10 +38,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void next_request() {
     state_ = State::reading;
-    parser_.emplace();
-    parser_->body_limit(limits::http_body_bytes);
-    parser_->header_limit(limits::http_header_bytes);
-    set_deadline(limits::http_patience);
+    reader_.emplace(peer_);
+    set_deadline(commons_->patience);
     parse();
   }
 
@@ -145,7 +94,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     constexpr size_t body_read_bytes = 64 << 10;
     const bool pipeline_is_full = state_ == State::responding && input_.size() >= limits::http_header_bytes;
     if (state_ == State::closed || pipeline_is_full || std::exchange(is_reading_, true)) return;
-    const bool in_body = state_ == State::draining || (state_ == State::reading && parser_->is_header_done());
+    const bool in_body = state_ == State::draining || (state_ == State::reading && reader_->has_head());
     arriving_.resize(in_body ? body_read_bytes : small_read_bytes);
     arriving_.shrink_to_fit();
     socket_.async_read_some(asio::buffer(arriving_),
@@ -156,48 +105,52 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_input(size_t bytes) {
-    // The time that the connection was idle is not the request's.
-    if (state_ == State::reading && !parser_->got_some()) set_deadline(limits::http_patience);
     if (state_ != State::draining)
       input_.commit(asio::buffer_copy(input_.prepare(bytes), asio::buffer(arriving_)));
     state_ == State::reading ? parse() : read();
   }
 
   void parse() {
-    while (input_.size() > 0 && !parser_->is_done()) {
-      const bool had_header = parser_->is_header_done();
-      error_code failure;
-      input_.consume(parser_->put(input_.data(), failure));
-      if (failure == http::error::need_more) break;
-      if (failure) return refuse(protocol_error(failure));
-      if (!had_header && parser_->is_header_done() && !parser_->is_done()) {
-        try {
-          expect_body();
-        } catch (const Error& error) {
-          return refuse(error);
-        }
-      }
+    const bool was_idle = !reader_->has_begun();
+    try {
+      take_input();
+    } catch (const Error& error) {
+      return refuse(error);
     }
-    if (!claim_body()) {
-      return refuse(Error::overloaded("too many large requests are arriving; try again shortly")
-                        .with_retry_after(limits::http_upload_retry_pause));
+    if (reader_->is_whole()) {
+      hand_over();
+    } else if (was_idle && reader_->has_begun()) {
+      set_deadline(commons_->patience);  // The time that the connection was idle is not the request's.
     }
-    if (parser_->is_done()) hand_over();
     read();
+  }
+
+  /// Throws an `Error` if the request is to be refused.
+  void take_input() {
+    std::string_view unread(static_cast<const char*>(input_.data().data()), input_.size());
+    if (!reader_->has_head()) {
+      reader_->read(unread);
+      if (reader_->has_head() && !reader_->is_whole()) expect_body();
+    }
+    if (reader_->has_head()) reader_->read(unread);
+    input_.consume(input_.size() - unread.size());
+    claim_body();
   }
 
   /// Throws an `Error` if the head alone shows that the body is not wanted.
   void expect_body() {
-    const uint64_t tenant = commons_->screen ? commons_->screen(request_head(parser_->get(), peer_)) : 0;
+    const HttpRequest& request = reader_->request();
+    const uint64_t tenant = commons_->screen ? commons_->screen(request) : 0;
     body_claim_ = std::make_shared<BodyBudget::Claim>(commons_->body_budget, tenant);
-    if (boost::beast::iequals(parser_->get()[http::field::expect], "100-continue"))
-      write("HTTP/1.1 100 Continue\r\n\r\n", {});
+    if (request.folded_header("expect") == "100-continue") write("HTTP/1.1 100 Continue\r\n\r\n", {});
   }
 
   /// Small bodies are bounded by the number of connections, and so are never refused.
-  bool claim_body() {
-    const size_t bytes = parser_->get().body().size();
-    return bytes <= limits::http_header_bytes || body_claim_->grow_to(bytes);
+  void claim_body() {
+    const size_t bytes = reader_->request().body.size();
+    if (bytes <= limits::http_header_bytes || body_claim_->grow_to(bytes)) return;
+    throw Error::overloaded("too many large requests are arriving; try again shortly")
+        .with_retry_after(limits::http_upload_retry_pause);
   }
 
   void hand_over();
@@ -205,8 +158,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void refuse(const Error& error) {
     state_ = State::responding;
     keep_alive_ = head_only_ = false;
-    const Vendor vendor = request_head(parser_->get(), peer_).vendor();
-    parser_.reset();
+    const Vendor vendor = reader_->request().vendor();
+    reader_.reset();
     body_claim_.reset();
     respond(error_response(error, vendor));
   }
@@ -238,7 +191,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void flush() {
     sending_ = std::exchange(waiting_, {});
-    if (state_ == State::responding) set_deadline(limits::http_patience);
+    if (state_ == State::responding) set_deadline(commons_->patience);
     asio::async_write(socket_, asio::buffer(sending_.bytes),
                       [self = shared_from_this()](error_code failure, size_t) {
                         failure ? self->close() : self->on_written();
@@ -267,7 +220,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   /// It moves with every write, so the timer is set again only when it has run out.
-  void set_deadline(std::chrono::seconds patience) {
+  void set_deadline(std::chrono::milliseconds patience) {
     if (state_ == State::closed) return;
     due_ = Clock::now() + patience;
     if (!is_timing_ || due_ < deadline_.expiry()) await_deadline();
@@ -285,10 +238,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void on_deadline() {
-    if (state_ != State::reading || !parser_->got_some() || is_writing_) return close();
-    refuse({Remedy::fix_request,
-            fmt::format("the request did not arrive whole within {} s", limits::http_patience.count()),
-            "request_timeout"});
+    if (state_ != State::reading || !reader_->has_begun() || is_writing_) return close();
+    refuse(
+        {Remedy::fix_request,
+         fmt::format("the request did not arrive whole within {:g} s", Seconds(commons_->patience).count()),
+         "request_timeout"});
   }
 
   HttpSocket socket_;
@@ -302,7 +256,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// A read under way has a buffer of its own, because parsing a pipelined request moves `input_`.
   std::vector<char> arriving_;
   boost::beast::flat_buffer input_;
-  std::optional<http::request_parser<http::string_body>> parser_;
+  std::optional<RequestReader> reader_;
   std::shared_ptr<BodyBudget::Claim> body_claim_;
   bool is_reading_ = false;
 
@@ -362,12 +316,11 @@ class ConnectionResponder : public Responder {
 void Connection::hand_over() {
   state_ = State::responding;
   due_ = Clock::time_point::max();
-  keep_alive_ = parser_->keep_alive();
-  chunked_ = parser_->get().version() >= 11;
-  head_only_ = parser_->get().method() == http::verb::head;
+  HttpRequest request = std::move(reader_->request());
+  keep_alive_ = reader_->keeps_alive();
+  chunked_ = reader_->takes_chunks();
+  head_only_ = request.method == "HEAD";
   input_.shrink_to_fit();
-  HttpRequest request = request_head(parser_->get(), peer_);
-  request.body = std::move(parser_->release().body());
   request.body_claim = std::move(body_claim_);
   commons_->handler(std::move(request), std::make_unique<ConnectionResponder>(shared_from_this()));
 }

@@ -3,10 +3,12 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
+#include <chrono>
 #include <memory>
 
 #include "apps/gateway/body_budget.hpp"
 #include "apps/gateway/http.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -19,6 +21,8 @@ struct HttpCommons {
   HttpHandler handler;
   /// May be empty.
   HttpScreen screen;
+  /// For a connection to be idle, for a request to arrive whole, and for a reader to take one write.
+  std::chrono::milliseconds patience = limits::http_patience;
   bool keeps_alive = true;
   std::shared_ptr<BodyBudget> body_budget = std::make_shared<BodyBudget>();
 };

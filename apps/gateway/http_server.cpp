@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "apps/gateway/http_connection.hpp"
-#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
@@ -20,20 +19,26 @@ using asio::ip::tcp;
 
 namespace {
 
-std::shared_ptr<HttpCommons> refusing(const Error& error) {
-  return std::make_shared<HttpCommons>(
-      [error](const HttpRequest&, const std::unique_ptr<Responder>& responder) {
-        HttpResponse response = error_response(error);
-        response.headers.emplace_back("Connection", "close");
-        responder->respond(std::move(response));
-      });
+/// How long a connection past the limit may take to send its head, and be told so.
+constexpr std::chrono::seconds http_overflow_patience{5};
+
+/// They answer every request with `error`, and wait for no body.
+std::shared_ptr<HttpCommons> refusing(const Error& error, std::chrono::seconds patience) {
+  const auto handler = [error](const HttpRequest& request, const std::unique_ptr<Responder>& responder) {
+    HttpResponse response = error_response(error, request.vendor());
+    response.headers.emplace_back("Connection", "close");
+    responder->respond(std::move(response));
+  };
+  const auto screen = [error](const HttpRequest& /*head*/) -> uint64_t { throw Error(error); };
+  return std::make_shared<HttpCommons>(handler, screen, patience);
 }
 
 }  // namespace
 
 class HttpServer::Listener {
  public:
-  Listener(const std::string& host, uint16_t port) {
+  Listener(const std::string& host, uint16_t port, size_t most_connections)
+      : most_connections_(most_connections) {
     try {
       const tcp::endpoint endpoint = *tcp::resolver(context_).resolve(host, std::to_string(port)).begin();
       acceptor_ = tcp::acceptor(context_, endpoint);
@@ -80,15 +85,15 @@ class HttpServer::Listener {
 
  private:
   void accept() {
-    acceptor_.async_accept(
-        context_.get_executor(), [this](boost::system::error_code failure, HttpSocket socket) {
-          if (!acceptor_.is_open()) return;
-          if (failure) return pause(failure);
-          // Each connection holds the commons, which makes this their count.
-          const bool full = std::cmp_greater(commons_.use_count(), limits::http_connections);
-          serve_connection(std::move(socket), full ? overflow_ : commons_);
-          accept();
-        });
+    acceptor_.async_accept(context_.get_executor(),
+                           [this](boost::system::error_code failure, HttpSocket socket) {
+                             if (!acceptor_.is_open()) return;
+                             if (failure) return pause(failure);
+                             // Each connection holds the commons, which makes this their count.
+                             const bool full = std::cmp_greater(commons_.use_count(), most_connections_);
+                             serve_connection(std::move(socket), full ? overflow_ : commons_);
+                             accept();
+                           });
   }
 
   /// Out of descriptors, accepting again at once would spin.
@@ -98,20 +103,23 @@ class HttpServer::Listener {
     pause_.async_wait([this](boost::system::error_code) { accept(); });
   }
 
+  size_t most_connections_;
   asio::io_context context_{1};
   /// It goes on after it has stopped listening, and its last connection has closed.
   asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
   tcp::acceptor acceptor_{context_};
   asio::steady_timer pause_{context_};
   asio::steady_timer farewell_{context_};
-  std::shared_ptr<HttpCommons> commons_ = refusing(Error::unavailable("the server is starting"));
-  std::shared_ptr<HttpCommons> overflow_ = refusing(Error::overloaded("too many connections are open"));
+  std::shared_ptr<HttpCommons> commons_ =
+      refusing(Error::unavailable("the server is starting"), limits::http_patience);
+  std::shared_ptr<HttpCommons> overflow_ =
+      refusing(Error::overloaded("too many connections are open"), http_overflow_patience);
   std::string url_;
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(const std::string& host, uint16_t port)
-    : listener_(std::make_unique<Listener>(host, port)) {}
+HttpServer::HttpServer(const std::string& host, uint16_t port, size_t most_connections)
+    : listener_(std::make_unique<Listener>(host, port, most_connections)) {}
 
 HttpServer::~HttpServer() = default;
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "apps/gateway/http.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -12,8 +13,8 @@ namespace reprise {
 class HttpServer {
  public:
   /// Listens at once, and answers 503 until it has a handler. Port 0 takes any free one.
-  /// Throws an `Error` if it cannot listen.
-  HttpServer(const std::string& host, uint16_t port);
+  /// A connection past `most_connections` gets a 429. Throws an `Error` if it cannot listen.
+  HttpServer(const std::string& host, uint16_t port, size_t most_connections = limits::http_connections);
   /// Closes every connection. No `Responder` may outlive this.
   ~HttpServer();
 

@@ -2,22 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cctype>
-
 namespace reprise {
-namespace {
-
-/// Empty unless the scheme is Bearer, in any case.
-std::string_view bearer_token(std::string_view authorization) {
-  constexpr std::string_view scheme = "bearer ";
-  const auto lower = [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); };
-  if (!std::ranges::equal(authorization.substr(0, scheme.size()), scheme, {}, lower)) return {};
-  return authorization.substr(
-      std::min(authorization.find_first_not_of(' ', scheme.size()), authorization.size()));
-}
-
-}  // namespace
 
 const Tenant& identify(const TenantTable& table, const HttpRequest& request) {
   if (table.is_open()) return table.own;
@@ -32,8 +17,7 @@ const Tenant& identify(const TenantTable& table, const HttpRequest& request) {
   }
 
   bool has_key = false;
-  for (const std::string_view key :
-       {bearer_token(request.header("authorization")), request.header("x-api-key")}) {
+  for (const std::string_view key : {request.bearer_token(), request.header("x-api-key")}) {
     if (key.empty()) continue;
     if (const std::string* name = table.keys.find(key)) return table.named(*name);
     has_key = true;

@@ -36,7 +36,6 @@ void Ledger::update_task(const Opening& opening, std::invocable<TaskAccount&> au
 }
 
 void Ledger::open(CallId call, Opening opening) {
-  opening.task_name = kept_name(opening.task_name);
   update_call(opening, [](CallAccount& /*record*/) {});
   update_task(opening, [&](TaskAccount& task) {
     ++task.calls;

@@ -61,6 +61,7 @@ class Ledger {
     CallId reply{};
     size_t index = 0;
     Flow flow;
+    /// As `kept_name` gives it.
     std::string task_name;
     std::string model;
     Places places;

@@ -102,7 +102,7 @@ Lineage Lineage::read(const HttpRequest& request, const Json& body) {
   return {.session = bounded_name(named.session),
           .parent = named.parent == named.session ? "" : bounded_name(named.parent),
           .flow = first_header(request, {"x-llm-d-inference-fairness-id", "x-gateway-inference-fairness-id"}),
-          .is_last = request.header("x-dynamo-session-final") == "true"};
+          .is_last = request.folded_header("x-dynamo-session-final") == "true"};
 }
 
 std::string Ancestry::root_of(uint64_t tenant, const Lineage& lineage) {

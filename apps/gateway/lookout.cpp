@@ -116,7 +116,7 @@ void Lookout::note_call(CallId call, Ledger::Opening opening, Origin origin) {
                     .tenant = std::move(origin.tenant),
                     .call_class = opening.flow.call_class,
                     .task = task,
-                    .task_name = kept_name(opening.task_name),
+                    .task_name = opening.task_name,
                     .session = session,
                     .session_name = kept_name(origin.session_name),
                     .ends_task = !origin.is_sub_agent,
@@ -188,7 +188,7 @@ void Lookout::dismiss(const HttpRequest& request, std::unique_ptr<Responder>& re
   // Any page can make its reader's browser post to loopback.
   if (request.headers.contains("origin"))
     throw Error(Remedy::fix_request, "a web page may not drain", "forbidden");
-  std::string name(JsonDocument(request.body, "request body").root().at("name").as_string());
+  std::string name(parse_body(request).root().at("name").as_string());
   spawn(make_dismissal(std::move(name), [responder = std::move(responder)](const Result<void>& begun) {
     responder->respond(begun ? HttpResponse{.status = 202, .body = R"({"status":"draining"})"}
                              : error_response(begun.error()));

@@ -35,6 +35,7 @@ gateway = declare_dependency(
       'hints.cpp',
       'http.cpp',
       'identity.cpp',
+      'intake.cpp',
       'item_writer.cpp',
       'ledger.cpp',
       'lineage.cpp',
@@ -70,7 +71,7 @@ http_server = declare_dependency(
   dependencies: gateway,
   link_with: static_library(
     'http_server',
-    files('http_connection.cpp', 'http_server.cpp'),
+    files('http_connection.cpp', 'http_server.cpp', 'request_reader.cpp'),
     dependencies: schema,
     override_options: one_unit,
   ),

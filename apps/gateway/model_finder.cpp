@@ -34,8 +34,7 @@ std::optional<NamedModel> find_by_own_name(const ModelCatalog& catalog, std::str
   return std::nullopt;
 }
 
-}  // namespace
-
+/// Throws an `Error` if the alias that matches leads nowhere.
 std::optional<NamedModel> find_named_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
                                            std::string_view name) {
   if (auto named = find_by_own_name(catalog, name)) return named;
@@ -47,6 +46,8 @@ std::optional<NamedModel> find_named_model(const ModelCatalog& catalog, const st
   throw Error::unavailable(fmt::format("{} is an alias of {}, which no worker serves yet", in_quotes(name),
                                        in_quotes(alias->model)));
 }
+
+}  // namespace
 
 NamedModel find_requested_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
                                 std::string_view name, bool has_worker) {

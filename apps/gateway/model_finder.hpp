@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,12 +23,8 @@ struct NamedModel {
   std::string adapter;
 };
 
-/// By its own name, or else by the first alias that matches. Throws an `Error` if that alias leads nowhere.
-std::optional<NamedModel> find_named_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
-                                           std::string_view name);
-
-/// The same or, if there is only one model, that. Throws an `Error` that says why there is none. `has_worker`
-/// says whether a worker serves a model of just this name.
+/// By its own name, or else by the first alias that matches or, if there is only one model, that. Throws an
+/// `Error` that says why there is none. `has_worker` says whether a worker serves a model of just this name.
 NamedModel find_requested_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
                                 std::string_view name, bool has_worker);
 

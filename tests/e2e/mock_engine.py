@@ -54,7 +54,7 @@ class Engine:
         self.bodies.append(body)
         steps = body.get("max_tokens", 3)
         reply = {"id": "theirs", "created": 1, "model": "mock"}
-        usage = self.usage_of(body["messages"], steps)
+        usage = self.usage_of(body.get("messages") or [{"role": "", "content": body["prompt"]}], steps)
         if not body.get("stream"):
             await asyncio.sleep(steps * STEP_S)
             choice = {
@@ -78,7 +78,7 @@ class Engine:
         return writer.write(b"0\r\n\r\n")
 
     def usage_of(self, messages, steps):
-        words = " ".join(f"{message['role']} {message['content']}" for message in messages).split()
+        words = " ".join(f"{message['role']} {message.get('content')}" for message in messages).split()
         node, cached = self.cache, 0
         for word in words:
             cached += word in node

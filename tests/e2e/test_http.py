@@ -1,5 +1,6 @@
 """HTTP as clients really speak it, on raw sockets."""
 
+import gzip
 import http.client
 import json
 import select
@@ -18,8 +19,8 @@ def connect(gateway, source="127.0.0.1"):
     return socket.create_connection(("127.0.0.1", gateway.port), PATIENCE_S, (source, 0))
 
 
-def post(body):
-    return POST + b"Content-Length: %d\r\n\r\n" % len(body) + body
+def post(body, header=b""):
+    return POST + (header and header + b"\r\n") + b"Content-Length: %d\r\n\r\n" % len(body) + body
 
 
 def answer_to(gateway, request):
@@ -36,7 +37,7 @@ def answer_to(gateway, request):
         (post(BODY), 200, "text_completion"),
         (post(b"\xef\xbb\xbf" + BODY), 200, "text_completion"),
         (
-            POST + b"TRANSFER-ENCODING: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n" % (len(BODY), BODY),
+            POST + b"TRANSFER-ENCODING: Chunked\r\n\r\n%X;a=b\r\n%s\r\n0\r\nA: b\r\n\r\n" % (len(BODY), BODY),
             200,
             "text_completion",
         ),
@@ -46,9 +47,23 @@ def answer_to(gateway, request):
         (post(b'{"prompt": "\xff"}'), 400, "UTF-8"),
         (post(b'{"prompt": "cut \\ud83d"}'), 200, "text_completion"),
         (b"GET http://x/health HTTP/1.1\r\n\r\n", 200, "ok"),
-        (POST + b"Content-Encoding: gzip\r\n" + post(BODY)[len(POST) :], 415, "Content-Encoding"),
+        (post(b"\r\n" + BODY.replace(b", ", b",\r\n\r\n") + b"\r\n"), 200, "text_completion"),
+        (b"\r\n" + post(BODY), 200, "text_completion"),
+        (post(BODY).replace(b"\r\n", b"\n"), 400, "CRLF"),
+        (post(BODY, b"CONTENT-TYPE: Application/JSON; Charset=UTF-8"), 200, "text_completion"),
+        (post(BODY, b"Content-Type: text/plain; charset=ISO-8859-1"), 200, "text_completion"),
+        (
+            post(BODY.decode().encode("utf-16"), b"Content-Type: application/json; charset=UTF-16"),
+            400,
+            "must be in UTF-8",
+        ),
+        (post(BODY, b"Content-Encoding: Identity"), 200, "text_completion"),
+        (post(gzip.compress(BODY), b"Content-Encoding: GZIP"), 415, "Content-Encoding"),
+        (POST + b"Transfer-Encoding: gzip, chunked\r\n\r\n1\r\nx\r\n0\r\n\r\n", 415, "Transfer-Encoding"),
+        (POST + b"Transfer-Encoding: chunked\r\n\r\n" + BODY * 1000, 400, "bad chunk"),
+        (POST + b"Expect: 100-continue\r\nContent-Length: 99999999999\r\n\r\n", 413, "32 MiB"),
         (post(b""), 400, "not valid JSON"),
-        (POST + b"x-reprise-class: \xff\r\n" + post(BODY)[len(POST) :], 400, "interactive, agent or batch"),
+        (post(BODY, b"x-reprise-class: \xff"), 400, "interactive, agent or batch"),
         (b"\x16\x03\x01 hello\r\n\r\n", 400, "not a valid HTTP request"),
         (b"GET /%ff%0d%0a HTTP/1.1\r\n\r\n", 404, "no route"),
         (post(b" " * (33 << 20)), 413, "32 MiB"),
@@ -83,7 +98,7 @@ def test_unfinished_uploads_are_bounded_and_small_requests_still_pass(tiny):
 
 def test_expect_continue(tiny):
     with connect(tiny) as link:
-        link.sendall(POST + b"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n" % len(BODY))
+        link.sendall(POST + b"EXPECT: 100-Continue\r\nContent-Length: %d\r\n\r\n" % len(BODY))
         assert link.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
         link.sendall(BODY)
         assert link.recv(100).startswith(b"HTTP/1.1 200")
@@ -92,7 +107,8 @@ def test_expect_continue(tiny):
 def test_pipelined_requests_are_answered_in_order(tiny):
     with connect(tiny) as link:
         link.sendall(
-            post(BODY) + b"HEAD /health HTTP/1.1\r\n\r\nGET /v1/models HTTP/1.1\r\nConnection: close\r\n\r\n"
+            post(BODY)
+            + b"\r\nHEAD /health HTTP/1.1\r\n\r\nGET /v1/models HTTP/1.1\r\nConnection: close\r\n\r\n"
         )
         replies = link.makefile("rb").read().split(b"HTTP/1.1 200 OK")[1:]
     assert b"text_completion" in replies[0]

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "actors/tenants/tenant_spec.hpp"
+#include "apps/gateway/admin.hpp"
 #include "apps/gateway/body_budget.hpp"
 #include "apps/gateway/hints.hpp"
 #include "apps/gateway/identity.hpp"
@@ -33,6 +34,15 @@ TEST(Identity, AKeyInEitherHeaderNamesItsTenant) {
   EXPECT_EQ(identity_of("", {{"authorization", "Bearer none"}, {"x-api-key", "key-a"}}), "tenant:a");
   for (const char* wrong : {"", "Bearer", "Bearer ", "Bearer key-", "Bearer KEY-A", "key-a", "Basic key-a"})
     EXPECT_EQ(identity_of("", {{"authorization", wrong}}), "401") << wrong;
+}
+
+TEST(Identity, TheAdminKeyIsBorneAsAnyOtherIs) {
+  const auto bears = [](const char* authorization, const std::string& key) {
+    return bears_key({.headers = {{"authorization", authorization}}}, key);
+  };
+  EXPECT_TRUE(bears("BEARER  key", "key"));
+  EXPECT_FALSE(bears("Bearer KEY", "key"));
+  EXPECT_FALSE(bears("Bearer ", ""));
 }
 
 TEST(Identity, CallersWithNoKnownKeyMayBeGivenATenant) {

@@ -87,6 +87,7 @@ TEST(MessagesRequest, ThinkingIsTheTemplatesSwitchUnlessThatIsSetByName) {
   const std::string disabled = hello + R"(, "thinking": {"type": "disabled"}, "chat_template_kwargs": )";
   EXPECT_EQ(chat_of(disabled + R"({"a": 1})").variables, R"({"a":1,"enable_thinking":false})");
   EXPECT_EQ(chat_of(disabled + R"({"enable_thinking": true})").variables, R"({"enable_thinking":true})");
+  EXPECT_EQ(chat_of(disabled + R"({"enable_thinking": null})").variables, R"({"enable_thinking":false})");
 }
 
 TEST_F(Messages, WhatCannotBeHonouredIsRefusedByName) {

@@ -158,6 +158,9 @@ TEST_F(Responses, WhatCannotBeHonouredIsRefusedByName) {
            {R"("input": "hi", "conversation": "c")", "conversation"},
            {R"("input": "hi", "truncation": "auto")", "truncation"},
            {R"("input": "hi", "include": ["message.output_text.logprobs"])", "include[0]"},
+           {R"("input": "hi", "tools": [{"type": "namespace", "tools": [], "name": ")" +
+                std::string(257, 'n') + "\"}]",
+            "tools[0].name"},
            {R"("input": "hi", "tools": [{"type": "code_interpreter"}])", "tools[0].type"},
            {R"("input": "hi", "tools": [{"type": "web_search"}], "tool_choice": "required")", "tool_choice"},
            {R"("input": "hi", "tool_choice": {"type": "function", "name": "f"})", "tool_choice.name"},

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "apps/gateway/body_budget.hpp"
+#include "apps/gateway/cluster_view.hpp"
+#include "apps/gateway/gateway.hpp"
+#include "apps/gateway/lineage.hpp"
+#include "apps/gateway/response_store.hpp"
+
+namespace reprise {
+
+/// A request that has been read, and found sound.
+struct AcceptedRequest {
+  std::shared_ptr<const TextModel> model;
+  ApiRequest request;
+  Lineage lineage;
+  /// Set if the response is to be stored.
+  std::optional<ResponseStore::Turn> turn;
+  /// A small request can bring in a large conversation.
+  std::unique_ptr<BodyBudget::Claim> past_claim;
+};
+
+/// Makes a tenant's calls of a request to any of the APIs, ready for their sessions.
+class Intake {
+ public:
+  /// `options` and `cluster` must outlive it.
+  Intake(const GatewayOptions& options, const ClusterView& cluster, std::function<uint64_t()> draw_seed)
+      : options_(options), cluster_(cluster), draw_seed_(std::move(draw_seed)) {}
+
+  /// It may take the request's body. Throws an `Error` that says why the request is refused.
+  AcceptedRequest accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http, Time now);
+  /// As `find_requested_model`.
+  NamedModel find_model(std::string_view name) const;
+  ResponseStore& responses() { return responses_; }
+
+ private:
+  ApiRequest read_for(const NamedModel& named, Api api, Purpose purpose, const Json& body, HttpRequest& http);
+  void join_past(uint64_t tenant, AcceptedRequest& accepted, Time now);
+
+  const GatewayOptions& options_;
+  const ClusterView& cluster_;
+  std::function<uint64_t()> draw_seed_;
+  ResponseStore responses_;
+  std::shared_ptr<BodyBudget> pasts_ = std::make_shared<BodyBudget>();
+};
+
+}  // namespace reprise
