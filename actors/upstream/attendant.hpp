@@ -22,6 +22,7 @@ class Attendant : public HttpActor {
   const UpstreamOptions& options() const { return options_; }
   const EngineCard& card() const { return card_; }
   Standing standing() const { return standing_; }
+  const Address& keeper() const { return keeper_; }
   uint32_t rank() const { return rank_; }
   /// For every call to the engine.
   const std::string& headers() const { return headers_; }

@@ -65,9 +65,12 @@ bool was_given_up(const Json& reply) {
 }  // namespace
 
 std::string ReplyScanner::push(HttpNews&& news) {
-  pending_.empty() ? pending_ = std::move(news.body) : pending_ += news.body;
   const bool is_stream = streams_ && news.status == 200 && news.is_event_stream;
-  std::string events = is_stream ? take_events() : "";
+  // A line of an event stream cannot hold a carriage return, so any is part of a line's end.
+  if (is_stream && news.body.contains('\r')) std::erase(news.body, '\r');
+  const size_t searched_bytes = pending_.size();
+  pending_.empty() ? pending_ = std::move(news.body) : pending_ += news.body;
+  std::string events = is_stream ? take_events(searched_bytes) : "";
   if (has_ended_) return events;
   if (pending_.size() > limits::http_body_bytes) {
     fail(garbled(fmt::format("is over {} MiB", limits::http_body_bytes >> 20)));
@@ -82,11 +85,12 @@ std::string ReplyScanner::push(HttpNews&& news) {
   return events;
 }
 
-std::string ReplyScanner::take_events() {
-  // A line of an event stream cannot hold a carriage return, so any is part of a line's end.
-  if (pending_.contains('\r')) std::erase(pending_, '\r');
-  const size_t last_end = pending_.rfind("\n\n");
-  if (last_end == std::string::npos) return {};
+/// What has been searched is not searched again, or a long event in small pieces would take quadratic time.
+std::string ReplyScanner::take_events(size_t searched_bytes) {
+  const size_t start = searched_bytes > 0 ? searched_bytes - 1 : 0;
+  const size_t found = std::string_view(pending_).substr(start).rfind("\n\n");
+  if (found == std::string_view::npos) return {};
+  const size_t last_end = start + found;
   std::string events = std::exchange(pending_, pending_.substr(last_end + 2));
   events.resize(last_end + 2);
   has_last_choice_ =

@@ -26,7 +26,7 @@ std::optional<FormatId> format_of(const Member& connector) {
 class Upstream : public Attendant {
  public:
   Upstream(UpstreamOptions options, EngineCard card, uint32_t rank, const Address& keeper)
-      : Attendant(std::move(options), std::move(card), rank, keeper), keeper_(keeper) {}
+      : Attendant(std::move(options), std::move(card), rank, keeper) {}
 
  private:
   /// A job's request, and the way back to its session.
@@ -114,7 +114,7 @@ class Upstream : public Attendant {
   }
 
   void on_down(const Address& peer) override {
-    if (peer == keeper_) return quit();
+    if (peer == keeper()) return quit();
     std::vector<AttemptId> orphans;
     for (auto [entry, end] = by_session_.equal_range(peer); entry != end; ++entry)
       orphans.push_back(entry->second);
@@ -381,7 +381,6 @@ class Upstream : public Attendant {
     reply(Message::of<wire::Description>([&](auto out) { out.setJson(wire::text(json.text())); }));
   }
 
-  Address keeper_;
   FormatId own_format_ = format_id("an upstream's blocks of " + card().model.name);
   /// That of the blocks which the engines' connectors keep on the shards.
   std::optional<FormatId> pooled_format_;

@@ -22,11 +22,6 @@ std::string_view without_margins(std::string_view text) {
   return text.substr(0, text.find_last_not_of(white_space) + 1);
 }
 
-Origin origin_of(const UpstreamSettings& settings) {
-  return Origin::parse(
-      std::string_view(settings.url).substr(settings.url.starts_with(dns_prefix) ? dns_prefix.size() : 0));
-}
-
 std::string api_key_of(const UpstreamSettings& settings) {
   if (!settings.api_key_file.empty()) return std::string(without_margins(read_file(settings.api_key_file)));
   const char* key = std::getenv("REPRISE_UPSTREAM_KEY");  // NOLINT(concurrency-mt-unsafe): nothing sets it
@@ -69,7 +64,7 @@ RosterWatcher::RosterWatcher(UpstreamSpec spec, HttpClients& clients, EventSocke
   if (!spec_.file.empty()) seen_text_ = used_text_ = read_file(spec_.file);
   listed_ = list_upstreams(spec_, used_text_);
   for (const UpstreamSettings& settings : listed_)
-    options_for(settings, origin_of(settings));  // For its errors.
+    options_for(settings, settings.origin());  // For its errors.
   look_up_names(false);
   roster_ = make_roster();
   if (!spec_.file.empty() || !addresses_.empty())
@@ -116,8 +111,8 @@ void RosterWatcher::reread_file() try {
 void RosterWatcher::look_up_names(bool only_new) {
   std::map<std::string, std::vector<std::string>> found;
   for (const UpstreamSettings& settings : listed_) {
-    if (!settings.url.starts_with(dns_prefix)) continue;
-    const std::string host = origin_of(settings).server.host;
+    if (!settings.is_a_service()) continue;
+    const std::string host = settings.origin().server.host;
     const auto known = addresses_.find(host);
     const auto [entry, is_first] = found.try_emplace(host);
     if (is_first && known != addresses_.end()) entry->second = known->second;
@@ -131,6 +126,8 @@ void RosterWatcher::look_up_names(bool only_new) {
     }
   }
   addresses_ = std::move(found);
+  std::erase_if(complaints_,
+                [&](const auto& entry) { return !entry.first.empty() && !addresses_.contains(entry.first); });
 }
 
 std::vector<std::string> RosterWatcher::look_up(const std::string& host) {
@@ -154,10 +151,9 @@ Roster RosterWatcher::make_roster() {
   Roster roster;
   std::set<std::string> servers;
   for (const UpstreamSettings& settings : listed_) {
-    Origin origin = origin_of(settings);
-    const bool is_a_service = settings.url.starts_with(dns_prefix);
+    Origin origin = settings.origin();
     for (const std::string& address :
-         is_a_service ? addresses_.at(origin.server.host) : std::vector<std::string>(1)) {
+         settings.is_a_service() ? addresses_.at(origin.server.host) : std::vector<std::string>(1)) {
       origin.address = address;
       if (!servers.insert(origin.text() + " " + settings.model).second) continue;
       const std::string key = address + " " + settings.text();

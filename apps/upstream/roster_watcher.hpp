@@ -46,6 +46,7 @@ class RosterWatcher {
   std::string seen_text_;
   std::string used_text_;
   std::map<std::string, std::vector<std::string>> addresses_;
+  /// The last warning about each host, and under the empty name about the file.
   std::map<std::string, std::string> complaints_;
 
   std::mutex mutex_;

@@ -6,10 +6,11 @@
 #include <sstream>
 
 #include "actors/cluster/settings.hpp"
-#include "apps/upstream/origin.hpp"
 
 namespace reprise {
 namespace {
+
+constexpr std::string_view dns_prefix = "dns+";
 
 uint32_t count_in(std::string_view key, std::string_view digits, uint32_t most) {
   uint32_t count = 0;
@@ -68,8 +69,7 @@ UpstreamSettings UpstreamSettings::with_line(std::string_view line) const {
   UpstreamSettings settings = *this;
   std::istringstream words{std::string(line)};
   words >> settings.url;
-  Origin::parse(
-      std::string_view(settings.url).substr(settings.url.starts_with(dns_prefix) ? dns_prefix.size() : 0));
+  settings.origin();  // For its errors.
   for (std::string word; words >> word && !word.starts_with('#');) {
     const size_t equals = word.find('=');
     if (equals == word.npos)
@@ -83,6 +83,14 @@ UpstreamSettings UpstreamSettings::with_line(std::string_view line) const {
     throw Error::invalid(
         "ranks publish on ports that follow each other, so their events cannot come by ipc://");
   return settings;
+}
+
+bool UpstreamSettings::is_a_service() const {
+  return url.starts_with(dns_prefix);
+}
+
+Origin UpstreamSettings::origin() const {
+  return Origin::parse(std::string_view(url).substr(is_a_service() ? dns_prefix.size() : 0));
 }
 
 std::string UpstreamSettings::text() const {

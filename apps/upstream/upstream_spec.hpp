@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "apps/upstream/origin.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -16,6 +17,10 @@ struct UpstreamSettings {
   void set(std::string_view key, std::string_view value);
   /// With the `key=value` words that follow a URL in a line. Throws an `Error` if the URL or a word is wrong.
   UpstreamSettings with_line(std::string_view line) const;
+  /// Whether `url` stands for every address of its host.
+  bool is_a_service() const;
+  /// Throws an `Error` if `url` is wrong.
+  Origin origin() const;
   /// Says all of them.
   std::string text() const;
 
@@ -46,7 +51,5 @@ struct UpstreamSpec {
   std::filesystem::path file;
   UpstreamSettings defaults;
 };
-
-inline constexpr std::string_view dns_prefix = "dns+";
 
 }  // namespace reprise
