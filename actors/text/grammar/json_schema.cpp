@@ -95,8 +95,7 @@ bool read_string_keyword(Schema& schema, std::string_view keyword, const Json& v
   return true;
 }
 
-/// One step of a JSON pointer, out of the escapes of a URI and then its own.
-std::string unescape_step(std::string_view step) {
+std::string without_uri_escapes(std::string_view step) {
   std::string name;
   for (size_t at = 0; at < step.size(); ++at) {
     const std::string_view digits = step.substr(at + 1, 2);
@@ -104,8 +103,18 @@ std::string unescape_step(std::string_view step) {
     if (byte == '%' && std::from_chars(digits.begin(), digits.end(), byte, 16).ec == std::errc()) at += 2;
     name += static_cast<char>(byte);
   }
-  for (size_t at = name.find('~'); at != std::string::npos; at = name.find('~', at + 1))
-    name.replace(at, 2, name[at + 1] == '1' ? "/" : "~");
+  return name;
+}
+
+/// One step of a JSON pointer, out of the escapes of a URI and then its own.
+std::string unescape_step(std::string_view step) {
+  const std::string escaped = without_uri_escapes(step);
+  std::string name;
+  for (size_t at = 0; at < escaped.size(); ++at) {
+    char byte = escaped[at];
+    if (byte == '~') byte = escaped[++at] == '1' ? '/' : '~';
+    name += byte;
+  }
   return name;
 }
 
@@ -191,6 +200,7 @@ bool SchemaSet::read_object_keyword(Schema& schema, std::string_view keyword, co
   if (keyword == "properties") {
     schema.lists_properties = true;
     for (const auto& [name, source] : value.members()) {
+      budget_.spend(0, name.size());
       schema.property_order.push_back(name);
       schema.properties[name] = read(source);
     }
@@ -238,9 +248,11 @@ const std::map<std::string_view, Json>& SchemaSet::members_at(const std::string&
                                                               const Json& object) {
   const auto [index, is_new] = indexes_.try_emplace(pointer);
   if (is_new) {
-    const auto members = object.members();
-    budget_.spend(members.size(), pointer.size());
-    index->second.insert(members.begin(), members.end());
+    budget_.spend(0, pointer.size());
+    for (const auto& [name, member] : object.members()) {
+      budget_.spend(1, name.size());
+      index->second.emplace(name, member);
+    }
   }
   return index->second;
 }

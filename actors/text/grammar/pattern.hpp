@@ -7,9 +7,8 @@
 namespace reprise::grammar {
 
 /// A rule for JSON strings in which the regular expression finds a match. Where dialects disagree, as on
-/// whether
-/// `\w` takes letters beyond ASCII, it has only what all of them accept. Throws an `Error` that names any
-/// construct that it lacks.
+/// whether `\w` takes letters beyond ASCII, it has only what all of them accept. Throws an `Error` that names
+/// any construct that it lacks.
 Node string_matching(std::string_view pattern, Builder& builder, JsonStrings& strings);
 
 /// The pattern for a value of `format`; empty for a format that is only an annotation.

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "actors/worker/grammar/automaton.hpp"
+#include "schema/limits.hpp"
+#include "tests/actors/replies/families.hpp"
+
+/// Calls whose replies have a grammar.
+namespace reprise::enforced {
+
+inline const Chat question{.messages = {{.content = "Hi."}}};
+
+inline Chat offering(const std::string& parameters, bool is_strict = false) {
+  return {.messages = question.messages,
+          .tools = fmt::format(R"([{{"function": {{"name": "f", "strict": {}, "parameters": {}}}}},
+                                   {{"function": {{"name": "g", "parameters": {{"properties": {{}}}}}}}}])",
+                               is_strict, parameters)};
+}
+
+inline bool matches(toy::Replier replier, std::string_view text) {
+  Automaton automaton(replier.choice().job(limits::block_tokens).grammar);
+  return automaton.distance(automaton.next(automaton.start(), text)) == 0;
+}
+
+inline toy::Replier answering(const std::string& schema, uint32_t max_tokens = 1000) {
+  return {"llama", question, {.max_tokens = max_tokens, .response_schema = schema}};
+}
+
+}  // namespace reprise::enforced

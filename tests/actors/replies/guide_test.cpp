@@ -1,0 +1,142 @@
+#include <random>
+
+#include "actors/worker/grammar/guide.hpp"
+#include "schema/limits.hpp"
+#include "tests/actors/replies/enforced.hpp"
+#include "tests/error_of.hpp"
+
+namespace reprise::enforced {
+namespace {
+
+using testing::HasSubstr;
+using Mode = ToolChoice::Mode;
+
+bool is_allowed(const TokenMask& mask, Token token) {
+  return (mask[token / 64] >> token % 64 & 1) != 0;
+}
+
+/// Draws a reply under its masks. If `restless`, it favours quotes and long tokens, and so gets further.
+Delta draw_reply(toy::Replier replier, uint32_t seed, bool restless = true) {
+  const Tokenizer& tokenizer = *replier.model->tokenizer;
+  static Guides guides(replier.model->tokenizer, tokenizer.size());
+  std::mt19937 random(seed);
+  Guide guide = guides.make(replier.choice().job(limits::block_tokens), UINT32_MAX);
+  while (!replier.choice().finished()) {
+    Tokens allowed;
+    for (Token token = 0; token < tokenizer.size(); ++token) {
+      const bool is_favoured = restless && (token >= 256 || token == '"');
+      if (is_allowed(guide.mask(), token)) allowed.insert(allowed.end(), is_favoured ? 8 : 1, token);
+    }
+    const Token token = allowed.at(random() % allowed.size());
+    replier.take(token, token == toy::end_of_message ? Finish::stop : guide.advance(token));
+  }
+  return replier.whole;
+}
+
+const std::string tree = R"({"type": "object", "required": ["id", "tags"], "properties": {
+  "id": {"type": "integer", "minimum": 3, "maximum": 40}, "any": {},
+  "tags": {"type": "array", "minItems": 1, "maxItems": 3,
+           "items": {"type": "string", "minLength": 2, "maxLength": 30}},
+  "next": {"anyOf": [{"$ref": "#"}, {"type": "null"}]}}})";
+
+void expect_tree(const Json& node) {
+  node.at("id").as_int(3, 40);
+  EXPECT_THAT(node.at("tags").items().size(), testing::AnyOf(1, 2, 3));
+  for (const Json& tag : node.at("tags").items()) {
+    const auto characters =
+        std::ranges::count_if(tag.as_string(), [](char byte) { return (byte & 0xC0) != 0x80; });
+    EXPECT_TRUE(characters >= 2 && characters <= 30) << tag.dump();
+  }
+  for (const auto& [key, value] : node.members())
+    EXPECT_THAT(key, testing::AnyOf("id", "any", "tags", "next"));
+  if (const auto next = node.find("next")) expect_tree(*next);
+}
+
+TEST(Guide, RandomRepliesSatisfyTheSchemaWithinTheirLimit) {
+  // The shortest document has 22 bytes, so the first limits are met only by counting tokens.
+  for (uint32_t max_tokens = 20; max_tokens < 140; ++max_tokens) {
+    const Delta reply = draw_reply(answering(tree, max_tokens), max_tokens, max_tokens % 4 != 0);
+    ASSERT_EQ(reply.finish, Finish::stop) << max_tokens << reply.text;
+    expect_tree(JsonDocument(reply.text).root());
+  }
+  EXPECT_EQ(draw_reply(answering(tree, 5), 1).finish, Finish::length);
+}
+
+TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
+  for (const std::string family : {"hermes", "folded", "llama", "mistral", "devstral"}) {
+    for (uint32_t seed = 0; seed < 24; ++seed) {
+      const bool is_named = seed % 2 == 0;
+      const Generation generation{.max_tokens = 70 + 4 * seed,
+                                  .tool_choice = {Mode::required, is_named ? "f" : ""}};
+      const Delta reply = draw_reply({family, offering(tree), generation}, seed);
+      ASSERT_EQ(reply.finish, Finish::tool_calls) << family << seed << reply.text;
+      EXPECT_EQ(reply.text, "");
+      EXPECT_TRUE(!is_named || (reply.tool_calls.size() == 1 && reply.tool_calls[0].name == "f"));
+      for (const ToolCallDelta& call : reply.tool_calls) {
+        if (call.name == "f") expect_tree(JsonDocument(call.arguments).root());
+        EXPECT_EQ(call.name == "g", call.arguments == "{}");
+      }
+    }
+  }
+}
+
+TEST(Guide, TextIsFreeUntilACallStarts) {
+  const std::map<std::string, std::pair<std::string, std::string>> around{
+      {"hermes", {"<<tool_call>\n{\"name\": \"f\", \"arguments\": ", "}\n</tool_call>"}},
+      {"llama", {R"({"name": "f", "parameters": )", "}"}},
+      {"mistral", {R"(So.[TOOL_CALLS] [{"name": "f", "arguments": )", R"(, "id": "abcdefgh9"}])"}},
+      {"devstral", {"[TOOL_CALLS]f[ARGS]", ""}}};
+  const Chat strict = offering(tree, true);
+  for (const auto& [family, ends] : around) {
+    const std::string good = ends.first + R"({"id": 3, "tags": ["ab"]})" + ends.second;
+    EXPECT_TRUE(matches({family, strict}, good)) << family;
+    EXPECT_TRUE(matches({family, strict}, " Any {text} <tool_ [TOOL"));
+    EXPECT_FALSE(matches({family, strict}, ends.first + "{}" + ends.second)) << family;
+    EXPECT_FALSE(matches({family, strict, {.tool_choice = {Mode::none}}}, good)) << family;
+    EXPECT_TRUE(matches({family, strict, {.tool_choice = {Mode::none}}}, R"({"a": 1})"));
+  }
+  const Generation either{.response_schema = R"({"const": 1})"};
+  EXPECT_TRUE(matches({"devstral", strict, either}, R"([TOOL_CALLS]g[ARGS]{"x": 1})"));
+  EXPECT_TRUE(matches({"hermes", strict, either}, "<think>Hm.</think>\n\n1"));
+  EXPECT_FALSE(matches({"hermes", strict, either}, "Hm."));
+}
+
+TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
+  toy::Replier replier = answering(R"({"items": {"maxLength": 9000}})", 8000);
+  const auto tokenizer = replier.model->tokenizer;
+  Job job = replier.choice().job(limits::block_tokens);
+  Guide guide = Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
+  Automaton automaton(job.grammar);
+  Automaton::State state = automaton.start();
+  // Long enough to outgrow the memory of one automaton.
+  const Tokens reply = replier.encode("[\"é\\u00e9\",\"" + std::string(4000, 'x'));
+  for (size_t index = 0; index < reply.size(); ++index) {
+    if (index < 20 || index + 1 == reply.size()) {
+      EXPECT_EQ(guide.mask(), Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX).mask());
+      for (Token token = 0; token < tokenizer->size(); ++token) {
+        const bool fits = !tokenizer->is_control(token) &&
+                          automaton.next(state, tokenizer->bytes(token)) != Automaton::dead;
+        ASSERT_EQ(is_allowed(guide.mask(), token), fits) << index << " " << token;
+      }
+    }
+    state = automaton.next(state, tokenizer->bytes(reply[index]));
+    job.tokens.push_back(reply[index]);
+    ASSERT_EQ(guide.advance(reply[index]), Finish::none);
+  }
+  EXPECT_GT(automaton.memory_bytes(), limits::grammar_cache_bytes);
+}
+
+TEST(Guide, NestingIsBounded) {
+  const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
+  EXPECT_TRUE(matches(answering("{}"), nested(limits::grammar_depth)));
+  EXPECT_FALSE(matches(answering("{}"), nested(limits::grammar_depth + 1)));
+}
+
+TEST(Guide, ADamagedGrammarIsRefused) {
+  Grammar grammar = *answering("{}").choice().job(limits::block_tokens).grammar;
+  grammar.edges.back().target = grammar.nodes.size();
+  EXPECT_THAT(error_of([&] { Automaton{std::make_shared<const Grammar>(grammar)}; }), HasSubstr("damaged"));
+}
+
+}  // namespace
+}  // namespace reprise::enforced
