@@ -41,22 +41,13 @@ EncodedPrompt PromptEncoder::encode(PromptText prompt, Framing framing) {
     done = cut;
   }
 
-  const Tokens previous = last_result();
   tokens_.resize(resumed.tokens);
   tokens_.insert(tokens_.end(), new_tokens.begin(), new_tokens.end());
   checkpoints_.resize(kept);
   checkpoints_.insert(checkpoints_.end(), new_checkpoints.begin(), new_checkpoints.end());
   prompt_ = std::move(prompt);
-  framing_ = framing;
-
-  EncodedPrompt result{.tokens = last_result(), .tokenized_bytes = size - resumed.offset};
-  result.unchanged_tokens = shared_length(previous, result.tokens);
-  return result;
-}
-
-size_t PromptEncoder::memory_bytes() const {
-  return prompt_.text.capacity() + prompt_.from_request.capacity() * sizeof(ByteRange) +
-         tokens_.capacity() * sizeof(Token) + checkpoints_.capacity() * sizeof(Checkpoint);
+  return {.tokens = framing == Framing::model ? pipeline.frame().around(tokens_) : tokens_,
+          .tokenized_bytes = size - resumed.offset};
 }
 
 size_t PromptEncoder::checkpoints_valid_for(const PromptText& prompt) const {
@@ -67,10 +58,6 @@ size_t PromptEncoder::checkpoints_valid_for(const PromptText& prompt) const {
     return point.offset + lookahead <= unchanged_bytes;
   };
   return std::ranges::partition_point(checkpoints_, still_holds) - checkpoints_.begin();
-}
-
-Tokens PromptEncoder::last_result() const {
-  return framing_ == Framing::model ? tokenizer_->pipeline_->frame().around(tokens_) : tokens_;
 }
 
 }  // namespace reprise

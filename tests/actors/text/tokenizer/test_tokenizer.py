@@ -3,7 +3,6 @@
 import functools
 import itertools
 import json
-import os
 import random
 import re
 import subprocess
@@ -297,12 +296,9 @@ def test_resuming_after_any_edit_gives_the_same_tokens(pair, rng):
         ranges = random_ranges(rng, text) if rng.random() < 0.2 else []
         prompts.append({"text": text, "from_request": ranges, "framed": rng.random() < 0.1})
 
-    previous = []
     results = pair.run("encode", prompts)
     for prompt, result in zip(prompts, results, strict=True):
         assert result["resumed"] == result["tokens"], ascii(prompt)
-        assert result["unchanged_tokens"] == len(os.path.commonprefix([previous, result["tokens"]]))
-        previous = result["tokens"]
     assert sum(result["tokenized_bytes"] for result in results) < sum(
         len(p["text"].encode()) for p in prompts
     )

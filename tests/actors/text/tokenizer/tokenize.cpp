@@ -1,7 +1,7 @@
 // Runs a tokenizer for the Python tests.
 //
-//     tokenize FOLDER encode      a line of JSON out for each prompt in; all go through one `PromptEncoder`
-//     too tokenize FOLDER cuts        the same, with each prompt encoded in parts, divided at every cut
+//     tokenize FOLDER encode      a line of JSON for each prompt, encoded afresh and by one `PromptEncoder`
+//     tokenize FOLDER cuts        the same, with each prompt encoded in parts, divided at every cut
 //     tokenize FOLDER describe    what each token decodes to
 //     tokenize FOLDER time FILE   how long loading and encoding take
 
@@ -35,9 +35,8 @@ void print_encodings(const std::filesystem::path& folder) {
     const PromptText prompt = read_prompt(request.root());
     const Framing framing = request.root().at("framed").as_bool() ? Framing::model : Framing::none;
     const EncodedPrompt resumed = encoder.encode(prompt, framing);
-    fmt::println(R"({{"tokens": {}, "resumed": {}, "unchanged_tokens": {}, "tokenized_bytes": {}}})",
-                 tokenizer->encode(prompt, framing), resumed.tokens, resumed.unchanged_tokens,
-                 resumed.tokenized_bytes);
+    fmt::println(R"({{"tokens": {}, "resumed": {}, "tokenized_bytes": {}}})",
+                 tokenizer->encode(prompt, framing), resumed.tokens, resumed.tokenized_bytes);
   }
 }
 

@@ -158,21 +158,7 @@ TEST(PromptEncoder, TokenizesAgainFromWhereTheRequestChanges) {
   prompt.from_request = {{3003, 3004}};
   const EncodedPrompt encoded = encoder.encode(prompt, Framing::none);
   EXPECT_EQ(encoded.tokens, tokens_of(prompt));
-  EXPECT_EQ(encoded.unchanged_tokens, 1502);
   EXPECT_LT(encoded.tokenized_bytes, 3300);
-}
-
-TEST(PromptEncoder, ACopyGoesOnByItself) {
-  const std::string history = repeated("ab ", 1000);
-  PromptEncoder parent(tiny());
-  const size_t empty_bytes = parent.memory_bytes();
-  parent.encode({history}, Framing::none);
-  EXPECT_GE(parent.memory_bytes(), empty_bytes + history.size() + 2000 * sizeof(Token));
-
-  PromptEncoder fork = parent;
-  EXPECT_LT(fork.encode({history + "b"}, Framing::none).tokenized_bytes, 300);
-  fork.encode({"b"}, Framing::none);
-  EXPECT_EQ(parent.encode({history + "a"}, Framing::none).unchanged_tokens, 2000);
 }
 
 TEST(PromptEncoder, RemembersTheLastPromptThatWasValid) {
@@ -181,7 +167,9 @@ TEST(PromptEncoder, RemembersTheLastPromptThatWasValid) {
   encoder.encode({history}, Framing::model);
   EXPECT_THAT(error_of([&] { encoder.encode({history + "\xFF"}, Framing::none); }),
               HasSubstr("at byte 3000"));
-  EXPECT_EQ(encoder.encode({history}, Framing::model).unchanged_tokens, 2002);
+  const EncodedPrompt again = encoder.encode({history}, Framing::none);
+  EXPECT_EQ(again.tokens, tokens_of({history}));
+  EXPECT_LT(again.tokenized_bytes, 300);
 }
 
 }  // namespace
