@@ -7,6 +7,7 @@
 
 #include "actors/explain/culprits.hpp"
 #include "actors/explain/sketch.hpp"
+#include "actors/text/tokenizer/shared_length.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -40,7 +41,7 @@ std::optional<size_t> next_mark(std::string_view text, size_t offset) {
 
 template <class Items>
 std::optional<Parting> parting_of(const Items& before, const Items& after, size_t ending_items) {
-  const size_t shared = std::ranges::mismatch(before, after).in1 - before.begin();
+  const size_t shared = shared_length(before, after);
   if (shared == std::min(before.size(), after.size())) return std::nullopt;
   const auto ending = std::span(before).last(std::min(before.size(), ending_items));
   return parting_of_bare(before.size(), ending, std::span(after), shared);
@@ -88,7 +89,7 @@ std::optional<Divergence> Comparison::compare_prompts() {
 
   text_before_ = render(before_.prompt, before_.date);
   text_after_ = render(after_.prompt, after_.date);
-  same_bytes_ = shared_bytes(text_before(), text_after());
+  same_bytes_ = shared_length(text_before(), text_after());
   if (same_bytes_ == std::min(text_before().size(), text_after().size())) return std::nullopt;
   const auto* chat_before = std::get_if<Chat>(&before_.prompt);
   const auto* chat_after = std::get_if<Chat>(&after_.prompt);
@@ -110,7 +111,7 @@ std::optional<Divergence> Comparison::compare_chats(const Chat& before, const Ch
                       Culprit::template_variables};
   // Some templates write today's date.
   if (before_.date != after_.date &&
-      shared_bytes(render(before, after_.date).text, text_after()) > same_bytes_)
+      shared_length(render(before, after_.date).text, text_after()) > same_bytes_)
     return Divergence{parting_in_opening(before, after), MissReason::system_changed, Culprit::timestamp};
   return in_message(before, after, index);
 }
@@ -125,7 +126,7 @@ Divergence Comparison::in_message(const Chat& before, const Chat& after, size_t 
   const ChatMessage& is = after.messages[index];
   found.message = {static_cast<uint32_t>(index), is.role};
   if (was.role == is.role && was.content != is.content)
-    found.message->byte = shared_bytes(was.content, is.content);
+    found.message->byte = shared_length(was.content, is.content);
   if (say_the_same(was, is) && !was.reasoning.empty() && (is.reasoning.empty() || are_identical(was, is))) {
     found.culprit = Culprit::reasoning_dropped;
   } else if (are_identical(was, is)) {
@@ -136,7 +137,7 @@ Divergence Comparison::in_message(const Chat& before, const Chat& after, size_t 
 
 size_t Comparison::locate(const Chat& before, const Chat& after) const {
   const std::string marked = render(with_marks(before), before_.date).text;
-  const size_t offset = shared_bytes(marked, render(with_marks(after), after_.date).text);
+  const size_t offset = shared_length(marked, render(with_marks(after), after_.date).text);
   const size_t index = std::min(next_mark(marked, offset).value_or(SIZE_MAX), before.messages.size());
   // A message's calls come after its content, and so after its mark.
   const bool is_in_calls = index > 0 && index <= after.messages.size() &&
@@ -146,7 +147,7 @@ size_t Comparison::locate(const Chat& before, const Chat& after) const {
 
 bool Comparison::is_to_blame(std::string Chat::* field) const {
   return std::get<Chat>(before_.prompt).*field != std::get<Chat>(after_.prompt).*field &&
-         shared_bytes(before_with_later(field), text_after()) > same_bytes_;
+         shared_length(before_with_later(field), text_after()) > same_bytes_;
 }
 
 std::string Comparison::before_with_later(std::string Chat::* field) const {
@@ -181,7 +182,7 @@ Comparison::TokenCounts Comparison::count_tokens() const {
       (divergence_->reason == MissReason::model_changed || divergence_->culprit == Culprit::cache_salt))
     return counts;
 
-  counts.shareable = counts.shared = std::ranges::mismatch(before, after).in1 - before.begin();
+  counts.shareable = counts.shared = shared_length(before, after);
   if (text_after().empty()) return counts;
   const size_t spoiled_bytes = shareable_bytes() - same_bytes_;
   for (size_t bytes = 0; counts.shareable < after.size() && bytes < spoiled_bytes; ++counts.shareable)

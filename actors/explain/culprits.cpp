@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "actors/text/tokenizer/regex.hpp"
+#include "actors/text/tokenizer/shared_length.hpp"
 #include "schema/json.hpp"
 #include "schema/limits.hpp"
 
@@ -91,19 +92,15 @@ std::optional<VolatileWord> volatile_word_at(std::string_view before, std::strin
   return std::nullopt;
 }
 
-size_t shared_bytes(std::string_view before, std::string_view after) {
-  return std::ranges::mismatch(before, after).in1 - before.begin();
-}
-
 size_t shared_bytes_but_for_volatile_words(std::string_view before, std::string_view after) {
   const size_t size = after.size();
   for (size_t words = 0; words < limits::volatile_words; ++words) {
-    const auto word = volatile_word_at(before, after, shared_bytes(before, after));
+    const auto word = volatile_word_at(before, after, shared_length(before, after));
     if (!word) break;
     before.remove_prefix(word->end_before);
     after.remove_prefix(word->end_after);
   }
-  return size - after.size() + shared_bytes(before, after);
+  return size - after.size() + shared_length(before, after);
 }
 
 bool are_the_same_tools(std::string_view before, std::string_view after) {

@@ -18,8 +18,7 @@ struct VolatileWord {
 /// The texts agree up to `offset`, and differ there.
 std::optional<VolatileWord> volatile_word_at(std::string_view before, std::string_view after, size_t offset);
 
-/// How many leading bytes two texts share, and how many of `after`'s they would but for timestamps and ids.
-size_t shared_bytes(std::string_view before, std::string_view after);
+/// How many leading bytes of `after` the two texts would share but for timestamps and ids.
 size_t shared_bytes_but_for_volatile_words(std::string_view before, std::string_view after);
 
 /// Whether two `Chat::tools` differ in nothing but the order of the tools, and of the keys inside them.

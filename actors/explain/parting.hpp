@@ -1,11 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <span>
-#include <string_view>
-#include <utility>
 
+#include "actors/text/chat/role_name.hpp"
 #include "schema/chat.hpp"
 
 namespace reprise {
@@ -19,11 +17,6 @@ enum class Parting {
   /// Another way on from a common history. What it computes is new, so nothing is lost.
   fork,
 };
-
-constexpr std::string_view role_name(Role role) {
-  constexpr std::array names{"system", "user", "assistant", "tool"};
-  return names.at(std::to_underlying(role));
-}
 
 /// Whether the two agree in all but their reasoning and ids, which clients drop and make up.
 bool say_the_same(const ChatMessage& one, const ChatMessage& other);

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "actors/explain/parting.hpp"
+#include "actors/text/chat/role_name.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {

@@ -4,7 +4,7 @@
 #include <limits>
 #include <ranges>
 
-#include "actors/explain/parting.hpp"
+#include "actors/text/chat/role_name.hpp"
 #include "schema/error.hpp"
 #include "schema/json_writer.hpp"
 

@@ -8,6 +8,7 @@
 
 #include "actors/session/chat_body.hpp"
 #include "actors/session/open_call.hpp"
+#include "actors/session/retry_pause.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -111,7 +112,7 @@ Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker,
   const bool must_wait = cause.retry_after() > Duration::zero() && std::ranges::contains(avoid, worker);
   if (is_spent || must_wait || job.id.attempt == limits::fruitless_attempts) return std::unexpected(cause);
   if (worker) avoid.push_back(worker);
-  return std::chrono::milliseconds(25) * ((1 << job.id.attempt++) - 1);
+  return pause_before_retry(job.id.attempt++);
 }
 
 void ForwardedCall::begin(Prelude prelude, Time now) {

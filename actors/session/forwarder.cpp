@@ -3,6 +3,7 @@
 #include <map>
 
 #include "actors/session/forwarded_call.hpp"
+#include "actors/session/retry_pause.hpp"
 #include "actors/session/session_actor.hpp"
 #include "schema/recent_set.hpp"
 #include "schema/upstream_wire.hpp"
@@ -77,7 +78,7 @@ class Forwarder : public SessionActor {
     const std::optional<Address> router = leading_router();
     if (!router) {
       if (now() - since >= limits::wait_for_member) return end(id.call, std::unexpected(no_router()));
-      return after(retry_pause, [this, id, since] { route(id, since); });
+      return after(session_retry_pause, [this, id, since] { route(id, since); });
     }
 
     open->router = *router;

@@ -15,7 +15,7 @@ namespace reprise {
 History::History(std::shared_ptr<const TextModel> model)
     : model_(std::move(model)), encoder_(model_->tokenizer) {}
 
-Usage History::advance(const Call& call, std::chrono::system_clock::time_point date) {
+EncodedPrompt History::prepare(const Call& call, Date date) {
   const auto* chat = std::get_if<Chat>(&call.prompt);
   has_attachments_ = chat != nullptr && std::ranges::any_of(chat->messages, [](const ChatMessage& message) {
                        return !message.attachments.empty();
@@ -23,7 +23,10 @@ Usage History::advance(const Call& call, std::chrono::system_clock::time_point d
   if (has_attachments_ && !model_->upstream) throw Error::invalid("this model takes only text", "messages");
   EncodedPrompt encoded = model_->upstream ? encode_or_sketch(call.prompt, date) : encode(call.prompt, date);
   if (encoded.tokens.empty()) throw Error::invalid("the prompt is empty", "prompt");
+  return encoded;
+}
 
+Usage History::adopt(const Call& call, EncodedPrompt encoded) {
   const BlockKey root = root_key(call.cache_scope, call.cache_salt);
   const size_t shared_tokens = shared_length(tokens_, encoded.tokens);
   const size_t kept_keys = root == root_ ? shared_tokens / model_->block_tokens : 0;
@@ -44,7 +47,7 @@ Usage History::advance(const Call& call, std::chrono::system_clock::time_point d
           .footprint = std::move(footprint)};
 }
 
-EncodedPrompt History::encode_or_sketch(const Prompt& prompt, std::chrono::system_clock::time_point date) {
+EncodedPrompt History::encode_or_sketch(const Prompt& prompt, Date date) {
   is_tokenized_ = true;
   try {
     if (model_->tokenizer || std::holds_alternative<Tokens>(prompt)) return encode(prompt, date);
@@ -56,7 +59,7 @@ EncodedPrompt History::encode_or_sketch(const Prompt& prompt, std::chrono::syste
               chat != nullptr ? sketch_of(outline_of(*chat)) : sketch_of(std::get<std::string>(prompt))};
 }
 
-EncodedPrompt History::encode(const Prompt& prompt, std::chrono::system_clock::time_point date) {
+EncodedPrompt History::encode(const Prompt& prompt, Date date) {
   if (const auto* tokens = std::get_if<Tokens>(&prompt)) return {.tokens = *tokens};
   // Bare text is the caller's own rendering, so the control tokens in it are meant.
   if (const auto* text = std::get_if<std::string>(&prompt)) return tokenize({*text}, Framing::model);

@@ -8,6 +8,7 @@
 #include "actors/text/tokenizer/prompt_encoder.hpp"
 #include "schema/block_key.hpp"
 #include "schema/call.hpp"
+#include "schema/time.hpp"
 
 namespace reprise {
 
@@ -18,7 +19,12 @@ class History {
 
   /// Makes the call's prompt the last one, and reports its size and how much of it was new. `date` is for the
   /// chat template. Throws an `Error` if the model cannot take the prompt.
-  Usage advance(const Call& call, std::chrono::system_clock::time_point date);
+  Usage advance(const Call& call, Date date) { return adopt(call, prepare(call, date)); }
+
+  /// The same in two steps, for a caller that may yet refuse the call. Until the second, the last prompt
+  /// stays.
+  EncodedPrompt prepare(const Call& call, Date date);
+  Usage adopt(const Call& call, EncodedPrompt encoded);
 
   const Tokens& tokens() const { return tokens_; }
   const BlockKey& root() const { return root_; }
@@ -33,8 +39,8 @@ class History {
   bool is_exact() const { return is_tokenized_ && !has_attachments_; }
 
  private:
-  EncodedPrompt encode_or_sketch(const Prompt& prompt, std::chrono::system_clock::time_point date);
-  EncodedPrompt encode(const Prompt& prompt, std::chrono::system_clock::time_point date);
+  EncodedPrompt encode_or_sketch(const Prompt& prompt, Date date);
+  EncodedPrompt encode(const Prompt& prompt, Date date);
   EncodedPrompt tokenize(PromptText prompt, Framing framing);
 
   std::shared_ptr<const TextModel> model_;

@@ -8,6 +8,25 @@
 #include "schema/limits.hpp"
 
 namespace reprise {
+namespace {
+
+/// A call's grammar's edges times its choices, since each choice's job carries a copy.
+constexpr size_t call_grammar_edges = size_t{1} << 20;
+
+std::shared_ptr<const ReplyRules> checked_rules(const Call& call, const Tokens& prompt,
+                                                const TextModel& model) {
+  const uint32_t choices = call.generation.choices;
+  if (choices > 1 && prompt.size() * choices > limits::call_tokens) {
+    throw Error::invalid(
+        fmt::format("the prompt's tokens times its choices must be at most {}", limits::call_tokens), "n");
+  }
+  ReplyRules rules = ReplyRules::of(call, prompt, model.reply_format, *model.tokenizer);
+  if (rules.grammar && rules.grammar->edges.size() * choices > call_grammar_edges)
+    throw Error::invalid("the schemas are too large to enforce for so many choices", "n");
+  return std::make_shared<const ReplyRules>(std::move(rules));
+}
+
+}  // namespace
 
 std::chrono::seconds retention_of(const Call& call, bool continues) {
   if (call.retention) return std::min<std::chrono::seconds>(*call.retention, limits::longest_retention);
@@ -17,21 +36,14 @@ std::chrono::seconds retention_of(const Call& call, bool continues) {
 }
 
 OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model,
-                   History& history, std::chrono::system_clock::time_point date)
+                   History& history, Date date)
     : flow(call.flow) {
   const Generation& generation = call.generation;
   check_limits(call);
-  usage = history.advance(call, date);
-  if (generation.choices > 1 && size_t{usage.prompt_tokens} * generation.choices > limits::call_tokens) {
-    throw Error::invalid(
-        fmt::format("the prompt's tokens times its choices must be at most {}", limits::call_tokens), "n");
-  }
-
-  const auto rules = std::make_shared<const ReplyRules>(
-      ReplyRules::of(call, history.tokens(), model.reply_format, *model.tokenizer));
-  // Each choice's job carries a copy.
-  if (rules->grammar && rules->grammar->edges.size() * generation.choices > limits::call_tokens / 4)
-    throw Error::invalid("the schemas are too large to enforce for so many choices", "n");
+  EncodedPrompt encoded = history.prepare(call, date);
+  const auto rules = checked_rules(call, encoded.tokens, model);
+  // Only now: the next call is compared with the history, which a refused call must not have changed.
+  usage = history.adopt(call, std::move(encoded));
   Tokens stop_tokens = generation.stop_tokens;
   if (!generation.ignore_eos)
     stop_tokens.insert(stop_tokens.end(), model.end_tokens.begin(), model.end_tokens.end());

@@ -30,7 +30,7 @@ struct Placement {
 struct OpenCall {
   /// Encodes the prompt into `history`. Throws an `Error` if the call cannot be served.
   OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model, History& history,
-           std::chrono::system_clock::time_point date);
+           Date date);
 
   bool finished() const;
   bool reader_keeps_up() const;

@@ -6,6 +6,7 @@
 
 #include "actors/session/forwarder.hpp"
 #include "actors/session/open_call.hpp"
+#include "actors/session/retry_pause.hpp"
 #include "actors/session/session_actor.hpp"
 #include "schema/recent_set.hpp"
 
@@ -170,7 +171,7 @@ class Session : public SessionActor {
     const std::optional<Address> router = leading_router();
     if (!router) {
       if (now() - since >= limits::wait_for_member) return end(id.call, std::unexpected(no_router()));
-      return after(retry_pause, [this, id, since] { route(id, since); });
+      return after(session_retry_pause, [this, id, since] { route(id, since); });
     }
 
     placement->router = *router;
@@ -225,7 +226,7 @@ class Session : public SessionActor {
       return end(id.call, std::unexpected(cause.within("the call failed on every attempt")));
     }
     if (placement.worker) placement.lost_workers.push_back(placement.worker);
-    begin_next_attempt(placement, retry_pause * ((1 << failures) - 1));
+    begin_next_attempt(placement, pause_before_retry(failures));
   }
 
   /// A worker that is lost twice lives, and the router has no other: only the link from here is down.

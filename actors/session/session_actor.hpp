@@ -37,8 +37,6 @@ class SessionActor : public Actor {
   static Message ending(CallId id, const Result<Usage>& outcome);
   static Message spending(CallId id, const Usage& usage);
 
-  static constexpr std::chrono::milliseconds retry_pause{25};
-
  private:
   /// Routers and workers monitor their sessions, so ending is enough to cancel every job.
   void on_close(wire::Close::Reader /*close*/) { quit(); }

@@ -9,6 +9,12 @@ void UpstreamPools::note(const Address& worker, const std::string& model, Upstre
   pools_[model][worker] = std::move(traits);
 }
 
+void UpstreamPools::forget(const Address& worker, const std::string& model) {
+  auto& pool = pools_[model];
+  pool.erase(worker);
+  if (pool.empty()) pools_.erase(model);
+}
+
 std::string UpstreamPools::tokenizer_of(const std::string& model) const {
   std::string chosen;
   if (!pools_.contains(model)) return chosen;
@@ -20,7 +26,7 @@ std::string UpstreamPools::tokenizer_of(const std::string& model) const {
 std::shared_ptr<const TextModel> UpstreamPools::model_of(const std::string& model,
                                                          const TextModel* text) const {
   const auto found = pools_.find(model);
-  if (found == pools_.end() || found->second.empty()) return nullptr;
+  if (found == pools_.end()) return nullptr;
   TextModel made{.name = model};
   if (text != nullptr) {
     made.tokenizer = text->tokenizer;

@@ -13,7 +13,7 @@ namespace reprise {
 class UpstreamPools {
  public:
   void note(const Address& worker, const std::string& model, UpstreamTraits traits);
-  void forget(const Address& worker, const std::string& model) { pools_[model].erase(worker); }
+  void forget(const Address& worker, const std::string& model);
 
   /// The tokenizer that a pool asks for, or empty.
   std::string tokenizer_of(const std::string& model) const;

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "actors/text/chat/role_name.hpp"
 #include "actors/text/jinja/printing.hpp"
 
 namespace reprise {
@@ -136,10 +137,9 @@ class MessageWriter {
       extend_content(*open.fields, text);
       return *open.fields;
     }
-    constexpr std::array<std::string_view, 4> role_names{"system", "user", "assistant", "tool"};
     Dict& fields = arena_.new_dict();
     fields.reserve(2);
-    fields.set(arena_, "role", Text(role_names.at(std::to_underlying(role))));
+    fields.set(arena_, "role", Text(role_name(role)));
     fields.set(arena_, "content", text);
     arena_.append(messages_, &fields);
     last_ = {role, &fields};

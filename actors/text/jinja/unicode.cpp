@@ -55,7 +55,7 @@ std::string raised(char32_t code, Case wanted) {
   std::array<utf8proc_int32_t, 4> folded{};
   const auto count =
       utf8proc_decompose_char(letter, folded.data(), folded.size(), UTF8PROC_CASEFOLD, nullptr);
-  if (count < 2 || is_upper(code)) return to_utf8(raise(letter));
+  if (count < 2 || category_of(code) == UTF8PROC_CATEGORY_LU) return to_utf8(raise(letter));
   if (wanted == Case::title && category_of(raise(letter)) == UTF8PROC_CATEGORY_LT)
     return to_utf8(raise(letter));
 
@@ -122,16 +122,10 @@ bool is_printable(char32_t code) {
   return category != UTF8PROC_CATEGORY_CN && category < UTF8PROC_CATEGORY_ZS;
 }
 
-bool is_lower(char32_t code) {
-  return category_of(code) == UTF8PROC_CATEGORY_LL;
-}
-
-bool is_upper(char32_t code) {
-  return category_of(code) == UTF8PROC_CATEGORY_LU;
-}
-
 bool is_cased(char32_t code) {
-  return is_lower(code) || is_upper(code) || category_of(code) == UTF8PROC_CATEGORY_LT;
+  const auto category = category_of(code);
+  return category == UTF8PROC_CATEGORY_LL || category == UTF8PROC_CATEGORY_LU ||
+         category == UTF8PROC_CATEGORY_LT;
 }
 
 std::string_view without_leading_space(std::string_view text) {

@@ -22,8 +22,6 @@ std::string to_utf8(char32_t code);
 bool is_space(char32_t code);
 bool is_line_break(char32_t code);
 bool is_printable(char32_t code);
-bool is_lower(char32_t code);
-bool is_upper(char32_t code);
 bool is_cased(char32_t code);
 
 std::string_view without_leading_space(std::string_view text);

@@ -5,6 +5,7 @@
 #include "actors/router/plain_policies.hpp"
 #include "actors/shard/memory_disk.hpp"
 #include "actors/shard/shard.hpp"
+#include "actors/text/tokenizer/shared_length.hpp"
 #include "tests/actors/explain/explained_cluster.hpp"
 
 namespace reprise::explained {
@@ -291,6 +292,15 @@ TEST_F(NamedMisses, AnotherSaltSharesNothing) {
               HasSubstr(R"("token":0,"culprit":"cache_salt")"));
 }
 
+TEST_F(NamedMisses, ACallThatTheSessionRefusedDoesNotHideAChange) {
+  ask(opening());
+  const Messages changed = then(opening(about("laws", 2000)), "dates");
+  const std::string unenforceable =
+      R"(, "response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": {"not": {}}}})";
+  EXPECT_THAT(await(begin(changed, unenforceable))->body, HasSubstr("cannot be enforced"));
+  EXPECT_THAT(miss_of(ask(changed)), StartsWith(R"({"reason":"system_changed","token":8,)"));
+}
+
 TEST_F(NamedMisses, AConversationThatFindsItsOwnHistoryAfterAnothersTurnHasNoMiss) {
   ask(opening());
   ask(opening(about("titles", 4000), "naming"));
@@ -398,7 +408,7 @@ TEST(Culprits, TimestampsAndIdsAreKnownByTheirShape) {
   const auto culprit = [](const std::string& one, const std::string& other) {
     const std::string before = "é (" + one + ") é";
     const std::string after = "é (" + other + ") é";
-    const auto word = volatile_word_at(before, after, shared_bytes(before, after));
+    const auto word = volatile_word_at(before, after, shared_length(before, after));
     EXPECT_EQ(shared_bytes_but_for_volatile_words(before, after) == after.size(), word.has_value()) << one;
     return word ? word->culprit : Culprit::none;
   };
