@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gpu/device_transfers.hpp"
+#include "gpu/token_mask.hpp"
 #include "schema/block_key.hpp"
 #include "schema/sampling.hpp"
 #include "schema/time.hpp"
@@ -50,9 +51,14 @@ struct Slice {
   /// is prompt.
   Tokens history;
   uint32_t prompt_tokens = 0;
-  /// Empty, or a bit mask over the vocabulary for each sample, padded to whole words: only tokens whose bit
-  /// is set can be chosen.
+  /// Empty, or a `TokenMask` for each sample, end to end.
   std::vector<uint64_t> token_masks;
+
+  /// Of the `nth` sample. Empty if every token is allowed.
+  std::span<const uint64_t> mask(size_t nth) const {
+    const size_t words = token_masks.size() / samples;
+    return std::span(token_masks).subspan(nth * words, words);
+  }
 };
 
 /// One forward pass, or several that only decode.

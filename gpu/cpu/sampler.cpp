@@ -56,10 +56,6 @@ void apply_penalties(const Batch::Sample& sample, std::span<float> logits) {
   }
 }
 
-bool is_allowed(std::span<const uint64_t> mask, Token token) {
-  return mask.empty() || (mask[token / 64] >> (token % 64) & 1) != 0;
-}
-
 void adjust_logits(const Batch::Sample& sample, std::span<float> logits) {
   for (const auto& [token, bias] : sample.sampling->logit_bias) logits[token] += bias;
   if (sample.sampling->needs_history()) apply_penalties(sample, logits);

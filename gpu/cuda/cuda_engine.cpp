@@ -167,8 +167,7 @@ uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& model, uin
   if (pages == 0) {
     throw Error::invalid(
         fmt::format("no memory is left for KV: beside the weights {} MiB are free, {} MiB stay spare, and "
-                    "each of {} workers "
-                    "needs {} MiB for its steps",
+                    "each of {} workers needs {} MiB for its steps",
                     free >> 20, limits::cuda_spare_bytes >> 20, engines, working_bytes >> 20));
   }
   return static_cast<uint32_t>(std::min<size_t>(pages * limits::block_tokens, limits::kv_tokens));

@@ -66,7 +66,7 @@ std::vector<Step> make_steps(const ModelConfig& config) {
                           .seed = 2,
                           .top_logprobs = 0};
   Slice masked = make_slice(2, 0, 3, 2, truncated, config);
-  masked.token_masks.assign(size_t{2} * divide_up(config.vocabulary_size, 64), 0x1248'1248'1248'1248);
+  masked.token_masks.assign(2 * mask_words(config.vocabulary_size), 0x1248'1248'1248'1248);
   return {
       {{make_slice(1, 0, 9, 4, truncated, config), make_slice(0, 0, 270, 1, greedy, config), masked}},
       {{make_slice(0, 270, 291, 6, adjusted, config), make_slice(1, 9, 10, 1, greedy, config)}},

@@ -8,10 +8,6 @@
 namespace reprise {
 namespace {
 
-size_t mask_words(const EngineInfo& engine) {
-  return (engine.vocabulary_size + 63) / 64;
-}
-
 void check_slice(const Slice& slice, const EngineInfo& engine) {
   const auto in_vocabulary = [&](Token token) { return token < engine.vocabulary_size; };
   const auto in_pool = [&](Page page) { return std::to_underlying(page) < engine.pages; };
@@ -28,7 +24,8 @@ void check_slice(const Slice& slice, const EngineInfo& engine) {
          "temperature and min_p are at least 0");
   ensure(std::ranges::all_of(slice.sampling->logit_bias, in_vocabulary, &LogitBias::token),
          "biased tokens are in the vocabulary");
-  ensure(slice.token_masks.empty() || slice.token_masks.size() == slice.samples * mask_words(engine),
+  ensure(slice.token_masks.empty() ||
+             slice.token_masks.size() == slice.samples * mask_words(engine.vocabulary_size),
          "a slice has a mask for each sample, or none");
   if (slice.sampling->needs_history()) {
     ensure(slice.history.size() == end, "a slice's history reaches to the end of its tokens");
@@ -54,9 +51,7 @@ Batch::Batch(const Step& step, const EngineInfo& engine) : slices(step.slices.si
         sample.prompt = history.first(std::min(slice.prompt_tokens, sample.position));
         sample.output = history.subspan(sample.prompt.size());
       }
-      if (!slice.token_masks.empty()) {
-        sample.mask = std::span(slice.token_masks).subspan(nth * mask_words(engine), mask_words(engine));
-      }
+      sample.mask = slice.mask(nth);
       samples.push_back(sample);
     }
   }

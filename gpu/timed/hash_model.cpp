@@ -55,8 +55,8 @@ SampledToken HashModel::sample(const Slice& slice, uint32_t position, size_t num
   Token token = options_.script
                     ? options_.script(position + 1)
                     : static_cast<Token>(draw % (options_.spoken_tokens > 0 ? options_.spoken_tokens : size));
-  for (uint32_t tried = 0; tried < size && !allowed(slice, number, token); ++tried)
-    token = (token + 1) % size;
+  const std::span mask = slice.mask(number);
+  for (uint32_t tried = 0; tried < size && !is_allowed(mask, token); ++tried) token = (token + 1) % size;
 
   SampledToken sampled{token};
   if (const auto top = slice.sampling->top_logprobs) {
@@ -65,12 +65,6 @@ SampledToken HashModel::sample(const Slice& slice, uint32_t position, size_t num
       sampled.top.push_back({(token + rank) % size, sampled.logprob});
   }
   return sampled;
-}
-
-bool HashModel::allowed(const Slice& slice, size_t number, Token token) const {
-  const size_t mask_words = (options_.vocabulary_size + 63) / 64;
-  return slice.token_masks.empty() ||
-         (slice.token_masks.at(number * mask_words + token / 64) >> token % 64 & 1) != 0;
 }
 
 }  // namespace reprise

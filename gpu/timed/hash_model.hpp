@@ -29,7 +29,6 @@ class HashModel {
  private:
   uint64_t& cell(const Slice& slice, uint32_t position);
   SampledToken sample(const Slice& slice, uint32_t position, size_t number, Context& context);
-  bool allowed(const Slice& slice, size_t number, Token token) const;
 
   TimedOptions options_;
   uint32_t page_cells_;

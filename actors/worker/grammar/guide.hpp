@@ -18,7 +18,7 @@ class Guide {
 
   /// For the next token. It is never empty.
   const TokenMask& mask() const { return mask_; }
-  bool allows(Token token) const { return (mask_[token / 64] >> token % 64 & 1) != 0; }
+  bool allows(Token token) const { return is_allowed(mask_, token); }
   /// Takes a token that is not a stop token. Gives `stop` if the reply is whole and cannot go on, and
   /// `length` if it is not whole and cannot.
   Finish advance(Token token);

@@ -47,7 +47,7 @@ std::optional<uint32_t> TokenTrie::child(std::optional<uint32_t> parent, uint8_t
 }
 
 TokenIndex::TokenIndex(std::shared_ptr<const Tokenizer> source, uint32_t engine_tokens)
-    : tokenizer(std::move(source)), size(engine_tokens), plain((engine_tokens + 63) / 64) {
+    : tokenizer(std::move(source)), size(engine_tokens), plain(mask_words(engine_tokens)) {
   std::vector<std::pair<std::string_view, Token>> texts;
   std::vector<std::pair<std::string_view, Token>> not_plain_texts;
   for (Token token = 0; token < std::min(size, tokenizer->size()); ++token) {

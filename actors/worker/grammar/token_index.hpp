@@ -7,15 +7,9 @@
 #include <vector>
 
 #include "actors/text/tokenizer/tokenizer.hpp"
+#include "gpu/token_mask.hpp"
 
 namespace reprise {
-
-/// As in `Slice::token_masks`.
-using TokenMask = std::vector<uint64_t>;
-
-inline void allow(TokenMask& mask, Token token) {
-  mask[token / 64] |= uint64_t{1} << token % 64;
-}
 
 /// Tokens by their bytes. The nodes are in depth-first order, so a walk is a scan that skips what it rules
 /// out.
