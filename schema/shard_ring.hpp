@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <string_view>
 #include <vector>
 
-#include "schema/block_key.hpp"
+#include "schema/blocks.hpp"
 #include "schema/ids.hpp"
 
 namespace reprise {
@@ -30,6 +32,15 @@ class ShardRing {
     std::vector<Address> first(count);
     for (size_t place = 0; place < count; ++place) first[place] = draws[place].second;
     return first;
+  }
+
+  /// Gives each block to its first `copies` owners. A shard's part keeps the order of `labels`.
+  std::map<Address, std::vector<BlockLabel>> divide(std::span<const BlockLabel> labels, size_t copies) const {
+    std::map<Address, std::vector<BlockLabel>> parts;
+    for (const BlockLabel& label : labels) {
+      for (const Address& shard : owners(label.key, copies)) parts[shard].push_back(label);
+    }
+    return parts;
   }
 
  private:

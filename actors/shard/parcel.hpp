@@ -17,6 +17,7 @@ class Parcel {
   Parcel(std::vector<Hit> hits, Bulk bulk);
 
   std::span<const Hit> hits() const { return hits_; }
+  const Bulk& bulk() const { return bulk_; }
   /// What the disk must fill in.
   const std::vector<Disk::Read>& reads() const { return reads_; }
   /// Takes the outcome of each read, and closes the gaps of those that failed.

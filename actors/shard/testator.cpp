@@ -19,11 +19,8 @@ void Testator::bequeath(BlockStore& store, uint32_t copies) {
   if (heirs.empty()) return reply(Message::of<wire::Done>());
   for (auto& [format, blocks] : store.blocks_in_ram()) {
     for (const Lot& lot : lots_of(std::move(blocks))) {
-      std::map<Address, std::vector<BlockLabel>> parts;
-      for (const BlockLabel& label : lot.labels) {
-        for (const Address& heir : heirs.owners(label.key, copies)) parts[heir].push_back(label);
-      }
-      for (auto& [heir, labels] : parts) consign(heir, format, {lot.claim, std::move(labels)});
+      for (auto& [heir, labels] : heirs.divide(lot.labels, copies))
+        consign(heir, format, {lot.claim, std::move(labels)});
     }
   }
   offer_next();
@@ -71,7 +68,7 @@ void Testator::deliver(const Consignment& consignment, capnp::List<uint32_t>::Re
   Message store = Message::of<wire::Store>(
       [&](auto out) { wire::write(out, consignment.format, claim, labels, checksums); });
   store.flow = {claim.tenant, CallClass::batch};
-  store.bulk = Parcel(hits, allocate_bulk(Parcel::bytes_of(hits))).message().bulk;
+  store.bulk = Parcel(hits, allocate_bulk(Parcel::bytes_of(hits))).bulk();
   request<wire::Done>(consignment.heir, std::move(store), limits::block_fetch_wait,
                       [this](const auto& /*outcome*/) { offer_next(); });
 } catch (const Error&) {

@@ -76,12 +76,8 @@ void Exporter::bequeath(const UsedBlocks& used, const std::optional<Address>& pe
 
 void Exporter::line_up_for_shards(const UsedBlocks& used, size_t most_offers) {
   if (storage_.shards.empty()) return;
-  std::map<Address, std::deque<BlockLabel>> parts;
-  for (const BlockLabel& label : used.labels) {
-    for (const Address& shard : storage_.shards.owners(label.key, storage_.options.shard_copies))
-      parts[shard].push_back(label);
-  }
-  for (auto& [shard, blocks] : parts) line_up(shard, {used.flow, used.claim, std::move(blocks)}, most_offers);
+  for (const auto& [shard, labels] : storage_.shards.divide(used.labels, storage_.options.shard_copies))
+    line_up(shard, {used.flow, used.claim, {labels.begin(), labels.end()}}, most_offers);
 }
 
 void Exporter::line_up(const Address& shard, Offer offer, size_t most_offers) {
