@@ -20,8 +20,6 @@
 namespace reprise {
 namespace {
 
-using ucx::Descriptor;
-
 constexpr const char* version_name = "reprise.version";
 constexpr const char* blocks_name = "reprise.blocks";
 constexpr const char* partial_name = "partial";

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "actors/shard/disk.hpp"
-#include "transport/ucx/descriptor.hpp"
+#include "transport/descriptor.hpp"
 
 namespace reprise {
 
@@ -31,8 +31,6 @@ class CacheFolder {
   void remove(uint64_t serial);
 
  private:
-  using Descriptor = ucx::Descriptor;
-
   Descriptor open_block(uint64_t serial, int access) const;
   void measure_overhead();
 

@@ -1,6 +1,12 @@
 unit_tests += {
   'transport': {
-    'sources': files('contract_test.cpp', 'protocol_test.cpp', 'timing_test.cpp'),
+    'sources': files(
+      'bulk_pool_test.cpp',
+      'contract_test.cpp',
+      'host_port_test.cpp',
+      'protocol_test.cpp',
+      'timing_test.cpp',
+    ),
     'dependencies': [memory_transport, ucx_transport],
   },
 }

@@ -1,10 +1,7 @@
-// The plain parts of the transport, given input that no correct peer would send.
-
-#include <random>
+// The link protocol, given input that no correct peer would send.
 
 #include "tests/error_of.hpp"
 #include "tests/transport/testbed.hpp"
-#include "transport/host_port.hpp"
 #include "transport/link/bytes.hpp"
 #include "transport/link/handshake.hpp"
 #include "transport/link/link.hpp"
@@ -15,61 +12,6 @@ namespace {
 using testing::HasSubstr;
 using Outcome = Handshake::Outcome;
 using Role = Handshake::Role;
-
-TEST(HostPort, ReadsAndWritesEachForm) {
-  EXPECT_EQ(HostPort::parse("[::1]:7401"), (HostPort{"::1", 7401}));
-  for (const auto* text : {"gpu-3.example.org:1", "10.0.0.1:0", "[fe80::1%eth0]:65535"}) {
-    EXPECT_EQ(HostPort::parse(text).text(), text);
-  }
-}
-
-TEST(HostPort, SaysWhatIsWrong) {
-  const std::map<std::string, std::string> complaints{{"", "no port"},
-                                                      {"host", "no port"},
-                                                      {"[::1]", "no port"},
-                                                      {":80", "no host"},
-                                                      {"::1:80", "in brackets"},
-                                                      {"a b:80", "character"},
-                                                      {"host:", "needs a port"},
-                                                      {"host:-1", "needs a port"},
-                                                      {"host:80x", "needs a port"},
-                                                      {"http://a:80", "a URL"},
-                                                      {std::string(300, 'a') + ":1", "too long"}};
-  for (const auto& entry : complaints) {
-    const std::string& text = entry.first;
-    EXPECT_THAT(error_of([&] { HostPort::parse(text); }), HasSubstr(entry.second)) << text;
-  }
-}
-
-TEST(HostPort, KnowsLoopbackAndThisMachine) {
-  for (const auto* host : {"localhost", "127.0.0.1", "127.9.9.9", "::ffff:127.0.0.1"}) {
-    EXPECT_TRUE(is_loopback(host) && is_local(host)) << host;
-  }
-  for (const auto* host : {"0.0.0.0", "::"}) EXPECT_TRUE(!is_loopback(host) && is_local(host)) << host;
-  for (const auto* host : {"203.0.113.7", "no..name"})
-    EXPECT_FALSE(is_loopback(host) || is_local(host)) << host;
-}
-
-TEST(BulkPool, PiecesNeverOverlapAndAllComeBack) {
-  constexpr size_t pool_bytes = 1 << 20;
-  size_t wakes = 0;
-  const auto pool = std::make_shared<BulkPool>(pool_bytes, [&] { ++wakes; });
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test repeats
-  std::vector<Bulk> held(30);
-  for (int round = 0; round < 2000; ++round) {
-    const Bulk piece = pool->try_allocate(1 + random() % 100'000);
-    for (const Bulk& other : held) {
-      if (!piece || !other) continue;
-      ASSERT_TRUE(piece.bytes().end() <= other.bytes().begin() ||
-                  other.bytes().end() <= piece.bytes().begin());
-    }
-    held[random() % held.size()] = piece;
-  }
-  EXPECT_GT(wakes, 0);
-  held.clear();
-  EXPECT_TRUE(pool->contains(pool->try_allocate(pool_bytes)));
-  EXPECT_FALSE(pool->contains(Bulk::on_heap(8)));
-}
 
 class Handshakes : public testing::Test {
  protected:

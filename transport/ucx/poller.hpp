@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "transport/ucx/descriptor.hpp"
+#include "transport/descriptor.hpp"
 
 namespace reprise::ucx {
 

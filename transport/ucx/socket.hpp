@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "transport/descriptor.hpp"
 #include "transport/link/wire.hpp"
 #include "transport/socket_address.hpp"
-#include "transport/ucx/descriptor.hpp"
 
 namespace reprise::ucx {
 

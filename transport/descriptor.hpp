@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace reprise::ucx {
+namespace reprise {
 
 /// Owns a file descriptor.
 class Descriptor {
@@ -26,4 +26,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace reprise::ucx
+}  // namespace reprise
