@@ -9,7 +9,8 @@ namespace reprise {
 
 void Delegator::start(Sequence& sequence) {
   const std::optional<Prefiller>& prefiller = sequence.job().guidance.prefiller;
-  if (!prefiller) return;
+  // A prefetch has no tokens to hand over, and a worker would wait for itself for ever.
+  if (!prefiller || sequence.job().is_prefetch || prefiller->worker == actor_.self()) return;
   Delegation delegation{sequence, prefiller->worker};
   for (uint32_t block = 0; block < sequence.reusable_keys().size(); ++block) {
     if (sequence.table().fill(block) == PageTable::Fill::empty) delegation.blocks.push_back(block);

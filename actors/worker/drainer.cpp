@@ -10,6 +10,8 @@ namespace {
 
 /// Time for routers to hear of the drain, and for peers that were dismissed with it to hear of theirs.
 constexpr std::chrono::milliseconds drain_pause{50};
+/// How often peers are asked again while there are jobs that none of them could take.
+constexpr std::chrono::milliseconds drain_enquiry_period{500};
 
 }  // namespace
 
@@ -34,7 +36,9 @@ std::vector<const Job*> Drainer::leavers() const {
 
 std::vector<Address> Drainer::choose_peers() const {
   std::vector<Member> workers = actor_.members(role::worker);
-  const std::string model = std::ranges::find(workers, actor_.self(), &Member::address)->model;
+  const auto own = std::ranges::find(workers, actor_.self(), &Member::address);
+  if (own == workers.end()) return {};
+  const std::string model = own->model;
   std::erase_if(workers,
                 [&](const Member& peer) { return peer.model != model || peer.address == actor_.self(); });
   // Those of its own node come last, since they are likely to drain with it.
@@ -62,10 +66,18 @@ void Drainer::look_for_peers() {
 
 void Drainer::go_on() {
   actor_.proceed();
-  if (!batch_.empty()) return actor_.after(drain_pause, [this] { look_for_peers(); });
+  if (!batch_.empty()) return await_jobs(actor_.now() + drain_enquiry_period);
   bequeath();
   stir();
   await_quiet();
+}
+
+void Drainer::await_jobs(Time next_enquiry) {
+  actor_.after(drain_pause, [this, next_enquiry] {
+    // Heirs are chosen by fresh answers.
+    if (batch_.empty() || actor_.now() >= next_enquiry) return look_for_peers();
+    await_jobs(next_enquiry);
+  });
 }
 
 void Drainer::bequeath() {

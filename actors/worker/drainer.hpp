@@ -25,6 +25,7 @@ class Drainer {
   void look_for_peers();
   std::vector<Address> choose_peers() const;
   void go_on();
+  void await_jobs(Time next_enquiry);
   void bequeath();
   void await_quiet();
 

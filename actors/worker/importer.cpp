@@ -114,7 +114,6 @@ void Importer::ask(const std::shared_ptr<Import>& import) {
     });
     fetch.flow = sequence.flow();
     runs_in_flight_.insert(run->source);
-    actor_.monitor(run->source.holder);
     const auto done = std::bind_front(&Importer::on_reply, this, Handle(import), *run, actor_.now());
     actor_.request<wire::Blocks>(
         run->source.holder, std::move(fetch), limits::block_fetch_wait,
@@ -145,6 +144,7 @@ void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time as
   const Duration busy =
       import ? import->plan.busy_time(run.source, asked, now) : (now - asked) / int{limits::runs_in_flight};
   if (reply || reply.error().code() == "timeout") {
+    actor_.monitor(run.source.holder);  // So that the rate is forgotten, even if the source has just gone.
     rates_.record(run.source, (reply ? reply->getFound().size() : 0) * storage_.info.block_tokens, busy, now);
   }
   if (import) receive(import, run, reply, cargo);
@@ -174,9 +174,12 @@ std::vector<Importer::Arrival> Importer::sound_blocks(const Import& import, cons
   std::span<std::byte> bytes = cargo.bulk.addresses();
   std::vector<Arrival> sound;
   std::vector<BlockKey> damaged;
+  size_t least_index = 0;
   for (size_t nth = 0; const wire::Blocks::Found::Reader found : reply.getFound()) {
-    if (found.getIndex() >= run.blocks.size() || bytes.size() < page_bytes) break;
-    const uint32_t block = run.blocks[found.getIndex()];
+    const size_t index = found.getIndex();
+    if (index < least_index || index >= run.blocks.size() || bytes.size() < page_bytes) break;
+    least_index = index + 1;
+    const uint32_t block = run.blocks[index];
     const BlockKey& key = import.sequence.job().keys[block];
     if (cargo.checksum({storage_.info.format, key}, nth++, page_bytes) != found.getChecksum()) {
       damaged.push_back(key);

@@ -80,12 +80,11 @@ class Worker : public WorkerActor {
   }
 
   void on_generate(wire::Generate::Reader generate) {
-    Job job = wire::read(generate);
-    const AttemptId id = job.id;
-    const Address session = job.session;
+    const AttemptId id = wire::read(generate.getId());
+    const Address session = wire::read(generate.getSession());
     monitor(session);
     try {
-      add(std::move(job));
+      add(wire::read(generate));
       // A worker that has pushed a sequence out and taken it in again delegates it anew, under the same id.
       if (generate.getIsDelegated() && !has_live(id)) throw Error::unavailable("the job has been cancelled");
     } catch (const Error& error) {
@@ -180,7 +179,9 @@ class Worker : public WorkerActor {
   }
 
   void on_cancel(wire::Cancel::Reader cancel) {
-    batch_.cancel(wire::read(cancel.getId()), date());
+    const AttemptId id = wire::read(cancel.getId());
+    if (prefetches_.contains(id)) return;  // It stays in the batch until it has been answered.
+    batch_.cancel(id, date());
     proceed();
   }
 
