@@ -289,8 +289,9 @@ std::optional<Handover> Dispatcher::handover_for(const Waiter& waiter, const Add
 Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
                                     std::string_view worker) {
   const uint32_t block_tokens = fleet_.block_tokens();
-  const size_t most_blocks =
-      fleet_.longest_context() == 0 ? 0 : (fleet_.longest_context() - 2) / block_tokens;
+  const uint32_t context = fleet_.longest_context();
+  // The request adds a token, and must leave room for one of a reply.
+  const size_t most_blocks = context < 2 ? 0 : (context - 2) / block_tokens;
   keys.resize(std::min(keys.size(), most_blocks));
   RouteRequest request{.flow = flow,
                        .session = session,

@@ -3,7 +3,7 @@
 #include <optional>
 #include <set>
 
-#include "schema/ids.hpp"
+#include "actors/router/programs.hpp"
 #include "schema/limits.hpp"
 #include "schema/time.hpp"
 
@@ -14,35 +14,31 @@ class Floods {
  public:
   void arrived(const Flow& flow, Time now) {
     if (flow.call_class != CallClass::interactive) return;
-    if (last_ && last_->flow != key_of(flow)) before_ = last_;
-    last_ = {key_of(flow), now};
+    if (last_ && last_->program != program_of(flow)) before_ = last_;
+    last_ = {program_of(flow), now};
   }
 
-  void prompt_began(const Flow& flow) { prompts_.insert(key_of(flow)); }
-  void prompt_ended(const Flow& flow) { prompts_.erase(prompts_.find(key_of(flow))); }
+  void prompt_began(const Flow& flow) { prompts_.insert(program_of(flow)); }
+  void prompt_ended(const Flow& flow) { prompts_.erase(prompts_.find(program_of(flow))); }
 
   /// Never for a flow that has no prompt under way, so none starves. A flood's own first calls may pass for a
   /// person's, and do not count.
   bool is_in_the_way(const Flow& flow, uint32_t its_calls, Time now) const {
-    const std::optional<Sighting>& person = last_ && last_->flow == key_of(flow) ? before_ : last_;
+    const std::optional<Sighting>& person = last_ && last_->program == program_of(flow) ? before_ : last_;
     return flow.call_class != CallClass::interactive && its_calls >= limits::calls_of_one_person && person &&
-           now - person->at < limits::person_about && prompts_.contains(key_of(flow));
+           now - person->at < limits::person_about && prompts_.contains(program_of(flow));
   }
 
  private:
-  using Key = std::pair<uint64_t, uint64_t>;
-
   struct Sighting {
-    Key flow;
+    ProgramId program;
     Time at;
   };
-
-  static Key key_of(const Flow& flow) { return {flow.tenant, flow.id}; }
 
   /// The last `interactive` call, and the last of any other flow.
   std::optional<Sighting> last_;
   std::optional<Sighting> before_;
-  std::multiset<Key> prompts_;
+  std::multiset<ProgramId> prompts_;
 };
 
 }  // namespace reprise

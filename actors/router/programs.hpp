@@ -8,51 +8,54 @@
 
 namespace reprise {
 
-/// What a router remembers of each flow, whatever classes its calls have had.
+/// A flow, whatever classes its calls have: its tenant and its id.
+using ProgramId = std::pair<uint64_t, uint64_t>;
+
+inline ProgramId program_of(const Flow& flow) {
+  return {flow.tenant, flow.id};
+}
+
+/// What a router remembers of each program.
 class Programs {
  public:
   uint32_t calls(const Flow& flow) const { return find(flow).calls; }
   double service_s(const Flow& flow) const { return find(flow).service_s; }
 
   void begin_call(const Flow& flow) {
-    const auto [found, is_new] = programs_.try_emplace(name_of(flow));
+    const auto [found, is_new] = programs_.try_emplace(program_of(flow));
     if (found->second.calls++ == 0 && !is_new) idle_.erase(found->second.place);
   }
 
   void serve(const Flow& flow, double seconds) {
-    if (const auto found = programs_.find(name_of(flow)); found != programs_.end())
+    if (const auto found = programs_.find(program_of(flow)); found != programs_.end())
       found->second.service_s += seconds;
   }
 
   void end_call(const Flow& flow) {
-    Program& program = programs_.at(name_of(flow));
+    Program& program = programs_.at(program_of(flow));
     if (--program.calls > 0) return;
-    program.place = idle_.insert(idle_.end(), name_of(flow));
+    program.place = idle_.insert(idle_.end(), program_of(flow));
     if (idle_.size() <= limits::remembered_programs) return;
     programs_.erase(idle_.front());
     idle_.pop_front();
   }
 
  private:
-  using Name = std::pair<uint64_t, uint64_t>;
-
   struct Program {
     uint32_t calls = 0;
     double service_s = 0;
     /// Valid while it has no calls.
-    std::list<Name>::iterator place;
+    std::list<ProgramId>::iterator place;
   };
 
-  static Name name_of(const Flow& flow) { return {flow.tenant, flow.id}; }
-
   Program find(const Flow& flow) const {
-    const auto found = programs_.find(name_of(flow));
+    const auto found = programs_.find(program_of(flow));
     return found == programs_.end() ? Program{} : found->second;
   }
 
-  std::map<Name, Program> programs_;
+  std::map<ProgramId, Program> programs_;
   /// The next to be forgotten first.
-  std::list<Name> idle_;
+  std::list<ProgramId> idle_;
 };
 
 }  // namespace reprise

@@ -39,7 +39,7 @@ class Router : public Actor {
   }
 
   void on_joined(const Member& member) override {
-    if (member.role == role::scaler) return note_scalers();
+    if (member.role == role::scaler) return dispatcher_of(member.model).set_has_scaler(true);
     // First, so that no job goes to a worker whose load is known and whose blocks are not.
     subscribe<wire::BlockEvent>(member.address, true);
     if (member.role == role::shard) {
@@ -55,18 +55,15 @@ class Router : public Actor {
   }
 
   void note_scalers() {
-    for (const auto& [address, model] : scalers_) dispatcher_of(model).set_has_scaler(false);
-    scalers_.clear();
-    for (const Member& scaler : members(role::scaler)) {
-      scalers_[scaler.address] = scaler.model;
-      dispatcher_of(scaler.model).set_has_scaler(true);
-    }
+    const std::vector<Member> scalers = members(role::scaler);
+    for (auto& [model, dispatcher] : dispatchers_)
+      dispatcher.set_has_scaler(std::ranges::contains(scalers, model, &Member::model));
   }
 
   void on_down(const Address& peer) override {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) dispatcher.lose(peer, now());
     directory_.remove(peer);
-    if (scalers_.contains(peer)) note_scalers();
+    note_scalers();
     if (pool_bytes_.erase(peer) > 0) share_pool_size();
     if (const auto worker = workers_.extract(peer)) {
       for (const auto& [id, generate] : worker.mapped().in_transit)
@@ -205,9 +202,9 @@ class Router : public Actor {
       for (const Verdict& verdict : dispatcher.decide(now())) carry_out(verdict);
     }
     if (!std::exchange(is_report_due_, true)) after(limits::backlog_report_period, [this] { report(); });
-    if (waiting_.empty() || std::exchange(ticking_, true)) return;
+    if (waiting_.empty() || std::exchange(is_ticking_, true)) return;
     after(Dispatcher::tick, [this] {
-      ticking_ = false;
+      is_ticking_ = false;
       act();
     });
   }
@@ -253,9 +250,7 @@ class Router : public Actor {
   /// By shard.
   std::map<Address, uint64_t> pool_bytes_;
   std::map<AttemptId, Message> waiting_;
-  bool ticking_ = false;
-  /// With their models.
-  std::map<Address, std::string> scalers_;
+  bool is_ticking_ = false;
   bool is_report_due_ = false;
 };
 

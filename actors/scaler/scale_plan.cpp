@@ -43,8 +43,12 @@ void ScalePlan::note_arrivals(const Replicas& replicas, Time now) {
   }
 }
 
+bool ScalePlan::may_drain(const std::string& name, bool is_upstream) const {
+  return is_upstream || std::ranges::contains(terms_.names, name);
+}
+
 void ScalePlan::note_drain(const std::string& name, bool is_upstream) {
-  if (is_upstream || std::ranges::contains(terms_.names, name)) drained_.insert(name);
+  if (may_drain(name, is_upstream)) drained_.insert(name);
 }
 
 bool ScalePlan::is_barren(const std::string& name, Time now) const {
@@ -84,8 +88,7 @@ std::optional<std::string> ScalePlan::least_busy(const Replicas& replicas) const
   std::optional<std::string> least;
   uint64_t its_pages = 0;
   for (const auto& [name, replica] : replicas) {
-    if (replica.workers.empty()) continue;
-    if (!replica.is_upstream && !std::ranges::contains(terms_.names, name)) continue;
+    if (replica.workers.empty() || !may_drain(name, replica.is_upstream)) continue;
     uint64_t pages = 0;
     for (const Load& load : replica.workers) pages += load.claimed_pages + load.sequences;
     if (!least || pages <= its_pages) std::tie(least, its_pages) = std::pair(name, pages);
@@ -99,7 +102,6 @@ ScalePlan::Orders ScalePlan::act(const Replicas& replicas, Time now) {
     if (now - since >= terms_.start_wait) orders.release.push_back(name);
   }
   write_off_the_barren(orders, now);
-  drained_.insert(dismissed_.begin(), dismissed_.end());
   for (const std::string& name : drained_) {
     if (!replicas.contains(name)) orders.release.push_back(name);
   }
@@ -121,6 +123,7 @@ ScalePlan::Orders ScalePlan::act(const Replicas& replicas, Time now) {
   if (serving > wanted && starting + leaving == 0) {
     if (const std::optional<std::string> name = least_busy(replicas)) {
       dismissed_.insert(*name);
+      drained_.insert(*name);
       orders.drain.push_back(*name);
     }
   }

@@ -54,6 +54,7 @@ class ScalePlan {
  private:
   double weigh(const Replicas& replicas, const Backlog& backlog);
   void note_arrivals(const Replicas& replicas, Time now);
+  bool may_drain(const std::string& name, bool is_upstream) const;
   bool is_barren(const std::string& name, Time now) const;
   void write_off_the_barren(Orders& orders, Time now);
   bool is_leaving(const std::string& name, const Replica& replica) const;
@@ -67,9 +68,11 @@ class ScalePlan {
   double tokens_each_ = 0;
   /// Those that were ordered and have not linked, and since when.
   std::map<std::string, Time> ordered_;
+  /// Those that are draining on this plan's order, and so no longer count.
   std::set<std::string> dismissed_;
-  std::set<std::string> releasing_;
+  /// Those that anyone has told to drain. Each is released when it has gone, even if its drain failed.
   std::set<std::string> drained_;
+  std::set<std::string> releasing_;
 
   /// A replica that is linked. One that goes too long without a worker is barren, and does not count.
   struct Seen {

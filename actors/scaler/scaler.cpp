@@ -26,6 +26,13 @@ class Scaler : public Actor {
     std::optional<Load> load;
   };
 
+  /// Of the latest order to end.
+  struct Failure {
+    std::string text;
+    /// That of a start no longer matters once enough replicas serve.
+    bool is_of_start = false;
+  };
+
   void start() override {
     on(&Scaler::on_load);
     on(&Scaler::on_backlog);
@@ -98,8 +105,7 @@ class Scaler : public Actor {
       for (const std::string& replica : orders.drain) drain_replica(replica);
       for (const std::string& replica : orders.release) release_replica(replica);
     }
-    if (failure_.starts_with("cannot start") && plan_.figures().serving >= plan_.figures().wanted)
-      failure_.clear();
+    if (failure_.is_of_start && plan_.figures().serving >= plan_.figures().wanted) failure_ = {};
     publish(event());
     after(limits::scaler_tick, [this] { tick(); });
   }
@@ -107,7 +113,9 @@ class Scaler : public Actor {
   void start_replica(const std::string& replica) {
     log::info("{} wants {} replicas, and starts {}", name(), plan_.figures().wanted, replica);
     provider_.start(replica, relay_([this, replica](const std::string& failure) {
-                      if (!note_outcome("start", replica, failure)) plan_.start_failed(replica, now());
+                      if (note_outcome("start", replica, failure)) return;
+                      failure_.is_of_start = true;
+                      plan_.start_failed(replica, now());
                     }));
   }
 
@@ -129,7 +137,7 @@ class Scaler : public Actor {
 
   /// Says whether it went well.
   bool note_outcome(std::string_view verb, const std::string& replica, const std::string& failure) {
-    failure_ = failure.empty() ? "" : fmt::format("cannot {} {}: {}", verb, replica, failure);
+    failure_ = {failure.empty() ? "" : fmt::format("cannot {} {}: {}", verb, replica, failure)};
     if (!failure.empty()) log::error("{} cannot {} {}: {}", name(), verb, replica, in_quotes(failure));
     return failure.empty();
   }
@@ -144,7 +152,7 @@ class Scaler : public Actor {
       out.setStarting(starting);
       out.setLeaving(leaving);
       out.setWork(work);
-      out.setFailure(wire::text(failure_));
+      out.setFailure(wire::text(failure_.text));
     });
   }
 
@@ -157,7 +165,7 @@ class Scaler : public Actor {
   std::map<Address, Backlog> backlogs_;
   /// Since the last tick, which sees nothing of a call that came and went.
   bool has_had_a_call_ = false;
-  std::string failure_;
+  Failure failure_;
 };
 
 }  // namespace

@@ -207,6 +207,26 @@ TEST_F(Draining, AScalerStaysUntilItsNodesGatewayHasHadItsColdStart) {
   EXPECT_TRUE(reply->succeeded()) << reply->body;
 }
 
+TEST_F(Draining, AFailedStartIsShownAndKeepsCallsWaitingOnlyWhileItMatters) {
+  const Provider provider{
+      [](const std::string& /*name*/, const Provider::Done& done) { done("no GPU is free"); }};
+  start("control", {{{"scaler", "scaler", "toy"}, [&] { return make_scaler({.names = {"w"}}, provider); }}});
+  const auto status = [&] { return await(send({"GET", "/admin/status"}))->body; };
+  scheduler.run_for(10s);
+  EXPECT_THAT(status(), HasSubstr("cannot start w: no GPU is free"));
+  start_worker("other");
+  scheduler.run_for(3s);
+  EXPECT_THAT(status(), testing::Not(HasSubstr("cannot start")));
+
+  kill("other");
+  const Client reply = post("/v1/completions", body_of("late"));
+  scheduler.run_for(1min);
+  EXPECT_FALSE(reply->complete);
+  kill("control");
+  scheduler.run_for(30s);
+  EXPECT_THAT(reply->body, HasSubstr("no_worker"));
+}
+
 /// Agents behind a balancer that follows `/health`, on two gateways, three workers and two shards.
 class RollingRestart : public SimulatedCluster {
  public:

@@ -139,6 +139,15 @@ TEST_F(Scaling, AReplicaThatAnotherHasDrainedIsReleasedAndOneThatIsLostIsNot) {
   EXPECT_THAT(run_for(10s).release, ElementsAre("a"));
 }
 
+TEST_F(Scaling, AReplicaThatIsLostAsItIsToldToDrainIsStillReleased) {
+  use(0, 3);
+  replicas = {{"a", running(0)}};
+  EXPECT_THAT(run_for(302s).drain, ElementsAre("a"));
+  plan->drain_failed("a");
+  replicas.clear();
+  EXPECT_THAT(run_for(10s).release, ElementsAre("a"));
+}
+
 TEST_F(Scaling, AnUpstreamAnswersAnOrderUnderItsOwnName) {
   use(1, 3);
   run_for(1s);
