@@ -11,6 +11,10 @@
 namespace reprise::sim {
 namespace {
 
+/// Of all the workers together. A device's block takes about 80 bytes from the start, and a host's about 8.
+constexpr uint64_t simulated_device_blocks = uint64_t{1} << 26;
+constexpr uint64_t simulated_host_blocks = uint64_t{1} << 29;
+
 struct Count {
   const char* key;
   uint32_t FleetSpec::* field;
@@ -77,6 +81,19 @@ FleetSpec FleetSpec::read(const Settings& file) {
   if (fleet.kv_tokens < 2 * fleet.block_tokens)
     throw file.at("kv_tokens").invalid(fmt::format("must hold two blocks of {} tokens", fleet.block_tokens));
   return fleet;
+}
+
+void FleetSpec::check_size() const {
+  const auto check = [&](std::string_view key, uint32_t tokens, uint64_t most_blocks) {
+    const uint64_t blocks = uint64_t{workers} * (tokens / block_tokens);
+    if (blocks <= most_blocks) return;
+    throw Error::invalid(
+        fmt::format("the workers' {} come to {} blocks, and at most {} can be simulated; lower {} or "
+                    "workers, or raise block_tokens",
+                    key, blocks, most_blocks, key));
+  };
+  check("kv_tokens", kv_tokens, simulated_device_blocks);
+  check("host_tokens", host_tokens, simulated_host_blocks);
 }
 
 TimedOptions FleetSpec::engine() const {

@@ -15,6 +15,9 @@ struct FleetSpec {
   /// Takes what a fleet file gives of these. Throws an `Error` with the file and the line.
   static FleetSpec read(const Settings& file);
 
+  /// Throws an `Error` if its caches have too many blocks to be simulated.
+  void check_size() const;
+
   /// Every node has a link to every other, with heartbeats, so a large fleet shares a few.
   uint32_t node_count() const { return std::min(workers, nodes); }
   TimedOptions engine() const;

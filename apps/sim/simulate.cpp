@@ -117,6 +117,7 @@ void lay_network(MemoryNetwork& network, const FleetSpec& fleet) {
 
 workload::Report simulate(const Scenario& scenario) {
   const FleetSpec& fleet = scenario.fleet;
+  fleet.check_size();
   const auto model = plain_model::make(fleet.context_tokens, fleet.block_tokens);
   workload::Player player(scenario.plan);
   std::optional<CallLog> log;

@@ -91,7 +91,8 @@ void AgentTrace::add_file(const std::string& name, std::string_view text) {
     if (const auto tokens = root.find(key))
       opening_tokens += tokens->as_uint32(0, limits::model_context_tokens);
   }
-  const size_t opening_pieces = opening_tokens / piece_tokens;
+  // A file cannot name more pieces than it has bytes, whatever it claims.
+  const size_t opening_pieces = std::min<size_t>(opening_tokens / piece_tokens, text.size());
   while (opening_.size() < opening_pieces)
     opening_.push_back(workload_.prompts.add(opening_.empty() ? Piece::none : opening_.back(), true));
 

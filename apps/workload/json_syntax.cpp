@@ -82,6 +82,13 @@ class SyntaxWalk {
   std::string closers_;
 };
 
+std::string what_stands_at(std::string_view rest) {
+  constexpr size_t shown_bytes = 16;
+  if (rest.empty()) return "where the text ends";
+  rest = rest.substr(0, std::min(rest.find_first_of("\r\n"), shown_bytes));
+  return rest.empty() ? "where the line ends" : "not " + in_quotes(rest);
+}
+
 }  // namespace
 
 JsonDocument parse_json(std::string_view text, const std::string& name, std::optional<size_t> line) {
@@ -93,9 +100,9 @@ JsonDocument parse_json(std::string_view text, const std::string& name, std::opt
     if (!missing) throw;
     const std::string_view before = text.substr(0, text.size() - walk.rest().size());
     const size_t column = before.size() - (before.rfind('\n') + 1) + 1;
-    throw Error::invalid(fmt::format("{}:{}: expected {} at column {}{}", name,
+    throw Error::invalid(fmt::format("{}:{}: expected {} at column {}, {}", name,
                                      line.value_or(1) + std::ranges::count(before, '\n'), *missing, column,
-                                     walk.rest().empty() ? ", where the text ends" : ""));
+                                     what_stands_at(walk.rest())));
   }
 }
 

@@ -18,6 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// How much of a trace file is kept before its length is known to be within the limit.
+constexpr size_t unmeasured_trace_bytes = size_t{32} << 20;
+
 /// Without that of its compression. A hidden file has none, such as those that macOS adds to an archive.
 fs::path extension_of(const fs::path& file) {
   if (file.filename().string().starts_with('.')) return {};
@@ -42,14 +45,15 @@ class Archive {
   }
 
   void visit_entries(const TraceFileVisitor& visit) {
-    archive_entry* entry = nullptr;
-    for (int status = 0; (status = archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF;) {
-      if (status < ARCHIVE_WARN) throw failure();
+    while (archive_entry* entry = next_entry()) {
       const char* inner = archive_entry_pathname(entry);
       if (archive_format(reader_.get()) == ARCHIVE_FORMAT_RAW) {
-        visit(file_.string(), read_entry());
+        visit(file_.string(), read_unsized_entry());
       } else if (archive_entry_filetype(entry) == AE_IFREG && inner != nullptr && looks_like_trace(inner)) {
-        visit(fmt::format("{} in {}", in_quotes(inner), file_.string()), read_entry());
+        check_size(archive_entry_size(entry));
+        std::string text;
+        read_into(text);
+        visit(fmt::format("{} in {}", in_quotes(inner), file_.string()), text);
       }
     }
   }
@@ -57,18 +61,53 @@ class Archive {
  private:
   static constexpr size_t chunk_bytes = size_t{1} << 16;
 
-  std::string read_entry() {
-    std::string text;
-    std::string chunk(chunk_bytes, '\0');
-    while (const la_ssize_t bytes = archive_read_data(reader_.get(), chunk.data(), chunk.size())) {
-      if (bytes < 0) throw failure();
-      text.append(chunk.data(), bytes);
-      if (text.size() > limits::trace_file_bytes) {
-        throw Error::invalid(fmt::format("{} has a trace of over {}; split it into several files",
-                                         file_.string(), format_byte_size(limits::trace_file_bytes)));
-      }
+  /// Null after the last.
+  archive_entry* next_entry() {
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(reader_.get(), &entry);
+    if (status < ARCHIVE_WARN) throw failure();
+    return status == ARCHIVE_EOF ? nullptr : entry;
+  }
+
+  /// Empty at the entry's end, and valid until the next.
+  std::string_view next_chunk() {
+    const la_ssize_t bytes = archive_read_data(reader_.get(), chunk_.data(), chunk_.size());
+    if (bytes < 0) throw failure();
+    return {chunk_.data(), static_cast<size_t>(bytes)};
+  }
+
+  /// Says whether it came to the entry's end before `text` had more than `enough_bytes`.
+  bool read_into(std::string& text, size_t enough_bytes = limits::trace_file_bytes) {
+    while (text.size() <= enough_bytes) {
+      const std::string_view chunk = next_chunk();
+      if (chunk.empty()) return true;
+      check_size(text.size() + chunk.size());
+      text += chunk;
     }
+    return false;
+  }
+
+  /// A packed file does not say how long it is. One that turns out long is measured in a pass of its own, so
+  /// that refusing it takes no memory. A pipe cannot be read twice.
+  std::string read_unsized_entry() {
+    std::string text;
+    if (read_into(text, unmeasured_trace_bytes)) return text;
+    if (fs::is_regular_file(file_)) text.reserve(Archive(file_).measure_first_entry());
+    read_into(text);
     return text;
+  }
+
+  size_t measure_first_entry() {
+    next_entry();
+    size_t bytes = 0;
+    while (const size_t more = next_chunk().size()) check_size(bytes += more);
+    return bytes;
+  }
+
+  void check_size(size_t bytes) const {
+    if (bytes <= limits::trace_file_bytes) return;
+    throw Error::invalid(fmt::format("{} has a trace of over {}; split it into several files", file_.string(),
+                                     format_byte_size(limits::trace_file_bytes)));
   }
 
   Error failure() const {
@@ -78,6 +117,7 @@ class Archive {
 
   fs::path file_;
   std::unique_ptr<archive, int (*)(archive*)> reader_;
+  std::string chunk_ = std::string(chunk_bytes, '\0');
 };
 
 }  // namespace

@@ -9,9 +9,28 @@
 namespace reprise::workload {
 namespace {
 
+std::string_view from_first_word(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
+/// These would otherwise be blamed on the syntax of their first line.
+void refuse_other_forms(const std::string& name, std::string_view text) {
+  constexpr size_t telling_bytes = 64;
+  if (text.substr(0, telling_bytes).contains('\0')) {
+    throw Error::invalid(
+        fmt::format("{} is not UTF-8 text; save it as that, or unpack it if it is a zip archive", name));
+  }
+  if (from_first_word(text).starts_with('[')) {
+    throw Error::invalid(
+        fmt::format("{} is a JSON array; chat traffic has an object on each line, as from jq -c '.[]', and "
+                    "an agent's conversation is one object",
+                    name));
+  }
+}
+
 /// Chat traffic has a whole call on its first line.
 bool is_conversation(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  text = from_first_word(text);
   try {
     const JsonDocument first(text.substr(0, text.find('\n')));
     const Json line = first.root();
@@ -31,6 +50,7 @@ Workload read_trace(const std::filesystem::path& path) {
   for_each_trace_file(path, [&](const std::string& name, std::string_view text) {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+    refuse_other_forms(name, text);
     if (agents.empty() && chat.empty()) first_name = name;
     is_conversation(text) ? agents.add_file(name, text) : chat.add_file(name, text);
     if (!agents.empty() && !chat.empty()) {

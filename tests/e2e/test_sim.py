@@ -1,7 +1,9 @@
 """`reprise sim`, on traces that the tests write."""
 
+import gzip
 import json
 import lzma
+import sys
 import tarfile
 from collections import defaultdict
 
@@ -172,6 +174,51 @@ def test_no_output_changes_an_input(reprise, tmp_path):
     succeed(reprise, "sim", "--trace", tmp_path, "--html", tmp_path / "run.html", *ONCE)
 
 
+# A process's peak memory starts at its parent's, so the parent must be small.
+MEASURE = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)
+sys.exit(code)
+"""
+
+
+def run_for_memory(*command):
+    """Gives the exit code, the standard error, and the most MiB that it held."""
+    result = run(sys.executable, "-c", MEASURE, *command)
+    return result.returncode, result.stderr, int(result.stdout)
+
+
+def test_a_trace_over_the_limit_is_refused_without_being_held(reprise, tmp_path):
+    (tmp_path / "bomb.jsonl.gz").write_bytes(gzip.compress(b" " * (16 << 20)) * 129)
+    entry = tarfile.TarInfo("chat.jsonl")
+    entry.size = (2 << 30) + 1
+    (tmp_path / "claim.tar").write_bytes(entry.tobuf() + b" " * 1024)
+    for name in ("bomb.jsonl.gz", "claim.tar"):
+        code, errors, held_mib = run_for_memory(reprise, "sim", "--trace", tmp_path / name)
+        assert code == 1
+        assert f"{name} has a trace of over 2" in errors
+        assert held_mib < 1024
+
+
+def test_a_trace_that_is_long_enough_to_be_measured_is_read_whole(sim, tmp_path):
+    padded = ("\n" + " " * (20 << 20)).join(CHAT)
+    (tmp_path / "chat.jsonl.gz").write_bytes(gzip.compress(padded.encode(), compresslevel=1))
+    calls = sim("--trace", tmp_path / "chat.jsonl.gz", *ONCE)[1]
+    assert [each["prompt_tokens"] for each in calls] == [1100, 600, 1600]
+
+
+def test_an_opening_takes_no_more_memory_than_its_file_can_name(reprise, tmp_path):
+    held_mib = []
+    for tokens in (1, 1 << 24):
+        trace = {"block_size": 1, "tool_tokens": tokens, "requests": [call(0, [1], think_time=9)]}
+        (tmp_path / "a.json").write_text(json.dumps(trace))
+        code, _, held = run_for_memory(reprise, "sim", "--trace", tmp_path / "a.json", "--sessions", 1, *ONCE)
+        assert code == 0
+        held_mib.append(held)
+    assert held_mib[1] < held_mib[0] + 50
+
+
 def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
     flags = ["--generate", "chat", "--workers", 1, "--warm-up", 30, "--duration", 33, "--sessions", 64]
     result = run(reprise, "sim", *flags, "--sweep", 1e-6, "--json")
@@ -193,6 +240,11 @@ def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
         ("t.jsonl", f"{CHAT[0]}\n{CHAT[1].replace('600', '-1')}", "t.jsonl:2: input_length must be"),
         ("t.jsonl", chat_line(0, [1, 2, 3], 100), "t.jsonl:1: hash_ids has 3 blocks of 512 tokens"),
         ("t.jsonl", "", "t.jsonl holds no calls"),
+        ("t.jsonl", f"# Monday\r\n{CHAT[0]}", 't.jsonl:1: expected a value at column 1, not "# Monday"'),
+        pytest.param(
+            "t.jsonl", CHAT[0].encode("utf-16-le").decode(), "t.jsonl is not UTF-8 text", id="utf-16"
+        ),
+        ("t.json", f"[\n{CHAT[0]},\n{CHAT[1]}\n]", "t.json is a JSON array"),
         ("t.json", conversation(call(0, [1]), {"t": 1, "in": 5, "out": 1}), "t.json: requests[1].hash_ids"),
         (
             "t.json",
@@ -230,6 +282,8 @@ def test_a_bad_trace_is_named_with_its_place(reprise, tmp_path, name, text, comp
         ([], "\nwrokers = 3", 'fleet.toml:2: "wrokers" is not a key here; did you mean "workers"?'),
         ([], "network_gb_per_s = 0", 'fleet.toml:1: "network_gb_per_s" must be from'),
         ([], "kv_tokens = 100", "must hold two blocks of 64 tokens"),
+        (["--workers", 5], "kv_tokens = 1073741824", "kv_tokens come to 83886080 blocks"),
+        (["--host-tokens", 1 << 30], "block_tokens = 4", "host_tokens come to 2147483648 blocks"),
     ],
 )
 def test_a_bad_option_is_named(reprise, tmp_path, flags, fleet, complaint):
