@@ -9,6 +9,7 @@ unit_tests += {
       'faults_test.cpp',
       'remote_test.cpp',
       'roles_test.cpp',
+      'routing_test.cpp',
       'speculation_test.cpp',
       'tiers_test.cpp',
     ),

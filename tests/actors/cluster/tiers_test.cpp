@@ -1,95 +1,14 @@
-#include <gmock/gmock.h>
-
 #include <random>
 
-#include "actors/router/plain_policies.hpp"
-#include "actors/shard/memory_disk.hpp"
-#include "actors/shard/shard.hpp"
 #include "schema/job_wire.hpp"
-#include "tests/support/puppet.hpp"
-#include "tests/support/simulated_cluster.hpp"
+#include "tests/actors/cluster/tiered_cluster.hpp"
 
-namespace reprise {
+namespace reprise::tiered {
 namespace {
 
 using namespace std::chrono_literals;
 
-std::string call_on(const std::string& prompt, const std::string& more = {}) {
-  return fmt::format(R"({{"prompt": "{}", "max_tokens": 8, "temperature": 0, "ignore_eos": true{}}})", prompt,
-                     more);
-}
-
-/// 100 full blocks, and one more token.
-std::string prompt_of(char letter) {
-  std::string prompt(1601, letter);
-  return prompt;
-}
-
-std::string cold_text(const std::string& body) {
-  return SimulatedServer().complete(body)->text();
-}
-
-/// A cluster to which each test adds workers and shards.
-class Tiers : public testing::Test, public SimulatedCluster {
- protected:
-  void start_front(const PolicyMaker& policy = [] { return std::make_unique<LeastCost>(); }) {
-    start("front",
-          {gateway(), session_host(), {{"router", "router"}, [policy] { return make_router(policy); }}});
-  }
-
-  /// Calls go to the workers in turn, and their blocks follow them.
-  void start_alternating_front() {
-    start_front([] { return make_round_robin(true); });
-  }
-
-  void start_worker(const std::string& name, const TimedOptions& engine = {},
-                    const WorkerOptions& options = {}) {
-    start(name, {worker(name, engine, options)});
-    settle();
-  }
-
-  void start_shard(const std::string& name, size_t ram_bytes, const std::shared_ptr<Disk>& disk = nullptr) {
-    start(name, {{{"shard", name}, [=] { return make_shard(ram_bytes, disk); }}});
-    settle();
-  }
-
-  /// A new worker in place of the old, once that has written what it had to.
-  void replace_worker(const std::string& name, const TimedOptions& engine = {},
-                      const WorkerOptions& options = {}) {
-    scheduler.run_for(1s);
-    kill(name);
-    start_worker(name, engine, options);
-  }
-
-  /// Expects the text that an idle server with no cache gives.
-  Client ask(const std::string& body) {
-    const Time start = scheduler.now();
-    Client client = complete(body);
-    took = scheduler.now() - start;
-    EXPECT_TRUE(client->succeeded()) << client->body;
-    EXPECT_EQ(client->text(), cold_text(body));
-    return client;
-  }
-
-  static int64_t from(Tier tier, const Client& client) {
-    return client->last().at("reprise").at("cached").at(to_string(tier)).as_int();
-  }
-
-  double settled(const std::string& name) {
-    scheduler.run_for(1s);
-    return metric("reprise_" + name);
-  }
-
-  void TearDown() override {
-    scheduler.run_for(30s);
-    EXPECT_EQ(metric("reprise_worker_claimed_pages"), 0);
-  }
-
-  static constexpr size_t ample_bytes = 64 << 20;
-  const std::string body = call_on(prompt_of('a'));
-  std::shared_ptr<MemoryDisk> disk = std::make_shared<MemoryDisk>(ample_bytes, defer());
-  Duration took{};
-};
+using Tiers = TieredCluster;
 
 TEST_F(Tiers, WhatTheDeviceEvictsComesBackFromTheHostTier) {
   start_front();
@@ -183,12 +102,6 @@ class LyingShard : public Actor {
   std::vector<BlockKey> keys_;
   int& suspicions_;
 };
-
-std::vector<BlockKey> keys_of(const std::string& prompt) {
-  std::vector<BlockKey> keys;
-  extend_keys(keys, root_key("", ""), Tokens(prompt.begin(), prompt.end()), limits::block_tokens);
-  return keys;
-}
 
 TEST_F(Tiers, AWrongBlockIsCountedReportedAndComputed) {
   int suspicions = 0;
@@ -391,86 +304,6 @@ TEST_F(Tiers, ASessionThatMovesLeavesOnlyASpareBehind) {
   EXPECT_EQ(from(Tier::device, call_at("b", 'm')), 1600);
 }
 
-TEST_F(Tiers, ForksOfAColdContextComputeItOnceAndUseEveryWorker) {
-  start_front();
-  start("second", {router("second")});
-  for (const char* name : {"a", "b", "c", "d"}) start_worker(name);
-  std::vector<Client> forks;
-  for (char letter = 'A'; letter < 'Q'; ++letter)
-    forks.push_back(post("/v1/completions", call_on(std::string(8000, 's') + std::string(300, letter),
-                                                    fmt::format(R"(, "user": "{}")", letter))));
-  std::set<std::string> workers;
-  for (const Client& fork : forks) workers.insert(await(fork)->worker());
-  EXPECT_EQ(workers.size(), 4U);
-  EXPECT_NEAR(settled("worker_computed_prompt_tokens_total"), 8000 + 16 * 300, 150);
-}
-
-TEST_F(Tiers, NewSessionsOfOneSystemPromptSpreadAndThenStayPut) {
-  start_front();
-  for (const char* name : {"a", "b", "c", "d"}) start_worker(name, {.kv_tokens = 65'536});
-  for (const bool at_once : {true, false}) {
-    const auto turn = [&](int session, const char* more) {
-      return post("/v1/chat/completions",
-                  fmt::format(R"({{"max_tokens": 8, "messages": [{{"role": "system", "content": "{}"}},
-          {{"role": "user", "content": "Question {} of the day, which is long enough to fill a block"}}{}]}})",
-                              std::string(2000, at_once ? 'S' : 'T'), session, more));
-    };
-    std::vector<Client> firsts;
-    firsts.reserve(40);
-    for (int session = 0; session < 40; ++session)
-      firsts.push_back(at_once ? turn(session, "") : await(turn(session, "")));
-    std::map<std::string, int> sessions;
-    for (const Client& first : firsts) EXPECT_LE(++sessions[await(first)->worker()], 15);
-    for (int session = 0; session < 40; ++session) {
-      const auto next = await(turn(
-          session, R"(, {"role": "assistant", "content": "Yes"}, {"role": "user", "content": "Go on"})"));
-      EXPECT_EQ(next->worker(), firsts[session]->worker());
-    }
-    scheduler.run_for(5min);
-  }
-}
-
-TEST_F(Tiers, AnyActorCanHaveAPrefixBroughtToAWorker) {
-  start_alternating_front();
-  for (const char* name : {"a", "b"}) start_worker(name);
-  const std::string other = ask(body)->worker() == "a" ? "b" : "a";
-  Puppet::Record record;
-  const auto prefetch = [&](const std::string& worker) {
-    std::optional<Result<ByTier<uint32_t>>> outcome;
-    Puppet::start_on(node("front"), record, [&](Puppet& puppet) {
-      const auto keys = keys_of(prompt_of('a') + prompt_of('n'));
-      const Message question = Message::of<wire::Prefetch>([&](auto out) {
-        out.setModel("toy");
-        out.setWorker(wire::text(worker));
-        wire::write(out.initKeys(keys.size()), keys);
-      });
-      puppet.request<wire::Prefetched>(
-          puppet.members("router").front().address, question, 1s, [&](const auto& done) {
-            outcome = done.transform(
-                [](auto brought) { return wire::read_by_tier<uint32_t>(brought.getCachedTokens()); });
-          });
-    });
-    scheduler.run_for(2s);
-    return *outcome;
-  };
-  EXPECT_THAT(prefetch("nobody").error().what(), testing::HasSubstr("no worker named"));
-  EXPECT_EQ(prefetch(other).value()[Tier::peer], 1600U);
-  EXPECT_EQ(prefetch("").value()[Tier::device], 1600U);
-  const auto second = ask(body);
-  EXPECT_EQ(second->worker(), other);
-  EXPECT_EQ(from(Tier::device, second), 1600);
-}
-
-TEST_F(Tiers, AStreamCountsAsLoadUntilItEnds) {
-  start_front();
-  start_worker("a");
-  for (int stream = 0; stream < 5; ++stream)
-    post("/v1/completions", R"({"prompt": "x", "max_tokens": 540, "stream": true, "ignore_eos": true})");
-  EXPECT_EQ(settled("worker_sequences"), 5);
-  scheduler.run_for(2s);
-  EXPECT_EQ(settled("worker_sequences"), 0);
-}
-
 /// Eight sessions with a word of their own in each, in tiers that are all too small, while nodes die, the
 /// disk rots and clients hang up.
 ByTier<int64_t> run_troubled_tiers(uint64_t seed) {
@@ -531,4 +364,4 @@ TEST(SeededTiers, EveryCallGetsItsOwnTextWhicheverTierItsBlocksComeFrom) {
 }
 
 }  // namespace
-}  // namespace reprise
+}  // namespace reprise::tiered

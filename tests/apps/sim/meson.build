@@ -1,6 +1,11 @@
 unit_tests += {
   'sim': {
-    'sources': files('../workload/player_test.cpp', 'rivals_test.cpp', 'simulate_test.cpp'),
+    'sources': files(
+      '../workload/player_test.cpp',
+      '../workload/tally_test.cpp',
+      'rivals_test.cpp',
+      'simulate_test.cpp',
+    ),
     'dependencies': [node],
   },
 }

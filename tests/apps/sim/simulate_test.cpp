@@ -162,15 +162,18 @@ TEST(Simulate, BlocksMoveOnlyAsEachSetUpAllows) {
 }
 
 TEST(Simulate, TheLogShowsThatTheCheapestCandidateWasChosen) {
+  size_t decisions = 0;
   for (const JsonDocument& call : calls_of(small_agents())) {
     const auto candidates = call.root().find("candidates");
     if (!candidates) continue;
+    ++decisions;
     ASSERT_EQ(candidates->items().size(), 3);
     std::map<std::string_view, double> costs;
     for (const Json& candidate : candidates->items())
       costs[candidate.at("worker").as_string()] = candidate.at("cost").as_number();
     EXPECT_EQ(costs.at(call.root().at("worker").as_string()), std::ranges::min(costs | std::views::values));
   }
+  EXPECT_GT(decisions, 12);
 }
 
 TEST(Simulate, AClientActorRunsBesideTheTraffic) {
