@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -13,7 +14,7 @@
 namespace reprise {
 namespace {
 
-constexpr std::string_view size_prefixes = "KMGT";
+constexpr std::string_view size_prefixes = "KMGTPE";
 
 std::optional<double> bytes_in_unit(std::string_view written) {
   std::string unit;
@@ -24,7 +25,7 @@ std::optional<double> bytes_in_unit(std::string_view written) {
   const size_t place = unit.empty() ? std::string_view::npos : size_prefixes.find(unit.front());
   if (place == std::string_view::npos) return std::nullopt;
   const std::string_view rest = std::string_view(unit).substr(1);
-  if (rest != "B" && rest != "IB" && !rest.empty()) return std::nullopt;
+  if (rest != "B" && rest != "IB" && rest != "I" && !rest.empty()) return std::nullopt;
   return std::pow(rest == "B" ? 1000 : 1024, place + 1);
 }
 
@@ -32,10 +33,11 @@ std::optional<double> bytes_in_unit(std::string_view written) {
 
 uint64_t parse_byte_size(std::string_view text) {
   constexpr double most_bytes = 0x1p50;
-  if (text == "0") return 0;
   double number = 0;
-  const auto [end, failure] = std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
-  const std::optional<double> unit = bytes_in_unit({end, text.end()});
+  const std::string_view amount = text.substr(std::min(text.find_first_not_of(' '), text.size()));
+  if (amount == "0") return 0;
+  const auto [end, failure] = std::from_chars(amount.begin(), amount.end(), number, std::chars_format::fixed);
+  const std::optional<double> unit = bytes_in_unit({end, amount.end()});
   if (failure != std::errc() || !unit || !(number >= 0)) {
     throw Error::invalid(
         fmt::format("is {}; write a number and a unit, such as 512MiB or 20GB", in_quotes(text)));
@@ -48,7 +50,8 @@ uint64_t parse_byte_size(std::string_view text) {
 std::string format_byte_size(uint64_t bytes) {
   auto number = static_cast<double>(bytes);
   size_t place = 0;
-  for (; number >= 1000 && place < size_prefixes.size(); ++place) number /= 1024;
+  // What would round to four digits takes the next unit.
+  for (; number >= 999.5; ++place) number /= 1024;
   return place == 0 ? fmt::format("{} B", bytes)
                     : fmt::format("{:.3g} {}iB", number, size_prefixes[place - 1]);
 }

@@ -6,6 +6,7 @@
 #include "apps/hub/open_file.hpp"
 #include "apps/hub/progress.hpp"
 #include "apps/hub/retry.hpp"
+#include "schema/byte_size.hpp"
 #include "schema/log.hpp"
 
 namespace reprise::hub {
@@ -48,8 +49,8 @@ void check_room(const RemoteFile& file, uint64_t missing_bytes, const std::files
   const std::filesystem::space_info space = std::filesystem::space(folder, unknown);
   if (unknown || space.capacity == 0 || space.available >= missing_bytes) return;
   throw Error::invalid(fmt::format("{} needs {}, and {} has {} free; HF_HOME moves the cache", file.name,
-                                   describe_bytes(missing_bytes), folder.string(),
-                                   describe_bytes(space.available)));
+                                   format_byte_size(missing_bytes), folder.string(),
+                                   format_byte_size(space.available)));
 }
 
 }  // namespace

@@ -6,24 +6,18 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "schema/byte_size.hpp"
 #include "schema/log.hpp"
 
 namespace reprise::hub {
-
-std::string describe_bytes(uint64_t bytes) {
-  const auto amount = static_cast<double>(bytes);
-  if (amount >= 1e9) return fmt::format("{:.2f} GB", amount / 1e9);
-  if (amount >= 1e6) return fmt::format("{:.1f} MB", amount / 1e6);
-  return fmt::format("{:.1f} kB", amount / 1e3);
-}
 
 Progress::Progress(std::string name, uint64_t done_bytes, uint64_t total_bytes)
     : name_(std::move(name)),
       initial_bytes_(done_bytes),
       total_bytes_(total_bytes),
       on_terminal_(::isatty(STDERR_FILENO) == 1) {
-  log::info("downloading {} ({}){}", name_, describe_bytes(total_bytes),
-            done_bytes == 0 ? "" : ", resuming at " + describe_bytes(done_bytes));
+  log::info("downloading {} ({}){}", name_, format_byte_size(total_bytes),
+            done_bytes == 0 ? "" : ", resuming at " + format_byte_size(done_bytes));
 }
 
 Progress::~Progress() {
@@ -41,7 +35,7 @@ void Progress::update(uint64_t done_bytes) {
   initial_bytes_ = std::min(initial_bytes_, done_bytes);
   const uint64_t bytes_per_s = (done_bytes - initial_bytes_) * 1000 / ((now - started_) / milliseconds(1));
   const std::string line = fmt::format("{}: {}% of {}, {}/s", name_, 100 * done_bytes / total_bytes_,
-                                       describe_bytes(total_bytes_), describe_bytes(bytes_per_s));
+                                       format_byte_size(total_bytes_), format_byte_size(bytes_per_s));
   if (!on_terminal_) return log::info("{}", line);
   std::fputs(("\r" + line + "\x1B[K").c_str(), stderr);
   line_is_open_ = true;

@@ -6,9 +6,6 @@
 
 namespace reprise::hub {
 
-/// Such as `269.1 MB`.
-std::string describe_bytes(uint64_t bytes);
-
 /// Shows one transfer on standard error: as a line that redraws itself on a terminal, and elsewhere as a line
 /// in the log every few seconds.
 class Progress {

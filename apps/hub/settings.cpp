@@ -66,7 +66,8 @@ std::string find_token(const std::optional<std::filesystem::path>& hub_home) {
   std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("");
   const auto file = path_variable({"HF_TOKEN_PATH"}).value_or(hub_home ? *hub_home / "token" : "");
   if (token.empty() && is_file(file)) token = read_file(file);
-  std::erase_if(token, [](unsigned char letter) { return letter <= ' '; });
+  // A token is printable ASCII. The rest is an editor's: a byte-order mark, line ends, UTF-16's zeros.
+  std::erase_if(token, [](unsigned char letter) { return letter <= ' ' || letter > '~'; });
   return token;
 }
 

@@ -14,7 +14,16 @@ TEST(ByteSize, IsReadAsPeopleWriteIt) {
   EXPECT_EQ(parse_byte_size("1.5 GB"), 1'500'000'000U);
   EXPECT_EQ(parse_byte_size("7B"), 7U);
   EXPECT_EQ(parse_byte_size("0"), 0U);
+  EXPECT_EQ(parse_byte_size("8Gi"), uint64_t{8} << 30);
+  EXPECT_EQ(parse_byte_size(" 2gb "), 2'000'000'000U);
+}
+
+TEST(ByteSize, IsWrittenWithThreeDigitsAndNoExponent) {
+  EXPECT_EQ(format_byte_size(999), "999 B");
   EXPECT_EQ(format_byte_size(uint64_t{3} << 29), "1.5 GiB");
+  EXPECT_EQ(format_byte_size(1'023'800), "0.976 MiB");
+  EXPECT_EQ(format_byte_size(uint64_t{1} << 50), "1 PiB");
+  EXPECT_EQ(format_byte_size(UINT64_MAX), "16 EiB");
 }
 
 TEST(ByteSize, NeedsANumberAndAUnit) {

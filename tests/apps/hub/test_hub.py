@@ -81,7 +81,7 @@ def shard(hub, *names):
 
 def test_fetches_only_what_a_model_needs(user, hub):
     assert contents(user.fetch()) == {name: hub.files[name] for name in NEEDED}
-    assert "downloading model.safetensors (300.0 kB)" in user.log
+    assert "downloading model.safetensors (293 KiB)" in user.log
 
 
 def test_fetches_each_shard_once(user, hub):
@@ -281,6 +281,14 @@ def test_the_token_goes_to_the_hub_alone(user, hub):
         seen = {(request.at_storage, request.authorization) for request in hub.requests}
         assert seen == {(False, f"Bearer {token}"), (True, None)}
         assert token not in user.log
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_token_file_may_come_from_notepad(user, hub, encoding):
+    user.cache.mkdir(parents=True)
+    (user.cache.parent / "token").write_bytes("from-file \r\n".encode(encoding))
+    user.fetch()
+    assert hub.requests[0].authorization == "Bearer from-file"
 
 
 def test_trusts_only_the_authorities_that_it_is_given(user, hub):
