@@ -16,6 +16,7 @@ class Dismissal : public Actor {
 
  private:
   void start() override {
+    // These end only with their node. A node's agent stands for the whole of it.
     constexpr std::array fixtures{role::session_host, role::supervisor, role::probe, role::connector};
     std::vector<std::string> names;
     for (const Member& member : members({})) {

@@ -9,7 +9,7 @@ cluster = declare_dependency(
     toml,
     static_library(
       'cluster',
-      files('dismissal.cpp', 'node_agent.cpp', 'plugin.cpp', 'settings.cpp'),
+      files('dismissal.cpp', 'node_agent.cpp', 'plain_text.cpp', 'plugin.cpp', 'settings.cpp'),
       dependencies: runtime,
       override_options: one_unit,
     ),

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
+#include <simdjson.h>
 #include <toml.hpp>
 
 #include <algorithm>
+#include <ranges>
 
+#include "actors/cluster/plain_text.hpp"
 #include "actors/cluster/setting_node.hpp"
 #include "schema/limits.hpp"
 
@@ -50,6 +53,36 @@ void check_nesting(std::string_view text, const std::filesystem::path& file) {
   }
 }
 
+/// The parser would blame the next line, and another cause.
+void check_encoding(std::string_view text, const std::filesystem::path& file) {
+  for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
+    ++number;
+    const std::string_view line(part);
+    if (line.contains('\0') || !simdjson::validate_utf8(line))
+      throw Error::invalid(
+          fmt::format("{}:{}: the file is not UTF-8 text; save it as UTF-8", file.string(), number));
+  }
+}
+
+/// For the two commonest slips, which the parser describes only in its own terms. Empty for any other.
+std::string_view mend_for(const toml::source_location& place) {
+  if (place.lines().empty()) return {};
+  const std::string_view line = place.first_line();
+  for (const std::string_view lookalike : {"\u00A0", "\u2018", "\u2019", "\u201C", "\u201D"}) {
+    if (line.contains(lookalike))
+      return "the line has a curly quote or a no-break space, so type a plain one";
+  }
+
+  const size_t equals = line.rfind('=', place.first_column_number() - 1);
+  if (equals == std::string_view::npos) return {};
+  std::string_view value = line.substr(equals + 1, line.find_first_of(",}#", equals) - equals - 1);
+  value.remove_prefix(std::min(value.find_first_not_of(" \t["), value.size()));
+  const bool is_bare_text = value.find_first_of("\"'={") == std::string_view::npos &&
+                            value.find_first_not_of("0123456789_+-. \t]") != std::string_view::npos &&
+                            !value.starts_with("true") && !value.starts_with("false");
+  return is_bare_text ? "put a name, an address, a path or a size in quotes" : "";
+}
+
 /// The parser's own report quotes the lines at fault, which may hold an API key. This points to them instead.
 std::string explain(const toml::error_info& fault) {
   std::string explanation = fault.title();
@@ -58,6 +91,8 @@ std::string explain(const toml::error_info& fault) {
     explanation += fmt::format("; line {}, column {}: {}", place.first_line_number(),
                                place.first_column_number(), remark);
   }
+  const std::string_view mend = fault.locations().empty() ? "" : mend_for(fault.locations().front().first);
+  if (!mend.empty()) return fmt::format("{}; {}", explanation, mend);
   if (!fault.suffix().empty()) explanation += "\n" + fault.suffix();
   while (explanation.ends_with('\n')) explanation.pop_back();
   return explanation;
@@ -66,12 +101,11 @@ std::string explain(const toml::error_info& fault) {
 }  // namespace
 
 Settings Settings::parse(std::string_view text, const std::filesystem::path& file) {
-  if (text.contains('\0')) {
-    throw Error::invalid(fmt::format("{}:1: the file is not UTF-8 text; save it as UTF-8", file.string()));
-  }
-  check_nesting(text, file);
+  const std::string plain = plain_text(text, file);
+  check_encoding(plain, file);
+  check_nesting(plain, file);
   // Version 1.1 lets an inline table span lines.
-  const auto parsed = toml::try_parse({text.begin(), text.end()}, file.string(), toml::spec::v(1, 1, 0));
+  const auto parsed = toml::try_parse({plain.begin(), plain.end()}, file.string(), toml::spec::v(1, 1, 0));
   if (parsed.is_ok())
     return Settings(from_toml(parsed.unwrap(), "", std::make_shared<std::filesystem::path>(file)));
 

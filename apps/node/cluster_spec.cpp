@@ -3,221 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
-#include <map>
 
-#include "actors/runtime/member.hpp"
-#include "apps/node/price_spec.hpp"
-#include "apps/node/scaler_table.hpp"
-#include "apps/node/upstream_table.hpp"
+#include "apps/node/secret_file.hpp"
 #include "schema/file.hpp"
 
 namespace reprise {
 namespace {
 
-constexpr std::array<std::string_view, 10> top_keys{"aliases",     "drain_s", "shard_copies", "model",
-                                                    "secret_file", "plugins", "ssh_options",  "log_dir",
-                                                    "join",        "prices"};
-
-HostPort address_in(const Setting& setting) {
-  const std::string& text = setting.as_string();
-  try {
-    return HostPort::parse(text);
-  } catch (const Error& error) {
-    throw setting.invalid(fmt::format("is not an address: {}", error.what()));
-  }
+bool is_wildcard(const HostPort& address) {
+  return address.host == "0.0.0.0" || address.host == "::";
 }
-
-std::vector<Setting> list_at(const Settings& table, std::string_view key) {
-  const auto list = table.find(key);
-  return list ? list->as_list() : std::vector<Setting>();
-}
-
-/// Reads one file, and remembers what the rules between its parts need.
-class SpecReader {
- public:
-  SpecReader(std::string_view text, const std::filesystem::path& file) : root_(Settings::parse(text, file)) {
-    spec_.file = file;
-    spec_.text = text;
-  }
-
-  ClusterSpec read() {
-    default_model_ = root_.find("model");
-    spec_.secret_file = root_.find("secret_file");
-    spec_.plugins = list_at(root_, "plugins");
-    for (const Setting& option : list_at(root_, "ssh_options"))
-      spec_.ssh_options.push_back(option.as_string());
-    if (const auto folder = root_.find("log_dir")) spec_.log_dir = folder->as_path();
-    for (const Setting& member : list_at(root_, "join")) spec_.join.push_back(address_in(member));
-    if (const auto copies = root_.find("shard_copies"))
-      spec_.shard_copies = static_cast<uint32_t>(copies->as_int(1, limits::shard_copies));
-    if (const auto wait = root_.find("drain_s"))
-      spec_.drain_wait = std::chrono::seconds(wait->as_int(1, limits::longest_setting_s));
-    spec_.tenants = TenantSpec::in_cluster_file(root_);
-    if (const auto prices = root_.find("prices")) spec_.prices = read_prices(prices->as_table());
-    if (const auto aliases = root_.find("aliases")) spec_.aliases = read_aliases(aliases->as_table());
-    const Setting nodes =
-        root_.at("nodes", R"({ a = { listen = "127.0.0.1:7401" } }, or a [nodes.a] section)");
-    root_.refuse_unknown_keys();
-
-    for (const Setting& node : nodes.as_table().entries()) spec_.nodes.push_back(read_node(node));
-    if (spec_.nodes.empty()) throw nodes.invalid("is empty; add a [nodes.NAME] section");
-    check_reach();
-    for (const Settings& scaler : scalers_) check_scaled_nodes(scaler, spec_);
-    return spec_;
-  }
-
- private:
-  NodeSpec read_node(const Setting& entry) {
-    if (const auto fault = fault_of_node_name(entry.key())) throw entry.invalid(*fault);
-    const Settings table = entry.as_table();
-    for (const Setting& key : table.entries()) {
-      if (std::ranges::contains(top_keys, key.key()) || TenantSpec::is_top_key(key.key()))
-        throw key.invalid("is not a node's key; move it above the first section");
-    }
-    NodeSpec node{.name = entry.key(), .listen = read_listen(table.at("listen", R"("127.0.0.1:7401")"))};
-    if (const auto ssh = table.find("ssh")) node.ssh = ssh->as_string();
-    if (const auto binary = table.find("binary")) node.binary = binary->as_string();
-    if (const auto health = table.find("health")) {
-      node.health = address_in(*health);
-      claim({node.listen->host, node.health->port}, *health);
-    }
-    const std::vector<Setting> actors = list_at(table, "actors");
-    table.refuse_unknown_keys();
-    for (const Setting& actor : actors) node.actors.push_back(read_actor(actor.as_table(), *node.listen));
-    return node;
-  }
-
-  HostPort read_listen(const Setting& setting) {
-    HostPort listen = address_in(setting);
-    if (is_wildcard(listen) || listen.port == 0) {
-      throw setting.invalid(
-          "is what other nodes dial, so it cannot be a wildcard; write this node's own name or address, and "
-          "a port");
-    }
-    claim(listen, setting);
-    (is_loopback(listen.host) ? on_loopback_ : beyond_loopback_) = setting;
-    return listen;
-  }
-
-  void claim(const HostPort& address, const Setting& setting) {
-    const auto [earlier, is_new] = claimed_.try_emplace(
-        HostPort{address.host == "localhost" ? "127.0.0.1" : address.host, address.port}.text(),
-        setting.line());
-    if (!is_new)
-      throw setting.invalid(
-          fmt::format("is the address on line {} too; choose another port", earlier->second));
-  }
-
-  ActorSpec read_actor(const Settings& table, const HostPort& listen) {
-    const std::string type = table.at("type", R"("worker")").as_string();
-    if (type == "router") return {type, RouterSpec{table}};
-    if (type == "worker") {
-      if (auto upstreams = read_upstreams(table)) return {std::string(role::keeper), *std::move(upstreams)};
-      return {type, read_worker(table)};
-    }
-    if (type == "shard") return {type, read_shard(table, listen)};
-    if (type == "scaler") return {type, read_scaler(scalers_.emplace_back(table), default_model_)};
-    if (type != "gateway") return {type, PluginSpec{table}};
-
-    const Setting setting = table.at("http", R"("127.0.0.1:8080")");
-    const HostPort http = address_in(setting);
-    const auto memory = table.find("session_memory");
-    const auto trace = table.find("record_trace");
-    table.refuse_unknown_keys();
-    // Whatever host it names, it is on this node's machine.
-    if (http.port != 0) claim({listen.host, http.port}, setting);
-    return {type, GatewaySpec{http, memory ? memory->as_bytes() : 0, trace ? trace->as_path() : ""}};
-  }
-
-  static WorkerRole role_in(const Setting& setting) {
-    const auto* const name = std::ranges::find(worker_roles, setting.as_string());
-    if (name == worker_roles.end()) throw setting.invalid(R"(must be "prefill", "decode" or "mixed")");
-    return static_cast<WorkerRole>(name - worker_roles.begin());
-  }
-
-  WorkerSpec read_worker(const Settings& table) const {
-    WorkerSpec worker;
-    const auto count = [&](const char* key, uint32_t& field, uint32_t least, uint32_t most) {
-      if (const auto setting = table.find(key)) field = static_cast<uint32_t>(setting->as_int(least, most));
-    };
-    count("threads", worker.threads, 1, limits::cpu_threads);
-    count("kv_tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens);
-    count("max_sequences", worker.max_sequences, 1, limits::max_sequences);
-    count("person_step_ms", worker.person_step_ms, 1, limits::person_step_ms);
-    if (const auto tokens = table.find("host_tokens"))
-      worker.host_tokens = tokens->as_int(0, limits::kv_tokens);
-    if (const auto tokens = table.find("draft_tokens"))
-      worker.draft_tokens = tokens->as_int(0, limits::draft_tokens);
-    if (const auto role = table.find("role")) worker.role = role_in(*role);
-    if (const auto always = table.find("always_fetch")) worker.always_fetch = always->as_bool();
-    if (const auto setting = table.find("device")) {
-      const auto device = Device::parse(setting->as_string());
-      if (!device) throw setting->invalid(R"(is not a device; write "cpu", or "cuda:0" for the first GPU)");
-      worker.device = *device;
-    }
-    const auto model = table.find("model").or_else([&] { return default_model_; });
-    table.refuse_unknown_keys();
-    if (!model)
-      throw table.invalid(
-          R"(has a worker with no model; add model = "ID or folder" to it, or at the top of the file)");
-    worker.model = model->as_string();
-    worker.model_setting = model;
-    if (worker.model.empty()) throw model->invalid("is empty; write a Hugging Face id or a folder");
-    return worker;
-  }
-
-  ShardSpec read_shard(const Settings& table, const HostPort& listen) {
-    ShardSpec shard;
-    const auto ram = table.find("ram");
-    const auto disk = table.find("disk");
-    const auto folder = table.find("dir");
-    table.refuse_unknown_keys();
-    if (ram) shard.ram_bytes = ram->as_bytes();
-    if (disk) shard.disk_bytes = disk->as_bytes();
-    if (disk && shard.disk_bytes > 0 && !folder) throw disk->invalid(R"(needs a folder; add dir = "cache")");
-    if (folder && shard.disk_bytes > 0) shard.folder = folder->as_path();
-    if (shard.ram_bytes == 0 && shard.folder.empty())
-      throw ram->invalid("is 0 and there is no disk, so the shard could hold nothing");
-    if (shard.folder.empty()) return shard;
-
-    const std::string machine = is_loopback(listen.host) ? "localhost" : listen.host;
-    const auto [earlier, is_new] = folders_.try_emplace({machine, shard.folder / ""}, folder->line());
-    if (!is_new)
-      throw folder->invalid(
-          fmt::format("is the folder on line {} too; give each shard its own", earlier->second));
-    return shard;
-  }
-
-  void check_reach() const {
-    if (!beyond_loopback_) return;
-    if (on_loopback_) {
-      throw on_loopback_->invalid(
-          fmt::format("is on loopback, where the node on line {} cannot reach it; write this machine's own "
-                      "name or address",
-                      beyond_loopback_->line()));
-    }
-    if (!spec_.secret_file) {
-      throw beyond_loopback_->invalid(
-          R"(is beyond loopback, so the cluster needs a secret; add secret_file = "cluster.secret" at the top of the file)");
-    }
-  }
-
-  Settings root_;
-  ClusterSpec spec_;
-  std::optional<Setting> default_model_;
-  std::vector<Settings> scalers_;
-  std::map<std::string, uint32_t> claimed_;
-  std::map<std::pair<std::string, std::filesystem::path>, uint32_t> folders_;
-  std::optional<Setting> on_loopback_;
-  std::optional<Setting> beyond_loopback_;
-};
 
 }  // namespace
 
-ClusterSpec ClusterSpec::parse(std::string_view text, const std::filesystem::path& file) {
-  return SpecReader(text, file).read();
+std::vector<std::string> ScalerSpec::command_to(const std::string& verb, const std::string& name) const {
+  std::vector<std::string> words = command;
+  words.insert(words.end(), {verb, name});
+  return words;
 }
 
 ClusterSpec ClusterSpec::load(const std::filesystem::path& file) {
@@ -266,8 +69,10 @@ std::optional<std::string> fault_of_node_name(std::string_view name) {
   return fmt::format("cannot name a node; use up to {} letters, digits, - and _", limits::node_name_bytes);
 }
 
-bool is_wildcard(const HostPort& address) {
-  return address.host == "0.0.0.0" || address.host == "::";
+std::optional<std::string> fault_of_listen_address(const HostPort& address) {
+  if (!is_wildcard(address) && address.port != 0) return std::nullopt;
+  return "is what other nodes dial, so it cannot be a wildcard; write this node's own name or address, and a "
+         "port";
 }
 
 std::vector<std::string> gateway_urls(const NodeSpec& node) {
@@ -280,23 +85,6 @@ std::vector<std::string> gateway_urls(const NodeSpec& node) {
     urls.push_back("http://" + HostPort{is_wildcard(http) ? node.listen->host : http.host, http.port}.text());
   }
   return urls;
-}
-
-std::string read_secret_file(const std::filesystem::path& file) {
-  constexpr std::string_view mend = "make one with: (umask 077; head -c 32 /dev/urandom | base64 > FILE)";
-  constexpr const char* white_space = " \t\r\n";
-  std::string secret;
-  try {
-    secret = read_file(file);
-  } catch (const Error& error) {
-    throw Error::invalid(fmt::format("{}; {}", error.what(), mend));
-  }
-  secret.erase(secret.find_last_not_of(white_space) + 1).erase(0, secret.find_first_not_of(white_space));
-  if (secret.size() < limits::shortest_secret_bytes) {
-    throw Error::invalid(fmt::format("the secret in {} is shorter than {} bytes; {}", file.string(),
-                                     limits::shortest_secret_bytes, mend));
-  }
-  return secret;
 }
 
 }  // namespace reprise

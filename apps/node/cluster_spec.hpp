@@ -64,6 +64,9 @@ struct ShardSpec {
 
 /// With neither a command nor names in its terms, it only says what it wants.
 struct ScalerSpec {
+  /// The words that `start` or `stop` the node of this name.
+  std::vector<std::string> command_to(const std::string& verb, const std::string& name) const;
+
   std::string model;
   ScaleTerms terms;
   /// Without one, the names are those of the file's nodes.
@@ -141,14 +144,11 @@ struct ClusterSpec {
   std::vector<Alias> aliases;
 };
 
-/// What is wrong with a name for a node, or nothing.
+/// What is wrong with a node's name or address, to follow the name of the setting; or nothing.
 std::optional<std::string> fault_of_node_name(std::string_view name);
-bool is_wildcard(const HostPort& address);
+std::optional<std::string> fault_of_listen_address(const HostPort& address);
 
 /// Where a node's gateways can be reached. One on port 0, or on another machine's loopback, is left out.
 std::vector<std::string> gateway_urls(const NodeSpec& node);
-
-/// Reads a secret, without the white space around it. Throws an `Error` if it is missing or short.
-std::string read_secret_file(const std::filesystem::path& file);
 
 }  // namespace reprise

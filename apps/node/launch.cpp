@@ -40,13 +40,9 @@ Provider::Action in_background(std::function<Exit(const std::string&)> run) {
   };
 }
 
-Provider::Action by_command(std::vector<std::string> command, const char* verb) {
-  command.emplace_back(verb);
-  return in_background([command = std::move(command)](const std::string& name) {
-    std::vector<std::string> words = command;
-    words.push_back(name);
-    return run_program(std::move(words), {});
-  });
+Provider::Action by_command(const ScalerSpec& scaler, const char* verb) {
+  return in_background(
+      [scaler, verb](const std::string& name) { return run_program(scaler.command_to(verb, name), {}); });
 }
 
 }  // namespace
@@ -57,8 +53,7 @@ Exit launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::st
 }
 
 Provider make_provider(const ScalerSpec& scaler, const ClusterSpec& cluster, const std::string& secret) {
-  if (!scaler.command.empty())
-    return {by_command(scaler.command, "start"), by_command(scaler.command, "stop")};
+  if (!scaler.command.empty()) return {by_command(scaler, "start"), by_command(scaler, "stop")};
   if (scaler.terms.names.empty()) return {};
   return {in_background([cluster, secret](const std::string& name) {
     return launch_node(cluster, cluster.node(name), secret);

@@ -40,6 +40,7 @@ libreprise = shared_library(
   'reprise',
   files(
     'briefing.cpp',
+    'cluster_file.cpp',
     'cluster_spec.cpp',
     'devices.cpp',
     'extensions.cpp',
@@ -53,6 +54,7 @@ libreprise = shared_library(
     'probe.cpp',
     'run_client.cpp',
     'scaler_table.cpp',
+    'secret_file.cpp',
     'subprocess.cpp',
     'tenant_watcher.cpp',
     'upstream_table.cpp',

@@ -78,6 +78,12 @@ std::vector<Alias> aliases_of(const ClusterSpec& cluster) {
   return aliases;
 }
 
+/// Whether it may open sessions, as a gateway or any plug-in's actor may.
+bool may_call(const ActorSpec& actor) {
+  return std::holds_alternative<GatewaySpec>(actor.details) ||
+         std::holds_alternative<PluginSpec>(actor.details);
+}
+
 void check_fits_memory(std::string_view what, uint64_t bytes) {
   if (bytes <= machine_memory_bytes()) return;
   throw Error::invalid(fmt::format("{} would take {}, and this machine has {}", what, format_byte_size(bytes),
@@ -128,20 +134,15 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
 }
 
 Node::~Node() {
-  for (HttpServer& server : http_servers_) server.stop_listening();
-  flush_workers(*runtime_);
+  stop_listening();
   if (!spec_.listen) return;
   const Message leaving = Message::of<wire::Leaving>([&](auto out) { out.setAddress(spec_.listen->text()); });
   for (const Member& agent : runtime_->members(role::node)) runtime_->send(agent.address, leaving);
 }
 
 void Node::start_actors() {
-  const auto may_call = [](const ActorSpec& actor) {
-    return actor.type != role::worker && actor.type != role::keeper && actor.type != role::router &&
-           actor.type != role::shard && actor.type != role::scaler;
-  };
-  if (std::ranges::any_of(spec_.actors, may_call))
-    tenants();  // A mistake there is found before any download.
+  const bool has_callers = std::ranges::any_of(spec_.actors, may_call);
+  if (has_callers) tenants();  // A mistake there is found before any download.
   load_plugins(cluster_);
   assign_devices(spec_);
   const auto on_gpus = prepare_gpus(spec_, models_);
@@ -170,7 +171,7 @@ void Node::start_actors() {
       charge.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
     }
   }
-  if (std::ranges::any_of(spec_.actors, may_call)) charges.insert(charges.begin(), session_host());
+  if (has_callers) charges.insert(charges.begin(), session_host());
 
   if (spec_.health)
     charges.push_back(
@@ -182,12 +183,19 @@ void Node::start_actors() {
 
 void Node::run(const Interrupts& interrupts) {
   interrupts.wait();
-  if (interrupts.was_terminated()) {
+  const bool drains = interrupts.was_terminated();
+  if (drains) {
     log::info("draining; another signal ends it at once");
     runtime_->send(supervisor_, Message::of<wire::Dismiss>());
     drained_.wait();
   }
   log::info("stopping");
+  stop_listening();
+  if (!drains) flush_workers(*runtime_);
+}
+
+void Node::stop_listening() {
+  for (HttpServer& server : http_servers_) server.stop_listening();
 }
 
 Address Node::start_client(std::unique_ptr<Actor> client) {

@@ -32,7 +32,8 @@ class Node {
 
   /// Loads what the node's actors need, and starts them under a supervisor.
   void start_actors();
-  /// After `start_actors`: waits for a stop and, if that is SIGTERM, for the actors to drain.
+  /// After `start_actors`: waits for a stop, and then for the actors to drain if it was SIGTERM, or else for
+  /// the workers' last writes to the shards.
   void run(const Interrupts& interrupts);
   /// Starts a client actor that is not in the cluster file. It is not restarted.
   Address start_client(std::unique_ptr<Actor> client);
@@ -49,6 +50,7 @@ class Node {
   Maker prepare(const UpstreamSpec& upstreams);
   Maker prepare(const ShardSpec& shard) const;
   Maker prepare(const ScalerSpec& scaler) const;
+  void stop_listening();
   void supervise(std::vector<Charge> charges);
   Charge session_host();
   /// Loaded when first asked for, so that a node with only workers and routers needs none of their files.

@@ -1,6 +1,7 @@
 #include "apps/reprise/admin_client.hpp"
 
 #include "apps/gateway/admin.hpp"
+#include "apps/node/secret_file.hpp"
 
 namespace reprise {
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
 #include <cstdlib>
 
 #include "apps/bench/load/fleet_probe.hpp"
@@ -11,6 +10,7 @@
 #include "apps/hub/hub.hpp"
 #include "apps/node/interrupts.hpp"
 #include "apps/node/machine.hpp"
+#include "apps/reprise/options.hpp"
 #include "apps/reprise/progress_line.hpp"
 #include "apps/reprise/run_output.hpp"
 #include "schema/limits.hpp"
@@ -18,10 +18,8 @@
 namespace reprise {
 namespace {
 
-CLI::Option* add_count(CLI::App& command, const char* name, auto& count, double least, double most,
-                       const char* help) {
-  return command.add_option(name, count, help)->check(number_within(least, most))->type_name("N");
-}
+/// Of a tool loop, or of the person in a flood.
+constexpr uint32_t most_calls_in_a_row = 1'000'000;
 
 struct ServerOptions {
   void add_to(CLI::App& command) {
@@ -108,12 +106,9 @@ void run_bench(const BenchOptions& options) {
 /// A subcommand of `bench`, which has options of its own.
 CLI::App& add_measure(CLI::App& parent, const char* name, const char* help,
                       std::function<std::string(const std::stop_token&)> measure) {
-  return *parent.add_subcommand(name, help)->callback([&parent, name, measure = std::move(measure)] {
-    for (const CLI::Option* option : parent.get_options()) {
-      if (option->count() > 0)
-        throw Error::invalid(
-            fmt::format("{} comes before `{}`, whose options follow it", option->get_name(), name));
-    }
+  CLI::App* command = parent.add_subcommand(name, help);
+  return *command->callback([command, measure = std::move(measure)] {
+    refuse_options_before(*command);
     const Interrupts interrupts;
     machine::prepare_to_serve();
     print_out(measure(interrupts.source().get_token()));
@@ -129,11 +124,11 @@ void add_yardstick(CLI::App& parent, const char* name, const char* help,
   });
   server->add_to(command);
   command.option_defaults()->always_capture_default();
-  add_count(command, "--seed", size->seed, 0, 1e19,
+  add_count(command, "--seed", size->seed, 0, UINT64_MAX,
             "The text depends on it alone, so take a new one for each run");
   add_count(command, "--agents", size->agents, 1, limits::sessions, "Calls or loops at once");
-  add_count(command, "--turns", size->turns, 1, limits::run_seconds, "Calls in each tool loop");
-  add_count(command, "--probes", size->probes, 1, limits::run_seconds,
+  add_count(command, "--turns", size->turns, 1, most_calls_in_a_row, "Calls in each tool loop");
+  add_count(command, "--probes", size->probes, 1, most_calls_in_a_row,
             "The person's calls, alone and again in the flood");
   add_count(command, "--words", size->words, 1, limits::model_context_tokens, "The long part of a prompt");
 }

@@ -12,7 +12,7 @@ namespace {
 /// Its scaler's command is run only if that scaler is on this machine.
 struct Rented {
   NodeSpec replica;
-  std::vector<std::string> command;
+  std::vector<std::string> stop_command;
   bool is_ours_to_run = false;
 };
 
@@ -21,10 +21,10 @@ std::vector<Rented> find_rented(const ClusterSpec& cluster, Survey& survey) {
   for (const NodeSpec& node : cluster.nodes) {
     for (const ScalerSpec& scaler : node.each<ScalerSpec>()) {
       if (scaler.command.empty()) continue;
-      for (NodeSpec& replica : survey.replicas_of(scaler)) {
+      for (const NodeSpec& replica : survey.replicas_of(scaler)) {
         const auto name_of = [](const Rented& other) { return other.replica.name; };
         if (!std::ranges::contains(rented, replica.name, name_of))
-          rented.push_back({std::move(replica), scaler.command, is_local(node.listen->host)});
+          rented.push_back({replica, scaler.command_to("stop", replica.name), is_local(node.listen->host)});
       }
     }
   }
@@ -32,14 +32,13 @@ std::vector<Rented> find_rented(const ClusterSpec& cluster, Survey& survey) {
 }
 
 /// Says whether it has been given back.
-bool give_back(Rented rented) {
-  rented.command.insert(rented.command.end(), {"stop", rented.replica.name});
-  const Exit exit = rented.is_ours_to_run ? run_program(rented.command, {}) : Exit();
+bool give_back(const Rented& rented) {
+  const Exit exit = rented.is_ours_to_run ? run_program(rented.stop_command, {}) : Exit();
   if (exit.succeeded) {
     fmt::println("{}: stopped", rented.replica.name);
   } else {
     fmt::println("{}: `{}` is still to be run where its scaler is. {}", rented.replica.name,
-                 fmt::join(rented.command, " "), exit.output);
+                 fmt::join(rented.stop_command, " "), exit.output);
   }
   return exit.succeeded;
 }

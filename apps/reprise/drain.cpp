@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "apps/reprise/admin_client.hpp"
+#include "apps/reprise/terminal_text.hpp"
 #include "schema/json_writer.hpp"
 
 namespace reprise {

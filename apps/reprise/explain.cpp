@@ -1,13 +1,10 @@
 #include "apps/reprise/explain.hpp"
 
-#include <fmt/format.h>
-
-#include <cmath>
-
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/explain_bodies.hpp"
 #include "apps/reprise/explain_text.hpp"
 #include "apps/reprise/gateway_query.hpp"
+#include "apps/reprise/terminal_text.hpp"
 
 namespace reprise {
 namespace {
@@ -22,25 +19,9 @@ struct ExplainOptions {
   bool json = false;
 };
 
-/// JSON lets the controls from U+007F to U+009F stand as they are, and a terminal may obey them.
-std::string with_controls_escaped(std::string_view json) {
-  std::string safe;
-  for (size_t index = 0; index < json.size(); ++index) {
-    const bool is_c1 = json[index] == '\xC2' && static_cast<unsigned char>(json[index + 1]) < 0xA0;
-    if (is_c1) ++index;
-    if (is_c1 || json[index] == '\x7F') {
-      safe += fmt::format("\\u{:04x}", static_cast<unsigned char>(json[index]));
-    } else {
-      safe += json[index];
-    }
-  }
-  return safe;
-}
-
 void run_explain(const ExplainOptions& options) {
   const auto print = [&](const JsonDocument& document, void (*as_text)(const Json&)) {
-    options.json ? fmt::println("{}", with_controls_escaped(document.root().dump()))
-                 : as_text(document.root());
+    options.json ? print_json(document.root()) : as_text(document.root());
   };
   const auto ask = [&](std::string_view route, std::string_view name) {
     try {
@@ -88,24 +69,6 @@ void add_explain(CLI::App& app) {
       ->type_name("ID|DIR");
   command->add_flag("--json", options->json, "Print JSON");
   command->callback([options] { run_explain(*options); });
-}
-
-void add_price_options(CLI::App& command, Prices& prices) {
-  const auto add_price = [&](const char* name, std::optional<double>& rate, const char* help) {
-    const auto read = [name, &rate](double price) {
-      if (!std::isfinite(price) || price < 0) throw Error::invalid(fmt::format("{} must be 0 or more", name));
-      rate = price;
-    };
-    command.add_option_function<double>(name, read, help)->type_name("PRICE");
-  };
-  add_price("--price-input", prices.rates.input, "For a million prompt tokens that are computed");
-  add_price("--price-cached-input", prices.rates.cached_input,
-            "For a million that are cached (default: the same)");
-  add_price("--price-output", prices.rates.output, "For a million tokens of replies");
-  add_price("--price-device-hour", prices.rates.device_hour, "For an hour of a worker's device");
-  command.add_option("--currency", prices.currency, "What the prices are in")
-      ->type_name("NAME")
-      ->capture_default_str();
 }
 
 }  // namespace reprise

@@ -1,11 +1,10 @@
 #include "apps/reprise/explain_text.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <map>
 
-#include "apps/reprise/gateway_query.hpp"
+#include "apps/reprise/terminal_text.hpp"
 
 namespace reprise {
 namespace {
@@ -17,15 +16,6 @@ void print_row(std::string_view label, std::string_view text) {
 std::string seconds_at(const Json& object, std::string_view key) {
   const double seconds = object.at(key).as_number();
   return seconds < 1 ? fmt::format("{:.1f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
-}
-
-/// `device 1536, disk 64`, of the members that are not 0.
-std::string counts_in(const Json& object) {
-  std::vector<std::string> parts;
-  for (const auto& [name, count] : object.members()) {
-    if (count.as_int() != 0) parts.push_back(fmt::format("{} {}", escaped(name), count.as_int()));
-  }
-  return parts.empty() ? "none" : fmt::to_string(fmt::join(parts, ", "));
 }
 
 std::string_view advice_for(const Json& miss) {

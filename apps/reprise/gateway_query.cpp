@@ -5,6 +5,8 @@
 
 #include <memory>
 
+#include "transport/host_port.hpp"
+
 namespace reprise {
 namespace {
 
@@ -19,6 +21,31 @@ std::string percent_encoded(CURL* curl, std::string_view text) {
       curl_easy_escape(curl, text.data(), static_cast<int>(text.size())), curl_free);
   if (!encoded) throw std::bad_alloc();
   return encoded.get();
+}
+
+bool is_on_loopback(const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
+  char* text = nullptr;
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
+      curl_url_get(parts.get(), CURLUPART_HOST, &text, 0) != CURLUE_OK)
+    return false;
+  std::string host = std::unique_ptr<char, void (*)(void*)>(text, curl_free).get();
+  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+  return is_loopback(host);
+}
+
+/// The gateway's own error, unless it was something else that answered.
+Error refusal_in(const std::string& body, long status) {
+  try {
+    const JsonDocument document(body);
+    const Json error = document.root().at("error");
+    const auto code = error.find("code");
+    return {Remedy::fix_request, std::string(error.at("message").as_string()),
+            code ? std::string(code->as_string()) : ""};
+  } catch (const Error&) {
+    return Error::invalid(
+        fmt::format("the answer is HTTP {}, and not from a gateway of Reprise's; check --url", status));
+  }
 }
 
 }  // namespace
@@ -42,6 +69,8 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
   curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, patience_s);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, append_to_string);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
+  // libcurl would send even this to the environment's proxy, whose loopback is another machine's.
+  if (is_on_loopback(url)) curl_easy_setopt(curl.get(), CURLOPT_PROXY, "");
   if (!json.empty()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, json.c_str());
   if (!key.empty()) {
     curl_easy_setopt(curl.get(), CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -50,24 +79,10 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
   if (const CURLcode failure = curl_easy_perform(curl.get()); failure != CURLE_OK) {
     throw Error::unavailable(fmt::format("no gateway answers at {}: {}", url, curl_easy_strerror(failure)));
   }
-  JsonDocument document(body, url);
-  if (const auto error = document.root().find("error")) {
-    const auto code = error->find("code");
-    throw Error(Remedy::fix_request, std::string(error->at("message").as_string()),
-                code ? std::string(code->as_string()) : "")
-        .within(url);
-  }
-  return document;
-}
-
-std::string escaped(std::string_view text) {
-  const std::string quoted = fmt::format("{:?}", text);
-  return quoted.substr(1, quoted.size() - 2);
-}
-
-std::string shown(const Json& object, std::string_view key) {
-  const auto text = object.find(key);
-  return text ? escaped(text->as_string()) : "";
+  long status = 0;
+  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &status);
+  if (status >= 300) throw refusal_in(body, status).within(url);
+  return JsonDocument(body, url);
 }
 
 }  // namespace reprise

@@ -15,9 +15,4 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
 /// Without what an SDK's base URL has at its end.
 std::string root_of(std::string url);
 
-/// Names come from users and other nodes, and must not reach the terminal as control codes.
-std::string escaped(std::string_view text);
-/// The same for a member of an object. Empty if it is absent.
-std::string shown(const Json& object, std::string_view key);
-
 }  // namespace reprise

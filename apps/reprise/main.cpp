@@ -5,6 +5,7 @@
 #include "apps/reprise/completion.hpp"
 #include "apps/reprise/examples.hpp"
 #include "apps/reprise/explain.hpp"
+#include "apps/reprise/options.hpp"
 #include "apps/reprise/serve_options.hpp"
 #include "apps/reprise/sim.hpp"
 
@@ -87,8 +88,17 @@ int run(int argc, char** argv) {
   add_bench(app);
   add_completion(app);
   add_examples(app);
-  CLI11_PARSE(app, argc, argv);
-  return 0;
+  try {
+    app.parse(argc, argv);
+    return 0;
+  } catch (const CLI::RuntimeError& outcome) {
+    return outcome.get_exit_code();
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << (argc == 1 ? app.help() : "reprise: " + describe_misuse(app, error) + '\n');
+    return 2;
+  }
 }
 
 }  // namespace

@@ -18,10 +18,20 @@ namespace {
 
 std::filesystem::path default_log_dir() {
   // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet
-  if (const char* state = std::getenv("XDG_STATE_HOME")) return std::filesystem::path(state) / "reprise";
-  if (const char* home = std::getenv("HOME")) return std::filesystem::path(home) / ".local/state/reprise";
+  const char* const state = std::getenv("XDG_STATE_HOME");
+  const char* const home = std::getenv("HOME");
   // NOLINTEND(concurrency-mt-unsafe)
+  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "reprise";
+  if (home != nullptr && *home != '\0') return std::filesystem::path(home) / ".local/state/reprise";
   throw Error::invalid("there is no place for the log: set HOME, or log_dir in the cluster file");
+}
+
+HostPort address_after(std::string_view flag, const std::string& text) {
+  try {
+    return HostPort::parse(text);
+  } catch (const Error& error) {
+    throw error.within(flag);
+  }
 }
 
 /// One section can stand for many nodes, whose names and addresses are known only as they start.
@@ -34,10 +44,8 @@ NodeSpec adapt_node(ClusterSpec& cluster, const NodeOptions& options) {
     node.name = *options.own_name;
   }
   if (options.listen) {
-    node.listen = HostPort::parse(*options.listen);
-    if (is_wildcard(*node.listen) || node.listen->port == 0)
-      throw Error::invalid(
-          "--listen is what other nodes dial, so it needs this node's own address, and a port");
+    node.listen = address_after("--listen", *options.listen);
+    if (const auto fault = fault_of_listen_address(*node.listen)) throw Error::invalid("--listen " + *fault);
     if (!is_loopback(node.listen->host) && !cluster.secret_file)
       throw Error::invalid("--listen is beyond loopback, so the cluster file needs a secret_file");
   }
@@ -53,7 +61,7 @@ void run_node(const NodeOptions& options) {
   ClusterSpec cluster =
       briefing ? ClusterSpec::parse(briefing->text, briefing->file) : ClusterSpec::load(options.file);
   const std::string secret = briefing ? briefing->secret : cluster.read_secret();
-  for (const std::string& member : options.join) cluster.join.push_back(HostPort::parse(member));
+  for (const std::string& member : options.join) cluster.join.push_back(address_after("--join", member));
   const NodeSpec spec = adapt_node(cluster, options);
 
   std::optional<Daemon> daemon;

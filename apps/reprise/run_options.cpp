@@ -2,54 +2,44 @@
 
 #include <fmt/ranges.h>
 
-#include <CLI/CLI.hpp>
-
+#include "apps/reprise/options.hpp"
 #include "apps/workload/generators.hpp"
 #include "apps/workload/traces.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
 
-std::function<std::string(const std::string&)> number_within(double least, double most) {
-  return [least, most](const std::string& text) {
-    double value = 0;
-    const bool is_within = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
-    return is_within ? "" : fmt::format("must be from {} to {}, not {}", least, most, in_quotes(text));
-  };
-}
-
 void RunOptions::add_to(CLI::App& command) {
-  const auto add_number = [&](const char* name, auto& number, double least, double most, const char* help) {
-    return command.add_option(name, number, help)->check(number_within(least, most))->type_name("N");
-  };
   command.add_option("--trace", traces, "A file, a folder or an archive; several run together")
       ->type_name("PATH")
       ->allow_extra_args(false);
   command.add_option("--generate", generated, "Made-up traffic (default: agent, if there is no trace)")
-      ->check(CLI::IsMember(
-          std::vector<std::string>(workload::generated_kinds.begin(), workload::generated_kinds.end())))
+      ->check(one_of({workload::generated_kinds.begin(), workload::generated_kinds.end()}))
       ->allow_extra_args(false);
-  add_number("--sessions", sessions, 1, limits::simulated_sessions, "")
-      ->description(
-          fmt::format("How many at once (default: {}, or a trace's own timestamps)", usual_sessions));
-  add_number("--seed", seed, 0, 1e19, "The same one gives the same traffic")->capture_default_str();
-  add_number("--duration", duration_s, 0.001, limits::run_seconds, "In seconds")->capture_default_str();
-  add_number("--warm-up", warm_up_s, 0, limits::run_seconds,
+  add_count(command, "--sessions", sessions, 1, limits::simulated_sessions,
+            fmt::format("How many at once (default: {}, or a trace's own timestamps)", usual_sessions));
+  add_count(command, "--seed", seed, 0, UINT64_MAX, "The same one gives the same traffic")
+      ->capture_default_str();
+  add_number(command, "--duration", duration_s, 0.001, limits::run_seconds, "In seconds")
+      ->capture_default_str();
+  add_number(command, "--warm-up", warm_up_s, 0, limits::run_seconds,
              "The seconds that are not measured (default: the first quarter)");
-  add_number("--overtime", overtime_s, 0, limits::run_seconds,
+  add_number(command, "--overtime", overtime_s, 0, limits::run_seconds,
              "The most seconds to wait then for measured calls")
       ->capture_default_str();
-  add_number("--longest-pause", longest_pause_s, 0, limits::run_seconds, "In seconds")->capture_default_str();
-  add_number("--speed", speed, 0.001, 1e6, "How much faster than written pauses and timestamps run")
+  add_number(command, "--longest-pause", longest_pause_s, 0, limits::run_seconds, "In seconds")
       ->capture_default_str();
-  add_number("--price", price_per_worker_hour, 0, 1e12, "Of a worker for an hour, to price a task");
+  add_number(command, "--speed", speed, 0.001, 1e6, "How much faster than written pauses and timestamps run")
+      ->capture_default_str();
+  add_number(command, "--price", price_per_worker_hour, 0, highest_price,
+             "Of a worker for an hour, to price a task");
   CLI::Option* sweeps =
       command
           .add_option_function<std::string>(
               "--sweep", [this](const std::string& text) { target = workload::LatencyTarget::parse(text); },
               "Finds the most sessions that hold a time, by default ttft_p90_s, to so many seconds")
           ->type_name("[KEY=]SECONDS");
-  add_number("--most-sessions", most_sessions, 1, limits::simulated_sessions, "Where a sweep ends")
+  add_count(command, "--most-sessions", most_sessions, 1, limits::simulated_sessions, "Where a sweep ends")
       ->capture_default_str()
       ->needs(sweeps);
   command.add_flag("--json", json, "Print JSON");

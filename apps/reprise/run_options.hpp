@@ -13,9 +13,6 @@ class App;
 
 namespace reprise {
 
-/// A check for an option, which gives the complaint about a text that is not a number between the two.
-std::function<std::string(const std::string&)> number_within(double least, double most);
-
 /// A sentence for each workload that was shrunk to fit.
 std::vector<std::string> notes_on_scale(const workload::Plan& plan);
 

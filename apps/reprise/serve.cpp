@@ -2,6 +2,7 @@
 
 #include "apps/node/interrupts.hpp"
 #include "apps/node/node.hpp"
+#include "apps/node/secret_file.hpp"
 #include "apps/reprise/commands.hpp"
 #include "schema/log.hpp"
 

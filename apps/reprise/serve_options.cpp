@@ -4,11 +4,13 @@
 
 #include "apps/node/extensions.hpp"
 #include "apps/reprise/commands.hpp"
-#include "apps/reprise/explain.hpp"
+#include "apps/reprise/options.hpp"
 #include "schema/byte_size.hpp"
 
 namespace reprise {
 namespace {
+
+constexpr uint32_t most_served_workers = 1024;
 
 CLI::Option* add_size_option(CLI::App& command, const char* name, uint64_t& bytes, const char* help) {
   const auto read = [name, &bytes](const std::string& text) {
@@ -27,9 +29,23 @@ void add_cache_options(CLI::App& command, ShardSpec& shard) {
   CLI::Option* folder =
       command.add_option("--cache-dir", shard.folder, "Keeps cached blocks here too, through restarts")
           ->type_name("DIR")
-          ->check([](const std::string& path) { return path.empty() ? "the path is empty" : ""; });
+          ->check([](const std::string& path) { return path.empty() ? "is empty; write a path" : ""; });
   add_size_option(command, "--cache-size", shard.disk_bytes, "The most that the folder holds")->needs(folder);
   add_size_option(command, "--cache-ram", shard.ram_bytes, "Memory in front of the folder")->needs(folder);
+}
+
+void add_price_options(CLI::App& command, Prices& prices) {
+  const auto add_price = [&](const char* name, std::optional<double>& rate, const char* help) {
+    add_number(command, name, rate, 0, highest_price, help)->type_name("PRICE");
+  };
+  add_price("--price-input", prices.rates.input, "For a million prompt tokens that are computed");
+  add_price("--price-cached-input", prices.rates.cached_input,
+            "For a million that are cached (default: the same)");
+  add_price("--price-output", prices.rates.output, "For a million tokens of replies");
+  add_price("--price-device-hour", prices.rates.device_hour, "For an hour of a worker's device");
+  command.add_option("--currency", prices.currency, "What the prices are in")
+      ->type_name("NAME")
+      ->capture_default_str();
 }
 
 void add_upstream_options(CLI::App& command, ServeOptions& options) {
@@ -106,35 +122,30 @@ void add_serve(CLI::App& app) {
                    "A Hugging Face id, or a folder; or the one of the upstreams' models to serve")
       ->type_name("ID|DIR")
       ->capture_default_str();
-  const auto add_count = [&](const char* name, auto& count, uint32_t least, uint32_t most, const char* help) {
-    return command->add_option(name, count, help)
-        ->type_name("N")
-        ->check(CLI::Range(least, most).description(""));
-  };
-  add_count("--workers", options->workers, 1, 1024,
+  add_count(*command, "--workers", options->workers, 1, most_served_workers,
             "Those on one device share the weights (default: one for each GPU, or one)");
-  add_count("--prefill-workers", options->prefill_workers, 0, 1023,
+  add_count(*command, "--prefill-workers", options->prefill_workers, 0, most_served_workers - 1,
             "So many of them only compute long prompts for the others, which decode");
-  add_count("--threads", worker.threads, 1, limits::cpu_threads,
+  add_count(*command, "--threads", worker.threads, 1, limits::cpu_threads,
             "For each worker on the CPU (default: the cores, divided among them)");
-  add_count("--kv-tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens,
+  add_count(*command, "--kv-tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens,
             "The size of each worker's KV pool (default: what a GPU has free; on the CPU, 65,536 or the "
             "model's context, as memory allows)");
-  add_count("--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
+  add_count(*command, "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
             "Each worker's host tier, for what its pool evicts (default: on a GPU, as much as the pool, as "
             "memory allows; on the CPU, what --kv-tokens leaves of its default)");
   add_cache_options(*command, options->shard);
   command->add_flag("--always-fetch", worker.always_fetch,
                     "Wait for cached blocks even where computing seems faster");
   command->add_option("--policy", options->router.policy, "How to choose a call's worker")
-      ->check(CLI::IsMember(std::vector<std::string>(built_in_policies.begin(), built_in_policies.end())))
+      ->check(one_of({built_in_policies.begin(), built_in_policies.end()}))
       ->capture_default_str();
-  add_count("--person-step-ms", worker.person_step_ms, 1, limits::person_step_ms,
+  add_count(*command, "--person-step-ms", worker.person_step_ms, 1, limits::person_step_ms,
             "The longest step while interactive calls are about (default: from the device's speed)");
-  add_count("--max-sequences", worker.max_sequences, 1, limits::max_sequences,
+  add_count(*command, "--max-sequences", worker.max_sequences, 1, limits::max_sequences,
             "The most that a worker runs at once")
       ->capture_default_str();
-  add_count("--draft-tokens", worker.draft_tokens, 0, limits::draft_tokens,
+  add_count(*command, "--draft-tokens", worker.draft_tokens, 0, limits::draft_tokens,
             "The most to guess ahead of a reply from its context (default: 15 on the CPU, 0 on a GPU)");
   const auto read_device = [&worker](const std::string& text) {
     const auto device = Device::parse(text);
@@ -146,18 +157,18 @@ void add_serve(CLI::App& app) {
                                          "For every worker (default: the GPUs, or else the CPU)")
       ->type_name("cpu|cuda:N");
   command->add_option("--host", options->http.host, "The address to listen on")->capture_default_str();
-  add_count("--port", options->http.port, 0, 65535, "0 takes any free port")->capture_default_str();
+  add_count(*command, "--port", options->http.port, 0, 65535, "0 takes any free port")->capture_default_str();
   command
       ->add_option("--secret-file", options->secret_file, "Lets `status` in when the host is beyond loopback")
       ->type_name("FILE");
   command
       ->add_option("--tenants", options->tenants_file, "API keys, weights and limits, reloaded as it changes")
       ->type_name("FILE")
-      ->check(CLI::ExistingFile.description(""));
+      ->check(existing_file());
   add_price_options(*command, options->prices);
   add_size_option(*command, "--session-memory", options->session_bytes,
                   "For idle sessions (default: an eighth of the machine's)");
-  add_count("--drain-s", options->drain_s, 1, limits::longest_setting_s,
+  add_count(*command, "--drain-s", options->drain_s, 1, limits::longest_setting_s,
             "How long replies may go on after SIGTERM")
       ->capture_default_str();
   command

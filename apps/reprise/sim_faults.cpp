@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 
+#include "apps/reprise/options.hpp"
 #include "apps/sim/faults/campaign.hpp"
 #include "schema/error.hpp"
 #include "schema/log.hpp"
@@ -34,35 +35,23 @@ class LastWords {
   static inline size_t bytes = 0;
 };
 
-void refuse_options_of(const CLI::App& sim) {
-  for (const CLI::Option* option : sim.get_options()) {
-    if (option->count() == 0) continue;
-    throw Error::invalid(fmt::format("{} comes before `faults`, which takes only its own options, after it",
-                                     option->get_name()));
-  }
-}
-
 }  // namespace
 
 void add_sim_faults(CLI::App& sim) {
   const auto campaign = std::make_shared<sim::faults::Campaign>();
   constexpr uint64_t default_seeds = 200;
-  const CLI::Validator is_a_seed = CLI::Range(1U, std::numeric_limits<uint32_t>::max()).description("");
   CLI::App* command =
       sim.add_subcommand("faults", "Check the promises in small clusters, under seeded faults");
-  const CLI::Option* seeds =
-      command->add_option("--seeds", campaign->seeds, "How many to run (default: 200, or one with --seed)")
-          ->type_name("N")
-          ->check(is_a_seed);
-  const CLI::Option* seed =
-      command->add_option("--seed", campaign->first_seed, "The first. Alone, it prints its timeline")
-          ->type_name("S")
-          ->check(is_a_seed);
+  const CLI::Option* seeds = add_count(*command, "--seeds", campaign->seeds, 1, UINT32_MAX,
+                                       "How many to run (default: 200, or one with --seed)");
+  const CLI::Option* seed = add_count(*command, "--seed", campaign->first_seed, 1, UINT32_MAX,
+                                      "The first. Alone, it prints its timeline")
+                                ->type_name("S");
   command->add_option("--plant", campaign->bug, "Plants a bug, which the checkers should catch")
-      ->check(CLI::IsMember(sim::faults::plantable_bugs()));
+      ->check(one_of(sim::faults::plantable_bugs()));
   command->add_flag("--json", campaign->json, "Print JSON");
-  command->callback([&sim, campaign, seeds, seed] {
-    refuse_options_of(sim);
+  command->callback([command, campaign, seeds, seed] {
+    refuse_options_before(*command);
     if (seeds->count() + seed->count() == 0) campaign->seeds = default_seeds;
     log::start(log::Level::error);
     LastWords::install();

@@ -1,8 +1,9 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
 #include "apps/reprise/admin_client.hpp"
+#include "apps/reprise/terminal_text.hpp"
 #include "schema/byte_size.hpp"
 #include "schema/json.hpp"
 
@@ -66,15 +67,6 @@ void print_node(const Json& node) {
     fmt::println("  link to {:<16} {}", shown(link, "peer"), shown(link, "medium"));
 }
 
-/// `name 3, other 4`, for those of an object's counts that are not 0.
-std::string counts_of(const Json& counts) {
-  std::vector<std::string> parts;
-  for (const auto& [name, count] : counts.members()) {
-    if (count.as_int() > 0) parts.push_back(fmt::format("{} {}", escaped(name), count.as_int()));
-  }
-  return parts.empty() ? "none" : fmt::to_string(fmt::join(parts, ", "));
-}
-
 double reuse_of(const Json& calls) {
   const double cached = calls.at("cached_tokens").as_number();
   return cached / std::max(cached + calls.at("computed_tokens").as_number(), 1.0);
@@ -110,8 +102,8 @@ void print_costliest(const Json& overview) {
 void print_calls(const Json& models, const Json& overview) {
   fmt::println("");
   for (const Json& model : models.items()) {
-    fmt::println("{}  running: {}; queued: {}", shown(model, "name"), counts_of(model.at("running")),
-                 counts_of(model.at("queued")));
+    fmt::println("{}  running: {}; queued: {}", shown(model, "name"), counts_in(model.at("running")),
+                 counts_in(model.at("queued")));
   }
   fmt::println("In the last {:.0f} s  calls: {}; failed: {}", overview.at("span_s").as_number(),
                overview.at("calls").as_int(), overview.at("failed_calls").as_int());
@@ -121,8 +113,8 @@ void print_calls(const Json& models, const Json& overview) {
                  first.at("p50").as_number(), first.at("p90").as_number(),
                  1000 * overview.at("token_gap_s").at("p50").as_number());
     fmt::println("  {:.0f}% of prompt tokens reused: {}", 100 * reuse_of(overview),
-                 counts_of(overview.at("cached")));
-    fmt::println("  misses: {}", counts_of(overview.at("misses")));
+                 counts_in(overview.at("cached")));
+    fmt::println("  misses: {}", counts_in(overview.at("misses")));
   }
   print_costliest(overview);
 }
@@ -132,7 +124,7 @@ void print_calls(const Json& models, const Json& overview) {
 void status(const AdminOptions& options) {
   const JsonDocument document = AdminClient(options).ask("/admin/status");
   const Json root = document.root();
-  if (options.json) return fmt::println("{}", root.dump());
+  if (options.json) return print_json(root);
   for (const Json& node : root.at("nodes").items()) print_node(node);
   if (const auto overview = root.find("overview")) print_calls(root.at("models"), *overview);
 }

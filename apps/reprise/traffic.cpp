@@ -1,13 +1,14 @@
 #include <fmt/format.h>
 
 #include "apps/reprise/admin_client.hpp"
+#include "apps/reprise/terminal_text.hpp"
 
 namespace reprise {
 
 void traffic(const AdminOptions& options) {
   const JsonDocument document = AdminClient(options).ask("/admin/traffic");
   const Json shape = document.root();
-  if (options.json) return fmt::println("{}", shape.dump());
+  if (options.json) return print_json(shape);
   const auto number = [&](const char* key) { return shape.at(key).as_number(); };
   if (number("calls") == 0) return fmt::println("No call has completed yet.");
 

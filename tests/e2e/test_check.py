@@ -65,7 +65,11 @@ def test_a_good_file(check, text):
         pytest.param("threads = 1", "threads = " + "[" * 20_000, 12, "nested deeper", id="deep"),
         ("[nodes.a]", '[nodes."a/b"]', 10, "letters, digits"),
         ("[nodes.a]", "[nodes.front]", 10, "not valid TOML"),
-        ('"localhost:7402"', "localhost:7402", 11, "not valid TOML"),
+        ('"localhost:7402"', "localhost:7402", 11, "an address, a path or a size in quotes"),
+        ('type = "router"', 'type = "shard", ram = 2GB', 7, "an address, a path or a size in quotes"),
+        ('type = "router"', 'type = "shard", ram = "2048"', 7, "write a number and a unit"),
+        ('"cpu"', "\u201ccpu\u201d", 12, "a curly quote or a no-break space"),
+        ("model = ", "model =\u00a0", 1, "a curly quote or a no-break space"),
         ("\n\n[nodes.front]", '\nplugins = ["absent.so"]\n[nodes.front]', 2, "absent.so"),
         ("\n\n[nodes.front]", '\nsecret_file = "absent"\n[nodes.front]', 2, "make one with"),
     ],
@@ -77,6 +81,12 @@ def test_a_mistake(check, right, wrong, line, mend):
     assert mend in result.stderr
 
 
+def test_a_missing_comma_is_not_blamed_on_quotes(check):
+    complaint = check(GOOD.replace("threads = 1,", "threads = 1")).stderr
+    assert "not valid TOML" in complaint
+    assert "in quotes" not in complaint
+
+
 def test_a_node_beyond_loopback_needs_a_secret(check, tmp_path):
     beyond = GOOD.replace("127.0.0.1:7401", "192.0.2.1:7401").replace("localhost", "192.0.2.2")
     assert "add secret_file" in check(beyond).stderr
@@ -86,8 +96,21 @@ def test_a_node_beyond_loopback_needs_a_secret(check, tmp_path):
     assert check('secret_file = "s"\n' + beyond).returncode == 0
 
 
+def test_copies_of_a_secret_agree_whichever_editor_saved_them(reprise, tmp_path):
+    def link(content):
+        (tmp_path / "s").write_bytes(content)
+        return run(reprise, "status", "--link", "--secret-file", tmp_path / "s")
+
+    plain = link(b"sixteen letters\nor more\n").stdout
+    assert "#key=" in plain
+    assert link("sixteen letters\r\nor more \r\n\r\n".encode("utf-8-sig")).stdout == plain
+    assert "UTF-16; save it as UTF-8" in link("sixteen letters\nor more\n".encode("utf-16")).stderr
+    assert link(bytes(range(255, -1, -5))).stdout not in ("", plain)
+
+
 def test_files_that_are_not_cluster_files(check, reprise, tmp_path):
     assert "save it as UTF-8" in check(GOOD, "utf-16").stderr
+    assert "c.toml:2: the file is not UTF-8" in check("\n# Caf\u00e9\n" + GOOD, "cp1252").stderr
     assert "add nodes =" in check("").stderr
     assert "absent.toml: No such file" in run(reprise, "check", tmp_path / "absent.toml").stderr
 
@@ -95,3 +118,16 @@ def test_files_that_are_not_cluster_files(check, reprise, tmp_path):
 def test_a_misspelt_node_name(check, reprise, tmp_path):
     check(GOOD)
     assert 'did you mean "front"?' in run(reprise, "node", tmp_path / "c.toml", "frnot").stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        (["--listen", "0.0.0.0:7400"], "--listen is what other nodes dial"),
+        (["--listen", "127.0.0.1"], '--listen: the address "127.0.0.1" has no port'),
+        (["--join", "127.0.0.1"], '--join: the address "127.0.0.1" has no port'),
+    ],
+)
+def test_a_wrong_address_for_a_node(check, reprise, tmp_path, flags, complaint):
+    check(GOOD)
+    assert complaint in run(reprise, "node", tmp_path / "c.toml", "a", *flags).stderr

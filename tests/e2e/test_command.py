@@ -1,14 +1,17 @@
-"""Starting and stopping `reprise serve`."""
+"""Starting `reprise serve`, reaching it and stopping it."""
 
+import http.server
 import json
 import os
 import shutil
 import signal
 import subprocess
+import threading
 
 import openai
 import pytest
 
+from tests.e2e.cluster import free_ports, run
 from tests.e2e.harness import PATIENCE_S
 
 
@@ -33,6 +36,18 @@ def test_a_signal_stops_it_cleanly_and_a_stream_that_outlasts_the_drain_is_told(
         assert "secret" not in server.log()
         assert "restarting" not in server.log()
         assert ("has not drained within 1 s" in server.log()) == (number == signal.SIGTERM)
+
+
+def test_status_reaches_loopback_past_a_proxy(reprise, tiny):
+    proxy = {"http_proxy": f"http://127.0.0.1:{free_ports(1)[0]}", "no_proxy": "", "NO_PROXY": ""}
+    assert "local/worker-0" in run(reprise, "status", "--url", tiny.url, env=os.environ | proxy).stdout
+
+
+def test_status_says_when_another_server_has_answered(reprise):
+    with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        complaint = run(reprise, "status", "--url", f"http://127.0.0.1:{server.server_port}").stderr
+    assert "HTTP 501, and not from a gateway" in complaint
 
 
 def test_a_port_in_use(reprise, tiny, tiny_model):

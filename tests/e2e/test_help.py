@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from tests.e2e.cluster import succeed
+from tests.e2e.cluster import run, succeed
 
 
 def help_of_each(reprise, path=()):
@@ -16,16 +16,45 @@ def help_of_each(reprise, path=()):
         yield from help_of_each(reprise, (*path, name))
 
 
-def test_every_command_has_examples_whose_options_exist(reprise):
+def test_every_command_has_examples_that_parse(reprise, tmp_path):
+    (tmp_path / "tenants.toml").touch()
     helps = dict(help_of_each(reprise))
     assert ("sim", "faults") in helps
     for path, text in helps.items():
-        examples = [shlex.split(line)[1:] for line in text.partition("EXAMPLES:\n")[2].strip().splitlines()]
+        examples = text.partition("EXAMPLES:\n")[2].strip().splitlines()
         assert examples, path
-        for words in examples:
+        for example in examples:
+            words = shlex.split(example.partition(" > ")[0])[1:]
             assert tuple(words[: len(path)]) == path
-            options = helps[path or (words[0],)].partition("EXAMPLES:")[0]
-            assert [word for word in words if word.startswith("--") and word not in options] == []
+            # A stray option is reported after any other mistake, and keeps the command from running.
+            complaint = run(reprise, *words, "--stray", cwd=tmp_path).stderr
+            assert complaint.startswith('reprise: "--stray" is not an option'), example
+
+
+def test_it_gives_its_version_and_with_no_command_its_help(reprise):
+    assert re.fullmatch(r"reprise \d+\.\d+\.\d+\n", succeed(reprise, "--version"))
+    bare = run(reprise)
+    assert (bare.returncode, bare.stderr) == (2, succeed(reprise, "--help"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "complaint"),
+    [
+        ("srve", '"srve" is not a command of `reprise`; did you mean "serve"?'),
+        ("serve --wrokers=2", '"--wrokers" is not an option of `reprise serve`; did you mean "--workers"?'),
+        ("check", "FILE is required; see `reprise check --help`"),
+        ("check a b", '"b" is one argument too many for `reprise check`; remove it'),
+        ("serve --workers 0", '--workers must be a whole number from 1 to 1024, not "0"'),
+        ("sim --workers 1.5", '--workers must be a whole number from 1 to 10000, not "1.5"'),
+        ("bench fleet --workers -1", '--workers must be a whole number from 1 to 10000, not "-1"'),
+        ("serve --price-input nan", '--price-input must be from 0 to 1000000000000, not "nan"'),
+        ("serve --policy sesion", '--policy is "sesion"; did you mean "session"?'),
+        ("sim --plugin absent.so", '--plugin is "absent.so", and there is no such file'),
+    ],
+)
+def test_commands_complain_alike(reprise, typed, complaint):
+    result = run(reprise, *typed.split())
+    assert (result.returncode, result.stderr) == (2, f"reprise: {complaint}\n")
 
 
 @pytest.mark.parametrize(
