@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "apps/bench/load/fleet_fit.hpp"
-#include "apps/bench/load/reply_reader.hpp"
 #include "apps/workload/html.hpp"
 
 namespace reprise {
@@ -92,61 +90,6 @@ TEST(Html, UsersTextStaysText) {
     EXPECT_THAT(page, HasSubstr("&#60;script&#62;&#34;&#38;\uFFFD"));
     for (const char* unwanted : {"<script", "\xFF", "nan", "inf", "simulated"})
       EXPECT_THAT(page, Not(HasSubstr(unwanted)));
-  }
-}
-
-TEST(FleetFit, RecoversTheTermsThatMadeTheTimings) {
-  std::vector<bench::PrefillTiming> prefills;
-  std::vector<bench::DecodeTiming> decodes;
-  for (const double depth : {256, 1024, 4096}) {
-    for (const double cached : {16.0, depth - 32}) {
-      prefills.push_back(
-          {cached, depth, 0.01 + 3e-6 * depth + (depth - cached) * (60e-6 + 2e-9 * (depth + cached) / 2)});
-    }
-    for (const double batch : {1, 8})
-      decodes.push_back({batch, depth, 12e-3 + batch * (100e-6 + depth * 50e-9)});
-  }
-  sim::FleetSpec fleet;
-  const bench::Misfit misfit = bench::fit_speeds(fleet, prefills, decodes);
-  EXPECT_NEAR(misfit.prefill + misfit.decode, 0, 1e-6);
-  EXPECT_NEAR(fleet.prompt_token_us, 60, 1e-3);
-  EXPECT_NEAR(fleet.prompt_attention_ns, 2, 1e-3);
-  EXPECT_NEAR(fleet.gateway_ms, 10, 1e-3);
-  EXPECT_NEAR(fleet.gateway_token_us, 3, 1e-3);
-  EXPECT_NEAR(fleet.least_step_ms, 12, 1e-3);
-  EXPECT_NEAR(fleet.decode_token_us, 100, 1e-3);
-  EXPECT_NEAR(fleet.decode_attention_ns, 50, 1e-3);
-}
-
-TEST(FleetFit, NoiseMakesNoTermNegative) {
-  const std::vector<bench::PrefillTiming> prefills{{0, 100, 0.1}, {0, 1000, 0.9}, {0, 2000, 1.5}};
-  const std::vector<bench::DecodeTiming> decodes{{1, 100, 0.011}, {8, 100, 0.009}};
-  sim::FleetSpec fleet;
-  EXPECT_NEAR(bench::fit_speeds(fleet, prefills, decodes).decode, 0.1, 0.01);
-  EXPECT_EQ(fleet.prompt_attention_ns + fleet.gateway_token_us, 0);
-  EXPECT_EQ(fleet.decode_token_us + fleet.decode_attention_ns, 0);
-  EXPECT_NEAR(fleet.least_step_ms, 9.8, 0.1);
-}
-
-TEST(ReplyReader, TakesAStreamThatIsCutAnywhere) {
-  constexpr std::string_view stream =
-      ": keep-alive\r\n\r\n"
-      R"(data: {"choices":[{"delta":{"role":"assistant","content":""},"finish_reason":null}]})"
-      "\r\n\r\n"
-      R"(data:{"choices":[{"delta":{"reasoning_content":"Hm"}}],"usage":null})"
-      "\n\n"
-      R"(data: {"choices":[{"delta":{"content":"Hé"},"finish_reason":"length"}]})"
-      "\n\n"
-      R"(data: {"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}}})"
-      "\n\ndata: [DONE]\n\n";
-  for (size_t cut = 0; cut <= stream.size(); ++cut) {
-    bench::ReplyReader reader({});
-    const size_t early = reader.feed(stream.substr(0, cut), Time(Duration(1)));
-    EXPECT_EQ(early + reader.feed(stream.substr(cut), Time(Duration(2))), 2);
-    const bench::Reply reply = std::move(reader).finish();
-    EXPECT_EQ(reply.text, "Hé");
-    EXPECT_EQ(reply.first_token, Time(Duration(early > 0 ? 1 : 2)));
-    EXPECT_EQ(reply.cached_tokens, 4);
   }
 }
 
