@@ -77,7 +77,7 @@ def test_one_lost_answer_fails(run):
         ("worker-b", "anonymous_mib", 1.5),
         ("shard-a", "resident_mib", 4),
         ("shard-b", "descriptors", 0.5),
-        ("gateway", "mappings", 1),
+        ("gateway", "shared_mappings", 0.5),
         ("worker-a", "threads", 0.1),
         ("cluster", "sessions", 0.5),
         ("cluster", "running_calls", 0.5),

@@ -1,0 +1,121 @@
+"""Judges a run from its records alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from .layout import NODES, role_of
+from .records import Call, Run, Sample, Strike
+
+TIERS = ("device", "host", "peer", "shard", "disk")
+WORK_GAUGES = ("open_calls", "queued_calls", "running_calls", "worker_sequences", "worker_claimed_pages")
+
+#: How far a level may rise from the middle third of a process's life to the last.
+PROCESS_SLACK = {"resident_mib": 16, "anonymous_mib": 2, "shared_mappings": 2, "descriptors": 2, "threads": 0}
+CLUSTER_SLACK = {"sessions": 3, "open_calls": 4, "queued_calls": 4, "running_calls": 4}
+#: What is kept of each call by design, up to limits that take over 16,384 calls to reach: a gateway's records
+#: of calls and tasks, and a router's of idle flows. No setting lowers those.
+KEPT_BYTES_PER_CALL = {"gateway": 3072, "router": 256}
+#: Blocks pass through transfer pools and each thread's heap, which keep the pages of their greatest burst.
+HIGH_WATER_MIB = {"worker": 8, "shard": 8}
+LEAST_SAMPLES = 5
+
+
+def outcome_of(call: Call) -> Literal["right", "wrong", "lost"]:
+    answer, reference = call.answer, call.reference
+    if isinstance(answer, str):
+        return "lost"
+    logprobs = reference.logprobs if call.api == "chat" else ()
+    if answer.tokens is not None:
+        is_right = (answer.text, answer.tokens, answer.logprobs) == (
+            reference.text,
+            reference.tokens,
+            logprobs,
+        )
+    else:
+        is_right = (
+            reference.text.startswith(answer.text) and answer.logprobs == logprobs[: len(answer.logprobs)]
+        )
+    return "right" if is_right else "wrong"
+
+
+def calls_across(strike: Strike, calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if call.began_s < strike.at_s < call.ended_s]
+
+
+@dataclass(frozen=True)
+class Trend:
+    source: str
+    measure: str
+    life_s: float
+    before: float
+    after: float
+    allowed: float
+
+    @property
+    def is_flat(self) -> bool:
+        return self.after - self.before <= self.allowed
+
+
+def level(samples: Sequence[Sample], measure: str) -> float:
+    """The lower quartile, which a leak raises and a burst does not."""
+    return sorted(sample.values[measure] for sample in samples)[len(samples) // 4]
+
+
+def longest_life(run: Run, source: str) -> list[Sample]:
+    lives: dict[int, list[Sample]] = {}
+    for sample in run.samples:
+        if sample.source == source and sample.at_s <= run.duration_s:
+            lives.setdefault(sample.life, []).append(sample)
+    return max(lives.values(), key=len, default=[])
+
+
+def trends_of(run: Run, source: str) -> list[Trend]:
+    """Over the longest life, whose first third is its warm-up. Empty if that has too few calm samples."""
+    life = longest_life(run, source)
+    third = len(life) // 3
+    before = [sample for sample in life[third : 2 * third] if sample.is_calm]
+    after = [sample for sample in life[2 * third :] if sample.is_calm]
+    if min(len(before), len(after)) < LEAST_SAMPLES:
+        return []
+    calls = sum(life[third].at_s <= call.ended_s < life[2 * third].at_s for call in run.calls)
+    role = role_of(source)
+    by_design_mib = calls * KEPT_BYTES_PER_CALL.get(role, 0) / 2**20 + HIGH_WATER_MIB.get(role, 0)
+    return [
+        Trend(
+            source,
+            measure,
+            life[-1].at_s - life[0].at_s,
+            level(before, measure),
+            level(after, measure),
+            slack + (by_design_mib if measure.endswith("_mib") else 0),
+        )
+        for measure, slack in (CLUSTER_SLACK if source == "cluster" else PROCESS_SLACK).items()
+    ]
+
+
+def growth_in(run: Run) -> Iterator[str]:
+    for source in (*NODES, "cluster"):
+        trends = trends_of(run, source)
+        if not trends:
+            yield f"{source} has too few samples between faults to be judged"
+        for trend in trends:
+            if not trend.is_flat:
+                yield (
+                    f"{source}'s {trend.measure} rose from {trend.before:.1f} to {trend.after:.1f}, "
+                    f"by more than {trend.allowed:.1f}"
+                )
+
+
+def failures_of(run: Run) -> list[str]:
+    failures = list(run.mishaps)
+    for call in run.calls:
+        if (outcome := outcome_of(call)) != "right":
+            failures.append(
+                f"{outcome} answer to {call.session} ({call.kind}, {call.api}) at {call.began_s:.1f} s: "
+                f"{call.answer}" + (f", and not {call.reference}" if outcome == "wrong" else "")
+            )
+    if not any(calls_across(strike, run.calls) for strike in run.strikes):
+        failures.append("no call was in flight across a fault")
+    failures += growth_in(run)
+    return failures + [f"{name} is {value:g} at rest" for name, value in run.at_rest.items() if value != 0]
