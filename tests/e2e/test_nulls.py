@@ -12,6 +12,8 @@ from tests.e2e.mock_engine import Engines
 
 SCHEMA = {"type": "object"}
 EXTENSIONS = [
+    "temperature",
+    "top_p",
     "top_k",
     "min_p",
     "repetition_penalty",
@@ -81,9 +83,9 @@ def messages_body(of):
         claude.message_create_params.MessageCreateParamsNonStreaming,
         system=blocks,
         messages=[
-            of(claude.MessageParam, role="user", content=blocks),
-            of(claude.MessageParam, role="assistant", content=[call]),
-            of(claude.MessageParam, role="user", content=[result]),
+            of(claude.UserMessageParam, role="user", content=blocks),
+            of(claude.AssistantMessageParam, role="assistant", content=[call]),
+            of(claude.UserMessageParam, role="user", content=[result]),
         ],
         tools=[of(claude.ToolParam, name="now", input_schema=SCHEMA)],
         tool_choice=of(claude.ToolChoiceAutoParam, type="auto"),
@@ -118,7 +120,7 @@ def prompt_tokens(gateway, path, body):
 @every_api
 def test_null_means_absent(tiny, path, body_of):
     plain, with_nulls = (body_of(partial(fields, nulls)) for nulls in (False, True))
-    assert with_nulls["temperature"] is None
+    assert with_nulls["model"] is None
     assert prompt_tokens(tiny, path, with_nulls) == prompt_tokens(tiny, path, plain) > 0
 
 
