@@ -80,11 +80,12 @@ class Worker : public WorkerActor {
   }
 
   void on_generate(wire::Generate::Reader generate) {
-    const AttemptId id = wire::read(generate.getId());
-    const Address session = wire::read(generate.getSession());
+    Job job = wire::read(generate);
+    const AttemptId id = job.id;
+    const Address session = job.session;
     monitor(session);
     try {
-      add(wire::read(generate));
+      add(std::move(job));
       // A worker that has pushed a sequence out and taken it in again delegates it anew, under the same id.
       if (generate.getIsDelegated() && !has_live(id)) throw Error::unavailable("the job has been cancelled");
     } catch (const Error& error) {

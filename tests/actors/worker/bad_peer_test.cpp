@@ -19,7 +19,6 @@ class Counterpart : public Actor {
   using Actor::door, Actor::reply, Actor::request, Actor::self, Actor::send, Actor::subscribe;
 
   size_t tokens = 0;
-  std::vector<Error> rejections;
   std::vector<Message> fetches;
   size_t enquiries = 0;
   Load load;
@@ -28,14 +27,12 @@ class Counterpart : public Actor {
  private:
   void start() override {
     on(&Counterpart::on_progress);
-    on(&Counterpart::on_rejected);
     on(&Counterpart::on_load);
     on_request(&Counterpart::on_fetch);
     on_request(&Counterpart::on_enquire);
   }
 
   void on_progress(wire::Progress::Reader progress) { tokens += progress.getTokens().size(); }
-  void on_rejected(wire::Rejected::Reader rejected) { rejections.push_back(wire::read(rejected.getError())); }
   void on_fetch(wire::Fetch::Reader /*fetch*/) { fetches.push_back(message()); }
 
   void on_load(wire::LoadEvent::Reader event) {
@@ -111,11 +108,11 @@ class BadPeers : public testing::Test {
   Address worker;
 };
 
-TEST_F(BadPeers, AJobThatCannotBeReadIsRejectedAndTheNextIsServed) {
+TEST_F(BadPeers, AJobThatCannotBeReadIsDroppedAndTheNextIsServed) {
   Job job = sound_job(1);
   job.guidance.call_class = std::bit_cast<CallClass>(uint8_t{7});
   generate(job);
-  EXPECT_EQ(peer->rejections.size(), 1);
+  EXPECT_EQ(peer->tokens, 0);
   generate(sound_job(2));
   EXPECT_EQ(peer->tokens, 4);
 }
