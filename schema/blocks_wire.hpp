@@ -33,4 +33,14 @@ void write(Offer::Builder out, FormatId format, const reprise::Claim& claim,
 void write(Store::Builder out, FormatId format, const reprise::Claim& claim,
            std::span<const BlockLabel> blocks, std::span<const uint64_t> checksums);
 
+/// Those of the offered items that are wanted. An index that names none is passed over.
+template <class Items>
+Items pick(Wanted::Reader wanted, const Items& offered) {
+  Items picked;
+  for (const uint32_t index : wanted.getIndices()) {
+    if (index < offered.size()) picked.push_back(offered[index]);
+  }
+  return picked;
+}
+
 }  // namespace reprise::wire

@@ -152,7 +152,7 @@ struct Footprint {
   /// Of the session's prompt before it, and how many of those it begins with.
   uint32_t previous_tokens = 0;
   uint32_t shared_tokens = 0;
-  /// A hash of all that leads up to the end of each full run of `limits::trace_block_tokens`.
+  /// A hash of all that leads up to the end of each full run of `tuning::trace_block_tokens`.
   std::vector<uint32_t> marks;
 };
 

@@ -22,7 +22,8 @@ inline std::vector<Lot> lots_of(std::vector<HeldBlock> blocks) {
   std::erase_if(blocks, [](const HeldBlock& block) { return block.standing.is_spare(); });
   std::ranges::sort(blocks, {}, [](const HeldBlock& block) {
     const auto& [claim, depth] = block.standing;
-    return std::tuple(-claim.until.time_since_epoch(), claim.tenant, depth, block.key);
+    // The complement turns the order round, and unlike a negation cannot overflow.
+    return std::tuple(~claim.until.time_since_epoch().count(), claim.tenant, depth, block.key);
   });
   std::vector<Lot> lots;
   for (const auto& [key, standing] : blocks) {

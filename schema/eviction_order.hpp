@@ -8,8 +8,8 @@
 
 #include "schema/claim.hpp"
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
 #include "schema/run_set.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -61,7 +61,7 @@ class EvictionOrder {
     size_t owed = 0;
     for (const auto& [other, account] : accounts_) {
       const auto share = static_cast<size_t>(static_cast<double>(capacity_) * account.weight / weights);
-      if (other != tenant && account.entries.back().until > now - limits::agent_retention)
+      if (other != tenant && account.entries.back().until > now - tuning::agent_retention)
         owed += std::min(account.held, share - std::min(share, in_use(other)));
     }
     return owed;
@@ -103,7 +103,7 @@ class EvictionOrder {
     bool is_over() const { return held > 0 && static_cast<double>(held) > allowance; }
 
     /// A share protects no block whose claim ran out long ago.
-    bool is_stale(Date now) const { return entries.front().until < now - limits::share_protection; }
+    bool is_stale(Date now) const { return entries.front().until < now - tuning::share_protection; }
 
     RunSet<Entry> entries;
     size_t held = 0;

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "schema/ids.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace fairness {
@@ -185,7 +185,7 @@ class Level {
   /// owes least is forgotten.
   void settle(Account& account, double cost) {
     refile(account, account.place.service + cost / account.weight, account.child.size() > 0);
-    if (idle_.size() > limits::remembered_idle_flows)
+    if (idle_.size() > tuning::remembered_idle_flows)
       accounts_.erase(idle_.extract(idle_.begin()).value().key);
   }
 

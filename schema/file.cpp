@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -15,7 +16,10 @@ std::string read_file(const std::filesystem::path& path) {
   };
   std::error_code failure;
   const auto size = std::filesystem::file_size(path, failure);
+  if (failure == std::errc::not_supported) throw unreadable("it is a pipe or a device, and must be a file");
   if (failure) throw unreadable(failure.message());
+  if (size > limits::whole_file_bytes)
+    throw unreadable(fmt::format("it is larger than {} MiB", limits::whole_file_bytes >> 20U));
 
   std::string content(size, '\0');
   std::ifstream file(path, std::ios::binary);

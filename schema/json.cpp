@@ -124,7 +124,7 @@ bool Json::as_bool() const {
 
 double Json::as_number() const {
   if (std::string_view digits; ParsedJson::unwrap(*this).get_bigint().get(digits) == simdjson::SUCCESS) {
-    double number = std::numeric_limits<double>::max();
+    double number = std::numeric_limits<double>::max() * (digits.starts_with('-') ? -1 : 1);
     std::from_chars(digits.begin(), digits.end(), number);
     return number;
   }
@@ -208,8 +208,7 @@ Error Json::wrong_type(std::string_view wanted) const {
 }
 
 JsonDocument::JsonDocument(std::string_view text, std::string source) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = without_byte_order_mark(text);
 
   auto parsed = std::make_shared<ParsedJson>();
   parsed->source = std::move(source);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "schema/fair_queue.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 

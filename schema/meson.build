@@ -126,6 +126,7 @@ install_headers(
     'time.hpp',
     'token.hpp',
     'trace_context.hpp',
+    'tuning.hpp',
     'wire.hpp',
   ),
   install_dir: schema_headers,

@@ -1,6 +1,7 @@
 """The rules of the source tree."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -101,3 +102,30 @@ def test_cudas_headers_stay_in_the_bindings_and_the_kernels():
 def test_a_policy_is_a_plain_class(policy):
     machinery = ("actors/runtime/", "capnp/", "transport/", "thread", "random")
     assert [header for header in reachable(f"{policy}.cpp") if header.startswith(machinery)] == []
+
+
+def types_defined_in(path):
+    """The full names of a file's types, but for those that are nested or private to it."""
+    namespaces = []
+    for line in (ROOT / path).read_text().splitlines():
+        if opened := re.fullmatch(r"namespace ([\w:]*) ?\{", line):
+            namespaces.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            namespaces.pop()
+        elif all(namespaces) and (
+            defined := re.match(r"(?:class|struct|enum class|enum|union) (\w+)(?: final)? .*\{", line)
+        ):
+            yield "::".join([*namespaces, defined[1]])
+
+
+def test_no_two_types_have_one_name():
+    """The linker would keep the inline functions of only one of them, and say nothing."""
+    tests = [
+        path.relative_to(ROOT) for path in (ROOT / "tests").rglob("*pp") if "emulation" not in path.parts
+    ]
+    homes = defaultdict(set)
+    for path in SOURCES + tests:
+        for name in types_defined_in(path):
+            homes[name].add(str(path))
+    assert len(homes) > 500
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "schema/call_wire.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 

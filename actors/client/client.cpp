@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "actors/tenants/tenant_wire.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

@@ -5,12 +5,12 @@
 #include <ranges>
 #include <span>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
 
-constexpr size_t sample_bytes = limits::kinship_sample_bytes;
+constexpr size_t sample_bytes = tuning::kinship_sample_bytes;
 
 /// Hashes a text's first words, but for those that could be part of a timestamp or an id: it takes only words
 /// in lower case, and no ASCII punctuation.

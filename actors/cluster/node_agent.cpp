@@ -6,6 +6,7 @@
 
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -72,7 +73,7 @@ class NodeAgent : public Actor {
   void forget_the_departed() {
     for (const LinkInfo& link : listening_peers()) learn(link.peer.address);
     std::erase_if(last_heard_of_, [&](const auto& entry) {
-      const bool departed = now() - entry.second > limits::remember_departed_node;
+      const bool departed = now() - entry.second > tuning::remember_departed_node;
       if (departed) transport_->hang_up(entry.first);
       return departed;
     });

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "schema/error.hpp"
+#include "schema/file.hpp"
 
 namespace reprise {
 
@@ -10,8 +11,7 @@ std::string plain_text(std::string_view bytes, const std::filesystem::path& file
   // The mark alone does not tell, since a secret may be random bytes.
   if ((bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) && bytes.contains('\0'))
     throw Error::invalid(fmt::format("{}:1: the file is UTF-16; save it as UTF-8", file.string()));
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (bytes.starts_with(byte_order_mark)) bytes.remove_prefix(byte_order_mark.size());
+  bytes = without_byte_order_mark(bytes);
 
   std::string text;
   text.reserve(bytes.size());

@@ -59,7 +59,7 @@ Error Setting::invalid(std::string_view complaint) const {
 
 template <class Value>
 const Value& Setting::get(std::string_view wanted) const {
-  constexpr std::array names{"a date",   "a boolean", "a whole number", "a fraction",
+  constexpr std::array names{"a date",   "a boolean", "a whole number", "a decimal number",
                              "a string", "a list",    "a table"};
   if (const auto* value = std::get_if<Value>(&node_->value)) return *value;
   throw invalid(fmt::format("is {}; write {}", names.at(node_->value.index()), wanted));

@@ -8,7 +8,7 @@
 #include "actors/explain/culprits.hpp"
 #include "actors/explain/sketch.hpp"
 #include "actors/text/tokenizer/shared_length.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -48,7 +48,7 @@ std::optional<Parting> parting_of(const Items& before, const Items& after, size_
 }
 
 std::optional<Parting> parting_of_texts(const std::string& before, const std::string& after) {
-  return parting_of(before, after, limits::prompt_ending_tokens);
+  return parting_of(before, after, tuning::prompt_ending_tokens);
 }
 
 /// For prompts that cannot share blocks, whatever they say: whether they are one conversation.
@@ -82,7 +82,7 @@ std::optional<Divergence> Comparison::compare_prompts() {
   const auto* tokens_before = std::get_if<Tokens>(&before_.prompt);
   const auto* tokens_after = std::get_if<Tokens>(&after_.prompt);
   if (tokens_before != nullptr && tokens_after != nullptr) {
-    const auto parting = parting_of(*tokens_before, *tokens_after, limits::prompt_ending_tokens);
+    const auto parting = parting_of(*tokens_before, *tokens_after, tuning::prompt_ending_tokens);
     return parting ? std::optional(Divergence{*parting}) : std::nullopt;
   }
   if (tokens_before != nullptr || tokens_after != nullptr) return Divergence{Parting::replacement};
@@ -187,7 +187,7 @@ Comparison::TokenCounts Comparison::count_tokens() const {
   const size_t spoiled_bytes = shareable_bytes() - same_bytes_;
   for (size_t bytes = 0; counts.shareable < after.size() && bytes < spoiled_bytes; ++counts.shareable)
     bytes +=
-        has_tokenizer ? model_->tokenizer->bytes(after[counts.shareable]).size() : limits::sketch_token_bytes;
+        has_tokenizer ? model_->tokenizer->bytes(after[counts.shareable]).size() : tuning::sketch_token_bytes;
   return counts;
 }
 

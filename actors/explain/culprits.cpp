@@ -10,7 +10,7 @@
 #include "actors/text/tokenizer/regex.hpp"
 #include "actors/text/tokenizer/shared_length.hpp"
 #include "schema/json.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -94,7 +94,7 @@ std::optional<VolatileWord> volatile_word_at(std::string_view before, std::strin
 
 size_t shared_bytes_but_for_volatile_words(std::string_view before, std::string_view after) {
   const size_t size = after.size();
-  for (size_t words = 0; words < limits::volatile_words; ++words) {
+  for (size_t words = 0; words < tuning::volatile_words; ++words) {
     const auto word = volatile_word_at(before, after, shared_length(before, after));
     if (!word) break;
     before.remove_prefix(word->end_before);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "actors/text/chat/role_name.hpp"
 #include "schema/chat.hpp"
 
 namespace reprise {

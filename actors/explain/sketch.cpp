@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "actors/text/chat/role_name.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -34,7 +34,7 @@ std::string outline_of(const Chat& chat) {
 }
 
 Tokens sketch_of(std::string_view text) {
-  static_assert(sizeof(Token) == limits::sketch_token_bytes);
+  static_assert(sizeof(Token) == tuning::sketch_token_bytes);
   Tokens tokens((text.size() + sizeof(Token) - 1) / sizeof(Token));
   if (!text.empty()) std::memcpy(tokens.data(), text.data(), text.size());
   return tokens;

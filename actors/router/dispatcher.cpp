@@ -9,6 +9,8 @@
 
 #include "actors/router/least_cost.hpp"
 #include "actors/router/route_report.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -38,7 +40,7 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
   if (const auto error = obstacle(ticket, fleet_.longest_context(), now)) throw Error(*error);
 
   Flow& flow = ticket.flow;
-  if (ticket.class_is_guess && programs_.calls(flow) >= limits::calls_of_one_person)
+  if (ticket.class_is_guess && programs_.calls(flow) >= tuning::calls_of_one_person)
     flow.call_class = std::max(flow.call_class, CallClass::agent);
   if (room_.size(flow) >= limits::queued_jobs_per_flow && !ticket.is_resumed()) {
     throw Error::overloaded(
@@ -138,7 +140,7 @@ std::vector<Verdict> Dispatcher::decide(Time now) {
     return std::exchange(verdicts_, {});
   }
   release_held(now);
-  size_t lookahead = limits::routing_lookahead_jobs;
+  size_t lookahead = tuning::routing_lookahead_jobs;
   while (!room_.empty() && dispatch_one(lookahead, now)) ++dispatches_;
   return std::exchange(verdicts_, {});
 }
@@ -164,7 +166,7 @@ void Dispatcher::release_held(Time now) {
     const Ticket& ticket = waiter->ticket;
     waiter->is_guest =
         !working_set_.try_to_admit(ticket.session, ticket.flow, ticket.tokens, waiter->new_tokens, capacity);
-    if (waiter->is_guest && idle_workers <= 0 && now - ticket.arrived < limits::session_hold) continue;
+    if (waiter->is_guest && idle_workers <= 0 && now - ticket.arrived < tuning::session_hold) continue;
     room_.release(*waiter);
     --idle_workers;
   }
@@ -248,7 +250,7 @@ void Dispatcher::reserve_for(const WaitingRoom::Turn& turn, size_t candidate, Ti
   const Waiter& waiter = *turn.waiter;
   // Out of credit, a flow with many old jobs could have one reservation after another.
   if (reservation_ ? reservation_->id != waiter.ticket.id : !turn.in_credit) return;
-  if (!waiter.overtaken_since || now - *waiter.overtaken_since < limits::overtaking) return;
+  if (!waiter.overtaken_since || now - *waiter.overtaken_since < tuning::overtaking) return;
   reservation_ = {waiter.ticket.id, waiter.ticket.flow.call_class, fleet_.address_of(candidate)};
 }
 

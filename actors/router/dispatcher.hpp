@@ -15,6 +15,7 @@
 #include "actors/router/waiting_room.hpp"
 #include "actors/router/working_set.hpp"
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -112,7 +113,7 @@ class Dispatcher {
   bool has_scaler_ = false;
   double typical_reply_tokens_ = 64;
 
-  RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
+  RecentSet<AttemptId> early_cancels_{tuning::remembered_cancels};
   std::vector<Verdict> verdicts_;
   std::vector<Handover> handovers_;
   uint64_t round_ = 1;

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "actors/router/least_cost.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -115,7 +116,9 @@ uint64_t Fleet::capacity_tokens(uint64_t pool_bytes) const {
     const Load& load = member->view.load();
     if (load.role != WorkerRole::prefill && !load.is_draining)
       own += (uint64_t{load.pages} + load.host_pages) * load.block_tokens;
-    pooled = pool_bytes / (load.page_bytes + limits::shard_bookkeeping_bytes) * load.block_tokens;
+    // A worker that has yet to report has blocks of no tokens.
+    pooled = std::max(pooled,
+                      pool_bytes / (load.page_bytes + tuning::shard_bookkeeping_bytes) * load.block_tokens);
   }
   return std::max(own, pooled);
 }

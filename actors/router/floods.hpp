@@ -4,8 +4,8 @@
 #include <set>
 
 #include "actors/router/programs.hpp"
-#include "schema/limits.hpp"
 #include "schema/time.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -25,8 +25,8 @@ class Floods {
   /// person's, and do not count.
   bool is_in_the_way(const Flow& flow, uint32_t its_calls, Time now) const {
     const std::optional<Sighting>& person = last_ && last_->program == program_of(flow) ? before_ : last_;
-    return flow.call_class != CallClass::interactive && its_calls >= limits::calls_of_one_person && person &&
-           now - person->at < limits::person_about && prompts_.contains(program_of(flow));
+    return flow.call_class != CallClass::interactive && its_calls >= tuning::calls_of_one_person && person &&
+           now - person->at < tuning::person_about && prompts_.contains(program_of(flow));
   }
 
  private:

@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "schema/blocks.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
 double HotPrefixes::Entry::heat_at(Time now) const {
-  return heat * std::exp2(Seconds(used - now) / limits::heat_half_life);
+  return heat * std::exp2(Seconds(used - now) / tuning::heat_half_life);
 }
 
 void HotPrefixes::note(const Ticket& ticket, size_t blocks, Time now) {
@@ -18,7 +18,7 @@ void HotPrefixes::note(const Ticket& ticket, size_t blocks, Time now) {
   auto entry =
       std::ranges::find(entries_, keys.back(), [](const Entry& each) { return each.prefix.keys.back(); });
   if (entry == entries_.end()) {
-    if (entries_.size() == limits::hot_prefixes)
+    if (entries_.size() == tuning::hot_prefixes)
       entries_.erase(
           std::ranges::min_element(entries_, {}, [&](const Entry& each) { return each.heat_at(now); }));
     entry = entries_.insert(entries_.end(), {{.keys = {keys.begin(), keys.end()}}, 0, now});

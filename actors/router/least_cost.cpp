@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "schema/tuning.hpp"
+
 namespace reprise {
 namespace {
 
@@ -124,7 +126,7 @@ std::optional<size_t> choose_prefiller(const RouteRequest& request, const Candid
   const auto best = std::ranges::min_element(prefillers, {}, filled_after_s);
   const double hop_s = std::max(filled_after_s(*best), cold_tokens * worker.load.fetch_s[Tier::peer]);
   // Among replies, the worker would take about this many times as long as it needs, or hold them up.
-  constexpr double slowness = 1 + 1 / limits::decode_step_stretch;
+  constexpr double slowness = 1 + 1 / tuning::decode_step_stretch;
   const double own_s = backlog_s(worker.load) + worker.cost.prefill_s(worker.tokens.total(), cold_tokens);
   if (hop_s > (worker.load.sequences > 0 || worker.load.role == WorkerRole::decode ? slowness : 1) * own_s)
     return std::nullopt;

@@ -4,8 +4,8 @@
 #include <map>
 #include <optional>
 
-#include "schema/limits.hpp"
 #include "schema/time.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -21,13 +21,13 @@ class Overload {
   /// How many of the tenant's jobs may wait, if it is overloading the router.
   std::optional<size_t> allowance(uint64_t tenant, size_t waiting, Time now) {
     Span& span = current(tenant, now);
-    span.is_shedding = span.excesses >= limits::overload_spans && (span.is_shedding || waiting > ample_queue);
+    span.is_shedding = span.excesses >= tuning::overload_spans && (span.is_shedding || waiting > ample_queue);
     return span.is_shedding ? std::optional(span.earlier_dispatches) : std::nullopt;
   }
 
   void sweep(Time now) {
     std::erase_if(spans_,
-                  [&](const auto& entry) { return now - entry.second.start >= 2 * limits::overload_span; });
+                  [&](const auto& entry) { return now - entry.second.start >= 2 * tuning::overload_span; });
   }
 
  private:
@@ -49,10 +49,10 @@ class Overload {
   Span& current(uint64_t tenant, Time now) {
     constexpr size_t chance_arrivals = 4;
     Span& span = spans_.try_emplace(tenant, now).first->second;
-    if (now - span.start >= 2 * limits::overload_span) span = {now};
-    if (now - span.start < limits::overload_span) return span;
+    if (now - span.start >= 2 * tuning::overload_span) span = {now};
+    if (now - span.start < tuning::overload_span) return span;
     const bool is_excess = span.arrivals > 2 * std::max(span.dispatches, span.ends) + chance_arrivals;
-    return span = {.start = span.start + limits::overload_span,
+    return span = {.start = span.start + tuning::overload_span,
                    .earlier_dispatches = span.dispatches,
                    .excesses = is_excess ? span.excesses + 1 : 0,
                    .is_shedding = is_excess && span.is_shedding};

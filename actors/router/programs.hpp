@@ -4,7 +4,7 @@
 #include <map>
 
 #include "schema/ids.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -35,7 +35,7 @@ class Programs {
     Program& program = programs_.at(program_of(flow));
     if (--program.calls > 0) return;
     program.place = idle_.insert(idle_.end(), program_of(flow));
-    if (idle_.size() <= limits::remembered_programs) return;
+    if (idle_.size() <= tuning::remembered_programs) return;
     programs_.erase(idle_.front());
     idle_.pop_front();
   }

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "actors/router/ticket.hpp"
-#include "schema/limits.hpp"
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -44,7 +44,7 @@ class Quotas {
 
   std::map<uint64_t, Account> accounts_;
   std::map<CallId, CallInFlight> calls_;
-  RecentSet<CallId> refused_{limits::remembered_cancels};
+  RecentSet<CallId> refused_{tuning::remembered_cancels};
 };
 
 }  // namespace reprise

@@ -1,6 +1,7 @@
 #include "actors/router/route_report.hpp"
 
 #include "actors/router/least_cost.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -15,7 +16,7 @@ RouteReport report_route(const RouteRequest& request, std::span<const Candidate>
   RouteReport report{.workers = static_cast<uint32_t>(candidates.size()),
                      .fetch = route.fetch,
                      .waited_s = Seconds(request.waited).count()};
-  report.options.reserve(limits::route_rivals + 1);
+  report.options.reserve(tuning::route_rivals + 1);
   const auto show = [&](const Candidate& worker) {
     report.options.push_back({std::string(worker.name), predicted_s(request, worker), worker.tokens,
                               worker.load.sequences, worker.has_room});
@@ -23,7 +24,7 @@ RouteReport report_route(const RouteRequest& request, std::span<const Candidate>
   show(candidates[route.worker]);
   for (const Shortlist::Entry& rival : cheapest.entries()) {
     if (rival.worker != route.worker && rival.worker < candidates.size() &&
-        report.options.size() <= limits::route_rivals)
+        report.options.size() <= tuning::route_rivals)
       show(candidates[rival.worker]);
   }
   return report;

@@ -6,6 +6,8 @@
 
 #include "actors/router/dispatcher.hpp"
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -141,7 +143,7 @@ class Router : public Actor {
       wire::write(out.initGuidance(), guidance);
     });
     order.flow = prefix.flow;
-    request<wire::Prefetched>(question.sender, std::move(order), limits::warm_up_wait,
+    request<wire::Prefetched>(question.sender, std::move(order), tuning::warm_up_wait,
                               [this, question, rest = std::move(prefixes)](const auto& /*outcome*/) mutable {
                                 go_on_warming(question, std::move(rest));
                               });
@@ -201,7 +203,7 @@ class Router : public Actor {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
       for (const Verdict& verdict : dispatcher.decide(now())) carry_out(verdict);
     }
-    if (!std::exchange(is_report_due_, true)) after(limits::backlog_report_period, [this] { report(); });
+    if (!std::exchange(is_report_due_, true)) after(tuning::backlog_report_period, [this] { report(); });
     if (waiting_.empty() || std::exchange(is_ticking_, true)) return;
     after(Dispatcher::tick, [this] {
       is_ticking_ = false;

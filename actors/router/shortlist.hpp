@@ -4,7 +4,7 @@
 #include <array>
 #include <span>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -29,7 +29,7 @@ class Shortlist {
   std::span<const Entry> entries() const { return std::span(entries_).first(size_); }
 
  private:
-  std::array<Entry, limits::route_rivals + 1> entries_{};
+  std::array<Entry, tuning::route_rivals + 1> entries_{};
   size_t size_ = 0;
 };
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
+
 namespace reprise {
 
 Waiter* WaitingRoom::find(const AttemptId& id) {
@@ -60,7 +63,7 @@ std::vector<WaitingRoom::Turn> WaitingRoom::turns(uint64_t round, Time now) cons
       class_is_in_credit = in_credit;
     seen_of_flow = std::exchange(last, flow) == flow ? seen_of_flow + 1 : 1;
     const bool is_overdue =
-        class_is_in_credit && now - waiter->ticket.arrived >= limits::overdue_wait && queue_.size(flow) == 1;
+        class_is_in_credit && now - waiter->ticket.arrived >= tuning::overdue_wait && queue_.size(flow) == 1;
     if (waiter->passed_round != round) turns.push_back({waiter, in_credit || is_overdue, is_overdue});
     return seen_of_flow < most_of_one_flow;
   });

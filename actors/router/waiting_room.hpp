@@ -6,6 +6,7 @@
 
 #include "actors/router/ticket.hpp"
 #include "schema/fair_queue.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -71,7 +72,7 @@ class WaitingRoom {
   Flow heaviest_tenant(bool by_tokens) const;
 
   std::map<AttemptId, Waiter> waiters_;
-  FairQueue<Waiter*> queue_{Seconds(limits::fair_quantum).count()};
+  FairQueue<Waiter*> queue_{Seconds(tuning::fair_quantum).count()};
   FairQueue<Waiter*> held_;
   size_t tokens_ = 0;
 };

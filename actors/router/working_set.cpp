@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -61,12 +61,12 @@ std::map<Address, uint32_t> WorkingSet::sweep(Time now) {
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {
     Session& session = entry->second;
     const Duration away = session.open_jobs > 0 ? Duration() : now - session.paused;
-    if (away < (session.jobs == 1 ? limits::first_pause : limits::later_pause)) {
+    if (away < (session.jobs == 1 ? tuning::first_pause : tuning::later_pause)) {
       ++by_worker[session.worker];
     } else {
       resize(session, 0);
     }
-    entry = away < limits::agent_retention ? std::next(entry) : sessions_.erase(entry);
+    entry = away < tuning::agent_retention ? std::next(entry) : sessions_.erase(entry);
   }
   return by_worker;
 }

@@ -5,6 +5,7 @@
 
 #include "actors/runtime/runtime.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -34,13 +35,13 @@ bool Cell::work() {
   if (!timers_.empty()) {
     // Timers that these set wait for the next turn, even on a clock that stands still.
     const Time now = runtime_.scheduler().now();
-    for (size_t fired = 0; fired < limits::messages_per_turn && !quitting_; ++fired) {
+    for (size_t fired = 0; fired < tuning::messages_per_turn && !quitting_; ++fired) {
       std::optional<Task> task = timers_.take_due(now);
       if (!task) break;
       (*task)();
     }
   }
-  for (size_t handled = 0; handled < limits::messages_per_turn && !quitting_; ++handled) {
+  for (size_t handled = 0; handled < tuning::messages_per_turn && !quitting_; ++handled) {
     std::optional<Mailbox::Letter> letter = mailbox_->take();
     if (!letter) return false;
     if (const auto* message = std::get_if<Message>(&*letter)) {

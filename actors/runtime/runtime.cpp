@@ -4,6 +4,7 @@
 
 #include "actors/runtime/cell.hpp"
 #include "actors/runtime/network.hpp"
+#include "schema/limits.hpp"
 #include "transport/bulk_pool.hpp"
 
 namespace reprise {

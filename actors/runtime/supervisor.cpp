@@ -4,6 +4,7 @@
 #include <map>
 
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -44,14 +45,14 @@ void Supervisor::on_down(const Address& peer) {
     if (child.charge.member.address != peer) continue;
     child.charge.member.address = {};
     if (child.is_dismissed) return drain_next();
-    if (now() - child.started > limits::longest_restart_pause) child.pause = {};
+    if (now() - child.started > tuning::longest_restart_pause) child.pause = {};
     restart_later(child);
   }
 }
 
 void Supervisor::restart_later(Child& child) {
   child.pause =
-      std::clamp<Duration>(2 * child.pause, limits::first_restart_pause, limits::longest_restart_pause);
+      std::clamp<Duration>(2 * child.pause, tuning::first_restart_pause, tuning::longest_restart_pause);
   log::warn("{} has ended; restarting it in {:g} s", child.charge.member.name, Seconds(child.pause).count());
   after(child.pause, [this, &child] {
     if (child.is_dismissed) return;

@@ -6,7 +6,7 @@
 
 #include "actors/runtime/actor.hpp"
 #include "schema/cluster.capnp.h"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -25,7 +25,7 @@ class Supervisor : public Actor {
  public:
   /// Makes each actor here, so that one that cannot be made is an error for the caller. When every one has
   /// been dismissed and has ended, it calls `on_empty`.
-  explicit Supervisor(std::vector<Charge> charges, Duration drain_wait = limits::drain_wait,
+  explicit Supervisor(std::vector<Charge> charges, Duration drain_wait = tuning::drain_wait,
                       std::function<void()> on_empty = {});
 
  private:

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -36,7 +36,7 @@ void ScalePlan::note_arrivals(const Replicas& replicas, Time now) {
     ordered_.erase(name);
     const auto [seen, is_new] = seen_.try_emplace(name, now + std::chrono::ceil<Duration>(terms_.start_wait));
     // A worker that fails is restarted at once.
-    if (!replica.workers.empty()) seen->second = {now + limits::failed_start_pause, true};
+    if (!replica.workers.empty()) seen->second = {now + tuning::failed_start_pause, true};
     // An upstream is named by its address, so it is taken for the oldest order.
     if (replica.is_upstream && is_new && !ordered_.empty())
       ordered_.erase(std::ranges::min_element(ordered_, {}, [](const auto& order) { return order.second; }));
@@ -133,7 +133,7 @@ ScalePlan::Orders ScalePlan::act(const Replicas& replicas, Time now) {
 void ScalePlan::start_failed(const std::string& name, Time now) {
   ordered_.erase(name);
   std::ranges::stable_partition(terms_.names, [&](const std::string& other) { return other != name; });
-  next_start_ = now + limits::failed_start_pause;
+  next_start_ = now + tuning::failed_start_pause;
 }
 
 }  // namespace reprise

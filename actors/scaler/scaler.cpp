@@ -7,7 +7,9 @@
 #include "actors/scaler/scale_plan.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -107,7 +109,7 @@ class Scaler : public Actor {
     }
     if (failure_.is_of_start && plan_.figures().serving >= plan_.figures().wanted) failure_ = {};
     publish(event());
-    after(limits::scaler_tick, [this] { tick(); });
+    after(tuning::scaler_tick, [this] { tick(); });
   }
 
   void start_replica(const std::string& replica) {

@@ -10,6 +10,7 @@
 #include "actors/session/open_call.hpp"
 #include "actors/session/retry_pause.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -164,7 +165,7 @@ Usage ForwardedCall::as_counted(double scale) const {
   Usage usage = counted_;
   // An engine reuses only its own whole blocks, and a sketch knows nothing of how a template opens a reply.
   const uint32_t slack =
-      receipt_->engine_block_tokens - 1 + (errand.is_exact ? 0 : limits::reply_opening_tokens);
+      receipt_->engine_block_tokens - 1 + (errand.is_exact ? 0 : tuning::reply_opening_tokens);
   const std::optional<uint32_t> reported = receipt_->usage.cached_tokens;
   const uint32_t cached = reported ? scaled(*reported + slack, 1 / scale) : inquiry.shared_tokens();
   usage.cached_tokens = std::min(cached, usage.prompt_tokens - 1);

@@ -5,7 +5,9 @@
 #include "actors/session/forwarded_call.hpp"
 #include "actors/session/retry_pause.hpp"
 #include "actors/session/session_actor.hpp"
+#include "schema/limits.hpp"
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 #include "schema/upstream_wire.hpp"
 
 namespace reprise {
@@ -218,7 +220,7 @@ class Forwarder : public SessionActor {
   /// Of the last call that completed, or 0.
   double token_scale_ = 0;
   std::map<CallId, Open> calls_;
-  RecentSet<CallId> abandoned_{limits::remembered_cancels};
+  RecentSet<CallId> abandoned_{tuning::remembered_cancels};
   /// The latest attempts that their workers have ended, and so need no `Cancel`.
   RecentSet<AttemptId> ended_{limits::fruitless_attempts};
 };

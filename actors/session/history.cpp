@@ -9,6 +9,7 @@
 #include "actors/text/tokenizer/shared_length.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -38,7 +39,7 @@ Usage History::adopt(const Call& call, EncodedPrompt encoded) {
   tokens_ = std::move(encoded.tokens);
   keys_.resize(kept_keys);
   extend_keys(keys_, root_, tokens_, model_->block_tokens);
-  const size_t stride = std::max(limits::trace_block_tokens / model_->block_tokens, 1U);
+  const size_t stride = std::max(tuning::trace_block_tokens / model_->block_tokens, 1U);
   for (size_t end = stride; call.wants_marks && end <= keys_.size(); end += stride)
     footprint.marks.push_back(static_cast<uint32_t>(keys_[end - 1].low));
   return {.prompt_tokens = static_cast<uint32_t>(tokens_.size()),

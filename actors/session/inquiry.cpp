@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
 
 bool is_warm(const Usage& usage) {
-  return usage.prompt_tokens - usage.cached_tokens <= usage.prompt_tokens / limits::warm_call_ratio;
+  return usage.prompt_tokens - usage.cached_tokens <= usage.prompt_tokens / tuning::warm_call_ratio;
 }
 
 Miss miss_at(uint32_t token, const Divergence& divergence) {
@@ -89,7 +89,7 @@ std::optional<Miss> Inquiry::miss_in_prompt(const Usage& usage, const TextModel&
   if (reusable(offer_.tokens, usage) <= std::max(reusable(shared, usage), usage.cached_tokens))
     return std::nullopt;
 
-  const bool rewrites_only_the_end = offer_.tokens - shared <= limits::reply_opening_tokens;
+  const bool rewrites_only_the_end = offer_.tokens - shared <= tuning::reply_opening_tokens;
   const bool has_text = offer_.asked && asked_;
   if ((is_warm(usage) || !has_text) && (standing_.looks_like_a_fork || rewrites_only_the_end))
     return std::nullopt;
@@ -138,10 +138,10 @@ std::optional<Miss> Inquiry::spoiled(const Comparison& comparison, const Usage& 
   const Divergence& divergence = *comparison.divergence();
   // A token has at least a byte, so most forks are cleared without being tokenized.
   if (divergence.culprit == Culprit::none ||
-      comparison.shareable_bytes() < comparison.same_bytes() + limits::least_spoiled_tokens)
+      comparison.shareable_bytes() < comparison.same_bytes() + tuning::least_spoiled_tokens)
     return std::nullopt;
   const Comparison::TokenCounts tokens = comparison.count_tokens();
-  if (tokens.shareable < std::max(tokens.shared, usage.cached_tokens) + limits::least_spoiled_tokens)
+  if (tokens.shareable < std::max(tokens.shared, usage.cached_tokens) + tuning::least_spoiled_tokens)
     return std::nullopt;
   return short_of(tokens.shareable, miss_at(tokens.shared, divergence), usage);
 }

@@ -6,12 +6,10 @@
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
-
-/// A call's grammar's edges times its choices, since each choice's job carries a copy.
-constexpr size_t call_grammar_edges = size_t{1} << 20;
 
 std::shared_ptr<const ReplyRules> checked_rules(const Call& call, const Tokens& prompt,
                                                 const TextModel& model) {
@@ -21,7 +19,7 @@ std::shared_ptr<const ReplyRules> checked_rules(const Call& call, const Tokens& 
         fmt::format("the prompt's tokens times its choices must be at most {}", limits::call_tokens), "n");
   }
   ReplyRules rules = ReplyRules::of(call, prompt, model.reply_format, *model.tokenizer);
-  if (rules.grammar && rules.grammar->edges.size() * choices > call_grammar_edges)
+  if (rules.grammar && rules.grammar->edges.size() * choices > limits::call_grammar_edges)
     throw Error::invalid("the schemas are too large to enforce for so many choices", "n");
   return std::make_shared<const ReplyRules>(std::move(rules));
 }
@@ -32,7 +30,7 @@ std::chrono::seconds retention_of(const Call& call, bool continues) {
   if (call.retention) return std::min<std::chrono::seconds>(*call.retention, limits::longest_retention);
   const auto* chat = std::get_if<Chat>(&call.prompt);
   const bool is_agent = call.flow.call_class == CallClass::agent || (chat != nullptr && !chat->tools.empty());
-  return is_agent || continues ? limits::agent_retention : std::chrono::seconds();
+  return is_agent || continues ? tuning::agent_retention : std::chrono::seconds();
 }
 
 OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model,

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -23,7 +23,7 @@ Inquiry Precedent::follow(CallId id, Call&& call, const std::string& model, cons
   Inquiry inquiry(offer_, asked, standing);
 
   const std::span tokens(history.tokens());
-  const auto ending = tokens.last(std::min<size_t>(tokens.size(), limits::prompt_ending_tokens));
+  const auto ending = tokens.last(std::min<size_t>(tokens.size(), tuning::prompt_ending_tokens));
   ending_.assign(ending.begin(), ending.end());
   offer_.asked = std::move(asked);
   offer_.tokens = std::min(offer_.tokens, standing.shared_tokens);

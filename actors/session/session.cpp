@@ -8,7 +8,9 @@
 #include "actors/session/open_call.hpp"
 #include "actors/session/retry_pause.hpp"
 #include "actors/session/session_actor.hpp"
+#include "schema/limits.hpp"
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -274,7 +276,7 @@ class Session : public SessionActor {
   std::shared_ptr<const TextModel> model_;
   History history_;
   std::map<CallId, OpenCall> calls_;
-  RecentSet<CallId> abandoned_{limits::remembered_cancels};
+  RecentSet<CallId> abandoned_{tuning::remembered_cancels};
 };
 
 }  // namespace

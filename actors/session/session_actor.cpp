@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "schema/limits.hpp"
+
 namespace reprise {
 namespace {
 

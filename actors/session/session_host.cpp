@@ -10,6 +10,7 @@
 #include "actors/session/session.hpp"
 #include "actors/session/upstream_pools.hpp"
 #include "actors/tenants/tenant_wire.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 #include "schema/upstream_wire.hpp"
 

@@ -1,20 +1,11 @@
 #include "actors/shard/block_store.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
+#include "schema/tuning.hpp"
+
 namespace reprise {
-namespace {
-
-std::shared_ptr<const std::byte> copy_of(std::span<const std::byte> bytes) {
-  // NOLINTNEXTLINE(modernize-avoid-c-arrays): one allocation for the count and the bytes
-  const auto copy = std::make_shared_for_overwrite<std::byte[]>(bytes.size());
-  std::memcpy(copy.get(), bytes.data(), bytes.size());
-  return {copy, copy.get()};
-}
-
-}  // namespace
 
 BlockStore::BlockStore(size_t ram_bytes, const Disk* disk, size_t backlog_limit_bytes)
     : device_(disk),
@@ -57,12 +48,12 @@ size_t BlockStore::appetite(FormatId format) const {
 void BlockStore::store(const BlockRecord& record, std::span<const std::byte> bytes, Date now) {
   if (renew(record.address, record.standing.claim)) return trim(now);
   // The copy is what is checked: it is in the cache, and it is what will be served.
-  Block block{record, copy_of(bytes)};
+  Block block{record, memory_->copy_of(bytes)};
   if (block_checksum(record.address, block.bytes()) != record.checksum) {
     ++totals_.damaged;
     return;
   }
-  if (block_bytes_.size() >= limits::shard_formats) block_bytes_.clear();
+  if (block_bytes_.size() >= tuning::shard_formats) block_bytes_.clear();
   block_bytes_[record.address.format] = record.bytes;
 
   if (const size_t footprint = record.bytes + ram_bookkeeping_bytes; footprint <= ram_.capacity_bytes()) {

@@ -5,7 +5,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "actors/shard/block_memory.hpp"
 #include "actors/shard/shelf.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -50,7 +53,7 @@ class BlockStore {
   };
 
   /// What a block in RAM costs besides its bytes: the nodes that index it, and the allocator's headers.
-  static constexpr size_t ram_bookkeeping_bytes = limits::shard_bookkeeping_bytes;
+  static constexpr size_t ram_bookkeeping_bytes = tuning::shard_bookkeeping_bytes;
 
   /// `disk` may be null. Nothing is written to it until all of its listing has come.
   BlockStore(size_t ram_bytes, const Disk* disk, size_t backlog_limit_bytes = limits::disk_backlog_bytes);
@@ -93,6 +96,7 @@ class BlockStore {
   size_t disk_room_bytes() const;
 
   const Disk* device_;
+  std::shared_ptr<BlockMemory> memory_ = std::make_shared<BlockMemory>();
   Shelf ram_;
   Shelf disk_;
   ShardFigures totals_;

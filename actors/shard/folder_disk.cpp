@@ -6,13 +6,14 @@
 #include "actors/shard/cache_folder.hpp"
 #include "actors/shard/disk_threads.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
 
 /// A file that was passed over would take room that nobody counts, so a listing waits out a shortage.
 void wait_for_descriptors() {
-  std::this_thread::sleep_for(limits::disk_shortage_pause);
+  std::this_thread::sleep_for(tuning::disk_shortage_pause);
 }
 
 void list_folder(CacheFolder& folder, const std::stop_token& closing,
@@ -35,7 +36,7 @@ void list_folder(CacheFolder& folder, const std::stop_token& closing,
       continue;
     }
     ++serial;
-    if (listing.records.size() == limits::disk_batch_blocks) found(std::exchange(listing, {}));
+    if (listing.records.size() == tuning::disk_batch_blocks) found(std::exchange(listing, {}));
   }
   listing.is_last = true;
   found(std::move(listing));
@@ -97,7 +98,7 @@ class FolderDisk : public Disk {
  private:
   size_t capacity_bytes_;
   std::shared_ptr<CacheFolder> folder_;
-  DiskThreads threads_{limits::disk_read_threads, limits::disk_flush_wait};
+  DiskThreads threads_{tuning::disk_read_threads, limits::disk_flush_wait};
 };
 
 }  // namespace

@@ -13,6 +13,8 @@
 #include "actors/shard/testator.hpp"
 #include "schema/blocks_wire.hpp"
 #include "schema/cluster.capnp.h"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -70,7 +72,7 @@ class Shard : public Testator {
     on(&Shard::on_suspect);
     relay_.lead_to(door());
     reported_ = store_.figures();
-    after(limits::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { beat(); });
     if (!disk_) return;
     disk_->list(relay_([this](const Disk::Listing& listing) {
       store_.on_listed(listing, date());
@@ -81,7 +83,7 @@ class Shard : public Testator {
   void beat() {
     ++block_events_;
     publish(block_event({}, false));
-    after(limits::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { beat(); });
   }
 
   void on_drain(wire::Drain::Reader /*drain*/) { bequeath(store_, copies_); }
@@ -165,7 +167,7 @@ class Shard : public Testator {
   }
 
   void begin_reads() {
-    while (reading_bytes_ < limits::disk_reading_bytes) {
+    while (reading_bytes_ < tuning::disk_reading_bytes) {
       const auto fetch = fetches_.upper_bound(last_begun_fetch_);
       if (fetch == fetches_.end()) return;
       last_begun_fetch_ = fetch->first;
@@ -209,7 +211,7 @@ class Shard : public Testator {
     }
     if (!is_report_due_ && (store_.figures() != reported_ || (store_.has_renewals() && !is_renewing_))) {
       is_report_due_ = true;
-      after(limits::shard_report_period, [this] { report(); });
+      after(tuning::shard_report_period, [this] { report(); });
     }
   }
 
@@ -228,7 +230,7 @@ class Shard : public Testator {
       publish(shard_event(figures));
     if (is_renewing_ || !store_.has_renewals()) return;
     is_renewing_ = true;
-    disk_->renew(store_.take_renewals(limits::disk_batch_blocks), relay_([this] {
+    disk_->renew(store_.take_renewals(tuning::disk_batch_blocks), relay_([this] {
                    is_renewing_ = false;
                    proceed();
                  }));

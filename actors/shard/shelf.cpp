@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "schema/limits.hpp"
+
 namespace reprise {
 
 Block* Shelf::find(const BlockAddress& address) {

@@ -4,7 +4,9 @@
 
 #include "actors/shard/parcel.hpp"
 #include "schema/blocks_wire.hpp"
+#include "schema/limits.hpp"
 #include "schema/shard_ring.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -30,14 +32,14 @@ void Testator::consign(const Address& heir, FormatId format, const Lot& lot) {
   const size_t block_bytes =
       store_->find(format, std::array{lot.labels.front().key}).at(0).block.record.bytes;
   for (const auto run :
-       lot.labels | std::views::chunk(std::max<size_t>(limits::block_run_bytes / block_bytes, 1)))
+       lot.labels | std::views::chunk(std::max<size_t>(tuning::block_run_bytes / block_bytes, 1)))
     consignments_.push_back({heir, format, {lot.claim, {run.begin(), run.end()}}});
 }
 
 void Testator::offer_next() {
   // A moment later, since fetches that were planned before its heirs had the blocks may be on their way.
   if (consignments_.empty())
-    return after(limits::drain_quiet, [this] { reply(*question_, Message::of<wire::Done>()); });
+    return after(tuning::drain_quiet, [this] { reply(*question_, Message::of<wire::Done>()); });
   const Consignment next = std::move(consignments_.front());
   consignments_.pop_front();
   Message offer = Message::of<wire::Offer>(
@@ -45,16 +47,14 @@ void Testator::offer_next() {
   offer.flow = {next.lot.claim.tenant, CallClass::batch};
   request<wire::Wanted>(next.heir, std::move(offer), limits::block_fetch_wait,
                         [this, next](const Result<wire::Wanted::Reader>& wanted) {
-                          wanted ? deliver(next, wanted->getIndices()) : offer_next();
+                          wanted ? deliver(next, *wanted) : offer_next();
                         });
 }
 
-void Testator::deliver(const Consignment& consignment, capnp::List<uint32_t>::Reader wanted) try {
+void Testator::deliver(const Consignment& consignment, wire::Wanted::Reader wanted) try {
   const auto& [claim, offered] = consignment.lot;
   std::vector<BlockKey> keys;
-  for (const uint32_t index : wanted) {
-    if (index < offered.size()) keys.push_back(offered[index].key);
-  }
+  for (const BlockLabel& label : wire::pick(wanted, offered)) keys.push_back(label.key);
   std::vector<Hit> hits = store_->find(consignment.format, keys);
   std::erase_if(hits, [](const Hit& hit) { return hit.tier() == Tier::disk; });
   if (hits.empty()) return offer_next();

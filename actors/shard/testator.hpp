@@ -26,7 +26,7 @@ class Testator : public Actor {
 
   void consign(const Address& heir, FormatId format, const Lot& lot);
   void offer_next();
-  void deliver(const Consignment& consignment, capnp::List<uint32_t>::Reader wanted);
+  void deliver(const Consignment& consignment, wire::Wanted::Reader wanted);
 
   BlockStore* store_ = nullptr;
   std::optional<Message> question_;

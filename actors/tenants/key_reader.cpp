@@ -7,6 +7,8 @@
 #include <charconv>
 #include <ranges>
 
+#include "actors/cluster/plain_text.hpp"
+
 namespace reprise {
 namespace {
 
@@ -40,16 +42,14 @@ void KeyReader::read(const Settings& table, const std::string& tenant) {
 }
 
 void KeyReader::read_key_file(const Setting& setting, const std::string& tenant) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   const std::filesystem::path file = setting.as_path();
   if (!read_file_) return;
   std::string text;
   try {
-    text = read_file_(file);
+    text = plain_text(read_file_(file), file);
   } catch (const Error& error) {
     throw setting.invalid(fmt::format("is unusable: {}", error.what()));
   }
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) {
     throw setting.invalid(
         fmt::format("names {}, which is empty; write a key on each line, or only a # comment for no keys",

@@ -12,8 +12,8 @@
 #include "actors/text/reply/reply_format.hpp"
 #include "actors/text/tokenizer/tokenizer.hpp"
 #include "schema/ids.hpp"
-#include "schema/limits.hpp"
 #include "schema/sampling.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -43,7 +43,7 @@ struct TextModel {
   Sampling default_sampling;
   ReplyFormat reply_format;
   /// That of its workers' engines.
-  uint32_t block_tokens = limits::block_tokens;
+  uint32_t block_tokens = tuning::block_tokens;
   /// Set if upstream engines serve it. It may then have no tokenizer.
   std::optional<UpstreamPool> upstream;
 };

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "actors/upstream/engine_errors.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -21,13 +23,13 @@ Attendant::Attendant(UpstreamOptions options, EngineCard card, uint32_t rank, co
 void Attendant::start() {
   on(&Attendant::on_retire);
   monitor(keeper_);
-  after(limits::upstream_tick, [this] { tick(); });
+  after(tuning::upstream_tick, [this] { tick(); });
 }
 
 void Attendant::tick() {
-  after(limits::upstream_tick, [this] { tick(); });
+  after(tuning::upstream_tick, [this] { tick(); });
   check_vitals();
-  const bool is_due = ++ticks_ % limits::ticks_between_polls == 0;
+  const bool is_due = ++ticks_ % tuning::ticks_between_polls == 0;
   if (open_polls_ > 0 || (!is_due && !is_at_its_depth())) return;
   polled_ = now();
   if (card_.gauges.waiting) {
@@ -38,7 +40,7 @@ void Attendant::tick() {
   }
   if (is_due && card_.shows_slots) poll("/slots", &Attendant::read_slots);
   if (is_due && card_.may_sleep) poll("/is_sleeping", &Attendant::read_sleep);
-  if (ticks_ % limits::ticks_between_listings == 0) poll("/v1/models", &Attendant::read_listing);
+  if (ticks_ % tuning::ticks_between_listings == 0) poll("/v1/models", &Attendant::read_listing);
 }
 
 void Attendant::check_vitals() {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -13,7 +14,7 @@ namespace reprise {
 class Depth {
  public:
   /// An engine that says how many slots it has is given that many.
-  explicit Depth(uint32_t slots) : calls_(slots > 0 ? slots : limits::first_depth), is_fixed_(slots > 0) {}
+  explicit Depth(uint32_t slots) : calls_(slots > 0 ? slots : tuning::first_depth), is_fixed_(slots > 0) {}
 
   uint32_t calls() const { return calls_; }
   /// Whether it has been reached since the engine's queue was last seen.

@@ -5,6 +5,9 @@
 #include <limits>
 #include <ranges>
 
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
+
 namespace reprise {
 namespace {
 
@@ -40,7 +43,7 @@ std::optional<uint32_t> Docket::open(Job job, const Errand& errand, Time now) {
               .sent = now};
   const uint32_t cached = entry.forecast.cached_tokens + entry.pooled_tokens.total();
   entry.prefill_tokens = job.prompt_tokens - std::min(cached, job.prompt_tokens);
-  const Slots::Caller caller{job.keys, entry.forecast.cached_tokens / limits::block_tokens,
+  const Slots::Caller caller{job.keys, entry.forecast.cached_tokens / tuning::block_tokens,
                              job.retention.count() > 0};
   const std::optional<uint32_t> pinned = errand.names_a_slot ? std::nullopt : slots_.choose(caller, now);
   entry.slot = pinned ? pinned : slots_.likely_choice(job.keys);
@@ -88,7 +91,7 @@ Prelude Docket::begun(const AttemptId& id, Time now) {
   entry.first_news = now;
   return {.route = std::move(entry.job.guidance.route),
           .prefill_s = Seconds(now - entry.sent).count(),
-          .block_tokens = limits::block_tokens};
+          .block_tokens = tuning::block_tokens};
 }
 
 Receipt Docket::complete(const AttemptId& id, const EngineUsage& usage, Time now) {
@@ -143,7 +146,7 @@ bool Docket::observe(const Gauges& gauges, Time now) {
   // Where the engine does not say what is waiting, it is what is overdue.
   const auto is_overdue = [&](const Entry& entry) {
     return !entry.first_news &&
-           now - entry.sent > from_seconds(2 * expected_s(entry)) + limits::upstream_tick;
+           now - entry.sent > from_seconds(2 * expected_s(entry)) + tuning::upstream_tick;
   };
   load_.waiting_sequences =
       gauges.waiting
@@ -168,11 +171,11 @@ std::optional<Duration> Docket::expected_silence() const {
 
 Load Docket::load(Time now) const {
   Load load = load_;
-  load.block_tokens = limits::block_tokens;
+  load.block_tokens = tuning::block_tokens;
   load.context_tokens = context_tokens_;
   // The engine pages for itself: what it cannot hold shows as a queue, and so in the depth.
   load.pages = static_cast<uint32_t>(
-      std::max<size_t>(index_.capacity_blocks(), size_t{context_tokens_} / limits::block_tokens * 2));
+      std::max<size_t>(index_.capacity_blocks(), size_t{context_tokens_} / tuning::block_tokens * 2));
   load.max_sequences = depth_.calls();
   load.step_tokens = speed_.step_tokens();
   load.sequences = static_cast<uint32_t>(entries_.size());
@@ -182,7 +185,7 @@ Load Docket::load(Time now) const {
   load.prefill_s = std::max(whole_s - Seconds(now - prefill_began_).count(), whole_s / 16);
   load.decode_s = load.sequences * load.cost.token_s;
   // Engines do not say how fast they load, so these are typical of a large model's.
-  load.page_bytes = limits::block_tokens * (uint64_t{128} << 10);
+  load.page_bytes = tuning::block_tokens * (uint64_t{128} << 10);
   load.fetch_s[Tier::host] = load.cost.token_s / 16;
   load.fetch_s[Tier::peer] = std::numeric_limits<double>::infinity();
   load.fetch_s[Tier::shard] = load.cost.token_s / 8;

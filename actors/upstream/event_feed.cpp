@@ -4,6 +4,7 @@
 
 #include "schema/ids.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -135,7 +136,7 @@ void EventFeed::apply(const EventFrame& frame) {
   ++next_sequence_;
   is_gap_known_ = false;
   fingerprints_.push_back(stable_hash(frame.payload));
-  if (fingerprints_.size() > limits::event_feed_fingerprints) fingerprints_.pop_front();
+  if (fingerprints_.size() > tuning::event_feed_fingerprints) fingerprints_.pop_front();
 }
 
 /// The batches that are lost may have removed anything.

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -174,7 +174,7 @@ void EventIndex::remove(EngineHash hash, Medium medium) {
   if (block.is_held()) return;
 
   departed_.push_back(hash);
-  if (departed_.size() <= limits::event_index_departed_blocks) return;
+  if (departed_.size() <= tuning::event_index_departed_blocks) return;
   const auto oldest = blocks_.find(departed_.front());
   if (oldest != blocks_.end() && !oldest->second.is_held()) forget(oldest->first);
   departed_.pop_front();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -73,12 +73,12 @@ void GuessedIndex::evict_until(Moment used) {
 void GuessedIndex::lose_until(Moment used) {
   evict_until(used);
   // One loss may have been a restart, or a cache that somebody cleared.
-  capacity_blocks_ = std::max({blocks_, capacity_blocks_ / 2, limits::least_guessed_blocks});
+  capacity_blocks_ = std::max({blocks_, capacity_blocks_ / 2, tuning::least_guessed_blocks});
 }
 
 void GuessedIndex::grow() {
   if (std::exchange(has_dropped_for_room_, false))
-    capacity_blocks_ = std::min(2 * capacity_blocks_, limits::most_guessed_blocks);
+    capacity_blocks_ = std::min(2 * capacity_blocks_, tuning::most_guessed_blocks);
 }
 
 std::vector<BlockKey> GuessedIndex::keys() const {

@@ -10,6 +10,7 @@
 #include "schema/cluster.capnp.h"
 #include "schema/json_writer.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 #include "schema/upstream.capnp.h"
 
 namespace reprise {
@@ -102,11 +103,11 @@ class Keeper : public Actor {
     Kept& upstream = kept_.at(key);
     if (std::exchange(upstream.absence, reason) != reason)
       log::warn("the upstream {} gets no calls: {}", upstream.options.url, in_quotes(reason));
-    if (!upstream.workers.empty() && now() - upstream.joined > limits::longest_restart_pause)
+    if (!upstream.workers.empty() && now() - upstream.joined > tuning::longest_restart_pause)
       upstream.pause = {};
     retire(upstream);
     upstream.pause =
-        std::clamp<Duration>(2 * upstream.pause, limits::upstream_tick, limits::longest_survey_pause);
+        std::clamp<Duration>(2 * upstream.pause, tuning::upstream_tick, tuning::longest_survey_pause);
     survey(key, upstream.pause);
   }
 

@@ -8,8 +8,10 @@
 #include "actors/upstream/attendant.hpp"
 #include "actors/upstream/docket.hpp"
 #include "actors/upstream/reply_scanner.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 #include "schema/upstream_wire.hpp"
 
 namespace reprise {
@@ -50,7 +52,7 @@ class Upstream : public Attendant {
     on_request(&Upstream::on_describe);
     docket_.emplace(card(), subscribe_to_events(), context_tokens(), options().depth);
     watch(role::connector);
-    after(limits::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { beat(); });
   }
 
   std::optional<EventFeed> subscribe_to_events() try {
@@ -58,7 +60,7 @@ class Upstream : public Attendant {
     events_ = options().open_events(rank(), [this, door = door()](EventFrame frame) {
       door.post([this, frame = std::move(frame)] { on_frame(frame); });
     });
-    return EventFeed(limits::block_tokens, events_->can_replay());
+    return EventFeed(tuning::block_tokens, events_->can_replay());
   } catch (const Error& error) {
     events_failure_ = error.within("its KV events are out of reach").what();
     return std::nullopt;
@@ -73,7 +75,7 @@ class Upstream : public Attendant {
     publish(Message::of<wire::BlockEvent>([&](auto out) { out.setNumber(++block_events_); }));
     warn();
     end_hung_replies();
-    after(limits::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { beat(); });
   }
 
   /// The engine is alive for others. It is given long, since some hold a tool call back until it is whole.
@@ -327,7 +329,7 @@ class Upstream : public Attendant {
     publish(load_event(docket_->take_reports()));
     // A moment later, so that its last messages are not overtaken by the news of its end.
     if (standing() == Standing::retired && relays_.empty())
-      after(limits::upstream_farewell, [this] { quit(); });
+      after(tuning::upstream_farewell, [this] { quit(); });
   }
 
   Message load_event(const std::vector<JobReport>& reports) const {
@@ -388,7 +390,7 @@ class Upstream : public Attendant {
   std::optional<Docket> docket_;
   std::map<AttemptId, Relay> relays_;
   std::multimap<Address, AttemptId> by_session_;
-  RecentSet<AttemptId> cancelled_{limits::remembered_cancels};
+  RecentSet<AttemptId> cancelled_{tuning::remembered_cancels};
   uint64_t block_events_ = 0;
   bool has_had_a_salt_ = false;
   bool is_counting_down_ = false;

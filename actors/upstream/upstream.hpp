@@ -9,7 +9,7 @@
 #include "actors/upstream/engine_card.hpp"
 #include "actors/upstream/event_socket.hpp"
 #include "actors/upstream/http_client.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -29,7 +29,7 @@ struct UpstreamOptions {
   uint32_t context_tokens = 0;
   uint32_t depth = 0;
   /// How long it may have work and show no sign of life.
-  Duration patience = limits::upstream_patience;
+  Duration patience = tuning::upstream_patience;
 };
 
 /// An actor that stands for one model of one rank of an engine. To routers it is a worker like any other;

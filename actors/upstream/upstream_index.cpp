@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
 
 size_t first_capacity(const EngineCard& card) {
-  if (card.gauges.kv_tokens == 0) return limits::first_guessed_blocks;
-  return std::clamp<size_t>(card.gauges.kv_tokens / limits::block_tokens, limits::least_guessed_blocks,
-                            limits::most_guessed_blocks);
+  if (card.gauges.kv_tokens == 0) return tuning::first_guessed_blocks;
+  return std::clamp<size_t>(card.gauges.kv_tokens / tuning::block_tokens, tuning::least_guessed_blocks,
+                            tuning::most_guessed_blocks);
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ UpstreamIndex::Forecast UpstreamIndex::forecast(std::span<const BlockKey> keys, 
   const size_t known = feed_ ? feed_->match(keys) : 0;
   // The last token is always computed.
   const auto cached =
-      std::min(static_cast<uint32_t>(std::max(known, guess.blocks)) * limits::block_tokens, tokens - 1);
+      std::min(static_cast<uint32_t>(std::max(known, guess.blocks)) * tuning::block_tokens, tokens - 1);
   Forecast made{tokens, cached - cached % engine_block_tokens(), is_exact};
   if (guess.blocks > known) made.used = guess.used;
   return made;
@@ -63,7 +63,7 @@ void UpstreamIndex::check(std::span<const BlockKey> keys, const Forecast& foreca
     if (had_trust && !trusts_events()) guesses_.store(keys);
   }
   // A sketch is only roughly in step with the tokens, so only a gross error counts.
-  const uint32_t slack = 2 * engine_block_tokens() + limits::reply_opening_tokens;
+  const uint32_t slack = 2 * engine_block_tokens() + tuning::reply_opening_tokens;
   if (reports_cached_tokens_ && forecast.used && reported + slack < expected / 2)
     guesses_.lose_until(*forecast.used);
   if (reported / 2 > expected + slack) guesses_.grow();
@@ -81,12 +81,12 @@ void UpstreamIndex::check_events(const Forecast& forecast, uint32_t expected, co
   // An engine keeps its replies too, and calls overtake each other, so one surprise proves nothing.
   const uint32_t reported = usage.cached_tokens.value_or(0);
   if (reported > 2 * expected + 2 * engine_block_tokens()) {
-    if (++surprises_ >= limits::index_surprises)
+    if (++surprises_ >= tuning::index_surprises)
       distrust("the engine has prompts cached that its KV events did not show");
     return;
   }
   if (reported > 0) surprises_ = 0;
-  if (++agreements_ >= limits::index_agreements && !forecast.used) distrust_.clear();
+  if (++agreements_ >= tuning::index_agreements && !forecast.used) distrust_.clear();
 }
 
 void UpstreamIndex::distrust(std::string why) {
@@ -99,7 +99,7 @@ std::string UpstreamIndex::warning() const {
   if (!feed_->is_connected())
     return "its KV events are not connected; check kv_events and --kv-events-config";
   if (!distrust_.empty()) return distrust_;
-  if (sketched_calls_ >= limits::index_surprises)
+  if (sketched_calls_ >= tuning::index_surprises)
     return "calls come without exact tokens: they have images, or we lack its tokenizer or chat template";
   return {};
 }

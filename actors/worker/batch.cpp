@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schema/error.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -143,7 +144,7 @@ Delivery Batch::deliver(const Share& share, std::vector<SampledToken> sampled, D
   if (progress.finish != Finish::none) {
     remove(sequence, now);
   } else if (!std::exchange(entry.is_prefilled, true) ||
-             Seconds(entry.service_s - entry.reported_s) >= limits::fair_quantum / 4) {
+             Seconds(entry.service_s - entry.reported_s) >= tuning::fair_quantum / 4) {
     report(entry, JobReport::Stage::prefilled);
   }
   return delivery;

@@ -8,6 +8,7 @@
 #include "actors/worker/residency.hpp"
 #include "actors/worker/step_planner.hpp"
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -93,7 +94,7 @@ class Batch {
   bool has_newcomer_ = false;
   /// Cancelled while a step ran: their pages are the engine's until it completes.
   std::vector<AttemptId> doomed_;
-  RecentSet<AttemptId> early_cancels_{limits::remembered_cancels};
+  RecentSet<AttemptId> early_cancels_{tuning::remembered_cancels};
   std::vector<JobReport> reports_;
   std::vector<UsedBlocks> fresh_blocks_;
   std::vector<Filling> fillings_;

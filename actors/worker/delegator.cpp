@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "schema/job_wire.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -29,7 +30,7 @@ void Delegator::start(Sequence& sequence) {
   actor_.monitor(prefiller->worker);
   actor_.send(prefiller->worker, std::move(generate), errand.flow);
   delegations_.emplace(errand.id, std::move(delegation));
-  if (!std::exchange(is_probing_, true)) actor_.after(limits::delegation_probe, [this] { probe(); });
+  if (!std::exchange(is_probing_, true)) actor_.after(tuning::delegation_probe, [this] { probe(); });
 }
 
 /// It is not kept there for the session's next call, which will come here.
@@ -90,7 +91,7 @@ void Delegator::probe() {
     actor_.send(delegation.prefiller, std::move(question), delegation.sequence.job().flow);
   }
   is_probing_ = !delegations_.empty();
-  if (is_probing_) actor_.after(limits::delegation_probe, [this] { probe(); });
+  if (is_probing_) actor_.after(tuning::delegation_probe, [this] { probe(); });
 }
 
 }  // namespace reprise

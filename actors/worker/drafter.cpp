@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -67,8 +67,8 @@ uint32_t Drafter::note_pair(std::span<const Token> tokens) {
 void Drafter::find_match(std::span<const Token> tokens, uint32_t first_place) {
   matched_ = 0;
   uint32_t place = first_place;
-  for (size_t tried = 0; place > 0 && tried < limits::draft_places; ++tried, place = earlier_[place]) {
-    const uint32_t most = std::min(place, limits::draft_match_tokens);
+  for (size_t tried = 0; place > 0 && tried < tuning::draft_places; ++tried, place = earlier_[place]) {
+    const uint32_t most = std::min(place, tuning::draft_match_tokens);
     uint32_t same = 0;
     while (same < most && tokens[place - 1 - same] == tokens[tokens.size() - 1 - same]) ++same;
     if (same < 2 || same <= matched_) continue;

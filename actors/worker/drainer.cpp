@@ -4,6 +4,8 @@
 
 #include "schema/estate.hpp"
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -46,7 +48,7 @@ std::vector<Address> Drainer::choose_peers() const {
     return std::pair(peer.address.node == actor_.self().node,
                      stable_hash(peer.name, stable_hash(actor_.name())));
   });
-  return workers | std::views::take(limits::heirs) | std::views::transform(&Member::address) |
+  return workers | std::views::take(tuning::heirs) | std::views::transform(&Member::address) |
          std::ranges::to<std::vector>();
 }
 
@@ -103,7 +105,7 @@ void Drainer::bequeath() {
 void Drainer::await_quiet() {
   // Routers may still name this worker as a source, until they hear that its heirs have the blocks.
   if (!exporter_.is_idle() || !batch_.empty()) stir();
-  if (actor_.now() - stirred_ >= limits::drain_quiet)
+  if (actor_.now() - stirred_ >= tuning::drain_quiet)
     return actor_.reply(*question_, Message::of<wire::Done>());
   actor_.after(drain_pause, [this] { await_quiet(); });
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schema/blocks_wire.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -101,10 +102,7 @@ void Exporter::propose(const Address& shard) {
   const auto on_reply = [this, shard](const Result<wire::Wanted::Reader>& wanted) {
     if (!wanted) return conclude(shard);
     std::deque<BlockLabel>& blocks = offers_.at(shard).front().blocks;
-    const std::deque<BlockLabel> offered = std::exchange(blocks, {});
-    for (const uint32_t index : wanted->getIndices()) {
-      if (index < offered.size()) blocks.push_back(offered[index]);
-    }
+    blocks = wire::pick(*wanted, blocks);
     store_run(shard);
   };
   actor_.request<wire::Wanted>(shard, std::move(question), limits::block_fetch_wait, on_reply);

@@ -4,7 +4,7 @@
 #include <ranges>
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -37,7 +37,7 @@ std::vector<uint32_t> FetchPlan::wanted() const {
 
 std::optional<FetchPlan::Run> FetchPlan::next_run(const std::function<bool(const Source&)>& has_room) {
   for (auto& [source, line] : lines_) {
-    if (line.runs_in_flight == limits::runs_in_flight || !has_room(source)) continue;
+    if (line.runs_in_flight == tuning::runs_in_flight || !has_room(source)) continue;
     Run run{source};
     for (; !line.blocks.empty() && run.blocks.size() < run_blocks_; line.blocks.pop_front()) {
       if (wants_.contains(line.blocks.front())) run.blocks.push_back(line.blocks.front());
@@ -78,9 +78,9 @@ Duration FetchPlan::busy_time(const Source& source, Time asked, Time now) {
 }
 
 Time FetchPlan::deadline() const {
-  const Seconds least = needs_disk_ ? limits::least_disk_allowance : limits::least_link_allowance;
-  const Seconds allowance = std::clamp<Seconds>((saved_ + at_stake_) * limits::fetch_allowance_share, least,
-                                                limits::most_fetch_allowance);
+  const Seconds least = needs_disk_ ? tuning::least_disk_allowance : tuning::least_link_allowance;
+  const Seconds allowance = std::clamp<Seconds>((saved_ + at_stake_) * tuning::fetch_allowance_share, least,
+                                                tuning::most_fetch_allowance);
   // Nor is what has been saved spent on a source that has stalled.
   const auto due =
       std::min(started_ + allowance + saved_, last_arrival_ + std::max(allowance, at_stake_ / 4));

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "actors/worker/fetch_plan.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -14,7 +14,7 @@ class FetchRates {
 
   void record(const Source& source, uint32_t tokens, Duration elapsed, Time now) {
     // A prompt "I lack those" says nothing of speed.
-    if (tokens == 0 && elapsed < limits::least_link_allowance) return;
+    if (tokens == 0 && elapsed < tuning::least_link_allowance) return;
     constexpr double kept = 0.9;
     if (is_stale(source, now)) sums_[source] = {guessed_tokens, guessed_tokens * guess(source.tier)};
     Sums& sums = sums_[source];
@@ -28,7 +28,7 @@ class FetchRates {
   /// Whether it is time to find out again.
   bool is_stale(const Source& source, Time now) const {
     const auto found = sums_.find(source);
-    return found == sums_.end() || now - found->second.measured > limits::fetch_rate_life;
+    return found == sums_.end() || now - found->second.measured > tuning::fetch_rate_life;
   }
 
   double seconds_per_token(const Source& source) const {

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "schema/blocks_wire.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -102,7 +104,7 @@ void Importer::ask(const std::shared_ptr<Import>& import) {
   import->plan.forget_before(sequence.first_open_block());
   // A source's memory for transfers is shared by all who ask it.
   const auto has_room = [&](const Source& source) {
-    return runs_in_flight_.count(source) < 2 * limits::runs_in_flight;
+    return runs_in_flight_.count(source) < 2 * tuning::runs_in_flight;
   };
   while (std::optional<FetchPlan::Run> run = import->plan.next_run(has_room)) {
     Bulk landing;
@@ -142,7 +144,7 @@ void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time as
   // Even if nobody wants the blocks now, the next job should know how slow they were. A source that is gone
   // has no speed.
   const Duration busy =
-      import ? import->plan.busy_time(run.source, asked, now) : (now - asked) / int{limits::runs_in_flight};
+      import ? import->plan.busy_time(run.source, asked, now) : (now - asked) / int{tuning::runs_in_flight};
   if (reply || reply.error().code() == "timeout") {
     actor_.monitor(run.source.holder);  // So that the rate is forgotten, even if the source has just gone.
     rates_.record(run.source, (reply ? reply->getFound().size() : 0) * storage_.info.block_tokens, busy, now);

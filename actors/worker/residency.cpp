@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "schema/tuning.hpp"
+
 namespace reprise {
 
 Residency::Residency(BlockPool& pool, const EngineInfo& engine, uint32_t max_sequences)
@@ -59,7 +61,7 @@ void Residency::admit_waiting(bool step_is_running, Date now) {
       preempt(*loser, now);
     }
     // What is made free is for this one, even if a loser's turn would come first.
-    passed_over_since_[winner] = now - limits::overtaking;
+    passed_over_since_[winner] = now - tuning::overtaking;
     barriers = {};
     const auto admit_winner = [&](Sequence* sequence) {
       return sequence == winner ? try_to_admit(*sequence, barriers, now) : std::nullopt;
@@ -85,7 +87,7 @@ std::optional<double> Residency::try_to_admit(Sequence& sequence, Barriers& barr
   }
 
   const bool is_overdue =
-      now - passed_over_since_.try_emplace(&sequence, now).first->second >= limits::overtaking;
+      now - passed_over_since_.try_emplace(&sequence, now).first->second >= tuning::overtaking;
   if (fits(ahead.pages)) {
     if (is_overdue) barriers.within_tenants.push_back(flow);
   } else if (const bool can_preempt = who_makes_room_for(sequence) != nullptr; is_overdue || can_preempt) {

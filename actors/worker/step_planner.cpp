@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "actors/worker/speculation.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -71,7 +72,7 @@ double StepPlanner::prompt_allowance_s(std::span<const Contender> contenders) co
     }
   }
   if (replies_s == 0) return unbounded_s;
-  return first_token_s + limits::decode_step_stretch * (pace_.cost().step_s + replies_s + first_token_s);
+  return first_token_s + tuning::decode_step_stretch * (pace_.cost().step_s + replies_s + first_token_s);
 }
 
 void StepPlanner::speculate(std::span<Share> shares, double seconds_left) {

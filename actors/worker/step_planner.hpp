@@ -8,6 +8,7 @@
 #include "actors/worker/sequence.hpp"
 #include "actors/worker/worker_options.hpp"
 #include "schema/fair_queue.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -31,7 +32,7 @@ class StepPlanner {
   StepPlanner(const EngineInfo& engine, const WorkerOptions& options);
 
   const Pace& pace() const { return pace_; }
-  void saw_person(Date now) { person_about_until_ = now + limits::person_about; }
+  void saw_person(Date now) { person_about_until_ = now + tuning::person_about; }
 
   /// `residents` are oldest first. A plan that is not empty must be completed before the next.
   std::vector<Share> plan(std::span<Sequence* const> residents, Date now);
@@ -63,7 +64,7 @@ class StepPlanner {
   Pace pace_;
   Pace::Work work_;
   /// Holds the sequences that could run, from a plan until its completion, and the flows' accounts always.
-  FairQueue<Sequence*> queue_{Seconds(limits::fair_quantum).count()};
+  FairQueue<Sequence*> queue_{Seconds(tuning::fair_quantum).count()};
 };
 
 }  // namespace reprise

@@ -10,6 +10,8 @@
 #include "actors/worker/importer.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -44,12 +46,12 @@ class Worker : public WorkerActor {
     on_request(&Worker::on_store);
     watch(role::shard);
     if (is_warming_) watch(role::router);
-    after(limits::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { beat(); });
   }
 
   void beat() {
     publish(Message::of<wire::BlockEvent>([&](auto out) { out.setNumber(++block_events_); }));
-    after(limits::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { beat(); });
   }
 
   void on_joined(const Member& member) override {
@@ -63,9 +65,9 @@ class Worker : public WorkerActor {
     ++warming_routers_;
     Message question = Message::of<wire::WarmUp>([&](auto out) {
       out.setFormat(std::to_underlying(storage_.info.format));
-      out.setBlocks(static_cast<uint32_t>(limits::warm_up_pool_share * storage_.info.pages));
+      out.setBlocks(static_cast<uint32_t>(tuning::warm_up_pool_share * storage_.info.pages));
     });
-    request<wire::Done>(router, std::move(question), limits::warm_up_wait, [this](const auto& /*outcome*/) {
+    request<wire::Done>(router, std::move(question), tuning::warm_up_wait, [this](const auto& /*outcome*/) {
       is_warming_ = --warming_routers_ > 0;
       proceed();
     });

@@ -7,6 +7,7 @@
 #include "schema/limits.hpp"
 #include "schema/load.hpp"
 #include "schema/time.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -33,7 +34,7 @@ struct WorkerOptions {
   /// Decodes first, and then takes prompts in the order of their arrival, as vLLM does.
   bool first_come = false;
   bool fetches_from_peers = true;
-  size_t run_bytes = limits::block_run_bytes;
+  size_t run_bytes = tuning::block_run_bytes;
 };
 
 }  // namespace reprise

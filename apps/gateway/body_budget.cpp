@@ -1,6 +1,7 @@
 #include "apps/gateway/body_budget.hpp"
 
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -17,7 +18,7 @@ bool BodyBudget::take(uint64_t tenant, size_t bytes) {
   const size_t left_bytes = limits::http_pending_body_bytes - total_bytes_ - bytes;
   const auto found = bytes_by_tenant_.find(tenant);
   const size_t held_bytes = bytes + (found == bytes_by_tenant_.end() ? 0 : found->second);
-  if (tenant != 0 && held_bytes > limits::http_pending_body_ratio * left_bytes) return false;
+  if (tenant != 0 && held_bytes > tuning::http_pending_body_ratio * left_bytes) return false;
   total_bytes_ += bytes;
   bytes_by_tenant_[tenant] = held_bytes;
   return true;

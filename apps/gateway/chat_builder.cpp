@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/json_writer.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
@@ -42,11 +43,19 @@ std::string template_variables(const std::optional<Json>& given, std::optional<b
 
 }  // namespace
 
+void check_message_count(size_t count) {
+  if (count <= limits::chat_messages) return;
+  throw Error(Remedy::fix_request,
+              fmt::format("the conversation is too long: it has over {} messages", limits::chat_messages),
+              "context_length_exceeded");
+}
+
 void ChatBuilder::add(ChatMessage message, std::string place) {
   if (message.role == Role::system && messages.empty()) {
     if (message.attachments.empty()) message.content.erase(0, attribution_bytes(message.content));
     if (message.content.empty()) return;
   }
+  check_message_count(messages.size() + 1);
   messages.push_back(std::move(message));
   places.push_back(std::move(place));
 }

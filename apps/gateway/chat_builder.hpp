@@ -8,6 +8,9 @@
 
 namespace reprise {
 
+/// Throws an `Error` past the limit, with the code at which agents compact.
+void check_message_count(size_t count);
+
 /// Gathers the chat of a request to any API.
 struct ChatBuilder {
   /// `place` is where the message begins in the body.

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -61,13 +61,13 @@ bool Exchange::end_call(const Result<Usage>& outcome) {
 }
 
 Duration Exchange::keep_alive(Time now) {
-  if (now - silent_since_ >= limits::stream_silence) {
+  if (now - silent_since_ >= tuning::stream_silence) {
     begin();
     writer_->keep_alive();
     responder_->write(writer_->take_output(), {});
     silent_since_ = now;
   }
-  return silent_since_ + limits::stream_silence - now;
+  return silent_since_ + tuning::stream_silence - now;
 }
 
 void Exchange::begin(const Delta& first) {

@@ -15,6 +15,7 @@
 #include "apps/gateway/model_cards.hpp"
 #include "apps/gateway/session_directory.hpp"
 #include "apps/gateway/token_counter.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -65,8 +66,8 @@ class Gateway : public Lookout {
   void on_drain(wire::Drain::Reader /*drain*/) {
     drain_ = message();
     options().shed_connections();
-    const bool is_watched = health_asked_ && now() - *health_asked_ < limits::health_poller_about;
-    after(is_watched ? limits::drain_notice : std::chrono::seconds(), [this] {
+    const bool is_watched = health_asked_ && now() - *health_asked_ < tuning::health_poller_about;
+    after(is_watched ? tuning::drain_notice : std::chrono::seconds(), [this] {
       options().stop_listening();
       finish_draining();
     });
@@ -74,7 +75,7 @@ class Gateway : public Lookout {
 
   void finish_draining() {
     has_had_a_call_ = !exchanges_.empty();
-    after(limits::drain_quiet,
+    after(tuning::drain_quiet,
           [this] { has_had_a_call_ ? finish_draining() : reply(*drain_, Message::of<wire::Done>()); });
   }
 

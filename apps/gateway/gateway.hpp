@@ -13,6 +13,7 @@
 #include "apps/gateway/http.hpp"
 #include "apps/gateway/model_finder.hpp"
 #include "apps/gateway/trace_recorder.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -29,7 +30,7 @@ struct GatewayOptions {
   Prices prices;
   std::vector<Alias> aliases;
   /// For the sessions that are idle.
-  size_t session_bytes = limits::session_bytes;
+  size_t session_bytes = tuning::session_bytes;
   /// May be null.
   std::shared_ptr<TraceRecorder> recorder;
   /// For when it drains: have each connection close after its next response, and later, accept no more.

@@ -11,7 +11,9 @@
 #include <vector>
 
 #include "apps/gateway/request_reader.hpp"
+#include "schema/limits.hpp"
 #include "schema/time.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -150,7 +152,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const size_t bytes = reader_->request().body.size();
     if (bytes <= limits::http_header_bytes || body_claim_->grow_to(bytes)) return;
     throw Error::overloaded("too many large requests are arriving; try again shortly")
-        .with_retry_after(limits::http_upload_retry_pause);
+        .with_retry_after(tuning::http_upload_retry_pause);
   }
 
   void hand_over();

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "apps/gateway/http_connection.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
@@ -18,9 +19,6 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 
 namespace {
-
-/// How long a connection past the limit may take to send its head, and be told so.
-constexpr std::chrono::seconds http_overflow_patience{5};
 
 /// They answer every request with `error`, and wait for no body.
 std::shared_ptr<HttpCommons> refusing(const Error& error, std::chrono::seconds patience) {
@@ -113,7 +111,7 @@ class HttpServer::Listener {
   std::shared_ptr<HttpCommons> commons_ =
       refusing(Error::unavailable("the server is starting"), limits::http_patience);
   std::shared_ptr<HttpCommons> overflow_ =
-      refusing(Error::overloaded("too many connections are open"), http_overflow_patience);
+      refusing(Error::overloaded("too many connections are open"), limits::http_overflow_patience);
   std::string url_;
   std::jthread thread_;
 };

@@ -7,6 +7,7 @@
 
 #include "apps/gateway/hints.hpp"
 #include "apps/gateway/verbatim_request.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -32,7 +32,7 @@ void ItemWriter::add(size_t /*call*/, const Delta& delta) {
 
 uint32_t ItemWriter::written_tokens(const Usage& usage) const {
   if (retention_.count() == 0) return 0;
-  const uint32_t in_whole_blocks = usage.prompt_tokens / limits::block_tokens * limits::block_tokens;
+  const uint32_t in_whole_blocks = usage.prompt_tokens / tuning::block_tokens * tuning::block_tokens;
   return in_whole_blocks - std::min(in_whole_blocks, usage.cached_tokens);
 }
 

@@ -4,6 +4,8 @@
 
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/lineage.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -75,7 +77,7 @@ void Ledger::close(CallId call, CallStatus status, double seconds, std::string_v
   update_task(found->second, [](TaskAccount& task) { ++task.unfinished_calls; });
   found->second.places.reset();
   unfinished_.push_back(call);
-  if (unfinished_.size() <= limits::remembered_cancels) return;
+  if (unfinished_.size() <= tuning::remembered_cancels) return;
   openings_.erase(unfinished_.front());
   unfinished_.pop_front();
 }

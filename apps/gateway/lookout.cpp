@@ -10,6 +10,7 @@
 #include "schema/call_wire.hpp"
 #include "schema/job_wire.hpp"
 #include "schema/json.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {

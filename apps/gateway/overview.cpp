@@ -8,6 +8,7 @@
 
 #include "actors/tenants/tenant.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -51,7 +52,7 @@ void write_reuse(JsonWriter& json, const CallList& calls) {
 void write_series(JsonWriter& json, const CallList& calls, Date now) {
   using Step = std::chrono::duration<int64_t, std::ratio<5>>;
   const auto last = std::chrono::floor<Step>(now);
-  std::vector<CallList> steps(limits::overview_span / Step(1));
+  std::vector<CallList> steps(tuning::overview_span / Step(1));
   for (const CallReport* call : calls) {
     const int64_t age = std::max<int64_t>((last - std::chrono::floor<Step>(call->ended())).count(), 0);
     if (age < std::ssize(steps)) steps[steps.size() - 1 - age].push_back(call);
@@ -142,14 +143,14 @@ std::string overview_of(const RecentCalls& calls, const Prices& prices, bool sho
   CallList latest;
   for (const CallReport& call : calls) {
     all.push_back(&call);
-    if (now - call.ended() < limits::overview_span) latest.push_back(&call);
+    if (now - call.ended() < tuning::overview_span) latest.push_back(&call);
   }
   const bool is_cut_short = latest.size() == limits::recent_calls;
   JsonWriter json;
   json.object([&] {
     json.field(
         "span_s",
-        (is_cut_short ? Seconds(now - calls.front().ended()) : Seconds(limits::overview_span)).count());
+        (is_cut_short ? Seconds(now - calls.front().ended()) : Seconds(tuning::overview_span)).count());
     json.field("currency", prices.currency);
     write_totals(json, latest);
     write_reuse(json, latest);

@@ -6,6 +6,7 @@
 
 #include "apps/gateway/call_report.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/percentile.hpp"
 
 namespace reprise {
 
@@ -18,13 +19,7 @@ class Sample {
   void add(double value) { values_.push_back(value); }
 
   /// 0 if there are none.
-  double percentile(double share) {
-    if (values_.empty()) return 0;
-    const auto rank = std::min(static_cast<ptrdiff_t>(share * static_cast<double>(values_.size())),
-                               std::ssize(values_) - 1);
-    std::ranges::nth_element(values_, values_.begin() + rank);
-    return values_[rank];
-  }
+  double percentile(double share) { return reprise::percentile(values_, share); }
 
   void write(JsonWriter& json, std::string_view key) {
     json.key(key).object([&] {

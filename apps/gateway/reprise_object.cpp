@@ -1,6 +1,6 @@
 #include "apps/gateway/reprise_object.hpp"
 
-#include "actors/explain/parting.hpp"
+#include "actors/text/chat/role_name.hpp"
 
 namespace reprise {
 

@@ -6,12 +6,10 @@
 #include "apps/gateway/chat_builder.hpp"
 #include "apps/gateway/request_readers.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
-
-/// Each tool in a namespace keeps a copy of its name.
-constexpr size_t tool_namespace_bytes = 256;
 
 /// Reads tools into a set, and lists those that the model is offered, as a response repeats them.
 class ResponsesTools {
@@ -29,8 +27,9 @@ class ResponsesTools {
  private:
   void read_namespace(const Json& group) {
     const std::string_view name = group.at("name").as_string();
-    if (name.size() > tool_namespace_bytes)
-      throw group.at("name").invalid(fmt::format("must be at most {} bytes long", tool_namespace_bytes));
+    if (name.size() > limits::tool_namespace_bytes)
+      throw group.at("name").invalid(
+          fmt::format("must be at most {} bytes long", limits::tool_namespace_bytes));
     offered_.object([&] {
       offered_.field("type", "namespace");
       offered_.field("name", name);

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "schema/call.hpp"
-#include "schema/limits.hpp"
 #include "schema/time.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -35,7 +35,7 @@ struct SessionClues {
 /// are not cryptographic, so each tenant has its own, and no collision leads to another tenant's session.
 class SessionDirectory {
  public:
-  explicit SessionDirectory(size_t budget_bytes = limits::session_bytes) : budget_bytes_(budget_bytes) {}
+  explicit SessionDirectory(size_t budget_bytes = tuning::session_bytes) : budget_bytes_(budget_bytes) {}
 
   std::optional<Address> find(const SessionClues& clues) const;
 

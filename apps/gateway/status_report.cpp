@@ -10,6 +10,7 @@
 #include "schema/blocks.capnp.h"
 #include "schema/cluster.capnp.h"
 #include "schema/json_writer.hpp"
+#include "schema/limits.hpp"
 #include "schema/upstream.capnp.h"
 
 namespace reprise {

@@ -5,6 +5,7 @@
 #include "schema/json_writer.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -27,7 +28,7 @@ void TraceRecorder::record(const CallReport& call) {
     json.field("class", class_names.at(std::to_underlying(call.call_class)));
     json.field("input_length", footprint.tokens);
     json.field("output_length", call.usage.completion_tokens);
-    json.field("block_size", limits::trace_block_tokens);
+    json.field("block_size", tuning::trace_block_tokens);
     json.key("hash_ids").array([&] {
       for (const uint32_t mark : footprint.marks) json.value(stable_hash(mark, salt_) & id_mask);
     });

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "apps/gateway/traffic_shape.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -27,11 +27,11 @@ void advise_on_cache(TrafficShape& shape, const Equipment& equipment, std::vecto
     advice.push_back({equipment.has_shards ? "stopping workers with SIGTERM or `reprise drain`" : "a shard",
                       percent(shape.lost_share) + " of the computed tokens were lost with a worker"});
   }
-  if (const Seconds pause(shape.pause_s.percentile(0.9)); pause > limits::agent_retention) {
+  if (const Seconds pause(shape.pause_s.percentile(0.9)); pause > tuning::agent_retention) {
     advice.push_back(
         {fmt::format("the header x-reprise-retention: {:.0f}", pause.count()),
          fmt::format("a tenth of the pauses outlast the {} minutes that an agent's blocks are kept for",
-                     limits::agent_retention.count())});
+                     tuning::agent_retention.count())});
   }
 }
 
@@ -68,7 +68,7 @@ void advise_on_workers(const TrafficShape& shape, const Equipment& equipment, st
 
 std::vector<Advice> advise(TrafficShape& shape, const Equipment& equipment) {
   std::vector<Advice> advice;
-  if (shape.calls < limits::calls_for_advice) return advice;
+  if (shape.calls < tuning::calls_for_advice) return advice;
   advise_on_cache(shape, equipment, advice);
   advise_on_size(shape, equipment, advice);
   advise_on_workers(shape, equipment, advice);

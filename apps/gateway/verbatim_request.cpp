@@ -8,6 +8,8 @@
 #include "apps/gateway/request_readers.hpp"
 #include "schema/json_writer.hpp"
 
+#include "apps/gateway/chat_builder.hpp"
+
 namespace reprise {
 namespace {
 
@@ -43,6 +45,7 @@ void sketch_chat(const Json& body, ApiRequest& request) {
   if (const auto flag = body.find("add_generation_prompt")) chat.add_generation_prompt = flag->as_bool();
   const std::vector<Json> messages = body.at("messages").items();
   if (messages.empty()) throw body.at("messages").invalid("must not be empty");
+  check_message_count(messages.size());
   chat.messages.reserve(messages.size());
   for (const Json& message : messages) {
     request.places.push_back(fmt::format("messages[{}]", chat.messages.size()));

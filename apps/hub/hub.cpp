@@ -10,8 +10,8 @@
 #include "apps/hub/names.hpp"
 #include "apps/hub/retry.hpp"
 #include "schema/json.hpp"
-#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace hub {
@@ -150,7 +150,7 @@ class Fetch {
   std::optional<RemoteFile> describe(const std::string& revision, const std::string& name) {
     if (!is_patient_) {
       return client_.describe(revision, name,
-                              std::min(settings_.metadata_timeout, limits::hub_patience_with_cache));
+                              std::min(settings_.metadata_timeout, tuning::hub_patience_with_cache));
     }
     for (Backoff backoff(settings_.retry_pause, hooks_.stop);;) {
       try {

@@ -11,6 +11,8 @@
 #include "apps/node/price_spec.hpp"
 #include "apps/node/scaler_table.hpp"
 #include "apps/node/upstream_table.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -139,7 +141,7 @@ class SpecReader {
       if (const auto setting = table.find(key)) field = static_cast<uint32_t>(setting->as_int(least, most));
     };
     count("threads", worker.threads, 1, limits::cpu_threads);
-    count("kv_tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens);
+    count("kv_tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens);
     count("max_sequences", worker.max_sequences, 1, limits::max_sequences);
     count("person_step_ms", worker.person_step_ms, 1, limits::person_step_ms);
     if (const auto tokens = table.find("host_tokens"))

@@ -7,6 +7,7 @@
 
 #include "apps/node/secret_file.hpp"
 #include "schema/file.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

@@ -16,6 +16,7 @@
 #include "apps/upstream/upstream_spec.hpp"
 #include "schema/limits.hpp"
 #include "schema/load.hpp"
+#include "schema/tuning.hpp"
 #include "transport/host_port.hpp"
 
 namespace reprise {
@@ -138,7 +139,7 @@ struct ClusterSpec {
   /// Empty for the default.
   std::filesystem::path log_dir;
   uint32_t shard_copies = 1;
-  std::chrono::seconds drain_wait = limits::drain_wait;
+  std::chrono::seconds drain_wait = tuning::drain_wait;
   TenantSpec tenants;
   Prices prices;
   std::vector<Alias> aliases;

@@ -7,6 +7,7 @@
 #include <future>
 
 #include "gpu/cpu/memory.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {

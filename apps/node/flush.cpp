@@ -3,6 +3,7 @@
 #include <future>
 
 #include "schema/blocks.capnp.h"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

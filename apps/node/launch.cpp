@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "apps/node/briefing.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "schema/limits.hpp"
+
 namespace reprise {
 
 std::filesystem::path ModelStore::fetch(const std::string& model, bool with_weights,

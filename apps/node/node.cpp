@@ -21,6 +21,7 @@
 #include "schema/byte_size.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 #include "transport/ucx/ucx_transport.hpp"
 
 namespace reprise {
@@ -44,7 +45,7 @@ uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
   const size_t memory_bytes = machine_memory_bytes();
   const size_t spare_bytes = memory_bytes - std::min(memory_bytes, model.weight_bytes);
   const size_t affordable =
-      std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, limits::block_tokens);
+      std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, tuning::block_tokens);
   return static_cast<uint32_t>(
       std::min<size_t>(affordable, std::max(ample_tokens, model.config.context_tokens)));
 }
@@ -52,7 +53,7 @@ uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
 WorkerOptions options_of(const WorkerSpec& worker, uint32_t default_host_tokens, const ClusterSpec& cluster,
                          ModelStore& models) {
   const uint32_t default_draft_tokens =
-      worker.device.kind == Device::Kind::cuda ? 0 : limits::cpu_draft_tokens;
+      worker.device.kind == Device::Kind::cuda ? 0 : tuning::cpu_draft_tokens;
   WorkerOptions options{.max_sequences = worker.max_sequences,
                         .host_tokens = worker.host_tokens.value_or(default_host_tokens),
                         .shard_copies = cluster.shard_copies,
@@ -214,9 +215,9 @@ Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
                          .shed_connections = [&http] { http.shed_connections(); },
                          .stop_listening = [&http] { http.stop_listening(); }};
   const auto share_bytes =
-      static_cast<size_t>(limits::session_memory_share * static_cast<double>(machine_memory_bytes()));
+      static_cast<size_t>(tuning::session_memory_share * static_cast<double>(machine_memory_bytes()));
   options.session_bytes =
-      gateway.session_bytes > 0 ? gateway.session_bytes : std::max(share_bytes, limits::session_bytes);
+      gateway.session_bytes > 0 ? gateway.session_bytes : std::max(share_bytes, tuning::session_bytes);
   if (!gateway.trace_file.empty()) {
     // With a secret, the recordings of all of a cluster's gateways fit together.
     const uint64_t salt =

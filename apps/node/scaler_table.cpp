@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "schema/limits.hpp"
+
 namespace reprise {
 namespace {
 

@@ -6,6 +6,7 @@
 
 #include "actors/runtime/member.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -53,7 +54,7 @@ void TenantWatcher::watch(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any alarm;
-  while (!alarm.wait_for(lock, stop, limits::tenants_poll, [&] { return stop.stop_requested(); })) {
+  while (!alarm.wait_for(lock, stop, tuning::tenants_poll, [&] { return stop.stop_requested(); })) {
     try {
       if (reloader_.poll()) announce("reloaded");
     } catch (const std::exception& failure) {

@@ -18,9 +18,6 @@
 namespace reprise {
 namespace {
 
-/// Of a tool loop, or of the person in a flood.
-constexpr uint32_t most_calls_in_a_row = 1'000'000;
-
 struct ServerOptions {
   void add_to(CLI::App& command) {
     command.add_option("--url", given.url, "Any OpenAI-compatible server")
@@ -127,8 +124,8 @@ void add_yardstick(CLI::App& parent, const char* name, const char* help,
   add_count(command, "--seed", size->seed, 0, UINT64_MAX,
             "The text depends on it alone, so take a new one for each run");
   add_count(command, "--agents", size->agents, 1, limits::sessions, "Calls or loops at once");
-  add_count(command, "--turns", size->turns, 1, most_calls_in_a_row, "Calls in each tool loop");
-  add_count(command, "--probes", size->probes, 1, most_calls_in_a_row,
+  add_count(command, "--turns", size->turns, 1, limits::calls_in_a_row, "Calls in each tool loop");
+  add_count(command, "--probes", size->probes, 1, limits::calls_in_a_row,
             "The person's calls, alone and again in the flood");
   add_count(command, "--words", size->words, 1, limits::model_context_tokens, "The long part of a prompt");
 }

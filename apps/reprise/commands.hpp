@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "apps/node/cluster_spec.hpp"
+#include "schema/tuning.hpp"
 
 /// The subcommands, each in a file of its own. They throw `Error`.
 namespace reprise {
@@ -22,7 +23,7 @@ struct ServeOptions {
   HostPort http{"127.0.0.1", 8080};
   uint64_t session_bytes = 0;
   std::string trace_file;
-  uint32_t drain_s = limits::drain_wait.count();
+  uint32_t drain_s = tuning::drain_wait.count();
   std::string secret_file;
   RouterSpec router;
   /// There is one only if it has a folder.

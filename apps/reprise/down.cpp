@@ -3,6 +3,7 @@
 #include "apps/node/subprocess.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/survey.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {

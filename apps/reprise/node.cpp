@@ -11,6 +11,7 @@
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/daemon.hpp"
 #include "apps/reprise/survey.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {

@@ -8,8 +8,6 @@
 /// follow the option's name.
 namespace reprise {
 
-inline constexpr double highest_price = 1e12;
-
 CLI::Validator whole_number_within(uint64_t least, uint64_t most);
 CLI::Validator number_within(double least, double most);
 CLI::Validator one_of(std::vector<std::string> choices);

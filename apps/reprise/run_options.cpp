@@ -31,7 +31,7 @@ void RunOptions::add_to(CLI::App& command) {
       ->capture_default_str();
   add_number(command, "--speed", speed, 0.001, 1e6, "How much faster than written pauses and timestamps run")
       ->capture_default_str();
-  add_number(command, "--price", price_per_worker_hour, 0, highest_price,
+  add_number(command, "--price", price_per_worker_hour, 0, limits::highest_price,
              "Of a worker for an hour, to price a task");
   CLI::Option* sweeps =
       command

@@ -6,11 +6,11 @@
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
 #include "schema/byte_size.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
-
-constexpr uint32_t most_served_workers = 1024;
 
 CLI::Option* add_size_option(CLI::App& command, const char* name, uint64_t& bytes, const char* help) {
   const auto read = [name, &bytes](const std::string& text) {
@@ -36,7 +36,7 @@ void add_cache_options(CLI::App& command, ShardSpec& shard) {
 
 void add_price_options(CLI::App& command, Prices& prices) {
   const auto add_price = [&](const char* name, std::optional<double>& rate, const char* help) {
-    add_number(command, name, rate, 0, highest_price, help)->type_name("PRICE");
+    add_number(command, name, rate, 0, limits::highest_price, help)->type_name("PRICE");
   };
   add_price("--price-input", prices.rates.input, "For a million prompt tokens that are computed");
   add_price("--price-cached-input", prices.rates.cached_input,
@@ -122,13 +122,13 @@ void add_serve(CLI::App& app) {
                    "A Hugging Face id, or a folder; or the one of the upstreams' models to serve")
       ->type_name("ID|DIR")
       ->capture_default_str();
-  add_count(*command, "--workers", options->workers, 1, most_served_workers,
+  add_count(*command, "--workers", options->workers, 1, limits::served_workers,
             "Those on one device share the weights (default: one for each GPU, or one)");
-  add_count(*command, "--prefill-workers", options->prefill_workers, 0, most_served_workers - 1,
+  add_count(*command, "--prefill-workers", options->prefill_workers, 0, limits::served_workers - 1,
             "So many of them only compute long prompts for the others, which decode");
   add_count(*command, "--threads", worker.threads, 1, limits::cpu_threads,
             "For each worker on the CPU (default: the cores, divided among them)");
-  add_count(*command, "--kv-tokens", worker.kv_tokens, limits::block_tokens, limits::kv_tokens,
+  add_count(*command, "--kv-tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens,
             "The size of each worker's KV pool (default: what a GPU has free; on the CPU, 65,536 or the "
             "model's context, as memory allows)");
   add_count(*command, "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,

@@ -12,6 +12,7 @@
 #include "apps/reprise/sim_contenders.hpp"
 #include "apps/reprise/sim_faults.hpp"
 #include "apps/sim/rivals.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {

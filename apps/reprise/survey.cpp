@@ -9,6 +9,8 @@
 #include <thread>
 
 #include "schema/cluster.capnp.h"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "transport/socket_address.hpp"
 
 namespace reprise {
@@ -69,7 +71,7 @@ std::vector<Survey::State> Survey::look() {
 
 std::vector<NodeSpec> Survey::replicas_of(const ScalerSpec& scaler) {
   // They are dialled once another node has told of them.
-  std::this_thread::sleep_for(limits::link_tick * limits::connect_ticks);
+  std::this_thread::sleep_for(limits::link_tick * tuning::connect_ticks);
   std::vector<NodeSpec> replicas;
   for (const LinkInfo& link : own_node_.links()) {
     const std::string& name = link.peer.name;

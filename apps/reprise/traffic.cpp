@@ -2,6 +2,7 @@
 
 #include "apps/reprise/admin_client.hpp"
 #include "apps/reprise/terminal_text.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -37,8 +38,8 @@ void traffic(const AdminOptions& options) {
 
   fmt::println("");
   const std::vector<Json> advice = shape.at("advice").items();
-  if (number("calls") < limits::calls_for_advice)
-    return fmt::println("Advice needs {} calls.", limits::calls_for_advice);
+  if (number("calls") < tuning::calls_for_advice)
+    return fmt::println("Advice needs {} calls.", tuning::calls_for_advice);
   fmt::println("{}", advice.empty() ? "No other setting would clearly pay." : "What would pay");
   for (const Json& item : advice) fmt::println("  {}\n    {}", shown(item, "setting"), shown(item, "reason"));
 }

@@ -11,10 +11,6 @@
 namespace reprise::sim {
 namespace {
 
-/// Of all the workers together. A device's block takes about 80 bytes from the start, and a host's about 8.
-constexpr uint64_t simulated_device_blocks = uint64_t{1} << 26;
-constexpr uint64_t simulated_host_blocks = uint64_t{1} << 29;
-
 struct Count {
   const char* key;
   uint32_t FleetSpec::* field;
@@ -92,8 +88,8 @@ void FleetSpec::check_size() const {
                     "workers, or raise block_tokens",
                     key, blocks, most_blocks, key));
   };
-  check("kv_tokens", kv_tokens, simulated_device_blocks);
-  check("host_tokens", host_tokens, simulated_host_blocks);
+  check("kv_tokens", kv_tokens, limits::simulated_device_blocks);
+  check("host_tokens", host_tokens, limits::simulated_host_blocks);
 }
 
 TimedOptions FleetSpec::engine() const {

@@ -10,6 +10,7 @@
 #include "apps/sim/rental.hpp"
 #include "apps/sim/rival_router.hpp"
 #include "apps/sim/world.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::sim {
 namespace {
@@ -45,14 +46,14 @@ WorkerOptions worker_options(const Scenario& scenario) {
   const bool is_via_shards = own != nullptr && own->is_via_shards;
   // Runs are merged as steps are, to what crosses the network in about this time.
   constexpr double run_s = 0.02;
-  const double run_bytes = std::max<double>(run_s * 1e9 * fleet.network_gb_per_s, limits::block_run_bytes);
+  const double run_bytes = std::max<double>(run_s * 1e9 * fleet.network_gb_per_s, tuning::block_run_bytes);
   return {.max_sequences = fleet.max_sequences,
           .host_tokens = is_via_shards ? 0 : fleet.host_tokens,
           .tokenizer = plain_model::make(fleet.context_tokens, fleet.block_tokens)->tokenizer,
           .first_come = own == nullptr || is_via_shards || !own->has_fairness,
           .fetches_from_peers = !is_via_shards,
           .run_bytes = std::min(static_cast<size_t>(run_bytes / fleet.bytes_per_page_byte()),
-                                limits::block_run_bytes)};
+                                tuning::block_run_bytes)};
 }
 
 void start_workers(World& world, const Scenario& scenario) {
@@ -61,7 +62,7 @@ void start_workers(World& world, const Scenario& scenario) {
   const uint32_t nodes = fleet.node_count();
   const size_t shard_blocks = (fleet.host_tokens - options.host_tokens) / fleet.block_tokens;
   const size_t shard_bytes =
-      shard_blocks * (timed_page_bytes(fleet.block_tokens) + limits::shard_bookkeeping_bytes);
+      shard_blocks * (timed_page_bytes(fleet.block_tokens) + tuning::shard_bookkeeping_bytes);
   for (uint32_t node = 0; node < nodes; ++node) {
     const std::string name = fmt::format("node-{}", node);
     std::vector<Charge> charges;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "actors/cluster/node_agent.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::sim {
 namespace {
@@ -38,7 +39,7 @@ Runtime& World::start(const std::string& name, std::vector<Charge> charges,
     kill(name);
     on_exit();
   };
-  node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), limits::drain_wait,
+  node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), tuning::drain_wait,
                                                    [this, exit] { scheduler.after({}, exit); }),
                       {std::string(role::supervisor), name + "/supervisor"});
   return *node.runtime;

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -34,7 +34,7 @@ void ConnectionPool::dial_for(std::shared_ptr<RoundTrip> trip) {
 
 void ConnectionPool::keep(const std::shared_ptr<ClientConnection>& connection) {
   if (is_retired_) return connection->close();
-  idle_.push_back({connection, std::chrono::steady_clock::now() + limits::upstream_idle_lifetime});
+  idle_.push_back({connection, std::chrono::steady_clock::now() + tuning::upstream_idle_lifetime});
   schedule_sweep();
 }
 

@@ -7,6 +7,7 @@
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -130,7 +131,7 @@ void Dialer::look_up() {
                              error_code failure, const tcp::resolver::results_type& answers) {
     is_looking_up_ = false;
     endpoints_.assign(answers.begin(), answers.end());
-    if (!failure) endpoints_expire_ = steady_clock::now() + limits::upstream_lookup_lifetime;
+    if (!failure) endpoints_expire_ = steady_clock::now() + tuning::upstream_lookup_lifetime;
     for (const std::weak_ptr<Attempt>& waiter : std::exchange(waiting_, {})) {
       const std::shared_ptr<Attempt> attempt = waiter.lock();
       if (!attempt) continue;

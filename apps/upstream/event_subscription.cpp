@@ -14,6 +14,7 @@
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -83,7 +84,7 @@ void EventSubscription::replay_from(uint64_t sequence) {
     log::warn("cannot ask {} to replay KV events: {}", replay_endpoint_->address, failure.what());
     return end_replay();
   }
-  replay_deadline_ = std::chrono::steady_clock::now() + limits::event_replay_patience;
+  replay_deadline_ = std::chrono::steady_clock::now() + tuning::event_replay_patience;
   watch_replay();
   replay_->start([this](Frames frames) { on_replayed(frames); });
 }
@@ -99,7 +100,7 @@ std::shared_ptr<ZmqReader> EventSubscription::new_reader(zmq::socket_type type,
   zmq::socket_t& socket = reader->socket();
   socket.set(zmq::sockopt::maxmsgsize, limits::event_message_bytes);
   socket.set(zmq::sockopt::ipv6, endpoint.is_ipv6);
-  socket.set(zmq::sockopt::reconnect_ivl_max, static_cast<int>(limits::event_redial_pause.count()));
+  socket.set(zmq::sockopt::reconnect_ivl_max, static_cast<int>(tuning::event_redial_pause.count()));
   // A subscriber never writes, so nothing else would show that the engine's machine is gone.
   constexpr int probe_pause_s = 5;
   socket.set(zmq::sockopt::tcp_keepalive, 1);
@@ -130,7 +131,7 @@ void EventSubscription::on_link_event(Frames frames) {
   links_ = 0;
   if (std::exchange(is_connected_, false)) tell({.kind = EventFrame::Kind::disconnected});
   if (endpoint_.is_ours) return;
-  redial_timer_.expires_after(limits::event_redial_pause);
+  redial_timer_.expires_after(tuning::event_redial_pause);
   redial_timer_.async_wait([weak = weak_from_this()](boost::system::error_code cancelled) {
     if (const auto self = weak.lock(); self && !cancelled) self->redial();
   });
@@ -151,7 +152,7 @@ void EventSubscription::on_replayed(Frames frames) {
   if (frame.sequence == std::numeric_limits<uint64_t>::max()) return end_replay();
   const bool is_batch = frame.kind == EventFrame::Kind::replayed;
   tell(std::move(frame));
-  if (is_batch) replay_deadline_ = std::chrono::steady_clock::now() + limits::event_replay_patience;
+  if (is_batch) replay_deadline_ = std::chrono::steady_clock::now() + tuning::event_replay_patience;
 }
 
 void EventSubscription::watch_replay() {

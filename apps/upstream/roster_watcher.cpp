@@ -10,8 +10,11 @@
 #include <ranges>
 #include <set>
 
+#include "actors/cluster/plain_text.hpp"
 #include "schema/file.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -23,7 +26,8 @@ std::string_view without_margins(std::string_view text) {
 }
 
 std::string api_key_of(const UpstreamSettings& settings) {
-  if (!settings.api_key_file.empty()) return std::string(without_margins(read_file(settings.api_key_file)));
+  if (const auto& file = settings.api_key_file; !file.empty())
+    return std::string(without_margins(plain_text(read_file(file), file)));
   const char* key = std::getenv("REPRISE_UPSTREAM_KEY");  // NOLINT(concurrency-mt-unsafe): nothing sets it
   return key == nullptr ? "" : key;
 }
@@ -40,12 +44,11 @@ std::string endpoint_of(const std::string& setting, const Origin& origin, uint32
 }  // namespace
 
 std::vector<UpstreamSettings> list_upstreams(const UpstreamSpec& spec, std::string_view file_text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (file_text.starts_with(byte_order_mark)) file_text.remove_prefix(byte_order_mark.size());
   std::vector<UpstreamSettings> listed;
   listed.reserve(spec.lines.size());
   for (const std::string& line : spec.lines) listed.push_back(spec.defaults.with_line(line));
-  for (size_t number = 0; const auto part : std::views::split(file_text, '\n')) {
+  const std::string text = plain_text(file_text, spec.file);
+  for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
     ++number;
     const std::string_view line = without_margins(std::string_view(part));
     try {
@@ -78,12 +81,12 @@ void RosterWatcher::listen(std::function<void(Roster)> listener) {
 }
 
 void RosterWatcher::watch(const std::stop_token& stop) {
-  constexpr auto polls_between_lookups = limits::upstream_dns_poll / limits::upstream_file_poll;
+  constexpr auto polls_between_lookups = tuning::upstream_dns_poll / tuning::upstream_file_poll;
   std::mutex idle;
   std::unique_lock idling(idle);
   std::condition_variable_any alarm;
   for (int64_t poll = 1;
-       !alarm.wait_for(idling, stop, limits::upstream_file_poll, [&] { return stop.stop_requested(); });
+       !alarm.wait_for(idling, stop, tuning::upstream_file_poll, [&] { return stop.stop_requested(); });
        ++poll) {
     const std::string text_before = used_text_;
     const auto addresses_before = addresses_;

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "actors/cluster/settings.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "apps/upstream/origin.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -38,7 +38,7 @@ struct UpstreamSettings {
   uint32_t ranks = 1;
   uint32_t context_tokens = 0;
   uint32_t depth = 0;
-  uint32_t stall_s = limits::upstream_patience.count();
+  uint32_t stall_s = tuning::upstream_patience.count();
 };
 
 /// Some upstreams, as a cluster file or the command line lists them.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "schema/blocks_wire.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::connector {
 
@@ -50,7 +50,7 @@ std::unique_ptr<Actor> Mirror::make_keeper() {
 }
 
 std::optional<size_t> Mirror::lookup(std::span<const BlockKey> keys) {
-  const std::unique_lock lock(mutex_, limits::connector_lookup_wait);
+  const std::unique_lock lock(mutex_, tuning::connector_lookup_wait);
   if (!lock) return std::nullopt;
   for (const FormatId format : formats_) {
     size_t held = 0;

@@ -6,6 +6,7 @@
 #include "schema/blocks_wire.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::connector {
 namespace {
@@ -43,8 +44,8 @@ std::shared_ptr<Transfer> Mover::Line::find(uint64_t number) const {
 }
 
 void Mover::start() {
-  saves_.free_runs = limits::connector_saving_runs;
-  loads_.free_runs = limits::connector_loading_runs;
+  saves_.free_runs = tuning::connector_saving_runs;
+  loads_.free_runs = tuning::connector_loading_runs;
   watch(role::shard);
   entrance_.set_value(door());
 }
@@ -98,9 +99,8 @@ void Mover::offer(uint64_t number, Transfer& save) {
     const auto on_reply = [this, number, shard, blocks](const Result<wire::Wanted::Reader>& wanted) {
       const auto live = saves_.find(number);
       if (!live) return;
-      for (const uint32_t index : wanted.value_or(wire::Wanted::Reader()).getIndices()) {
-        if (index < blocks.size()) live->queue(shard, blocks[index]);
-      }
+      for (const auto& block : wire::pick(wanted.value_or(wire::Wanted::Reader()), blocks))
+        live->queue(shard, block);
       --live->steps_under_way;
       proceed(saves_);
     };

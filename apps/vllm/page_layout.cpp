@@ -7,6 +7,7 @@
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::connector {
 
@@ -38,7 +39,7 @@ void PageLayout::check(std::span<const uint32_t> slots) const {
 }
 
 uint32_t PageLayout::run_blocks() const {
-  return std::clamp<uint32_t>(limits::block_run_bytes / block_bytes, 1, limits::connector_run_blocks);
+  return std::clamp<uint32_t>(tuning::block_run_bytes / block_bytes, 1, tuning::connector_run_blocks);
 }
 
 }  // namespace reprise::connector

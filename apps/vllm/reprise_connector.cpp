@@ -7,7 +7,9 @@
 #include <string>
 
 #include "apps/vllm/guest_node.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 struct reprise_client {  // NOLINT(readability-identifier-naming): the name is C's
   reprise::connector::GuestNode node;
@@ -90,7 +92,7 @@ const char* reprise_last_error() {
 }
 
 uint32_t reprise_block_tokens() {
-  return reprise::limits::block_tokens;
+  return reprise::tuning::block_tokens;
 }
 
 reprise_key reprise_root_key(const char* scope, size_t scope_bytes, const char* salt, size_t salt_bytes) {
@@ -101,7 +103,7 @@ reprise_key reprise_root_key(const char* scope, size_t scope_bytes, const char* 
 void reprise_chain_keys(reprise_key parent, const uint32_t* tokens, size_t token_count, reprise_key* keys) {
   std::vector<reprise::BlockKey> chain;
   reprise::extend_keys(chain, {parent.low, parent.high}, {tokens, token_count},
-                       reprise::limits::block_tokens);
+                       reprise::tuning::block_tokens);
   for (const reprise::BlockKey& key : chain) *keys++ = {key.low, key.high};
 }
 

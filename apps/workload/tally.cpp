@@ -7,6 +7,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "schema/percentile.hpp"
+
 namespace reprise::workload {
 namespace {
 
@@ -21,9 +23,8 @@ int step_of(Seconds gap) {
 Percentiles percentiles_of(std::vector<double> values) {
   if (values.empty()) return {};
   std::ranges::sort(values);
-  const auto count = static_cast<double>(values.size());
-  const auto at = [&](double share) { return values[static_cast<size_t>(share * count)]; };
-  return {at(0.5), at(0.9), at(0.99), std::reduce(values.begin(), values.end()) / count};
+  const double mean = std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+  return {percentile(values, 0.5), percentile(values, 0.9), percentile(values, 0.99), mean};
 }
 
 Percentiles percentiles_of(const std::map<int, uint64_t>& gaps) {

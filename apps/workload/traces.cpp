@@ -5,6 +5,7 @@
 #include "apps/workload/agent_trace.hpp"
 #include "apps/workload/chat_trace.hpp"
 #include "apps/workload/trace_files.hpp"
+#include "schema/file.hpp"
 
 namespace reprise::workload {
 namespace {
@@ -48,8 +49,7 @@ Workload read_trace(const std::filesystem::path& path) {
   ChatTrace chat;
   std::string first_name;
   for_each_trace_file(path, [&](const std::string& name, std::string_view text) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+    text = without_byte_order_mark(text);
     refuse_other_forms(name, text);
     if (agents.empty() && chat.empty()) first_name = name;
     is_conversation(text) ? agents.add_file(name, text) : chat.add_file(name, text);

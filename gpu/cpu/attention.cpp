@@ -5,6 +5,8 @@
 #include <functional>
 #include <limits>
 
+#include "schema/tuning.hpp"
+
 namespace reprise::cpu {
 namespace {
 
@@ -29,7 +31,7 @@ Attention::Attention(const ModelConfig& config, const Kernels& kernels, const Pa
       kv_heads_(config.kv_heads),
       heads_per_kv_(config.query_heads / config.kv_heads) {}
 
-void Attention::plan(std::span<const Batch::Row> rows) {
+void Attention::plan(std::span<const TokenBatch::Row> rows) {
   rows_ = rows;
   bundles_.clear();
   pieces_.clear();
@@ -78,7 +80,7 @@ void Attention::split_bundles() {
     bundle.first_partial = partials;
     partials += bundle.queries * bundle.ranges;
   }
-  if (partials * sizeof(PartialAttention) > limits::cpu_split_attention_bytes) return;
+  if (partials * sizeof(PartialAttention) > tuning::cpu_split_attention_bytes) return;
   partials_.resize(partials);
   for (const Bundle& bundle : bundles_) {
     const size_t count = std::min<size_t>(bundle.ranges, threads_.threads());

@@ -8,8 +8,8 @@
 #include "gpu/cpu/kernels.hpp"
 #include "gpu/cpu/page_pool.hpp"
 #include "gpu/cpu/thread_pool.hpp"
-#include "gpu/model/batch.hpp"
 #include "gpu/model/model_config.hpp"
+#include "gpu/model/token_batch.hpp"
 
 namespace reprise::cpu {
 
@@ -21,7 +21,7 @@ class Attention {
   Attention(const ModelConfig& config, const Kernels& kernels, const PagePool& pages, ThreadPool& threads);
 
   /// Divides the work for `rows`, which must stay as they are until the next plan.
-  void plan(std::span<const Batch::Row> rows);
+  void plan(std::span<const TokenBatch::Row> rows);
   void run(size_t layer, const Activations& qkv, Activations& output);
 
  private:
@@ -63,7 +63,7 @@ class Attention {
               PartialAttention* results) const;
 
   const Place& place_of(const Bundle& bundle, size_t query) const;
-  const Batch::Row& row_of(const Bundle& bundle, size_t query) const {
+  const TokenBatch::Row& row_of(const Bundle& bundle, size_t query) const {
     return rows_[place_of(bundle, query).row];
   }
   size_t column_of(const Bundle& bundle, size_t query) const;
@@ -82,7 +82,7 @@ class Attention {
   size_t kv_heads_;
   size_t heads_per_kv_;
 
-  std::span<const Batch::Row> rows_;
+  std::span<const TokenBatch::Row> rows_;
   std::vector<Place> places_;
   std::vector<Bundle> bundles_;
   /// Empty unless there are too few bundles to keep the threads busy.

@@ -40,7 +40,7 @@ void CpuDevice::for_each_row(const auto& body) {
   });
 }
 
-void CpuDevice::embed(const Batch& batch, const Matrix& table, Activations& output) {
+void CpuDevice::embed(const TokenBatch& batch, const Matrix& table, Activations& output) {
   rows_ = batch.rows;
   attention_.plan(rows_);
   for_each_row([&](size_t row) {
@@ -135,7 +135,7 @@ void CpuDevice::gate(Activations& gate_up) {
   });
 }
 
-void CpuDevice::keep_sampled(const Batch& batch, Activations& hidden, Activations& qkv) {
+void CpuDevice::keep_sampled(const TokenBatch& batch, Activations& hidden, Activations& qkv) {
   for (size_t kept = 0; kept < batch.samples.size(); ++kept) {
     const size_t row = batch.samples[kept].row;
     if (row == kept) continue;
@@ -147,7 +147,7 @@ void CpuDevice::keep_sampled(const Batch& batch, Activations& hidden, Activation
   attention_.plan(rows_);
 }
 
-std::vector<SampledToken> CpuDevice::sample(const Batch& batch, Activations& logits) {
+std::vector<SampledToken> CpuDevice::sample(const TokenBatch& batch, Activations& logits) {
   std::vector<SampledToken> tokens(batch.samples.size());
   threads_.run(tokens.size(), [&](size_t index) {
     tokens[index] = sample_token(kernels_, batch.samples[index], logits.row(index));

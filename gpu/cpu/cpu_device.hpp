@@ -9,8 +9,8 @@
 #include "gpu/cpu/cpu_model.hpp"
 #include "gpu/cpu/page_pool.hpp"
 #include "gpu/cpu/thread_pool.hpp"
-#include "gpu/model/batch.hpp"
 #include "gpu/model/forward.hpp"
+#include "gpu/model/token_batch.hpp"
 
 namespace reprise::cpu {
 
@@ -26,7 +26,7 @@ class CpuDevice {
   static Activations allocate(uint32_t rows, uint32_t columns, Precision /*least*/) {
     return {rows, columns};
   }
-  void embed(const Batch& batch, const Matrix& table, Activations& output);
+  void embed(const TokenBatch& batch, const Matrix& table, Activations& output);
   void normalize(const Activations& input, const Vector& gains, Activations& output);
   void multiply(const Activations& input, const Matrix& matrix, Activations& output);
   void multiply_add(const Activations& input, const Matrix& matrix, Activations& output);
@@ -34,10 +34,10 @@ class CpuDevice {
   void rotate_and_store(uint32_t layer, Activations& qkv);
   void attend(uint32_t layer, const Activations& qkv, Activations& output);
   void gate(Activations& gate_up);
-  void keep_sampled(const Batch& batch, Activations& hidden, Activations& qkv);
+  void keep_sampled(const TokenBatch& batch, Activations& hidden, Activations& qkv);
 
   /// A token for each of the batch's samples. The logits are used up.
-  std::vector<SampledToken> sample(const Batch& batch, Activations& logits);
+  std::vector<SampledToken> sample(const TokenBatch& batch, Activations& logits);
 
   const PagePool& pages() const { return pages_; }
 
@@ -55,7 +55,7 @@ class CpuDevice {
   Attention attention_;
   std::atomic<bool> abandoned_ = false;
 
-  std::vector<Batch::Row> rows_;
+  std::vector<TokenBatch::Row> rows_;
   /// Each row's rope cosines and sines, which all layers share.
   Activations turns_;
   Memory packed_input_;

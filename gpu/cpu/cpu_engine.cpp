@@ -9,6 +9,8 @@
 #include "gpu/cpu/cpu_device.hpp"
 #include "gpu/model/forward.hpp"
 #include "gpu/model/job_thread.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -32,7 +34,7 @@ class EngineCore {
 
   StepResult run(const Step& step) {
     const auto start = std::chrono::steady_clock::now();
-    const Batch batch(step, info_);
+    const TokenBatch batch(step, info_);
     auto tokens = device_.sample(batch, forward_.run(model_->weights, batch));
     return {batch.by_slice(std::move(tokens)), std::chrono::steady_clock::now() - start};
   }
@@ -100,9 +102,9 @@ void check_options(const CpuModelInfo& model, CpuOptions options) {
     throw Error::invalid(
         fmt::format("--threads must be from 1 to {}, not {}", limits::cpu_threads, options.threads));
   }
-  if (options.kv_tokens < limits::block_tokens) {
+  if (options.kv_tokens < tuning::block_tokens) {
     throw Error::invalid(
-        fmt::format("--kv-tokens must be at least {}, not {}", limits::block_tokens, options.kv_tokens));
+        fmt::format("--kv-tokens must be at least {}, not {}", tuning::block_tokens, options.kv_tokens));
   }
   const size_t memory = machine_memory_bytes();
   const size_t most_tokens = (memory - std::min(memory, model.weight_bytes)) / model.kv_bytes_per_token;
@@ -119,13 +121,13 @@ std::unique_ptr<Engine> make_cpu_engine(std::shared_ptr<const CpuModel> model, C
   check_options(model->info, options);
   const EngineInfo info{
       .format = model->info.format,
-      .block_tokens = limits::block_tokens,
-      .pages = options.kv_tokens / limits::block_tokens,
-      .page_bytes = model->info.kv_bytes_per_token * limits::block_tokens,
+      .block_tokens = tuning::block_tokens,
+      .pages = options.kv_tokens / tuning::block_tokens,
+      .page_bytes = model->info.kv_bytes_per_token * tuning::block_tokens,
       .vocabulary_size = model->info.config.vocabulary_size,
       .context_tokens = model->info.config.context_tokens,
-      .step_tokens = limits::cpu_step_tokens,
-      .step_samples = limits::cpu_step_samples,
+      .step_tokens = tuning::cpu_step_tokens,
+      .step_samples = tuning::cpu_step_samples,
   };
   try {
     return std::make_unique<CpuEngine>(std::make_shared<EngineCore>(std::move(model), info, options.threads));

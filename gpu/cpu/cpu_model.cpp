@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gpu/model/checkpoint.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -84,9 +85,9 @@ std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, Tensor
   const size_t page_bytes = cpu::HeadLayout(config.head_size).bytes() * config.kv_heads * config.layers;
   const auto format =
       format_id(fmt::format("cpu int16 version={} isa={} block={} group={} range={} weights={} {}",
-                            numerics_version, kernels.instruction_set, limits::block_tokens,
+                            numerics_version, kernels.instruction_set, tuning::block_tokens,
                             cpu::group_inputs, cpu::range_tokens, source.digest(), config.describe()));
-  CpuModelInfo info{config, kernels.instruction_set, weight_bytes, page_bytes / limits::block_tokens, format};
+  CpuModelInfo info{config, kernels.instruction_set, weight_bytes, page_bytes / tuning::block_tokens, format};
   return std::make_shared<CpuModel>(std::move(info), kernels, std::move(memory), std::move(weights));
 }
 

@@ -8,6 +8,7 @@
 
 #include "gpu/engine.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 /// How the CPU kernels' operands lie in memory. Every product is of 16-bit integers with float scales.
 namespace reprise::cpu {
@@ -23,7 +24,7 @@ constexpr size_t round_up(size_t count, size_t unit) {
 /// The right-hand side of every product is a panel: 16 columns, stored as one cache line for each two terms
 /// of the sum. The columns are outputs for weights, a page's tokens for keys, and dimensions for values.
 inline constexpr size_t panel_columns = 16;
-static_assert(panel_columns == limits::block_tokens);
+static_assert(panel_columns == tuning::block_tokens);
 
 constexpr size_t panel_index(size_t term, size_t column) {
   return (term / 2 * panel_columns + column) * 2 + term % 2;

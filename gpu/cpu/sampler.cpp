@@ -38,7 +38,7 @@ std::vector<Candidate> likeliest(std::span<const float> logits, size_t count) {
   return heap;
 }
 
-void apply_penalties(const Batch::Sample& sample, std::span<float> logits) {
+void apply_penalties(const TokenBatch::Sample& sample, std::span<float> logits) {
   const Sampling& sampling = *sample.sampling;
   std::vector<bool> seen(logits.size());
   for (const auto tokens : {sample.prompt, sample.output}) {
@@ -56,7 +56,7 @@ void apply_penalties(const Batch::Sample& sample, std::span<float> logits) {
   }
 }
 
-void adjust_logits(const Batch::Sample& sample, std::span<float> logits) {
+void adjust_logits(const TokenBatch::Sample& sample, std::span<float> logits) {
   for (const auto& [token, bias] : sample.sampling->logit_bias) logits[token] += bias;
   if (sample.sampling->needs_history()) apply_penalties(sample, logits);
   if (sample.mask.empty()) return;
@@ -119,7 +119,7 @@ size_t pick(std::span<const Item> items, double draw, auto weight_of) {
   return index;
 }
 
-Token choose(const Kernels& kernels, const Batch::Sample& sample, std::span<float> logits) {
+Token choose(const Kernels& kernels, const TokenBatch::Sample& sample, std::span<float> logits) {
   const Sampling& sampling = *sample.sampling;
   adjust_logits(sample, logits);
   const float peak = kernels.tame_logits(logits);
@@ -144,7 +144,7 @@ Token choose(const Kernels& kernels, const Batch::Sample& sample, std::span<floa
 
 }  // namespace
 
-SampledToken sample_token(const Kernels& kernels, const Batch::Sample& sample, std::span<float> logits) {
+SampledToken sample_token(const Kernels& kernels, const TokenBatch::Sample& sample, std::span<float> logits) {
   const auto top_logprobs = sample.sampling->top_logprobs;
   if (!top_logprobs) return {.token = choose(kernels, sample, logits)};
 

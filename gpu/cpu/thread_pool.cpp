@@ -6,7 +6,7 @@
 
 #include "gpu/model/job_thread.hpp"
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -14,7 +14,7 @@ namespace {
 /// Waking a thread costs as much as a decode step's tasks do, so it stays awake between them. It yields as
 /// it looks, so that on a crowded machine the time goes to a thread that has work.
 void await_change(const std::atomic<int32_t>& value, int32_t old) {
-  const auto deadline = std::chrono::steady_clock::now() + limits::cpu_spin_time;
+  const auto deadline = std::chrono::steady_clock::now() + tuning::cpu_spin_time;
   while (value.load() == old && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
   value.wait(old);
 }

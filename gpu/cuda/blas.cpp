@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 namespace {
@@ -84,7 +84,7 @@ void Blas::load() {
   cublas();
 }
 
-Blas::Blas(const Stream& stream) : workspace_(Place::device, limits::cublas_workspace_bytes) {
+Blas::Blas(const Stream& stream) : workspace_(Place::device, tuning::cublas_workspace_bytes) {
   const Cublas& library = cublas();
   cublasHandle_t handle = nullptr;
   library.check(library.create(&handle), "start");

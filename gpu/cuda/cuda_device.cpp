@@ -20,7 +20,7 @@ uint32_t graph_rows_for(uint32_t rows) {
 
 /// A batch as the kernels want it.
 struct Layout {
-  explicit Layout(const Batch& batch) {
+  explicit Layout(const TokenBatch& batch) {
     for (uint32_t row = 0; row < batch.rows.size();) {
       const Slice& slice = *batch.rows[row].slice;
       const auto count = static_cast<uint32_t>(slice.tokens.size());
@@ -66,7 +66,7 @@ CudaDevice::CudaDevice(const CudaModel& model, const EngineInfo& engine, const B
                       sizeof(float) * planner_.most_partials() * heads_.kv * heads_.padded_size()),
       partial_softmaxes_(Place::device, sizeof(Softmax) * planner_.most_partials() * heads_.kv) {}
 
-std::optional<uint32_t> CudaDevice::prepare(const Batch& batch) {
+std::optional<uint32_t> CudaDevice::prepare(const TokenBatch& batch) {
   Layout layout(batch);
   AttentionPlan plan = planner_.plan(layout.runs);
   const bool all_sampled = batch.samples.size() == batch.rows.size();
@@ -96,7 +96,7 @@ CudaDevice::Work CudaDevice::upload_work(uint32_t rows, const AttentionPlan& pla
   return {rows, upload_.add(plan.decode), upload_.add(plan.prefill), upload_.add(plan.merges)};
 }
 
-void CudaDevice::embed(const Batch& /*batch*/, const Matrix& table, Activations& output) {
+void CudaDevice::embed(const TokenBatch& /*batch*/, const Matrix& table, Activations& output) {
   cuda::embed(stream_.handle(), rows_.in(inputs()), table.weights, output.first<float>(work_.rows),
               model_.rope_frequencies.as<float>(), turns_.first<float>(work_.rows));
 }
@@ -153,7 +153,7 @@ void CudaDevice::gate(Activations& gate_up) const {
   cuda::gate(stream_.handle(), gate_up.first<Bf16>(work_.rows));
 }
 
-void CudaDevice::keep_sampled(const Batch& /*batch*/, Activations& hidden, Activations& /*qkv*/) {
+void CudaDevice::keep_sampled(const TokenBatch& /*batch*/, Activations& hidden, Activations& /*qkv*/) {
   if (!sampled_work_) return;
   // The queries stay where they are: each task says where its results go.
   work_ = *sampled_work_;

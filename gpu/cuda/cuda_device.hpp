@@ -26,13 +26,13 @@ class CudaDevice {
 
   /// Sends the batch to the GPU. If it only decodes, it is padded to one of a few sizes, which is returned:
   /// the forward pass then queues the same calls for every such batch, for as long as `inputs()` stays.
-  std::optional<uint32_t> prepare(const Batch& batch);
+  std::optional<uint32_t> prepare(const TokenBatch& batch);
   const std::byte* inputs() const { return upload_.on_device(); }
 
   Activations allocate(uint32_t rows, uint32_t columns, Precision precision) const {
     return {stream_, rows, columns, precision};
   }
-  void embed(const Batch& batch, const Matrix& table, Activations& output);
+  void embed(const TokenBatch& batch, const Matrix& table, Activations& output);
   void normalize(const Activations& input, const Vector& gains, Activations& output) const;
   void multiply(const Activations& input, const Matrix& matrix, Activations& output) const;
   void multiply_add(const Activations& input, const Matrix& matrix, Activations& output) const;
@@ -41,7 +41,7 @@ class CudaDevice {
   void rotate_and_store(uint32_t layer, Activations& qkv);
   void attend(uint32_t layer, const Activations& qkv, Activations& output) const;
   void gate(Activations& gate_up) const;
-  void keep_sampled(const Batch& batch, Activations& hidden, Activations& qkv);
+  void keep_sampled(const TokenBatch& batch, Activations& hidden, Activations& qkv);
 
   std::vector<SampledToken> sample(const Activations& logits) { return sampler_.sample(upload_, logits); }
 

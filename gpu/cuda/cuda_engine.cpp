@@ -11,7 +11,9 @@
 #include "gpu/cuda/page_copier.hpp"
 #include "gpu/cuda/transfer_memory.hpp"
 #include "gpu/model/job_thread.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace cuda {
@@ -28,14 +30,14 @@ class StepRunner {
 
   StepResult run(const Step& step) {
     const auto start = std::chrono::steady_clock::now();
-    const Batch batch(step, info_);
+    const TokenBatch batch(step, info_);
     queue_forward_pass(batch);
     auto tokens = device_.sample(forward_.logits());
     return {batch.by_slice(std::move(tokens)), std::chrono::steady_clock::now() - start};
   }
 
  private:
-  void queue_forward_pass(const Batch& batch) {
+  void queue_forward_pass(const TokenBatch& batch) {
     const auto graph_rows = device_.prepare(batch);
     if (std::exchange(graph_inputs_, device_.inputs()) != device_.inputs()) graphs_.clear();
     if (graph_rows && graphs_.contains(*graph_rows)) return device_.stream().replay(graphs_.at(*graph_rows));
@@ -157,28 +159,28 @@ uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& model, uin
   cuda::use_gpu(info.gpu);
   const size_t free = cuda::free_bytes();
   // What an engine needs beside its pool is measured, since part of it is cuBLAS's and the driver's.
-  const auto least = make_cuda_engine(model, {.kv_tokens = limits::block_tokens});
+  const auto least = make_cuda_engine(model, {.kv_tokens = tuning::block_tokens});
   const size_t page_bytes = least->info().page_bytes;
   const size_t working_bytes =
       free - std::min(free, cuda::free_bytes() + page_bytes + cuda::transfer_bytes(page_bytes));
-  const size_t share = (free - std::min(free, limits::cuda_spare_bytes)) / engines;
+  const size_t share = (free - std::min(free, tuning::cuda_spare_bytes)) / engines;
   const size_t room = share - std::min(share, working_bytes);
   const size_t pages = (room - cuda::transfer_bytes(room / 2)) / page_bytes;
   if (pages == 0) {
     throw Error::invalid(
         fmt::format("no memory is left for KV: beside the weights {} MiB are free, {} MiB stay spare, and "
                     "each of {} workers needs {} MiB for its steps",
-                    free >> 20, limits::cuda_spare_bytes >> 20, engines, working_bytes >> 20));
+                    free >> 20, tuning::cuda_spare_bytes >> 20, engines, working_bytes >> 20));
   }
-  return static_cast<uint32_t>(std::min<size_t>(pages * limits::block_tokens, limits::kv_tokens));
+  return static_cast<uint32_t>(std::min<size_t>(pages * tuning::block_tokens, limits::kv_tokens));
 }
 
 std::unique_ptr<Engine> make_cuda_engine(std::shared_ptr<const CudaModel> model, CudaOptions options) {
   ensure(options.step_samples > 0 && options.step_samples <= options.step_tokens,
          "a step can hold its samples");
-  if (options.kv_tokens < limits::block_tokens) {
+  if (options.kv_tokens < tuning::block_tokens) {
     throw Error::invalid(
-        fmt::format("--kv-tokens must be at least {}, not {}", limits::block_tokens, options.kv_tokens));
+        fmt::format("--kv-tokens must be at least {}, not {}", tuning::block_tokens, options.kv_tokens));
   }
   cuda::use_gpu(model->info.gpu);
   const EngineInfo info = model->engine_info(options);

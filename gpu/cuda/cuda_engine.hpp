@@ -10,7 +10,7 @@
 #include "gpu/engine.hpp"
 #include "gpu/model/model_config.hpp"
 #include "gpu/model/tensor_source.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -54,9 +54,9 @@ const CudaModelInfo& info_of(const CudaModel& model);
 struct CudaOptions {
   /// The pool's size, rounded down to whole pages.
   uint32_t kv_tokens = 0;
-  uint32_t step_tokens = limits::cuda_step_tokens;
+  uint32_t step_tokens = tuning::cuda_step_tokens;
   /// At most `step_tokens`.
-  uint32_t step_samples = limits::cuda_step_samples;
+  uint32_t step_samples = tuning::cuda_step_samples;
 };
 
 /// The largest pool for an engine that gets an equal share, among `engines`, of the memory that is free now.

@@ -8,6 +8,8 @@
 #include "gpu/cuda/bf16.hpp"
 #include "gpu/cuda/blas.hpp"
 #include "gpu/model/checkpoint.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace cuda {
@@ -92,13 +94,13 @@ class Uploader {
     return memory;
   }
 
-  static_assert(limits::cuda_staging_bytes >=
+  static_assert(tuning::cuda_staging_bytes >=
                     size_t{3} * limits::model_heads * limits::model_head_size * sizeof(float),
                 "the longest row, a bias of queries, keys and values, must fit");
 
   TensorSource& source_;
   Stream stream_;
-  Buffer staging_{Place::pinned_host, limits::cuda_staging_bytes};
+  Buffer staging_{Place::pinned_host, tuning::cuda_staging_bytes};
 };
 
 }  // namespace
@@ -155,9 +157,9 @@ std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& config, Tens
   const size_t page_bytes = size_t{config.layers} * heads.kv * heads.head_elements() * sizeof(cuda::Bf16);
   const auto format =
       format_id(fmt::format("cuda bf16 version={} block={} head={} weights={} {}", cuda::numerics_version,
-                            limits::block_tokens, heads.padded_size(), source.digest(), config.describe()));
+                            tuning::block_tokens, heads.padded_size(), source.digest(), config.describe()));
   CudaModelInfo info{
-      config, gpu, cuda::properties_of(gpu).name, measurer.bytes, page_bytes / limits::block_tokens, format};
+      config, gpu, cuda::properties_of(gpu).name, measurer.bytes, page_bytes / tuning::block_tokens, format};
   return std::make_shared<CudaModel>(std::move(info), std::move(weights),
                                      uploader.floats(config.rope_frequencies));
 }
@@ -168,9 +170,9 @@ const CudaModelInfo& info_of(const CudaModel& model) {
 
 EngineInfo CudaModel::engine_info(const CudaOptions& options) const {
   return {.format = info.format,
-          .block_tokens = limits::block_tokens,
-          .pages = options.kv_tokens / limits::block_tokens,
-          .page_bytes = info.kv_bytes_per_token * limits::block_tokens,
+          .block_tokens = tuning::block_tokens,
+          .pages = options.kv_tokens / tuning::block_tokens,
+          .page_bytes = info.kv_bytes_per_token * tuning::block_tokens,
           .vocabulary_size = info.config.vocabulary_size,
           .context_tokens = info.config.context_tokens,
           .step_tokens = options.step_tokens,

@@ -3,11 +3,12 @@
 #include "gpu/cuda/cuda_engine.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/model/weights.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace cuda {
 
-static_assert(page_tokens == limits::block_tokens);
+static_assert(page_tokens == tuning::block_tokens);
 
 /// A linear map, as the file has it: a row for each output.
 struct Matrix {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 
@@ -13,7 +13,7 @@ PageCopier::PageCopier(Direction direction, const EngineInfo& engine, const Buff
       pages_(engine.pages),
       page_bytes_(engine.page_bytes),
       pool_(pool),
-      stage_pages_(std::max<size_t>(limits::cuda_staging_bytes / page_bytes_, 1)) {
+      stage_pages_(std::max<size_t>(tuning::cuda_staging_bytes / page_bytes_, 1)) {
   for (Stage& stage : stages_) stage.memory = Buffer(Place::pinned_host, stage_pages_ * page_bytes_);
 }
 

@@ -61,7 +61,7 @@ class Recorder {
     return device_.allocate(rows, columns, precision);
   }
 
-  void embed(const Batch& batch, const Matrix& table, Activations& output) {
+  void embed(const TokenBatch& batch, const Matrix& table, Activations& output) {
     rows_ = batch.rows.size();
     device_.embed(batch, table, output);
     record("embedding", output);
@@ -109,7 +109,7 @@ class Recorder {
     keep_columns(1, config_.mlp_size, 0);
   }
 
-  void keep_sampled(const Batch& batch, Activations& hidden, Activations& qkv) {
+  void keep_sampled(const TokenBatch& batch, Activations& hidden, Activations& qkv) {
     rows_ = batch.samples.size();
     device_.keep_sampled(batch, hidden, qkv);
     record("choice of sampled rows", hidden);

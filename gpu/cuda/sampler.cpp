@@ -5,6 +5,7 @@
 
 #include "gpu/model/draw.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 namespace {
@@ -39,10 +40,10 @@ Sampler::Sampler(const Stream& stream, uint32_t most_samples, uint32_t vocabular
       adjusted_(stream, most_samples, vocabulary_size, Precision::full),
       scratch_(stream, most_samples, vocabulary_size, Precision::full) {}
 
-void Sampler::plan(std::span<const Batch::Sample> samples, Upload& upload) {
+void Sampler::plan(std::span<const TokenBatch::Sample> samples, Upload& upload) {
   tasks_.clear();
   uint32_t results = 0;
-  for (const Batch::Sample& sample : samples) {
+  for (const TokenBatch::Sample& sample : samples) {
     const Sampling& sampling = *sample.sampling;
     tasks_.push_back({
         .biases = upload.add(summed_by_token(sampling.logit_bias)),
@@ -66,7 +67,7 @@ void Sampler::plan(std::span<const Batch::Sample> samples, Upload& upload) {
 
   result_bytes_ = results * sizeof(Scored);
   if (result_bytes_ <= results_.bytes()) return;
-  constexpr size_t usual_bytes = sizeof(Scored) * limits::cuda_step_samples * (1 + limits::top_logprobs);
+  constexpr size_t usual_bytes = sizeof(Scored) * tuning::cuda_step_samples * (1 + limits::top_logprobs);
   results_ = Buffer(Place::device, std::max(result_bytes_, usual_bytes));
   results_on_host_ = Buffer(Place::pinned_host, results_.bytes());
 }

@@ -5,7 +5,7 @@
 
 #include "gpu/cuda/activations.hpp"
 #include "gpu/cuda/upload.hpp"
-#include "gpu/model/batch.hpp"
+#include "gpu/model/token_batch.hpp"
 
 namespace reprise::cuda {
 
@@ -15,7 +15,7 @@ class Sampler {
   Sampler(const Stream& stream, uint32_t most_samples, uint32_t vocabulary_size);
 
   /// Adds what the kernels need to the step's upload.
-  void plan(std::span<const Batch::Sample> samples, Upload& upload);
+  void plan(std::span<const TokenBatch::Sample> samples, Upload& upload);
   /// Waits for the stream, and gives a token for each planned sample.
   std::vector<SampledToken> sample(const Upload& upload, const Activations& logits);
 

@@ -120,7 +120,7 @@ double check_kernels(const CpuModel& reference, const CudaModel& model, const st
 
   double largest = 0;
   for (const Step& step : steps) {
-    const Batch batch(step, info);
+    const TokenBatch batch(step, info);
     cpu_pass.run(reference.weights, batch);
     gpu.prepare(batch);
     const Activations& logits = gpu_pass.run(model.weights, batch);

@@ -5,13 +5,13 @@
 
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/engine.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 
 /// How much memory an engine with such a pool keeps for blocks on their way to and from peers.
 constexpr size_t transfer_bytes(size_t pool_bytes) {
-  return std::min(limits::cuda_transfer_bytes, pool_bytes);
+  return std::min(tuning::cuda_transfer_bytes, pool_bytes);
 }
 
 /// Its last owner may be any thread.

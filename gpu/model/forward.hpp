@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "gpu/engine.hpp"
-#include "gpu/model/batch.hpp"
 #include "gpu/model/model_config.hpp"
+#include "gpu/model/token_batch.hpp"
 #include "gpu/model/weights.hpp"
 
 namespace reprise {
@@ -21,7 +21,7 @@ enum class Precision { half, full };
 template <class Device>
 concept ForwardDevice =
     requires(Device& device, Device::Activations& in, Device::Activations& out, const Device::Matrix& matrix,
-             const Device::Vector& gains, const Batch& batch, uint32_t layer,
+             const Device::Vector& gains, const TokenBatch& batch, uint32_t layer,
              const WeightsOn<Device>::HeadNorms& head_norms) {
       { device.allocate(uint32_t{}, uint32_t{}, Precision{}) } -> std::same_as<typename Device::Activations>;
       // Makes the batch's rows current, and looks up their tokens.
@@ -55,7 +55,7 @@ class ForwardPass {
         logits_(device.allocate(engine.step_samples, config.vocabulary_size, Precision::full)) {}
 
   /// Writes the batch's KV to its pages, and gives a row of logits for each of its samples.
-  Activations& run(const WeightsOn<Device>& weights, const Batch& batch) {
+  Activations& run(const WeightsOn<Device>& weights, const TokenBatch& batch) {
     device_.embed(batch, weights.embedding, hidden_);
     for (uint32_t index = 0; index < weights.layers.size(); ++index) {
       const auto& layer = weights.layers[index];

@@ -4,7 +4,7 @@ model = declare_dependency(
   dependencies: model_deps,
   link_with: static_library(
     'model',
-    files('batch.cpp', 'checkpoint.cpp', 'model_config.cpp', 'random_tensors.cpp', 'safetensors.cpp'),
+    files('checkpoint.cpp', 'model_config.cpp', 'random_tensors.cpp', 'safetensors.cpp', 'token_batch.cpp'),
     dependencies: model_deps,
   ),
 )

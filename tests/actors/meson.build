@@ -18,6 +18,7 @@ unit_tests += {
       'scaler/scale_plan_test.cpp',
       'session/history_test.cpp',
       'text/reply_text_test.cpp',
+      'worker/bad_peer_test.cpp',
       'worker/batch_test.cpp',
       'worker/block_pool_test.cpp',
       'worker/drafter_test.cpp',

@@ -122,7 +122,7 @@ def test_it_starts_before_its_engine_and_finds_it_by_name_with_a_key(reprise, fr
 
 def test_a_cluster_file_puts_the_worker_on_another_node(reprise, engines, tmp_path):
     engine, (first, second, http) = engines.start(key="sesame"), free_ports(3)
-    (tmp_path / "key").write_text("sesame\n")
+    (tmp_path / "key").write_text("sesame\r\n", encoding="utf-8-sig")
     worker = f'{{ type = "worker", upstream = ["{engine.url}"], api_key_file = "key", depth = 2 }}'
     text = (
         '[aliases]\n"gpt-*" = "mock"\n'

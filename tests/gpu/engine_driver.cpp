@@ -12,6 +12,7 @@
 #include "schema/file.hpp"
 #include "schema/json.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -55,7 +56,7 @@ class Driver {
     const uint32_t kv_tokens = command.at("kv_tokens").as_uint32();
     if (instruction_set == "cuda") {
       engine_ = make_cuda_engine(load_cuda_model(folder, survey_gpus().usable.at(0)),
-                                 {kv_tokens, limits::cpu_step_tokens, limits::cpu_step_samples});
+                                 {kv_tokens, tuning::cpu_step_tokens, tuning::cpu_step_samples});
     } else {
       const auto model = load_cpu_model(folder, instruction_set);
       engine_ = make_cpu_engine(model, {command.at("threads").as_uint32(), kv_tokens});

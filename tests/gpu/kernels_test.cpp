@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "gpu/cpu/memory.hpp"
+#include "schema/limits.hpp"
 #include "tests/gpu/each_kernels.hpp"
 
 namespace reprise::cpu {

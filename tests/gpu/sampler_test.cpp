@@ -54,7 +54,7 @@ class SamplerTest : public testing::TestWithParam<const Kernels*> {
   }
 
   std::vector<float> logits{std::log(0.1F), std::log(0.4F), std::log(0.2F), std::log(0.3F)};
-  Batch::Sample sample;
+  TokenBatch::Sample sample;
 };
 
 TEST_P(SamplerTest, GreedyTakesTheLowestIdAmongEquals) {

@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "schema/tuning.hpp"
+
 namespace reprise {
 namespace {
 
@@ -48,8 +50,8 @@ TEST_F(Evictions, TenantsAreLeftWithSharesByWeight) {
 }
 
 TEST_F(Evictions, AShareProtectsNothingThatRanOutLongAgo) {
-  add(1, {{.tenant = 1, .until = now - limits::share_protection - 1s}});
-  add(2, {{.tenant = 2, .until = now - limits::share_protection + 1s}});
+  add(1, {{.tenant = 1, .until = now - tuning::share_protection - 1s}});
+  add(2, {{.tenant = 2, .until = now - tuning::share_protection + 1s}});
   for (const int item : {3, 4, 5}) add(item, {{.tenant = 3, .until = now}});
   EXPECT_THAT(evict(2), testing::ElementsAre(1, 3));
 }

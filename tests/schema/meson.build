@@ -6,6 +6,7 @@ unit_tests += {
       'byte_size_test.cpp',
       'eviction_order_test.cpp',
       'fair_queue_test.cpp',
+      'file_test.cpp',
       'json_test.cpp',
       'occupancy_test.cpp',
       'run_set_test.cpp',

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "schema/limits.hpp"
 #include "tests/error_of.hpp"
 #include "tests/transport/testbed.hpp"
 #include "transport/host_port.hpp"

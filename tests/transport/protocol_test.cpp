@@ -1,5 +1,6 @@
 // The link protocol, given input that no correct peer would send.
 
+#include "schema/limits.hpp"
 #include "tests/error_of.hpp"
 #include "tests/transport/testbed.hpp"
 #include "transport/link/bytes.hpp"

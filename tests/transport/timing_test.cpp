@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "schema/limits.hpp"
 #include "tests/transport/testbed.hpp"
 
 namespace reprise {

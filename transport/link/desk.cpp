@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
 #include "transport/host_port.hpp"
 #include "transport/link/handshake.hpp"
 #include "transport/link/inbox.hpp"

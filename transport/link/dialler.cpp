@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::link {
 
@@ -19,7 +19,7 @@ std::vector<std::string> Dialler::start_tries(const std::function<bool(NodeId)>&
     target.is_trying = true;
     // The pause runs from the start of a try, so one that timed out is followed at once.
     target.next_try = now_ + target.pause_ticks;
-    target.pause_ticks = std::min(2 * target.pause_ticks, limits::redial_ticks);
+    target.pause_ticks = std::min(2 * target.pause_ticks, tuning::redial_ticks);
     due.push_back(address);
   }
   return due;
@@ -38,7 +38,7 @@ void Dialler::on_found(const std::string& address, NodeId node) {
 bool Dialler::on_refused(const std::string& address, const std::string& cause) {
   const auto entry = targets_.find(address);
   if (entry == targets_.end()) return false;
-  entry->second.next_try = now_ + limits::refused_redial_ticks;
+  entry->second.next_try = now_ + tuning::refused_redial_ticks;
   return std::exchange(entry->second.refusal, cause) != cause;
 }
 
@@ -47,7 +47,7 @@ bool Dialler::on_try_ended(const std::string& address) {
   if (entry == targets_.end()) return false;
   Target& target = entry->second;
   target.is_trying = false;
-  return target.refusal.empty() && ++target.fruitless_tries == limits::tries_before_warning;
+  return target.refusal.empty() && ++target.fruitless_tries == tuning::tries_before_warning;
 }
 
 }  // namespace reprise::link

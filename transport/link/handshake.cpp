@@ -5,6 +5,7 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
+#include "schema/limits.hpp"
 #include "transport/link/bytes.hpp"
 
 namespace reprise::link {

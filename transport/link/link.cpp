@@ -1,5 +1,6 @@
 #include "transport/link/link.hpp"
 
+#include "schema/limits.hpp"
 #include "transport/link/bytes.hpp"
 
 namespace reprise::link {

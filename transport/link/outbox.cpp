@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "schema/limits.hpp"
+
 namespace reprise::link {
 
 bool Outbox::push(Frame frame) {

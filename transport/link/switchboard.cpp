@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
 #include "schema/log.hpp"
 #include "schema/time.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::link {
 
@@ -48,7 +50,7 @@ void Switchboard::tick() {
       fmt::format("it was silent for {} s", Seconds(limits::link_silence_ticks * limits::link_tick).count());
   end_if(is_slow, "it did not finish the handshake");
   end_if(is_silent, silence);
-  if (is_stopping() && ++stopping_ticks_ > limits::link_drain_ticks) {
+  if (is_stopping() && ++stopping_ticks_ > tuning::link_drain_ticks) {
     end_if([](const Connection&) { return true; }, "this node stopped");
   }
 }

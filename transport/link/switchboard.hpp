@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "schema/recent_set.hpp"
+#include "schema/tuning.hpp"
 #include "transport/link/desk.hpp"
 #include "transport/link/dialler.hpp"
 #include "transport/link/handshake.hpp"
@@ -77,7 +78,7 @@ class Switchboard final : public WireEvents {
   std::map<NodeId, ConnectionId> chosen_;
   bool may_dial_ = false;
   uint32_t stopping_ticks_ = 0;
-  RecentSet<std::string> warnings_{limits::remembered_refusals};
+  RecentSet<std::string> warnings_{tuning::remembered_refusals};
 };
 
 }  // namespace reprise::link

@@ -24,7 +24,7 @@ class Wire {
  public:
   virtual ~Wire() = default;
 
-  /// Leads to `on_connected`, or to `on_closed` once the name is resolved and `limits::connect_ticks` pass.
+  /// Leads to `on_connected`, or to `on_closed` once the name is resolved and `tuning::connect_ticks` pass.
   virtual ConnectionId connect(const std::string& address) = 0;
   /// Until both ends trust the other and call this, a connection carries only small packets, and costs
   /// little. Nothing is sent between this call and `on_open`.

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::memory {
 
@@ -113,7 +115,7 @@ ConnectionId Node::connect(const std::string& address) {
   const auto give_up = [](Node& node, ConnectionId own, End& end) {
     if (!end.is_connected) node.lose(own, "nothing answers there");
   };
-  run_after(peer ? limits::connect_ticks * limits::link_tick : Duration::zero(), at_end(id, give_up));
+  run_after(peer ? tuning::connect_ticks * limits::link_tick : Duration::zero(), at_end(id, give_up));
   if (!peer) return id;
 
   fabric_->carry(name(), peer->name(), Fabric::Channel::packets, 0,

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
 #include "schema/time.hpp"
 #include "transport/link/switchboard.hpp"
 #include "transport/ucx/ucx_wire.hpp"

@@ -6,6 +6,7 @@
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::ucx {
 
@@ -126,7 +127,7 @@ void UcxWire::sweep(link::WireEvents& events) {
 void UcxWire::tick() {
   if (listener_) poller_.watch(listener_->descriptor(), listener_key);
   for (auto& [id, connection] : connections_) {
-    if (connection.stage == Stage::connecting && ++connection.connecting_ticks >= limits::connect_ticks) {
+    if (connection.stage == Stage::connecting && ++connection.connecting_ticks >= tuning::connect_ticks) {
       with(id, [&](Connection& slow) { try_next_address(slow, "nothing answers there"); });
     }
   }

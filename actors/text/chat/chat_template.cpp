@@ -2,6 +2,7 @@
 
 #include "actors/text/chat/message_values.hpp"
 #include "actors/text/chat/template_files.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -76,8 +77,8 @@ size_t expected_prompt_bytes(const Chat& chat) {
 }
 
 PromptText render_chat(const TemplateFiles& files, const Dialect& without_tools, const Dialect& with_tools,
-                       const Chat& chat, TimePoint now) {
-  jinja::Arena arena(now);
+                       const Chat& chat, TimePoint now, size_t steps) {
+  jinja::Arena arena(now, steps);
   const jinja::List offered = shown_tools(arena, chat.tools);
   const auto tools = offered.items;
   const Dialect& dialect = tools.empty() ? without_tools : with_tools;
@@ -120,7 +121,7 @@ ChatTemplate ChatTemplate::from_source(std::string_view source) {
 
 ChatTemplate::ChatTemplate(const TemplateFiles& files) {
   const RenderTrial trial = [&](const Chat& chat, const Dialect& dialect) {
-    return render_chat(files, dialect, dialect, chat, TimePoint{}).text;
+    return render_chat(files, dialect, dialect, chat, TimePoint{}, limits::template_trial_steps).text;
   };
   loaded_ = std::make_shared<const Loaded>(files, probe_dialect(trial, false), probe_dialect(trial, true));
 }
@@ -131,8 +132,8 @@ ChatTemplate ChatTemplate::as_written() const {
   return plain;
 }
 
-PromptText ChatTemplate::render(const Chat& chat, TimePoint now) const {
-  return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now);
+PromptText ChatTemplate::render(const Chat& chat, TimePoint now, size_t steps) const {
+  return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now, steps);
 }
 
 }  // namespace reprise

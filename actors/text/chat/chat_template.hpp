@@ -7,6 +7,7 @@
 
 #include "actors/text/prompt_text.hpp"
 #include "schema/chat.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -20,8 +21,9 @@ class ChatTemplate {
   static ChatTemplate from_source(std::string_view source);
 
   /// `now` is the time that the template's `strftime_now` shows, in UTC. Throws an `Error` if the template
-  /// refuses the chat.
-  PromptText render(const Chat& chat, std::chrono::system_clock::time_point now) const;
+  /// refuses the chat, or takes more than `steps` over it.
+  PromptText render(const Chat& chat, std::chrono::system_clock::time_point now,
+                    size_t steps = limits::template_steps) const;
   /// The same template with nothing folded into the messages, as another engine would render it.
   ChatTemplate as_written() const;
 

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "schema/limits.hpp"
+
 namespace reprise::jinja {
 
-void Arena::out_of_steps() {
-  throw Error::invalid(fmt::format("rendering takes more than {} steps", limits::template_steps));
+void Arena::out_of_steps() const {
+  throw Error::invalid(fmt::format("rendering takes more than {} steps", steps_));
 }
 
 void Arena::out_of_memory() {

@@ -14,7 +14,8 @@ namespace reprise::jinja {
 /// freed before the end, so values are plain views, and neither a cycle nor a deep nest needs any care.
 class Arena {
  public:
-  explicit Arena(std::chrono::system_clock::time_point now) : now_(now) {}
+  explicit Arena(std::chrono::system_clock::time_point now, size_t steps = limits::template_steps)
+      : now_(now), steps_(steps) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
@@ -58,7 +59,7 @@ class Arena {
   Value from_request(const JsonDocument& document);
 
  private:
-  [[noreturn]] static void out_of_steps();
+  [[noreturn]] void out_of_steps() const;
   [[noreturn]] static void out_of_memory();
   [[noreturn]] static void too_deep();
 
@@ -71,7 +72,8 @@ class Arena {
   Value from_request(const Json& json);
 
   std::chrono::system_clock::time_point now_;
-  size_t steps_left_ = limits::template_steps;
+  size_t steps_;
+  size_t steps_left_ = steps_;
   size_t bytes_left_ = limits::template_memory_bytes;
   size_t depth_ = 0;
 

@@ -5,6 +5,7 @@
 #include "actors/text/jinja/access.hpp"
 #include "actors/text/jinja/builtins.hpp"
 #include "actors/text/jinja/printing.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise::jinja {
 

@@ -4,6 +4,7 @@
 
 #include "actors/text/jinja/expression_parser.hpp"
 #include "actors/text/jinja/unicode.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise::jinja {
 

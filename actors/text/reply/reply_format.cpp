@@ -1,6 +1,7 @@
 #include "actors/text/reply/reply_format.hpp"
 
 #include "schema/error.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
@@ -16,7 +17,7 @@ std::string prompt_after(const ChatTemplate& chat_template, const std::optional<
       chat.messages.push_back({.role = Role::tool, .content = "Done.", .tool_call_id = call.id});
   }
   try {
-    return chat_template.render(chat, {}).text;
+    return chat_template.render(chat, {}, limits::template_trial_steps).text;
   } catch (const Error&) {
     return {};
   }

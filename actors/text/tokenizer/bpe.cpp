@@ -7,7 +7,7 @@
 #include "actors/text/tokenizer/byte_alphabet.hpp"
 #include "actors/text/tokenizer/settings.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::tokenizing {
 namespace {
@@ -111,7 +111,7 @@ void Bpe::encode_part(std::string_view text, Scratch& scratch, Tokens& tokens) c
   if (tokens.size() > first + 1) merge_tail(tokens, first, scratch);
   if (tokens.size() == first + 1 && tokens.back() == whole) {
     merges_to_itself_[whole].store(true, std::memory_order_relaxed);
-  } else if (text.size() <= limits::tokenizer_remembered_word_bytes) {
+  } else if (text.size() <= tuning::tokenizer_remembered_word_bytes) {
     recent.text = text;
     recent.tokens.assign(tokens.begin() + static_cast<ptrdiff_t>(first), tokens.end());
   }

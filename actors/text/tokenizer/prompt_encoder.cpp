@@ -5,7 +5,7 @@
 
 #include "actors/text/tokenizer/pipeline.hpp"
 #include "actors/text/tokenizer/shared_length.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -35,7 +35,7 @@ EncodedPrompt PromptEncoder::encode(PromptText prompt, Framing framing) {
   Tokens new_tokens;
   std::vector<Checkpoint> new_checkpoints;
   for (size_t done = resumed.offset; done < size;) {
-    const size_t cut = pipeline.find_cut(whole, done + limits::tokenizer_checkpoint_bytes);
+    const size_t cut = pipeline.find_cut(whole, done + tuning::tokenizer_checkpoint_bytes);
     pipeline.encode(whole.part({done, cut}, tokenizing::Start::mid_segment), scratch, new_tokens);
     if (cut < size) new_checkpoints.push_back({cut, resumed.tokens + new_tokens.size()});
     done = cut;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -80,7 +81,7 @@ MaskMaker::Walk MaskMaker::walk(State state, uint32_t tokens_after) {
 bool MaskMaker::closes_within(State state, uint32_t tokens) {
   const uint64_t bytes = automaton_.distance(state);
   if (bytes <= tokens) return true;
-  return bytes <= limits::closing_bytes && tokens_to_close(state) <= tokens;
+  return bytes <= tuning::closing_bytes && tokens_to_close(state) <= tokens;
 }
 
 /// By always taking the longest token on the shortest way, which each mask along that way allows.

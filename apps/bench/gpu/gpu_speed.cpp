@@ -12,6 +12,7 @@
 #include "gpu/cuda/cuda_model.hpp"
 #include "gpu/model/draw.hpp"
 #include "gpu/model/random_tensors.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -101,10 +102,10 @@ class GpuSpeedTest {
   GpuSpeedTest(const Scale& scale, uint32_t gpu)
       : scale_(scale),
         config_(scale.config()),
-        sequence_pages_(cuda::divide_up(config_.context_tokens, limits::block_tokens)) {
+        sequence_pages_(cuda::divide_up(config_.context_tokens, tuning::block_tokens)) {
     RandomTensors tensors;
     engine_ = make_cuda_engine(load_cuda_model(config_, tensors, gpu),
-                               {scale.sequences * sequence_pages_ * limits::block_tokens});
+                               {scale.sequences * sequence_pages_ * tuning::block_tokens});
     for (uint32_t sequence = 0; sequence < scale.sequences; ++sequence) prefill(sequence);
   }
 
@@ -117,7 +118,7 @@ class GpuSpeedTest {
                           1.0 * config_.hidden_size * config_.qkv_size());
     print(fmt::format("prefill of {}", depth), depth / prefill_s, flops / prefill_s / card.flops, 55);
 
-    const double token_bytes = static_cast<double>(engine_->info().page_bytes) / limits::block_tokens;
+    const double token_bytes = static_cast<double>(engine_->info().page_bytes) / tuning::block_tokens;
     const double weight_bytes =
         2 * (config_.layers * layer_weights() + 1.0 * config_.hidden_size * config_.vocabulary_size);
     for (const uint32_t sequences : {1U, scale_.sequences}) {

@@ -9,6 +9,7 @@
 #include "apps/bench/load/fleet_fit.hpp"
 #include "apps/bench/load/words.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::bench {
 namespace {
@@ -39,14 +40,14 @@ std::vector<uint32_t> pools_in_status(Client& client, const std::string& model) 
 void find_sizes(FleetProbe& probe, Client& client, const Endpoint& endpoint) {
   if (const std::vector<uint32_t> pools = pools_in_status(client, endpoint.model); !pools.empty()) {
     probe.workers = probe.workers.value_or(pools.size());
-    probe.kv_tokens = probe.kv_tokens.value_or(std::ranges::min(pools) * limits::block_tokens);
-    probe.block_tokens = probe.block_tokens.value_or(limits::block_tokens);
+    probe.kv_tokens = probe.kv_tokens.value_or(std::ranges::min(pools) * tuning::block_tokens);
+    probe.block_tokens = probe.block_tokens.value_or(tuning::block_tokens);
     probe.max_sequences = probe.max_sequences.value_or(limits::max_sequences);
   }
   if (!probe.kv_tokens)
     throw Error::invalid(endpoint.address() +
                          " does not say how large a worker's KV pool is; give --kv-tokens");
-  if (const uint32_t block_tokens = probe.block_tokens.value_or(limits::block_tokens);
+  if (const uint32_t block_tokens = probe.block_tokens.value_or(tuning::block_tokens);
       *probe.kv_tokens < 2 * block_tokens)
     throw Error::invalid(fmt::format("--kv-tokens must hold two blocks of {} tokens", block_tokens));
 }
@@ -122,7 +123,7 @@ std::string size_lines(const FleetProbe& probe) {
   add("workers", probe.workers, 1);
   add("kv_tokens", probe.kv_tokens, 0);
   add("host_tokens", probe.host_tokens, 0);
-  add("block_tokens", probe.block_tokens, limits::block_tokens);
+  add("block_tokens", probe.block_tokens, tuning::block_tokens);
   add("kv_bytes_per_token", probe.kv_bytes_per_token, usual.kv_bytes_per_token);
   add("max_sequences", probe.max_sequences, usual.max_sequences);
   add("step_tokens", probe.step_tokens, usual.step_tokens);

@@ -10,6 +10,7 @@
 
 #include "apps/bench/load/words.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/percentile.hpp"
 
 namespace reprise::bench {
 namespace {
@@ -83,10 +84,6 @@ std::vector<double> sorted_ttft_s(const std::vector<Reply>& replies) {
   return ttft_s;
 }
 
-double percentile(const std::vector<double>& sorted, double share) {
-  return rounded(sorted.at(static_cast<size_t>(static_cast<double>(sorted.size()) * share)), 3);
-}
-
 double median(const std::vector<double>& sorted) {
   return (sorted.at((sorted.size() - 1) / 2) + sorted.at(sorted.size() / 2)) / 2;
 }
@@ -108,14 +105,14 @@ std::string figures_of(const std::vector<Reply>& replies, Time started) {
     prompt_tokens += reply.prompt_tokens;
     cached_tokens += reply.cached_tokens.value_or(0);
   }
-  const std::vector<double> ttft_s = sorted_ttft_s(replies);
+  std::vector<double> ttft_s = sorted_ttft_s(replies);
   JsonWriter json;
   json.object([&] {
     json.field("calls", replies.size());
     json.field("prompt_tokens", prompt_tokens);
     json.field("computed_tokens", prompt_tokens - cached_tokens);
-    json.field("ttft_p50_s", percentile(ttft_s, 0.5));
-    json.field("ttft_p90_s", percentile(ttft_s, 0.9));
+    json.field("ttft_p50_s", rounded(percentile(ttft_s, 0.5), 3));
+    json.field("ttft_p90_s", rounded(percentile(ttft_s, 0.9), 3));
     json.field("wall_s", rounded(Seconds(now() - started).count(), 2));
   });
   return json.take();
@@ -221,7 +218,8 @@ std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const
   troupe.join();
   if (stop.stop_requested()) throw interrupted();
 
-  const double crowded_s = percentile(sorted_ttft_s(crowded), 0.9);
+  std::vector<double> crowded_ttft_s = sorted_ttft_s(crowded);
+  const double crowded_s = rounded(percentile(crowded_ttft_s, 0.9), 3);
   JsonWriter json;
   json.object([&] {
     json.field("alone_ttft_p50_s", rounded(alone_s, 3));

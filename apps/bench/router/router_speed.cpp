@@ -13,6 +13,7 @@
 #include "actors/runtime/message.hpp"
 #include "apps/bench/router/fleet_history.hpp"
 #include "schema/job_wire.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -120,7 +121,7 @@ class Bench {
                   .session = {NodeId{UINT64_MAX}, step.session},
                   .tokens = generate.getTokens().size(),
                   .max_tokens = 4096,
-                  .retention = limits::agent_retention,
+                  .retention = tuning::agent_retention,
                   .arrived = now_};
     const double reading_s = seconds_of([&] { ticket.keys = wire::read(generate.getKeys()); });
     const bool is_alone = waiting_.size() == 1;

@@ -10,6 +10,7 @@
 #include "actors/worker/worker.hpp"
 #include "apps/sim/plain_model.hpp"
 #include "schema/blocks.capnp.h"
+#include "schema/tuning.hpp"
 
 namespace reprise::sim::faults {
 
@@ -117,7 +118,7 @@ std::unique_ptr<Actor> Cluster::make_actor(const std::string& node) {
     return make_worker(make_buggy_engine(bug_, make_timed_engine(shape_.engine, world_.defer())), options);
   }
   if (role_of(node) == role::shard) {
-    const size_t block_bytes = timed_page_bytes(shape_.engine.block_tokens) + limits::shard_bookkeeping_bytes;
+    const size_t block_bytes = timed_page_bytes(shape_.engine.block_tokens) + tuning::shard_bookkeeping_bytes;
     return make_shard(shape_.ram_blocks * block_bytes, disks_.at(node));
   }
   return make_router([this] {

@@ -7,6 +7,7 @@
 
 #include "apps/sim/plain_model.hpp"
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise::sim::faults {
 namespace {

@@ -6,6 +6,8 @@
 
 #include "apps/sim/faults/reference.hpp"
 #include "apps/sim/plain_model.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::sim::faults {
 namespace {
@@ -53,7 +55,7 @@ std::vector<std::string> joined(std::vector<std::string> names, const std::vecto
 }
 
 Shape draw_shape(Dice& dice) {
-  constexpr uint32_t block = limits::block_tokens;
+  constexpr uint32_t block = tuning::block_tokens;
   Shape shape{.routers = numbered("router", dice.between(1, 2)),
               .workers = numbered("worker", dice.between(1, 3)),
               .shards = numbered("shard", dice.between(0, 2))};

@@ -7,6 +7,7 @@
 
 #include "actors/session/session.hpp"
 #include "schema/call_wire.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise::sim::faults {
 

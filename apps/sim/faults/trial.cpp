@@ -5,6 +5,7 @@
 #include "apps/sim/faults/cluster.hpp"
 #include "apps/sim/faults/traffic.hpp"
 #include "apps/sim/plain_model.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise::sim::faults {
 namespace {
@@ -37,7 +38,7 @@ class Trial {
       if (!await(*caller, traffic_patience))
         return journal_.breach(now(), Promise::ends_once, caller->open_calls() + " never ended");
     }
-    scheduler().run_for(std::max<Duration>(settling, healed + limits::block_beat + settling - now()));
+    scheduler().run_for(std::max<Duration>(settling, healed + tuning::block_beat + settling - now()));
     inspect();
   }
 

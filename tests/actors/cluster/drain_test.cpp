@@ -2,6 +2,7 @@
 
 #include "actors/scaler/scaler.hpp"
 #include "actors/shard/shard.hpp"
+#include "schema/tuning.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise::draining {
@@ -77,7 +78,7 @@ TEST_F(Draining, AnActorThatOutstaysItsTimeIsEnded) {
   scheduler.run_for(5s);
   const Time began = scheduler.now();
   terminate("a");
-  EXPECT_NEAR(Seconds(scheduler.now() - began).count(), Seconds(limits::drain_wait).count(), 1);
+  EXPECT_NEAR(Seconds(scheduler.now() - began).count(), Seconds(tuning::drain_wait).count(), 1);
 }
 
 TEST_F(Draining, APeerWithLittleRoomKeepsWhatMattersMostOfBothCaches) {

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "schema/tuning.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise {
@@ -231,7 +232,7 @@ TEST_F(Fairness, SmallCallsPassOneThatDoesNotFitButNotForEver) {
   EXPECT_LT(wait_of({.prompt_tokens = 50, .reply_tokens = 1, .call_class = "agent"}), 200ms);
   while (!large->complete && scheduler.now() - start < 1min) run_for(5ms);
   EXPECT_TRUE(large->succeeded());
-  EXPECT_LT(scheduler.now() - start, limits::overtaking + 3s);
+  EXPECT_LT(scheduler.now() - start, tuning::overtaking + 3s);
 }
 
 TEST_F(Fairness, ATenantsLimitOnCallsHoldsOverAllGateways) {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise {

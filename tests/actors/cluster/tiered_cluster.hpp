@@ -5,6 +5,7 @@
 #include "actors/router/plain_policies.hpp"
 #include "actors/shard/memory_disk.hpp"
 #include "actors/shard/shard.hpp"
+#include "schema/tuning.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise::tiered {
@@ -26,7 +27,7 @@ inline std::string cold_text(const std::string& body) {
 
 inline std::vector<BlockKey> keys_of(const std::string& prompt) {
   std::vector<BlockKey> keys;
-  extend_keys(keys, root_key("", ""), Tokens(prompt.begin(), prompt.end()), limits::block_tokens);
+  extend_keys(keys, root_key("", ""), Tokens(prompt.begin(), prompt.end()), tuning::block_tokens);
   return keys;
 }
 

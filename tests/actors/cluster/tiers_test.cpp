@@ -1,6 +1,7 @@
 #include <random>
 
 #include "schema/job_wire.hpp"
+#include "schema/tuning.hpp"
 #include "tests/actors/cluster/tiered_cluster.hpp"
 
 namespace reprise::tiered {
@@ -54,7 +55,7 @@ TEST_F(Tiers, AnUnreachablePeerFallsBackToAShardAndThenToComputing) {
   ask(call_on(prompt_of('b')));
   const Duration cold = took;
   EXPECT_EQ(ask(call_on(prompt_of('b')))->cached_tokens(), 0);
-  EXPECT_LT(took, cold + limits::least_link_allowance + 10ms);
+  EXPECT_LT(took, cold + tuning::least_link_allowance + 10ms);
 }
 
 TEST_F(Tiers, ACallThatEndsDuringItsFetchLeavesNothingPinned) {

@@ -2,6 +2,8 @@
 #include "actors/shard/memory_disk.hpp"
 #include "actors/shard/shard.hpp"
 #include "apps/gateway/ledger.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/actors/explain/explained_cluster.hpp"
 
 namespace reprise::explained {
@@ -73,7 +75,7 @@ TEST_F(Records, TheRouteShowsTheChosenWorkerAndTheCheapestFewOfTheRest) {
   const Json route = record_of(ask(then(opening(), "bananas"))).at("route");
   const std::vector<Json> candidates = route.at("candidates").items();
   EXPECT_EQ(route.at("workers").as_int(), 6);
-  ASSERT_EQ(candidates.size(), 1 + limits::route_rivals);
+  ASSERT_EQ(candidates.size(), 1 + tuning::route_rivals);
   EXPECT_EQ(candidates[0].at("worker").as_string(), warm);
   EXPECT_EQ(number(candidates[0], "cached", "device"), 2224);
   for (const Json& rival : candidates | std::views::drop(1)) {

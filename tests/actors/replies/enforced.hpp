@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/worker/grammar/automaton.hpp"
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/actors/replies/families.hpp"
 
 /// Calls whose replies have a grammar.
@@ -17,7 +17,7 @@ inline Chat offering(const std::string& parameters, bool is_strict = false) {
 }
 
 inline bool matches(toy::Replier replier, std::string_view text) {
-  Automaton automaton(replier.choice().job(limits::block_tokens).grammar);
+  Automaton automaton(replier.choice().job(tuning::block_tokens).grammar);
   return automaton.distance(automaton.next(automaton.start(), text)) == 0;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/actors/replies/enforced.hpp"
 #include "tests/error_of.hpp"
 
@@ -69,7 +70,7 @@ TEST(Grammar, BoundsOnIntegersAreExact) {
   for (const auto& [least, most] : {std::pair(-120, 7), {0, 0}, {9, 101}, {-35, -19}, {100, 199}}) {
     const auto schema =
         fmt::format(R"({{"type": "integer", "minimum": {}, "exclusiveMaximum": {}}})", least, most + 1);
-    Automaton automaton(answering(schema).choice().job(limits::block_tokens).grammar);
+    Automaton automaton(answering(schema).choice().job(tuning::block_tokens).grammar);
     for (int number = -250; number < 250; ++number) {
       EXPECT_EQ(automaton.distance(automaton.next(automaton.start(), std::to_string(number))) == 0,
                 number >= least && number <= most)
@@ -136,7 +137,7 @@ TEST(Grammar, ToolsAreRefusedOnlyWhereTheyAreEnforced) {
     return error_of([&] { toy::Replier(family, chat, {.tool_choice = choice}); });
   };
   const std::string odd = R"({"not": {}})";
-  EXPECT_EQ(toy::Replier("hermes", offering(odd)).choice().job(limits::block_tokens).grammar, nullptr);
+  EXPECT_EQ(toy::Replier("hermes", offering(odd)).choice().job(tuning::block_tokens).grammar, nullptr);
   EXPECT_EQ(error_for("hermes", offering(odd, true), {Mode::required, "g"}), "(no error)");
   EXPECT_THAT(error_for("hermes", offering(odd, true), {}), HasSubstr("tools[0].function.parameters.not is"));
   EXPECT_THAT(error_for("hermes", offering(odd), {Mode::required}), HasSubstr("parameters.not is"));

@@ -2,6 +2,7 @@
 
 #include "actors/worker/grammar/guide.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/actors/replies/enforced.hpp"
 #include "tests/error_of.hpp"
 
@@ -11,16 +12,12 @@ namespace {
 using testing::HasSubstr;
 using Mode = ToolChoice::Mode;
 
-bool is_allowed(const TokenMask& mask, Token token) {
-  return (mask[token / 64] >> token % 64 & 1) != 0;
-}
-
 /// Draws a reply under its masks. If `restless`, it favours quotes and long tokens, and so gets further.
 Delta draw_reply(toy::Replier replier, uint32_t seed, bool restless = true) {
   const Tokenizer& tokenizer = *replier.model->tokenizer;
   static Guides guides(replier.model->tokenizer, tokenizer.size());
   std::mt19937 random(seed);
-  Guide guide = guides.make(replier.choice().job(limits::block_tokens), UINT32_MAX);
+  Guide guide = guides.make(replier.choice().job(tuning::block_tokens), UINT32_MAX);
   while (!replier.choice().finished()) {
     Tokens allowed;
     for (Token token = 0; token < tokenizer.size(); ++token) {
@@ -104,7 +101,7 @@ TEST(Guide, TextIsFreeUntilACallStarts) {
 TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
   toy::Replier replier = answering(R"({"items": {"maxLength": 9000}})", 8000);
   const auto tokenizer = replier.model->tokenizer;
-  Job job = replier.choice().job(limits::block_tokens);
+  Job job = replier.choice().job(tuning::block_tokens);
   Guide guide = Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
   Automaton automaton(job.grammar);
   Automaton::State state = automaton.start();
@@ -133,7 +130,7 @@ TEST(Guide, NestingIsBounded) {
 }
 
 TEST(Guide, ADamagedGrammarIsRefused) {
-  Grammar grammar = *answering("{}").choice().job(limits::block_tokens).grammar;
+  Grammar grammar = *answering("{}").choice().job(tuning::block_tokens).grammar;
   grammar.edges.back().target = grammar.nodes.size();
   EXPECT_THAT(error_of([&] { Automaton{std::make_shared<const Grammar>(grammar)}; }), HasSubstr("damaged"));
 }

@@ -166,5 +166,16 @@ TEST(ReplyParser, AReplyComesBackAsTheTokensThatTheModelWrote) {
   }
 }
 
+// Loading makes dozens of trials, so with a render's whole allowance a runaway template would take a minute.
+TEST(ReplyFormat, ATrialOfATemplateHasFewSteps) {
+  const auto pausing = [](int passes) {
+    return ChatTemplate::from_source("{% for i in range(" + std::to_string(passes) +
+                                     ") %}{{ i if i < 0 }}{% endfor %}<think>");
+  };
+  EXPECT_TRUE(ReplyFormat::detect(pausing(100), *toy::model()->tokenizer).has_reasoning);
+  EXPECT_FALSE(ReplyFormat::detect(pausing(99'999), *toy::model()->tokenizer).has_reasoning);
+  EXPECT_EQ(pausing(99'999).render(offer, {}).text, "<think>");
+}
+
 }  // namespace
 }  // namespace reprise

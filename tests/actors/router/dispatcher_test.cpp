@@ -4,6 +4,8 @@
 
 #include "actors/router/least_cost.hpp"
 #include "actors/router/plain_policies.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -246,11 +248,11 @@ TEST_F(Routing, APersonGoesToAFullWorkerAndAnAgentDoesNot) {
 
 TEST_F(Routing, AGuessedPersonWithManyCallsInFlightIsAnAgent) {
   add_worker(1);
-  for (uint64_t call = 0; call <= limits::calls_of_one_person; ++call) {
+  for (uint64_t call = 0; call <= tuning::calls_of_one_person; ++call) {
     enqueue(call, chain(0, call + 1, 1), {.class_is_guess = true});
     decide();
     EXPECT_EQ(last.guidance.call_class,
-              call < limits::calls_of_one_person ? CallClass::interactive : CallClass::agent);
+              call < tuning::calls_of_one_person ? CallClass::interactive : CallClass::agent);
   }
   enqueue(9, chain(0, 9, 1));
   decide();
@@ -322,7 +324,7 @@ TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdl
   const auto turn = [&](uint64_t call, uint64_t session, uint64_t tenant = 0) {
     Ticket terms = agent(session, tenant);
     terms.session = {NodeId{2}, session};
-    terms.retention = limits::agent_retention;
+    terms.retention = tuning::agent_retention;
     enqueue(call, chain(0, session, 300), terms);
     const bool went = !decide().empty();
     report(1, idle, call);
@@ -338,7 +340,7 @@ TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdl
   EXPECT_FALSE(turn(6, 3));
   EXPECT_TRUE(turn(7, 1)) << "a member goes on";
   EXPECT_TRUE(turn(8, 4, 9)) << "and so does another tenant";
-  now += limits::session_hold - 1s;
+  now += tuning::session_hold - 1s;
   EXPECT_THAT(decide(), IsEmpty());
   now += 1s;
   EXPECT_THAT(decide(), ElementsAre("6:1"));
@@ -350,7 +352,7 @@ TEST_F(Routing, ASessionThatMovesHandsOverItsOwnBlocksOnceItHasAToken) {
   add_worker(2, chain(10, 0, 0));
   Ticket terms = agent(1);
   terms.session = {NodeId{2}, 1};
-  terms.retention = limits::agent_retention;
+  terms.retention = tuning::agent_retention;
   enqueue(1, chain(10, 'a', 5), terms);
   EXPECT_THAT(decide(), ElementsAre("1:2"));
   report(2, idle, 1, Stage::ended, 8);
@@ -378,12 +380,12 @@ TEST(WaitingRoom, ALoneCallThatIsOverdueGoesFirstButOnlyWithinItsTenantsTurn) {
   add(1, debtor);
   for (const uint64_t call : {2, 3}) add(call, {1, CallClass::agent, 2});
   room.charge(debtor, 100);
-  EXPECT_EQ(first_at(limits::overdue_wait - 1s), CallId{2});
-  EXPECT_EQ(first_at(limits::overdue_wait), CallId{1});
+  EXPECT_EQ(first_at(tuning::overdue_wait - 1s), CallId{2});
+  EXPECT_EQ(first_at(tuning::overdue_wait), CallId{1});
 
   for (const uint64_t call : {4, 5}) add(call, {2, CallClass::agent, 1});
   room.charge(debtor, 100);
-  EXPECT_EQ(first_at(limits::overdue_wait), CallId{4});
+  EXPECT_EQ(first_at(tuning::overdue_wait), CallId{4});
 }
 
 TEST_F(Routing, ACancelledJobNeverLeavesWhicheverCameFirst) {

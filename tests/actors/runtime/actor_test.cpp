@@ -3,6 +3,7 @@
 #include <future>
 
 #include "actors/runtime/supervisor.hpp"
+#include "schema/limits.hpp"
 #include "tests/support/puppet.hpp"
 
 namespace reprise {

@@ -1,12 +1,11 @@
 unit_tests += {
   'shard': {
     'sources': files(
-      '../worker/bad_peer_test.cpp',
       'block_store_test.cpp',
       'disk_threads_test.cpp',
       'folder_disk_test.cpp',
       'shard_test.cpp',
     ),
-    'dependencies': [memory_transport, shard, timed_engine, worker],
+    'dependencies': [memory_transport, shard],
   },
 }

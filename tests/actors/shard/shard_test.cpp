@@ -1,4 +1,6 @@
 #include "actors/shard/memory_disk.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/actors/shard/shard_rig.hpp"
 #include "tests/error_of.hpp"
 #include "transport/memory/memory_network.hpp"
@@ -162,7 +164,7 @@ TEST_F(Shards, AStalledDiskDelaysNoRamHitAndIsGivenUpOn) {
 }
 
 TEST_F(Shards, FetchesPastTheBoundOnReadsWaitTheirTurn) {
-  start(0, limits::disk_reading_bytes / 8);
+  start(0, tuning::disk_reading_bytes / 8);
   rig->store_on_disk({0});
   disk->stall();
   std::vector<size_t> tickets(10);

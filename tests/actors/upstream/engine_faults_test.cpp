@@ -1,5 +1,8 @@
 #include "tests/actors/upstream/fronted_fleet.hpp"
 
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
+
 namespace reprise::fronted {
 namespace {
 
@@ -146,7 +149,7 @@ TEST_F(EngineFaults, AStallBehindAHealthyHealthEjectsUntilAProbeIsAnswered) {
   home.is_stalled = true;
   const Time asked = scheduler.now();
   EXPECT_NE(&engine_of(ask(then(opening("a")))), &home);
-  EXPECT_LT(scheduler.now() - asked, limits::upstream_patience + 2s);
+  EXPECT_LT(scheduler.now() - asked, tuning::upstream_patience + 2s);
   EXPECT_THAT(absences(), HasSubstr("stalled"));
   scheduler.run_for(10min);
   EXPECT_NE(absences(), "[]");

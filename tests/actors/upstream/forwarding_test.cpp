@@ -1,4 +1,5 @@
 #include "actors/client/client.hpp"
+#include "schema/limits.hpp"
 #include "tests/actors/upstream/fronted_fleet.hpp"
 
 namespace reprise::fronted {

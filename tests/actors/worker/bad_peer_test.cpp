@@ -7,6 +7,7 @@
 #include "gpu/timed/timed_engine.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/job_wire.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

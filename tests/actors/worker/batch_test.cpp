@@ -6,6 +6,7 @@
 #include <random>
 
 #include "gpu/timed/timed_engine.hpp"
+#include "schema/tuning.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -246,7 +247,7 @@ TEST(Batch, StepsAreShortForAMinuteAfterAPersonAndThenGrow) {
   for (; bench.step(); ++steps) ASSERT_LT(bench.last_step, 33ms);
   EXPECT_GT(steps, 100U);
 
-  bench.now += limits::person_about;
+  bench.now += tuning::person_about;
   bench.add(agent_job(3, counted(9000, 100)));
   bench.step();
   EXPECT_GT(bench.last_step, 200ms);
@@ -317,8 +318,8 @@ TEST(Batch, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
     if (bench.batch.load().sequences < 7) bench.add(agent_job(number, counted(400, number), 70));
     bench.step();
   }
-  EXPECT_GT(bench.now - start, limits::overtaking);
-  EXPECT_LT(bench.now - start, limits::overtaking + 2s);
+  EXPECT_GT(bench.now - start, tuning::overtaking);
+  EXPECT_LT(bench.now - start, tuning::overtaking + 2s);
 }
 
 TEST(Batch, LearnsWhatItsStepsCost) {

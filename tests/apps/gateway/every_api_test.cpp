@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/apps/gateway/any_api.hpp"
 
 namespace reprise::any_api {
@@ -22,7 +24,7 @@ constexpr std::string_view call_text =
     "<tool_call>\n{\"name\": \"add\", \"arguments\": {\"a\": 1, \"b\": 2}}\n</tool_call>";
 
 int64_t in_whole_blocks(size_t tokens) {
-  return static_cast<int64_t>(tokens / limits::block_tokens * limits::block_tokens);
+  return static_cast<int64_t>(tokens / tuning::block_tokens * tuning::block_tokens);
 }
 
 class EveryApi : public testing::TestWithParam<std::tuple<Api, bool>> {
@@ -61,6 +63,17 @@ TEST_P(EveryApi, AConversationHasTheTokensThatItHasByChatCompletions) {
   EXPECT_THAT(prompt_of(request), HasSubstr(call_text));
   request.messages[3].content = "4";
   EXPECT_NE(reply_by(api, request).text, first.text);
+}
+
+TEST(EachApi, RefusesTooManyMessagesBeforeItRendersThem) {
+  Ask endless{.messages = std::vector<ChatMessage>(limits::chat_messages + 1, {.content = "a"})};
+  for (size_t index = 1; index < endless.messages.size(); index += 2)
+    endless.messages[index].role = Role::assistant;
+  for (const Api api : {Api::chat, Api::responses, Api::messages}) {
+    const Simulation::Client client = ScriptedServer().ask(api, endless);
+    EXPECT_EQ(client->status, 400);
+    EXPECT_TRUE(client->body.contains("over 100000 messages")) << client->body;
+  }
 }
 
 TEST_P(EveryApi, AReplyWithCallsComesBackAsTheHistoryThatIsCached) {
@@ -225,7 +238,7 @@ TEST_P(EveryApi, AStreamIsKeptAliveThroughALongWait) {
   slow.say("ok");
   const auto client = slow.post(path_of(api), body_of(api, {.messages = {question}}, stream));
   for (size_t received = 0; !client->complete; received = client->body.size()) {
-    slow.scheduler.run_for(limits::stream_silence + 1ms);
+    slow.scheduler.run_for(tuning::stream_silence + 1ms);
     if (!stream) continue;
     ASSERT_GT(client->body.size(), received);
   }

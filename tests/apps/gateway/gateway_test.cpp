@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "schema/job.capnp.h"
+#include "schema/limits.hpp"
 #include "tests/support/simulated_server.hpp"
 
 namespace reprise {

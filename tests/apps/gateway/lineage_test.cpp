@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "schema/limits.hpp"
 #include "tests/apps/gateway/any_api.hpp"
 
 namespace reprise::lineage_test {

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "apps/gateway/response_store.hpp"
+#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 #include "tests/apps/gateway/any_api.hpp"
 
 namespace reprise::responses_test {
@@ -78,7 +80,7 @@ TEST_F(Responses, APreviousResponseStandsForItsConversationButNotItsInstructions
       first->last().at("output").items().at(0).dump(), first->last().at("output").items().at(1).dump(),
       second->last().at("output").items().at(0).dump()));
   EXPECT_EQ(input_tokens(whole), input_tokens(third));
-  EXPECT_LE(uncached_tokens(whole), limits::block_tokens);
+  EXPECT_LE(uncached_tokens(whole), tuning::block_tokens);
   EXPECT_EQ(input_tokens(create(after(first) + R"(, "input": "B?")")), input_tokens(second));
 }
 

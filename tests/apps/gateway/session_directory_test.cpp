@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -53,7 +54,7 @@ TEST(SessionDirectory, ANameOutranksTheContent) {
 
 TEST(SessionDirectory, PastItsMemoryItClosesIdleSessionsAndNoBusyOne) {
   SessionDirectory directory;
-  directory.begin_call(first_session, clues_of({std::string(limits::session_bytes, 'a')}));
+  directory.begin_call(first_session, clues_of({std::string(tuning::session_bytes, 'a')}));
   directory.begin_call(second_session, clues_of({"b"}));
   directory.end_call(second_session, {});
   EXPECT_THAT(directory.take_expired({}), testing::ElementsAre(second_session));

@@ -4,6 +4,7 @@
 #include "actors/worker/worker.hpp"
 #include "schema/job_wire.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 #include "tests/gpu/cuda/engine_in_step.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
 #include "tests/gpu/emulation/emulation.hpp"
@@ -15,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint32_t prompt_blocks = 5;
-constexpr uint32_t prompt_tokens = prompt_blocks * limits::block_tokens;
+constexpr uint32_t prompt_tokens = prompt_blocks * tuning::block_tokens;
 constexpr size_t page_bytes = 8192;
 constexpr size_t prompt_bytes = prompt_blocks * page_bytes;
 
@@ -209,7 +210,7 @@ TEST_F(DirectPathTest, ADamagedBlockIsComputedInstead) {
   };
   const SampledToken expected = warm_source(0);
   const Outcome outcome = generate(asker, 0, {source.address});
-  EXPECT_EQ(outcome.fetched_tokens(), prompt_tokens - limits::block_tokens);
+  EXPECT_EQ(outcome.fetched_tokens(), prompt_tokens - tuning::block_tokens);
   EXPECT_EQ(outcome.load.damaged_blocks, 1);
   EXPECT_NEAR(outcome.token().logprob, expected.logprob, 0.05);
 }

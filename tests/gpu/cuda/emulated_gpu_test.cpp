@@ -3,6 +3,7 @@
 #include "gpu/cuda/kernels/common.cuh"
 #include "gpu/cuda/runtime.hpp"
 #include "schema/log.hpp"
+#include "schema/tuning.hpp"
 #include "tests/error_of.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
 #include "tests/gpu/emulation/emulation.hpp"
@@ -108,14 +109,14 @@ TEST_F(EmulatedGpu, GraphsAreMadeAgainWhenTheUploadOutgrowsItsBuffer) {
 
 TEST_F(EmulatedGpu, PoolsShareWhatIsFreeAndAllOfItComesBack) {
   machine().architectures = {90, 90};
-  machine().memory_bytes = limits::cuda_spare_bytes + (size_t{160} << 20);
+  machine().memory_bytes = tuning::cuda_spare_bytes + (size_t{160} << 20);
   const auto model = random_cuda_model(awkward_config(), 1);
   const size_t free = cuda::free_bytes();
   {
     const CudaOptions options{affordable_kv_tokens(model, 2)};
     const std::array engines{make_cuda_engine(model, options), make_cuda_engine(model, options)};
-    EXPECT_GE(cuda::free_bytes(), limits::cuda_spare_bytes);
-    EXPECT_LT(cuda::free_bytes(), limits::cuda_spare_bytes + 4 * engines[0]->info().page_bytes);
+    EXPECT_GE(cuda::free_bytes(), tuning::cuda_spare_bytes);
+    EXPECT_LT(cuda::free_bytes(), tuning::cuda_spare_bytes + 4 * engines[0]->info().page_bytes);
   }
   EXPECT_EQ(cuda::free_bytes(), free);
   EXPECT_THAT(error_of([&] { affordable_kv_tokens(model, 5); }), HasSubstr("no memory is left for KV"));

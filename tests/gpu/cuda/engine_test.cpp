@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "schema/tuning.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
 #include "tests/gpu/cuda/twin_engines.hpp"
 
@@ -77,7 +78,7 @@ class CudaEngineTest : public testing::Test {
 
 TEST_F(CudaEngineTest, PagesGoToAndFromPinnedAndPlainMemoryInAnyMixture) {
   const size_t page_bytes = engine->info().page_bytes;
-  ASSERT_GT(pages * page_bytes * 3 / 4, 2 * limits::cuda_staging_bytes) << "a staging buffer must be reused";
+  ASSERT_GT(pages * page_bytes * 3 / 4, 2 * tuning::cuda_staging_bytes) << "a staging buffer must be reused";
   std::vector<std::byte> plain(pages * page_bytes + 1);
   const auto pinned = engine->allocate_host(pages * page_bytes);
   const auto scattered = [&](uint32_t stride) {

@@ -28,7 +28,7 @@ void expect_as_on_cpu(std::vector<SamplerCase> cases) {
   const cuda::Stream stream;
   const cuda::Activations logits(stream, count, vocabulary, Precision::full);
   const cuda::Buffer staged(cuda::Place::pinned_host, sizeof(float) * count * vocabulary);
-  std::vector<Batch::Sample> samples;
+  std::vector<TokenBatch::Sample> samples;
   for (uint32_t row = 0; row < count; ++row) {
     const SamplerCase& one = cases[row];
     samples.push_back({row, row, 5 + row, &one.sampling, one.prompt, one.output, one.mask});

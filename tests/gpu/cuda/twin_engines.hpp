@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "schema/tuning.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
 
 namespace reprise {
@@ -24,19 +25,19 @@ class TwinEngines {
     for (const uint32_t length : lengths) {
       Sequence& sequence = sequences_.emplace_back();
       for (uint32_t i = 0; i < length; ++i) sequence.tokens.push_back(random() % config.vocabulary_size);
-      for (uint32_t i = 0; i < length; i += limits::block_tokens)
+      for (uint32_t i = 0; i < length; i += tuning::block_tokens)
         pages.push_back(static_cast<Page>(pages.size()));
     }
-    const auto kv_tokens = static_cast<uint32_t>(pages.size() * limits::block_tokens);
+    const auto kv_tokens = static_cast<uint32_t>(pages.size() * tuning::block_tokens);
     RandomTensors tensors;
     cpu_ = make_cpu_engine(load_cpu_model(config, tensors), {cpu_threads(config), kv_tokens});
-    gpu_ = make_cuda_engine(random_cuda_model(config), {kv_tokens, limits::cpu_step_tokens, 12});
+    gpu_ = make_cuda_engine(random_cuda_model(config), {kv_tokens, tuning::cpu_step_tokens, 12});
 
     std::vector dirt(pages.size() * gpu_->info().page_bytes, std::byte{0xff});
     copy_pages(*gpu_, &Engine::write_pages, end_to_end(pages, dirt));
     std::ranges::shuffle(pages, random);
     for (Sequence& sequence : sequences_) {
-      while (sequence.pages.size() * limits::block_tokens < sequence.tokens.size()) {
+      while (sequence.pages.size() * tuning::block_tokens < sequence.tokens.size()) {
         sequence.pages.push_back(pages.back());
         pages.pop_back();
       }

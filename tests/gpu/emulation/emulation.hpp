@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 /// A GPU made of the CPU, on which the CUDA engine's own source runs. Wherever CUDA leaves something open, it
 /// takes the least convenient choice:
@@ -34,7 +34,7 @@ struct Machine {
   int driver_version = 13000;
   /// Of each GPU: 90 for sm_90.
   std::vector<int> architectures{90};
-  size_t memory_bytes = limits::cuda_spare_bytes + (size_t{448} << 20);
+  size_t memory_bytes = tuning::cuda_spare_bytes + (size_t{448} << 20);
   Fault fault = Fault::none;
 };
 

@@ -1,4 +1,4 @@
-#include "gpu/model/batch.hpp"
+#include "gpu/model/token_batch.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -35,7 +35,7 @@ void check_slice(const Slice& slice, const EngineInfo& engine) {
 
 }  // namespace
 
-Batch::Batch(const Step& step, const EngineInfo& engine) : slices(step.slices.size()) {
+TokenBatch::TokenBatch(const Step& step, const EngineInfo& engine) : slices(step.slices.size()) {
   for (uint32_t index = 0; index < step.slices.size(); ++index) {
     const Slice& slice = step.slices[index];
     check_slice(slice, engine);
@@ -59,7 +59,7 @@ Batch::Batch(const Step& step, const EngineInfo& engine) : slices(step.slices.si
   ensure(samples.size() <= engine.step_samples, "a step holds at most step_samples");
 }
 
-std::vector<std::vector<SampledToken>> Batch::by_slice(std::vector<SampledToken> tokens) const {
+std::vector<std::vector<SampledToken>> TokenBatch::by_slice(std::vector<SampledToken> tokens) const {
   std::vector<std::vector<SampledToken>> sorted(slices);
   for (size_t index = 0; index < tokens.size(); ++index) {
     sorted[samples[index].slice].push_back(std::move(tokens[index]));

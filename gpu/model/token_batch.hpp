@@ -9,7 +9,7 @@
 namespace reprise {
 
 /// A step as the forward pass sees it: one row of activations for each token. It points into its `Step`.
-struct Batch {
+struct TokenBatch {
   struct Row {
     Token token = 0;
     uint32_t position = 0;
@@ -31,7 +31,7 @@ struct Batch {
   };
 
   /// Asserts that the step keeps to `Slice`'s rules and the engine's limits, so kernels need check nothing.
-  Batch(const Step& step, const EngineInfo& engine);
+  TokenBatch(const Step& step, const EngineInfo& engine);
 
   /// Sorts a token for each sample by slice, as `StepResult` holds them.
   std::vector<std::vector<SampledToken>> by_slice(std::vector<SampledToken> tokens) const;
