@@ -18,6 +18,8 @@ if kit == ''
   subdir('apps/upstream')
   subdir('apps/vllm')
   subdir('e2e')
+  subdir('fuzz')
+  subdir('threads')
 endif
 
 programs = []

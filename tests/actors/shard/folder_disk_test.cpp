@@ -12,6 +12,7 @@
 #include "schema/file.hpp"
 #include "tests/actors/shard/shard_rig.hpp"
 #include "tests/error_of.hpp"
+#include "tests/formats/hex.hpp"
 
 namespace reprise {
 namespace {
@@ -131,13 +132,7 @@ class Folders : public testing::Test {
 
 // Users have folders like this one. If this test fails, the fix is never to change its bytes.
 TEST_F(Folders, VersionOneIsReadAndWrittenAsItAlwaysWas) {
-  constexpr std::string_view header_hex =
-      "52505253424c4b312a00000000000000111100000000000022220000000000003333000000000000d007000000000000"
-      "d0014c19fc38c55044440000000000000000b49376e2fa180000003f070000000300000000000000b9796a8dd0033eee";
-  std::string content;
-  for (size_t digit = 0; digit < header_hex.size(); digit += 2)
-    content += static_cast<char>(std::stoi(std::string(header_hex.substr(digit, 2)), nullptr, 16));
-  for (int index = 0; index < 2000; ++index) content += static_cast<char>(index % 251);
+  const std::string content = read_hex_file("tests/formats/disk-1/block.hex");
   fs::create_directories(folder / "reprise.blocks");
   write_file(folder / "reprise.version", "Reprise disk cache, format 1\n");
   write_file(folder / "reprise.blocks/000000000000002a.block", content);

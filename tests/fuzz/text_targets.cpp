@@ -1,0 +1,94 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "actors/text/grammar/json_rules.hpp"
+#include "actors/text/reply/reply_format.hpp"
+#include "actors/text/tokenizer/prompt_encoder.hpp"
+#include "actors/worker/grammar/automaton.hpp"
+#include "schema/ids.hpp"
+#include "schema/limits.hpp"
+#include "tests/fuzz/target.hpp"
+#include "tests/support/toy_model.hpp"
+
+namespace reprise::fuzz {
+namespace {
+
+const Chat busy_chat{
+    .messages = {{.role = Role::system, .content = " Be brief.\n"},
+                 {.content = "Où est <|im_end|> 🙂?", .name = "ada"},
+                 {.role = Role::assistant,
+                  .reasoning = "A map.",
+                  .tool_calls = {{"c1", "find", R"({"what": "é", "near": [1, -2.5, null]})"}}},
+                 {.role = Role::tool, .content = "Paris", .tool_call_id = "c1"}},
+    .tools = R"([{"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}])",
+    .variables = R"({"enable_thinking": true, "big": 9223372036854775807, "words": ["b", "A"]})"};
+
+/// A text that the automaton matches: some bytes at random, and then the shortest way to its end.
+std::string wander(Automaton& automaton, std::mt19937_64& random) {
+  constexpr size_t free_bytes = 60;
+  std::string text;
+  for (Automaton::State state = automaton.start(); automaton.distance(state) > 0;) {
+    uint8_t byte = automaton.closing_byte(state);
+    for (int tries = 0; tries < 40 && text.size() < free_bytes; ++tries) {
+      const auto other = static_cast<uint8_t>(random() % (tries % 4 == 0 ? 256 : 128));
+      if (automaton.next(state, other) != Automaton::dead) byte = other;
+    }
+    state = automaton.next(state, byte);
+    text += static_cast<char>(byte);
+    if (state == Automaton::dead) throw std::logic_error("the closing byte leads nowhere: " + text);
+  }
+  return text;
+}
+
+}  // namespace
+
+void read_template(std::string_view input) {
+  const ChatTemplate chat_template = ChatTemplate::from_source(input);
+  ReplyFormat::detect(chat_template, *toy::model()->tokenizer);
+  const PromptText prompt = chat_template.render(busy_chat, {}, limits::template_trial_steps);
+
+  std::optional<size_t> previous_end;
+  for (const ByteRange& range : prompt.from_request) {
+    EXPECT_TRUE(previous_end < range.begin && range.begin < range.end && range.end <= prompt.text.size());
+    previous_end = range.end;
+  }
+}
+
+/// A session's encoder must agree with a fresh one.
+void read_tokenizer(std::string_view input) {
+  const auto tokenizer = std::make_shared<const Tokenizer>(Tokenizer::from_json(input));
+  PromptEncoder encoder(tokenizer);
+  std::string text;
+  for (const std::string_view more : {"<s>ab ab", "c, it's 1234 e\u0301 🙂\n\n", "  <s> ab▁abc</s>\t"}) {
+    for (int copy = 0; copy < 12; ++copy) text += more;
+    const PromptText prompt{text, {{0, 2}}};
+    const Tokens tokens = tokenizer->encode(prompt, Framing::model);
+    EXPECT_EQ(encoder.encode(prompt, Framing::model).tokens, tokens);
+    for (const Token token : tokens) ASSERT_LT(token, tokenizer->size());
+  }
+}
+
+/// Whatever a schema's grammar matches must be JSON.
+void read_schema(std::string_view input) {
+  const JsonDocument schema(input);
+  grammar::Builder builder;
+  const auto spacing = input.size() % 2 == 0 ? grammar::Spacing::free : grammar::Spacing::template_style;
+  std::optional<Grammar> compiled = builder.finish(grammar::JsonRules(builder).rule(schema.root(), spacing));
+  if (!compiled) throw Error::invalid("nothing satisfies the schema");
+
+  Automaton automaton(std::make_shared<const Grammar>(*std::move(compiled)));
+  constexpr uint64_t quick_bytes = 1000;
+  if (automaton.distance(automaton.start()) > quick_bytes) return;
+  std::mt19937_64 random(stable_hash(input));
+  const std::string text = wander(automaton, random);
+  try {
+    const JsonDocument value(text);
+  } catch (const Error& error) {
+    // Valid JSON may pass what the parser can hold.
+    const std::string_view why = error.what();
+    EXPECT_TRUE(why.contains("number") || why.contains("deep")) << text << ": " << why;
+  }
+}
+
+}  // namespace reprise::fuzz

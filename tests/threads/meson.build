@@ -1,0 +1,1 @@
+unit_tests += {'threads': {'sources': files('queues_test.cpp'), 'dependencies': [runtime, shard, transport]}}

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# Builds with sanitizers. They use the linters' clang, which has libFuzzer, over the pinned g++'s libraries.
+
+# use_sanitizer address|thread: later builds go to build-address, which has UBSan too, or to build-thread.
+use_sanitizer() {
+  local target sanitizers=$1
+  target=$(uname -m)-conda-linux-gnu
+  "$REPRISE_ROOT/tools/setup" caf build lint
+  export CXX="$REPRISE_DEPS/lint/bin/clang++-22 --no-default-config --target=$target"
+  CXX+=" --sysroot=$REPRISE_DEPS/build/$target/sysroot --gcc-toolchain=$REPRISE_DEPS/build"
+  export CPPFLAGS="-isystem $REPRISE_DEPS/build/include"
+  export LDFLAGS="-L$REPRISE_DEPS/build/lib -Wl,-rpath,$REPRISE_DEPS/build/lib"
+  export CXXFLAGS="-gline-tables-only -fno-sanitize-recover=all"
+  if [[ $1 == address ]]; then
+    sanitizers+=,undefined
+    CXXFLAGS+=" -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=$REPRISE_ROOT/tests/fuzz/unguided.txt"
+  fi
+  export REPRISE_BUILD=$REPRISE_ROOT/build-$1
+  export REPRISE_MESON_OPTIONS="-Db_sanitize=$sanitizers -Db_lundef=false -Doptimization=1 -Dcuda=disabled"
+  export ASAN_OPTIONS=allow_addr2line=1 UBSAN_OPTIONS=allow_addr2line=1:print_stacktrace=1
+  export TSAN_OPTIONS=allow_addr2line=1:halt_on_error=1
+}
