@@ -62,7 +62,7 @@ import('pkgconfig').generate(
   description: 'Actors that serve language models',
   subdirs: 'reprise',
   libraries: ['-L${libdir}', '-lreprise', '-Wl,-rpath,${libdir}'] + foreign_glibc,
-  requires: ['capnp', 'fmt'],
+  requires: ['capnp = ' + capnp.version(), 'fmt'],
   extra_cflags: '-std=c++23',
   variables: {'schemadir': '${includedir}/reprise'},
 )

@@ -63,7 +63,7 @@ libreprise = shared_library(
   override_options: one_unit,
   soversion: 0,
   install: true,
-  install_rpath: caf_prefix == '' ? '' : caf_prefix / 'lib',
+  install_rpath: '$ORIGIN/reprise' + (caf_prefix == '' ? '' : ':' + caf_prefix / 'lib'),
 )
 
 public_deps = [capnp, dependency('fmt', include_type: 'system')]

@@ -40,5 +40,6 @@ reprise = executable(
   ],
   override_options: one_unit + ['optimization=1'],
   install: true,
-  install_rpath: '$ORIGIN/..' / get_option('libdir'),
+  install_rpath: '$ORIGIN/../@0@:$ORIGIN/../@0@/reprise'.format(get_option('libdir')),
 )
+meson.add_install_script(files('../../tools/deps/bundle.sh'), reprise, get_option('libdir') / 'reprise')

@@ -33,6 +33,6 @@ shared_library(
   override_options: one_unit,
   soversion: 0,
   install: true,
-  install_rpath: '$ORIGIN',
+  install_rpath: '$ORIGIN:$ORIGIN/reprise',
 )
 install_headers('reprise_connector.h', subdir: 'reprise')

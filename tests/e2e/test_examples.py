@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -29,6 +30,16 @@ def examples(installed, tmp_path_factory):
     for command in (["meson", "setup", "build", "--werror"], ["meson", "compile", "-C", "build"]):
         subprocess.run(command, cwd=folder, env=settings, check=True)
     return folder
+
+
+def test_an_installation_needs_nothing_of_the_checkout(installed):
+    prefix = installed.parent.parent
+    for file in (installed, prefix / "lib/libreprise_connector.so", prefix / "lib/reprise/ucx/libuct_cma.so.0"):
+        listing = succeed("ldd", file)
+        libraries = [Path(path).resolve() for path in re.findall(r"=> (/\S+)", listing)]
+        assert "not found" not in listing
+        assert any(path.is_relative_to(prefix) for path in libraries)
+        assert [path for path in libraries if path.is_relative_to((ROOT / ".deps").resolve())] == []
 
 
 def test_the_agent_uses_its_tool_while_blocks_follow_it_and_the_ledger_counts(

@@ -19,7 +19,7 @@ class Tamperer {
   void tamper(Frame& frame) {
     auto& [kind, sent] = kinds_.try_emplace(frame.envelope[2], kinds_.size(), 0).first->second;
     for (const Edit& edit : edits_) {
-      if (edit.kind % 32 == kind && (edit.nth >= 128 || edit.nth % 8 == sent)) apply(edit, frame);
+      if (edit.kind % 32U == kind && (edit.nth >= 128 || edit.nth % 8U == sent)) apply(edit, frame);
     }
     ++sent;
   }
