@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "apps/hub/hub.hpp"
+#include "schema/authorities.hpp"
 #include "schema/error.hpp"
 #include "schema/file.hpp"
 #include "schema/limits.hpp"
@@ -71,17 +72,6 @@ std::string find_token(const std::optional<std::filesystem::path>& hub_home) {
   return token;
 }
 
-/// A libcurl from conda-forge would trust only its own copy of the public authorities, and not those that an
-/// administrator has added.
-std::filesystem::path find_ca_file() {
-  if (const auto chosen = path_variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}))
-    return *chosen;
-  for (const char* usual : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
-    if (is_file(usual)) return usual;
-  }
-  return {};
-}
-
 }  // namespace
 
 HubSettings HubSettings::from_environment() {
@@ -92,7 +82,8 @@ HubSettings HubSettings::from_environment() {
       path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(hub_home ? *hub_home / "hub" : "");
   settings.token = find_token(hub_home);
   settings.offline = flag_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
-  settings.ca_file = find_ca_file();
+  settings.ca_file =
+      path_variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}).value_or(system_authorities());
   settings.ca_folder = path_variable({"SSL_CERT_DIR"}).value_or("");
   settings.metadata_timeout = timeout_variable("HF_HUB_ETAG_TIMEOUT", settings.metadata_timeout);
   settings.stall_timeout = timeout_variable("HF_HUB_DOWNLOAD_TIMEOUT", settings.stall_timeout);

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "schema/authorities.hpp"
 #include "schema/error.hpp"
 
 namespace reprise {
@@ -16,14 +17,9 @@ std::filesystem::path path_in_environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-/// OpenSSL's own default is a path on the machine that built it.
 std::filesystem::path system_ca_file() {
-  if (std::filesystem::path chosen = path_in_environment("SSL_CERT_FILE"); !chosen.empty()) return chosen;
-  for (const char* usual : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::error_code ignored; std::filesystem::exists(usual, ignored)) return usual;
-  }
-  return {};
+  const std::filesystem::path chosen = path_in_environment("SSL_CERT_FILE");
+  return chosen.empty() ? system_authorities() : chosen;
 }
 
 TlsContext new_client_context() {
