@@ -50,7 +50,7 @@ int LLVMFuzzerInitialize(int* argc, char*** argv) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  chosen->accepts({reinterpret_cast<const char*>(data), size});
+  chosen->refusal_of({reinterpret_cast<const char*>(data), size});
   if (testing::Test::HasFailure()) std::abort();
   return 0;
 }

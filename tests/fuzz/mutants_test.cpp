@@ -11,7 +11,7 @@ class Reader : public testing::TestWithParam<const Target*> {};
 TEST_P(Reader, AcceptsItsSeeds) {
   const std::vector<std::string> seeds = GetParam()->seeds();
   EXPECT_FALSE(seeds.empty());
-  for (const std::string& seed : seeds) EXPECT_TRUE(GetParam()->accepts(seed)) << seed;
+  for (const std::string& seed : seeds) EXPECT_EQ(GetParam()->refusal_of(seed), std::nullopt) << seed;
 }
 
 TEST_P(Reader, ReadsOrRefusesTheirMutants) {
@@ -25,7 +25,7 @@ TEST_P(Reader, ReadsOrRefusesTheirMutants) {
       input =
           target.is_text && random() % 4 != 0 ? mutate_values(input, random) : mutate_bytes(input, random);
     SCOPED_TRACE(testing::Message() << "mutant " << number << ": " << testing::PrintToString(input));
-    EXPECT_NO_THROW(accepted += target.accepts(input));
+    EXPECT_NO_THROW(accepted += !target.refusal_of(input));
   }
   // Else the mutants reach nothing but the first check, or change nothing that is read.
   EXPECT_GT(accepted, 0);

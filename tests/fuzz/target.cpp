@@ -48,15 +48,15 @@ std::span<const Target> targets() {
   return all;
 }
 
-bool Target::accepts(std::string_view input) const {
+std::optional<std::string> Target::refusal_of(std::string_view input) const {
   logged_errors();
   try {
     read(input);
-    return true;
+    return std::nullopt;
   } catch (const Error& refusal) {
     EXPECT_STRNE(refusal.what(), "");
     EXPECT_NE(refusal.remedy(), Remedy::report_bug) << refusal.what();
-    return false;
+    return refusal.what();
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,8 +11,8 @@
 namespace reprise::fuzz {
 
 struct Target {
-  /// Says whether the input was accepted. A refusal is an `Error`: any other exception is a test's failure.
-  bool accepts(std::string_view input) const;
+  /// Why the input was refused, if it was. A refusal is an `Error`: any other exception is a test's failure.
+  std::optional<std::string> refusal_of(std::string_view input) const;
   /// Inputs that it accepts. A file named `.hex` holds its bytes as digits, between comments.
   std::vector<std::string> seeds() const;
 
