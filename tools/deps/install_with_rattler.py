@@ -4,10 +4,16 @@ import asyncio
 import os
 import sys
 
-from rattler import VirtualPackage, install, solve
+from rattler import MatchSpec, VirtualPackage, install, solve
 
 
-async def create_environment(folder: str, specs: list[str]) -> None:
+def read_pin(pin: str) -> MatchSpec:
+    """As micromamba does. Left to itself, the solver would refuse `name=version=build`."""
+    return MatchSpec(pin, strict=False)
+
+
+async def create_environment(folder: str, pins: list[str]) -> None:
+    specs = [read_pin(pin) for pin in pins]
     print("Choosing packages", flush=True)
     records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
     megabytes = sum(record.size or 0 for record in records) // 10**6
