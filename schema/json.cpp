@@ -222,6 +222,8 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
     const std::string mended = mend_surrogates(text);
     failure = parser.parse_into_document(parsed->tree, mended).error();
   }
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw parsed->error("the JSON is in UTF-16; save it as UTF-8");
   if (failure == simdjson::DEPTH_ERROR) {
     throw parsed->error(fmt::format("JSON is nested deeper than {} levels", limits::json_depth));
   }

@@ -9,12 +9,13 @@ import argparse
 import ctypes
 import json
 import re
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from serving import MODEL, Gateway, free_ports, print_head, print_row, running
 
@@ -164,7 +165,26 @@ def answer_to(gateway: Gateway, route: str, body: Body) -> str:
     return "closed"
 
 
-def measure(case: Case, size: int) -> tuple[str, str, str, str]:
+class Cost(NamedTuple):
+    size: int
+    answer: str
+    cpu_ms: float
+    growth_mib: float
+
+    def cells(self) -> tuple[str, ...]:
+        return f"{self.size:,}", self.answer, f"{self.cpu_ms:.0f}", f"{self.growth_mib:.1f}"
+
+
+def keeps_step(tenth: Cost, full: Cost) -> bool:
+    """Whether ten times the input was answered at up to thirty times the cost. The floors are noise."""
+    return (
+        full.answer.startswith(("2", "4"))
+        and full.cpu_ms <= 30 * max(tenth.cpu_ms, 5)
+        and full.growth_mib <= 30 * max(tenth.growth_mib, 1)
+    )
+
+
+def measure(case: Case, size: int) -> Cost:
     (port,) = free_ports(1)
     with running("serve", "--port", port, "--device", "cpu", "--kv-tokens", POOL_TOKENS) as server:
         gateway = Gateway(port)
@@ -172,7 +192,7 @@ def measure(case: Case, size: int) -> tuple[str, str, str, str]:
         answer_to(gateway, case.route, request(case.route, [QUESTION]))  # Pages the code in.
         meter = Meter(server.pid)
         answer = answer_to(gateway, case.route, case.body(size))
-        return f"{size:,}", answer, f"{meter.cpu_ms():.0f}", f"{meter.growth_mib():.1f}"
+        return Cost(size, answer, meter.cpu_ms(), meter.growth_mib())
 
 
 def main() -> None:
@@ -183,9 +203,18 @@ def main() -> None:
     if not cases:
         parser.error(f"no case has {options.only!r} in its name")
     print_head("Request", "Route", "Size", "Status", "CPU, ms", "Peak memory growth, MiB")
+    out_of_step = []
     for case in cases:
         tenth, full = measure(case, case.full_size // 10), measure(case, case.full_size)
-        print_row(case.name, case.route, *(" / ".join(pair) for pair in zip(tenth, full, strict=True)))
+        print_row(
+            case.name,
+            case.route,
+            *(" / ".join(pair) for pair in zip(tenth.cells(), full.cells(), strict=True)),
+        )
+        if not keeps_step(tenth, full):
+            out_of_step.append(f"{case.name} ({case.route})")
+    if out_of_step:
+        sys.exit(f"These failed, or grew faster than their input: {'; '.join(out_of_step)}")
 
 
 if __name__ == "__main__":

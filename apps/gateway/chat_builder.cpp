@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "apps/gateway/request_fields.hpp"
 #include "schema/json_writer.hpp"
-#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
@@ -43,11 +43,10 @@ std::string template_variables(const std::optional<Json>& given, std::optional<b
 
 }  // namespace
 
-void check_message_count(size_t count) {
-  if (count <= limits::chat_messages) return;
-  throw Error(Remedy::fix_request,
-              fmt::format("the conversation is too long: it has over {} messages", limits::chat_messages),
-              "context_length_exceeded");
+void check_calls(const std::vector<ChatMessage>& messages) {
+  size_t calls = 0;
+  for (const ChatMessage& message : messages) calls += message.tool_calls.size();
+  check_count(calls, "tool calls");
 }
 
 void ChatBuilder::add(ChatMessage message, std::string place) {
@@ -55,12 +54,13 @@ void ChatBuilder::add(ChatMessage message, std::string place) {
     if (message.attachments.empty()) message.content.erase(0, attribution_bytes(message.content));
     if (message.content.empty()) return;
   }
-  check_message_count(messages.size() + 1);
+  check_count(messages.size() + 1, "messages");
   messages.push_back(std::move(message));
   places.push_back(std::move(place));
 }
 
 void ChatBuilder::finish(const Json& body, ApiRequest& request) && {
+  check_calls(messages);
   Call& call = request.calls.front();
   Chat chat{.messages = std::move(messages),
             .tools = tools.json(),

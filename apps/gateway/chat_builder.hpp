@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// Throws an `Error` past the limit, with the code at which agents compact.
-void check_message_count(size_t count);
+/// Throws an `Error` if they have too many tool calls between them.
+void check_calls(const std::vector<ChatMessage>& messages);
 
 /// Gathers the chat of a request to any API.
 struct ChatBuilder {

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "schema/limits.hpp"
+
 namespace reprise {
 
 std::string_view view_at(const Json& object, std::string_view key) {
@@ -90,6 +92,13 @@ void refuse_unsupported(const Json& body, std::initializer_list<Unsupported> fie
     const auto value = body.find(key);
     if (value && value->dump() != harmless) throw value->invalid("is not supported");
   }
+}
+
+void check_count(size_t count, std::string_view what) {
+  if (count <= limits::chat_messages) return;
+  throw Error(Remedy::fix_request,
+              fmt::format("prompt is too long: it has over {} {}", limits::chat_messages, what),
+              "context_length_exceeded");
 }
 
 }  // namespace reprise

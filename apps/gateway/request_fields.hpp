@@ -42,4 +42,8 @@ struct Unsupported {
 
 void refuse_unsupported(const Json& body, std::initializer_list<Unsupported> fields);
 
+/// Throws an `Error`, with the code at which agents compact, if a chat has more of `what` than it may have of
+/// messages. Each takes far more memory than its few bytes of the body.
+void check_count(size_t count, std::string_view what);
+
 }  // namespace reprise

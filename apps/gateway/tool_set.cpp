@@ -26,6 +26,7 @@ void ToolSet::add_custom(const Json& tool, std::string_view name_space) {
 
 void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_view> description,
                   std::string_view schema) {
+  check_count(++listed_, "tools");
   if (alias.name.empty()) throw tool.at("name").invalid("must not be empty");
   // Of two tools with one name the first stands, so adding a tool renames none.
   const auto [plain, is_new] = plain_names_.try_emplace({alias.name_space, alias.name}, alias.name);

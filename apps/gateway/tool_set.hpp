@@ -43,6 +43,8 @@ class ToolSet {
            std::string_view schema);
 
   std::string functions_;
+  /// With the repeats.
+  size_t listed_ = 0;
   ToolAliases aliases_;
   /// By namespace and name.
   std::map<std::pair<std::string, std::string>, std::string> plain_names_;

@@ -45,12 +45,13 @@ void sketch_chat(const Json& body, ApiRequest& request) {
   if (const auto flag = body.find("add_generation_prompt")) chat.add_generation_prompt = flag->as_bool();
   const std::vector<Json> messages = body.at("messages").items();
   if (messages.empty()) throw body.at("messages").invalid("must not be empty");
-  check_message_count(messages.size());
+  check_count(messages.size(), "messages");
   chat.messages.reserve(messages.size());
   for (const Json& message : messages) {
     request.places.push_back(fmt::format("messages[{}]", chat.messages.size()));
     chat.messages.push_back(sketch_message(message));
   }
+  check_calls(chat.messages);
   request.calls.front().prompt = std::move(chat);
 }
 

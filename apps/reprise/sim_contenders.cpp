@@ -120,8 +120,8 @@ workload::Report Contender::run(const workload::Plan& plan, const std::string& s
   };
   workload::Report report = sim::simulate(own);
   const std::optional<uint32_t> least = scenario.fleet.min_workers;
-  std::string server = fmt::format("{} on {}{} workers", name, least ? fmt::format("{} to ", *least) : "",
-                                   scenario.fleet.workers);
+  std::string server = fmt::format("{} on {}{} worker{}", name, least ? fmt::format("{} to ", *least) : "",
+                                   scenario.fleet.workers, scenario.fleet.workers == 1 ? "" : "s");
   if (const uint32_t count = scenario.fleet.prefill_workers)
     server += fmt::format(" ({} for prefill)", count);
   options.label(report, server, plan);

@@ -22,7 +22,8 @@ void traffic(const AdminOptions& options) {
                        sample.at("p50").as_number(), sample.at("p90").as_number(),
                        sample.at("max").as_number(), unit);
   };
-  fmt::println("The last {} calls, of {} sessions, over {:.0f} s", number("calls"), number("sessions"),
+  fmt::println("The last {} call{}, of {} session{}, over {:.0f} s", number("calls"),
+               number("calls") == 1 ? "" : "s", number("sessions"), number("sessions") == 1 ? "" : "s",
                number("span_s"));
   row("Prefix stability",
       shape.find("prefix_stability")

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
 #include <functional>
-#include <mutex>
-#include <thread>
-#include <utility>
+#include <memory>
 
 #include "apps/vllm/copier.hpp"
+#include "gpu/model/job_thread.hpp"
 
 namespace reprise::connector {
 
@@ -17,34 +14,15 @@ class CopyThread {
  public:
   using Job = std::move_only_function<void(Copier&)>;
 
-  explicit CopyThread(std::unique_ptr<Copier> copier)
-      : copier_(std::move(copier)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
+  explicit CopyThread(std::unique_ptr<Copier> copier) : copier_(std::move(copier)) {}
 
   void post(Job job) {
-    const std::scoped_lock lock(mutex_);
-    jobs_.push_back(std::move(job));
-    posted_.notify_one();
+    thread_.post([this, job = std::move(job)]() mutable { job(*copier_); });
   }
 
  private:
-  void run(const std::stop_token& stop) {
-    while (Job job = next(stop)) job(*copier_);
-  }
-
-  Job next(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    posted_.wait(lock, stop, [this] { return !jobs_.empty(); });
-    if (stop.stop_requested()) return nullptr;
-    Job job = std::move(jobs_.front());
-    jobs_.pop_front();
-    return job;
-  }
-
   std::unique_ptr<Copier> copier_;
-  std::mutex mutex_;
-  std::condition_variable_any posted_;
-  std::deque<Job> jobs_;
-  std::jthread thread_;
+  JobThread thread_;
 };
 
 }  // namespace reprise::connector

@@ -19,7 +19,7 @@ inline void name_engine_thread() {
 /// A thread that runs jobs in order. Destroying it drops those that have not begun; a job may do that itself.
 class JobThread {
  public:
-  using Job = std::function<void()>;
+  using Job = std::move_only_function<void()>;
 
   JobThread() : thread_([queue = queue_] { queue->serve(); }) {}
 
@@ -38,7 +38,7 @@ class JobThread {
   struct Queue {
     void serve() {
       name_engine_thread();
-      while (const Job job = next()) job();
+      while (Job job = next()) job();
     }
 
     Job next() {

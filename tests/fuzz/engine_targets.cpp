@@ -5,30 +5,11 @@
 
 #include "actors/text/reply/reply_parser.hpp"
 #include "actors/upstream/event_index.hpp"
-#include "actors/upstream/reply_scanner.hpp"
-#include "apps/upstream/response_reader.hpp"
 #include "tests/actors/replies/families.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace reprise::fuzz {
 namespace {
-
-/// What is passed on of an engine's response, if it arrives in pieces of this size.
-std::string relay(std::string_view response, size_t piece_bytes) {
-  ResponseReader reader;
-  ReplyScanner scanner(response.contains("event-stream"));
-  std::string relayed;
-  std::string unread;
-  for (size_t sent = 0; sent < response.size() && !scanner.has_ended(); sent += piece_bytes) {
-    unread += response.substr(sent, piece_bytes);
-    std::string_view rest = unread;
-    if (const auto fault = reader.read(rest)) throw Error::invalid(*fault);
-    unread = std::string(rest);
-    if (reader.has_news()) relayed += scanner.push(reader.take_news());
-    if (reader.is_whole()) break;
-  }
-  return relayed + scanner.take_closing();
-}
 
 /// The parts of a model's reply, if it comes in pieces of this size.
 std::vector<std::string> parts_of(std::string_view reply, size_t piece_bytes, const TextModel& model) {
@@ -48,17 +29,16 @@ std::vector<std::string> parts_of(std::string_view reply, size_t piece_bytes, co
 
 }  // namespace
 
-/// An engine's response over HTTP, or else a model's reply, whose parts must not depend on how it was cut.
+/// A model's reply, whose parts must not depend on how it was cut.
 void read_reply(std::string_view input) {
-  if (input.starts_with("HTTP/")) {
-    relay(input, 7);
-    relay(input, input.size());
-    return;
-  }
+  bool has_call = false;
   for (const char* name : {"hermes", "llama", "mistral", "devstral"}) {
     const TextModel& model = *toy::family(name);
-    EXPECT_EQ(parts_of(input, 1, model), parts_of(input, input.size(), model)) << name;
+    const std::vector<std::string> parts = parts_of(input, input.size(), model);
+    EXPECT_EQ(parts_of(input, 1, model), parts) << name;
+    has_call |= parts.size() > 2;
   }
+  if (!has_call) throw Error::invalid("no model's format finds a call in it");
 }
 
 /// The changes that an index announces must add up to what it holds.

@@ -1,6 +1,7 @@
 fuzz_sources = files(
   'engine_targets.cpp',
   'file_targets.cpp',
+  'http_target.cpp',
   'message_target.cpp',
   'mutation.cpp',
   'packet_target.cpp',

@@ -33,6 +33,7 @@ std::span<const Target> targets() {
   static const fs::path formats = "tests/formats";
   static const std::vector<Target> all{
       {"requests", read_requests, {seeds / "requests"}, 200},
+      {"http", read_http, {seeds / "http"}, 3000},
       {"templates", read_template, {seeds / "templates", "tests/actors/text/jinja/templates"}, 2000},
       {"tokenizers", read_tokenizer, {seeds / "tokenizers"}, 500},
       {"schemas", read_schema, {seeds / "schemas"}, 1000},

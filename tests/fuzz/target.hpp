@@ -34,6 +34,7 @@ size_t logged_errors();
 std::filesystem::path scratch_file(const std::filesystem::path& name, std::string_view content);
 
 void read_requests(std::string_view input);
+void read_http(std::string_view input);
 void read_template(std::string_view input);
 void read_tokenizer(std::string_view input);
 void read_schema(std::string_view input);

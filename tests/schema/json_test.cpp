@@ -67,5 +67,10 @@ TEST(JsonWriter, TextSurvivesARoundTrip) {
   EXPECT_EQ(document.root().at("list").dump(), "[1,0.5,{},null]");
 }
 
+TEST(Json, NamesUtf16AsTheCause) {
+  EXPECT_EQ(error_of([] { JsonDocument(std::string("\xFF\xFE{\0}\0", 6)); }),
+            "the JSON is in UTF-16; save it as UTF-8");
+}
+
 }  // namespace
 }  // namespace reprise

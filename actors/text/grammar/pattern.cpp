@@ -95,7 +95,9 @@ class PatternCompiler {
   }
 
   Term parse_group(size_t depth) {
-    if (depth > limits::pattern_depth || (!take("?:") && next_is_in("?"))) throw unsupported();
+    if (depth > limits::pattern_depth)
+      throw Error::invalid(fmt::format("its groups are over {} deep", limits::pattern_depth));
+    if (!take("?:") && next_is_in("?")) throw unsupported();
     Term group;
     do {
       group.branches.push_back(parse_sequence(depth));

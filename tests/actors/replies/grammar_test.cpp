@@ -88,6 +88,8 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
       {R"({"properties": {"n": {"multipleOf": 2}}})",
        "properties.n.multipleOf is a keyword that cannot be enforced"},
       {R"x({"items": {"pattern": "a(?=b)"}})x", "items.pattern cannot be enforced: it is not supported at"},
+      {R"x({"pattern": "((((((((((((((((((((((((((((((((((a))))))))))))))))))))))))))))))))))"})x",
+       "over 32 deep"},
       {R"({"pattern": "a", "maxLength": 3})", "pattern cannot be enforced beside"},
       {R"({"pattern": "(a{999}){999}"})", "too large"},
       {R"({"$ref": "other.json"})", "$ref must point into its own schema"},

@@ -76,6 +76,23 @@ TEST(EachApi, RefusesTooManyMessagesBeforeItRendersThem) {
   }
 }
 
+TEST(EachApi, RefusesTooManyToolsAndCallsLikewise) {
+  const auto repeated = [](std::string_view item) {
+    return fmt::format("{}", fmt::join(std::views::repeat(item, limits::chat_messages + 1), ","));
+  };
+  ScriptedServer server;
+  const auto refusal_of = [&](const char* path, const std::string& body) {
+    return server.await(server.post(path, body))->body;
+  };
+  EXPECT_THAT(refusal_of("/v1/responses",
+                         R"({"input": "a", "tools": [)" + repeated(R"({"type":"custom","name":"f"})") + "]}"),
+              HasSubstr("over 100000 tools"));
+  EXPECT_THAT(
+      refusal_of("/v1/responses",
+                 R"({"input": [)" + repeated(R"({"type":"function_call","name":"f","arguments":""})") + "]}"),
+      HasSubstr("over 100000 tool calls"));
+}
+
 TEST_P(EveryApi, AReplyWithCallsComesBackAsTheHistoryThatIsCached) {
   const std::string said = fmt::format("<think>\nTwice.\n</think>\n\nAdding.\n{0}\n{0}", call_text);
   server.say(said);

@@ -44,7 +44,7 @@ spec:
             httpGet: {path: /health, port: http}
             periodSeconds: 2
             failureThreshold: 1
-          # Slow enough for a drain, in which a gateway stops listening.
+          # Slow enough for a drain.
           livenessProbe:
             tcpSocket: {port: http}
             periodSeconds: 30
