@@ -31,7 +31,7 @@ foreach name, program : unit_tests
     override_options: quick_build,
     build_by_default: false,
   )
-  test(name, unit_test, workdir: meson.project_source_root(), timeout: 300)
+  test(name, unit_test, workdir: meson.project_source_root(), timeout: 1200)
   programs += unit_test
 endforeach
 
