@@ -6,6 +6,7 @@
 #include "actors/upstream/reply_scanner.hpp"
 #include "apps/gateway/request_reader.hpp"
 #include "apps/upstream/response_reader.hpp"
+#include "schema/server_events.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace reprise::fuzz {
@@ -33,7 +34,7 @@ HttpRequest received(std::string_view input, size_t piece_bytes) {
   return std::move(reader.request());
 }
 
-/// What is passed on of an engine's response, unless it tells of a failure.
+/// The data that is passed on of an engine's response, unless it tells of a failure.
 std::optional<std::string> relayed(std::string_view input, size_t piece_bytes) {
   ResponseReader reader;
   ReplyScanner scanner(input.contains("event-stream"));
@@ -43,7 +44,10 @@ std::optional<std::string> relayed(std::string_view input, size_t piece_bytes) {
     if (reader.has_news()) events += scanner.push(reader.take_news());
     return reader.is_whole() || scanner.has_ended();
   });
-  return scanner.failure() ? std::nullopt : std::optional(events + scanner.take_closing());
+  if (scanner.failure()) return std::nullopt;
+  std::string data;
+  for (const std::string_view event : server_events(events)) data += data_of(event);
+  return data + scanner.take_closing();
 }
 
 }  // namespace

@@ -15,8 +15,12 @@ use_sanitizer() {
     sanitizers+=,undefined
     CXXFLAGS+=" -fsanitize=fuzzer-no-link -fsanitize-coverage-ignorelist=$REPRISE_ROOT/tests/fuzz/unguided.txt"
   fi
+  # For the examples, which the tests build as a project of their own.
+  CXXFLAGS+=" -fsanitize=$sanitizers"
+  LDFLAGS+=" -fsanitize=$sanitizers"
   export REPRISE_BUILD=$REPRISE_ROOT/build-$1
   export REPRISE_MESON_OPTIONS="-Db_sanitize=$sanitizers -Db_lundef=false -Doptimization=1 -Dcuda=disabled"
   export ASAN_OPTIONS=allow_addr2line=1 UBSAN_OPTIONS=allow_addr2line=1:print_stacktrace=1
+  export LSAN_OPTIONS=suppressions=$REPRISE_ROOT/tests/known_leaks.txt:print_suppressions=0
   export TSAN_OPTIONS=allow_addr2line=1:halt_on_error=1
 }

@@ -24,11 +24,15 @@ class Shards(ExitStack):
         self.file.write_text(text + node_section("front", f"127.0.0.1:{front}", gateway_at("127.0.0.1:0")))
 
     def start(self, number=0):
-        return self.enter_context(Process([self.program, "node", self.file, f"store{number}"])).process
+        return self.start_node(f"store{number}").process
+
+    def start_node(self, name):
+        # tools/sanitize preloads ASan for Python's sake, and the program has its own.
+        return self.enter_context(Process(["env", "-u", "LD_PRELOAD", self.program, "node", self.file, name]))
 
     def watch_connectors(self):
         """Starts a gateway. Gives a function that asks it for each connector's model, by name."""
-        front = self.enter_context(Process([self.program, "node", self.file, "front"]))
+        front = self.start_node("front")
         gateway = Gateway(front.await_log(r"serving on (\S+)")[1])
 
         def connectors():

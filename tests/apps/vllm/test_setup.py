@@ -44,9 +44,9 @@ def test_the_library_is_the_named_one_or_the_programs_or_the_builds(tmp_path, mo
 def test_a_library_that_is_too_old_is_named_and_replaced_for_children(tmp_path, monkeypatch):
     def link(path, source, *flags):
         touch(path)
-        compiler = os.environ.get("CXX", "c++")
+        compiler = os.environ.get("CXX", "c++").split()
         succeed(
-            compiler, "-shared", "-fPIC", "-nostdlib", "-xc", "-", "-xnone", "-o", path, *flags, input=source
+            *compiler, "-shared", "-fPIC", "-nostdlib", "-xc", "-", "-xnone", "-o", path, *flags, input=source
         )
         return path
 
