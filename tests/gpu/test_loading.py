@@ -207,6 +207,7 @@ def test_format_covers_what_decides_a_page_and_no_more(engine, tmp_path):
     assert len(set(formats)) == len(formats)
 
 
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="ASan has memory of its own")
 def test_peak_memory_is_the_weights_the_pool_and_little_else(engine, real_model):
     info = engine.open(real_model, threads=2, kv_tokens=256)
     engine.logprobs_at(list(range(256)), [255])
