@@ -34,7 +34,11 @@ def examples(installed, tmp_path_factory):
 
 def test_an_installation_needs_nothing_of_the_checkout(installed):
     prefix = installed.parent.parent
-    for file in (installed, prefix / "lib/libreprise_connector.so", prefix / "lib/reprise/ucx/libuct_cma.so.0"):
+    for file in (
+        installed,
+        prefix / "lib/libreprise_connector.so",
+        prefix / "lib/reprise/ucx/libuct_cma.so.0",
+    ):
         listing = succeed("ldd", file)
         libraries = [Path(path).resolve() for path in re.findall(r"=> (/\S+)", listing)]
         assert "not found" not in listing

@@ -192,8 +192,8 @@ TEST_F(EmulatedGpu, DivergenceAndStrayAccessesAreFatal) {
 TEST_F(EmulatedGpu, TheHostCannotReadDeviceMemory) {
   cuda::use_gpu(0);
   const cuda::Buffer buffer(cuda::Place::device, size_t{3} * 4096);
-  EXPECT_DEATH(std::exit(buffer.as<volatile char>()[6000]),
-               "SEGV|use-after-poison");  // NOLINT(concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  EXPECT_DEATH(std::exit(buffer.as<volatile char>()[6000]), "SEGV|use-after-poison");
 }
 
 }  // namespace
