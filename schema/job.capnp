@@ -150,6 +150,10 @@ struct Backlog {
   queued @1 :List(UInt32);
   running @2 :List(UInt32);
   queuedTokens @3 :UInt64;
+  activeFlows @4 :UInt32;
+  # Those with a call that is queued or running.
+  idleFlows @5 :UInt32;
+  # Those with none, whose service is remembered.
 }
 
 struct Assigned {

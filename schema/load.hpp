@@ -124,6 +124,8 @@ struct Backlog {
       running.at(index) += other.running.at(index);
     }
     queued_tokens += other.queued_tokens;
+    active_flows += other.active_flows;
+    idle_flows += other.idle_flows;
     return *this;
   }
 
@@ -131,6 +133,8 @@ struct Backlog {
   ByClass queued{};
   ByClass running{};
   uint64_t queued_tokens = 0;
+  uint32_t active_flows = 0;
+  uint32_t idle_flows = 0;
 };
 
 /// How far a job has come on its worker.

@@ -109,8 +109,12 @@ void write(LoadEvent::Builder out, const Load& load) {
 }
 
 reprise::Backlog read(Backlog::Reader in) {
-  return {std::string(view(in.getModel())), read_by_class(in.getQueued()), read_by_class(in.getRunning()),
-          in.getQueuedTokens()};
+  return {.model = std::string(view(in.getModel())),
+          .queued = read_by_class(in.getQueued()),
+          .running = read_by_class(in.getRunning()),
+          .queued_tokens = in.getQueuedTokens(),
+          .active_flows = in.getActiveFlows(),
+          .idle_flows = in.getIdleFlows()};
 }
 
 void write(Backlog::Builder out, const reprise::Backlog& backlog) {
@@ -118,6 +122,8 @@ void write(Backlog::Builder out, const reprise::Backlog& backlog) {
   out.setQueued(kj::arrayPtr(backlog.queued.data(), backlog.queued.size()));
   out.setRunning(kj::arrayPtr(backlog.running.data(), backlog.running.size()));
   out.setQueuedTokens(backlog.queued_tokens);
+  out.setActiveFlows(backlog.active_flows);
+  out.setIdleFlows(backlog.idle_flows);
 }
 
 reprise::JobReport read(JobReport::Reader in) {

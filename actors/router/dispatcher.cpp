@@ -316,7 +316,8 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
 }
 
 Backlog Dispatcher::backlog() {
-  Backlog backlog{model_};
+  Backlog backlog{
+      .model = model_, .active_flows = programs_.active_count(), .idle_flows = programs_.idle_count()};
   for (const Waiter* waiter : room_.all()) {
     ++backlog.queued.at(std::to_underlying(waiter->ticket.flow.call_class));
     backlog.queued_tokens += waiter->ticket.tokens;

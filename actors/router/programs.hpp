@@ -20,6 +20,8 @@ class Programs {
  public:
   uint32_t calls(const Flow& flow) const { return find(flow).calls; }
   double service_s(const Flow& flow) const { return find(flow).service_s; }
+  uint32_t active_count() const { return static_cast<uint32_t>(programs_.size() - idle_.size()); }
+  uint32_t idle_count() const { return static_cast<uint32_t>(idle_.size()); }
 
   void begin_call(const Flow& flow) {
     const auto [found, is_new] = programs_.try_emplace(program_of(flow));

@@ -82,6 +82,8 @@ void describe_backlog(const Series& model, const Backlog& backlog) {
     of_class.gauge("reprise_running_calls", "Calls that a worker has.", backlog.running.at(index));
   }
   model.gauge("reprise_queued_tokens", "The prompts of the calls that wait.", backlog.queued_tokens);
+  model.gauge("reprise_active_flows", "Flows with a call that waits or runs.", backlog.active_flows);
+  model.gauge("reprise_idle_flows", "Other flows, whose service a router remembers.", backlog.idle_flows);
 }
 
 void describe_scaler(const Series& model, wire::ScalerEvent::Reader event) {

@@ -35,6 +35,7 @@ def print_totals(run: Run) -> None:
     across = [len(calls_across(strike, run.calls)) for strike in run.strikes]
     last = {(sample.source, sample.life): sample.values for sample in run.samples}
     cpu_s = sum(values.get("cpu_s", 0) for values in last.values())
+    idle_flows = max((sample.values.get("idle_flows", 0) for sample in run.samples), default=0)
     rows = {
         "Load": f"{run.duration_s / 60:.1f} minutes, {cpu_s:.0f} s of the nodes' CPU",
         "Answers": listed({outcome: outcomes[outcome] for outcome in ("right", "wrong", "lost")}),
@@ -45,6 +46,7 @@ def print_totals(run: Run) -> None:
         "Faults with calls on the worker, or queued": sum(strike.was_aimed for strike in run.strikes),
         "Calls in flight across a fault": f"{sum(across)}; at least {min(across, default=0)} across each",
         "Tokens reused": listed({tier: last.get(("cluster", 0), {}).get(tier, 0) for tier in TIERS}),
+        "Most idle flows remembered": f"{idle_flows:,.0f}",
         "At rest": listed(run.at_rest),
     }
     print_head("What", "Figure")

@@ -31,7 +31,7 @@ def read_process(pid: int) -> dict[str, float]:
 
 
 def read_cluster(metrics: Metrics) -> dict[str, float]:
-    gauges = {name: metrics.total(name) for name in ("sessions", *WORK_GAUGES)}
+    gauges = {name: metrics.total(name) for name in ("sessions", "idle_flows", *WORK_GAUGES)}
     return gauges | {tier: metrics.total("reused_tokens_total", f'tier="{tier}"') for tier in TIERS}
 
 

@@ -8,11 +8,18 @@ from .layout import NODES, role_of
 from .records import Call, Run, Sample, Strike
 
 TIERS = ("device", "host", "peer", "shard", "disk")
-WORK_GAUGES = ("open_calls", "queued_calls", "running_calls", "worker_sequences", "worker_claimed_pages")
+WORK_GAUGES = (
+    "open_calls",
+    "queued_calls",
+    "running_calls",
+    "active_flows",
+    "worker_sequences",
+    "worker_claimed_pages",
+)
 
 #: How far a level may rise from the middle third of a process's life to the last.
 PROCESS_SLACK = {"resident_mib": 16, "anonymous_mib": 2, "shared_mappings": 2, "descriptors": 2, "threads": 0}
-CLUSTER_SLACK = {"sessions": 3, "open_calls": 4, "queued_calls": 4, "running_calls": 4}
+CLUSTER_SLACK = {"sessions": 3, "open_calls": 4, "queued_calls": 4, "running_calls": 4, "active_flows": 4}
 #: What is kept of each call by design, up to limits that take over 16,384 calls to reach: a gateway's records
 #: of calls and tasks, and a router's of idle flows. No setting lowers those.
 KEPT_BYTES_PER_CALL = {"gateway": 3072, "router": 256}

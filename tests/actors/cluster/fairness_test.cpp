@@ -286,6 +286,17 @@ TEST_F(Fairness, AnOverloadOfShortCallsPilesUpNeitherOnTheWorkerNorInTheGateway)
   EXPECT_EQ(metric("reprise_open_calls"), 0);
 }
 
+TEST_F(Fairness, AFlowIsActiveWhileItHasACallAndThenIdle) {
+  start_cluster(1);
+  for (const char* user : {"twice", "twice", "once"}) call({.reply_tokens = 2000, .user = user});
+  run_for(500ms);
+  EXPECT_EQ(metric("reprise_active_flows"), 2);
+  EXPECT_EQ(metric("reprise_idle_flows"), 0);
+  run_for(120s);
+  EXPECT_EQ(metric("reprise_active_flows"), 0);
+  EXPECT_EQ(metric("reprise_idle_flows"), 2);
+}
+
 TEST_F(Fairness, OneTenantCannotFlushAnothersCacheByManyCallsOrLongOnes) {
   set_tenants(three_tenants);
   start_cluster(1, {.kv_tokens = 8192});

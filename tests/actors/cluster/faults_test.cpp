@@ -198,6 +198,7 @@ TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNod
     cluster.scheduler.run_for(10s);
     EXPECT_EQ(cluster.metric("reprise_worker_pages"), 2 * 128);
     EXPECT_EQ(cluster.metric("reprise_worker_claimed_pages"), 0);
+    EXPECT_EQ(cluster.metric("reprise_active_flows"), 0);
   }
   EXPECT_THAT(faults_under_load, testing::Each(testing::Gt(5)));
 }

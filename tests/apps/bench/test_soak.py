@@ -81,6 +81,7 @@ def test_one_lost_answer_fails(run):
         ("worker-a", "threads", 0.1),
         ("cluster", "sessions", 0.5),
         ("cluster", "running_calls", 0.5),
+        ("cluster", "active_flows", 0.5),
     ],
 )
 def test_a_rising_series_fails(run, source, measure, each_minute):
