@@ -133,7 +133,8 @@ def test_junk_and_silent_strangers_harm_no_link(start_node):
 
 
 def test_a_hangup_keeps_its_meaning(start_node):
-    plain, shielded = start_node("plain"), start_node("shielded", prefix=["nohup"])
+    plain = start_node("plain", prefix=["env", "--default-signal=HUP"])  # The tests may be under nohup too.
+    shielded = start_node("shielded", prefix=["nohup"])
     link(plain, "plain", shielded, "shielded")
     shielded.process.send_signal(signal.SIGHUP)
     assert shielded.has_only_kept("plain")
