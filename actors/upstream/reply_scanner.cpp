@@ -24,7 +24,11 @@ bool holds(std::string_view text, std::string_view word, size_t rare) {
 
 bool may_be_special(std::string_view events) {
   return holds(events, "prompt_tokens\"", 9) || holds(events, "error", 1) || holds(events, "\"abort\"", 2) ||
-         holds(events, "[DONE]", 1) || !events.starts_with("data:");
+         holds(events, "[DONE]", 1);
+}
+
+bool has_data(std::string_view event) {
+  return event.starts_with("data:") || event.contains("\ndata:");
 }
 
 std::optional<uint32_t> count_in(const Json& object, const char* holder, const char* key) {
@@ -95,14 +99,16 @@ std::string ReplyScanner::take_events(size_t searched_bytes) {
   events.resize(last_end + 2);
   has_last_choice_ =
       has_last_choice_ || holds(events, R"(finish_reason":")", 5) || holds(events, R"(finish_reason": ")", 5);
-  return may_be_special(events) ? sift(events) : std::move(events);
+  // A comment alone must not pass for a token.
+  return may_be_special(events) || !events.starts_with("data:") ? sift(events) : std::move(events);
 }
 
 std::string ReplyScanner::sift(std::string_view events) {
   std::string kept;
-  for (const std::string_view event : server_events(events)) {
+  for (std::string_view event : server_events(events)) {
     if (failure_) break;
-    if (!may_be_special(event) || read_event(event)) kept.append(event).append("\n\n");
+    while (event.starts_with('\n')) event.remove_prefix(1);
+    if (may_be_special(event) ? read_event(event) : has_data(event)) kept.append(event).append("\n\n");
   }
   return kept;
 }

@@ -63,6 +63,23 @@ TEST(ReplyScanner, AStreamIsTheSameWhereverItIsCut) {
   }
 }
 
+TEST(ReplyScanner, AnEventsFateDoesNotDependOnItsNeighbours) {
+  const std::string stream = "data: a\n\n: ping\ndata: not JSON\n\n\n";
+  for (size_t cut = 0; cut <= stream.size(); ++cut) {
+    ReplyScanner scanner(true);
+    const auto push = [&](std::string body) {
+      return scanner.push({.status = 200, .is_event_stream = true, .body = std::move(body)});
+    };
+    std::string events = push(stream.substr(0, cut));
+    events += push(stream.substr(cut));
+    ASSERT_THAT(events, testing::HasSubstr("data: not JSON\n\n")) << cut;
+    ASSERT_EQ(push(": ping\n\n"), "");
+    ASSERT_FALSE(scanner.failure()) << cut;
+    push("\nerror: {\"message\": \"no slot\"}\n\n");
+    ASSERT_THAT(scanner.failure().value().what(), testing::HasSubstr("no slot"));
+  }
+}
+
 TEST(ReplyScanner, AStreamThatJustStopsHasFailed) {
   ReplyScanner scanner(true);
   scanner.push(
