@@ -8,6 +8,7 @@ use_sanitizer() {
   "$REPRISE_ROOT/tools/setup" caf build lint
   export CXX="$REPRISE_DEPS/lint/bin/clang++-22 --no-default-config --target=$target"
   CXX+=" --sysroot=$REPRISE_DEPS/build/$target/sysroot --gcc-toolchain=$REPRISE_DEPS/build"
+  export REPRISE_CXX=$CXX # The scripts that this one calls set CXX afresh.
   export CPPFLAGS="-isystem $REPRISE_DEPS/build/include"
   export LDFLAGS="-L$REPRISE_DEPS/build/lib -Wl,-rpath,$REPRISE_DEPS/build/lib"
   export CXXFLAGS="-gline-tables-only -fno-sanitize-recover=all"

@@ -10,7 +10,7 @@ export REPRISE_BUILD
 
 # The linters follow the compiler, since they bring a second linker.
 export PATH=$REPRISE_DEPS/python/bin:$REPRISE_DEPS/build/bin:$REPRISE_DEPS/cuda/bin:$REPRISE_DEPS/lint/bin:$PATH
-export CXX=$REPRISE_DEPS/build/bin/g++
+export CXX=${REPRISE_CXX:-$REPRISE_DEPS/build/bin/g++}
 export BOOST_ROOT=$REPRISE_DEPS/build
 # The system's libraries and Python packages must not mix with the pinned ones.
 export PKG_CONFIG_LIBDIR=$REPRISE_DEPS/build/lib/pkgconfig:$REPRISE_DEPS/build/share/pkgconfig
