@@ -56,7 +56,8 @@ def vllm_preloads(python: Path) -> str:
     libraries = [ctypes.util.find_library("tcmalloc_minimal"), str(openmp) if openmp.exists() else None]
     if not libraries[0]:
         print("vLLM is faster with tcmalloc: install libtcmalloc-minimal4", file=sys.stderr)
-    return ":".join(filter(None, libraries))
+    # PyTorch would load the system's C++ library first, which is too old for this Python's own modules.
+    return ":".join(filter(None, [str(ROOT / ".deps/build/lib/libstdc++.so.6"), *libraries]))
 
 
 def download_model(python: Path, name: str) -> str:

@@ -17,6 +17,7 @@ import engine_peers as peers
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 DEPTH = 2048
 STEPS = 16
+PATIENCE_S = 600  # A type that the CPU has no instruction for can take hours.
 METRICS = {"prefill": "Prefill", "decode_1": "Decode, 1 sequence", "decode_8": "Decode, 8 sequences"}
 
 Setting = dict[str, Any]
@@ -34,9 +35,8 @@ class Contender:
 
     def measure(self, setting: Setting, threads: int) -> Rates:
         """Tokens a second from one new process, or nothing if it fails."""
-        run = subprocess.run(
-            self.command(setting, threads), env=os.environ | self.variables, capture_output=True, text=True
-        )
+        command = ["timeout", "--verbose", str(PATIENCE_S), *self.command(setting, threads)]
+        run = subprocess.run(command, env=os.environ | self.variables, capture_output=True, text=True)
         reports = [line[line.index("{") :] for line in run.stdout.splitlines() if '{"prefill"' in line]
         rates: Rates = json.loads(reports[-1]) if reports else {}
         shown = {metric: round(rate, 1) for metric, rate in rates.items()} or f"failed:\n{run.stderr[-2000:]}"
