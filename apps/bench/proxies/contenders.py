@@ -32,9 +32,9 @@ RIVALS = {
 }
 
 
-def add_options(parser: argparse.ArgumentParser, choices: Sequence[str], rounds: int) -> None:
-    parser.add_argument("--router", action="append", choices=choices, help="only this one; may be repeated")
-    parser.add_argument("--rounds", type=int, default=rounds, help="each router's runs, taken in turn")
+def add_options(parser: argparse.ArgumentParser, kind: str, choices: Sequence[str], rounds: int) -> None:
+    parser.add_argument(f"--{kind}", action="append", choices=choices, help="only this one; may be repeated")
+    parser.add_argument("--rounds", type=int, default=rounds, help=f"each {kind}'s runs, taken in turn")
     parser.add_argument(
         "--json", type=Path, metavar="FILE", help="gets every run, in place of standard output"
     )
@@ -106,7 +106,11 @@ def count_workers(name: str, router: Server) -> int:
 
 @contextmanager
 def running(
-    name: str, upstreams: Sequence[str], core: int | None = None, cluster: Path | None = None
+    name: str,
+    upstreams: Sequence[str],
+    core: int | None = None,
+    cluster: Path | None = None,
+    flags: Sequence[object] = (),
 ) -> Iterator[Server]:
     """A router that has answered a call, and knows all its upstreams. `cluster` is reprise-pooled's file."""
     port = free_port()
@@ -115,7 +119,7 @@ def running(
         node_port = tomllib.loads(cluster.read_text())["nodes"]["front"]["listen"].rpartition(":")[2]
         write_pooled_cluster(cluster, int(node_port), port, upstreams)
         command = [REPRISE, "node", cluster, "front"]
-    with Server(command, port, {"SPDLOG_LEVEL": "error"}, core) as router:
+    with Server([*command, *flags], port, {"SPDLOG_LEVEL": "error"}, core) as router:
         router.patience_s = 60
         chat = {"model": MODEL, "messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
         router.ready("/v1/chat/completions", json.dumps(chat).encode())
@@ -123,3 +127,12 @@ def running(
         if name == "reprise-pooled":
             router.await_true(lambda: all(state["pooled"] for state in upstream_states(router)), "be joined")
         yield router
+
+
+def bench(workload: str, server: Server, flags: Sequence[object]) -> dict[str, Any]:
+    """The figures of one of `reprise bench`'s fixed workloads."""
+    command = [REPRISE, "bench", workload, "--url", server.url, "--model", MODEL, *flags]
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr + server.log()[-2000:])
+    return dict(json.loads(done.stdout))

@@ -1,4 +1,4 @@
-"""Writes SmolLM2 with its tokenizer, as llama-server needs it: make_gguf.py FOLDER FILE"""
+"""Writes SmolLM2 with its tokenizer, as llama-server needs it: make_gguf.py FOLDER WEIGHTS FILE"""
 
 import json
 import sys
@@ -10,13 +10,13 @@ from typing import Any
 import gguf
 
 
-def write_weights(folder: Path, path: Path) -> None:
+def write_weights(folder: Path, kind: str, path: Path) -> None:
     # Only that module's measurements use llama.cpp's bindings, which take minutes to compile.
     sys.modules["llama_cpp"] = ModuleType("llama_cpp")
     sys.path.append(str(Path(__file__).resolve().parent.parent))
     from peer_llama_cpp import convert
 
-    convert(folder, "f32", path)  # conda-forge's build has only SSE3, which is slow to widen 16-bit weights.
+    convert(folder, kind, path)
 
 
 def add_tokenizer(writer: Any, folder: Path) -> None:
@@ -34,10 +34,10 @@ def add_tokenizer(writer: Any, folder: Path) -> None:
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 
-def main(folder: Path, path: Path) -> None:
+def main(folder: Path, kind: str, path: Path) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         weights, whole = Path(scratch) / "weights.gguf", Path(scratch) / "whole.gguf"
-        write_weights(folder, weights)
+        write_weights(folder, kind, weights)
         reader, writer = gguf.GGUFReader(weights), gguf.GGUFWriter(whole, "llama")
         for name, field in reader.fields.items():
             if name.startswith("llama."):
@@ -53,4 +53,4 @@ def main(folder: Path, path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    main(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))

@@ -10,7 +10,6 @@ only while reprise-pooled runs.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -20,10 +19,10 @@ from typing import Any
 
 from contenders import (
     BUILD,
-    REPRISE,
     RIVALS,
     ROOT,
     add_options,
+    bench,
     in_turn,
     prepare,
     running,
@@ -31,7 +30,7 @@ from contenders import (
     upstream_states,
     write_pooled_cluster,
 )
-from real_engines import MODEL, Server, event_flags, free_port, model_folder, start_vllm
+from real_engines import Server, event_flags, free_port, model_folder, start_vllm
 from side_by_side import report
 
 ROUTERS = ["reprise", "reprise-pooled", *RIVALS]
@@ -76,10 +75,7 @@ def start_engines(stack: ExitStack, cluster: Path) -> dict[Server, str]:
         )
         engines[stack.enter_context(engine)] = f"kv_events={events} kv_replay={replay}"
     for engine in engines:
-        engine.ready()
-        # An engine's first call is slow, and no router should pay for that.
-        chat = {"messages": [{"role": "user", "content": "word " * 500}], "max_tokens": 8}
-        engine.ready("/v1/chat/completions", json.dumps(chat).encode())
+        engine.warm()
     return engines
 
 
@@ -98,18 +94,16 @@ def run_workload(
         for engine, events in engines.items()
     ]
     with running(name, upstreams, cluster=cluster) as router:
-        command = [REPRISE, "bench", workload, "--url", router.url, "--model", MODEL, *flags]
-        done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
-        if done.returncode:
-            raise RuntimeError(done.stderr + router.log()[-2000:])
-        figures = json.loads(done.stdout) | ({} if name in RIVALS else {"upstreams": upstream_states(router)})
-    print(f"{name}: {workload}: {done.stdout}", end="", file=sys.stderr)
+        figures = bench(workload, router, flags)
+        print(f"{name}: {workload}: {json.dumps(figures)}", file=sys.stderr)
+        if name not in RIVALS:
+            figures["upstreams"] = upstream_states(router)
     return {f"{workload}_{key}": value for key, value in figures.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_options(parser, [*ROUTERS, "reprise-events"], rounds=1)
+    add_options(parser, "router", [*ROUTERS, "reprise-events"], rounds=1)
     parser.add_argument(
         "--workload", action="append", choices=WORKLOADS, help="only this one; may be repeated"
     )

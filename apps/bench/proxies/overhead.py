@@ -202,7 +202,7 @@ def measure_round(name: str, parts: dict[str, Any]) -> Figures:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_options(parser, ROUTERS, rounds=3)
+    add_options(parser, "router", ROUTERS, rounds=3)
     parser.add_argument("--part", action="append", choices=PARTS, help="only this one; may be repeated")
     parser.add_argument("--tokens", type=int, default=100_000, help="in a long turn")
     parser.add_argument("--streams", type=int, default=10_000, help="to hold open")

@@ -1,5 +1,6 @@
 """Starts vLLM and llama-server from .deps, on loopback, for this benchmark and for tests/engines."""
 
+import ctypes.util
 import http.client
 import json
 import os
@@ -100,6 +101,11 @@ class Server:
         self.await_true(lambda: self.fetch(path, body)[0] == 200, f"answer {path}")
         return self
 
+    def warm(self: SomeServer) -> SomeServer:
+        """An engine's first call is slow, and no measurement should pay for that."""
+        chat = {"messages": [{"role": "user", "content": "word " * 500}], "max_tokens": 8}
+        return self.ready().ready("/v1/chat/completions", json.dumps(chat).encode())
+
 
 def start_vllm(
     model: Path, *arguments: object, environment: Mapping[str, str] | None = None, core: int | None = None
@@ -107,10 +113,14 @@ def start_vllm(
     """vLLM on one thread. Later arguments override the defaults."""
     port = free_port()
     # PyTorch would load the system's C++ library first, which is too old for this Python's own modules.
-    preloads = [DEPS / "build/lib/libstdc++.so.6", *(DEPS / "vllm/lib").glob("libiomp5.so")]
+    preloads = [
+        DEPS / "build/lib/libstdc++.so.6",
+        ctypes.util.find_library("tcmalloc_minimal"),
+        *(DEPS / "vllm/lib").glob("libiomp5.so"),
+    ]
     settings = {
         "GLOO_SOCKET_IFNAME": "lo",
-        "LD_PRELOAD": ":".join(map(str, preloads)),
+        "LD_PRELOAD": ":".join(map(str, filter(None, preloads))),
         "OMP_NUM_THREADS": "1",
         "VLLM_CPU_KVCACHE_SPACE": "1",
         "VLLM_CPU_OMP_THREADS_BIND": "nobind",
@@ -134,20 +144,24 @@ def event_flags(events: str, replay: str) -> tuple[str, str]:
     return "--kv-events-config", json.dumps(config)
 
 
-def gguf_file() -> Path:
-    path = DEPS / "llama/model.gguf"
+def gguf_file(weights: str) -> Path:
+    path = DEPS / f"llama/{weights}.gguf"
     if not path.exists():
-        subprocess.run(
-            [DEPS / "llama/gguf/bin/python", HERE / "make_gguf.py", model_folder(), path], check=True
-        )
+        script = [DEPS / "llama/gguf/bin/python", HERE / "make_gguf.py"]
+        subprocess.run([*script, model_folder(), weights, path], check=True)
     return path
 
 
-def start_llama(*arguments: object, core: int | None = None) -> Server:
+def start_llama(
+    *arguments: object,
+    core: int | None = None,
+    program: Path = DEPS / "llama/bin/llama-server",
+    weights: str = "f32",  # conda-forge's build has only SSE3, which is slow to widen 16-bit weights.
+) -> Server:
     """llama-server on one thread, with its own defaults for the slots. Later arguments override these."""
     port = free_port()
     command = [
-        *(DEPS / "llama/bin/llama-server", "--model", gguf_file(), "--alias", MODEL),
+        *(program, "--model", gguf_file(weights), "--alias", MODEL),
         *("--host", "127.0.0.1", "--port", port, "--threads", 1, "--metrics"),
     ]
     return Server([*command, *arguments], port, {"MKL_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}, core)
