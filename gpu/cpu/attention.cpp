@@ -40,7 +40,7 @@ void Attention::plan(std::span<const TokenBatch::Row> rows) {
     while (end < places_.size() && places_[end].shared_ranges > 0) ++end;
     add_bundles(begin, end);
   }
-  // Longest first, so that the threads end together.
+  // Longest first, so that each thread's part ends with its shortest.
   std::ranges::stable_sort(bundles_, std::greater{},
                            [](const Bundle& bundle) { return bundle.queries * bundle.ranges; });
   if (threads_.threads() > 1 && bundles_.size() < size_t{4} * threads_.threads()) split_bundles();

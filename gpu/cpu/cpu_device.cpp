@@ -10,6 +10,8 @@ namespace {
 
 /// A task's share of the packed input. With a panel, it fits the smallest second-level caches of servers.
 constexpr size_t input_block_bytes = size_t{320} << 10;
+/// With this many, it is cheaper for a thread to keep to its rows and read all the weights than the reverse.
+constexpr size_t least_own_rows = 96;
 /// Enough that a slow thread delays the rest little, and few enough that each reads a long run of memory.
 constexpr size_t tasks_per_thread = 4;
 
@@ -80,7 +82,9 @@ void CpuDevice::run_product(const Activations& input, const Matrix& matrix, Acti
 
   const size_t bytes_per_tile = tile_bytes(kernels_, matrix.inputs());
   const size_t tiles = divide_up(rows_.size(), kernels_.tile_rows);
-  const size_t block_tiles = divide_up(tiles, divide_up(tiles * bytes_per_tile, input_block_bytes));
+  const size_t blocks = std::max(divide_up(tiles * bytes_per_tile, input_block_bytes),
+                                 std::min<size_t>(threads_.threads(), rows_.size() / least_own_rows));
+  const size_t block_tiles = divide_up(tiles, blocks);
   const size_t stripes = std::min(matrix.panels(), tasks_per_thread * threads_.threads());
   threads_.run(divide_up(tiles, block_tiles) * stripes, [&](size_t task) {
     const size_t first_tile = task / stripes * block_tiles;

@@ -4,6 +4,7 @@
 #include <string>
 #include <system_error>
 
+#include "gpu/cpu/layout.hpp"
 #include "gpu/model/job_thread.hpp"
 #include "schema/error.hpp"
 #include "schema/tuning.hpp"
@@ -21,14 +22,9 @@ void await_change(const std::atomic<int32_t>& value, int32_t old) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(uint32_t threads) {
+ThreadPool::ThreadPool(uint32_t threads) : parts_(threads) {
   try {
-    for (uint32_t started = 1; started < threads; ++started) {
-      helpers_.emplace_back([this] {
-        name_engine_thread();
-        while (work()) await_change(unclaimed_, 0);
-      });
-    }
+    for (uint32_t part = 1; part < threads; ++part) helpers_.emplace_back([this, part] { help(part); });
   } catch (const std::system_error& failure) {
     stop();
     throw Error::invalid("cannot start " + std::to_string(threads) + " threads: " + failure.what());
@@ -40,8 +36,9 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::stop() {
-  unclaimed_ = stopping;
-  unclaimed_.notify_all();
+  stopping_ = true;
+  ++bell_;
+  bell_.notify_all();
 }
 
 void ThreadPool::run(const Loop& loop) {
@@ -51,22 +48,39 @@ void ThreadPool::run(const Loop& loop) {
   }
   loop_ = loop;
   unfinished_ = static_cast<int32_t>(loop.count);
-  unclaimed_ = static_cast<int32_t>(loop.count);
-  unclaimed_.notify_all();
-  work();
+  for (size_t part = 0; part < parts_.size(); ++part)
+    parts_[part].unclaimed = static_cast<int32_t>(start_of(part + 1) - start_of(part));
+  ++bell_;
+  bell_.notify_all();
+  work(0);
   for (int32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
 }
 
-bool ThreadPool::work() {
-  int32_t left = unclaimed_;
-  while (left > 0) {
-    // If `left` dates from an earlier loop and happens to match, the claim is on this loop, and is as good.
-    if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-    loop_.call(loop_.task, loop_.count - static_cast<size_t>(left));
-    if (--unfinished_ == 0) unfinished_.notify_one();
-    left = unclaimed_;
+size_t ThreadPool::start_of(size_t part) const {
+  return cpu::divide_up(loop_.count * part, parts_.size());
+}
+
+void ThreadPool::work(size_t own_part) {
+  int32_t done = 0;
+  for (size_t visited = 0; visited < parts_.size(); ++visited) {
+    const size_t part = (own_part + visited) % parts_.size();
+    std::atomic<int32_t>& unclaimed = parts_[part].unclaimed;
+    for (int32_t left = unclaimed; left > 0; left = unclaimed) {
+      // If `left` dates from an earlier loop and happens to match, the claim is on this loop, and is as good.
+      if (!unclaimed.compare_exchange_weak(left, left - 1)) continue;
+      loop_.call(loop_.task, start_of(part + 1) - static_cast<size_t>(left));
+      ++done;
+    }
   }
-  return left != stopping;
+  if (done > 0 && (unfinished_ -= done) == 0) unfinished_.notify_one();
+}
+
+void ThreadPool::help(size_t own_part) {
+  name_engine_thread();
+  for (int32_t heard = bell_; !stopping_; heard = bell_) {
+    work(own_part);
+    await_change(bell_, heard);
+  }
 }
 
 }  // namespace reprise
