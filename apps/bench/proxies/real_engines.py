@@ -28,6 +28,11 @@ def free_port() -> int:
         return int(server.getsockname()[1])
 
 
+def has_bfloat16() -> bool:
+    """Without an instruction for it, that type is many times slower."""
+    return "bf16" in Path("/proc/cpuinfo").read_text()
+
+
 def model_folder() -> Path:
     return Path(snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"]))
 
@@ -127,8 +132,7 @@ def start_vllm(
         "VLLM_HOST_IP": "127.0.0.1",
         "VLLM_NO_USAGE_STATS": "1",
     }
-    # Without an instruction for it, bfloat16 is many times slower.
-    dtype = "bfloat16" if "bf16" in Path("/proc/cpuinfo").read_text() else "float32"
+    dtype = "bfloat16" if has_bfloat16() else "float32"
     command = [
         *(DEPS / "vllm/bin/vllm", "serve", model, "--served-model-name", MODEL),
         *("--host", "127.0.0.1", "--port", port, "--distributed-executor-backend", "uni"),

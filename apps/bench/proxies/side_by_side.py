@@ -1,4 +1,4 @@
-"""Prints what each router measured over several rounds."""
+"""Prints what each contender measured over several rounds."""
 
 import json
 import statistics

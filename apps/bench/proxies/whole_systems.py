@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from contenders import REPRISE, add_options, bench, in_turn, prepare, running, unwind_on_signals
-from real_engines import DEPS, Server, free_port, model_folder, start_llama, start_vllm
+from real_engines import DEPS, Server, free_port, has_bfloat16, model_folder, start_llama, start_vllm
 from side_by_side import report
 
 SYSTEMS = ["reprise", "vllm", "llama-server"]
@@ -51,7 +51,7 @@ def start_tuned_vllm(core: int | None) -> Server:
     flags: list[object] = ["--no-enforce-eager"]
     environment = {"PATH": f"{DEPS}/vllm/bin:{os.environ['PATH']}"}  # Compiling needs its ninja.
     if core is None:
-        flags += ["--long-prefill-token-threshold", 24]
+        flags += ["--long-prefill-token-threshold", 24, "--no-async-scheduling"]
         environment |= {
             "OMP_NUM_THREADS": "2",
             "KMP_AFFINITY": f"granularity=fine,explicit,proclist={CORES}".replace(" ", ""),
@@ -65,7 +65,7 @@ def start_tuned_llama(options: argparse.Namespace, core: int | None) -> Server:
     flags: list[object] = ["--flash-attn", "on", "--ubatch-size", 256]
     if core is None:
         slots = 2 * options.agents  # The person never waits for one.
-        flags += ["--threads", 2, "--batch-size", 256, "--parallel", slots, "--ctx-size", slots * 2048]
+        flags += ["--threads", 2, "--batch-size", 64, "--parallel", slots, "--ctx-size", slots * 2048]
     else:
         # It consults its RAM cache only when no slot is chosen for its likeness.
         flags += ["--parallel", 1, "--ctx-size", 4096, "--slot-prompt-similarity", 0]
@@ -85,8 +85,8 @@ def two_engines(name: str, options: argparse.Namespace) -> Iterator[Server]:
             yield stack.enter_context(start_reprise(workers=2, threads=1)).warm()
             return
         engines = [stack.enter_context(start_rival(name, options, core)) for core in CORES]
-        # By default it sends these few calls all to one engine, which is slower.
-        balance = ["--balance-abs-threshold", 1]
+        # By default it sends these few calls all to one engine. These were the fastest of 1, 2, 4 and that.
+        balance = ["--balance-abs-threshold", 4 if name == "vllm" else 1]
         yield stack.enter_context(
             running("sglang-router", [one.warm().url for one in engines], flags=balance)
         )
@@ -117,7 +117,7 @@ def run_round(name: str, seed: int, options: argparse.Namespace) -> dict[str, An
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_options(parser, "system", SYSTEMS, rounds=1)
+    add_options(parser, "system", SYSTEMS, rounds=3)
     parser.add_argument(
         "--workload",
         action="append",
@@ -127,9 +127,14 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--llama-server", type=Path, metavar="PROGRAM", help="built for this CPU, with -DGGML_NATIVE=ON"
     )
-    parser.add_argument("--llama-weights", choices=["q8_0", "f16", "bf16", "f32"], default="q8_0")
+    parser.add_argument(
+        "--llama-weights",
+        choices=["q8_0", "f16", "bf16", "f32"],
+        default="bf16" if has_bfloat16() else "q8_0",
+        help="engine_speed.py finds the fastest",
+    )
     parser.add_argument("--agents", type=int, default=8, help="as for reprise bench")
-    parser.add_argument("--probes", type=int, default=10, help="as for reprise bench")
+    parser.add_argument("--probes", type=int, default=15, help="as for reprise bench")
     options = parser.parse_args()
     options.system = options.system or SYSTEMS
     if len(CORES) < 2:
