@@ -46,7 +46,7 @@ def start_reprise(workers: int, threads: int) -> Server:
     return Server(["taskset", "--cpu-list", ",".join(map(str, CORES)), *command], port)
 
 
-def start_tuned_vllm(core: int | None) -> Server:
+def start_tuned_vllm(options: argparse.Namespace, core: int | None) -> Server:
     """On one core, or with None on both and set up for a flood."""
     flags: list[object] = ["--no-enforce-eager"]
     environment = {"PATH": f"{DEPS}/vllm/bin:{os.environ['PATH']}"}  # Compiling needs its ninja.
@@ -56,6 +56,7 @@ def start_tuned_vllm(core: int | None) -> Server:
             "OMP_NUM_THREADS": "2",
             "KMP_AFFINITY": f"granularity=fine,explicit,proclist={CORES}".replace(" ", ""),
             "KMP_BLOCKTIME": "5",
+            "VLLM_CPU_KVCACHE_SPACE": str(1 + options.agents // 10),  # In GiB: the whole flood fits.
         }
     return start_vllm(model_folder(), *flags, environment=environment, core=core)
 
@@ -65,7 +66,8 @@ def start_tuned_llama(options: argparse.Namespace, core: int | None) -> Server:
     flags: list[object] = ["--flash-attn", "on", "--ubatch-size", 256]
     if core is None:
         slots = 2 * options.agents  # The person never waits for one.
-        flags += ["--threads", 2, "--batch-size", 64, "--parallel", slots, "--ctx-size", slots * 2048]
+        batch = max(64, slots)  # It aborts with fewer tokens than slots.
+        flags += ["--threads", 2, "--batch-size", batch, "--parallel", slots, "--ctx-size", slots * 2048]
     else:
         # It consults its RAM cache only when no slot is chosen for its likeness.
         flags += ["--parallel", 1, "--ctx-size", 4096, "--slot-prompt-similarity", 0]
@@ -75,7 +77,7 @@ def start_tuned_llama(options: argparse.Namespace, core: int | None) -> Server:
 
 
 def start_rival(name: str, options: argparse.Namespace, core: int | None) -> Server:
-    return start_tuned_vllm(core) if name == "vllm" else start_tuned_llama(options, core)
+    return start_tuned_vllm(options, core) if name == "vllm" else start_tuned_llama(options, core)
 
 
 @contextmanager
