@@ -72,7 +72,7 @@ void ThreadPool::work(size_t own_part) {
       ++done;
     }
   }
-  if (done > 0 && (unfinished_ -= done) == 0) unfinished_.notify_one();
+  if (done > 0 && unfinished_.fetch_sub(done) == done) unfinished_.notify_one();
 }
 
 void ThreadPool::help(size_t own_part) {
