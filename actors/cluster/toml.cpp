@@ -9,6 +9,18 @@
 #include "actors/cluster/setting_node.hpp"
 #include "schema/limits.hpp"
 
+// After a fault, the parser skips ahead to look for more. In a list or an inline table it may go back
+// instead, and never end. Only the first fault is reported, so these two skip the rest of the file.
+template <>
+void toml::detail::skip_array_like(location& loc, const context<type_config>& /*ctx*/) {
+  while (!loc.eof()) loc.advance();
+}
+
+template <>
+void toml::detail::skip_inline_table_like(location& loc, const context<type_config>& ctx) {
+  skip_array_like(loc, ctx);
+}
+
 namespace reprise {
 namespace {
 
