@@ -63,6 +63,7 @@ def test_a_good_file(check, text):
         ("[nodes.a]", '[nodes.a]\nsecret_file = "s"', 11, "move it above"),
         ("\n\n[nodes.front]", '\nlog_dir = "~/logs"\n[nodes.front]', 2, "write the whole path"),
         pytest.param("threads = 1", "threads = " + "[" * 20_000, 12, "nested deeper", id="deep"),
+        ("threads = 1", "threads = [{t=9\n[[=", 13, "not valid TOML"),
         ("[nodes.a]", '[nodes."a/b"]', 10, "letters, digits"),
         ("[nodes.a]", "[nodes.front]", 10, "not valid TOML"),
         ('"localhost:7402"', "localhost:7402", 11, "an address, a path or a size in quotes"),
