@@ -141,7 +141,8 @@ struct Enquire {
 }
 
 struct BacklogEvent {
-  # Published by a router while its jobs change, a few times a second at most. Each replaces the one before.
+  # Published by a router when it learns of a model, and a few times a second while its jobs change. Each
+  # replaces the one before.
   models @0 :List(Backlog);
 }
 

@@ -36,6 +36,7 @@ class Router : public Actor {
     if (found == dispatchers_.end()) {
       found = dispatchers_.try_emplace(model, model, directory_, make_policy_()).first;
       share_pool_size();
+      publish(backlog_event());
     }
     return found->second;
   }

@@ -56,6 +56,15 @@ TEST_F(Watching, EachGatewayCountsTheCallsOfAll) {
   EXPECT_NEAR(metric("reprise_time_between_tokens_seconds_sum"), 2 * 0.0051, 0.0005);
 }
 
+TEST_F(Watching, AModelHasItsQueuesAsSoonAsItHasAWorker) {
+  scheduler.run_for(1s);
+  start("other", {worker("other/worker-0", {}, {}, "late")});
+  settle();
+  const std::string text = get("/metrics")->body;
+  EXPECT_THAT(text, HasSubstr(R"(reprise_queued_calls{class="agent",model="late"} 0)"));
+  EXPECT_THAT(text, HasSubstr(R"(reprise_running_calls{class="agent",model="late"} 0)"));
+}
+
 TEST_F(Watching, NoRequestAddsASeries) {
   turn("one", opening);
   const auto lines = [&] { return std::ranges::count(get("/metrics")->body, '\n'); };
