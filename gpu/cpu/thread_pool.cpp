@@ -37,6 +37,10 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::stop() {
   stopping_ = true;
+  ring();
+}
+
+void ThreadPool::ring() {
   ++bell_;
   bell_.notify_all();
 }
@@ -50,8 +54,7 @@ void ThreadPool::run(const Loop& loop) {
   unfinished_ = static_cast<int32_t>(loop.count);
   for (size_t part = 0; part < parts_.size(); ++part)
     parts_[part].unclaimed = static_cast<int32_t>(start_of(part + 1) - start_of(part));
-  ++bell_;
-  bell_.notify_all();
+  ring();
   work(0);
   for (int32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
 }

@@ -44,6 +44,7 @@ class ThreadPool {
   void work(size_t own_part);
   void help(size_t own_part);
   void stop();
+  void ring();
 
   /// Read only by a thread that holds a task, and written only when none does.
   Loop loop_;
