@@ -7,18 +7,14 @@
 
 #include "actors/cluster/plain_text.hpp"
 #include "actors/cluster/setting_node.hpp"
+#include "actors/cluster/toml_nesting.hpp"
 #include "schema/limits.hpp"
 
-// After a fault, the parser skips ahead to look for more. In a list or an inline table it may go back
-// instead, and never end. Only the first fault is reported, so these two skip the rest of the file.
+// Left to itself, the parser skips past a fault to look for more. It may then go back and never end, or take
+// a string's brackets for real ones and overflow the stack. So the first fault ends the parse.
 template <>
-void toml::detail::skip_array_like(location& loc, const context<type_config>& /*ctx*/) {
-  while (!loc.eof()) loc.advance();
-}
-
-template <>
-void toml::detail::skip_inline_table_like(location& loc, const context<type_config>& ctx) {
-  skip_array_like(loc, ctx);
+void toml::detail::context<toml::type_config>::report_error(error_info err) {
+  throw syntax_error("", {std::move(err)});
 }
 
 namespace reprise {
@@ -47,24 +43,6 @@ Setting from_toml(const toml::value& value, const std::string& key,
   return Setting(std::move(node));
 }
 
-/// The parser recurses for each bracket and each part of a dotted key. Counting those in strings too is
-/// harmless.
-void check_nesting(std::string_view text, const std::filesystem::path& file) {
-  size_t line = 1;
-  size_t brackets = 0;
-  size_t dots = 0;
-  for (const char letter : text) {
-    if (letter == '\n') ++line;
-    if (letter == '[' || letter == '{') ++brackets;
-    if ((letter == ']' || letter == '}') && brackets > 0) --brackets;
-    dots = letter == '\n' || letter == ',' ? 0 : dots + (letter == '.' ? 1 : 0);
-    if (std::max(brackets, dots) > limits::toml_depth) {
-      throw Error::invalid(
-          fmt::format("{}:{}: nested deeper than {} levels", file.string(), line, limits::toml_depth));
-    }
-  }
-}
-
 /// The parser would blame the next line, and another cause.
 void check_encoding(std::string_view text, const std::filesystem::path& file) {
   for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
@@ -76,7 +54,7 @@ void check_encoding(std::string_view text, const std::filesystem::path& file) {
   }
 }
 
-/// For the two commonest slips, which the parser describes only in its own terms. Empty for any other.
+/// For the commonest slips, which the parser describes only in its own terms. Empty for any other.
 std::string_view mend_for(const toml::source_location& place) {
   if (place.lines().empty()) return {};
   const std::string_view line = place.first_line();
@@ -84,6 +62,8 @@ std::string_view mend_for(const toml::source_location& place) {
     if (line.contains(lookalike))
       return "the line has a curly quote or a no-break space, so type a plain one";
   }
+  if (line.substr(std::min(place.first_column_number() - 1, line.size())).starts_with('\\'))
+    return "put text with a backslash in single quotes";
 
   const size_t equals = line.rfind('=', place.first_column_number() - 1);
   if (equals == std::string_view::npos) return {};
@@ -95,8 +75,12 @@ std::string_view mend_for(const toml::source_location& place) {
   return is_bare_text ? "put a name, an address, a path or a size in quotes" : "";
 }
 
+size_t line_of(const toml::error_info& fault) {
+  return fault.locations().empty() ? 1 : fault.locations().front().first.first_line_number();
+}
+
 /// The parser's own report quotes the lines at fault, which may hold an API key. This points to them instead.
-std::string explain(const toml::error_info& fault) {
+std::string explain(const toml::error_info& fault, const TomlNesting& nesting) {
   std::string explanation = fault.title();
   if (explanation.starts_with("toml::")) explanation.erase(0, explanation.find(' ') + 1);
   for (const auto& [place, remark] : fault.locations()) {
@@ -105,6 +89,9 @@ std::string explain(const toml::error_info& fault) {
   }
   const std::string_view mend = fault.locations().empty() ? "" : mend_for(fault.locations().front().first);
   if (!mend.empty()) return fmt::format("{}; {}", explanation, mend);
+  // The parser takes what follows for more items, and complains of those.
+  if (const auto& bracket = nesting.unclosed; bracket && bracket->line <= line_of(fault))
+    return fmt::format("the {} on line {} is not closed; {}", bracket->sign, bracket->line, explanation);
   if (!fault.suffix().empty()) explanation += "\n" + fault.suffix();
   while (explanation.ends_with('\n')) explanation.pop_back();
   return explanation;
@@ -115,15 +102,21 @@ std::string explain(const toml::error_info& fault) {
 Settings Settings::parse(std::string_view text, const std::filesystem::path& file) {
   const std::string plain = plain_text(text, file);
   check_encoding(plain, file);
-  check_nesting(plain, file);
-  // Version 1.1 lets an inline table span lines.
-  const auto parsed = toml::try_parse({plain.begin(), plain.end()}, file.string(), toml::spec::v(1, 1, 0));
-  if (parsed.is_ok())
-    return Settings(from_toml(parsed.unwrap(), "", std::make_shared<std::filesystem::path>(file)));
-
-  const toml::error_info& fault = parsed.unwrap_err().front();
-  const size_t line = fault.locations().empty() ? 1 : fault.locations().front().first.first_line_number();
-  throw Error::invalid(fmt::format("{}:{}: not valid TOML: {}", file.string(), line, explain(fault)));
+  const TomlNesting nesting = survey_nesting(plain);
+  // The parser recurses for each level.
+  if (nesting.too_deep_line) {
+    throw Error::invalid(fmt::format("{}:{}: nested deeper than {} levels", file.string(),
+                                     *nesting.too_deep_line, limits::toml_depth));
+  }
+  try {
+    // Version 1.1 lets an inline table span lines.
+    const toml::value root = toml::parse({plain.begin(), plain.end()}, file.string(), toml::spec::v(1, 1, 0));
+    return Settings(from_toml(root, "", std::make_shared<std::filesystem::path>(file)));
+  } catch (const toml::syntax_error& failure) {
+    const toml::error_info& fault = failure.errors().front();
+    throw Error::invalid(
+        fmt::format("{}:{}: not valid TOML: {}", file.string(), line_of(fault), explain(fault, nesting)));
+  }
 }
 
 }  // namespace reprise

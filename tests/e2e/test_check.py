@@ -62,7 +62,9 @@ def test_a_good_file(check, text):
         ("owner/model", "not a model!", 1, "names no model"),
         ("[nodes.a]", '[nodes.a]\nsecret_file = "s"', 11, "move it above"),
         ("\n\n[nodes.front]", '\nlog_dir = "~/logs"\n[nodes.front]', 2, "write the whole path"),
-        pytest.param("threads = 1", "threads = " + "[" * 20_000, 12, "nested deeper", id="deep"),
+        ('"router" },\n]', '"router" },\n', 10, "the [ on line 5 is not closed"),
+        ('"router" },', '"router",', 8, "the { on line 7 is not closed"),
+        ("owner/model", "C:\\models", 1, "in single quotes"),
         ("threads = 1", "threads = [{t=9\n[[=", 13, "not valid TOML"),
         ("[nodes.a]", '[nodes."a/b"]', 10, "letters, digits"),
         ("[nodes.a]", "[nodes.front]", 10, "not valid TOML"),
@@ -86,6 +88,39 @@ def test_a_missing_comma_is_not_blamed_on_quotes(check):
     complaint = check(GOOD.replace("threads = 1,", "threads = 1")).stderr
     assert "not valid TOML" in complaint
     assert "in quotes" not in complaint
+
+
+def test_a_missing_quote_is_not_blamed_on_brackets(check):
+    complaint = check(GOOD.replace('"router"', '"router')).stderr
+    assert "c.toml:7: not valid TOML" in complaint
+    assert "is not closed" not in complaint
+
+
+CLOSERS = ['"]"', "']'", r'"\"]"', r"'\', ']'", '"""\n]""""', "''']\n'''''", r'"""\"""]"""', '"", "]"']
+DEEP = {
+    "lists": "a = " + "[" * 20_000,
+    "one too many": "a = " + "[" * 257 + "]" * 257,
+    "closers in comments": "a = " + "[#]\n" * 20_000,
+    "commas in keys": '",".' * 60_000 + "a = 1",
+    "dotted keys in tables": ("a." * 200 + "a = {\n") * 200 + "}" * 200,
+} | {f"closers in {string!r}": "a = " + f"[{string}," * 20_000 for string in CLOSERS}
+
+
+@pytest.mark.parametrize("kind", DEEP)
+def test_nesting_that_would_exhaust_the_stack_is_refused(check, kind):
+    assert "nested deeper than 256 levels" in check(DEEP[kind]).stderr
+
+
+def test_nothing_is_read_past_the_first_fault(check):
+    """A parser that went on would take this string to end early, and the brackets to lie outside it."""
+    text = 'a = ["""\\q\\"""' + "[" * 20_000 + '"""]\nb = { ? = """}\nc = ' + "[" * 20_000 + '"""}'
+    assert "c.toml:1: not valid TOML" in check(text).stderr
+
+
+def test_comments_and_strings_do_not_nest(check):
+    marks = ".[{" * 300
+    assert check(f"# {marks}\nlog_dir = 'x{marks}'\n" + GOOD).returncode == 0
+    assert "nested deeper" not in check("a = " + "[" * 256 + "]" * 256).stderr
 
 
 def test_a_node_beyond_loopback_needs_a_secret(check, tmp_path):
