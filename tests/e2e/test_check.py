@@ -62,6 +62,7 @@ def test_a_good_file(check, text):
         ("owner/model", "not a model!", 1, "names no model"),
         ("[nodes.a]", '[nodes.a]\nsecret_file = "s"', 11, "move it above"),
         ("\n\n[nodes.front]", '\nlog_dir = "~/logs"\n[nodes.front]', 2, "write the whole path"),
+        pytest.param("threads = 1", "threads = " + "[" * 20_000, 12, "nested deeper", id="deep"),
         ('"router" },\n]', '"router" },\n', 10, "the [ on line 5 is not closed"),
         ('"router" },', '"router",', 8, "the { on line 7 is not closed"),
         ("owner/model", "C:\\models", 1, "in single quotes"),
@@ -98,7 +99,6 @@ def test_a_missing_quote_is_not_blamed_on_brackets(check):
 
 CLOSERS = ['"]"', "']'", r'"\"]"', r"'\', ']'", '"""\n]""""', "''']\n'''''", r'"""\"""]"""', '"", "]"']
 DEEP = {
-    "lists": "a = " + "[" * 20_000,
     "one too many": "a = " + "[" * 257 + "]" * 257,
     "closers in comments": "a = " + "[#]\n" * 20_000,
     "commas in keys": '",".' * 60_000 + "a = 1",
