@@ -1,6 +1,9 @@
 #include "gpu/cuda/attention_plan.hpp"
 
 #include <algorithm>
+#include <queue>
+#include <ranges>
+#include <utility>
 
 #include "schema/error.hpp"
 
@@ -9,10 +12,6 @@ namespace {
 
 /// A shorter piece would cost more to start and to merge than it saves.
 constexpr uint32_t least_piece_tokens = 128;
-
-uint32_t length_of(const AttentionTask& task) {
-  return task.end - task.begin;
-}
 
 void add_tasks(const RowRun& run, uint32_t group, TileShape shape, std::vector<AttentionTask>& tasks) {
   for (uint32_t first = 0; first < run.rows * group; first += shape.queries()) {
@@ -26,36 +25,70 @@ void add_tasks(const RowRun& run, uint32_t group, TileShape shape, std::vector<A
   }
 }
 
-/// Gives each task as many pieces as its share of the work earns it of the slots. Rounding down keeps the
-/// pieces of split tasks within `slots`.
+/// A stretch of the positions of the task with this index.
+struct Piece {
+  uint32_t task = 0;
+  uint32_t begin = 0;
+  uint32_t end = 0;
+
+  uint32_t tokens() const { return end - begin; }
+  bool operator<(const Piece& other) const { return tokens() < other.tokens(); }
+};
+
+/// The GPU starts the next block on whichever slot comes free. This plays that through with the longest work
+/// first, and cuts a piece where its slot has had an equal share, so that all the slots finish together. A
+/// cut fills its slot, so there are at most `slots` of them.
+///
+/// Tasks of one sequence are mostly cut at the same place, and so go on reading the same KV from the L2
+/// cache.
+std::vector<Piece> fill_slots(std::span<const AttentionTask> tasks, uint32_t tile_tokens, uint32_t slots) {
+  std::priority_queue<Piece> waiting;
+  uint64_t total_tokens = 0;
+  for (uint32_t index = 0; index < tasks.size(); ++index) {
+    waiting.push({index, 0, tasks[index].end});
+    total_tokens += tasks[index].end;
+  }
+  const uint64_t share = (total_tokens + slots - 1) / slots;
+  std::priority_queue busy_until(std::greater{}, std::vector<uint64_t>(slots));
+
+  std::vector<Piece> started;
+  while (!waiting.empty()) {
+    Piece piece = waiting.top();
+    waiting.pop();
+    const uint64_t start = busy_until.top();
+    busy_until.pop();
+    const auto room = static_cast<uint32_t>(std::min<uint64_t>(share - start, piece.tokens()));
+    const uint32_t cut = piece.begin + round_up(std::max(room, least_piece_tokens), tile_tokens);
+    if (cut + least_piece_tokens <= piece.end) waiting.push({piece.task, cut, std::exchange(piece.end, cut)});
+    busy_until.push(start + piece.tokens());
+    started.push_back(piece);
+  }
+  return started;
+}
+
+/// Replaces the tasks by their pieces, and adds the merges and the partial results of those that were cut.
 void split(std::vector<AttentionTask>& tasks, TileShape shape, uint32_t slots,
            std::vector<AttentionMerge>& merges, uint32_t& partials) {
-  uint64_t total_tokens = 0;
-  for (const AttentionTask& task : tasks) total_tokens += task.end;
-
-  std::vector<AttentionTask> pieces;
-  for (const AttentionTask& task : tasks) {
-    const auto earned = static_cast<uint32_t>(uint64_t{task.end} * slots / total_tokens);
-    const uint32_t wanted = std::min(earned, task.end / least_piece_tokens);
-    if (wanted < 2) {
-      pieces.push_back(task);
-      continue;
-    }
-    const uint32_t piece_tokens = round_up(divide_up(task.end, wanted), shape.tokens);
-    for (uint32_t query = 0; query < task.queries; ++query) {
-      merges.push_back(
-          {task.first_output + query, partials + query, task.queries, divide_up(task.end, piece_tokens)});
-    }
-    for (uint32_t begin = 0; begin < task.end; begin += piece_tokens) {
-      AttentionTask& piece = pieces.emplace_back(task);
-      piece.begin = begin;
-      piece.end = std::min(begin + piece_tokens, task.end);
-      piece.first_partial = partials;
-      partials += task.queries;
-    }
+  const std::vector<Piece> pieces = fill_slots(tasks, shape.tokens, slots);
+  std::vector<uint32_t> piece_counts(tasks.size());
+  for (const Piece& piece : pieces) ++piece_counts[piece.task];
+  for (auto&& [task, count] : std::views::zip(tasks, piece_counts)) {
+    if (count == 1) continue;
+    task.first_partial = partials;
+    for (uint32_t query = 0; query < task.queries; ++query)
+      merges.push_back({task.first_output + query, partials + query, task.queries, count});
+    partials += count * task.queries;
   }
-  std::ranges::sort(pieces, std::greater{}, length_of);
-  tasks = std::move(pieces);
+
+  std::vector<AttentionTask> split_tasks;
+  for (const Piece& piece : pieces) {
+    AttentionTask& whole = tasks[piece.task];
+    AttentionTask& part = split_tasks.emplace_back(whole);
+    part.begin = piece.begin;
+    part.end = piece.end;
+    if (whole.first_partial != none) whole.first_partial += whole.queries;
+  }
+  tasks = std::move(split_tasks);
 }
 
 }  // namespace
@@ -90,8 +123,9 @@ void AttentionPlanner::pad(AttentionPlan& plan, uint32_t rows) const {
 }
 
 uint32_t AttentionPlanner::most_partials() const {
-  return decode_slots_ * TileShape(Tiling::decode, heads_.padded_size()).queries() +
-         prefill_slots_ * TileShape(Tiling::prefill, heads_.padded_size()).queries();
+  // Each slot makes at most one cut, and a cut at most two pieces that need a merge.
+  return 2 * (decode_slots_ * TileShape(Tiling::decode, heads_.padded_size()).queries() +
+              prefill_slots_ * TileShape(Tiling::prefill, heads_.padded_size()).queries());
 }
 
 }  // namespace reprise::cuda

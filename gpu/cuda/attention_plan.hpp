@@ -19,14 +19,14 @@ struct RowRun {
 };
 
 struct AttentionPlan {
-  /// Each longest first, so that the last to start are soon done.
+  /// Each in the order in which they must start.
   std::vector<AttentionTask> decode;
   std::vector<AttentionTask> prefill;
   std::vector<AttentionMerge> merges;
 };
 
-/// Divides attention into tasks. Where they would be too few to fill the GPU, or one would outlast the rest,
-/// it is split along the context: for a few tokens after a long history as for decoding.
+/// Divides attention into tasks, and splits them along the context wherever a wave of them would leave part
+/// of the GPU idle: for a few tokens after a long history as for decoding.
 class AttentionPlanner {
  public:
   /// How many tasks of each tiling the GPU runs at once.
