@@ -128,6 +128,10 @@ void add_yardstick(CLI::App& parent, const char* name, const char* help,
   add_count(command, "--probes", size->probes, 1, limits::calls_in_a_row,
             "The person's calls, alone and again in the flood");
   add_count(command, "--words", size->words, 1, limits::model_context_tokens, "The long part of a prompt");
+  add_count(command, "--append-words", size->append_words, 1, limits::model_context_tokens,
+            "What each turn of a tool loop adds");
+  add_count(command, "--reply-tokens", size->reply_tokens, 1, limits::model_context_tokens,
+            "The length of each reply");
 }
 
 void add_fleet(CLI::App& parent) {

@@ -15,8 +15,6 @@
 namespace reprise::bench {
 namespace {
 
-constexpr uint32_t answer_tokens = 8;
-
 /// One party's text and pauses, which depend on the seed and its name alone.
 class Dice {
  public:
@@ -121,10 +119,11 @@ std::string figures_of(const std::vector<Reply>& replies, Time started) {
 /// One agent's cold calls, each followed at once by another.
 class Flood {
  public:
-  void pour(Client& client, Dice dice, uint32_t words) {
+  void pour(Client& client, Dice dice, const Yardstick& size) {
     for (;;) {
       try {
-        served_tokens_ += client.ask({{dice.say("user", words)}, "agent", answer_tokens}).prompt_tokens;
+        served_tokens_ +=
+            client.ask({{dice.say("user", size.words)}, "agent", size.reply_tokens}).prompt_tokens;
       } catch (const Error& error) {
         if (error.remedy() != Remedy::back_off) throw;
         ++refusals_;
@@ -148,10 +147,10 @@ class Flood {
   std::atomic<uint64_t> refusals_;
 };
 
-std::vector<Reply> chat_as_person(Client& client, Dice& dice, uint32_t calls) {
+std::vector<Reply> chat_as_person(Client& client, Dice& dice, const Yardstick& size) {
   std::vector<Reply> replies;
-  while (replies.size() < calls) {
-    replies.push_back(client.ask({{dice.say("user", 40)}, "person", answer_tokens}));
+  while (replies.size() < size.probes) {
+    replies.push_back(client.ask({{dice.say("user", 40)}, "person", size.reply_tokens}));
     client.pause(dice.between(0.5, 1.5));
   }
   return replies;
@@ -168,11 +167,12 @@ std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, cons
   for (uint32_t number = 0; number < size.agents; ++number) {
     troupe.add([&, number](Client& client) {
       Dice dice(size.seed, "agent", number);
-      ChatCall call{{system, dice.say("user", 200)}, fmt::format("agent-{}", number), answer_tokens};
+      ChatCall call{{system, dice.say("user", 200)}, fmt::format("agent-{}", number), size.reply_tokens};
       client.pause(dice.between(0, 2));
       for (uint32_t turn = 0; turn < size.turns; ++turn) {
         Reply reply = client.ask(call);
-        call.messages.insert(call.messages.end(), {{"assistant", reply.text}, dice.say("user", 60)});
+        call.messages.insert(call.messages.end(),
+                             {{"assistant", reply.text}, dice.say("user", size.append_words)});
         client.pause(dice.between(0.1, 1));
         const std::scoped_lock lock(mutex);
         replies.push_back(std::move(reply));
@@ -190,7 +190,7 @@ std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, cons
   std::vector<ChatCall> forks;
   forks.reserve(size.agents);
   while (forks.size() < size.agents)
-    forks.push_back({{context, dice.say("user", 30)}, "agent", answer_tokens});
+    forks.push_back({{context, dice.say("user", 30)}, "agent", size.reply_tokens});
   const Time started = now();
   return figures_of(Client(endpoint, stop).ask_all(forks), started);
 }
@@ -198,7 +198,7 @@ std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, cons
 std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
   Dice person(size.seed, "person");
   Client own(endpoint, stop);
-  const double alone_s = median(sorted_ttft_s(chat_as_person(own, person, size.probes)));
+  const double alone_s = median(sorted_ttft_s(chat_as_person(own, person, size)));
 
   Flood flood;
   std::vector<Reply> crowded;
@@ -206,13 +206,11 @@ std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const
   int64_t flood_tokens_per_s = 0;
   Troupe troupe(endpoint, stop);
   for (uint32_t number = 0; number < size.agents; ++number)
-    troupe.add(
-        [&, number](Client& client) { flood.pour(client, Dice(size.seed, "flood", number), size.words); });
+    troupe.add([&, number](Client& client) { flood.pour(client, Dice(size.seed, "flood", number), size); });
   troupe.add([&](Client& client) {
     while (!flood.is_under_way()) client.pause(Seconds(0.05));
     flood_alone_tokens_per_s = flood.tokens_per_s_during([&] { client.pause(Seconds(size.probes)); });
-    flood_tokens_per_s =
-        flood.tokens_per_s_during([&] { crowded = chat_as_person(client, person, size.probes); });
+    flood_tokens_per_s = flood.tokens_per_s_during([&] { crowded = chat_as_person(client, person, size); });
     troupe.dismiss();
   });
   troupe.join();

@@ -15,6 +15,9 @@ struct Yardstick {
   uint32_t probes = 30;
   /// The long part of a prompt.
   uint32_t words = 1500;
+  /// What each turn of a loop adds, as a tool's result.
+  uint32_t append_words = 60;
+  uint32_t reply_tokens = 8;
 };
 
 /// Tool loops that share a system prompt, each with a growing history.
