@@ -20,7 +20,8 @@ transport = declare_dependency(
   ),
 )
 
-ucx = dependency('ucx', include_type: 'system')
+# The links' thread has no current CUDA context. From 1.19 on, UCX uses that of the memory which it moves.
+ucx = dependency('ucx', version: '>=1.19', include_type: 'system')
 ucx_transport = declare_dependency(
   dependencies: transport,
   link_with: static_library(

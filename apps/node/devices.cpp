@@ -44,8 +44,9 @@ GpuWorkers prepare_gpu(uint32_t gpu, const std::vector<const WorkerSpec*>& worke
   GpuWorkers prepared;
   for (const WorkerSpec* worker : workers) {
     const auto& weights = loaded[worker->model];
-    prepared[worker] = {weights,
-                        {worker->kv_tokens > 0 ? worker->kv_tokens : affordable_kv_tokens(weights, others)}};
+    const uint32_t kv_tokens =
+        worker->kv_tokens > 0 ? worker->kv_tokens : affordable_kv_tokens(weights, others);
+    prepared[worker] = {weights, {.kv_tokens = kv_tokens, .warm_sequences = worker->max_sequences}};
   }
   return prepared;
 }
@@ -93,6 +94,11 @@ void assign_devices(NodeSpec& node) {
   }
   if (open.empty()) return;
   if (survey.usable.empty()) {
+    if (survey.has_gpu) {
+      throw Error::invalid(fmt::format(
+          R"(cannot use this machine's GPU: {}. To use the CPU, pass --device cpu, or give the worker device = "cpu")",
+          survey.obstacle));
+    }
     log::info("using the CPU, as {}", survey.obstacle);
     for (Device* device : open) *device = {Device::Kind::cpu};
     return;

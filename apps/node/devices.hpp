@@ -9,8 +9,8 @@
 
 namespace reprise {
 
-/// Puts each of the node's workers on the CPU or on one GPU, and logs why if it must fall back on the CPU.
-/// Throws an `Error` if one names a GPU that is not usable.
+/// Puts each of the node's workers on the CPU or on one GPU, and logs why if there is no GPU.
+/// Throws an `Error` if one names a GPU that is not usable, or would take any and none is.
 void assign_devices(NodeSpec& node);
 
 struct GpuWorker {

@@ -154,7 +154,7 @@ void add_serve(CLI::App& app) {
   };
   command
       ->add_option_function<std::string>("--device", read_device,
-                                         "For every worker (default: the GPUs, or else the CPU)")
+                                         "For every worker (default: the GPUs, or the CPU if there is none)")
       ->type_name("cpu|cuda:N");
   command->add_option("--host", options->http.host, "The address to listen on")->capture_default_str();
   add_count(*command, "--port", options->http.port, 0, 65535, "0 takes any free port")->capture_default_str();

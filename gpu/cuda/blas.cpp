@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <type_traits>
 
+#include "gpu/cuda/library_search.hpp"
 #include "schema/error.hpp"
 #include "schema/tuning.hpp"
 
@@ -18,16 +20,22 @@ using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation
                               const void*, void*, cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
 static_assert(std::is_pointer_v<decltype(static_cast<GemmEx*>(&cublasGemmEx))>);
 
-// NOLINTBEGIN(concurrency-mt-unsafe): glibc keeps dlerror's text for each thread
-/// The system's copy, or else the one in the toolkit that built this.
+// NOLINTBEGIN(concurrency-mt-unsafe): glibc keeps dlerror's text for each thread, and no variable is set
+/// The system's copy, or else the one in the toolkit that built this, or else pip's.
 void* open_cublas() {
   const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
   void* library = dlopen(name.c_str(), RTLD_NOW);
   if (library != nullptr) return library;
   const std::string cause = dlerror();
-  library = dlopen(fmt::format("{}/{}", REPRISE_CUDA_LIBRARIES, name).c_str(), RTLD_NOW);
-  if (library != nullptr) return library;
-  throw Error::invalid(fmt::format("cuBLAS cannot be loaded ({}); put its folder in LD_LIBRARY_PATH", cause));
+  auto folders = pip_cublas_folders(std::getenv("PATH"), std::getenv("HOME"));
+  folders.insert(folders.begin(), REPRISE_CUDA_LIBRARIES);
+  for (const std::filesystem::path& folder : folders) {
+    library = dlopen((folder / name).c_str(), RTLD_NOW);
+    if (library != nullptr) return library;
+  }
+  throw Error::invalid(fmt::format(
+      "cuBLAS cannot be loaded ({}); put its folder in LD_LIBRARY_PATH, or a Python that has it in PATH",
+      cause));
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
@@ -88,7 +96,7 @@ Blas::Blas(const Stream& stream) : workspace_(Place::device, tuning::cublas_work
   const Cublas& library = cublas();
   cublasHandle_t handle = nullptr;
   library.check(library.create(&handle), "start");
-  handle_ = {handle, [](cublasContext* context) { cublas().destroy(context); }};
+  handle_ = {handle, [](cublasContext* context) { outside_captures([=] { cublas().destroy(context); }); }};
   // In this order: setting the stream resets the workspace.
   library.check(library.set_stream(handle, stream.handle()), "take a stream");
   library.check(library.set_workspace(handle, workspace_.as(), workspace_.bytes()), "take a workspace");

@@ -12,12 +12,6 @@ uint32_t slots_for(Tiling tiling, Heads heads, uint32_t gpu) {
   return std::max(prepare_attention(tiling, heads) * properties_of(gpu).multiprocessors / heads.kv, 1U);
 }
 
-/// 1, 2, 4, 8, 16, 24 and so on. A few rows more cost little, as the weights are read once for all.
-uint32_t graph_rows_for(uint32_t rows) {
-  constexpr uint32_t step = 8;
-  return rows < step ? std::bit_ceil(rows) : round_up(rows, step);
-}
-
 /// A batch as the kernels want it.
 struct Layout {
   explicit Layout(const TokenBatch& batch) {
@@ -66,13 +60,25 @@ CudaDevice::CudaDevice(const CudaModel& model, const EngineInfo& engine, const B
                       sizeof(float) * planner_.most_partials() * heads_.kv * heads_.padded_size()),
       partial_softmaxes_(Place::device, sizeof(Softmax) * planner_.most_partials() * heads_.kv) {}
 
+uint32_t CudaDevice::graph_rows_for(uint32_t rows) const {
+  constexpr uint32_t step = 8;
+  return std::min(rows < step ? std::bit_ceil(rows) : round_up(rows, step), engine_.step_samples);
+}
+
+void CudaDevice::reserve_inputs(uint32_t sequences) {
+  const size_t table_bytes =
+      sizeof(uint32_t) * std::min(engine_.pages, divide_up(engine_.context_tokens, page_tokens));
+  const size_t mask_bytes = sizeof(uint64_t) * mask_words(engine_.vocabulary_size);
+  upload_.reserve(Upload::first_bytes + sequences * (table_bytes + mask_bytes));
+}
+
 std::optional<uint32_t> CudaDevice::prepare(const TokenBatch& batch) {
   Layout layout(batch);
   AttentionPlan plan = planner_.plan(layout.runs);
   const bool all_sampled = batch.samples.size() == batch.rows.size();
   std::optional<uint32_t> graph_rows;
   if (all_sampled && !batch.rows.empty() && layout.runs.size() == batch.rows.size()) {
-    graph_rows = std::min(graph_rows_for(batch.rows.size()), engine_.step_samples);
+    graph_rows = graph_rows_for(batch.rows.size());
     layout.rows.resize(*graph_rows);
     planner_.pad(plan, *graph_rows);
   }

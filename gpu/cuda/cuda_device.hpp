@@ -28,6 +28,10 @@ class CudaDevice {
   /// the forward pass then queues the same calls for every such batch, for as long as `inputs()` stays.
   std::optional<uint32_t> prepare(const TokenBatch& batch);
   const std::byte* inputs() const { return upload_.on_device(); }
+  /// 1, 2, 4, 8, 16, 24 and so on. A few rows more cost little, as the weights are read once for all.
+  uint32_t graph_rows_for(uint32_t rows) const;
+  /// Makes room for the page tables and masks of so many sequences, so that those never move `inputs()`.
+  void reserve_inputs(uint32_t sequences);
 
   Activations allocate(uint32_t rows, uint32_t columns, Precision precision) const {
     return {stream_, rows, columns, precision};

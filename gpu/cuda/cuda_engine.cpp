@@ -4,11 +4,10 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <map>
 #include <system_error>
 
-#include "gpu/cuda/cuda_device.hpp"
 #include "gpu/cuda/page_copier.hpp"
+#include "gpu/cuda/step_runner.hpp"
 #include "gpu/cuda/transfer_memory.hpp"
 #include "gpu/model/job_thread.hpp"
 #include "schema/limits.hpp"
@@ -18,43 +17,6 @@
 namespace reprise {
 namespace cuda {
 namespace {
-
-/// Runs steps. Launching a decode step's hundreds of short kernels one by one would take about as long as
-/// running them, so they are replayed from a graph, one for each size of batch.
-class StepRunner {
- public:
-  StepRunner(const CudaModel& model, const EngineInfo& info, const Buffer& pool)
-      : model_(model), info_(info), device_(model, info, pool), forward_(device_, model.info.config, info) {
-    device_.stream().finish();
-  }
-
-  StepResult run(const Step& step) {
-    const auto start = std::chrono::steady_clock::now();
-    const TokenBatch batch(step, info_);
-    queue_forward_pass(batch);
-    auto tokens = device_.sample(forward_.logits());
-    return {batch.by_slice(std::move(tokens)), std::chrono::steady_clock::now() - start};
-  }
-
- private:
-  void queue_forward_pass(const TokenBatch& batch) {
-    const auto graph_rows = device_.prepare(batch);
-    if (std::exchange(graph_inputs_, device_.inputs()) != device_.inputs()) graphs_.clear();
-    if (graph_rows && graphs_.contains(*graph_rows)) return device_.stream().replay(graphs_.at(*graph_rows));
-
-    // The first time runs plainly, so that cuBLAS has loaded its kernels before the capture.
-    const auto queue = [&] { forward_.run(model_.weights, batch); };
-    queue();
-    if (graph_rows) graphs_.emplace(*graph_rows, device_.stream().capture(queue));
-  }
-
-  const CudaModel& model_;
-  const EngineInfo& info_;
-  CudaDevice device_;
-  ForwardPass<CudaDevice> forward_;
-  std::map<uint32_t, Graph> graphs_;
-  const std::byte* graph_inputs_ = nullptr;
-};
 
 /// All that the engine's threads use. Their jobs share it, since a `done` may destroy the engine.
 struct EngineCore {
@@ -80,7 +42,7 @@ struct EngineCore {
   StepRunner steps{*model, info, pool};
   PageCopier reader{PageCopier::Direction::to_host, info, pool};
   PageCopier writer{PageCopier::Direction::to_device, info, pool};
-  DeviceTransfers::Memory transfers = allocate_transfer_memory(model->info.gpu, transfer_bytes(pool.bytes()));
+  DeviceTransfers::Memory transfers = model->transfer_buffers->take(transfer_bytes(pool.bytes()));
   PageDigester outgoing{transfers.addresses, info.page_bytes};
   PageDigester incoming{transfers.addresses, info.page_bytes};
   std::vector<Buffer> host_memory;
@@ -157,12 +119,13 @@ class CudaEngine final : public Engine, DeviceTransfers {
 uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& model, uint32_t engines) {
   const CudaModelInfo& info = model->info;
   cuda::use_gpu(info.gpu);
+  const size_t page_bytes = info.kv_bytes_per_token * tuning::block_tokens;
+  model->transfer_buffers->take(
+      cuda::transfer_bytes(page_bytes));  // For the engine below. It is never freed.
   const size_t free = cuda::free_bytes();
   // What an engine needs beside its pool is measured, since part of it is cuBLAS's and the driver's.
   const auto least = make_cuda_engine(model, {.kv_tokens = tuning::block_tokens});
-  const size_t page_bytes = least->info().page_bytes;
-  const size_t working_bytes =
-      free - std::min(free, cuda::free_bytes() + page_bytes + cuda::transfer_bytes(page_bytes));
+  const size_t working_bytes = free - std::min(free, cuda::free_bytes() + page_bytes);
   const size_t share = (free - std::min(free, tuning::cuda_spare_bytes)) / engines;
   const size_t room = share - std::min(share, working_bytes);
   const size_t pages = (room - cuda::transfer_bytes(room / 2)) / page_bytes;
@@ -185,13 +148,16 @@ std::unique_ptr<Engine> make_cuda_engine(std::shared_ptr<const CudaModel> model,
   cuda::use_gpu(model->info.gpu);
   const EngineInfo info = model->engine_info(options);
   const size_t pool_bytes = info.pages * info.page_bytes;
-  const size_t needed = pool_bytes + cuda::transfer_bytes(pool_bytes);
+  const size_t needed =
+      pool_bytes + model->transfer_buffers->bytes_to_allocate(cuda::transfer_bytes(pool_bytes));
   if (const size_t free = cuda::free_bytes(); needed > free) {
     throw Error::invalid(fmt::format("--kv-tokens {} needs {} MiB, but cuda:{} has {} MiB free",
                                      options.kv_tokens, needed >> 20, model->info.gpu, free >> 20));
   }
   try {
-    return std::make_unique<cuda::CudaEngine>(std::make_shared<cuda::EngineCore>(std::move(model), info));
+    auto core = std::make_shared<cuda::EngineCore>(std::move(model), info);
+    if (options.warm_sequences > 0) core->steps.warm_up(options.warm_sequences);
+    return std::make_unique<cuda::CudaEngine>(std::move(core));
   } catch (const std::system_error& failure) {
     throw Error::invalid(fmt::format("cannot start the engine's threads: {}", failure.what()));
   }

@@ -22,6 +22,8 @@ struct GpuSurvey {
   std::vector<uint32_t> usable;
   /// Why there is none, or why one is left out. Else empty.
   std::string obstacle;
+  /// Whether there is a GPU at all, usable or not.
+  bool has_gpu = false;
 };
 
 /// Works on any machine and in any build.
@@ -57,6 +59,8 @@ struct CudaOptions {
   uint32_t step_tokens = tuning::cuda_step_tokens;
   /// At most `step_tokens`.
   uint32_t step_samples = tuning::cuda_step_samples;
+  /// Unless 0, the engine is warmed up for steps of up to so many sequences before it is handed over.
+  uint32_t warm_sequences = 0;
 };
 
 /// The largest pool for an engine that gets an equal share, among `engines`, of the memory that is free now.

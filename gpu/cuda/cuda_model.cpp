@@ -7,6 +7,7 @@
 
 #include "gpu/cuda/bf16.hpp"
 #include "gpu/cuda/blas.hpp"
+#include "gpu/cuda/driver.hpp"
 #include "gpu/model/checkpoint.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
@@ -116,7 +117,7 @@ void GpuSurvey::require(uint32_t gpu) const {
 
 GpuSurvey survey_gpus() {
   try {
-    GpuSurvey survey;
+    GpuSurvey survey{.has_gpu = true};
     const uint32_t count = cuda::count_gpus();
     for (uint32_t gpu = 0; gpu < count; ++gpu) {
       const cuda::GpuProperties properties = cuda::properties_of(gpu);
@@ -130,7 +131,7 @@ GpuSurvey survey_gpus() {
     if (!survey.usable.empty()) cuda::Blas::load();
     return survey;
   } catch (const Error& error) {
-    return {.obstacle = error.what()};
+    return {.obstacle = error.what(), .has_gpu = cuda::is_gpu_present()};
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "gpu/cuda/cuda_engine.hpp"
 #include "gpu/cuda/runtime.hpp"
+#include "gpu/cuda/transfer_memory.hpp"
 #include "gpu/model/weights.hpp"
 #include "schema/tuning.hpp"
 
@@ -34,6 +35,7 @@ class CudaModel {
   CudaModelInfo info;
   DeviceWeights weights;
   cuda::Buffer rope_frequencies;
+  std::shared_ptr<cuda::TransferBuffers> transfer_buffers = std::make_shared<cuda::TransferBuffers>(info.gpu);
 };
 
 }  // namespace reprise

@@ -6,13 +6,15 @@ cuda_host = static_library(
     'cuda_device.cpp',
     'cuda_engine.cpp',
     'cuda_model.cpp',
+    'library_search.cpp',
     'page_copier.cpp',
     'sampler.cpp',
     'self_check.cpp',
+    'step_runner.cpp',
     'transfer_memory.cpp',
   ),
   dependencies: cpu_engine,
-  override_options: one_unit,
+  override_options: one_unit + vectorized,
   build_by_default: false,
 )
 cuda_bindings = files('blas.cpp', 'runtime.cpp')
@@ -35,8 +37,8 @@ summary('CUDA', has_cuda ? nvcc.full_path() : 'no, so workers run on the CPU alo
 if not has_cuda
   get_option('cuda').require(false, error_message: cuda_obstacle)
   cuda_engine = declare_dependency(
-    dependencies: cpu_engine,
-    link_with: static_library('cuda_absent', 'absent/absent.cpp', dependencies: cpu_engine),
+    dependencies: [cpu_engine, libdl],
+    link_with: static_library('cuda_absent', 'absent/absent.cpp', 'driver.cpp', dependencies: cpu_engine),
   )
   subdir_done()
 endif
@@ -48,7 +50,7 @@ if get_option('werror')
   nvcc_flags += '-Werror=all-warnings'
 endif
 kernels = []
-foreach name : ['attention', 'digest', 'rows', 'sampler']
+foreach name : ['attention', 'copy', 'digest', 'rows', 'sampler']
   kernels += custom_target(
     input: 'kernels' / name + '.cu',
     output: name + '.cu.o',
@@ -69,6 +71,7 @@ cuda_engine = declare_dependency(
     cuda_host,
     static_library(
       'cuda_platform',
+      'driver.cpp',
       cuda_bindings,
       kernels,
       cpp_args: ['-DREPRISE_CUDA_LIBRARIES="@0@"'.format(cuda_libraries)]

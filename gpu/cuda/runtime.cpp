@@ -2,10 +2,19 @@
 
 #include <fmt/format.h>
 
+#include <mutex>
+#include <shared_mutex>
+
 #include "gpu/cuda/status.hpp"
 #include "schema/error.hpp"
 
 namespace reprise::cuda {
+namespace {
+
+/// Shared by the captures that are under way.
+std::shared_mutex capture_mutex;
+
+}  // namespace
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
@@ -60,16 +69,21 @@ void try_peer_access(const void* memory) {
   if (cudaDeviceEnablePeerAccess(attributes.device, 0) != cudaSuccess) cudaGetLastError();
 }
 
+void outside_captures(const std::function<void()>& action) {
+  const std::scoped_lock lock(capture_mutex);
+  action();
+}
+
 Buffer::Buffer(Place place, size_t bytes) : bytes_(bytes) {
   if (bytes == 0) return;
   void* start = nullptr;
   if (place == Place::device) {
     check(cudaMalloc(&start, bytes), fmt::format("allocate {} bytes on the GPU", bytes).c_str());
-    memory_ = {start, [](void* memory) { cudaFree(memory); }};
+    memory_ = {start, [](void* memory) { outside_captures([=] { cudaFree(memory); }); }};
   } else {
-    check(cudaHostAlloc(&start, bytes, cudaHostAllocPortable),
+    check(cudaHostAlloc(&start, bytes, cudaHostAllocPortable | cudaHostAllocMapped),
           fmt::format("pin {} bytes of host memory", bytes).c_str());
-    memory_ = {start, [](void* memory) { cudaFreeHost(memory); }};
+    memory_ = {start, [](void* memory) { outside_captures([=] { cudaFreeHost(memory); }); }};
   }
 }
 
@@ -100,7 +114,8 @@ void Stream::zero(const Buffer& buffer) const {
 }
 
 Graph Stream::capture(const std::function<void()>& queue) const {
-  // In any other mode, what other threads do meanwhile could spoil the capture.
+  const std::shared_lock lock(capture_mutex);
+  // In any other mode, far more of what other threads do meanwhile would spoil the capture.
   check(cudaStreamBeginCapture(handle(), cudaStreamCaptureModeThreadLocal), "begin a graph");
   queue();
   cudaGraph_t plan = nullptr;

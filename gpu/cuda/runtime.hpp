@@ -33,6 +33,10 @@ bool is_reachable(const void* memory);
 /// Lets it copy from the GPU that has this memory without going through the host, if the two are able to.
 void try_peer_access(const void* memory);
 
+/// For a call that waits for the whole GPU, which would spoil a graph that another thread is capturing.
+void outside_captures(const std::function<void()>& action);
+
+/// Kernels reach pinned memory too, at the host's addresses.
 enum class Place { device, pinned_host };
 
 class Buffer {
@@ -71,7 +75,7 @@ class Stream {
   void copy(void* to, const void* from, size_t bytes) const;
   void zero(const Buffer& buffer) const;
 
-  /// What `queue` puts on this stream is not run, but kept as a graph.
+  /// What `queue` puts on this stream is not run, but kept as a graph. It must free no memory.
   Graph capture(const std::function<void()>& queue) const;
   void replay(const Graph& graph) const;
 

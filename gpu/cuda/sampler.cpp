@@ -5,7 +5,6 @@
 
 #include "gpu/model/draw.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 namespace {
@@ -38,7 +37,8 @@ Sampler::Sampler(const Stream& stream, uint32_t most_samples, uint32_t vocabular
     : stream_(stream),
       vocabulary_size_(vocabulary_size),
       adjusted_(stream, most_samples, vocabulary_size, Precision::full),
-      scratch_(stream, most_samples, vocabulary_size, Precision::full) {}
+      scratch_(stream, most_samples, vocabulary_size, Precision::full),
+      results_(Place::pinned_host, sizeof(Scored) * most_samples * (1 + limits::top_logprobs)) {}
 
 void Sampler::plan(std::span<const TokenBatch::Sample> samples, Upload& upload) {
   tasks_.clear();
@@ -65,11 +65,8 @@ void Sampler::plan(std::span<const TokenBatch::Sample> samples, Upload& upload) 
   }
   uploaded_tasks_ = upload.add(tasks_);
 
-  result_bytes_ = results * sizeof(Scored);
-  if (result_bytes_ <= results_.bytes()) return;
-  constexpr size_t usual_bytes = sizeof(Scored) * tuning::cuda_step_samples * (1 + limits::top_logprobs);
-  results_ = Buffer(Place::device, std::max(result_bytes_, usual_bytes));
-  results_on_host_ = Buffer(Place::pinned_host, results_.bytes());
+  if (results * sizeof(Scored) > results_.bytes())
+    results_ = Buffer(Place::pinned_host, results * sizeof(Scored));
 }
 
 std::vector<SampledToken> Sampler::sample(const Upload& upload, const Activations& logits) {
@@ -82,12 +79,11 @@ std::vector<SampledToken> Sampler::sample(const Upload& upload, const Activation
                         results_.as<Scored>()};
   if (std::ranges::any_of(tasks_, &SampleTask::adjusts_logits)) adjust_logits(stream_.handle(), samples);
   choose_tokens(stream_.handle(), samples);
-  stream_.copy(results_on_host_.as(), results_.as(), result_bytes_);
   stream_.finish();
 
   std::vector<SampledToken> tokens;
   tokens.reserve(count);
-  for (const SampleTask& task : tasks_) tokens.push_back(token_from(task, results_on_host_.as<Scored>()));
+  for (const SampleTask& task : tasks_) tokens.push_back(token_from(task, results_.as<Scored>()));
   return tokens;
 }
 

@@ -24,12 +24,11 @@ class Sampler {
   uint32_t vocabulary_size_;
   Activations adjusted_;
   Activations scratch_;
+  /// The kernel writes to the host itself, so that no step waits for a copy engine.
   Buffer results_;
-  Buffer results_on_host_;
 
   std::vector<SampleTask> tasks_;
   Part<SampleTask> uploaded_tasks_;
-  size_t result_bytes_ = 0;
 };
 
 }  // namespace reprise::cuda

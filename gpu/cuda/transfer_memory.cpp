@@ -5,17 +5,31 @@
 
 namespace reprise::cuda {
 
-DeviceTransfers::Memory allocate_transfer_memory(uint32_t gpu, size_t bytes) {
-  const auto free_on_its_gpu = [gpu](Buffer* buffer) {
-    try {
-      use_gpu(gpu);  // Or freeing would start CUDA on another.
-    } catch (const Error& failure) {
-      log::warn("cuda:{} has failed: {}", gpu, failure.what());
-    }
-    delete buffer;
+TransferBuffers::~TransferBuffers() {
+  try {
+    use_gpu(gpu_);  // Or freeing would start CUDA on another.
+  } catch (const Error& failure) {
+    log::warn("cuda:{} has failed: {}", gpu_, failure.what());
+  }
+}
+
+DeviceTransfers::Memory TransferBuffers::take(size_t bytes) {
+  const auto keep = [self = shared_from_this()](Buffer* released) {
+    const std::unique_ptr<Buffer> buffer(released);
+    const std::scoped_lock lock(self->mutex_);
+    self->idle_.emplace(buffer->bytes(), std::move(*buffer));
   };
-  const std::shared_ptr<Buffer> buffer(new Buffer(Place::device, bytes), free_on_its_gpu);
+  std::unique_lock lock(mutex_);
+  auto idle = idle_.extract(bytes);
+  lock.unlock();
+  const std::shared_ptr<Buffer> buffer(
+      idle ? new Buffer(std::move(idle.mapped())) : new Buffer(Place::device, bytes), keep);
   return {buffer, {buffer->as(), bytes}};
+}
+
+size_t TransferBuffers::bytes_to_allocate(size_t bytes) const {
+  const std::scoped_lock lock(mutex_);
+  return idle_.contains(bytes) ? 0 : bytes;
 }
 
 PageDigester::PageDigester(std::span<std::byte> memory, size_t page_bytes)

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <span>
 
 #include "gpu/cuda/runtime.hpp"
@@ -14,8 +17,25 @@ constexpr size_t transfer_bytes(size_t pool_bytes) {
   return std::min(tuning::cuda_transfer_bytes, pool_bytes);
 }
 
-/// Its last owner may be any thread.
-DeviceTransfers::Memory allocate_transfer_memory(uint32_t gpu, size_t bytes);
+/// The transfer memory of a model's engines. What one has finished with is kept for the next, and not freed:
+/// a peer may still have it mapped, and UCX, which does not see it freed, would use its old registration for
+/// whatever came to lie at that address. Thread-safe.
+class TransferBuffers : public std::enable_shared_from_this<TransferBuffers> {
+ public:
+  explicit TransferBuffers(uint32_t gpu) : gpu_(gpu) {}
+  ~TransferBuffers();
+
+  /// The memory's last owner may be any thread.
+  DeviceTransfers::Memory take(size_t bytes);
+  /// What such a `take` would need of the GPU's free memory.
+  size_t bytes_to_allocate(size_t bytes) const;
+
+ private:
+  uint32_t gpu_;
+  mutable std::mutex mutex_;
+  /// By size.
+  std::multimap<size_t, Buffer> idle_;
+};
 
 /// Hashes pages in transfer memory, on a stream of its own.
 class PageDigester {

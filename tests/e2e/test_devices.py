@@ -9,6 +9,7 @@ import pytest
 from tests.e2e.harness import PATIENCE_S, Process
 
 SWAPPED_FRAGMENTS = 1
+CUDA_SUCCESS, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 0, 100, 803
 
 
 @pytest.fixture
@@ -32,6 +33,43 @@ def test_without_a_gpu_it_says_why_it_uses_the_cpu(serve, tiny_model):
         assert re.search("using the CPU, as .*(NVIDIA driver|no CUDA support)", server.log())
 
 
+@pytest.fixture
+def serve_with_driver(reprise, tiny_model, tmp_path):
+    """The real program, with a driver that can do nothing but give this status as it starts."""
+
+    def start(status, *flags):
+        source = f'extern "C" int cuInit(unsigned) {{ return {status}; }}'
+        compile_it = [
+            os.environ.get("CXX", "c++"),
+            "-shared",
+            "-fPIC",
+            "-xc++",
+            "-",
+            "-o",
+            tmp_path / "libcuda.so.1",
+        ]
+        subprocess.run(compile_it, input=source, text=True, check=True)
+        command = [reprise, "serve", "--port", 0, "--model", tiny_model, *flags]
+        return Process(command, env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)})
+
+    return start
+
+
+@pytest.mark.parametrize("status", [CUDA_SUCCESS, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH])
+def test_a_gpu_that_cannot_be_used_is_an_error(serve_with_driver, status):
+    with serve_with_driver(status) as server:
+        assert server.process.wait(PATIENCE_S) == 1
+        assert re.search("cannot use this machine's GPU: .+ pass --device cpu", server.log())
+
+
+@pytest.mark.parametrize(
+    ("status", "flags"), [(CUDA_SUCCESS, ["--device", "cpu"]), (CUDA_ERROR_NO_DEVICE, [])]
+)
+def test_the_cpu_serves_if_it_is_asked_for_or_the_driver_has_no_gpu(serve_with_driver, status, flags):
+    with serve_with_driver(status, *flags) as server:
+        assert server.gateway().chat("Hello").usage.completion_tokens > 0
+
+
 def test_it_needs_no_library_of_cuda_to_start(reprise):
     libraries = subprocess.check_output(["ldd", reprise], text=True)
     assert "libreprise" in libraries
@@ -39,7 +77,7 @@ def test_it_needs_no_library_of_cuda_to_start(reprise):
 
 
 def test_each_gpu_gets_a_worker_with_what_memory_is_free(serve_on):
-    with serve_on(2, "--host-tokens", 0) as server:
+    with serve_on(2, "--host-tokens", 0, "--max-sequences", 1) as server:
         server.gateway()
         (first, tokens), second = gpus_and_pools(server)
         assert (first, second) == (0, (1, tokens))

@@ -15,10 +15,11 @@ pinned_libraries_of() {
   done
 }
 
-# UCX loads its transports by itself, from beside its own libraries.
+# UCX loads its transports by itself, from beside its own libraries. Its hooks on CUDA's allocations are left out:
+# they need libcudart, and Reprise never frees device memory that UCX has seen.
 modules=()
 if [[ $(pinned_libraries_of "$1") == */libucp.* ]]; then
-  mapfile -t modules < <(find "$REPRISE_DEPS/build/lib/ucx" -name '*.so.0' -not -name '*perftest*')
+  mapfile -t modules < <(find "$REPRISE_DEPS/build/lib/ucx" -name '*.so.0' -not -name '*perftest*' -not -name 'libucm_cuda*')
   install -D --target-directory "$folder/ucx" "${modules[@]}"
 fi
 pinned_libraries_of "$1" "${modules[@]}" | while read -r library; do

@@ -1,6 +1,7 @@
 // Takes the place of the CUDA engine in a build without nvcc.
 
 #include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/cuda/driver.hpp"
 #include "schema/error.hpp"
 
 namespace reprise {
@@ -17,7 +18,8 @@ void GpuSurvey::require(uint32_t gpu) const {
 }
 
 GpuSurvey survey_gpus() {
-  return {.obstacle = "this build has no CUDA support; build again with nvcc 12 or later on the path"};
+  return {.obstacle = "this build has no CUDA support; build again with nvcc 12 or later on the path",
+          .has_gpu = cuda::is_gpu_present()};
 }
 
 std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& /*folder*/, uint32_t /*gpu*/) {

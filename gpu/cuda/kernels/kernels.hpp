@@ -5,8 +5,8 @@
 
 struct CUstream_st;
 
-/// What the kernels take, and the functions that queue them. Every pointer is to device memory. nvcc reads
-/// this header too, as C++20.
+/// What the kernels take, and the functions that queue them. Every pointer is to device memory unless it says
+/// otherwise. nvcc reads this header too, as C++20.
 namespace reprise::cuda {
 
 using StreamHandle = CUstream_st*;
@@ -72,6 +72,13 @@ struct LayerKv {
   Bf16* first_page = nullptr;
   size_t page_elements = 0;
 };
+
+// copy.cu
+
+inline constexpr size_t copy_unit_bytes = 16;
+
+/// Either side may be pinned host memory. The addresses and `bytes` are multiples of `copy_unit_bytes`.
+void copy_by_kernel(StreamHandle stream, const std::byte* from, std::byte* to, size_t bytes);
 
 // rows.cu
 
@@ -223,6 +230,7 @@ struct Samples {
   /// Scratch space, in the shape of the logits.
   Rows<float> adjusted;
   Rows<uint32_t> scratch;
+  /// In pinned host memory.
   Scored* results = nullptr;
 };
 

@@ -18,7 +18,7 @@
 #include <utility>
 
 #include "tests/apps/upstream/heard.hpp"
-#include "tests/apps/upstream/scratch_folder.hpp"
+#include "tests/support/scratch_folder.hpp"
 
 namespace reprise {
 

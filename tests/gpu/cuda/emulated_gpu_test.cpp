@@ -1,5 +1,6 @@
 // What takes a GPU that can be watched, swapped and broken.
 
+#include "gpu/cuda/blas.hpp"
 #include "gpu/cuda/kernels/common.cuh"
 #include "gpu/cuda/runtime.hpp"
 #include "schema/log.hpp"
@@ -15,7 +16,9 @@ using emulation::counts;
 using emulation::Fault;
 using emulation::machine;
 using testing::ElementsAre;
+using testing::FieldsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
 
 class EmulatedGpu : public testing::Test {
  protected:
@@ -62,12 +65,18 @@ TEST_F(EmulatedGpu, TheSurveySaysWhyThereIsNoGpu) {
             "cannot use cuda:0: cuda:0 (Emulated GPU) is sm_75, and the kernels need sm_80 or later; this "
             "machine's usable GPUs are "
             "cuda:1");
+  const auto unusable = [](const char* why, bool has_gpu) {
+    return FieldsAre(IsEmpty(), HasSubstr(why), has_gpu);
+  };
+  machine().architectures = {75};
+  EXPECT_THAT(survey_gpus(), unusable("is sm_75", true));
   machine().architectures = {};
-  EXPECT_EQ(survey_gpus().obstacle, "the NVIDIA driver shows no GPU");
-  machine().driver_version = 12040;
-  EXPECT_EQ(survey_gpus().obstacle, "the NVIDIA driver is for CUDA 12.4, and this build needs CUDA 13");
+  EXPECT_THAT(survey_gpus(), unusable("the NVIDIA driver shows no GPU", false));
+  machine() = {.driver_version = 12040};
+  EXPECT_THAT(survey_gpus(),
+              unusable("the NVIDIA driver is for CUDA 12.4, and this build needs CUDA 13", true));
   machine().driver_version = 0;
-  EXPECT_EQ(survey_gpus().obstacle, "no NVIDIA driver is installed");
+  EXPECT_THAT(survey_gpus(), unusable("no NVIDIA driver is installed", false));
 }
 
 TEST_F(EmulatedGpu, EnginesOnTwoGpusKeepToTheirOwn) {
@@ -79,20 +88,60 @@ TEST_F(EmulatedGpu, EnginesOnTwoGpusKeepToTheirOwn) {
              {{Page{0}, second->allocate_host(second->info().page_bytes).data()}});
 }
 
-TEST_F(EmulatedGpu, AStepIsOneUploadAndOneWaitAndDecodingIsOneGraph) {
+TEST_F(EmulatedGpu, AStepUsesNoCopyEngineAndWaitsOnceAndDecodingIsOneGraph) {
   const auto engine = make_cuda_engine(random_cuda_model(awkward_config()), {64, 32, 4});
   run_step(*engine, decode_step(4));
   const auto cost_of = [&](Step step) {
-    const emulation::Counts before = counts();
+    counts() = {};
     run_step(*engine, std::move(step));
-    return std::array{counts().uploads - before.uploads, counts().host_waits - before.host_waits,
-                      counts().graph_launches - before.graph_launches,
-                      counts().kernel_launches - before.kernel_launches};
+    return std::array{counts().bus_copies_by_size.size(), counts().host_waits, counts().graph_launches,
+                      counts().kernel_launches};
   };
-  EXPECT_THAT(cost_of(decode_step(3)), ElementsAre(1, 1, 1, 1));
+  EXPECT_THAT(cost_of(decode_step(3)), ElementsAre(0, 1, 1, 2));  // The upload and the sampler.
   Step mixed = decode_step(2);
   mixed.slices[0].tokens.resize(16);
-  EXPECT_THAT(cost_of(mixed), ElementsAre(1, 1, 0, testing::Gt(10)));
+  EXPECT_THAT(cost_of(mixed), ElementsAre(0, 1, 0, testing::Gt(10)));
+}
+
+TEST_F(EmulatedGpu, AWarmEngineNeitherCapturesNorAllocatesAndAnswersAsAColdOneDoes) {
+  const auto model = random_cuda_model(awkward_config());
+  const auto cold = make_cuda_engine(model, {320, 64, 32});
+  const auto warm = make_cuda_engine(model, {320, 64, 32, 18});
+  for (uint32_t sequences = 1; sequences <= 18; ++sequences) {
+    const Step step = decode_step(sequences, {.top_logprobs = 20});
+    const auto expected = run_step(*cold, step).sampled;
+    counts() = {};
+    EXPECT_EQ(run_step(*warm, step).sampled, expected);
+    EXPECT_THAT((std::array{counts().captures, counts().allocations, counts().graph_launches}),
+                ElementsAre(0, 0, 1))
+        << sequences << " sequences";
+  }
+}
+
+TEST_F(EmulatedGpu, WhatWaitsForTheWholeGpuLetsACaptureEndFirst) {
+  cuda::use_gpu(0);
+  const cuda::Stream stream;
+  const cuda::Stream other;
+  auto blas = std::make_unique<cuda::Blas>(other);
+  std::future<void> destroyed;
+  stream.capture([&] {
+    destroyed = std::async(std::launch::async, [&] { blas.reset(); });
+    // It cannot end within any time. Without the guard it ends at once, and the capture throws.
+    EXPECT_EQ(destroyed.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
+  });
+}
+
+TEST_F(EmulatedGpu, TransferMemoryGoesToTheNextEngineOnceNothingHoldsIt) {
+  const auto model = random_cuda_model(awkward_config());
+  const auto memory_of_an_engine = [&] {
+    return make_cuda_engine(model, {64, 8, 4})->device_transfers()->memory();
+  };
+  DeviceTransfers::Memory first = memory_of_an_engine();
+  const DeviceTransfers::Memory second = memory_of_an_engine();
+  EXPECT_NE(second.addresses.data(), first.addresses.data());
+  first.owner.reset();
+  EXPECT_TRUE(cuda::is_reachable(first.addresses.data())) << "it must not be freed";
+  EXPECT_EQ(memory_of_an_engine().addresses.data(), first.addresses.data());
 }
 
 TEST_F(EmulatedGpu, GraphsAreMadeAgainWhenTheUploadOutgrowsItsBuffer) {
@@ -110,15 +159,15 @@ TEST_F(EmulatedGpu, GraphsAreMadeAgainWhenTheUploadOutgrowsItsBuffer) {
 TEST_F(EmulatedGpu, PoolsShareWhatIsFreeAndAllOfItComesBack) {
   machine().architectures = {90, 90};
   machine().memory_bytes = tuning::cuda_spare_bytes + (size_t{160} << 20);
-  const auto model = random_cuda_model(awkward_config(), 1);
-  const size_t free = cuda::free_bytes();
   {
+    const auto model = random_cuda_model(awkward_config(), 1);
     const CudaOptions options{affordable_kv_tokens(model, 2)};
     const std::array engines{make_cuda_engine(model, options), make_cuda_engine(model, options)};
     EXPECT_GE(cuda::free_bytes(), tuning::cuda_spare_bytes);
     EXPECT_LT(cuda::free_bytes(), tuning::cuda_spare_bytes + 4 * engines[0]->info().page_bytes);
   }
-  EXPECT_EQ(cuda::free_bytes(), free);
+  EXPECT_EQ(cuda::free_bytes(), machine().memory_bytes);
+  const auto model = random_cuda_model(awkward_config(), 1);
   EXPECT_THAT(error_of([&] { affordable_kv_tokens(model, 5); }), HasSubstr("no memory is left for KV"));
   EXPECT_THAT(error_of([&] { make_cuda_engine(model, {1 << 21}); }),
               HasSubstr("--kv-tokens 2097152 needs 2176 MiB, but cuda:1 has 1183 MiB free"));

@@ -62,6 +62,16 @@ TEST(CudaEngine, GraphsServeBatchesOfChangingMembersAndLengths) {
   }
 }
 
+TEST(CudaEngine, AppendsAndDecodingAfter100000PositionsAgreeWithTheCpu) {
+  ModelConfig config = awkward_config(2, 1);
+  config.context_tokens = 131'072;
+  TwinEngines twins(config, {90, 20});
+  twins.step({{0, 64, 0}, {1, 9, 0}});
+  twins.stretch(0, 1600);
+  twins.step({{0, 20, 3}, {1, 1, 1}});
+  twins.step({{0, 1, 1}, {1, 1, 1}});
+}
+
 class CudaEngineTest : public testing::Test {
  protected:
   static constexpr uint32_t pages = 90;

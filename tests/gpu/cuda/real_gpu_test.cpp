@@ -1,6 +1,4 @@
-// What only a real GPU can do in good time, and the `main` that skips everything without one.
-
-#include <iostream>
+// What only a real GPU can do in good time.
 
 #include "tests/gpu/cuda/twin_engines.hpp"
 
@@ -12,21 +10,16 @@ TEST(RealGpu, TwoLayersOfLlama8bsShapeAgreeWithTheCpu) {
   config.hidden_size = 4096;
   config.mlp_size = 14336;
   config.vocabulary_size = 128'256;
-  TwinEngines twins(config, {3000, 300, 40});
+  config.context_tokens = 131'072;
+  // The sequences' pages lie on both sides of 8 GiB, which is 2^32 elements.
+  TwinEngines twins(config, {3100, 300, 40}, 65'536 - 100);
   for (int chunk = 0; chunk < 13; ++chunk) twins.step({{0, 225, 1}, {1, 20, 2}, {2, 1, 1}});
   for (int token = 0; token < 4; ++token) twins.step({{0, 1, 1}, {1, 1, 1}, {2, 1, 1}});
   twins.step({{0, 30, 3}});
+  twins.stretch(0, 34);
+  twins.step({{0, 100, 2}, {1, 1, 1}});
+  twins.step({{0, 1, 1}, {1, 1, 1}});
 }
 
 }  // namespace
 }  // namespace reprise
-
-int main(int argc, char** argv) {
-  testing::InitGoogleMock(&argc, argv);
-  if (const auto survey = reprise::survey_gpus(); survey.usable.empty()) {
-    std::cout << "Skipped: " << survey.obstacle << '\n';
-    constexpr int skipped = 77;  // As meson knows it.
-    return skipped;
-  }
-  return RUN_ALL_TESTS();
-}

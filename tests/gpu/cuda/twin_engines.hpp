@@ -18,7 +18,8 @@ class TwinEngines {
     uint32_t samples;
   };
 
-  TwinEngines(const ModelConfig& config, const std::vector<uint32_t>& lengths)
+  /// The pool's pages before `first_page` are not used.
+  TwinEngines(const ModelConfig& config, const std::vector<uint32_t>& lengths, uint32_t first_page = 0)
       : sampling_(std::make_shared<Sampling>(Sampling{.top_logprobs = config.vocabulary_size})) {
     std::mt19937 random(lengths.size());
     std::vector<Page> pages;
@@ -26,9 +27,9 @@ class TwinEngines {
       Sequence& sequence = sequences_.emplace_back();
       for (uint32_t i = 0; i < length; ++i) sequence.tokens.push_back(random() % config.vocabulary_size);
       for (uint32_t i = 0; i < length; i += tuning::block_tokens)
-        pages.push_back(static_cast<Page>(pages.size()));
+        pages.push_back(static_cast<Page>(first_page + pages.size()));
     }
-    const auto kv_tokens = static_cast<uint32_t>(pages.size() * tuning::block_tokens);
+    const auto kv_tokens = static_cast<uint32_t>((first_page + pages.size()) * tuning::block_tokens);
     RandomTensors tensors;
     cpu_ = make_cpu_engine(load_cpu_model(config, tensors), {cpu_threads(config), kv_tokens});
     gpu_ = make_cuda_engine(random_cuda_model(config), {kv_tokens, tuning::cpu_step_tokens, 12});
@@ -47,6 +48,17 @@ class TwinEngines {
   bool finished() const {
     return std::ranges::all_of(sequences_,
                                [](const Sequence& one) { return one.position == one.tokens.size(); });
+  }
+
+  /// Makes a long history with no work: each of the sequence's full pages stands so many times in a row.
+  void stretch(uint32_t index, uint32_t times) {
+    Sequence& sequence = sequences_[index];
+    const uint32_t full_pages = sequence.position / tuning::block_tokens;
+    for (uint32_t nth = full_pages; nth-- > 0;)
+      sequence.pages.insert(sequence.pages.begin() + nth, times - 1, sequence.pages[nth]);
+    const uint32_t added_tokens = full_pages * (times - 1) * tuning::block_tokens;
+    sequence.tokens.insert(sequence.tokens.begin(), added_tokens, 0);
+    sequence.position += added_tokens;
   }
 
   /// A move is cut short at its sequence's end.

@@ -74,6 +74,7 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
+  reprise::emulation::wait_for_all_work();
   delete handle;
   return CUBLAS_STATUS_SUCCESS;
 }

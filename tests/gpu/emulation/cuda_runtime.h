@@ -72,6 +72,7 @@ enum cudaError_t {
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
   cudaErrorStreamCaptureUnsupported,
+  cudaErrorStreamCaptureInvalidated,
 };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice };
 enum cudaMemcpyKind { cudaMemcpyDefault };
@@ -79,6 +80,7 @@ enum cudaStreamCaptureMode { cudaStreamCaptureModeThreadLocal };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum : unsigned {
   cudaHostAllocPortable = 1,
+  cudaHostAllocMapped = 2,
   cudaStreamNonBlocking = 1,
   cudaEventBlockingSync = 1,
   cudaEventDisableTiming = 2,
@@ -147,6 +149,8 @@ int resident_blocks(size_t shared_bytes);
 cudaError_t queue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> thread);
 /// Any other work for the GPU.
 cudaError_t queue_work(cudaStream_t stream, std::function<void()> work);
+/// As `cudaDeviceSynchronize`, which spoils every capture that is under way.
+void wait_for_all_work();
 }  // namespace reprise::emulation
 
 template <class Kernel>

@@ -40,8 +40,9 @@ struct Machine {
 
 struct Counts {
   size_t host_waits = 0;
-  size_t uploads = 0;
+  size_t allocations = 0;
   size_t kernel_launches = 0;
+  size_t captures = 0;
   size_t graph_launches = 0;
   /// Between the host and a device, in either direction.
   std::map<size_t, size_t> bus_copies_by_size;

@@ -16,6 +16,7 @@
 #include <string>
 #include <utility>
 
+#include "gpu/cuda/driver.hpp"
 #include "tests/gpu/emulation/emulation.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's
@@ -36,6 +37,7 @@ struct CUstream_st {
   std::deque<std::function<void()>> pending;
   size_t done = 0;
   std::optional<CUgraph_st> capture;
+  bool is_capture_spoiled = false;
 };
 
 struct CUevent_st {
@@ -126,6 +128,7 @@ cudaError_t allocate(void** memory, size_t bytes, cudaMemoryType type) {
   if (capturing) return cudaErrorStreamCaptureUnsupported;
   const size_t room = type == cudaMemoryTypeDevice ? free_device_bytes() : machine().memory_bytes;
   if (bytes > room || posix_memalign(memory, 256, bytes) != 0) return cudaErrorMemoryAllocation;
+  ++counts().allocations;
   std::memset(*memory, 0xff, bytes);
   allocations[static_cast<std::byte*>(*memory)] = {bytes, type, current_gpu};
   if (type == cudaMemoryTypeDevice) set_open(static_cast<std::byte*>(*memory), bytes, false);
@@ -134,8 +137,8 @@ cudaError_t allocate(void** memory, size_t bytes, cudaMemoryType type) {
 
 /// As in CUDA, freeing waits for all work.
 cudaError_t release(void* memory) {
+  wait_for_all_work();
   const std::scoped_lock lock(driver_mutex);
-  for (cudaStream_t stream : streams) catch_up(stream);
   const auto freed = allocations.extract(static_cast<std::byte*>(memory));
   set_open(freed.key(), freed.mapped().bytes, true);
   std::free(memory);
@@ -212,12 +215,25 @@ cudaError_t queue_work(cudaStream_t stream, std::function<void()> work) {
   return enqueue(stream, std::move(work));
 }
 
+void wait_for_all_work() {
+  const std::scoped_lock lock(driver_mutex);
+  for (cudaStream_t stream : streams) {
+    catch_up(stream);
+    stream->is_capture_spoiled = true;
+  }
+}
+
 }  // namespace reprise::emulation
 
 namespace emulation = reprise::emulation;
 
+bool reprise::cuda::is_gpu_present() {
+  return emulation::machine().driver_version > 0 && !emulation::machine().architectures.empty();
+}
+
 const char* cudaGetErrorString(cudaError_t error) {
   if (error == cudaErrorMemoryAllocation) return "out of memory";
+  if (error == cudaErrorStreamCaptureInvalidated) return "a previous error during capture";
   return error == cudaErrorStreamCaptureUnsupported ? "not permitted while capturing" : "invalid argument";
 }
 
@@ -289,7 +305,6 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   const auto* source = emulation::find_allocation(from, bytes);
   const auto* target = emulation::find_allocation(to, bytes);
   if (source == nullptr || target == nullptr) return cudaErrorInvalidValue;
-  if (source->type == cudaMemoryTypeHost) ++emulation::counts().uploads;
   if (source->type != target->type) {
     ++emulation::counts().bus_copies_by_size[bytes];
   } else if (emulation::machine().fault == emulation::Fault::short_device_copies) {
@@ -341,13 +356,18 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  const std::scoped_lock lock(emulation::driver_mutex);
+  ++emulation::counts().captures;
   emulation::capturing = true;
+  stream->is_capture_spoiled = false;
   stream->capture.emplace();
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  const std::scoped_lock lock(emulation::driver_mutex);
   emulation::capturing = false;
+  if (stream->is_capture_spoiled) return cudaErrorStreamCaptureInvalidated;
   *graph = new CUgraph_st(*std::exchange(stream->capture, std::nullopt));
   if (emulation::machine().fault == emulation::Fault::short_graphs) (*graph)->work.pop_back();
   return cudaSuccess;
