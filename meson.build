@@ -19,18 +19,6 @@ add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 # Builds a library as one file, where its headers cost more to compile than its own code.
 one_unit = ['unity=on', 'unity_size=100']
 
-# With a kit, only gpu/ is built, with its tests and its benchmark.
-kit = get_option('kit')
-if kit != ''
-  subdir('tools/kit')
-  subdir('schema')
-  subdir('gpu')
-  subdir('apps/bench/gpu')
-  gtest = dependency('gmock_main')
-  subdir('tests')
-  subdir_done()
-endif
-
 # In the order of the layers: each folder may use only those before it.
 subdir('schema')
 subdir('transport')

@@ -17,18 +17,24 @@ if host_machine.cpu_family() == 'x86_64'
   )
 endif
 
-# gpu/ needs only the first few, which must build with g++ 12 for tools/gpu.
-schema_sources = files('block_key.cpp', 'error.cpp', 'file.cpp', 'json.cpp', 'json_writer.cpp', 'log.cpp')
-if kit == ''
-  schema_sources += files('blocks.cpp', 'byte_size.cpp', 'call.cpp', 'ids.cpp', 'occupancy.cpp')
-endif
-
 schema = declare_dependency(
   include_directories: root,
   dependencies: schema_deps,
   link_with: static_library(
     'schema',
-    schema_sources,
+    files(
+      'block_key.cpp',
+      'blocks.cpp',
+      'byte_size.cpp',
+      'call.cpp',
+      'error.cpp',
+      'file.cpp',
+      'ids.cpp',
+      'json.cpp',
+      'json_writer.cpp',
+      'log.cpp',
+      'occupancy.cpp',
+    ),
     link_whole: avx2_code,
     include_directories: root,
     dependencies: schema_deps,
@@ -36,9 +42,6 @@ schema = declare_dependency(
 )
 
 # The messages are a library of their own, so that gpu/ builds without Cap'n Proto.
-if kit != ''
-  subdir_done()
-endif
 capnp = dependency('capnp', include_type: 'system')
 schema_headers = public_headers / 'schema'
 protocol_files = files(

@@ -7,20 +7,18 @@ test_drivers = {}  # programs that the Python tests run
 quick_build = ['optimization=0', 'unity=on', 'unity_size=100']
 
 subdir('gpu')
-if kit == ''
-  subdir('schema')
-  subdir('transport')
-  subdir('actors')
-  subdir('apps/bench')
-  subdir('apps/gateway')
-  subdir('apps/hub')
-  subdir('apps/sim')
-  subdir('apps/upstream')
-  subdir('apps/vllm')
-  subdir('e2e')
-  subdir('fuzz')
-  subdir('threads')
-endif
+subdir('schema')
+subdir('transport')
+subdir('actors')
+subdir('apps/bench')
+subdir('apps/gateway')
+subdir('apps/hub')
+subdir('apps/sim')
+subdir('apps/upstream')
+subdir('apps/vllm')
+subdir('e2e')
+subdir('fuzz')
+subdir('threads')
 
 programs = []
 foreach name, program : unit_tests

@@ -10,7 +10,7 @@ from tools.deps.install_with_rattler import read_pin
 DEPS = Path(__file__).parent.parent / "tools/deps"
 
 
-@pytest.mark.parametrize("part", ["build", "cuda", "lint", "llama", "package"])
+@pytest.mark.parametrize("part", ["build", "cuda", "lint", "llama", "package", "torch"])
 def test_py_rattler_reads_every_pin(part):
     pins = re.findall(r"^[^#\s]+", (DEPS / f"{part}.txt").read_text(), re.MULTILINE)
     assert pins

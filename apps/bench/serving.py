@@ -8,7 +8,7 @@ import re
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any
 PROGRAM = Path(os.environ.get("REPRISE_BUILD", Path(__file__).parents[2] / "build")) / "apps/reprise/reprise"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PATIENCE_S = 600
+BLOCK_TOKENS = 16
 
 
 class Refused(RuntimeError):
@@ -31,6 +32,10 @@ class Reply:
     cached: dict[str, int]
     #: When each event came. The last has only the usage.
     arrivals_s: list[float]
+    #: For each token, the log-probabilities of the likeliest, in that order.
+    top: list[dict[str, float]]
+    #: The node whose worker finished it.
+    node: str
 
 
 def free_ports(count: int) -> list[int]:
@@ -85,23 +90,39 @@ class Gateway:
             float(value) for value in re.findall(rf"^reprise_{metric}(?:{{.*}})? (\S+)$", lines, re.MULTILINE)
         ]
 
+    def is_healthy(self) -> bool:
+        with suppress(OSError), self.response("/health") as response:
+            return response.status == 200
+        return False
+
+    def has_members(self, workers: int, shards: int = 0) -> bool:
+        with suppress(OSError):
+            ready = [pages for pages in self.values("worker_pages") if pages > 0]
+            return (len(ready), len(self.values("shard_misses_total"))) == (workers, shards)
+        return False
+
     def await_members(self, workers: int, shards: int = 0) -> None:
         deadline = time.monotonic() + PATIENCE_S
         while time.monotonic() < deadline:
             time.sleep(0.2)
-            with suppress(OSError):
-                ready = [pages for pages in self.values("worker_pages") if pages > 0]
-                if (len(ready), len(self.values("shard_misses_total"))) == (workers, shards):
-                    return time.sleep(0.5)
+            if self.has_members(workers, shards):
+                return time.sleep(0.5)
         raise TimeoutError(f"the cluster did not come to have {workers} workers and {shards} shards")
 
-    def complete(self, prompt: Sequence[int], tokens: int, headers: Mapping[str, str] | None = None) -> Reply:
+    def complete(
+        self,
+        prompt: Sequence[int],
+        tokens: int,
+        headers: Mapping[str, str] | None = None,
+        top_tokens: int = 0,
+        on_first_token: Callable[[], None] = lambda: None,
+    ) -> Reply:
         body = {
             "prompt": prompt,
             "max_tokens": tokens,
             "temperature": 0,
             "ignore_eos": True,
-            "logprobs": 0,  # So that the first token is sent at once, whatever its bytes.
+            "logprobs": top_tokens,  # Even with 0, the first token is sent at once, whatever its bytes.
             "stream": True,
             "stream_options": {"include_usage": True},
         }
@@ -110,10 +131,17 @@ class Gateway:
             first_token_s = time.monotonic() - start  # A stream's head comes with its first token.
             if response.status != 200:
                 raise (Refused if response.status == 429 else RuntimeError)(response.read().decode())
+            on_first_token()
             events, arrivals_s = [], []
             for line in filter(lambda line: line.startswith(b"data: {"), response):
                 arrivals_s.append(time.monotonic() - start)
                 events.append(json.loads(line[6:]))
+        if not events or "reprise" not in events[-1]:
+            raise RuntimeError(f"the reply broke off: {events[-1:]}")
         odds = [choice["logprobs"] for event in events for choice in event["choices"] if choice["logprobs"]]
         said = [pair for part in odds for pair in zip(part["tokens"], part["token_logprobs"], strict=True)]
-        return Reply(said, first_token_s, events[-1]["reprise"]["cached"], arrivals_s)
+        top = [likeliest for part in odds for likeliest in part["top_logprobs"]]
+        source = events[-1]["reprise"]
+        return Reply(
+            said, first_token_s, source["cached"], arrivals_s, top, source["worker"].partition("/")[0]
+        )

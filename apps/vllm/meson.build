@@ -6,17 +6,14 @@ connector_device = files('absent/absent.cpp')
 connector_args = []
 connector_deps = [node, dependency('threads')]
 if has_cuda
+  connector_kernels = custom_target(
+    input: 'kernels/pages.cu',
+    output: 'pages.cu.o',
+    depfile: 'pages.cu.d',
+    command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
   # A kernel is registered with the CUDA runtime that it is linked with, so this library has its own.
-  connector_device = [
-    connector_cuda_copier,
-    files('../../gpu/cuda/runtime.cpp'),
-    custom_target(
-      input: 'kernels/pages.cu',
-      output: 'pages.cu.o',
-      depfile: 'pages.cu.d',
-      command: [nvcc, nvcc_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-    ),
-  ]
+  connector_device = [connector_cuda_copier, files('../../gpu/cuda/runtime.cpp'), connector_kernels]
   connector_args += cuda_headers == '/usr/include' ? [] : ['-isystem' + cuda_headers]
   connector_deps += [cpp.find_library('cudart_static', dirs: cuda_libraries, static: true), cpp.find_library('rt'), libdl]
 endif

@@ -1,8 +1,5 @@
 """The CUDA engine on the emulation and, where there is one, on a GPU."""
 
-import re
-import subprocess
-
 import pytest
 
 from tests.gpu.check_logits import assert_within_bf16_error, check_tiny_model
@@ -53,10 +50,3 @@ def test_a_missing_tensor_is_named(emulated, tmp_path):
     folder = write_tiny_model("llama", tmp_path, edit=lambda tensors: tensors.pop("model.norm.weight"))
     with pytest.raises(EngineError, match=r'tensor "model\.norm\.weight" is missing'):
         emulated.open(folder)
-
-
-def test_the_benchmark_runs_on_the_emulation(driver):
-    report = subprocess.check_output([driver("emulated_gpu_speed"), "--toy"], text=True)
-    assert report.startswith("Emulated GPU: ")
-    measured = re.findall(r"^(\w+).* [\d.]+% of the card", report, re.MULTILINE)
-    assert measured == ["prefill", "decode", "decode", "offload", "restore"]

@@ -2,9 +2,9 @@
 gpu_speed = declare_dependency(
   link_whole: static_library(
     'gpu_speed',
-    'gpu_speed.cpp',
+    files('attention_bench.cpp', 'card.cpp', 'engine_bench.cpp', 'gpu_speed.cpp', 'step_load.cpp'),
     dependencies: cpu_engine,
-    override_options: ['optimization=1'],
+    override_options: one_unit + ['optimization=1'],
     build_by_default: false,
   ),
 )

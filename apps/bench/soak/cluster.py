@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from serving import Gateway, free_ports
@@ -28,19 +28,13 @@ def process_of(log: Path, *command: object) -> Iterator["subprocess.Popen[bytes]
         process.wait()
 
 
-def is_healthy(gateway: Gateway) -> bool:
-    with suppress(OSError), gateway.response("/health") as response:
-        return response.status == 200
-    return False
-
-
 @contextmanager
 def lone_server(program: Path, model: str, folder: Path) -> Iterator[int]:
     """Gives its port."""
     (port,) = free_ports(1)
     log = folder / "reference.log"
     with process_of(log, program, "serve", "--model", model, "--threads", 1, "--port", port) as server:
-        while not is_healthy(Gateway(port)):  # With no deadline, since it may be downloading the model.
+        while not Gateway(port).is_healthy():  # With no deadline, since it may be downloading the model.
             if server.poll() is not None:
                 raise SystemExit(f"the reference server has ended:\n{log.read_text()}")
             time.sleep(0.2)

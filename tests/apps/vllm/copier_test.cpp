@@ -1,4 +1,4 @@
-// The CPU's copier against plain indexing, and the CUDA kernel against it, on the emulated GPU.
+// The CPU's copier against plain indexing, and the CUDA kernel against it, on the emulation or a GPU.
 
 #include <gmock/gmock.h>
 
@@ -8,7 +8,7 @@
 #include "apps/vllm/copier.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "tests/error_of.hpp"
-#include "tests/gpu/emulation/emulation.hpp"
+#include "tests/gpu/cuda/device_bytes.hpp"
 
 namespace reprise::connector {
 namespace {
@@ -94,8 +94,7 @@ TEST_P(Copiers, TheCpuMovesEachByteOfItsSlotsAndNoOther) {
 }
 
 TEST_P(Copiers, TheKernelAgreesWithTheCpu) {
-  const cuda::Buffer device(cuda::Place::device, pool.size());
-  emulation::copy_as_a_card(device.as(), pool.data(), pool.size());
+  const cuda::Buffer device = copy_to_device(pool);
   const PageLayout layout = shape.layout_at(device.as());
   EXPECT_EQ(layout.unit_bytes, shape.unit_bytes);
   const auto kernel = make_cuda_copier(layout, 0);
@@ -108,35 +107,21 @@ TEST_P(Copiers, TheKernelAgreesWithTheCpu) {
 
   kernel->move(Direction::scatter, slots, incoming);
   twin->move(Direction::scatter, slots, incoming);
-  Bytes on_device(pool.size());
-  emulation::copy_as_a_card(on_device.data(), device.as(), pool.size());
-  EXPECT_EQ(on_device, pool);
+  EXPECT_EQ(copy_to_host(device), pool);
 }
 
 INSTANTIATE_TEST_SUITE_P(Shapes, Copiers,
                          testing::Values(Shape{1, 1, 16, true, 0, 16}, Shape{4, 3, 80, true, 0, 16},
                                          Shape{2, 3, 48, false, 0, 16}, Shape{3, 2, 32, true, 8, 8},
                                          Shape{2, 5, 12, false, 0, 4}, Shape{2, 3, 6, true, 0, 2},
-                                         Shape{1, 2, 16, false, 1, 1}));
-
-TEST(CudaCopier, ARunCrossesTheBusInOneCopy) {
-  const Shape shape{.page_parts = 2, .heads = 2};
-  const cuda::Buffer device(cuda::Place::device, shape.bytes());
-  const PageLayout layout = shape.layout_at(device.as());
-  const auto copier = make_cuda_copier(layout, 0);
-  const std::vector<uint32_t> slots{9, 1, 4};
-  Bytes blocks(slots.size() * layout.block_bytes);
-  emulation::counts() = {};
-  copier->move(Direction::gather, slots, blocks);
-  EXPECT_EQ(emulation::counts().kernel_launches, 1);
-  EXPECT_EQ(emulation::counts().host_waits, 1);
-  EXPECT_EQ(emulation::counts().bus_copies_by_size[blocks.size()], 1);
-}
+                                         Shape{1, 2, 16, false, 1, 1},
+                                         // A layer of Llama-3.1-8B, with keys and values side by side.
+                                         Shape{1, 8, 512, false, 0, 16}));
 
 TEST(CudaCopier, AGpuThatIsNotThereIsRefused) {
   Bytes pool(Shape().bytes());
-  EXPECT_THAT(error_of([&] { make_cuda_copier(Shape().layout_at(pool.data()), 1); }),
-              testing::HasSubstr("no GPU 1"));
+  EXPECT_THAT(error_of([&] { make_cuda_copier(Shape().layout_at(pool.data()), 99); }),
+              testing::HasSubstr("no GPU 99"));
 }
 
 }  // namespace

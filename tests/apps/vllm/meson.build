@@ -1,6 +1,8 @@
+connector_tests = [files('copier_test.cpp'), connector_copiers, connector_cuda_copier]
+
 unit_tests += {
-  'connector': {
-    'sources': [files('copier_test.cpp'), connector_copiers, connector_cuda_copier],
+  'connector_emulated': {
+    'sources': [connector_tests, files('emulated_copier_test.cpp')],
     'dependencies': [
       emulated_cuda_engine,
       declare_dependency(
@@ -16,3 +18,8 @@ unit_tests += {
     ],
   },
 }
+if has_cuda
+  unit_tests += {
+    'connector_gpu': {'sources': [connector_tests, connector_kernels, real_gpu_main], 'dependencies': [cuda_engine]},
+  }
+endif

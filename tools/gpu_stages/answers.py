@@ -1,0 +1,111 @@
+"""The server's log-probabilities against transformers' on the same device.
+
+One conversation grows as an agent's does, so each call reuses the one before, and one pass of transformers
+over the whole gives every answer. The reference is transformers in f16, which has three bits more than bf16
+and can still use flash attention. The server may be 1.5 times as far from it as transformers in bf16 is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from serving import BLOCK_TOKENS
+
+from .agreement import TOP_TOKENS, rms
+from .checkpoint import Words
+from .rig import Rig
+
+REPLY_TOKENS = 8
+ALLOWANCE = 1.5
+
+
+@dataclass
+class Answer:
+    prompt_tokens: int
+    #: For each token of the reply, the likeliest ones' log-probabilities.
+    top: list[dict[int, float]]
+
+    def differences(
+        self, left: Sequence[Sequence[float]], right: Sequence[Sequence[float]] | None = None
+    ) -> list[float]:
+        """Of `left` from `right`, or else from this answer. Both have the whole vocabulary for each token."""
+        return [
+            left[nth][token] - (logprob if right is None else right[nth][token])
+            for nth, top in enumerate(self.top)
+            for token, logprob in top.items()
+        ]
+
+
+class Oracle:
+    def __init__(self, folder: Path, device: str) -> None:
+        import torch
+        import transformers
+
+        self._device = device
+        self._model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).to(
+            device
+        )
+
+    def use_f16(self) -> None:
+        # Not `half()`, which would round rope's frequencies too.
+        for parameter in self._model.parameters():
+            parameter.data = parameter.data.half()
+
+    def logprobs(self, tokens: Sequence[int], prompt_lengths: Sequence[int]) -> list[list[list[float]]]:
+        """For the reply after each of these prompts."""
+        import torch
+
+        positions = [length - 1 + nth for length in prompt_lengths for nth in range(REPLY_TOKENS)]
+        with torch.inference_mode():
+            kept = torch.tensor(positions, device=self._device)
+            logits = self._model(
+                torch.tensor([tokens], device=self._device), use_cache=False, logits_to_keep=kept
+            ).logits
+            return [reply.tolist() for reply in logits[0].float().log_softmax(-1).split(REPLY_TOKENS)]
+
+
+def converse(rig: Rig) -> tuple[list[int], list[Answer]]:
+    words = Words(rig.model())
+    tokens: list[int] = []
+    answers = []
+    with rig.serve() as gateway:
+        for depth in rig.sizes.depths:
+            tokens += words.draw(depth - len(tokens))
+            reply = gateway.complete(tokens, REPLY_TOKENS, top_tokens=TOP_TOKENS)
+            print(f"{depth} tokens: TTFT {reply.first_token_s:.2f} s, cached {reply.cached}", flush=True)
+            tokens += (words.token_of[text] for text, _ in reply.tokens)
+            answers.append(
+                Answer(depth, [{words.token_of[text]: top[text] for text in top} for top in reply.top])
+            )
+        (pages,) = gateway.values("worker_held_pages")
+    filled_bytes = pages * BLOCK_TOKENS * rig.sizes.shape.kv_bytes_per_token
+    rig.judge(
+        "the pool that they filled",
+        filled_bytes > rig.sizes.least_pool_bytes,
+        f"{filled_bytes / 2**30:.3g} GiB",
+    )
+    return tokens, answers
+
+
+def run(rig: Rig) -> None:
+    tokens, answers = converse(rig)
+    oracle = Oracle(rig.model(), rig.device)
+    in_bf16 = oracle.logprobs(tokens, rig.sizes.depths)
+    oracle.use_f16()
+    in_f16 = oracle.logprobs(tokens, rig.sizes.depths)
+    limit = 0.0
+    for answer, rounded, expected in zip(answers, in_bf16, in_f16, strict=True):
+        error, bf16_error = rms(answer.differences(expected)), rms(answer.differences(rounded, expected))
+        limit = ALLOWANCE * bf16_error
+        figures = f"error {error:.3f}; transformers in bf16 {bf16_error:.3f}"
+        rig.judge(f"answers after {answer.prompt_tokens:,} tokens", error <= limit, figures)
+
+    last = answers[-1]
+    lost = last.prompt_tokens // 2
+    (forgetful,) = oracle.logprobs(tokens[lost:], [last.prompt_tokens - lost])
+    error = rms(last.differences(forgetful, in_f16[-1]))
+    rig.judge(
+        "lost KV would show",
+        error > 2 * limit,
+        f"error {error:.3f} without the first half; the limit is {limit:.3f}",
+    )
