@@ -115,7 +115,8 @@ class Transfers:
 
 
 def longest_gap_s(replies: Sequence[Reply]) -> float:
-    return max(later - earlier for reply in replies for earlier, later in pairwise(reply.arrivals_s))
+    gaps_s: list[float] = [end - begin for reply in replies for begin, end in pairwise(reply.arrivals_s)]
+    return max(gaps_s)
 
 
 def run(rig: Rig) -> None:

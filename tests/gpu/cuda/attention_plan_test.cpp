@@ -41,10 +41,47 @@ TEST(AttentionPlan, DecodingFillsWholeWaves) {
   }
 }
 
+/// By the number of a query in the output.
+using PartialsByOutput = std::map<uint32_t, std::set<uint32_t>>;
+
+/// Expects each query's pieces to follow each other from position 0, and gives where they write.
+PartialsByOutput partials_written(const AttentionPlan& plan) {
+  std::map<uint32_t, std::map<uint32_t, uint32_t>> stretches;
+  PartialsByOutput written;
+  for (const auto& [tasks, tiling] :
+       {std::pair{plan.decode, Tiling::decode}, {plan.prefill, Tiling::prefill}}) {
+    for (const AttentionTask& task : tasks) {
+      EXPECT_EQ(task.begin % TileShape(tiling, 128).tokens, 0);
+      stretches[task.first_output][task.begin] = task.end;
+      for (uint32_t query = 0; query < task.queries && task.first_partial != none; ++query)
+        written[task.first_output + query].insert(task.first_partial + query);
+    }
+  }
+  for (const auto& [output, ends] : stretches) {
+    EXPECT_EQ(ends.size() > 1, written.contains(output));
+    for (uint32_t reached = 0; const auto& [begin, end] : ends) EXPECT_EQ(std::exchange(reached, end), begin);
+  }
+  return written;
+}
+
+/// Expects no partial result to be merged twice.
+PartialsByOutput partials_merged(const AttentionPlan& plan) {
+  PartialsByOutput merged;
+  std::set<uint32_t> all;
+  for (const AttentionMerge& merge : plan.merges) {
+    for (uint32_t nth = 0; nth < merge.partials; ++nth) {
+      const uint32_t partial = merge.first_partial + nth * merge.partial_stride;
+      merged[merge.output].insert(partial);
+      EXPECT_TRUE(all.insert(partial).second);
+    }
+  }
+  return merged;
+}
+
 TEST(AttentionPlan, PiecesCoverEachQueryOnceAndTheirMergesFindThem) {
   std::mt19937 random(1);
+  const auto up_to = [&](uint32_t most) { return 1 + static_cast<uint32_t>(random() % most); };
   for (int round = 0; round < 300; ++round) {
-    const auto up_to = [&](uint32_t most) { return 1 + static_cast<uint32_t>(random() % most); };
     const AttentionPlanner planner({up_to(3), 1, 128}, up_to(100), up_to(40));
     std::vector<RowRun> runs(up_to(30));
     for (uint32_t row = 0; RowRun& run : runs) {
@@ -52,32 +89,7 @@ TEST(AttentionPlan, PiecesCoverEachQueryOnceAndTheirMergesFindThem) {
       row += run.rows;
     }
     const AttentionPlan plan = planner.plan(runs);
-
-    std::map<uint32_t, std::map<uint32_t, uint32_t>> stretches;
-    std::map<uint32_t, std::set<uint32_t>> written;
-    for (const auto& [tasks, tiling] :
-         {std::pair{plan.decode, Tiling::decode}, {plan.prefill, Tiling::prefill}}) {
-      for (const AttentionTask& task : tasks) {
-        ASSERT_EQ(task.begin % TileShape(tiling, 128).tokens, 0);
-        stretches[task.first_output][task.begin] = task.end;
-        for (uint32_t query = 0; query < task.queries && task.first_partial != none; ++query)
-          written[task.first_output + query].insert(task.first_partial + query);
-      }
-    }
-    std::map<uint32_t, std::set<uint32_t>> merged;
-    std::set<uint32_t> all_partials;
-    for (const AttentionMerge& merge : plan.merges) {
-      for (uint32_t nth = 0; nth < merge.partials; ++nth) {
-        merged[merge.output].insert(merge.first_partial + nth * merge.partial_stride);
-        ASSERT_TRUE(all_partials.insert(merge.first_partial + nth * merge.partial_stride).second);
-      }
-    }
-    EXPECT_EQ(merged, written);
-    for (const auto& [output, ends] : stretches) {
-      EXPECT_EQ(ends.size() > 1, merged.contains(output));
-      for (uint32_t reached = 0; const auto& [begin, end] : ends)
-        EXPECT_EQ(std::exchange(reached, end), begin);
-    }
+    ASSERT_EQ(partials_merged(plan), partials_written(plan));
   }
 }
 
