@@ -132,6 +132,7 @@ void add_yardstick(CLI::App& parent, const char* name, const char* help,
             "What each turn of a tool loop adds");
   add_count(command, "--reply-tokens", size->reply_tokens, 1, limits::model_context_tokens,
             "The length of each reply");
+  command.add_flag("--name-class", size->names_class, "Sends x-reprise-class: agent with the agents' calls");
 }
 
 void add_fleet(CLI::App& parent) {

@@ -230,6 +230,17 @@ def test_the_fixed_workloads_keep_the_published_counts(
     assert found["computed_tokens"] == pytest.approx(computed_tokens, abs=3)
 
 
+def test_a_tool_loop_takes_its_sizes_and_its_class_from_flags(run):
+    sizes = ["--agents", 1, "--turns", 2, "--words", 100, "--append-words", 500, "--reply-tokens", 20]
+    with MockServer() as server:
+        run("bench", "agents", "--url", server.url, *sizes, "--name-class")
+    sent = [
+        (call["prompt_tokens"], call["completion_tokens"], call["headers"]["x-reprise-class"])
+        for call in server.calls
+    ]
+    assert sent == [(305, 20, "agent"), (825, 20, "agent")]
+
+
 def test_a_flood_tries_again_when_refused(run):
     with MockServer(mischief={1: (429, {}, "")}.get) as server:
         noisy = json.loads(run("bench", "noisy", "--url", server.url, "--agents", 2, "--probes", 1).stdout)

@@ -30,6 +30,12 @@ class Dice {
   std::mt19937_64 random_;
 };
 
+ChatCall agent_call(std::vector<Utterance> messages, std::string user, const Yardstick& size) {
+  ChatCall call{std::move(messages), std::move(user), size.reply_tokens};
+  if (size.names_class) call.headers.emplace_back("x-reprise-class: agent");
+  return call;
+}
+
 /// Callers with a thread and a client each. The first to fail stops them all.
 class Troupe {
  public:
@@ -122,8 +128,7 @@ class Flood {
   void pour(Client& client, Dice dice, const Yardstick& size) {
     for (;;) {
       try {
-        served_tokens_ +=
-            client.ask({{dice.say("user", size.words)}, "agent", size.reply_tokens}).prompt_tokens;
+        served_tokens_ += client.ask(agent_call({dice.say("user", size.words)}, "agent", size)).prompt_tokens;
       } catch (const Error& error) {
         if (error.remedy() != Remedy::back_off) throw;
         ++refusals_;
@@ -167,7 +172,7 @@ std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, cons
   for (uint32_t number = 0; number < size.agents; ++number) {
     troupe.add([&, number](Client& client) {
       Dice dice(size.seed, "agent", number);
-      ChatCall call{{system, dice.say("user", 200)}, fmt::format("agent-{}", number), size.reply_tokens};
+      ChatCall call = agent_call({system, dice.say("user", 200)}, fmt::format("agent-{}", number), size);
       client.pause(dice.between(0, 2));
       for (uint32_t turn = 0; turn < size.turns; ++turn) {
         Reply reply = client.ask(call);
@@ -190,7 +195,7 @@ std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, cons
   std::vector<ChatCall> forks;
   forks.reserve(size.agents);
   while (forks.size() < size.agents)
-    forks.push_back({{context, dice.say("user", 30)}, "agent", size.reply_tokens});
+    forks.push_back(agent_call({context, dice.say("user", 30)}, "agent", size));
   const Time started = now();
   return figures_of(Client(endpoint, stop).ask_all(forks), started);
 }

@@ -2,8 +2,8 @@
 
 #include "apps/bench/load/client.hpp"
 
-/// Three fixed workloads, whose figures docs/benchmarks.md quotes. They give the server no hint of session or
-/// class. Each returns a JSON object, and throws an `Error` if a call fails.
+/// Three fixed workloads, whose figures docs/benchmarks.md quotes. By default they give the server no hint of
+/// session or class. Each returns a JSON object, and throws an `Error` if a call fails.
 namespace reprise::bench {
 
 struct Yardstick {
@@ -18,6 +18,8 @@ struct Yardstick {
   /// What each turn of a loop adds, as a tool's result.
   uint32_t append_words = 60;
   uint32_t reply_tokens = 8;
+  /// Whether the agents' calls say that they are of that class.
+  bool names_class = false;
 };
 
 /// Tool loops that share a system prompt, each with a growing history.
