@@ -55,7 +55,9 @@ class Driver {
     const auto instruction_set = command.at("instruction_set").as_string();
     const uint32_t kv_tokens = command.at("kv_tokens").as_uint32();
     if (instruction_set == "cuda") {
-      engine_ = make_cuda_engine(load_cuda_model(folder, survey_gpus().usable.at(0)),
+      const GpuSurvey survey = survey_gpus();
+      if (survey.usable.empty()) throw Error::invalid(survey.obstacle);
+      engine_ = make_cuda_engine(load_cuda_model(folder, survey.usable.front()),
                                  {kv_tokens, tuning::cpu_step_tokens, tuning::cpu_step_samples});
     } else {
       const auto model = load_cpu_model(folder, instruction_set);

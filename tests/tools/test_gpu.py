@@ -4,12 +4,16 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.e2e.harness import eventually
+
 ROOT = Path(__file__).parents[2]
+TORCH = ROOT / ".deps/torch/bin"
 STAGES = ["kernels", "answers", "traffic", "transfers", "speed"]
 
 
@@ -33,7 +37,7 @@ def run_gpu(home, *options):
     logs, scratch = home.parent / "logs", home.parent / "scratch"
     scratch.mkdir(exist_ok=True)
     bare = {
-        "PATH": f"{home.parent}:{ROOT / '.deps/torch/bin'}:/usr/bin:/bin",
+        "PATH": f"{home.parent}:{TORCH}:/usr/bin:/bin",
         "TMPDIR": str(scratch),
         "CUDA_VISIBLE_DEVICES": "",
     }
@@ -119,6 +123,27 @@ def test_a_stage_that_hangs_is_ended_with_its_programs_and_the_next_runs(home):
     assert rows["kernels", "the rest of the stage"] == ("FAILED", "out of time after 10 s")
     assert rows["speed", "the benchmark"] == ("FAILED", "gpu_speed ended with status 3: no luck")
     assert lock.exists()
+    subprocess.run(["flock", "--timeout", "60", lock, "true"], check=True)
+
+
+def test_a_hangup_ends_its_programs_and_leaves_the_table(home):
+    lock, logs = home.parent / "lock", home.parent / "logs"
+    write_script(home / "emulated/cuda_test", f"exec flock --shared {lock} sleep 600")
+    command = [
+        "env",
+        "--default-signal",
+        home / "tools/gpu",
+        "--rehearse",
+        "--stage",
+        "kernels",
+        "--logs",
+        logs,
+    ]
+    with subprocess.Popen(command, env={"PATH": f"{TORCH}:/usr/bin:/bin"}) as run:
+        eventually(lock.exists)
+        run.send_signal(signal.SIGHUP)
+    assert run.returncode == 1
+    assert re.search(r"FAILED +\| interrupted", (logs / "report.md").read_text())
     subprocess.run(["flock", "--timeout", "60", lock, "true"], check=True)
 
 

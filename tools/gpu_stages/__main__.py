@@ -44,7 +44,9 @@ def describe_machine(is_rehearsal: bool) -> str:
 
 def main() -> int:
     options = parse_options()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, signal.default_int_handler)
     machine = describe_machine(options.rehearse)
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="reprise-gpu-") as scratch:

@@ -7,7 +7,7 @@ from statistics import fmean
 #: How many of the likeliest tokens are compared at each position.
 TOP_TOKENS = 20
 #: Between two of the server's own answers. Rounding comes to about 0.03 on the random checkpoint, and losing
-#: half of the context to 0.3 or more.
+#: half of the context to 0.25 or more.
 TOLERANCE = 0.12
 
 

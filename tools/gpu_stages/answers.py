@@ -13,7 +13,7 @@ from serving import BLOCK_TOKENS
 
 from .agreement import TOP_TOKENS, rms
 from .checkpoint import Words
-from .rig import Rig
+from .rig import AS_AGENT, Rig
 
 REPLY_TOKENS = 8
 ALLOWANCE = 1.5
@@ -71,7 +71,7 @@ def converse(rig: Rig) -> tuple[list[int], list[Answer]]:
     with rig.serve() as gateway:
         for depth in rig.sizes.depths:
             tokens += words.draw(depth - len(tokens))
-            reply = gateway.complete(tokens, REPLY_TOKENS, top_tokens=TOP_TOKENS)
+            reply = gateway.complete(tokens, REPLY_TOKENS, AS_AGENT, TOP_TOKENS)
             print(f"{depth} tokens: TTFT {reply.first_token_s:.2f} s, cached {reply.cached}", flush=True)
             tokens += (words.token_of[text] for text, _ in reply.tokens)
             answers.append(

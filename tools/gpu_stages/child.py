@@ -3,8 +3,9 @@
 import os
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from queue import SimpleQueue
 
 
 class Child(AbstractContextManager["Child"]):
@@ -15,6 +16,8 @@ class Child(AbstractContextManager["Child"]):
     ) -> None:
         self.name = name
         self.lines: list[str] = []
+        #: `None` ends them.
+        self._unfollowed: SimpleQueue[str | None] = SimpleQueue()
         self._log(" ".join(["$", *map(str, command)]))
         self._process = subprocess.Popen(
             list(map(str, command)),
@@ -30,10 +33,16 @@ class Child(AbstractContextManager["Child"]):
 
     def __exit__(self, *failure: object) -> None:
         self.kill()
+        self.wait()
 
     def kill(self) -> None:
+        """Without waiting: a process with pinned memory takes seconds to go."""
         self._process.kill()
-        self.wait()
+
+    def follow(self) -> Iterator[str]:
+        """Its lines, as they come."""
+        while (line := self._unfollowed.get()) is not None:
+            yield line
 
     def wait(self) -> int:
         self._reader.join()
@@ -55,9 +64,11 @@ class Child(AbstractContextManager["Child"]):
         return ChildProcessError(f"{self.name} ended with status {status}: {last_line}")
 
     def _read(self) -> None:
-        for line in self._process.stdout or ():
-            self.lines.append(line.rstrip())
-            self._log(line.rstrip())
+        for line in map(str.rstrip, self._process.stdout or ()):
+            self.lines.append(line)
+            self._unfollowed.put(line)
+            self._log(line)
+        self._unfollowed.put(None)
 
     def _log(self, line: str) -> None:
         print(f"[{self.name}] {line}\n", end="", flush=True)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -9,7 +10,7 @@ from contextlib import ExitStack
 from serving import Gateway, free_ports
 
 from .child import Child
-from .rig import SERVER, Rig, await_condition
+from .rig import AS_AGENT, SERVER, Rig, await_condition
 
 NODES = ("front", "store", "a", "b")
 WORKERS = ("a", "b")
@@ -33,8 +34,8 @@ listen = "127.0.0.1:{ports[3]}"
 actors = [{{ {worker}, host_tokens = 0 }}]
 """
 WORKER = 'type = "worker", device = "{}", kv_tokens = {}, always_fetch = true, draft_tokens = 0, threads = 1'
-#: UCX then says, as it first sends blocks from each kind of memory, which transport it has chosen.
-NAME_TRANSPORTS = {"UCX_PROTO_INFO": "*(rndv)*", "UCX_LOG_FILE": "stderr"}
+#: UCX then prints a table for each way that it finds to send (`rndv`) or fetch (`rendezvous`) bulk memory.
+NAME_TRANSPORTS = {"UCX_PROTO_INFO": "*r*nd*v*", "UCX_LOG_FILE": "stderr"}
 
 
 class Cluster(ExitStack):
@@ -73,11 +74,17 @@ class Cluster(ExitStack):
             found: dict[str, list[str]] = defaultdict(list)
             while any(len(found[worker]) < wanted for worker in WORKERS):
                 name = next(names)
-                found[self.gateway.complete([1], 1, {"x-reprise-session": name}).node].append(name)
+                found[self.gateway.complete([1], 1, AS_AGENT | {"x-reprise-session": name}).node].append(name)
             return found
 
         find(1)  # Until both are warm, the router sends all to one.
         return find(count)
+
+    def transports(self, node: str, operation: str) -> set[str]:
+        """Those in the tables that UCX has printed on this node, whose titles match a pattern."""
+        tables = "\n".join(self.nodes[node].lines).split("ucp_context_")
+        rows = "\n".join(table for table in tables if re.search(operation, table))
+        return set(re.findall(r"\| (\w+)/[^|\n]*\|$", rows, re.MULTILINE))
 
     def await_shard(self, blocks: int) -> None:
         """Until the workers have written so many to it in the background, or have stopped writing."""

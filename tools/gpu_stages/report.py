@@ -14,6 +14,10 @@ class Verdict(Enum):
     MISSED = "target MISSED"
     MEASURED = "measured"
 
+    @classmethod
+    def on_target(cls, is_met: bool) -> "Verdict":
+        return cls.MET if is_met else cls.MISSED
+
 
 @dataclass(frozen=True)
 class Row:

@@ -21,6 +21,8 @@ from .sizes import LLAMA_8B, TINY, Sizes
 #: The archive's folder.
 HOME = Path(__file__).parents[2]
 SERVER = HOME / "bin/reprise"
+#: A worker keeps its steps short for a minute after an interactive request, which is the default class.
+AS_AGENT = {"x-reprise-class": "agent"}
 #: No process that forks has used CUDA or has threads.
 FORKS = multiprocessing.get_context("fork")
 

@@ -14,13 +14,21 @@ from .rig import FORKS, Rig
 from .stages import Stage
 
 
+def await_empty_group(group: int) -> None:
+    """A server that is killed holds the GPU's memory for seconds more. One that nobody reaps never leaves."""
+    deadline = time.monotonic() + 5
+    with suppress(ProcessLookupError):
+        while time.monotonic() < deadline:
+            os.killpg(group, 0)
+            time.sleep(0.05)
+
+
 @contextmanager
 def process_group(work: Callable[[], object], log: Path) -> Iterator[BaseProcess]:
     """Does `work` in a new process. On leaving, that is killed with all that it has started."""
 
     def main() -> None:
         os.setpgrp()
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         with log.open("w") as output:
             for stream in (sys.stdout, sys.stderr):
                 os.dup2(output.fileno(), stream.fileno())
@@ -36,6 +44,7 @@ def process_group(work: Callable[[], object], log: Path) -> Iterator[BaseProcess
             os.killpg(process.pid, signal.SIGKILL)
         process.kill()  # If it has no group yet.
         process.join()
+        await_empty_group(process.pid)
 
 
 class Runner:

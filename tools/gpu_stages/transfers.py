@@ -1,6 +1,5 @@
 """An agent's history comes back from each tier while others decode, and no answer changes."""
 
-import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +11,14 @@ from serving import BLOCK_TOKENS, Reply
 from .agreement import TOLERANCE, TOP_TOKENS, distance
 from .checkpoint import Words
 from .cluster import Cluster
+from .report import Verdict
 from .rig import Rig
 
 BYSTANDERS = 4
 BYSTANDER_PROMPT_TOKENS = 40
 REPLY_TOKENS = 8
+#: A few steps. Waiting behind the whole of a restore from the host would take about 0.2 s.
+GAP_TARGET_S = 0.05
 
 
 class Transfers:
@@ -84,17 +86,25 @@ class Transfers:
                 check,
                 is_restored and change <= TOLERANCE,
                 f"{restored:,} tokens and {computed:,} computed, TTFT {reply.first_token_s:.2f} s "
-                f"({rate / 1e9:.1f} GB/s; cold {cold.first_token_s:.1f} s); "
-                f"the others' longest gap {1e3 * longest_gap_s(others):.0f} ms "
-                f"({1e3 * longest_gap_s([alone]):.0f} alone); answers differ by {change:.3f}",
+                f"({rate / 1e9:.1f} GB/s; cold {cold.first_token_s:.1f} s); answers differ by {change:.3f}",
+            )
+            gap_s = longest_gap_s(others)
+            self.rig.report(
+                f"decoding beside a restore {check}",
+                Verdict.on_target(gap_s <= GAP_TARGET_S),
+                f"the longest gap is {1e3 * gap_s:.0f} ms, and {1e3 * longest_gap_s([alone]):.0f} ms alone",
             )
 
     def check_ipc(self) -> None:
-        """UCX names CUDA IPC only once it has been given a GPU's memory to send."""
-        log = "\n".join(self.cluster.nodes["a"].lines)
-        transports = sorted(set(re.findall(r"rendezvous .*\| (\w+)/", log)))
-        is_right = bool(transports) if self.rig.is_rehearsal else "cuda_ipc" in transports
-        self.rig.judge("CUDA IPC between them", is_right, f"UCX chose {', '.join(transports) or 'nothing'}")
+        """The sender's table is its guess at what the receiver will do with a GPU's memory. A receiver that
+        cannot open that memory falls back in silence, but then prints a table of its own."""
+        memory = "host" if self.rig.is_rehearsal else "cuda"
+        expected = self.cluster.transports("a", rf"\(rndv\) from {memory}")
+        chosen = self.cluster.transports("b", f"data fetch.* into {memory}") or expected
+        is_right = bool(chosen) if self.rig.is_rehearsal else "cuda_ipc" in chosen
+        self.rig.judge(
+            "CUDA IPC between them", is_right, f"UCX chose {', '.join(sorted(chosen)) or 'nothing'}"
+        )
 
     def kill_in_mid_reply(self, check: str) -> None:
         """Of the node whose memory the other has mapped. The reply must end as if nothing had happened."""
