@@ -120,8 +120,8 @@ uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& model, uin
   const CudaModelInfo& info = model->info;
   cuda::use_gpu(info.gpu);
   const size_t page_bytes = info.kv_bytes_per_token * tuning::block_tokens;
-  model->transfer_buffers->take(
-      cuda::transfer_bytes(page_bytes));  // For the engine below. It is never freed.
+  // The engine below then finds its transfer memory idle, so that is not counted as working memory.
+  model->transfer_buffers->take(cuda::transfer_bytes(page_bytes));
   const size_t free = cuda::free_bytes();
   // What an engine needs beside its pool is measured, since part of it is cuBLAS's and the driver's.
   const auto least = make_cuda_engine(model, {.kv_tokens = tuning::block_tokens});

@@ -114,6 +114,15 @@ def test_a_server_that_computes_something_else_fails(home):
     assert ("answers", "answers after 1,000 tokens") in checks_with("FAILED", rows)
 
 
+def test_the_answers_before_a_server_fails_are_still_compared(home):
+    (home / "bin/reprise").rename(home / "bin/real")
+    write_script(home / "bin/reprise", f'exec {home}/bin/real "$@" --kv-tokens 512')
+    status, rows = run_gpu(home, "--rehearse", "--stage", "answers")
+    assert status == 1
+    assert checks_with("FAILED", rows) == [("answers", "serving")]
+    assert ("answers", "answers after 300 tokens") in checks_with("rehearsed", rows)
+
+
 def test_a_stage_that_hangs_is_ended_with_its_programs_and_the_next_runs(home):
     lock = home.parent / "lock"
     write_script(home / "emulated/cuda_test", f"exec flock --shared {lock} sleep 600")

@@ -65,34 +65,34 @@ class Oracle:
 
 
 def converse(rig: Rig) -> tuple[list[int], list[Answer]]:
+    """If the server fails on the way, the answers so far are still worth comparing."""
     words = Words(rig.model())
     tokens: list[int] = []
     answers = []
-    with rig.serve() as gateway:
+    with rig.attempt("serving"), rig.serve() as gateway:
         for depth in rig.sizes.depths:
-            tokens += words.draw(depth - len(tokens))
-            reply = gateway.complete(tokens, REPLY_TOKENS, AS_AGENT, TOP_TOKENS)
+            prompt = tokens + words.draw(depth - len(tokens))
+            reply = gateway.complete(prompt, REPLY_TOKENS, AS_AGENT, TOP_TOKENS)
             print(f"{depth} tokens: TTFT {reply.first_token_s:.2f} s, cached {reply.cached}", flush=True)
-            tokens += (words.token_of[text] for text, _ in reply.tokens)
-            answers.append(
-                Answer(depth, [{words.token_of[text]: top[text] for text in top} for top in reply.top])
-            )
+            tokens = prompt + [words.token_of[text] for text, _ in reply.tokens]
+            likeliest = [{words.token_of[text]: top[text] for text in top} for top in reply.top]
+            answers.append(Answer(depth, likeliest))
         (pages,) = gateway.values("worker_held_pages")
-    filled_bytes = pages * BLOCK_TOKENS * rig.sizes.shape.kv_bytes_per_token
-    rig.judge(
-        "the pool that they filled",
-        filled_bytes > rig.sizes.least_pool_bytes,
-        f"{filled_bytes / 2**30:.3g} GiB",
-    )
+        filled_bytes = pages * BLOCK_TOKENS * rig.sizes.shape.kv_bytes_per_token
+        figures = f"{filled_bytes / 2**30:.3g} GiB of the pool filled"
+        rig.judge("serving", filled_bytes > rig.sizes.least_pool_bytes, figures)
     return tokens, answers
 
 
 def run(rig: Rig) -> None:
     tokens, answers = converse(rig)
+    if not answers:
+        return
+    depths = [answer.prompt_tokens for answer in answers]
     oracle = Oracle(rig.model(), rig.device)
-    in_bf16 = oracle.logprobs(tokens, rig.sizes.depths)
+    in_bf16 = oracle.logprobs(tokens, depths)
     oracle.use_f16()
-    in_f16 = oracle.logprobs(tokens, rig.sizes.depths)
+    in_f16 = oracle.logprobs(tokens, depths)
     limit = 0.0
     for answer, rounded, expected in zip(answers, in_bf16, in_f16, strict=True):
         error, bf16_error = rms(answer.differences(expected)), rms(answer.differences(rounded, expected))
