@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <chrono>
-#include <future>
 #include <iostream>
 #include <random>
 #include <string>
 
 #include "gpu/cpu/cpu_engine.hpp"
+#include "gpu/engine_wait.hpp"
 #include "schema/error.hpp"
 
 namespace reprise {
@@ -35,7 +35,7 @@ class SpeedTest {
     return per_second(depth, [&] {
       for (uint32_t position = 0; position < depth; position += chunk) {
         const uint32_t tokens = std::min(chunk, depth - position);
-        run({{slice(0, position, tokens, position + tokens == depth)}});
+        run_step(*engine_, {{slice(0, position, tokens, position + tokens == depth)}});
       }
     });
   }
@@ -43,16 +43,11 @@ class SpeedTest {
   /// Gives each other sequence its own copy of the first one's KV, so that none is read from a shared cache.
   void copy_prompt() {
     std::vector<std::byte> bytes(sequence_pages_ * engine_->info().page_bytes);
-    const auto copy = [&](auto direction, uint32_t sequence) {
-      const auto done = std::make_shared<std::promise<void>>();
-      std::invoke(direction, *engine_, end_to_end(pages_of(sequence), bytes), [done] { done->set_value(); });
-      done->get_future().wait();
-    };
-    copy(&Engine::read_pages, 0);
+    copy_pages(*engine_, &Engine::read_pages, end_to_end(pages_of(0), bytes));
     for (uint32_t sequence = 1; sequence < most_sequences; ++sequence) {
-      copy(&Engine::write_pages, sequence);
+      copy_pages(*engine_, &Engine::write_pages, end_to_end(pages_of(sequence), bytes));
     }
-    run({});
+    run_step(*engine_, {});
   }
 
   /// Tokens a second, over all the sequences. Forks have the first one's pages for the prompt.
@@ -64,7 +59,7 @@ class SpeedTest {
           Slice& added = step.slices.emplace_back(slice(sequence, position, 1, true));
           if (are_forks) std::copy_n(pages_of(0).begin(), depth_ / 16, added.pages.begin());
         }
-        run(std::move(step));
+        run_step(*engine_, std::move(step));
       }
     });
   }
@@ -102,12 +97,6 @@ class SpeedTest {
     Tokens tokens(count);
     for (Token& token : tokens) token = static_cast<Token>(random_() % engine_->info().vocabulary_size);
     return {position, tokens, pages_of(sequence), sampled ? 1U : 0U, greedy_};
-  }
-
-  void run(Step step) {
-    const auto done = std::make_shared<std::promise<void>>();
-    engine_->submit(std::move(step), [done](const StepResult&) { done->set_value(); });
-    done->get_future().wait();
   }
 
   uint32_t depth_;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 
 #include "gpu/cpu/sampler.hpp"
 #include "gpu/cuda/recorder.hpp"
+#include "gpu/engine_wait.hpp"
 #include "gpu/model/draw.hpp"
 #include "gpu/model/random_tensors.hpp"
 
@@ -139,30 +139,21 @@ double check_kernels(const CpuModel& reference, const CudaModel& model, const st
   return largest;
 }
 
-/// Gives `start` a `done` for the engine, and waits for it.
-void await(const auto& start) {
-  const auto done = std::make_shared<std::promise<void>>();
-  start([done] { done->set_value(); });
-  done->get_future().wait();
-}
-
 /// A decode step must give the same when it is replayed from its graph, on pages that have been to the host.
 void check_graphs_and_copies(const std::shared_ptr<const CudaModel>& model) {
   const auto engine = make_cuda_engine(model, check_options);
   const auto run = [&](uint32_t sequence, uint32_t begin, uint32_t end, Page page) {
     Slice slice = make_slice(sequence, begin, end, 1, {.top_logprobs = 3}, model->info.config);
     slice.pages = {page};
-    const auto done = std::make_shared<std::promise<SampledToken>>();
-    engine->submit({{slice}}, [done](const StepResult& result) { done->set_value(result.sampled[0][0]); });
-    return done->get_future().get();
+    return run_step(*engine, {{slice}}).sampled[0][0];
   };
 
   run(0, 0, 9, Page{0});
   const SampledToken expected = run(0, 9, 10, Page{0});
   run(1, 0, 9, Page{1});  // Other logits, and other KV to be overwritten.
   std::vector<std::byte> bytes(engine->info().page_bytes);
-  await([&](const auto& done) { engine->read_pages({{Page{0}, bytes.data()}}, done); });
-  await([&](const auto& done) { engine->write_pages({{Page{1}, bytes.data()}}, done); });
+  copy_pages(*engine, &Engine::read_pages, {{Page{0}, bytes.data()}});
+  copy_pages(*engine, &Engine::write_pages, {{Page{1}, bytes.data()}});
   if (!agree(run(0, 9, 10, Page{1}), expected)) fail("graphs or page copies", "change a step's result");
 }
 
@@ -176,12 +167,12 @@ void check_digests(const std::shared_ptr<const CudaModel>& model) {
     expected += digest_term(words[index], index);
   }
   const auto bytes = std::as_writable_bytes(std::span(words));
-  await([&](const auto& done) { engine->write_pages({{Page{1}, bytes.data()}}, done); });
+  copy_pages(*engine, &Engine::write_pages, {{Page{1}, bytes.data()}});
 
   DeviceTransfers& transfers = *engine->device_transfers();
   const auto into = transfers.memory().addresses.first(2 * bytes.size());
   std::array<uint64_t, 2> digests{};
-  await([&](const auto& done) { transfers.gather({Page{0}, Page{1}}, into, digests, done); });
+  await_done([&](const auto& done) { transfers.gather({Page{0}, Page{1}}, into, digests, done); });
   if (digests[1] != expected) fail("digest", "differs from the CPU's");
 }
 

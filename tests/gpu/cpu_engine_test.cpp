@@ -10,6 +10,8 @@
 #include <latch>
 #include <thread>
 
+#include "gpu/engine_wait.hpp"
+
 namespace reprise {
 namespace {
 
@@ -48,9 +50,7 @@ class CpuEngineTest : public testing::Test {
   }
 
   std::vector<Tokens> run(Step step) {
-    const auto done = std::make_shared<std::promise<StepResult>>();
-    engine->submit(std::move(step), [done](StepResult result) { done->set_value(std::move(result)); });
-    const StepResult result = done->get_future().get();
+    const StepResult result = run_step(*engine, std::move(step));
     std::vector<Tokens> tokens;
     for (const auto& samples : result.sampled) {
       tokens.emplace_back();

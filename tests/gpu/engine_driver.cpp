@@ -4,11 +4,11 @@
 #include <fmt/format.h>
 
 #include <fstream>
-#include <future>
 #include <iostream>
 
 #include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/engine_wait.hpp"
 #include "schema/file.hpp"
 #include "schema/json.hpp"
 #include "schema/json_writer.hpp"
@@ -78,9 +78,7 @@ class Driver {
       step.slices.push_back({slice.at("position").as_uint32(), numbers_in<Token>(slice.at("tokens")),
                              numbers_in<Page>(slice.at("pages")), slice.at("samples").as_uint32(), sampling});
     }
-    const auto done = std::make_shared<std::promise<StepResult>>();
-    engine_->submit(std::move(step), [done](StepResult result) { done->set_value(std::move(result)); });
-    const StepResult result = done->get_future().get();
+    const StepResult result = run_step(*engine_, std::move(step));
 
     std::vector<float> logprobs;
     for (const auto& samples : result.sampled) {
@@ -95,18 +93,13 @@ class Driver {
 
   void read_pages(const std::vector<Page>& pages, const std::string& path) {
     std::vector<std::byte> bytes(pages.size() * engine_->info().page_bytes);
-    const auto done = std::make_shared<std::promise<void>>();
-    engine_->read_pages(end_to_end(pages, bytes), [done] { done->set_value(); });
-    done->get_future().wait();
+    copy_pages(*engine_, &Engine::read_pages, end_to_end(pages, bytes));
     write_bytes(path, bytes);
   }
 
   void write_pages(const std::vector<Page>& pages, const std::string& path) {
     std::string bytes = read_file(path);
-    const auto done = std::make_shared<std::promise<void>>();
-    engine_->write_pages(end_to_end(pages, std::as_writable_bytes(std::span(bytes))),
-                         [done] { done->set_value(); });
-    done->get_future().wait();
+    copy_pages(*engine_, &Engine::write_pages, end_to_end(pages, std::as_writable_bytes(std::span(bytes))));
   }
 
   std::unique_ptr<Engine> engine_;

@@ -53,9 +53,8 @@ class Cluster(ExitStack):
             http_port=http_port,
             worker=WORKER.format(rig.device, pool_tokens),
             host_tokens=2 * pool_tokens,
-            shard_bytes=round(
-                2.25 * pool_tokens * rig.sizes.shape.kv_bytes_per_token
-            ),  # With its bookkeeping.
+            # With room for its bookkeeping.
+            shard_bytes=round(2.25 * pool_tokens * rig.sizes.shape.kv_bytes_per_token),
         )
         self._file.write_text(text, encoding="utf-8")
 

@@ -1,8 +1,7 @@
 #include "apps/bench/gpu/engine_bench.hpp"
 
 #include <cmath>
-#include <future>
-#include <utility>
+#include <limits>
 
 #include "apps/bench/gpu/timing.hpp"
 #include "schema/limits.hpp"
@@ -68,23 +67,16 @@ double EngineBench::restore_rate() {
 
 StepResult EngineBench::run(const std::vector<Step>& steps) {
   StepResult last;
-  for (const Step& step : steps) {
-    const auto done = std::make_shared<std::promise<StepResult>>();
-    engine_.submit(step, [done](StepResult result) { done->set_value(std::move(result)); });
-    last = done->get_future().get();
-  }
+  for (const Step& step : steps) last = run_step(engine_, step);
   return last;
 }
 
-void EngineBench::copy(Direction direction, std::span<const Page> pages) {
-  const auto done = std::make_shared<std::promise<void>>();
-  (engine_.*direction)(
-      end_to_end({pages.begin(), pages.end()}, host_.first(pages.size() * engine_.info().page_bytes)),
-      [done] { done->set_value(); });
-  done->get_future().wait();
+void EngineBench::copy(PageCopyCall direction, std::span<const Page> pages) {
+  const auto host = host_.first(pages.size() * engine_.info().page_bytes);
+  copy_pages(engine_, direction, end_to_end({pages.begin(), pages.end()}, host));
 }
 
-double EngineBench::copy_rate(Direction direction) {
+double EngineBench::copy_rate(PageCopyCall direction) {
   return static_cast<double>(host_.size()) / median_seconds([&] { copy(direction, copied_pages_); });
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "apps/bench/gpu/step_load.hpp"
+#include "gpu/engine_wait.hpp"
 
 namespace reprise::bench {
 
@@ -29,11 +30,9 @@ class EngineBench {
   double restore_rate();
 
  private:
-  using Direction = decltype(&Engine::read_pages);
-
   StepResult run(const std::vector<Step>& steps);
-  void copy(Direction direction, std::span<const Page> pages);
-  double copy_rate(Direction direction);
+  void copy(PageCopyCall direction, std::span<const Page> pages);
+  double copy_rate(PageCopyCall direction);
 
   Engine& engine_;
   const LoadLayout& layout_;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 
+#include "schema/percentile.hpp"
 #include "schema/time.hpp"
 
 namespace reprise::bench {
@@ -16,8 +16,7 @@ double median_seconds(const auto& work) {
     work();
     time = Seconds(std::chrono::steady_clock::now() - start).count();
   }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
+  return percentile(times, 0.5);
 }
 
 }  // namespace reprise::bench

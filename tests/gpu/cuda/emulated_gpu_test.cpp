@@ -1,5 +1,7 @@
 // What takes a GPU that can be watched, swapped and broken.
 
+#include <future>
+
 #include "gpu/cuda/blas.hpp"
 #include "gpu/cuda/kernels/common.cuh"
 #include "gpu/cuda/runtime.hpp"

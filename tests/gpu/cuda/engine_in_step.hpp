@@ -1,8 +1,6 @@
 #pragma once
 
-#include <future>
-
-#include "gpu/engine.hpp"
+#include "gpu/engine_wait.hpp"
 #include "gpu/timed/timed_engine.hpp"
 
 namespace reprise {
@@ -59,9 +57,7 @@ class EngineInStep final : public Engine, DeviceTransfers {
   }
 
   void run(const auto& start, const Done& done) {
-    const auto finished = std::make_shared<std::promise<void>>();
-    start([finished] { finished->set_value(); });
-    finished->get_future().wait();
+    await_done(start);
     defer_(work_time, [is_alive = std::weak_ptr(engine_), done] {
       if (!is_alive.expired()) done();
     });

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <latch>
 #include <numeric>
 #include <random>
@@ -130,8 +131,9 @@ TEST_F(CudaEngineTest, PagesPassThroughTransferMemoryAndTheirDigestsTellThemApar
   const auto landed = transfers.memory().addresses.last(4 * page_bytes);
   std::array<uint64_t, 4> given{};
   std::array<uint64_t, 4> taken{};
-  await([&](const auto& done) { transfers.gather({Page{9}, Page{2}, Page{7}, Page{0}}, sent, given, done); });
-  await([&](const auto& done) { transfers.take_in(sent.data(), landed, taken, done); });
+  await_done(
+      [&](const auto& done) { transfers.gather({Page{9}, Page{2}, Page{7}, Page{0}}, sent, given, done); });
+  await_done([&](const auto& done) { transfers.take_in(sent.data(), landed, taken, done); });
   EXPECT_EQ(taken, given);
   EXPECT_EQ(given[0], given[1]);
   EXPECT_EQ(std::set(given.begin(), given.end()).size(), 3);

@@ -3,11 +3,11 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <future>
 #include <memory>
 
 #include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/engine_wait.hpp"
 #include "gpu/model/random_tensors.hpp"
 
 /// The tests that use this run both on the emulation and, in another program, on a real GPU.
@@ -39,24 +39,6 @@ inline std::shared_ptr<const CudaModel> random_cuda_model(const ModelConfig& con
                                                           uint32_t gpu = first_gpu()) {
   RandomTensors tensors;
   return load_cuda_model(config, tensors, gpu);
-}
-
-inline StepResult run_step(Engine& engine, Step step) {
-  const auto done = std::make_shared<std::promise<StepResult>>();
-  engine.submit(std::move(step), [done](StepResult result) { done->set_value(std::move(result)); });
-  return done->get_future().get();
-}
-
-/// Gives `start` a `done` for an engine, and waits for it.
-void await(const auto& start) {
-  const auto done = std::make_shared<std::promise<void>>();
-  start([done] { done->set_value(); });
-  done->get_future().wait();
-}
-
-/// `direction` is `&Engine::read_pages` or `&Engine::write_pages`.
-void copy_pages(Engine& engine, auto direction, std::vector<PageCopy> copies) {
-  await([&](const auto& done) { (engine.*direction)(std::move(copies), done); });
 }
 
 }  // namespace reprise
