@@ -102,6 +102,7 @@ class Fetch {
     std::filesystem::path snapshot = accept(commit);
     require(commit, tokenizer_file);
     for (const char* name : optional_files) obtain(commit, name);
+    if (cache_.has(commit, "chat_template.jinja")) obtain(commit, "additional_chat_templates/tool_use.jinja");
     if (hooks_.with_weights && !obtain(commit, weights_file)) {
       if (!obtain(commit, index_file)) {
         throw Error::invalid(

@@ -22,6 +22,14 @@ void ChatTrace::add_file(const std::string& name, std::string_view text) {
 
 ChatTrace::Line ChatTrace::read_line(const Json& line) {
   const Seconds at(line.at("timestamp").as_number(0, 1000 * limits::trace_seconds) / 1000);
+  // As milliseconds, the years 2017 to 2039 would be the third week of a trace that begins only then.
+  if (const double number = line.at("timestamp").as_number(); empty() && number >= 1.5e9 && number < 2.2e9) {
+    throw line.at("timestamp")
+        .invalid(
+            "looks like seconds since 1970, and must be in milliseconds; multiply each by 1,000, or if they "
+            "are "
+            "milliseconds, subtract the first");
+  }
   const Json ids = line.at("hash_ids");
   if (const auto size = line.find("block_size")) {
     const uint32_t tokens = size->as_uint32(1, limits::model_context_tokens);

@@ -35,7 +35,8 @@ bool is_conversation(std::string_view text) {
   try {
     const JsonDocument first(text.substr(0, text.find('\n')));
     const Json line = first.root();
-    return !line.find("input_length") && (line.find("requests") || line.find("block_size"));
+    return !line.find("input_length") && !line.find("hash_ids") &&
+           (line.find("requests") || line.find("block_size"));
   } catch (const Error&) {
     // It spans lines or has a mistake, which either reader would name.
     return text.contains(R"("requests")") || text.contains(R"("block_size")");

@@ -79,6 +79,8 @@ void refuse_variants(Json root) {
       throw experts->invalid("is set: mixtures of experts are not supported");
     }
   }
+  if (const auto causal = root.find("is_causal"); causal && !causal->as_bool())
+    throw causal->invalid("is false: only causal attention is supported");
   if (const auto activation = root.find("hidden_act")) {
     if (activation->as_string() != "silu" && activation->as_string() != "swish") {
       throw unsupported(*activation, "silu");
@@ -127,7 +129,8 @@ void scale_as_llama3(Json rope, std::vector<float>& frequencies) {
 
 std::vector<float> rope_frequencies_of(Json root, uint32_t head_size) {
   // Older files have `rope_scaling` beside `rope_theta`; newer ones have all in `rope_parameters`.
-  const auto rope = root.find("rope_scaling").or_else([&] { return root.find("rope_parameters"); });
+  std::optional<Json> rope = root.find("rope_scaling");
+  if (!rope || rope->members().empty()) rope = root.find("rope_parameters");
   const auto setting = [&](std::string_view key) {
     const auto inner = rope ? rope->find(key) : std::nullopt;
     return inner ? inner : root.find(key);

@@ -67,6 +67,14 @@ std::string devices_for(const Reach& reach) {
   return devices;
 }
 
+/// UCX would choose System V segments even where the kernel allows only tiny ones, and the link would then
+/// fail.
+bool has_shared_memory() {
+  constexpr uint64_t needed_bytes = uint64_t{32} << 20;
+  uint64_t most_bytes = 0;
+  return !(std::ifstream("/proc/sys/kernel/shmmax") >> most_bytes) || most_bytes >= needed_bytes;
+}
+
 void configure(ucp_config_t* config, const Reach& reach) {
   const auto prefer = [&](const std::string& name, const std::string& value) {
     if (user_has_set(name)) return;
@@ -94,6 +102,7 @@ void configure(ucp_config_t* config, const Reach& reach) {
   prefer("MEMTYPE_CACHE", "n");
   if (!reach.is_near) return prefer("TLS", "^sm");
   if (user_setting("TLS") == "tcp") return;
+  if (!has_shared_memory()) return prefer("TLS", "^sm");
 
   // Without these, an endpoint that can report failure gets neither shared memory nor a single copy.
   if (!user_has_set("MM_ERROR_HANDLING")) {
