@@ -132,11 +132,14 @@ struct Delta {
   promptTokens @8 :UInt32;
   cachedTokens @9 :UInt32;
   verbatim @10 :Data;
+  isContextFull @11 :Bool;
+  heldBytes @12 :UInt32;
 
   struct ToolCall {
     index @0 :UInt32;
     name @1 :Text;
     arguments @2 :Text;
+    engineId @3 :Text;
   }
 }
 
@@ -281,6 +284,7 @@ enum Finish {
   stop @1;
   length @2;
   toolCalls @3;
+  filtered @4;
 }
 
 struct Usage {
@@ -297,6 +301,8 @@ struct Usage {
   timing @10 :Timing;
   deviceS @11 :Float64;
   footprint @12 :Footprint;
+  writtenTokens @13 :Int64 = -1;
+  # Negative if it is not known.
 }
 
 struct Footprint {

@@ -97,8 +97,13 @@ struct Call {
 void check_limits(const Sampling& sampling);
 void check_limits(const Call& call);
 
-/// `tool_calls` is a `stop` of a reply that has called a tool.
-enum class Finish : uint8_t { none, stop, length, tool_calls };
+/// `tool_calls` is a `stop` of a reply that has called a tool. `length` is any cut, and `filtered` is one by
+/// an upstream engine's content filter.
+enum class Finish : uint8_t { none, stop, length, tool_calls, filtered };
+
+constexpr bool is_cut(Finish finish) {
+  return finish == Finish::length || finish == Finish::filtered;
+}
 
 struct TokenOdds {
   /// Raw bytes, perhaps only part of a character.
@@ -112,15 +117,16 @@ struct TokenReport {
   std::vector<TokenOdds> top;
 };
 
-/// The next piece of a tool call. Calls come one after another, and have no ids until a caller gives them
-/// some.
+/// The next piece of a tool call. Calls come one after another.
 struct ToolCallDelta {
   /// Counts the choice's calls from 0.
   uint32_t index = 0;
   /// Only in a call's first piece.
   std::string name;
-  /// A call's pieces add up to a JSON object.
+  /// A call's pieces add up to a JSON object, unless the reply is cut in its last call.
   std::string arguments;
+  /// In the first piece: what an upstream engine calls it, for `tool_call_id`.
+  std::string engine_id;
 
   bool operator==(const ToolCallDelta&) const = default;
 };
@@ -144,6 +150,10 @@ struct Delta {
   /// All that a verbatim call's deltas have: whole server-sent events and, in the last, the JSON object that
   /// holds the usage.
   std::string verbatim;
+  /// In the last delta: it was the context that cut the reply.
+  bool is_context_full = false;
+  /// How much more of the reply its session has read and holds back, for a caller that counts memory.
+  uint32_t held_bytes = 0;
 };
 
 /// A prompt's shape, in the tokens that its session counted.
@@ -178,6 +188,8 @@ struct Usage {
   /// Its part of the steps that it was in, over all choices and attempts.
   double device_s = 0;
   Footprint footprint;
+  /// The prompt tokens that an upstream engine says it has added to its cache, if it says.
+  std::optional<uint32_t> written_tokens;
 };
 
 }  // namespace reprise

@@ -221,18 +221,21 @@ reprise::Delta read(Delta::Reader in) {
     return reprise::TokenReport{read_odds(report.getChosen()), read_list(report.getTop(), read_odds)};
   };
   const auto read_piece = [](Delta::ToolCall::Reader piece) {
-    return ToolCallDelta{piece.getIndex(), copy(piece.getName()), copy(piece.getArguments())};
+    return ToolCallDelta{piece.getIndex(), copy(piece.getName()), copy(piece.getArguments()),
+                         copy(piece.getEngineId())};
   };
   return {.choice = in.getChoice(),
           .reasoning = copy(in.getReasoning()),
           .text = copy(in.getText()),
           .tool_calls = read_list(in.getToolCalls(), read_piece),
           .logprobs = read_list(in.getLogprobs(), read_report),
-          .finish = read_enum(in.getFinish(), reprise::Finish::tool_calls),
+          .finish = read_enum(in.getFinish(), reprise::Finish::filtered),
           .stop_string = copy(in.getStopString()),
           .prompt_tokens = in.getPromptTokens(),
           .cached_tokens = in.getCachedTokens(),
-          .verbatim = std::string(view(in.getVerbatim()))};
+          .verbatim = std::string(view(in.getVerbatim())),
+          .is_context_full = in.getIsContextFull(),
+          .held_bytes = in.getHeldBytes()};
 }
 
 void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
@@ -247,6 +250,7 @@ void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
                entry.setIndex(piece.index);
                entry.setName(text(piece.name));
                entry.setArguments(text(piece.arguments));
+               entry.setEngineId(text(piece.engine_id));
              });
   write_list(out.initLogprobs(delta.logprobs.size()), delta.logprobs,
              [](TokenReport::Builder entry, const reprise::TokenReport& report) {
@@ -256,6 +260,8 @@ void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
   out.setStopString(text(delta.stop_string));
   out.setPromptTokens(delta.prompt_tokens);
   out.setCachedTokens(delta.cached_tokens);
+  out.setIsContextFull(delta.is_context_full);
+  out.setHeldBytes(delta.held_bytes);
 }
 
 reprise::Usage read(Usage::Reader in) {
@@ -271,7 +277,8 @@ reprise::Usage read(Usage::Reader in) {
           .route = read(in.getRoute()),
           .timing = read(in.getTiming()),
           .device_s = in.getDeviceS(),
-          .footprint = read_footprint(in.getFootprint())};
+          .footprint = read_footprint(in.getFootprint()),
+          .written_tokens = read_count(in.getWrittenTokens())};
 }
 
 void write(Usage::Builder out, const reprise::Usage& usage) {
@@ -288,6 +295,7 @@ void write(Usage::Builder out, const reprise::Usage& usage) {
   write(out.initTiming(), usage.timing);
   out.setDeviceS(usage.device_s);
   write_footprint(out.initFootprint(), usage.footprint);
+  if (usage.written_tokens) out.setWrittenTokens(*usage.written_tokens);
 }
 
 }  // namespace reprise::wire

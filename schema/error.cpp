@@ -27,6 +27,10 @@ Error Error::unavailable(const std::string& message) {
   return {Remedy::retry_elsewhere, message, "unavailable"};
 }
 
+Error Error::other_version(const std::string& message) {
+  return {Remedy::retry_elsewhere, message, "model_changed"};
+}
+
 Error Error::context_overflow(size_t prompt_tokens, size_t context_tokens) {
   return {Remedy::fix_request,
           fmt::format("prompt is too long: {} tokens > {} maximum. This model's maximum context length is {} "

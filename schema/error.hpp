@@ -27,6 +27,8 @@ class Error : public std::runtime_error {
   static Error rate_limited(const std::string& message);
   /// An actor or a node that the work needs is gone, or does not answer.
   static Error unavailable(const std::string& message);
+  /// A worker has other files for its model than the job was made with, or is of the other kind.
+  static Error other_version(const std::string& message);
   /// A prompt leaves no room for a reply. Agents know this by its code and its words, and then compact.
   static Error context_overflow(size_t prompt_tokens, size_t context_tokens);
 

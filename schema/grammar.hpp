@@ -33,8 +33,8 @@ struct Grammar {
     uint32_t first_edge = 0;
     /// The fewest bytes from here to `end`.
     uint32_t distance = 0;
-    /// Any `plain_characters` characters that a JSON string need not escape may follow, and leave `end` no
-    /// further away. Most tokens are such text, so a mask need not try them.
+    /// Any `plain_characters` characters that a JSON string need not escape may follow. Most tokens are
+    /// such text, so a mask need not try them.
     bool takes_plain_text = false;
 
     bool operator==(const Node&) const = default;
@@ -52,8 +52,6 @@ struct Grammar {
   uint32_t start = end;
   /// The control tokens that count as their text. No other is allowed, but to end a whole reply.
   Tokens markers;
-  /// The reply is steered so that it is whole within its token limit.
-  bool must_close = false;
 };
 
 }  // namespace reprise

@@ -40,6 +40,9 @@ struct Generate {
   # For an upstream worker, which gets no tokens but their count, and the request's body as the bulk memory.
   isDelegated @18 :Bool;
   # Worker to worker, in the stream lane. The sender stands as the session, and gets `Filled` in place of `Progress`.
+
+  textDigest @19 :UInt64;
+  # Of the tokenizer and the template that made the tokens. A worker that has others rejects the job.
 }
 
 struct Errand {
@@ -55,6 +58,7 @@ struct Errand {
   needsMaxTokens @8 :Bool;
   traceparent @9 :Text;
   tracestate @10 :Text;
+  countsOverflow @11 :Bool;
 }
 
 struct Grammar {
@@ -64,6 +68,7 @@ struct Grammar {
   start @2 :UInt32;
   markers @3 :List(UInt32);
   mustClose @4 :Bool;
+  # Unused. An ordinal cannot be removed.
 
   struct Node {
     firstEdge @0 :UInt32;
@@ -205,7 +210,8 @@ struct Rejected {
   id @0 :AttemptId;
   error @1 :Error;
   contextTokens @2 :UInt32;
-  # An upstream's.
+  promptTokens @3 :UInt32;
+  # An upstream's. The second is 0 unless its engine has counted a prompt that overflowed.
 }
 
 struct Credit {

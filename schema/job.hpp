@@ -71,6 +71,8 @@ struct Job {
   bool is_prefetch = false;
   /// Its session is another worker, which wants its blocks and not its reply.
   bool is_delegated = false;
+  /// As in `TextModel`.
+  uint64_t text_digest = 0;
 };
 
 /// How a job came by its first token.

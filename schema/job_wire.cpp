@@ -42,7 +42,7 @@ std::shared_ptr<const reprise::Grammar> read_grammar(Grammar::Reader in) {
   };
   return std::make_shared<const reprise::Grammar>(read_list(in.getNodes(), read_node),
                                                   read_list(in.getEdges(), read_edge), in.getStart(),
-                                                  read(in.getMarkers()), in.getMustClose());
+                                                  read(in.getMarkers()));
 }
 
 void write_grammar(Grammar::Builder out, const reprise::Grammar& grammar) {
@@ -61,7 +61,6 @@ void write_grammar(Grammar::Builder out, const reprise::Grammar& grammar) {
              });
   out.setStart(grammar.start);
   out.setMarkers(list(grammar.markers));
-  out.setMustClose(grammar.must_close);
 }
 
 }  // namespace
@@ -118,7 +117,8 @@ Job read(Generate::Reader in) {
           .class_is_guess = in.getClassIsGuess(),
           .retention = std::chrono::seconds(in.getRetentionS()),
           .guidance = read(in.getGuidance()),
-          .is_delegated = in.getIsDelegated()};
+          .is_delegated = in.getIsDelegated(),
+          .text_digest = in.getTextDigest()};
 }
 
 Job read(Prefetch::Reader in) {
@@ -145,6 +145,7 @@ void write(Generate::Builder out, const Job& job) {
   out.setClassIsGuess(job.class_is_guess);
   out.setRetentionS(static_cast<uint32_t>(job.retention.count()));
   out.setIsDelegated(job.is_delegated);
+  out.setTextDigest(job.text_digest);
 }
 
 reprise::Prelude read(Prelude::Reader in) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "schema/json.hpp"
+
 namespace reprise {
 namespace {
 
@@ -52,6 +54,12 @@ void JsonWriter::raw(std::string_view json) {
 
 void JsonWriter::separate() {
   if (!text_.empty() && !std::string_view("{[:").contains(text_.back())) text_ += ',';
+}
+
+void JsonWriter::members(const Json& object, std::initializer_list<std::string_view> left_out) {
+  for (const auto& [name, member] : object.members()) {
+    if (!std::ranges::contains(left_out, name)) key(name).raw(member.dump());
+  }
 }
 
 }  // namespace reprise

@@ -8,6 +8,8 @@
 
 namespace reprise {
 
+class Json;
+
 /// Builds compact JSON text from left to right, and places the commas.
 ///
 ///     JsonWriter json;
@@ -29,6 +31,9 @@ class JsonWriter {
   void value(std::integral auto number) { raw(std::to_string(number)); }
   /// A value that is JSON text already.
   void raw(std::string_view json);
+
+  /// The members of `object`, but for those of these names.
+  void members(const Json& object, std::initializer_list<std::string_view> left_out = {});
 
   void field(std::string_view name, const auto& content) { key(name).value(content); }
   void object(std::invocable auto write_members) { enclose('{', write_members, '}'); }

@@ -1,10 +1,11 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <optional>
 
 #include "schema/fair_queue.hpp"
 #include "schema/limits.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -47,9 +48,17 @@ class LaneQueue {
     }
   }
 
+  /// Where the control item that was pushed last stands, until it is popped or erased.
+  using ControlPlace = std::list<Item>::iterator;
+  ControlPlace last_control() { return std::prev(control_.end()); }
+  void erase_control(ControlPlace place) { control_.erase(place); }
+
   std::optional<Item> pop() {
-    std::optional<Item> next = pop_control();
+    // Or a receiver that lags behind its control messages would never come to new work.
+    const bool is_flows_turn = !flows_.empty() && ++control_in_a_row_ > tuning::control_messages_in_a_row;
+    std::optional<Item> next = is_flows_turn ? std::nullopt : pop_control();
     if (next) return next;
+    control_in_a_row_ = 0;
     flows_.take([&](Sized& sized) {
       next = std::move(sized.item);
       bytes_ -= sized.bytes;
@@ -75,7 +84,8 @@ class LaneQueue {
   };
 
   QueueBounds bounds_;
-  std::deque<Item> control_;
+  std::list<Item> control_;
+  size_t control_in_a_row_ = 0;
   FairQueue<Sized> flows_;
   size_t bytes_ = 0;
 };

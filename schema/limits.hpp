@@ -94,6 +94,8 @@ inline constexpr uint32_t handshake_ticks = 10;
 inline constexpr size_t queue_messages = 262'144;
 inline constexpr size_t queue_messages_per_flow = 131'072;
 inline constexpr size_t queue_bytes = size_t{256} << 20;
+/// The events that wait in one mailbox, of those that their subscriber can do without.
+inline constexpr size_t queued_event_bytes = size_t{64} << 20;
 
 // Calls
 
@@ -112,6 +114,8 @@ inline constexpr size_t prompt_bytes_per_context_token = 16;
 inline constexpr size_t always_tokenized_bytes = size_t{1} << 20;
 /// A call's prompt tokens times its choices.
 inline constexpr size_t call_tokens = size_t{4} << 20;
+/// The text and the calls of one reply, where they are kept.
+inline constexpr size_t reply_bytes = size_t{16} << 20;
 /// How far a worker may run ahead of a session, and a session ahead of its reader.
 inline constexpr uint32_t credit_tokens = 64;
 inline constexpr uint32_t unread_deltas = 256;
@@ -131,12 +135,14 @@ inline constexpr size_t call_grammar_edges = size_t{1} << 20;
 inline constexpr size_t schema_steps = 1'000'000;
 /// The schemas that apply to one value, through `$ref`, `allOf` and `anyOf`.
 inline constexpr size_t schemas_per_value = 64;
-/// A larger `maxLength` or `maxItems` is enforced as this, and a larger minimum is refused.
-inline constexpr uint32_t counted_characters = 16'384;
-inline constexpr uint32_t counted_items = 1024;
-/// Of an enforced number before its point, and after it where the schema bounds it.
-inline constexpr size_t integer_digits = 18;
-inline constexpr size_t bounded_decimals = 9;
+/// The largest `minLength` and `minItems`.
+inline constexpr uint32_t least_characters = 16'384;
+inline constexpr uint32_t least_items = 1024;
+/// A larger `maxLength` or `maxItems` is beyond any reply, and is not counted.
+inline constexpr uint32_t counted_repeats = 4 << 20;
+/// An object's required properties plus one, times the subsets of its optional ones. Up to this, the optional
+/// ones may come in any order.
+inline constexpr size_t property_states = 128;
 /// Each tool in a namespace keeps a copy of its name.
 inline constexpr size_t tool_namespace_bytes = 256;
 inline constexpr size_t pattern_bytes = 4096;
@@ -145,12 +151,9 @@ inline constexpr size_t pattern_depth = 32;
 inline constexpr size_t mask_states = 4096;
 /// After a line break in a JSON reply.
 inline constexpr uint32_t indent_bytes = 24;
-/// In one enforced reply.
-inline constexpr uint32_t enforced_calls = 16;
-/// A reply that has nested this deep may only close.
-inline constexpr uint32_t grammar_depth = 64;
-/// The ways to read a reply that a worker follows at once. Past this, it keeps those nearest their end.
-inline constexpr size_t grammar_readings = 256;
+/// The rules that a reply is inside, and the ways to read it. Past either, it is cut.
+inline constexpr uint32_t grammar_depth = 128;
+inline constexpr size_t grammar_readings = 1024;
 /// A worker remembers the states and masks of so many grammars, beside those in use, and so much of each.
 inline constexpr size_t remembered_grammars = 16;
 inline constexpr size_t grammar_cache_bytes = size_t{4} << 20;
@@ -208,6 +211,12 @@ inline constexpr std::chrono::seconds disk_flush_wait{5};
 /// The calls that an engine is given at once.
 inline constexpr uint32_t most_depth = 16'384;
 inline constexpr std::chrono::seconds upstream_poll_wait{10};
+/// The replies, or events, that have come in part from one engine.
+inline constexpr size_t upstream_partial_bytes = size_t{64} << 20;
+/// How long a reply that is not streamed may take on an engine that shows no progress.
+inline constexpr std::chrono::minutes unseen_reply_wait{10};
+/// How long a stream whose reader has stopped keeps its place, once another call wants it.
+inline constexpr std::chrono::seconds stalled_reader_wait{5};
 /// How many other engines are given a call that one has failed at.
 inline constexpr uint32_t engine_retries = 2;
 inline constexpr size_t upstream_error_bytes = 2048;
@@ -286,8 +295,12 @@ inline constexpr uint32_t calls_in_a_row = 1'000'000;
 
 inline constexpr size_t http_header_bytes = size_t{64} << 10;
 inline constexpr size_t http_body_bytes = size_t{32} << 20;
-/// All the large bodies that are arriving, or waiting to be parsed.
-inline constexpr size_t http_pending_body_bytes = size_t{96} << 20;
+/// A gateway has a budget for each of: large requests, small ones, stored conversations that are being
+/// continued, and replies. Each is the machine's memory divided by the first, or the second if that is more.
+inline constexpr size_t http_budget_divisor = 32;
+inline constexpr size_t http_budget_bytes = size_t{64} << 20;
+/// A request, or a reply, within this is bounded by the number of connections, and counts against no budget.
+inline constexpr size_t http_uncounted_bytes = size_t{4} << 10;
 inline constexpr size_t http_connections = 16'384;
 /// How long a connection past the limit may take to send its head, and be told so.
 inline constexpr std::chrono::seconds http_overflow_patience{5};
@@ -298,8 +311,8 @@ inline constexpr size_t sessions = 16'384;
 inline constexpr std::chrono::hours session_idle{1};
 /// The responses that `previous_response_id` can name. Each also lasts no longer unused than a session.
 inline constexpr size_t stored_response_bytes = size_t{64} << 20;
-/// Stored conversations longer than this count against `http_pending_body_bytes` while they are continued.
-inline constexpr size_t large_conversation_bytes = size_t{2} << 20;
+/// The names that are no longer served and are remembered, so that no other model answers to them.
+inline constexpr size_t former_model_names = 4096;
 /// The sub-agents whose root session is remembered, for the sake of their own sub-agents.
 inline constexpr size_t remembered_sub_agents = 16'384;
 

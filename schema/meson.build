@@ -34,6 +34,7 @@ schema = declare_dependency(
       'json_writer.cpp',
       'log.cpp',
       'occupancy.cpp',
+      'tool_call_id.cpp',
     ),
     link_whole: avx2_code,
     include_directories: root,

@@ -63,6 +63,7 @@ struct Joined {
   role @0 :Text;
   name @1 :Text;
   model @2 :Text;
+  textDigest @3 :UInt64;
 }
 
 struct Subscribe {

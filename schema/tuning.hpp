@@ -60,16 +60,13 @@ inline constexpr uint32_t link_drain_ticks = 4;
 /// At each level of a fair queue.
 inline constexpr size_t remembered_idle_flows = 256;
 inline constexpr size_t remembered_cancels = 4096;
+/// After so many control messages in a row, a queue gives one turn to the rest.
+inline constexpr size_t control_messages_in_a_row = 256;
 /// An actor yields its thread after this many messages.
 inline constexpr size_t messages_per_turn = 16;
 /// The pause before a failed actor restarts doubles from the first to the longest.
 inline constexpr std::chrono::milliseconds first_restart_pause{100};
 inline constexpr std::chrono::seconds longest_restart_pause{30};
-
-// Tool calls and grammars
-
-/// Further from its end than this, a reply is steered as if each byte took a token.
-inline constexpr size_t closing_bytes = 256;
 
 // Explanations
 
@@ -181,6 +178,10 @@ inline constexpr uint32_t ticks_between_listings = 20;
 inline constexpr std::chrono::seconds upstream_patience{60};
 inline constexpr std::chrono::seconds longest_survey_pause{2};
 inline constexpr std::chrono::milliseconds upstream_farewell{500};
+/// About the most of a stream that goes in one message, and so for one credit.
+inline constexpr size_t relayed_bytes = size_t{8} << 10;
+/// How much of a response is read before its listener has dealt with it.
+inline constexpr size_t upstream_read_ahead_bytes = size_t{64} << 10;
 /// How often a file of upstreams is read, and a DNS name looked up.
 inline constexpr std::chrono::milliseconds upstream_file_poll{250};
 inline constexpr std::chrono::seconds upstream_dns_poll{2};

@@ -34,6 +34,9 @@ struct Receipt {
   predictedTokens @6 :List(UInt32);
   engineBlockTokens @7 :UInt32;
   deviceS @8 :Float64;
+  writtenTokens @9 :Int64 = -1;
+  contextTokens @10 :UInt32;
+  lacksFinishReason @11 :Bool;
 }
 
 struct TraitsEvent {
@@ -42,6 +45,30 @@ struct TraitsEvent {
   tokenizer @1 :Text;
   adapters @2 :List(Text);
   takesLateSystem @3 :Bool;
+  takesImages @4 :Bool = true;
+  takesNamedTool @5 :Bool = true;
+  budgetField @6 :Text;
+}
+
+struct RosterEvent {
+  # Published by a keeper whenever its upstreams change. Each replaces the one before.
+  upstreams @0 :List(Upstream);
+
+  struct Upstream {
+    url @0 :Text;
+    models @1 :List(Text);
+    isServing @2 :Bool;
+  }
+}
+
+struct CountTokens {
+  # To an upstream worker, as a request that `TokenCount` answers. The bulk memory is a request for its engine.
+}
+
+struct TokenCount {
+  const lane :Lane = control;
+
+  tokens @0 :UInt32;
 }
 
 struct Describe {

@@ -31,6 +31,8 @@ struct Errand {
   /// The body lacks the job's `max_tokens`, since engines refuse one that their context could not hold.
   bool needs_max_tokens = false;
   TraceContext trace;
+  /// If the engine says that the call is too long, it is to be asked how long the prompt is.
+  bool counts_overflow = false;
 };
 
 /// What a reply says that it took, in the engine's tokens.
@@ -39,6 +41,7 @@ struct EngineUsage {
   uint32_t completion_tokens = 0;
   uint32_t reasoning_tokens = 0;
   std::optional<uint32_t> cached_tokens;
+  std::optional<uint32_t> written_tokens;
 };
 
 /// The end of an engine's reply.
@@ -52,6 +55,30 @@ struct Receipt {
   /// It reuses only whole blocks of this size.
   uint32_t engine_block_tokens = 1;
   double device_s = 0;
+  uint32_t context_tokens = 0;
+  /// The stream has ended, and not said why.
+  bool lacks_finish_reason = false;
+};
+
+/// What an engine takes in a request.
+struct EngineFeatures {
+  /// System messages after the first.
+  bool takes_late_system = true;
+  bool takes_images = true;
+  /// A `tool_choice` that names a tool.
+  bool takes_named_tool = true;
+  /// The member that limits the tokens of reasoning, or empty.
+  std::string budget_field;
+
+  bool operator==(const EngineFeatures&) const = default;
+};
+
+/// An upstream that a keeper has been told to use.
+struct ListedUpstream {
+  std::string url;
+  /// Those that it serves, has served, or is listed for. Empty if nobody knows.
+  std::vector<std::string> models;
+  bool is_serving = false;
 };
 
 /// What sessions must know of an upstream.
@@ -60,8 +87,7 @@ struct UpstreamTraits {
   /// A hub id or a folder; empty unless something upstream is indexed by tokens.
   std::string tokenizer;
   std::vector<std::string> adapters;
-  /// Whether its template takes system messages after the first.
-  bool takes_late_system = true;
+  EngineFeatures features;
 
   bool operator==(const UpstreamTraits&) const = default;
 };

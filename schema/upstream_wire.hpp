@@ -14,5 +14,7 @@ void write(Receipt::Builder out, const reprise::Receipt& receipt);
 
 UpstreamTraits read(TraitsEvent::Reader in);
 void write(TraitsEvent::Builder out, const UpstreamTraits& traits);
+std::vector<ListedUpstream> read(RosterEvent::Reader in);
+void write(RosterEvent::Builder out, const std::vector<ListedUpstream>& upstreams);
 
 }  // namespace reprise::wire

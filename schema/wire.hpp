@@ -77,4 +77,9 @@ Ours read_enum(auto theirs, Ours last) {
   return static_cast<Ours>(theirs);
 }
 
+/// A count that is negative where it is not known.
+inline std::optional<uint32_t> read_count(int64_t count) {
+  return count < 0 ? std::nullopt : std::optional(static_cast<uint32_t>(count));
+}
+
 }  // namespace reprise::wire

@@ -8,6 +8,7 @@
 
 #include "actors/tenants/tenant_wire.hpp"
 #include "schema/limits.hpp"
+#include "schema/tool_call_id.hpp"
 
 namespace reprise {
 namespace {
@@ -18,7 +19,8 @@ void gather(const Delta& delta, size_t position, Reply& reply) {
   reply.text += delta.text;
   for (const ToolCallDelta& piece : delta.tool_calls) {
     if (piece.index >= reply.tool_calls.size())
-      reply.tool_calls.push_back({fmt::format("call_{}_{}", position, piece.index), piece.name});
+      reply.tool_calls.push_back(
+          {tool_call_id(fmt::format("call_{}_{}", position, piece.index), piece.engine_id), piece.name});
     reply.tool_calls.back().arguments += piece.arguments;
   }
   reply.finish = delta.finish;

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <ranges>
+
 #include "schema/error.hpp"
 #include "schema/file.hpp"
 
@@ -20,6 +23,21 @@ std::string plain_text(std::string_view bytes, const std::filesystem::path& file
     text += letter;
   }
   return text;
+}
+
+std::vector<TextLine> significant_lines(std::string_view bytes, const std::filesystem::path& file) {
+  constexpr std::string_view blanks = " \t";
+  std::string text = plain_text(bytes, file);
+  std::ranges::replace(text, '\r', '\n');
+  std::vector<TextLine> lines;
+  for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
+    ++number;
+    std::string_view line(part);
+    line.remove_prefix(std::min(line.find_first_not_of(blanks), line.size()));
+    line = line.substr(0, line.find_last_not_of(blanks) + 1);
+    if (!line.empty() && !line.starts_with('#')) lines.push_back({number, std::string(line)});
+  }
+  return lines;
 }
 
 }  // namespace reprise

@@ -7,7 +7,6 @@
 #include <ranges>
 #include <utility>
 
-#include "actors/router/least_cost.hpp"
 #include "actors/router/route_report.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
@@ -299,12 +298,13 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
                        .session = session,
                        .is_new_session = !working_set_.has_run(session),
                        .tokens = static_cast<uint32_t>(keys.size()) * block_tokens + 1,
-                       .keys = keys};
+                       .keys = keys,
+                       .is_prefetch = true};
   const std::span<const Candidate> candidates =
       fleet_.appraise(request, {.shows_prefillers = !worker.empty()});
   request.pending_tokens = 0;
   size_t chosen = std::ranges::find(candidates, worker, &Candidate::name) - candidates.begin();
-  if (worker.empty() && !candidates.empty()) chosen = LeastCost().choose(request, candidates)->worker;
+  if (worker.empty() && !candidates.empty()) chosen = expected_worker(request, candidates);
   if (chosen == candidates.size()) {
     throw Error::invalid(fmt::format("no worker{} serves {} with room for this prefix",
                                      worker.empty() ? "" : " named " + in_quotes(worker), in_quotes(model_)),
@@ -313,6 +313,15 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
   keys.resize(fleet_.cached_extent(chosen));
   return {fleet_.address_of(chosen),
           {.call_class = CallClass::batch, .sources = fleet_.sources_for(chosen, flow.id)}};
+}
+
+size_t Dispatcher::expected_worker(const RouteRequest& request, std::span<const Candidate> candidates) {
+  // A prefetch does not wait, so the policy is asked as if every worker had room.
+  std::vector<Candidate> with_room(candidates.begin(), candidates.end());
+  for (Candidate& candidate : with_room) candidate.has_room = true;
+  const std::optional<Route> route = policy_->choose(request, with_room);
+  if (route && route->worker < candidates.size()) return route->worker;
+  return std::ranges::max_element(candidates, {}, &Candidate::own_tokens) - candidates.begin();
 }
 
 Backlog Dispatcher::backlog() {

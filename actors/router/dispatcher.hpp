@@ -27,6 +27,9 @@ class Dispatcher {
 
   void add_worker(const Address& address, std::string name) { fleet_.add(address, std::move(name)); }
   void report(const Address& worker, const Load& load, std::span<const JobReport> jobs, Time now);
+  bool has_workers() const { return fleet_.size() > 0; }
+  /// One that is not keeps its quotas and its hot prefixes, for when its workers return.
+  bool is_in_use() const { return has_workers() || has_scaler_ || !room_.empty(); }
   void set_pool_bytes(uint64_t bytes) { pool_bytes_ = bytes; }
   /// With a scaler, jobs wait for a worker to start as they would for room.
   void set_has_scaler(bool has_scaler) { has_scaler_ = has_scaler; }
@@ -82,6 +85,8 @@ class Dispatcher {
   bool dispatch_one(size_t& lookahead, Time now);
   Outcome try_to_dispatch(const WaitingRoom::Turn& turn, Time now);
   std::span<const Candidate> appraise(Waiter& waiter, RouteRequest& request, bool in_credit);
+  /// Where the policy would send a call, or else where most of its prompt is.
+  size_t expected_worker(const RouteRequest& request, std::span<const Candidate> candidates);
   RouteRequest request_of(const Ticket& ticket, Time now) const;
   void reserve_for(const WaitingRoom::Turn& turn, size_t candidate, Time now);
   void send(Waiter& waiter, const RouteRequest& request, std::span<const Candidate> candidates,

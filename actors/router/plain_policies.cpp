@@ -14,12 +14,13 @@ class RoundRobin : public RoutingPolicy {
  public:
   explicit RoundRobin(bool fetch) : fetch_(fetch) {}
 
-  std::optional<Route> choose(const RouteRequest& /*request*/,
-                              std::span<const Candidate> candidates) override {
+  std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
+    size_t next = turn_;
     do {
-      turn_ = (turn_ + 1) % candidates.size();
-    } while (!candidates[turn_].has_room);
-    return Route{turn_, fetch_};
+      next = (next + 1) % candidates.size();
+    } while (!candidates[next].has_room);
+    if (!request.is_prefetch) turn_ = next;
+    return Route{next, fetch_};
   }
 
  private:

@@ -25,6 +25,11 @@ class Router : public Actor {
     on(&Router::on_blocks);
     on(&Router::on_load);
     on(&Router::on_shard);
+    // A load that reports on jobs must arrive, and there are at most three of those for each job.
+    set_event_policy<wire::LoadEvent>({.is_superseded_by_next = [](const Message& event) {
+      return event.as<wire::LoadEvent>().getJobs().size() == 0;
+    }});
+    set_event_policy<wire::BlockEvent>({.may_be_dropped = true});
     watch(role::worker);
     watch(role::upstream);
     watch(role::shard);
@@ -33,16 +38,16 @@ class Router : public Actor {
 
   Dispatcher& dispatcher_of(const std::string& model) {
     auto found = dispatchers_.find(model);
-    if (found == dispatchers_.end()) {
+    if (found == dispatchers_.end())
       found = dispatchers_.try_emplace(model, model, directory_, make_policy_()).first;
-      share_pool_size();
-      publish(backlog_event());
-    }
     return found->second;
   }
 
   void on_joined(const Member& member) override {
-    if (member.role == role::scaler) return dispatcher_of(member.model).set_has_scaler(true);
+    if (member.role == role::scaler) {
+      dispatcher_of(member.model).set_has_scaler(true);
+      return publish(backlog_event());
+    }
     // First, so that no job goes to a worker whose load is known and whose blocks are not.
     subscribe<wire::BlockEvent>(member.address, true);
     if (member.role == role::shard) {
@@ -51,7 +56,12 @@ class Router : public Actor {
       subscribe<wire::ShardEvent>(member.address);
     } else {
       Dispatcher& dispatcher = dispatcher_of(member.model);
+      const bool is_new_model = !dispatcher.has_workers();
       dispatcher.add_worker(member.address, member.name);
+      if (is_new_model) {
+        share_pool_size();
+        publish(backlog_event());
+      }
       workers_.try_emplace(member.address, &dispatcher);
       subscribe<wire::LoadEvent>(member.address, true);
     }
@@ -67,7 +77,7 @@ class Router : public Actor {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) dispatcher.lose(peer, now());
     directory_.remove(peer);
     note_scalers();
-    if (pool_bytes_.erase(peer) > 0) share_pool_size();
+    if (pool_bytes_.erase(peer) > 0 || workers_.contains(peer)) share_pool_size();
     if (const auto worker = workers_.extract(peer)) {
       for (const auto& [id, generate] : worker.mapped().in_transit)
         reply(generate, Message::of(Error::unavailable("the worker was lost before it got the job")));
@@ -195,8 +205,9 @@ class Router : public Actor {
 
   void share_pool_size() {
     const uint64_t bytes = std::ranges::fold_left(pool_bytes_ | std::views::values, uint64_t{0}, std::plus());
+    const auto models = std::ranges::count_if(dispatchers_ | std::views::values, &Dispatcher::has_workers);
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values)
-      dispatcher.set_pool_bytes(bytes / dispatchers_.size());
+      dispatcher.set_pool_bytes(bytes / std::max<uint64_t>(models, 1));
   }
 
   /// Carries out the dispatchers' verdicts, and keeps a timer going while any job waits.
@@ -218,11 +229,12 @@ class Router : public Actor {
   }
 
   Message backlog_event() {
-    return Message::of<wire::BacklogEvent>([&](auto out) {
-      auto models = out.initModels(dispatchers_.size());
-      for (unsigned index = 0; auto& [model, dispatcher] : dispatchers_)
-        wire::write(models[index++], dispatcher.backlog());
-    });
+    std::vector<Backlog> backlogs;
+    for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
+      if (dispatcher.is_in_use()) backlogs.push_back(dispatcher.backlog());
+    }
+    return Message::of<wire::BacklogEvent>(
+        [&](auto out) { wire::write_list(out.initModels(backlogs.size()), backlogs, wire::writer); });
   }
 
   std::optional<Message> present_state(uint64_t type) override {

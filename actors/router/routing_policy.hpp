@@ -29,6 +29,8 @@ struct RouteRequest {
   Duration waited{};
   /// Its flow has many calls in flight and a prompt under way, and some person has called lately.
   bool floods_people = false;
+  /// No job is sent. The prefix is brought to the worker that the session's next call is likely to get.
+  bool is_prefetch = false;
 };
 
 /// A worker of the job's model whose context the job fits.

@@ -24,6 +24,10 @@ void Actor::publish(const Message& event) {
   cell_->publish(event);
 }
 
+void Actor::set_event_policy(uint64_t type, Mailbox::EventPolicy policy) {
+  cell_->mailbox()->set_policy(type, std::move(policy));
+}
+
 void Actor::monitor(const Address& peer) {
   cell_->monitor(peer);
 }

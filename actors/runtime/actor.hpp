@@ -95,6 +95,12 @@ class Actor {
          }));
   }
 
+  /// Before a lossless subscription: how such events wait while this actor lags.
+  template <class Event>
+  void set_event_policy(Mailbox::EventPolicy policy) {
+    set_event_policy(capnp::typeId<Event>(), std::move(policy));
+  }
+
   /// Sends `event` to all that have subscribed to its type.
   void publish(const Message& event);
   /// What a new subscriber to events of `type` gets first, if anything.
@@ -142,6 +148,7 @@ class Actor {
     };
   }
 
+  void set_event_policy(uint64_t type, Mailbox::EventPolicy policy);
   void handle(uint64_t type, std::function<void(const Message&)> handler);
   void handle_request(uint64_t type, std::function<void(const Message&)> handler);
   void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,

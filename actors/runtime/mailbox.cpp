@@ -3,6 +3,13 @@
 #include <utility>
 
 namespace reprise {
+namespace {
+
+size_t memory_bytes_of(const Message& message) {
+  return sizeof(Mailbox::Letter) + message.bytes().size();
+}
+
+}  // namespace
 
 void Mailbox::open(std::unique_ptr<Waker> waker) {
   waker_ = std::move(waker);
@@ -16,9 +23,42 @@ Mailbox::Receipt Mailbox::post(Message& message) {
   std::unique_lock lock(mutex_);
   if (closed_) return Receipt::closed;
   if (!letters_.has_room(lane, flow, bytes)) return Receipt::full;
-  letters_.push(lane, flow, bytes, std::move(message));
+  const auto policy = lane == Lane::control ? policies_.find(message.type()) : policies_.end();
+  if (policy == policies_.end()) {
+    letters_.push(lane, flow, bytes, std::move(message));
+  } else if (push_event(policy->second, message) == Receipt::full) {
+    return Receipt::full;
+  }
   wake_if_asleep(lock);
   return Receipt::accepted;
+}
+
+void Mailbox::set_policy(uint64_t type, EventPolicy policy) {
+  const std::scoped_lock lock(mutex_);
+  policies_[type] = std::move(policy);
+}
+
+Mailbox::Receipt Mailbox::push_event(const EventPolicy& policy, Message& event) {
+  if (policy.may_be_dropped) {
+    if (droppable_bytes_ >= limits::queued_event_bytes) return Receipt::full;
+    droppable_bytes_ += memory_bytes_of(event);
+  }
+  const std::pair key(event.type(), event.sender);
+  // The new one goes to the back, so that it overtakes nothing that its sender has sent meanwhile.
+  if (const auto earlier = replaceable_.extract(key)) letters_.erase_control(earlier.mapped());
+  const bool is_replaceable = policy.is_superseded_by_next && policy.is_superseded_by_next(event);
+  letters_.push(Lane::control, {}, 0, std::move(event));
+  if (is_replaceable) replaceable_[key] = letters_.last_control();
+  return Receipt::accepted;
+}
+
+void Mailbox::note_taken(const Message& event) {
+  const auto policy = event.lane == Lane::control ? policies_.find(event.type()) : policies_.end();
+  if (policy == policies_.end()) return;
+  if (policy->second.may_be_dropped) droppable_bytes_ -= std::min(droppable_bytes_, memory_bytes_of(event));
+  // At most one of a sender's is replaceable, and it is the last.
+  if (policy->second.is_superseded_by_next && policy->second.is_superseded_by_next(event))
+    replaceable_.erase({event.type(), event.sender});
 }
 
 void Mailbox::post(Task task) {
@@ -31,6 +71,7 @@ void Mailbox::post(Task task) {
 std::optional<Mailbox::Letter> Mailbox::take() {
   const std::scoped_lock lock(mutex_);
   std::optional<Letter> letter = letters_.pop();
+  if (const Message* message = letter ? std::get_if<Message>(&*letter) : nullptr) note_taken(*message);
   asleep_ = !letter;
   return letter;
 }
@@ -39,6 +80,7 @@ void Mailbox::close() {
   LaneQueue<Letter> dropped;  // Destroyed outside the lock: a task's captures may post when they go.
   const std::scoped_lock lock(mutex_);
   closed_ = true;
+  replaceable_.clear();
   std::swap(dropped, letters_);
 }
 

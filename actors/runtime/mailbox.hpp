@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -22,6 +23,17 @@ class Mailbox {
   using Letter = std::variant<Message, Task>;
   enum class Receipt { accepted, full, closed };
 
+  /// How events of one type wait in the control lane, whose publishers do not wait for a subscriber that
+  /// lags.
+  struct EventPolicy {
+    /// If it is set, and says so of an event, the sender's next event takes that one's place.
+    std::function<bool(const Message&)> is_superseded_by_next;
+    /// They are dropped past `limits::queued_event_bytes`, as the subscriber notices a gap.
+    bool may_be_dropped = false;
+  };
+
+  void set_policy(uint64_t type, EventPolicy policy);
+
   /// Nothing is woken before this.
   void open(std::unique_ptr<Waker> waker);
 
@@ -36,10 +48,16 @@ class Mailbox {
   void close();
 
  private:
+  Receipt push_event(const EventPolicy& policy, Message& event);
+  void note_taken(const Message& event);
   void wake_if_asleep(std::unique_lock<std::mutex>& lock);
 
   std::mutex mutex_;
   LaneQueue<Letter> letters_;
+  std::map<uint64_t, EventPolicy> policies_;
+  /// The waiting events that a later one would replace, by type and sender.
+  std::map<std::pair<uint64_t, Address>, LaneQueue<Letter>::ControlPlace> replaceable_;
+  size_t droppable_bytes_ = 0;
   std::unique_ptr<Waker> waker_;
   bool asleep_ = false;
   bool closed_ = false;

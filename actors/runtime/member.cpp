@@ -7,6 +7,7 @@ Message introduction_of(const Member& member) {
     out.setRole(wire::text(member.role));
     out.setName(wire::text(member.name));
     out.setModel(wire::text(member.model));
+    out.setTextDigest(member.text_digest);
   });
   joined.sender = member.address;
   return joined;
@@ -14,7 +15,7 @@ Message introduction_of(const Member& member) {
 
 Member member_in(const Message& introduction) {
   const auto joined = introduction.as<wire::Joined>();
-  return {joined.getRole(), joined.getName(), joined.getModel(), introduction.sender};
+  return {joined.getRole(), joined.getName(), joined.getModel(), introduction.sender, joined.getTextDigest()};
 }
 
 }  // namespace reprise

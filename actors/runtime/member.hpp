@@ -17,6 +17,8 @@ struct Member {
   /// The model that it serves, if it serves one.
   std::string model;
   Address address;
+  /// Of a built-in worker: which tokenizer and template go with its weights, or 0 for any.
+  uint64_t text_digest = 0;
 };
 
 /// To and from a `Joined` message.

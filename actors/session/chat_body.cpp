@@ -1,12 +1,18 @@
 #include "actors/session/chat_body.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 #include <ranges>
 
+#include "actors/text/chat/reasoning_effort.hpp"
 #include "actors/text/chat/role_name.hpp"
+#include "actors/text/json_text.hpp"
+#include "actors/text/reply_text.hpp"
 #include "schema/error.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/tool_call_id.hpp"
 
 namespace reprise {
 namespace {
@@ -40,7 +46,7 @@ void write_tool_call(JsonWriter& json, const ToolCall& call) {
   json.field("type", "function");
   json.key("function").object([&] {
     json.field("name", call.name);
-    json.field("arguments", call.arguments.empty() ? "{}" : call.arguments);
+    json.field("arguments", call.arguments);
   });
 }
 
@@ -75,7 +81,6 @@ void write_chat(JsonWriter& json, const Chat& chat, const Generation& generation
   json.key("messages").array([&] {
     for (const ChatMessage& message : chat.messages) json.object([&] { write_chat_message(json, message); });
   });
-  if (!chat.variables.empty()) json.key("chat_template_kwargs").raw(chat.variables);
   if (!chat.add_generation_prompt) json.field("add_generation_prompt", false);
   if (chat.tools.empty()) return;
   json.key("tools").raw(chat.tools);
@@ -148,9 +153,58 @@ std::string chat_body(const Call& call, std::string_view model) {
   return body;
 }
 
-void demote_late_system(Chat& chat) {
-  for (ChatMessage& message : chat.messages | std::views::drop(1)) {
-    if (message.role == Role::system) message.role = Role::user;
+std::string template_fields(const std::string& variables, std::string_view budget_field) {
+  if (variables.empty()) return {};
+  std::string fields = R"(,"chat_template_kwargs":)" + variables;
+  const JsonDocument document(variables);
+  if (const auto effort = document.root().find(reasoning_variable::effort))
+    fields += R"(,"reasoning_effort":)" + effort->dump();
+  if (const auto budget = document.root().find(reasoning_variable::budget); budget && !budget_field.empty())
+    fields += fmt::format(R"(,"{}":{})", budget_field, budget->dump());
+  return fields;
+}
+
+std::optional<std::string> mended_arguments(std::string_view arguments) {
+  if (is_closed_object(arguments)) return std::nullopt;
+  JsonWriter json;
+  json.object([&] {
+    if (arguments.find_first_not_of(json_white_space) != arguments.npos)
+      json.field("invalid_json", arguments);
+  });
+  return json.take();
+}
+
+std::string only_tool(const Json& tools, std::string_view name) {
+  JsonWriter json;
+  json.array([&] {
+    for (const Json& tool : tools.items()) {
+      const auto its_name = tool.find("function").value_or(tool).find("name");
+      if (its_name && its_name->as_string() == name) json.raw(tool.dump());
+    }
+  });
+  return json.take();
+}
+
+void adapt_to_engines(Call& call, const EngineFeatures& features) {
+  auto* chat = std::get_if<Chat>(&call.prompt);
+  if (chat == nullptr) return;
+  // They stay where they are. Moving them to the top would change the whole prompt with each.
+  for (ChatMessage& message : chat->messages | std::views::drop(1)) {
+    if (message.role == Role::system && !features.takes_late_system) message.role = Role::user;
+  }
+  if (call.forwarding.is_verbatim) return;
+
+  const auto restore = [](std::string& id) { id = repair_utf8(engine_call_id(id)); };
+  for (ChatMessage& message : chat->messages) {
+    if (!message.tool_call_id.empty()) restore(message.tool_call_id);
+    for (ToolCall& made : message.tool_calls) {
+      restore(made.id);
+      if (auto mended = mended_arguments(made.arguments)) made.arguments = *std::move(mended);
+    }
+  }
+  if (std::string& name = call.generation.tool_choice.name; !name.empty() && !features.takes_named_tool) {
+    chat->tools = only_tool(JsonDocument(chat->tools, "tools").root(), std::exchange(name, {}));
+    call.generation.parallel_tool_calls = false;
   }
 }
 

@@ -43,6 +43,7 @@ std::optional<Delta> Choice::accept(const Progress& progress) {
   }
   finished_ = progress.finish != Finish::none || parser_.has_ended();
   if (finished_) parser_.finish(progress.finish, delta);
+  delta.is_context_full = delta.finish == Finish::length && generated() < prompt_->max_tokens;
   const bool is_empty = delta.reasoning.empty() && delta.text.empty() && delta.tool_calls.empty();
   if (is_empty && delta.logprobs.empty() && !finished_) return std::nullopt;
   return delta;

@@ -9,6 +9,8 @@
 #include "actors/session/chat_body.hpp"
 #include "actors/session/open_call.hpp"
 #include "actors/session/retry_pause.hpp"
+#include "actors/text/chat/reasoning_effort.hpp"
+#include "schema/json_writer.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
@@ -26,12 +28,23 @@ uint32_t scaled(uint32_t tokens, double scale) {
   return static_cast<uint32_t>(std::min(std::round(tokens * scale), 4e9));
 }
 
+/// Neither body has its closing brace.
+Bulk without_token_limit(const Bulk& body) {
+  const JsonDocument document(std::string(reinterpret_cast<const char*>(body.bytes().data()), body.size()) +
+                              '}');
+  JsonWriter json;
+  json.object([&] { json.members(document.root(), {"max_tokens", "max_completion_tokens"}); });
+  const auto text = std::make_shared<std::string>(json.take());
+  text->pop_back();
+  return Bulk::of(text);
+}
+
 }  // namespace
 
 ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
                              std::shared_ptr<const TextModel> model, History& history, Precedent& precedent,
                              double last_scale, Date date)
-    : model_(std::move(model)), last_scale_(last_scale) {
+    : avoid(model->other_workers), model_(std::move(model)), last_scale_(last_scale) {
   if (call.prefetch_to) throw Error::invalid("an upstream engine cannot prefetch");
   const Forwarding& forwarding = call.forwarding;
   const UpstreamPool& pool = *model_->upstream;
@@ -40,12 +53,16 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
     if (lacking == pool.lacking_by_adapter.end())
       throw Error::invalid(fmt::format("no upstream has the adapter {}", in_quotes(forwarding.adapter)),
                            "model");
-    avoid = lacking->second;
+    avoid.insert(avoid.end(), lacking->second.begin(), lacking->second.end());
   }
   auto* chat = std::get_if<Chat>(&call.prompt);
-  if (chat != nullptr && !pool.takes_late_system) demote_late_system(*chat);
+  adapt_to_engines(call, pool.features);
+  const bool has_limit = call.generation.max_tokens != Generation().max_tokens;
+  body_has_limit_ = forwarding.is_verbatim && has_limit;
   if (!forwarding.is_verbatim) {
     check_limits(call);
+    if (chat != nullptr) variables_ = chat->variables;
+    budget_field_ = pool.features.budget_field;
     body_ = chat_body(call, forwarding.adapter.empty() ? model_->name : forwarding.adapter);
     reader_ = std::make_unique<ChunkReader>(call.generation.choices);
   }
@@ -54,21 +71,22 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
   call.cache_salt = upstream_salt(call);
   call.cache_scope = forwarding.adapter;
   counted_ = history.advance(call, date);
-  errand = {
-      .is_chat = chat != nullptr,
-      .fields = forwarding.fields.value_or(""),
-      .adapter = forwarding.adapter,
-      .streams = !forwarding.is_verbatim || forwarding.streams,
-      .is_exact = history.is_exact(),
-      .is_salted = !call.cache_salt.empty(),
-      .names_a_slot = forwarding.names_a_slot,
-      .needs_max_tokens = !forwarding.is_verbatim && call.generation.max_tokens != Generation().max_tokens,
-      .trace = forwarding.trace};
+  errand = {.is_chat = chat != nullptr,
+            .adapter = forwarding.adapter,
+            .streams = !forwarding.is_verbatim || forwarding.streams,
+            .is_exact = history.is_exact(),
+            .is_salted = !call.cache_salt.empty(),
+            .names_a_slot = forwarding.names_a_slot,
+            .needs_max_tokens = !forwarding.is_verbatim && has_limit,
+            .trace = forwarding.trace,
+            .counts_overflow = chat == nullptr || !has_limit};
   // Code has more tokens to its bytes than a sketch allows.
   constexpr double usual_scale = 1.125;
   errand.context_tokens =
       scaled(counted_.prompt_tokens, errand.is_exact ? 1 : std::max(last_scale, usual_scale));
-  if (errand.is_salted) errand.fields += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
+  fixed_fields_ = forwarding.fields.value_or("");
+  if (errand.is_salted) fixed_fields_ += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
+  set_fields();
   job = {.id = {id},
          .flow = call.flow,
          .session = session,
@@ -87,19 +105,49 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
   inquiry = precedent.follow(id, std::move(call), asked_of, history, date);
 }
 
-Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker,
-                                      uint32_t its_context_tokens) {
-  if (relayed_ > 0) return std::unexpected(cause.within("the reply was cut off"));
-  const bool has_overflowed = cause.code() == "context_length_exceeded" && its_context_tokens > 0;
-  // It may be only the limit that does not fit, and then the context is the tighter one.
-  if (has_overflowed && errand.is_chat && job.max_tokens < its_context_tokens &&
-      job.id.attempt < limits::fruitless_attempts && std::exchange(errand.needs_max_tokens, false)) {
-    ++job.id.attempt;
+void ForwardedCall::set_fields() {
+  errand.fields = fixed_fields_ + template_fields(variables_, budget_field_);
+}
+
+bool ForwardedCall::lower_effort(const Error& refusal) {
+  std::optional<std::string> plainer = with_plainer_effort(variables_, refusal);
+  if (!plainer) return false;
+  variables_ = *std::move(plainer);
+  set_fields();
+  return true;
+}
+
+/// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.
+bool ForwardedCall::fit_limit_to_context(EngineCounts counts, Bulk& body) {
+  if (errand.is_chat) {
+    if (std::exchange(errand.counts_overflow, true)) return false;
     has_dropped_limit_ = true;
+  } else {
+    // With no limit, a completion would have 16 tokens. SGLang keeps two tokens of its context free.
+    const uint32_t room = counts.context_tokens - std::min(counts.context_tokens, counts.prompt_tokens + 2);
+    if (counts.prompt_tokens == 0 || room == 0 || job.max_tokens <= room) return false;
+    job.max_tokens = room;
+  }
+  if (std::exchange(body_has_limit_, false)) body = without_token_limit(body);
+  errand.needs_max_tokens = !errand.is_chat;
+  return true;
+}
+
+Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker, EngineCounts counts,
+                                      Bulk& body) {
+  if (relayed_ > 0) return std::unexpected(cause.within("the reply was cut off"));
+  const uint32_t its_context_tokens = counts.context_tokens;
+  const bool has_overflowed = cause.code() == "context_length_exceeded" && its_context_tokens > 0;
+  if (job.id.attempt < limits::fruitless_attempts && cause.remedy() == Remedy::fix_request &&
+      (has_overflowed ? fit_limit_to_context(counts, body) : lower_effort(cause))) {
+    ++job.id.attempt;
     return Duration();
   }
-  if (std::exchange(has_dropped_limit_, false))
+  if (std::exchange(has_dropped_limit_, false)) {
     errand.needs_max_tokens = true;  // The next may have room for it.
+    errand.counts_overflow = false;
+  }
+
   // Only a longer context can help, and there are few lengths.
   const bool may_fit_elsewhere = has_overflowed && its_context_tokens < model_->context_tokens;
   if (may_fit_elsewhere) {
@@ -135,10 +183,12 @@ Result<std::vector<Delta>> ForwardedCall::accept(std::string_view events, std::o
   std::vector<Delta> deltas;
   if (reader_) {
     deltas = reader_->read(events);
-    if (receipt) std::ranges::move(reader_->finish(), std::back_inserter(deltas));
+    if (receipt) std::ranges::move(reader_->finish(job.max_tokens, *receipt), std::back_inserter(deltas));
   } else {
     if (!events.empty()) deltas.push_back({.verbatim = std::string(events)});
-    if (receipt) deltas.push_back({.finish = Finish::stop, .verbatim = std::move(receipt->closing)});
+    if (receipt)
+      deltas.push_back({.finish = receipt->lacks_finish_reason ? Finish::length : Finish::stop,
+                        .verbatim = std::move(receipt->closing)});
   }
   if (receipt) inquiry.observe({.id = job.id, .position = 1, .device_s = receipt->device_s}, now);
   receipt_ = std::move(receipt);
@@ -181,7 +231,10 @@ Usage ForwardedCall::usage(const std::optional<Offer>& relative) const {
   Usage usage = counted_;
   if (reported.prompt_tokens > 0) usage.prompt_tokens = reported.prompt_tokens;
   usage.cached_tokens = reported.cached_tokens.value_or(0);
-  usage.completion_tokens = reported.completion_tokens;
+  usage.written_tokens = reported.written_tokens;
+  // A server that reports no usage has sent at least a token in each chunk.
+  usage.completion_tokens =
+      reported.prompt_tokens == 0 && reader_ ? reader_->chunks() : reported.completion_tokens;
   usage.reasoning_tokens = reported.reasoning_tokens;
   usage.worker = receipt_->worker;
   // An engine does not say where it found them, so they are taken to be where they were expected.

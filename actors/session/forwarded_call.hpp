@@ -8,8 +8,15 @@
 #include "actors/session/precedent.hpp"
 #include "schema/error.hpp"
 #include "schema/upstream.hpp"
+#include "transport/bulk.hpp"
 
 namespace reprise {
+
+/// What an engine that has refused a call is known to count. Each is 0 if it is not known.
+struct EngineCounts {
+  uint32_t context_tokens = 0;
+  uint32_t prompt_tokens = 0;
+};
 
 /// A call that an upstream engine is to answer.
 class ForwardedCall {
@@ -23,8 +30,8 @@ class ForwardedCall {
   std::string take_body() { return std::move(body_); }
 
   /// Begins the next attempt, and says how long to wait with it; or gives the error to end the call with.
-  /// `worker` may be empty.
-  Result<Duration> retry(const Error& cause, const Address& worker, uint32_t its_context_tokens);
+  /// `worker` may be empty. It may replace `body`.
+  Result<Duration> retry(const Error& cause, const Address& worker, EngineCounts counts, Bulk& body);
 
   void begin(Prelude prelude, Time now);
   /// What the caller is to have of some whole events. The last come with the receipt.
@@ -49,6 +56,12 @@ class ForwardedCall {
   uint32_t consumed_deltas = 0;
 
  private:
+  /// Each changes what may have made an engine refuse the call, and says whether there was anything to
+  /// change.
+  bool fit_limit_to_context(EngineCounts counts, Bulk& body);
+  bool lower_effort(const Error& refusal);
+  void set_fields();
+
   /// Its usage in the job's tokens, with the benefit of every doubt.
   Usage as_counted(double scale) const;
   Miss blame(Miss miss, const Usage& counted, double scale) const;
@@ -56,6 +69,12 @@ class ForwardedCall {
   std::shared_ptr<const TextModel> model_;
   double last_scale_;
   std::string body_;
+  /// The errand's fields are these, and those that the template's variables make.
+  std::string fixed_fields_;
+  std::string variables_;
+  std::string budget_field_;
+  /// It is in the body of a verbatim call, until an engine refuses it.
+  bool body_has_limit_ = false;
   Usage counted_;
   /// Null where the caller takes the engine's own words.
   std::unique_ptr<ChunkReader> reader_;

@@ -17,10 +17,7 @@ class Forwarder : public SessionActor {
  public:
   Forwarder(std::shared_ptr<const ModelCatalog> catalog, std::shared_ptr<const TextModel> model,
             const Address& owner)
-      : SessionActor(model->name, owner),
-        catalog_(std::move(catalog)),
-        model_(std::move(model)),
-        history_(model_) {}
+      : SessionActor(std::move(catalog), std::move(model), owner) {}
 
  private:
   struct Open {
@@ -50,7 +47,8 @@ class Forwarder : public SessionActor {
     call.flow = message().flow;
     follow_catalog();
     const Time began = now();
-    ForwardedCall forwarded(id, std::move(call), self(), model_, history_, precedent(), token_scale_, date());
+    ForwardedCall forwarded(id, std::move(call), self(), model(), history(), precedent(), token_scale_,
+                            date());
     forwarded.inquiry.prepared(now() - began);
     Bulk body =
         message().bulk ? message().bulk : Bulk::of(std::make_shared<std::string>(forwarded.take_body()));
@@ -59,12 +57,6 @@ class Forwarder : public SessionActor {
     monitor(message().sender);
     reply(Message::of<wire::Done>());
     route({id}, now());
-  }
-
-  void follow_catalog() {
-    const std::shared_ptr<const TextModel> model = catalog_->find(model_name());
-    if (model->tokenizer != model_->tokenizer) history_ = History(model);
-    model_ = model;
   }
 
   /// The call of an attempt that is still wanted, or null.
@@ -88,7 +80,7 @@ class Forwarder : public SessionActor {
     Message generate = Message::of<wire::Generate>([&](auto out) {
       wire::write(out, call.job);
       wire::write(out.initErrand(), call.errand);
-      out.setModel(wire::text(model_name()));
+      out.setModel(wire::text(model()->name));
       wire::write_list(out.initAvoid(call.avoid.size()), call.avoid, wire::writer);
     });
     generate.flow = call.job.flow;
@@ -174,7 +166,7 @@ class Forwarder : public SessionActor {
     if (open == nullptr) return;
     ended_.insert(id);
     open->worker = message().sender;
-    fail(*open, wire::read(rejected.getError()), rejected.getContextTokens());
+    fail(*open, wire::read(rejected.getError()), {rejected.getContextTokens(), rejected.getPromptTokens()});
   }
 
   void on_down(const Address& peer) override {
@@ -189,9 +181,9 @@ class Forwarder : public SessionActor {
                                    : fail(calls_.at(id), Error::unavailable("the upstream was lost"));
   }
 
-  void fail(Open& open, const Error& cause, uint32_t its_context_tokens = 0) {
+  void fail(Open& open, const Error& cause, EngineCounts counts = {}) {
     withdraw(open);
-    const Result<Duration> pause = open.call.retry(cause, std::exchange(open.worker, {}), its_context_tokens);
+    const Result<Duration> pause = open.call.retry(cause, std::exchange(open.worker, {}), counts, open.body);
     open.router = {};
     if (!pause) return end(open.call.job.id.call, std::unexpected(pause.error()));
     after(*pause, [this, next = open.call.job.id] { route(next, now()); });
@@ -214,9 +206,6 @@ class Forwarder : public SessionActor {
     if (call.relayed() > 0 && !call.has_ended()) send(open.mapped().caller, spending(id, call.spent(now())));
   }
 
-  std::shared_ptr<const ModelCatalog> catalog_;
-  std::shared_ptr<const TextModel> model_;
-  History history_;
   /// Of the last call that completed, or 0.
   double token_scale_ = 0;
   std::map<CallId, Open> calls_;

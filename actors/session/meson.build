@@ -10,6 +10,7 @@ session = declare_dependency(
       'forwarder.cpp',
       'history.cpp',
       'inquiry.cpp',
+      'model_versions.cpp',
       'open_call.cpp',
       'precedent.cpp',
       'session.cpp',

@@ -33,18 +33,18 @@ std::chrono::seconds retention_of(const Call& call, bool continues) {
   return is_agent || continues ? tuning::agent_retention : std::chrono::seconds();
 }
 
-OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model,
-                   History& history, Date date)
-    : flow(call.flow) {
+OpenCall::OpenCall(CallId id, const Call& call, const Address& session,
+                   std::shared_ptr<const TextModel> its_model, History& history, Date date)
+    : model(std::move(its_model)), flow(call.flow) {
   const Generation& generation = call.generation;
   check_limits(call);
   EncodedPrompt encoded = history.prepare(call, date);
-  const auto rules = checked_rules(call, encoded.tokens, model);
+  const auto rules = checked_rules(call, encoded.tokens, *model);
   // Only now: the next call is compared with the history, which a refused call must not have changed.
   usage = history.adopt(call, std::move(encoded));
   Tokens stop_tokens = generation.stop_tokens;
   if (!generation.ignore_eos)
-    stop_tokens.insert(stop_tokens.end(), model.end_tokens.begin(), model.end_tokens.end());
+    stop_tokens.insert(stop_tokens.end(), model->end_tokens.begin(), model->end_tokens.end());
   const auto prompt = std::make_shared<const Job>(Job{.id = {id},
                                                       .flow = flow,
                                                       .session = session,
@@ -58,9 +58,10 @@ OpenCall::OpenCall(CallId id, const Call& call, const Address& session, const Te
                                                       .grammar = rules->grammar,
                                                       .quota = call.quota,
                                                       .class_is_guess = call.class_is_guess,
-                                                      .retention = retention_of(call, history.continues())});
+                                                      .retention = retention_of(call, history.continues()),
+                                                      .text_digest = model->text_digest});
   for (uint32_t index = 0; index < generation.choices; ++index) {
-    placements.push_back({Choice(prompt, index, *model.tokenizer, rules)});
+    placements.push_back({Choice(prompt, index, *model->tokenizer, rules)});
   }
 }
 

@@ -29,13 +29,15 @@ struct Placement {
 /// A call that a session has accepted and not yet ended.
 struct OpenCall {
   /// Encodes the prompt into `history`. Throws an `Error` if the call cannot be served.
-  OpenCall(CallId id, const Call& call, const Address& session, const TextModel& model, History& history,
-           Date date);
+  OpenCall(CallId id, const Call& call, const Address& session, std::shared_ptr<const TextModel> its_model,
+           History& history, Date date);
 
   bool finished() const;
   bool reader_keeps_up() const;
   Usage final_usage() const;
 
+  /// Its session's next call may have a newer one.
+  std::shared_ptr<const TextModel> model;
   Address caller;
   Flow flow;
   Usage usage;

@@ -19,8 +19,9 @@ using namespace std::chrono_literals;
 
 class Session : public SessionActor {
  public:
-  Session(std::shared_ptr<const TextModel> model, const Address& owner)
-      : SessionActor(model->name, owner), model_(std::move(model)), history_(model_) {}
+  Session(std::shared_ptr<const ModelCatalog> catalog, std::shared_ptr<const TextModel> model,
+          const Address& owner)
+      : SessionActor(std::move(catalog), std::move(model), owner) {}
 
  private:
   void start() override {
@@ -37,11 +38,12 @@ class Session : public SessionActor {
     if (abandoned_.contains(id) || calls_.contains(id)) throw Error::invalid("the call's id has been used");
     Call call = wire::read(submit);
     call.flow = message().flow;
+    follow_catalog();
     if (call.prefetch_to) return prefetch(id, std::move(call));
     const Time began = now();
     const Date today = date();
-    OpenCall& open = calls_.try_emplace(id, id, call, self(), *model_, history_, today).first->second;
-    open.inquiry = precedent().follow(id, std::move(call), model_->name, history_, today);
+    OpenCall& open = calls_.try_emplace(id, id, call, self(), model(), history(), today).first->second;
+    open.inquiry = precedent().follow(id, std::move(call), model()->name, history(), today);
     open.inquiry.prepared(now() - began);
     open.relative = wire::read(submit.getRelative());
     open.caller = message().sender;
@@ -55,12 +57,12 @@ class Session : public SessionActor {
     const std::optional<Address> router = leading_router();
     if (!router) throw no_router();
     check_limits(call);
-    const Usage usage = history_.advance(call, date());
+    const Usage usage = history().advance(call, date());
     reply(Message::of<wire::Done>());
     Message question = Message::of<wire::Prefetch>([&](auto out) {
-      out.setModel(wire::text(model_->name));
+      out.setModel(wire::text(model()->name));
       out.setWorker(wire::text(*call.prefetch_to));
-      wire::write(out.initKeys(history_.keys().size()), history_.keys());
+      wire::write(out.initKeys(history().keys().size()), history().keys());
       out.setRetentionS(static_cast<uint32_t>(retention_of(call, true).count()));
       wire::write(out.initQuota(), call.quota);
     });
@@ -77,7 +79,7 @@ class Session : public SessionActor {
            flow);
     };
     request<wire::Prefetched>(*router, std::move(question), limits::queue_wait, on_done);
-    precedent().follow(id, std::move(call), model_->name, history_, date());
+    precedent().follow(id, std::move(call), model()->name, history(), date());
   }
 
   void on_consumed(wire::Consumed::Reader consumed) {
@@ -127,18 +129,25 @@ class Session : public SessionActor {
   void conclude(CallId id) {
     const OpenCall& call = calls_.at(id);
     Usage usage = call.final_usage();
-    usage.miss = call.inquiry.miss(usage, *model_);
+    usage.miss = call.inquiry.miss(usage, *call.model);
     if (!call.relative || !call.inquiry.may_have_missed_a_relative(usage)) return end(id, usage);
     recall(call.relative, call.flow, [this, id, usage](const std::optional<Offer>& last) mutable {
       if (!calls_.contains(id)) return;
-      if (last) usage.miss = calls_.at(id).inquiry.miss_against(*last, usage, *model_);
+      if (last) usage.miss = calls_.at(id).inquiry.miss_against(*last, usage, *calls_.at(id).model);
       end(id, usage);
     });
   }
 
   void on_rejected(wire::Rejected::Reader rejected) {
     const AttemptId id = wire::read(rejected.getId());
-    if (current(id) != nullptr) fail(id, wire::read(rejected.getError()));
+    Placement* placement = current(id);
+    if (placement == nullptr) return;
+    const Error error = wire::read(rejected.getError());
+    // While two versions of a model run, another worker may have this call's.
+    if (error.code() != "model_changed" || std::ranges::contains(placement->lost_workers, message().sender))
+      return fail(id, error);
+    place(*placement, message().sender);
+    retry(id, error);
   }
 
   void on_down(const Address& peer) override {
@@ -177,10 +186,12 @@ class Session : public SessionActor {
     }
 
     placement->router = *router;
+    std::vector<Address> avoid = calls_.at(id.call).model->other_workers;
+    avoid.insert(avoid.end(), placement->lost_workers.begin(), placement->lost_workers.end());
     Message generate = Message::of<wire::Generate>([&](auto out) {
-      wire::write(out, placement->choice.job(model_->block_tokens));
-      out.setModel(wire::text(model_->name));
-      wire::write_list(out.initAvoid(placement->lost_workers.size()), placement->lost_workers, wire::writer);
+      wire::write(out, placement->choice.job(model()->block_tokens));
+      out.setModel(wire::text(model()->name));
+      wire::write_list(out.initAvoid(avoid.size()), avoid, wire::writer);
     });
     generate.flow = flow;
     request<wire::Assigned>(
@@ -273,8 +284,6 @@ class Session : public SessionActor {
     calls_.erase(id);
   }
 
-  std::shared_ptr<const TextModel> model_;
-  History history_;
   std::map<CallId, OpenCall> calls_;
   RecentSet<CallId> abandoned_{tuning::remembered_cancels};
 };
@@ -282,13 +291,13 @@ class Session : public SessionActor {
 }  // namespace
 
 std::unique_ptr<Actor> make_session(std::shared_ptr<const TextModel> model, const Address& owner) {
-  return std::make_unique<Session>(std::move(model), owner);
+  return std::make_unique<Session>(nullptr, std::move(model), owner);
 }
 
 std::unique_ptr<Actor> make_session(std::shared_ptr<const ModelCatalog> catalog,
                                     std::shared_ptr<const TextModel> model, const Address& owner) {
-  return model->upstream ? make_forwarder(std::move(catalog), std::move(model), owner)
-                         : make_session(std::move(model), owner);
+  if (model->upstream) return make_forwarder(std::move(catalog), std::move(model), owner);
+  return std::make_unique<Session>(std::move(catalog), std::move(model), owner);
 }
 
 }  // namespace reprise

@@ -39,10 +39,23 @@ void SessionActor::on_down(const Address& peer) {
   precedent_.lose(peer);
 }
 
+void SessionActor::follow_catalog() {
+  std::shared_ptr<const TextModel> latest = catalog_ ? catalog_->find(model_->name) : nullptr;
+  if (!latest) return;
+  if (latest->upstream.has_value() != model_->upstream.has_value()) {
+    quit();
+    throw Error::other_version("the model has moved between built-in workers and upstreams; try again");
+  }
+  if (latest->tokenizer != model_->tokenizer) history_ = History(latest);
+  model_ = std::move(latest);
+}
+
 std::optional<Address> SessionActor::leading_router() const {
   const std::vector<Member> routers = members(role::router);
   if (routers.empty()) return std::nullopt;
-  const auto score = [&](const Member& router) { return stable_hash(router.name, stable_hash(model_name_)); };
+  const auto score = [&](const Member& router) {
+    return stable_hash(router.name, stable_hash(model_->name));
+  };
   return std::ranges::max_element(routers, {}, score)->address;
 }
 

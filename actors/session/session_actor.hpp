@@ -10,19 +10,25 @@
 
 namespace reprise {
 
-/// What the sessions of built-in models and of upstream ones have in common: their owner, their router, and
-/// their last call, which they compare the next with.
+/// What the sessions of built-in models and of upstream ones have in common: their model, owner and router,
+/// and their last call, which they compare the next with.
 class SessionActor : public Actor {
  protected:
-  SessionActor(std::string model_name, const Address& owner)
-      : model_name_(std::move(model_name)), owner_(owner) {}
+  /// `catalog` may be null.
+  SessionActor(std::shared_ptr<const ModelCatalog> catalog, std::shared_ptr<const TextModel> model,
+               const Address& owner)
+      : catalog_(std::move(catalog)), model_(std::move(model)), history_(model_), owner_(owner) {}
 
   /// An override calls these too.
   void start() override;
   void on_down(const Address& peer) override;
 
   Precedent& precedent() { return precedent_; }
-  const std::string& model_name() const { return model_name_; }
+  History& history() { return history_; }
+  const std::shared_ptr<const TextModel>& model() const { return model_; }
+  /// Before each call: takes up the model as its workers now serve it. If they are of the other kind, it ends
+  /// the session, and throws an `Error`.
+  void follow_catalog();
 
   /// Rendezvous hashing: all sessions of a model pick the same router, so its shares, its quotas and its
   /// forks are reckoned in one place.
@@ -42,7 +48,9 @@ class SessionActor : public Actor {
   void on_close(wire::Close::Reader /*close*/) { quit(); }
   void on_recall(wire::Recall::Reader /*recall*/);
 
-  std::string model_name_;
+  std::shared_ptr<const ModelCatalog> catalog_;
+  std::shared_ptr<const TextModel> model_;
+  History history_;
   Address owner_;
   Precedent precedent_;
 };

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "actors/session/model_versions.hpp"
 #include "actors/session/session.hpp"
 #include "actors/session/upstream_pools.hpp"
 #include "actors/tenants/tenant_wire.hpp"
@@ -34,67 +35,118 @@ class SessionHost : public Actor {
   }
 
   void on_joined(const Member& worker) override {
-    if (worker.role == role::worker) return stock(worker.model);
-    upstream_models_[worker.address] = worker.model;
-    subscribe<wire::TraitsEvent>(worker.address, true);
+    workers_[worker.address] = worker;
+    if (worker.role == role::upstream) return subscribe<wire::TraitsEvent>(worker.address, true);
+    const auto [versions, is_new] = versions_.try_emplace(worker.model);
+    if (const auto known = catalog_->find(worker.model); is_new && known && !known->upstream)
+      versions->second.add_text(known);
+    versions->second.add_worker(worker);
+    load_missing_text(worker.model);
+    restock(worker.model);
   }
 
   void on_traits(wire::TraitsEvent::Reader traits) {
-    const auto model = upstream_models_.find(message().sender);
-    if (model == upstream_models_.end()) return;
-    pools_.note(model->first, model->second, wire::read(traits));
-    stock_pool(model->second);
+    const auto worker = workers_.find(message().sender);
+    if (worker == workers_.end()) return;
+    pools_.note(worker->first, worker->second.model, wire::read(traits));
+    restock(worker->second.model);
   }
 
   void on_down(const Address& peer) override {
-    const auto model = upstream_models_.extract(peer);
+    const auto worker = workers_.extract(peer);
+    if (!worker) return;
+    const std::string& name = worker.mapped().model;
+    worker.mapped().role == role::upstream ? pools_.forget(peer, name)
+                                           : versions_.at(name).remove_worker(peer);
+    restock(name);
+    if (!is_served(name)) withdraw_later(name);
+  }
+
+  bool is_served(const std::string& name) const {
+    return std::ranges::contains(workers_ | std::views::values, name, &Member::model);
+  }
+
+  /// Until then its calls wait for a worker, which may be restarting. With a scaler, they are what starts
+  /// one.
+  void withdraw_later(const std::string& name) {
+    const Time since = unserved_since_[name] = now();
+    after(limits::wait_for_member, [this, name, since] {
+      if (unserved_since_[name] != since || is_served(name)) return;
+      if (std::ranges::contains(members(role::scaler), name, &Member::model)) return withdraw_later(name);
+      catalog_->withdraw(name);
+      versions_.erase(name);
+      unserved_since_.erase(name);
+    });
+  }
+
+  /// A name that both kinds of worker serve stays with the kind that had it first.
+  void restock(const std::string& name) {
+    const auto versions = versions_.find(name);
+    const bool has_built_in = versions != versions_.end() && versions->second.has_workers();
+    std::vector<Address> upstreams;
+    for (const auto& [address, worker] : workers_) {
+      if (worker.role == role::upstream && worker.model == name) upstreams.push_back(address);
+    }
+    const auto current = catalog_->find(name);
+    const bool is_built_in = has_built_in && (upstreams.empty() || !current || !current->upstream);
+    std::optional<TextModel> model = is_built_in ? versions->second.choose() : pool_model(name);
     if (!model) return;
-    pools_.forget(peer, model.mapped());
-    stock_pool(model.mapped());
+    if (has_built_in)
+      std::ranges::copy(is_built_in ? upstreams : versions->second.workers(),
+                        std::back_inserter(model->other_workers));
+    catalog_->update(std::make_shared<const TextModel>(*std::move(model)));
   }
 
   /// A new pool waits for its tokenizer, so that its first calls have the same keys as the rest.
-  void stock_pool(const std::string& model) {
-    const std::string source = pools_.tokenizer_of(model);
-    if (source.empty() || tokenizers_.contains(source)) {
-      if (auto made = pools_.model_of(model, source.empty() ? nullptr : tokenizers_[source].get()))
-        catalog_->add(std::move(made));
-    } else if (loading_.insert(source).second) {
-      load_(source, [this, source, door = door()](Loaded loaded) {
-        door.post([this, source, loaded = std::move(loaded)] { on_tokenizer(source, loaded); });
-      });
-    }
+  std::optional<TextModel> pool_model(const std::string& name) {
+    const std::string source = pools_.tokenizer_of(name);
+    if (source.empty()) return pools_.model_of(name, nullptr);
+    if (const auto loaded = tokenizers_.find(source); loaded != tokenizers_.end())
+      return pools_.model_of(name, loaded->second.get());
+    load(source);
+    return std::nullopt;
   }
 
-  void on_tokenizer(const std::string& source, const Loaded& loaded) {
+  void load_missing_text(const std::string& name) {
+    if (const auto versions = versions_.find(name);
+        versions != versions_.end() && versions->second.lacks_a_text())
+      load(name);
+  }
+
+  void load(const std::string& source) {
+    if (!loading_.insert(source).second) return;
+    load_(source, [this, source, door = door()](Loaded loaded) {
+      door.post([this, source, loaded = std::move(loaded)] { on_loaded(source, loaded); });
+    });
+  }
+
+  /// One source may be both a built-in model's name and a pool's tokenizer.
+  void on_loaded(const std::string& source, const Loaded& loaded) {
     loading_.erase(source);
-    tokenizers_[source] = loaded.value_or(nullptr);
-    if (!loaded) {
-      log::warn(
-          "upstreams are routed to by estimate, since the tokenizer {} does not load: {}; name another with "
-          "`tokenizer`",
-          in_quotes(source), loaded.error().what());
+    if (versions_.contains(source)) on_text(source, loaded);
+    for (const std::string& name : workers_ | std::views::values | std::views::transform(&Member::model) |
+                                       std::ranges::to<std::set>()) {
+      if (pools_.tokenizer_of(name) != source) continue;
+      if (tokenizers_.insert_or_assign(source, loaded.value_or(nullptr)).second && !loaded) {
+        log::warn(
+            "upstreams are routed to by estimate, since the tokenizer {} does not load: {}; name another "
+            "with "
+            "`tokenizer`",
+            in_quotes(source), loaded.error().what());
+      }
+      restock(name);
     }
-    for (const std::string& model : upstream_models_ | std::views::values | std::ranges::to<std::set>())
-      stock_pool(model);
-    for (const Member& worker : members(role::worker)) stock(worker.model);
   }
 
-  void stock(const std::string& model) {
-    if (catalog_->find(model) || !loading_.insert(model).second) return;
-    load_(model, [this, model, door = door()](Loaded loaded) {
-      door.post([this, model, loaded = std::move(loaded)] { on_loaded(model, loaded); });
-    });
-  }
-
-  void on_loaded(const std::string& model, const Loaded& loaded) {
-    constexpr std::chrono::seconds retry_pause{30};
-    loading_.erase(model);
-    if (loaded) return catalog_->add(*loaded);
-    log::error("cannot load the tokenizer of {}: {}", in_quotes(model), loaded.error().what());
-    after(retry_pause, [this, model] {
-      if (std::ranges::contains(members(role::worker), model, &Member::model)) stock(model);
-    });
+  void on_text(const std::string& name, const Loaded& loaded) {
+    constexpr std::chrono::seconds retry_pause{10};
+    ModelVersions& versions = versions_.at(name);
+    if (loaded) versions.add_text(*loaded);
+    restock(name);
+    if (!versions.lacks_a_text()) return;
+    log::error("cannot load the tokenizer and the template that a worker of {} has: {}", in_quotes(name),
+               loaded ? "this machine's files differ from that one's" : loaded.error().what());
+    after(retry_pause, [this, name] { load_missing_text(name); });
   }
 
   void on_open(wire::Open::Reader request) {
@@ -108,7 +160,7 @@ class SessionHost : public Actor {
     constexpr std::chrono::milliseconds poll_pause{50};
     std::string name = question.as<wire::Open>().getModel();
     std::set<std::string> known = catalog_->names() | std::ranges::to<std::set>();
-    for (const Member& worker : members(role::worker)) known.insert(worker.model);
+    for (const Member& worker : workers_ | std::views::values) known.insert(worker.model);
     if (name.empty() && known.size() == 1) name = *known.begin();
 
     if (const auto model = catalog_->find(name)) {
@@ -132,7 +184,10 @@ class SessionHost : public Actor {
   TextModelLoader load_;
   std::shared_ptr<const Tenants> tenants_;
   std::set<std::string> loading_;
-  std::map<Address, std::string> upstream_models_;
+  std::map<Address, Member> workers_;
+  /// These two are by model.
+  std::map<std::string, ModelVersions> versions_;
+  std::map<std::string, Time> unserved_since_;
   UpstreamPools pools_;
   /// By hub id or folder. Null for one that did not load.
   std::map<std::string, std::shared_ptr<const TextModel>> tokenizers_;

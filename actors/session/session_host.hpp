@@ -16,7 +16,7 @@ using TextModelLoader = std::function<void(
     const std::string& model, std::function<void(Result<std::shared_ptr<const TextModel>>)> done)>;
 
 /// An actor that opens sessions for its node's client actors (`Open` in call.capnp). It keeps `catalog`
-/// stocked with the model of every worker that joins, and tells clients their tenants' present terms.
+/// in step with what the workers serve, and tells clients their tenants' present terms.
 std::unique_ptr<Actor> make_session_host(std::shared_ptr<ModelCatalog> catalog, TextModelLoader load,
                                          std::shared_ptr<const Tenants> tenants);
 

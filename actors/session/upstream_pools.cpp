@@ -23,19 +23,22 @@ std::string UpstreamPools::tokenizer_of(const std::string& model) const {
   return chosen;
 }
 
-std::shared_ptr<const TextModel> UpstreamPools::model_of(const std::string& model,
-                                                         const TextModel* text) const {
+std::optional<TextModel> UpstreamPools::model_of(const std::string& model, const TextModel* text) const {
   const auto found = pools_.find(model);
-  if (found == pools_.end()) return nullptr;
+  if (found == pools_.end()) return std::nullopt;
   TextModel made{.name = model};
   if (text != nullptr) {
     made.tokenizer = text->tokenizer;
     made.chat_template = text->chat_template.transform(&ChatTemplate::as_written);
   }
-  UpstreamPool& pool = made.upstream.emplace();
+  UpstreamPool& pool = made.upstream.emplace(found->second.begin()->second.features);
   for (const UpstreamTraits& traits : found->second | std::views::values) {
     made.context_tokens = std::max(made.context_tokens, traits.context_tokens);
-    pool.takes_late_system = pool.takes_late_system && traits.takes_late_system;
+    EngineFeatures& shared = pool.features;
+    shared.takes_late_system &= traits.features.takes_late_system;
+    shared.takes_images &= traits.features.takes_images;
+    shared.takes_named_tool &= traits.features.takes_named_tool;
+    if (shared.budget_field != traits.features.budget_field) shared.budget_field.clear();
     for (const std::string& adapter : traits.adapters) pool.lacking_by_adapter.try_emplace(adapter);
   }
   for (auto& [adapter, lacking] : pool.lacking_by_adapter) {
@@ -43,7 +46,7 @@ std::shared_ptr<const TextModel> UpstreamPools::model_of(const std::string& mode
       if (!std::ranges::contains(traits.adapters, adapter)) lacking.push_back(worker);
     }
   }
-  return std::make_shared<const TextModel>(std::move(made));
+  return made;
 }
 
 }  // namespace reprise

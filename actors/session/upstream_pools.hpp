@@ -17,8 +17,8 @@ class UpstreamPools {
 
   /// The tokenizer that a pool asks for, or empty.
   std::string tokenizer_of(const std::string& model) const;
-  /// `text` has that tokenizer and its template, or is null. Gives null for a pool that has no workers.
-  std::shared_ptr<const TextModel> model_of(const std::string& model, const TextModel* text) const;
+  /// `text` has that tokenizer and its template, or is null. Gives nothing for a pool that has no workers.
+  std::optional<TextModel> model_of(const std::string& model, const TextModel* text) const;
 
  private:
   std::map<std::string, std::map<Address, UpstreamTraits>> pools_;

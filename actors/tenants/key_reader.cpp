@@ -14,12 +14,6 @@ namespace {
 
 constexpr std::string_view digest_prefix = "sha256:";
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view white_space = " \t\r";
-  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
-  return text.substr(0, text.find_last_not_of(white_space) + 1);
-}
-
 std::optional<KeyDigest> parse_digest(std::string_view digits) {
   KeyDigest digest{};
   if (digits.size() != 2 * digest.size()) return std::nullopt;
@@ -41,25 +35,31 @@ void KeyReader::read(const Settings& table, const std::string& tenant) {
   if (const auto file = table.find("key_file")) read_key_file(*file, tenant);
 }
 
+void KeyReader::note(const Error& mistake) {
+  if (problem_.empty()) problem_ = mistake.what();
+}
+
 void KeyReader::read_key_file(const Setting& setting, const std::string& tenant) {
   const std::filesystem::path file = setting.as_path();
   if (!read_file_) return;
-  std::string text;
+  std::vector<TextLine> lines;
   try {
-    text = plain_text(read_file_(file), file);
+    const std::string bytes = read_file_(file);
+    lines = significant_lines(bytes, file);
+    if (lines.empty() && !bytes.contains('#')) {
+      note(setting.invalid(
+          fmt::format("names {}, which is empty; write a key on each line, or only a # comment for no keys",
+                      file.string())));
+    }
   } catch (const Error& error) {
-    throw setting.invalid(fmt::format("is unusable: {}", error.what()));
+    note(setting.invalid(fmt::format("is unusable: {}", error.what())));
   }
-  if (text.find_first_not_of(" \t\r\n") == std::string::npos) {
-    throw setting.invalid(
-        fmt::format("names {}, which is empty; write a key on each line, or only a # comment for no keys",
-                    file.string()));
-  }
-  for (size_t number = 0; const auto line : std::views::split(text, '\n')) {
-    ++number;
-    const std::string_view key = trimmed(std::string_view(line));
-    if (!key.empty() && !key.starts_with('#'))
+  for (const auto& [number, key] : lines) {
+    try {
       add(key, tenant, setting, fmt::format("{}:{}", file.string(), number));
+    } catch (const Error& mistake) {
+      note(mistake);
+    }
   }
 }
 
@@ -68,22 +68,50 @@ void KeyReader::add(std::string_view key, const std::string& tenant, const Setti
   const auto fault = [&](std::string_view what, std::string_view mend) {
     return setting.invalid(fmt::format("has {} ({}); {}", what, place, mend));
   };
-  if (!std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
-    throw fault("a key that no header can carry", "use printable ASCII, with no spaces");
-  const bool is_digest = std::ranges::equal(key.substr(0, digest_prefix.size()), digest_prefix, {},
-                                            [](unsigned char letter) { return std::tolower(letter); });
-  const std::optional<KeyDigest> digest =
-      is_digest ? parse_digest(key.substr(digest_prefix.size())) : digest_of(key);
-  if (!digest)
-    throw fault("a digest that is not 64 hexadecimal digits",
-                R"(make one with: printf %s "$KEY" | sha256sum)");
-  // As a digest too, which is what hashing an unset variable gives.
-  if (*digest == digest_of("")) throw fault("an empty key", "make one with: openssl rand -hex 24");
-
+  const std::expected<KeyDigest, KeyFault> digest = read_key(key);
+  if (!digest) throw fault(digest.error().what, digest.error().mend);
   const auto [earlier, is_new] =
       places_.try_emplace(*digest, fmt::format("{} has it already ({})", in_quotes(tenant), place));
   if (!is_new) throw fault("a duplicate key", earlier->second + ", so remove one of the two");
   ring_.add(*digest, tenant);
+}
+
+std::expected<KeyDigest, KeyFault> read_key(std::string_view key) {
+  if (!std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
+    return std::unexpected(KeyFault{"a key that no header can carry", "use printable ASCII, with no spaces"});
+  const bool is_digest = std::ranges::equal(key.substr(0, digest_prefix.size()), digest_prefix, {},
+                                            [](unsigned char letter) { return std::tolower(letter); });
+  const std::optional<KeyDigest> digest =
+      is_digest ? parse_digest(key.substr(digest_prefix.size())) : digest_of(key);
+  if (!digest) {
+    return std::unexpected(KeyFault{"a digest that is not 64 hexadecimal digits",
+                                    R"(make one with: printf %s "$KEY" | sha256sum)"});
+  }
+  // As a digest too, which is what hashing an unset variable gives.
+  if (*digest == digest_of(""))
+    return std::unexpected(KeyFault{"an empty key", "make one with: openssl rand -hex 24"});
+  return *digest;
+}
+
+std::set<KeyDigest> keys_named_in(std::string_view text) {
+  std::set<KeyDigest> digests;
+  const auto take = [&](std::string_view key) {
+    if (const auto digest = read_key(key)) digests.insert(*digest);
+  };
+  try {
+    for (const TextLine& line : significant_lines(text, {})) {
+      take(line.text);
+      // The strings before any comment.
+      for (size_t open = line.text.find_first_of("\"'#");
+           open != std::string::npos && line.text[open] != '#';) {
+        const size_t close = std::min(line.text.find(line.text[open], open + 1), line.text.size());
+        take(std::string_view(line.text).substr(open + 1, close - open - 1));
+        open = line.text.find_first_of("\"'#", close + 1);
+      }
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what is not text names no key
+  }
+  return digests;
 }
 
 }  // namespace reprise

@@ -3,11 +3,15 @@
 #include <ranges>
 #include <utility>
 
+#include "actors/tenants/key_reader.hpp"
+
 namespace reprise {
 
 TenantReloader::TenantReloader(std::shared_ptr<Tenants> tenants, Loader load, FileReader read)
     : tenants_(std::move(tenants)), load_(std::move(load)), read_(std::move(read)) {
-  this->load();
+  TenantTable first = this->load();
+  if (!first.problem.empty()) throw Error::invalid(first.problem);
+  tenants_->replace(std::move(first));
 }
 
 bool TenantReloader::poll() {
@@ -16,7 +20,7 @@ bool TenantReloader::poll() {
   const bool has_settled = now == polled_;
   polled_ = std::move(now);
   if (!has_settled || polled_ == loaded_) return false;
-  load();
+  reload();
   return true;
 }
 
@@ -28,15 +32,29 @@ TenantReloader::Content TenantReloader::content_of(const std::filesystem::path& 
   }
 }
 
-void TenantReloader::load() {
-  loaded_.clear();
-  tenants_->replace(load_([this](const std::filesystem::path& file) {
+TenantTable TenantReloader::load() {
+  return load_([this](const std::filesystem::path& file) {
     // The bytes that were seen to have settled, and not whatever is there by now.
     const auto polled = polled_.find(file);
     const Content& content = loaded_[file] = polled == polled_.end() ? content_of(file) : polled->second;
     if (!content.is_readable) throw Error::invalid(content.text);
     return content.text;
-  }));
+  });
+}
+
+void TenantReloader::reload() try {
+  loaded_.clear();
+  tenants_->replace(load());
+} catch (const Error& mistake) {
+  loaded_.insert(polled_.begin(), polled_.end());
+  std::set<KeyDigest> named;
+  for (const Content& content : loaded_ | std::views::values) {
+    if (content.is_readable) named.merge(keys_named_in(content.text));
+  }
+  TenantTable table = *tenants_->table();
+  table.keys.retain(named);
+  table.problem = mistake.what();
+  tenants_->replace(std::move(table));
 }
 
 }  // namespace reprise

@@ -21,7 +21,8 @@ class TenantReloader {
   TenantReloader(std::shared_ptr<Tenants> tenants, Loader load, FileReader read = read_file);
 
   /// Reads the files, and reloads if they have changed and are now as they were at the last poll, so that
-  /// none is caught in mid-write. Says whether it did. For a bad edit it throws an `Error`, once.
+  /// none is caught in mid-write. Says whether it did. After a bad edit the table has a `problem`, and
+  /// has lost the keys that the files no longer name.
   bool poll();
   bool has_files() const { return !loaded_.empty(); }
 
@@ -36,12 +37,13 @@ class TenantReloader {
   using Snapshot = std::map<std::filesystem::path, Content>;
 
   Content content_of(const std::filesystem::path& file) const;
-  void load();
+  TenantTable load();
+  void reload();
 
   std::shared_ptr<Tenants> tenants_;
   Loader load_;
   FileReader read_;
-  /// What the last attempt to load read, whether or not it succeeded.
+  /// What the last load read and, if it failed, what those before it had.
   Snapshot loaded_;
   Snapshot polled_;
 };

@@ -77,6 +77,7 @@ class TableReader {
     if (const auto proxies = root_.find("trusted_proxies")) read_proxies(*proxies);
     if (const auto header = root_.find("tenant_header")) read_header(*header);
     table_.keys = keys_.take();
+    table_.problem = keys_.problem();
     return std::move(table_);
   }
 
@@ -179,6 +180,14 @@ TenantSpec TenantSpec::in_file(std::filesystem::path file) {
   return spec;
 }
 
+TenantSpec TenantSpec::with_one_key(std::string_view key) {
+  const auto digest = read_key(key);
+  if (!digest) throw Error::invalid(fmt::format("is {}; {}", digest.error().what, digest.error().mend));
+  TenantSpec spec;
+  spec.only_key_ = *digest;
+  return spec;
+}
+
 bool TenantSpec::is_top_key(std::string_view key) {
   return key == "tenants_file" || std::ranges::contains(table_keys, key);
 }
@@ -186,7 +195,15 @@ bool TenantSpec::is_top_key(std::string_view key) {
 TenantTable TenantSpec::load(const FileReader& read, KeyFiles key_files) const {
   const FileReader read_keys = key_files == KeyFiles::read ? read : FileReader();
   if (cluster_file_) return TableReader(*cluster_file_, read_keys).read();
-  if (file_.empty()) return {};
+  if (file_.empty()) {
+    TenantTable table;
+    if (!only_key_) return table;
+    // But for its name it is the cluster's own, so what was cached without a key stays of use.
+    Tenant& only = table.tenants["default"] = table.own;
+    only.name = "default";
+    table.keys.add(*only_key_, only.name);
+    return table;
+  }
   std::string text;
   try {
     text = read(file_);

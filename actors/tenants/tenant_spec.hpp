@@ -26,14 +26,18 @@ class TenantSpec {
   static TenantSpec in_cluster_file(const Settings& root);
   /// An empty path means no tenants.
   static TenantSpec in_file(std::filesystem::path file);
+  /// One tenant with no limits. Throws an `Error`, to follow the name of the setting, if it is no key.
+  static TenantSpec with_one_key(std::string_view key);
   /// Whether `in_cluster_file` takes this key.
   static bool is_top_key(std::string_view key);
 
   bool is_inline() const { return cluster_file_.has_value(); }
+  /// A mistake in a key file is the table's `problem`. Any other is thrown.
   TenantTable load(const FileReader& read = read_file, KeyFiles key_files = KeyFiles::read) const;
 
  private:
   std::optional<Settings> cluster_file_;
+  std::optional<KeyDigest> only_key_;
   std::filesystem::path file_;
   /// Where a cluster file names `file_`.
   std::optional<Setting> file_setting_;

@@ -23,6 +23,10 @@ void KeyRing::add(const KeyDigest& digest, std::string tenant) {
   by_first_byte_.emplace(digest.front(), std::pair(digest, std::move(tenant)));
 }
 
+void KeyRing::retain(const std::set<KeyDigest>& digests) {
+  std::erase_if(by_first_byte_, [&](const auto& entry) { return !digests.contains(entry.second.first); });
+}
+
 const std::string* KeyRing::find(std::string_view key) const {
   const KeyDigest given = digest_of(key);
   const auto [first, last] = by_first_byte_.equal_range(given.front());

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,7 @@ class KeyRing {
   void add(const KeyDigest& digest, std::string tenant);
   /// The name of the key's tenant, or null. The time it takes says nothing of how near a guess was.
   const std::string* find(std::string_view key) const;
+  void retain(const std::set<KeyDigest>& digests);
   size_t size() const { return by_first_byte_.size(); }
 
  private:
@@ -45,6 +47,8 @@ struct TenantTable {
   std::vector<Subnet> trusted_proxies;
   /// In lower case.
   std::string tenant_header = "x-reprise-tenant";
+  /// What is wrong with its files, if anything. It has no key that they have ceased to name.
+  std::string problem;
 };
 
 /// A node's present table, for any thread. A reader keeps the one that it got for as long as it likes.

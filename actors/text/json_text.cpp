@@ -10,17 +10,45 @@ std::string json_string(std::string_view text) {
   return json.take();
 }
 
-std::string in_template_style(const Json& value) {
-  std::string compact = value.dump();
-  if (!value.is(Json::Type::array) && !value.is(Json::Type::object)) return compact;
+std::string in_template_style(std::string_view json) {
+  if (!json.starts_with('[') && !json.starts_with('{')) return std::string(json);
   std::string text;
   JsonScanner scanner;
-  for (const char byte : compact) {
+  for (const char byte : json) {
     scanner.push(byte);
-    text += byte;
+    if (scanner.in_string() || !json_white_space.contains(byte)) text += byte;
     if (!scanner.in_string() && (byte == ',' || byte == ':')) text += ' ';
   }
   return text;
+}
+
+std::vector<std::string_view> texts_of_values(std::string_view container) {
+  std::vector<std::string_view> values;
+  JsonScanner scanner;
+  size_t start = 0;
+  for (size_t at = 0; at < container.size(); ++at) {
+    const char byte = container[at];
+    const bool is_outermost = scanner.depth() <= 1 && !scanner.in_string();
+    const bool is_last = scanner.push(byte) == JsonScanner::Verdict::closed;
+    if (is_outermost && (byte == ',' || is_last) && start < at)
+      values.push_back(container.substr(start, at - start));
+    const bool precedes_value =
+        byte == ',' || byte == ':' || (at == start && json_white_space.contains(byte));
+    if (at == 0 || (is_outermost && precedes_value)) start = at + 1;
+  }
+  return values;
+}
+
+bool is_closed_object(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(json_white_space), text.size()));
+  if (!text.starts_with('{')) return false;
+  JsonScanner scanner;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const JsonScanner::Verdict verdict = scanner.push(text[at]);
+    if (verdict != JsonScanner::Verdict::open)
+      return verdict == JsonScanner::Verdict::closed && at == text.find_last_not_of(json_white_space);
+  }
+  return false;
 }
 
 JsonScanner::Verdict JsonScanner::push(char byte) {

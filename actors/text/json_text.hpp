@@ -2,16 +2,25 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "schema/json.hpp"
 
 namespace reprise {
 
+inline constexpr std::string_view json_white_space = " \t\r\n";
+
 /// `text` with JSON's quotes and escapes.
 std::string json_string(std::string_view text);
 
 /// JSON text with a space after each comma and colon, as a chat template's `tojson` has it.
-std::string in_template_style(const Json& value);
+std::string in_template_style(std::string_view json);
+
+/// The text of each value of an array or an object, which is valid JSON.
+std::vector<std::string_view> texts_of_values(std::string_view container);
+
+/// Whether `text` is an object that has its end, as far as a `JsonScanner` can tell.
+bool is_closed_object(std::string_view text);
 
 /// Finds the end of an array or an object whose text comes a byte at a time. It does not validate, but gives
 /// up early on most text that is not JSON.
@@ -21,6 +30,7 @@ class JsonScanner {
 
   Verdict push(char byte);
   bool in_string() const { return in_string_; }
+  size_t depth() const { return depth_; }
 
  private:
   size_t depth_ = 0;

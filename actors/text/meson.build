@@ -13,6 +13,7 @@ text = declare_dependency(
       'grammar/json_schema.cpp',
       'grammar/json_strings.cpp',
       'grammar/pattern.cpp',
+      'grammar/repeats.cpp',
       'json_text.cpp',
       'reply/call_reader.cpp',
       'reply/reply_format.cpp',

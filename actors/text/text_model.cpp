@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "schema/call.hpp"
+#include "schema/file.hpp"
 #include "schema/json.hpp"
 #include "schema/sampling_json.hpp"
 
@@ -49,22 +50,66 @@ Sampling find_default_sampling(const std::filesystem::path& folder) {
   return sampling;
 }
 
+uint64_t digest_of_text(const std::filesystem::path& folder, const Tokens& end_tokens) {
+  uint64_t digest = 0;
+  for (const char* file :
+       {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.json",
+        "chat_template.jinja", "additional_chat_templates/tool_use.jinja"}) {
+    if (std::filesystem::exists(folder / file)) digest = stable_hash(read_file(folder / file), digest);
+  }
+  for (const Token token : end_tokens) digest = stable_hash(token, digest);
+  return digest;
+}
+
 }  // namespace
 
 std::shared_ptr<const TextModel> TextModel::load(std::string name, const std::filesystem::path& folder,
                                                  uint32_t context_tokens) {
   const auto tokenizer = std::make_shared<const Tokenizer>(Tokenizer::load(folder));
   const std::optional<ChatTemplate> chat_template = ChatTemplate::load(folder);
-  return std::make_shared<const TextModel>(
-      std::move(name), context_tokens, tokenizer, chat_template, find_end_tokens(folder, *tokenizer),
-      find_default_sampling(folder),
-      chat_template ? ReplyFormat::detect(*chat_template, *tokenizer) : ReplyFormat{});
+  TextModel model{std::move(name),
+                  context_tokens,
+                  tokenizer,
+                  chat_template,
+                  find_end_tokens(folder, *tokenizer),
+                  find_default_sampling(folder),
+                  chat_template ? ReplyFormat::detect(*chat_template, *tokenizer) : ReplyFormat{}};
+  model.text_digest = digest_of_text(folder, model.end_tokens);
+  return std::make_shared<const TextModel>(std::move(model));
 }
 
 void ModelCatalog::add(std::shared_ptr<const TextModel> model) {
+  update(model);
   const std::scoped_lock lock(mutex_);
   const std::string name = model->name;
+  configured_[name] = std::move(model);
+}
+
+void ModelCatalog::update(std::shared_ptr<const TextModel> model) {
+  const std::scoped_lock lock(mutex_);
+  const std::string name = model->name;
+  known_names_.insert(name);
+  if (model->upstream) {
+    for (const std::string& adapter : model->upstream->lacking_by_adapter | std::views::keys)
+      known_names_.insert(adapter);
+  }
   models_[name] = std::move(model);
+}
+
+void ModelCatalog::withdraw(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  models_.erase(name);
+  if (const auto found = configured_.find(name); found != configured_.end()) models_.insert(*found);
+}
+
+bool ModelCatalog::is_configured(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  return configured_.contains(name);
+}
+
+bool ModelCatalog::has_known(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  return known_names_.contains(name);
 }
 
 std::shared_ptr<const TextModel> ModelCatalog::find(std::string_view name) const {

@@ -47,7 +47,7 @@ void Attendant::check_vitals() {
   std::optional<Duration> expected = expected_silence();
   if (!expected && standing_ == Standing::doubted) expected.emplace();
   if (!expected) return;
-  const Vitals::Verdict verdict = vitals_.judge(*expected, now());
+  const Vitals::Verdict verdict = vitals_.judge(*expected, has_unseen_work(), now());
   if (verdict == Vitals::Verdict::quiet) doubt(Error::unavailable("it has work, and is silent"));
   if (verdict != Vitals::Verdict::stalled) return;
   const Error stall = Error::unavailable("the engine has stalled: it has work, and shows no progress");

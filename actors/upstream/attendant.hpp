@@ -29,6 +29,8 @@ class Attendant : public HttpActor {
 
   /// How long the engine may be silent over its jobs. Nothing if it has none.
   virtual std::optional<Duration> expected_silence() const = 0;
+  /// Whether it has a reply of which nothing shows until it is whole.
+  virtual bool has_unseen_work() const = 0;
   /// Whether its queue is to be looked at more often.
   virtual bool is_at_its_depth() const = 0;
   /// An engine with no metrics gives empty gauges.

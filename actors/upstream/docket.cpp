@@ -113,7 +113,8 @@ Receipt Docket::complete(const AttemptId& id, const EngineUsage& usage, Time now
   Receipt receipt{.usage = usage,
                   .predicted_tokens = entry.pooled_tokens,
                   .engine_block_tokens = index_.engine_block_tokens(),
-                  .device_s = std::min(device_s, course.whole.count())};
+                  .device_s = std::min(device_s, course.whole.count()),
+                  .context_tokens = context_tokens_};
   receipt.predicted_tokens[Tier::device] = entry.forecast.cached_tokens;
   ++load_.steps;
   load_.computed_prompt_tokens += usage.prompt_tokens - usage.cached_tokens.value_or(0);
@@ -167,6 +168,10 @@ std::optional<Duration> Docket::expected_silence() const {
     longest_s = std::max({longest_s, prompt_s, shows_work_ ? 0 : expected_s(entry)});
   }
   return from_seconds(longest_s);
+}
+
+bool Docket::has_unseen_work() const {
+  return !shows_work_ && !std::ranges::all_of(entries_ | std::views::values, &Entry::streams);
 }
 
 Load Docket::load(Time now) const {

@@ -40,6 +40,7 @@ class Docket {
 
   /// As in `Attendant`.
   std::optional<Duration> expected_silence() const;
+  bool has_unseen_work() const;
   const Depth& depth() const { return depth_; }
   Load load(Time now) const;
   std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }

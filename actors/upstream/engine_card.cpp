@@ -129,6 +129,7 @@ Gauges Gauges::read(std::string_view metrics, std::optional<uint32_t> rank) {
 
 std::vector<std::string> EngineCard::lacks(bool has_events) const {
   struct Flags {
+    const char* tools;
     const char* caching;
     const char* reports;
     const char* metrics;
@@ -136,15 +137,16 @@ std::vector<std::string> EngineCard::lacks(bool has_events) const {
   };
   constexpr std::array by_kind{
       Flags{},
-      Flags{"--enable-prefix-caching", "--enable-prompt-tokens-details", "metrics (drop --disable-log-stats)",
-            "--kv-events-config"},
-      Flags{nullptr, "--enable-cache-report", "--enable-metrics", "--kv-events-config"},
-      Flags{nullptr, "--cache-prompt", "--metrics"}};
+      Flags{"--enable-auto-tool-choice --tool-call-parser", "--enable-prefix-caching",
+            "--enable-prompt-tokens-details", "metrics (drop --disable-log-stats)", "--kv-events-config"},
+      Flags{"--tool-call-parser", nullptr, "--enable-cache-report", "--enable-metrics", "--kv-events-config"},
+      Flags{"--jinja", nullptr, "--cache-prompt", "--metrics"}};
   const Flags& flags = by_kind.at(std::to_underlying(kind));
   std::vector<std::string> lacking;
   for (const auto& [has_it, flag] :
-       {std::pair(gauges.caches_prefixes, flags.caching), std::pair(reports_cached_tokens, flags.reports),
-        std::pair(gauges.waiting.has_value(), flags.metrics), std::pair(has_events, flags.events)}) {
+       {std::pair(parses_tools, flags.tools), std::pair(gauges.caches_prefixes, flags.caching),
+        std::pair(reports_cached_tokens, flags.reports), std::pair(gauges.waiting.has_value(), flags.metrics),
+        std::pair(has_events, flags.events)}) {
     if (!has_it && flag != nullptr) lacking.emplace_back(flag);
   }
   return lacking;

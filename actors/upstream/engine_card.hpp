@@ -6,7 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/block_key.hpp"
 #include "schema/json.hpp"
+#include "schema/upstream.hpp"
 
 namespace reprise {
 
@@ -56,7 +58,11 @@ struct Gauges {
 
 /// All that a survey finds out about one model of one upstream.
 struct EngineCard {
-  /// The flags without which the engine serves, but is routed to less well.
+  /// What the engine knows an adapter by.
+  std::string name_of(const std::string& adapter) const {
+    return kind == EngineKind::sglang ? model.name + ":" + adapter : adapter;
+  }
+  /// The flags without which the engine refuses tools, or is routed to less well.
   std::vector<std::string> lacks(bool has_events) const;
   /// Whether it keeps the caches of different `cache_salt`s apart.
   bool isolates() const { return kind == EngineKind::vllm || kind == EngineKind::sglang; }
@@ -74,7 +80,11 @@ struct EngineCard {
   /// bypasses.
   bool keeps_slots = false;
   bool reports_cached_tokens = false;
-  bool takes_late_system = true;
+  EngineFeatures features;
+  /// Whether it takes a call that offers tools.
+  bool parses_tools = true;
+  /// That of the blocks which its connector keeps on the shards, if it has one.
+  std::optional<FormatId> connector_format;
   /// From the survey's probes, or else those of a large model on a GPU.
   double prompt_token_s = 1e-4;
   double step_s = 0.02;

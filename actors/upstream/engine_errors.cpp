@@ -63,12 +63,25 @@ std::optional<size_t> count_after(std::string_view message, std::initializer_lis
 }
 
 /// In our own words where the engine gives both counts, since Claude Code reads from them how much to drop.
+/// vLLM stops counting past its context, and then gives a lower bound, or the number of characters.
 Error overflow_of(const std::string& message) {
-  const auto context = count_after(message, {"context length is ", "context length (", "context size ("});
-  const auto prompt = count_after(
-      message, {"request (", "input (", "contains at least ", "request has ", "prompt contains "});
-  if (context > 0 && prompt >= context) return Error::context_overflow(*prompt, *context);
+  const auto context = count_after(
+      message, {"context length is ", "context length (", "context size (", "maximum allowed length ("});
+  const auto prompt =
+      count_after(message, {"request (", "input (", "Input length (", "request has ", "prompt contains "});
+  if (context > 0 && prompt >= context && !message.contains(" characters"))
+    return Error::context_overflow(*prompt, *context);
   return {Remedy::fix_request, "prompt is too long: " + message, "context_length_exceeded"};
+}
+
+/// llama-server answers 500 to much that is the request's fault, and that every other engine would refuse
+/// too.
+bool blames_the_request(const Complaint& complaint) {
+  constexpr std::array wordings{"input is not supported",   "Failed to parse tool call arguments",
+                                "Failed to parse messages", "Failed to parse tools",
+                                "Jinja Exception",          "requires --jinja"};
+  return (complaint.status / 100 == 4 && complaint.status != 408) ||
+         std::ranges::any_of(wordings, [&](const char* words) { return complaint.message.contains(words); });
 }
 
 }  // namespace
@@ -92,10 +105,7 @@ Error engine_error(unsigned status, std::string_view body) {
     case 529:
       return Error::overloaded(fmt::format("{}: {}", answer, complaint.message));
     default:
-      // llama-server answers 500 to an image that its model cannot take.
-      if ((complaint.status / 100 == 4 && complaint.status != 408) ||
-          complaint.message.contains("input is not supported"))
-        return Error::invalid(complaint.message, complaint.param);
+      if (blames_the_request(complaint)) return Error::invalid(complaint.message, complaint.param);
       return {Remedy::retry_elsewhere, fmt::format("the engine failed: {}", complaint.message),
               "upstream_error"};
   }

@@ -34,16 +34,16 @@ void HttpActor::finish(uint64_t number, const Result<Answer>& outcome) {
   if (const auto fetch = fetches_.extract(number)) fetch.mapped().done(outcome);
 }
 
-HttpCall probe_call(std::string_view model, std::string_view messages, std::optional<uint32_t> slot) {
-  JsonWriter json;
-  json.object([&] {
-    json.field("model", model);
-    json.key("messages").raw(messages);
-    json.field("max_tokens", 1);
-    if (slot) json.field("id_slot", *slot);
-  });
-  const auto body = std::make_shared<const std::string>(json.take());
-  return {.path = "/v1/chat/completions", .body = *body, .body_owner = body};
+HttpCall probe_call(std::string_view model, std::string_view messages, std::string_view fields) {
+  JsonWriter name;
+  name.value(model);
+  return post_call("/v1/chat/completions", fmt::format(R"({{"model":{},"messages":{}{},"max_tokens":1}})",
+                                                       name.text(), messages, fields));
+}
+
+HttpCall post_call(std::string path, std::string body) {
+  const auto owned = std::make_shared<const std::string>(std::move(body));
+  return {.path = std::move(path), .body = *owned, .body_owner = owned};
 }
 
 }  // namespace reprise

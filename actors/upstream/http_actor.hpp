@@ -37,8 +37,11 @@ class HttpActor : public Actor {
   uint64_t last_fetch_ = 0;
 };
 
-/// A chat for one token, which shows whether the engine computes. `messages` is a JSON array.
-HttpCall probe_call(std::string_view model, std::string_view messages, std::optional<uint32_t> slot = {});
+/// A chat for one token, which shows whether the engine computes. `messages` is a JSON array, and `fields`
+/// has more members, each after a comma.
+HttpCall probe_call(std::string_view model, std::string_view messages, std::string_view fields = {});
+
+HttpCall post_call(std::string path, std::string body);
 inline constexpr std::string_view greeting = R"([{"role":"user","content":"Hello"}])";
 
 }  // namespace reprise

@@ -36,6 +36,8 @@ struct HttpNews {
   bool is_last = false;
   /// In the last news, if the response is not whole. It is an `Error::unavailable`.
   std::optional<Error> failure;
+  /// If it is set, no more is read while it lives, so a listener that lags is not buried.
+  std::shared_ptr<void> hold;
 };
 
 /// A call under way. Destroying it before its last news closes its connection, which is how an engine learns

@@ -11,7 +11,7 @@
 #include "schema/json_writer.hpp"
 #include "schema/log.hpp"
 #include "schema/tuning.hpp"
-#include "schema/upstream.capnp.h"
+#include "schema/upstream_wire.hpp"
 
 namespace reprise {
 namespace {
@@ -56,6 +56,44 @@ class Keeper : public Actor {
     for (const auto& [key, options] : roster) {
       if (const auto [entry, is_new] = kept_.try_emplace(key, options); is_new) survey(key, {});
     }
+    std::set<std::string> listed;
+    for (const Kept& upstream : kept_ | std::views::values) listed.insert(listing_of(upstream.options));
+    std::erase_if(last_models_, [&](const auto& entry) { return !listed.contains(entry.first); });
+    has_roster_ = true;
+    announce();
+  }
+
+  static std::string listing_of(const UpstreamOptions& options) {
+    return options.listed_as.empty() ? options.url : options.listed_as;
+  }
+
+  /// Once for all that one turn changes.
+  void announce() {
+    if (std::exchange(is_announcing_, true)) return;
+    after({}, [this] {
+      is_announcing_ = false;
+      publish(roster_event());
+    });
+  }
+
+  Message roster_event() const {
+    std::vector<ListedUpstream> listed;
+    for (const Kept& upstream : kept_ | std::views::values) {
+      const UpstreamOptions& options = upstream.options;
+      ListedUpstream& entry =
+          listed.emplace_back(options.url, std::vector<std::string>(), !upstream.workers.empty());
+      if (!options.model.empty()) {
+        entry.models = {options.model};
+      } else if (const auto last = last_models_.find(listing_of(options)); last != last_models_.end()) {
+        entry.models = last->second;
+      }
+    }
+    return Message::of<wire::RosterEvent>([&](auto out) { wire::write(out, listed); });
+  }
+
+  std::optional<Message> present_state(uint64_t type) override {
+    if (type != capnp::typeId<wire::RosterEvent>() || !has_roster_) return std::nullopt;
+    return roster_event();
   }
 
   void survey(const std::string& key, Duration pause) {
@@ -81,10 +119,14 @@ class Keeper : public Actor {
     const UpstreamOptions& options = upstream.options;
     upstream.absence.clear();
     upstream.joined = now();
+    std::vector<std::string>& models = last_models_[listing_of(options)];
+    models.clear();
+    announce();
     for (const EngineCard& card : cards) {
+      models.push_back(card.model.name);
       const std::vector<std::string> lacks = card.lacks(static_cast<bool>(options.open_events));
       log::info("the upstream {} ({}) serves {}{}{}", options.url, to_string(card.kind),
-                in_quotes(card.model.name), lacks.empty() ? "" : "; it would be routed to better with ",
+                in_quotes(card.model.name), lacks.empty() ? "" : "; it lacks ",
                 fmt::to_string(fmt::join(lacks, ", ")));
       for (uint32_t rank = 0; rank < options.ranks; ++rank) {
         const std::string place = fmt::format("{}/{}{}", name().substr(0, name().find('/')), options.name,
@@ -128,6 +170,7 @@ class Keeper : public Actor {
   }
 
   void retire(Kept& upstream) {
+    if (!upstream.workers.empty()) announce();
     for (const auto& [worker, model] : std::exchange(upstream.workers, {}))
       send(worker, Message::of<wire::Retire>());
   }
@@ -172,6 +215,10 @@ class Keeper : public Actor {
   std::map<std::string, Kept> kept_;
   /// The names of its workers, with those that are finishing their last calls.
   std::map<Address, std::string> alive_;
+  /// What each URL served when it last answered.
+  std::map<std::string, std::vector<std::string>> last_models_;
+  bool has_roster_ = false;
+  bool is_announcing_ = false;
   uint64_t surveys_ = 0;
   std::optional<Message> drain_;
 };

@@ -49,6 +49,12 @@ std::optional<EngineUsage> usage_in(const Json& reply) {
                        return count_in(reply, "timings", "cache_n");
                      })};
   if (counts.cached_tokens > counts.prompt_tokens) counts.cached_tokens = counts.prompt_tokens;
+  counts.written_tokens =
+      count_in(*usage, "prompt_tokens_details", "created_cache_tokens")
+          .or_else([&] { return count_in(*usage, "prompt_tokens_details", "cache_write_tokens"); })
+          .transform([&](uint32_t tokens) {
+            return std::min(tokens, counts.prompt_tokens - counts.cached_tokens.value_or(0));
+          });
   return counts;
 }
 
@@ -84,7 +90,7 @@ std::string ReplyScanner::push(HttpNews&& news) {
     read_whole(news);
   } else if (news.is_last) {
     has_ended_ = true;
-    if (!has_last_choice_) fail(Error::unavailable("the engine's stream ended early"));
+    if (!has_last_choice_ && !has_done_event_) fail(Error::unavailable("the engine's stream ended early"));
   }
   return events;
 }
@@ -121,7 +127,7 @@ bool ReplyScanner::read_event(std::string_view event) try {
   const std::string data = data_of(event);
   if (data.empty()) return false;
   if (data == "[DONE]") {
-    has_last_choice_ = true;
+    has_done_event_ = true;
     return false;
   }
   const JsonDocument document(data);
@@ -153,7 +159,7 @@ void ReplyScanner::read_whole(const HttpNews& last) try {
   if (was_given_up(document.root())) return fail(garbled("was aborted"));
   if (streams_) return fail(garbled("is not the stream that was asked for"));
   usage_ = usage_in(document.root()).value_or(EngineUsage());
-  closing_ = std::move(pending_);
+  closing_ = std::exchange(pending_, {});
   has_ended_ = true;
 } catch (const Error& error) {
   fail(garbled(fmt::format("is unusable: {}", error.what())));

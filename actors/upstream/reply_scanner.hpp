@@ -19,6 +19,10 @@ class ReplyScanner {
 
   bool has_ended() const { return has_ended_; }
   const std::optional<Error>& failure() const { return failure_; }
+  /// Whether it is a stream that has not said why it ends.
+  bool lacks_finish_reason() const { return streams_ && !has_last_choice_; }
+  /// What it holds of an event, or a body, that is not whole.
+  size_t partial_bytes() const { return pending_.size(); }
   const EngineUsage& usage() const { return usage_; }
   /// As in `Receipt`.
   std::string take_closing() { return std::move(closing_); }
@@ -34,6 +38,7 @@ class ReplyScanner {
   bool streams_;
   std::string pending_;
   bool has_last_choice_ = false;
+  bool has_done_event_ = false;
   bool has_ended_ = false;
   std::optional<Error> failure_;
   EngineUsage usage_;

@@ -45,6 +45,10 @@ class Survey : public HttpActor {
     if (answer.status != 200) throw engine_error(answer.status, answer.body);
     ModelListing listing = ModelListing::read(JsonDocument(answer.body).root());
     card_.kind = listing.kind;
+    if (card_.kind == EngineKind::llama_server) {
+      card_.features.takes_named_tool = false;
+      card_.features.budget_field = "thinking_budget_tokens";
+    }
     models_ = std::move(listing.models);
     if (!options_.model.empty())
       std::erase_if(models_, [&](const ServedModel& model) { return model.name != options_.model; });
@@ -95,13 +99,13 @@ class Survey : public HttpActor {
   /// A server with several models may have to load each to answer, so only one that has failed is tried.
   void begin_probes() {
     if (models_.size() == 1) return probe(greeting, &Survey::on_first_probe);
-    card_.takes_late_system = false;
+    card_.features.takes_late_system = false;
     if (!std::ranges::contains(models_, options_.suspect, &ServedModel::name)) return hand_in();
     take_step(probe_call(options_.suspect, greeting), options_.patience, &Survey::on_only_probe);
   }
 
-  void probe(std::string_view messages, Step next, std::optional<uint32_t> slot = {}) {
-    take_step(probe_call(models_.front().name, messages, slot), options_.patience, next);
+  void probe(std::string_view messages, Step next, std::string_view fields = {}) {
+    take_step(probe_call(models_.front().name, messages, fields), options_.patience, next);
   }
 
   /// A refusal shows life too: the model may have no chat template.
@@ -139,14 +143,58 @@ class Survey : public HttpActor {
 
   void on_late_system_probe(const Answer& answer) {
     card_.step_s = Seconds(now() - asked_).count();
-    // Some builds of llama-server answer a template's refusal with 500.
-    card_.takes_late_system = answer.status != 400 && answer.status != 422 && answer.status != 500;
-    if (card_.slots < 2) return hand_in();
-    probe(greeting, &Survey::on_first_slot, 0);
+    card_.features.takes_late_system = !is_refusal(answer);
+    probe(greeting, &Survey::on_tool_probe,
+          R"(,"tools":[{"type":"function","function":{"name":"wave","description":"Waves.",)"
+          R"("parameters":{"type":"object","properties":{}}}}])");
   }
 
-  void on_first_slot(const Answer& /*answer*/) { probe(greeting, &Survey::on_second_slot, 1); }
-  void on_second_slot(const Answer& /*answer*/) { probe(greeting, &Survey::on_first_slot_again, 0); }
+  void on_tool_probe(const Answer& answer) {
+    card_.parses_tools = !is_refusal(answer);
+    // A black PNG of 64 by 64 pixels.
+    probe(
+        R"([{"role":"user","content":[{"type":"text","text":"Hello"},{"type":"image_url","image_url":{"url":)"
+        R"("data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAEAAAABACAIAAAAlC+aJAAAAIklEQVR4)"
+        R"(2u3BAQ0AAADCoPdPbQ8HFAAAAAAAAAAAAAAA8G4wQAAB7OHIlwAAAABJRU5ErkJggg=="}}]}])",
+        &Survey::on_image_probe);
+  }
+
+  void on_image_probe(const Answer& answer) {
+    card_.features.takes_images = !is_refusal(answer);
+    if (card_.kind == EngineKind::vllm)
+      return probe(greeting, &Survey::on_budget_probe, R"(,"thinking_token_budget":1)");
+    card_.slots < 2 ? hand_in() : probe(greeting, &Survey::on_first_slot, R"(,"id_slot":0)");
+  }
+
+  /// vLLM takes a budget only if it has a reasoning parser.
+  void on_budget_probe(const Answer& answer) {
+    if (answer.status == 200) card_.features.budget_field = "thinking_token_budget";
+    probe(greeting, &Survey::on_connector_probe, R"(,"kv_transfer_params":{"reprise_format":null})");
+  }
+
+  /// Our connector answers for the one engine that it is in.
+  void on_connector_probe(const Answer& answer) {
+    if (usage_in(answer)) {
+      const JsonDocument reply(answer.body);
+      const auto format = reply.root().find("kv_transfer_params").and_then([](const Json& parameters) {
+        return parameters.find("reprise_format");
+      });
+      if (format) card_.connector_format = FormatId{format->as_bits()};
+    }
+    hand_in();
+  }
+
+  /// Some builds of llama-server answer a template's refusal with 500.
+  static bool is_refusal(const Answer& answer) {
+    return answer.status == 400 || answer.status == 422 || answer.status == 500;
+  }
+
+  void on_first_slot(const Answer& /*answer*/) {
+    probe(greeting, &Survey::on_second_slot, R"(,"id_slot":1)");
+  }
+  void on_second_slot(const Answer& /*answer*/) {
+    probe(greeting, &Survey::on_first_slot_again, R"(,"id_slot":0)");
+  }
 
   void on_first_slot_again(const Answer& answer) {
     card_.keeps_slots = usage_in(answer).value_or(EngineUsage()).cached_tokens > 0;

@@ -7,6 +7,8 @@
 
 #include "actors/upstream/attendant.hpp"
 #include "actors/upstream/docket.hpp"
+#include "actors/upstream/engine_counter.hpp"
+#include "actors/upstream/engine_request.hpp"
 #include "actors/upstream/reply_scanner.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
@@ -17,12 +19,10 @@
 namespace reprise {
 namespace {
 
-/// A connector's name ends in the format of its blocks.
-std::optional<FormatId> format_of(const Member& connector) {
-  const std::string_view digits = std::string_view(connector.name).substr(connector.name.rfind('-') + 1);
-  uint64_t format = 0;
-  const bool is_whole = std::from_chars(digits.begin(), digits.end(), format, 16).ptr == digits.end();
-  return is_whole ? std::optional(FormatId{format}) : std::nullopt;
+/// The first whole events of a stream that go in one message.
+std::string_view first_piece(std::string_view events) {
+  const size_t end = events.find("\n\n", tuning::relayed_bytes);
+  return end == events.npos ? events : events.substr(0, end + 2);
 }
 
 class Upstream : public Attendant {
@@ -40,8 +40,12 @@ class Upstream : public Attendant {
     uint32_t sent = 0;
     uint32_t credit = 0;
     bool is_paused = false;
+    /// Its credit when it was last resumed.
+    uint32_t resumed_credit = 0;
     /// When it last had any of the reply, or was resumed.
     Time stirred;
+    /// Until the reply begins, if an overflow is to be counted.
+    std::optional<HttpCall> request;
   };
 
   void start() override {
@@ -50,6 +54,7 @@ class Upstream : public Attendant {
     on(&Upstream::on_credit);
     on(&Upstream::on_cancel);
     on_request(&Upstream::on_describe);
+    on_request(&Upstream::on_count_tokens);
     docket_.emplace(card(), subscribe_to_events(), context_tokens(), options().depth);
     watch(role::connector);
     after(tuning::block_beat, [this] { beat(); });
@@ -105,9 +110,12 @@ class Upstream : public Attendant {
   }
 
   void on_joined(const Member& connector) override {
-    const std::optional<FormatId> format = format_of(connector);
-    if (connector.model != card().model.name || !format || std::exchange(pooled_format_, format) == format)
+    // The engine has said which format its connector has, and this shows that to be linked to our shards.
+    const std::optional<FormatId>& format = card().connector_format;
+    if (pooled_format_ || !format ||
+        !connector.name.ends_with(fmt::format("-{:016x}", std::to_underlying(*format))))
       return;
+    pooled_format_ = format;
     docket_->index().take_changes({});
     ++block_events_;
     for (const uint64_t type : {capnp::typeId<wire::BlockEvent>(), capnp::typeId<wire::LoadEvent>(),
@@ -130,22 +138,24 @@ class Upstream : public Attendant {
     const AttemptId id = job.id;
     if (relays_.contains(id)) return;
     const Errand errand = wire::read(generate.getErrand());
-    if (const std::optional<Error> refusal = refusal_of(job, errand)) {
-      reject(job.session, job.flow, id, *refusal);
+    Result<HttpCall> call = call_for(job, errand);
+    if (!call) {
+      reject(job.session, job.flow, id, call.error());
       docket_->pass_over(id);
       return publish_changes();
     }
 
+    make_room();
     if (relays_.empty()) stir();
     monitor(job.session);
     by_session_.emplace(job.session, id);
     Relay& relay =
         relays_.try_emplace(id, job.session, job.flow, nullptr, ReplyScanner(errand.streams)).first->second;
     relay.credit = job.credit_tokens;
-    HttpCall call = call_for(job, errand);
     const std::optional<uint32_t> slot = docket_->open(std::move(job), errand, now());
-    call.body_end += slot ? fmt::format(R"(,"id_slot":{}}})", *slot) : "}";
-    relay.transfer = client().send(std::move(call), [this, id, door = door()](HttpNews news) {
+    call->body_end += slot ? fmt::format(R"(,"id_slot":{}}})", *slot) : "}";
+    if (errand.counts_overflow) relay.request = *call;
+    relay.transfer = client().send(*std::move(call), [this, id, door = door()](HttpNews news) {
       door.post([this, id, news = std::move(news)]() mutable { on_news(id, std::move(news)); });
     });
     if (const std::optional<Duration> left = docket_->prefill_left(id)) {
@@ -171,48 +181,79 @@ class Upstream : public Attendant {
     });
   }
 
-  std::optional<Error> refusal_of(const Job& job, const Errand& errand) const {
-    if (cancelled_.contains(job.id)) return Error::invalid("the job was cancelled");
+  /// Its body is still open. The error is why the job is refused.
+  Result<HttpCall> call_for(const Job& job, const Errand& errand) const try {
+    if (cancelled_.contains(job.id)) throw Error::invalid("the job was cancelled");
     if (!message().bulk || job.prompt_tokens == 0)
-      return Error::invalid("a built-in worker and an upstream serve a model of the same name; rename one");
-    if (standing() == Standing::retired) return Error::unavailable("the upstream is leaving");
+      throw Error::other_version("the model has moved from built-in workers to upstreams; try again");
+    if (standing() == Standing::retired) throw Error::unavailable("the upstream is leaving");
     if (!errand.adapter.empty() &&
         !std::ranges::contains(card().model.adapters, errand.adapter, &Adapter::name))
-      return Error::unavailable(fmt::format("the upstream lacks the adapter {}", in_quotes(errand.adapter)));
-    return std::nullopt;
-  }
-
-  /// Its body is still open.
-  HttpCall call_for(const Job& job, const Errand& errand) const {
-    // With no limit, a chat's reply runs until the context is full.
-    const bool sets_limit = errand.needs_max_tokens && (job.max_tokens < context_tokens() || !errand.is_chat);
-    const auto body = std::make_shared<const Bulk>(message().bulk);
-    return {
-        .path = errand.is_chat ? "/v1/chat/completions" : "/v1/completions",
-        .headers = headers() + errand.trace.headers(),
-        .body = {reinterpret_cast<const char*>(body->bytes().data()), body->size()},
-        .body_owner = body,
-        .body_end = errand.fields + (sets_limit ? fmt::format(R"(,"max_tokens":{})", job.max_tokens) : "")};
+      throw Error::unavailable(fmt::format("the upstream lacks the adapter {}", in_quotes(errand.adapter)));
+    HttpCall call = engine_request(card(), message().bulk, errand, job.max_tokens, context_tokens());
+    call.headers.insert(0, headers());
+    return call;
+  } catch (const Error& refusal) {
+    return std::unexpected(refusal);
   }
 
   void on_news(const AttemptId& id, HttpNews news) {
     const auto found = relays_.find(id);
     if (found == relays_.end()) return;
     Relay& relay = found->second;
-    const std::string events = relay.scanner.push(std::move(news));
+    partial_bytes_ -= relay.scanner.partial_bytes();
+    const std::string arrived = relay.scanner.push(std::move(news));
+    partial_bytes_ += relay.scanner.partial_bytes();
+
     const bool is_whole = relay.scanner.has_ended() && !relay.scanner.failure();
     // A stream that fails as it opens has not begun, and so can be tried elsewhere.
-    const bool is_stillborn = relay.scanner.failure() && relay.sent == 0;
-    const bool has_news = (is_whole || !events.empty()) && !is_stillborn;
-    if (has_news) pass_on(id, relay, events, is_whole);
-    if (is_whole) return;
+    std::string_view events = relay.scanner.failure() && relay.sent == 0 ? std::string_view() : arrived;
+    for (std::string_view piece; (piece = first_piece(events)).size() < events.size();
+         events.remove_prefix(piece.size()))
+      pass_on(id, relay, piece, false);
+    if (is_whole) return pass_on(id, relay, events, true);
+    if (!events.empty()) pass_on(id, relay, events, false);
+
     if (const std::optional<Error> failure = relay.scanner.failure()) return fail(id, *failure);
-    if (relay.sent >= relay.credit && !std::exchange(relay.is_paused, true)) relay.transfer->pause(true);
+    if (relay.sent >= relay.credit && !std::exchange(relay.is_paused, true)) pause(id, relay);
+    if (partial_bytes_ > limits::upstream_partial_bytes) end_largest_reply();
+  }
+
+  void end_largest_reply() {
+    const auto largest = std::ranges::max_element(
+        relays_, {}, [](const auto& entry) { return entry.second.scanner.partial_bytes(); });
+    fail(AttemptId(largest->first),
+         {Remedy::retry_elsewhere,
+          fmt::format("the engine's unfinished replies are over {} MiB, and this is the largest",
+                      limits::upstream_partial_bytes >> 20),
+          "upstream_error"});
+  }
+
+  void pause(const AttemptId& id, Relay& relay) {
+    relay.transfer->pause(true);
+    after(limits::stalled_reader_wait, [this, id, credit = relay.credit] {
+      const auto found = relays_.find(id);
+      if (found == relays_.end() || !found->second.is_paused || found->second.resumed_credit > credit) return;
+      stalled_.insert(id);
+      publish_changes();
+    });
+  }
+
+  /// For a job that a router has sent to the place of one whose reader has stopped.
+  void make_room() {
+    if (stalled_.empty() || relays_.size() < docket_->depth().calls()) return;
+    const AttemptId id =
+        std::ranges::min(stalled_, {}, [&](const AttemptId& each) { return relays_.at(each).stirred; });
+    const Relay& relay = relays_.at(id);
+    reject(relay.session, relay.flow, id,
+           Error::overloaded("it was not being read, and another call was waiting for its place"));
+    drop(id);
   }
 
   void pass_on(const AttemptId& id, Relay& relay, std::string_view events, bool is_last) {
     stir();
     relay.stirred = now();
+    relay.request.reset();
     const bool is_first = relay.sent == 0;
     Message relayed = Message::of<wire::Relayed>([&](auto out) {
       wire::write(out.initId(), id);
@@ -223,6 +264,7 @@ class Upstream : public Attendant {
       Receipt receipt = docket_->complete(id, relay.scanner.usage(), now());
       receipt.worker = name();
       receipt.closing = relay.scanner.take_closing();
+      receipt.lacks_finish_reason = relay.scanner.lacks_finish_reason();
       wire::write(out.initReceipt(), receipt);
     });
     const auto [session, flow] = std::pair(relay.session, relay.flow);
@@ -233,21 +275,48 @@ class Upstream : public Attendant {
   }
 
   void fail(const AttemptId& id, const Error& error) {
-    const Relay& relay = relays_.at(id);
+    Relay& relay = relays_.at(id);
     const auto [session, flow] = std::pair(relay.session, relay.flow);
+    const std::optional<HttpCall> request = std::move(relay.request);
     drop(id, error.remedy() == Remedy::back_off);
     // A probe would take a paused session's slot, and an engine that has answered with an error is alive.
     const bool is_alive = error.code() == "upstream_error" && card().slots > 0;
     if (error.remedy() == Remedy::retry_elsewhere && !is_alive) doubt(error);
     publish_changes();
-    reject(session, flow, id, error);
+    if (error.code() != "context_length_exceeded" || !request) return reject(session, flow, id, error);
+    // Agents compact by how far over they are, which vLLM's refusal does not say.
+    being_counted_.insert(id);
+    count(std::string(request->body) + request->body_end, [=, this](const Result<uint32_t>& tokens) {
+      being_counted_.erase(id);
+      const bool is_over = tokens && *tokens >= context_tokens();
+      reject(session, flow, id, is_over ? Error::context_overflow(*tokens, context_tokens()) : error,
+             tokens.value_or(0));
+    });
   }
 
-  void reject(const Address& session, const Flow& flow, const AttemptId& id, const Error& error) {
+  void on_count_tokens(wire::CountTokens::Reader /*count*/) {
+    if (!message().bulk) throw Error::invalid("there is no request to count");
+    count({reinterpret_cast<const char*>(message().bulk.bytes().data()), message().bulk.size()},
+          [this, question = message()](const Result<uint32_t>& tokens) {
+            reply(question, tokens ? Message::of<wire::TokenCount>([&](auto out) { out.setTokens(*tokens); })
+                                   : Message::of(tokens.error()));
+          });
+  }
+
+  void count(std::string request, std::function<void(const Result<uint32_t>&)> done) {
+    spawn(make_engine_counter(options().client, card().kind, std::move(request),
+                              [door = door(), done = std::move(done)](Result<uint32_t> tokens) {
+                                door.post([done, tokens = std::move(tokens)] { done(tokens); });
+                              }));
+  }
+
+  void reject(const Address& session, const Flow& flow, const AttemptId& id, const Error& error,
+              uint32_t prompt_tokens = 0) {
     send(session, Message::of<wire::Rejected>([&](auto out) {
            wire::write(out.initId(), id);
            wire::write(out.initError(), error);
            out.setContextTokens(context_tokens());
+           out.setPromptTokens(prompt_tokens);
          }),
          flow);
   }
@@ -260,11 +329,14 @@ class Upstream : public Attendant {
   void forget(const AttemptId& id) {
     const auto [first, end] = by_session_.equal_range(relays_.at(id).session);
     by_session_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == id; }));
+    partial_bytes_ -= relays_.at(id).scanner.partial_bytes();
+    stalled_.erase(id);
     relays_.erase(id);
   }
 
   void on_credit(wire::Credit::Reader credit) {
     const AttemptId id = wire::read(credit.getId());
+    if (being_counted_.contains(id)) return;
     const auto found = relays_.find(id);
     if (found == relays_.end())
       return reject(message().sender, message().flow, id,
@@ -273,7 +345,9 @@ class Upstream : public Attendant {
     relay.credit = std::max(relay.credit, credit.getTokens());
     if (relay.sent >= relay.credit || !std::exchange(relay.is_paused, false)) return;
     relay.transfer->pause(false);
+    relay.resumed_credit = relay.credit;
     relay.stirred = now();
+    if (stalled_.erase(id) > 0) publish_changes();
   }
 
   void on_cancel(wire::Cancel::Reader cancel) {
@@ -290,6 +364,7 @@ class Upstream : public Attendant {
   }
 
   std::optional<Duration> expected_silence() const override { return docket_->expected_silence(); }
+  bool has_unseen_work() const override { return docket_->has_unseen_work(); }
   bool is_at_its_depth() const override { return docket_->depth().was_reached() && card().slots == 0; }
 
   void on_gauges(const Gauges& gauges) override {
@@ -335,6 +410,7 @@ class Upstream : public Attendant {
   Message load_event(const std::vector<JobReport>& reports) const {
     Load load = docket_->load(now());
     load.format = format();
+    load.max_sequences += static_cast<uint32_t>(stalled_.size());
     load.is_draining = standing() == Standing::retired;
     if (load.is_draining) load.context_tokens = 0;
     load.is_paused = standing() == Standing::doubted;
@@ -345,7 +421,7 @@ class Upstream : public Attendant {
   }
 
   UpstreamTraits traits() const {
-    UpstreamTraits traits{context_tokens(), options().tokenizer, {}, card().takes_late_system};
+    UpstreamTraits traits{context_tokens(), options().tokenizer, {}, card().features};
     if (traits.tokenizer.empty() && (options().open_events || pooled_format_))
       traits.tokenizer = card().model.root.empty() ? card().model.name : card().model.root;
     for (const Adapter& adapter : card().model.adapters) traits.adapters.push_back(adapter.name);
@@ -384,12 +460,17 @@ class Upstream : public Attendant {
   }
 
   FormatId own_format_ = format_id("an upstream's blocks of " + card().model.name);
-  /// That of the blocks which the engines' connectors keep on the shards.
+  /// That of the blocks which its connector keeps on the shards.
   std::optional<FormatId> pooled_format_;
   std::unique_ptr<EventSocket> events_;
   std::optional<Docket> docket_;
   std::map<AttemptId, Relay> relays_;
   std::multimap<Address, AttemptId> by_session_;
+  /// The relays whose readers have stopped. Routers are told that their places are free.
+  std::set<AttemptId> stalled_;
+  /// Jobs that the engine has refused as too long, whose sessions are told once the prompt is counted.
+  std::set<AttemptId> being_counted_;
+  size_t partial_bytes_ = 0;
   RecentSet<AttemptId> cancelled_{tuning::remembered_cancels};
   uint64_t block_events_ = 0;
   bool has_had_a_salt_ = false;

@@ -30,6 +30,8 @@ struct UpstreamOptions {
   uint32_t depth = 0;
   /// How long it may have work and show no sign of life.
   Duration patience = tuning::upstream_patience;
+  /// The URL as it was listed, which all the addresses of one service have in common.
+  std::string listed_as;
 };
 
 /// An actor that stands for one model of one rank of an engine. To routers it is a worker like any other;

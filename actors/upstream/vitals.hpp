@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "schema/limits.hpp"
 #include "schema/time.hpp"
 
 namespace reprise {
@@ -23,12 +24,13 @@ class Vitals {
     if (std::exchange(work_, work).value_or(work) != work) stir(now);
   }
 
-  /// For an engine that has work, in which it may be silent for `expected`. A quiet one is to be probed.
-  Verdict judge(Duration expected, Time now) const {
+  /// For an engine that has work, in which it may be silent for `expected`. A quiet one is to be probed. If
+  /// its work `is_unseen`, and a probe waits behind that, nothing but a long time tells it from a stall.
+  Verdict judge(Duration expected, bool is_unseen, Time now) const {
     constexpr int margin = 4;
     const Duration allowed = std::max(patience_, margin * expected);
     const Duration silence = now - last_sign_;
-    if (silence >= allowed) return Verdict::stalled;
+    if (silence >= allowed && (!is_unseen || silence >= limits::unseen_reply_wait)) return Verdict::stalled;
     return silence >= allowed / 2 ? Verdict::quiet : Verdict::well;
   }
 

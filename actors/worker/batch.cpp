@@ -29,7 +29,7 @@ void Batch::add(Job job, Date now) {
   const AttemptId id = job.id;
   if (entries_.contains(id)) return;
   // A router hears that the job has ended, unless it turns out to be sound.
-  reports_.push_back({id, JobReport::Stage::ended});
+  pass_over(id);
   if (early_cancels_.contains(id)) return;
   Sequence& sequence =
       entries_.emplace(id, Sequence(std::move(job), engine_, guides_, draft_tokens_)).first->second.sequence;

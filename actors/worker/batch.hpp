@@ -36,6 +36,8 @@ class Batch {
 
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
   void add(Job job, Date now);
+  /// For a job that is refused before it is added: its router hears that it has ended.
+  void pass_over(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
   /// Null if the job is not here.
   Sequence* find(const AttemptId& id);
   bool empty() const { return entries_.empty(); }

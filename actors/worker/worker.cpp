@@ -27,7 +27,8 @@ class Worker : public WorkerActor {
         exporter_(*this, storage_, direct_path_),
         heir_(*this, storage_),
         drainer_(*this, storage_, batch_, exporter_),
-        is_warming_(options.warms_up) {}
+        is_warming_(options.warms_up),
+        text_digest_(options.text_digest) {}
 
  private:
   void start() override {
@@ -87,13 +88,23 @@ class Worker : public WorkerActor {
     const Address session = job.session;
     monitor(session);
     try {
-      add(std::move(job));
+      add(std::move(job), generate.hasErrand());
       // A worker that has pushed a sequence out and taken it in again delegates it anew, under the same id.
       if (generate.getIsDelegated() && !has_live(id)) throw Error::unavailable("the job has been cancelled");
     } catch (const Error& error) {
       reject(session, message().flow, id, error);
     }
     proceed();
+  }
+
+  std::optional<Error> mismatch_of(const Job& job, bool is_for_an_upstream) const {
+    if (is_for_an_upstream)
+      return Error::other_version("the model has moved from upstreams to built-in workers; try again");
+    if (job.text_digest == 0 || text_digest_ == 0 || job.text_digest == text_digest_) return std::nullopt;
+    return Error::other_version(fmt::format(
+        "{} has another tokenizer or chat template than this call was made with; try again, and if "
+        "it persists, give the gateway's machine the same files as the worker's",
+        name()));
   }
 
   void on_prefetch(wire::Prefetch::Reader prefetch) {
@@ -107,7 +118,11 @@ class Worker : public WorkerActor {
     proceed();
   }
 
-  void add(Job job) {
+  void add(Job job, bool is_for_an_upstream = false) {
+    if (const std::optional<Error> mismatch = mismatch_of(job, is_for_an_upstream)) {
+      batch_.pass_over(job.id);
+      throw Error(*mismatch);
+    }
     job.flow = message().flow;
     const AttemptId id = job.id;
     batch_.add(std::move(job), date());
@@ -313,6 +328,7 @@ class Worker : public WorkerActor {
   Heir heir_;
   Drainer drainer_;
   bool is_warming_;
+  uint64_t text_digest_;
   /// Those that it has asked to warm it up, and that are not done.
   size_t warming_routers_ = 0;
   std::map<AttemptId, Prefetch> prefetches_;

@@ -28,6 +28,8 @@ struct WorkerOptions {
   bool warms_up = false;
   /// The model's. Without it, a job that has a grammar is refused.
   std::shared_ptr<const Tokenizer> tokenizer;
+  /// As in `TextModel`.
+  uint64_t text_digest = 0;
 
   // The rest let the simulator stand a worker in for other engines, and for pages of another size.
 

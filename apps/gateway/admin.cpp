@@ -21,13 +21,12 @@ bool bears_key(const HttpRequest& request, const std::string& key) {
 
 void require_admin(const HttpRequest& request, const std::string& key) {
   if (bears_key(request, key)) return;
-  throw Error(
-      Remedy::fix_request,
-      key.empty()
-          ? "this gateway has no secret, and listens beyond loopback or has tenants, so this admin route is "
-            "closed"
-          : "admin routes need the cluster's secret; give `reprise` the cluster file or --secret-file",
-      "forbidden");
+  throw Error(Remedy::fix_request,
+              key.empty()
+                  ? "this gateway has no secret, so this admin route is closed; start it with --secret-file"
+                  : "this route needs the cluster's secret; run `reprise` as the cluster's user, or give it "
+                    "the cluster file or --secret-file",
+              "forbidden");
 }
 
 }  // namespace reprise

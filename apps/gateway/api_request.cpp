@@ -37,10 +37,9 @@ Call read_shared_fields(const Json& body, const Sampling& defaults) {
 
 }  // namespace
 
-ApiRequest read_request(Api api, const Json& body, const Sampling& defaults, Purpose purpose, Media media) {
+ApiRequest read_request(Api api, const Json& body, const ReadOptions& options) {
   ApiRequest request{.api = api,
-                     .media = media,
-                     .calls = {read_shared_fields(body, defaults)},
+                     .calls = {read_shared_fields(body, options.defaults)},
                      .user = read_user(body),
                      .stream = flag_at(body, "stream")};
   switch (api) {
@@ -51,10 +50,10 @@ ApiRequest read_request(Api api, const Json& body, const Sampling& defaults, Pur
       read_completions_request(body, request);
       break;
     case Api::responses:
-      read_responses_request(body, request);
+      read_responses_request(body, options, request);
       break;
     case Api::messages:
-      read_messages_request(body, purpose, request);
+      read_messages_request(body, options, request);
       break;
   }
   check_limits(request.calls.front());

@@ -1,6 +1,5 @@
 #include "apps/gateway/body_budget.hpp"
 
-#include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
 namespace reprise {
@@ -14,8 +13,8 @@ bool BodyBudget::Claim::grow_to(size_t bytes) {
 
 bool BodyBudget::take(uint64_t tenant, size_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (total_bytes_ + bytes > limits::http_pending_body_bytes) return false;
-  const size_t left_bytes = limits::http_pending_body_bytes - total_bytes_ - bytes;
+  if (total_bytes_ + bytes > capacity_bytes_) return false;
+  const size_t left_bytes = capacity_bytes_ - total_bytes_ - bytes;
   const auto found = bytes_by_tenant_.find(tenant);
   const size_t held_bytes = bytes + (found == bytes_by_tenant_.end() ? 0 : found->second);
   if (tenant != 0 && held_bytes > tuning::http_pending_body_ratio * left_bytes) return false;

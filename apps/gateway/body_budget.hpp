@@ -9,9 +9,12 @@
 
 namespace reprise {
 
-/// The bytes of the large bodies that are arriving, or that a handler still has. It is for any thread.
+/// The bytes that the bodies of one kind may take together, such as the requests under way. It is for any
+/// thread.
 class BodyBudget {
  public:
+  explicit BodyBudget(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+
   /// One body's part, for as long as this lives.
   class Claim {
    public:
@@ -24,6 +27,9 @@ class BodyBudget {
 
     /// Says whether there was room. If not, the claim is as it was.
     bool grow_to(size_t bytes);
+    bool is_on(const BodyBudget& budget, uint64_t tenant) const {
+      return budget_.get() == &budget && tenant_ == tenant;
+    }
 
    private:
     std::shared_ptr<BodyBudget> budget_;
@@ -35,6 +41,7 @@ class BodyBudget {
   bool take(uint64_t tenant, size_t bytes);
   void give_back(uint64_t tenant, size_t bytes);
 
+  size_t capacity_bytes_;
   std::mutex mutex_;
   size_t total_bytes_ = 0;
   std::map<uint64_t, size_t> bytes_by_tenant_;

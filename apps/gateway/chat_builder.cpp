@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/gateway/request_fields.hpp"
+#include "actors/text/chat/reasoning_effort.hpp"
 #include "schema/json_writer.hpp"
 
 namespace reprise {
@@ -25,20 +25,21 @@ size_t attribution_bytes(std::string_view text) {
   return past("\r\n", end);
 }
 
-std::string template_variables(const std::optional<Json>& given, std::optional<bool> thinks) {
-  constexpr std::string_view thinking_switch = "enable_thinking";
+std::string template_variables(const std::optional<Json>& given, const ChatBuilder& chat) {
   if (given && !given->is(Json::Type::object)) throw given->wrong_type("an object");
-  if (!thinks || (given && given->find(thinking_switch))) return given ? given->dump() : "";
   JsonWriter json;
+  const auto set_unless_given = [&](std::string_view name, const auto& value) {
+    if (!given || !given->find(name)) json.field(name, value);
+  };
   json.object([&] {
-    if (given) {
-      for (const auto& [name, value] : given->members()) {
-        if (name != thinking_switch) json.key(name).raw(value.dump());
-      }
+    for (const auto& [name, value] : given ? given->members() : decltype(given->members())()) {
+      if (!value.is(Json::Type::null) || name != reasoning_variable::is_on) json.key(name).raw(value.dump());
     }
-    json.field(thinking_switch, *thinks);
+    if (chat.thinks) set_unless_given(reasoning_variable::is_on, *chat.thinks);
+    if (!chat.effort.empty()) set_unless_given(reasoning_variable::effort, chat.effort);
+    if (chat.thinking_budget) set_unless_given(reasoning_variable::budget, *chat.thinking_budget);
   });
-  return json.take();
+  return json.text() == "{}" ? "" : json.take();
 }
 
 }  // namespace
@@ -47,6 +48,10 @@ void check_calls(const std::vector<ChatMessage>& messages) {
   size_t calls = 0;
   for (const ChatMessage& message : messages) calls += message.tool_calls.size();
   check_count(calls, "tool calls");
+}
+
+ChatMessage summary_message(std::string_view summary) {
+  return {.role = Role::user, .content = fmt::format("A summary of the conversation so far:\n{}", summary)};
 }
 
 void ChatBuilder::add(ChatMessage message, std::string place) {
@@ -59,17 +64,44 @@ void ChatBuilder::add(ChatMessage message, std::string place) {
   places.push_back(std::move(place));
 }
 
-void ChatBuilder::finish(const Json& body, ApiRequest& request) && {
+void ChatBuilder::leave_out_tool(std::string_view type) {
+  request.left_out.note(type);
+  has_left_out_tools = true;
+}
+
+void ChatBuilder::leave_out(const Json& body, std::initializer_list<Unsupported> fields) {
+  for (const auto& [key, harmless] : fields) {
+    if (const auto value = body.find(key); value && value->dump() != harmless) request.left_out.note(key);
+  }
+}
+
+void ChatBuilder::set_effort(const std::optional<Json>& level) {
+  if (!level) return;
+  effort = level->as_string();
+  thinks = effort != "none";
+}
+
+void ChatBuilder::finish(const Json& body) && {
+  std::string offered = tools.json();
+  // Such a request is for the tool's sake, as Claude Code's web search is.
+  if (has_left_out_tools && offered.empty()) {
+    add({.role = Role::system,
+         .content =
+             "The tools that this conversation expects, such as web search, are not available. Say so if "
+             "you need one, and do not make up its results."},
+        "tools");
+  }
   check_calls(messages);
   Call& call = request.calls.front();
   Chat chat{.messages = std::move(messages),
-            .tools = tools.json(),
-            .variables = template_variables(body.find("chat_template_kwargs"), thinks)};
+            .tools = std::move(offered),
+            .variables = template_variables(body.find("chat_template_kwargs"), *this)};
   if (const auto flag = body.find("add_generation_prompt")) chat.add_generation_prompt = flag->as_bool();
   if (call.generation.tool_choice.mode == ToolChoice::Mode::required && chat.tools.empty())
     throw body.at("tool_choice").invalid("demands a call, but there are no tools");
   call.prompt = std::move(chat);
   request.places = std::move(places);
+  request.tools = tools.aliases();
 }
 
 }  // namespace reprise

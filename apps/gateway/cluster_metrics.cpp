@@ -118,11 +118,14 @@ void describe_shard(const Series& shard, wire::ShardEvent::Reader event) {
 
 }  // namespace
 
-std::string cluster_metrics(const ClusterView& cluster, size_t open_calls, size_t sessions) {
+std::string cluster_metrics(const ClusterView& cluster, size_t open_calls, size_t sessions,
+                            bool has_tenants_problem) {
   prometheus::Registry present;
   const Series all{present, {}};
   all.gauge("reprise_open_calls", "Calls that this gateway has under way.", open_calls);
   all.gauge("reprise_sessions", "Sessions that this gateway keeps.", sessions);
+  all.gauge("reprise_tenants_reload_failed",
+            "1 while a file of this gateway's tenants or keys cannot be used.", has_tenants_problem ? 1 : 0);
   for (const auto& [address, worker] : cluster.workers) {
     const Series series = all.with("worker", worker.name).with("model", worker.model);
     describe_worker(series, worker.load);

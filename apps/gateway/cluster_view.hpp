@@ -8,6 +8,7 @@
 
 #include "actors/runtime/message.hpp"
 #include "schema/load.hpp"
+#include "schema/upstream.hpp"
 
 namespace reprise {
 
@@ -43,7 +44,29 @@ struct ClusterView {
     return std::ranges::contains(scalers | std::views::values, model, &ScalerStatus::model);
   }
 
+  bool has_worker(std::string_view model) const {
+    return std::ranges::contains(workers | std::views::values, model, &WorkerStatus::model);
+  }
+
+  /// Those that are listed and get no calls. Until every keeper has reported, the cluster file speaks for
+  /// them.
+  std::vector<const ListedUpstream*> silent_upstreams() const {
+    std::vector<const ListedUpstream*> silent;
+    const auto reported = rosters | std::views::values | std::views::join;
+    for (const ListedUpstream& upstream : reported) {
+      if (!upstream.is_serving) silent.push_back(&upstream);
+    }
+    if (rosters.size() >= expected_rosters.size()) return silent;
+    for (const ListedUpstream& upstream : expected_rosters | std::views::join) {
+      if (!std::ranges::contains(reported, upstream.url, &ListedUpstream::url)) silent.push_back(&upstream);
+    }
+    return silent;
+  }
+
   std::map<Address, WorkerStatus> workers;
+  /// By keeper.
+  std::map<Address, std::vector<ListedUpstream>> rosters;
+  std::vector<std::vector<ListedUpstream>> expected_rosters;
   std::map<Address, ShardStatus> shards;
   std::map<Address, ScalerStatus> scalers;
   std::map<Address, std::vector<Backlog>> backlogs;

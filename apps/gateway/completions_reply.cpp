@@ -98,6 +98,7 @@ class CompletionsWriter : public ReplyWriter {
         wants_logprobs_(request.calls.front().generation.sampling.top_logprobs.has_value()),
         choices_per_call_(request.calls.front().generation.choices),
         echoes_(request.echoes),
+        tools_(request.tools),
         choices_(request.calls.size() * choices_per_call_) {}
 
   /// A chat's stream opens with each choice's role, since clients need to meet choices in order.
@@ -149,14 +150,15 @@ class CompletionsWriter : public ReplyWriter {
       json.key("choices").array([&] { write_choices(json); });
       if (usage != nullptr) {
         write_completion_usage(json, *usage);
-        write_reprise_object(json, *usage, context_.id, context_.places);
+        write_reprise_object(json, *usage, context_.id, context_.places, context_.left_out);
       }
     });
     return json.take();
   }
 
   void write_choice(JsonWriter& json, size_t index, const Delta& delta) const {
-    constexpr std::array finish_reasons{"null", R"("stop")", R"("length")", R"("tool_calls")"};
+    constexpr std::array finish_reasons{"null", R"("stop")", R"("length")", R"("tool_calls")",
+                                        R"("content_filter")"};
     const ChoiceState& state = choices_[index];
     json.object([&] {
       json.field("index", index);
@@ -193,9 +195,18 @@ class CompletionsWriter : public ReplyWriter {
   void write_call(JsonWriter& json, size_t choice, const ToolCallDelta& piece) const {
     const bool is_first = !piece.name.empty();
     if (streams()) json.field("index", piece.index);
+    // A built-in model's calls come in one piece.
+    const auto tool = tools_.find(piece.name);
+    const bool is_custom = tool != tools_.end() && tool->second.is_custom;
     if (is_first) {
       json.field("id", fmt::format("call_{}_{}_{}", to_string(context_.id), choice, piece.index));
-      json.field("type", "function");
+      json.field("type", is_custom ? "custom" : "function");
+    }
+    if (is_custom) {
+      return json.key("custom").object([&] {
+        json.field("name", piece.name);
+        json.field("input", unwrap_custom_input(piece.arguments));
+      });
     }
     json.key("function").object([&] {
       if (is_first) json.field("name", piece.name);
@@ -209,6 +220,7 @@ class CompletionsWriter : public ReplyWriter {
   bool wants_logprobs_;
   size_t choices_per_call_;
   std::vector<std::string> echoes_;
+  ToolAliases tools_;
   std::vector<ChoiceState> choices_;
 };
 

@@ -28,9 +28,10 @@ Usage added(const Usage& earlier, Usage later) {
 }  // namespace
 
 Exchange::Exchange(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder,
-                   Time now)
+                   ReplyMemory memory, Time now)
     : writer_(make_writer(request, std::move(context))),
       responder_(std::move(responder)),
+      memory_(std::move(memory)),
       vendor_(request.api == Api::messages ? Vendor::anthropic : Vendor::openai),
       open_calls_(request.calls.size()),
       silent_since_(now) {}
@@ -39,13 +40,22 @@ Exchange::~Exchange() {
   if (responder_) fail(Error::unavailable("the gateway is stopping"));
 }
 
-void Exchange::add(size_t call, const Delta& delta, Time now, std::function<void()> taken) {
+bool Exchange::add(size_t call, const Delta& delta, Time now, std::function<void()> taken) try {
+  if (writer_->keeps_reply()) memory_.keep(delta);
   begin(delta);
   writer_->add(call, delta);
   std::string events = writer_->take_output();
-  if (events.empty()) return taken();
-  silent_since_ = now;
-  responder_->write(std::move(events), std::move(taken));
+  if (events.empty()) {
+    taken();
+  } else {
+    silent_since_ = now;
+    std::shared_ptr<void> held = memory_.hold_piece(events.size());
+    responder_->write(std::move(events), [held = std::move(held), taken = std::move(taken)] { taken(); });
+  }
+  return true;
+} catch (const Error& error) {
+  fail(error);
+  return false;
 }
 
 bool Exchange::end_call(const Result<Usage>& outcome) {
@@ -88,11 +98,12 @@ void Exchange::fail(const Error& error) {
 void Exchange::end() {
   const std::unique_ptr<Responder> responder = std::move(responder_);
   if (begun_) {
-    responder->write(writer_->take_output(), {});
+    responder->write(writer_->take_output(), [claim = memory_.take_claim()] {});
     return responder->end();
   }
   HttpResponse response = head();
   response.body = writer_->take_output();
+  response.body_claim = memory_.take_claim();
   responder->respond(std::move(response));
 }
 

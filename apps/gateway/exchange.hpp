@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "apps/gateway/http.hpp"
+#include "apps/gateway/reply_memory.hpp"
 #include "apps/gateway/reply_writer.hpp"
 #include "schema/time.hpp"
 
@@ -13,13 +14,15 @@ namespace reprise {
 /// whatever goes wrong before then gets a proper status.
 class Exchange {
  public:
-  Exchange(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder, Time now);
+  Exchange(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder,
+           ReplyMemory memory, Time now);
   Exchange(Exchange&&) = default;
   /// Fails a response that is not complete, so that its client knows to try again.
   ~Exchange();
 
-  /// `taken` is called, on any thread, when the delta has left our hands.
-  void add(size_t call, const Delta& delta, Time now, std::function<void()> taken);
+  /// `taken` is called, on any thread, when the delta has left our hands. Says whether there was room for it:
+  /// if not, the response has failed.
+  bool add(size_t call, const Delta& delta, Time now, std::function<void()> taken);
   /// Says whether the response is now complete: this was the last call, or it failed.
   bool end_call(const Result<Usage>& outcome);
   /// Breaks a stream's silence if it has lasted too long. Says how soon to call this again.
@@ -35,6 +38,7 @@ class Exchange {
   std::unique_ptr<ReplyWriter> writer_;
   /// Null once the response is complete.
   std::unique_ptr<Responder> responder_;
+  ReplyMemory memory_;
   Vendor vendor_;
   size_t open_calls_;
   Time silent_since_;

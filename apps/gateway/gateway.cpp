@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "actors/session/session.hpp"
+#include "apps/gateway/admin.hpp"
 #include "apps/gateway/dashboard.hpp"
 #include "apps/gateway/exchange.hpp"
 #include "apps/gateway/explain_routes.hpp"
@@ -13,6 +14,7 @@
 #include "apps/gateway/intake.hpp"
 #include "apps/gateway/lookout.hpp"
 #include "apps/gateway/model_cards.hpp"
+#include "apps/gateway/screen.hpp"
 #include "apps/gateway/session_directory.hpp"
 #include "apps/gateway/token_counter.hpp"
 #include "schema/tuning.hpp"
@@ -33,6 +35,8 @@ class Gateway : public Lookout {
   struct OpenExchange {
     Exchange exchange;
     std::map<size_t, std::pair<CallId, Address>> calls;
+    /// A request is kept, in one form or another, until its reply is over.
+    std::shared_ptr<void> body_claim;
     std::unique_ptr<BodyBudget::Claim> past_claim;
   };
 
@@ -52,9 +56,7 @@ class Gateway : public Lookout {
         }
       });
     };
-    options().attach(handler, [tenants = options().tenants](const HttpRequest& head) {
-      return identify(*tenants->table(), head).id;
-    });
+    options().attach(handler, make_screen(options()));
   }
 
   void on_down(const Address& peer) override {
@@ -83,6 +85,9 @@ class Gateway : public Lookout {
   void answer(HttpRequest& request, std::unique_ptr<Responder>& responder) {
     constexpr std::string_view model_route = "/v1/models/";
     const std::string& path = request.path;
+    // The screen has seen to all that a browser's preflight asks.
+    if (request.method == "OPTIONS" && request.headers.contains("origin"))
+      return responder->respond({.content_type = "text/plain"});
     if (path.starts_with("/admin/")) return answer_admin(request, responder);
     const bool is_open_route =
         path == "/health" || is_dashboard(path) || (path == "/metrics" && !options().is_beyond_loopback);
@@ -106,6 +111,7 @@ class Gateway : public Lookout {
     } else if (is_dashboard(path)) {
       response = dashboard_file(path);
     } else if (path.starts_with(explain_routes)) {
+      guard_task_names(request);
       response.body = explain(ledger(), tenant.id, path);
     } else if (path == "/v1/models") {
       response.body = model_list(cards_of(*options().models, cluster(), started_s_), request.vendor());
@@ -121,6 +127,15 @@ class Gateway : public Lookout {
     }
     require_method(request, "GET");
     responder->respond(std::move(response));
+  }
+
+  /// Callers who have no key are all one tenant, so its tasks have the names of other people's sessions.
+  void guard_task_names(const HttpRequest& request) const {
+    if (!options().is_beyond_loopback || !request.path.starts_with("/reprise/tasks")) return;
+    const std::shared_ptr<const TenantTable> table = options().tenants->table();
+    const bool is_known = owner_of_key(*table, request) != nullptr ||
+                          (!table->is_open() && !request.header(table->tenant_header).empty());
+    if (!is_known) require_admin(request, options().admin_key);
   }
 
   HttpResponse health() {
@@ -141,11 +156,14 @@ class Gateway : public Lookout {
                          .model = NamedModel{model, request.calls.front().forwarding.adapter}.name(),
                          .created_s = unix_seconds(),
                          .retries_only_streams = http.header("originator").starts_with("codex"),
-                         .places = places};
+                         .places = places,
+                         .left_out = request.left_out};
     if (turn) context.keep = keeper(tenant.id, std::move(*turn));
     responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
-    Exchange exchange(request, std::move(context), std::move(responder), now());
+    Exchange exchange(request, std::move(context), std::move(responder), ReplyMemory(replies_, tenant.id),
+                      now());
     OpenExchange& open = exchanges_.try_emplace(id, std::move(exchange)).first->second;
+    open.body_claim = http.body_claim;
     open.past_claim = std::move(past_claim);
     has_had_a_call_ = true;
     if (request.stream) keep_alive(id);
@@ -153,8 +171,9 @@ class Gateway : public Lookout {
     const std::string root = ancestry_.root_of(tenant.id, lineage);
     const std::string& owner = root.empty() ? request.user : root;
     const std::string& task_name = owner.empty() ? lineage.flow : owner;
-    const uint64_t scope =
-        stable_hash(model->name, stable_hash(lineage.session.empty() ? owner : lineage.session));
+    // A session is for one kind of worker.
+    const uint64_t scope = stable_hash(
+        model->name, stable_hash(lineage.session.empty() ? owner : lineage.session, model->upstream ? 1 : 0));
     std::optional<uint64_t> task_id;
     if (!task_name.empty()) task_id = stable_hash(task_name);
     const std::string shown_name = kept_name(task_name);
@@ -198,8 +217,8 @@ class Gateway : public Lookout {
       OpenExchange& open = exchanges_.at(id);
       const CallId call = open.calls.at(index).first;
       note_delta(call, delta);
-      open.exchange.add(index, delta, now(),
-                        [this, door = door(), call] { door.post([this, call] { mark_consumed(call); }); });
+      const auto taken = [this, door = door(), call] { door.post([this, call] { mark_consumed(call); }); };
+      if (!open.exchange.add(index, delta, now(), taken)) end_exchange(id);
     };
     const auto on_end = [this, id, index](const Result<Usage>& outcome) {
       OpenExchange& open = exchanges_.at(id);
@@ -234,6 +253,7 @@ class Gateway : public Lookout {
 
   int64_t started_s_ = 0;
   Intake intake_{options(), cluster(), [this] { return random(); }};
+  std::shared_ptr<BodyBudget> replies_ = std::make_shared<BodyBudget>(options().budget_bytes);
   SessionDirectory sessions_;
   Ancestry ancestry_;
   std::map<CallId, OpenExchange> exchanges_;

@@ -9,6 +9,7 @@
 #include "actors/runtime/actor.hpp"
 #include "actors/tenants/tenant_table.hpp"
 #include "actors/text/text_model.hpp"
+#include "apps/gateway/allowed_sites.hpp"
 #include "apps/gateway/cost.hpp"
 #include "apps/gateway/http.hpp"
 #include "apps/gateway/model_finder.hpp"
@@ -25,12 +26,17 @@ struct GatewayOptions {
   /// See admin.hpp. Beyond loopback, every admin route demands it, and `/metrics` takes an API key.
   std::string admin_key;
   bool is_beyond_loopback = false;
+  AllowedSites sites;
+  /// What the cluster file lists for each of its keepers.
+  std::vector<std::vector<ListedUpstream>> expected_rosters;
   /// The nodes to report as down when they are not linked.
   std::vector<std::string> expected_nodes;
   Prices prices;
   std::vector<Alias> aliases;
   /// For the sessions that are idle.
   size_t session_bytes = tuning::session_bytes;
+  /// For the replies under way, and as much for the stored conversations that are being continued.
+  size_t budget_bytes = limits::http_budget_bytes;
   /// May be null.
   std::shared_ptr<TraceRecorder> recorder;
   /// For when it drains: have each connection close after its next response, and later, accept no more.

@@ -12,12 +12,6 @@
 namespace reprise {
 namespace {
 
-std::string folded(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return lower;
-}
-
 unsigned status_of(const Error& error, Vendor vendor) {
   if (vendor == Vendor::anthropic && error.code() == "overloaded") return 529;
   static const std::map<std::string, unsigned> by_code{
@@ -62,9 +56,15 @@ void write_anthropic_error(JsonWriter& json, const Error& error, unsigned status
 
 }  // namespace
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return lower;
+}
+
 void HttpRequest::add_header(std::string_view name, std::string_view value) {
   // So a value that a proxy has added to its client's is never mistaken for either.
-  const auto [header, is_new] = headers.try_emplace(folded(name), value);
+  const auto [header, is_new] = headers.try_emplace(lower_case(name), value);
   if (!is_new) header->second.append(", ").append(value);
 }
 
@@ -74,13 +74,13 @@ std::string_view HttpRequest::header(std::string_view name) const {
 }
 
 std::string HttpRequest::folded_header(std::string_view name) const {
-  return folded(header(name));
+  return lower_case(header(name));
 }
 
 std::string_view HttpRequest::bearer_token() const {
   constexpr std::string_view scheme = "bearer ";
   const std::string_view given = header("authorization");
-  if (folded(given.substr(0, scheme.size())) != scheme) return {};
+  if (lower_case(given.substr(0, scheme.size())) != scheme) return {};
   return given.substr(std::min(given.find_first_not_of(' ', scheme.size()), given.size()));
 }
 
@@ -99,7 +99,7 @@ void require_method(const HttpRequest& request, std::string_view method) {
 
 JsonDocument parse_body(const HttpRequest& request) {
   for (const char* name : {"Content-Encoding", "Transfer-Encoding"}) {
-    const std::string encoding = request.folded_header(folded(name));
+    const std::string encoding = request.folded_header(lower_case(name));
     if (encoding.empty() || encoding == "identity" || encoding == "chunked") continue;
     throw Error(Remedy::fix_request,
                 fmt::format("the {} {} is not supported; send plain JSON", name, in_quotes(encoding)),

@@ -28,6 +28,9 @@ struct HttpRequest {
   std::shared_ptr<void> body_claim;
   /// The numeric address of the socket's other end.
   std::string peer;
+  /// What the screen has found that any response to it must have.
+  std::vector<std::pair<std::string, std::string>> response_headers;
+  bool has_body = false;
 
   void add_header(std::string_view name, std::string_view value);
   /// Empty if it was not sent.
@@ -44,6 +47,8 @@ struct HttpResponse {
   std::string content_type = "application/json";
   std::string body;
   std::vector<std::pair<std::string, std::string>> headers;
+  /// Counts the body against a budget until it has been written.
+  std::shared_ptr<void> body_claim;
 };
 
 /// The way back to one request's client, from any thread. Callbacks come on the server's thread. If it is
@@ -65,9 +70,11 @@ class Responder {
 };
 
 using HttpHandler = std::function<void(HttpRequest, std::unique_ptr<Responder>)>;
-/// Sees a request whose body has yet to arrive, and gives the id of the tenant that the body counts against.
+/// Sees each request before its body arrives, and gives the id of the tenant that the body counts against.
 /// If it throws an `Error`, that is the response, and the body is not read.
-using HttpScreen = std::function<uint64_t(const HttpRequest& head)>;
+using HttpScreen = std::function<uint64_t(HttpRequest& head)>;
+
+std::string lower_case(std::string_view text);
 
 /// Throws an `Error` unless the request has this method. GET includes HEAD.
 void require_method(const HttpRequest& request, std::string_view method);

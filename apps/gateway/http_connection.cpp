@@ -41,13 +41,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void next_request() {
     state_ = State::reading;
     reader_.emplace(peer_);
+    head_bytes_ = tenant_ = 0;
+    screen_headers_.clear();
     set_deadline(commons_->patience);
     parse();
   }
 
   void respond(const HttpResponse& response) {
     const std::string head = head_of(response, fmt::format("Content-Length: {}\r\n", response.body.size()));
-    write(head_only_ ? head : head + response.body, [this] { finish_response(); });
+    write(head_only_ ? head : head + response.body,
+          [this, claim = response.body_claim] { finish_response(); });
   }
 
   void begin(const HttpResponse& head) {
@@ -94,10 +97,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void read() {
     constexpr size_t small_read_bytes = 4 << 10;
     constexpr size_t body_read_bytes = 64 << 10;
-    const bool pipeline_is_full = state_ == State::responding && input_.size() >= limits::http_header_bytes;
+    const bool pipeline_is_full =
+        state_ == State::responding && input_.size() >= limits::http_uncounted_bytes;
     if (state_ == State::closed || pipeline_is_full || std::exchange(is_reading_, true)) return;
-    const bool in_body = state_ == State::draining || (state_ == State::reading && reader_->has_head());
-    arriving_.resize(in_body ? body_read_bytes : small_read_bytes);
+    // The buffer grows with what a request has sent, and so has claimed.
+    const size_t body_bytes = state_ == State::reading ? reader_->request().body.size() : 0;
+    arriving_.resize(state_ == State::draining
+                         ? 4 * small_read_bytes
+                         : std::clamp(4 * body_bytes, small_read_bytes, body_read_bytes));
     arriving_.shrink_to_fit();
     socket_.async_read_some(asio::buffer(arriving_),
                             [self = shared_from_this()](error_code failure, size_t bytes) {
@@ -132,26 +139,40 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::string_view unread(static_cast<const char*>(input_.data().data()), input_.size());
     if (!reader_->has_head()) {
       reader_->read(unread);
-      if (reader_->has_head() && !reader_->is_whole()) expect_body();
+      head_bytes_ += input_.size() - unread.size();
+      if (reader_->has_head()) screen();
     }
     if (reader_->has_head()) reader_->read(unread);
     input_.consume(input_.size() - unread.size());
-    claim_body();
+    claim_input();
   }
 
-  /// Throws an `Error` if the head alone shows that the body is not wanted.
-  void expect_body() {
-    const HttpRequest& request = reader_->request();
-    const uint64_t tenant = commons_->screen ? commons_->screen(request) : 0;
-    body_claim_ = std::make_shared<BodyBudget::Claim>(commons_->body_budget, tenant);
-    if (request.folded_header("expect") == "100-continue") write("HTTP/1.1 100 Continue\r\n\r\n", {});
+  /// Throws an `Error` if the head alone shows that the request is not wanted.
+  void screen() {
+    HttpRequest& request = reader_->request();
+    request.has_body = !reader_->is_whole();
+    tenant_ = commons_->screen ? commons_->screen(request) : 0;
+    if (request.has_body && request.folded_header("expect") == "100-continue")
+      write("HTTP/1.1 100 Continue\r\n\r\n", {});
   }
 
-  /// Small bodies are bounded by the number of connections, and so are never refused.
-  void claim_body() {
-    const size_t bytes = reader_->request().body.size();
-    if (bytes <= limits::http_header_bytes || body_claim_->grow_to(bytes)) return;
-    throw Error::overloaded("too many large requests are arriving; try again shortly")
+  void note_screen_headers() {
+    for (const auto& [name, value] : reader_->request().response_headers)
+      screen_headers_ += fmt::format("{}: {}\r\n", name, value);
+  }
+
+  void claim_input() {
+    const size_t body_bytes = reader_->request().body.size();
+    const size_t bytes = head_bytes_ + body_bytes + (reader_->has_head() ? 0 : input_.size());
+    if (bytes <= limits::http_uncounted_bytes) return;
+    const bool is_large = body_bytes > limits::http_header_bytes;
+    const std::shared_ptr<BodyBudget>& budget =
+        is_large ? commons_->large_requests : commons_->small_requests;
+    if (!body_claim_ || !body_claim_->is_on(*budget, tenant_))
+      body_claim_ = std::make_shared<BodyBudget::Claim>(budget, tenant_);
+    if (body_claim_->grow_to(is_large ? body_bytes : bytes)) return;
+    throw Error::overloaded(
+        fmt::format("too many {}requests are under way; try again shortly", is_large ? "large " : ""))
         .with_retry_after(tuning::http_upload_retry_pause);
   }
 
@@ -161,6 +182,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     state_ = State::responding;
     keep_alive_ = head_only_ = false;
     const Vendor vendor = reader_->request().vendor();
+    note_screen_headers();
     reader_.reset();
     body_claim_.reset();
     respond(error_response(error, vendor));
@@ -171,6 +193,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         response.status == 529 ? "Overloaded" : http::obsolete_reason(http::int_to_status(response.status));
     std::string head = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}", response.status, reason,
                                    response.content_type, framing);
+    head += screen_headers_;
     for (const auto& [name, value] : response.headers) {
       if (name == "Connection") {
         keep_alive_ = false;
@@ -259,7 +282,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::vector<char> arriving_;
   boost::beast::flat_buffer input_;
   std::optional<RequestReader> reader_;
+  size_t head_bytes_ = 0;
+  uint64_t tenant_ = 0;
   std::shared_ptr<BodyBudget::Claim> body_claim_;
+  /// Whole lines.
+  std::string screen_headers_;
   bool is_reading_ = false;
 
   Output sending_;
@@ -318,6 +345,7 @@ class ConnectionResponder : public Responder {
 void Connection::hand_over() {
   state_ = State::responding;
   due_ = Clock::time_point::max();
+  note_screen_headers();
   HttpRequest request = std::move(reader_->request());
   keep_alive_ = reader_->keeps_alive();
   chunked_ = reader_->takes_chunks();

@@ -24,7 +24,9 @@ struct HttpCommons {
   /// For a connection to be idle, for a request to arrive whole, and for a reader to take one write.
   std::chrono::milliseconds patience = limits::http_patience;
   bool keeps_alive = true;
-  std::shared_ptr<BodyBudget> body_budget = std::make_shared<BodyBudget>();
+  /// Apart, so that uploads never keep out a request of the usual size.
+  std::shared_ptr<BodyBudget> small_requests = std::make_shared<BodyBudget>(limits::http_budget_bytes);
+  std::shared_ptr<BodyBudget> large_requests = std::make_shared<BodyBudget>(limits::http_budget_bytes);
 };
 
 /// Reads requests from `socket` and writes their responses, one at a time, until either side closes it.

@@ -35,8 +35,10 @@ std::shared_ptr<HttpCommons> refusing(const Error& error, std::chrono::seconds p
 
 class HttpServer::Listener {
  public:
-  Listener(const std::string& host, uint16_t port, size_t most_connections)
+  Listener(const std::string& host, uint16_t port, size_t most_connections, size_t budget_bytes)
       : most_connections_(most_connections) {
+    commons_->small_requests = std::make_shared<BodyBudget>(budget_bytes);
+    commons_->large_requests = std::make_shared<BodyBudget>(budget_bytes);
     try {
       const tcp::endpoint endpoint = *tcp::resolver(context_).resolve(host, std::to_string(port)).begin();
       acceptor_ = tcp::acceptor(context_, endpoint);
@@ -116,8 +118,8 @@ class HttpServer::Listener {
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(const std::string& host, uint16_t port, size_t most_connections)
-    : listener_(std::make_unique<Listener>(host, port, most_connections)) {}
+HttpServer::HttpServer(const std::string& host, uint16_t port, size_t most_connections, size_t budget_bytes)
+    : listener_(std::make_unique<Listener>(host, port, most_connections, budget_bytes)) {}
 
 HttpServer::~HttpServer() = default;
 

@@ -13,8 +13,10 @@ namespace reprise {
 class HttpServer {
  public:
   /// Listens at once, and answers 503 until it has a handler. Port 0 takes any free one.
-  /// A connection past `most_connections` gets a 429. Throws an `Error` if it cannot listen.
-  HttpServer(const std::string& host, uint16_t port, size_t most_connections = limits::http_connections);
+  /// A connection past `most_connections` gets a 429, as does a request that its budget has no room for.
+  /// Throws an `Error` if it cannot listen.
+  HttpServer(const std::string& host, uint16_t port, size_t most_connections = limits::http_connections,
+             size_t budget_bytes = limits::http_budget_bytes);
   /// Closes every connection. No `Responder` may outlive this.
   ~HttpServer();
 

@@ -28,23 +28,25 @@ class Intake {
  public:
   /// `options` and `cluster` must outlive it.
   Intake(const GatewayOptions& options, const ClusterView& cluster, std::function<uint64_t()> draw_seed)
-      : options_(options), cluster_(cluster), draw_seed_(std::move(draw_seed)) {}
+      : options_(options),
+        finder_(*options.models, options.aliases, cluster),
+        draw_seed_(std::move(draw_seed)) {}
 
   /// It may take the request's body. Throws an `Error` that says why the request is refused.
   AcceptedRequest accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http, Time now);
-  /// As `find_requested_model`.
-  NamedModel find_model(std::string_view name) const;
+  NamedModel find_model(std::string_view name) const { return finder_.find(name); }
   ResponseStore& responses() { return responses_; }
 
  private:
-  ApiRequest read_for(const NamedModel& named, Api api, Purpose purpose, const Json& body, HttpRequest& http);
-  void join_past(uint64_t tenant, AcceptedRequest& accepted, Time now);
+  ApiRequest read_for(const NamedModel& named, Api api, ReadOptions options, const Json& body,
+                      HttpRequest& http);
+  void claim_past(uint64_t tenant, size_t bytes, AcceptedRequest& accepted);
 
   const GatewayOptions& options_;
-  const ClusterView& cluster_;
+  ModelFinder finder_;
   std::function<uint64_t()> draw_seed_;
   ResponseStore responses_;
-  std::shared_ptr<BodyBudget> pasts_ = std::make_shared<BodyBudget>();
+  std::shared_ptr<BodyBudget> pasts_ = std::make_shared<BodyBudget>(options_.budget_bytes);
 };
 
 }  // namespace reprise

@@ -19,26 +19,29 @@ void ItemWriter::add(size_t /*call*/, const Delta& delta) {
   extend(Kind::reasoning, delta.reasoning);
   extend(Kind::text, delta.text);
   for (const ToolCallDelta& piece : pieces) {
-    if (!piece.name.empty()) open(Kind::call, piece.name);
+    if (!piece.name.empty()) open(Kind::call, piece.name, piece.engine_id);
     extend(Kind::call, piece.arguments);
   }
 
   if (delta.finish == Finish::none) return;
   if (items_.empty()) open(Kind::text);
   finish_ = delta.finish;
+  is_context_full_ = delta.is_context_full;
   stop_string_ = delta.stop_string;
   close();
 }
 
 uint32_t ItemWriter::written_tokens(const Usage& usage) const {
+  if (usage.written_tokens) return *usage.written_tokens;
   if (retention_.count() == 0) return 0;
   const uint32_t in_whole_blocks = usage.prompt_tokens / tuning::block_tokens * tuning::block_tokens;
   return in_whole_blocks - std::min(in_whole_blocks, usage.cached_tokens);
 }
 
-void ItemWriter::open(Kind kind, std::string name) {
+void ItemWriter::open(Kind kind, std::string name, std::string engine_id) {
   close();
-  items_.push_back({.kind = kind, .index = items_.size(), .name = std::move(name)});
+  items_.push_back(
+      {.kind = kind, .index = items_.size(), .name = std::move(name), .engine_id = std::move(engine_id)});
   if (streams()) on_open(items_.back());
 }
 

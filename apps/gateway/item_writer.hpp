@@ -13,6 +13,7 @@ namespace reprise {
 class ItemWriter : public ReplyWriter {
  public:
   void add(size_t call, const Delta& delta) override;
+  bool keeps_reply() const override { return true; }
 
  protected:
   enum class Kind { reasoning, text, call };
@@ -22,6 +23,7 @@ class ItemWriter : public ReplyWriter {
     size_t index = 0;
     /// Of a call, whose text is its arguments.
     std::string name;
+    std::string engine_id;
     std::string text;
     bool is_open = true;
   };
@@ -35,21 +37,24 @@ class ItemWriter : public ReplyWriter {
 
   const std::vector<Item>& items() const { return items_; }
   Finish finish_reason() const { return finish_; }
+  bool is_context_full() const { return is_context_full_; }
   const std::string& stop_string() const { return stop_string_; }
 
   /// How long the request asked for its prompt to be kept, or zero.
   std::chrono::seconds retention() const { return retention_; }
-  /// The tokens that count as written to the cache: the new whole blocks, if the request asked for that.
+  /// The tokens that count as written to the cache: as many as an upstream engine says, or else the new whole
+  /// blocks if the request asked for that.
   uint32_t written_tokens(const Usage& usage) const;
 
  private:
-  void open(Kind kind, std::string name = {});
+  void open(Kind kind, std::string name = {}, std::string engine_id = {});
   void extend(Kind kind, std::string_view piece);
   void close();
 
   std::chrono::seconds retention_;
   std::vector<Item> items_;
   Finish finish_ = Finish::none;
+  bool is_context_full_ = false;
   std::string stop_string_;
 };
 

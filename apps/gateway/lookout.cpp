@@ -12,6 +12,7 @@
 #include "schema/json.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
+#include "schema/upstream_wire.hpp"
 
 namespace reprise {
 namespace {
@@ -42,9 +43,10 @@ void Lookout::start() {
   on(&Lookout::on_shard);
   on(&Lookout::on_backlog);
   on(&Lookout::on_scaler);
+  on(&Lookout::on_roster);
   on(&Lookout::on_report);
   for (const std::string_view watched :
-       {role::worker, role::upstream, role::shard, role::router, role::scaler, role::gateway})
+       {role::worker, role::upstream, role::shard, role::router, role::scaler, role::keeper, role::gateway})
     watch(watched);
   sweep();
 }
@@ -64,6 +66,8 @@ void Lookout::on_joined(const Member& member) {
   } else if (member.role == role::scaler) {
     cluster_.scalers.try_emplace(member.address, member.model);
     subscribe<wire::ScalerEvent>(member.address);
+  } else if (member.role == role::keeper) {
+    subscribe<wire::RosterEvent>(member.address, true);
   } else if (member.role != role::gateway) {
     cluster_.workers.try_emplace(member.address, member.name, member.model);
     subscribe<wire::LoadEvent>(member.address);
@@ -78,6 +82,7 @@ void Lookout::on_down(const Address& peer) {
   cluster_.shards.erase(peer);
   cluster_.scalers.erase(peer);
   cluster_.backlogs.erase(peer);
+  cluster_.rosters.erase(peer);
   other_gateways_.erase(peer);
   Caller::on_down(peer);
 }
@@ -100,6 +105,10 @@ void Lookout::on_backlog(wire::BacklogEvent::Reader event) {
 void Lookout::on_scaler(wire::ScalerEvent::Reader /*event*/) {
   if (const auto found = cluster_.scalers.find(message().sender); found != cluster_.scalers.end())
     found->second.event = message();
+}
+
+void Lookout::on_roster(wire::RosterEvent::Reader event) {
+  cluster_.rosters[message().sender] = wire::read(event);
 }
 
 void Lookout::on_report(wire::CallReport::Reader report) {
@@ -159,7 +168,8 @@ void Lookout::keep(CallReport report) {
 }
 
 std::string Lookout::metrics(size_t sessions) const {
-  return metrics_.render() + cluster_metrics(cluster_, open_calls(), sessions);
+  return metrics_.render() +
+         cluster_metrics(cluster_, open_calls(), sessions, !options_.tenants->table()->problem.empty());
 }
 
 void Lookout::answer_admin(const HttpRequest& request, std::unique_ptr<Responder>& responder) {
@@ -168,14 +178,17 @@ void Lookout::answer_admin(const HttpRequest& request, std::unique_ptr<Responder
   const bool is_operator = options_.tenants->table()->is_open() || bears_key(request, options_.admin_key);
   if (request.path == "/admin/status") {
     require_method(request, "GET");
-    spawn(make_status_report(std::move(responder), cluster_, options_.expected_nodes,
+    std::string problem = options_.tenants->table()->problem;
+    if (!problem.empty() && !is_operator) problem = "the log says why";
+    spawn(make_status_report(std::move(responder), cluster_, options_.expected_nodes, std::move(problem),
                              overview_of(recent_, options_.prices, is_operator, date())));
   } else if (request.path == "/admin/traffic") {
     require_method(request, "GET");
     responder->respond({.body = traffic_report(recent_, equipment_of(cluster_))});
   } else if (request.path == "/admin/drain") {
     require_method(request, "POST");
-    if (!is_operator) require_admin(request, options_.admin_key);
+    // Even on loopback, which the machine's other users can reach.
+    require_admin(request, options_.admin_key);
     dismiss(request, responder);
   } else {
     throw Error(Remedy::fix_request,
@@ -186,9 +199,6 @@ void Lookout::answer_admin(const HttpRequest& request, std::unique_ptr<Responder
 }
 
 void Lookout::dismiss(const HttpRequest& request, std::unique_ptr<Responder>& responder) {
-  // Any page can make its reader's browser post to loopback.
-  if (request.headers.contains("origin"))
-    throw Error(Remedy::fix_request, "a web page may not drain", "forbidden");
   std::string name(parse_body(request).root().at("name").as_string());
   spawn(make_dismissal(std::move(name), [responder = std::move(responder)](const Result<void>& begun) {
     responder->respond(begun ? HttpResponse{.status = 202, .body = R"({"status":"draining"})"}

@@ -11,6 +11,7 @@
 #include "schema/blocks.capnp.h"
 #include "schema/cluster.capnp.h"
 #include "schema/job.capnp.h"
+#include "schema/upstream.capnp.h"
 
 namespace reprise {
 
@@ -18,7 +19,9 @@ namespace reprise {
 /// each other of their calls, so any one of them shows the whole.
 class Lookout : public Caller {
  protected:
-  explicit Lookout(GatewayOptions options) : options_(std::move(options)), ledger_(options_.prices) {}
+  explicit Lookout(GatewayOptions options) : options_(std::move(options)), ledger_(options_.prices) {
+    cluster_.expected_rosters = options_.expected_rosters;
+  }
 
   /// An override calls these too.
   void start() override;
@@ -54,6 +57,7 @@ class Lookout : public Caller {
   void on_shard(wire::ShardEvent::Reader event);
   void on_backlog(wire::BacklogEvent::Reader event);
   void on_scaler(wire::ScalerEvent::Reader event);
+  void on_roster(wire::RosterEvent::Reader event);
   void on_report(wire::CallReport::Reader report);
   void on_call_event(wire::CallEvent::Reader event) override;
   void on_spent(CallId call, const Usage& usage) override { ledger_.charge(call, usage); }

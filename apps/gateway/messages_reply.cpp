@@ -3,6 +3,7 @@
 #include "apps/gateway/http.hpp"
 #include "apps/gateway/item_writer.hpp"
 #include "apps/gateway/reprise_object.hpp"
+#include "schema/tool_call_id.hpp"
 
 namespace reprise {
 namespace {
@@ -10,8 +11,7 @@ namespace {
 /// Arguments that the token limit has cut short are no object.
 std::string object_or_empty(const std::string& arguments) {
   try {
-    const JsonDocument document(arguments);
-    return document.root().is(Json::Type::object) ? document.root().dump() : "{}";
+    return JsonDocument(arguments).root().is(Json::Type::object) ? arguments : "{}";
   } catch (const Error&) {
     return "{}";
   }
@@ -22,7 +22,6 @@ class MessagesWriter : public ItemWriter {
   MessagesWriter(const ApiRequest& request, ReplyContext context)
       : ItemWriter("msg_" + to_string(context.id), request),
         context_(std::move(context)),
-        max_tokens_(request.calls.front().generation.max_tokens),
         only_warms_(request.only_warms) {}
 
   void begin(const Delta& first) override {
@@ -44,17 +43,17 @@ class MessagesWriter : public ItemWriter {
   void finish(const Usage& usage) override {
     if (streams()) {
       emit("message_delta", [&](JsonWriter& json) {
-        json.key("delta").object([&] { write_stop(json, usage); });
+        json.key("delta").object([&] { write_stop(json); });
         write_usage(json, usage);
-        write_reprise_object(json, usage, context_.id, context_.places);
+        write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
       });
       return emit("message_stop", [](JsonWriter&) {});
     }
     JsonWriter json;
     json.object([&] {
       write_message(json, usage);
-      write_stop(json, usage);
-      write_reprise_object(json, usage, context_.id, context_.places);
+      write_stop(json);
+      write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
     });
     write(json.text());
   }
@@ -115,7 +114,8 @@ class MessagesWriter : public ItemWriter {
       json.field("text", item.text);
     } else {
       json.field("type", "tool_use");
-      json.field("id", fmt::format("toolu_{}_{}", to_string(context_.id), item.index));
+      json.field(
+          "id", tool_call_id(fmt::format("toolu_{}_{}", to_string(context_.id), item.index), item.engine_id));
       json.field("name", item.name);
       json.key("input").raw(item.is_open ? "{}" : object_or_empty(item.text));
     }
@@ -132,16 +132,17 @@ class MessagesWriter : public ItemWriter {
     write_usage(json, usage);
   }
 
-  std::string_view stop_reason(const Usage& usage) const {
+  std::string_view stop_reason() const {
     if (only_warms_) return "max_tokens";
+    if (finish_reason() == Finish::filtered) return "refusal";
     if (finish_reason() == Finish::length)
-      return usage.completion_tokens < max_tokens_ ? "model_context_window_exceeded" : "max_tokens";
+      return is_context_full() ? "model_context_window_exceeded" : "max_tokens";
     if (finish_reason() == Finish::tool_calls) return "tool_use";
     return stop_string().empty() ? "end_turn" : "stop_sequence";
   }
 
-  void write_stop(JsonWriter& json, const Usage& usage) const {
-    const std::string_view reason = stop_reason(usage);
+  void write_stop(JsonWriter& json) const {
+    const std::string_view reason = stop_reason();
     json.field("stop_reason", reason);
     reason == "stop_sequence" ? json.field("stop_sequence", stop_string())
                               : json.field("stop_sequence", nullptr);
@@ -170,7 +171,6 @@ class MessagesWriter : public ItemWriter {
   static constexpr std::string_view signature = "reprise";
 
   ReplyContext context_;
-  uint32_t max_tokens_;
   bool only_warms_;
 };
 

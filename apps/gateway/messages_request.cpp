@@ -8,54 +8,113 @@
 namespace reprise {
 namespace {
 
-void add_anthropic_tool(const Json& tool, ToolSet& tools) {
+void add_anthropic_tool(const Json& tool, ChatBuilder& chat) {
   const std::string_view type = view_at(tool, "type");
-  if (type.starts_with("tool_search")) return;  // Every tool is offered, so there is none to search for.
-  if (!type.empty() && type != "custom") {
-    throw tool.at("type").invalid(
-        fmt::format("is {}, but only tools with an input_schema are supported", in_quotes(type)));
+  if (type.empty() || type == "custom") {
+    chat.tools.add_function(tool, "input_schema");
+  } else if (const ClientTool* definition = messages_client_tool(type)) {
+    chat.tools.add_client_tool(tool, *definition);
+  } else if (!type.starts_with("tool_search")) {  // Every tool is offered, so there is none to search for.
+    chat.leave_out_tool(type);
   }
-  tools.add_function(tool, "input_schema");
 }
 
-ChatMessage read_tool_result(const Json& block, Media media) {
-  ChatMessage result{.role = Role::tool,
-                     .content = flag_at(block, "is_error") ? "Error: " : "",
-                     .tool_call_id = std::string(block.at("tool_use_id").as_string())};
-  if (const auto content = block.find("content")) read_content(*content, media, result);
-  return result;
-}
+/// Reads turns as messages. Each result in a turn becomes a message, and what else the turn has follows them
+/// as one more.
+class TurnReader {
+ public:
+  explicit TurnReader(ChatBuilder& chat) : chat_(chat), opening_messages_(chat.messages.size()) {}
 
-/// Each result in a turn becomes a message, and what else the turn has follows them as one more.
-void add_turn(const Json& turn, const std::string& place, Media media, ChatBuilder& chat) {
-  ChatMessage message{.role = read_role(turn.at("role"))};
-  const Json content = turn.at("content");
-  if (!content.is(Json::Type::array)) {
-    message.content = read_text(content);
-    return chat.add(std::move(message), place);
+  /// `is_past` says that a turn of the user's follows it.
+  void read(const Json& turn, std::string place, bool is_past) {
+    place_ = std::move(place);
+    message_ = {.role = read_role(turn.at("role"))};
+    has_results_ = false;
+    separator_ = {};
+    const bool is_system = message_.role == Role::system;
+    if (const auto config = turn.find("output_config"); config && config->find("effort"))
+      chat_.effort = text_at(*config, "effort");
+    const auto content = is_system ? turn.find("content") : turn.at("content");
+    if (content && content->is(Json::Type::array)) {
+      for (size_t index = 0; const Json& block : content->items()) read_block(block, index++);
+    } else if (content) {
+      chat_.content.read(*content, message_);
+    }
+    if (is_past && view_at(turn, "clear_at") == "next_user_message") return;
+    const bool is_empty = message_.content.empty() && message_.tool_calls.empty();
+    if (!is_empty || !(has_results_ || is_system)) chat_.add(std::move(message_), place_);
   }
 
-  bool has_results = false;
-  std::string_view separator;
-  for (size_t index = 0; const Json& block : content.items()) {
+ private:
+  void read_block(const Json& block, size_t index) {
     const std::string_view type = block.at("type").as_string();
     if (type == "tool_result") {
-      chat.add(read_tool_result(block, media), fmt::format("{}.content[{}]", place, index));
-      has_results = true;
+      read_result(block, index);
     } else if (type == "tool_use") {
-      message.tool_calls.push_back({text_at(block, "id"), std::string(block.at("name").as_string()),
-                                    read_arguments(block.find("input"))});
+      message_.tool_calls.push_back({text_at(block, "id"), std::string(block.at("name").as_string()),
+                                     read_arguments(block.find("input"))});
     } else if (type == "thinking") {
-      message.reasoning += view_at(block, "thinking");
-    } else if (type != "redacted_thinking") {
-      message.content += std::exchange(separator, "\n");
-      read_part(block, media, message);
+      message_.reasoning += view_at(block, "thinking");
+    } else if (type == "compaction") {
+      read_compaction(block);
+    } else if (type == "tool_addition" || type == "tool_removal") {
+      const std::string note = change_tools(block);
+      message_.content.append(std::exchange(separator_, "\n")).append(note);
+    } else if (type == "redacted_thinking" || type == "fallback") {
+      chat_.request.left_out.note(type);
+    } else {
+      message_.content += std::exchange(separator_, "\n");
+      chat_.content.read_part(block, message_);
     }
-    ++index;
   }
-  if (!has_results || !message.content.empty() || !message.tool_calls.empty())
-    chat.add(std::move(message), place);
-}
+
+  void read_result(const Json& block, size_t index) {
+    ChatMessage result{.role = Role::tool,
+                       .content = flag_at(block, "is_error") ? "Error: " : "",
+                       .tool_call_id = std::string(block.at("tool_use_id").as_string())};
+    if (const auto content = block.find("content")) chat_.content.read(*content, result);
+    chat_.add(std::move(result), fmt::format("{}.content[{}]", place_, index));
+    has_results_ = true;
+  }
+
+  /// Its summary stands for all that came before it. One without a summary has failed, and changes nothing.
+  void read_compaction(const Json& block) {
+    for (const Json& change : items_at(block, "tool_changes")) change_tools(change);
+    has_results_ = true;
+    if (!block.find("content")) return;
+    chat_.messages.resize(opening_messages_);
+    chat_.places.resize(opening_messages_);
+    message_ = {.role = message_.role};
+    separator_ = {};
+    chat_.add(summary_message(view_at(block, "content")), place_);
+  }
+
+  /// Gives what tells the model of the change.
+  std::string change_tools(const Json& change) {
+    const bool is_added = view_at(change, "type") == "tool_addition";
+    const Json tool = change.at("tool");
+    const Json named = tool.find("definition").value_or(tool);
+    const std::string_view type = view_at(tool, "type");
+    if (type == "tool_definition") {
+      add_anthropic_tool(named, chat_);
+    } else if (type == "tool_reference") {
+      chat_.tools.set_offered({}, view_at(named, "name"), is_added);
+    } else if (is_added) {
+      chat_.leave_out_tool(type);
+    }
+    const std::string_view name = named.find("name") ? view_at(named, "name") : view_at(named, "server_name");
+    const bool is_offered = is_added && chat_.tools.aliases().contains(name);
+    return fmt::format("[The tool {} is {}.]", name, is_offered ? "available from now on" : "not available");
+  }
+
+  ChatBuilder& chat_;
+  size_t opening_messages_;
+  /// These are of the turn that is being read.
+  std::string place_;
+  ChatMessage message_;
+  bool has_results_ = false;
+  std::string_view separator_;
+};
 
 void read_anthropic_choice(const Json& choice, const ToolSet& tools, Generation& generation) {
   generation.parallel_tool_calls = !flag_at(choice, "disable_parallel_tool_use");
@@ -87,26 +146,36 @@ void read_anthropic_generation(const Json& body, const ToolSet& tools, ApiReques
 
 }  // namespace
 
-void read_messages_request(const Json& body, Purpose purpose, ApiRequest& request) {
-  refuse_unsupported(body, {{"compaction"}, {"container"}, {"mcp_servers", "[]"}, {"thread"}});
+void read_messages_request(const Json& body, const ReadOptions& options, ApiRequest& request) {
+  refuse_unsupported(body, {{"compaction"}, {"thread"}});
   if (const auto metadata = body.find("metadata")) request.user = text_at(*metadata, "user_id");
 
-  ChatBuilder chat;
-  if (const auto thinking = body.find("thinking"))
+  ChatBuilder chat(options.media, request);
+  chat.leave_out(body, {{"container"}, {"mcp_servers", "[]"}});
+  if (const auto config = body.find("output_config")) chat.effort = text_at(*config, "effort");
+  if (const auto thinking = body.find("thinking")) {
     chat.thinks = thinking->at("type").as_string() != "disabled";
-  for (const Json& tool : items_at(body, "tools")) add_anthropic_tool(tool, chat.tools);
-  if (std::string system = body.find("system").transform(read_text).value_or(""); !system.empty())
-    chat.add({.role = Role::system, .content = std::move(system)}, "system");
+    if (const auto budget = thinking->find("budget_tokens")) chat.thinking_budget = budget->as_uint32();
+  }
+  for (const Json& tool : items_at(body, "tools")) add_anthropic_tool(tool, chat);
+  if (const auto system = body.find("system"))
+    chat.add({.role = Role::system, .content = chat.content.text_of(*system)}, "system");
 
   const std::vector<Json> turns = body.at("messages").items();
-  for (size_t index = 0; const Json& turn : turns)
-    add_turn(turn, fmt::format("messages[{}]", index++), request.media, chat);
+  const auto is_users = [](const Json& turn) { return turn.at("role").as_string() == "user"; };
+  const auto last_of_user = std::ranges::find_last_if(turns, is_users).begin();
+  TurnReader reader(chat);
+  for (auto turn = turns.begin(); turn != turns.end(); ++turn)
+    reader.read(*turn, fmt::format("messages[{}]", turn - turns.begin()),
+                last_of_user != turns.end() && turn < last_of_user);
   if (turns.empty() || chat.messages.empty()) throw body.at("messages").invalid("must not be empty");
-  if (purpose == Purpose::reply && chat.messages.back().role == Role::assistant)
+  if (options.purpose == Purpose::reply && chat.messages.back().role == Role::assistant)
     throw turns.back().invalid("is the assistant's, but continuing a reply (prefill) is not supported");
 
+  // Engines take any effort as a wish to think.
+  if (chat.thinks == false) chat.effort.clear();
   read_anthropic_generation(body, chat.tools, request);
-  std::move(chat).finish(body, request);
+  std::move(chat).finish(body);
 }
 
 }  // namespace reprise

@@ -21,6 +21,7 @@ std::vector<ModelCard> cards_of(const ModelCatalog& catalog, const ClusterView& 
   std::vector<ModelCard> cards;
   for (const std::string& name : catalog.names()) {
     const std::shared_ptr<const TextModel> model = catalog.find(name);
+    if (!model || !(cluster.has_worker(name) || cluster.has_scaler(name))) continue;
     cards.push_back(card_of({model}, cluster, created_s));
     if (!model->upstream) continue;
     for (const std::string& adapter : model->upstream->lacking_by_adapter | std::views::keys)

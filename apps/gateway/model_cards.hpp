@@ -19,7 +19,7 @@ struct ModelCard {
 };
 
 ModelCard card_of(const NamedModel& named, const ClusterView& cluster, int64_t created_s);
-/// Of every model and adapter.
+/// Of every model that has a worker or a scaler, and of its adapters.
 std::vector<ModelCard> cards_of(const ModelCatalog& catalog, const ClusterView& cluster, int64_t created_s);
 
 /// The bodies of `/v1/models/ID` and `/v1/models`.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "actors/text/text_model.hpp"
+#include "apps/gateway/cluster_view.hpp"
 
 namespace reprise {
 
@@ -23,9 +24,25 @@ struct NamedModel {
   std::string adapter;
 };
 
-/// By its own name, or else by the first alias that matches or, if there is only one model, that. Throws an
-/// `Error` that says why there is none. `has_worker` says whether a worker serves a model of just this name.
-NamedModel find_requested_model(const ModelCatalog& catalog, const std::vector<Alias>& aliases,
-                                std::string_view name, bool has_worker);
+/// Finds what a request's `model` stands for. No model answers to a name that is, was or may be another's.
+class ModelFinder {
+ public:
+  /// All three must outlive it.
+  ModelFinder(const ModelCatalog& catalog, const std::vector<Alias>& aliases, const ClusterView& cluster)
+      : catalog_(catalog), aliases_(aliases), cluster_(cluster) {}
+
+  /// By its own name, or else by the first alias that matches or, if only one model is served, that. Throws
+  /// an `Error` that says why there is none.
+  NamedModel find(std::string_view name) const;
+
+ private:
+  /// Throws an `Error` if the name is that of a model that cannot answer yet.
+  std::optional<NamedModel> by_own_name(std::string_view name) const;
+  NamedModel only_model(std::string_view name) const;
+
+  const ModelCatalog& catalog_;
+  const std::vector<Alias>& aliases_;
+  const ClusterView& cluster_;
+};
 
 }  // namespace reprise

@@ -24,6 +24,7 @@ struct ReplyContext {
   /// If set, it is given a response's id and what the model said, before the client has either.
   Keeper keep;
   Places places;
+  LeftOut left_out;
 };
 
 /// Writes what happens to a request's calls in the words of one API: as server-sent events if the request
@@ -34,6 +35,8 @@ class ReplyWriter {
 
   const std::string& id() const { return id_; }
   bool streams() const { return streams_; }
+  /// Whether it keeps what it is given until the end.
+  virtual bool keeps_reply() const { return !streams_; }
   /// What has been written since the last time.
   std::string take_output() { return std::exchange(output_, {}); }
 

@@ -4,12 +4,17 @@
 
 namespace reprise {
 
-void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, const Places& places) {
+void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, const Places& places,
+                          const LeftOut& left_out) {
   json.key("reprise").object([&] {
     json.field("call", to_string(reply));
     json.field("worker", usage.worker);
     write_cached(json, usage.cached_by_tier);
     if (usage.miss) write_miss(json, *usage.miss, place_of(*usage.miss, places));
+    if (left_out.types().empty()) return;
+    json.key("left_out").array([&] {
+      for (const std::string& type : left_out.types()) json.value(type);
+    });
   });
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "apps/gateway/content.hpp"
 #include "schema/call.hpp"
 #include "schema/json_writer.hpp"
 
@@ -13,7 +14,8 @@ namespace reprise {
 using Places = std::shared_ptr<const std::vector<std::string>>;
 
 /// Writes the member `reprise`, which stands beside `usage` in the replies of every API.
-void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, const Places& places);
+void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, const Places& places,
+                          const LeftOut& left_out);
 
 /// Its members `cached` and `miss`, and those of a miss that tell its message. `place` may be empty.
 void write_cached(JsonWriter& json, const ByTier<uint32_t>& tokens);

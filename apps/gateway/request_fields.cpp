@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 
+#include "apps/gateway/http.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -83,8 +85,14 @@ std::string read_response_schema(const Json& format) {
   return schema.dump();
 }
 
-std::optional<bool> read_effort(const std::optional<Json>& effort) {
-  return effort.transform([](const Json& level) { return level.as_string() != "none"; });
+void refuse_repeated_members(const Json& body) {
+  std::set<std::string> seen;
+  for (const auto& [key, value] : body.members()) {
+    std::string name = lower_case(key);
+    // Servers written in Go ignore a key's case.
+    if (name == "model" && key != name) throw value.invalid("must be spelt model");
+    if (!seen.insert(std::move(name)).second) throw value.invalid("is in the request twice");
+  }
 }
 
 void refuse_unsupported(const Json& body, std::initializer_list<Unsupported> fields) {

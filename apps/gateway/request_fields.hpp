@@ -30,8 +30,8 @@ std::vector<std::string> read_stops(const std::optional<Json>& stops);
 ToolChoice::Mode read_tool_mode(const Json& mode);
 /// The schema that a format of the type `text`, `json_object` or `json_schema` demands of a reply, or empty.
 std::string read_response_schema(const Json& format);
-/// Whether a reasoning effort, if there is one, asks the model to think.
-std::optional<bool> read_effort(const std::optional<Json>& effort);
+/// We read the first of two members with one name, and an engine would read the last.
+void refuse_repeated_members(const Json& body);
 
 /// A field that would change the answer, so that ignoring it would give a wrong one.
 struct Unsupported {

@@ -75,7 +75,7 @@ void RequestReader::on_request_impl(boost::beast::http::verb, Text method, Text 
 
 size_t RequestReader::on_body_impl(Text bytes, Failure&) {
   // Memory follows what has come, and not what a client says that it will send.
-  constexpr size_t growth = 16;
+  constexpr size_t growth = 4;
   std::string& body = request_.body;
   const size_t needed_bytes = body.size() + bytes.size();
   if (needed_bytes > body.capacity()) body.reserve(std::min(declared_bytes_, growth * needed_bytes));

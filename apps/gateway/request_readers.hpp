@@ -9,8 +9,8 @@ namespace reprise {
 
 void read_chat_request(const Json& body, ApiRequest& request);
 void read_completions_request(const Json& body, ApiRequest& request);
-void read_responses_request(const Json& body, ApiRequest& request);
-void read_messages_request(const Json& body, Purpose purpose, ApiRequest& request);
+void read_responses_request(const Json& body, const ReadOptions& options, ApiRequest& request);
+void read_messages_request(const Json& body, const ReadOptions& options, ApiRequest& request);
 
 /// What Chat Completions has in common with Completions.
 void read_completion_options(const Json& body, ApiRequest& request);

@@ -13,17 +13,20 @@ namespace {
 size_t memory_bytes_of(const ResponseStore::Turn& turn) {
   constexpr size_t bookkeeping_bytes = 384;
   size_t bytes = bookkeeping_bytes;
-  for (const ChatMessage& message : turn.messages) {
-    bytes +=
-        sizeof(message) + message.content.size() + message.reasoning.size() + message.tool_call_id.size();
-    for (const ToolCall& call : message.tool_calls)
-      bytes += sizeof(call) + call.id.size() + call.name.size() + call.arguments.size();
-    for (const Attachment& attachment : message.attachments) bytes += attachment.part.size();
-  }
+  for (const ChatMessage& message : turn.messages) bytes += reprise::memory_bytes_of(message);
   return bytes;
 }
 
 }  // namespace
+
+size_t memory_bytes_of(const ChatMessage& message) {
+  size_t bytes =
+      sizeof(message) + message.content.size() + message.reasoning.size() + message.tool_call_id.size();
+  for (const ToolCall& call : message.tool_calls)
+    bytes += sizeof(call) + call.id.size() + call.name.size() + call.arguments.size();
+  for (const Attachment& attachment : message.attachments) bytes += attachment.part.size();
+  return bytes;
+}
 
 ResponseStore::Turn ResponseStore::turn_of(const ApiRequest& request) {
   const std::vector<ChatMessage>& messages = std::get<Chat>(request.calls.front().prompt).messages;
@@ -58,6 +61,13 @@ size_t ResponseStore::join_past(uint64_t tenant, ApiRequest& request, Time now) 
   std::vector<ChatMessage>& messages = std::get<Chat>(request.calls.front().prompt).messages;
   messages.insert(messages.begin() + start, std::move_iterator(past.begin()), std::move_iterator(past.end()));
   return bytes;
+}
+
+const ChatMessage* ResponseStore::reply_of(uint64_t tenant, const std::string& id) const {
+  const auto holding = holdings_.find(tenant);
+  if (holding == holdings_.end()) return nullptr;
+  const auto found = holding->second.by_id.find(id);
+  return found == holding->second.by_id.end() ? nullptr : &found->second->turn.messages.back();
 }
 
 void ResponseStore::keep(uint64_t tenant, const std::string& id, Turn turn, Time now) {

@@ -11,6 +11,8 @@
 
 namespace reprise {
 
+size_t memory_bytes_of(const ChatMessage& message);
+
 /// The conversations that `previous_response_id` can name. A response holds only what it added to the one
 /// before, so a chain takes the memory of its text once. Each tenant finds only its own.
 class ResponseStore {
@@ -27,6 +29,8 @@ class ResponseStore {
   /// Puts the conversation that the request continues into its chat, and gives its bytes. Throws an `Error`
   /// if that is lost.
   size_t join_past(uint64_t tenant, ApiRequest& request, Time now);
+  /// What the model said in a response, or null. It is valid until the store changes.
+  const ChatMessage* reply_of(uint64_t tenant, const std::string& id) const;
   /// Past the budget, the tenant that holds the most loses what it has used least recently.
   void keep(uint64_t tenant, const std::string& id, Turn turn, Time now);
   void drop_expired(Time now);

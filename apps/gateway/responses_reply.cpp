@@ -2,9 +2,11 @@
 
 #include <array>
 
+#include "actors/text/json_text.hpp"
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/item_writer.hpp"
 #include "apps/gateway/reprise_object.hpp"
+#include "schema/tool_call_id.hpp"
 
 namespace reprise {
 namespace {
@@ -35,7 +37,8 @@ class ResponsesWriter : public ItemWriter {
   ResponsesWriter(const ApiRequest& request, ReplyContext context)
       : ItemWriter("resp_" + to_string(context.id), request),
         context_(std::move(context)),
-        details_(request.responses) {}
+        details_(request.responses),
+        tools_(request.tools) {}
 
   void begin(const Delta& /*first*/) override {
     if (!streams()) return;
@@ -45,13 +48,16 @@ class ResponsesWriter : public ItemWriter {
 
   void finish(const Usage& usage) override {
     if (context_.keep) context_.keep(id(), said());
-    const bool is_cut = finish_reason() == Finish::length;
-    const std::string status = is_cut ? "incomplete" : "completed";
+    const bool is_incomplete = is_cut(finish_reason());
+    const std::string_view reason =
+        finish_reason() == Finish::filtered ? "content_filter" : "max_output_tokens";
+    const std::string status = is_incomplete ? "incomplete" : "completed";
     const auto write_outcome = [&](JsonWriter& json) {
       json.field("error", nullptr);
-      json.key("incomplete_details").raw(is_cut ? R"({"reason":"max_output_tokens"})" : "null");
+      json.key("incomplete_details")
+          .raw(is_incomplete ? fmt::format(R"({{"reason":"{}"}})", reason) : "null");
       write_usage(json, usage);
-      write_reprise_object(json, usage, context_.id, context_.places);
+      write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
     };
     if (streams()) return emit_response("response." + status, status, write_outcome);
     JsonWriter json;
@@ -120,17 +126,28 @@ class ResponsesWriter : public ItemWriter {
     });
   }
 
+  /// Some items have no events for their pieces, and no form in which they are not whole.
+  bool comes_whole(const Item& item) const {
+    return item.kind == Kind::call ? alias_of(item).built_in != nullptr
+                                   : item.kind == Kind::text && details_.compacts;
+  }
+
   void on_open(const Item& item) override {
+    if (comes_whole(item)) return;
     emit_item("response.output_item.added", item);
     emit_part("response.content_part.added", item);
   }
 
   /// A custom tool's input can be taken out of its arguments only when they are whole.
   void on_piece(const Item& item, std::string_view piece) override {
-    if (!is_custom(item)) emit_text(item, "delta", "delta", piece);
+    if (!is_custom(item) && !comes_whole(item)) emit_text(item, "delta", "delta", piece);
   }
 
   void on_close(const Item& item) override {
+    if (comes_whole(item)) {
+      emit_item("response.output_item.added", item);
+      return emit_item("response.output_item.done", item);
+    }
     if (is_custom(item)) {
       const std::string input = unwrap_custom_input(item.text);
       emit_text(item, "delta", "delta", input);
@@ -159,9 +176,12 @@ class ResponsesWriter : public ItemWriter {
   }
 
   void write_item(JsonWriter& json, const Item& item) const {
-    const bool is_cut = finish_reason() == Finish::length && &item == &items().back();
-    const std::string_view ending = is_cut ? "incomplete" : "completed";
+    const std::string_view ending = was_cut(item) ? "incomplete" : "completed";
     json.field("id", item_id(item));
+    if (item.kind == Kind::text && details_.compacts && !was_cut(item)) {
+      json.field("type", "compaction");
+      return json.field("encrypted_content", item.text);
+    }
     json.field("status", item.is_open ? "in_progress" : ending);
     if (item.kind == Kind::call) return write_call(json, item);
 
@@ -174,10 +194,18 @@ class ResponsesWriter : public ItemWriter {
 
   void write_call(JsonWriter& json, const Item& item) const {
     const ToolAlias tool = alias_of(item);
-    json.field("type", tool.is_custom ? "custom_tool_call" : "function_call");
     json.field("call_id", call_id(item));
+    // Clients run an item whatever its status. As a function with broken arguments, one that was cut cannot
+    // run.
+    if (tool.built_in != nullptr && is_closed_object(item.text)) {
+      json.field("type", fmt::format("{}_call", tool.built_in->type));
+      if (tool.built_in->type == "tool_search") json.field("execution", "client");
+      return json.key(tool.built_in->arguments_key)
+          .raw(in_template_style(item.text.substr(item.text.find('{'))));
+    }
+    json.field("type", tool.is_custom ? "custom_tool_call" : "function_call");
     json.field("name", tool.name);
-    if (!tool.name_space.empty()) json.field("namespace", tool.name_space);
+    if (!tool.name_space.empty() && tool.built_in == nullptr) json.field("namespace", tool.name_space);
     if (tool.is_custom) {
       json.field("input", item.is_open ? "" : unwrap_custom_input(item.text));
     } else {
@@ -226,10 +254,11 @@ class ResponsesWriter : public ItemWriter {
 
   /// A model may call a tool that it was never offered.
   ToolAlias alias_of(const Item& item) const {
-    const auto found = details_.tools.find(item.name);
-    return found == details_.tools.end() ? ToolAlias{.name = item.name} : found->second;
+    const auto found = tools_.find(item.name);
+    return found == tools_.end() ? ToolAlias{.name = item.name} : found->second;
   }
 
+  bool was_cut(const Item& item) const { return is_cut(finish_reason()) && &item == &items().back(); }
   bool is_custom(const Item& item) const { return item.kind == Kind::call && alias_of(item).is_custom; }
 
   static std::string_view part_type(const Item& item) {
@@ -241,7 +270,7 @@ class ResponsesWriter : public ItemWriter {
     return numbered(is_custom(item) ? "ctc" : prefixes.at(std::to_underlying(item.kind)), item);
   }
 
-  std::string call_id(const Item& item) const { return numbered("call", item); }
+  std::string call_id(const Item& item) const { return tool_call_id(numbered("call", item), item.engine_id); }
 
   std::string numbered(std::string_view prefix, const Item& item) const {
     return fmt::format("{}_{}_{}", prefix, to_string(context_.id), item.index);
@@ -249,6 +278,7 @@ class ResponsesWriter : public ItemWriter {
 
   ReplyContext context_;
   ResponsesDetails details_;
+  ToolAliases tools_;
   size_t sent_events_ = 0;
 };
 

@@ -19,10 +19,11 @@ namespace {
 class StatusReport : public Actor {
  public:
   StatusReport(std::unique_ptr<Responder> responder, ClusterView cluster,
-               std::vector<std::string> expected_nodes, std::string overview)
+               std::vector<std::string> expected_nodes, std::string tenants_problem, std::string overview)
       : responder_(std::move(responder)),
         cluster_(std::move(cluster)),
         expected_nodes_(std::move(expected_nodes)),
+        tenants_problem_(std::move(tenants_problem)),
         overview_(std::move(overview)) {}
 
  private:
@@ -59,6 +60,7 @@ class StatusReport : public Actor {
       json.key("models").array([&] {
         for (const auto& [model, backlog] : cluster_.backlogs_by_model()) write_backlog(json, model, backlog);
       });
+      if (!tenants_problem_.empty()) json.field("tenants_problem", tenants_problem_);
       json.key("overview").raw(overview_);
     });
     responder_->respond({.body = repair_utf8(json.text())});
@@ -173,6 +175,7 @@ class StatusReport : public Actor {
   std::unique_ptr<Responder> responder_;
   ClusterView cluster_;
   std::vector<std::string> expected_nodes_;
+  std::string tenants_problem_;
   std::string overview_;
   std::vector<Member> members_;
   std::vector<Member> agents_;
@@ -184,9 +187,10 @@ class StatusReport : public Actor {
 }  // namespace
 
 std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder, ClusterView cluster,
-                                          std::vector<std::string> expected_nodes, std::string overview) {
+                                          std::vector<std::string> expected_nodes,
+                                          std::string tenants_problem, std::string overview) {
   return std::make_unique<StatusReport>(std::move(responder), std::move(cluster), std::move(expected_nodes),
-                                        std::move(overview));
+                                        std::move(tenants_problem), std::move(overview));
 }
 
 }  // namespace reprise

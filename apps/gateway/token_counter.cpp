@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "actors/session/chat_body.hpp"
 #include "actors/session/history.hpp"
+#include "schema/limits.hpp"
+#include "schema/upstream.capnp.h"
 
 namespace reprise {
 namespace {
@@ -18,14 +21,41 @@ class TokenCounter : public Actor {
         responder_(std::move(responder)) {}
 
  private:
-  void start() override {
-    try {
-      const uint32_t tokens = History(model_).advance(call_, date()).prompt_tokens;
-      const std::string_view label = vendor_ == Vendor::openai ? R"("object":"response.input_tokens",)" : "";
-      responder_->respond({.body = fmt::format(R"({{{}"input_tokens":{}}})", label, tokens)});
-    } catch (const Error& error) {
-      responder_->respond(error_response(error, vendor_));
-    }
+  void start() override try {
+    if (!model_->upstream) return count_here();
+    adapt_to_engines(call_, model_->upstream->features);
+    ask_an_engine();
+  } catch (const Error& error) {
+    conclude(std::unexpected(error));
+  }
+
+  /// Only the engine knows its template, and what an image takes.
+  void ask_an_engine() {
+    std::vector<Member> workers = members(role::upstream);
+    std::erase_if(workers, [&](const Member& worker) { return worker.model != model_->name; });
+    if (workers.empty()) return count_here();
+    Message question = Message::of<wire::CountTokens>();
+    question.flow = call_.flow;
+    question.bulk = Bulk::of(std::make_shared<std::string>(
+        chat_body(call_, model_->name) + template_fields(std::get<Chat>(call_.prompt).variables, {}) + '}'));
+    request<wire::TokenCount>(workers[random() % workers.size()].address, std::move(question),
+                              3 * limits::upstream_poll_wait,
+                              [this](const Result<wire::TokenCount::Reader>& count) {
+                                count ? conclude(count->getTokens()) : count_here();
+                              });
+  }
+
+  void count_here() try {
+    conclude(History(model_).advance(call_, date()).prompt_tokens);
+  } catch (const Error& error) {
+    conclude(std::unexpected(error));
+  }
+
+  void conclude(const Result<uint32_t>& tokens) {
+    const std::string_view label = vendor_ == Vendor::openai ? R"("object":"response.input_tokens",)" : "";
+    responder_->respond(tokens
+                            ? HttpResponse{.body = fmt::format(R"({{{}"input_tokens":{}}})", label, *tokens)}
+                            : error_response(tokens.error(), vendor_));
     quit();
   }
 

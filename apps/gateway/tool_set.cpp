@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "apps/gateway/request_fields.hpp"
 #include "schema/json_writer.hpp"
 
@@ -17,25 +19,43 @@ void ToolSet::add_function(const Json& tool, std::string_view schema_key, std::s
 void ToolSet::add_custom(const Json& tool, std::string_view name_space) {
   std::string description = text_at(tool, "description");
   if (const auto format = tool.find("format"); format && view_at(*format, "type") == "grammar") {
+    const Json grammar = format->find("grammar").value_or(*format);  // Chat Completions has one more level.
     description += fmt::format("\nThe input must match this {} grammar:\n{}",
-                               format->at("syntax").as_string(), format->at("definition").as_string());
+                               grammar.at("syntax").as_string(), grammar.at("definition").as_string());
   }
   add(tool, {std::string(name_space), std::string(tool.at("name").as_string()), true}, description,
       R"({"type":"object","properties":{"input":{"type":"string"}},"required":["input"]})");
 }
 
+void ToolSet::add_client_tool(const Json& tool, const ClientTool& definition) {
+  const bool has_own_items = !definition.arguments_key.empty();
+  const auto schema = tool.find("parameters");
+  add(tool,
+      has_own_items
+          ? ToolAlias{std::string(built_in_name_space), std::string(definition.type), false, &definition}
+          : ToolAlias{.name = std::string(tool.at("name").as_string())},
+      tool.find("description").transform(&Json::as_string).value_or(definition.description),
+      schema ? schema->dump() : definition.schema);
+}
+
 void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_view> description,
                   std::string_view schema) {
-  check_count(++listed_, "tools");
+  spend(1);
   if (alias.name.empty()) throw tool.at("name").invalid("must not be empty");
   // Of two tools with one name the first stands, so adding a tool renames none.
-  const auto [plain, is_new] = plain_names_.try_emplace({alias.name_space, alias.name}, alias.name);
-  if (!is_new) return;
-  std::string& name = plain->second;
-  if (aliases_.contains(name))
-    name = fmt::format("{}__{}", alias.name_space.empty() ? "functions" : alias.name_space, alias.name);
-  if (!aliases_.try_emplace(name, std::move(alias)).second)
-    throw tool.invalid(fmt::format("would be offered as {}, which another tool is", in_quotes(name)));
+  const auto [entry, is_new] =
+      entries_.try_emplace({alias.name_space, alias.name}, alias.name, functions_.size());
+  auto& [name, place] = entry->second;
+  if (is_new) {
+    if (aliases_.contains(name))
+      name = fmt::format("{}__{}", alias.name_space.empty() ? "functions" : alias.name_space, alias.name);
+    if (aliases_.contains(name))
+      throw tool.invalid(fmt::format("would be offered as {}, which another tool is", in_quotes(name)));
+    functions_.emplace_back();
+  } else if (functions_[place].is_offered) {
+    return;
+  }
+  aliases_.insert_or_assign(name, std::move(alias));
 
   JsonWriter json;
   json.object([&] {
@@ -47,19 +67,51 @@ void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_v
       if (flag_at(tool, "strict")) json.field("strict", true);
     });
   });
-  functions_.append(functions_.empty() ? "" : ",").append(json.text());
+  functions_[place] = {json.take()};
+}
+
+void ToolSet::spend(size_t steps) {
+  check_count(steps_ += steps, "tools");
+}
+
+void ToolSet::retain(const std::function<bool(const ToolAlias&)>& stays) {
+  spend(entries_.size() / 64);
+  for (const auto& [name, place] : entries_ | std::views::values)
+    functions_[place].is_offered &= stays(aliases_.at(name));
+}
+
+void ToolSet::set_offered(std::string_view name_space, std::string_view name, bool is_offered) {
+  const auto found = entries_.find({std::string(name_space), std::string(name)});
+  if (found != entries_.end()) functions_[found->second.second].is_offered = is_offered;
+}
+
+void ToolSet::set_name_space_offered(std::string_view name_space, bool is_offered) {
+  spend(entries_.size() / 64);
+  for (const auto& [key, entry] : entries_) {
+    if (key.first == name_space) functions_[entry.second].is_offered = is_offered;
+  }
 }
 
 std::string ToolSet::plain_name(std::string_view name_space, std::string_view name) const {
-  const auto found = plain_names_.find({std::string(name_space), std::string(name)});
-  return found == plain_names_.end() ? std::string(name) : found->second;
+  const auto found = entries_.find({std::string(name_space), std::string(name)});
+  return found == entries_.end() ? std::string(name) : found->second.first;
 }
 
 ToolChoice ToolSet::force(const Json& name, std::string_view name_space) const {
-  std::string plain = plain_name(name_space, name.as_string());
-  if (!aliases_.contains(plain))
-    throw name.invalid(fmt::format("is {}, which is not among the tools", in_quotes(name.as_string())));
-  return {ToolChoice::Mode::required, std::move(plain)};
+  const auto alias = aliases_.find(plain_name(name_space, name.as_string()));
+  if (alias == aliases_.end() ||
+      !functions_[entries_.at({alias->second.name_space, alias->second.name}).second].is_offered)
+    throw name.invalid(fmt::format("is {}, which is not among the tools that the model is offered",
+                                   in_quotes(name.as_string())));
+  return {ToolChoice::Mode::required, alias->first};
+}
+
+std::string ToolSet::json() const {
+  std::string list;
+  for (const Function& function : functions_) {
+    if (function.is_offered) list.append(list.empty() ? "[" : ",").append(function.json);
+  }
+  return list.empty() ? list : list + "]";
 }
 
 std::string wrap_custom_input(std::string_view input) {

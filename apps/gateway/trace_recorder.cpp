@@ -1,5 +1,8 @@
 #include "apps/gateway/trace_recorder.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "actors/tenants/tenant.hpp"
 #include "schema/error.hpp"
 #include "schema/json_writer.hpp"
@@ -10,10 +13,18 @@
 namespace reprise {
 
 TraceRecorder::TraceRecorder(std::filesystem::path path, uint64_t salt)
-    : path_(std::move(path)), salt_(salt), file_(path_, std::ios::app) {
+    : path_(std::move(path)), salt_(salt) {
+  // It shows when each session called, and how much.
+  if (const int made = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600); made >= 0)
+    close(made);
+  file_.open(path_, std::ios::app);
   if (!file_)
     throw Error::invalid(fmt::format("cannot write the trace {}: {}", path_.string(), describe_errno(errno)));
-  if (std::filesystem::is_regular_file(path_)) bytes_ = std::filesystem::file_size(path_);
+  if (!std::filesystem::is_regular_file(path_)) return;
+  bytes_ = std::filesystem::file_size(path_);
+  std::error_code not_its_owner;
+  std::filesystem::permissions(path_, std::filesystem::perms::others_all,
+                               std::filesystem::perm_options::remove, not_its_owner);
 }
 
 void TraceRecorder::record(const CallReport& call) {

@@ -9,12 +9,14 @@ class VerbatimWriter : public ReplyWriter {
   VerbatimWriter(const ApiRequest& request, ReplyContext context)
       : ReplyWriter(to_string(context.id), request.stream),
         context_(std::move(context)),
-        include_usage_(request.include_usage) {}
+        include_usage_(request.include_usage),
+        is_chat_(request.api == Api::chat) {}
 
   void begin(const Delta& /*first*/) override {}
 
   void add(size_t /*call*/, const Delta& delta) override {
     if (delta.finish == Finish::none) return write(delta.verbatim);
+    if (delta.finish == Finish::length) write_cut();
     closing_ = delta.verbatim;
   }
 
@@ -28,10 +30,24 @@ class VerbatimWriter : public ReplyWriter {
   void fail(const Error& error) override { write_event("", error_response(error).body); }
 
  private:
+  /// Clients take a stream with no finish reason for a whole reply.
+  void write_cut() {
+    JsonWriter json;
+    json.object([&] {
+      json.field("id", id());
+      json.field("object", is_chat_ ? "chat.completion.chunk" : "text_completion");
+      json.field("created", context_.created_s);
+      json.field("model", context_.model);
+      json.key("choices").raw(fmt::format(R"([{{"index":0,{},"finish_reason":"length"}}])",
+                                          is_chat_ ? R"("delta":{})" : R"("text":"")"));
+    });
+    write_event("", json.text());
+  }
+
   /// The engine's last object, with ours as its last member.
   std::string closed_with(const Usage& usage) {
     JsonWriter ours;
-    ours.object([&] { write_reprise_object(ours, usage, context_.id, context_.places); });
+    ours.object([&] { write_reprise_object(ours, usage, context_.id, context_.places, context_.left_out); });
     closing_.resize(closing_.find_last_not_of(" \t\r\n", closing_.rfind('}') - 1) + 1);
     if (!closing_.ends_with('{')) closing_ += ',';
     return std::move(closing_.append(ours.text(), 1));
@@ -39,6 +55,7 @@ class VerbatimWriter : public ReplyWriter {
 
   ReplyContext context_;
   bool include_usage_;
+  bool is_chat_;
   std::string closing_;
 };
 

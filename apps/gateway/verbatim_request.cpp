@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "actors/session/chat_body.hpp"
+#include "apps/gateway/message_mender.hpp"
 #include "apps/gateway/request_fields.hpp"
 #include "apps/gateway/request_readers.hpp"
 #include "schema/json_writer.hpp"
@@ -20,7 +22,7 @@ std::string loose_text(const Json& object, std::string_view key) {
   return value->is(Json::Type::string) ? std::string(value->as_string()) : value->dump();
 }
 
-ChatMessage sketch_message(const Json& message) {
+ChatMessage sketch_message(const Json& message, ContentReader& reader) {
   const std::string_view role = message.at("role").as_string();
   ChatMessage read{.role = role == "assistant" ? Role::assistant
                            : role == "tool"    ? Role::tool
@@ -30,7 +32,7 @@ ChatMessage sketch_message(const Json& message) {
                    .tool_call_id = loose_text(message, "tool_call_id")};
   if (role == "system" || role == "developer") read.role = Role::system;
   if (read.reasoning.empty()) read.reasoning = loose_text(message, "reasoning");
-  if (const auto content = message.find("content")) read_content(*content, Media::noted, read);
+  if (const auto content = message.find("content")) reader.read(*content, read);
   for (const Json& call : items_at(message, "tool_calls")) {
     const Json function = call.find("function").value_or(call);
     read.tool_calls.push_back(
@@ -46,73 +48,61 @@ void sketch_chat(const Json& body, ApiRequest& request) {
   const std::vector<Json> messages = body.at("messages").items();
   if (messages.empty()) throw body.at("messages").invalid("must not be empty");
   check_count(messages.size(), "messages");
+  ContentReader reader(Media::marked, request.left_out);
   chat.messages.reserve(messages.size());
   for (const Json& message : messages) {
     request.places.push_back(fmt::format("messages[{}]", chat.messages.size()));
-    chat.messages.push_back(sketch_message(message));
+    chat.messages.push_back(sketch_message(message, reader));
   }
   check_calls(chat.messages);
   request.calls.front().prompt = std::move(chat);
-}
-
-/// The role that a message is to go upstream with, if not its own. Given a developer message that its
-/// template does not know, vLLM gathers all system messages at the top, which changes the whole prompt.
-std::optional<std::string_view> mended_role(const Json& message, size_t index, const UpstreamPool& pool) {
-  const std::string_view role = message.at("role").as_string();
-  if (role != "system" && role != "developer") return std::nullopt;
-  const std::string_view wanted = index == 0 || pool.takes_late_system ? "system" : "user";
-  return wanted == role ? std::nullopt : std::optional(wanted);
-}
-
-bool has_roles_to_mend(const Json& body, const UpstreamPool& pool) {
-  size_t index = 0;
-  return std::ranges::any_of(items_at(body, "messages"), [&](const Json& message) {
-    return mended_role(message, index++, pool).has_value();
-  });
-}
-
-void write_members(JsonWriter& json, const Json& object, std::initializer_list<std::string_view> left_out) {
-  for (const auto& [key, value] : object.members()) {
-    if (!std::ranges::contains(left_out, key)) json.key(key).raw(value.dump());
-  }
-}
-
-void write_mended_messages(JsonWriter& json, const Json& messages, const UpstreamPool& pool) {
-  for (size_t index = 0; const Json& message : messages.items()) {
-    const std::optional<std::string_view> role = mended_role(message, index++, pool);
-    if (!role) {
-      json.raw(message.dump());
-      continue;
-    }
-    json.object([&] {
-      json.field("role", *role);
-      write_members(json, message, {"role"});
-    });
-  }
 }
 
 bool has_member(const Json& object, std::string_view key) {
   return std::ranges::contains(object.members(), key, &std::pair<std::string_view, Json>::first);
 }
 
+/// The tool that the request demands a call of, if its engines would not understand that.
+std::optional<std::string_view> misunderstood_tool(const Json& body, const EngineFeatures& features) {
+  const auto choice = body.find("tool_choice");
+  if (features.takes_named_tool || !choice || !choice->is(Json::Type::object) || !choice->find("function"))
+    return {};
+  return choice->at("function").at("name").as_string();
+}
+
+std::string rewritten_body(const Json& body, const NamedModel& target, bool drops_stream_options,
+                           std::optional<MessageMender>& mender) {
+  const auto named_tool = misunderstood_tool(body, target.model->upstream->features);
+  JsonWriter json;
+  json.object([&] {
+    json.field("model", target.name());
+    for (const auto& [key, value] : body.members()) {
+      if (key == "model" || key == "cache_salt" || (key == "stream_options" && drops_stream_options))
+        continue;
+      json.key(key);
+      if (key == "messages" && mender) {
+        mender->write(json);
+      } else if (key == "tools" && named_tool) {
+        json.raw(only_tool(value, *named_tool));
+      } else {
+        json.raw(key == "tool_choice" && named_tool ? R"("required")" : value.dump());
+      }
+    }
+  });
+  return json.take();
+}
+
 /// Leaves the body's object open, and says what is to follow it.
 void prepare_body(const Json& body, std::string text, const NamedModel& target, ApiRequest& request) {
-  const UpstreamPool& pool = *target.model->upstream;
+  const EngineFeatures& features = target.model->upstream->features;
   const bool needs_usage = request.stream && !request.include_usage;
-  const bool is_rewritten = view_at(body, "model") != target.name() || has_member(body, "cache_salt") ||
-                            (needs_usage && has_member(body, "stream_options")) ||
-                            (request.api == Api::chat && has_roles_to_mend(body, pool));
-  if (is_rewritten) {
-    JsonWriter json;
-    json.object([&] {
-      json.field("model", target.name());
-      write_members(json, body,
-                    {"model", "cache_salt", needs_usage ? "stream_options" : "model",
-                     request.api == Api::chat ? "messages" : "model"});
-      if (request.api == Api::chat)
-        json.key("messages").array([&] { write_mended_messages(json, body.at("messages"), pool); });
-    });
-    text = json.take();
+  std::optional<MessageMender> mender;
+  if (request.api == Api::chat) mender.emplace(body.at("messages"), features, request.left_out);
+  // An adapter's name must come first, where a worker can put its engine's name for it.
+  if (view_at(body, "model") != target.name() || !target.adapter.empty() || has_member(body, "cache_salt") ||
+      (needs_usage && has_member(body, "stream_options")) || misunderstood_tool(body, features) ||
+      (mender && mender->has_work())) {
+    text = rewritten_body(body, target, needs_usage, mender);
   }
   text.resize(text.rfind('}'));
   text.erase(0, text.find('{'));
@@ -122,7 +112,7 @@ void prepare_body(const Json& body, std::string text, const NamedModel& target, 
   if (!needs_usage) return;
   JsonWriter options;
   options.object([&] {
-    if (const auto given = body.find("stream_options")) write_members(options, *given, {"include_usage"});
+    if (const auto given = body.find("stream_options")) options.members(*given, {"include_usage"});
     options.field("include_usage", true);
   });
   forwarding.fields = R"(,"stream_options":)" + options.text();

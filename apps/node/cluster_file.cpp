@@ -36,6 +36,23 @@ std::vector<Setting> list_at(const Settings& table, std::string_view key) {
   return list ? list->as_list() : std::vector<Setting>();
 }
 
+AllowedSites read_sites(const Settings& gateway) {
+  AllowedSites sites;
+  for (const auto& [key, allow] : {std::pair("allow_host", &AllowedSites::allow_host),
+                                   std::pair("allow_origin", &AllowedSites::allow_origin)}) {
+    const std::optional<Setting> given = gateway.find(key);
+    for (const Setting& site : given && given->is_string() ? std::vector{*given} : list_at(gateway, key)) {
+      const std::string& text = site.as_string();
+      try {
+        (sites.*allow)(text);
+      } catch (const Error& error) {
+        throw site.invalid(error.what());
+      }
+    }
+  }
+  return sites;
+}
+
 /// Reads one file, and remembers what the rules between its parts need.
 class SpecReader {
  public:
@@ -123,10 +140,11 @@ class SpecReader {
     const HostPort http = address_in(setting);
     const auto memory = table.find("session_memory");
     const auto trace = table.find("record_trace");
+    const AllowedSites sites = read_sites(table);
     table.refuse_unknown_keys();
     // Whatever host it names, it is on this node's machine.
     if (http.port != 0) claim({listen.host, http.port}, setting);
-    return {type, GatewaySpec{http, memory ? memory->as_bytes() : 0, trace ? trace->as_path() : ""}};
+    return {type, GatewaySpec{http, memory ? memory->as_bytes() : 0, trace ? trace->as_path() : "", sites}};
   }
 
   static WorkerRole role_in(const Setting& setting) {

@@ -39,7 +39,7 @@ const NodeSpec& ClusterSpec::node(std::string_view name) const {
 }
 
 std::string ClusterSpec::read_secret() const {
-  if (!secret_file) return {};
+  if (!secret_file) return read_user_secret();
   const std::filesystem::path path = secret_file->as_path();
   try {
     return read_secret_file(path);

@@ -10,6 +10,7 @@
 #include "actors/cluster/settings.hpp"
 #include "actors/scaler/scale_terms.hpp"
 #include "actors/tenants/tenant_spec.hpp"
+#include "apps/gateway/allowed_sites.hpp"
 #include "apps/gateway/cost.hpp"
 #include "apps/gateway/model_finder.hpp"
 #include "apps/node/device.hpp"
@@ -27,6 +28,7 @@ struct GatewaySpec {
   uint64_t session_bytes = 0;
   /// Where to record a trace. Empty for nowhere.
   std::filesystem::path trace_file;
+  AllowedSites sites;
 };
 
 struct RouterSpec {
@@ -115,7 +117,7 @@ struct ClusterSpec {
 
   /// Throws an `Error` if there is none of that name.
   const NodeSpec& node(std::string_view name) const;
-  /// Empty if the file names none.
+  /// The user's own, if the file names none.
   std::string read_secret() const;
   /// What to fetch for a model: the folder of that name beside the file if there is one, or else the name.
   std::string locate(const std::string& model) const;

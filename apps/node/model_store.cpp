@@ -34,8 +34,9 @@ std::shared_ptr<const CpuModel> ModelStore::weights(const std::string& model) {
 }
 
 std::shared_ptr<const TextModel> ModelStore::load_text(const std::string& model) {
-  if (!catalog_->find(model)) catalog_->add(text(model, stop_));
-  return catalog_->find(model);
+  std::shared_ptr<const TextModel>& loaded = texts_[model];
+  if (!loaded) catalog_->add(loaded = text(model, stop_));
+  return loaded;
 }
 
 TextModelLoader ModelStore::background_loader() {

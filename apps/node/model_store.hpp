@@ -39,6 +39,7 @@ class ModelStore {
   HubSettings hub_ = HubSettings::from_environment();
   std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();
   std::map<std::string, std::shared_ptr<const CpuModel>> weights_;
+  std::map<std::string, std::shared_ptr<const TextModel>> texts_;
   std::map<std::string, std::jthread> loaders_;
 };
 

@@ -61,22 +61,34 @@ WorkerOptions options_of(const WorkerSpec& worker, uint32_t default_host_tokens,
                         .role = worker.role,
                         .draft_tokens = worker.draft_tokens.value_or(default_draft_tokens),
                         .warms_up = true,
-                        .tokenizer = models.load_text(worker.model)->tokenizer};
+                        .tokenizer = models.load_text(worker.model)->tokenizer,
+                        .text_digest = models.load_text(worker.model)->text_digest};
   if (worker.person_step_ms > 0) options.person_step = std::chrono::milliseconds(worker.person_step_ms);
   return options;
 }
 
-/// A model that an upstream is listed for stands for itself, so that no other answers while that is asleep.
-std::vector<Alias> aliases_of(const ClusterSpec& cluster) {
-  std::vector<Alias> aliases;
-  for (const UpstreamSpec& upstreams : cluster.each<UpstreamSpec>()) {
-    for (const std::string& line : upstreams.lines) {
-      const std::string model = upstreams.defaults.with_line(line).model;
-      if (!model.empty()) aliases.push_back({model, model});
+/// So that no other model answers for one whose keeper's node has not started.
+std::vector<std::vector<ListedUpstream>> expected_rosters_of(const ClusterSpec& cluster) {
+  std::vector<std::vector<ListedUpstream>> rosters;
+  for (const NodeSpec& node : cluster.nodes) {
+    for (const UpstreamSpec& upstreams : node.each<UpstreamSpec>()) {
+      std::vector<ListedUpstream>& roster = rosters.emplace_back();
+      const auto expect = [&](std::string place, const std::string& model) {
+        if (model.empty() && cluster.is_scaled(node.name)) return;  // A scaler may leave it off for good.
+        roster.push_back({std::move(place), model.empty() ? std::vector<std::string>() : std::vector{model}});
+      };
+      for (const std::string& line : upstreams.lines) {
+        const UpstreamSettings settings = upstreams.defaults.with_line(line);
+        expect(settings.origin().text(), settings.model);
+      }
+      if (!upstreams.file.empty()) expect("list of " + node.name, upstreams.defaults.model);
     }
   }
-  aliases.insert(aliases.end(), cluster.aliases.begin(), cluster.aliases.end());
-  return aliases;
+  return rosters;
+}
+
+size_t http_budget_bytes() {
+  return std::max(machine_memory_bytes() / limits::http_budget_divisor, limits::http_budget_bytes);
 }
 
 /// Whether it may open sessions, as a gateway or any plug-in's actor may.
@@ -115,7 +127,8 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
       models_(cluster_, stop_.get_token()) {
   machine::prepare_to_serve();
   for (const GatewaySpec& gateway : spec_.each<GatewaySpec>())
-    http_servers_.emplace_back(gateway.http.host, gateway.http.port);
+    http_servers_.emplace_back(gateway.http.host, gateway.http.port, limits::http_connections,
+                               http_budget_bytes());
   if (spec_.health) http_servers_.emplace_back(spec_.health->host, spec_.health->port);
 
   std::vector<std::string> seeds = addresses_to_dial(cluster_, spec_);
@@ -158,6 +171,7 @@ void Node::start_actors() {
     } else if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) {
       charge.member.model = worker->model;
       charge.make = on_gpus.contains(worker) ? prepare(*worker, on_gpus.at(worker)) : prepare(*worker);
+      charge.member.text_digest = models_.load_text(worker->model)->text_digest;
     } else if (const auto* upstreams = std::get_if<UpstreamSpec>(&actor.details)) {
       charge.make = prepare(*upstreams);
     } else if (const auto* router = std::get_if<RouterSpec>(&actor.details)) {
@@ -210,8 +224,11 @@ Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
                          .tenants = tenants(),
                          .admin_key = admin_key_for(secret_),
                          .is_beyond_loopback = !is_loopback(gateway.http.host),
+                         .sites = gateway.sites,
+                         .expected_rosters = expected_rosters_of(cluster_),
                          .prices = cluster_.prices,
-                         .aliases = aliases_of(cluster_),
+                         .aliases = cluster_.aliases,
+                         .budget_bytes = http_budget_bytes(),
                          .shed_connections = [&http] { http.shed_connections(); },
                          .stop_listening = [&http] { http.stop_listening(); }};
   const auto share_bytes =

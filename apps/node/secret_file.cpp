@@ -1,6 +1,15 @@
 #include "apps/node/secret_file.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/rand.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <vector>
 
 #include "actors/cluster/plain_text.hpp"
 #include "schema/error.hpp"
@@ -8,6 +17,69 @@
 #include "schema/limits.hpp"
 
 namespace reprise {
+namespace {
+
+/// No variable but HOME counts, so that a service and a shell find the same file.
+std::vector<std::filesystem::path> places_of_user_secret() {
+  std::vector<std::filesystem::path> places;
+  // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets variables, or looks up other users
+  const char* home = std::getenv("HOME");
+  if (const passwd* user = home == nullptr || *home == '\0' ? getpwuid(geteuid()) : nullptr)
+    home = user->pw_dir;
+  // NOLINTEND(concurrency-mt-unsafe)
+  if (home != nullptr && *home != '\0')
+    places.push_back(std::filesystem::path(home) / ".local/state/reprise/secret");
+  places.emplace_back(fmt::format("/tmp/reprise-{}/secret", geteuid()));
+  return places;
+}
+
+/// Whether it is the user's own, and no other user has any of the `forbidden` permissions.
+bool is_private(const std::filesystem::path& path, mode_t forbidden) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & forbidden) == 0;
+}
+
+/// Of several processes that try at once, one succeeds and none sees a part of the file.
+void try_to_make(const std::filesystem::path& file) {
+  std::error_code ignored;
+  std::filesystem::create_directories(file.parent_path().parent_path(), ignored);
+  mkdir(file.parent_path().c_str(), S_IRWXU);
+  if (!is_private(file.parent_path(), S_IWOTH)) return;
+
+  std::array<unsigned char, 32> bytes{};
+  ensure(RAND_bytes(bytes.data(), bytes.size()) == 1, "OpenSSL gives random bytes");
+  const std::string text = fmt::format("{:02x}\n", fmt::join(bytes, ""));
+  std::string draft = file.string() + ".XXXXXX";
+  const int descriptor = mkstemp(draft.data());
+  if (descriptor < 0) return;
+  const bool is_whole =
+      write(descriptor, text.data(), text.size()) == std::ssize(text) && fsync(descriptor) == 0;
+  close(descriptor);
+  if (is_whole) std::filesystem::create_hard_link(draft, file, ignored);
+  std::filesystem::remove(draft, ignored);
+}
+
+}  // namespace
+
+std::string read_user_secret() {
+  const std::vector<std::filesystem::path> places = places_of_user_secret();
+  const auto is_there = [](const std::filesystem::path& file) {
+    return is_private(file.parent_path(), S_IWOTH) && access(file.c_str(), F_OK) == 0;
+  };
+  for (const std::filesystem::path& file : places) {
+    if (std::ranges::none_of(places, is_there)) try_to_make(file);
+  }
+  const auto file = std::ranges::find_if(places, is_there);
+  if (file == places.end()) {
+    throw Error::invalid(
+        fmt::format("cannot keep a secret in {}; make that folder this user's own, or name a secret_file",
+                    places.front().parent_path().string()));
+  }
+  if (!is_private(*file, S_IRWXG | S_IRWXO))
+    throw Error::invalid(fmt::format(
+        "other users may have read the secret {}; delete it, and a new one is made", file->string()));
+  return read_secret_file(*file);
+}
 
 std::string read_secret_file(const std::filesystem::path& file) {
   constexpr std::string_view mend = "make one with: (umask 077; head -c 32 /dev/urandom | base64 > FILE)";

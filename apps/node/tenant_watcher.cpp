@@ -65,6 +65,7 @@ void TenantWatcher::watch(const std::stop_token& stop) {
 
 void TenantWatcher::announce(std::string_view verb) const {
   const auto table = tenants_->table();
+  if (!table->problem.empty()) log::error("the tenants are not reloaded whole: {}", table->problem);
   if (table->is_open()) return;
   log::info("{} {} tenants, with {} keys", verb, table->tenants.size(), table->keys.size());
   if (table->anonymous)

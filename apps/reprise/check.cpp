@@ -48,6 +48,7 @@ void check(const std::string& file) {
   cluster.read_secret();
   check_extensions(cluster);
   const TenantTable tenants = cluster.tenants.load();
+  if (!tenants.problem.empty()) throw Error::invalid(tenants.problem);
 
   std::vector<std::string> types;
   for (const NodeSpec& node : cluster.nodes) {
@@ -58,11 +59,6 @@ void check(const std::string& file) {
       if (upstreams != nullptr && !upstreams->file.empty() && is_local(node.listen->host))
         list_upstreams(*upstreams, read_file(upstreams->file));
       if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) check_model(cluster, node, *worker);
-      const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
-      if (gateway != nullptr && !cluster.secret_file && !is_loopback(gateway->http.host)) {
-        fmt::println("The gateway of {} listens beyond loopback, so `status` will need a secret_file",
-                     node.name);
-      }
     }
   }
   fmt::println("{} is valid. Nodes: {}; actors: {}", file, cluster.nodes.size(), types.size());

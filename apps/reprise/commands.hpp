@@ -28,7 +28,9 @@ struct ServeOptions {
   RouterSpec router;
   /// There is one only if it has a folder.
   ShardSpec shard{.ram_bytes = uint64_t{256} << 20};
-  std::string tenants_file;
+  /// By a file, or one key, or none.
+  TenantSpec tenants;
+  AllowedSites sites;
   Prices prices;
 };
 

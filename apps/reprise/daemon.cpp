@@ -35,10 +35,14 @@ int succeed(int result, const std::string& action) {
 }  // namespace
 
 Daemon::Daemon(const std::filesystem::path& log) {
-  std::error_code ignored;  // Opening the log says what is wrong.
-  std::filesystem::create_directories(log.parent_path(), ignored);
-  const int output =
-      succeed(open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), "open " + log.string());
+  std::error_code failure;
+  std::filesystem::create_directories(log.parent_path(), failure);
+  const int output = open(log.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  if (output < 0) {
+    throw Error::invalid(
+        fmt::format("cannot write a log in {}: {}; name another folder with log_dir in the cluster file",
+                    log.parent_path().string(), failure ? failure.message() : describe_errno(errno)));
+  }
   const int nothing = succeed(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
   const off_t log_start = lseek(output, 0, SEEK_END);
   std::array<int, 2> news{};

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "schema/authorities.hpp"
 #include "transport/host_port.hpp"
 
 namespace reprise {
@@ -23,17 +24,6 @@ std::string percent_encoded(CURL* curl, std::string_view text) {
   return encoded.get();
 }
 
-bool is_on_loopback(const std::string& url) {
-  const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
-  char* text = nullptr;
-  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
-      curl_url_get(parts.get(), CURLUPART_HOST, &text, 0) != CURLUE_OK)
-    return false;
-  std::string host = std::unique_ptr<char, void (*)(void*)>(text, curl_free).get();
-  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-  return is_loopback(host);
-}
-
 /// The gateway's own error, unless it was something else that answered.
 Error refusal_in(const std::string& body, long status) {
   try {
@@ -49,6 +39,17 @@ Error refusal_in(const std::string& body, long status) {
 }
 
 }  // namespace
+
+bool is_on_loopback(const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
+  char* text = nullptr;
+  if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
+      curl_url_get(parts.get(), CURLUPART_HOST, &text, 0) != CURLUE_OK)
+    return false;
+  std::string host = std::unique_ptr<char, void (*)(void*)>(text, curl_free).get();
+  std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+  return is_loopback(host);
+}
 
 std::string root_of(std::string url) {
   while (url.ends_with('/')) url.pop_back();
@@ -71,6 +72,8 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &body);
   // libcurl would send even this to the environment's proxy, whose loopback is another machine's.
   if (is_on_loopback(url)) curl_easy_setopt(curl.get(), CURLOPT_PROXY, "");
+  if (const std::filesystem::path authorities = system_authorities(); !authorities.empty())
+    curl_easy_setopt(curl.get(), CURLOPT_CAINFO, authorities.c_str());
   if (!json.empty()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, json.c_str());
   if (!key.empty()) {
     curl_easy_setopt(curl.get(), CURLOPT_HTTPAUTH, CURLAUTH_BEARER);

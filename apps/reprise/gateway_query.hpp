@@ -15,4 +15,6 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
 /// Without what an SDK's base URL has at its end.
 std::string root_of(std::string url);
 
+bool is_on_loopback(const std::string& url);
+
 }  // namespace reprise

@@ -25,12 +25,19 @@ void add_workers(NodeSpec& node, const ServeOptions& options) {
   }
 }
 
+/// One process needs a secret only for its admin routes, and may have nowhere to write.
+std::string user_secret_if_any() try { return read_user_secret(); } catch (const Error& error) {
+  log::warn("the admin routes that need a key are closed: {}", error.what());
+  return {};
+}
+
 }  // namespace
 
 void serve(const ServeOptions& options) {
   log::start(log::Level::info);
   NodeSpec local{.name = "local",
-                 .actors = {{"gateway", GatewaySpec{options.http, options.session_bytes, options.trace_file}},
+                 .actors = {{"gateway", GatewaySpec{options.http, options.session_bytes, options.trace_file,
+                                                    options.sites}},
                             {"router", options.router}}};
   if (options.shard.disk_bytes == 0)
     throw Error::invalid("--cache-size 0 would empty the folder; leave out --cache-dir instead");
@@ -40,12 +47,13 @@ void serve(const ServeOptions& options) {
   } else {
     local.actors.push_back({std::string(role::keeper), options.upstreams});
   }
-  const std::string secret = options.secret_file.empty() ? "" : read_secret_file(options.secret_file);
+  const std::string secret =
+      options.secret_file.empty() ? user_secret_if_any() : read_secret_file(options.secret_file);
 
   const Interrupts interrupts;
   Node node({.nodes = {local},
              .drain_wait = std::chrono::seconds(options.drain_s),
-             .tenants = TenantSpec::in_file(options.tenants_file),
+             .tenants = options.tenants,
              .prices = options.prices,
              .aliases = options.aliases},
             local, secret, interrupts.source());

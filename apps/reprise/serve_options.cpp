@@ -48,6 +48,49 @@ void add_price_options(CLI::App& command, Prices& prices) {
       ->capture_default_str();
 }
 
+void add_access_options(CLI::App& command, ServeOptions& options) {
+  const auto naming = [](const char* flag, auto use) {
+    return [=](const std::string& text) {
+      try {
+        use(text);
+      } catch (const Error& error) {
+        throw Error::invalid(fmt::format("{} {}", flag, error.what()));
+      }
+    };
+  };
+  command
+      .add_option("--secret-file", options.secret_file,
+                  "For the admin routes (default: a secret of this user's own)")
+      ->type_name("FILE");
+  CLI::Option* tenants =
+      command
+          .add_option_function<std::string>(
+              "--tenants",
+              [&options](const std::string& file) { options.tenants = TenantSpec::in_file(file); },
+              "API keys, weights and limits, reloaded as it changes")
+          ->type_name("FILE")
+          ->check(existing_file());
+  const auto use_key = [&options](const std::string& key) {
+    options.tenants = TenantSpec::with_one_key(key);
+  };
+  command
+      .add_option_function<std::string>(
+          "--api-key", naming("--api-key", use_key),
+          "The one key that callers need. Give sha256:DIGEST to keep it out of `ps`")
+      ->type_name("KEY")
+      ->excludes(tenants);
+  const auto add_sites = [&](const char* flag, auto allow, const char* type, const char* help) {
+    const auto use = naming(flag, std::bind_front(allow, &options.sites));
+    const auto use_each = [use](const std::vector<std::string>& sites) { std::ranges::for_each(sites, use); };
+    command.add_option_function<std::vector<std::string>>(flag, use_each, help)
+        ->type_name(type)
+        ->allow_extra_args(false);
+  };
+  add_sites("--allow-host", &AllowedSites::allow_host, "NAME",
+            "Another name that callers reach loopback by, such as a proxy's");
+  add_sites("--allow-origin", &AllowedSites::allow_origin, "URL", "A site whose pages may call, by CORS");
+}
+
 void add_upstream_options(CLI::App& command, ServeOptions& options) {
   constexpr const char* group = "In front of vLLM, SGLang or llama-server";
   UpstreamSpec& upstreams = options.upstreams;
@@ -118,7 +161,7 @@ void add_serve(CLI::App& app) {
   WorkerSpec& worker = options->worker;
   CLI::App* command = app.add_subcommand("serve", "Serve a model over HTTP, from this one process");
   command
-      ->add_option("--model", worker.model,
+      ->add_option("MODEL,--model", worker.model,
                    "A Hugging Face id, or a folder; or the one of the upstreams' models to serve")
       ->type_name("ID|DIR")
       ->capture_default_str();
@@ -158,13 +201,7 @@ void add_serve(CLI::App& app) {
       ->type_name("cpu|cuda:N");
   command->add_option("--host", options->http.host, "The address to listen on")->capture_default_str();
   add_count(*command, "--port", options->http.port, 0, 65535, "0 takes any free port")->capture_default_str();
-  command
-      ->add_option("--secret-file", options->secret_file, "Lets `status` in when the host is beyond loopback")
-      ->type_name("FILE");
-  command
-      ->add_option("--tenants", options->tenants_file, "API keys, weights and limits, reloaded as it changes")
-      ->type_name("FILE")
-      ->check(existing_file());
+  add_access_options(*command, *options);
   add_price_options(*command, options->prices);
   add_size_option(*command, "--session-memory", options->session_bytes,
                   "For idle sessions (default: an eighth of the machine's)");

@@ -59,6 +59,7 @@ void print_node(const Json& node) {
     if (const auto scale = actor.find("scale")) line += describe_scale(*scale);
     fmt::println("{}", line.substr(0, line.find_last_not_of(' ') + 1));
     if (const auto upstreams = actor.find("upstreams")) {
+      if (upstreams->at("listed").as_int() == 0) fmt::println("    no upstream is listed");
       for (const Json& absent : upstreams->at("absent").items())
         fmt::println("    {} gets no calls: {}", shown(absent, "url"), shown(absent, "reason"));
     }
@@ -126,6 +127,8 @@ void status(const AdminOptions& options) {
   const Json root = document.root();
   if (options.json) return print_json(root);
   for (const Json& node : root.at("nodes").items()) print_node(node);
+  if (root.find("tenants_problem"))
+    fmt::println("warning: the tenants are not reloaded whole: {}", shown(root, "tenants_problem"));
   if (const auto overview = root.find("overview")) print_calls(root.at("models"), *overview);
 }
 

@@ -54,6 +54,7 @@ class Channel {
     }
   }
 
+  auto executor() { return socket_.get_executor(); }
   bool is_open() const { return socket_.is_open(); }
   void close();
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "apps/upstream/connection_pool.hpp"
+#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -29,7 +30,7 @@ void ClientConnection::carry(std::shared_ptr<RoundTrip> trip) {
 }
 
 void ClientConnection::listen(Channel::Socket::wait_type wait) {
-  if (!is_open() || (trip_ && trip_->is_paused) || std::exchange(is_listening_, true)) return;
+  if (!is_open() || (trip_ && !trip_->is_read()) || std::exchange(is_listening_, true)) return;
   channel_.when_ready(wait, [self = shared_from_this()] {
     self->is_listening_ = false;
     self->read();
@@ -60,7 +61,7 @@ void ClientConnection::write() {
 }
 
 void ClientConnection::read() {
-  if (!is_open() || (trip_ && trip_->is_paused)) return;
+  if (!is_open() || (trip_ && !trip_->is_read())) return;
   const std::span<char> buffer = pool_->read_buffer();
   const size_t kept_bytes = unparsed_.copy(buffer.data(), buffer.size());
   const Channel::Progress progress = channel_.read(buffer.subspan(kept_bytes));
@@ -84,7 +85,23 @@ void ClientConnection::on_input(std::string_view input, const Channel::Progress&
   }
   unparsed_ = input;
   unparsed_.shrink_to_fit();
-  if (reader_->has_news() && !trip_->is_over) trip_->listener(reader_->take_news());
+  if (reader_->has_news() && !trip_->is_over) tell(reader_->take_news());
+}
+
+void ClientConnection::tell(HttpNews news) {
+  trip_->unheld_bytes += news.body.size();
+  if (trip_->unheld_bytes >= tuning::upstream_read_ahead_bytes) {
+    trip_->unheld_bytes = 0;
+    trip_->is_held = true;
+    news.hold = {nullptr, [trip = std::weak_ptr(trip_), thread = channel_.executor()](void* /*nothing*/) {
+                   boost::asio::post(thread, [trip] {
+                     const std::shared_ptr<RoundTrip> held = trip.lock();
+                     if (held) held->is_held = false;
+                     if (held && held->connection) held->connection->listen();
+                   });
+                 }};
+  }
+  trip_->listener(std::move(news));
 }
 
 void ClientConnection::finish(bool is_reusable) {

@@ -26,12 +26,16 @@ struct RoundTrip {
 
   /// Tells the last news, unless the call was cancelled.
   void finish(HttpNews news);
+  bool is_read() const { return !is_paused && !is_held; }
 
   std::optional<Request> request;
   HttpClient::Listener listener;
   /// Each holds the other while the call is under way.
   std::shared_ptr<ClientConnection> connection;
   bool is_paused = false;
+  /// As in `HttpNews::hold`, and what has been told since the last such news.
+  bool is_held = false;
+  size_t unheld_bytes = 0;
   /// It has had its last news, or was cancelled.
   std::atomic<bool> is_over = false;
 };
@@ -55,6 +59,7 @@ class ClientConnection : public std::enable_shared_from_this<ClientConnection> {
   void write();
   void read();
   void on_input(std::string_view input, const Channel::Progress& progress);
+  void tell(HttpNews news);
   void finish(bool is_reusable);
   void fail(std::string_view cause);
 

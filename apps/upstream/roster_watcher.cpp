@@ -19,15 +19,14 @@
 namespace reprise {
 namespace {
 
-std::string_view without_margins(std::string_view text) {
-  constexpr const char* white_space = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(white_space), text.size()));
-  return text.substr(0, text.find_last_not_of(white_space) + 1);
+std::string key_in(const std::filesystem::path& file) {
+  std::vector<TextLine> lines = significant_lines(read_file(file), file);
+  if (lines.size() == 1) return std::move(lines.front().text);
+  throw Error::invalid(fmt::format("{} has {}; write the upstream's API key on one line", file.string(),
+                                   lines.empty() ? "no key" : "several lines"));
 }
 
-std::string api_key_of(const UpstreamSettings& settings) {
-  if (const auto& file = settings.api_key_file; !file.empty())
-    return std::string(without_margins(plain_text(read_file(file), file)));
+std::string key_in_environment() {
   const char* key = std::getenv("REPRISE_UPSTREAM_KEY");  // NOLINT(concurrency-mt-unsafe): nothing sets it
   return key == nullptr ? "" : key;
 }
@@ -47,12 +46,9 @@ std::vector<UpstreamSettings> list_upstreams(const UpstreamSpec& spec, std::stri
   std::vector<UpstreamSettings> listed;
   listed.reserve(spec.lines.size());
   for (const std::string& line : spec.lines) listed.push_back(spec.defaults.with_line(line));
-  const std::string text = plain_text(file_text, spec.file);
-  for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
-    ++number;
-    const std::string_view line = without_margins(std::string_view(part));
+  for (const auto& [number, line] : significant_lines(file_text, spec.file)) {
     try {
-      if (!line.empty() && !line.starts_with('#')) listed.push_back(spec.defaults.with_line(line));
+      listed.push_back(spec.defaults.with_line(line));
       if (listed.size() > limits::listed_upstreams)
         throw Error::invalid(fmt::format("there are over {} upstreams", limits::listed_upstreams));
     } catch (const Error& error) {
@@ -68,9 +64,11 @@ RosterWatcher::RosterWatcher(UpstreamSpec spec, HttpClients& clients, EventSocke
   listed_ = list_upstreams(spec_, used_text_);
   for (const UpstreamSettings& settings : listed_)
     options_for(settings, settings.origin());  // For its errors.
+  reread_keys();
+  warn_if_empty();
   look_up_names(false);
   roster_ = make_roster();
-  if (!spec_.file.empty() || !addresses_.empty())
+  if (!spec_.file.empty() || !addresses_.empty() || !keys_.empty())
     thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
@@ -90,9 +88,11 @@ void RosterWatcher::watch(const std::stop_token& stop) {
        ++poll) {
     const std::string text_before = used_text_;
     const auto addresses_before = addresses_;
+    const auto keys_before = keys_;
     if (!spec_.file.empty()) reread_file();
+    reread_keys();
     look_up_names(poll % polls_between_lookups != 0);
-    if (used_text_ == text_before && addresses_ == addresses_before) continue;
+    if (used_text_ == text_before && addresses_ == addresses_before && keys_ == keys_before) continue;
     Roster roster = make_roster();
     const std::scoped_lock lock(mutex_);
     roster_ = std::move(roster);
@@ -107,8 +107,38 @@ void RosterWatcher::reread_file() try {
   listed_ = list_upstreams(spec_, text);
   used_text_ = text;
   complaints_.erase("");
+  warn_if_empty();
 } catch (const Error& error) {
   warn_once("", fmt::format("the upstreams stay as they were: {}", error.what()));
+}
+
+void RosterWatcher::warn_if_empty() const {
+  if (listed_.empty())
+    log::warn("{} lists no upstream; write a URL such as http://127.0.0.1:8000 on a line",
+              spec_.file.string());
+}
+
+void RosterWatcher::reread_keys() {
+  std::map<std::filesystem::path, std::string> keys;
+  for (const UpstreamSettings& settings : listed_) {
+    const std::filesystem::path& file = settings.api_key_file;
+    if (file.empty() || keys.contains(file)) continue;
+    try {
+      keys[file] = key_in(file);
+      key_complaints_.erase(file);
+    } catch (const Error& error) {
+      if (const auto last = keys_.find(file); last != keys_.end()) keys.insert(*last);
+      if (std::exchange(key_complaints_[file], error.what()) != error.what())
+        log::warn("an upstream's key stays as it was: {}", error.what());
+    }
+  }
+  keys_ = std::move(keys);
+}
+
+std::string RosterWatcher::api_key_of(const UpstreamSettings& settings) const {
+  if (settings.api_key_file.empty()) return key_in_environment();
+  const auto known = keys_.find(settings.api_key_file);
+  return known == keys_.end() ? key_in(settings.api_key_file) : known->second;
 }
 
 void RosterWatcher::look_up_names(bool only_new) {
@@ -159,8 +189,10 @@ Roster RosterWatcher::make_roster() {
          settings.is_a_service() ? addresses_.at(origin.server.host) : std::vector<std::string>(1)) {
       origin.address = address;
       if (!servers.insert(origin.text() + " " + settings.model).second) continue;
-      const std::string key = address + " " + settings.text();
       try {
+        // With a new API key it is listed anew, and the calls under way finish with the old one.
+        const std::string key =
+            fmt::format("{} {} {}", address, settings.text(), stable_hash(api_key_of(settings)));
         roster[key] = roster_.contains(key) ? roster_.at(key) : options_for(settings, origin);
       } catch (const Error& error) {
         log::warn("the upstream {} is left out: {}", origin.text(), error.what());
@@ -180,7 +212,8 @@ UpstreamOptions RosterWatcher::options_for(const UpstreamSettings& settings, con
                           .tokenizer = settings.tokenizer,
                           .context_tokens = settings.context_tokens,
                           .depth = settings.depth,
-                          .patience = std::chrono::seconds(settings.stall_s)};
+                          .patience = std::chrono::seconds(settings.stall_s),
+                          .listed_as = settings.url};
   if (settings.kv_events.empty()) return options;
   options.open_events = [&sockets = sockets_, settings, origin](uint32_t rank,
                                                                 EventSocket::Listener listener) {

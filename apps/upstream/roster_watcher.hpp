@@ -13,8 +13,8 @@
 
 namespace reprise {
 
-/// Keeps a roster in step with a file of upstreams and with DNS, on a thread of its own. What cannot be read
-/// or looked up stays as it was.
+/// Keeps a roster in step with a file of upstreams, their keys and DNS, on a thread of its own. What cannot
+/// be read or looked up stays as it was.
 class RosterWatcher {
  public:
   /// Gives a host's numeric addresses, or throws an `Error`.
@@ -32,6 +32,9 @@ class RosterWatcher {
  private:
   void watch(const std::stop_token& stop);
   void reread_file();
+  void warn_if_empty() const;
+  void reread_keys();
+  std::string api_key_of(const UpstreamSettings& settings) const;
   void look_up_names(bool only_new);
   Roster make_roster();
   UpstreamOptions options_for(const UpstreamSettings& settings, const Origin& origin);
@@ -46,6 +49,9 @@ class RosterWatcher {
   std::string seen_text_;
   std::string used_text_;
   std::map<std::string, std::vector<std::string>> addresses_;
+  /// Both by file.
+  std::map<std::filesystem::path, std::string> keys_;
+  std::map<std::filesystem::path, std::string> key_complaints_;
   /// The last warning about each host, and under the empty name about the file.
   std::map<std::string, std::string> complaints_;
 

@@ -17,11 +17,6 @@ std::filesystem::path path_in_environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-std::filesystem::path system_ca_file() {
-  const std::filesystem::path chosen = path_in_environment("SSL_CERT_FILE");
-  return chosen.empty() ? system_authorities() : chosen;
-}
-
 TlsContext new_client_context() {
   TlsContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
   ensure(context != nullptr, "OpenSSL offers TLS");
@@ -39,7 +34,7 @@ TlsContext new_client_context() {
 }  // namespace
 
 TlsContext TlsContexts::trusting(const std::filesystem::path& ca_file) {
-  const std::filesystem::path file = ca_file.empty() ? system_ca_file() : ca_file;
+  const std::filesystem::path file = ca_file.empty() ? system_authorities() : ca_file;
   std::error_code ignored;
   const Edition edition{ca_file, std::filesystem::last_write_time(file, ignored)};
   const std::scoped_lock lock(mutex_);

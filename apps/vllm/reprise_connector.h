@@ -98,7 +98,9 @@ int64_t reprise_lookup(reprise_client* client, const reprise_key* keys, size_t c
 /// Names the memory that saves read and loads write, which must outlive the client. Once for a client. Each
 /// save or load is given up `timeout_s` after it began.
 int32_t reprise_attach(reprise_client* client, uint64_t format, const reprise_pages* pages, double timeout_s);
-/// Tells the cluster's routers that engines of `model` can load blocks of the attached format.
+/// Tells the cluster's routers that engines of `model` can load blocks of the attached format. They believe
+/// it of an engine that gives this format as `kv_transfer_params.reprise_format`, when a request has that
+/// member.
 int32_t reprise_announce(reprise_client* client, const char* model);
 
 /// Each that succeeds has exactly one outcome, under `ticket`. Until then the slots are the library's: those

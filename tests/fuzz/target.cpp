@@ -44,7 +44,7 @@ std::span<const Target> targets() {
       {"disk_blocks", read_disk_block, {formats / "disk-1"}, 300, false},
       {"kv_events", read_kv_events, {seeds / "kv_events"}, 5000, false},
       {"packets", read_packet, {formats / "link-4"}, 5000, false},
-      {"messages", read_tampered_messages, {seeds / "messages"}, 100, false},
+      {"messages", read_tampered_messages, {seeds / "messages"}, 200, false},
   };
   return all;
 }

@@ -29,7 +29,9 @@ std::string wander(Automaton& automaton, std::mt19937_64& random) {
   constexpr size_t free_bytes = 60;
   std::string text;
   for (Automaton::State state = automaton.start(); automaton.distance(state) > 0;) {
-    uint8_t byte = automaton.closing_byte(state);
+    uint8_t byte = 0;
+    while (byte < UINT8_MAX && automaton.distance(automaton.next(state, byte)) >= automaton.distance(state))
+      ++byte;
     for (int tries = 0; tries < 40 && text.size() < free_bytes; ++tries) {
       const auto other = static_cast<uint8_t>(random() % (tries % 4 == 0 ? 256 : 128));
       if (automaton.next(state, other) != Automaton::dead) byte = other;

@@ -33,11 +33,23 @@ class Simulation {
   void add_model(std::shared_ptr<const TextModel> model) { catalog_->add(std::move(model)); }
 
   Charge gateway(const Prices& prices = {}) {
-    const auto attach = [this](HttpHandler handler, const HttpScreen&) { handler_ = std::move(handler); };
+    const auto attach = [this](HttpHandler handler, HttpScreen screen) {
+      // As a connection does.
+      handler_ = [handler, screen](HttpRequest request, std::unique_ptr<Responder> responder) {
+        try {
+          request.has_body = !request.body.empty();
+          screen(request);
+        } catch (const Error& error) {
+          return responder->respond(error_response(error, request.vendor()));
+        }
+        handler(std::move(request), std::move(responder));
+      };
+    };
     return {{"gateway", "gateway"}, [=, this] {
               return make_gateway({.models = catalog_,
                                    .attach = attach,
                                    .tenants = tenants_,
+                                   .admin_key = admin_key,
                                    .prices = prices,
                                    .aliases = aliases});
             }};
@@ -98,6 +110,7 @@ class Simulation {
   SimulatedScheduler scheduler;
   /// For the gateways that start from now on.
   std::vector<Alias> aliases;
+  static constexpr const char* admin_key = "admin";
 
  private:
   std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();

@@ -1,6 +1,7 @@
 #include "actors/text/chat/chat_template.hpp"
 
 #include "actors/text/chat/message_values.hpp"
+#include "actors/text/chat/reasoning_effort.hpp"
 #include "actors/text/chat/template_files.hpp"
 #include "schema/limits.hpp"
 
@@ -132,8 +133,14 @@ ChatTemplate ChatTemplate::as_written() const {
   return plain;
 }
 
-PromptText ChatTemplate::render(const Chat& chat, TimePoint now, size_t steps) const {
+PromptText ChatTemplate::render(const Chat& chat, TimePoint now, size_t steps) const try {
   return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now, steps);
+} catch (const Error& refusal) {
+  std::optional<std::string> variables = with_plainer_effort(chat.variables, refusal);
+  if (!variables) throw;
+  Chat plainer = chat;
+  plainer.variables = *std::move(variables);
+  return render(plainer, now, steps);
 }
 
 }  // namespace reprise

@@ -2,7 +2,13 @@ chat_template = declare_dependency(
   dependencies: jinja,
   link_with: static_library(
     'chat_template',
-    files('chat_template.cpp', 'dialect.cpp', 'message_values.cpp', 'template_files.cpp'),
+    files(
+      'chat_template.cpp',
+      'dialect.cpp',
+      'message_values.cpp',
+      'reasoning_effort.cpp',
+      'template_files.cpp',
+    ),
     dependencies: jinja,
     override_options: one_unit,
   ),

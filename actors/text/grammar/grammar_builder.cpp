@@ -53,7 +53,7 @@ Node Builder::text(std::string_view literal, Node next) {
 
 Node Builder::call(Node rule, Node next) {
   const Node start = node();
-  add(start, {.rule = rule, .target = next});
+  add_call(start, rule, next);
   return start;
 }
 

@@ -21,6 +21,7 @@ class Builder {
   Node node();
   void add_bytes(Node from, uint8_t first, uint8_t last, Node next);
   void add_jump(Node from, Node next) { add(from, {.target = next}); }
+  void add_call(Node from, Node rule, Node next) { add(from, {.rule = rule, .target = next}); }
   void mark_plain(Node node) { nodes_[node].takes_plain_text = true; }
 
   Node bytes(uint8_t first, uint8_t last, Node next);

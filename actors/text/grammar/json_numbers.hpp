@@ -2,7 +2,9 @@
 
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
+#include <tuple>
 
 #include "actors/text/grammar/grammar_builder.hpp"
 
@@ -12,34 +14,65 @@ namespace reprise::grammar {
 struct NumberRange {
   static constexpr double unbounded = std::numeric_limits<double>::infinity();
 
-  double least = -unbounded;
-  double most = unbounded;
+  long double least = -unbounded;
+  long double most = unbounded;
 
   auto operator<=>(const NumberRange&) const = default;
 };
 
-/// Rules for JSON numbers. They have few enough digits that any parser takes them, and that they end.
+/// Rules for the JSON numbers in a range, with any number of digits and with or without an exponent. A mask
+/// that ruled out a way to spell a number would leave the model with another number.
 class JsonNumbers {
  public:
   explicit JsonNumbers(Builder& builder) : builder_(builder) {}
 
+  /// It has no point, and no negative exponent.
   Node integer(NumberRange range);
-  /// It may have an exponent only if it is not bounded.
-  Node real(NumberRange range);
+  Node real(NumberRange range) { return number(range, true); }
 
  private:
-  /// A number times ten to the power of its decimals.
-  __extension__ using Units = __int128;
+  /// The numbers 0.D * 10^scale, whose digits D do not start with 0 and lie between two others.
+  struct Band {
+    int least_scale = 0;
+    int most_scale = 0;
+    std::string least_digits = "1";
+    std::optional<std::string> most_digits;
+  };
 
-  Node fixed_point(NumberRange range, size_t whole_digits, size_t decimals);
-  Node magnitude(Units least, Units most, size_t decimals);
-  Node digits_between(const std::string& least, const std::string& most, size_t decimals);
-  Node up_to_digits(size_t count, Node next);
+  /// What may yet be written of such digits.
+  struct Digits {
+    /// A digit that is left out counts as 0.
+    std::string least;
+    std::optional<std::string> most;
+    /// The digits before the point, or -1 after it.
+    int whole = 0;
+    bool has_fraction = false;
+    Node next = end;
+
+    auto operator<=>(const Digits&) const = default;
+  };
+
+  static constexpr int any_scale = 1 << 20;
+
+  /// The numbers above 0 from `least` to `most`.
+  static std::vector<Band> bands(long double least, long double most);
+
+  Node number(NumberRange range, bool has_fraction);
+  Node zero(bool has_fraction);
+  Node plain(long double least, long double most, bool has_fraction);
+  Node any_digits_in(const Band& band, bool has_fraction);
+  Node scientific(long double least, long double most, bool has_fraction);
+  Node significand(const Band& band, int scale, bool has_fraction, Node next);
+  Node digits(const Digits& rest);
+  Node exponent(int least, int most);
+  /// From `least` to `most` digits that are at most `highest`. There is no maximum near `any_scale`.
+  Node run_of(char highest, int least, int most, Node next);
 
   Builder& builder_;
-  std::map<std::tuple<std::string, std::string, size_t>, Node> spans_;
-  std::map<std::pair<NumberRange, size_t>, Node> ranges_;
-  std::optional<Node> any_real_;
+  std::map<std::pair<NumberRange, bool>, Node> numbers_;
+  std::map<std::tuple<long double, long double, bool>, Node> scientific_;
+  std::map<Digits, Node> digits_;
+  std::map<std::pair<int, int>, Node> exponents_;
 };
 
 }  // namespace reprise::grammar

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <functional>
 #include <ranges>
 #include <set>
 
@@ -43,7 +45,7 @@ bool meets(const Json& value, const Schema& schema) {
   const unsigned its_kind = kind_of(value);
   if ((its_kind & schema.implied_kinds) == 0) return true;
   if (its_kind == kind::integer || its_kind == kind::fraction)
-    return value.as_number() >= schema.range.least && value.as_number() <= schema.range.most;
+    return exact_number(value) >= schema.range.least && exact_number(value) <= schema.range.most;
   if (its_kind != kind::string || schema.pattern_source)
     throw value.invalid("cannot be checked against the pattern, the items or the properties beside it");
   const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
@@ -130,7 +132,7 @@ Node JsonRules::listed_value(const Parts& parts, unsigned kinds) {
   for (const Schema* part : parts) {
     for (const std::vector<Json>& values : part->enums) {
       for (const Json& value : values) {
-        std::string text = in_template_style(value);
+        std::string text = in_template_style(value.dump());
         budget_.spend(parts.size(), text.size() * parts.size());
         const auto is_met = [&](const Schema* other) { return meets(value, *other); };
         if ((kind_of(value) & kinds) == 0 || !std::ranges::all_of(parts, is_met)) continue;
@@ -170,11 +172,12 @@ Node JsonRules::array(const Parts& parts) {
   if (most && *most < least) return builder_.node();
   size_t counted = std::max(least, 1U);
   for (const Schema* part : parts) counted = std::max(counted, part->first_items.size());
-  if (most) counted = std::min(*most, limits::counted_items);
+  if (most) counted = std::min<size_t>(counted, *most);
 
   const Node close = gap(builder_.text("]", end));
-  Node after_item = builder_.either({close});
-  if (!most) builder_.add_jump(after_item, separator(",", builder_.call(item(parts, counted), after_item)));
+  Node after_item =
+      Repeats(builder_, separator(",", item(parts, counted)), close)
+          .at_most(most.transform([&](uint32_t items) { return items - static_cast<uint32_t>(counted); }));
   Node at_item = builder_.node();
   for (size_t index = counted; index-- > 0;) {
     at_item = builder_.call(item(parts, index), after_item);
@@ -205,31 +208,61 @@ Node JsonRules::object(const Parts& parts) {
     }
   }
   // An empty `properties` is how a tool says that it takes no arguments.
-  const auto is_open = [](const Schema* part) { return !part->lists_properties || part->other_properties; };
-  if (names.empty() && std::ranges::all_of(parts, is_open)) return free_object(parts);
-
-  const Node close = gap(builder_.text("}", end));
-  Node after_member = close;
-  Node at_member = builder_.node();
-  bool may_close = true;
-  for (const std::string_view name : names | std::views::reverse) {
-    const Node value = builder_.call(property(parts, name), after_member);
-    const Node member = builder_.text(json_string(name), separator(":", value));
-    if (!required.contains(name)) builder_.add_jump(member, at_member);
-    may_close = may_close && !required.contains(name);
-    at_member = member;
-    after_member = separator(",", at_member);
-    if (may_close) builder_.add_jump(after_member, close);
+  const bool is_open = std::ranges::all_of(parts, [](const Schema* part) {
+    const Schema* others = part->other_properties;
+    return others != nullptr ? others->kinds != 0 : !part->lists_properties;
+  });
+  std::vector<Member> members;
+  for (const std::string_view name : names) {
+    members.push_back(
+        {builder_.text(json_string(name), separator(":", property(parts, name))), required.contains(name)});
   }
-  return enclosed("{}", at_member, may_close);
+  std::optional<Node> other;
+  if (is_open) {
+    const Node key = names.empty() ? strings_.string() : strings_.string_other_than(std::move(names));
+    other = builder_.call(key, separator(":", property(parts, std::nullopt)));
+  }
+  return object_of(std::move(members), other);
 }
 
-Node JsonRules::free_object(const Parts& parts) {
-  const Node after_member = builder_.either({gap(builder_.text("}", end))});
-  const Node value = builder_.call(property(parts, std::nullopt), after_member);
-  const Node member = builder_.call(strings_.string(), separator(":", value));
-  builder_.add_jump(after_member, separator(",", member));
-  return enclosed("{}", member, true);
+/// A state is a place in the order of the members, and the set of the unordered ones that have been written.
+Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other) {
+  const auto required = static_cast<size_t>(std::ranges::count_if(members, &Member::is_required));
+  const size_t optional = members.size() - required;
+  std::vector<Member> unordered;
+  if (std::cmp_less(optional, std::bit_width(limits::property_states)) &&
+      (required + 1) << optional <= limits::property_states) {
+    std::ranges::copy_if(members, std::back_inserter(unordered), std::not_fn(&Member::is_required));
+    std::erase_if(members, std::not_fn(&Member::is_required));
+  }
+
+  const Node close = gap(builder_.text("}", end));
+  const Node comma = separator(",", end);
+  struct State {
+    Node at_member = end;
+    Node after_member = end;
+  };
+  std::vector<State> states(size_t{1} << unordered.size());
+  bool may_close = true;
+  for (size_t place = members.size() + 1; place-- > 0;) {
+    const Member* next = place < members.size() ? &members[place] : nullptr;
+    may_close = may_close && (next == nullptr || !next->is_required);
+    for (size_t written = states.size(); written-- > 0;) {
+      const Node at_member = builder_.node();
+      const State later = std::exchange(states[written], {at_member, builder_.call(comma, at_member)});
+      if (may_close) builder_.add_jump(states[written].after_member, close);
+      if (next != nullptr) builder_.add_call(at_member, next->rule, later.after_member);
+      if (next != nullptr && !next->is_required) builder_.add_jump(at_member, later.at_member);
+      if (other && (next == nullptr || next->is_required))
+        builder_.add_call(at_member, *other, states[written].after_member);
+      for (size_t bit = 1; const Member& member : unordered) {
+        if ((written & bit) == 0)
+          builder_.add_call(at_member, member.rule, states[written | bit].after_member);
+        bit <<= 1U;
+      }
+    }
+  }
+  return enclosed("{}", states.front().at_member, may_close);
 }
 
 Node JsonRules::property(const Parts& parts, std::optional<std::string_view> name) {

@@ -16,7 +16,7 @@ enum class Spacing : uint8_t {
 };
 
 /// Compiles JSON Schemas to rules. All that a rule matches is valid, but not all that is valid matches: for
-/// one, properties come in the order of the schema. The documents must outlive this.
+/// one, required properties come in the order of the schema. The documents must outlive this.
 class JsonRules {
  public:
   explicit JsonRules(Builder& builder) : builder_(builder), numbers_(builder), strings_(builder) {}
@@ -38,6 +38,12 @@ class JsonRules {
     auto operator<=>(const Demands&) const = default;
   };
 
+  struct Member {
+    /// For its key and its value.
+    Node rule = end;
+    bool is_required = false;
+  };
+
   void demand(Demands& demands, const Schema* schema, size_t depth = 0);
   /// Only promises the rule, so that rules can call themselves.
   Node rule_for(const Demands& demands);
@@ -47,7 +53,8 @@ class JsonRules {
   Node array(const Parts& parts);
   Node item(const Parts& parts, size_t index);
   Node object(const Parts& parts);
-  Node free_object(const Parts& parts);
+  /// `other` is the rule for a member that is not listed, if there may be any.
+  Node object_of(std::vector<Member> members, std::optional<Node> other);
   Node property(const Parts& parts, std::optional<std::string_view> name);
 
   Node gap(Node next);

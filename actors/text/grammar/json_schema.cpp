@@ -60,16 +60,25 @@ bool read_general_keyword(Schema& schema, std::string_view keyword, const Json& 
   return true;
 }
 
+/// The nearest number to `bound`, on the side of `direction`, that a parser tells from it.
+long double next_after(long double bound, double direction) {
+  constexpr long double exact_in_a_double = 0x1p53L;
+  constexpr long double exact_as_an_integer = 0x1p64L;
+  if (std::abs(bound) >= exact_in_a_double && std::abs(bound) < exact_as_an_integer)
+    return bound + (direction > 0 ? 1 : -1);
+  return std::nextafter(static_cast<double>(bound), direction);
+}
+
 bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   auto& [least, most] = schema.range;
   if (keyword == "minimum") {
-    least = std::max(least, value.as_number());
+    least = std::max(least, exact_number(value));
   } else if (keyword == "exclusiveMinimum") {
-    least = std::max(least, std::nextafter(value.as_number(), NumberRange::unbounded));
+    least = std::max(least, next_after(exact_number(value), NumberRange::unbounded));
   } else if (keyword == "maximum") {
-    most = std::min(most, value.as_number());
+    most = std::min(most, exact_number(value));
   } else if (keyword == "exclusiveMaximum") {
-    most = std::min(most, std::nextafter(value.as_number(), -NumberRange::unbounded));
+    most = std::min(most, next_after(exact_number(value), -NumberRange::unbounded));
   } else {
     return false;
   }
@@ -79,7 +88,7 @@ bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& v
 
 bool read_string_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   if (keyword == "minLength") {
-    schema.characters.least = value.as_uint32(0, limits::counted_characters);
+    schema.characters.least = value.as_uint32(0, limits::least_characters);
   } else if (keyword == "maxLength") {
     schema.characters.most = read_maximum(value);
   } else if (keyword == "pattern") {
@@ -119,6 +128,16 @@ std::string unescape_step(std::string_view step) {
 }
 
 }  // namespace
+
+long double exact_number(const Json& number) {
+  const double rounded = number.as_number();
+  if (number.is(Json::Type::integer)) return static_cast<long double>(number.as_int());
+  const std::string text = number.dump();
+  uint64_t whole = 0;
+  const auto [stop, failure] = std::from_chars(text.data(), text.data() + text.size(), whole);
+  return failure == std::errc() && stop == text.data() + text.size() ? static_cast<long double>(whole)
+                                                                     : rounded;
+}
 
 void SchemaBudget::spend(size_t steps, size_t text_bytes) {
   spent_ += steps + text_bytes / 16;
@@ -182,7 +201,7 @@ bool SchemaSet::read_applicator(Schema& schema, std::string_view keyword, const 
 
 bool SchemaSet::read_array_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   if (keyword == "minItems") {
-    schema.items.least = value.as_uint32(0, limits::counted_items);
+    schema.items.least = value.as_uint32(0, limits::least_items);
   } else if (keyword == "maxItems") {
     schema.items.most = read_maximum(value);
   } else if (keyword == "prefixItems" || (keyword == "items" && value.is(Json::Type::array))) {

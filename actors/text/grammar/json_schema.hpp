@@ -61,6 +61,9 @@ struct Schema {
   std::vector<Alternatives> any_of;
 };
 
+/// As a parser reads it: an integer of up to 64 bits exactly, and any other number as a double.
+long double exact_number(const Json& number);
+
 /// Bounds the work on one call's schemas.
 class SchemaBudget {
  public:

@@ -2,39 +2,50 @@
 
 #include <algorithm>
 
-#include "schema/limits.hpp"
+#include <map>
 
 namespace reprise::grammar {
 
 Node JsonStrings::string(uint32_t least_characters, std::optional<uint32_t> most_characters) {
-  const uint32_t most = std::min(most_characters.value_or(UINT32_MAX), limits::counted_characters);
+  const uint32_t most = most_characters.value_or(UINT32_MAX);
   if (least_characters > most) return builder_.node();
-  Node start = most_characters ? rest_within(most - least_characters) : rest();
+  Node start = characters().at_most(most - least_characters);
   for (uint32_t written = least_characters; written-- > 0;) {
     start = builder_.call(any_character(), start);
-    if (!most_characters || most - written >= Grammar::plain_characters) builder_.mark_plain(start);
+    if (most - written >= Grammar::plain_characters) builder_.mark_plain(start);
   }
   return builder_.text("\"", start);
 }
 
-Node JsonStrings::rest() {
-  if (!rest_) {
-    rest_ = builder_.text("\"", end);
-    builder_.add_jump(*rest_, builder_.call(any_character(), *rest_));
-    builder_.mark_plain(*rest_);
+Node JsonStrings::string_other_than(std::vector<std::string_view> names) {
+  // A trie of the names, by their prefixes. A string that leaves it is free.
+  std::map<std::string_view, CharacterSet> sequels{{"", {}}};
+  for (const std::string_view name : names) {
+    for (size_t length = 0; length < name.size(); ++length) {
+      const size_t bit = std::min<size_t>(static_cast<uint8_t>(name[length]), CharacterSet::beyond_ascii);
+      sequels[name.substr(0, length)].bits.set(bit);
+      if (bit == CharacterSet::beyond_ascii) break;
+      sequels.try_emplace(name.substr(0, length + 1));
+    }
   }
-  return *rest_;
+  std::ranges::sort(names);
+  std::map<std::string_view, Node> nodes;
+  for (const auto& [prefix, taken] : sequels) {
+    CharacterSet others{~taken.bits};
+    others.bits.reset(0);  // With every character, a set would take the escapes of the names' too.
+    const Node node = nodes[prefix] = builder_.call(character(others), rest());
+    if (!std::ranges::binary_search(names, prefix)) builder_.add_bytes(node, '"', '"', end);
+    if (prefix.empty()) continue;
+    CharacterSet last;
+    last.bits.set(prefix.back());
+    builder_.add_call(nodes.at(prefix.substr(0, prefix.size() - 1)), character(last), node);
+  }
+  return builder_.text("\"", nodes.at(""));
 }
 
-Node JsonStrings::rest_within(uint32_t characters) {
-  if (rests_.empty()) rests_.push_back(builder_.text("\"", end));
-  while (rests_.size() <= characters) {
-    const Node longer = builder_.call(any_character(), rests_.back());
-    builder_.add_bytes(longer, '"', '"', end);
-    if (rests_.size() >= Grammar::plain_characters) builder_.mark_plain(longer);
-    rests_.push_back(longer);
-  }
-  return rests_[characters];
+Repeats& JsonStrings::characters() {
+  if (!repeats_) repeats_.emplace(builder_, any_character(), builder_.text("\"", end), true);
+  return *repeats_;
 }
 
 Node JsonStrings::character(const CharacterSet& set) {

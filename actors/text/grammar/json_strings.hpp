@@ -3,7 +3,7 @@
 #include <bitset>
 #include <unordered_map>
 
-#include "actors/text/grammar/grammar_builder.hpp"
+#include "actors/text/grammar/repeats.hpp"
 
 namespace reprise::grammar {
 
@@ -23,13 +23,15 @@ class JsonStrings {
 
   /// With its quotes.
   Node string(uint32_t least_characters = 0, std::optional<uint32_t> most_characters = {});
+  /// With its quotes, for the key of a property that a schema does not list.
+  Node string_other_than(std::vector<std::string_view> names);
   /// One character inside a string.
   Node character(const CharacterSet& set);
   /// Any further characters, and the closing quote.
-  Node rest();
+  Node rest() { return characters().at_most({}); }
 
  private:
-  Node rest_within(uint32_t characters);
+  Repeats& characters();
   Node any_character() { return character({~CharacterSet{}.bits}); }
   void add_ascii(Node start, const CharacterSet& set);
   void add_beyond_ascii(Node start);
@@ -37,9 +39,7 @@ class JsonStrings {
 
   Builder& builder_;
   std::unordered_map<decltype(CharacterSet::bits), Node> characters_;
-  std::optional<Node> rest_;
-  /// By how many characters may still come. All strings share them.
-  std::vector<Node> rests_;
+  std::optional<Repeats> repeats_;
 };
 
 }  // namespace reprise::grammar

@@ -1,12 +1,13 @@
 #include "actors/text/reply/call_reader.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace reprise {
 namespace {
 
 size_t skip_blank(std::string_view text, size_t from) {
-  return std::min(text.find_first_not_of(" \t\r\n", from), text.size());
+  return std::min(text.find_first_not_of(json_white_space, from), text.size());
 }
 
 }  // namespace
@@ -61,29 +62,59 @@ bool CallReader::take_calls(std::string_view json) {
   try {
     const JsonDocument document(json);
     const Json root = document.root();
-    if (rules_->format.calls == CallFormat::named) return take_call(name_, root);
-    if (!root.is(Json::Type::array)) return take_call(root);
-    const std::vector<Json> list = root.items();
-    return !list.empty() && std::ranges::all_of(list, [&](const Json& call) { return take_call(call); });
+    if (rules_->format.calls == CallFormat::named) return take_call(name_, json);
+    if (!root.is(Json::Type::array)) return take_call(root, json);
+    const auto calls = std::views::zip(root.items(), texts_of_values(json)) | std::ranges::to<std::vector>();
+    return !calls.empty() && std::ranges::all_of(calls, [&](const auto& call) {
+      return take_call(std::get<0>(call), std::get<1>(call));
+    });
   } catch (const Error&) {
     return false;
   }
 }
 
-bool CallReader::take_call(const Json& call) {
+bool CallReader::take_call(const Json& call, std::string_view text) {
   const std::string_view name = call.at("name").as_string();
-  const std::optional<Json> arguments =
-      call.find("arguments").or_else([&] { return call.find("parameters"); });
-  if (arguments && !arguments->is(Json::Type::string)) return take_call(name, *arguments);
+  const auto members = call.members();
+  for (const std::string_view key : {"arguments", "parameters"}) {
+    const std::optional<Json> arguments = call.find(key);
+    if (!arguments) continue;
+    if (arguments->is(Json::Type::string)) return take_call(name, arguments->as_string());
+    const auto keys = members | std::views::keys;
+    return take_call(name, texts_of_values(text).at(std::ranges::find(keys, key) - keys.begin()));
+  }
   // Arguments under another key must not be lost, and with no marker a mere name is not a call.
-  if (!arguments && (call.members().size() > 1 || rules_->format.calls == CallFormat::bare)) return false;
-  return take_call(name, JsonDocument(arguments ? arguments->as_string() : "{}").root());
+  return members.size() == 1 && rules_->format.calls != CallFormat::bare && take_call(name, "{}");
 }
 
-bool CallReader::take_call(std::string_view name, const Json& arguments) {
-  if (!rules_->tools.contains(name) || !arguments.is(Json::Type::object)) return false;
-  calls_.push_back({.name = std::string(name), .arguments = in_template_style(arguments)});
+/// The text is kept, since printing the values again would round a long number.
+bool CallReader::take_call(std::string_view name, std::string_view arguments) {
+  if (!rules_->tools.contains(name) || !JsonDocument(arguments).root().is(Json::Type::object)) return false;
+  calls_.push_back(
+      {.name = std::string(name), .arguments = in_template_style(arguments.substr(arguments.find('{')))});
   return true;
+}
+
+std::optional<ToolCall> CallReader::cut_call(std::string_view text) const {
+  if (part_ != Part::json) return std::nullopt;
+  text.remove_prefix(json_start_);
+  const auto skip = [&](std::string_view word) {
+    text.remove_prefix(skip_blank(text, 0));
+    const bool is_there = text.starts_with(word);
+    if (is_there) text.remove_prefix(word.size());
+    return is_there;
+  };
+  std::string_view name = name_;
+  if (rules_->format.calls != CallFormat::named) {
+    skip("[");
+    if (!skip("{") || !skip(R"("name")") || !skip(":") || !skip("\"") || !text.contains('"'))
+      return std::nullopt;
+    name = text.substr(0, text.find('"'));
+    text.remove_prefix(name.size() + 1);
+    if (!skip(",") || !(skip(R"("arguments")") || skip(R"("parameters")")) || !skip(":")) text = {};
+  }
+  if (!rules_->tools.contains(name)) return std::nullopt;
+  return ToolCall{.name = std::string(name), .arguments = std::string(text.substr(skip_blank(text, 0)))};
 }
 
 }  // namespace reprise

@@ -18,6 +18,9 @@ class CallReader {
   /// `text` starts with that of the last time. Once it `is_last`, the verdict is not `unfinished`.
   Verdict read(std::string_view text, bool is_last);
 
+  /// For one that is unfinished: as much as there is of it, if it has named a tool.
+  std::optional<ToolCall> cut_call(std::string_view text) const;
+
   // Once it is whole.
   const std::vector<ToolCall>& calls() const { return calls_; }
   size_t length() const { return at_; }
@@ -29,8 +32,8 @@ class CallReader {
   Verdict read_json(std::string_view text);
   Verdict read_closer(std::string_view text, bool is_last);
   bool take_calls(std::string_view json);
-  bool take_call(const Json& call);
-  bool take_call(std::string_view name, const Json& arguments);
+  bool take_call(const Json& call, std::string_view text);
+  bool take_call(std::string_view name, std::string_view arguments);
 
   const ReplyRules* rules_;
   Part part_ = rules_->format.calls == CallFormat::named ? Part::name : Part::blank;

@@ -5,7 +5,6 @@
 
 #include "actors/text/grammar/json_rules.hpp"
 #include "actors/text/json_text.hpp"
-#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
@@ -20,13 +19,12 @@ class ReplyGrammar {
       : rules_(rules), format_(rules.format), enforcement_(enforcement), json_(builder_) {}
 
   Grammar build() {
-    const bool must_close = enforcement_.requires_call || enforcement_.response;
-    Node start = with_reasoning(must_close ? calls_or_document() : text_and_calls());
+    const bool forbids_text = enforcement_.requires_call || enforcement_.response;
+    Node start = with_reasoning(forbids_text ? calls_or_document() : text_and_calls());
     if (rules_.strips_space) start = builder_.optional_text(" ", start);
     std::optional<Grammar> built = builder_.finish(start);
     if (!built) throw Error::invalid("no JSON value was found that satisfies the schema");
     built->markers = rules_.markers;
-    built->must_close = must_close;
     return *std::move(built);
   }
 
@@ -44,12 +42,10 @@ class ReplyGrammar {
     if (enforcement_.response)
       builder_.add_jump(start, json_.rule(enforcement_.response, grammar::Spacing::free));
     if (enforcement_.tools.empty()) return start;
-    const Node call = call_rule();
-    const bool is_list = format_.calls == CallFormat::listed;
-    const Node after_last = is_list ? builder_.text("]", end) : end;
-    Node calls = builder_.call(call, after_last);
-    for (uint32_t count = 1; count < limits::enforced_calls && !rules_.ends_at_first_call; ++count)
-      calls = builder_.call(call, builder_.either({after_last, builder_.text(between_calls(), calls)}));
+    const Node after_call =
+        builder_.either({format_.calls == CallFormat::listed ? builder_.text("]", end) : end});
+    const Node calls = builder_.call(call_rule(), after_call);
+    if (!rules_.ends_at_first_call) builder_.add_jump(after_call, builder_.text(between_calls(), calls));
     builder_.add_jump(start, builder_.text(format_.opener(), after_opener(calls)));
     if (format_.calls == CallFormat::bare) builder_.add_jump(start, calls);
     return start;

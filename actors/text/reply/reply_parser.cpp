@@ -39,6 +39,13 @@ void ReplyParser::push(std::string_view bytes, Delta& delta) {
 
 void ReplyParser::finish(Finish cause, Delta& delta) {
   unread_ += characters_.finish();
+  if (cause == Finish::length && part_ == Part::call) {
+    if (const auto cut = call_->cut_call(std::string_view(unread_).substr(opener_bytes_))) {
+      give_calls({*cut}, unread_.size(), delta);
+      delta.finish = cause;
+      return;
+    }
+  }
   read(true, delta);
   if (part_ == Part::text && calls_ == 0) delta.text += text_.push(blank_);
   delta.text += text_.finish();
@@ -121,7 +128,7 @@ bool ReplyParser::read_call(bool is_last, Delta& delta) {
   const CallReader::Verdict verdict = call_->read(std::string_view(unread_).substr(opener_bytes_), is_last);
   if (verdict == CallReader::Verdict::unfinished) return false;
   if (verdict == CallReader::Verdict::whole) {
-    give_calls(delta);
+    give_calls(call_->calls(), opener_bytes_ + call_->length(), delta);
   } else {
     give_text(std::max<size_t>(opener_bytes_, 1), delta);  // The rest may have a call that is sound.
   }
@@ -136,17 +143,17 @@ void ReplyParser::give_text(size_t bytes, Delta& delta) {
   delta.text += text_.push(text);
 }
 
-void ReplyParser::give_calls(Delta& delta) {
+void ReplyParser::give_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta) {
   // The template will put its own gap back, so the text keeps whatever the model wrote beyond that.
   const std::string blank = std::exchange(blank_, {});
   const std::string& gap = rules_->format.gap;
   if (has_text_ && calls_ == 0 && blank.ends_with(gap))
     delta.text += text_.push(blank.substr(0, blank.size() - gap.size()));
   delta.text += text_.finish();
-  for (const ToolCall& call : call_->calls()) {
+  for (const ToolCall& call : calls) {
     if (!has_ended()) delta.tool_calls.push_back({calls_++, call.name, call.arguments});
   }
-  take(opener_bytes_ + call_->length());
+  take(bytes);
 }
 
 std::string ReplyParser::take(size_t bytes) {

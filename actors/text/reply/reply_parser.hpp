@@ -36,7 +36,7 @@ class ReplyParser {
   void read(bool is_last, Delta& delta);
   bool begin_call(size_t opener_bytes);
   void give_text(size_t bytes, Delta& delta);
-  void give_calls(Delta& delta);
+  void give_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta);
   std::string take(size_t bytes);
 
   std::shared_ptr<const ReplyRules> rules_;

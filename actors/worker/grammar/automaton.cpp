@@ -41,10 +41,8 @@ Automaton::State Automaton::find_next(State state, uint8_t byte) {
   int last = UINT8_MAX;
   std::vector<Reading> moved;
   for (const Reading reading : states_[state].readings) {
-    const bool must_close = stacks_[reading.stack].depth >= limits::grammar_depth;
     for (const Grammar::Edge& edge : grammar_->edges_of(reading.node)) {
-      const Reading after{edge.target, reading.stack};
-      if (edge.is_call() || (must_close && distance_of(after) >= distance(state))) continue;
+      if (edge.is_call()) continue;
       if (byte < edge.first) {
         last = std::min(last, edge.first - 1);
       } else if (byte > edge.last) {
@@ -52,7 +50,7 @@ Automaton::State Automaton::find_next(State state, uint8_t byte) {
       } else {
         first = std::max<int>(first, edge.first);
         last = std::min<int>(last, edge.last);
-        moved.push_back(after);
+        moved.push_back({edge.target, reading.stack});
       }
     }
   }
@@ -69,10 +67,8 @@ Automaton::State Automaton::state_of(std::vector<Reading> pending) {
     const Reading reading = pending[index];
     if (!seen.insert(reading).second) continue;
     facts.distance = std::min(facts.distance, distance_of(reading));
-    // A character is a call, so it is one level deeper.
-    if (grammar_->nodes[reading.node].takes_plain_text &&
-        stacks_[reading.stack].depth + 1 < limits::grammar_depth)
-      facts.after_plain_text = distance_of(reading);
+    facts.takes_plain_text |= grammar_->nodes[reading.node].takes_plain_text;
+    facts.is_past_limits |= stacks_[reading.stack].depth > limits::grammar_depth;
     if (!std::ranges::all_of(grammar_->edges_of(reading.node), &Grammar::Edge::is_call))
       facts.readings.push_back(reading);
     follow_calls(reading, pending);
@@ -80,7 +76,7 @@ Automaton::State Automaton::state_of(std::vector<Reading> pending) {
   std::ranges::stable_sort(facts.readings, {}, [&](Reading reading) { return distance_of(reading); });
   if (facts.readings.size() > limits::grammar_readings) {
     facts.readings.resize(limits::grammar_readings);
-    facts.after_plain_text.reset();
+    facts.is_past_limits = true;
   }
   return intern(std::move(facts));
 }
@@ -131,15 +127,6 @@ uint32_t Automaton::adopt_stack(const Automaton& other, uint32_t theirs) {
   uint32_t stack = no_stack;
   for (const uint32_t node : nodes | std::views::reverse) stack = push({node, stack});
   return stack;
-}
-
-uint8_t Automaton::closing_byte(State state) const {
-  for (const Reading reading : states_[state].readings) {
-    for (const Grammar::Edge& edge : grammar_->edges_of(reading.node)) {
-      if (!edge.is_call() && distance_of({edge.target, reading.stack}) < distance(state)) return edge.first;
-    }
-  }
-  return 0;
 }
 
 }  // namespace reprise

@@ -35,12 +35,9 @@ class Automaton {
 
   /// The fewest bytes that make the text whole.
   uint64_t distance(State state) const { return states_[state].distance; }
-  /// The first of such bytes. The distance must not be 0.
-  uint8_t closing_byte(State state) const;
-  /// If any plain text may follow: a bound on the distance after it.
-  std::optional<uint64_t> distance_after_plain_text(State state) const {
-    return states_[state].after_plain_text;
-  }
+  bool takes_plain_text(State state) const { return states_[state].takes_plain_text; }
+  /// Whether the text is nested too deep, or can be read in too many ways, to be followed further.
+  bool is_past_limits(State state) const { return states_[state].is_past_limits; }
 
  private:
   static constexpr State unknown = UINT32_MAX;
@@ -65,7 +62,8 @@ class Automaton {
     /// The readings that a byte can continue, nearest the end first.
     std::vector<Reading> readings;
     uint64_t distance = UINT64_MAX;
-    std::optional<uint64_t> after_plain_text;
+    bool takes_plain_text = false;
+    bool is_past_limits = false;
 
     auto operator<=>(const Facts&) const = default;
   };

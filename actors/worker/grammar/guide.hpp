@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// Holds one reply to its grammar. Its masks follow from the job's tokens and limits alone, so a job that
+/// Holds one reply to its grammar. Its masks follow from the job's tokens alone, so a job that
 /// goes on elsewhere gets the same ones.
 class Guide {
  public:
@@ -19,8 +19,8 @@ class Guide {
   /// For the next token. It is never empty.
   const TokenMask& mask() const { return mask_; }
   bool allows(Token token) const { return is_allowed(mask_, token); }
-  /// Takes a token that is not a stop token. Gives `stop` if the reply is whole and cannot go on, and
-  /// `length` if it is not whole and cannot.
+  /// Takes a token that is not a stop token. Gives `stop` if the reply is whole and nothing can follow,
+  /// and `length` if a limit has cut it.
   Finish advance(Token token);
 
  private:

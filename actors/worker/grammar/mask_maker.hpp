@@ -23,29 +23,20 @@ class MaskMaker {
   bool is_full() const;
 
   State next(State state, Token token);
-  /// Without the tokens that end a reply. If the grammar must close, and can within `tokens_left`, only those
-  /// after which it still can.
-  TokenMask mask(State state, uint32_t tokens_left);
+  /// Without the tokens that end a reply.
+  TokenMask mask(State state);
 
  private:
-  static constexpr uint32_t unlimited = UINT32_MAX;
-
   struct Walk {
     TokenMask mask;
-    /// The greatest distance that one of its tokens leads to.
-    uint64_t farthest = 0;
     size_t steps = 0;
   };
 
-  Walk walk(State state, uint32_t tokens_after);
-  bool closes_within(State state, uint32_t tokens);
-  uint32_t tokens_to_close(State state);
-  State after_closing_token(State state);
+  Walk walk(State state);
 
   Automaton automaton_;
   std::shared_ptr<const TokenIndex> tokens_;
-  std::unordered_map<State, Walk> walks_;
-  std::unordered_map<State, uint32_t> closing_tokens_;
+  std::unordered_map<State, TokenMask> masks_;
 };
 
 }  // namespace reprise

@@ -38,14 +38,6 @@ TokenTrie::TokenTrie(std::vector<std::pair<std::string_view, Token>> texts) {
   nodes_.push_back({.first_token = static_cast<uint32_t>(tokens_.size())});
 }
 
-std::optional<uint32_t> TokenTrie::child(std::optional<uint32_t> parent, uint8_t byte) const {
-  const uint32_t stop = parent ? nodes_[*parent].next : size();
-  for (uint32_t index = parent ? *parent + 1 : 0; index < stop; index = nodes_[index].next) {
-    if (nodes_[index].byte == byte) return index;
-  }
-  return std::nullopt;
-}
-
 TokenIndex::TokenIndex(std::shared_ptr<const Tokenizer> source, uint32_t engine_tokens)
     : tokenizer(std::move(source)), size(engine_tokens), plain(mask_words(engine_tokens)) {
   std::vector<std::pair<std::string_view, Token>> texts;

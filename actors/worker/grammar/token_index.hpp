@@ -35,8 +35,6 @@ class TokenTrie {
     return {tokens_.begin() + nodes_[index].first_token, tokens_.begin() + nodes_[index + 1].first_token};
   }
   size_t longest_bytes() const { return longest_bytes_; }
-  /// With no parent, among the first bytes.
-  std::optional<uint32_t> child(std::optional<uint32_t> parent, uint8_t byte) const;
 
  private:
   /// The last only marks the end of the tokens.

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from .digests import digest_of, locate, stamp_of, weight_files
+from .digests import digest_of, last_change_ns, locate, stamp_of, weight_files
 from .errors import RepriseError
 
 logger = logging.getLogger("vllm.reprise")
@@ -57,9 +57,7 @@ class Adapters:
             folder = locate(path)
             files = [folder / "adapter_config.json", *weight_files(folder)]
             stamps = {file: stamp_of(file) for file in files}
-            links = [link for link in (*files, folder, *folder.parents) if link.is_symlink()]
-            changes = [file.stat().st_ctime_ns for file in (folder, *files)]
-            if not self._is_old_enough(max(changes + [link.lstat().st_ctime_ns for link in links])):
+            if not self._is_old_enough(last_change_ns(folder, files)):
                 raise RepriseError(
                     'its files are newer than the engine; set "immutable_adapters" if no path is reused'
                 )

@@ -1,9 +1,12 @@
 """Reads from vLLM where a rank's blocks are, and all that decides their bytes."""
 
 import json
+import logging
+import uuid
 from pathlib import Path
 from typing import Any
 
+import psutil
 import torch
 import vllm
 import vllm.envs
@@ -11,10 +14,12 @@ from vllm.distributed import get_pp_group, get_tp_group
 from vllm.v1.kv_cache_interface import FullAttentionSpec, KVQuantMode, MLAAttentionSpec, iter_layer_specs
 
 from .client import BLOCK_TOKENS, HOST_MEMORY, Pages, Region
-from .digests import digest_of, locate, weight_files
+from .digests import digest_if_unchanged, locate
 from .errors import RepriseError
 from .layouts import Layout, layout_by_token, layout_from_probe
 from .settings import Settings
+
+logger = logging.getLogger("vllm.reprise")
 
 # These use a layer's tensor as its shape says: [page, head, token, content].
 BACKENDS_BY_TOKEN = {
@@ -108,12 +113,18 @@ def weights_name(config: Any, settings: Settings) -> str:
         if loading.load_format == "dummy":
             raise RepriseError("they are random")
         commit = getattr(model.revision, "resolved", model.revision)  # The branch may have moved since.
-        files = weight_files(locate(model.model, commit, loading.download_dir))
-        return digest_of(files, Path(vllm.envs.VLLM_CACHE_ROOT) / "reprise")
+        place = locate(model.model, commit, loading.download_dir)
+        started_ns = psutil.Process().create_time() * 1e9
+        digest = digest_if_unchanged(place, started_ns, Path(vllm.envs.VLLM_CACHE_ROOT) / "reprise")
     except (OSError, RepriseError) as error:
         raise RepriseError(
             f'cannot identify the weights: {error}. Name them with "weights" in kv_connector_extra_config'
         ) from None
+    if digest is None:
+        logger.warning(
+            "%s changed while vLLM started, so Reprise shares this engine's blocks with no other", place
+        )
+    return digest or f"unknown {uuid.uuid4()}"
 
 
 def without_provenance(value: Any) -> Any:

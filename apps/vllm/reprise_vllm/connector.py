@@ -52,12 +52,13 @@ class EndedSaves(KVConnectorWorkerMetadata):
 
 
 class RepriseConnector(KVConnectorBase_V1):
+    # A rank's own, and the scheduler's of the first rank.
+    _format: int
     # The scheduler's.
     _planner: Planner
     _adapters: Adapters | None = None
     # A rank's.
     _carrier: Carrier
-    _format: int
     _is_on_gpu: bool
 
     def __init__(self, vllm_config: Any, role: Any, kv_cache_config: Any) -> None:
@@ -140,6 +141,7 @@ class RepriseConnector(KVConnectorBase_V1):
         """The ranks are ready, and no request has come yet."""
         settings, transfer, lora = self._settings, self._kv_transfer_config, self._vllm_config.lora_config
         self._client.mirror(sorted({rank.block_format for rank in metadata.values()}))
+        self._format = metadata[min(metadata)].block_format
         started_ns = psutil.Process().create_time() * 1e9
         self._adapters = Adapters(
             str(lora and lora.lora_dtype),
@@ -170,9 +172,11 @@ class RepriseConnector(KVConnectorBase_V1):
         if (ended := connector_output.kv_connector_worker_meta) is not None:
             self._planner.saved(ended.ranks_by_ticket)
 
-    def request_finished(self, request: Any, block_ids: list[int]) -> tuple[bool, None]:
+    def request_finished(self, request: Any, block_ids: list[int]) -> tuple[bool, dict[str, int] | None]:
+        """An upstream worker asks for the format, since engines of one model may differ in it."""
         self._planner.forget(request.request_id)
-        return False, None
+        is_asked = "reprise_format" in (request.kv_transfer_params or {})
+        return False, {"reprise_format": self._format} if is_asked else None
 
     def has_pending_push_work(self) -> bool:
         return self._planner.is_saving()

@@ -53,6 +53,30 @@ def stamp_of(file: Path) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def last_change_ns(place: Path, files: Sequence[Path]) -> int:
+    """When `place`, one of its `files` or a link on the way to them last changed, in Unix time."""
+    changes = [file.stat().st_ctime_ns for file in (place, *files)]
+    pending = [place.absolute(), *(file.absolute() for file in files)]
+    links: set[Path] = set()
+    while pending:
+        path = pending.pop()
+        for link in {step for step in (path, *path.parents) if step.is_symlink()} - links:
+            links.add(link)
+            pending.append(link.parent / link.readlink())
+    return max(changes + [link.lstat().st_ctime_ns for link in links])
+
+
+def digest_if_unchanged(place: Path, started_ns: float, memo_folder: Path | None = None) -> str | None:
+    """The digest of the weights that a process has loaded since it started, or None if they may be others.
+
+    A snapshot in the hub's cache is named after its commit, so it may have been downloaded meanwhile.
+    """
+    files = weight_files(place)
+    digest = digest_of(files, memo_folder)
+    is_snapshot = place.parent.name == "snapshots" and not place.is_symlink()
+    return digest if is_snapshot or last_change_ns(place, files) < started_ns else None
+
+
 def hash_file(file: Path) -> str:
     digest = hashlib.sha256()
     with file.open("rb") as stream:

@@ -38,7 +38,7 @@ class Draining : public testing::Test, public SimulatedCluster {
   }
 
   Client drain(const std::string& name) {
-    return await(post("/admin/drain", fmt::format(R"({{"name": "{}"}})", name)));
+    return await(post_as(admin_key, "/admin/drain", fmt::format(R"({{"name": "{}"}})", name)));
   }
 
   static int64_t from(Tier tier, const Client& client) {
@@ -151,15 +151,17 @@ TEST_F(Draining, AGatewayTurnsUnreadyAndFinishesItsReplies) {
 TEST_F(Draining, AWrongOrderSaysWhyAndDrainsNothing) {
   start_worker("a");
   EXPECT_THAT(drain("a/worker0")->body, HasSubstr("a/worker-0"));
-  EXPECT_EQ(await(post("/admin/drain", "{}"))->status, 400);
+  EXPECT_EQ(await(post_as(admin_key, "/admin/drain", "{}"))->status, 400);
   EXPECT_EQ(await(send({"GET", "/admin/drain"}))->headers.at("Allow"), "POST");
   EXPECT_EQ(
       await(send({"POST", "/admin/drain", {{"origin", "http://example.org"}}, R"({"name": "a"})"}))->status,
       403);
+  EXPECT_EQ(await(post("/admin/drain", R"({"name": "a"})"))->status, 403);
   set_tenants("[tenants.one]\nkeys = ['key-one']");
-  EXPECT_EQ(drain("a")->status, 403);
+  EXPECT_EQ(await(post_as("key-one", "/admin/drain", R"({"name": "a"})"))->status, 403);
   scheduler.run_for(5s);
   EXPECT_TRUE(is_running("a"));
+  EXPECT_EQ(drain("a")->status, 202);
 }
 
 TEST_F(Draining, CallsWaitForAColdStartAndTheFleetGoesBackToNone) {

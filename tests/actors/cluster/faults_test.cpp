@@ -64,11 +64,14 @@ TEST_P(WorkerFault, AStreamGoesOnElsewhereUnbroken) {
 }
 
 TEST_P(WorkerFault, AnEnforcedReplyGoesOnElsewhereUnbroken) {
+  // With this seed it opens no reasoning, which a model that talks at random would never close.
   const std::string body =
       R"({"messages": [{"role": "user", "content": "Give me a long list of long words."}],
-    "max_tokens": 300, "seed": 1, "stream": true, "stream_options": {"include_usage": true},
+    "max_tokens": 900, "seed": 3,
+    "stream": true, "stream_options": {"include_usage": true},
     "response_format": {"type": "json_schema", "json_schema": {"name": "words", "schema": {
-      "type": "array", "minItems": 5, "items": {"type": "string", "minLength": 30}}}}})";
+      "type": "array", "minItems": 5, "maxItems": 5,
+      "items": {"type": "string", "minLength": 30, "maxLength": 32}}}}})";
   FiveNodes cluster;
   const auto undisturbed = cluster.chat(body);
   const auto client = cluster.post("/v1/chat/completions", body);
@@ -78,7 +81,7 @@ TEST_P(WorkerFault, AnEnforcedReplyGoesOnElsewhereUnbroken) {
   ASSERT_TRUE(cluster.await(client)->succeeded()) << client->body;
   EXPECT_NE(client->worker(), undisturbed->worker());
   EXPECT_EQ(client->text(), undisturbed->text());
-  EXPECT_GE(JsonDocument(client->text()).root().items().size(), 5U);
+  EXPECT_EQ(JsonDocument(client->text()).root().items().size(), 5U);
 }
 
 INSTANTIATE_TEST_SUITE_P(

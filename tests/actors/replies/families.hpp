@@ -69,7 +69,7 @@ struct Replier {
   Replier(const std::string& family_name, const Chat& chat, const Generation& generation = {})
       : model(family(family_name)),
         history(model),
-        call({}, {.prompt = chat, .generation = generation}, {}, *model, history, {}) {}
+        call({}, {.prompt = chat, .generation = generation}, {}, model, history, {}) {}
 
   Choice& choice() { return call.placements.front().choice; }
   Tokens encode(const std::string& text) const { return model->tokenizer->encode({text}, Framing::none); }

@@ -1,5 +1,7 @@
 #include <fmt/ranges.h>
 
+#include <random>
+
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 #include "tests/actors/replies/enforced.hpp"
@@ -26,7 +28,7 @@ TEST(Grammar, MatchesWhatTheSchemaAllows) {
        {R"("é🙂\"\u00e9\ud83d\ude42")"},
        {R"("\ud83d")", "\"\n\"", "\"\xC0\x80\"", R"("\x")"}},
       {R"({"minLength": 2, "maxLength": 3})", {R"("é\n")", R"("abc")"}, {R"("é")", R"("abcd")"}},
-      {R"({"type": ["integer", "null"]})", {"null", "-12", "0"}, {"1.5", "-0", "true"}},
+      {R"({"type": ["integer", "null"]})", {"null", "-12", "0", "-0"}, {"1.5", "01", "true"}},
       {R"({"type": "number", "exclusiveMinimum": 0, "maximum": 0.3})",
        {"0.3", "0.001"},
        {"0", "0.0", "0.31", "1"}},
@@ -77,6 +79,99 @@ TEST(Grammar, BoundsOnIntegersAreExact) {
           << schema << number;
     }
   }
+}
+
+Automaton automaton_of(const std::string& schema) {
+  return Automaton(answering(schema).choice().job(tuning::block_tokens).grammar);
+}
+
+bool is_whole(Automaton& automaton, std::string_view text) {
+  return automaton.distance(automaton.next(automaton.start(), text)) == 0;
+}
+
+TEST(Grammar, ANumberThatTheSchemaAllowsCanBeWrittenAsItIs) {
+  const std::vector<Example> examples{
+      {R"({"type": "number", "minimum": 0})",
+       {"2.5e-4", "1E+308", "0.1234567890123456789012345", "12345.6e-7", "1e-05", "0e0"},
+       {"-2.5e-4", "1e309"}},
+      {R"({"type": "number", "minimum": 0, "maximum": 1})",
+       {"2.5e-4", "25e-5", "0.25e-3", "1e0", "10e-1", "1.000", "0.00000000000000000001"},
+       {"2.5", "1.0000000000000000000001", "1e1", "11e-1"}},
+      {R"({"type": "integer"})", {"1234567890123456789", "-123456789012345678901234567890", "1e6"}, {"1e-1"}},
+      {R"({"type": "integer", "maximum": 9223372036854775807, "exclusiveMinimum": -9223372036854775807})",
+       {"9223372036854775807", "-9223372036854775806"},
+       {"9223372036854775808", "-9223372036854775807", "1e19"}},
+      {R"({"type": "integer", "maximum": 18446744073709551615})",
+       {"18446744073709551615"},
+       {"18446744073709551616"}},
+      {R"({"type": "object"})", {R"({"id":1234567890123456789,"x":6.02e-123})"}, {}}};
+  for (const auto& [schema, valid, invalid] : examples) {
+    Automaton automaton = automaton_of(schema);
+    for (const std::string& text : valid) EXPECT_TRUE(is_whole(automaton, text)) << schema << text;
+    for (const std::string& text : invalid) EXPECT_FALSE(is_whole(automaton, text)) << schema << text;
+  }
+}
+
+TEST(Grammar, ANumberMatchesJustIfItIsInRange) {
+  std::mt19937 random(1);
+  const auto draw = [&] {
+    const std::string whole = std::to_string(random() % 3 == 0 ? 0 : random() % 120);
+    const std::string fraction =
+        random() % 2 == 0 ? "" : fmt::format(".{}{}", random() % 9 + 1, random() % 3 * 5 % 10);
+    const std::string power = random() % 2 == 0 ? "" : fmt::format("e{}", static_cast<int>(random() % 9) - 4);
+    return (random() % 3 == 0 && (whole != "0" || !fraction.empty()) ? "-" : "") + whole + fraction + power;
+  };
+  for (int range = 0; range < 200; ++range) {
+    std::array bounds{draw(), draw()};
+    std::ranges::sort(bounds, {}, [](const std::string& text) { return std::stod(text); });
+    const auto schema =
+        fmt::format(R"({{"type": "number", "minimum": {}, "maximum": {}}})", bounds[0], bounds[1]);
+    Automaton automaton = automaton_of(schema);
+    for (size_t trial = 0; trial < 200; ++trial) {
+      const std::string text = trial < bounds.size() ? bounds.at(trial) : draw();
+      ASSERT_EQ(is_whole(automaton, text),
+                std::stod(text) >= std::stod(bounds[0]) && std::stod(text) <= std::stod(bounds[1]))
+          << schema << text;
+    }
+  }
+}
+
+TEST(Grammar, LargeMaximaAreCountedExactly) {
+  for (const size_t most : {1023, 1024, 1025, 20'000}) {
+    Automaton strings = automaton_of(fmt::format(R"({{"minLength": 2, "maxLength": {}}})", most));
+    Automaton arrays = automaton_of(fmt::format(R"({{"items": {{"const": 1}}, "maxItems": {}}})", most));
+    for (const size_t length : {size_t{2}, most - 1, most, most + 1}) {
+      EXPECT_EQ(is_whole(strings, '"' + std::string(length, 'x') + '"'), length <= most)
+          << most << " " << length;
+      EXPECT_EQ(is_whole(arrays, fmt::format("[{}]", fmt::join(std::vector(length, 1), ","))),
+                length <= most);
+    }
+  }
+}
+
+TEST(Grammar, NoPropertyThatTheSchemaNamesOrInvitesIsLost) {
+  Automaton optional = automaton_of(R"({"properties": {"a": {}, "b": {}, "c": {}}, "required": ["b"]})");
+  for (const char* text : {R"({"b":1,"a":1})", R"({"c":1,"a":1,"b":1})"})
+    EXPECT_TRUE(is_whole(optional, text)) << text;
+  for (const char* text : {R"({"a":1,"b":1,"a":1})", R"({"c":1,"a":1})"})
+    EXPECT_FALSE(is_whole(optional, text)) << text;
+
+  Automaton open = automaton_of(
+      R"({"properties": {"ab": {"const": 1}}, "required": ["ab"], "additionalProperties": {"const": 2}})");
+  EXPECT_TRUE(is_whole(open, R"({"a":2,"ab":1,"abc":2,"é":2})"));
+  EXPECT_FALSE(is_whole(open, R"({"ab":1,"ab":2})"));
+  EXPECT_FALSE(is_whole(open, R"({"ab":1,"\u0061b":2})"));
+
+  std::vector<std::string> many;
+  while (many.size() < 400) many.push_back(fmt::format(R"("p{}": {{}})", many.size()));
+  Automaton wide = automaton_of(fmt::format(R"({{"properties": {{{}}}}})", fmt::join(many, ",")));
+  EXPECT_TRUE(is_whole(wide, R"({"p399":1})"));
+}
+
+TEST(Grammar, AnyNumberOfCallsMayBeRequired) {
+  const std::string call = "<tool_call>\n{\"name\": \"g\", \"arguments\": {}}\n</tool_call>";
+  EXPECT_TRUE(matches({"hermes", offering("{}"), {.tool_choice = {Mode::required}}},
+                      fmt::to_string(fmt::join(std::vector(40, call), "\n"))));
 }
 
 TEST(Grammar, WhatCannotBeEnforcedIsNamed) {

@@ -49,23 +49,26 @@ void expect_tree(const Json& node) {
   if (const auto next = node.find("next")) expect_tree(*next);
 }
 
-TEST(Guide, RandomRepliesSatisfyTheSchemaWithinTheirLimit) {
-  // The shortest document has 22 bytes, so the first limits are met only by counting tokens.
-  for (uint32_t max_tokens = 20; max_tokens < 140; ++max_tokens) {
-    const Delta reply = draw_reply(answering(tree, max_tokens), max_tokens, max_tokens % 4 != 0);
-    ASSERT_EQ(reply.finish, Finish::stop) << max_tokens << reply.text;
-    expect_tree(JsonDocument(reply.text).root());
+TEST(Guide, RandomRepliesSatisfyTheSchemaOrAreCut) {
+  std::map<Finish, int> endings;
+  for (uint32_t seed = 0; seed < 120; ++seed) {
+    const Delta reply = draw_reply(answering(tree, 20 + 4 * seed), seed, seed % 4 != 0);
+    ++endings[reply.finish];
+    if (reply.finish == Finish::stop) expect_tree(JsonDocument(reply.text).root());
   }
-  EXPECT_EQ(draw_reply(answering(tree, 5), 1).finish, Finish::length);
+  EXPECT_THAT(endings, testing::ElementsAre(testing::Pair(Finish::stop, testing::Gt(30)),
+                                            testing::Pair(Finish::length, testing::Gt(5))));
 }
 
 TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
   for (const std::string family : {"hermes", "folded", "llama", "mistral", "devstral"}) {
+    int whole_replies = 0;
     for (uint32_t seed = 0; seed < 24; ++seed) {
       const bool is_named = seed % 2 == 0;
-      const Generation generation{.max_tokens = 70 + 4 * seed,
-                                  .tool_choice = {Mode::required, is_named ? "f" : ""}};
+      const Generation generation{.max_tokens = 2000, .tool_choice = {Mode::required, is_named ? "f" : ""}};
       const Delta reply = draw_reply({family, offering(tree), generation}, seed);
+      if (reply.finish == Finish::length) continue;
+      ++whole_replies;
       ASSERT_EQ(reply.finish, Finish::tool_calls) << family << seed << reply.text;
       EXPECT_EQ(reply.text, "");
       EXPECT_TRUE(!is_named || (reply.tool_calls.size() == 1 && reply.tool_calls[0].name == "f"));
@@ -74,7 +77,46 @@ TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
         EXPECT_EQ(call.name == "g", call.arguments == "{}");
       }
     }
+    EXPECT_GT(whole_replies, 12) << family;
   }
+}
+
+/// Has a model that wants to say `text` do so, a byte at a time, for as long as its guide lets it.
+Delta insist_on(toy::Replier replier, std::string_view text) {
+  const auto tokenizer = replier.model->tokenizer;
+  Guide guide =
+      Guides(tokenizer, tokenizer->size()).make(replier.choice().job(tuning::block_tokens), UINT32_MAX);
+  for (const unsigned char byte : text) {
+    if (replier.choice().finished()) break;
+    EXPECT_TRUE(guide.allows(byte)) << replier.whole.text << " | " << byte;
+    replier.take(byte, guide.advance(byte));
+  }
+  return replier.whole;
+}
+
+TEST(Guide, ATokenLimitCutsAReplyAndNeverChangesIt) {
+  const std::string document = R"({"amount": 1250000})";
+  for (uint32_t max_tokens = 1; max_tokens <= document.size(); ++max_tokens) {
+    const Delta reply =
+        insist_on(answering(R"({"properties": {"amount": {"type": "integer"}}})", max_tokens), document);
+    EXPECT_EQ(reply.text, document.substr(0, max_tokens));
+    EXPECT_EQ(reply.finish, max_tokens == document.size() ? Finish::stop : Finish::length);
+  }
+  EXPECT_EQ(insist_on(answering(R"({"type": "integer"})", 3), "1250000").finish, Finish::length);
+
+  const Delta call = insist_on({"llama", offering("{}"), {.max_tokens = 40, .tool_choice = {Mode::required}}},
+                               R"({"name": "f", "parameters": {"text": ")" + std::string(240, 'x'));
+  EXPECT_EQ(call.finish, Finish::length);
+  EXPECT_EQ(call.text, "");
+  EXPECT_THAT(call.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", R"({"text": "xx)"}));
+}
+
+TEST(Guide, ACallKeepsEveryDigitOfItsNumbers) {
+  const std::string arguments =
+      R"({"a": 2.5e-4, "b": 0.12345678901234567890123, "c": [12345678901234567890123]})";
+  const Delta reply = insist_on({"llama", offering("{}"), {.tool_choice = {Mode::required}}},
+                                R"({"name": "f", "parameters": )" + arguments + "}");
+  EXPECT_THAT(reply.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", arguments}));
 }
 
 TEST(Guide, TextIsFreeUntilACallStarts) {
@@ -123,10 +165,10 @@ TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
   EXPECT_GT(automaton.memory_bytes(), limits::grammar_cache_bytes);
 }
 
-TEST(Guide, NestingIsBounded) {
+TEST(Guide, NestingPastItsLimitCutsTheReply) {
   const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
-  EXPECT_TRUE(matches(answering("{}"), nested(limits::grammar_depth)));
-  EXPECT_FALSE(matches(answering("{}"), nested(limits::grammar_depth + 1)));
+  EXPECT_EQ(insist_on(answering("{}"), nested(100)).finish, Finish::stop);
+  EXPECT_EQ(insist_on(answering("{}"), nested(limits::grammar_depth + 1)).finish, Finish::length);
 }
 
 TEST(Guide, ADamagedGrammarIsRefused) {

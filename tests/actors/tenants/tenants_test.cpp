@@ -108,8 +108,8 @@ TEST_F(TenantFiles, AMistakeIsNamedWithItsLineAndItsMendAndNoKey) {
            {R"([tenants."a b"])", "cannot name a tenant"},
            {"[tenant.c]", R"(did you mean "tenants"?)"}}) {
     files["/t.toml"] = "[tenants.a]\nkeys = [\"SECRET\"]\n[tenants.b]\n" + line + "\n";
-    EXPECT_THAT(error_of([&] { load(); }), testing::AllOf(testing::StartsWith("/t.toml:4: "), HasSubstr(mend),
-                                                          Not(HasSubstr("SECRET"))));
+    EXPECT_THAT(error_of([&] { reloader(); }), testing::AllOf(testing::StartsWith("/t.toml:4: "),
+                                                              HasSubstr(mend), Not(HasSubstr("SECRET"))));
   }
   for (const auto& [line, mend] : std::vector<std::pair<std::string, std::string>>{
            {R"(anonymous = "guest")", R"(did you mean "guests"?)"},
@@ -144,26 +144,45 @@ TEST_F(TenantFiles, AnEditCountsOnceItHasSettled) {
   EXPECT_FALSE(watched.poll());
 }
 
-TEST_F(TenantFiles, ABadEditKeepsTheOldTableAndIsReportedOnce) {
-  files["/t.toml"] = "[tenants.a]\nkeys = ['old']";
-  TenantReloader watched = reloader();
-  for (const auto& [text, complaint] : std::vector<std::pair<std::string, std::string>>{
-           {"[tenants.a]\nkeys = ['ne", "not valid TOML"},
-           {"", "is empty"},
-           {"class_weights = { batch = 2 }", "would let everyone in"},
-           {"[tenants.a]\nkey_file = 'late'", "cannot read /late"}}) {
+TEST_F(TenantFiles, ABadEditKeepsOnlyTheKeysThatAreStillNamedAndIsReportedOnce) {
+  for (const auto& [text, complaint, kept_by] : std::vector<std::array<std::string, 3>>{
+           {"[tenants.a]\nkeys = ['kept', 'ne", "not valid TOML", "a"},
+           {"[tenants.a]\nkeys = ['kept'] # 'old'\nweight = 0", "from 1 to 1000", "a"},
+           {"", "is empty", ""},
+           {"class_weights = { batch = 2 }", "would let everyone in", ""}}) {
+    files["/t.toml"] = "[tenants.a]\nkeys = ['old', 'kept']";
+    TenantReloader watched = reloader();
     files["/t.toml"] = text;
     EXPECT_FALSE(watched.poll());
-    EXPECT_THAT(error_of([&] { watched.poll(); }), HasSubstr(complaint));
+    EXPECT_TRUE(watched.poll());
+    EXPECT_THAT(tenants->table()->problem, HasSubstr(complaint));
     EXPECT_FALSE(watched.poll());
-    EXPECT_FALSE(watched.poll());
-    EXPECT_EQ(owner("old"), "a");
+    EXPECT_EQ(owner("old"), "") << text;
+    EXPECT_EQ(owner("kept"), kept_by) << text;
+    EXPECT_TRUE(tenants->table()->tenants.contains("a")) << "or anyone would get in";
   }
+}
 
-  files["/late"] = "new";
-  watched.poll();
-  EXPECT_TRUE(watched.poll());
-  EXPECT_EQ(owner("new"), "a");
+TEST_F(TenantFiles, AKeyFileThatIsEmptiedOrDeletedRevokesItsKeysAndHoldsUpNoOtherEdit) {
+  files = {
+      {"/t.toml", "[tenants.a]\nkey_file = 'a'\n[tenants.b]\nkey_file = 'b'"}, {"/a", "a1"}, {"/b", "b1"}};
+  TenantReloader watched = reloader();
+  const auto settle = [&] { return watched.poll() || watched.poll(); };
+  files["/a"] = "";
+  EXPECT_TRUE(settle());
+  EXPECT_EQ(owner("a1"), "");
+
+  files.erase("/a");
+  files["/b"] = "# rotated\rb2\r";
+  EXPECT_TRUE(settle());
+  EXPECT_EQ(owner("b1"), "");
+  EXPECT_EQ(owner("b2"), "b");
+  EXPECT_THAT(tenants->table()->problem, HasSubstr("cannot read /a"));
+
+  files["/a"] = "a2";
+  EXPECT_TRUE(settle());
+  EXPECT_EQ(owner("a2"), "a");
+  EXPECT_EQ(tenants->table()->problem, "");
 }
 
 TEST(Subnet, HoldsTheAddressesThatShareItsPrefix) {

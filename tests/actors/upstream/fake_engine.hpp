@@ -51,6 +51,11 @@ class FakeEngine : public HttpClient {
   bool has_metrics = true;
   bool tells_cached = true;
   bool takes_late_system = true;
+  bool takes_images = true;
+  bool parses_tools = true;
+  bool has_tokenize = true;
+  /// What its connector says, if it has one.
+  std::optional<uint64_t> connector_format;
   bool is_down = false;
   bool is_stalled = false;
   bool is_asleep = false;
@@ -60,6 +65,8 @@ class FakeEngine : public HttpClient {
   Duration step_time = std::chrono::milliseconds(10);
   /// If set, the answer to every call that is not a probe.
   std::optional<HttpNews> mischief;
+  /// If set, and it gives a message, a 400 with that is the answer.
+  std::function<std::string(const Json&)> objection;
   /// If set, what it makes of a request in place of its own count.
   std::function<size_t(const Json&)> count_tokens;
 
@@ -121,6 +128,11 @@ class FakeEngine : public HttpClient {
 
   std::optional<HttpNews> refusal(const Json& body, size_t tokens, bool is_probe) const {
     if (mischief && !is_probe) return mischief;
+    std::string complaint = objection ? objection(body) : "";
+    if (!takes_images && body.dump().contains("image_url")) complaint = "big is not a multimodal model";
+    if (!parses_tools && body.find("tools"))
+      complaint = "auto tool choice requires --enable-auto-tool-choice";
+    if (!complaint.empty()) return whole(400, fmt::format(R"({{"error":{{"message":"{}"}}}})", complaint));
     const auto limit = body.find("max_tokens");
     if (tokens + (limit ? limit->as_uint32() : 1) > context_tokens) {
       return whole(
@@ -137,11 +149,23 @@ class FakeEngine : public HttpClient {
     return std::nullopt;
   }
 
+  static std::string prompt_of(const Json& body) {
+    return body.find("prompt").or_else([&] { return body.find("messages"); })->dump();
+  }
+
+  HttpNews count(const std::string& path, const Json& body) const {
+    if (!has_tokenize || path != (owner == "sglang" ? "/v1/tokenize" : "/tokenize") || body.find("stream"))
+      return whole(404, "");
+    return whole(200, fmt::format(R"({{"count":{}}})",
+                                  count_tokens ? count_tokens(body) : prompt_of(body).size() / 4));
+  }
+
   void answer(const std::shared_ptr<Open>& open, const HttpCall& call, const std::string& text) {
     if (is_down) return tell(*open, {.is_last = true, .failure = Error::unavailable("connection refused")});
     if (text.empty()) return tell(*open, page(call.path));
     const JsonDocument document(text);
     const Json body = document.root();
+    if (!call.path.ends_with("/completions")) return tell(*open, count(call.path, body));
     const bool is_probe = text.ends_with(R"("max_tokens":1})");
     probes += is_probe ? 1 : 0;
     if (!is_probe) {
@@ -149,9 +173,14 @@ class FakeEngine : public HttpClient {
       last_text = text;
       last_headers = call.headers;
     }
-    const std::string prompt = body.find("prompt").or_else([&] { return body.find("messages"); })->dump();
+    const std::string prompt = prompt_of(body);
     open->prompt_tokens = count_tokens && !is_probe ? count_tokens(body) : prompt.size() / 4;
     if (auto refused = refusal(body, open->prompt_tokens, is_probe)) return tell(*open, *std::move(refused));
+    if (connector_format && body.find("kv_transfer_params")) {
+      return tell(*open,
+                  whole(200, fmt::format(R"({{"usage":{{}},"kv_transfer_params":{{"reprise_format":{}}}}})",
+                                         *connector_format)));
+    }
     open->streams = body.find("stream").transform(&Json::as_bool).value_or(false);
     open->reply_tokens =
         body.find("max_tokens").transform([](const Json& most) { return most.as_int(); }).value_or(3);

@@ -11,13 +11,6 @@ using testing::Not;
 
 class Forwarding : public Fleet {
  protected:
-  static HttpNews stream_of(std::initializer_list<std::string_view> choices) {
-    std::string body;
-    for (const std::string_view choice : choices)
-      body += fmt::format("data: {{\"choices\":[{}]}}\r\n\r\n", choice);
-    return {.status = 200, .is_event_stream = true, .body = body + "data: [DONE]\r\n\r\n", .is_last = true};
-  }
-
   FakeEngine& engine = add("a");
 };
 
@@ -81,15 +74,6 @@ TEST_F(Forwarding, MessagesBecomeAChatAndItsCallsComeBackWhole) {
   EXPECT_EQ(reply->last().at("stop_reason").as_string(), "tool_use");
 }
 
-TEST_F(Forwarding, ACallThatIsCutShortIsNotACall) {
-  list();
-  engine.mischief = stream_of(
-      {R"({"delta":{"tool_calls":[{"function":{"name":"rm","arguments":"{\"f"}}]},"finish_reason":"length"})"});
-  const Client reply = await(post("/v1/responses", R"({"input":"Go."})"));
-  EXPECT_EQ(reply->last().at("status").as_string(), "incomplete");
-  EXPECT_THAT(reply->body, Not(HasSubstr("function_call")));
-}
-
 TEST_F(Forwarding, ALimitThatTheContextCannotHoldIsLeftOut) {
   list();
   path = "/v1/messages";
@@ -145,7 +129,8 @@ TEST_F(Forwarding, AnOverflowIsToldInEachApisWordsAndBlamesNobody) {
   const Client responses =
       await(post("/v1/responses", fmt::format(R"({{"input":"{}","stream":true}})", text)));
   EXPECT_EQ(responses->last().at("response").at("error").at("code").as_string(), "context_length_exceeded");
-  EXPECT_EQ(engine.bodies.size() + engines["b"]->bodies.size(), 3U + 1) << "one is tried again with no limit";
+  EXPECT_EQ(engine.bodies.size() + engines["b"]->bodies.size(), 3U + 2)
+      << "two are tried again with no limit";
   EXPECT_EQ(engine.probes + engines["b"]->probes, probes);
 }
 
@@ -249,6 +234,32 @@ TEST_F(Forwarding, HangingUpClosesTheEnginesConnectionOrKeepsTheCallFromIt) {
       EXPECT_EQ(engine.bodies.size(), calls + 1);
     }
   }
+}
+
+TEST_F(Forwarding, StreamsThatAreNotReadGiveWayOnlyWhenAnotherCallWaits) {
+  roster["a"].depth = 2;
+  list();
+  const std::array stalled{begin(opening("a"), streamed, 20'000), begin(opening("b"), streamed, 20'000)};
+  for (const Client& client : stalled) client->reading = false;
+  scheduler.run_for(1min);
+  EXPECT_EQ(engine.open_calls(), 2U);
+
+  const Time asked = scheduler.now();
+  ask(opening("c"));
+  EXPECT_LT(scheduler.now() - asked, 1s);
+  for (const Client& client : stalled) client->read_on();
+  EXPECT_NE(await(stalled[0])->succeeded(), await(stalled[1])->succeeded());
+  EXPECT_THAT(stalled[0]->body + stalled[1]->body, HasSubstr("it was not being read"));
+}
+
+TEST_F(Forwarding, ALongWholeReplyOfAnEngineThatShowsNoProgressIsComputedOnce) {
+  engine.places = 1;
+  engine.has_metrics = false;
+  roster["a"].patience = 3s;
+  list();
+  engine.step_time = 4s;
+  EXPECT_EQ(await(begin(opening("a"), {}, 20))->text().size(), 20U);
+  EXPECT_EQ(engine.bodies.size(), 1U);
 }
 
 }  // namespace

@@ -67,6 +67,15 @@ class Fleet : public testing::Test, public SimulatedCluster {
     return client;
   }
 
+  /// An engine's whole stream, with an event for each of `choices`.
+  static HttpNews stream_of(std::initializer_list<std::string_view> choices, std::string_view usage = {}) {
+    std::string body;
+    for (const std::string_view choice : choices)
+      body += fmt::format("data: {{\"choices\":[{}]}}\r\n\r\n", choice);
+    if (!usage.empty()) body += fmt::format("data: {{\"choices\":[],\"usage\":{}}}\r\n\r\n", usage);
+    return {.status = 200, .is_event_stream = true, .body = body + "data: [DONE]\r\n\r\n", .is_last = true};
+  }
+
   static std::string reason_of(const Client& reply) {
     const auto miss = reply->last().at("reprise").find("miss");
     return miss ? std::string(miss->at("reason").as_string()) : "none";

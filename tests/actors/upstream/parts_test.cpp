@@ -94,12 +94,17 @@ TEST(EngineErrors, EachEnginesOverflowIsKnownAndNoKeyIsRepeated) {
         R"-({"message":"The input (600 tokens) is longer than the model's context length (512 tokens)"})-",
         R"({"error":{"message":"Too much.","code":"context_length_exceeded"}})"})
     EXPECT_EQ(engine_error(400, body).code(), "context_length_exceeded") << body;
-  for (const char* words :
-       {"request (600 tokens) exceeds the available context size (512 tokens)",
-        "The input (600 tokens) is longer than the model's context length (512 tokens)",
-        "This model's maximum context length is 512 tokens. Your prompt contains at least 600"}) {
+  for (const char* words : {"request (600 tokens) exceeds the available context size (512 tokens)",
+                            "The input (600 tokens) is longer than the model's context length (512 tokens)",
+                            "Input length (600 tokens) exceeds the maximum allowed length (512 tokens)"}) {
     EXPECT_THAT(engine_error(400, fmt::format(R"({{"message":"{}"}})", words)).what(),
                 testing::StartsWith("prompt is too long: 600 tokens > 511 maximum"));
+  }
+  for (const char* bound : {"at least 513 input tokens", "5000000 characters"}) {
+    const std::string words =
+        fmt::format("maximum context length is 512 tokens. Your prompt contains {}", bound);
+    EXPECT_EQ(engine_error(400, fmt::format(R"({{"message":"{}"}})", words)).what(),
+              "prompt is too long: " + words);
   }
   EXPECT_THAT(engine_error(401, R"({"error":"bad key sk-123"})").what(),
               testing::Not(testing::HasSubstr("sk-123")));

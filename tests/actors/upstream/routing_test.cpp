@@ -56,7 +56,7 @@ TEST_F(Routing, ADrainedUpstreamFinishesItsRepliesAndGetsNoMore) {
   list_engines({"a"});
   const Client running = begin(opening("apples"), streamed, 500);
   list_engines({"b"});
-  EXPECT_EQ(await(post("/admin/drain", R"({"name": "back/a"})"))->status, 202);
+  EXPECT_EQ(await(post_as(admin_key, "/admin/drain", R"({"name": "back/a"})"))->status, 202);
   EXPECT_EQ(ask(then(opening("apples")))->worker(), "back/b");
   EXPECT_TRUE(await(running)->succeeded());
   scheduler.run_for(30s);
@@ -298,6 +298,23 @@ TEST_F(Events, AnotherTemplateIsAWarningAndRoutingGoesOnByEstimate) {
   EXPECT_EQ(status_of("a").at("routing").as_string(), "estimated");
   EXPECT_THAT(status_of("a").at("warning").as_string(), testing::HasSubstr("chat template"));
   EXPECT_GT(expected_of(ask(then(opening("apples")))), 8000);
+}
+
+TEST_F(Fleet, OnlyAnEngineWhoseOwnConnectorIsLinkedIsPooled) {
+  struct Signpost : Actor {
+    void start() override {}
+  };
+  add("old").connector_format = 0xA;
+  add("new").connector_format = 0xB;
+  add("unlinked").connector_format = 0xC;
+  add("bare");
+  list();
+  for (const char* name : {"x/connector-000000000000000a", "y/connector-000000000000000b"})
+    node("back").spawn(std::make_unique<Signpost>(), {std::string(role::connector), name, "big"});
+  scheduler.run_for(std::chrono::seconds(1));
+  for (const auto& [name, is_pooled] :
+       {std::pair("old", true), {"new", true}, {"unlinked", false}, {"bare", false}})
+    EXPECT_EQ(status_of(name).at("pooled").as_bool(), is_pooled) << name;
 }
 
 }  // namespace

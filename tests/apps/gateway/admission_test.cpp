@@ -123,7 +123,7 @@ TEST(Hints, ABadValueIsNamed) {
 }
 
 TEST(BodyBudget, OneTenantAlwaysLeavesRoomForAnother) {
-  const auto budget = std::make_shared<BodyBudget>();
+  const auto budget = std::make_shared<BodyBudget>(size_t{96} << 20);
   {
     BodyBudget::Claim first(budget, 1);
     BodyBudget::Claim second(budget, 1);
@@ -136,8 +136,8 @@ TEST(BodyBudget, OneTenantAlwaysLeavesRoomForAnother) {
     EXPECT_TRUE(BodyBudget::Claim(budget, 3).grow_to(size_t{7} << 20));
   }
   BodyBudget::Claim alone(budget, 0);
-  EXPECT_TRUE(alone.grow_to(limits::http_pending_body_bytes));
-  EXPECT_FALSE(alone.grow_to(limits::http_pending_body_bytes + 1));
+  EXPECT_TRUE(alone.grow_to(size_t{96} << 20));
+  EXPECT_FALSE(alone.grow_to((size_t{96} << 20) + 1));
 }
 
 TEST(ErrorResponse, SaysWhenToTryAgain) {

@@ -139,7 +139,8 @@ void hear_item(const Json& item, Heard& heard) {
   if (type == "function_call") {
     heard.calls.push_back({text_at(item, "call_id"), text_at(item, "name"), text_at(item, "arguments")});
   } else {
-    (type == "message" ? heard.text : heard.reasoning) += read_text(item.at("content"));
+    for (const Json& part : item.at("content").items())
+      (type == "message" ? heard.text : heard.reasoning) += view_at(part, "text");
   }
 }
 

@@ -150,11 +150,11 @@ TEST_P(EveryApi, AForcedCallAndASchemaAreEnforced) {
       {Api::messages,
        {R"(,"tool_choice":{"type":"tool","name":"add"})",
         R"(,"output_config":{"format":{"type":"json_schema","schema":{"const":{"n":7}}}})"}}};
-  server.say(std::string(300, '}'));
+  server.say("<tool_call>" + std::string(300, '}'));
   const Heard forced = ask({.messages = {question}, .has_tools = true, .more = fields.at(api).first});
   ASSERT_EQ(forced.calls.size(), 1U);
   EXPECT_EQ(forced.calls[0].name, "add");
-  server.say(std::string(300, '!'));
+  server.say('{' + std::string(300, '!'));
   const Heard shaped = ask({.messages = {question}, .stop = ":", .more = fields.at(api).second});
   EXPECT_EQ(JsonDocument(shaped.text).root().dump(), R"({"n":7})");
 }

@@ -210,7 +210,6 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
            {R"({"messages": []})", "messages must not be empty"},
            {R"({"messages": [{"role": "king", "content": "hi"}]})", "messages[0].role must be system"},
            {R"({"messages": [{"role": "user", "content": 5}]})", "messages[0].content must be a string"},
-           {R"({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]})", "takes only text"},
            {"{" + hello + R"(, "temperature": "hot"})", "temperature must be a number"},
            {"{" + hello + R"(, "top_p": 2})", "top_p must be from 0 to 1"},
            {"{" + hello + R"(, "max_tokens": 0})", "max_tokens must be from 1"},

@@ -77,7 +77,7 @@ TEST(MessagesRequest, ResultsComeBeforeTheRestOfTheirTurn) {
 TEST(MessagesRequest, AnImageInAResultDoesNotSpoilEveryLaterTurn) {
   const Chat chat = chat_of(R"("messages": [{"role": "user", "content": [
       {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "image"}]}]}])");
-  EXPECT_THAT(chat.messages.at(0).content, HasSubstr("is not text"));
+  EXPECT_THAT(chat.messages.at(0).content, HasSubstr("An image is left out"));
 }
 
 TEST(MessagesRequest, ThinkingIsTheTemplatesSwitchUnlessThatIsSetByName) {
@@ -93,15 +93,10 @@ TEST(MessagesRequest, ThinkingIsTheTemplatesSwitchUnlessThatIsSetByName) {
 TEST_F(Messages, WhatCannotBeHonouredIsRefusedByName) {
   for (const auto& [members, complaint] : std::vector<std::pair<std::string, std::string>>{
            {R"("system": "s", "messages": [])", "messages must not be empty"},
-           {R"("messages": [{"role": "user", "content": [{"type": "image"}]}])",
-            "messages[0].content[0] has the type"},
            {R"("messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}])",
             "prefill"},
            {hello + R"(, "max_tokens": -1)", "max_tokens must be from 0"},
            {hello + R"(, "thread": {"type": "continue"})", "thread is not supported"},
-           {hello + R"(, "mcp_servers": [{}])", "mcp_servers is not supported"},
-           {hello + R"(, "tools": [{"type": "web_search_20250305", "name": "web_search"}])",
-            "tools[0].type is"},
            {hello + R"(, "tool_choice": {"type": "any"})", "there are no tools"},
            {hello + R"(, "tool_choice": {"type": "some"})", "tool_choice.type must be"}}) {
     const auto refused = create(members);

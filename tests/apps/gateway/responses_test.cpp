@@ -153,20 +153,17 @@ TEST_F(Responses, WhatCannotBeHonouredIsRefusedByName) {
            {R"("tools": [])", "input"},
            {R"("input": [])", "input"},
            {R"("input": 5)", "input"},
-           {R"("input": [{"type": "item_reference", "id": "x"}])", "input[0]"},
-           {R"("input": [{"role": "user", "content": [{"type": "input_image"}]}])", "input[0].content[0]"},
+           {R"("input": [{"type": "item_reference", "id": "x"}])", "input[0].id"},
            {R"("input": "hi", "background": true)", "background"},
            {R"("input": "hi", "prompt_cache_options": {"prewarm": true})", "prompt_cache_options.prewarm"},
            {R"("input": "hi", "conversation": "c")", "conversation"},
-           {R"("input": "hi", "truncation": "auto")", "truncation"},
            {R"("input": "hi", "include": ["message.output_text.logprobs"])", "include[0]"},
            {R"("input": "hi", "tools": [{"type": "namespace", "tools": [], "name": ")" +
                 std::string(257, 'n') + "\"}]",
             "tools[0].name"},
-           {R"("input": "hi", "tools": [{"type": "code_interpreter"}])", "tools[0].type"},
            {R"("input": "hi", "tools": [{"type": "web_search"}], "tool_choice": "required")", "tool_choice"},
            {R"("input": "hi", "tool_choice": {"type": "function", "name": "f"})", "tool_choice.name"},
-           {R"("input": "hi", "tool_choice": {"type": "allowed_tools"})", "tool_choice.type"}}) {
+           {R"("input": "hi", "tool_choice": {"type": "some"})", "tool_choice.type"}}) {
     const auto refused = create(members);
     ASSERT_EQ(refused->status, 400U) << members;
     EXPECT_EQ(refused->last().at("error").at("param").as_string(), param);

@@ -5,6 +5,7 @@
 
 #include <fstream>
 #include <list>
+#include <thread>
 
 #include "apps/upstream/response_reader.hpp"
 #include "tests/apps/upstream/hand_server.hpp"
@@ -133,7 +134,9 @@ TEST_P(HttpClientTest, CarriesLongBodiesBothWays) {
   HandPeer peer = accept();
   peer.read_head();
   EXPECT_TRUE(peer.read(text->size() + 3) == *text + "end");
-  peer.write(fmt::format("{}{:x}\r\n{}\r\n0\r\n\r\n", stream_head, text->size(), *text));
+  // The client reads no further ahead than its listener, so the reply cannot be written first.
+  const std::jthread writer(
+      [&] { peer.write(fmt::format("{}{:x}\r\n{}\r\n0\r\n\r\n", stream_head, text->size(), *text)); });
   EXPECT_TRUE(asked.rest().body == *text);
 }
 
