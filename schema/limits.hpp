@@ -295,8 +295,8 @@ inline constexpr uint32_t calls_in_a_row = 1'000'000;
 
 inline constexpr size_t http_header_bytes = size_t{64} << 10;
 inline constexpr size_t http_body_bytes = size_t{32} << 20;
-/// A gateway has a budget for each of: large requests, small ones, stored conversations that are being
-/// continued, and replies. Each is the machine's memory divided by the first, or the second if that is more.
+/// A gateway has a budget for each of: large requests, small ones, the messages that requests have or
+/// refer to, and replies. Each is the machine's memory divided by the first, or the second if that is more.
 inline constexpr size_t http_budget_divisor = 32;
 inline constexpr size_t http_budget_bytes = size_t{64} << 20;
 /// A request, or a reply, within this is bounded by the number of connections, and counts against no budget.

@@ -37,7 +37,7 @@ class Gateway : public Lookout {
     std::map<size_t, std::pair<CallId, Address>> calls;
     /// A request is kept, in one form or another, until its reply is over.
     std::shared_ptr<void> body_claim;
-    std::unique_ptr<BodyBudget::Claim> past_claim;
+    std::unique_ptr<BodyBudget::Claim> conversation_claim;
   };
 
   void start() override {
@@ -149,7 +149,7 @@ class Gateway : public Lookout {
 
   void begin_exchange(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
                       std::unique_ptr<Responder> responder) {
-    auto& [model, request, lineage, turn, past_claim] = accepted;
+    auto& [model, request, lineage, turn, conversation_claim] = accepted;
     const CallId id{random()};
     const auto places = std::make_shared<const std::vector<std::string>>(std::move(request.places));
     ReplyContext context{.id = id,
@@ -164,7 +164,7 @@ class Gateway : public Lookout {
                       now());
     OpenExchange& open = exchanges_.try_emplace(id, std::move(exchange)).first->second;
     open.body_claim = http.body_claim;
-    open.past_claim = std::move(past_claim);
+    open.conversation_claim = std::move(conversation_claim);
     has_had_a_call_ = true;
     if (request.stream) keep_alive(id);
 

@@ -11,6 +11,19 @@
 #include "schema/limits.hpp"
 
 namespace reprise {
+namespace {
+
+/// What a request's messages take beside their text, in all their copies. It may be far more than the body.
+size_t overhead_bytes_of(const ApiRequest& request) {
+  constexpr size_t part_bytes = 512;
+  const Chat* chat = std::get_if<Chat>(&request.calls.front().prompt);
+  size_t parts = request.calls.size();
+  for (const ChatMessage& message : chat != nullptr ? chat->messages : std::span<const ChatMessage>())
+    parts += 1 + message.tool_calls.size() + message.attachments.size();
+  return parts * part_bytes;
+}
+
+}  // namespace
 
 AcceptedRequest Intake::accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http, Time now) {
   require_method(http, "POST");
@@ -34,7 +47,8 @@ AcceptedRequest Intake::accept(Api api, Purpose purpose, const Tenant& tenant, H
         "prompt");
   }
   if (request.responses.store) accepted.turn = ResponseStore::turn_of(request);
-  claim_past(tenant.id, referred_bytes + responses_.join_past(tenant.id, request, now), accepted);
+  const size_t past_bytes = responses_.join_past(tenant.id, request, now);
+  claim_conversation(tenant.id, referred_bytes + past_bytes + overhead_bytes_of(request), accepted);
 
   const Hints hints(http, body);
   for (Call& call : request.calls) {
@@ -64,11 +78,11 @@ ApiRequest Intake::read_for(const NamedModel& named, Api api, ReadOptions option
   return request;
 }
 
-void Intake::claim_past(uint64_t tenant, size_t bytes, AcceptedRequest& accepted) {
+void Intake::claim_conversation(uint64_t tenant, size_t bytes, AcceptedRequest& accepted) {
   if (bytes <= limits::http_uncounted_bytes) return;
-  accepted.past_claim = std::make_unique<BodyBudget::Claim>(pasts_, tenant);
-  if (!accepted.past_claim->grow_to(bytes))
-    throw Error::overloaded("too many stored conversations are being continued; try again shortly");
+  accepted.conversation_claim = std::make_unique<BodyBudget::Claim>(conversations_, tenant);
+  if (!accepted.conversation_claim->grow_to(bytes))
+    throw Error::overloaded("too many long conversations are under way; try again shortly");
 }
 
 }  // namespace reprise

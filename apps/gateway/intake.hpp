@@ -19,8 +19,8 @@ struct AcceptedRequest {
   Lineage lineage;
   /// Set if the response is to be stored.
   std::optional<ResponseStore::Turn> turn;
-  /// A small request can bring in a large conversation.
-  std::unique_ptr<BodyBudget::Claim> past_claim;
+  /// A small request can refer to a large conversation, or hold very many messages.
+  std::unique_ptr<BodyBudget::Claim> conversation_claim;
 };
 
 /// Makes a tenant's calls of a request to any of the APIs, ready for their sessions.
@@ -40,13 +40,13 @@ class Intake {
  private:
   ApiRequest read_for(const NamedModel& named, Api api, ReadOptions options, const Json& body,
                       HttpRequest& http);
-  void claim_past(uint64_t tenant, size_t bytes, AcceptedRequest& accepted);
+  void claim_conversation(uint64_t tenant, size_t bytes, AcceptedRequest& accepted);
 
   const GatewayOptions& options_;
   ModelFinder finder_;
   std::function<uint64_t()> draw_seed_;
   ResponseStore responses_;
-  std::shared_ptr<BodyBudget> pasts_ = std::make_shared<BodyBudget>(options_.budget_bytes);
+  std::shared_ptr<BodyBudget> conversations_ = std::make_shared<BodyBudget>(options_.budget_bytes);
 };
 
 }  // namespace reprise

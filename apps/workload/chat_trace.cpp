@@ -27,8 +27,7 @@ ChatTrace::Line ChatTrace::read_line(const Json& line) {
     throw line.at("timestamp")
         .invalid(
             "looks like seconds since 1970, and must be in milliseconds; multiply each by 1,000, or if they "
-            "are "
-            "milliseconds, subtract the first");
+            "are milliseconds, subtract the first");
   }
   const Json ids = line.at("hash_ids");
   if (const auto size = line.find("block_size")) {

@@ -2,23 +2,45 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
 
 #include "schema/error.hpp"
 
 namespace reprise {
 
-size_t machine_memory_bytes() {
-  auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const auto* path : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    size_t limit = 0;
-    if (std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
+namespace {
+
+/// The least limit of this process's control group and those above it, as systemd and Slurm set them.
+size_t control_group_bytes() {
+  size_t bytes = SIZE_MAX;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_unified = line.starts_with("0::");
+    if (!is_unified && !line.contains(":memory:")) continue;
+    const std::filesystem::path root = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    for (std::filesystem::path group = line.substr(line.find('/') + 1);; group = group.parent_path()) {
+      size_t limit = 0;
+      if (std::ifstream(root / group / (is_unified ? "memory.max" : "memory.limit_in_bytes")) >> limit)
+        bytes = std::min(bytes, limit);
+      if (group.empty()) break;
+    }
   }
   return bytes;
+}
+
+}  // namespace
+
+size_t machine_memory_bytes() {
+  rlimit data{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_DATA, &data);
+  return std::min<size_t>({static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)),
+                           control_group_bytes(), data.rlim_cur});
 }
 
 Memory::Memory(size_t bytes) {

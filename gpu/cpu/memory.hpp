@@ -5,7 +5,8 @@
 
 namespace reprise {
 
-/// The memory that this process could have at best: the machine's, or its container's limit.
+/// The memory that this process could have at best: the machine's, or the limit of its container, job or
+/// shell.
 size_t machine_memory_bytes();
 
 /// Zeroed, page-aligned memory that the system provides on first use, in huge pages where it can.

@@ -7,7 +7,7 @@ subdir('upstream')
 
 # Programs are few, since each pays for compiling GoogleTest's headers.
 unit_tests += {
-  'runtime': {'sources': files('runtime/actor_test.cpp'), 'dependencies': [runtime]},
+  'runtime': {'sources': files('runtime/actor_test.cpp', 'runtime/mailbox_test.cpp'), 'dependencies': [runtime]},
   'policies': {
     'sources': files(
       '../gpu/timed/timed_engine_test.cpp',

@@ -8,7 +8,8 @@ STEP_S = 0.002
 
 
 class Engine:
-    def __init__(self, key=None):
+    def __init__(self, key=None, context_tokens=8192):
+        self.context_tokens = context_tokens
         self.key, self.cache, self.bodies, self.writers = key, {}, [], set()
 
     async def start(self, port):
@@ -46,7 +47,9 @@ class Engine:
         if self.key and headers.get("authorization") != f"Bearer {self.key}":
             return respond(401, {"error": "no key"})
         if path == "/v1/models":
-            return respond(200, {"data": [{"id": "mock", "owned_by": "vllm", "max_model_len": 8192}]})
+            return respond(
+                200, {"data": [{"id": "mock", "owned_by": "vllm", "max_model_len": self.context_tokens}]}
+            )
         if not text:
             return respond(200 if path == "/health" else 404, {})
 
@@ -112,8 +115,8 @@ class Engines:
     def run(self, coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, self.loop).result()
 
-    def start(self, port=0, **options):
-        self.started.append(self.run(Engine(**options).start(port)))
+    def start(self, port=0, kind=Engine, **options):
+        self.started.append(self.run(kind(**options).start(port)))
         return self.started[-1]
 
     def kill(self, engine):

@@ -66,6 +66,70 @@ def test_up_serves_two_models_through_two_gateways_and_down_stops_it(reprise, ti
     assert "no gateway answers" in run(reprise, "status", cluster.path).stderr
 
 
+def test_the_gateway_follows_a_models_tokenizer_as_its_workers_restart(reprise, tiny_model, tmp_path):
+    for version, opening in (("old", ""), ("new", "A longer opening, for the new weights. ")):
+        template = shutil.copytree(tiny_model, tmp_path / version) / "chat_template.jinja"
+        template.write_text(opening + template.read_text())
+    (tmp_path / "model").symlink_to("old")
+    ports = free_ports(4)
+    text = 'model = "model"\n' + node_section(
+        "front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[3]}"), ROUTER
+    )
+    text += "".join(
+        node_section(name, f"127.0.0.1:{port}", WORKER) for name, port in zip("ab", ports[1:3], strict=True)
+    )
+
+    def prompt_tokens_by_node():
+        replies = [gateway.chat("Hello", user=f"user {number}") for number in range(8)]
+        return {(reply.reprise["worker"][0], reply.usage.prompt_tokens) for reply in replies}
+
+    def restart(name):
+        os.kill(process_of(cluster, name), signal.SIGKILL)
+        eventually(lambda: cluster.nodes()[name]["state"] == "down")
+        cluster.do("up")
+        cluster.await_mesh(3)
+
+    with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster:
+        cluster.await_mesh(3)
+        gateway = Gateway(f"http://127.0.0.1:{ports[3]}")
+        gateway.await_health()
+        old = gateway.chat("Hello").usage.prompt_tokens
+        (tmp_path / "model").unlink()
+        (tmp_path / "model").symlink_to("new")
+        restart("a")
+        assert all((node == "b") == (tokens == old) for node, tokens in prompt_tokens_by_node())
+        restart("b")
+        assert all(tokens > old for _, tokens in prompt_tokens_by_node())
+
+
+def test_nodes_link_by_tcp_where_shared_memory_is_too_small(reprise, tmp_path):
+    if run("unshare", "--ipc", "sh", "-c", "echo 65536 > /proc/sys/kernel/shmmax").returncode != 0:
+        pytest.skip("needs root, for an IPC namespace")
+    first, second, http = free_ports(3)
+    text = node_section("a", f"127.0.0.1:{first}", gateway_at(f"127.0.0.1:{http}"))
+    text += node_section("b", f"127.0.0.1:{second}", ROUTER)
+    cramped = [
+        "unshare",
+        "--ipc",
+        "sh",
+        "-c",
+        'echo 65536 > /proc/sys/kernel/shmmax && exec "$@"',
+        "sh",
+        reprise,
+    ]
+    with ClusterFile(cramped, tmp_path / "c.toml", text) as cluster:
+        assert "shared memory" not in cluster.await_mesh(2)["a"]["links"][0]["medium"]
+
+
+def test_up_names_the_folder_that_it_cannot_log_to(reprise, tmp_path):
+    (tmp_path / "logs").write_text("a file")
+    cluster = ClusterFile(
+        [reprise], tmp_path / "c.toml", node_section("a", f"127.0.0.1:{free_ports(1)[0]}", ROUTER)
+    )
+    result = run(reprise, "up", cluster.path)
+    assert re.search(rf"{tmp_path}/logs.*log_dir", result.stdout + result.stderr)
+
+
 def test_a_stranger_joins_through_any_member_if_it_knows_the_secret(reprise, tiny_model, tmp_path):
     ports = free_ports(4)
     (tmp_path / "right").write_text("the cluster's own secret")

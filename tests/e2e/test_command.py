@@ -12,7 +12,7 @@ import openai
 import pytest
 
 from tests.e2e.cluster import free_ports, run
-from tests.e2e.harness import PATIENCE_S
+from tests.e2e.harness import PATIENCE_S, Process
 
 
 def refusal(reprise, *flags, port=0):
@@ -48,6 +48,11 @@ def test_status_says_when_another_server_has_answered(reprise):
         threading.Thread(target=server.handle_request, daemon=True).start()
         complaint = run(reprise, "status", "--url", f"http://127.0.0.1:{server.server_port}").stderr
     assert "HTTP 501, and not from a gateway" in complaint
+
+
+def test_the_model_needs_no_flag(reprise, tiny_model):
+    with Process([reprise, "serve", tiny_model, "--port", 0]) as server:
+        assert [model.id for model in server.gateway().client.models.list()] == [str(tiny_model)]
 
 
 def test_a_port_in_use(reprise, tiny, tiny_model):

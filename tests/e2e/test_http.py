@@ -12,7 +12,7 @@ import pytest
 from tests.e2e.harness import PATIENCE_S, eventually
 
 BODY = b'{"prompt": "Once", "max_tokens": 2}'
-POST = b"POST /v1/completions HTTP/1.1\r\nHost: x\r\n"
+POST = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
 
 
 def connect(gateway, source="127.0.0.1"):

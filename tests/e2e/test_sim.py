@@ -238,6 +238,12 @@ def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
             "t.jsonl:3: expected a comma or } at column 80, where the text ends",
         ),
         ("t.jsonl", f"{CHAT[0]}\n{CHAT[1].replace('600', '-1')}", "t.jsonl:2: input_length must be"),
+        (
+            "t.jsonl",
+            chat_line(1_790_000_000.5, [1], 100),
+            "t.jsonl:1: timestamp looks like seconds since 1970",
+        ),
+        ("t.jsonl", f"{chat_line(0, [1], None)}\n{CHAT[1]}", "t.jsonl:1: input_length"),
         ("t.jsonl", chat_line(0, [1, 2, 3], 100), "t.jsonl:1: hash_ids has 3 blocks of 512 tokens"),
         ("t.jsonl", "", "t.jsonl holds no calls"),
         ("t.jsonl", f"# Monday\r\n{CHAT[0]}", 't.jsonl:1: expected a value at column 1, not "# Monday"'),

@@ -136,6 +136,27 @@ def test_a_cluster_file_puts_the_worker_on_another_node(reprise, engines, tmp_pa
         reply = gateway.chat("word " * 400_000, model="gpt-5")
         assert reply.usage.prompt_tokens == 400_001
         assert reply.reprise["worker"] == f"back/127.0.0.1:{engine.port}"
+        assert "back/127.0.0.1" in succeed(reprise, "explain", reply.id, cluster.path)
+
+
+def test_an_engines_key_is_rotated_in_its_file(front, engines, tmp_path):
+    engine, file = engines.start(key="old"), tmp_path / "key"
+    file.write_text("# The engine's key\rold\r")
+    with front("--upstream", engine.url, "--upstream-key-file", file) as server:
+        gateway = server.gateway()
+        engine.key = "new"
+        file.write_text("new")
+        body = json.dumps({"messages": [{"role": "user", "content": "Hello"}]}).encode()
+        eventually(lambda: gateway.fetch("/v1/chat/completions", body)[0] == 200, "the new key")
+
+
+def test_a_list_of_upstreams_that_is_empty_is_said_to_be(front, engines, tmp_path):
+    file = tmp_path / "upstreams.txt"
+    file.write_text("")
+    with front("--upstream-file", file) as server:
+        server.await_log(r"warning .*upstreams.txt")
+        file.write_text(f"# The fleet\r{engines.start().url}\r")
+        assert len(serving(server.gateway())) == 1
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,14 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from tests.e2e.browser import needs_chromium, page_at
 from tests.e2e.cluster import run, succeed
 
-CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 PROMTOOL = Path(__file__).parents[2] / ".deps/promtool/bin/promtool"
 DEPLOY = Path(__file__).parents[2] / "tools/deploy"
 HOSTILE = '<img src=x onerror="document.title=1">'
@@ -64,21 +63,7 @@ def test_each_call_has_one_line_in_the_log_and_no_text(watched):
     assert "confidential" not in log
 
 
-def page_at(url, profile):
-    flags = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        f"--user-data-dir={profile}",
-        "--virtual-time-budget=1500",
-    ]
-    # It must find all that it needs at the gateway.
-    return succeed(
-        CHROMIUM, *flags, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--dump-dom", url
-    )
-
-
-@pytest.mark.skipif(not CHROMIUM, reason="needs chromium-headless-shell")
+@needs_chromium
 def test_the_dashboard_draws_the_cluster_and_users_names_stay_text(reprise, watched, tmp_path):
     page = page_at(succeed(reprise, "status", "--link", *watched.admin).strip(), tmp_path)
     for drawn in [

@@ -61,6 +61,10 @@ TINY_CASES = {
     ),
     "llama3_rope_scaling": ("llama", {"rope_theta": 5e5, "rope_scaling": LLAMA3_ROPE, "head_dim": 64}),
     "llama3_rope_parameters": ("llama", {"rope_parameters": LLAMA3_ROPE | {"rope_theta": 2e3}}),
+    "empty_rope_scaling": (
+        "llama",
+        {"rope_scaling": {}, "rope_parameters": {"rope_type": "default", "rope_theta": 300.0}},
+    ),
     "mistral_sharded_f32": (
         "mistral",
         {"sliding_window": 600, "head_dim": 40, "num_key_value_heads": 6, "shards": 3, "dtype": "F32"},

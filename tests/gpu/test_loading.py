@@ -45,6 +45,7 @@ def change_header(path, change):
         ({"model_type": "qwen3_moe"}, ["qwen3_moe"]),
         ({"model_type": None}, ["model_type"]),
         ({"architectures": ["LlamaForSequenceClassification"]}, ["LlamaForSequenceClassification"]),
+        ({"is_causal": False}, ["is_causal"]),
         ({"hidden_act": "gelu"}, ["hidden_act", "gelu"]),
         ({"rope_scaling": {"type": "linear", "factor": 2}}, ["rope_scaling", "linear"]),
         ({"rope_parameters": {"rope_type": "yarn"}}, ["rope_parameters", "yarn"]),

@@ -50,6 +50,7 @@ class Simulation {
                                    .attach = attach,
                                    .tenants = tenants_,
                                    .admin_key = admin_key,
+                                   .is_beyond_loopback = is_beyond_loopback,
                                    .prices = prices,
                                    .aliases = aliases});
             }};
@@ -110,6 +111,7 @@ class Simulation {
   SimulatedScheduler scheduler;
   /// For the gateways that start from now on.
   std::vector<Alias> aliases;
+  bool is_beyond_loopback = false;
   static constexpr const char* admin_key = "admin";
 
  private:

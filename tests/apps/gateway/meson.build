@@ -3,6 +3,7 @@ unit_tests += {
     'sources': files(
       '../../actors/tenants/tenants_test.cpp',
       'admission_test.cpp',
+      'agent_items_test.cpp',
       'any_api.cpp',
       'every_api_test.cpp',
       'gateway_test.cpp',

@@ -167,5 +167,20 @@ TEST(Shapes, ASettingIsAdvisedOnlyWhereItWouldPayAndIsMissing) {
   EXPECT_THAT(advice_on({}, {.workers = 2, .has_roles = true}), HasSubstr("mixed"));
 }
 
+TEST(BeyondLoopback, WhatNamesUsersNeedsTheSecretEvenWithNoTenants) {
+  Simulation server(1);
+  server.is_beyond_loopback = true;
+  Runtime runtime(server.scheduler, 1);
+  runtime.spawn(std::make_unique<Supervisor>(
+      std::vector<Charge>{server.gateway(), Simulation::router("router"), server.worker("worker")}));
+  server.scheduler.run_for(std::chrono::milliseconds(1));
+  EXPECT_TRUE(server.complete(R"({"prompt": "Once", "user": "ada"})")->succeeded());
+  for (const char* path : {"/reprise/tasks", "/reprise/tasks/ada", "/admin/status"}) {
+    EXPECT_EQ(server.await(server.send({"GET", path}))->status, 403U) << path;
+    EXPECT_EQ(server.await(server.send({"GET", path, {{"authorization", "Bearer admin"}}}))->status, 200U)
+        << path;
+  }
+}
+
 }  // namespace
 }  // namespace reprise::watching

@@ -80,7 +80,8 @@ class MockHub:
 
     def serve(self, handler):
         at_storage = handler.server is self.servers[1]
-        prefix, revision, name = handler.path.rsplit("/", 2)
+        repository, _, place = handler.path.partition("/resolve/")
+        prefix, (revision, name) = f"{repository}/resolve", place.split("/", 1)
         sent = handler.headers
         self.requests.append(Request(at_storage, handler.command, name, sent["Range"], sent["Authorization"]))
         is_large = name.endswith(".safetensors")

@@ -84,6 +84,12 @@ def test_fetches_only_what_a_model_needs(user, hub):
     assert "downloading model.safetensors (293 KiB)" in user.log
 
 
+def test_fetches_the_template_for_tools_beside_the_default_one(user, hub):
+    name = "additional_chat_templates/tool_use.jinja"
+    hub.files |= {"chat_template.jinja": b"plain", name: b"with tools"}
+    assert (user.fetch() / name).read_bytes() == b"with tools"
+
+
 def test_fetches_each_shard_once(user, hub):
     shard(hub, "one.safetensors", "two.safetensors", "one.safetensors")
     assert contents(user.fetch()).items() >= {"two.safetensors": b"two.safetensors"}.items()

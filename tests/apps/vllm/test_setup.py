@@ -108,6 +108,24 @@ def test_weights_are_read_once_until_they_change(tmp_path, monkeypatch):
         digests.weight_files(tmp_path / "memo")
 
 
+def test_weights_have_no_digest_if_a_link_to_them_has_moved_since_the_engine_started(tmp_path):
+    for name in ("old", "new"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.safetensors").write_text(name)
+    current, model = tmp_path / "current", tmp_path / "model"
+    current.symlink_to("old")
+    model.symlink_to(current)
+    started_ns = model.lstat().st_ctime_ns + 1
+    assert digests.digest_if_unchanged(model, started_ns) == digests.digest_of(
+        digests.weight_files(tmp_path / "old")
+    )
+
+    while current.lstat().st_ctime_ns < started_ns:  # A file's times move in ticks.
+        current.unlink()
+        current.symlink_to("new")
+    assert digests.digest_if_unchanged(model, started_ns) is None
+
+
 def test_a_model_of_the_hub_has_the_digest_of_any_copy(real_model):
     (file,) = digests.weight_files(digests.locate(REAL_MODEL))
     with (real_model / "model.safetensors").open("rb") as stream:
