@@ -37,8 +37,8 @@ size_t ModelVersions::workers_of(const TextModel& text) const {
 
 std::optional<TextModel> ModelVersions::choose() const {
   if (texts_.empty()) return std::nullopt;
-  TextModel chosen = *std::ranges::max(texts_ | std::views::reverse, {},
-                                       [&](const auto& text) { return workers_of(*text); });
+  const auto commonest = std::ranges::max(texts_, {}, [&](const auto& text) { return workers_of(*text); });
+  TextModel chosen = workers_of(*commonest) > 0 ? *commonest : *texts_.back();
   chosen.other_workers.clear();
   for (const auto& [worker, digest] : digests_) {
     if (!goes_with(chosen, digest)) chosen.other_workers.push_back(worker);

@@ -24,8 +24,9 @@ class ModelVersions {
   bool lacks_a_text() const;
   std::vector<Address> workers() const;
 
-  /// The version that most workers have, with the rest as its `other_workers`. If none of theirs is loaded it
-  /// is the latest, whose jobs they reject with the reason. Nothing if no text is loaded.
+  /// The version that most workers have, with the rest as its `other_workers`; in a tie the older, whose
+  /// workers are warm. If none of theirs is loaded it is the latest, whose jobs they reject with the reason.
+  /// Nothing if no text is loaded.
   std::optional<TextModel> choose() const;
 
  private:

@@ -143,9 +143,10 @@ class Session : public SessionActor {
     Placement* placement = current(id);
     if (placement == nullptr) return;
     const Error error = wire::read(rejected.getError());
-    // While two versions of a model run, another worker may have this call's.
-    if (error.code() != "model_changed" || std::ranges::contains(placement->lost_workers, message().sender))
-      return fail(id, error);
+    if (error.code() != "model_changed") return fail(id, error);
+    // While two versions of a model run, a worker with this call's may be elsewhere, or about to be ready.
+    const bool was_tried = std::ranges::contains(placement->lost_workers, message().sender);
+    if (was_tried && !is_current(*calls_.at(id.call).model)) return fail(id, error);
     place(*placement, message().sender);
     retry(id, error);
   }

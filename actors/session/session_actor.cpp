@@ -50,6 +50,11 @@ void SessionActor::follow_catalog() {
   model_ = std::move(latest);
 }
 
+bool SessionActor::is_current(const TextModel& model) const {
+  const std::shared_ptr<const TextModel> latest = catalog_ ? catalog_->find(model.name) : nullptr;
+  return latest && latest->text_digest == model.text_digest;
+}
+
 std::optional<Address> SessionActor::leading_router() const {
   const std::vector<Member> routers = members(role::router);
   if (routers.empty()) return std::nullopt;

@@ -29,6 +29,8 @@ class SessionActor : public Actor {
   /// Before each call: takes up the model as its workers now serve it. If they are of the other kind, it ends
   /// the session, and throws an `Error`.
   void follow_catalog();
+  /// Whether a new call would be made with the same tokenizer and template.
+  bool is_current(const TextModel& model) const;
 
   /// Rendezvous hashing: all sessions of a model pick the same router, so its shares, its quotas and its
   /// forks are reckoned in one place.

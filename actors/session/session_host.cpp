@@ -130,8 +130,7 @@ class SessionHost : public Actor {
       if (tokenizers_.insert_or_assign(source, loaded.value_or(nullptr)).second && !loaded) {
         log::warn(
             "upstreams are routed to by estimate, since the tokenizer {} does not load: {}; name another "
-            "with "
-            "`tokenizer`",
+            "with `tokenizer`",
             in_quotes(source), loaded.error().what());
       }
       restock(name);

@@ -3,6 +3,9 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 namespace reprise {
 namespace {
 
@@ -21,7 +24,17 @@ bool is_numeric_address(const std::string& host) {
   return inet_pton(AF_INET, host.c_str(), &address) == 1 || inet_pton(AF_INET6, host.c_str(), &address) == 1;
 }
 
+bool needs_no_dns(const std::string& host) {
+  return host.empty() || host == "localhost" || host.ends_with(".localhost") || is_numeric_address(host);
+}
+
 }  // namespace
+
+bool is_proxied(const HttpRequest& request) {
+  constexpr std::array marks{"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"};
+  return !needs_no_dns(host_name_in(request.header("host"))) ||
+         std::ranges::any_of(marks, [&](const char* name) { return request.headers.contains(name); });
+}
 
 void AllowedSites::allow_host(std::string_view name) {
   if (name.empty() || (name != "*" && name.find_first_of("/*, ") != name.npos))
@@ -46,8 +59,7 @@ void AllowedSites::allow_origin(std::string_view origin) {
 
 bool AllowedSites::is_own(std::string_view host_header) const {
   const std::string host = host_name_in(host_header);
-  return host.empty() || host == "localhost" || host.ends_with(".localhost") || is_numeric_address(host) ||
-         hosts_.contains(host) || hosts_.contains("*");
+  return needs_no_dns(host) || hosts_.contains(host) || hosts_.contains("*");
 }
 
 bool AllowedSites::is_allowed(const std::string& origin) const {

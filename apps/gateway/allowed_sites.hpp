@@ -29,4 +29,7 @@ class AllowedSites {
   std::set<std::string, std::less<>> origins_;
 };
 
+/// Whether a request shows that a proxy has brought it, so that its caller need not be on this machine.
+bool is_proxied(const HttpRequest& request);
+
 }  // namespace reprise

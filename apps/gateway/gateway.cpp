@@ -90,7 +90,7 @@ class Gateway : public Lookout {
       return responder->respond({.content_type = "text/plain"});
     if (path.starts_with("/admin/")) return answer_admin(request, responder);
     const bool is_open_route =
-        path == "/health" || is_dashboard(path) || (path == "/metrics" && !options().is_beyond_loopback);
+        path == "/health" || is_dashboard(path) || (path == "/metrics" && is_local(request));
     const Tenant tenant = is_open_route ? Tenant() : identify(*options().tenants->table(), request);
     if (const auto route = api_at(path)) {
       const auto [api, purpose] = *route;
@@ -131,7 +131,7 @@ class Gateway : public Lookout {
 
   /// Callers who have no key are all one tenant, so its tasks have the names of other people's sessions.
   void guard_task_names(const HttpRequest& request) const {
-    if (!options().is_beyond_loopback || !request.path.starts_with("/reprise/tasks")) return;
+    if (is_local(request) || !request.path.starts_with("/reprise/tasks")) return;
     const std::shared_ptr<const TenantTable> table = options().tenants->table();
     const bool is_known = owner_of_key(*table, request) != nullptr ||
                           (!table->is_open() && !request.header(table->tenant_header).empty());

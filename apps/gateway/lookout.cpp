@@ -172,9 +172,13 @@ std::string Lookout::metrics(size_t sessions) const {
          cluster_metrics(cluster_, open_calls(), sessions, !options_.tenants->table()->problem.empty());
 }
 
+bool Lookout::is_local(const HttpRequest& request) const {
+  return !options_.is_beyond_loopback && !is_proxied(request);
+}
+
 void Lookout::answer_admin(const HttpRequest& request, std::unique_ptr<Responder>& responder) {
-  if (options_.is_beyond_loopback) require_admin(request, options_.admin_key);
-  // Tenants may reach loopback too, through a proxy or from the same machine.
+  if (!is_local(request)) require_admin(request, options_.admin_key);
+  // Tenants may reach loopback too, from the same machine or through a proxy that leaves no mark.
   const bool is_operator = options_.tenants->table()->is_open() || bears_key(request, options_.admin_key);
   if (request.path == "/admin/status") {
     require_method(request, "GET");

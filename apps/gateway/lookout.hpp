@@ -44,6 +44,8 @@ class Lookout : public Caller {
 
   std::string metrics(size_t sessions) const;
   /// For a path under `/admin/`. Takes `responder` only once nothing more can be thrown.
+  /// Whether its caller is on this machine, as far as can be told.
+  bool is_local(const HttpRequest& request) const;
   void answer_admin(const HttpRequest& request, std::unique_ptr<Responder>& responder);
 
  private:

@@ -151,7 +151,7 @@ void read_messages_request(const Json& body, const ReadOptions& options, ApiRequ
   if (const auto metadata = body.find("metadata")) request.user = text_at(*metadata, "user_id");
 
   ChatBuilder chat(options.media, request);
-  chat.leave_out(body, {{"container"}, {"mcp_servers", "[]"}});
+  chat.leave_out(body, {{"container"}, {"context_management", R"({"edits":[]})"}, {"mcp_servers", "[]"}});
   if (const auto config = body.find("output_config")) chat.effort = text_at(*config, "effort");
   if (const auto thinking = body.find("thinking")) {
     chat.thinks = thinking->at("type").as_string() != "disabled";

@@ -25,7 +25,9 @@ def reprise(build_folder):
 @pytest.fixture(scope="session")
 def serve(reprise):
     """Starts `reprise serve` on a free port. Use the result in a `with` statement."""
-    return lambda model, *flags: Process([reprise, "serve", "--port", 0, "--model", model, *flags])
+    return lambda model, *flags, through=(): Process(
+        [*through, reprise, "serve", "--port", 0, "--model", model, *flags]
+    )
 
 
 @pytest.fixture(scope="session")

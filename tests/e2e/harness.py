@@ -12,6 +12,9 @@ from pathlib import Path
 import openai
 
 PATIENCE_S = 120
+CAP_BYTES = 1 << 30
+# Runs a server with so little memory that each of its budgets is the least, 64 MiB.
+CAPPED = ["prlimit", f"--data={CAP_BYTES}"]
 
 
 def eventually(probe, what="the condition"):

@@ -55,6 +55,8 @@ class Engine:
 
         body = json.loads(text)
         self.bodies.append(body)
+        if refusal := self.refusal_of(body):
+            return respond(400, {"error": {"message": refusal}})
         steps = body.get("max_tokens", 3)
         reply = {"id": "theirs", "created": 1, "model": "mock"}
         usage = self.usage_of(body.get("messages") or [{"role": "", "content": body["prompt"]}], steps)
@@ -71,14 +73,21 @@ class Engine:
         writer.write(
             b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
         )
-        for step in range(steps):
+        deltas = self.deltas_for(body)
+        for step, delta in enumerate(deltas, 1):
             await asyncio.sleep(STEP_S)
-            finish = "stop" if step == steps - 1 else None
-            emit(reply | {"choices": [{"index": 0, "delta": {"content": "x"}, "finish_reason": finish}]})
+            finish = "stop" if step == len(deltas) else None
+            emit(reply | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
             await writer.drain()
-        emit(reply | {"choices": [], "usage": usage})
+        emit(reply | {"choices": [], "usage": usage | {"completion_tokens": len(deltas)}})
         emit("[DONE]")
         return writer.write(b"0\r\n\r\n")
+
+    def refusal_of(self, _body):
+        return None
+
+    def deltas_for(self, body):
+        return [{"content": "x"}] * body.get("max_tokens", 3)
 
     def usage_of(self, messages, steps):
         words = " ".join(f"{message['role']} {message.get('content')}" for message in messages).split()

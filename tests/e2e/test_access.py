@@ -114,6 +114,15 @@ def test_a_foreign_site_needs_a_key_or_leave(front, flags, headers, status):
                 assert answer(gateway, path, None, **headers).status == 403
 
 
+@pytest.mark.parametrize("headers", [{"Host": "llm.example"}, {"X-Forwarded-For": "192.0.2.1"}])
+def test_a_proxy_does_not_open_what_loopback_shows(front, headers):
+    with front("--allow-host", "llm.example") as server:
+        gateway = server.gateway()
+        assert answer(gateway, **headers).status == 200
+        for path in ("/admin/status", "/reprise/tasks"):
+            assert [answer(gateway, path, None, **each).status for each in ({}, headers)] == [200, 403]
+
+
 def test_a_cluster_file_admits_sites_too(reprise, engine, tmp_path):
     listen, http = free_ports(2)
     table = f"""{{ type = "gateway", http = "127.0.0.1:{http}", allow_host = ["llm.example"], \
@@ -127,11 +136,12 @@ allow_origin = "{FOREIGN}" }}"""
 
 
 PAGE = """<body><script>
-const call = (path, options) => fetch("%s" + path, { method: "POST", body: '%s', ...options })
-  .then(async (reply) => `${reply.status} ${reply.headers.has("X-Request-Id")} ${(await reply.text()).includes("[DONE]")}`)
-  .catch(() => "blocked");
+const tell = async (reply) =>
+  `${reply.status} ${reply.headers.has("X-Request-Id")} ${(await reply.text()).includes("[DONE]")}`;
+const call = (path, options) =>
+  fetch("%s" + path, { method: "POST", body: '%s', ...options }).then(tell, () => "blocked");
 Promise.all([
-  call("/v1/chat/completions", { headers: { "Content-Type": "application/json", Authorization: "Bearer none" } }),
+  call("/v1/chat/completions", { headers: { "Content-Type": "application/json", "X-Api-Key": "none" } }),
   call("/v1/chat/completions", { headers: { "Content-Type": "text/plain" } }),
   call("/v1/nothing"),
 ]).then((outcomes) => { document.body.textContent = outcomes.join(", "); });

@@ -31,7 +31,7 @@ wire_api = "responses"
 """
 
 
-def run_codex(gateway, folder, prompt):
+def run_codex(gateway, folder, prompt, *settings):
     """The events of one turn, with a throwaway home."""
     home, work = folder / "home", folder / "work"
     home.mkdir()
@@ -39,7 +39,14 @@ def run_codex(gateway, folder, prompt):
     (home / "config.toml").write_text(CONFIG.format(url=gateway.url))
     (work / "note.txt").write_text("heron")
     done = subprocess.run(
-        [CODEX, "exec", "--json", "--skip-git-repo-check", prompt],
+        [
+            CODEX,
+            "exec",
+            "--json",
+            "--skip-git-repo-check",
+            *(f"--config={each}" for each in settings),
+            prompt,
+        ],
         cwd=work,
         env={"HOME": str(home), "CODEX_HOME": str(home), "PATH": os.defpath},
         stdin=subprocess.DEVNULL,

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.harness import PATIENCE_S, eventually
+from tests.e2e.harness import CAPPED, PATIENCE_S, eventually
 
 BODY = b'{"prompt": "Once", "max_tokens": 2}'
 POST = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
@@ -85,15 +85,17 @@ def test_each_request_gets_its_answer_and_the_server_goes_on(tiny, request_bytes
     assert tiny.fetch("/health")[0] == 200
 
 
-def test_unfinished_uploads_are_bounded_and_small_requests_still_pass(tiny):
-    with ExitStack() as stack:
-        links = [stack.enter_context(connect(tiny)) for _ in range(4)]
+def test_unfinished_uploads_are_bounded_and_small_requests_still_pass(serve, tiny_model):
+    with serve(tiny_model, "--threads", 1, through=CAPPED) as server, ExitStack() as stack:
+        tiny = server.gateway()
+        links = [stack.enter_context(connect(tiny)) for _ in range(3)]
         for link in links:
             link.sendall(post(b" " * (30 << 20))[:-1])
         (refused, *_), _, _ = select.select(links, [], [], PATIENCE_S)
         assert refused.recv(100).startswith(b"HTTP/1.1 429")
         assert answer_to(tiny, post(BODY))[0] == 200
-    eventually(lambda: answer_to(tiny, post(BODY + b" " * (30 << 20)))[0] == 200)
+        stack.close()
+        eventually(lambda: answer_to(tiny, post(BODY + b" " * (30 << 20)))[0] == 200)
 
 
 def test_expect_continue(tiny):

@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import PATIENCE_S, Process
+from tests.e2e.harness import CAP_BYTES, CAPPED, PATIENCE_S, Process, eventually
 from tests.e2e.mock_engine import Engine, Engines
 
-CAP_BYTES = 1 << 30
 HELLO = {"role": "user", "content": "Hello"}
 
 
@@ -54,14 +53,15 @@ async def status_of(gateway, path, body):
             await writer.drain()
 
     sending = asyncio.create_task(send())
-    line = await reader.readline()
-    sending.cancel()
-    await asyncio.gather(sending, return_exceptions=True)
-    writer.transport.abort()
-    return int(line.split()[1])
+    try:
+        return int((await reader.readline()).split()[1])
+    finally:
+        sending.cancel()
+        await asyncio.gather(sending, return_exceptions=True)
+        writer.transport.abort()
 
 
-def flood(engines, gateway, path, body, count, on_quiet=lambda: None):
+def flood(engines, gateway, path, body, count, on_quiet=lambda pending: None):
     """The statuses of `count` calls at once. `on_quiet` runs when none has been answered for a second."""
 
     async def call_all():
@@ -69,8 +69,8 @@ def flood(engines, gateway, path, body, count, on_quiet=lambda: None):
         while pending:
             ended, pending = await asyncio.wait(pending, timeout=1)
             if not ended:
-                on_quiet()
-        return Counter(call.result() for call in calls)
+                on_quiet(pending)
+        return Counter("hung up" if call.cancelled() else call.result() for call in calls)
 
     return engines.run(asyncio.wait_for(call_all(), PATIENCE_S))
 
@@ -81,14 +81,14 @@ def engines():
         yield started
 
 
-def capped(reprise, engine):
-    return Process(
-        ["prlimit", f"--data={CAP_BYTES}", reprise, "serve", "--port", 0, "--upstream", engine.url]
-    )
+def capped(reprise, *flags):
+    return Process([*CAPPED, reprise, "serve", "--port", 0, *flags])
 
 
 def assert_it_serves_on(server, gateway):
-    assert gateway.chat([HELLO]).choices[0].message.content == "x" * 12
+    eventually(lambda: gateway.metric("reprise_open_calls") == 0, "the calls to end")
+    assert gateway.chat([HELLO]).usage.completion_tokens == 12
+    assert "bad_alloc" not in server.log()
     peak_kib = int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[1])
     print(f"peak: {peak_kib >> 10} MiB")
     assert peak_kib << 10 < CAP_BYTES
@@ -113,10 +113,15 @@ def image_chat(megabytes):
 )
 def test_requests_past_the_budget_get_429(reprise, engines, path, body, count):
     engine = engines.start(kind=BusyEngine, context_tokens=1 << 20)
-    with capped(reprise, engine) as server:
+    with capped(reprise, "--upstream", engine.url) as server:
         gateway = server.gateway()
         statuses = flood(
-            engines, gateway, path, memoryview(json.dumps(body()).encode()), count, engine.release.set
+            engines,
+            gateway,
+            path,
+            memoryview(json.dumps(body()).encode()),
+            count,
+            lambda _: engine.release.set(),
         )
         print(statuses)
         assert set(statuses) == {400, 529 if path == "/v1/messages" else 429}
@@ -132,11 +137,31 @@ def test_requests_past_the_budget_get_429(reprise, engines, path, body, count):
     ],
 )
 def test_replies_without_end_fail_at_the_limit(reprise, engines, path, body):
-    with capped(reprise, engines.start(kind=EndlessEngine)) as server:
+    with capped(reprise, "--upstream", engines.start(kind=EndlessEngine).url) as server:
         gateway = server.gateway()
         status, text = gateway.fetch(path, json.dumps(body).encode())
         assert (status, "16 MiB" in text) == (502, True), text
         statuses = flood(engines, gateway, path, json.dumps(body).encode(), 100)
         print(statuses)
         assert set(statuses) <= {429, 502, 529}
+        assert_it_serves_on(server, gateway)
+
+
+def test_a_built_in_worker_is_flooded(reprise, engines, tiny_model):
+    body = {
+        "messages": [{"role": "user", "content": "A heron stood in the reeds. " * 3000}],
+        "ignore_eos": True,
+    }
+    with capped(reprise, "--model", tiny_model, "--threads", 1) as server:
+        gateway = server.gateway()
+        statuses = flood(
+            engines,
+            gateway,
+            "/v1/chat/completions",
+            json.dumps(body).encode(),
+            4000,
+            lambda pending: [call.cancel() for call in pending],
+        )
+        print(statuses)
+        assert set(statuses) - {200} == {429, "hung up"}
         assert_it_serves_on(server, gateway)

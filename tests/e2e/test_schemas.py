@@ -33,11 +33,29 @@ class Record(BaseModel):
     extra: dict[str, Any] = {}
 
 
+@pytest.fixture(scope="module")
+def sample(tiny, tiny_model):
+    """The replies that end by themselves. Left to chance, a string would run to the limit."""
+    vocabulary = json.loads((tiny_model / "tokenizer.json").read_text())["model"]["vocab"]
+    bias = {vocabulary[mark]: 9 if mark == '"' else 3 for mark in '",]}'}
+
+    def sample(**options):
+        choices = tiny.chat(
+            "Go.", temperature=1, seed=1, n=24, max_tokens=400, logit_bias=bias, **options
+        ).choices
+        whole = [choice for choice in choices if choice.finish_reason != "length"]
+        assert len(whole) > 3
+        return whole
+
+    return sample
+
+
 @pytest.mark.parametrize("model", [Leaf, Branch, Record])
-def test_random_documents_are_valid(tiny, model):
+def test_random_documents_are_valid(sample, model):
     schema = model.model_json_schema()
-    wanted = {"type": "json_schema", "json_schema": {"name": "any", "schema": schema}}
-    replies = tiny.chat("Go.", response_format=wanted, temperature=1, seed=1, n=6, max_tokens=160).choices
+    replies = sample(
+        response_format={"type": "json_schema", "json_schema": {"name": "any", "schema": schema}}
+    )
     assert len({reply.message.content for reply in replies}) > 3
     for reply in replies:
         assert reply.finish_reason == "stop"
@@ -45,14 +63,13 @@ def test_random_documents_are_valid(tiny, model):
         model.model_validate_json(reply.message.content)
 
 
-def test_random_calls_are_valid(tiny):
+def test_random_calls_are_valid(sample):
     models = {"Leaf": Leaf, "Branch": Branch}
     tools = [
         {"type": "function", "function": {"name": name, "parameters": model.model_json_schema()}}
         for name, model in models.items()
     ]
-    options = {"tool_choice": "required", "temperature": 1, "seed": 1, "n": 6, "max_tokens": 120}
-    for reply in tiny.chat("Go.", tools=tools, **options).choices:
+    for reply in sample(tools=tools, tool_choice="required", parallel_tool_calls=False):
         assert reply.finish_reason == "tool_calls"
         for call in reply.message.tool_calls:
             models[call.function.name].model_validate_json(call.function.arguments)

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager
 import openai
 import pytest
 
-from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run
-from tests.e2e.harness import PATIENCE_S, Gateway, Process, eventually
+from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
+from tests.e2e.harness import CAPPED, PATIENCE_S, Gateway, Process, eventually
 from tests.e2e.test_http import BODY, POST, answer_to, connect, post
 
 TENANTS = f"""\
@@ -39,7 +39,7 @@ def admits(gateway, key):
 def keyed(serve, tiny_model, tmp_path_factory):
     file = tmp_path_factory.mktemp("tenants") / "tenants.toml"
     file.write_text(TENANTS)
-    with serve(tiny_model, "--threads", 1, "--tenants", file) as server:
+    with serve(tiny_model, "--threads", 1, "--tenants", file, through=CAPPED) as server:
         yield server.gateway()
 
 
@@ -84,7 +84,7 @@ def test_only_a_trusted_proxy_names_a_tenant(keyed, source, names, status):
 
 
 def large_request_passes(gateway, key):
-    return answer_to(gateway, with_headers(post(BODY + b" " * (16 << 20)), f"x-api-key: {key}"))[0] == 200
+    return answer_to(gateway, with_headers(post(BODY + b" " * (8 << 20)), f"x-api-key: {key}"))[0] == 200
 
 
 @contextmanager
@@ -93,7 +93,7 @@ def stalled_uploads(gateway, key):
     with ExitStack() as stack:
         links = [stack.enter_context(connect(gateway)) for _ in range(3)]
         for link in links:
-            link.sendall(with_headers(post(b" " * (31 << 20)), f"x-api-key: {key}")[:-1])
+            link.sendall(with_headers(post(b" " * (20 << 20)), f"x-api-key: {key}")[:-1])
         (refused, *_), _, _ = select.select(links, [], [], PATIENCE_S)
         assert refused.recv(100).startswith(b"HTTP/1.1 429")
         yield
@@ -114,14 +114,14 @@ def test_stalled_uploads_lock_out_only_their_tenant_and_the_openai_client_waits_
 
         http = openai.DefaultHttpxClient(event_hooks={"response": [on_response]})
         with keyed.client.with_options(api_key="sk-acme", max_retries=1, http_client=http) as client:
-            client.completions.create(model="any", prompt="Once", extra_body={"padding": " " * (16 << 20)})
+            client.completions.create(model="any", prompt="Once", extra_body={"padding": " " * (8 << 20)})
 
     (refusal, refused_at), (success, answered_at) = events
     assert (refusal, success) == (429, 200)
     assert answered_at - refused_at >= 1  # Left to itself, the client waits half a second at most.
 
 
-def test_files_reload_however_they_are_changed(serve, tiny_model, tmp_path):
+def test_files_reload_however_they_are_changed(reprise, serve, tiny_model, tmp_path):
     def publish(version, key):
         """As Kubernetes updates a mounted ConfigMap or Secret."""
         (tmp_path / version).mkdir()
@@ -142,15 +142,18 @@ def test_files_reload_however_they_are_changed(serve, tiny_model, tmp_path):
         assert not admits(gateway, "sk-first")
 
         file.write_text('[tenants.acme]\nkeys = ["sk-thi')
-        server.await_log(r"stay as they were: \S+tenants.toml:2: not valid TOML")
+        server.await_log(r"not reloaded whole: \S+tenants.toml:2: not valid TOML")
+        assert gateway.metric("reprise_tenants_reload_failed") == 1
+        assert "not valid TOML" in succeed(reprise, "status", "--url", gateway.url)
         file.unlink()
-        server.await_log("stay as they were: cannot read")
+        server.await_log("not reloaded whole: cannot read")
         assert admits(gateway, "sk-second")
         assert not admits(gateway, "sk-thi")
 
         (tmp_path / "new").write_text('[tenants.acme]\nkeys = ["sk-third"]\n')
         (tmp_path / "new").rename(file)
         eventually(lambda: admits(gateway, "sk-third"))
+        assert gateway.metric("reprise_tenants_reload_failed") == 0
         assert "sk-" not in server.log()
 
 
@@ -174,8 +177,7 @@ def test_a_node_that_up_started_reloads_the_cluster_file_and_never_opens(reprise
         path.write_text(text)
         (log,) = (tmp_path / "logs").glob("*")
         eventually(lambda: "would let everyone in" in log.read_text())
-        assert not admits(gateway, "sk-old")
-        assert admits(gateway, "sk-new")
+        assert not any(admits(gateway, key) for key in ("sk-old", "sk-new", ""))
 
 
 def test_a_node_that_lacks_the_cluster_file_reloads_its_key_files(reprise, tiny_model, tmp_path):

@@ -1,0 +1,138 @@
+"""The real Codex CLI and Claude Code, through a gateway to a scripted engine that takes only text.
+
+They are large, so these run only where `REPRISE_CODEX` and `REPRISE_CLAUDE_CODE` name them.
+"""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.e2e import mcp_server
+from tests.e2e.harness import PATIENCE_S, Process
+from tests.e2e.mock_engine import Engine, Engines
+from tests.e2e.test_codex import CODEX, run_codex
+
+CLAUDE_CODE = os.environ.get("REPRISE_CLAUDE_CODE")
+TASK, SUB_TASK, SUB_ANSWER = "Survey the marsh.", "Look at the reeds.", "Two bitterns."
+PDF = b"""%PDF-1.1
+1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj
+2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj
+3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 9 9]>>endobj
+trailer<</Root 1 0 R>>
+%%EOF
+"""
+
+
+class ScriptedEngine(Engine):
+    """The main agent makes `calls`, one to a turn. A sub-agent answers at once."""
+
+    def __init__(self, calls):
+        super().__init__(context_tokens=200_000)
+        self.calls, self.turns = list(calls), []
+
+    def refusal_of(self, body):
+        return "mock is not a multimodal model" if '"image_url"' in json.dumps(body["messages"]) else None
+
+    def deltas_for(self, body):
+        history = json.dumps(body["messages"])
+        if TASK not in history or not body.get("tools"):
+            return [{"content": SUB_ANSWER if SUB_TASK in history else "x"}]
+        self.turns.append(body)
+        if not self.calls:
+            return [{"content": "Done."}]
+        ending, arguments = self.calls.pop(0)
+        (name,) = [
+            tool["function"]["name"] for tool in body["tools"] if tool["function"]["name"].endswith(ending)
+        ]
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        return [
+            {"tool_calls": [{"index": 0, "id": f"functions.{name}:{len(self.turns)}", "function": function}]}
+        ]
+
+
+@pytest.fixture
+def play(reprise, tmp_path):
+    """Has `run(gateway)` meet the script, and gives the conversation as the engine last saw it."""
+
+    def play(calls, run):
+        (tmp_path / "shot.png").write_bytes(base64.b64decode(mcp_server.PIXEL))
+        (tmp_path / "paper.pdf").write_bytes(PDF)
+        with Engines() as engines:
+            engine = engines.start(kind=ScriptedEngine, calls=calls)
+            with Process([reprise, "serve", "--port", 0, "--upstream", engine.url]) as server:
+                run(server.gateway())
+                assert '"status":"failed"' not in server.log()
+        assert engine.calls == []
+        return json.dumps(engine.turns[-1]["messages"])
+
+    return play
+
+
+@pytest.mark.skipif(not CODEX, reason="set REPRISE_CODEX; see docs/clients.md")
+@pytest.mark.parametrize("model", ["local", "gpt-5.5"])
+def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, tmp_path, model):
+    settings = [
+        f'model="{model}"',
+        "features.multi_agent_v2=true",
+        f'mcp_servers.birds={{command="{sys.executable}", args=["{mcp_server.__file__}"]}}',
+        'mcp_servers.birds.default_tools_approval_mode="approve"',
+    ]
+    calls = [
+        *([("tool_search", {"query": "count birds"})] if model != "local" else []),
+        ("count_birds", {}),
+        ("view_image", {"path": str(tmp_path / "shot.png")}),
+        ("spawn_agent", {"task_name": "reeds", "message": SUB_TASK, "fork_turns": "none"}),
+        ("wait_agent", {}),
+    ]
+
+    def run(gateway):
+        events = run_codex(gateway, tmp_path, TASK, *settings)
+        assert events[-1]["type"] == "turn.completed"
+
+    seen = play(calls, run)
+    assert "17 herons" in seen
+    assert seen.count("An image is left out") == 2
+    assert SUB_ANSWER in seen
+
+
+@pytest.mark.skipif(not CLAUDE_CODE, reason="set REPRISE_CLAUDE_CODE; see docs/clients.md")
+def test_claude_code_searches_for_a_tool_reads_a_pdf_and_an_image_and_delegates(play, tmp_path):
+    calls = [
+        ("ToolSearch", {"query": "select:mcp__birds__count_birds"}),
+        ("count_birds", {}),
+        ("Read", {"file_path": str(tmp_path / "shot.png")}),
+        ("Read", {"file_path": str(tmp_path / "paper.pdf")}),
+        ("Agent", {"description": "Reeds", "prompt": SUB_TASK, "run_in_background": False}),
+    ]
+    servers = {"mcpServers": {"birds": {"command": sys.executable, "args": [mcp_server.__file__]}}}
+
+    def run(gateway):
+        flags = ["--mcp-config", json.dumps(servers), "--allowed-tools", "Read,Agent,mcp__birds"]
+        # All that would reach beyond our port is off.
+        settings = {
+            "ANTHROPIC_BASE_URL": gateway.url,
+            "ANTHROPIC_AUTH_TOKEN": "none",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "ENABLE_TOOL_SEARCH": "true",
+        }
+        done = subprocess.run(
+            [CLAUDE_CODE, "--print", TASK, *flags],
+            cwd=tmp_path,
+            env={"HOME": str(tmp_path), "PATH": os.defpath} | settings,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S,
+            check=False,
+        )
+        assert done.stdout.strip() == "Done.", done.stdout + done.stderr
+
+    seen = play(calls, run)
+    assert "17 herons" in seen
+    assert seen.count("An image is left out") == 2
+    assert "such as a PDF, is left out" in seen
+    assert SUB_ANSWER in seen
