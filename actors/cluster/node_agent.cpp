@@ -41,11 +41,22 @@ class NodeAgent : public Actor {
     const std::vector<LinkInfo> links = listening_peers();
     warn_of_namesake(agent, links);
     for (const LinkInfo& link : links) learn(link.peer.address);
-    send(agent.address, Message::of<wire::Peers>([&](auto out) {
-           auto addresses = out.initAddresses(links.size());
-           for (unsigned index = 0; const LinkInfo& link : links)
-             addresses.set(index++, wire::text(link.peer.address));
-         }));
+    const Message peers = Message::of<wire::Peers>([&](auto out) {
+      auto addresses = out.initAddresses(links.size());
+      for (unsigned index = 0; const LinkInfo& link : links)
+        addresses.set(index++, wire::text(link.peer.address));
+    });
+    send(agent.address, peers);
+    if (!is_among(links, agent)) return;
+    // The newcomer cannot dial those that listen nowhere, such as connectors, so they must dial it.
+    for (const Member& other : members(role::node)) {
+      if (other.address != self() && !is_among(links, other)) send(other.address, peers);
+    }
+  }
+
+  static bool is_among(const std::vector<LinkInfo>& links, const Member& agent) {
+    return std::ranges::contains(links, agent.address.node,
+                                 [](const LinkInfo& link) { return link.peer.id; });
   }
 
   void on_peers(wire::Peers::Reader peers) {

@@ -62,13 +62,13 @@ async def status_of(gateway, path, body):
 
 
 def flood(engines, gateway, path, body, count, on_quiet=lambda pending: None):
-    """The statuses of `count` calls at once. `on_quiet` runs when none has been answered for a second."""
+    """The statuses of `count` calls at once. `on_quiet` runs when the answers have stopped for a second."""
 
     async def call_all():
         pending = calls = {asyncio.create_task(status_of(gateway, path, body)) for _ in range(count)}
         while pending:
             ended, pending = await asyncio.wait(pending, timeout=1)
-            if not ended:
+            if not ended and len(pending) < count:
                 on_quiet(pending)
         return Counter("hung up" if call.cancelled() else call.result() for call in calls)
 
@@ -159,7 +159,7 @@ def test_a_built_in_worker_is_flooded(reprise, engines, tiny_model):
             gateway,
             "/v1/chat/completions",
             json.dumps(body).encode(),
-            4000,
+            8000,
             lambda pending: [call.cancel() for call in pending],
         )
         print(statuses)

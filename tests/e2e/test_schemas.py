@@ -38,6 +38,10 @@ def sample(tiny, tiny_model):
     """The replies that end by themselves. Left to chance, a string would run to the limit."""
     vocabulary = json.loads((tiny_model / "tokenizer.json").read_text())["model"]["vocab"]
     bias = {vocabulary[mark]: 9 if mark == '"' else 3 for mark in '",]}'}
+    # So would reasoning, which opens with <think>.
+    bias |= {
+        vocabulary[piece]: -100 for piece in ("<", "th", "thin", "think", "h", "hi") if piece in vocabulary
+    }
 
     def sample(**options):
         choices = tiny.chat(

@@ -13,8 +13,8 @@ from safetensors.numpy import save_file
 
 from apps.vllm.reprise_vllm.client import BLOCK_TOKENS, KEY_BYTES, Client, chain_keys, root_key
 from tests.apps.vllm.shards import Shards, flip_a_bit
-from tests.e2e.cluster import succeed
-from tests.e2e.harness import Gateway, eventually
+from tests.e2e.cluster import free_ports, gateway_at, node_section, succeed
+from tests.e2e.harness import Gateway, Process, eventually
 from tests.engines.engines import DEPS, MODEL, start_vllm
 
 PROMPT_TOKENS = 200
@@ -132,6 +132,17 @@ def test_each_engine_announces_one_format_whatever_its_page_size(story):
     eventually(lambda: len(connectors()) == 2, "both announcements")
     announced = {(name.partition("/")[2], model) for name, model in connectors().items()}
     assert announced == {(f"connector-{format_of(story.first):016x}", MODEL)}
+
+
+def test_an_engine_tells_its_format_and_so_is_routed_to_as_pooled(story, reprise):
+    listen, http = free_ports(2)
+    worker = f'{{ type = "worker", upstream = "{story.first.url}" }}'
+    file = story.shards.folder / "fronted.toml"
+    section = node_section("fronting", f"127.0.0.1:{listen}", gateway_at(f"127.0.0.1:{http}"), worker)
+    file.write_text(story.shards.file.read_text() + section)
+    with Process([reprise, "node", file, "fronting"]):
+        gateway = Gateway(f"http://127.0.0.1:{http}")
+        eventually(lambda: '"pooled":true' in gateway.fetch("/admin/status")[1], "the format")
 
 
 def test_a_prefix_computed_by_one_process_is_a_hit_in_another(story):

@@ -9,6 +9,7 @@ import openai
 import pytest
 
 from tests.e2e.harness import PATIENCE_S, Process, eventually
+from tests.e2e.mcp_server import PIXEL
 from tests.engines.engines import MODEL, TEMPLATE, VLLM_TOOL_FLAGS, event_flags, start_llama, start_vllm
 
 BLOCK_TOKENS = 32
@@ -206,6 +207,58 @@ def test_each_api_names_an_overflow_as_its_clients_expect(gateway, stream):
         with pytest.raises(openai.BadRequestError) as response:
             gateway.client.responses.create(model=MODEL, input=TOO_LONG)
         assert response.value.code == "context_length_exceeded"
+
+
+def test_counts_are_the_engines_own(gateway):
+    request = {"model": MODEL, "messages": [{"role": "user", "content": "苍鹭站在芦苇里。" * 8}]}
+    usage = gateway.chat(max_tokens=1, **request).usage
+    assert claude(gateway).messages.count_tokens(**request).input_tokens == usage.prompt_tokens
+
+    counted = claude(gateway).messages.count_tokens(model=MODEL, messages=TOO_LONG).input_tokens
+    assert counted > 5000
+    with pytest.raises(anthropic.BadRequestError, match=f"prompt is too long: {counted} tokens"):
+        claude(gateway).messages.create(model=MODEL, max_tokens=9, messages=TOO_LONG)
+
+
+def test_a_limit_that_does_not_fit_beside_the_prompt_is_no_overflow(gateway, engine):
+    reply = gateway.chat("word " * 200, model=MODEL, max_tokens=4000, extra_body=engine.only_says_heron)
+    assert reply.choices[0].message.content == "heron"
+
+
+def test_a_cut_call_is_said_to_be_cut_and_can_be_sent_back(gateway):
+    tools = [{"name": name, "input_schema": PATH_SCHEMA} for name in ("list", "read")]
+    messages = [{"role": "user", "content": "Read note.txt"}]
+    request = {
+        "model": MODEL,
+        "tools": tools,
+        "tool_choice": {"type": "tool", "name": "read"},
+        "extra_body": {"temperature": 0},
+    }
+    whole = claude(gateway).messages.create(max_tokens=200, messages=messages, **request)
+    assert (whole.stop_reason, whole.content[-1].name) == ("tool_use", "read")
+    for limit in range(max(1, whole.usage.output_tokens - 14), whole.usage.output_tokens - 1, 3):
+        assert (
+            claude(gateway).messages.create(max_tokens=limit, messages=messages, **request).stop_reason
+            == "max_tokens"
+        )
+
+    call = {"type": "function_call", "call_id": "c", "name": "read", "arguments": '{"path": "no'}
+    result = {"type": "function_call_output", "call_id": "c", "output": "Not JSON."}
+    assert gateway.client.responses.create(
+        model=MODEL, input=[*messages, call, result], max_output_tokens=2
+    ).usage
+
+
+def test_an_image_and_an_effort_do_not_end_a_session(gateway):
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
+    reply = claude(gateway).messages.create(
+        model=MODEL,
+        max_tokens=2,
+        messages=[{"role": "user", "content": [image]}],
+        thinking={"type": "enabled", "budget_tokens": 1024},
+        output_config={"effort": "max"},
+    )
+    assert reply.reprise["left_out"] == ["image"]
 
 
 def test_without_events_routing_is_estimated(gateway, upstream_of):

@@ -19,7 +19,7 @@ from apps.vllm.reprise_vllm.errors import RepriseError
 from apps.vllm.reprise_vllm.layouts import layout_by_token
 from apps.vllm.reprise_vllm.orders import Load, Save
 from tests.apps.vllm.shards import Shards, flip_a_bit, header_of
-from tests.e2e.cluster import run
+from tests.e2e.cluster import free_ports, node_section, run
 from tests.e2e.harness import PATIENCE_S, eventually
 
 ROOT = Path(__file__).parents[3]
@@ -203,6 +203,16 @@ def test_a_format_is_announced_for_as_long_as_its_client_lives(pool):
     assert eventually(connectors) == {"engine/connector-0123456789abcdef": "org/model"}
     rank.client.close()
     eventually(lambda: not connectors())
+
+
+def test_a_shard_that_joins_later_is_found_though_the_file_lacks_it(program, tmp_path):
+    with Shards(program, tmp_path) as shards:
+        shards.start()
+        rank = Rank(shards).await_shards(1)
+        late = node_section("late", f"127.0.0.1:{free_ports(1)[0]}", '{ type = "shard", ram = "1MiB" }')
+        shards.file.write_text(shards.file.read_text() + late)
+        shards.start_node("late")
+        rank.await_shards(2)
 
 
 def test_a_damaged_block_is_a_miss_and_is_saved_anew(program, tmp_path):
