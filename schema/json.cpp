@@ -3,12 +3,15 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <cstdlib>
 
 #include "schema/file.hpp"
 #include "schema/limits.hpp"
+#include "schema/number_stand_ins.hpp"
 
 namespace reprise {
 
@@ -18,6 +21,7 @@ using simdjson::dom::element_type;
 struct ParsedJson {
   simdjson::dom::document tree;
   std::string source;
+  NumberStandIns stand_ins;
 
   static element unwrap(const Json& value) { return std::bit_cast<element>(value.element_); }
 
@@ -123,10 +127,9 @@ bool Json::as_bool() const {
 }
 
 double Json::as_number() const {
-  if (std::string_view digits; ParsedJson::unwrap(*this).get_bigint().get(digits) == simdjson::SUCCESS) {
-    double number = std::numeric_limits<double>::max() * (digits.starts_with('-') ? -1 : 1);
-    std::from_chars(digits.begin(), digits.end(), number);
-    return number;
+  if (ParsedJson::unwrap(*this).is_bigint()) {
+    constexpr double largest = std::numeric_limits<double>::max();
+    return std::clamp(std::strtod(dump().c_str(), nullptr), -largest, largest);
   }
   return checked<double>(*this, "a number");
 }
@@ -194,7 +197,7 @@ Json Json::at(std::string_view key) const {
 }
 
 std::string Json::dump() const {
-  return simdjson::minify(ParsedJson::unwrap(*this));
+  return document_->stand_ins.take_out(simdjson::minify(ParsedJson::unwrap(*this)));
 }
 
 Error Json::invalid(std::string_view complaint) const {
@@ -218,8 +221,8 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
   if (failure == simdjson::SUCCESS) {
     failure = parser.parse_into_document(parsed->tree, text.data(), text.size()).error();
   }
-  if (failure == simdjson::STRING_ERROR) {
-    const std::string mended = mend_surrogates(text);
+  if (failure == simdjson::STRING_ERROR || failure == simdjson::NUMBER_ERROR) {
+    const std::string mended = parsed->stand_ins.put_in(mend_surrogates(text));
     failure = parser.parse_into_document(parsed->tree, mended).error();
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))

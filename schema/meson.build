@@ -33,6 +33,7 @@ schema = declare_dependency(
       'json.cpp',
       'json_writer.cpp',
       'log.cpp',
+      'number_stand_ins.cpp',
       'occupancy.cpp',
       'tool_call_id.cpp',
     ),

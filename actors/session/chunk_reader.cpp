@@ -39,6 +39,14 @@ bool is_unfinished(std::string_view arguments) {
   });
 }
 
+/// Agents run any call whose arguments parse, whatever ended the reply; and some engines close them.
+void reopen(std::string& arguments) {
+  if (is_unfinished(arguments)) return;
+  arguments.resize(arguments.find_last_not_of("}] \t\r\n") + 1);
+  if (arguments.ends_with('"')) arguments.pop_back();
+  if (arguments.empty()) arguments = "{";
+}
+
 }  // namespace
 
 std::vector<Delta> ChunkReader::read(std::string_view events) {
@@ -78,7 +86,15 @@ void ChunkReader::read_choice(const Json& choice, std::vector<Delta>& deltas) {
   if (const auto pieces = said.find("tool_calls")) {
     for (const Json& piece : pieces->items()) read_call(piece, state);
   }
-  const std::string_view reasoning = first_text(said, {"reasoning_content", "reasoning"});
+  if (const auto piece = said.find("function_call")) read_call(*piece, state);
+  read_text(said, index, deltas);
+}
+
+void ChunkReader::read_text(const Json& said, uint32_t index, std::vector<Delta>& deltas) {
+  if (const auto parts = said.find("content"); parts && parts->is(Json::Type::array)) {
+    for (const Json& part : parts->items()) read_text(part, index, deltas);
+  }
+  const std::string_view reasoning = first_text(said, {"reasoning_content", "reasoning", "thinking"});
   const std::string_view text = first_text(said, {"content", "text", "refusal"});
   if (reasoning.empty() && text.empty()) return;
   count(reasoning.size() + text.size());
@@ -109,7 +125,8 @@ void ChunkReader::read_call(const Json& piece, Choice& choice) {
 
   ToolCallDelta& call = choice.calls[place->second];
   if (call.engine_id.empty()) call.engine_id = id;
-  if (call.name.empty()) call.name = name;
+  // A name comes once, with every piece, or in pieces of its own.
+  if (call.name.empty() || (call.arguments.empty() && call.name != name)) call.name += name;
   const auto arguments = function.find("arguments");
   const std::string more = arguments && arguments->is(Json::Type::object)
                                ? arguments->dump()
@@ -148,7 +165,8 @@ std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const Receipt& recei
     if (finish == Finish::stop) last.stop_string = std::move(choice.stop_string);
     for (ToolCallDelta& call : choice.calls) {
       const bool was_cut = is_cut(finish) && &call == &choice.calls.back();
-      if (call.arguments.empty() && !was_cut) call.arguments = "{}";
+      if (was_cut) reopen(call.arguments);
+      if (call.arguments.empty()) call.arguments = "{}";
       if (!was_cut && (call.name.empty() || !is_an_object(call.arguments))) {
         throw Error::invalid(
             fmt::format("the model's call of {} has no name, or its arguments are not a JSON object",

@@ -35,6 +35,7 @@ class ChunkReader {
   };
 
   void read_choice(const Json& choice, std::vector<Delta>& deltas);
+  void read_text(const Json& said, uint32_t index, std::vector<Delta>& deltas);
   void read_call(const Json& piece, Choice& choice);
   void count(size_t bytes);
   static Finish finish_of(const Choice& choice, bool is_at_a_limit);

@@ -8,6 +8,7 @@
 
 #include "actors/session/chat_body.hpp"
 #include "actors/session/open_call.hpp"
+#include "actors/session/refused_media.hpp"
 #include "actors/session/retry_pause.hpp"
 #include "actors/text/chat/reasoning_effort.hpp"
 #include "schema/json_writer.hpp"
@@ -28,15 +29,20 @@ uint32_t scaled(uint32_t tokens, double scale) {
   return static_cast<uint32_t>(std::min(std::round(tokens * scale), 4e9));
 }
 
-/// Neither body has its closing brace.
+/// A call's body lacks its closing brace, so that fields can be added.
+JsonDocument parse_open(const Bulk& body) {
+  return JsonDocument(std::string(reinterpret_cast<const char*>(body.bytes().data()), body.size()) + '}');
+}
+
+Bulk open_body(std::string object) {
+  object.pop_back();
+  return Bulk::of(std::make_shared<std::string>(std::move(object)));
+}
+
 Bulk without_token_limit(const Bulk& body) {
-  const JsonDocument document(std::string(reinterpret_cast<const char*>(body.bytes().data()), body.size()) +
-                              '}');
   JsonWriter json;
-  json.object([&] { json.members(document.root(), {"max_tokens", "max_completion_tokens"}); });
-  const auto text = std::make_shared<std::string>(json.take());
-  text->pop_back();
-  return Bulk::of(text);
+  json.object([&] { json.members(parse_open(body).root(), {"max_tokens", "max_completion_tokens"}); });
+  return open_body(json.take());
 }
 
 }  // namespace
@@ -117,6 +123,13 @@ bool ForwardedCall::lower_effort(const Error& refusal) {
   return true;
 }
 
+bool ForwardedCall::leave_out_media(const Error& refusal, Bulk& body) const {
+  if (!errand.is_chat || !is_about_media(refusal)) return false;
+  std::optional<std::string> plainer = without_refused_media(parse_open(body).root(), refusal);
+  if (plainer) body = open_body(*std::move(plainer));
+  return plainer.has_value();
+}
+
 /// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.
 bool ForwardedCall::fit_limit_to_context(EngineCounts counts, Bulk& body) {
   if (errand.is_chat) {
@@ -139,7 +152,8 @@ Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker,
   const uint32_t its_context_tokens = counts.context_tokens;
   const bool has_overflowed = cause.code() == "context_length_exceeded" && its_context_tokens > 0;
   if (job.id.attempt < limits::fruitless_attempts && cause.remedy() == Remedy::fix_request &&
-      (has_overflowed ? fit_limit_to_context(counts, body) : lower_effort(cause))) {
+      (has_overflowed ? fit_limit_to_context(counts, body)
+                      : lower_effort(cause) || leave_out_media(cause, body))) {
     ++job.id.attempt;
     return Duration();
   }

@@ -60,6 +60,7 @@ class ForwardedCall {
   /// change.
   bool fit_limit_to_context(EngineCounts counts, Bulk& body);
   bool lower_effort(const Error& refusal);
+  bool leave_out_media(const Error& refusal, Bulk& body) const;
   void set_fields();
 
   /// Its usage in the job's tokens, with the benefit of every doubt.

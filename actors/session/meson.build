@@ -13,6 +13,7 @@ session = declare_dependency(
       'model_versions.cpp',
       'open_call.cpp',
       'precedent.cpp',
+      'refused_media.cpp',
       'session.cpp',
       'session_actor.cpp',
       'session_host.cpp',

@@ -93,25 +93,22 @@ std::expected<KeyDigest, KeyFault> read_key(std::string_view key) {
   return *digest;
 }
 
-std::set<KeyDigest> keys_named_in(std::string_view text) {
-  std::set<KeyDigest> digests;
-  const auto take = [&](std::string_view key) {
-    if (const auto digest = read_key(key)) digests.insert(*digest);
-  };
+std::vector<std::string> words_in(std::string_view text) {
+  std::vector<std::string> words;
   try {
     for (const TextLine& line : significant_lines(text, {})) {
-      take(line.text);
+      words.push_back(line.text);
       // The strings before any comment.
       for (size_t open = line.text.find_first_of("\"'#");
            open != std::string::npos && line.text[open] != '#';) {
         const size_t close = std::min(line.text.find(line.text[open], open + 1), line.text.size());
-        take(std::string_view(line.text).substr(open + 1, close - open - 1));
+        if (close > open + 1) words.push_back(line.text.substr(open + 1, close - open - 1));
         open = line.text.find_first_of("\"'#", close + 1);
       }
     }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what is not text names no key
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what is not text names nothing
   }
-  return digests;
+  return words;
 }
 
 }  // namespace reprise

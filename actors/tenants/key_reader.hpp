@@ -17,8 +17,8 @@ struct KeyFault {
 /// The digest that a key, or `sha256:` and its digest, stands for.
 std::expected<KeyDigest, KeyFault> read_key(std::string_view key);
 
-/// All that may be keys in the text of a key file or a TOML file, which need not be valid.
-std::set<KeyDigest> keys_named_in(std::string_view text);
+/// All that may be a key or a path in a file, however broken it is: its lines, and the strings in them.
+std::vector<std::string> words_in(std::string_view text);
 
 /// Gathers every tenant's `keys` and `key_file`. Its errors say where a key is, and never what it is.
 class KeyReader {

@@ -42,14 +42,30 @@ TenantTable TenantReloader::load() {
   });
 }
 
+void TenantReloader::add_files_named_by_loaded() {
+  for (auto unread = loaded_ | std::views::keys | std::ranges::to<std::vector>(); !unread.empty();) {
+    const std::filesystem::path file = std::move(unread.back());
+    unread.pop_back();
+    if (!loaded_.at(file).is_readable) continue;
+    for (const std::string& word : words_in(loaded_.at(file).text)) {
+      const auto known =
+          polled_.find(std::filesystem::absolute(file.parent_path() / word).lexically_normal());
+      if (known != polled_.end() && loaded_.insert(*known).second) unread.push_back(known->first);
+    }
+  }
+}
+
 void TenantReloader::reload() try {
   loaded_.clear();
   tenants_->replace(load());
 } catch (const Error& mistake) {
-  loaded_.insert(polled_.begin(), polled_.end());
+  add_files_named_by_loaded();
   std::set<KeyDigest> named;
   for (const Content& content : loaded_ | std::views::values) {
-    if (content.is_readable) named.merge(keys_named_in(content.text));
+    for (const std::string& word :
+         content.is_readable ? words_in(content.text) : std::vector<std::string>()) {
+      if (const auto digest = read_key(word)) named.insert(*digest);
+    }
   }
   TenantTable table = *tenants_->table();
   table.keys.retain(named);

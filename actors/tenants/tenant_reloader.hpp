@@ -38,12 +38,14 @@ class TenantReloader {
 
   Content content_of(const std::filesystem::path& file) const;
   TenantTable load();
+  /// Those of the last poll that a load would have come to, if it had not failed.
+  void add_files_named_by_loaded();
   void reload();
 
   std::shared_ptr<Tenants> tenants_;
   Loader load_;
   FileReader read_;
-  /// What the last load read and, if it failed, what those before it had.
+  /// What the last load read or, if it failed, would have.
   Snapshot loaded_;
   Snapshot polled_;
 };

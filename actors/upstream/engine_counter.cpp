@@ -1,5 +1,8 @@
 #include "actors/upstream/engine_counter.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "actors/upstream/engine_errors.hpp"
 #include "actors/upstream/http_actor.hpp"
 #include "schema/json_writer.hpp"
@@ -20,6 +23,10 @@ std::string prompt_members_of(const Json& request) {
   return json.take();
 }
 
+Error no_route() {
+  return {Remedy::fix_request, "the engine has no route for counting tokens", "not_found"};
+}
+
 class EngineCounter : public HttpActor {
  public:
   EngineCounter(std::shared_ptr<HttpClient> client, EngineKind kind, std::string request,
@@ -32,7 +39,7 @@ class EngineCounter : public HttpActor {
   void start() override { take_step(&EngineCounter::on_request_read, std::exchange(request_, {})); }
 
   void on_request_read(const Json& request) {
-    if (kind_ == EngineKind::other) throw Error::unavailable("the engine has no route for counting tokens");
+    if (kind_ == EngineKind::other) throw no_route();
     if (kind_ != EngineKind::llama_server) {
       return post(kind_ == EngineKind::vllm ? "/tokenize" : "/v1/tokenize", prompt_members_of(request),
                   &EngineCounter::on_count);
@@ -53,6 +60,9 @@ class EngineCounter : public HttpActor {
     fetch(post_call(path, std::move(body)), limits::upstream_poll_wait,
           [this, next](const Result<Answer>& answer) {
             if (!answer) return conclude(std::unexpected(answer.error()));
+            // Older engines have no such route, or one that takes no chat.
+            if (std::ranges::contains(std::array{400U, 404U, 405U, 422U, 501U}, answer->status))
+              return conclude(std::unexpected(no_route()));
             answer->status == 200 ? take_step(next, answer->body)
                                   : conclude(std::unexpected(engine_error(answer->status, answer->body)));
           });

@@ -24,7 +24,7 @@ bool holds(std::string_view text, std::string_view word, size_t rare) {
 
 bool may_be_special(std::string_view events) {
   return holds(events, "prompt_tokens\"", 9) || holds(events, "error", 1) || holds(events, "\"abort\"", 2) ||
-         holds(events, "[DONE]", 1);
+         holds(events, "[DONE]", 1) || holds(events, "NaN happened", 0);
 }
 
 bool has_data(std::string_view event) {
@@ -62,13 +62,18 @@ Error garbled(std::string_view how) {
   return {Remedy::retry_elsewhere, fmt::format("the engine's reply {}", how), "upstream_error"};
 }
 
-/// An engine that is put to sleep, or loses a call, ends it as if it were whole.
+bool says(const Json& choice, const char* key, std::string_view words) {
+  const auto value = choice.find(key);
+  return value && value->is(Json::Type::string) && value->as_string() == words;
+}
+
+/// An engine that is put to sleep, or loses a call, ends it as if it were whole. So does SGLang when its
+/// numbers have gone wrong.
 bool was_given_up(const Json& reply) {
   const auto choices = reply.find("choices");
   return choices && std::ranges::any_of(choices->items(), [](const Json& choice) {
-           const auto reason = choice.find("finish_reason");
-           return reason && reason->is(Json::Type::string) &&
-                  (reason->as_string() == "abort" || reason->as_string() == "error");
+           return says(choice, "finish_reason", "abort") || says(choice, "finish_reason", "error") ||
+                  says(choice, "matched_stop", "NaN happened");
          });
 }
 

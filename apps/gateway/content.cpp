@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "actors/session/refused_media.hpp"
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/request_fields.hpp"
 #include "schema/json_writer.hpp"
@@ -52,13 +53,15 @@ void attach(std::string_view identity, std::string part, ChatMessage& message) {
   message.attachments.push_back({at, std::move(part)});
 }
 
-/// The text in a `data:` URL of a type of text.
-std::optional<std::string> text_in_data_url(std::string_view url) {
+/// The text in a `data:` URL of a type of text, or in bare base64 that is UTF-8 and no PDF.
+std::optional<std::string> text_in_file_data(std::string_view data) {
   constexpr std::string_view encoding = ";base64,";
-  const size_t start = url.find(encoding);
-  if (start == url.npos || !(url.starts_with("data:text/") || url.starts_with("data:application/json")))
+  const size_t start = data.find(encoding);
+  const bool is_bare = start == data.npos;
+  if (data.empty() ||
+      !(is_bare || data.starts_with("data:text/") || data.starts_with("data:application/json")))
     return std::nullopt;
-  const std::string_view digits = url.substr(start + encoding.size());
+  const std::string_view digits = data.substr(is_bare ? 0 : start + encoding.size());
   std::string bytes(digits.size(), '\0');
   const int size =
       EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
@@ -66,7 +69,9 @@ std::optional<std::string> text_in_data_url(std::string_view url) {
   if (size < 0) return std::nullopt;
   bytes.resize(size);
   while (bytes.ends_with('\0')) bytes.pop_back();  // The padding decodes as zeros.
-  return repair_utf8(bytes);
+  std::string text = repair_utf8(bytes);
+  if (is_bare && (text != bytes || text.starts_with("%PDF") || text.contains('\0'))) return std::nullopt;
+  return text;
 }
 
 bool is_unreadable(std::string_view key, const Json& value, const Json& holder) {
@@ -75,7 +80,9 @@ bool is_unreadable(std::string_view key, const Json& value, const Json& holder) 
   if (!value.is(Json::Type::string)) return value.is(Json::Type::null);
   const auto type = holder.find("type");
   const std::string_view kind = type && type->is(Json::Type::string) ? type->as_string() : "";
-  return value.as_string().starts_with("data:") || (key == "data" && kind != "text") ||
+  return value.as_string().starts_with("data:") ||
+         (key == "data" && kind != "text" &&
+          (!kind.empty() || holder.find("format") || holder.find("mimeType"))) ||
          (key == "result" && kind == "image_generation_call");
 }
 
@@ -106,6 +113,7 @@ void LeftOut::note(std::string_view type) {
 
 void ContentReader::read_part(const Json& part, ChatMessage& message) {
   static const std::set<std::string_view> images{"image", "input_image", "image_url", "computer_screenshot"};
+  check_count(++parts_, "parts");
   // vLLM takes a bare string, or an object with no type.
   const bool is_typed = media_ != Media::marked || (part.is(Json::Type::object) && part.find("type"));
   if (const auto text = is_typed ? text_of_part(part) : std::nullopt) {
@@ -184,14 +192,14 @@ void ContentReader::read_document(const Json& block, ChatMessage& message) {
 std::string ContentReader::text_of_file(const Json& part) {
   const Json file = part.find("file").value_or(part);
   const std::string_view name = view_at(file, "filename");
-  const std::optional<std::string> text = text_in_data_url(view_at(file, "file_data"));
+  const std::optional<std::string> text = text_in_file_data(view_at(file, "file_data"));
   return fmt::format("{}{}{}", name, name.empty() ? "" : "\n",
                      text ? *text : leave_out(part, "A file that is not text, such as a PDF,"));
 }
 
 std::string ContentReader::leave_out(const Json& part, std::string_view what) {
   left_out_.note(part.at("type").as_string());
-  return fmt::format("[{} is left out here, since it cannot be shown to you.]", what);
+  return left_out_note(what);
 }
 
 std::string readable_members(const Json& item) {

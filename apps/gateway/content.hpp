@@ -15,8 +15,7 @@ enum class Media {
   /// They are kept in the shape that Chat Completions has.
   translated,
   /// Only their marks are kept, and those of all other parts that are not text, since the request goes on as
-  /// it
-  /// came.
+  /// it came.
   marked,
 };
 
@@ -55,6 +54,7 @@ class ContentReader {
 
   Media media_;
   LeftOut& left_out_;
+  size_t parts_ = 0;
 };
 
 /// A block or an item that has no form of its own in a chat, such as a hosted tool's result, as a line for

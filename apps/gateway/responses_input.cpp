@@ -26,6 +26,7 @@ void ResponsesInput::read(const Json& item, size_t index) {
       {"reasoning_deadline", &ResponsesInput::read_reminder},
       {"mcp_approval_response", &ResponsesInput::read_reminder}};
   place_ = fmt::format("input[{}]", index);
+  chat_.request.responses.compacts = false;  // A trigger that is not the last item has been answered.
   std::string_view type = view_at(item, "type");
   if (type.empty()) type = item.find("id") && !item.find("role") ? "item_reference" : "message";
   if (const auto reader = readers.find(type); reader != readers.end()) return (this->*reader->second)(item);

@@ -38,11 +38,14 @@ class TokenCounter : public Actor {
     question.flow = call_.flow;
     question.bulk = Bulk::of(std::make_shared<std::string>(
         chat_body(call_, model_->name) + template_fields(std::get<Chat>(call_.prompt).variables, {}) + '}'));
-    request<wire::TokenCount>(workers[random() % workers.size()].address, std::move(question),
-                              3 * limits::upstream_poll_wait,
-                              [this](const Result<wire::TokenCount::Reader>& count) {
-                                count ? conclude(count->getTokens()) : count_here();
-                              });
+    request<wire::TokenCount>(
+        workers[random() % workers.size()].address, std::move(question), 3 * limits::upstream_poll_wait,
+        [this](const Result<wire::TokenCount::Reader>& count) {
+          if (count) return conclude(count->getTokens());
+          // An estimate must not pass for a count that could be had.
+          const bool counts_here = model_->tokenizer || count.error().code() == "not_found";
+          counts_here ? count_here() : conclude(std::unexpected(count.error()));
+        });
   }
 
   void count_here() try {

@@ -1,5 +1,7 @@
 #include "apps/reprise/admin_client.hpp"
 
+#include <algorithm>
+
 #include "apps/gateway/admin.hpp"
 #include "apps/node/secret_file.hpp"
 
@@ -9,7 +11,7 @@ AdminClient::AdminClient(const AdminOptions& options) {
   std::string secret;
   if (!options.file.empty()) {
     const ClusterSpec cluster = ClusterSpec::load(options.file);
-    if (options.secret_file.empty()) secret = cluster.read_secret();
+    if (options.secret_file.empty() && cluster.secret_file) secret = cluster.read_secret();
     for (const NodeSpec& node : cluster.nodes)
       std::ranges::copy(gateway_urls(node), std::back_inserter(urls));
     if (urls.empty() && options.url.empty())
@@ -18,8 +20,8 @@ AdminClient::AdminClient(const AdminOptions& options) {
   if (!options.url.empty()) urls = {options.url};
   if (urls.empty()) urls = {"http://" + ServeOptions().http.text()};
   if (!options.secret_file.empty()) secret = read_secret_file(options.secret_file);
-  // The user's own secret is for no other machine to hear of.
-  if (secret.empty() && is_on_loopback(urls.front())) {
+  // The key of the user's own secret is for no other machine or user to hear of.
+  if (secret.empty() && std::ranges::all_of(urls, is_users_own)) {
     try {
       secret = read_user_secret();
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the gateway says so, if the route needs a key

@@ -2,8 +2,13 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <memory>
+#include <ranges>
+#include <sstream>
+#include <vector>
 
 #include "schema/authorities.hpp"
 #include "transport/host_port.hpp"
@@ -38,17 +43,40 @@ Error refusal_in(const std::string& body, long status) {
   }
 }
 
-}  // namespace
-
-bool is_on_loopback(const std::string& url) {
+/// Empty if it is no URL.
+std::string part_of(const std::string& url, CURLUPart part) {
   const std::unique_ptr<CURLU, void (*)(CURLU*)> parts(curl_url(), curl_url_cleanup);
   char* text = nullptr;
   if (curl_url_set(parts.get(), CURLUPART_URL, url.c_str(), CURLU_GUESS_SCHEME) != CURLUE_OK ||
-      curl_url_get(parts.get(), CURLUPART_HOST, &text, 0) != CURLUE_OK)
-    return false;
-  std::string host = std::unique_ptr<char, void (*)(void*)>(text, curl_free).get();
+      curl_url_get(parts.get(), part, &text, CURLU_DEFAULT_PORT) != CURLUE_OK)
+    return {};
+  return std::unique_ptr<char, void (*)(void*)>(text, curl_free).get();
+}
+
+bool is_on_loopback(const std::string& url) {
+  std::string host = part_of(url, CURLUPART_HOST);
   std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
-  return is_loopback(host);
+  return !host.empty() && is_loopback(host);
+}
+
+}  // namespace
+
+bool is_users_own(const std::string& url) {
+  if (!is_on_loopback(url)) return false;
+  const std::string port = fmt::format(":{:04X}", std::stoi(part_of(url, CURLUPART_PORT)));
+  for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    std::ifstream sockets(table);
+    for (std::string line; std::getline(sockets, line);) {
+      std::istringstream words(line);
+      const auto columns = std::views::istream<std::string>(words) | std::ranges::to<std::vector>();
+      constexpr size_t address = 1;
+      constexpr size_t state = 3;
+      constexpr size_t user = 7;
+      const bool listens = columns.at(address).ends_with(port) && columns.at(state) == "0A";
+      if (listens && columns.at(user) != std::to_string(geteuid())) return false;
+    }
+  }
+  return true;
 }
 
 std::string root_of(std::string url) {

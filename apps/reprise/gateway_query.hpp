@@ -15,6 +15,7 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
 /// Without what an SDK's base URL has at its end.
 std::string root_of(std::string url);
 
-bool is_on_loopback(const std::string& url);
+/// Whether it leads to loopback, and no other user listens on its port.
+bool is_users_own(const std::string& url);
 
 }  // namespace reprise

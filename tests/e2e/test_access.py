@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import os
+import socket
 import stat
 import threading
 import urllib.error
@@ -73,6 +74,21 @@ def test_a_cluster_without_a_secret_file_is_its_users_alone(reprise, engine, tmp
             cluster.await_mesh(2)
         assert answer(Gateway(f"http://127.0.0.1:{http}")).status == 200
     assert cluster.stopped.returncode == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to listen as another user")
+@pytest.mark.parametrize(("user", "gets_key"), [(0, True), (65534, False)])
+def test_the_admin_key_goes_to_no_other_users_port(reprise, user, gets_key):
+    os.seteuid(user)
+    try:
+        listener = socket.create_server(("127.0.0.1", 0))
+    finally:
+        os.seteuid(0)
+    listener.settimeout(PATIENCE_S)
+    with listener, Process([reprise, "status", "--url", f"http://127.0.0.1:{listener.getsockname()[1]}"]):
+        link, _ = listener.accept()
+        with link:
+            assert (b"Bearer" in link.recv(4096)) == gets_key
 
 
 def test_a_secret_that_others_could_read_is_not_used(reprise, tmp_path):

@@ -147,6 +147,15 @@ def test_replies_without_end_fail_at_the_limit(reprise, engines, path, body):
         assert_it_serves_on(server, gateway)
 
 
+def test_millions_of_parts_are_refused_before_they_take_memory(reprise, engines):
+    body = json.dumps({"messages": [{"role": "user", "content": [0] * 2_000_000}] * 7}, separators=",:")
+    with capped(reprise, "--upstream", engines.start().url) as server:
+        gateway = server.gateway()
+        status, text = gateway.fetch("/v1/chat/completions", body.encode())
+        assert (status, "over 100000 parts" in text) == (400, True)
+        assert_it_serves_on(server, gateway)
+
+
 def test_a_built_in_worker_is_flooded(reprise, engines, tiny_model):
     body = {
         "messages": [{"role": "user", "content": "A heron stood in the reeds. " * 3000}],

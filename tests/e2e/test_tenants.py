@@ -147,8 +147,7 @@ def test_files_reload_however_they_are_changed(reprise, serve, tiny_model, tmp_p
         assert "not valid TOML" in succeed(reprise, "status", "--url", gateway.url)
         file.unlink()
         server.await_log("not reloaded whole: cannot read")
-        assert admits(gateway, "sk-second")
-        assert not admits(gateway, "sk-thi")
+        assert not any(admits(gateway, key) for key in ("sk-second", "sk-thi", ""))
 
         (tmp_path / "new").write_text('[tenants.acme]\nkeys = ["sk-third"]\n')
         (tmp_path / "new").rename(file)

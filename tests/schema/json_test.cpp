@@ -72,5 +72,14 @@ TEST(Json, NamesUtf16AsTheCause) {
             "the JSON is in UTF-16; save it as UTF-8");
 }
 
+TEST(Json, ANumberOfAnySizeIsKeptAsItIsSpelt) {
+  const std::string text = R"([18446744073709552000,"2e999\"",-1e999,{"wei":20000000000000000001},1e400,7])";
+  const JsonDocument document(text);
+  EXPECT_EQ(document.root().dump(), text);
+  EXPECT_EQ(document.root().items()[0].as_number(), 0x1p64);
+  EXPECT_EQ(document.root().items()[2].as_number(), -std::numeric_limits<double>::max());
+  EXPECT_THROW(JsonDocument("[18446744073709552000,1e]"), Error);
+}
+
 }  // namespace
 }  // namespace reprise

@@ -33,7 +33,7 @@ class Simulation {
   void add_model(std::shared_ptr<const TextModel> model) { catalog_->add(std::move(model)); }
 
   Charge gateway(const Prices& prices = {}) {
-    const auto attach = [this](HttpHandler handler, HttpScreen screen) {
+    const auto attach = [this](const HttpHandler& handler, const HttpScreen& screen) {
       // As a connection does.
       handler_ = [handler, screen](HttpRequest request, std::unique_ptr<Responder> responder) {
         try {

@@ -33,29 +33,28 @@ struct Decimal {
 }  // namespace
 
 Node JsonNumbers::integer(NumberRange range) {
-  return number({std::ceil(range.least), std::floor(range.most)}, false);
+  return number({std::ceil(range.least), std::floor(range.most)}, 0);
 }
 
-Node JsonNumbers::number(NumberRange range, bool has_fraction) {
-  const auto [known, is_new] = numbers_.try_emplace({range, has_fraction});
+Node JsonNumbers::number(NumberRange range, int decimals) {
+  const auto [known, is_new] = numbers_.try_emplace({range, decimals});
   if (!is_new) return known->second;
   const auto magnitude = [&](long double least, long double most) {
-    least = std::max(least, has_fraction ? 0.0L : 1.0L);
-    return builder_.either({plain(least, most, has_fraction), scientific(least, most, has_fraction)});
+    least = std::max(least, decimals == any_scale ? 0.0L : 1.0L);
+    return builder_.either({plain(least, most, decimals), scientific(least, most, decimals)});
   };
   const Node start = builder_.either(
       {magnitude(range.least, range.most), builder_.text("-", magnitude(-range.most, -range.least))});
   if (range.least <= 0 && range.most >= 0) {
-    const Node nought = zero(has_fraction);
+    const Node nought = zero(decimals);
     builder_.add_jump(start, range.least < 0 ? builder_.optional_text("-", nought) : nought);
   }
   return known->second = start;
 }
 
-Node JsonNumbers::zero(bool has_fraction) {
-  constexpr int highest_power = 99;
-  const Node rest = has_fraction ? builder_.either({end, exponent(-highest_power, highest_power)}) : end;
-  return builder_.text("0", digits({"", "", 0, has_fraction, rest}));
+Node JsonNumbers::zero(int decimals) {
+  return builder_.text(
+      "0", digits({"", "", 0, decimals, builder_.either({end, exponent(-any_scale, any_scale)})}));
 }
 
 std::vector<JsonNumbers::Band> JsonNumbers::bands(long double least, long double most) {
@@ -77,61 +76,68 @@ std::vector<JsonNumbers::Band> JsonNumbers::bands(long double least, long double
   return found;
 }
 
-Node JsonNumbers::plain(long double least, long double most, bool has_fraction) {
+Node JsonNumbers::plain(long double least, long double most, int decimals) {
   const Node start = builder_.node();
   for (const Band& band : bands(least, most)) {
     const bool has_one_scale = band.least_scale == band.most_scale;
-    builder_.add_jump(start, has_one_scale ? significand(band, band.least_scale, has_fraction, end)
-                                           : any_digits_in(band, has_fraction));
+    builder_.add_jump(start, has_one_scale ? significand(band, band.least_scale, decimals, end)
+                                           : any_digits_in(band, decimals));
   }
   return start;
 }
 
-Node JsonNumbers::any_digits_in(const Band& band, bool has_fraction) {
+Node JsonNumbers::any_digits_in(const Band& band, int decimals) {
   const Node start = builder_.node();
   if (band.most_scale > 0) {
-    const Node fraction = digits({.whole = 0, .has_fraction = has_fraction});
+    const Node fraction = digits({.whole = 0, .decimals = decimals});
     builder_.add_bytes(start, '1', '9',
                        run_of('9', std::max(band.least_scale - 1, 0), band.most_scale - 1, fraction));
   }
   if (band.least_scale <= 0) {
-    const Node fraction = digits({.least = "1", .whole = -1, .has_fraction = true});
+    const Node fraction = digits({.least = "1", .whole = -1, .decimals = any_scale});
     builder_.add_jump(
         start, builder_.text("0.", run_of('0', std::max(-band.most_scale, 0), -band.least_scale, fraction)));
   }
   return start;
 }
 
-Node JsonNumbers::scientific(long double least, long double most, bool has_fraction) {
-  const auto [known, is_new] = scientific_.try_emplace({least, most, has_fraction});
+Node JsonNumbers::scientific(long double least, long double most, int decimals) {
+  const auto [known, is_new] = scientific_.try_emplace({least, most, decimals});
   if (!is_new) return known->second;
   const Node start = known->second = builder_.node();
+  const bool is_real = decimals == any_scale;
   // Which exponents are in range depends on where the first digit stands, so each place has its own nodes.
   // These are the places from 0.01 to 100.
   constexpr int least_scale = -1;
   constexpr int most_scale = 3;
-  using Double = std::numeric_limits<double>;
-  for (const Band& band : bands(std::max<long double>(least, Double::denorm_min()),
-                                std::min<long double>(most, Double::max()))) {
-    for (int scale = has_fraction ? least_scale : 1; scale <= most_scale; ++scale) {
-      const int least_power = std::max(band.least_scale - scale, has_fraction ? -any_scale : 0);
-      if (least_power > band.most_scale - scale) continue;
-      builder_.add_jump(
-          start, significand(band, scale, has_fraction, exponent(least_power, band.most_scale - scale)));
+  for (const Band& band : bands(least, most)) {
+    for (int scale = is_real ? least_scale : 1; scale <= most_scale; ++scale) {
+      builder_.add_jump(start, is_real
+                                   ? significand(band, scale, decimals,
+                                                 exponent(band.least_scale - scale, band.most_scale - scale))
+                                   : whole_scientific(band, scale));
     }
   }
   // With no bound on its size, the first digit may stand anywhere.
-  if (least <= (has_fraction ? 0 : 1) && std::isinf(most) && most > 0) {
-    constexpr int highest_power = 99;
-    builder_.add_call(start, plain(least, most, has_fraction),
-                      exponent(has_fraction ? -highest_power : 0, highest_power));
-  }
+  if (least <= (is_real ? 0 : 1) && std::isinf(most) && most > 0)
+    builder_.add_call(start, plain(least, most, decimals), exponent(is_real ? -any_scale : 0, any_scale));
   return start;
 }
 
-Node JsonNumbers::significand(const Band& band, int scale, bool has_fraction, Node next) {
-  const Node start =
-      digits({band.least_digits, band.most_digits, scale > 0 ? scale : -1, has_fraction, next});
+/// The exponent must make up for the decimals, which are followed only after one digit, as printers write
+/// them.
+Node JsonNumbers::whole_scientific(const Band& band, int scale) {
+  const int most_decimals = scale == 1 ? 9 : 0;
+  const int least_power = std::max(band.least_scale - scale, 0);
+  const int most_power = band.most_scale - scale;
+  const Node start = builder_.node();
+  for (int power = least_power; power <= std::min(most_power, std::max(least_power, most_decimals)); ++power)
+    builder_.add_jump(start, significand(band, scale, power, exponent(power, most_power)));
+  return start;
+}
+
+Node JsonNumbers::significand(const Band& band, int scale, int decimals, Node next) {
+  const Node start = digits({band.least_digits, band.most_digits, scale > 0 ? scale : -1, decimals, next});
   return scale > 0 ? start : builder_.text("0." + std::string(-scale, '0'), start);
 }
 
@@ -141,18 +147,21 @@ Node JsonNumbers::digits(const Digits& rest) {
   if (!is_new) return known->second;
   const Node start = known->second = builder_.node();
   if (rest.whole <= 0 && rest.least.empty()) builder_.add_jump(start, rest.next);
-  if (rest.whole == 0 && !rest.has_fraction) return start;
+  if (rest.whole == 0 && rest.decimals == no_point) return start;
   const Node at_digit = rest.whole == 0 ? builder_.node() : start;
   if (rest.whole == 0) builder_.add_bytes(start, '.', '.', at_digit);
 
-  const auto head = [](const std::string& bound) { return bound.empty() ? '0' : bound.front(); };
-  const auto tail = [](const std::string& bound) { return bound.empty() ? bound : bound.substr(1); };
+  const auto head = [](const std::string& text) { return text.empty() ? '0' : text.front(); };
+  const auto tail = [](const std::string& text) { return text.empty() ? text : text.substr(1); };
   const char lowest = head(rest.least);
-  const char highest = rest.most ? head(*rest.most) : '9';
+  const char bound = rest.most ? head(*rest.most) : '9';
+  const bool is_decimal = rest.whole <= 0;
+  const char highest = is_decimal && rest.decimals == 0 ? '0' : bound;
+  const int decimals = rest.decimals - (is_decimal && rest.decimals > 0 && rest.decimals < any_scale ? 1 : 0);
   const auto after = [&](char digit) {
     return digits({digit == lowest ? tail(rest.least) : "",
-                   digit == highest ? rest.most.transform(tail) : std::nullopt, std::max(rest.whole - 1, -1),
-                   rest.has_fraction, rest.next});
+                   digit == bound ? rest.most.transform(tail) : std::nullopt, std::max(rest.whole - 1, -1),
+                   decimals, rest.next});
   };
   for (char first = lowest; first <= highest;) {
     char last = first;
@@ -168,7 +177,7 @@ Node JsonNumbers::exponent(int least, int most) {
   if (!is_new) return known->second;
   // Printers pad it with zeros.
   const auto padded = [&](int low, int high) {
-    const Node power = plain(std::max(low, 1), high, false);
+    const Node power = plain(std::max(low, 1), high, no_point);
     if (low <= 0 && high >= 0) builder_.add_bytes(power, '0', '0', end);
     return run_of('0', 0, 2, power);
   };

@@ -26,9 +26,9 @@ class JsonNumbers {
  public:
   explicit JsonNumbers(Builder& builder) : builder_(builder) {}
 
-  /// It has no point, and no negative exponent.
+  /// It may be spelt as 2.0 or 1.5e6 too.
   Node integer(NumberRange range);
-  Node real(NumberRange range) { return number(range, true); }
+  Node real(NumberRange range) { return number(range, any_scale); }
 
  private:
   /// The numbers 0.D * 10^scale, whose digits D do not start with 0 and lie between two others.
@@ -46,31 +46,34 @@ class JsonNumbers {
     std::optional<std::string> most;
     /// The digits before the point, or -1 after it.
     int whole = 0;
-    bool has_fraction = false;
+    /// How many digits after the point may be other than 0, or `no_point`.
+    int decimals = 0;
     Node next = end;
 
     auto operator<=>(const Digits&) const = default;
   };
 
   static constexpr int any_scale = 1 << 20;
+  static constexpr int no_point = -1;
 
   /// The numbers above 0 from `least` to `most`.
   static std::vector<Band> bands(long double least, long double most);
 
-  Node number(NumberRange range, bool has_fraction);
-  Node zero(bool has_fraction);
-  Node plain(long double least, long double most, bool has_fraction);
-  Node any_digits_in(const Band& band, bool has_fraction);
-  Node scientific(long double least, long double most, bool has_fraction);
-  Node significand(const Band& band, int scale, bool has_fraction, Node next);
+  Node number(NumberRange range, int decimals);
+  Node zero(int decimals);
+  Node plain(long double least, long double most, int decimals);
+  Node any_digits_in(const Band& band, int decimals);
+  Node scientific(long double least, long double most, int decimals);
+  Node whole_scientific(const Band& band, int scale);
+  Node significand(const Band& band, int scale, int decimals, Node next);
   Node digits(const Digits& rest);
   Node exponent(int least, int most);
   /// From `least` to `most` digits that are at most `highest`. There is no maximum near `any_scale`.
   Node run_of(char highest, int least, int most, Node next);
 
   Builder& builder_;
-  std::map<std::pair<NumberRange, bool>, Node> numbers_;
-  std::map<std::tuple<long double, long double, bool>, Node> scientific_;
+  std::map<std::pair<NumberRange, int>, Node> numbers_;
+  std::map<std::tuple<long double, long double, int>, Node> scientific_;
   std::map<Digits, Node> digits_;
   std::map<std::pair<int, int>, Node> exponents_;
 };

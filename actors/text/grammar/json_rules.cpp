@@ -11,6 +11,7 @@
 
 #include "actors/text/grammar/pattern.hpp"
 #include "actors/text/json_text.hpp"
+#include "actors/text/tokenizer/utf8.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise::grammar {
@@ -51,6 +52,24 @@ bool meets(const Json& value, const Schema& schema) {
   const auto starts_character = [](char byte) { return (byte & 0xC0) != 0x80; };
   const auto length = static_cast<size_t>(std::ranges::count_if(value.as_string(), starts_character));
   return length >= schema.characters.least && length <= schema.characters.most.value_or(UINT32_MAX);
+}
+
+/// JSON with its other characters escaped, as Python writes it.
+std::string in_ascii(std::string_view json) {
+  std::string ascii;
+  while (!json.empty()) {
+    const std::string_view character = tokenizing::first_character(json);
+    const uint32_t point = tokenizing::first_code_point(character);
+    if (character.size() == 1) {
+      ascii += character;
+    } else if (character.size() < 4) {
+      ascii += fmt::format("\\u{:04x}", point);
+    } else {
+      ascii += fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (point >> 10U), 0xDC00 + (point & 0x3FFU));
+    }
+    json.remove_prefix(character.size());
+  }
+  return ascii;
 }
 
 }  // namespace
@@ -141,11 +160,30 @@ Node JsonRules::listed_value(const Parts& parts, unsigned kinds) {
       ++lists;
     }
   }
-  std::vector<std::pair<std::string, Node>> texts;
-  for (const auto& [text, count] : found) {
-    if (count == lists) texts.emplace_back(text, end);
+  std::erase_if(found, [&](const auto& entry) { return entry.second != lists; });
+  return any_spelling_of(found | std::views::keys | std::ranges::to<std::vector>());
+}
+
+/// Other spellings take many nodes, so only so many values have them.
+Node JsonRules::any_spelling_of(const std::vector<std::string>& values) {
+  const bool is_short = respelt_values_ + values.size() <= limits::respelt_values;
+  if (is_short) respelt_values_ += values.size();
+  std::set<std::string> spellings(values.begin(), values.end());
+  std::vector<Node> options;
+  for (const std::string& text : is_short ? values : std::span<const std::string>()) {
+    for (const std::string& slashed : {text, tokenizing::replace_all(text, "/", "\\/")})
+      spellings.insert({slashed, in_ascii(slashed)});
+    const JsonDocument value(text);
+    if (value.root().is(Json::Type::integer) || value.root().is(Json::Type::real)) {
+      const long double number = exact_number(value.root());
+      if (std::abs(number) < 0x1p64L) options.push_back(numbers_.real({number, number}));
+    }
   }
-  return builder_.one_of(texts);
+  std::vector<std::pair<std::string, Node>> texts;
+  texts.reserve(spellings.size());
+  for (const std::string& text : spellings) texts.emplace_back(text, end);
+  options.push_back(builder_.one_of(texts));
+  return builder_.either(options);
 }
 
 Node JsonRules::string(const Parts& parts) {
@@ -213,6 +251,7 @@ Node JsonRules::object(const Parts& parts) {
     return others != nullptr ? others->kinds != 0 : !part->lists_properties;
   });
   std::vector<Member> members;
+  members.reserve(names.size());
   for (const std::string_view name : names) {
     members.push_back(
         {builder_.text(json_string(name), separator(":", property(parts, name))), required.contains(name)});
@@ -225,8 +264,7 @@ Node JsonRules::object(const Parts& parts) {
   return object_of(std::move(members), other);
 }
 
-/// A state is a place in the order of the members, and the set of the unordered ones that have been written.
-Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other) {
+std::vector<JsonRules::Member> JsonRules::take_unordered(std::vector<Member>& members) {
   const auto required = static_cast<size_t>(std::ranges::count_if(members, &Member::is_required));
   const size_t optional = members.size() - required;
   std::vector<Member> unordered;
@@ -235,7 +273,12 @@ Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other
     std::ranges::copy_if(members, std::back_inserter(unordered), std::not_fn(&Member::is_required));
     std::erase_if(members, std::not_fn(&Member::is_required));
   }
+  return unordered;
+}
 
+/// A state is a place in the order of the members, and the set of the unordered ones that have been written.
+Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other) {
+  const std::vector<Member> unordered = take_unordered(members);
   const Node close = gap(builder_.text("}", end));
   const Node comma = separator(",", end);
   struct State {
@@ -246,15 +289,15 @@ Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other
   bool may_close = true;
   for (size_t place = members.size() + 1; place-- > 0;) {
     const Member* next = place < members.size() ? &members[place] : nullptr;
-    may_close = may_close && (next == nullptr || !next->is_required);
+    const bool may_skip = next != nullptr && !next->is_required;
+    may_close &= next == nullptr || may_skip;
     for (size_t written = states.size(); written-- > 0;) {
       const Node at_member = builder_.node();
       const State later = std::exchange(states[written], {at_member, builder_.call(comma, at_member)});
       if (may_close) builder_.add_jump(states[written].after_member, close);
       if (next != nullptr) builder_.add_call(at_member, next->rule, later.after_member);
-      if (next != nullptr && !next->is_required) builder_.add_jump(at_member, later.at_member);
-      if (other && (next == nullptr || next->is_required))
-        builder_.add_call(at_member, *other, states[written].after_member);
+      if (may_skip) builder_.add_jump(at_member, later.at_member);
+      if (other && !may_skip) builder_.add_call(at_member, *other, states[written].after_member);
       for (size_t bit = 1; const Member& member : unordered) {
         if ((written & bit) == 0)
           builder_.add_call(at_member, member.rule, states[written | bit].after_member);

@@ -49,10 +49,13 @@ class JsonRules {
   Node rule_for(const Demands& demands);
   Node compile(Demands demands);
   Node listed_value(const Parts& parts, unsigned kinds);
+  Node any_spelling_of(const std::vector<std::string>& values);
   Node string(const Parts& parts);
   Node array(const Parts& parts);
   Node item(const Parts& parts, size_t index);
   Node object(const Parts& parts);
+  /// Takes out the optional members, if they are few enough to come in any order.
+  static std::vector<Member> take_unordered(std::vector<Member>& members);
   /// `other` is the rule for a member that is not listed, if there may be any.
   Node object_of(std::vector<Member> members, std::optional<Node> other);
   Node property(const Parts& parts, std::optional<std::string_view> name);
@@ -62,6 +65,7 @@ class JsonRules {
   Node enclosed(std::string_view brackets, Node content, bool may_be_empty);
 
   Builder& builder_;
+  size_t respelt_values_ = 0;
   JsonNumbers numbers_;
   JsonStrings strings_;
   SchemaBudget budget_;

@@ -215,7 +215,7 @@ std::string_view pattern_of_format(std::string_view format) {
       R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))"
       R"(|([1-9]\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29))";
   constexpr std::string_view time =
-      R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
+      R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
   static const std::array<std::pair<std::string_view, std::string>, 4> patterns{
       {{"date", fmt::format("^{}$", date)},
        {"time", fmt::format("^{}$", time)},

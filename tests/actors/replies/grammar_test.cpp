@@ -92,12 +92,21 @@ bool is_whole(Automaton& automaton, std::string_view text) {
 TEST(Grammar, ANumberThatTheSchemaAllowsCanBeWrittenAsItIs) {
   const std::vector<Example> examples{
       {R"({"type": "number", "minimum": 0})",
-       {"2.5e-4", "1E+308", "0.1234567890123456789012345", "12345.6e-7", "1e-05", "0e0"},
-       {"-2.5e-4", "1e309"}},
+       {"2.5e-4", "1E+308", "0.1234567890123456789012345", "12345.6e-7", "1e-05", "0e0", "2e308", "1e-400"},
+       {"-2.5e-4", "1e"}},
       {R"({"type": "number", "minimum": 0, "maximum": 1})",
        {"2.5e-4", "25e-5", "0.25e-3", "1e0", "10e-1", "1.000", "0.00000000000000000001"},
        {"2.5", "1.0000000000000000000001", "1e1", "11e-1"}},
-      {R"({"type": "integer"})", {"1234567890123456789", "-123456789012345678901234567890", "1e6"}, {"1e-1"}},
+      {R"({"type": "integer"})",
+       {"1234567890123456789", "-123456789012345678901234567890", "1e6", "1.5e6", "2.0", "1.25e2"},
+       {"1e-1", "1.5", "1.25e1", "0.5"}},
+      {R"({"type": "integer", "minimum": 10, "maximum": 150})",
+       {"1.5e2", "1.2e1", "99.00"},
+       {"1.51e2", "1.25e1", "9.0", "99.5"}},
+      {R"({"enum": [1, 10, "é/😀"]})",
+       {"1e1", "1.0", R"("\u00e9\/\ud83d\ude00")", R"("é/😀")"},
+       {"1e2", "1.1"}},
+      {R"({"format": "date-time"})", {R"("2024-02-29T10:00:00.123456789+01:00")"}, {}},
       {R"({"type": "integer", "maximum": 9223372036854775807, "exclusiveMinimum": -9223372036854775807})",
        {"9223372036854775807", "-9223372036854775806"},
        {"9223372036854775808", "-9223372036854775807", "1e19"}},
@@ -109,6 +118,24 @@ TEST(Grammar, ANumberThatTheSchemaAllowsCanBeWrittenAsItIs) {
     Automaton automaton = automaton_of(schema);
     for (const std::string& text : valid) EXPECT_TRUE(is_whole(automaton, text)) << schema << text;
     for (const std::string& text : invalid) EXPECT_FALSE(is_whole(automaton, text)) << schema << text;
+  }
+}
+
+TEST(Grammar, AnIntegerMatchesInAnySpellingJustIfItIsWholeAndInRange) {
+  std::mt19937 random(1);
+  for (int range = 0; range < 100; ++range) {
+    const int64_t least = static_cast<int64_t>(random() % 400) - 200;
+    const int64_t most = least + static_cast<int64_t>(random() % 3000);
+    Automaton automaton =
+        automaton_of(fmt::format(R"({{"type": "integer", "minimum": {}, "maximum": {}}})", least, most));
+    for (int draw = 0; draw < 200; ++draw) {
+      const int64_t hundredths = (100 + static_cast<int64_t>(random() % 180) * 5) * (draw % 3 == 0 ? -1 : 1);
+      const int power = static_cast<int>(random() % 4);
+      const int64_t scaled = hundredths * std::array{1, 10, 100, 1000}.at(power);
+      const std::string text = fmt::format("{:.2f}e{}", static_cast<double>(hundredths) / 100, power);
+      EXPECT_EQ(is_whole(automaton, text), scaled % 100 == 0 && scaled >= 100 * least && scaled <= 100 * most)
+          << text << " from " << least << " to " << most;
+    }
   }
 }
 

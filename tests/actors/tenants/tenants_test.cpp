@@ -163,6 +163,18 @@ TEST_F(TenantFiles, ABadEditKeepsOnlyTheKeysThatAreStillNamedAndIsReportedOnce) 
   }
 }
 
+TEST_F(TenantFiles, ABadEditRevokesTheKeyFilesThatItNoLongerNames) {
+  files = {
+      {"/t.toml", "[tenants.a]\nkey_file = 'a'\n[tenants.b]\nkey_file = 'b'"}, {"/a", "a1"}, {"/b", "b1"}};
+  TenantReloader watched = reloader();
+  files["/t.toml"] = "[tenants.a\nkey_file = './a'";
+  EXPECT_TRUE(watched.poll() || watched.poll());
+  EXPECT_EQ(owner("a1") + owner("b1"), "a");
+  files["/a"] = "";
+  EXPECT_TRUE(watched.poll() || watched.poll());
+  EXPECT_EQ(owner("a1"), "");
+}
+
 TEST_F(TenantFiles, AKeyFileThatIsEmptiedOrDeletedRevokesItsKeysAndHoldsUpNoOtherEdit) {
   files = {
       {"/t.toml", "[tenants.a]\nkey_file = 'a'\n[tenants.b]\nkey_file = 'b'"}, {"/a", "a1"}, {"/b", "b1"}};

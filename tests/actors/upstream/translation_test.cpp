@@ -100,11 +100,61 @@ TEST_F(Translation, AVerbatimStreamWithNoFinishReasonIsCut) {
 
 TEST_F(Translation, AnAbortOrAnInvalidCallIsAnError) {
   list();
-  for (const std::string& choice : {call("{'city': 1}", R"("tool_calls")"), call("{}", R"("abort")")}) {
+  for (const std::string& choice : {call("{'city': 1}", R"("tool_calls")"), call("{}", R"("abort")"),
+                                    call("{}", R"("stop","matched_stop":"NaN happened")")}) {
     engine.mischief = stream_of({choice}, used(5));
     EXPECT_EQ(messages()->status, 502U) << choice;
     EXPECT_EQ(responses()->status, 502U) << choice;
   }
+}
+
+TEST_F(Translation, ACutCallCannotBeRunThoughTheEngineHasClosedIt) {
+  list();
+  for (const auto& [closed, open] : {std::pair(R"({"city":"Os"})", R"({"city":"Os)"),
+                                     {R"({"a":[1,{"b":2}]})", R"({"a":[1,{"b":2)"},
+                                     {"{}", "{"},
+                                     {"", "{"}}) {
+    engine.mischief = stream_of({call(closed, R"("length")")}, used(8));
+    EXPECT_EQ(responses()->last().at("output").items().back().at("arguments").as_string(), open);
+  }
+}
+
+TEST_F(Translation, OtherServersShapesLoseNothing) {
+  list();
+  engine.mischief = stream_of(
+      {R"({"delta":{"content":[{"type":"text","text":"Oslo"}]}})",
+       R"({"delta":{"function_call":{"name":"get_weather"}}})",
+       R"({"delta":{"function_call":{"arguments":"{\"wei\":20000000000000000001}"}},"finish_reason":"function_call"})"});
+  EXPECT_THAT(messages()->body,
+              testing::AllOf(HasSubstr("Oslo"), HasSubstr("get_weather"), HasSubstr("20000000000000000001")));
+  engine.mischief = stream_of({R"({"delta":{"tool_calls":[{"index":0,"function":{"name":"get_"}}]}})",
+                               call("{}", R"("tool_calls")")});
+  EXPECT_THAT(messages()->body, HasSubstr(R"("name":"get_weather")"));
+}
+
+TEST_F(Translation, MediaThatAnEngineRefusesBecomeNotes) {
+  list();
+  const std::string turn = R"({"role":"user","content":[{"type":"image_url","image_url":{"url":"data:,old"}},
+      {"type":"image_url","image_url":{"url":"data:,new"}},{"type":"input_audio","input_audio":{}}]})";
+  for (const char* limit :
+       {"At most 1 image(s) may be provided in one prompt.", "Image count 2 exceeds limit 1 per request."}) {
+    engine.objection = [&](const Json& body) {
+      if (body.dump().contains("data:,old")) return limit;
+      return body.dump().contains("input_audio") ? "audio input is not supported" : "";
+    };
+    EXPECT_TRUE(ask({turn})->succeeded());
+    EXPECT_THAT(engine.last_text,
+                testing::ContainsRegex("An image is left out.*data:,new.*A recording is left out"));
+  }
+  engine.objection = [](const Json&) { return "big is not a multimodal model"; };
+  EXPECT_EQ(await(begin({turn}))->status, 400U);
+  EXPECT_THAT(engine.last_text, Not(HasSubstr("data:")));
+}
+
+TEST_F(Translation, ACountThatFailsIsNoEstimate) {
+  list();
+  engine.is_down = true;
+  EXPECT_EQ(await(post("/v1/responses/input_tokens", R"({"input":"Go."})"))->status, 503U);
 }
 
 TEST_F(Translation, CallsThatShareAnIndexAreToldApartByTheirIds) {

@@ -51,6 +51,22 @@ TEST(AgentItems, ASummaryStandsForWhatCameBeforeIt) {
   EXPECT_THAT(chat.messages[1].content, HasSubstr("We counted herons."));
 }
 
+TEST(AgentItems, OnlyALastTriggerAsksForASummary) {
+  for (const std::string_view more : {"", R"(, {"type": "compaction", "encrypted_content": "So far."})"}) {
+    const JsonDocument body(fmt::format(R"({{"input": [{{"type": "compaction_trigger"}}{}]}})", more));
+    EXPECT_EQ(read_request(Api::responses, body.root()).responses.compacts, more.empty());
+  }
+}
+
+TEST(AgentItems, WhatIsTextIsReadHoweverItComes) {
+  const Chat chat = chat_read_from(Api::responses, R"("input": [
+      {"type": "novel_output", "call_id": "1", "result": {"data": "egret"}},
+      {"role": "user", "content": [{"type": "input_file", "file_data": "aGVyb24="},
+                                   {"type": "input_file", "file_data": "JVBERi0x"}]}])");
+  EXPECT_THAT(chat.messages.at(0).content, HasSubstr("egret"));
+  EXPECT_THAT(chat.messages.at(1).content, testing::StartsWith("heron\n[A file that is not text"));
+}
+
 TEST(AgentItems, TheEffortReachesABuiltInTemplate) {
   EXPECT_THAT(chat_read_from(Api::responses, R"("input": "Hi", "reasoning": {"effort": "low"})").variables,
               HasSubstr(R"("reasoning_effort":"low")"));
