@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "schema/error.hpp"
@@ -37,6 +38,7 @@ class Bulk {
   }
 
   explicit operator bool() const { return owner_ != nullptr; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(bytes().data()), size()}; }
   size_t size() const { return bytes_.size(); }
   Place place() const { return place_; }
   bool is_on_device() const { return place_ == Place::device; }

@@ -30,19 +30,19 @@ uint32_t scaled(uint32_t tokens, double scale) {
 }
 
 /// A call's body lacks its closing brace, so that fields can be added.
-JsonDocument parse_open(const Bulk& body) {
-  return JsonDocument(std::string(reinterpret_cast<const char*>(body.bytes().data()), body.size()) + '}');
+JsonDocument parse_open(std::string_view body) {
+  return JsonDocument(std::string(body) + '}');
 }
 
-Bulk open_body(std::string object) {
+std::string left_open(std::string object) {
   object.pop_back();
-  return Bulk::of(std::make_shared<std::string>(std::move(object)));
+  return object;
 }
 
-Bulk without_token_limit(const Bulk& body) {
+std::string without_token_limit(std::string_view body) {
   JsonWriter json;
   json.object([&] { json.members(parse_open(body).root(), {"max_tokens", "max_completion_tokens"}); });
-  return open_body(json.take());
+  return left_open(json.take());
 }
 
 }  // namespace
@@ -123,15 +123,15 @@ bool ForwardedCall::lower_effort(const Error& refusal) {
   return true;
 }
 
-bool ForwardedCall::leave_out_media(const Error& refusal, Bulk& body) const {
+bool ForwardedCall::leave_out_media(const Error& refusal, std::string_view body) {
   if (!errand.is_chat || !is_about_media(refusal)) return false;
   std::optional<std::string> plainer = without_refused_media(parse_open(body).root(), refusal);
-  if (plainer) body = open_body(*std::move(plainer));
+  if (plainer) body_ = left_open(*std::move(plainer));
   return plainer.has_value();
 }
 
 /// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.
-bool ForwardedCall::fit_limit_to_context(EngineCounts counts, Bulk& body) {
+bool ForwardedCall::fit_limit_to_context(EngineCounts counts, std::string_view body) {
   if (errand.is_chat) {
     if (std::exchange(errand.counts_overflow, true)) return false;
     has_dropped_limit_ = true;
@@ -141,13 +141,13 @@ bool ForwardedCall::fit_limit_to_context(EngineCounts counts, Bulk& body) {
     if (counts.prompt_tokens == 0 || room == 0 || job.max_tokens <= room) return false;
     job.max_tokens = room;
   }
-  if (std::exchange(body_has_limit_, false)) body = without_token_limit(body);
+  if (std::exchange(body_has_limit_, false)) body_ = without_token_limit(body);
   errand.needs_max_tokens = !errand.is_chat;
   return true;
 }
 
 Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker, EngineCounts counts,
-                                      Bulk& body) {
+                                      std::string_view body) {
   if (relayed_ > 0) return std::unexpected(cause.within("the reply was cut off"));
   const uint32_t its_context_tokens = counts.context_tokens;
   const bool has_overflowed = cause.code() == "context_length_exceeded" && its_context_tokens > 0;

@@ -2,13 +2,13 @@
 
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "actors/session/chunk_reader.hpp"
 #include "actors/session/precedent.hpp"
 #include "schema/error.hpp"
 #include "schema/upstream.hpp"
-#include "transport/bulk.hpp"
 
 namespace reprise {
 
@@ -26,12 +26,13 @@ class ForwardedCall {
   ForwardedCall(CallId id, Call call, const Address& session, std::shared_ptr<const TextModel> model,
                 History& history, Precedent& precedent, double last_scale, Date date);
 
-  /// For a call that came without one.
-  std::string take_body() { return std::move(body_); }
+  /// For a call that came without one, or whose own `retry` has changed. Else empty.
+  std::string take_body() { return std::exchange(body_, {}); }
 
   /// Begins the next attempt, and says how long to wait with it; or gives the error to end the call with.
-  /// `worker` may be empty. It may replace `body`.
-  Result<Duration> retry(const Error& cause, const Address& worker, EngineCounts counts, Bulk& body);
+  /// `worker` may be empty.
+  Result<Duration> retry(const Error& cause, const Address& worker, EngineCounts counts,
+                         std::string_view body);
 
   void begin(Prelude prelude, Time now);
   /// What the caller is to have of some whole events. The last come with the receipt.
@@ -58,9 +59,9 @@ class ForwardedCall {
  private:
   /// Each changes what may have made an engine refuse the call, and says whether there was anything to
   /// change.
-  bool fit_limit_to_context(EngineCounts counts, Bulk& body);
+  bool fit_limit_to_context(EngineCounts counts, std::string_view body);
   bool lower_effort(const Error& refusal);
-  bool leave_out_media(const Error& refusal, Bulk& body) const;
+  bool leave_out_media(const Error& refusal, std::string_view body);
   void set_fields();
 
   /// Its usage in the job's tokens, with the benefit of every doubt.

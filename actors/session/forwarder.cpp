@@ -183,7 +183,10 @@ class Forwarder : public SessionActor {
 
   void fail(Open& open, const Error& cause, EngineCounts counts = {}) {
     withdraw(open);
-    const Result<Duration> pause = open.call.retry(cause, std::exchange(open.worker, {}), counts, open.body);
+    const Result<Duration> pause =
+        open.call.retry(cause, std::exchange(open.worker, {}), counts, open.body.text());
+    if (std::string changed = open.call.take_body(); !changed.empty())
+      open.body = Bulk::of(std::make_shared<std::string>(std::move(changed)));
     open.router = {};
     if (!pause) return end(open.call.job.id.call, std::unexpected(pause.error()));
     after(*pause, [this, next = open.call.job.id] { route(next, now()); });

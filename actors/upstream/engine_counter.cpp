@@ -70,8 +70,8 @@ class EngineCounter : public HttpActor {
 
   void take_step(Step step, const std::string& json) try {
     (this->*step)(JsonDocument(json).root());
-  } catch (const Error& error) {
-    conclude(std::unexpected(error));
+  } catch (const Error&) {
+    conclude(std::unexpected(no_route()));  // What has answered is some other route.
   }
 
   void conclude(Result<uint32_t> outcome) {

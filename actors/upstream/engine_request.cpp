@@ -20,7 +20,7 @@ HttpCall engine_request(const EngineCard& card, const Bulk& body, const Errand& 
                         uint32_t context_tokens) {
   HttpCall call{.path = errand.is_chat ? "/v1/chat/completions" : "/v1/completions",
                 .headers = errand.trace.headers(),
-                .body = {reinterpret_cast<const char*>(body.bytes().data()), body.size()},
+                .body = body.text(),
                 .body_owner = std::make_shared<const Bulk>(body),
                 .body_end = errand.fields};
   // With no limit, a chat's reply runs until the context is full.

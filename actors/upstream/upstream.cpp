@@ -296,11 +296,10 @@ class Upstream : public Attendant {
 
   void on_count_tokens(wire::CountTokens::Reader /*count*/) {
     if (!message().bulk) throw Error::invalid("there is no request to count");
-    count({reinterpret_cast<const char*>(message().bulk.bytes().data()), message().bulk.size()},
-          [this, question = message()](const Result<uint32_t>& tokens) {
-            reply(question, tokens ? Message::of<wire::TokenCount>([&](auto out) { out.setTokens(*tokens); })
-                                   : Message::of(tokens.error()));
-          });
+    count(std::string(message().bulk.text()), [this, question = message()](const Result<uint32_t>& tokens) {
+      reply(question, tokens ? Message::of<wire::TokenCount>([&](auto out) { out.setTokens(*tokens); })
+                             : Message::of(tokens.error()));
+    });
   }
 
   void count(std::string request, std::function<void(const Result<uint32_t>&)> done) {

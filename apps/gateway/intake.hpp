@@ -34,7 +34,7 @@ class Intake {
 
   /// It may take the request's body. Throws an `Error` that says why the request is refused.
   AcceptedRequest accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http, Time now);
-  NamedModel find_model(std::string_view name) const { return finder_.find(name); }
+  NamedModel find_model(std::string_view name) { return finder_.find(name); }
   ResponseStore& responses() { return responses_; }
 
  private:

@@ -31,7 +31,7 @@ std::optional<std::string_view> after_model_name(std::string_view name, const st
 
 }  // namespace
 
-NamedModel ModelFinder::find(std::string_view name) const {
+NamedModel ModelFinder::find(std::string_view name) {
   if (auto named = by_own_name(name)) return *std::move(named);
   const auto alias =
       std::ranges::find_if(aliases_, [&](const Alias& each) { return matches_pattern(each.pattern, name); });
@@ -65,7 +65,8 @@ std::optional<NamedModel> ModelFinder::by_own_name(std::string_view name) const 
   return std::nullopt;
 }
 
-NamedModel ModelFinder::only_model(std::string_view name) const {
+NamedModel ModelFinder::only_model(std::string_view name) {
+  const uint64_t hash = stable_hash(name);
   std::set<std::string> names;
   for (const std::string& model : catalog_.names()) {
     if (catalog_.is_configured(model) || cluster_.has_scaler(model)) names.insert(model);
@@ -73,7 +74,7 @@ NamedModel ModelFinder::only_model(std::string_view name) const {
   for (const WorkerStatus& worker : cluster_.workers | std::views::values) names.insert(worker.model);
   for (const ListedUpstream* upstream : cluster_.silent_upstreams()) {
     names.insert(upstream->models.begin(), upstream->models.end());
-    if (!upstream->models.empty()) continue;
+    if (!upstream->models.empty() || borrowed_names_.contains(hash)) continue;
     throw Error::unavailable(fmt::format(
         "the upstream {} has not answered yet, and may be the one that serves {}; to have another "
         "model answer to that name, give an --alias",
@@ -84,7 +85,10 @@ NamedModel ModelFinder::only_model(std::string_view name) const {
 
   const std::string& first = *names.begin();
   if (names.size() == 1 && !catalog_.has_known(std::string(name)) && !after_model_name(name, first)) {
-    if (auto named = by_own_name(first)) return *std::move(named);
+    if (auto named = by_own_name(first)) {
+      borrowed_names_.insert(hash);
+      return *std::move(named);
+    }
   }
   throw Error(
       Remedy::fix_request,

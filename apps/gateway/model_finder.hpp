@@ -7,6 +7,8 @@
 
 #include "actors/text/text_model.hpp"
 #include "apps/gateway/cluster_view.hpp"
+#include "schema/limits.hpp"
+#include "schema/recent_set.hpp"
 
 namespace reprise {
 
@@ -33,16 +35,19 @@ class ModelFinder {
 
   /// By its own name, or else by the first alias that matches or, if only one model is served, that. Throws
   /// an `Error` that says why there is none.
-  NamedModel find(std::string_view name) const;
+  NamedModel find(std::string_view name);
 
  private:
   /// Throws an `Error` if the name is that of a model that cannot answer yet.
   std::optional<NamedModel> by_own_name(std::string_view name) const;
-  NamedModel only_model(std::string_view name) const;
+  NamedModel only_model(std::string_view name);
 
   const ModelCatalog& catalog_;
   const std::vector<Alias>& aliases_;
   const ClusterView& cluster_;
+  /// Hashes of the names that the only model has answered to. A replica that is starting does not hold them
+  /// up.
+  RecentSet<uint64_t> borrowed_names_{limits::former_model_names};
 };
 
 }  // namespace reprise

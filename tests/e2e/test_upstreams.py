@@ -86,6 +86,8 @@ def test_replacing_64_engines_under_load_fails_no_call(front, engines, tmp_path)
     enlist(fleet)
     with front("--upstream-file", file) as server, ThreadPoolExecutor(8) as pool:
         gateway = server.gateway()
+        eventually(lambda: len(serving(gateway)) == 64)
+        assert gateway.chat("Hello").choices
         talks = [pool.submit(converse, number) for number in range(8)]
         try:
             for first in range(0, 64, 32):
@@ -136,7 +138,7 @@ def test_a_cluster_file_puts_the_worker_on_another_node(reprise, engines, tmp_pa
         reply = gateway.chat("word " * 400_000, model="gpt-5")
         assert reply.usage.prompt_tokens == 400_001
         assert reply.reprise["worker"] == f"back/127.0.0.1:{engine.port}"
-        assert "back/127.0.0.1" in succeed(reprise, "explain", reply.id, cluster.path)
+        assert "back/127.0.0.1" in succeed(reprise, "explain", reply.reprise["call"], cluster.path)
 
 
 def test_an_engines_key_is_rotated_in_its_file(front, engines, tmp_path):
@@ -183,6 +185,8 @@ def test_no_other_model_answers_for_a_named_one_that_is_asleep(front, engines):
     (port,) = free_ports(1)
     with front("--upstream", engines.start().url, f"http://127.0.0.1:{port} model=big") as server:
         gateway = server.gateway()
-        assert gateway.chat("Hello", model="any other").choices
-        with pytest.raises(openai.InternalServerError, match=r"no worker serves .*big.* yet"):
+        assert gateway.chat("Hello", model="mock").choices
+        with pytest.raises(openai.NotFoundError, match="big, mock"):
+            gateway.chat("Hello", model="an adapter of big")
+        with pytest.raises(openai.InternalServerError, match=rf"{port}, which serves .*big.*--alias"):
             gateway.chat("Hello", model="big")

@@ -50,6 +50,15 @@ TEST_F(ModelNames, OneThatIsListedForAModelKeepsOnlyThatName) {
   EXPECT_EQ(ask_for("claude")->worker(), "back/s");
 }
 
+TEST_F(ModelNames, AReplicaThatIsStartingHoldsUpNoNameThatWasInUse) {
+  list();
+  EXPECT_EQ(ask_for("claude")->worker(), "back/b");
+  add("r").is_down = true;
+  list();
+  EXPECT_EQ(ask_for("claude")->worker(), "back/b");
+  EXPECT_EQ(ask_for("other")->status, 503U);
+}
+
 TEST_F(ModelNames, AReplicaThatHasDiedHoldsUpNoName) {
   FakeEngine& replica = add("r");
   list();
