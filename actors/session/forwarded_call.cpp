@@ -126,8 +126,9 @@ bool ForwardedCall::lower_effort(const Error& refusal) {
 bool ForwardedCall::leave_out_media(const Error& refusal, std::string_view body) {
   if (!errand.is_chat || !is_about_media(refusal)) return false;
   std::optional<std::string> plainer = without_refused_media(parse_open(body).root(), refusal);
-  if (plainer) body_ = left_open(*std::move(plainer));
-  return plainer.has_value();
+  if (!plainer) return false;
+  body_ = left_open(*std::move(plainer));
+  return true;
 }
 
 /// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.

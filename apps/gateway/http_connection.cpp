@@ -144,6 +144,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     }
     if (reader_->has_head()) reader_->read(unread);
     input_.consume(input_.size() - unread.size());
+    if (input_.size() == 0) input_.shrink_to_fit();
     claim_input();
   }
 
@@ -170,7 +171,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
         is_large ? commons_->large_requests : commons_->small_requests;
     if (!body_claim_ || !body_claim_->is_on(*budget, tenant_))
       body_claim_ = std::make_shared<BodyBudget::Claim>(budget, tenant_);
-    if (body_claim_->grow_to(is_large ? body_bytes : bytes)) return;
+    // Beside a small body, the room that it has been given to grow is not small.
+    const size_t spare_bytes = reader_->request().body.capacity() - body_bytes;
+    if (body_claim_->grow_to(is_large ? body_bytes : bytes + spare_bytes)) return;
     throw Error::overloaded(
         fmt::format("too many {}requests are under way; try again shortly", is_large ? "large " : ""))
         .with_retry_after(tuning::http_upload_retry_pause);
@@ -184,6 +187,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const Vendor vendor = reader_->request().vendor();
     note_screen_headers();
     reader_.reset();
+    input_ = {};
     body_claim_.reset();
     respond(error_response(error, vendor));
   }

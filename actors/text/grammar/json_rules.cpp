@@ -286,6 +286,13 @@ Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other
     Node after_member = end;
   };
   std::vector<State> states(size_t{1} << unordered.size());
+  const auto add_unwritten = [&](size_t written) {
+    for (size_t bit = 1; const Member& member : unordered) {
+      if ((written & bit) == 0)
+        builder_.add_call(states[written].at_member, member.rule, states[written | bit].after_member);
+      bit <<= 1U;
+    }
+  };
   bool may_close = true;
   for (size_t place = members.size() + 1; place-- > 0;) {
     const Member* next = place < members.size() ? &members[place] : nullptr;
@@ -298,11 +305,7 @@ Node JsonRules::object_of(std::vector<Member> members, std::optional<Node> other
       if (next != nullptr) builder_.add_call(at_member, next->rule, later.after_member);
       if (may_skip) builder_.add_jump(at_member, later.at_member);
       if (other && !may_skip) builder_.add_call(at_member, *other, states[written].after_member);
-      for (size_t bit = 1; const Member& member : unordered) {
-        if ((written & bit) == 0)
-          builder_.add_call(at_member, member.rule, states[written | bit].after_member);
-        bit <<= 1U;
-      }
+      add_unwritten(written);
     }
   }
   return enclosed("{}", states.front().at_member, may_close);
