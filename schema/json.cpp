@@ -221,7 +221,11 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
   if (failure == simdjson::SUCCESS) {
     failure = parser.parse_into_document(parsed->tree, text.data(), text.size()).error();
   }
-  if (failure == simdjson::STRING_ERROR || failure == simdjson::NUMBER_ERROR) {
+  if (failure == simdjson::STRING_ERROR) {
+    const std::string mended = mend_surrogates(text);
+    failure = parser.parse_into_document(parsed->tree, mended).error();
+  }
+  if (failure == simdjson::NUMBER_ERROR) {
     const std::string mended = parsed->stand_ins.put_in(mend_surrogates(text));
     failure = parser.parse_into_document(parsed->tree, mended).error();
   }

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "actors/text/json_text.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
 #include "schema/server_events.hpp"
 
@@ -17,9 +18,7 @@ namespace {
 /// The first of these members that is a string with something in it, or empty.
 std::string_view first_text(const Json& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
-    if (const auto value = object.find(key);
-        value && value->is(Json::Type::string) && !value->as_string().empty())
-      return value->as_string();
+    if (const std::string_view text = string_or_empty(object, key); !text.empty()) return text;
   }
   return {};
 }

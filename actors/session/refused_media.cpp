@@ -4,33 +4,20 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <charconv>
 #include <vector>
 
+#include "schema/json_strings.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
 
 constexpr std::array<std::string_view, 3> modalities{"image", "audio", "video"};
 
-std::string words_of(const Error& refusal) {
-  std::string words = refusal.what();
-  for (char& letter : words) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return words;
-}
-
 /// In vLLM's words, or SGLang's.
 std::optional<size_t> media_limit_in(std::string_view words) {
-  for (const std::string_view cue : {"at most ", "exceeds limit "}) {
-    size_t limit = 0;
-    const size_t at = words.find(cue);
-    if (at != words.npos &&
-        std::from_chars(words.begin() + at + cue.size(), words.end(), limit).ec == std::errc())
-      return limit;
-  }
-  return std::nullopt;
+  return count_after(words, {"at most ", "exceeds limit "});
 }
 
 std::vector<Json> parts_of(const Json& message) {
@@ -63,8 +50,7 @@ class MediaRemover {
 
  private:
   static std::string_view type_of(const Json& part) {
-    const auto type = part.is(Json::Type::object) ? part.find("type") : std::nullopt;
-    return type && type->is(Json::Type::string) ? type->as_string() : "";
+    return part.is(Json::Type::object) ? string_or_empty(part, "type") : "";
   }
 
   bool is_refused(const Json& part) const {
@@ -94,14 +80,14 @@ bool is_about_media(const Error& refusal) {
   constexpr std::array wordings{"not a multimodal model",       "only supports text",
                                 "input is not supported",       "may be provided in one",
                                 "does not support audio input", "does not support image"};
-  const std::string words = words_of(refusal);
+  const std::string words = lower_case(refusal.what());
   return std::ranges::any_of(wordings, [&](const char* wording) { return words.contains(wording); }) ||
          (words.contains(" count ") && words.contains("exceeds limit "));
 }
 
 std::optional<std::string> without_refused_media(const Json& body, const Error& refusal) {
   const std::vector<Json> messages = body.at("messages").items();
-  MediaRemover remover(messages, words_of(refusal));
+  MediaRemover remover(messages, lower_case(refusal.what()));
   if (!remover.has_work()) return std::nullopt;
   JsonWriter json;
   json.object([&] {

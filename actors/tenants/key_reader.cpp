@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <ranges>
 
 #include "actors/cluster/plain_text.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
@@ -79,8 +79,7 @@ void KeyReader::add(std::string_view key, const std::string& tenant, const Setti
 std::expected<KeyDigest, KeyFault> read_key(std::string_view key) {
   if (!std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
     return std::unexpected(KeyFault{"a key that no header can carry", "use printable ASCII, with no spaces"});
-  const bool is_digest = std::ranges::equal(key.substr(0, digest_prefix.size()), digest_prefix, {},
-                                            [](unsigned char letter) { return std::tolower(letter); });
+  const bool is_digest = lower_case(key.substr(0, digest_prefix.size())) == digest_prefix;
   const std::optional<KeyDigest> digest =
       is_digest ? parse_digest(key.substr(digest_prefix.size())) : digest_of(key);
   if (!digest) {

@@ -10,6 +10,7 @@
 
 #include "actors/tenants/key_reader.hpp"
 #include "schema/limits.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
@@ -130,9 +131,8 @@ class TableReader {
   }
 
   void read_header(const Setting& setting) {
-    std::string name = setting.as_string();
+    std::string name = lower_case(setting.as_string());
     if (!is_plain_name(name)) throw bad_name(setting, "a header");
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
     if (name == "authorization" || name == "x-api-key")
       throw setting.invalid("is a header that carries keys; choose another");
     table_.tenant_header = std::move(name);

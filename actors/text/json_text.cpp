@@ -1,14 +1,6 @@
 #include "actors/text/json_text.hpp"
 
-#include "schema/json_writer.hpp"
-
 namespace reprise {
-
-std::string json_string(std::string_view text) {
-  JsonWriter json;
-  json.value(text);
-  return json.take();
-}
 
 std::string in_template_style(std::string_view json) {
   if (!json.starts_with('[') && !json.starts_with('{')) return std::string(json);

@@ -10,9 +10,6 @@ namespace reprise {
 
 inline constexpr std::string_view json_white_space = " \t\r\n";
 
-/// `text` with JSON's quotes and escapes.
-std::string json_string(std::string_view text);
-
 /// JSON text with a space after each comma and colon, as a chat template's `tojson` has it.
 std::string in_template_style(std::string_view json);
 

@@ -6,13 +6,10 @@
 #include <map>
 #include <ranges>
 
+#include "schema/json_strings.hpp"
+
 namespace reprise {
 namespace {
-
-std::string string_or_empty(const Json& object, std::string_view key) {
-  const auto value = object.find(key);
-  return value && value->is(Json::Type::string) ? std::string(value->as_string()) : "";
-}
 
 uint32_t listed_context(const Json& entry) {
   for (const char* key : {"max_model_len", "context_length", "context_window"}) {
@@ -92,7 +89,7 @@ std::string_view to_string(EngineKind kind) {
 }
 
 ModelListing ModelListing::read(const Json& body) {
-  static const std::map<std::string, EngineKind> by_owner{
+  static const std::map<std::string_view, EngineKind> by_owner{
       {"vllm", EngineKind::vllm}, {"sglang", EngineKind::sglang}, {"llamacpp", EngineKind::llama_server}};
   ModelListing listing;
   const std::vector<Json> entries = body.at("data").items();
@@ -101,7 +98,7 @@ ModelListing ModelListing::read(const Json& body) {
       listing.kind = kind->second;
     if (!string_or_empty(entry, "parent").empty()) continue;
     // vLLM lists one model under each of its names.
-    ServedModel model{std::string(entry.at("id").as_string()), string_or_empty(entry, "root"),
+    ServedModel model{std::string(entry.at("id").as_string()), std::string(string_or_empty(entry, "root")),
                       listed_context(entry)};
     if (model.root.empty() || !std::ranges::contains(listing.models, model.root, &ServedModel::root))
       listing.models.push_back(std::move(model));
@@ -109,7 +106,8 @@ ModelListing ModelListing::read(const Json& body) {
   for (const Json& entry : entries) {
     const auto base = std::ranges::find(listing.models, string_or_empty(entry, "parent"), &ServedModel::name);
     if (base != listing.models.end())
-      base->adapters.push_back({std::string(entry.at("id").as_string()), string_or_empty(entry, "root")});
+      base->adapters.push_back(
+          {std::string(entry.at("id").as_string()), std::string(string_or_empty(entry, "root"))});
   }
   if (listing.models.empty()) throw body.at("data").invalid("lists no model");
   return listing;

@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "schema/json.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
@@ -24,10 +25,7 @@ Complaint complaint_in(unsigned status, std::string_view body) try {
   const JsonDocument document(body);
   const Json error = document.root().find("error").value_or(document.root());
   if (error.is(Json::Type::string)) return {status, std::string(error.as_string())};
-  const auto text = [&](const char* key) {
-    const auto value = error.find(key);
-    return value && value->is(Json::Type::string) ? std::string(value->as_string()) : "";
-  };
+  const auto text = [&](const char* key) { return std::string(string_or_empty(error, key)); };
   Complaint complaint{status, text("message"), text("code"), text("param")};
   if (complaint.message.empty()) complaint.message = error.find("detail").value_or(error).dump();
   if (const auto code = error.find("code"); status == 200 && code && code->is(Json::Type::integer))
@@ -47,19 +45,6 @@ bool is_overflow(const Complaint& complaint) {
                                 "prompt is too long"};
   return complaint.code == "context_length_exceeded" ||
          std::ranges::any_of(wordings, [&](const char* words) { return complaint.message.contains(words); });
-}
-
-/// The count that follows the first of `cues` to have one.
-std::optional<size_t> count_after(std::string_view message, std::initializer_list<std::string_view> cues) {
-  for (const std::string_view cue : cues) {
-    const size_t at = message.find(cue);
-    size_t count = 0;
-    if (at != message.npos &&
-        std::from_chars(message.data() + at + cue.size(), message.data() + message.size(), count).ec ==
-            std::errc())
-      return count;
-  }
-  return std::nullopt;
 }
 
 /// In our own words where the engine gives both counts, since Claude Code reads from them how much to drop.

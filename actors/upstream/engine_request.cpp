@@ -2,16 +2,14 @@
 
 #include <fmt/format.h>
 
-#include "schema/json_writer.hpp"
+#include "schema/json_strings.hpp"
 
 namespace reprise {
 namespace {
 
 /// A body for an adapter begins so.
 std::string opening_for(std::string_view model) {
-  JsonWriter name;
-  name.value(model);
-  return R"({"model":)" + name.text();
+  return R"({"model":)" + json_string(model);
 }
 
 }  // namespace

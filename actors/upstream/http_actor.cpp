@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "schema/json_writer.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -35,10 +35,8 @@ void HttpActor::finish(uint64_t number, const Result<Answer>& outcome) {
 }
 
 HttpCall probe_call(std::string_view model, std::string_view messages, std::string_view fields) {
-  JsonWriter name;
-  name.value(model);
   return post_call("/v1/chat/completions", fmt::format(R"({{"model":{},"messages":{}{},"max_tokens":1}})",
-                                                       name.text(), messages, fields));
+                                                       json_string(model), messages, fields));
 }
 
 HttpCall post_call(std::string path, std::string body) {

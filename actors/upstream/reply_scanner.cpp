@@ -8,6 +8,7 @@
 
 #include "actors/upstream/engine_errors.hpp"
 #include "schema/json.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
 #include "schema/server_events.hpp"
 
@@ -62,18 +63,14 @@ Error garbled(std::string_view how) {
   return {Remedy::retry_elsewhere, fmt::format("the engine's reply {}", how), "upstream_error"};
 }
 
-bool says(const Json& choice, const char* key, std::string_view words) {
-  const auto value = choice.find(key);
-  return value && value->is(Json::Type::string) && value->as_string() == words;
-}
-
 /// An engine that is put to sleep, or loses a call, ends it as if it were whole. So does SGLang when its
 /// numbers have gone wrong.
 bool was_given_up(const Json& reply) {
   const auto choices = reply.find("choices");
   return choices && std::ranges::any_of(choices->items(), [](const Json& choice) {
-           return says(choice, "finish_reason", "abort") || says(choice, "finish_reason", "error") ||
-                  says(choice, "matched_stop", "NaN happened");
+           const std::string_view reason = string_or_empty(choice, "finish_reason");
+           return reason == "abort" || reason == "error" ||
+                  string_or_empty(choice, "matched_stop") == "NaN happened";
          });
 }
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include "schema/strings.hpp"
+
 namespace reprise {
 namespace {
 

@@ -20,8 +20,7 @@ constexpr auto responses_tools = std::to_array<ClientTool>({
      "action"},
     {"apply_patch",
      "Creates, updates or deletes a file. In `diff`, each hunk begins with a line @@, and each line with a "
-     "space "
-     "to keep it, - to remove it or + to add it. A new file has only + lines.",
+     "space to keep it, - to remove it or + to add it. A new file has only + lines.",
      R"({"type":"object","properties":{"type":{"enum":["create_file","update_file","delete_file"]},)"
      R"("path":{"type":"string"},"diff":{"type":"string"}},"required":["type","path"]})",
      "operation"},
@@ -32,17 +31,15 @@ constexpr auto messages_tools = std::to_array<ClientTool>({
      R"({"type":"object","properties":{"command":{"type":"string"},"restart":{"type":"boolean"}}})"},
     {"text_editor_",
      "Views or edits a file. `view` takes `view_range`; `create` takes `file_text`; `str_replace` takes "
-     "`old_str`, "
-     "which must occur once, and `new_str`; `insert` takes `insert_line` and `insert_text`.",
+     "`old_str`, which must occur once, and `new_str`; `insert` takes `insert_line` and `insert_text`.",
      R"({"type":"object","properties":{"command":{"enum":["view","create","str_replace","insert"]},)"
      R"("path":{"type":"string"},"view_range":{"type":"array","items":{"type":"integer"}},)"
      R"("file_text":{"type":"string"},"old_str":{"type":"string"},"new_str":{"type":"string"},)"
      R"("insert_line":{"type":"integer"},"insert_text":{"type":"string"}},"required":["command","path"]})"},
     {"memory_",
      "Views or edits your notes, which are files under /memories. `create` takes `file_text`; `str_replace` "
-     "takes "
-     "`old_str` and `new_str`; `insert` takes `insert_line` and `insert_text`; `rename` takes `old_path` and "
-     "`new_path` in place of `path`.",
+     "takes `old_str` and `new_str`; `insert` takes `insert_line` and `insert_text`; `rename` takes "
+     "`old_path` and `new_path` in place of `path`.",
      R"({"type":"object","properties":{"command":{"enum":["view","create","str_replace","insert","delete","rename"]},)"
      R"("path":{"type":"string"},"file_text":{"type":"string"},"old_str":{"type":"string"},)"
      R"("new_str":{"type":"string"},"insert_line":{"type":"integer"},"insert_text":{"type":"string"},)"

@@ -8,6 +8,7 @@
 #include "actors/session/refused_media.hpp"
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/request_fields.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/json_writer.hpp"
 
 namespace reprise {
@@ -78,8 +79,7 @@ bool is_unreadable(std::string_view key, const Json& value, const Json& holder) 
   if (key.starts_with("encrypted_") || key == "signature" || key == "fingerprint" || key == "cache_control")
     return true;
   if (!value.is(Json::Type::string)) return value.is(Json::Type::null);
-  const auto type = holder.find("type");
-  const std::string_view kind = type && type->is(Json::Type::string) ? type->as_string() : "";
+  const std::string_view kind = string_or_empty(holder, "type");
   return value.as_string().starts_with("data:") ||
          (key == "data" && kind != "text" &&
           (!kind.empty() || holder.find("format") || holder.find("mimeType"))) ||

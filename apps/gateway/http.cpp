@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "actors/text/reply_text.hpp"
 #include "schema/json_writer.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
@@ -55,12 +55,6 @@ void write_anthropic_error(JsonWriter& json, const Error& error, unsigned status
 }
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return lower;
-}
 
 void HttpRequest::add_header(std::string_view name, std::string_view value) {
   // So a value that a proxy has added to its client's is never mistaken for either.

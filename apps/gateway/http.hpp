@@ -74,8 +74,6 @@ using HttpHandler = std::function<void(HttpRequest, std::unique_ptr<Responder>)>
 /// If it throws an `Error`, that is the response, and the body is not read.
 using HttpScreen = std::function<uint64_t(HttpRequest& head)>;
 
-std::string lower_case(std::string_view text);
-
 /// Throws an `Error` unless the request has this method. GET includes HEAD.
 void require_method(const HttpRequest& request, std::string_view method);
 

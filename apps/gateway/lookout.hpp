@@ -43,9 +43,9 @@ class Lookout : public Caller {
   void note_delta(CallId call, const Delta& delta);
 
   std::string metrics(size_t sessions) const;
-  /// For a path under `/admin/`. Takes `responder` only once nothing more can be thrown.
   /// Whether its caller is on this machine, as far as can be told.
   bool is_local(const HttpRequest& request) const;
+  /// For a path under `/admin/`. Takes `responder` only once nothing more can be thrown.
   void answer_admin(const HttpRequest& request, std::unique_ptr<Responder>& responder);
 
  private:

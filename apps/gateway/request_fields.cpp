@@ -7,6 +7,7 @@
 
 #include "apps/gateway/http.hpp"
 #include "schema/limits.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <initializer_list>
@@ -10,6 +9,7 @@
 #include "schema/error.hpp"
 #include "schema/file.hpp"
 #include "schema/limits.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
@@ -33,8 +33,7 @@ std::optional<std::filesystem::path> path_variable(Names names) {
 }
 
 bool flag_variable(Names names) {
-  std::string value = variable(names).value_or("");
-  for (char& letter : value) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string value = lower_case(variable(names).value_or(""));
   return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 

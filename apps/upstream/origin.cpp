@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "schema/error.hpp"
+#include "schema/strings.hpp"
 
 namespace reprise {
 namespace {
@@ -42,8 +42,7 @@ Origin Origin::parse(std::string_view url) {
   constexpr std::string_view separator = "://";
   const size_t scheme_bytes = url.find(separator);
   if (scheme_bytes == std::string_view::npos) throw bad("has no scheme; begin it with http:// or https://");
-  std::string scheme(url.substr(0, scheme_bytes));
-  std::ranges::transform(scheme, scheme.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::string scheme = lower_case(url.substr(0, scheme_bytes));
   if (scheme != "http" && scheme != "https") throw bad("must begin with http:// or https://");
 
   const std::string_view rest = url.substr(scheme_bytes + separator.size());

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import Process
+from tests.e2e.mock_engine import Engines
 from tests.gpu.tiny_models import write_tiny_model
 
 TOOLS_TEMPLATE = Path(__file__).parent.parent / "actors/text/jinja/templates/tools.jinja"
@@ -15,6 +16,12 @@ def hide_gpus():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         yield
+
+
+@pytest.fixture
+def engines():
+    with Engines() as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.harness import CAP_BYTES, CAPPED, PATIENCE_S, Process, eventually
-from tests.e2e.mock_engine import Engine, Engines
+from tests.e2e.mock_engine import Engine
 
 HELLO = {"role": "user", "content": "Hello"}
 
@@ -73,12 +73,6 @@ def flood(engines, gateway, path, body, count, on_quiet=lambda pending: None):
         return Counter("hung up" if call.cancelled() else call.result() for call in calls)
 
     return engines.run(asyncio.wait_for(call_all(), PATIENCE_S))
-
-
-@pytest.fixture
-def engines():
-    with Engines() as started:
-        yield started
 
 
 def capped(reprise, *flags):

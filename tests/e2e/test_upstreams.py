@@ -11,15 +11,8 @@ import pytest
 
 from tests.e2e.cluster import ROUTER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
 from tests.e2e.harness import Gateway, Process, eventually
-from tests.e2e.mock_engine import Engines
 
 RULES = "Mind the rules. " * 300
-
-
-@pytest.fixture
-def engines():
-    with Engines() as started:
-        yield started
 
 
 @pytest.fixture

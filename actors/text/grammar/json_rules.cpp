@@ -12,6 +12,7 @@
 #include "actors/text/grammar/pattern.hpp"
 #include "actors/text/json_text.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise::grammar {

@@ -1,4 +1,4 @@
-#include "schema/json_writer.hpp"
+#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
 #include "tests/actors/upstream/fronted_fleet.hpp"
 
@@ -21,12 +21,10 @@ class Translation : public Fleet {
   }
 
   static std::string call(std::string_view arguments, std::string_view reason, std::string_view id = "1") {
-    JsonWriter text;
-    text.value(arguments);
     return fmt::format(
         R"({{"delta":{{"tool_calls":[{{"index":0,"id":"{}","function":{{"name":"weather","arguments":{}}}}}]}},)"
         R"("finish_reason":{}}})",
-        id, text.text(), reason);
+        id, json_string(arguments), reason);
   }
 
   static std::string used(int tokens, int prompt = 20) {
