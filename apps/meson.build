@@ -1,3 +1,4 @@
+subdir('net')
 subdir('hub')
 subdir('gateway')
 subdir('upstream')

@@ -198,7 +198,7 @@ struct CallEvent {
 }
 
 struct CallReport {
-  # Published by a gateway, for the other gateways, when one of its calls ends. As in apps/gateway/call_report.hpp.
+  # Published by a gateway, for the other gateways, when one of its calls ends. As in apps/gateway/usage/call_report.hpp.
   id @0 :UInt64;
   model @1 :Text;
   tenant @2 :Text;

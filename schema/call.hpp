@@ -89,7 +89,7 @@ struct Call {
   /// it is empty, to the one that the call would go to.
   std::optional<std::string> prefetch_to;
   Forwarding forwarding;
-  /// Asks for the marks of its `Footprint`.
+  /// Asks for the marks of its `PromptShape`.
   bool wants_marks = false;
 };
 
@@ -105,16 +105,16 @@ constexpr bool is_cut(Finish finish) {
   return finish == Finish::length || finish == Finish::filtered;
 }
 
-struct TokenOdds {
+struct TokenLogprob {
   /// Raw bytes, perhaps only part of a character.
   std::string bytes;
   float logprob = 0;
 };
 
 struct TokenReport {
-  TokenOdds chosen;
+  TokenLogprob chosen;
   /// Likeliest first.
-  std::vector<TokenOdds> top;
+  std::vector<TokenLogprob> top;
 };
 
 /// The next piece of a tool call. Calls come one after another.
@@ -157,7 +157,7 @@ struct Delta {
 };
 
 /// A prompt's shape, in the tokens that its session counted.
-struct Footprint {
+struct PromptShape {
   uint32_t tokens = 0;
   /// Of the session's prompt before it, and how many of those it begins with.
   uint32_t previous_tokens = 0;
@@ -187,7 +187,7 @@ struct Usage {
   Timing timing;
   /// Its part of the steps that it was in, over all choices and attempts.
   double device_s = 0;
-  Footprint footprint;
+  PromptShape footprint;
   /// The prompt tokens that an upstream engine says it has added to its cache, if it says.
   std::optional<uint32_t> written_tokens;
 };

@@ -20,7 +20,7 @@ struct Claim {
 };
 
 /// A block's place in the order of eviction.
-struct Standing {
+struct EvictionRank {
   Claim claim;
   /// How many blocks come before it in its chain.
   uint32_t depth = 0;
@@ -41,7 +41,7 @@ struct Standing {
 
 struct HeldBlock {
   BlockKey key;
-  Standing standing;
+  EvictionRank standing;
 };
 
 }  // namespace reprise

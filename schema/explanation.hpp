@@ -26,7 +26,7 @@ enum class MissReason : uint8_t {
 };
 
 /// What changed a prompt, where that is a thing that its author is unlikely to have meant.
-enum class Culprit : uint8_t {
+enum class MissCause : uint8_t {
   none,
   timestamp,
   id,
@@ -45,7 +45,7 @@ constexpr std::string_view to_string(MissReason reason) {
   return names.at(std::to_underlying(reason));
 }
 
-constexpr std::string_view to_string(Culprit culprit) {
+constexpr std::string_view to_string(MissCause culprit) {
   constexpr std::array names{"none",
                              "timestamp",
                              "id",
@@ -68,7 +68,7 @@ struct MessagePlace {
 /// Why a call reused less than an earlier one offered.
 struct Miss {
   MissReason reason = MissReason::evicted;
-  Culprit culprit = Culprit::none;
+  MissCause culprit = MissCause::none;
   /// Where the prompts part or, if they do not, how far the cache went.
   uint32_t token = 0;
   std::optional<MessagePlace> message;

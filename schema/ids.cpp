@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "schema/hash_avx2.hpp"
+#include "schema/util/hash_avx2.hpp"
 
 namespace reprise {
 

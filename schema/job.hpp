@@ -21,13 +21,13 @@ struct BlockRange {
 };
 
 /// Another worker, which is to compute a job's prompt, and where that one can fetch what is cached of it.
-struct Prefiller {
+struct RemotePrefillTarget {
   Address worker;
   std::vector<BlockRange> sources;
 };
 
 /// What a router adds to a job as it passes it on.
-struct Guidance {
+struct RoutingHints {
   /// The class to schedule it in, where that is not its flow's.
   std::optional<CallClass> call_class;
   /// What its flow has been served so far.
@@ -38,7 +38,7 @@ struct Guidance {
   std::vector<BlockRange> sources;
   /// For the worker to pass on to the session.
   RouteReport route;
-  std::optional<Prefiller> prefiller;
+  std::optional<RemotePrefillTarget> prefiller;
 };
 
 /// One sequence for a worker to continue.
@@ -66,7 +66,7 @@ struct Job {
   Quota quota;
   bool class_is_guess = false;
   std::chrono::seconds retention{};
-  Guidance guidance;
+  RoutingHints guidance;
   /// A prefetch has keys and no tokens: it gathers what blocks it can, and computes nothing.
   bool is_prefetch = false;
   /// Its session is another worker, which wants its blocks and not its reply.
@@ -76,7 +76,7 @@ struct Job {
 };
 
 /// How a job came by its first token.
-struct Prelude {
+struct FirstTokenInfo {
   RouteReport route;
   /// As in `Timing`, from its arrival at the worker.
   double queue_s = 0;
@@ -99,7 +99,7 @@ struct Progress {
   /// This attempt's, so far.
   double device_s = 0;
   /// Only in an attempt's first.
-  std::optional<Prelude> prelude;
+  std::optional<FirstTokenInfo> prelude;
 };
 
 }  // namespace reprise

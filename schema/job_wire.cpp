@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schema/explanation_wire.hpp"
+#include "schema/codec/explanation_wire.hpp"
 
 namespace reprise::wire {
 namespace {
@@ -65,11 +65,11 @@ void write_grammar(Grammar::Builder out, const reprise::Grammar& grammar) {
 
 }  // namespace
 
-reprise::Guidance read(Guidance::Reader in) {
-  reprise::Guidance guidance{.flow_service_s = in.getFlowServiceS(),
-                             .is_guest = in.getIsGuest(),
-                             .sources = read_list(in.getSources(), read_range),
-                             .route = read(in.getRoute())};
+reprise::RoutingHints read(Guidance::Reader in) {
+  reprise::RoutingHints guidance{.flow_service_s = in.getFlowServiceS(),
+                                 .is_guest = in.getIsGuest(),
+                                 .sources = read_list(in.getSources(), read_range),
+                                 .route = read(in.getRoute())};
   if (in.getCallClass() >= 0) guidance.call_class = read_enum(in.getCallClass(), CallClass::batch);
   if (in.hasPrefiller()) {
     const Prefiller::Reader prefiller = in.getPrefiller();
@@ -78,7 +78,7 @@ reprise::Guidance read(Guidance::Reader in) {
   return guidance;
 }
 
-void write(Guidance::Builder out, const reprise::Guidance& guidance) {
+void write(Guidance::Builder out, const reprise::RoutingHints& guidance) {
   if (guidance.call_class) out.setCallClass(static_cast<int8_t>(*guidance.call_class));
   out.setFlowServiceS(guidance.flow_service_s);
   out.setIsGuest(guidance.is_guest);
@@ -148,7 +148,7 @@ void write(Generate::Builder out, const Job& job) {
   out.setTextDigest(job.text_digest);
 }
 
-reprise::Prelude read(Prelude::Reader in) {
+reprise::FirstTokenInfo read(Prelude::Reader in) {
   return {.route = read(in.getRoute()),
           .queue_s = in.getQueueS(),
           .fetch_s = in.getFetchS(),
@@ -157,7 +157,7 @@ reprise::Prelude read(Prelude::Reader in) {
           .passed_over_tokens = in.getPassedOverTokens()};
 }
 
-void write(Prelude::Builder out, const reprise::Prelude& prelude) {
+void write(Prelude::Builder out, const reprise::FirstTokenInfo& prelude) {
   write(out.initRoute(), prelude.route);
   out.setQueueS(prelude.queue_s);
   out.setFetchS(prelude.fetch_s);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "schema/blocks_wire.hpp"
-#include "schema/call_wire.hpp"
+#include "schema/codec/blocks_wire.hpp"
+#include "schema/codec/call_wire.hpp"
 #include "schema/job.capnp.h"
 #include "schema/job.hpp"
 #include "schema/load.hpp"
@@ -11,16 +11,16 @@ namespace reprise::wire {
 reprise::AttemptId read(AttemptId::Reader in);
 void write(AttemptId::Builder out, const reprise::AttemptId& id);
 
-reprise::Guidance read(Guidance::Reader in);
-void write(Guidance::Builder out, const reprise::Guidance& guidance);
+reprise::RoutingHints read(Guidance::Reader in);
+void write(Guidance::Builder out, const reprise::RoutingHints& guidance);
 
 /// The flow is not part of the message: it travels beside it. Only a router writes the guidance.
 Job read(Generate::Reader in);
 Job read(Prefetch::Reader in);
 void write(Generate::Builder out, const Job& job);
 
-reprise::Prelude read(Prelude::Reader in);
-void write(Prelude::Builder out, const reprise::Prelude& prelude);
+reprise::FirstTokenInfo read(Prelude::Reader in);
+void write(Prelude::Builder out, const reprise::FirstTokenInfo& prelude);
 
 reprise::Progress read(Progress::Reader in);
 void write(Progress::Builder out, const reprise::Progress& progress);

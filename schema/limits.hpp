@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-/// Every bound that input or load can reach, with its unit. docs/limits.md says what happens past each.
+/// Every bound that input or load can reach, with its unit. docs/reference/limits.md says what happens past
+/// each.
 namespace reprise::limits {
 
 // Files and JSON

@@ -13,7 +13,7 @@
 namespace reprise {
 
 /// What a job asks of an upstream engine. The request's body travels beside it, without its closing brace.
-struct Errand {
+struct ForwardedRequest {
   /// Else it is a completion.
   bool is_chat = true;
   /// More members for the body, each after a comma.
@@ -45,7 +45,7 @@ struct EngineUsage {
 };
 
 /// The end of an engine's reply.
-struct Receipt {
+struct UpstreamResult {
   std::string worker;
   /// The JSON object that has the usage: a whole reply, or a stream's last event. A stream may have none.
   std::string closing;

@@ -1,4 +1,4 @@
-"""docs/limits.md must give every limit of schema/limits.hpp, with its value."""
+"""docs/reference/limits.md must give every limit of schema/limits.hpp, with its value."""
 
 import math
 import re
@@ -28,7 +28,7 @@ def test_the_page_has_every_limit_and_no_other():
     declared = re.findall(r"constexpr (\S+) (\w+)(.*);", (ROOT / "schema/limits.hpp").read_text())
     limits = {name: value_of(kind, expression) for kind, name, expression in declared}
     rows = re.findall(
-        r"^\|(.*)\| (`\w+`(?:, `\w+`)*) \|$", (ROOT / "docs/limits.md").read_text(), re.MULTILINE
+        r"^\|(.*)\| (`\w+`(?:, `\w+`)*) \|$", (ROOT / "docs/reference/limits.md").read_text(), re.MULTILINE
     )
     told = {name: values_in(row) for row, names in rows for name in re.findall(r"\w+", names)}
 

@@ -13,7 +13,7 @@
 namespace reprise {
 
 /// Names memory that a node has set aside for one transfer. Zero names none.
-enum class LandingId : uint64_t {};
+enum class ReceiveBufferId : uint64_t {};
 
 /// A large buffer that travels beside a message without being copied. Copies share it, and it goes back to
 /// its pool with the last of them. It must not be written to once it has been sent.
@@ -54,16 +54,16 @@ class Bulk {
   Bulk first(size_t size) const { return {owner_, bytes_.first(size), place_}; }
 
   /// Where another node is to put it, rather than in its pool. See `Transport::expect_bulk`.
-  LandingId landing() const { return landing_; }
-  void set_landing(LandingId landing) { landing_ = landing; }
+  ReceiveBufferId landing() const { return landing_; }
+  void set_landing(ReceiveBufferId landing) { landing_ = landing; }
 
  private:
-  friend class Landings;
+  friend class ReceiveBuffers;
 
   std::shared_ptr<void> owner_;
   std::span<std::byte> bytes_;
   Place place_ = Place::host;
-  LandingId landing_{};
+  ReceiveBufferId landing_{};
 };
 
 }  // namespace reprise

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "schema/ids.hpp"
-#include "schema/lane_queue.hpp"
+#include "schema/util/lane_queue.hpp"
 #include "transport/bulk.hpp"
 
 namespace reprise {
@@ -70,7 +70,7 @@ class TransportObserver {
 /// A node's links to other nodes, at most one to each. Thread-safe, and no call waits for the network.
 class Transport {
  public:
-  enum class Receipt { accepted, full, no_link };
+  enum class SendResult { accepted, full, no_link };
 
   virtual ~Transport() = default;
 
@@ -91,7 +91,7 @@ class Transport {
 
   /// Only a data frame finds a queue `full`. Throws an `Error` if the frame is over the size limit. To
   /// device memory, a link that does not carry it is `no_link`.
-  virtual Receipt send(NodeId peer, Frame frame) = 0;
+  virtual SendResult send(NodeId peer, Frame frame) = 0;
   virtual std::vector<LinkInfo> links() const = 0;
 
   /// Memory from the registered pool. Throws an `Error` if the pool is exhausted. It may outlive the
@@ -102,7 +102,7 @@ class Transport {
   virtual bool carries_device_memory(NodeId peer) const = 0;
   /// The first bulk memory that comes with this id lands in `memory`, if it fits and the caller still holds
   /// that. All other lands in the pool.
-  virtual LandingId expect_bulk(const Bulk& memory) = 0;
+  virtual ReceiveBufferId expect_bulk(const Bulk& memory) = 0;
 };
 
 }  // namespace reprise

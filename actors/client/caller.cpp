@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "schema/call_wire.hpp"
+#include "schema/codec/call_wire.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {

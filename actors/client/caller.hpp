@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "actors/client/kinship.hpp"
+#include "actors/client/related_sessions.hpp"
 #include "actors/runtime/actor.hpp"
 #include "schema/call.capnp.h"
 #include "schema/call.hpp"
@@ -59,7 +59,7 @@ class Caller : public Actor {
   void announce(CallId id, const Pending& call, const Result<Usage>* outcome);
 
   std::map<CallId, Pending> calls_;
-  Kinship kinship_;
+  RelatedSessions kinship_;
 };
 
 }  // namespace reprise

@@ -1,7 +1,7 @@
 cpp.has_header('toml.hpp', dependencies: schema_deps, required: true)
 
 # The parser takes long to optimise, and reads one small file.
-toml = static_library('toml', 'toml.cpp', 'toml_nesting.cpp', dependencies: schema, override_options: ['optimization=1'])
+toml = static_library('toml', 'config/toml.cpp', 'config/toml_nesting.cpp', dependencies: schema, override_options: ['optimization=1'])
 
 cluster = declare_dependency(
   dependencies: [runtime, dependency('dl')],
@@ -9,7 +9,7 @@ cluster = declare_dependency(
     toml,
     static_library(
       'cluster',
-      files('dismissal.cpp', 'node_agent.cpp', 'plain_text.cpp', 'plugin.cpp', 'settings.cpp'),
+      files('drain_request.cpp', 'node_agent.cpp', 'config/plain_text.cpp', 'plugin.cpp', 'config/settings.cpp'),
       dependencies: runtime,
       override_options: one_unit,
     ),

@@ -6,10 +6,12 @@
 
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
+
+/// How long a node that is in nobody's cluster file is dialled after it was last linked.
+constexpr std::chrono::minutes remember_departed_node{10};
 
 class NodeAgent : public Actor {
  public:
@@ -84,7 +86,7 @@ class NodeAgent : public Actor {
   void forget_the_departed() {
     for (const LinkInfo& link : listening_peers()) learn(link.peer.address);
     std::erase_if(last_heard_of_, [&](const auto& entry) {
-      const bool departed = now() - entry.second > tuning::remember_departed_node;
+      const bool departed = now() - entry.second > remember_departed_node;
       if (departed) transport_->hang_up(entry.first);
       return departed;
     });

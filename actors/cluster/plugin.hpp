@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "actors/cluster/settings.hpp"
+#include "actors/cluster/config/settings.hpp"
 #include "actors/runtime/actor.hpp"
 
 /// Makes `Class`, an `Actor`, the type `name` in cluster files. Its constructor takes the `const Settings&`

@@ -7,9 +7,10 @@
 #include <ranges>
 #include <utility>
 
-#include "actors/router/route_report.hpp"
+#include "actors/router/placement/route_report.hpp"
+#include "actors/router/tuning.hpp"
+#include "actors/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -31,7 +32,7 @@ double expected_service_s(const RouteRequest& request, const Candidate& worker) 
 Dispatcher::Dispatcher(std::string model, BlockDirectory& directory, std::unique_ptr<RoutingPolicy> policy)
     : model_(std::move(model)), policy_(std::move(policy)), fleet_(directory) {}
 
-void Dispatcher::enqueue(Ticket ticket, Time now) {
+void Dispatcher::enqueue(RoutedJob ticket, Time now) {
   if (ticket.tokens == 0) throw Error::invalid("the prompt has no tokens", "prompt");
   if (early_cancels_.contains(ticket.id)) throw cancelled();
   if (room_.find(ticket.id) != nullptr || running_.contains(ticket.id))
@@ -72,7 +73,7 @@ void Dispatcher::enqueue(Ticket ticket, Time now) {
 }
 
 void Dispatcher::cancel(const AttemptId& id) {
-  Waiter* waiter = room_.find(id);
+  QueuedJob* waiter = room_.find(id);
   waiter != nullptr ? refuse(*waiter, cancelled()) : early_cancels_.insert(id);
 }
 
@@ -111,12 +112,12 @@ void Dispatcher::lose(const Address& peer, Time now) {
     return;
   }
   working_set_.forget(peer);
-  for (Waiter* waiter : room_.all()) {
+  for (QueuedJob* waiter : room_.all()) {
     if (waiter->ticket.session == peer) refuse(*waiter, cancelled());
   }
 }
 
-std::vector<Verdict> Dispatcher::decide(Time now) {
+std::vector<DispatchResult> Dispatcher::decide(Time now) {
   // An arrival gives no other job room, so it is the only one to be looked at, and chores wait for a moment.
   const bool has_arrival = std::exchange(has_arrival_, false);
   if (now - last_housekeeping_ >= (has_arrival ? 20 : 5) * tick) keep_house(now);
@@ -151,18 +152,18 @@ void Dispatcher::keep_house(Time now) {
   fleet_.set_sessions(working_set_.sweep(now));
   const uint32_t longest_context = fleet_.longest_context();
   if (longest_context > 0) last_served_ = now;
-  for (Waiter* waiter : room_.all()) {
+  for (QueuedJob* waiter : room_.all()) {
     if (const auto error = obstacle(waiter->ticket, longest_context, now)) refuse(*waiter, *error);
   }
 }
 
 void Dispatcher::release_held(Time now) {
-  const std::vector<Waiter*> held = room_.held();
+  const std::vector<QueuedJob*> held = room_.held();
   if (held.empty()) return;
   const uint64_t capacity = fleet_.capacity_tokens(pool_bytes_);
   ptrdiff_t idle_workers = fleet_.idle_workers() - static_cast<ptrdiff_t>(room_.size() - held.size());
-  for (Waiter* waiter : held) {
-    const Ticket& ticket = waiter->ticket;
+  for (QueuedJob* waiter : held) {
+    const RoutedJob& ticket = waiter->ticket;
     waiter->is_guest =
         !working_set_.try_to_admit(ticket.session, ticket.flow, ticket.tokens, waiter->new_tokens, capacity);
     if (waiter->is_guest && idle_workers <= 0 && now - ticket.arrived < tuning::session_hold) continue;
@@ -172,12 +173,12 @@ void Dispatcher::release_held(Time now) {
 }
 
 bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
-  for (const WaitingRoom::Turn& turn : room_.turns(round_, now)) {
+  for (const JobQueue::Turn& turn : room_.turns(round_, now)) {
     const bool has_reserved = reservation_ && reservation_->id == turn.waiter->ticket.id;
     if (lookahead == 0 && !has_reserved) continue;
     const Outcome outcome = try_to_dispatch(turn, now);
     if (outcome == Outcome::dispatched) return true;
-    Waiter& waiter = *turn.waiter;
+    QueuedJob& waiter = *turn.waiter;
     waiter.passed_round = round_;
     weighed_in_vain_ += fleet_.size();
     const bool was_overtaken =
@@ -190,7 +191,7 @@ bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
   return false;
 }
 
-RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
+RouteRequest Dispatcher::request_of(const RoutedJob& ticket, Time now) const {
   return {.id = ticket.id,
           .flow = ticket.flow,
           .session = ticket.session,
@@ -202,7 +203,7 @@ RouteRequest Dispatcher::request_of(const Ticket& ticket, Time now) const {
           .floods_people = floods_.is_in_the_way(ticket.flow, programs_.calls(ticket.flow), now)};
 }
 
-std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& request, bool in_credit) {
+std::span<const Candidate> Dispatcher::appraise(QueuedJob& waiter, RouteRequest& request, bool in_credit) {
   Fleet::Terms terms{in_credit, waiter.ticket.avoid};
   terms.likely_tokens = waiter.ticket.likely_tokens;
   if (reservation_ && reservation_->id != request.id &&
@@ -218,8 +219,8 @@ std::span<const Candidate> Dispatcher::appraise(Waiter& waiter, RouteRequest& re
   return candidates;
 }
 
-Dispatcher::Outcome Dispatcher::try_to_dispatch(const WaitingRoom::Turn& turn, Time now) {
-  Waiter& waiter = *turn.waiter;
+Dispatcher::Outcome Dispatcher::try_to_dispatch(const JobQueue::Turn& turn, Time now) {
+  QueuedJob& waiter = *turn.waiter;
   RouteRequest request = request_of(waiter.ticket, now);
   const std::span<const Candidate> candidates = appraise(waiter, request, turn.in_credit);
   if (candidates.empty()) return Outcome::deferred;
@@ -245,15 +246,15 @@ Dispatcher::Outcome Dispatcher::try_to_dispatch(const WaitingRoom::Turn& turn, T
   return Outcome::dispatched;
 }
 
-void Dispatcher::reserve_for(const WaitingRoom::Turn& turn, size_t candidate, Time now) {
-  const Waiter& waiter = *turn.waiter;
+void Dispatcher::reserve_for(const JobQueue::Turn& turn, size_t candidate, Time now) {
+  const QueuedJob& waiter = *turn.waiter;
   // Out of credit, a flow with many old jobs could have one reservation after another.
   if (reservation_ ? reservation_->id != waiter.ticket.id : !turn.in_credit) return;
   if (!waiter.overtaken_since || now - *waiter.overtaken_since < tuning::overtaking) return;
   reservation_ = {waiter.ticket.id, waiter.ticket.flow.call_class, fleet_.address_of(candidate)};
 }
 
-void Dispatcher::send(Waiter& waiter, const RouteRequest& request, std::span<const Candidate> candidates,
+void Dispatcher::send(QueuedJob& waiter, const RouteRequest& request, std::span<const Candidate> candidates,
                       const Route& route, Time now) {
   const Flow flow = request.flow;
   Assignment assignment{fleet_.address_of(route.worker),
@@ -271,20 +272,20 @@ void Dispatcher::send(Waiter& waiter, const RouteRequest& request, std::span<con
     working_set_.keep(request.session, request.tokens);
   if (request.is_new_session && !waiter.ticket.likely_tokens && !waiter.ticket.is_resumed())
     hot_prefixes_.note(waiter.ticket, (request.tokens - waiter.new_tokens) / fleet_.block_tokens(), now);
-  std::optional<Handover> handover = handover_for(waiter, assignment.worker);
+  std::optional<SessionMove> handover = handover_for(waiter, assignment.worker);
   working_set_.begin_job(request.session, flow, assignment.worker, request.tokens - waiter.new_tokens);
-  Ticket ticket = take_out(waiter);
+  RoutedJob ticket = take_out(waiter);
   running_[ticket.id] = {flow, ticket.session, assignment.worker, expected_s, 0, std::move(handover)};
   fleet_.assign(route.worker, request, std::move(ticket.keys));
   verdicts_.push_back({ticket.id, std::move(assignment)});
 }
 
-std::optional<Handover> Dispatcher::handover_for(const Waiter& waiter, const Address& worker) const {
-  const Ticket& ticket = waiter.ticket;
+std::optional<SessionMove> Dispatcher::handover_for(const QueuedJob& waiter, const Address& worker) const {
+  const RoutedJob& ticket = waiter.ticket;
   const std::optional<WorkingSet::Home> home = working_set_.home_of(ticket.session);
   if (!home || home->worker == worker || waiter.is_guest || !ticket.will_return()) return std::nullopt;
   const auto own_keys = ticket.keys | std::views::drop(home->shared_tokens / fleet_.block_tokens());
-  return Handover{home->worker, ticket.flow.tenant, ticket.retention, {own_keys.begin(), own_keys.end()}};
+  return SessionMove{home->worker, ticket.flow.tenant, ticket.retention, {own_keys.begin(), own_keys.end()}};
 }
 
 Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
@@ -327,7 +328,7 @@ size_t Dispatcher::expected_worker(const RouteRequest& request, std::span<const 
 Backlog Dispatcher::backlog() {
   Backlog backlog{
       .model = model_, .active_flows = programs_.active_count(), .idle_flows = programs_.idle_count()};
-  for (const Waiter* waiter : room_.all()) {
+  for (const QueuedJob* waiter : room_.all()) {
     ++backlog.queued.at(std::to_underlying(waiter->ticket.flow.call_class));
     backlog.queued_tokens += waiter->ticket.tokens;
   }
@@ -335,7 +336,7 @@ Backlog Dispatcher::backlog() {
   return backlog;
 }
 
-std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const {
+std::optional<Error> Dispatcher::obstacle(const RoutedJob& ticket, uint32_t longest_context, Time now) const {
   const Duration waited = now - ticket.arrived;
   if (longest_context > 0 && ticket.tokens >= longest_context && !ticket.likely_tokens)
     return Error::context_overflow(ticket.tokens, longest_context);
@@ -349,13 +350,13 @@ std::optional<Error> Dispatcher::obstacle(const Ticket& ticket, uint32_t longest
   return std::nullopt;
 }
 
-void Dispatcher::refuse(Waiter& waiter, const Error& error) {
-  const Ticket ticket = take_out(waiter);
+void Dispatcher::refuse(QueuedJob& waiter, const Error& error) {
+  const RoutedJob ticket = take_out(waiter);
   verdicts_.push_back({ticket.id, std::unexpected(error)});
   if (quotas_.end_job(ticket.id.call, false)) programs_.end_call(ticket.flow);
 }
 
-Ticket Dispatcher::take_out(Waiter& waiter) {
+RoutedJob Dispatcher::take_out(QueuedJob& waiter) {
   if (reservation_ && reservation_->id == waiter.ticket.id) {
     reservation_.reset();
     has_news_ = true;

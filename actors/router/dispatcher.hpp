@@ -6,16 +6,16 @@
 #include <utility>
 #include <vector>
 
-#include "actors/router/fleet.hpp"
-#include "actors/router/floods.hpp"
-#include "actors/router/hot_prefixes.hpp"
-#include "actors/router/overload.hpp"
-#include "actors/router/programs.hpp"
-#include "actors/router/quotas.hpp"
-#include "actors/router/waiting_room.hpp"
-#include "actors/router/working_set.hpp"
-#include "schema/recent_set.hpp"
-#include "schema/tuning.hpp"
+#include "actors/router/admission/flood_detector.hpp"
+#include "actors/router/admission/flow_history.hpp"
+#include "actors/router/admission/job_queue.hpp"
+#include "actors/router/admission/overload_detector.hpp"
+#include "actors/router/admission/quotas.hpp"
+#include "actors/router/admission/working_set.hpp"
+#include "actors/router/index/hot_prefixes.hpp"
+#include "actors/router/placement/fleet.hpp"
+#include "actors/tuning.hpp"
+#include "schema/util/recent_set.hpp"
 
 namespace reprise {
 
@@ -37,13 +37,13 @@ class Dispatcher {
   void lose(const Address& peer, Time now);
 
   /// Throws an `Error` if the job is over its tenant's quota, too long, or was cancelled before it came.
-  void enqueue(Ticket ticket, Time now);
+  void enqueue(RoutedJob ticket, Time now);
   void cancel(const AttemptId& id);
 
   /// Dispatches what can go now. While any job waits, it is to be called at least every `tick`.
-  std::vector<Verdict> decide(Time now);
+  std::vector<DispatchResult> decide(Time now);
   static constexpr std::chrono::milliseconds tick{50};
-  std::vector<Handover> take_handovers() { return std::exchange(handovers_, {}); }
+  std::vector<SessionMove> take_handovers() { return std::exchange(handovers_, {}); }
 
   /// Where to bring a prefix, and from where. The keys are cut to those worth bringing. Throws an `Error` if
   /// no worker has that name, or the context for it.
@@ -67,7 +67,7 @@ class Dispatcher {
     double charged_s = 0;
     uint32_t paid_tokens = 0;
     /// For when it has its first token.
-    std::optional<Handover> handover;
+    std::optional<SessionMove> handover;
     bool is_prefilled = false;
   };
 
@@ -83,35 +83,35 @@ class Dispatcher {
   void keep_house(Time now);
   void release_held(Time now);
   bool dispatch_one(size_t& lookahead, Time now);
-  Outcome try_to_dispatch(const WaitingRoom::Turn& turn, Time now);
-  std::span<const Candidate> appraise(Waiter& waiter, RouteRequest& request, bool in_credit);
+  Outcome try_to_dispatch(const JobQueue::Turn& turn, Time now);
+  std::span<const Candidate> appraise(QueuedJob& waiter, RouteRequest& request, bool in_credit);
   /// Where the policy would send a call, or else where most of its prompt is.
   size_t expected_worker(const RouteRequest& request, std::span<const Candidate> candidates);
-  RouteRequest request_of(const Ticket& ticket, Time now) const;
-  void reserve_for(const WaitingRoom::Turn& turn, size_t candidate, Time now);
-  void send(Waiter& waiter, const RouteRequest& request, std::span<const Candidate> candidates,
+  RouteRequest request_of(const RoutedJob& ticket, Time now) const;
+  void reserve_for(const JobQueue::Turn& turn, size_t candidate, Time now);
+  void send(QueuedJob& waiter, const RouteRequest& request, std::span<const Candidate> candidates,
             const Route& route, Time now);
 
-  std::optional<Handover> handover_for(const Waiter& waiter, const Address& worker) const;
+  std::optional<SessionMove> handover_for(const QueuedJob& waiter, const Address& worker) const;
 
   /// Why the job cannot run on the workers that there are, or has waited too long.
-  std::optional<Error> obstacle(const Ticket& ticket, uint32_t longest_context, Time now) const;
-  void refuse(Waiter& waiter, const Error& error);
-  Ticket take_out(Waiter& waiter);
+  std::optional<Error> obstacle(const RoutedJob& ticket, uint32_t longest_context, Time now) const;
+  void refuse(QueuedJob& waiter, const Error& error);
+  RoutedJob take_out(QueuedJob& waiter);
   void charge(const Flow& flow, double seconds);
   void finish(const AttemptId& id, const Running& job, Time now);
 
   std::string model_;
   std::unique_ptr<RoutingPolicy> policy_;
   Fleet fleet_;
-  WaitingRoom room_;
+  JobQueue room_;
   std::map<AttemptId, Running> running_;
   std::optional<Reservation> reservation_;
 
   Quotas quotas_;
-  Overload overload_;
-  Programs programs_;
-  Floods floods_;
+  OverloadDetector overload_;
+  FlowHistory programs_;
+  FloodDetector floods_;
   WorkingSet working_set_;
   HotPrefixes hot_prefixes_;
   uint64_t pool_bytes_ = 0;
@@ -119,8 +119,8 @@ class Dispatcher {
   double typical_reply_tokens_ = 64;
 
   RecentSet<AttemptId> early_cancels_{tuning::remembered_cancels};
-  std::vector<Verdict> verdicts_;
-  std::vector<Handover> handovers_;
+  std::vector<DispatchResult> verdicts_;
+  std::vector<SessionMove> handovers_;
   uint64_t round_ = 1;
   uint64_t dispatches_ = 0;
   /// The pairs of a job and a worker that this round has weighed, for jobs that still wait.

@@ -5,9 +5,10 @@
 #include <utility>
 
 #include "actors/router/dispatcher.hpp"
+#include "actors/router/tuning.hpp"
+#include "actors/tuning.hpp"
 #include "schema/job_wire.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -146,8 +147,8 @@ class Router : public Actor {
     const HotPrefixes::Prefix prefix = std::move(prefixes.back());
     prefixes.pop_back();
     const FormatId format{question.as<wire::WarmUp>().getFormat()};
-    const Guidance guidance{.sources =
-                                worker->second.dispatcher->sources_for(question.sender, format, prefix.keys)};
+    const RoutingHints guidance{
+        .sources = worker->second.dispatcher->sources_for(question.sender, format, prefix.keys)};
     Message order = Message::of<wire::Prefetch>([&](auto out) {
       wire::write(out.initKeys(prefix.keys.size()), prefix.keys);
       wire::write(out.initQuota(), prefix.quota);
@@ -183,11 +184,12 @@ class Router : public Actor {
         reply(generate.mapped(),
               Message::of<wire::Assigned>([&](auto out) { wire::write(out.initWorker(), sender); }));
     }
-    for (const Handover& handover : worker->second.dispatcher->take_handovers()) tell_former_worker(handover);
+    for (const SessionMove& handover : worker->second.dispatcher->take_handovers())
+      tell_former_worker(handover);
     act();
   }
 
-  void tell_former_worker(const Handover& handover) {
+  void tell_former_worker(const SessionMove& handover) {
     send(handover.former_worker, Message::of<wire::TakenOver>([&](auto out) {
            wire::write(out.initClaim(),
                        Claim{.tenant = handover.tenant, .until = date() + handover.retention});
@@ -213,7 +215,7 @@ class Router : public Actor {
   /// Carries out the dispatchers' verdicts, and keeps a timer going while any job waits.
   void act() {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
-      for (const Verdict& verdict : dispatcher.decide(now())) carry_out(verdict);
+      for (const DispatchResult& verdict : dispatcher.decide(now())) carry_out(verdict);
     }
     if (!std::exchange(is_report_due_, true)) after(tuning::backlog_report_period, [this] { report(); });
     if (waiting_.empty() || std::exchange(is_ticking_, true)) return;
@@ -241,7 +243,7 @@ class Router : public Actor {
     return type == capnp::typeId<wire::BacklogEvent>() ? std::optional(backlog_event()) : std::nullopt;
   }
 
-  void carry_out(const Verdict& verdict) {
+  void carry_out(const DispatchResult& verdict) {
     Message generate = std::move(waiting_.extract(verdict.id).mapped());
     if (!verdict.outcome) return reply(generate, Message::of(verdict.outcome.error()));
     Message order = generate.edited<wire::Generate>(

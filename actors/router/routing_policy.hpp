@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "actors/router/shortlist.hpp"
+#include "actors/router/placement/shortlist.hpp"
 #include "schema/load.hpp"
 #include "schema/time.hpp"
 

@@ -1,6 +1,6 @@
 #include "actors/runtime/actor.hpp"
 
-#include "actors/runtime/cell.hpp"
+#include "actors/runtime/actor_cell.hpp"
 #include "actors/runtime/runtime.hpp"
 #include "schema/log.hpp"
 
@@ -48,7 +48,7 @@ bool Actor::carries_device_memory(const Address& peer) const {
   return cell_->runtime().carries_device_memory(peer);
 }
 
-LandingId Actor::expect_bulk(const Bulk& memory) {
+ReceiveBufferId Actor::expect_bulk(const Bulk& memory) {
   return cell_->runtime().expect_bulk(memory);
 }
 

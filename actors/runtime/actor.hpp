@@ -13,7 +13,7 @@
 
 namespace reprise {
 
-class Cell;
+class ActorCell;
 
 /// Lets code on any thread run a task in an actor's turn. After the actor has ended, tasks are dropped.
 class Door {
@@ -117,7 +117,7 @@ class Actor {
   /// Whether this node can send bulk memory on a device to `peer`, and receive it. Within a node it can.
   bool carries_device_memory(const Address& peer) const;
   /// What a sender on another node must give its bulk memory, for that to land in `memory` while it is held.
-  LandingId expect_bulk(const Bulk& memory);
+  ReceiveBufferId expect_bulk(const Bulk& memory);
 
   void after(Duration delay, Task task);
   Door door() const;
@@ -139,7 +139,7 @@ class Actor {
   uint64_t random();
 
  private:
-  friend class Cell;
+  friend class ActorCell;
 
   template <class Self, class Reader>
   auto bind(void (Self::*handler)(Reader)) {
@@ -154,7 +154,7 @@ class Actor {
   void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
            std::move_only_function<void(const Result<Message>&)> done);
 
-  Cell* cell_ = nullptr;
+  ActorCell* cell_ = nullptr;
 };
 
 }  // namespace reprise

@@ -16,21 +16,21 @@ void Mailbox::open(std::unique_ptr<Waker> waker) {
   waker_->wake();
 }
 
-Mailbox::Receipt Mailbox::post(Message& message) {
+Mailbox::PostResult Mailbox::post(Message& message) {
   const Lane lane = message.lane;
   const Flow flow = message.flow;
   const size_t bytes = message.bytes().size() + (lane == Lane::data ? message.bulk.size() : 0);
   std::unique_lock lock(mutex_);
-  if (closed_) return Receipt::closed;
-  if (!letters_.has_room(lane, flow, bytes)) return Receipt::full;
+  if (closed_) return PostResult::closed;
+  if (!letters_.has_room(lane, flow, bytes)) return PostResult::full;
   const auto policy = lane == Lane::control ? policies_.find(message.type()) : policies_.end();
   if (policy == policies_.end()) {
     letters_.push(lane, flow, bytes, std::move(message));
-  } else if (push_event(policy->second, message) == Receipt::full) {
-    return Receipt::full;
+  } else if (push_event(policy->second, message) == PostResult::full) {
+    return PostResult::full;
   }
   wake_if_asleep(lock);
-  return Receipt::accepted;
+  return PostResult::accepted;
 }
 
 void Mailbox::set_policy(uint64_t type, EventPolicy policy) {
@@ -38,9 +38,9 @@ void Mailbox::set_policy(uint64_t type, EventPolicy policy) {
   policies_[type] = std::move(policy);
 }
 
-Mailbox::Receipt Mailbox::push_event(const EventPolicy& policy, Message& event) {
+Mailbox::PostResult Mailbox::push_event(const EventPolicy& policy, Message& event) {
   if (policy.may_be_dropped) {
-    if (droppable_bytes_ >= limits::queued_event_bytes) return Receipt::full;
+    if (droppable_bytes_ >= limits::queued_event_bytes) return PostResult::full;
     droppable_bytes_ += memory_bytes_of(event);
   }
   const std::pair key(event.type(), event.sender);
@@ -49,7 +49,7 @@ Mailbox::Receipt Mailbox::push_event(const EventPolicy& policy, Message& event) 
   const bool is_replaceable = policy.is_superseded_by_next && policy.is_superseded_by_next(event);
   letters_.push(Lane::control, {}, 0, std::move(event));
   if (is_replaceable) replaceable_[key] = letters_.last_control();
-  return Receipt::accepted;
+  return PostResult::accepted;
 }
 
 void Mailbox::note_taken(const Message& event) {

@@ -10,7 +10,7 @@
 
 #include "actors/runtime/message.hpp"
 #include "actors/runtime/scheduler.hpp"
-#include "schema/lane_queue.hpp"
+#include "schema/util/lane_queue.hpp"
 
 namespace reprise {
 
@@ -21,7 +21,7 @@ using Task = std::move_only_function<void()>;
 class Mailbox {
  public:
   using Letter = std::variant<Message, Task>;
-  enum class Receipt { accepted, full, closed };
+  enum class PostResult { accepted, full, closed };
 
   /// How events of one type wait in the control lane, whose publishers do not wait for a subscriber that
   /// lags.
@@ -38,7 +38,7 @@ class Mailbox {
   void open(std::unique_ptr<Waker> waker);
 
   /// Moves from `message` only if it is accepted.
-  Receipt post(Message& message);
+  PostResult post(Message& message);
   void post(Task task);
   void set_alarm(Time due) { waker_->wake_at(due); }
 
@@ -48,7 +48,7 @@ class Mailbox {
   void close();
 
  private:
-  Receipt push_event(const EventPolicy& policy, Message& event);
+  PostResult push_event(const EventPolicy& policy, Message& event);
   void note_taken(const Message& event);
   void wake_if_asleep(std::unique_lock<std::mutex>& lock);
 

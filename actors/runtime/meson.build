@@ -19,7 +19,7 @@ runtime = declare_dependency(
     'runtime',
     files(
       'actor.cpp',
-      'cell.cpp',
+      'actor_cell.cpp',
       'mailbox.cpp',
       'member.cpp',
       'message.cpp',

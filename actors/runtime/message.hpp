@@ -7,9 +7,9 @@
 #include <memory>
 #include <span>
 
+#include "schema/codec/wire.hpp"
 #include "schema/ids.hpp"
-#include "schema/lane_queue.hpp"
-#include "schema/wire.hpp"
+#include "schema/util/lane_queue.hpp"
 #include "transport/bulk.hpp"
 
 namespace reprise {

@@ -32,7 +32,7 @@ void Network::send(const Address& receiver, const Message& message) {
       .bulk = message.bulk};
   try {
     // With no link, a request is failed by its sender's monitor.
-    if (transport_.send(receiver.node, std::move(frame)) == Transport::Receipt::full) {
+    if (transport_.send(receiver.node, std::move(frame)) == Transport::SendResult::full) {
       runtime_.refuse(message, Error::overloaded("the link's queue is full; try again shortly"));
     }
   } catch (const Error& too_large) {

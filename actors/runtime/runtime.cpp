@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "actors/runtime/cell.hpp"
+#include "actors/runtime/actor_cell.hpp"
 #include "actors/runtime/network.hpp"
 #include "schema/limits.hpp"
 #include "transport/bulk_pool.hpp"
@@ -41,7 +41,7 @@ Address Runtime::spawn(std::unique_ptr<Actor> actor, Member member) {
   if (closing_) return member.address;
 
   const uint64_t seed = stable_hash(member.address.actor, std::to_underlying(node_));
-  const auto cell = std::make_shared<Cell>(*this, std::move(actor), member, seed);
+  const auto cell = std::make_shared<ActorCell>(*this, std::move(actor), member, seed);
   residents_.emplace(member.address, Resident{cell.get(), cell->mailbox()});
   ++alive_;
   lock.unlock();
@@ -80,7 +80,7 @@ void Runtime::send(const Address& receiver, Message message) {
   const std::shared_ptr<Mailbox> mailbox = found->second.mailbox;
   lock.unlock();
 
-  if (mailbox->post(message) == Mailbox::Receipt::full) {
+  if (mailbox->post(message) == Mailbox::PostResult::full) {
     refuse(message, Error::overloaded("the actor's mailbox is full; try again shortly"));
   }
 }
@@ -150,8 +150,8 @@ bool Runtime::carries_device_memory(const Address& peer) const {
   return !is_remote(peer) || network_->transport().carries_device_memory(peer.node);
 }
 
-LandingId Runtime::expect_bulk(const Bulk& memory) {
-  return network_ ? network_->transport().expect_bulk(memory) : LandingId{};
+ReceiveBufferId Runtime::expect_bulk(const Bulk& memory) {
+  return network_ ? network_->transport().expect_bulk(memory) : ReceiveBufferId{};
 }
 
 void Runtime::enrol(const Member& member) {

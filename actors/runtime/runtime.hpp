@@ -48,18 +48,18 @@ class Runtime {
 
   Bulk allocate_bulk(size_t bytes);
   bool carries_device_memory(const Address& peer) const;
-  LandingId expect_bulk(const Bulk& memory);
+  ReceiveBufferId expect_bulk(const Bulk& memory);
 
   /// How many actors are alive.
   size_t population() const;
 
  private:
-  friend class Cell;
+  friend class ActorCell;
   friend class Network;
 
   struct Resident {
     /// Used only by tasks in its own mailbox, which are dropped when it ends.
-    Cell* cell = nullptr;
+    ActorCell* cell = nullptr;
     std::shared_ptr<Mailbox> mailbox;
     std::set<Address> watchers;
   };

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "actors/runtime/tuning.hpp"
+#include "actors/tuning.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 
@@ -20,9 +21,9 @@ size_t turn_to_drain(std::string_view its_role) {
 
 }  // namespace
 
-Supervisor::Supervisor(std::vector<Charge> charges, Duration drain_wait, std::function<void()> on_empty)
+Supervisor::Supervisor(std::vector<ChildSpec> charges, Duration drain_wait, std::function<void()> on_empty)
     : drain_wait_(drain_wait), on_empty_(std::move(on_empty)) {
-  for (Charge& charge : charges) {
+  for (ChildSpec& charge : charges) {
     std::unique_ptr<Actor> first = charge.make();
     children_.push_back({std::move(charge), std::move(first)});
   }

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "actors/runtime/actor.hpp"
+#include "actors/runtime/tuning.hpp"
 #include "schema/cluster.capnp.h"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 
 /// An actor to keep alive.
-struct Charge {
+struct ChildSpec {
   Member member;
   /// Called again for each restart, in the supervisor's turn, so anything slow is done beforehand and shared.
   std::function<std::unique_ptr<Actor>()> make;
@@ -25,13 +25,13 @@ class Supervisor : public Actor {
  public:
   /// Makes each actor here, so that one that cannot be made is an error for the caller. When every one has
   /// been dismissed and has ended, it calls `on_empty`.
-  explicit Supervisor(std::vector<Charge> charges, Duration drain_wait = tuning::drain_wait,
+  explicit Supervisor(std::vector<ChildSpec> charges, Duration drain_wait = tuning::drain_wait,
                       std::function<void()> on_empty = {});
 
  private:
   struct Child {
     /// Its member has no address while it does not run.
-    Charge charge;
+    ChildSpec charge;
     std::unique_ptr<Actor> first;
     Time started;
     Duration pause{};

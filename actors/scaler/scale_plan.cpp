@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "schema/tuning.hpp"
+#include "actors/scaler/tuning.hpp"
 
 namespace reprise {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "actors/scaler/damper.hpp"
+#include "actors/scaler/hysteresis.hpp"
 #include "schema/load.hpp"
 
 namespace reprise {
@@ -36,7 +36,7 @@ class ScalePlan {
 
   using Replicas = std::map<std::string, Replica>;
 
-  explicit ScalePlan(ScaleTerms terms) : terms_(std::move(terms)) {}
+  explicit ScalePlan(ScalingConfig terms) : terms_(std::move(terms)) {}
 
   /// To be called on every tick, and then `act` if this scaler is the one to.
   void observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now);
@@ -48,7 +48,7 @@ class ScalePlan {
   /// Its name is not used again until this.
   void released(const std::string& name) { releasing_.erase(name); }
 
-  const ScaleTerms& terms() const { return terms_; }
+  const ScalingConfig& terms() const { return terms_; }
   const Figures& figures() const { return figures_; }
 
  private:
@@ -60,8 +60,8 @@ class ScalePlan {
   bool is_leaving(const std::string& name, const Replica& replica) const;
   std::optional<std::string> least_busy(const Replicas& replicas) const;
 
-  ScaleTerms terms_;
-  Damper damper_;
+  ScalingConfig terms_;
+  Hysteresis damper_;
   Figures figures_;
   /// The size of a replica, as last seen. The tokens are 0 until one has been.
   double workers_each_ = 1;

@@ -2,14 +2,14 @@
 
 #include <ranges>
 
-#include "actors/cluster/dismissal.hpp"
-#include "actors/runtime/relay.hpp"
+#include "actors/cluster/drain_request.hpp"
+#include "actors/runtime/callback_binder.hpp"
 #include "actors/scaler/scale_plan.hpp"
+#include "actors/scaler/tuning.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/job_wire.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -20,7 +20,7 @@ std::string replica_of(const Member& worker) {
 
 class Scaler : public Actor {
  public:
-  Scaler(ScaleTerms terms, Provider provider) : plan_(std::move(terms)), provider_(std::move(provider)) {}
+  Scaler(ScalingConfig terms, Provider provider) : plan_(std::move(terms)), provider_(std::move(provider)) {}
 
  private:
   struct Watched {
@@ -160,7 +160,7 @@ class Scaler : public Actor {
 
   ScalePlan plan_;
   Provider provider_;
-  Relay relay_;
+  CallbackBinder relay_;
   std::string model_;
   std::map<Address, Watched> workers_;
   /// By router.
@@ -172,7 +172,7 @@ class Scaler : public Actor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_scaler(ScaleTerms terms, Provider provider) {
+std::unique_ptr<Actor> make_scaler(ScalingConfig terms, Provider provider) {
   return std::make_unique<Scaler>(std::move(terms), std::move(provider));
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/runtime/actor.hpp"
-#include "actors/scaler/scale_terms.hpp"
+#include "actors/scaler/scaling_config.hpp"
 
 namespace reprise {
 
@@ -21,6 +21,6 @@ struct Provider {
 /// An actor that sizes the fleet of the model that it is a member for. Of several, the first by name acts.
 ///
 /// Takes the events of routers and workers, sends `Dismiss`, and publishes `ScalerEvent` (cluster.capnp).
-std::unique_ptr<Actor> make_scaler(ScaleTerms terms, Provider provider);
+std::unique_ptr<Actor> make_scaler(ScalingConfig terms, Provider provider);
 
 }  // namespace reprise

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "actors/explain/sketch.hpp"
+#include "actors/session/explain/approximate_prompt.hpp"
 #include "actors/text/tokenizer/shared_length.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
@@ -33,8 +33,8 @@ Usage History::adopt(const Call& call, EncodedPrompt encoded) {
   const size_t kept_keys = root == root_ ? shared_tokens / model_->block_tokens : 0;
   continues_ = root == root_ && encoded.tokens.size() > tokens_.size() && 2 * shared_tokens > tokens_.size();
   shared_tokens_ = static_cast<uint32_t>(shared_tokens);
-  Footprint footprint{static_cast<uint32_t>(encoded.tokens.size()), static_cast<uint32_t>(tokens_.size()),
-                      shared_tokens_};
+  PromptShape footprint{static_cast<uint32_t>(encoded.tokens.size()), static_cast<uint32_t>(tokens_.size()),
+                        shared_tokens_};
   root_ = root;
   tokens_ = std::move(encoded.tokens);
   keys_.resize(kept_keys);

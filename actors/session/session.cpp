@@ -4,13 +4,13 @@
 #include <map>
 #include <utility>
 
-#include "actors/session/forwarder.hpp"
-#include "actors/session/open_call.hpp"
+#include "actors/session/backends/tokens/open_call.hpp"
+#include "actors/session/backends/upstream/forwarder.hpp"
 #include "actors/session/retry_pause.hpp"
 #include "actors/session/session_actor.hpp"
+#include "actors/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/recent_set.hpp"
-#include "schema/tuning.hpp"
+#include "schema/util/recent_set.hpp"
 
 namespace reprise {
 namespace {
@@ -131,7 +131,7 @@ class Session : public SessionActor {
     Usage usage = call.final_usage();
     usage.miss = call.inquiry.miss(usage, *call.model);
     if (!call.relative || !call.inquiry.may_have_missed_a_relative(usage)) return end(id, usage);
-    recall(call.relative, call.flow, [this, id, usage](const std::optional<Offer>& last) mutable {
+    recall(call.relative, call.flow, [this, id, usage](const std::optional<ReusablePrefix>& last) mutable {
       if (!calls_.contains(id)) return;
       if (last) usage.miss = calls_.at(id).inquiry.miss_against(*last, usage, *calls_.at(id).model);
       end(id, usage);

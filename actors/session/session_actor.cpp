@@ -7,8 +7,8 @@
 namespace reprise {
 namespace {
 
-Message recalled(const Offer& offer) {
-  const Asked& asked = *offer.asked;
+Message recalled(const ReusablePrefix& offer) {
+  const CacheInputs& asked = *offer.asked;
   return Message::of<wire::Recalled>([&](auto out) {
     wire::write(out.initSubmit(), {},
                 {.cache_scope = asked.cache_scope, .cache_salt = asked.cache_salt, .prompt = asked.prompt});
@@ -18,11 +18,11 @@ Message recalled(const Offer& offer) {
   });
 }
 
-Offer offer_in(wire::Recalled::Reader recalled) {
+ReusablePrefix offer_in(wire::Recalled::Reader recalled) {
   Call call = wire::read(recalled.getSubmit());
-  return {std::make_shared<const Asked>(recalled.getModel(), call.cache_scope, call.cache_salt,
-                                        std::move(call.prompt),
-                                        std::chrono::system_clock::from_time_t(recalled.getUnixS())),
+  return {std::make_shared<const CacheInputs>(recalled.getModel(), call.cache_scope, call.cache_salt,
+                                              std::move(call.prompt),
+                                              std::chrono::system_clock::from_time_t(recalled.getUnixS())),
           recalled.getPromptTokens()};
 }
 
@@ -77,7 +77,7 @@ void SessionActor::grant(const AttemptId& id, uint32_t credit, const Address& wo
 }
 
 void SessionActor::recall(const Address& relative, const Flow& flow,
-                          std::function<void(const std::optional<Offer>&)> done) {
+                          std::function<void(const std::optional<ReusablePrefix>&)> done) {
   Message question = Message::of<wire::Recall>();
   question.flow = flow;
   request<wire::Recalled>(relative, std::move(question), limits::wait_for_node,
@@ -87,7 +87,7 @@ void SessionActor::recall(const Address& relative, const Flow& flow,
 }
 
 void SessionActor::on_recall(wire::Recall::Reader /*recall*/) {
-  const Offer& offer = precedent_.offer();
+  const ReusablePrefix& offer = precedent_.offer();
   if (!offer.asked || message().flow.tenant != precedent_.tenant())
     throw Error::invalid("the session has no call to compare with");
   reply(recalled(offer));

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "actors/runtime/actor.hpp"
-#include "actors/session/precedent.hpp"
+#include "actors/session/explain/previous_call.hpp"
 #include "schema/job_wire.hpp"
 
 namespace reprise {
@@ -23,7 +23,7 @@ class SessionActor : public Actor {
   void start() override;
   void on_down(const Address& peer) override;
 
-  Precedent& precedent() { return precedent_; }
+  PreviousCall& precedent() { return precedent_; }
   History& history() { return history_; }
   const std::shared_ptr<const TextModel>& model() const { return model_; }
   /// Before each call: takes up the model as its workers now serve it. If they are of the other kind, it ends
@@ -41,7 +41,7 @@ class SessionActor : public Actor {
 
   /// Calls `done` with the last call of another session, if that tells it.
   void recall(const Address& relative, const Flow& flow,
-              std::function<void(const std::optional<Offer>&)> done);
+              std::function<void(const std::optional<ReusablePrefix>&)> done);
   static Message ending(CallId id, const Result<Usage>& outcome);
   static Message spending(CallId id, const Usage& usage);
 
@@ -54,7 +54,7 @@ class SessionActor : public Actor {
   std::shared_ptr<const TextModel> model_;
   History history_;
   Address owner_;
-  Precedent precedent_;
+  PreviousCall precedent_;
 };
 
 }  // namespace reprise

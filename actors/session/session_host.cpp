@@ -7,13 +7,13 @@
 #include <set>
 #include <utility>
 
-#include "actors/session/model_versions.hpp"
+#include "actors/session/backends/tokens/model_versions.hpp"
+#include "actors/session/backends/upstream/upstream_pools.hpp"
 #include "actors/session/session.hpp"
-#include "actors/session/upstream_pools.hpp"
 #include "actors/tenants/tenant_wire.hpp"
+#include "schema/codec/upstream_wire.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
-#include "schema/upstream_wire.hpp"
 
 namespace reprise {
 namespace {

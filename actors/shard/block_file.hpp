@@ -7,7 +7,8 @@
 
 #include "actors/shard/disk.hpp"
 
-/// A block's file, as docs/disk-format.md gives it. Users keep these, so a change here is a new version.
+/// A block's file, as docs/reference/disk-format.md gives it. Users keep these, so a change here is a new
+/// version.
 namespace reprise::block_file {
 
 inline constexpr unsigned version = 1;

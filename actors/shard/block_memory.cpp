@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/tuning.hpp"
+#include "actors/shard/tuning.hpp"
 
 namespace reprise {
 

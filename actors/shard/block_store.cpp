@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/tuning.hpp"
+#include "actors/shard/tuning.hpp"
 
 namespace reprise {
 
@@ -206,8 +206,8 @@ std::vector<BlockChanges> BlockStore::snapshot() const {
   return changes;
 }
 
-ShardFigures BlockStore::figures() const {
-  ShardFigures figures = totals_;
+ShardStats BlockStore::figures() const {
+  ShardStats figures = totals_;
   figures.ram_bytes = ram_.used_bytes();
   figures.ram_capacity_bytes = ram_.capacity_bytes();
   figures.disk_bytes = disk_.used_bytes();

@@ -5,15 +5,15 @@
 #include <unordered_map>
 #include <vector>
 
+#include "actors/kv/tuning.hpp"
 #include "actors/shard/block_memory.hpp"
-#include "actors/shard/shelf.hpp"
+#include "actors/shard/shard_tier.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 
 /// As `ShardEvent` in blocks.capnp.
-struct ShardFigures {
+struct ShardStats {
   size_t ram_bytes = 0;
   size_t ram_capacity_bytes = 0;
   size_t disk_bytes = 0;
@@ -28,7 +28,7 @@ struct ShardFigures {
   uint64_t failed_writes = 0;
   uint64_t shed_writes = 0;
 
-  bool operator==(const ShardFigures&) const = default;
+  bool operator==(const ShardStats&) const = default;
 };
 
 /// A block that was asked for, and its place in the question.
@@ -81,7 +81,7 @@ class BlockStore {
   std::vector<BlockChanges> take_changes();
   std::vector<BlockChanges> snapshot() const;
   std::map<FormatId, std::vector<HeldBlock>> blocks_in_ram() const { return ram_.blocks(); }
-  ShardFigures figures() const;
+  ShardStats figures() const;
 
  private:
   /// Says whether it has the block.
@@ -97,9 +97,9 @@ class BlockStore {
 
   const Disk* device_;
   std::shared_ptr<BlockMemory> memory_ = std::make_shared<BlockMemory>();
-  Shelf ram_;
-  Shelf disk_;
-  ShardFigures totals_;
+  ShardTier ram_;
+  ShardTier disk_;
+  ShardStats totals_;
   /// An offer does not say how large its blocks are.
   std::unordered_map<FormatId, size_t> block_bytes_;
 

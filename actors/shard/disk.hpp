@@ -13,7 +13,7 @@ namespace reprise {
 /// All that a shard knows of a block but its bytes.
 struct BlockRecord {
   BlockAddress address;
-  Standing standing;
+  EvictionRank standing;
   size_t bytes = 0;
   uint64_t checksum = 0;
   /// Names its copy on a disk. Serials grow in the order of writing, and 0 is none.

@@ -5,8 +5,8 @@
 
 #include "actors/shard/cache_folder.hpp"
 #include "actors/shard/disk_threads.hpp"
+#include "actors/shard/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {

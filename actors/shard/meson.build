@@ -1,5 +1,5 @@
 shard = declare_dependency(
-  dependencies: runtime,
+  dependencies: kv,
   link_with: static_library(
     'shard',
     files(
@@ -8,13 +8,13 @@ shard = declare_dependency(
       'block_store.cpp',
       'cache_folder.cpp',
       'disk_threads.cpp',
+      'fetch_reply.cpp',
       'folder_disk.cpp',
-      'parcel.cpp',
       'shard.cpp',
-      'shelf.cpp',
-      'testator.cpp',
+      'shard_handoff.cpp',
+      'shard_tier.cpp',
     ),
-    dependencies: runtime,
+    dependencies: kv,
     override_options: one_unit,
   ),
 )

@@ -7,19 +7,20 @@
 #include <map>
 #include <utility>
 
-#include "actors/runtime/relay.hpp"
+#include "actors/kv/tuning.hpp"
+#include "actors/runtime/callback_binder.hpp"
 #include "actors/shard/block_store.hpp"
-#include "actors/shard/parcel.hpp"
-#include "actors/shard/testator.hpp"
-#include "schema/blocks_wire.hpp"
+#include "actors/shard/fetch_reply.hpp"
+#include "actors/shard/shard_handoff.hpp"
+#include "actors/shard/tuning.hpp"
 #include "schema/cluster.capnp.h"
+#include "schema/codec/blocks_wire.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
 
-Message shard_event(const ShardFigures& figures) {
+Message shard_event(const ShardStats& figures) {
   return Message::of<wire::ShardEvent>([&](auto out) {
     out.setRamBytes(figures.ram_bytes);
     out.setRamCapacityBytes(figures.ram_capacity_bytes);
@@ -53,7 +54,7 @@ size_t keys_in(const Message& fetch) {
   return fetch.as<wire::Fetch>().getKeys().size();
 }
 
-class Shard : public Testator {
+class Shard : public ShardHandoff {
  public:
   Shard(size_t ram_bytes, std::shared_ptr<Disk> disk, uint32_t copies)
       : disk_(std::move(disk)), store_(ram_bytes, disk_.get()), copies_(copies) {}
@@ -133,20 +134,20 @@ class Shard : public Testator {
     return store_.find(FormatId{fetch.getFormat()}, wire::read(fetch.getKeys()));
   }
 
-  Result<Parcel> pack(std::vector<Hit> hits) {
-    const size_t bytes = Parcel::bytes_of(hits);
+  Result<FetchReply> pack(std::vector<Hit> hits) {
+    const size_t bytes = FetchReply::bytes_of(hits);
     if (bytes > limits::bulk_bytes) {
       return std::unexpected(Error::invalid(fmt::format(
           "a Fetch asks for {} bytes, and one transfer carries at most {}", bytes, limits::bulk_bytes)));
     }
     try {
-      return Parcel(std::move(hits), bytes == 0 ? Bulk() : allocate_bulk(bytes));
+      return FetchReply(std::move(hits), bytes == 0 ? Bulk() : allocate_bulk(bytes));
     } catch (const Error& exhausted) {
       return std::unexpected(exhausted);
     }
   }
 
-  void answer(const Message& fetch, const Result<Parcel>& parcel) {
+  void answer(const Message& fetch, const Result<FetchReply>& parcel) {
     if (parcel) store_.count_reply(keys_in(fetch), parcel->hits());
     reply(fetch, parcel ? parcel->message() : Message::of(parcel.error()));
   }
@@ -171,24 +172,24 @@ class Shard : public Testator {
       const auto fetch = fetches_.upper_bound(last_begun_fetch_);
       if (fetch == fetches_.end()) return;
       last_begun_fetch_ = fetch->first;
-      Result<Parcel> parcel = pack(find(fetch->second));
+      Result<FetchReply> parcel = pack(find(fetch->second));
       if (parcel && !parcel->reads().empty()) {
-        read(fetch->first, std::make_shared<Parcel>(*std::move(parcel)));
+        read(fetch->first, std::make_shared<FetchReply>(*std::move(parcel)));
       } else {
         answer(fetches_.extract(fetch).mapped(), parcel);
       }
     }
   }
 
-  void read(uint64_t number, const std::shared_ptr<Parcel>& parcel) {
-    reading_bytes_ += Parcel::bytes_of(parcel->hits());
+  void read(uint64_t number, const std::shared_ptr<FetchReply>& parcel) {
+    reading_bytes_ += FetchReply::bytes_of(parcel->hits());
     disk_->read(parcel->reads(), relay_([this, number, parcel](const std::vector<Disk::Outcome>& outcomes) {
                   on_read(number, std::move(*parcel), outcomes);
                 }));
   }
 
-  void on_read(uint64_t number, Parcel parcel, std::span<const Disk::Outcome> outcomes) {
-    reading_bytes_ -= Parcel::bytes_of(parcel.hits());
+  void on_read(uint64_t number, FetchReply parcel, std::span<const Disk::Outcome> outcomes) {
+    reading_bytes_ -= FetchReply::bytes_of(parcel.hits());
     is_disk_stalled_ = false;
     for (size_t index = 0; index < outcomes.size(); ++index) {
       if (outcomes[index] == Disk::Outcome::failed) store_.on_unreadable(parcel.reads()[index].record);
@@ -226,7 +227,7 @@ class Shard : public Testator {
   /// Claims are saved here too, so that many uses of a block cost the disk one write.
   void report() {
     is_report_due_ = false;
-    if (const ShardFigures figures = store_.figures(); std::exchange(reported_, figures) != figures)
+    if (const ShardStats figures = store_.figures(); std::exchange(reported_, figures) != figures)
       publish(shard_event(figures));
     if (is_renewing_ || !store_.has_renewals()) return;
     is_renewing_ = true;
@@ -250,7 +251,7 @@ class Shard : public Testator {
   std::shared_ptr<Disk> disk_;
   BlockStore store_;
   uint32_t copies_;
-  Relay relay_;
+  CallbackBinder relay_;
 
   /// Those that wait for the disk, by number. They begin in that order.
   std::map<uint64_t, Message> fetches_;
@@ -262,7 +263,7 @@ class Shard : public Testator {
   bool is_renewing_ = false;
 
   uint64_t block_events_ = 0;
-  ShardFigures reported_;
+  ShardStats reported_;
   bool is_report_due_ = false;
 };
 

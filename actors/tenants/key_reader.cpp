@@ -6,8 +6,8 @@
 #include <charconv>
 #include <ranges>
 
-#include "actors/cluster/plain_text.hpp"
-#include "schema/strings.hpp"
+#include "actors/cluster/config/plain_text.hpp"
+#include "schema/util/strings.hpp"
 
 namespace reprise {
 namespace {

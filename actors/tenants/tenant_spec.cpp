@@ -10,7 +10,7 @@
 
 #include "actors/tenants/key_reader.hpp"
 #include "schema/limits.hpp"
-#include "schema/strings.hpp"
+#include "schema/util/strings.hpp"
 
 namespace reprise {
 namespace {

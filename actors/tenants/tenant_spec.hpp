@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "actors/cluster/settings.hpp"
+#include "actors/cluster/config/settings.hpp"
 #include "actors/tenants/tenant_table.hpp"
-#include "schema/file.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "schema/call_wire.hpp"
+#include "schema/codec/call_wire.hpp"
 
 namespace reprise::wire {
 

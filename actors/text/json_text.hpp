@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 

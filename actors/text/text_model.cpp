@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "schema/call.hpp"
-#include "schema/file.hpp"
-#include "schema/json.hpp"
-#include "schema/sampling_json.hpp"
+#include "schema/util/file.hpp"
+#include "schema/util/json.hpp"
+#include "schema/util/sampling_json.hpp"
 
 namespace reprise {
 namespace {

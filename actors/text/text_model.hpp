@@ -13,10 +13,10 @@
 #include "actors/text/tokenizer/tokenizer.hpp"
 #include "schema/ids.hpp"
 #include "schema/limits.hpp"
-#include "schema/recent_set.hpp"
 #include "schema/sampling.hpp"
 #include "schema/tuning.hpp"
 #include "schema/upstream.hpp"
+#include "schema/util/recent_set.hpp"
 
 namespace reprise {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json_strings.hpp"
 
 namespace reprise {
 
@@ -13,13 +13,13 @@ void HttpActor::fetch(HttpCall call, Duration deadline, Answered done) {
     finish(number, std::unexpected(Error::unavailable(
                        fmt::format("no answer from {} within {:g} s", path, Seconds(deadline).count()))));
   });
-  auto listener = [this, number, door = door()](HttpNews news) {
+  auto listener = [this, number, door = door()](HttpProgress news) {
     door.post([this, number, news = std::move(news)] { on_news(number, news); });
   };
   fetches_.try_emplace(number, client_->send(std::move(call), std::move(listener)), std::move(done));
 }
 
-void HttpActor::on_news(uint64_t number, const HttpNews& news) {
+void HttpActor::on_news(uint64_t number, const HttpProgress& news) {
   const auto found = fetches_.find(number);
   if (found == fetches_.end()) return;
   std::string& body = found->second.body;

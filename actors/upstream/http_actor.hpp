@@ -29,7 +29,7 @@ class HttpActor : public Actor {
     std::string body;
   };
 
-  void on_news(uint64_t number, const HttpNews& news);
+  void on_news(uint64_t number, const HttpProgress& news);
   void finish(uint64_t number, const Result<Answer>& outcome);
 
   std::shared_ptr<HttpClient> client_;

@@ -26,7 +26,7 @@ struct HttpCall {
 };
 
 /// What has arrived of a response since the last news.
-struct HttpNews {
+struct HttpProgress {
   /// These three are set in all news from the response's head on.
   unsigned status = 0;
   bool is_event_stream = false;
@@ -55,7 +55,7 @@ class HttpTransfer {
 class HttpClient {
  public:
   /// Called on the client's thread, once for all that one read of the socket brought.
-  using Listener = std::move_only_function<void(HttpNews)>;
+  using Listener = std::move_only_function<void(HttpProgress)>;
 
   virtual ~HttpClient() = default;
 

@@ -5,16 +5,19 @@
 #include <charconv>
 #include <ranges>
 
-#include "actors/upstream/attendant.hpp"
-#include "actors/upstream/docket.hpp"
-#include "actors/upstream/engine_counter.hpp"
-#include "actors/upstream/engine_request.hpp"
-#include "actors/upstream/reply_scanner.hpp"
+#include "actors/kv/tuning.hpp"
+#include "actors/tuning.hpp"
+#include "actors/upstream/health/health_monitor.hpp"
+#include "actors/upstream/proxy/engine_request.hpp"
+#include "actors/upstream/proxy/in_flight_tracker.hpp"
+#include "actors/upstream/proxy/reply_scanner.hpp"
+#include "actors/upstream/proxy/token_count.hpp"
+#include "actors/upstream/tuning.hpp"
+#include "schema/codec/upstream_wire.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
-#include "schema/recent_set.hpp"
 #include "schema/tuning.hpp"
-#include "schema/upstream_wire.hpp"
+#include "schema/util/recent_set.hpp"
 
 namespace reprise {
 namespace {
@@ -25,14 +28,14 @@ std::string_view first_piece(std::string_view events) {
   return end == events.npos ? events : events.substr(0, end + 2);
 }
 
-class Upstream : public Attendant {
+class Upstream : public HealthMonitor {
  public:
-  Upstream(UpstreamOptions options, EngineCard card, uint32_t rank, const Address& keeper)
-      : Attendant(std::move(options), std::move(card), rank, keeper) {}
+  Upstream(UpstreamOptions options, UpstreamInfo card, uint32_t rank, const Address& keeper)
+      : HealthMonitor(std::move(options), std::move(card), rank, keeper) {}
 
  private:
   /// A job's request, and the way back to its session.
-  struct Relay {
+  struct ProxiedCall {
     Address session;
     Flow flow;
     std::unique_ptr<HttpTransfer> transfer;
@@ -49,7 +52,7 @@ class Upstream : public Attendant {
   };
 
   void start() override {
-    Attendant::start();
+    HealthMonitor::start();
     on(&Upstream::on_generate);
     on(&Upstream::on_credit);
     on(&Upstream::on_cancel);
@@ -137,7 +140,7 @@ class Upstream : public Attendant {
     job.flow = message().flow;
     const AttemptId id = job.id;
     if (relays_.contains(id)) return;
-    const Errand errand = wire::read(generate.getErrand());
+    const ForwardedRequest errand = wire::read(generate.getErrand());
     Result<HttpCall> call = call_for(job, errand);
     if (!call) {
       reject(job.session, job.flow, id, call.error());
@@ -149,13 +152,13 @@ class Upstream : public Attendant {
     if (relays_.empty()) stir();
     monitor(job.session);
     by_session_.emplace(job.session, id);
-    Relay& relay =
+    ProxiedCall& relay =
         relays_.try_emplace(id, job.session, job.flow, nullptr, ReplyScanner(errand.streams)).first->second;
     relay.credit = job.credit_tokens;
     const std::optional<uint32_t> slot = docket_->open(std::move(job), errand, now());
     call->body_end += slot ? fmt::format(R"(,"id_slot":{}}})", *slot) : "}";
     if (errand.counts_overflow) relay.request = *call;
-    relay.transfer = client().send(*std::move(call), [this, id, door = door()](HttpNews news) {
+    relay.transfer = client().send(*std::move(call), [this, id, door = door()](HttpProgress news) {
       door.post([this, id, news = std::move(news)]() mutable { on_news(id, std::move(news)); });
     });
     if (const std::optional<Duration> left = docket_->prefill_left(id)) {
@@ -182,11 +185,11 @@ class Upstream : public Attendant {
   }
 
   /// Its body is still open. The error is why the job is refused.
-  Result<HttpCall> call_for(const Job& job, const Errand& errand) const try {
+  Result<HttpCall> call_for(const Job& job, const ForwardedRequest& errand) const try {
     if (cancelled_.contains(job.id)) throw Error::invalid("the job was cancelled");
     if (!message().bulk || job.prompt_tokens == 0)
       throw Error::other_version("the model has moved from built-in workers to upstreams; try again");
-    if (standing() == Standing::retired) throw Error::unavailable("the upstream is leaving");
+    if (standing() == EngineHealth::retired) throw Error::unavailable("the upstream is leaving");
     if (!errand.adapter.empty() &&
         !std::ranges::contains(card().model.adapters, errand.adapter, &Adapter::name))
       throw Error::unavailable(fmt::format("the upstream lacks the adapter {}", in_quotes(errand.adapter)));
@@ -197,10 +200,10 @@ class Upstream : public Attendant {
     return std::unexpected(refusal);
   }
 
-  void on_news(const AttemptId& id, HttpNews news) {
+  void on_news(const AttemptId& id, HttpProgress news) {
     const auto found = relays_.find(id);
     if (found == relays_.end()) return;
-    Relay& relay = found->second;
+    ProxiedCall& relay = found->second;
     partial_bytes_ -= relay.scanner.partial_bytes();
     const std::string arrived = relay.scanner.push(std::move(news));
     partial_bytes_ += relay.scanner.partial_bytes();
@@ -229,7 +232,7 @@ class Upstream : public Attendant {
           "upstream_error"});
   }
 
-  void pause(const AttemptId& id, Relay& relay) {
+  void pause(const AttemptId& id, ProxiedCall& relay) {
     relay.transfer->pause(true);
     after(limits::stalled_reader_wait, [this, id, credit = relay.credit] {
       const auto found = relays_.find(id);
@@ -244,13 +247,13 @@ class Upstream : public Attendant {
     if (stalled_.empty() || relays_.size() < docket_->depth().calls()) return;
     const AttemptId id =
         std::ranges::min(stalled_, {}, [&](const AttemptId& each) { return relays_.at(each).stirred; });
-    const Relay& relay = relays_.at(id);
+    const ProxiedCall& relay = relays_.at(id);
     reject(relay.session, relay.flow, id,
            Error::overloaded("it was not being read, and another call was waiting for its place"));
     drop(id);
   }
 
-  void pass_on(const AttemptId& id, Relay& relay, std::string_view events, bool is_last) {
+  void pass_on(const AttemptId& id, ProxiedCall& relay, std::string_view events, bool is_last) {
     stir();
     relay.stirred = now();
     relay.request.reset();
@@ -261,7 +264,7 @@ class Upstream : public Attendant {
       out.setEvents(wire::binary(events));
       if (is_first) wire::write(out.initPrelude(), docket_->begun(id, now()));
       if (!is_last) return;
-      Receipt receipt = docket_->complete(id, relay.scanner.usage(), now());
+      UpstreamResult receipt = docket_->complete(id, relay.scanner.usage(), now());
       receipt.worker = name();
       receipt.closing = relay.scanner.take_closing();
       receipt.lacks_finish_reason = relay.scanner.lacks_finish_reason();
@@ -275,7 +278,7 @@ class Upstream : public Attendant {
   }
 
   void fail(const AttemptId& id, const Error& error) {
-    Relay& relay = relays_.at(id);
+    ProxiedCall& relay = relays_.at(id);
     const auto [session, flow] = std::pair(relay.session, relay.flow);
     const std::optional<HttpCall> request = std::move(relay.request);
     drop(id, error.remedy() == Remedy::back_off);
@@ -340,7 +343,7 @@ class Upstream : public Attendant {
     if (found == relays_.end())
       return reject(message().sender, message().flow, id,
                     Error::unavailable("the upstream does not have this job"));
-    Relay& relay = found->second;
+    ProxiedCall& relay = found->second;
     relay.credit = std::max(relay.credit, credit.getTokens());
     if (relay.sent >= relay.credit || !std::exchange(relay.is_paused, false)) return;
     relay.transfer->pause(false);
@@ -382,7 +385,7 @@ class Upstream : public Attendant {
   }
 
   void on_standing() override {
-    if (standing() == Standing::retired) events_.reset();  // Its successor may need the port.
+    if (standing() == EngineHealth::retired) events_.reset();  // Its successor may need the port.
     publish_changes();
   }
 
@@ -402,7 +405,7 @@ class Upstream : public Attendant {
     publish_blocks();
     publish(load_event(docket_->take_reports()));
     // A moment later, so that its last messages are not overtaken by the news of its end.
-    if (standing() == Standing::retired && relays_.empty())
+    if (standing() == EngineHealth::retired && relays_.empty())
       after(tuning::upstream_farewell, [this] { quit(); });
   }
 
@@ -410,9 +413,9 @@ class Upstream : public Attendant {
     Load load = docket_->load(now());
     load.format = format();
     load.max_sequences += static_cast<uint32_t>(stalled_.size());
-    load.is_draining = standing() == Standing::retired;
+    load.is_draining = standing() == EngineHealth::retired;
     if (load.is_draining) load.context_tokens = 0;
-    load.is_paused = standing() == Standing::doubted;
+    load.is_paused = standing() == EngineHealth::doubted;
     return Message::of<wire::LoadEvent>([&](auto out) {
       wire::write(out, load);
       wire::write_list(out.initJobs(reports.size()), reports, wire::writer);
@@ -462,8 +465,8 @@ class Upstream : public Attendant {
   /// That of the blocks which its connector keeps on the shards.
   std::optional<FormatId> pooled_format_;
   std::unique_ptr<EventSocket> events_;
-  std::optional<Docket> docket_;
-  std::map<AttemptId, Relay> relays_;
+  std::optional<InFlightTracker> docket_;
+  std::map<AttemptId, ProxiedCall> relays_;
   std::multimap<Address, AttemptId> by_session_;
   /// The relays whose readers have stopped. Routers are told that their places are free.
   std::set<AttemptId> stalled_;
@@ -480,7 +483,7 @@ class Upstream : public Attendant {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_upstream(UpstreamOptions options, EngineCard card, uint32_t rank,
+std::unique_ptr<Actor> make_upstream(UpstreamOptions options, UpstreamInfo card, uint32_t rank,
                                      const Address& keeper) {
   return std::make_unique<Upstream>(std::move(options), std::move(card), rank, keeper);
 }

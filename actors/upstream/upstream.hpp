@@ -6,10 +6,10 @@
 #include <string>
 
 #include "actors/runtime/actor.hpp"
-#include "actors/upstream/engine_card.hpp"
-#include "actors/upstream/event_socket.hpp"
+#include "actors/upstream/health/upstream_info.hpp"
 #include "actors/upstream/http_client.hpp"
-#include "schema/tuning.hpp"
+#include "actors/upstream/kv_events/event_socket.hpp"
+#include "actors/upstream/tuning.hpp"
 
 namespace reprise {
 
@@ -37,7 +37,7 @@ struct UpstreamOptions {
 /// An actor that stands for one model of one rank of an engine. To routers it is a worker like any other;
 /// with sessions and its keeper it speaks upstream.capnp. It ends when it has retired and its last job is
 /// done.
-std::unique_ptr<Actor> make_upstream(UpstreamOptions options, EngineCard card, uint32_t rank,
+std::unique_ptr<Actor> make_upstream(UpstreamOptions options, UpstreamInfo card, uint32_t rank,
                                      const Address& keeper);
 
 }  // namespace reprise

@@ -2,10 +2,11 @@
 
 #include <ranges>
 
-#include "schema/estate.hpp"
+#include "actors/kv/drain_handoff.hpp"
+#include "actors/kv/tuning.hpp"
+#include "actors/tuning.hpp"
 #include "schema/job_wire.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -91,7 +92,7 @@ void Drainer::bequeath() {
   std::vector<HeldBlock> blocks;
   storage_.pool.list_blocks(blocks);
   storage_.host.list_blocks(blocks);
-  for (Lot& lot : lots_of(std::move(blocks))) {
+  for (HandoffBatch& lot : lots_of(std::move(blocks))) {
     std::optional<Address> heir;
     if (!burdens.empty()) {
       heir = std::ranges::min_element(burdens, {}, [](const auto& entry) { return entry.second; })->first;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "actors/worker/batch.hpp"
-#include "actors/worker/exporter.hpp"
+#include "actors/worker/scheduler/batch_scheduler.hpp"
+#include "actors/worker/transfer/exporter.hpp"
 
 namespace reprise {
 
@@ -9,7 +9,7 @@ namespace reprise {
 /// the blocks from here; one that no peer could take runs to its end. Then its blocks go to peers and shards.
 class Drainer {
  public:
-  Drainer(WorkerActor& actor, Storage& storage, Batch& batch, Exporter& exporter)
+  Drainer(WorkerActor& actor, Storage& storage, BatchScheduler& batch, Exporter& exporter)
       : actor_(actor), storage_(storage), batch_(batch), exporter_(exporter) {}
 
   /// Answers the message being handled, when all is done.
@@ -31,7 +31,7 @@ class Drainer {
 
   WorkerActor& actor_;
   Storage& storage_;
-  Batch& batch_;
+  BatchScheduler& batch_;
   Exporter& exporter_;
   std::optional<Message> question_;
   /// Those that take jobs.

@@ -2,16 +2,18 @@
 
 #include <utility>
 
-#include "actors/worker/batch.hpp"
-#include "actors/worker/delegator.hpp"
+#include "actors/kv/tuning.hpp"
+#include "actors/tuning.hpp"
 #include "actors/worker/drainer.hpp"
-#include "actors/worker/exporter.hpp"
-#include "actors/worker/heir.hpp"
-#include "actors/worker/importer.hpp"
+#include "actors/worker/scheduler/batch_scheduler.hpp"
+#include "actors/worker/transfer/exporter.hpp"
+#include "actors/worker/transfer/handoff_receiver.hpp"
+#include "actors/worker/transfer/importer.hpp"
+#include "actors/worker/transfer/remote_prefill.hpp"
+#include "actors/worker/tuning.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/job_wire.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -215,7 +217,7 @@ class Worker : public WorkerActor {
       });
       send(delivery.session, std::move(progress), delivery.flow);
     }
-    for (const Filling& filling : batch_.take_fillings()) {
+    for (const RemotePrefillProgress& filling : batch_.take_fillings()) {
       Message filled = Message::of<wire::Filled>([&](auto out) {
         wire::write(out.initId(), filling.id);
         out.setBlocks(filling.blocks);
@@ -234,7 +236,7 @@ class Worker : public WorkerActor {
     std::vector<UsedBlocks> used = batch_.take_fresh_blocks();
     do {
       const std::vector<Sequence*> lodged = batch_.arrange(date());
-      for (Departure& departure : batch_.take_departures()) {
+      for (PageRelease& departure : batch_.take_departures()) {
         importer_.stop(departure.id);
         delegator_.stop(departure.id);
         used.push_back(std::move(departure.blocks));
@@ -320,12 +322,12 @@ class Worker : public WorkerActor {
   };
 
   Storage storage_;
-  Batch batch_;
+  BatchScheduler batch_;
   DirectPath direct_path_;
   Importer importer_;
-  Delegator delegator_;
+  RemotePrefill delegator_;
   Exporter exporter_;
-  Heir heir_;
+  HandoffReceiver heir_;
   Drainer drainer_;
   bool is_warming_;
   uint64_t text_digest_;

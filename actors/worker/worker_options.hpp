@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
+#include "actors/kv/tuning.hpp"
 #include "actors/text/tokenizer/tokenizer.hpp"
 #include "schema/limits.hpp"
 #include "schema/load.hpp"
 #include "schema/time.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 

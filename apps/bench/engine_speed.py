@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures Reprise's CPU engine beside llama.cpp and vLLM. docs/benchmarks.md describes the method."""
+"""Measures Reprise's CPU engine beside llama.cpp and vLLM. See docs/reference/benchmarks.md."""
 
 import argparse
 import json

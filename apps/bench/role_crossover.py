@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Finds in the simulator where prefill workers stop paying. docs/techniques.md describes the method."""
+"""Finds in the simulator where prefill workers stop paying. See docs/internals/techniques.md."""
 
 import argparse
 import json

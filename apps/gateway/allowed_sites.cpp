@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/strings.hpp"
+#include "schema/util/strings.hpp"
 
 namespace reprise {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "apps/gateway/http.hpp"
+#include "apps/net/http.hpp"
 
 namespace reprise {
 

@@ -6,18 +6,19 @@
 #include <ranges>
 
 #include "actors/session/session.hpp"
-#include "apps/gateway/admin.hpp"
-#include "apps/gateway/dashboard.hpp"
-#include "apps/gateway/exchange.hpp"
-#include "apps/gateway/explain_routes.hpp"
+#include "actors/tuning.hpp"
+#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/explain_routes.hpp"
+#include "apps/gateway/admin/telemetry.hpp"
+#include "apps/gateway/api/exchange.hpp"
+#include "apps/gateway/api/model_cards.hpp"
+#include "apps/gateway/api/request_parser.hpp"
+#include "apps/gateway/api/token_counter.hpp"
+#include "apps/gateway/dashboard/dashboard.hpp"
 #include "apps/gateway/identity.hpp"
-#include "apps/gateway/intake.hpp"
-#include "apps/gateway/lookout.hpp"
-#include "apps/gateway/model_cards.hpp"
-#include "apps/gateway/screen.hpp"
-#include "apps/gateway/session_directory.hpp"
-#include "apps/gateway/token_counter.hpp"
-#include "schema/tuning.hpp"
+#include "apps/gateway/precheck.hpp"
+#include "apps/gateway/sessions/session_directory.hpp"
+#include "apps/gateway/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -26,9 +27,9 @@ std::string_view method_for(std::string_view path) {
   return api_at(path) || path == "/admin/drain" ? "POST" : "GET";
 }
 
-class Gateway : public Lookout {
+class Gateway : public Telemetry {
  public:
-  explicit Gateway(GatewayOptions given) : Lookout(std::move(given)), sessions_(options().session_bytes) {}
+  explicit Gateway(GatewayOptions given) : Telemetry(std::move(given)), sessions_(options().session_bytes) {}
 
  private:
   /// A response under way, and the calls that it still waits for, with their sessions.
@@ -41,7 +42,7 @@ class Gateway : public Lookout {
   };
 
   void start() override {
-    Lookout::start();
+    Telemetry::start();
     on_request(&Gateway::on_drain);
     started_s_ = unix_seconds();
     sweep_sessions();
@@ -61,7 +62,7 @@ class Gateway : public Lookout {
 
   void on_down(const Address& peer) override {
     sessions_.forget(peer);
-    Lookout::on_down(peer);
+    Telemetry::on_down(peer);
   }
 
   /// It goes on serving while whoever watches its health learns to send calls elsewhere.
@@ -193,7 +194,7 @@ class Gateway : public Lookout {
     }
   }
 
-  ReplyContext::Keeper keeper(uint64_t tenant, ResponseStore::Turn turn) {
+  ReplyContext::ResponseSaver keeper(uint64_t tenant, ResponseStore::Turn turn) {
     return [this, tenant, turn = std::move(turn)](const std::string& id, ChatMessage said) mutable {
       turn.messages.push_back(std::move(said));
       intake_.responses().keep(tenant, id, std::move(turn), now());
@@ -252,7 +253,7 @@ class Gateway : public Lookout {
   int64_t unix_seconds() const { return std::chrono::system_clock::to_time_t(date()); }
 
   int64_t started_s_ = 0;
-  Intake intake_{options(), cluster(), [this] { return random(); }};
+  RequestParser intake_{options(), cluster(), [this] { return random(); }};
   std::shared_ptr<BodyBudget> replies_ = std::make_shared<BodyBudget>(options().budget_bytes);
   SessionDirectory sessions_;
   Ancestry ancestry_;

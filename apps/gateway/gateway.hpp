@@ -10,11 +10,11 @@
 #include "actors/tenants/tenant_table.hpp"
 #include "actors/text/text_model.hpp"
 #include "apps/gateway/allowed_sites.hpp"
-#include "apps/gateway/cost.hpp"
-#include "apps/gateway/http.hpp"
-#include "apps/gateway/model_finder.hpp"
-#include "apps/gateway/trace_recorder.hpp"
-#include "schema/tuning.hpp"
+#include "apps/gateway/api/model_finder.hpp"
+#include "apps/gateway/tuning.hpp"
+#include "apps/gateway/usage/cost.hpp"
+#include "apps/gateway/usage/trace_recorder.hpp"
+#include "apps/net/http.hpp"
 
 namespace reprise {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/tenants/tenant_table.hpp"
-#include "apps/gateway/http.hpp"
+#include "apps/net/http.hpp"
 
 namespace reprise {
 

@@ -7,8 +7,8 @@
 #include "apps/hub/names.hpp"
 #include "apps/hub/open_file.hpp"
 #include "apps/hub/retry.hpp"
-#include "schema/file.hpp"
 #include "schema/log.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise::hub {
 namespace {

@@ -6,8 +6,8 @@
 #include "apps/hub/open_file.hpp"
 #include "apps/hub/progress.hpp"
 #include "apps/hub/retry.hpp"
-#include "schema/byte_size.hpp"
 #include "schema/log.hpp"
+#include "schema/util/byte_size.hpp"
 
 namespace reprise::hub {
 namespace {

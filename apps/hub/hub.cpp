@@ -9,13 +9,15 @@
 #include "apps/hub/download.hpp"
 #include "apps/hub/names.hpp"
 #include "apps/hub/retry.hpp"
-#include "schema/json.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 namespace hub {
 namespace {
+
+/// How long the hub may take to name a model's latest commit, when the cache has an earlier answer.
+constexpr std::chrono::seconds hub_patience_with_cache{3};
 
 constexpr const char* config_file = "config.json";
 constexpr const char* tokenizer_file = "tokenizer.json";
@@ -150,8 +152,7 @@ class Fetch {
 
   std::optional<RemoteFile> describe(const std::string& revision, const std::string& name) {
     if (!is_patient_) {
-      return client_.describe(revision, name,
-                              std::min(settings_.metadata_timeout, tuning::hub_patience_with_cache));
+      return client_.describe(revision, name, std::min(settings_.metadata_timeout, hub_patience_with_cache));
     }
     for (Backoff backoff(settings_.retry_pause, hooks_.stop);;) {
       try {

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "schema/byte_size.hpp"
 #include "schema/log.hpp"
+#include "schema/util/byte_size.hpp"
 
 namespace reprise::hub {
 

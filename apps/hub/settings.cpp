@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "apps/hub/hub.hpp"
-#include "schema/authorities.hpp"
+#include "apps/net/authorities.hpp"
 #include "schema/error.hpp"
-#include "schema/file.hpp"
 #include "schema/limits.hpp"
-#include "schema/strings.hpp"
+#include "schema/util/file.hpp"
+#include "schema/util/strings.hpp"
 
 namespace reprise {
 namespace {

@@ -6,8 +6,8 @@
 #include <cctype>
 
 #include "apps/node/secret_file.hpp"
-#include "schema/file.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise {
 namespace {

@@ -7,17 +7,17 @@
 #include <variant>
 #include <vector>
 
-#include "actors/cluster/settings.hpp"
-#include "actors/scaler/scale_terms.hpp"
+#include "actors/cluster/config/settings.hpp"
+#include "actors/runtime/tuning.hpp"
+#include "actors/scaler/scaling_config.hpp"
 #include "actors/tenants/tenant_spec.hpp"
 #include "apps/gateway/allowed_sites.hpp"
-#include "apps/gateway/cost.hpp"
-#include "apps/gateway/model_finder.hpp"
+#include "apps/gateway/api/model_finder.hpp"
+#include "apps/gateway/usage/cost.hpp"
 #include "apps/node/device.hpp"
 #include "apps/upstream/upstream_spec.hpp"
 #include "schema/limits.hpp"
 #include "schema/load.hpp"
-#include "schema/tuning.hpp"
 #include "transport/host_port.hpp"
 
 namespace reprise {
@@ -71,7 +71,7 @@ struct ScalerSpec {
   std::vector<std::string> command_to(const std::string& verb, const std::string& name) const;
 
   std::string model;
-  ScaleTerms terms;
+  ScalingConfig terms;
   /// Without one, the names are those of the file's nodes.
   std::vector<std::string> command;
 };

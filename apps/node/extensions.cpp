@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "actors/cluster/plugin.hpp"
-#include "actors/router/least_cost.hpp"
-#include "actors/router/plain_policies.hpp"
+#include "actors/router/placement/baseline_policies.hpp"
+#include "actors/router/placement/least_cost.hpp"
 
 namespace reprise {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "apps/node/briefing.hpp"
+#include "apps/node/launch_config.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -49,7 +49,7 @@ Provider::Action by_command(const ScalerSpec& scaler, const char* verb) {
 }  // namespace
 
 Exit launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret) {
-  const Briefing briefing{std::filesystem::absolute(cluster.file), cluster.text, secret};
+  const LaunchConfig briefing{std::filesystem::absolute(cluster.file), cluster.text, secret};
   return run_program(command_for(cluster, node), briefing.encode());
 }
 

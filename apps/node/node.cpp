@@ -9,19 +9,21 @@
 #include "actors/router/router.hpp"
 #include "actors/shard/folder_disk.hpp"
 #include "actors/shard/shard.hpp"
+#include "actors/worker/tuning.hpp"
 #include "actors/worker/worker.hpp"
-#include "apps/gateway/admin.hpp"
+#include "apps/gateway/admin/admin.hpp"
 #include "apps/gateway/gateway.hpp"
+#include "apps/gateway/tuning.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/node/flush.hpp"
 #include "apps/node/launch.hpp"
 #include "apps/node/machine.hpp"
 #include "apps/node/probe.hpp"
 #include "gpu/cpu/memory.hpp"
-#include "schema/byte_size.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
 #include "schema/tuning.hpp"
+#include "schema/util/byte_size.hpp"
 #include "transport/ucx/ucx_transport.hpp"
 
 namespace reprise {
@@ -144,7 +146,7 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
     return make_node_agent(transport, seeds, [stop] { std::stop_source(stop).request_stop(); });
   };
   runtime_->spawn(
-      std::make_unique<Supervisor>(std::vector<Charge>{{{std::string(role::node), spec_.name}, agent}}));
+      std::make_unique<Supervisor>(std::vector<ChildSpec>{{{std::string(role::node), spec_.name}, agent}}));
 }
 
 Node::~Node() {
@@ -160,11 +162,11 @@ void Node::start_actors() {
   load_plugins(cluster_);
   assign_devices(spec_);
   const auto on_gpus = prepare_gpus(spec_, models_);
-  std::vector<Charge> charges;
+  std::vector<ChildSpec> charges;
   std::map<std::string, int> counts;
   auto http = http_servers_.begin();
   for (const ActorSpec& actor : spec_.actors) {
-    Charge& charge = charges.emplace_back(
+    ChildSpec& charge = charges.emplace_back(
         Member{actor.type, fmt::format("{}/{}-{}", spec_.name, actor.type, counts[actor.type]++)});
     if (const auto* gateway = std::get_if<GatewaySpec>(&actor.details)) {
       charge.make = prepare(*gateway, *http++);
@@ -277,8 +279,8 @@ Node::Maker Node::prepare(const WorkerSpec& worker, const GpuWorker& gpu) {
 
 Node::Maker Node::prepare(const UpstreamSpec& upstreams) {
   if (!http_clients_) http_clients_.emplace();
-  RosterWatcher& roster = rosters_.emplace_back(upstreams, *http_clients_, event_sockets_);
-  return [&roster] { return make_keeper(std::bind_front(&RosterWatcher::listen, &roster)); };
+  UpstreamListWatcher& roster = rosters_.emplace_back(upstreams, *http_clients_, event_sockets_);
+  return [&roster] { return make_keeper(std::bind_front(&UpstreamListWatcher::listen, &roster)); };
 }
 
 Node::Maker Node::prepare(const ShardSpec& shard) const {
@@ -300,7 +302,7 @@ Node::Maker Node::prepare(const ScalerSpec& scaler) const {
   };
 }
 
-void Node::supervise(std::vector<Charge> charges) {
+void Node::supervise(std::vector<ChildSpec> charges) {
   const auto on_empty = [this] {
     drained_.count_down();
     stop_.request_stop();
@@ -310,7 +312,7 @@ void Node::supervise(std::vector<Charge> charges) {
                       {std::string(role::supervisor), spec_.name + "/supervisor"});
 }
 
-Charge Node::session_host() {
+ChildSpec Node::session_host() {
   // Before any call, so that one for a model whose workers are still starting is not given to another model.
   for (const WorkerSpec& worker : cluster_.each<WorkerSpec>()) models_.load_text(worker.model);
   // A fleet of none starts only when a call is queued for it. Only an upstream can say what its model is

@@ -9,13 +9,13 @@
 
 #include "actors/runtime/runtime.hpp"
 #include "actors/runtime/supervisor.hpp"
-#include "apps/gateway/http_server.hpp"
+#include "apps/net/http_server.hpp"
 #include "apps/node/cluster_spec.hpp"
 #include "apps/node/devices.hpp"
 #include "apps/node/interrupts.hpp"
 #include "apps/node/model_store.hpp"
 #include "apps/node/tenant_watcher.hpp"
-#include "apps/upstream/roster_watcher.hpp"
+#include "apps/upstream/upstream_list_watcher.hpp"
 #include "transport/transport.hpp"
 
 namespace reprise {
@@ -42,7 +42,7 @@ class Node {
   std::vector<LinkInfo> links() const { return transport_ ? transport_->links() : std::vector<LinkInfo>(); }
 
  private:
-  using Maker = decltype(Charge::make);
+  using Maker = decltype(ChildSpec::make);
 
   Maker prepare(const GatewaySpec& gateway, HttpServer& http);
   Maker prepare(const WorkerSpec& worker);
@@ -51,8 +51,8 @@ class Node {
   Maker prepare(const ShardSpec& shard) const;
   Maker prepare(const ScalerSpec& scaler) const;
   void stop_listening();
-  void supervise(std::vector<Charge> charges);
-  Charge session_host();
+  void supervise(std::vector<ChildSpec> charges);
+  ChildSpec session_host();
   /// Loaded when first asked for, so that a node with only workers and routers needs none of their files.
   std::shared_ptr<const Tenants> tenants();
 
@@ -67,7 +67,7 @@ class Node {
   std::list<HttpServer> http_servers_;
   std::optional<HttpClients> http_clients_;
   EventSockets event_sockets_;
-  std::list<RosterWatcher> rosters_;
+  std::list<UpstreamListWatcher> rosters_;
   Scheduler scheduler_;
   ModelStore models_;
   std::unique_ptr<Transport> transport_;

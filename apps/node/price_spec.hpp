@@ -1,7 +1,7 @@
 #pragma once
 
-#include "actors/cluster/settings.hpp"
-#include "apps/gateway/cost.hpp"
+#include "actors/cluster/config/settings.hpp"
+#include "apps/gateway/usage/cost.hpp"
 
 namespace reprise {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/runtime/actor.hpp"
-#include "apps/gateway/http_server.hpp"
+#include "apps/net/http_server.hpp"
 
 namespace reprise {
 

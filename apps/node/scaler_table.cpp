@@ -31,7 +31,7 @@ std::vector<std::string> read_names(const Setting& setting) {
 
 ScalerSpec read_scaler(const Settings& table, const std::optional<Setting>& default_model) {
   ScalerSpec scaler;
-  ScaleTerms& terms = scaler.terms;
+  ScalingConfig& terms = scaler.terms;
   const auto model = table.find("model").or_else([&] { return default_model; });
   const auto least = table.find("min");
   const auto most = table.find("max");

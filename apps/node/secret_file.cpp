@@ -11,10 +11,10 @@
 #include <cstdlib>
 #include <vector>
 
-#include "actors/cluster/plain_text.hpp"
+#include "actors/cluster/config/plain_text.hpp"
 #include "schema/error.hpp"
-#include "schema/file.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise {
 namespace {

@@ -6,10 +6,12 @@
 
 #include "actors/runtime/member.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
+
+/// How often a node reads the tenants' files again. An edit counts once two readings in a row agree.
+constexpr std::chrono::milliseconds tenants_poll{500};
 
 std::optional<std::string> read_if_there(const FileReader& read, const std::filesystem::path& file) {
   try {
@@ -54,7 +56,7 @@ void TenantWatcher::watch(const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any alarm;
-  while (!alarm.wait_for(lock, stop, tuning::tenants_poll, [&] { return stop.stop_requested(); })) {
+  while (!alarm.wait_for(lock, stop, tenants_poll, [&] { return stop.stop_requested(); })) {
     try {
       if (reloader_.poll()) announce("reloaded");
     } catch (const std::exception& failure) {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "actors/cluster/settings.hpp"
-#include "apps/gateway/model_finder.hpp"
+#include "actors/cluster/config/settings.hpp"
+#include "apps/gateway/api/model_finder.hpp"
 #include "apps/upstream/upstream_spec.hpp"
 
 namespace reprise {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "apps/reprise/commands.hpp"
-#include "apps/reprise/gateway_query.hpp"
+#include "apps/reprise/inspect/gateway_query.hpp"
 
 namespace reprise {
 

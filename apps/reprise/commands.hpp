@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "actors/runtime/tuning.hpp"
 #include "apps/node/cluster_spec.hpp"
-#include "schema/tuning.hpp"
 
 /// The subcommands, each in a file of its own. They throw `Error`.
 namespace reprise {
@@ -41,7 +41,7 @@ void serve(const ServeOptions& options);
 void check(const std::string& file);
 
 struct NodeOptions {
-  /// `-` reads a `Briefing` from standard input.
+  /// `-` reads a `LaunchConfig` from standard input.
   std::string file;
   std::string name;
   /// In place of what its section says.

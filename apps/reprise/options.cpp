@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "actors/cluster/settings.hpp"
+#include "actors/cluster/config/settings.hpp"
 
 namespace reprise {
 

@@ -5,9 +5,9 @@
 #include "apps/node/extensions.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
-#include "schema/byte_size.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
+#include "schema/util/byte_size.hpp"
 
 namespace reprise {
 namespace {

@@ -1,6 +1,6 @@
 #include "apps/sim/call_log.hpp"
 
-#include "actors/router/least_cost.hpp"
+#include "actors/router/placement/least_cost.hpp"
 
 namespace reprise::sim {
 namespace {

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "actors/cluster/settings.hpp"
-#include "actors/scaler/scale_terms.hpp"
+#include "actors/cluster/config/settings.hpp"
+#include "actors/scaler/scaling_config.hpp"
 #include "gpu/timed/timed_engine.hpp"
 
 namespace reprise::sim {
 
 /// Equal workers and the network between them. As it stands, it is the reference fleet: Qwen3-32B on two
-/// H100s, eight times. docs/simulator.md says what each figure means.
+/// H100s, eight times. docs/reference/simulator.md says what each figure means.
 struct FleetSpec {
   /// Takes what a fleet file gives of these. Throws an `Error` with the file and the line.
   static FleetSpec read(const Settings& file);
@@ -58,7 +58,7 @@ struct FleetSpec {
   /// From its order to a worker's joining.
   double cold_start_s = 90;
   /// All but its sizes and names.
-  ScaleTerms scaling;
+  ScalingConfig scaling;
 };
 
 }  // namespace reprise::sim

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "schema/json_writer.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise::sim::plain_model {
 namespace {

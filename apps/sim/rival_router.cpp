@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "actors/router/prompt_survey.hpp"
+#include "actors/router/index/prefix_match.hpp"
 #include "schema/job_wire.hpp"
 
 namespace reprise::sim {
@@ -90,7 +90,7 @@ class RivalRouter : public Actor {
     const std::vector<BlockKey> keys = wire::read(generate.getKeys());
     const RivalCall call{message().flow.id, generate.getTokens().size(), keys};
     const Load& any = workers_.at(0).reported;
-    const PromptSurvey survey(
+    const PrefixMatch survey(
         directory_.match(any.format, call.keys.first((call.tokens - 1) / any.block_tokens)));
     for (size_t index = 0; index < workers_.size(); ++index) {
       RivalWorker& worker = workers_[index];
@@ -103,7 +103,7 @@ class RivalRouter : public Actor {
     const AttemptId id = wire::read(generate.getId());
     const size_t chosen = choose(id.call, call);
     count_against(chosen, id, call);
-    Guidance guidance;
+    RoutingHints guidance;
     if (is_pooled_) guidance.sources = survey.sources_for(places_[chosen].holder, directory_, random());
     Message order = message().edited<wire::Generate>([&](auto out) {
       out.setRetentionS(0);

@@ -2,27 +2,27 @@
 
 #include <fmt/format.h>
 
+#include "actors/kv/tuning.hpp"
 #include "actors/session/session_host.hpp"
 #include "actors/shard/shard.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/sim/driver.hpp"
 #include "apps/sim/plain_model.hpp"
-#include "apps/sim/rental.hpp"
 #include "apps/sim/rival_router.hpp"
+#include "apps/sim/simulated_cloud.hpp"
 #include "apps/sim/world.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::sim {
 namespace {
 
 constexpr const char* front = "front";
 
-Charge charge_of(std::string_view role, std::string name, std::function<std::unique_ptr<Actor>()> make) {
+ChildSpec charge_of(std::string_view role, std::string name, std::function<std::unique_ptr<Actor>()> make) {
   return {{std::string(role), std::move(name), role == role::worker ? plain_model::name : ""},
           std::move(make)};
 }
 
-Charge router_of(const Scenario& scenario, CallLog* log) {
+ChildSpec router_of(const Scenario& scenario, CallLog* log) {
   return charge_of(role::router, "front/router-0", [&scenario, log] {
     if (const auto* rival = std::get_if<RivalRouting>(&scenario.routing))
       return make_rival_router(make_rival(rival->name, scenario.fleet.block_tokens), rival->is_pooled, log);
@@ -33,7 +33,7 @@ Charge router_of(const Scenario& scenario, CallLog* log) {
 }
 
 /// For client actors.
-Charge session_host_of(const std::shared_ptr<const TextModel>& model) {
+ChildSpec session_host_of(const std::shared_ptr<const TextModel>& model) {
   return charge_of(role::session_host, "front/session_host", [model] {
     const auto load = [model](const std::string& /*name*/, const auto& done) { done(model); };
     return make_session_host(std::make_shared<ModelCatalog>(), load, std::make_shared<Tenants>());
@@ -65,7 +65,7 @@ void start_workers(World& world, const Scenario& scenario) {
       shard_blocks * (timed_page_bytes(fleet.block_tokens) + tuning::shard_bookkeeping_bytes);
   for (uint32_t node = 0; node < nodes; ++node) {
     const std::string name = fmt::format("node-{}", node);
-    std::vector<Charge> charges;
+    std::vector<ChildSpec> charges;
     for (uint32_t worker = node; worker < fleet.workers; worker += nodes) {
       if (fleet.prefill_workers > 0)
         options.role = worker < fleet.prefill_workers ? WorkerRole::prefill : WorkerRole::decode;
@@ -83,7 +83,7 @@ void start_workers(World& world, const Scenario& scenario) {
 }
 
 /// Each worker has a node of its own. The floor is there from the start.
-std::unique_ptr<Rental> start_scaled_workers(World& world, const Scenario& scenario) {
+std::unique_ptr<SimulatedCloud> start_scaled_workers(World& world, const Scenario& scenario) {
   const FleetSpec& fleet = scenario.fleet;
   WorkerOptions options = worker_options(scenario);
   options.warms_up = true;
@@ -93,9 +93,9 @@ std::unique_ptr<Rental> start_scaled_workers(World& world, const Scenario& scena
     })};
   };
   const auto cold_start = std::chrono::duration_cast<Duration>(Seconds(fleet.cold_start_s));
-  auto rental = std::make_unique<Rental>(world, front, cold_start, outfit);
+  auto rental = std::make_unique<SimulatedCloud>(world, front, cold_start, outfit);
 
-  ScaleTerms terms = fleet.scaling;
+  ScalingConfig terms = fleet.scaling;
   terms.least = *fleet.min_workers;
   terms.most = fleet.workers;
   terms.start_wait += cold_start;
@@ -133,7 +133,7 @@ workload::Report simulate(const Scenario& scenario) {
     driving.has_retention = own->has_retention;
   }
 
-  std::unique_ptr<Rental> rental;
+  std::unique_ptr<SimulatedCloud> rental;
   World world(scenario.plan.seed);
   lay_network(world.network, fleet);
   Runtime& runtime = world.start(front, {router_of(scenario, driving.log), session_host_of(model)}, {});

@@ -36,7 +36,7 @@ struct Scenario {
   workload::Plan plan;
   std::variant<OwnRouting, RivalRouting> routing;
   /// More actors for the router's node.
-  std::vector<Charge> extra_actors;
+  std::vector<ChildSpec> extra_actors;
   /// Where to write a line for each call, if anywhere.
   std::ostream* call_log = nullptr;
   /// Called now and then with the virtual time.

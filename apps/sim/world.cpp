@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "actors/cluster/node_agent.hpp"
-#include "schema/tuning.hpp"
+#include "actors/runtime/tuning.hpp"
 
 namespace reprise::sim {
 namespace {
@@ -25,7 +25,7 @@ Defer World::defer() {
   return [this](Duration delay, std::function<void()> action) { scheduler.after(delay, std::move(action)); };
 }
 
-Runtime& World::start(const std::string& name, std::vector<Charge> charges,
+Runtime& World::start(const std::string& name, std::vector<ChildSpec> charges,
                       const std::vector<std::string>& seeds, std::function<void()> on_exit) {
   ensure(!nodes_.contains(name), "a node is killed before it starts again");
   last_id_ = stable_hash(name, last_id_);

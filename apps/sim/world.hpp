@@ -24,7 +24,7 @@ class World {
   /// Starts a node with a new id, which supervises `charges` and dials those named in `seeds`. When they have
   /// all drained, it exits and calls `on_exit`.
   Runtime& start(
-      const std::string& name, std::vector<Charge> charges, const std::vector<std::string>& seeds,
+      const std::string& name, std::vector<ChildSpec> charges, const std::vector<std::string>& seeds,
       std::function<void()> on_exit = [] {});
   /// As `kill -9`.
   void kill(const std::string& name);

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <string>
 
-#include "actors/upstream/event_socket.hpp"
+#include "actors/upstream/kv_events/event_socket.hpp"
 
 namespace reprise {
 

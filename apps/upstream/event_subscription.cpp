@@ -11,10 +11,10 @@
 #include <thread>
 #include <utility>
 
+#include "apps/upstream/tuning.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <optional>
 
-#include "actors/upstream/event_socket.hpp"
+#include "actors/upstream/kv_events/event_socket.hpp"
 #include "apps/upstream/event_endpoint.hpp"
 #include "apps/upstream/zmq_reader.hpp"
 

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <sstream>
 
-#include "actors/cluster/settings.hpp"
+#include "actors/cluster/config/settings.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {

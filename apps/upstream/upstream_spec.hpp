@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "apps/upstream/origin.hpp"
-#include "schema/tuning.hpp"
+#include "actors/upstream/tuning.hpp"
+#include "apps/net/origin.hpp"
 
 namespace reprise {
 

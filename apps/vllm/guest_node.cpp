@@ -66,10 +66,10 @@ GuestNode::GuestNode(const std::filesystem::path& cluster_file, std::string name
   transport_ = make_ucx_transport({{NodeId{machine::fresh_seed() | 1}, name_, ""}, cluster_.read_secret()});
   runtime_.emplace(*scheduler_, *transport_);
   // The process is not the cluster's to shut down.
-  const Charge agent{{std::string(role::node), name_},
-                     [transport = transport_.get(), seeds = std::move(seeds)] {
-                       return make_node_agent(transport, seeds, [] {});
-                     }};
+  const ChildSpec agent{{std::string(role::node), name_},
+                        [transport = transport_.get(), seeds = std::move(seeds)] {
+                          return make_node_agent(transport, seeds, [] {});
+                        }};
   runtime_->spawn(std::make_unique<Supervisor>(std::vector{agent}),
                   {std::string(role::supervisor), name_ + "/supervisor"});
 }

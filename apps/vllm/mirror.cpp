@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
-#include "schema/blocks_wire.hpp"
-#include "schema/tuning.hpp"
+#include "apps/vllm/tuning.hpp"
+#include "schema/codec/blocks_wire.hpp"
 
 namespace reprise::connector {
 
-class Mirror::Keeper : public Actor {
+class Mirror::Discovery : public Actor {
  public:
-  explicit Keeper(Mirror& mirror) : mirror_(mirror) {}
+  explicit Discovery(Mirror& mirror) : mirror_(mirror) {}
 
  private:
   void start() override {
-    on(&Keeper::on_blocks);
+    on(&Discovery::on_blocks);
     watch(role::shard);
   }
 
@@ -46,7 +46,7 @@ class Mirror::Keeper : public Actor {
 };
 
 std::unique_ptr<Actor> Mirror::make_keeper() {
-  return std::make_unique<Keeper>(*this);
+  return std::make_unique<Discovery>(*this);
 }
 
 std::optional<size_t> Mirror::lookup(std::span<const BlockKey> keys) {
@@ -54,7 +54,7 @@ std::optional<size_t> Mirror::lookup(std::span<const BlockKey> keys) {
   if (!lock) return std::nullopt;
   for (const FormatId format : formats_) {
     size_t held = 0;
-    for (const Stretch& stretch : directory_.match(format, keys)) {
+    for (const BlockSpan& stretch : directory_.match(format, keys)) {
       if (stretch.first == held) held += stretch.blocks;
     }
     keys = keys.first(held);

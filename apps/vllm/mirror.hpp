@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "actors/router/block_directory.hpp"
+#include "actors/router/index/block_directory.hpp"
 #include "actors/runtime/actor.hpp"
 
 namespace reprise::connector {
@@ -23,7 +23,7 @@ class Mirror {
   std::optional<size_t> lookup(std::span<const BlockKey> keys);
 
  private:
-  class Keeper;
+  class Discovery;
 
   const std::vector<FormatId> formats_;
   std::timed_mutex mutex_;

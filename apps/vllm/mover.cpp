@@ -3,10 +3,10 @@
 #include <ranges>
 #include <utility>
 
-#include "schema/blocks_wire.hpp"
+#include "apps/vllm/tuning.hpp"
+#include "schema/codec/blocks_wire.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::connector {
 namespace {

@@ -4,11 +4,11 @@
 #include <map>
 #include <memory>
 
+#include "actors/kv/shard_ring.hpp"
 #include "actors/runtime/actor.hpp"
 #include "apps/vllm/copy_thread.hpp"
 #include "apps/vllm/transfer.hpp"
 #include "schema/blocks.capnp.h"
-#include "schema/shard_ring.hpp"
 
 namespace reprise::connector {
 

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <bit>
 
+#include "actors/kv/tuning.hpp"
+#include "apps/vllm/tuning.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::connector {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::workload {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "apps/workload/workload.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::workload {
 

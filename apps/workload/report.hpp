@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "schema/ids.hpp"
-#include "schema/json_writer.hpp"
 #include "schema/time.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise::workload {
 

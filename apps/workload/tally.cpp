@@ -7,7 +7,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "schema/percentile.hpp"
+#include "schema/util/percentile.hpp"
 
 namespace reprise::workload {
 namespace {

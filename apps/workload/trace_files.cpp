@@ -9,9 +9,9 @@
 #include <memory>
 #include <set>
 
-#include "schema/byte_size.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/byte_size.hpp"
 
 namespace reprise::workload {
 namespace {

@@ -5,7 +5,7 @@
 #include "apps/workload/agent_trace.hpp"
 #include "apps/workload/chat_trace.hpp"
 #include "apps/workload/trace_files.hpp"
-#include "schema/file.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise::workload {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <limits>
 
-#include "schema/tuning.hpp"
+#include "gpu/cpu/tuning.hpp"
 
 namespace reprise::cpu {
 namespace {

@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "gpu/cpu/cpu_device.hpp"
+#include "gpu/cpu/tuning.hpp"
 #include "gpu/model/forward.hpp"
 #include "gpu/model/job_thread.hpp"
 #include "schema/limits.hpp"

@@ -5,9 +5,9 @@
 #include <system_error>
 
 #include "gpu/cpu/layout.hpp"
+#include "gpu/cpu/tuning.hpp"
 #include "gpu/model/job_thread.hpp"
 #include "schema/error.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {

@@ -8,8 +8,8 @@
 #include <type_traits>
 
 #include "gpu/cuda/library_search.hpp"
+#include "gpu/cuda/tuning.hpp"
 #include "schema/error.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 namespace {

@@ -9,6 +9,7 @@
 #include "gpu/cuda/page_copier.hpp"
 #include "gpu/cuda/step_runner.hpp"
 #include "gpu/cuda/transfer_memory.hpp"
+#include "gpu/cuda/tuning.hpp"
 #include "gpu/model/job_thread.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "gpu/cuda/tuning.hpp"
 #include "gpu/engine.hpp"
 #include "gpu/model/model_config.hpp"
 #include "gpu/model/tensor_source.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 

@@ -8,6 +8,7 @@
 #include "gpu/cuda/bf16.hpp"
 #include "gpu/cuda/blas.hpp"
 #include "gpu/cuda/driver.hpp"
+#include "gpu/cuda/tuning.hpp"
 #include "gpu/model/checkpoint.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/cuda/tuning.hpp"
 #include "schema/error.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 

@@ -7,8 +7,8 @@
 #include <span>
 
 #include "gpu/cuda/runtime.hpp"
+#include "gpu/cuda/tuning.hpp"
 #include "gpu/engine.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::cuda {
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 

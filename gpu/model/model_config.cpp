@@ -8,8 +8,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "schema/json.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 namespace {

@@ -7,6 +7,6 @@ test_drivers += {
   },
   'scripted_server': {
     'sources': files('scripted_server.cpp'),
-    'dependencies': [http_server, router, timed_engine, worker],
+    'dependencies': [gateway, router, timed_engine, worker],
   },
 }

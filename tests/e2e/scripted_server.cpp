@@ -8,14 +8,14 @@
 #include <cstdio>
 #include <functional>
 
-#include "actors/router/least_cost.hpp"
+#include "actors/router/placement/least_cost.hpp"
 #include "actors/router/router.hpp"
 #include "actors/runtime/runtime.hpp"
 #include "actors/runtime/supervisor.hpp"
 #include "actors/tenants/tenant_spec.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/gateway/gateway.hpp"
-#include "apps/gateway/http_server.hpp"
+#include "apps/net/http_server.hpp"
 #include "gpu/timed/timed_engine.hpp"
 #include "schema/log.hpp"
 #include "tests/support/toy_model.hpp"
@@ -52,9 +52,9 @@ int main(int count, char** arguments) {
     return make_worker(make_timed_engine(engine, std::bind_front(&Scheduler::after, &scheduler)),
                        {.tokenizer = toy::model()->tokenizer});
   };
-  runtime.spawn(std::make_unique<Supervisor>(std::vector<Charge>{{{"gateway", "gateway"}, gateway},
-                                                                 {{"router", "router"}, router},
-                                                                 {{"worker", "worker", "toy"}, worker}}));
+  runtime.spawn(std::make_unique<Supervisor>(std::vector<ChildSpec>{{{"gateway", "gateway"}, gateway},
+                                                                    {{"router", "router"}, router},
+                                                                    {{"worker", "worker", "toy"}, worker}}));
   log::info("serving on {}", http.url());
   pause();
 }

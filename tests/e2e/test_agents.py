@@ -72,7 +72,7 @@ def play(reprise, tmp_path):
     return play
 
 
-@pytest.mark.skipif(not CODEX, reason="set REPRISE_CODEX; see docs/clients.md")
+@pytest.mark.skipif(not CODEX, reason="set REPRISE_CODEX; see docs/guides/clients.md")
 @pytest.mark.parametrize("model", ["local", "gpt-5.5"])
 def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, tmp_path, model):
     settings = [
@@ -99,7 +99,7 @@ def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, tmp_path, 
     assert SUB_ANSWER in seen
 
 
-@pytest.mark.skipif(not CLAUDE_CODE, reason="set REPRISE_CLAUDE_CODE; see docs/clients.md")
+@pytest.mark.skipif(not CLAUDE_CODE, reason="set REPRISE_CLAUDE_CODE; see docs/guides/clients.md")
 def test_claude_code_searches_for_a_tool_reads_a_pdf_and_an_image_and_delegates(play, tmp_path):
     calls = [
         ("ToolSearch", {"query": "select:mcp__birds__count_birds"}),

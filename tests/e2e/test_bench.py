@@ -217,7 +217,7 @@ def test_a_simulated_sweep_sets_policies_side_by_side(run, tmp_path):
 def test_the_fixed_workloads_keep_the_published_counts(
     run, words, lengths, calls, prompt_tokens, computed_tokens
 ):
-    """These are what the script behind docs/benchmarks.md counts against the same mock."""
+    """These are what the script behind docs/reference/benchmarks.md counts against the same mock."""
     with MockServer() as server:
         found = json.loads(run("bench", *words, "--url", server.url).stdout)
     assert not any("x-reprise-class" in call["headers"] for call in server.calls)

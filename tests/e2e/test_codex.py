@@ -11,7 +11,7 @@ from tests.e2e.scripted import BLOCK_TOKENS, ScriptedServer, thought, tool_call
 
 CODEX = os.environ.get("REPRISE_CODEX")
 pytestmark = pytest.mark.skipif(
-    not CODEX, reason="set REPRISE_CODEX to the codex binary; see docs/clients.md"
+    not CODEX, reason="set REPRISE_CODEX to the codex binary; see docs/guides/clients.md"
 )
 
 # All that would reach beyond our port is off.

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "schema/file.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "actors/text/reply/reply_parser.hpp"
-#include "actors/upstream/event_index.hpp"
+#include "actors/upstream/kv_events/event_index.hpp"
 #include "tests/actors/replies/families.hpp"
 #include "tests/fuzz/target.hpp"
 

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "actors/upstream/engine_card.hpp"
-#include "actors/upstream/reply_scanner.hpp"
-#include "apps/gateway/request_reader.hpp"
-#include "apps/upstream/response_reader.hpp"
-#include "schema/server_events.hpp"
+#include "actors/upstream/health/upstream_info.hpp"
+#include "actors/upstream/proxy/reply_scanner.hpp"
+#include "apps/net/request_reader.hpp"
+#include "apps/net/response_reader.hpp"
+#include "schema/util/server_events.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace reprise::fuzz {

@@ -1,5 +1,5 @@
 #include "actors/cluster/node_agent.hpp"
-#include "actors/router/plain_policies.hpp"
+#include "actors/router/placement/baseline_policies.hpp"
 #include "actors/shard/shard.hpp"
 #include "tests/fuzz/steady_engine.hpp"
 #include "tests/fuzz/target.hpp"
@@ -57,7 +57,7 @@ class TamperedTransport : public Transport {
   TamperedTransport(std::unique_ptr<Transport> honest, Tamperer& tamperer)
       : honest_(std::move(honest)), tamperer_(tamperer) {}
 
-  Receipt send(NodeId peer, Frame frame) override {
+  SendResult send(NodeId peer, Frame frame) override {
     tamperer_.tamper(frame);
     return honest_->send(peer, std::move(frame));
   }
@@ -70,7 +70,7 @@ class TamperedTransport : public Transport {
   std::vector<LinkInfo> links() const override { return honest_->links(); }
   Bulk allocate(size_t bytes) override { return honest_->allocate(bytes); }
   bool carries_device_memory(NodeId peer) const override { return honest_->carries_device_memory(peer); }
-  LandingId expect_bulk(const Bulk& memory) override { return honest_->expect_bulk(memory); }
+  ReceiveBufferId expect_bulk(const Bulk& memory) override { return honest_->expect_bulk(memory); }
 
  private:
   std::unique_ptr<Transport> honest_;
@@ -82,7 +82,7 @@ class TamperedCluster : public Simulation {
   explicit TamperedCluster(std::string_view edits)
       : Simulation(1), tamperer_(edits), network_([this] { return scheduler.now(); }, defer(), 1) {}
 
-  void start(const std::string& name, std::vector<Charge> charges) {
+  void start(const std::string& name, std::vector<ChildSpec> charges) {
     auto honest = network_.join({{NodeId{stable_hash(name)}, name, name + ":1"}, "secret"});
     Transport& transport = transports_.emplace_back(std::move(honest), tamperer_);
     Runtime& runtime = runtimes_.emplace_back(scheduler, transport);
@@ -115,7 +115,7 @@ void read_tampered_messages(std::string_view input) {
   cluster.start("front", {cluster.session_host(), cluster.gateway(), cluster.worker("near", engine)});
   cluster.start("back", {cluster.worker("far", engine, {.host_tokens = 256, .always_fetch = true}),
                          SteadyEngine::keeper(cluster.scheduler, false)});
-  cluster.start("store", {alternates ? Charge{{"router", "router"}, make_alternating_router}
+  cluster.start("store", {alternates ? ChildSpec{{"router", "router"}, make_alternating_router}
                                      : Simulation::router("router"),
                           {{"shard", "shard"}, [] { return make_shard(size_t{1} << 20, nullptr); }}});
   cluster.scheduler.run_for(std::chrono::milliseconds(300));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/runtime/supervisor.hpp"
-#include "actors/upstream/keeper.hpp"
+#include "actors/upstream/discovery.hpp"
 #include "tests/actors/upstream/fake_engine.hpp"
 
 namespace reprise::fuzz {
@@ -9,7 +9,7 @@ namespace reprise::fuzz {
 /// An engine of the model `big`, which answers every body as it would a plain one.
 class SteadyEngine : public HttpClient {
  public:
-  static Charge keeper(SimulatedScheduler& scheduler, bool checks_bodies) {
+  static ChildSpec keeper(SimulatedScheduler& scheduler, bool checks_bodies) {
     const auto engine = std::make_shared<SteadyEngine>(scheduler, checks_bodies);
     const Roster roster{{"big", {.name = "big", .url = "http://big", .client = engine}}};
     return {{"keeper", "back/keeper-0"},

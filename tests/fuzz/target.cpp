@@ -9,7 +9,7 @@
 #include <set>
 
 #include "schema/error.hpp"
-#include "schema/file.hpp"
+#include "schema/util/file.hpp"
 #include "tests/formats/hex.hpp"
 
 namespace reprise::fuzz {

@@ -7,12 +7,12 @@
 #include <iostream>
 
 #include "gpu/cpu/cpu_engine.hpp"
+#include "gpu/cpu/tuning.hpp"
 #include "gpu/cuda/cuda_engine.hpp"
 #include "gpu/engine_wait.hpp"
-#include "schema/file.hpp"
-#include "schema/json.hpp"
-#include "schema/json_writer.hpp"
-#include "schema/tuning.hpp"
+#include "schema/util/file.hpp"
+#include "schema/util/json.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise {
 namespace {

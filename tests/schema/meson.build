@@ -1,18 +1,18 @@
 unit_tests += {
   'schema': {
     'sources': files(
+      '../actors/kv/eviction_order_test.cpp',
+      '../actors/kv/occupancy_test.cpp',
+      '../actors/kv/shard_ring_test.cpp',
       'block_key_test.cpp',
       'blocks_test.cpp',
-      'byte_size_test.cpp',
-      'eviction_order_test.cpp',
-      'fair_queue_test.cpp',
-      'file_test.cpp',
-      'json_test.cpp',
-      'occupancy_test.cpp',
-      'run_set_test.cpp',
-      'shard_ring_test.cpp',
       'trace_context_test.cpp',
+      'util/byte_size_test.cpp',
+      'util/fair_queue_test.cpp',
+      'util/file_test.cpp',
+      'util/json_test.cpp',
+      'util/run_set_test.cpp',
     ),
-    'dependencies': [schema],
+    'dependencies': [kv],
   },
 }

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "apps/gateway/http.hpp"
-#include "schema/json.hpp"
+#include "apps/net/http.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "actors/cluster/node_agent.hpp"
+#include "actors/runtime/tuning.hpp"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 #include "tests/support/simulated_server.hpp"
 #include "transport/memory/memory_network.hpp"
 
@@ -19,7 +19,7 @@ class SimulatedCluster : public Simulation {
   }
 
   /// Starts a node that dials those named in `seeds`.
-  Runtime& start(const std::string& name, std::vector<Charge> charges = {},
+  Runtime& start(const std::string& name, std::vector<ChildSpec> charges = {},
                  std::vector<std::string> seeds = {"front"}) {
     for (std::string& seed : seeds) seed += ":1";
     Node& node = nodes_[name];

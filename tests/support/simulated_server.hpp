@@ -2,7 +2,7 @@
 
 #include <sstream>
 
-#include "actors/router/least_cost.hpp"
+#include "actors/router/placement/least_cost.hpp"
 #include "actors/router/router.hpp"
 #include "actors/runtime/runtime.hpp"
 #include "actors/runtime/supervisor.hpp"
@@ -32,7 +32,7 @@ class Simulation {
   /// In place of the toy model of the same name.
   void add_model(std::shared_ptr<const TextModel> model) { catalog_->add(std::move(model)); }
 
-  Charge gateway(const Prices& prices = {}) {
+  ChildSpec gateway(const Prices& prices = {}) {
     const auto attach = [this](const HttpHandler& handler, const HttpScreen& screen) {
       // As a connection does.
       handler_ = [handler, screen](HttpRequest request, std::unique_ptr<Responder> responder) {
@@ -56,19 +56,19 @@ class Simulation {
             }};
   }
 
-  Charge session_host() {
+  ChildSpec session_host() {
     const TextModelLoader load = [](const std::string& model, const auto& done) { done(toy::model(model)); };
     return {{"session_host", "session_host"},
             [this, load] { return make_session_host(catalog_, load, tenants_); }};
   }
 
   template <class Policy = LeastCost>
-  static Charge router(const std::string& name) {
+  static ChildSpec router(const std::string& name) {
     return {{"router", name}, [] { return make_router([] { return std::make_unique<Policy>(); }); }};
   }
 
-  Charge worker(const std::string& name, TimedOptions engine = {}, WorkerOptions options = {},
-                const std::string& model = "toy") {
+  ChildSpec worker(const std::string& name, TimedOptions engine = {}, WorkerOptions options = {},
+                   const std::string& model = "toy") {
     engine.vocabulary_size = toy::vocabulary_size;
     options.tokenizer = toy::model()->tokenizer;
     return {{"worker", name, model},
@@ -137,7 +137,7 @@ class SimulatedServer : public Simulation {
   explicit SimulatedServer(const ServerShape& shape = {})
       : Simulation(shape.seed), runtime(scheduler, shape.seed) {
     if (!shape.tenants.empty()) set_tenants(shape.tenants);
-    std::vector<Charge> charges{session_host(), gateway(), router("router")};
+    std::vector<ChildSpec> charges{session_host(), gateway(), router("router")};
     const WorkerOptions options{.max_sequences = shape.max_sequences,
                                 .host_tokens = shape.host_tokens,
                                 .draft_tokens = shape.draft_tokens};

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "actors/text/text_model.hpp"
-#include "schema/json_writer.hpp"
+#include "schema/util/json_writer.hpp"
 
 /// A text model for tests: token `n` below 256 is the byte `n`, so a prompt has as many tokens as bytes.
 namespace reprise::toy {

@@ -62,7 +62,7 @@ TEST(Threads, AMailboxLosesNoLetterAndNoWakeUp) {
     if (sender == 0) return mailbox.post([&, number] { tally.count(0, number); });
     Message message = Message::of<wire::Address>([&](auto out) { out.setActor(number); });
     message.flow.id = sender;
-    EXPECT_EQ(mailbox.post(message), Mailbox::Receipt::accepted);
+    EXPECT_EQ(mailbox.post(message), Mailbox::PostResult::accepted);
   });
 
   while (!tally.is_whole()) {

@@ -16,7 +16,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
-using enum Transport::Receipt;
+using enum Transport::SendResult;
 
 class UcxTestbed final : public Testbed {
  public:
@@ -131,7 +131,7 @@ TEST_P(Contract, ControlFramesAndOtherFlowsOvertakeALongFrame) {
 }
 
 TEST_P(Contract, OnlyDataFindsTheQueueFull) {
-  std::vector<Transport::Receipt> receipts;
+  std::vector<Transport::SendResult> receipts;
   two.when_frame = [](const Frame&) { throw Error::invalid("enough"); };
   one.when_up = [&](NodeId peer) {
     Frame longest = numbered(1);
@@ -210,7 +210,7 @@ TEST_P(Contract, BulkWaitsForTheReceiversPoolAndHoldsUpNothing) {
 
 TEST_P(Contract, BulkLandsOnceInMemoryThatIsSetAsideAndOtherwiseInThePool) {
   ASSERT_TRUE(bed->link(one, two));
-  const auto send = [&](size_t bytes, LandingId landing) {
+  const auto send = [&](size_t bytes, ReceiveBufferId landing) {
     Bulk bulk = filled(one->allocate(bytes));
     bulk.set_landing(landing);
     two.forget_frames();
@@ -223,12 +223,12 @@ TEST_P(Contract, BulkLandsOnceInMemoryThatIsSetAsideAndOtherwiseInThePool) {
   std::vector<std::byte> memory(1 << 20);
   Bulk aside(std::make_shared<int>(), memory);
 
-  const LandingId landing = two->expect_bulk(aside);
+  const ReceiveBufferId landing = two->expect_bulk(aside);
   EXPECT_EQ(send(600'000, landing), memory.data());
   EXPECT_NE(send(600'000, landing), memory.data());
   EXPECT_NE(send(memory.size() + 1, two->expect_bulk(aside)), memory.data());
-  EXPECT_NE(send(8, LandingId{99}), memory.data());
-  const LandingId abandoned = two->expect_bulk(std::exchange(aside, {}));
+  EXPECT_NE(send(8, ReceiveBufferId{99}), memory.data());
+  const ReceiveBufferId abandoned = two->expect_bulk(std::exchange(aside, {}));
   EXPECT_NE(send(8, abandoned), memory.data());
 }
 

@@ -9,7 +9,7 @@ private_apt() {
 
 update_apt_lists() {
   [[ ! -d $scratch/apt ]] || return 0
-  command -v apt-get >/dev/null || die "this needs Debian or Ubuntu; docs/building.md tells how to build elsewhere"
+  command -v apt-get >/dev/null || die "this needs Debian or Ubuntu; docs/reference/building.md tells how to build elsewhere"
   mkdir -p "$scratch/apt/lists/partial" "$scratch/apt/cache/archives/partial"
   cat >"$scratch/apt/config" <<END
 Dir::State::Lists "$scratch/apt/lists";

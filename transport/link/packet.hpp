@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/lane_queue.hpp"
+#include "schema/util/lane_queue.hpp"
 #include "transport/link/wire.hpp"
 
 /// An open link carries packets. Each is a header and then records; one with no records is a heartbeat.

@@ -53,7 +53,7 @@ class WireEvents {
   /// On an open connection the packet is aligned to 8 bytes.
   virtual void on_packet(ConnectionId connection, ByteView packet) = 0;
   virtual void on_bulk_offered(ConnectionId connection, TransferId transfer, size_t bytes,
-                               LandingId landing) = 0;
+                               ReceiveBufferId landing) = 0;
   virtual void on_bulk_received(ConnectionId connection, TransferId transfer) = 0;
   virtual void on_bulk_sent(ConnectionId connection, TransferId transfer) = 0;
 };

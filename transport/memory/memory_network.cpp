@@ -6,10 +6,10 @@
 namespace reprise {
 namespace {
 
-class MemoryTransport final : public link::DeskTransport {
+class MemoryTransport final : public link::QueuedTransport {
  public:
   MemoryTransport(std::shared_ptr<memory::Node> node, std::shared_ptr<memory::Fabric> fabric)
-      : DeskTransport(node->desk()), node_(std::move(node)), fabric_(std::move(fabric)) {}
+      : QueuedTransport(node->desk()), node_(std::move(node)), fabric_(std::move(fabric)) {}
 
   ~MemoryTransport() override {
     node_->stop();

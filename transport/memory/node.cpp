@@ -5,7 +5,7 @@
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
+#include "transport/tuning.hpp"
 
 namespace reprise::memory {
 
@@ -25,7 +25,7 @@ std::shared_ptr<Node> Node::make(Fabric& fabric, TransportOptions options,
   auto node = std::make_shared<Node>();
   node->fabric_ = &fabric;
   node->device_copy_ = std::move(device_copy);
-  node->desk_ = std::make_shared<link::Desk>(std::move(options), [weak = std::weak_ptr(node)] {
+  node->desk_ = std::make_shared<link::CommandQueue>(std::move(options), [weak = std::weak_ptr(node)] {
     if (const std::shared_ptr<Node> alive = weak.lock()) alive->wake();
   });
   return node;

@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "transport/link/switchboard.hpp"
+#include "transport/link/connection_manager.hpp"
 #include "transport/memory/fabric.hpp"
 #include "transport/memory/memory_network.hpp"
 
@@ -16,7 +16,7 @@ class Node final : public link::Wire, public std::enable_shared_from_this<Node> 
   static std::shared_ptr<Node> make(Fabric& fabric, TransportOptions options,
                                     MemoryNetwork::DeviceCopy device_copy);
 
-  const std::shared_ptr<link::Desk>& desk() const { return desk_; }
+  const std::shared_ptr<link::CommandQueue>& desk() const { return desk_; }
   bool is_listening() const { return is_listening_; }
   bool has_ended() const { return is_dead_ || (switchboard_ && switchboard_->has_stopped()); }
 
@@ -66,9 +66,9 @@ class Node final : public link::Wire, public std::enable_shared_from_this<Node> 
 
   /// It outlives every node.
   Fabric* fabric_ = nullptr;
-  std::shared_ptr<link::Desk> desk_;
+  std::shared_ptr<link::CommandQueue> desk_;
   MemoryNetwork::DeviceCopy device_copy_;
-  std::optional<link::Switchboard> switchboard_;
+  std::optional<link::ConnectionManager> switchboard_;
   std::map<link::ConnectionId, End> ends_;
   std::deque<Task> backlog_;
   bool is_listening_ = true;

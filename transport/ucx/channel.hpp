@@ -51,7 +51,7 @@ class Channel {
     /// Chosen by the receiver, so that a former peer that finds this worker on a reused port is not heard.
     uint64_t token = 0;
     link::TransferId transfer{};
-    LandingId landing{};
+    ReceiveBufferId landing{};
   };
 
   /// Holds memory until UCX has done with it.

@@ -8,7 +8,7 @@
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/time.hpp"
-#include "transport/link/switchboard.hpp"
+#include "transport/link/connection_manager.hpp"
 #include "transport/ucx/ucx_wire.hpp"
 
 namespace reprise {
@@ -31,11 +31,11 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-class UcxTransport final : public link::DeskTransport {
+class UcxTransport final : public link::QueuedTransport {
  public:
-  UcxTransport(std::shared_ptr<link::Desk> shared_desk, std::optional<ucx::Listener> listener,
+  UcxTransport(std::shared_ptr<link::CommandQueue> shared_desk, std::optional<ucx::Listener> listener,
                const std::shared_ptr<ucx::Doorbell>& doorbell)
-      : DeskTransport(std::move(shared_desk)),
+      : QueuedTransport(std::move(shared_desk)),
         doorbell_(doorbell),
         wire_(std::move(listener), doorbell, {desk().sending_pool(), desk().landing_pool()}) {}
 
@@ -88,7 +88,7 @@ class UcxTransport final : public link::DeskTransport {
 
   std::shared_ptr<ucx::Doorbell> doorbell_;
   ucx::UcxWire wire_;
-  std::optional<link::Switchboard> switchboard_;
+  std::optional<link::ConnectionManager> switchboard_;
   std::atomic<bool> is_stopping_ = false;
   std::mutex thread_mutex_;
   std::thread thread_;
@@ -104,7 +104,7 @@ std::unique_ptr<Transport> make_ucx_transport(TransportOptions options) {
     address = HostPort{where.host, listener->address().host_port().port}.text();
   }
   const auto doorbell = std::make_shared<ucx::Doorbell>();
-  auto desk = std::make_shared<link::Desk>(std::move(options), [doorbell] { doorbell->ring(); });
+  auto desk = std::make_shared<link::CommandQueue>(std::move(options), [doorbell] { doorbell->ring(); });
   const SignalsBlocked blocked;
   return std::make_unique<UcxTransport>(std::move(desk), std::move(listener), doorbell);
 }

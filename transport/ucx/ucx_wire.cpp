@@ -6,7 +6,7 @@
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
+#include "transport/tuning.hpp"
 
 namespace reprise::ucx {
 

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <map>
 
-#include "schema/json.hpp"
-#include "schema/json_writer.hpp"
+#include "schema/util/json.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise {
 

@@ -1,7 +1,7 @@
 #include "actors/text/chat/template_files.hpp"
 
-#include "schema/file.hpp"
-#include "schema/json.hpp"
+#include "schema/util/file.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 

@@ -12,8 +12,8 @@
 #include "actors/text/grammar/pattern.hpp"
 #include "actors/text/json_text.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
-#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json_strings.hpp"
 
 namespace reprise::grammar {
 namespace {

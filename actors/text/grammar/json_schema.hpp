@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "actors/text/grammar/json_numbers.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::grammar {
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "actors/text/jinja/builtins.hpp"
+#include "actors/text/jinja/builtins/builtins.hpp"
 #include "actors/text/jinja/strings.hpp"
 
 namespace reprise::jinja {

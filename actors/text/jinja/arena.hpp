@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "actors/text/jinja/value.hpp"
-#include "schema/json.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::jinja {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "actors/text/jinja/syntax.hpp"
+#include "actors/text/jinja/parser/syntax.hpp"
 
 namespace reprise::jinja {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "actors/text/jinja/access.hpp"
-#include "actors/text/jinja/formatting.hpp"
+#include "actors/text/jinja/builtins/formatting.hpp"
 #include "actors/text/jinja/printing.hpp"
 #include "actors/text/jinja/strings.hpp"
 

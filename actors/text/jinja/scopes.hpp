@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/text/jinja/syntax.hpp"
+#include "actors/text/jinja/parser/syntax.hpp"
 
 namespace reprise::jinja {
 

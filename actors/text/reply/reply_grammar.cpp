@@ -5,7 +5,7 @@
 
 #include "actors/text/grammar/json_rules.hpp"
 #include "actors/text/json_text.hpp"
-#include "schema/json_strings.hpp"
+#include "schema/util/json_strings.hpp"
 
 namespace reprise {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "actors/text/reply/reply_rules.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 

@@ -6,8 +6,8 @@
 
 #include "actors/text/tokenizer/byte_alphabet.hpp"
 #include "actors/text/tokenizer/settings.hpp"
+#include "actors/text/tokenizer/tuning.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::tokenizing {
 namespace {

@@ -10,7 +10,7 @@
 #include "actors/text/tokenizer/merge_table.hpp"
 #include "actors/text/tokenizer/seam.hpp"
 #include "actors/text/tokenizer/vocabulary.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 

@@ -5,7 +5,7 @@
 
 #include "actors/text/tokenizer/added_tokens.hpp"
 #include "actors/text/tokenizer/vocabulary.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 

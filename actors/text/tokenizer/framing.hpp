@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "schema/json.hpp"
 #include "schema/token.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 

@@ -8,7 +8,7 @@
 #include "actors/text/tokenizer/excerpt.hpp"
 #include "actors/text/tokenizer/regex.hpp"
 #include "actors/text/tokenizer/seam.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 

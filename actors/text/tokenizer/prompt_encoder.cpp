@@ -5,7 +5,7 @@
 
 #include "actors/text/tokenizer/pipeline.hpp"
 #include "actors/text/tokenizer/shared_length.hpp"
-#include "schema/tuning.hpp"
+#include "actors/text/tokenizer/tuning.hpp"
 
 namespace reprise {
 namespace {

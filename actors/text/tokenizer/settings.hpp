@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 /// Reading the parts of `tokenizer.json`.
 namespace reprise::tokenizing {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "schema/json.hpp"
 #include "schema/token.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 

@@ -9,8 +9,9 @@
 #include "apps/bench/gpu/attention_bench.hpp"
 #include "apps/bench/gpu/card.hpp"
 #include "apps/bench/gpu/engine_bench.hpp"
-#include "schema/json.hpp"
-#include "schema/json_writer.hpp"
+#include "gpu/cuda/tuning.hpp"
+#include "schema/util/json.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise::bench {
 namespace {

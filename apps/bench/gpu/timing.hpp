@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "schema/percentile.hpp"
 #include "schema/time.hpp"
+#include "schema/util/percentile.hpp"
 
 namespace reprise::bench {
 

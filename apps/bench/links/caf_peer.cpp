@@ -71,7 +71,7 @@ class CafSender final : public caf::event_based_actor {
 
   caf::actor receiver_;
   Workload workload_;
-  Meter meter_;
+  RateMeter meter_;
   std::promise<double>* rate_;
   uint64_t sent_ = 0;
 };

@@ -86,7 +86,7 @@ class Sender final : public Actor {
   Workload workload_;
   Seconds span_;
   std::promise<double> rate_;
-  std::optional<Meter> meter_;
+  std::optional<RateMeter> meter_;
   Address receiver_;
   Bulk bulk_;
   uint64_t sent_ = 0;

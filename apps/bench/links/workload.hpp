@@ -25,9 +25,9 @@ struct Workload {
 };
 
 /// Times the notes that the receiver has confirmed, after a warm-up.
-class Meter {
+class RateMeter {
  public:
-  Meter(const Workload& workload, Seconds span) : burst_(workload.burst), span_(span) {}
+  RateMeter(const Workload& workload, Seconds span) : burst_(workload.burst), span_(span) {}
 
   /// Notes a second, once the span is over.
   std::optional<double> on_receipt(uint64_t notes) {

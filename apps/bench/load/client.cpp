@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 
-#include "schema/json_writer.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise::bench {
 namespace {

@@ -15,7 +15,7 @@ class Stage {
   Stage(const Server& server, const workload::Plan& plan, const std::stop_token& stop)
       : server_(server), plan_(plan), player_(plan), client_(server.endpoint, stop) {}
 
-  LiveRun run(const std::function<void(const Standing&)>& on_progress) {
+  LiveRun run(const std::function<void(const LiveProgress&)>& on_progress) {
     do {
       for (const workload::Request& request : player_.take_due(elapsed())) send(request);
       player_.take_closed();  // The protocol has no way to close a conversation.
@@ -92,7 +92,7 @@ class Stage {
   workload::Player player_;
   Words words_;
   uint32_t run_id_ = std::random_device()();
-  Standing standing_;
+  LiveProgress standing_;
   size_t short_replies_ = 0;
   bool knows_cached_tokens_ = false;
   std::optional<Error> failure_;
@@ -103,7 +103,7 @@ class Stage {
 }  // namespace
 
 LiveRun play_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
-                  const std::function<void(const Standing&)>& on_progress) {
+                  const std::function<void(const LiveProgress&)>& on_progress) {
   return Stage(server, plan, stop).run(on_progress);
 }
 

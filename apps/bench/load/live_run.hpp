@@ -5,7 +5,7 @@
 
 namespace reprise::bench {
 
-struct Standing {
+struct LiveProgress {
   Seconds elapsed{};
   size_t open_calls = 0;
   size_t answered_calls = 0;
@@ -23,6 +23,6 @@ struct LiveRun {
 
 /// Plays a plan in real time. Throws an `Error` if it ends before any call was measured.
 LiveRun play_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
-                  const std::function<void(const Standing&)>& on_progress);
+                  const std::function<void(const LiveProgress&)>& on_progress);
 
 }  // namespace reprise::bench

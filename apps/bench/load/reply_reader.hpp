@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "schema/json.hpp"
 #include "schema/time.hpp"
+#include "schema/util/json.hpp"
 
 /// `reprise bench`: load for any OpenAI-compatible server, in real time.
 namespace reprise::bench {

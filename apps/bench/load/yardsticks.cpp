@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "apps/bench/load/words.hpp"
-#include "schema/json_writer.hpp"
-#include "schema/percentile.hpp"
+#include "schema/util/json_writer.hpp"
+#include "schema/util/percentile.hpp"
 
 namespace reprise::bench {
 namespace {

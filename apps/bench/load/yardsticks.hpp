@@ -2,8 +2,8 @@
 
 #include "apps/bench/load/client.hpp"
 
-/// Three fixed workloads, whose figures docs/benchmarks.md quotes. By default they give the server no hint of
-/// session or class. Each returns a JSON object, and throws an `Error` if a call fails.
+/// Three fixed workloads, whose figures docs/reference/benchmarks.md quotes. By default they give the server
+/// no hint of session or class. Each returns a JSON object, and throws an `Error` if a call fails.
 namespace reprise::bench {
 
 struct Yardstick {

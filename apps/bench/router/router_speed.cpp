@@ -8,12 +8,12 @@
 #include <fstream>
 #include <iostream>
 
+#include "actors/kv/tuning.hpp"
 #include "actors/router/dispatcher.hpp"
-#include "actors/router/least_cost.hpp"
+#include "actors/router/placement/least_cost.hpp"
 #include "actors/runtime/message.hpp"
 #include "apps/bench/router/fleet_history.hpp"
 #include "schema/job_wire.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {
@@ -116,16 +116,16 @@ class Bench {
     const Message& message = waiting_.emplace(id, generate_of(step)).first->second;
     const auto generate = message.as<wire::Generate>();
     now_ += message_gap;
-    Ticket ticket{.id = id,
-                  .flow = {.tenant = step.session % 8, .call_class = CallClass::agent, .id = step.session},
-                  .session = {NodeId{UINT64_MAX}, step.session},
-                  .tokens = generate.getTokens().size(),
-                  .max_tokens = 4096,
-                  .retention = tuning::agent_retention,
-                  .arrived = now_};
+    RoutedJob ticket{.id = id,
+                     .flow = {.tenant = step.session % 8, .call_class = CallClass::agent, .id = step.session},
+                     .session = {NodeId{UINT64_MAX}, step.session},
+                     .tokens = generate.getTokens().size(),
+                     .max_tokens = 4096,
+                     .retention = tuning::agent_retention,
+                     .arrived = now_};
     const double reading_s = seconds_of([&] { ticket.keys = wire::read(generate.getKeys()); });
     const bool is_alone = waiting_.size() == 1;
-    std::vector<Verdict> verdicts;
+    std::vector<DispatchResult> verdicts;
     const double decision_s = seconds_of([&] {
       dispatcher_.enqueue(std::move(ticket), now_);
       verdicts = dispatcher_.decide(now_);
@@ -198,7 +198,7 @@ class Bench {
   }
 
   /// Returns the time that rewriting their messages took.
-  double carry_out(const std::vector<Verdict>& verdicts) {
+  double carry_out(const std::vector<DispatchResult>& verdicts) {
     double rewriting_s = 0;
     for (const auto& [id, outcome] : verdicts) {
       if (!outcome) throw Error(outcome.error());

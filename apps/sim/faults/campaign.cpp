@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "apps/sim/faults/trial.hpp"
-#include "schema/json_writer.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise::sim::faults {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "actors/router/least_cost.hpp"
-#include "actors/router/plain_policies.hpp"
+#include "actors/kv/tuning.hpp"
+#include "actors/router/placement/baseline_policies.hpp"
+#include "actors/router/placement/least_cost.hpp"
 #include "actors/router/router.hpp"
 #include "actors/shard/memory_disk.hpp"
 #include "actors/shard/shard.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/sim/plain_model.hpp"
 #include "schema/blocks.capnp.h"
-#include "schema/tuning.hpp"
 
 namespace reprise::sim::faults {
 
@@ -94,7 +94,7 @@ std::unique_ptr<Transport> Cluster::tap(std::unique_ptr<Transport> transport) {
 }
 
 void Cluster::start(const std::string& node) {
-  std::vector<Charge> charges;
+  std::vector<ChildSpec> charges;
   if (node != front) {
     const std::string_view role = role_of(node);
     charges.push_back({{std::string(role), node, role == role::worker ? plain_model::name : ""},
@@ -131,7 +131,7 @@ std::unique_ptr<Inspector> Cluster::make_inspector() {
   return std::make_unique<Inspector>(shape_, traces_, sightings_, journal_);
 }
 
-bool Cluster::strike(const Mishap& mishap) {
+bool Cluster::strike(const ScheduledFault& mishap) {
   if (conditions_.has(Fault::kill, mishap.node) || conditions_.has(mishap.fault, mishap.node)) return false;
   journal_.note(now(), "FAULT " + mishap.describe());
   conditions_.begin(mishap, now());
@@ -139,7 +139,7 @@ bool Cluster::strike(const Mishap& mishap) {
   return true;
 }
 
-bool Cluster::inflict(const Mishap& mishap) {
+bool Cluster::inflict(const ScheduledFault& mishap) {
   const std::string& node = mishap.node;
   FragileDisk* const disk = disks_.contains(node) ? disks_.at(node).get() : nullptr;
   switch (mishap.fault) {
@@ -189,7 +189,7 @@ bool Cluster::crash_actor(const std::string& node) {
   return true;
 }
 
-void Cluster::heal(const Mishap& mishap) {
+void Cluster::heal(const ScheduledFault& mishap) {
   if (mishap.length > Duration::zero()) journal_.note(now(), "HEALED " + mishap.describe());
   conditions_.end(mishap, now());
   if (mishap.fault == Fault::kill) start(mishap.node);

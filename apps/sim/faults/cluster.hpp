@@ -16,8 +16,8 @@ class Cluster {
   Cluster(uint64_t seed, const Shape& shape, Bug bug, Journal& journal);
 
   /// Says whether it struck: a fault passes over a node that is down, or that has it already.
-  bool strike(const Mishap& mishap);
-  void heal(const Mishap& mishap);
+  bool strike(const ScheduledFault& mishap);
+  void heal(const ScheduledFault& mishap);
 
   World& world() { return world_; }
   const Conditions& conditions() const { return conditions_; }
@@ -30,7 +30,7 @@ class Cluster {
   std::string_view role_of(const std::string& node) const;
   std::unique_ptr<Actor> make_actor(const std::string& node);
   /// Says whether there was anything to harm.
-  bool inflict(const Mishap& mishap);
+  bool inflict(const ScheduledFault& mishap);
   bool crash_actor(const std::string& node);
   void lay_cuts();
 

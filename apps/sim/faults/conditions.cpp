@@ -6,30 +6,31 @@
 namespace reprise::sim::faults {
 namespace {
 
-bool parts(const Mishap& mishap, const std::string& one, const std::string& other) {
+bool parts(const ScheduledFault& mishap, const std::string& one, const std::string& other) {
   const auto is_an_end = [&](const std::string& node) { return node == one || node == other; };
   return is_an_end(mishap.node) && (mishap.peer.empty() || is_an_end(mishap.peer));
 }
 
 }  // namespace
 
-void Conditions::begin(const Mishap& mishap, Time now) {
+void Conditions::begin(const ScheduledFault& mishap, Time now) {
   in_force_.push_back(&mishap);
   note_way(now);
 }
 
-void Conditions::end(const Mishap& mishap, Time now) {
+void Conditions::end(const ScheduledFault& mishap, Time now) {
   std::erase(in_force_, &mishap);
   note_way(now);
 }
 
 bool Conditions::has(Fault fault, const std::string& node) const {
-  return std::ranges::any_of(
-      in_force_, [&](const Mishap* mishap) { return mishap->fault == fault && mishap->node == node; });
+  return std::ranges::any_of(in_force_, [&](const ScheduledFault* mishap) {
+    return mishap->fault == fault && mishap->node == node;
+  });
 }
 
 bool Conditions::is_cut(const std::string& one, const std::string& other) const {
-  return std::ranges::any_of(in_force_, [&](const Mishap* mishap) {
+  return std::ranges::any_of(in_force_, [&](const ScheduledFault* mishap) {
     return (mishap->fault == Fault::isolation || mishap->fault == Fault::cut_link) &&
            parts(*mishap, one, other);
   });
@@ -38,7 +39,7 @@ bool Conditions::is_cut(const std::string& one, const std::string& other) const 
 bool Conditions::are_linked(const std::string& one, const std::string& other) const {
   constexpr std::array severing{Fault::kill,      Fault::actor_crash, Fault::freeze,
                                 Fault::isolation, Fault::cut_link,    Fault::malformed_packet};
-  return std::ranges::none_of(in_force_, [&](const Mishap* mishap) {
+  return std::ranges::none_of(in_force_, [&](const ScheduledFault* mishap) {
     return std::ranges::contains(severing, mishap->fault) && parts(*mishap, one, other);
   });
 }

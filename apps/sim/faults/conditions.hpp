@@ -16,8 +16,8 @@ class Conditions {
   explicit Conditions(const Shape& shape) : shape_(shape) {}
 
   /// A mishap outlives this.
-  void begin(const Mishap& mishap, Time now);
-  void end(const Mishap& mishap, Time now);
+  void begin(const ScheduledFault& mishap, Time now);
+  void end(const ScheduledFault& mishap, Time now);
 
   bool has(Fault fault, const std::string& node) const;
   bool is_cut(const std::string& one, const std::string& other) const;
@@ -35,7 +35,7 @@ class Conditions {
   void note_way(Time now);
 
   const Shape& shape_;
-  std::vector<const Mishap*> in_force_;
+  std::vector<const ScheduledFault*> in_force_;
   /// When there was a way.
   std::vector<Span> spans_{{Time() - resumption_bound}};
 };

@@ -25,7 +25,7 @@ class ProbedPolicy : public RoutingPolicy {
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
     if (request.id.choice != probe_choice) return policy_->choose(request, candidates);
-    std::vector<Sighting>& seen = sightings_[request.id.call] = {};
+    std::vector<CandidateSnapshot>& seen = sightings_[request.id.call] = {};
     for (const Candidate& worker : candidates)
       seen.push_back({std::string(worker.name), worker.load, worker.tokens});
     return std::nullopt;
@@ -177,7 +177,7 @@ void Inspector::check_probes() {
     }
     if (seen->second.size() != shape_.workers.size() - (shape_.has_prefiller ? 1 : 0))
       breach(Promise::service_resumes, probe.router.name + " lacks a worker");
-    for (const Sighting& sighting : seen->second) check_sighting(probe, sighting);
+    for (const CandidateSnapshot& sighting : seen->second) check_sighting(probe, sighting);
   }
   if (std::exchange(has_filled_pools_, true)) {
     is_over_ = true;
@@ -186,7 +186,7 @@ void Inspector::check_probes() {
   }
 }
 
-void Inspector::check_sighting(const Probe& probe, const Sighting& sighting) {
+void Inspector::check_sighting(const Probe& probe, const CandidateSnapshot& sighting) {
   if (sighting.load.sequences > 0 || sighting.load.claimed_pages > 0)
     breach(Promise::no_job_leak, fmt::format("{} takes {} to be busy", probe.router.name, sighting.worker));
   ByTier<uint32_t> expected;

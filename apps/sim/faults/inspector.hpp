@@ -5,21 +5,21 @@
 
 #include "actors/router/routing_policy.hpp"
 #include "actors/runtime/actor.hpp"
+#include "apps/sim/faults/link_monitor.hpp"
 #include "apps/sim/faults/script.hpp"
-#include "apps/sim/faults/witness.hpp"
 #include "schema/job.capnp.h"
 
 namespace reprise::sim::faults {
 
 /// What a router showed its policy of one worker.
-struct Sighting {
+struct CandidateSnapshot {
   std::string worker;
   Load load;
   ByTier<uint32_t> tokens;
 };
 
 /// By probe: a job that is sent only to learn what a router believes.
-using Sightings = std::map<CallId, std::vector<Sighting>>;
+using Sightings = std::map<CallId, std::vector<CandidateSnapshot>>;
 
 /// `policy`, except that it writes down what it is shown of a probe, and defers that.
 std::unique_ptr<RoutingPolicy> probed(std::unique_ptr<RoutingPolicy> policy, Sightings& sightings);
@@ -59,7 +59,7 @@ class Inspector : public Actor {
   void probe_indices();
   void send_probe(Probe probe, std::span<const BlockKey> keys, uint64_t tenant);
   void check_probes();
-  void check_sighting(const Probe& probe, const Sighting& sighting);
+  void check_sighting(const Probe& probe, const CandidateSnapshot& sighting);
   void fill_pools();
   void await_pools(Time deadline);
   void breach(Promise promise, const std::string& how) { journal_.breach(now(), promise, how); }

@@ -11,7 +11,7 @@
 
 namespace reprise::sim::faults {
 
-/// What a trial does to its cluster. docs/faults.md describes the values of these three enums.
+/// What a trial does to its cluster. docs/internals/faults.md describes the values of these three enums.
 enum class Fault : uint8_t {
   kill,
   actor_crash,

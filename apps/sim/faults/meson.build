@@ -7,12 +7,12 @@ faults = declare_dependency(
       'cluster.cpp',
       'conditions.cpp',
       'inspector.cpp',
+      'link_monitor.cpp',
       'reference.cpp',
       'script.cpp',
       'tap.cpp',
       'traffic.cpp',
       'trial.cpp',
-      'witness.cpp',
     ),
     dependencies: sim,
     # A trial spends its time in the actors.

@@ -171,8 +171,8 @@ std::vector<std::string> victims_of(Fault fault, const Shape& shape) {
   }
 }
 
-std::optional<Mishap> draw_mishap(Dice& dice, const Shape& shape) {
-  Mishap mishap{.fault = static_cast<Fault>(dice.between(0, names_of(Fault{}).size() - 1))};
+std::optional<ScheduledFault> draw_mishap(Dice& dice, const Shape& shape) {
+  ScheduledFault mishap{.fault = static_cast<Fault>(dice.between(0, names_of(Fault{}).size() - 1))};
   if (dice.one_in(5)) mishap.fault = dice.one_in(2) ? Fault::kill : Fault::cut_link;
   const std::vector<std::string> victims = victims_of(mishap.fault, shape);
   if (victims.empty()) return std::nullopt;
@@ -220,7 +220,7 @@ std::string Shape::describe() const {
       worker.shard_copies, has_prefiller ? "a" : "no", worker.draft_tokens);
 }
 
-std::string Mishap::describe() const {
+std::string ScheduledFault::describe() const {
   if (fault == Fault::delay) return fmt::format("delay of {:.3f} s", Seconds(delay).count());
   return fmt::format("{} {}{}{}", name_of(fault), node, peer.empty() ? "" : " to ", peer);
 }
@@ -230,7 +230,7 @@ Script Script::draw(uint64_t seed) {
   Script script{.shape = draw_shape(dice)};
   script.conversations = draw_traffic(dice, script.shape);
   for (uint32_t left = dice.between(2, 10); left > 0; --left) {
-    if (std::optional<Mishap> mishap = draw_mishap(dice, script.shape))
+    if (std::optional<ScheduledFault> mishap = draw_mishap(dice, script.shape))
       script.mishaps.push_back(*std::move(mishap));
   }
   script.newcomer.call = {.flow = {.tenant = tenants + 1},

@@ -55,7 +55,7 @@ struct Turn {
 
 using Conversation = std::vector<Turn>;
 
-struct Mishap {
+struct ScheduledFault {
   std::string describe() const;
 
   Fault fault{};
@@ -74,7 +74,7 @@ struct Script {
 
   Shape shape;
   std::vector<Conversation> conversations;
-  std::vector<Mishap> mishaps;
+  std::vector<ScheduledFault> mishaps;
   /// A short call of a new tenant, made as the last fault ends.
   Turn newcomer;
 };

@@ -29,17 +29,17 @@ class TappedTransport final : public Transport, private TransportObserver {
   void hang_up(const std::string& address) override { inner_->hang_up(address); }
   std::vector<LinkInfo> links() const override { return inner_->links(); }
   bool carries_device_memory(NodeId peer) const override { return inner_->carries_device_memory(peer); }
-  LandingId expect_bulk(const Bulk& memory) override { return inner_->expect_bulk(memory); }
+  ReceiveBufferId expect_bulk(const Bulk& memory) override { return inner_->expect_bulk(memory); }
 
   void start(TransportObserver& observer) override {
     observer_ = &observer;
     inner_->start(*this);
   }
 
-  Receipt send(NodeId peer, Frame frame) override {
+  SendResult send(NodeId peer, Frame frame) override {
     Message message = message_in(frame, identity().id);
     for (const auto& tap : taps_) {
-      if (!tap->on_sending({peer, frame.envelope[receiver_word]}, message)) return Receipt::accepted;
+      if (!tap->on_sending({peer, frame.envelope[receiver_word]}, message)) return SendResult::accepted;
     }
     frame.body = message.bytes();
     frame.body_owner = message.bytes_owner();

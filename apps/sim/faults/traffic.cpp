@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "actors/session/session.hpp"
-#include "schema/call_wire.hpp"
+#include "schema/codec/call_wire.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise::sim::faults {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "actors/kv/tuning.hpp"
 #include "apps/sim/faults/cluster.hpp"
 #include "apps/sim/faults/traffic.hpp"
 #include "apps/sim/plain_model.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::sim::faults {
 namespace {
@@ -67,11 +67,11 @@ class Trial {
 
   void play_mishaps() {
     struct Cue {
-      const Mishap* mishap = nullptr;
+      const ScheduledFault* mishap = nullptr;
       bool is_end = false;
     };
     std::multimap<Time, Cue> cues;
-    for (const Mishap& mishap : script_.mishaps) cues.emplace(now() + mishap.start, Cue{&mishap});
+    for (const ScheduledFault& mishap : script_.mishaps) cues.emplace(now() + mishap.start, Cue{&mishap});
     while (!cues.empty()) {
       scheduler().run_for(cues.begin()->first - now());
       const auto [mishap, is_end] = cues.extract(cues.begin()).mapped();

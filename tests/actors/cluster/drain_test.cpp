@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
+#include "actors/runtime/tuning.hpp"
 #include "actors/scaler/scaler.hpp"
 #include "actors/shard/shard.hpp"
-#include "schema/tuning.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise::draining {
@@ -22,7 +22,7 @@ std::string long_prompt(char letter) {
   return prompt;
 }
 
-Charge shard_of(const std::string& node) {
+ChildSpec shard_of(const std::string& node) {
   return {{"shard", node + "/shard-0"}, [] { return make_shard(64 << 20, nullptr); }};
 }
 
@@ -176,8 +176,8 @@ TEST_F(Draining, CallsWaitForAColdStartAndTheFleetGoesBackToNone) {
                             released.push_back(name);
                             done({});
                           }};
-  const Charge scaler{{"scaler", "scaler", "toy"},
-                      [&] { return make_scaler({.least = 0, .most = 1, .names = {"w"}}, provider); }};
+  const ChildSpec scaler{{"scaler", "scaler", "toy"},
+                         [&] { return make_scaler({.least = 0, .most = 1, .names = {"w"}}, provider); }};
   start("control", {scaler, scaler, shard_of("control")});
   scheduler.run_for(10s);
   EXPECT_EQ(await(send({"GET", "/health"}))->status, 200);

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "schema/tuning.hpp"
+#include "actors/tuning.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise {

@@ -154,20 +154,20 @@ TEST(RouterFault, QueuedCallsMoveToTheOtherRouterAndWaitForOneToReturn) {
   }
 }
 
-enum class Mishap { kill, freeze, isolation, one_cut_link, damaged_packet };
+enum class ScheduledFault { kill, freeze, isolation, one_cut_link, damaged_packet };
 
-void suffer_and_recover(FiveNodes& cluster, Mishap mishap, std::mt19937_64& random) {
+void suffer_and_recover(FiveNodes& cluster, ScheduledFault mishap, std::mt19937_64& random) {
   const std::string victim = cluster.others[random() % 4];
   const char* other_kind = victim.starts_with('r') ? "w0" : "r0";
   const std::string neighbour = random() % 2 == 0 ? "front" : other_kind;
-  if (mishap == Mishap::kill) cluster.kill(victim);
-  if (mishap == Mishap::freeze) cluster.network.freeze(victim);
-  if (mishap == Mishap::isolation) cluster.isolate(victim, true);
-  if (mishap == Mishap::one_cut_link) cluster.network.partition(victim, neighbour);
-  if (mishap == Mishap::damaged_packet) cluster.network.corrupt_next_packet(victim, neighbour);
+  if (mishap == ScheduledFault::kill) cluster.kill(victim);
+  if (mishap == ScheduledFault::freeze) cluster.network.freeze(victim);
+  if (mishap == ScheduledFault::isolation) cluster.isolate(victim, true);
+  if (mishap == ScheduledFault::one_cut_link) cluster.network.partition(victim, neighbour);
+  if (mishap == ScheduledFault::damaged_packet) cluster.network.corrupt_next_packet(victim, neighbour);
   cluster.scheduler.run_for(1ms * (random() % 6000));
-  if (mishap == Mishap::kill) cluster.restart(victim);
-  if (mishap == Mishap::freeze) cluster.network.thaw(victim);
+  if (mishap == ScheduledFault::kill) cluster.restart(victim);
+  if (mishap == ScheduledFault::freeze) cluster.network.thaw(victim);
   cluster.isolate(victim, false);
   cluster.scheduler.run_for(1ms * (random() % 2000));
 }
@@ -189,7 +189,7 @@ TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNod
 
       const size_t fault = random() % faults_under_load.size();
       faults_under_load.at(fault) += calls.back().second->complete ? 0 : 1;
-      suffer_and_recover(cluster, static_cast<Mishap>(fault), random);
+      suffer_and_recover(cluster, static_cast<ScheduledFault>(fault), random);
     }
 
     for (const auto& [body, client] : calls) {

@@ -2,8 +2,8 @@ unit_tests += {
   'cluster': {
     'sources': files(
       '../client/client_test.cpp',
-      '../explain/misses_test.cpp',
-      '../explain/records_test.cpp',
+      '../session/explain/misses_test.cpp',
+      '../session/explain/records_test.cpp',
       'drain_test.cpp',
       'fairness_test.cpp',
       'faults_test.cpp',

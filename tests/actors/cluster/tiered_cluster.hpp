@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "actors/router/plain_policies.hpp"
+#include "actors/router/placement/baseline_policies.hpp"
 #include "actors/shard/memory_disk.hpp"
 #include "actors/shard/shard.hpp"
 #include "schema/tuning.hpp"

@@ -1,7 +1,7 @@
 #include <random>
 
+#include "actors/worker/tuning.hpp"
 #include "schema/job_wire.hpp"
-#include "schema/tuning.hpp"
 #include "tests/actors/cluster/tiered_cluster.hpp"
 
 namespace reprise::tiered {
@@ -312,7 +312,8 @@ ByTier<int64_t> run_troubled_tiers(uint64_t seed) {
   SimulatedCluster cluster(seed);
   const auto disk = std::make_shared<MemoryDisk>(size_t{150} * 128, cluster.defer());
   const auto restart = [&](const std::string& name) {
-    const Charge shard{{"shard", name}, [=] { return make_shard(32 << 10, name == "s0" ? disk : nullptr); }};
+    const ChildSpec shard{{"shard", name},
+                          [=] { return make_shard(32 << 10, name == "s0" ? disk : nullptr); }};
     cluster.start(name, {name.starts_with('s') ? shard
                                                : cluster.worker(name, {.kv_tokens = 768, .step_tokens = 64},
                                                                 {.max_sequences = 3, .host_tokens = 256})});

@@ -14,8 +14,8 @@ class ToolUser : public Client {
 };
 
 /// A client actor whose session is offered one tool.
-struct Errand {
-  explicit Errand(const ServerShape& shape = {}) : server(shape) {
+struct ToolRequest {
+  explicit ToolRequest(const ServerShape& shape = {}) : server(shape) {
     auto owned = std::make_unique<ToolUser>();
     client = owned.get();
     server.runtime.spawn(std::move(owned));
@@ -41,7 +41,7 @@ const Generation must_call{.max_tokens = 300, .tool_choice = {ToolChoice::Mode::
 
 TEST(Enforcement, AModelThatKnowsOneLetterCallsItsToolAndFindsTheCallCached) {
   // Where that is masked, the engine takes the next token that is not.
-  Errand errand({.engine = {.script = [](uint32_t /*position*/) -> Token { return 'o'; }}});
+  ToolRequest errand({.engine = {.script = [](uint32_t /*position*/) -> Token { return 'o'; }}});
   const Reply first = errand.reply(must_call);
   EXPECT_EQ(first.finish, Finish::tool_calls);
   ASSERT_EQ(first.tool_calls.size(), 1U);
@@ -60,11 +60,11 @@ TEST(Enforcement, AModelThatKnowsOneLetterCallsItsToolAndFindsTheCallCached) {
 }
 
 TEST(Enforcement, AClientGetsReasoningApartFromText) {
-  const uint32_t prompt_tokens = Errand().reply({.max_tokens = 1}).usage.prompt_tokens;
+  const uint32_t prompt_tokens = ToolRequest().reply({.max_tokens = 1}).usage.prompt_tokens;
   const std::string said = "<think>\nHm.\n</think>\n\nNo. HALT";
-  Errand errand({.engine = {.script = [&](uint32_t position) -> Token {
-                   return said[(position - prompt_tokens) % said.size()];
-                 }}});
+  ToolRequest errand({.engine = {.script = [&](uint32_t position) -> Token {
+                        return said[(position - prompt_tokens) % said.size()];
+                      }}});
   const Reply reply = errand.reply({.stop = {"HALT"}});
   EXPECT_EQ(reply.reasoning, "Hm.");
   EXPECT_EQ(reply.text, "No. ");

@@ -1,11 +1,11 @@
-#include "actors/router/block_directory.hpp"
+#include "actors/router/index/block_directory.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 #include <set>
 
-#include "actors/router/prompt_survey.hpp"
+#include "actors/router/index/prefix_match.hpp"
 
 namespace reprise {
 namespace {
@@ -27,7 +27,7 @@ class Directory : public testing::Test {
   }
 
   uint32_t matched(const std::vector<BlockKey>& keys, FormatId format = one_format) {
-    return PromptSurvey(directory.match(format, keys)).blocks_for(Holder{0}, 0, true).total();
+    return PrefixMatch(directory.match(format, keys)).blocks_for(Holder{0}, 0, true).total();
   }
 
   BlockDirectory directory;
@@ -145,7 +145,7 @@ TEST(SeededDirectory, AgreesWithANaiveReferenceThroughLostEventsAndRestarts) {
       }
       const std::vector<BlockKey> keys = keys_from(0, 100);
       const Publisher& worker = all[random() % 3];
-      const PromptSurvey survey(directory.match(one_format, keys));
+      const PrefixMatch survey(directory.match(one_format, keys));
       ASSERT_EQ(survey.blocks_for(worker.holder, 0, true), naive_survey(all, worker, keys));
       ByTier<uint32_t> with_promise = naive_survey(all, worker, keys_from(10, 90));
       with_promise[Tier::device] += 10;

@@ -1,4 +1,4 @@
-#include "actors/router/block_index.hpp"
+#include "actors/router/index/block_index.hpp"
 
 #include <gmock/gmock.h>
 
@@ -21,7 +21,7 @@ Keys keys_of(uint64_t chain, uint64_t first, uint64_t end) {
 }
 
 /// As in "0+4 1:device 2:host disk".
-std::string spelled(const Stretch& stretch) {
+std::string spelled(const BlockSpan& stretch) {
   std::string text = std::to_string(stretch.first) + "+" + std::to_string(stretch.blocks);
   for (const auto [worker, tier] : stretch.workers) {
     text += " " + std::to_string(std::to_underlying(worker)) + ":" + std::string(to_string(tier));
@@ -32,7 +32,7 @@ std::string spelled(const Stretch& stretch) {
 
 std::vector<std::string> matched(BlockIndex& index, const Keys& keys) {
   std::vector<std::string> texts;
-  for (const Stretch& stretch : index.match(keys)) texts.push_back(spelled(stretch));
+  for (const BlockSpan& stretch : index.match(keys)) texts.push_back(spelled(stretch));
   return texts;
 }
 
@@ -101,7 +101,7 @@ class NaiveIndex {
 /// The index must agree with the reference, but for the islands that `match` is allowed to overlook.
 void check_match(BlockIndex& index, const NaiveIndex& naive, const Keys& keys) {
   std::vector<bool> is_found(keys.size());
-  for (const Stretch& stretch : index.match(keys))
+  for (const BlockSpan& stretch : index.match(keys))
     std::fill_n(is_found.begin() + stretch.first, stretch.blocks, true);
   const auto is_overlooked = [&](size_t position) {
     return !is_found[position] && naive.holds(keys[position]);

@@ -2,10 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include "actors/router/least_cost.hpp"
-#include "actors/router/plain_policies.hpp"
+#include "actors/kv/tuning.hpp"
+#include "actors/router/placement/baseline_policies.hpp"
+#include "actors/router/placement/least_cost.hpp"
+#include "actors/router/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -60,7 +61,7 @@ class Routing : public testing::Test {
   }
 
   /// Each call has a session of its own, unless `terms` names one.
-  void enqueue(uint64_t call, const std::vector<BlockKey>& keys, Ticket terms = {}) {
+  void enqueue(uint64_t call, const std::vector<BlockKey>& keys, RoutedJob terms = {}) {
     terms.id = {CallId{call}};
     if (!terms.session) terms.session = {NodeId{2}, call};
     terms.tokens = static_cast<uint32_t>(keys.size() * 16 + 1);
@@ -87,7 +88,7 @@ class Routing : public testing::Test {
     return load;
   }
 
-  static Ticket agent(uint64_t flow, uint64_t tenant = 0) {
+  static RoutedJob agent(uint64_t flow, uint64_t tenant = 0) {
     return {.flow = {tenant, CallClass::agent, flow}};
   }
 
@@ -105,9 +106,9 @@ TEST_F(Routing, ConversationsWithOneSystemPromptEachFindTheirOwnHistory) {
   EXPECT_THAT(decide(), ElementsAre("1:2", "2:1"));
 }
 
-TEST(Floods, OneIsInTheWayOnlyOfAnothersPersonAndWhileItHasAPromptUnderWay) {
+TEST(FloodDetector, OneIsInTheWayOnlyOfAnothersPersonAndWhileItHasAPromptUnderWay) {
   const Flow flood{0, CallClass::agent, 1};
-  Floods floods;
+  FloodDetector floods;
   floods.arrived({0, CallClass::interactive, 1}, {});
   floods.prompt_began(flood);
   EXPECT_FALSE(floods.is_in_the_way(flood, 8, {}));
@@ -279,7 +280,7 @@ TEST_F(Routing, ThePlainPoliciesDoAsTheirNamesSay) {
 
 TEST_F(Routing, ATenantsCallsInFlightAreLimitedUntilOneEnds) {
   add_worker(1);
-  const Ticket limited{.flow = {.tenant = 1}, .quota = {.calls = 2}};
+  const RoutedJob limited{.flow = {.tenant = 1}, .quota = {.calls = 2}};
   for (const uint64_t call : {1, 2}) enqueue(call, chain(0, call, 1), limited);
   decide();
   EXPECT_THAT(error_of([&] { enqueue(3, {}, limited); }), HasSubstr("2 calls in flight"));
@@ -307,7 +308,7 @@ TEST_F(Routing, ACallIsInFlightUntilItsLastChoiceEndsAndIsRefusedWhole) {
 
 TEST_F(Routing, TokensAMinuteCountPromptsAndRepliesAndSayWhenToReturn) {
   add_worker(1);
-  const Ticket limited{.quota = {.tokens_per_minute = 600}};
+  const RoutedJob limited{.quota = {.tokens_per_minute = 600}};
   enqueue(1, chain(0, 1, 25), limited);
   decide();
   report(1, idle, 1, Stage::ended, 199);
@@ -322,7 +323,7 @@ TEST_F(Routing, TokensAMinuteCountPromptsAndRepliesAndSayWhenToReturn) {
 TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdleWorker) {
   add_worker(1);
   const auto turn = [&](uint64_t call, uint64_t session, uint64_t tenant = 0) {
-    Ticket terms = agent(session, tenant);
+    RoutedJob terms = agent(session, tenant);
     terms.session = {NodeId{2}, session};
     terms.retention = tuning::agent_retention;
     enqueue(call, chain(0, session, 300), terms);
@@ -350,7 +351,7 @@ TEST_F(Routing, ASessionThatMovesHandsOverItsOwnBlocksOnceItHasAToken) {
   use(make_round_robin(true));
   add_worker(1, chain(10, 0, 0));
   add_worker(2, chain(10, 0, 0));
-  Ticket terms = agent(1);
+  RoutedJob terms = agent(1);
   terms.session = {NodeId{2}, 1};
   terms.retention = tuning::agent_retention;
   enqueue(1, chain(10, 'a', 5), terms);
@@ -362,14 +363,14 @@ TEST_F(Routing, ASessionThatMovesHandsOverItsOwnBlocksOnceItHasAToken) {
   EXPECT_THAT(dispatcher->take_handovers(), IsEmpty());
 
   report(1, idle, 2, Stage::prefilled, 1);
-  const std::vector<Handover> handovers = dispatcher->take_handovers();
+  const std::vector<SessionMove> handovers = dispatcher->take_handovers();
   ASSERT_EQ(handovers.size(), 1);
   EXPECT_EQ(handovers[0].former_worker, worker_at(2));
   EXPECT_TRUE(std::ranges::equal(handovers[0].keys, chain(10, 'a', 7) | std::views::drop(10)));
 }
 
-TEST(WaitingRoom, ALoneCallThatIsOverdueGoesFirstButOnlyWithinItsTenantsTurn) {
-  WaitingRoom room;
+TEST(JobQueue, ALoneCallThatIsOverdueGoesFirstButOnlyWithinItsTenantsTurn) {
+  JobQueue room;
   const auto add = [&](uint64_t call, const Flow& flow) {
     room.add({.ticket = {.id = {CallId{call}}, .flow = flow}});
   };

@@ -1,4 +1,4 @@
-#include "actors/router/hot_prefixes.hpp"
+#include "actors/router/index/hot_prefixes.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,8 +6,8 @@ namespace reprise {
 namespace {
 
 /// Ten blocks that all have, and ten of its own.
-Ticket opening_of(uint64_t owner) {
-  Ticket ticket;
+RoutedJob opening_of(uint64_t owner) {
+  RoutedJob ticket;
   for (uint64_t block = 0; block < 20; ++block) ticket.keys.push_back({block, block < 10 ? 0 : owner});
   return ticket;
 }

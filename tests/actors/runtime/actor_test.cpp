@@ -140,7 +140,7 @@ TEST_F(Actors, AFailingActorIsRestartedWithGrowingPauses) {
     if (starts.size() < 4) throw std::runtime_error("crash");
   };
   runtime.spawn(std::make_unique<Supervisor>(
-      std::vector<Charge>{{{"cook", "a"}, [&] { return std::make_unique<Puppet>(heard, crash); }}}));
+      std::vector<ChildSpec>{{{"cook", "a"}, [&] { return std::make_unique<Puppet>(heard, crash); }}}));
   scheduler.run_for(1min);
   EXPECT_THAT(starts, ElementsAre(0ms, 100ms, 300ms, 700ms));
   EXPECT_EQ(runtime.members("cook").size(), 1U);

@@ -15,7 +15,7 @@ class LaggingMailbox : public testing::Test {
 
   static uint32_t number_in(const Message& message) { return message.as<wire::Credit>().getTokens(); }
 
-  Mailbox::Receipt post(uint32_t number, uint64_t sender = 1, Lane lane = Lane::control) {
+  Mailbox::PostResult post(uint32_t number, uint64_t sender = 1, Lane lane = Lane::control) {
     Message message = Puppet::number(number, lane);
     message.sender = {NodeId{1}, sender};
     return mailbox.post(message);
@@ -43,7 +43,7 @@ TEST_F(LaggingMailbox, OnlyEachSendersLatestEventWaits) {
 TEST_F(LaggingMailbox, EventsThatMayBeDroppedWaitWithinALimit) {
   mailbox.set_policy(event_type, {.may_be_dropped = true});
   size_t accepted = 0;
-  while (post(1) == Mailbox::Receipt::accepted)
+  while (post(1) == Mailbox::PostResult::accepted)
     ASSERT_LT(++accepted, limits::queued_event_bytes / sizeof(Message));
   EXPECT_EQ(take_all().size(), accepted);
 }

@@ -12,7 +12,8 @@ using testing::IsEmpty;
 class Scaling : public testing::Test {
  protected:
   void use(uint32_t least, uint32_t most) {
-    plan.emplace(ScaleTerms{.least = least, .most = most, .calls_per_worker = 10, .names = {"a", "b", "c"}});
+    plan.emplace(
+        ScalingConfig{.least = least, .most = most, .calls_per_worker = 10, .names = {"a", "b", "c"}});
   }
 
   static Replica running(uint32_t sequences, uint32_t claimed_pages = 0) {

@@ -177,7 +177,7 @@ TEST_F(BlockStores, NoHistoryOverfillsATierOrLeavesAFileBehind) {
     for (const uint64_t serial : work.removals) files.erase(serial);
     for (const Block& block : work.writes) files.insert(writing.emplace_back(block.record).serial);
 
-    const ShardFigures figures = store->figures();
+    const ShardStats figures = store->figures();
     ASSERT_LE(figures.ram_bytes, figures.ram_capacity_bytes);
     ASSERT_LE(figures.disk_bytes, figures.disk_capacity_bytes);
     ASSERT_EQ(figures.disk_bytes, files.size() * bytes);

@@ -9,7 +9,7 @@
 #include <future>
 
 #include "actors/shard/block_file.hpp"
-#include "schema/file.hpp"
+#include "schema/util/file.hpp"
 #include "tests/actors/shard/shard_rig.hpp"
 #include "tests/error_of.hpp"
 #include "tests/formats/hex.hpp"

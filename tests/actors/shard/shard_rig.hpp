@@ -8,7 +8,7 @@
 #include "actors/runtime/runtime.hpp"
 #include "actors/shard/block_store.hpp"
 #include "actors/shard/shard.hpp"
-#include "schema/blocks_wire.hpp"
+#include "schema/codec/blocks_wire.hpp"
 #include "tests/actors/shard/samples.hpp"
 
 namespace reprise {
@@ -107,12 +107,12 @@ class ShardRig {
   }
 
   /// Subscribes again, so `announced` is from a snapshot too.
-  ShardFigures figures() {
+  ShardStats figures() {
     act([this] { peer_->subscribe_to_all(); });
     return last_figures();
   }
 
-  ShardFigures last_figures() {
+  ShardStats last_figures() {
     fetch({});
     const std::scoped_lock lock(mutex_);
     return figures_;
@@ -231,7 +231,7 @@ class ShardRig {
   std::map<size_t, Result<Message>> answers_;
   std::map<std::pair<FormatId, Tier>, Numbers> announced_;
   std::optional<uint64_t> last_event_;
-  ShardFigures figures_;
+  ShardStats figures_;
 
   size_t tickets_ = 0;
   Peer* peer_ = nullptr;

@@ -1,6 +1,6 @@
 #include "actors/shard/memory_disk.hpp"
+#include "actors/shard/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 #include "tests/actors/shard/shard_rig.hpp"
 #include "tests/error_of.hpp"
 #include "transport/memory/memory_network.hpp"
@@ -39,7 +39,7 @@ TEST_F(Shards, WithNoDiskItServesFromRam) {
   EXPECT_EQ(rig->fetch({2, 1, 0}), ShardRig::all_from(Tier::shard, {0, 2}));
   scheduler.run_for(1s);
   constexpr size_t footprint = 128 + BlockStore::ram_bookkeeping_bytes;
-  EXPECT_EQ(rig->last_figures(), (ShardFigures{2 * footprint, 10 * footprint, 0, 0, 2, 2, 0, 1}));
+  EXPECT_EQ(rig->last_figures(), (ShardStats{2 * footprint, 10 * footprint, 0, 0, 2, 2, 0, 1}));
 }
 
 TEST_F(Shards, FormatsAreKeptApartAndASnapshotHasThemAllInOrder) {
@@ -142,7 +142,7 @@ TEST_F(Shards, AFailedLoadIsTriedOnceAndLeavesNoGap) {
   EXPECT_EQ(disk->blocks_read, 3 + 2);
   EXPECT_THAT(rig->announced(Tier::disk), ElementsAre(0, 2, 3));
   EXPECT_THAT(rig->offer(chain(0, 4)), ElementsAre(1));
-  const ShardFigures figures = rig->figures();
+  const ShardStats figures = rig->figures();
   EXPECT_EQ(std::tuple(figures.damaged, figures.misses, figures.disk_hits), std::tuple(1, 2, 4));
 }
 

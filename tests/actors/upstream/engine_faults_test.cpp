@@ -1,7 +1,7 @@
 #include "tests/actors/upstream/fronted_fleet.hpp"
 
+#include "actors/upstream/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise::fronted {
 namespace {

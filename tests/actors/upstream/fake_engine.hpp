@@ -7,7 +7,7 @@
 
 #include "actors/runtime/scheduler.hpp"
 #include "actors/upstream/http_client.hpp"
-#include "schema/json.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 
@@ -64,7 +64,7 @@ class FakeEngine : public HttpClient {
   Duration token_time = std::chrono::microseconds(100);
   Duration step_time = std::chrono::milliseconds(10);
   /// If set, the answer to every call that is not a probe.
-  std::optional<HttpNews> mischief;
+  std::optional<HttpProgress> mischief;
   /// If set, and it gives a message, a 400 with that is the answer.
   std::function<std::string(const Json&)> objection;
   /// If set, what it makes of a request in place of its own count.
@@ -100,15 +100,15 @@ class FakeEngine : public HttpClient {
     std::shared_ptr<Open> open;
   };
 
-  static void tell(Open& open, HttpNews news) {
+  static void tell(Open& open, HttpProgress news) {
     if (!std::exchange(open.is_over, open.is_over || news.is_last)) open.listener(std::move(news));
   }
 
-  static HttpNews whole(unsigned status, std::string body) {
+  static HttpProgress whole(unsigned status, std::string body) {
     return {.status = status, .body = std::move(body), .is_last = true};
   }
 
-  HttpNews page(const std::string& path) {
+  HttpProgress page(const std::string& path) {
     if (path == "/health") return whole(200, "");
     if (path == "/metrics" && has_metrics) {
       return whole(200,
@@ -126,7 +126,7 @@ class FakeEngine : public HttpClient {
     return whole(200, fmt::format(R"({{"data":[{}]}})", list));
   }
 
-  std::optional<HttpNews> refusal(const Json& body, size_t tokens, bool is_probe) const {
+  std::optional<HttpProgress> refusal(const Json& body, size_t tokens, bool is_probe) const {
     if (mischief && !is_probe) return mischief;
     std::string complaint = objection ? objection(body) : "";
     if (!takes_images && body.dump().contains("image_url")) complaint = "big is not a multimodal model";
@@ -153,7 +153,7 @@ class FakeEngine : public HttpClient {
     return body.find("prompt").or_else([&] { return body.find("messages"); })->dump();
   }
 
-  HttpNews count(const std::string& path, const Json& body) const {
+  HttpProgress count(const std::string& path, const Json& body) const {
     if (!has_tokenize || path != (owner == "sglang" ? "/v1/tokenize" : "/tokenize") || body.find("stream"))
       return whole(404, "");
     return whole(200, fmt::format(R"({{"count":{}}})",

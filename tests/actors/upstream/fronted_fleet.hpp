@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
-#include "actors/upstream/keeper.hpp"
+#include "actors/upstream/discovery.hpp"
 #include "tests/actors/upstream/fake_engine.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
@@ -68,7 +68,8 @@ class Fleet : public testing::Test, public SimulatedCluster {
   }
 
   /// An engine's whole stream, with an event for each of `choices`.
-  static HttpNews stream_of(std::initializer_list<std::string_view> choices, std::string_view usage = {}) {
+  static HttpProgress stream_of(std::initializer_list<std::string_view> choices,
+                                std::string_view usage = {}) {
     std::string body;
     for (const std::string_view choice : choices)
       body += fmt::format("data: {{\"choices\":[{}]}}\r\n\r\n", choice);

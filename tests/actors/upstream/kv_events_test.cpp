@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "actors/upstream/event_feed.hpp"
+#include "actors/upstream/kv_events/event_feed.hpp"
 #include "tests/actors/upstream/pack.hpp"
 
 namespace reprise {

@@ -4,11 +4,11 @@
 #include <random>
 #include <set>
 
-#include "actors/upstream/engine_card.hpp"
-#include "actors/upstream/engine_errors.hpp"
-#include "actors/upstream/guessed_index.hpp"
-#include "actors/upstream/reply_scanner.hpp"
-#include "actors/upstream/slots.hpp"
+#include "actors/upstream/health/upstream_info.hpp"
+#include "actors/upstream/kv_events/approximate_index.hpp"
+#include "actors/upstream/proxy/engine_errors.hpp"
+#include "actors/upstream/proxy/reply_scanner.hpp"
+#include "actors/upstream/proxy/slots.hpp"
 
 namespace reprise {
 namespace {
@@ -22,9 +22,9 @@ std::vector<BlockKey> chain_of(std::string_view letters) {
   return keys;
 }
 
-TEST(GuessedIndex, ItsChangesAddUpToWhatItMatchesAndTailsGoFirst) {
+TEST(ApproximateIndex, ItsChangesAddUpToWhatItMatchesAndTailsGoFirst) {
   std::mt19937 random(1);
-  GuessedIndex index(40);
+  ApproximateIndex index(40);
   std::set<BlockKey> told;
   for (int turn = 0; turn < 2000; ++turn) {
     std::string letters(random() % 20, 'a');

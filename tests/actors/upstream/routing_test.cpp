@@ -1,5 +1,5 @@
 #include "actors/session/history.hpp"
-#include "apps/gateway/api_request.hpp"
+#include "apps/gateway/api/api_request.hpp"
 #include "tests/actors/upstream/fronted_fleet.hpp"
 #include "tests/actors/upstream/pack.hpp"
 

@@ -1,5 +1,5 @@
-#include "schema/json_strings.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json_strings.hpp"
 #include "tests/actors/upstream/fronted_fleet.hpp"
 
 namespace reprise::fronted {
@@ -40,7 +40,7 @@ class Translation : public Fleet {
 
 TEST_F(Translation, EveryEndOfAReplyKeepsItsMeaning) {
   struct End {
-    HttpNews stream;
+    HttpProgress stream;
     const char* stop_reason;
     const char* incomplete_reason;
   };

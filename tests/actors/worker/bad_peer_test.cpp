@@ -87,7 +87,7 @@ class BadPeers : public testing::Test {
   }
 
   /// Of the keys from 0 up.
-  void prefetch(uint32_t blocks, const Guidance& guidance) {
+  void prefetch(uint32_t blocks, const RoutingHints& guidance) {
     ask<wire::Prefetched>(Message::of<wire::Prefetch>([&](auto out) {
       auto keys = out.initKeys(blocks);
       for (uint32_t block = 0; block < blocks; ++block) wire::write(keys[block], BlockKey{block});
@@ -126,7 +126,7 @@ TEST_F(BadPeers, AWorkerThatIsNamedAsItsOwnPrefillerComputesThePrompt) {
 }
 
 TEST_F(BadPeers, APrefetchIsNotDelegated) {
-  prefetch(100, {.prefiller = Prefiller{peer->self()}});
+  prefetch(100, {.prefiller = RemotePrefillTarget{peer->self()}});
   EXPECT_EQ(answers, 1);
 }
 

@@ -1,12 +1,12 @@
-#include "actors/worker/batch.hpp"
+#include "actors/worker/scheduler/batch_scheduler.hpp"
 
 #include <gmock/gmock.h>
 
 #include <deque>
 #include <random>
 
+#include "actors/tuning.hpp"
 #include "gpu/timed/timed_engine.hpp"
-#include "schema/tuning.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -94,7 +94,7 @@ class Bench {
   Date now = Date() + 24h;
   Duration last_step{};
   BlockPool pool;
-  Batch batch;
+  BatchScheduler batch;
   std::map<uint64_t, Tokens> output;
   std::map<uint64_t, Progress> last;
 };
@@ -106,7 +106,7 @@ Tokens alone(const Job& job) {
   return bench.output.begin()->second;
 }
 
-TEST(Batch, ASecondTurnReusesThePromptAndTheReply) {
+TEST(BatchScheduler, ASecondTurnReusesThePromptAndTheReply) {
   Bench bench;
   bench.add(job_of(1, counted(40), 30));
   bench.run();
@@ -119,7 +119,7 @@ TEST(Batch, ASecondTurnReusesThePromptAndTheReply) {
   EXPECT_EQ(bench.output[2], alone(job_of(2, longer)));
 }
 
-TEST(Batch, AWhollyCachedPromptComputesItsLastBlockAgain) {
+TEST(BatchScheduler, AWhollyCachedPromptComputesItsLastBlockAgain) {
   Bench bench;
   for (const uint64_t number : {1, 2}) {
     bench.add(job_of(number, counted(32)));
@@ -129,7 +129,7 @@ TEST(Batch, AWhollyCachedPromptComputesItsLastBlockAgain) {
   EXPECT_EQ(bench.output[2], bench.output[1]);
 }
 
-TEST(Batch, ForksThatArriveTogetherComputeTheirPrefixOnce) {
+TEST(BatchScheduler, ForksThatArriveTogetherComputeTheirPrefixOnce) {
   Bench bench({.step_tokens = 128});
   for (uint64_t number = 1; number <= 4; ++number) {
     Tokens prompt = counted(1600);
@@ -140,7 +140,7 @@ TEST(Batch, ForksThatArriveTogetherComputeTheirPrefixOnce) {
   EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 1600U + 4 * 10);
 }
 
-TEST(Batch, ALongPromptHoldsUpNeitherAShortOneNorADecode) {
+TEST(BatchScheduler, ALongPromptHoldsUpNeitherAShortOneNorADecode) {
   Bench bench;
   bench.add(job_of(1, counted(5, 100), 100));
   bench.step();
@@ -156,7 +156,7 @@ TEST(Batch, ALongPromptHoldsUpNeitherAShortOneNorADecode) {
   EXPECT_EQ(bench.output[2].size(), 4U);
 }
 
-TEST(Batch, ASequenceEndsAtAStopTokenOrWhenThePoolIsItsOwn) {
+TEST(BatchScheduler, ASequenceEndsAtAStopTokenOrWhenThePoolIsItsOwn) {
   Bench bench({.kv_tokens = 64, .script = [](uint32_t position) { return position; }});
   Job stopping = job_of(1, counted(10), 100);
   stopping.stop_tokens = {12};
@@ -169,7 +169,7 @@ TEST(Batch, ASequenceEndsAtAStopTokenOrWhenThePoolIsItsOwn) {
   EXPECT_EQ(bench.last[2].finish, Finish::length);
 }
 
-TEST(Batch, ASequenceWithoutCreditWaitsAndGivesWay) {
+TEST(BatchScheduler, ASequenceWithoutCreditWaitsAndGivesWay) {
   Bench bench({.kv_tokens = 64});
   Job slow = job_of(1, counted(40), 10);
   slow.credit_tokens = 2;
@@ -184,7 +184,7 @@ TEST(Batch, ASequenceWithoutCreditWaitsAndGivesWay) {
   EXPECT_EQ(bench.output[1], alone(job_of(1, counted(40), 10)));
 }
 
-TEST(Batch, PagesInAStepStayPinnedUntilItCompletes) {
+TEST(BatchScheduler, PagesInAStepStayPinnedUntilItCompletes) {
   Bench bench;
   bench.add(job_of(1, counted(40)));
   bench.begin_step();
@@ -195,14 +195,14 @@ TEST(Batch, PagesInAStepStayPinnedUntilItCompletes) {
   EXPECT_TRUE(bench.output.empty());
 }
 
-TEST(Batch, ACancelThatCameFirstIsRemembered) {
+TEST(BatchScheduler, ACancelThatCameFirstIsRemembered) {
   Bench bench;
   bench.cancel(1);
   bench.add(job_of(1, counted(40)));
   EXPECT_FALSE(bench.step());
 }
 
-TEST(Batch, RefusesWhatTheEngineCannotRun) {
+TEST(BatchScheduler, RefusesWhatTheEngineCannotRun) {
   Bench bench({.kv_tokens = 512});
   EXPECT_THAT(error_of([&] { bench.add(job_of(1, counted(600))); }),
               HasSubstr("prompt is too long: 600 tokens"));
@@ -214,7 +214,7 @@ TEST(Batch, RefusesWhatTheEngineCannotRun) {
   EXPECT_EQ(bench.batch.load().sequences, 0U);
 }
 
-TEST(Batch, BlocksAfterAGapAreUsed) {
+TEST(BatchScheduler, BlocksAfterAGapAreUsed) {
   Bench bench({.kv_tokens = 256});
   Job whole = job_of(1, counted(161));
   bench.add(whole);
@@ -235,7 +235,7 @@ TEST(Batch, BlocksAfterAGapAreUsed) {
   EXPECT_EQ(bench.output[2], bench.output[1]);
 }
 
-TEST(Batch, StepsAreShortForAMinuteAfterAPersonAndThenGrow) {
+TEST(BatchScheduler, StepsAreShortForAMinuteAfterAPersonAndThenGrow) {
   Bench bench({.kv_tokens = 65'536, .step_tokens = 2048}, 64, 30ms);
   bench.add(agent_job(1, counted(9000), 50));
   bench.run();
@@ -253,7 +253,7 @@ TEST(Batch, StepsAreShortForAMinuteAfterAPersonAndThenGrow) {
   EXPECT_GT(bench.last_step, 200ms);
 }
 
-TEST(Batch, APersonsPromptGoesFirstAndAlone) {
+TEST(BatchScheduler, APersonsPromptGoesFirstAndAlone) {
   Bench bench;
   for (uint64_t number = 10; number < 14; ++number) bench.add(agent_job(number, counted(3000, number)));
   bench.step();
@@ -264,7 +264,7 @@ TEST(Batch, APersonsPromptGoesFirstAndAlone) {
   EXPECT_EQ(bench.batch.load().computed_prompt_tokens - before, 40U);
 }
 
-TEST(Batch, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
+TEST(BatchScheduler, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
   Bench bench({}, 1);
   const Job agent = agent_job(1, counted(320), 100);
   bench.add(agent);
@@ -278,7 +278,7 @@ TEST(Batch, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
   EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 360U);
 }
 
-TEST(Batch, AStreamOfPeopleDoesNotStarveABatchJob) {
+TEST(BatchScheduler, AStreamOfPeopleDoesNotStarveABatchJob) {
   Bench bench({}, 1);
   Job slow = job_of(1, counted(100), 20);
   slow.flow.call_class = CallClass::batch;
@@ -290,7 +290,7 @@ TEST(Batch, AStreamOfPeopleDoesNotStarveABatchJob) {
   EXPECT_EQ(bench.output[1].size(), 20U);
 }
 
-TEST(Batch, TheProgramThatHasHadLeastGoesFirst) {
+TEST(BatchScheduler, TheProgramThatHasHadLeastGoesFirst) {
   Bench bench;
   for (const uint64_t number : {1, 2}) {
     Job job = agent_job(number, counted(1000, number));
@@ -303,7 +303,7 @@ TEST(Batch, TheProgramThatHasHadLeastGoesFirst) {
   EXPECT_FALSE(bench.output[2].empty());
 }
 
-TEST(Batch, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
+TEST(BatchScheduler, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
   Bench bench({.kv_tokens = 4000});
   uint64_t number = 100;
   for (; number < 106; ++number) bench.add(agent_job(number, counted(400, number), 20 + number % 6 * 10));
@@ -322,7 +322,7 @@ TEST(Batch, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
   EXPECT_LT(bench.now - start, tuning::overtaking + 2s);
 }
 
-TEST(Batch, LearnsWhatItsStepsCost) {
+TEST(BatchScheduler, LearnsWhatItsStepsCost) {
   const TimedOptions engine{.kv_tokens = 65'536};
   Bench bench(engine);
   for (uint64_t number = 1; number < 12; ++number) {
@@ -335,7 +335,7 @@ TEST(Batch, LearnsWhatItsStepsCost) {
   EXPECT_NEAR(cost.prompt_attention_s / engine.attention_cost.count(), 1, 0.05);
 }
 
-TEST(Batch, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) {
+TEST(BatchScheduler, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) {
   uint64_t preemptions = 0;
   for (unsigned seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));

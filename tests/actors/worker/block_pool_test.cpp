@@ -1,4 +1,4 @@
-#include "actors/worker/block_pool.hpp"
+#include "actors/worker/cache/block_pool.hpp"
 
 #include <gmock/gmock.h>
 

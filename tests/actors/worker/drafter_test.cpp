@@ -1,11 +1,11 @@
-#include "actors/worker/drafter.hpp"
+#include "actors/worker/speculative/drafter.hpp"
 
 #include <gmock/gmock.h>
 
 #include <random>
 #include <ranges>
 
-#include "actors/worker/speculation.hpp"
+#include "actors/worker/speculative/draft_budget.hpp"
 
 namespace reprise {
 namespace {
@@ -67,8 +67,8 @@ TEST(Drafter, TrustsMatchesAsFarAsTheyHaveHeld) {
 }
 
 /// How many of each sequence's 15 guesses are kept, where a step takes 10 ms and 1 ms for each token.
-size_t kept_of_each(size_t sequences, double chance, Slack slack = {64, 1}) {
-  Bet bet{.guess_s = 1e-3};
+size_t kept_of_each(size_t sequences, double chance, StepBudget slack = {64, 1}) {
+  DraftProposal bet{.guess_s = 1e-3};
   for (double so_far = chance; bet.guesses.size() < 15; so_far *= chance) bet.guesses.push_back({0, so_far});
   std::vector bets(sequences, bet);
   keep_paying_guesses(bets, 1e-3 * static_cast<double>(10 + sequences), slack);

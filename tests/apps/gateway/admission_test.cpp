@@ -4,10 +4,10 @@
 #include <gmock/gmock.h>
 
 #include "actors/tenants/tenant_spec.hpp"
-#include "apps/gateway/admin.hpp"
-#include "apps/gateway/body_budget.hpp"
-#include "apps/gateway/hints.hpp"
+#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/api/hints.hpp"
 #include "apps/gateway/identity.hpp"
+#include "apps/net/body_budget.hpp"
 #include "schema/limits.hpp"
 #include "tests/error_of.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "apps/gateway/request_fields.hpp"
+#include "apps/gateway/api/request_fields.hpp"
 
 namespace reprise::any_api {
 namespace {

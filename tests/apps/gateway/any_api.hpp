@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/gateway/api_request.hpp"
+#include "apps/gateway/api/api_request.hpp"
 #include "tests/support/simulated_server.hpp"
 
 /// A client that says one thing in any of the three chat APIs, and reads any of their replies.

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "apps/gateway/tuning.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 #include "tests/apps/gateway/any_api.hpp"

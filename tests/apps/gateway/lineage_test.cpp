@@ -1,4 +1,4 @@
-#include "apps/gateway/lineage.hpp"
+#include "apps/gateway/sessions/lineage.hpp"
 
 #include <gmock/gmock.h>
 

@@ -17,8 +17,4 @@ unit_tests += {
     ),
     'dependencies': [gateway, memory_transport, router, timed_engine, worker],
   },
-  'http_server': {
-    'sources': files('http_server_test.cpp'),
-    'dependencies': [http_server],
-  },
 }

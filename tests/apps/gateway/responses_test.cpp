@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "apps/gateway/response_store.hpp"
+#include "apps/gateway/api/responses/response_store.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 #include "tests/apps/gateway/any_api.hpp"

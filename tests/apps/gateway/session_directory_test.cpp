@@ -1,9 +1,9 @@
-#include "apps/gateway/session_directory.hpp"
+#include "apps/gateway/sessions/session_directory.hpp"
 
 #include <gmock/gmock.h>
 
+#include "apps/gateway/tuning.hpp"
 #include "schema/limits.hpp"
-#include "schema/tuning.hpp"
 
 namespace reprise {
 namespace {

@@ -35,8 +35,9 @@ class Tenancy : public testing::Test {
       tenants.b = { keys = ["key-b"], highest_class = "batch" }
       tenants.c = { keys = ["key-c"], shared_cache = "a" }
       tenants.d = { keys = ["key-d"], shared_cache = "a" })");
-    const Charge router{{"router", "router"},
-                        [this] { return make_router([this] { return std::make_unique<FlowNoter>(flow); }); }};
+    const ChildSpec router{{"router", "router"}, [this] {
+                             return make_router([this] { return std::make_unique<FlowNoter>(flow); });
+                           }};
     runtime.spawn(std::make_unique<Supervisor>(
         std::vector{server.session_host(), server.gateway(), router, server.worker("worker")}));
     auto owned = std::make_unique<ClientActor>();

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "apps/gateway/task_meter.hpp"
-#include "apps/gateway/traffic_shape.hpp"
+#include "apps/gateway/usage/task_meter.hpp"
+#include "apps/gateway/usage/traffic_shape.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise::watching {
@@ -147,7 +147,7 @@ TEST(Shapes, EachFigureIsWhatItsDefinitionSays) {
   EXPECT_EQ(shape.input_to_output, 100);
 }
 
-std::string advice_on(TrafficShape shape, const Equipment& equipment = {.workers = 2}) {
+std::string advice_on(TrafficShape shape, const ClusterFeatures& equipment = {.workers = 2}) {
   shape.calls = 100;
   shape.input_to_output = 100;
   std::string settings;
@@ -172,7 +172,7 @@ TEST(BeyondLoopback, WhatNamesUsersNeedsTheSecretEvenWithNoTenants) {
   server.is_beyond_loopback = true;
   Runtime runtime(server.scheduler, 1);
   runtime.spawn(std::make_unique<Supervisor>(
-      std::vector<Charge>{server.gateway(), Simulation::router("router"), server.worker("worker")}));
+      std::vector<ChildSpec>{server.gateway(), Simulation::router("router"), server.worker("worker")}));
   server.scheduler.run_for(std::chrono::milliseconds(1));
   EXPECT_TRUE(server.complete(R"({"prompt": "Once", "user": "ada"})")->succeeded());
   for (const char* path : {"/reprise/tasks", "/reprise/tasks/ada", "/admin/status"}) {

@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "apps/hub/hub.hpp"
-#include "schema/json.hpp"
 #include "schema/log.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
 namespace {

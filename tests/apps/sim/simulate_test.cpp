@@ -5,11 +5,11 @@
 #include <sstream>
 
 #include "actors/client/client.hpp"
-#include "actors/router/least_cost.hpp"
+#include "actors/router/placement/least_cost.hpp"
 #include "apps/sim/rivals.hpp"
 #include "apps/workload/generators.hpp"
-#include "schema/json.hpp"
 #include "schema/log.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::sim {
 namespace {

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <vector>
 
-#include "tests/apps/upstream/hand_server.hpp"
+#include "tests/apps/net/hand_server.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {

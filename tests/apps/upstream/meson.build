@@ -1,6 +1,11 @@
 unit_tests += {
-  'upstream_sockets': {
-    'sources': files('event_sockets_test.cpp', 'http_clients_test.cpp', 'origin_test.cpp'),
+  'sockets': {
+    'sources': files(
+      '../net/http_clients_test.cpp',
+      '../net/http_server_test.cpp',
+      '../net/origin_test.cpp',
+      'event_sockets_test.cpp',
+    ),
     'dependencies': [upstream_sockets],
   },
 }

@@ -5,7 +5,7 @@
 #include <random>
 #include <set>
 
-#include "schema/tuning.hpp"
+#include "gpu/cuda/tuning.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
 #include "tests/gpu/cuda/twin_engines.hpp"
 

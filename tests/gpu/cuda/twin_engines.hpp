@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "gpu/cpu/tuning.hpp"
 #include "schema/tuning.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "schema/tuning.hpp"
+#include "gpu/cuda/tuning.hpp"
 
 /// A GPU made of the CPU, on which the CUDA engine's own source runs. Wherever CUDA leaves something open, it
 /// takes the least convenient choice:

@@ -11,8 +11,8 @@
 
 #include "actors/text/chat/chat_template.hpp"
 #include "actors/text/jinja/template.hpp"
-#include "schema/json.hpp"
-#include "schema/json_writer.hpp"
+#include "schema/util/json.hpp"
+#include "schema/util/json_writer.hpp"
 
 namespace reprise {
 namespace {

@@ -14,7 +14,7 @@
 
 #include "actors/text/tokenizer/pipeline.hpp"
 #include "actors/text/tokenizer/prompt_encoder.hpp"
-#include "schema/file.hpp"
+#include "schema/util/file.hpp"
 
 namespace reprise {
 namespace {

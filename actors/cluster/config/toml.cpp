@@ -1,0 +1,122 @@
+#include <fmt/format.h>
+#include <simdjson.h>
+#include <toml.hpp>
+
+#include <algorithm>
+#include <ranges>
+
+#include "actors/cluster/config/plain_text.hpp"
+#include "actors/cluster/config/setting_node.hpp"
+#include "actors/cluster/config/toml_nesting.hpp"
+#include "schema/limits.hpp"
+
+// Left to itself, the parser skips past a fault to look for more. It may then go back and never end, or take
+// a string's brackets for real ones and overflow the stack. So the first fault ends the parse.
+template <>
+void toml::detail::context<toml::type_config>::report_error(error_info err) {
+  throw syntax_error("", {std::move(err)});
+}
+
+namespace reprise {
+namespace {
+
+Setting from_toml(const toml::value& value, const std::string& key,
+                  const std::shared_ptr<const std::filesystem::path>& file) {
+  const auto line = static_cast<uint32_t>(value.location().first_line_number());
+  auto node = std::make_shared<Setting::Node>(file, std::max(line, 1U), key);
+  if (value.is_boolean()) {
+    node->value = value.as_boolean();
+  } else if (value.is_integer()) {
+    node->value = value.as_integer();
+  } else if (value.is_floating()) {
+    node->value = value.as_floating();
+  } else if (value.is_string()) {
+    node->value = value.as_string();
+  } else if (value.is_array()) {
+    auto& list = node->value.emplace<Setting::Node::List>();
+    for (const toml::value& item : value.as_array()) list.push_back(from_toml(item, key, file));
+  } else if (value.is_table()) {
+    auto& table = node->value.emplace<Setting::Node::Table>();
+    for (const auto& [name, member] : value.as_table()) table.push_back(from_toml(member, name, file));
+    std::ranges::sort(table, {}, [](const Setting& entry) { return std::pair(entry.line(), entry.key()); });
+  }
+  return Setting(std::move(node));
+}
+
+/// The parser would blame the next line, and another cause.
+void check_encoding(std::string_view text, const std::filesystem::path& file) {
+  for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
+    ++number;
+    const std::string_view line(part);
+    if (line.contains('\0') || !simdjson::validate_utf8(line))
+      throw Error::invalid(
+          fmt::format("{}:{}: the file is not UTF-8 text; save it as UTF-8", file.string(), number));
+  }
+}
+
+/// For the commonest slips, which the parser describes only in its own terms. Empty for any other.
+std::string_view mend_for(const toml::source_location& place) {
+  if (place.lines().empty()) return {};
+  const std::string_view line = place.first_line();
+  for (const std::string_view lookalike : {"\u00A0", "\u2018", "\u2019", "\u201C", "\u201D"}) {
+    if (line.contains(lookalike))
+      return "the line has a curly quote or a no-break space, so type a plain one";
+  }
+  if (line.substr(std::min(place.first_column_number() - 1, line.size())).starts_with('\\'))
+    return "put text with a backslash in single quotes";
+
+  const size_t equals = line.rfind('=', place.first_column_number() - 1);
+  if (equals == std::string_view::npos) return {};
+  std::string_view value = line.substr(equals + 1, line.find_first_of(",}#", equals) - equals - 1);
+  value.remove_prefix(std::min(value.find_first_not_of(" \t["), value.size()));
+  const bool is_bare_text = value.find_first_of("\"'={") == std::string_view::npos &&
+                            value.find_first_not_of("0123456789_+-. \t]") != std::string_view::npos &&
+                            !value.starts_with("true") && !value.starts_with("false");
+  return is_bare_text ? "put a name, an address, a path or a size in quotes" : "";
+}
+
+size_t line_of(const toml::error_info& fault) {
+  return fault.locations().empty() ? 1 : fault.locations().front().first.first_line_number();
+}
+
+/// The parser's own report quotes the lines at fault, which may hold an API key. This points to them instead.
+std::string explain(const toml::error_info& fault, const TomlNesting& nesting) {
+  std::string explanation = fault.title();
+  if (explanation.starts_with("toml::")) explanation.erase(0, explanation.find(' ') + 1);
+  for (const auto& [place, remark] : fault.locations()) {
+    explanation += fmt::format("; line {}, column {}: {}", place.first_line_number(),
+                               place.first_column_number(), remark);
+  }
+  const std::string_view mend = fault.locations().empty() ? "" : mend_for(fault.locations().front().first);
+  if (!mend.empty()) return fmt::format("{}; {}", explanation, mend);
+  // The parser takes what follows for more items, and complains of those.
+  if (const auto& bracket = nesting.unclosed; bracket && bracket->line <= line_of(fault))
+    return fmt::format("the {} on line {} is not closed; {}", bracket->sign, bracket->line, explanation);
+  if (!fault.suffix().empty()) explanation += "\n" + fault.suffix();
+  while (explanation.ends_with('\n')) explanation.pop_back();
+  return explanation;
+}
+
+}  // namespace
+
+Settings Settings::parse(std::string_view text, const std::filesystem::path& file) {
+  const std::string plain = plain_text(text, file);
+  check_encoding(plain, file);
+  const TomlNesting nesting = survey_nesting(plain);
+  // The parser recurses for each level.
+  if (nesting.too_deep_line) {
+    throw Error::invalid(fmt::format("{}:{}: nested deeper than {} levels", file.string(),
+                                     *nesting.too_deep_line, limits::toml_depth));
+  }
+  try {
+    // Version 1.1 lets an inline table span lines.
+    const toml::value root = toml::parse({plain.begin(), plain.end()}, file.string(), toml::spec::v(1, 1, 0));
+    return Settings(from_toml(root, "", std::make_shared<std::filesystem::path>(file)));
+  } catch (const toml::syntax_error& failure) {
+    const toml::error_info& fault = failure.errors().front();
+    throw Error::invalid(
+        fmt::format("{}:{}: not valid TOML: {}", file.string(), line_of(fault), explain(fault, nesting)));
+  }
+}
+
+}  // namespace reprise

@@ -1,0 +1,65 @@
+#include "actors/cluster/drain_request.hpp"
+
+#include <fmt/format.h>
+
+#include "actors/cluster/config/settings.hpp"
+#include "schema/cluster.capnp.h"
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+class Dismissal : public Actor {
+ public:
+  Dismissal(std::string target, std::move_only_function<void(const Result<void>&)> done)
+      : target_(std::move(target)), done_(std::move(done)) {}
+
+ private:
+  void start() override {
+    // These end only with their node. A node's agent stands for the whole of it.
+    constexpr std::array fixtures{role::session_host, role::supervisor, role::probe, role::connector};
+    std::vector<std::string> names;
+    for (const Member& member : members({})) {
+      if (std::ranges::contains(fixtures, member.role)) continue;
+      if (member.name == target_) return dismiss(member);
+      names.push_back(member.name);
+    }
+    const std::string complaint =
+        fmt::format("the cluster has no node or actor {}; {}", in_quotes(target_), suggest(target_, names));
+    end(std::unexpected(Error(Remedy::fix_request, complaint, "not_found")));
+  }
+
+  /// A node may have several keepers, and it is enough that one accepts.
+  void dismiss(const Member& target) {
+    const Message order = Message::of<wire::Dismiss>([&](auto out) {
+      if (target.role != role::node) out.setName(wire::text(target.name));
+    });
+    for (const Member& superior : members(target.role == role::upstream ? role::keeper : role::supervisor)) {
+      if (superior.address.node != target.address.node) continue;
+      ++unanswered_;
+      request<wire::Done>(superior.address, order, limits::wait_for_node,
+                          [this](const Result<wire::Done::Reader>& done) {
+                            if (done || --unanswered_ == 0) end(done.transform([](auto) {}));
+                          });
+    }
+    if (unanswered_ == 0) end(std::unexpected(Error::unavailable(in_quotes(target_) + " is still starting")));
+  }
+
+  void end(const Result<void>& outcome) {
+    if (done_) std::exchange(done_, nullptr)(outcome);
+    quit();
+  }
+
+  std::string target_;
+  std::move_only_function<void(const Result<void>&)> done_;
+  size_t unanswered_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_dismissal(std::string name,
+                                      std::move_only_function<void(const Result<void>&)> done) {
+  return std::make_unique<Dismissal>(std::move(name), std::move(done));
+}
+
+}  // namespace reprise

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <ranges>
+#include <tuple>
+#include <vector>
+
+#include "schema/blocks.hpp"
+#include "schema/claim.hpp"
+
+namespace reprise {
+
+/// Blocks under one claim, which are those that one call used last, with the head of their chain first.
+struct HandoffBatch {
+  Claim claim;
+  std::vector<BlockLabel> labels;
+};
+
+/// Sorts what a worker or a shard leaves behind into lots, with those that are wanted longest first. Spares
+/// are left out.
+inline std::vector<HandoffBatch> lots_of(std::vector<HeldBlock> blocks) {
+  std::erase_if(blocks, [](const HeldBlock& block) { return block.standing.is_spare(); });
+  std::ranges::sort(blocks, {}, [](const HeldBlock& block) {
+    const auto& [claim, depth] = block.standing;
+    // The complement turns the order round, and unlike a negation cannot overflow.
+    return std::tuple(~claim.until.time_since_epoch().count(), claim.tenant, depth, block.key);
+  });
+  std::vector<HandoffBatch> lots;
+  for (const auto& [key, standing] : blocks) {
+    if (lots.empty() || lots.back().claim != standing.claim) lots.push_back({standing.claim});
+    lots.back().labels.push_back({key, standing.depth});
+  }
+  return lots;
+}
+
+}  // namespace reprise

@@ -1,0 +1,11 @@
+kv = declare_dependency(
+  dependencies: runtime,
+  link_with: static_library(
+    'kv',
+    files(
+      'occupancy.cpp',
+    ),
+    dependencies: runtime,
+    override_options: one_unit,
+  ),
+)

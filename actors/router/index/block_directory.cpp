@@ -1,0 +1,67 @@
+#include "actors/router/index/block_directory.hpp"
+
+#include <algorithm>
+
+namespace reprise {
+
+Holder BlockDirectory::add(const Address& address, bool is_shard) {
+  if (const auto known = publishers_.find(address); known != publishers_.end()) return known->second.holder;
+  auto place = std::ranges::find(addresses_, Address{});
+  if (place == addresses_.end()) place = addresses_.emplace(place);
+  *place = address;
+  const auto holder = static_cast<Holder>(place - addresses_.begin());
+  publishers_[address] = {holder, is_shard};
+  return holder;
+}
+
+void BlockDirectory::remove(const Address& address) {
+  const auto publisher = publishers_.extract(address);
+  if (!publisher) return;
+  clear(publisher.mapped().holder);
+  addresses_[std::to_underlying(publisher.mapped().holder)] = {};
+}
+
+void BlockDirectory::clear(Holder holder) {
+  for (auto& [format, index] : indices_) index.clear(holder);
+}
+
+bool BlockDirectory::apply(const Address& sender, uint64_t number, bool is_snapshot,
+                           std::span<const BlockChanges> changes) {
+  const auto found = publishers_.find(sender);
+  if (found == publishers_.end()) return true;
+  auto& [holder, is_shard, last_event] = found->second;
+  if (is_snapshot) {
+    clear(holder);
+  } else if (!last_event) {
+    return !changes.empty();  // A snapshot has been asked for. By the next beat, it may have been lost.
+  } else if (number != *last_event + 1) {
+    last_event.reset();
+    return false;
+  }
+  last_event = number;
+
+  // Stores go first, so a block that only changes its tier keeps its place in the index.
+  const auto is_its_own = [is_shard](const BlockChanges& change) {
+    return is_shard ? change.tier >= Tier::shard : change.tier <= Tier::host;
+  };
+  for (const BlockChanges& change : changes) {
+    if (is_its_own(change)) indices_[change.format].store(holder, change.tier, change.stored);
+  }
+  for (const BlockChanges& change : changes) {
+    if (is_its_own(change)) indices_[change.format].remove(holder, change.tier, change.removed);
+  }
+  return true;
+}
+
+std::span<const BlockSpan> BlockDirectory::match(FormatId format, std::span<const BlockKey> keys) {
+  const auto index = indices_.find(format);
+  return index == indices_.end() ? std::span<const BlockSpan>() : index->second.match(keys);
+}
+
+size_t BlockDirectory::size() const {
+  size_t blocks = 0;
+  for (const auto& [format, index] : indices_) blocks += index.size();
+  return blocks;
+}
+
+}  // namespace reprise

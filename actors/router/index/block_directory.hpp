@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "actors/router/index/block_index.hpp"
+#include "schema/blocks.hpp"
+#include "schema/ids.hpp"
+
+namespace reprise {
+
+/// Keeps an index for each format in step with the events of every worker and shard.
+class BlockDirectory {
+ public:
+  /// An address is never used again, so a holder that restarts starts with nothing.
+  Holder add(const Address& address, bool is_shard);
+  void remove(const Address& address);
+  const Address& address_of(Holder holder) const { return addresses_.at(std::to_underlying(holder)); }
+
+  /// Says whether the sender's part is in step. After a gap it is not, and its events are ignored until a
+  /// snapshot; so are those of a stranger.
+  bool apply(const Address& sender, uint64_t number, bool is_snapshot, std::span<const BlockChanges> changes);
+
+  /// As in `BlockIndex`. Each format's answer is valid until that format is asked again, or any event.
+  std::span<const BlockSpan> match(FormatId format, std::span<const BlockKey> keys);
+  /// Distinct blocks, of all formats.
+  size_t size() const;
+
+ private:
+  struct Publisher {
+    Holder holder{};
+    bool is_shard = false;
+    std::optional<uint64_t> last_event;
+  };
+
+  void clear(Holder holder);
+
+  std::map<Address, Publisher> publishers_;
+  /// By holder. An empty one is free.
+  std::vector<Address> addresses_;
+  std::map<FormatId, BlockIndex> indices_;
+};
+
+}  // namespace reprise

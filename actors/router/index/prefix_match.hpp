@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "actors/router/index/block_directory.hpp"
+#include "schema/job.hpp"
+
+namespace reprise {
+
+/// Where one prompt's blocks of one format are, as each worker would find them. It is valid as long as the
+/// stretches that it is made from.
+class PrefixMatch {
+ public:
+  explicit PrefixMatch(std::span<const BlockSpan> stretches);
+
+  /// Blocks, by the tier that is nearest to a worker which will soon have the first `promised` on its device.
+  ByTier<uint32_t> blocks_for(Holder worker, uint32_t promised, bool fetches_from_peers) const;
+  /// How many of the first `blocks` nobody has.
+  uint32_t absent_before(uint32_t blocks) const;
+  /// How many leading blocks are on a worker's device, and how many lead up to the last that anyone has.
+  uint32_t leading_on_device(Holder worker) const { return own_of(worker).leading; }
+  uint32_t extent() const {
+    return stretches_.empty() ? 0 : stretches_.back().first + stretches_.back().blocks;
+  }
+
+  /// Where a worker can fetch what is not on its device. `draw` spreads the load among equal peers.
+  std::vector<BlockRange> sources_for(Holder worker, const BlockDirectory& directory, uint64_t draw) const;
+
+ private:
+  struct Own {
+    uint32_t device = 0;
+    uint32_t host = 0;
+    uint32_t leading = 0;
+  };
+
+  Own own_of(Holder worker) const;
+  /// The usual case, for which the stretches need no walk.
+  ByTier<uint32_t> blocks_for(Holder worker) const;
+  ByTier<uint32_t> blocks_without_peers(Holder worker) const;
+
+  std::span<const BlockSpan> stretches_;
+  /// For a worker that has none of them, and by holder what each has itself.
+  ByTier<uint32_t> remote_;
+  std::vector<Own> own_;
+};
+
+}  // namespace reprise

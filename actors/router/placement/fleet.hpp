@@ -1,0 +1,111 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "actors/router/index/prefix_match.hpp"
+#include "actors/router/placement/worker_view.hpp"
+#include "actors/router/routing_policy.hpp"
+
+namespace reprise {
+
+/// One model's workers, as a router sees them, and what each would mean for a job.
+class Fleet {
+ public:
+  explicit Fleet(BlockDirectory& directory) : directory_(directory) {}
+
+  void add(const Address& address, std::string name);
+  bool remove(const Address& address);
+  /// Says whether a job that had to wait may go now.
+  bool report(const Address& worker, const Load& load, std::span<const JobReport> jobs);
+
+  size_t size() const { return members_.size(); }
+  /// Not counting those for prefill.
+  ptrdiff_t idle_workers() const;
+  /// 0 if no worker has reported.
+  uint32_t longest_context() const;
+  uint32_t block_tokens() const { return block_tokens_; }
+  /// The tokens that its devices and host tiers hold, or that `pool_bytes` of shards do if that is more.
+  uint64_t capacity_tokens(uint64_t pool_bytes) const;
+  void set_sessions(const std::map<Address, uint32_t>& by_worker);
+
+  /// Which workers a job may go to.
+  struct Terms {
+    bool in_credit = false;
+    /// Used only if there is no other.
+    std::span<const Address> avoid;
+    /// Shown as having no room.
+    Address reserved;
+    /// As in `RoutedJob`. One that fits nowhere is shown the longest contexts.
+    std::optional<uint32_t> likely_tokens;
+    /// Otherwise `prefill` workers are shown only if there is no other.
+    bool shows_prefillers = false;
+  };
+
+  /// Also sets the request's `pending_tokens`. The candidates, and indices into them, are valid until any
+  /// other change to the fleet or the directory.
+  std::span<const Candidate> appraise(RouteRequest& request, const Terms& terms);
+  const Address& address_of(size_t candidate) const { return shown_[candidate]->view.address(); }
+  /// For the job that was last appraised.
+  uint32_t cached_extent(size_t candidate) const { return survey_of(*shown_[candidate]).extent(); }
+  std::vector<BlockRange> sources_for(size_t candidate, uint64_t draw) const;
+  /// Where a worker that takes no jobs yet can fetch a prefix. Empty if it is unknown, or nobody has any of
+  /// it.
+  std::vector<BlockRange> sources_for(const Address& worker, FormatId format, std::span<const BlockKey> keys);
+  /// Names a `prefill` worker in `guidance`, and counts that job's prompt against it, if the hop pays.
+  void delegate(size_t candidate, const RouteRequest& request, RoutingHints& guidance);
+  /// Counts that job against a worker until it ends. `keys` are the request's.
+  void assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys);
+
+ private:
+  struct Member {
+    WorkerView view;
+    bool is_typical = true;
+    uint32_t sessions = 0;
+    /// For the job being appraised: how many of its leading blocks other jobs will bring here.
+    uint32_t promised_blocks = 0;
+  };
+
+  /// A prompt that a worker is computing or fetching, from the block at `first` on.
+  struct Promise {
+    uint32_t first = 0;
+    BlockKey first_key;
+    AttemptId id;
+    CallClass call_class = CallClass::interactive;
+    Member* member = nullptr;
+    std::vector<BlockKey> keys;
+  };
+
+  /// A job whose prompt another worker than its own is to compute.
+  struct Delegation {
+    Member* worker = nullptr;
+    Member* prefiller = nullptr;
+  };
+
+  Member* find(const Address& address);
+  void compare_speeds();
+  void show_eligible(const RouteRequest& request, const Terms& terms);
+  const PrefixMatch& survey_of(const Member& member) const { return surveys_.at(member.view.load().format); }
+  Candidate describe(const Member& member, uint32_t promised_blocks) const;
+  void note_promises(RouteRequest& request);
+  void offer_to_make_room(const RouteRequest& request, const Terms& terms);
+
+  BlockDirectory& directory_;
+  /// By address.
+  std::vector<std::unique_ptr<Member>> members_;
+  std::vector<Promise> promises_;
+  std::map<AttemptId, Delegation> delegations_;
+  uint32_t block_tokens_ = 0;
+  StepCost typical_;
+  /// Since speeds were last compared.
+  size_t reports_ = 0;
+
+  std::vector<Member*> shown_;
+  /// Those that could take the job, and are not shown for their role.
+  std::vector<Member*> prefillers_;
+  std::vector<Candidate> candidates_;
+  std::map<FormatId, PrefixMatch> surveys_;
+};
+
+}  // namespace reprise

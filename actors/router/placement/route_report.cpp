@@ -1,0 +1,33 @@
+#include "actors/router/placement/route_report.hpp"
+
+#include "actors/router/placement/least_cost.hpp"
+#include "actors/router/tuning.hpp"
+
+namespace reprise {
+
+RouteReport report_route(const RouteRequest& request, std::span<const Candidate> candidates,
+                         const Route& route) {
+  Shortlist cheapest = route.cheapest;
+  if (cheapest.entries().empty()) {
+    for (size_t index = 0; index < candidates.size(); ++index)
+      cheapest.consider(index, predicted_s(request, candidates[index]));
+  }
+
+  RouteReport report{.workers = static_cast<uint32_t>(candidates.size()),
+                     .fetch = route.fetch,
+                     .waited_s = Seconds(request.waited).count()};
+  report.options.reserve(tuning::route_rivals + 1);
+  const auto show = [&](const Candidate& worker) {
+    report.options.push_back({std::string(worker.name), predicted_s(request, worker), worker.tokens,
+                              worker.load.sequences, worker.has_room});
+  };
+  show(candidates[route.worker]);
+  for (const Shortlist::Entry& rival : cheapest.entries()) {
+    if (rival.worker != route.worker && rival.worker < candidates.size() &&
+        report.options.size() <= tuning::route_rivals)
+      show(candidates[rival.worker]);
+  }
+  return report;
+}
+
+}  // namespace reprise

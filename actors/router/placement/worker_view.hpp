@@ -1,0 +1,83 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "actors/kv/occupancy.hpp"
+#include "actors/router/index/block_index.hpp"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// What a job would ask of a worker.
+struct Demand {
+  Flow flow;
+  /// A flow in credit may go before others.
+  bool in_credit = false;
+  uint32_t tokens = 0;
+  std::span<const BlockKey> keys;
+  /// Those of the tokens that are on that worker's device, and that it would compute.
+  uint32_t device_tokens = 0;
+  uint32_t prefill_tokens = 0;
+};
+
+/// What a router knows of one worker: its load, and the jobs that the router has sent it.
+class WorkerView {
+ public:
+  WorkerView(const Address& address, std::string name, Holder holder)
+      : address_(address), name_(std::move(name)), holder_(holder) {}
+
+  const Address& address() const { return address_; }
+  const std::string& name() const { return name_; }
+  Holder holder() const { return holder_; }
+  /// With the jobs that it has not reported yet. Its context is 0 until it has reported at all.
+  const Load& load() const { return expected_; }
+
+  /// Says whether a job that had no room may have now.
+  bool report(const Load& load, std::span<const JobReport> jobs);
+  void add_job(const AttemptId& id, const Demand& demand, const StepCost& cost);
+  /// The job will not come after all, or has gone.
+  void drop_job(const AttemptId& id);
+
+  /// Whether it has a slot and the pages for the job.
+  bool fits(const Demand& demand) const;
+  /// Whether it would have to push a sequence out, and may.
+  bool can_make_room(const Demand& demand) const;
+  /// Whether it would get to the job's prompt soon. A long prompt does not queue on a worker behind another:
+  /// it stays with the router, for whichever worker is free first.
+  bool would_start(const Demand& demand) const;
+  /// As in `Candidate`.
+  uint32_t sharers(const Demand& demand) const;
+
+ private:
+  struct Tenancy {
+    AttemptId id;
+    Occupant occupant;
+    /// What it had to compute of its prompt, until that is done.
+    uint32_t prefill_tokens = 0;
+    /// Its keys at a few depths, from which to tell roughly how many pages another job would share with it.
+    std::vector<BlockKey> landmarks;
+    /// What it adds to the load, until the worker counts it.
+    struct Unreported {
+      uint32_t pages = 0;
+      double prefill_s = 0;
+      double decode_s = 0;
+    };
+    std::optional<Unreported> unreported;
+  };
+
+  void expect(const Tenancy& job);
+  uint32_t pages_for(uint32_t tokens) const;
+  uint32_t shared_pages(const Demand& demand) const;
+  Occupant occupant(const Demand& demand) const;
+
+  Load reported_;
+  Load expected_;
+  Address address_;
+  std::string name_;
+  Holder holder_;
+  /// Oldest first.
+  std::vector<Tenancy> jobs_;
+};
+
+}  // namespace reprise

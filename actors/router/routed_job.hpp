@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "schema/error.hpp"
+#include "schema/job.hpp"
+#include "schema/time.hpp"
+
+namespace reprise {
+
+/// A job as a router sees it.
+struct RoutedJob {
+  bool is_resumed() const { return id.attempt > 0; }
+  /// Whether its session is expected to make another call.
+  bool will_return() const { return retention > Duration::zero(); }
+  /// The memory that it takes while it waits.
+  size_t size_in_tokens() const {
+    return std::max<size_t>(tokens, body_bytes / sizeof(Token)) +
+           grammar_parts * sizeof(Grammar::Edge) / sizeof(Token);
+  }
+
+  AttemptId id;
+  Flow flow;
+  Address session;
+  uint32_t tokens = 0;
+  std::vector<BlockKey> keys;
+  uint32_t max_tokens = 1;
+  std::vector<Address> avoid;
+  Quota quota;
+  bool class_is_guess = false;
+  std::chrono::seconds retention{};
+  Time arrived;
+  /// Nodes and edges.
+  uint32_t grammar_parts = 0;
+  /// For an upstream engine, which alone can tell whether it fits: the context that it probably needs.
+  std::optional<uint32_t> likely_tokens;
+  size_t body_bytes = 0;
+};
+
+struct Assignment {
+  Address worker;
+  RoutingHints guidance;
+};
+
+/// A session has moved, and its new worker has these blocks. It would otherwise leave a copy of itself, under
+/// its retention, on every worker that it has been to.
+struct SessionMove {
+  Address former_worker;
+  uint64_t tenant = 0;
+  std::chrono::seconds retention{};
+  std::vector<BlockKey> keys;
+};
+
+/// The end of a job's wait.
+struct DispatchResult {
+  AttemptId id;
+  Result<Assignment> outcome;
+};
+
+}  // namespace reprise

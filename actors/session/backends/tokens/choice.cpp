@@ -1,0 +1,72 @@
+#include "actors/session/backends/tokens/choice.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "schema/error.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+Choice::Choice(std::shared_ptr<const Job> prompt, uint32_t index, const Tokenizer& tokenizer,
+               std::shared_ptr<const ReplyRules> rules)
+    : prompt_(std::move(prompt)),
+      tokenizer_(&tokenizer),
+      attempt_{prompt_->id.call, index, 0},
+      rules_(std::move(rules)),
+      parser_(rules_),
+      strip_space_(rules_->strips_space) {}
+
+Job Choice::job(uint32_t block_tokens) {
+  Job job = *prompt_;
+  job.id = attempt_;
+  job.tokens.insert(job.tokens.end(), generated_.begin(), generated_.end());
+  extend_keys(job.keys, job.root, job.tokens, block_tokens);
+  if (attempt_.choice > 0) job.sampling.seed = stable_hash(attempt_.choice, job.sampling.seed);
+  job.credit_tokens = credit_ = generated() + limits::credit_tokens;
+  return job;
+}
+
+bool Choice::top_up_credit() {
+  if (credit_ > generated() + limits::credit_tokens / 2) return false;
+  credit_ = generated() + limits::credit_tokens;
+  return true;
+}
+
+std::optional<Delta> Choice::accept(const Progress& progress) {
+  ensure(progress.id == attempt_ && progress.position == generated(), "progress follows on from the last");
+  if (generated_.empty()) cached_tokens_ = progress.cached_tokens;
+
+  Delta delta{.choice = attempt_.choice};
+  for (const SampledToken& sampled : progress.tokens) {
+    if (!parser_.has_ended()) append(sampled, delta);
+  }
+  finished_ = progress.finish != Finish::none || parser_.has_ended();
+  if (finished_) parser_.finish(progress.finish, delta);
+  delta.is_context_full = delta.finish == Finish::length && generated() < prompt_->max_tokens;
+  const bool is_empty = delta.reasoning.empty() && delta.text.empty() && delta.tool_calls.empty();
+  if (is_empty && delta.logprobs.empty() && !finished_) return std::nullopt;
+  return delta;
+}
+
+void Choice::append(const SampledToken& sampled, Delta& delta) {
+  generated_.push_back(sampled.token);
+  if (std::ranges::contains(prompt_->stop_tokens, sampled.token)) return;
+
+  if (prompt_->sampling.top_logprobs) {
+    TokenReport& report = delta.logprobs.emplace_back(odds(sampled.token, sampled.logprob));
+    for (const Logprob& top : sampled.top) report.top.push_back(odds(top.token, top.logprob));
+  }
+  if (tokenizer_->is_control(sampled.token) && !std::ranges::contains(rules_->markers, sampled.token)) return;
+  std::string_view bytes = tokenizer_->bytes(sampled.token);
+  if (std::exchange(strip_space_, false) && bytes.starts_with(' ')) bytes.remove_prefix(1);
+  const bool was_reasoning = parser_.is_reasoning();
+  parser_.push(bytes, delta);
+  if (was_reasoning || parser_.is_reasoning()) reasoning_tokens_ = generated();
+}
+
+TokenLogprob Choice::odds(Token token, float logprob) const {
+  return {std::string(tokenizer_->bytes(token)), logprob};
+}
+
+}  // namespace reprise

@@ -1,0 +1,49 @@
+#include "actors/session/backends/tokens/model_versions.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace reprise {
+namespace {
+
+bool goes_with(const TextModel& text, uint64_t worker_digest) {
+  return text.text_digest == 0 || worker_digest == 0 || text.text_digest == worker_digest;
+}
+
+}  // namespace
+
+void ModelVersions::add_text(std::shared_ptr<const TextModel> text) {
+  // Sessions keep their histories for as long as their tokenizer stays the same object.
+  const auto same = std::ranges::find(texts_, text->text_digest, &TextModel::text_digest);
+  if (same != texts_.end()) text = *same;
+  std::erase_if(texts_, [&](const auto& known) { return known == text || workers_of(*known) == 0; });
+  texts_.push_back(std::move(text));
+}
+
+bool ModelVersions::lacks_a_text() const {
+  return std::ranges::any_of(digests_ | std::views::values, [&](uint64_t digest) {
+    return std::ranges::none_of(texts_, [&](const auto& text) { return goes_with(*text, digest); });
+  });
+}
+
+std::vector<Address> ModelVersions::workers() const {
+  return digests_ | std::views::keys | std::ranges::to<std::vector>();
+}
+
+size_t ModelVersions::workers_of(const TextModel& text) const {
+  return std::ranges::count_if(digests_ | std::views::values,
+                               [&](uint64_t digest) { return goes_with(text, digest); });
+}
+
+std::optional<TextModel> ModelVersions::choose() const {
+  if (texts_.empty()) return std::nullopt;
+  const auto commonest = std::ranges::max(texts_, {}, [&](const auto& text) { return workers_of(*text); });
+  TextModel chosen = workers_of(*commonest) > 0 ? *commonest : *texts_.back();
+  chosen.other_workers.clear();
+  for (const auto& [worker, digest] : digests_) {
+    if (!goes_with(chosen, digest)) chosen.other_workers.push_back(worker);
+  }
+  return chosen;
+}
+
+}  // namespace reprise

@@ -1,0 +1,292 @@
+#include "actors/session/backends/upstream/forwarded_call.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "actors/session/backends/tokens/open_call.hpp"
+#include "actors/session/backends/upstream/chat_body.hpp"
+#include "actors/session/backends/upstream/refused_media.hpp"
+#include "actors/session/retry_pause.hpp"
+#include "actors/text/chat/reasoning_effort.hpp"
+#include "actors/tuning.hpp"
+#include "schema/limits.hpp"
+#include "schema/util/json_writer.hpp"
+
+namespace reprise {
+namespace {
+
+/// One salt for the tenant's scope and the client's own, so that no client can spell another tenant's.
+std::string upstream_salt(const Call& call) {
+  if (call.cache_scope.empty() && call.cache_salt.empty()) return {};
+  const BlockKey digest = root_key(call.cache_scope, call.cache_salt);
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
+}
+
+uint32_t scaled(uint32_t tokens, double scale) {
+  return static_cast<uint32_t>(std::min(std::round(tokens * scale), 4e9));
+}
+
+/// A call's body lacks its closing brace, so that fields can be added.
+JsonDocument parse_open(std::string_view body) {
+  return JsonDocument(std::string(body) + '}');
+}
+
+std::string left_open(std::string object) {
+  object.pop_back();
+  return object;
+}
+
+std::string without_token_limit(std::string_view body) {
+  JsonWriter json;
+  json.object([&] { json.members(parse_open(body).root(), {"max_tokens", "max_completion_tokens"}); });
+  return left_open(json.take());
+}
+
+}  // namespace
+
+ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
+                             std::shared_ptr<const TextModel> model, History& history,
+                             PreviousCall& precedent, double last_scale, Date date)
+    : avoid(model->other_workers), model_(std::move(model)), last_scale_(last_scale) {
+  if (call.prefetch_to) throw Error::invalid("an upstream engine cannot prefetch");
+  const Forwarding& forwarding = call.forwarding;
+  const UpstreamPool& pool = *model_->upstream;
+  if (!forwarding.adapter.empty()) {
+    const auto lacking = pool.lacking_by_adapter.find(forwarding.adapter);
+    if (lacking == pool.lacking_by_adapter.end())
+      throw Error::invalid(fmt::format("no upstream has the adapter {}", in_quotes(forwarding.adapter)),
+                           "model");
+    avoid.insert(avoid.end(), lacking->second.begin(), lacking->second.end());
+  }
+  auto* chat = std::get_if<Chat>(&call.prompt);
+  adapt_to_engines(call, pool.features);
+  const bool has_limit = call.generation.max_tokens != Generation().max_tokens;
+  body_has_limit_ = forwarding.is_verbatim && has_limit;
+  if (!forwarding.is_verbatim) {
+    check_limits(call);
+    if (chat != nullptr) variables_ = chat->variables;
+    budget_field_ = pool.features.budget_field;
+    body_ = chat_body(call, forwarding.adapter.empty() ? model_->name : forwarding.adapter);
+    reader_ = std::make_unique<ChunkReader>(call.generation.choices);
+  }
+
+  // The keys begin from what the engine is told, since that is all that its events and its connector know.
+  call.cache_salt = upstream_salt(call);
+  call.cache_scope = forwarding.adapter;
+  counted_ = history.advance(call, date);
+  errand = {.is_chat = chat != nullptr,
+            .adapter = forwarding.adapter,
+            .streams = !forwarding.is_verbatim || forwarding.streams,
+            .is_exact = history.is_exact(),
+            .is_salted = !call.cache_salt.empty(),
+            .names_a_slot = forwarding.names_a_slot,
+            .needs_max_tokens = !forwarding.is_verbatim && has_limit,
+            .trace = forwarding.trace,
+            .counts_overflow = chat == nullptr || !has_limit};
+  // Code has more tokens to its bytes than a sketch allows.
+  constexpr double usual_scale = 1.125;
+  errand.context_tokens =
+      scaled(counted_.prompt_tokens, errand.is_exact ? 1 : std::max(last_scale, usual_scale));
+  fixed_fields_ = forwarding.fields.value_or("");
+  if (errand.is_salted) fixed_fields_ += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
+  set_fields();
+  job = {.id = {id},
+         .flow = call.flow,
+         .session = session,
+         .prompt_tokens = counted_.prompt_tokens,
+         .keys = history.keys(),
+         .max_tokens = call.generation.max_tokens,
+         .credit_tokens = limits::credit_tokens,
+         .quota = call.quota,
+         .class_is_guess = call.class_is_guess,
+         .retention = retention_of(call, history.continues())};
+
+  if (!history.is_tokenized() && model_->tokenizer)
+    model_ = std::make_shared<const TextModel>(
+        TextModel{.name = model_->name, .context_tokens = model_->context_tokens});
+  const std::string asked_of = errand.adapter.empty() ? model_->name : errand.adapter;
+  inquiry = precedent.follow(id, std::move(call), asked_of, history, date);
+}
+
+void ForwardedCall::set_fields() {
+  errand.fields = fixed_fields_ + template_fields(variables_, budget_field_);
+}
+
+bool ForwardedCall::lower_effort(const Error& refusal) {
+  std::optional<std::string> plainer = with_plainer_effort(variables_, refusal);
+  if (!plainer) return false;
+  variables_ = *std::move(plainer);
+  set_fields();
+  return true;
+}
+
+bool ForwardedCall::leave_out_media(const Error& refusal, std::string_view body) {
+  if (!errand.is_chat || !is_about_media(refusal)) return false;
+  std::optional<std::string> plainer = without_refused_media(parse_open(body).root(), refusal);
+  if (!plainer) return false;
+  body_ = left_open(*std::move(plainer));
+  return true;
+}
+
+/// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.
+bool ForwardedCall::fit_limit_to_context(EngineCounts counts, std::string_view body) {
+  if (errand.is_chat) {
+    if (std::exchange(errand.counts_overflow, true)) return false;
+    has_dropped_limit_ = true;
+  } else {
+    // With no limit, a completion would have 16 tokens. SGLang keeps two tokens of its context free.
+    const uint32_t room = counts.context_tokens - std::min(counts.context_tokens, counts.prompt_tokens + 2);
+    if (counts.prompt_tokens == 0 || room == 0 || job.max_tokens <= room) return false;
+    job.max_tokens = room;
+  }
+  if (std::exchange(body_has_limit_, false)) body_ = without_token_limit(body);
+  errand.needs_max_tokens = !errand.is_chat;
+  return true;
+}
+
+Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker, EngineCounts counts,
+                                      std::string_view body) {
+  if (relayed_ > 0) return std::unexpected(cause.within("the reply was cut off"));
+  const uint32_t its_context_tokens = counts.context_tokens;
+  const bool has_overflowed = cause.code() == "context_length_exceeded" && its_context_tokens > 0;
+  if (job.id.attempt < limits::fruitless_attempts && cause.remedy() == Remedy::fix_request &&
+      (has_overflowed ? fit_limit_to_context(counts, body)
+                      : lower_effort(cause) || leave_out_media(cause, body))) {
+    ++job.id.attempt;
+    return Duration();
+  }
+  if (std::exchange(has_dropped_limit_, false)) {
+    errand.needs_max_tokens = true;  // The next may have room for it.
+    errand.counts_overflow = false;
+  }
+
+  // Only a longer context can help, and there are few lengths.
+  const bool may_fit_elsewhere = has_overflowed && its_context_tokens < model_->context_tokens;
+  if (may_fit_elsewhere) {
+    errand.context_tokens = std::max(errand.context_tokens, its_context_tokens);
+  } else if (cause.remedy() == Remedy::fix_request) {
+    return std::unexpected(cause);
+  }
+  // The request may be what made the engine fail, so few others are exposed to it.
+  const bool is_spent = cause.code() == "upstream_error" && ++engine_failures_ > limits::engine_retries;
+  // An engine that says when to come back is believed, once the call has found no other.
+  const bool must_wait = cause.retry_after() > Duration::zero() && std::ranges::contains(avoid, worker);
+  if (is_spent || must_wait || job.id.attempt == limits::fruitless_attempts) return std::unexpected(cause);
+  if (worker) avoid.push_back(worker);
+  return pause_before_retry(job.id.attempt++);
+}
+
+void ForwardedCall::begin(FirstTokenInfo prelude, Time now) {
+  begun_ = now;
+  const std::vector<RouteOption>& options = prelude.route.options;
+  for (const RouteOption& option : options) {
+    const uint32_t there = option.cached_tokens.total();
+    const uint32_t here = options.front().cached_tokens.total();
+    prelude.passed_over_tokens = std::max(prelude.passed_over_tokens, there - std::min(there, here));
+  }
+  const double prefill_s = prelude.prefill_s;
+  inquiry.observe({.id = job.id, .device_s = errand.streams ? prefill_s : 0, .prelude = std::move(prelude)},
+                  now);
+}
+
+Result<std::vector<Delta>> ForwardedCall::accept(std::string_view events,
+                                                 std::optional<UpstreamResult> receipt, Time now) try {
+  ++relayed_;
+  std::vector<Delta> deltas;
+  if (reader_) {
+    deltas = reader_->read(events);
+    if (receipt) std::ranges::move(reader_->finish(job.max_tokens, *receipt), std::back_inserter(deltas));
+  } else {
+    if (!events.empty()) deltas.push_back({.verbatim = std::string(events)});
+    if (receipt)
+      deltas.push_back({.finish = receipt->lacks_finish_reason ? Finish::length : Finish::stop,
+                        .verbatim = std::move(receipt->closing)});
+  }
+  if (receipt) inquiry.observe({.id = job.id, .position = 1, .device_s = receipt->device_s}, now);
+  receipt_ = std::move(receipt);
+  sent_deltas_ += static_cast<uint32_t>(deltas.size());
+  return deltas;
+} catch (const Error& error) {
+  return std::unexpected(Error(Remedy::retry_elsewhere, error.what(), "upstream_error"));
+}
+
+bool ForwardedCall::top_up_credit() {
+  if (has_ended() || job.credit_tokens > relayed_ + limits::credit_tokens / 2 ||
+      sent_deltas_ >= consumed_deltas + limits::unread_deltas)
+    return false;
+  job.credit_tokens = relayed_ + limits::credit_tokens;
+  return true;
+}
+
+double ForwardedCall::token_scale() const {
+  const uint32_t reported = receipt_->usage.prompt_tokens;
+  return reported == 0 ? 1 : static_cast<double>(reported) / job.prompt_tokens;
+}
+
+Usage ForwardedCall::as_counted(double scale) const {
+  Usage usage = counted_;
+  // An engine reuses only its own whole blocks, and a sketch knows nothing of how a template opens a reply.
+  const uint32_t slack =
+      receipt_->engine_block_tokens - 1 + (errand.is_exact ? 0 : tuning::reply_opening_tokens);
+  const std::optional<uint32_t> reported = receipt_->usage.cached_tokens;
+  const uint32_t cached = reported ? scaled(*reported + slack, 1 / scale) : inquiry.shared_tokens();
+  usage.cached_tokens = std::min(cached, usage.prompt_tokens - 1);
+  return usage;
+}
+
+bool ForwardedCall::may_have_missed_a_relative() const {
+  return inquiry.may_have_missed_a_relative(as_counted(token_scale()));
+}
+
+Usage ForwardedCall::usage(const std::optional<ReusablePrefix>& relative) const {
+  const EngineUsage& reported = receipt_->usage;
+  Usage usage = counted_;
+  if (reported.prompt_tokens > 0) usage.prompt_tokens = reported.prompt_tokens;
+  usage.cached_tokens = reported.cached_tokens.value_or(0);
+  usage.written_tokens = reported.written_tokens;
+  // A server that reports no usage has sent at least a token in each chunk.
+  usage.completion_tokens =
+      reported.prompt_tokens == 0 && reader_ ? reader_->chunks() : reported.completion_tokens;
+  usage.reasoning_tokens = reported.reasoning_tokens;
+  usage.worker = receipt_->worker;
+  // An engine does not say where it found them, so they are taken to be where they were expected.
+  uint32_t unplaced =
+      usage.cached_tokens - std::min(usage.cached_tokens, receipt_->predicted_tokens[Tier::device]);
+  for (const Tier tier : {Tier::shard, Tier::disk})
+    unplaced -= usage.cached_by_tier[tier] = std::min(unplaced, receipt_->predicted_tokens[tier]);
+  usage.cached_by_tier[Tier::device] = usage.cached_tokens - usage.cached_by_tier.total();
+  inquiry.account(usage);
+
+  // What is cached is of the last prompt, whose text may be denser than what follows it.
+  const double scale = last_scale_ > 0 ? last_scale_ : token_scale();
+  const Usage counted = as_counted(scale);
+  const std::optional<Miss> miss =
+      relative ? inquiry.miss_against(*relative, counted, *model_) : inquiry.miss(counted, *model_);
+  if (miss) usage.miss = blame(*miss, counted, scale);
+  return usage;
+}
+
+Miss ForwardedCall::blame(Miss miss, const Usage& counted, double scale) const {
+  const uint32_t offered = scaled(counted.cached_tokens + miss.missed_tokens, scale);
+  const uint32_t cached = receipt_->usage.cached_tokens.value_or(scaled(counted.cached_tokens, scale));
+  if (miss.reason == MissReason::evicted &&
+      receipt_->predicted_tokens.total() >= counted.cached_tokens + miss.missed_tokens / 2)
+    miss.reason = MissReason::upstream_recomputed;
+  miss.token = miss.reason >= MissReason::evicted ? cached : scaled(miss.token, scale);
+  miss.missed_tokens = offered - std::min(offered, cached);
+  return miss;
+}
+
+Usage ForwardedCall::spent(Time now) const {
+  Usage usage = counted_;
+  inquiry.account(usage);
+  usage.timing.decode_s = Seconds(now - begun_).count();
+  if (!usage.route.options.empty()) usage.cached_by_tier = usage.route.options.front().cached_tokens;
+  usage.cached_tokens = usage.cached_by_tier.total();
+  return usage;
+}
+
+}  // namespace reprise

@@ -1,0 +1,52 @@
+#include "actors/session/backends/upstream/upstream_pools.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace reprise {
+
+void UpstreamPools::note(const Address& worker, const std::string& model, UpstreamTraits traits) {
+  pools_[model][worker] = std::move(traits);
+}
+
+void UpstreamPools::forget(const Address& worker, const std::string& model) {
+  auto& pool = pools_[model];
+  pool.erase(worker);
+  if (pool.empty()) pools_.erase(model);
+}
+
+std::string UpstreamPools::tokenizer_of(const std::string& model) const {
+  std::string chosen;
+  if (!pools_.contains(model)) return chosen;
+  for (const UpstreamTraits& traits : pools_.at(model) | std::views::values)
+    chosen = std::max(chosen, traits.tokenizer);
+  return chosen;
+}
+
+std::optional<TextModel> UpstreamPools::model_of(const std::string& model, const TextModel* text) const {
+  const auto found = pools_.find(model);
+  if (found == pools_.end()) return std::nullopt;
+  TextModel made{.name = model};
+  if (text != nullptr) {
+    made.tokenizer = text->tokenizer;
+    made.chat_template = text->chat_template.transform(&ChatTemplate::as_written);
+  }
+  UpstreamPool& pool = made.upstream.emplace(found->second.begin()->second.features);
+  for (const UpstreamTraits& traits : found->second | std::views::values) {
+    made.context_tokens = std::max(made.context_tokens, traits.context_tokens);
+    EngineFeatures& shared = pool.features;
+    shared.takes_late_system &= traits.features.takes_late_system;
+    shared.takes_images &= traits.features.takes_images;
+    shared.takes_named_tool &= traits.features.takes_named_tool;
+    if (shared.budget_field != traits.features.budget_field) shared.budget_field.clear();
+    for (const std::string& adapter : traits.adapters) pool.lacking_by_adapter.try_emplace(adapter);
+  }
+  for (auto& [adapter, lacking] : pool.lacking_by_adapter) {
+    for (const auto& [worker, traits] : found->second) {
+      if (!std::ranges::contains(traits.adapters, adapter)) lacking.push_back(worker);
+    }
+  }
+  return made;
+}
+
+}  // namespace reprise

@@ -1,0 +1,163 @@
+#include "actors/session/explain/miss_analysis.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "actors/session/tuning.hpp"
+#include "actors/tuning.hpp"
+#include "schema/error.hpp"
+
+namespace reprise {
+namespace {
+
+bool is_warm(const Usage& usage) {
+  return usage.prompt_tokens - usage.cached_tokens <= usage.prompt_tokens / tuning::warm_call_ratio;
+}
+
+Miss miss_at(uint32_t token, const Divergence& divergence) {
+  return {divergence.reason, divergence.culprit, token, divergence.message};
+}
+
+bool is_a_later_turn(const Prompt& earlier, const Prompt& prompt) {
+  const auto* before = std::get_if<Chat>(&earlier);
+  const auto* chat = std::get_if<Chat>(&prompt);
+  return before != nullptr && chat != nullptr && has_reply(*chat) && !made_other_calls(*before, *chat);
+}
+
+}  // namespace
+
+MissAnalysis::MissAnalysis(ReusablePrefix offer, std::shared_ptr<const CacheInputs> asked,
+                           AnalysisState standing)
+    : offer_(std::move(offer)), asked_(std::move(asked)), standing_(standing) {}
+
+void MissAnalysis::observe(const Progress& progress, Time now) {
+  const uint32_t choice = progress.id.choice;
+  if (choice >= attempt_device_s_.size()) attempt_device_s_.resize(choice + 1);
+  if (progress.prelude) attempt_device_s_[choice] = 0;
+  device_s_ += progress.device_s - std::exchange(attempt_device_s_[choice], progress.device_s);
+  if (choice == 0 && progress.position > 0) timing_.decode_s = Seconds(now - first_token_).count();
+  if (!progress.prelude || progress.position > 0) return;
+
+  const FirstTokenInfo& prelude = *progress.prelude;
+  const bool was_told_of_sources = prelude.route.fetch || prelude.route.options.empty();
+  // A policy that names no sources passes over all that is not on the worker.
+  const ByTier<uint32_t> seen =
+      was_told_of_sources ? ByTier<uint32_t>() : prelude.route.options.front().cached_tokens;
+  const uint32_t elsewhere = seen[Tier::peer] + seen[Tier::shard] + seen[Tier::disk];
+  passed_over_tokens_ = std::max({passed_over_tokens_, prelude.passed_over_tokens, elsewhere});
+  prompt_device_s_ = std::max(prompt_device_s_, progress.device_s);
+  block_tokens_ = std::max(prelude.block_tokens, 1U);
+  if (choice > 0) return;
+  route_ = prelude.route;
+  first_token_ = now;
+  timing_.queue_s = prelude.route.waited_s + prelude.queue_s;
+  timing_.fetch_s = prelude.fetch_s;
+  timing_.prefill_s = prelude.prefill_s;
+}
+
+void MissAnalysis::lose(const Address& worker) {
+  if (worker == offer_.worker) offer_.worker_is_lost = true;
+}
+
+void MissAnalysis::account(Usage& usage) const {
+  usage.route = route_;
+  usage.timing = timing_;
+  usage.device_s = device_s_;
+}
+
+std::optional<Miss> MissAnalysis::miss(const Usage& usage, const TextModel& model) const {
+  std::optional<Miss> in_cache = miss_in_cache(usage);
+  std::optional<Miss> in_prompt = miss_in_prompt(usage, model);
+  if (!in_cache || !in_prompt) return in_cache ? in_cache : in_prompt;
+  // It gets the reason for the greater part of what it lost.
+  if (2 * in_cache->missed_tokens <= in_prompt->missed_tokens) return in_prompt;
+  return short_of(usage.cached_tokens + in_prompt->missed_tokens, *in_cache, usage);
+}
+
+std::optional<Miss> MissAnalysis::miss_in_cache(const Usage& usage) const {
+  auto miss =
+      short_of(std::min(standing_.shared_tokens, offer_.tokens), {.token = usage.cached_tokens}, usage);
+  if (!miss) return std::nullopt;
+  if (2 * passed_over_tokens_ >= miss->missed_tokens) {
+    miss->reason = MissReason::recompute_was_faster;
+  } else {
+    miss->reason = offer_.worker_is_lost ? MissReason::worker_lost : MissReason::evicted;
+  }
+  return miss;
+}
+
+std::optional<Miss> MissAnalysis::miss_in_prompt(const Usage& usage, const TextModel& model) const {
+  const uint32_t shared = standing_.shared_tokens;
+  if (reusable(offer_.tokens, usage) <= std::max(reusable(shared, usage), usage.cached_tokens))
+    return std::nullopt;
+
+  const bool rewrites_only_the_end = offer_.tokens - shared <= tuning::reply_opening_tokens;
+  const bool has_text = offer_.asked && asked_;
+  if ((is_warm(usage) || !has_text) && (standing_.looks_like_a_fork || rewrites_only_the_end))
+    return std::nullopt;
+
+  Divergence divergence{PrefixBreak::replacement};
+  try {
+    if (has_text) {
+      const Comparison comparison(*offer_.asked, *asked_, &model);
+      if (!comparison.divergence()) return std::nullopt;
+      divergence = *comparison.divergence();
+      if (divergence.parting == PrefixBreak::fork) return spoiled(comparison, usage);
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the miss stands, without its details
+  }
+  // Several conversations may take turns under one name. Each then finds its own history.
+  if (divergence.parting == PrefixBreak::replacement && usage.cached_tokens > shared + block_tokens_)
+    return std::nullopt;
+  return short_of(offer_.tokens, miss_at(shared, divergence), usage);
+}
+
+bool MissAnalysis::may_have_missed_a_relative(const Usage& usage) const {
+  return asked_ && !is_warm(usage) && reusable(usage.prompt_tokens, usage) > usage.cached_tokens;
+}
+
+std::optional<Miss> MissAnalysis::miss_against(const ReusablePrefix& relative, const Usage& usage,
+                                               const TextModel& model) const try {
+  const Comparison comparison(*relative.asked, *asked_, &model);
+  if (!comparison.divergence()) return std::nullopt;
+  const Divergence& divergence = *comparison.divergence();
+  // A conversation that nobody has named loses its session when its past changes, and any does with its
+  // model.
+  if (divergence.parting == PrefixBreak::edit) {
+    if (divergence.reason == MissReason::model_changed)
+      return short_of(relative.tokens, miss_at(0, divergence), usage);
+    if (is_a_later_turn(relative.asked->prompt, asked_->prompt))
+      return short_of(relative.tokens, miss_at(comparison.count_tokens().shared, divergence), usage);
+  }
+  std::optional<Miss> miss = spoiled(comparison, usage);
+  if (miss) miss->across_sessions = true;
+  return miss;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+std::optional<Miss> MissAnalysis::spoiled(const Comparison& comparison, const Usage& usage) const {
+  const Divergence& divergence = *comparison.divergence();
+  // A token has at least a byte, so most forks are cleared without being tokenized.
+  if (divergence.culprit == MissCause::none ||
+      comparison.shareable_bytes() < comparison.same_bytes() + tuning::least_spoiled_tokens)
+    return std::nullopt;
+  const Comparison::TokenCounts tokens = comparison.count_tokens();
+  if (tokens.shareable < std::max(tokens.shared, usage.cached_tokens) + tuning::least_spoiled_tokens)
+    return std::nullopt;
+  return short_of(tokens.shareable, miss_at(tokens.shared, divergence), usage);
+}
+
+std::optional<Miss> MissAnalysis::short_of(uint32_t offered_tokens, Miss miss, const Usage& usage) const {
+  const uint32_t expected = reusable(offered_tokens, usage);
+  if (expected <= usage.cached_tokens) return std::nullopt;
+  miss.missed_tokens = expected - usage.cached_tokens;
+  miss.wasted_device_s = prompt_device_s_ * miss.missed_tokens / (usage.prompt_tokens - usage.cached_tokens);
+  return miss;
+}
+
+uint32_t MissAnalysis::reusable(uint32_t tokens, const Usage& usage) const {
+  return std::min(tokens, usage.prompt_tokens - 1) / block_tokens_ * block_tokens_;
+}
+
+}  // namespace reprise

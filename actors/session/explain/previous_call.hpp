@@ -1,0 +1,32 @@
+#pragma once
+
+#include "actors/session/explain/miss_analysis.hpp"
+#include "actors/session/history.hpp"
+
+namespace reprise {
+
+/// A session's last call, as the measure of its next.
+class PreviousCall {
+ public:
+  /// Makes `call` the last one, just after `history` has. Its prompt is moved here, and not copied or read.
+  MissAnalysis follow(CallId id, Call&& call, const std::string& model, const History& history, Date date);
+  /// A call has had its first token, so its prompt is cached.
+  void computed(CallId id, const Address& worker);
+  void lose(const Address& worker);
+
+  const ReusablePrefix& offer() const { return offer_; }
+  uint64_t tenant() const { return tenant_; }
+
+ private:
+  bool looks_like_a_fork(const Prompt& prompt, const History& history) const;
+
+  ReusablePrefix offer_;
+  CallId id_{};
+  uint64_t tenant_ = 0;
+  BlockKey root_;
+  uint32_t prompt_tokens_ = 0;
+  /// The prompt's last tokens.
+  Tokens ending_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "actors/text/jinja/names.hpp"
+#include "actors/text/jinja/parser/cursor.hpp"
+
+namespace reprise::jinja {
+
+/// Recursive descent, with Jinja's precedence.
+class ExpressionParser {
+ public:
+  ExpressionParser(Cursor& cursor, Names& names) : cursor_(cursor), names_(names) {}
+
+  Expression expression();
+  /// One expression, or a tuple without brackets.
+  Expression expressions() { return one_or_tuple(&ExpressionParser::expression); }
+  /// The same, but it leaves an `if` for the statement to read.
+  Expression unconditional_expressions() { return one_or_tuple(&ExpressionParser::disjunction); }
+  /// What `for` or `set` assigns to.
+  Expression target();
+  /// `subject` through the filter that is named next.
+  Expression filter(Expression subject);
+
+ private:
+  using Rule = Expression (ExpressionParser::*)();
+  struct Spelling {
+    std::string_view word;
+    Operator operation;
+  };
+
+  Expression one_or_tuple(Rule item);
+  Expression logical(Expression::Kind kind, std::string_view word, Rule operand);
+  Expression chain(Expression::Kind kind, std::initializer_list<Spelling> spellings, Rule operand);
+  /// Reads items up to and with `closer`. A comma may follow the last.
+  void comma_separated(std::string_view closer, const auto& read_item);
+
+  // From the loosest binding to the tightest.
+  Expression disjunction();
+  Expression conjunction();
+  Expression negation();
+  Expression comparison();
+  Expression sum();
+  Expression concatenation();
+  Expression product();
+  Expression power();
+  Expression filtered();
+  Expression signed_operand();
+  Expression with_postfixes();
+  Expression primary();
+
+  Expression bracketed();
+  Expression named();
+  Expression member(Expression owner);
+  Expression subscript(Expression owner);
+  Expression function_call(Expression function);
+  Expression test(Expression subject);
+  Expression builtin_call(const Builtin& builtin, Expression subject);
+  void read_arguments(Expression& call);
+
+  Cursor& cursor_;
+  Names& names_;
+};
+
+}  // namespace reprise::jinja

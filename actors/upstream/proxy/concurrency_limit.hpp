@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "actors/upstream/tuning.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+/// How many calls an engine is given at once: enough to keep it full, and so few more that calls wait in our
+/// fair queue rather than in its own.
+class ConcurrencyLimit {
+ public:
+  /// An engine that says how many slots it has is given that many.
+  explicit ConcurrencyLimit(uint32_t slots)
+      : calls_(slots > 0 ? slots : tuning::first_depth), is_fixed_(slots > 0) {}
+
+  uint32_t calls() const { return calls_; }
+  /// Whether it has been reached since the engine's queue was last seen.
+  bool was_reached() const { return most_open_ >= calls_; }
+  void note_open(uint32_t open) { most_open_ = std::max(most_open_, open); }
+
+  /// So many calls are waiting inside the engine, and so many of ours are `open` there.
+  void observe(uint32_t waiting, uint32_t open) {
+    const bool is_short = was_reached();
+    most_open_ = open;
+    if (is_fixed_) return;
+    // Any call waits for the step that is under way, so only a queue that lasts shows a full engine.
+    const uint32_t standing = std::min(waiting, std::exchange(last_waiting_, waiting));
+    if (standing > spare()) {
+      limit_to(open - std::min(open, standing) + spare());
+    } else if (waiting == 0 && is_short) {
+      calls_ = std::min(has_been_full_ ? calls_ + spare() : 2 * calls_, limits::most_depth);
+    }
+  }
+
+  /// The engine has refused a call for want of room, with so many `open` beside it.
+  void refused(uint32_t open) {
+    if (!is_fixed_) limit_to(open);
+  }
+
+ private:
+  /// Those that stand ready in the engine for the next place.
+  uint32_t spare() const { return 1 + calls_ / 16; }
+
+  void limit_to(uint32_t calls) {
+    calls_ = std::clamp(calls, std::max(calls_ / 2, 1U), calls_);
+    has_been_full_ = true;
+  }
+
+  uint32_t calls_;
+  bool is_fixed_;
+  bool has_been_full_ = false;
+  uint32_t most_open_ = 0;
+  uint32_t last_waiting_ = 0;
+};
+
+}  // namespace reprise

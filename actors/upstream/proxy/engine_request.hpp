@@ -1,0 +1,15 @@
+#pragma once
+
+#include "actors/upstream/health/upstream_info.hpp"
+#include "actors/upstream/http_client.hpp"
+#include "schema/upstream.hpp"
+#include "transport/bulk.hpp"
+
+namespace reprise {
+
+/// The request for one engine that a session's `body` and `errand` make. Its body is still open. `max_tokens`
+/// is the job's, and `context_tokens` the engine's.
+HttpCall engine_request(const UpstreamInfo& card, const Bulk& body, const ForwardedRequest& errand,
+                        uint32_t max_tokens, uint32_t context_tokens);
+
+}  // namespace reprise

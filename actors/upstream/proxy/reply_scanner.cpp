@@ -1,0 +1,175 @@
+#include "actors/upstream/proxy/reply_scanner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "actors/upstream/proxy/engine_errors.hpp"
+#include "schema/limits.hpp"
+#include "schema/util/json.hpp"
+#include "schema/util/json_strings.hpp"
+#include "schema/util/server_events.hpp"
+
+namespace reprise {
+namespace {
+
+/// Looks first for the word's letter at `rare`, since JSON is full of some and `memmem` is slow to start.
+bool holds(std::string_view text, std::string_view word, size_t rare) {
+  for (size_t at = text.find(word[rare], rare); at != text.npos; at = text.find(word[rare], at + 1)) {
+    if (text.substr(at - rare).starts_with(word)) return true;
+  }
+  return false;
+}
+
+bool may_be_special(std::string_view events) {
+  return holds(events, "prompt_tokens\"", 9) || holds(events, "error", 1) || holds(events, "\"abort\"", 2) ||
+         holds(events, "[DONE]", 1) || holds(events, "NaN happened", 0);
+}
+
+bool has_data(std::string_view event) {
+  return event.starts_with("data:") || event.contains("\ndata:");
+}
+
+std::optional<uint32_t> count_in(const Json& object, const char* holder, const char* key) {
+  return object.find(holder)
+      .and_then([&](const Json& inner) { return inner.find(key); })
+      .transform([](const Json& count) { return count.as_uint32(); });
+}
+
+std::optional<EngineUsage> usage_in(const Json& reply) {
+  const auto usage = reply.find("usage");
+  if (!usage) return std::nullopt;
+  EngineUsage counts{count_in(reply, "usage", "prompt_tokens").value_or(0),
+                     count_in(reply, "usage", "completion_tokens").value_or(0),
+                     count_in(*usage, "completion_tokens_details", "reasoning_tokens")
+                         .or_else([&] { return count_in(reply, "usage", "reasoning_tokens"); })
+                         .value_or(0),
+                     count_in(*usage, "prompt_tokens_details", "cached_tokens").or_else([&] {
+                       return count_in(reply, "timings", "cache_n");
+                     })};
+  if (counts.cached_tokens > counts.prompt_tokens) counts.cached_tokens = counts.prompt_tokens;
+  counts.written_tokens =
+      count_in(*usage, "prompt_tokens_details", "created_cache_tokens")
+          .or_else([&] { return count_in(*usage, "prompt_tokens_details", "cache_write_tokens"); })
+          .transform([&](uint32_t tokens) {
+            return std::min(tokens, counts.prompt_tokens - counts.cached_tokens.value_or(0));
+          });
+  return counts;
+}
+
+Error garbled(std::string_view how) {
+  return {Remedy::retry_elsewhere, fmt::format("the engine's reply {}", how), "upstream_error"};
+}
+
+/// An engine that is put to sleep, or loses a call, ends it as if it were whole. So does SGLang when its
+/// numbers have gone wrong.
+bool was_given_up(const Json& reply) {
+  const auto choices = reply.find("choices");
+  return choices && std::ranges::any_of(choices->items(), [](const Json& choice) {
+           const std::string_view reason = string_or_empty(choice, "finish_reason");
+           return reason == "abort" || reason == "error" ||
+                  string_or_empty(choice, "matched_stop") == "NaN happened";
+         });
+}
+
+}  // namespace
+
+std::string ReplyScanner::push(HttpProgress&& news) {
+  const bool is_stream = streams_ && news.status == 200 && news.is_event_stream;
+  // A line of an event stream cannot hold a carriage return, so any is part of a line's end.
+  if (is_stream && news.body.contains('\r')) std::erase(news.body, '\r');
+  const size_t searched_bytes = pending_.size();
+  pending_.empty() ? pending_ = std::move(news.body) : pending_ += news.body;
+  std::string events = is_stream ? take_events(searched_bytes) : "";
+  if (has_ended_) return events;
+  if (pending_.size() > limits::http_body_bytes) {
+    fail(garbled(fmt::format("is over {} MiB", limits::http_body_bytes >> 20)));
+  } else if (news.failure) {
+    fail(*news.failure);
+  } else if (news.is_last && !is_stream) {
+    read_whole(news);
+  } else if (news.is_last) {
+    has_ended_ = true;
+    if (!has_last_choice_ && !has_done_event_) fail(Error::unavailable("the engine's stream ended early"));
+  }
+  return events;
+}
+
+/// What has been searched is not searched again, or a long event in small pieces would take quadratic time.
+std::string ReplyScanner::take_events(size_t searched_bytes) {
+  const size_t start = searched_bytes > 0 ? searched_bytes - 1 : 0;
+  const size_t found = std::string_view(pending_).substr(start).rfind("\n\n");
+  if (found == std::string_view::npos) return {};
+  const size_t last_end = start + found;
+  std::string events = std::exchange(pending_, pending_.substr(last_end + 2));
+  events.resize(last_end + 2);
+  has_last_choice_ =
+      has_last_choice_ || holds(events, R"(finish_reason":")", 5) || holds(events, R"(finish_reason": ")", 5);
+  // A comment alone must not pass for a token.
+  return may_be_special(events) || !events.starts_with("data:") ? sift(events) : std::move(events);
+}
+
+std::string ReplyScanner::sift(std::string_view events) {
+  std::string kept;
+  for (std::string_view event : server_events(events)) {
+    if (failure_) break;
+    while (event.starts_with('\n')) event.remove_prefix(1);
+    if (may_be_special(event) ? read_event(event) : has_data(event)) kept.append(event).append("\n\n");
+  }
+  return kept;
+}
+
+bool ReplyScanner::read_event(std::string_view event) try {
+  if (constexpr std::string_view field = "error:"; event.starts_with(field)) {
+    fail(engine_error(200, event.substr(field.size())));
+    return false;
+  }
+  const std::string data = data_of(event);
+  if (data.empty()) return false;
+  if (data == "[DONE]") {
+    has_done_event_ = true;
+    return false;
+  }
+  const JsonDocument document(data);
+  const Json chunk = document.root();
+  const auto choices = chunk.find("choices");
+  const bool has_choices = choices && !choices->items().empty();
+  const auto kind = chunk.find("object");
+  if (chunk.find("error") || (kind && kind->as_string() == "error")) {
+    fail(engine_error(200, data));
+    return false;
+  }
+  if (was_given_up(chunk)) {
+    fail(garbled("was aborted"));
+    return false;
+  }
+  const std::optional<EngineUsage> usage = usage_in(chunk);
+  if (usage) usage_ = *usage;
+  if (usage && !has_choices) closing_ = data;
+  return has_choices || !usage;
+} catch (const Error& error) {
+  fail(garbled(fmt::format("has a bad event: {}", error.what())));
+  return false;
+}
+
+void ReplyScanner::read_whole(const HttpProgress& last) try {
+  if (last.status != 200) return fail(engine_error(last.status, pending_).with_retry_after(last.retry_after));
+  const JsonDocument document(pending_);
+  if (document.root().find("error")) return fail(engine_error(200, pending_));
+  if (was_given_up(document.root())) return fail(garbled("was aborted"));
+  if (streams_) return fail(garbled("is not the stream that was asked for"));
+  usage_ = usage_in(document.root()).value_or(EngineUsage());
+  closing_ = std::exchange(pending_, {});
+  has_ended_ = true;
+} catch (const Error& error) {
+  fail(garbled(fmt::format("is unusable: {}", error.what())));
+}
+
+void ReplyScanner::fail(Error error) {
+  failure_ = std::move(error);
+  has_ended_ = true;
+}
+
+}  // namespace reprise

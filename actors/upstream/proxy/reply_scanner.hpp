@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "actors/upstream/http_client.hpp"
+#include "schema/upstream.hpp"
+
+namespace reprise {
+
+/// Takes an engine's response apart into what is passed on as it is, and its end. It parses only the events
+/// that may hold the usage or an error.
+class ReplyScanner {
+ public:
+  explicit ReplyScanner(bool streams) : streams_(streams) {}
+
+  /// The whole events that have now arrived. After a failure, they are those that came before it.
+  std::string push(HttpProgress&& news);
+
+  bool has_ended() const { return has_ended_; }
+  const std::optional<Error>& failure() const { return failure_; }
+  /// Whether it is a stream that has not said why it ends.
+  bool lacks_finish_reason() const { return streams_ && !has_last_choice_; }
+  /// What it holds of an event, or a body, that is not whole.
+  size_t partial_bytes() const { return pending_.size(); }
+  const EngineUsage& usage() const { return usage_; }
+  /// As in `UpstreamResult`.
+  std::string take_closing() { return std::move(closing_); }
+
+ private:
+  std::string take_events(size_t searched_bytes);
+  std::string sift(std::string_view events);
+  /// Says whether the event is to be passed on.
+  bool read_event(std::string_view event);
+  void read_whole(const HttpProgress& last);
+  void fail(Error error);
+
+  bool streams_;
+  std::string pending_;
+  bool has_last_choice_ = false;
+  bool has_done_event_ = false;
+  bool has_ended_ = false;
+  std::optional<Error> failure_;
+  EngineUsage usage_;
+  std::string closing_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,94 @@
+#include "actors/upstream/proxy/token_count.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "actors/upstream/http_actor.hpp"
+#include "actors/upstream/proxy/engine_errors.hpp"
+#include "schema/limits.hpp"
+#include "schema/util/json_writer.hpp"
+
+namespace reprise {
+namespace {
+
+/// Without what is about the reply, which the routes for counting refuse or would try to honour.
+std::string prompt_members_of(const Json& request) {
+  JsonWriter json;
+  json.object([&] {
+    for (const char* key :
+         {"model", "prompt", "messages", "tools", "chat_template_kwargs", "add_generation_prompt"}) {
+      if (const auto member = request.find(key)) json.key(key).raw(member->dump());
+    }
+  });
+  return json.take();
+}
+
+Error no_route() {
+  return {Remedy::fix_request, "the engine has no route for counting tokens", "not_found"};
+}
+
+class EngineCounter : public HttpActor {
+ public:
+  EngineCounter(std::shared_ptr<HttpClient> client, EngineKind kind, std::string request,
+                std::function<void(Result<uint32_t>)> done)
+      : HttpActor(std::move(client)), kind_(kind), request_(std::move(request)), done_(std::move(done)) {}
+
+ private:
+  using Step = void (EngineCounter::*)(const Json&);
+
+  void start() override { take_step(&EngineCounter::on_request_read, std::exchange(request_, {})); }
+
+  void on_request_read(const Json& request) {
+    if (kind_ == EngineKind::other) throw no_route();
+    if (kind_ != EngineKind::llama_server) {
+      return post(kind_ == EngineKind::vllm ? "/tokenize" : "/v1/tokenize", prompt_members_of(request),
+                  &EngineCounter::on_count);
+    }
+    request.find("messages") ? post("/apply-template", prompt_members_of(request), &EngineCounter::on_text)
+                             : on_text(request);
+  }
+
+  void on_text(const Json& rendered) {
+    post("/tokenize", fmt::format(R"({{"add_special":true,"content":{}}})", rendered.at("prompt").dump()),
+         &EngineCounter::on_tokens);
+  }
+
+  void on_tokens(const Json& answer) { conclude(static_cast<uint32_t>(answer.at("tokens").items().size())); }
+  void on_count(const Json& answer) { conclude(answer.at("count").as_uint32()); }
+
+  void post(const char* path, std::string body, Step next) {
+    fetch(post_call(path, std::move(body)), limits::upstream_poll_wait,
+          [this, next](const Result<Answer>& answer) {
+            if (!answer) return conclude(std::unexpected(answer.error()));
+            // Older engines have no such route, or one that takes no chat.
+            if (std::ranges::contains(std::array{400U, 404U, 405U, 422U, 501U}, answer->status))
+              return conclude(std::unexpected(no_route()));
+            answer->status == 200 ? take_step(next, answer->body)
+                                  : conclude(std::unexpected(engine_error(answer->status, answer->body)));
+          });
+  }
+
+  void take_step(Step step, const std::string& json) try {
+    (this->*step)(JsonDocument(json).root());
+  } catch (const Error&) {
+    conclude(std::unexpected(no_route()));  // What has answered is some other route.
+  }
+
+  void conclude(Result<uint32_t> outcome) {
+    done_(std::move(outcome));
+    quit();
+  }
+
+  EngineKind kind_;
+  std::string request_;
+  std::function<void(Result<uint32_t>)> done_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_engine_counter(std::shared_ptr<HttpClient> client, EngineKind kind,
+                                           std::string request, std::function<void(Result<uint32_t>)> done) {
+  return std::make_unique<EngineCounter>(std::move(client), kind, std::move(request), std::move(done));
+}
+
+}  // namespace reprise

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "actors/worker/cache/block_map.hpp"
+#include "actors/worker/cache/host_tier.hpp"
+#include "gpu/engine.hpp"
+#include "schema/ids.hpp"
+
+namespace reprise {
+
+/// Decides what each of an engine's pages holds. A page is free, pinned by the sequences that use it, or
+/// cached: unused, but holding a full block that can be found by its key until the page is needed. In any of
+/// these states it may also be on loan to a copy, and then it is not reused until the copy is done.
+class BlockPool {
+ public:
+  /// Evicted blocks go to `host`.
+  BlockPool(uint32_t pages, HostTier& host);
+
+  size_t pinned() const { return pinned_; }
+  /// The pages that `reclaim` can make free, at once or when their copies are done.
+  size_t available() const { return slots_.size() - pinned_; }
+  size_t free() const { return free_.size(); }
+  size_t blocks() const { return pages_by_key_.size(); }
+  uint64_t evictions() const { return evictions_; }
+
+  std::optional<Page> find(const BlockKey& key) const;
+  bool is_pinned(Page page) const { return slots_.at(std::to_underlying(page)).pins > 0; }
+  void pin(Page page);
+  /// Unpins a page, and renews the claim on its block.
+  void release(Page page, const Claim& claim);
+
+  /// A free page, pinned, to write to.
+  Page allocate();
+  /// Names a page that has just been filled, unless another page has that block. Says whether it did.
+  bool seal(Page page, const BlockLabel& label, const Claim& claim);
+
+  /// As in `EvictionRank`, for a block that is cached here.
+  void defer_to(const BlockKey& key, const Claim& elsewhere);
+
+  void lend(Page page) { ++slot(page).loans; }
+  void take_back(Page page);
+  /// A page on loan, for a block that nobody uses yet. It is a free one or, with no host tier to put the
+  /// block in instead, that of a block which matters less.
+  std::optional<Page> lend_for(const EvictionRank& standing, Date now);
+
+  /// As in `EvictionOrder`. Nothing is owed if there is a host tier, since blocks only move down to that.
+  void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
+    cached_.set_in_use(std::move(pages_by_tenant));
+  }
+  size_t owed_to_others(const Flow& flow, Date now) const {
+    return host_.pages() > 0 ? 0 : cached_.owed_to_others(flow.tenant, flow.tenant_weight(), now);
+  }
+
+  /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
+  void reclaim(size_t pages, Date now);
+  /// The evicted blocks that are to be copied to the host tier. They can be found until they have been.
+  std::vector<PageCopy> take_spills() { return std::exchange(spills_, {}); }
+  void spilled(std::span<const PageCopy> spills);
+
+  std::vector<BlockKey> keys() const;
+  void list_blocks(std::vector<HeldBlock>& out) const;
+  BlockChanges take_changes(FormatId format) { return changes_.take(format, Tier::device); }
+
+ private:
+  struct Slot {
+    uint32_t pins = 0;
+    uint32_t loans = 0;
+    std::optional<BlockKey> key;
+    EvictionRank standing;
+    /// Evicted, and waiting for its loans to end. A pin calls that off.
+    bool is_leaving = false;
+  };
+
+  Slot& slot(Page page) { return slots_.at(std::to_underlying(page)); }
+  void free_if_unused(Page page);
+
+  HostTier& host_;
+  std::vector<Slot> slots_;
+  std::vector<Page> free_;
+  EvictionOrder<Page> cached_;
+  BlockMap<Page> pages_by_key_;
+  std::vector<PageCopy> spills_;
+  size_t pinned_ = 0;
+  size_t leaving_ = 0;
+  ChangeLog changes_;
+  uint64_t evictions_ = 0;
+};
+
+}  // namespace reprise

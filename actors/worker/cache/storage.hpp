@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/kv/shard_ring.hpp"
+#include "actors/runtime/actor.hpp"
+#include "actors/worker/cache/block_pool.hpp"
+#include "actors/worker/worker_options.hpp"
+
+namespace reprise {
+
+/// What the parts of a worker share: its engine, the memory that it owns, and the shards that it knows.
+struct Storage {
+  Storage(std::unique_ptr<Engine> its_engine, const WorkerOptions& its_options)
+      : engine(std::move(its_engine)),
+        info(engine->info()),
+        host(host_memory(its_options.host_tokens / info.block_tokens), info.page_bytes),
+        pool(info.pages, host),
+        options(its_options) {}
+
+  size_t run_blocks() const { return std::max<size_t>(options.run_bytes / info.page_bytes, 1); }
+
+  /// Throws an `Error` unless blocks of this format fit its pages.
+  void check_format(FormatId format) const {
+    if (format != info.format)
+      throw Error::invalid("the worker has other weights, or another KV layout or instruction set");
+  }
+
+  std::unique_ptr<Engine> engine;
+  EngineInfo info;
+  HostTier host;
+  BlockPool pool;
+  ShardRing shards;
+  WorkerOptions options;
+
+ private:
+  std::span<std::byte> host_memory(size_t pages) const {
+    return pages == 0 ? std::span<std::byte>() : engine->allocate_host(pages * info.page_bytes);
+  }
+};
+
+/// A worker's actor, as its parts see it. They run in its turns.
+class WorkerActor : public Actor {
+ public:
+  using Actor::after, Actor::allocate_bulk, Actor::carries_device_memory, Actor::date, Actor::door,
+      Actor::expect_bulk, Actor::members, Actor::message, Actor::monitor, Actor::name, Actor::now,
+      Actor::reply, Actor::request, Actor::self, Actor::send;
+
+  /// Blocks have come or gone, or a sequence need wait no longer.
+  virtual void proceed() = 0;
+
+  /// For an engine's `done`: runs `task` in the actor's turn, and proceeds.
+  std::function<void()> then(std::function<void()> task) {
+    return [this, door = door(), task = std::move(task)] {
+      door.post([this, task] {
+        task();
+        proceed();
+      });
+    };
+  }
+};
+
+}  // namespace reprise

@@ -1,0 +1,219 @@
+#include "actors/worker/scheduler/batch_scheduler.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "actors/tuning.hpp"
+#include "schema/error.hpp"
+
+namespace reprise {
+
+BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options)
+    : pool_(pool),
+      engine_(engine),
+      totals_{.format = engine.format,
+              .block_tokens = engine.block_tokens,
+              .page_bytes = engine.page_bytes,
+              .pages = engine.pages,
+              .context_tokens = longest_sequence(engine),
+              .max_sequences = std::min({options.max_sequences, engine.step_samples, engine.step_tokens}),
+              .step_tokens = engine.step_tokens,
+              .role = options.role},
+      draft_tokens_(options.draft_tokens),
+      residency_(pool, engine, totals_.max_sequences),
+      planner_(engine, options),
+      guides_(options.tokenizer, engine.vocabulary_size) {}
+
+void BatchScheduler::add(Job job, Date now) {
+  const AttemptId id = job.id;
+  if (entries_.contains(id)) return;
+  // A router hears that the job has ended, unless it turns out to be sound.
+  pass_over(id);
+  if (early_cancels_.contains(id)) return;
+  Sequence& sequence =
+      entries_.emplace(id, Sequence(std::move(job), engine_, guides_, draft_tokens_)).first->second.sequence;
+  reports_.back().stage = JobReport::Stage::received;
+  sequence.meter().arrived(now);
+  residency_.add(sequence);
+  has_newcomer_ = true;
+  if (sequence.is_interactive()) planner_.saw_person(now);
+}
+
+Sequence* BatchScheduler::find(const AttemptId& id) {
+  const auto found = entries_.find(id);
+  return found == entries_.end() ? nullptr : &found->second.sequence;
+}
+
+std::vector<const Job*> BatchScheduler::jobs() const {
+  std::vector<const Job*> live;
+  for (const auto& [id, entry] : entries_) {
+    if (!is_doomed(id)) live.push_back(&entry.sequence.job());
+  }
+  return live;
+}
+
+void BatchScheduler::cancel(const AttemptId& id, Date now) {
+  Sequence* sequence = find(id);
+  if (sequence == nullptr) {
+    early_cancels_.insert(id);
+  } else if (std::ranges::contains(in_flight_, sequence, &Share::sequence)) {
+    doomed_.push_back(id);
+  } else {
+    remove(*sequence, now);
+  }
+}
+
+void BatchScheduler::cancel_session(const Address& session, Date now) {
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    const Job& job = (entry++)->second.sequence.job();
+    if (job.session == session) cancel(AttemptId(job.id), now);
+  }
+}
+
+std::optional<Step> BatchScheduler::plan(Date now) {
+  if (!in_flight_.empty()) return std::nullopt;
+  in_flight_ = planner_.plan(residency_.residents(), now);
+  if (in_flight_.empty()) return std::nullopt;
+  const bool has_all = engine_.step_rounds > 1 && in_flight_.size() == ready_sequences();
+  Step step{.rounds = has_all ? engine_.step_rounds : 1};
+  for (const Share& share : in_flight_) {
+    step.rounds = std::min(step.rounds, share.sequence->ready_rounds());
+    step.slices.push_back(share.sequence->slice(share.tokens));
+  }
+  rounds_in_flight_ = step.rounds;
+  has_newcomer_ = false;
+  return step;
+}
+
+size_t BatchScheduler::ready_sequences() const {
+  return std::ranges::count_if(residency_.residents(),
+                               [](const Sequence* sequence) { return sequence->ready_tokens(1) > 0; });
+}
+
+bool BatchScheduler::is_kept_waiting() const {
+  return rounds_in_flight_ > 1 &&
+         (has_newcomer_ || !doomed_.empty() || ready_sequences() > in_flight_.size());
+}
+
+std::vector<Delivery> BatchScheduler::complete(StepResult result, Date now) {
+  ensure(result.sampled.size() == in_flight_.size(), "a step's result has an entry for each slice");
+  std::vector<Share> shares = std::exchange(in_flight_, {});
+  rounds_in_flight_ = 0;
+  planner_.complete(shares, result.elapsed, result.rounds);
+  meter(shares, result.elapsed);
+
+  std::vector<Delivery> deliveries;
+  for (auto&& [share, sampled] : std::views::zip(shares, result.sampled)) {
+    Sequence& sequence = *share.sequence;
+    const Job& job = sequence.job();
+    if (!sequence.is_decoding() || sequence.generated() == 0) totals_.computed_prompt_tokens += share.tokens;
+    sequence.advance(pool_, now);
+    residency_.has_run(sequence);
+    sequence.meter().ran(share.seconds);
+    // Early, since the pages may go to another sequence as soon as this one ends.
+    constexpr size_t blocks_per_offer = 4;
+    if (auto fresh = sequence.take_fresh_blocks(blocks_per_offer, now))
+      fresh_blocks_.push_back(*std::move(fresh));
+
+    if (job.is_delegated)
+      fillings_.push_back(
+          {job.session, job.flow, job.id, sequence.position() / engine_.block_tokens, share.seconds});
+
+    if (is_doomed(job.id) || (job.is_delegated && !sampled.empty())) {
+      remove(sequence, now);
+    } else if (!sampled.empty()) {
+      deliveries.push_back(deliver(share, std::move(sampled), now));
+    }
+  }
+  doomed_.clear();
+  return deliveries;
+}
+
+Delivery BatchScheduler::deliver(const Share& share, std::vector<SampledToken> sampled, Date now) {
+  Sequence& sequence = *share.sequence;
+  const Job& job = sequence.job();
+  Delivery delivery{job.session, job.flow, sequence.append(std::move(sampled), pool_, now)};
+  Progress& progress = delivery.progress;
+  sequence.meter().stamp(progress, job, engine_.block_tokens, now);
+  totals_.generated_tokens += progress.tokens.size();
+  totals_.guessed_tokens += share.guesses;
+  totals_.right_guesses += std::min<size_t>(share.guesses, progress.tokens.size() - 1);
+
+  Entry& entry = entries_.at(job.id);
+  if (progress.finish != Finish::none) {
+    remove(sequence, now);
+  } else if (!std::exchange(entry.is_prefilled, true) ||
+             Seconds(entry.service_s - entry.reported_s) >= tuning::fair_quantum / 4) {
+    report(entry, JobReport::Stage::prefilled);
+  }
+  return delivery;
+}
+
+void BatchScheduler::charge(const AttemptId& id, double device_s) {
+  Entry& entry = entries_.at(id);
+  entry.service_s += device_s;
+  entry.sequence.meter().ran(device_s);
+}
+
+void BatchScheduler::meter(std::span<const Share> shares, Duration elapsed) {
+  for (const Sequence* sequence : residency_.residents()) {
+    if (sequence->stalled()) continue;
+    const auto share = std::ranges::find(shares, sequence, &Share::sequence);
+    const double memory_s =
+        Seconds(elapsed).count() * static_cast<double>(sequence->blocks()) / engine_.pages;
+    entries_.at(sequence->job().id).service_s +=
+        std::max(share == shares.end() ? 0 : share->seconds, memory_s);
+  }
+}
+
+void BatchScheduler::report(Entry& entry, JobReport::Stage stage) {
+  entry.reported_s = entry.service_s;
+  reports_.push_back({entry.sequence.job().id, stage, entry.service_s, entry.sequence.generated()});
+}
+
+void BatchScheduler::remove(Sequence& sequence, Date now) {
+  const auto entry = entries_.find(sequence.job().id);
+  residency_.remove(sequence, now);
+  report(entry->second, JobReport::Stage::ended);
+  entries_.erase(entry);
+}
+
+Load BatchScheduler::load() const {
+  Load load = totals_;
+  load.claimed_pages = static_cast<uint32_t>(pool_.pinned());
+  load.cost = cost();
+  load.steps = planner_.pace().steps();
+  load.preemptions = residency_.preemptions();
+  load.evictions = pool_.evictions();
+  for (const Entry& entry : entries_ | std::views::values) add_to_load(entry.sequence, load);
+  return load;
+}
+
+void BatchScheduler::add_to_load(const Sequence& sequence, Load& load) const {
+  // A stalled one gives way to any newcomer, so it holds nothing that a router should count.
+  if (sequence.stalled()) {
+    const size_t held = sequence.is_resident() ? sequence.blocks() - sequence.missing_pages() : 0;
+    load.claimed_pages -= std::min(load.claimed_pages, static_cast<uint32_t>(held));
+    return;
+  }
+  ++load.sequences;
+  load.waiting_sequences += sequence.has_begun() ? 0 : 1;
+  uint32_t pending = 0;
+  if (sequence.is_resident()) {
+    load.claimed_pages += static_cast<uint32_t>(sequence.missing_pages());
+    pending = sequence.pending_tokens();
+  } else {
+    const KvAllocator::Outlook ahead = residency_.outlook(sequence);
+    load.claimed_pages += static_cast<uint32_t>(ahead.pages);
+    pending = sequence.length() - static_cast<uint32_t>(ahead.blocks_at_hand) * engine_.block_tokens;
+  }
+  if (sequence.job().is_prefetch) return;
+  load.decode_s += cost().decode_s(sequence.length());
+  if (pending <= 1) return;
+  load.prefill_tokens += pending;
+  load.interactive_prefill_tokens += sequence.is_interactive() ? pending : 0;
+  load.prefill_s += cost().prefill_s(sequence.length() - pending, pending);
+}
+
+}  // namespace reprise

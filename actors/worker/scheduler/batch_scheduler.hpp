@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "actors/tuning.hpp"
+#include "actors/worker/scheduler/kv_allocator.hpp"
+#include "actors/worker/scheduler/step_planner.hpp"
+#include "schema/util/recent_set.hpp"
+
+namespace reprise {
+
+/// Progress, and where it goes.
+struct Delivery {
+  Address session;
+  Flow flow;
+  Progress progress;
+};
+
+/// How far a step has brought a delegated job, and for whom. See `Filled` in job.capnp.
+struct RemotePrefillProgress {
+  Address worker;
+  Flow flow;
+  AttemptId id;
+  uint32_t blocks = 0;
+  double device_s = 0;
+};
+
+/// A worker's jobs, from their arrival to their end. A plan goes out and results come in, in turn. Who holds
+/// pages is for `KvAllocator` to say, and what is in a step for `StepPlanner`.
+class BatchScheduler {
+ public:
+  BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options);
+
+  /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
+  void add(Job job, Date now);
+  /// For a job that is refused before it is added: its router hears that it has ended.
+  void pass_over(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
+  /// Null if the job is not here.
+  Sequence* find(const AttemptId& id);
+  bool empty() const { return entries_.empty(); }
+  /// Those that have not been cancelled.
+  std::vector<const Job*> jobs() const;
+  /// It has been cancelled, and is here only until the running step ends.
+  bool is_doomed(const AttemptId& id) const { return std::ranges::contains(doomed_, id); }
+  void cancel(const AttemptId& id, Date now);
+  void cancel_session(const Address& session, Date now);
+  /// Another worker has spent this time on a job that is here.
+  void charge(const AttemptId& id, double device_s);
+
+  /// As in `KvAllocator`. It comes before each `plan`, and may come at any other time.
+  std::vector<Sequence*> arrange(Date now) { return residency_.arrange(!in_flight_.empty(), now); }
+  /// Nothing if there is no work, or if the last step has not completed.
+  std::optional<Step> plan(Date now);
+  std::vector<Delivery> complete(StepResult result, Date now);
+  /// Whether the step that is running has more rounds than it would be given now.
+  bool is_kept_waiting() const;
+
+  std::vector<PageRelease> take_departures() { return residency_.take_departures(); }
+  std::vector<UsedBlocks> take_fresh_blocks() { return std::exchange(fresh_blocks_, {}); }
+  std::vector<RemotePrefillProgress> take_fillings() { return std::exchange(fillings_, {}); }
+  std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }
+  const StepCost& cost() const { return planner_.pace().cost(); }
+  /// All but the figures for other tiers.
+  Load load() const;
+
+ private:
+  struct Entry {
+    Sequence sequence;
+    double service_s = 0;
+    double reported_s = 0;
+    bool is_prefilled = false;
+  };
+
+  size_t ready_sequences() const;
+  Delivery deliver(const Share& share, std::vector<SampledToken> sampled, Date now);
+  void meter(std::span<const Share> shares, Duration elapsed);
+  void report(Entry& entry, JobReport::Stage stage);
+  void remove(Sequence& sequence, Date now);
+  void add_to_load(const Sequence& sequence, Load& load) const;
+
+  BlockPool& pool_;
+  EngineInfo engine_;
+  /// The fields that `load` does not derive.
+  Load totals_;
+  uint32_t draft_tokens_;
+  std::map<AttemptId, Entry> entries_;
+  KvAllocator residency_;
+  StepPlanner planner_;
+  Guides guides_;
+
+  std::vector<Share> in_flight_;
+  uint32_t rounds_in_flight_ = 0;
+  bool has_newcomer_ = false;
+  /// Cancelled while a step ran: their pages are the engine's until it completes.
+  std::vector<AttemptId> doomed_;
+  RecentSet<AttemptId> early_cancels_{tuning::remembered_cancels};
+  std::vector<JobReport> reports_;
+  std::vector<UsedBlocks> fresh_blocks_;
+  std::vector<RemotePrefillProgress> fillings_;
+};
+
+}  // namespace reprise

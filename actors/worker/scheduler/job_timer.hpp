@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "schema/job.hpp"
+#include "schema/time.hpp"
+
+namespace reprise {
+
+/// Times a job on its worker, for its session to explain.
+class JobTimer {
+ public:
+  void arrived(Date now) { arrived_ = lodged_ = now; }
+  /// It has the pages for its prompt. After a preemption, waiting for them again counts as prefill.
+  void lodged(Date now) {
+    if (!std::exchange(has_lodged_, true)) lodged_ = now;
+  }
+  void ran(double device_s) { device_s_ += device_s; }
+
+  /// Blocks that it lacks and was told where to find, those of them that were not there, and those that came.
+  void note_offered(size_t blocks) { passed_over_blocks_ += static_cast<int64_t>(blocks); }
+  void note_absent(size_t blocks) { passed_over_blocks_ -= static_cast<int64_t>(blocks); }
+  void note_fetched(Tier from, Date now) {
+    if (from != Tier::host) --passed_over_blocks_;
+    waited_for_blocks(now);
+  }
+  /// A wait for blocks has ended, with them or without. What it computed meanwhile is not part of the wait.
+  void waited_for_blocks(Date now) { fetch_s_ = std::max(seconds(lodged_, now) - device_s_, 0.0); }
+
+  void stamp(Progress& progress, const Job& job, uint32_t block_tokens, Date now) {
+    progress.device_s = device_s_;
+    if (std::exchange(has_stamped_, true)) return;
+    progress.prelude = {.route = job.guidance.route,
+                        .queue_s = seconds(arrived_, lodged_),
+                        .fetch_s = fetch_s_,
+                        .prefill_s = std::max(seconds(lodged_, now) - fetch_s_, 0.0),
+                        .block_tokens = block_tokens,
+                        .passed_over_tokens =
+                            static_cast<uint32_t>(std::max<int64_t>(passed_over_blocks_, 0)) * block_tokens};
+  }
+
+ private:
+  /// The calendar may be set back.
+  static double seconds(Date from, Date to) { return std::max(Seconds(to - from).count(), 0.0); }
+
+  Date arrived_;
+  Date lodged_;
+  double fetch_s_ = 0;
+  double device_s_ = 0;
+  int64_t passed_over_blocks_ = 0;
+  bool has_lodged_ = false;
+  bool has_stamped_ = false;
+};
+
+}  // namespace reprise

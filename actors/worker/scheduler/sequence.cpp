@@ -1,0 +1,215 @@
+#include "actors/worker/scheduler/sequence.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "schema/error.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+void check_job(const Job& job, const EngineInfo& engine) {
+  if (job.is_prefetch) return;
+  if (job.prompt_tokens == 0 || job.prompt_tokens > job.tokens.size() ||
+      job.tokens.size() - job.prompt_tokens >= job.max_tokens ||
+      job.keys.size() > job.tokens.size() / engine.block_tokens) {
+    throw Error(Remedy::report_bug, "the job's lengths do not agree");
+  }
+  if (job.tokens.size() >= longest_sequence(engine)) {
+    throw Error::context_overflow(job.tokens.size(), longest_sequence(engine));
+  }
+  check_limits(job.sampling);
+  const auto check_token = [&](Token token, const char* param) {
+    if (token < engine.vocabulary_size) return;
+    throw Error::invalid(fmt::format("{} has the token id {}, but the model's vocabulary has {} tokens",
+                                     param, token, engine.vocabulary_size),
+                         param);
+  };
+  for (const Token token : job.tokens) check_token(token, "prompt");
+  for (const LogitBias& bias : job.sampling.logit_bias) check_token(bias.token, "logit_bias");
+}
+
+}  // namespace
+
+uint32_t longest_sequence(const EngineInfo& engine) {
+  return std::min(engine.context_tokens, engine.pages * engine.block_tokens);
+}
+
+Sequence::Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t draft_tokens)
+    : job_(std::move(job)),
+      flow_(job_.flow),
+      sampling_(std::make_shared<const Sampling>(job_.sampling)),
+      block_tokens_(engine.block_tokens),
+      longest_(longest_sequence(engine)),
+      most_rounds_(engine.step_rounds),
+      draft_tokens_(draft_tokens) {
+  check_job(job_, engine);
+  if (job_.grammar) guide_ = guides.make(job_, longest_);
+  flow_.call_class = job_.guidance.call_class.value_or(flow_.call_class);
+  if (job_.guidance.is_guest) job_.retention = {};
+  extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
+  if (job_.keys.size() > engine.pages) job_.keys.resize(engine.pages);
+}
+
+Claim Sequence::claim(Date now) const {
+  const auto retention = std::min<std::chrono::seconds>(job_.retention, limits::longest_retention);
+  return {flow_.tenant, flow_.weights.tenant, job_.quota.cache_share, now + retention};
+}
+
+uint32_t Sequence::last_length() const {
+  return job_.prompt_tokens + std::min(job_.max_tokens, longest_ - job_.prompt_tokens);
+}
+
+size_t Sequence::blocks() const {
+  if (job_.is_prefetch) return job_.keys.size();
+  const uint32_t ahead = std::max(most_rounds_ - 1, draft_tokens_);
+  return (std::min(length() + ahead, last_length()) + block_tokens_ - 1) / block_tokens_;
+}
+
+std::span<const BlockKey> Sequence::reusable_keys() const {
+  return std::span(job_.keys).first(job_.is_prefetch ? blocks() : (length() - 1) / block_tokens_);
+}
+
+void Sequence::move_in(BlockPool& pool) {
+  table_.emplace(pool, reusable_keys());
+  if (!has_moved_out_)
+    cached_tokens_[Tier::device] = static_cast<uint32_t>(table_->provided()) * block_tokens_;
+  skip_full_blocks();
+}
+
+UsedBlocks Sequence::move_out(BlockPool& pool, Date now) {
+  std::vector<BlockLabel> held;
+  for (uint32_t block = 0; block < table_->size(); ++block) {
+    if (table_->fill(block) == PageTable::Fill::full) held.push_back({job_.keys[block], block});
+  }
+  table_->release(pool, claim(now));
+  table_.reset();
+  computed_ = sliced_ = 0;
+  has_moved_out_ = true;
+  fresh_.clear();
+  return {flow_, claim(now), std::move(held)};
+}
+
+bool Sequence::will_provide(size_t index, const BlockKey& key) const {
+  return !stalled() && index < job_.keys.size() && job_.keys[index] == key &&
+         table_->fill(index) != PageTable::Fill::full;
+}
+
+void Sequence::arrived(size_t block, std::optional<Tier> from) {
+  table_->set_fill(block, PageTable::Fill::full);
+  if (from && !has_moved_out_) cached_tokens_[*from] += block_tokens_;
+  skip_full_blocks();
+}
+
+void Sequence::skip_full_blocks() {
+  while (table_->fill(computed_ / block_tokens_) == PageTable::Fill::full) computed_ += block_tokens_;
+}
+
+uint32_t Sequence::pending_tokens() const {
+  if (job_.is_prefetch) return 0;
+  return length() - static_cast<uint32_t>(table_->provided()) * block_tokens_ - computed_ % block_tokens_;
+}
+
+uint32_t Sequence::ready_tokens(uint32_t most) const {
+  if (job_.is_prefetch || stalled() || missing_pages() > 0) return 0;
+  const uint32_t limit = std::min(length(), computed_ + most);
+  uint32_t end = computed_;
+  while (end < limit && table_->fill(end / block_tokens_) == PageTable::Fill::empty) {
+    end = (end / block_tokens_ + 1) * block_tokens_;
+  }
+  return std::min(end, limit) - computed_;
+}
+
+uint32_t Sequence::ready_rounds() const {
+  if (!is_decoding() || guide_ || !draft_.empty() || sampling_->needs_history()) return 1;
+  return std::min(
+      {most_rounds_, last_length() - length(), std::max(job_.credit_tokens - generated() - 1, 1U)});
+}
+
+std::vector<Drafter::Guess> Sequence::guess() {
+  const uint32_t most =
+      std::min({draft_tokens_, last_length() - length() - 1, job_.credit_tokens - generated() - 1});
+  if (most == 0) return {};
+  return drafter_.guess(job_.tokens, most);
+}
+
+uint32_t Sequence::try_guesses(std::span<const Drafter::Guess> guesses) {
+  if (guesses.empty()) return 0;
+  std::optional<Guide> ahead = guide_;
+  for (const auto [token, chance] : guesses) {
+    if (std::ranges::contains(job_.stop_tokens, token)) break;
+    if (ahead) {
+      if (!ahead->allows(token) || ahead->advance(token) != Finish::none) break;
+      draft_masks_.insert(draft_masks_.end(), ahead->mask().begin(), ahead->mask().end());
+    }
+    draft_.push_back(token);
+  }
+  return static_cast<uint32_t>(draft_.size());
+}
+
+Slice Sequence::slice(uint32_t tokens) {
+  sliced_ = computed_ + tokens;
+  Slice slice{
+      .position = computed_,
+      .tokens = {job_.tokens.begin() + computed_, job_.tokens.begin() + sliced_},
+      .pages = table_->first_pages(is_decoding() ? blocks() : (sliced_ + block_tokens_ - 1) / block_tokens_),
+      .samples = sliced_ == length() ? 1U : 0U,
+      .sampling = sampling_,
+      .prompt_tokens = job_.prompt_tokens};
+  if (slice.samples == 0) return slice;
+
+  slice.samples += static_cast<uint32_t>(draft_.size());
+  slice.tokens.insert(slice.tokens.end(), draft_.begin(), draft_.end());
+  if (sampling_->needs_history()) {
+    slice.history = job_.tokens;
+    slice.history.insert(slice.history.end(), draft_.begin(), draft_.end());
+  }
+  if (guide_) {
+    slice.token_masks = guide_->mask();
+    slice.token_masks.insert(slice.token_masks.end(), draft_masks_.begin(), draft_masks_.end());
+    draft_masks_.clear();
+  }
+  return slice;
+}
+
+void Sequence::advance(BlockPool& pool, Date now) {
+  for (uint32_t block = computed_ / block_tokens_; block < sliced_ / block_tokens_; ++block) {
+    table_->seal(pool, fresh_.emplace_back(job_.keys[block], block), claim(now));
+  }
+  computed_ = sliced_;
+  skip_full_blocks();
+}
+
+std::optional<UsedBlocks> Sequence::take_fresh_blocks(size_t least, Date now) {
+  if (fresh_.size() < least) return std::nullopt;
+  return UsedBlocks{flow_, claim(now), std::exchange(fresh_, {})};
+}
+
+Progress Sequence::append(std::vector<SampledToken> sampled, BlockPool& pool, Date now) {
+  Progress progress{.id = job_.id, .position = generated(), .cached_tokens = cached_tokens_};
+  if (const Tokens draft = std::exchange(draft_, {}); !draft.empty()) {
+    const auto last = std::ranges::mismatch(sampled, draft, {}, &SampledToken::token).in1;
+    sampled.erase(last + 1, sampled.end());
+  }
+  for (SampledToken& next : sampled) {
+    job_.tokens.push_back(next.token);
+    if (std::ranges::contains(job_.stop_tokens, next.token)) {
+      progress.finish = Finish::stop;
+    } else if (guide_) {
+      progress.finish = guide_->advance(next.token);
+    } else if (length() == last_length()) {
+      progress.finish = Finish::length;
+    }
+    progress.tokens.push_back(std::move(next));
+    if (progress.finish != Finish::none) break;
+  }
+  extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
+  sliced_ = length() - 1;
+  advance(pool, now);
+  return progress;
+}
+
+}  // namespace reprise

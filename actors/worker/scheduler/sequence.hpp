@@ -1,0 +1,125 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "actors/worker/cache/page_table.hpp"
+#include "actors/worker/grammar/guide.hpp"
+#include "actors/worker/scheduler/job_timer.hpp"
+#include "actors/worker/speculative/drafter.hpp"
+#include "gpu/engine.hpp"
+#include "schema/job.hpp"
+
+namespace reprise {
+
+/// The most tokens that one sequence can have on this engine.
+uint32_t longest_sequence(const EngineInfo& engine);
+
+/// Blocks that a sequence has computed or used, and that shards may want.
+struct UsedBlocks {
+  Flow flow;
+  Claim claim;
+  std::vector<BlockLabel> labels;
+};
+
+/// A job on a worker: its tokens so far and, while it is resident, the pages that hold their KV.
+class Sequence {
+ public:
+  /// Throws an `Error` if this engine cannot run the job.
+  Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t draft_tokens);
+
+  const Job& job() const { return job_; }
+  /// The flow to schedule it in.
+  const Flow& flow() const { return flow_; }
+  bool is_interactive() const { return flow_.call_class == CallClass::interactive; }
+  Claim claim(Date now) const;
+
+  uint32_t length() const { return static_cast<uint32_t>(job_.tokens.size()); }
+  uint32_t generated() const { return length() - job_.prompt_tokens; }
+  /// The pages that it needs, with room for the rounds or the guesses of one step.
+  size_t blocks() const;
+  /// The blocks that may come from the cache. The last token is never among them: its logits are needed.
+  std::span<const BlockKey> reusable_keys() const;
+  /// The prompt's tokens that it did not compute, the first time that it was resident.
+  const ByTier<uint32_t>& cached_tokens() const { return cached_tokens_; }
+  JobTimer& meter() { return meter_; }
+
+  /// Whether its reader has fallen behind, so that it must not generate.
+  bool stalled() const { return !job_.is_prefetch && generated() >= job_.credit_tokens; }
+  void credit(uint32_t tokens) { job_.credit_tokens = std::max(job_.credit_tokens, tokens); }
+
+  bool is_resident() const { return table_.has_value(); }
+  void move_in(BlockPool& pool);
+  /// Gives up its pages, and says which blocks they held. Those stay cached, so moving in again may be cheap.
+  UsedBlocks move_out(BlockPool& pool, Date now);
+
+  // The rest is for a resident.
+
+  PageTable& table() { return *table_; }
+  size_t missing_pages() const { return table_->missing_pages(blocks()); }
+  /// Whether it is about to compute or fetch the block that stands at `index` under `key`.
+  bool will_provide(size_t index, const BlockKey& key) const;
+  /// The first block that it has not begun to compute. Blocks from there on may still arrive.
+  uint32_t first_open_block() const {
+    return (std::max(sliced_, computed_) + block_tokens_ - 1) / block_tokens_;
+  }
+  /// With no tier, another worker has just computed it for this one, so it does not count as cached.
+  void arrived(size_t block, std::optional<Tier> from);
+
+  /// Every position before this one has its KV.
+  uint32_t position() const { return computed_; }
+  bool has_begun() const { return sliced_ > 0; }
+  bool is_decoding() const { return computed_ + 1 == length(); }
+  /// The tokens that it expects to compute, and how many of them, up to `most`, can go in the next step.
+  uint32_t pending_tokens() const;
+  uint32_t ready_tokens(uint32_t most) const;
+
+  /// How many rounds of decoding it can take in one step, without running out of credit.
+  uint32_t ready_rounds() const;
+
+  /// What may follow the token that it is about to decode, as far as it has the credit for.
+  std::vector<Drafter::Guess> guess();
+  /// Puts these in its next slice, up to the first that its reply cannot go on from. Says how many that is.
+  uint32_t try_guesses(std::span<const Drafter::Guess> guesses);
+
+  /// The work for its next `tokens`.
+  Slice slice(uint32_t tokens);
+  /// Records that the slice has run, and seals the blocks that it filled.
+  void advance(BlockPool& pool, Date now);
+  /// The blocks that it has computed since the last call, once there are `least` of them.
+  std::optional<UsedBlocks> take_fresh_blocks(size_t least, Date now);
+  /// Each but the last was fed back by a round of the step, or stands before a guess. What follows a wrong
+  /// guess is dropped.
+  Progress append(std::vector<SampledToken> sampled, BlockPool& pool, Date now);
+
+ private:
+  /// The length at which its reply ends.
+  uint32_t last_length() const;
+  void skip_full_blocks();
+
+  Job job_;
+  Flow flow_;
+  std::shared_ptr<const Sampling> sampling_;
+  uint32_t block_tokens_;
+  uint32_t longest_;
+  uint32_t most_rounds_;
+  uint32_t draft_tokens_;
+  /// Only if the job has a grammar. Then it takes one round at a time.
+  std::optional<Guide> guide_;
+  Drafter drafter_;
+  /// The guesses in its slice and, with a grammar, the masks for the tokens after them.
+  Tokens draft_;
+  TokenMask draft_masks_;
+  std::optional<PageTable> table_;
+  uint32_t computed_ = 0;
+  /// The end of the latest slice.
+  uint32_t sliced_ = 0;
+  std::vector<BlockLabel> fresh_;
+  ByTier<uint32_t> cached_tokens_;
+  bool has_moved_out_ = false;
+  JobTimer meter_;
+};
+
+}  // namespace reprise

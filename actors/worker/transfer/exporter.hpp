@@ -1,0 +1,62 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "actors/worker/cache/storage.hpp"
+#include "actors/worker/scheduler/sequence.hpp"
+#include "actors/worker/transfer/direct_path.hpp"
+#include "schema/blocks.capnp.h"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// The part of a worker that sends blocks away: to peers that ask for them, to the shards, and to its heirs.
+///
+/// Writing to a shard goes one run at a time, in the `batch` class, and is dropped when it falls behind.
+class Exporter {
+ public:
+  Exporter(WorkerActor& actor, Storage& storage, DirectPath& direct_path)
+      : actor_(actor), storage_(storage), direct_path_(direct_path) {}
+
+  /// Each answers the message being handled.
+  void serve(wire::Fetch::Reader fetch);
+  void flush();
+
+  void offer_to_shards(const UsedBlocks& used);
+
+  /// Offers blocks to a peer and to the shards, and sheds none for want of time.
+  void bequeath(const UsedBlocks& used, const std::optional<Address>& peer);
+  bool is_idle() const { return offers_.empty(); }
+  void describe(Load& load) const;
+
+ private:
+  struct Offer {
+    Flow flow;
+    Claim claim;
+    /// Once the shard has answered, only those that it wants and has not been sent.
+    std::deque<BlockLabel> blocks;
+  };
+
+  /// Throws an `Error` if there is no memory for the parcel.
+  void pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done);
+  void line_up_for_shards(const UsedBlocks& used, size_t most_offers);
+  void line_up(const Address& shard, Offer offer, size_t most_offers);
+  void propose(const Address& shard);
+  void store_run(const Address& shard);
+  void send_run(const Address& shard, const std::vector<BlockLabel>& run, const PackedBlocks& parcel);
+  /// Drops what is left of the first offer, and goes on to the next.
+  void conclude(const Address& shard);
+  void answer_flushes();
+
+  WorkerActor& actor_;
+  Storage& storage_;
+  DirectPath& direct_path_;
+  /// For each shard, or heir. The first is under way.
+  std::map<Address, std::deque<Offer>> offers_;
+  std::vector<Message> flushes_;
+  uint64_t saved_blocks_ = 0;
+  uint64_t shed_blocks_ = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,98 @@
+#include "actors/worker/transfer/fetch_plan.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "actors/worker/tuning.hpp"
+
+namespace reprise {
+
+void FetchPlan::want(uint32_t block, std::vector<Source> sources, Seconds recompute) {
+  if (wants_.contains(block)) return;
+  at_stake_ += recompute;
+  try_next_source(block, wants_[block] = {std::move(sources), recompute});
+}
+
+bool FetchPlan::try_next_source(uint32_t block, Want& want) {
+  if (want.tried == want.sources.size()) return false;
+  needs_disk_ = needs_disk_ || want.sources[want.tried].tier == Tier::disk;
+  lines_[want.sources[want.tried++]].blocks.push_back(block);
+  ++want.chances;
+  return true;
+}
+
+void FetchPlan::erase(std::map<uint32_t, Want>::iterator want) {
+  at_stake_ -= want->second.recompute;
+  wants_.erase(want);
+}
+
+void FetchPlan::forget_before(uint32_t block) {
+  while (!wants_.empty() && wants_.begin()->first < block) erase(wants_.begin());
+}
+
+std::vector<uint32_t> FetchPlan::wanted() const {
+  return wants_ | std::views::keys | std::ranges::to<std::vector>();
+}
+
+std::optional<FetchPlan::Run> FetchPlan::next_run(const std::function<bool(const Source&)>& has_room) {
+  for (auto& [source, line] : lines_) {
+    if (line.runs_in_flight == tuning::runs_in_flight || !has_room(source)) continue;
+    Run run{source};
+    for (; !line.blocks.empty() && run.blocks.size() < run_blocks_; line.blocks.pop_front()) {
+      if (wants_.contains(line.blocks.front())) run.blocks.push_back(line.blocks.front());
+    }
+    if (run.blocks.empty()) continue;
+    ++line.runs_in_flight;
+    return run;
+  }
+  return std::nullopt;
+}
+
+void FetchPlan::put_back(const Run& run) {
+  Line& line = lines_.at(run.source);
+  --line.runs_in_flight;
+  line.blocks.insert(line.blocks.begin(), run.blocks.begin(), run.blocks.end());
+}
+
+std::vector<uint32_t> FetchPlan::answered(const Run& run, std::span<const uint32_t> arrived, Time now) {
+  --lines_.at(run.source).runs_in_flight;
+  std::vector<uint32_t> lost;
+  for (const uint32_t block : run.blocks) {
+    const auto want = wants_.find(block);
+    if (want == wants_.end()) continue;
+    if (std::ranges::contains(arrived, block)) {
+      saved_ += want->second.recompute;
+      last_arrival_ = now;
+      erase(want);
+    } else if (--want->second.chances == 0 && !try_next_source(block, want->second)) {
+      lost.push_back(block);
+      erase(want);
+    }
+  }
+  return lost;
+}
+
+Duration FetchPlan::busy_time(const Source& source, Time asked, Time now) {
+  return now - std::max(asked, std::exchange(lines_.at(source).last_answer, now));
+}
+
+Time FetchPlan::deadline() const {
+  const Seconds least = needs_disk_ ? tuning::least_disk_allowance : tuning::least_link_allowance;
+  const Seconds allowance = std::clamp<Seconds>((saved_ + at_stake_) * tuning::fetch_allowance_share, least,
+                                                tuning::most_fetch_allowance);
+  // Nor is what has been saved spent on a source that has stalled.
+  const auto due =
+      std::min(started_ + allowance + saved_, last_arrival_ + std::max(allowance, at_stake_ / 4));
+  return std::chrono::ceil<Duration>(due);
+}
+
+bool FetchPlan::hedge(Time now) {
+  bool any = false;
+  for (auto& [block, want] : wants_) any = try_next_source(block, want) || any;
+  started_ = last_arrival_ = now;
+  saved_ = {};
+  return any && !needs_disk_ && !std::exchange(has_hedged_, true);
+}
+
+}  // namespace reprise

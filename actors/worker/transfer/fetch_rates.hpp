@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+
+#include "actors/worker/transfer/fetch_plan.hpp"
+#include "actors/worker/tuning.hpp"
+
+namespace reprise {
+
+/// How long a token's KV takes to come from each source, as one worker has found.
+class FetchRates {
+ public:
+  explicit FetchRates(double token_bytes) : token_bytes_(token_bytes) {}
+
+  void record(const Source& source, uint32_t tokens, Duration elapsed, Time now) {
+    // A prompt "I lack those" says nothing of speed.
+    if (tokens == 0 && elapsed < tuning::least_link_allowance) return;
+    constexpr double kept = 0.9;
+    if (is_stale(source, now)) sums_[source] = {guessed_tokens, guessed_tokens * guess(source.tier)};
+    Sums& sums = sums_[source];
+    sums = {kept * sums.tokens + tokens, kept * sums.seconds + Seconds(elapsed).count(), now};
+  }
+
+  void forget(const Address& holder) {
+    std::erase_if(sums_, [&](const auto& entry) { return entry.first.holder == holder; });
+  }
+
+  /// Whether it is time to find out again.
+  bool is_stale(const Source& source, Time now) const {
+    const auto found = sums_.find(source);
+    return found == sums_.end() || now - found->second.measured > tuning::fetch_rate_life;
+  }
+
+  double seconds_per_token(const Source& source) const {
+    const auto found = sums_.find(source);
+    return found == sums_.end() ? guess(source.tier) : found->second.seconds / found->second.tokens;
+  }
+
+  /// Of each tier's sources together, so one slow source among several counts for little.
+  ByTier<double> seconds_per_token() const {
+    ByTier<double> sources;
+    ByTier<double> speeds;
+    for (const auto& [source, sums] : sums_) {
+      ++sources[source.tier];
+      speeds[source.tier] += sums.tokens / sums.seconds;
+    }
+    ByTier<double> seconds;
+    for (const Tier tier : all_tiers)
+      seconds[tier] = sources[tier] == 0 ? guess(tier) : sources[tier] / speeds[tier];
+    return seconds;
+  }
+
+ private:
+  /// The guess counts as a run of this size, so that one hiccup on a short run condemns no source.
+  static constexpr double guessed_tokens = 256;
+
+  double guess(Tier tier) const {
+    constexpr ByTier<double> seconds_per_byte{{0, 0.1e-9, 0.5e-9, 0.5e-9, 1e-9}};
+    return seconds_per_byte[tier] * token_bytes_;
+  }
+
+  /// Of recent runs. Long runs weigh more, so a link's delay hardly shows.
+  struct Sums {
+    double tokens = 0;
+    double seconds = 0;
+    Time measured;
+  };
+
+  double token_bytes_;
+  std::map<Source, Sums> sums_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,66 @@
+#include "actors/worker/transfer/handoff_receiver.hpp"
+
+#include <ranges>
+
+#include "schema/codec/blocks_wire.hpp"
+
+namespace reprise {
+
+bool HandoffReceiver::renew(const BlockKey& key, const Claim& claim) {
+  if (const std::optional<Page> page = storage_.pool.find(key)) {
+    storage_.pool.pin(*page);
+    storage_.pool.release(*page, claim);
+    return true;
+  }
+  storage_.host.renew(key, claim);
+  return storage_.host.find(key) != nullptr;
+}
+
+void HandoffReceiver::consider(wire::Offer::Reader offer) {
+  storage_.check_format(FormatId{offer.getFormat()});
+  const Claim claim = wire::read(offer.getClaim());
+  std::vector<uint32_t> wanted;
+  for (uint32_t index = 0; const BlockLabel& label : wire::read_list(offer.getBlocks(), wire::reader)) {
+    if (!renew(label.key, claim)) wanted.push_back(index);
+    ++index;
+  }
+  actor_.reply(Message::of<wire::Wanted>(
+      [&](auto out) { out.setIndices(kj::arrayPtr(wanted.data(), wanted.size())); }));
+}
+
+void HandoffReceiver::take(wire::Store::Reader store) {
+  storage_.check_format(FormatId{store.getFormat()});
+  const Message question = actor_.message();
+  const size_t page_bytes = storage_.info.page_bytes;
+  const std::vector<BlockLabel> labels = wire::read_list(store.getBlocks(), wire::reader);
+  if (store.getChecksums().size() != labels.size() || question.bulk.size() != labels.size() * page_bytes)
+    throw Error::invalid("a Store's blocks, checksums and bytes do not agree");
+
+  const Claim claim = wire::read(store.getClaim());
+  const Date now = actor_.date();
+  std::vector<PageCopy> copies;
+  std::vector<BlockLabel> copied;
+  for (uint32_t index = 0; index < labels.size(); ++index) {
+    const auto& [key, depth] = labels[index];
+    const std::span<std::byte> bytes = question.bulk.bytes().subspan(index * page_bytes, page_bytes);
+    if (block_checksum({storage_.info.format, key}, bytes) != store.getChecksums()[index]) continue;
+    if (const std::optional<Page> page = storage_.pool.lend_for({claim, depth}, now)) {
+      copies.push_back({*page, bytes.data()});
+      copied.push_back(labels[index]);
+    } else if (std::byte* refuge = storage_.host.reserve(key, {claim, depth}, now)) {
+      std::ranges::copy(bytes, refuge);
+      storage_.host.commit(key);
+      ++blocks_;
+    }
+  }
+  const auto finish = [this, question, claim, copies, copied = std::move(copied)] {
+    for (const auto& [copy, label] : std::views::zip(copies, copied)) {
+      if (storage_.pool.seal(copy.page, label, claim)) ++blocks_;
+      storage_.pool.take_back(copy.page);
+    }
+    actor_.reply(question, Message::of<wire::Done>());
+  };
+  storage_.engine->write_pages(std::move(copies), actor_.then(finish));
+}
+
+}  // namespace reprise

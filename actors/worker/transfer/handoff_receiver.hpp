@@ -1,0 +1,30 @@
+#pragma once
+
+#include "actors/worker/cache/storage.hpp"
+#include "schema/blocks.capnp.h"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// The part of a worker that takes in the blocks of a peer that drains. They compete with its own by their
+/// claims, so the two caches merge as if they had been one.
+class HandoffReceiver {
+ public:
+  HandoffReceiver(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {}
+
+  /// Each answers the message being handled.
+  void consider(wire::Offer::Reader offer);
+  void take(wire::Store::Reader store);
+
+  void describe(Load& load) const { load.inherited_blocks = blocks_; }
+
+ private:
+  /// Says whether the block is here.
+  bool renew(const BlockKey& key, const Claim& claim);
+
+  WorkerActor& actor_;
+  Storage& storage_;
+  uint64_t blocks_ = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+
+#include "actors/worker/cache/storage.hpp"
+#include "actors/worker/scheduler/sequence.hpp"
+#include "actors/worker/transfer/direct_path.hpp"
+#include "actors/worker/transfer/fetch_plan.hpp"
+#include "actors/worker/transfer/fetch_rates.hpp"
+#include "schema/blocks.capnp.h"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// The part of a worker that fills a sequence's pages from the host tier, peers and shards, while the batch
+/// steps on. The sequence waits only while that beats computing; after that the two race.
+class Importer {
+ public:
+  /// With `always_fetch`, a sequence waits for whatever can be fetched, however slow that seems.
+  Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path, bool always_fetch);
+
+  /// Starts on a sequence that has just got its pages. It must be stopped in the turn in which the sequence
+  /// moves out.
+  void start(Sequence& sequence, const StepCost& cost);
+  /// Adds blocks that `prefiller` has just computed for the sequence, which waits for them.
+  void collect(Sequence& sequence, std::span<const uint32_t> blocks, const Address& prefiller);
+  void stop(const AttemptId& id) { imports_.erase(id); }
+  /// The sequence is to compute these, unless they are being copied already.
+  void stop_waiting(Sequence& sequence, std::span<const uint32_t> blocks);
+  void forget(const Address& holder) { rates_.forget(holder); }
+  bool is_busy_with(const AttemptId& id) const;
+
+  void describe(Load& load) const;
+
+ private:
+  using Fill = PageTable::Fill;
+
+  struct Import {
+    Sequence& sequence;
+    FetchPlan plan;
+    Time started;
+    bool is_from_prefiller = false;
+    size_t copies_in_flight = 0;
+  };
+  /// What callbacks hold, since an import may be stopped before they come.
+  using Handle = std::weak_ptr<Import>;
+
+  struct Arrival {
+    BlockLabel label;
+    Tier from = Tier::host;
+    /// Perhaps on the device.
+    std::byte* bytes = nullptr;
+  };
+
+  void copy_from_host(const std::shared_ptr<Import>& import);
+  void plan_range(Import& import, const BlockRange& range, const StepCost& cost);
+  std::vector<Source> sources_of(const BlockKey& key, const BlockRange& range) const;
+  void ask(const std::shared_ptr<Import>& import);
+  void ask_for_all();
+  void on_reply(const Handle& handle, const FetchPlan::Run& run, Time asked,
+                const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo);
+  void receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run,
+               const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo);
+  std::vector<Arrival> sound_blocks(const Import& import, const FetchPlan::Run& run,
+                                    wire::Blocks::Reader reply, const BlockPayload& cargo);
+  /// Copies those that the sequence still needs to their pages. `release` is for whatever holds their bytes.
+  void copy_in(const std::shared_ptr<Import>& import, std::span<const Arrival> arrivals,
+               std::function<void()> release);
+  void count(const Arrival& arrival, bool is_from_prefiller, Sequence* sequence);
+  void mind_deadline(const Handle& handle);
+
+  WorkerActor& actor_;
+  Storage& storage_;
+  DirectPath& direct_path_;
+  bool always_fetch_;
+  /// For each job, what is cached and then perhaps what a prefiller computes.
+  std::multimap<AttemptId, std::shared_ptr<Import>> imports_;
+  /// A source for each.
+  std::multiset<Source> runs_in_flight_;
+  FetchRates rates_;
+  ByTier<uint64_t> fetched_tokens_;
+  uint64_t delegated_tokens_ = 0;
+  uint64_t missed_blocks_ = 0;
+  uint64_t damaged_blocks_ = 0;
+};
+
+}  // namespace reprise

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "actors/worker/transfer/importer.hpp"
+
+namespace reprise {
+
+/// The part of a worker that has another compute a prompt, where the router has named one. The sequence keeps
+/// its pages here and its blocks are fetched as they fill, so whatever fails there, it computes the rest.
+class RemotePrefill {
+ public:
+  RemotePrefill(WorkerActor& actor, Storage& storage, Importer& importer)
+      : actor_(actor), storage_(storage), importer_(importer) {}
+
+  /// As in `Importer`, and after that has taken the blocks that are cached.
+  void start(Sequence& sequence);
+  void stop(const AttemptId& id);
+
+  /// Each is told who sent the message. `fetch` says whether that was the job's prefiller.
+  bool fetch(const AttemptId& id, uint32_t filled_blocks, const Address& sender);
+  void take_back(const AttemptId& id, const Address& sender);
+  void forget(const Address& peer);
+
+  void describe(Load& load) const { load.failed_delegations = failures_; }
+
+ private:
+  struct Delegation {
+    Sequence& sequence;
+    Address prefiller;
+    /// Those that have not filled yet, in order.
+    std::deque<uint32_t> blocks;
+  };
+
+  Job errand_for(const Delegation& delegation) const;
+  /// A job can be lost there without a word, as when only one side has seen their link fail.
+  void probe();
+
+  WorkerActor& actor_;
+  Storage& storage_;
+  Importer& importer_;
+  std::map<AttemptId, Delegation> delegations_;
+  bool is_probing_ = false;
+  uint64_t failures_ = 0;
+};
+
+}  // namespace reprise

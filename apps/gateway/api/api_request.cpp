@@ -1,0 +1,80 @@
+#include "apps/gateway/api/api_request.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "apps/gateway/api/request_readers.hpp"
+#include "schema/util/sampling_json.hpp"
+
+namespace reprise {
+namespace {
+
+bool has_anthropic_block(const Json& message) {
+  static const std::set<std::string_view> types{"tool_use", "tool_result", "thinking", "redacted_thinking"};
+  const auto content = message.find("content");
+  return content && content->is(Json::Type::array) &&
+         std::ranges::any_of(content->items(),
+                             [](const Json& block) { return types.contains(view_at(block, "type")); });
+}
+
+bool is_anthropic(const Json& body) {
+  const auto is_present = [&](const char* key) { return body.find(key).has_value(); };
+  const auto has_input_schema = [](const Json& tool) { return tool.find("input_schema").has_value(); };
+  return std::ranges::any_of(std::array{"system", "stop_sequences", "output_config"}, is_present) ||
+         std::ranges::any_of(items_at(body, "tools"), has_input_schema) ||
+         std::ranges::any_of(items_at(body, "messages"), has_anthropic_block);
+}
+
+/// The fields that all the APIs spell alike, our extensions among them.
+Call read_shared_fields(const Json& body, const Sampling& defaults) {
+  Call call{.cache_salt = text_at(body, "cache_salt"),
+            .generation = {.sampling = defaults, .ignore_eos = flag_at(body, "ignore_eos")}};
+  read_common_sampling(body, call.generation.sampling);
+  if (const auto seed = body.find("seed")) call.generation.sampling.seed = seed->as_bits();
+  return call;
+}
+
+}  // namespace
+
+ApiRequest read_request(Api api, const Json& body, const ReadOptions& options) {
+  ApiRequest request{.api = api,
+                     .calls = {read_shared_fields(body, options.defaults)},
+                     .user = read_user(body),
+                     .stream = flag_at(body, "stream")};
+  switch (api) {
+    case Api::chat:
+      read_chat_request(body, request);
+      break;
+    case Api::completions:
+      read_completions_request(body, request);
+      break;
+    case Api::responses:
+      read_responses_request(body, options, request);
+      break;
+    case Api::messages:
+      read_messages_request(body, options, request);
+      break;
+  }
+  check_limits(request.calls.front());
+  return request;
+}
+
+Api guess_api(const Json& body) {
+  if (body.find("messages")) return is_anthropic(body) ? Api::messages : Api::chat;
+  return body.find("input") || !body.find("prompt") ? Api::responses : Api::completions;
+}
+
+std::optional<std::pair<Api, Purpose>> api_at(std::string_view path) {
+  static const std::map<std::string_view, std::pair<Api, Purpose>> routes{
+      {"/v1/chat/completions", {Api::chat, Purpose::reply}},
+      {"/v1/completions", {Api::completions, Purpose::reply}},
+      {"/v1/responses", {Api::responses, Purpose::reply}},
+      {"/v1/responses/input_tokens", {Api::responses, Purpose::count}},
+      {"/v1/messages", {Api::messages, Purpose::reply}},
+      {"/v1/messages/count_tokens", {Api::messages, Purpose::count}}};
+  const auto found = routes.find(path);
+  return found == routes.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace reprise

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "apps/gateway/api/reply_writer.hpp"
+
+namespace reprise {
+
+/// The base of writers for APIs whose reply is a list of items, each opened, extended and closed in turn.
+class ItemWriter : public ReplyWriter {
+ public:
+  void add(size_t call, const Delta& delta) override;
+  bool keeps_reply() const override { return true; }
+
+ protected:
+  enum class Kind { reasoning, text, call };
+
+  struct Item {
+    Kind kind = Kind::text;
+    size_t index = 0;
+    /// Of a call, whose text is its arguments.
+    std::string name;
+    std::string engine_id;
+    std::string text;
+    bool is_open = true;
+  };
+
+  ItemWriter(std::string id, const ApiRequest& request);
+
+  // Only for a stream.
+  virtual void on_open(const Item& item) = 0;
+  virtual void on_piece(const Item& item, std::string_view piece) = 0;
+  virtual void on_close(const Item& item) = 0;
+
+  const std::vector<Item>& items() const { return items_; }
+  Finish finish_reason() const { return finish_; }
+  bool is_context_full() const { return is_context_full_; }
+  const std::string& stop_string() const { return stop_string_; }
+
+  /// How long the request asked for its prompt to be kept, or zero.
+  std::chrono::seconds retention() const { return retention_; }
+  /// The tokens that count as written to the cache: as many as an upstream engine says, or else the new whole
+  /// blocks if the request asked for that.
+  uint32_t written_tokens(const Usage& usage) const;
+
+ private:
+  void open(Kind kind, std::string name = {}, std::string engine_id = {});
+  void extend(Kind kind, std::string_view piece);
+  void close();
+
+  std::chrono::seconds retention_;
+  std::vector<Item> items_;
+  Finish finish_ = Finish::none;
+  bool is_context_full_ = false;
+  std::string stop_string_;
+};
+
+}  // namespace reprise

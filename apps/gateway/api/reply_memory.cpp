@@ -1,0 +1,53 @@
+#include "apps/gateway/api/reply_memory.hpp"
+
+#include "schema/error.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+size_t memory_bytes_of(const Delta& delta) {
+  size_t bytes = delta.reasoning.size() + delta.text.size() + delta.verbatim.size() + delta.held_bytes;
+  for (const ToolCallDelta& piece : delta.tool_calls) bytes += sizeof piece + piece.arguments.size();
+  // As JSON, each of the odds is larger than it is here.
+  constexpr size_t odds_bytes = 2 * sizeof(TokenLogprob);
+  for (const TokenReport& report : delta.logprobs) bytes += (1 + report.top.size()) * odds_bytes;
+  return bytes;
+}
+
+void grow(BodyBudget::Claim& claim, size_t bytes) {
+  if (!claim.grow_to(bytes))
+    throw Error::overloaded(
+        "the replies under way take all the memory that there is for them; try again shortly");
+}
+
+struct UnwrittenPiece {
+  UnwrittenPiece(std::shared_ptr<std::atomic<size_t>> its_total, size_t its_bytes)
+      : total(std::move(its_total)), bytes(its_bytes) {
+    *total += bytes;
+  }
+  UnwrittenPiece(const UnwrittenPiece&) = delete;
+  UnwrittenPiece& operator=(const UnwrittenPiece&) = delete;
+  ~UnwrittenPiece() { *total -= bytes; }
+
+  std::shared_ptr<std::atomic<size_t>> total;
+  size_t bytes;
+  std::optional<BodyBudget::Claim> claim;
+};
+
+}  // namespace
+
+void ReplyMemory::keep(const Delta& delta) {
+  kept_bytes_ += memory_bytes_of(delta);
+  if (kept_bytes_ <= limits::http_uncounted_bytes) return;
+  if (!kept_) kept_ = std::make_shared<BodyBudget::Claim>(budget_, tenant_);
+  grow(*kept_, kept_bytes_);
+}
+
+std::shared_ptr<void> ReplyMemory::hold_piece(size_t bytes) {
+  const auto piece = std::make_shared<UnwrittenPiece>(unwritten_bytes_, bytes);
+  if (*unwritten_bytes_ > limits::http_uncounted_bytes) grow(piece->claim.emplace(budget_, tenant_), bytes);
+  return piece;
+}
+
+}  // namespace reprise

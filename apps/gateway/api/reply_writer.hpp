@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "apps/gateway/api/api_request.hpp"
+#include "apps/gateway/api/reprise_object.hpp"
+#include "schema/util/json_writer.hpp"
+
+namespace reprise {
+
+/// What a reply needs beside its request.
+struct ReplyContext {
+  using ResponseSaver = std::function<void(const std::string& id, ChatMessage said)>;
+
+  CallId id{};
+  std::string model;
+  int64_t created_s = 0;
+  /// The client gives up on a 429, and retries only a stream that fails.
+  bool retries_only_streams = false;
+  /// If set, it is given a response's id and what the model said, before the client has either.
+  ResponseSaver keep;
+  Places places;
+  LeftOut left_out;
+};
+
+/// Writes what happens to a request's calls in the words of one API: as server-sent events if the request
+/// streams, and else as one body at the end.
+class ReplyWriter {
+ public:
+  virtual ~ReplyWriter() = default;
+
+  const std::string& id() const { return id_; }
+  bool streams() const { return streams_; }
+  /// Whether it keeps what it is given until the end.
+  virtual bool keeps_reply() const { return !streams_; }
+  /// What has been written since the last time.
+  std::string take_output() { return std::exchange(output_, {}); }
+
+  /// Comes first. `first` is the first delta, or an empty one if the stream could not wait for it.
+  virtual void begin(const Delta& first) = 0;
+  /// `call` is an index into the request's calls.
+  virtual void add(size_t call, const Delta& delta) = 0;
+  virtual void finish(const Usage& usage) = 0;
+
+  // Only for a stream.
+  virtual void keep_alive() = 0;
+  virtual void fail(const Error& error) = 0;
+  /// Whether clients look for this error in a stream, even when it could have a status.
+  virtual bool belongs_in_stream(const Error& /*error*/) const { return false; }
+
+ protected:
+  ReplyWriter(std::string id, bool streams) : id_(std::move(id)), streams_(streams) {}
+
+  void write(std::string_view text) { output_ += text; }
+  /// `name` may be empty.
+  void write_event(std::string_view name, std::string_view data) {
+    if (!name.empty()) output_.append("event: ").append(name).append("\n");
+    output_.append("data: ").append(data).append("\n\n");
+  }
+
+ private:
+  std::string id_;
+  bool streams_;
+  std::string output_;
+};
+
+/// For Chat Completions and Completions.
+std::unique_ptr<ReplyWriter> make_completions_writer(const ApiRequest& request, ReplyContext context);
+/// The same, where an upstream engine has written the reply.
+std::unique_ptr<ReplyWriter> make_verbatim_writer(const ApiRequest& request, ReplyContext context);
+std::unique_ptr<ReplyWriter> make_responses_writer(const ApiRequest& request, ReplyContext context);
+std::unique_ptr<ReplyWriter> make_messages_writer(const ApiRequest& request, ReplyContext context);
+
+}  // namespace reprise

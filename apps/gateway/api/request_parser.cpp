@@ -1,0 +1,89 @@
+#include "apps/gateway/api/request_parser.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "apps/gateway/api/hints.hpp"
+#include "apps/gateway/api/passthrough/passthrough_request.hpp"
+#include "apps/gateway/api/request_fields.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+/// What a request's messages take beside their text, in all their copies. It may be far more than the body.
+size_t overhead_bytes_of(const ApiRequest& request) {
+  constexpr size_t part_bytes = 512;
+  const Chat* chat = std::get_if<Chat>(&request.calls.front().prompt);
+  size_t parts = request.calls.size();
+  for (const ChatMessage& message : chat != nullptr ? chat->messages : std::span<const ChatMessage>())
+    parts += 1 + message.tool_calls.size() + message.attachments.size();
+  return parts * part_bytes;
+}
+
+}  // namespace
+
+AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http,
+                                      Time now) {
+  require_method(http, "POST");
+  const JsonDocument document = parse_body(http);
+  const Json body = document.root();
+  refuse_repeated_members(body);
+  const auto model_name = body.find("model");
+  const NamedModel named = find_model(model_name ? model_name->as_string() : "");
+  AcceptedRequest accepted{.model = named.model, .lineage = Lineage::read(http, body)};
+  size_t referred_bytes = 0;
+  const auto find_reply = [&](const std::string& id) {
+    const ChatMessage* said = responses_.reply_of(tenant.id, id);
+    if (said != nullptr) referred_bytes += memory_bytes_of(*said);
+    return said;
+  };
+  ApiRequest& request = accepted.request =
+      read_for(named, api, {.purpose = purpose, .find_reply = find_reply}, body, http);
+  if (tenant.quota.calls > 0 && request.calls.size() > tenant.quota.calls) {
+    throw Error::invalid(
+        fmt::format("each prompt is a call, and this tenant may have {} in flight", tenant.quota.calls),
+        "prompt");
+  }
+  if (request.responses.store) accepted.turn = ResponseStore::turn_of(request);
+  const size_t past_bytes = responses_.join_past(tenant.id, request, now);
+  claim_conversation(tenant.id, referred_bytes + past_bytes + overhead_bytes_of(request), accepted);
+
+  const Hints hints(http, body);
+  for (Call& call : request.calls) {
+    call.forwarding.trace = {http.header("traceparent"), http.header("tracestate")};
+    call.wants_marks = options_.recorder != nullptr;
+    hints.apply(call, !accepted.lineage.parent.empty());
+    tenant.stamp(call);
+  }
+  return accepted;
+}
+
+ApiRequest RequestParser::read_for(const NamedModel& named, Api api, ReadOptions options, const Json& body,
+                                   HttpRequest& http) {
+  if (!named.model->upstream) {
+    options.defaults = named.model->default_sampling;
+    options.defaults.seed = draw_seed_();
+    return read_request(api, body, options);
+  }
+
+  if (named.model->upstream->features.takes_images) options.media = Media::translated;
+  const bool is_verbatim = api == Api::chat || api == Api::completions;
+  ApiRequest request = is_verbatim ? read_verbatim_request(api, body, std::move(http.body), named)
+                                   : read_request(api, body, options);
+  Forwarding& forwarding = request.calls.front().forwarding;
+  forwarding.adapter = named.adapter;
+  if (!is_verbatim) forwarding.fields = sampling_fields(body);
+  return request;
+}
+
+void RequestParser::claim_conversation(uint64_t tenant, size_t bytes, AcceptedRequest& accepted) {
+  if (bytes <= limits::http_uncounted_bytes) return;
+  accepted.conversation_claim = std::make_unique<BodyBudget::Claim>(conversations_, tenant);
+  if (!accepted.conversation_claim->grow_to(bytes))
+    throw Error::overloaded("too many long conversations are under way; try again shortly");
+}
+
+}  // namespace reprise

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "apps/gateway/admin/cluster_view.hpp"
+#include "apps/gateway/api/responses/response_store.hpp"
+#include "apps/gateway/gateway.hpp"
+#include "apps/gateway/sessions/lineage.hpp"
+#include "apps/net/body_budget.hpp"
+
+namespace reprise {
+
+/// A request that has been read, and found sound.
+struct AcceptedRequest {
+  std::shared_ptr<const TextModel> model;
+  ApiRequest request;
+  Lineage lineage;
+  /// Set if the response is to be stored.
+  std::optional<ResponseStore::Turn> turn;
+  /// A small request can refer to a large conversation, or hold very many messages.
+  std::unique_ptr<BodyBudget::Claim> conversation_claim;
+};
+
+/// Makes a tenant's calls of a request to any of the APIs, ready for their sessions.
+class RequestParser {
+ public:
+  /// `options` and `cluster` must outlive it.
+  RequestParser(const GatewayOptions& options, const ClusterView& cluster,
+                std::function<uint64_t()> draw_seed)
+      : options_(options),
+        finder_(*options.models, options.aliases, cluster),
+        draw_seed_(std::move(draw_seed)) {}
+
+  /// It may take the request's body. Throws an `Error` that says why the request is refused.
+  AcceptedRequest accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http, Time now);
+  NamedModel find_model(std::string_view name) { return finder_.find(name); }
+  ResponseStore& responses() { return responses_; }
+
+ private:
+  ApiRequest read_for(const NamedModel& named, Api api, ReadOptions options, const Json& body,
+                      HttpRequest& http);
+  void claim_conversation(uint64_t tenant, size_t bytes, AcceptedRequest& accepted);
+
+  const GatewayOptions& options_;
+  ModelFinder finder_;
+  std::function<uint64_t()> draw_seed_;
+  ResponseStore responses_;
+  std::shared_ptr<BodyBudget> conversations_ = std::make_shared<BodyBudget>(options_.budget_bytes);
+};
+
+}  // namespace reprise

@@ -1,0 +1,80 @@
+#include "apps/gateway/api/token_counter.hpp"
+
+#include <fmt/format.h>
+
+#include "actors/session/backends/upstream/chat_body.hpp"
+#include "actors/session/history.hpp"
+#include "schema/limits.hpp"
+#include "schema/upstream.capnp.h"
+
+namespace reprise {
+namespace {
+
+class TokenCounter : public Actor {
+ public:
+  TokenCounter(std::shared_ptr<const TextModel> model, Call call, const HttpRequest& request,
+               std::unique_ptr<Responder> responder)
+      : model_(std::move(model)),
+        call_(std::move(call)),
+        vendor_(request.vendor()),
+        body_claim_(request.body_claim),
+        responder_(std::move(responder)) {}
+
+ private:
+  void start() override try {
+    if (!model_->upstream) return count_here();
+    adapt_to_engines(call_, model_->upstream->features);
+    ask_an_engine();
+  } catch (const Error& error) {
+    conclude(std::unexpected(error));
+  }
+
+  /// Only the engine knows its template, and what an image takes.
+  void ask_an_engine() {
+    std::vector<Member> workers = members(role::upstream);
+    std::erase_if(workers, [&](const Member& worker) { return worker.model != model_->name; });
+    if (workers.empty()) return count_here();
+    Message question = Message::of<wire::CountTokens>();
+    question.flow = call_.flow;
+    question.bulk = Bulk::of(std::make_shared<std::string>(
+        chat_body(call_, model_->name) + template_fields(std::get<Chat>(call_.prompt).variables, {}) + '}'));
+    request<wire::TokenCount>(
+        workers[random() % workers.size()].address, std::move(question), 3 * limits::upstream_poll_wait,
+        [this](const Result<wire::TokenCount::Reader>& count) {
+          if (count) return conclude(count->getTokens());
+          // An estimate must not pass for a count that could be had.
+          const bool counts_here = model_->tokenizer || count.error().code() == "not_found";
+          counts_here ? count_here() : conclude(std::unexpected(count.error()));
+        });
+  }
+
+  void count_here() try {
+    conclude(History(model_).advance(call_, date()).prompt_tokens);
+  } catch (const Error& error) {
+    conclude(std::unexpected(error));
+  }
+
+  void conclude(const Result<uint32_t>& tokens) {
+    const std::string_view label = vendor_ == Vendor::openai ? R"("object":"response.input_tokens",)" : "";
+    responder_->respond(tokens
+                            ? HttpResponse{.body = fmt::format(R"({{{}"input_tokens":{}}})", label, *tokens)}
+                            : error_response(tokens.error(), vendor_));
+    quit();
+  }
+
+  std::shared_ptr<const TextModel> model_;
+  Call call_;
+  Vendor vendor_;
+  /// Counts that wait for a thread are bounded as the bodies that wait to be parsed are.
+  std::shared_ptr<void> body_claim_;
+  std::unique_ptr<Responder> responder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Actor> make_token_counter(std::shared_ptr<const TextModel> model, Call call,
+                                          const HttpRequest& request, std::unique_ptr<Responder> responder) {
+  return std::make_unique<TokenCounter>(std::move(model), std::move(call), request, std::move(responder));
+}
+
+}  // namespace reprise

@@ -1,0 +1,23 @@
+#include "apps/gateway/precheck.hpp"
+
+#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/identity.hpp"
+
+namespace reprise {
+
+HttpScreen make_screen(const GatewayOptions& options) {
+  return [sites = options.sites, tenants = options.tenants, admin_key = options.admin_key,
+          is_beyond_loopback = options.is_beyond_loopback](HttpRequest& head) -> uint64_t {
+    sites.add_cors_headers(head);
+    const std::shared_ptr<const TenantTable> table = tenants->table();
+    if (const std::optional<Error> objection = sites.objection_to(head, is_beyond_loopback)) {
+      if (!bears_key(head, admin_key) && owner_of_key(*table, head) == nullptr) throw Error(*objection);
+    }
+    if (!head.has_body) return 0;
+    if (!head.path.starts_with("/admin/")) return identify(*table, head).id;
+    require_admin(head, admin_key);
+    return 0;
+  };
+}
+
+}  // namespace reprise

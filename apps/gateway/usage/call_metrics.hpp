@@ -1,0 +1,37 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "apps/gateway/usage/task_meter.hpp"
+
+namespace prometheus {
+class Registry;
+}
+
+namespace reprise {
+
+/// Counts the cluster's calls and tasks. No label comes from a request, so there are only so many series for
+/// each model.
+class CallMetrics {
+ public:
+  CallMetrics();
+  ~CallMetrics();
+
+  void record(const CallReport& call, const Rates& rates);
+  /// Counts the tasks that have been left open for too long.
+  void sweep(Date now);
+  /// In Prometheus's text format.
+  std::string render() const;
+
+ private:
+  struct OfModel;
+
+  OfModel& of(const std::string& model);
+
+  std::unique_ptr<prometheus::Registry> registry_;
+  std::map<std::string, std::unique_ptr<OfModel>> models_;
+  TaskMeter tasks_;
+};
+
+}  // namespace reprise

@@ -1,0 +1,62 @@
+#include "apps/gateway/usage/trace_recorder.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "actors/tenants/tenant.hpp"
+#include "schema/error.hpp"
+#include "schema/limits.hpp"
+#include "schema/log.hpp"
+#include "schema/tuning.hpp"
+#include "schema/util/json_writer.hpp"
+
+namespace reprise {
+
+TraceRecorder::TraceRecorder(std::filesystem::path path, uint64_t salt)
+    : path_(std::move(path)), salt_(salt) {
+  // It shows when each session called, and how much.
+  if (const int made = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600); made >= 0)
+    close(made);
+  file_.open(path_, std::ios::app);
+  if (!file_)
+    throw Error::invalid(fmt::format("cannot write the trace {}: {}", path_.string(), describe_errno(errno)));
+  if (!std::filesystem::is_regular_file(path_)) return;
+  bytes_ = std::filesystem::file_size(path_);
+  std::error_code not_its_owner;
+  std::filesystem::permissions(path_, std::filesystem::perms::others_all,
+                               std::filesystem::perm_options::remove, not_its_owner);
+}
+
+void TraceRecorder::record(const CallReport& call) {
+  if (!file_.is_open()) return;
+  // An id stands for a block only after the same ids, so a few bits tell blocks apart.
+  constexpr uint64_t id_mask = (1U << 24) - 1;
+  const PromptShape& footprint = call.usage.footprint;
+  JsonWriter json;
+  json.object([&] {
+    json.field("timestamp",
+               std::chrono::floor<std::chrono::milliseconds>(call.began).time_since_epoch().count());
+    json.field("class", class_names.at(std::to_underlying(call.call_class)));
+    json.field("input_length", footprint.tokens);
+    json.field("output_length", call.usage.completion_tokens);
+    json.field("block_size", tuning::trace_block_tokens);
+    json.key("hash_ids").array([&] {
+      for (const uint32_t mark : footprint.marks) json.value(stable_hash(mark, salt_) & id_mask);
+    });
+  });
+  const std::string line = json.take() + '\n';
+  if (bytes_ + line.size() > limits::trace_file_bytes) {
+    log::warn("the trace {} is full, and records no more", path_.string());
+    return file_.close();
+  }
+  if (file_ << line << std::flush) {
+    bytes_ += line.size();
+    return;
+  }
+  log::warn("the trace {} records no more: {}", path_.string(), describe_errno(errno));
+  file_.close();
+  std::error_code ignored;
+  std::filesystem::resize_file(path_, bytes_, ignored);  // Half a line would spoil it.
+}
+
+}  // namespace reprise

@@ -1,0 +1,86 @@
+#include <fmt/format.h>
+
+#include "actors/kv/tuning.hpp"
+#include "apps/gateway/tuning.hpp"
+#include "apps/gateway/usage/traffic_shape.hpp"
+
+namespace reprise {
+namespace {
+
+std::string percent(double share) {
+  return fmt::format("{:.0f}%", 100 * share);
+}
+
+void advise_on_cache(TrafficShape& shape, const ClusterFeatures& equipment, std::vector<Advice>& advice) {
+  constexpr double worth_mending = 0.1;
+  if (shape.changed_share >= worth_mending) {
+    advice.push_back(
+        {"prompts that only grow; `reprise explain` names what changed",
+         percent(shape.changed_share) + " of the computed tokens followed a change to an earlier part"});
+  }
+  if (shape.evicted_share >= worth_mending) {
+    advice.push_back(
+        {equipment.has_upstreams ? "the vLLM connector, or more KV memory"
+                                 : "a larger host_tokens, or more room in shards",
+         percent(shape.evicted_share) + " of the computed tokens had been cached, and were evicted"});
+  }
+  if (shape.lost_share >= worth_mending) {
+    advice.push_back({equipment.has_shards ? "stopping workers with SIGTERM or `reprise drain`" : "a shard",
+                      percent(shape.lost_share) + " of the computed tokens were lost with a worker"});
+  }
+  if (const Seconds pause(shape.pause_s.percentile(0.9)); pause > tuning::agent_retention) {
+    advice.push_back(
+        {fmt::format("the header x-reprise-retention: {:.0f}", pause.count()),
+         fmt::format("a tenth of the pauses outlast the {} minutes that an agent's blocks are kept for",
+                     tuning::agent_retention.count())});
+  }
+}
+
+void advise_on_size(const TrafficShape& shape, const ClusterFeatures& equipment,
+                    std::vector<Advice>& advice) {
+  if (shape.queue_share >= 0.5) {
+    advice.push_back({equipment.has_scaler ? "a higher min or max for the scaler" : "more workers",
+                      percent(shape.queue_share) + " of the time to the first token is spent in a queue"});
+  }
+  if (shape.burstiness >= 3 && !equipment.has_scaler)
+    advice.push_back({"a scaler", fmt::format("the busiest half minute has {:.1f} times the mean's calls",
+                                              shape.burstiness)});
+  if (shape.idle_share >= 0.5) {
+    advice.push_back({"a scaler with min = 0, if calls can wait for a cold start",
+                      "it would have had no worker for " + percent(shape.idle_share) + " of the time"});
+  }
+}
+
+/// The thresholds are where docs/internals/techniques.md finds each to stop paying.
+void advise_on_workers(const TrafficShape& shape, const ClusterFeatures& equipment,
+                       std::vector<Advice>& advice) {
+  if (equipment.has_upstreams) return;
+  const double cold_load = share_of(shape.cold_workers, static_cast<double>(equipment.workers));
+  const std::string reason = "long cold prompts take " + percent(cold_load) + " of the workers' time";
+  if (cold_load >= 0.2 && equipment.workers > 1 && !equipment.has_roles)
+    advice.push_back({"prefill workers", reason});
+  if (cold_load < 0.1 && equipment.has_roles) advice.push_back({"mixed workers, in place of roles", reason});
+  if (shape.input_to_output < 4 && !equipment.guesses) {
+    advice.push_back(
+        {"draft_tokens, if replies copy from their prompts",
+         fmt::format("there are only {:.1f} tokens of input to each of output", shape.input_to_output)});
+  }
+}
+
+}  // namespace
+
+std::vector<Advice> advise(TrafficShape& shape, const ClusterFeatures& equipment) {
+  std::vector<Advice> advice;
+  if (shape.calls < tuning::calls_for_advice) return advice;
+  advise_on_cache(shape, equipment, advice);
+  advise_on_size(shape, equipment, advice);
+  advise_on_workers(shape, equipment, advice);
+  if (shape.unlabelled_share >= 0.2) {
+    advice.push_back(
+        {"the header x-reprise-class: agent",
+         percent(shape.unlabelled_share) + " of the calls fan out, and yet go first as a person's do"});
+  }
+  return advice;
+}
+
+}  // namespace reprise

@@ -1,0 +1,157 @@
+#include "apps/gateway/usage/traffic_shape.hpp"
+
+#include <map>
+#include <queue>
+#include <ranges>
+#include <span>
+#include <unordered_map>
+
+#include "schema/limits.hpp"
+
+namespace reprise {
+namespace {
+
+/// In the order in which they began.
+using Timeline = std::span<const CallReport* const>;
+
+void measure_tokens(Timeline calls, TrafficShape& shape) {
+  double prompt = 0;
+  double cached = 0;
+  double output = 0;
+  double offered = 0;
+  double kept = 0;
+  for (const CallReport* call : calls) {
+    const Usage& usage = call->usage;
+    shape.prompt_tokens.add(usage.prompt_tokens);
+    prompt += usage.prompt_tokens;
+    cached += usage.cached_tokens;
+    output += usage.completion_tokens;
+    offered += std::min(usage.footprint.previous_tokens, usage.footprint.tokens);
+    kept += usage.footprint.shared_tokens;
+    // A conversation that nobody has named starts a new session when its past changes.
+    if (usage.miss && usage.miss->reason < MissReason::evicted && usage.footprint.previous_tokens == 0) {
+      offered += usage.cached_tokens + usage.miss->missed_tokens;
+      kept += usage.cached_tokens;
+    }
+  }
+  shape.reuse = share_of(cached, prompt);
+  shape.input_to_output = share_of(prompt, output);
+  if (offered > 0) shape.prefix_stability = kept / offered;
+
+  for (const CallReport* call : calls) {
+    const std::optional<Miss>& miss = call->usage.miss;
+    if (!miss) continue;
+    const double share = share_of(miss->missed_tokens, prompt - cached);
+    if (miss->reason < MissReason::evicted) shape.changed_share += share;
+    if (miss->reason == MissReason::evicted || miss->reason == MissReason::upstream_recomputed)
+      shape.evicted_share += share;
+    if (miss->reason == MissReason::worker_lost) shape.lost_share += share;
+  }
+}
+
+void measure_sessions(Timeline calls, TrafficShape& shape) {
+  struct Chain {
+    double calls = 0;
+    Date ended;
+  };
+  std::unordered_map<uint64_t, Chain> chains;
+  for (const CallReport* call : calls) {
+    Chain& chain = chains[call->session];
+    if (chain.calls++ > 0) shape.pause_s.add(std::max(Seconds(call->began - chain.ended).count(), 0.0));
+    chain.ended = call->ended();
+  }
+  shape.sessions = chains.size();
+  for (const Chain& chain : chains | std::views::values) shape.chain_calls.add(chain.calls);
+}
+
+void measure_fan_out(Timeline calls, TrafficShape& shape) {
+  struct Fan {
+    std::priority_queue<Date, std::vector<Date>, std::greater<>> ends;
+    size_t widest = 0;
+  };
+  std::unordered_map<uint64_t, Fan> fans;
+  for (const CallReport* call : calls) {
+    Fan& fan = fans[call->task];
+    while (!fan.ends.empty() && fan.ends.top() <= call->began) fan.ends.pop();
+    fan.ends.push(call->ended());
+    fan.widest = std::max(fan.widest, fan.ends.size());
+    if (fan.ends.size() > 1 && call->call_class == CallClass::interactive)
+      shape.unlabelled_share += 1 / static_cast<double>(calls.size());
+  }
+  for (const Fan& fan : fans | std::views::values) shape.fan_out.add(static_cast<double>(fan.widest));
+}
+
+void measure_time(Timeline calls, TrafficShape& shape) {
+  constexpr std::chrono::seconds burst{30};
+  constexpr std::chrono::minutes lull{5};
+  constexpr uint32_t long_prompt_tokens = 2048;
+  Date busy_until = calls.front()->began;
+  double idle_s = 0;
+  double cold_s = 0;
+  double queue_s = 0;
+  double first_token_s = 0;
+  size_t most_in_a_burst = 0;
+  for (size_t first = 0, last = 0; last < calls.size(); ++last) {
+    const CallReport& call = *calls[last];
+    while (call.began - calls[first]->began >= burst) ++first;
+    most_in_a_burst = std::max(most_in_a_burst, last - first + 1);
+    idle_s += std::max(Seconds(call.began - busy_until - lull).count(), 0.0);
+    busy_until = std::max(busy_until, call.ended());
+    if (call.computed_tokens() > long_prompt_tokens) cold_s += call.usage.timing.prefill_s;
+    queue_s += call.usage.timing.queue_s;
+    first_token_s += call.first_token_s;
+  }
+  shape.span_s = Seconds(busy_until - calls.front()->began).count();
+  const double bursts = std::max(Seconds(shape.span_s) / burst, 1.0);
+  shape.burstiness = static_cast<double>(most_in_a_burst) * bursts / static_cast<double>(calls.size());
+  shape.idle_share = share_of(idle_s, shape.span_s);
+  shape.cold_workers = share_of(cold_s, shape.span_s);
+  shape.queue_share = share_of(queue_s, first_token_s);
+}
+
+}  // namespace
+
+TrafficShape TrafficShape::of(const RecentCalls& recent) {
+  std::vector<const CallReport*> calls;
+  for (const CallReport& call : recent) {
+    if (call.status == CallStatus::completed) calls.push_back(&call);
+  }
+  std::ranges::stable_sort(calls, {}, &CallReport::began);
+  TrafficShape shape{.calls = calls.size()};
+  if (calls.empty()) return shape;
+  measure_tokens(calls, shape);
+  measure_sessions(calls, shape);
+  measure_fan_out(calls, shape);
+  measure_time(calls, shape);
+  return shape;
+}
+
+std::string traffic_report(const RecentCalls& recent, const ClusterFeatures& equipment) {
+  TrafficShape shape = TrafficShape::of(recent);
+  JsonWriter json;
+  json.object([&] {
+    json.field("calls", shape.calls);
+    json.field("sessions", shape.sessions);
+    json.field("span_s", shape.span_s);
+    json.field("reuse", shape.reuse);
+    if (shape.prefix_stability) json.field("prefix_stability", *shape.prefix_stability);
+    shape.prompt_tokens.write(json, "prompt_tokens");
+    shape.chain_calls.write(json, "chain_calls");
+    shape.fan_out.write(json, "fan_out");
+    shape.pause_s.write(json, "pause_s");
+    json.field("burstiness", shape.burstiness);
+    json.field("idle_share", shape.idle_share);
+    json.field("input_to_output", shape.input_to_output);
+    json.key("advice").array([&] {
+      for (const auto& [setting, reason] : advise(shape, equipment)) {
+        json.object([&] {
+          json.field("setting", setting);
+          json.field("reason", reason);
+        });
+      }
+    });
+  });
+  return json.take();
+}
+
+}  // namespace reprise

@@ -1,0 +1,87 @@
+#include "apps/node/node.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <iterator>
+
+#include "apps/node/interrupts.hpp"
+#include "apps/node/launch_config.hpp"
+#include "apps/reprise/cluster/cluster_probe.hpp"
+#include "apps/reprise/cluster/daemon.hpp"
+#include "apps/reprise/commands.hpp"
+#include "schema/limits.hpp"
+#include "schema/log.hpp"
+
+namespace reprise {
+namespace {
+
+std::filesystem::path default_log_dir() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet
+  const char* const state = std::getenv("XDG_STATE_HOME");
+  const char* const home = std::getenv("HOME");
+  // NOLINTEND(concurrency-mt-unsafe)
+  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "reprise";
+  if (home != nullptr && *home != '\0') return std::filesystem::path(home) / ".local/state/reprise";
+  throw Error::invalid("there is no place for the log: set HOME, or log_dir in the cluster file");
+}
+
+HostPort address_after(std::string_view flag, const std::string& text) {
+  try {
+    return HostPort::parse(text);
+  } catch (const Error& error) {
+    throw error.within(flag);
+  }
+}
+
+/// One section can stand for many nodes, whose names and addresses are known only as they start.
+NodeSpec adapt_node(ClusterSpec& cluster, const NodeOptions& options) {
+  cluster.node(options.name);  // It says what is wrong.
+  NodeSpec& node = *std::ranges::find(cluster.nodes, options.name, &NodeSpec::name);
+  if (options.own_name) {
+    if (const auto fault = fault_of_node_name(*options.own_name))
+      throw Error::invalid(fmt::format("--as {} {}", in_quotes(*options.own_name), *fault));
+    node.name = *options.own_name;
+  }
+  if (options.listen) {
+    node.listen = address_after("--listen", *options.listen);
+    if (const auto fault = fault_of_listen_address(*node.listen)) throw Error::invalid("--listen " + *fault);
+    if (!is_loopback(node.listen->host) && !cluster.secret_file)
+      throw Error::invalid("--listen is beyond loopback, so the cluster file needs a secret_file");
+  }
+  return node;
+}
+
+}  // namespace
+
+void run_node(const NodeOptions& options) {
+  std::optional<LaunchConfig> briefing;
+  if (options.file == "-")
+    briefing = LaunchConfig::decode(std::string(std::istreambuf_iterator<char>(std::cin), {}));
+  ClusterSpec cluster =
+      briefing ? ClusterSpec::parse(briefing->text, briefing->file) : ClusterSpec::load(options.file);
+  const std::string secret = briefing ? briefing->secret : cluster.read_secret();
+  for (const std::string& member : options.join) cluster.join.push_back(address_after("--join", member));
+  const NodeSpec spec = adapt_node(cluster, options);
+
+  std::optional<Daemon> daemon;
+  if (options.detach) {
+    const std::filesystem::path folder = cluster.log_dir.empty() ? default_log_dir() : cluster.log_dir;
+    daemon.emplace(folder / fmt::format("{}-{}.log", spec.name, spec.listen->port));
+  }
+  log::start(log::Level::info);
+  const Interrupts interrupts;
+  Node node(cluster, spec, secret, interrupts.source());
+  node.start_actors();
+  log::info("node {} is up at {}", spec.name, spec.listen->text());
+  if (daemon) {
+    const bool joined =
+        cluster.join.empty() || poll_until(std::chrono::steady_clock::now() + limits::wait_for_node,
+                                           [&] { return !node.links().empty(); });
+    daemon->ready(joined ? "" : "It has not joined the cluster yet, and keeps trying; the log says why");
+  }
+  node.run(interrupts);
+}
+
+}  // namespace reprise

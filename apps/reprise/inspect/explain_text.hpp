@@ -1,0 +1,13 @@
+#pragma once
+
+#include "schema/util/json.hpp"
+
+/// Explanations, from their JSON, for a terminal.
+namespace reprise {
+
+void print_reply(const Json& reply);
+void print_task(const Json& task);
+void print_tasks(const Json& listing);
+void print_comparison(const Json& comparison);
+
+}  // namespace reprise

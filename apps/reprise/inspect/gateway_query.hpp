@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "schema/util/json.hpp"
+
+namespace reprise {
+
+/// GETs `route`, followed by `name`, which may be any text; or POSTs `json` there, if there is any. `key` is
+/// the bearer token, or empty. Throws an `Error` if nothing answers, or with the gateway's own message.
+JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
+                         std::string_view name = {}, const std::string& json = {});
+
+/// Without what an SDK's base URL has at its end.
+std::string root_of(std::string url);
+
+/// Whether it leads to loopback, and no other user listens on its port.
+bool is_users_own(const std::string& url);
+
+}  // namespace reprise

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "schema/util/json.hpp"
+
+/// What a gateway has said, made fit for a terminal.
+namespace reprise {
+
+/// Names come from users and other nodes, and must not reach the terminal as control codes.
+std::string escaped(std::string_view text);
+/// The same for a member of an object. Empty if it is absent.
+std::string shown(const Json& object, std::string_view key);
+
+/// `device 1536, disk 64`, of the members that are not 0.
+std::string counts_in(const Json& object);
+
+/// On one line.
+void print_json(const Json& value);
+
+}  // namespace reprise

@@ -1,0 +1,113 @@
+#include "apps/reprise/measure/run_options.hpp"
+
+#include <fmt/ranges.h>
+
+#include "apps/reprise/options.hpp"
+#include "apps/workload/generators.hpp"
+#include "apps/workload/traces.hpp"
+#include "schema/limits.hpp"
+
+namespace reprise {
+
+void RunOptions::add_to(CLI::App& command) {
+  command.add_option("--trace", traces, "A file, a folder or an archive; several run together")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  command.add_option("--generate", generated, "Made-up traffic (default: agent, if there is no trace)")
+      ->check(one_of({workload::generated_kinds.begin(), workload::generated_kinds.end()}))
+      ->allow_extra_args(false);
+  add_count(command, "--sessions", sessions, 1, limits::simulated_sessions,
+            fmt::format("How many at once (default: {}, or a trace's own timestamps)", usual_sessions));
+  add_count(command, "--seed", seed, 0, UINT64_MAX, "The same one gives the same traffic")
+      ->capture_default_str();
+  add_number(command, "--duration", duration_s, 0.001, limits::run_seconds, "In seconds")
+      ->capture_default_str();
+  add_number(command, "--warm-up", warm_up_s, 0, limits::run_seconds,
+             "The seconds that are not measured (default: the first quarter)");
+  add_number(command, "--overtime", overtime_s, 0, limits::run_seconds,
+             "The most seconds to wait then for measured calls")
+      ->capture_default_str();
+  add_number(command, "--longest-pause", longest_pause_s, 0, limits::run_seconds, "In seconds")
+      ->capture_default_str();
+  add_number(command, "--speed", speed, 0.001, 1e6, "How much faster than written pauses and timestamps run")
+      ->capture_default_str();
+  add_number(command, "--price", price_per_worker_hour, 0, limits::highest_price,
+             "Of a worker for an hour, to price a task");
+  CLI::Option* sweeps =
+      command
+          .add_option_function<std::string>(
+              "--sweep", [this](const std::string& text) { target = workload::LatencyTarget::parse(text); },
+              "Finds the most sessions that hold a time, by default ttft_p90_s, to so many seconds")
+          ->type_name("[KEY=]SECONDS");
+  add_count(command, "--most-sessions", most_sessions, 1, limits::simulated_sessions, "Where a sweep ends")
+      ->capture_default_str()
+      ->needs(sweeps);
+  command.add_flag("--json", json, "Print JSON");
+  command.add_option("--html", html_file, "Writes the report as one page, with plots")->type_name("FILE");
+}
+
+workload::Plan RunOptions::plan(uint32_t context_tokens) const {
+  std::vector<workload::Workload> workloads;
+  workloads.reserve(traces.size() + generated.size());
+  for (const std::string& trace : traces) workloads.push_back(workload::read_trace(trace));
+  for (const std::string& kind : generated) workloads.push_back(workload::generate(kind, seed));
+  if (workloads.empty()) workloads.push_back(workload::generate("agent", seed));
+
+  workload::Plan plan{.seed = seed,
+                      .warm_up = warm_up_s ? Seconds(*warm_up_s)
+                                           : workloads.front().warm_up.value_or(Seconds(duration_s / 4)),
+                      .duration = Seconds(duration_s),
+                      .overtime = Seconds(overtime_s),
+                      .longest_pause = Seconds(longest_pause_s),
+                      .speed = speed};
+  if (plan.warm_up >= plan.duration) throw Error::invalid("--warm-up must be shorter than --duration");
+  for (workload::Workload& workload : workloads) {
+    workload.fit_to(context_tokens);
+    // Beside other traffic, the sessions are the others'.
+    const bool keeps_timetable = workload.has_timetable && ((!sessions && !target) || workloads.size() > 1);
+    plan.crowds.push_back({std::make_shared<const workload::Workload>(std::move(workload)),
+                           keeps_timetable ? 0 : sessions.value_or(usual_sessions)});
+  }
+  if (target && std::ranges::all_of(plan.crowds, std::logical_not(), &workload::Crowd::sessions))
+    throw Error::invalid(
+        "--sweep has no sessions to vary, since each of these workloads keeps its timetable");
+  return plan;
+}
+
+workload::Sweep RunOptions::sweep(
+    workload::Plan plan, const std::function<workload::Report(const workload::Plan&, uint32_t)>& run) const {
+  return workload::sweep(*target, sessions.value_or(usual_sessions), most_sessions, [&](uint32_t count) {
+    for (workload::Crowd& crowd : plan.crowds) crowd.sessions = crowd.sessions == 0 ? 0 : count;
+    return run(plan, count);
+  });
+}
+
+std::vector<std::string> notes_on_scale(const workload::Plan& plan) {
+  std::vector<std::string> notes;
+  for (const auto& [workload, count] : plan.crowds) {
+    if (workload->scale == 1) continue;
+    notes.push_back(
+        fmt::format("The prompts and replies of {} are scaled by {:.3g}, so that its longest call fits.",
+                    in_quotes(workload->name), workload->scale));
+  }
+  return notes;
+}
+
+void RunOptions::label(workload::Report& report, const std::string& server,
+                       const workload::Plan& plan) const {
+  std::vector<std::string> parts;
+  for (const auto& [workload, count] : plan.crowds) {
+    const std::string name = in_quotes(workload->name);
+    const std::string amount = target ? "" : fmt::format("{} ", count);
+    parts.push_back(count == 0 ? name + " by its timetable" : fmt::format("{}sessions of {}", amount, name));
+    if (workload->scale < 1) parts.back() += fmt::format(" scaled by {:.3g}", workload->scale);
+    report.scale = std::min(report.scale, workload->scale);
+    report.sessions = std::max(report.sessions, count);
+  }
+  report.title = fmt::format("{}, {}, seed {}", server, fmt::join(parts, " and "), plan.seed);
+  report.seed = plan.seed;
+  report.price_per_worker_hour = price_per_worker_hour;
+  std::ranges::move(notes_on_scale(plan), std::back_inserter(report.notes));
+}
+
+}  // namespace reprise

@@ -1,0 +1,144 @@
+#include "apps/reprise/measure/sim.hpp"
+
+#include <fmt/ranges.h>
+
+#include <atomic>
+#include <fstream>
+#include <future>
+
+#include "apps/node/machine.hpp"
+#include "apps/reprise/measure/run_output.hpp"
+#include "apps/reprise/measure/sim_contenders.hpp"
+#include "apps/reprise/measure/sim_faults.hpp"
+#include "apps/reprise/options.hpp"
+#include "apps/sim/rivals.hpp"
+#include "schema/limits.hpp"
+#include "schema/log.hpp"
+
+namespace reprise {
+namespace {
+
+/// Has `find` run for each contender, on so many threads, and reports what it gives.
+template <class Finding>
+std::vector<workload::Named<Finding>> compare(
+    const std::vector<Contender>& contenders, uint32_t threads, RunOutput& output,
+    const std::function<Finding(const Contender&, ProgressLine&)>& find) {
+  std::vector<workload::Named<Finding>> findings(contenders.size());
+  {
+    ProgressLine progress(ProgressLine::Where::terminal);
+    std::atomic<size_t> next = 0;
+    const auto work = [&] {
+      for (size_t index = next++; index < contenders.size(); index = next++)
+        findings[index] = {contenders[index].name, find(contenders[index], progress)};
+    };
+    std::vector<std::future<void>> others;
+    while (others.size() + 1 < std::min<size_t>(threads, contenders.size()))
+      others.push_back(std::async(std::launch::async, work));
+    work();
+    for (std::future<void>& other : others) other.get();
+  }
+  for (size_t index = 0; index < findings.size(); ++index)
+    output.print(findings[index].finding,
+                 {{"policy", contenders[index].policy}, {"variant", contenders[index].name}});
+  output.write_page(workload::as_html(findings));
+  return findings;
+}
+
+void refuse_overwriting(const SimOptions& options, const FleetFile& file) {
+  std::vector<std::string> used = options.run.traces;
+  used.push_back(options.fleet_file);
+  used.insert(used.end(), options.plugins.begin(), options.plugins.end());
+  for (const Setting& plugin : file.plugins) used.push_back(plugin.as_path());
+  refuse_to_overwrite("--calls", options.calls_file, used);
+  used.push_back(options.calls_file);
+  refuse_to_overwrite("--html", options.run.html_file, used);
+}
+
+void run_sim(const SimOptions& options) {
+  log::start(log::Level::error);
+  if (!options.calls_file.empty() && (options.run.target || options.policies.size() > 1))
+    throw Error::invalid("--calls is for a single run, and so for one --policy and no --sweep");
+  const FleetFile file(options.fleet_file);
+  refuse_overwriting(options, file);
+  std::vector<Contender> contenders = contenders_of(options, file);
+  RunOutput output(options.run);
+  std::ofstream calls;
+  const auto check_calls = [&] {
+    if (!calls)
+      throw Error::invalid(fmt::format("cannot write {}: {}", options.calls_file, describe_errno(errno)));
+  };
+  if (!options.calls_file.empty()) {
+    calls.open(options.calls_file);
+    check_calls();
+    contenders.front().scenario.call_log = &calls;
+  }
+
+  // A plug-in need not expect a second cluster in its process.
+  const uint32_t threads = file.plugins.empty() && options.plugins.empty() ? machine::cores() : 1;
+  if (options.run.target) {
+    const auto sweep = [&](const Contender& contender, ProgressLine& progress) {
+      workload::Sweep found =
+          options.run.sweep(contender.scenario.plan, [&](const workload::Plan& plan, uint32_t sessions) {
+            return contender.run(plan, fmt::format(", {} sessions", sessions), progress);
+          });
+      if (found.failure && found.runs.empty()) throw Error(*found.failure);
+      return found;
+    };
+    for (const auto& [name, found] : compare<workload::Sweep>(contenders, threads, output, sweep)) {
+      if (found.failure) throw found.failure->within(name);
+    }
+  } else {
+    compare<workload::Report>(contenders, threads, output,
+                              [](const Contender& contender, ProgressLine& progress) {
+                                return contender.run(contender.scenario.plan, "", progress);
+                              });
+  }
+  if (calls.is_open()) calls.close();
+  check_calls();
+}
+
+}  // namespace
+
+void add_sim(CLI::App& app) {
+  const auto options = std::make_shared<SimOptions>();
+  CLI::App* command = app.add_subcommand("sim", "Run traffic through a simulated fleet, on virtual time");
+  add_sim_faults(*command);
+  options->run.add_to(*command);
+  command
+      ->add_option("--fleet", options->fleet_file,
+                   "Describes the workers (default: 8 of Qwen3-32B on two H100s)")
+      ->type_name("FILE");
+  add_count(*command, "--workers", options->workers, 1, limits::simulated_workers, "In place of the fleet's");
+  add_count(*command, "--min-workers", options->min_workers, 0, limits::simulated_workers,
+            "Has a scaler keep between so many and --workers");
+  add_count(*command, "--prefill-workers", options->prefill_workers, 0, limits::simulated_workers,
+            "So many of them only compute long prompts");
+  add_count(*command, "--host-tokens", options->host_tokens, 0, limits::kv_tokens,
+            "For each worker, in place of the fleet's");
+  command
+      ->add_option("--policy", options->policies,
+                   fmt::format("reprise (the default), least_loaded, a plug-in's, or another router: {}. "
+                               "Several run side by side",
+                               fmt::join(sim::rival_names, ", ")))
+      ->type_name("NAME")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command->add_option("--plugin", options->plugins, "A library to load")
+      ->type_name("FILE")
+      ->check(existing_file())
+      ->allow_extra_args(false);
+  command->add_flag("--pooled", options->is_pooled,
+                    "Lets another router's blocks move between workers, as ours do");
+  command->add_flag("--via-shards", options->is_via_shards,
+                    "As in front of vLLM: our blocks move only through shards");
+  command->add_option("--without", options->without, "Switches a mechanism of ours off")
+      ->check(one_of({"fairness", "retention"}))
+      ->allow_extra_args(false);
+  command
+      ->add_option("--calls", options->calls_file,
+                   "Writes each call's candidates, costs and outcome as JSON lines")
+      ->type_name("FILE");
+  command->callback([options] { run_sim(*options); });
+}
+
+}  // namespace reprise
