@@ -2,21 +2,56 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <system_error>
 #include <utility>
 
 namespace reprise {
+namespace {
+
+struct KindInfo {
+  ErrorKind kind;
+  Remedy remedy;
+  std::string_view code;
+};
+
+/// In the order of `ErrorKind`.
+constexpr auto error_kinds = std::to_array<KindInfo>({
+    {ErrorKind::other, Remedy::report_bug, ""},
+    {ErrorKind::context_overflow, Remedy::fix_request, "context_length_exceeded"},
+    {ErrorKind::not_found, Remedy::fix_request, "not_found"},
+    {ErrorKind::overloaded, Remedy::back_off, "overloaded"},
+    {ErrorKind::timeout, Remedy::back_off, "timeout"},
+    {ErrorKind::unavailable, Remedy::retry_elsewhere, "unavailable"},
+    {ErrorKind::no_router, Remedy::retry_elsewhere, "no_router"},
+    {ErrorKind::no_worker, Remedy::retry_elsewhere, "no_worker"},
+    {ErrorKind::model_changed, Remedy::retry_elsewhere, "model_changed"},
+    {ErrorKind::upstream_error, Remedy::retry_elsewhere, "upstream_error"},
+});
+static_assert(std::ranges::is_sorted(error_kinds, {}, &KindInfo::kind));
+
+}  // namespace
 
 Error::Error(Remedy remedy, const std::string& message, std::string code, std::string param)
     : std::runtime_error(message), remedy_(remedy), code_(std::move(code)), param_(std::move(param)) {}
+
+Error::Error(ErrorKind kind, const std::string& message)
+    : Error(error_kinds.at(std::to_underlying(kind)).remedy, message,
+            std::string(error_kinds.at(std::to_underlying(kind)).code)) {}
+
+ErrorKind Error::kind() const {
+  const auto* const found = std::ranges::find(error_kinds, code_, &KindInfo::code);
+  return found == error_kinds.end() ? ErrorKind::other : found->kind;
+}
 
 Error Error::invalid(const std::string& message, std::string param) {
   return {Remedy::fix_request, message, {}, std::move(param)};
 }
 
 Error Error::overloaded(const std::string& message) {
-  return {Remedy::back_off, message, "overloaded"};
+  return {ErrorKind::overloaded, message};
 }
 
 Error Error::rate_limited(const std::string& message) {
@@ -24,19 +59,14 @@ Error Error::rate_limited(const std::string& message) {
 }
 
 Error Error::unavailable(const std::string& message) {
-  return {Remedy::retry_elsewhere, message, "unavailable"};
-}
-
-Error Error::other_version(const std::string& message) {
-  return {Remedy::retry_elsewhere, message, "model_changed"};
+  return {ErrorKind::unavailable, message};
 }
 
 Error Error::context_overflow(size_t prompt_tokens, size_t context_tokens) {
-  return {Remedy::fix_request,
+  return {ErrorKind::context_overflow,
           fmt::format("prompt is too long: {} tokens > {} maximum. This model's maximum context length is {} "
                       "tokens, the reply included",
-                      prompt_tokens, context_tokens - 1, context_tokens),
-          "context_length_exceeded"};
+                      prompt_tokens, context_tokens - 1, context_tokens)};
 }
 
 Error Error::with_retry_after(std::chrono::milliseconds pause) const {

@@ -12,12 +12,29 @@ namespace reprise {
 /// What the caller can do about an error.
 enum class Remedy { fix_request, back_off, retry_elsewhere, report_bug };
 
+/// The errors that Reprise's own code tells apart within a remedy. Each has one remedy and one `code`.
+enum class ErrorKind {
+  other,
+  context_overflow,
+  not_found,
+  overloaded,
+  timeout,
+  unavailable,
+  no_router,
+  no_worker,
+  /// A worker has other files for its model than the job was made with, or is of the other kind.
+  model_changed,
+  /// An upstream engine has failed at this request, as another may too.
+  upstream_error,
+};
+
 /// The one error type. It is thrown where a fault is found, caught at an edge (a message handler, the
 /// gateway, `main`), and travels between actors as a value.
 class Error : public std::runtime_error {
  public:
   /// `code` is a stable name for programs to match on, `param` the request's field that is at fault.
   Error(Remedy remedy, const std::string& message, std::string code = {}, std::string param = {});
+  Error(ErrorKind kind, const std::string& message);
 
   /// Input that is wrong as it stands: a request, a flag, a model's file.
   static Error invalid(const std::string& message, std::string param = {});
@@ -27,12 +44,11 @@ class Error : public std::runtime_error {
   static Error rate_limited(const std::string& message);
   /// An actor or a node that the work needs is gone, or does not answer.
   static Error unavailable(const std::string& message);
-  /// A worker has other files for its model than the job was made with, or is of the other kind.
-  static Error other_version(const std::string& message);
   /// A prompt leaves no room for a reply. Agents know this by its code and its words, and then compact.
   static Error context_overflow(size_t prompt_tokens, size_t context_tokens);
 
   Remedy remedy() const { return remedy_; }
+  ErrorKind kind() const;
   const std::string& code() const { return code_; }
   const std::string& param() const { return param_; }
   /// When to try again, or zero if nobody knows.

@@ -276,6 +276,9 @@ struct LoadEvent {
   inheritedBlocks @37 :UInt64;
   heldPages @38 :UInt32;
   heldHostPages @39 :UInt32;
+  peerFetch @40 :Bool = true;
+  interleavedPrefill @41 :Bool = true;
+  isUpstream @42 :Bool;
 
   enum Role {
     mixed @0;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <numeric>
 #include <string>
@@ -46,42 +45,35 @@ constexpr std::string_view to_string(WorkerRole role) {
   return worker_roles.at(std::to_underlying(role));
 }
 
-/// A worker's size, and how busy it is.
-struct Load {
-  /// An upstream engine does not.
-  bool fetches_from_peers() const { return std::isfinite(fetch_s[Tier::peer]); }
+/// What a worker declares that it can do. The defaults are a built-in worker's.
+struct WorkerCapabilities {
+  /// It can fetch KV blocks from other workers. Any worker may fetch from shards.
+  bool peer_fetch = true;
+  /// It shares each step among its prompts. Otherwise it prefills them first come, first served.
+  bool interleaved_prefill = true;
+  /// It forwards requests to an engine such as vLLM, whose scheduler is not Reprise's.
+  bool is_upstream = false;
+};
+
+/// A worker's size and capabilities. An upstream refines its sizes as it learns about its engine.
+struct WorkerInfo {
+  bool fetches_from_peers() const { return capabilities.peer_fetch; }
 
   FormatId format{};
   uint32_t block_tokens = 0;
   uint64_t page_bytes = 0;
   uint32_t pages = 0;
   uint32_t host_pages = 0;
-  /// The most tokens in one sequence: the model's context, or the pool if that is smaller. It is 0 while the
-  /// worker warms up or drains, so that routers send it nothing.
+  /// The most tokens in one sequence: the model's context, or the pool if that is smaller.
   uint32_t context_tokens = 0;
   uint32_t max_sequences = 0;
   uint32_t step_tokens = 0;
-  /// It has room for nothing until it says otherwise.
-  bool is_paused = false;
   WorkerRole role = WorkerRole::mixed;
+  WorkerCapabilities capabilities;
+};
 
-  uint32_t sequences = 0;
-  /// Those of them that have not been in a step since they came, or since they were pushed out.
-  uint32_t waiting_sequences = 0;
-  /// Held by running sequences, or needed by waiting ones.
-  uint32_t claimed_pages = 0;
-  /// Prompt tokens that are yet to be computed, and those of them that are `interactive`.
-  uint32_t prefill_tokens = 0;
-  uint32_t interactive_prefill_tokens = 0;
-  /// What those prompts will take, and what the sequences add to a step when they decode.
-  double prefill_s = 0;
-  double decode_s = 0;
-
-  StepCost cost;
-  /// What it takes to bring one token's KV from each tier.
-  ByTier<double> fetch_s;
-
-  /// Totals since the worker started.
+/// A worker's totals since it started.
+struct WorkerCounters {
   uint64_t steps = 0;
   uint64_t computed_prompt_tokens = 0;
   uint64_t generated_tokens = 0;
@@ -96,20 +88,51 @@ struct Load {
   /// Blocks written to shards, and those that there was no time for.
   uint64_t saved_blocks = 0;
   uint64_t shed_blocks = 0;
-  /// Tokens that were guessed ahead of a reply, and those of them that were right.
-  uint64_t guessed_tokens = 0;
-  uint64_t right_guesses = 0;
-  /// Prompt tokens that other workers computed for it, and the prompts that it had to take back from them.
-  uint64_t delegated_tokens = 0;
-  uint64_t failed_delegations = 0;
-  /// Blocks that draining peers left to it.
-  uint64_t inherited_blocks = 0;
+  /// Speculative decoding's draft tokens, and those of them that were accepted.
+  uint64_t draft_tokens = 0;
+  uint64_t accepted_draft_tokens = 0;
+  /// Prompt tokens that prefill workers computed for it, and the prompts that it had to take back from them.
+  uint64_t remote_prefill_tokens = 0;
+  uint64_t failed_remote_prefills = 0;
+  /// Blocks that draining peers handed off to it.
+  uint64_t handoff_blocks = 0;
+};
 
+/// A worker's place in its life cycle. Routers send jobs only to one that is serving.
+enum class WorkerState : uint8_t {
+  /// It has not reported yet, or is loading hot prefixes.
+  warming,
+  serving,
+  draining,
+};
+
+/// A worker's report to routers: what it is, and how busy it is now.
+struct Load : WorkerInfo {
+  bool is_serving() const { return state == WorkerState::serving; }
+
+  WorkerState state = WorkerState::warming;
+  /// It has no room until it says otherwise, as while an upstream's health is being probed.
+  bool is_paused = false;
+
+  uint32_t sequences = 0;
+  /// Those of them that have not been in a step since they arrived or were preempted.
+  uint32_t waiting_sequences = 0;
+  /// Held by running sequences, or needed by waiting ones.
+  uint32_t claimed_pages = 0;
   /// The pages that hold a full block, in use or cached.
   uint32_t held_pages = 0;
   uint32_t held_host_pages = 0;
-  bool is_warming = false;
-  bool is_draining = false;
+  /// Prompt tokens that are yet to be computed, and those of them that are `interactive`.
+  uint32_t prefill_tokens = 0;
+  uint32_t interactive_prefill_tokens = 0;
+  /// What those prompts will take, and what the sequences add to a step when they decode.
+  double prefill_s = 0;
+  double decode_s = 0;
+
+  StepCost cost;
+  /// The time to bring one token's KV from each tier that it can fetch from.
+  ByTier<double> fetch_s;
+  WorkerCounters totals;
 };
 
 /// One model's jobs at a router.

@@ -1,10 +1,9 @@
 """The rules of the source tree."""
 
+import graphlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
-
-import pytest
 
 ROOT = Path(__file__).parent.parent
 MAY_INCLUDE = {
@@ -14,7 +13,6 @@ MAY_INCLUDE = {
     "actors": {"schema", "transport", "gpu", "actors"},
     "apps": {"schema", "transport", "gpu", "actors", "apps"},
 }
-ACTOR_TYPES = {"session", "router", "worker", "upstream", "shard", "scaler"}
 SOURCES = sorted(
     path.relative_to(ROOT)
     for layer in MAY_INCLUDE
@@ -49,20 +47,51 @@ def test_includes_point_one_way():
     assert wrong == []
 
 
+def component(path):
+    """A layer's folder, such as actors/router, with the rooms inside it."""
+    parts = Path(path).parts
+    return "/".join(parts[:2]) if len(parts) > 2 else parts[0]
+
+
+def components_used_by_each():
+    uses = defaultdict(set)
+    for path in SOURCES:
+        uses[component(path)] |= {component(header) for header in includes(path) if (ROOT / header).is_file()}
+    return {user: used - {user} for user, used in uses.items()}
+
+
+def test_the_folders_of_actors_and_apps_include_each_other_in_one_direction():
+    uses = {
+        user: used for user, used in components_used_by_each().items() if re.match("(actors|apps)/", user)
+    }
+    order = list(graphlib.TopologicalSorter(uses).static_order())  # It raises an error that names a cycle.
+    assert order.index("apps/net") < order.index("apps/gateway") < order.index("apps/node")
+
+
 def test_one_actor_type_knows_another_only_by_its_messages():
-    wrong = [
-        (path, header)
+    """A folder is an actor type if it has a header of its own name that makes one."""
+    types = {
+        component(path)
         for path in SOURCES
-        if path.parts[0] == "actors"
-        for header in includes(path)
-        if header.startswith("actors/") and header.split("/")[1] in ACTOR_TYPES - {path.parts[1]}
-    ]
-    assert wrong == []
+        if path.parts[0] == "actors" and f"<Actor> make_{path.parent.name}(" in (ROOT / path).read_text()
+    }
+    assert {"actors/router", "actors/upstream"} < types
+    uses = components_used_by_each()
+    assert {
+        user: used & types for user, used in uses.items() if user.startswith("actors") and used & types
+    } == {}
+
+
+def test_no_folder_is_a_heap():
+    folders = [ROOT / name for name in (*MAY_INCLUDE, "tools", "tests", "docs")]
+    files = [path for folder in folders for path in folder.rglob("*.*") if "__pycache__" not in path.parts]
+    sizes = Counter(str(path.parent.relative_to(ROOT)) for path in files)
+    assert {folder: size for folder, size in sizes.items() if size > 42} == {}
 
 
 def test_caf_stays_in_one_file():
     users = [str(path) for path in SOURCES if any(header.startswith("caf/") for header in includes(path))]
-    assert users == ["actors/runtime/scheduler.cpp", "apps/bench/links/caf_peer.cpp"]  # and in a rival
+    assert users == ["actors/runtime/scheduler.cpp"]
 
 
 def test_cudas_headers_stay_in_the_bindings_and_the_kernels():
@@ -73,35 +102,6 @@ def test_cudas_headers_stay_in_the_bindings_and_the_kernels():
         if path.parent.name != "kernels" and reachable(path) & {"cuda_runtime.h", "cublas_v2.h"}
     }
     assert users == {"gpu/cuda/blas.cpp", "gpu/cuda/runtime.cpp", "gpu/cuda/status.hpp"}
-
-
-@pytest.mark.parametrize(
-    "policy",
-    [
-        "actors/worker/batch",
-        "actors/router/dispatcher",
-        "actors/worker/fetch_plan",
-        "actors/worker/grammar/guide",
-        "actors/shard/block_store",
-        "actors/router/least_cost",
-        "actors/session/open_call",
-        "actors/session/inquiry",
-        "actors/session/forwarded_call",
-        "actors/upstream/docket",
-        "actors/client/kinship",
-        "actors/scaler/scale_plan",
-        "apps/gateway/traffic_shape",
-        "apps/gateway/ledger",
-        "actors/tenants/tenant_reloader",
-        "apps/gateway/hints",
-        "apps/gateway/identity",
-        "apps/gateway/session_directory",
-        "gpu/cuda/attention_plan",
-    ],
-)
-def test_a_policy_is_a_plain_class(policy):
-    machinery = ("actors/runtime/", "capnp/", "transport/", "thread", "random")
-    assert [header for header in reachable(f"{policy}.cpp") if header.startswith(machinery)] == []
 
 
 def types_defined_in(path):
@@ -116,6 +116,22 @@ def types_defined_in(path):
             defined := re.match(r"(?:class|struct|enum class|enum|union) (\w+)(?: final)? .*\{", line)
         ):
             yield "::".join([*namespaces, defined[1]])
+
+
+def test_what_the_architecture_calls_a_plain_class_is_one():
+    """Such a class takes events and the time, and reaches no actor, message, thread or randomness."""
+    page = (ROOT / "docs/internals/architecture.md").read_text()
+    table = page.split("| Its plain classes |")[1].split("\n\n")[0]
+    names = set(re.findall(r"`(\w+)`", table))
+    homes = {name.split("::")[-1]: path for path in SOURCES for name in types_defined_in(path)}
+    assert len(names) > 20
+    assert names - homes.keys() == set()
+    machinery = ("actors/runtime/", "capnp/", "transport/transport.hpp", "thread", "random")
+    for name in names:
+        files = [path for path in (homes[name], homes[name].with_suffix(".cpp")) if (ROOT / path).is_file()]
+        assert [
+            header for path in files for header in reachable(path) if header.startswith(machinery)
+        ] == [], name
 
 
 def test_no_two_types_have_one_name():

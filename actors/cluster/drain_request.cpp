@@ -26,7 +26,7 @@ class Dismissal : public Actor {
     }
     const std::string complaint =
         fmt::format("the cluster has no node or actor {}; {}", in_quotes(target_), suggest(target_, names));
-    end(std::unexpected(Error(Remedy::fix_request, complaint, "not_found")));
+    end(std::unexpected(Error(ErrorKind::not_found, complaint)));
   }
 
   /// A node may have several keepers, and it is enough that one accepts.

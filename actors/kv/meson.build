@@ -4,6 +4,7 @@ kv = declare_dependency(
     'kv',
     files(
       'occupancy.cpp',
+      'event_publisher.cpp',
     ),
     dependencies: runtime,
     override_options: one_unit,

@@ -342,7 +342,7 @@ std::optional<Error> Dispatcher::obstacle(const RoutedJob& ticket, uint32_t long
     return Error::context_overflow(ticket.tokens, longest_context);
   if (longest_context == 0 && !has_scaler_ &&
       std::min(waited, now - last_served_) >= limits::wait_for_member) {
-    return Error(Remedy::retry_elsewhere, fmt::format("no worker serves {}", in_quotes(model_)), "no_worker");
+    return Error(ErrorKind::no_worker, fmt::format("no worker serves {}", in_quotes(model_)));
   }
   if (waited >= limits::queue_wait) {
     return Error::overloaded(fmt::format("no worker had room within {} minutes", limits::queue_wait.count()));

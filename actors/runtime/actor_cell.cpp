@@ -113,7 +113,7 @@ void ActorCell::ask(const Address& receiver, Message question, Duration deadline
   const uint64_t number = ++last_request_;
   const Timers::Id timer = after(deadline, [this, number, deadline] {
     const auto complaint = fmt::format("no reply within {:g} s", Seconds(deadline).count());
-    answer(number, std::unexpected(Error(Remedy::back_off, complaint, "timeout")));
+    answer(number, std::unexpected(Error(ErrorKind::timeout, complaint)));
   });
   requests_.emplace(number, Request{receiver, reply_type, timer, std::move(done)});
   track(receiver);

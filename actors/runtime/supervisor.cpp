@@ -9,20 +9,7 @@
 
 namespace reprise {
 
-namespace {
-
-/// Callers go first, and then what they call.
-size_t turn_to_drain(std::string_view its_role) {
-  constexpr std::array later{role::scaler, role::keeper, role::worker,
-                             role::shard,  role::router, role::session_host};
-  const auto* const found = std::ranges::find(later, its_role);
-  return found == later.end() ? 0 : 1 + (found - later.begin());
-}
-
-}  // namespace
-
-Supervisor::Supervisor(std::vector<ChildSpec> charges, Duration drain_wait, std::function<void()> on_empty)
-    : drain_wait_(drain_wait), on_empty_(std::move(on_empty)) {
+Supervisor::Supervisor(std::vector<ChildSpec> charges, DrainPolicy drain) : drain_(std::move(drain)) {
   for (ChildSpec& charge : charges) {
     std::unique_ptr<Actor> first = charge.make();
     children_.push_back({std::move(charge), std::move(first)});
@@ -75,9 +62,8 @@ void Supervisor::on_dismiss(wire::Dismiss::Reader dismiss) {
       throw Error::invalid(fmt::format("{} was not started from the cluster file", in_quotes(wanted)));
     child->is_dismissed = true;
   }
-  const auto is_needless = [](const Child& child) {
-    const std::string& its_role = child.charge.member.role;
-    return child.is_dismissed || its_role == role::session_host || its_role == role::probe;
+  const auto is_needless = [this](const Child& child) {
+    return child.is_dismissed || drain_.is_auxiliary(child.charge.member);
   };
   if (wanted.empty() || std::ranges::all_of(children_, is_needless)) {
     for (Child& child : children_) child.is_dismissed = true;
@@ -90,13 +76,13 @@ void Supervisor::drain_next() {
   std::multimap<size_t, Child*> leaving;
   for (Child& child : children_) {
     if (child.is_dismissed && child.charge.member.address)
-      leaving.emplace(turn_to_drain(child.charge.member.role), &child);
+      leaving.emplace(drain_.turn(child.charge.member), &child);
   }
   for (const auto& [turn, child] : leaving) {
     if (turn == leaving.begin()->first && !std::exchange(child->is_draining, true)) drain(*child);
   }
-  if (leaving.empty() && on_empty_ && std::ranges::all_of(children_, &Child::is_dismissed))
-    std::exchange(on_empty_, {})();
+  if (leaving.empty() && drain_.on_empty && std::ranges::all_of(children_, &Child::is_dismissed))
+    std::exchange(drain_.on_empty, {})();
 }
 
 void Supervisor::drain(Child& child) {
@@ -104,12 +90,13 @@ void Supervisor::drain(Child& child) {
   const auto on_done = [this, member](const Result<wire::Done::Reader>& done) {
     if (done) {
       log::info("{} has drained", member.name);
-    } else if (done.error().code() == "timeout") {
-      log::warn("{} has not drained within {:g} s, and is ended", member.name, Seconds(drain_wait_).count());
+    } else if (done.error().kind() == ErrorKind::timeout) {
+      log::warn("{} has not drained within {:g} s, and is ended", member.name,
+                Seconds(drain_.timeout).count());
     }
     stop(member.address);
   };
-  request<wire::Done>(member.address, Message::of<wire::Drain>(), drain_wait_, on_done);
+  request<wire::Done>(member.address, Message::of<wire::Drain>(), drain_.timeout, on_done);
 }
 
 }  // namespace reprise

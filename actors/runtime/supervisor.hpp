@@ -17,16 +17,24 @@ struct ChildSpec {
   std::function<std::unique_ptr<Actor>()> make;
 };
 
-/// Starts actors, and restarts each that ends after a pause, which doubles while it keeps failing.
-///
-/// Takes `Dismiss` (cluster.capnp). Those that are dismissed together drain in turns, each before what it
-/// uses.
+/// How a supervisor drains the children that are dismissed.
+struct DrainPolicy {
+  /// How long each may take before it is stopped.
+  Duration timeout = tuning::drain_wait;
+  /// Children drain in ascending turns, each turn after the one before has ended.
+  size_t (*turn)(const Member&) = [](const Member& /*child*/) { return size_t{0}; };
+  /// Whether a child only serves its siblings, and so is dismissed with the last of them.
+  bool (*is_auxiliary)(const Member&) = [](const Member& /*child*/) { return false; };
+  /// Called when every child has been dismissed and has ended.
+  std::function<void()> on_empty;
+};
+
+/// The actor that starts its children and restarts each that ends, with exponential backoff. It takes
+/// `Dismiss` (cluster.capnp).
 class Supervisor : public Actor {
  public:
-  /// Makes each actor here, so that one that cannot be made is an error for the caller. When every one has
-  /// been dismissed and has ended, it calls `on_empty`.
-  explicit Supervisor(std::vector<ChildSpec> charges, Duration drain_wait = tuning::drain_wait,
-                      std::function<void()> on_empty = {});
+  /// Makes each actor here, so that one that cannot be made is an error for the caller.
+  explicit Supervisor(std::vector<ChildSpec> charges, DrainPolicy drain = {});
 
  private:
   struct Child {
@@ -48,8 +56,7 @@ class Supervisor : public Actor {
   void drain(Child& child);
 
   std::vector<Child> children_;
-  Duration drain_wait_;
-  std::function<void()> on_empty_;
+  DrainPolicy drain_;
 };
 
 }  // namespace reprise

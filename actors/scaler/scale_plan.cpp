@@ -67,7 +67,9 @@ void ScalePlan::write_off_the_barren(Orders& orders, Time now) {
 
 bool ScalePlan::is_leaving(const std::string& name, const Replica& replica) const {
   return dismissed_.contains(name) ||
-         (!replica.workers.empty() && std::ranges::all_of(replica.workers, &Load::is_draining));
+         (!replica.workers.empty() && std::ranges::all_of(replica.workers, [](const Load& load) {
+           return load.state == WorkerState::draining;
+         }));
 }
 
 void ScalePlan::observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now) {
@@ -78,7 +80,10 @@ void ScalePlan::observe(const Replicas& replicas, const Backlog& backlog, bool h
     if (is_leaving(name, replica)) {
       ++figures_.leaving;
     } else if (!is_barren(name, now)) {
-      ++(std::ranges::all_of(replica.workers, &Load::is_warming) ? figures_.starting : figures_.serving);
+      ++(std::ranges::all_of(replica.workers,
+                             [](const Load& load) { return load.state == WorkerState::warming; })
+             ? figures_.starting
+             : figures_.serving);
     }
   }
   figures_.wanted = damper_.want(figures_.work, figures_.serving + figures_.starting, terms_, now);

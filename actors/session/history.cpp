@@ -78,10 +78,9 @@ EncodedPrompt History::tokenize(PromptText prompt, Framing framing) {
                                      model_->context_tokens * limits::prompt_bytes_per_context_token);
   if (prompt.text.size() > most_bytes) {
     throw Error(
-        Remedy::fix_request,
+        ErrorKind::context_overflow,
         fmt::format("prompt is too long: {} bytes of text. This model's maximum context length is {} tokens",
-                    prompt.text.size(), model_->context_tokens),
-        "context_length_exceeded");
+                    prompt.text.size(), model_->context_tokens));
   }
   if (model_->upstream) prompt.from_request.clear();  // Other engines read control tokens in any text.
   return encoder_.encode(std::move(prompt), framing);

@@ -7,13 +7,12 @@
 
 namespace reprise {
 
-/// An actor that holds one conversation. It turns calls into jobs and their tokens into text, and when it
-/// loses a router or a worker it goes on elsewhere. It ends with `Close`, or when `owner` does.
+/// Makes the actor that holds one conversation. It turns calls into jobs and the workers' output into deltas,
+/// and retries elsewhere when it loses a router or a worker. It ends with `Close`, or when `owner` does. With
+/// a `catalog`, it follows the model as its workers change.
 ///
-/// With its callers it speaks call.capnp; with routers and workers, job.capnp.
-std::unique_ptr<Actor> make_session(std::shared_ptr<const TextModel> model, const Address& owner);
-/// The same, for any of the models in `catalog`: one that upstream engines serve gets a forwarder.
-std::unique_ptr<Actor> make_session(std::shared_ptr<const ModelCatalog> catalog,
-                                    std::shared_ptr<const TextModel> model, const Address& owner);
+/// It speaks call.capnp with its callers, and job.capnp and upstream.capnp with routers and workers.
+std::unique_ptr<Actor> make_session(std::shared_ptr<const TextModel> model, const Address& owner,
+                                    std::shared_ptr<const ModelCatalog> catalog = nullptr);
 
 }  // namespace reprise

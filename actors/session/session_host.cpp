@@ -163,7 +163,7 @@ class SessionHost : public Actor {
     if (name.empty() && known.size() == 1) name = *known.begin();
 
     if (const auto model = catalog_->find(name)) {
-      const Address session = spawn(make_session(catalog_, model, question.sender));
+      const Address session = spawn(make_session(model, question.sender, catalog_));
       reply(question, Message::of<wire::Opened>([&](auto out) {
               wire::write(out.initSession(), session);
               out.setModel(wire::text(name));

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 
 /// Tuning constants of the session.
 namespace reprise::tuning {
 
+/// How soon a call that found no router looks again, and the unit of the backoff between attempts.
+inline constexpr std::chrono::milliseconds session_retry_delay{25};
 /// A call is warm if it computed no more than one in this many of its prompt's tokens. Its prompt is then
 /// searched for a cause only if the cheap signs point to one.
 inline constexpr uint32_t warm_call_ratio = 16;

@@ -7,6 +7,7 @@
 #include <map>
 #include <utility>
 
+#include "actors/kv/event_publisher.hpp"
 #include "actors/kv/tuning.hpp"
 #include "actors/runtime/callback_binder.hpp"
 #include "actors/shard/block_store.hpp"
@@ -54,10 +55,10 @@ size_t keys_in(const Message& fetch) {
   return fetch.as<wire::Fetch>().getKeys().size();
 }
 
-class Shard : public ShardHandoff {
+class Shard : public CompositeActor {
  public:
   Shard(size_t ram_bytes, std::shared_ptr<Disk> disk, uint32_t copies)
-      : disk_(std::move(disk)), store_(ram_bytes, disk_.get()), copies_(copies) {}
+      : disk_(std::move(disk)), store_(ram_bytes, disk_.get()), handoff_(*this, store_, copies) {}
 
   /// The disk has all the writes already, and finishes them when it is closed.
   ~Shard() override {
@@ -73,7 +74,7 @@ class Shard : public ShardHandoff {
     on(&Shard::on_suspect);
     relay_.lead_to(door());
     reported_ = store_.figures();
-    after(tuning::block_beat, [this] { beat(); });
+    block_events_.start_heartbeat();
     if (!disk_) return;
     disk_->list(relay_([this](const Disk::Listing& listing) {
       store_.on_listed(listing, date());
@@ -81,16 +82,10 @@ class Shard : public ShardHandoff {
     }));
   }
 
-  void beat() {
-    ++block_events_;
-    publish(block_event({}, false));
-    after(tuning::block_beat, [this] { beat(); });
-  }
-
-  void on_drain(wire::Drain::Reader /*drain*/) { bequeath(store_, copies_); }
+  void on_drain(wire::Drain::Reader /*drain*/) { handoff_.begin(); }
 
   void on_offer(wire::Offer::Reader offer) {
-    if (is_bequeathing()) throw Error::unavailable("the shard is draining");
+    if (handoff_.has_begun()) throw Error::unavailable("the shard is draining");
     const std::vector<uint32_t> wanted =
         store_.offer(FormatId{offer.getFormat()}, wire::read(offer.getClaim()),
                      wire::read_list(offer.getBlocks(), wire::reader), date());
@@ -206,10 +201,7 @@ class Shard : public ShardHandoff {
     if (!work.removals.empty()) disk_->remove(std::move(work.removals));
     for (Block& block : work.writes) write(std::move(block));
 
-    if (const std::vector<BlockChanges> changes = store_.take_changes(); !changes.empty()) {
-      ++block_events_;
-      publish(block_event(changes, false));
-    }
+    block_events_.publish(store_.take_changes());
     if (!is_report_due_ && (store_.figures() != reported_ || (store_.has_renewals() && !is_renewing_))) {
       is_report_due_ = true;
       after(tuning::shard_report_period, [this] { report(); });
@@ -239,18 +231,13 @@ class Shard : public ShardHandoff {
 
   std::optional<Message> present_state(uint64_t type) override {
     if (type == capnp::typeId<wire::ShardEvent>()) return shard_event(store_.figures());
-    if (type == capnp::typeId<wire::BlockEvent>()) return block_event(store_.snapshot(), true);
+    if (type == capnp::typeId<wire::BlockEvent>()) return block_events_.snapshot(store_.snapshot());
     return std::nullopt;
-  }
-
-  Message block_event(std::span<const BlockChanges> changes, bool is_snapshot) const {
-    return Message::of<wire::BlockEvent>(
-        [&](auto out) { wire::write(out, block_events_, is_snapshot, changes); });
   }
 
   std::shared_ptr<Disk> disk_;
   BlockStore store_;
-  uint32_t copies_;
+  ShardHandoff handoff_;
   CallbackBinder relay_;
 
   /// Those that wait for the disk, by number. They begin in that order.
@@ -262,7 +249,7 @@ class Shard : public ShardHandoff {
   bool is_disk_stalled_ = false;
   bool is_renewing_ = false;
 
-  uint64_t block_events_ = 0;
+  BlockEventPublisher block_events_{*this};
   ShardStats reported_;
   bool is_report_due_ = false;
 };

@@ -3,18 +3,21 @@
 #include <deque>
 
 #include "actors/kv/drain_handoff.hpp"
-#include "actors/runtime/actor.hpp"
+#include "actors/runtime/composite_actor.hpp"
 #include "actors/shard/block_store.hpp"
 
 namespace reprise {
 
-/// A shard's actor, as far as it can hand its RAM over. Each block goes to the shards that own it once this
-/// one is gone, which are the next that workers ask. What is on its disk stays there for its return.
-class ShardHandoff : public Actor {
- protected:
-  /// Answers the message being handled when it is done. `store` must last until then.
-  void bequeath(BlockStore& store, uint32_t copies);
-  bool is_bequeathing() const { return question_.has_value(); }
+/// Migrates a draining shard's RAM blocks to other shards. Each block goes to the shards that own it once
+/// this one is gone, which are the next that workers ask. What is on its disk stays there for its return.
+class ShardHandoff {
+ public:
+  ShardHandoff(CompositeActor& actor, BlockStore& store, uint32_t copies)
+      : actor_(actor), store_(store), copies_(copies) {}
+
+  /// Answers the message being handled when it is done.
+  void begin();
+  bool has_begun() const { return question_.has_value(); }
 
  private:
   /// At most one transfer's worth of a lot.
@@ -28,7 +31,9 @@ class ShardHandoff : public Actor {
   void offer_next();
   void deliver(const Consignment& consignment, wire::Wanted::Reader wanted);
 
-  BlockStore* store_ = nullptr;
+  CompositeActor& actor_;
+  BlockStore& store_;
+  uint32_t copies_;
   std::optional<Message> question_;
   std::deque<Consignment> consignments_;
 };

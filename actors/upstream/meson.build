@@ -7,7 +7,7 @@ upstream = declare_dependency(
       'health/engine_probe.cpp',
       'health/health_monitor.cpp',
       'health/upstream_info.cpp',
-      'http_actor.cpp',
+      'http_fetcher.cpp',
       'kv_events/approximate_index.cpp',
       'kv_events/event_feed.cpp',
       'kv_events/event_index.cpp',

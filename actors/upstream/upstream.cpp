@@ -5,6 +5,7 @@
 #include <charconv>
 #include <ranges>
 
+#include "actors/kv/event_publisher.hpp"
 #include "actors/kv/tuning.hpp"
 #include "actors/tuning.hpp"
 #include "actors/upstream/health/health_monitor.hpp"
@@ -28,10 +29,10 @@ std::string_view first_piece(std::string_view events) {
   return end == events.npos ? events : events.substr(0, end + 2);
 }
 
-class Upstream : public HealthMonitor {
+class Upstream : public CompositeActor {
  public:
-  Upstream(UpstreamOptions options, UpstreamInfo card, uint32_t rank, const Address& keeper)
-      : HealthMonitor(std::move(options), std::move(card), rank, keeper) {}
+  Upstream(UpstreamOptions options, UpstreamInfo card, uint32_t rank, const Address& discovery)
+      : options_(std::move(options)), card_(std::move(card)), rank_(rank), discovery_(discovery) {}
 
  private:
   /// A job's request, and the way back to its session.
@@ -52,20 +53,23 @@ class Upstream : public HealthMonitor {
   };
 
   void start() override {
-    HealthMonitor::start();
+    on(&Upstream::on_retire);
     on(&Upstream::on_generate);
     on(&Upstream::on_credit);
     on(&Upstream::on_cancel);
     on_request(&Upstream::on_describe);
     on_request(&Upstream::on_count_tokens);
-    docket_.emplace(card(), subscribe_to_events(), context_tokens(), options().depth);
+    docket_.emplace(card_, subscribe_to_events(), context_tokens(), options_.depth);
+    monitor_.emplace(*this, options_, rank_, card_, *docket_, health_callbacks());
+    monitor(discovery_);
     watch(role::connector);
-    after(tuning::block_beat, [this] { beat(); });
+    block_events_.start_heartbeat();
+    after(tuning::block_beat, [this] { check_up(); });
   }
 
   std::optional<EventFeed> subscribe_to_events() try {
-    if (!options().open_events) return std::nullopt;
-    events_ = options().open_events(rank(), [this, door = door()](EventFrame frame) {
+    if (!options_.open_events) return std::nullopt;
+    events_ = options_.open_events(rank_, [this, door = door()](EventFrame frame) {
       door.post([this, frame = std::move(frame)] { on_frame(frame); });
     });
     return EventFeed(tuning::block_tokens, events_->can_replay());
@@ -75,15 +79,14 @@ class Upstream : public HealthMonitor {
   }
 
   uint32_t context_tokens() const {
-    if (options().context_tokens > 0) return options().context_tokens;
-    return card().model.context_tokens > 0 ? card().model.context_tokens : limits::model_context_tokens;
+    if (options_.context_tokens > 0) return options_.context_tokens;
+    return card_.model.context_tokens > 0 ? card_.model.context_tokens : limits::model_context_tokens;
   }
 
-  void beat() {
-    publish(Message::of<wire::BlockEvent>([&](auto out) { out.setNumber(++block_events_); }));
+  void check_up() {
     warn();
     end_hung_replies();
-    after(tuning::block_beat, [this] { beat(); });
+    after(tuning::block_beat, [this] { check_up(); });
   }
 
   /// The engine is alive for others. It is given long, since some hold a tool call back until it is whole.
@@ -91,17 +94,17 @@ class Upstream : public HealthMonitor {
     constexpr int patiences = 10;
     std::vector<AttemptId> hung;
     for (const auto& [id, relay] : relays_) {
-      if (relay.sent > 0 && !relay.is_paused && now() - relay.stirred >= patiences * options().patience)
+      if (relay.sent > 0 && !relay.is_paused && now() - relay.stirred >= patiences * options_.patience)
         hung.push_back(id);
     }
     for (const AttemptId& id : hung)
-      fail(id, {Remedy::retry_elsewhere, "the engine has fallen silent on this call", "upstream_error"});
+      fail(id, {ErrorKind::upstream_error, "the engine has fallen silent on this call"});
   }
 
   std::string warning() {
     if (!events_failure_.empty()) return events_failure_;
     if (std::string warning = docket_->index().warning(); !warning.empty()) return warning;
-    if (has_had_a_salt_ && !card().isolates())
+    if (has_had_a_salt_ && !card_.isolates())
       return "it may ignore cache_salt, so tenants could share its cache and time each other's prompts";
     return {};
   }
@@ -114,20 +117,19 @@ class Upstream : public HealthMonitor {
 
   void on_joined(const Member& connector) override {
     // The engine has said which format its connector has, and this shows that to be linked to our shards.
-    const std::optional<FormatId>& format = card().connector_format;
+    const std::optional<FormatId>& format = card_.connector_format;
     if (pooled_format_ || !format ||
         !connector.name.ends_with(fmt::format("-{:016x}", std::to_underlying(*format))))
       return;
     pooled_format_ = format;
     docket_->index().take_changes({});
-    ++block_events_;
-    for (const uint64_t type : {capnp::typeId<wire::BlockEvent>(), capnp::typeId<wire::LoadEvent>(),
-                                capnp::typeId<wire::TraitsEvent>()})
+    block_events_.publish_snapshot(docket_->index().snapshot(*format));
+    for (const uint64_t type : {capnp::typeId<wire::LoadEvent>(), capnp::typeId<wire::TraitsEvent>()})
       publish(*present_state(type));
   }
 
   void on_down(const Address& peer) override {
-    if (peer == keeper()) return quit();
+    if (peer == discovery_) return quit();
     std::vector<AttemptId> orphans;
     for (auto [entry, end] = by_session_.equal_range(peer); entry != end; ++entry)
       orphans.push_back(entry->second);
@@ -149,7 +151,7 @@ class Upstream : public HealthMonitor {
     }
 
     make_room();
-    if (relays_.empty()) stir();
+    if (relays_.empty()) monitor_->note_progress();
     monitor(job.session);
     by_session_.emplace(job.session, id);
     ProxiedCall& relay =
@@ -158,7 +160,7 @@ class Upstream : public HealthMonitor {
     const std::optional<uint32_t> slot = docket_->open(std::move(job), errand, now());
     call->body_end += slot ? fmt::format(R"(,"id_slot":{}}})", *slot) : "}";
     if (errand.counts_overflow) relay.request = *call;
-    relay.transfer = client().send(*std::move(call), [this, id, door = door()](HttpProgress news) {
+    relay.transfer = options_.client->send(*std::move(call), [this, id, door = door()](HttpProgress news) {
       door.post([this, id, news = std::move(news)]() mutable { on_news(id, std::move(news)); });
     });
     if (const std::optional<Duration> left = docket_->prefill_left(id)) {
@@ -188,13 +190,14 @@ class Upstream : public HealthMonitor {
   Result<HttpCall> call_for(const Job& job, const ForwardedRequest& errand) const try {
     if (cancelled_.contains(job.id)) throw Error::invalid("the job was cancelled");
     if (!message().bulk || job.prompt_tokens == 0)
-      throw Error::other_version("the model has moved from built-in workers to upstreams; try again");
-    if (standing() == EngineHealth::retired) throw Error::unavailable("the upstream is leaving");
+      throw Error(ErrorKind::model_changed,
+                  "the model has moved from built-in workers to upstreams; try again");
+    if (is_retired()) throw Error::unavailable("the upstream is leaving");
     if (!errand.adapter.empty() &&
-        !std::ranges::contains(card().model.adapters, errand.adapter, &Adapter::name))
+        !std::ranges::contains(card_.model.adapters, errand.adapter, &Adapter::name))
       throw Error::unavailable(fmt::format("the upstream lacks the adapter {}", in_quotes(errand.adapter)));
-    HttpCall call = engine_request(card(), message().bulk, errand, job.max_tokens, context_tokens());
-    call.headers.insert(0, headers());
+    HttpCall call = engine_request(card_, message().bulk, errand, job.max_tokens, context_tokens());
+    call.headers.insert(0, monitor_->headers());
     return call;
   } catch (const Error& refusal) {
     return std::unexpected(refusal);
@@ -226,10 +229,9 @@ class Upstream : public HealthMonitor {
     const auto largest = std::ranges::max_element(
         relays_, {}, [](const auto& entry) { return entry.second.scanner.partial_bytes(); });
     fail(AttemptId(largest->first),
-         {Remedy::retry_elsewhere,
+         {ErrorKind::upstream_error,
           fmt::format("the engine's unfinished replies are over {} MiB, and this is the largest",
-                      limits::upstream_partial_bytes >> 20),
-          "upstream_error"});
+                      limits::upstream_partial_bytes >> 20)});
   }
 
   void pause(const AttemptId& id, ProxiedCall& relay) {
@@ -254,7 +256,7 @@ class Upstream : public HealthMonitor {
   }
 
   void pass_on(const AttemptId& id, ProxiedCall& relay, std::string_view events, bool is_last) {
-    stir();
+    monitor_->note_progress();
     relay.stirred = now();
     relay.request.reset();
     const bool is_first = relay.sent == 0;
@@ -283,10 +285,10 @@ class Upstream : public HealthMonitor {
     const std::optional<HttpCall> request = std::move(relay.request);
     drop(id, error.remedy() == Remedy::back_off);
     // A probe would take a paused session's slot, and an engine that has answered with an error is alive.
-    const bool is_alive = error.code() == "upstream_error" && card().slots > 0;
-    if (error.remedy() == Remedy::retry_elsewhere && !is_alive) doubt(error);
+    const bool is_alive = error.kind() == ErrorKind::upstream_error && card_.slots > 0;
+    if (error.remedy() == Remedy::retry_elsewhere && !is_alive) monitor_->suspect(error);
     publish_changes();
-    if (error.code() != "context_length_exceeded" || !request) return reject(session, flow, id, error);
+    if (error.kind() != ErrorKind::context_overflow || !request) return reject(session, flow, id, error);
     // Agents compact by how far over they are, which vLLM's refusal does not say.
     being_counted_.insert(id);
     count(std::string(request->body) + request->body_end, [=, this](const Result<uint32_t>& tokens) {
@@ -306,7 +308,7 @@ class Upstream : public HealthMonitor {
   }
 
   void count(std::string request, std::function<void(const Result<uint32_t>&)> done) {
-    spawn(make_engine_counter(options().client, card().kind, std::move(request),
+    spawn(make_engine_counter(options_.client, card_.kind, std::move(request),
                               [door = door(), done = std::move(done)](Result<uint32_t> tokens) {
                                 door.post([done, tokens = std::move(tokens)] { done(tokens); });
                               }));
@@ -365,107 +367,95 @@ class Upstream : public HealthMonitor {
     publish_blocks();
   }
 
-  std::optional<Duration> expected_silence() const override { return docket_->expected_silence(); }
-  bool has_unseen_work() const override { return docket_->has_unseen_work(); }
-  bool is_at_its_depth() const override { return docket_->depth().was_reached() && card().slots == 0; }
+  void on_retire(wire::Retire::Reader /*retire*/) { monitor_->retire(); }
+  bool is_retired() const { return monitor_->health() == EngineHealth::retired; }
 
-  void on_gauges(const Gauges& gauges) override {
-    if (docket_->observe(gauges, now())) publish_changes();
-  }
-
-  void on_slots(const Json& slots, Time asked) override {
-    for (const Json& slot : slots.items())
-      docket_->slots().note_busy(slot.at("id").as_uint32(), slot.at("is_processing").as_bool(), asked);
-  }
-
-  void on_new_adapters() override {
-    docket_->index().forget_guesses();  // One may have new weights under its old name.
-    publish_blocks();
-    publish(*present_state(capnp::typeId<wire::TraitsEvent>()));
-  }
-
-  void on_standing() override {
-    if (standing() == EngineHealth::retired) events_.reset();  // Its successor may need the port.
-    publish_changes();
-  }
-
-  void on_stall(const Error& error) override {
-    while (!relays_.empty()) fail(AttemptId(relays_.begin()->first), error);
+  HealthMonitor::Callbacks health_callbacks() {
+    const auto on_change = [this] {
+      if (is_retired()) events_.reset();  // Its successor may need the port.
+      publish_changes();
+    };
+    const auto on_new_adapters = [this] {
+      docket_->index().forget_guesses();  // One may have new weights under its old name.
+      publish_blocks();
+      publish(*present_state(capnp::typeId<wire::TraitsEvent>()));
+    };
+    const auto on_eject = [this](const Error& cause) {
+      send(discovery_, Message::of<wire::Ejected>([&](auto out) { out.setReason(cause.what()); }));
+    };
+    const auto on_stall = [this](const Error& cause) {
+      while (!relays_.empty()) fail(AttemptId(relays_.begin()->first), cause);
+    };
+    return {on_change, on_new_adapters, on_eject, on_stall};
   }
 
   FormatId format() const { return pooled_format_.value_or(own_format_); }
 
-  void publish_blocks() {
-    if (const std::vector<BlockChanges> changes = docket_->index().take_changes(format()); !changes.empty())
-      publish(Message::of<wire::BlockEvent>(
-          [&](auto out) { wire::write(out, ++block_events_, false, changes); }));
-  }
+  void publish_blocks() { block_events_.publish(docket_->index().take_changes(format())); }
 
   void publish_changes() {
     publish_blocks();
-    publish(load_event(docket_->take_reports()));
+    publish(load_event(load(), docket_->take_reports()));
     // A moment later, so that its last messages are not overtaken by the news of its end.
-    if (standing() == EngineHealth::retired && relays_.empty())
-      after(tuning::upstream_farewell, [this] { quit(); });
+    if (is_retired() && relays_.empty()) after(tuning::upstream_farewell, [this] { quit(); });
   }
 
-  Message load_event(const std::vector<JobReport>& reports) const {
+  Load load() const {
     Load load = docket_->load(now());
     load.format = format();
     load.max_sequences += static_cast<uint32_t>(stalled_.size());
-    load.is_draining = standing() == EngineHealth::retired;
-    if (load.is_draining) load.context_tokens = 0;
-    load.is_paused = standing() == EngineHealth::doubted;
-    return Message::of<wire::LoadEvent>([&](auto out) {
-      wire::write(out, load);
-      wire::write_list(out.initJobs(reports.size()), reports, wire::writer);
-    });
+    load.state = is_retired() ? WorkerState::draining : WorkerState::serving;
+    load.is_paused = monitor_->health() == EngineHealth::suspect;
+    return load;
   }
 
   UpstreamTraits traits() const {
-    UpstreamTraits traits{context_tokens(), options().tokenizer, {}, card().features};
-    if (traits.tokenizer.empty() && (options().open_events || pooled_format_))
-      traits.tokenizer = card().model.root.empty() ? card().model.name : card().model.root;
-    for (const Adapter& adapter : card().model.adapters) traits.adapters.push_back(adapter.name);
+    UpstreamTraits traits{context_tokens(), options_.tokenizer, {}, card_.features};
+    if (traits.tokenizer.empty() && (options_.open_events || pooled_format_))
+      traits.tokenizer = card_.model.root.empty() ? card_.model.name : card_.model.root;
+    for (const Adapter& adapter : card_.model.adapters) traits.adapters.push_back(adapter.name);
     return traits;
   }
 
   std::optional<Message> present_state(uint64_t type) override {
-    if (type == capnp::typeId<wire::LoadEvent>()) return load_event({});
+    if (type == capnp::typeId<wire::LoadEvent>()) return load_event(load());
     if (type == capnp::typeId<wire::TraitsEvent>())
       return Message::of<wire::TraitsEvent>([&](auto out) { wire::write(out, traits()); });
     if (type != capnp::typeId<wire::BlockEvent>()) return std::nullopt;
-    const std::vector<BlockChanges> held = docket_->index().snapshot(format());
-    return Message::of<wire::BlockEvent>([&](auto out) { wire::write(out, block_events_, true, held); });
+    return block_events_.snapshot(docket_->index().snapshot(format()));
   }
 
   void on_describe(wire::Describe::Reader /*describe*/) {
     constexpr std::array standings{"serving", "being probed", "leaving"};
     JsonWriter json;
     json.object([&] {
-      json.field("url", options().url);
-      json.field("engine", to_string(card().kind));
-      json.field("state", standings.at(std::to_underlying(standing())));
+      json.field("url", options_.url);
+      json.field("engine", to_string(card_.kind));
+      json.field("state", standings.at(std::to_underlying(monitor_->health())));
       json.field("context_tokens", context_tokens());
       json.field("calls", relays_.size());
       json.field("depth", docket_->depth().calls());
       docket_->index().describe(json);
       json.field("pooled", pooled_format_.has_value());
-      json.field("isolates", card().isolates());
+      json.field("isolates", card_.isolates());
       json.key("lacks").array([&] {
-        for (const std::string& flag : card().lacks(static_cast<bool>(options().open_events)))
-          json.value(flag);
+        for (const std::string& flag : card_.lacks(static_cast<bool>(options_.open_events))) json.value(flag);
       });
       json.field("warning", warning());
     });
     reply(Message::of<wire::Description>([&](auto out) { out.setJson(wire::text(json.text())); }));
   }
 
-  FormatId own_format_ = format_id("an upstream's blocks of " + card().model.name);
+  UpstreamOptions options_;
+  UpstreamInfo card_;
+  uint32_t rank_;
+  Address discovery_;
+  FormatId own_format_ = format_id("an upstream's blocks of " + card_.model.name);
   /// That of the blocks which its connector keeps on the shards.
   std::optional<FormatId> pooled_format_;
   std::unique_ptr<EventSocket> events_;
   std::optional<InFlightTracker> docket_;
+  std::optional<HealthMonitor> monitor_;
   std::map<AttemptId, ProxiedCall> relays_;
   std::multimap<Address, AttemptId> by_session_;
   /// The relays whose readers have stopped. Routers are told that their places are free.
@@ -474,7 +464,7 @@ class Upstream : public HealthMonitor {
   std::set<AttemptId> being_counted_;
   size_t partial_bytes_ = 0;
   RecentSet<AttemptId> cancelled_{tuning::remembered_cancels};
-  uint64_t block_events_ = 0;
+  BlockEventPublisher block_events_{*this};
   bool has_had_a_salt_ = false;
   bool is_counting_down_ = false;
   std::string events_failure_;

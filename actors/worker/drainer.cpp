@@ -60,7 +60,7 @@ void Drainer::look_for_peers() {
   if (chosen.empty()) return go_on();
   for (const Address& peer : chosen) {
     const auto on_reply = [this, peer](const Result<wire::LoadEvent::Reader>& load) {
-      if (load && load->getContextTokens() > 0) peers_[peer] = wire::read(*load);
+      if (load && wire::read(*load).is_serving()) peers_[peer] = wire::read(*load);
       if (--unanswered_ == 0) go_on();
     };
     actor_.request<wire::LoadEvent>(peer, Message::of<wire::Enquire>(), limits::wait_for_node, on_reply);

@@ -12,6 +12,7 @@ worker = declare_dependency(
       'grammar/mask_maker.cpp',
       'grammar/token_index.cpp',
       'scheduler/batch_scheduler.cpp',
+      'scheduler/fair_policy.cpp',
       'scheduler/kv_allocator.cpp',
       'scheduler/sequence.cpp',
       'scheduler/step_cost_model.cpp',

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "actors/kv/tuning.hpp"
+#include "actors/kv/event_publisher.hpp"
 #include "actors/tuning.hpp"
 #include "actors/worker/drainer.hpp"
 #include "actors/worker/scheduler/batch_scheduler.hpp"
@@ -49,12 +49,7 @@ class Worker : public WorkerActor {
     on_request(&Worker::on_store);
     watch(role::shard);
     if (is_warming_) watch(role::router);
-    after(tuning::block_beat, [this] { beat(); });
-  }
-
-  void beat() {
-    publish(Message::of<wire::BlockEvent>([&](auto out) { out.setNumber(++block_events_); }));
-    after(tuning::block_beat, [this] { beat(); });
+    block_events_.start_heartbeat();
   }
 
   void on_joined(const Member& member) override {
@@ -101,12 +96,15 @@ class Worker : public WorkerActor {
 
   std::optional<Error> mismatch_of(const Job& job, bool is_for_an_upstream) const {
     if (is_for_an_upstream)
-      return Error::other_version("the model has moved from upstreams to built-in workers; try again");
+      return Error(ErrorKind::model_changed,
+                   "the model has moved from upstreams to built-in workers; try again");
     if (job.text_digest == 0 || text_digest_ == 0 || job.text_digest == text_digest_) return std::nullopt;
-    return Error::other_version(fmt::format(
-        "{} has another tokenizer or chat template than this call was made with; try again, and if "
-        "it persists, give the gateway's machine the same files as the worker's",
-        name()));
+    return Error(
+        ErrorKind::model_changed,
+        fmt::format(
+            "{} has another tokenizer or chat template than this call was made with; try again, and if "
+            "it persists, give the gateway's machine the same files as the worker's",
+            name()));
   }
 
   void on_prefetch(wire::Prefetch::Reader prefetch) {
@@ -162,7 +160,7 @@ class Worker : public WorkerActor {
 
   void on_flush(wire::Flush::Reader /*flush*/) { exporter_.flush(); }
 
-  void on_enquire(wire::Enquire::Reader /*enquire*/) { reply(load_event({})); }
+  void on_enquire(wire::Enquire::Reader /*enquire*/) { reply(load_event(load())); }
   void on_store(wire::Store::Reader store) { heir_.take(store); }
 
   void on_offer(wire::Offer::Reader offer) {
@@ -281,39 +279,36 @@ class Worker : public WorkerActor {
 
   void publish_changes() {
     const FormatId format = storage_.info.format;
-    std::vector changes{storage_.pool.take_changes(format), storage_.host.take_changes(format)};
-    std::erase_if(changes, [](const BlockChanges& tier) { return tier.empty(); });
-    if (!changes.empty())
-      publish(Message::of<wire::BlockEvent>(
-          [&](auto out) { wire::write(out, ++block_events_, false, changes); }));
-    publish(load_event(batch_.take_reports()));
+    std::vector<BlockChanges> changes;
+    changes.push_back(storage_.pool.take_changes(format));
+    changes.push_back(storage_.host.take_changes(format));
+    block_events_.publish(std::move(changes));
+    const std::vector<JobReport> reports = batch_.take_reports();
+    publish(load_event(load(), reports));
   }
 
   std::optional<Message> present_state(uint64_t type) override {
-    if (type == capnp::typeId<wire::LoadEvent>()) return load_event({});
+    if (type == capnp::typeId<wire::LoadEvent>()) return load_event(load());
     if (type != capnp::typeId<wire::BlockEvent>()) return std::nullopt;
     const std::array held{BlockChanges{storage_.info.format, Tier::device, storage_.pool.keys()},
                           BlockChanges{storage_.info.format, Tier::host, storage_.host.keys()}};
-    return Message::of<wire::BlockEvent>([&](auto out) { wire::write(out, block_events_, true, held); });
+    return block_events_.snapshot(held);
   }
 
-  Message load_event(const std::vector<JobReport>& reports) const {
+  Load load() const {
     Load load = batch_.load();
     load.host_pages = static_cast<uint32_t>(storage_.host.pages());
     load.held_pages = static_cast<uint32_t>(storage_.pool.blocks());
     load.held_host_pages = static_cast<uint32_t>(storage_.host.blocks());
-    load.host_evictions = storage_.host.evictions();
+    load.totals.host_evictions = storage_.host.evictions();
     importer_.describe(load);
     delegator_.describe(load);
     exporter_.describe(load);
     heir_.describe(load);
-    load.is_draining = drainer_.has_begun();
-    load.is_warming = is_warming_;
-    if (load.is_draining || load.is_warming) load.context_tokens = 0;
-    return Message::of<wire::LoadEvent>([&](auto out) {
-      wire::write(out, load);
-      wire::write_list(out.initJobs(reports.size()), reports, wire::writer);
-    });
+    batch_.describe(load);
+    load.state = is_warming_ ? WorkerState::warming : WorkerState::serving;
+    if (drainer_.has_begun()) load.state = WorkerState::draining;
+    return load;
   }
 
   struct Prefetch {
@@ -334,7 +329,7 @@ class Worker : public WorkerActor {
   /// Those that it has asked to warm it up, and that are not done.
   size_t warming_routers_ = 0;
   std::map<AttemptId, Prefetch> prefetches_;
-  uint64_t block_events_ = 0;
+  BlockEventPublisher block_events_{*this};
 };
 
 }  // namespace

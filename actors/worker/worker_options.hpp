@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -10,6 +11,8 @@
 #include "schema/time.hpp"
 
 namespace reprise {
+
+class SchedulingPolicy;
 
 struct WorkerOptions {
   uint32_t max_sequences = limits::max_sequences;
@@ -30,13 +33,10 @@ struct WorkerOptions {
   std::shared_ptr<const Tokenizer> tokenizer;
   /// As in `TextModel`.
   uint64_t text_digest = 0;
-
-  // The rest let the simulator stand a worker in for other engines, and for pages of another size.
-
-  /// Decodes first, and then takes prompts in the order of their arrival, as vLLM does.
-  bool first_come = false;
-  bool fetches_from_peers = true;
+  /// The size of one transfer of blocks to or from another actor.
   size_t run_bytes = tuning::block_run_bytes;
+  /// Makes its scheduling policy. By default that is `FairPolicy`.
+  std::function<std::unique_ptr<SchedulingPolicy>()> make_policy;
 };
 
 }  // namespace reprise

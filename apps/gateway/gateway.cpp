@@ -208,7 +208,7 @@ class Gateway : public Telemetry {
 
   Address session_for(const std::shared_ptr<const TextModel>& model, const SessionClues& clues) {
     const std::optional<Address> known = sessions_.find(clues);
-    const Address session = known ? *known : spawn(make_session(options().models, model, self()));
+    const Address session = known ? *known : spawn(make_session(model, self(), options().models));
     sessions_.begin_call(session, clues);
     return session;
   }

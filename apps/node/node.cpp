@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "actors/cluster/drain_order.hpp"
 #include "actors/cluster/node_agent.hpp"
 #include "actors/router/router.hpp"
 #include "actors/shard/folder_disk.hpp"
@@ -307,9 +308,9 @@ void Node::supervise(std::vector<ChildSpec> charges) {
     drained_.count_down();
     stop_.request_stop();
   };
-  supervisor_ =
-      runtime_->spawn(std::make_unique<Supervisor>(std::move(charges), cluster_.drain_wait, on_empty),
-                      {std::string(role::supervisor), spec_.name + "/supervisor"});
+  supervisor_ = runtime_->spawn(
+      std::make_unique<Supervisor>(std::move(charges), node_drain_policy(on_empty, cluster_.drain_wait)),
+      {std::string(role::supervisor), spec_.name + "/supervisor"});
 }
 
 ChildSpec Node::session_host() {

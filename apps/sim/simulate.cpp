@@ -7,6 +7,7 @@
 #include "actors/shard/shard.hpp"
 #include "actors/worker/worker.hpp"
 #include "apps/sim/driver.hpp"
+#include "apps/sim/engine_policies.hpp"
 #include "apps/sim/plain_model.hpp"
 #include "apps/sim/rival_router.hpp"
 #include "apps/sim/simulated_cloud.hpp"
@@ -47,13 +48,17 @@ WorkerOptions worker_options(const Scenario& scenario) {
   // Runs are merged as steps are, to what crosses the network in about this time.
   constexpr double run_s = 0.02;
   const double run_bytes = std::max<double>(run_s * 1e9 * fleet.network_gb_per_s, tuning::block_run_bytes);
-  return {.max_sequences = fleet.max_sequences,
-          .host_tokens = is_via_shards ? 0 : fleet.host_tokens,
-          .tokenizer = plain_model::make(fleet.context_tokens, fleet.block_tokens)->tokenizer,
-          .first_come = own == nullptr || is_via_shards || !own->has_fairness,
-          .fetches_from_peers = !is_via_shards,
-          .run_bytes = std::min(static_cast<size_t>(run_bytes / fleet.bytes_per_page_byte()),
-                                tuning::block_run_bytes)};
+  WorkerOptions options{.max_sequences = fleet.max_sequences,
+                        .host_tokens = is_via_shards ? 0 : fleet.host_tokens,
+                        .tokenizer = plain_model::make(fleet.context_tokens, fleet.block_tokens)->tokenizer,
+                        .run_bytes = std::min(static_cast<size_t>(run_bytes / fleet.bytes_per_page_byte()),
+                                              tuning::block_run_bytes)};
+  if (is_via_shards) {
+    options.make_policy = [] { return std::make_unique<UpstreamPolicy>(); };
+  } else if (own == nullptr || !own->has_fairness) {
+    options.make_policy = [] { return std::make_unique<FcfsPolicy>(); };
+  }
+  return options;
 }
 
 void start_workers(World& world, const Scenario& scenario) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "actors/cluster/drain_order.hpp"
 #include "actors/cluster/node_agent.hpp"
-#include "actors/runtime/tuning.hpp"
 
 namespace reprise::sim {
 namespace {
@@ -39,8 +39,8 @@ Runtime& World::start(const std::string& name, std::vector<ChildSpec> charges,
     kill(name);
     on_exit();
   };
-  node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), tuning::drain_wait,
-                                                   [this, exit] { scheduler.after({}, exit); }),
+  node.runtime->spawn(std::make_unique<Supervisor>(
+                          std::move(charges), node_drain_policy([this, exit] { scheduler.after({}, exit); })),
                       {std::string(role::supervisor), name + "/supervisor"});
   return *node.runtime;
 }

@@ -179,7 +179,7 @@ void Mover::on_fetched(uint64_t number, const ShardRun& run, const Result<wire::
           });
         });
   }
-  if (reply.error().code() != "overloaded") return on_scattered(number, run, {});
+  if (reply.error().kind() != ErrorKind::overloaded) return on_scattered(number, run, {});
   after(busy_pause, [this, number, run] {
     const auto live = loads_.find(number);
     live ? fetch(number, *live, run) : end_run(loads_, number);

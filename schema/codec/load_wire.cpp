@@ -22,9 +22,7 @@ reprise::Backlog::ByClass read_by_class(capnp::List<uint32_t>::Reader in) {
   return counts;
 }
 
-}  // namespace
-
-Load read(LoadEvent::Reader in) {
+WorkerInfo read_info(LoadEvent::Reader in) {
   return {.format = FormatId{in.getFormat()},
           .block_tokens = in.getBlockTokens(),
           .page_bytes = in.getPageBytes(),
@@ -33,18 +31,12 @@ Load read(LoadEvent::Reader in) {
           .context_tokens = in.getContextTokens(),
           .max_sequences = in.getMaxSequences(),
           .step_tokens = in.getStepTokens(),
-          .is_paused = in.getIsPaused(),
           .role = read_enum(in.getRole(), WorkerRole::decode),
-          .sequences = in.getSequences(),
-          .waiting_sequences = in.getWaitingSequences(),
-          .claimed_pages = in.getClaimedPages(),
-          .prefill_tokens = in.getPrefillTokens(),
-          .interactive_prefill_tokens = in.getInteractivePrefillTokens(),
-          .prefill_s = in.getPrefillS(),
-          .decode_s = in.getDecodeS(),
-          .cost = read_cost(in.getCost()),
-          .fetch_s = read_by_tier<double>(in.getFetchS()),
-          .steps = in.getSteps(),
+          .capabilities = {in.getPeerFetch(), in.getInterleavedPrefill(), in.getIsUpstream()}};
+}
+
+WorkerCounters read_counters(LoadEvent::Reader in) {
+  return {.steps = in.getSteps(),
           .computed_prompt_tokens = in.getComputedPromptTokens(),
           .generated_tokens = in.getGeneratedTokens(),
           .preemptions = in.getPreemptions(),
@@ -55,15 +47,33 @@ Load read(LoadEvent::Reader in) {
           .damaged_blocks = in.getDamagedBlocks(),
           .saved_blocks = in.getSavedBlocks(),
           .shed_blocks = in.getShedBlocks(),
-          .guessed_tokens = in.getGuessedTokens(),
-          .right_guesses = in.getRightGuesses(),
-          .delegated_tokens = in.getDelegatedTokens(),
-          .failed_delegations = in.getFailedDelegations(),
-          .inherited_blocks = in.getInheritedBlocks(),
-          .held_pages = in.getHeldPages(),
-          .held_host_pages = in.getHeldHostPages(),
-          .is_warming = in.getIsWarming(),
-          .is_draining = in.getIsDraining()};
+          .draft_tokens = in.getGuessedTokens(),
+          .accepted_draft_tokens = in.getRightGuesses(),
+          .remote_prefill_tokens = in.getDelegatedTokens(),
+          .failed_remote_prefills = in.getFailedDelegations(),
+          .handoff_blocks = in.getInheritedBlocks()};
+}
+
+}  // namespace
+
+Load read(LoadEvent::Reader in) {
+  Load load{read_info(in)};
+  load.state = in.getIsWarming() ? WorkerState::warming : WorkerState::serving;
+  if (in.getIsDraining()) load.state = WorkerState::draining;
+  load.is_paused = in.getIsPaused();
+  load.sequences = in.getSequences();
+  load.waiting_sequences = in.getWaitingSequences();
+  load.claimed_pages = in.getClaimedPages();
+  load.held_pages = in.getHeldPages();
+  load.held_host_pages = in.getHeldHostPages();
+  load.prefill_tokens = in.getPrefillTokens();
+  load.interactive_prefill_tokens = in.getInteractivePrefillTokens();
+  load.prefill_s = in.getPrefillS();
+  load.decode_s = in.getDecodeS();
+  load.cost = read_cost(in.getCost());
+  load.fetch_s = read_by_tier<double>(in.getFetchS());
+  load.totals = read_counters(in);
+  return load;
 }
 
 void write(LoadEvent::Builder out, const Load& load) {
@@ -86,26 +96,29 @@ void write(LoadEvent::Builder out, const Load& load) {
   out.setDecodeS(load.decode_s);
   write_cost(out.initCost(), load.cost);
   out.setFetchS(list(load.fetch_s));
-  out.setSteps(load.steps);
-  out.setComputedPromptTokens(load.computed_prompt_tokens);
-  out.setGeneratedTokens(load.generated_tokens);
-  out.setPreemptions(load.preemptions);
-  out.setEvictions(load.evictions);
-  out.setHostEvictions(load.host_evictions);
-  out.setFetchedTokens(list(load.fetched_tokens));
-  out.setMissedBlocks(load.missed_blocks);
-  out.setDamagedBlocks(load.damaged_blocks);
-  out.setSavedBlocks(load.saved_blocks);
-  out.setShedBlocks(load.shed_blocks);
-  out.setGuessedTokens(load.guessed_tokens);
-  out.setRightGuesses(load.right_guesses);
-  out.setDelegatedTokens(load.delegated_tokens);
-  out.setFailedDelegations(load.failed_delegations);
-  out.setInheritedBlocks(load.inherited_blocks);
+  out.setSteps(load.totals.steps);
+  out.setComputedPromptTokens(load.totals.computed_prompt_tokens);
+  out.setGeneratedTokens(load.totals.generated_tokens);
+  out.setPreemptions(load.totals.preemptions);
+  out.setEvictions(load.totals.evictions);
+  out.setHostEvictions(load.totals.host_evictions);
+  out.setFetchedTokens(list(load.totals.fetched_tokens));
+  out.setMissedBlocks(load.totals.missed_blocks);
+  out.setDamagedBlocks(load.totals.damaged_blocks);
+  out.setSavedBlocks(load.totals.saved_blocks);
+  out.setShedBlocks(load.totals.shed_blocks);
+  out.setGuessedTokens(load.totals.draft_tokens);
+  out.setRightGuesses(load.totals.accepted_draft_tokens);
+  out.setDelegatedTokens(load.totals.remote_prefill_tokens);
+  out.setFailedDelegations(load.totals.failed_remote_prefills);
+  out.setInheritedBlocks(load.totals.handoff_blocks);
   out.setHeldPages(load.held_pages);
   out.setHeldHostPages(load.held_host_pages);
-  out.setIsWarming(load.is_warming);
-  out.setIsDraining(load.is_draining);
+  out.setIsWarming(load.state == WorkerState::warming);
+  out.setIsDraining(load.state == WorkerState::draining);
+  out.setPeerFetch(load.capabilities.peer_fetch);
+  out.setInterleavedPrefill(load.capabilities.interleaved_prefill);
+  out.setIsUpstream(load.capabilities.is_upstream);
 }
 
 reprise::Backlog read(Backlog::Reader in) {

@@ -16,6 +16,7 @@ unit_tests += {
       'router/dispatcher_test.cpp',
       'router/hot_prefixes_test.cpp',
       'scaler/scale_plan_test.cpp',
+      'session/attempt_machine_test.cpp',
       'session/history_test.cpp',
       'text/reply_text_test.cpp',
       'worker/bad_peer_test.cpp',

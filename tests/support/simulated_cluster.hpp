@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "actors/cluster/drain_order.hpp"
 #include "actors/cluster/node_agent.hpp"
-#include "actors/runtime/tuning.hpp"
 #include "schema/log.hpp"
 #include "tests/support/simulated_server.hpp"
 #include "transport/memory/memory_network.hpp"
@@ -28,7 +28,7 @@ class SimulatedCluster : public Simulation {
     node.runtime = std::make_unique<Runtime>(scheduler, *node.transport);
     node.runtime->spawn(make_node_agent(node.transport.get(), seeds, [] {}), {"node", name});
     const auto exit = [this, name] { scheduler.after({}, [this, name] { kill(name); }); };
-    node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), tuning::drain_wait, exit),
+    node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), node_drain_policy(exit)),
                         {"supervisor", name + "/supervisor"});
     return *node.runtime;
   }

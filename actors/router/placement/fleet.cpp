@@ -24,6 +24,13 @@ Demand demand_of(const RouteRequest& request, const Candidate& candidate, bool i
           request.tokens - candidate.tokens.total()};
 }
 
+std::vector<BlockRange> usable_by(const WorkerView& worker, std::vector<BlockRange> sources) {
+  if (worker.load().fetches_from_peers()) return sources;
+  std::erase_if(sources, [](const BlockRange& range) { return !range.pooled; });
+  for (BlockRange& range : sources) range.peers.clear();
+  return sources;
+}
+
 constexpr auto address_of_member = [](const auto& member) { return member->view.address(); };
 
 /// One figure for a device's speed: a step with a middling chunk of a middling prompt.
@@ -77,7 +84,7 @@ bool Fleet::report(const Address& worker, const Load& load, std::span<const JobR
 
 void Fleet::compare_speeds() {
   reports_ = 0;
-  const auto is_measured = [](const auto& member) { return member->view.load().steps > 0; };
+  const auto is_measured = [](const auto& member) { return member->view.load().totals.steps > 0; };
   const auto measured = static_cast<double>(std::ranges::count_if(members_, is_measured));
   if (measured == 0) return;
   for (const auto term : {&StepCost::step_s, &StepCost::token_s, &StepCost::prompt_attention_s,
@@ -92,20 +99,22 @@ void Fleet::compare_speeds() {
   for (const auto& member : members_) {
     const Load& load = member->view.load();
     const double ratio = sample_step_s(load.cost) / sample_step_s(typical_);
-    member->is_typical = load.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
+    member->is_typical = load.totals.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
   }
 }
 
 ptrdiff_t Fleet::idle_workers() const {
   return std::ranges::count_if(members_, [](const auto& member) {
     const Load& load = member->view.load();
-    return load.sequences == 0 && load.context_tokens > 0 && load.role != WorkerRole::prefill;
+    return load.sequences == 0 && load.is_serving() && load.role != WorkerRole::prefill;
   });
 }
 
 uint32_t Fleet::longest_context() const {
   uint32_t longest = 0;
-  for (const auto& member : members_) longest = std::max(longest, member->view.load().context_tokens);
+  for (const auto& member : members_) {
+    if (member->view.load().is_serving()) longest = std::max(longest, member->view.load().context_tokens);
+  }
   return longest;
 }
 
@@ -114,7 +123,7 @@ uint64_t Fleet::capacity_tokens(uint64_t pool_bytes) const {
   uint64_t pooled = 0;
   for (const auto& member : members_) {
     const Load& load = member->view.load();
-    if (load.role != WorkerRole::prefill && !load.is_draining)
+    if (load.role != WorkerRole::prefill && load.state != WorkerState::draining)
       own += (uint64_t{load.pages} + load.host_pages) * load.block_tokens;
     // A worker that has yet to report has blocks of no tokens.
     pooled = std::max(pooled,
@@ -163,7 +172,8 @@ void Fleet::show_eligible(const RouteRequest& request, const Terms& terms) {
                               : request.tokens;
   shown_.clear();
   for (const auto& member : members_) {
-    if (tokens < member->view.load().context_tokens) shown_.push_back(member.get());
+    const Load& load = member->view.load();
+    if (load.is_serving() && tokens < load.context_tokens) shown_.push_back(member.get());
   }
   const auto is_avoided = [&](const Member* member) {
     return std::ranges::contains(avoid, member->view.address());
@@ -229,15 +239,17 @@ void Fleet::offer_to_make_room(const RouteRequest& request, const Terms& terms) 
 }
 
 std::vector<BlockRange> Fleet::sources_for(size_t candidate, uint64_t draw) const {
-  return survey_of(*shown_[candidate]).sources_for(shown_[candidate]->view.holder(), directory_, draw);
+  const WorkerView& view = shown_[candidate]->view;
+  return usable_by(view, survey_of(*shown_[candidate]).sources_for(view.holder(), directory_, draw));
 }
 
 std::vector<BlockRange> Fleet::sources_for(const Address& worker, FormatId format,
                                            std::span<const BlockKey> keys) {
   const Member* member = find(worker);
   if (member == nullptr) return {};
-  return PrefixMatch(directory_.match(format, keys))
-      .sources_for(member->view.holder(), directory_, std::hash<Address>()(worker));
+  return usable_by(member->view,
+                   PrefixMatch(directory_.match(format, keys))
+                       .sources_for(member->view.holder(), directory_, std::hash<Address>()(worker)));
 }
 
 void Fleet::delegate(size_t candidate, const RouteRequest& request, RoutingHints& guidance) {

@@ -69,7 +69,8 @@ bool should_follow(const RouteRequest& request, const Candidate& any) {
 /// An upstream engine finishes a prompt before it looks at the next, so a person would wait until one comes
 /// free. Whether a flood's long prompt should wait, lest it take the last engine that has none.
 bool should_spare(const RouteRequest& request, std::span<const Candidate> candidates, size_t chosen) {
-  if (!request.floods_people || candidates.size() < 2 || candidates[chosen].load.fetches_from_peers())
+  if (!request.floods_people || candidates.size() < 2 ||
+      candidates[chosen].load.capabilities.interleaved_prefill)
     return false;
   constexpr double noticeable_s = 0.5;
   if (preparation(request, candidates[chosen]).prefill_s < noticeable_s) return false;
@@ -93,11 +94,11 @@ double predicted_s(const RouteRequest& request, const Candidate& candidate) {
   // them in order.
   const double shared_life_s = prefill_s + (request.reply_tokens + 1) * cost.prefill_s(0, load.step_tokens);
   const double sharing_s =
-      load.fetches_from_peers() ? std::min(load.prefill_s, shared_life_s) : load.prefill_s;
+      load.capabilities.interleaved_prefill ? std::min(load.prefill_s, shared_life_s) : load.prefill_s;
   // Nobody knows when a full worker's replies will end, so the wait so far is the guess for what is left.
   // An upstream engine that has a place lacks room only for its prompts, whose time is known.
-  const bool awaits_prompts = !load.fetches_from_peers() && !load.is_paused && load.prefill_tokens > 0 &&
-                              load.sequences < load.max_sequences;
+  const bool awaits_prompts = !load.capabilities.interleaved_prefill && !load.is_paused &&
+                              load.prefill_tokens > 0 && load.sequences < load.max_sequences;
   const double patience_s = awaits_prompts ? 0 : Seconds(request.waited).count();
   const double wait_s = candidate.has_room ? sharing_s : std::max(load.prefill_s, patience_s);
 

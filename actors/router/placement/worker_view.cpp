@@ -44,7 +44,7 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
   const auto has_run_low = [&](uint32_t Load::* tokens) {
     return before.*tokens > ample && expected_.*tokens <= ample;
   };
-  return before.context_tokens == 0 || before.is_paused || expected_.max_sequences > before.max_sequences ||
+  return !before.is_serving() || before.is_paused || expected_.max_sequences > before.max_sequences ||
          expected_.step_tokens > before.step_tokens || expected_.sequences < before.sequences ||
          expected_.claimed_pages < before.claimed_pages || has_run_low(&Load::prefill_tokens) ||
          has_run_low(&Load::interactive_prefill_tokens);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "actors/upstream/http_actor.hpp"
+#include "actors/upstream/http_fetcher.hpp"
 #include "actors/upstream/proxy/engine_errors.hpp"
 #include "actors/upstream/proxy/reply_scanner.hpp"
 #include "schema/limits.hpp"
@@ -12,12 +12,12 @@
 namespace reprise {
 namespace {
 
-class Survey : public HttpActor {
+class Survey : public CompositeActor {
  public:
-  explicit Survey(ProbeOptions options) : HttpActor(options.client), options_(std::move(options)) {}
+  explicit Survey(ProbeOptions options) : options_(std::move(options)) {}
 
  private:
-  using Step = void (Survey::*)(const Answer&);
+  using Step = void (Survey::*)(const HttpAnswer&);
 
   void start() override { get("/v1/models", &Survey::on_models); }
 
@@ -26,7 +26,7 @@ class Survey : public HttpActor {
   void take_step(HttpCall call, Duration deadline, Step next) {
     asked_ = now();
     const std::string path = call.path;
-    fetch(std::move(call), deadline, [this, next, path](const Result<Answer>& answer) {
+    http_.fetch(std::move(call), deadline, [this, next, path](const Result<HttpAnswer>& answer) {
       if (!answer) return conclude(std::unexpected(answer.error()));
       try {
         (this->*next)(*answer);
@@ -41,7 +41,7 @@ class Survey : public HttpActor {
     quit();
   }
 
-  void on_models(const Answer& answer) {
+  void on_models(const HttpAnswer& answer) {
     if (answer.status != 200) throw engine_error(answer.status, answer.body);
     ModelListing listing = ModelListing::read(JsonDocument(answer.body).root());
     card_.kind = listing.kind;
@@ -60,19 +60,19 @@ class Survey : public HttpActor {
     get("/health", &Survey::on_health);
   }
 
-  void on_health(const Answer& answer) {
+  void on_health(const HttpAnswer& answer) {
     if (answer.status >= 500) throw engine_error(answer.status, answer.body);
     card_.has_health = answer.status == 200;
     get("/metrics", &Survey::on_metrics);
   }
 
-  void on_metrics(const Answer& answer) {
+  void on_metrics(const HttpAnswer& answer) {
     if (answer.status == 200) card_.gauges = Gauges::read(answer.body);
     if (card_.kind == EngineKind::llama_server) return get("/props", &Survey::on_props);
     card_.kind == EngineKind::vllm ? get("/is_sleeping", &Survey::on_sleep) : begin_probes();
   }
 
-  void on_props(const Answer& answer) {
+  void on_props(const HttpAnswer& answer) {
     if (answer.status != 200) throw engine_error(answer.status, answer.body);
     const JsonDocument props(answer.body);
     if (const auto slots = props.root().find("total_slots"))
@@ -84,13 +84,13 @@ class Survey : public HttpActor {
     get("/slots", &Survey::on_slots);
   }
 
-  void on_slots(const Answer& answer) {
+  void on_slots(const HttpAnswer& answer) {
     card_.shows_slots = answer.status == 200;
     begin_probes();
   }
 
   /// A call would not wake it.
-  void on_sleep(const Answer& answer) {
+  void on_sleep(const HttpAnswer& answer) {
     card_.may_sleep = answer.status == 200;
     if (card_.may_sleep && answer.body.contains("true")) throw Error::unavailable("the engine is asleep");
     begin_probes();
@@ -109,13 +109,13 @@ class Survey : public HttpActor {
   }
 
   /// A refusal shows life too: the model may have no chat template.
-  void on_only_probe(const Answer& answer) {
+  void on_only_probe(const HttpAnswer& answer) {
     if (usage_in(answer)) return hand_in();
     const Error error = engine_error(answer.status, answer.body);
     error.remedy() == Remedy::fix_request ? hand_in() : throw Error(error);
   }
 
-  void on_first_probe(const Answer& answer) {
+  void on_first_probe(const HttpAnswer& answer) {
     if (!usage_in(answer)) return on_only_probe(answer);
     // A word is a token. There are two of the coarsest blocks, and no earlier survey has had them.
     const uint32_t context = models_.front().context_tokens;
@@ -126,13 +126,13 @@ class Survey : public HttpActor {
     probe(long_probe_, &Survey::on_cold_probe);
   }
 
-  void on_cold_probe(const Answer& answer) {
+  void on_cold_probe(const HttpAnswer& answer) {
     cold_s_ = Seconds(now() - asked_).count();
     cold_tokens_ = usage_in(answer).value_or(EngineUsage()).prompt_tokens;
     probe(long_probe_, &Survey::on_warm_probe);
   }
 
-  void on_warm_probe(const Answer& answer) {
+  void on_warm_probe(const HttpAnswer& answer) {
     card_.reports_cached_tokens = usage_in(answer).value_or(EngineUsage()).cached_tokens > 0;
     card_.prompt_token_s = cold_s_ / std::max(cold_tokens_, long_probe_words);
     probe(R"([{"role":"system","content":"Be brief."},{"role":"user","content":"Hello"},)"
@@ -141,7 +141,7 @@ class Survey : public HttpActor {
           &Survey::on_late_system_probe);
   }
 
-  void on_late_system_probe(const Answer& answer) {
+  void on_late_system_probe(const HttpAnswer& answer) {
     card_.step_s = Seconds(now() - asked_).count();
     card_.features.takes_late_system = !is_refusal(answer);
     probe(greeting, &Survey::on_tool_probe,
@@ -149,7 +149,7 @@ class Survey : public HttpActor {
           R"("parameters":{"type":"object","properties":{}}}}])");
   }
 
-  void on_tool_probe(const Answer& answer) {
+  void on_tool_probe(const HttpAnswer& answer) {
     card_.parses_tools = !is_refusal(answer);
     // A black PNG of 64 by 64 pixels.
     probe(
@@ -159,7 +159,7 @@ class Survey : public HttpActor {
         &Survey::on_image_probe);
   }
 
-  void on_image_probe(const Answer& answer) {
+  void on_image_probe(const HttpAnswer& answer) {
     card_.features.takes_images = !is_refusal(answer);
     if (card_.kind == EngineKind::vllm)
       return probe(greeting, &Survey::on_budget_probe, R"(,"thinking_token_budget":1)");
@@ -167,13 +167,13 @@ class Survey : public HttpActor {
   }
 
   /// vLLM takes a budget only if it has a reasoning parser.
-  void on_budget_probe(const Answer& answer) {
+  void on_budget_probe(const HttpAnswer& answer) {
     if (answer.status == 200) card_.features.budget_field = "thinking_token_budget";
     probe(greeting, &Survey::on_connector_probe, R"(,"kv_transfer_params":{"reprise_format":null})");
   }
 
   /// Our connector answers for the one engine that it is in.
-  void on_connector_probe(const Answer& answer) {
+  void on_connector_probe(const HttpAnswer& answer) {
     if (usage_in(answer)) {
       const JsonDocument reply(answer.body);
       const auto format = reply.root().find("kv_transfer_params").and_then([](const Json& parameters) {
@@ -185,23 +185,23 @@ class Survey : public HttpActor {
   }
 
   /// Some builds of llama-server answer a template's refusal with 500.
-  static bool is_refusal(const Answer& answer) {
+  static bool is_refusal(const HttpAnswer& answer) {
     return answer.status == 400 || answer.status == 422 || answer.status == 500;
   }
 
-  void on_first_slot(const Answer& /*answer*/) {
+  void on_first_slot(const HttpAnswer& /*answer*/) {
     probe(greeting, &Survey::on_second_slot, R"(,"id_slot":1)");
   }
-  void on_second_slot(const Answer& /*answer*/) {
+  void on_second_slot(const HttpAnswer& /*answer*/) {
     probe(greeting, &Survey::on_first_slot_again, R"(,"id_slot":0)");
   }
 
-  void on_first_slot_again(const Answer& answer) {
+  void on_first_slot_again(const HttpAnswer& answer) {
     card_.keeps_slots = usage_in(answer).value_or(EngineUsage()).cached_tokens > 0;
     hand_in();
   }
 
-  static std::optional<EngineUsage> usage_in(const Answer& answer) {
+  static std::optional<EngineUsage> usage_in(const HttpAnswer& answer) {
     ReplyScanner scanner(false);
     scanner.push({.status = answer.status, .body = answer.body, .is_last = true});
     return scanner.failure() ? std::nullopt : std::optional(scanner.usage());
@@ -216,6 +216,7 @@ class Survey : public HttpActor {
   static constexpr uint32_t long_probe_words = 280;
 
   ProbeOptions options_;
+  HttpFetcher http_{*this, options_.client};
   UpstreamInfo card_;
   std::vector<ServedModel> models_;
   Time asked_;

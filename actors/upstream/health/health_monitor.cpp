@@ -11,31 +11,30 @@
 
 namespace reprise {
 
-HealthMonitor::HealthMonitor(UpstreamOptions options, UpstreamInfo card, uint32_t rank, const Address& keeper)
-    : HttpActor(options.client),
-      options_(std::move(options)),
-      card_(std::move(card)),
-      rank_(rank),
-      keeper_(keeper),
-      headers_(options_.ranks > 1 ? fmt::format("x-data-parallel-rank: {}\r\n", rank) : ""),
-      vitals_(options_.patience) {}
-
-void HealthMonitor::start() {
-  on(&HealthMonitor::on_retire);
-  monitor(keeper_);
-  after(tuning::upstream_tick, [this] { tick(); });
+HealthMonitor::HealthMonitor(CompositeActor& actor, const UpstreamOptions& options, uint32_t rank,
+                             UpstreamInfo& card, InFlightTracker& tracker, Callbacks callbacks)
+    : actor_(actor),
+      card_(card),
+      tracker_(tracker),
+      callbacks_(std::move(callbacks)),
+      http_(actor, options.client),
+      rank_(options.ranks > 1 ? std::optional(rank) : std::nullopt),
+      headers_(rank_ ? fmt::format("x-data-parallel-rank: {}\r\n", rank) : ""),
+      stalls_(options.patience) {
+  actor_.after(tuning::upstream_tick, [this] { tick(); });
 }
 
 void HealthMonitor::tick() {
-  after(tuning::upstream_tick, [this] { tick(); });
-  check_vitals();
+  actor_.after(tuning::upstream_tick, [this] { tick(); });
+  check_for_stall();
   const bool is_due = ++ticks_ % tuning::ticks_between_polls == 0;
-  if (open_polls_ > 0 || (!is_due && !is_at_its_depth())) return;
-  polled_ = now();
+  const bool is_at_limit = tracker_.depth().was_reached() && card_.slots == 0;
+  if (open_polls_ > 0 || (!is_due && !is_at_limit)) return;
+  polled_ = actor_.now();
   if (card_.gauges.waiting) {
     poll("/metrics", &HealthMonitor::read_gauges);
   } else {
-    on_gauges({});
+    observe({});
     if (is_due && card_.has_health) poll("/health", nullptr);
   }
   if (is_due && card_.shows_slots) poll("/slots", &HealthMonitor::read_slots);
@@ -43,88 +42,96 @@ void HealthMonitor::tick() {
   if (ticks_ % tuning::ticks_between_listings == 0) poll("/v1/models", &HealthMonitor::read_listing);
 }
 
-void HealthMonitor::check_vitals() {
-  std::optional<Duration> expected = expected_silence();
-  if (!expected && standing_ == EngineHealth::doubted) expected.emplace();
+void HealthMonitor::check_for_stall() {
+  std::optional<Duration> expected = tracker_.expected_silence();
+  if (!expected && health_ == EngineHealth::suspect) expected.emplace();
   if (!expected) return;
-  const StallDetector::Verdict verdict = vitals_.judge(*expected, has_unseen_work(), now());
-  if (verdict == StallDetector::Verdict::quiet) doubt(Error::unavailable("it has work, and is silent"));
+  const StallDetector::Verdict verdict = stalls_.judge(*expected, tracker_.has_unseen_work(), actor_.now());
+  if (verdict == StallDetector::Verdict::quiet) suspect(Error::unavailable("it has work, and is silent"));
   if (verdict != StallDetector::Verdict::stalled) return;
   const Error stall = Error::unavailable("the engine has stalled: it has work, and shows no progress");
   eject(stall);
-  on_stall(stall);
+  callbacks_.on_stall(stall);
 }
 
-void HealthMonitor::poll(const char* path, void (HealthMonitor::*read)(const Answer&)) {
+void HealthMonitor::poll(const char* path, void (HealthMonitor::*read)(const HttpAnswer&)) {
   ++open_polls_;
-  fetch({.path = path}, limits::upstream_poll_wait, [this, path, read](const Result<Answer>& answer) {
-    --open_polls_;
-    if (!answer) return doubt(answer.error());
-    if (answer->status == 503) return doubt(engine_error(answer->status, answer->body));
-    try {
-      if (answer->status == 200 && read != nullptr) (this->*read)(*answer);
-    } catch (const Error& error) {
-      log::debug("{}: {}: {}", name(), path, error.what());
-    }
-  });
+  http_.fetch({.path = path}, limits::upstream_poll_wait,
+              [this, path, read](const Result<HttpAnswer>& answer) {
+                --open_polls_;
+                if (!answer) return suspect(answer.error());
+                if (answer->status == 503) return suspect(engine_error(answer->status, answer->body));
+                try {
+                  if (answer->status == 200 && read != nullptr) (this->*read)(*answer);
+                } catch (const Error& error) {
+                  log::debug("{}: {}: {}", actor_.name(), path, error.what());
+                }
+              });
 }
 
-void HealthMonitor::read_gauges(const Answer& answer) {
-  const Gauges gauges = Gauges::read(answer.body, options_.ranks > 1 ? std::optional(rank_) : std::nullopt);
-  if (gauges.work) vitals_.note_work(*gauges.work, now());
-  on_gauges(gauges);
+void HealthMonitor::observe(const Gauges& gauges) {
+  if (tracker_.observe(gauges, actor_.now())) callbacks_.on_change();
 }
 
-void HealthMonitor::read_slots(const Answer& answer) {
+void HealthMonitor::read_gauges(const HttpAnswer& answer) {
+  const Gauges gauges = Gauges::read(answer.body, rank_);
+  if (gauges.work) stalls_.note_work(*gauges.work, actor_.now());
+  observe(gauges);
+}
+
+void HealthMonitor::read_slots(const HttpAnswer& answer) {
   // A slot shows how far its reply has come.
   const uint64_t digest = stable_hash(answer.body);
-  if (std::exchange(slots_digest_, digest) != digest) stir();
-  on_slots(JsonDocument(answer.body).root(), polled_);
+  if (std::exchange(slots_digest_, digest) != digest) note_progress();
+  const JsonDocument slots(answer.body);
+  for (const Json& slot : slots.root().items())
+    tracker_.slots().note_busy(slot.at("id").as_uint32(), slot.at("is_processing").as_bool(), polled_);
 }
 
-void HealthMonitor::read_sleep(const Answer& answer) {
+void HealthMonitor::read_sleep(const HttpAnswer& answer) {
   if (answer.body.contains("true")) eject(Error::unavailable("the engine is asleep"));
 }
 
-void HealthMonitor::read_listing(const Answer& answer) {
+void HealthMonitor::read_listing(const HttpAnswer& answer) {
   const ModelListing listing = ModelListing::read(JsonDocument(answer.body).root());
   const auto listed = std::ranges::find(listing.models, card_.model.name, &ServedModel::name);
   if (listed == listing.models.end() || listed->root != card_.model.root ||
       (card_.slots == 0 && listed->context_tokens != card_.model.context_tokens))
     return eject(Error::unavailable("it serves another model now"));
-  if (std::exchange(card_.model.adapters, listed->adapters) != listed->adapters) on_new_adapters();
+  if (std::exchange(card_.model.adapters, listed->adapters) != listed->adapters) callbacks_.on_new_adapters();
 }
 
-void HealthMonitor::doubt(const Error& cause) {
-  if (standing_ != EngineHealth::serving) return;
-  log::debug("{} is being probed: {}", name(), in_quotes(cause.what()));
-  if (!expected_silence()) stir();
-  set_standing(EngineHealth::doubted);
+void HealthMonitor::suspect(const Error& cause) {
+  if (health_ != EngineHealth::healthy) return;
+  log::debug("{} is being probed: {}", actor_.name(), in_quotes(cause.what()));
+  if (!tracker_.expected_silence()) note_progress();
+  set_health(EngineHealth::suspect);
   // It may wait behind other calls. What bounds that is their progress.
   HttpCall probe = probe_call(card_.model.name, greeting);
   probe.headers = headers_;
-  fetch(std::move(probe), limits::queue_wait, [this](const Result<Answer>& answer) { on_probe(answer); });
+  http_.fetch(std::move(probe), limits::queue_wait,
+              [this](const Result<HttpAnswer>& answer) { on_probe(answer); });
 }
 
-void HealthMonitor::on_probe(const Result<Answer>& answer) {
-  if (standing_ != EngineHealth::doubted) return;
+void HealthMonitor::on_probe(const Result<HttpAnswer>& answer) {
+  if (health_ != EngineHealth::suspect) return;
   if (!answer) return eject(answer.error());
   if (answer->status != 200 && answer->status != 429) {
     const Error error = engine_error(answer->status, answer->body);
     if (error.remedy() != Remedy::fix_request) return eject(error);
   }
-  stir();
-  set_standing(EngineHealth::serving);
+  note_progress();
+  set_health(EngineHealth::healthy);
 }
 
 void HealthMonitor::eject(const Error& cause) {
-  if (standing_ == EngineHealth::retired) return;
-  set_standing(EngineHealth::retired);
-  send(keeper_, Message::of<wire::Ejected>([&](auto out) { out.setReason(cause.what()); }));
+  if (health_ == EngineHealth::retired) return;
+  set_health(EngineHealth::retired);
+  callbacks_.on_eject(cause);
 }
 
-void HealthMonitor::set_standing(EngineHealth standing) {
-  if (std::exchange(standing_, standing) != standing) on_standing();
+void HealthMonitor::set_health(EngineHealth health) {
+  if (std::exchange(health_, health) != health) callbacks_.on_change();
 }
 
 }  // namespace reprise

@@ -1,65 +1,69 @@
 #pragma once
 
 #include "actors/upstream/health/stall_detector.hpp"
-#include "actors/upstream/http_actor.hpp"
+#include "actors/upstream/http_fetcher.hpp"
+#include "actors/upstream/proxy/in_flight_tracker.hpp"
 #include "actors/upstream/upstream.hpp"
-#include "schema/upstream.capnp.h"
 
 namespace reprise {
 
-/// The half of an upstream worker that watches its engine. Whatever goes wrong only raises a doubt; a probe
-/// then decides, so that no request can have a sound engine ejected.
-class HealthMonitor : public HttpActor {
- protected:
-  enum class EngineHealth : uint8_t { serving, doubted, retired };
+enum class EngineHealth : uint8_t {
+  healthy,
+  /// Something has gone wrong, and a probe is under way.
+  suspect,
+  /// It takes no more jobs.
+  retired,
+};
 
-  HealthMonitor(UpstreamOptions options, UpstreamInfo card, uint32_t rank, const Address& keeper);
+/// Polls an upstream engine and decides whether it is healthy. A failure only makes the engine suspect, and a
+/// probe then decides, so that no request can get a sound engine ejected.
+class HealthMonitor {
+ public:
+  struct Callbacks {
+    /// The engine's health or its concurrency limit has changed.
+    std::function<void()> on_change;
+    std::function<void()> on_new_adapters;
+    std::function<void(const Error&)> on_eject;
+    /// Follows `on_eject` if the calls in flight will not finish.
+    std::function<void(const Error&)> on_stall;
+  };
 
-  void start() override;
-  void doubt(const Error& cause);
-  void stir() { vitals_.stir(now()); }
+  /// Starts polling. It keeps the adapters in `card` current, and gives `tracker` the engine's metrics.
+  HealthMonitor(CompositeActor& actor, const UpstreamOptions& options, uint32_t rank, UpstreamInfo& card,
+                InFlightTracker& tracker, Callbacks callbacks);
 
-  const UpstreamOptions& options() const { return options_; }
-  const UpstreamInfo& card() const { return card_; }
-  EngineHealth standing() const { return standing_; }
-  const Address& keeper() const { return keeper_; }
-  uint32_t rank() const { return rank_; }
+  EngineHealth health() const { return health_; }
   /// For every call to the engine.
   const std::string& headers() const { return headers_; }
 
-  /// How long the engine may be silent over its jobs. Nothing if it has none.
-  virtual std::optional<Duration> expected_silence() const = 0;
-  /// Whether it has a reply of which nothing shows until it is whole.
-  virtual bool has_unseen_work() const = 0;
-  /// Whether its queue is to be looked at more often.
-  virtual bool is_at_its_depth() const = 0;
-  /// An engine with no metrics gives empty gauges.
-  virtual void on_gauges(const Gauges& gauges) = 0;
-  virtual void on_slots(const Json& slots, Time asked) = 0;
-  virtual void on_new_adapters() = 0;
-  virtual void on_standing() = 0;
-  virtual void on_stall(const Error& error) = 0;
+  /// The engine has sent some of a reply, or has been given work after having none.
+  void note_progress() { stalls_.stir(actor_.now()); }
+  void suspect(const Error& cause);
+  void retire() { set_health(EngineHealth::retired); }
 
  private:
-  void on_retire(wire::Retire::Reader /*retire*/) { set_standing(EngineHealth::retired); }
   void tick();
-  void check_vitals();
-  void poll(const char* path, void (HealthMonitor::*read)(const Answer&));
-  void read_gauges(const Answer& answer);
-  void read_slots(const Answer& answer);
-  void read_sleep(const Answer& answer);
-  void read_listing(const Answer& answer);
-  void on_probe(const Result<Answer>& answer);
+  void check_for_stall();
+  void poll(const char* path, void (HealthMonitor::*read)(const HttpAnswer&));
+  void observe(const Gauges& gauges);
+  void read_gauges(const HttpAnswer& answer);
+  void read_slots(const HttpAnswer& answer);
+  void read_sleep(const HttpAnswer& answer);
+  void read_listing(const HttpAnswer& answer);
+  void on_probe(const Result<HttpAnswer>& answer);
   void eject(const Error& cause);
-  void set_standing(EngineHealth standing);
+  void set_health(EngineHealth health);
 
-  UpstreamOptions options_;
-  UpstreamInfo card_;
-  uint32_t rank_;
-  Address keeper_;
+  CompositeActor& actor_;
+  UpstreamInfo& card_;
+  InFlightTracker& tracker_;
+  Callbacks callbacks_;
+  HttpFetcher http_;
+  /// Empty unless the engine has several data-parallel ranks.
+  std::optional<uint32_t> rank_;
   std::string headers_;
-  EngineHealth standing_ = EngineHealth::serving;
-  StallDetector vitals_;
+  EngineHealth health_ = EngineHealth::healthy;
+  StallDetector stalls_;
   uint64_t ticks_ = 0;
   size_t open_polls_ = 0;
   Time polled_;

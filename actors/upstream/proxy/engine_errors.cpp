@@ -56,7 +56,7 @@ Error overflow_of(const std::string& message) {
       count_after(message, {"request (", "input (", "Input length (", "request has ", "prompt contains "});
   if (context > 0 && prompt >= context && !message.contains(" characters"))
     return Error::context_overflow(*prompt, *context);
-  return {Remedy::fix_request, "prompt is too long: " + message, "context_length_exceeded"};
+  return {ErrorKind::context_overflow, "prompt is too long: " + message};
 }
 
 /// llama-server answers 500 to much that is the request's fault, and that every other engine would refuse
@@ -91,8 +91,7 @@ Error engine_error(unsigned status, std::string_view body) {
       return Error::overloaded(fmt::format("{}: {}", answer, complaint.message));
     default:
       if (blames_the_request(complaint)) return Error::invalid(complaint.message, complaint.param);
-      return {Remedy::retry_elsewhere, fmt::format("the engine failed: {}", complaint.message),
-              "upstream_error"};
+      return {ErrorKind::upstream_error, fmt::format("the engine failed: {}", complaint.message)};
   }
 }
 

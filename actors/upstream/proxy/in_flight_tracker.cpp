@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <ranges>
 
+#include "actors/upstream/proxy/upstream_load.hpp"
 #include "actors/upstream/tuning.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
@@ -118,9 +118,9 @@ UpstreamResult InFlightTracker::complete(const AttemptId& id, const EngineUsage&
                          .device_s = std::min(device_s, course.whole.count()),
                          .context_tokens = context_tokens_};
   receipt.predicted_tokens[Tier::device] = entry.forecast.cached_tokens;
-  ++load_.steps;
-  load_.computed_prompt_tokens += usage.prompt_tokens - usage.cached_tokens.value_or(0);
-  load_.generated_tokens += usage.completion_tokens;
+  ++load_.totals.steps;
+  load_.totals.computed_prompt_tokens += usage.prompt_tokens - usage.cached_tokens.value_or(0);
+  load_.totals.generated_tokens += usage.completion_tokens;
   close(id, receipt.device_s, usage.completion_tokens, now);
   return receipt;
 }
@@ -190,13 +190,9 @@ Load InFlightTracker::load(Time now) const {
   // The engine does not show how far it has come. A prompt that is overdue is not done for all that.
   const double whole_s = load.cost.prefill_s(0, load.prefill_tokens);
   load.prefill_s = std::max(whole_s - Seconds(now - prefill_began_).count(), whole_s / 16);
-  load.decode_s = load.sequences * load.cost.token_s;
-  // Engines do not say how fast they load, so these are typical of a large model's.
+  // Engines do not say how large a block is, so this is typical of a large model's.
   load.page_bytes = tuning::block_tokens * (uint64_t{128} << 10);
-  load.fetch_s[Tier::host] = load.cost.token_s / 16;
-  load.fetch_s[Tier::peer] = std::numeric_limits<double>::infinity();
-  load.fetch_s[Tier::shard] = load.cost.token_s / 8;
-  load.fetch_s[Tier::disk] = load.cost.token_s / 2;
+  describe_upstream(load);
   return load;
 }
 

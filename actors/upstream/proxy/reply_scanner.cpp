@@ -60,7 +60,7 @@ std::optional<EngineUsage> usage_in(const Json& reply) {
 }
 
 Error garbled(std::string_view how) {
-  return {Remedy::retry_elsewhere, fmt::format("the engine's reply {}", how), "upstream_error"};
+  return {ErrorKind::upstream_error, fmt::format("the engine's reply {}", how)};
 }
 
 /// An engine that is put to sleep, or loses a call, ends it as if it were whole. So does SGLang when its

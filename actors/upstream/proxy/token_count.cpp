@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "actors/upstream/http_actor.hpp"
+#include "actors/upstream/http_fetcher.hpp"
 #include "actors/upstream/proxy/engine_errors.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/json_writer.hpp"
@@ -24,14 +24,14 @@ std::string prompt_members_of(const Json& request) {
 }
 
 Error no_route() {
-  return {Remedy::fix_request, "the engine has no route for counting tokens", "not_found"};
+  return {ErrorKind::not_found, "the engine has no route for counting tokens"};
 }
 
-class EngineCounter : public HttpActor {
+class EngineCounter : public CompositeActor {
  public:
   EngineCounter(std::shared_ptr<HttpClient> client, EngineKind kind, std::string request,
                 std::function<void(Result<uint32_t>)> done)
-      : HttpActor(std::move(client)), kind_(kind), request_(std::move(request)), done_(std::move(done)) {}
+      : http_(*this, std::move(client)), kind_(kind), request_(std::move(request)), done_(std::move(done)) {}
 
  private:
   using Step = void (EngineCounter::*)(const Json&);
@@ -57,15 +57,16 @@ class EngineCounter : public HttpActor {
   void on_count(const Json& answer) { conclude(answer.at("count").as_uint32()); }
 
   void post(const char* path, std::string body, Step next) {
-    fetch(post_call(path, std::move(body)), limits::upstream_poll_wait,
-          [this, next](const Result<Answer>& answer) {
-            if (!answer) return conclude(std::unexpected(answer.error()));
-            // Older engines have no such route, or one that takes no chat.
-            if (std::ranges::contains(std::array{400U, 404U, 405U, 422U, 501U}, answer->status))
-              return conclude(std::unexpected(no_route()));
-            answer->status == 200 ? take_step(next, answer->body)
-                                  : conclude(std::unexpected(engine_error(answer->status, answer->body)));
-          });
+    http_.fetch(post_call(path, std::move(body)), limits::upstream_poll_wait,
+                [this, next](const Result<HttpAnswer>& answer) {
+                  if (!answer) return conclude(std::unexpected(answer.error()));
+                  // Older engines have no such route, or one that takes no chat.
+                  if (std::ranges::contains(std::array{400U, 404U, 405U, 422U, 501U}, answer->status))
+                    return conclude(std::unexpected(no_route()));
+                  answer->status == 200
+                      ? take_step(next, answer->body)
+                      : conclude(std::unexpected(engine_error(answer->status, answer->body)));
+                });
   }
 
   void take_step(Step step, const std::string& json) try {
@@ -79,6 +80,7 @@ class EngineCounter : public HttpActor {
     quit();
   }
 
+  HttpFetcher http_;
   EngineKind kind_;
   std::string request_;
   std::function<void(Result<uint32_t>)> done_;

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "actors/kv/shard_ring.hpp"
-#include "actors/runtime/actor.hpp"
+#include "actors/runtime/composite_actor.hpp"
 #include "actors/worker/cache/block_pool.hpp"
 #include "actors/worker/worker_options.hpp"
 
@@ -40,12 +40,8 @@ struct Storage {
 };
 
 /// A worker's actor, as its parts see it. They run in its turns.
-class WorkerActor : public Actor {
+class WorkerActor : public CompositeActor {
  public:
-  using Actor::after, Actor::allocate_bulk, Actor::carries_device_memory, Actor::date, Actor::door,
-      Actor::expect_bulk, Actor::members, Actor::message, Actor::monitor, Actor::name, Actor::now,
-      Actor::reply, Actor::request, Actor::self, Actor::send;
-
   /// Blocks have come or gone, or a sequence need wait no longer.
   virtual void proceed() = 0;
 

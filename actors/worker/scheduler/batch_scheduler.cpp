@@ -12,16 +12,16 @@ namespace reprise {
 BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options)
     : pool_(pool),
       engine_(engine),
-      totals_{.format = engine.format,
-              .block_tokens = engine.block_tokens,
-              .page_bytes = engine.page_bytes,
-              .pages = engine.pages,
-              .context_tokens = longest_sequence(engine),
-              .max_sequences = std::min({options.max_sequences, engine.step_samples, engine.step_tokens}),
-              .step_tokens = engine.step_tokens,
-              .role = options.role},
+      info_{.format = engine.format,
+            .block_tokens = engine.block_tokens,
+            .page_bytes = engine.page_bytes,
+            .pages = engine.pages,
+            .context_tokens = longest_sequence(engine),
+            .max_sequences = std::min({options.max_sequences, engine.step_samples, engine.step_tokens}),
+            .step_tokens = engine.step_tokens,
+            .role = options.role},
       draft_tokens_(options.draft_tokens),
-      residency_(pool, engine, totals_.max_sequences),
+      residency_(pool, engine, info_.max_sequences),
       planner_(engine, options),
       guides_(options.tokenizer, engine.vocabulary_size) {}
 
@@ -137,8 +137,8 @@ Delivery BatchScheduler::deliver(const Share& share, std::vector<SampledToken> s
   Progress& progress = delivery.progress;
   sequence.meter().stamp(progress, job, engine_.block_tokens, now);
   totals_.generated_tokens += progress.tokens.size();
-  totals_.guessed_tokens += share.guesses;
-  totals_.right_guesses += std::min<size_t>(share.guesses, progress.tokens.size() - 1);
+  totals_.draft_tokens += share.guesses;
+  totals_.accepted_draft_tokens += std::min<size_t>(share.guesses, progress.tokens.size() - 1);
 
   Entry& entry = entries_.at(job.id);
   if (progress.finish != Finish::none) {
@@ -180,12 +180,13 @@ void BatchScheduler::remove(Sequence& sequence, Date now) {
 }
 
 Load BatchScheduler::load() const {
-  Load load = totals_;
+  Load load{info_};
+  load.totals = totals_;
   load.claimed_pages = static_cast<uint32_t>(pool_.pinned());
   load.cost = cost();
-  load.steps = planner_.pace().steps();
-  load.preemptions = residency_.preemptions();
-  load.evictions = pool_.evictions();
+  load.totals.steps = planner_.pace().steps();
+  load.totals.preemptions = residency_.preemptions();
+  load.totals.evictions = pool_.evictions();
   for (const Entry& entry : entries_ | std::views::values) add_to_load(entry.sequence, load);
   return load;
 }

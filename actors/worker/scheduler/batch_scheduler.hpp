@@ -65,6 +65,8 @@ class BatchScheduler {
   const StepCost& cost() const { return planner_.pace().cost(); }
   /// All but the figures for other tiers.
   Load load() const;
+  /// As in `SchedulingPolicy`.
+  void describe(Load& load) const { planner_.describe(load); }
 
  private:
   struct Entry {
@@ -83,8 +85,8 @@ class BatchScheduler {
 
   BlockPool& pool_;
   EngineInfo engine_;
-  /// The fields that `load` does not derive.
-  Load totals_;
+  WorkerInfo info_;
+  WorkerCounters totals_;
   uint32_t draft_tokens_;
   std::map<AttemptId, Entry> entries_;
   KvAllocator residency_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <ranges>
-#include <tuple>
 
 #include "actors/tuning.hpp"
+#include "actors/worker/scheduler/fair_policy.hpp"
 #include "actors/worker/speculative/draft_budget.hpp"
 
 namespace reprise {
@@ -19,13 +19,13 @@ StepPlanner::StepPlanner(const EngineInfo& engine, const WorkerOptions& options)
     : step_tokens_(engine.step_tokens),
       step_samples_(std::min(engine.step_samples, engine.step_tokens)),
       person_step_(options.person_step),
-      first_come_(options.first_come),
+      policy_(options.make_policy ? options.make_policy() : std::make_unique<FairPolicy>(step_tokens_)),
       speculates_(options.draft_tokens > 0),
       spares_replies_(options.role == WorkerRole::decode) {}
 
 std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date now) {
   if (std::ranges::any_of(residents, &Sequence::is_interactive)) saw_person(now);
-  const bool is_timed = !first_come_ && now < person_about_until_;
+  const bool is_timed = policy_->protects_interactive() && now < person_about_until_;
   double seconds_left = is_timed ? longest_step_s() - pace_.cost().step_s : unbounded_s;
   uint32_t tokens_left = step_tokens_;
   bool answers_person = false;
@@ -92,7 +92,7 @@ void StepPlanner::speculate(std::span<Share> shares, double seconds_left) {
   }
 }
 
-std::vector<StepPlanner::Contender> StepPlanner::rank(std::span<Sequence* const> residents, bool is_timed) {
+std::vector<Contender> StepPlanner::rank(std::span<Sequence* const> residents, bool is_timed) {
   std::vector<Contender> contenders;
   for (const bool decoding : {true, false}) {
     for (Sequence* sequence : residents) {
@@ -100,27 +100,7 @@ std::vector<StepPlanner::Contender> StepPlanner::rank(std::span<Sequence* const>
         contenders.push_back({sequence});
     }
   }
-  if (first_come_) return contenders;
-
-  for (const Contender& contender : std::exchange(contenders, {}))
-    queue_.push(contender.sequence->flow(), contender.sequence);
-  queue_.visit([&](Sequence* sequence, bool in_credit) {
-    contenders.push_back({sequence, in_credit});
-    return true;
-  });
-
-  enum Turn { person_decoding, person, decoding, in_credit, out_of_credit };
-  const auto precedence = [&](const Contender& contender) -> std::tuple<Turn, uint32_t, double> {
-    const Sequence& sequence = *contender.sequence;
-    // In a step that may grow, a decoded token takes next to nothing from anyone.
-    if (sequence.is_decoding() && !is_timed) return {decoding, 0, 0};
-    if (!contender.in_credit) return {out_of_credit, 0, 0};
-    if (sequence.is_decoding()) return {sequence.is_interactive() ? person_decoding : decoding, 0, 0};
-    const uint32_t size = std::min(sequence.pending_tokens(), step_tokens_);
-    if (sequence.is_interactive()) return {person, size, 0};
-    return {in_credit, size, sequence.job().guidance.flow_service_s};
-  };
-  std::ranges::stable_sort(contenders, {}, precedence);
+  policy_->order(contenders, is_timed);
   return contenders;
 }
 
@@ -148,11 +128,9 @@ void StepPlanner::complete(std::span<Share> shares, Duration elapsed, uint32_t r
   const double fixed_s = pace_.cost().step_s / static_cast<double>(shares.size());
   double predicted_s = 0;
   for (const Share& share : shares) predicted_s += share.seconds + fixed_s;
-  for (Share& share : shares) {
+  for (Share& share : shares)
     share.seconds = Seconds(elapsed).count() * (share.seconds + fixed_s) / predicted_s;
-    if (!first_come_) queue_.charge(share.sequence->flow(), share.seconds);
-  }
-  queue_.erase_if([](Sequence* /*any*/) { return true; });
+  policy_->charge(shares, elapsed);
   pace_.record(work_, elapsed, rounds);
 }
 

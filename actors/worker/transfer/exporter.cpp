@@ -163,8 +163,8 @@ void Exporter::answer_flushes() {
 }
 
 void Exporter::describe(Load& load) const {
-  load.saved_blocks = saved_blocks_;
-  load.shed_blocks = shed_blocks_;
+  load.totals.saved_blocks = saved_blocks_;
+  load.totals.shed_blocks = shed_blocks_;
 }
 
 }  // namespace reprise

@@ -16,7 +16,7 @@ class HandoffReceiver {
   void consider(wire::Offer::Reader offer);
   void take(wire::Store::Reader store);
 
-  void describe(Load& load) const { load.inherited_blocks = blocks_; }
+  void describe(Load& load) const { load.totals.handoff_blocks = blocks_; }
 
  private:
   /// Says whether the block is here.

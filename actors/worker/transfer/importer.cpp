@@ -89,9 +89,7 @@ void Importer::plan_range(Import& import, const BlockRange& range, const StepCos
 
 std::vector<Source> Importer::sources_of(const BlockKey& key, const BlockRange& range) const {
   std::vector<Source> sources;
-  for (const Address& peer : range.peers) {
-    if (storage_.options.fetches_from_peers) sources.push_back({peer, Tier::peer});
-  }
+  for (const Address& peer : range.peers) sources.push_back({peer, Tier::peer});
   if (!range.pooled) return sources;
   // One more than there are copies, in case a shard has been added since the block was written.
   for (const Address& shard : storage_.shards.owners(key, storage_.options.shard_copies + 1))
@@ -135,7 +133,7 @@ void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time as
   const Time now = actor_.now();
   const auto import = handle.lock();
   runs_in_flight_.erase(runs_in_flight_.find(run.source));
-  if (import && !reply && reply.error().code() == "overloaded" &&
+  if (import && !reply && reply.error().kind() == ErrorKind::overloaded &&
       now - import->started < limits::block_fetch_wait) {
     import->plan.put_back(run);
     return actor_.after(busy_pause, [this] { ask_for_all(); });
@@ -145,7 +143,7 @@ void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time as
   // has no speed.
   const Duration busy =
       import ? import->plan.busy_time(run.source, asked, now) : (now - asked) / int{tuning::runs_in_flight};
-  if (reply || reply.error().code() == "timeout") {
+  if (reply || reply.error().kind() == ErrorKind::timeout) {
     actor_.monitor(run.source.holder);  // So that the rate is forgotten, even if the source has just gone.
     rates_.record(run.source, (reply ? reply->getFound().size() : 0) * storage_.info.block_tokens, busy, now);
   }
@@ -274,10 +272,10 @@ void Importer::stop_waiting(Sequence& sequence, std::span<const uint32_t> blocks
 
 void Importer::describe(Load& load) const {
   load.fetch_s = rates_.seconds_per_token();
-  load.fetched_tokens = fetched_tokens_;
-  load.delegated_tokens = delegated_tokens_;
-  load.missed_blocks = missed_blocks_;
-  load.damaged_blocks = damaged_blocks_;
+  load.totals.fetched_tokens = fetched_tokens_;
+  load.totals.remote_prefill_tokens = delegated_tokens_;
+  load.totals.missed_blocks = missed_blocks_;
+  load.totals.damaged_blocks = damaged_blocks_;
 }
 
 }  // namespace reprise

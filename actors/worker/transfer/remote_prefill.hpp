@@ -23,7 +23,7 @@ class RemotePrefill {
   void take_back(const AttemptId& id, const Address& sender);
   void forget(const Address& peer);
 
-  void describe(Load& load) const { load.failed_delegations = failures_; }
+  void describe(Load& load) const { load.totals.failed_remote_prefills = failures_; }
 
  private:
   struct Delegation {

@@ -179,17 +179,18 @@ class Bench {
   };
 
   static Load idle_load() {
-    return {
-        .block_tokens = block_tokens,
-        .page_bytes = 2 << 20,
-        .pages = shape.device_blocks,
-        .host_pages = shape.host_blocks,
-        .context_tokens = 131'072,
-        .max_sequences = 64,
-        .step_tokens = 2048,
-        .cost = {.step_s = 6e-3, .token_s = 3e-5, .prompt_attention_s = 5e-10, .decode_attention_s = 4e-8},
-        .fetch_s = {{0, 3e-6, 6e-6, 1e-5, 4e-5}},
-        .steps = 1000};
+    Load load{{.block_tokens = block_tokens,
+               .page_bytes = 2 << 20,
+               .pages = shape.device_blocks,
+               .host_pages = shape.host_blocks,
+               .context_tokens = 131'072,
+               .max_sequences = 64,
+               .step_tokens = 2048},
+              WorkerState::serving};
+    load.cost = {.step_s = 6e-3, .token_s = 3e-5, .prompt_attention_s = 5e-10, .decode_attention_s = 4e-8};
+    load.fetch_s = {{0, 3e-6, 6e-6, 1e-5, 4e-5}};
+    load.totals.steps = 1000;
+    return load;
   }
 
   static Message generate_of(const FleetStep& step) {

@@ -20,45 +20,51 @@ void describe_worker(const Series& worker, const Load& load) {
                load.held_pages);
   worker.gauge("reprise_worker_pending_prompt_tokens", "Prompt tokens that are yet to be computed.",
                load.prefill_tokens);
-  worker.gauge(
-      "reprise_worker_prefill_tokens_per_second", "The measured prefill rate.",
-      load.steps == 0 ? 0 : load.step_tokens / (load.cost.step_s + load.cost.prefill_s(0, load.step_tokens)));
+  worker.gauge("reprise_worker_prefill_tokens_per_second", "The measured prefill rate.",
+               load.totals.steps == 0
+                   ? 0
+                   : load.step_tokens / (load.cost.step_s + load.cost.prefill_s(0, load.step_tokens)));
   worker.count("reprise_worker_computed_prompt_tokens_total", "Prompt tokens that the engine computed.",
-               load.computed_prompt_tokens);
+               load.totals.computed_prompt_tokens);
   worker.count("reprise_worker_generated_tokens_total", "Tokens that the engine sampled.",
-               load.generated_tokens);
+               load.totals.generated_tokens);
   worker.count("reprise_worker_preemptions_total", "Sequences that had to give up their pages.",
-               load.preemptions);
-  worker.count("reprise_worker_evictions_total", "Cached blocks that left the device.", load.evictions);
-  worker.count("reprise_worker_steps_total", "Forward passes.", load.steps);
+               load.totals.preemptions);
+  worker.count("reprise_worker_evictions_total", "Cached blocks that left the device.",
+               load.totals.evictions);
+  worker.count("reprise_worker_steps_total", "Forward passes.", load.totals.steps);
   worker.count("reprise_worker_guessed_tokens_total", "Tokens that were guessed ahead of replies.",
-               load.guessed_tokens);
-  worker.count("reprise_worker_right_guesses_total", "Those of them that were right.", load.right_guesses);
+               load.totals.draft_tokens);
+  worker.count("reprise_worker_right_guesses_total", "Those of them that were right.",
+               load.totals.accepted_draft_tokens);
   worker.count("reprise_worker_delegated_tokens_total", "Prompt tokens that other workers computed for it.",
-               load.delegated_tokens);
+               load.totals.remote_prefill_tokens);
   worker.count("reprise_worker_failed_delegations_total", "Prompts that it had to take back from them.",
-               load.failed_delegations);
+               load.totals.failed_remote_prefills);
 }
 
 void describe_tiers(const Series& worker, const Load& load) {
   worker.gauge("reprise_worker_host_pages", "Pages in the worker's host tier.", load.host_pages);
   worker.gauge("reprise_worker_held_host_pages", "Those of them that hold a block.", load.held_host_pages);
-  worker.count("reprise_worker_host_evictions_total", "Blocks that left the host tier.", load.host_evictions);
+  worker.count("reprise_worker_host_evictions_total", "Blocks that left the host tier.",
+               load.totals.host_evictions);
   for (const Tier tier : {Tier::host, Tier::peer, Tier::shard, Tier::disk}) {
     worker.with("tier", to_string(tier))
         .count("reprise_worker_fetched_tokens_total", "Tokens whose KV was brought to the device.",
-               load.fetched_tokens[tier]);
+               load.totals.fetched_tokens[tier]);
+    if (tier == Tier::peer && !load.fetches_from_peers()) continue;
     worker.with("tier", to_string(tier))
         .gauge("reprise_worker_fetch_seconds_per_token", "The measured time to bring them.",
                load.fetch_s[tier]);
   }
   worker.count("reprise_worker_missed_blocks_total", "Blocks that a source was asked for and did not give.",
-               load.missed_blocks);
+               load.totals.missed_blocks);
   worker.count("reprise_worker_damaged_blocks_total", "Fetched blocks that failed their checksums.",
-               load.damaged_blocks);
-  worker.count("reprise_worker_saved_blocks_total", "Blocks that were written to shards.", load.saved_blocks);
+               load.totals.damaged_blocks);
+  worker.count("reprise_worker_saved_blocks_total", "Blocks that were written to shards.",
+               load.totals.saved_blocks);
   worker.count("reprise_worker_shed_blocks_total", "Blocks that there was no time to write to shards.",
-               load.shed_blocks);
+               load.totals.shed_blocks);
 }
 
 void describe_migration(const Series& worker, const Load& load) {
@@ -69,10 +75,10 @@ void describe_migration(const Series& worker, const Load& load) {
   };
   const uint32_t block_tokens = std::max(load.block_tokens, 1U);
   for (const Tier tier : {Tier::host, Tier::peer, Tier::shard, Tier::disk})
-    count(fmt::format("from_{}", to_string(tier)), load.fetched_tokens[tier] / block_tokens);
-  count("from_prefiller", load.delegated_tokens / block_tokens);
-  count("inherited", load.inherited_blocks);
-  count("saved", load.saved_blocks);
+    count(fmt::format("from_{}", to_string(tier)), load.totals.fetched_tokens[tier] / block_tokens);
+  count("from_prefiller", load.totals.remote_prefill_tokens / block_tokens);
+  count("inherited", load.totals.handoff_blocks);
+  count("saved", load.totals.saved_blocks);
 }
 
 void describe_backlog(const Series& model, const Backlog& backlog) {

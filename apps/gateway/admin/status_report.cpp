@@ -135,7 +135,8 @@ class StatusReport : public Actor {
       json.field("host_pages", load.host_pages);
       json.field("held_host_pages", load.held_host_pages);
       if (load.role != WorkerRole::mixed) json.field("role", to_string(load.role));
-      if (load.is_warming || load.is_draining) json.field("state", load.is_draining ? "draining" : "warming");
+      if (!load.is_serving())
+        json.field("state", load.state == WorkerState::draining ? "draining" : "warming");
     });
   }
 

@@ -28,9 +28,9 @@ ClusterFeatures equipment_of(const ClusterView& cluster) {
                             .has_shards = !cluster.shards.empty(),
                             .has_scaler = !cluster.scalers.empty()};
   for (const WorkerStatus& worker : cluster.workers | std::views::values) {
-    equipment.has_upstreams |= !worker.load.fetches_from_peers();
+    equipment.has_upstreams |= worker.load.capabilities.is_upstream;
     equipment.has_roles |= worker.load.role != WorkerRole::mixed;
-    equipment.guesses |= worker.load.guessed_tokens > 0;
+    equipment.guesses |= worker.load.totals.draft_tokens > 0;
   }
   return equipment;
 }

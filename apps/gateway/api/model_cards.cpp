@@ -9,7 +9,7 @@ namespace reprise {
 ModelCard card_of(const NamedModel& named, const ClusterView& cluster, int64_t created_s) {
   ModelCard card{.id = named.name(), .created_s = created_s};
   for (const WorkerStatus& worker : cluster.workers | std::views::values) {
-    if (worker.model == named.model->name)
+    if (worker.model == named.model->name && worker.load.is_serving())
       card.context_tokens = std::max(card.context_tokens, worker.load.context_tokens);
   }
   if (card.context_tokens == 0 && cluster.has_scaler(named.model->name))

@@ -43,7 +43,7 @@ class TokenCounter : public Actor {
         [this](const Result<wire::TokenCount::Reader>& count) {
           if (count) return conclude(count->getTokens());
           // An estimate must not pass for a count that could be had.
-          const bool counts_here = model_->tokenizer || count.error().code() == "not_found";
+          const bool counts_here = model_->tokenizer || count.error().kind() == ErrorKind::not_found;
           counts_here ? count_here() : conclude(std::unexpected(count.error()));
         });
   }

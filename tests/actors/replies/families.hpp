@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "actors/session/backends/tokens/open_call.hpp"
+#include "actors/session/backends/tokens/token_backend.hpp"
 #include "tests/support/toy_model.hpp"
 
 /// Toy models that write calls as the supported families do, with some tokens of several bytes.

@@ -32,12 +32,13 @@ std::vector<BlockKey> chain(uint64_t shared, uint64_t owner, uint64_t own) {
 
 class Routing : public testing::Test {
  protected:
-  static constexpr Load idle{.block_tokens = 16,
-                             .pages = 1000,
-                             .context_tokens = 16'000,
-                             .max_sequences = 8,
-                             .step_tokens = 256,
-                             .fetch_s = {{0, 1e-6, 1e-5, 1e-5, 1e-4}}};
+  static constexpr Load idle = [] {
+    Load load{
+        {.block_tokens = 16, .pages = 1000, .context_tokens = 16'000, .max_sequences = 8, .step_tokens = 256},
+        WorkerState::serving};
+    load.fetch_s = {{0, 1e-6, 1e-5, 1e-5, 1e-4}};
+    return load;
+  }();
 
   void use(std::unique_ptr<RoutingPolicy> policy) {
     dispatcher.emplace("model", directory, std::move(policy));
@@ -122,8 +123,9 @@ TEST(FloodDetector, OneIsInTheWayOnlyOfAnothersPersonAndWhileItHasAPromptUnderWa
 }
 
 TEST(Pages, JobsSplitThePriceOfThoseThatTheyShare) {
-  const Load full{
-      .block_tokens = 16, .pages = 1000, .step_tokens = 256, .sequences = 8, .claimed_pages = 900};
+  Load full{{.block_tokens = 16, .pages = 1000, .step_tokens = 256}};
+  full.sequences = 8;
+  full.claimed_pages = 900;
   const auto cost_among = [&](uint32_t sharers) {
     Candidate worker{"worker", full, full.cost, {{8000}}};
     worker.sharers = sharers;

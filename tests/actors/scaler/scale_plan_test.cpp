@@ -17,7 +17,10 @@ class Scaling : public testing::Test {
   }
 
   static Replica running(uint32_t sequences, uint32_t claimed_pages = 0) {
-    return {{{.block_tokens = 16, .pages = 1000, .sequences = sequences, .claimed_pages = claimed_pages}}};
+    Load load{{.block_tokens = 16, .pages = 1000}, WorkerState::serving};
+    load.sequences = sequences;
+    load.claimed_pages = claimed_pages;
+    return {{load}};
   }
 
   /// All the orders of so many ticks.

@@ -155,7 +155,7 @@ TEST_F(BadPeers, BlocksThatAreSentTwiceCountOnce) {
   blocks.bulk = zeros;
   act([&] { peer->reply(peer->fetches.at(0), blocks); });
   EXPECT_EQ(peer->load.held_pages, 2);
-  EXPECT_EQ(peer->load.missed_blocks, 0);
+  EXPECT_EQ(peer->load.totals.missed_blocks, 0);
 }
 
 TEST_F(BadPeers, AWorkerThatIsNoMemberCanBeDrained) {

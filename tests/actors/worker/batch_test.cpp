@@ -137,7 +137,7 @@ TEST(BatchScheduler, ForksThatArriveTogetherComputeTheirPrefixOnce) {
     bench.add(job_of(number, prompt));
   }
   bench.run();
-  EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 1600U + 4 * 10);
+  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens, 1600U + 4 * 10);
 }
 
 TEST(BatchScheduler, ALongPromptHoldsUpNeitherAShortOneNorADecode) {
@@ -231,7 +231,7 @@ TEST(BatchScheduler, BlocksAfterAGapAreUsed) {
   bench.add(job_of(2, counted(161)));
   bench.run();
   EXPECT_EQ(bench.last[2].cached_tokens.total(), 128U);
-  EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 161U + 33);
+  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens, 161U + 33);
   EXPECT_EQ(bench.output[2], bench.output[1]);
 }
 
@@ -258,10 +258,10 @@ TEST(BatchScheduler, APersonsPromptGoesFirstAndAlone) {
   for (uint64_t number = 10; number < 14; ++number) bench.add(agent_job(number, counted(3000, number)));
   bench.step();
   bench.add(job_of(1, counted(40)));
-  const uint64_t before = bench.batch.load().computed_prompt_tokens;
+  const uint64_t before = bench.batch.load().totals.computed_prompt_tokens;
   bench.step();
   EXPECT_EQ(bench.output[1].size(), 1U);
-  EXPECT_EQ(bench.batch.load().computed_prompt_tokens - before, 40U);
+  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens - before, 40U);
 }
 
 TEST(BatchScheduler, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
@@ -274,8 +274,8 @@ TEST(BatchScheduler, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
   EXPECT_EQ(bench.output[2].size(), 1U);
   bench.run();
   EXPECT_EQ(bench.output[1], alone(agent));
-  EXPECT_EQ(bench.batch.load().preemptions, 1U);
-  EXPECT_EQ(bench.batch.load().computed_prompt_tokens, 360U);
+  EXPECT_EQ(bench.batch.load().totals.preemptions, 1U);
+  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens, 360U);
 }
 
 TEST(BatchScheduler, AStreamOfPeopleDoesNotStarveABatchJob) {
@@ -359,7 +359,7 @@ TEST(BatchScheduler, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) 
     for (const auto& [number, job] : kept) ASSERT_EQ(bench.output[number], alone(job)) << "job " << number;
     ASSERT_EQ(bench.pool.pinned(), 0U);
     ASSERT_EQ(bench.batch.load().sequences, 0U);
-    preemptions += bench.batch.load().preemptions;
+    preemptions += bench.batch.load().totals.preemptions;
   }
   EXPECT_GT(preemptions, 100U);
 }

@@ -142,6 +142,29 @@ TEST(Simulate, TheSameSeedGivesTheSameRunAndAnotherDoesNot) {
   EXPECT_NE(workload::as_text(simulate(scenario)), report);
 }
 
+TEST(Simulate, ViaShardsShowsTheRouterWhatARealUpstreamWould) {
+  struct Spy : LeastCost {
+    explicit Spy(std::vector<Load>& its_loads) : loads(its_loads) {}
+    std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
+      for (const Candidate& candidate : candidates) {
+        EXPECT_EQ(candidate.tokens[Tier::peer], 0);
+        loads.push_back(candidate.load);
+      }
+      return LeastCost::choose(request, candidates);
+    }
+    std::vector<Load>& loads;
+  };
+  std::vector<Load> loads;
+  Scenario scenario = small_agents();
+  scenario.routing = OwnRouting{[&] { return std::make_unique<Spy>(loads); }, true};
+  simulate(scenario);
+  ASSERT_GT(loads.size(), 100);
+  for (const Load& load : loads) {
+    ASSERT_TRUE(load.capabilities.is_upstream);
+    ASSERT_FALSE(load.capabilities.peer_fetch || load.capabilities.interleaved_prefill);
+  }
+}
+
 TEST(Simulate, BlocksMoveOnlyAsEachSetUpAllows) {
   Scenario scenario = small_agents();
   const ByTier<double> own = tiers_of(calls_of(scenario));

@@ -194,7 +194,7 @@ INSTANTIATE_TEST_SUITE_P(DirectPath, Staging,
 TEST_F(DirectPathTest, ARunThatIsPartlyInTheHostTierIsStaged) {
   start_workers({.kv_tokens = 128, .host_tokens = 256}, {});
   const SampledToken expected = warm_source(0);
-  const uint64_t evictions = generate(source, 1).load.evictions;
+  const uint64_t evictions = generate(source, 1).load.totals.evictions;
   EXPECT_TRUE(evictions > 0 && evictions < prompt_blocks) << evictions;
   expect_whole_fetch(0, expected);
   EXPECT_EQ(direct_bytes, 0);
@@ -211,7 +211,7 @@ TEST_F(DirectPathTest, ADamagedBlockIsComputedInstead) {
   const SampledToken expected = warm_source(0);
   const Outcome outcome = generate(asker, 0, {source.address});
   EXPECT_EQ(outcome.fetched_tokens(), prompt_tokens - tuning::block_tokens);
-  EXPECT_EQ(outcome.load.damaged_blocks, 1);
+  EXPECT_EQ(outcome.load.totals.damaged_blocks, 1);
   EXPECT_NEAR(outcome.token().logprob, expected.logprob, 0.05);
 }
 

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "schema/error.hpp"
-#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -12,32 +11,24 @@ Choice::Choice(std::shared_ptr<const Job> prompt, uint32_t index, const Tokenize
                std::shared_ptr<const ReplyRules> rules)
     : prompt_(std::move(prompt)),
       tokenizer_(&tokenizer),
-      attempt_{prompt_->id.call, index, 0},
+      index_(index),
       rules_(std::move(rules)),
       parser_(rules_),
       strip_space_(rules_->strips_space) {}
 
-Job Choice::job(uint32_t block_tokens) {
+Job Choice::job(uint32_t block_tokens) const {
   Job job = *prompt_;
-  job.id = attempt_;
   job.tokens.insert(job.tokens.end(), generated_.begin(), generated_.end());
   extend_keys(job.keys, job.root, job.tokens, block_tokens);
-  if (attempt_.choice > 0) job.sampling.seed = stable_hash(attempt_.choice, job.sampling.seed);
-  job.credit_tokens = credit_ = generated() + limits::credit_tokens;
+  if (index_ > 0) job.sampling.seed = stable_hash(index_, job.sampling.seed);
   return job;
 }
 
-bool Choice::top_up_credit() {
-  if (credit_ > generated() + limits::credit_tokens / 2) return false;
-  credit_ = generated() + limits::credit_tokens;
-  return true;
-}
-
 std::optional<Delta> Choice::accept(const Progress& progress) {
-  ensure(progress.id == attempt_ && progress.position == generated(), "progress follows on from the last");
+  ensure(progress.position == generated(), "progress follows on from the last");
   if (generated_.empty()) cached_tokens_ = progress.cached_tokens;
 
-  Delta delta{.choice = attempt_.choice};
+  Delta delta{.choice = index_};
   for (const SampledToken& sampled : progress.tokens) {
     if (!parser_.has_ended()) append(sampled, delta);
   }

@@ -12,7 +12,7 @@ namespace reprise {
 namespace {
 
 bool is_overflow(const Error& error) {
-  return error.code() == "context_length_exceeded";
+  return error.kind() == ErrorKind::context_overflow;
 }
 
 /// Codex goes by the code, and finds the pause in the message.

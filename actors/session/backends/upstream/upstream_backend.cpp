@@ -1,4 +1,4 @@
-#include "actors/session/backends/upstream/forwarded_call.hpp"
+#include "actors/session/backends/upstream/upstream_backend.hpp"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "actors/session/backends/tokens/open_call.hpp"
 #include "actors/session/backends/upstream/chat_body.hpp"
 #include "actors/session/backends/upstream/refused_media.hpp"
-#include "actors/session/retry_pause.hpp"
 #include "actors/text/chat/reasoning_effort.hpp"
 #include "actors/tuning.hpp"
 #include "schema/limits.hpp"
@@ -29,7 +27,6 @@ uint32_t scaled(uint32_t tokens, double scale) {
   return static_cast<uint32_t>(std::min(std::round(tokens * scale), 4e9));
 }
 
-/// A call's body lacks its closing brace, so that fields can be added.
 JsonDocument parse_open(std::string_view body) {
   return JsonDocument(std::string(body) + '}');
 }
@@ -47,11 +44,14 @@ std::string without_token_limit(std::string_view body) {
 
 }  // namespace
 
-ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
-                             std::shared_ptr<const TextModel> model, History& history,
-                             PreviousCall& precedent, double last_scale, Date date)
-    : avoid(model->other_workers), model_(std::move(model)), last_scale_(last_scale) {
-  if (call.prefetch_to) throw Error::invalid("an upstream engine cannot prefetch");
+UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address& session, SessionState& state,
+                                 Date date)
+    : state_(state),
+      model_(state.model),
+      last_scale_(state.token_scale),
+      body_(std::move(body)),
+      avoid_(model_->other_workers) {
+  History& history = state.history;
   const Forwarding& forwarding = call.forwarding;
   const UpstreamPool& pool = *model_->upstream;
   if (!forwarding.adapter.empty()) {
@@ -59,7 +59,7 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
     if (lacking == pool.lacking_by_adapter.end())
       throw Error::invalid(fmt::format("no upstream has the adapter {}", in_quotes(forwarding.adapter)),
                            "model");
-    avoid.insert(avoid.end(), lacking->second.begin(), lacking->second.end());
+    avoid_.insert(avoid_.end(), lacking->second.begin(), lacking->second.end());
   }
   auto* chat = std::get_if<Chat>(&call.prompt);
   adapt_to_engines(call, pool.features);
@@ -69,7 +69,7 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
     check_limits(call);
     if (chat != nullptr) variables_ = chat->variables;
     budget_field_ = pool.features.budget_field;
-    body_ = chat_body(call, forwarding.adapter.empty() ? model_->name : forwarding.adapter);
+    set_body(chat_body(call, forwarding.adapter.empty() ? model_->name : forwarding.adapter));
     reader_ = std::make_unique<ChunkReader>(call.generation.choices);
   }
 
@@ -77,45 +77,47 @@ ForwardedCall::ForwardedCall(CallId id, Call call, const Address& session,
   call.cache_salt = upstream_salt(call);
   call.cache_scope = forwarding.adapter;
   counted_ = history.advance(call, date);
-  errand = {.is_chat = chat != nullptr,
-            .adapter = forwarding.adapter,
-            .streams = !forwarding.is_verbatim || forwarding.streams,
-            .is_exact = history.is_exact(),
-            .is_salted = !call.cache_salt.empty(),
-            .names_a_slot = forwarding.names_a_slot,
-            .needs_max_tokens = !forwarding.is_verbatim && has_limit,
-            .trace = forwarding.trace,
-            .counts_overflow = chat == nullptr || !has_limit};
+  forwarded_ = {.is_chat = chat != nullptr,
+                .adapter = forwarding.adapter,
+                .streams = !forwarding.is_verbatim || forwarding.streams,
+                .is_exact = history.is_exact(),
+                .is_salted = !call.cache_salt.empty(),
+                .names_a_slot = forwarding.names_a_slot,
+                .needs_max_tokens = !forwarding.is_verbatim && has_limit,
+                .trace = forwarding.trace,
+                .counts_overflow = chat == nullptr || !has_limit};
   // Code has more tokens to its bytes than a sketch allows.
   constexpr double usual_scale = 1.125;
-  errand.context_tokens =
-      scaled(counted_.prompt_tokens, errand.is_exact ? 1 : std::max(last_scale, usual_scale));
+  forwarded_.context_tokens =
+      scaled(counted_.prompt_tokens, forwarded_.is_exact ? 1 : std::max(last_scale_, usual_scale));
   fixed_fields_ = forwarding.fields.value_or("");
-  if (errand.is_salted) fixed_fields_ += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
+  if (forwarded_.is_salted) fixed_fields_ += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
   set_fields();
-  job = {.id = {id},
-         .flow = call.flow,
-         .session = session,
-         .prompt_tokens = counted_.prompt_tokens,
-         .keys = history.keys(),
-         .max_tokens = call.generation.max_tokens,
-         .credit_tokens = limits::credit_tokens,
-         .quota = call.quota,
-         .class_is_guess = call.class_is_guess,
-         .retention = retention_of(call, history.continues())};
+  job_ = {.flow = call.flow,
+          .session = session,
+          .prompt_tokens = counted_.prompt_tokens,
+          .keys = history.keys(),
+          .max_tokens = call.generation.max_tokens,
+          .quota = call.quota,
+          .class_is_guess = call.class_is_guess,
+          .retention = SessionState::retention_of(call, history.continues())};
 
   if (!history.is_tokenized() && model_->tokenizer)
     model_ = std::make_shared<const TextModel>(
         TextModel{.name = model_->name, .context_tokens = model_->context_tokens});
-  const std::string asked_of = errand.adapter.empty() ? model_->name : errand.adapter;
-  inquiry = precedent.follow(id, std::move(call), asked_of, history, date);
+  const std::string asked_of = forwarded_.adapter.empty() ? model_->name : forwarded_.adapter;
+  analysis() = state.previous_call.follow(id, std::move(call), asked_of, history, date);
 }
 
-void ForwardedCall::set_fields() {
-  errand.fields = fixed_fields_ + template_fields(variables_, budget_field_);
+void UpstreamBackend::set_fields() {
+  forwarded_.fields = fixed_fields_ + template_fields(variables_, budget_field_);
 }
 
-bool ForwardedCall::lower_effort(const Error& refusal) {
+void UpstreamBackend::set_body(std::string body) {
+  body_ = Bulk::of(std::make_shared<std::string>(std::move(body)));
+}
+
+bool UpstreamBackend::lower_effort(const Error& refusal) {
   std::optional<std::string> plainer = with_plainer_effort(variables_, refusal);
   if (!plainer) return false;
   variables_ = *std::move(plainer);
@@ -123,63 +125,68 @@ bool ForwardedCall::lower_effort(const Error& refusal) {
   return true;
 }
 
-bool ForwardedCall::leave_out_media(const Error& refusal, std::string_view body) {
-  if (!errand.is_chat || !is_about_media(refusal)) return false;
-  std::optional<std::string> plainer = without_refused_media(parse_open(body).root(), refusal);
+bool UpstreamBackend::leave_out_media(const Error& refusal) {
+  if (!forwarded_.is_chat || !is_about_media(refusal)) return false;
+  std::optional<std::string> plainer = without_refused_media(parse_open(body_.text()).root(), refusal);
   if (!plainer) return false;
-  body_ = left_open(*std::move(plainer));
+  set_body(left_open(*std::move(plainer)));
   return true;
 }
 
 /// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.
-bool ForwardedCall::fit_limit_to_context(EngineCounts counts, std::string_view body) {
-  if (errand.is_chat) {
-    if (std::exchange(errand.counts_overflow, true)) return false;
+bool UpstreamBackend::fit_limit_to_context(const AttemptFailure& overflow) {
+  if (forwarded_.is_chat) {
+    if (std::exchange(forwarded_.counts_overflow, true)) return false;
     has_dropped_limit_ = true;
   } else {
     // With no limit, a completion would have 16 tokens. SGLang keeps two tokens of its context free.
-    const uint32_t room = counts.context_tokens - std::min(counts.context_tokens, counts.prompt_tokens + 2);
-    if (counts.prompt_tokens == 0 || room == 0 || job.max_tokens <= room) return false;
-    job.max_tokens = room;
+    const uint32_t room =
+        overflow.context_tokens - std::min(overflow.context_tokens, overflow.prompt_tokens + 2);
+    if (overflow.prompt_tokens == 0 || room == 0 || job_.max_tokens <= room) return false;
+    job_.max_tokens = room;
   }
-  if (std::exchange(body_has_limit_, false)) body_ = without_token_limit(body);
-  errand.needs_max_tokens = !errand.is_chat;
+  if (std::exchange(body_has_limit_, false)) set_body(without_token_limit(body_.text()));
+  forwarded_.needs_max_tokens = !forwarded_.is_chat;
   return true;
 }
 
-Result<Duration> ForwardedCall::retry(const Error& cause, const Address& worker, EngineCounts counts,
-                                      std::string_view body) {
+JobRequest UpstreamBackend::request(uint32_t /*choice*/) {
+  return {model_->name, job_, avoid_, &forwarded_, &body_};
+}
+
+Result<Duration> UpstreamBackend::retry(const AttemptFailure& failure, std::span<const Address> /*workers*/) {
+  const Error& cause = failure.cause;
   if (relayed_ > 0) return std::unexpected(cause.within("the reply was cut off"));
-  const uint32_t its_context_tokens = counts.context_tokens;
-  const bool has_overflowed = cause.code() == "context_length_exceeded" && its_context_tokens > 0;
-  if (job.id.attempt < limits::fruitless_attempts && cause.remedy() == Remedy::fix_request &&
-      (has_overflowed ? fit_limit_to_context(counts, body)
-                      : lower_effort(cause) || leave_out_media(cause, body))) {
-    ++job.id.attempt;
+  const bool is_last_attempt = failure.id.attempt >= limits::fruitless_attempts;
+  const bool has_overflowed = cause.kind() == ErrorKind::context_overflow && failure.context_tokens > 0;
+  if (!is_last_attempt && cause.remedy() == Remedy::fix_request &&
+      (has_overflowed ? fit_limit_to_context(failure) : lower_effort(cause) || leave_out_media(cause)))
     return Duration();
-  }
   if (std::exchange(has_dropped_limit_, false)) {
-    errand.needs_max_tokens = true;  // The next may have room for it.
-    errand.counts_overflow = false;
+    forwarded_.needs_max_tokens = true;  // The next may have room for it.
+    forwarded_.counts_overflow = false;
   }
 
   // Only a longer context can help, and there are few lengths.
-  const bool may_fit_elsewhere = has_overflowed && its_context_tokens < model_->context_tokens;
+  const bool may_fit_elsewhere = has_overflowed && failure.context_tokens < model_->context_tokens;
   if (may_fit_elsewhere) {
-    errand.context_tokens = std::max(errand.context_tokens, its_context_tokens);
+    forwarded_.context_tokens = std::max(forwarded_.context_tokens, failure.context_tokens);
   } else if (cause.remedy() == Remedy::fix_request) {
     return std::unexpected(cause);
   }
   // The request may be what made the engine fail, so few others are exposed to it.
-  const bool is_spent = cause.code() == "upstream_error" && ++engine_failures_ > limits::engine_retries;
+  const bool is_spent =
+      cause.kind() == ErrorKind::upstream_error && ++engine_failures_ > limits::engine_retries;
   // An engine that says when to come back is believed, once the call has found no other.
-  const bool must_wait = cause.retry_after() > Duration::zero() && std::ranges::contains(avoid, worker);
-  if (is_spent || must_wait || job.id.attempt == limits::fruitless_attempts) return std::unexpected(cause);
-  if (worker) avoid.push_back(worker);
-  return pause_before_retry(job.id.attempt++);
+  const bool must_wait =
+      cause.retry_after() > Duration::zero() && std::ranges::contains(avoid_, failure.worker);
+  if (is_spent || must_wait || is_last_attempt) return std::unexpected(cause);
+  if (failure.worker) avoid_.push_back(failure.worker);
+  return backoff(failure.id.attempt);
 }
 
-void ForwardedCall::begin(FirstTokenInfo prelude, Time now) {
+void UpstreamBackend::begin(FirstTokenInfo prelude, Time now) {
+  body_ = {};
   begun_ = now;
   const std::vector<RouteOption>& options = prelude.route.options;
   for (const RouteOption& option : options) {
@@ -188,60 +195,53 @@ void ForwardedCall::begin(FirstTokenInfo prelude, Time now) {
     prelude.passed_over_tokens = std::max(prelude.passed_over_tokens, there - std::min(there, here));
   }
   const double prefill_s = prelude.prefill_s;
-  inquiry.observe({.id = job.id, .device_s = errand.streams ? prefill_s : 0, .prelude = std::move(prelude)},
-                  now);
+  analysis().observe({.device_s = forwarded_.streams ? prefill_s : 0, .prelude = std::move(prelude)}, now);
 }
 
-Result<std::vector<Delta>> ForwardedCall::accept(std::string_view events,
-                                                 std::optional<UpstreamResult> receipt, Time now) try {
+Result<std::vector<Delta>> UpstreamBackend::accept(WorkerOutput output, Time now) try {
+  if (output.progress.prelude) begin(*std::move(output.progress.prelude), now);
+  const std::string_view events = output.events;
+  std::optional<UpstreamResult>& receipt = output.result;
   ++relayed_;
   std::vector<Delta> deltas;
   if (reader_) {
     deltas = reader_->read(events);
-    if (receipt) std::ranges::move(reader_->finish(job.max_tokens, *receipt), std::back_inserter(deltas));
+    if (receipt) std::ranges::move(reader_->finish(job_.max_tokens, *receipt), std::back_inserter(deltas));
   } else {
     if (!events.empty()) deltas.push_back({.verbatim = std::string(events)});
     if (receipt)
       deltas.push_back({.finish = receipt->lacks_finish_reason ? Finish::length : Finish::stop,
                         .verbatim = std::move(receipt->closing)});
   }
-  if (receipt) inquiry.observe({.id = job.id, .position = 1, .device_s = receipt->device_s}, now);
+  if (receipt) analysis().observe({.position = 1, .device_s = receipt->device_s}, now);
   receipt_ = std::move(receipt);
-  sent_deltas_ += static_cast<uint32_t>(deltas.size());
+  if (receipt_) state_.token_scale = token_scale();
   return deltas;
 } catch (const Error& error) {
-  return std::unexpected(Error(Remedy::retry_elsewhere, error.what(), "upstream_error"));
+  return std::unexpected(Error(ErrorKind::upstream_error, error.what()));
 }
 
-bool ForwardedCall::top_up_credit() {
-  if (has_ended() || job.credit_tokens > relayed_ + limits::credit_tokens / 2 ||
-      sent_deltas_ >= consumed_deltas + limits::unread_deltas)
-    return false;
-  job.credit_tokens = relayed_ + limits::credit_tokens;
-  return true;
-}
-
-double ForwardedCall::token_scale() const {
+double UpstreamBackend::token_scale() const {
   const uint32_t reported = receipt_->usage.prompt_tokens;
-  return reported == 0 ? 1 : static_cast<double>(reported) / job.prompt_tokens;
+  return reported == 0 ? 1 : static_cast<double>(reported) / job_.prompt_tokens;
 }
 
-Usage ForwardedCall::as_counted(double scale) const {
+Usage UpstreamBackend::as_counted(double scale) const {
   Usage usage = counted_;
   // An engine reuses only its own whole blocks, and a sketch knows nothing of how a template opens a reply.
   const uint32_t slack =
-      receipt_->engine_block_tokens - 1 + (errand.is_exact ? 0 : tuning::reply_opening_tokens);
+      receipt_->engine_block_tokens - 1 + (forwarded_.is_exact ? 0 : tuning::reply_opening_tokens);
   const std::optional<uint32_t> reported = receipt_->usage.cached_tokens;
-  const uint32_t cached = reported ? scaled(*reported + slack, 1 / scale) : inquiry.shared_tokens();
+  const uint32_t cached = reported ? scaled(*reported + slack, 1 / scale) : analysis().shared_tokens();
   usage.cached_tokens = std::min(cached, usage.prompt_tokens - 1);
   return usage;
 }
 
-bool ForwardedCall::may_have_missed_a_relative() const {
-  return inquiry.may_have_missed_a_relative(as_counted(token_scale()));
+bool UpstreamBackend::may_have_missed_related() const {
+  return analysis().may_have_missed_a_relative(as_counted(token_scale()));
 }
 
-Usage ForwardedCall::usage(const std::optional<ReusablePrefix>& relative) const {
+Usage UpstreamBackend::usage(const std::optional<ReusablePrefix>& related) const {
   const EngineUsage& reported = receipt_->usage;
   Usage usage = counted_;
   if (reported.prompt_tokens > 0) usage.prompt_tokens = reported.prompt_tokens;
@@ -258,18 +258,18 @@ Usage ForwardedCall::usage(const std::optional<ReusablePrefix>& relative) const 
   for (const Tier tier : {Tier::shard, Tier::disk})
     unplaced -= usage.cached_by_tier[tier] = std::min(unplaced, receipt_->predicted_tokens[tier]);
   usage.cached_by_tier[Tier::device] = usage.cached_tokens - usage.cached_by_tier.total();
-  inquiry.account(usage);
+  analysis().account(usage);
 
   // What is cached is of the last prompt, whose text may be denser than what follows it.
   const double scale = last_scale_ > 0 ? last_scale_ : token_scale();
   const Usage counted = as_counted(scale);
   const std::optional<Miss> miss =
-      relative ? inquiry.miss_against(*relative, counted, *model_) : inquiry.miss(counted, *model_);
+      related ? analysis().miss_against(*related, counted, *model_) : analysis().miss(counted, *model_);
   if (miss) usage.miss = blame(*miss, counted, scale);
   return usage;
 }
 
-Miss ForwardedCall::blame(Miss miss, const Usage& counted, double scale) const {
+Miss UpstreamBackend::blame(Miss miss, const Usage& counted, double scale) const {
   const uint32_t offered = scaled(counted.cached_tokens + miss.missed_tokens, scale);
   const uint32_t cached = receipt_->usage.cached_tokens.value_or(scaled(counted.cached_tokens, scale));
   if (miss.reason == MissReason::evicted &&
@@ -280,9 +280,11 @@ Miss ForwardedCall::blame(Miss miss, const Usage& counted, double scale) const {
   return miss;
 }
 
-Usage ForwardedCall::spent(Time now) const {
+std::optional<Usage> UpstreamBackend::partial_usage(Time now) const {
+  if (relayed_ == 0) return std::nullopt;
+  if (receipt_) return usage(std::nullopt);
   Usage usage = counted_;
-  inquiry.account(usage);
+  analysis().account(usage);
   usage.timing.decode_s = Seconds(now - begun_).count();
   if (!usage.route.options.empty()) usage.cached_by_tier = usage.route.options.front().cached_tokens;
   usage.cached_tokens = usage.cached_by_tier.total();

@@ -2,25 +2,26 @@
 
 #include <map>
 
-#include "actors/runtime/actor.hpp"
+#include "actors/runtime/composite_actor.hpp"
 #include "actors/upstream/http_client.hpp"
 
 namespace reprise {
 
-/// The base of actors that ask an upstream's server small questions.
-class HttpActor : public Actor {
- protected:
-  struct Answer {
-    unsigned status = 0;
-    std::string body;
-  };
-  using Answered = std::move_only_function<void(const Result<Answer>&)>;
+struct HttpAnswer {
+  unsigned status = 0;
+  std::string body;
+};
 
-  explicit HttpActor(std::shared_ptr<HttpClient> client) : client_(std::move(client)) {}
+/// Makes an actor's small HTTP requests to an upstream's server, each with a deadline.
+class HttpFetcher {
+ public:
+  using Answered = std::move_only_function<void(const Result<HttpAnswer>&)>;
 
-  /// Calls `done` exactly once, in one of this actor's turns.
+  HttpFetcher(CompositeActor& actor, std::shared_ptr<HttpClient> client)
+      : actor_(actor), client_(std::move(client)) {}
+
+  /// Calls `done` exactly once, in one of the actor's turns.
   void fetch(HttpCall call, Duration deadline, Answered done);
-  HttpClient& client() { return *client_; }
 
  private:
   struct Fetch {
@@ -30,8 +31,9 @@ class HttpActor : public Actor {
   };
 
   void on_news(uint64_t number, const HttpProgress& news);
-  void finish(uint64_t number, const Result<Answer>& outcome);
+  void finish(uint64_t number, const Result<HttpAnswer>& outcome);
 
+  CompositeActor& actor_;
   std::shared_ptr<HttpClient> client_;
   std::map<uint64_t, Fetch> fetches_;
   uint64_t last_fetch_ = 0;

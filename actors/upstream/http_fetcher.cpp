@@ -1,4 +1,4 @@
-#include "actors/upstream/http_actor.hpp"
+#include "actors/upstream/http_fetcher.hpp"
 
 #include <fmt/format.h>
 
@@ -7,19 +7,19 @@
 
 namespace reprise {
 
-void HttpActor::fetch(HttpCall call, Duration deadline, Answered done) {
+void HttpFetcher::fetch(HttpCall call, Duration deadline, Answered done) {
   const uint64_t number = ++last_fetch_;
-  after(deadline, [this, number, deadline, path = call.path] {
+  actor_.after(deadline, [this, number, deadline, path = call.path] {
     finish(number, std::unexpected(Error::unavailable(
                        fmt::format("no answer from {} within {:g} s", path, Seconds(deadline).count()))));
   });
-  auto listener = [this, number, door = door()](HttpProgress news) {
+  auto listener = [this, number, door = actor_.door()](HttpProgress news) {
     door.post([this, number, news = std::move(news)] { on_news(number, news); });
   };
   fetches_.try_emplace(number, client_->send(std::move(call), std::move(listener)), std::move(done));
 }
 
-void HttpActor::on_news(uint64_t number, const HttpProgress& news) {
+void HttpFetcher::on_news(uint64_t number, const HttpProgress& news) {
   const auto found = fetches_.find(number);
   if (found == fetches_.end()) return;
   std::string& body = found->second.body;
@@ -27,10 +27,10 @@ void HttpActor::on_news(uint64_t number, const HttpProgress& news) {
   if (news.failure) return finish(number, std::unexpected(*news.failure));
   if (body.size() > limits::http_body_bytes)
     return finish(number, std::unexpected(Error::unavailable("the server's answer has no end")));
-  if (news.is_last) finish(number, Answer{news.status, std::move(body)});
+  if (news.is_last) finish(number, HttpAnswer{news.status, std::move(body)});
 }
 
-void HttpActor::finish(uint64_t number, const Result<Answer>& outcome) {
+void HttpFetcher::finish(uint64_t number, const Result<HttpAnswer>& outcome) {
   if (const auto fetch = fetches_.extract(number)) fetch.mapped().done(outcome);
 }
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "actors/runtime/composite_actor.hpp"
+#include "schema/blocks.hpp"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// Publishes the numbered `BlockEvent`s of a built-in worker, an upstream or a shard. Routers build their
+/// prefix index from them, and ask for a snapshot when they see a gap in the numbers.
+class BlockEventPublisher {
+ public:
+  explicit BlockEventPublisher(CompositeActor& actor) : actor_(actor) {}
+
+  /// Publishes an empty event every `tuning::block_beat`, so that a lost last event shows as a gap.
+  void start_heartbeat();
+  /// Does nothing if there are no changes.
+  void publish(std::vector<BlockChanges> changes);
+  /// Replaces all that subscribers have been told.
+  void publish_snapshot(std::span<const BlockChanges> held);
+  /// The first event for a new subscriber.
+  Message snapshot(std::span<const BlockChanges> held) const { return event(held, true); }
+
+ private:
+  Message event(std::span<const BlockChanges> changes, bool is_snapshot) const;
+
+  CompositeActor& actor_;
+  uint64_t number_ = 0;
+};
+
+Message load_event(const Load& load, std::span<const JobReport> jobs = {});
+
+}  // namespace reprise

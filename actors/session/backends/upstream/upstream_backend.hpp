@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/session/backends/backend.hpp"
+#include "actors/session/backends/upstream/chunk_reader.hpp"
+#include "actors/session/session_state.hpp"
+#include "transport/bulk.hpp"
+
+namespace reprise {
+
+/// The back end for upstream engines, which take an HTTP request and give server-sent events. All choices are
+/// one job, which is retried only until the first byte of its reply.
+class UpstreamBackend : public Backend {
+ public:
+  /// Computes the prompt's block keys, and makes the call the latest in `state`. `body` is the client's own,
+  /// or empty to have one written. Throws an `Error` if the call cannot be served.
+  UpstreamBackend(CallId id, Call call, Bulk body, const Address& session, SessionState& state, Date date);
+
+  uint32_t choices() const override { return 1; }
+  uint32_t position(uint32_t /*choice*/) const override { return relayed_; }
+  bool is_finished(uint32_t /*choice*/) const override { return receipt_.has_value(); }
+
+  JobRequest request(uint32_t choice) override;
+  Result<std::vector<Delta>> accept(WorkerOutput output, Time now) override;
+  Result<Duration> retry(const AttemptFailure& failure, std::span<const Address> workers) override;
+
+  bool may_have_missed_related() const override;
+  Usage usage(const std::optional<ReusablePrefix>& related) const override;
+  std::optional<Usage> partial_usage(Time now) const override;
+
+ private:
+  /// Each changes what may have made an engine refuse the call, and says whether there was anything to
+  /// change.
+  bool fit_limit_to_context(const AttemptFailure& overflow);
+  bool lower_effort(const Error& refusal);
+  bool leave_out_media(const Error& refusal);
+  void set_fields();
+  void set_body(std::string body);
+  void begin(FirstTokenInfo prelude, Time now);
+  /// The engine's token count over ours, for a finished call.
+  double token_scale() const;
+
+  /// Its usage in the job's tokens, with the benefit of every doubt.
+  Usage as_counted(double scale) const;
+  Miss blame(Miss miss, const Usage& counted, double scale) const;
+
+  SessionState& state_;
+  std::shared_ptr<const TextModel> model_;
+  double last_scale_;
+  Job job_;
+  ForwardedRequest forwarded_;
+  /// It lacks its closing brace, so that fields can be added. It is freed when the reply begins.
+  Bulk body_;
+  std::vector<Address> avoid_;
+  /// The errand's fields are these, and those that the template's variables make.
+  std::string fixed_fields_;
+  std::string variables_;
+  std::string budget_field_;
+  /// It is in the body of a verbatim call, until an engine refuses it.
+  bool body_has_limit_ = false;
+  Usage counted_;
+  /// Null where the caller takes the engine's own words.
+  std::unique_ptr<ChunkReader> reader_;
+  uint32_t relayed_ = 0;
+  uint32_t engine_failures_ = 0;
+  /// For the attempt that is under way.
+  bool has_dropped_limit_ = false;
+  Time begun_;
+  std::optional<UpstreamResult> receipt_;
+};
+
+}  // namespace reprise

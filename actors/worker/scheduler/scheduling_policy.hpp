@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "actors/worker/scheduler/sequence.hpp"
+#include "schema/load.hpp"
+
+namespace reprise {
+
+/// A sequence that is ready to be in the next step.
+struct Contender {
+  Sequence* sequence = nullptr;
+  /// Its flow has had no more than its fair share.
+  bool in_credit = false;
+};
+
+/// A sequence's part in a step.
+struct Share {
+  Sequence* sequence = nullptr;
+  uint32_t tokens = 0;
+  /// Its part of the step's time: predicted, and once the step has run, measured.
+  double seconds = 0;
+  /// The draft tokens that follow `tokens`.
+  uint32_t guesses = 0;
+};
+
+/// The interface that decides in which order sequences get a step's tokens.
+class SchedulingPolicy {
+ public:
+  virtual ~SchedulingPolicy() = default;
+
+  /// Whether steps are kept short while there is interactive traffic.
+  virtual bool protects_interactive() const = 0;
+  /// Sorts `contenders`, which come with the decoding ones first, and otherwise oldest first. `is_timed` says
+  /// whether this step is kept short.
+  virtual void order(std::vector<Contender>& contenders, bool is_timed) = 0;
+  /// The step that was last ordered has run.
+  virtual void charge(std::span<const Share> shares, Duration elapsed) = 0;
+  /// Amends the worker's report with what this policy means for routers.
+  virtual void describe(Load& /*load*/) {}
+};
+
+}  // namespace reprise
