@@ -17,9 +17,11 @@ gateway = declare_dependency(
   link_with: static_library(
     'gateway',
     files(
+      'access.cpp',
       'admin/admin.cpp',
       'admin/cluster_metrics.cpp',
-      'admin/explain_routes.cpp',
+      'admin/cluster_view.cpp',
+      'admin/explain_reports.cpp',
       'admin/overview.cpp',
       'admin/status_report.cpp',
       'admin/telemetry.cpp',
@@ -56,6 +58,7 @@ gateway = declare_dependency(
       'gateway.cpp',
       'identity.cpp',
       'precheck.cpp',
+      'routes.cpp',
       'sessions/lineage.cpp',
       'sessions/session_directory.cpp',
       'usage/call_metrics.cpp',

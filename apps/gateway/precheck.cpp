@@ -2,10 +2,11 @@
 
 #include "apps/gateway/admin/admin.hpp"
 #include "apps/gateway/identity.hpp"
+#include "apps/gateway/routes.hpp"
 
 namespace reprise {
 
-HttpScreen make_screen(const GatewayOptions& options) {
+HttpScreen make_precheck(const GatewayOptions& options) {
   return [sites = options.sites, tenants = options.tenants, admin_key = options.admin_key,
           is_beyond_loopback = options.is_beyond_loopback](HttpRequest& head) -> uint64_t {
     sites.add_cors_headers(head);
@@ -14,7 +15,7 @@ HttpScreen make_screen(const GatewayOptions& options) {
       if (!bears_key(head, admin_key) && owner_of_key(*table, head) == nullptr) throw Error(*objection);
     }
     if (!head.has_body) return 0;
-    if (!head.path.starts_with("/admin/")) return identify(*table, head).id;
+    if (!is_for_admin(access_for(head.path))) return identify(*table, head).id;
     require_admin(head, admin_key);
     return 0;
   };

@@ -7,7 +7,11 @@
 #include <string>
 
 #include "actors/runtime/message.hpp"
+#include "schema/blocks.capnp.h"
+#include "schema/cluster.capnp.h"
+#include "schema/job.capnp.h"
 #include "schema/load.hpp"
+#include "schema/upstream.capnp.h"
 #include "schema/upstream.hpp"
 
 namespace reprise {
@@ -32,6 +36,14 @@ struct ScalerStatus {
 
 /// What a gateway has heard from the other actors.
 struct ClusterView {
+  /// Each stores `event`, the content of `message`, as the latest state of its sender.
+  void update(const Message& message, wire::LoadEvent::Reader event);
+  void update(const Message& message, wire::ShardEvent::Reader event);
+  void update(const Message& message, wire::BacklogEvent::Reader event);
+  void update(const Message& message, wire::ScalerEvent::Reader event);
+  void update(const Message& message, wire::RosterEvent::Reader event);
+  void erase(const Address& actor);
+
   /// Over all routers, by model.
   std::map<std::string, Backlog> backlogs_by_model() const {
     std::map<std::string, Backlog> sums;

@@ -2,36 +2,20 @@
 
 #include <map>
 
-#include "actors/client/caller.hpp"
 #include "apps/gateway/admin/cluster_view.hpp"
-#include "apps/gateway/gateway.hpp"
 #include "apps/gateway/usage/call_metrics.hpp"
 #include "apps/gateway/usage/recent_calls.hpp"
+#include "apps/gateway/usage/trace_recorder.hpp"
 #include "apps/gateway/usage/usage_log.hpp"
-#include "schema/blocks.capnp.h"
-#include "schema/cluster.capnp.h"
-#include "schema/job.capnp.h"
-#include "schema/upstream.capnp.h"
+#include "schema/call.capnp.h"
 
 namespace reprise {
 
-/// The half of a gateway that watches the cluster and its calls, and answers its operators. Gateways tell
-/// each other of their calls, so any one of them shows the whole.
-class Telemetry : public Caller {
- protected:
-  explicit Telemetry(GatewayOptions options) : options_(std::move(options)), ledger_(options_.prices) {
-    cluster_.expected_rosters = options_.expected_rosters;
-  }
-
-  /// An override calls these too.
-  void start() override;
-  void on_down(const Address& peer) override;
-
-  const GatewayOptions& options() const { return options_; }
-  const ClusterView& cluster() const { return cluster_; }
-  const UsageLog& ledger() const { return ledger_; }
-
-  /// What is known of a call as it begins, beside what the ledger is told.
+/// Records calls. The usage log, the call log and the trace have this gateway's calls; the metrics and the
+/// recent calls have those of all gateways.
+class Telemetry {
+ public:
+  /// What a call's report needs that `UsageLog::Opening` lacks.
   struct Origin {
     std::string tenant;
     std::string session_name;
@@ -39,39 +23,36 @@ class Telemetry : public Caller {
     bool is_sub_agent = false;
     std::string trace_id;
   };
-  void note_call(CallId call, UsageLog::Opening opening, Origin origin);
-  void note_delta(CallId call, const Delta& delta);
 
-  std::string metrics(size_t sessions) const;
-  /// Whether its caller is on this machine, as far as can be told.
-  bool is_local(const HttpRequest& request) const;
-  /// For a path under `/admin/`. Takes `responder` only once nothing more can be thrown.
-  void answer_admin(const HttpRequest& request, std::unique_ptr<Responder>& responder);
+  /// `recorder` may be null.
+  Telemetry(Prices prices, std::shared_ptr<TraceRecorder> recorder)
+      : usage_log_(std::move(prices)), recorder_(std::move(recorder)) {}
+
+  void begin_call(CallId call, UsageLog::Opening opening, Origin origin);
+  void add_delta(CallId call, const Delta& delta);
+  /// For what a failed or cancelled call used.
+  void charge(CallId call, const Usage& usage) { usage_log_.charge(call, usage); }
+  /// Returns the call's report, which the caller passes to `record`.
+  CallReport end_call(wire::CallEvent::Reader event);
+  /// Counts a call that has ended at any gateway.
+  void record(CallReport report);
+  void sweep(Date now) { metrics_.sweep(now); }
+
+  const UsageLog& usage_log() const { return usage_log_; }
+  const RecentCalls& recent_calls() const { return recent_; }
+  std::string metrics() const { return metrics_.render(); }
+  /// The body of `/admin/traffic`.
+  std::string traffic(const ClusterView& cluster) const;
 
  private:
-  struct Draft {
+  struct PendingReport {
     CallReport report;
     std::string trace_id;
   };
 
-  void on_joined(const Member& member) override;
-  void on_load(wire::LoadEvent::Reader event);
-  void on_shard(wire::ShardEvent::Reader event);
-  void on_backlog(wire::BacklogEvent::Reader event);
-  void on_scaler(wire::ScalerEvent::Reader event);
-  void on_roster(wire::RosterEvent::Reader event);
-  void on_report(wire::CallReport::Reader report);
-  void on_call_event(wire::CallEvent::Reader event) override;
-  void on_spent(CallId call, const Usage& usage) override { ledger_.charge(call, usage); }
-  void keep(CallReport report);
-  void sweep();
-  void dismiss(const HttpRequest& request, std::unique_ptr<Responder>& responder);
-
-  GatewayOptions options_;
-  ClusterView cluster_;
-  std::set<Address> other_gateways_;
-  UsageLog ledger_;
-  std::map<CallId, Draft> drafts_;
+  UsageLog usage_log_;
+  std::shared_ptr<TraceRecorder> recorder_;
+  std::map<CallId, PendingReport> pending_;
   CallMetrics metrics_;
   RecentCalls recent_;
 };

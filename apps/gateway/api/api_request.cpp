@@ -1,7 +1,6 @@
 #include "apps/gateway/api/api_request.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "apps/gateway/api/request_readers.hpp"
@@ -63,18 +62,6 @@ ApiRequest read_request(Api api, const Json& body, const ReadOptions& options) {
 Api guess_api(const Json& body) {
   if (body.find("messages")) return is_anthropic(body) ? Api::messages : Api::chat;
   return body.find("input") || !body.find("prompt") ? Api::responses : Api::completions;
-}
-
-std::optional<std::pair<Api, Purpose>> api_at(std::string_view path) {
-  static const std::map<std::string_view, std::pair<Api, Purpose>> routes{
-      {"/v1/chat/completions", {Api::chat, Purpose::reply}},
-      {"/v1/completions", {Api::completions, Purpose::reply}},
-      {"/v1/responses", {Api::responses, Purpose::reply}},
-      {"/v1/responses/input_tokens", {Api::responses, Purpose::count}},
-      {"/v1/messages", {Api::messages, Purpose::reply}},
-      {"/v1/messages/count_tokens", {Api::messages, Purpose::count}}};
-  const auto found = routes.find(path);
-  return found == routes.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace reprise

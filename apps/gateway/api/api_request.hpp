@@ -68,7 +68,4 @@ ApiRequest read_request(Api api, const Json& body, const ReadOptions& options = 
 /// The API that a body was written for, from its shape alone.
 Api guess_api(const Json& body);
 
-/// What is asked for by a POST to `path`, if it is a route of one of the APIs.
-std::optional<std::pair<Api, Purpose>> api_at(std::string_view path);
-
 }  // namespace reprise

@@ -7,8 +7,8 @@
 
 namespace reprise {
 
-ItemWriter::ItemWriter(std::string id, const ApiRequest& request)
-    : ReplyWriter(std::move(id), request.stream),
+ItemWriter::ItemWriter(const char* id_prefix, const ApiRequest& request, ReplyContext context)
+    : ReplyWriter(id_prefix, request, std::move(context)),
       retention_(request.calls.front().retention.value_or(std::chrono::seconds())) {}
 
 void ItemWriter::add(size_t /*call*/, const Delta& delta) {

@@ -28,7 +28,7 @@ class ItemWriter : public ReplyWriter {
     bool is_open = true;
   };
 
-  ItemWriter(std::string id, const ApiRequest& request);
+  ItemWriter(const char* id_prefix, const ApiRequest& request, ReplyContext context);
 
   // Only for a stream.
   virtual void on_open(const Item& item) = 0;

@@ -53,7 +53,13 @@ class ReplyWriter {
   virtual bool belongs_in_stream(const Error& /*error*/) const { return false; }
 
  protected:
-  ReplyWriter(std::string id, bool streams) : id_(std::move(id)), streams_(streams) {}
+  ReplyWriter(const char* id_prefix, const ApiRequest& request, ReplyContext context)
+      : context_(std::move(context)), id_(id_prefix + to_string(context_.id)), streams_(request.stream) {}
+
+  const ReplyContext& context() const { return context_; }
+  void write_reprise(JsonWriter& json, const Usage& usage) const {
+    write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
+  }
 
   void write(std::string_view text) { output_ += text; }
   /// `name` may be empty.
@@ -63,6 +69,7 @@ class ReplyWriter {
   }
 
  private:
+  ReplyContext context_;
   std::string id_;
   bool streams_;
   std::string output_;

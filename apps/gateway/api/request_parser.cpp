@@ -27,7 +27,6 @@ size_t overhead_bytes_of(const ApiRequest& request) {
 
 AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http,
                                       Time now) {
-  require_method(http, "POST");
   const JsonDocument document = parse_body(http);
   const Json body = document.root();
   refuse_repeated_members(body);

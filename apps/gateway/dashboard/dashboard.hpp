@@ -4,8 +4,9 @@
 
 namespace reprise {
 
-/// The files in dashboard/. They hold nothing of the cluster: the page asks `/admin/status` for that.
-bool is_dashboard(std::string_view path);
-HttpResponse dashboard_file(std::string_view path);
+/// The dashboard's static files. They hold no data: the page fetches that from `/admin/status`.
+HttpResponse dashboard_html();
+HttpResponse dashboard_css();
+HttpResponse dashboard_js();
 
 }  // namespace reprise

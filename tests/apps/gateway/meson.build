@@ -10,6 +10,7 @@ unit_tests += {
       'lineage_test.cpp',
       'messages_test.cpp',
       'responses_test.cpp',
+      'routes_test.cpp',
       'seeded_test.cpp',
       'session_directory_test.cpp',
       'tenancy_test.cpp',

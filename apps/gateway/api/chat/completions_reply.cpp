@@ -5,7 +5,6 @@
 
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/api/reply_writer.hpp"
-#include "apps/gateway/api/reprise_object.hpp"
 #include "apps/net/http.hpp"
 
 namespace reprise {
@@ -90,9 +89,7 @@ void gather(const Delta& delta, Delta& whole) {
 class CompletionsWriter : public ReplyWriter {
  public:
   CompletionsWriter(const ApiRequest& request, ReplyContext context)
-      : ReplyWriter((request.api == Api::chat ? "chatcmpl-" : "cmpl-") + to_string(context.id),
-                    request.stream),
-        context_(std::move(context)),
+      : ReplyWriter(request.api == Api::chat ? "chatcmpl-" : "cmpl-", request, std::move(context)),
         is_chat_(request.api == Api::chat),
         include_usage_(request.include_usage),
         wants_logprobs_(request.calls.front().generation.sampling.top_logprobs.has_value()),
@@ -145,12 +142,12 @@ class CompletionsWriter : public ReplyWriter {
     json.object([&] {
       json.field("id", id());
       json.field("object", is_chat_ ? chat_object : "text_completion");
-      json.field("created", context_.created_s);
-      json.field("model", context_.model);
+      json.field("created", context().created_s);
+      json.field("model", context().model);
       json.key("choices").array([&] { write_choices(json); });
       if (usage != nullptr) {
         write_completion_usage(json, *usage);
-        write_reprise_object(json, *usage, context_.id, context_.places, context_.left_out);
+        write_reprise(json, *usage);
       }
     });
     return json.take();
@@ -199,7 +196,7 @@ class CompletionsWriter : public ReplyWriter {
     const auto tool = tools_.find(piece.name);
     const bool is_custom = tool != tools_.end() && tool->second.is_custom;
     if (is_first) {
-      json.field("id", fmt::format("call_{}_{}_{}", to_string(context_.id), choice, piece.index));
+      json.field("id", fmt::format("call_{}_{}_{}", to_string(context().id), choice, piece.index));
       json.field("type", is_custom ? "custom" : "function");
     }
     if (is_custom) {
@@ -214,7 +211,6 @@ class CompletionsWriter : public ReplyWriter {
     });
   }
 
-  ReplyContext context_;
   bool is_chat_;
   bool include_usage_;
   bool wants_logprobs_;

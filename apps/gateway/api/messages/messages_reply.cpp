@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "apps/gateway/api/item_writer.hpp"
-#include "apps/gateway/api/reprise_object.hpp"
 #include "apps/net/http.hpp"
 #include "schema/tool_call_id.hpp"
 
@@ -20,9 +19,7 @@ std::string object_or_empty(const std::string& arguments) {
 class MessagesWriter : public ItemWriter {
  public:
   MessagesWriter(const ApiRequest& request, ReplyContext context)
-      : ItemWriter("msg_" + to_string(context.id), request),
-        context_(std::move(context)),
-        only_warms_(request.only_warms) {}
+      : ItemWriter("msg_", request, std::move(context)), only_warms_(request.only_warms) {}
 
   void begin(const Delta& first) override {
     if (!streams()) return;
@@ -45,7 +42,7 @@ class MessagesWriter : public ItemWriter {
       emit("message_delta", [&](JsonWriter& json) {
         json.key("delta").object([&] { write_stop(json); });
         write_usage(json, usage);
-        write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
+        write_reprise(json, usage);
       });
       return emit("message_stop", [](JsonWriter&) {});
     }
@@ -53,7 +50,7 @@ class MessagesWriter : public ItemWriter {
     json.object([&] {
       write_message(json, usage);
       write_stop(json);
-      write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
+      write_reprise(json, usage);
     });
     write(json.text());
   }
@@ -114,8 +111,8 @@ class MessagesWriter : public ItemWriter {
       json.field("text", item.text);
     } else {
       json.field("type", "tool_use");
-      json.field(
-          "id", tool_call_id(fmt::format("toolu_{}_{}", to_string(context_.id), item.index), item.engine_id));
+      json.field("id", tool_call_id(fmt::format("toolu_{}_{}", to_string(context().id), item.index),
+                                    item.engine_id));
       json.field("name", item.name);
       json.key("input").raw(item.is_open ? "{}" : object_or_empty(item.text));
     }
@@ -125,7 +122,7 @@ class MessagesWriter : public ItemWriter {
     json.field("id", id());
     json.field("type", "message");
     json.field("role", "assistant");
-    json.field("model", context_.model);
+    json.field("model", context().model);
     json.key("content").array([&] {
       for (const Item& item : items()) json.object([&] { write_block(json, item); });
     });
@@ -170,7 +167,6 @@ class MessagesWriter : public ItemWriter {
   /// Clients drop thinking that has no signature. It proves nothing, and is not checked when it comes back.
   static constexpr std::string_view signature = "reprise";
 
-  ReplyContext context_;
   bool only_warms_;
 };
 

@@ -7,8 +7,7 @@ namespace {
 class VerbatimWriter : public ReplyWriter {
  public:
   VerbatimWriter(const ApiRequest& request, ReplyContext context)
-      : ReplyWriter(to_string(context.id), request.stream),
-        context_(std::move(context)),
+      : ReplyWriter("", request, std::move(context)),
         include_usage_(request.include_usage),
         is_chat_(request.api == Api::chat) {}
 
@@ -36,8 +35,8 @@ class VerbatimWriter : public ReplyWriter {
     json.object([&] {
       json.field("id", id());
       json.field("object", is_chat_ ? "chat.completion.chunk" : "text_completion");
-      json.field("created", context_.created_s);
-      json.field("model", context_.model);
+      json.field("created", context().created_s);
+      json.field("model", context().model);
       json.key("choices").raw(fmt::format(R"([{{"index":0,{},"finish_reason":"length"}}])",
                                           is_chat_ ? R"("delta":{})" : R"("text":"")"));
     });
@@ -47,13 +46,12 @@ class VerbatimWriter : public ReplyWriter {
   /// The engine's last object, with ours as its last member.
   std::string closed_with(const Usage& usage) {
     JsonWriter ours;
-    ours.object([&] { write_reprise_object(ours, usage, context_.id, context_.places, context_.left_out); });
+    ours.object([&] { write_reprise(ours, usage); });
     closing_.resize(closing_.find_last_not_of(" \t\r\n", closing_.rfind('}') - 1) + 1);
     if (!closing_.ends_with('{')) closing_ += ',';
     return std::move(closing_.append(ours.text(), 1));
   }
 
-  ReplyContext context_;
   bool include_usage_;
   bool is_chat_;
   std::string closing_;

@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "actors/session/backends/upstream/chat_body.hpp"
+#include "apps/gateway/api/chat_builder.hpp"
 #include "apps/gateway/api/passthrough/message_normalizer.hpp"
 #include "apps/gateway/api/request_fields.hpp"
 #include "apps/gateway/api/request_readers.hpp"
 #include "schema/util/json_writer.hpp"
-
-#include "apps/gateway/api/chat_builder.hpp"
 
 namespace reprise {
 namespace {

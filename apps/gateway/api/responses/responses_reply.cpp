@@ -5,7 +5,6 @@
 #include "actors/text/json_text.hpp"
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/api/item_writer.hpp"
-#include "apps/gateway/api/reprise_object.hpp"
 #include "schema/tool_call_id.hpp"
 
 namespace reprise {
@@ -35,8 +34,7 @@ void write_failure(JsonWriter& json, const Error& error) {
 class ResponsesWriter : public ItemWriter {
  public:
   ResponsesWriter(const ApiRequest& request, ReplyContext context)
-      : ItemWriter("resp_" + to_string(context.id), request),
-        context_(std::move(context)),
+      : ItemWriter("resp_", request, std::move(context)),
         details_(request.responses),
         tools_(request.tools) {}
 
@@ -47,7 +45,7 @@ class ResponsesWriter : public ItemWriter {
   }
 
   void finish(const Usage& usage) override {
-    if (context_.keep) context_.keep(id(), said());
+    if (context().keep) context().keep(id(), said());
     const bool is_incomplete = is_cut(finish_reason());
     const std::string_view reason =
         finish_reason() == Finish::filtered ? "content_filter" : "max_output_tokens";
@@ -57,7 +55,7 @@ class ResponsesWriter : public ItemWriter {
       json.key("incomplete_details")
           .raw(is_incomplete ? fmt::format(R"({{"reason":"{}"}})", reason) : "null");
       write_usage(json, usage);
-      write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
+      write_reprise(json, usage);
     };
     if (streams()) return emit_response("response." + status, status, write_outcome);
     JsonWriter json;
@@ -76,7 +74,7 @@ class ResponsesWriter : public ItemWriter {
   }
 
   bool belongs_in_stream(const Error& error) const override {
-    return is_overflow(error) || (context_.retries_only_streams && error.remedy() == Remedy::back_off);
+    return is_overflow(error) || (context().retries_only_streams && error.remedy() == Remedy::back_off);
   }
 
  private:
@@ -163,9 +161,9 @@ class ResponsesWriter : public ItemWriter {
     json.object([&] {
       json.field("id", id());
       json.field("object", "response");
-      json.field("created_at", context_.created_s);
+      json.field("created_at", context().created_s);
       json.field("status", status);
-      json.field("model", context_.model);
+      json.field("model", context().model);
       json.key("output").array([&] {
         for (const Item& item : items()) json.object([&] { write_item(json, item); });
       });
@@ -273,10 +271,9 @@ class ResponsesWriter : public ItemWriter {
   std::string call_id(const Item& item) const { return tool_call_id(numbered("call", item), item.engine_id); }
 
   std::string numbered(std::string_view prefix, const Item& item) const {
-    return fmt::format("{}_{}_{}", prefix, to_string(context_.id), item.index);
+    return fmt::format("{}_{}_{}", prefix, to_string(context().id), item.index);
   }
 
-  ReplyContext context_;
   ResponsesDetails details_;
   ToolAliases tools_;
   size_t sent_events_ = 0;

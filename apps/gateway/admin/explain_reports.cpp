@@ -1,4 +1,4 @@
-#include "apps/gateway/admin/explain_routes.hpp"
+#include "apps/gateway/admin/explain_reports.hpp"
 
 #include <fmt/format.h>
 
@@ -116,7 +116,9 @@ Error no_record(std::string_view kind, std::string_view name) {
           "not_found"};
 }
 
-void write_reply(JsonWriter& json, const UsageLog& ledger, uint64_t tenant, std::string_view name) {
+}  // namespace
+
+std::string explain_call(const UsageLog& ledger, uint64_t tenant, std::string_view name) {
   const std::optional<uint64_t> id = id_in(name);
   if (!id) {
     throw Error::invalid(
@@ -124,6 +126,7 @@ void write_reply(JsonWriter& json, const UsageLog& ledger, uint64_t tenant, std:
   }
   const std::vector<const CallAccount*> calls = ledger.calls_of(tenant, CallId{*id});
   if (calls.empty()) throw no_record("call", name);
+  JsonWriter json;
   json.object([&] {
     json.field("id", to_string(CallId{*id}));
     json.key("calls").array([&] {
@@ -132,37 +135,25 @@ void write_reply(JsonWriter& json, const UsageLog& ledger, uint64_t tenant, std:
     if (const TaskAccount* task = ledger.task(tenant, calls.front()->task))
       write_task(json.key("task"), *task, ledger.prices());
   });
+  return json.take();
 }
 
-const TaskAccount& find_task(const UsageLog& ledger, uint64_t tenant, std::string_view name) {
+std::string explain_task(const UsageLog& ledger, uint64_t tenant, std::string_view name) {
   const TaskAccount* task = ledger.task_named(tenant, name);
   if (const auto id = id_in(name); id && task == nullptr) task = ledger.task(tenant, *id);
   if (task == nullptr) throw no_record("task", name);
-  return *task;
+  JsonWriter json;
+  write_task(json, *task, ledger.prices());
+  return json.take();
 }
 
-}  // namespace
-
-std::string explain(const UsageLog& ledger, uint64_t tenant, std::string_view path) {
-  constexpr std::string_view call_route = "/reprise/calls/";
-  constexpr std::string_view task_route = "/reprise/tasks/";
+std::string explain_tasks(const UsageLog& ledger, uint64_t tenant) {
   JsonWriter json;
-  if (path.starts_with(call_route)) {
-    write_reply(json, ledger, tenant, path.substr(call_route.size()));
-  } else if (path.starts_with(task_route)) {
-    write_task(json, find_task(ledger, tenant, path.substr(task_route.size())), ledger.prices());
-  } else if (path == "/reprise/tasks") {
-    json.object([&] {
-      json.key("tasks").array([&] {
-        for (const TaskAccount* task : ledger.tasks_of(tenant)) write_task(json, *task, ledger.prices());
-      });
+  json.object([&] {
+    json.key("tasks").array([&] {
+      for (const TaskAccount* task : ledger.tasks_of(tenant)) write_task(json, *task, ledger.prices());
     });
-  } else {
-    throw Error(Remedy::fix_request,
-                fmt::format("there is no route {}; try {}ID, {}NAME or /reprise/tasks", in_quotes(path),
-                            call_route, task_route),
-                "not_found");
-  }
+  });
   return json.take();
 }
 

@@ -1,0 +1,216 @@
+// Every HTTP route of the gateway. To add one, write a handler and add a row to `http_routes`.
+
+#include "apps/gateway/routes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <variant>
+
+#include "actors/cluster/drain_request.hpp"
+#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/explain_reports.hpp"
+#include "apps/gateway/admin/overview.hpp"
+#include "apps/gateway/admin/status_report.hpp"
+#include "apps/gateway/api/token_counter.hpp"
+#include "apps/gateway/dashboard/dashboard.hpp"
+#include "apps/gateway/gateway_actor.hpp"
+
+namespace reprise {
+namespace {
+
+/// A request that has passed its route's access rule.
+struct RoutedRequest {
+  Gateway& gateway;
+  HttpRequest& http;
+  Tenant tenant;
+  /// The part of the path that the route's `*` matched.
+  std::string_view argument;
+};
+
+/// A handler for a GET that returns the response. It runs before the method is checked.
+using SyncHandler = HttpResponse (*)(const RoutedRequest&);
+/// A handler that responds later. It takes the responder only once it can no longer throw.
+using AsyncHandler = void (*)(const RoutedRequest&, std::unique_ptr<Responder>&);
+
+template <Api Which>
+void generate(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+  AcceptedRequest accepted = request.gateway.parse(Which, Purpose::reply, request.tenant, request.http);
+  request.gateway.begin_exchange(std::move(accepted), request.tenant, request.http, std::move(responder));
+}
+
+template <Api Which>
+void count_tokens(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+  AcceptedRequest accepted = request.gateway.parse(Which, Purpose::count, request.tenant, request.http);
+  request.gateway.spawn(make_token_counter(accepted.model, std::move(accepted.request.calls.front()),
+                                           request.http, std::move(responder)));
+}
+
+HttpResponse list_models(const RoutedRequest& request) {
+  return {.body = model_list(request.gateway.model_cards(), request.http.vendor())};
+}
+
+HttpResponse get_model(const RoutedRequest& request) {
+  return {.body = model_card(request.gateway.find_model_card(request.argument), request.http.vendor())};
+}
+
+HttpResponse get_health(const RoutedRequest& request) {
+  request.gateway.check_health();
+  return {.body = R"({"status":"ok"})"};
+}
+
+HttpResponse get_metrics(const RoutedRequest& request) {
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = request.gateway.metrics()};
+}
+
+template <HttpResponse (*File)()>
+HttpResponse get_file(const RoutedRequest& /*request*/) {
+  return File();
+}
+
+HttpResponse get_call(const RoutedRequest& request) {
+  return {.body = explain_call(request.gateway.telemetry().usage_log(), request.tenant.id, request.argument)};
+}
+
+HttpResponse get_task(const RoutedRequest& request) {
+  return {.body = explain_task(request.gateway.telemetry().usage_log(), request.tenant.id, request.argument)};
+}
+
+HttpResponse list_tasks(const RoutedRequest& request) {
+  return {.body = explain_tasks(request.gateway.telemetry().usage_log(), request.tenant.id)};
+}
+
+void get_status(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+  Gateway& gateway = request.gateway;
+  const GatewayOptions& options = gateway.options();
+  const std::shared_ptr<const TenantTable> table = options.tenants->table();
+  // A tenant may be local too: on the same machine, or behind a proxy that adds no header.
+  const bool is_operator = table->is_open() || bears_key(request.http, options.admin_key);
+  std::string problem = table->problem.empty() || is_operator ? table->problem : "the log says why";
+  std::string overview =
+      overview_of(gateway.telemetry().recent_calls(), options.prices, is_operator, gateway.date());
+  gateway.spawn(make_status_report(std::move(responder), gateway.cluster(), options.expected_nodes,
+                                   std::move(problem), std::move(overview)));
+}
+
+HttpResponse get_traffic(const RoutedRequest& request) {
+  return {.body = request.gateway.telemetry().traffic(request.gateway.cluster())};
+}
+
+void start_drain(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+  std::string name(parse_body(request.http).root().at("name").as_string());
+  request.gateway.spawn(
+      make_dismissal(std::move(name), [responder = std::move(responder)](const Result<void>& begun) {
+        responder->respond(begun ? HttpResponse{.status = 202, .body = R"({"status":"draining"})"}
+                                 : error_response(begun.error()));
+      }));
+}
+
+Error no_route(const RoutedRequest& request, std::string_view suggestions) {
+  return {Remedy::fix_request,
+          fmt::format("there is no route {}; try {}", in_quotes(request.http.path), suggestions),
+          "not_found"};
+}
+
+HttpResponse no_admin_route(const RoutedRequest& request) {
+  throw no_route(request, "/admin/status, /admin/traffic or /admin/drain");
+}
+
+HttpResponse no_explain_route(const RoutedRequest& request) {
+  throw no_route(request, "/reprise/calls/ID, /reprise/tasks/NAME or /reprise/tasks");
+}
+
+HttpResponse no_api_route(const RoutedRequest& request) {
+  throw no_route(request, "/v1/chat/completions, /v1/responses, /v1/messages, /v1/completions or /v1/models");
+}
+
+struct HttpRoute {
+  /// GET includes HEAD.
+  std::string_view method;
+  /// A final `*` matches any text.
+  std::string_view path;
+  Access access;
+  std::variant<SyncHandler, AsyncHandler> handler;
+};
+
+/// The first row whose path matches is taken, so a path has one method.
+constexpr auto http_routes = std::to_array<HttpRoute>({
+    {"POST", "/v1/chat/completions", Access::tenant, generate<Api::chat>},
+    {"POST", "/v1/completions", Access::tenant, generate<Api::completions>},
+    {"POST", "/v1/responses", Access::tenant, generate<Api::responses>},
+    {"POST", "/v1/responses/input_tokens", Access::tenant, count_tokens<Api::responses>},
+    {"POST", "/v1/messages", Access::tenant, generate<Api::messages>},
+    {"POST", "/v1/messages/count_tokens", Access::tenant, count_tokens<Api::messages>},
+    {"GET", "/v1/models", Access::tenant, list_models},
+    {"GET", "/v1/models/*", Access::tenant, get_model},
+
+    {"GET", "/health", Access::anyone, get_health},
+    {"GET", "/metrics", Access::local_or_tenant, get_metrics},
+    {"GET", "/dashboard", Access::anyone, get_file<dashboard_html>},
+    {"GET", "/dashboard.css", Access::anyone, get_file<dashboard_css>},
+    {"GET", "/dashboard.js", Access::anyone, get_file<dashboard_js>},
+
+    {"GET", "/reprise/calls/*", Access::tenant, get_call},
+    {"GET", "/reprise/tasks", Access::authenticated_tenant, list_tasks},
+    {"GET", "/reprise/tasks/*", Access::authenticated_tenant, get_task},
+
+    {"GET", "/admin/status", Access::local_or_admin, get_status},
+    {"GET", "/admin/traffic", Access::local_or_admin, get_traffic},
+    {"POST", "/admin/drain", Access::admin, start_drain},
+
+    // An unknown path gets its 404 only after the access rule of the routes beside it.
+    {"GET", "/admin/*", Access::local_or_admin, no_admin_route},
+    {"GET", "/reprise/tasks*", Access::authenticated_tenant, no_explain_route},
+    {"GET", "/reprise/*", Access::tenant, no_explain_route},
+    {"GET", "*", Access::tenant, no_api_route},
+});
+
+const HttpRoute& find_route(std::string_view path) {
+  return *std::ranges::find_if(http_routes, [&](const HttpRoute& route) {
+    return route.path.ends_with('*') ? path.starts_with(route.path.substr(0, route.path.size() - 1))
+                                     : path == route.path;
+  });
+}
+
+void run_route(const HttpRoute& route, Gateway& gateway, HttpRequest& http,
+               std::unique_ptr<Responder>& responder) {
+  // A local caller hears of a wrong method before it is asked for the admin key.
+  if (route.access == Access::admin) {
+    authorize(Access::local_or_admin, http, gateway.options());
+    require_method(http, route.method);
+  }
+  const RoutedRequest request{
+      gateway, http, authorize(route.access, http, gateway.options()),
+      std::string_view(http.path).substr(std::min(route.path.find('*'), http.path.size()))};
+  if (const auto* handler = std::get_if<AsyncHandler>(&route.handler)) {
+    require_method(http, route.method);
+    return (*handler)(request, responder);
+  }
+  // What does not exist is a 404 whatever the method.
+  HttpResponse response = std::get<SyncHandler>(route.handler)(request);
+  require_method(http, route.method);
+  responder->respond(std::move(response));
+}
+
+}  // namespace
+
+Access access_for(std::string_view path) {
+  return find_route(path).access;
+}
+
+void serve_request(Gateway& gateway, HttpRequest& request, std::unique_ptr<Responder> responder) {
+  // The precheck has added the headers that answer a CORS preflight.
+  if (request.method == "OPTIONS" && request.headers.contains("origin"))
+    return responder->respond({.content_type = "text/plain"});
+  const HttpRoute& route = find_route(request.path);
+  try {
+    run_route(route, gateway, request, responder);
+  } catch (const Error& error) {
+    HttpResponse response = error_response(error, request.vendor());
+    if (response.status == 405) response.headers.emplace_back("Allow", route.method);
+    responder->respond(std::move(response));
+  }
+}
+
+}  // namespace reprise
