@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view scheme_end = "://";
 
-/// In lower case, and without its port, its brackets or a last dot.
+/// Returns the host in lower case, without its port, brackets or trailing dot.
 std::string host_name_in(std::string_view authority) {
   authority = authority.starts_with('[') ? authority.substr(1, authority.find(']') - 1)
                                          : authority.substr(0, authority.find(':'));
@@ -26,16 +26,16 @@ bool is_numeric_address(const std::string& host) {
   return inet_pton(AF_INET, host.c_str(), &address) == 1 || inet_pton(AF_INET6, host.c_str(), &address) == 1;
 }
 
-bool needs_no_dns(const std::string& host) {
+bool is_literal_or_localhost(const std::string& host) {
   return host.empty() || host == "localhost" || host.ends_with(".localhost") || is_numeric_address(host);
 }
 
 }  // namespace
 
 bool is_proxied(const HttpRequest& request) {
-  constexpr std::array marks{"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"};
-  return !needs_no_dns(host_name_in(request.header("host"))) ||
-         std::ranges::any_of(marks, [&](const char* name) { return request.headers.contains(name); });
+  constexpr std::array proxy_headers{"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"};
+  return !is_literal_or_localhost(host_name_in(request.header("host"))) ||
+         std::ranges::any_of(proxy_headers, [&](const char* name) { return request.headers.contains(name); });
 }
 
 void AllowedSites::allow_host(std::string_view name) {
@@ -61,14 +61,14 @@ void AllowedSites::allow_origin(std::string_view origin) {
 
 bool AllowedSites::is_own(std::string_view host_header) const {
   const std::string host = host_name_in(host_header);
-  return needs_no_dns(host) || hosts_.contains(host) || hosts_.contains("*");
+  return is_literal_or_localhost(host) || hosts_.contains(host) || hosts_.contains("*");
 }
 
 bool AllowedSites::is_allowed(const std::string& origin) const {
   return origins_.contains(origin) || origins_.contains("*");
 }
 
-std::optional<Error> AllowedSites::objection_to(const HttpRequest& request, bool is_beyond_loopback) const {
+std::optional<Error> AllowedSites::refusal_of(const HttpRequest& request, bool is_beyond_loopback) const {
   const std::string host = request.folded_header("host");
   const bool has_own_host = is_own(host);
   if (!is_beyond_loopback && !has_own_host) {

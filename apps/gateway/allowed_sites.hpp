@@ -8,16 +8,18 @@
 
 namespace reprise {
 
-/// Keeps out the web pages that a user happens to have open. A browser names the page in `Origin`; and a page
-/// that has pointed its own name at loopback, to pass for one of ours, names itself in `Host`.
+/// The allow-lists of `CallOrigin` and `Host` headers, which keep a user's open web pages from calling the
+/// gateway. A browser puts the page's site in `CallOrigin`; a page that uses DNS rebinding shows its name in
+/// `Host`.
 class AllowedSites {
  public:
   /// `*` allows any. Each throws an `Error` that says what the text should be.
   void allow_host(std::string_view name);
   void allow_origin(std::string_view origin);
 
-  /// Why a request is to be refused, unless it has a key. Beyond loopback, a gateway may have any name.
-  std::optional<Error> objection_to(const HttpRequest& request, bool is_beyond_loopback) const;
+  /// Returns the error for a request that has no key, if its site is not allowed. A gateway that listens
+  /// beyond loopback accepts any `Host`.
+  std::optional<Error> refusal_of(const HttpRequest& request, bool is_beyond_loopback) const;
   /// Lets an allowed page read the response, and answers its browser's preflight.
   void add_cors_headers(HttpRequest& request) const;
 
@@ -29,7 +31,7 @@ class AllowedSites {
   std::set<std::string, std::less<>> origins_;
 };
 
-/// Whether a request shows that a proxy has brought it, so that its caller need not be on this machine.
+/// Whether the headers show that the request came through a proxy, so its caller may be remote.
 bool is_proxied(const HttpRequest& request);
 
 }  // namespace reprise

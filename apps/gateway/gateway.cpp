@@ -80,8 +80,8 @@ void Gateway::on_report(wire::CallReport::Reader report) {
 void Gateway::on_drain(wire::Drain::Reader /*drain*/) {
   drain_ = message();
   options_.shed_connections();
-  const bool is_polled = last_health_check_ && now() - *last_health_check_ < tuning::health_poller_about;
-  after(is_polled ? tuning::drain_notice : std::chrono::seconds(), [this] {
+  const bool is_polled = last_health_check_ && now() - *last_health_check_ < tuning::health_poll_window;
+  after(is_polled ? tuning::drain_grace_period : std::chrono::seconds(), [this] {
     options_.stop_listening();
     finish_draining();
   });
@@ -108,7 +108,7 @@ std::string Gateway::metrics() const {
 
 void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
                              std::unique_ptr<Responder> responder) {
-  auto& [model, request, lineage, turn, conversation_claim] = accepted;
+  auto& [model, request, session_names, turn, conversation_claim] = accepted;
   const CallId id{random()};
   const auto places = std::make_shared<const std::vector<std::string>>(std::move(request.places));
   ReplyContext context{.id = id,
@@ -117,7 +117,7 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
                        .retries_only_streams = http.header("originator").starts_with("codex"),
                        .places = places,
                        .left_out = request.left_out};
-  if (turn) context.keep = response_saver(tenant.id, std::move(*turn));
+  if (turn) context.save = response_saver(tenant.id, std::move(*turn));
   responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
   Exchange exchange(request, std::move(context), std::move(responder), ReplyMemory(reply_budget_, tenant.id),
                     now());
@@ -127,35 +127,38 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
   was_busy_ = true;
   if (request.stream) keep_alive(id);
 
-  const std::string root = ancestry_.root_of(tenant.id, lineage);
+  const std::string root = session_tree_.root_of(tenant.id, session_names);
   const std::string& owner = root.empty() ? request.user : root;
-  const std::string& task_name = owner.empty() ? lineage.flow : owner;
-  // A session is for one kind of worker.
+  const std::string& task_name = owner.empty() ? session_names.flow : owner;
+  // A session serves either built-in workers or upstreams, never both.
   const uint64_t scope = stable_hash(
-      model->name, stable_hash(lineage.session.empty() ? owner : lineage.session, model->upstream ? 1 : 0));
+      model->name,
+      stable_hash(session_names.session.empty() ? owner : session_names.session, model->upstream ? 1 : 0));
   std::optional<uint64_t> task_id;
   if (!task_name.empty()) task_id = stable_hash(task_name);
-  const std::string shown_name = kept_name(task_name);
+  const std::string shown_name = display_name(task_name);
   for (size_t index = 0; index < request.calls.size(); ++index) {
     Call& call = request.calls[index];
-    const Address session = session_for(model, SessionClues(tenant.id, call.prompt, lineage.session, scope));
-    if (lineage.is_last) sessions_.retire(session);
+    const Address session =
+        session_for(model, SessionFingerprint(tenant.id, call.prompt, session_names.session, scope));
+    if (session_names.is_last) sessions_.retire(session);
     if (!task_id) task_id = std::hash<Address>()(session);
     Flow task = call.flow;
     task.id = *task_id;
-    call.flow.id = lineage.flow.empty() ? task.id : stable_hash(lineage.flow);
+    call.flow.id = session_names.flow.empty() ? task.id : stable_hash(session_names.flow);
     open.calls[index] = {submit(session, model->name, call, observer(id, index)), session};
-    telemetry_.begin_call(
-        open.calls[index].first, {id, index, task, shown_name, model->name, places, date()},
-        {tenant.name, lineage.session, session, !lineage.parent.empty(), call.forwarding.trace.trace_id()});
+    telemetry_.begin_call(open.calls[index].first, {id, index, task, shown_name, model->name, places, date()},
+                          {tenant.name, session_names.session, session, !session_names.parent.empty(),
+                           call.forwarding.trace.trace_id()});
   }
 }
 
 ReplyContext::ResponseSaver Gateway::response_saver(uint64_t tenant, ResponseStore::Turn turn) {
-  return [this, tenant, turn = std::move(turn)](const std::string& id, ChatMessage said) mutable {
-    turn.messages.push_back(std::move(said));
-    parser_.responses().keep(tenant, id, std::move(turn), now());
-  };
+  return
+      [this, tenant, turn = std::move(turn)](const std::string& id, ChatMessage assistant_message) mutable {
+        turn.messages.push_back(std::move(assistant_message));
+        parser_.responses().save(tenant, id, std::move(turn), now());
+      };
 }
 
 void Gateway::keep_alive(CallId id) {
@@ -163,10 +166,11 @@ void Gateway::keep_alive(CallId id) {
     after(open->second.exchange.keep_alive(now()), [this, id] { keep_alive(id); });
 }
 
-Address Gateway::session_for(const std::shared_ptr<const TextModel>& model, const SessionClues& clues) {
-  const std::optional<Address> known = sessions_.find(clues);
+Address Gateway::session_for(const std::shared_ptr<const TextModel>& model,
+                             const SessionFingerprint& fingerprint) {
+  const std::optional<Address> known = sessions_.find(fingerprint);
   const Address session = known ? *known : spawn(make_session(options().models, model, self()));
-  sessions_.begin_call(session, clues);
+  sessions_.begin_call(session, fingerprint);
   return session;
 }
 
@@ -175,8 +179,8 @@ CallObserver Gateway::observer(CallId id, size_t index) {
     OpenExchange& open = exchanges_.at(id);
     const CallId call = open.calls.at(index).first;
     telemetry_.add_delta(call, delta);
-    const auto taken = [this, door = door(), call] { door.post([this, call] { mark_consumed(call); }); };
-    if (!open.exchange.add(index, delta, now(), taken)) end_exchange(id);
+    const auto on_written = [this, door = door(), call] { door.post([this, call] { mark_consumed(call); }); };
+    if (!open.exchange.add(index, delta, now(), on_written)) end_exchange(id);
   };
   const auto on_end = [this, id, index](const Result<Usage>& outcome) {
     OpenExchange& open = exchanges_.at(id);

@@ -20,31 +20,32 @@ namespace reprise {
 
 struct GatewayOptions {
   std::shared_ptr<const ModelCatalog> models;
-  /// Called when the gateway starts, with what to give requests to, which any thread may call.
+  /// Called at start with the request handler and the precheck. Any thread may call those.
   std::function<void(HttpHandler, HttpScreen)> attach;
   std::shared_ptr<const Tenants> tenants = std::make_shared<Tenants>();
-  /// See admin.hpp. Beyond loopback, every admin route demands it, and `/metrics` takes an API key.
+  /// The bearer key of the admin routes; see `Access`.
   std::string admin_key;
   bool is_beyond_loopback = false;
   AllowedSites sites;
-  /// What the cluster file lists for each of its keepers.
+  /// The upstreams that the cluster file lists, one list for each discovery actor.
   std::vector<std::vector<ListedUpstream>> expected_rosters;
   /// The nodes to report as down when they are not linked.
   std::vector<std::string> expected_nodes;
   Prices prices;
   std::vector<Alias> aliases;
-  /// For the sessions that are idle.
+  /// The memory budget of idle sessions.
   size_t session_bytes = tuning::session_bytes;
-  /// For the replies under way, and as much for the stored conversations that are being continued.
+  /// The memory budget of replies in progress. Stored conversations in use have a second one of this size.
   size_t budget_bytes = limits::http_budget_bytes;
   /// May be null.
   std::shared_ptr<TraceRecorder> recorder;
-  /// For when it drains: have each connection close after its next response, and later, accept no more.
+  /// Called in a drain: the first makes each connection close after its next response, and the second stops
+  /// accepting.
   std::function<void()> shed_connections = [] {};
   std::function<void()> stop_listening = [] {};
 };
 
-/// An actor that answers HTTP requests by making calls on sessions of its own.
+/// See `Gateway`, and routes.cpp for what it serves.
 std::unique_ptr<Actor> make_gateway(GatewayOptions options);
 
 }  // namespace reprise

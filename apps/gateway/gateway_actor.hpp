@@ -64,7 +64,7 @@ class Gateway : public Caller {
 
   ReplyContext::ResponseSaver response_saver(uint64_t tenant, ResponseStore::Turn turn);
   void keep_alive(CallId id);
-  Address session_for(const std::shared_ptr<const TextModel>& model, const SessionClues& clues);
+  Address session_for(const std::shared_ptr<const TextModel>& model, const SessionFingerprint& fingerprint);
   CallObserver observer(CallId id, size_t index);
   void end_exchange(CallId id);
   void close_expired_sessions();
@@ -79,7 +79,7 @@ class Gateway : public Caller {
   RequestParser parser_{options_, cluster_, [this] { return random(); }};
   std::shared_ptr<BodyBudget> reply_budget_ = std::make_shared<BodyBudget>(options_.budget_bytes);
   SessionDirectory sessions_{options_.session_bytes};
-  Ancestry ancestry_;
+  SessionTree session_tree_;
   std::map<CallId, OpenExchange> exchanges_;
   std::optional<Time> last_health_check_;
   std::optional<Message> drain_;

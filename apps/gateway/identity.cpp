@@ -11,7 +11,7 @@ const Tenant& identify(const TenantTable& table, const HttpRequest& request) {
     if (table.trusts(request.peer)) return table.named(name);
     throw Error(
         Remedy::fix_request,
-        fmt::format("{} is believed only from a trusted proxy, which {} is not; send an API key instead",
+        fmt::format("{} is accepted only from a trusted proxy, which {} is not; send an API key instead",
                     table.tenant_header, in_quotes(request.peer)),
         "forbidden");
   }

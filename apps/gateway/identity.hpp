@@ -5,10 +5,10 @@
 
 namespace reprise {
 
-/// Whose request this is, from its headers and its peer alone. Throws an `Error` if it is nobody's.
+/// Finds a request's tenant from its headers and peer address. Throws an `Error` if it has none.
 const Tenant& identify(const TenantTable& table, const HttpRequest& request);
 
-/// The tenant whose API key the request bears, or null.
+/// The tenant whose API key the request carries, or null.
 const Tenant* owner_of_key(const TenantTable& table, const HttpRequest& request);
 
 }  // namespace reprise

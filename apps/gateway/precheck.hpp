@@ -4,8 +4,8 @@
 
 namespace reprise {
 
-/// What refuses a request by its head alone, on the server's thread: one from a foreign site, and the body of
-/// a caller who is not known.
+/// Makes the check that runs on the server's thread before a body is read. It refuses a request from a site
+/// that is not allowed, and one with a body from an unknown caller.
 HttpScreen make_precheck(const GatewayOptions& options);
 
 }  // namespace reprise

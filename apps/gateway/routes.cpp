@@ -86,7 +86,7 @@ void get_status(const RoutedRequest& request, std::unique_ptr<Responder>& respon
   const GatewayOptions& options = gateway.options();
   const std::shared_ptr<const TenantTable> table = options.tenants->table();
   // A tenant may be local too: on the same machine, or behind a proxy that adds no header.
-  const bool is_operator = table->is_open() || bears_key(request.http, options.admin_key);
+  const bool is_operator = table->is_open() || has_bearer_key(request.http, options.admin_key);
   std::string problem = table->problem.empty() || is_operator ? table->problem : "the log says why";
   std::string overview =
       overview_of(gateway.telemetry().recent_calls(), options.prices, is_operator, gateway.date());

@@ -6,16 +6,16 @@
 /// Tuning constants of the gateway.
 namespace reprise::tuning {
 
-/// How long a draining gateway goes on listening, if something has asked for its health within the last.
-inline constexpr std::chrono::seconds drain_notice{5};
-inline constexpr std::chrono::minutes health_poller_about{1};
+/// A draining gateway keeps listening for the grace period, if `/health` was polled within the window.
+inline constexpr std::chrono::seconds drain_grace_period{5};
+inline constexpr std::chrono::minutes health_poll_window{1};
 inline constexpr std::chrono::minutes overview_span{5};
 inline constexpr size_t calls_for_advice = 20;
-/// A node gives its gateway's idle sessions this share of the machine's memory, if that is more than these
-/// bytes.
+/// The memory budget of idle sessions is the larger of this share of the machine's memory and these bytes.
 inline constexpr double session_memory_share = 0.125;
 inline constexpr size_t session_bytes = size_t{64} << 20;
-/// The longest that a stream is silent. Until then its head waits too, so that an error has its status.
-inline constexpr std::chrono::seconds stream_silence{20};
+/// The longest silence of a stream. Its HTTP head waits as long for the first delta, so that an early error
+/// gets a status code.
+inline constexpr std::chrono::seconds keep_alive_interval{20};
 
 }  // namespace reprise::tuning

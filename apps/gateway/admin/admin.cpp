@@ -13,14 +13,14 @@ std::string admin_key_for(const std::string& secret) {
   return fmt::format("{:016x}{:016x}", digest.high, digest.low);
 }
 
-bool bears_key(const HttpRequest& request, const std::string& key) {
+bool has_bearer_key(const HttpRequest& request, const std::string& key) {
   const std::string_view given = request.bearer_token();
   return !key.empty() && given.size() == key.size() &&
          CRYPTO_memcmp(given.data(), key.data(), given.size()) == 0;
 }
 
 void require_admin(const HttpRequest& request, const std::string& key) {
-  if (bears_key(request, key)) return;
+  if (has_bearer_key(request, key)) return;
   throw Error(Remedy::fix_request,
               key.empty()
                   ? "this gateway has no secret, so this admin route is closed; start it with --secret-file"

@@ -8,9 +8,9 @@ namespace reprise {
 /// secret would let a listener join the cluster. Empty for an empty secret.
 std::string admin_key_for(const std::string& secret);
 
-/// An empty key is borne by nobody.
-bool bears_key(const HttpRequest& request, const std::string& key);
-/// Throws an `Error` unless the request bears it.
+/// Always false for an empty key.
+bool has_bearer_key(const HttpRequest& request, const std::string& key);
+/// Throws an `Error` unless the request's bearer token is `key`.
 void require_admin(const HttpRequest& request, const std::string& key);
 
 }  // namespace reprise

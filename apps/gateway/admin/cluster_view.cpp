@@ -24,7 +24,7 @@ void ClusterView::update(const Message& message, wire::ScalerEvent::Reader /*eve
 }
 
 void ClusterView::update(const Message& message, wire::RosterEvent::Reader event) {
-  rosters[message.sender] = wire::read(event);
+  upstream_lists[message.sender] = wire::read(event);
 }
 
 void ClusterView::erase(const Address& actor) {
@@ -32,7 +32,7 @@ void ClusterView::erase(const Address& actor) {
   shards.erase(actor);
   scalers.erase(actor);
   backlogs.erase(actor);
-  rosters.erase(actor);
+  upstream_lists.erase(actor);
 }
 
 }  // namespace reprise

@@ -30,11 +30,11 @@ struct ShardStatus {
 
 struct ScalerStatus {
   std::string model;
-  /// Its latest `ScalerEvent`, unless it has had none.
+  /// Its latest `ScalerEvent`, if any.
   std::optional<Message> event;
 };
 
-/// What a gateway has heard from the other actors.
+/// The latest state that a gateway has received from the cluster's other actors.
 struct ClusterView {
   /// Each stores `event`, the content of `message`, as the latest state of its sender.
   void update(const Message& message, wire::LoadEvent::Reader event);
@@ -44,7 +44,7 @@ struct ClusterView {
   void update(const Message& message, wire::RosterEvent::Reader event);
   void erase(const Address& actor);
 
-  /// Over all routers, by model.
+  /// Sums the routers' backlogs for each model.
   std::map<std::string, Backlog> backlogs_by_model() const {
     std::map<std::string, Backlog> sums;
     for (const Backlog& backlog : backlogs | std::views::values | std::views::join)
@@ -60,24 +60,25 @@ struct ClusterView {
     return std::ranges::contains(workers | std::views::values, model, &WorkerStatus::model);
   }
 
-  /// Those that are listed and get no calls. Until every keeper has reported, the cluster file speaks for
-  /// them.
-  std::vector<const ListedUpstream*> silent_upstreams() const {
-    std::vector<const ListedUpstream*> silent;
-    const auto reported = rosters | std::views::values | std::views::join;
+  /// The listed upstreams that get no calls. Until every discovery actor has reported, those in the cluster
+  /// file count too.
+  std::vector<const ListedUpstream*> unavailable_upstreams() const {
+    std::vector<const ListedUpstream*> unavailable;
+    const auto reported = upstream_lists | std::views::values | std::views::join;
     for (const ListedUpstream& upstream : reported) {
-      if (!upstream.is_serving) silent.push_back(&upstream);
+      if (!upstream.is_serving) unavailable.push_back(&upstream);
     }
-    if (rosters.size() >= expected_rosters.size()) return silent;
+    if (upstream_lists.size() >= expected_rosters.size()) return unavailable;
     for (const ListedUpstream& upstream : expected_rosters | std::views::join) {
-      if (!std::ranges::contains(reported, upstream.url, &ListedUpstream::url)) silent.push_back(&upstream);
+      if (!std::ranges::contains(reported, upstream.url, &ListedUpstream::url))
+        unavailable.push_back(&upstream);
     }
-    return silent;
+    return unavailable;
   }
 
   std::map<Address, WorkerStatus> workers;
-  /// By keeper.
-  std::map<Address, std::vector<ListedUpstream>> rosters;
+  /// By discovery actor.
+  std::map<Address, std::vector<ListedUpstream>> upstream_lists;
   std::vector<std::vector<ListedUpstream>> expected_rosters;
   std::map<Address, ShardStatus> shards;
   std::map<Address, ScalerStatus> scalers;

@@ -11,7 +11,7 @@
 namespace reprise {
 namespace {
 
-/// Sixteen hexadecimal digits, after whatever prefix an API has given them, such as `chatcmpl-` or `msg_`.
+/// Parses sixteen hexadecimal digits after an optional API prefix, such as `chatcmpl-` or `msg_`.
 std::optional<uint64_t> id_in(std::string_view text) {
   constexpr size_t digits = 16;
   text.remove_prefix(text.find_last_of("-_") + 1);
@@ -40,7 +40,7 @@ void write_cost(JsonWriter& json, const Cost& cost, const Prices& prices) {
   });
 }
 
-void write_task(JsonWriter& json, const TaskAccount& task, const Prices& prices) {
+void write_task(JsonWriter& json, const TaskUsage& task, const Prices& prices) {
   json.object([&] {
     json.field("id", fmt::format("{:016x}", task.id));
     if (!task.name.empty()) json.field("name", task.name);
@@ -89,7 +89,7 @@ void write_time(JsonWriter& json, const Timing& timing) {
   });
 }
 
-void write_call(JsonWriter& json, const CallAccount& call, const Prices& prices) {
+void write_call(JsonWriter& json, const CallUsage& call, const Prices& prices) {
   json.object([&] {
     json.field("model", repair_utf8(call.model));
     json.field("created", std::chrono::system_clock::to_time_t(call.began));
@@ -111,47 +111,47 @@ void write_call(JsonWriter& json, const CallAccount& call, const Prices& prices)
 Error no_record(std::string_view kind, std::string_view name) {
   return {Remedy::fix_request,
           fmt::format(
-              "this gateway has no record of a {} {} of yours; it keeps only its own, and only the latest",
+              "this gateway has no record of a {} {} of yours; each gateway keeps only its own recent calls",
               kind, in_quotes(name)),
           "not_found"};
 }
 
 }  // namespace
 
-std::string explain_call(const UsageLog& ledger, uint64_t tenant, std::string_view name) {
+std::string explain_call(const UsageLog& usage_log, uint64_t tenant, std::string_view name) {
   const std::optional<uint64_t> id = id_in(name);
   if (!id) {
     throw Error::invalid(
         fmt::format("{} is not a call's id; give a reply's `id` or its `reprise.call`", in_quotes(name)));
   }
-  const std::vector<const CallAccount*> calls = ledger.calls_of(tenant, CallId{*id});
+  const std::vector<const CallUsage*> calls = usage_log.calls_of(tenant, CallId{*id});
   if (calls.empty()) throw no_record("call", name);
   JsonWriter json;
   json.object([&] {
     json.field("id", to_string(CallId{*id}));
     json.key("calls").array([&] {
-      for (const CallAccount* call : calls) write_call(json, *call, ledger.prices());
+      for (const CallUsage* call : calls) write_call(json, *call, usage_log.prices());
     });
-    if (const TaskAccount* task = ledger.task(tenant, calls.front()->task))
-      write_task(json.key("task"), *task, ledger.prices());
+    if (const TaskUsage* task = usage_log.task(tenant, calls.front()->task))
+      write_task(json.key("task"), *task, usage_log.prices());
   });
   return json.take();
 }
 
-std::string explain_task(const UsageLog& ledger, uint64_t tenant, std::string_view name) {
-  const TaskAccount* task = ledger.task_named(tenant, name);
-  if (const auto id = id_in(name); id && task == nullptr) task = ledger.task(tenant, *id);
+std::string explain_task(const UsageLog& usage_log, uint64_t tenant, std::string_view name) {
+  const TaskUsage* task = usage_log.task_named(tenant, name);
+  if (const auto id = id_in(name); id && task == nullptr) task = usage_log.task(tenant, *id);
   if (task == nullptr) throw no_record("task", name);
   JsonWriter json;
-  write_task(json, *task, ledger.prices());
+  write_task(json, *task, usage_log.prices());
   return json.take();
 }
 
-std::string explain_tasks(const UsageLog& ledger, uint64_t tenant) {
+std::string explain_tasks(const UsageLog& usage_log, uint64_t tenant) {
   JsonWriter json;
   json.object([&] {
     json.key("tasks").array([&] {
-      for (const TaskAccount* task : ledger.tasks_of(tenant)) write_task(json, *task, ledger.prices());
+      for (const TaskUsage* task : usage_log.tasks_of(tenant)) write_task(json, *task, usage_log.prices());
     });
   });
   return json.take();

@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Finds or adds a registry's series under one set of labels.
+/// A set of labels, under which it finds or adds series in a Prometheus registry.
 struct Series {
   Series with(const char* label, std::string_view value) const {
     Series narrower = *this;

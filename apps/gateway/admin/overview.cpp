@@ -17,21 +17,21 @@ using CallList = std::vector<const CallReport*>;
 
 void write_totals(JsonWriter& json, const CallList& calls) {
   Cost cost;
-  Sample first_token_s;
-  Sample token_gap_s;
+  Distribution ttft_s;
+  Distribution inter_token_latency_s;
   for (const CallReport* call : calls) {
     if (call->status != CallStatus::completed) continue;
     cost += Cost(call->usage, {});
-    first_token_s.add(call->first_token_s);
-    if (const std::optional<double> gap = call->token_gap_s()) token_gap_s.add(*gap);
+    ttft_s.add(call->ttft_s);
+    if (const std::optional<double> gap = call->inter_token_latency_s()) inter_token_latency_s.add(*gap);
   }
   json.field("calls", calls.size());
   json.field("failed_calls", std::ranges::count(calls, CallStatus::failed, &CallReport::status));
   json.field("cached_tokens", cost.cached_tokens);
   json.field("computed_tokens", cost.computed_tokens);
   json.field("output_tokens", cost.output_tokens);
-  first_token_s.write(json, "first_token_s");
-  token_gap_s.write(json, "token_gap_s");
+  ttft_s.write(json, "first_token_s");
+  inter_token_latency_s.write(json, "token_gap_s");
 }
 
 void write_reuse(JsonWriter& json, const CallList& calls) {
@@ -145,12 +145,12 @@ std::string overview_of(const RecentCalls& calls, const Prices& prices, bool sho
     all.push_back(&call);
     if (now - call.ended() < tuning::overview_span) latest.push_back(&call);
   }
-  const bool is_cut_short = latest.size() == limits::recent_calls;
+  const bool is_truncated = latest.size() == limits::recent_calls;
   JsonWriter json;
   json.object([&] {
     json.field(
         "span_s",
-        (is_cut_short ? Seconds(now - calls.front().ended()) : Seconds(tuning::overview_span)).count());
+        (is_truncated ? Seconds(now - calls.front().ended()) : Seconds(tuning::overview_span)).count());
     json.field("currency", prices.currency);
     write_totals(json, latest);
     write_reuse(json, latest);

@@ -5,8 +5,8 @@
 
 namespace reprise {
 
-/// What the dashboard and `reprise status` show of the calls, as a JSON object. Flows and sessions have their
-/// users' names, and are left out unless `shows_names`.
+/// Summarizes the calls as a JSON object, for the dashboard and `reprise status`. Flows and sessions carry
+/// names that users chose, so they appear only if `shows_names`.
 std::string overview_of(const RecentCalls& calls, const Prices& prices, bool shows_names, Date now);
 
 }  // namespace reprise

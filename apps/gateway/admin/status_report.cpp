@@ -29,23 +29,23 @@ class StatusReport : public Actor {
  private:
   void start() override {
     members_ = members({});
-    agents_ = members(role::node);
-    for (const Member& agent : agents_) {
+    nodes_ = members(role::node);
+    for (const Member& node_actor : nodes_) {
       request<wire::NodeStatus>(
-          agent.address, Message::of<wire::Inspect>(), limits::wait_for_node,
-          [this, node = agent.address.node](const Result<wire::NodeStatus::Reader>& status) {
-            answers_[node] = status ? std::optional(message()) : std::nullopt;
+          node_actor.address, Message::of<wire::Inspect>(), limits::wait_for_node,
+          [this, node = node_actor.address.node](const Result<wire::NodeStatus::Reader>& status) {
+            statuses_[node] = status ? std::optional(message()) : std::nullopt;
             respond_if_complete();
           });
     }
     for (const Member& member : members_) {
       if (member.role != role::upstream && member.role != role::keeper) continue;
-      ++undescribed_;
+      ++pending_descriptions_;
       request<wire::Description>(
           member.address, Message::of<wire::Describe>(), limits::wait_for_node,
           [this, address = member.address](const Result<wire::Description::Reader>& description) {
             if (description) descriptions_[address] = description->getJson();
-            --undescribed_;
+            --pending_descriptions_;
             respond_if_complete();
           });
     }
@@ -53,7 +53,7 @@ class StatusReport : public Actor {
   }
 
   void respond_if_complete() {
-    if (answers_.size() < agents_.size() || undescribed_ > 0) return;
+    if (statuses_.size() < nodes_.size() || pending_descriptions_ > 0) return;
     JsonWriter json;
     json.object([&] {
       json.key("nodes").array([&] { write_nodes(json); });
@@ -68,32 +68,32 @@ class StatusReport : public Actor {
   }
 
   void write_nodes(JsonWriter& json) const {
-    for (const Member& agent : agents_) {
-      const std::optional<Message>& answer = answers_.at(agent.address.node);
-      write_node(json, agent, answer ? state_of(agent) : "silent",
+    for (const Member& node_actor : nodes_) {
+      const std::optional<Message>& answer = statuses_.at(node_actor.address.node);
+      write_node(json, node_actor, answer ? state_of(node_actor) : "silent",
                  answer ? answer->as<wire::NodeStatus>() : wire::NodeStatus::Reader());
     }
     for (const std::string& name : expected_nodes_) {
-      if (!std::ranges::contains(agents_, name, &Member::name)) write_node(json, {.name = name}, "down", {});
+      if (!std::ranges::contains(nodes_, name, &Member::name)) write_node(json, {.name = name}, "down", {});
     }
   }
 
-  const char* state_of(const Member& agent) const {
+  const char* state_of(const Member& node_actor) const {
     const auto is_its_supervisor = [&](const Member& member) {
-      return member.role == role::supervisor && member.address.node == agent.address.node;
+      return member.role == role::supervisor && member.address.node == node_actor.address.node;
     };
     return std::ranges::any_of(members_, is_its_supervisor) ? "up" : "starting";
   }
 
-  void write_node(JsonWriter& json, const Member& agent, const char* state,
+  void write_node(JsonWriter& json, const Member& node_actor, const char* state,
                   wire::NodeStatus::Reader status) const {
     json.object([&] {
-      json.field("name", agent.name);
+      json.field("name", node_actor.name);
       json.field("state", state);
       json.field("address", wire::view(status.getAddress()));
-      if (agent.address)
-        json.field("incarnation", fmt::format("{:016x}", std::to_underlying(agent.address.node)));
-      json.key("actors").array([&] { write_actors(json, agent.address.node); });
+      if (node_actor.address)
+        json.field("incarnation", fmt::format("{:016x}", std::to_underlying(node_actor.address.node)));
+      json.key("actors").array([&] { write_actors(json, node_actor.address.node); });
       json.key("links").array([&] {
         for (const auto link : status.getLinks()) {
           json.object([&] {
@@ -106,9 +106,9 @@ class StatusReport : public Actor {
   }
 
   void write_actors(JsonWriter& json, NodeId node) const {
-    constexpr std::array plumbing{role::node, role::probe, role::session_host, role::supervisor};
+    constexpr std::array internal_roles{role::node, role::probe, role::session_host, role::supervisor};
     for (const Member& member : members_) {
-      if (member.address.node != node || std::ranges::contains(plumbing, member.role)) continue;
+      if (member.address.node != node || std::ranges::contains(internal_roles, member.role)) continue;
       json.object([&] {
         json.field("name", member.name);
         json.field("type", member.role);
@@ -178,10 +178,10 @@ class StatusReport : public Actor {
   std::string tenants_problem_;
   std::string overview_;
   std::vector<Member> members_;
-  std::vector<Member> agents_;
-  std::map<NodeId, std::optional<Message>> answers_;
+  std::vector<Member> nodes_;
+  std::map<NodeId, std::optional<Message>> statuses_;
   std::map<Address, std::string> descriptions_;
-  size_t undescribed_ = 0;
+  size_t pending_descriptions_ = 0;
 };
 
 }  // namespace

@@ -9,7 +9,8 @@
 namespace reprise {
 namespace {
 
-/// In an engine's own words it is a finish reason. Within a string, its quotes would be escaped.
+/// A passthrough reply shows it as a finish reason. The same text inside a JSON string would have its quotes
+/// escaped, so it cannot match.
 bool calls_tools(const Delta& delta) {
   return !delta.tool_calls.empty() || delta.verbatim.contains(R"(:"tool_calls")") ||
          delta.verbatim.contains(R"(: "tool_calls")");
@@ -29,24 +30,24 @@ ClusterFeatures equipment_of(const ClusterView& cluster) {
 
 }  // namespace
 
-void Telemetry::begin_call(CallId call, UsageLog::Opening opening, Origin origin) {
-  const uint64_t task = stable_hash(opening.flow.id, opening.flow.tenant);
+void Telemetry::begin_call(CallId call, UsageLog::CallStart start, CallOrigin origin) {
+  const uint64_t task = stable_hash(start.flow.id, start.flow.tenant);
   // A named session is the same at every gateway.
   const uint64_t session = origin.session_name.empty()
                                ? stable_hash(std::hash<Address>()(origin.session), task)
                                : stable_hash(origin.session_name, task);
-  pending_[call] = {{.id = opening.reply,
-                     .model = opening.model,
+  pending_[call] = {{.id = start.reply,
+                     .model = start.model,
                      .tenant = std::move(origin.tenant),
-                     .call_class = opening.flow.call_class,
+                     .call_class = start.flow.call_class,
                      .task = task,
-                     .task_name = opening.task_name,
+                     .task_name = start.task_name,
                      .session = session,
-                     .session_name = kept_name(origin.session_name),
+                     .session_name = display_name(origin.session_name),
                      .ends_task = !origin.is_sub_agent,
-                     .began = opening.date},
+                     .began = start.date},
                     std::move(origin.trace_id)};
-  usage_log_.open(call, std::move(opening));
+  usage_log_.open(call, std::move(start));
 }
 
 void Telemetry::add_delta(CallId call, const Delta& delta) {
@@ -58,7 +59,7 @@ CallReport Telemetry::end_call(wire::CallEvent::Reader event) {
   auto [report, trace_id] = std::move(pending_.extract(call).mapped());
   const std::string_view error_code = event.isError() ? wire::view(event.getError()) : "";
   report.seconds = event.getSeconds();
-  report.first_token_s = event.getFirstDeltaSeconds();
+  report.ttft_s = event.getFirstDeltaSeconds();
   report.status = event.isError() ? CallStatus::failed : CallStatus::cancelled;
   if (event.isUsage()) {
     report.status = CallStatus::completed;

@@ -15,8 +15,8 @@ namespace reprise {
 /// recent calls have those of all gateways.
 class Telemetry {
  public:
-  /// What a call's report needs that `UsageLog::Opening` lacks.
-  struct Origin {
+  /// What a call's report needs that `UsageLog::CallStart` lacks.
+  struct CallOrigin {
     std::string tenant;
     std::string session_name;
     Address session;
@@ -28,7 +28,7 @@ class Telemetry {
   Telemetry(Prices prices, std::shared_ptr<TraceRecorder> recorder)
       : usage_log_(std::move(prices)), recorder_(std::move(recorder)) {}
 
-  void begin_call(CallId call, UsageLog::Opening opening, Origin origin);
+  void begin_call(CallId call, UsageLog::CallStart start, CallOrigin origin);
   void add_delta(CallId call, const Delta& delta);
   /// For what a failed or cancelled call used.
   void charge(CallId call, const Usage& usage) { usage_log_.charge(call, usage); }

@@ -25,7 +25,7 @@ bool is_anthropic(const Json& body) {
          std::ranges::any_of(items_at(body, "messages"), has_anthropic_block);
 }
 
-/// The fields that all the APIs spell alike, our extensions among them.
+/// Reads the fields that are the same in every API, including our extensions.
 Call read_shared_fields(const Json& body, const Sampling& defaults) {
   Call call{.cache_salt = text_at(body, "cache_salt"),
             .generation = {.sampling = defaults, .ignore_eos = flag_at(body, "ignore_eos")}};

@@ -19,19 +19,19 @@ enum class Api { chat, completions, responses, messages };
 /// Whether a request wants a reply, or only the number of its prompt's tokens.
 enum class Purpose { reply, count };
 
-/// What only a request to the Responses API has.
+/// The fields that only a Responses request has.
 struct ResponsesDetails {
-  /// The chat lacks this response's conversation, which belongs after its instructions.
+  /// The response whose conversation must be inserted after the instructions.
   std::string previous_id;
   bool has_instructions = false;
   bool store = false;
-  /// Its reply is a summary of the conversation, to stand for that from now on.
+  /// The reply is to be a summary that replaces the conversation.
   bool compacts = false;
-  /// The fields that a response repeats, as JSON.
-  std::vector<std::pair<std::string, std::string>> repeated;
+  /// The fields that the response echoes, as JSON.
+  std::vector<std::pair<std::string, std::string>> echoed_fields;
 };
 
-/// A request to any of the APIs: the neutral calls in it, and how their reply is to look.
+/// A parsed request to any API: its API-neutral calls, and the options that shape the reply.
 struct ApiRequest {
   Api api = Api::chat;
   /// One for each prompt; a chat has one. Their flows are not filled in.
@@ -43,19 +43,19 @@ struct ApiRequest {
   bool include_usage = false;
   /// For each call, the text that its choices begin with: its prompt if `echo` is set, else nothing.
   std::vector<std::string> echoes;
-  /// The prompt is to be cached, and nothing said.
-  bool only_warms = false;
+  /// The request only warms the prefix cache, and its reply is empty.
+  bool is_cache_warmup = false;
   ToolAliases tools;
   LeftOut left_out;
   ResponsesDetails responses;
 };
 
 struct ReadOptions {
-  /// They stand in for the sampling fields that the request leaves out, its seed among them.
+  /// The values of the sampling fields that the request omits, including the seed.
   Sampling defaults;
   Purpose purpose = Purpose::reply;
   Media media = Media::text_only;
-  /// Gives what the model said in the stored response of an id, or null. It may be empty.
+  /// Returns the assistant message of a stored response, or null. The function may be unset.
   std::function<const ChatMessage*(const std::string&)> find_reply;
 };
 
@@ -65,7 +65,7 @@ struct ReadOptions {
 /// One conversation gives one `Chat`, whatever its API and however it is spelt.
 ApiRequest read_request(Api api, const Json& body, const ReadOptions& options = {});
 
-/// The API that a body was written for, from its shape alone.
+/// Detects a body's API from its shape.
 Api guess_api(const Json& body);
 
 }  // namespace reprise

@@ -14,15 +14,15 @@ size_t attribution_bytes(std::string_view text) {
   constexpr std::string_view label = "x-anthropic-billing-header:";
   constexpr std::string_view key_letters = "abcdefghijklmnopqrstuvwxyz0123456789_-";
   if (!text.starts_with(label)) return 0;
-  const auto past = [&](std::string_view letters, size_t from) {
+  const auto skip = [&](std::string_view letters, size_t from) {
     return std::min(text.find_first_not_of(letters, from), text.size());
   };
-  size_t end = past(" ", label.size());
-  for (size_t equals = past(key_letters, end); text.substr(equals).starts_with('=');
-       equals = past(key_letters, end)) {
-    end = past("; ", std::min(text.find_first_of(";\n", equals), text.size()));
+  size_t end = skip(" ", label.size());
+  for (size_t equals = skip(key_letters, end); text.substr(equals).starts_with('=');
+       equals = skip(key_letters, end)) {
+    end = skip("; ", std::min(text.find_first_of(";\n", equals), text.size()));
   }
-  return past("\r\n", end);
+  return skip("\r\n", end);
 }
 
 std::string template_variables(const std::optional<Json>& given, const ChatBuilder& chat) {
@@ -35,7 +35,7 @@ std::string template_variables(const std::optional<Json>& given, const ChatBuild
     for (const auto& [name, value] : given ? given->members() : decltype(given->members())()) {
       if (!value.is(Json::Type::null) || name != reasoning_variable::is_on) json.key(name).raw(value.dump());
     }
-    if (chat.thinks) set_unless_given(reasoning_variable::is_on, *chat.thinks);
+    if (chat.enable_thinking) set_unless_given(reasoning_variable::is_on, *chat.enable_thinking);
     if (!chat.effort.empty()) set_unless_given(reasoning_variable::effort, chat.effort);
     if (chat.thinking_budget) set_unless_given(reasoning_variable::budget, *chat.thinking_budget);
   });
@@ -70,20 +70,21 @@ void ChatBuilder::leave_out_tool(std::string_view type) {
 }
 
 void ChatBuilder::leave_out(const Json& body, std::initializer_list<Unsupported> fields) {
-  for (const auto& [key, harmless] : fields) {
-    if (const auto value = body.find(key); value && value->dump() != harmless) request.left_out.note(key);
+  for (const auto& [key, neutral_value] : fields) {
+    if (const auto value = body.find(key); value && value->dump() != neutral_value)
+      request.left_out.note(key);
   }
 }
 
 void ChatBuilder::set_effort(const std::optional<Json>& level) {
   if (!level) return;
   effort = level->as_string();
-  thinks = effort != "none";
+  enable_thinking = effort != "none";
 }
 
 void ChatBuilder::finish(const Json& body) && {
   std::string offered = tools.json();
-  // Such a request is for the tool's sake, as Claude Code's web search is.
+  // A request with only hosted tools exists to run one, as Claude Code's web search does.
   if (has_left_out_tools && offered.empty()) {
     add({.role = Role::system,
          .content =

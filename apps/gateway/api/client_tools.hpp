@@ -7,7 +7,7 @@ namespace reprise {
 /// A tool that a provider defines and its client runs, so that requests give no schema for it. The model is
 /// offered it as a function.
 struct ClientTool {
-  /// On Messages, a date follows it.
+  /// In the Messages API this is a prefix, which a date follows.
   std::string_view type;
   std::string_view description;
   std::string_view schema;
@@ -15,7 +15,7 @@ struct ClientTool {
   std::string_view arguments_key;
 };
 
-/// Each gives null for any other type.
+/// Each returns null for an unknown type.
 const ClientTool* responses_client_tool(std::string_view type);
 const ClientTool* messages_client_tool(std::string_view type);
 

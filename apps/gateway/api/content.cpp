@@ -26,7 +26,7 @@ std::optional<std::string_view> text_of_part(const Json& part) {
   return found == key_by_type.end() ? std::nullopt : std::optional(part.at(found->second).as_string());
 }
 
-/// Empty for one that is a file on its provider's server.
+/// Empty for an image that is a file id on its provider's server.
 std::string image_url_of(const Json& part) {
   if (const auto url = part.find("image_url"))
     return url->is(Json::Type::object) ? text_at(*url, "url") : std::string(url->as_string());
@@ -106,21 +106,21 @@ void write_readable(JsonWriter& json, const Json& value,
 }  // namespace
 
 void LeftOut::note(std::string_view type) {
-  constexpr size_t most_types = 32;
+  constexpr size_t max_types = 32;
   constexpr size_t type_bytes = 64;
-  if (types_.size() < most_types) types_.insert(repair_utf8(type.substr(0, type_bytes)));
+  if (types_.size() < max_types) types_.insert(repair_utf8(type.substr(0, type_bytes)));
 }
 
 void ContentReader::read_part(const Json& part, ChatMessage& message) {
   static const std::set<std::string_view> images{"image", "input_image", "image_url", "computer_screenshot"};
   check_count(++parts_, "parts");
   // vLLM takes a bare string, or an object with no type.
-  const bool is_typed = media_ != Media::marked || (part.is(Json::Type::object) && part.find("type"));
+  const bool is_typed = media_ != Media::hashed || (part.is(Json::Type::object) && part.find("type"));
   if (const auto text = is_typed ? text_of_part(part) : std::nullopt) {
     message.content += *text;
     return;
   }
-  if (media_ == Media::marked) return attach(part.dump(), "", message);
+  if (media_ == Media::hashed) return attach(part.dump(), "", message);
 
   const std::string_view type = part.at("type").as_string();
   if (images.contains(type)) {

@@ -8,18 +8,18 @@
 
 namespace reprise {
 
-/// What becomes of a message's images.
+/// How a message's images are handled.
 enum class Media {
-  /// A note to the model stands in for each.
+  /// Each is replaced by a note to the model.
   text_only,
-  /// They are kept in the shape that Chat Completions has.
+  /// Each is converted to a Chat Completions part.
   translated,
-  /// Only their marks are kept, and those of all other parts that are not text, since the request goes on as
-  /// it came.
-  marked,
+  /// Every part that is not text is replaced by its hash. For passthrough requests, whose body is forwarded
+  /// as it came.
+  hashed,
 };
 
-/// The types of the parts, tools and fields of a request that its model is not given. Its reply lists them.
+/// The set of part, tool and field types in a request that the model is not given. The reply lists them.
 class LeftOut {
  public:
   void note(std::string_view type);
@@ -29,8 +29,8 @@ class LeftOut {
   std::set<std::string> types_;
 };
 
-/// Turns the content of any API's messages into text. It refuses no type of part: an agent would send that
-/// part again with every later turn.
+/// Converts the content of any API's messages to text. It refuses no type of part, since an agent would
+/// resend that part in every later turn.
 class ContentReader {
  public:
   /// `left_out` must outlive it.
@@ -40,16 +40,17 @@ class ContentReader {
   void read_part(const Json& part, ChatMessage& message);
   /// Adds a string, or parts, which are joined by newlines.
   void read(const Json& content, ChatMessage& message);
-  /// For a place that can hold no image.
+  /// For content that cannot hold images.
   std::string text_of(const Json& content);
-  /// What another provider's server has encrypted cannot be read. Codex puts plain text in the same field.
+  /// Text that another provider encrypted is left out. Codex also puts plain text in this field, which is
+  /// kept.
   std::string text_of_encrypted(const Json& holder);
 
  private:
   void read_image(const Json& part, ChatMessage& message);
   void read_document(const Json& block, ChatMessage& message);
   std::string text_of_file(const Json& part);
-  /// The note that stands in for a part. `what` is such as "An image".
+  /// Returns the note that replaces a part. `what` is a phrase such as "An image".
   std::string leave_out(const Json& part, std::string_view what);
 
   Media media_;
@@ -57,11 +58,11 @@ class ContentReader {
   size_t parts_ = 0;
 };
 
-/// A block or an item that has no form of its own in a chat, such as a hosted tool's result, as a line for
-/// the model to read. Its encoded and encrypted members are not in it.
+/// Formats a block or item that has no chat equivalent, such as a hosted tool's result, as a line for the
+/// model. Encoded and encrypted members are omitted.
 std::string as_note(const Json& item);
 
-/// The same, as JSON and without its ids.
+/// The item as JSON, without its ids and its encoded and encrypted members.
 std::string readable_members(const Json& item);
 
 }  // namespace reprise

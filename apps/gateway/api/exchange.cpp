@@ -8,14 +8,15 @@ namespace reprise {
 namespace {
 
 std::unique_ptr<ReplyWriter> make_writer(const ApiRequest& request, ReplyContext context) {
-  if (request.calls.front().forwarding.is_verbatim) return make_verbatim_writer(request, std::move(context));
+  if (request.calls.front().forwarding.is_verbatim)
+    return make_passthrough_writer(request, std::move(context));
   if (request.api == Api::responses) return make_responses_writer(request, std::move(context));
   if (request.api == Api::messages) return make_messages_writer(request, std::move(context));
   return make_completions_writer(request, std::move(context));
 }
 
-/// What cannot be added up is the later call's.
-Usage added(const Usage& earlier, Usage later) {
+/// Fields that cannot be summed come from the later call.
+Usage sum_usage(const Usage& earlier, Usage later) {
   later.prompt_tokens += earlier.prompt_tokens;
   later.cached_tokens += earlier.cached_tokens;
   later.cached_by_tier += earlier.cached_by_tier;
@@ -40,17 +41,18 @@ Exchange::~Exchange() {
   if (responder_) fail(Error::unavailable("the gateway is stopping"));
 }
 
-bool Exchange::add(size_t call, const Delta& delta, Time now, std::function<void()> taken) try {
+bool Exchange::add(size_t call, const Delta& delta, Time now, std::function<void()> on_written) try {
   if (writer_->keeps_reply()) memory_.keep(delta);
   begin(delta);
   writer_->add(call, delta);
   std::string events = writer_->take_output();
   if (events.empty()) {
-    taken();
+    on_written();
   } else {
     silent_since_ = now;
     std::shared_ptr<void> held = memory_.hold_piece(events.size());
-    responder_->write(std::move(events), [held = std::move(held), taken = std::move(taken)] { taken(); });
+    responder_->write(std::move(events),
+                      [held = std::move(held), on_written = std::move(on_written)] { on_written(); });
   }
   return true;
 } catch (const Error& error) {
@@ -63,7 +65,7 @@ bool Exchange::end_call(const Result<Usage>& outcome) {
     fail(outcome.error());
     return true;
   }
-  usage_ = added(usage_, *outcome);
+  usage_ = sum_usage(usage_, *outcome);
   if (--open_calls_ > 0) return false;
   writer_->finish(usage_);
   end();
@@ -71,13 +73,13 @@ bool Exchange::end_call(const Result<Usage>& outcome) {
 }
 
 Duration Exchange::keep_alive(Time now) {
-  if (now - silent_since_ >= tuning::stream_silence) {
+  if (now - silent_since_ >= tuning::keep_alive_interval) {
     begin();
     writer_->keep_alive();
     responder_->write(writer_->take_output(), {});
     silent_since_ = now;
   }
-  return silent_since_ + tuning::stream_silence - now;
+  return silent_since_ + tuning::keep_alive_interval - now;
 }
 
 void Exchange::begin(const Delta& first) {

@@ -10,8 +10,8 @@
 
 namespace reprise {
 
-/// The response to one request, of any API. A stream's head waits a while for the first delta, so that
-/// whatever goes wrong before then gets a proper status.
+/// Drives the HTTP response to one request of any API. A stream's head waits a while for the first delta, so
+/// that an early error gets a status code.
 class Exchange {
  public:
   Exchange(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder,
@@ -20,18 +20,18 @@ class Exchange {
   /// Fails a response that is not complete, so that its client knows to try again.
   ~Exchange();
 
-  /// `taken` is called, on any thread, when the delta has left our hands. Says whether there was room for it:
-  /// if not, the response has failed.
-  bool add(size_t call, const Delta& delta, Time now, std::function<void()> taken);
-  /// Says whether the response is now complete: this was the last call, or it failed.
+  /// `on_written` is called, on any thread, once the socket has taken the delta. Returns false, and fails the
+  /// response, if the memory budget is exhausted.
+  bool add(size_t call, const Delta& delta, Time now, std::function<void()> on_written);
+  /// Returns whether the response is now complete: this was the last call, or it failed.
   bool end_call(const Result<Usage>& outcome);
-  /// Breaks a stream's silence if it has lasted too long. Says how soon to call this again.
+  /// Sends a keep-alive if the stream has been silent for too long. Returns the delay until the next check.
   Duration keep_alive(Time now);
 
  private:
   void begin(const Delta& first = {});
   void fail(const Error& error);
-  /// Sends the last of what the writer has.
+  /// Sends the writer's remaining output, and ends the response.
   void end();
   HttpResponse head() const;
 

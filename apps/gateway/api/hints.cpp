@@ -14,7 +14,7 @@
 namespace reprise {
 namespace {
 
-/// No hint orders before every hint, so `std::max` gives the longest.
+/// An empty one compares less than any other, so `std::max` gives the longest.
 using Retention = std::optional<std::chrono::seconds>;
 
 std::optional<CallClass> class_in_header(const HttpRequest& request) {
@@ -25,7 +25,7 @@ std::optional<CallClass> class_in_header(const HttpRequest& request) {
       fmt::format("{} must be interactive, agent or batch, not {}", header, in_quotes(name)));
 }
 
-/// An objective of llm-d's counts if it is named after a class.
+/// An llm-d objective sets the class if it has a class's name.
 std::optional<CallClass> class_of_objective(const HttpRequest& request) {
   const std::string_view objective = request.header("x-llm-d-inference-objective");
   return class_named(objective.empty() ? request.header("x-gateway-inference-objective") : objective);
@@ -44,7 +44,7 @@ std::optional<CallClass> class_in_body(const Json& body) {
                                   in_quotes(tier->as_string())));
 }
 
-/// Agents put system messages, such as reminders, after the result.
+/// Skips system messages, since agents put reminders after a tool result.
 bool follows_tool_result(const Prompt& prompt) {
   const auto* chat = std::get_if<Chat>(&prompt);
   if (chat == nullptr) return false;
@@ -54,7 +54,7 @@ bool follows_tool_result(const Prompt& prompt) {
   return false;
 }
 
-/// So many `unit`s, cut to the longest retention. Nothing unless `digits` is a whole number.
+/// Parses a count of `unit`s, capped at the maximum retention. Empty unless `digits` is a whole number.
 Retention count_of(std::string_view digits, std::chrono::seconds unit) {
   uint32_t count = 0;
   const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), count);
@@ -92,8 +92,8 @@ Retention cache_control_of(const Json& holder) {
   return ttl ? parse_ttl(*ttl) : default_ttl;
 }
 
-/// None if `holder` has no such array. Whether it may lack one is for the request's parser to say.
-std::vector<Json> tolerated_items(const Json& holder, std::string_view key) {
+/// Empty if `holder` has no such array. The API's reader reports that, if it is an error.
+std::vector<Json> items_if_array(const Json& holder, std::string_view key) {
   const auto list = holder.is(Json::Type::object) ? holder.find(key) : std::nullopt;
   return list && list->is(Json::Type::array) ? list->items() : std::vector<Json>();
 }
@@ -114,11 +114,11 @@ Retention retention_in_body(const Json& body) {
     if (const auto ttl = options->find("ttl")) longest = std::max(longest, parse_ttl(*ttl));
   }
   for (const char* key : {"tools", "system"}) {
-    for (const Json& item : tolerated_items(body, key)) longest = std::max(longest, cache_control_of(item));
+    for (const Json& item : items_if_array(body, key)) longest = std::max(longest, cache_control_of(item));
   }
-  for (const Json& message : tolerated_items(body, "messages")) {
+  for (const Json& message : items_if_array(body, "messages")) {
     longest = std::max(longest, cache_control_of(message));
-    for (const Json& part : tolerated_items(message, "content"))
+    for (const Json& part : items_if_array(message, "content"))
       longest = std::max(longest, cache_control_of(part));
   }
   return longest;
@@ -134,10 +134,10 @@ Hints::Hints(const HttpRequest& request, const Json& body)
 }
 
 void Hints::apply(Call& call, bool is_sub_agent) const {
-  const CallClass guess =
+  const CallClass inferred =
       is_sub_agent || follows_tool_result(call.prompt) ? CallClass::agent : CallClass::interactive;
-  call.flow.call_class = call_class_.value_or(guess);
-  call.class_is_guess = !call_class_ && guess == CallClass::interactive;
+  call.flow.call_class = call_class_.value_or(inferred);
+  call.class_is_guess = !call_class_ && inferred == CallClass::interactive;
   call.retention = retention_;
 }
 

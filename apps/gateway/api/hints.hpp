@@ -9,13 +9,13 @@
 
 namespace reprise {
 
-/// What a request says of how it should be scheduled and cached. None of it changes the answer.
+/// A request's scheduling and cache-retention hints. They never change the answer.
 class Hints {
  public:
-  /// A header outranks the body. Throws an `Error` that names a value that is wrong.
+  /// A header overrides the body. Throws an `Error` that names an invalid value.
   Hints(const HttpRequest& request, const Json& body);
 
-  /// Sets the call's class, guessing if none was named, and its retention.
+  /// Sets the call's retention and its class, which is inferred if the request named none.
   void apply(Call& call, bool is_sub_agent) const;
 
  private:

@@ -13,7 +13,7 @@ ItemWriter::ItemWriter(const char* id_prefix, const ApiRequest& request, ReplyCo
 
 void ItemWriter::add(size_t /*call*/, const Delta& delta) {
   std::span pieces(delta.tool_calls);
-  // The end of a call that is open comes before any text that has followed it.
+  // The rest of an open tool call comes before the delta's text.
   for (; !pieces.empty() && pieces.front().name.empty(); pieces = pieces.subspan(1))
     extend(Kind::call, pieces.front().arguments);
   extend(Kind::reasoning, delta.reasoning);

@@ -21,7 +21,7 @@ class ItemWriter : public ReplyWriter {
   struct Item {
     Kind kind = Kind::text;
     size_t index = 0;
-    /// Of a call, whose text is its arguments.
+    /// For a tool call, whose arguments are in `text`.
     std::string name;
     std::string engine_id;
     std::string text;
@@ -42,8 +42,8 @@ class ItemWriter : public ReplyWriter {
 
   /// How long the request asked for its prompt to be kept, or zero.
   std::chrono::seconds retention() const { return retention_; }
-  /// The tokens that count as written to the cache: as many as an upstream engine says, or else the new whole
-  /// blocks if the request asked for that.
+  /// The tokens to report as cache writes: the upstream engine's count, or else the new whole blocks if the
+  /// request asked for retention.
   uint32_t written_tokens(const Usage& usage) const;
 
  private:

@@ -10,6 +10,7 @@
 
 namespace reprise {
 
+/// One entry of `/v1/models`.
 struct ModelCard {
   std::string id;
   int64_t created_s = 0;
@@ -19,7 +20,7 @@ struct ModelCard {
 };
 
 ModelCard card_of(const NamedModel& named, const ClusterView& cluster, int64_t created_s);
-/// Of every model that has a worker or a scaler, and of its adapters.
+/// The cards of every model that has a worker or a scaler, and of its adapters.
 std::vector<ModelCard> cards_of(const ModelCatalog& catalog, const ClusterView& cluster, int64_t created_s);
 
 /// The bodies of `/v1/models/ID` and `/v1/models`.

@@ -24,7 +24,7 @@ bool matches_pattern(std::string_view pattern, std::string_view name) {
   }
 }
 
-/// As SGLang's clients write it, an adapter's name may follow its model's and a colon.
+/// SGLang's clients name an adapter as `model:adapter`.
 std::optional<std::string_view> after_model_name(std::string_view name, const std::string& model) {
   return name.starts_with(model + ':') ? std::optional(name.substr(model.size() + 1)) : std::nullopt;
 }
@@ -32,16 +32,16 @@ std::optional<std::string_view> after_model_name(std::string_view name, const st
 }  // namespace
 
 NamedModel ModelFinder::find(std::string_view name) {
-  if (auto named = by_own_name(name)) return *std::move(named);
+  if (auto named = by_exact_name(name)) return *std::move(named);
   const auto alias =
       std::ranges::find_if(aliases_, [&](const Alias& each) { return matches_pattern(each.pattern, name); });
   if (alias == aliases_.end()) return only_model(name);
-  if (auto named = by_own_name(alias->model)) return *std::move(named);
+  if (auto named = by_exact_name(alias->model)) return *std::move(named);
   throw Error::unavailable(fmt::format("{} is an alias of {}, which no worker serves yet", in_quotes(name),
                                        in_quotes(alias->model)));
 }
 
-std::optional<NamedModel> ModelFinder::by_own_name(std::string_view name) const {
+std::optional<NamedModel> ModelFinder::by_exact_name(std::string_view name) const {
   if (auto model = catalog_.find(name)) return NamedModel{std::move(model)};
   for (const std::string& base : catalog_.names()) {
     auto model = catalog_.find(base);
@@ -55,7 +55,7 @@ std::optional<NamedModel> ModelFinder::by_own_name(std::string_view name) const 
   if (cluster_.has_worker(name))
     throw Error::unavailable(
         fmt::format("this gateway has not loaded the tokenizer of {} yet", in_quotes(name)));
-  for (const ListedUpstream* upstream : cluster_.silent_upstreams()) {
+  for (const ListedUpstream* upstream : cluster_.unavailable_upstreams()) {
     if (!std::ranges::contains(upstream->models, name)) continue;
     throw Error::unavailable(fmt::format(
         "the upstream {}, which serves {}, does not answer; to have another model take its calls, "
@@ -72,9 +72,9 @@ NamedModel ModelFinder::only_model(std::string_view name) {
     if (catalog_.is_configured(model) || cluster_.has_scaler(model)) names.insert(model);
   }
   for (const WorkerStatus& worker : cluster_.workers | std::views::values) names.insert(worker.model);
-  for (const ListedUpstream* upstream : cluster_.silent_upstreams()) {
+  for (const ListedUpstream* upstream : cluster_.unavailable_upstreams()) {
     names.insert(upstream->models.begin(), upstream->models.end());
-    if (!upstream->models.empty() || borrowed_names_.contains(hash)) continue;
+    if (!upstream->models.empty() || fallback_names_.contains(hash)) continue;
     throw Error::unavailable(fmt::format(
         "the upstream {} has not answered yet, and may be the one that serves {}; to have another "
         "model answer to that name, give an --alias",
@@ -85,8 +85,8 @@ NamedModel ModelFinder::only_model(std::string_view name) {
 
   const std::string& first = *names.begin();
   if (names.size() == 1 && !catalog_.has_known(std::string(name)) && !after_model_name(name, first)) {
-    if (auto named = by_own_name(first)) {
-      borrowed_names_.insert(hash);
+    if (auto named = by_exact_name(first)) {
+      fallback_names_.insert(hash);
       return *std::move(named);
     }
   }

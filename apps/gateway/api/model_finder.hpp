@@ -18,7 +18,7 @@ struct Alias {
   std::string model;
 };
 
-/// What a request's `model` stands for.
+/// The model, and perhaps the adapter, that a request names.
 struct NamedModel {
   const std::string& name() const { return adapter.empty() ? model->name : adapter; }
 
@@ -26,28 +26,28 @@ struct NamedModel {
   std::string adapter;
 };
 
-/// Finds what a request's `model` stands for. No model answers to a name that is, was or may be another's.
+/// Resolves a request's `model`. A model never answers to a name that is, was or may be another model's.
 class ModelFinder {
  public:
   /// All three must outlive it.
   ModelFinder(const ModelCatalog& catalog, const std::vector<Alias>& aliases, const ClusterView& cluster)
       : catalog_(catalog), aliases_(aliases), cluster_(cluster) {}
 
-  /// By its own name, or else by the first alias that matches or, if only one model is served, that. Throws
-  /// an `Error` that says why there is none.
+  /// Tries the exact name, and then the first alias that matches. If only one model is served, a request may
+  /// use any other name. Throws an `Error` that says why there is no match.
   NamedModel find(std::string_view name);
 
  private:
   /// Throws an `Error` if the name is that of a model that cannot answer yet.
-  std::optional<NamedModel> by_own_name(std::string_view name) const;
+  std::optional<NamedModel> by_exact_name(std::string_view name) const;
   NamedModel only_model(std::string_view name);
 
   const ModelCatalog& catalog_;
   const std::vector<Alias>& aliases_;
   const ClusterView& cluster_;
-  /// Hashes of the names that the only model has answered to. A replica that is starting does not hold them
-  /// up.
-  RecentSet<uint64_t> borrowed_names_{limits::former_model_names};
+  /// Hashes of the other names that the only model has answered to. They keep working while a new replica
+  /// starts.
+  RecentSet<uint64_t> fallback_names_{limits::former_model_names};
 };
 
 }  // namespace reprise

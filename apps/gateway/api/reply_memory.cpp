@@ -9,21 +9,21 @@ namespace {
 size_t memory_bytes_of(const Delta& delta) {
   size_t bytes = delta.reasoning.size() + delta.text.size() + delta.verbatim.size() + delta.held_bytes;
   for (const ToolCallDelta& piece : delta.tool_calls) bytes += sizeof piece + piece.arguments.size();
-  // As JSON, each of the odds is larger than it is here.
-  constexpr size_t odds_bytes = 2 * sizeof(TokenLogprob);
-  for (const TokenReport& report : delta.logprobs) bytes += (1 + report.top.size()) * odds_bytes;
+  // A logprob takes more bytes as JSON than in memory.
+  constexpr size_t logprob_bytes = 2 * sizeof(TokenLogprob);
+  for (const TokenReport& report : delta.logprobs) bytes += (1 + report.top.size()) * logprob_bytes;
   return bytes;
 }
 
 void grow(BodyBudget::Claim& claim, size_t bytes) {
   if (!claim.grow_to(bytes))
-    throw Error::overloaded(
-        "the replies under way take all the memory that there is for them; try again shortly");
+    throw Error::overloaded("the memory for replies in progress is full; try again shortly");
 }
 
+/// Counts a piece of a stream in `total` until the socket has taken it.
 struct UnwrittenPiece {
-  UnwrittenPiece(std::shared_ptr<std::atomic<size_t>> its_total, size_t its_bytes)
-      : total(std::move(its_total)), bytes(its_bytes) {
+  UnwrittenPiece(std::shared_ptr<std::atomic<size_t>> counter, size_t piece_bytes)
+      : total(std::move(counter)), bytes(piece_bytes) {
     *total += bytes;
   }
   UnwrittenPiece(const UnwrittenPiece&) = delete;

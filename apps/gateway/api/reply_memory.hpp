@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// Counts one reply against a gateway's budget: what is kept of it until its end, and what waits for its
-/// reader. Each method throws an `Error` if the budget has no room.
+/// Counts one reply's memory against the gateway's budget: what is buffered until its end, and what its
+/// client has yet to read. Each method throws an `Error` if the budget is exhausted.
 class ReplyMemory {
  public:
   ReplyMemory(std::shared_ptr<BodyBudget> budget, uint64_t tenant)
@@ -18,7 +18,7 @@ class ReplyMemory {
   void keep(const Delta& delta);
   /// Counts a piece of a stream for as long as the result lives, on any thread.
   std::shared_ptr<void> hold_piece(size_t bytes);
-  /// For whatever is to hold the whole reply from now on.
+  /// Passes the claim to whatever holds the whole reply from now on.
   std::shared_ptr<void> take_claim() { return std::move(kept_); }
 
  private:

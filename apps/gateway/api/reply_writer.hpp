@@ -12,35 +12,35 @@
 
 namespace reprise {
 
-/// What a reply needs beside its request.
+/// The facts that a `ReplyWriter` needs which are not in the request.
 struct ReplyContext {
-  using ResponseSaver = std::function<void(const std::string& id, ChatMessage said)>;
+  using ResponseSaver = std::function<void(const std::string& id, ChatMessage assistant_message)>;
 
   CallId id{};
   std::string model;
   int64_t created_s = 0;
   /// The client gives up on a 429, and retries only a stream that fails.
   bool retries_only_streams = false;
-  /// If set, it is given a response's id and what the model said, before the client has either.
-  ResponseSaver keep;
+  /// If set, it is called with the response's id and assistant message before the client gets either.
+  ResponseSaver save;
   Places places;
   LeftOut left_out;
 };
 
-/// Writes what happens to a request's calls in the words of one API: as server-sent events if the request
-/// streams, and else as one body at the end.
+/// Formats the output of a request's calls for one API: as server-sent events if the request streams, or else
+/// as one body at the end.
 class ReplyWriter {
  public:
   virtual ~ReplyWriter() = default;
 
   const std::string& id() const { return id_; }
   bool streams() const { return streams_; }
-  /// Whether it keeps what it is given until the end.
+  /// Whether it buffers the deltas until the end.
   virtual bool keeps_reply() const { return !streams_; }
-  /// What has been written since the last time.
+  /// Returns and clears the output written so far.
   std::string take_output() { return std::exchange(output_, {}); }
 
-  /// Comes first. `first` is the first delta, or an empty one if the stream could not wait for it.
+  /// Called first. `first` is the first delta, or an empty one if a keep-alive came before it.
   virtual void begin(const Delta& first) = 0;
   /// `call` is an index into the request's calls.
   virtual void add(size_t call, const Delta& delta) = 0;
@@ -77,8 +77,8 @@ class ReplyWriter {
 
 /// For Chat Completions and Completions.
 std::unique_ptr<ReplyWriter> make_completions_writer(const ApiRequest& request, ReplyContext context);
-/// The same, where an upstream engine has written the reply.
-std::unique_ptr<ReplyWriter> make_verbatim_writer(const ApiRequest& request, ReplyContext context);
+/// For the same two APIs, when an upstream engine formats the reply.
+std::unique_ptr<ReplyWriter> make_passthrough_writer(const ApiRequest& request, ReplyContext context);
 std::unique_ptr<ReplyWriter> make_responses_writer(const ApiRequest& request, ReplyContext context);
 std::unique_ptr<ReplyWriter> make_messages_writer(const ApiRequest& request, ReplyContext context);
 

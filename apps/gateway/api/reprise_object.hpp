@@ -17,7 +17,8 @@ using Places = std::shared_ptr<const std::vector<std::string>>;
 void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, const Places& places,
                           const LeftOut& left_out);
 
-/// Its members `cached` and `miss`, and those of a miss that tell its message. `place` may be empty.
+/// Write its members `cached` and `miss`, and the members of `miss` that locate a message. `place` may be
+/// empty.
 void write_cached(JsonWriter& json, const ByTier<uint32_t>& tokens);
 void write_miss(JsonWriter& json, const Miss& miss, std::string_view place);
 void write_message_place(JsonWriter& json, const MessagePlace& message, std::string_view place);

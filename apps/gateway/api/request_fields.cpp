@@ -97,9 +97,9 @@ void refuse_repeated_members(const Json& body) {
 }
 
 void refuse_unsupported(const Json& body, std::initializer_list<Unsupported> fields) {
-  for (const auto& [key, harmless] : fields) {
+  for (const auto& [key, neutral_value] : fields) {
     const auto value = body.find(key);
-    if (value && value->dump() != harmless) throw value->invalid("is not supported");
+    if (value && value->dump() != neutral_value) throw value->invalid("is not supported");
   }
 }
 

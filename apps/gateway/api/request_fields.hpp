@@ -24,26 +24,26 @@ std::string read_user(const Json& body);
 Role read_role(const Json& role);
 /// A call's arguments, from JSON text or an object.
 std::string read_arguments(const std::optional<Json>& arguments);
-/// One string or several, but for the empty ones.
+/// Reads one string or an array of them, and skips empty ones.
 std::vector<std::string> read_stops(const std::optional<Json>& stops);
 /// `auto`, `none` or `required`.
 ToolChoice::Mode read_tool_mode(const Json& mode);
 /// The schema that a format of the type `text`, `json_object` or `json_schema` demands of a reply, or empty.
 std::string read_response_schema(const Json& format);
-/// We read the first of two members with one name, and an engine would read the last.
+/// Throws an `Error` for a duplicate key, since we would read the first value and an engine the last.
 void refuse_repeated_members(const Json& body);
 
-/// A field that would change the answer, so that ignoring it would give a wrong one.
+/// A request field that is not implemented and could change the answer.
 struct Unsupported {
   std::string_view key;
   /// The value that changes nothing, as JSON.
-  std::string_view harmless;
+  std::string_view neutral_value;
 };
 
 void refuse_unsupported(const Json& body, std::initializer_list<Unsupported> fields);
 
-/// Throws an `Error`, with the code at which agents compact, if a chat has more of `what` than it may have of
-/// messages. Each takes far more memory than its few bytes of the body.
+/// Throws an `Error`, with the code that makes agents compact, if `count` exceeds `limits::chat_messages`.
+/// Each message, part or tool takes far more memory than its few bytes in the body.
 void check_count(size_t count, std::string_view what);
 
 }  // namespace reprise

@@ -13,7 +13,8 @@
 namespace reprise {
 namespace {
 
-/// What a request's messages take beside their text, in all their copies. It may be far more than the body.
+/// Estimates the memory that all copies of a request's messages take beside their text. It can far exceed the
+/// body.
 size_t overhead_bytes_of(const ApiRequest& request) {
   constexpr size_t part_bytes = 512;
   const Chat* chat = std::get_if<Chat>(&request.calls.front().prompt);
@@ -32,12 +33,12 @@ AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& te
   refuse_repeated_members(body);
   const auto model_name = body.find("model");
   const NamedModel named = find_model(model_name ? model_name->as_string() : "");
-  AcceptedRequest accepted{.model = named.model, .lineage = Lineage::read(http, body)};
+  AcceptedRequest accepted{.model = named.model, .session_names = SessionNames::read(http, body)};
   size_t referred_bytes = 0;
   const auto find_reply = [&](const std::string& id) {
-    const ChatMessage* said = responses_.reply_of(tenant.id, id);
-    if (said != nullptr) referred_bytes += memory_bytes_of(*said);
-    return said;
+    const ChatMessage* stored = responses_.reply_of(tenant.id, id);
+    if (stored != nullptr) referred_bytes += memory_bytes_of(*stored);
+    return stored;
   };
   ApiRequest& request = accepted.request =
       read_for(named, api, {.purpose = purpose, .find_reply = find_reply}, body, http);
@@ -47,14 +48,14 @@ AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& te
         "prompt");
   }
   if (request.responses.store) accepted.turn = ResponseStore::turn_of(request);
-  const size_t past_bytes = responses_.join_past(tenant.id, request, now);
-  claim_conversation(tenant.id, referred_bytes + past_bytes + overhead_bytes_of(request), accepted);
+  const size_t history_bytes = responses_.prepend_history(tenant.id, request, now);
+  claim_conversation(tenant.id, referred_bytes + history_bytes + overhead_bytes_of(request), accepted);
 
   const Hints hints(http, body);
   for (Call& call : request.calls) {
     call.forwarding.trace = {http.header("traceparent"), http.header("tracestate")};
     call.wants_marks = options_.recorder != nullptr;
-    hints.apply(call, !accepted.lineage.parent.empty());
+    hints.apply(call, !accepted.session_names.parent.empty());
     tenant.stamp(call);
   }
   return accepted;
@@ -70,7 +71,7 @@ ApiRequest RequestParser::read_for(const NamedModel& named, Api api, ReadOptions
 
   if (named.model->upstream->features.takes_images) options.media = Media::translated;
   const bool is_verbatim = api == Api::chat || api == Api::completions;
-  ApiRequest request = is_verbatim ? read_verbatim_request(api, body, std::move(http.body), named)
+  ApiRequest request = is_verbatim ? read_passthrough_request(api, body, std::move(http.body), named)
                                    : read_request(api, body, options);
   Forwarding& forwarding = request.calls.front().forwarding;
   forwarding.adapter = named.adapter;
@@ -82,7 +83,7 @@ void RequestParser::claim_conversation(uint64_t tenant, size_t bytes, AcceptedRe
   if (bytes <= limits::http_uncounted_bytes) return;
   accepted.conversation_claim = std::make_unique<BodyBudget::Claim>(conversations_, tenant);
   if (!accepted.conversation_claim->grow_to(bytes))
-    throw Error::overloaded("too many long conversations are under way; try again shortly");
+    throw Error::overloaded("too many long conversations are in progress; try again shortly");
 }
 
 }  // namespace reprise

@@ -7,23 +7,23 @@
 #include "apps/gateway/admin/cluster_view.hpp"
 #include "apps/gateway/api/responses/response_store.hpp"
 #include "apps/gateway/gateway.hpp"
-#include "apps/gateway/sessions/lineage.hpp"
+#include "apps/gateway/sessions/session_names.hpp"
 #include "apps/net/body_budget.hpp"
 
 namespace reprise {
 
-/// A request that has been read, and found sound.
+/// A request that has been parsed and validated.
 struct AcceptedRequest {
   std::shared_ptr<const TextModel> model;
   ApiRequest request;
-  Lineage lineage;
+  SessionNames session_names;
   /// Set if the response is to be stored.
   std::optional<ResponseStore::Turn> turn;
   /// A small request can refer to a large conversation, or hold very many messages.
   std::unique_ptr<BodyBudget::Claim> conversation_claim;
 };
 
-/// Makes a tenant's calls of a request to any of the APIs, ready for their sessions.
+/// Parses a request to any API into its tenant's calls, ready to submit to sessions.
 class RequestParser {
  public:
   /// `options` and `cluster` must outlive it.
@@ -33,7 +33,7 @@ class RequestParser {
         finder_(*options.models, options.aliases, cluster),
         draw_seed_(std::move(draw_seed)) {}
 
-  /// It may take the request's body. Throws an `Error` that says why the request is refused.
+  /// May move from the request's body. Throws an `Error` that says why the request is refused.
   AcceptedRequest accept(Api api, Purpose purpose, const Tenant& tenant, HttpRequest& http, Time now);
   NamedModel find_model(std::string_view name) { return finder_.find(name); }
   ResponseStore& responses() { return responses_; }

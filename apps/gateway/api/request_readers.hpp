@@ -5,14 +5,14 @@
 
 namespace reprise {
 
-// Each completes a request whose one call has the fields that all the APIs share.
+// Each reader fills in a request whose one call already has the fields that all APIs share.
 
 void read_chat_request(const Json& body, ApiRequest& request);
 void read_completions_request(const Json& body, ApiRequest& request);
 void read_responses_request(const Json& body, const ReadOptions& options, ApiRequest& request);
 void read_messages_request(const Json& body, const ReadOptions& options, ApiRequest& request);
 
-/// What Chat Completions has in common with Completions.
+/// Reads the options that Chat Completions and Completions share.
 void read_completion_options(const Json& body, ApiRequest& request);
 
 /// The `prompt` of Completions, which may hold several.

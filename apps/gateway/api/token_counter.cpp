@@ -24,13 +24,13 @@ class TokenCounter : public Actor {
   void start() override try {
     if (!model_->upstream) return count_here();
     adapt_to_engines(call_, model_->upstream->features);
-    ask_an_engine();
+    ask_engine();
   } catch (const Error& error) {
     conclude(std::unexpected(error));
   }
 
-  /// Only the engine knows its template, and what an image takes.
-  void ask_an_engine() {
+  /// Only the engine knows its template and an image's token count.
+  void ask_engine() {
     std::vector<Member> workers = members(role::upstream);
     std::erase_if(workers, [&](const Member& worker) { return worker.model != model_->name; });
     if (workers.empty()) return count_here();
@@ -65,7 +65,7 @@ class TokenCounter : public Actor {
   std::shared_ptr<const TextModel> model_;
   Call call_;
   Vendor vendor_;
-  /// Counts that wait for a thread are bounded as the bodies that wait to be parsed are.
+  /// Keeps a queued count within the budget for request bodies.
   std::shared_ptr<void> body_claim_;
   std::unique_ptr<Responder> responder_;
 };

@@ -9,8 +9,8 @@
 
 namespace reprise {
 
-/// An actor that answers `request` with the number of tokens in the call's prompt, and ends. So a long prompt
-/// holds up no stream of the gateway's, and changes no session.
+/// Makes an actor that answers `request` with the token count of the call's prompt, and ends. As a separate
+/// actor, it blocks none of the gateway's streams and changes no session.
 std::unique_ptr<Actor> make_token_counter(std::shared_ptr<const TextModel> model, Call call,
                                           const HttpRequest& request, std::unique_ptr<Responder> responder);
 

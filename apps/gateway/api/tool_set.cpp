@@ -40,9 +40,9 @@ void ToolSet::add_client_tool(const Json& tool, const ClientTool& definition) {
 
 void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_view> description,
                   std::string_view schema) {
-  spend(1);
+  count_steps(1);
   if (alias.name.empty()) throw tool.at("name").invalid("must not be empty");
-  // Of two tools with one name the first stands, so adding a tool renames none.
+  // When two tools have one name the first keeps it, so adding a tool renames no earlier one.
   const auto [entry, is_new] =
       entries_.try_emplace({alias.name_space, alias.name}, alias.name, functions_.size());
   auto& [name, place] = entry->second;
@@ -70,14 +70,14 @@ void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_v
   functions_[place] = {json.take()};
 }
 
-void ToolSet::spend(size_t steps) {
+void ToolSet::count_steps(size_t steps) {
   check_count(steps_ += steps, "tools");
 }
 
-void ToolSet::retain(const std::function<bool(const ToolAlias&)>& stays) {
-  spend(entries_.size() / 64);
+void ToolSet::retain(const std::function<bool(const ToolAlias&)>& should_keep) {
+  count_steps(entries_.size() / 64);
   for (const auto& [name, place] : entries_ | std::views::values)
-    functions_[place].is_offered &= stays(aliases_.at(name));
+    functions_[place].is_offered &= should_keep(aliases_.at(name));
 }
 
 void ToolSet::set_offered(std::string_view name_space, std::string_view name, bool is_offered) {
@@ -86,7 +86,7 @@ void ToolSet::set_offered(std::string_view name_space, std::string_view name, bo
 }
 
 void ToolSet::set_name_space_offered(std::string_view name_space, bool is_offered) {
-  spend(entries_.size() / 64);
+  count_steps(entries_.size() / 64);
   for (const auto& [key, entry] : entries_) {
     if (key.first == name_space) functions_[entry.second].is_offered = is_offered;
   }

@@ -1,20 +1,20 @@
-// Draws /admin/status. Whatever comes from there goes into the page as text, and never as markup.
+// Draws /admin/status. Its values go into the page as text, never as markup.
 
 const REFRESH_MS = 2000;
 
 /** An element with these classes and children. */
 function element(tag, classes, ...children) {
-  const made = document.createElement(tag);
-  made.className = classes;
-  made.append(...children);
-  return made;
+  const created = document.createElement(tag);
+  created.className = classes;
+  created.append(...children);
+  return created;
 }
 
 function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
+  const created = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) created.setAttribute(name, value);
+  created.append(...children);
+  return created;
 }
 
 function show(id, children, otherwise) {
@@ -71,7 +71,11 @@ function describe({ load, upstream, upstreams, store, scale }) {
     return ["", [...ram, ...tier("disk", store.disk_bytes, store.disk_capacity_bytes)]];
   }
   if (scale)
-    return [`wants ${scale.wanted} of ${scale.min} to ${scale.max}, has ${scale.serving}`, [], scale.failure];
+    return [
+      `${scale.serving} serving, target ${scale.wanted} in ${scale.min}-${scale.max}`,
+      [],
+      scale.failure,
+    ];
   return ["", [], upstreams?.absent.map(({ url, reason }) => `${url}: ${reason}`).join("; ")];
 }
 
@@ -120,20 +124,20 @@ function drawPlots(overview) {
     .map(([name, tokens]) => `${name} ${count(tokens)}`);
   show("reuse", plot([["cached", tiers.join(", ") || "none", over(reuse)]], 1, percent));
 
-  const slow = over((step) => step.first_token_s.p90);
-  const most = Math.max(...slow, 0.01);
-  const decade = 10 ** Math.floor(Math.log10(most));
-  const top = decade * [1, 2, 4, 10].find((step) => step * decade >= most);
-  const usual = over((step) => step.first_token_s.p50);
+  const p90 = over((step) => step.first_token_s.p90);
+  const max = Math.max(...p90, 0.01);
+  const decade = 10 ** Math.floor(Math.log10(max));
+  const top = decade * [1, 2, 4, 10].find((step) => step * decade >= max);
+  const p50 = over((step) => step.first_token_s.p50);
   const lines = [
-    ["computed", "p90", slow],
-    ["busy", "p50", usual],
+    ["computed", "p90", p90],
+    ["busy", "p50", p50],
   ];
   show("latency", plot(lines, top, seconds));
 }
 
-function nameOf({ name, tenant, class: itsClass }) {
-  const label = element("div", "name", `${name} `, element("small", "", `${tenant} ${itsClass}`));
+function nameOf({ name, tenant, class: callClass }) {
+  const label = element("div", "name", `${name} `, element("small", "", `${tenant} ${callClass}`));
   label.title = name;
   return label;
 }
@@ -166,7 +170,7 @@ function drawSession(session, currency) {
     turn.miss ? [`turn ${first + index}: ${turn.miss}`] : [],
   );
   const price = session.money === undefined ? "" : `, ${rounded(session.money)} ${currency}`;
-  const cost = `${session.calls} calls, ${percent(reuse(session))} reused, ${seconds(session.device_s)}${price}`;
+  const cost = `${session.calls} calls, ${percent(reuse(session))} cached, ${seconds(session.device_s)}${price}`;
   return element(
     "div",
     "session",
@@ -181,18 +185,18 @@ function draw({ nodes, models, overview }) {
   const totals = {
     Running: calls("running"),
     Queued: calls("queued"),
-    "Calls a minute": count((60 * overview.calls) / overview.span_s),
+    "Calls per minute": count((60 * overview.calls) / overview.span_s),
     Failed: overview.failed_calls,
-    Reused: percent(reuse(overview)),
-    "First token, p90": seconds(overview.first_token_s.p90),
-    "Between tokens": seconds(overview.token_gap_s.p50),
+    "Cache hit rate": percent(reuse(overview)),
+    "TTFT, p90": seconds(overview.first_token_s.p90),
+    "Inter-token latency, p50": seconds(overview.token_gap_s.p50),
   };
   const figure = ([label, value]) => element("div", "", element("dt", "", label), element("dd", "", value));
   show("totals", Object.entries(totals).map(figure));
   show("nodes", nodes.map(drawNode));
   drawPlots(overview);
   const otherwise = overview.flows
-    ? "No calls lately."
+    ? "No recent calls."
     : "With tenants, this needs the address from `reprise status --link`.";
   show("flows", (overview.flows ?? []).map(drawFlow), otherwise);
   const sessions = (overview.sessions ?? []).map((session) => drawSession(session, overview.currency));
@@ -201,7 +205,7 @@ function draw({ nodes, models, overview }) {
 
 async function refresh() {
   const notice = document.getElementById("notice");
-  // A fragment stays in the browser, and out of proxies' logs.
+  // The key is in the URL's fragment, which the browser never sends, so no proxy logs it.
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
   try {
     const response = await fetch("admin/status", { headers: key ? { Authorization: `Bearer ${key}` } : {} });

@@ -14,7 +14,7 @@ namespace {
 constexpr std::array<std::string_view, 3> outcome_names{"ok", "error", "cancelled"};
 constexpr std::array<std::string_view, 4> decision_names{"warm_worker", "fetch", "compute", "prefill_worker"};
 
-/// How the router meant most of the prompt to be had, as an index into those.
+/// Where the router planned to get most of the prompt's KV, as an index into `decision_names`.
 size_t decision_of(const Usage& usage) {
   const RouteReport& route = usage.route;
   if (!route.prefiller.empty()) return 3;
@@ -27,8 +27,8 @@ size_t decision_of(const Usage& usage) {
   return std::ranges::max_element(parts) - parts.begin();
 }
 
-/// One, two and a half, and five times each power of ten from the first on.
-std::vector<double> decades(int first, int count) {
+/// Histogram bounds: 1, 2.5 and 5 times each of `count` powers of ten, from 10^`first`.
+std::vector<double> log_buckets(int first, int count) {
   std::vector<double> bounds;
   for (int power = first; power < first + count; ++power) {
     for (const double step : {1.0, 2.5, 5.0})
@@ -39,9 +39,9 @@ std::vector<double> decades(int first, int count) {
 
 }  // namespace
 
-/// The series are looked up once, since that costs more than the rest of a short call's accounting. They
-/// start at zero, so that a rate sees the first of anything.
-struct CallMetrics::OfModel {
+/// One model's series. They are looked up once, since a lookup costs more than the rest of a short call's
+/// accounting. They start at zero, so that `rate()` sees the first increment.
+struct CallMetrics::ModelSeries {
   using Counters = std::vector<prometheus::Counter*>;
 
   Counters by(const char* label, auto&& values, const char* name, const char* help) const {
@@ -59,8 +59,7 @@ struct CallMetrics::OfModel {
 
   prometheus::Histogram& phase(const char* name) const {
     return series.with("phase", name)
-        .histogram("reprise_first_token_phase_seconds", "The parts of the time to the first token.",
-                   decades(-3, 6));
+        .histogram("reprise_first_token_phase_seconds", "TTFT, split into phases.", log_buckets(-3, 6));
   }
 
   void add_usage(const CallReport& call) {
@@ -78,11 +77,11 @@ struct CallMetrics::OfModel {
     }
     decisions[decision_of(usage)]->Increment();
     device_s[std::to_underlying(call.call_class)]->Increment(usage.device_s);
-    first_token_s.Observe(call.first_token_s);
+    ttft_s.Observe(call.ttft_s);
     queue_s.Observe(usage.timing.queue_s);
     fetch_s.Observe(usage.timing.fetch_s);
     prefill_s.Observe(usage.timing.prefill_s);
-    if (const std::optional<double> gap = call.token_gap_s()) token_gap_s.Observe(*gap);
+    if (const std::optional<double> gap = call.inter_token_latency_s()) inter_token_latency_s.Observe(*gap);
     call_s.Observe(call.seconds);
   }
 
@@ -100,49 +99,51 @@ struct CallMetrics::OfModel {
       series.counter("reprise_cached_tokens_total", "Prompt tokens that came from the cache.");
   Counters reused_tokens =
       by("tier", all_tiers | std::views::transform([](Tier tier) { return to_string(tier); }),
-         "reprise_reused_tokens_total", "The same, by where they came from.");
+         "reprise_reused_tokens_total", "Cached prompt tokens, by the tier that they came from.");
   prometheus::Counter& completion_tokens =
       series.counter("reprise_completion_tokens_total", "Tokens in finished replies.");
   prometheus::Counter& tokenized_bytes =
       series.counter("reprise_tokenized_bytes_total", "Prompt text that sessions had to tokenize.");
   prometheus::Counter& hashed_blocks =
       series.counter("reprise_hashed_blocks_total", "Prompt blocks that sessions had to hash.");
-  Counters misses = by_reason("reprise_misses_total", "Calls that reused less than an earlier one offered.");
-  Counters missed_tokens = by_reason("reprise_missed_tokens_total", "What they were offered, and computed.");
+  Counters misses =
+      by_reason("reprise_misses_total", "Calls that reused less of an earlier prompt than they could have.");
+  Counters missed_tokens =
+      by_reason("reprise_missed_tokens_total", "Prompt tokens that were recomputed because of a miss.");
   Counters decisions = by("decision", decision_names, "reprise_routing_decisions_total",
-                          "How the router meant most of a prompt to be had.");
+                          "Calls, by where the router planned to get most of the prompt's KV.");
   Counters device_s = by("class", class_names, "reprise_device_seconds_total",
                          "Finished calls' shares of the devices' time.");
-  prometheus::Histogram& first_token_s = series.histogram("reprise_time_to_first_token_seconds",
-                                                          "From a call to its first text.", decades(-2, 5));
+  prometheus::Histogram& ttft_s = series.histogram("reprise_time_to_first_token_seconds",
+                                                   "Time to first token (TTFT).", log_buckets(-2, 5));
   prometheus::Histogram& queue_s = phase("queue");
   prometheus::Histogram& fetch_s = phase("fetch");
   prometheus::Histogram& prefill_s = phase("prefill");
-  prometheus::Histogram& token_gap_s =
-      series.histogram("reprise_time_between_tokens_seconds", "The mean gap in each reply.", decades(-3, 4));
-  prometheus::Histogram& call_s =
-      series.histogram("reprise_call_duration_seconds", "From a call to its end.", decades(-2, 5));
+  prometheus::Histogram& inter_token_latency_s = series.histogram(
+      "reprise_time_between_tokens_seconds", "Mean inter-token latency of each reply.", log_buckets(-3, 4));
+  prometheus::Histogram& call_s = series.histogram("reprise_call_duration_seconds",
+                                                   "End-to-end latency of each call.", log_buckets(-2, 5));
   prometheus::Histogram& task_s =
       series.histogram("reprise_task_duration_seconds",
-                       "From a message to the reply that hands the turn back.", decades(-1, 5));
-  prometheus::Histogram& task_device_s =
-      series.histogram("reprise_task_device_seconds", "A task's share of the devices' time.", decades(-2, 6));
+                       "From a user's message to the reply that ends the agent's turn.", log_buckets(-1, 5));
+  prometheus::Histogram& task_device_s = series.histogram(
+      "reprise_task_device_seconds", "A task's share of the devices' time.", log_buckets(-2, 6));
   prometheus::Histogram& task_money =
-      series.histogram("reprise_task_cost", "A task's cost, where prices are set.", decades(-4, 6));
+      series.histogram("reprise_task_cost", "A task's cost, where prices are set.", log_buckets(-4, 6));
 };
 
 CallMetrics::CallMetrics() : registry_(std::make_unique<prometheus::Registry>()) {}
 CallMetrics::~CallMetrics() = default;
 
-CallMetrics::OfModel& CallMetrics::of(const std::string& model) {
-  std::unique_ptr<OfModel>& series = models_[model];
-  if (!series) series = std::make_unique<OfModel>(Series{*registry_, {{"model", model}}});
+CallMetrics::ModelSeries& CallMetrics::of(const std::string& model) {
+  std::unique_ptr<ModelSeries>& series = models_[model];
+  if (!series) series = std::make_unique<ModelSeries>(Series{*registry_, {{"model", model}}});
   return *series;
 }
 
 void CallMetrics::record(const CallReport& call, const Rates& rates) {
   if (call.status == CallStatus::running) return;
-  OfModel& model = of(call.model);
+  ModelSeries& model = of(call.model);
   model.calls[std::to_underlying(call.status) - 1]->Increment();
   if (call.status != CallStatus::completed) return;
   model.add_usage(call);

@@ -11,8 +11,8 @@ class Registry;
 
 namespace reprise {
 
-/// Counts the cluster's calls and tasks. No label comes from a request, so there are only so many series for
-/// each model.
+/// The Prometheus metrics of the cluster's calls and tasks. No label comes from a request, so the number of
+/// series for each model is fixed.
 class CallMetrics {
  public:
   CallMetrics();
@@ -25,12 +25,12 @@ class CallMetrics {
   std::string render() const;
 
  private:
-  struct OfModel;
+  struct ModelSeries;
 
-  OfModel& of(const std::string& model);
+  ModelSeries& of(const std::string& model);
 
   std::unique_ptr<prometheus::Registry> registry_;
-  std::map<std::string, std::unique_ptr<OfModel>> models_;
+  std::map<std::string, std::unique_ptr<ModelSeries>> models_;
   TaskMeter tasks_;
 };
 

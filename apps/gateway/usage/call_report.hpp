@@ -14,35 +14,36 @@ constexpr std::string_view to_string(CallStatus status) {
   return names.at(std::to_underlying(status));
 }
 
-/// What every gateway knows of a call that has ended. It holds no text of the prompt or the reply.
+/// The record of an ended call that gateways send each other. It holds no prompt or reply text.
 struct CallReport {
   Date ended() const { return began + std::chrono::duration_cast<Date::duration>(Seconds(seconds)); }
   uint32_t computed_tokens() const {
     return usage.prompt_tokens - std::min(usage.cached_tokens, usage.prompt_tokens);
   }
-  /// The mean, or nothing if no token followed another.
-  std::optional<double> token_gap_s() const {
+  /// The mean inter-token latency, or nothing for a reply of one token.
+  std::optional<double> inter_token_latency_s() const {
     if (usage.completion_tokens < 2 || usage.timing.decode_s <= 0) return std::nullopt;
     return usage.timing.decode_s / (usage.completion_tokens - 1);
   }
 
-  /// Its reply's.
+  /// The id of the HTTP reply that the call belongs to.
   CallId id{};
   std::string model;
   std::string tenant;
   CallClass call_class = CallClass::interactive;
-  /// A session and its sub-agents. Both ids differ between tenants, and the names are empty if inferred.
+  /// A task is a session and its sub-agents. Both ids differ between tenants. A name is empty if the client
+  /// gave none.
   uint64_t task = 0;
   std::string task_name;
   uint64_t session = 0;
   std::string session_name;
-  /// The reply hands the turn back: it calls no tool, and is not a sub-agent's.
+  /// The reply ends the agent's turn: it calls no tool, and is not a sub-agent's.
   bool ends_task = false;
   Date began;
   double seconds = 0;
-  double first_token_s = 0;
+  double ttft_s = 0;
   CallStatus status = CallStatus::running;
-  /// Only of a call that completed.
+  /// Set only if the call completed.
   Usage usage;
 };
 

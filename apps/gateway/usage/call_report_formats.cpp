@@ -21,7 +21,7 @@ CallReport read_report(wire::CallReport::Reader in) {
           .ends_task = in.getEndsTask(),
           .began = Date(Duration(in.getBeganNs())),
           .seconds = in.getSeconds(),
-          .first_token_s = in.getFirstTokenS(),
+          .ttft_s = in.getFirstTokenS(),
           .status = wire::read_enum(in.getStatus(), CallStatus::cancelled),
           .usage = wire::read(in.getUsage())};
 }
@@ -38,7 +38,7 @@ void write_report(wire::CallReport::Builder out, const CallReport& report) {
   out.setEndsTask(report.ends_task);
   out.setBeganNs(Duration(report.began.time_since_epoch()).count());
   out.setSeconds(report.seconds);
-  out.setFirstTokenS(report.first_token_s);
+  out.setFirstTokenS(report.ttft_s);
   out.setStatus(std::to_underlying(report.status));
   wire::write(out.initUsage(), report.usage);
 }
@@ -71,7 +71,7 @@ std::string log_line(const CallReport& report, const Prices& prices, std::string
     json.field("cached_tokens", usage.cached_tokens);
     json.field("output_tokens", usage.completion_tokens);
     if (usage.miss) text("miss", to_string(usage.miss->reason));
-    seconds("first_token_s", report.first_token_s);
+    seconds("first_token_s", report.ttft_s);
     seconds("queue_s", usage.timing.queue_s);
     seconds("fetch_s", usage.timing.fetch_s);
     seconds("prefill_s", usage.timing.prefill_s);

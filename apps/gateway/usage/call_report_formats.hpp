@@ -6,11 +6,11 @@
 
 namespace reprise {
 
-/// Between gateways.
+/// The wire form, which gateways send each other.
 CallReport read_report(wire::CallReport::Reader in);
 void write_report(wire::CallReport::Builder out, const CallReport& report);
 
-/// For the log: one JSON object. The error's code and the trace's id may be empty.
+/// The call's log line, a JSON object. `error_code` and `trace_id` may be empty.
 std::string log_line(const CallReport& report, const Prices& prices, std::string_view error_code,
                      std::string_view trace_id);
 

@@ -9,12 +9,12 @@
 
 namespace reprise {
 
-/// What a model's work costs. Any of them may be left out, and those that are there add up.
+/// A model's prices. Each is optional, and a call costs the sum of those that are set.
 struct Rates {
   bool empty() const { return !input && !cached_input && !output && !device_hour; }
 
-  /// For a million tokens: of a prompt that were computed, of one that were cached, and of a reply. Without a
-  /// rate of their own, cached tokens cost what computed ones do.
+  /// Per million computed prompt tokens, cached prompt tokens and output tokens. `cached_input` defaults to
+  /// `input`.
   std::optional<double> input;
   std::optional<double> cached_input;
   std::optional<double> output;
@@ -31,7 +31,7 @@ struct Prices {
   std::map<std::string, Rates> by_model;
 };
 
-/// What a call took, or the sum over several.
+/// The tokens, device time and money that one call or several used.
 struct Cost {
   Cost() = default;
   Cost(const Usage& usage, const Rates& rates);
@@ -41,7 +41,7 @@ struct Cost {
   uint64_t cached_tokens = 0;
   uint64_t output_tokens = 0;
   double device_s = 0;
-  /// Nothing where no price is set.
+  /// Empty if no price is set.
   std::optional<double> money;
 
   /// By `MissReason`.

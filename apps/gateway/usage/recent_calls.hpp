@@ -13,8 +13,8 @@ namespace reprise {
 /// The cluster's latest calls, in about the order in which they ended.
 using RecentCalls = std::deque<CallReport>;
 
-/// Values from which to tell percentiles.
-class Sample {
+/// A collection of values that reports percentiles.
+class Distribution {
  public:
   void add(double value) { values_.push_back(value); }
 
@@ -33,7 +33,7 @@ class Sample {
   std::vector<double> values_;
 };
 
-/// 0 for a part of nothing.
+/// Returns 0 if `whole` is 0.
 inline double share_of(double part, double whole) {
   return whole > 0 ? part / whole : 0;
 }

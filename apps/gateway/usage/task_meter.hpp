@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Sums calls into tasks, each from a person's message to the reply that hands the turn back.
+/// Sums calls into tasks. A task runs from a user's message to the reply that ends the agent's turn.
 class TaskMeter {
  public:
   struct Task {
@@ -19,7 +19,7 @@ class TaskMeter {
     Cost cost;
   };
 
-  /// Gives the task that a completed call ends, if it ends one.
+  /// Adds a completed call. Returns its task if the call ends it.
   std::optional<Task> add(const CallReport& call, const Cost& cost) {
     const auto open = open_.try_emplace(call.task, call.model, call.began).first;
     Task& task = open->second;
@@ -31,7 +31,7 @@ class TaskMeter {
     return std::nullopt;
   }
 
-  /// Those whose tools' results never came. They ended with their last call.
+  /// Removes and returns the tasks whose tool results never came. Each ends at its last call.
   std::vector<Task> take_abandoned(Date now) {
     std::vector<Task> abandoned;
     for (auto open = open_.begin(); open != open_.end();) {

@@ -9,8 +9,8 @@
 
 namespace reprise {
 
-/// Tenants' records, within one budget of memory. Past it, the tenant that holds the most loses the record
-/// that it changed longest ago, so one tenant's flood does not wipe out another's records.
+/// An LRU cache of records for each tenant, under one memory budget. Over the budget, the tenant with the
+/// most bytes loses its least recently updated record, so one tenant's flood does not evict another's.
 ///
 /// A `Record` says how much it holds on the heap with `heap_bytes()`.
 template <class Key, class Record>
@@ -20,36 +20,36 @@ class TenantRecords {
 
   /// Null if the tenant has none under that key.
   const Record* find(uint64_t tenant, const Key& key) const {
-    const auto holding = holdings_.find(tenant);
-    if (holding == holdings_.end()) return nullptr;
-    const auto found = holding->second.by_key.find(key);
-    return found == holding->second.by_key.end() ? nullptr : &found->second->record;
+    const auto state = tenants_.find(tenant);
+    if (state == tenants_.end()) return nullptr;
+    const auto found = state->second.by_key.find(key);
+    return found == state->second.by_key.end() ? nullptr : &found->second->record;
   }
 
-  /// Pointers to a tenant's records, the last to change first.
+  /// Pointers to a tenant's records, most recently updated first.
   auto records_of(uint64_t tenant) const {
     static const std::list<Entry> none;
-    const auto holding = holdings_.find(tenant);
-    return (holding == holdings_.end() ? none : holding->second.entries) |
+    const auto state = tenants_.find(tenant);
+    return (state == tenants_.end() ? none : state->second.entries) |
            std::views::transform([](const Entry& entry) { return &entry.record; });
   }
 
-  /// Calls `change` with the record, which is a new one if need be.
+  /// Calls `change` on the record, creating it if needed.
   void update(uint64_t tenant, const Key& key, std::invocable<Record&> auto change) {
-    Holding& holding = holdings_[tenant];
-    const auto [found, is_new] = holding.by_key.try_emplace(key);
-    if (is_new) found->second = holding.entries.insert(holding.entries.begin(), {key});
-    holding.entries.splice(holding.entries.begin(), holding.entries, found->second);
-    Entry& entry = holding.entries.front();
+    TenantState& state = tenants_[tenant];
+    const auto [found, is_new] = state.by_key.try_emplace(key);
+    if (is_new) found->second = state.entries.insert(state.entries.begin(), {key});
+    state.entries.splice(state.entries.begin(), state.entries, found->second);
+    Entry& entry = state.entries.front();
     change(entry.record);
-    resize(tenant, holding, entry, sizeof(Entry) + node_bytes + entry.record.heap_bytes());
+    resize(tenant, state, entry, sizeof(Entry) + node_bytes + entry.record.heap_bytes());
     while (bytes_ > budget_bytes_) drop_oldest_of(by_bytes_.rbegin()->second);
   }
 
   size_t bytes() const { return bytes_; }
 
  private:
-  /// What the list's and the map's nodes add to a record, with the allocator's own.
+  /// The overhead of a record's list and map nodes, including the allocator's.
   static constexpr size_t node_bytes = 96 + sizeof(Key);
 
   struct Entry {
@@ -58,31 +58,31 @@ class TenantRecords {
     size_t bytes = 0;
   };
 
-  struct Holding {
+  struct TenantState {
     std::list<Entry> entries;
     std::map<Key, typename std::list<Entry>::iterator> by_key;
     size_t bytes = 0;
   };
 
-  void resize(uint64_t tenant, Holding& holding, Entry& entry, size_t bytes) {
+  void resize(uint64_t tenant, TenantState& state, Entry& entry, size_t bytes) {
     if (bytes == entry.bytes) return;
-    by_bytes_.erase({holding.bytes, tenant});
-    holding.bytes += bytes - entry.bytes;
+    by_bytes_.erase({state.bytes, tenant});
+    state.bytes += bytes - entry.bytes;
     bytes_ += bytes - std::exchange(entry.bytes, bytes);
-    if (holding.bytes > 0) by_bytes_.emplace(holding.bytes, tenant);
+    if (state.bytes > 0) by_bytes_.emplace(state.bytes, tenant);
   }
 
   void drop_oldest_of(uint64_t tenant) {
-    Holding& holding = holdings_.at(tenant);
-    resize(tenant, holding, holding.entries.back(), 0);
-    holding.by_key.erase(holding.entries.back().key);
-    holding.entries.pop_back();
-    if (holding.entries.empty()) holdings_.erase(tenant);
+    TenantState& state = tenants_.at(tenant);
+    resize(tenant, state, state.entries.back(), 0);
+    state.by_key.erase(state.entries.back().key);
+    state.entries.pop_back();
+    if (state.entries.empty()) tenants_.erase(tenant);
   }
 
   size_t budget_bytes_;
   size_t bytes_ = 0;
-  std::map<uint64_t, Holding> holdings_;
+  std::map<uint64_t, TenantState> tenants_;
   /// Each tenant's bytes, and the tenant.
   std::set<std::pair<size_t, uint64_t>> by_bytes_;
 };

@@ -14,7 +14,7 @@ namespace reprise {
 
 TraceRecorder::TraceRecorder(std::filesystem::path path, uint64_t salt)
     : path_(std::move(path)), salt_(salt) {
-  // It shows when each session called, and how much.
+  // Mode 0600, since a trace shows when each session called and how much.
   if (const int made = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600); made >= 0)
     close(made);
   file_.open(path_, std::ios::app);
@@ -22,14 +22,14 @@ TraceRecorder::TraceRecorder(std::filesystem::path path, uint64_t salt)
     throw Error::invalid(fmt::format("cannot write the trace {}: {}", path_.string(), describe_errno(errno)));
   if (!std::filesystem::is_regular_file(path_)) return;
   bytes_ = std::filesystem::file_size(path_);
-  std::error_code not_its_owner;
+  std::error_code ignored;
   std::filesystem::permissions(path_, std::filesystem::perms::others_all,
-                               std::filesystem::perm_options::remove, not_its_owner);
+                               std::filesystem::perm_options::remove, ignored);
 }
 
 void TraceRecorder::record(const CallReport& call) {
   if (!file_.is_open()) return;
-  // An id stands for a block only after the same ids, so a few bits tell blocks apart.
+  // An id need only differ from those of blocks with the same prefix, so a few bits suffice.
   constexpr uint64_t id_mask = (1U << 24) - 1;
   const PromptShape& footprint = call.usage.footprint;
   JsonWriter json;
@@ -46,17 +46,17 @@ void TraceRecorder::record(const CallReport& call) {
   });
   const std::string line = json.take() + '\n';
   if (bytes_ + line.size() > limits::trace_file_bytes) {
-    log::warn("the trace {} is full, and records no more", path_.string());
+    log::warn("the trace {} is full, so recording has stopped", path_.string());
     return file_.close();
   }
   if (file_ << line << std::flush) {
     bytes_ += line.size();
     return;
   }
-  log::warn("the trace {} records no more: {}", path_.string(), describe_errno(errno));
+  log::warn("recording to the trace {} has stopped: {}", path_.string(), describe_errno(errno));
   file_.close();
   std::error_code ignored;
-  std::filesystem::resize_file(path_, bytes_, ignored);  // Half a line would spoil it.
+  std::filesystem::resize_file(path_, bytes_, ignored);  // A partial line would corrupt the trace.
 }
 
 }  // namespace reprise

@@ -7,12 +7,13 @@
 
 namespace reprise {
 
-/// Appends a line for each completed call to a file that `reprise sim` replays (docs/reference/simulator.md).
-/// A prompt is only its length and short hashes, which are salted, so that nobody can confirm a guess at its
-/// text.
+/// Appends a line for each completed call to a trace that `reprise sim` replays
+/// (docs/reference/simulator.md). A prompt is recorded as its length and short salted hashes, so nobody can
+/// test a text against it.
 class TraceRecorder {
  public:
-  /// Throws an `Error` if the file cannot be written. Recordings with one salt name equal prompts alike.
+  /// Throws an `Error` if the file cannot be written. Traces with the same salt give equal prompts equal
+  /// hashes.
   TraceRecorder(std::filesystem::path path, uint64_t salt);
 
   /// It stops, with a warning, when the file is full or a write fails.

@@ -18,25 +18,25 @@ void measure_tokens(Timeline calls, TrafficShape& shape) {
   double prompt = 0;
   double cached = 0;
   double output = 0;
-  double offered = 0;
-  double kept = 0;
+  double reusable = 0;
+  double shared = 0;
   for (const CallReport* call : calls) {
     const Usage& usage = call->usage;
     shape.prompt_tokens.add(usage.prompt_tokens);
     prompt += usage.prompt_tokens;
     cached += usage.cached_tokens;
     output += usage.completion_tokens;
-    offered += std::min(usage.footprint.previous_tokens, usage.footprint.tokens);
-    kept += usage.footprint.shared_tokens;
-    // A conversation that nobody has named starts a new session when its past changes.
+    reusable += std::min(usage.footprint.previous_tokens, usage.footprint.tokens);
+    shared += usage.footprint.shared_tokens;
+    // An unnamed conversation gets a new session when its history changes.
     if (usage.miss && usage.miss->reason < MissReason::evicted && usage.footprint.previous_tokens == 0) {
-      offered += usage.cached_tokens + usage.miss->missed_tokens;
-      kept += usage.cached_tokens;
+      reusable += usage.cached_tokens + usage.miss->missed_tokens;
+      shared += usage.cached_tokens;
     }
   }
   shape.reuse = share_of(cached, prompt);
   shape.input_to_output = share_of(prompt, output);
-  if (offered > 0) shape.prefix_stability = kept / offered;
+  if (reusable > 0) shape.prefix_stability = shared / reusable;
 
   for (const CallReport* call : calls) {
     const std::optional<Miss>& miss = call->usage.miss;
@@ -83,30 +83,30 @@ void measure_fan_out(Timeline calls, TrafficShape& shape) {
 
 void measure_time(Timeline calls, TrafficShape& shape) {
   constexpr std::chrono::seconds burst{30};
-  constexpr std::chrono::minutes lull{5};
+  constexpr std::chrono::minutes idle_timeout{5};
   constexpr uint32_t long_prompt_tokens = 2048;
   Date busy_until = calls.front()->began;
   double idle_s = 0;
   double cold_s = 0;
   double queue_s = 0;
-  double first_token_s = 0;
-  size_t most_in_a_burst = 0;
+  double ttft_s = 0;
+  size_t max_burst_calls = 0;
   for (size_t first = 0, last = 0; last < calls.size(); ++last) {
     const CallReport& call = *calls[last];
     while (call.began - calls[first]->began >= burst) ++first;
-    most_in_a_burst = std::max(most_in_a_burst, last - first + 1);
-    idle_s += std::max(Seconds(call.began - busy_until - lull).count(), 0.0);
+    max_burst_calls = std::max(max_burst_calls, last - first + 1);
+    idle_s += std::max(Seconds(call.began - busy_until - idle_timeout).count(), 0.0);
     busy_until = std::max(busy_until, call.ended());
     if (call.computed_tokens() > long_prompt_tokens) cold_s += call.usage.timing.prefill_s;
     queue_s += call.usage.timing.queue_s;
-    first_token_s += call.first_token_s;
+    ttft_s += call.ttft_s;
   }
   shape.span_s = Seconds(busy_until - calls.front()->began).count();
   const double bursts = std::max(Seconds(shape.span_s) / burst, 1.0);
-  shape.burstiness = static_cast<double>(most_in_a_burst) * bursts / static_cast<double>(calls.size());
+  shape.burstiness = static_cast<double>(max_burst_calls) * bursts / static_cast<double>(calls.size());
   shape.idle_share = share_of(idle_s, shape.span_s);
   shape.cold_workers = share_of(cold_s, shape.span_s);
-  shape.queue_share = share_of(queue_s, first_token_s);
+  shape.queue_share = share_of(queue_s, ttft_s);
 }
 
 }  // namespace

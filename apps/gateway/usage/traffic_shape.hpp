@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// What the calls that completed say of the traffic. docs/reference/observability.md defines each figure.
+/// Statistics of the recent completed calls. docs/reference/observability.md defines each figure.
 struct TrafficShape {
   static TrafficShape of(const RecentCalls& recent);
 
@@ -14,27 +14,27 @@ struct TrafficShape {
   double reuse = 0;
   /// Nothing if no session had a second call.
   std::optional<double> prefix_stability;
-  Sample prompt_tokens;
-  Sample chain_calls;
-  Sample fan_out;
-  Sample pause_s;
+  Distribution prompt_tokens;
+  Distribution chain_calls;
+  Distribution fan_out;
+  Distribution pause_s;
   double burstiness = 0;
   double idle_share = 0;
   double input_to_output = 0;
 
-  /// Of the prompt tokens that were computed: those that a changed prompt, an eviction or a lost worker cost.
+  /// The shares of the computed prompt tokens that a changed prompt, an eviction and a lost worker caused.
   double changed_share = 0;
   double evicted_share = 0;
   double lost_share = 0;
-  /// Of the time to the first token.
+  /// The share of TTFT spent queued.
   double queue_share = 0;
   /// How many workers the long cold prompts keep busy.
   double cold_workers = 0;
-  /// Of the calls, those that were `interactive` in a flow which had several at once.
+  /// The share of calls that were `interactive` while their flow had another in flight.
   double unlabelled_share = 0;
 };
 
-/// What the cluster has already.
+/// The features that the cluster already uses, which are not advised again.
 struct ClusterFeatures {
   size_t workers = 0;
   bool has_upstreams = false;

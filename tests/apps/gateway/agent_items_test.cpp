@@ -1,5 +1,5 @@
-// What agents send unasked. tests/e2e/test_sdk_unions.py goes through every type; these say what the model
-// gets.
+// The special item types that agents send. tests/e2e/test_sdk_unions.py tries every type; these tests check
+// what the model gets.
 
 #include <gmock/gmock.h>
 
@@ -41,7 +41,7 @@ TEST(AgentItems, ToolsAreAddedAndRemovedInMidConversation) {
   EXPECT_THAT(chat.messages.back().content, HasSubstr("The tool clock is not available"));
 }
 
-TEST(AgentItems, ASummaryStandsForWhatCameBeforeIt) {
+TEST(AgentItems, ASummaryReplacesEarlierTurns) {
   const Chat chat = chat_read_from(Api::messages, R"("system": "Rules", "messages": [
       {"role": "user", "content": "Long ago"},
       {"role": "assistant", "content": [{"type": "compaction", "content": "We counted herons."}]},
@@ -58,7 +58,7 @@ TEST(AgentItems, OnlyALastTriggerAsksForASummary) {
   }
 }
 
-TEST(AgentItems, WhatIsTextIsReadHoweverItComes) {
+TEST(AgentItems, TextIsReadFromUnknownOutputsAndFiles) {
   const Chat chat = chat_read_from(Api::responses, R"("input": [
       {"type": "novel_output", "call_id": "1", "result": {"data": "egret"}},
       {"role": "user", "content": [{"type": "input_file", "file_data": "aGVyb24="},
@@ -79,8 +79,8 @@ TEST(AgentItems, TheEffortReachesABuiltInTemplate) {
 
 TEST(AgentItems, AToolSearchRunsInTheClientAndWhatItFindsCanBeCalled) {
   any_api::ScriptedServer server;
-  const auto respond = [&](const std::string& said, const std::string& items) {
-    server.say(fmt::format("<tool_call>\n{}\n</tool_call>", said));
+  const auto respond = [&](const std::string& generated, const std::string& items) {
+    server.script_reply(fmt::format("<tool_call>\n{}\n</tool_call>", generated));
     const auto body = fmt::format(R"({{"input": [{{"role": "user", "content": "Hi"}}{}], "tools": [
         {{"type": "tool_search", "execution": "client", "parameters": {{"type": "object"}}}}]}})",
                                   items);
@@ -96,17 +96,17 @@ TEST(AgentItems, AToolSearchRunsInTheClientAndWhatItFindsCanBeCalled) {
               HasSubstr(R"("name":"count","namespace":"birds")"));
 }
 
-TEST(AgentItems, AReferenceStandsForAStoredItem) {
+TEST(AgentItems, AReferenceResolvesToAStoredItem) {
   any_api::ScriptedServer server;
-  server.say("Three herons.");
+  server.script_reply("Three herons.");
   const auto first = server.await(server.post("/v1/responses", R"({"input": "Hi"})"));
-  const Json said = first->last().at("output").items().at(0);
+  const Json generated = first->last().at("output").items().at(0);
   const auto tokens_with = [&](const std::string& item) {
     const auto body = fmt::format(R"({{"input": [{}, {{"role": "user", "content": "More"}}]}})", item);
     return server.await(server.post("/v1/responses", body))->last().at("usage").at("input_tokens").as_int();
   };
-  EXPECT_EQ(tokens_with(fmt::format(R"({{"type": "item_reference", "id": {}}})", said.at("id").dump())),
-            tokens_with(said.dump()));
+  EXPECT_EQ(tokens_with(fmt::format(R"({{"type": "item_reference", "id": {}}})", generated.at("id").dump())),
+            tokens_with(generated.dump()));
 }
 
 }  // namespace

@@ -7,10 +7,10 @@
 #include "apps/gateway/api/api_request.hpp"
 #include "tests/support/simulated_server.hpp"
 
-/// A client that says one thing in any of the three chat APIs, and reads any of their replies.
+/// A test client that writes one request in any of the three chat APIs, and parses any of their replies.
 namespace reprise::any_api {
 
-struct Ask {
+struct ChatRequest {
   std::vector<ChatMessage> messages;
   /// Offers the function `add`.
   bool has_tools = false;
@@ -22,7 +22,7 @@ struct Ask {
   std::string more;
 };
 
-struct Heard {
+struct ParsedReply {
   std::string reasoning;
   std::string text;
   std::vector<ToolCall> calls;
@@ -33,23 +33,23 @@ struct Heard {
 };
 
 std::string path_of(Api api);
-std::string body_of(Api api, const Ask& ask, bool stream = false);
-/// Of a stream, it joins the deltas.
-Heard hear(Api api, const FakeClient& client);
+std::string body_of(Api api, const ChatRequest& ask, bool stream = false);
+/// For a stream, it joins the deltas.
+ParsedReply parse_reply(Api api, const FakeClient& client);
 
-/// A server whose model says what it is told to.
+/// A simulated server whose model gives scripted replies.
 class ScriptedServer : public SimulatedServer {
  public:
   explicit ScriptedServer(ServerShape shape = {})
       : ScriptedServer(std::move(shape), std::make_shared<std::deque<char>>()) {}
 
   /// Sets the next reply, which comes a byte to a token.
-  void say(std::string_view bytes) {
+  void script_reply(std::string_view bytes) {
     scheduler.run_for(std::chrono::seconds(1));  // A job that a stop string has ended may take one more step.
     script_->assign(bytes.begin(), bytes.end());
   }
 
-  Client ask(Api api, const Ask& ask, bool stream = false, Headers headers = {}) {
+  Client ask(Api api, const ChatRequest& ask, bool stream = false, Headers headers = {}) {
     return await(send({"POST", path_of(api), std::move(headers), body_of(api, ask, stream)}));
   }
 

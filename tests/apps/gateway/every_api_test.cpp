@@ -30,10 +30,10 @@ int64_t in_whole_blocks(size_t tokens) {
 
 class EveryApi : public testing::TestWithParam<std::tuple<Api, bool>> {
  protected:
-  Heard ask(const Ask& request) { return hear(api, *server.ask(api, request, stream)); }
+  ParsedReply ask(const ChatRequest& request) { return parse_reply(api, *server.ask(api, request, stream)); }
 
   /// The text that the model is given.
-  std::string prompt_of(const Ask& request, const TextModel& model = *toy::model()) const {
+  std::string prompt_of(const ChatRequest& request, const TextModel& model = *toy::model()) const {
     const JsonDocument body(body_of(api, request));
     const Chat chat = std::get<Chat>(read_request(api, body.root()).calls.front().prompt);
     return model.chat_template->render(chat, {}).text;
@@ -47,16 +47,16 @@ class EveryApi : public testing::TestWithParam<std::tuple<Api, bool>> {
 TEST_P(EveryApi, AConversationHasTheTokensThatItHasByChatCompletions) {
   // Without a script, the reply is a hash of the prompt's tokens.
   SimulatedServer hashing;
-  const auto reply_by = [&](Api by, const Ask& request) {
-    return hear(by, *hashing.await(hashing.post(path_of(by), body_of(by, request, stream))));
+  const auto reply_by = [&](Api by, const ChatRequest& request) {
+    return parse_reply(by, *hashing.await(hashing.post(path_of(by), body_of(by, request, stream))));
   };
-  Ask request{.messages = {long_system, question, calling, result, answer, question},
-              .has_tools = true,
-              .max_tokens = 16};
-  const Heard first = reply_by(Api::chat, request);
+  ChatRequest request{.messages = {long_system, question, calling, result, answer, question},
+                      .has_tools = true,
+                      .max_tokens = 16};
+  const ParsedReply first = reply_by(Api::chat, request);
   for (const bool in_parts : {false, true}) {
     request.in_parts = in_parts;
-    const Heard again = reply_by(api, request);
+    const ParsedReply again = reply_by(api, request);
     EXPECT_EQ(again.text, first.text);
     EXPECT_EQ(again.prompt_tokens, first.prompt_tokens);
     EXPECT_EQ(again.cached_tokens, in_whole_blocks(first.prompt_tokens - 1));
@@ -67,7 +67,7 @@ TEST_P(EveryApi, AConversationHasTheTokensThatItHasByChatCompletions) {
 }
 
 TEST(EachApi, RefusesTooManyMessagesBeforeItRendersThem) {
-  Ask endless{.messages = std::vector<ChatMessage>(limits::chat_messages + 1, {.content = "a"})};
+  ChatRequest endless{.messages = std::vector<ChatMessage>(limits::chat_messages + 1, {.content = "a"})};
   for (size_t index = 1; index < endless.messages.size(); index += 2)
     endless.messages[index].role = Role::assistant;
   for (const Api api : {Api::chat, Api::responses, Api::messages}) {
@@ -95,26 +95,26 @@ TEST(EachApi, RefusesTooManyToolsAndCallsLikewise) {
 }
 
 TEST_P(EveryApi, AReplyWithCallsComesBackAsTheHistoryThatIsCached) {
-  const std::string said = fmt::format("<think>\nTwice.\n</think>\n\nAdding.\n{0}\n{0}", call_text);
-  server.say(said);
-  const Heard first = ask({.messages = {long_system, question}, .has_tools = true});
+  const std::string generated = fmt::format("<think>\nTwice.\n</think>\n\nAdding.\n{0}\n{0}", call_text);
+  server.script_reply(generated);
+  const ParsedReply first = ask({.messages = {long_system, question}, .has_tools = true});
   EXPECT_EQ(first.reasoning, "Twice.");
   EXPECT_EQ(first.text, "Adding.");
   EXPECT_EQ(first.finish, Finish::tool_calls);
   ASSERT_EQ(first.calls.size(), 2U);
   EXPECT_NE(first.calls[0].id, first.calls[1].id);
 
-  Ask next{.messages = {long_system,
-                        question,
-                        {Role::assistant, first.text, "", first.reasoning, "", first.calls}},
-           .has_tools = true};
+  ChatRequest next{.messages = {long_system,
+                                question,
+                                {Role::assistant, first.text, "", first.reasoning, "", first.calls}},
+                   .has_tools = true};
   for (const ToolCall& call : first.calls) {
     EXPECT_EQ(call.name, "add");
     EXPECT_EQ(JsonDocument(call.arguments).root().dump(), R"({"a":1,"b":2})");
     next.messages.push_back({.role = Role::tool, .content = "3", .tool_call_id = call.id});
   }
-  const Heard second = ask(next);
-  EXPECT_EQ(second.cached_tokens, in_whole_blocks(first.prompt_tokens + said.size()));
+  const ParsedReply second = ask(next);
+  EXPECT_EQ(second.cached_tokens, in_whole_blocks(first.prompt_tokens + generated.size()));
   EXPECT_EQ(second.worker, first.worker);
 }
 
@@ -132,10 +132,10 @@ TEST_P(EveryApi, TextIsRightHoweverItsBytesAndItsStopStringAreCut) {
                                          {"HALT", 2, "HA", Finish::length},
                                          {"okHALT", 99, "ok", Finish::stop},
                                          {"", 99, "", Finish::stop}}) {
-    server.say(row.generated);
-    const Heard heard = ask({.messages = {question}, .max_tokens = row.max_tokens, .stop = "HALT"});
-    EXPECT_EQ(heard.text, row.text);
-    EXPECT_EQ(heard.finish, row.finish);
+    server.script_reply(row.generated);
+    const ParsedReply parsed = ask({.messages = {question}, .max_tokens = row.max_tokens, .stop = "HALT"});
+    EXPECT_EQ(parsed.text, row.text);
+    EXPECT_EQ(parsed.finish, row.finish);
   }
 }
 
@@ -151,16 +151,16 @@ TEST_P(EveryApi, AForcedCallAndASchemaAreEnforced) {
       {Api::messages,
        {R"(,"tool_choice":{"type":"tool","name":"add"})",
         R"(,"output_config":{"format":{"type":"json_schema","schema":{"const":{"n":7}}}})"}}};
-  server.say("<tool_call>" + std::string(300, '}'));
-  const Heard forced = ask({.messages = {question}, .has_tools = true, .more = fields.at(api).first});
+  server.script_reply("<tool_call>" + std::string(300, '}'));
+  const ParsedReply forced = ask({.messages = {question}, .has_tools = true, .more = fields.at(api).first});
   ASSERT_EQ(forced.calls.size(), 1U);
   EXPECT_EQ(forced.calls[0].name, "add");
-  server.say('{' + std::string(300, '!'));
-  const Heard shaped = ask({.messages = {question}, .stop = ":", .more = fields.at(api).second});
+  server.script_reply('{' + std::string(300, '!'));
+  const ParsedReply shaped = ask({.messages = {question}, .stop = ":", .more = fields.at(api).second});
   EXPECT_EQ(JsonDocument(shaped.text).root().dump(), R"({"n":7})");
 }
 
-TEST_P(EveryApi, OverflowIsToldInTheWordsThatMakeAgentsCompact) {
+TEST_P(EveryApi, ContextOverflowGetsTheErrorThatMakesAgentsCompact) {
   ScriptedServer small({.workers = 2, .engine = {.context_tokens = 512}});
   const auto refused = small.ask(api, {.messages = {{.content = std::string(600, 'a')}}}, stream);
   if (api == Api::responses && stream) {
@@ -177,21 +177,23 @@ TEST_P(EveryApi, OverflowIsToldInTheWordsThatMakeAgentsCompact) {
     EXPECT_EQ(refused->last().at("error").at("code").as_string(), "context_length_exceeded");
   }
   EXPECT_EQ(small.metric("reprise_worker_steps_total"), 0);
-  EXPECT_EQ(hear(api, *small.ask(api, {.messages = {question}}, stream)).finish, Finish::stop);
+  EXPECT_EQ(parse_reply(api, *small.ask(api, {.messages = {question}}, stream)).finish, Finish::stop);
 }
 
 TEST_P(EveryApi, AnAttributionLineIsNoPartOfThePrompt) {
-  const auto signed_with = [](const std::string& check, const std::string& gap) {
+  const auto with_attribution = [](const std::string& check, const std::string& gap) {
     const std::string line =
         "x-anthropic-billing-header: cc_version=2.1.100.aaa; cc_entrypoint=cli; cch=" + check;
-    return Ask{.messages = {{.role = Role::system, .content = line + gap + long_system.content}, question}};
+    return ChatRequest{
+        .messages = {{.role = Role::system, .content = line + gap + long_system.content}, question}};
   };
-  const Heard first = ask(signed_with("11111;", "\n"));
-  const Heard second = ask(signed_with("22222;", "\n"));
+  const ParsedReply first = ask(with_attribution("11111;", "\n"));
+  const ParsedReply second = ask(with_attribution("22222;", "\n"));
   EXPECT_EQ(second.cached_tokens, in_whole_blocks(first.prompt_tokens - 1));
   EXPECT_EQ(second.worker, first.worker);
   for (const char* gap : {";", "; ", ";\n\n", ";\r\n", "\n"})
-    EXPECT_EQ(prompt_of(signed_with("33333", gap)), prompt_of({.messages = {long_system, question}})) << gap;
+    EXPECT_EQ(prompt_of(with_attribution("33333", gap)), prompt_of({.messages = {long_system, question}}))
+        << gap;
 }
 
 TEST_P(EveryApi, AnEmptySystemPromptIsNone) {
@@ -199,8 +201,9 @@ TEST_P(EveryApi, AnEmptySystemPromptIsNone) {
 }
 
 TEST_P(EveryApi, SystemMessagesStayWhereTheyAre) {
-  Ask request{.messages = {long_system, {.content = "a"}, {.role = Role::system, .content = "note 1"}}};
-  const Heard first = ask(request);
+  ChatRequest request{
+      .messages = {long_system, {.content = "a"}, {.role = Role::system, .content = "note 1"}}};
+  const ParsedReply first = ask(request);
   request.messages.insert(request.messages.end(), {{.role = Role::assistant, .content = "b"},
                                                    {.content = "c"},
                                                    {.role = Role::system, .content = "note 2"}});
@@ -209,7 +212,7 @@ TEST_P(EveryApi, SystemMessagesStayWhereTheyAre) {
 }
 
 TEST_P(EveryApi, ReuseEndsWhereATemplateDropsEarlierReasoning) {
-  const auto forgetful = toy::with_template(R"(
+  const auto drops_reasoning = toy::with_template(R"(
     {%- set turn = namespace(start=0) %}
     {%- for message in messages %}
       {%- if message.role == 'user' %}{% set turn.start = loop.index %}{% endif %}
@@ -221,16 +224,16 @@ TEST_P(EveryApi, ReuseEndsWhereATemplateDropsEarlierReasoning) {
       {%- endif %}
       {{- message.content + (message.tool_calls | tojson if message.tool_calls else '') + '\n' }}
     {%- endfor %})");
-  server.add_model(forgetful);
-  const Ask before{.messages = {long_system, question, calling, result}};
-  const Ask after{.messages = {long_system, question, calling, result, answer, question}};
-  const std::string first_prompt = prompt_of(before, *forgetful);
+  server.add_model(drops_reasoning);
+  const ChatRequest before{.messages = {long_system, question, calling, result}};
+  const ChatRequest after{.messages = {long_system, question, calling, result, answer, question}};
+  const std::string first_prompt = prompt_of(before, *drops_reasoning);
   const size_t shared =
-      std::ranges::mismatch(first_prompt, prompt_of(after, *forgetful)).in1 - first_prompt.begin();
+      std::ranges::mismatch(first_prompt, prompt_of(after, *drops_reasoning)).in1 - first_prompt.begin();
   ASSERT_EQ(shared, first_prompt.find(calling.reasoning));
 
-  const Heard first = ask(before);
-  const Heard second = ask(after);
+  const ParsedReply first = ask(before);
+  const ParsedReply second = ask(after);
   EXPECT_EQ(second.cached_tokens, in_whole_blocks(shared));
   EXPECT_EQ(second.worker, first.worker);
 }
@@ -240,7 +243,8 @@ TEST_P(EveryApi, RetriesBranchesAndCompactionKeepWhatIsStillShared) {
   for (const Simulation::Headers& headers : {Simulation::Headers{}, {{"session-id", "s"}}}) {
     const std::string salt = fmt::format(R"(,"cache_salt":"{}")", headers.size());
     const auto cached = [&](std::vector<ChatMessage> messages) {
-      return hear(api, *server.ask(api, {.messages = std::move(messages), .more = salt}, stream, headers))
+      return parse_reply(api,
+                         *server.ask(api, {.messages = std::move(messages), .more = salt}, stream, headers))
           .cached_tokens;
     };
     EXPECT_EQ(cached({long_system, question, long_answer, {.content = "One way."}}), 0);
@@ -253,14 +257,14 @@ TEST_P(EveryApi, RetriesBranchesAndCompactionKeepWhatIsStillShared) {
 
 TEST_P(EveryApi, AStreamIsKeptAliveThroughALongWait) {
   ScriptedServer slow({.engine = {.step_cost = 50s}});
-  slow.say("ok");
+  slow.script_reply("ok");
   const auto client = slow.post(path_of(api), body_of(api, {.messages = {question}}, stream));
   for (size_t received = 0; !client->complete; received = client->body.size()) {
-    slow.scheduler.run_for(tuning::stream_silence + 1ms);
+    slow.scheduler.run_for(tuning::keep_alive_interval + 1ms);
     if (!stream) continue;
     ASSERT_GT(client->body.size(), received);
   }
-  EXPECT_EQ(hear(api, *client).text, "ok");
+  EXPECT_EQ(parse_reply(api, *client).text, "ok");
   const char* sign = api == Api::chat       ? ": keep-alive"
                      : api == Api::messages ? "event: ping"
                                             : "response.in_progress";
@@ -268,7 +272,7 @@ TEST_P(EveryApi, AStreamIsKeptAliveThroughALongWait) {
 }
 
 TEST_P(EveryApi, AFailureAfterTheFirstTokenIsInTheApisOwnForm) {
-  server.say(std::string(300, 'x'));
+  server.script_reply(std::string(300, 'x'));
   const auto client = server.post(path_of(api), body_of(api, {.messages = {question}}, stream));
   server.scheduler.run_for(100ms);
   server.runtime.stop(server.runtime.members("gateway").front().address);
@@ -279,7 +283,7 @@ TEST_P(EveryApi, AFailureAfterTheFirstTokenIsInTheApisOwnForm) {
             api == Api::messages ? "api_error" : "server_error");
 }
 
-TEST_P(EveryApi, ABodyTellsWhichApiItIsFor) {
+TEST_P(EveryApi, TheApiIsDetectedFromTheBody) {
   const JsonDocument body(body_of(api, {.messages = {long_system, question, calling, result}}));
   EXPECT_EQ(guess_api(body.root()), api);
   const std::map<Api, const char*> last_places{

@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 /// A server whose reply to the one-token prompt "?" is `bytes`, and then the end of the message.
-ServerShape saying(const std::string& bytes) {
+ServerShape replying_with(const std::string& bytes) {
   return {.engine = {.script = [bytes](uint32_t position) -> Token {
             return position <= bytes.size() ? static_cast<unsigned char>(bytes[position - 1])
                                             : toy::end_of_message;
@@ -23,7 +23,7 @@ std::string chat_body(const std::string& messages, const std::string& more = "")
                      messages, more);
 }
 
-std::string said(const char* role, const std::string& content) {
+std::string message_json(const char* role, const std::string& content) {
   return fmt::format(R"({{"role": "{}", "content": "{}"}})", role, content);
 }
 
@@ -45,7 +45,7 @@ TEST(Gateway, StreamedAndWholeRepliesHaveTheSameRightText) {
                              {"HALT", R"("stop": "HALT", "max_tokens": 2,)", "HA", "length"},
                              {"abc", R"("stop_token_ids": [99],)", "ab", "stop"},
                              {"ab", R"("echo": true,)", "?ab", "stop"}}) {
-    SimulatedServer server(saying(each.generated));
+    SimulatedServer server(replying_with(each.generated));
     for (const bool stream : {false, true}) {
       const auto client =
           server.complete(fmt::format(R"({{{} "prompt": "?", "stream": {}}})", each.fields, stream));
@@ -57,7 +57,7 @@ TEST(Gateway, StreamedAndWholeRepliesHaveTheSameRightText) {
 }
 
 TEST(Gateway, AStopStringEndsTheWorkersJobToo) {
-  SimulatedServer server(saying("go HALT" + std::string(1000, 'x')));
+  SimulatedServer server(replying_with("go HALT" + std::string(1000, 'x')));
   server.complete(R"({"prompt": "?", "stop": "HALT", "max_tokens": 1000})");
   server.scheduler.run_for(1min);
   EXPECT_LE(server.metric("reprise_worker_generated_tokens_total"), 8);
@@ -87,26 +87,27 @@ TEST(Gateway, EverySpellingOfAConversationGivesTheSamePrompt) {
 
 TEST(Gateway, AnOverlongPromptGetsTheCodeThatAgentsKnow) {
   SimulatedServer server({.engine = {.context_tokens = 512}});
-  const auto refused = server.chat(chat_body(said("user", std::string(600, 'a')), R"(, "stream": true)"));
+  const auto refused =
+      server.chat(chat_body(message_json("user", std::string(600, 'a')), R"(, "stream": true)"));
   EXPECT_EQ(refused->status, 400U);
   EXPECT_EQ(refused->last().at("error").at("code").as_string(), "context_length_exceeded");
   EXPECT_THAT(refused->body, HasSubstr("maximum context length is 512 tokens"));
-  EXPECT_TRUE(server.chat(chat_body(said("user", "short")))->succeeded());
+  EXPECT_TRUE(server.chat(chat_body(message_json("user", "short")))->succeeded());
 }
 
 TEST(Gateway, EachConversationReturnsToItsWorkerAndItsSessionWithoutAnId) {
   SimulatedServer server({.workers = 2});
-  const std::string system = said("system", std::string(2000, 's')) + ",";
-  const std::array openings{system + said("user", std::string(3000, 'a')),
-                            system + said("user", std::string(3000, 'b'))};
+  const std::string system = message_json("system", std::string(2000, 's')) + ",";
+  const std::array openings{system + message_json("user", std::string(3000, 'a')),
+                            system + message_json("user", std::string(3000, 'b'))};
   const std::array firsts{server.post("/v1/chat/completions", chat_body(openings[0])),
                           server.post("/v1/chat/completions", chat_body(openings[1]))};
   ASSERT_NE(server.await(firsts[0])->worker(), server.await(firsts[1])->worker());
 
   const double tokenized = server.metric("reprise_tokenized_bytes_total");
   for (const size_t which : {1, 0}) {
-    const auto next = server.chat(
-        chat_body(openings.at(which) + "," + said("assistant", "ok") + "," + said("user", "more")));
+    const auto next = server.chat(chat_body(openings.at(which) + "," + message_json("assistant", "ok") + "," +
+                                            message_json("user", "more")));
     EXPECT_EQ(next->worker(), firsts.at(which)->worker());
     EXPECT_GE(next->cached_tokens(), 5000);
   }
@@ -117,7 +118,8 @@ TEST(Gateway, EachConversationReturnsToItsWorkerAndItsSessionWithoutAnId) {
 TEST(Gateway, ASaltKeepsCachesApart) {
   SimulatedServer server;
   const auto cached_with = [&](const std::string& salt) {
-    return server.chat(chat_body(said("user", std::string(100, 'a')), R"(, "cache_salt": ")" + salt + '"'))
+    return server
+        .chat(chat_body(message_json("user", std::string(100, 'a')), R"(, "cache_salt": ")" + salt + '"'))
         ->cached_tokens();
   };
   EXPECT_EQ(cached_with("x"), 0);
@@ -203,7 +205,7 @@ TEST(Gateway, AReaderThatStopsPausesOnlyItsOwnCall) {
 TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
   SimulatedServer server;
   const std::string hello = R"("messages": [{"role": "user", "content": "hi"}])";
-  for (const auto& [body, complaint] : std::vector<std::pair<std::string, std::string>>{
+  for (const auto& [body, error_text] : std::vector<std::pair<std::string, std::string>>{
            {"{", "not valid JSON"},
            {"[]", "must be an object, not an array"},
            {"{}", "messages is required"},
@@ -226,7 +228,7 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
            {"{" + hello + R"(, "stop": ")" + std::string(2000, 's') + "\"}", "stop must have at most"}}) {
     const auto client = server.chat(body);
     EXPECT_EQ(client->status, 400U) << body;
-    EXPECT_THAT(client->body, HasSubstr(complaint));
+    EXPECT_THAT(client->body, HasSubstr(error_text));
   }
   EXPECT_EQ(server.complete(R"({"prompt": ["a", "a", "a", "a", "a", "a", "a", "a", "a"], "n": 128})")->status,
             400U);
@@ -249,14 +251,14 @@ TEST(Gateway, NoActorIsEndedByAnEmptyMessageOfAnyType) {
       server.runtime.send(member.address, message);
     }
   }
-  EXPECT_TRUE(server.chat(chat_body(said("user", "hi")))->succeeded());
+  EXPECT_TRUE(server.chat(chat_body(message_json("user", "hi")))->succeeded());
   EXPECT_TRUE(std::ranges::equal(server.runtime.members({}), before, {}, &Member::address, &Member::address));
 }
 
 TEST(Gateway, IdleSessionsAreClosed) {
   SimulatedServer server;
   const size_t before = server.runtime.population();
-  server.chat(chat_body(said("user", "hi")));
+  server.chat(chat_body(message_json("user", "hi")));
   server.complete(R"({"prompt": "too short to be found again"})");
   server.scheduler.run_for(1s);
   EXPECT_EQ(server.runtime.population(), before + 1);

@@ -23,7 +23,7 @@ class Messages : public testing::Test {
   any_api::ScriptedServer server{{.engine = {.context_tokens = 4096}}};
 };
 
-TEST_F(Messages, ThePromptIsTheSumOfWhatWasReadWrittenAndNeither) {
+TEST_F(Messages, InputTokensSplitIntoCacheReadsWritesAndTheRest) {
   const auto with = [](const char* check, const char* control) {
     return fmt::format(
         R"("system": [{{"type": "text", "text": "x-anthropic-billing-header: cc_version=2; cch={};"}},
@@ -54,10 +54,10 @@ TEST_F(Messages, CountingTakesAnyConversationAndRunsNothing) {
 }
 
 TEST_F(Messages, AReplySaysWhatEndedIt) {
-  server.say("go HALT");
+  server.script_reply("go HALT");
   EXPECT_THAT(create(hello + R"(, "stop_sequences": ["END", "HALT"])")->body,
               HasSubstr(R"("stop_reason":"stop_sequence","stop_sequence":"HALT")"));
-  server.say(std::string(5000, 'x'));
+  server.script_reply(std::string(5000, 'x'));
   EXPECT_EQ(create(hello + R"(, "max_tokens": 32000)")->last().at("stop_reason").as_string(),
             "model_context_window_exceeded");
 }
@@ -74,7 +74,7 @@ TEST(MessagesRequest, ResultsComeBeforeTheRestOfTheirTurn) {
                                                   Field(&ChatMessage::content, "reminder")));
 }
 
-TEST(MessagesRequest, AnImageInAResultDoesNotSpoilEveryLaterTurn) {
+TEST(MessagesRequest, AnImageInAResultBecomesANote) {
   const Chat chat = chat_of(R"("messages": [{"role": "user", "content": [
       {"type": "tool_result", "tool_use_id": "a", "content": [{"type": "image"}]}]}])");
   EXPECT_THAT(chat.messages.at(0).content, HasSubstr("An image is left out"));
@@ -90,8 +90,8 @@ TEST(MessagesRequest, ThinkingIsTheTemplatesSwitchUnlessThatIsSetByName) {
   EXPECT_EQ(chat_of(disabled + R"({"enable_thinking": null})").variables, R"({"enable_thinking":false})");
 }
 
-TEST_F(Messages, WhatCannotBeHonouredIsRefusedByName) {
-  for (const auto& [members, complaint] : std::vector<std::pair<std::string, std::string>>{
+TEST_F(Messages, AnUnsupportedFieldIsRefusedByName) {
+  for (const auto& [members, error_text] : std::vector<std::pair<std::string, std::string>>{
            {R"("system": "s", "messages": [])", "messages must not be empty"},
            {R"("messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}])",
             "prefill"},
@@ -103,7 +103,7 @@ TEST_F(Messages, WhatCannotBeHonouredIsRefusedByName) {
     EXPECT_EQ(refused->status, 400U) << members;
     EXPECT_THAT(refused->body,
                 testing::StartsWith(R"({"type":"error","error":{"type":"invalid_request_error")"));
-    EXPECT_THAT(refused->body, HasSubstr(complaint));
+    EXPECT_THAT(refused->body, HasSubstr(error_text));
   }
   EXPECT_TRUE(
       create(hello +

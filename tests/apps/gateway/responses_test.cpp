@@ -45,9 +45,9 @@ class Responses : public testing::Test {
 };
 
 TEST_F(Responses, CodexToolsAreOfferedAsFunctionsAndComeBackAsThemselves) {
-  const std::string said = called("ls", "{}") + "\n" + called("git__ls", "{}") + "\n" +
-                           called("patch", R"({"input": "a\n\"b\""})");
-  server.say(said);
+  const std::string generated = called("ls", "{}") + "\n" + called("git__ls", "{}") + "\n" +
+                                called("patch", R"({"input": "a\n\"b\""})");
+  server.script_reply(generated);
   const auto first = create(fmt::format(R"("input": "hi", "store": false, {})", codex_tools));
   const std::vector<Json> output = first->last().at("output").items();
   ASSERT_EQ(output.size(), 3U) << first->body;
@@ -64,14 +64,14 @@ TEST_F(Responses, CodexToolsAreOfferedAsFunctionsAndComeBackAsThemselves) {
   const Chat chat = std::get<Chat>(read_request(Api::responses, body.root()).calls.front().prompt);
   const std::string prompt = toy::model()->chat_template->render(chat, {}).text;
   EXPECT_THAT(prompt, testing::ContainsRegex(R"(<tools>.*"ls".*"git__ls".*"patch".*</tools>)"));
-  EXPECT_THAT(prompt, testing::AllOf(HasSubstr(said), testing::Not(HasSubstr("web_search"))));
+  EXPECT_THAT(prompt, testing::AllOf(HasSubstr(generated), testing::Not(HasSubstr("web_search"))));
   EXPECT_TRUE(create(history)->succeeded());
 }
 
-TEST_F(Responses, APreviousResponseStandsForItsConversationButNotItsInstructions) {
-  server.say("<think>\nHm.\n</think>\n\nOne.");
+TEST_F(Responses, APreviousResponseBringsItsConversationButNotItsInstructions) {
+  server.script_reply("<think>\nHm.\n</think>\n\nOne.");
   const auto first = create(R"("instructions": "Old.", "input": "1?")");
-  server.say("Two.");
+  server.script_reply("Two.");
   const auto second = create(after(first) + R"(, "input": "2?")");
   const auto third = create(after(second) + R"(, "instructions": "New.", "input": "3?")");
   const auto whole = create(fmt::format(
@@ -105,31 +105,31 @@ TEST(ResponseStore, PastItsBudgetTheTenantThatHoldsTheMostLosesWhatItUsedLeastRe
   const auto has = [&](uint64_t tenant, const std::string& id) {
     ApiRequest request{.calls = {Call{}}, .responses = {.previous_id = id}};
     try {
-      store.join_past(tenant, request, {});
+      store.prepend_history(tenant, request, {});
       return true;
     } catch (const Error&) {
       return false;
     }
   };
   const ChatMessage large{.content = std::string(limits::stored_response_bytes / 4, 'a')};
-  store.keep(1, "quiet", {"", {{.content = "hi"}}}, {});
-  store.keep(2, "root", {"", {large}}, {});
-  store.keep(2, "other", {"", {large}}, {});
-  store.keep(2, "child", {"root", {large}}, {});
-  store.keep(2, "grandchild", {"child", {large}}, {});
+  store.save(1, "quiet", {"", {{.content = "hi"}}}, {});
+  store.save(2, "root", {"", {large}}, {});
+  store.save(2, "other", {"", {large}}, {});
+  store.save(2, "child", {"root", {large}}, {});
+  store.save(2, "grandchild", {"child", {large}}, {});
   EXPECT_LE(store.bytes(), limits::stored_response_bytes);
   EXPECT_FALSE(has(2, "other"));
   EXPECT_TRUE(has(2, "grandchild"));
   EXPECT_TRUE(has(1, "quiet"));
 
-  store.keep(2, "orphan", {"other", {}}, {});
+  store.save(2, "orphan", {"other", {}}, {});
   EXPECT_FALSE(has(2, "orphan"));
   store.drop_expired(Time() + limits::session_idle);
   EXPECT_EQ(store.bytes(), 0U);
 }
 
 TEST_F(Responses, AForcedFunctionWithNoParametersGetsNoArguments) {
-  server.say(called("now", R"({"zone": 1})"));
+  server.script_reply(called("now", R"({"zone": 1})"));
   const auto reply =
       create(R"("input": "hi", "tools": [{"type": "function", "name": "now"}], "tool_choice": "required",
                                "parallel_tool_calls": false)");
@@ -137,7 +137,7 @@ TEST_F(Responses, AForcedFunctionWithNoParametersGetsNoArguments) {
 }
 
 TEST_F(Responses, CodexIsToldToBackOffInTheOneWayThatItRetries) {
-  server.say(std::string(1000, 'x'));
+  server.script_reply(std::string(1000, 'x'));
   const std::string body = R"({"input": "hi", "stream": true})";
   server.post_as("key-b", "/v1/responses", body);
   server.scheduler.run_for(50ms);
@@ -148,7 +148,7 @@ TEST_F(Responses, CodexIsToldToBackOffInTheOneWayThatItRetries) {
               testing::ContainsRegex("rate_limit_exceeded.*try again in [0-9]+ms"));
 }
 
-TEST_F(Responses, WhatCannotBeHonouredIsRefusedByName) {
+TEST_F(Responses, AnUnsupportedFieldIsRefusedByName) {
   for (const auto& [members, param] : std::vector<std::pair<std::string, std::string>>{
            {R"("tools": [])", "input"},
            {R"("input": [])", "input"},

@@ -20,10 +20,10 @@ struct Outcome {
 
 /// Overlapping calls with shared prefixes on small pools, while clients hang up and actors crash. Every call
 /// that is waited for must end once, with the text that it has alone on an idle server.
-Outcome run_troubled_server(uint64_t seed) {
+Outcome run_with_faults(uint64_t seed) {
   std::mt19937_64 random(seed);
   const auto below = [&](uint64_t bound) { return random() % bound; };
-  SimulatedServer calm;
+  SimulatedServer reference;
   SimulatedServer server(
       {.workers = 3, .max_sequences = 4, .engine = {.kv_tokens = 512, .step_tokens = 64}, .seed = seed});
 
@@ -38,14 +38,14 @@ Outcome run_troubled_server(uint64_t seed) {
     calls.emplace_back(body, server.post("/v1/completions", body));
     server.scheduler.run_for(1ms * below(40));
 
-    const uint64_t fate = below(12);
-    if (fate == 0) {
+    const uint64_t fault = below(12);
+    if (fault == 0) {
       const auto victim = calls.begin() + static_cast<ptrdiff_t>(below(calls.size()));
       victim->second->hang_up();
       calls.erase(victim);
       ++outcome.hang_ups;
-    } else if (const auto victims = server.runtime.members(fate == 1 ? "router" : "worker");
-               fate < 3 && !victims.empty()) {
+    } else if (const auto victims = server.runtime.members(fault == 1 ? "router" : "worker");
+               fault < 3 && !victims.empty()) {
       outcome.crashes_under_load += server.metric("reprise_worker_sequences") > 0 ? 1 : 0;
       server.runtime.stop(victims[below(victims.size())].address);
     }
@@ -53,7 +53,7 @@ Outcome run_troubled_server(uint64_t seed) {
 
   for (const auto& [body, client] : calls) {
     EXPECT_TRUE(server.await(client)->succeeded()) << client->body;
-    const auto expected = calm.complete(body);
+    const auto expected = reference.complete(body);
     for (const int choice : {0, 1}) {
       EXPECT_EQ(client->text(choice), expected->text(choice));
       EXPECT_EQ(client->finish_reason(choice), expected->finish_reason(choice));
@@ -73,7 +73,7 @@ TEST(SeededServe, EveryCallEndsOnceWithItsUndisturbedText) {
   Outcome total;
   for (uint64_t seed = 1; seed <= 40 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    const Outcome outcome = run_troubled_server(seed);
+    const Outcome outcome = run_with_faults(seed);
     total.preemptions += outcome.preemptions;
     total.cached_tokens += outcome.cached_tokens;
     total.hang_ups += outcome.hang_ups;
@@ -87,7 +87,7 @@ TEST(SeededServe, EveryCallEndsOnceWithItsUndisturbedText) {
 }
 
 TEST(SeededServe, ASeedReplaysByteForByte) {
-  EXPECT_EQ(run_troubled_server(7).transcript, run_troubled_server(7).transcript);
+  EXPECT_EQ(run_with_faults(7).transcript, run_with_faults(7).transcript);
 }
 
 }  // namespace

@@ -8,19 +8,19 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Routes as usual, and notes the flow of the last job.
-class FlowNoter : public RoutingPolicy {
+/// A routing policy that acts as the default does, and records the last job's flow.
+class FlowRecorder : public RoutingPolicy {
  public:
-  explicit FlowNoter(Flow& last) : last_(last) {}
+  explicit FlowRecorder(Flow& last) : last_(last) {}
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
     last_ = request.flow;
-    return usual_.choose(request, candidates);
+    return default_.choose(request, candidates);
   }
 
  private:
   Flow& last_;
-  LeastCost usual_;
+  LeastCost default_;
 };
 
 class Tenancy : public testing::Test {
@@ -36,7 +36,7 @@ class Tenancy : public testing::Test {
       tenants.c = { keys = ["key-c"], shared_cache = "a" }
       tenants.d = { keys = ["key-d"], shared_cache = "a" })");
     const ChildSpec router{{"router", "router"}, [this] {
-                             return make_router([this] { return std::make_unique<FlowNoter>(flow); });
+                             return make_router([this] { return std::make_unique<FlowRecorder>(flow); });
                            }};
     runtime.spawn(std::make_unique<Supervisor>(
         std::vector{server.session_host(), server.gateway(), router, server.worker("worker")}));
@@ -67,7 +67,7 @@ class Tenancy : public testing::Test {
   ClientActor* client = nullptr;
 };
 
-TEST_F(Tenancy, AStrangerIsRefusedBeforeItsBodyIsLookedAt) {
+TEST_F(Tenancy, AnUnknownKeyIsRefusedBeforeTheBodyIsParsed) {
   const auto refused = server.await(server.post_as("key-z", "/v1/chat/completions", "{"));
   EXPECT_EQ(refused->status, 401U);
   EXPECT_EQ(refused->headers["WWW-Authenticate"], "Bearer");
@@ -78,7 +78,7 @@ TEST_F(Tenancy, AStrangerIsRefusedBeforeItsBodyIsLookedAt) {
   EXPECT_EQ(server.await(server.send({"GET", "/health"}))->status, 200U);
 }
 
-TEST_F(Tenancy, ACallReachesTheRouterAsItsTenants) {
+TEST_F(Tenancy, ACallReachesTheRouterWithItsTenantAndClass) {
   ask("key-a", {{"x-reprise-class", "agent"}, {"x-reprise-session", "s"}});
   EXPECT_EQ(flow, (Flow{stable_hash("a"), CallClass::agent, stable_hash("s")}));
   EXPECT_EQ(flow.weights.tenant, 3);

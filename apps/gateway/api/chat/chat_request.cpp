@@ -6,7 +6,8 @@
 namespace reprise {
 namespace {
 
-/// A tool, a call or a tool choice keeps the rest one level down, under its type.
+/// Returns the object that a tool, call or tool choice nests under its type, and whether that type is
+/// `custom`.
 std::pair<Json, bool> function_or_custom(const Json& holder) {
   const auto type = holder.find("type");
   if (!type || type->as_string() == "function") return {holder.at("function"), false};

@@ -10,7 +10,7 @@
 namespace reprise {
 namespace {
 
-/// OpenAI's stand-in for the logarithm of zero, which JSON cannot spell.
+/// JSON has no -infinity, so OpenAI writes -9999.
 double finite(float logprob) {
   return std::max(static_cast<double>(logprob), -9999.0);
 }
@@ -20,19 +20,19 @@ size_t count_characters(std::string_view bytes) {
                                [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; });
 }
 
-void write_odds(JsonWriter& json, const TokenLogprob& odds) {
-  json.field("token", repair_utf8(odds.bytes));
-  json.field("logprob", finite(odds.logprob));
+void write_logprob(JsonWriter& json, const TokenLogprob& logprob) {
+  json.field("token", repair_utf8(logprob.bytes));
+  json.field("logprob", finite(logprob.logprob));
   json.key("bytes").array([&] {
-    for (const char byte : odds.bytes) json.value(static_cast<unsigned char>(byte));
+    for (const char byte : logprob.bytes) json.value(static_cast<unsigned char>(byte));
   });
 }
 
 void write_chat_logprobs(JsonWriter& json, const std::vector<TokenReport>& reports) {
   const auto write_report = [&](const TokenReport& report) {
-    write_odds(json, report.chosen);
+    write_logprob(json, report.chosen);
     json.key("top_logprobs").array([&] {
-      for (const TokenLogprob& top : report.top) json.object([&] { write_odds(json, top); });
+      for (const TokenLogprob& top : report.top) json.object([&] { write_logprob(json, top); });
     });
   };
   json.key("content").array([&] {
@@ -86,6 +86,7 @@ void gather(const Delta& delta, Delta& whole) {
   whole.finish = delta.finish;
 }
 
+/// Writes replies for Chat Completions and Completions.
 class CompletionsWriter : public ReplyWriter {
  public:
   CompletionsWriter(const ApiRequest& request, ReplyContext context)
@@ -98,7 +99,7 @@ class CompletionsWriter : public ReplyWriter {
         tools_(request.tools),
         choices_(request.calls.size() * choices_per_call_) {}
 
-  /// A chat's stream opens with each choice's role, since clients need to meet choices in order.
+  /// A chat's stream opens with each choice's role, since clients need choices to first appear in order.
   void begin(const Delta& /*first*/) override {
     if (!streams() || !is_chat_) return;
     for (uint32_t choice = 0; choice < choices_.size(); ++choice) add(0, {.choice = choice});
@@ -129,7 +130,7 @@ class CompletionsWriter : public ReplyWriter {
   void fail(const Error& error) override { write_event("", error_response(error).body); }
 
  private:
-  /// What has been streamed, or gathered, of one choice.
+  /// The state of one choice's output.
   struct ChoiceState {
     Delta gathered;
     bool begun = false;

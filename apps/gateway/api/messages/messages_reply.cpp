@@ -7,7 +7,7 @@
 namespace reprise {
 namespace {
 
-/// Arguments that the token limit has cut short are no object.
+/// Returns `{}` for arguments that are not an object, as when the token limit truncated them.
 std::string object_or_empty(const std::string& arguments) {
   try {
     return JsonDocument(arguments).root().is(Json::Type::object) ? arguments : "{}";
@@ -16,10 +16,11 @@ std::string object_or_empty(const std::string& arguments) {
   }
 }
 
+/// Writes replies for Anthropic's Messages API.
 class MessagesWriter : public ItemWriter {
  public:
   MessagesWriter(const ApiRequest& request, ReplyContext context)
-      : ItemWriter("msg_", request, std::move(context)), only_warms_(request.only_warms) {}
+      : ItemWriter("msg_", request, std::move(context)), is_cache_warmup_(request.is_cache_warmup) {}
 
   void begin(const Delta& first) override {
     if (!streams()) return;
@@ -34,7 +35,7 @@ class MessagesWriter : public ItemWriter {
   }
 
   void add(size_t call, const Delta& delta) override {
-    if (!only_warms_) ItemWriter::add(call, delta);
+    if (!is_cache_warmup_) ItemWriter::add(call, delta);
   }
 
   void finish(const Usage& usage) override {
@@ -130,7 +131,7 @@ class MessagesWriter : public ItemWriter {
   }
 
   std::string_view stop_reason() const {
-    if (only_warms_) return "max_tokens";
+    if (is_cache_warmup_) return "max_tokens";
     if (finish_reason() == Finish::filtered) return "refusal";
     if (finish_reason() == Finish::length)
       return is_context_full() ? "model_context_window_exceeded" : "max_tokens";
@@ -145,7 +146,7 @@ class MessagesWriter : public ItemWriter {
                               : json.field("stop_sequence", nullptr);
   }
 
-  /// Here the prompt is the sum of three counts.
+  /// In this API the prompt's length is the sum of three counts.
   void write_usage(JsonWriter& json, const Usage& usage) const {
     const uint32_t written = written_tokens(usage);
     const uint32_t written_for_long = retention() >= std::chrono::hours(1) ? written : 0;
@@ -157,9 +158,9 @@ class MessagesWriter : public ItemWriter {
         json.field("ephemeral_5m_input_tokens", written - written_for_long);
         json.field("ephemeral_1h_input_tokens", written_for_long);
       });
-      json.field("output_tokens", only_warms_ ? 0 : usage.completion_tokens);
+      json.field("output_tokens", is_cache_warmup_ ? 0 : usage.completion_tokens);
       json.key("output_tokens_details").object([&] {
-        json.field("thinking_tokens", only_warms_ ? 0 : usage.reasoning_tokens);
+        json.field("thinking_tokens", is_cache_warmup_ ? 0 : usage.reasoning_tokens);
       });
     });
   }
@@ -167,7 +168,7 @@ class MessagesWriter : public ItemWriter {
   /// Clients drop thinking that has no signature. It proves nothing, and is not checked when it comes back.
   static constexpr std::string_view signature = "reprise";
 
-  bool only_warms_;
+  bool is_cache_warmup_;
 };
 
 }  // namespace

@@ -19,13 +19,13 @@ void add_anthropic_tool(const Json& tool, ChatBuilder& chat) {
   }
 }
 
-/// Reads turns as messages. Each result in a turn becomes a message, and what else the turn has follows them
-/// as one more.
+/// Converts Anthropic turns to chat messages. Each tool result in a turn becomes a message, and the rest of
+/// the turn follows as one more.
 class TurnReader {
  public:
   explicit TurnReader(ChatBuilder& chat) : chat_(chat), opening_messages_(chat.messages.size()) {}
 
-  /// `is_past` says that a turn of the user's follows it.
+  /// `is_past` is true if a user turn follows this one.
   void read(const Json& turn, std::string place, bool is_past) {
     place_ = std::move(place);
     message_ = {.role = read_role(turn.at("role"))};
@@ -77,7 +77,8 @@ class TurnReader {
     has_results_ = true;
   }
 
-  /// Its summary stands for all that came before it. One without a summary has failed, and changes nothing.
+  /// The block's summary replaces all earlier turns. A block with no summary is a failed compaction, and
+  /// replaces nothing.
   void read_compaction(const Json& block) {
     for (const Json& change : items_at(block, "tool_changes")) change_tools(change);
     has_results_ = true;
@@ -89,7 +90,7 @@ class TurnReader {
     chat_.add(summary_message(view_at(block, "content")), place_);
   }
 
-  /// Gives what tells the model of the change.
+  /// Applies the change, and returns a note about it for the model.
   std::string change_tools(const Json& change) {
     const bool is_added = view_at(change, "type") == "tool_addition";
     const Json tool = change.at("tool");
@@ -109,7 +110,7 @@ class TurnReader {
 
   ChatBuilder& chat_;
   size_t opening_messages_;
-  /// These are of the turn that is being read.
+  /// The state of the current turn.
   std::string place_;
   ChatMessage message_;
   bool has_results_ = false;
@@ -133,7 +134,7 @@ void read_anthropic_choice(const Json& choice, const ToolSet& tools, Generation&
 void read_anthropic_generation(const Json& body, const ToolSet& tools, ApiRequest& request) {
   Generation& generation = request.calls.front().generation;
   if (const auto tokens = body.find("max_tokens")) {
-    request.only_warms = tokens->as_uint32() == 0;
+    request.is_cache_warmup = tokens->as_uint32() == 0;
     generation.max_tokens = std::max(tokens->as_uint32(), 1U);
   }
   generation.stop = read_stops(body.find("stop_sequences"));
@@ -154,7 +155,7 @@ void read_messages_request(const Json& body, const ReadOptions& options, ApiRequ
   chat.leave_out(body, {{"container"}, {"context_management", R"({"edits":[]})"}, {"mcp_servers", "[]"}});
   if (const auto config = body.find("output_config")) chat.effort = text_at(*config, "effort");
   if (const auto thinking = body.find("thinking")) {
-    chat.thinks = thinking->at("type").as_string() != "disabled";
+    chat.enable_thinking = thinking->at("type").as_string() != "disabled";
     if (const auto budget = thinking->find("budget_tokens")) chat.thinking_budget = budget->as_uint32();
   }
   for (const Json& tool : items_at(body, "tools")) add_anthropic_tool(tool, chat);
@@ -172,8 +173,8 @@ void read_messages_request(const Json& body, const ReadOptions& options, ApiRequ
   if (options.purpose == Purpose::reply && chat.messages.back().role == Role::assistant)
     throw turns.back().invalid("is the assistant's, but continuing a reply (prefill) is not supported");
 
-  // Engines take any effort as a wish to think.
-  if (chat.thinks == false) chat.effort.clear();
+  // Engines turn thinking on if any effort is set.
+  if (chat.enable_thinking == false) chat.effort.clear();
   read_anthropic_generation(body, chat.tools, request);
   std::move(chat).finish(body);
 }

@@ -8,20 +8,20 @@
 namespace reprise {
 namespace {
 
-std::optional<std::string> mended_arguments_of(const Json& call) {
+std::optional<std::string> repaired_arguments_of(const Json& call) {
   const auto arguments =
       call.find("function").and_then([](const Json& function) { return function.find("arguments"); });
   return arguments && arguments->is(Json::Type::string) ? mended_arguments(arguments->as_string())
                                                         : std::nullopt;
 }
 
-bool has_cut_call(const Json& message) {
+bool has_truncated_call(const Json& message) {
   return std::ranges::any_of(items_at(message, "tool_calls"),
-                             [](const Json& call) { return mended_arguments_of(call).has_value(); });
+                             [](const Json& call) { return repaired_arguments_of(call).has_value(); });
 }
 
-void write_mended_call(JsonWriter& json, const Json& call) {
-  const std::optional<std::string> arguments = mended_arguments_of(call);
+void write_repaired_call(JsonWriter& json, const Json& call) {
+  const std::optional<std::string> arguments = repaired_arguments_of(call);
   if (!arguments) return json.raw(call.dump());
   json.object([&] {
     json.members(call, {"function"});
@@ -36,7 +36,7 @@ void write_mended_call(JsonWriter& json, const Json& call) {
 
 /// Given a developer message that its template does not know, vLLM gathers all system messages at the top,
 /// which changes the whole prompt.
-std::optional<std::string_view> MessageNormalizer::mended_role(size_t index) const {
+std::optional<std::string_view> MessageNormalizer::normalized_role(size_t index) const {
   const std::string_view role = messages_[index].at("role").as_string();
   if (role != "system" && role != "developer") return std::nullopt;
   const std::string_view wanted = index == 0 || features_.takes_late_system ? "system" : "user";
@@ -56,7 +56,7 @@ bool MessageNormalizer::has_refused_part(const Json& message) const {
 
 bool MessageNormalizer::has_work() const {
   for (size_t index = 0; index < messages_.size(); ++index) {
-    if (mended_role(index) || has_refused_part(messages_[index]) || has_cut_call(messages_[index]))
+    if (normalized_role(index) || has_refused_part(messages_[index]) || has_truncated_call(messages_[index]))
       return true;
   }
   return false;
@@ -71,18 +71,18 @@ void MessageNormalizer::write(JsonWriter& json) {
 
 void MessageNormalizer::write_message(JsonWriter& json, size_t index) {
   const Json& message = messages_[index];
-  const std::optional<std::string_view> role = mended_role(index);
-  const bool mends_parts = has_refused_part(message);
+  const std::optional<std::string_view> role = normalized_role(index);
+  const bool rewrites_parts = has_refused_part(message);
   for (const auto& [key, value] : message.members()) {
     json.key(key);
     if (key == "role" && role) {
       json.value(*role);
-    } else if (key == "content" && mends_parts) {
+    } else if (key == "content" && rewrites_parts) {
       json.array(
           [&] { std::ranges::for_each(value.items(), [&](const Json& part) { write_part(json, part); }); });
     } else if (key == "tool_calls" && value.is(Json::Type::array)) {
       json.array([&] {
-        std::ranges::for_each(value.items(), [&](const Json& call) { write_mended_call(json, call); });
+        std::ranges::for_each(value.items(), [&](const Json& call) { write_repaired_call(json, call); });
       });
     } else {
       json.raw(value.dump());

@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// Changes in the messages of a verbatim chat only what its engines would refuse or misplace: a role, a part
-/// of a message's content, or the arguments of a call that was cut short.
+/// Rewrites the messages of a passthrough chat, only where its engines would refuse or reorder them: a role,
+/// a content part, or the arguments of a truncated tool call.
 class MessageNormalizer {
  public:
   /// All three must outlive it.
@@ -17,11 +17,11 @@ class MessageNormalizer {
       : messages_(messages.items()), features_(features), reader_(Media::text_only, left_out) {}
 
   bool has_work() const;
-  /// The array of all the messages.
+  /// Writes the array of all the messages.
   void write(JsonWriter& json);
 
  private:
-  std::optional<std::string_view> mended_role(size_t index) const;
+  std::optional<std::string_view> normalized_role(size_t index) const;
   bool is_refused(const Json& part) const;
   bool has_refused_part(const Json& message) const;
   void write_message(JsonWriter& json, size_t index);

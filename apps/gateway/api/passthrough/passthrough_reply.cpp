@@ -4,9 +4,10 @@
 namespace reprise {
 namespace {
 
-class VerbatimWriter : public ReplyWriter {
+/// Relays an upstream engine's own reply, and adds the `reprise` object.
+class PassthroughWriter : public ReplyWriter {
  public:
-  VerbatimWriter(const ApiRequest& request, ReplyContext context)
+  PassthroughWriter(const ApiRequest& request, ReplyContext context)
       : ReplyWriter("", request, std::move(context)),
         include_usage_(request.include_usage),
         is_chat_(request.api == Api::chat) {}
@@ -15,13 +16,13 @@ class VerbatimWriter : public ReplyWriter {
 
   void add(size_t /*call*/, const Delta& delta) override {
     if (delta.finish == Finish::none) return write(delta.verbatim);
-    if (delta.finish == Finish::length) write_cut();
-    closing_ = delta.verbatim;
+    if (delta.finish == Finish::length) write_length_finish();
+    last_object_ = delta.verbatim;
   }
 
   void finish(const Usage& usage) override {
-    if (!streams()) return write(closed_with(usage));
-    if (include_usage_ && !closing_.empty()) write_event("", closed_with(usage));
+    if (!streams()) return write(with_reprise_object(usage));
+    if (include_usage_ && !last_object_.empty()) write_event("", with_reprise_object(usage));
     write_event("", "[DONE]");
   }
 
@@ -29,8 +30,8 @@ class VerbatimWriter : public ReplyWriter {
   void fail(const Error& error) override { write_event("", error_response(error).body); }
 
  private:
-  /// Clients take a stream with no finish reason for a whole reply.
-  void write_cut() {
+  /// Clients treat a stream with no finish reason as complete, so a truncated one needs this chunk.
+  void write_length_finish() {
     JsonWriter json;
     json.object([&] {
       json.field("id", id());
@@ -43,24 +44,24 @@ class VerbatimWriter : public ReplyWriter {
     write_event("", json.text());
   }
 
-  /// The engine's last object, with ours as its last member.
-  std::string closed_with(const Usage& usage) {
+  /// Returns the engine's last JSON object with the `reprise` member appended.
+  std::string with_reprise_object(const Usage& usage) {
     JsonWriter ours;
     ours.object([&] { write_reprise(ours, usage); });
-    closing_.resize(closing_.find_last_not_of(" \t\r\n", closing_.rfind('}') - 1) + 1);
-    if (!closing_.ends_with('{')) closing_ += ',';
-    return std::move(closing_.append(ours.text(), 1));
+    last_object_.resize(last_object_.find_last_not_of(" \t\r\n", last_object_.rfind('}') - 1) + 1);
+    if (!last_object_.ends_with('{')) last_object_ += ',';
+    return std::move(last_object_.append(ours.text(), 1));
   }
 
   bool include_usage_;
   bool is_chat_;
-  std::string closing_;
+  std::string last_object_;
 };
 
 }  // namespace
 
-std::unique_ptr<ReplyWriter> make_verbatim_writer(const ApiRequest& request, ReplyContext context) {
-  return std::make_unique<VerbatimWriter>(request, std::move(context));
+std::unique_ptr<ReplyWriter> make_passthrough_writer(const ApiRequest& request, ReplyContext context) {
+  return std::make_unique<PassthroughWriter>(request, std::move(context));
 }
 
 }  // namespace reprise

@@ -15,43 +15,43 @@ namespace reprise {
 namespace {
 
 /// A string as it is, and anything else as JSON.
-std::string loose_text(const Json& object, std::string_view key) {
+std::string string_or_json(const Json& object, std::string_view key) {
   const auto value = object.is(Json::Type::object) ? object.find(key) : std::nullopt;
   if (!value) return {};
   return value->is(Json::Type::string) ? std::string(value->as_string()) : value->dump();
 }
 
-ChatMessage sketch_message(const Json& message, ContentReader& reader) {
+ChatMessage read_message_leniently(const Json& message, ContentReader& reader) {
   const std::string_view role = message.at("role").as_string();
   ChatMessage read{.role = role == "assistant" ? Role::assistant
                            : role == "tool"    ? Role::tool
                                                : Role::user,
-                   .name = loose_text(message, "name"),
-                   .reasoning = loose_text(message, "reasoning_content"),
-                   .tool_call_id = loose_text(message, "tool_call_id")};
+                   .name = string_or_json(message, "name"),
+                   .reasoning = string_or_json(message, "reasoning_content"),
+                   .tool_call_id = string_or_json(message, "tool_call_id")};
   if (role == "system" || role == "developer") read.role = Role::system;
-  if (read.reasoning.empty()) read.reasoning = loose_text(message, "reasoning");
+  if (read.reasoning.empty()) read.reasoning = string_or_json(message, "reasoning");
   if (const auto content = message.find("content")) reader.read(*content, read);
   for (const Json& call : items_at(message, "tool_calls")) {
     const Json function = call.find("function").value_or(call);
-    read.tool_calls.push_back(
-        {loose_text(call, "id"), loose_text(function, "name"), loose_text(function, "arguments")});
+    read.tool_calls.push_back({string_or_json(call, "id"), string_or_json(function, "name"),
+                               string_or_json(function, "arguments")});
   }
   return read;
 }
 
-void sketch_chat(const Json& body, ApiRequest& request) {
+void read_chat_leniently(const Json& body, ApiRequest& request) {
   Chat chat{.tools = items_at(body, "tools").empty() ? "" : body.at("tools").dump(),
-            .variables = loose_text(body, "chat_template_kwargs")};
+            .variables = string_or_json(body, "chat_template_kwargs")};
   if (const auto flag = body.find("add_generation_prompt")) chat.add_generation_prompt = flag->as_bool();
   const std::vector<Json> messages = body.at("messages").items();
   if (messages.empty()) throw body.at("messages").invalid("must not be empty");
   check_count(messages.size(), "messages");
-  ContentReader reader(Media::marked, request.left_out);
+  ContentReader reader(Media::hashed, request.left_out);
   chat.messages.reserve(messages.size());
   for (const Json& message : messages) {
     request.places.push_back(fmt::format("messages[{}]", chat.messages.size()));
-    chat.messages.push_back(sketch_message(message, reader));
+    chat.messages.push_back(read_message_leniently(message, reader));
   }
   check_calls(chat.messages);
   request.calls.front().prompt = std::move(chat);
@@ -61,8 +61,8 @@ bool has_member(const Json& object, std::string_view key) {
   return std::ranges::contains(object.members(), key, &std::pair<std::string_view, Json>::first);
 }
 
-/// The tool that the request demands a call of, if its engines would not understand that.
-std::optional<std::string_view> misunderstood_tool(const Json& body, const EngineFeatures& features) {
+/// The tool that `tool_choice` names, if the engines do not support naming one.
+std::optional<std::string_view> unsupported_named_tool(const Json& body, const EngineFeatures& features) {
   const auto choice = body.find("tool_choice");
   if (features.takes_named_tool || !choice || !choice->is(Json::Type::object) || !choice->find("function"))
     return {};
@@ -70,8 +70,8 @@ std::optional<std::string_view> misunderstood_tool(const Json& body, const Engin
 }
 
 std::string rewritten_body(const Json& body, const NamedModel& target, bool drops_stream_options,
-                           std::optional<MessageNormalizer>& mender) {
-  const auto named_tool = misunderstood_tool(body, target.model->upstream->features);
+                           std::optional<MessageNormalizer>& normalizer) {
+  const auto named_tool = unsupported_named_tool(body, target.model->upstream->features);
   JsonWriter json;
   json.object([&] {
     json.field("model", target.name());
@@ -79,8 +79,8 @@ std::string rewritten_body(const Json& body, const NamedModel& target, bool drop
       if (key == "model" || key == "cache_salt" || (key == "stream_options" && drops_stream_options))
         continue;
       json.key(key);
-      if (key == "messages" && mender) {
-        mender->write(json);
+      if (key == "messages" && normalizer) {
+        normalizer->write(json);
       } else if (key == "tools" && named_tool) {
         json.raw(only_tool(value, *named_tool));
       } else {
@@ -91,17 +91,17 @@ std::string rewritten_body(const Json& body, const NamedModel& target, bool drop
   return json.take();
 }
 
-/// Leaves the body's object open, and says what is to follow it.
+/// Sets the body to forward, without its closing brace, and the fields to append to it.
 void prepare_body(const Json& body, std::string text, const NamedModel& target, ApiRequest& request) {
   const EngineFeatures& features = target.model->upstream->features;
   const bool needs_usage = request.stream && !request.include_usage;
-  std::optional<MessageNormalizer> mender;
-  if (request.api == Api::chat) mender.emplace(body.at("messages"), features, request.left_out);
-  // An adapter's name must come first, where a worker can put its engine's name for it.
+  std::optional<MessageNormalizer> normalizer;
+  if (request.api == Api::chat) normalizer.emplace(body.at("messages"), features, request.left_out);
+  // `model` must come first for an adapter, so that the upstream actor can replace it with the engine's name.
   if (view_at(body, "model") != target.name() || !target.adapter.empty() || has_member(body, "cache_salt") ||
-      (needs_usage && has_member(body, "stream_options")) || misunderstood_tool(body, features) ||
-      (mender && mender->has_work())) {
-    text = rewritten_body(body, target, needs_usage, mender);
+      (needs_usage && has_member(body, "stream_options")) || unsupported_named_tool(body, features) ||
+      (normalizer && normalizer->has_work())) {
+    text = rewritten_body(body, target, needs_usage, normalizer);
   }
   text.resize(text.rfind('}'));
   text.erase(0, text.find('{'));
@@ -119,7 +119,7 @@ void prepare_body(const Json& body, std::string text, const NamedModel& target, 
 
 }  // namespace
 
-ApiRequest read_verbatim_request(Api api, const Json& body, std::string text, const NamedModel& target) {
+ApiRequest read_passthrough_request(Api api, const Json& body, std::string text, const NamedModel& target) {
   ApiRequest request{.api = api, .calls = {{}}, .user = read_user(body), .stream = flag_at(body, "stream")};
   if (const auto options = body.find("stream_options"))
     request.include_usage = flag_at(*options, "include_usage");
@@ -133,7 +133,7 @@ ApiRequest read_verbatim_request(Api api, const Json& body, std::string text, co
       call.generation.max_tokens = static_cast<uint32_t>(std::min<int64_t>(tokens->as_int(), UINT32_MAX));
   }
   if (api == Api::chat) {
-    sketch_chat(body, request);
+    read_chat_leniently(body, request);
   } else {
     call.prompt = std::move(read_prompts(body.at("prompt")).front());
   }

@@ -34,13 +34,13 @@ ResponseStore::Turn ResponseStore::turn_of(const ApiRequest& request) {
           {messages.begin() + (request.responses.has_instructions ? 1 : 0), messages.end()}};
 }
 
-size_t ResponseStore::join_past(uint64_t tenant, ApiRequest& request, Time now) {
+size_t ResponseStore::prepend_history(uint64_t tenant, ApiRequest& request, Time now) {
   constexpr const char* field = "previous_response_id";
   const std::string& id = request.responses.previous_id;
   if (id.empty()) return 0;
-  const auto holding = holdings_.find(tenant);
+  const auto state = tenants_.find(tenant);
   const auto chain =
-      holding == holdings_.end() ? std::vector<const Turn*>() : use_chain(holding->second, id, now);
+      state == tenants_.end() ? std::vector<const Turn*>() : touch_chain(state->second, id, now);
   if (chain.empty()) {
     throw Error(
         Remedy::fix_request,
@@ -50,66 +50,65 @@ size_t ResponseStore::join_past(uint64_t tenant, ApiRequest& request, Time now) 
         "previous_response_not_found", field);
   }
 
-  std::vector<ChatMessage> past;
+  std::vector<ChatMessage> history;
   size_t bytes = 0;
   for (const Turn* turn : chain | std::views::reverse) {
-    past.insert(past.end(), turn->messages.begin(), turn->messages.end());
+    history.insert(history.end(), turn->messages.begin(), turn->messages.end());
     bytes += memory_bytes_of(*turn);
   }
   const ptrdiff_t start = request.responses.has_instructions ? 1 : 0;
-  request.places.insert(request.places.begin() + start, past.size(), field);
+  request.places.insert(request.places.begin() + start, history.size(), field);
   std::vector<ChatMessage>& messages = std::get<Chat>(request.calls.front().prompt).messages;
-  messages.insert(messages.begin() + start, std::move_iterator(past.begin()), std::move_iterator(past.end()));
+  messages.insert(messages.begin() + start, std::move_iterator(history.begin()),
+                  std::move_iterator(history.end()));
   return bytes;
 }
 
 const ChatMessage* ResponseStore::reply_of(uint64_t tenant, const std::string& id) const {
-  const auto holding = holdings_.find(tenant);
-  if (holding == holdings_.end()) return nullptr;
-  const auto found = holding->second.by_id.find(id);
-  return found == holding->second.by_id.end() ? nullptr : &found->second->turn.messages.back();
+  const auto state = tenants_.find(tenant);
+  if (state == tenants_.end()) return nullptr;
+  const auto found = state->second.by_id.find(id);
+  return found == state->second.by_id.end() ? nullptr : &found->second->turn.messages.back();
 }
 
-void ResponseStore::keep(uint64_t tenant, const std::string& id, Turn turn, Time now) {
-  Holding& holding = holdings_[tenant];
+void ResponseStore::save(uint64_t tenant, const std::string& id, Turn turn, Time now) {
+  TenantState& state = tenants_[tenant];
   const size_t bytes = memory_bytes_of(turn);
-  holding.by_id[id] = holding.order.insert(holding.order.end(), {id, std::move(turn), bytes, now});
-  holding.bytes += bytes;
+  state.by_id[id] = state.order.insert(state.order.end(), {id, std::move(turn), bytes, now});
+  state.bytes += bytes;
   bytes_ += bytes;
-  use_chain(holding, id, now);
+  touch_chain(state, id, now);
   while (bytes_ > limits::stored_response_bytes)
-    drop_oldest(std::ranges::max_element(holdings_, {}, [](const auto& entry) {
-                  return entry.second.bytes;
-                })->second);
+    drop_oldest(
+        std::ranges::max_element(tenants_, {}, [](const auto& entry) { return entry.second.bytes; })->second);
 }
 
 void ResponseStore::drop_expired(Time now) {
-  for (Holding& holding : holdings_ | std::views::values) {
-    while (!holding.order.empty() && now - holding.order.front().used >= limits::session_idle)
-      drop_oldest(holding);
+  for (TenantState& state : tenants_ | std::views::values) {
+    while (!state.order.empty() && now - state.order.front().used >= limits::session_idle) drop_oldest(state);
   }
-  std::erase_if(holdings_, [](const auto& entry) { return entry.second.order.empty(); });
+  std::erase_if(tenants_, [](const auto& entry) { return entry.second.order.empty(); });
 }
 
-std::vector<const ResponseStore::Turn*> ResponseStore::use_chain(Holding& holding, const std::string& id,
-                                                                 Time now) {
+std::vector<const ResponseStore::Turn*> ResponseStore::touch_chain(TenantState& state, const std::string& id,
+                                                                   Time now) {
   std::vector<const Turn*> chain;
   for (const std::string* next = &id; !next->empty(); next = &chain.back()->previous_id) {
-    const auto found = holding.by_id.find(*next);
-    if (found == holding.by_id.end()) return {};
+    const auto found = state.by_id.find(*next);
+    if (found == state.by_id.end()) return {};
     found->second->used = now;
-    holding.order.splice(holding.order.end(), holding.order, found->second);
+    state.order.splice(state.order.end(), state.order, found->second);
     chain.push_back(&found->second->turn);
   }
   return chain;
 }
 
-void ResponseStore::drop_oldest(Holding& holding) {
-  const Stored& oldest = holding.order.front();
-  holding.bytes -= oldest.bytes;
+void ResponseStore::drop_oldest(TenantState& state) {
+  const Stored& oldest = state.order.front();
+  state.bytes -= oldest.bytes;
   bytes_ -= oldest.bytes;
-  holding.by_id.erase(oldest.id);
-  holding.order.pop_front();
+  state.by_id.erase(oldest.id);
+  state.order.pop_front();
 }
 
 }  // namespace reprise

@@ -13,8 +13,8 @@ namespace reprise {
 
 size_t memory_bytes_of(const ChatMessage& message);
 
-/// The conversations that `previous_response_id` can name. A response holds only what it added to the one
-/// before, so a chain takes the memory of its text once. Each tenant finds only its own.
+/// An LRU store of the conversations that `previous_response_id` can name. A response holds only what it
+/// added to the one before, so a chain's text is stored once. Each tenant sees only its own.
 class ResponseStore {
  public:
   /// What one response adds to a conversation: its input without its instructions, and then its reply.
@@ -23,16 +23,16 @@ class ResponseStore {
     std::vector<ChatMessage> messages;
   };
 
-  /// The turn of a request that is not yet joined to its past, and has no reply.
+  /// The request's turn, without a reply. Call it before `prepend_history`.
   static Turn turn_of(const ApiRequest& request);
 
-  /// Puts the conversation that the request continues into its chat, and gives its bytes. Throws an `Error`
-  /// if that is lost.
-  size_t join_past(uint64_t tenant, ApiRequest& request, Time now);
-  /// What the model said in a response, or null. It is valid until the store changes.
+  /// Inserts the stored conversation that the request continues into its chat, and returns its bytes. Throws
+  /// an `Error` if that is gone.
+  size_t prepend_history(uint64_t tenant, ApiRequest& request, Time now);
+  /// A response's assistant message, or null. It is valid until the store changes.
   const ChatMessage* reply_of(uint64_t tenant, const std::string& id) const;
-  /// Past the budget, the tenant that holds the most loses what it has used least recently.
-  void keep(uint64_t tenant, const std::string& id, Turn turn, Time now);
+  /// Over the budget, the tenant with the most bytes loses its least recently used turn.
+  void save(uint64_t tenant, const std::string& id, Turn turn, Time now);
   void drop_expired(Time now);
 
   size_t bytes() const { return bytes_; }
@@ -45,18 +45,19 @@ class ResponseStore {
     Time used;
   };
 
-  struct Holding {
-    /// The least recently used first. A turn is used after its successors, so chains are lost from the tail.
+  struct TenantState {
+    /// Least recently used first. A turn is touched after its successors, so chains are evicted from the
+    /// tail.
     std::list<Stored> order;
     std::map<std::string, std::list<Stored>::iterator> by_id;
     size_t bytes = 0;
   };
 
-  /// The turns that end with `id`, the last first, which now count as used. Empty if any is lost.
-  static std::vector<const Turn*> use_chain(Holding& holding, const std::string& id, Time now);
-  void drop_oldest(Holding& holding);
+  /// Touches and returns the chain that ends at `id`, last turn first. Empty if any turn is gone.
+  static std::vector<const Turn*> touch_chain(TenantState& state, const std::string& id, Time now);
+  void drop_oldest(TenantState& state);
 
-  std::map<uint64_t, Holding> holdings_;
+  std::map<uint64_t, TenantState> tenants_;
   size_t bytes_ = 0;
 };
 

@@ -136,17 +136,18 @@ void ResponsesInput::read_reference(const Json& item) {
   const size_t kind_end = std::min(id.find('_'), id.size());
   const std::string_view kind = id.substr(0, kind_end);
   const std::string_view number = id.substr(kind_end, std::max(id.rfind('_'), kind_end) - kind_end);
-  const ChatMessage* said =
+  const ChatMessage* stored =
       options_.find_reply ? options_.find_reply(fmt::format("resp{}", number)) : nullptr;
-  if (said == nullptr && kind == "rs") return chat_.request.left_out.note("item_reference");
+  if (stored == nullptr && kind == "rs") return chat_.request.left_out.note("item_reference");
 
-  if (said != nullptr && (kind == "rs" || kind == "msg")) {
+  if (stored != nullptr && (kind == "rs" || kind == "msg")) {
     if (!referred_.insert(fmt::format("{}{}", kind, number)).second) return;
-    kind == "rs" ? void(reply().reasoning += said->reasoning) : add_text(said->content);
+    kind == "rs" ? void(reply().reasoning += stored->reasoning) : add_text(stored->content);
     return;
   }
   const std::string call_id = fmt::format("call{}", id.substr(kind_end));
-  for (const ToolCall& call : said != nullptr ? std::span(said->tool_calls) : std::span<const ToolCall>()) {
+  for (const ToolCall& call :
+       stored != nullptr ? std::span(stored->tool_calls) : std::span<const ToolCall>()) {
     if (call.id != call_id && !call.id.starts_with(call_id + "-")) continue;
     if (referred_.insert(call_id).second) reply().tool_calls.push_back(call);
     return;

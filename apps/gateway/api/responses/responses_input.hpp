@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// Reads the input items of the Responses API as messages. The reasoning, the text and the calls of one reply
-/// are items of their own. A type that it does not know becomes a note to the model.
+/// Converts the Responses API's input items to chat messages, merging a reply's reasoning, text and calls
+/// into one. An item of unknown type becomes a note to the model.
 class ResponsesInput {
  public:
   /// Both must outlive it.
@@ -17,7 +17,7 @@ class ResponsesInput {
 
   void read(const Json& item, size_t index);
 
-  /// Of the last `configuration_update` that had one.
+  /// From the last `configuration_update` that set one.
   const std::optional<Json>& text_format() const { return text_format_; }
 
  private:
@@ -45,7 +45,7 @@ class ResponsesInput {
   const ReadOptions& options_;
   std::string place_;
   std::optional<Json> text_format_;
-  /// The stored texts that have been brought in, each of which may have several items.
+  /// The stored items already inserted. Several references may name the same text.
   std::set<std::string> referred_;
 };
 

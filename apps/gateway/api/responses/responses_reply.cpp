@@ -14,23 +14,24 @@ bool is_overflow(const Error& error) {
   return error.code() == "context_length_exceeded";
 }
 
-/// Codex goes by the code, and finds the pause in the message.
+/// Codex branches on the code, and parses the retry delay from the message.
 void write_failure(JsonWriter& json, const Error& error) {
   const std::string cause = repair_utf8(error.what());
   if (is_overflow(error)) {
     json.field("code", error.code());
     json.field("message", "The input exceeds the context window: " + cause);
   } else if (error.remedy() == Remedy::back_off) {
-    const std::chrono::milliseconds pause = error.retry_after();
+    const std::chrono::milliseconds delay = error.retry_after();
     json.field("code", "rate_limit_exceeded");
     json.field("message",
-               fmt::format("Please try again in {}ms: {}", pause.count() > 0 ? pause.count() : 1000, cause));
+               fmt::format("Please try again in {}ms: {}", delay.count() > 0 ? delay.count() : 1000, cause));
   } else {
     json.field("code", error.remedy() == Remedy::fix_request ? "invalid_prompt" : "server_error");
     json.field("message", cause);
   }
 }
 
+/// Writes replies for the Responses API.
 class ResponsesWriter : public ItemWriter {
  public:
   ResponsesWriter(const ApiRequest& request, ReplyContext context)
@@ -45,7 +46,7 @@ class ResponsesWriter : public ItemWriter {
   }
 
   void finish(const Usage& usage) override {
-    if (context().keep) context().keep(id(), said());
+    if (context().save) context().save(id(), assistant_message());
     const bool is_incomplete = is_cut(finish_reason());
     const std::string_view reason =
         finish_reason() == Finish::filtered ? "content_filter" : "max_output_tokens";
@@ -63,7 +64,7 @@ class ResponsesWriter : public ItemWriter {
     write(json.text());
   }
 
-  /// An event, since a comment does not reach Codex's idle timer.
+  /// Sends an event, since a comment does not reset Codex's idle timer.
   void keep_alive() override {
     emit_response("response.in_progress", "in_progress", [](JsonWriter&) {});
   }
@@ -124,25 +125,25 @@ class ResponsesWriter : public ItemWriter {
     });
   }
 
-  /// Some items have no events for their pieces, and no form in which they are not whole.
-  bool comes_whole(const Item& item) const {
+  /// Whether an item's type has no delta events and no partial form.
+  bool has_no_deltas(const Item& item) const {
     return item.kind == Kind::call ? alias_of(item).built_in != nullptr
                                    : item.kind == Kind::text && details_.compacts;
   }
 
   void on_open(const Item& item) override {
-    if (comes_whole(item)) return;
+    if (has_no_deltas(item)) return;
     emit_item("response.output_item.added", item);
     emit_part("response.content_part.added", item);
   }
 
   /// A custom tool's input can be taken out of its arguments only when they are whole.
   void on_piece(const Item& item, std::string_view piece) override {
-    if (!is_custom(item) && !comes_whole(item)) emit_text(item, "delta", "delta", piece);
+    if (!is_custom(item) && !has_no_deltas(item)) emit_text(item, "delta", "delta", piece);
   }
 
   void on_close(const Item& item) override {
-    if (comes_whole(item)) {
+    if (has_no_deltas(item)) {
       emit_item("response.output_item.added", item);
       return emit_item("response.output_item.done", item);
     }
@@ -168,15 +169,15 @@ class ResponsesWriter : public ItemWriter {
         for (const Item& item : items()) json.object([&] { write_item(json, item); });
       });
       json.field("store", details_.store);
-      for (const auto& [key, value] : details_.repeated) json.key(key).raw(value);
+      for (const auto& [key, value] : details_.echoed_fields) json.key(key).raw(value);
       write_outcome(json);
     });
   }
 
   void write_item(JsonWriter& json, const Item& item) const {
-    const std::string_view ending = was_cut(item) ? "incomplete" : "completed";
+    const std::string_view ending = was_truncated(item) ? "incomplete" : "completed";
     json.field("id", item_id(item));
-    if (item.kind == Kind::text && details_.compacts && !was_cut(item)) {
+    if (item.kind == Kind::text && details_.compacts && !was_truncated(item)) {
       json.field("type", "compaction");
       return json.field("encrypted_content", item.text);
     }
@@ -193,8 +194,8 @@ class ResponsesWriter : public ItemWriter {
   void write_call(JsonWriter& json, const Item& item) const {
     const ToolAlias tool = alias_of(item);
     json.field("call_id", call_id(item));
-    // Clients run an item whatever its status. As a function with broken arguments, one that was cut cannot
-    // run.
+    // Clients run an item whatever its status. So a truncated one is sent as a function call, whose broken
+    // arguments keep it from running.
     if (tool.built_in != nullptr && is_closed_object(item.text)) {
       json.field("type", fmt::format("{}_call", tool.built_in->type));
       if (tool.built_in->type == "tool_search") json.field("execution", "client");
@@ -234,8 +235,8 @@ class ResponsesWriter : public ItemWriter {
     });
   }
 
-  /// The message that a client would make of the items, in sending them back.
-  ChatMessage said() const {
+  /// The assistant message that these items become when a client sends them back.
+  ChatMessage assistant_message() const {
     ChatMessage message{.role = Role::assistant};
     for (const Item& item : items()) {
       if (item.kind != Kind::call) {
@@ -256,7 +257,7 @@ class ResponsesWriter : public ItemWriter {
     return found == tools_.end() ? ToolAlias{.name = item.name} : found->second;
   }
 
-  bool was_cut(const Item& item) const { return is_cut(finish_reason()) && &item == &items().back(); }
+  bool was_truncated(const Item& item) const { return is_cut(finish_reason()) && &item == &items().back(); }
   bool is_custom(const Item& item) const { return item.kind == Kind::call && alias_of(item).is_custom; }
 
   static std::string_view part_type(const Item& item) {

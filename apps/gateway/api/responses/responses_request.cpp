@@ -31,7 +31,7 @@ void refuse_hosted_features(const Json& body) {
   }
 }
 
-void note_repeated_fields(const Json& body, ResponsesDetails& details) {
+void read_echoed_fields(const Json& body, ResponsesDetails& details) {
   static const std::map<std::string, std::string> absent_values{{"instructions", "null"},
                                                                 {"max_output_tokens", "null"},
                                                                 {"metadata", "{}"},
@@ -43,7 +43,7 @@ void note_repeated_fields(const Json& body, ResponsesDetails& details) {
                                                                 {"tool_choice", R"("auto")"},
                                                                 {"top_p", "null"}};
   for (const auto& [key, absent] : absent_values)
-    details.repeated.emplace_back(key, body.find(key).transform(&Json::dump).value_or(absent));
+    details.echoed_fields.emplace_back(key, body.find(key).transform(&Json::dump).value_or(absent));
 }
 
 }  // namespace
@@ -57,7 +57,7 @@ void read_responses_request(const Json& body, const ReadOptions& options, ApiReq
   ChatBuilder chat(options.media, request);
   chat.leave_out(body, {{"context_management", "[]"}, {"truncation", R"("disabled")"}});
   if (const auto reasoning = body.find("reasoning")) chat.set_effort(reasoning->find("effort"));
-  details.repeated.emplace_back("tools", read_responses_tools(items_at(body, "tools"), chat));
+  details.echoed_fields.emplace_back("tools", read_responses_tools(items_at(body, "tools"), chat));
   if (std::string instructions = text_at(body, "instructions"); !instructions.empty())
     chat.add({.role = Role::system, .content = std::move(instructions)}, "instructions");
   details.has_instructions = !chat.messages.empty();
@@ -79,7 +79,7 @@ void read_responses_request(const Json& body, const ReadOptions& options, ApiReq
     generation.tool_choice = {ToolChoice::Mode::none};
     generation.response_schema.clear();
   }
-  note_repeated_fields(body, details);
+  read_echoed_fields(body, details);
   std::move(chat).finish(body);
 }
 

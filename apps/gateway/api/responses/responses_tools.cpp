@@ -12,7 +12,7 @@ namespace {
 
 using QualifiedName = std::pair<std::string_view, std::string_view>;
 
-/// Null for one that the request leaves to the server to run.
+/// Null for a tool that the request expects the server to run.
 const ClientTool* client_tool_in(const Json& tool) {
   const std::string_view type = tool.at("type").as_string();
   if (type == "tool_search" && view_at(tool, "execution") != "client") return nullptr;

@@ -7,11 +7,11 @@
 
 namespace reprise {
 
-/// Adds tools of the Responses API to a chat. Gives those that the model is offered, as a response repeats
-/// them.
+/// Adds Responses API tools to a chat. Returns those that the model is offered, as the JSON that the response
+/// echoes.
 std::string read_responses_tools(const std::vector<Json>& tools, ChatBuilder& chat);
 
-/// The `tools` of a `configuration_update`.
+/// Applies the `tools` of a `configuration_update`.
 void update_responses_tools(const Json& update, ChatBuilder& chat);
 
 ToolChoice read_responses_choice(const Json& choice, ToolSet& tools);

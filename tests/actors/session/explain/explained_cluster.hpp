@@ -9,29 +9,30 @@ namespace reprise::explained {
 
 using Messages = std::vector<std::string>;
 
-inline std::string said(std::string_view role, std::string_view content, std::string_view more = {}) {
+inline std::string message_json(std::string_view role, std::string_view content, std::string_view more = {}) {
   return fmt::format(R"({{"role": "{}", "content": "{}"{}}})", role, content, more);
 }
 
-/// So many bytes, and so tokens, of words that are like no other topic's.
-inline std::string about(std::string_view topic, size_t bytes) {
+/// Text of `bytes` bytes, and as many tokens, that is unique to `topic`.
+inline std::string filler(std::string_view topic, size_t bytes) {
   std::string text;
   while (text.size() < bytes) text += fmt::format("{} ", topic);
   return text.substr(0, bytes);
 }
 
 /// Adds a reply, and a question of 200 tokens.
-inline Messages then(Messages messages, std::string_view topic) {
-  messages.push_back(said("assistant", fmt::format("Now for {}.", topic)));
-  messages.push_back(said("user", about(topic, 200)));
+inline Messages with_turn(Messages messages, std::string_view topic) {
+  messages.push_back(message_json("assistant", fmt::format("Now for {}.", topic)));
+  messages.push_back(message_json("user", filler(topic, 200)));
   return messages;
 }
 
-inline Messages opening(const std::string& system = about("rules", 2000), std::string_view topic = "apples") {
-  return {said("system", system), said("user", about(topic, 200))};
+inline Messages first_turn(const std::string& system = filler("rules", 2000),
+                           std::string_view topic = "apples") {
+  return {message_json("system", system), message_json("user", filler(topic, 200))};
 }
 
-/// A gateway and a router, to which each test adds workers.
+/// A simulated cluster with a gateway and a router, to which each test adds workers.
 class Cluster : public testing::Test, public SimulatedCluster {
  protected:
   void start_front(const ChildSpec& routing = router("router"), const Prices& prices = {}) {

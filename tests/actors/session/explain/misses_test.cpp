@@ -22,15 +22,16 @@ constexpr int system_header = 8;
 
 std::string tool(std::string_view name) {
   return fmt::format(R"({{"type": "function", "function": {{"name": "{}", "description": "{}"}}}})", name,
-                     about(name, 300));
+                     filler(name, 300));
 }
 
-std::string offering(const std::vector<std::string>& tools) {
+std::string tools_field(const std::vector<std::string>& tools) {
   return fmt::format(R"(, "tools": [{}])", fmt::join(tools, ","));
 }
 
-/// It shows reasoning only since the last question, and opens a reply in words that it does not keep.
-constexpr std::string_view forgetful_template = R"(
+/// This template renders reasoning only after the last question, and its generation prompt differs from how
+/// it renders a past reply.
+constexpr std::string_view reasoning_dropping_template = R"(
 {%- set last = namespace(question=0) %}
 {%- for message in messages %}
   {%- if message.role == 'user' %}{% set last.question = loop.index0 %}{% endif %}
@@ -59,18 +60,18 @@ class Misses : public Cluster, public testing::WithParamInterface<bool> {
     start_worker("a", engine);
   }
 
-  /// Holds a conversation of three turns, in which nothing is amiss, and returns it.
-  Messages converse(Messages messages = opening(), std::string_view more = {}) {
+  /// Runs a conversation of three turns with no miss, and returns it.
+  Messages converse(Messages messages = first_turn(), std::string_view more = {}) {
     EXPECT_EQ(miss_of(ask(messages, more)), "none");
     for (const char* topic : {"bananas", "cherries"}) {
-      messages = then(messages, topic);
+      messages = with_turn(messages, topic);
       last = ask(messages, more);
       EXPECT_EQ(miss_of(last), "none");
     }
     return messages;
   }
 
-  int64_t offered() const { return last->last().at("usage").at("prompt_tokens").as_int() / 16 * 16; }
+  int64_t reusable_tokens() const { return last->last().at("usage").at("prompt_tokens").as_int() / 16 * 16; }
 
   Client last;
 };
@@ -80,117 +81,123 @@ INSTANTIATE_TEST_SUITE_P(, Misses, testing::Bool(),
 
 TEST_P(Misses, GrowingRetryingRewindingAndForkingAreNoMisses) {
   serve();
-  const Messages talk = converse();
-  const Messages left = then(talk, "dates");
-  const Messages right = then(talk, "elderberries");
-  Messages long_question = talk;
-  long_question.back() = said("user", about("figs", 3000));
+  const Messages conversation = converse();
+  const Messages left = with_turn(conversation, "dates");
+  const Messages right = with_turn(conversation, "elderberries");
+  Messages long_question = conversation;
+  long_question.back() = message_json("user", filler("figs", 3000));
   for (const Messages& next :
-       {talk, left, right, then(left, "grapes"), then(right, "kiwis"), long_question, talk,
-        then(opening(), "lemons"), opening(), opening(about("rules", 2000), "mangoes")})
+       {conversation, left, right, with_turn(left, "grapes"), with_turn(right, "kiwis"), long_question,
+        conversation, with_turn(first_turn(), "lemons"), first_turn(),
+        first_turn(filler("rules", 2000), "mangoes")})
     EXPECT_EQ(miss_of(ask(next)), "none") << next.back();
 }
 
 TEST_P(Misses, ForksAtOnceAndARetryOfACancelledCallAreNoMisses) {
   serve();
-  const Client cancelled = begin(opening());
+  const Client cancelled = begin(first_turn());
   scheduler.run_for(20ms);
   cancelled->hang_up();
-  const Messages talk = converse();
+  const Messages conversation = converse();
   std::vector<Client> forks;
-  for (const char* topic : {"dates", "figs", "grapes", "kiwis"}) forks.push_back(begin(then(talk, topic)));
+  for (const char* topic : {"dates", "figs", "grapes", "kiwis"})
+    forks.push_back(begin(with_turn(conversation, topic)));
   for (const Client& fork : forks) EXPECT_EQ(miss_of(await(fork)), "none");
 }
 
 TEST_P(Misses, AChangedSystemPromptIsFoundToTheByte) {
   serve();
-  Messages talk = then(converse(), "dates");
-  talk[0] = said("system", about("rules", 1000) + "Be kind. " + about("rules", 1000));
-  EXPECT_EQ(miss_of(ask(talk)),
+  Messages conversation = with_turn(converse(), "dates");
+  conversation[0] = message_json("system", filler("rules", 1000) + "Be kind. " + filler("rules", 1000));
+  EXPECT_EQ(miss_of(ask(conversation)),
             fmt::format(R"({{"reason":"system_changed","token":{},"message":0,"role":"system",)"
                         R"("place":"messages[0]","byte":1000,"missed_tokens":{}}})",
-                        system_header + 1000, offered() - 1008));
-  EXPECT_EQ(miss_of(ask(then(talk, "figs"))), "none");
+                        system_header + 1000, reusable_tokens() - 1008));
+  EXPECT_EQ(miss_of(ask(with_turn(conversation, "figs"))), "none");
 }
 
 Messages with_result(Messages messages, std::string_view id, std::string_view result) {
-  messages.push_back(said(
+  messages.push_back(message_json(
       "assistant", "", fmt::format(R"(, "tool_calls": [{{"id": "{}", "function": {{"name": "ls"}}}}])", id)));
-  messages.push_back(said("tool", result, fmt::format(R"(, "tool_call_id": "{}")", id)));
+  messages.push_back(message_json("tool", result, fmt::format(R"(, "tool_call_id": "{}")", id)));
   return messages;
 }
 
-TEST_P(Misses, ClearingTheLatestResultIsAnEditButAnotherAgentsLikeCallIsNone) {
+TEST_P(Misses, ClearingTheLatestResultIsAnEditButAnotherAgentsSimilarCallIsNot) {
   serve();
   headers["x-reprise-session"] = "alpha";
-  ask(with_result(opening(), "a", about("files", 600)));
-  EXPECT_THAT(miss_of(ask(with_result(with_result(opening(), "a", "[cleared]"), "b", about("more", 600)))),
-              StartsWith(R"({"reason":"history_changed")"));
+  ask(with_result(first_turn(), "a", filler("files", 600)));
+  EXPECT_THAT(
+      miss_of(ask(with_result(with_result(first_turn(), "a", "[cleared]"), "b", filler("more", 600)))),
+      StartsWith(R"({"reason":"history_changed")"));
   headers["x-reprise-session"] = "beta";
-  EXPECT_EQ(miss_of(ask(with_result(opening(about("rules", 2000), "pears"), "c", about("others", 900)))),
+  EXPECT_EQ(miss_of(ask(with_result(first_turn(filler("rules", 2000), "pears"), "c", filler("others", 900)))),
             "none");
 }
 
 TEST_P(Misses, ATimestampInTheSystemPromptIsNamed) {
   serve();
   const auto system_at = [](std::string_view time) {
-    return fmt::format("It is {}. {}", time, about("rules", 2000));
+    return fmt::format("It is {}. {}", time, filler("rules", 2000));
   };
-  Messages talk = then(converse(opening(system_at("2031-05-04T10:15:59Z"))), "dates");
-  talk[0] = said("system", system_at("2031-05-04T10:16:07Z"));
-  EXPECT_THAT(miss_of(ask(talk)),
+  Messages conversation = with_turn(converse(first_turn(system_at("2031-05-04T10:15:59Z"))), "dates");
+  conversation[0] = message_json("system", system_at("2031-05-04T10:16:07Z"));
+  EXPECT_THAT(miss_of(ask(conversation)),
               AllOf(StartsWith(R"({"reason":"system_changed","token":29,"message":0,)"),
                     HasSubstr(R"("culprit":"timestamp")"), Not(HasSubstr("across_sessions"))));
 }
 
 TEST_P(Misses, AnAddedToolAndReorderedToolsAreToldApart) {
   serve();
-  Messages talk = then(converse(opening(), offering({tool("read"), tool("write")})), "dates");
-  EXPECT_THAT(miss_of(ask(talk, offering({tool("write"), tool("read")}))),
+  Messages conversation =
+      with_turn(converse(first_turn(), tools_field({tool("read"), tool("write")})), "dates");
+  EXPECT_THAT(miss_of(ask(conversation, tools_field({tool("write"), tool("read")}))),
               AllOf(HasSubstr("tools_changed"), HasSubstr(R"("culprit":"tools_reordered")")));
-  EXPECT_THAT(miss_of(ask(then(talk, "figs"), offering({tool("write"), tool("read"), tool("run")}))),
-              AllOf(HasSubstr("tools_changed"), Not(HasSubstr("culprit"))));
+  EXPECT_THAT(
+      miss_of(ask(with_turn(conversation, "figs"), tools_field({tool("write"), tool("read"), tool("run")}))),
+      AllOf(HasSubstr("tools_changed"), Not(HasSubstr("culprit"))));
 }
 
 TEST_P(Misses, OfTwoChangesTheOneThatComesFirstInThePromptIsBlamed) {
   serve();
-  Messages talk = then(converse(opening(), offering({tool("read")})), "dates");
-  talk[0] = said("system", about("laws", 2000));
-  EXPECT_THAT(miss_of(ask(talk, offering({tool("run")}))),
+  Messages conversation = with_turn(converse(first_turn(), tools_field({tool("read")})), "dates");
+  conversation[0] = message_json("system", filler("laws", 2000));
+  EXPECT_THAT(miss_of(ask(conversation, tools_field({tool("run")}))),
               StartsWith(R"({"reason":"system_changed","token":8,)"));
 }
 
 TEST_P(Misses, AnEditedMessageIsFoundThoughAnEarlierOneDiffersWhereTheTemplateDoesNotLook) {
   serve();
-  Messages talk = then(converse(), "dates");
-  talk[1] = said("user", about("apples", 200), R"(, "name": "unseen")");
-  talk[3] = said("user", about("bananas", 50) + "[trimmed]");
-  EXPECT_THAT(miss_of(ask(talk)),
+  Messages conversation = with_turn(converse(), "dates");
+  conversation[1] = message_json("user", filler("apples", 200), R"(, "name": "unseen")");
+  conversation[3] = message_json("user", filler("bananas", 50) + "[trimmed]");
+  EXPECT_THAT(miss_of(ask(conversation)),
               AllOf(HasSubstr("history_changed"),
                     HasSubstr(R"("message":3,"role":"user","place":"messages[3]","byte":50,)")));
 }
 
 TEST_P(Misses, CompactionChangesTheHistory) {
   serve();
-  const Messages talk = converse();
-  const Messages compacted{talk[0], said("user", about("summary", 100)), talk[4], talk[5]};
-  EXPECT_THAT(miss_of(ask(then(compacted, "dates"))),
+  const Messages conversation = converse();
+  const Messages compacted{conversation[0], message_json("user", filler("summary", 100)), conversation[4],
+                           conversation[5]};
+  EXPECT_THAT(miss_of(ask(with_turn(compacted, "dates"))),
               StartsWith(R"({"reason":"history_changed","token":2016,"message":1,)"));
 }
 
-TEST_P(Misses, ATemplateThatDropsOldReasoningIsNamedButItsWayToOpenAReplyIsNot) {
-  add_model(toy::with_template(forgetful_template));
+TEST_P(Misses, ATemplateThatDropsOldReasoningIsNamedButItsGenerationPromptIsNot) {
+  add_model(toy::with_template(reasoning_dropping_template));
   serve();
-  Messages talk = converse();
-  talk.push_back(
-      said("assistant", "",
-           fmt::format(R"(, "reasoning_content": "{}", "tool_calls": [{{"id": "c1", "type": "function", )"
-                       R"("function": {{"name": "now", "arguments": "{{}}"}}}}])",
-                       about("thoughts", 100))));
-  talk.push_back(said("tool", "noon", R"(, "tool_call_id": "c1")"));
-  EXPECT_EQ(miss_of(ask(talk)), "none");
+  Messages conversation = converse();
+  conversation.push_back(message_json(
+      "assistant", "",
+      fmt::format(R"(, "reasoning_content": "{}", "tool_calls": [{{"id": "c1", "type": "function", )"
+                  R"("function": {{"name": "now", "arguments": "{{}}"}}}}])",
+                  filler("thoughts", 100))));
+  conversation.push_back(message_json("tool", "noon", R"(, "tool_call_id": "c1")"));
+  EXPECT_EQ(miss_of(ask(conversation)), "none");
 
-  const Client reply = ask(then(talk, "dates"));
+  const Client reply = ask(with_turn(conversation, "dates"));
   EXPECT_THAT(miss_of(reply),
               AllOf(HasSubstr("history_changed"), HasSubstr(R"("message":6,"role":"assistant")"),
                     HasSubstr(R"("culprit":"reasoning_dropped")")));
@@ -198,9 +205,9 @@ TEST_P(Misses, ATemplateThatDropsOldReasoningIsNamedButItsWayToOpenAReplyIsNot) 
 }
 
 TEST_P(Misses, ATemplatesVariablesAreNamed) {
-  add_model(toy::with_template(forgetful_template));
+  add_model(toy::with_template(reasoning_dropping_template));
   serve();
-  EXPECT_THAT(miss_of(ask(then(converse(), "dates"), R"(, "chat_template_kwargs": {"brief": true})")),
+  EXPECT_THAT(miss_of(ask(with_turn(converse(), "dates"), R"(, "chat_template_kwargs": {"brief": true})")),
               StartsWith(R"({"reason":"system_changed","token":0,"culprit":"template_variables")"));
 }
 
@@ -209,53 +216,53 @@ TEST_P(Misses, ATemplateThatMovesTheSystemPromptIsNamed) {
       "{% for message in messages[1:] %}<|im_start|>"
       "{% if loop.last %}{{ messages[0].content }}{% endif %}{{ message.content }}{% endfor %}"));
   serve();
-  ask(opening());
-  EXPECT_THAT(miss_of(ask(then(opening(), "dates"))), HasSubstr(R"("culprit":"template_rewrite")"));
+  ask(first_turn());
+  EXPECT_THAT(miss_of(ask(with_turn(first_turn(), "dates"))), HasSubstr(R"("culprit":"template_rewrite")"));
 }
 
 TEST_P(Misses, ATemplatesOwnDateIsATimestamp) {
   add_model(toy::with_template(
       "{{ strftime_now('%H:%M') }} {% for message in messages %}{{ message.content }}{% endfor %}"));
   serve();
-  ask(opening());
+  ask(first_turn());
   scheduler.run_for(61s);
-  EXPECT_THAT(miss_of(ask(then(opening(), "dates"))),
+  EXPECT_THAT(miss_of(ask(with_turn(first_turn(), "dates"))),
               AllOf(HasSubstr("system_changed"), HasSubstr(R"("culprit":"timestamp")")));
 }
 
 TEST_P(Misses, AnotherModelSharesNothing) {
   serve();
   start_worker("b", {.weights = "other"}, {}, "other");
-  const Messages talk = then(converse(), "dates");
+  const Messages conversation = with_turn(converse(), "dates");
   model = "other";
-  EXPECT_EQ(miss_of(ask(talk)),
-            fmt::format(R"({{"reason":"model_changed","token":0,"missed_tokens":{}}})", offered()));
+  EXPECT_EQ(miss_of(ask(conversation)),
+            fmt::format(R"({{"reason":"model_changed","token":0,"missed_tokens":{}}})", reusable_tokens()));
 }
 
-TEST_P(Misses, BlocksThatOthersPushedOutWereEvicted) {
+TEST_P(Misses, EvictedBlocksAreNamed) {
   serve({.kv_tokens = 4096});
-  const Messages talk = then(converse(), "dates");
-  complete(fmt::format(R"({{"prompt": "{}", "max_tokens": 1}})", about("noise", 3000)));
-  const Client reply = ask(talk);
+  const Messages conversation = with_turn(converse(), "dates");
+  complete(fmt::format(R"({{"prompt": "{}", "max_tokens": 1}})", filler("noise", 3000)));
+  const Client reply = ask(conversation);
   EXPECT_EQ(miss_of(reply), fmt::format(R"({{"reason":"evicted","token":{},"missed_tokens":{}}})",
-                                        reply->cached_tokens(), offered() - reply->cached_tokens()));
+                                        reply->cached_tokens(), reusable_tokens() - reply->cached_tokens()));
 }
 
-TEST_P(Misses, AWorkerThatDiedTookItsBlocksAlong) {
+TEST_P(Misses, ALostWorkerIsNamed) {
   serve();
-  const Messages talk = then(converse(), "dates");
+  const Messages conversation = with_turn(converse(), "dates");
   start_worker("b");
   kill("a");
-  EXPECT_EQ(miss_of(ask(talk)),
-            fmt::format(R"({{"reason":"worker_lost","token":0,"missed_tokens":{}}})", offered()));
-  EXPECT_EQ(miss_of(ask(then(talk, "figs"))), "none");
+  EXPECT_EQ(miss_of(ask(conversation)),
+            fmt::format(R"({{"reason":"worker_lost","token":0,"missed_tokens":{}}})", reusable_tokens()));
+  EXPECT_EQ(miss_of(ask(with_turn(conversation, "figs"))), "none");
 }
 
 TEST_P(Misses, APolicyThatDoesNotFetchChoseToRecompute) {
   start_front({{"router", "router"}, [] { return make_router([] { return make_round_robin(false); }); }});
   for (const char* name : {"a", "b"}) start_worker(name);
-  ask(opening());
-  EXPECT_THAT(miss_of(ask(then(opening(), "dates"))),
+  ask(first_turn());
+  EXPECT_THAT(miss_of(ask(with_turn(first_turn(), "dates"))),
               StartsWith(R"({"reason":"recompute_was_faster","token":0,)"));
 }
 
@@ -264,12 +271,12 @@ TEST_P(Misses, AWorkerThatGivesUpOnASlowDiskFoundRecomputingFaster) {
   serve();
   start("store", {{{"shard", "store"}, [disk] { return make_shard(0, disk); }}});
   settle();
-  const Messages talk = then(converse(), "dates");
+  const Messages conversation = with_turn(converse(), "dates");
   scheduler.run_for(1s);
   kill("a");
   start_worker("b");
   disk->latency = 2s;
-  EXPECT_THAT(miss_of(ask(talk)), HasSubstr("recompute_was_faster"));
+  EXPECT_THAT(miss_of(ask(conversation)), HasSubstr("recompute_was_faster"));
 }
 
 class NamedMisses : public Cluster {
@@ -287,14 +294,14 @@ class NamedMisses : public Cluster {
 };
 
 TEST_F(NamedMisses, AnotherSaltSharesNothing) {
-  ask(opening());
-  EXPECT_THAT(miss_of(ask(opening(), R"(, "cache_salt": "pepper")")),
+  ask(first_turn());
+  EXPECT_THAT(miss_of(ask(first_turn(), R"(, "cache_salt": "pepper")")),
               HasSubstr(R"("token":0,"culprit":"cache_salt")"));
 }
 
 TEST_F(NamedMisses, ACallThatTheSessionRefusedDoesNotHideAChange) {
-  ask(opening());
-  const Messages changed = then(opening(about("laws", 2000)), "dates");
+  ask(first_turn());
+  const Messages changed = with_turn(first_turn(filler("laws", 2000)), "dates");
   const std::string unenforceable =
       R"(, "response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": {"not": {}}}})";
   EXPECT_THAT(await(begin(changed, unenforceable))->body, HasSubstr("cannot be enforced"));
@@ -302,12 +309,12 @@ TEST_F(NamedMisses, ACallThatTheSessionRefusedDoesNotHideAChange) {
 }
 
 TEST_F(NamedMisses, AConversationThatFindsItsOwnHistoryAfterAnothersTurnHasNoMiss) {
-  ask(opening());
-  ask(opening(about("titles", 4000), "naming"));
-  EXPECT_EQ(miss_of(ask(then(opening(), "dates"))), "none");
+  ask(first_turn());
+  ask(first_turn(filler("titles", 4000), "naming"));
+  EXPECT_EQ(miss_of(ask(with_turn(first_turn(), "dates"))), "none");
 }
 
-TEST_F(NamedMisses, AnEditOfBareTokensIsAMissAndAForkIsNot) {
+TEST_F(NamedMisses, AnEditOfRawTokensIsAMissAndAForkIsNot) {
   std::vector<int> tokens(240);
   std::ranges::iota(tokens, 0);
   EXPECT_EQ(miss_for(fmt::format("{}", tokens)), "none");
@@ -318,9 +325,9 @@ TEST_F(NamedMisses, AnEditOfBareTokensIsAMissAndAForkIsNot) {
   EXPECT_EQ(miss_for(fmt::format("{}", tokens)), "none");
 }
 
-TEST_F(NamedMisses, AnIdInBareTextIsNamed) {
-  miss_for(fmt::format(R"("run 5f3a9c1e: {}")", about("text", 500)));
-  EXPECT_THAT(miss_for(fmt::format(R"("run 77b0d2e4: {}")", about("text", 500))),
+TEST_F(NamedMisses, AnIdInRawTextIsNamed) {
+  miss_for(fmt::format(R"("run 5f3a9c1e: {}")", filler("text", 500)));
+  EXPECT_THAT(miss_for(fmt::format(R"("run 77b0d2e4: {}")", filler("text", 500))),
               HasSubstr(R"("token":4,"culprit":"id")"));
 }
 
@@ -333,39 +340,39 @@ class NewSessions : public Cluster {
   }
 
   std::string second_miss(const std::string& first_system, const std::string& second_system) {
-    EXPECT_EQ(miss_of(ask(opening(first_system, "apples"))), "none");
-    return miss_of(ask(opening(second_system, "bananas")));
+    EXPECT_EQ(miss_of(ask(first_turn(first_system, "apples"))), "none");
+    return miss_of(ask(first_turn(second_system, "bananas")));
   }
 
-  const std::string rules = about("rules", 2000);
+  const std::string rules = filler("rules", 2000);
 };
 
-TEST_F(NewSessions, ATimestampSpoilsTheOpeningThatTheyWouldShare) {
+TEST_F(NewSessions, ATimestampBreaksTheirSharedPrefix) {
   EXPECT_EQ(
       second_miss("Today is Friday, May 9, 2031. " + rules, "Today is Saturday, May 10, 2031. " + rules),
       R"({"reason":"system_changed","token":17,"message":0,"role":"system","place":"messages[0]",)"
       R"("byte":9,"culprit":"timestamp","missed_tokens":2032,"across_sessions":true})");
 }
 
-TEST_F(NewSessions, SoDoesAnIdAndWhatItCostsIsCountedPastATimestamp) {
+TEST_F(NewSessions, AnIdBreaksTheirSharedPrefixAndItsCostIsCountedPastATimestamp) {
   EXPECT_THAT(second_miss("Run 0b9c6a52-77e1-4d0a-9f3b-2c1d5e8a7b64 at 10:15. " + rules,
                           "Run e41f07d3-1a2b-4c5d-8e9f-a0b1c2d3e4f5 at 11:42. " + rules),
               HasSubstr(R"("culprit":"id","missed_tokens":2064,"across_sessions":true)"));
 }
 
-TEST_F(NewSessions, SoDoesTheOrderOfTools) {
-  ask(opening(rules, "apples"), offering({tool("read"), tool("write")}));
-  EXPECT_THAT(miss_of(ask(opening(rules, "bananas"), offering({tool("write"), tool("read")}))),
+TEST_F(NewSessions, ReorderedToolsBreakTheirSharedPrefix) {
+  ask(first_turn(rules, "apples"), tools_field({tool("read"), tool("write")}));
+  EXPECT_THAT(miss_of(ask(first_turn(rules, "bananas"), tools_field({tool("write"), tool("read")}))),
               AllOf(HasSubstr("tools_changed"), HasSubstr("tools_reordered"), HasSubstr("across_sessions")));
 }
 
-TEST_F(NewSessions, ATimestampAfterWhatTheyShareSpoilsNothing) {
+TEST_F(NewSessions, ATimestampAfterTheirSharedPrefixIsNoMiss) {
   EXPECT_EQ(second_miss(rules + " It is 10:15.", rules + " It is 11:42."), "none");
 }
 
 TEST_F(NewSessions, SystemPromptsThatReallyDifferAreNoMiss) {
-  EXPECT_EQ(second_miss(about("rules", 500) + "Answer in French. " + rules,
-                        about("rules", 500) + "Be terse. " + rules),
+  EXPECT_EQ(second_miss(filler("rules", 500) + "Answer in French. " + rules,
+                        filler("rules", 500) + "Be terse. " + rules),
             "none");
 }
 
@@ -373,14 +380,14 @@ TEST_F(NewSessions, NoneIsComparedWithAnotherTenantsOrAnotherSalts) {
   set_tenants(R"(tenants.a = { keys = ["key-a"] }
                  tenants.b = { keys = ["key-b"], shared_cache = "a" })");
   headers["x-api-key"] = "key-a";
-  ask(opening("It is 10:15. " + rules));
-  EXPECT_EQ(miss_of(ask(opening("It is 10:16. " + rules), R"(, "cache_salt": "pepper")")), "none");
+  ask(first_turn("It is 10:15. " + rules));
+  EXPECT_EQ(miss_of(ask(first_turn("It is 10:16. " + rules), R"(, "cache_salt": "pepper")")), "none");
   headers["x-api-key"] = "key-b";
-  EXPECT_EQ(miss_of(ask(opening("It is 10:17. " + rules))), "none");
-  EXPECT_THAT(miss_of(ask(opening("It is 10:18. " + rules))), HasSubstr("timestamp"));
+  EXPECT_EQ(miss_of(ask(first_turn("It is 10:17. " + rules))), "none");
+  EXPECT_THAT(miss_of(ask(first_turn("It is 10:18. " + rules))), HasSubstr("timestamp"));
 }
 
-TEST_F(NewSessions, AClientActorIsToldToo) {
+TEST_F(NewSessions, AClientActorGetsTheMissToo) {
   struct Agent : reprise::Client {
     using Client::append, Client::generate, Client::open;
   };
@@ -404,7 +411,7 @@ TEST_F(NewSessions, AClientActorIsToldToo) {
   EXPECT_EQ(usage->route.options.at(0).worker, "a");
 }
 
-TEST(Culprits, TimestampsAndIdsAreKnownByTheirShape) {
+TEST(MissCauses, TimestampsAndIdsAreKnownByTheirShape) {
   const auto culprit = [](const std::string& one, const std::string& other) {
     const std::string before = "é (" + one + ") é";
     const std::string after = "é (" + other + ") é";
@@ -429,7 +436,7 @@ TEST(Culprits, TimestampsAndIdsAreKnownByTheirShape) {
     EXPECT_EQ(culprit(one, other), MissCause::none) << one;
 }
 
-TEST(Culprits, ToolsAreTheSameWhateverTheOrderOfTheirKeysButNotOfTheirLists) {
+TEST(MissCauses, ToolsAreTheSameWhateverTheOrderOfTheirKeysButNotOfTheirLists) {
   EXPECT_TRUE(are_the_same_tools(R"([{"a":1,"b":{"c":2,"d":3}},{}])", R"([{},{"b":{"d":3,"c":2},"a":1}])"));
   EXPECT_FALSE(are_the_same_tools(R"([{"a":[1,2]}])", R"([{"a":[2,1]}])"));
   EXPECT_FALSE(are_the_same_tools("", "[{}]"));

@@ -36,9 +36,9 @@ TEST_F(Records, TheTimesOfACallAddUpToItsWholeAndItsWaitIsQueueing) {
   start_front();
   start_worker("a", {}, {.max_sequences = 1});
   headers["x-reprise-session"] = "mine";
-  const Client first = begin(opening(), {}, 101);
+  const Client first = begin(first_turn(), {}, 101);
   scheduler.run_for(10ms);
-  const Client second = await(begin(opening(about("laws", 100))));
+  const Client second = await(begin(first_turn(filler("laws", 100))));
 
   const Json alone = record_of(first);
   const double total_s = alone.at("total_s").as_number();
@@ -56,12 +56,12 @@ TEST_F(Records, WaitingForADiskIsFetching) {
   start_front();
   start("store", {{{"shard", "store"}, [disk] { return make_shard(0, disk); }}});
   start_worker("a");
-  ask(opening());
+  ask(first_turn());
   scheduler.run_for(1s);
   kill("a");
   start_worker("b", {}, {.always_fetch = true});
   disk->latency = 1s;
-  const Json call = record_of(ask(opening()));
+  const Json call = record_of(ask(first_turn()));
   EXPECT_FALSE(call.find("miss"));
   EXPECT_EQ(number(call, "cached", "disk"), 2224);
   EXPECT_GE(number(call, "time", "fetch_s"), 1);
@@ -71,25 +71,25 @@ TEST_F(Records, WaitingForADiskIsFetching) {
 TEST_F(Records, TheRouteShowsTheChosenWorkerAndTheCheapestFewOfTheRest) {
   start_front();
   for (const char* name : {"a", "b", "c", "d", "e", "f"}) start_worker(name);
-  const std::string warm = ask(opening())->worker();
-  const Json route = record_of(ask(then(opening(), "bananas"))).at("route");
+  const std::string warm = ask(first_turn())->worker();
+  const Json route = record_of(ask(with_turn(first_turn(), "bananas"))).at("route");
   const std::vector<Json> candidates = route.at("candidates").items();
   EXPECT_EQ(route.at("workers").as_int(), 6);
   ASSERT_EQ(candidates.size(), 1 + tuning::route_rivals);
   EXPECT_EQ(candidates[0].at("worker").as_string(), warm);
   EXPECT_EQ(number(candidates[0], "cached", "device"), 2224);
-  for (const Json& rival : candidates | std::views::drop(1)) {
-    EXPECT_FALSE(rival.at("chosen").as_bool());
-    EXPECT_EQ(number(rival, "cached", "peer"), 2224);
-    EXPECT_GT(rival.at("cost_s").as_number(), candidates[0].at("cost_s").as_number());
+  for (const Json& other : candidates | std::views::drop(1)) {
+    EXPECT_FALSE(other.at("chosen").as_bool());
+    EXPECT_EQ(number(other, "cached", "peer"), 2224);
+    EXPECT_GT(other.at("cost_s").as_number(), candidates[0].at("cost_s").as_number());
   }
 }
 
 TEST_F(Records, AnotherPolicysRouteShowsTheCheaperWorkerThatItPassedOver) {
   start_front({{"router", "router"}, [] { return make_router([] { return make_round_robin(false); }); }});
   for (const char* name : {"a", "b"}) start_worker(name);
-  ask(opening());
-  const std::vector<Json> candidates = record_of(ask(opening())).at("route").at("candidates").items();
+  ask(first_turn());
+  const std::vector<Json> candidates = record_of(ask(first_turn())).at("route").at("candidates").items();
   EXPECT_LT(candidates.at(1).at("cost_s").as_number(), candidates.at(0).at("cost_s").as_number());
 }
 
@@ -97,12 +97,13 @@ TEST_F(Records, ATaskAddsUpItsSessionsCallsAndWhatMissesWasted) {
   start_front(router("router"), {"EUR", {.input = 2, .cached_input = 0.5, .output = 10, .device_hour = 3.6}});
   start_worker("a");
   headers["x-claude-code-session-id"] = "fix the build";
-  std::vector<Client> replies{ask(opening()), ask(then(opening(), "bananas")),
-                              ask(then(then(opening(about("laws", 2000)), "bananas"), "cherries"))};
+  std::vector<Client> replies{
+      ask(first_turn()), ask(with_turn(first_turn(), "bananas")),
+      ask(with_turn(with_turn(first_turn(filler("laws", 2000)), "bananas"), "cherries"))};
   headers["x-claude-code-agent-id"] = "searcher";
-  replies.push_back(ask(opening(about("search", 500), "dates")));
+  replies.push_back(ask(first_turn(filler("search", 500), "dates")));
   headers = {{"x-claude-code-session-id", "another task"}};
-  ask(opening());
+  ask(first_turn());
 
   double cached = 0;
   double computed = 0;
@@ -138,7 +139,7 @@ TEST_F(Records, ATaskKeepsItsOwnNameHoweverLongAndWhateverFlowItIsIn) {
   headers["x-llm-d-inference-fairness-id"] = "team";
   for (const std::string& name : {std::string("one"), std::string(300, 'n')}) {
     headers["x-reprise-session"] = name;
-    ask(opening());
+    ask(first_turn());
     EXPECT_EQ(task_named(name).at("calls").as_int(), 1);
   }
 }
@@ -147,7 +148,7 @@ TEST_F(Records, ACallThatIsCancelledOrLosesItsWorkerCostsWhatItTook) {
   start_front();
   start_worker("a");
   headers["x-reprise-session"] = "cancelled";
-  const Client cancelled = begin(opening(), R"(, "stream": true)", 5000);
+  const Client cancelled = begin(first_turn(), R"(, "stream": true)", 5000);
   scheduler.run_for(1s);
   EXPECT_EQ(record_of(cancelled).at("status").as_string(), "running");
   cancelled->hang_up();
@@ -158,7 +159,7 @@ TEST_F(Records, ACallThatIsCancelledOrLosesItsWorkerCostsWhatItTook) {
   EXPECT_NEAR(number(task, "cost", "device_s"), 1, 0.02);
   EXPECT_FALSE(task.at("cost").find("money"));
 
-  const Client resumed = begin(opening(), {}, 200);
+  const Client resumed = begin(first_turn(), {}, 200);
   scheduler.run_for(500ms);
   kill("a");
   start_worker("b");
@@ -175,7 +176,7 @@ TEST_F(Records, EachApisIdFindsItsCallAndAMissSaysWhereItIsInThatApisBody) {
       reply = await(post(
           path, fmt::format(
                     R"({{"{0}": "{0} at {1}: {2}", "{3}": [{4}], "max_tokens": 4, "max_output_tokens": 16}})",
-                    system_key, time, about(system_key, 500), turns_key, said("user", "Hello"))));
+                    system_key, time, filler(system_key, 500), turns_key, message_json("user", "Hello"))));
     }
     return reply;
   };
@@ -197,8 +198,8 @@ TEST_F(Records, ATenantSeesOnlyItsOwnAndNoRecordHoldsAPrompt) {
   start_front();
   start_worker("a");
   headers = {{"x-api-key", "key-a"}, {"x-reprise-session", "mine"}};
-  ask(opening(about("secrets", 500)));
-  const Client reply = ask(opening(about("more secrets", 500)));
+  ask(first_turn(filler("secrets", 500)));
+  const Client reply = ask(first_turn(filler("more secrets", 500)));
   EXPECT_THAT(explain(reply)->body, testing::AllOf(testing::HasSubstr("system_changed"),
                                                    testing::Not(testing::HasSubstr("secrets"))));
   const std::string task_id(task_named("mine").at("id").as_string());
@@ -207,29 +208,29 @@ TEST_F(Records, ATenantSeesOnlyItsOwnAndNoRecordHoldsAPrompt) {
   for (const Client& refused : {explain(reply), get("/reprise/tasks/mine"), get("/reprise/tasks/" + task_id)})
     EXPECT_EQ(refused->status, 404U);
   EXPECT_EQ(get("/reprise/tasks")->body, R"({"tasks":[]})");
-  ask(opening());
+  ask(first_turn());
   EXPECT_EQ(task_named("mine").at("calls").as_int(), 1);
   headers = {};
   EXPECT_EQ(explain(reply)->status, 401U);
 }
 
 TEST(UsageLog, OneTenantsFloodDropsOnlyItsOwnOldestRecords) {
-  UsageLog ledger({});
+  UsageLog usage_log({});
   const auto record = [&](uint64_t tenant, uint64_t number) {
     const CallId id{number};
-    ledger.open(id, {.reply = id, .flow = {.tenant = tenant, .id = number}, .date = Date(1s)});
-    ledger.charge(id, {.prompt_tokens = 10});
-    ledger.close(id, CallStatus::completed, 1);
+    usage_log.open(id, {.reply = id, .flow = {.tenant = tenant, .id = number}, .date = Date(1s)});
+    usage_log.charge(id, {.prompt_tokens = 10});
+    usage_log.close(id, CallStatus::completed, 1);
   };
   record(1, 0);
-  const uint64_t flood = limits::call_record_bytes / sizeof(CallAccount);
+  const uint64_t flood = limits::call_record_bytes / sizeof(CallUsage);
   for (uint64_t number = 1; number <= flood; ++number) record(2, number);
   for (const auto& [tenant, number, is_kept] :
        std::vector<std::tuple<uint64_t, uint64_t, bool>>{{1, 0, true}, {2, 1, false}, {2, flood, true}}) {
-    EXPECT_EQ(ledger.calls_of(tenant, CallId{number}).size(), is_kept ? 1U : 0U);
-    EXPECT_EQ(ledger.task(tenant, number) != nullptr, is_kept);
+    EXPECT_EQ(usage_log.calls_of(tenant, CallId{number}).size(), is_kept ? 1U : 0U);
+    EXPECT_EQ(usage_log.task(tenant, number) != nullptr, is_kept);
   }
-  EXPECT_EQ(ledger.tasks_of(2).size(), limits::listed_tasks);
+  EXPECT_EQ(usage_log.tasks_of(2).size(), limits::listed_tasks);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What a gateway makes of a request before it becomes a call: whose it is, its hints, and room for its body.
+// The checks before a request becomes a call: its tenant, its hints, and the memory for its body.
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 using HeaderMap = decltype(HttpRequest::headers);
 
-/// The tenant's cache scope, which spells its name, or else the status of the refusal.
+/// The tenant's cache scope, which contains its name, or else the status of the refusal.
 std::string identity_of(const std::string& top, const HeaderMap& headers,
                         const std::string& peer = "10.0.0.1") {
   const TenantTable table = parse_tenants(top + "\n[tenants.a]\nkeys = ['key-a']\n[tenants.b]", "t.toml");
@@ -36,13 +36,13 @@ TEST(Identity, AKeyInEitherHeaderNamesItsTenant) {
     EXPECT_EQ(identity_of("", {{"authorization", wrong}}), "401") << wrong;
 }
 
-TEST(Identity, TheAdminKeyIsBorneAsAnyOtherIs) {
-  const auto bears = [](const char* authorization, const std::string& key) {
-    return bears_key({.headers = {{"authorization", authorization}}}, key);
+TEST(Identity, TheAdminKeyIsAnOrdinaryBearerToken) {
+  const auto has_key = [](const char* authorization, const std::string& key) {
+    return has_bearer_key({.headers = {{"authorization", authorization}}}, key);
   };
-  EXPECT_TRUE(bears("BEARER  key", "key"));
-  EXPECT_FALSE(bears("Bearer KEY", "key"));
-  EXPECT_FALSE(bears("Bearer ", ""));
+  EXPECT_TRUE(has_key("BEARER  key", "key"));
+  EXPECT_FALSE(has_key("Bearer KEY", "key"));
+  EXPECT_FALSE(has_key("Bearer ", ""));
 }
 
 TEST(Identity, CallersWithNoKnownKeyMayBeGivenATenant) {
@@ -74,7 +74,7 @@ Call hinted(const std::string& fields, const HeaderMap& headers = {},
   return call;
 }
 
-TEST(Hints, AClassIsNamedOrElseGuessed) {
+TEST(Hints, AClassIsNamedOrElseInferred) {
   using enum CallClass;
   const auto class_of = [](const Call& call) { return std::pair(call.flow.call_class, call.class_is_guess); };
   EXPECT_EQ(class_of(hinted("")), std::pair(interactive, true));
@@ -131,8 +131,8 @@ TEST(BodyBudget, OneTenantAlwaysLeavesRoomForAnother) {
     EXPECT_TRUE(first.grow_to(limits::http_body_bytes));
     EXPECT_TRUE(second.grow_to(limits::http_body_bytes));
     EXPECT_FALSE(third.grow_to(1));
-    BodyBudget::Claim rival(budget, 2);
-    EXPECT_TRUE(rival.grow_to(size_t{21} << 20));
+    BodyBudget::Claim other(budget, 2);
+    EXPECT_TRUE(other.grow_to(size_t{21} << 20));
     EXPECT_TRUE(BodyBudget::Claim(budget, 3).grow_to(size_t{7} << 20));
   }
   BodyBudget::Claim alone(budget, 0);
@@ -142,8 +142,8 @@ TEST(BodyBudget, OneTenantAlwaysLeavesRoomForAnother) {
 
 TEST(ErrorResponse, SaysWhenToTryAgain) {
   using testing::ElementsAre, testing::Pair;
-  const auto after = [](std::chrono::milliseconds pause) {
-    return error_response(Error::rate_limited("").with_retry_after(pause));
+  const auto after = [](std::chrono::milliseconds delay) {
+    return error_response(Error::rate_limited("").with_retry_after(delay));
   };
   EXPECT_EQ(after(1ms).status, 429U);
   EXPECT_THAT(after(2001ms).headers, ElementsAre(Pair("Retry-After", "3"), Pair("retry-after-ms", "2001")));

@@ -4,7 +4,7 @@
 #include "apps/gateway/usage/traffic_shape.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
-namespace reprise::watching {
+namespace reprise::observability {
 namespace {
 
 using namespace std::chrono_literals;
@@ -12,7 +12,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
 
-class Watching : public testing::Test, public SimulatedCluster {
+class Observability : public testing::Test, public SimulatedCluster {
  protected:
   void SetUp() override {
     start("front",
@@ -29,22 +29,22 @@ class Watching : public testing::Test, public SimulatedCluster {
 
   Client get(const std::string& path) { return await(send({"GET", path})); }
 
-  const std::string opening = std::string(640, 'a');
+  const std::string long_prompt = std::string(640, 'a');
 };
 
-TEST_F(Watching, EachGatewayCountsTheCallsOfAll) {
+TEST_F(Observability, EachGatewayCountsTheCallsOfAll) {
   const HttpHandler first = handler();
   start("second", {session_host(), gateway({.rates = {.input = 1e6}})});
   settle();
-  turn("one", opening);
+  turn("one", long_prompt);
   await(FakeClient::send(
       first, {"POST",
               "/v1/completions",
               {},
-              fmt::format(R"({{"prompt": "{}b", "max_tokens": 8, "ignore_eos": true}})", opening)}));
+              fmt::format(R"({{"prompt": "{}b", "max_tokens": 8, "ignore_eos": true}})", long_prompt)}));
   scheduler.run_for(1s);
-  for (const HttpHandler& door : {first, handler()}) {
-    const std::string text = await(FakeClient::send(door, {"GET", "/metrics"}))->body;
+  for (const HttpHandler& gateway_handler : {first, handler()}) {
+    const std::string text = await(FakeClient::send(gateway_handler, {"GET", "/metrics"}))->body;
     for (const char* line : {R"(reprise_calls_total{model="toy",outcome="ok"} 2)",
                              R"(reprise_reused_tokens_total{model="toy",tier="device"} 640)",
                              R"(reprise_routing_decisions_total{decision="compute",model="toy"} 1)",
@@ -56,7 +56,7 @@ TEST_F(Watching, EachGatewayCountsTheCallsOfAll) {
   EXPECT_NEAR(metric("reprise_time_between_tokens_seconds_sum"), 2 * 0.0051, 0.0005);
 }
 
-TEST_F(Watching, AModelHasItsQueuesAsSoonAsItHasAWorker) {
+TEST_F(Observability, AModelHasItsQueuesAsSoonAsItHasAWorker) {
   scheduler.run_for(1s);
   start("other", {worker("other/worker-0", {}, {}, "late")});
   settle();
@@ -65,8 +65,8 @@ TEST_F(Watching, AModelHasItsQueuesAsSoonAsItHasAWorker) {
   EXPECT_THAT(text, HasSubstr(R"(reprise_running_calls{class="agent",model="late"} 0)"));
 }
 
-TEST_F(Watching, NoRequestAddsASeries) {
-  turn("one", opening);
+TEST_F(Observability, NoRequestAddsASeries) {
+  turn("one", long_prompt);
   const auto lines = [&] { return std::ranges::count(get("/metrics")->body, '\n'); };
   const auto before = lines();
   for (int index = 0; index < 20; ++index) {
@@ -79,16 +79,16 @@ TEST_F(Watching, NoRequestAddsASeries) {
   EXPECT_EQ(lines(), before);
 }
 
-TEST_F(Watching, TheOverviewHasEachTurnOfTheCostliestSessionAndWhyItMissed) {
+TEST_F(Observability, TheOverviewHasEachTurnOfTheCostliestSessionAndWhyItMissed) {
   turn("cheap", "x");
-  turn("dear", opening);
-  turn("dear", opening + "b");
-  turn("dear", "c" + opening + "b");
+  turn("costly", long_prompt);
+  turn("costly", long_prompt + "b");
+  turn("costly", "c" + long_prompt + "b");
   const Client status = get("/admin/status");
   const Json overview = status->last().at("overview");
-  const Json dear = overview.at("sessions").items().at(0);
-  EXPECT_EQ(dear.at("name").as_string(), "dear");
-  const std::vector<Json> turns = dear.at("turns").items();
+  const Json costly = overview.at("sessions").items().at(0);
+  EXPECT_EQ(costly.at("name").as_string(), "costly");
+  const std::vector<Json> turns = costly.at("turns").items();
   ASSERT_EQ(turns.size(), 3);
   EXPECT_EQ(turns[1].at("cached_tokens").as_int(), 640);
   EXPECT_EQ(turns[2].at("miss").as_string(), "history_changed");
@@ -99,9 +99,9 @@ TEST_F(Watching, TheOverviewHasEachTurnOfTheCostliestSessionAndWhyItMissed) {
   EXPECT_EQ(get("/admin/status")->last().at("overview").at("calls").as_int(), 0);
 }
 
-TEST_F(Watching, OneTenantIsNotShownAnothersNames) {
+TEST_F(Observability, OneTenantIsNotShownAnothersNames) {
   set_tenants("[tenants.one]\nkeys = ['key-one']");
-  ASSERT_TRUE(turn("private", opening)->succeeded());
+  ASSERT_TRUE(turn("private", long_prompt)->succeeded());
   EXPECT_THAT(get("/admin/status")->body, Not(HasSubstr("private")));
 }
 
@@ -112,7 +112,7 @@ CallReport call_at(Seconds began, uint64_t session, uint32_t previous_tokens = 0
           .session = session,
           .began = Date() + std::chrono::duration_cast<Duration>(began),
           .seconds = 2,
-          .first_token_s = 1,
+          .ttft_s = 1,
           .status = CallStatus::completed,
           .usage = {.prompt_tokens = 1000,
                     .cached_tokens = shared_tokens,
@@ -120,7 +120,7 @@ CallReport call_at(Seconds began, uint64_t session, uint32_t previous_tokens = 0
                     .footprint = {1000, previous_tokens, shared_tokens}}};
 }
 
-TEST(Tasks, OneRunsThroughItsToolsToTheReplyThatHandsTheTurnBack) {
+TEST(Tasks, ATaskSpansItsToolCallsUntilTheTurnEnds) {
   TaskMeter meter;
   const Cost cost({.device_s = 1}, {});
   EXPECT_FALSE(meter.add(call_at(0s, 1), cost));
@@ -134,7 +134,7 @@ TEST(Tasks, OneRunsThroughItsToolsToTheReplyThatHandsTheTurnBack) {
   EXPECT_EQ(meter.take_abandoned(Date() + 2h).size(), 1);
 }
 
-TEST(Shapes, EachFigureIsWhatItsDefinitionSays) {
+TEST(TrafficShapes, EachFigureIsWhatItsDefinitionSays) {
   TrafficShape shape = TrafficShape::of(
       {call_at(0s, 1), call_at(1s, 2), call_at(1s, 3), call_at(12s, 1, 800, 600), call_at(598s, 10)});
   EXPECT_EQ(shape.sessions, 4);
@@ -147,27 +147,27 @@ TEST(Shapes, EachFigureIsWhatItsDefinitionSays) {
   EXPECT_EQ(shape.input_to_output, 100);
 }
 
-std::string advice_on(TrafficShape shape, const ClusterFeatures& equipment = {.workers = 2}) {
+std::string advice_on(TrafficShape shape, const ClusterFeatures& features = {.workers = 2}) {
   shape.calls = 100;
   shape.input_to_output = 100;
   std::string settings;
-  for (const Advice& advice : advise(shape, equipment)) settings += advice.setting;
+  for (const Advice& advice : advise(shape, features)) settings += advice.setting;
   return settings;
 }
 
-TEST(Shapes, ASettingIsAdvisedOnlyWhereItWouldPayAndIsMissing) {
+TEST(TrafficShapes, ASettingIsAdvisedOnlyIfItWouldHelpAndIsOff) {
   EXPECT_EQ(advice_on({}), "");
   EXPECT_THAT(advice_on({.changed_share = 0.3}), HasSubstr("reprise explain"));
   EXPECT_THAT(advice_on({.evicted_share = 0.3}), HasSubstr("host_tokens"));
   EXPECT_THAT(advice_on({.evicted_share = 0.3}, {.has_upstreams = true}), HasSubstr("connector"));
   EXPECT_EQ(advice_on({.burstiness = 5}), "a scaler");
   EXPECT_EQ(advice_on({.burstiness = 5}, {.has_scaler = true}), "");
-  EXPECT_EQ(advice_on({.cold_workers = 0.5}), "prefill workers");
+  EXPECT_EQ(advice_on({.cold_workers = 0.5}), "prefill workers (prefill/decode disaggregation)");
   EXPECT_EQ(advice_on({.cold_workers = 0.5}, {.workers = 8}), "");
   EXPECT_THAT(advice_on({}, {.workers = 2, .has_roles = true}), HasSubstr("mixed"));
 }
 
-TEST(BeyondLoopback, WhatNamesUsersNeedsTheSecretEvenWithNoTenants) {
+TEST(BeyondLoopback, RoutesThatShowUsersNamesNeedTheAdminKeyEvenWithNoTenants) {
   Simulation server(1);
   server.is_beyond_loopback = true;
   Runtime runtime(server.scheduler, 1);
@@ -183,4 +183,4 @@ TEST(BeyondLoopback, WhatNamesUsersNeedsTheSecretEvenWithNoTenants) {
 }
 
 }  // namespace
-}  // namespace reprise::watching
+}  // namespace reprise::observability

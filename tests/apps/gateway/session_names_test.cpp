@@ -1,18 +1,18 @@
-#include "apps/gateway/sessions/lineage.hpp"
+#include "apps/gateway/sessions/session_names.hpp"
 
 #include <gmock/gmock.h>
 
 #include "schema/limits.hpp"
 #include "tests/apps/gateway/any_api.hpp"
 
-namespace reprise::lineage_test {
+namespace reprise::session_names_test {
 namespace {
 
-Lineage lineage_of(Simulation::Headers headers, const std::string& body = "{}") {
-  return Lineage::read({.headers = std::move(headers)}, JsonDocument(body).root());
+SessionNames names_of(Simulation::Headers headers, const std::string& body = "{}") {
+  return SessionNames::read({.headers = std::move(headers)}, JsonDocument(body).root());
 }
 
-TEST(Lineage, EachClientsOwnNamesAreRead) {
+TEST(SessionNames, EachClientsConventionIsRead) {
   struct Row {
     Simulation::Headers headers;
     std::string body;
@@ -39,30 +39,31 @@ TEST(Lineage, EachClientsOwnNamesAreRead) {
             "p"},
            {{{"x-reprise-session", "r"}, {"x-dynamo-session-id", "d"}}, "{}", "r", ""},
            {{}, R"({"prompt_cache_key": "k"})", "k", ""}}) {
-    const Lineage lineage = lineage_of(row.headers, row.body);
-    EXPECT_EQ(std::pair(lineage.session, lineage.parent), std::pair(row.session, row.parent)) << row.body;
+    const SessionNames session_names = names_of(row.headers, row.body);
+    EXPECT_EQ(std::pair(session_names.session, session_names.parent), std::pair(row.session, row.parent))
+        << row.body;
   }
 }
 
-TEST(Lineage, LongNamesAreCutAndStayDistinct) {
+TEST(SessionNames, LongNamesAreCutAndStayDistinct) {
   const std::string stem(60'000, 'n');
-  const Lineage one = lineage_of({{"session-id", stem + "1"}});
+  const SessionNames one = names_of({{"session-id", stem + "1"}});
   EXPECT_LT(one.session.size(), 128U);
-  EXPECT_NE(one.session, lineage_of({{"session-id", stem + "2"}}).session);
+  EXPECT_NE(one.session, names_of({{"session-id", stem + "2"}}).session);
 }
 
-TEST(Ancestry, AnAgentThatNamesOnlyItsParentFindsItsTenantsRoot) {
-  Ancestry ancestry;
-  EXPECT_EQ(ancestry.root_of(1, {"root"}), "root");
-  EXPECT_EQ(ancestry.root_of(1, {"child", "root"}), "root");
-  EXPECT_EQ(ancestry.root_of(1, {"grandchild", "child"}), "root");
-  EXPECT_EQ(ancestry.root_of(2, {"grandchild", "child"}), "child");
+TEST(SessionTree, AnAgentThatNamesOnlyItsParentFindsItsTenantsRoot) {
+  SessionTree tree;
+  EXPECT_EQ(tree.root_of(1, {"root"}), "root");
+  EXPECT_EQ(tree.root_of(1, {"child", "root"}), "root");
+  EXPECT_EQ(tree.root_of(1, {"grandchild", "child"}), "root");
+  EXPECT_EQ(tree.root_of(2, {"grandchild", "child"}), "child");
   for (size_t number = 0; number < limits::remembered_sub_agents; ++number)
-    ASSERT_EQ(ancestry.root_of(1, {std::to_string(number), "child"}), "root");
-  EXPECT_EQ(ancestry.root_of(1, {"late", "grandchild"}), "grandchild");
+    ASSERT_EQ(tree.root_of(1, {std::to_string(number), "child"}), "root");
+  EXPECT_EQ(tree.root_of(1, {"late", "grandchild"}), "grandchild");
 }
 
-TEST(Lineage, EachAgentHasOneSessionUntilItSaysThatItHasDone) {
+TEST(SessionNames, EachAgentHasOneSessionUntilItsFinalCall) {
   any_api::ScriptedServer server;
   const auto sessions_after = [&](const std::string& content, const Simulation::Headers& headers) {
     EXPECT_TRUE(server.ask(Api::chat, {.messages = {{.content = content}}}, false, headers)->succeeded());
@@ -75,4 +76,4 @@ TEST(Lineage, EachAgentHasOneSessionUntilItSaysThatItHasDone) {
 }
 
 }  // namespace
-}  // namespace reprise::lineage_test
+}  // namespace reprise::session_names_test
