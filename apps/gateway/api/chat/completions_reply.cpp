@@ -5,13 +5,12 @@
 
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/api/reply_writer.hpp"
-#include "apps/gateway/api/reprise_object.hpp"
 #include "apps/net/http.hpp"
 
 namespace reprise {
 namespace {
 
-/// OpenAI's stand-in for the logarithm of zero, which JSON cannot spell.
+/// JSON has no -infinity, so OpenAI writes -9999.
 double finite(float logprob) {
   return std::max(static_cast<double>(logprob), -9999.0);
 }
@@ -21,19 +20,19 @@ size_t count_characters(std::string_view bytes) {
                                [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0) != 0x80; });
 }
 
-void write_odds(JsonWriter& json, const TokenLogprob& odds) {
-  json.field("token", repair_utf8(odds.bytes));
-  json.field("logprob", finite(odds.logprob));
+void write_logprob(JsonWriter& json, const TokenLogprob& logprob) {
+  json.field("token", repair_utf8(logprob.bytes));
+  json.field("logprob", finite(logprob.logprob));
   json.key("bytes").array([&] {
-    for (const char byte : odds.bytes) json.value(static_cast<unsigned char>(byte));
+    for (const char byte : logprob.bytes) json.value(static_cast<unsigned char>(byte));
   });
 }
 
 void write_chat_logprobs(JsonWriter& json, const std::vector<TokenReport>& reports) {
   const auto write_report = [&](const TokenReport& report) {
-    write_odds(json, report.chosen);
+    write_logprob(json, report.chosen);
     json.key("top_logprobs").array([&] {
-      for (const TokenLogprob& top : report.top) json.object([&] { write_odds(json, top); });
+      for (const TokenLogprob& top : report.top) json.object([&] { write_logprob(json, top); });
     });
   };
   json.key("content").array([&] {
@@ -87,12 +86,11 @@ void gather(const Delta& delta, Delta& whole) {
   whole.finish = delta.finish;
 }
 
+/// Writes replies for Chat Completions and Completions.
 class CompletionsWriter : public ReplyWriter {
  public:
   CompletionsWriter(const ApiRequest& request, ReplyContext context)
-      : ReplyWriter((request.api == Api::chat ? "chatcmpl-" : "cmpl-") + to_string(context.id),
-                    request.stream),
-        context_(std::move(context)),
+      : ReplyWriter(request.api == Api::chat ? "chatcmpl-" : "cmpl-", request, std::move(context)),
         is_chat_(request.api == Api::chat),
         include_usage_(request.include_usage),
         wants_logprobs_(request.calls.front().generation.sampling.top_logprobs.has_value()),
@@ -101,7 +99,7 @@ class CompletionsWriter : public ReplyWriter {
         tools_(request.tools),
         choices_(request.calls.size() * choices_per_call_) {}
 
-  /// A chat's stream opens with each choice's role, since clients need to meet choices in order.
+  /// A chat's stream opens with each choice's role, since clients need choices to first appear in order.
   void begin(const Delta& /*first*/) override {
     if (!streams() || !is_chat_) return;
     for (uint32_t choice = 0; choice < choices_.size(); ++choice) add(0, {.choice = choice});
@@ -132,7 +130,7 @@ class CompletionsWriter : public ReplyWriter {
   void fail(const Error& error) override { write_event("", error_response(error).body); }
 
  private:
-  /// What has been streamed, or gathered, of one choice.
+  /// The state of one choice's output.
   struct ChoiceState {
     Delta gathered;
     bool begun = false;
@@ -145,12 +143,12 @@ class CompletionsWriter : public ReplyWriter {
     json.object([&] {
       json.field("id", id());
       json.field("object", is_chat_ ? chat_object : "text_completion");
-      json.field("created", context_.created_s);
-      json.field("model", context_.model);
+      json.field("created", context().created_s);
+      json.field("model", context().model);
       json.key("choices").array([&] { write_choices(json); });
       if (usage != nullptr) {
         write_completion_usage(json, *usage);
-        write_reprise_object(json, *usage, context_.id, context_.places, context_.left_out);
+        write_reprise(json, *usage);
       }
     });
     return json.take();
@@ -199,7 +197,7 @@ class CompletionsWriter : public ReplyWriter {
     const auto tool = tools_.find(piece.name);
     const bool is_custom = tool != tools_.end() && tool->second.is_custom;
     if (is_first) {
-      json.field("id", fmt::format("call_{}_{}_{}", to_string(context_.id), choice, piece.index));
+      json.field("id", fmt::format("call_{}_{}_{}", to_string(context().id), choice, piece.index));
       json.field("type", is_custom ? "custom" : "function");
     }
     if (is_custom) {
@@ -214,7 +212,6 @@ class CompletionsWriter : public ReplyWriter {
     });
   }
 
-  ReplyContext context_;
   bool is_chat_;
   bool include_usage_;
   bool wants_logprobs_;

@@ -1,14 +1,13 @@
 #include <fmt/format.h>
 
 #include "apps/gateway/api/item_writer.hpp"
-#include "apps/gateway/api/reprise_object.hpp"
 #include "apps/net/http.hpp"
 #include "schema/tool_call_id.hpp"
 
 namespace reprise {
 namespace {
 
-/// Arguments that the token limit has cut short are no object.
+/// Returns `{}` for arguments that are not an object, as when the token limit truncated them.
 std::string object_or_empty(const std::string& arguments) {
   try {
     return JsonDocument(arguments).root().is(Json::Type::object) ? arguments : "{}";
@@ -17,12 +16,11 @@ std::string object_or_empty(const std::string& arguments) {
   }
 }
 
+/// Writes replies for Anthropic's Messages API.
 class MessagesWriter : public ItemWriter {
  public:
   MessagesWriter(const ApiRequest& request, ReplyContext context)
-      : ItemWriter("msg_" + to_string(context.id), request),
-        context_(std::move(context)),
-        only_warms_(request.only_warms) {}
+      : ItemWriter("msg_", request, std::move(context)), is_cache_warmup_(request.is_cache_warmup) {}
 
   void begin(const Delta& first) override {
     if (!streams()) return;
@@ -37,7 +35,7 @@ class MessagesWriter : public ItemWriter {
   }
 
   void add(size_t call, const Delta& delta) override {
-    if (!only_warms_) ItemWriter::add(call, delta);
+    if (!is_cache_warmup_) ItemWriter::add(call, delta);
   }
 
   void finish(const Usage& usage) override {
@@ -45,7 +43,7 @@ class MessagesWriter : public ItemWriter {
       emit("message_delta", [&](JsonWriter& json) {
         json.key("delta").object([&] { write_stop(json); });
         write_usage(json, usage);
-        write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
+        write_reprise(json, usage);
       });
       return emit("message_stop", [](JsonWriter&) {});
     }
@@ -53,7 +51,7 @@ class MessagesWriter : public ItemWriter {
     json.object([&] {
       write_message(json, usage);
       write_stop(json);
-      write_reprise_object(json, usage, context_.id, context_.places, context_.left_out);
+      write_reprise(json, usage);
     });
     write(json.text());
   }
@@ -114,8 +112,8 @@ class MessagesWriter : public ItemWriter {
       json.field("text", item.text);
     } else {
       json.field("type", "tool_use");
-      json.field(
-          "id", tool_call_id(fmt::format("toolu_{}_{}", to_string(context_.id), item.index), item.engine_id));
+      json.field("id", tool_call_id(fmt::format("toolu_{}_{}", to_string(context().id), item.index),
+                                    item.engine_id));
       json.field("name", item.name);
       json.key("input").raw(item.is_open ? "{}" : object_or_empty(item.text));
     }
@@ -125,7 +123,7 @@ class MessagesWriter : public ItemWriter {
     json.field("id", id());
     json.field("type", "message");
     json.field("role", "assistant");
-    json.field("model", context_.model);
+    json.field("model", context().model);
     json.key("content").array([&] {
       for (const Item& item : items()) json.object([&] { write_block(json, item); });
     });
@@ -133,7 +131,7 @@ class MessagesWriter : public ItemWriter {
   }
 
   std::string_view stop_reason() const {
-    if (only_warms_) return "max_tokens";
+    if (is_cache_warmup_) return "max_tokens";
     if (finish_reason() == Finish::filtered) return "refusal";
     if (finish_reason() == Finish::length)
       return is_context_full() ? "model_context_window_exceeded" : "max_tokens";
@@ -148,7 +146,7 @@ class MessagesWriter : public ItemWriter {
                               : json.field("stop_sequence", nullptr);
   }
 
-  /// Here the prompt is the sum of three counts.
+  /// In this API the prompt's length is the sum of three counts.
   void write_usage(JsonWriter& json, const Usage& usage) const {
     const uint32_t written = written_tokens(usage);
     const uint32_t written_for_long = retention() >= std::chrono::hours(1) ? written : 0;
@@ -160,9 +158,9 @@ class MessagesWriter : public ItemWriter {
         json.field("ephemeral_5m_input_tokens", written - written_for_long);
         json.field("ephemeral_1h_input_tokens", written_for_long);
       });
-      json.field("output_tokens", only_warms_ ? 0 : usage.completion_tokens);
+      json.field("output_tokens", is_cache_warmup_ ? 0 : usage.completion_tokens);
       json.key("output_tokens_details").object([&] {
-        json.field("thinking_tokens", only_warms_ ? 0 : usage.reasoning_tokens);
+        json.field("thinking_tokens", is_cache_warmup_ ? 0 : usage.reasoning_tokens);
       });
     });
   }
@@ -170,8 +168,7 @@ class MessagesWriter : public ItemWriter {
   /// Clients drop thinking that has no signature. It proves nothing, and is not checked when it comes back.
   static constexpr std::string_view signature = "reprise";
 
-  ReplyContext context_;
-  bool only_warms_;
+  bool is_cache_warmup_;
 };
 
 }  // namespace
