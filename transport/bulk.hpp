@@ -12,11 +12,11 @@
 
 namespace reprise {
 
-/// Names memory that a node has set aside for one transfer. Zero names none.
+/// The id of a buffer that a node has reserved for one incoming transfer. Zero means none.
 enum class ReceiveBufferId : uint64_t {};
 
-/// A large buffer that travels beside a message without being copied. Copies share it, and it goes back to
-/// its pool with the last of them. It must not be written to once it has been sent.
+/// A reference-counted buffer, such as KV blocks, that is sent beside a message without a copy. It returns to
+/// its pool when the last reference goes. It must not be written to once it has been sent.
 class Bulk {
  public:
   enum class Place : uint8_t { host, device };
@@ -43,19 +43,20 @@ class Bulk {
   Place place() const { return place_; }
   bool is_on_device() const { return place_ == Place::device; }
 
-  /// Throws an `Error` if they are on a device.
+  /// Throws an `Error` if the memory is on a device.
   std::span<std::byte> bytes() const {
     if (is_on_device()) throw Error::invalid("the host cannot use bulk memory that is on a device");
     return bytes_;
   }
-  /// For an engine or a network card, which reach either place. They are not to be dereferenced.
+  /// The address range, for an engine or a NIC. Do not dereference it, since it may be on a device.
   std::span<std::byte> addresses() const { return bytes_; }
 
   Bulk first(size_t size) const { return {owner_, bytes_.first(size), place_}; }
 
-  /// Where another node is to put it, rather than in its pool. See `Transport::expect_bulk`.
-  ReceiveBufferId landing() const { return landing_; }
-  void set_landing(ReceiveBufferId landing) { landing_ = landing; }
+  /// The buffer that the receiver reserved for this data, or zero to use its pool. See
+  /// `Transport::expect_bulk`.
+  ReceiveBufferId receive_buffer() const { return receive_buffer_; }
+  void set_landing(ReceiveBufferId receive_buffer) { receive_buffer_ = receive_buffer; }
 
  private:
   friend class ReceiveBuffers;
@@ -63,7 +64,7 @@ class Bulk {
   std::shared_ptr<void> owner_;
   std::span<std::byte> bytes_;
   Place place_ = Place::host;
-  ReceiveBufferId landing_{};
+  ReceiveBufferId receive_buffer_{};
 };
 
 }  // namespace reprise

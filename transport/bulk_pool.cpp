@@ -24,11 +24,11 @@ Bulk map_memory(size_t bytes) {
 
 }  // namespace
 
-BulkPool::BulkPool(size_t bytes, std::function<void()> on_room)
-    : BulkPool(map_memory(bytes), std::move(on_room)) {}
+BulkPool::BulkPool(size_t bytes, std::function<void()> on_freed)
+    : BulkPool(map_memory(bytes), std::move(on_freed)) {}
 
-BulkPool::BulkPool(Bulk memory, std::function<void()> on_room)
-    : memory_(std::move(memory)), on_room_(std::move(on_room)), free_{{0, memory_.size()}} {}
+BulkPool::BulkPool(Bulk memory, std::function<void()> on_freed)
+    : memory_(std::move(memory)), on_freed_(std::move(on_freed)), free_{{0, memory_.size()}} {}
 
 Bulk BulkPool::try_allocate(size_t bytes) {
   constexpr size_t page_bytes = 4096;
@@ -36,10 +36,10 @@ Bulk BulkPool::try_allocate(size_t bytes) {
   const size_t taken = std::max<size_t>(1, (bytes + page_bytes - 1) / page_bytes) * page_bytes;
 
   std::unique_lock lock(mutex_);
-  // The lowest range that fits is the likeliest to be in the cache.
+  // The lowest range that fits is the likeliest to be in the CPU's cache.
   const auto range = std::ranges::find_if(free_, [&](const auto& entry) { return entry.second >= taken; });
   if (range == free_.end()) {
-    has_refused_ = true;
+    has_failed_ = true;
     return {};
   }
   const size_t offset = range->first;
@@ -48,8 +48,8 @@ Bulk BulkPool::try_allocate(size_t bytes) {
   if (size > taken) free_.emplace(offset + taken, size - taken);
   lock.unlock();
 
-  const auto give_back = [pool = shared_from_this(), offset, taken](void*) { pool->release(offset, taken); };
-  return {std::shared_ptr<void>(&memory()[offset], give_back), memory().subspan(offset, bytes),
+  const auto deleter = [pool = shared_from_this(), offset, taken](void*) { pool->release(offset, taken); };
+  return {std::shared_ptr<void>(&memory()[offset], deleter), memory().subspan(offset, bytes),
           memory_.place()};
 }
 
@@ -69,9 +69,9 @@ void BulkPool::release(size_t offset, size_t bytes) {
       free_.erase(range);
     }
   }
-  const bool is_awaited = std::exchange(has_refused_, false);
+  const bool has_waiter = std::exchange(has_failed_, false);
   lock.unlock();
-  if (is_awaited && on_room_) on_room_();
+  if (has_waiter && on_freed_) on_freed_();
 }
 
 }  // namespace reprise

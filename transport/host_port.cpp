@@ -13,7 +13,7 @@
 namespace reprise {
 namespace {
 
-bool fits_a_host(unsigned char letter) {
+bool is_host_character(unsigned char letter) {
   return std::isalnum(letter) != 0 || std::string_view(".-_:%").contains(static_cast<char>(letter));
 }
 
@@ -43,7 +43,7 @@ HostPort HostPort::parse(std::string_view text) {
   }
   if (host.empty()) throw bad("has no host; write host:port");
   if (host.size() > limits::host_name_bytes) throw bad("has a host name that is too long");
-  if (!std::ranges::all_of(host, fits_a_host)) throw bad("has a character that no host name can have");
+  if (!std::ranges::all_of(host, is_host_character)) throw bad("has a character that no host name can have");
 
   uint16_t port = 0;
   const char* const end = text.data() + text.size();

@@ -6,7 +6,7 @@
 
 namespace reprise {
 
-/// Where something listens.
+/// A listening address: a host and a port.
 struct HostPort {
   /// A name or a numeric address, with no brackets.
   std::string host;
@@ -19,7 +19,7 @@ struct HostPort {
   bool operator==(const HostPort&) const = default;
 };
 
-// These two look the name up, so they may wait for DNS. Both are false of a name that does not resolve.
+// These two resolve the name, so they may block on DNS. Both return false if it does not resolve.
 
 /// Whether every address of `host` is a loopback address. The wildcards `0.0.0.0` and `::` are not.
 bool is_loopback(const std::string& host);

@@ -27,12 +27,12 @@ ucx_transport = declare_dependency(
   link_with: static_library(
     'ucx_transport',
     files(
-      'ucx/channel.cpp',
-      'ucx/context.cpp',
+      'ucx/peer_endpoints.cpp',
+      'ucx/ucx_context.cpp',
       'ucx/poller.cpp',
-      'ucx/socket.cpp',
+      'ucx/tcp_socket.cpp',
       'ucx/ucx_transport.cpp',
-      'ucx/ucx_wire.cpp',
+      'ucx/ucx_driver.cpp',
     ),
     dependencies: [transport, ucx],
     override_options: one_unit,
@@ -43,7 +43,7 @@ memory_transport = declare_dependency(
   dependencies: transport,
   link_with: static_library(
     'memory_transport',
-    files('memory/fabric.cpp', 'memory/memory_network.cpp', 'memory/node.cpp'),
+    files('memory/fabric.cpp', 'memory/memory_network.cpp', 'memory/memory_driver.cpp'),
     dependencies: transport,
     override_options: one_unit,
     build_by_default: false,

@@ -7,13 +7,13 @@
 
 namespace reprise {
 
-/// The memory that a node's actors have set aside for transfers that they expect. It does not keep that
-/// memory alive, so an actor that gives up has nothing to cancel. Thread-safe.
+/// A registry of the buffers that a node's actors have reserved for expected transfers. It holds weak
+/// references, so an actor that gives up has nothing to cancel. Thread-safe.
 class ReceiveBuffers {
  public:
   ReceiveBufferId add(const Bulk& memory);
-  /// The first `bytes` of it, once. An empty `Bulk` if it is unknown, too small, or has been let go.
-  Bulk take(ReceiveBufferId landing, size_t bytes);
+  /// Removes the buffer and returns its first `bytes`. An empty `Bulk` if it is unknown, too small or freed.
+  Bulk take(ReceiveBufferId receive_buffer, size_t bytes);
 
  private:
   struct Entry {

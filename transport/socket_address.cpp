@@ -41,7 +41,7 @@ SocketAddress::SocketAddress(const sockaddr& address) {
   std::memcpy(&storage_, &address, size());
   if (family() != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&as_ipv6(*this).sin6_addr)) return;
 
-  // A socket that listens on `::` shows its IPv4 connections so.
+  // A socket that listens on `::` reports IPv4 peers in this mapped form.
   sockaddr_in plain{.sin_family = AF_INET, .sin_port = as_ipv6(*this).sin6_port};
   std::memcpy(&plain.sin_addr, &as_ipv6(*this).sin6_addr.s6_addr[12], sizeof plain.sin_addr);
   std::memcpy(&storage_, &plain, sizeof plain);

@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-/// A numeric IPv4 or IPv6 address and a port, as the system's calls take it.
+/// A numeric IPv4 or IPv6 address and a port, in the form that system calls take.
 class SocketAddress {
  public:
   SocketAddress() = default;

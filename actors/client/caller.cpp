@@ -15,15 +15,16 @@ void Caller::start() {
 
 CallId Caller::submit(const Address& session, std::string model, const Call& call, CallObserver observer) {
   const CallId id{random()};
-  calls_.emplace(id, Pending{session, std::move(model), std::move(observer), now()});
+  calls_.emplace(id, PendingCall{session, std::move(model), std::move(observer), now()});
   monitor(session);
-  Message question = Message::of<wire::Submit>([&](auto out) {
+  Message submission = Message::of<wire::Submit>([&](auto out) {
     wire::write(out, id, call);
-    if (const auto relative = kinship_.note(session, call)) wire::write(out.initRelative(), *relative);
+    if (const auto related = related_sessions_.record(session, call))
+      wire::write(out.initRelative(), *related);
   });
-  question.flow = call.flow;
-  if (call.forwarding.body) question.bulk = Bulk::of(call.forwarding.body);
-  request<wire::Done>(session, std::move(question), limits::queue_wait,
+  submission.flow = call.flow;
+  if (call.forwarding.body) submission.bulk = Bulk::of(call.forwarding.body);
+  request<wire::Done>(session, std::move(submission), limits::queue_wait,
                       [this, id](const Result<wire::Done::Reader>& accepted) {
                         if (!accepted) end(id, std::unexpected(accepted.error()));
                       });
@@ -59,7 +60,7 @@ void Caller::on_spent_message(wire::Spent::Reader spent) {
 }
 
 void Caller::on_down(const Address& peer) {
-  kinship_.forget(peer);
+  related_sessions_.forget(peer);
   std::vector<CallId> lost;
   for (const auto& [id, call] : calls_) {
     if (call.session == peer) lost.push_back(id);
@@ -70,7 +71,7 @@ void Caller::on_down(const Address& peer) {
 void Caller::end(CallId id, const Result<Usage>& outcome) {
   const auto call = calls_.extract(id);
   if (!call) return;
-  announce(id, call.mapped(), &outcome);
+  publish_call_event(id, call.mapped(), &outcome);
   call.mapped().observer.on_end(outcome);
 }
 
@@ -79,14 +80,14 @@ void Caller::abandon(CallId id) {
   if (!call) return;
   send(call.mapped().session,
        Message::of<wire::Abandon>([&](auto out) { out.setCall(std::to_underlying(id)); }));
-  announce(id, call.mapped(), nullptr);
+  publish_call_event(id, call.mapped(), nullptr);
 }
 
 void Caller::close_session(const Address& session) {
   send(session, Message::of<wire::Close>());
 }
 
-void Caller::announce(CallId id, const Pending& call, const Result<Usage>* outcome) {
+void Caller::publish_call_event(CallId id, const PendingCall& call, const Result<Usage>* outcome) {
   const Message event = Message::of<wire::CallEvent>([&](auto out) {
     out.setCall(std::to_underlying(id));
     out.setModel(wire::text(call.model));

@@ -12,37 +12,37 @@
 
 namespace reprise {
 
-/// Hears of one call, in its caller's turns.
+/// The callbacks for one call. They run on the calling actor.
 struct CallObserver {
   std::function<void(const Delta&)> on_delta;
   /// Called exactly once, unless the call is abandoned.
   std::function<void(const Result<Usage>&)> on_end;
 };
 
-/// The base of actors that make calls on sessions: their side of call.capnp. Publishes `CallEvent`.
+/// The base class of actors that submit calls to sessions. It implements the caller's side of call.capnp, and
+/// publishes a `CallEvent` for each call.
 class Caller : public Actor {
  protected:
-  /// An override calls these too.
+  /// An override of either must call the base version.
   void start() override;
   void on_down(const Address& peer) override;
 
   /// `model` only labels the call's event.
   CallId submit(const Address& session, std::string model, const Call& call, CallObserver observer);
-  /// The reader has taken one more delta. A call pauses when too many are unread.
+  /// Acknowledges one delta, for backpressure: a call pauses when too many are unacknowledged.
   void mark_consumed(CallId id);
-  /// Stops a call. Its observer hears no more.
+  /// Cancels a call. Its observer is not called again.
   void abandon(CallId id);
   void close_session(const Address& session);
 
-  /// Each `CallEvent`, just before it is published.
+  /// Called with each `CallEvent` just before it is published.
   virtual void on_call_event(wire::CallEvent::Reader /*event*/) {}
-  /// What a call had taken by the time that it failed or was abandoned. It may come before or after its
-  /// event.
+  /// Called with the usage of a call that failed or was abandoned, either before or after its `CallEvent`.
   virtual void on_spent(CallId /*id*/, const Usage& /*usage*/) {}
   size_t open_calls() const { return calls_.size(); }
 
  private:
-  struct Pending {
+  struct PendingCall {
     Address session;
     std::string model;
     CallObserver observer;
@@ -55,11 +55,11 @@ class Caller : public Actor {
   void on_ended(wire::Ended::Reader ended);
   void on_spent_message(wire::Spent::Reader spent);
   void end(CallId id, const Result<Usage>& outcome);
-  /// With no outcome, the call was abandoned.
-  void announce(CallId id, const Pending& call, const Result<Usage>* outcome);
+  /// `outcome` is null if the call was abandoned.
+  void publish_call_event(CallId id, const PendingCall& call, const Result<Usage>* outcome);
 
-  std::map<CallId, Pending> calls_;
-  RelatedSessions kinship_;
+  std::map<CallId, PendingCall> calls_;
+  RelatedSessions related_sessions_;
 };
 
 }  // namespace reprise

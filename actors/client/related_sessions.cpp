@@ -8,13 +8,11 @@
 namespace reprise {
 namespace {
 
-/// What is read of a message to find the session that a call resembles.
-constexpr size_t kinship_sample_bytes = 256;
+/// How much of a message is hashed.
+constexpr size_t sample_bytes = 256;
 
-constexpr size_t sample_bytes = kinship_sample_bytes;
-
-/// Hashes a text's first words, but for those that could be part of a timestamp or an id: it takes only words
-/// in lower case, and no ASCII punctuation.
+/// Hashes a text's first words. It skips ASCII punctuation and any word that is not all lower case, since
+/// those could be part of a timestamp or an id.
 uint64_t loose_hash(std::string_view text, uint64_t seed) {
   const auto is_in_word = [](unsigned char byte) {
     return std::isalnum(byte) != 0 || byte == '-' || byte == '_';
@@ -31,7 +29,7 @@ uint64_t loose_hash(std::string_view text, uint64_t seed) {
   return stable_hash(kept, seed);
 }
 
-uint64_t opening_hash(const Chat& chat, uint64_t seed) {
+uint64_t head_hash(const Chat& chat, uint64_t seed) {
   // The size of the tools is the same in any order.
   seed = stable_hash(chat.tools.size(), seed);
   if (chat.messages.empty() || (!chat.tools.empty() && chat.messages.front().role != Role::system))
@@ -39,8 +37,8 @@ uint64_t opening_hash(const Chat& chat, uint64_t seed) {
   return loose_hash(chat.messages.front().content, seed);
 }
 
-/// Hashes both ends of each of the last two turns.
-uint64_t ending_hash(std::span<const ChatMessage> messages, uint64_t seed) {
+/// Hashes the start and the end of each of the last two messages.
+uint64_t tail_hash(std::span<const ChatMessage> messages, uint64_t seed) {
   uint64_t hash = ~seed;
   for (const ChatMessage& message : messages | std::views::reverse | std::views::take(2)) {
     if (message.role == Role::system) continue;
@@ -52,8 +50,8 @@ uint64_t ending_hash(std::span<const ChatMessage> messages, uint64_t seed) {
   return hash;
 }
 
-/// The messages of the call that the chat's last reply answered. Empty if it has no reply.
-std::span<const ChatMessage> last_question(std::span<const ChatMessage> messages) {
+/// The messages that preceded the chat's last assistant reply. Empty if it has no reply.
+std::span<const ChatMessage> previous_call_messages(std::span<const ChatMessage> messages) {
   const auto drop_last_while = [&](bool is_reply) {
     while (!messages.empty() && (messages.back().role == Role::assistant) == is_reply)
       messages = messages.first(messages.size() - 1);
@@ -65,42 +63,43 @@ std::span<const ChatMessage> last_question(std::span<const ChatMessage> messages
 
 }  // namespace
 
-std::optional<Address> RelatedSessions::note(const Address& session, const Call& call) {
+std::optional<Address> RelatedSessions::record(const Address& session, const Call& call) {
   if (std::holds_alternative<Tokens>(call.prompt) || call.prefetch_to) return std::nullopt;
   const uint64_t tenant = call.flow.tenant;
   const uint64_t seed = stable_hash(call.cache_salt);
   const auto* chat = std::get_if<Chat>(&call.prompt);
-  Signs signs;
-  signs.opening = {tenant, chat != nullptr ? opening_hash(*chat, seed)
-                                           : loose_hash(std::get<std::string>(call.prompt), seed)};
-  signs.ending = chat != nullptr ? Sign{tenant, ending_hash(chat->messages, seed)} : signs.opening;
+  Fingerprints fingerprints;
+  fingerprints.head = {tenant, chat != nullptr ? head_hash(*chat, seed)
+                                               : loose_hash(std::get<std::string>(call.prompt), seed)};
+  fingerprints.tail =
+      chat != nullptr ? Fingerprint{tenant, tail_hash(chat->messages, seed)} : fingerprints.head;
 
-  std::optional<Address> relative;
+  std::optional<Address> related;
   if (!sessions_.contains(session)) {
-    if (const auto question =
-            chat != nullptr ? last_question(chat->messages) : std::span<const ChatMessage>();
-        !question.empty())
-      relative = find({tenant, ending_hash(question, seed)});
-    if (!relative) relative = find(signs.opening);
-    if (!relative) relative = find(signs.ending);
+    if (const auto previous =
+            chat != nullptr ? previous_call_messages(chat->messages) : std::span<const ChatMessage>();
+        !previous.empty())
+      related = find({tenant, tail_hash(previous, seed)});
+    if (!related) related = find(fingerprints.head);
+    if (!related) related = find(fingerprints.tail);
   }
   forget(session);
-  sessions_[session] = signs;
-  by_sign_[signs.opening] = by_sign_[signs.ending] = session;
-  return relative;
+  sessions_[session] = fingerprints;
+  by_fingerprint_[fingerprints.head] = by_fingerprint_[fingerprints.tail] = session;
+  return related;
 }
 
 void RelatedSessions::forget(const Address& session) {
   const auto known = sessions_.extract(session);
   if (!known) return;
-  for (const Sign& sign : {known.mapped().opening, known.mapped().ending}) {
-    if (find(sign) == session) by_sign_.erase(sign);
+  for (const Fingerprint& fingerprint : {known.mapped().head, known.mapped().tail}) {
+    if (find(fingerprint) == session) by_fingerprint_.erase(fingerprint);
   }
 }
 
-std::optional<Address> RelatedSessions::find(const Sign& sign) const {
-  const auto found = by_sign_.find(sign);
-  return found == by_sign_.end() ? std::nullopt : std::optional(found->second);
+std::optional<Address> RelatedSessions::find(const Fingerprint& fingerprint) const {
+  const auto found = by_fingerprint_.find(fingerprint);
+  return found == by_fingerprint_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace reprise

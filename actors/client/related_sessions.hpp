@@ -7,31 +7,32 @@
 
 namespace reprise {
 
-/// Finds the session that a new session's first call should be compared with: the one whose last call it
-/// follows on from, though something earlier has changed, or else one that opens alike.
+/// Finds the session to compare a new session's first call with, to explain a cache miss. It prefers one
+/// whose last call the new call continues, though something earlier in the prompt changed, and otherwise one
+/// with a similar start.
 ///
-/// It reads a few hundred bytes of a call, and keeps only hashes. A wrong guess costs a comparison that finds
-/// nothing. Each tenant has its own.
+/// It reads a few hundred bytes of a call, and keeps only hashes. A false match costs one comparison that
+/// finds nothing. Sessions of different tenants never match.
 class RelatedSessions {
  public:
-  /// Notes a call, and names a relative if it is its session's first.
-  std::optional<Address> note(const Address& session, const Call& call);
+  /// Records a call. If it is the session's first, returns a related session, if there is one.
+  std::optional<Address> record(const Address& session, const Call& call);
   void forget(const Address& session);
 
  private:
   /// A tenant, and a hash.
-  using Sign = std::pair<uint64_t, uint64_t>;
+  using Fingerprint = std::pair<uint64_t, uint64_t>;
 
-  struct Signs {
-    Sign opening;
-    Sign ending;
+  struct Fingerprints {
+    Fingerprint head;
+    Fingerprint tail;
   };
 
-  std::optional<Address> find(const Sign& sign) const;
+  std::optional<Address> find(const Fingerprint& fingerprint) const;
 
-  std::map<Address, Signs> sessions_;
-  /// The latest session to have shown each sign.
-  std::map<Sign, Address> by_sign_;
+  std::map<Address, Fingerprints> sessions_;
+  /// The last session seen with each fingerprint.
+  std::map<Fingerprint, Address> by_fingerprint_;
 };
 
 }  // namespace reprise

@@ -35,8 +35,8 @@ void KeyReader::read(const Settings& table, const std::string& tenant) {
   if (const auto file = table.find("key_file")) read_key_file(*file, tenant);
 }
 
-void KeyReader::note(const Error& mistake) {
-  if (problem_.empty()) problem_ = mistake.what();
+void KeyReader::record_problem(const Error& error) {
+  if (problem_.empty()) problem_ = error.what();
 }
 
 void KeyReader::read_key_file(const Setting& setting, const std::string& tenant) {
@@ -47,52 +47,52 @@ void KeyReader::read_key_file(const Setting& setting, const std::string& tenant)
     const std::string bytes = read_file_(file);
     lines = significant_lines(bytes, file);
     if (lines.empty() && !bytes.contains('#')) {
-      note(setting.invalid(
+      record_problem(setting.invalid(
           fmt::format("names {}, which is empty; write a key on each line, or only a # comment for no keys",
                       file.string())));
     }
   } catch (const Error& error) {
-    note(setting.invalid(fmt::format("is unusable: {}", error.what())));
+    record_problem(setting.invalid(fmt::format("is unusable: {}", error.what())));
   }
   for (const auto& [number, key] : lines) {
     try {
       add(key, tenant, setting, fmt::format("{}:{}", file.string(), number));
-    } catch (const Error& mistake) {
-      note(mistake);
+    } catch (const Error& error) {
+      record_problem(error);
     }
   }
 }
 
 void KeyReader::add(std::string_view key, const std::string& tenant, const Setting& setting,
                     const std::string& place) {
-  const auto fault = [&](std::string_view what, std::string_view mend) {
-    return setting.invalid(fmt::format("has {} ({}); {}", what, place, mend));
+  const auto key_error = [&](std::string_view what, std::string_view fix) {
+    return setting.invalid(fmt::format("has {} ({}); {}", what, place, fix));
   };
-  const std::expected<KeyDigest, KeyFault> digest = read_key(key);
-  if (!digest) throw fault(digest.error().what, digest.error().mend);
+  const std::expected<KeyDigest, KeyError> digest = parse_key(key);
+  if (!digest) throw key_error(digest.error().what, digest.error().fix);
   const auto [earlier, is_new] =
       places_.try_emplace(*digest, fmt::format("{} has it already ({})", in_quotes(tenant), place));
-  if (!is_new) throw fault("a duplicate key", earlier->second + ", so remove one of the two");
+  if (!is_new) throw key_error("a duplicate key", earlier->second + ", so remove one of the two");
   ring_.add(*digest, tenant);
 }
 
-std::expected<KeyDigest, KeyFault> read_key(std::string_view key) {
+std::expected<KeyDigest, KeyError> parse_key(std::string_view key) {
   if (!std::ranges::all_of(key, [](char letter) { return letter > ' ' && letter <= '~'; }))
-    return std::unexpected(KeyFault{"a key that no header can carry", "use printable ASCII, with no spaces"});
+    return std::unexpected(KeyError{"a key that no header can carry", "use printable ASCII, with no spaces"});
   const bool is_digest = lower_case(key.substr(0, digest_prefix.size())) == digest_prefix;
   const std::optional<KeyDigest> digest =
       is_digest ? parse_digest(key.substr(digest_prefix.size())) : digest_of(key);
   if (!digest) {
-    return std::unexpected(KeyFault{"a digest that is not 64 hexadecimal digits",
+    return std::unexpected(KeyError{"a digest that is not 64 hexadecimal digits",
                                     R"(make one with: printf %s "$KEY" | sha256sum)"});
   }
-  // As a digest too, which is what hashing an unset variable gives.
+  // This also catches the digest of the empty string, which is what hashing an unset variable gives.
   if (*digest == digest_of(""))
-    return std::unexpected(KeyFault{"an empty key", "make one with: openssl rand -hex 24"});
+    return std::unexpected(KeyError{"an empty key", "make one with: openssl rand -hex 24"});
   return *digest;
 }
 
-std::vector<std::string> words_in(std::string_view text) {
+std::vector<std::string> candidate_strings(std::string_view text) {
   std::vector<std::string> words;
   try {
     for (const TextLine& line : significant_lines(text, {})) {

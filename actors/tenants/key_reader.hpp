@@ -9,31 +9,34 @@
 
 namespace reprise {
 
-struct KeyFault {
+/// Why an API key is invalid, and how to fix it.
+struct KeyError {
   std::string_view what;
-  std::string_view mend;
+  std::string_view fix;
 };
 
-/// The digest that a key, or `sha256:` and its digest, stands for.
-std::expected<KeyDigest, KeyFault> read_key(std::string_view key);
+/// Parses an API key, or `sha256:` and its digest, into the digest.
+std::expected<KeyDigest, KeyError> parse_key(std::string_view key);
 
-/// All that may be a key or a path in a file, however broken it is: its lines, and the strings in them.
-std::vector<std::string> words_in(std::string_view text);
+/// Every string in a file that could be a key or a path, even if the file does not parse: its lines, and the
+/// quoted strings in them.
+std::vector<std::string> candidate_strings(std::string_view text);
 
-/// Gathers every tenant's `keys` and `key_file`. Its errors say where a key is, and never what it is.
+/// Reads each tenant's `keys` and `key_file` into a `KeyRing`. Its errors give a key's location, never the
+/// key.
 class KeyReader {
  public:
   /// An empty `read_file` skips the key files.
   explicit KeyReader(FileReader read_file) : read_file_(std::move(read_file)) {}
 
   void read(const Settings& table, const std::string& tenant);
-  /// The first mistake in a key file. The rest of the keys are read all the same, so that no mistake holds up
-  /// a revocation.
+  /// The first error in a key file. The other keys are still read, so that an error never delays a
+  /// revocation.
   const std::string& problem() const { return problem_; }
   KeyRing take() { return std::move(ring_); }
 
  private:
-  void note(const Error& mistake);
+  void record_problem(const Error& error);
   void read_key_file(const Setting& setting, const std::string& tenant);
   /// `place` says where the key is within `setting`.
   void add(std::string_view key, const std::string& tenant, const Setting& setting, const std::string& place);

@@ -14,7 +14,7 @@ class Subnet {
   /// Reads a numeric address, alone or with `/bits`.
   static std::optional<Subnet> parse(std::string_view text);
 
-  /// False of anything but a numeric address.
+  /// False if `address` is not numeric.
   bool contains(std::string_view address) const;
 
  private:

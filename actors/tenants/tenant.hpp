@@ -8,10 +8,11 @@
 
 namespace reprise {
 
-/// Whom a call is charged to, and on what terms. The default is the cluster itself, which has no limits and
-/// is every caller while there are no tenants.
+/// The settings of one tenant: its fair-share weights, quota and cache scope. The default value is the
+/// cluster's own tenant, which has no limits. Every caller gets it when no tenants are configured.
 struct Tenant {
-  /// Makes `call` this tenant's, whatever it claimed. Its class is lowered if it is above the highest.
+  /// Overwrites the call's tenant settings with these, and lowers its class to `highest_class` if it is
+  /// above.
   void stamp(Call& call) const;
 
   uint64_t id = 0;
@@ -19,7 +20,7 @@ struct Tenant {
   CallClass highest_class = CallClass::interactive;
   Quota quota;
   std::string cache_scope;
-  /// Known only where the tenants' table is.
+  /// Set only on a node that has the tenant table. It is not sent in messages.
   std::string name;
 };
 

@@ -34,7 +34,7 @@ TenantReloader::Content TenantReloader::content_of(const std::filesystem::path& 
 
 TenantTable TenantReloader::load() {
   return load_([this](const std::filesystem::path& file) {
-    // The bytes that were seen to have settled, and not whatever is there by now.
+    // Use the contents that two polls agreed on, since the file may have changed again.
     const auto polled = polled_.find(file);
     const Content& content = loaded_[file] = polled == polled_.end() ? content_of(file) : polled->second;
     if (!content.is_readable) throw Error::invalid(content.text);
@@ -47,7 +47,7 @@ void TenantReloader::add_files_named_by_loaded() {
     const std::filesystem::path file = std::move(unread.back());
     unread.pop_back();
     if (!loaded_.at(file).is_readable) continue;
-    for (const std::string& word : words_in(loaded_.at(file).text)) {
+    for (const std::string& word : candidate_strings(loaded_.at(file).text)) {
       const auto known =
           polled_.find(std::filesystem::absolute(file.parent_path() / word).lexically_normal());
       if (known != polled_.end() && loaded_.insert(*known).second) unread.push_back(known->first);
@@ -58,18 +58,18 @@ void TenantReloader::add_files_named_by_loaded() {
 void TenantReloader::reload() try {
   loaded_.clear();
   tenants_->replace(load());
-} catch (const Error& mistake) {
+} catch (const Error& error) {
   add_files_named_by_loaded();
   std::set<KeyDigest> named;
   for (const Content& content : loaded_ | std::views::values) {
     for (const std::string& word :
-         content.is_readable ? words_in(content.text) : std::vector<std::string>()) {
-      if (const auto digest = read_key(word)) named.insert(*digest);
+         content.is_readable ? candidate_strings(content.text) : std::vector<std::string>()) {
+      if (const auto digest = parse_key(word)) named.insert(*digest);
     }
   }
   TenantTable table = *tenants_->table();
   table.keys.retain(named);
-  table.problem = mistake.what();
+  table.problem = error.what();
   tenants_->replace(std::move(table));
 }
 

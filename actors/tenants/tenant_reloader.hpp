@@ -10,24 +10,24 @@
 
 namespace reprise {
 
-/// Keeps a table equal to the files that it is made from. It compares their contents, by path, so it does not
-/// matter how a file was changed: in place, by a rename, or by pointing a link elsewhere.
+/// Reloads the tenant table when its files change. It compares their contents, by path, so it detects an edit
+/// in place, a rename and a retargeted symlink alike.
 class TenantReloader {
  public:
-  /// Makes a table, and reads every file that it needs with the reader that it is given.
+  /// Builds a table. It must read every file through the given reader.
   using Loader = std::function<TenantTable(const FileReader&)>;
 
   /// Loads the first table, or throws an `Error`.
   TenantReloader(std::shared_ptr<Tenants> tenants, Loader load, FileReader read = read_file);
 
-  /// Reads the files, and reloads if they have changed and are now as they were at the last poll, so that
-  /// none is caught in mid-write. Says whether it did. After a bad edit the table has a `problem`, and
-  /// has lost the keys that the files no longer name.
+  /// Reloads if the files have changed and are the same as at the last poll, which avoids reading one in
+  /// mid-write. Returns whether it reloaded. After a bad edit the table has a `problem`, and loses the keys
+  /// that the files no longer contain.
   bool poll();
   bool has_files() const { return !loaded_.empty(); }
 
  private:
-  /// A file's bytes, or why there are none.
+  /// A file's bytes, or the error from reading it.
   struct Content {
     bool operator==(const Content&) const = default;
 
@@ -38,14 +38,14 @@ class TenantReloader {
 
   Content content_of(const std::filesystem::path& file) const;
   TenantTable load();
-  /// Those of the last poll that a load would have come to, if it had not failed.
+  /// After a failed load, adds to `loaded_` the polled files that it would have gone on to read.
   void add_files_named_by_loaded();
   void reload();
 
   std::shared_ptr<Tenants> tenants_;
   Loader load_;
   FileReader read_;
-  /// What the last load read or, if it failed, would have.
+  /// The files that the last load read, or would have read if it had not failed.
   Snapshot loaded_;
   Snapshot polled_;
 };

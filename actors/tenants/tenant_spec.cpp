@@ -55,7 +55,7 @@ Quota read_quota(const Settings& table) {
   return quota;
 }
 
-/// The prefixes keep a shared cache apart from the own cache of a tenant that has its name.
+/// The prefixes keep a shared cache apart from the private cache of a tenant with the same name.
 std::string read_cache_scope(const Settings& table, const std::string& tenant) {
   const auto shared = table.find("shared_cache");
   if (!shared) return "tenant:" + tenant;
@@ -148,10 +148,10 @@ class TableReader {
 
 TenantTable parse_tenants(std::string_view text, const std::filesystem::path& file, const FileReader& read) {
   const Settings root = Settings::parse(text, file);
-  // Misspellings come first, since they explain whatever else is missing.
+  // Report unknown keys first, since a misspelling explains whatever else is missing.
   for (const std::string_view key : table_keys) root.find(key);
   root.refuse_unknown_keys();
-  // An empty file is more likely cut short than meant to let everyone in.
+  // An empty file is more likely truncated than meant to let everyone in.
   if (root.entries().empty()) throw root.invalid("is empty; add a [tenants.NAME] section");
   return TableReader(root, read).read();
 }
@@ -181,10 +181,10 @@ TenantSpec TenantSpec::in_file(std::filesystem::path file) {
 }
 
 TenantSpec TenantSpec::with_one_key(std::string_view key) {
-  const auto digest = read_key(key);
-  if (!digest) throw Error::invalid(fmt::format("is {}; {}", digest.error().what, digest.error().mend));
+  const auto digest = parse_key(key);
+  if (!digest) throw Error::invalid(fmt::format("is {}; {}", digest.error().what, digest.error().fix));
   TenantSpec spec;
-  spec.only_key_ = *digest;
+  spec.single_key_ = *digest;
   return spec;
 }
 
@@ -197,11 +197,11 @@ TenantTable TenantSpec::load(const FileReader& read, KeyFiles key_files) const {
   if (cluster_file_) return TableReader(*cluster_file_, read_keys).read();
   if (file_.empty()) {
     TenantTable table;
-    if (!only_key_) return table;
-    // But for its name it is the cluster's own, so what was cached without a key stays of use.
+    if (!single_key_) return table;
+    // Except for its name it is the cluster's own tenant, so blocks that were cached without a key still hit.
     Tenant& only = table.tenants["default"] = table.own;
     only.name = "default";
-    table.keys.add(*only_key_, only.name);
+    table.keys.add(*single_key_, only.name);
     return table;
   }
   std::string text;

@@ -11,10 +11,11 @@
 
 namespace reprise {
 
-/// Gives the whole of a file, or throws an `Error` that names it.
+/// Returns a file's contents, or throws an `Error` that names it.
 using FileReader = std::function<std::string(const std::filesystem::path&)>;
 
-/// Where the tenants are written. Every `Error` from here has the file, the line and the mend, and no key.
+/// The source of the tenant configuration: the cluster file, a tenants file, or a single API key. Its errors
+/// give the file, the line and the fix, and never a key.
 class TenantSpec {
  public:
   /// Only a gateway needs the key files, so other nodes do not have to have them.
@@ -22,24 +23,25 @@ class TenantSpec {
 
   /// No tenants.
   TenantSpec() = default;
-  /// Takes the keys that are about tenants from the top of a cluster file, and checks them. It reads no file.
+  /// Reads and checks the tenant settings at the top level of a cluster file. It opens no other file.
   static TenantSpec in_cluster_file(const Settings& root);
   /// An empty path means no tenants.
   static TenantSpec in_file(std::filesystem::path file);
-  /// One tenant with no limits. Throws an `Error`, to follow the name of the setting, if it is no key.
+  /// One tenant with no limits. If the key is invalid, throws an `Error` whose text follows the setting's
+  /// name.
   static TenantSpec with_one_key(std::string_view key);
-  /// Whether `in_cluster_file` takes this key.
+  /// Whether `in_cluster_file` reads this TOML key.
   static bool is_top_key(std::string_view key);
 
   bool is_inline() const { return cluster_file_.has_value(); }
-  /// A mistake in a key file is the table's `problem`. Any other is thrown.
+  /// An error in a key file becomes the table's `problem`. Any other error is thrown.
   TenantTable load(const FileReader& read = read_file, KeyFiles key_files = KeyFiles::read) const;
 
  private:
   std::optional<Settings> cluster_file_;
-  std::optional<KeyDigest> only_key_;
+  std::optional<KeyDigest> single_key_;
   std::filesystem::path file_;
-  /// Where a cluster file names `file_`.
+  /// The cluster file's setting that names `file_`.
   std::optional<Setting> file_setting_;
 };
 

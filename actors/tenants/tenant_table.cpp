@@ -53,7 +53,7 @@ std::shared_ptr<const TenantTable> Tenants::table() const {
 }
 
 void Tenants::replace(TenantTable table) {
-  // The old table is freed with this, after the lock.
+  // After the swap this holds the old table, which is then freed outside the lock.
   auto other = std::make_shared<const TenantTable>(std::move(table));
   const std::scoped_lock lock(mutex_);
   if (other->is_open() && !table_->is_open()) {

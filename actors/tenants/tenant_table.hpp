@@ -19,11 +19,11 @@ namespace reprise {
 using KeyDigest = std::array<unsigned char, 32>;
 KeyDigest digest_of(std::string_view key);
 
-/// Whose each API key is.
+/// A map from the digests of API keys to tenant names.
 class KeyRing {
  public:
   void add(const KeyDigest& digest, std::string tenant);
-  /// The name of the key's tenant, or null. The time it takes says nothing of how near a guess was.
+  /// The name of the key's tenant, or null. Its timing does not reveal how close a wrong key was.
   const std::string* find(std::string_view key) const;
   void retain(const std::set<KeyDigest>& digests);
   size_t size() const { return by_first_byte_.size(); }
@@ -32,10 +32,10 @@ class KeyRing {
   std::multimap<unsigned char, std::pair<KeyDigest, std::string>> by_first_byte_;
 };
 
-/// Who may call, at one moment. With no tenants it is open: everyone is `own`.
+/// A snapshot of the tenants and their keys. With no tenants it is open: every caller is the tenant `own`.
 struct TenantTable {
   bool is_open() const { return tenants.empty(); }
-  /// The empty name is the cluster's own. Throws an `Error` for one that is not here.
+  /// The empty name gives `own`. Throws an `Error` for an unknown name.
   const Tenant& named(std::string_view name) const;
   bool trusts(std::string_view peer_address) const;
 
@@ -47,11 +47,11 @@ struct TenantTable {
   std::vector<Subnet> trusted_proxies;
   /// In lower case.
   std::string tenant_header = "x-reprise-tenant";
-  /// What is wrong with its files, if anything. It has no key that they have ceased to name.
+  /// The error in its files, if any. Keys that the files no longer contain are revoked even then.
   std::string problem;
 };
 
-/// A node's present table, for any thread. A reader keeps the one that it got for as long as it likes.
+/// A thread-safe holder of a node's current `TenantTable`. A reader may keep its snapshot indefinitely.
 class Tenants {
  public:
   std::shared_ptr<const TenantTable> table() const;

@@ -13,10 +13,10 @@ inline constexpr std::string_view json_white_space = " \t\r\n";
 /// JSON text with a space after each comma and colon, as a chat template's `tojson` has it.
 std::string in_template_style(std::string_view json);
 
-/// The text of each value of an array or an object, which is valid JSON.
+/// The source text of each value in `container`, which must be a valid JSON array or object.
 std::vector<std::string_view> texts_of_values(std::string_view container);
 
-/// Whether `text` is an object that has its end, as far as a `JsonScanner` can tell.
+/// Whether `text` is one complete JSON object, as far as a `JsonScanner` can tell.
 bool is_closed_object(std::string_view text);
 
 /// Finds the end of an array or an object whose text comes a byte at a time. It does not validate, but gives

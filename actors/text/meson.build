@@ -15,7 +15,7 @@ text = declare_dependency(
       'grammar/pattern.cpp',
       'grammar/repeats.cpp',
       'json_text.cpp',
-      'reply/call_reader.cpp',
+      'reply/tool_call_parser.cpp',
       'reply/reply_format.cpp',
       'reply/reply_grammar.cpp',
       'reply/reply_parser.cpp',

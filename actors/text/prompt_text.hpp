@@ -17,8 +17,8 @@ struct ByteRange {
 /// A prompt as a chat template rendered it, and which of its bytes the request supplied.
 struct PromptText {
   std::string text;
-  /// Sorted, not empty, and not touching each other. A control token is recognised only where none of its
-  /// bytes lies in one of these, so no message can spell one.
+  /// The ranges are sorted, non-empty and non-adjacent. A control token is recognized only if none of its
+  /// bytes lies in one, so a message cannot inject one.
   std::vector<ByteRange> from_request;
 
   bool operator==(const PromptText&) const = default;

@@ -23,13 +23,13 @@ Character first_character(std::string_view bytes) {
 
   Character character{.needed = lead < 0xE0 ? 2U : lead < 0xF0 ? 3U : 4U, .valid = 1};
   // These bounds on the second byte rule out overlong forms, surrogates and values past U+10FFFF.
-  unsigned char least = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  unsigned char most = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  while (character.valid < std::min(character.needed, bytes.size()) && byte(character.valid) >= least &&
-         byte(character.valid) <= most) {
+  unsigned char min = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  unsigned char max = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  while (character.valid < std::min(character.needed, bytes.size()) && byte(character.valid) >= min &&
+         byte(character.valid) <= max) {
     ++character.valid;
-    least = 0x80;
-    most = 0xBF;
+    min = 0x80;
+    max = 0xBF;
   }
   return character;
 }
@@ -47,7 +47,7 @@ std::string_view decode_into(std::string& text, std::string_view bytes) {
 
 }  // namespace
 
-size_t overlap(std::string_view text, std::string_view mark) {
+size_t partial_match_length(std::string_view text, std::string_view mark) {
   size_t length = std::min(text.size(), mark.size());
   while (length > 0 && !text.ends_with(mark.substr(0, length))) --length;
   return length;
@@ -73,13 +73,13 @@ std::string ReplyText::finish() {
 }
 
 std::string ReplyText::release(bool is_last) {
-  // The stop string that is complete first wins, which does not depend on where pieces end.
+  // The stop string that ends first wins, so the result does not depend on chunking.
   std::pair first_match{std::string::npos, std::string::npos};
   size_t uncertain = 0;
   for (const std::string& stop : stop_) {
     const size_t start = held_.find(stop);
     if (start != std::string::npos) first_match = std::min(first_match, {start + stop.size(), start});
-    if (!is_last) uncertain = std::max(uncertain, overlap(held_, stop));
+    if (!is_last) uncertain = std::max(uncertain, partial_match_length(held_, stop));
   }
   const auto [match_end, match_start] = first_match;
   if (match_start != std::string::npos) stop_string_ = held_.substr(match_start, match_end - match_start);

@@ -9,19 +9,19 @@ namespace reprise {
 /// `bytes` with U+FFFD in place of each part that is not UTF-8, as Python's `errors="replace"` has it.
 std::string repair_utf8(std::string_view bytes);
 
-/// The length of the longest end of `text` that `mark` begins with.
-size_t overlap(std::string_view text, std::string_view mark);
+/// The length of the longest suffix of `text` that is a prefix of `mark`.
+size_t partial_match_length(std::string_view text, std::string_view mark);
 
-/// Turns a reply's bytes, in whatever pieces they come, into valid UTF-8 that ends before its first stop
-/// string. It holds back only what may yet become a character or a stop string, so the pieces that it gives
-/// add up to the same text however the bytes were cut.
+/// A streaming filter that turns a reply's bytes into valid UTF-8 and ends it before the first stop string.
+/// It buffers only a partial character or a partial stop string, so its total output does not depend on how
+/// the input is chunked.
 class ReplyText {
  public:
   explicit ReplyText(std::vector<std::string> stop) : stop_(std::move(stop)) {}
 
-  /// The text that is now certain.
+  /// Returns the text that later bytes cannot change.
   std::string push(std::string_view bytes);
-  /// What was held back, once no more bytes will come that could join it.
+  /// Flushes the buffered text.
   std::string finish();
   /// Whether a stop string has appeared. Nothing follows it.
   bool stopped() const { return !stop_string_.empty(); }

@@ -16,7 +16,7 @@ std::optional<JsonDocument> load_if_present(const std::filesystem::path& path) {
   return JsonDocument::load(path);
 }
 
-/// Models name these in three files, and often differently in each.
+/// Models list their EOS tokens in three files, often differently in each.
 Tokens find_end_tokens(const std::filesystem::path& folder, const Tokenizer& tokenizer) {
   Tokens tokens;
   for (const char* file : {"config.json", "generation_config.json"}) {

@@ -20,48 +20,49 @@
 
 namespace reprise {
 
-/// What the upstream engines that serve one model can do between them.
+/// The combined capabilities of the upstream engines that serve one model.
 struct UpstreamPool {
-  /// What all of them take.
+  /// The features that all of them support.
   EngineFeatures features;
-  /// Each adapter that any has, and the workers that do not.
+  /// For each LoRA adapter that any of them has, the workers that lack it.
   std::map<std::string, std::vector<Address>, std::less<>> lacking_by_adapter;
 };
 
-/// All of a model but its weights: what turns text into tokens and back.
+/// Everything about a model except its weights: the tokenizer, chat template, reply format and defaults.
 struct TextModel {
   /// Throws an `Error` that names the file at fault.
   static std::shared_ptr<const TextModel> load(std::string name, const std::filesystem::path& folder,
                                                uint32_t context_tokens);
 
   std::string name;
-  /// The model's own. A worker with a small pool has less.
+  /// The model's maximum context length. A worker with a small KV cache has less.
   uint32_t context_tokens = 0;
   std::shared_ptr<const Tokenizer> tokenizer;
   /// A base model has none.
   std::optional<ChatTemplate> chat_template;
   /// The tokens that end a reply.
   Tokens end_tokens;
-  /// What the model's makers recommend, for the fields that a request leaves out.
+  /// The defaults from `generation_config.json`, for the fields that a request leaves out.
   Sampling default_sampling;
   ReplyFormat reply_format;
-  /// That of its workers' engines.
+  /// The KV block size of its workers' engines.
   uint32_t block_tokens = tuning::block_tokens;
   /// Set if upstream engines serve it. It may then have no tokenizer.
   std::optional<UpstreamPool> upstream;
-  /// Of its tokenizer, its templates and its end tokens, so that tokens go only to weights that they were
-  /// made for. 0 agrees with any.
+  /// A hash of the tokenizer, templates and end tokens, so that tokens go only to workers with matching
+  /// weights. 0 matches any digest.
   uint64_t text_digest = 0;
-  /// Those that serve its name with another digest, or are of the other kind.
+  /// The workers to avoid: they serve this name with another digest, or are of the other kind (built-in or
+  /// upstream).
   std::vector<Address> other_workers;
 };
 
-/// The text models that a node's sessions use, by name. Thread-safe.
+/// A thread-safe registry of the text models that a node's sessions use, by name.
 class ModelCatalog {
  public:
-  /// One that the node is configured with, and that stays whether it has workers or not.
+  /// Adds a model from the node's configuration. It stays even when it has no workers.
   void add(std::shared_ptr<const TextModel> model);
-  /// The model that a name's workers serve now, until it is withdrawn.
+  /// Sets the version of a model that its workers now serve, until `withdraw`.
   void update(std::shared_ptr<const TextModel> model);
   void withdraw(const std::string& name);
 

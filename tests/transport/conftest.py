@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-PATIENCE_S = 60
+TIMEOUT_S = 60
 
 
 class Node:
@@ -35,13 +35,13 @@ class Node:
     def expect(self, start):
         """The earliest line that begins so, and that no other call has given."""
         while not (found := [line for line in self.unclaimed if line.startswith(start)]):
-            line = self._lines.get(timeout=PATIENCE_S)
+            line = self._lines.get(timeout=TIMEOUT_S)
             assert line is not None, f"it ended with status {self.process.wait()} after {self.unclaimed}"
             self.unclaimed.append(line)
         self.unclaimed.remove(found[0])
         return found[0]
 
-    def has_only_kept(self, peer):
+    def has_stable_link_to(self, peer):
         """Whether the link to `peer` works, and has never gone down."""
         self.tell("ping")
         self.expect(f"pong {peer}")
@@ -49,7 +49,7 @@ class Node:
 
     def stop(self):
         self.process.stdin.close()
-        return self.process.wait(PATIENCE_S)
+        return self.process.wait(TIMEOUT_S)
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ class Bridge:
         self.ip(name, "link set lo up")
 
     def add_host(self, name, address):
-        """Gives the words that run a command there."""
+        """Returns the command prefix that runs a program in the new namespace."""
         self.add_namespace(name)
         self.ip("hub", f"link add to-{name} type veth peer name cable netns {self._namespace(name)}")
         self.ip("hub", f"link set to-{name} master bridge0 up")

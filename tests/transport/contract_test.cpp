@@ -1,4 +1,5 @@
-// What every transport must do. It runs on UCX, over shared memory and over TCP, and on the twin.
+// What every transport must do. It runs on UCX, over shared memory and over TCP, and on the in-memory
+// network.
 
 #include <algorithm>
 #include <cstdlib>
@@ -30,7 +31,7 @@ class UcxTestbed final : public Testbed {
 
   bool run_until(const std::function<bool()>& holds) override {
     std::unique_lock lock(mutex_);
-    return changed_.wait_for(lock, patience, holds);
+    return changed_.wait_for(lock, timeout, holds);
   }
 
   void on_change() override {
@@ -74,7 +75,7 @@ TEST_P(Contract, LinksAndNamesThePeerAndTheMedium) {
   ASSERT_TRUE(bed->link(one, two));
 
   ASSERT_EQ(two->links().size(), 1);
-  for (const LinkInfo& link : {two.heard(ups).at(0), two->links().at(0)}) {
+  for (const LinkInfo& link : {two.events(ups).at(0), two->links().at(0)}) {
     EXPECT_EQ(link.peer.id, one.id());
     EXPECT_EQ(link.peer.name, "one");
     EXPECT_EQ(link.peer.address, one.address());
@@ -91,7 +92,7 @@ TEST_P(Contract, CarriesEveryFieldAndBodiesOfEverySize) {
     ASSERT_EQ(one->send(two.id(), sent.back()), accepted);
   }
   ASSERT_TRUE(bed->await(two, frames, sent.size()));
-  for (size_t index = 0; const Frame& frame : two.heard(frames)) {
+  for (size_t index = 0; const Frame& frame : two.events(frames)) {
     const Frame& original = sent.at(index++);
     EXPECT_EQ(std::tie(frame.lane, frame.flow, frame.envelope),
               std::tie(original.lane, original.flow, original.envelope));
@@ -112,7 +113,7 @@ TEST_P(Contract, KeepsOrderInEachFlowAndAmongControlFrames) {
   ASSERT_TRUE(bed->await(two, frames, total));
 
   std::map<std::optional<Flow>, uint64_t> latest;
-  for (const Frame& frame : two.heard(frames)) {
+  for (const Frame& frame : two.events(frames)) {
     uint64_t& before = latest[frame.lane == Lane::control ? std::optional<Flow>() : frame.flow];
     ASSERT_LT(std::exchange(before, frame.envelope[0]), frame.envelope[0]);
     ASSERT_TRUE(std::ranges::equal(frame.body, frame_of(frame.envelope[0]).body));
@@ -131,7 +132,7 @@ TEST_P(Contract, ControlFramesAndOtherFlowsOvertakeALongFrame) {
 }
 
 TEST_P(Contract, OnlyDataFindsTheQueueFull) {
-  std::vector<Transport::SendResult> receipts;
+  std::vector<Transport::SendResult> results;
   two.when_frame = [](const Frame&) { throw Error::invalid("enough"); };
   one.when_up = [&](NodeId peer) {
     Frame longest = numbered(1);
@@ -141,12 +142,12 @@ TEST_P(Contract, OnlyDataFindsTheQueueFull) {
     for (size_t queued = 0; queued < limits::queue_bytes; queued += longest.body.size())
       one->send(peer, longest);
     for (const Lane lane : {Lane::data, Lane::stream, Lane::control}) {
-      receipts.push_back(one->send(peer, numbered(2, lane)));
+      results.push_back(one->send(peer, numbered(2, lane)));
     }
     one->hang_up(two.address());
   };
   ASSERT_TRUE(bed->link(one, two));
-  EXPECT_THAT(receipts, ElementsAre(full, accepted, accepted));
+  EXPECT_THAT(results, ElementsAre(full, accepted, accepted));
   ASSERT_TRUE(bed->await(one, downs, 1));
 }
 
@@ -177,7 +178,7 @@ TEST_P(Contract, CarriesBulkMemoryThatOutlivesTheTransports) {
   }
   ASSERT_TRUE(bed->await(two, frames, sent.size()));
 
-  const std::vector<Frame> received = two.heard(frames);
+  const std::vector<Frame> received = two.events(frames);
   first.reset();
   second.reset();
   for (const Frame& frame : received) {
@@ -208,27 +209,27 @@ TEST_P(Contract, BulkWaitsForTheReceiversPoolAndHoldsUpNothing) {
   EXPECT_THAT(two.numbers(), ElementsAre(1));
 }
 
-TEST_P(Contract, BulkLandsOnceInMemoryThatIsSetAsideAndOtherwiseInThePool) {
+TEST_P(Contract, BulkGoesOnceToAReservedBufferAndOtherwiseToThePool) {
   ASSERT_TRUE(bed->link(one, two));
-  const auto send = [&](size_t bytes, ReceiveBufferId landing) {
+  const auto send = [&](size_t bytes, ReceiveBufferId receive_buffer) {
     Bulk bulk = filled(one->allocate(bytes));
-    bulk.set_landing(landing);
+    bulk.set_landing(receive_buffer);
     two.forget_frames();
     one->send(two.id(), with_bulk(numbered(1), bulk));
     EXPECT_TRUE(bed->await(two, frames, 1));
-    const Bulk received = two.heard(frames).at(0).bulk;
+    const Bulk received = two.events(frames).at(0).bulk;
     EXPECT_TRUE(std::ranges::equal(received.bytes(), bulk.bytes()));
     return received.bytes().data();
   };
   std::vector<std::byte> memory(1 << 20);
-  Bulk aside(std::make_shared<int>(), memory);
+  Bulk reserved(std::make_shared<int>(), memory);
 
-  const ReceiveBufferId landing = two->expect_bulk(aside);
-  EXPECT_EQ(send(600'000, landing), memory.data());
-  EXPECT_NE(send(600'000, landing), memory.data());
-  EXPECT_NE(send(memory.size() + 1, two->expect_bulk(aside)), memory.data());
+  const ReceiveBufferId receive_buffer = two->expect_bulk(reserved);
+  EXPECT_EQ(send(600'000, receive_buffer), memory.data());
+  EXPECT_NE(send(600'000, receive_buffer), memory.data());
+  EXPECT_NE(send(memory.size() + 1, two->expect_bulk(reserved)), memory.data());
   EXPECT_NE(send(8, ReceiveBufferId{99}), memory.data());
-  const ReceiveBufferId abandoned = two->expect_bulk(std::exchange(aside, {}));
+  const ReceiveBufferId abandoned = two->expect_bulk(std::exchange(reserved, {}));
   EXPECT_NE(send(8, abandoned), memory.data());
 }
 
@@ -241,7 +242,7 @@ TEST_P(Contract, DeviceMemoryIsRefusedWhereItCannotBeCarried) {
   EXPECT_THAT(error_of([&] { on_device.bytes(); }), HasSubstr("on a device"));
 }
 
-TEST_P(Contract, ALinkThatClosesLetsGoOfItsBulkMemory) {
+TEST_P(Contract, ALinkThatClosesFreesItsBulkMemory) {
   const auto released = std::make_shared<std::atomic<size_t>>(0);
   two.when_frame = [](const Frame&) { throw Error::invalid("enough"); };
   one.when_up = [&](NodeId peer) {
@@ -259,7 +260,7 @@ TEST_P(Contract, ALinkThatClosesLetsGoOfItsBulkMemory) {
   EXPECT_TRUE(bed->run_until([&] { return *released == 20; }));
 }
 
-TEST_P(Contract, MakesOneLinkHoweverItIsDialled) {
+TEST_P(Contract, MakesOneLinkHoweverItIsDialed) {
   const std::string alias = HostPort{"localhost", HostPort::parse(two.address()).port}.text();
   for (const std::string& address : {one.address(), two.address(), two.address(), alias}) {
     one->dial(address);
@@ -278,17 +279,17 @@ TEST_P(Contract, ANodeThatOnlyDialsLinksByName) {
   const auto client = bed->start("client", "");
   (*client)->dial(HostPort{"localhost", HostPort::parse(one.address()).port}.text());
   ASSERT_TRUE(bed->await(one, ups, 1));
-  EXPECT_EQ(one.heard(ups).at(0).peer.address, "");
+  EXPECT_EQ(one.events(ups).at(0).peer.address, "");
   EXPECT_EQ(one->send(client->id(), numbered(1)), accepted);
   EXPECT_TRUE(bed->await(*client, frames, 1));
 }
 
 TEST_P(Contract, RefusesAnotherSecret) {
-  const auto stranger = bed->start("stranger", "", "guess");
-  (*stranger)->dial(one.address());
-  ASSERT_TRUE(bed->await(*stranger, refusals, 1));
-  EXPECT_THAT(stranger->heard(refusals), ElementsAre(StartsWith(one.address() + ": its cluster secret")));
-  EXPECT_EQ(stranger->count(ups) + one.count(ups), 0);
+  const auto outsider = bed->start("outsider", "", "wrong");
+  (*outsider)->dial(one.address());
+  ASSERT_TRUE(bed->await(*outsider, refusals, 1));
+  EXPECT_THAT(outsider->events(refusals), ElementsAre(StartsWith(one.address() + ": its cluster secret")));
+  EXPECT_EQ(outsider->count(ups) + one.count(ups), 0);
 }
 
 TEST_P(Contract, AMalformedFrameClosesItsLinkOnlyAndTheLinkReturns) {
@@ -299,7 +300,7 @@ TEST_P(Contract, AMalformedFrameClosesItsLinkOnlyAndTheLinkReturns) {
   ASSERT_TRUE(bed->link(one, two) && bed->link(*third, two));
   one->send(two.id(), numbered(13));
   ASSERT_TRUE(bed->await(one, ups, 2) && bed->await(two, ups, 3));
-  EXPECT_THAT(two.heard(downs), ElementsAre(HasSubstr("unlucky")));
+  EXPECT_THAT(two.events(downs), ElementsAre(HasSubstr("unlucky")));
   EXPECT_EQ(third->count(downs), 0);
 
   one->send(two.id(), numbered(14));
@@ -317,12 +318,12 @@ TEST_P(Contract, StoppingSendsWhatWasAcceptedAndARestartLinksAgain) {
   EXPECT_EQ(two->send(one.id(), numbered(1)), no_link);
   ASSERT_TRUE(bed->await(one, downs, 1));
   EXPECT_EQ(one.count(frames), 101);
-  EXPECT_THAT(one.heard(downs), ElementsAre("it stopped"));
+  EXPECT_THAT(one.events(downs), ElementsAre("it stopped"));
   EXPECT_THAT(one->links(), testing::IsEmpty());
 
   const auto again = bed->start("two", address);
   ASSERT_TRUE(bed->await(one, ups, 2));
-  EXPECT_EQ(one.heard(ups).at(1).peer.id, again->id());
+  EXPECT_EQ(one.events(ups).at(1).peer.id, again->id());
   EXPECT_EQ(two.count(downs), 0);
 }
 

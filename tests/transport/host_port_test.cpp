@@ -19,18 +19,18 @@ TEST(HostPort, ReadsAndWritesEachForm) {
 }
 
 TEST(HostPort, SaysWhatIsWrong) {
-  const std::map<std::string, std::string> complaints{{"", "no port"},
-                                                      {"host", "no port"},
-                                                      {"[::1]", "no port"},
-                                                      {":80", "no host"},
-                                                      {"::1:80", "in brackets"},
-                                                      {"a b:80", "character"},
-                                                      {"host:", "needs a port"},
-                                                      {"host:-1", "needs a port"},
-                                                      {"host:80x", "needs a port"},
-                                                      {"http://a:80", "a URL"},
-                                                      {std::string(300, 'a') + ":1", "too long"}};
-  for (const auto& entry : complaints) {
+  const std::map<std::string, std::string> errors{{"", "no port"},
+                                                  {"host", "no port"},
+                                                  {"[::1]", "no port"},
+                                                  {":80", "no host"},
+                                                  {"::1:80", "in brackets"},
+                                                  {"a b:80", "character"},
+                                                  {"host:", "needs a port"},
+                                                  {"host:-1", "needs a port"},
+                                                  {"host:80x", "needs a port"},
+                                                  {"http://a:80", "a URL"},
+                                                  {std::string(300, 'a') + ":1", "too long"}};
+  for (const auto& entry : errors) {
     const std::string& text = entry.first;
     EXPECT_THAT(error_of([&] { HostPort::parse(text); }), HasSubstr(entry.second)) << text;
   }

@@ -18,61 +18,62 @@ class Handshakes : public testing::Test {
  protected:
   TransportOptions low{{NodeId{1}, "low", "low:1"}, "the secret"};
   TransportOptions high{{NodeId{2}, "high", "high:1"}, "the secret"};
-  Handshake dialler{Role::dialler, low};
+  Handshake initiator{Role::initiator, low};
   Handshake listener{Role::listener, high};
 };
 
 TEST_F(Handshakes, TheLowerIdDecides) {
-  const Bytes proof = *dialler.receive(*listener.receive(dialler.hello()).reply).reply;
+  const Bytes proof = *initiator.receive(*listener.receive(initiator.hello()).reply).reply;
   const Handshake::Step answer = listener.receive(proof);
   EXPECT_EQ(answer.outcome, Outcome::pending);
-  EXPECT_EQ(dialler.receive(*answer.reply).outcome, Outcome::ours_to_decide);
-  EXPECT_EQ(listener.receive(Handshake::verdict(true)).outcome, Outcome::chosen);
+  EXPECT_EQ(initiator.receive(*answer.reply).outcome, Outcome::ours_to_decide);
+  EXPECT_EQ(listener.receive(Handshake::decision(true)).outcome, Outcome::chosen);
   EXPECT_EQ(listener.peer().name, "low");
 }
 
 TEST_F(Handshakes, BothEndsNameAVersionThatIsTwoApart) {
   high.version_lead = 2;
   Handshake newer(Role::listener, high);
-  const Handshake::Step answer = newer.receive(dialler.hello());
-  for (const Handshake::Step& step : {answer, dialler.receive(*answer.reply)}) {
+  const Handshake::Step answer = newer.receive(initiator.hello());
+  for (const Handshake::Step& step : {answer, initiator.receive(*answer.reply)}) {
     EXPECT_EQ(step.outcome, Outcome::refused);
     EXPECT_THAT(step.cause, HasSubstr("version " + std::to_string(protocol_version + 2)));
   }
 }
 
 TEST_F(Handshakes, AProofIsGoodForOneConnectionAndOneDirection) {
-  const Bytes proof = *dialler.receive(*listener.receive(dialler.hello()).reply).reply;
+  const Bytes proof = *initiator.receive(*listener.receive(initiator.hello()).reply).reply;
   Handshake later(Role::listener, high);
-  later.receive(dialler.hello());
+  later.receive(initiator.hello());
   const Handshake::Step replayed = later.receive(proof);
   EXPECT_EQ(replayed.outcome, Outcome::refused);
   EXPECT_EQ(replayed.reply->size(), 1);
-  EXPECT_EQ(dialler.receive(proof).outcome, Outcome::refused);
+  EXPECT_EQ(initiator.receive(proof).outcome, Outcome::refused);
 }
 
 TEST_F(Handshakes, NoByteOfAHelloCanBeChangedOrLeftOut) {
-  const auto is_proved_with = [&](const Bytes& hello) {
-    Handshake own_dialler = dialler;
+  const auto authenticates_with = [&](const Bytes& hello) {
+    Handshake own_initiator = initiator;
     Handshake own_listener = listener;
     error_of([&] {
       const Handshake::Step answer = own_listener.receive(hello);
-      if (answer.outcome == Outcome::pending) own_listener.receive(*own_dialler.receive(*answer.reply).reply);
+      if (answer.outcome == Outcome::pending)
+        own_listener.receive(*own_initiator.receive(*answer.reply).reply);
     });
-    return own_listener.is_proved();
+    return own_listener.is_authenticated();
   };
-  EXPECT_TRUE(is_proved_with(dialler.hello()));
-  for (size_t index = 0; index < dialler.hello().size(); ++index) {
-    Bytes hello = dialler.hello();
+  EXPECT_TRUE(authenticates_with(initiator.hello()));
+  for (size_t index = 0; index < initiator.hello().size(); ++index) {
+    Bytes hello = initiator.hello();
     hello[index] ^= std::byte{4};
-    EXPECT_FALSE(is_proved_with(hello));
+    EXPECT_FALSE(authenticates_with(hello));
     hello.resize(index);
-    EXPECT_FALSE(is_proved_with(hello));
+    EXPECT_FALSE(authenticates_with(hello));
   }
 }
 
-/// Keeps the packets that it is given.
-class Tap final : public Wire {
+/// A driver that records the packets that it is given.
+class RecordingDriver final : public Wire {
  public:
   ConnectionId connect(const std::string&) override { return {}; }
   void open(ConnectionId) override {}
@@ -87,7 +88,7 @@ class Tap final : public Wire {
 class Links : public testing::Test {
  protected:
   Link make_link() {
-    return {tap, {}, *pool, [this](Frame frame) { delivered.push_back(std::move(frame)); }};
+    return {driver, {}, *pool, [this](Frame frame) { delivered.push_back(std::move(frame)); }};
   }
 
   static Bytes packet_of(const RecordHeader& record, size_t body_bytes, PacketHeader header = {}) {
@@ -98,26 +99,26 @@ class Links : public testing::Test {
     return packet;
   }
 
-  std::string complaint_about(const Bytes& packet) {
+  std::string error_for(const Bytes& packet) {
     return error_of([&] { make_link().on_packet(packet); });
   }
 
-  Tap tap;
+  RecordingDriver driver;
   std::shared_ptr<BulkPool> pool = std::make_shared<BulkPool>(1 << 20);
   std::vector<Frame> delivered;
 };
 
 TEST_F(Links, RejectEachKindOfMalformedPacket) {
-  EXPECT_THAT(complaint_about(Bytes(3)), HasSubstr("cut short"));
-  EXPECT_THAT(complaint_about(packet_of({}, 0, {.sequence = 1})), HasSubstr("sequence"));
-  EXPECT_THAT(complaint_about(packet_of({}, 0, {.credit = 1})), HasSubstr("credit"));
-  EXPECT_THAT(complaint_about(packet_of({.body_bytes = 16}, 8)), HasSubstr("cut short"));
-  EXPECT_THAT(complaint_about(packet_of({.body_bytes = 7}, 7)), HasSubstr("length"));
-  EXPECT_THAT(complaint_about(packet_of({.kind = RecordKind::part}, 0)), HasSubstr("length"));
-  EXPECT_THAT(complaint_about(packet_of({.kind = RecordKind{3}}, 0)), HasSubstr("unknown"));
-  EXPECT_THAT(complaint_about(packet_of({.lane = Lane{3}}, 0)), HasSubstr("unknown"));
-  EXPECT_THAT(complaint_about(packet_of({.call_class = CallClass{3}}, 0)), HasSubstr("unknown"));
-  EXPECT_THAT(complaint_about(packet_of({.kind = RecordKind::frame_with_bulk, .transfer = TransferId{1}}, 0)),
+  EXPECT_THAT(error_for(Bytes(3)), HasSubstr("cut short"));
+  EXPECT_THAT(error_for(packet_of({}, 0, {.sequence = 1})), HasSubstr("sequence"));
+  EXPECT_THAT(error_for(packet_of({}, 0, {.credit = 1})), HasSubstr("credit"));
+  EXPECT_THAT(error_for(packet_of({.body_bytes = 16}, 8)), HasSubstr("cut short"));
+  EXPECT_THAT(error_for(packet_of({.body_bytes = 7}, 7)), HasSubstr("length"));
+  EXPECT_THAT(error_for(packet_of({.kind = RecordKind::part}, 0)), HasSubstr("length"));
+  EXPECT_THAT(error_for(packet_of({.kind = RecordKind{3}}, 0)), HasSubstr("unknown"));
+  EXPECT_THAT(error_for(packet_of({.lane = Lane{3}}, 0)), HasSubstr("unknown"));
+  EXPECT_THAT(error_for(packet_of({.call_class = CallClass{3}}, 0)), HasSubstr("unknown"));
+  EXPECT_THAT(error_for(packet_of({.kind = RecordKind::frame_with_bulk, .transfer = TransferId{1}}, 0)),
               HasSubstr("not sent"));
   EXPECT_TRUE(delivered.empty());
 }
@@ -137,13 +138,13 @@ TEST_F(Links, BoundWhatAPeerCanMakeThemHold) {
   EXPECT_THAT(error_of(send_parts), HasSubstr("over the size limit"));
   EXPECT_THAT(error_of([&] { inbox.add_offer({}, limits::bulk_bytes + 1); }),
               HasSubstr("over the size limit"));
-  EXPECT_THAT(error_of(make_offers), HasSubstr("too much"));
+  EXPECT_THAT(error_of(make_offers), HasSubstr("too many bulk transfers"));
 }
 
 TEST_F(Links, DeliverBulkMemoryOnlyWhenBothEndsHaveFinished) {
   constexpr TransferId transfer{1};
-  for (const bool lands_first : {true, false}) {
-    tap.packets.clear();
+  for (const bool bulk_arrives_first : {true, false}) {
+    driver.packets.clear();
     delivered.clear();
     Link sender = make_link();
     Link receiver = make_link();
@@ -153,14 +154,14 @@ TEST_F(Links, DeliverBulkMemoryOnlyWhenBothEndsHaveFinished) {
     sender.flush();
     receiver.on_bulk_offered(transfer, 100);
     receiver.flush();
-    if (lands_first) receiver.on_bulk_received(transfer);
-    EXPECT_TRUE(tap.packets.empty() && delivered.empty());
+    if (bulk_arrives_first) receiver.on_bulk_received(transfer);
+    EXPECT_TRUE(driver.packets.empty() && delivered.empty());
 
     sender.on_bulk_sent(transfer);
     sender.flush();
-    receiver.on_packet(std::exchange(tap.packets.at(0), {}));
-    ASSERT_EQ(delivered.size(), lands_first ? 1 : 0);
-    if (!lands_first) {
+    receiver.on_packet(std::exchange(driver.packets.at(0), {}));
+    ASSERT_EQ(delivered.size(), bulk_arrives_first ? 1 : 0);
+    if (!bulk_arrives_first) {
       receiver.on_bulk_received(transfer);
       EXPECT_TRUE(std::ranges::equal(delivered.at(0).body, frame.body));
     }

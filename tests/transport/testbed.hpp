@@ -22,7 +22,7 @@ inline Frame numbered(uint64_t number, Lane lane = Lane::data, uint64_t flow = 0
 /// A transport, and a record of all that it reported.
 class TestNode final : public TransportObserver {
  public:
-  struct Heard {
+  struct Events {
     std::vector<LinkInfo> ups;
     std::vector<std::string> downs;
     std::vector<std::string> refusals;
@@ -39,22 +39,22 @@ class TestNode final : public TransportObserver {
   const std::string& address() const { return transport_->identity().address; }
 
   /// A copy of one part of the record.
-  auto heard(auto Heard::* part) const {
+  auto events(auto Events::* part) const {
     const std::scoped_lock lock(mutex_);
-    return heard_.*part;
+    return events_.*part;
   }
-  size_t count(auto Heard::* part) const {
+  size_t count(auto Events::* part) const {
     const std::scoped_lock lock(mutex_);
-    return (heard_.*part).size();
+    return (events_.*part).size();
   }
   std::vector<uint64_t> numbers() const {
     std::vector<uint64_t> numbers;
-    for (const Frame& frame : heard(&Heard::frames)) numbers.push_back(frame.envelope[0]);
+    for (const Frame& frame : events(&Events::frames)) numbers.push_back(frame.envelope[0]);
     return numbers;
   }
   void forget_frames() {
     const std::scoped_lock lock(mutex_);
-    heard_.frames.clear();
+    events_.frames.clear();
   }
 
   /// These run in the callbacks, so nothing leaves the node meanwhile. Set them before the link is made.
@@ -65,14 +65,14 @@ class TestNode final : public TransportObserver {
   void on_link_up(const LinkInfo& link) override {
     EXPECT_TRUE(linked_.insert(link.peer.id).second);
     if (when_up) when_up(link.peer.id);
-    record(&Heard::ups, link);
+    record(&Events::ups, link);
   }
   void on_link_down(NodeId peer, const std::string& reason) override {
     EXPECT_EQ(linked_.erase(peer), 1);
-    record(&Heard::downs, reason);
+    record(&Events::downs, reason);
   }
   void on_refused(const std::string& address, const std::string& reason) override {
-    record(&Heard::refusals, address + ": " + reason);
+    record(&Events::refusals, address + ": " + reason);
   }
   void on_frame(NodeId peer, Frame frame) override {
     EXPECT_TRUE(linked_.contains(peer));
@@ -81,33 +81,33 @@ class TestNode final : public TransportObserver {
     const auto body = std::make_shared<std::vector<std::byte>>(frame.body.begin(), frame.body.end());
     frame.body = *body;
     frame.body_owner = body;
-    record(&Heard::frames, std::move(frame));
+    record(&Events::frames, std::move(frame));
   }
 
-  void record(auto Heard::* part, auto event) {
+  void record(auto Events::* part, auto event) {
     {
       const std::scoped_lock lock(mutex_);
-      (heard_.*part).push_back(std::move(event));
+      (events_.*part).push_back(std::move(event));
     }
     on_change_();
   }
 
   mutable std::mutex mutex_;
-  Heard heard_;
+  Events events_;
   std::set<NodeId> linked_;
   std::function<void()> on_change_;
   std::unique_ptr<Transport> transport_;
 };
 
-inline constexpr auto ups = &TestNode::Heard::ups;
-inline constexpr auto downs = &TestNode::Heard::downs;
-inline constexpr auto refusals = &TestNode::Heard::refusals;
-inline constexpr auto frames = &TestNode::Heard::frames;
+inline constexpr auto ups = &TestNode::Events::ups;
+inline constexpr auto downs = &TestNode::Events::downs;
+inline constexpr auto refusals = &TestNode::Events::refusals;
+inline constexpr auto frames = &TestNode::Events::frames;
 
-/// Somewhere to run nodes.
+/// The base of the networks that the tests run nodes on.
 class Testbed {
  public:
-  static constexpr std::chrono::seconds patience{60};
+  static constexpr std::chrono::seconds timeout{60};
 
   virtual ~Testbed() = default;
   virtual std::unique_ptr<Transport> make(TransportOptions options) = 0;
@@ -128,18 +128,18 @@ class Testbed {
     return run_until([&] { return node.count(part) >= count; });
   }
 
-  bool link(TestNode& dialler, TestNode& listener) {
-    const size_t dialler_ups = dialler.count(ups);
+  bool link(TestNode& initiator, TestNode& listener) {
+    const size_t initiator_ups = initiator.count(ups);
     const size_t listener_ups = listener.count(ups);
-    dialler->dial(listener.address());
-    return await(dialler, ups, dialler_ups + 1) && await(listener, ups, listener_ups + 1);
+    initiator->dial(listener.address());
+    return await(initiator, ups, initiator_ups + 1) && await(listener, ups, listener_ups + 1);
   }
 
  private:
   uint64_t nodes_ = 0;
 };
 
-/// The twin, on virtual time.
+/// The in-memory network, on virtual time.
 class VirtualTestbed final : public Testbed {
  public:
   explicit VirtualTestbed(uint64_t seed = 1)
@@ -153,11 +153,11 @@ class VirtualTestbed final : public Testbed {
     return network.join(std::move(options));
   }
 
-  bool run_until(const std::function<bool()>& holds) override { return run(holds, now + patience); }
+  bool run_until(const std::function<bool()>& holds) override { return run(holds, now + timeout); }
   void run_for(Duration span) {
     run([] { return false; }, now + span);
   }
-  /// How long it takes `node` to hear `count` of something in all.
+  /// How long it takes until `node` has recorded `count` events of one kind.
   Duration time_until(const TestNode& node, auto part, size_t count) {
     const Time start = now;
     await(node, part, count);

@@ -1,4 +1,4 @@
-// The link protocol's rules about time, on the twin's virtual clock.
+// The link protocol's timing rules, on the in-memory network's virtual clock.
 
 #include <random>
 
@@ -45,7 +45,7 @@ TEST_F(Timing, APartitionIsFoundInThreeSecondsAndHealsInOne) {
     bed.run_for(1s);
     ASSERT_EQ(one.count(ups) + two.count(ups), 2 * round + 2);
   }
-  EXPECT_THAT(one.heard(downs), testing::Each(HasSubstr("silent")));
+  EXPECT_THAT(one.events(downs), testing::Each(HasSubstr("silent")));
 }
 
 TEST_F(Timing, AFrozenPeerIsFoundInThreeSecondsAndComesBack) {
@@ -60,7 +60,7 @@ TEST_F(Timing, AFrozenPeerIsFoundInThreeSecondsAndComesBack) {
   EXPECT_EQ(one.count(downs) + two.count(downs), 2);
 }
 
-TEST_F(Timing, NodesThatWereFrozenTogetherBlameNobody) {
+TEST_F(Timing, NodesThatWereFrozenTogetherKeepTheirLink) {
   ASSERT_TRUE(bed.link(one, two));
   for (const auto* name : {"one", "two"}) bed.network.freeze(name);
   bed.run_for(1h);
@@ -78,7 +78,7 @@ TEST_F(Timing, ACrashIsSeenAtOnceAndNothingMoreLeaves) {
   EXPECT_EQ(one.count(frames) + two.count(downs), 0);
 }
 
-TEST_F(Timing, ARestartedNodeReplacesItsFormerSelfAtOnce) {
+TEST_F(Timing, ARestartedNodeReplacesItsOldLinkAtOnce) {
   ASSERT_TRUE(bed.link(one, two));
   // The reset is lost, as when a machine loses power.
   bed.network.partition("one", "two");
@@ -87,11 +87,11 @@ TEST_F(Timing, ARestartedNodeReplacesItsFormerSelfAtOnce) {
   bed.network.heal("one", "two");
   (*again)->dial(one.address());
   EXPECT_LE(bed.time_until(one, ups, 2), 1ms);
-  EXPECT_THAT(one.heard(downs), ElementsAre("it restarted"));
+  EXPECT_THAT(one.events(downs), ElementsAre("it restarted"));
   EXPECT_EQ(one->links().at(0).peer.id, again->id());
 }
 
-TEST_F(Timing, ALateListenerIsFoundInASecondUnlessTheDiallerHungUp) {
+TEST_F(Timing, ALateListenerIsFoundInASecondUnlessDialingStopped) {
   one->dial("late:1");
   two->dial("late:1");
   bed.run_for(1min);
@@ -104,13 +104,13 @@ TEST_F(Timing, ALateListenerIsFoundInASecondUnlessTheDiallerHungUp) {
   EXPECT_EQ(two.count(ups), 0);
 }
 
-TEST_F(Timing, ARefusalIsReportedOnceAndMendsItself) {
-  auto stranger = bed.start("stranger", "stranger:1", "another");
-  one->dial("stranger:1");
+TEST_F(Timing, ARefusalIsReportedOnceAndRetried) {
+  auto outsider = bed.start("outsider", "outsider:1", "another");
+  one->dial("outsider:1");
   bed.run_for(1min);
   EXPECT_EQ(one.count(refusals), 1);
-  stranger.reset();
-  const auto mended = bed.start("stranger", "stranger:1");
+  outsider.reset();
+  const auto corrected = bed.start("outsider", "outsider:1");
   EXPECT_LE(bed.time_until(one, ups, 1), 3s);
 }
 
@@ -121,7 +121,7 @@ TEST_F(Timing, ACorruptPacketClosesItsLinkOnly) {
   bed.network.corrupt_next_packet("one", "two");
   one->send(two.id(), numbered(1));
   bed.run_for(1s);
-  EXPECT_THAT(two.heard(downs), ElementsAre(HasSubstr("malformed")));
+  EXPECT_THAT(two.events(downs), ElementsAre(HasSubstr("malformed")));
   EXPECT_EQ(two.count(frames) + third->count(downs), 0);
   EXPECT_EQ(two->links().size(), 2);
 }
@@ -158,7 +158,8 @@ TEST_F(Timing, CreditsBoundWhatAFrozenPeerIsSent) {
   EXPECT_TRUE(bed.await(two, frames, 1000));
 }
 
-/// Five nodes dial each other at once, suffer faults drawn from `seed`, and recover. Gives what each heard.
+/// Five nodes dial each other at once, suffer faults drawn from `seed`, and recover. Returns each node's
+/// link-down reasons.
 std::vector<std::vector<std::string>> run_with_faults(uint64_t seed) {
   VirtualTestbed bed(seed);
   bed.network.set_delay(seed * 1ms);
@@ -189,12 +190,12 @@ std::vector<std::vector<std::string>> run_with_faults(uint64_t seed) {
   }
   bed.run_for(3s);
 
-  std::vector<std::vector<std::string>> heard;
+  std::vector<std::vector<std::string>> events;
   for (const auto& node : nodes) {
     EXPECT_EQ((*node)->links().size(), 4);
-    heard.push_back(node->heard(downs));
+    events.push_back(node->events(downs));
   }
-  return heard;
+  return events;
 }
 
 TEST(Faults, AMeshRecoversAndASeedRepeatsItsRun) {

@@ -13,15 +13,15 @@ namespace reprise::link {
 
 static_assert(std::endian::native == std::endian::little, "values travel as they lie in memory");
 
-/// A value with no padding, which would leak memory's old contents.
+/// A type with no padding. Padding would send stale memory to the peer.
 template <class Value>
-concept Plain = std::has_unique_object_representations_v<Value>;
+concept Unpadded = std::has_unique_object_representations_v<Value>;
 
 inline void append_bytes(Bytes& bytes, ByteView more) {
   bytes.insert(bytes.end(), more.begin(), more.end());
 }
 
-void append(Bytes& bytes, const Plain auto& value) {
+void append(Bytes& bytes, const Unpadded auto& value) {
   const size_t offset = bytes.size();
   bytes.resize(offset + sizeof value);
   std::memcpy(&bytes[offset], &value, sizeof value);
@@ -32,7 +32,7 @@ inline void append_text(Bytes& bytes, std::string_view text) {
   append_bytes(bytes, std::as_bytes(std::span(text)));
 }
 
-/// Reads what `append` wrote, and throws an `Error` at the end of the bytes.
+/// Reads what `append` wrote. Throws an `Error` on a read past the end.
 class ByteReader {
  public:
   explicit ByteReader(ByteView bytes) : rest_(bytes) {}
@@ -46,7 +46,7 @@ class ByteReader {
     return bytes;
   }
 
-  template <Plain Value>
+  template <Unpadded Value>
   Value read() {
     Value value;
     std::memcpy(&value, read_bytes(sizeof value).data(), sizeof value);

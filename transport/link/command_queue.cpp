@@ -21,8 +21,8 @@ void check_size(std::string_view what, size_t bytes, size_t limit) {
 CommandQueue::CommandQueue(TransportOptions options, std::function<void()> wake)
     : options_(std::move(options)),
       wake_(std::move(wake)),
-      sending_pool_(std::make_shared<BulkPool>(limits::bulk_pool_bytes)),
-      landing_pool_(std::make_shared<BulkPool>(limits::bulk_pool_bytes, wake_)) {
+      send_pool_(std::make_shared<BulkPool>(limits::bulk_pool_bytes)),
+      receive_pool_(std::make_shared<BulkPool>(limits::bulk_pool_bytes, wake_)) {
   check_identity(options_.identity);
 }
 
@@ -45,7 +45,7 @@ Transport::SendResult CommandQueue::send(NodeId peer, Frame frame) {
   check_size("a message", frame.body.size(), limits::frame_body_bytes);
   check_size("bulk memory", frame.bulk.size(), limits::bulk_bytes);
   ensure(frame.body.size() % word_bytes == 0, "a frame's body is whole words");
-  if (!frame.body_owner && !frame.body.empty()) give_body(frame, {frame.body.begin(), frame.body.end()});
+  if (!frame.body_owner && !frame.body.empty()) set_owned_body(frame, {frame.body.begin(), frame.body.end()});
   {
     // Held throughout, so that a frame is either refused or is seen by the drain that follows `close`.
     const std::scoped_lock lock(mutex_);
@@ -69,7 +69,7 @@ std::vector<LinkInfo> CommandQueue::links() const {
 
 Bulk CommandQueue::allocate(size_t bytes) {
   check_size("bulk memory", bytes, limits::bulk_bytes);
-  if (Bulk bulk = sending_pool_->try_allocate(bytes)) return bulk;
+  if (Bulk bulk = send_pool_->try_allocate(bytes)) return bulk;
   throw Error::overloaded(fmt::format("the {} MiB pool of bulk memory has no room for {} bytes; try again",
                                       limits::bulk_pool_bytes >> 20, bytes));
 }

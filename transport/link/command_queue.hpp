@@ -13,17 +13,19 @@
 
 namespace reprise::link {
 
-/// Where a transport's users, on any thread, leave work for the wire's thread.
+/// The thread-safe handoff between a transport's callers and its I/O thread: outgoing frames, addresses to
+/// dial, and the bulk pools.
 class CommandQueue {
  public:
-  /// `wake` makes the wire's thread flush soon. It is called on any thread, even after the desk has gone.
+  /// `wake` makes the I/O thread flush soon. It is called on any thread, even after this queue is destroyed.
   CommandQueue(TransportOptions options, std::function<void()> wake);
 
   const TransportOptions& options() const { return options_; }
-  /// There are two, or nodes whose pools were full of memory for each other could never receive it.
-  const std::shared_ptr<BulkPool>& sending_pool() const { return sending_pool_; }
-  const std::shared_ptr<BulkPool>& landing_pool() const { return landing_pool_; }
-  ReceiveBuffers& landings() { return landings_; }
+  /// Sending and receiving have separate pools. With one, two nodes that had filled theirs with data for each
+  /// other would deadlock.
+  const std::shared_ptr<BulkPool>& send_pool() const { return send_pool_; }
+  const std::shared_ptr<BulkPool>& receive_pool() const { return receive_pool_; }
+  ReceiveBuffers& receive_buffers() { return receive_buffers_; }
 
   // As in `Transport`.
   void dial(const std::string& address);
@@ -36,7 +38,7 @@ class CommandQueue {
   /// Refuses all frames from now on.
   void close();
 
-  // For the wire's thread.
+  // Called on the I/O thread.
   void add_link(const LinkInfo& info, std::shared_ptr<Outbox> outbox);
   void remove_link(NodeId peer);
   /// The addresses to keep links to, if they have changed since the last call.
@@ -50,9 +52,9 @@ class CommandQueue {
 
   TransportOptions options_;
   std::function<void()> wake_;
-  std::shared_ptr<BulkPool> sending_pool_;
-  std::shared_ptr<BulkPool> landing_pool_;
-  ReceiveBuffers landings_;
+  std::shared_ptr<BulkPool> send_pool_;
+  std::shared_ptr<BulkPool> receive_pool_;
+  ReceiveBuffers receive_buffers_;
 
   mutable std::mutex mutex_;
   std::map<NodeId, Entry> links_;
@@ -61,25 +63,26 @@ class CommandQueue {
   bool is_closed_ = false;
 };
 
-/// All of a transport but starting and stopping, which depend on the wire.
+/// The base of transports that forward to a `CommandQueue`. A subclass adds `start` and `stop` for its
+/// driver.
 class QueuedTransport : public Transport {
  public:
-  explicit QueuedTransport(std::shared_ptr<CommandQueue> desk) : desk_(std::move(desk)) {}
+  explicit QueuedTransport(std::shared_ptr<CommandQueue> commands) : commands_(std::move(commands)) {}
 
-  const NodeIdentity& identity() const final { return desk_->options().identity; }
-  void dial(const std::string& address) final { desk_->dial(address); }
-  void hang_up(const std::string& address) final { desk_->hang_up(address); }
-  SendResult send(NodeId peer, Frame frame) final { return desk_->send(peer, std::move(frame)); }
-  std::vector<LinkInfo> links() const final { return desk_->links(); }
-  Bulk allocate(size_t bytes) final { return desk_->allocate(bytes); }
-  bool carries_device_memory(NodeId peer) const final { return desk_->carries_device_memory(peer); }
-  ReceiveBufferId expect_bulk(const Bulk& memory) final { return desk_->landings().add(memory); }
+  const NodeIdentity& identity() const final { return commands_->options().identity; }
+  void dial(const std::string& address) final { commands_->dial(address); }
+  void hang_up(const std::string& address) final { commands_->hang_up(address); }
+  SendResult send(NodeId peer, Frame frame) final { return commands_->send(peer, std::move(frame)); }
+  std::vector<LinkInfo> links() const final { return commands_->links(); }
+  Bulk allocate(size_t bytes) final { return commands_->allocate(bytes); }
+  bool carries_device_memory(NodeId peer) const final { return commands_->carries_device_memory(peer); }
+  ReceiveBufferId expect_bulk(const Bulk& memory) final { return commands_->receive_buffers().add(memory); }
 
  protected:
-  CommandQueue& desk() const { return *desk_; }
+  CommandQueue& commands() const { return *commands_; }
 
  private:
-  std::shared_ptr<CommandQueue> desk_;
+  std::shared_ptr<CommandQueue> commands_;
 };
 
 }  // namespace reprise::link

@@ -12,20 +12,21 @@
 
 namespace reprise::link {
 
-/// A node's connections, from the first try to the end of a link. It lives on the wire's thread.
+/// The state machine of all of a node's connections: dialing, handshake, heartbeats and shutdown. It runs on
+/// the I/O thread.
 ///
-/// It knows time only as ticks. A process that was frozen or starved gets one tick when it runs again,
-/// however long it was away, so it never blames a peer for its own silence.
-class ConnectionManager final : public WireEvents {
+/// It measures time only in ticks. A process that was frozen or starved gets one tick when it resumes,
+/// however long the gap, so its own stall never times out a peer.
+class ConnectionManager final : public LinkDriverEvents {
  public:
-  ConnectionManager(CommandQueue& desk, Wire& wire, TransportObserver& observer);
+  ConnectionManager(CommandQueue& commands, Wire& driver, TransportObserver& observer);
 
   /// Call it every `limits::link_tick`.
   void tick();
-  /// Acts on what has happened. Call it after events and ticks, and when the desk wakes the wire.
+  /// Does the pending work. Call it after events and ticks, and when the command queue wakes the I/O thread.
   void flush();
 
-  /// Silences the observer, and lets the links send what they hold. The observer may call it.
+  /// Stops calling the observer, and lets the links send their queued frames. The observer may call it.
   void stop() { observer_ = nullptr; }
   bool has_stopped() const { return is_stopping() && connections_.empty(); }
 
@@ -34,22 +35,23 @@ class ConnectionManager final : public WireEvents {
   void on_open(ConnectionId id, const std::string& medium) override;
   void on_closed(ConnectionId id, const std::string& reason) override;
   void on_packet(ConnectionId id, ByteView packet) override;
-  void on_bulk_offered(ConnectionId id, TransferId transfer, size_t bytes, ReceiveBufferId landing) override;
+  void on_bulk_offered(ConnectionId id, TransferId transfer, size_t bytes,
+                       ReceiveBufferId receive_buffer) override;
   void on_bulk_received(ConnectionId id, TransferId transfer) override;
   void on_bulk_sent(ConnectionId id, TransferId transfer) override;
 
  private:
-  /// A chosen connection is `opening` until its first packet shows that the wire works.
-  enum class Stage { connecting, greeting, opening, up };
+  /// A chosen connection is `opening` until its first packet shows that the driver can carry traffic.
+  enum class Stage { connecting, handshaking, opening, up };
 
   struct Connection {
     ConnectionId id{};
     Stage stage = Stage::connecting;
     Handshake handshake;
-    /// Empty if the peer dialled.
-    std::string dialled;
-    /// Ticks since the stage began or, on a link, since the last packet.
-    uint32_t quiet_ticks = 0;
+    /// Empty for an incoming connection.
+    std::string dialed_address;
+    /// Ticks since the stage began or, once the link is up, since the last packet.
+    uint32_t idle_ticks = 0;
     std::string medium;
     std::optional<Link> link;
 
@@ -57,28 +59,29 @@ class ConnectionManager final : public WireEvents {
   };
 
   bool is_stopping() const { return observer_ == nullptr; }
-  void start_tries();
-  void greet(Connection& connection, ByteView message);
+  void start_attempts();
+  void continue_handshake(Connection& connection, ByteView message);
   void refuse(const Connection& connection, const std::string& cause);
   void choose(Connection& connection);
   void bring_up(Connection& connection);
   void warn_once(const std::string& warning);
 
-  /// Runs `action` on the connection, if it is still there, and ends it if that throws an `Error`.
+  /// Runs `action` on the connection if it still exists, and ends the connection if `action` throws an
+  /// `Error`.
   void with(ConnectionId id, const auto& action);
   void end(ConnectionId id, const std::string& reason);
-  void end_if(const auto& is_doomed, const std::string& reason);
+  void end_if(const auto& should_end, const std::string& reason);
 
-  CommandQueue& desk_;
-  Wire& wire_;
+  CommandQueue& commands_;
+  Wire& driver_;
   TransportObserver* observer_;
-  RedialSchedule dialler_;
+  RedialSchedule redial_schedule_;
   std::map<ConnectionId, Connection> connections_;
   /// The one connection to each peer that is opening or up.
   std::map<NodeId, ConnectionId> chosen_;
   bool may_dial_ = false;
   uint32_t stopping_ticks_ = 0;
-  RecentSet<std::string> warnings_{tuning::remembered_refusals};
+  RecentSet<std::string> warnings_{tuning::remembered_warnings};
 };
 
 }  // namespace reprise::link

@@ -14,7 +14,7 @@ namespace {
 /// Every version's hello begins with the magic, the role and the version.
 constexpr std::array<char, 7> magic{'R', 'E', 'P', 'R', 'I', 'S', 'E'};
 
-enum class Tag : uint8_t { proof = 1, refusal, chosen, needless };
+enum class Tag : uint8_t { proof = 1, refusal, chosen, redundant };
 using Nonce = std::array<unsigned char, 32>;
 
 Bytes tagged(Tag tag) {
@@ -39,7 +39,7 @@ Bytes write_hello(Handshake::Role role, uint32_t version, const NodeIdentity& id
 
 void check_identity(const NodeIdentity& identity) {
   if (identity.id == NodeId{}) throw Error::invalid("a node's id cannot be zero");
-  if (write_hello(Handshake::Role::dialler, 0, identity).size() > limits::handshake_message_bytes) {
+  if (write_hello(Handshake::Role::initiator, 0, identity).size() > limits::handshake_message_bytes) {
     throw Error::invalid(fmt::format("the node name {} is too long", in_quotes(identity.name)));
   }
 }
@@ -52,11 +52,11 @@ Handshake::Handshake(Role role, const TransportOptions& self)
 
 Handshake::Step Handshake::receive(ByteView message) {
   if (stage_ == Stage::hello) return receive_hello(message);
-  return stage_ == Stage::proof ? receive_proof(message) : receive_verdict(message);
+  return stage_ == Stage::proof ? receive_proof(message) : receive_decision(message);
 }
 
-Bytes Handshake::verdict(bool is_chosen) {
-  return tagged(is_chosen ? Tag::chosen : Tag::needless);
+Bytes Handshake::decision(bool is_chosen) {
+  return tagged(is_chosen ? Tag::chosen : Tag::redundant);
 }
 
 Handshake::Step Handshake::receive_hello(ByteView message) {
@@ -79,7 +79,7 @@ Handshake::Step Handshake::receive_hello(ByteView message) {
   if (!reader.empty() || peer_.id == NodeId{}) throw Error::invalid("its hello is malformed");
   peer_hello_.assign(message.begin(), message.end());
   stage_ = Stage::proof;
-  if (role_ == Role::dialler) step.reply = proof();
+  if (role_ == Role::initiator) step.reply = proof();
   return step;
 }
 
@@ -87,33 +87,33 @@ Handshake::Step Handshake::receive_proof(ByteView message) {
   ByteReader reader(message);
   const auto tag = reader.read<Tag>();
   if (tag != Tag::proof && tag != Tag::refusal) throw Error::invalid("its proof is malformed");
-  const bool is_right = tag == Tag::proof && CRYPTO_memcmp(reader.read<Digest>().data(),
+  const bool is_valid = tag == Tag::proof && CRYPTO_memcmp(reader.read<Digest>().data(),
                                                            digest(peer_role()).data(), sizeof(Digest)) == 0;
   Step step;
-  if (role_ == Role::listener) step.reply = is_right ? proof() : tagged(Tag::refusal);
-  if (!is_right) {
+  if (role_ == Role::listener) step.reply = is_valid ? proof() : tagged(Tag::refusal);
+  if (!is_valid) {
     step.outcome = Outcome::refused;
     step.cause = "its cluster secret differs from this node's";
     return step;
   }
 
-  stage_ = Stage::verdict;
-  if (peer_.id == self_.identity.id) step.outcome = Outcome::needless;
+  stage_ = Stage::decision;
+  if (peer_.id == self_.identity.id) step.outcome = Outcome::redundant;
   if (peer_.id > self_.identity.id) step.outcome = Outcome::ours_to_decide;
   return step;
 }
 
-Handshake::Step Handshake::receive_verdict(ByteView message) const {
+Handshake::Step Handshake::receive_decision(ByteView message) const {
   const auto tag = ByteReader(message).read<Tag>();
-  if (tag != Tag::chosen && tag != Tag::needless) throw Error::invalid("its verdict is malformed");
-  return {tag == Tag::chosen ? Outcome::chosen : Outcome::needless};
+  if (tag != Tag::chosen && tag != Tag::redundant) throw Error::invalid("its decision is malformed");
+  return {tag == Tag::chosen ? Outcome::chosen : Outcome::redundant};
 }
 
 Handshake::Digest Handshake::digest(Role prover) const {
   Bytes transcript;
   append(transcript, prover);
-  append_bytes(transcript, role_ == Role::dialler ? own_hello_ : peer_hello_);
-  append_bytes(transcript, role_ == Role::dialler ? peer_hello_ : own_hello_);
+  append_bytes(transcript, role_ == Role::initiator ? own_hello_ : peer_hello_);
+  append_bytes(transcript, role_ == Role::initiator ? peer_hello_ : own_hello_);
 
   Digest digest{};
   const unsigned char* const result = HMAC(

@@ -8,23 +8,24 @@
 
 namespace reprise::link {
 
-/// Two nodes say who they are, prove that they share a secret, and agree whether to use this connection.
+/// One end of the handshake, in which two nodes authenticate each other by a shared secret and agree whether
+/// to use this connection.
 ///
-///     dialler -> hello      version, nonce, identity
-///     hello   <- listener
-///     dialler -> proof      HMAC of its role and both hellos
-///     proof   <- listener   or a refusal: a stranger gets no HMAC to try guesses against
-///     verdict               from the node with the lower id, so that two which dial at once choose alike
+///     initiator -> hello      version, nonce, identity
+///     hello     <- listener
+///     initiator -> proof      HMAC of its role and both hellos
+///     proof     <- listener   or a refusal, so an unauthenticated peer gets no HMAC to brute-force
+///     decision                from the node with the lower id, so two that dial at once keep the same one
 class Handshake {
  public:
-  enum class Role : uint8_t { dialler, listener };
+  enum class Role : uint8_t { initiator, listener };
   enum class Outcome {
     pending,
-    /// The peer is proved, and this end must call `verdict`.
+    /// The peer is authenticated, and this end must send a `decision`.
     ours_to_decide,
     chosen,
-    /// The two have another connection, or are one node.
-    needless,
+    /// The two nodes already have a connection, or are the same node.
+    redundant,
     refused,
   };
 
@@ -35,29 +36,29 @@ class Handshake {
     std::string cause;
   };
 
-  /// `self` must outlive it.
+  /// `self` must outlive the handshake.
   Handshake(Role role, const TransportOptions& self);
 
-  /// The dialler sends this first.
+  /// The initiator sends this first.
   const Bytes& hello() const { return own_hello_; }
   /// Throws an `Error` if the message is malformed or out of turn.
   Step receive(ByteView message);
-  static Bytes verdict(bool is_chosen);
+  static Bytes decision(bool is_chosen);
 
-  /// Only a claim, until `is_proved`.
+  /// Unverified until `is_authenticated`.
   const NodeIdentity& peer() const { return peer_; }
-  bool is_proved() const { return stage_ == Stage::verdict; }
+  bool is_authenticated() const { return stage_ == Stage::decision; }
 
  private:
-  enum class Stage { hello, proof, verdict };
+  enum class Stage { hello, proof, decision };
   using Digest = std::array<unsigned char, 32>;
 
   Step receive_hello(ByteView message);
   Step receive_proof(ByteView message);
-  Step receive_verdict(ByteView message) const;
+  Step receive_decision(ByteView message) const;
   Digest digest(Role prover) const;
   Bytes proof() const;
-  Role peer_role() const { return role_ == Role::dialler ? Role::listener : Role::dialler; }
+  Role peer_role() const { return role_ == Role::initiator ? Role::listener : Role::initiator; }
 
   Role role_;
   const TransportOptions& self_;
@@ -68,7 +69,7 @@ class Handshake {
   NodeIdentity peer_;
 };
 
-/// Throws an `Error` if peers would not accept it.
+/// Throws an `Error` if peers would reject this identity.
 void check_identity(const NodeIdentity& identity);
 
 }  // namespace reprise::link

@@ -5,7 +5,7 @@
 
 namespace reprise::link {
 
-void give_body(Frame& frame, Bytes body) {
+void set_owned_body(Frame& frame, Bytes body) {
   auto owner = std::make_shared<const Bytes>(std::move(body));
   frame.body = *owner;
   frame.body_owner = std::move(owner);
@@ -21,24 +21,24 @@ std::optional<Frame> Inbox::add_record(const RecordHeader& header, ByteView body
     throw Error::invalid("a record has a wrong length");
   }
 
-  const Sequence sequence = header.lane == Lane::control ? Sequence{} : header.flow();
+  const OrderingKey key = header.lane == Lane::control ? OrderingKey{} : header.flow();
   if (header.kind == RecordKind::part) {
-    add_part(sequence, body);
+    add_part(key, body);
     return std::nullopt;
   }
 
   Frame frame{header.lane, header.flow(), header.envelope, body};
-  if (unfinished_.contains(sequence)) {
-    add_part(sequence, body);
-    give_body(frame, std::move(unfinished_.extract(sequence).mapped()));
+  if (unfinished_.contains(key)) {
+    add_part(key, body);
+    set_owned_body(frame, std::move(unfinished_.extract(key).mapped()));
     unfinished_bytes_ -= frame.body.size();
   }
   if (header.kind == RecordKind::frame) return frame;
   return join_bulk(std::move(frame), header.transfer);
 }
 
-void Inbox::add_part(const Sequence& sequence, ByteView part) {
-  Bytes& body = unfinished_[sequence];
+void Inbox::add_part(const OrderingKey& key, ByteView part) {
+  Bytes& body = unfinished_[key];
   unfinished_bytes_ += part.size();
   if (body.size() + part.size() > limits::frame_body_bytes)
     throw Error::invalid("a frame is over the size limit");
@@ -56,36 +56,37 @@ std::optional<Frame> Inbox::join_bulk(Frame frame, TransferId transfer) {
   if (found == transfers_.end() || found->second.frame) {
     throw Error::invalid("a frame names bulk memory that was not sent");
   }
-  if (found->second.has_landed) {
+  if (found->second.has_arrived) {
     frame.bulk = std::move(transfers_.extract(found).mapped().bulk);
     return frame;
   }
-  if (!frame.body_owner) give_body(frame, {frame.body.begin(), frame.body.end()});
+  if (!frame.body_owner) set_owned_body(frame, {frame.body.begin(), frame.body.end()});
   found->second.frame = std::move(frame);
   return std::nullopt;
 }
 
 void Inbox::add_offer(TransferId transfer, size_t bytes, Bulk into) {
   if (bytes > limits::bulk_bytes) throw Error::invalid("bulk memory is over the size limit");
-  if (offers_.size() >= limits::link_bulk_transfers) throw Error::invalid("too much bulk memory is on offer");
+  if (offers_.size() >= limits::link_bulk_transfers)
+    throw Error::invalid("too many bulk transfers are pending");
   const auto place = into ? offers_.begin() : offers_.end();
   offers_.insert(place, {transfer, bytes, std::move(into)});
 }
 
-std::optional<Inbox::Landing> Inbox::accept_offer(BulkPool& pool) {
+std::optional<Inbox::AcceptedTransfer> Inbox::accept_offer(BulkPool& pool) {
   if (offers_.empty()) return std::nullopt;
-  const Offer& offer = offers_.front();
-  Landing landing{offer.transfer, offer.into ? offer.into : pool.try_allocate(offer.bytes)};
-  if (!landing.into) return std::nullopt;
+  const OfferedTransfer& offer = offers_.front();
+  AcceptedTransfer accepted{offer.transfer, offer.into ? offer.into : pool.try_allocate(offer.bytes)};
+  if (!accepted.into) return std::nullopt;
   offers_.pop_front();
-  transfers_[landing.transfer] = {landing.into};
-  return landing;
+  transfers_[accepted.transfer] = {accepted.into};
+  return accepted;
 }
 
 std::optional<Frame> Inbox::finish_transfer(TransferId transfer) {
   const auto found = transfers_.find(transfer);
   if (found == transfers_.end()) throw Error::invalid("bulk memory came twice");
-  found->second.has_landed = true;
+  found->second.has_arrived = true;
   if (!found->second.frame) return std::nullopt;
 
   Transfer finished = std::move(transfers_.extract(found).mapped());

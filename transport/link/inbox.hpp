@@ -10,11 +10,11 @@
 
 namespace reprise::link {
 
-/// Puts one link's frames together from their records and their bulk memory. Whatever a correct peer would
-/// not have sent throws an `Error`.
+/// Reassembles one link's incoming frames from their records and their bulk transfers. A protocol violation
+/// throws an `Error`.
 class Inbox {
  public:
-  struct Landing {
+  struct AcceptedTransfer {
     TransferId transfer{};
     Bulk into;
   };
@@ -22,18 +22,18 @@ class Inbox {
   /// The frame that this record completes, if any.
   std::optional<Frame> add_record(const RecordHeader& header, ByteView body);
 
-  /// An offer that has memory set aside, `into`, waits behind no other.
+  /// Queues a transfer that the peer has offered. One with a reserved buffer, `into`, goes to the front.
   void add_offer(TransferId transfer, size_t bytes, Bulk into = {});
-  /// Finds memory for the oldest offer. While there is none, the sender waits.
-  std::optional<Landing> accept_offer(BulkPool& pool);
+  /// Allocates a buffer for the first queued offer. While the pool is full, the sender waits.
+  std::optional<AcceptedTransfer> accept_offer(BulkPool& pool);
   /// The frame that this transfer completes, if any.
   std::optional<Frame> finish_transfer(TransferId transfer);
 
-  /// Whether a frame has come and its bulk memory has not.
+  /// Whether a frame has arrived and its bulk data has not.
   bool awaits_bulk() const;
 
  private:
-  struct Offer {
+  struct OfferedTransfer {
     TransferId transfer{};
     size_t bytes = 0;
     Bulk into;
@@ -41,23 +41,23 @@ class Inbox {
 
   struct Transfer {
     Bulk bulk;
-    bool has_landed = false;
+    bool has_arrived = false;
     std::optional<Frame> frame;
   };
 
-  /// A flow, or none for the control lane.
-  using Sequence = std::optional<Flow>;
+  /// The scope in which frames are ordered: a flow, or `nullopt` for the control lane.
+  using OrderingKey = std::optional<Flow>;
 
-  void add_part(const Sequence& sequence, ByteView part);
+  void add_part(const OrderingKey& key, ByteView part);
   std::optional<Frame> join_bulk(Frame frame, TransferId transfer);
 
-  std::map<Sequence, Bytes> unfinished_;
+  std::map<OrderingKey, Bytes> unfinished_;
   size_t unfinished_bytes_ = 0;
-  std::deque<Offer> offers_;
+  std::deque<OfferedTransfer> offers_;
   std::map<TransferId, Transfer> transfers_;
 };
 
-/// Gives the frame a body that it keeps alive.
-void give_body(Frame& frame, Bytes body);
+/// Makes the frame own `body`.
+void set_owned_body(Frame& frame, Bytes body);
 
 }  // namespace reprise::link

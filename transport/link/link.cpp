@@ -5,8 +5,8 @@
 
 namespace reprise::link {
 
-Link::Link(Wire& wire, ConnectionId connection, BulkPool& landing_pool, Deliver deliver)
-    : wire_(wire), connection_(connection), landing_pool_(landing_pool), deliver_(std::move(deliver)) {}
+Link::Link(Wire& driver, ConnectionId connection, BulkPool& receive_pool, Deliver deliver)
+    : driver_(driver), connection_(connection), receive_pool_(receive_pool), deliver_(std::move(deliver)) {}
 
 void Link::on_packet(ByteView packet) {
   ByteReader reader(packet);
@@ -17,7 +17,7 @@ void Link::on_packet(ByteView packet) {
   }
   credit_received_ = header.credit;
   cost_received_ += packet_cost(packet.size());
-  heard_goodbye_ |= header.is_last != 0;
+  received_shutdown_ |= header.is_last != 0;
 
   while (!reader.empty()) {
     const auto record = reader.read<RecordHeader>();
@@ -40,10 +40,10 @@ void Link::flush() {
   if (cost_received_ - credit_sent_ >= limits::link_window_bytes / 4) send_heartbeat();
 
   while (auto transfer = outbox_->start_transfer()) {
-    wire_.offer_bulk(connection_, transfer->id, std::move(transfer->bulk));
+    driver_.offer_bulk(connection_, transfer->id, std::move(transfer->bulk));
   }
-  while (auto landing = inbox_.accept_offer(landing_pool_)) {
-    wire_.receive_bulk(connection_, landing->transfer, std::move(landing->into));
+  while (auto accepted = inbox_.accept_offer(receive_pool_)) {
+    driver_.receive_bulk(connection_, accepted->transfer, std::move(accepted->into));
   }
 }
 
@@ -51,9 +51,9 @@ void Link::send_heartbeat() {
   send_packet({});
 }
 
-void Link::say_goodbye() {
-  if (said_goodbye_ || !outbox_->empty()) return;
-  said_goodbye_ = true;
+void Link::announce_shutdown() {
+  if (sent_shutdown_ || !outbox_->empty()) return;
+  sent_shutdown_ = true;
   send_heartbeat();
 }
 
@@ -64,13 +64,13 @@ void Link::send_packet(std::span<const Outbox::Record> records) {
   Bytes packet;
   packet.reserve(size);
   credit_sent_ = cost_received_;
-  append(packet, PacketHeader{packets_sent_++, said_goodbye_ ? 1U : 0U, credit_sent_});
+  append(packet, PacketHeader{packets_sent_++, sent_shutdown_ ? 1U : 0U, credit_sent_});
   for (const Outbox::Record& record : records) {
     append(packet, record.header);
     append_bytes(packet, {record.body, record.header.body_bytes});
   }
   cost_sent_ += packet_cost(size);
-  wire_.send(connection_, std::move(packet));
+  driver_.send(connection_, std::move(packet));
 }
 
 }  // namespace reprise::link

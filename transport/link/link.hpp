@@ -7,15 +7,15 @@
 
 namespace reprise::link {
 
-/// The traffic on one open connection: packets, credits, heartbeats and bulk transfers. What a correct peer
-/// would not have sent throws an `Error`.
+/// The protocol on one open connection: packets, credit-based flow control, heartbeats and bulk transfers. A
+/// protocol violation throws an `Error`.
 class Link {
  public:
   using Deliver = std::function<void(Frame)>;
 
-  Link(Wire& wire, ConnectionId connection, BulkPool& landing_pool, Deliver deliver);
+  Link(Wire& driver, ConnectionId connection, BulkPool& receive_pool, Deliver deliver);
 
-  /// The one part that other threads use.
+  /// The only part of a link that other threads may use.
   const std::shared_ptr<Outbox>& outbox() const { return outbox_; }
 
   void on_packet(ByteView packet);
@@ -25,20 +25,20 @@ class Link {
   void on_bulk_received(TransferId transfer);
   void on_bulk_sent(TransferId transfer) { outbox_->finish_transfer(transfer); }
 
-  /// Sends all that the credits allow, and takes the bulk memory that there is room for.
+  /// Sends all that the credits allow, and accepts the bulk transfers that the pool has room for.
   void flush();
   void send_heartbeat();
-  /// Tells the peer that nothing more will come, unless frames are still waiting or it was told already.
-  void say_goodbye();
-  /// The peer said goodbye, and all its frames have been delivered.
-  bool has_ended() const { return heard_goodbye_ && !inbox_.awaits_bulk(); }
+  /// Tells the peer that no more frames will come. Does nothing while frames are queued, or a second time.
+  void announce_shutdown();
+  /// Whether the peer has announced its shutdown and all its frames have been delivered.
+  bool has_ended() const { return received_shutdown_ && !inbox_.awaits_bulk(); }
 
  private:
   void send_packet(std::span<const Outbox::Record> records);
 
-  Wire& wire_;
+  Wire& driver_;
   ConnectionId connection_;
-  BulkPool& landing_pool_;
+  BulkPool& receive_pool_;
   Deliver deliver_;
   std::shared_ptr<Outbox> outbox_ = std::make_shared<Outbox>();
   Inbox inbox_;
@@ -51,8 +51,8 @@ class Link {
   uint64_t cost_received_ = 0;
   uint64_t credit_sent_ = 0;
   uint64_t credit_received_ = 0;
-  bool said_goodbye_ = false;
-  bool heard_goodbye_ = false;
+  bool sent_shutdown_ = false;
+  bool received_shutdown_ = false;
 };
 
 }  // namespace reprise::link

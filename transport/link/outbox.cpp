@@ -25,7 +25,7 @@ bool Outbox::push(Frame frame) {
 
 bool Outbox::empty() const {
   const std::scoped_lock lock(mutex_);
-  return records_.empty() && with_bulk_.empty() && under_way_.empty();
+  return records_.empty() && with_bulk_.empty() && in_flight_.empty();
 }
 
 void Outbox::take(std::vector<Record>& records, bool control_only) {
@@ -40,15 +40,15 @@ void Outbox::take(std::vector<Record>& records, bool control_only) {
 
 std::optional<Outbox::Transfer> Outbox::start_transfer() {
   const std::scoped_lock lock(mutex_);
-  if (with_bulk_.empty() || under_way_.size() >= limits::link_bulk_transfers) return std::nullopt;
+  if (with_bulk_.empty() || in_flight_.size() >= limits::link_bulk_transfers) return std::nullopt;
   const TransferId id{++transfers_started_};
-  Frame& frame = under_way_[id] = *with_bulk_.pop();
+  Frame& frame = in_flight_[id] = *with_bulk_.pop();
   return Transfer{id, std::exchange(frame.bulk, {})};
 }
 
 void Outbox::finish_transfer(TransferId transfer) {
   const std::scoped_lock lock(mutex_);
-  if (auto entry = under_way_.extract(transfer)) {
+  if (auto entry = in_flight_.extract(transfer)) {
     push_records(std::move(entry.mapped()), RecordKind::frame_with_bulk, transfer);
   }
 }

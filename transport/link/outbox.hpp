@@ -9,11 +9,11 @@
 
 namespace reprise::link {
 
-/// The frames that wait to leave by one link. Thread-safe.
+/// The send queue of one link. Thread-safe.
 ///
-/// A frame with bulk memory waits in a queue of its own, and joins the others only when that memory has been
-/// sent. So its arrival vouches for the memory: a receiver that wakes from a freeze, and reads a buffer that
-/// the sender has given up on and reused, never gets the frame.
+/// A frame with bulk data waits in a separate queue, and joins the others only after that data has been sent.
+/// So the frame's arrival confirms that the data is valid: a receiver that resumes from a freeze, and reads a
+/// buffer that the sender has since reused, never gets the frame.
 class Outbox {
  public:
   struct Record {
@@ -34,7 +34,7 @@ class Outbox {
   /// Adds about a packet's worth to `records`.
   void take(std::vector<Record>& records, bool control_only);
 
-  /// The next bulk memory to offer, unless enough are under way.
+  /// The next bulk transfer to offer, unless the maximum are in flight.
   std::optional<Transfer> start_transfer();
   void finish_transfer(TransferId transfer);
 
@@ -44,7 +44,7 @@ class Outbox {
   mutable std::mutex mutex_;
   LaneQueue<Record> records_;
   LaneQueue<Frame> with_bulk_;
-  std::map<TransferId, Frame> under_way_;
+  std::map<TransferId, Frame> in_flight_;
   uint64_t transfers_started_ = 0;
 };
 

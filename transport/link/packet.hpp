@@ -6,7 +6,12 @@
 #include "schema/util/lane_queue.hpp"
 #include "transport/link/wire.hpp"
 
-/// An open link carries packets. Each is a header and then records; one with no records is a heartbeat.
+/// The version of the protocol between nodes. Raise it with any change to what they send each other,
+/// including the actors' messages.
+///
+/// Nodes one version apart can link, so each version must work with the previous one. It may add fields,
+/// whose defaults must be harmless, and messages, which the older node ignores or answers with an error. A
+/// new enum value or packet layout is read by one version and first sent by the next.
 namespace reprise::link {
 
 /// Raise it with any change to what nodes send each other, the actors' messages included.
@@ -16,6 +21,7 @@ namespace reprise::link {
 /// value of an enum, or a new layout of a packet, is read by one version and first sent by the next.
 inline constexpr uint32_t protocol_version = 4;
 
+/// The start of each packet on an open link. Records follow it; a packet with none is a heartbeat.
 struct PacketHeader {
   /// Counts the packets in this direction, from 0.
   uint32_t sequence = 0;
@@ -26,14 +32,14 @@ struct PacketHeader {
 };
 
 enum class RecordKind : uint8_t {
-  /// The next part of a long body, which the next `frame` of the same flow, or of the control lane, ends.
+  /// One part of a long body. The next `frame` of the same flow, or of the control lane, has the last part.
   part,
   frame,
   /// A frame whose bulk memory has left the sender.
   frame_with_bulk,
 };
 
-/// The body follows it.
+/// The header of one record in a packet. The record's body follows it.
 struct RecordHeader {
   RecordKind kind = RecordKind::frame;
   Lane lane = Lane::data;
@@ -51,11 +57,12 @@ struct RecordHeader {
 };
 
 inline constexpr size_t word_bytes = 8;
-/// A long body is cut into parts of this size, so that other flows get their turns, and a packet takes no
-/// more records once it is this long.
+/// A long body is split into parts of this size, so that other flows can interleave. A packet takes no more
+/// records once it is this long.
 inline constexpr size_t part_bytes = size_t{16} << 10;
 
-/// What a packet takes of the window. Small ones are rounded up, as each takes a slot in the wire's queues.
+/// How much of the flow-control window a packet uses. Small packets are rounded up, since each takes a slot
+/// in the driver's queues.
 inline size_t packet_cost(size_t packet_bytes) {
   return packet_bytes == sizeof(PacketHeader) ? 0 : std::max<size_t>(packet_bytes, 4096);
 }

@@ -10,27 +10,28 @@
 
 namespace reprise::link {
 
-/// Decides when to try each address that a link is wanted to.
+/// Schedules the connection attempts to each dialed address, with exponential backoff.
 class RedialSchedule {
  public:
   void set_addresses(const std::set<std::string>& addresses);
   void tick() { ++now_; }
 
-  /// The addresses to try now. One is passed over while `is_reached` holds of the node last found there.
-  std::vector<std::string> start_tries(const std::function<bool(NodeId)>& is_reached);
+  /// The addresses to try now. An address is skipped while `is_reached` is true of the node last found there.
+  std::vector<std::string> start_attempts(const std::function<bool(NodeId)>& is_reached);
 
   void on_found(const std::string& address, NodeId node);
-  /// Whether this is news.
+  /// Returns whether the cause differs from that of the address's last refusal.
   bool on_refused(const std::string& address, const std::string& cause);
-  /// Every try ends with this, whatever came of it. True once in each long run of tries that found nobody.
-  bool on_try_ended(const std::string& address);
+  /// Call it after every attempt, whatever the outcome. Returns true, once, when so many in a row have found
+  /// no node that a warning is due.
+  bool on_attempt_ended(const std::string& address);
 
  private:
   struct Target {
-    bool is_trying = false;
-    uint32_t pause_ticks = 1;
-    uint64_t next_try = 0;
-    uint64_t fruitless_tries = 0;
+    bool is_connecting = false;
+    uint32_t backoff_ticks = 1;
+    uint64_t next_attempt = 0;
+    uint64_t failed_attempts = 0;
     NodeId found{};
     std::string refusal;
   };

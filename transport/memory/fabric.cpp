@@ -4,12 +4,12 @@
 
 #include "schema/error.hpp"
 #include "transport/host_port.hpp"
-#include "transport/memory/node.hpp"
+#include "transport/memory/memory_driver.hpp"
 
 namespace reprise::memory {
 namespace {
 
-/// This network's DNS knows one name.
+/// The only name that this network resolves is `localhost`.
 std::string resolved(const std::string& address) {
   HostPort where = HostPort::parse(address);
   if (where.host == "localhost") where.host = "127.0.0.1";
@@ -27,44 +27,44 @@ void Fabric::after(Duration delay, Action action) {
   });
 }
 
-void Fabric::carry(const std::string& from, const std::string& to, Channel channel, size_t bytes,
-                   Action arrive) {
-  Path& path = paths_[{from, to, channel}];
+void Fabric::transmit(const std::string& from, const std::string& to, Traffic traffic, size_t bytes,
+                      Action arrive) {
+  Path& path = paths_[{from, to, traffic}];
   const Time now = now_();
   const Duration jitter(random_() % static_cast<uint64_t>(delay_.count() / 4 + 1));
-  path.last_arrival = std::max(path.last_arrival, reserve(path, from, to, channel, bytes) + delay_ + jitter);
-  path.under_way.push_back(std::move(arrive));
+  path.last_arrival = std::max(path.last_arrival, reserve(path, from, to, traffic, bytes) + delay_ + jitter);
+  path.in_flight.push_back(std::move(arrive));
   deliver_after(path.last_arrival - now, path, 1);
 }
 
-Time Fabric::reserve(Path& path, const std::string& from, const std::string& to, Channel channel,
+Time Fabric::reserve(Path& path, const std::string& from, const std::string& to, Traffic traffic,
                      size_t bytes) {
   const auto occupy = [&](Time& free_at, double bytes_per_s) {
     const Seconds sending(static_cast<double>(bytes) / bytes_per_s);
     return free_at = std::max(free_at, now_()) + std::chrono::duration_cast<Duration>(sending);
   };
-  if (channel == Channel::packets || !bulk_bytes_per_s_) return occupy(path.free_at, bytes_per_s_);
-  return std::max(occupy(sends_from_[from], *bulk_bytes_per_s_),
-                  occupy(receives_from_[to], *bulk_bytes_per_s_));
+  if (traffic == Traffic::packets || !bulk_bytes_per_s_) return occupy(path.free_at, bytes_per_s_);
+  return std::max(occupy(send_free_at_[from], *bulk_bytes_per_s_),
+                  occupy(receive_free_at_[to], *bulk_bytes_per_s_));
 }
 
 void Fabric::deliver_after(Duration delay, Path& path, size_t newly_due) {
   after(delay, [&path, newly_due] {
     path.due += newly_due;
-    while (path.due > 0 && !path.is_cut) {
-      const Action arrive = std::move(path.under_way.front());
-      path.under_way.pop_front();
+    while (path.due > 0 && !path.is_partitioned) {
+      const Action arrive = std::move(path.in_flight.front());
+      path.in_flight.pop_front();
       --path.due;
       arrive();
     }
   });
 }
 
-void Fabric::set_cut(const std::string& from, const std::string& to, bool is_cut) {
-  for (const Channel channel : {Channel::packets, Channel::bulk}) {
-    Path& path = paths_[{from, to, channel}];
-    path.is_cut = is_cut;
-    if (!is_cut) deliver_after(delay_, path, 0);
+void Fabric::set_partitioned(const std::string& from, const std::string& to, bool is_partitioned) {
+  for (const Traffic traffic : {Traffic::packets, Traffic::bulk}) {
+    Path& path = paths_[{from, to, traffic}];
+    path.is_partitioned = is_partitioned;
+    if (!is_partitioned) deliver_after(delay_, path, 0);
   }
 }
 
@@ -80,24 +80,24 @@ std::string Fabric::free_address(const std::string& wanted) {
   return where.text();
 }
 
-void Fabric::add(const std::shared_ptr<Node>& node) {
-  const NodeIdentity& identity = node->desk()->options().identity;
+void Fabric::add(const std::shared_ptr<MemoryDriver>& node) {
+  const NodeIdentity& identity = node->commands()->options().identity;
   by_name_[identity.name] = node;
   if (!identity.address.empty()) by_address_[resolved(identity.address)] = node;
 }
 
-void Fabric::keep_draining(std::shared_ptr<Node> node) {
+void Fabric::keep_draining(std::shared_ptr<MemoryDriver> node) {
   draining_.push_back(std::move(node));
-  std::erase_if(draining_, [](const std::shared_ptr<Node>& held) { return held->has_ended(); });
+  std::erase_if(draining_, [](const std::shared_ptr<MemoryDriver>& held) { return held->has_ended(); });
 }
 
-std::shared_ptr<Node> Fabric::listener_at(const std::string& address) const {
+std::shared_ptr<MemoryDriver> Fabric::listener_at(const std::string& address) const {
   const auto found = by_address_.find(resolved(address));
-  const std::shared_ptr<Node> node = found == by_address_.end() ? nullptr : found->second.lock();
+  const std::shared_ptr<MemoryDriver> node = found == by_address_.end() ? nullptr : found->second.lock();
   return node && node->is_listening() ? node : nullptr;
 }
 
-std::shared_ptr<Node> Fabric::named(const std::string& name) const {
+std::shared_ptr<MemoryDriver> Fabric::find_by_name(const std::string& name) const {
   const auto found = by_name_.find(name);
   ensure(found != by_name_.end(), "a fault names a node that has joined");
   return found->second.lock();

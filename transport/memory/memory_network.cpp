@@ -1,15 +1,15 @@
 #include "transport/memory/memory_network.hpp"
 
 #include "schema/error.hpp"
-#include "transport/memory/node.hpp"
+#include "transport/memory/memory_driver.hpp"
 
 namespace reprise {
 namespace {
 
 class MemoryTransport final : public link::QueuedTransport {
  public:
-  MemoryTransport(std::shared_ptr<memory::Node> node, std::shared_ptr<memory::Fabric> fabric)
-      : QueuedTransport(node->desk()), node_(std::move(node)), fabric_(std::move(fabric)) {}
+  MemoryTransport(std::shared_ptr<memory::MemoryDriver> node, std::shared_ptr<memory::Fabric> fabric)
+      : QueuedTransport(node->commands()), node_(std::move(node)), fabric_(std::move(fabric)) {}
 
   ~MemoryTransport() override {
     node_->stop();
@@ -20,7 +20,7 @@ class MemoryTransport final : public link::QueuedTransport {
   void stop() override { node_->stop(); }
 
  private:
-  std::shared_ptr<memory::Node> node_;
+  std::shared_ptr<memory::MemoryDriver> node_;
   std::shared_ptr<memory::Fabric> fabric_;
 };
 
@@ -32,32 +32,32 @@ MemoryNetwork::MemoryNetwork(Clock now, Defer defer, uint64_t seed)
 std::unique_ptr<Transport> MemoryNetwork::join(TransportOptions options, DeviceCopy device_copy) {
   std::string& address = options.identity.address;
   if (!address.empty()) address = fabric_->free_address(address);
-  std::shared_ptr<memory::Node> node =
-      memory::Node::make(*fabric_, std::move(options), std::move(device_copy));
+  std::shared_ptr<memory::MemoryDriver> node =
+      memory::MemoryDriver::make(*fabric_, std::move(options), std::move(device_copy));
   fabric_->add(node);
   return std::make_unique<MemoryTransport>(std::move(node), fabric_);
 }
 
 void MemoryNetwork::partition(const std::string& one, const std::string& other) {
-  fabric_->set_cut(one, other, true);
-  fabric_->set_cut(other, one, true);
+  fabric_->set_partitioned(one, other, true);
+  fabric_->set_partitioned(other, one, true);
 }
 
 void MemoryNetwork::heal(const std::string& one, const std::string& other) {
-  fabric_->set_cut(one, other, false);
-  fabric_->set_cut(other, one, false);
+  fabric_->set_partitioned(one, other, false);
+  fabric_->set_partitioned(other, one, false);
 }
 
 void MemoryNetwork::freeze(const std::string& name) {
-  if (const auto node = fabric_->named(name)) node->set_frozen(true);
+  if (const auto node = fabric_->find_by_name(name)) node->set_frozen(true);
 }
 
 void MemoryNetwork::thaw(const std::string& name) {
-  if (const auto node = fabric_->named(name)) node->set_frozen(false);
+  if (const auto node = fabric_->find_by_name(name)) node->set_frozen(false);
 }
 
 void MemoryNetwork::crash(const std::string& name) {
-  if (const auto node = fabric_->named(name)) node->crash();
+  if (const auto node = fabric_->find_by_name(name)) node->crash();
 }
 
 void MemoryNetwork::set_delay(Duration one_way) {
@@ -81,7 +81,7 @@ void MemoryNetwork::set_tick(Duration tick) {
 }
 
 void MemoryNetwork::corrupt_next_packet(const std::string& from, const std::string& to) {
-  fabric_->order_corruption(from, to);
+  fabric_->corrupt_next_packet(from, to);
 }
 
 }  // namespace reprise

@@ -13,7 +13,7 @@
 namespace reprise::ucx {
 namespace {
 
-constexpr uint64_t doorbell_key = 0;
+constexpr uint64_t waker_key = 0;
 
 Error polling_error() {
   return Error::overloaded("cannot wait for the network: " + describe_errno(errno));
@@ -21,19 +21,20 @@ Error polling_error() {
 
 }  // namespace
 
-Doorbell::Doorbell() : event_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
+Waker::Waker() : event_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)) {
   if (!event_) throw polling_error();
 }
 
-void Doorbell::ring() {
-  if (state_ != State::rung && state_.exchange(State::rung) == State::asleep) eventfd_write(event_.get(), 1);
+void Waker::wake() {
+  if (state_ != State::notified && state_.exchange(State::notified) == State::asleep)
+    eventfd_write(event_.get(), 1);
 }
 
-Poller::Poller(std::shared_ptr<Doorbell> doorbell)
-    : doorbell_(std::move(doorbell)), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
+Poller::Poller(std::shared_ptr<Waker> waker)
+    : waker_(std::move(waker)), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   // Each write is an edge, so the counter need never be read.
-  epoll_event event{EPOLLIN | EPOLLET, {.u64 = doorbell_key}};
-  if (!epoll_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, doorbell_->event_.get(), &event) != 0) {
+  epoll_event event{EPOLLIN | EPOLLET, {.u64 = waker_key}};
+  if (!epoll_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, waker_->event_.get(), &event) != 0) {
     throw polling_error();
   }
 }
@@ -48,17 +49,17 @@ void Poller::forget(int descriptor) {
   epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
 }
 
-const std::vector<uint64_t>& Poller::wait(std::chrono::milliseconds longest) {
-  using enum Doorbell::State;
-  const bool may_sleep = longest.count() > 0 && doorbell_->state_.exchange(asleep) != rung;
+const std::vector<uint64_t>& Poller::wait(std::chrono::milliseconds timeout) {
+  using enum Waker::State;
+  const bool may_sleep = timeout.count() > 0 && waker_->state_.exchange(asleep) != notified;
   std::array<epoll_event, 64> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(),
-                               may_sleep ? static_cast<int>(longest.count()) : 0);
-  doorbell_->state_ = awake;
+                               may_sleep ? static_cast<int>(timeout.count()) : 0);
+  waker_->state_ = awake;
 
   ready_.clear();
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
-    if (const uint64_t key = event.data.u64; key != doorbell_key) ready_.push_back(key);
+    if (const uint64_t key = event.data.u64; key != waker_key) ready_.push_back(key);
   }
   return ready_;
 }

@@ -9,12 +9,13 @@
 #include "schema/limits.hpp"
 #include "schema/time.hpp"
 #include "transport/link/connection_manager.hpp"
-#include "transport/ucx/ucx_wire.hpp"
+#include "transport/ucx/ucx_driver.hpp"
 
 namespace reprise {
 namespace {
 
-/// Threads started meanwhile, UCX's own among them, never take a signal that is meant for the program.
+/// Blocks signals while it lives, so that threads started meanwhile, including UCX's, never receive the
+/// program's signals.
 class SignalsBlocked {
  public:
   SignalsBlocked() {
@@ -33,30 +34,30 @@ class SignalsBlocked {
 
 class UcxTransport final : public link::QueuedTransport {
  public:
-  UcxTransport(std::shared_ptr<link::CommandQueue> shared_desk, std::optional<ucx::Listener> listener,
-               const std::shared_ptr<ucx::Doorbell>& doorbell)
-      : QueuedTransport(std::move(shared_desk)),
-        doorbell_(doorbell),
-        wire_(std::move(listener), doorbell, {desk().sending_pool(), desk().landing_pool()}) {}
+  UcxTransport(std::shared_ptr<link::CommandQueue> shared_commands, std::optional<ucx::TcpListener> listener,
+               const std::shared_ptr<ucx::Waker>& waker)
+      : QueuedTransport(std::move(shared_commands)),
+        waker_(waker),
+        driver_(std::move(listener), waker, {commands().send_pool(), commands().receive_pool()}) {}
 
   ~UcxTransport() override { stop(); }
 
   void start(TransportObserver& observer) override {
     const std::scoped_lock lock(thread_mutex_);
-    ensure(!switchboard_ && !is_stopping_, "a transport starts once");
-    switchboard_.emplace(desk(), wire_, observer);
+    ensure(!connection_manager_ && !is_stopping_, "a transport starts once");
+    connection_manager_.emplace(commands(), driver_, observer);
     const SignalsBlocked blocked;
     thread_ = std::thread([this] { run(); });
   }
 
   void stop() override {
-    desk().close();
+    commands().close();
     is_stopping_ = true;
-    if (running_here == this) return switchboard_->stop();
-    doorbell_->ring();
+    if (running_here == this) return connection_manager_->stop();
+    waker_->wake();
     const std::scoped_lock lock(thread_mutex_);
     if (thread_.joinable()) thread_.join();
-    wire_.shut_down();
+    driver_.shut_down();
   }
 
  private:
@@ -69,26 +70,26 @@ class UcxTransport final : public link::QueuedTransport {
     Time next_tick = steady_clock::now() + limits::link_tick;
     while (true) {
       if (is_stopping_) {
-        wire_.stop_listening();
-        switchboard_->stop();
+        driver_.stop_listening();
+        connection_manager_->stop();
       }
       const Time now = steady_clock::now();
       if (now >= next_tick) {
         // A late tick does not delay the next, and those that were missed are not made up.
         next_tick += limits::link_tick;
         if (next_tick <= now) next_tick = now + limits::link_tick;
-        wire_.tick();
-        switchboard_->tick();
+        driver_.tick();
+        connection_manager_->tick();
       }
-      switchboard_->flush();
-      if (switchboard_->has_stopped()) return wire_.shut_down();
-      wire_.poll(*switchboard_, std::chrono::ceil<std::chrono::milliseconds>(next_tick - now));
+      connection_manager_->flush();
+      if (connection_manager_->has_stopped()) return driver_.shut_down();
+      driver_.poll(*connection_manager_, std::chrono::ceil<std::chrono::milliseconds>(next_tick - now));
     }
   }
 
-  std::shared_ptr<ucx::Doorbell> doorbell_;
-  ucx::UcxWire wire_;
-  std::optional<link::ConnectionManager> switchboard_;
+  std::shared_ptr<ucx::Waker> waker_;
+  ucx::UcxDriver driver_;
+  std::optional<link::ConnectionManager> connection_manager_;
   std::atomic<bool> is_stopping_ = false;
   std::mutex thread_mutex_;
   std::thread thread_;
@@ -97,16 +98,16 @@ class UcxTransport final : public link::QueuedTransport {
 }  // namespace
 
 std::unique_ptr<Transport> make_ucx_transport(TransportOptions options) {
-  std::optional<ucx::Listener> listener;
+  std::optional<ucx::TcpListener> listener;
   if (std::string& address = options.identity.address; !address.empty()) {
     const HostPort where = HostPort::parse(address);
     listener.emplace(where);
     address = HostPort{where.host, listener->address().host_port().port}.text();
   }
-  const auto doorbell = std::make_shared<ucx::Doorbell>();
-  auto desk = std::make_shared<link::CommandQueue>(std::move(options), [doorbell] { doorbell->ring(); });
+  const auto waker = std::make_shared<ucx::Waker>();
+  auto commands = std::make_shared<link::CommandQueue>(std::move(options), [waker] { waker->wake(); });
   const SignalsBlocked blocked;
-  return std::make_unique<UcxTransport>(std::move(desk), std::move(listener), doorbell);
+  return std::make_unique<UcxTransport>(std::move(commands), std::move(listener), waker);
 }
 
 }  // namespace reprise

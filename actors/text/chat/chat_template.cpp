@@ -45,20 +45,20 @@ jinja::Dict& copy_without(jinja::Arena& arena, const jinja::Dict& original, std:
   return copy;
 }
 
-/// `strict` steers decoding and tells the model nothing. Clients differ in it, so it would split their
-/// caches.
+/// Drops a tool's `strict`, which only affects constrained decoding. Clients differ in sending it, so in the
+/// prompt it would cause prefix cache misses.
 jinja::Value without_strict(jinja::Arena& arena, const jinja::Value& tool) {
   const jinja::Value* function = tool.dict() != nullptr ? tool.dict()->find("function") : nullptr;
   if (function == nullptr || function->dict() == nullptr || function->dict()->find("strict") == nullptr)
     return tool;
-  const jinja::Value plain(&copy_without(arena, *function->dict(), "strict"), jinja::Origin::request);
+  const jinja::Value plain(&copy_without(arena, *function->dict(), "strict"), jinja::TextOrigin::request);
   jinja::Dict& copy = arena.new_dict();
   for (const auto& [key, value] : tool.dict()->members())
     copy.set(arena, key, &value == function ? plain : value);
-  return {&copy, jinja::Origin::request};
+  return {&copy, jinja::TextOrigin::request};
 }
 
-jinja::List shown_tools(jinja::Arena& arena, std::string_view text) {
+jinja::List template_tools(jinja::Arena& arena, std::string_view text) {
   jinja::List shown;
   if (text.empty()) return shown;
   const jinja::Value given = parse_field(arena, text, "tools", Json::Type::array);
@@ -77,18 +77,20 @@ size_t expected_prompt_bytes(const Chat& chat) {
   return bytes;
 }
 
-PromptText render_chat(const TemplateFiles& files, const Dialect& without_tools, const Dialect& with_tools,
-                       const Chat& chat, TimePoint now, size_t steps) {
+PromptText render_chat(const TemplateFiles& files, const TemplateCapabilities& without_tools,
+                       const TemplateCapabilities& with_tools, const Chat& chat, TimePoint now,
+                       size_t steps) {
   jinja::Arena arena(now, steps);
-  const jinja::List offered = shown_tools(arena, chat.tools);
+  const jinja::List offered = template_tools(arena, chat.tools);
   const auto tools = offered.items;
-  const Dialect& dialect = tools.empty() ? without_tools : with_tools;
+  const TemplateCapabilities& capabilities = tools.empty() ? without_tools : with_tools;
 
   jinja::Dict& variables = arena.new_dict();
-  variables.set(arena, "messages", message_values(arena, chat.messages, tools, dialect));
-  variables.set(
-      arena, "tools",
-      !tools.empty() && dialect.shows_tools ? jinja::Value(offered, jinja::Origin::request) : jinja::None{});
+  variables.set(arena, "messages", message_values(arena, chat.messages, tools, capabilities));
+  variables.set(arena, "tools",
+                !tools.empty() && capabilities.supports_tools
+                    ? jinja::Value(offered, jinja::TextOrigin::request)
+                    : jinja::None{});
   variables.set(arena, "documents", jinja::None{});
   variables.set(arena, "add_generation_prompt", chat.add_generation_prompt);
   for (const auto& [name, token] : files.special_tokens) variables.set(arena, name, jinja::Text(token));
@@ -106,8 +108,8 @@ PromptText render_chat(const TemplateFiles& files, const Dialect& without_tools,
 
 struct ChatTemplate::Loaded {
   TemplateFiles files;
-  Dialect without_tools;
-  Dialect with_tools;
+  TemplateCapabilities without_tools;
+  TemplateCapabilities with_tools;
 };
 
 std::optional<ChatTemplate> ChatTemplate::load(const std::filesystem::path& folder) {
@@ -121,10 +123,12 @@ ChatTemplate ChatTemplate::from_source(std::string_view source) {
 }
 
 ChatTemplate::ChatTemplate(const TemplateFiles& files) {
-  const RenderTrial trial = [&](const Chat& chat, const Dialect& dialect) {
-    return render_chat(files, dialect, dialect, chat, TimePoint{}, limits::template_trial_steps).text;
+  const ProbeRenderer render_probe = [&](const Chat& chat, const TemplateCapabilities& capabilities) {
+    return render_chat(files, capabilities, capabilities, chat, TimePoint{}, limits::template_trial_steps)
+        .text;
   };
-  loaded_ = std::make_shared<const Loaded>(files, probe_dialect(trial, false), probe_dialect(trial, true));
+  loaded_ = std::make_shared<const Loaded>(files, probe_capabilities(render_probe, false),
+                                           probe_capabilities(render_probe, true));
 }
 
 ChatTemplate ChatTemplate::as_written() const {
@@ -138,9 +142,9 @@ PromptText ChatTemplate::render(const Chat& chat, TimePoint now, size_t steps) c
 } catch (const Error& refusal) {
   std::optional<std::string> variables = with_plainer_effort(chat.variables, refusal);
   if (!variables) throw;
-  Chat plainer = chat;
-  plainer.variables = *std::move(variables);
-  return render(plainer, now, steps);
+  Chat fallback = chat;
+  fallback.variables = *std::move(variables);
+  return render(fallback, now, steps);
 }
 
 }  // namespace reprise

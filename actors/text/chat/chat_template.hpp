@@ -13,18 +13,18 @@ namespace reprise {
 
 struct TemplateFiles;
 
-/// A model's own way to write a chat as a prompt. Immutable, thread-safe and cheap to copy.
+/// A model's Jinja chat template, which renders a chat as a prompt. Immutable, thread-safe and cheap to copy.
 class ChatTemplate {
  public:
   /// Nothing if the model in `folder` has no template. Throws an `Error` if it is damaged or unsupported.
   static std::optional<ChatTemplate> load(const std::filesystem::path& folder);
   static ChatTemplate from_source(std::string_view source);
 
-  /// `now` is the time that the template's `strftime_now` shows, in UTC. Throws an `Error` if the template
-  /// refuses the chat, or takes more than `steps` over it.
+  /// `now` is what the template's `strftime_now` returns, in UTC. Throws an `Error` if the template rejects
+  /// the chat or takes more than `steps`.
   PromptText render(const Chat& chat, std::chrono::system_clock::time_point now,
                     size_t steps = limits::template_steps) const;
-  /// The same template with nothing folded into the messages, as another engine would render it.
+  /// A copy that inlines nothing into the messages, and so renders a chat as an upstream engine would.
   ChatTemplate as_written() const;
 
  private:

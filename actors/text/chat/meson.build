@@ -4,7 +4,7 @@ chat_template = declare_dependency(
     'chat_template',
     files(
       'chat_template.cpp',
-      'dialect.cpp',
+      'template_capabilities.cpp',
       'message_values.cpp',
       'reasoning_effort.cpp',
       'template_files.cpp',

@@ -12,16 +12,16 @@ namespace {
 
 using jinja::Arena;
 using jinja::Dict;
-using jinja::Origin;
 using jinja::Text;
 using jinja::TextBuilder;
+using jinja::TextOrigin;
 using jinja::Value;
 
-/// By id, the places of a message's calls, from 1.
+/// The 1-based position of each of a message's tool calls, by id.
 using CallNumbers = std::map<std::string_view, size_t>;
 
 Text request_text(std::string_view bytes) {
-  return Text(bytes, Origin::request);
+  return Text(bytes, TextOrigin::request);
 }
 
 /// The arguments as a dict; as text if they are not a JSON object.
@@ -47,7 +47,7 @@ Text nine_character_id(Arena& arena, std::string_view id) {
   for (const char byte : id) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001B3;
   std::string digits;
   for (; digits.size() < length; hash /= alphabet.size()) digits += alphabet[hash % alphabet.size()];
-  return copy_text(arena, digits, Origin::request);
+  return copy_text(arena, digits, TextOrigin::request);
 }
 
 Text join_paragraphs(Arena& arena, const Text& first, const Text& second) {
@@ -55,10 +55,10 @@ Text join_paragraphs(Arena& arena, const Text& first, const Text& second) {
   return concatenate(arena, concatenate(arena, first, Text("\n\n")), second);
 }
 
-// The folded forms. None depends on a later message, so a longer chat keeps the prefix of a shorter one. A
-// call shows no id, since the model that wrote it did not.
+// The inlined forms. None depends on a later message, so a longer chat keeps the prefix of a shorter one. A
+// call has no id, since the model did not write one.
 
-Text folded_tools(Arena& arena, std::span<const Value> tools) {
+Text inlined_tools(Arena& arena, std::span<const Value> tools) {
   TextBuilder text(arena);
   text.append("You can call these tools:\n<tools>\n");
   for (const Value& tool : tools) {
@@ -71,7 +71,7 @@ Text folded_tools(Arena& arena, std::span<const Value> tools) {
   return text.finish();
 }
 
-Text folded_call(Arena& arena, const ToolCall& call, const Value& arguments) {
+Text inlined_call(Arena& arena, const ToolCall& call, const Value& arguments) {
   Dict& fields = arena.new_dict();
   fields.set(arena, "name", request_text(call.name));
   fields.set(arena, "arguments", arguments);
@@ -82,8 +82,8 @@ Text folded_call(Arena& arena, const ToolCall& call, const Value& arguments) {
   return text.finish();
 }
 
-/// Where there were several `calls`, it says which it answers.
-Text folded_result(Arena& arena, const ChatMessage& result, const CallNumbers& calls) {
+/// If there were several `calls`, the text says which one the result answers.
+Text inlined_result(Arena& arena, const ChatMessage& result, const CallNumbers& calls) {
   TextBuilder text(arena);
   text.append("<tool_response");
   if (const auto call = calls.find(result.tool_call_id); calls.size() > 1 && call != calls.end()) {
@@ -96,29 +96,32 @@ Text folded_result(Arena& arena, const ChatMessage& result, const CallNumbers& c
   return text.finish();
 }
 
+/// Converts chat messages to the template's values, inlining what the template does not support.
 class MessageWriter {
  public:
-  MessageWriter(Arena& arena, const Dialect& dialect) : arena_(arena), dialect_(dialect) {}
+  MessageWriter(Arena& arena, const TemplateCapabilities& capabilities)
+      : arena_(arena), capabilities_(capabilities) {}
 
   jinja::List messages() const { return messages_; }
 
-  /// Starts a message that the next one joins, if that has the same role.
-  void add_folded(Role role, const Text& text) {
+  /// Starts a message, into which the next one is merged if it has the same role.
+  void add_inlined(Role role, const Text& text) {
     Dict& fields = add_text(role, text);
     open_ = {role, &fields};
   }
 
-  /// A system message that the template would refuse, drop or move joins the system prompt or a user's turn.
-  void add_note(const ChatMessage& note) {
+  /// Merges a system message that the template would reject, drop or move into the system prompt or a user
+  /// message.
+  void merge_system_message(const ChatMessage& message) {
     const bool joins_last =
         last_.fields != nullptr && (last_.role == Role::system || last_.role == Role::user);
     open_ = joins_last ? last_ : OpenMessage{};
-    add_folded(joins_last ? last_.role : Role::user, request_text(note.content));
+    add_inlined(joins_last ? last_.role : Role::user, request_text(message.content));
   }
 
   void add(const ChatMessage& message) {
-    if (message.role == Role::tool && folds_results_)
-      return add_folded(Role::user, folded_result(arena_, message, folded_calls_));
+    if (message.role == Role::tool && inlines_results_)
+      return add_inlined(Role::user, inlined_result(arena_, message, inlined_calls_));
     Dict& fields = add_text(message.role, request_text(message.content));
     if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));
     if (!message.reasoning.empty()) fields.set(arena_, "reasoning_content", request_text(message.reasoning));
@@ -151,15 +154,15 @@ class MessageWriter {
   }
 
   Text id_text(std::string_view id) {
-    return dialect_.wants_nine_character_ids ? nine_character_id(arena_, id) : request_text(id);
+    return capabilities_.requires_nine_character_ids ? nine_character_id(arena_, id) : request_text(id);
   }
 
-  bool template_shows(const ChatMessage& message, std::span<const Value> arguments) const {
+  bool template_supports(const ChatMessage& message, std::span<const Value> arguments) const {
     const bool has_malformed = std::ranges::any_of(arguments, &Value::is<Text>);
-    return dialect_.shows_calls && message.role == Role::assistant &&
-           (message.content.empty() || dialect_.shows_calls_beside_content) &&
-           (arguments.size() == 1 || dialect_.shows_later_calls) &&
-           (!has_malformed || dialect_.shows_malformed_arguments);
+    return capabilities_.supports_tool_calls && message.role == Role::assistant &&
+           (message.content.empty() || capabilities_.supports_calls_with_content) &&
+           (arguments.size() == 1 || capabilities_.supports_parallel_calls) &&
+           (!has_malformed || capabilities_.supports_malformed_arguments);
   }
 
   void add_calls(const ChatMessage& message, Dict& fields) {
@@ -169,25 +172,26 @@ class MessageWriter {
       arguments.push_back(parse_arguments(arena_, call.arguments));
 
     // A template may look for the call that a result answers, so results take the form of their calls.
-    folds_results_ = !template_shows(message, arguments);
-    folded_calls_.clear();
+    inlines_results_ = !template_supports(message, arguments);
+    inlined_calls_.clear();
     jinja::List calls;
     for (size_t index = 0; const ToolCall& call : message.tool_calls) {
       const Value& parsed = arguments[index++];
-      if (folds_results_) {
-        extend_content(fields, folded_call(arena_, call, parsed));
-        folded_calls_.emplace(call.id, index);
+      if (inlines_results_) {
+        extend_content(fields, inlined_call(arena_, call, parsed));
+        inlined_calls_.emplace(call.id, index);
       } else {
         arena_.append(calls, call_value(call, parsed));
       }
     }
-    if (folds_results_) return;
+    if (inlines_results_) return;
     fields.set(arena_, "tool_calls", calls);
-    if (message.content.empty() && dialect_.wants_null_content) fields.set(arena_, "content", jinja::None{});
+    if (message.content.empty() && capabilities_.requires_null_content)
+      fields.set(arena_, "content", jinja::None{});
   }
 
   Value call_value(const ToolCall& call, Value arguments) {
-    if (dialect_.wants_string_arguments)
+    if (capabilities_.requires_string_arguments)
       arguments = call.arguments.empty() ? Text("{}") : request_text(call.arguments);
     Dict& function = arena_.new_dict();
     function.set(arena_, "name", request_text(call.name));
@@ -200,25 +204,26 @@ class MessageWriter {
   }
 
   Arena& arena_;
-  const Dialect& dialect_;
+  const TemplateCapabilities& capabilities_;
   jinja::List messages_;
   OpenMessage open_;
   OpenMessage last_;
-  CallNumbers folded_calls_;
-  bool folds_results_ = !dialect_.shows_calls;
+  CallNumbers inlined_calls_;
+  bool inlines_results_ = !capabilities_.supports_tool_calls;
 };
 
 }  // namespace
 
 jinja::List message_values(Arena& arena, std::span<const ChatMessage> messages, std::span<const Value> tools,
-                           const Dialect& dialect) {
-  MessageWriter writer(arena, dialect);
-  if (!tools.empty() && !dialect.shows_tools) {
-    writer.add_folded(dialect.shows_system ? Role::system : Role::user, folded_tools(arena, tools));
+                           const TemplateCapabilities& capabilities) {
+  MessageWriter writer(arena, capabilities);
+  if (!tools.empty() && !capabilities.supports_tools) {
+    writer.add_inlined(capabilities.supports_system ? Role::system : Role::user, inlined_tools(arena, tools));
   }
   for (const ChatMessage& message : messages) {
     const bool is_later_system = message.role == Role::system && &message != &messages.front();
-    is_later_system && !dialect.shows_later_system ? writer.add_note(message) : writer.add(message);
+    is_later_system && !capabilities.supports_later_system ? writer.merge_system_message(message)
+                                                           : writer.add(message);
   }
   return writer.messages();
 }

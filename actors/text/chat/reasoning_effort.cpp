@@ -19,8 +19,8 @@ std::optional<std::string> with_plainer_effort(std::string_view variables, const
   JsonWriter json;
   json.object([&] {
     json.members(document.root(), {reasoning_variable::effort});
-    if (const auto plainer = nearest.find(effort->as_string()); plainer != nearest.end())
-      json.field(reasoning_variable::effort, plainer->second);
+    if (const auto fallback = nearest.find(effort->as_string()); fallback != nearest.end())
+      json.field(reasoning_variable::effort, fallback->second);
   });
   return json.take();
 }

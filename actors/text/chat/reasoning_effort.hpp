@@ -8,16 +8,16 @@
 
 namespace reprise {
 
-/// The variables in which a chat template finds how much its model is to think.
+/// The chat template variables that control a model's reasoning.
 namespace reasoning_variable {
 inline constexpr std::string_view is_on = "enable_thinking";
 inline constexpr std::string_view effort = "reasoning_effort";
 inline constexpr std::string_view budget = "thinking_budget";
 }  // namespace reasoning_variable
 
-/// Agents send an effort unasked, and templates and engines refuse the levels that their model lacks. If that
-/// is what `refusal` is about, gives a chat's `variables` with the nearest of low, medium and high, or else
-/// with no effort.
+/// Returns the `variables` to retry with if `refusal` is about the reasoning effort: they have the nearest of
+/// low, medium and high, or else no effort. Agents send an effort by default, and templates and engines
+/// reject the levels that their model lacks.
 std::optional<std::string> with_plainer_effort(std::string_view variables, const Error& refusal);
 
 }  // namespace reprise

@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// As templates and OpenAI's APIs spell it.
+/// A role's name in chat templates and OpenAI's APIs.
 constexpr std::string_view role_name(Role role) {
   constexpr std::array names{"system", "user", "assistant", "tool"};
   return names.at(std::to_underlying(role));

@@ -14,7 +14,7 @@ struct NamedTemplates {
   std::optional<jinja::Template> tool_use;
 };
 
-/// A link to nothing counts, so that it is reported and not passed over.
+/// A dangling symlink counts as present, so that it is reported and not skipped.
 bool is_present(const path& file) {
   std::error_code ignored;
   return std::filesystem::symlink_status(file, ignored).type() != std::filesystem::file_type::not_found;
@@ -61,7 +61,7 @@ NamedTemplates find_templates(const path& folder) {
   return found.standard ? found : templates_in_json(folder / "tokenizer_config.json");
 }
 
-/// Leaves alone the tokens that are known already.
+/// Does not overwrite a token that is already set.
 void add_special_tokens(const path& file, std::map<std::string_view, std::string>& tokens) {
   if (!is_present(file)) return;
   const auto document = JsonDocument::load(file);

@@ -13,7 +13,7 @@ namespace reprise {
 inline constexpr std::array<std::string_view, 7> special_token_names{
     "bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"};
 
-/// What a model's folder says about writing chats.
+/// The chat templates and special tokens in a model's folder.
 struct TemplateFiles {
   jinja::Template without_tools;
   jinja::Template with_tools;

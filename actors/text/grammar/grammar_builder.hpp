@@ -10,42 +10,43 @@
 
 namespace reprise::grammar {
 
-using Node = uint32_t;
-inline constexpr Node end = Grammar::end;
+using NodeId = uint32_t;
+inline constexpr NodeId end = Grammar::end;
 
-/// Makes a `Grammar`, mostly from right to left: a piece is given the node that follows it, and returns the
-/// node where it starts. A piece that is followed by `end` is a rule. Throws an `Error` past the limits.
+/// Builds a `Grammar` for structured output, mostly from right to left: each method takes the node that
+/// follows its piece, and returns the node where the piece starts. A piece that is followed by `end` is a
+/// rule. Throws an `Error` past the size limits.
 class Builder {
  public:
-  /// With no edges yet, so that nothing matches it.
-  Node node();
-  void add_bytes(Node from, uint8_t first, uint8_t last, Node next);
-  void add_jump(Node from, Node next) { add(from, {.target = next}); }
-  void add_call(Node from, Node rule, Node next) { add(from, {.rule = rule, .target = next}); }
-  void mark_plain(Node node) { nodes_[node].takes_plain_text = true; }
+  /// A new node with no edges, which matches nothing yet.
+  NodeId node();
+  void add_bytes(NodeId from, uint8_t first, uint8_t last, NodeId next);
+  void add_jump(NodeId from, NodeId next) { add(from, {.target = next}); }
+  void add_call(NodeId from, NodeId rule, NodeId next) { add(from, {.rule = rule, .target = next}); }
+  void mark_plain(NodeId node) { nodes_[node].takes_plain_text = true; }
 
-  Node bytes(uint8_t first, uint8_t last, Node next);
-  Node text(std::string_view literal, Node next);
-  Node call(Node rule, Node next);
-  Node either(const std::vector<Node>& options);
-  Node optional_text(std::string_view literal, Node next) { return either({next, text(literal, next)}); }
-  /// One of several texts, each with its own sequel. They share their beginnings.
-  Node one_of(const std::vector<std::pair<std::string, Node>>& texts);
+  NodeId bytes(uint8_t first, uint8_t last, NodeId next);
+  NodeId text(std::string_view literal, NodeId next);
+  NodeId call(NodeId rule, NodeId next);
+  NodeId either(const std::vector<NodeId>& options);
+  NodeId optional_text(std::string_view literal, NodeId next) { return either({next, text(literal, next)}); }
+  /// One of several texts, each with its own next node. They are stored as a trie.
+  NodeId one_of(const std::vector<std::pair<std::string, NodeId>>& texts);
 
-  /// Leaves out the edges that lead nowhere. Nothing if no text matches `start`.
-  std::optional<Grammar> finish(Node start) const;
+  /// Drops the edges that cannot reach `end`. Returns `nullopt` if no text matches `start`.
+  std::optional<Grammar> finish(NodeId start) const;
 
  private:
-  struct Draft {
+  struct PendingNode {
     std::vector<Grammar::Edge> edges;
     bool takes_plain_text = false;
   };
 
-  void add(Node from, const Grammar::Edge& edge);
+  void add(NodeId from, const Grammar::Edge& edge);
   std::vector<uint32_t> distances() const;
 
   /// The first is `end`.
-  std::vector<Draft> nodes_{1};
+  std::vector<PendingNode> nodes_{1};
   size_t edges_ = 0;
 };
 

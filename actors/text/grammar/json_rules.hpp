@@ -8,6 +8,7 @@
 
 namespace reprise::grammar {
 
+/// The white space that a rule allows between JSON tokens.
 enum class Spacing : uint8_t {
   /// One space after each comma and colon, as a chat template's `tojson` has it.
   template_style,
@@ -15,54 +16,55 @@ enum class Spacing : uint8_t {
   free,
 };
 
-/// Compiles JSON Schemas to rules. All that a rule matches is valid, but not all that is valid matches: for
-/// one, required properties come in the order of the schema. The documents must outlive this.
+/// Compiles JSON Schemas to grammar rules. Everything that a rule matches is valid, but some valid JSON does
+/// not match: for example, required properties must come in the schema's order. The documents must outlive
+/// this.
 class JsonRules {
  public:
   explicit JsonRules(Builder& builder) : builder_(builder), numbers_(builder), strings_(builder) {}
 
-  /// For the values of `kinds` that satisfy `schema`, or all of them if there is none. Throws an `Error` if
-  /// that cannot be enforced.
-  Node rule(const std::optional<Json>& schema, Spacing spacing, unsigned kinds = kind::any);
+  /// A rule for the values of `kinds` that satisfy `schema`, or for all of them if there is no schema. Throws
+  /// an `Error` if the schema cannot be enforced.
+  NodeId rule(const std::optional<Json>& schema, Spacing spacing, unsigned kinds = kind::any);
 
  private:
   using Parts = std::vector<const Schema*>;
 
-  /// All that applies to one value: these schemas, and one of each list of alternatives.
-  struct Demands {
+  /// The constraints on one value: all of `parts`, and one schema from each list in `undecided`.
+  struct ValueConstraints {
     Spacing spacing{};
     unsigned kinds = kind::any;
     Parts parts;
     std::vector<const Schema::Alternatives*> undecided;
 
-    auto operator<=>(const Demands&) const = default;
+    auto operator<=>(const ValueConstraints&) const = default;
   };
 
-  struct Member {
-    /// For its key and its value.
-    Node rule = end;
+  struct ObjectMember {
+    /// Matches the key and the value.
+    NodeId rule = end;
     bool is_required = false;
   };
 
-  void demand(Demands& demands, const Schema* schema, size_t depth = 0);
-  /// Only promises the rule, so that rules can call themselves.
-  Node rule_for(const Demands& demands);
-  Node compile(Demands demands);
-  Node listed_value(const Parts& parts, unsigned kinds);
-  Node any_spelling_of(const std::vector<std::string>& values);
-  Node string(const Parts& parts);
-  Node array(const Parts& parts);
-  Node item(const Parts& parts, size_t index);
-  Node object(const Parts& parts);
-  /// Takes out the optional members, if they are few enough to come in any order.
-  static std::vector<Member> take_unordered(std::vector<Member>& members);
+  void add_schema(ValueConstraints& constraints, const Schema* schema, size_t depth = 0);
+  /// Returns the rule's node and queues its compilation, so that rules can be recursive.
+  NodeId rule_for(const ValueConstraints& constraints);
+  NodeId compile(ValueConstraints constraints);
+  NodeId enum_value(const Parts& parts, unsigned kinds);
+  NodeId any_spelling_of(const std::vector<std::string>& values);
+  NodeId string(const Parts& parts);
+  NodeId array(const Parts& parts);
+  NodeId item(const Parts& parts, size_t index);
+  NodeId object(const Parts& parts);
+  /// Removes and returns the optional members, if they are few enough to be allowed in any order.
+  static std::vector<ObjectMember> take_unordered(std::vector<ObjectMember>& members);
   /// `other` is the rule for a member that is not listed, if there may be any.
-  Node object_of(std::vector<Member> members, std::optional<Node> other);
-  Node property(const Parts& parts, std::optional<std::string_view> name);
+  NodeId object_of(std::vector<ObjectMember> members, std::optional<NodeId> other);
+  NodeId property(const Parts& parts, std::optional<std::string_view> name);
 
-  Node gap(Node next);
-  Node separator(std::string_view mark, Node next);
-  Node enclosed(std::string_view brackets, Node content, bool may_be_empty);
+  NodeId gap(NodeId next);
+  NodeId separator(std::string_view mark, NodeId next);
+  NodeId enclosed(std::string_view brackets, NodeId content, bool may_be_empty);
 
   Builder& builder_;
   size_t respelt_values_ = 0;
@@ -71,9 +73,9 @@ class JsonRules {
   SchemaBudget budget_;
   std::deque<SchemaSet> schemas_;
   Spacing spacing_{};
-  std::map<Demands, Node> rules_;
-  std::vector<std::pair<Demands, Node>> promised_;
-  std::optional<Node> gap_;
+  std::map<ValueConstraints, NodeId> rules_;
+  std::vector<std::pair<ValueConstraints, NodeId>> uncompiled_;
+  std::optional<NodeId> gap_;
 };
 
 }  // namespace reprise::grammar

@@ -21,7 +21,7 @@ constexpr auto unsupported_keywords = std::to_array<std::string_view>(
 
 void refuse_if_unsupported(std::string_view keyword, const Json& value) {
   if (!std::ranges::contains(unsupported_keywords, keyword)) return;
-  // Generators write these, which rule nothing out.
+  // Schema generators emit these two, which constrain nothing.
   if (keyword == "uniqueItems" && !value.as_bool()) return;
   if (keyword == "propertyNames" && value.dump() == R"({"type":"string"})") return;
   throw value.invalid("is a keyword that cannot be enforced");
@@ -60,7 +60,7 @@ bool read_general_keyword(Schema& schema, std::string_view keyword, const Json& 
   return true;
 }
 
-/// The nearest number to `bound`, on the side of `direction`, that a parser tells from it.
+/// The nearest number to `bound`, towards `direction`, that a parser can distinguish from it.
 long double next_after(long double bound, double direction) {
   constexpr long double exact_in_a_double = 0x1p53L;
   constexpr long double exact_as_an_integer = 0x1p64L;
@@ -70,15 +70,15 @@ long double next_after(long double bound, double direction) {
 }
 
 bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& value) {
-  auto& [least, most] = schema.range;
+  auto& [min, max] = schema.range;
   if (keyword == "minimum") {
-    least = std::max(least, exact_number(value));
+    min = std::max(min, exact_number(value));
   } else if (keyword == "exclusiveMinimum") {
-    least = std::max(least, next_after(exact_number(value), NumberRange::unbounded));
+    min = std::max(min, next_after(exact_number(value), NumberRange::unbounded));
   } else if (keyword == "maximum") {
-    most = std::min(most, exact_number(value));
+    max = std::min(max, exact_number(value));
   } else if (keyword == "exclusiveMaximum") {
-    most = std::min(most, next_after(exact_number(value), -NumberRange::unbounded));
+    max = std::min(max, next_after(exact_number(value), -NumberRange::unbounded));
   } else {
     return false;
   }
@@ -88,9 +88,9 @@ bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& v
 
 bool read_string_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   if (keyword == "minLength") {
-    schema.characters.least = value.as_uint32(0, limits::least_characters);
+    schema.characters.min = value.as_uint32(0, limits::least_characters);
   } else if (keyword == "maxLength") {
-    schema.characters.most = read_maximum(value);
+    schema.characters.max = read_maximum(value);
   } else if (keyword == "pattern") {
     schema.pattern_source = value;
     schema.pattern = value.as_string();
@@ -115,7 +115,7 @@ std::string without_uri_escapes(std::string_view step) {
   return name;
 }
 
-/// One step of a JSON pointer, out of the escapes of a URI and then its own.
+/// Decodes one step of a JSON pointer: first the URI escapes, then the pointer's own.
 std::string unescape_step(std::string_view step) {
   const std::string escaped = without_uri_escapes(step);
   std::string name;
@@ -201,9 +201,9 @@ bool SchemaSet::read_applicator(Schema& schema, std::string_view keyword, const 
 
 bool SchemaSet::read_array_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   if (keyword == "minItems") {
-    schema.items.least = value.as_uint32(0, limits::least_items);
+    schema.items.min = value.as_uint32(0, limits::least_items);
   } else if (keyword == "maxItems") {
-    schema.items.most = read_maximum(value);
+    schema.items.max = read_maximum(value);
   } else if (keyword == "prefixItems" || (keyword == "items" && value.is(Json::Type::array))) {
     schema.first_items = read_each(value);
   } else if (keyword == "items" || (keyword == "additionalItems" && schema.other_items == nullptr)) {

@@ -11,7 +11,7 @@
 
 namespace reprise::grammar {
 
-/// A set of these is their bits. Every integer is a number, so the type `number` is `integer | fraction`.
+/// Bit flags for the JSON types. Every integer is a number, so the type `number` is `integer | fraction`.
 namespace kind {
 inline constexpr unsigned null = 1;
 inline constexpr unsigned boolean = 2;
@@ -23,30 +23,30 @@ inline constexpr unsigned object = 64;
 inline constexpr unsigned any = 127;
 }  // namespace kind
 
-struct Count {
-  uint32_t least = 0;
-  std::optional<uint32_t> most;
+struct CountRange {
+  uint32_t min = 0;
+  std::optional<uint32_t> max;
 };
 
 /// The keywords of one JSON Schema. Its texts and values point into the document.
 struct Schema {
   using Alternatives = std::vector<const Schema*>;
 
-  /// Whether it has keywords beside `all_of` and `any_of`.
+  /// Whether it has keywords other than `all_of` and `any_of`.
   bool constrains = false;
   unsigned kinds = kind::any;
-  /// The kinds that its other keywords are about, which is what a schema without `type` means.
+  /// The types that its other keywords apply to. They stand in for a missing `type`.
   unsigned implied_kinds = 0;
   /// A value must be in each of these lists, from `enum` and `const`.
   std::vector<std::vector<Json>> enums;
   NumberRange range;
 
-  Count characters;
+  CountRange characters;
   /// The keyword `pattern` or `format`, and the pattern that it gives.
   std::optional<Json> pattern_source;
   std::string_view pattern;
 
-  Count items;
+  CountRange items;
   std::vector<const Schema*> first_items;
   const Schema* other_items = nullptr;
 
@@ -56,15 +56,15 @@ struct Schema {
   std::vector<std::string_view> required;
   const Schema* other_properties = nullptr;
 
-  /// With the target of `$ref`.
+  /// Includes the target of `$ref`.
   std::vector<const Schema*> all_of;
   std::vector<Alternatives> any_of;
 };
 
-/// As a parser reads it: an integer of up to 64 bits exactly, and any other number as a double.
+/// A number's value as a JSON parser reads it: exact for an integer of up to 64 bits, and otherwise a double.
 long double exact_number(const Json& number);
 
-/// Bounds the work on one call's schemas.
+/// A limit on the work of compiling one call's schemas.
 class SchemaBudget {
  public:
   /// Throws an `Error` once it is spent.
@@ -74,7 +74,7 @@ class SchemaBudget {
   size_t spent_ = 0;
 };
 
-/// A schema and all that it refers to.
+/// A parsed JSON Schema and every schema that it refers to.
 class SchemaSet {
  public:
   /// Throws an `Error` that names the place of a keyword that is wrong or cannot be enforced.
@@ -95,10 +95,10 @@ class SchemaSet {
   Json root_;
   SchemaBudget& budget_;
   std::deque<Schema> schemas_;
-  /// Both by JSON pointer.
+  /// Both are keyed by JSON pointer.
   std::map<std::string_view, const Schema*> referred_;
   std::map<std::string, std::map<std::string_view, Json>> indexes_;
-  /// Targets are read in turn, since a chain of references may be longer than the stack allows.
+  /// A work list of `$ref` targets. Recursion could overflow the stack on a long chain of references.
   std::vector<std::pair<Schema*, Json>> unread_;
 };
 

@@ -6,34 +6,34 @@
 
 namespace reprise::grammar {
 
-Node JsonStrings::string(uint32_t least_characters, std::optional<uint32_t> most_characters) {
-  const uint32_t most = most_characters.value_or(UINT32_MAX);
-  if (least_characters > most) return builder_.node();
-  Node start = characters().at_most(most - least_characters);
-  for (uint32_t written = least_characters; written-- > 0;) {
+NodeId JsonStrings::string(uint32_t min_characters, std::optional<uint32_t> max_characters) {
+  const uint32_t max = max_characters.value_or(UINT32_MAX);
+  if (min_characters > max) return builder_.node();
+  NodeId start = characters().at_most(max - min_characters);
+  for (uint32_t written = min_characters; written-- > 0;) {
     start = builder_.call(any_character(), start);
-    if (most - written >= Grammar::plain_characters) builder_.mark_plain(start);
+    if (max - written >= Grammar::plain_characters) builder_.mark_plain(start);
   }
   return builder_.text("\"", start);
 }
 
-Node JsonStrings::string_other_than(std::vector<std::string_view> names) {
-  // A trie of the names, by their prefixes. A string that leaves it is free.
-  std::map<std::string_view, CharacterSet> sequels{{"", {}}};
+NodeId JsonStrings::string_other_than(std::vector<std::string_view> names) {
+  // A trie of the names, keyed by prefix. Once a string leaves the trie, any characters may follow.
+  std::map<std::string_view, CharacterSet> next_characters{{"", {}}};
   for (const std::string_view name : names) {
     for (size_t length = 0; length < name.size(); ++length) {
       const size_t bit = std::min<size_t>(static_cast<uint8_t>(name[length]), CharacterSet::beyond_ascii);
-      sequels[name.substr(0, length)].bits.set(bit);
+      next_characters[name.substr(0, length)].bits.set(bit);
       if (bit == CharacterSet::beyond_ascii) break;
-      sequels.try_emplace(name.substr(0, length + 1));
+      next_characters.try_emplace(name.substr(0, length + 1));
     }
   }
   std::ranges::sort(names);
-  std::map<std::string_view, Node> nodes;
-  for (const auto& [prefix, taken] : sequels) {
+  std::map<std::string_view, NodeId> nodes;
+  for (const auto& [prefix, taken] : next_characters) {
     CharacterSet others{~taken.bits};
     others.bits.reset(0);  // With every character, a set would take the escapes of the names' too.
-    const Node node = nodes[prefix] = builder_.call(character(others), rest());
+    const NodeId node = nodes[prefix] = builder_.call(character(others), rest());
     if (!std::ranges::binary_search(names, prefix)) builder_.add_bytes(node, '"', '"', end);
     if (prefix.empty()) continue;
     CharacterSet last;
@@ -48,16 +48,16 @@ Repeats& JsonStrings::characters() {
   return *repeats_;
 }
 
-Node JsonStrings::character(const CharacterSet& set) {
+NodeId JsonStrings::character(const CharacterSet& set) {
   if (const auto known = characters_.find(set.bits); known != characters_.end()) return known->second;
-  const Node start = builder_.node();
+  const NodeId start = builder_.node();
   add_ascii(start, set);
   if (set.bits[CharacterSet::beyond_ascii]) add_beyond_ascii(start);
   if (set.bits.all()) builder_.add_jump(start, unicode_escape());
   return characters_[set.bits] = start;
 }
 
-void JsonStrings::add_ascii(Node start, const CharacterSet& set) {
+void JsonStrings::add_ascii(NodeId start, const CharacterSet& set) {
   const auto is_bare = [&](size_t byte) {
     return byte < CharacterSet::ascii && set.bits[byte] && byte != '"' && byte != '\\';
   };
@@ -70,7 +70,7 @@ void JsonStrings::add_ascii(Node start, const CharacterSet& set) {
   }
   constexpr std::string_view escaped = "\"\\/\b\f\n\r\t";
   constexpr std::string_view letters = "\"\\/bfnrt";
-  const Node letter = builder_.node();
+  const NodeId letter = builder_.node();
   for (size_t index = 0; index < escaped.size(); ++index) {
     if (set.bits[escaped[index]]) builder_.add_bytes(letter, letters[index], letters[index], end);
   }
@@ -78,9 +78,9 @@ void JsonStrings::add_ascii(Node start, const CharacterSet& set) {
 }
 
 /// The Unicode Standard's table of well-formed byte sequences.
-void JsonStrings::add_beyond_ascii(Node start) {
-  const Node one_more = builder_.bytes(0x80, 0xBF, end);
-  const Node two_more = builder_.bytes(0x80, 0xBF, one_more);
+void JsonStrings::add_beyond_ascii(NodeId start) {
+  const NodeId one_more = builder_.bytes(0x80, 0xBF, end);
+  const NodeId two_more = builder_.bytes(0x80, 0xBF, one_more);
   builder_.add_bytes(start, 0xC2, 0xDF, one_more);
   builder_.add_bytes(start, 0xE0, 0xE0, builder_.bytes(0xA0, 0xBF, one_more));
   builder_.add_bytes(start, 0xE1, 0xEC, two_more);
@@ -92,18 +92,18 @@ void JsonStrings::add_beyond_ascii(Node start) {
 }
 
 /// A surrogate comes only as one of a pair.
-Node JsonStrings::unicode_escape() {
-  const auto hex = [&](std::string_view digits, Node next) {
-    const Node start = builder_.node();
+NodeId JsonStrings::unicode_escape() {
+  const auto hex = [&](std::string_view digits, NodeId next) {
+    const NodeId start = builder_.node();
     for (const char digit : digits) builder_.add_bytes(start, digit, digit, next);
     return start;
   };
   constexpr std::string_view any = "0123456789abcdefABCDEF";
-  const Node last_two = hex(any, hex(any, end));
-  const Node low_surrogate = builder_.text("\\u", hex("dD", hex("cdefCDEF", last_two)));
-  const Node after_d =
+  const NodeId last_two = hex(any, hex(any, end));
+  const NodeId low_surrogate = builder_.text("\\u", hex("dD", hex("cdefCDEF", last_two)));
+  const NodeId after_d =
       builder_.either({hex("01234567", last_two), hex("89abAB", hex(any, hex(any, low_surrogate)))});
-  const Node below_or_above = hex("0123456789abcefABCEF", hex(any, last_two));
+  const NodeId below_or_above = hex("0123456789abcefABCEF", hex(any, last_two));
   return builder_.text("\\u", builder_.either({below_or_above, hex("dD", after_d)}));
 }
 

@@ -7,7 +7,7 @@
 
 namespace reprise::grammar {
 
-/// Some ASCII characters, and either all others or none.
+/// A set of characters: any subset of ASCII, plus either all non-ASCII characters or none.
 struct CharacterSet {
   static constexpr size_t ascii = 128;
   /// The bit for all other characters.
@@ -16,29 +16,29 @@ struct CharacterSet {
   std::bitset<ascii + 1> bits;
 };
 
-/// Rules for JSON strings, in valid UTF-8. Lengths count characters, however they are spelt.
+/// Builds rules for JSON strings in valid UTF-8. Lengths count characters, whether escaped or not.
 class JsonStrings {
  public:
   explicit JsonStrings(Builder& builder) : builder_(builder) {}
 
-  /// With its quotes.
-  Node string(uint32_t least_characters = 0, std::optional<uint32_t> most_characters = {});
-  /// With its quotes, for the key of a property that a schema does not list.
-  Node string_other_than(std::vector<std::string_view> names);
+  /// A quoted string.
+  NodeId string(uint32_t min_characters = 0, std::optional<uint32_t> max_characters = {});
+  /// A quoted string that is none of `names`: the key of a property that a schema does not list.
+  NodeId string_other_than(std::vector<std::string_view> names);
   /// One character inside a string.
-  Node character(const CharacterSet& set);
+  NodeId character(const CharacterSet& set);
   /// Any further characters, and the closing quote.
-  Node rest() { return characters().at_most({}); }
+  NodeId rest() { return characters().at_most({}); }
 
  private:
   Repeats& characters();
-  Node any_character() { return character({~CharacterSet{}.bits}); }
-  void add_ascii(Node start, const CharacterSet& set);
-  void add_beyond_ascii(Node start);
-  Node unicode_escape();
+  NodeId any_character() { return character({~CharacterSet{}.bits}); }
+  void add_ascii(NodeId start, const CharacterSet& set);
+  void add_beyond_ascii(NodeId start);
+  NodeId unicode_escape();
 
   Builder& builder_;
-  std::unordered_map<decltype(CharacterSet::bits), Node> characters_;
+  std::unordered_map<decltype(CharacterSet::bits), NodeId> characters_;
   std::optional<Repeats> repeats_;
 };
 

@@ -18,8 +18,8 @@ struct Term {
   /// A character beyond ASCII.
   std::string_view literal;
   std::vector<std::vector<Term>> branches;
-  uint32_t least = 1;
-  std::optional<uint32_t> most = 1;
+  uint32_t min = 1;
+  std::optional<uint32_t> max = 1;
 };
 
 /// `ranges` has the first and the last character of each.
@@ -35,17 +35,18 @@ CharacterSet only(char character) {
   return characters_in(std::string(2, character));
 }
 
+/// Parses a regular expression and emits its grammar nodes.
 class PatternCompiler {
  public:
   PatternCompiler(std::string_view pattern, Builder& builder, JsonStrings& strings)
       : rest_(pattern), builder_(builder), strings_(strings) {}
 
-  Node compile() {
-    const Node start = builder_.node();
+  NodeId compile() {
+    const NodeId start = builder_.node();
     do {
       const bool starts_string = take("^");
       const std::vector<Term> terms = parse_sequence(0);
-      const Node match = emit(terms, take("$") ? builder_.text("\"", end) : strings_.rest());
+      const NodeId match = emit(terms, take("$") ? builder_.text("\"", end) : strings_.rest());
       builder_.add_jump(start, starts_string ? match : emit(anything(), match));
     } while (take("|"));
     if (!rest_.empty()) throw unsupported();
@@ -54,7 +55,7 @@ class PatternCompiler {
 
  private:
   static Term anything() {
-    return {.set = CharacterSet{~CharacterSet{}.bits}, .least = 0, .most = std::nullopt};
+    return {.set = CharacterSet{~CharacterSet{}.bits}, .min = 0, .max = std::nullopt};
   }
 
   Error unsupported() const {
@@ -150,12 +151,12 @@ class PatternCompiler {
 
   void parse_repetitions(Term& term) {
     if (take("{")) {
-      term.most = term.least = parse_count();
-      if (take(",")) term.most = next_is_in("}") ? std::nullopt : std::optional(parse_count());
-      if (term.most.value_or(term.least) < term.least || !take("}")) throw unsupported();
+      term.max = term.min = parse_count();
+      if (take(",")) term.max = next_is_in("}") ? std::nullopt : std::optional(parse_count());
+      if (term.max.value_or(term.min) < term.min || !take("}")) throw unsupported();
     } else if (next_is_in("*+?")) {
-      term.least = next_is_in("+") ? 1 : 0;
-      if (!next_is_in("?")) term.most.reset();
+      term.min = next_is_in("+") ? 1 : 0;
+      if (!next_is_in("?")) term.max.reset();
       rest_.remove_prefix(1);
     } else {
       return;
@@ -171,28 +172,28 @@ class PatternCompiler {
     return count;
   }
 
-  Node emit(const std::vector<Term>& terms, Node next) {
+  NodeId emit(const std::vector<Term>& terms, NodeId next) {
     for (const Term& term : terms | std::views::reverse) next = emit(term, next);
     return next;
   }
 
-  Node emit(const Term& term, Node next) {
-    Node start = next;
-    if (term.most) {
-      for (uint32_t count = *term.most; count > term.least; --count)
+  NodeId emit(const Term& term, NodeId next) {
+    NodeId start = next;
+    if (term.max) {
+      for (uint32_t count = *term.max; count > term.min; --count)
         start = builder_.either({next, emit_once(term, start)});
     } else {
       start = builder_.either({next});
       builder_.add_jump(start, emit_once(term, start));
     }
-    for (uint32_t count = 0; count < term.least; ++count) start = emit_once(term, start);
+    for (uint32_t count = 0; count < term.min; ++count) start = emit_once(term, start);
     return start;
   }
 
-  Node emit_once(const Term& term, Node next) {
+  NodeId emit_once(const Term& term, NodeId next) {
     if (term.set) return builder_.call(strings_.character(*term.set), next);
     if (!term.literal.empty()) return builder_.text(term.literal, next);
-    const Node start = builder_.node();
+    const NodeId start = builder_.node();
     for (const std::vector<Term>& branch : term.branches) builder_.add_jump(start, emit(branch, next));
     return start;
   }
@@ -204,7 +205,7 @@ class PatternCompiler {
 
 }  // namespace
 
-Node string_matching(std::string_view pattern, Builder& builder, JsonStrings& strings) {
+NodeId string_matching(std::string_view pattern, Builder& builder, JsonStrings& strings) {
   if (pattern.size() > limits::pattern_bytes)
     throw Error::invalid(fmt::format("it has more than {} bytes", limits::pattern_bytes));
   return PatternCompiler(pattern, builder, strings).compile();

@@ -4,10 +4,10 @@
 
 namespace reprise::grammar {
 
-Node Repeats::at_most(std::optional<uint32_t> most) {
-  if (!most || *most > limits::counted_repeats) return any_number();
-  Node start = within_a_run(*most % run_length);
-  for (uint32_t count = *most % run_length + run_length; count <= *most; count += run_length) {
+NodeId Repeats::at_most(std::optional<uint32_t> max) {
+  if (!max || *max > limits::counted_repeats) return any_number();
+  NodeId start = within_a_run(*max % run_length);
+  for (uint32_t count = *max % run_length + run_length; count <= *max; count += run_length) {
     const auto [known, is_new] = long_.try_emplace(count);
     if (is_new) {
       known->second = builder_.call(whole_run(), start);
@@ -18,7 +18,7 @@ Node Repeats::at_most(std::optional<uint32_t> most) {
   return start;
 }
 
-Node Repeats::any_number() {
+NodeId Repeats::any_number() {
   if (!any_number_) {
     any_number_ = builder_.either({close_});
     builder_.add_jump(*any_number_, repeat(*any_number_, UINT32_MAX));
@@ -26,15 +26,15 @@ Node Repeats::any_number() {
   return *any_number_;
 }
 
-Node Repeats::within_a_run(uint32_t most) {
-  for (auto room = static_cast<uint32_t>(short_.size()); room <= most; ++room) {
+NodeId Repeats::within_a_run(uint32_t max) {
+  for (auto room = static_cast<uint32_t>(short_.size()); room <= max; ++room) {
     short_.push_back(repeat(short_.back(), room));
     builder_.add_jump(short_.back(), close_);
   }
-  return short_[most];
+  return short_[max];
 }
 
-Node Repeats::whole_run() {
+NodeId Repeats::whole_run() {
   if (!whole_run_) {
     whole_run_ = end;
     for (uint32_t room = 1; room <= run_length; ++room) whole_run_ = repeat(*whole_run_, room);
@@ -42,8 +42,8 @@ Node Repeats::whole_run() {
   return *whole_run_;
 }
 
-Node Repeats::repeat(Node next, uint32_t room) {
-  const Node start = builder_.call(rule_, next);
+NodeId Repeats::repeat(NodeId next, uint32_t room) {
+  const NodeId start = builder_.call(rule_, next);
   if (is_plain_text_ && room >= Grammar::plain_characters) builder_.mark_plain(start);
   return start;
 }

@@ -4,7 +4,7 @@
 
 #include "actors/text/jinja/arena.hpp"
 
-/// Looking inside values. Strings are indexed by code point.
+/// Attribute, item and slice access. Strings are indexed by code point.
 namespace reprise::jinja {
 
 /// `owner.name`: a method of that name, else the item, else undefined.

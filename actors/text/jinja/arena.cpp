@@ -47,7 +47,7 @@ Value Arena::from_request(const JsonDocument& document) {
 }
 
 Value Arena::from_request(const Json& json) {
-  constexpr Origin origin = Origin::request;
+  constexpr TextOrigin origin = TextOrigin::request;
   switch (json.type()) {
     case Json::Type::null:
       return {None{}, origin};

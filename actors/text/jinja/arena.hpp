@@ -10,8 +10,8 @@
 
 namespace reprise::jinja {
 
-/// Owns all that one render makes, and counts its work, memory and depth against the limits. Nothing is
-/// freed before the end, so values are plain views, and neither a cycle nor a deep nest needs any care.
+/// The allocator and budget of one render: it owns every value, and limits steps, memory and depth. Nothing
+/// is freed before the end, so values are plain views, and cycles and deep nesting are safe.
 class Arena {
  public:
   explicit Arena(std::chrono::system_clock::time_point now, size_t steps = limits::template_steps)
@@ -32,17 +32,17 @@ class Arena {
     bytes_left_ -= bytes;
   }
 
-  /// One level of recursion, and one step, for as long as it lives.
-  class Descent {
+  /// An RAII guard that counts one level of recursion and charges one step.
+  class DepthGuard {
    public:
-    explicit Descent(Arena& arena) : arena_(arena) {
+    explicit DepthGuard(Arena& arena) : arena_(arena) {
       arena.spend(1);
       if (arena.depth_ == limits::template_render_depth) too_deep();
       ++arena.depth_;
     }
-    Descent(const Descent&) = delete;
-    Descent& operator=(const Descent&) = delete;
-    ~Descent() { --arena_.depth_; }
+    DepthGuard(const DepthGuard&) = delete;
+    DepthGuard& operator=(const DepthGuard&) = delete;
+    ~DepthGuard() { --arena_.depth_; }
 
    private:
     Arena& arena_;

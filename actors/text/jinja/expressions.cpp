@@ -7,7 +7,7 @@ namespace reprise::jinja {
 
 Value Interpreter::evaluate(const Expression& expression) {
   using Kind = Expression::Kind;
-  const Arena::Descent descent(arena_);
+  const Arena::DepthGuard depth_guard(arena_);
   const auto& operands = expression.operands;
   switch (expression.kind) {
     case Kind::literal:
@@ -46,7 +46,7 @@ Value Interpreter::evaluate(const Expression& expression) {
     case Kind::conditional:
       return evaluate(evaluate(operands[1]).is_true() ? operands[0] : operands[2]);
     case Kind::block: {
-      const Scopes::Inner scope(scopes_);
+      const Scopes::Guard scope(scopes_);
       return capture(expression.body);
     }
   }
@@ -124,7 +124,7 @@ Value Interpreter::evaluate_call(const Expression& call) {
 
 Value Interpreter::call_macro(const Function& function, const Arguments& arguments) {
   const Macro& macro = *function.macro;
-  const Scopes::Inner scope(scopes_, function.scope_id);
+  const Scopes::Guard scope(scopes_, function.scope_id);
   size_t used = 0;
   for (size_t index = 0; const auto& [symbol, fallback] : macro.parameters) {
     arena_.spend(1 + arguments.keywords.size());

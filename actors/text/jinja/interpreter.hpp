@@ -4,7 +4,8 @@
 
 namespace reprise::jinja {
 
-/// One render of a program. Statements are run in statements.cpp, and expressions in expressions.cpp.
+/// A tree-walking interpreter for one render. Statements are in statements.cpp, and expressions in
+/// expressions.cpp.
 class Interpreter {
  public:
   Interpreter(const Program& program, Arena& arena, const Dict& variables);
@@ -13,13 +14,13 @@ class Interpreter {
   void run(TextBuilder& output);
 
  private:
-  Flow execute(const Body& body, TextBuilder& output);
-  Flow execute(const Print& print, TextBuilder& output);
-  Flow execute(const If& choice, TextBuilder& output);
-  Flow execute(const For& loop, TextBuilder& output);
-  Flow execute(const Set& set, TextBuilder& output);
-  Flow execute(const Macro& macro, TextBuilder& output);
-  static Flow execute(Flow jump, TextBuilder& /*output*/) { return jump; }
+  ControlFlow execute(const Body& body, TextBuilder& output);
+  ControlFlow execute(const Print& print, TextBuilder& output);
+  ControlFlow execute(const If& choice, TextBuilder& output);
+  ControlFlow execute(const For& loop, TextBuilder& output);
+  ControlFlow execute(const Set& set, TextBuilder& output);
+  ControlFlow execute(const Macro& macro, TextBuilder& output);
+  static ControlFlow execute(ControlFlow jump, TextBuilder& /*output*/) { return jump; }
 
   void print_sum(const Expression& sum, TextBuilder& output);
   std::span<const Value> items_for(const For& loop);

@@ -78,7 +78,7 @@ Value calculate(Operator operation, const Value& left, const Value& right) {
       operation == Operator::divide || operation == Operator::floor_divide || operation == Operator::modulo;
   if (divides && right.as_number() == 0) throw Error::invalid("division by zero");
 
-  const Origin origin = left.origin() | right.origin();
+  const TextOrigin origin = left.origin() | right.origin();
   const bool is_whole = left.is_integer() && right.is_integer() && operation != Operator::divide &&
                         (operation != Operator::power || right.as_integer() >= 0);
   if (is_whole) return {integer_result(operation, left.as_integer(), right.as_integer()), origin};
@@ -175,7 +175,7 @@ Value negate(const Value& number) {
 }
 
 bool equal(Arena& arena, const Value& left, const Value& right) {
-  const Arena::Descent descent(arena);
+  const Arena::DepthGuard depth_guard(arena);
   if (left.is<Text>() && right.is<Text>()) {
     if (left.as_text().size() != right.as_text().size()) return false;
     arena.spend_on_bytes(left.as_text().size());
@@ -196,7 +196,7 @@ bool equal(Arena& arena, const Value& left, const Value& right) {
 }
 
 std::partial_ordering compare(Arena& arena, const Value& left, const Value& right) {
-  const Arena::Descent descent(arena);
+  const Arena::DepthGuard depth_guard(arena);
   if (left.is_integer() && right.is_integer()) return left.as_integer() <=> right.as_integer();
   if (left.is_number() && right.is_number()) return left.as_number() <=> right.as_number();
   if (left.is<Text>() && right.is<Text>()) {

@@ -12,7 +12,7 @@ namespace reprise::jinja {
 namespace {
 
 /// fmt picks the same shortest digits as Python, and turns to an exponent at the same sizes.
-std::string spell_number(const Value& number) {
+std::string format_number(const Value& number) {
   const auto* real = number.get_if<Real>();
   if (real == nullptr) return std::to_string(number.as_integer());
   if (!real->digits.empty()) return std::string(real->digits);
@@ -26,7 +26,7 @@ std::string spell_number(const Value& number) {
 /// about printable ASCII other than the quote and the backslash.
 void write_quoted(TextBuilder& output, const Text& text, char quote, const auto& escape) {
   output.append({&quote, 1}, text.origin());
-  text.for_each_run([&](std::string_view bytes, Origin origin) {
+  text.for_each_run([&](std::string_view bytes, TextOrigin origin) {
     size_t written = 0;
     for (size_t offset = 0; offset < bytes.size();) {
       const char byte = bytes[offset];
@@ -80,8 +80,8 @@ class ReprPrinter {
 
  private:
   void write(const Value& value) {
-    const Arena::Descent descent(arena_);
-    const Origin origin = value.origin();
+    const Arena::DepthGuard depth_guard(arena_);
+    const TextOrigin origin = value.origin();
     if (const auto* text = value.get_if<Text>()) {
       const bool prefers_double = text->bytes().contains('\'') && !text->bytes().contains('"');
       write_quoted(output_, *text, prefers_double ? '"' : '\'', escape_for_repr);
@@ -92,7 +92,7 @@ class ReprPrinter {
     } else if (value.is<bool>()) {
       output_.append(value.is_true() ? "True" : "False", origin);
     } else if (value.is_number()) {
-      output_.append(spell_number(value), origin);
+      output_.append(format_number(value), origin);
     } else if (value.is<None>() || value.is<Undefined>()) {
       output_.append(value.is<None>() ? "None" : "Undefined", origin);
     } else {
@@ -100,7 +100,7 @@ class ReprPrinter {
     }
   }
 
-  void write_list(const List& list, Origin origin) {
+  void write_list(const List& list, TextOrigin origin) {
     const bool is_tuple = list.kind == List::Kind::tuple;
     output_.append(is_tuple ? "(" : "[", origin);
     for (std::string_view separator; const Value& item : list.items) {
@@ -111,7 +111,7 @@ class ReprPrinter {
     output_.append(is_tuple ? ")" : "]", origin);
   }
 
-  void write_dict(const Dict& dict, Origin origin) {
+  void write_dict(const Dict& dict, TextOrigin origin) {
     output_.append("{", origin);
     for (std::string_view separator; const auto& [key, value] : dict.members()) {
       output_.append(std::exchange(separator, ", "), origin);
@@ -136,18 +136,18 @@ class JsonPrinter {
   }
 
  private:
-  static std::string spell_scalar(const Value& value) {
+  static std::string format_scalar(const Value& value) {
     if (value.is<None>()) return "null";
     if (value.is<bool>()) return value.is_true() ? "true" : "false";
     if (!value.is_number()) throw value.wrong_type("a value that JSON can hold");
     const double number = value.as_number();
     if (std::isnan(number)) return "NaN";
     if (std::isinf(number)) return number < 0 ? "-Infinity" : "Infinity";
-    return spell_number(value);
+    return format_number(value);
   }
 
   void write(const Value& value) {
-    const Arena::Descent descent(arena_);
+    const Arena::DepthGuard depth_guard(arena_);
     if (const auto* text = value.get_if<Text>()) {
       write_quoted(output_, *text, '"',
                    [&](char32_t code) { return escape_for_json(code, style_.ascii_only); });
@@ -157,11 +157,11 @@ class JsonPrinter {
     } else if (const Dict* dict = value.dict()) {
       write_object(dict->members(), value.origin());
     } else {
-      output_.append(spell_scalar(value), value.origin());
+      output_.append(format_scalar(value), value.origin());
     }
   }
 
-  void write_object(std::span<const Dict::Member> members, Origin origin) {
+  void write_object(std::span<const Dict::Member> members, TextOrigin origin) {
     std::vector<Dict::Member> sorted;
     if (style_.sort_keys) {
       sorted.assign(members.begin(), members.end());
@@ -172,13 +172,13 @@ class JsonPrinter {
     }
     write_all("{}", origin, members, [&](const Dict::Member& member) {
       const Value& key = member.key;
-      write(key.is<Text>() ? key : copy_text(arena_, spell_scalar(key), key.origin()));
+      write(key.is<Text>() ? key : copy_text(arena_, format_scalar(key), key.origin()));
       write_punctuation(style_.after_key, origin);
       write(member.value);
     });
   }
 
-  void write_all(std::string_view brackets, Origin origin, const auto& items, const auto& write_item) {
+  void write_all(std::string_view brackets, TextOrigin origin, const auto& items, const auto& write_item) {
     output_.append(brackets.substr(0, 1), origin);
     ++depth_;
     for (const auto& item : items) {
@@ -191,14 +191,14 @@ class JsonPrinter {
     output_.append(brackets.substr(1), origin);
   }
 
-  void start_line(Origin origin) {
+  void start_line(TextOrigin origin) {
     if (!style_.indent) return;
     output_.append("\n", origin);
     arena_.spend(depth_);
     for (size_t level = 0; level < depth_; ++level) write_punctuation(*style_.indent, origin);
   }
 
-  void write_punctuation(const Text& text, Origin origin) {
+  void write_punctuation(const Text& text, TextOrigin origin) {
     output_.append(text.bytes(), origin | text.origin());
   }
 

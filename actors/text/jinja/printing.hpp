@@ -16,7 +16,7 @@ Text to_repr(Arena& arena, const Value& value);
 struct JsonStyle {
   bool ascii_only = false;
   bool sort_keys = false;
-  /// With one, each item is on a line of its own.
+  /// If set, each item is on its own line.
   std::optional<Text> indent;
   Text after_item{", "};
   Text after_key{": "};

@@ -2,14 +2,14 @@
 
 namespace reprise::jinja {
 
-size_t Scopes::position_in(const Frame& frame, Symbol name) const {
+size_t Scopes::position_in(const ScopeFrame& frame, SymbolId name) const {
   size_t position = frame.begin;
   while (position < frame.end && bindings_[position].name != name) ++position;
   arena_.spend((position - frame.begin) / 16);
   return position;
 }
 
-const Value& Scopes::find(Symbol name) const {
+const Value& Scopes::find(SymbolId name) const {
   for (size_t index = frames_.size() - 1; index > 0; index = frames_[index].outer) {
     const size_t position = position_in(frames_[index], name);
     if (position < frames_[index].end) return bindings_[position].value;
@@ -17,12 +17,12 @@ const Value& Scopes::find(Symbol name) const {
   return globals_[name];
 }
 
-void Scopes::set(Symbol name, const Value& value) {
+void Scopes::set(SymbolId name, const Value& value) {
   if (frames_.size() == 1) {
     globals_[name] = value;
     return;
   }
-  Frame& frame = frames_.back();
+  ScopeFrame& frame = frames_.back();
   if (const size_t position = position_in(frame, name); position < frame.end) {
     bindings_[position].value = value;
     return;
@@ -31,9 +31,9 @@ void Scopes::set(Symbol name, const Value& value) {
   ++frame.end;
 }
 
-Scopes::Inner::Inner(Scopes& scopes, size_t outer_id) : scopes_(scopes) {
+Scopes::Guard::Guard(Scopes& scopes, size_t outer_id) : scopes_(scopes) {
   auto& frames = scopes.frames_;
-  const auto outer = std::ranges::lower_bound(frames, outer_id, {}, &Frame::id);
+  const auto outer = std::ranges::lower_bound(frames, outer_id, {}, &ScopeFrame::id);
   if (outer == frames.end() || outer->id != outer_id) {
     throw Error::invalid("a macro is called outside the block that defines it");
   }
@@ -41,7 +41,7 @@ Scopes::Inner::Inner(Scopes& scopes, size_t outer_id) : scopes_(scopes) {
   frames.push_back({++scopes.last_id_, static_cast<size_t>(outer - frames.begin()), top, top});
 }
 
-Scopes::Inner::~Inner() {
+Scopes::Guard::~Guard() {
   scopes_.bindings_.resize(scopes_.frames_.back().begin);
   scopes_.frames_.pop_back();
 }

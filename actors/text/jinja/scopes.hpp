@@ -4,27 +4,28 @@
 
 namespace reprise::jinja {
 
-/// The variables of one render. A pass of a loop, a macro call and a block each have a scope; `if` has none.
+/// The stack of variable scopes in one render. A loop iteration, a macro call and a block each have a scope;
+/// `if` has none.
 class Scopes {
  public:
   /// `globals` has a value for each symbol.
   Scopes(Arena& arena, std::vector<Value> globals) : arena_(arena), globals_(std::move(globals)) {}
 
-  const Value& find(Symbol name) const;
-  void set(Symbol name, const Value& value);
+  const Value& find(SymbolId name) const;
+  void set(SymbolId name, const Value& value);
 
-  /// Never used again for another scope of this render.
+  /// The innermost scope's id, which is unique within the render.
   size_t current_id() const { return frames_.back().id; }
 
-  /// A scope that is open for as long as this lives.
-  class Inner {
+  /// An RAII guard that opens a scope.
+  class Guard {
    public:
     /// It sees the variables of the scope `outer_id`. Throws if that has closed.
-    Inner(Scopes& scopes, size_t outer_id);
-    explicit Inner(Scopes& scopes) : Inner(scopes, scopes.current_id()) {}
-    Inner(const Inner&) = delete;
-    Inner& operator=(const Inner&) = delete;
-    ~Inner();
+    Guard(Scopes& scopes, size_t outer_id);
+    explicit Guard(Scopes& scopes) : Guard(scopes, scopes.current_id()) {}
+    Guard(const Guard&) = delete;
+    Guard& operator=(const Guard&) = delete;
+    ~Guard();
 
    private:
     Scopes& scopes_;
@@ -32,11 +33,11 @@ class Scopes {
 
  private:
   struct Binding {
-    Symbol name = 0;
+    SymbolId name = 0;
     Value value;
   };
 
-  struct Frame {
+  struct ScopeFrame {
     size_t id = 0;
     /// An index into `frames_`.
     size_t outer = 0;
@@ -46,13 +47,13 @@ class Scopes {
   };
 
   /// The frame's `end` if the name is not bound in it.
-  size_t position_in(const Frame& frame, Symbol name) const;
+  size_t position_in(const ScopeFrame& frame, SymbolId name) const;
 
   Arena& arena_;
   std::vector<Value> globals_;
   std::vector<Binding> bindings_;
   /// The first stands for the globals.
-  std::vector<Frame> frames_{Frame{}};
+  std::vector<ScopeFrame> frames_{ScopeFrame{}};
   size_t last_id_ = 0;
 };
 

@@ -35,19 +35,19 @@ void Interpreter::run(TextBuilder& output) {
   }
 }
 
-Flow Interpreter::execute(const Body& body, TextBuilder& output) {
-  const Arena::Descent descent(arena_);
+ControlFlow Interpreter::execute(const Body& body, TextBuilder& output) {
+  const Arena::DepthGuard depth_guard(arena_);
   arena_.spend(body.size());
   for (const Statement& statement : body) {
     line_ = statement.line;
-    const Flow flow =
+    const ControlFlow flow =
         std::visit([&](const auto& action) { return execute(action, output); }, statement.action);
-    if (flow != Flow::onward) return flow;
+    if (flow != ControlFlow::normal) return flow;
   }
-  return Flow::onward;
+  return ControlFlow::normal;
 }
 
-Flow Interpreter::execute(const Print& print, TextBuilder& output) {
+ControlFlow Interpreter::execute(const Print& print, TextBuilder& output) {
   const auto is_add = [](Operator operation) { return operation == Operator::add; };
   if (print.value.kind == Expression::Kind::arithmetic &&
       std::ranges::all_of(print.value.operators, is_add)) {
@@ -55,7 +55,7 @@ Flow Interpreter::execute(const Print& print, TextBuilder& output) {
   } else {
     output.append(to_text(arena_, evaluate(print.value)));
   }
-  return Flow::onward;
+  return ControlFlow::normal;
 }
 
 // Most of a prompt is printed as `{{ '<start>' + content + '<end>' }}`. This copies such content only once.
@@ -74,7 +74,7 @@ void Interpreter::print_sum(const Expression& sum, TextBuilder& output) {
   terms_.resize(first);
 }
 
-Flow Interpreter::execute(const If& choice, TextBuilder& output) {
+ControlFlow Interpreter::execute(const If& choice, TextBuilder& output) {
   for (const If::Branch& branch : choice.branches) {
     line_ = branch.line;
     if (evaluate(branch.condition).is_true()) return execute(branch.body, output);
@@ -87,39 +87,39 @@ std::span<const Value> Interpreter::items_for(const For& loop) {
   if (!loop.condition) return items;
   List kept;
   for (const Value& item : items) {
-    const Scopes::Inner scope(scopes_);
+    const Scopes::Guard scope(scopes_);
     assign(loop.target, item);
     if (evaluate(*loop.condition).is_true()) arena_.append(kept, item);
   }
   return kept.items;
 }
 
-Flow Interpreter::execute(const For& loop, TextBuilder& output) {
+ControlFlow Interpreter::execute(const For& loop, TextBuilder& output) {
   Loop& state = arena_.new_loop(items_for(loop));
-  // Jinja runs `else` unless some pass reached the end of the body.
-  bool finished_a_pass = false;
+  // Jinja runs `else` unless some iteration reached the end of the body.
+  bool finished_an_iteration = false;
   for (size_t index = 0; index < state.items.size(); ++index) {
     state.index = index;
-    const Scopes::Inner scope(scopes_);
+    const Scopes::Guard scope(scopes_);
     assign(loop.target, state.items[index]);
     scopes_.set(Program::loop_symbol, &state);
-    const Flow flow = execute(loop.body, output);
-    if (flow == Flow::leave_loop) break;
-    if (flow == Flow::onward) finished_a_pass = true;
+    const ControlFlow flow = execute(loop.body, output);
+    if (flow == ControlFlow::break_loop) break;
+    if (flow == ControlFlow::normal) finished_an_iteration = true;
   }
-  if (finished_a_pass) return Flow::onward;
-  const Scopes::Inner scope(scopes_);
+  if (finished_an_iteration) return ControlFlow::normal;
+  const Scopes::Guard scope(scopes_);
   return execute(loop.otherwise, output);
 }
 
-Flow Interpreter::execute(const Set& set, TextBuilder& /*output*/) {
+ControlFlow Interpreter::execute(const Set& set, TextBuilder& /*output*/) {
   assign(set.target, evaluate(set.value));
-  return Flow::onward;
+  return ControlFlow::normal;
 }
 
-Flow Interpreter::execute(const Macro& macro, TextBuilder& /*output*/) {
+ControlFlow Interpreter::execute(const Macro& macro, TextBuilder& /*output*/) {
   scopes_.set(macro.name, Function{.macro = &macro, .scope_id = scopes_.current_id()});
-  return Flow::onward;
+  return ControlFlow::normal;
 }
 
 void Interpreter::assign(const Expression& target, const Value& value) {

@@ -29,10 +29,10 @@ Text take_while(Arena& arena, Text& text, Side side, const auto& matches) {
   return take(text, side, size);
 }
 
-List split_words(Arena& arena, Text text, int64_t most_splits, Side from) {
+List split_words(Arena& arena, Text text, int64_t max_splits, Side from) {
   List words;
   for (take_while(arena, text, from, is_space); !text.empty(); take_while(arena, text, from, is_space)) {
-    const bool is_last = std::ssize(words.items) == most_splits;
+    const bool is_last = std::ssize(words.items) == max_splits;
     arena.append(words, is_last
                             ? take(text, from, text.size())
                             : take_while(arena, text, from, [](char32_t code) { return !is_space(code); }));
@@ -40,10 +40,10 @@ List split_words(Arena& arena, Text text, int64_t most_splits, Side from) {
   return words;
 }
 
-List split_at(Arena& arena, Text text, const Text& separator, int64_t most_splits, Side from) {
+List split_at(Arena& arena, Text text, const Text& separator, int64_t max_splits, Side from) {
   if (separator.empty()) throw Error::invalid("cannot split at an empty separator");
   List parts;
-  while (std::ssize(parts.items) != most_splits) {
+  while (std::ssize(parts.items) != max_splits) {
     const size_t offset = find_text(arena, text.bytes(), separator.bytes(), from);
     if (offset == not_found) break;
     arena.append(parts,
@@ -100,9 +100,9 @@ Text strip(Arena& arena, Text text, Side side, std::optional<Text> characters) {
   return text;
 }
 
-List split(Arena& arena, Text text, std::optional<Text> separator, int64_t most_splits, Side from) {
-  const List parts = separator ? split_at(arena, text, *separator, most_splits, from)
-                               : split_words(arena, text, most_splits, from);
+List split(Arena& arena, Text text, std::optional<Text> separator, int64_t max_splits, Side from) {
+  const List parts = separator ? split_at(arena, text, *separator, max_splits, from)
+                               : split_words(arena, text, max_splits, from);
   if (from == Side::right && parts.storage != nullptr) std::ranges::reverse(*parts.storage);
   return parts;
 }
@@ -125,9 +125,9 @@ List split_characters(Arena& arena, Text text) {
   return characters;
 }
 
-Text replace(Arena& arena, Text text, Text old_part, Text new_part, int64_t most) {
+Text replace(Arena& arena, Text text, Text old_part, Text new_part, int64_t max) {
   TextBuilder result(arena);
-  for (int64_t done = 0; done != most; ++done) {
+  for (int64_t done = 0; done != max; ++done) {
     size_t offset = find_text(arena, text.bytes(), old_part.bytes());
     // The empty string is found once before each character, and once at the end.
     if (old_part.empty() && done > 0) offset = text.empty() ? not_found : first_character(text.bytes()).size;
@@ -146,7 +146,7 @@ Text escape_html(Arena& arena, Text text) {
   constexpr std::string_view special = "&<>'\"";
   constexpr std::array entities{"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
   TextBuilder result(arena);
-  text.for_each_run([&](std::string_view bytes, Origin origin) {
+  text.for_each_run([&](std::string_view bytes, TextOrigin origin) {
     for (const char& byte : bytes) {
       const size_t index = special.find(byte);
       result.append(index == not_found ? std::string_view(&byte, 1) : entities.at(index), origin);

@@ -16,11 +16,11 @@ size_t find_text(Arena& arena, std::string_view text, std::string_view part, Sid
 /// Takes off `characters`, or else white space.
 Text strip(Arena& arena, Text text, Side side, std::optional<Text> characters);
 /// Splits at `separator`, or else at runs of white space. A negative count sets no limit.
-List split(Arena& arena, Text text, std::optional<Text> separator, int64_t most_splits, Side from);
+List split(Arena& arena, Text text, std::optional<Text> separator, int64_t max_splits, Side from);
 List split_lines(Arena& arena, Text text, bool keep_ends);
 List split_characters(Arena& arena, Text text);
 /// A negative count sets no limit.
-Text replace(Arena& arena, Text text, Text old_part, Text new_part, int64_t most);
+Text replace(Arena& arena, Text text, Text old_part, Text new_part, int64_t max);
 Text escape_html(Arena& arena, Text text);
 
 enum class Casing {

@@ -6,13 +6,13 @@ namespace reprise::jinja {
 
 namespace {
 
-void append_run(Arena& arena, PromptText& buffer, std::string_view bytes, Origin origin) {
+void append_run(Arena& arena, PromptText& buffer, std::string_view bytes, TextOrigin origin) {
   if (bytes.empty()) return;
   arena.spend_on_bytes(bytes.size());
   arena.allocate(bytes.size());
   const size_t begin = buffer.text.size();
   buffer.text.append(bytes);
-  if (origin == Origin::model) return;
+  if (origin == TextOrigin::model) return;
 
   auto& ranges = buffer.from_request;
   if (!ranges.empty() && ranges.back().end == begin) {
@@ -24,17 +24,18 @@ void append_run(Arena& arena, PromptText& buffer, std::string_view bytes, Origin
 }
 
 void append_text(Arena& arena, PromptText& buffer, const Text& text) {
-  text.for_each_run([&](std::string_view bytes, Origin origin) { append_run(arena, buffer, bytes, origin); });
+  text.for_each_run(
+      [&](std::string_view bytes, TextOrigin origin) { append_run(arena, buffer, bytes, origin); });
 }
 
 }  // namespace
 
-Origin Text::origin() const {
+TextOrigin Text::origin() const {
   if (buffer_ == nullptr || empty()) return origin_;
   const auto begin = static_cast<size_t>(bytes_.data() - buffer_->text.data());
   const auto range = std::ranges::upper_bound(buffer_->from_request, begin, {}, &ByteRange::end);
   const bool overlaps = range != buffer_->from_request.end() && range->begin < begin + size();
-  return overlaps ? Origin::request : Origin::model;
+  return overlaps ? TextOrigin::request : TextOrigin::model;
 }
 
 Text concatenate(Arena& arena, Text left, Text right) {
@@ -54,7 +55,7 @@ Text concatenate(Arena& arena, Text left, Text right) {
   return Text(*buffer).substr(buffer->text.size() - size);
 }
 
-void TextBuilder::append(std::string_view bytes, Origin origin) {
+void TextBuilder::append(std::string_view bytes, TextOrigin origin) {
   append_run(arena_, built_, bytes, origin);
 }
 
@@ -66,7 +67,7 @@ Text TextBuilder::finish() {
   return Text(arena_.keep(take()));
 }
 
-Text copy_text(Arena& arena, std::string_view bytes, Origin origin) {
+Text copy_text(Arena& arena, std::string_view bytes, TextOrigin origin) {
   TextBuilder copy(arena);
   copy.append(bytes, origin);
   return copy.finish();

@@ -11,10 +11,10 @@ namespace reprise::jinja {
 class Arena;
 
 /// Who supplied a byte or a value: the model's files, or the request.
-enum class Origin : uint8_t { model, request };
+enum class TextOrigin : uint8_t { model, request };
 
 /// The origin of something that is made from two others.
-constexpr Origin operator|(Origin left, Origin right) {
+constexpr TextOrigin operator|(TextOrigin left, TextOrigin right) {
   return std::max(left, right);
 }
 
@@ -22,14 +22,15 @@ constexpr Origin operator|(Origin left, Origin right) {
 class Text {
  public:
   Text() = default;
-  explicit Text(std::string_view bytes, Origin origin = Origin::model) : bytes_(bytes), origin_(origin) {}
+  explicit Text(std::string_view bytes, TextOrigin origin = TextOrigin::model)
+      : bytes_(bytes), origin_(origin) {}
   explicit Text(PromptText& buffer) : bytes_(buffer.text), buffer_(&buffer) {}
 
   std::string_view bytes() const { return bytes_; }
   size_t size() const { return bytes_.size(); }
   bool empty() const { return bytes_.empty(); }
-  /// The request, if any byte is the request's.
-  Origin origin() const;
+  /// `request` if any byte came from the request.
+  TextOrigin origin() const;
 
   Text substr(size_t offset, size_t count = std::string_view::npos) const {
     Text part = *this;
@@ -37,7 +38,8 @@ class Text {
     return part;
   }
 
-  /// What the `safe` filter gives: text that escapes, for HTML, whatever is added to it with `+`.
+  /// Whether this is Jinja's `Markup`, from the `safe` filter, which HTML-escapes whatever is added to it
+  /// with `+`.
   bool is_markup() const { return is_markup_; }
   Text as_markup() const {
     Text markup = *this;
@@ -52,7 +54,7 @@ class Text {
     const auto& ranges = buffer_->from_request;
     auto done = static_cast<size_t>(bytes_.data() - whole.data());
     const size_t end = done + size();
-    const auto visit_up_to = [&](size_t stop, Origin origin) {
+    const auto visit_up_to = [&](size_t stop, TextOrigin origin) {
       stop = std::min(stop, end);
       if (stop <= done) return;
       visit(whole.substr(done, stop - done), origin);
@@ -60,10 +62,10 @@ class Text {
     };
     for (auto range = std::ranges::upper_bound(ranges, done, {}, &ByteRange::end);
          range != ranges.end() && done < end; ++range) {
-      visit_up_to(range->begin, Origin::model);
-      visit_up_to(range->end, Origin::request);
+      visit_up_to(range->begin, TextOrigin::model);
+      visit_up_to(range->end, TextOrigin::request);
     }
-    visit_up_to(end, Origin::model);
+    visit_up_to(end, TextOrigin::model);
   }
 
   /// Building a text by repeated concatenation takes linear time in all.
@@ -73,7 +75,7 @@ class Text {
   std::string_view bytes_;
   /// Holds the bytes and their origins. Without one, every byte has `origin_`.
   PromptText* buffer_ = nullptr;
-  Origin origin_ = Origin::model;
+  TextOrigin origin_ = TextOrigin::model;
   bool is_markup_ = false;
 };
 
@@ -85,7 +87,7 @@ class TextBuilder {
   explicit TextBuilder(Arena& arena) : arena_(arena) {}
 
   void reserve(size_t bytes) { built_.text.reserve(bytes); }
-  void append(std::string_view bytes, Origin origin = Origin::model);
+  void append(std::string_view bytes, TextOrigin origin = TextOrigin::model);
   void append(const Text& text);
   bool empty() const { return built_.text.empty(); }
 
@@ -99,6 +101,6 @@ class TextBuilder {
 };
 
 /// A copy of `bytes` that lives in the arena.
-Text copy_text(Arena& arena, std::string_view bytes, Origin origin);
+Text copy_text(Arena& arena, std::string_view bytes, TextOrigin origin);
 
 }  // namespace reprise::jinja

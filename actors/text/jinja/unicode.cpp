@@ -40,7 +40,7 @@ bool ends_cased(std::string_view text) {
   return !text.empty() && is_cased(last_character(text).code);
 }
 
-std::string lowered(std::string_view text, size_t offset) {
+std::string to_lower(std::string_view text, size_t offset) {
   const auto [code, size] = first_character(text.substr(offset));
   if (code == U'İ') return "i\u0307";
   if (code == U'Σ' && ends_cased(text.substr(0, offset)) && !starts_cased(text.substr(offset + size)))
@@ -49,7 +49,7 @@ std::string lowered(std::string_view text, size_t offset) {
 }
 
 /// utf8proc maps case one to one. The letters that expand, such as ß, are those whose case folding does.
-std::string raised(char32_t code, Case wanted) {
+std::string to_upper_or_title(char32_t code, Case wanted) {
   const auto raise = wanted == Case::upper ? utf8proc_toupper : utf8proc_totitle;
   const auto letter = static_cast<utf8proc_int32_t>(code);
   std::array<utf8proc_int32_t, 4> folded{};
@@ -140,8 +140,8 @@ std::string_view without_trailing_space(std::string_view text) {
 }
 
 std::string in_case(std::string_view text, size_t offset, Case wanted) {
-  return wanted == Case::lower ? lowered(text, offset)
-                               : raised(first_character(text.substr(offset)).code, wanted);
+  return wanted == Case::lower ? to_lower(text, offset)
+                               : to_upper_or_title(first_character(text.substr(offset)).code, wanted);
 }
 
 }  // namespace reprise::jinja

@@ -95,8 +95,8 @@ void Dict::set(Arena& arena, const Value& key, const Value& value) {
   arena.allocate(sizeof(Member));
   members_.push_back({key, value});
 
-  constexpr size_t most_to_scan = 16;
-  if (members_.size() <= most_to_scan) return;
+  constexpr size_t max_to_scan = 16;
+  if (members_.size() <= max_to_scan) return;
   const size_t first_new = index_ ? members_.size() - 1 : 0;
   if (!index_) index_ = std::make_unique<decltype(index_)::element_type>();
   for (size_t position = first_new; position < members_.size(); ++position) {

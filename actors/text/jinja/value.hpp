@@ -19,7 +19,7 @@ struct Builtin;
 struct Loop;
 struct Macro;
 
-/// What a missing variable, attribute or item gives. It prints as nothing, is false and is empty.
+/// The value of a missing variable, attribute or item. It prints as nothing, is false and is empty.
 struct Undefined {
   std::string_view name;
 };
@@ -42,7 +42,7 @@ struct List {
   Kind kind = Kind::list;
 };
 
-/// The only value that a template can change.
+/// Jinja's `namespace()`, the only mutable value.
 struct Namespace {
   Dict* attributes = nullptr;
 };
@@ -55,7 +55,7 @@ struct Function {
   size_t scope_id = 0;
 };
 
-/// A value of Python's, as a template sees it. It owns nothing: see `Arena`.
+/// A Python value in a template. It owns nothing: see `Arena`.
 class Value {
   using Content = std::variant<Undefined, None, bool, int64_t, Real, Text, List, const Dict*, Namespace,
                                const Loop*, Function>;
@@ -64,7 +64,7 @@ class Value {
   Value() = default;
   template <class Alternative>
     requires std::is_constructible_v<Content, Alternative>
-  Value(Alternative content, Origin origin = Origin::model) : content_(content), origin_(origin) {}
+  Value(Alternative content, TextOrigin origin = TextOrigin::model) : content_(content), origin_(origin) {}
 
   template <class Alternative>
   bool is() const {
@@ -88,16 +88,16 @@ class Value {
   const Dict& as_dict() const;
 
   /// For a list or a dict, the origin of its punctuation: each item has its own.
-  Origin origin() const { return is<Text>() ? as_text().origin() : origin_; }
+  TextOrigin origin() const { return is<Text>() ? as_text().origin() : origin_; }
 
   /// Such as `a string`.
   std::string_view type_name() const;
-  /// Reads `expected <wanted>, not <its type>`, or names what is undefined.
+  /// The error `expected <wanted>, not <its type>`, or one that names the undefined variable.
   Error wrong_type(std::string_view wanted) const;
 
  private:
   Content content_;
-  Origin origin_ = Origin::model;
+  TextOrigin origin_ = TextOrigin::model;
 };
 
 /// The `loop` variable.
@@ -106,7 +106,7 @@ struct Loop {
   size_t index = 0;
 };
 
-/// Keeps its members in the order of their arrival.
+/// A Python dict, which keeps insertion order.
 class Dict {
  public:
   struct Member {
@@ -128,7 +128,7 @@ class Dict {
   size_t position_of(Arena& arena, const Value& key) const;
 
   std::vector<Member> members_;
-  /// Where each string key is. Only a large dict has one.
+  /// The position of each string key. Only a large dict has an index.
   std::unique_ptr<std::unordered_map<std::string_view, size_t>> index_;
 };
 

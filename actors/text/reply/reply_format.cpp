@@ -23,13 +23,13 @@ std::string prompt_after(const ChatTemplate& chat_template, const std::optional<
   }
 }
 
-CallFormat format_of_calls(std::string prompt) {
+ToolCallFormat format_of_calls(std::string prompt) {
   std::erase_if(prompt, [](char byte) { return byte == ' ' || byte == '\n'; });
-  if (prompt.contains(R"([TOOL_CALLS][{"name":"probe_call")")) return CallFormat::listed;
-  if (prompt.contains("[TOOL_CALLS]probe_call[")) return CallFormat::named;
-  if (prompt.contains("<tool_call>{")) return CallFormat::tagged;
-  if (prompt.contains(R"({"name":"probe_call","parameters":)")) return CallFormat::bare;
-  return CallFormat::unknown;
+  if (prompt.contains(R"([TOOL_CALLS][{"name":"probe_call")")) return ToolCallFormat::listed;
+  if (prompt.contains("[TOOL_CALLS]probe_call[")) return ToolCallFormat::named;
+  if (prompt.contains("<tool_call>{")) return ToolCallFormat::tagged;
+  if (prompt.contains(R"({"name":"probe_call","parameters":)")) return ToolCallFormat::bare;
+  return ToolCallFormat::unknown;
 }
 
 Tokens control_tokens(const Tokenizer& tokenizer, std::initializer_list<std::string_view> markers) {
@@ -69,8 +69,8 @@ ReplyFormat ReplyFormat::detect(const ChatTemplate& chat_template, const Tokeniz
 }
 
 std::string_view ReplyFormat::opener() const {
-  if (calls == CallFormat::bare) return marker::python_tag;
-  return calls == CallFormat::tagged ? marker::tool_call : marker::tool_calls;
+  if (calls == ToolCallFormat::bare) return marker::python_tag;
+  return calls == ToolCallFormat::tagged ? marker::tool_call : marker::tool_calls;
 }
 
 }  // namespace reprise

@@ -8,7 +8,8 @@
 
 namespace reprise {
 
-enum class CallFormat {
+/// The syntax of a model's tool calls. It corresponds to vLLM's `--tool-call-parser`, but is detected.
+enum class ToolCallFormat {
   unknown,
   /// `<tool_call>{"name": ..., "arguments": ...}</tool_call>`
   tagged,
@@ -31,15 +32,15 @@ inline constexpr std::string_view call_id = "[CALL_ID]";
 inline constexpr std::string_view arguments = "[ARGS]";
 }  // namespace marker
 
-/// How a model writes reasoning and tool calls.
+/// The format in which a model writes reasoning and tool calls.
 struct ReplyFormat {
-  /// Renders small chats, and sees how the template shows them.
+  /// Detects the format by rendering small chats with the model's template.
   static ReplyFormat detect(const ChatTemplate& chat_template, const Tokenizer& tokenizer);
 
   /// The marker that starts a call.
   std::string_view opener() const;
 
-  CallFormat calls = CallFormat::unknown;
+  ToolCallFormat calls = ToolCallFormat::unknown;
   /// The white space that the template puts before a call that follows text or another call.
   std::string gap = "\n";
   /// Whether the template takes a message with two calls.

@@ -7,26 +7,27 @@
 
 namespace reprise {
 
+/// One of a request's `tools`.
 struct OfferedTool {
   std::string_view name;
   std::optional<Json> parameters;
-  /// Whether its arguments must satisfy them.
+  /// Whether its arguments must satisfy `parameters`.
   bool is_enforced = false;
 };
 
-/// What a call asks of its replies.
-struct Enforcement {
-  /// Those that may be called.
+/// A request's structured-output constraints, from `tools`, `tool_choice` and the response schema.
+struct ReplyConstraints {
+  /// The tools that may be called.
   std::vector<OfferedTool> tools;
   bool requires_call = false;
   /// The prompt offers tools that must not be used.
   bool forbids_calls = false;
-  /// The schema of a reply that calls nothing.
+  /// The schema of a reply that calls no tool.
   std::optional<Json> response;
 };
 
-/// The grammar of the replies that meet `enforcement` when they are read by `rules`; null if all do. Throws
-/// an `Error` that names what cannot be enforced.
-std::shared_ptr<const Grammar> reply_grammar(const ReplyRules& rules, const Enforcement& enforcement);
+/// The grammar of the replies that meet `constraints` when parsed by `rules`, or null if every reply does.
+/// Throws an `Error` that names what cannot be enforced.
+std::shared_ptr<const Grammar> reply_grammar(const ReplyRules& rules, const ReplyConstraints& constraints);
 
 }  // namespace reprise

@@ -6,16 +6,14 @@
 namespace reprise {
 namespace {
 
-constexpr std::string_view white_space = " \t\r\n";
-
-/// Where `mark` starts in `text`, or may turn out to once there is more of that; else the end of the text.
+/// Where `mark` starts in `text`, or where a partial match at the end starts; otherwise the size of `text`.
 size_t find_start(std::string_view text, std::string_view mark, bool is_last) {
   if (const size_t found = text.find(mark); found != std::string_view::npos) return found;
-  return text.size() - (is_last ? 0 : overlap(text, mark));
+  return text.size() - (is_last ? 0 : partial_match_length(text, mark));
 }
 
 /// Returns what comes before the run of `blanks` at the end of `held + text`, and leaves that run in `held`.
-std::string hold_blank(std::string& held, std::string_view text, std::string_view blanks) {
+std::string hold_trailing_space(std::string& held, std::string_view text, std::string_view blanks) {
   const size_t kept = text.find_last_not_of(blanks) + 1;
   std::string released = kept == 0 ? "" : std::exchange(held, {}).append(text.substr(0, kept));
   held += text.substr(kept);
@@ -27,9 +25,9 @@ std::string hold_blank(std::string& held, std::string_view text, std::string_vie
 ReplyParser::ReplyParser(std::shared_ptr<const ReplyRules> rules)
     : rules_(std::move(rules)),
       text_(rules_->stop),
-      skips_line_breaks_(rules_->reasoning == Reasoning::open) {
-  if (rules_->reasoning == Reasoning::possible) part_ = Part::start;
-  if (rules_->reasoning == Reasoning::open) part_ = Part::reasoning;
+      skips_line_breaks_(rules_->reasoning == ReasoningStart::open) {
+  if (rules_->reasoning == ReasoningStart::possible) part_ = Part::start;
+  if (rules_->reasoning == ReasoningStart::open) part_ = Part::reasoning;
 }
 
 void ReplyParser::push(std::string_view bytes, Delta& delta) {
@@ -40,8 +38,8 @@ void ReplyParser::push(std::string_view bytes, Delta& delta) {
 void ReplyParser::finish(Finish cause, Delta& delta) {
   unread_ += characters_.finish();
   if (cause == Finish::length && part_ == Part::call) {
-    if (const auto cut = call_->cut_call(std::string_view(unread_).substr(opener_bytes_))) {
-      give_calls({*cut}, unread_.size(), delta);
+    if (const auto truncated = call_->truncated_call(std::string_view(unread_).substr(opener_bytes_))) {
+      emit_calls({*truncated}, unread_.size(), delta);
       delta.finish = cause;
       return;
     }
@@ -78,7 +76,7 @@ void ReplyParser::read(bool is_last, Delta& delta) {
 }
 
 bool ReplyParser::read_start(bool is_last) {
-  blank_ += take(unread_.find_first_not_of(white_space));
+  blank_ += take(unread_.find_first_not_of(json_white_space));
   if (unread_.starts_with(marker::think)) {
     take(marker::think.size());
     blank_.clear();
@@ -92,7 +90,7 @@ bool ReplyParser::read_start(bool is_last) {
 }
 
 bool ReplyParser::read_reasoning(bool is_last, Delta& delta) {
-  delta.reasoning += hold_blank(blank_, take(find_start(unread_, marker::end_think, is_last)), "\n");
+  delta.reasoning += hold_trailing_space(blank_, take(find_start(unread_, marker::end_think, is_last)), "\n");
   if (!unread_.starts_with(marker::end_think)) return false;
   take(marker::end_think.size());
   blank_.clear();
@@ -106,14 +104,14 @@ bool ReplyParser::read_text(bool is_last, Delta& delta) {
     delta.text += text_.push(take(unread_.size()));
     return false;
   }
-  give_text(unread_.find_first_not_of(white_space), delta);
-  if (rules_->format.calls == CallFormat::bare && !has_text_ && unread_.starts_with('{'))
+  emit_text(unread_.find_first_not_of(json_white_space), delta);
+  if (rules_->format.calls == ToolCallFormat::bare && !has_text_ && unread_.starts_with('{'))
     return begin_call(0);
   const std::string_view opener = rules_->format.opener();
-  give_text(find_start(unread_, opener, is_last), delta);
+  emit_text(find_start(unread_, opener, is_last), delta);
   if (!has_text_ || rules_->calls_may_follow_text)
     return unread_.starts_with(opener) && begin_call(opener.size());
-  give_text(unread_.size(), delta);
+  emit_text(unread_.size(), delta);
   return false;
 }
 
@@ -125,26 +123,26 @@ bool ReplyParser::begin_call(size_t opener_bytes) {
 }
 
 bool ReplyParser::read_call(bool is_last, Delta& delta) {
-  const CallReader::Verdict verdict = call_->read(std::string_view(unread_).substr(opener_bytes_), is_last);
-  if (verdict == CallReader::Verdict::unfinished) return false;
-  if (verdict == CallReader::Verdict::whole) {
-    give_calls(call_->calls(), opener_bytes_ + call_->length(), delta);
+  const ToolCallParser::Status status = call_->read(std::string_view(unread_).substr(opener_bytes_), is_last);
+  if (status == ToolCallParser::Status::incomplete) return false;
+  if (status == ToolCallParser::Status::complete) {
+    emit_calls(call_->calls(), opener_bytes_ + call_->length(), delta);
   } else {
-    give_text(std::max<size_t>(opener_bytes_, 1), delta);  // The rest may have a call that is sound.
+    emit_text(std::max<size_t>(opener_bytes_, 1), delta);  // The rest may have a call that is sound.
   }
   part_ = Part::text;
   return true;
 }
 
-void ReplyParser::give_text(size_t bytes, Delta& delta) {
-  std::string text = hold_blank(blank_, take(bytes), white_space);
+void ReplyParser::emit_text(size_t bytes, Delta& delta) {
+  std::string text = hold_trailing_space(blank_, take(bytes), json_white_space);
   if (text.empty()) return;
-  if (!std::exchange(has_text_, true) && calls_ > 0) text.erase(0, text.find_first_not_of(white_space));
+  if (!std::exchange(has_text_, true) && calls_ > 0) text.erase(0, text.find_first_not_of(json_white_space));
   delta.text += text_.push(text);
 }
 
-void ReplyParser::give_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta) {
-  // The template will put its own gap back, so the text keeps whatever the model wrote beyond that.
+void ReplyParser::emit_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta) {
+  // The template will add its own separator again, so the text keeps only the white space beyond that.
   const std::string blank = std::exchange(blank_, {});
   const std::string& gap = rules_->format.gap;
   if (has_text_ && calls_ == 0 && blank.ends_with(gap))

@@ -3,21 +3,21 @@
 #include <memory>
 #include <optional>
 
-#include "actors/text/reply/call_reader.hpp"
+#include "actors/text/reply/tool_call_parser.hpp"
 #include "actors/text/reply_text.hpp"
 
 namespace reprise {
 
-/// Sorts a reply's bytes into reasoning, text and tool calls. What it gives adds up to the same however the
-/// bytes were cut. A call is held back until it is whole, so one that turns out malformed can still be given
-/// as text.
+/// A streaming parser that splits a reply into reasoning, text and tool calls. Its total output does not
+/// depend on how the input is chunked. A tool call is buffered until it is complete, so a malformed one can
+/// still be emitted as text.
 class ReplyParser {
  public:
   explicit ReplyParser(std::shared_ptr<const ReplyRules> rules);
 
-  /// Adds to `delta` what is now certain.
+  /// Adds to `delta` the output that later bytes cannot change.
   void push(std::string_view bytes, Delta& delta);
-  /// Adds what was held back, and says in `delta` why the reply ended, given why its tokens did.
+  /// Flushes the buffered output, and sets the finish reason in `delta`. `cause` is why generation stopped.
   void finish(Finish cause, Delta& delta);
 
   bool is_reasoning() const { return part_ == Part::reasoning; }
@@ -27,7 +27,7 @@ class ReplyParser {
  private:
   enum class Part { start, reasoning, text, call };
 
-  // Each says whether it has moved on to another part.
+  // Each returns whether the parser moved to another part.
   bool read_start(bool is_last);
   bool read_reasoning(bool is_last, Delta& delta);
   bool read_text(bool is_last, Delta& delta);
@@ -35,8 +35,8 @@ class ReplyParser {
 
   void read(bool is_last, Delta& delta);
   bool begin_call(size_t opener_bytes);
-  void give_text(size_t bytes, Delta& delta);
-  void give_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta);
+  void emit_text(size_t bytes, Delta& delta);
+  void emit_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta);
   std::string take(size_t bytes);
 
   std::shared_ptr<const ReplyRules> rules_;
@@ -50,7 +50,7 @@ class ReplyParser {
   bool skips_line_breaks_ = false;
   bool has_text_ = false;
   /// While a call is read, `unread_` starts with its opener.
-  std::optional<CallReader> call_;
+  std::optional<ToolCallParser> call_;
   size_t opener_bytes_ = 0;
   uint32_t calls_ = 0;
 };

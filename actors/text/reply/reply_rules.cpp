@@ -9,17 +9,16 @@ namespace {
 
 using Mode = ToolChoice::Mode;
 
-Reasoning reasoning_after(std::span<const Token> prompt, const Tokenizer& tokenizer) {
+ReasoningStart reasoning_after(std::span<const Token> prompt, const Tokenizer& tokenizer) {
   constexpr size_t tail_tokens = 16;
   std::string tail;
   for (const Token token : prompt.last(std::min(prompt.size(), tail_tokens))) tail += tokenizer.bytes(token);
   tail.erase(tail.find_last_not_of(" \n") + 1);
-  if (tail.ends_with(marker::think)) return Reasoning::open;
-  return tail.ends_with(marker::end_think) ? Reasoning::absent : Reasoning::possible;
+  if (tail.ends_with(marker::think)) return ReasoningStart::open;
+  return tail.ends_with(marker::end_think) ? ReasoningStart::absent : ReasoningStart::possible;
 }
 
-/// A template takes any list, so an entry that is not a function with a name is merely one that cannot be
-/// called.
+/// Skips any entry that is not a named function. That is no error, since a template accepts any list.
 std::vector<OfferedTool> read_tools(const Json& list) {
   std::vector<OfferedTool> tools;
   for (const Json& entry : list.items()) {
@@ -33,8 +32,8 @@ std::vector<OfferedTool> read_tools(const Json& list) {
   return tools;
 }
 
-/// Leaves the tools that the choice allows.
-void apply_choice(std::vector<OfferedTool>& tools, const ToolChoice& choice, CallFormat format) {
+/// Keeps only the tools that `tool_choice` allows.
+void apply_choice(std::vector<OfferedTool>& tools, const ToolChoice& choice, ToolCallFormat format) {
   if (choice.mode == Mode::none) return tools.clear();
   const bool is_required = choice.mode == Mode::required;
   if (is_required && tools.empty())
@@ -47,7 +46,7 @@ void apply_choice(std::vector<OfferedTool>& tools, const ToolChoice& choice, Cal
     }
   }
   for (OfferedTool& tool : tools) tool.is_enforced = tool.is_enforced || is_required;
-  if (format != CallFormat::unknown) return;
+  if (format != ToolCallFormat::unknown) return;
   if (std::ranges::any_of(tools, &OfferedTool::is_enforced)) {
     throw Error::invalid(
         "calls cannot be enforced, since this model's chat template writes them in a format that is not "
@@ -65,34 +64,34 @@ ReplyRules ReplyRules::of(const Call& call, std::span<const Token> prompt, const
   const ToolChoice& choice = generation.tool_choice;
   const auto* chat = std::get_if<Chat>(&call.prompt);
   const bool has_tools = chat != nullptr && !chat->tools.empty();
-  // Under the name of their field, so that errors give the whole path.
-  const JsonDocument offer(R"({"tools":)" + (has_tools ? chat->tools : "[]") + "}");
-  Enforcement enforcement{.tools = read_tools(offer.root().at("tools")),
-                          .requires_call = choice.mode == Mode::required};
+  // Wrapped in their field's name, so that errors give the whole path.
+  const JsonDocument tools_document(R"({"tools":)" + (has_tools ? chat->tools : "[]") + "}");
+  ReplyConstraints constraints{.tools = read_tools(tools_document.root().at("tools")),
+                               .requires_call = choice.mode == Mode::required};
   const JsonDocument no_parameters(R"({"type":"object","properties":{},"additionalProperties":false})");
-  for (OfferedTool& tool : enforcement.tools)
+  for (OfferedTool& tool : constraints.tools)
     tool.parameters = tool.parameters.value_or(no_parameters.root());
-  enforcement.forbids_calls =
-      choice.mode == Mode::none && !enforcement.tools.empty() && format.calls != CallFormat::unknown;
-  apply_choice(enforcement.tools, choice, format.calls);
+  constraints.forbids_calls =
+      choice.mode == Mode::none && !constraints.tools.empty() && format.calls != ToolCallFormat::unknown;
+  apply_choice(constraints.tools, choice, format.calls);
   std::optional<JsonDocument> response_schema;
-  if (!generation.response_schema.empty() && !enforcement.requires_call)
-    enforcement.response =
+  if (!generation.response_schema.empty() && !constraints.requires_call)
+    constraints.response =
         response_schema.emplace(generation.response_schema, "the response's schema").root();
 
   ReplyRules rules{.format = format,
                    .ends_at_first_call = !generation.parallel_tool_calls || !format.has_parallel_calls ||
-                                         (enforcement.requires_call && !choice.name.empty()),
-                   .calls_may_follow_text = format.calls != CallFormat::bare && !enforcement.response,
+                                         (constraints.requires_call && !choice.name.empty()),
+                   .calls_may_follow_text = format.calls != ToolCallFormat::bare && !constraints.response,
                    // A stop string would cut a document short.
-                   .stop = enforcement.response ? std::vector<std::string>() : generation.stop,
+                   .stop = constraints.response ? std::vector<std::string>() : generation.stop,
                    .strips_space = chat != nullptr && tokenizer.strips_leading_space()};
-  for (const OfferedTool& tool : enforcement.tools) rules.tools.emplace(tool.name);
+  for (const OfferedTool& tool : constraints.tools) rules.tools.emplace(tool.name);
   if (!rules.tools.empty()) rules.markers = format.call_tokens;
   if (chat != nullptr && format.has_reasoning) rules.reasoning = reasoning_after(prompt, tokenizer);
-  if (rules.reasoning != Reasoning::absent)
+  if (rules.reasoning != ReasoningStart::absent)
     std::ranges::copy(format.reasoning_tokens, std::back_inserter(rules.markers));
-  rules.grammar = reply_grammar(rules, enforcement);
+  rules.grammar = reply_grammar(rules, constraints);
   return rules;
 }
 

@@ -65,8 +65,8 @@ AddedTokenFinder::AddedTokenFinder(std::vector<AddedToken> tokens) : tokens_(std
   }
 }
 
-const AddedToken* AddedTokenFinder::longest_at(const Excerpt& excerpt, size_t offset) const {
-  const std::string_view text = excerpt.text().substr(offset);
+const AddedToken* AddedTokenFinder::longest_at(const PromptView& view, size_t offset) const {
+  const std::string_view text = view.text().substr(offset);
   const AddedToken* longest = nullptr;
   // The tokens that are longer than `depth` and agree with the text that far.
   std::span<const AddedToken> candidates = tokens_;
@@ -76,18 +76,18 @@ const AddedToken* AddedTokenFinder::longest_at(const Excerpt& excerpt, size_t of
         [&](const AddedToken& token) { return static_cast<uint8_t>(token.content[depth]); });
     if (candidates.empty() || candidates.front().content.size() > depth + 1) continue;
     const AddedToken& whole = candidates.front();
-    if (!whole.is_control || !excerpt.touches_request({offset, offset + depth + 1})) longest = &whole;
+    if (!whole.is_control || !view.touches_request({offset, offset + depth + 1})) longest = &whole;
     candidates = candidates.subspan(1);
   }
   return longest;
 }
 
-std::optional<AddedTokenFinder::Match> AddedTokenFinder::find(const Excerpt& excerpt, size_t from) const {
+std::optional<AddedTokenFinder::Match> AddedTokenFinder::find(const PromptView& view, size_t from) const {
   if (tokens_.empty()) return std::nullopt;
-  const std::string_view text = excerpt.text();
+  const std::string_view text = view.text();
   for (size_t offset = from; offset < text.size(); ++offset) {
     if (!first_bytes_[static_cast<uint8_t>(text[offset])]) continue;
-    const AddedToken* token = longest_at(excerpt, offset);
+    const AddedToken* token = longest_at(view, offset);
     if (token == nullptr) continue;
 
     ByteRange range{offset, offset + token->content.size()};
@@ -102,17 +102,17 @@ std::optional<AddedTokenFinder::Match> AddedTokenFinder::find(const Excerpt& exc
   return std::nullopt;
 }
 
-bool AddedTokenFinder::surely_begins_at(const Excerpt& excerpt, size_t offset) const {
-  const std::string_view text = excerpt.text();
+bool AddedTokenFinder::always_matches_at(const PromptView& view, size_t offset) const {
+  const std::string_view text = view.text();
   if (!first_bytes_[static_cast<uint8_t>(text[offset])]) return false;
   if (spanned_.contains(text[offset - 1], text[offset])) return false;
-  const AddedToken* token = longest_at(excerpt, offset);
+  const AddedToken* token = longest_at(view, offset);
   return token != nullptr && !token->strips_left && !is_whitespace(first_character(token->content));
 }
 
-bool AddedTokenFinder::ignores(const Seam& seam) const {
-  if (spanned_.contains(seam) || last_bytes_[static_cast<uint8_t>(seam.before.back())]) return false;
-  return !any_strips_ || !is_whitespace(seam.before);
+bool AddedTokenFinder::can_split_at(const CharBoundary& boundary) const {
+  if (spanned_.contains(boundary) || last_bytes_[static_cast<uint8_t>(boundary.before.back())]) return false;
+  return !any_strips_ || !is_whitespace(boundary.before);
 }
 
 }  // namespace reprise::tokenizing

@@ -5,14 +5,14 @@
 #include <string>
 #include <vector>
 
-#include "actors/text/tokenizer/excerpt.hpp"
-#include "actors/text/tokenizer/seam.hpp"
+#include "actors/text/tokenizer/char_boundary.hpp"
+#include "actors/text/tokenizer/prompt_view.hpp"
 #include "schema/token.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 
-/// A token that is found by its spelling, before the text around it is split into words.
+/// An entry of `added_tokens`: a token that is matched literally, before the text is split into words.
 struct AddedToken {
   static AddedToken read(const Json& settings);
 
@@ -39,16 +39,16 @@ class AddedTokenFinder {
 
   explicit AddedTokenFinder(std::vector<AddedToken> tokens);
 
-  std::optional<Match> find(const Excerpt& excerpt, size_t from) const;
+  std::optional<Match> find(const PromptView& view, size_t from) const;
 
-  /// Whether a match begins at `offset`, whatever comes before the byte to its left.
-  bool surely_begins_at(const Excerpt& excerpt, size_t offset) const;
-  /// Whether the character before a seam is surely plain text, and no match depends on both sides.
-  bool ignores(const Seam& seam) const;
+  /// Whether a match begins at `offset` regardless of the text before the preceding byte.
+  bool always_matches_at(const PromptView& view, size_t offset) const;
+  /// Whether the character before `boundary` is certainly plain text, and no match depends on both sides.
+  bool can_split_at(const CharBoundary& boundary) const;
   size_t longest_bytes() const { return longest_bytes_; }
 
  private:
-  const AddedToken* longest_at(const Excerpt& excerpt, size_t offset) const;
+  const AddedToken* longest_at(const PromptView& view, size_t offset) const;
 
   /// Sorted by content.
   std::vector<AddedToken> tokens_;

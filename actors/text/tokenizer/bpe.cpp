@@ -62,7 +62,7 @@ Bpe::Bpe(const Json& model, std::span<const std::string_view> spellings, bool is
     unknown_ = known_token(vocabulary_, unknown->as_string(), *unknown);
   }
   // A character that is unknown is dropped or fused, which makes neighbours of tokens that were apart.
-  words_divide_ = falls_back && knows_all && !ignores_merges_;
+  can_split_words_ = falls_back && knows_all && !ignores_merges_;
   read_merges(model.at("merges"));
 }
 
@@ -79,13 +79,13 @@ void Bpe::read_merges(const Json& merges) {
     merges_.insert(merge);
     joined_.insert(vocabulary_.text(merge.left).back(), vocabulary_.text(merge.right).front());
     // A byte's token is not spelt as the byte, so `joined_` would miss its merges.
-    if (from_byte_token(left) || from_byte_token(right)) words_divide_ = false;
+    if (from_byte_token(left) || from_byte_token(right)) can_split_words_ = false;
   }
 }
 
 void Bpe::encode(std::string_view word, Scratch& scratch, Tokens& tokens) const {
   size_t done = 0;
-  for (size_t offset = 1; words_divide_ && offset < word.size(); ++offset) {
+  for (size_t offset = 1; can_split_words_ && offset < word.size(); ++offset) {
     if (joined_.contains(word[offset - 1], word[offset]) || !starts_character(word[offset])) continue;
     encode_part(word.substr(done, offset - done), scratch, tokens);
     done = offset;
@@ -100,9 +100,10 @@ void Bpe::encode_part(std::string_view text, Scratch& scratch, Tokens& tokens) c
     tokens.push_back(whole);
     return;
   }
-  Scratch::Remembered& recent = scratch.recent[std::hash<std::string_view>{}(text) % scratch.recent.size()];
-  if (recent.text == text) {
-    tokens.insert(tokens.end(), recent.tokens.begin(), recent.tokens.end());
+  Scratch::CachedWord& cached =
+      scratch.word_cache[std::hash<std::string_view>{}(text) % scratch.word_cache.size()];
+  if (cached.text == text) {
+    tokens.insert(tokens.end(), cached.tokens.begin(), cached.tokens.end());
     return;
   }
 
@@ -111,9 +112,9 @@ void Bpe::encode_part(std::string_view text, Scratch& scratch, Tokens& tokens) c
   if (tokens.size() > first + 1) merge_tail(tokens, first, scratch);
   if (tokens.size() == first + 1 && tokens.back() == whole) {
     merges_to_itself_[whole].store(true, std::memory_order_relaxed);
-  } else if (text.size() <= tuning::tokenizer_remembered_word_bytes) {
-    recent.text = text;
-    recent.tokens.assign(tokens.begin() + static_cast<ptrdiff_t>(first), tokens.end());
+  } else if (text.size() <= tuning::tokenizer_cached_word_bytes) {
+    cached.text = text;
+    cached.tokens.assign(tokens.begin() + static_cast<ptrdiff_t>(first), tokens.end());
   }
 }
 
@@ -149,7 +150,7 @@ void Bpe::merge_tail(Tokens& tokens, size_t first, Scratch& scratch) const {
                        .next = index + 1 == count ? no_symbol : index + 1});
   }
 
-  const auto offer_merge = [&](uint32_t index) {
+  const auto queue_merge = [&](uint32_t index) {
     Scratch::Symbol& symbol = symbols[index];
     const Merge merge =
         symbol.next == no_symbol ? Merge{} : merges_.find(symbol.token, symbols[symbol.next].token);
@@ -159,7 +160,7 @@ void Bpe::merge_tail(Tokens& tokens, size_t first, Scratch& scratch) const {
     queue.push_back(uint64_t{merge.rank} << 32 | index);
     std::ranges::push_heap(queue, std::greater{});
   };
-  for (uint32_t index = 0; index < count; ++index) offer_merge(index);
+  for (uint32_t index = 0; index < count; ++index) queue_merge(index);
 
   while (!queue.empty()) {
     std::ranges::pop_heap(queue, std::greater{});
@@ -174,8 +175,8 @@ void Bpe::merge_tail(Tokens& tokens, size_t first, Scratch& scratch) const {
     symbol.token = symbol.merged;
     symbol.next = absorbed.next;
     if (symbol.next != no_symbol) symbols[symbol.next].previous = index;
-    offer_merge(index);
-    if (symbol.previous != no_symbol) offer_merge(symbol.previous);
+    queue_merge(index);
+    if (symbol.previous != no_symbol) queue_merge(symbol.previous);
   }
 
   tokens.resize(first);

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "actors/text/tokenizer/char_boundary.hpp"
 #include "actors/text/tokenizer/merge_table.hpp"
-#include "actors/text/tokenizer/seam.hpp"
 #include "actors/text/tokenizer/vocabulary.hpp"
 #include "schema/util/json.hpp"
 
@@ -29,15 +29,15 @@ class Bpe {
       uint32_t rank = 0;
     };
 
-    struct Remembered {
+    struct CachedWord {
       std::string text;
       Tokens tokens;
     };
 
-    /// Short words that had to be merged, by their hash. Code and JSON repeat such words a great deal.
-    std::vector<Remembered> recent = std::vector<Remembered>(2048);
+    /// A hash-indexed cache of short words that needed merging. Code and JSON repeat such words often.
+    std::vector<CachedWord> word_cache = std::vector<CachedWord>(2048);
     std::vector<Symbol> symbols;
-    /// A heap of merges, each a rank above the index of a symbol. Some are out of date.
+    /// A min-heap of merges, with the rank in the high bits and a symbol's index in the low. Some are stale.
     std::vector<uint64_t> queue;
   };
 
@@ -47,8 +47,10 @@ class Bpe {
   Bpe(const Json& model, std::span<const std::string_view> spellings, bool is_byte_level);
 
   void encode(std::string_view word, Scratch& scratch, Tokens& tokens) const;
-  /// Whether the parts of a word on the two sides of a seam have the tokens that they would have alone.
-  bool ignores(const Seam& seam) const { return words_divide_ && !joined_.contains(seam); }
+  /// Whether splitting a word at `boundary` leaves its tokens unchanged.
+  bool can_split_at(const CharBoundary& boundary) const {
+    return can_split_words_ && !joined_.contains(boundary);
+  }
 
  private:
   void read_merges(const Json& merges);
@@ -69,9 +71,9 @@ class Bpe {
 
   /// The last byte of each merge's left side with the first byte of its right.
   BytePairs joined_;
-  /// Whether a word can be divided at every other pair. That is how a text with no pre-tokenizer, which is
-  /// all one word, is encoded in short parts.
-  bool words_divide_ = false;
+  /// Whether a word can be split at any byte pair that is not in `joined_`. With no pre-tokenizer the whole
+  /// text is one word, and this lets it be encoded in short parts.
+  bool can_split_words_ = false;
 
   /// Set for a token once merging its text has been seen to give that token, as it does for nearly all.
   /// Finding out for all of them at load would take longer than the rest of loading.

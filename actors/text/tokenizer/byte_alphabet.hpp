@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-/// The two ways in which a vocabulary, which is text, spells bytes.
+/// The two ways in which a vocabulary represents raw bytes as text.
 namespace reprise::tokenizing {
 
 /// A byte-level vocabulary has a printable character for each byte, such as `Ġ` for a space.

@@ -9,7 +9,7 @@
 
 namespace reprise::tokenizing {
 
-/// The decoder, worked out ahead for every token.
+/// The decoder stage, precomputed as the bytes of every token.
 struct Decoder {
   static Decoder read(const Json& settings, std::span<const std::string_view> spellings,
                       std::span<const AddedToken> added_tokens);

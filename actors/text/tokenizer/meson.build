@@ -13,7 +13,7 @@ tokenizer = declare_dependency(
       'bpe.cpp',
       'byte_alphabet.cpp',
       'decoder.cpp',
-      'framing.cpp',
+      'post_processor.cpp',
       'nfc.cpp',
       'normalizer.cpp',
       'pipeline.cpp',

@@ -87,19 +87,19 @@ void rewrite_each(Rewriter& rewriter, std::string_view pattern, std::string_view
   }
 }
 
-std::optional<Seam> carry_through_nfc(const Seam& seam) {
-  const bool unchanged = is_nfc_boundary(seam.before) && is_nfc_boundary(seam.after) && !seam.next.empty() &&
-                         is_nfc_boundary(seam.next);
-  return unchanged ? std::optional(seam) : std::nullopt;
+std::optional<CharBoundary> map_through_nfc(const CharBoundary& boundary) {
+  const bool unchanged = is_nfc_boundary(boundary.before) && is_nfc_boundary(boundary.after) &&
+                         !boundary.next.empty() && is_nfc_boundary(boundary.next);
+  return unchanged ? std::optional(boundary) : std::nullopt;
 }
 
-std::optional<Seam> carry_through_replace(const Seam& seam, std::string_view pattern,
-                                          std::string_view content) {
+std::optional<CharBoundary> map_through_replace(const CharBoundary& boundary, std::string_view pattern,
+                                                std::string_view content) {
   const bool swaps_characters = first_character(pattern) == pattern && !content.empty();
-  if (!swaps_characters && (pattern.contains(seam.before) || pattern.contains(seam.after)))
+  if (!swaps_characters && (pattern.contains(boundary.before) || pattern.contains(boundary.after)))
     return std::nullopt;
-  return Seam{.before = seam.before == pattern ? last_character(content) : seam.before,
-              .after = seam.after == pattern ? first_character(content) : seam.after};
+  return CharBoundary{.before = boundary.before == pattern ? last_character(content) : boundary.before,
+                      .after = boundary.after == pattern ? first_character(content) : boundary.after};
 }
 
 }  // namespace
@@ -121,7 +121,7 @@ Normalizer::Normalizer(const std::optional<Json>& settings) {
   }
 }
 
-PromptText Normalizer::apply(const Excerpt& segment) const {
+PromptText Normalizer::apply(const PromptView& segment) const {
   PromptText result = segment.copy();
   for (const Step& step : steps_) {
     Rewriter rewriter(result);
@@ -130,7 +130,8 @@ PromptText Normalizer::apply(const Excerpt& segment) const {
         rewrite_as_nfc(rewriter);
         break;
       case Step::Kind::prepend:
-        if (segment.start() != Start::mid_segment && !result.text.empty()) rewriter.replace({}, step.content);
+        if (segment.start() != SegmentStart::mid_segment && !result.text.empty())
+          rewriter.replace({}, step.content);
         break;
       case Step::Kind::replace:
         rewrite_each(rewriter, step.pattern, step.content);
@@ -141,15 +142,14 @@ PromptText Normalizer::apply(const Excerpt& segment) const {
   return result;
 }
 
-std::optional<Seam> Normalizer::carry(Seam seam) const {
-  std::optional<Seam> carried = seam;
+std::optional<CharBoundary> Normalizer::map_boundary(CharBoundary boundary) const {
+  std::optional<CharBoundary> mapped = boundary;
   for (const Step& step : steps_) {
-    if (step.kind == Step::Kind::nfc) carried = carry_through_nfc(*carried);
-    if (step.kind == Step::Kind::replace)
-      carried = carry_through_replace(*carried, step.pattern, step.content);
-    if (!carried) break;
+    if (step.kind == Step::Kind::nfc) mapped = map_through_nfc(*mapped);
+    if (step.kind == Step::Kind::replace) mapped = map_through_replace(*mapped, step.pattern, step.content);
+    if (!mapped) break;
   }
-  return carried;
+  return mapped;
 }
 
 }  // namespace reprise::tokenizing

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "actors/text/tokenizer/excerpt.hpp"
-#include "actors/text/tokenizer/seam.hpp"
+#include "actors/text/tokenizer/char_boundary.hpp"
+#include "actors/text/tokenizer/prompt_view.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
@@ -15,12 +15,12 @@ class Normalizer {
  public:
   explicit Normalizer(const std::optional<Json>& settings);
 
-  /// What is made from the request's bytes counts as the request's, so that no message can spell a control
-  /// token in characters that normalize to it.
-  PromptText apply(const Excerpt& segment) const;
+  /// Output that derives from the request's bytes stays marked as the request's, so a message cannot inject a
+  /// control token through characters that normalize to it.
+  PromptText apply(const PromptView& segment) const;
 
-  /// What a seam turns into; nothing if the result on one side can depend on the other.
-  std::optional<Seam> carry(Seam seam) const;
+  /// The boundary after normalization, or `nullopt` if the result on one side can depend on the other.
+  std::optional<CharBoundary> map_boundary(CharBoundary boundary) const;
 
  private:
   struct Step {

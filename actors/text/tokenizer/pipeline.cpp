@@ -23,33 +23,33 @@ std::vector<AddedToken> read_added_tokens(const std::optional<Json>& list) {
   return tokens;
 }
 
-std::vector<AddedToken> sought_in_raw_text(std::vector<AddedToken> tokens) {
+std::vector<AddedToken> matched_in_raw_text(std::vector<AddedToken> tokens) {
   std::erase_if(tokens, [](const AddedToken& token) { return token.normalized; });
   return tokens;
 }
 
-std::vector<AddedToken> sought_in_normalized_text(std::vector<AddedToken> tokens,
-                                                  const Normalizer& normalizer) {
+std::vector<AddedToken> matched_in_normalized_text(std::vector<AddedToken> tokens,
+                                                   const Normalizer& normalizer) {
   std::erase_if(tokens, [](const AddedToken& token) { return !token.normalized; });
-  for (AddedToken& token : tokens) token.content = normalizer.apply(Excerpt({.text = token.content})).text;
+  for (AddedToken& token : tokens) token.content = normalizer.apply(PromptView({.text = token.content})).text;
   return tokens;
 }
 
-/// Appends the added tokens in `excerpt`, and has `encode_segment` append those of the text between them.
-void divide_at_added_tokens(const AddedTokenFinder& finder, const Excerpt& excerpt, Tokens& tokens,
-                            const auto& encode_segment) {
-  const size_t size = excerpt.text().size();
+/// Appends the added tokens in `view`, and has `encode_segment` append those of the text between them.
+void split_at_added_tokens(const AddedTokenFinder& finder, const PromptView& view, Tokens& tokens,
+                           const auto& encode_segment) {
+  const size_t size = view.text().size();
   for (size_t done = 0; done < size;) {
-    const auto match = finder.find(excerpt, done);
+    const auto match = finder.find(view, done);
     const size_t segment_end = match ? match->range.begin : size;
-    if (segment_end > done) encode_segment(excerpt.part({done, segment_end}, Start::of_segment));
+    if (segment_end > done) encode_segment(view.part({done, segment_end}, SegmentStart::of_segment));
     if (!match) break;
     tokens.push_back(match->id);
     done = match->range.end;
   }
 }
 
-Seam seam_at(std::string_view text, size_t offset) {
+CharBoundary boundary_at(std::string_view text, size_t offset) {
   const std::string_view after = first_character(text.substr(offset));
   const std::string_view rest = text.substr(offset + after.size());
   return {last_character(text.substr(0, offset)), after, rest.empty() ? rest : first_character(rest)};
@@ -71,30 +71,30 @@ Pipeline::Pipeline(const Json& file) : Pipeline(file, read_bpe_spellings(file.at
 Pipeline::Pipeline(const Json& file, std::span<const std::string_view> spellings)
     : added_tokens_(read_added_tokens(file.find("added_tokens"))),
       normalizer_(file.find("normalizer")),
-      raw_finder_(sought_in_raw_text(added_tokens_)),
-      normalized_finder_(sought_in_normalized_text(added_tokens_, normalizer_)),
+      raw_finder_(matched_in_raw_text(added_tokens_)),
+      normalized_finder_(matched_in_normalized_text(added_tokens_, normalizer_)),
       pre_tokenizer_(file.find("pre_tokenizer")),
       bpe_(file.at("model"), spellings, pre_tokenizer_.is_byte_level()),
       decoder_(Decoder::read(file.at("decoder"), spellings, added_tokens_)),
-      frame_(Frame::read(file.find("post_processor"), decoder_.bytes.size())) {}
+      post_processor_(PostProcessor::read(file.find("post_processor"), decoder_.bytes.size())) {}
 
-void Pipeline::encode(const Excerpt& excerpt, Bpe::Scratch& scratch, Tokens& tokens) const {
+void Pipeline::encode(const PromptView& view, Bpe::Scratch& scratch, Tokens& tokens) const {
   const PreTokenizer::WordSink encode_word = [&](std::string_view word) {
     bpe_.encode(word, scratch, tokens);
   };
-  divide_at_added_tokens(raw_finder_, excerpt, tokens, [&](const Excerpt& raw) {
+  split_at_added_tokens(raw_finder_, view, tokens, [&](const PromptView& raw) {
     const PromptText normalized = normalizer_.apply(raw);
-    divide_at_added_tokens(
-        normalized_finder_, Excerpt(normalized, raw.start()), tokens,
-        [&](const Excerpt& plain) { pre_tokenizer_.split(plain.text(), plain.start(), encode_word); });
+    split_at_added_tokens(
+        normalized_finder_, PromptView(normalized, raw.start()), tokens,
+        [&](const PromptView& plain) { pre_tokenizer_.split(plain.text(), plain.start(), encode_word); });
   });
 }
 
-size_t Pipeline::find_cut(const Excerpt& prompt, size_t from) const {
+size_t Pipeline::find_split_point(const PromptView& prompt, size_t from) const {
   const std::string_view text = prompt.text();
   for (size_t offset = std::max<size_t>(from, 1); offset < text.size(); ++offset) {
     if (!starts_character(text[offset])) continue;
-    if (raw_finder_.surely_begins_at(prompt, offset) || no_stage_crosses(seam_at(text, offset)))
+    if (raw_finder_.always_matches_at(prompt, offset) || can_split_at(boundary_at(text, offset)))
       return offset;
   }
   return text.size();
@@ -105,15 +105,15 @@ size_t Pipeline::lookahead_bytes() const {
   return std::max(raw_finder_.longest_bytes(), two_characters);
 }
 
-bool Pipeline::no_stage_crosses(const Seam& seam) const {
-  if (!raw_finder_.ignores(seam)) return false;
-  const std::optional<Seam> normalized = normalizer_.carry(seam);
-  if (!normalized || !normalized_finder_.ignores(*normalized)) return false;
+bool Pipeline::can_split_at(const CharBoundary& boundary) const {
+  if (!raw_finder_.can_split_at(boundary)) return false;
+  const std::optional<CharBoundary> normalized = normalizer_.map_boundary(boundary);
+  if (!normalized || !normalized_finder_.can_split_at(*normalized)) return false;
 
   using Kind = PreTokenizer::Outcome::Kind;
-  const PreTokenizer::Outcome outcome = pre_tokenizer_.carry(*normalized);
+  const PreTokenizer::Outcome outcome = pre_tokenizer_.map_boundary(*normalized);
   return outcome.kind == Kind::between_words ||
-         (outcome.kind == Kind::inside_word && bpe_.ignores(outcome.seam));
+         (outcome.kind == Kind::inside_word && bpe_.can_split_at(outcome.boundary));
 }
 
 }  // namespace reprise::tokenizing

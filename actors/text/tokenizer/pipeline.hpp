@@ -6,8 +6,8 @@
 #include "actors/text/tokenizer/added_tokens.hpp"
 #include "actors/text/tokenizer/bpe.hpp"
 #include "actors/text/tokenizer/decoder.hpp"
-#include "actors/text/tokenizer/framing.hpp"
 #include "actors/text/tokenizer/normalizer.hpp"
+#include "actors/text/tokenizer/post_processor.hpp"
 #include "actors/text/tokenizer/pre_tokenizer.hpp"
 
 namespace reprise::tokenizing {
@@ -16,29 +16,30 @@ namespace reprise::tokenizing {
 /// encoded.
 void check_encodable(std::string_view text, size_t from);
 
-/// All the stages that a `tokenizer.json` describes.
+/// The tokenization pipeline of a `tokenizer.json`: added tokens, normalizer, pre-tokenizer, BPE,
+/// post-processor and decoder.
 class Pipeline {
  public:
   explicit Pipeline(const Json& file);
 
-  /// Appends the tokens of an excerpt, which begins and ends at the prompt's own ends or at cuts.
-  void encode(const Excerpt& excerpt, Bpe::Scratch& scratch, Tokens& tokens) const;
+  /// Appends the tokens of `view`, which must begin and end at split points or at the prompt's ends.
+  void encode(const PromptView& view, Bpe::Scratch& scratch, Tokens& tokens) const;
 
-  /// The first cut from `from` on, or else the end. A cut is a place where the prompt's tokens are those of
-  /// the text before it, followed by those of the text after it with `Start::mid_segment`. It stays one in
-  /// any prompt that is the same up to `lookahead_bytes()` past it.
-  size_t find_cut(const Excerpt& prompt, size_t from) const;
+  /// The first split point at or after `from`, or else the end. At a split point, the prompt's tokens are
+  /// those of the text before it, followed by those of the text after it with `SegmentStart::mid_segment`. It
+  /// remains one in any prompt that is the same up to `lookahead_bytes()` past it.
+  size_t find_split_point(const PromptView& prompt, size_t from) const;
   size_t lookahead_bytes() const;
 
   /// Sorted by id.
   std::span<const AddedToken> added_tokens() const { return added_tokens_; }
   const Decoder& decoder() const { return decoder_; }
-  const Frame& frame() const { return frame_; }
+  const PostProcessor& post_processor() const { return post_processor_; }
 
  private:
   Pipeline(const Json& file, std::span<const std::string_view> spellings);
 
-  bool no_stage_crosses(const Seam& seam) const;
+  bool can_split_at(const CharBoundary& boundary) const;
 
   std::vector<AddedToken> added_tokens_;
   Normalizer normalizer_;
@@ -47,7 +48,7 @@ class Pipeline {
   PreTokenizer pre_tokenizer_;
   Bpe bpe_;
   Decoder decoder_;
-  Frame frame_;
+  PostProcessor post_processor_;
 };
 
 }  // namespace reprise::tokenizing

@@ -31,7 +31,7 @@ constexpr std::array<std::string_view, 4> word_patterns{
 Splitter split_by_pattern(std::string_view pattern) {
   Splitter splitter{.pattern = Regex(pattern)};
   if (std::ranges::contains(word_patterns, pattern)) {
-    splitter.always_cuts = Regex(R"(\p{L}[^\p{L}\p{M}]|\p{N}\P{N})");
+    splitter.always_splits = Regex(R"(\p{L}[^\p{L}\p{M}]|\p{N}\P{N})");
   }
   return splitter;
 }
@@ -62,8 +62,8 @@ PreTokenizerStep read_split(const Json& step) {
 PreTokenizerStep read_digits(const Json& step) {
   const bool one_by_one = flag(step, "individual_digits");
   return {.splitter = Splitter{.pattern = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}+)"),
-                               .always_cuts = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}\P{N}|\P{N}\p{N})"),
-                               .never_cuts = Regex(R"(\P{N}\P{N})")}};
+                               .always_splits = Regex(one_by_one ? R"(\p{N})" : R"(\p{N}\P{N}|\P{N}\p{N})"),
+                               .never_splits = Regex(R"(\P{N}\P{N})")}};
 }
 
 PreTokenizerStep read_byte_level(const Json& step) {
@@ -82,19 +82,20 @@ PreTokenizerStep read_metaspace(const Json& step) {
   if (flag(step, "split", true)) {
     const std::string escaped = literally(marker);
     result.splitter = Splitter{.pattern = Regex(fmt::format("{0}[^{0}]*", escaped)),
-                               .always_cuts = Regex(fmt::format(R"([\s\S]{})", escaped)),
-                               .never_cuts = Regex(fmt::format(R"([\s\S][^{}])", escaped))};
+                               .always_splits = Regex(fmt::format(R"([\s\S]{})", escaped)),
+                               .never_splits = Regex(fmt::format(R"([\s\S][^{}])", escaped))};
   }
   return result;
 }
 
-bool wants_prefix(const PreTokenizerStep& step, std::string_view piece, Start start) {
-  const bool at_start = step.prefix_only_text_start ? start == Start::of_text : start != Start::mid_segment;
+bool wants_prefix(const PreTokenizerStep& step, std::string_view piece, SegmentStart start) {
+  const bool at_start =
+      step.prefix_only_text_start ? start == SegmentStart::of_text : start != SegmentStart::mid_segment;
   return at_start && !piece.starts_with(step.prefix);
 }
 
-bool matches_seam(const std::optional<Regex>& rule, const Seam& seam) {
-  return rule && rule->find(std::string(seam.before).append(seam.after));
+bool matches_boundary(const std::optional<Regex>& rule, const CharBoundary& boundary) {
+  return rule && rule->find(std::string(boundary.before).append(boundary.after));
 }
 
 }  // namespace
@@ -121,11 +122,11 @@ PreTokenizer::PreTokenizer(const std::optional<Json>& settings) {
   });
 }
 
-void PreTokenizer::split(std::string_view segment, Start start, const WordSink& sink) const {
+void PreTokenizer::split(std::string_view segment, SegmentStart start, const WordSink& sink) const {
   run_from(0, segment, start, sink);
 }
 
-void PreTokenizer::run_from(size_t step_index, std::string_view piece, Start start,
+void PreTokenizer::run_from(size_t step_index, std::string_view piece, SegmentStart start,
                             const WordSink& sink) const {
   if (step_index == steps_.size()) return sink(piece);
   const PreTokenizerStep& step = steps_[step_index];
@@ -137,7 +138,8 @@ void PreTokenizer::run_from(size_t step_index, std::string_view piece, Start sta
   size_t done = 0;
   const auto pass_on_up_to = [&](size_t end) {
     if (end == done) return;
-    run_from(step_index + 1, piece.substr(done, end - done), done == 0 ? start : Start::of_segment, sink);
+    run_from(step_index + 1, piece.substr(done, end - done), done == 0 ? start : SegmentStart::of_segment,
+             sink);
     done = end;
   };
   while (step.splitter && done < piece.size()) {
@@ -149,21 +151,22 @@ void PreTokenizer::run_from(size_t step_index, std::string_view piece, Start sta
   pass_on_up_to(piece.size());
 }
 
-PreTokenizer::Outcome PreTokenizer::carry(Seam seam) const {
-  // A later step would put its prefix after an earlier step's cut, but text that resumes there gets none.
+PreTokenizer::Outcome PreTokenizer::map_boundary(CharBoundary boundary) const {
+  // A later step would add its prefix after an earlier step's split, but text that resumes there gets none.
   const auto has_prefix = [](const PreTokenizerStep& step) { return !step.prefix.empty(); };
   if (std::ranges::any_of(steps_ | std::views::drop(1), has_prefix)) return {};
 
   for (const PreTokenizerStep& step : steps_) {
     if (!step.space_marker.empty()) {
-      if (seam.before == " ") seam.before = step.space_marker;
-      if (seam.after == " ") seam.after = step.space_marker;
+      if (boundary.before == " ") boundary.before = step.space_marker;
+      if (boundary.after == " ") boundary.after = step.space_marker;
     }
     if (!step.splitter) continue;
-    if (matches_seam(step.splitter->always_cuts, seam)) return {.kind = Outcome::Kind::between_words};
-    if (!matches_seam(step.splitter->never_cuts, seam)) return {};
+    if (matches_boundary(step.splitter->always_splits, boundary))
+      return {.kind = Outcome::Kind::between_words};
+    if (!matches_boundary(step.splitter->never_splits, boundary)) return {};
   }
-  return {.kind = Outcome::Kind::inside_word, .seam = seam};
+  return {.kind = Outcome::Kind::inside_word, .boundary = boundary};
 }
 
 }  // namespace reprise::tokenizing

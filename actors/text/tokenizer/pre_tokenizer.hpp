@@ -5,23 +5,24 @@
 #include <string>
 #include <vector>
 
-#include "actors/text/tokenizer/excerpt.hpp"
+#include "actors/text/tokenizer/char_boundary.hpp"
+#include "actors/text/tokenizer/prompt_view.hpp"
 #include "actors/text/tokenizer/regex.hpp"
-#include "actors/text/tokenizer/seam.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise::tokenizing {
 
-/// Cuts text before and after each match of a pattern.
+/// Splits text before and after each match of a pattern.
 struct Splitter {
   Regex pattern;
-  /// These match the two characters of a seam where the text is always cut, and where it never is. In both
-  /// cases each side splits as it would alone. They are known only for the patterns in common use.
-  std::optional<Regex> always_cuts;
-  std::optional<Regex> never_cuts;
+  /// These match the two characters around a boundary where the text is always split, and where it never is.
+  /// In both cases each side splits as it would alone. They are known only for the common patterns.
+  std::optional<Regex> always_splits;
+  std::optional<Regex> never_splits;
 };
 
-/// Does up to three things to each piece of text, in the order of its members.
+/// One pre-tokenizer step. It applies up to three operations to each piece of text, in the order of its
+/// members.
 struct PreTokenizerStep {
   /// Takes the place of each space, unless it is empty.
   std::string space_marker;
@@ -36,13 +37,13 @@ class PreTokenizer {
  public:
   using WordSink = std::function<void(std::string_view word)>;
 
-  /// What becomes of a seam.
+  /// Where a boundary falls after pre-tokenization.
   struct Outcome {
     enum class Kind { unknown, between_words, inside_word };
 
     Kind kind = Kind::unknown;
-    /// The seam as it appears inside the word.
-    Seam seam;
+    /// The boundary as it appears inside the word.
+    CharBoundary boundary;
   };
 
   explicit PreTokenizer(const std::optional<Json>& settings);
@@ -50,11 +51,11 @@ class PreTokenizer {
   /// Whether the vocabulary is spelt in the byte alphabet. The words that come from here are plain bytes.
   bool is_byte_level() const { return is_byte_level_; }
 
-  void split(std::string_view segment, Start start, const WordSink& sink) const;
-  Outcome carry(Seam seam) const;
+  void split(std::string_view segment, SegmentStart start, const WordSink& sink) const;
+  Outcome map_boundary(CharBoundary boundary) const;
 
  private:
-  void run_from(size_t step_index, std::string_view piece, Start start, const WordSink& sink) const;
+  void run_from(size_t step_index, std::string_view piece, SegmentStart start, const WordSink& sink) const;
 
   std::vector<PreTokenizerStep> steps_;
   bool is_byte_level_ = false;

@@ -25,39 +25,41 @@ PromptEncoder::PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer) : token
 
 EncodedPrompt PromptEncoder::encode(PromptText prompt, Framing framing) {
   const tokenizing::Pipeline& pipeline = *tokenizer_->pipeline_;
-  const size_t kept = checkpoints_valid_for(prompt);
-  const Checkpoint resumed = kept == 0 ? Checkpoint{} : checkpoints_[kept - 1];
+  const size_t kept = valid_resume_points(prompt);
+  const ResumePoint resumed = kept == 0 ? ResumePoint{} : resume_points_[kept - 1];
   const size_t size = prompt.text.size();
   tokenizing::check_encodable(prompt.text, resumed.offset);
 
-  const tokenizing::Excerpt whole(prompt);
+  const tokenizing::PromptView whole(prompt);
   tokenizing::Bpe::Scratch scratch;
   Tokens new_tokens;
-  std::vector<Checkpoint> new_checkpoints;
+  std::vector<ResumePoint> new_resume_points;
   for (size_t done = resumed.offset; done < size;) {
-    const size_t cut = pipeline.find_cut(whole, done + tuning::tokenizer_checkpoint_bytes);
-    pipeline.encode(whole.part({done, cut}, tokenizing::Start::mid_segment), scratch, new_tokens);
-    if (cut < size) new_checkpoints.push_back({cut, resumed.tokens + new_tokens.size()});
-    done = cut;
+    const size_t split_point =
+        pipeline.find_split_point(whole, done + tuning::tokenizer_resume_interval_bytes);
+    pipeline.encode(whole.part({done, split_point}, tokenizing::SegmentStart::mid_segment), scratch,
+                    new_tokens);
+    if (split_point < size) new_resume_points.push_back({split_point, resumed.tokens + new_tokens.size()});
+    done = split_point;
   }
 
   tokens_.resize(resumed.tokens);
   tokens_.insert(tokens_.end(), new_tokens.begin(), new_tokens.end());
-  checkpoints_.resize(kept);
-  checkpoints_.insert(checkpoints_.end(), new_checkpoints.begin(), new_checkpoints.end());
+  resume_points_.resize(kept);
+  resume_points_.insert(resume_points_.end(), new_resume_points.begin(), new_resume_points.end());
   prompt_ = std::move(prompt);
-  return {.tokens = framing == Framing::model ? pipeline.frame().around(tokens_) : tokens_,
+  return {.tokens = framing == Framing::model ? pipeline.post_processor().apply(tokens_) : tokens_,
           .tokenized_bytes = size - resumed.offset};
 }
 
-size_t PromptEncoder::checkpoints_valid_for(const PromptText& prompt) const {
+size_t PromptEncoder::valid_resume_points(const PromptText& prompt) const {
   const size_t unchanged_bytes = std::min(shared_length(prompt_.text, prompt.text),
                                           first_change_of_origin(prompt_.from_request, prompt.from_request));
   const size_t lookahead = tokenizer_->pipeline_->lookahead_bytes();
-  const auto still_holds = [&](const Checkpoint& point) {
+  const auto still_holds = [&](const ResumePoint& point) {
     return point.offset + lookahead <= unchanged_bytes;
   };
-  return std::ranges::partition_point(checkpoints_, still_holds) - checkpoints_.begin();
+  return std::ranges::partition_point(resume_points_, still_holds) - resume_points_.begin();
 }
 
 }  // namespace reprise

@@ -14,30 +14,30 @@ struct EncodedPrompt {
   size_t tokenized_bytes = 0;
 };
 
-/// Encodes the successive prompts of one session, tokenizing only what is new in each. The tokens are always
-/// those that `Tokenizer::encode` gives.
+/// An incremental tokenizer for the successive prompts of one session, which tokenizes only what is new in
+/// each. The tokens are always those that `Tokenizer::encode` gives.
 class PromptEncoder {
  public:
   explicit PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer);
 
-  /// If this throws, the encoder still remembers the prompt before.
+  /// If this throws, the encoder keeps the previous prompt.
   EncodedPrompt encode(PromptText prompt, Framing framing);
 
  private:
   /// A place where tokenizing can resume, and how many tokens come before it.
-  struct Checkpoint {
+  struct ResumePoint {
     size_t offset = 0;
     size_t tokens = 0;
   };
 
-  size_t checkpoints_valid_for(const PromptText& prompt) const;
+  size_t valid_resume_points(const PromptText& prompt) const;
 
   std::shared_ptr<const Tokenizer> tokenizer_;
   PromptText prompt_;
-  /// Without the framing.
+  /// Without the post-processor's special tokens.
   Tokens tokens_;
   /// In order. The start of the text is not listed.
-  std::vector<Checkpoint> checkpoints_;
+  std::vector<ResumePoint> resume_points_;
 };
 
 }  // namespace reprise

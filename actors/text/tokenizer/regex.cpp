@@ -89,7 +89,7 @@ Regex::Regex(std::string_view pattern) {
   uint32_t matches_empty = 0;
   pcre2_pattern_info(code, PCRE2_INFO_MATCHEMPTY, &matches_empty);
   if (matches_empty != 0) throw Error::invalid("can match an empty text, which is not supported");
-  has_machine_code_ = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
+  is_jit_compiled_ = pcre2_jit_compile(code, PCRE2_JIT_COMPLETE) == 0;
 }
 
 std::optional<ByteRange> Regex::find(std::string_view text, size_t from) const {
@@ -97,7 +97,7 @@ std::optional<ByteRange> Regex::find(std::string_view text, size_t from) const {
   const size_t steps = limits::regex_steps + limits::regex_steps_per_byte * text.size();
   pcre2_set_match_limit(state.context.get(), std::min<size_t>(steps, std::numeric_limits<uint32_t>::max()));
 
-  const auto search = has_machine_code_ ? pcre2_jit_match : pcre2_match;
+  const auto search = is_jit_compiled_ ? pcre2_jit_match : pcre2_match;
   const int result = search(code_.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
                             PCRE2_NO_UTF_CHECK, state.match.get(), state.context.get());
   if (result == PCRE2_ERROR_NOMATCH) return std::nullopt;

@@ -13,7 +13,8 @@ namespace reprise::tokenizing {
 /// A pattern in Oniguruma's syntax, which `tokenizer.json` uses, run by PCRE2.
 class Regex {
  public:
-  /// Throws an `Error` for a pattern that can match nothing at all, or that the two engines would read apart.
+  /// Throws an `Error` for a pattern that can match the empty string, or that the two engines would interpret
+  /// differently.
   explicit Regex(std::string_view pattern);
 
   /// The first match at or after `from`. `text` must be valid UTF-8.
@@ -21,8 +22,8 @@ class Regex {
 
  private:
   std::shared_ptr<const pcre2_real_code_8> code_;
-  /// False where the system forbids generating code.
-  bool has_machine_code_ = false;
+  /// False where the system forbids JIT compilation.
+  bool is_jit_compiled_ = false;
 };
 
 }  // namespace reprise::tokenizing

@@ -5,16 +5,17 @@
 
 namespace reprise {
 
-/// How many leading items two arrays share. Prompts mostly repeat, and `memcmp` gets through that fastest.
+/// The length of the common prefix of two arrays. Prompts mostly repeat, so it compares in strides with
+/// `memcmp`.
 template <class Array>
 size_t shared_length(const Array& one, const Array& other) {
   constexpr size_t stride = 1024;
-  const size_t most = std::min(one.size(), other.size());
+  const size_t max = std::min(one.size(), other.size());
   size_t length = 0;
-  while (length + stride <= most && std::memcmp(&one[length], &other[length], stride * sizeof(one[0])) == 0) {
+  while (length + stride <= max && std::memcmp(&one[length], &other[length], stride * sizeof(one[0])) == 0) {
     length += stride;
   }
-  while (length < most && one[length] == other[length]) ++length;
+  while (length < max && one[length] == other[length]) ++length;
   return length;
 }
 

@@ -23,8 +23,8 @@ Tokens Tokenizer::encode(const PromptText& prompt, Framing framing) const {
   tokenizing::check_encodable(prompt.text, 0);
   tokenizing::Bpe::Scratch scratch;
   Tokens tokens;
-  pipeline_->encode(tokenizing::Excerpt(prompt), scratch, tokens);
-  if (framing == Framing::model) return pipeline_->frame().around(tokens);
+  pipeline_->encode(tokenizing::PromptView(prompt), scratch, tokens);
+  if (framing == Framing::model) return pipeline_->post_processor().apply(tokens);
   return tokens;
 }
 

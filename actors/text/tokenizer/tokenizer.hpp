@@ -15,8 +15,8 @@ namespace tokenizing {
 class Pipeline;
 }
 
-/// Whether a text gets the tokens that the model's post-processor puts around it, such as BOS.
-/// A chat template writes those itself; a bare completion needs them.
+/// Whether to add the post-processor's special tokens, such as BOS, like `add_special_tokens` in
+/// transformers. A chat template writes them itself; a plain completion needs them.
 enum class Framing { none, model };
 
 /// A model's BPE tokenizer. Immutable, so any number of threads may share one.
@@ -35,7 +35,7 @@ class Tokenizer {
   std::string_view bytes(Token token) const;
   /// Whether `token` is an added token that is marked as special.
   bool is_control(Token token) const;
-  /// The id of the added token that is spelt so.
+  /// The id of the added token with this text.
   std::optional<Token> find(std::string_view added_token) const;
   /// One more than the highest id.
   uint32_t size() const;

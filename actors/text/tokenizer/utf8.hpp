@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-/// Characters in UTF-8. But for `valid_utf8_bytes`, these take text that is valid and not empty.
+/// UTF-8 helpers. Except for `valid_utf8_bytes`, they need valid, non-empty text.
 namespace reprise::tokenizing {
 
 inline bool starts_character(char byte) {
@@ -29,7 +29,7 @@ void append_code_point(std::string& text, char32_t code_point);
 /// Unicode's White_Space property.
 bool is_whitespace(std::string_view character);
 
-/// The length of the longest start of `text` that is valid.
+/// The length of the longest valid prefix of `text`.
 size_t valid_utf8_bytes(std::string_view text);
 
 /// `text` with each `from`, which is not empty, changed to `to`.

@@ -36,11 +36,11 @@ class TokenTexts {
   std::vector<uint32_t> bounds_{0};
 };
 
-/// Finds a token by the text that it stands for in a word.
+/// A hash map from a token's text, as it appears in a word, to its id.
 class Vocabulary {
  public:
-  /// The spellings of a byte-level vocabulary are turned into bytes here, once, so that words need not be
-  /// spelt.
+  /// A byte-level vocabulary is decoded to bytes here, once, so that words need no conversion to the byte
+  /// alphabet.
   Vocabulary(std::span<const std::string_view> spellings, bool is_byte_level);
 
   /// These give `no_token` if there is none.

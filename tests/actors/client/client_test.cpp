@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// On virtual time nothing runs between the test's statements, so it may call the client from outside its
-/// turns.
+/// A `Client` with its methods made public. On virtual time nothing runs between the test's statements, so
+/// the test may call them from outside the actor.
 class OpenClient : public Client {
  public:
   using Client::prefetch, Client::append, Client::cancel, Client::close, Client::fork, Client::generate,
@@ -64,27 +64,27 @@ TEST_F(Clients, AReplyStreamsAndJoinsTheHistory) {
   EXPECT_EQ(client->history(session).size(), 4U);
 }
 
-TEST_F(Clients, AForkFindsItsParentsHistoryCachedAndGoesItsOwnWay) {
-  const SessionId twin = client->fork(session);
+TEST_F(Clients, AForkHitsItsParentsCacheAndHasItsOwnHistory) {
+  const SessionId child = client->fork(session);
   const std::string text = reply_of(session)->text;
-  EXPECT_EQ(client->history(twin).size(), 1U);
-  const Reply reply = reply_of(twin).value();
+  EXPECT_EQ(client->history(child).size(), 1U);
+  const Reply reply = reply_of(child).value();
   EXPECT_EQ(reply.text, text);
   EXPECT_EQ(reply.usage.cached_tokens, 512U);
 }
 
-TEST_F(Clients, AHistoryIsBroughtToAWorkerAheadOfNeed) {
+TEST_F(Clients, PrefetchMovesAHistoryToAWorker) {
   EXPECT_TRUE(reply_of(session));
   server.runtime.spawn(std::make_unique<Supervisor>(std::vector{server.worker("new")}));
   server.scheduler.run_for(1ms);
   population = server.runtime.population();
   for (const auto& [which, tier] : {std::pair(session, Tier::peer), {client->fork(session), Tier::device}}) {
-    Usage brought;
-    client->prefetch(which, "new", [&](const Result<Usage>& usage) { brought = usage.value(); });
+    Usage prefetched;
+    client->prefetch(which, "new", [&](const Result<Usage>& usage) { prefetched = usage.value(); });
     client->append(which, {.content = "more"});
     server.scheduler.run_for(1s);
-    EXPECT_EQ(brought.worker, "new");
-    EXPECT_EQ(brought.cached_by_tier[tier], 512U);
+    EXPECT_EQ(prefetched.worker, "new");
+    EXPECT_EQ(prefetched.cached_by_tier[tier], 512U);
   }
   EXPECT_EQ(server.runtime.population(), population);
 }
@@ -127,7 +127,7 @@ TEST(Client, WaitsForItsNodesSessionHost) {
   std::optional<Result<Reply>> outcome;
   const SessionId session = client.open();
   client.append(session, {.content = "Hello"});
-  // In a turn, since an actor's timers are armed at the end of one.
+  // Posted to the actor, since its timers are armed only when a handler returns.
   client.door().post([&] {
     client.generate(session, {.max_tokens = 1}, {}, [&](const Result<Reply>& reply) { outcome = reply; });
   });

@@ -16,12 +16,12 @@ inline Chat offering(const std::string& parameters, bool is_strict = false) {
                                is_strict, parameters)};
 }
 
-inline bool matches(toy::Replier replier, std::string_view text) {
-  Automaton automaton(replier.choice().job(tuning::block_tokens).grammar);
+inline bool matches(toy::ToyCall toy_call, std::string_view text) {
+  Automaton automaton(toy_call.choice().job(tuning::block_tokens).grammar);
   return automaton.distance(automaton.next(automaton.start(), text)) == 0;
 }
 
-inline toy::Replier answering(const std::string& schema, uint32_t max_tokens = 1000) {
+inline toy::ToyCall answering(const std::string& schema, uint32_t max_tokens = 1000) {
   return {"llama", question, {.max_tokens = max_tokens, .response_schema = schema}};
 }
 

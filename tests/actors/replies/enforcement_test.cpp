@@ -41,18 +41,18 @@ const Generation must_call{.max_tokens = 300, .tool_choice = {ToolChoice::Mode::
 
 TEST(Enforcement, AModelThatKnowsOneLetterCallsItsToolAndFindsTheCallCached) {
   // Where that is masked, the engine takes the next token that is not.
-  ToolRequest errand({.engine = {.script = [](uint32_t /*position*/) -> Token { return 'o'; }}});
-  const Reply first = errand.reply(must_call);
+  ToolRequest request({.engine = {.script = [](uint32_t /*position*/) -> Token { return 'o'; }}});
+  const Reply first = request.reply(must_call);
   EXPECT_EQ(first.finish, Finish::tool_calls);
   ASSERT_EQ(first.tool_calls.size(), 1U);
   EXPECT_EQ(JsonDocument(first.tool_calls[0].arguments).root().at("text").as_string().size(), 150U);
-  EXPECT_EQ(errand.client->history(errand.session).back().tool_calls.at(0).id, first.tool_calls[0].id);
+  EXPECT_EQ(request.client->history(request.session).back().tool_calls.at(0).id, first.tool_calls[0].id);
 
-  errand.client->append(errand.session,
-                        {.role = Role::tool, .content = "ok", .tool_call_id = first.tool_calls[0].id});
-  const Reply second = errand.reply({.max_tokens = 40,
-                                     .tool_choice = {ToolChoice::Mode::none},
-                                     .response_schema = R"({"type": "object"})"});
+  request.client->append(request.session,
+                         {.role = Role::tool, .content = "ok", .tool_call_id = first.tool_calls[0].id});
+  const Reply second = request.reply({.max_tokens = 40,
+                                      .tool_choice = {ToolChoice::Mode::none},
+                                      .response_schema = R"({"type": "object"})"});
   EXPECT_EQ(second.finish, Finish::stop);
   EXPECT_TRUE(JsonDocument(second.text).root().is(Json::Type::object));
   EXPECT_EQ(second.usage.cached_tokens,
@@ -61,15 +61,15 @@ TEST(Enforcement, AModelThatKnowsOneLetterCallsItsToolAndFindsTheCallCached) {
 
 TEST(Enforcement, AClientGetsReasoningApartFromText) {
   const uint32_t prompt_tokens = ToolRequest().reply({.max_tokens = 1}).usage.prompt_tokens;
-  const std::string said = "<think>\nHm.\n</think>\n\nNo. HALT";
-  ToolRequest errand({.engine = {.script = [&](uint32_t position) -> Token {
-                        return said[(position - prompt_tokens) % said.size()];
-                      }}});
-  const Reply reply = errand.reply({.stop = {"HALT"}});
+  const std::string output = "<think>\nHm.\n</think>\n\nNo. HALT";
+  ToolRequest request({.engine = {.script = [&](uint32_t position) -> Token {
+                         return output[(position - prompt_tokens) % output.size()];
+                       }}});
+  const Reply reply = request.reply({.stop = {"HALT"}});
   EXPECT_EQ(reply.reasoning, "Hm.");
   EXPECT_EQ(reply.text, "No. ");
-  EXPECT_EQ(reply.usage.reasoning_tokens, said.find("\n\n"));
-  EXPECT_EQ(errand.client->history(errand.session).back().reasoning, "Hm.");
+  EXPECT_EQ(reply.usage.reasoning_tokens, output.find("\n\n"));
+  EXPECT_EQ(request.client->history(request.session).back().reasoning, "Hm.");
 }
 
 }  // namespace

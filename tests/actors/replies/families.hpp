@@ -20,7 +20,7 @@ inline const std::map<std::string, std::string> families{
     {"mistral", R"([TOOL_CALLS]{{ m.tool_calls | map(attribute='function') | list | tojson }})"},
     {"devstral", R"({% for c in m.tool_calls %}
 [TOOL_CALLS]{{ c.function.name }}[ARGS]{{ c.function.arguments | tojson }}{% endfor %})"},
-    {"folded", ""},
+    {"inlined", ""},
     {"unknown",
      "{% for c in m.tool_calls %}{{ c.function.name }}({{ c.function.arguments | tojson }}){% endfor %}"}};
 
@@ -51,7 +51,7 @@ inline const std::shared_ptr<const TextModel>& family(const std::string& name) {
   fs::create_directories(folder);
   const bool reasons = name == "hermes";
   std::ofstream(folder / "chat_template.jinja")
-      << (name == "folded" ? "" : "{{ tools | tojson }}")
+      << (name == "inlined" ? "" : "{{ tools | tojson }}")
       << "{% for m in messages %}<|im_start|>{{ m.role }}\n"
       << (reasons ? R"({{ '<think>\n' + m.reasoning_content + '\n</think>\n\n' if m.reasoning_content }})"
                   : "")
@@ -64,9 +64,9 @@ inline const std::shared_ptr<const TextModel>& family(const std::string& name) {
   return loaded[name];
 }
 
-/// A session's part of one call, with the test in the place of the worker.
-struct Replier {
-  Replier(const std::string& family_name, const Chat& chat, const Generation& generation = {})
+/// The session's side of one call, with the test acting as the worker.
+struct ToyCall {
+  ToyCall(const std::string& family_name, const Chat& chat, const Generation& generation = {})
       : model(family(family_name)),
         history(model),
         call({}, {.prompt = chat, .generation = generation}, {}, model, history, {}) {}

@@ -69,13 +69,13 @@ TEST(Grammar, MatchesWhatTheSchemaAllows) {
 }
 
 TEST(Grammar, BoundsOnIntegersAreExact) {
-  for (const auto& [least, most] : {std::pair(-120, 7), {0, 0}, {9, 101}, {-35, -19}, {100, 199}}) {
+  for (const auto& [min, max] : {std::pair(-120, 7), {0, 0}, {9, 101}, {-35, -19}, {100, 199}}) {
     const auto schema =
-        fmt::format(R"({{"type": "integer", "minimum": {}, "exclusiveMaximum": {}}})", least, most + 1);
+        fmt::format(R"({{"type": "integer", "minimum": {}, "exclusiveMaximum": {}}})", min, max + 1);
     Automaton automaton(answering(schema).choice().job(tuning::block_tokens).grammar);
     for (int number = -250; number < 250; ++number) {
       EXPECT_EQ(automaton.distance(automaton.next(automaton.start(), std::to_string(number))) == 0,
-                number >= least && number <= most)
+                number >= min && number <= max)
           << schema << number;
     }
   }
@@ -124,17 +124,17 @@ TEST(Grammar, ANumberThatTheSchemaAllowsCanBeWrittenAsItIs) {
 TEST(Grammar, AnIntegerMatchesInAnySpellingJustIfItIsWholeAndInRange) {
   std::mt19937 random(1);
   for (int range = 0; range < 100; ++range) {
-    const int64_t least = static_cast<int64_t>(random() % 400) - 200;
-    const int64_t most = least + static_cast<int64_t>(random() % 3000);
+    const int64_t min = static_cast<int64_t>(random() % 400) - 200;
+    const int64_t max = min + static_cast<int64_t>(random() % 3000);
     Automaton automaton =
-        automaton_of(fmt::format(R"({{"type": "integer", "minimum": {}, "maximum": {}}})", least, most));
+        automaton_of(fmt::format(R"({{"type": "integer", "minimum": {}, "maximum": {}}})", min, max));
     for (int draw = 0; draw < 200; ++draw) {
       const int64_t hundredths = (100 + static_cast<int64_t>(random() % 180) * 5) * (draw % 3 == 0 ? -1 : 1);
       const int power = static_cast<int>(random() % 4);
       const int64_t scaled = hundredths * std::array{1, 10, 100, 1000}.at(power);
       const std::string text = fmt::format("{:.2f}e{}", static_cast<double>(hundredths) / 100, power);
-      EXPECT_EQ(is_whole(automaton, text), scaled % 100 == 0 && scaled >= 100 * least && scaled <= 100 * most)
-          << text << " from " << least << " to " << most;
+      EXPECT_EQ(is_whole(automaton, text), scaled % 100 == 0 && scaled >= 100 * min && scaled <= 100 * max)
+          << text << " from " << min << " to " << max;
     }
   }
 }
@@ -164,14 +164,13 @@ TEST(Grammar, ANumberMatchesJustIfItIsInRange) {
 }
 
 TEST(Grammar, LargeMaximaAreCountedExactly) {
-  for (const size_t most : {1023, 1024, 1025, 20'000}) {
-    Automaton strings = automaton_of(fmt::format(R"({{"minLength": 2, "maxLength": {}}})", most));
-    Automaton arrays = automaton_of(fmt::format(R"({{"items": {{"const": 1}}, "maxItems": {}}})", most));
-    for (const size_t length : {size_t{2}, most - 1, most, most + 1}) {
-      EXPECT_EQ(is_whole(strings, '"' + std::string(length, 'x') + '"'), length <= most)
-          << most << " " << length;
-      EXPECT_EQ(is_whole(arrays, fmt::format("[{}]", fmt::join(std::vector(length, 1), ","))),
-                length <= most);
+  for (const size_t max : {1023, 1024, 1025, 20'000}) {
+    Automaton strings = automaton_of(fmt::format(R"({{"minLength": 2, "maxLength": {}}})", max));
+    Automaton arrays = automaton_of(fmt::format(R"({{"items": {{"const": 1}}, "maxItems": {}}})", max));
+    for (const size_t length : {size_t{2}, max - 1, max, max + 1}) {
+      EXPECT_EQ(is_whole(strings, '"' + std::string(length, 'x') + '"'), length <= max)
+          << max << " " << length;
+      EXPECT_EQ(is_whole(arrays, fmt::format("[{}]", fmt::join(std::vector(length, 1), ","))), length <= max);
     }
   }
 }
@@ -206,7 +205,7 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
   for (int count = 0; count < 30; ++count) doubling += R"(, {"anyOf": [{"minimum": 1}, {"maximum": 2}]})";
   std::string endless = R"({"enum": [0)";
   for (size_t count = 0; count < limits::schema_steps; ++count) endless += ",0";
-  const std::vector<std::pair<std::string, std::string>> faults{
+  const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"properties": {"n": {"multipleOf": 2}}})",
        "properties.n.multipleOf is a keyword that cannot be enforced"},
       {R"x({"items": {"pattern": "a(?=b)"}})x", "items.pattern cannot be enforced: it is not supported at"},
@@ -224,8 +223,8 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
       {doubling + "]}", "too large"},
       {endless + "]}", "too complex"},
       {"{", "not valid JSON"}};
-  for (const auto& [schema, complaint] : faults)
-    EXPECT_THAT(error_of([&] { answering(schema); }), HasSubstr(complaint));
+  for (const auto& [schema, expected_error] : cases)
+    EXPECT_THAT(error_of([&] { answering(schema); }), HasSubstr(expected_error));
 }
 
 // Unescaping it in place would take minutes.
@@ -258,10 +257,10 @@ TEST(Grammar, LongNamesCountAsWorkEachTimeThatTheyAreRead) {
 
 TEST(Grammar, ToolsAreRefusedOnlyWhereTheyAreEnforced) {
   const auto error_for = [](const std::string& family, const Chat& chat, const ToolChoice& choice) {
-    return error_of([&] { toy::Replier(family, chat, {.tool_choice = choice}); });
+    return error_of([&] { toy::ToyCall(family, chat, {.tool_choice = choice}); });
   };
   const std::string odd = R"({"not": {}})";
-  EXPECT_EQ(toy::Replier("hermes", offering(odd)).choice().job(tuning::block_tokens).grammar, nullptr);
+  EXPECT_EQ(toy::ToyCall("hermes", offering(odd)).choice().job(tuning::block_tokens).grammar, nullptr);
   EXPECT_EQ(error_for("hermes", offering(odd, true), {Mode::required, "g"}), "(no error)");
   EXPECT_THAT(error_for("hermes", offering(odd, true), {}), HasSubstr("tools[0].function.parameters.not is"));
   EXPECT_THAT(error_for("hermes", offering(odd), {Mode::required}), HasSubstr("parameters.not is"));

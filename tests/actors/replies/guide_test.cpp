@@ -12,22 +12,22 @@ namespace {
 using testing::HasSubstr;
 using Mode = ToolChoice::Mode;
 
-/// Draws a reply under its masks. If `restless`, it favours quotes and long tokens, and so gets further.
-Delta draw_reply(toy::Replier replier, uint32_t seed, bool restless = true) {
-  const Tokenizer& tokenizer = *replier.model->tokenizer;
-  static Guides guides(replier.model->tokenizer, tokenizer.size());
+/// Samples a reply under its masks. Favoring quotes and long tokens gets further into the grammar.
+Delta draw_reply(toy::ToyCall toy_call, uint32_t seed, bool favors_long_tokens = true) {
+  const Tokenizer& tokenizer = *toy_call.model->tokenizer;
+  static Guides guides(toy_call.model->tokenizer, tokenizer.size());
   std::mt19937 random(seed);
-  Guide guide = guides.make(replier.choice().job(tuning::block_tokens), UINT32_MAX);
-  while (!replier.choice().finished()) {
+  Guide guide = guides.make(toy_call.choice().job(tuning::block_tokens), UINT32_MAX);
+  while (!toy_call.choice().finished()) {
     Tokens allowed;
     for (Token token = 0; token < tokenizer.size(); ++token) {
-      const bool is_favoured = restless && (token >= 256 || token == '"');
+      const bool is_favoured = favors_long_tokens && (token >= 256 || token == '"');
       if (is_allowed(guide.mask(), token)) allowed.insert(allowed.end(), is_favoured ? 8 : 1, token);
     }
     const Token token = allowed.at(random() % allowed.size());
-    replier.take(token, token == toy::end_of_message ? Finish::stop : guide.advance(token));
+    toy_call.take(token, token == toy::end_of_message ? Finish::stop : guide.advance(token));
   }
-  return replier.whole;
+  return toy_call.whole;
 }
 
 const std::string tree = R"({"type": "object", "required": ["id", "tags"], "properties": {
@@ -61,7 +61,7 @@ TEST(Guide, RandomRepliesSatisfyTheSchemaOrAreCut) {
 }
 
 TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
-  for (const std::string family : {"hermes", "folded", "llama", "mistral", "devstral"}) {
+  for (const std::string family : {"hermes", "inlined", "llama", "mistral", "devstral"}) {
     int whole_replies = 0;
     for (uint32_t seed = 0; seed < 24; ++seed) {
       const bool is_named = seed % 2 == 0;
@@ -81,31 +81,32 @@ TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
   }
 }
 
-/// Has a model that wants to say `text` do so, a byte at a time, for as long as its guide lets it.
-Delta insist_on(toy::Replier replier, std::string_view text) {
-  const auto tokenizer = replier.model->tokenizer;
+/// Feeds `text` through the guide a byte at a time, until the reply finishes.
+Delta force_text(toy::ToyCall toy_call, std::string_view text) {
+  const auto tokenizer = toy_call.model->tokenizer;
   Guide guide =
-      Guides(tokenizer, tokenizer->size()).make(replier.choice().job(tuning::block_tokens), UINT32_MAX);
+      Guides(tokenizer, tokenizer->size()).make(toy_call.choice().job(tuning::block_tokens), UINT32_MAX);
   for (const unsigned char byte : text) {
-    if (replier.choice().finished()) break;
-    EXPECT_TRUE(guide.allows(byte)) << replier.whole.text << " | " << byte;
-    replier.take(byte, guide.advance(byte));
+    if (toy_call.choice().finished()) break;
+    EXPECT_TRUE(guide.allows(byte)) << toy_call.whole.text << " | " << byte;
+    toy_call.take(byte, guide.advance(byte));
   }
-  return replier.whole;
+  return toy_call.whole;
 }
 
 TEST(Guide, ATokenLimitCutsAReplyAndNeverChangesIt) {
   const std::string document = R"({"amount": 1250000})";
   for (uint32_t max_tokens = 1; max_tokens <= document.size(); ++max_tokens) {
     const Delta reply =
-        insist_on(answering(R"({"properties": {"amount": {"type": "integer"}}})", max_tokens), document);
+        force_text(answering(R"({"properties": {"amount": {"type": "integer"}}})", max_tokens), document);
     EXPECT_EQ(reply.text, document.substr(0, max_tokens));
     EXPECT_EQ(reply.finish, max_tokens == document.size() ? Finish::stop : Finish::length);
   }
-  EXPECT_EQ(insist_on(answering(R"({"type": "integer"})", 3), "1250000").finish, Finish::length);
+  EXPECT_EQ(force_text(answering(R"({"type": "integer"})", 3), "1250000").finish, Finish::length);
 
-  const Delta call = insist_on({"llama", offering("{}"), {.max_tokens = 40, .tool_choice = {Mode::required}}},
-                               R"({"name": "f", "parameters": {"text": ")" + std::string(240, 'x'));
+  const Delta call =
+      force_text({"llama", offering("{}"), {.max_tokens = 40, .tool_choice = {Mode::required}}},
+                 R"({"name": "f", "parameters": {"text": ")" + std::string(240, 'x'));
   EXPECT_EQ(call.finish, Finish::length);
   EXPECT_EQ(call.text, "");
   EXPECT_THAT(call.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", R"({"text": "xx)"}));
@@ -114,8 +115,8 @@ TEST(Guide, ATokenLimitCutsAReplyAndNeverChangesIt) {
 TEST(Guide, ACallKeepsEveryDigitOfItsNumbers) {
   const std::string arguments =
       R"({"a": 2.5e-4, "b": 0.12345678901234567890123, "c": [12345678901234567890123]})";
-  const Delta reply = insist_on({"llama", offering("{}"), {.tool_choice = {Mode::required}}},
-                                R"({"name": "f", "parameters": )" + arguments + "}");
+  const Delta reply = force_text({"llama", offering("{}"), {.tool_choice = {Mode::required}}},
+                                 R"({"name": "f", "parameters": )" + arguments + "}");
   EXPECT_THAT(reply.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", arguments}));
 }
 
@@ -141,14 +142,14 @@ TEST(Guide, TextIsFreeUntilACallStarts) {
 }
 
 TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
-  toy::Replier replier = answering(R"({"items": {"maxLength": 9000}})", 8000);
-  const auto tokenizer = replier.model->tokenizer;
-  Job job = replier.choice().job(tuning::block_tokens);
+  toy::ToyCall toy_call = answering(R"({"items": {"maxLength": 9000}})", 8000);
+  const auto tokenizer = toy_call.model->tokenizer;
+  Job job = toy_call.choice().job(tuning::block_tokens);
   Guide guide = Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
   Automaton automaton(job.grammar);
   Automaton::State state = automaton.start();
   // Long enough to outgrow the memory of one automaton.
-  const Tokens reply = replier.encode("[\"é\\u00e9\",\"" + std::string(4000, 'x'));
+  const Tokens reply = toy_call.encode("[\"é\\u00e9\",\"" + std::string(4000, 'x'));
   for (size_t index = 0; index < reply.size(); ++index) {
     if (index < 20 || index + 1 == reply.size()) {
       EXPECT_EQ(guide.mask(), Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX).mask());
@@ -167,8 +168,8 @@ TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
 
 TEST(Guide, NestingPastItsLimitCutsTheReply) {
   const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
-  EXPECT_EQ(insist_on(answering("{}"), nested(100)).finish, Finish::stop);
-  EXPECT_EQ(insist_on(answering("{}"), nested(limits::grammar_depth + 1)).finish, Finish::length);
+  EXPECT_EQ(force_text(answering("{}"), nested(100)).finish, Finish::stop);
+  EXPECT_EQ(force_text(answering("{}"), nested(limits::grammar_depth + 1)).finish, Finish::length);
 }
 
 TEST(Guide, ADamagedGrammarIsRefused) {

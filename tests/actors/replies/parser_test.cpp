@@ -19,10 +19,10 @@ std::string summary(const Delta& reply) {
 /// The summary of a reply, which must be the same however it is cut.
 std::string parsed(const std::string& family, std::string_view reply, const Generation& generation = {},
                    const Chat& chat = offer) {
-  const toy::Replier replier(family, chat);
+  const toy::ToyCall toy_call(family, chat);
   const auto rules = std::make_shared<const ReplyRules>(
-      ReplyRules::of({.prompt = chat, .generation = generation}, replier.history.tokens(),
-                     replier.model->reply_format, *replier.model->tokenizer));
+      ReplyRules::of({.prompt = chat, .generation = generation}, toy_call.history.tokens(),
+                     toy_call.model->reply_format, *toy_call.model->tokenizer));
   const auto in_pieces = [&](size_t first_bytes, size_t later_bytes) {
     ReplyParser parser(rules);
     Delta whole;
@@ -48,7 +48,7 @@ TEST(ReplyParser, ReadsTaggedCalls) {
   EXPECT_EQ(parsed("hermes", "Oui, é€.\n" + now_call + "\n" + now_call + "\n"),
             "Oui, é€.«0 now {}»«1 now {}»");
   EXPECT_EQ(parsed("hermes", now_call + "\nDone."), "Done.«0 now {}»");
-  EXPECT_EQ(parsed("folded", R"(<tool_call>{"arguments":"{\"a\":1}","name":"add"})"), R"(«0 add {"a": 1}»)");
+  EXPECT_EQ(parsed("inlined", R"(<tool_call>{"arguments":"{\"a\":1}","name":"add"})"), R"(«0 add {"a": 1}»)");
   EXPECT_EQ(
       parsed("hermes", R"(<tool_call>{"name":"add","arguments":{"a":"}</tool_call>\",:"}}</tool_call>)"),
       R"(«0 add {"a": "}</tool_call>\",:"}»)");
@@ -138,13 +138,13 @@ TEST(ReplyParser, AnyJumbleReadsTheSameHoweverItIsCut) {
 TEST(ReplyParser, AReplyComesBackAsTheTokensThatTheModelWrote) {
   const std::vector<std::pair<std::string, std::string>> replies{
       {"hermes", "<think>\nHm.\n</think>\n\nWait.\n\n" + add_call + "\n" + now_call},
-      {"folded", "Wait.\n\n" + add_call + "\n\n" + now_call},
+      {"inlined", "Wait.\n\n" + add_call + "\n\n" + now_call},
       {"llama", R"({"name": "add", "parameters": {"a": [1.5, "é\n"]}})"},
       {"mistral",
        R"([TOOL_CALLS][{"name": "now", "arguments": {}}, {"name": "add", "arguments": {"a": 1}}])"},
       {"devstral", R"([TOOL_CALLS]add[ARGS]{"a": 1}[TOOL_CALLS]now[ARGS]{})"}};
   for (const auto& [family, text] : replies) {
-    toy::Replier first(family, offer);
+    toy::ToyCall first(family, offer);
     Tokens written = first.history.tokens();
     for (const Token token : first.encode(text + "<|im_end|>")) {
       written.push_back(token);
@@ -160,21 +160,21 @@ TEST(ReplyParser, AReplyComesBackAsTheTokensThatTheModelWrote) {
         {.role = Role::assistant, .content = first.whole.text, .reasoning = first.whole.reasoning});
     for (const ToolCallDelta& call : first.whole.tool_calls)
       chat.messages.back().tool_calls.push_back({fmt::format("c{}", call.index), call.name, call.arguments});
-    Tokens resent = toy::Replier(family, chat).history.tokens();
+    Tokens resent = toy::ToyCall(family, chat).history.tokens();
     resent.resize(written.size());
     EXPECT_EQ(resent, written) << family;
   }
 }
 
-// Loading makes dozens of trials, so with a render's whole allowance a runaway template would take a minute.
-TEST(ReplyFormat, ATrialOfATemplateHasFewSteps) {
-  const auto pausing = [](int passes) {
+// Loading renders dozens of probes, so with a full step limit a runaway template would take a minute.
+TEST(ReplyFormat, ATemplateProbeHasALowStepLimit) {
+  const auto looping = [](int passes) {
     return ChatTemplate::from_source("{% for i in range(" + std::to_string(passes) +
                                      ") %}{{ i if i < 0 }}{% endfor %}<think>");
   };
-  EXPECT_TRUE(ReplyFormat::detect(pausing(100), *toy::model()->tokenizer).has_reasoning);
-  EXPECT_FALSE(ReplyFormat::detect(pausing(99'999), *toy::model()->tokenizer).has_reasoning);
-  EXPECT_EQ(pausing(99'999).render(offer, {}).text, "<think>");
+  EXPECT_TRUE(ReplyFormat::detect(looping(100), *toy::model()->tokenizer).has_reasoning);
+  EXPECT_FALSE(ReplyFormat::detect(looping(99'999), *toy::model()->tokenizer).has_reasoning);
+  EXPECT_EQ(looping(99'999).render(offer, {}).text, "<think>");
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ std::string owner_of(const TenantTable& table, std::string_view key) {
   return name == nullptr ? "" : *name;
 }
 
-/// A disk that holds /t.toml and its key files.
+/// An in-memory file system that holds /t.toml and its key files.
 class TenantFiles : public testing::Test {
  protected:
   TenantTable load() const { return TenantSpec::in_file("/t.toml").load(read); }
@@ -75,16 +75,17 @@ TEST_F(TenantFiles, KeysComeInlineAsDigestsAndFromFiles) {
   for (const char* key :
        {"", "plai", "# Ada", "sha256:BA7816BF8F01CFEA414140DE5DAE2223b00361a396177a9cb410ff61f20015ad"})
     EXPECT_EQ(owner_of(table, key), "");
-  for (int guess = 0; guess < 2000; ++guess) EXPECT_EQ(owner_of(table, std::to_string(guess)), "");
+  for (int wrong_key = 0; wrong_key < 2000; ++wrong_key)
+    EXPECT_EQ(owner_of(table, std::to_string(wrong_key)), "");
 
   files.erase("/b.keys");
   EXPECT_EQ(TenantSpec::in_file("/t.toml").load(read, TenantSpec::KeyFiles::skip).tenants.size(), 2U);
 }
 
-TEST_F(TenantFiles, AMistakeIsNamedWithItsLineAndItsMendAndNoKey) {
+TEST_F(TenantFiles, AnErrorGivesItsLineAndItsFixButNoKey) {
   files = {{"/empty", "\n"}, {"/again", "other\nSECRET\n"}, {"/spaced", "SECRET # Ada"}};
   const std::string empty_digest = "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
-  for (const auto& [line, mend] : std::vector<std::pair<std::string, std::string>>{
+  for (const auto& [line, fix] : std::vector<std::pair<std::string, std::string>>{
            {R"(keys = ["x", "SECRET"])", R"((item 2 on line 4); "a" has it already (item 1 on line 2))"},
            {R"(key_file = "again")", "a duplicate key (/again:2)"},
            {R"(keys = [""])", "an empty key"},
@@ -108,10 +109,10 @@ TEST_F(TenantFiles, AMistakeIsNamedWithItsLineAndItsMendAndNoKey) {
            {R"([tenants."a b"])", "cannot name a tenant"},
            {"[tenant.c]", R"(did you mean "tenants"?)"}}) {
     files["/t.toml"] = "[tenants.a]\nkeys = [\"SECRET\"]\n[tenants.b]\n" + line + "\n";
-    EXPECT_THAT(error_of([&] { reloader(); }), testing::AllOf(testing::StartsWith("/t.toml:4: "),
-                                                              HasSubstr(mend), Not(HasSubstr("SECRET"))));
+    EXPECT_THAT(error_of([&] { reloader(); }),
+                testing::AllOf(testing::StartsWith("/t.toml:4: "), HasSubstr(fix), Not(HasSubstr("SECRET"))));
   }
-  for (const auto& [line, mend] : std::vector<std::pair<std::string, std::string>>{
+  for (const auto& [line, fix] : std::vector<std::pair<std::string, std::string>>{
            {R"(anonymous = "guest")", R"(did you mean "guests"?)"},
            {"class_weights = { agnet = 2 }", R"(did you mean "agent"?)"},
            {"class_weights = { agent = 0 }", "from 1 to 1000"},
@@ -119,7 +120,7 @@ TEST_F(TenantFiles, AMistakeIsNamedWithItsLineAndItsMendAndNoKey) {
            {R"(tenant_header = "Authorization")", "carries keys"}}) {
     files["/t.toml"] = line + "\n[tenants.guests]\n";
     EXPECT_THAT(error_of([&] { load(); }),
-                testing::AllOf(testing::StartsWith("/t.toml:1: "), HasSubstr(mend)));
+                testing::AllOf(testing::StartsWith("/t.toml:1: "), HasSubstr(fix)));
   }
   for (const char* text : {"", "# to do\n", "[tenants]\n"}) {
     files["/t.toml"] = text;
@@ -145,7 +146,7 @@ TEST_F(TenantFiles, AnEditCountsOnceItHasSettled) {
 }
 
 TEST_F(TenantFiles, ABadEditKeepsOnlyTheKeysThatAreStillNamedAndIsReportedOnce) {
-  for (const auto& [text, complaint, kept_by] : std::vector<std::array<std::string, 3>>{
+  for (const auto& [text, expected_error, kept_by] : std::vector<std::array<std::string, 3>>{
            {"[tenants.a]\nkeys = ['kept', 'ne", "not valid TOML", "a"},
            {"[tenants.a]\nkeys = ['kept'] # 'old'\nweight = 0", "from 1 to 1000", "a"},
            {"", "is empty", ""},
@@ -155,7 +156,7 @@ TEST_F(TenantFiles, ABadEditKeepsOnlyTheKeysThatAreStillNamedAndIsReportedOnce) 
     files["/t.toml"] = text;
     EXPECT_FALSE(watched.poll());
     EXPECT_TRUE(watched.poll());
-    EXPECT_THAT(tenants->table()->problem, HasSubstr(complaint));
+    EXPECT_THAT(tenants->table()->problem, HasSubstr(expected_error));
     EXPECT_FALSE(watched.poll());
     EXPECT_EQ(owner("old"), "") << text;
     EXPECT_EQ(owner("kept"), kept_by) << text;

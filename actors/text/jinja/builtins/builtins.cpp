@@ -21,44 +21,44 @@ const Value* Arguments::keyword(std::string_view name) const {
   return index < keywords.size() ? &keyword_values[index] : nullptr;
 }
 
-const Value* Call::find(std::string_view parameter) const {
+const Value* BuiltinCall::find(std::string_view parameter) const {
   const auto& parameters = builtin.parameters;
   const auto index = static_cast<size_t>(std::ranges::find(parameters, parameter) - parameters.begin());
   ensure(index < parameters.size(), "a builtin reads only the parameters that it declares");
   return index < arguments.positional.size() ? &arguments.positional[index] : arguments.keyword(parameter);
 }
 
-const Value& Call::at(std::string_view parameter) const {
+const Value& BuiltinCall::at(std::string_view parameter) const {
   if (const Value* argument = find(parameter)) return *argument;
   throw Error::invalid(
       fmt::format("{} needs the argument {}", in_quotes(builtin.name), in_quotes(parameter)));
 }
 
-const Value* Call::optional(std::string_view parameter) const {
+const Value* BuiltinCall::optional(std::string_view parameter) const {
   const Value* argument = find(parameter);
   return argument != nullptr && !argument->is<None>() ? argument : nullptr;
 }
 
-std::optional<Text> Call::optional_text(std::string_view parameter) const {
+std::optional<Text> BuiltinCall::optional_text(std::string_view parameter) const {
   const Value* argument = optional(parameter);
   return argument != nullptr ? std::optional(argument->as_text()) : std::nullopt;
 }
 
-int64_t Call::integer_or(std::string_view parameter, int64_t otherwise) const {
+int64_t BuiltinCall::integer_or(std::string_view parameter, int64_t otherwise) const {
   const Value* argument = optional(parameter);
   return argument != nullptr ? argument->as_integer() : otherwise;
 }
 
-bool Call::flag(std::string_view parameter) const {
+bool BuiltinCall::flag(std::string_view parameter) const {
   const Value* argument = find(parameter);
   return argument != nullptr && argument->is_true();
 }
 
 void Builtin::check(size_t positional_count, std::span<const std::string_view> keywords) const {
   if (parameters.front() == any) return;
-  const auto most =
+  const auto max =
       static_cast<size_t>(std::ranges::find(parameters, std::string_view()) - parameters.begin());
-  if (positional_count > most) {
+  if (positional_count > max) {
     throw Error::invalid(
         fmt::format("{} is not supported with {} arguments", in_quotes(name), positional_count));
   }

@@ -16,8 +16,8 @@ struct Arguments {
   const Value* keyword(std::string_view name) const;
 };
 
-/// One use of a builtin. Its arguments are asked for by the names of their parameters.
-struct Call {
+/// One call of a builtin. Its arguments are looked up by parameter name.
+struct BuiltinCall {
   Arena& arena;
   const Builtin& builtin;
   /// What is filtered or tested, or the owner of the method.
@@ -27,7 +27,7 @@ struct Call {
   const Value* find(std::string_view parameter) const;
   /// Throws if it is not given.
   const Value& at(std::string_view parameter) const;
-  /// These take `none` to mean that it is not given.
+  /// These treat `none` as a missing argument.
   const Value* optional(std::string_view parameter) const;
   std::optional<Text> optional_text(std::string_view parameter) const;
   int64_t integer_or(std::string_view parameter, int64_t otherwise) const;
@@ -40,10 +40,10 @@ struct Builtin {
   static constexpr std::string_view any = "*";
 
   std::string_view name;
-  Value (*function)(const Call&) = nullptr;
+  Value (*function)(const BuiltinCall&) = nullptr;
   std::array<std::string_view, 4> parameters{};
 
-  /// Throws unless it takes such arguments.
+  /// Throws unless the builtin accepts these arguments.
   void check(size_t positional_count, std::span<const std::string_view> keywords) const;
   Value operator()(Arena& arena, const Value& subject, const Arguments& arguments) const {
     return function({arena, *this, subject, arguments});
@@ -64,7 +64,7 @@ const Builtin& filter_named(std::string_view name);
 const Builtin& test_named(std::string_view name);
 const Builtin& method_named(std::string_view name);
 
-/// Reads `the <kind> "<name>" is not supported`.
+/// The error `the <kind> "<name>" is not supported`.
 Error unsupported(std::string_view kind, std::string_view name);
 
 }  // namespace reprise::jinja

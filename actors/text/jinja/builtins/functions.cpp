@@ -11,7 +11,7 @@ namespace reprise::jinja {
 
 namespace {
 
-Dict& dict_from_arguments(const Call& call) {
+Dict& dict_from_arguments(const BuiltinCall& call) {
   Dict& dict = call.arena.new_dict();
   for (const Value& source : call.arguments.positional) {
     const auto pairs =
@@ -28,12 +28,12 @@ Dict& dict_from_arguments(const Call& call) {
   return dict;
 }
 
-Value function_range(const Call& call) {
+Value function_range(const BuiltinCall& call) {
   const bool has_start = call.find("stop") != nullptr;
   const int64_t stop = call.at(has_start ? "stop" : "start").as_integer();
   const int64_t step = call.integer_or("step", 1);
   if (step == 0) throw Error::invalid("the step of a range cannot be zero");
-  Origin origin = Origin::model;
+  TextOrigin origin = TextOrigin::model;
   for (const Value& argument : call.arguments.positional) origin = origin | argument.origin();
 
   List numbers;
@@ -49,11 +49,11 @@ Value function_range(const Call& call) {
   return numbers;
 }
 
-Value function_raise_exception(const Call& call) {
+Value function_raise_exception(const BuiltinCall& call) {
   throw Error::invalid(std::string(to_text(call.arena, call.at("message")).bytes()));
 }
 
-Value function_strftime_now(const Call& call) {
+Value function_strftime_now(const BuiltinCall& call) {
   const Text& format = call.at("format").as_text();
   const std::time_t seconds = std::chrono::system_clock::to_time_t(call.arena.now());
   std::tm calendar{};
@@ -72,9 +72,9 @@ Value function_strftime_now(const Call& call) {
 
 std::span<const Builtin> global_functions() {
   static constexpr auto table = std::to_array<Builtin>({
-      {"dict", [](const Call& call) -> Value { return &dict_from_arguments(call); }, {Builtin::any}},
+      {"dict", [](const BuiltinCall& call) -> Value { return &dict_from_arguments(call); }, {Builtin::any}},
       {"namespace",
-       [](const Call& call) -> Value { return Namespace{&dict_from_arguments(call)}; },
+       [](const BuiltinCall& call) -> Value { return Namespace{&dict_from_arguments(call)}; },
        {Builtin::any}},
       {"raise_exception", function_raise_exception, {"message"}},
       {"range", function_range, {"start", "stop", "step"}},

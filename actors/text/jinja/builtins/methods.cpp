@@ -11,27 +11,27 @@ namespace reprise::jinja {
 namespace {
 
 template <Casing casing>
-Value method_case(const Call& call) {
+Value method_case(const BuiltinCall& call) {
   return change_case(call.arena, call.subject.as_text(), casing);
 }
 
 template <Side side>
-Value method_strip(const Call& call) {
+Value method_strip(const BuiltinCall& call) {
   return strip(call.arena, call.subject.as_text(), side, call.optional_text("chars"));
 }
 
 template <Side from>
-Value method_split(const Call& call) {
+Value method_split(const BuiltinCall& call) {
   return split(call.arena, call.subject.as_text(), call.optional_text("sep"), call.integer_or("maxsplit", -1),
                from);
 }
 
-Value method_splitlines(const Call& call) {
+Value method_splitlines(const BuiltinCall& call) {
   return split_lines(call.arena, call.subject.as_text(), call.flag("keepends"));
 }
 
 template <Side from>
-Value method_partition(const Call& call) {
+Value method_partition(const BuiltinCall& call) {
   const Text& separator = call.at("sep").as_text();
   const auto parts = split(call.arena, call.subject.as_text(), separator, 1, from).items;
   std::array<Value, 3> triple{Text(), Text(), Text()};
@@ -43,7 +43,7 @@ Value method_partition(const Call& call) {
   return call.arena.new_list(triple, List::Kind::tuple);
 }
 
-bool has_affix(const Call& call, Side side, const Value& affix) {
+bool has_affix(const BuiltinCall& call, Side side, const Value& affix) {
   const std::string_view text = call.subject.as_text().bytes();
   const std::string_view part = affix.as_text().bytes();
   call.arena.spend_on_bytes(part.size());
@@ -51,7 +51,7 @@ bool has_affix(const Call& call, Side side, const Value& affix) {
 }
 
 template <Side side>
-Value method_has_affix(const Call& call) {
+Value method_has_affix(const BuiltinCall& call) {
   const Value& affix = call.at("affix");
   const auto* choices = affix.get_if<List>();
   if (choices == nullptr || choices->kind != List::Kind::tuple) return has_affix(call, side, affix);
@@ -60,7 +60,7 @@ Value method_has_affix(const Call& call) {
 }
 
 template <Side side>
-Value method_remove_affix(const Call& call) {
+Value method_remove_affix(const BuiltinCall& call) {
   if (!has_affix(call, side, call.at("affix"))) return call.subject;
   const Text& text = call.subject.as_text();
   const size_t size = call.at("affix").as_text().size();
@@ -68,7 +68,7 @@ Value method_remove_affix(const Call& call) {
 }
 
 template <Side from>
-Value method_find(const Call& call) {
+Value method_find(const BuiltinCall& call) {
   const Text& whole = call.subject.as_text();
   const int64_t start = call.integer_or("start", 0);
   const Text searched = slice_of(call.arena, whole, {.start = start}).as_text();
@@ -78,7 +78,7 @@ Value method_find(const Call& call) {
   return index < start ? -1 : index;
 }
 
-Value method_index(const Call& call) {
+Value method_index(const BuiltinCall& call) {
   if (const auto* list = call.subject.get_if<List>()) {
     for (int64_t index = 0; const Value& item : list->items) {
       if (equal(call.arena, item, call.at("sub"))) return index;
@@ -92,7 +92,7 @@ Value method_index(const Call& call) {
   throw Error::invalid("index did not find its argument");
 }
 
-Value method_count(const Call& call) {
+Value method_count(const BuiltinCall& call) {
   const Value& wanted = call.at("sub");
   if (const auto* list = call.subject.get_if<List>()) {
     return int64_t{std::ranges::count_if(list->items,
@@ -103,12 +103,12 @@ Value method_count(const Call& call) {
   return int64_t{std::ssize(split(call.arena, text, wanted.as_text(), -1, Side::left).items) - 1};
 }
 
-Value method_replace(const Call& call) {
+Value method_replace(const BuiltinCall& call) {
   return replace(call.arena, call.subject.as_text(), call.at("old").as_text(), call.at("new").as_text(),
                  call.integer_or("count", -1));
 }
 
-Value method_join(const Call& call) {
+Value method_join(const BuiltinCall& call) {
   const Text& separator = call.subject.as_text();
   TextBuilder joined(call.arena);
   for (Text before; const Value& item : items_of(call.arena, call.at("iterable"))) {
@@ -119,34 +119,34 @@ Value method_join(const Call& call) {
   return joined.finish();
 }
 
-Value method_format(const Call& call) {
+Value method_format(const BuiltinCall& call) {
   return format_braces(call.arena, call.subject.as_text(), call.arguments);
 }
 
-Value method_isspace(const Call& call) {
+Value method_isspace(const BuiltinCall& call) {
   const Text& text = call.subject.as_text();
   return !text.empty() && strip(call.arena, text, Side::left, std::nullopt).empty();
 }
 
-Value method_get(const Call& call) {
+Value method_get(const BuiltinCall& call) {
   if (const Value* found = call.subject.as_dict().find(call.arena, call.at("key"))) return *found;
   return call.find("default") != nullptr ? call.at("default") : None{};
 }
 
 template <Value Dict::Member::* part>
-Value method_parts(const Call& call) {
+Value method_parts(const BuiltinCall& call) {
   List parts;
   for (const Dict::Member& member : call.subject.as_dict().members()) call.arena.append(parts, member.*part);
   return parts;
 }
 
-Value method_copy(const Call& call) {
+Value method_copy(const BuiltinCall& call) {
   if (!call.subject.is<List>() && call.subject.dict() == nullptr)
     throw call.subject.wrong_type("a list or a dict");
   return call.subject;
 }
 
-Value method_cycle(const Call& call) {
+Value method_cycle(const BuiltinCall& call) {
   const auto* loop = call.subject.get_if<const Loop*>();
   if (loop == nullptr) throw call.subject.wrong_type("a loop");
   const auto choices = call.arguments.positional;
@@ -191,7 +191,8 @@ std::span<const Builtin> container_methods() {
       {"copy", method_copy},
       {"cycle", method_cycle, {Builtin::any}},
       {"get", method_get, {"key", "default"}},
-      {"items", [](const Call& call) -> Value { return pairs_of(call.arena, call.subject.as_dict()); }},
+      {"items",
+       [](const BuiltinCall& call) -> Value { return pairs_of(call.arena, call.subject.as_dict()); }},
       {"keys", method_parts<&Dict::Member::key>},
       {"values", method_parts<&Dict::Member::value>},
   });

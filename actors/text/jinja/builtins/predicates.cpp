@@ -8,26 +8,26 @@ namespace reprise::jinja {
 namespace {
 
 template <class... Alternatives>
-Value test_type(const Call& call) {
+Value test_type(const BuiltinCall& call) {
   return (call.subject.is<Alternatives>() || ...);
 }
 
 template <bool wanted>
-Value test_boolean(const Call& call) {
+Value test_boolean(const BuiltinCall& call) {
   return call.subject.is<bool>() && call.subject.is_true() == wanted;
 }
 
 template <Operator operation>
-Value test_relation(const Call& call) {
+Value test_relation(const BuiltinCall& call) {
   return operate(call.arena, operation, call.subject, call.at("other"));
 }
 
-bool leaves_remainder(const Call& call, const Value& divisor, int64_t remainder) {
+bool leaves_remainder(const BuiltinCall& call, const Value& divisor, int64_t remainder) {
   return equal(call.arena, operate(call.arena, Operator::modulo, call.subject, divisor), remainder);
 }
 
 /// Templates ask this of `true`, `false` and `none`, for which identity is equality of type and value.
-Value test_sameas(const Call& call) {
+Value test_sameas(const BuiltinCall& call) {
   const Value& other = call.at("other");
   return call.subject.type_name() == other.type_name() && equal(call.arena, call.subject, other);
 }
@@ -37,7 +37,7 @@ Value test_sameas(const Call& call) {
 std::span<const Builtin> predicates() {
   // Jinja's undefined value can be called, measured and looped over, so it passes those tests.
   static constexpr auto table = std::to_array<Builtin>({
-      {"defined", [](const Call& call) -> Value { return !call.subject.is<Undefined>(); }},
+      {"defined", [](const BuiltinCall& call) -> Value { return !call.subject.is<Undefined>(); }},
       {"undefined", test_type<Undefined>},
       {"none", test_type<None>},
       {"boolean", test_type<bool>},
@@ -51,10 +51,10 @@ std::span<const Builtin> predicates() {
       {"callable", test_type<Undefined, Function, const Loop*>},
       {"true", test_boolean<true>},
       {"false", test_boolean<false>},
-      {"odd", [](const Call& call) -> Value { return leaves_remainder(call, int64_t{2}, 1); }},
-      {"even", [](const Call& call) -> Value { return leaves_remainder(call, int64_t{2}, 0); }},
+      {"odd", [](const BuiltinCall& call) -> Value { return leaves_remainder(call, int64_t{2}, 1); }},
+      {"even", [](const BuiltinCall& call) -> Value { return leaves_remainder(call, int64_t{2}, 0); }},
       {"divisibleby",
-       [](const Call& call) -> Value { return leaves_remainder(call, call.at("num"), 0); },
+       [](const BuiltinCall& call) -> Value { return leaves_remainder(call, call.at("num"), 0); },
        {"num"}},
       {"sameas", test_sameas, {"other"}},
       {"in", test_relation<Operator::in>, {"other"}},

@@ -12,7 +12,7 @@ namespace reprise::jinja {
 
 namespace {
 
-std::span<const Value> subject_items(const Call& call) {
+std::span<const Value> subject_items(const BuiltinCall& call) {
   const auto items = items_of(call.arena, call.subject);
   call.arena.spend(items.size());
   return items;
@@ -36,14 +36,14 @@ Value follow(Arena& arena, Value item, const Value* path, const Value* fallback 
   return item;
 }
 
-/// What an item is sorted or told apart by.
-Value key_of(const Call& call, const Value& item, const Value* path) {
+/// The key by which an item is sorted or deduplicated.
+Value key_of(const BuiltinCall& call, const Value& item, const Value* path) {
   const Value key = follow(call.arena, item, path);
   if (!key.is<Text>() || call.flag("case_sensitive")) return key;
   return change_case(call.arena, key.as_text(), Casing::lower);
 }
 
-List sorted_by(const Call& call, std::span<const Value> items, const Value* path) {
+List sorted_by(const BuiltinCall& call, std::span<const Value> items, const Value* path) {
   std::vector<Dict::Member> keyed;
   keyed.reserve(items.size());
   for (const Value& item : items) keyed.push_back({key_of(call, item, path), item});
@@ -56,28 +56,28 @@ List sorted_by(const Call& call, std::span<const Value> items, const Value* path
   return sorted;
 }
 
-Value filter_sort(const Call& call) {
+Value filter_sort(const BuiltinCall& call) {
   return sorted_by(call, subject_items(call), call.optional("attribute"));
 }
 
-Value filter_dictsort(const Call& call) {
+Value filter_dictsort(const BuiltinCall& call) {
   const std::string_view part = call.optional_text("by").value_or(Text("key")).bytes();
   if (part != "key" && part != "value") throw Error::invalid(R"(dictsort sorts by "key" or by "value")");
   const Value index = int64_t{part == "key" ? 0 : 1};
   return sorted_by(call, pairs_of(call.arena, call.subject.as_dict()).items, &index);
 }
 
-template <Operator beats>
-Value filter_extreme(const Call& call) {
+template <Operator is_better>
+Value filter_extreme(const BuiltinCall& call) {
   std::optional<Dict::Member> best;
   for (const Value& item : subject_items(call)) {
     const Value key = key_of(call, item, call.optional("attribute"));
-    if (!best || operate(call.arena, beats, key, best->key).is_true()) best = {key, item};
+    if (!best || operate(call.arena, is_better, key, best->key).is_true()) best = {key, item};
   }
   return best ? best->value : Undefined{};
 }
 
-Value filter_unique(const Call& call) {
+Value filter_unique(const BuiltinCall& call) {
   Dict& seen = call.arena.new_dict();
   List firsts{.kind = List::Kind::generator};
   for (const Value& item : subject_items(call)) {
@@ -87,7 +87,7 @@ Value filter_unique(const Call& call) {
   return firsts;
 }
 
-Value filter_sum(const Call& call) {
+Value filter_sum(const BuiltinCall& call) {
   Value sum = call.find("start") != nullptr ? call.at("start") : int64_t{0};
   for (const Value& item : subject_items(call)) {
     sum = operate(call.arena, Operator::add, sum, follow(call.arena, item, call.optional("attribute")));
@@ -95,7 +95,7 @@ Value filter_sum(const Call& call) {
   return sum;
 }
 
-Value filter_join(const Call& call) {
+Value filter_join(const BuiltinCall& call) {
   const Text separator = call.find("d") != nullptr ? to_text(call.arena, call.at("d")) : Text();
   const Value* path = call.optional("attribute");
   TextBuilder joined(call.arena);
@@ -107,26 +107,26 @@ Value filter_join(const Call& call) {
 }
 
 template <int64_t index>
-Value filter_end(const Call& call) {
+Value filter_end(const BuiltinCall& call) {
   return item_of(call.arena,
                  call.subject.is<Text>() ? call.subject : List{items_of(call.arena, call.subject)}, index);
 }
 
-Value filter_items(const Call& call) {
+Value filter_items(const BuiltinCall& call) {
   List pairs = call.subject.is<Undefined>() ? List{} : pairs_of(call.arena, call.subject.as_dict());
   pairs.kind = List::Kind::generator;
   return pairs;
 }
 
-Value filter_length(const Call& call) {
+Value filter_length(const BuiltinCall& call) {
   return length_of(call.arena, call.subject);
 }
 
-Value filter_list(const Call& call) {
+Value filter_list(const BuiltinCall& call) {
   return {List{items_of(call.arena, call.subject)}, call.subject.origin()};
 }
 
-Value filter_reverse(const Call& call) {
+Value filter_reverse(const BuiltinCall& call) {
   if (call.subject.is<Text>()) return slice_of(call.arena, call.subject, {.step = -1});
   return slice_of(call.arena, List{.items = subject_items(call), .kind = List::Kind::generator},
                   {.step = -1});
@@ -140,7 +140,7 @@ const Value& shift(Arguments& arguments, std::string_view needed) {
   return first;
 }
 
-Value filter_map(const Call& call) {
+Value filter_map(const BuiltinCall& call) {
   List mapped{.kind = List::Kind::generator};
   if (!call.subject.is_true()) return mapped;
   Arguments arguments = call.arguments;
@@ -153,13 +153,13 @@ Value filter_map(const Call& call) {
   }
   const Builtin& filter = filter_named(shift(arguments, "the name of a filter").as_text().bytes());
   filter.check(arguments.positional.size(), arguments.keywords);
-  const Arena::Descent descent(call.arena);
+  const Arena::DepthGuard depth_guard(call.arena);
   for (const Value& item : subject_items(call))
     call.arena.append(mapped, filter(call.arena, item, arguments));
   return mapped;
 }
 
-Value pick(const Call& call, bool by_attribute, bool wanted) {
+Value pick(const BuiltinCall& call, bool by_attribute, bool wanted) {
   List picked{.kind = List::Kind::generator};
   if (!call.subject.is_true()) return picked;
   Arguments arguments = call.arguments;
@@ -192,11 +192,11 @@ std::span<const Builtin> sequence_filters() {
       {"map", filter_map, {Builtin::any}},
       {"max", filter_extreme<Operator::greater>, {"case_sensitive", "attribute"}},
       {"min", filter_extreme<Operator::less>, {"case_sensitive", "attribute"}},
-      {"reject", [](const Call& call) { return pick(call, false, false); }, {Builtin::any}},
-      {"rejectattr", [](const Call& call) { return pick(call, true, false); }, {Builtin::any}},
+      {"reject", [](const BuiltinCall& call) { return pick(call, false, false); }, {Builtin::any}},
+      {"rejectattr", [](const BuiltinCall& call) { return pick(call, true, false); }, {Builtin::any}},
       {"reverse", filter_reverse},
-      {"select", [](const Call& call) { return pick(call, false, true); }, {Builtin::any}},
-      {"selectattr", [](const Call& call) { return pick(call, true, true); }, {Builtin::any}},
+      {"select", [](const BuiltinCall& call) { return pick(call, false, true); }, {Builtin::any}},
+      {"selectattr", [](const BuiltinCall& call) { return pick(call, true, true); }, {Builtin::any}},
       {"sort", filter_sort, {"reverse", "case_sensitive", "attribute"}},
       {"sum", filter_sum, {"attribute", "start"}},
       {"unique", filter_unique, {"case_sensitive", "attribute"}},

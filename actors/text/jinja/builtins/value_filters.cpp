@@ -14,7 +14,7 @@ namespace reprise::jinja {
 
 namespace {
 
-Text subject_text(const Call& call) {
+Text subject_text(const BuiltinCall& call) {
   return to_text(call.arena, call.subject);
 }
 
@@ -33,19 +33,19 @@ std::optional<Number> parse_number(Arena& arena, const Text& text) {
   return failure == std::errc{} && end == digits.end() ? std::optional(number) : std::nullopt;
 }
 
-std::optional<double> to_real(const Call& call) {
+std::optional<double> to_real(const BuiltinCall& call) {
   if (call.subject.is<Undefined>() || call.subject.is_number()) return call.subject.as_number();
   if (const auto* text = call.subject.get_if<Text>()) return parse_number<double>(call.arena, *text);
   return std::nullopt;
 }
 
-Value filter_float(const Call& call) {
+Value filter_float(const BuiltinCall& call) {
   if (const auto number = to_real(call)) return {Real{*number}, call.subject.origin()};
   return call.find("default") != nullptr ? call.at("default") : Real{};
 }
 
-Value filter_int(const Call& call) {
-  const Origin origin = call.subject.origin();
+Value filter_int(const BuiltinCall& call) {
+  const TextOrigin origin = call.subject.origin();
   if (call.subject.is_integer()) return {call.subject.as_integer(), origin};
   if (const auto* text = call.subject.get_if<Text>()) {
     if (const auto integer = parse_number<int64_t>(call.arena, *text)) return {*integer, origin};
@@ -57,38 +57,38 @@ Value filter_int(const Call& call) {
   return call.find("default") != nullptr ? call.at("default") : int64_t{0};
 }
 
-Value filter_abs(const Call& call) {
+Value filter_abs(const BuiltinCall& call) {
   return std::signbit(call.subject.as_number()) ? negate(call.subject) : negate(negate(call.subject));
 }
 
-Value filter_default(const Call& call) {
+Value filter_default(const BuiltinCall& call) {
   const bool is_missing = call.subject.is<Undefined>() || (call.flag("boolean") && !call.subject.is_true());
   if (!is_missing) return call.subject;
   return call.find("default_value") != nullptr ? call.at("default_value") : Text();
 }
 
 template <Casing casing>
-Value filter_case(const Call& call) {
+Value filter_case(const BuiltinCall& call) {
   return change_case(call.arena, subject_text(call), casing);
 }
 
-Value filter_escape(const Call& call) {
+Value filter_escape(const BuiltinCall& call) {
   return escape_html(call.arena, subject_text(call));
 }
 
-Value filter_format(const Call& call) {
+Value filter_format(const BuiltinCall& call) {
   return format_percent(call.arena, subject_text(call),
                         call.arena.new_list(call.arguments.positional, List::Kind::tuple));
 }
 
-Value filter_indent(const Call& call) {
+Value filter_indent(const BuiltinCall& call) {
   const Value* width = call.optional("width");
   const Text indent = width != nullptr ? indent_from(call.arena, *width) : Text("    ");
   // With one more line break, a last line that is empty still counts.
   const List lines =
       split_lines(call.arena, concatenate(call.arena, call.subject.as_text(), Text("\n")), true);
   TextBuilder result(call.arena);
-  Origin break_origin = Origin::model;
+  TextOrigin break_origin = TextOrigin::model;
   for (const Value& item : lines.items) {
     const Text& line = item.as_text();
     const size_t length =
@@ -102,17 +102,17 @@ Value filter_indent(const Call& call) {
   return result.finish();
 }
 
-Value filter_replace(const Call& call) {
+Value filter_replace(const BuiltinCall& call) {
   return replace(call.arena, subject_text(call), to_text(call.arena, call.at("old")),
                  to_text(call.arena, call.at("new")), call.integer_or("count", -1));
 }
 
-Value filter_trim(const Call& call) {
+Value filter_trim(const BuiltinCall& call) {
   return strip(call.arena, subject_text(call), Side::both, call.optional_text("chars"));
 }
 
 /// The filter that transformers puts in place of Jinja's own, which escapes HTML and sorts keys.
-Value filter_tojson(const Call& call) {
+Value filter_tojson(const BuiltinCall& call) {
   JsonStyle style{.ascii_only = call.flag("ensure_ascii"), .sort_keys = call.flag("sort_keys")};
   if (const Value* indent = call.optional("indent")) {
     style.indent = indent_from(call.arena, *indent);
@@ -143,8 +143,8 @@ std::span<const Builtin> value_filters() {
       {"int", filter_int, {"default"}},
       {"lower", filter_case<Casing::lower>},
       {"replace", filter_replace, {"old", "new", "count"}},
-      {"safe", [](const Call& call) -> Value { return subject_text(call).as_markup(); }},
-      {"string", [](const Call& call) -> Value { return subject_text(call); }},
+      {"safe", [](const BuiltinCall& call) -> Value { return subject_text(call).as_markup(); }},
+      {"string", [](const BuiltinCall& call) -> Value { return subject_text(call); }},
       {"title", filter_case<Casing::title_filter>},
       {"tojson", filter_tojson, {"ensure_ascii", "indent", "separators", "sort_keys"}},
       {"trim", filter_trim, {"chars"}},

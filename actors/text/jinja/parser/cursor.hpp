@@ -6,10 +6,10 @@
 
 namespace reprise::jinja {
 
-/// The parsers' place in the lexemes. A word is a name or a symbol.
-class Cursor {
+/// The parsers' position in the list of lexemes. A `word` is a name or a symbol.
+class LexemeCursor {
  public:
-  explicit Cursor(std::span<Lexeme> lexemes) : lexemes_(lexemes) {}
+  explicit LexemeCursor(std::span<Lexeme> lexemes) : lexemes_(lexemes) {}
 
   const Lexeme& peek(size_t ahead = 0) const;
   Lexeme& next();
@@ -22,24 +22,24 @@ class Cursor {
   /// `wanted` describes the kind, for the error.
   std::string_view expect(Lexeme::Kind kind, std::string_view wanted);
   std::string_view expect_name() { return expect(Lexeme::Kind::name, "a name"); }
-  /// Reads `expected <wanted>, not <what is next>`.
+  /// The error `expected <wanted>, not <what is next>`.
   [[nodiscard]] Error unexpected(std::string_view wanted);
 
-  /// The line of the lexeme that was last taken or rejected: where an error lies.
+  /// The line to report in an error: that of the last lexeme consumed or rejected.
   size_t line() const { return line_; }
 
-  /// Counts levels of the syntax tree against their limit, for as long as it lives.
-  class Nesting {
+  /// An RAII guard that limits the depth of the syntax tree.
+  class NestingGuard {
    public:
-    explicit Nesting(Cursor& cursor) : cursor_(cursor), outer_depth_(cursor.depth_) {}
-    Nesting(const Nesting&) = delete;
-    Nesting& operator=(const Nesting&) = delete;
-    ~Nesting() { cursor_.depth_ = outer_depth_; }
+    explicit NestingGuard(LexemeCursor& cursor) : cursor_(cursor), outer_depth_(cursor.depth_) {}
+    NestingGuard(const NestingGuard&) = delete;
+    NestingGuard& operator=(const NestingGuard&) = delete;
+    ~NestingGuard() { cursor_.depth_ = outer_depth_; }
 
     void deepen();
 
    private:
-    Cursor& cursor_;
+    LexemeCursor& cursor_;
     size_t outer_depth_;
   };
 

@@ -6,9 +6,9 @@ namespace reprise::jinja {
 
 namespace {
 
-using Node = Expression::Kind;
+using ExpressionKind = Expression::Kind;
 
-Expression node(Node kind, std::same_as<Expression> auto... operands) {
+Expression node(ExpressionKind kind, std::same_as<Expression> auto... operands) {
   Expression made{.kind = kind};
   (made.operands.push_back(std::move(operands)), ...);
   return made;
@@ -26,15 +26,16 @@ Number literal_number(std::string_view digits) {
   return number;
 }
 
-void note_bindings(Names& names, const Expression& target) {
-  if (target.kind == Node::variable) return names.note_binding(target.symbol);
-  if (target.kind == Node::attribute && target.operands.front().kind == Node::variable) return;
-  if (target.kind != Node::tuple)
+void record_bindings(SymbolTable& names, const Expression& target) {
+  if (target.kind == ExpressionKind::variable) return names.record_binding(target.symbol);
+  if (target.kind == ExpressionKind::attribute && target.operands.front().kind == ExpressionKind::variable)
+    return;
+  if (target.kind != ExpressionKind::tuple)
     throw Error::invalid("only a variable or a namespace's attribute can be assigned to");
-  for (const Expression& part : target.operands) note_bindings(names, part);
+  for (const Expression& part : target.operands) record_bindings(names, part);
 }
 
-/// `map`, `select` and their kin take another filter or test by its name.
+/// `map`, `select` and similar filters take the name of another filter or test.
 void check_builtin_named_by(const Expression& call) {
   const std::string_view name = call.builtin->name;
   const bool takes_test = name.starts_with("select") || name.starts_with("reject");
@@ -42,7 +43,7 @@ void check_builtin_named_by(const Expression& call) {
   const size_t positional_end = call.operands.size() - call.keywords.size();
   if ((!takes_test && name != "map") || index >= positional_end) return;
   const Expression& argument = call.operands[index];
-  if (argument.kind != Node::literal) return;
+  if (argument.kind != ExpressionKind::literal) return;
   const std::string_view inner = argument.literal.as_text().bytes();
   (takes_test ? test_named(inner) : filter_named(inner)).check(positional_end - index - 1, call.keywords);
 }
@@ -60,7 +61,7 @@ void ExpressionParser::comma_separated(std::string_view closer, const auto& read
 Expression ExpressionParser::one_or_tuple(Rule item) {
   Expression first = (this->*item)();
   if (!cursor_.at(",")) return first;
-  Expression tuple = node(Node::tuple, std::move(first));
+  Expression tuple = node(ExpressionKind::tuple, std::move(first));
   while (cursor_.accept(",") && !cursor_.at(")") && !cursor_.at(Lexeme::Kind::close_tag) &&
          !cursor_.at(Lexeme::Kind::close_print)) {
     tuple.operands.push_back((this->*item)());
@@ -68,7 +69,7 @@ Expression ExpressionParser::one_or_tuple(Rule item) {
   return tuple;
 }
 
-Expression ExpressionParser::logical(Node kind, std::string_view word, Rule operand) {
+Expression ExpressionParser::logical(ExpressionKind kind, std::string_view word, Rule operand) {
   Expression first = (this->*operand)();
   if (!cursor_.at(word)) return first;
   Expression whole = node(kind, std::move(first));
@@ -76,7 +77,8 @@ Expression ExpressionParser::logical(Node kind, std::string_view word, Rule oper
   return whole;
 }
 
-Expression ExpressionParser::chain(Node kind, std::initializer_list<Spelling> spellings, Rule operand) {
+Expression ExpressionParser::chain(ExpressionKind kind, std::initializer_list<Spelling> spellings,
+                                   Rule operand) {
   Expression whole = node(kind, (this->*operand)());
   while (true) {
     const auto* spelling =
@@ -92,39 +94,39 @@ Expression ExpressionParser::chain(Node kind, std::initializer_list<Spelling> sp
 
 Expression ExpressionParser::target() {
   Expression target = one_or_tuple(&ExpressionParser::with_postfixes);
-  note_bindings(names_, target);
+  record_bindings(names_, target);
   return target;
 }
 
 Expression ExpressionParser::expression() {
-  Cursor::Nesting nesting(cursor_);
+  LexemeCursor::NestingGuard nesting(cursor_);
   Expression value = disjunction();
   while (cursor_.accept("if")) {
     nesting.deepen();
     Expression condition = disjunction();
     Expression otherwise = cursor_.accept("else") ? expression() : literal(Undefined{});
-    value = node(Node::conditional, std::move(value), std::move(condition), std::move(otherwise));
+    value = node(ExpressionKind::conditional, std::move(value), std::move(condition), std::move(otherwise));
   }
   return value;
 }
 
 Expression ExpressionParser::disjunction() {
-  return logical(Node::logical_or, "or", &ExpressionParser::conjunction);
+  return logical(ExpressionKind::logical_or, "or", &ExpressionParser::conjunction);
 }
 
 Expression ExpressionParser::conjunction() {
-  return logical(Node::logical_and, "and", &ExpressionParser::negation);
+  return logical(ExpressionKind::logical_and, "and", &ExpressionParser::negation);
 }
 
 Expression ExpressionParser::negation() {
   if (!cursor_.accept("not")) return comparison();
-  Cursor::Nesting nesting(cursor_);
+  LexemeCursor::NestingGuard nesting(cursor_);
   nesting.deepen();
-  return node(Node::logical_not, negation());
+  return node(ExpressionKind::logical_not, negation());
 }
 
 Expression ExpressionParser::comparison() {
-  return chain(Node::comparison,
+  return chain(ExpressionKind::comparison,
                {{"==", Operator::equal},
                 {"!=", Operator::not_equal},
                 {"<", Operator::less},
@@ -137,16 +139,16 @@ Expression ExpressionParser::comparison() {
 }
 
 Expression ExpressionParser::sum() {
-  return chain(Node::arithmetic, {{"+", Operator::add}, {"-", Operator::subtract}},
+  return chain(ExpressionKind::arithmetic, {{"+", Operator::add}, {"-", Operator::subtract}},
                &ExpressionParser::concatenation);
 }
 
 Expression ExpressionParser::concatenation() {
-  return chain(Node::arithmetic, {{"~", Operator::concatenate}}, &ExpressionParser::product);
+  return chain(ExpressionKind::arithmetic, {{"~", Operator::concatenate}}, &ExpressionParser::product);
 }
 
 Expression ExpressionParser::product() {
-  return chain(Node::arithmetic,
+  return chain(ExpressionKind::arithmetic,
                {{"*", Operator::multiply},
                 {"/", Operator::divide},
                 {"//", Operator::floor_divide},
@@ -155,11 +157,11 @@ Expression ExpressionParser::product() {
 }
 
 Expression ExpressionParser::power() {
-  return chain(Node::arithmetic, {{"**", Operator::power}}, &ExpressionParser::filtered);
+  return chain(ExpressionKind::arithmetic, {{"**", Operator::power}}, &ExpressionParser::filtered);
 }
 
 Expression ExpressionParser::filtered() {
-  Cursor::Nesting nesting(cursor_);
+  LexemeCursor::NestingGuard nesting(cursor_);
   Expression value = signed_operand();
   while (cursor_.at("|") || cursor_.at("is")) {
     nesting.deepen();
@@ -170,13 +172,13 @@ Expression ExpressionParser::filtered() {
 
 Expression ExpressionParser::signed_operand() {
   if (!cursor_.at("-") && !cursor_.at("+")) return with_postfixes();
-  Cursor::Nesting nesting(cursor_);
+  LexemeCursor::NestingGuard nesting(cursor_);
   nesting.deepen();
-  return cursor_.next().text == "-" ? node(Node::negative, signed_operand()) : signed_operand();
+  return cursor_.next().text == "-" ? node(ExpressionKind::negative, signed_operand()) : signed_operand();
 }
 
 Expression ExpressionParser::with_postfixes() {
-  Cursor::Nesting nesting(cursor_);
+  LexemeCursor::NestingGuard nesting(cursor_);
   nesting.deepen();
   for (Expression value = primary();; nesting.deepen()) {
     if (cursor_.accept(".")) {
@@ -203,17 +205,17 @@ Expression ExpressionParser::primary() {
 
 Expression ExpressionParser::bracketed() {
   if (cursor_.accept("(")) {
-    Expression inner = cursor_.at(")") ? node(Node::tuple) : expressions();
+    Expression inner = cursor_.at(")") ? node(ExpressionKind::tuple) : expressions();
     cursor_.expect(")");
     return inner;
   }
   if (cursor_.accept("[")) {
-    Expression list = node(Node::list);
+    Expression list = node(ExpressionKind::list);
     comma_separated("]", [&] { list.operands.push_back(expression()); });
     return list;
   }
   if (!cursor_.accept("{")) throw cursor_.unexpected("an expression");
-  Expression dict = node(Node::dict);
+  Expression dict = node(ExpressionKind::dict);
   comma_separated("}", [&] {
     dict.operands.push_back(expression());
     cursor_.expect(":");
@@ -228,23 +230,24 @@ Expression ExpressionParser::named() {
   if (name == "false" || name == "False") return literal(false);
   if (name == "none" || name == "None") return literal(None{});
   if (name == "varargs" || name == "kwargs") throw unsupported("variable", name);
-  return {.kind = Node::variable, .symbol = names_.symbol_of(name)};
+  return {.kind = ExpressionKind::variable, .symbol = names_.symbol_of(name)};
 }
 
 Expression ExpressionParser::member(Expression owner) {
-  if (cursor_.at(Lexeme::Kind::integer)) return node(Node::item, std::move(owner), primary());
+  if (cursor_.at(Lexeme::Kind::integer)) return node(ExpressionKind::item, std::move(owner), primary());
   const std::string_view name = cursor_.expect_name();
   if (cursor_.at("(")) return builtin_call(method_named(name), std::move(owner));
-  Expression attribute = node(Node::attribute, std::move(owner));
+  Expression attribute = node(ExpressionKind::attribute, std::move(owner));
   attribute.literal = Text(name);
   return attribute;
 }
 
 Expression ExpressionParser::subscript(Expression owner) {
   const auto bound = [&] { return cursor_.at(":") || cursor_.at("]") ? literal(None{}) : expression(); };
-  Expression whole = node(Node::item, std::move(owner), cursor_.at(":") ? literal(None{}) : expression());
+  Expression whole =
+      node(ExpressionKind::item, std::move(owner), cursor_.at(":") ? literal(None{}) : expression());
   if (cursor_.accept(":")) {
-    whole.kind = Node::slice;
+    whole.kind = ExpressionKind::slice;
     whole.operands.push_back(bound());
     whole.operands.push_back(cursor_.accept(":") ? bound() : literal(None{}));
   }
@@ -253,12 +256,12 @@ Expression ExpressionParser::subscript(Expression owner) {
 }
 
 Expression ExpressionParser::function_call(Expression function) {
-  if (function.kind != Node::variable)
+  if (function.kind != ExpressionKind::variable)
     throw Error::invalid("a call is supported only by the function's name");
   const size_t line = cursor_.line();
-  Expression call = node(Node::call, std::move(function));
+  Expression call = node(ExpressionKind::call, std::move(function));
   read_arguments(call);
-  names_.note_call(call, line);
+  names_.record_call(call, line);
   return call;
 }
 
@@ -275,11 +278,11 @@ Expression ExpressionParser::test(Expression subject) {
   const bool has_bare_argument = !cursor_.at("(") && !builtin.parameters.front().empty();
   Expression call = builtin_call(builtin, std::move(subject));
   if (has_bare_argument) call.operands.push_back(with_postfixes());
-  return is_negated ? node(Node::logical_not, std::move(call)) : std::move(call);
+  return is_negated ? node(ExpressionKind::logical_not, std::move(call)) : std::move(call);
 }
 
 Expression ExpressionParser::builtin_call(const Builtin& builtin, Expression subject) {
-  Expression call = node(Node::builtin, std::move(subject));
+  Expression call = node(ExpressionKind::builtin, std::move(subject));
   call.builtin = &builtin;
   if (cursor_.at("(")) read_arguments(call);
   builtin.check(call.operands.size() - 1 - call.keywords.size(), call.keywords);

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "actors/text/jinja/names.hpp"
 #include "actors/text/jinja/parser/cursor.hpp"
+#include "actors/text/jinja/symbol_table.hpp"
 
 namespace reprise::jinja {
 
-/// Recursive descent, with Jinja's precedence.
+/// A recursive-descent parser of expressions, with Jinja's precedence.
 class ExpressionParser {
  public:
-  ExpressionParser(Cursor& cursor, Names& names) : cursor_(cursor), names_(names) {}
+  ExpressionParser(LexemeCursor& cursor, SymbolTable& names) : cursor_(cursor), names_(names) {}
 
   Expression expression();
   /// One expression, or a tuple without brackets.
@@ -30,7 +30,7 @@ class ExpressionParser {
   Expression one_or_tuple(Rule item);
   Expression logical(Expression::Kind kind, std::string_view word, Rule operand);
   Expression chain(Expression::Kind kind, std::initializer_list<Spelling> spellings, Rule operand);
-  /// Reads items up to and with `closer`. A comma may follow the last.
+  /// Reads items up to and including `closer`. A trailing comma is allowed.
   void comma_separated(std::string_view closer, const auto& read_item);
 
   // From the loosest binding to the tightest.
@@ -56,8 +56,8 @@ class ExpressionParser {
   Expression builtin_call(const Builtin& builtin, Expression subject);
   void read_arguments(Expression& call);
 
-  Cursor& cursor_;
-  Names& names_;
+  LexemeCursor& cursor_;
+  SymbolTable& names_;
 };
 
 }  // namespace reprise::jinja

@@ -56,6 +56,7 @@ std::string take_escape(std::string_view& rest) {
   return to_utf8(code);
 }
 
+/// Splits a template into lexemes.
 class Lexer {
  public:
   explicit Lexer(std::string_view source) : rest_(source) {}

@@ -8,6 +8,7 @@
 
 namespace reprise::jinja {
 
+/// A lexical token of a template.
 struct Lexeme {
   enum class Kind {
     data,

@@ -10,6 +10,7 @@ namespace reprise::jinja {
 
 namespace {
 
+/// A recursive-descent parser of a template's statements.
 class StatementParser {
  public:
   explicit StatementParser(Program& program) : cursor_(program.lexemes), names_(program.names) {}
@@ -52,7 +53,7 @@ class StatementParser {
     if (name == "generation") return Print{filtered_block(empty_block(), "endgeneration")};
     if (name == "break" || name == "continue") {
       if (!in_loop_) throw Error::invalid(fmt::format("{} is not directly inside a loop", in_quotes(name)));
-      return name == "break" ? Flow::leave_loop : Flow::next_pass;
+      return name == "break" ? ControlFlow::break_loop : ControlFlow::continue_loop;
     }
     if (name.starts_with("end") || name == "else" || name == "elif") {
       throw Error::invalid(fmt::format("the tag {} is out of place", in_quotes(name)));
@@ -64,7 +65,7 @@ class StatementParser {
   Body body_until(std::initializer_list<std::string_view> stops, bool in_loop) {
     cursor_.accept(":");
     cursor_.expect(Kind::close_tag, R"("%}")");
-    Cursor::Nesting nesting(cursor_);
+    LexemeCursor::NestingGuard nesting(cursor_);
     nesting.deepen();
     const bool was_in_loop = std::exchange(in_loop_, in_loop);
     const auto is_next = [&](std::string_view stop) { return cursor_.at(stop, 1); };
@@ -120,9 +121,9 @@ class StatementParser {
     return macro;
   }
 
-  Symbol bound_name() {
-    const Symbol symbol = names_.symbol_of(cursor_.expect_name());
-    names_.note_binding(symbol);
+  SymbolId bound_name() {
+    const SymbolId symbol = names_.symbol_of(cursor_.expect_name());
+    names_.record_binding(symbol);
     return symbol;
   }
 
@@ -130,7 +131,7 @@ class StatementParser {
 
   /// Adds any more filters to `whole`, then reads the body of the block that is innermost in it.
   Expression filtered_block(Expression whole, std::string_view end_tag) {
-    for (Cursor::Nesting nesting(cursor_); cursor_.accept("|"); nesting.deepen())
+    for (LexemeCursor::NestingGuard nesting(cursor_); cursor_.accept("|"); nesting.deepen())
       whole = parser_.filter(std::move(whole));
     Expression* block = &whole;
     while (block->kind != Expression::Kind::block) block = &block->operands.front();
@@ -139,8 +140,8 @@ class StatementParser {
     return whole;
   }
 
-  Cursor cursor_;
-  Names names_;
+  LexemeCursor cursor_;
+  SymbolTable names_;
   ExpressionParser parser_{cursor_, names_};
   bool in_loop_ = false;
 };

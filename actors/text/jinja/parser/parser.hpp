@@ -6,7 +6,7 @@
 
 namespace reprise::jinja {
 
-/// Throws an `Error` that gives the line of the first fault, or of the first construct that is not supported.
+/// Throws an `Error` with the line of the first syntax error or unsupported construct.
 std::unique_ptr<const Program> parse(std::string_view source);
 
 }  // namespace reprise::jinja

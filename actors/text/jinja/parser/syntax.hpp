@@ -14,8 +14,9 @@ struct Statement;
 using Body = std::vector<Statement>;
 
 /// A variable's name, as an index into `Program::names`.
-using Symbol = size_t;
+using SymbolId = size_t;
 
+/// An expression in a template's syntax tree.
 struct Expression {
   enum class Kind {
     literal,
@@ -53,7 +54,7 @@ struct Expression {
   /// The names of the last arguments.
   std::vector<std::string_view> keywords;
   Value literal;
-  Symbol symbol = 0;
+  SymbolId symbol = 0;
   const Builtin* builtin = nullptr;
   Body body;
 };
@@ -89,25 +90,26 @@ struct Set {
 
 struct Macro {
   struct Parameter {
-    Symbol name = 0;
+    SymbolId name = 0;
     std::optional<Expression> fallback;
   };
 
-  Symbol name = 0;
+  SymbolId name = 0;
   std::vector<Parameter> parameters;
   Body body;
 };
 
-/// Where to go after a statement. As a statement itself, it is `break` or `continue`.
-enum class Flow { onward, next_pass, leave_loop };
+/// The control flow after a statement. As a statement itself, it is `break` or `continue`.
+enum class ControlFlow { normal, continue_loop, break_loop };
 
 struct Statement {
   size_t line = 0;
-  std::variant<Print, If, For, Set, Macro, Flow> action;
+  std::variant<Print, If, For, Set, Macro, ControlFlow> action;
 };
 
+/// A parsed template.
 struct Program {
-  static constexpr Symbol loop_symbol = 0;
+  static constexpr SymbolId loop_symbol = 0;
 
   /// Holds all the text that the rest of the program views.
   std::vector<Lexeme> lexemes;

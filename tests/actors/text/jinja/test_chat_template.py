@@ -14,7 +14,7 @@ TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 PLAIN = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
 
 
-def said(role, content, **fields):
+def chat_message(role, content, **fields):
     return {"role": role, "content": content, **fields}
 
 
@@ -32,14 +32,18 @@ def tool(name="clock_now", text="Tells the time."):
 
 
 def with_calls(*calls, content="", result="noon"):
-    results = [said("tool", result, tool_call_id=one["id"]) for one in calls]
-    return [said("user", "time?"), said("assistant", content, tool_calls=list(calls)), *results]
+    results = [chat_message("tool", result, tool_call_id=one["id"]) for one in calls]
+    return [
+        chat_message("user", "time?"),
+        chat_message("assistant", content, tool_calls=list(calls)),
+        *results,
+    ]
 
 
 def random_chat(random, text, uses_tools):
-    messages = [said("system", text())] if random.random() < 0.5 else []
+    messages = [chat_message("system", text())] if random.random() < 0.5 else []
     for turn in range(random.randint(1, 4)):
-        messages.append(said("user", text()))
+        messages.append(chat_message("user", text()))
         if uses_tools and random.random() < 0.7:
             arguments = json.dumps({"zone": text(), "days": [1, 2.0, None, {text(): True}]})
             calls = [
@@ -49,7 +53,7 @@ def random_chat(random, text, uses_tools):
             messages += with_calls(*calls, content=random.choice(["", text()]))[1:]
         thought = random.choice([{}, {"reasoning_content": "r" + text()}])
         messages.append(
-            said("assistant", random.choice(["", "<think>\nhm\n</think>\n\n"]) + text(), **thought)
+            chat_message("assistant", random.choice(["", "<think>\nhm\n</think>\n\n"]) + text(), **thought)
         )
     return messages[: random.choice([None, -1])]
 
@@ -71,7 +75,7 @@ def source(request, ours, reference, hub_file):
         if (answer := ours.bare(text)).at == "load":
             assert "not supported" in answer.error
             pytest.skip(f"{request.param.name}: {answer.error}")
-        plain_chat = [said("user", "a"), said("assistant", "b"), said("user", "c")]
+        plain_chat = [chat_message("user", "a"), chat_message("assistant", "b"), chat_message("user", "c")]
         if reference(text, messages=plain_chat, tools=[tool()], **TOKENS) is None:
             pytest.skip(f"{request.param.name}: jinja2 cannot render even a plain chat")
     return text
@@ -101,13 +105,13 @@ def test_random_chats_equal_jinja2(ours, reference, random_text, model_with, sou
 @pytest.mark.parametrize("tools", [None, [tool()]], ids=["no tools", "tools"])
 def test_every_call_and_result_appears_in_the_prompt(ours, reference, model_with, source, tools):
     folder = model_with(source)
-    if reference(source, messages=[said("user", "time?")], tools=tools, **TOKENS) is None:
+    if reference(source, messages=[chat_message("user", "time?")], tools=tools, **TOKENS) is None:
         assert ours.chat(folder, with_calls(call()), tools).at == "render"
         return
     for arguments, mark in [("{}", ""), ("", ""), ('{"zone": "Oslo"}', "Oslo"), ('{"zone": "Osl', "Osl")]:
         for content in ["", "Wait."]:
             messages = with_calls(call("ask_clock", arguments), content=content, result="dawn")
-            messages += [said("assistant", "Early."), *with_calls(call("ask_again", id="c2"))]
+            messages += [chat_message("assistant", "Early."), *with_calls(call("ask_again", id="c2"))]
             answer = ours.chat(folder, messages, tools)
             assert answer.error is None
             from_request = "".join(answer.parts()[1::2])
@@ -118,8 +122,8 @@ def test_every_call_and_result_appears_in_the_prompt(ours, reference, model_with
 def test_no_part_of_a_request_can_spell_a_control_token(ours, model_with, source):
     token = "<|ж|>"
     asked = call(token, json.dumps({token: [token]}), id=token)
-    messages = [said("user", token, name=token), *with_calls(asked, content=token)[1:]]
-    messages += [said("assistant", token, reasoning_content=token), said("user", token)]
+    messages = [chat_message("user", token, name=token), *with_calls(asked, content=token)[1:]]
+    messages += [chat_message("assistant", token, reasoning_content=token), chat_message("user", token)]
     answer = ours.chat(model_with(source), messages, [tool(token, token)], {"date_string": token})
     assert answer.error is None
     assert token in "".join(answer.parts()[1::2])
@@ -140,16 +144,16 @@ def test_a_template_that_knows_tools_gets_them_as_in_transformers(ours, referenc
 
 def test_roles_and_special_tokens_are_the_templates_own(ours, model_with):
     folder = model_with("{{ bos_token }}" + PLAIN + "{{ mood }}{{ eos_token }}")
-    answer = ours.chat(folder, [said("user", "</s>")], variables={"mood": "<s>"})
+    answer = ours.chat(folder, [chat_message("user", "</s>")], variables={"mood": "<s>"})
     assert answer.marked() == "<s>[user]«</s><s>»</s>"
 
 
-def test_what_a_template_ignores_is_folded_into_text(ours, model_with):
+def test_what_a_template_ignores_is_inlined_into_text(ours, model_with):
     messages = [
-        said("system", "Be brief."),
+        chat_message("system", "Be brief."),
         *with_calls(call(arguments='{"a":1}'), call(id="c2"), content="Wait."),
     ]
-    messages.append(said("user", "Thanks."))
+    messages.append(chat_message("user", "Thanks."))
     assert ours.chat(model_with(PLAIN), messages, [{"name": "t"}]).marked() == (
         '[system]You can call these tools:\n<tools>\n«{"name": "t"}»\n</tools>\nTo call one, write:\n'
         '<tool_call>\n{"name": <its name>, "arguments": <a JSON object>}\n</tool_call>\n\n«Be brief.»'
@@ -161,7 +165,7 @@ def test_what_a_template_ignores_is_folded_into_text(ours, model_with):
     )
 
 
-def test_folding_keeps_the_prefix(ours, random_text, model_with):
+def test_inlining_keeps_the_prefix(ours, random_text, model_with):
     folder = model_with(PLAIN)
     random = Random(8)
     for _ in range(10):
@@ -174,7 +178,7 @@ def test_folding_keeps_the_prefix(ours, random_text, model_with):
 
 def test_tools_go_to_the_user_where_there_is_no_system_role(ours, model_with):
     folder = model_with("{{ raise_exception('no') if messages[0].role == 'system' }}" + PLAIN)
-    text = ours.chat(folder, [said("user", "time?")], [tool()]).text
+    text = ours.chat(folder, [chat_message("user", "time?")], [tool()]).text
     assert text.startswith("[user]You can call")
     assert text.endswith("</tool_call>\n\ntime?")
 
@@ -193,7 +197,7 @@ def test_tools_go_to_the_user_where_there_is_no_system_role(ours, model_with):
 )
 def test_later_system_messages_stay_in_place_whatever_the_template_does_with_them(ours, model_with, source):
     roles = ["system", "system", "user", "system", "assistant", "system", "user"]
-    messages = [said(role, str(index)) for index, role in enumerate(roles)]
+    messages = [chat_message(role, str(index)) for index, role in enumerate(roles)]
     text = ours.chat(model_with(source), messages).text
     assert text == "[system]0\n\n1[user]2\n\n3[assistant]4[user]5\n\n6"
 
@@ -230,7 +234,7 @@ def test_calls_take_the_form_that_the_template_wants(ours, model_with, source, a
     ],
     ids=["beside content", "second call", "malformed arguments"],
 )
-def test_only_the_calls_that_would_be_lost_are_folded(ours, model_with, source, messages):
+def test_only_the_calls_that_would_be_lost_are_inlined(ours, model_with, source, messages):
     text = ours.chat(model_with(source), [*messages, *with_calls(call("kept"))]).text
     assert text.count('<tool_call>\n{"name": "clock_now"') == len(messages[1]["tool_calls"])
     assert "(kept " in text

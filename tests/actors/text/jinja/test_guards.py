@@ -6,7 +6,7 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    ("source", "complaint"),
+    ("source", "expected_error"),
     [
         ("{% include 'other' %}", 'the tag "include" is not supported'),
         ("{% call m() %}{% endcall %}", 'the tag "call" is not supported'),
@@ -32,9 +32,9 @@ import pytest
         ("{% if a %}", 'expected "endif", not the end of the template'),
     ],
 )
-def test_is_refused_at_load_with_its_line(ours, source, complaint):
+def test_is_refused_at_load_with_its_line(ours, source, expected_error):
     answer = ours.bare("{# one\ntwo #}\n{% if false %}" + source + "{% endif %}")
-    assert (answer.at, answer.error) == ("load", f"line 3: {complaint}")
+    assert (answer.at, answer.error) == ("load", f"line 3: {expected_error}")
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def grown(start, growth, times, then=""):
 
 
 @pytest.mark.parametrize(
-    ("source", "complaint"),
+    ("source", "expected_error"),
     [
         ("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}", "nests deeper than"),
         (grown("[]", "[n.x]", 9999, "{{ n.x }}"), "nests deeper than"),
@@ -78,10 +78,10 @@ def grown(start, growth, times, then=""):
         ("{{ range(10 ** 9) }}", "a range has more than"),
     ],
 )
-def test_a_render_is_bounded(ours, source, complaint):
+def test_a_render_is_bounded(ours, source, expected_error):
     answer = ours.bare(source)
     assert answer.at == "render"
-    assert complaint in answer.error
+    assert expected_error in answer.error
 
 
 def test_a_macro_cannot_outlive_its_scope(ours):

@@ -45,7 +45,7 @@ def test_special_tokens_are_strings_or_objects(ours, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "complaint"),
+    ("name", "content", "expected_error"),
     [
         ("chat_template.jinja", b"\n{{ a | nope }}", 'line 2: the filter "nope" is not supported'),
         ("chat_template.jinja", b"\xff", "the template is not valid UTF-8"),
@@ -61,7 +61,7 @@ def test_special_tokens_are_strings_or_objects(ours, tmp_path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_damaged_file_is_named(ours, tmp_path, name, content, complaint):
+def test_a_damaged_file_is_named(ours, tmp_path, name, content, expected_error):
     answer = ours.chat(write(tmp_path, {name: content}), [])
     assert answer.at == "load"
-    assert answer.error.startswith(f"{tmp_path / name}: {complaint}")
+    assert answer.error.startswith(f"{tmp_path / name}: {expected_error}")

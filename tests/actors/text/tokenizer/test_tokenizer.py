@@ -140,7 +140,7 @@ STYLES = {
 }
 ALL = [*REAL, *STYLES]
 # In text without spaces, these can resume only at added tokens.
-SELDOM_CUT = ["other_pattern", "unknown", "fused_unknown"]
+SELDOM_SPLIT = ["other_pattern", "unknown", "fused_unknown"]
 
 
 def learn_merges(words, count):
@@ -201,7 +201,7 @@ def trained_file(style):
 
 
 class Pair:
-    """One tokenizer.json, in our hands and in Python's."""
+    """One tokenizer.json, loaded by our tokenizer and by Python's."""
 
     def __init__(self, program, folder):
         self.command = [program, folder]
@@ -277,10 +277,10 @@ def test_decodes_as_python_does(pair, rng):
         assert text == pair.reference.decode(tokens, skip_special_tokens=False)
 
 
-def test_every_cut_is_safe(pair, rng):
+def test_every_split_point_is_safe(pair, rng):
     texts = [random_text(rng, 100, pair.added) for _ in range(400)]
     prompts = [{"text": text, "from_request": random_ranges(rng, text)} for text in texts]
-    in_parts = pair.run("cuts", prompts)
+    in_parts = pair.run("splits", prompts)
     assert sum(result["parts"] for result in in_parts) > 3 * len(prompts)
     for prompt, whole, parts in zip(prompts, pair.run("encode", prompts), in_parts, strict=True):
         assert parts["tokens"] == whole["tokens"], ascii(prompt)
@@ -306,7 +306,7 @@ def test_resuming_after_any_edit_gives_the_same_tokens(pair, rng):
 
 @pytest.mark.parametrize("line", ["The router routes a call. ", "你好，世界。", '{"key":[10,2]}'])
 def test_an_append_tokenizes_little(name, pair, line):
-    history = (line * 8 + (pair.added[0] if name in SELDOM_CUT else "")) * 200
+    history = (line * 8 + (pair.added[0] if name in SELDOM_SPLIT else "")) * 200
     first, second = pair.run("encode", [{"text": history}, {"text": history + line}])
     assert first["tokenized_bytes"] == len(history.encode())
     assert second["tokenized_bytes"] < 1000

@@ -1,7 +1,7 @@
 // Runs a tokenizer for the Python tests.
 //
 //     tokenize FOLDER encode      a line of JSON for each prompt, encoded afresh and by one `PromptEncoder`
-//     tokenize FOLDER cuts        the same, with each prompt encoded in parts, divided at every cut
+//     tokenize FOLDER splits      the same, with each prompt encoded in parts, at every split point
 //     tokenize FOLDER describe    what each token decodes to
 //     tokenize FOLDER time FILE   how long loading and encoding take
 
@@ -45,13 +45,14 @@ void print_encodings_in_parts(const std::filesystem::path& folder) {
   tokenizing::Bpe::Scratch scratch;
   for (std::string line; std::getline(std::cin, line);) {
     const PromptText prompt = read_prompt(JsonDocument(line).root());
-    const tokenizing::Excerpt whole(prompt);
+    const tokenizing::PromptView whole(prompt);
     Tokens tokens;
     size_t parts = 0;
     for (size_t done = 0; done < prompt.text.size(); ++parts) {
-      const size_t cut = pipeline.find_cut(whole, done + 1);
-      pipeline.encode(whole.part({done, cut}, tokenizing::Start::mid_segment), scratch, tokens);
-      done = cut;
+      const size_t split_point = pipeline.find_split_point(whole, done + 1);
+      pipeline.encode(whole.part({done, split_point}, tokenizing::SegmentStart::mid_segment), scratch,
+                      tokens);
+      done = split_point;
     }
     fmt::println(R"({{"tokens": {}, "parts": {}}})", tokens, parts);
   }
@@ -92,7 +93,7 @@ void print_times(const std::filesystem::path& folder, const std::filesystem::pat
 void run(const std::vector<std::string>& arguments) {
   const std::string& command = arguments.at(1);
   if (command == "encode") return print_encodings(arguments[0]);
-  if (command == "cuts") return print_encodings_in_parts(arguments[0]);
+  if (command == "splits") return print_encodings_in_parts(arguments[0]);
   if (command == "describe") return print_description(arguments[0]);
   if (command == "time") return print_times(arguments[0], arguments.at(2));
   throw Error::invalid("no such command: " + command);

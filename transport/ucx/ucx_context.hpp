@@ -15,33 +15,33 @@ namespace reprise::ucx {
 /// Throws an `Error` that names `action`, unless the status is good.
 void check(ucs_status_t status, std::string_view action);
 
-/// The same for two processes only if UCX's shared memory works between them. That takes more than one
-/// machine: it wakes a sleeping receiver through a socket of the sender's network namespace.
-const std::string& own_place();
+/// An id that two processes share only if UCX's shared memory works between them. Being on one machine is not
+/// enough: UCX wakes a sleeping receiver through a socket in the sender's network namespace.
+const std::string& host_identity();
 
-/// What a link may use.
-struct Reach {
+/// Selects the network devices and UCX transports that a link may use.
+struct NetworkScope {
   /// UCX opens a port on each interface that it is given, so it gets only the one that leads to the peer.
   std::string interface;
   bool is_ipv6 = false;
-  /// The peer is in the same place.
-  bool is_near = false;
+  /// Whether the peer has the same `host_identity`.
+  bool is_same_host = false;
 
-  /// From this end's address on a connection to the peer.
-  static Reach from(const SocketAddress& local, bool is_near);
-  auto operator<=>(const Reach&) const = default;
+  /// `local` is this end's address on the TCP connection to the peer.
+  static NetworkScope from(const SocketAddress& local, bool is_same_host);
+  auto operator<=>(const NetworkScope&) const = default;
 };
 
-/// UCX, set up for one reach, with the pools registered.
-class Context {
+/// A UCX context that is configured for one `NetworkScope`, with the bulk pools registered.
+class UcxContext {
  public:
-  Context(const Reach& reach, const std::vector<std::shared_ptr<BulkPool>>& pools);
-  Context(const Context&) = delete;
-  Context& operator=(const Context&) = delete;
-  ~Context();
+  UcxContext(const NetworkScope& scope, const std::vector<std::shared_ptr<BulkPool>>& pools);
+  UcxContext(const UcxContext&) = delete;
+  UcxContext& operator=(const UcxContext&) = delete;
+  ~UcxContext();
 
   ucp_context_h get() const { return context_.get(); }
-  const Reach& reach() const { return reach_; }
+  const NetworkScope& scope() const { return scope_; }
   /// Whether UCX has loaded its CUDA module, found a GPU, and been allowed to use it.
   bool has_cuda() const;
   /// Null if UCX must register the memory itself.
@@ -53,7 +53,7 @@ class Context {
     ucp_mem_h memory = nullptr;
   };
 
-  Reach reach_;
+  NetworkScope scope_;
   std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
   std::vector<Registration> registrations_;
 };

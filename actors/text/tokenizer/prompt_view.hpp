@@ -10,20 +10,20 @@ namespace reprise::tokenizing {
 
 /// Where a piece of text begins. Added tokens divide a text into segments, and some tokenizers put a space
 /// before the first segment or before each.
-enum class Start { of_text, of_segment, mid_segment };
+enum class SegmentStart { of_text, of_segment, mid_segment };
 
-/// A view of part of a prompt.
-class Excerpt {
+/// A view of part of a prompt, which knows the bytes that came from the request.
+class PromptView {
  public:
-  explicit Excerpt(const PromptText& prompt, Start start = Start::of_text)
+  explicit PromptView(const PromptText& prompt, SegmentStart start = SegmentStart::of_text)
       : text_(prompt.text), from_request_(prompt.from_request), start_(start) {}
 
   std::string_view text() const { return text_; }
-  Start start() const { return start_; }
+  SegmentStart start() const { return start_; }
 
-  /// `later_start` is how the part begins, unless it begins where this does.
-  Excerpt part(ByteRange range, Start later_start) const {
-    Excerpt result = *this;
+  /// A sub-view. Its `start()` is `later_start`, unless it begins where this view does.
+  PromptView part(ByteRange range, SegmentStart later_start) const {
+    PromptView result = *this;
     result.text_ = text_.substr(range.begin, range.end - range.begin);
     result.offset_ += range.begin;
     if (range.begin > 0) result.start_ = later_start;
@@ -54,7 +54,7 @@ class Excerpt {
   /// The ranges of the whole prompt, in which `text_` begins at `offset_`.
   std::span<const ByteRange> from_request_;
   size_t offset_ = 0;
-  Start start_;
+  SegmentStart start_;
 };
 
 }  // namespace reprise::tokenizing

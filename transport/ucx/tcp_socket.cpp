@@ -1,4 +1,4 @@
-#include "transport/ucx/socket.hpp"
+#include "transport/ucx/tcp_socket.hpp"
 
 #include <fmt/format.h>
 #include <netinet/in.h>
@@ -16,7 +16,7 @@ Error socket_error(int number) {
   return Error::unavailable(describe_errno(number));
 }
 
-void switch_on(const Descriptor& socket, int level, int option) {
+void enable_option(const Descriptor& socket, int level, int option) {
   const int on = 1;
   setsockopt(socket.get(), level, option, &on, sizeof on);
 }
@@ -24,8 +24,8 @@ void switch_on(const Descriptor& socket, int level, int option) {
 Descriptor new_socket(const SocketAddress& address) {
   Descriptor descriptor(socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!descriptor) throw socket_error(errno);
-  // A node that restarts can listen at once, even on a port that an outgoing connection has lately used.
-  switch_on(descriptor, SOL_SOCKET, SO_REUSEADDR);
+  // Lets a restarted node listen at once, even on a port that an outgoing connection used recently.
+  enable_option(descriptor, SOL_SOCKET, SO_REUSEADDR);
   return descriptor;
 }
 
@@ -39,30 +39,30 @@ SocketAddress bound_address(const Descriptor& socket) {
 
 }  // namespace
 
-Socket::Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {
-  switch_on(descriptor_, IPPROTO_TCP, TCP_NODELAY);
+TcpSocket::TcpSocket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {
+  enable_option(descriptor_, IPPROTO_TCP, TCP_NODELAY);
 }
 
-Socket Socket::connect(const SocketAddress& address) {
+TcpSocket TcpSocket::connect(const SocketAddress& address) {
   Descriptor descriptor = new_socket(address);
   if (::connect(descriptor.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) {
     throw socket_error(errno);
   }
-  return Socket(std::move(descriptor));
+  return TcpSocket(std::move(descriptor));
 }
 
-void Socket::check_connected() const {
+void TcpSocket::check_connected() const {
   int failure = 0;
   socklen_t size = sizeof failure;
   getsockopt(descriptor(), SOL_SOCKET, SO_ERROR, &failure, &size);
   if (failure != 0) throw socket_error(failure);
 }
 
-SocketAddress Socket::local_address() const {
+SocketAddress TcpSocket::local_address() const {
   return bound_address(descriptor_);
 }
 
-void Socket::send(link::ByteView message) const {
+void TcpSocket::send(link::ByteView message) const {
   link::Bytes bytes;
   link::append(bytes, static_cast<uint32_t>(message.size()));
   link::append_bytes(bytes, message);
@@ -71,7 +71,7 @@ void Socket::send(link::ByteView message) const {
   if (std::cmp_not_equal(sent, bytes.size())) throw socket_error(sent < 0 ? errno : ENOBUFS);
 }
 
-std::optional<link::Bytes> Socket::receive(size_t limit_bytes) {
+std::optional<link::Bytes> TcpSocket::receive(size_t limit_bytes) {
   if (!fill(sizeof(uint32_t))) return std::nullopt;
   const size_t length = link::ByteReader(received_).read<uint32_t>();
   if (length > limit_bytes) throw Error::invalid("it is not a Reprise node");
@@ -80,7 +80,7 @@ std::optional<link::Bytes> Socket::receive(size_t limit_bytes) {
   return std::exchange(received_, {});
 }
 
-bool Socket::fill(size_t bytes) {
+bool TcpSocket::fill(size_t bytes) {
   const size_t held = received_.size();
   if (held >= bytes) return true;
   received_.resize(bytes);
@@ -91,7 +91,7 @@ bool Socket::fill(size_t bytes) {
   return received_.size() == bytes;
 }
 
-Listener::Listener(const HostPort& where) {
+TcpListener::TcpListener(const HostPort& where) {
   try {
     const std::vector<SocketAddress> addresses = SocketAddress::resolve(where);
     const auto address = std::ranges::find_if(addresses, &SocketAddress::is_local);
@@ -105,14 +105,14 @@ Listener::Listener(const HostPort& where) {
   }
 }
 
-SocketAddress Listener::address() const {
+SocketAddress TcpListener::address() const {
   return bound_address(descriptor_);
 }
 
-std::optional<Socket> Listener::accept() const {
+std::optional<TcpSocket> TcpListener::accept() const {
   Descriptor accepted(accept4(descriptor(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!accepted) return std::nullopt;
-  return Socket(std::move(accepted));
+  return TcpSocket(std::move(accepted));
 }
 
 }  // namespace reprise::ucx

@@ -6,10 +6,9 @@
 
 namespace reprise::tokenizing {
 
-/// A place between two characters. A text can be cut there, and its halves tokenized apart, if no stage of
-/// the tokenizer ever looks across it. Each stage answers that for itself, and when in doubt says that it
-/// may.
-struct Seam {
+/// A position between two characters. A text can be split there, and its halves tokenized separately, if no
+/// stage of the tokenizer looks across it. Each stage checks that for itself, conservatively.
+struct CharBoundary {
   std::string_view before;
   std::string_view after;
   /// The character that follows `after`, which could be an accent for it. Empty if it is not known.
@@ -21,7 +20,9 @@ class BytePairs {
  public:
   void insert(char left, char right) { pairs_[index(left, right)] = true; }
   bool contains(char left, char right) const { return pairs_[index(left, right)]; }
-  bool contains(const Seam& seam) const { return contains(seam.before.back(), seam.after.front()); }
+  bool contains(const CharBoundary& boundary) const {
+    return contains(boundary.before.back(), boundary.after.front());
+  }
 
  private:
   static size_t index(char left, char right) {

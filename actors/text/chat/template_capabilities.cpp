@@ -1,4 +1,4 @@
-#include "actors/text/chat/dialect.hpp"
+#include "actors/text/chat/template_capabilities.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -13,33 +13,36 @@ constexpr std::string_view probe_tools = R"([{"type": "function", "function": {
   "name": "probe_tool", "description": "probe_purpose", "parameters": {"type": "object", "required": [],
   "properties": {"probe_parameter": {"type": "string", "description": "Anything."}}}}}])";
 
-class Prober {
+/// Runs the probe chats of `probe_capabilities`.
+class CapabilityProber {
  public:
-  Prober(const RenderTrial& render, bool with_tools)
+  CapabilityProber(const ProbeRenderer& render, bool with_tools)
       : render_(render), tools_(with_tools ? probe_tools : "") {}
 
-  Dialect run() {
+  TemplateCapabilities run() {
     const ChatMessage system{.role = Role::system, .content = "probe_system"};
-    dialect_.shows_system = shows(prompt_for({system, question_}), {"probe_system"});
+    capabilities_.supports_system = shows(prompt_for({system, user_message_}), {"probe_system"});
     const ChatMessage reply{.role = Role::assistant, .content = "probe_reply"};
-    const auto with_later = prompt_for({question_, reply, system, question_});
-    dialect_.shows_later_system = shows(with_later, {"probe_system"}) &&
-                                  with_later->find("probe_reply") < with_later->find("probe_system");
+    const auto with_later = prompt_for({user_message_, reply, system, user_message_});
+    capabilities_.supports_later_system = shows(with_later, {"probe_system"}) &&
+                                          with_later->find("probe_reply") < with_later->find("probe_system");
     const auto shows_tools_in = [&](std::vector<ChatMessage> messages) {
       return shows(prompt_for(std::move(messages)), {"probe_tool", "probe_parameter"});
     };
-    dialect_.shows_tools =
-        shows_tools_in({question_}) && (!dialect_.shows_system || shows_tools_in({system, question_}));
+    capabilities_.supports_tools =
+        shows_tools_in({user_message_}) &&
+        (!capabilities_.supports_system || shows_tools_in({system, user_message_}));
 
-    dialect_.shows_calls = find_form_of_calls();
-    if (!dialect_.shows_calls) return dialect_;
-    dialect_.shows_calls_beside_content =
+    capabilities_.supports_tool_calls = find_form_of_calls();
+    if (!capabilities_.supports_tool_calls) return capabilities_;
+    capabilities_.supports_calls_with_content =
         shows(prompt_for_calls("Let me see.", {first_call_}), {"probe_first"});
-    dialect_.shows_malformed_arguments = shows(prompt_for_calls("", {malformed_call_}), {"probe_malformed"});
-    // A template that refuses a second call loses nothing in silence, and says why itself.
+    capabilities_.supports_malformed_arguments =
+        shows(prompt_for_calls("", {malformed_call_}), {"probe_malformed"});
+    // A template that rejects a second call drops nothing silently, and gives its own error.
     const auto with_two = prompt_for_calls("", {first_call_, second_call_});
-    dialect_.shows_later_calls = !with_two || shows(with_two, {"probe_first", "probe_second"});
-    return dialect_;
+    capabilities_.supports_parallel_calls = !with_two || shows(with_two, {"probe_first", "probe_second"});
+    return capabilities_;
   }
 
  private:
@@ -51,7 +54,7 @@ class Prober {
   /// Nothing if the template refuses the chat.
   std::optional<std::string> prompt_for(std::vector<ChatMessage> messages) const {
     try {
-      return render_({.messages = std::move(messages), .tools = tools_}, dialect_);
+      return render_({.messages = std::move(messages), .tools = tools_}, capabilities_);
     } catch (const Error&) {
       return std::nullopt;
     }
@@ -59,7 +62,7 @@ class Prober {
 
   std::optional<std::string> prompt_for_calls(const std::string& content,
                                               const std::vector<ToolCall>& calls) const {
-    std::vector<ChatMessage> messages{question_,
+    std::vector<ChatMessage> messages{user_message_,
                                       {.role = Role::assistant, .content = content, .tool_calls = calls}};
     for (const ToolCall& call : calls) {
       messages.push_back({.role = Role::tool, .content = "probe_result", .tool_call_id = call.id});
@@ -67,14 +70,14 @@ class Prober {
     return prompt_for(std::move(messages));
   }
 
-  /// Tries each form, the usual ones first, and leaves the dialect at the first that works.
+  /// Tries each form of tool call, the usual ones first, and keeps the first that works in `capabilities_`.
   bool find_form_of_calls() {
     for (const bool nine_character_ids : {false, true}) {
       for (const bool string_arguments : {false, true}) {
         for (const bool null_content : {false, true}) {
-          dialect_.wants_nine_character_ids = nine_character_ids;
-          dialect_.wants_string_arguments = string_arguments;
-          dialect_.wants_null_content = null_content;
+          capabilities_.requires_nine_character_ids = nine_character_ids;
+          capabilities_.requires_string_arguments = string_arguments;
+          capabilities_.requires_null_content = null_content;
           const auto prompt = prompt_for_calls("", {first_call_});
           const bool is_python_dict = shows(prompt, {"{'probe_key'"});
           if (shows(prompt, {"probe_first", "probe_value", "probe_result"}) && !is_python_dict) return true;
@@ -84,19 +87,19 @@ class Prober {
     return false;
   }
 
-  const RenderTrial& render_;
+  const ProbeRenderer& render_;
   std::string tools_;
-  ChatMessage question_{.role = Role::user, .content = "Hello."};
+  ChatMessage user_message_{.role = Role::user, .content = "Hello."};
   ToolCall first_call_{"c1", "probe_first", R"({"probe_key": "probe_value"})"};
   ToolCall second_call_{"c2", "probe_second", "{}"};
   ToolCall malformed_call_{"c1", "probe_first", "probe_malformed"};
-  Dialect dialect_;
+  TemplateCapabilities capabilities_;
 };
 
 }  // namespace
 
-Dialect probe_dialect(const RenderTrial& render, bool with_tools) {
-  return Prober(render, with_tools).run();
+TemplateCapabilities probe_capabilities(const ProbeRenderer& render, bool with_tools) {
+  return CapabilityProber(render, with_tools).run();
 }
 
 }  // namespace reprise

@@ -8,20 +8,20 @@
 
 namespace reprise::ucx {
 
-/// A TCP connection that carries a few short messages, each after its length. It never blocks, and throws an
-/// `Error` when the connection fails.
-class Socket {
+/// A non-blocking TCP connection for a few short length-prefixed messages. It throws an `Error` when the
+/// connection fails.
+class TcpSocket {
  public:
-  explicit Socket(Descriptor descriptor);
-  /// The socket becomes writable when the try has ended, and then `check_connected` says how.
-  static Socket connect(const SocketAddress& address);
+  explicit TcpSocket(Descriptor descriptor);
+  /// The socket becomes writable when the attempt ends. `check_connected` then throws if it failed.
+  static TcpSocket connect(const SocketAddress& address);
   void check_connected() const;
 
   int descriptor() const { return descriptor_.get(); }
   SocketAddress local_address() const;
 
   void send(link::ByteView message) const;
-  /// The next message, if it has all come.
+  /// The next message, if all of it has arrived.
   std::optional<link::Bytes> receive(size_t limit_bytes);
 
  private:
@@ -32,15 +32,16 @@ class Socket {
   link::Bytes received_;
 };
 
-class Listener {
+/// A non-blocking listening TCP socket.
+class TcpListener {
  public:
   /// Throws an `Error` that says why it cannot listen there.
-  explicit Listener(const HostPort& where);
+  explicit TcpListener(const HostPort& where);
 
   int descriptor() const { return descriptor_.get(); }
   SocketAddress address() const;
-  /// None if nobody is waiting, or if the process is out of descriptors.
-  std::optional<Socket> accept() const;
+  /// `nullopt` if no connection is pending, or if the process is out of descriptors.
+  std::optional<TcpSocket> accept() const;
 
  private:
   Descriptor descriptor_;

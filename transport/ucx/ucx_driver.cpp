@@ -1,4 +1,4 @@
-#include "transport/ucx/ucx_wire.hpp"
+#include "transport/ucx/ucx_driver.hpp"
 
 #include <algorithm>
 #include <system_error>
@@ -16,26 +16,25 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr uint64_t listener_key = 1;
-/// A channel that has stalled so often in a row is looked at once a millisecond, rather than at once.
-constexpr uint32_t eager_stalls = 64;
+/// After this many stalls in a row, a connection is polled once a millisecond instead of in a busy loop.
+constexpr uint32_t max_busy_stalls = 64;
 
 uint64_t socket_key(ConnectionId id) {
   return 2 * std::to_underlying(id);
 }
 
-uint64_t channel_key(ConnectionId id) {
+uint64_t endpoints_key(ConnectionId id) {
   return socket_key(id) + 1;
 }
 
-/// Nothing can cancel a lookup, so it gets a thread that nothing waits for.
-std::future<std::vector<SocketAddress>> look_up(const std::string& address,
-                                                std::shared_ptr<Doorbell> doorbell) {
+/// A DNS lookup cannot be cancelled, so it runs on a detached thread.
+std::future<std::vector<SocketAddress>> look_up(const std::string& address, std::shared_ptr<Waker> waker) {
   std::packaged_task task([address] { return SocketAddress::resolve(HostPort::parse(address)); });
   auto result = task.get_future();
   try {
-    std::thread([task = std::move(task), doorbell = std::move(doorbell)]() mutable {
+    std::thread([task = std::move(task), waker = std::move(waker)]() mutable {
       task();
-      doorbell->ring();
+      waker->wake();
     }).detach();
   } catch (const std::system_error& error) {
     throw Error::overloaded(error.what());
@@ -45,19 +44,16 @@ std::future<std::vector<SocketAddress>> look_up(const std::string& address,
 
 }  // namespace
 
-UcxWire::UcxWire(std::optional<Listener> listener, std::shared_ptr<Doorbell> doorbell,
-                 std::vector<std::shared_ptr<BulkPool>> pools)
-    : doorbell_(std::move(doorbell)),
-      poller_(doorbell_),
-      listener_(std::move(listener)),
-      pools_(std::move(pools)) {
+UcxDriver::UcxDriver(std::optional<TcpListener> listener, std::shared_ptr<Waker> waker,
+                     std::vector<std::shared_ptr<BulkPool>> pools)
+    : waker_(std::move(waker)), poller_(waker_), listener_(std::move(listener)), pools_(std::move(pools)) {
   // This finds bad settings, and loads UCX's modules before any heartbeat is due.
   const SocketAddress own = listener_ ? listener_->address() : SocketAddress{};
-  context_for(Reach::from(own, /*is_near=*/!listener_ || own.is_loopback() || own.is_wildcard()));
+  context_for(NetworkScope::from(own, /*is_near=*/!listener_ || own.is_loopback() || own.is_wildcard()));
   if (listener_) poller_.watch(listener_->descriptor(), listener_key);
 }
 
-void UcxWire::with(ConnectionId id, const auto& action) {
+void UcxDriver::with(ConnectionId id, const auto& action) {
   const auto found = connections_.find(id);
   if (found == connections_.end() || found->second.stage >= Stage::failed) return;
   Connection& connection = found->second;
@@ -69,8 +65,8 @@ void UcxWire::with(ConnectionId id, const auto& action) {
   }
 }
 
-void UcxWire::poll(link::WireEvents& events, std::chrono::milliseconds longest) {
-  for (const uint64_t key : poller_.wait(std::min(longest, longest_sleep()))) {
+void UcxDriver::poll(link::LinkDriverEvents& events, std::chrono::milliseconds timeout) {
+  for (const uint64_t key : poller_.wait(std::min(timeout, max_sleep()))) {
     if (key == listener_key) {
       accept_one(events);
       continue;
@@ -85,34 +81,34 @@ void UcxWire::poll(link::WireEvents& events, std::chrono::milliseconds longest) 
       with(id, [&](Connection& active) { advance(active); });
     }
   }
-  sweep(events);
+  erase_ended(events);
 }
 
-std::chrono::milliseconds UcxWire::longest_sleep() const {
-  auto longest = std::chrono::milliseconds::max();
+std::chrono::milliseconds UcxDriver::max_sleep() const {
+  auto timeout = std::chrono::milliseconds::max();
   for (const auto& [id, connection] : connections_) {
-    if (connection.stage >= Stage::failed || (connection.is_active && connection.stalls < eager_stalls))
+    if (connection.stage >= Stage::failed || (connection.is_active && connection.stalls < max_busy_stalls))
       return 0ms;
-    if (connection.is_active) longest = 1ms;
+    if (connection.is_active) timeout = 1ms;
   }
-  return longest;
+  return timeout;
 }
 
-void UcxWire::advance(Connection& connection) {
+void UcxDriver::advance(Connection& connection) {
   if (connection.stage == Stage::open) {
-    const Channel::Progress progress = connection.channel->progress();
-    connection.is_active = progress != Channel::Progress::idle;
-    connection.stalls = progress == Channel::Progress::stalled ? connection.stalls + 1 : 0;
+    const PeerEndpoints::Progress progress = connection.endpoints->progress();
+    connection.is_active = progress != PeerEndpoints::Progress::idle;
+    connection.stalls = progress == PeerEndpoints::Progress::stalled ? connection.stalls + 1 : 0;
   } else if (connection.stage == Stage::resolving &&
              connection.lookup.wait_for(0s) == std::future_status::ready) {
     const std::vector<SocketAddress> addresses = connection.lookup.get();
-    connection.untried.assign(addresses.begin(), addresses.end());
+    connection.untried_addresses.assign(addresses.begin(), addresses.end());
     try_next_address(connection, "it has no address");
   }
 }
 
-/// Connections go only here, as the protocol may close one from inside its channel's callback.
-void UcxWire::sweep(link::WireEvents& events) {
+/// Connections are erased only here, since the protocol may close one from inside its own UCX callback.
+void UcxDriver::erase_ended(link::LinkDriverEvents& events) {
   for (auto entry = connections_.begin(); entry != connections_.end();) {
     Connection& connection = entry->second;
     if (connection.stage < Stage::failed) {
@@ -124,7 +120,7 @@ void UcxWire::sweep(link::WireEvents& events) {
   }
 }
 
-void UcxWire::tick() {
+void UcxDriver::tick() {
   if (listener_) poller_.watch(listener_->descriptor(), listener_key);
   for (auto& [id, connection] : connections_) {
     if (connection.stage == Stage::connecting && ++connection.connecting_ticks >= tuning::connect_ticks) {
@@ -133,25 +129,25 @@ void UcxWire::tick() {
   }
 }
 
-void UcxWire::stop_listening() {
+void UcxDriver::stop_listening() {
   listener_.reset();
 }
 
-void UcxWire::shut_down() {
+void UcxDriver::shut_down() {
   stop_listening();
   connections_.clear();
 }
 
-UcxWire::Connection& UcxWire::add(Stage stage) {
+UcxDriver::Connection& UcxDriver::add(Stage stage) {
   const ConnectionId id{++last_id_};
   return connections_.emplace(id, Connection{id, stage}).first->second;
 }
 
-void UcxWire::accept_one(link::WireEvents& events) {
-  std::optional<Socket> socket = listener_->accept();
+void UcxDriver::accept_one(link::LinkDriverEvents& events) {
+  std::optional<TcpSocket> socket = listener_->accept();
   // Out of descriptors, the listener would stay readable. The next tick watches it again.
   if (!socket) return poller_.forget(listener_->descriptor());
-  const ConnectionId id = add(Stage::greeting).id;
+  const ConnectionId id = add(Stage::handshaking).id;
   with(id, [&](Connection& connection) {
     connection.socket = std::move(socket);
     poller_.watch(connection.socket->descriptor(), socket_key(id));
@@ -159,20 +155,20 @@ void UcxWire::accept_one(link::WireEvents& events) {
   });
 }
 
-ConnectionId UcxWire::connect(const std::string& address) {
+ConnectionId UcxDriver::connect(const std::string& address) {
   const ConnectionId id = add(Stage::resolving).id;
-  with(id, [&](Connection& connection) { connection.lookup = look_up(address, doorbell_); });
+  with(id, [&](Connection& connection) { connection.lookup = look_up(address, waker_); });
   return id;
 }
 
-void UcxWire::try_next_address(Connection& connection, std::string failure) {
+void UcxDriver::try_next_address(Connection& connection, std::string failure) {
   connection.stage = Stage::connecting;
   connection.connecting_ticks = 0;
-  while (!connection.untried.empty()) {
-    const SocketAddress address = connection.untried.front();
-    connection.untried.pop_front();
+  while (!connection.untried_addresses.empty()) {
+    const SocketAddress address = connection.untried_addresses.front();
+    connection.untried_addresses.pop_front();
     try {
-      connection.socket = Socket::connect(address);
+      connection.socket = TcpSocket::connect(address);
       return poller_.watch(connection.socket->descriptor(), socket_key(connection.id),
                            Poller::Interest::writable);
     } catch (const Error& error) {
@@ -182,85 +178,86 @@ void UcxWire::try_next_address(Connection& connection, std::string failure) {
   throw Error::unavailable(failure);
 }
 
-void UcxWire::on_socket_ready(Connection& connection, link::WireEvents& events) {
+void UcxDriver::on_socket_ready(Connection& connection, link::LinkDriverEvents& events) {
   if (connection.stage == Stage::connecting) {
     try {
       connection.socket->check_connected();
     } catch (const Error& error) {
       return try_next_address(connection, error.what());
     }
-    connection.stage = Stage::greeting;
+    connection.stage = Stage::handshaking;
     poller_.watch(connection.socket->descriptor(), socket_key(connection.id));
     return events.on_connected(connection.id);
   }
-  const bool is_trusted = connection.stage > Stage::greeting;
-  if (const auto message = connection.socket->receive(is_trusted ? limits::ucx_address_bytes
-                                                                 : limits::handshake_message_bytes)) {
+  const bool is_authenticated = connection.stage > Stage::handshaking;
+  if (const auto message = connection.socket->receive(is_authenticated ? limits::ucx_address_bytes
+                                                                       : limits::handshake_message_bytes)) {
     on_message(connection, *message, events);
   }
 }
 
-void UcxWire::on_message(Connection& connection, link::ByteView message, link::WireEvents& events) {
-  if (connection.stage == Stage::greeting) return events.on_packet(connection.id, message);
+void UcxDriver::on_message(Connection& connection, link::ByteView message, link::LinkDriverEvents& events) {
+  if (connection.stage == Stage::handshaking) return events.on_packet(connection.id, message);
   if (connection.stage == Stage::open) throw Error::invalid("it sent something malformed");
 
-  if (connection.stage == Stage::awaiting_place) {
-    const bool is_near = std::ranges::equal(message, std::as_bytes(std::span(own_place())));
-    const Context& context = context_for(Reach::from(connection.socket->local_address(), is_near));
-    connection.channel = std::make_unique<Channel>(context, connection.id, events);
-    connection.socket->send(connection.channel->route());
-    connection.stage = Stage::awaiting_route;
+  if (connection.stage == Stage::awaiting_host_identity) {
+    const bool is_same_host = std::ranges::equal(message, std::as_bytes(std::span(host_identity())));
+    const UcxContext& context =
+        context_for(NetworkScope::from(connection.socket->local_address(), is_same_host));
+    connection.endpoints = std::make_unique<PeerEndpoints>(context, connection.id, events);
+    connection.socket->send(connection.endpoints->ucx_address());
+    connection.stage = Stage::awaiting_address;
     return;
   }
-  connection.channel->connect(message);
-  poller_.watch(connection.channel->descriptor(), channel_key(connection.id));
+  connection.endpoints->connect(message);
+  poller_.watch(connection.endpoints->descriptor(), endpoints_key(connection.id));
   connection.stage = Stage::open;
   connection.is_active = true;
-  events.on_open(connection.id, connection.channel->medium());
+  events.on_open(connection.id, connection.endpoints->medium());
 }
 
-const Context& UcxWire::context_for(const Reach& reach) {
-  return contexts_.try_emplace(reach, reach, pools_).first->second;
+const UcxContext& UcxDriver::context_for(const NetworkScope& scope) {
+  return contexts_.try_emplace(scope, scope, pools_).first->second;
 }
 
-void UcxWire::open(ConnectionId id) {
+void UcxDriver::open(ConnectionId id) {
   with(id, [](Connection& connection) {
-    connection.stage = Stage::awaiting_place;
-    connection.socket->send(std::as_bytes(std::span(own_place())));
+    connection.stage = Stage::awaiting_host_identity;
+    connection.socket->send(std::as_bytes(std::span(host_identity())));
   });
 }
 
-void UcxWire::close(ConnectionId id) {
+void UcxDriver::close(ConnectionId id) {
   if (const auto found = connections_.find(id); found != connections_.end())
     found->second.stage = Stage::closed;
 }
 
-void UcxWire::send(ConnectionId id, link::Bytes packet) {
+void UcxDriver::send(ConnectionId id, link::Bytes packet) {
   with(id, [&](Connection& connection) {
     if (connection.stage != Stage::open) return connection.socket->send(packet);
     connection.is_active = true;
-    connection.channel->send(std::move(packet));
+    connection.endpoints->send(std::move(packet));
   });
 }
 
-void UcxWire::offer_bulk(ConnectionId id, link::TransferId transfer, Bulk bulk) {
+void UcxDriver::offer_bulk(ConnectionId id, link::TransferId transfer, Bulk bulk) {
   with(id, [&](Connection& connection) {
     connection.is_active = true;
-    connection.channel->offer_bulk(transfer, std::move(bulk));
+    connection.endpoints->offer_bulk(transfer, std::move(bulk));
   });
 }
 
-void UcxWire::receive_bulk(ConnectionId id, link::TransferId transfer, Bulk into) {
+void UcxDriver::receive_bulk(ConnectionId id, link::TransferId transfer, Bulk into) {
   with(id, [&](Connection& connection) {
     connection.is_active = true;
-    connection.channel->receive_bulk(transfer, std::move(into));
+    connection.endpoints->receive_bulk(transfer, std::move(into));
   });
 }
 
-bool UcxWire::carries_device_memory(ConnectionId id) const {
+bool UcxDriver::carries_device_memory(ConnectionId id) const {
   const auto found = connections_.find(id);
   return found != connections_.end() && found->second.stage == Stage::open &&
-         found->second.channel->carries_device_memory();
+         found->second.endpoints->carries_device_memory();
 }
 
 }  // namespace reprise::ucx
