@@ -62,8 +62,7 @@ class TransportObserver {
   virtual void on_link_down(NodeId peer, const std::string& reason) = 0;
   /// If this throws an `Error`, the frame was malformed, and its link is closed.
   virtual void on_frame(NodeId peer, Frame frame) = 0;
-  /// The node at a dialed address refused the link, because its secret or its protocol version does not
-  /// match.
+  /// The node at a dialed address refused the link: its secret or its protocol version does not match.
   virtual void on_refused(const std::string& address, const std::string& reason) = 0;
 };
 
@@ -94,8 +93,7 @@ class Transport {
   virtual SendResult send(NodeId peer, Frame frame) = 0;
   virtual std::vector<LinkInfo> links() const = 0;
 
-  /// Allocates from the registered pool. Throws an `Error` if the pool is exhausted. The buffer may outlive
-  /// the transport.
+  /// Allocates from the registered pool, or throws an `Error`. The buffer may outlive the transport.
   virtual Bulk allocate(size_t bytes) = 0;
 
   /// As in `LinkInfo`, and false if there is no link.

@@ -80,8 +80,7 @@ class Client : public Caller {
     std::optional<CallId> call;
   };
 
-  /// The client's side of a session. It holds the history, so losing the session's actor costs only a new
-  /// tokenization.
+  /// The client's side of a session. It holds the history, so a lost session actor costs only retokenizing.
   struct SessionState {
     SessionOptions options;
     uint64_t flow = 0;

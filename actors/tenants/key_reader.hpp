@@ -22,16 +22,14 @@ std::expected<KeyDigest, KeyError> parse_key(std::string_view key);
 /// quoted strings in them.
 std::vector<std::string> candidate_strings(std::string_view text);
 
-/// Reads each tenant's `keys` and `key_file` into a `KeyRing`. Its errors give a key's location, never the
-/// key.
+/// Reads each tenant's `keys` and `key_file` into a `KeyRing`. Its errors locate a key but never show it.
 class KeyReader {
  public:
   /// An empty `read_file` skips the key files.
   explicit KeyReader(FileReader read_file) : read_file_(std::move(read_file)) {}
 
   void read(const Settings& table, const std::string& tenant);
-  /// The first error in a key file. The other keys are still read, so that an error never delays a
-  /// revocation.
+  /// The first error in a key file. Other keys are still read, so an error never delays a revocation.
   const std::string& problem() const { return problem_; }
   KeyRing take() { return std::move(ring_); }
 

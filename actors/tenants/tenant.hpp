@@ -11,8 +11,7 @@ namespace reprise {
 /// The settings of one tenant: its fair-share weights, quota and cache scope. The default value is the
 /// cluster's own tenant, which has no limits. Every caller gets it when no tenants are configured.
 struct Tenant {
-  /// Overwrites the call's tenant settings with these, and lowers its class to `highest_class` if it is
-  /// above.
+  /// Overwrites the call's tenant settings with these, and caps its class at `highest_class`.
   void stamp(Call& call) const;
 
   uint64_t id = 0;

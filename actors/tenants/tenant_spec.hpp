@@ -27,8 +27,7 @@ class TenantSpec {
   static TenantSpec in_cluster_file(const Settings& root);
   /// An empty path means no tenants.
   static TenantSpec in_file(std::filesystem::path file);
-  /// One tenant with no limits. If the key is invalid, throws an `Error` whose text follows the setting's
-  /// name.
+  /// One tenant with no limits. An invalid key throws an `Error`, worded to follow the setting's name.
   static TenantSpec with_one_key(std::string_view key);
   /// Whether `in_cluster_file` reads this TOML key.
   static bool is_top_key(std::string_view key);

@@ -52,8 +52,7 @@ struct TextModel {
   /// A hash of the tokenizer, templates and end tokens, so that tokens go only to workers with matching
   /// weights. 0 matches any digest.
   uint64_t text_digest = 0;
-  /// The workers to avoid: they serve this name with another digest, or are of the other kind (built-in or
-  /// upstream).
+  /// The workers that serve this name with another digest, or are of the other kind (built-in or upstream).
   std::vector<Address> other_workers;
 };
 

@@ -1,5 +1,4 @@
-// What every transport must do. It runs on UCX, over shared memory and over TCP, and on the in-memory
-// network.
+// What every transport must do. It runs on UCX, over shared memory and TCP, and on the in-memory network.
 
 #include <algorithm>
 #include <cstdlib>

@@ -63,8 +63,7 @@ class CommandQueue {
   bool is_closed_ = false;
 };
 
-/// The base of transports that forward to a `CommandQueue`. A subclass adds `start` and `stop` for its
-/// driver.
+/// The base of transports that forward to a `CommandQueue`. A subclass adds `start` and `stop`.
 class QueuedTransport : public Transport {
  public:
   explicit QueuedTransport(std::shared_ptr<CommandQueue> commands) : commands_(std::move(commands)) {}

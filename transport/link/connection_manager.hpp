@@ -66,8 +66,7 @@ class ConnectionManager final : public LinkDriverEvents {
   void bring_up(Connection& connection);
   void warn_once(const std::string& warning);
 
-  /// Runs `action` on the connection if it still exists, and ends the connection if `action` throws an
-  /// `Error`.
+  /// Runs `action` on the connection if it still exists. An `Error` from `action` ends the connection.
   void with(ConnectionId id, const auto& action);
   void end(ConnectionId id, const std::string& reason);
   void end_if(const auto& should_end, const std::string& reason);

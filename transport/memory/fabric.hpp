@@ -15,8 +15,7 @@ namespace reprise::memory {
 
 class MemoryDriver;
 
-/// Simulates delay, bandwidth and partitions between the nodes of a `MemoryNetwork`, which it identifies by
-/// name.
+/// Simulates delay, bandwidth and partitions between the named nodes of a `MemoryNetwork`.
 class Fabric : public std::enable_shared_from_this<Fabric> {
  public:
   using Action = std::function<void()>;

@@ -49,8 +49,7 @@ class MemoryNetwork {
   /// Gives bulk transfers a separate bandwidth, per node and per direction.
   void set_bulk_bandwidth(double bytes_per_s);
 
-  /// Sets the heartbeat interval, in which links measure time. A long one saves work in runs where no node
-  /// fails.
+  /// Sets the heartbeat interval, in which links measure time. A long one saves work if no node fails.
   void set_tick(Duration tick);
 
   /// Damages the next packet that leaves `from` for `to`, so that it is malformed.

@@ -48,8 +48,7 @@ class PeerEndpoints {
  private:
   /// The header of every UCX active message.
   struct ActiveMessageHeader {
-    /// Chosen by the receiver, so that it ignores a former peer that reaches this UCX worker on a reused
-    /// port.
+    /// Chosen by the receiver, so that it can ignore a former peer that finds it on a reused port.
     uint64_t token = 0;
     link::TransferId transfer{};
     ReceiveBufferId receive_buffer{};

@@ -8,8 +8,7 @@
 
 namespace reprise::ucx {
 
-/// A non-blocking TCP connection for a few short length-prefixed messages. It throws an `Error` when the
-/// connection fails.
+/// A non-blocking TCP connection for a few short length-prefixed messages. A failure throws an `Error`.
 class TcpSocket {
  public:
   explicit TcpSocket(Descriptor descriptor);

@@ -65,8 +65,7 @@ class UcxDriver final : public link::Wire {
   };
 
   Connection& add(Stage stage);
-  /// Runs `action` on the connection unless it has ended, and fails the connection if `action` throws an
-  /// `Error`.
+  /// Runs `action` on the connection unless it has ended. An `Error` from `action` fails the connection.
   void with(link::ConnectionId id, const auto& action);
   std::chrono::milliseconds max_sleep() const;
   void accept_one(link::LinkDriverEvents& events);

@@ -110,8 +110,7 @@ class MessageWriter {
     open_ = {role, &fields};
   }
 
-  /// Merges a system message that the template would reject, drop or move into the system prompt or a user
-  /// message.
+  /// Merges a system message that the template would reject, drop or move into a system or user message.
   void merge_system_message(const ChatMessage& message) {
     const bool joins_last =
         last_.fields != nullptr && (last_.role == Role::system || last_.role == Role::user);

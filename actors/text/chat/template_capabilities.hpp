@@ -30,8 +30,7 @@ struct TemplateCapabilities {
 /// Renders a chat as a prompt, or throws an `Error`.
 using ProbeRenderer = std::function<std::string(const Chat&, const TemplateCapabilities&)>;
 
-/// Detects a template's capabilities by rendering small chats, with or without tools, and checking what
-/// appears.
+/// Detects a template's capabilities by rendering small chats and checking what appears.
 TemplateCapabilities probe_capabilities(const ProbeRenderer& render, bool with_tools);
 
 }  // namespace reprise

@@ -4,8 +4,7 @@
 
 namespace reprise::jinja {
 
-/// A tree-walking interpreter for one render. Statements are in statements.cpp, and expressions in
-/// expressions.cpp.
+/// A tree-walking interpreter for one render, implemented in statements.cpp and expressions.cpp.
 class Interpreter {
  public:
   Interpreter(const Program& program, Arena& arena, const Dict& variables);

@@ -38,8 +38,7 @@ class Text {
     return part;
   }
 
-  /// Whether this is Jinja's `Markup`, from the `safe` filter, which HTML-escapes whatever is added to it
-  /// with `+`.
+  /// Whether this is Jinja's `Markup`, from the `safe` filter: `+` HTML-escapes whatever is added to it.
   bool is_markup() const { return is_markup_; }
   Text as_markup() const {
     Text markup = *this;

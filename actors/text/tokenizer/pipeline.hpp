@@ -12,8 +12,7 @@
 
 namespace reprise::tokenizing {
 
-/// Throws an `Error` unless `text` is UTF-8 from the character at `from` on, and of a length that can be
-/// encoded.
+/// Throws an `Error` if `text` is too long to encode, or is not valid UTF-8 from offset `from` on.
 void check_encodable(std::string_view text, size_t from);
 
 /// The tokenization pipeline of a `tokenizer.json`: added tokens, normalizer, pre-tokenizer, BPE,

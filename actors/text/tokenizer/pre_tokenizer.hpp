@@ -21,8 +21,7 @@ struct Splitter {
   std::optional<Regex> never_splits;
 };
 
-/// One pre-tokenizer step. It applies up to three operations to each piece of text, in the order of its
-/// members.
+/// One pre-tokenizer step: up to three operations on each piece of text, in the order of its members.
 struct PreTokenizerStep {
   /// Takes the place of each space, unless it is empty.
   std::string space_marker;

@@ -13,7 +13,7 @@ namespace reprise::tokenizing {
 /// A pattern in Oniguruma's syntax, which `tokenizer.json` uses, run by PCRE2.
 class Regex {
  public:
-  /// Throws an `Error` for a pattern that can match the empty string, or that the two engines would interpret
+  /// Throws an `Error` if the pattern can match the empty string, or the two engines would read it
   /// differently.
   explicit Regex(std::string_view pattern);
 

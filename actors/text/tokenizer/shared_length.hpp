@@ -5,8 +5,7 @@
 
 namespace reprise {
 
-/// The length of the common prefix of two arrays. Prompts mostly repeat, so it compares in strides with
-/// `memcmp`.
+/// The length of the common prefix of two arrays. Prompts mostly repeat, so it uses `memcmp` on strides.
 template <class Array>
 size_t shared_length(const Array& one, const Array& other) {
   constexpr size_t stride = 1024;

@@ -39,8 +39,7 @@ class TokenTexts {
 /// A hash map from a token's text, as it appears in a word, to its id.
 class Vocabulary {
  public:
-  /// A byte-level vocabulary is decoded to bytes here, once, so that words need no conversion to the byte
-  /// alphabet.
+  /// A byte-level vocabulary is decoded to bytes here, once, so that words need no conversion.
   Vocabulary(std::span<const std::string_view> spellings, bool is_byte_level);
 
   /// These give `no_token` if there is none.
