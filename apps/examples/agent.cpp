@@ -37,7 +37,7 @@ class Agent : public reprise::Client {
   void start() override {
     Client::start();
     session_ = open();
-    // A model of 135M parameters learns the tool from examples, where a larger one would take `tools`.
+    // A model of 135M parameters needs few-shot examples. A larger one would take `tools`.
     show_example("What is 12 plus 30?", "12 + 30");
     show_example("What is 15 times 21?", "15 * 21");
     show_example("What is 900 minus 17?", "900 - 17");

@@ -5,7 +5,7 @@ $import "/capnp/c++.capnp".namespace("ledger");
 using import "/schema/runtime.capnp".Lane;
 
 struct Query {
-  # A request that `Totals` answers.
+  # A request. The reply is `Totals`.
 }
 
 struct Totals {

@@ -1,4 +1,4 @@
-// A routing policy that takes the workers in turn and has the blocks follow the call.
+// A round-robin routing policy that has the chosen worker fetch the call's cached KV blocks.
 
 #include "actors/cluster/plugin.hpp"
 #include "actors/router/routing_policy.hpp"
@@ -17,7 +17,7 @@ class Spread : public reprise::RoutingPolicy {
   std::optional<reprise::Route> choose(const reprise::RouteRequest& request,
                                        std::span<const Candidate> candidates) override {
     size_t next = turn_ % candidates.size();
-    while (!candidates[next].has_room) next = (next + 1) % candidates.size();  // One of them has.
+    while (!candidates[next].has_room) next = (next + 1) % candidates.size();  // At least one has room.
 
     // Batch work waits for an idle worker.
     if (request.flow.call_class == reprise::CallClass::batch && candidates[next].load.sequences > 0)

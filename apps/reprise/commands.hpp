@@ -15,9 +15,9 @@ struct ServeOptions {
   WorkerSpec worker{.model = "HuggingFaceTB/SmolLM2-135M-Instruct"};
   /// By default one, or one for each GPU.
   std::optional<uint32_t> workers;
-  /// So many of them take the role `prefill`, and the rest `decode`.
+  /// How many workers take the role `prefill`. The rest then take `decode`.
   uint32_t prefill_workers = 0;
-  /// With any, there are no built-in workers.
+  /// If there are any, no built-in workers start.
   UpstreamSpec upstreams;
   std::vector<Alias> aliases;
   HostPort http{"127.0.0.1", 8080};
@@ -26,9 +26,9 @@ struct ServeOptions {
   uint32_t drain_s = tuning::drain_wait.count();
   std::string secret_file;
   RouterSpec router;
-  /// There is one only if it has a folder.
+  /// The shard starts only if it has a folder.
   ShardSpec shard{.ram_bytes = uint64_t{256} << 20};
-  /// By a file, or one key, or none.
+  /// From `--tenants` or `--api-key`.
   TenantSpec tenants;
   AllowedSites sites;
   Prices prices;
@@ -44,8 +44,8 @@ struct NodeOptions {
   /// `-` reads a `LaunchConfig` from standard input.
   std::string file;
   std::string name;
-  /// In place of what its section says.
-  std::optional<std::string> own_name;
+  /// These two override the node's section of the file.
+  std::optional<std::string> name_override;
   std::optional<std::string> listen;
   std::vector<std::string> join;
   bool detach = false;
@@ -54,13 +54,13 @@ struct NodeOptions {
 /// Runs one node, until it is interrupted or told to shut down.
 void run_node(const NodeOptions& options);
 
-/// Starts each of a file's nodes that is not running, and stops each that is.
+/// `up` starts the file's nodes that are not running, and `down` stops those that are.
 void up(const std::string& file);
 void down(const std::string& file);
 
-/// For the commands that use a gateway's admin routes.
+/// Options of the commands that use a gateway's admin routes.
 struct AdminOptions {
-  /// If given, it supplies whichever of the next two is empty.
+  /// A cluster file, which supplies the defaults of `url` and `secret_file`.
   std::string file;
   std::string url;
   std::string secret_file;
@@ -71,9 +71,9 @@ struct AdminOptions {
 void status(const AdminOptions& options);
 /// Prints the dashboard's address, with the key if there is one.
 void print_dashboard_link(const AdminOptions& options);
-/// Prints the shape of the latest calls, and the settings that would pay.
+/// Prints statistics of recent requests, and recommended settings.
 void traffic(const AdminOptions& options);
-/// Has a node, an actor or an upstream hand over what it has, and waits until it has gone.
+/// Drains a node, an actor or an upstream, and waits until it has stopped.
 void drain(const std::string& name, const AdminOptions& options);
 
 }  // namespace reprise

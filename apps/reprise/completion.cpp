@@ -14,27 +14,27 @@ struct Words {
   std::vector<std::string> valued;
 };
 
-/// By path, such as `/sim/faults`.
-using Vocabulary = std::map<std::string, Words>;
+/// Keyed by a command's path, such as `/sim/faults`.
+using WordsByCommand = std::map<std::string, Words>;
 
-void collect_words(const CLI::App& command, const std::string& path, Vocabulary& vocabulary) {
-  Words& words = vocabulary[path];
+void collect_words(const CLI::App& command, const std::string& path, WordsByCommand& by_command) {
+  Words& words = by_command[path];
   for (const CLI::Option* option : command.get_options()) {
     for (const std::string& name : option->get_lnames())
       (option->get_items_expected_max() > 0 ? words.valued : words.flags).push_back("--" + name);
   }
-  for (const CLI::App* below : command.get_subcommands({})) {
-    words.commands.push_back(below->get_name());
-    collect_words(*below, path + "/" + below->get_name(), vocabulary);
+  for (const CLI::App* subcommand : command.get_subcommands({})) {
+    words.commands.push_back(subcommand->get_name());
+    collect_words(*subcommand, path + "/" + subcommand->get_name(), by_command);
   }
 }
 
-/// For a value, and where no word fits, the shell completes a file's name.
+/// For an option's value, and where nothing matches, bash falls back to file names.
 void print_completion(const CLI::App& app) {
-  Vocabulary vocabulary;
-  collect_words(app, "", vocabulary);
+  WordsByCommand by_command;
+  collect_words(app, "", by_command);
   std::string cases;
-  for (const auto& [path, words] : vocabulary) {
+  for (const auto& [path, words] : by_command) {
     cases += fmt::format("      '{}') commands='{}' flags='{}' valued='{}' ;;\n", path,
                          fmt::join(words.commands, " "), fmt::join(words.flags, " "),
                          fmt::join(words.valued, " "));
@@ -64,8 +64,9 @@ complete -o default -F _reprise reprise
 }  // namespace
 
 void add_completion(CLI::App& app) {
-  app.add_subcommand("completion", "Print a script with which bash completes commands and options")
-      ->callback([&app] { print_completion(app); });
+  app.add_subcommand("completion", "Print a bash completion script")->callback([&app] {
+    print_completion(app);
+  });
 }
 
 }  // namespace reprise

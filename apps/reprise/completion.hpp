@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// Adds a command that prints a script for bash, made from the commands and options that `app` has then.
+/// Adds `reprise completion`, which prints a bash completion script for `app`.
 void add_completion(CLI::App& app);
 
 }  // namespace reprise

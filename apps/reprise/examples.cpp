@@ -37,13 +37,13 @@ const std::map<std::string_view, std::vector<std::string_view>>& examples() {
   return by_command;
 }
 
-/// The library's own would fill the lines of a footer as a paragraph.
+/// A help formatter that appends examples. CLI11's own footer would reflow them into one paragraph.
 class ExampleFormatter : public CLI::Formatter {
  public:
   std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
     std::string path = app->get_name();
-    for (const CLI::App* above = app->get_parent(); above != nullptr; above = above->get_parent())
-      path.insert(0, above->get_name() + " ");
+    for (const CLI::App* parent = app->get_parent(); parent != nullptr; parent = parent->get_parent())
+      path.insert(0, parent->get_name() + " ");
     std::string help = CLI::Formatter::make_help(app, std::move(name), mode) + "\nEXAMPLES:\n";
     for (const std::string_view example : examples().at(path))
       help.append("  reprise ").append(example).append("\n");

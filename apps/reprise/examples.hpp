@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// Ends each command's help with examples. To be called when all of them have been added.
+/// Ends each command's help with examples. Call it after adding all commands.
 void add_examples(CLI::App& app);
 
 }  // namespace reprise

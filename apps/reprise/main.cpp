@@ -23,11 +23,14 @@ void add_node(CLI::App& app) {
   const auto options = std::make_shared<NodeOptions>();
   CLI::App* command = app.add_subcommand("node", "Run one node of a cluster");
   command->add_option("FILE", options->file, "The cluster file")->required();
-  command->add_option("NAME", options->name, "The node's name there")->required();
-  command->add_option("--as", options->own_name, "Another name, where many nodes start from one section")
+  command->add_option("NAME", options->name, "The node's name in the cluster file")->required();
+  command
+      ->add_option("--as", options->name_override,
+                   "Run under this name, so that many nodes can start from one section of the file")
       ->type_name("NAME");
-  command->add_option("--listen", options->listen, "Another address, likewise")->type_name("HOST:PORT");
-  command->add_option("--join", options->join, "Any member of a running cluster")
+  command->add_option("--listen", options->listen, "Listen here instead of at the file's address")
+      ->type_name("HOST:PORT");
+  command->add_option("--join", options->join, "Join a running cluster through this node")
       ->type_name("HOST:PORT")
       ->allow_extra_args(false);
   command->add_flag("--detach", options->detach, "Go into the background once the node is up");
@@ -35,27 +38,28 @@ void add_node(CLI::App& app) {
 }
 
 void add_admin_options(CLI::App& command, AdminOptions& options) {
-  command.add_option("FILE", options.file, "A cluster file, to find a gateway and the secret in");
-  command.add_option("--url", options.url, "A gateway (default: http://127.0.0.1:8080)")->type_name("URL");
+  command.add_option("FILE", options.file, "Cluster file to read the gateway's URL and the secret from");
+  command.add_option("--url", options.url, "The gateway's URL (default: http://127.0.0.1:8080)")
+      ->type_name("URL");
   command
       .add_option("--secret-file", options.secret_file,
-                  "For a gateway that is beyond loopback, or has tenants")
+                  "The cluster's secret, for a gateway that has tenants or is not on loopback")
       ->type_name("FILE");
 }
 
 void add_status(CLI::App& app) {
   const auto options = std::make_shared<AdminOptions>();
-  CLI::App* command = app.add_subcommand("status", "Show a cluster's nodes, actors, links and latest calls");
+  CLI::App* command =
+      app.add_subcommand("status", "Show nodes, worker load, TTFT and the prefix cache hit rate");
   add_admin_options(*command, *options);
   CLI::Option* json = command->add_flag("--json", options->json, "Print JSON");
-  const CLI::Option* link = command->add_flag("--link", "Print the dashboard's address")->excludes(json);
+  const CLI::Option* link = command->add_flag("--link", "Print the dashboard's URL")->excludes(json);
   command->callback([options, link] { link->empty() ? status(*options) : print_dashboard_link(*options); });
 }
 
 void add_traffic(CLI::App& app) {
   const auto options = std::make_shared<AdminOptions>();
-  CLI::App* command =
-      app.add_subcommand("traffic", "Show the shape of the latest calls, and which settings would pay");
+  CLI::App* command = app.add_subcommand("traffic", "Summarize recent requests and recommend settings");
   add_admin_options(*command, *options);
   command->add_flag("--json", options->json, "Print JSON");
   command->callback([options] { traffic(*options); });
@@ -64,8 +68,8 @@ void add_traffic(CLI::App& app) {
 void add_drain(CLI::App& app) {
   const auto options = std::make_shared<AdminOptions>();
   const auto name = std::make_shared<std::string>();
-  CLI::App* command = app.add_subcommand("drain", "Have a worker hand over its calls and its cache, and end");
-  command->add_option("NAME", *name, "As `status` shows it: a worker, any other actor, or a whole node")
+  CLI::App* command = app.add_subcommand("drain", "Hand off a worker's requests and KV cache, then stop it");
+  command->add_option("NAME", *name, "A worker, another actor or a whole node, as `status` names it")
       ->required();
   add_admin_options(*command, *options);
   command->callback([name, options] { drain(*name, *options); });
@@ -76,8 +80,8 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "reprise " REPRISE_VERSION);
   app.require_subcommand(1);
   add_serve(app);
-  add_file_command(app, "check", "Check a cluster file", check);
-  add_file_command(app, "up", "Start a cluster's nodes, here or by ssh", up);
+  add_file_command(app, "check", "Validate a cluster file", check);
+  add_file_command(app, "up", "Start a cluster's nodes, locally or over ssh", up);
   add_file_command(app, "down", "Stop a cluster's nodes", down);
   add_node(app);
   add_status(app);
@@ -96,7 +100,7 @@ int run(int argc, char** argv) {
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    std::cerr << (argc == 1 ? app.help() : "reprise: " + describe_misuse(app, error) + '\n');
+    std::cerr << (argc == 1 ? app.help() : "reprise: " + describe_parse_error(app, error) + '\n');
     return 2;
   }
 }

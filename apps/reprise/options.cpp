@@ -12,17 +12,17 @@ namespace reprise {
 namespace {
 
 template <class Number>
-CLI::Validator within(Number least, Number most, std::string_view kind) {
+CLI::Validator within(Number min, Number max, std::string_view kind) {
   const auto check = [=](const std::string& text) {
     Number value = 0;
-    const bool is_within = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
-    return is_within ? ""
-                     : fmt::format("must be {}from {} to {}, not {}", kind, least, most, in_quotes(text));
+    const bool is_within = CLI::detail::lexical_cast(text, value) && value >= min && value <= max;
+    return is_within ? "" : fmt::format("must be {}from {} to {}, not {}", kind, min, max, in_quotes(text));
   };
   return {check, ""};
 }
 
-std::string describe_stray(const CLI::App& command, const std::string& path, const std::string& word) {
+std::string describe_unknown_argument(const CLI::App& command, const std::string& path,
+                                      const std::string& word) {
   const bool is_option = word.starts_with('-');
   std::vector<std::string> known;
   if (is_option) {
@@ -30,7 +30,7 @@ std::string describe_stray(const CLI::App& command, const std::string& path, con
       for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
     }
   } else {
-    for (const CLI::App* below : command.get_subcommands({})) known.push_back(below->get_name());
+    for (const CLI::App* subcommand : command.get_subcommands({})) known.push_back(subcommand->get_name());
   }
   if (known.empty())
     return fmt::format("{} is one argument too many for `{}`; remove it", in_quotes(word), path);
@@ -41,12 +41,12 @@ std::string describe_stray(const CLI::App& command, const std::string& path, con
 
 }  // namespace
 
-CLI::Validator whole_number_within(uint64_t least, uint64_t most) {
-  return within(least, most, "a whole number ");
+CLI::Validator whole_number_within(uint64_t min, uint64_t max) {
+  return within(min, max, "a whole number ");
 }
 
-CLI::Validator number_within(double least, double most) {
-  return within(least, most, "");
+CLI::Validator number_within(double min, double max) {
+  return within(min, max, "");
 }
 
 CLI::Validator one_of(std::vector<std::string> choices) {
@@ -77,19 +77,19 @@ void refuse_options_before(const CLI::App& command) {
   }
 }
 
-std::string describe_misuse(const CLI::App& app, const CLI::ParseError& error) {
-  std::string complaint = error.what();
+std::string describe_parse_error(const CLI::App& app, const CLI::ParseError& error) {
+  std::string message = error.what();
   if (dynamic_cast<const CLI::ValidationError*>(&error) != nullptr) {
-    // The library puts a colon between the option and the complaint.
-    if (const size_t colon = complaint.find(": "); colon != std::string::npos) complaint.erase(colon, 1);
-    return complaint;
+    // CLI11 puts a colon between the option and the message.
+    if (const size_t colon = message.find(": "); colon != std::string::npos) message.erase(colon, 1);
+    return message;
   }
 
   std::string path = app.get_name();
   for (const CLI::App* command = &app;;) {
-    if (const std::vector<std::string> strays = command->remaining(); !strays.empty())
-      return describe_stray(*command, path, strays.front());
-    if (command->get_subcommands().empty()) return fmt::format("{}; see `{} --help`", complaint, path);
+    if (const std::vector<std::string> unknown = command->remaining(); !unknown.empty())
+      return describe_unknown_argument(*command, path, unknown.front());
+    if (command->get_subcommands().empty()) return fmt::format("{}; see `{} --help`", message, path);
     command = command->get_subcommands().front();
     path += " " + command->get_name();
   }

@@ -25,7 +25,7 @@ void add_workers(NodeSpec& node, const ServeOptions& options) {
   }
 }
 
-/// One process needs a secret only for its admin routes, and may have nowhere to write.
+/// A single process needs a secret only for its admin routes, so it still starts on a read-only disk.
 std::string user_secret_if_any() try { return read_user_secret(); } catch (const Error& error) {
   log::warn("the admin routes that need a key are closed: {}", error.what());
   return {};

@@ -12,7 +12,7 @@
 
 namespace reprise::sim {
 
-/// What a router weighed when it placed a job.
+/// A routing decision: the candidates that a router compared for a job, and its choice.
 struct Decision {
   struct Option {
     std::string worker;
@@ -28,14 +28,14 @@ struct Decision {
   Seconds waited{};
 };
 
-/// Writes a line of JSON for each try at a call.
+/// Writes a line of JSON for each attempt at a call.
 class CallLog {
  public:
   explicit CallLog(std::ostream& out) : out_(out) {}
 
-  /// The last one for a call stands.
+  /// Replaces an earlier decision for the same call.
   void note(CallId call, Decision decision) { decisions_[call] = std::move(decision); }
-  /// With no outcome, the run ended first.
+  /// `outcome` is null if the run ended before the call.
   void write(CallId call, uint64_t conversation, const workload::CallRecord& record,
              const Result<Usage>* outcome);
 
@@ -44,7 +44,7 @@ class CallLog {
   std::map<CallId, Decision> decisions_;
 };
 
-/// A policy that decides as `policy` does, and tells `log`.
+/// Wraps `policy` so that its decisions are recorded in `log`.
 std::unique_ptr<RoutingPolicy> logged(std::unique_ptr<RoutingPolicy> policy, CallLog& log);
 
 }  // namespace reprise::sim

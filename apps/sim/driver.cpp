@@ -14,7 +14,7 @@ class Driver : public Caller {
   Driver(workload::Player& player, DriverOptions options) : player_(player), options_(std::move(options)) {}
 
  private:
-  struct Try {
+  struct Attempt {
     CallId call{};
     uint64_t conversation = 0;
   };
@@ -22,27 +22,27 @@ class Driver : public Caller {
   void start() override {
     Caller::start();
     started_ = now();
-    proceed();
+    advance();
   }
 
   Seconds elapsed() const { return now() - started_; }
 
-  void proceed() {
-    for (workload::Request& request : player_.take_due(elapsed())) pass_gateway(std::move(request));
+  void advance() {
+    for (workload::Request& request : player_.take_due(elapsed())) delay_in_gateway(std::move(request));
     for (const uint64_t conversation : player_.take_closed()) {
       if (const auto session = sessions_.extract(conversation)) close_session(session.mapped());
     }
     if (player_.is_over(elapsed())) return finish();
 
     const Time due = started_ + std::chrono::ceil<Duration>(player_.next_due(elapsed())) + Duration(1);
-    if (due >= alarm_ && alarm_ > now()) return;
-    alarm_ = due;
+    if (due >= wakeup_ && wakeup_ > now()) return;
+    wakeup_ = due;
     after(due - now(), [this, due] {
-      if (due == alarm_) proceed();
+      if (due == wakeup_) advance();
     });
   }
 
-  void pass_gateway(workload::Request request) {
+  void delay_in_gateway(workload::Request request) {
     const Seconds delay = options_.call_delay + options_.token_delay * request.prompt.size();
     if (delay == Seconds()) return make_call(std::move(request));
     after(std::chrono::ceil<Duration>(delay),
@@ -58,7 +58,7 @@ class Driver : public Caller {
               .generation = {.max_tokens = request.reply_tokens, .ignore_eos = true}};
     if (!options_.has_fairness) {
       call.flow = {.call_class = CallClass::agent};
-      // As the session would have judged it.
+      // The retention that the session would have chosen for the call's real class.
       if (is_new && request.call_class != CallClass::agent) call.retention.emplace(0);
     }
     if (!options_.has_retention) call.retention.emplace(0);
@@ -66,31 +66,31 @@ class Driver : public Caller {
     const uint64_t id = request.id;
     const auto on_delta = [this, id](const Delta& delta) {
       player_.on_tokens(id, static_cast<uint32_t>(delta.text.size()), elapsed());
-      mark_consumed(tries_.at(id).call);
+      mark_consumed(attempts_.at(id).call);
     };
     const auto on_end = [this, id](const Result<Usage>& outcome) { end_call(id, outcome); };
-    tries_[id] = {submit(session->second, options_.model->name, call, {on_delta, on_end}),
-                  request.conversation};
+    attempts_[id] = {submit(session->second, options_.model->name, call, {on_delta, on_end}),
+                     request.conversation};
   }
 
   void end_call(uint64_t id, const Result<Usage>& outcome) {
     write_log(id, &outcome);
-    tries_.erase(id);
+    attempts_.erase(id);
     const auto served = [](const Usage& usage) {
       return workload::Served{usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens};
     };
     player_.on_end(id, outcome.transform(served), elapsed());
-    proceed();
+    advance();
   }
 
   void write_log(uint64_t id, const Result<Usage>* outcome) {
     if (options_.log == nullptr) return;
-    const Try& attempt = tries_.at(id);
+    const Attempt& attempt = attempts_.at(id);
     options_.log->write(attempt.call, attempt.conversation, player_.tally().calls().at(id), outcome);
   }
 
   void finish() {
-    for (const auto& [id, attempt] : tries_) write_log(id, nullptr);
+    for (const auto& [id, attempt] : attempts_) write_log(id, nullptr);
     options_.on_over(elapsed());
     quit();
   }
@@ -98,10 +98,10 @@ class Driver : public Caller {
   workload::Player& player_;
   DriverOptions options_;
   Time started_;
-  Time alarm_;
+  Time wakeup_;
   std::unordered_map<uint64_t, Address> sessions_;
   /// By request.
-  std::map<uint64_t, Try> tries_;
+  std::map<uint64_t, Attempt> attempts_;
 };
 
 }  // namespace

@@ -12,15 +12,15 @@ namespace reprise::sim {
 
 struct DriverOptions {
   std::shared_ptr<const TextModel> model;
-  /// Before a call reaches its session, and more for each token of its prompt.
+  /// The gateway's latency before a call reaches its session: per call, and per prompt token.
   Seconds call_delay{};
   Seconds token_delay{};
-  /// Without it, every call is of one flow and one class.
+  /// If false, all calls share one flow and one class.
   bool has_fairness = true;
   bool has_retention = true;
   /// May be null.
   CallLog* log = nullptr;
-  /// Told how long the run took, when it is over.
+  /// Called with the run's length when it ends.
   std::function<void(Seconds)> on_over;
 };
 

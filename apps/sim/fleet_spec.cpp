@@ -11,20 +11,20 @@
 namespace reprise::sim {
 namespace {
 
-struct Count {
+struct IntegerSetting {
   const char* key;
   uint32_t FleetSpec::* field;
-  uint32_t least;
-  uint32_t most;
+  uint32_t min;
+  uint32_t max;
 };
 
-struct Measure {
+struct RealSetting {
   const char* key;
   double FleetSpec::* field;
-  double least = 0;
+  double min = 0;
 };
 
-constexpr auto counts = std::to_array<Count>({
+constexpr auto integer_settings = std::to_array<IntegerSetting>({
     {"workers", &FleetSpec::workers, 1, limits::simulated_workers},
     {"prefill_workers", &FleetSpec::prefill_workers, 0, limits::simulated_workers},
     {"nodes", &FleetSpec::nodes, 1, limits::simulated_workers},
@@ -38,7 +38,7 @@ constexpr auto counts = std::to_array<Count>({
     {"merged_steps", &FleetSpec::merged_steps, 1, limits::credit_tokens},
 });
 
-constexpr auto measures = std::to_array<Measure>({
+constexpr auto real_settings = std::to_array<RealSetting>({
     {"step_ms", &FleetSpec::step_ms},
     {"least_step_ms", &FleetSpec::least_step_ms},
     {"prompt_token_us", &FleetSpec::prompt_token_us},
@@ -53,40 +53,39 @@ constexpr auto measures = std::to_array<Measure>({
     {"cold_start_s", &FleetSpec::cold_start_s},
 });
 
-constexpr double largest_measure = 10'000'000;
+constexpr double max_real = 10'000'000;
 
 }  // namespace
 
 FleetSpec FleetSpec::read(const Settings& file) {
   FleetSpec fleet;
-  for (const auto& [key, field, least, most] : counts) {
-    if (const auto setting = file.find(key))
-      fleet.*field = static_cast<uint32_t>(setting->as_int(least, most));
+  for (const auto& [key, field, min, max] : integer_settings) {
+    if (const auto setting = file.find(key)) fleet.*field = static_cast<uint32_t>(setting->as_int(min, max));
   }
-  for (const auto& [key, field, least] : measures) {
+  for (const auto& [key, field, min] : real_settings) {
     const auto setting = file.find(key);
     if (!setting) continue;
     const double value = fleet.*field = setting->as_number();
-    if (std::isnan(value) || value < least || value > largest_measure)
-      throw setting->invalid(fmt::format("must be from {} to {}, not {}", least, largest_measure, value));
+    if (std::isnan(value) || value < min || value > max_real)
+      throw setting->invalid(fmt::format("must be from {} to {}, not {}", min, max_real, value));
   }
-  if (const auto least = file.find("min_workers"))
-    fleet.min_workers = least->as_int(0, limits::simulated_workers);
+  if (const auto min = file.find("min_workers"))
+    fleet.min_workers = min->as_int(0, limits::simulated_workers);
   fleet.scaling.read_tuning(file);
-  // The default pool has room for two of the largest.
+  // The default holds two blocks of any allowed size, so `kv_tokens` is in the file if this fails.
   if (fleet.kv_tokens < 2 * fleet.block_tokens)
     throw file.at("kv_tokens").invalid(fmt::format("must hold two blocks of {} tokens", fleet.block_tokens));
   return fleet;
 }
 
 void FleetSpec::check_size() const {
-  const auto check = [&](std::string_view key, uint32_t tokens, uint64_t most_blocks) {
+  const auto check = [&](std::string_view key, uint32_t tokens, uint64_t max_blocks) {
     const uint64_t blocks = uint64_t{workers} * (tokens / block_tokens);
-    if (blocks <= most_blocks) return;
+    if (blocks <= max_blocks) return;
     throw Error::invalid(
         fmt::format("the workers' {} come to {} blocks, and at most {} can be simulated; lower {} or "
                     "workers, or raise block_tokens",
-                    key, blocks, most_blocks, key));
+                    key, blocks, max_blocks, key));
   };
   check("kv_tokens", kv_tokens, limits::simulated_device_blocks);
   check("host_tokens", host_tokens, limits::simulated_host_blocks);

@@ -9,23 +9,23 @@
 
 namespace reprise::sim {
 
-/// Equal workers and the network between them. As it stands, it is the reference fleet: Qwen3-32B on two
-/// H100s, eight times. docs/reference/simulator.md says what each figure means.
+/// The sizes and speeds of identical simulated workers and their network. The defaults are the reference
+/// fleet: 8 workers, each Qwen3-32B on two H100s. docs/reference/simulator.md explains each field.
 struct FleetSpec {
-  /// Takes what a fleet file gives of these. Throws an `Error` with the file and the line.
+  /// Overrides the defaults from a fleet file. Throws an `Error` with the file and the line.
   static FleetSpec read(const Settings& file);
 
   /// Throws an `Error` if its caches have too many blocks to be simulated.
   void check_size() const;
 
-  /// Every node has a link to every other, with heartbeats, so a large fleet shares a few.
+  /// Heartbeats grow with the square of the node count, so the workers of a large fleet share nodes.
   uint32_t node_count() const { return std::min(workers, nodes); }
   TimedOptions engine() const;
   /// How many bytes of KV each byte of the timed engine's pages stands for.
   double bytes_per_page_byte() const;
 
   uint32_t workers = 8;
-  /// So many of them take the role `prefill`, and the rest `decode`.
+  /// How many workers take the role `prefill`. The rest then take `decode`.
   uint32_t prefill_workers = 0;
   uint32_t nodes = 16;
   uint32_t kv_tokens = 307'328;
@@ -45,7 +45,7 @@ struct FleetSpec {
   double decode_token_us = 0;
   double decode_attention_ns = 50;
 
-  /// A call's way through HTTP and the tokenizer, which takes none of a worker's time.
+  /// Latency of HTTP and tokenization, which uses no worker time.
   double gateway_ms = 0;
   double gateway_token_us = 0;
 
@@ -53,11 +53,11 @@ struct FleetSpec {
   double network_gb_per_s = 25;
   double link_delay_us = 50;
 
-  /// If set, a scaler keeps between so many and `workers`.
+  /// If set, the fleet autoscales between this and `workers`.
   std::optional<uint32_t> min_workers;
-  /// From its order to a worker's joining.
+  /// From the scaler's request for a worker until that worker joins.
   double cold_start_s = 90;
-  /// All but its sizes and names.
+  /// The scaler's tuning. Its sizes and names are ignored.
   ScalingConfig scaling;
 };
 

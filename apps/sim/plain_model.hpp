@@ -8,7 +8,7 @@
 namespace reprise::sim::plain_model {
 
 inline constexpr const char* name = "simulated";
-/// Replies keep to these, so that each token is a character at once.
+/// Replies use only these tokens, so that each one decodes to a whole character.
 inline constexpr uint32_t ascii_tokens = 128;
 inline constexpr uint32_t vocabulary_size = 258;
 

@@ -15,20 +15,20 @@ class RivalRouter : public Actor {
       : rival_(std::move(rival)), is_pooled_(is_pooled), log_(log) {}
 
  private:
-  struct Place {
+  struct WorkerEntry {
     Member member;
     Holder holder{};
-    /// Of the jobs that it has not reported.
+    /// The uncached tokens of the jobs that the worker has not reported yet.
     uint64_t unreported_tokens = 0;
     Time scraped;
   };
 
-  struct Sent {
+  struct InFlightJob {
     uint32_t tokens = 0;
     /// 0 once it has its first token.
     uint32_t uncached_tokens = 0;
-    /// Until the worker has reported it.
-    std::optional<Message> question;
+    /// The session's request, which is answered when the worker reports the job.
+    std::optional<Message> pending;
   };
 
   void start() override {
@@ -39,8 +39,8 @@ class RivalRouter : public Actor {
   }
 
   void on_joined(const Member& worker) override {
-    indices_[worker.address] = places_.size();
-    places_.push_back({worker, directory_.add(worker.address, false)});
+    indices_[worker.address] = entries_.size();
+    entries_.push_back({worker, directory_.add(worker.address, false)});
     workers_.emplace_back();
     subscribe<wire::LoadEvent>(worker.address, true);
     subscribe<wire::BlockEvent>(worker.address, true);
@@ -55,15 +55,16 @@ class RivalRouter : public Actor {
     const size_t index = indices_.at(message().sender);
     scrape(index);
     workers_[index].reported = wire::read(event);
-    for (const JobReport& report : wire::read_list(event.getJobs(), wire::reader)) follow(index, report);
+    for (const JobReport& report : wire::read_list(event.getJobs(), wire::reader))
+      on_job_report(index, report);
   }
 
-  void follow(size_t index, const JobReport& report) {
+  void on_job_report(size_t index, const JobReport& report) {
     RivalWorker& worker = workers_[index];
-    Sent& job = jobs_.at(report.id);
-    if (const auto question = std::exchange(job.question, std::nullopt)) {
-      places_[index].unreported_tokens -= job.uncached_tokens;
-      reply(*question,
+    InFlightJob& job = jobs_.at(report.id);
+    if (const auto pending = std::exchange(job.pending, std::nullopt)) {
+      entries_[index].unreported_tokens -= job.uncached_tokens;
+      reply(*pending,
             Message::of<wire::Assigned>([&](auto out) { wire::write(out.initWorker(), message().sender); }));
     }
     if (report.stage != JobReport::Stage::received)
@@ -74,12 +75,11 @@ class RivalRouter : public Actor {
     jobs_.erase(report.id);
   }
 
-  /// Catches up with llm-d's scrapes. The report has stood since before the latest, if that is yet to be
-  /// made.
+  /// Models llm-d's periodic metrics scrape lazily: if one was due since the last, it saw the current report.
   void scrape(size_t index) {
     constexpr std::chrono::milliseconds period{50};
     const Time latest = now() - now().time_since_epoch() % period;
-    if (std::exchange(places_[index].scraped, latest) == latest) return;
+    if (std::exchange(entries_[index].scraped, latest) == latest) return;
     RivalWorker& worker = workers_[index];
     worker.scraped_queue = worker.reported.waiting_sequences;
     worker.scraped_kv_use =
@@ -90,55 +90,55 @@ class RivalRouter : public Actor {
     const std::vector<BlockKey> keys = wire::read(generate.getKeys());
     const RivalCall call{message().flow.id, generate.getTokens().size(), keys};
     const Load& any = workers_.at(0).reported;
-    const PrefixMatch survey(
+    const PrefixMatch match(
         directory_.match(any.format, call.keys.first((call.tokens - 1) / any.block_tokens)));
     for (size_t index = 0; index < workers_.size(); ++index) {
       RivalWorker& worker = workers_[index];
       scrape(index);
-      worker.queued_tokens = worker.reported.prefill_tokens + places_[index].unreported_tokens;
-      worker.cached = survey.blocks_for(places_[index].holder, 0, true);
+      worker.queued_tokens = worker.reported.prefill_tokens + entries_[index].unreported_tokens;
+      worker.cached = match.blocks_for(entries_[index].holder, 0, true);
       for (uint32_t& tokens : worker.cached.values) tokens *= any.block_tokens;
     }
 
     const AttemptId id = wire::read(generate.getId());
     const size_t chosen = choose(id.call, call);
-    count_against(chosen, id, call);
-    RoutingHints guidance;
-    if (is_pooled_) guidance.sources = survey.sources_for(places_[chosen].holder, directory_, random());
-    Message order = message().edited<wire::Generate>([&](auto out) {
+    add_in_flight(chosen, id, call);
+    RoutingHints hints;
+    if (is_pooled_) hints.sources = match.sources_for(entries_[chosen].holder, directory_, random());
+    Message forwarded = message().edited<wire::Generate>([&](auto out) {
       out.setRetentionS(0);
-      wire::write(out.initGuidance(), guidance);
+      wire::write(out.initGuidance(), hints);
     });
-    order.lane = Lane::stream;
-    send(places_[chosen].member.address, std::move(order), {.call_class = CallClass::agent});
+    forwarded.lane = Lane::stream;
+    send(entries_[chosen].member.address, std::move(forwarded), {.call_class = CallClass::agent});
   }
 
   size_t choose(CallId id, const RivalCall& call) {
     const std::vector<double> costs = rival_->costs(call, workers_);
-    const double least = std::ranges::min(costs);
+    const double min_cost = std::ranges::min(costs);
     std::vector<size_t> best;
     for (size_t index = 0; index < costs.size(); ++index) {
-      if (costs[index] == least) best.push_back(index);
+      if (costs[index] == min_cost) best.push_back(index);
     }
     Decision decision{.chosen = best[random() % best.size()]};
     for (size_t index = 0; log_ != nullptr && index < costs.size(); ++index) {
       decision.options.push_back(
-          {places_[index].member.name, workers_[index].cached, workers_[index].calls, true, costs[index]});
+          {entries_[index].member.name, workers_[index].cached, workers_[index].calls, true, costs[index]});
     }
     if (log_ != nullptr) log_->note(id, decision);
     rival_->on_sent(call, decision.chosen);
     return decision.chosen;
   }
 
-  void count_against(size_t index, const AttemptId& id, const RivalCall& call) {
+  void add_in_flight(size_t index, const AttemptId& id, const RivalCall& call) {
     RivalWorker& worker = workers_[index];
     const uint32_t own = worker.cached[Tier::device] + worker.cached[Tier::host];
     const uint32_t uncached = call.tokens - (is_pooled_ ? worker.cached.total() : own);
-    jobs_.emplace(id, Sent{call.tokens, uncached, message()});
+    jobs_.emplace(id, InFlightJob{call.tokens, uncached, message()});
     ++worker.calls;
     worker.prompt_tokens += call.tokens;
     worker.unprefilled_tokens += uncached;
-    places_[index].unreported_tokens += uncached;
+    entries_[index].unreported_tokens += uncached;
   }
 
   std::unique_ptr<Rival> rival_;
@@ -146,10 +146,10 @@ class RivalRouter : public Actor {
   CallLog* log_;
   BlockDirectory directory_;
   std::map<Address, size_t> indices_;
-  /// Both by index.
-  std::vector<Place> places_;
+  /// Both are indexed by worker.
+  std::vector<WorkerEntry> entries_;
   std::vector<RivalWorker> workers_;
-  std::map<AttemptId, Sent> jobs_;
+  std::map<AttemptId, InFlightJob> jobs_;
 };
 
 }  // namespace

@@ -20,34 +20,34 @@ std::vector<double> for_each_worker(Workers workers, auto cost) {
   return costs;
 }
 
-/// What has been sent to one worker, least recently first. It hears of no evictions.
+/// An approximate prefix index of one worker: the blocks sent to it, in LRU order. It sees no evictions.
 class SentPrefixes {
  public:
   size_t matched_blocks(std::span<const BlockKey> keys) const {
-    return std::ranges::partition_point(keys, [&](const BlockKey& key) { return places_.contains(key); }) -
+    return std::ranges::partition_point(keys, [&](const BlockKey& key) { return positions_.contains(key); }) -
            keys.begin();
   }
 
   void add(std::span<const BlockKey> keys) {
-    for (const BlockKey& key : keys.subspan(matched_blocks(keys))) places_[key];
+    for (const BlockKey& key : keys.subspan(matched_blocks(keys))) positions_[key];
   }
 
-  /// Tails are forgotten before heads.
-  void add_within(std::span<const BlockKey> keys, size_t most_blocks) {
+  /// Evicts beyond `max_blocks`, the end of a prefix before its start.
+  void add_within(std::span<const BlockKey> keys, size_t max_blocks) {
     for (const BlockKey& key : keys | std::views::reverse) {
-      const auto [place, is_new] = places_.try_emplace(key);
-      if (!is_new) order_.erase(place->second);
-      place->second = order_.insert(order_.end(), key);
+      const auto [position, is_new] = positions_.try_emplace(key);
+      if (!is_new) order_.erase(position->second);
+      position->second = order_.insert(order_.end(), key);
     }
-    for (; order_.size() > most_blocks; order_.pop_front()) places_.erase(order_.front());
+    for (; order_.size() > max_blocks; order_.pop_front()) positions_.erase(order_.front());
   }
 
  private:
   std::list<BlockKey> order_;
-  std::unordered_map<BlockKey, std::list<BlockKey>::iterator> places_;
+  std::unordered_map<BlockKey, std::list<BlockKey>::iterator> positions_;
 };
 
-class InTurn : public Rival {
+class RoundRobin : public Rival {
   std::vector<double> costs(const RivalCall& /*call*/, Workers workers) override {
     const size_t next = turn_++ % workers.size();
     return for_each_worker(workers, [&](const RivalWorker&, size_t index) { return index == next ? 0 : 1; });
@@ -56,43 +56,44 @@ class InTurn : public Rival {
   size_t turn_ = 0;
 };
 
-class AtRandom : public Rival {
+class RandomChoice : public Rival {
   std::vector<double> costs(const RivalCall& /*call*/, Workers workers) override {
     return std::vector<double>(workers.size());
   }
 };
 
-/// A session starts on the worker with the fewest calls, which spreads them better than a hash, and stays.
-/// Its sub-agents stay with it.
-class Sticky : public Rival {
+/// Session affinity: a session and its sub-agents stay on one worker. It starts on the one with the fewest
+/// calls, which balances better than a hash.
+class SessionAffinity : public Rival {
   std::vector<double> costs(const RivalCall& call, Workers workers) override {
-    const auto home = homes_.find(call.flow);
+    const auto pinned = worker_by_flow_.find(call.flow);
     return for_each_worker(workers, [&](const RivalWorker& worker, size_t index) {
-      return home == homes_.end() ? worker.calls : static_cast<uint32_t>(index != home->second);
+      return pinned == worker_by_flow_.end() ? worker.calls : static_cast<uint32_t>(index != pinned->second);
     });
   }
 
-  void on_sent(const RivalCall& call, size_t worker) override { homes_[call.flow] = worker; }
+  void on_sent(const RivalCall& call, size_t worker) override { worker_by_flow_[call.flow] = worker; }
 
-  std::unordered_map<uint64_t, size_t> homes_;
+  std::unordered_map<uint64_t, size_t> worker_by_flow_;
 };
 
-/// SGLang's `cache_aware`, with its default thresholds. Of equal matches it takes the least loaded.
+/// SGLang's `cache_aware`, with its default thresholds. Ties go to the least loaded worker.
 class Sglang : public Rival {
  public:
   explicit Sglang(uint32_t block_tokens) : block_tokens_(block_tokens) {}
 
  private:
   std::vector<double> costs(const RivalCall& call, Workers workers) override {
-    const auto [least, most] = std::ranges::minmax(workers | std::views::transform(&RivalWorker::calls));
-    const bool is_unbalanced = most - least > 64 && most > 1.5 * least;
+    const auto [min_calls, max_calls] =
+        std::ranges::minmax(workers | std::views::transform(&RivalWorker::calls));
+    const bool is_unbalanced = max_calls - min_calls > 64 && max_calls > 1.5 * min_calls;
     const std::vector<double> matches = for_each_worker(workers, [&](const RivalWorker&, size_t index) {
       return static_cast<double>(sent_[index].matched_blocks(call.keys)) * block_tokens_;
     });
     const double longest = std::ranges::max(matches);
     const bool follows_cache = !is_unbalanced && longest > 0.3 * call.tokens;
     return for_each_worker(workers, [&](const RivalWorker& worker, size_t index) {
-      return worker.calls + (follows_cache && matches[index] < longest ? most + 1 : 0);
+      return worker.calls + (follows_cache && matches[index] < longest ? max_calls + 1 : 0);
     });
   }
 
@@ -132,16 +133,17 @@ class PreciseLlmD : public Rival {
   }
 };
 
-/// As in its published comparison: 256 blocks of 64 characters are matched, and 31,250 kept for each worker.
+/// llm-d's approximate prefix scorer, as in its published comparison: it matches 256 blocks of 64 characters,
+/// and keeps 31,250 for each worker.
 class ApproximateLlmD : public Rival {
  public:
   explicit ApproximateLlmD(uint32_t block_tokens) : block_tokens_(block_tokens) {}
 
  private:
-  static constexpr size_t its_block_tokens = 16;
+  static constexpr size_t llm_d_block_tokens = 16;
 
   std::span<const BlockKey> head_of(const RivalCall& call) const {
-    return call.keys.first(std::min(call.keys.size(), 256 * its_block_tokens / block_tokens_));
+    return call.keys.first(std::min(call.keys.size(), 256 * llm_d_block_tokens / block_tokens_));
   }
 
   std::vector<double> costs(const RivalCall& call, Workers workers) override {
@@ -153,7 +155,7 @@ class ApproximateLlmD : public Rival {
   }
 
   void on_sent(const RivalCall& call, size_t worker) override {
-    sent_[worker].add_within(head_of(call), 31'250 * its_block_tokens / block_tokens_);
+    sent_[worker].add_within(head_of(call), 31'250 * llm_d_block_tokens / block_tokens_);
   }
 
   uint32_t block_tokens_;
@@ -172,9 +174,9 @@ class Lmetric : public Rival {
 }  // namespace
 
 std::unique_ptr<Rival> make_rival(std::string_view name, uint32_t block_tokens) {
-  if (name == "round_robin") return std::make_unique<InTurn>();
-  if (name == "random") return std::make_unique<AtRandom>();
-  if (name == "session") return std::make_unique<Sticky>();
+  if (name == "round_robin") return std::make_unique<RoundRobin>();
+  if (name == "random") return std::make_unique<RandomChoice>();
+  if (name == "session") return std::make_unique<SessionAffinity>();
   if (name == "sglang") return std::make_unique<Sglang>(block_tokens);
   if (name == "dynamo") return std::make_unique<Dynamo>();
   if (name == "llm_d") return std::make_unique<PreciseLlmD>();

@@ -8,7 +8,7 @@
 
 #include "schema/load.hpp"
 
-/// Other routers' rules. Each uses only the signals that its router has.
+/// Models of other routers' policies. Each uses only the signals that the real router has.
 namespace reprise::sim {
 
 inline constexpr std::array<std::string_view, 8> rival_names{
@@ -24,12 +24,12 @@ struct RivalCall {
 struct RivalWorker {
   /// From KV events: the call's tokens that it has.
   ByTier<uint32_t> cached;
-  /// From the router's own count of what it has sent: the calls that have not ended, their prompts' tokens,
-  /// and those that were not cached of the calls that have no first token yet.
+  /// From the router's own counts: the calls in flight, their prompt tokens, and the uncached tokens of those
+  /// that have no first token yet.
   uint32_t calls = 0;
   uint64_t prompt_tokens = 0;
   uint64_t unprefilled_tokens = 0;
-  /// What the engine last said, and that plus what it has been sent since.
+  /// The engine's last load report, and its pending prefill tokens plus those sent to it since.
   Load reported;
   uint64_t queued_tokens = 0;
   /// From the last scrape of its metrics.
@@ -37,11 +37,12 @@ struct RivalWorker {
   double scraped_kv_use = 0;
 };
 
+/// The routing policy of another project.
 class Rival {
  public:
   virtual ~Rival() = default;
 
-  /// The call goes at once to the least, or to any of several. Workers keep their places.
+  /// A cost for each worker. The lowest wins, with ties broken at random. Worker indices are stable.
   virtual std::vector<double> costs(const RivalCall& call, std::span<const RivalWorker> workers) = 0;
   virtual void on_sent(const RivalCall& /*call*/, size_t /*worker*/) {}
 };

@@ -5,14 +5,17 @@
 
 namespace reprise::sim {
 
-/// A cloud for a scaler: each node takes a while to start, and is paid for from its order until its exit.
+/// A simulated cloud provider for the scaler. A node has a cold start, and is billed from request to exit.
 class SimulatedCloud {
  public:
-  using Outfit = std::function<std::vector<ChildSpec>(const std::string& name)>;
+  using ChildFactory = std::function<std::vector<ChildSpec>(const std::string& name)>;
 
-  /// Its nodes dial `seed`, and run what `outfit` gives.
-  SimulatedCloud(World& world, std::string seed, Duration cold_start, Outfit outfit)
-      : world_(world), seed_(std::move(seed)), cold_start_(cold_start), outfit_(std::move(outfit)) {}
+  /// Its nodes dial `seed`, and run the actors from `make_children`.
+  SimulatedCloud(World& world, std::string seed, Duration cold_start, ChildFactory make_children)
+      : world_(world),
+        seed_(std::move(seed)),
+        cold_start_(cold_start),
+        make_children_(std::move(make_children)) {}
 
   void start_at_once(const std::string& name) { boot(name, lease()); }
 
@@ -44,14 +47,14 @@ class SimulatedCloud {
   }
 
   void boot(const std::string& name, size_t index) {
-    world_.start(name, outfit_(name), {seed_},
+    world_.start(name, make_children_(name), {seed_},
                  [this, index] { leases_[index].until = world_.scheduler.now(); });
   }
 
   World& world_;
   std::string seed_;
   Duration cold_start_;
-  Outfit outfit_;
+  ChildFactory make_children_;
   std::vector<Lease> leases_;
 };
 

@@ -12,24 +12,24 @@
 
 namespace reprise::sim {
 
-/// Nodes with the production runtime and link protocol, on virtual time and an in-memory network. The same
-/// seed gives the same run.
+/// A simulated cluster: nodes with the production runtime and link protocol, on virtual time and an in-memory
+/// network. The same seed gives the same run.
 class World {
  public:
-  /// Stands between each node and its transport.
+  /// Wraps each node's transport.
   using Decorator = std::function<std::unique_ptr<Transport>(std::unique_ptr<Transport>)>;
 
   explicit World(uint64_t seed, Decorator decorate = std::identity());
 
-  /// Starts a node with a new id, which supervises `charges` and dials those named in `seeds`. When they have
-  /// all drained, it exits and calls `on_exit`.
+  /// Starts a node with a new id, which supervises `charges` and dials those named in `seeds`. When its
+  /// actors have all drained, it exits and calls `on_exit`.
   Runtime& start(
       const std::string& name, std::vector<ChildSpec> charges, const std::vector<std::string>& seeds,
       std::function<void()> on_exit = [] {});
   /// As `kill -9`.
   void kill(const std::string& name);
   Runtime& node(const std::string& name) { return *nodes_.at(name).runtime; }
-  /// Runs until every node knows every other and its actors, and says whether they came to that.
+  /// Runs until every node knows every other and its actors, and returns false on a timeout.
   bool settle();
 
   Defer defer();

@@ -5,12 +5,12 @@
 
 namespace reprise {
 
-/// Where a ZeroMQ socket meets an engine's.
+/// A ZeroMQ endpoint for an engine's KV events.
 struct EventEndpoint {
   /// In ZeroMQ's form.
   std::string address;
   /// We bind it, and the engine connects.
-  bool is_ours = false;
+  bool we_bind = false;
   bool is_ipv6 = false;
 
   /// Reads `[@]tcp://host:port` or `[@]ipc://path`. Throws an `Error` that says what is wrong with it.

@@ -15,7 +15,7 @@
 namespace reprise {
 namespace {
 
-/// Carries each call over to the sockets' thread.
+/// An `EventSocket` that posts each call to the sockets' thread.
 class PostedEventSocket : public EventSocket {
  public:
   PostedEventSocket(boost::asio::io_context& thread, std::shared_ptr<EventSubscription> subscription,
@@ -25,7 +25,7 @@ class PostedEventSocket : public EventSocket {
   }
 
   ~PostedEventSocket() override {  // NOLINT(bugprone-exception-escape): only if memory has run out
-    subscription_->silence();
+    subscription_->detach_listener();
     boost::asio::post(thread_, [last_owner = std::move(subscription_)] {});
   }
 
@@ -59,7 +59,7 @@ struct EventSockets::State {
 EventSockets::EventSockets() = default;
 
 EventSockets::~EventSockets() {  // NOLINT(bugprone-exception-escape): only if memory has run out
-  // Behind the ends of the last subscriptions.
+  // Posted, so that it runs after the last subscriptions are destroyed.
   if (state_) boost::asio::post(state_->context, [&context = state_->context] { context.stop(); });
 }
 
@@ -69,7 +69,7 @@ std::unique_ptr<EventSocket> EventSockets::open(const std::string& endpoint,
   EventEndpoint live = EventEndpoint::parse(endpoint);
   std::optional<EventEndpoint> replay;
   if (!replay_endpoint.empty()) replay = EventEndpoint::parse(replay_endpoint);
-  if (replay && replay->is_ours) {
+  if (replay && replay->we_bind) {
     throw Error::invalid(fmt::format("the replay endpoint {} cannot begin with @, since the engine binds it",
                                      in_quotes(replay_endpoint)));
   }

@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// The ZeroMQ subscriptions to every engine, on one thread that starts with the first. Any thread may use
-/// it. Sockets may be destroyed on any thread, and must be before this is.
+/// Runs the ZeroMQ subscriptions to all engines on one thread, which starts with the first. Thread-safe.
+/// Its sockets may be destroyed on any thread, but must not outlive it.
 class EventSockets {
  public:
   EventSockets();
@@ -17,7 +17,7 @@ class EventSockets {
 
   /// An endpoint is `tcp://host:port` or `ipc://path`. With a leading `@` we bind it, for an engine that
   /// connects. `replay_endpoint` may be empty. Throws an `Error` if an endpoint is wrong or its port is
-  /// taken. The socket's destructor waits for a call of the listener that is under way, and none follows it.
+  /// taken. The socket's destructor waits for a running call of the listener, and prevents later ones.
   std::unique_ptr<EventSocket> open(const std::string& endpoint, const std::string& replay_endpoint,
                                     EventSocket::Listener listener);
 

@@ -21,10 +21,10 @@ namespace {
 
 constexpr size_t sequence_bytes = sizeof(uint64_t);
 
-/// Every framing ends with a sequence and a payload.
-EventFrame batch_in(std::span<const zmq::message_t> frames, EventFrame::Kind kind) {
-  const size_t most_frames = kind == EventFrame::Kind::replayed ? 4 : 3;
-  if (frames.size() < 3 || frames.size() > most_frames || frames[frames.size() - 2].size() != sequence_bytes)
+/// Every message format ends with a sequence number and a payload.
+EventFrame parse_batch(std::span<const zmq::message_t> frames, EventFrame::Kind kind) {
+  const size_t max_frames = kind == EventFrame::Kind::replayed ? 4 : 3;
+  if (frames.size() < 3 || frames.size() > max_frames || frames[frames.size() - 2].size() != sequence_bytes)
     return {.kind = EventFrame::Kind::malformed};
   return {kind, boost::endian::load_big_u64(frames[frames.size() - 2].data<unsigned char>()),
           frames.back().to_string()};
@@ -40,7 +40,7 @@ EventSubscription::EventSubscription(boost::asio::io_context& thread, zmq::conte
       endpoint_(std::move(endpoint)),
       replay_endpoint_(std::move(replay_endpoint)),
       listener_(std::move(listener)),
-      redial_timer_(thread),
+      reconnect_timer_(thread),
       replay_timer_(thread) {
   static std::atomic<uint64_t> monitors = 0;
   const std::string monitor_address = fmt::format("inproc://monitor-{}", monitors++);
@@ -53,10 +53,10 @@ EventSubscription::EventSubscription(boost::asio::io_context& thread, zmq::conte
     if (zmq_socket_monitor(live_->socket().handle(), monitor_address.c_str(), link_events) != 0)
       throw zmq::error_t();
     monitor_->socket().connect(monitor_address);
-    endpoint_.is_ours ? bind() : live_->socket().connect(endpoint_.address);
+    endpoint_.we_bind ? bind() : live_->socket().connect(endpoint_.address);
   } catch (const zmq::error_t& failure) {
     throw Error::invalid(fmt::format("cannot {} {} for KV events: {}{}",
-                                     endpoint_.is_ours ? "listen on" : "connect to",
+                                     endpoint_.we_bind ? "listen on" : "connect to",
                                      in_quotes(endpoint_.address), failure.what(),
                                      failure.num() == EADDRINUSE ? "; choose another port" : ""));
   }
@@ -65,8 +65,8 @@ EventSubscription::EventSubscription(boost::asio::io_context& thread, zmq::conte
 void EventSubscription::start() {
   monitor_->start([this](Frames frames) { on_link_event(frames); });
   live_->start([this](Frames frames) {
-    if (!is_connected_) monitor_->drain();  // The news of a connection goes before its first batch.
-    tell(batch_in(frames, EventFrame::Kind::live));
+    if (!is_connected_) monitor_->drain();  // Report the connection before its first batch.
+    notify(parse_batch(frames, EventFrame::Kind::live));
   });
 }
 
@@ -84,14 +84,14 @@ void EventSubscription::replay_from(uint64_t sequence) {
     log::warn("cannot ask {} to replay KV events: {}", replay_endpoint_->address, failure.what());
     return end_replay();
   }
-  replay_deadline_ = std::chrono::steady_clock::now() + tuning::event_replay_patience;
+  replay_deadline_ = std::chrono::steady_clock::now() + tuning::event_replay_timeout;
   watch_replay();
   replay_->start([this](Frames frames) { on_replayed(frames); });
 }
 
-void EventSubscription::silence() {
+void EventSubscription::detach_listener() {
   const std::scoped_lock lock(listener_mutex_);
-  is_silenced_ = true;
+  is_detached_ = true;
 }
 
 std::shared_ptr<ZmqReader> EventSubscription::new_reader(zmq::socket_type type,
@@ -100,12 +100,12 @@ std::shared_ptr<ZmqReader> EventSubscription::new_reader(zmq::socket_type type,
   zmq::socket_t& socket = reader->socket();
   socket.set(zmq::sockopt::maxmsgsize, limits::event_message_bytes);
   socket.set(zmq::sockopt::ipv6, endpoint.is_ipv6);
-  socket.set(zmq::sockopt::reconnect_ivl_max, static_cast<int>(tuning::event_redial_pause.count()));
+  socket.set(zmq::sockopt::reconnect_ivl_max, static_cast<int>(tuning::event_reconnect_delay.count()));
   // A subscriber never writes, so nothing else would show that the engine's machine is gone.
-  constexpr int probe_pause_s = 5;
+  constexpr int keepalive_s = 5;
   socket.set(zmq::sockopt::tcp_keepalive, 1);
-  socket.set(zmq::sockopt::tcp_keepalive_idle, probe_pause_s);
-  socket.set(zmq::sockopt::tcp_keepalive_intvl, probe_pause_s);
+  socket.set(zmq::sockopt::tcp_keepalive_idle, keepalive_s);
+  socket.set(zmq::sockopt::tcp_keepalive_intvl, keepalive_s);
   socket.set(zmq::sockopt::tcp_keepalive_cnt, 3);
   return reader;
 }
@@ -124,21 +124,21 @@ void EventSubscription::on_link_event(Frames frames) {
   std::memcpy(&event, frames.front().data(), sizeof event);
   if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) {
     is_connected_ = true;
-    return tell({.kind = EventFrame::Kind::connected});
+    return notify({.kind = EventFrame::Kind::connected});
   }
   links_ += event == ZMQ_EVENT_DISCONNECTED ? -1 : 1;
   if (links_ > 0) return;
   links_ = 0;
-  if (std::exchange(is_connected_, false)) tell({.kind = EventFrame::Kind::disconnected});
-  if (endpoint_.is_ours) return;
-  redial_timer_.expires_after(tuning::event_redial_pause);
-  redial_timer_.async_wait([weak = weak_from_this()](boost::system::error_code cancelled) {
-    if (const auto self = weak.lock(); self && !cancelled) self->redial();
+  if (std::exchange(is_connected_, false)) notify({.kind = EventFrame::Kind::disconnected});
+  if (endpoint_.we_bind) return;
+  reconnect_timer_.expires_after(tuning::event_reconnect_delay);
+  reconnect_timer_.async_wait([weak = weak_from_this()](boost::system::error_code cancelled) {
+    if (const auto self = weak.lock(); self && !cancelled) self->reconnect();
   });
 }
 
-/// ZeroMQ connects again by itself, but not after a message that was too large or a breach of its protocol.
-void EventSubscription::redial() {
+/// ZeroMQ connects again by itself, but not after a message that was too large or a protocol error.
+void EventSubscription::reconnect() {
   monitor_->drain();
   if (links_ > 0) return;
   zmq_disconnect(live_->socket().handle(), endpoint_.address.c_str());
@@ -148,11 +148,11 @@ void EventSubscription::redial() {
 }
 
 void EventSubscription::on_replayed(Frames frames) {
-  EventFrame frame = batch_in(frames, EventFrame::Kind::replayed);
+  EventFrame frame = parse_batch(frames, EventFrame::Kind::replayed);
   if (frame.sequence == std::numeric_limits<uint64_t>::max()) return end_replay();
   const bool is_batch = frame.kind == EventFrame::Kind::replayed;
-  tell(std::move(frame));
-  if (is_batch) replay_deadline_ = std::chrono::steady_clock::now() + tuning::event_replay_patience;
+  notify(std::move(frame));
+  if (is_batch) replay_deadline_ = std::chrono::steady_clock::now() + tuning::event_replay_timeout;
 }
 
 void EventSubscription::watch_replay() {
@@ -167,12 +167,12 @@ void EventSubscription::watch_replay() {
 void EventSubscription::end_replay() {
   if (replay_) std::exchange(replay_, {})->stop();
   replay_timer_.cancel();
-  tell({.kind = EventFrame::Kind::replay_ended});
+  notify({.kind = EventFrame::Kind::replay_ended});
 }
 
-void EventSubscription::tell(EventFrame frame) {
+void EventSubscription::notify(EventFrame frame) {
   const std::scoped_lock lock(listener_mutex_);
-  if (!is_silenced_) listener_(std::move(frame));
+  if (!is_detached_) listener_(std::move(frame));
 }
 
 }  // namespace reprise

@@ -13,7 +13,8 @@
 
 namespace reprise {
 
-/// The sockets to one rank of one engine. All but its construction and `silence` run on the context's thread.
+/// A subscription to the KV events of one engine rank, with reconnection and replay. Everything but the
+/// constructor and `detach_listener` runs on the context's thread.
 class EventSubscription : public std::enable_shared_from_this<EventSubscription> {
  public:
   /// Throws an `Error` if the endpoint cannot be used.
@@ -23,7 +24,7 @@ class EventSubscription : public std::enable_shared_from_this<EventSubscription>
   void start();
   void replay_from(uint64_t sequence);
   /// The listener is not called after this returns.
-  void silence();
+  void detach_listener();
 
  private:
   using Frames = std::span<const zmq::message_t>;
@@ -31,11 +32,11 @@ class EventSubscription : public std::enable_shared_from_this<EventSubscription>
   std::shared_ptr<ZmqReader> new_reader(zmq::socket_type type, const EventEndpoint& endpoint);
   void bind();
   void on_link_event(Frames frames);
-  void redial();
+  void reconnect();
   void on_replayed(Frames frames);
   void watch_replay();
   void end_replay();
-  void tell(EventFrame frame);
+  void notify(EventFrame frame);
 
   boost::asio::io_context& thread_;
   zmq::context_t& context_;
@@ -45,17 +46,17 @@ class EventSubscription : public std::enable_shared_from_this<EventSubscription>
   /// Recursive, so that the listener may end its own subscription.
   std::recursive_mutex listener_mutex_;
   EventSocket::Listener listener_;
-  bool is_silenced_ = false;
+  bool is_detached_ = false;
 
   /// It outlives `live_`, which writes to it.
   std::shared_ptr<ZmqReader> monitor_;
   std::shared_ptr<ZmqReader> live_;
-  /// Anybody may connect to a port that we bind, and leave again, while the engine stays.
+  /// A count, since others may connect to a bound port and disconnect while the engine stays connected.
   int links_ = 0;
   bool is_connected_ = false;
-  boost::asio::steady_timer redial_timer_;
+  boost::asio::steady_timer reconnect_timer_;
 
-  /// Each replay has a socket of its own, so that the late end of one is never taken for the next's.
+  /// Each replay has a socket of its own, so that its late replies cannot reach the next replay.
   std::shared_ptr<ZmqReader> replay_;
   std::chrono::steady_clock::time_point replay_deadline_;
   boost::asio::steady_timer replay_timer_;

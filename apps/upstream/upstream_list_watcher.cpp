@@ -19,7 +19,7 @@
 namespace reprise {
 namespace {
 
-std::string key_in(const std::filesystem::path& file) {
+std::string read_api_key(const std::filesystem::path& file) {
   std::vector<TextLine> lines = significant_lines(read_file(file), file);
   if (lines.size() == 1) return std::move(lines.front().text);
   throw Error::invalid(fmt::format("{} has {}; write the upstream's API key on one line", file.string(),
@@ -31,7 +31,7 @@ std::string key_in_environment() {
   return key == nullptr ? "" : key;
 }
 
-/// A rank's port follows the last rank's.
+/// Rank N publishes on the configured port plus N.
 std::string endpoint_of(const std::string& setting, const Origin& origin, uint32_t rank) {
   if (setting.empty() || setting.contains("ipc://")) return setting;
   const size_t port_start = setting.rfind(':') + 1;
@@ -64,11 +64,11 @@ UpstreamListWatcher::UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients
   if (!spec_.file.empty()) seen_text_ = used_text_ = read_file(spec_.file);
   listed_ = list_upstreams(spec_, used_text_);
   for (const UpstreamSettings& settings : listed_)
-    options_for(settings, settings.origin());  // For its errors.
+    options_for(settings, settings.origin());  // Throws if the settings are unusable.
   reread_keys();
   warn_if_empty();
   look_up_names(false);
-  roster_ = make_roster();
+  upstreams_ = make_upstreams();
   if (!spec_.file.empty() || !addresses_.empty() || !keys_.empty())
     thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
@@ -76,16 +76,16 @@ UpstreamListWatcher::UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients
 void UpstreamListWatcher::listen(std::function<void(Roster)> listener) {
   const std::scoped_lock lock(mutex_);
   listener_ = std::move(listener);
-  listener_(roster_);
+  listener_(upstreams_);
 }
 
 void UpstreamListWatcher::watch(const std::stop_token& stop) {
   constexpr auto polls_between_lookups = tuning::upstream_dns_poll / tuning::upstream_file_poll;
   std::mutex idle;
   std::unique_lock idling(idle);
-  std::condition_variable_any alarm;
+  std::condition_variable_any sleeper;
   for (int64_t poll = 1;
-       !alarm.wait_for(idling, stop, tuning::upstream_file_poll, [&] { return stop.stop_requested(); });
+       !sleeper.wait_for(idling, stop, tuning::upstream_file_poll, [&] { return stop.stop_requested(); });
        ++poll) {
     const std::string text_before = used_text_;
     const auto addresses_before = addresses_;
@@ -94,23 +94,23 @@ void UpstreamListWatcher::watch(const std::stop_token& stop) {
     reread_keys();
     look_up_names(poll % polls_between_lookups != 0);
     if (used_text_ == text_before && addresses_ == addresses_before && keys_ == keys_before) continue;
-    Roster roster = make_roster();
+    Roster upstreams = make_upstreams();
     const std::scoped_lock lock(mutex_);
-    roster_ = std::move(roster);
-    if (listener_) listener_(roster_);
+    upstreams_ = std::move(upstreams);
+    if (listener_) listener_(upstreams_);
   }
 }
 
 void UpstreamListWatcher::reread_file() try {
   const std::string text = read_file(spec_.file);
-  // It may be half written, so an edit counts once two readings in a row agree.
+  // It may be half written, so an edit counts once two reads in a row agree.
   if (std::exchange(seen_text_, text) != text || text == used_text_) return;
   listed_ = list_upstreams(spec_, text);
   used_text_ = text;
-  complaints_.erase("");
+  last_warnings_.erase("");
   warn_if_empty();
 } catch (const Error& error) {
-  warn_once("", fmt::format("the upstreams stay as they were: {}", error.what()));
+  warn_once("", fmt::format("keeping the previous list of upstreams: {}", error.what()));
 }
 
 void UpstreamListWatcher::warn_if_empty() const {
@@ -125,12 +125,12 @@ void UpstreamListWatcher::reread_keys() {
     const std::filesystem::path& file = settings.api_key_file;
     if (file.empty() || keys.contains(file)) continue;
     try {
-      keys[file] = key_in(file);
-      key_complaints_.erase(file);
+      keys[file] = read_api_key(file);
+      last_key_warnings_.erase(file);
     } catch (const Error& error) {
       if (const auto last = keys_.find(file); last != keys_.end()) keys.insert(*last);
-      if (std::exchange(key_complaints_[file], error.what()) != error.what())
-        log::warn("an upstream's key stays as it was: {}", error.what());
+      if (std::exchange(last_key_warnings_[file], error.what()) != error.what())
+        log::warn("keeping an upstream's previous API key: {}", error.what());
     }
   }
   keys_ = std::move(keys);
@@ -139,13 +139,13 @@ void UpstreamListWatcher::reread_keys() {
 std::string UpstreamListWatcher::api_key_of(const UpstreamSettings& settings) const {
   if (settings.api_key_file.empty()) return key_in_environment();
   const auto known = keys_.find(settings.api_key_file);
-  return known == keys_.end() ? key_in(settings.api_key_file) : known->second;
+  return known == keys_.end() ? read_api_key(settings.api_key_file) : known->second;
 }
 
 void UpstreamListWatcher::look_up_names(bool only_new) {
   std::map<std::string, std::vector<std::string>> found;
   for (const UpstreamSettings& settings : listed_) {
-    if (!settings.is_a_service()) continue;
+    if (!settings.is_dns_service()) continue;
     const std::string host = settings.origin().server.host;
     const auto known = addresses_.find(host);
     const auto [entry, is_first] = found.try_emplace(host);
@@ -154,13 +154,13 @@ void UpstreamListWatcher::look_up_names(bool only_new) {
     try {
       entry->second = resolve_(host);
       std::ranges::sort(entry->second);
-      complaints_.erase(host);
+      last_warnings_.erase(host);
     } catch (const Error& error) {
       warn_once(host, error.what());
     }
   }
   addresses_ = std::move(found);
-  std::erase_if(complaints_,
+  std::erase_if(last_warnings_,
                 [&](const auto& entry) { return !entry.first.empty() && !addresses_.contains(entry.first); });
 }
 
@@ -177,30 +177,30 @@ std::vector<std::string> UpstreamListWatcher::look_up(const std::string& host) {
                     NI_NUMERICHOST) == 0)
       by_family[entry->ai_family].emplace_back(text.data());
   }
-  // A server with an address of each kind is still one server.
+  // Use one family, so that a server with an IPv4 and an IPv6 address is not listed twice.
   return by_family[by_family.contains(AF_INET) ? AF_INET : AF_INET6];
 }
 
-Roster UpstreamListWatcher::make_roster() {
-  Roster roster;
+Roster UpstreamListWatcher::make_upstreams() {
+  Roster upstreams;
   std::set<std::string> servers;
   for (const UpstreamSettings& settings : listed_) {
     Origin origin = settings.origin();
     for (const std::string& address :
-         settings.is_a_service() ? addresses_.at(origin.server.host) : std::vector<std::string>(1)) {
+         settings.is_dns_service() ? addresses_.at(origin.server.host) : std::vector<std::string>(1)) {
       origin.address = address;
       if (!servers.insert(origin.text() + " " + settings.model).second) continue;
       try {
-        // With a new API key it is listed anew, and the calls under way finish with the old one.
+        // A new API key makes a new entry, so that calls in flight finish with the old key.
         const std::string key =
             fmt::format("{} {} {}", address, settings.text(), stable_hash(api_key_of(settings)));
-        roster[key] = roster_.contains(key) ? roster_.at(key) : options_for(settings, origin);
+        upstreams[key] = upstreams_.contains(key) ? upstreams_.at(key) : options_for(settings, origin);
       } catch (const Error& error) {
-        log::warn("the upstream {} is left out: {}", origin.text(), error.what());
+        log::warn("skipping the upstream {}: {}", origin.text(), error.what());
       }
     }
   }
-  return roster;
+  return upstreams;
 }
 
 UpstreamOptions UpstreamListWatcher::options_for(const UpstreamSettings& settings, const Origin& origin) {
@@ -224,8 +224,8 @@ UpstreamOptions UpstreamListWatcher::options_for(const UpstreamSettings& setting
   return options;
 }
 
-void UpstreamListWatcher::warn_once(const std::string& subject, const std::string& complaint) {
-  if (std::exchange(complaints_[subject], complaint) != complaint) log::warn("{}", complaint);
+void UpstreamListWatcher::warn_once(const std::string& subject, const std::string& warning) {
+  if (std::exchange(last_warnings_[subject], warning) != warning) log::warn("{}", warning);
 }
 
 }  // namespace reprise

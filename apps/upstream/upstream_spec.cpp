@@ -13,15 +13,15 @@ namespace {
 
 constexpr std::string_view dns_prefix = "dns+";
 
-uint32_t count_in(std::string_view key, std::string_view digits, uint32_t most) {
+uint32_t parse_count(std::string_view key, std::string_view digits, uint32_t max) {
   uint32_t count = 0;
   const auto [end, failure] = std::from_chars(digits.begin(), digits.end(), count);
-  if (failure == std::errc() && end == digits.end() && count >= 1 && count <= most) return count;
+  if (failure == std::errc() && end == digits.end() && count >= 1 && count <= max) return count;
   throw Error::invalid(
-      fmt::format("{} must be a whole number from 1 to {}, not {}", key, most, in_quotes(digits)));
+      fmt::format("{} must be a whole number from 1 to {}, not {}", key, max, in_quotes(digits)));
 }
 
-std::string endpoint_in(std::string_view key, std::string_view value) {
+std::string parse_endpoint(std::string_view key, std::string_view value) {
   const std::string_view address = value.substr(value.starts_with('@') ? 1 : 0);
   if (address.starts_with("tcp://")) {
     HostPort::parse(address.substr(std::string_view("tcp://").size()));
@@ -30,7 +30,7 @@ std::string endpoint_in(std::string_view key, std::string_view value) {
       throw Error::invalid(
           fmt::format("{} must be a port, tcp://HOST:PORT or ipc://PATH, not {}", key, in_quotes(value)));
     }
-    count_in(key, value, UINT16_MAX);
+    parse_count(key, value, UINT16_MAX);
   }
   return std::string(value);
 }
@@ -47,19 +47,19 @@ const std::vector<std::string>& UpstreamSettings::keys() {
 void UpstreamSettings::set(std::string_view key, std::string_view value) {
   constexpr uint32_t day_s = 86'400;
   if (key == "kv_events" || key == "kv_replay") {
-    (key == "kv_events" ? kv_events : kv_replay) = endpoint_in(key, value);
+    (key == "kv_events" ? kv_events : kv_replay) = parse_endpoint(key, value);
   } else if (key == "model" || key == "tokenizer") {
     (key == "model" ? model : tokenizer) = value;
   } else if (key == "api_key_file" || key == "ca_file") {
     (key == "ca_file" ? ca_file : api_key_file) = value;
   } else if (key == "ranks") {
-    ranks = count_in(key, value, limits::upstream_ranks);
+    ranks = parse_count(key, value, limits::upstream_ranks);
   } else if (key == "context_tokens") {
-    context_tokens = count_in(key, value, limits::model_context_tokens);
+    context_tokens = parse_count(key, value, limits::model_context_tokens);
   } else if (key == "depth") {
-    depth = count_in(key, value, limits::most_depth);
+    depth = parse_count(key, value, limits::most_depth);
   } else if (key == "stall_s") {
-    stall_s = count_in(key, value, day_s);
+    stall_s = parse_count(key, value, day_s);
   } else {
     throw Error::invalid(
         fmt::format("{} is not an upstream's setting; {}", in_quotes(key), suggest(key, keys())));
@@ -70,7 +70,7 @@ UpstreamSettings UpstreamSettings::with_line(std::string_view line) const {
   UpstreamSettings settings = *this;
   std::istringstream words{std::string(line)};
   words >> settings.url;
-  settings.origin();  // For its errors.
+  settings.origin();  // Throws if the URL is wrong.
   for (std::string word; words >> word && !word.starts_with('#');) {
     const size_t equals = word.find('=');
     if (equals == word.npos)
@@ -81,17 +81,16 @@ UpstreamSettings UpstreamSettings::with_line(std::string_view line) const {
   if (!settings.kv_replay.empty() && settings.kv_events.empty())
     throw Error::invalid("kv_replay needs kv_events");
   if (settings.ranks > 1 && (settings.kv_events + settings.kv_replay).contains("ipc://"))
-    throw Error::invalid(
-        "ranks publish on ports that follow each other, so their events cannot come by ipc://");
+    throw Error::invalid("ranks publish on consecutive ports, so their events cannot use ipc://");
   return settings;
 }
 
-bool UpstreamSettings::is_a_service() const {
+bool UpstreamSettings::is_dns_service() const {
   return url.starts_with(dns_prefix);
 }
 
 Origin UpstreamSettings::origin() const {
-  return Origin::parse(std::string_view(url).substr(is_a_service() ? dns_prefix.size() : 0));
+  return Origin::parse(std::string_view(url).substr(is_dns_service() ? dns_prefix.size() : 0));
 }
 
 std::string UpstreamSettings::text() const {

@@ -11,17 +11,17 @@
 
 namespace reprise {
 
-/// What an operator says of an upstream. Whatever is empty or 0 is found out, or not used.
+/// The configured settings of one upstream. One that is empty or 0 is detected, or unused.
 struct UpstreamSettings {
   /// Sets one from its text. Throws an `Error` that says what is wrong with the key or the value.
   void set(std::string_view key, std::string_view value);
-  /// With the `key=value` words that follow a URL in a line. Throws an `Error` if the URL or a word is wrong.
+  /// Returns a copy with a line's URL and `key=value` words applied. Throws an `Error` if one is wrong.
   UpstreamSettings with_line(std::string_view line) const;
   /// Whether `url` stands for every address of its host.
-  bool is_a_service() const;
+  bool is_dns_service() const;
   /// Throws an `Error` if `url` is wrong.
   Origin origin() const;
-  /// Says all of them.
+  /// All settings as one string, for comparison.
   std::string text() const;
 
   static const std::vector<std::string>& keys();
@@ -41,13 +41,13 @@ struct UpstreamSettings {
   uint32_t stall_s = tuning::upstream_patience.count();
 };
 
-/// Some upstreams, as a cluster file or the command line lists them.
+/// A set of upstreams, as a cluster file or the command line lists them.
 struct UpstreamSpec {
   bool empty() const { return lines.empty() && file.empty(); }
 
   /// Each is a URL and, after it, the settings in which it differs from `defaults`.
   std::vector<std::string> lines;
-  /// It has more such lines, and is watched.
+  /// A watched file with more such lines.
   std::filesystem::path file;
   UpstreamSettings defaults;
 };

@@ -24,18 +24,18 @@ void ZmqReader::start(Receiver receiver) {
 }
 
 void ZmqReader::drain() {
-  constexpr int frames_in_a_turn = 256;
-  // More than any message that we know has.
-  constexpr size_t frames_kept = 8;
+  constexpr int max_frames_per_drain = 256;
+  // More frames than any valid message has.
+  constexpr size_t max_frames_kept = 8;
   const std::shared_ptr<ZmqReader> self = shared_from_this();
-  for (int turn = 0; turn < frames_in_a_turn && !is_stopped_; ++turn) {
+  for (int turn = 0; turn < max_frames_per_drain && !is_stopped_; ++turn) {
     zmq::message_t frame;
     if (zmq_msg_recv(frame.handle(), socket_.handle(), ZMQ_DONTWAIT) < 0) {
       if (errno == EINTR) continue;
       return wait();
     }
     const bool is_last = !frame.more();
-    if (frames_.size() < frames_kept) frames_.push_back(std::move(frame));
+    if (frames_.size() < max_frames_kept) frames_.push_back(std::move(frame));
     if (!is_last) continue;
     receiver_(frames_);
     frames_.clear();

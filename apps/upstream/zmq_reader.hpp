@@ -11,22 +11,22 @@
 
 namespace reprise {
 
-/// A ZeroMQ socket whose messages arrive through Asio. `zmq_poll` would ask every socket at every wake-up.
+/// A ZeroMQ socket whose messages arrive through Asio. `zmq_poll` would scan every socket at every wake-up.
 class ZmqReader : public std::enable_shared_from_this<ZmqReader> {
  public:
-  /// Gets the frames of one message. It may stop the reader and let go of it.
+  /// Gets the frames of one message. It may stop and release the reader.
   using Receiver = std::function<void(std::span<const zmq::message_t>)>;
 
   ZmqReader(boost::asio::io_context& thread, zmq::context_t& context, zmq::socket_type type);
   ~ZmqReader();
 
-  /// Any use of it may swallow the signal of a message, so `start` or `drain` must follow.
+  /// Any use of the socket may clear its edge-triggered signal, so `start` or `drain` must follow.
   zmq::socket_t& socket() { return socket_; }
 
   // These run on the context's thread.
 
   void start(Receiver receiver);
-  /// Hands over the messages that have come.
+  /// Passes the pending messages to the receiver.
   void drain();
   void stop() { is_stopped_ = true; }
 

@@ -15,7 +15,7 @@ from tests.e2e.cluster import free_ports, run
 from tests.e2e.harness import PATIENCE_S, Process
 
 
-def refusal(reprise, *flags, port=0):
+def startup_error(reprise, *flags, port=0):
     command = [reprise, "serve", "--port", str(port), *flags]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, env=offline)
@@ -24,7 +24,9 @@ def refusal(reprise, *flags, port=0):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_stops_it_cleanly_and_a_stream_that_outlasts_the_drain_is_told(serve, tiny_model, number):
+def test_a_signal_stops_it_cleanly_and_a_stream_that_outlasts_the_drain_gets_an_error(
+    serve, tiny_model, number
+):
     with serve(tiny_model, "--drain-s", 1) as server:
         stream = server.gateway().chat(
             "a secret", max_tokens=30_000, stream=True, extra_body={"ignore_eos": True}
@@ -46,8 +48,8 @@ def test_status_reaches_loopback_past_a_proxy(reprise, tiny):
 def test_status_says_when_another_server_has_answered(reprise):
     with http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler) as server:
         threading.Thread(target=server.handle_request, daemon=True).start()
-        complaint = run(reprise, "status", "--url", f"http://127.0.0.1:{server.server_port}").stderr
-    assert "HTTP 501, and not from a gateway" in complaint
+        error = run(reprise, "status", "--url", f"http://127.0.0.1:{server.server_port}").stderr
+    assert "HTTP 501, and not from a gateway" in error
 
 
 def test_the_model_needs_no_flag(reprise, tiny_model):
@@ -56,7 +58,7 @@ def test_the_model_needs_no_flag(reprise, tiny_model):
 
 
 def test_a_port_in_use(reprise, tiny, tiny_model):
-    assert f"port {tiny.port}: Address already in use" in refusal(
+    assert f"port {tiny.port}: Address already in use" in startup_error(
         reprise, "--model", tiny_model, port=tiny.port
     )
 
@@ -75,7 +77,7 @@ def test_a_port_in_use(reprise, tiny, tiny_model):
     ],
 )
 def test_a_wrong_flag(reprise, flags, words):
-    assert words in refusal(reprise, *flags)
+    assert words in startup_error(reprise, *flags)
 
 
 def as_mamba(content):
@@ -96,4 +98,4 @@ def as_mamba(content):
 def test_a_damaged_or_unsupported_model(reprise, tiny_model, tmp_path, name, damage, words):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     (folder / name).write_bytes(damage((folder / name).read_bytes()))
-    assert words in refusal(reprise, "--model", folder)
+    assert words in startup_error(reprise, "--model", folder)

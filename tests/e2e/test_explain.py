@@ -67,9 +67,9 @@ def test_a_cluster_file_prices_each_model(reprise, tiny_model, tmp_path):
         reply = gateway.complete([7] * 10, max_tokens=3, extra_body={"ignore_eos": True})
         assert "0.016000 USD" in succeed(reprise, "explain", "--url", gateway.url, reply.id)
 
-    for wrong, complaint in [("input = -1", ':3: "input" must be 0 or more'), ("inptu = 1", 'mean "input"?')]:
+    for wrong, error in [("input = -1", ':3: "input" must be 0 or more'), ("inptu = 1", 'mean "input"?')]:
         file.write_text(f'model = "m"\n[prices]\n{wrong}\n{node}')
-        assert complaint in run(reprise, "check", file).stderr
+        assert error in run(reprise, "check", file).stderr
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_two_bodies_are_compared_with_no_server_and_no_model(compare):
     assert "model_changed" in compare(earlier | {"model": "a"}, earlier | {"model": "b"}).stdout
 
 
-def test_with_a_model_bodies_of_any_apis_get_the_token_that_a_server_gives(compare, tiny, tiny_model):
+def test_with_a_model_the_offline_comparison_matches_the_server_across_apis(compare, tiny, tiny_model):
     earlier = {"messages": chat_at("10:15", QUESTION)}
     later = {"instructions": f"It is 10:16. {RULES}", "input": LATER}
     tiny.chat(earlier["messages"])
@@ -107,14 +107,14 @@ def test_with_a_model_bodies_of_any_apis_get_the_token_that_a_server_gives(compa
 
 
 @pytest.mark.parametrize(
-    ("later", "complaint"),
+    ("later", "error"),
     [
         ({"messages": 7}, "b.json: messages must be an array"),
         ({"prompt": ["one", "two"]}, "b.json: prompt must be a single prompt"),
         ({"input": "hi", "previous_response_id": "resp_1"}, "only the gateway has"),
     ],
 )
-def test_a_body_that_cannot_be_compared_is_named(compare, later, complaint):
+def test_a_body_that_cannot_be_compared_is_named(compare, later, error):
     result = compare({"messages": QUESTION}, later)
     assert result.returncode == 1
-    assert complaint in result.stderr
+    assert error in result.stderr

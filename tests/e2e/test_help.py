@@ -1,4 +1,4 @@
-"""What the command says of itself."""
+"""`--help`, usage errors and bash completion."""
 
 import re
 import shlex
@@ -27,18 +27,18 @@ def test_every_command_has_examples_that_parse(reprise, tmp_path):
             words = shlex.split(example.partition(" > ")[0])[1:]
             assert tuple(words[: len(path)]) == path
             # A stray option is reported after any other mistake, and keeps the command from running.
-            complaint = run(reprise, *words, "--stray", cwd=tmp_path).stderr
-            assert complaint.startswith('reprise: "--stray" is not an option'), example
+            error = run(reprise, *words, "--stray", cwd=tmp_path).stderr
+            assert error.startswith('reprise: "--stray" is not an option'), example
 
 
-def test_it_gives_its_version_and_with_no_command_its_help(reprise):
+def test_version_and_help_without_a_command(reprise):
     assert re.fullmatch(r"reprise \d+\.\d+\.\d+\n", succeed(reprise, "--version"))
     bare = run(reprise)
     assert (bare.returncode, bare.stderr) == (2, succeed(reprise, "--help"))
 
 
 @pytest.mark.parametrize(
-    ("typed", "complaint"),
+    ("typed", "error"),
     [
         ("srve", '"srve" is not a command of `reprise`; did you mean "serve"?'),
         ("serve --wrokers=2", '"--wrokers" is not an option of `reprise serve`; did you mean "--workers"?'),
@@ -52,9 +52,9 @@ def test_it_gives_its_version_and_with_no_command_its_help(reprise):
         ("sim --plugin absent.so", '--plugin is "absent.so", and there is no such file'),
     ],
 )
-def test_commands_complain_alike(reprise, typed, complaint):
+def test_usage_errors_have_one_format(reprise, typed, error):
     result = run(reprise, *typed.split())
-    assert (result.returncode, result.stderr) == (2, f"reprise: {complaint}\n")
+    assert (result.returncode, result.stderr) == (2, f"reprise: {error}\n")
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
 
 @pytest.fixture(scope="module")
 def watched(serve, tiny_model, tmp_path_factory):
-    """A server that has had two conversations of 12 turns, one of which spoils its prefix at every turn."""
+    """A server that has had two conversations of 12 turns, one of which changes its prefix at every turn."""
     folder = tmp_path_factory.mktemp("watched")
     (folder / "secret").write_text("the secret of this cluster")
     (folder / "tenants.toml").write_text("anonymous = 'all'\n[tenants.all]")
@@ -84,14 +84,14 @@ def test_the_dashboard_draws_the_cluster_and_users_names_stay_text(reprise, watc
     assert "reprise status --link" in stranger
 
 
-def test_status_says_the_same_in_a_terminal(reprise, watched):
+def test_status_shows_requests_misses_and_sessions(reprise, watched):
     text = succeed(reprise, "status", *watched.admin)
-    assert "calls: 24; failed: 0" in text
+    assert "requests: 24; failed: 0" in text
     assert "misses: system_changed 11" in text
     assert re.search(r"session <img .* ▁!{11} system_changed", text)
 
 
-def test_the_report_on_traffic_names_what_would_pay(reprise, watched):
+def test_traffic_recommends_settings(reprise, watched):
     shape = json.loads(succeed(reprise, "traffic", "--json", *watched.admin))
     assert (shape["sessions"], shape["chain_calls"]["p50"], shape["fan_out"]["max"]) == (2, 12, 1)
     assert shape["prefix_stability"] == pytest.approx(0.5, abs=0.03)

@@ -13,7 +13,7 @@ namespace reprise {
 
 namespace {
 
-/// Nothing is downloaded, and another machine's folders cannot be seen.
+/// Checks only the form of the name, without downloading. Skips remote nodes, whose folders we cannot see.
 void check_model(const ClusterSpec& cluster, const NodeSpec& node, const WorkerSpec& worker) {
   const std::string located = cluster.locate(worker.model);
   if (std::filesystem::is_directory(located) || !is_local(node.listen->host)) return;
@@ -35,10 +35,10 @@ void check_scaler(const ClusterSpec& cluster, const NodeSpec& node, const Scaler
     return !cluster.is_scaled(other.name) &&
            std::ranges::contains(other.each<WorkerSpec>(), scaler.model, &WorkerSpec::model);
   };
-  const size_t reach = scaler.terms.names.size() + std::ranges::count_if(cluster.nodes, is_fixed);
-  if (!scaler.terms.names.empty() && reach < scaler.terms.most)
-    fmt::println("The scaler of {} has nodes for only {} replicas, and its max is {}", node.name, reach,
-                 scaler.terms.most);
+  const size_t max_replicas = scaler.terms.names.size() + std::ranges::count_if(cluster.nodes, is_fixed);
+  if (!scaler.terms.names.empty() && max_replicas < scaler.terms.most)
+    fmt::println("The scaler of {} has nodes for only {} replicas, and its max is {}", node.name,
+                 max_replicas, scaler.terms.most);
 }
 
 }  // namespace

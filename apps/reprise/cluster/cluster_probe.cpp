@@ -19,15 +19,15 @@ namespace {
 bool refuses_at(const SocketAddress& address) {
   const int link = socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (link < 0) return true;
-  const timeval patience{.tv_sec = limits::wait_for_node.count()};
-  setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  const timeval timeout{.tv_sec = limits::wait_for_node.count()};
+  setsockopt(link, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
   const bool failed = connect(link, address.get(), address.size()) != 0;
   const bool refuses = failed && (errno == ECONNREFUSED || errno == EADDRNOTAVAIL);
   close(link);
   return refuses;
 }
 
-/// Whether the machine itself says that nothing listens there. A link cannot tell that from silence.
+/// Whether the host refuses TCP connections there. The transport cannot tell a refusal from a timeout.
 bool refuses_connections(const HostPort& address) {
   try {
     return std::ranges::all_of(SocketAddress::resolve(address), refuses_at);
@@ -38,8 +38,8 @@ bool refuses_connections(const HostPort& address) {
 
 }  // namespace
 
-bool poll_until(Time deadline, const std::function<bool()>& holds) {
-  while (!holds()) {
+bool poll_until(Time deadline, const std::function<bool()>& condition) {
+  while (!condition()) {
     if (std::chrono::steady_clock::now() >= deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(25));
   }
@@ -49,7 +49,7 @@ bool poll_until(Time deadline, const std::function<bool()>& holds) {
 ClusterProbe::ClusterProbe(const ClusterSpec& cluster, const std::string& secret)
     : nodes_(cluster.nodes), own_node_(cluster, {.name = "command"}, secret, {}) {}
 
-std::vector<ClusterProbe::State> ClusterProbe::look() {
+std::vector<ClusterProbe::State> ClusterProbe::probe_nodes() {
   const Time deadline = std::chrono::steady_clock::now() + limits::wait_for_node;
   std::vector<std::future<bool>> refusals;
   refusals.reserve(nodes_.size());
@@ -70,7 +70,7 @@ std::vector<ClusterProbe::State> ClusterProbe::look() {
 }
 
 std::vector<NodeSpec> ClusterProbe::replicas_of(const ScalerSpec& scaler) {
-  // They are dialled once another node has told of them.
+  // Replicas are dialled only after another node has announced them.
   std::this_thread::sleep_for(limits::link_tick * tuning::connect_ticks);
   std::vector<NodeSpec> replicas;
   for (const LinkInfo& link : own_node_.links()) {
@@ -93,13 +93,13 @@ bool ClusterProbe::await_up(const NodeSpec& node) {
 }
 
 bool ClusterProbe::await_gone(const NodeSpec& node, Time deadline) {
-  // Its agent goes first, and also when the node merely freezes.
+  // The node's agent disappears before its ports close, and also if the node only freezes.
   return poll_until(deadline,
                     [&] { return !member_of(node, role::node) && refuses_connections(*node.listen); });
 }
 
 std::optional<Address> ClusterProbe::member_of(const NodeSpec& node, std::string_view role) {
-  // By address too, since a node that has joined from another file may have the same name.
+  // Match the address too, since a node that has joined from another file may have the same name.
   for (const LinkInfo& link : own_node_.links()) {
     if (link.peer.name != node.name || link.peer.address != node.listen->text()) continue;
     for (const Member& member : own_node_.runtime().members(role)) {

@@ -7,16 +7,16 @@
 
 namespace reprise {
 
-/// For commands, which may block: says whether `holds` came true by the deadline.
-bool poll_until(Time deadline, const std::function<bool()>& holds);
+/// Blocks until `condition` is true or the deadline passes, and returns whether it became true.
+bool poll_until(Time deadline, const std::function<bool()>& condition);
 
-/// A command's own link to the nodes of a cluster file, to see which are running and to stop them.
+/// A temporary node that connects to the nodes of a cluster file, to see which are running and to stop them.
 class ClusterProbe {
  public:
   enum class State {
     /// Nothing listens at its address.
     absent,
-    /// Something may, but it did not link: it is frozen, cut off, another program, or has another secret.
+    /// No handshake: the node is frozen, unreachable or has another secret, or another program has the port.
     silent,
     running,
   };
@@ -24,14 +24,14 @@ class ClusterProbe {
   ClusterProbe(const ClusterSpec& cluster, const std::string& secret);
 
   /// The state of each of the file's nodes, in order.
-  std::vector<State> look();
+  std::vector<State> probe_nodes();
 
   /// The nodes that a scaler's command has started, which the file knows only by name.
   std::vector<NodeSpec> replicas_of(const ScalerSpec& scaler);
   void shut_down(const NodeSpec& node);
-  /// Waits while a running node loads its models. Says whether it came up, rather than going.
+  /// Waits while a running node loads its models. Returns false if it exits instead.
   bool await_up(const NodeSpec& node);
-  /// Says whether the node has freed its ports by the deadline.
+  /// Returns whether the node has closed its ports by the deadline.
   bool await_gone(const NodeSpec& node, Time deadline);
 
  private:

@@ -6,16 +6,14 @@
 namespace reprise {
 
 /// Puts the rest of the program in the background, with its output in a log.
-///
-/// Only the background process returns from the constructor, which must come before any thread. The
-/// foreground one waits: it exits with 0 at `ready`, or repeats the log and exits with 1 if the other ends
-/// first.
+/// The constructor forks, so it must run before any thread starts, and returns only in the child. The parent
+/// exits with 0 at `ready`, or prints the log and exits with 1 if the child ends first.
 class Daemon {
  public:
   explicit Daemon(const std::filesystem::path& log);
 
-  /// The foreground prints `caveat`, which is one short line, if there is one.
-  void ready(const std::string& caveat) const;
+  /// The parent prints `warning`, which is one short line or empty.
+  void ready(const std::string& warning) const;
 
  private:
   int to_foreground_;

@@ -10,36 +10,36 @@ namespace reprise {
 
 namespace {
 
-/// Its scaler's command is run only if that scaler is on this machine.
-struct Rented {
+/// A node that a scaler's command started. Its stop command runs only if the scaler is on this machine.
+struct CloudReplica {
   NodeSpec replica;
   std::vector<std::string> stop_command;
-  bool is_ours_to_run = false;
+  bool is_scaler_local = false;
 };
 
-std::vector<Rented> find_rented(const ClusterSpec& cluster, ClusterProbe& survey) {
-  std::vector<Rented> rented;
+std::vector<CloudReplica> find_cloud_replicas(const ClusterSpec& cluster, ClusterProbe& probe) {
+  std::vector<CloudReplica> cloud;
   for (const NodeSpec& node : cluster.nodes) {
     for (const ScalerSpec& scaler : node.each<ScalerSpec>()) {
       if (scaler.command.empty()) continue;
-      for (const NodeSpec& replica : survey.replicas_of(scaler)) {
-        const auto name_of = [](const Rented& other) { return other.replica.name; };
-        if (!std::ranges::contains(rented, replica.name, name_of))
-          rented.push_back({replica, scaler.command_to("stop", replica.name), is_local(node.listen->host)});
+      for (const NodeSpec& replica : probe.replicas_of(scaler)) {
+        const auto name_of = [](const CloudReplica& other) { return other.replica.name; };
+        if (!std::ranges::contains(cloud, replica.name, name_of))
+          cloud.push_back({replica, scaler.command_to("stop", replica.name), is_local(node.listen->host)});
       }
     }
   }
-  return rented;
+  return cloud;
 }
 
-/// Says whether it has been given back.
-bool give_back(const Rented& rented) {
-  const Exit exit = rented.is_ours_to_run ? run_program(rented.stop_command, {}) : Exit();
+/// Returns whether the command ran and succeeded.
+bool run_stop_command(const CloudReplica& cloud) {
+  const Exit exit = cloud.is_scaler_local ? run_program(cloud.stop_command, {}) : Exit();
   if (exit.succeeded) {
-    fmt::println("{}: stopped", rented.replica.name);
+    fmt::println("{}: stopped", cloud.replica.name);
   } else {
-    fmt::println("{}: `{}` is still to be run where its scaler is. {}", rented.replica.name,
-                 fmt::join(rented.stop_command, " "), exit.output);
+    fmt::println("{}: not released; run `{}` on its scaler's machine. {}", cloud.replica.name,
+                 fmt::join(cloud.stop_command, " "), exit.output);
   }
   return exit.succeeded;
 }
@@ -49,34 +49,34 @@ bool give_back(const Rented& rented) {
 void down(const std::string& file) {
   log::start(log::Level::error);
   const ClusterSpec cluster = ClusterSpec::load(file);
-  ClusterProbe survey(cluster, cluster.read_secret());
-  const std::vector<ClusterProbe::State> states = survey.look();
-  const std::vector<Rented> rented = find_rented(cluster, survey);
-  for (const NodeSpec& node : cluster.nodes) survey.shut_down(node);
-  for (const Rented& each : rented) survey.shut_down(each.replica);
+  ClusterProbe probe(cluster, cluster.read_secret());
+  const std::vector<ClusterProbe::State> states = probe.probe_nodes();
+  const std::vector<CloudReplica> cloud = find_cloud_replicas(cluster, probe);
+  for (const NodeSpec& node : cluster.nodes) probe.shut_down(node);
+  for (const CloudReplica& each : cloud) probe.shut_down(each.replica);
 
   const Time deadline = std::chrono::steady_clock::now() + limits::wait_for_stop;
-  size_t left = 0;
+  size_t failures = 0;
   for (size_t index = 0; const NodeSpec& node : cluster.nodes) {
     const ClusterProbe::State state = states[index++];
     if (state == ClusterProbe::State::absent) {
       fmt::println("{}: not running", node.name);
-    } else if (state == ClusterProbe::State::running && survey.await_gone(node, deadline)) {
+    } else if (state == ClusterProbe::State::running && probe.await_gone(node, deadline)) {
       fmt::println("{}: stopped", node.name);
     } else {
       fmt::println("{}: no answer from {}", node.name, node.listen->text());
-      ++left;
+      ++failures;
     }
   }
-  for (const Rented& each : rented) {
-    survey.await_gone(each.replica, deadline);
-    left += give_back(each) ? 0 : 1;
+  for (const CloudReplica& each : cloud) {
+    probe.await_gone(each.replica, deadline);
+    failures += run_stop_command(each) ? 0 : 1;
   }
-  if (left > 0) {
+  if (failures > 0) {
     throw Error::unavailable(
-        fmt::format("{} of the nodes may still run: frozen, out of reach, or with another secret; end them "
+        fmt::format("{} of the nodes may still run (frozen, unreachable, or using another secret); stop them "
                     "on their machines",
-                    left));
+                    failures));
   }
 }
 

@@ -23,9 +23,9 @@ bool is_present(const std::string& name, const Json& status) {
 
 void drain(const std::string& name, const AdminOptions& options) {
   const AdminClient client(options);
-  JsonWriter order;
-  order.object([&] { order.field("name", name); });
-  client.ask("/admin/drain", order.text());
+  JsonWriter request;
+  request.object([&] { request.field("name", name); });
+  client.ask("/admin/drain", request.text());
   fmt::println("{} is draining", escaped(name));
   std::fflush(stdout);
   try {
@@ -33,9 +33,9 @@ void drain(const std::string& name, const AdminOptions& options) {
       std::this_thread::sleep_for(std::chrono::milliseconds(200));
   } catch (const Error& error) {
     if (error.remedy() != Remedy::retry_elsewhere) throw;
-    return fmt::println("No gateway is left to say when it has gone");
+    return fmt::println("No gateway is left to report when the drain ends");
   }
-  fmt::println("{} has gone", escaped(name));
+  fmt::println("{} has stopped", escaped(name));
 }
 
 }  // namespace reprise

@@ -27,7 +27,7 @@ std::filesystem::path default_log_dir() {
   throw Error::invalid("there is no place for the log: set HOME, or log_dir in the cluster file");
 }
 
-HostPort address_after(std::string_view flag, const std::string& text) {
+HostPort parse_address(std::string_view flag, const std::string& text) {
   try {
     return HostPort::parse(text);
   } catch (const Error& error) {
@@ -35,20 +35,20 @@ HostPort address_after(std::string_view flag, const std::string& text) {
   }
 }
 
-/// One section can stand for many nodes, whose names and addresses are known only as they start.
-NodeSpec adapt_node(ClusterSpec& cluster, const NodeOptions& options) {
-  cluster.node(options.name);  // It says what is wrong.
+/// Applies `--as` and `--listen`, with which many nodes can start from one section of the file.
+NodeSpec apply_overrides(ClusterSpec& cluster, const NodeOptions& options) {
+  cluster.node(options.name);  // Throws if there is no such node.
   NodeSpec& node = *std::ranges::find(cluster.nodes, options.name, &NodeSpec::name);
-  if (options.own_name) {
-    if (const auto fault = fault_of_node_name(*options.own_name))
-      throw Error::invalid(fmt::format("--as {} {}", in_quotes(*options.own_name), *fault));
-    node.name = *options.own_name;
+  if (options.name_override) {
+    if (const auto fault = fault_of_node_name(*options.name_override))
+      throw Error::invalid(fmt::format("--as {} {}", in_quotes(*options.name_override), *fault));
+    node.name = *options.name_override;
   }
   if (options.listen) {
-    node.listen = address_after("--listen", *options.listen);
+    node.listen = parse_address("--listen", *options.listen);
     if (const auto fault = fault_of_listen_address(*node.listen)) throw Error::invalid("--listen " + *fault);
     if (!is_loopback(node.listen->host) && !cluster.secret_file)
-      throw Error::invalid("--listen is beyond loopback, so the cluster file needs a secret_file");
+      throw Error::invalid("--listen is not a loopback address, so the cluster file needs a secret_file");
   }
   return node;
 }
@@ -56,14 +56,14 @@ NodeSpec adapt_node(ClusterSpec& cluster, const NodeOptions& options) {
 }  // namespace
 
 void run_node(const NodeOptions& options) {
-  std::optional<LaunchConfig> briefing;
+  std::optional<LaunchConfig> launch;
   if (options.file == "-")
-    briefing = LaunchConfig::decode(std::string(std::istreambuf_iterator<char>(std::cin), {}));
+    launch = LaunchConfig::decode(std::string(std::istreambuf_iterator<char>(std::cin), {}));
   ClusterSpec cluster =
-      briefing ? ClusterSpec::parse(briefing->text, briefing->file) : ClusterSpec::load(options.file);
-  const std::string secret = briefing ? briefing->secret : cluster.read_secret();
-  for (const std::string& member : options.join) cluster.join.push_back(address_after("--join", member));
-  const NodeSpec spec = adapt_node(cluster, options);
+      launch ? ClusterSpec::parse(launch->text, launch->file) : ClusterSpec::load(options.file);
+  const std::string secret = launch ? launch->secret : cluster.read_secret();
+  for (const std::string& member : options.join) cluster.join.push_back(parse_address("--join", member));
+  const NodeSpec spec = apply_overrides(cluster, options);
 
   std::optional<Daemon> daemon;
   if (options.detach) {

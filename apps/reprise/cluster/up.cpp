@@ -11,30 +11,30 @@
 namespace reprise {
 namespace {
 
-void print_for(const NodeSpec& node, std::string_view verdict, std::string_view output) {
+void print_for(const NodeSpec& node, std::string_view state, std::string_view output) {
   while (output.ends_with('\n') || output.ends_with('\r')) output.remove_suffix(1);
-  fmt::println("{}: {}{}", node.name, verdict, output);
+  fmt::println("{}: {}{}", node.name, state, output);
   std::fflush(stdout);
 }
 
-/// The nodes to start. Those that may be running are reported, and the ones in trouble counted in `failures`.
-/// The survey ends here, so that no new node inherits its sockets.
+/// Returns the nodes to start. Prints the state of the others, and counts blocked ports in `failures`.
+/// The probe is destroyed on return, so that no new node inherits its sockets.
 std::vector<const NodeSpec*> find_absent(const ClusterSpec& cluster, const std::string& secret,
                                          size_t& failures) {
-  ClusterProbe survey(cluster, secret);
-  const std::vector<ClusterProbe::State> states = survey.look();
+  ClusterProbe probe(cluster, secret);
+  const std::vector<ClusterProbe::State> states = probe.probe_nodes();
   std::vector<const NodeSpec*> absent;
   for (size_t index = 0; const NodeSpec& node : cluster.nodes) {
     const ClusterProbe::State state = states[index++];
-    if (state == ClusterProbe::State::running && survey.await_up(node)) {
+    if (state == ClusterProbe::State::running && probe.await_up(node)) {
       print_for(node, "running already", "");
     } else if (cluster.is_scaled(node.name)) {
-      print_for(node, "left to the scaler", "");
+      print_for(node, "managed by the scaler", "");
     } else if (state == ClusterProbe::State::silent && is_local(node.listen->host)) {
       print_for(node, "its port is held by a frozen node, one with another secret, or another program", "");
       ++failures;
     } else {
-      absent.push_back(&node);  // A firewall may make another machine's free port silent.
+      absent.push_back(&node);  // A firewall can make a remote free port time out.
     }
   }
   return absent;
@@ -62,7 +62,8 @@ void up(const std::string& file) {
   }
   if (failures > 0) {
     throw Error::unavailable(fmt::format(
-        "{} of the nodes did not start. The others run on; `up` again starts only the missing", failures));
+        "{} of the nodes did not start. The others keep running; run `up` again to start the rest",
+        failures));
   }
   for (const NodeSpec& node : cluster.nodes) {
     for (const std::string& url : gateway_urls(node)) print_for(node, "serving on ", url);

@@ -12,7 +12,7 @@ namespace {
 
 struct ExplainOptions {
   /// A call's id, or two files.
-  std::vector<std::string> subjects;
+  std::vector<std::string> arguments;
   std::optional<std::string> task;
   AdminOptions gateway;
   std::string api_key;
@@ -37,25 +37,25 @@ JsonDocument ask_each_gateway(const ExplainOptions& options, std::string_view ro
 }
 
 void run_explain(ExplainOptions options) {
-  if (!options.subjects.empty() && options.subjects.back().ends_with(".toml")) {
-    options.gateway.file = std::move(options.subjects.back());
-    options.subjects.pop_back();
+  if (!options.arguments.empty() && options.arguments.back().ends_with(".toml")) {
+    options.gateway.file = std::move(options.arguments.back());
+    options.arguments.pop_back();
   }
   const auto print = [&](const JsonDocument& document, void (*as_text)(const Json&)) {
     options.json ? print_json(document.root()) : as_text(document.root());
   };
   const auto ask = std::bind_front(ask_each_gateway, std::cref(options));
-  const std::vector<std::string>& subjects = options.subjects;
-  if (options.task && !subjects.empty())
+  const std::vector<std::string>& arguments = options.arguments;
+  if (options.task && !arguments.empty())
     throw Error::invalid("--task takes no call's id and no request bodies");
-  if (subjects.size() == 2)
-    return print(JsonDocument(compare_bodies(subjects[0], subjects[1], options.model)), print_comparison);
+  if (arguments.size() == 2)
+    return print(JsonDocument(compare_bodies(arguments[0], arguments[1], options.model)), print_comparison);
   if (!options.model.empty()) throw Error::invalid("--model is for comparing two request bodies");
   if (options.task) return print(ask("/reprise/tasks/", *options.task), print_task);
-  if (subjects.empty()) return print(ask("/reprise/tasks", ""), print_tasks);
-  if (subjects.front().ends_with(".json"))
+  if (arguments.empty()) return print(ask("/reprise/tasks", ""), print_tasks);
+  if (arguments.front().ends_with(".json"))
     throw Error::invalid("give two request bodies to compare, the earlier one first");
-  print(ask("/reprise/calls/", subjects.front()), print_reply);
+  print(ask("/reprise/calls/", arguments.front()), print_reply);
 }
 
 }  // namespace
@@ -63,25 +63,28 @@ void run_explain(ExplainOptions options) {
 void add_explain(CLI::App& app) {
   const auto options = std::make_shared<ExplainOptions>();
   CLI::App* command =
-      app.add_subcommand("explain", "Say why a call missed the cache, and what a task has cost");
+      app.add_subcommand("explain", "Explain a request's prefix cache miss and routing, or a task's cost");
   command
       ->add_option(
-          "WHAT", options->subjects,
-          "A reply's id, or two files with request bodies; with neither, the latest tasks are listed")
+          "WHAT", options->arguments,
+          "A response's id, or two JSON request bodies to compare offline. With neither, list recent tasks")
       ->type_name("[CALL_ID] [cluster.toml] | A.json B.json")
       ->expected(1, 2);
-  command->add_option("--task", options->task, "A session's name, or a task's id")->type_name("NAME");
-  command->add_option("--url", options->gateway.url, "The gateway that served it")
+  command->add_option("--task", options->task, "Show the totals of this session name or task id")
+      ->type_name("NAME");
+  command->add_option("--url", options->gateway.url, "The gateway that served the request")
       ->type_name("URL")
       ->default_str("http://" + ServeOptions().http.text());
   command
       ->add_option("--secret-file", options->gateway.secret_file,
-                   "For a gateway beyond loopback that has no tenants")
+                   "The cluster's secret, for a gateway that has no tenants and is not on loopback")
       ->type_name("FILE");
-  command->add_option("--api-key", options->api_key, "The tenant's")
+  command->add_option("--api-key", options->api_key, "The API key of the tenant that sent the request")
       ->type_name("KEY")
       ->envname("REPRISE_API_KEY");
-  command->add_option("--model", options->model, "For two bodies: whose template and tokenizer to go by")
+  command
+      ->add_option("--model", options->model,
+                   "Compare two bodies with this model's chat template and tokenizer")
       ->type_name("ID|DIR");
   command->add_flag("--json", options->json, "Print JSON");
   command->callback([options] { run_explain(*options); });

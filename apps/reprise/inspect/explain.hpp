@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// `reprise explain`: of a call or a task, from a gateway's records, or of two request bodies.
+/// Adds `reprise explain`, which explains a call or a task from a gateway's records, or compares two bodies.
 void add_explain(CLI::App& app);
 
 }  // namespace reprise

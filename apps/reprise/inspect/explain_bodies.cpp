@@ -13,7 +13,7 @@ namespace reprise {
 namespace {
 
 struct Body {
-  CacheInputs asked;
+  CacheInputs inputs;
   std::vector<std::string> places;
 };
 
@@ -38,16 +38,16 @@ std::shared_ptr<const TextModel> load_model(const std::string& name) {
   return store.catalog()->find(name);
 }
 
-/// Whole characters on both sides of `offset`.
+/// The text around `offset`, cut at UTF-8 character boundaries.
 std::string excerpt(std::string_view text, size_t offset) {
-  constexpr size_t reach_bytes = 40;
+  constexpr size_t context_bytes = 40;
   const auto character_at = [&](size_t index) {
     index = std::min(index, text.size());
     while (index > 0 && index < text.size() && (text[index] & 0xC0) == 0x80) --index;
     return index;
   };
-  const size_t begin = character_at(offset - std::min(offset, reach_bytes));
-  return repair_utf8(text.substr(begin, character_at(offset + reach_bytes) - begin));
+  const size_t begin = character_at(offset - std::min(offset, context_bytes));
+  return repair_utf8(text.substr(begin, character_at(offset + context_bytes) - begin));
 }
 
 void write_counts(JsonWriter& json, const char* unit, size_t before, size_t after, size_t shared) {
@@ -60,10 +60,10 @@ void write_counts(JsonWriter& json, const char* unit, size_t before, size_t afte
 
 void write_divergence(JsonWriter& json, const Comparison& comparison, const Body& later,
                       const Comparison::TokenCounts* tokens) {
-  constexpr std::array partings{"edit", "replacement", "fork"};
+  constexpr std::array kinds{"edit", "replacement", "fork"};
   const Divergence& divergence = *comparison.divergence();
   json.key("divergence").object([&] {
-    json.field("kind", partings.at(std::to_underlying(divergence.parting)));
+    json.field("kind", kinds.at(std::to_underlying(divergence.parting)));
     json.field("reason", to_string(divergence.reason));
     if (tokens != nullptr) json.field("token", tokens->shared);
     if (const auto& message = divergence.message)
@@ -84,13 +84,13 @@ std::string compare_bodies(const std::filesystem::path& earlier, const std::file
   const Body after = read_body(later, date);
   const std::shared_ptr<const TextModel> text = model.empty() ? nullptr : load_model(model);
   const auto both = [&]<class Kind>() {
-    return std::holds_alternative<Kind>(before.asked.prompt) &&
-           std::holds_alternative<Kind>(after.asked.prompt);
+    return std::holds_alternative<Kind>(before.inputs.prompt) &&
+           std::holds_alternative<Kind>(after.inputs.prompt);
   };
   if (text && !text->chat_template && both.operator()<Chat>())
     throw Error::invalid(in_quotes(model) + " has no chat template; leave out --model");
 
-  const Comparison comparison(before.asked, after.asked, text.get());
+  const Comparison comparison(before.inputs, after.inputs, text.get());
   const bool has_tokens = text || both.operator()<Tokens>();
   const Comparison::TokenCounts counts = has_tokens ? comparison.count_tokens() : Comparison::TokenCounts();
   const Comparison::TokenCounts* tokens = has_tokens ? &counts : nullptr;

@@ -13,7 +13,7 @@ void print_row(std::string_view label, std::string_view text) {
   fmt::println("{:<9}{}", label, text);
 }
 
-std::string seconds_at(const Json& object, std::string_view key) {
+std::string format_seconds(const Json& object, std::string_view key) {
   const double seconds = object.at(key).as_number();
   return seconds < 1 ? fmt::format("{:.1f} ms", seconds * 1e3) : fmt::format("{:.2f} s", seconds);
 }
@@ -21,36 +21,40 @@ std::string seconds_at(const Json& object, std::string_view key) {
 std::string_view advice_for(const Json& miss) {
   static const std::map<std::string_view, std::string_view> advice{
       {"timestamp", "A timestamp differs. Put it in the newest message, or round it to the day."},
-      {"id", "An id differs. Leave it out, or put it after the text that calls share."},
-      {"tools_reordered", "The same tools, or their keys, come in another order. Sort them."},
+      {"id", "An id differs. Leave it out, or put it after the text that requests share."},
+      {"tools_reordered", "The tools, or their JSON keys, are in a different order. Sort them."},
       {"reasoning_dropped",
-       "That message's reasoning is no longer in the prompt: the template or the client drops it."},
+       "That message's reasoning is no longer in the prompt: the chat template or the client drops it."},
       {"template_rewrite",
-       "The message is the same, but the template writes it another way once more follow."},
-      {"template_variables", "The template's variables differ, such as whether to think. Keep them fixed."},
-      {"cache_salt", "The cache_salt differs, and calls share nothing across salts."},
-      {"model_changed", "Models share no cache."},
-      {"tools_changed", "Tools come early in the prompt. Offer the same ones in every call."},
+       "The message is the same, but the chat template renders it differently once later messages follow."},
+      {"template_variables",
+       "The chat template's variables differ, such as enable_thinking. Keep them fixed."},
+      {"cache_salt", "The cache_salt differs, and requests with different salts share no cache."},
+      {"model_changed", "The model differs, and models share no cache."},
+      {"tools_changed", "Tools come early in the prompt. Send the same ones in every request."},
       {"system_changed", "Keep the system prompt fixed, and add what is new as a later message."},
-      {"history_changed", "An earlier message was changed or removed. Only append, and compact seldom."},
+      {"history_changed", "An earlier message was changed or removed. Only append, and compact rarely."},
       {"evicted",
-       "The prompt was the same, but its blocks had left the cache. A host tier or a shard keeps more."},
-      {"worker_lost", "The worker that had the blocks is gone. A shard would have kept them."},
-      {"recompute_was_faster", "The blocks were cached elsewhere, and computing them was judged quicker."},
+       "The prompt was the same, but its KV blocks were evicted. Raise --host-tokens, or add --cache-dir or "
+       "a shard."},
+      {"worker_lost",
+       "The worker that held the KV blocks is gone. --cache-dir or a shard would have kept them."},
+      {"recompute_was_faster",
+       "The KV blocks were cached elsewhere, but recomputing was predicted to be faster than fetching."},
       {"upstream_recomputed",
-       "The engine should have had the prompt, and computed it again. Its cache may be too small or off, or "
-       "its template may rewrite earlier messages."}};
+       "The upstream recomputed a prefix that it should have cached. Its prefix cache may be off or too "
+       "small, or its chat template may rewrite earlier messages."}};
   const auto found = advice.find(miss.find("culprit").value_or(miss.at("reason")).as_string());
   return found == advice.end() ? "" : found->second;
 }
 
-/// `system_changed at token 12, in messages[0] (system) at byte 14`.
-std::string whereabouts(const Json& miss, std::string text) {
+/// Appends the position of a miss: `system_changed at token 12, in messages[0] (system) at byte 14`.
+std::string with_position(const Json& miss, std::string text) {
   if (const auto token = miss.find("token")) text += fmt::format(" at token {}", token->as_int());
   if (const auto message = miss.find("message")) {
     const std::string place =
-        miss.find("place") ? shown(miss, "place") : fmt::format("message {}", message->as_int());
-    text += fmt::format(", in {} ({})", place, shown(miss, "role"));
+        miss.find("place") ? escaped_at(miss, "place") : fmt::format("message {}", message->as_int());
+    text += fmt::format(", in {} ({})", place, escaped_at(miss, "role"));
   }
   if (const auto byte = miss.find("byte")) text += fmt::format(" at byte {}", byte->as_int());
   return text;
@@ -59,8 +63,8 @@ std::string whereabouts(const Json& miss, std::string text) {
 void print_miss(const Json& call) {
   const auto miss = call.find("miss");
   if (!miss) return print_row("miss", "none");
-  print_row("miss", whereabouts(*miss, shown(*miss, "reason")));
-  if (miss->find("across_sessions")) print_row("", "It would have shared its opening with another session.");
+  print_row("miss", with_position(*miss, escaped_at(*miss, "reason")));
+  if (miss->find("across_sessions")) print_row("", "It would have shared a prefix with another session.");
   print_row("", advice_for(*miss));
 }
 
@@ -69,52 +73,52 @@ void print_route(const Json& route) {
   print_row("route", fmt::format("{:<24}{:>10}{:>11}  cached", "worker", "cost", "sequences"));
   for (const Json& candidate : candidates) {
     fmt::println("{:>8} {:<24}{:>10}{:>11}  {}{}", candidate.at("chosen").as_bool() ? "*" : "",
-                 shown(candidate, "worker"), seconds_at(candidate, "cost_s"),
-                 candidate.at("sequences").as_int(), counts_in(candidate.at("cached")),
-                 candidate.at("has_room").as_bool() ? "" : " (no room)");
+                 escaped_at(candidate, "worker"), format_seconds(candidate, "cost_s"),
+                 candidate.at("sequences").as_int(), format_counts(candidate.at("cached")),
+                 candidate.at("has_room").as_bool() ? "" : " (full)");
   }
   if (const int64_t more = route.at("workers").as_int() - std::ssize(candidates); more > 0)
     print_row("", fmt::format("and {} more", more));
-  if (route.find("prefiller")) print_row("prefill", "on " + shown(route, "prefiller"));
+  if (route.find("prefiller")) print_row("prefill", "on " + escaped_at(route, "prefiller"));
 }
 
-std::string money_in(const Json& object, const Json& cost) {
+std::string format_money(const Json& object, const Json& cost) {
   const auto money = object.find("money");
-  return money ? fmt::format("{:.6f} {}", money->as_number(), shown(cost, "currency")) : "";
+  return money ? fmt::format("{:.6f} {}", money->as_number(), escaped_at(cost, "currency")) : "";
 }
 
 void print_cost(const Json& cost) {
-  const auto expense = [&](const Json& object) {
-    const std::string money = money_in(object, cost);
-    return fmt::format("{} of a device{}{}", seconds_at(object, "device_s"), money.empty() ? "" : ", ",
+  const auto format_cost = [&](const Json& object) {
+    const std::string money = format_money(object, cost);
+    return fmt::format("{} of device time{}{}", format_seconds(object, "device_s"), money.empty() ? "" : ", ",
                        money);
   };
   print_row("tokens", fmt::format("{} computed, {} cached, {} output", cost.at("computed_tokens").as_int(),
                                   cost.at("cached_tokens").as_int(), cost.at("output_tokens").as_int()));
-  print_row("cost", expense(cost));
+  print_row("cost", format_cost(cost));
   if (const Json wasted = cost.at("wasted"); wasted.at("tokens").as_int() > 0)
-    print_row("wasted", fmt::format("{} tokens, {}", wasted.at("tokens").as_int(), expense(wasted)));
+    print_row("wasted", fmt::format("{} tokens, {}", wasted.at("tokens").as_int(), format_cost(wasted)));
 }
 
 void print_call(const Json& reply, const Json& call) {
-  std::string status = shown(call, "status");
-  if (call.find("error")) status += fmt::format(" ({})", shown(call, "error"));
-  if (call.find("total_s")) status += " after " + seconds_at(call, "total_s");
-  print_row("call", fmt::format("{}, {}, {}", shown(reply, "id"), shown(call, "model"), status));
+  std::string status = escaped_at(call, "status");
+  if (call.find("error")) status += fmt::format(" ({})", escaped_at(call, "error"));
+  if (call.find("total_s")) status += " after " + format_seconds(call, "total_s");
+  print_row("call", fmt::format("{}, {}, {}", escaped_at(reply, "id"), escaped_at(call, "model"), status));
   const auto time = call.find("time");
   if (!time) return;
   if (call.at("status").as_string() == "completed") print_miss(call);
-  print_row("cached", counts_in(call.at("cached")));
+  print_row("cached", format_counts(call.at("cached")));
   print_row("time", fmt::format("prepare {}, queue {}, fetch {}, prefill {}, decode {}",
-                                seconds_at(*time, "prepare_s"), seconds_at(*time, "queue_s"),
-                                seconds_at(*time, "fetch_s"), seconds_at(*time, "prefill_s"),
-                                seconds_at(*time, "decode_s")));
+                                format_seconds(*time, "prepare_s"), format_seconds(*time, "queue_s"),
+                                format_seconds(*time, "fetch_s"), format_seconds(*time, "prefill_s"),
+                                format_seconds(*time, "decode_s")));
   print_route(call.at("route"));
   print_cost(call.at("cost"));
 }
 
 std::string name_of(const Json& task) {
-  return shown(task, task.find("name") ? "name" : "id");
+  return escaped_at(task, task.find("name") ? "name" : "id");
 }
 
 }  // namespace
@@ -134,9 +138,9 @@ void print_task(const Json& task) {
       "calls",
       fmt::format("{}{}; the last was {}", task.at("calls").as_int(),
                   unfinished == 0 ? "" : fmt::format(", of which {} failed or were cancelled", unfinished),
-                  shown(task, "last_call")));
-  print_row("misses", counts_in(task.at("misses")) +
-                          (task.find("last_miss") ? "; the last was " + shown(task, "last_miss") : ""));
+                  escaped_at(task, "last_call")));
+  print_row("misses", format_counts(task.at("misses")) +
+                          (task.find("last_miss") ? "; the last was " + escaped_at(task, "last_miss") : ""));
   print_cost(task.at("cost"));
 }
 
@@ -149,8 +153,8 @@ void print_tasks(const Json& listing) {
     const Json cost = task.at("cost");
     print_line(task.at("calls").as_int(), cost.at("computed_tokens").as_int(),
                cost.at("cached_tokens").as_int(), cost.at("output_tokens").as_int(),
-               cost.at("wasted").at("tokens").as_int(), seconds_at(cost, "device_s"), money_in(cost, cost),
-               name_of(task));
+               cost.at("wasted").at("tokens").as_int(), format_seconds(cost, "device_s"),
+               format_money(cost, cost), name_of(task));
   }
 }
 
@@ -165,17 +169,16 @@ void print_comparison(const Json& comparison) {
   if (!divergence) {
     print_row("miss", "none: one prompt begins with the other");
   } else if (divergence->at("kind").as_string() == "fork" && !divergence->find("culprit")) {
-    print_row("miss", whereabouts(*divergence, "none: the conversation forks"));
+    print_row("miss", with_position(*divergence, "none: the conversation forks"));
   } else {
-    print_row("miss", whereabouts(*divergence, shown(*divergence, "reason")));
+    print_row("miss", with_position(*divergence, escaped_at(*divergence, "reason")));
     print_row("", advice_for(*divergence));
   }
   for (const char* side : {"earlier", "later"}) {
-    if (divergence && divergence->find(side)) print_row(side, shown(*divergence, side));
+    if (divergence && divergence->find(side)) print_row(side, escaped_at(*divergence, side));
   }
   if (!comparison.find("tokens") && comparison.find("bytes"))
-    fmt::println(
-        "\nWith --model, tokens are counted, and what the chat template itself changes is found too.");
+    fmt::println("\nAdd --model to count tokens and to find changes that the chat template makes.");
 }
 
 }  // namespace reprise

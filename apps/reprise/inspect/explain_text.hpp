@@ -2,7 +2,7 @@
 
 #include "schema/util/json.hpp"
 
-/// Explanations, from their JSON, for a terminal.
+/// Prints the JSON of `reprise explain` as text.
 namespace reprise {
 
 void print_reply(const Json& reply);

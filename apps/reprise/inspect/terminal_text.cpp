@@ -8,7 +8,7 @@ namespace reprise {
 
 namespace {
 
-/// JSON lets the controls from U+007F to U+009F stand as they are, and a terminal may obey them.
+/// JSON does not escape the control characters U+007F to U+009F, which a terminal may interpret.
 std::string with_controls_escaped(std::string_view json) {
   std::string safe;
   for (size_t index = 0; index < json.size(); ++index) {
@@ -30,12 +30,12 @@ std::string escaped(std::string_view text) {
   return quoted.substr(1, quoted.size() - 2);
 }
 
-std::string shown(const Json& object, std::string_view key) {
+std::string escaped_at(const Json& object, std::string_view key) {
   const auto text = object.find(key);
   return text ? escaped(text->as_string()) : "";
 }
 
-std::string counts_in(const Json& object) {
+std::string format_counts(const Json& object) {
   std::vector<std::string> parts;
   for (const auto& [name, count] : object.members()) {
     if (count.as_int() != 0) parts.push_back(fmt::format("{} {}", escaped(name), count.as_int()));

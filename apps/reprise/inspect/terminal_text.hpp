@@ -5,18 +5,18 @@
 
 #include "schema/util/json.hpp"
 
-/// What a gateway has said, made fit for a terminal.
+/// Formats a gateway's replies safely for a terminal.
 namespace reprise {
 
 /// Names come from users and other nodes, and must not reach the terminal as control codes.
 std::string escaped(std::string_view text);
 /// The same for a member of an object. Empty if it is absent.
-std::string shown(const Json& object, std::string_view key);
+std::string escaped_at(const Json& object, std::string_view key);
 
 /// `device 1536, disk 64`, of the members that are not 0.
-std::string counts_in(const Json& object);
+std::string format_counts(const Json& object);
 
-/// On one line.
+/// Prints on one line.
 void print_json(const Json& value);
 
 }  // namespace reprise

@@ -7,11 +7,10 @@
 
 namespace reprise {
 
-/// A line on standard error that redraws itself on a terminal, and goes when this does. Any thread may show
-/// it.
+/// A progress line on standard error, redrawn in place on a terminal and erased at the end. Thread-safe.
 class ProgressLine {
  public:
-  /// `anywhere` also writes a line to a file or a pipe, now and then.
+  /// `anywhere` also writes a line to a file or a pipe, every 10 s.
   enum class Where { terminal, anywhere };
 
   explicit ProgressLine(Where where);

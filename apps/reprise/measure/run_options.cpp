@@ -10,40 +10,45 @@
 namespace reprise {
 
 void RunOptions::add_to(CLI::App& command) {
-  command.add_option("--trace", traces, "A file, a folder or an archive; several run together")
+  command
+      .add_option("--trace", traces, "Replay a trace from a file, folder or archive. Repeat to mix several")
       ->type_name("PATH")
       ->allow_extra_args(false);
-  command.add_option("--generate", generated, "Made-up traffic (default: agent, if there is no trace)")
+  command
+      .add_option("--generate", generated,
+                  "Generate synthetic traffic (default: agent, if there is no trace)")
       ->check(one_of({workload::generated_kinds.begin(), workload::generated_kinds.end()}))
       ->allow_extra_args(false);
   add_count(command, "--sessions", sessions, 1, limits::simulated_sessions,
-            fmt::format("How many at once (default: {}, or a trace's own timestamps)", usual_sessions));
-  add_count(command, "--seed", seed, 0, UINT64_MAX, "The same one gives the same traffic")
-      ->capture_default_str();
-  add_number(command, "--duration", duration_s, 0.001, limits::run_seconds, "In seconds")
+            fmt::format("Concurrent sessions (default: {}, or a trace's own timestamps)", default_sessions));
+  add_count(command, "--seed", seed, 0, UINT64_MAX, "Random seed of the traffic")->capture_default_str();
+  add_number(command, "--duration", duration_s, 0.001, limits::run_seconds, "Length of the run, in seconds")
       ->capture_default_str();
   add_number(command, "--warm-up", warm_up_s, 0, limits::run_seconds,
-             "The seconds that are not measured (default: the first quarter)");
+             "Seconds at the start that are not measured (default: the workload's own, or --duration / 4)");
   add_number(command, "--overtime", overtime_s, 0, limits::run_seconds,
-             "The most seconds to wait then for measured calls")
+             "Seconds to wait after --duration for measured requests to finish")
       ->capture_default_str();
-  add_number(command, "--longest-pause", longest_pause_s, 0, limits::run_seconds, "In seconds")
+  add_number(command, "--longest-pause", longest_pause_s, 0, limits::run_seconds,
+             "Cap on the time between a session's turns, in seconds")
       ->capture_default_str();
-  add_number(command, "--speed", speed, 0.001, 1e6, "How much faster than written pauses and timestamps run")
+  add_number(command, "--speed", speed, 0.001, 1e6,
+             "Divide timestamps and the time between turns by this factor")
       ->capture_default_str();
   add_number(command, "--price", price_per_worker_hour, 0, limits::highest_price,
-             "Of a worker for an hour, to price a task");
+             "Price per worker-hour, to compute the cost per task");
   CLI::Option* sweeps =
       command
           .add_option_function<std::string>(
               "--sweep", [this](const std::string& text) { target = workload::LatencyTarget::parse(text); },
-              "Finds the most sessions that hold a time, by default ttft_p90_s, to so many seconds")
+              "Find the most sessions that meet this latency target (default KEY: ttft_p90_s)")
           ->type_name("[KEY=]SECONDS");
-  add_count(command, "--most-sessions", most_sessions, 1, limits::simulated_sessions, "Where a sweep ends")
+  add_count(command, "--most-sessions", max_sessions, 1, limits::simulated_sessions,
+            "Maximum sessions that --sweep tries")
       ->capture_default_str()
       ->needs(sweeps);
   command.add_flag("--json", json, "Print JSON");
-  command.add_option("--html", html_file, "Writes the report as one page, with plots")->type_name("FILE");
+  command.add_option("--html", html_file, "Write the report as an HTML page with plots")->type_name("FILE");
 }
 
 workload::Plan RunOptions::plan(uint32_t context_tokens) const {
@@ -63,20 +68,21 @@ workload::Plan RunOptions::plan(uint32_t context_tokens) const {
   if (plan.warm_up >= plan.duration) throw Error::invalid("--warm-up must be shorter than --duration");
   for (workload::Workload& workload : workloads) {
     workload.fit_to(context_tokens);
-    // Beside other traffic, the sessions are the others'.
-    const bool keeps_timetable = workload.has_timetable && ((!sessions && !target) || workloads.size() > 1);
+    // In a mix, `--sessions` applies only to the workloads without timestamps.
+    const bool follows_timestamps =
+        workload.has_timetable && ((!sessions && !target) || workloads.size() > 1);
     plan.crowds.push_back({std::make_shared<const workload::Workload>(std::move(workload)),
-                           keeps_timetable ? 0 : sessions.value_or(usual_sessions)});
+                           follows_timestamps ? 0 : sessions.value_or(default_sessions)});
   }
   if (target && std::ranges::all_of(plan.crowds, std::logical_not(), &workload::Crowd::sessions))
     throw Error::invalid(
-        "--sweep has no sessions to vary, since each of these workloads keeps its timetable");
+        "--sweep has no sessions to vary, since each of these workloads follows its own timestamps");
   return plan;
 }
 
 workload::Sweep RunOptions::sweep(
     workload::Plan plan, const std::function<workload::Report(const workload::Plan&, uint32_t)>& run) const {
-  return workload::sweep(*target, sessions.value_or(usual_sessions), most_sessions, [&](uint32_t count) {
+  return workload::sweep(*target, sessions.value_or(default_sessions), max_sessions, [&](uint32_t count) {
     for (workload::Crowd& crowd : plan.crowds) crowd.sessions = crowd.sessions == 0 ? 0 : count;
     return run(plan, count);
   });

@@ -16,23 +16,23 @@ namespace reprise {
 /// A sentence for each workload that was shrunk to fit.
 std::vector<std::string> notes_on_scale(const workload::Plan& plan);
 
-/// What `sim` and `bench` both take: the traffic, and how to report on it.
+/// The options that `sim` and `bench` share: the traffic to send, and the report's format.
 struct RunOptions {
   void add_to(CLI::App& command);
 
   /// Reads or makes the workloads, scaled to fit. Throws an `Error` if one cannot be read.
   workload::Plan plan(uint32_t context_tokens) const;
-  /// Says in a report what `server` was sent.
+  /// Sets the report's title, seed, price and notes.
   void label(workload::Report& report, const std::string& server, const workload::Plan& plan) const;
-  /// Looks for the most sessions that hold `target`, by running the plan with other numbers of them.
+  /// Finds the most sessions that meet `target`, by running the plan with different session counts.
   workload::Sweep sweep(workload::Plan plan,
                         const std::function<workload::Report(const workload::Plan&, uint32_t)>& run) const;
 
   std::vector<std::string> traces;
   std::vector<std::string> generated;
   std::optional<uint32_t> sessions;
-  /// For a workload that needs some, if `sessions` is not given.
-  uint32_t usual_sessions = 72;
+  /// For a workload without timestamps, if `sessions` is not given.
+  uint32_t default_sessions = 72;
   uint64_t seed = 1;
   double duration_s = 3600;
   std::optional<double> warm_up_s;
@@ -41,7 +41,7 @@ struct RunOptions {
   double speed = 1;
   std::optional<double> price_per_worker_hour;
   std::optional<workload::LatencyTarget> target;
-  uint32_t most_sessions = 16'384;
+  uint32_t max_sessions = 16'384;
   bool json = false;
   std::string html_file;
 };

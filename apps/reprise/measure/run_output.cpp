@@ -22,13 +22,16 @@ void refuse_to_overwrite(std::string_view flag, const std::string& output,
   namespace fs = std::filesystem;
   std::error_code unknown;
   if (output.empty() || fs::is_other(output, unknown)) return;
-  const auto whole = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path), unknown); };
-  const fs::path written = whole(output);
+  const auto canonical = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path), unknown);
+  };
+  const fs::path written = canonical(output);
   for (const std::string& input : inputs) {
     if (input.empty()) continue;
-    const fs::path way = written.lexically_relative(whole(input));
-    const bool is_within = !way.empty() && *way.begin() != ".." && workload::is_read_in_folder(written);
-    if (way == "." || is_within || fs::equivalent(output, input, unknown)) {
+    const fs::path relative = written.lexically_relative(canonical(input));
+    const bool is_within =
+        !relative.empty() && *relative.begin() != ".." && workload::is_read_in_folder(written);
+    if (relative == "." || is_within || fs::equivalent(output, input, unknown)) {
       throw Error::invalid(
           fmt::format("{} {} would change {}, which this run uses; name another file", flag, output, input));
     }

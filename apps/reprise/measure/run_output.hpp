@@ -5,24 +5,24 @@
 
 namespace reprise {
 
-/// Where the findings of `sim` and `bench` go.
+/// Writes the results of `sim` and `bench` as text, JSON and HTML.
 class RunOutput {
  public:
-  /// Throws an `Error` if the page cannot be written, so that no run is wasted. An older one stays till then.
+  /// Throws an `Error` before the run if the HTML file is not writable. Leaves an existing file unchanged.
   explicit RunOutput(const RunOptions& options);
 
-  /// A `Report` or a `Sweep`: as text, or as a line of JSON that starts with the fields that say whose it is.
+  /// Prints a `Report` or a `Sweep` as text, or as a line of JSON that starts with `labels`.
   void print(const auto& finding,
-             std::initializer_list<std::pair<std::string_view, std::string_view>> whose) {
+             std::initializer_list<std::pair<std::string_view, std::string_view>> labels) {
     JsonWriter json;
     json.object([&] {
-      for (const auto& [key, value] : whose) json.field(key, value);
+      for (const auto& [key, value] : labels) json.field(key, value);
       workload::write_members(json, finding);
     });
     print_either(json.text(), workload::as_text(finding));
   }
 
-  /// If one was asked for.
+  /// Does nothing without `--html`.
   void write_page(const std::string& html) const;
 
  private:
@@ -32,11 +32,11 @@ class RunOutput {
   bool has_printed_ = false;
 };
 
-/// Throws an `Error` if to write `output`, which `flag` names, would change one of these files or traces.
+/// Throws an `Error` if writing `output`, which `flag` names, would change one of the input files or folders.
 void refuse_to_overwrite(std::string_view flag, const std::string& output,
                          const std::vector<std::string>& inputs);
 
-/// Throws an `Error` if standard output does not take it.
+/// Throws an `Error` if the write to standard output fails.
 void print_out(const std::string& text);
 
 }  // namespace reprise

@@ -18,28 +18,28 @@
 namespace reprise {
 namespace {
 
-/// Has `find` run for each contender, on so many threads, and reports what it gives.
+/// Runs `find` for each variant on up to `threads` threads, and prints the results.
 template <class Finding>
 std::vector<workload::Named<Finding>> compare(
-    const std::vector<Contender>& contenders, uint32_t threads, RunOutput& output,
-    const std::function<Finding(const Contender&, ProgressLine&)>& find) {
-  std::vector<workload::Named<Finding>> findings(contenders.size());
+    const std::vector<PolicyVariant>& variants, uint32_t threads, RunOutput& output,
+    const std::function<Finding(const PolicyVariant&, ProgressLine&)>& find) {
+  std::vector<workload::Named<Finding>> findings(variants.size());
   {
     ProgressLine progress(ProgressLine::Where::terminal);
     std::atomic<size_t> next = 0;
     const auto work = [&] {
-      for (size_t index = next++; index < contenders.size(); index = next++)
-        findings[index] = {contenders[index].name, find(contenders[index], progress)};
+      for (size_t index = next++; index < variants.size(); index = next++)
+        findings[index] = {variants[index].name, find(variants[index], progress)};
     };
     std::vector<std::future<void>> others;
-    while (others.size() + 1 < std::min<size_t>(threads, contenders.size()))
+    while (others.size() + 1 < std::min<size_t>(threads, variants.size()))
       others.push_back(std::async(std::launch::async, work));
     work();
     for (std::future<void>& other : others) other.get();
   }
   for (size_t index = 0; index < findings.size(); ++index)
     output.print(findings[index].finding,
-                 {{"policy", contenders[index].policy}, {"variant", contenders[index].name}});
+                 {{"policy", variants[index].policy}, {"variant", variants[index].name}});
   output.write_page(workload::as_html(findings));
   return findings;
 }
@@ -60,7 +60,7 @@ void run_sim(const SimOptions& options) {
     throw Error::invalid("--calls is for a single run, and so for one --policy and no --sweep");
   const FleetFile file(options.fleet_file);
   refuse_overwriting(options, file);
-  std::vector<Contender> contenders = contenders_of(options, file);
+  std::vector<PolicyVariant> variants = variants_of(options, file);
   RunOutput output(options.run);
   std::ofstream calls;
   const auto check_calls = [&] {
@@ -70,27 +70,27 @@ void run_sim(const SimOptions& options) {
   if (!options.calls_file.empty()) {
     calls.open(options.calls_file);
     check_calls();
-    contenders.front().scenario.call_log = &calls;
+    variants.front().scenario.call_log = &calls;
   }
 
-  // A plug-in need not expect a second cluster in its process.
+  // A plug-in may assume that its process has only one cluster.
   const uint32_t threads = file.plugins.empty() && options.plugins.empty() ? machine::cores() : 1;
   if (options.run.target) {
-    const auto sweep = [&](const Contender& contender, ProgressLine& progress) {
+    const auto sweep = [&](const PolicyVariant& variant, ProgressLine& progress) {
       workload::Sweep found =
-          options.run.sweep(contender.scenario.plan, [&](const workload::Plan& plan, uint32_t sessions) {
-            return contender.run(plan, fmt::format(", {} sessions", sessions), progress);
+          options.run.sweep(variant.scenario.plan, [&](const workload::Plan& plan, uint32_t sessions) {
+            return variant.run(plan, fmt::format(", {} sessions", sessions), progress);
           });
       if (found.failure && found.runs.empty()) throw Error(*found.failure);
       return found;
     };
-    for (const auto& [name, found] : compare<workload::Sweep>(contenders, threads, output, sweep)) {
+    for (const auto& [name, found] : compare<workload::Sweep>(variants, threads, output, sweep)) {
       if (found.failure) throw found.failure->within(name);
     }
   } else {
-    compare<workload::Report>(contenders, threads, output,
-                              [](const Contender& contender, ProgressLine& progress) {
-                                return contender.run(contender.scenario.plan, "", progress);
+    compare<workload::Report>(variants, threads, output,
+                              [](const PolicyVariant& variant, ProgressLine& progress) {
+                                return variant.run(variant.scenario.plan, "", progress);
                               });
   }
   if (calls.is_open()) calls.close();
@@ -101,42 +101,48 @@ void run_sim(const SimOptions& options) {
 
 void add_sim(CLI::App& app) {
   const auto options = std::make_shared<SimOptions>();
-  CLI::App* command = app.add_subcommand("sim", "Run traffic through a simulated fleet, on virtual time");
+  CLI::App* command =
+      app.add_subcommand("sim", "Simulate a fleet of GPU workers to compare routing policies and sizes");
   add_sim_faults(*command);
   options->run.add_to(*command);
   command
       ->add_option("--fleet", options->fleet_file,
-                   "Describes the workers (default: 8 of Qwen3-32B on two H100s)")
+                   "TOML file of worker sizes and speeds, as from `bench fleet` (default: 8 workers, each "
+                   "Qwen3-32B on two H100s)")
       ->type_name("FILE");
-  add_count(*command, "--workers", options->workers, 1, limits::simulated_workers, "In place of the fleet's");
+  add_count(*command, "--workers", options->workers, 1, limits::simulated_workers,
+            "Number of workers (default: the fleet file's, or 8)");
   add_count(*command, "--min-workers", options->min_workers, 0, limits::simulated_workers,
-            "Has a scaler keep between so many and --workers");
+            "Autoscale between N workers and --workers");
   add_count(*command, "--prefill-workers", options->prefill_workers, 0, limits::simulated_workers,
-            "So many of them only compute long prompts");
+            "Prefill/decode disaggregation: N of the workers only prefill long prompts");
   add_count(*command, "--host-tokens", options->host_tokens, 0, limits::kv_tokens,
-            "For each worker, in place of the fleet's");
+            "KV cache offloaded to host RAM per worker, in tokens (default: the fleet file's, or 1,000,000)");
   command
       ->add_option("--policy", options->policies,
-                   fmt::format("reprise (the default), least_loaded, a plug-in's, or another router: {}. "
-                               "Several run side by side",
+                   fmt::format("Routing policy: reprise (default), least_loaded, a plug-in's, or a model of "
+                               "another router: {}. Separate several with commas to compare them",
                                fmt::join(sim::rival_names, ", ")))
       ->type_name("NAME")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_option("--plugin", options->plugins, "A library to load")
+  command->add_option("--plugin", options->plugins, "Load a plug-in library")
       ->type_name("FILE")
       ->check(existing_file())
       ->allow_extra_args(false);
   command->add_flag("--pooled", options->is_pooled,
-                    "Lets another router's blocks move between workers, as ours do");
+                    "Let another router's workers fetch KV blocks from each other, as Reprise's do");
   command->add_flag("--via-shards", options->is_via_shards,
-                    "As in front of vLLM: our blocks move only through shards");
-  command->add_option("--without", options->without, "Switches a mechanism of ours off")
+                    "Simulate Reprise in front of vLLM: engines schedule first come, first served, and share "
+                    "KV blocks only through cache shards");
+  command
+      ->add_option("--without", options->without,
+                   "Turn off fair queueing or session-aware KV cache retention, to measure its effect")
       ->check(one_of({"fairness", "retention"}))
       ->allow_extra_args(false);
   command
       ->add_option("--calls", options->calls_file,
-                   "Writes each call's candidates, costs and outcome as JSON lines")
+                   "Write each request's routing candidates, costs and outcome as JSON lines")
       ->type_name("FILE");
   command->callback([options] { run_sim(*options); });
 }

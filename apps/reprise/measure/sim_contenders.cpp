@@ -12,7 +12,7 @@ namespace reprise {
 
 namespace {
 
-/// The policy of our router that the file's table is for.
+/// The policy that the file's `router` table configures.
 std::string policy_of(const FleetFile& file) {
   const auto named = file.router ? file.router->find("policy") : std::nullopt;
   return named ? named->as_string() : "reprise";
@@ -22,7 +22,7 @@ bool is_rival(const std::string& policy) {
   return std::ranges::contains(sim::rival_names, policy);
 }
 
-/// The file's table, if that is for this policy.
+/// Uses the file's `router` table if it configures this policy.
 RouterSpec router_for(const std::string& policy, const FleetFile& file) {
   if (file.router && policy == policy_of(file)) return {file.router};
   std::vector<std::string> known{"reprise", "least_loaded"};
@@ -39,13 +39,13 @@ RouterSpec router_for(const std::string& policy, const FleetFile& file) {
 
 sim::OwnRouting own_routing(const std::string& policy, const SimOptions& options, const FleetFile& file) {
   const RouterSpec router = router_for(policy, file);
-  make_routing_policy(router);  // To find a mistake now.
+  make_routing_policy(router);  // Throws now if its settings are wrong.
   return {[router] { return make_routing_policy(router); }, options.is_via_shards,
           !std::ranges::contains(options.without, "fairness"),
           !std::ranges::contains(options.without, "retention")};
 }
 
-/// All but its routing.
+/// Leaves the scenario's routing unset.
 sim::Scenario scenario_of(const SimOptions& options, const FleetFile& file) {
   sim::Scenario scenario{.fleet = file.fleet};
   sim::FleetSpec& fleet = scenario.fleet;
@@ -56,18 +56,16 @@ sim::Scenario scenario_of(const SimOptions& options, const FleetFile& file) {
     throw Error::invalid(fmt::format("{} prefill workers leave none of the {} to decode",
                                      fleet.prefill_workers, fleet.workers));
   }
-  const bool is_not_all_ours = options.is_via_shards || std::ranges::any_of(options.policies, is_rival);
+  const bool has_other_engines = options.is_via_shards || std::ranges::any_of(options.policies, is_rival);
   if (options.min_workers) fleet.min_workers = options.min_workers;
   if (fleet.min_workers > fleet.workers)
+    throw Error::invalid(fmt::format("the minimum of {} workers is above the maximum of {}",
+                                     *fleet.min_workers, fleet.workers));
+  if (fleet.min_workers && (has_other_engines || fleet.prefill_workers > 0))
     throw Error::invalid(
-        fmt::format("a floor of {} workers is above the ceiling of {}", *fleet.min_workers, fleet.workers));
-  if (fleet.min_workers && (is_not_all_ours || fleet.prefill_workers > 0))
-    throw Error::invalid(
-        "a scaler is simulated with our router and mixed workers, so no other's, no --via-shards and no "
-        "roles");
-  if (fleet.prefill_workers > 0 && is_not_all_ours)
-    throw Error::invalid(
-        "prefill workers need our router and our workers, so no other's and no --via-shards");
+        "autoscaling cannot be simulated with another router, --via-shards or prefill workers");
+  if (fleet.prefill_workers > 0 && has_other_engines)
+    throw Error::invalid("prefill workers cannot be simulated with another router or --via-shards");
   for (const PluginSpec& actor : file.actors) {
     make_plugin_actor(actor);
     const std::string type = actor.settings.at("type").as_string();
@@ -79,14 +77,14 @@ sim::Scenario scenario_of(const SimOptions& options, const FleetFile& file) {
   return scenario;
 }
 
-Contender own_contender(const std::string& policy, const SimOptions& options, const FleetFile& file) {
+PolicyVariant own_variant(const std::string& policy, const SimOptions& options, const FleetFile& file) {
   std::string name = policy + (is_rival(policy) ? " in our router" : "");
   name += options.is_via_shards ? " via shards" : "";
   for (const std::string& mechanism : options.without) name += " without " + mechanism;
   return {options.run, policy, name, {.routing = own_routing(policy, options, file)}};
 }
 
-Contender rival_contender(const std::string& policy, const SimOptions& options) {
+PolicyVariant rival_variant(const std::string& policy, const SimOptions& options) {
   if ((options.is_via_shards || !options.without.empty()) && std::ranges::all_of(options.policies, is_rival))
     throw Error::invalid(
         fmt::format("--via-shards and --without are for our router, and {} stands for another", policy));
@@ -110,8 +108,8 @@ FleetFile::FleetFile(const std::string& path) {
   file.refuse_unknown_keys();
 }
 
-workload::Report Contender::run(const workload::Plan& plan, const std::string& stage,
-                                ProgressLine& progress) const {
+workload::Report PolicyVariant::run(const workload::Plan& plan, const std::string& stage,
+                                    ProgressLine& progress) const {
   sim::Scenario own = scenario;
   own.plan = plan;
   own.on_progress = [&](Seconds elapsed) {
@@ -119,34 +117,35 @@ workload::Report Contender::run(const workload::Plan& plan, const std::string& s
                               plan.duration.count()));
   };
   workload::Report report = sim::simulate(own);
-  const std::optional<uint32_t> least = scenario.fleet.min_workers;
-  std::string server = fmt::format("{} on {}{} worker{}", name, least ? fmt::format("{} to ", *least) : "",
-                                   scenario.fleet.workers, scenario.fleet.workers == 1 ? "" : "s");
+  const std::optional<uint32_t> min_workers = scenario.fleet.min_workers;
+  std::string server =
+      fmt::format("{} on {}{} worker{}", name, min_workers ? fmt::format("{} to ", *min_workers) : "",
+                  scenario.fleet.workers, scenario.fleet.workers == 1 ? "" : "s");
   if (const uint32_t count = scenario.fleet.prefill_workers)
     server += fmt::format(" ({} for prefill)", count);
   options.label(report, server, plan);
   return report;
 }
 
-std::vector<Contender> contenders_of(const SimOptions& options, const FleetFile& file) {
+std::vector<PolicyVariant> variants_of(const SimOptions& options, const FleetFile& file) {
   if (options.is_pooled && std::ranges::none_of(options.policies, is_rival))
     throw Error::invalid("--pooled is for another router, and --policy names none; our blocks always move");
   load_plugins({.plugins = file.plugins});
   for (const std::string& plugin : options.plugins) load_plugin(std::filesystem::absolute(plugin));
-  if (file.router) make_routing_policy({file.router});  // To find a mistake even if it is not run.
-  std::vector<Contender> contenders;
-  if (options.policies.empty()) contenders.push_back(own_contender(policy_of(file), options, file));
+  if (file.router) make_routing_policy({file.router});  // Validates the table even if it is unused.
+  std::vector<PolicyVariant> variants;
+  if (options.policies.empty()) variants.push_back(own_variant(policy_of(file), options, file));
   for (const std::string& policy : options.policies)
-    contenders.push_back(is_rival(policy) ? rival_contender(policy, options)
-                                          : own_contender(policy, options, file));
+    variants.push_back(is_rival(policy) ? rival_variant(policy, options)
+                                        : own_variant(policy, options, file));
   // Last, since a trace takes a while to read.
   sim::Scenario common = scenario_of(options, file);
   for (const std::string& note : notes_on_scale(common.plan)) fmt::print(stderr, "reprise: {}\n", note);
-  for (Contender& contender : contenders) {
-    common.routing = contender.scenario.routing;
-    contender.scenario = common;
+  for (PolicyVariant& variant : variants) {
+    common.routing = variant.scenario.routing;
+    variant.scenario = common;
   }
-  return contenders;
+  return variants;
 }
 
 }  // namespace reprise

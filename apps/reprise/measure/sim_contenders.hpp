@@ -5,7 +5,7 @@
 #include "apps/reprise/measure/run_options.hpp"
 #include "apps/sim/simulate.hpp"
 
-/// What `sim` is to run, from its options and its fleet file.
+/// Builds the scenarios that `sim` runs, from its options and its fleet file.
 namespace reprise {
 
 struct SimOptions {
@@ -23,7 +23,7 @@ struct SimOptions {
   std::string calls_file;
 };
 
-/// A fleet file: the hardware, and what a cluster file would say of plug-ins and of the router's node.
+/// A fleet file: the hardware, plus a cluster file's settings for plug-ins and the router's node.
 struct FleetFile {
   /// An empty path stands for the reference fleet.
   explicit FleetFile(const std::string& path);
@@ -34,18 +34,18 @@ struct FleetFile {
   std::vector<PluginSpec> actors;
 };
 
-/// One policy's part in a command.
-struct Contender {
+/// One of the configurations that `sim` compares: a routing policy and its scenario.
+struct PolicyVariant {
   workload::Report run(const workload::Plan& plan, const std::string& stage, ProgressLine& progress) const;
 
   const RunOptions& options;
   std::string policy;
-  /// With how it is set up.
+  /// The policy and its options, such as `reprise without fairness`.
   std::string name;
   sim::Scenario scenario;
 };
 
 /// One for each policy, all with the same traffic. Throws an `Error` if the options do not go together.
-std::vector<Contender> contenders_of(const SimOptions& options, const FleetFile& file);
+std::vector<PolicyVariant> variants_of(const SimOptions& options, const FleetFile& file);
 
 }  // namespace reprise

@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// Adds to `sim` the subcommand that checks the design's promises under seeded faults.
+/// Adds `reprise sim faults`.
 void add_sim_faults(CLI::App& sim);
 
 }  // namespace reprise

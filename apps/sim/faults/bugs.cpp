@@ -13,7 +13,7 @@ bool is_resumed_job(const Message& message) {
   return generate.getTokens().size() > generate.getPromptTokens();
 }
 
-bool is_beat(const Message& message) {
+bool is_heartbeat(const Message& message) {
   if (!message.is<wire::BlockEvent>()) return false;
   const auto event = message.as<wire::BlockEvent>();
   return !event.getSnapshot() && event.getChanges().size() == 0;
@@ -38,7 +38,7 @@ class BuggyTap : public Tap {
 
  private:
   bool on_sending(const Address& receiver, Message& message) override {
-    spoil(message);
+    corrupt(message);
     switch (bug_) {
       case Bug::lost_end:
         return !message.is<wire::Progress>() ||
@@ -46,15 +46,15 @@ class BuggyTap : public Tap {
       case Bug::lost_cancel:
         return !message.is<wire::Cancel>();
       case Bug::no_beat:
-        return !is_beat(message);
+        return !is_heartbeat(message);
       case Bug::mute_relink:
-        return !message.is<wire::Joined>() || introductions_.emplace(message.sender, receiver).second;
+        return !message.is<wire::Joined>() || announcements_.emplace(message.sender, receiver).second;
       default:
         return true;
     }
   }
 
-  void spoil(Message& message) const {
+  void corrupt(Message& message) const {
     if (bug_ == Bug::repeated_token && is_resumed_job(message))
       message = message.edited<wire::Generate>(repeat_last_token);
     if (bug_ == Bug::refused_resume && is_resumed_job(message))
@@ -71,62 +71,62 @@ class BuggyTap : public Tap {
 
   Bug bug_;
   Bulk kept_;
-  std::set<std::pair<Address, Address>> introductions_;
+  std::set<std::pair<Address, Address>> announcements_;
 };
 
 class BuggyEngine : public Engine {
  public:
-  BuggyEngine(Bug bug, std::unique_ptr<Engine> sound) : bug_(bug), sound_(std::move(sound)) {}
+  BuggyEngine(Bug bug, std::unique_ptr<Engine> inner) : bug_(bug), inner_(std::move(inner)) {}
 
-  const EngineInfo& info() const override { return sound_->info(); }
-  void hurry() override { sound_->hurry(); }
-  std::span<std::byte> allocate_host(size_t bytes) override { return sound_->allocate_host(bytes); }
+  const EngineInfo& info() const override { return inner_->info(); }
+  void hurry() override { inner_->hurry(); }
+  std::span<std::byte> allocate_host(size_t bytes) override { return inner_->allocate_host(bytes); }
 
   void submit(Step step, std::function<void(StepResult)> done) override {
-    sound_->submit(std::move(step), std::move(done));
+    inner_->submit(std::move(step), std::move(done));
   }
 
   void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
     if (bug_ == Bug::stuck_copy && copies.size() == 1) return;
-    sound_->read_pages(std::move(copies), std::move(done));
+    inner_->read_pages(std::move(copies), std::move(done));
   }
 
   void write_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
     if (bug_ == Bug::wrong_page && !copies.empty()) copies.back().host[info().page_bytes - 1] ^= std::byte{1};
-    sound_->write_pages(std::move(copies), std::move(done));
+    inner_->write_pages(std::move(copies), std::move(done));
   }
 
  private:
   Bug bug_;
-  std::unique_ptr<Engine> sound_;
+  std::unique_ptr<Engine> inner_;
 };
 
 class BuggyPolicy : public RoutingPolicy {
  public:
-  BuggyPolicy(Bug bug, std::unique_ptr<RoutingPolicy> sound) : bug_(bug), sound_(std::move(sound)) {}
+  BuggyPolicy(Bug bug, std::unique_ptr<RoutingPolicy> inner) : bug_(bug), inner_(std::move(inner)) {}
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
     if (bug_ == Bug::throwing_policy && request.id.attempt == 1) throw std::logic_error("a planted bug");
-    return sound_->choose(request, candidates);
+    return inner_->choose(request, candidates);
   }
 
  private:
   Bug bug_;
-  std::unique_ptr<RoutingPolicy> sound_;
+  std::unique_ptr<RoutingPolicy> inner_;
 };
 
 }  // namespace
 
-std::unique_ptr<RoutingPolicy> make_buggy_policy(Bug bug, std::unique_ptr<RoutingPolicy> sound) {
-  return std::make_unique<BuggyPolicy>(bug, std::move(sound));
+std::unique_ptr<RoutingPolicy> make_buggy_policy(Bug bug, std::unique_ptr<RoutingPolicy> inner) {
+  return std::make_unique<BuggyPolicy>(bug, std::move(inner));
 }
 
 std::unique_ptr<Tap> make_buggy_tap(Bug bug) {
   return std::make_unique<BuggyTap>(bug);
 }
 
-std::unique_ptr<Engine> make_buggy_engine(Bug bug, std::unique_ptr<Engine> sound) {
-  return std::make_unique<BuggyEngine>(bug, std::move(sound));
+std::unique_ptr<Engine> make_buggy_engine(Bug bug, std::unique_ptr<Engine> inner) {
+  return std::make_unique<BuggyEngine>(bug, std::move(inner));
 }
 
 }  // namespace reprise::sim::faults

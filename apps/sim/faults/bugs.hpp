@@ -9,12 +9,12 @@
 
 namespace reprise::sim::faults {
 
-/// Mistakes that the product might have made, planted around it to show that the checkers would see them.
+/// Known bugs, injected from outside the actors to show that the checks would catch them.
 enum class Bug : uint8_t {
   none,
   /// A worker never sends a job's last tokens.
   lost_end,
-  /// A session tells of a call's end twice.
+  /// A session reports a call's end twice.
   repeated_end,
   /// A job is resumed from a history in which one token is repeated and the next is lost.
   repeated_token,
@@ -22,19 +22,19 @@ enum class Bug : uint8_t {
   wrong_page,
   /// A worker refuses a resumed job as invalid.
   refused_resume,
-  /// The engine never finishes copying a page to the host, so it stays lent.
+  /// The engine never finishes copying a page to the host, so the page stays pinned.
   stuck_copy,
-  /// A node never lets go of bulk memory.
+  /// A node never frees bulk memory.
   kept_bulk,
   /// A session does not tell a worker or a router that a job is cancelled.
   lost_cancel,
   /// A worker does not tell routers that a job has ended.
   lost_report,
-  /// A holder does not tell of the blocks that it evicts.
+  /// A worker or shard does not publish its evictions.
   hidden_eviction,
-  /// A holder that is idle publishes nothing, so the loss of its last event stays hidden.
+  /// An idle worker or shard sends no heartbeat, so the loss of its last block event goes unnoticed.
   no_beat,
-  /// A node does not introduce its actors again when a link comes back.
+  /// A node does not announce its actors again when a link comes back.
   mute_relink,
   /// A routing policy throws when it sees a job's second attempt.
   throwing_policy,
@@ -47,9 +47,9 @@ constexpr auto names_of(Bug /*kind*/) {
                                           "throwing_policy"});
 }
 
-/// Each plants `bug` if that is one of its kind.
+/// Each injects `bug` if it belongs to that component.
 std::unique_ptr<Tap> make_buggy_tap(Bug bug);
-std::unique_ptr<Engine> make_buggy_engine(Bug bug, std::unique_ptr<Engine> sound);
-std::unique_ptr<RoutingPolicy> make_buggy_policy(Bug bug, std::unique_ptr<RoutingPolicy> sound);
+std::unique_ptr<Engine> make_buggy_engine(Bug bug, std::unique_ptr<Engine> inner);
+std::unique_ptr<RoutingPolicy> make_buggy_policy(Bug bug, std::unique_ptr<RoutingPolicy> inner);
 
 }  // namespace reprise::sim::faults

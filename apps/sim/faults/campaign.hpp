@@ -7,7 +7,7 @@
 
 namespace reprise::sim::faults {
 
-/// A run of trials, one for each seed.
+/// The options of a fault injection run, which has one trial for each seed.
 struct Campaign {
   uint64_t first_seed = 1;
   uint64_t seeds = 1;
@@ -20,7 +20,7 @@ struct Campaign {
 
 std::vector<std::string> plantable_bugs();
 
-/// Prints the report, and says whether every promise held.
+/// Prints the report, and returns whether every invariant held.
 bool run(const Campaign& campaign);
 
 }  // namespace reprise::sim::faults

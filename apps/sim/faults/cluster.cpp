@@ -14,8 +14,8 @@
 
 namespace reprise::sim::faults {
 
-/// A shard writes a block to its disk from its own RAM, so a disk can reach that too.
-class FragileDisk : public MemoryDisk {
+/// An in-memory disk that can also corrupt the shard's RAM, since the blocks that it writes point there.
+class CorruptibleDisk : public MemoryDisk {
  public:
   using MemoryDisk::MemoryDisk;
 
@@ -24,7 +24,7 @@ class FragileDisk : public MemoryDisk {
     MemoryDisk::write(std::move(block), std::move(done));
   }
 
-  /// Says whether the shard had any block there.
+  /// Returns whether the shard had any block in RAM.
   bool damage_ram() {
     std::erase_if(last_bytes_, [](const auto& byte) { return byte.expired(); });
     for (const auto& byte : last_bytes_) *std::const_pointer_cast<std::byte>(byte.lock()) ^= std::byte{1};
@@ -37,71 +37,72 @@ class FragileDisk : public MemoryDisk {
 
 namespace {
 
-constexpr std::chrono::microseconds usual_delay{200};
+constexpr std::chrono::microseconds default_link_delay{200};
 
-/// Carries out the faults that befall single messages.
-class Saboteur : public Tap {
+/// A tap that drops or corrupts single messages.
+class MessageFaultInjector : public Tap {
  public:
-  Saboteur(NodeIdentity node, const Conditions& conditions, Counts<Fault>& faults)
-      : node_(std::move(node)), conditions_(conditions), faults_(faults) {}
+  MessageFaultInjector(NodeIdentity node, const ActiveFaults& active_faults, Counts<Fault>& faults)
+      : node_(std::move(node)), active_faults_(active_faults), faults_(faults) {}
 
   bool on_sending(const Address& /*receiver*/, Message& message) override {
-    if (message.is<wire::BlockEvent>()) return !strikes(Fault::lost_event);
-    if (!message.bulk || !strikes(Fault::damage_in_transit)) return true;
-    const Bulk sound = std::exchange(message.bulk, Bulk::on_heap(message.bulk.bytes().size()));
-    std::ranges::copy(sound.bytes(), message.bulk.bytes().begin());
+    if (message.is<wire::BlockEvent>()) return !should_inject(Fault::lost_event);
+    if (!message.bulk || !should_inject(Fault::damage_in_transit)) return true;
+    const Bulk intact = std::exchange(message.bulk, Bulk::on_heap(message.bulk.bytes().size()));
+    std::ranges::copy(intact.bytes(), message.bulk.bytes().begin());
     message.bulk.bytes().back() ^= std::byte{1};
     return true;
   }
 
  private:
-  /// Two times in three, while it is in force.
-  bool strikes(Fault fault) {
-    if (!conditions_.has(fault, node_.name) || stable_hash(++draws_, std::to_underlying(node_.id)) % 3 == 0)
+  /// True for two messages in three while the fault is active.
+  bool should_inject(Fault fault) {
+    if (!active_faults_.has(fault, node_.name) ||
+        stable_hash(++draws_, std::to_underlying(node_.id)) % 3 == 0)
       return false;
     ++faults_[fault];
     return true;
   }
 
   NodeIdentity node_;
-  const Conditions& conditions_;
+  const ActiveFaults& active_faults_;
   Counts<Fault>& faults_;
   uint64_t draws_ = 0;
 };
 
 }  // namespace
 
-Cluster::Cluster(uint64_t seed, const Shape& shape, Bug bug, Journal& journal)
+Cluster::Cluster(uint64_t seed, const ClusterShape& shape, Bug bug, Journal& journal)
     : shape_(shape),
       bug_(bug),
       journal_(journal),
-      conditions_(shape),
+      active_faults_(shape),
       world_(seed, [this](std::unique_ptr<Transport> transport) { return tap(std::move(transport)); }) {
-  world_.network.set_delay(usual_delay);
+  world_.network.set_delay(default_link_delay);
   const size_t disk_bytes = shape.disk_blocks * timed_page_bytes(shape.engine.block_tokens);
   for (const std::string& shard : shape.shards)
-    disks_[shard] = disk_bytes == 0 ? nullptr : std::make_shared<FragileDisk>(disk_bytes, world_.defer());
+    disks_[shard] = disk_bytes == 0 ? nullptr : std::make_shared<CorruptibleDisk>(disk_bytes, world_.defer());
   for (const std::string& node : shape.nodes()) start(node);
 }
 
 std::unique_ptr<Transport> Cluster::tap(std::unique_ptr<Transport> transport) {
   const NodeIdentity& node = transport->identity();
   std::vector<std::unique_ptr<Tap>> taps;
-  taps.push_back(make_witness(node.name, world_.scheduler, journal_.recoveries, traces_));
-  taps.push_back(std::make_unique<Saboteur>(node, conditions_, journal_.faults));
+  taps.push_back(make_link_monitor(node.name, world_.scheduler, journal_.recoveries, observed_));
+  taps.push_back(std::make_unique<MessageFaultInjector>(node, active_faults_, journal_.faults));
   taps.push_back(make_buggy_tap(bug_));
   return tapped(std::move(transport), std::move(taps));
 }
 
 void Cluster::start(const std::string& node) {
-  std::vector<ChildSpec> charges;
+  std::vector<ChildSpec> children;
   if (node != front) {
     const std::string_view role = role_of(node);
-    charges.push_back({{std::string(role), node, role == role::worker ? plain_model::name : ""},
-                       [this, node] { return make_actor(node); }});
-    awaited_.insert(node);
+    children.push_back({{std::string(role), node, role == role::worker ? plain_model::name : ""},
+                        [this, node] { return make_actor(node); }});
+    expected_starts_.insert(node);
   }
-  world_.start(node, std::move(charges), shape_.nodes());
+  world_.start(node, std::move(children), shape_.nodes());
 }
 
 std::string_view Cluster::role_of(const std::string& node) const {
@@ -110,10 +111,11 @@ std::string_view Cluster::role_of(const std::string& node) const {
 }
 
 std::unique_ptr<Actor> Cluster::make_actor(const std::string& node) {
-  if (awaited_.erase(node) == 0) journal_.breach(now(), Promise::no_actor_fails, node + " ended by itself");
+  if (expected_starts_.erase(node) == 0)
+    journal_.record_violation(now(), Invariant::no_actor_fails, node + " ended by itself");
   if (role_of(node) == role::worker) {
     WorkerOptions options = shape_.worker;
-    if (shape_.has_prefiller)
+    if (shape_.has_prefill_worker)
       options.role = node == shape_.workers.front() ? WorkerRole::prefill : WorkerRole::decode;
     return make_worker(make_buggy_engine(bug_, make_timed_engine(shape_.engine, world_.defer())), options);
   }
@@ -123,26 +125,27 @@ std::unique_ptr<Actor> Cluster::make_actor(const std::string& node) {
   }
   return make_router([this] {
     auto policy = shape_.routes_round_robin ? make_round_robin(true) : std::make_unique<LeastCost>();
-    return probed(make_buggy_policy(bug_, std::move(policy)), sightings_);
+    return probed(make_buggy_policy(bug_, std::move(policy)), probe_results_);
   });
 }
 
-std::unique_ptr<Inspector> Cluster::make_inspector() {
-  return std::make_unique<Inspector>(shape_, traces_, sightings_, journal_);
+std::unique_ptr<FinalStateChecker> Cluster::make_checker() {
+  return std::make_unique<FinalStateChecker>(shape_, observed_, probe_results_, journal_);
 }
 
-bool Cluster::strike(const ScheduledFault& mishap) {
-  if (conditions_.has(Fault::kill, mishap.node) || conditions_.has(mishap.fault, mishap.node)) return false;
-  journal_.note(now(), "FAULT " + mishap.describe());
-  conditions_.begin(mishap, now());
-  if (inflict(mishap)) ++journal_.faults[mishap.fault];
+bool Cluster::inject(const ScheduledFault& scheduled) {
+  if (active_faults_.has(Fault::kill, scheduled.node) || active_faults_.has(scheduled.fault, scheduled.node))
+    return false;
+  journal_.note(now(), "FAULT " + scheduled.describe());
+  active_faults_.begin(scheduled, now());
+  if (apply(scheduled)) ++journal_.faults[scheduled.fault];
   return true;
 }
 
-bool Cluster::inflict(const ScheduledFault& mishap) {
-  const std::string& node = mishap.node;
-  FragileDisk* const disk = disks_.contains(node) ? disks_.at(node).get() : nullptr;
-  switch (mishap.fault) {
+bool Cluster::apply(const ScheduledFault& scheduled) {
+  const std::string& node = scheduled.node;
+  CorruptibleDisk* const disk = disks_.contains(node) ? disks_.at(node).get() : nullptr;
+  switch (scheduled.fault) {
     case Fault::kill:
       world_.kill(node);
       if (disk != nullptr) disk->crash();
@@ -154,17 +157,17 @@ bool Cluster::inflict(const ScheduledFault& mishap) {
       return true;
     case Fault::isolation:
     case Fault::cut_link:
-      lay_cuts();
+      update_partitions();
       return true;
     case Fault::delay:
-      world_.network.set_delay(mishap.delay);
+      world_.network.set_delay(scheduled.delay);
       return true;
     case Fault::malformed_packet:
-      world_.network.corrupt_next_packet(node, mishap.peer);
+      world_.network.corrupt_next_packet(node, scheduled.peer);
       return true;
     case Fault::lost_event:
     case Fault::damage_in_transit:
-      return false;  // The saboteur counts each message.
+      return false;  // `MessageFaultInjector` counts each message.
     case Fault::damage_in_ram:
       return disks_.at(node)->damage_ram();
     case Fault::damage_on_disk:
@@ -184,29 +187,29 @@ bool Cluster::crash_actor(const std::string& node) {
   Runtime& runtime = world_.node(node);
   const std::vector<Member> members = runtime.members(role_of(node));
   const auto own = std::ranges::find(members, node, &Member::name);
-  if (own == members.end() || !awaited_.insert(node).second) return false;
+  if (own == members.end() || !expected_starts_.insert(node).second) return false;
   runtime.stop(own->address);
   return true;
 }
 
-void Cluster::heal(const ScheduledFault& mishap) {
-  if (mishap.length > Duration::zero()) journal_.note(now(), "HEALED " + mishap.describe());
-  conditions_.end(mishap, now());
-  if (mishap.fault == Fault::kill) start(mishap.node);
-  if (mishap.fault == Fault::freeze) world_.network.thaw(mishap.node);
-  if (mishap.fault == Fault::isolation || mishap.fault == Fault::cut_link) lay_cuts();
-  if (mishap.fault == Fault::delay) world_.network.set_delay(usual_delay);
-  if (mishap.fault == Fault::stalled_disk) disks_.at(mishap.node)->resume();
-  if (mishap.fault == Fault::full_disk) disks_.at(mishap.node)->write_outcome = Disk::Outcome::done;
+void Cluster::heal(const ScheduledFault& scheduled) {
+  if (scheduled.length > Duration::zero()) journal_.note(now(), "HEALED " + scheduled.describe());
+  active_faults_.end(scheduled, now());
+  if (scheduled.fault == Fault::kill) start(scheduled.node);
+  if (scheduled.fault == Fault::freeze) world_.network.thaw(scheduled.node);
+  if (scheduled.fault == Fault::isolation || scheduled.fault == Fault::cut_link) update_partitions();
+  if (scheduled.fault == Fault::delay) world_.network.set_delay(default_link_delay);
+  if (scheduled.fault == Fault::stalled_disk) disks_.at(scheduled.node)->resume();
+  if (scheduled.fault == Fault::full_disk) disks_.at(scheduled.node)->write_outcome = Disk::Outcome::done;
 }
 
-void Cluster::lay_cuts() {
+void Cluster::update_partitions() {
   const std::vector<std::string> nodes = shape_.nodes();
   for (const std::string& one : nodes) {
     for (const std::string& other : nodes) {
       if (one < other)
-        conditions_.is_cut(one, other) ? world_.network.partition(one, other)
-                                       : world_.network.heal(one, other);
+        active_faults_.is_cut(one, other) ? world_.network.partition(one, other)
+                                          : world_.network.heal(one, other);
     }
   }
 }

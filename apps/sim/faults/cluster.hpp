@@ -1,27 +1,27 @@
 #pragma once
 
+#include "apps/sim/faults/active_faults.hpp"
 #include "apps/sim/faults/bugs.hpp"
-#include "apps/sim/faults/conditions.hpp"
-#include "apps/sim/faults/inspector.hpp"
+#include "apps/sim/faults/final_state_checker.hpp"
 #include "apps/sim/world.hpp"
 
 namespace reprise::sim::faults {
 
-class FragileDisk;
+class CorruptibleDisk;
 
-/// A world of a given shape, and the means to harm it. Its methods are called between runs of the scheduler.
+/// A simulated cluster with fault injection. Call its methods only between runs of the scheduler.
 class Cluster {
  public:
   /// Starts every node.
-  Cluster(uint64_t seed, const Shape& shape, Bug bug, Journal& journal);
+  Cluster(uint64_t seed, const ClusterShape& shape, Bug bug, Journal& journal);
 
-  /// Says whether it struck: a fault passes over a node that is down, or that has it already.
-  bool strike(const ScheduledFault& mishap);
-  void heal(const ScheduledFault& mishap);
+  /// Returns false, and does nothing, if the node is down or already has this fault.
+  bool inject(const ScheduledFault& scheduled);
+  void heal(const ScheduledFault& scheduled);
 
   World& world() { return world_; }
-  const Conditions& conditions() const { return conditions_; }
-  std::unique_ptr<Inspector> make_inspector();
+  const ActiveFaults& active_faults() const { return active_faults_; }
+  std::unique_ptr<FinalStateChecker> make_checker();
 
  private:
   Time now() const { return world_.scheduler.now(); }
@@ -29,20 +29,20 @@ class Cluster {
   void start(const std::string& node);
   std::string_view role_of(const std::string& node) const;
   std::unique_ptr<Actor> make_actor(const std::string& node);
-  /// Says whether there was anything to harm.
-  bool inflict(const ScheduledFault& mishap);
+  /// Returns whether the fault had any effect.
+  bool apply(const ScheduledFault& scheduled);
   bool crash_actor(const std::string& node);
-  void lay_cuts();
+  void update_partitions();
 
-  const Shape& shape_;
+  const ClusterShape& shape_;
   Bug bug_;
   Journal& journal_;
-  Conditions conditions_;
-  Traces traces_;
-  Sightings sightings_;
-  /// The nodes whose actor is due to be made: they have just started, or it was made to crash.
-  std::set<std::string> awaited_;
-  std::map<std::string, std::shared_ptr<FragileDisk>> disks_;
+  ActiveFaults active_faults_;
+  LinkObservations observed_;
+  ProbeResults probe_results_;
+  /// The nodes whose actor is expected to start: the node is new, or a fault crashed the actor.
+  std::set<std::string> expected_starts_;
+  std::map<std::string, std::shared_ptr<CorruptibleDisk>> disks_;
   /// Last, since its actors use the rest until they have ended.
   World world_;
 };

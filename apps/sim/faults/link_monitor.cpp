@@ -5,13 +5,14 @@
 namespace reprise::sim::faults {
 namespace {
 
-class Witness : public Tap {
+class LinkMonitor : public Tap {
  public:
-  Witness(std::string node, const Scheduler& clock, Counts<Recovery>& recoveries, Traces& traces)
-      : node_(std::move(node)), clock_(clock), recoveries_(recoveries), traces_(traces) {}
+  LinkMonitor(std::string node, const Scheduler& clock, Counts<Recovery>& recoveries,
+              LinkObservations& observed)
+      : node_(std::move(node)), clock_(clock), recoveries_(recoveries), observed_(observed) {}
 
  private:
-  struct Question {
+  struct FetchAttempt {
     Address source;
     Time asked;
   };
@@ -30,7 +31,7 @@ class Witness : public Tap {
     const auto event = message.as<wire::BlockEvent>();
     is_idle_[message.sender] = event.getChanges().size() == 0;
     for (const auto changes : event.getChanges()) {
-      for (const auto key : changes.getStored()) traces_.keys.insert(wire::read(key));
+      for (const auto key : changes.getStored()) observed_.keys.insert(wire::read(key));
     }
   }
 
@@ -41,7 +42,7 @@ class Witness : public Tap {
 
   void on_bulk(Bulk& bulk) override {
     const auto watched = std::make_shared<Bulk>(bulk);
-    traces_.bulks.emplace_back(node_, watched);
+    observed_.bulks.emplace_back(node_, watched);
     bulk = {watched, watched->bytes()};
   }
 
@@ -49,7 +50,7 @@ class Witness : public Tap {
     const auto generate = message.as<wire::Generate>();
     const AttemptId id = wire::read(generate.getId());
     if (generate.getIsDelegated() || wire::read(generate.getSession()) != message.sender) {
-      traces_.jobs[receiver].insert(id);
+      observed_.jobs[receiver].insert(id);
       return;
     }
     const Address last_router = std::exchange(routers_[{id.call, id.choice}], receiver);
@@ -62,25 +63,25 @@ class Witness : public Tap {
   void see_load(wire::LoadEvent::Reader load, const Address& worker) {
     const ByTier<uint64_t> fetched = wire::read_by_tier<uint64_t>(load.getFetchedTokens());
     Counts<Recovery>& totals = totals_[worker];
-    raise(totals, Recovery::preemption, load.getPreemptions());
-    raise(totals, Recovery::wrong_guess, load.getGuessedTokens() - load.getRightGuesses());
-    raise(totals, Recovery::prompt_taken_back, load.getFailedDelegations());
-    raise(totals, Recovery::worker_refused_block, load.getDamagedBlocks());
-    raise(totals, Recovery::restore_from_host, fetched[Tier::host] / load.getBlockTokens());
-    raise(totals, Recovery::restore_from_peer, fetched[Tier::peer] / load.getBlockTokens());
-    raise(totals, Recovery::restore_from_shard, fetched[Tier::shard] / load.getBlockTokens());
-    raise(totals, Recovery::restore_from_disk, fetched[Tier::disk] / load.getBlockTokens());
+    count_increase(totals, Recovery::preemption, load.getPreemptions());
+    count_increase(totals, Recovery::rejected_draft_token, load.getGuessedTokens() - load.getRightGuesses());
+    count_increase(totals, Recovery::remote_prefill_fallback, load.getFailedDelegations());
+    count_increase(totals, Recovery::worker_refused_block, load.getDamagedBlocks());
+    count_increase(totals, Recovery::restore_from_host, fetched[Tier::host] / load.getBlockTokens());
+    count_increase(totals, Recovery::restore_from_peer, fetched[Tier::peer] / load.getBlockTokens());
+    count_increase(totals, Recovery::restore_from_shard, fetched[Tier::shard] / load.getBlockTokens());
+    count_increase(totals, Recovery::restore_from_disk, fetched[Tier::disk] / load.getBlockTokens());
   }
 
-  void see_shard(wire::ShardEvent::Reader figures, const Address& shard) {
+  void see_shard(wire::ShardEvent::Reader event, const Address& shard) {
     Counts<Recovery>& totals = totals_[shard];
-    raise(totals, Recovery::shard_dropped_block, figures.getDamaged());
-    raise(totals, Recovery::failed_write, figures.getFailedWrites());
-    if (figures.getStored() == 0 && figures.getDiskBytes() > 0) raise(totals, Recovery::disk_reload, 1);
+    count_increase(totals, Recovery::shard_dropped_block, event.getDamaged());
+    count_increase(totals, Recovery::failed_write, event.getFailedWrites());
+    if (event.getStored() == 0 && event.getDiskBytes() > 0) count_increase(totals, Recovery::disk_reload, 1);
   }
 
-  /// An actor publishes its totals since it started.
-  void raise(Counts<Recovery>& totals, Recovery path, uint64_t total) {
+  /// Counts the increase in a total that an actor publishes.
+  void count_increase(Counts<Recovery>& totals, Recovery path, uint64_t total) {
     recoveries_[path] += total - std::exchange(totals[path], total);
   }
 
@@ -88,7 +89,7 @@ class Witness : public Tap {
     constexpr std::chrono::milliseconds same_import{300};
     const Time now = clock_.now();
     for (const BlockKey& key : wire::read(message.as<wire::Fetch>().getKeys())) {
-      const Question last = std::exchange(questions_[{message.flow, key}], {source, now});
+      const FetchAttempt last = std::exchange(fetches_[{message.flow, key}], {source, now});
       if (last.source && last.source != source && now - last.asked < same_import)
         ++recoveries_[Recovery::fetch_from_next_source];
     }
@@ -103,7 +104,7 @@ class Witness : public Tap {
   std::string node_;
   const Scheduler& clock_;
   Counts<Recovery>& recoveries_;
-  Traces& traces_;
+  LinkObservations& observed_;
 
   std::set<NodeId> peers_;
   /// Subscriber and holder, since their link came up.
@@ -113,14 +114,14 @@ class Witness : public Tap {
   /// Where each choice's latest attempt went.
   std::map<AttemptId, Address> routers_;
   std::map<Address, Counts<Recovery>> totals_;
-  std::map<std::pair<Flow, BlockKey>, Question> questions_;
+  std::map<std::pair<Flow, BlockKey>, FetchAttempt> fetches_;
 };
 
 }  // namespace
 
-std::unique_ptr<Tap> make_witness(std::string node, const Scheduler& clock, Counts<Recovery>& recoveries,
-                                  Traces& traces) {
-  return std::make_unique<Witness>(std::move(node), clock, recoveries, traces);
+std::unique_ptr<Tap> make_link_monitor(std::string node, const Scheduler& clock, Counts<Recovery>& recoveries,
+                                       LinkObservations& observed) {
+  return std::make_unique<LinkMonitor>(std::move(node), clock, recoveries, observed);
 }
 
 }  // namespace reprise::sim::faults

@@ -10,8 +10,8 @@
 
 namespace reprise::sim::faults {
 
-/// What has been seen on the links that might be left behind.
-struct Traces {
+/// The blocks, jobs and buffers seen on the links, which are checked for leaks at the end.
+struct LinkObservations {
   /// Every block that a router has been told of.
   std::set<BlockKey> keys;
   /// By the worker that they were sent to.
@@ -20,8 +20,8 @@ struct Traces {
   std::vector<std::pair<std::string, std::weak_ptr<const void>>> bulks;
 };
 
-/// A tap that changes nothing. From the messages of `node` it tells which recovery paths run.
-std::unique_ptr<Tap> make_witness(std::string node, const Scheduler& clock, Counts<Recovery>& recoveries,
-                                  Traces& traces);
+/// A read-only tap that infers from the messages of `node` which recovery paths run.
+std::unique_ptr<Tap> make_link_monitor(std::string node, const Scheduler& clock, Counts<Recovery>& recoveries,
+                                       LinkObservations& observed);
 
 }  // namespace reprise::sim::faults

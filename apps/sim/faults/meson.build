@@ -2,11 +2,11 @@ faults = declare_dependency(
   link_with: static_library(
     'faults',
     files(
+      'active_faults.cpp',
       'bugs.cpp',
       'campaign.cpp',
       'cluster.cpp',
-      'conditions.cpp',
-      'inspector.cpp',
+      'final_state_checker.cpp',
       'link_monitor.cpp',
       'reference.cpp',
       'script.cpp',

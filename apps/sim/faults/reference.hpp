@@ -4,8 +4,7 @@
 
 namespace reprise::sim::faults {
 
-/// The answers to a call whose prompt is tokens, from the model alone: no actor, batch or cache has a part in
-/// them.
+/// The expected output of a call whose prompt is tokens, from the model alone, with no actor, batch or cache.
 std::vector<Answer> reference_answers(const TimedOptions& engine, const Call& call);
 
 }  // namespace reprise::sim::faults

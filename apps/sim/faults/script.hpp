@@ -11,12 +11,12 @@
 
 namespace reprise::sim::faults {
 
-/// The node of the sessions and their caller. The promises hold while it lives, so it is spared.
+/// The node of the sessions and their caller. The invariants need it alive, so no fault stops it.
 inline constexpr const char* front = "front";
 inline constexpr uint64_t tenants = 3;
 
-/// A cluster. Each router, worker and shard has a node of its own, and that node's name.
-struct Shape {
+/// A cluster's configuration. Each router, worker and shard has a node of its own, and that node's name.
+struct ClusterShape {
   std::vector<std::string> nodes() const;
   std::string describe() const;
 
@@ -30,10 +30,10 @@ struct Shape {
   size_t disk_blocks = 0;
   bool routes_round_robin = false;
   /// The first worker has the role `prefill`, and the others `decode`.
-  bool has_prefiller = false;
+  bool has_prefill_worker = false;
 };
 
-/// What a choice comes to without faults.
+/// The output of one choice of a call.
 struct Answer {
   std::string text;
   uint32_t tokens = 0;
@@ -41,16 +41,16 @@ struct Answer {
 };
 
 struct Turn {
-  /// After the turn before, or the start of the trial.
-  Duration pause{};
+  /// The delay after the previous turn, or after the start of the trial.
+  Duration delay{};
   Call call;
-  /// For each choice. A prefetch has none.
+  /// The expected output of each choice. A prefetch has none.
   std::vector<Answer> answers;
-  /// How long the reader takes nothing.
-  Duration reader_absence{};
+  /// How long the client waits before it reads the stream.
+  Duration read_delay{};
   std::optional<Duration> cancel_after;
   /// It cancels by closing the session, and the next turn opens another.
-  bool hangs_up = false;
+  bool closes_session = false;
 };
 
 using Conversation = std::vector<Turn>;
@@ -62,21 +62,21 @@ struct ScheduledFault {
   Duration start{};
   Duration length{};
   std::string node;
-  /// The far end of a cut link, or of a malformed packet's way.
+  /// The other end of a cut link, or the receiver of a malformed packet.
   std::string peer;
-  /// Of every link, in a `delay`.
+  /// The latency of every link during a `delay` fault.
   Duration delay{};
 };
 
-/// All that a seed decides before its trial begins.
+/// A trial's plan, drawn from its seed: the cluster, the traffic and the faults.
 struct Script {
   static Script draw(uint64_t seed);
 
-  Shape shape;
+  ClusterShape shape;
   std::vector<Conversation> conversations;
-  std::vector<ScheduledFault> mishaps;
+  std::vector<ScheduledFault> faults;
   /// A short call of a new tenant, made as the last fault ends.
-  Turn newcomer;
+  Turn recovery_call;
 };
 
 }  // namespace reprise::sim::faults

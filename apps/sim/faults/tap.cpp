@@ -5,7 +5,7 @@
 namespace reprise::sim::faults {
 namespace {
 
-// Places in an envelope, as `Network` in actors/runtime writes it.
+// Word offsets in an envelope, as `Network` in actors/runtime writes it.
 constexpr size_t receiver_word = 0;
 constexpr size_t sender_word = 1;
 constexpr size_t type_word = 2;

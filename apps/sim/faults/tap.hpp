@@ -7,20 +7,20 @@
 
 namespace reprise::sim::faults {
 
-/// Sees, and may change, what one run of one node does on its links.
+/// An interceptor that sees, and may change, a node's traffic. A restarted node gets new taps.
 class Tap {
  public:
   virtual ~Tap() = default;
 
-  /// Says whether the message goes on its way.
+  /// Returns false to drop the message.
   virtual bool on_sending(const Address& receiver, Message& message) = 0;
   virtual void on_block_event_received(const Message& /*event*/) {}
   virtual void on_link_up(NodeId /*peer*/) {}
-  /// The node has taken this from its pool, or has received it.
+  /// Called for each buffer that the node allocates or receives.
   virtual void on_bulk(Bulk& /*bulk*/) {}
 };
 
-/// `transport`, with `taps` between it and its runtime, the first nearest to the runtime.
+/// Wraps `transport` with `taps`. The first tap is nearest to the runtime.
 std::unique_ptr<Transport> tapped(std::unique_ptr<Transport> transport,
                                   std::vector<std::unique_ptr<Tap>> taps);
 

@@ -12,37 +12,37 @@
 namespace reprise::sim::faults {
 
 Traffic::Traffic(std::vector<Conversation> conversations, std::shared_ptr<const TextModel> model,
-                 const Conditions& conditions, Bug bug, Journal& journal)
-    : talking_(conversations.size()),
+                 const ActiveFaults& active_faults, Bug bug, Journal& journal)
+    : unfinished_(conversations.size()),
       model_(std::move(model)),
-      conditions_(conditions),
+      active_faults_(active_faults),
       bug_(bug),
       journal_(journal) {
-  for (Conversation& turns : conversations) talks_.push_back({std::move(turns)});
+  for (Conversation& turns : conversations) conversations_.push_back({std::move(turns)});
 }
 
 void Traffic::start() {
   on(&Traffic::on_delta);
   on(&Traffic::on_ended);
-  for (Talk& talk : talks_) go_on(talk);
+  for (ConversationState& conversation : conversations_) schedule_next_turn(conversation);
 }
 
-void Traffic::go_on(Talk& talk) {
-  if (talk.next == talk.turns.size()) {
-    --talking_;
+void Traffic::schedule_next_turn(ConversationState& conversation) {
+  if (conversation.next == conversation.turns.size()) {
+    --unfinished_;
   } else {
-    after(talk.turns[talk.next].pause, [this, &talk] { make_call(talk); });
+    after(conversation.turns[conversation.next].delay, [this, &conversation] { make_call(conversation); });
   }
 }
 
-void Traffic::make_call(Talk& talk) {
-  const Turn& turn = talk.turns[talk.next++];
+void Traffic::make_call(ConversationState& conversation) {
+  const Turn& turn = conversation.turns[conversation.next++];
   const Call& call = turn.call;
-  if (!talk.session) talk.session = spawn(make_session(model_, self()));
+  if (!conversation.session) conversation.session = spawn(make_session(model_, self()));
   const CallId id{++journal_.calls};
   const std::string name = fmt::format("{} {}", call.prefetch_to ? "prefetch" : "call", journal_.calls);
-  exchanges_[id] = {&talk, &turn, name, now(),
-                    std::vector(turn.answers.size(), Answer{.finish = Finish::none})};
+  calls_[id] = {&conversation, &turn, name, now(),
+                std::vector(turn.answers.size(), Answer{.finish = Finish::none})};
   std::string what =
       fmt::format("{} of tenant {}: {} tokens", name, call.flow.tenant, std::get<Tokens>(call.prompt).size());
   if (!call.prefetch_to)
@@ -51,61 +51,62 @@ void Traffic::make_call(Talk& talk) {
 
   Message submit = Message::of<wire::Submit>([&](auto out) { wire::write(out, id, call); });
   submit.flow = call.flow;
-  request<wire::Done>(talk.session, std::move(submit), limits::queue_wait,
+  request<wire::Done>(conversation.session, std::move(submit), limits::queue_wait,
                       [this, id](const Result<wire::Done::Reader>& accepted) {
                         if (!accepted) end(id, std::unexpected(accepted.error()));
                       });
-  after(turn.reader_absence, [this, id] { read_on(id); });
+  after(turn.read_delay, [this, id] { start_reading(id); });
   if (turn.cancel_after) after(*turn.cancel_after, [this, id] { cancel(id); });
 }
 
-void Traffic::read_on(CallId id) {
-  Exchange& exchange = exchanges_.at(id);
-  exchange.is_reading = true;
-  if (exchange.state != Exchange::State::open || exchange.deltas == 0) return;
-  if (exchange.deltas >= limits::unread_deltas) ++journal_.recoveries[Recovery::pause_for_reader];
+void Traffic::start_reading(CallId id) {
+  CallState& tracked = calls_.at(id);
+  tracked.is_reading = true;
+  if (tracked.state != CallState::State::open || tracked.deltas == 0) return;
+  if (tracked.deltas >= limits::unread_deltas) ++journal_.recoveries[Recovery::pause_for_reader];
   acknowledge(id);
 }
 
 void Traffic::acknowledge(CallId id) {
-  const Exchange& exchange = exchanges_.at(id);
-  send(exchange.talk->session, Message::of<wire::Consumed>([&](auto out) {
+  const CallState& tracked = calls_.at(id);
+  send(tracked.conversation->session, Message::of<wire::Consumed>([&](auto out) {
          out.setCall(std::to_underlying(id));
-         out.setDeltas(exchange.deltas);
+         out.setDeltas(tracked.deltas);
        }));
 }
 
 void Traffic::cancel(CallId id) {
-  Exchange& exchange = exchanges_.at(id);
-  if (exchange.state != Exchange::State::open) return;
-  exchange.state = Exchange::State::cancelled;
-  journal_.note(now(), exchange.name + " is cancelled");
-  Talk& talk = *exchange.talk;
-  if (exchange.turn->hangs_up) {
-    send(std::exchange(talk.session, {}), Message::of<wire::Close>());
+  CallState& tracked = calls_.at(id);
+  if (tracked.state != CallState::State::open) return;
+  tracked.state = CallState::State::cancelled;
+  journal_.note(now(), tracked.name + " is cancelled");
+  ConversationState& conversation = *tracked.conversation;
+  if (tracked.turn->closes_session) {
+    send(std::exchange(conversation.session, {}), Message::of<wire::Close>());
   } else {
-    send(talk.session, Message::of<wire::Abandon>([&](auto out) { out.setCall(std::to_underlying(id)); }));
+    send(conversation.session,
+         Message::of<wire::Abandon>([&](auto out) { out.setCall(std::to_underlying(id)); }));
   }
-  go_on(talk);
+  schedule_next_turn(conversation);
 }
 
 void Traffic::on_delta(wire::Delta::Reader reader) {
   const CallId id{reader.getCall()};
   const Delta delta = wire::read(reader);
-  Exchange& exchange = exchanges_.at(id);
-  Answer& received = exchange.received.at(delta.choice);
-  if (exchange.state == Exchange::State::ended || received.finish != Finish::none)
-    journal_.breach(now(), Promise::ends_once, exchange.name + " went on after its end");
+  CallState& tracked = calls_.at(id);
+  Answer& received = tracked.received.at(delta.choice);
+  if (tracked.state == CallState::State::ended || received.finish != Finish::none)
+    journal_.record_violation(now(), Invariant::ends_once, tracked.name + " went on after its end");
   received.text += delta.text;
   received.finish = delta.finish;
-  if (!exchange.turn->answers[delta.choice].text.starts_with(received.text)) {
-    journal_.breach(now(), Promise::same_output,
-                    fmt::format("choice {} of {} is wrong by token {}", delta.choice, exchange.name,
-                                received.text.size()));
+  if (!tracked.turn->answers[delta.choice].text.starts_with(received.text)) {
+    journal_.record_violation(now(), Invariant::same_output,
+                              fmt::format("choice {} of {} is wrong by token {}", delta.choice, tracked.name,
+                                          received.text.size()));
   }
-  last_delta_ = exchange.last_news = now();
-  const bool is_due = ++exchange.deltas % (limits::unread_deltas / 4) == 0;
-  if (is_due && exchange.is_reading && exchange.state == Exchange::State::open) acknowledge(id);
+  last_delta_ = tracked.last_activity = now();
+  const bool is_due = ++tracked.deltas % (limits::unread_deltas / 4) == 0;
+  if (is_due && tracked.is_reading && tracked.state == CallState::State::open) acknowledge(id);
 }
 
 void Traffic::on_ended(wire::Ended::Reader ended) {
@@ -116,48 +117,49 @@ void Traffic::on_ended(wire::Ended::Reader ended) {
 }
 
 void Traffic::end(CallId id, const Result<Usage>& outcome) {
-  Exchange& exchange = exchanges_.at(id);
-  const Exchange::State before = std::exchange(exchange.state, Exchange::State::ended);
-  if (before == Exchange::State::ended)
-    journal_.breach(now(), Promise::ends_once, exchange.name + " ended twice");
-  if (before != Exchange::State::open) return;
-  journal_.note(now(), outcome ? fmt::format("{} ends on {}, with {} tokens cached", exchange.name,
+  CallState& tracked = calls_.at(id);
+  const CallState::State before = std::exchange(tracked.state, CallState::State::ended);
+  if (before == CallState::State::ended)
+    journal_.record_violation(now(), Invariant::ends_once, tracked.name + " ended twice");
+  if (before != CallState::State::open) return;
+  journal_.note(now(), outcome ? fmt::format("{} ends on {}, with {} tokens cached", tracked.name,
                                              outcome->worker, outcome->cached_tokens)
-                               : fmt::format("{} fails: {}", exchange.name, outcome.error().what()));
+                               : fmt::format("{} fails: {}", tracked.name, outcome.error().what()));
   // A prefetch changes no answer, and may fail.
-  if (!exchange.turn->call.prefetch_to)
-    outcome ? check_answers(exchange, *outcome) : check_error(exchange, outcome.error());
-  go_on(*exchange.talk);
+  if (!tracked.turn->call.prefetch_to)
+    outcome ? check_answers(tracked, *outcome) : check_error(tracked, outcome.error());
+  schedule_next_turn(*tracked.conversation);
 }
 
-void Traffic::check_answers(const Exchange& exchange, const Usage& usage) {
+void Traffic::check_answers(const CallState& tracked, const Usage& usage) {
   uint32_t tokens = 0;
-  for (const auto& [received, expected] : std::views::zip(exchange.received, exchange.turn->answers)) {
+  for (const auto& [received, expected] : std::views::zip(tracked.received, tracked.turn->answers)) {
     tokens += expected.tokens;
     if (received.text != expected.text || received.finish != expected.finish)
-      journal_.breach(now(), Promise::same_output, exchange.name + " ended in the wrong place");
+      journal_.record_violation(now(), Invariant::same_output, tracked.name + " ended in the wrong place");
   }
   if (usage.completion_tokens == tokens) return;
-  journal_.breach(
-      now(), Promise::same_output,
-      fmt::format("{} counts {} tokens, and had {}", exchange.name, usage.completion_tokens, tokens));
+  journal_.record_violation(
+      now(), Invariant::same_output,
+      fmt::format("{} counts {} tokens, and had {}", tracked.name, usage.completion_tokens, tokens));
 }
 
-void Traffic::check_error(const Exchange& exchange, const Error& error) {
-  // Choices wait apart, so the deltas of one say nothing of how long another has waited.
+void Traffic::check_error(const CallState& tracked, const Error& error) {
+  // Choices queue separately, so the deltas of one say nothing of how long another has waited.
   const Time since = now() - limits::wait_for_member;
-  const bool has_waited = exchange.received.size() > 1 || exchange.last_news <= since;
-  if (error.remedy() == Remedy::retry_elsewhere && has_waited && !conditions_.could_serve(since, now())) {
+  const bool has_waited = tracked.received.size() > 1 || tracked.last_activity <= since;
+  if (error.remedy() == Remedy::retry_elsewhere && has_waited && !active_faults_.could_serve(since, now())) {
     ++journal_.recoveries[Recovery::refusal_in_outage];
   } else {
-    journal_.breach(now(), Promise::no_needless_error, fmt::format("{}: {}", exchange.name, error.what()));
+    journal_.record_violation(now(), Invariant::no_needless_error,
+                              fmt::format("{}: {}", tracked.name, error.what()));
   }
 }
 
 std::string Traffic::open_calls() const {
   std::string names;
-  for (const Exchange& exchange : exchanges_ | std::views::values) {
-    if (exchange.state == Exchange::State::open) names += (names.empty() ? "" : ", ") + exchange.name;
+  for (const CallState& tracked : calls_ | std::views::values) {
+    if (tracked.state == CallState::State::open) names += (names.empty() ? "" : ", ") + tracked.name;
   }
   return names;
 }

@@ -4,40 +4,40 @@
 
 #include "actors/runtime/actor.hpp"
 #include "actors/text/text_model.hpp"
+#include "apps/sim/faults/active_faults.hpp"
 #include "apps/sim/faults/bugs.hpp"
-#include "apps/sim/faults/conditions.hpp"
 #include "schema/call.capnp.h"
 
 namespace reprise::sim::faults {
 
-/// Holds conversations, and checks all that comes back. It speaks call.capnp itself, since `Caller` would
-/// hide a second end.
+/// The actor that plays a script's conversations and checks every reply. It uses call.capnp directly, since
+/// `Caller` would hide a duplicate end.
 class Traffic : public Actor {
  public:
   Traffic(std::vector<Conversation> conversations, std::shared_ptr<const TextModel> model,
-          const Conditions& conditions, Bug bug, Journal& journal);
+          const ActiveFaults& active_faults, Bug bug, Journal& journal);
 
-  bool is_over() const { return talking_ == 0; }
+  bool is_over() const { return unfinished_ == 0; }
   Time last_delta() const { return last_delta_; }
   /// Names the calls that are under way.
   std::string open_calls() const;
 
  private:
-  struct Talk {
+  struct ConversationState {
     Conversation turns;
     size_t next = 0;
-    /// It stays open after the last turn, since its end would clear up whatever its calls have left.
+    /// It stays open after the last turn, since closing it would hide what its calls have leaked.
     Address session;
   };
 
-  struct Exchange {
+  struct CallState {
     enum class State { open, cancelled, ended };
 
-    Talk* talk = nullptr;
+    ConversationState* conversation = nullptr;
     const Turn* turn = nullptr;
     std::string name;
     /// When it was made, or last got a delta.
-    Time last_news;
+    Time last_activity;
     std::vector<Answer> received;
     uint32_t deltas = 0;
     bool is_reading = false;
@@ -48,22 +48,22 @@ class Traffic : public Actor {
   void on_delta(wire::Delta::Reader reader);
   void on_ended(wire::Ended::Reader ended);
 
-  void go_on(Talk& talk);
-  void make_call(Talk& talk);
-  void read_on(CallId id);
+  void schedule_next_turn(ConversationState& conversation);
+  void make_call(ConversationState& conversation);
+  void start_reading(CallId id);
   void acknowledge(CallId id);
   void cancel(CallId id);
   void end(CallId id, const Result<Usage>& outcome);
-  void check_answers(const Exchange& exchange, const Usage& usage);
-  void check_error(const Exchange& exchange, const Error& error);
+  void check_answers(const CallState& tracked, const Usage& usage);
+  void check_error(const CallState& tracked, const Error& error);
 
-  std::vector<Talk> talks_;
-  size_t talking_;
+  std::vector<ConversationState> conversations_;
+  size_t unfinished_;
   std::shared_ptr<const TextModel> model_;
-  const Conditions& conditions_;
+  const ActiveFaults& active_faults_;
   Bug bug_;
   Journal& journal_;
-  std::map<CallId, Exchange> exchanges_;
+  std::map<CallId, CallState> calls_;
   Time last_delta_;
 };
 

@@ -11,10 +11,11 @@ namespace reprise::sim::faults {
 namespace {
 
 /// For all the calls of a script, once its faults have ended.
-constexpr std::chrono::minutes traffic_patience{3};
-/// After the last call, for the copies that it began.
-constexpr std::chrono::seconds settling{1};
+constexpr std::chrono::minutes traffic_timeout{3};
+/// How long to wait after the last call for its block copies to finish.
+constexpr std::chrono::seconds settle_time{1};
 
+/// Runs one seed: starts the traffic, injects the faults, then checks the recovered cluster.
 class Trial {
  public:
   Trial(uint64_t seed, Bug bug, Journal& journal)
@@ -26,20 +27,20 @@ class Trial {
   void run() {
     journal_.note(now(), script_.shape.describe());
     if (!cluster_.world().settle())
-      return journal_.breach(now(), Promise::service_resumes, "the nodes never linked");
+      return journal_.record_violation(now(), Invariant::service_resumes, "the nodes never linked");
     const Traffic& traffic = start_traffic(script_.conversations);
-    play_mishaps();
+    inject_faults();
 
     const Time healed = now();
-    const Traffic& newcomer = start_traffic({{script_.newcomer}});
-    await_newcomer(newcomer, traffic);
+    const Traffic& recovery_call = start_traffic({{script_.recovery_call}});
+    await_recovery_call(recovery_call, traffic);
     journal_.resumption = now() - healed;
-    for (const Traffic* caller : {&traffic, &newcomer}) {
-      if (!await(*caller, traffic_patience))
-        return journal_.breach(now(), Promise::ends_once, caller->open_calls() + " never ended");
+    for (const Traffic* caller : {&traffic, &recovery_call}) {
+      if (!await(*caller, traffic_timeout))
+        return journal_.record_violation(now(), Invariant::ends_once, caller->open_calls() + " never ended");
     }
-    scheduler().run_for(std::max<Duration>(settling, healed + tuning::block_beat + settling - now()));
-    inspect();
+    scheduler().run_for(std::max<Duration>(settle_time, healed + tuning::block_beat + settle_time - now()));
+    check_final_state();
   }
 
  private:
@@ -54,48 +55,50 @@ class Trial {
     return spawned;
   }
 
-  bool await(const auto& actor, Duration patience) {
-    return scheduler().run_until([&] { return actor.is_over(); }, patience);
+  bool await(const auto& actor, Duration timeout) {
+    return scheduler().run_until([&] { return actor.is_over(); }, timeout);
   }
 
   const Traffic& start_traffic(std::vector<Conversation> conversations) {
     const TimedOptions& engine = script_.shape.engine;
     return spawn(std::make_unique<Traffic>(std::move(conversations),
                                            plain_model::make(engine.context_tokens, engine.block_tokens),
-                                           cluster_.conditions(), bug_, journal_));
+                                           cluster_.active_faults(), bug_, journal_));
   }
 
-  void play_mishaps() {
-    struct Cue {
-      const ScheduledFault* mishap = nullptr;
+  void inject_faults() {
+    struct FaultEvent {
+      const ScheduledFault* scheduled = nullptr;
       bool is_end = false;
     };
-    std::multimap<Time, Cue> cues;
-    for (const ScheduledFault& mishap : script_.mishaps) cues.emplace(now() + mishap.start, Cue{&mishap});
-    while (!cues.empty()) {
-      scheduler().run_for(cues.begin()->first - now());
-      const auto [mishap, is_end] = cues.extract(cues.begin()).mapped();
+    std::multimap<Time, FaultEvent> events;
+    for (const ScheduledFault& scheduled : script_.faults)
+      events.emplace(now() + scheduled.start, FaultEvent{&scheduled});
+    while (!events.empty()) {
+      scheduler().run_for(events.begin()->first - now());
+      const auto [scheduled, is_end] = events.extract(events.begin()).mapped();
       if (is_end) {
-        cluster_.heal(*mishap);
-      } else if (cluster_.strike(*mishap)) {
-        cues.emplace(now() + mishap->length, Cue{mishap, true});
+        cluster_.heal(*scheduled);
+      } else if (cluster_.inject(*scheduled)) {
+        events.emplace(now() + scheduled->length, FaultEvent{scheduled, true});
       }
     }
   }
 
-  /// Past the bound, it may wait only for its turn: in a tiny pool, behind calls that are getting tokens.
-  void await_newcomer(const Traffic& newcomer, const Traffic& others) {
-    constexpr std::chrono::seconds longest_pause{2};
-    for (Duration patience = resumption_bound; !await(newcomer, patience); patience = longest_pause) {
-      if (now() - others.last_delta() < longest_pause) continue;
-      return journal_.breach(now(), Promise::service_resumes, newcomer.open_calls() + " is not served yet");
+  /// The call may exceed `resumption_bound` only while queued behind calls that are getting tokens.
+  void await_recovery_call(const Traffic& recovery_call, const Traffic& others) {
+    constexpr std::chrono::seconds max_token_gap{2};
+    for (Duration timeout = resumption_bound; !await(recovery_call, timeout); timeout = max_token_gap) {
+      if (now() - others.last_delta() < max_token_gap) continue;
+      return journal_.record_violation(now(), Invariant::service_resumes,
+                                       recovery_call.open_calls() + " is not served yet");
     }
   }
 
-  void inspect() {
-    // The inspector's questions look like recoveries to a witness.
+  void check_final_state() {
+    // The link monitors would count the checker's messages as recoveries.
     const Counts<Recovery> recoveries = journal_.recoveries;
-    ensure(await(spawn(cluster_.make_inspector()), std::chrono::minutes(1)), "an inspection ends");
+    ensure(await(spawn(cluster_.make_checker()), std::chrono::minutes(1)), "an inspection ends");
     journal_.recoveries = recoveries;
   }
 

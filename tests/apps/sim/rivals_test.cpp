@@ -66,7 +66,7 @@ TEST_F(Rivals, EachScoreIsAsPublished) {
   EXPECT_THAT(costs("llm_d"), ElementsAre(DoubleEq(-(3 * 0.56 + 0 + 2 * 0.75)), -4));
 }
 
-TEST_F(Rivals, ApproximateLlmDForgetsPastItsCapacity) {
+TEST_F(Rivals, ApproximateLlmDEvictsPastItsCapacity) {
   const auto rival = make_rival("llm_d_approximate", 1024);
   rival->on_sent(call(), 1);
   EXPECT_THAT(rival->costs(call(2), workers), ElementsAre(-2, -2.5));

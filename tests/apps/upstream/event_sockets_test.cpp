@@ -61,7 +61,7 @@ class EngineSocket {
   zmq::socket_t socket_;
 };
 
-/// An XPUB socket, which sends as a PUB does and also shows when it is heard.
+/// An XPUB socket, which sends as a PUB does and also reports subscriptions.
 class Publisher : public EngineSocket {
  public:
   explicit Publisher(zmq::context_t& context) : EngineSocket(context, zmq::socket_type::xpub) {}
@@ -74,14 +74,14 @@ class Publisher : public EngineSocket {
 class EventSocketTest : public testing::Test {
  protected:
   void expect_frame(Kind kind, uint64_t sequence = 0, const std::string& payload = "") const {
-    const EventFrame frame = heard.next();
+    const EventFrame frame = received.next();
     EXPECT_EQ(frame.kind, kind);
     EXPECT_EQ(frame.sequence, sequence);
     EXPECT_EQ(frame.payload, payload);
   }
 
   void subscribe(const std::string& endpoint, const std::string& replay_endpoint = "") {
-    socket = sockets.open(endpoint, replay_endpoint, heard.listener());
+    socket = sockets.open(endpoint, replay_endpoint, received.listener());
     publisher.await_subscriber();
     expect_frame(Kind::connected);
   }
@@ -90,12 +90,12 @@ class EventSocketTest : public testing::Test {
   zmq::context_t context;
   Publisher publisher{context};
   EngineSocket replayer{context, zmq::socket_type::router};
-  Heard<EventFrame> heard;
+  Heard<EventFrame> received;
   EventSockets sockets;
   std::unique_ptr<EventSocket> socket;
 };
 
-TEST_F(EventSocketTest, HearsEveryTopicInOrderAndNamesWhatIsMalformed) {
+TEST_F(EventSocketTest, ReceivesEveryTopicInOrderAndReportsMalformedMessages) {
   subscribe(publisher.bind());
   constexpr uint64_t burst = 3000;
   for (uint64_t sequence = 0; sequence < burst; ++sequence)
@@ -124,7 +124,7 @@ TEST_F(EventSocketTest, BindsForAnEngineThatConnectsAndCanDoSoAgain) {
   const std::string port_endpoint = fmt::format("tcp://127.0.0.1:{}", holder.port());
   for (int round = 0; round < 3; ++round) {
     socket.reset();
-    socket = sockets.open("@" + port_endpoint, "", heard.listener());
+    socket = sockets.open("@" + port_endpoint, "", received.listener());
     zmq::context_t process;
     Publisher engine(process);
     engine.connect(port_endpoint);
@@ -136,10 +136,10 @@ TEST_F(EventSocketTest, BindsForAnEngineThatConnectsAndCanDoSoAgain) {
   }
 }
 
-TEST_F(EventSocketTest, FollowsAnEngineThatStartsLateAndRestarts) {
+TEST_F(EventSocketTest, ReconnectsToAnEngineThatStartsLateAndRestarts) {
   const std::string endpoint = "ipc://" + folder.file("events");
-  socket = sockets.open(endpoint, "", heard.listener());
-  for (int life = 0; life < 2; ++life) {
+  socket = sockets.open(endpoint, "", received.listener());
+  for (int run = 0; run < 2; ++run) {
     {
       zmq::context_t process;
       Publisher engine(process);
@@ -200,16 +200,16 @@ TEST_F(EventSocketTest, EndsASilentReplayAndIgnoresItsLateAnswer) {
   expect_frame(Kind::replay_ended);
 }
 
-TEST_F(EventSocketTest, EndsWithItsSocket) {
+TEST_F(EventSocketTest, UnsubscribesWhenDestroyed) {
   subscribe(publisher.bind());
   socket.reset();
   EXPECT_EQ(publisher.receive(), Parts{std::string(1, '\0')});
-  EXPECT_TRUE(heard.empty());
+  EXPECT_TRUE(received.empty());
 }
 
 TEST_F(EventSocketTest, SaysWhatIsWrongWithAnEndpoint) {
   const auto fault = [&](const std::string& endpoint, const std::string& replay_endpoint = "") {
-    return error_of([&] { sockets.open(endpoint, replay_endpoint, heard.listener()); });
+    return error_of([&] { sockets.open(endpoint, replay_endpoint, received.listener()); });
   };
   const std::string taken = publisher.bind();
   EXPECT_THAT(fault("@" + taken), HasSubstr("choose another port"));

@@ -9,10 +9,10 @@
 
 namespace reprise {
 
-/// How long a test waits for what must come.
+/// How long a test waits for an expected event.
 inline constexpr std::chrono::seconds socket_test_patience{30};
 
-/// Brings what a listener hears over to the test's thread.
+/// A blocking queue that passes a listener's items to the test's thread.
 template <class Item>
 class Heard {
  public:
@@ -27,7 +27,7 @@ class Heard {
   Item next() const {
     std::unique_lock lock(state_->mutex);
     if (!state_->arrival.wait_for(lock, socket_test_patience, [&] { return !state_->items.empty(); }))
-      throw std::runtime_error("the listener heard nothing");
+      throw std::runtime_error("the listener received nothing");
     Item item = std::move(state_->items.front());
     state_->items.pop_front();
     return item;

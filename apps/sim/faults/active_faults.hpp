@@ -6,18 +6,18 @@
 
 namespace reprise::sim::faults {
 
-/// How long after a fault has ended a new call may take. In the worst case a dead link is noticed only then,
-/// after its silence, and is dialled again.
+/// How long after a fault has ended a new call may take. In the worst case a dead link times out only
+/// then, and must reconnect.
 inline constexpr std::chrono::seconds resumption_bound{5};
 
-/// The faults that are in force, and when they have left calls a way to be served.
-class Conditions {
+/// Tracks the active faults, and the periods in which the cluster could serve despite them.
+class ActiveFaults {
  public:
-  explicit Conditions(const Shape& shape) : shape_(shape) {}
+  explicit ActiveFaults(const ClusterShape& shape) : shape_(shape) {}
 
-  /// A mishap outlives this.
-  void begin(const ScheduledFault& mishap, Time now);
-  void end(const ScheduledFault& mishap, Time now);
+  /// `scheduled` must outlive this object.
+  void begin(const ScheduledFault& scheduled, Time now);
+  void end(const ScheduledFault& scheduled, Time now);
 
   bool has(Fault fault, const std::string& node) const;
   bool is_cut(const std::string& one, const std::string& other) const;
@@ -31,12 +31,12 @@ class Conditions {
   };
 
   bool are_linked(const std::string& one, const std::string& other) const;
-  bool has_way() const;
-  void note_way(Time now);
+  bool can_serve() const;
+  void update_spans(Time now);
 
-  const Shape& shape_;
-  std::vector<const ScheduledFault*> in_force_;
-  /// When there was a way.
+  const ClusterShape& shape_;
+  std::vector<const ScheduledFault*> active_;
+  /// The periods in which `can_serve` was true.
   std::vector<Span> spans_{{Time() - resumption_bound}};
 };
 

@@ -1,4 +1,4 @@
-#include "apps/sim/faults/inspector.hpp"
+#include "apps/sim/faults/final_state_checker.hpp"
 
 #include <fmt/ranges.h>
 
@@ -12,20 +12,20 @@
 namespace reprise::sim::faults {
 namespace {
 
-/// Ample for a question and its answer.
+/// Long enough for a request and its reply.
 constexpr std::chrono::milliseconds round_trip{10};
 
-/// A probe is known by the number of its choice, which no call has.
+/// The choice index that marks a probe. No real call uses it.
 constexpr uint32_t probe_choice = std::numeric_limits<uint32_t>::max();
 
 class ProbedPolicy : public RoutingPolicy {
  public:
-  ProbedPolicy(std::unique_ptr<RoutingPolicy> policy, Sightings& sightings)
-      : policy_(std::move(policy)), sightings_(sightings) {}
+  ProbedPolicy(std::unique_ptr<RoutingPolicy> policy, ProbeResults& probe_results)
+      : policy_(std::move(policy)), probe_results_(probe_results) {}
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
     if (request.id.choice != probe_choice) return policy_->choose(request, candidates);
-    std::vector<CandidateSnapshot>& seen = sightings_[request.id.call] = {};
+    std::vector<CandidateSnapshot>& seen = probe_results_[request.id.call] = {};
     for (const Candidate& worker : candidates)
       seen.push_back({std::string(worker.name), worker.load, worker.tokens});
     return std::nullopt;
@@ -33,7 +33,7 @@ class ProbedPolicy : public RoutingPolicy {
 
  private:
   std::unique_ptr<RoutingPolicy> policy_;
-  Sightings& sightings_;
+  ProbeResults& probe_results_;
 };
 
 Message generate_of(const Job& job) {
@@ -47,46 +47,47 @@ Message generate_of(const Job& job) {
 
 }  // namespace
 
-std::unique_ptr<RoutingPolicy> probed(std::unique_ptr<RoutingPolicy> policy, Sightings& sightings) {
-  return std::make_unique<ProbedPolicy>(std::move(policy), sightings);
+std::unique_ptr<RoutingPolicy> probed(std::unique_ptr<RoutingPolicy> policy, ProbeResults& probe_results) {
+  return std::make_unique<ProbedPolicy>(std::move(policy), probe_results);
 }
 
-void Inspector::start() {
-  on(&Inspector::on_blocks);
-  on(&Inspector::on_load);
-  on(&Inspector::on_progress);
-  on(&Inspector::on_rejected);
+void FinalStateChecker::start() {
+  on(&FinalStateChecker::on_blocks);
+  on(&FinalStateChecker::on_load);
+  on(&FinalStateChecker::on_progress);
+  on(&FinalStateChecker::on_rejected);
   if (members(role::router).size() != shape_.routers.size() ||
       members(role::worker).size() != shape_.workers.size() ||
       members(role::shard).size() != shape_.shards.size()) {
-    breach(Promise::service_resumes, "some actor has not come back");
+    record_violation(Invariant::service_resumes, "some actor has not come back");
     is_over_ = true;
     return;
   }
-  for (const auto& [node, bulk] : traces_.bulks) {
-    if (!bulk.expired()) breach(Promise::no_block_leak, node + " still holds bulk memory");
+  for (const auto& [node, bulk] : observed_.bulks) {
+    if (!bulk.expired()) record_violation(Invariant::no_block_leak, node + " still holds bulk memory");
   }
-  ask_for_jobs();
-  ask_holders();
+  find_leaked_jobs();
+  request_snapshots();
 }
 
-/// A job that is out of credit shows in no load, but a worker disowns only one that it does not have.
-void Inspector::ask_for_jobs() {
+/// Finds leaked jobs. One that is out of credit shows in no load report, so this sends credit to every job: a
+/// worker rejects it only if it no longer has the job.
+void FinalStateChecker::find_leaked_jobs() {
   for (const Member& worker : members(role::worker)) {
-    const auto jobs = traces_.jobs.find(worker.address);
-    if (jobs == traces_.jobs.end()) continue;
+    const auto jobs = observed_.jobs.find(worker.address);
+    if (jobs == observed_.jobs.end()) continue;
     for (const AttemptId& id : jobs->second) {
-      suspects_.insert(id);
+      leaked_jobs_.insert(id);
       send(worker.address, Message::of<wire::Credit>([&](auto out) { wire::write(out.initId(), id); }));
     }
   }
 }
 
-void Inspector::on_rejected(wire::Rejected::Reader rejected) {
-  suspects_.erase(wire::read(rejected.getId()));
+void FinalStateChecker::on_rejected(wire::Rejected::Reader rejected) {
+  leaked_jobs_.erase(wire::read(rejected.getId()));
 }
 
-void Inspector::ask_holders() {
+void FinalStateChecker::request_snapshots() {
   for (const Member& shard : members(role::shard)) subscribe<wire::BlockEvent>(shard.address, true);
   for (const Member& worker : members(role::worker)) {
     subscribe<wire::BlockEvent>(worker.address, true);
@@ -98,28 +99,30 @@ void Inspector::ask_holders() {
   });
 }
 
-void Inspector::on_blocks(wire::BlockEvent::Reader event) {
+void FinalStateChecker::on_blocks(wire::BlockEvent::Reader event) {
   if (!event.getSnapshot()) return;
   ByTier<std::set<BlockKey>>& held = held_[message().sender] = {};
   for (const BlockChanges& changes : wire::read_list(event.getChanges(), wire::reader))
     held[changes.tier].insert(changes.stored.begin(), changes.stored.end());
 }
 
-void Inspector::on_load(wire::LoadEvent::Reader event) {
+void FinalStateChecker::on_load(wire::LoadEvent::Reader event) {
   loads_[message().sender] = wire::read(event);
 }
 
-void Inspector::check_holders() {
-  for (const AttemptId& id : suspects_)
-    breach(Promise::no_job_leak, fmt::format("a worker still has call {}", std::to_underlying(id.call)));
+void FinalStateChecker::check_holders() {
+  for (const AttemptId& id : leaked_jobs_)
+    record_violation(Invariant::no_job_leak,
+                     fmt::format("a worker still has call {}", std::to_underlying(id.call)));
   for (const Member& worker : members(role::worker)) {
     const Load& load = loads_[worker.address];
-    if (load.sequences > 0) breach(Promise::no_job_leak, worker.name + " still has a sequence");
-    if (load.claimed_pages > 0) breach(Promise::no_block_leak, worker.name + " still has a page pinned");
+    if (load.sequences > 0) record_violation(Invariant::no_job_leak, worker.name + " still has a sequence");
+    if (load.claimed_pages > 0)
+      record_violation(Invariant::no_block_leak, worker.name + " still has a page pinned");
   }
 }
 
-Inspector::Whereabouts Inspector::whereabouts_of(const BlockKey& key) const {
+FinalStateChecker::NearestTiers FinalStateChecker::nearest_tiers_of(const BlockKey& key) const {
   const auto nearest_at = [&](const ByTier<std::set<BlockKey>>& held) {
     return std::ranges::find_if(all_tiers, [&](Tier tier) { return held[tier].contains(key); });
   };
@@ -127,7 +130,7 @@ Inspector::Whereabouts Inspector::whereabouts_of(const BlockKey& key) const {
   for (const auto& held : held_ | std::views::values) nearest = std::min(nearest, nearest_at(held));
   if (nearest == all_tiers.end()) return {};
 
-  Whereabouts tiers;
+  NearestTiers tiers;
   for (const Member& worker : members(role::worker)) {
     const auto* own = nearest_at(held_.at(worker.address));
     tiers[worker.name] = own != all_tiers.end() ? *own : std::max(*nearest, Tier::peer);
@@ -135,23 +138,23 @@ Inspector::Whereabouts Inspector::whereabouts_of(const BlockKey& key) const {
   return tiers;
 }
 
-/// A policy is shown only sums, so each probe asks of blocks that should all be in the same places.
-void Inspector::probe_indices() {
-  std::map<Whereabouts, std::vector<BlockKey>> groups;
-  for (const BlockKey& key : traces_.keys) groups[whereabouts_of(key)].push_back(key);
-  const size_t most_blocks = shape_.engine.kv_tokens / shape_.engine.block_tokens - 1;
+/// A policy sees only token totals, so each probe asks about blocks that should all be in the same tiers.
+void FinalStateChecker::probe_indices() {
+  std::map<NearestTiers, std::vector<BlockKey>> groups;
+  for (const BlockKey& key : observed_.keys) groups[nearest_tiers_of(key)].push_back(key);
+  const size_t max_blocks = shape_.engine.kv_tokens / shape_.engine.block_tokens - 1;
   for (const Member& router : members(role::router)) {
     for (uint64_t tenant = 1; tenant <= tenants + 1; ++tenant) send_probe({router}, {}, tenant);
     for (const auto& [expected, keys] : groups) {
-      for (const auto some : keys | std::views::chunk(most_blocks))
+      for (const auto some : keys | std::views::chunk(max_blocks))
         send_probe({router, some.size(), expected}, some, random());
     }
   }
   after(round_trip, [this] { check_probes(); });
 }
 
-/// Its quota is one call, so the router refuses it if it still counts another of that tenant.
-void Inspector::send_probe(Probe probe, std::span<const BlockKey> keys, uint64_t tenant) {
+/// The probe's quota is one call, so the router rejects it if it still counts another call of that tenant.
+void FinalStateChecker::send_probe(Probe probe, std::span<const BlockKey> keys, uint64_t tenant) {
   const auto tokens = static_cast<uint32_t>(keys.size()) * shape_.engine.block_tokens + 1;
   const Job job{.id = {CallId{random()}, probe_choice},
                 .flow = {.tenant = tenant},
@@ -166,18 +169,19 @@ void Inspector::send_probe(Probe probe, std::span<const BlockKey> keys, uint64_t
   probes_[job.id.call] = std::move(probe);
 }
 
-void Inspector::check_probes() {
+void FinalStateChecker::check_probes() {
   for (const auto& [call, probe] : std::exchange(probes_, {})) {
     send(probe.router.address,
          Message::of<wire::Cancel>([&](auto out) { wire::write(out.initId(), {call, probe_choice}); }));
-    const auto seen = sightings_.find(call);
-    if (seen == sightings_.end()) {
-      breach(Promise::no_job_leak, probe.router.name + " still counts a call, or sees no worker with room");
+    const auto seen = probe_results_.find(call);
+    if (seen == probe_results_.end()) {
+      record_violation(Invariant::no_job_leak,
+                       probe.router.name + " still counts a call, or sees no worker with room");
       continue;
     }
-    if (seen->second.size() != shape_.workers.size() - (shape_.has_prefiller ? 1 : 0))
-      breach(Promise::service_resumes, probe.router.name + " lacks a worker");
-    for (const CandidateSnapshot& sighting : seen->second) check_sighting(probe, sighting);
+    if (seen->second.size() != shape_.workers.size() - (shape_.has_prefill_worker ? 1 : 0))
+      record_violation(Invariant::service_resumes, probe.router.name + " lacks a worker");
+    for (const CandidateSnapshot& snapshot : seen->second) check_snapshot(probe, snapshot);
   }
   if (std::exchange(has_filled_pools_, true)) {
     is_over_ = true;
@@ -186,21 +190,22 @@ void Inspector::check_probes() {
   }
 }
 
-void Inspector::check_sighting(const Probe& probe, const CandidateSnapshot& sighting) {
-  if (sighting.load.sequences > 0 || sighting.load.claimed_pages > 0)
-    breach(Promise::no_job_leak, fmt::format("{} takes {} to be busy", probe.router.name, sighting.worker));
+void FinalStateChecker::check_snapshot(const Probe& probe, const CandidateSnapshot& snapshot) {
+  if (snapshot.load.sequences > 0 || snapshot.load.claimed_pages > 0)
+    record_violation(Invariant::no_job_leak,
+                     fmt::format("{} believes that {} is busy", probe.router.name, snapshot.worker));
   ByTier<uint32_t> expected;
   if (!probe.expected.empty())
-    expected[probe.expected.at(sighting.worker)] =
+    expected[probe.expected.at(snapshot.worker)] =
         static_cast<uint32_t>(probe.blocks) * shape_.engine.block_tokens;
-  if (sighting.tokens == expected) return;
-  breach(Promise::index_converges,
-         fmt::format("by tier, {} takes {} to have {} tokens, and it has {}", probe.router.name,
-                     sighting.worker, sighting.tokens.values, expected.values));
+  if (snapshot.tokens == expected) return;
+  record_violation(Invariant::index_converges,
+                   fmt::format("by tier, {} believes that {} has {} tokens, but it has {}", probe.router.name,
+                               snapshot.worker, snapshot.tokens.values, expected.values));
 }
 
-void Inspector::fill_pools() {
-  constexpr std::chrono::seconds patience{10};
+void FinalStateChecker::fill_pools() {
+  constexpr std::chrono::seconds timeout{10};
   const uint32_t tokens = shape_.engine.kv_tokens - 1;
   for (const Member& worker : members(role::worker)) {
     filling_[worker.address] = worker.name;
@@ -211,19 +216,19 @@ void Inspector::fill_pools() {
                                       .max_tokens = 1,
                                       .credit_tokens = 1}));
   }
-  await_pools(now() + patience);
+  await_pools(now() + timeout);
 }
 
-void Inspector::on_progress(wire::Progress::Reader /*progress*/) {
+void FinalStateChecker::on_progress(wire::Progress::Reader /*progress*/) {
   filling_.erase(message().sender);
 }
 
-void Inspector::await_pools(Time deadline) {
+void FinalStateChecker::await_pools(Time deadline) {
   // Long enough for the new blocks to reach the shards.
-  constexpr std::chrono::milliseconds pause{500};
-  if (filling_.empty()) return after(pause, [this] { ask_holders(); });
-  if (now() < deadline) return after(pause / 5, [this, deadline] { await_pools(deadline); });
-  breach(Promise::no_block_leak, filling_.begin()->second + " cannot use all of its pages");
+  constexpr std::chrono::milliseconds delay{500};
+  if (filling_.empty()) return after(delay, [this] { request_snapshots(); });
+  if (now() < deadline) return after(delay / 5, [this, deadline] { await_pools(deadline); });
+  record_violation(Invariant::no_block_leak, filling_.begin()->second + " cannot use all of its pages");
   is_over_ = true;
 }
 
