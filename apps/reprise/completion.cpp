@@ -1,8 +1,8 @@
-#include "apps/reprise/completion.hpp"
-
 #include <fmt/ranges.h>
 
 #include <map>
+
+#include "apps/reprise/subcommands.hpp"
 
 namespace reprise {
 namespace {

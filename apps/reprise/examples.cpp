@@ -1,6 +1,6 @@
-#include "apps/reprise/examples.hpp"
-
 #include <map>
+
+#include "apps/reprise/subcommands.hpp"
 
 namespace reprise {
 namespace {

@@ -1,13 +1,8 @@
 #include <CLI/CLI.hpp>
 
 #include "apps/reprise/commands.hpp"
-#include "apps/reprise/completion.hpp"
-#include "apps/reprise/examples.hpp"
-#include "apps/reprise/inspect/explain.hpp"
-#include "apps/reprise/measure/bench.hpp"
-#include "apps/reprise/measure/sim.hpp"
 #include "apps/reprise/options.hpp"
-#include "apps/reprise/serve_options.hpp"
+#include "apps/reprise/subcommands.hpp"
 
 namespace reprise {
 namespace {

@@ -1,10 +1,9 @@
-#include "apps/reprise/serve_options.hpp"
-
 #include <fmt/format.h>
 
 #include "apps/node/extensions.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
+#include "apps/reprise/subcommands.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 #include "schema/util/byte_size.hpp"
@@ -12,15 +11,20 @@
 namespace reprise {
 namespace {
 
-CLI::Option* add_size_option(CLI::App& command, const char* name, uint64_t& bytes, const char* help) {
-  const auto read = [name, &bytes](const std::string& text) {
+/// Wraps a parser of a flag's value, so that its errors begin with the flag.
+auto with_flag_in_errors(const char* flag, auto parse) {
+  return [=](const std::string& text) {
     try {
-      bytes = parse_byte_size(text);
+      parse(text);
     } catch (const Error& error) {
-      throw Error::invalid(std::string(name) + " " + error.what());
+      throw Error::invalid(fmt::format("{} {}", flag, error.what()));
     }
   };
-  return command.add_option_function<std::string>(name, read, help)
+}
+
+CLI::Option* add_size_option(CLI::App& command, const char* name, uint64_t& bytes, const char* help) {
+  const auto read = [&bytes](const std::string& text) { bytes = parse_byte_size(text); };
+  return command.add_option_function<std::string>(name, with_flag_in_errors(name, read), help)
       ->type_name("SIZE")
       ->default_str(bytes == 0 ? "" : format_byte_size(bytes));
 }
@@ -59,7 +63,7 @@ void add_worker_options(CLI::App& command, ServeOptions& options) {
             "CPU, 0 on a GPU)");
   add_count(command, "--person-step-ms", worker.person_step_ms, 1, limits::person_step_ms,
             "Maximum step time under interactive traffic. Lower values cut TTFT and inter-token latency but "
-            "slow prefill (default: max(25, 8 x the fastest decode step))");
+            "slow prefill (default: 8 x the fastest decode step, at least 25)");
 }
 
 void add_gateway_options(CLI::App& command, ServeOptions& options) {
@@ -87,11 +91,11 @@ void add_cache_options(CLI::App& command, ServeOptions& options) {
   WorkerSpec& worker = options.worker;
   ShardSpec& shard = options.shard;
   add_count(command, "--kv-tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens,
-            "KV cache size per worker, in tokens (default on a GPU: (free memory - 1 GiB) / its workers; on "
-            "the CPU: max(65,536, context length), up to (RAM - weights) / 2 / workers)");
+            "KV cache size per worker, in tokens (default on a GPU: (free memory - 1 GiB) / workers on that "
+            "GPU; on the CPU: max(65,536, context length), up to (RAM - weights) / 2 / workers)");
   add_count(command, "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
             "Host RAM per worker for offloading evicted KV blocks, in tokens (default on a GPU: --kv-tokens, "
-            "up to RAM / 4 / workers; on the CPU: max(0, default --kv-tokens - given --kv-tokens))");
+            "up to RAM / 4 / workers; on the CPU: 0, plus whatever --kv-tokens is below its default)");
   command.add_flag("--always-fetch", worker.always_fetch,
                    "Always fetch cached KV blocks, even if recomputing them is predicted to be faster");
   CLI::Option* folder =
@@ -120,15 +124,6 @@ void add_price_options(CLI::App& command, Prices& prices) {
 }
 
 void add_access_options(CLI::App& command, ServeOptions& options) {
-  const auto with_flag_in_errors = [](const char* flag, auto use) {
-    return [=](const std::string& text) {
-      try {
-        use(text);
-      } catch (const Error& error) {
-        throw Error::invalid(fmt::format("{} {}", flag, error.what()));
-      }
-    };
-  };
   command
       .add_option("--secret-file", options.secret_file,
                   "Secret that protects the admin routes (default: one generated for this user)")

@@ -1,11 +1,10 @@
-#include "apps/reprise/inspect/explain.hpp"
-
 #include "apps/reprise/admin_client.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/inspect/explain_bodies.hpp"
 #include "apps/reprise/inspect/explain_text.hpp"
 #include "apps/reprise/inspect/gateway_query.hpp"
 #include "apps/reprise/inspect/terminal_text.hpp"
+#include "apps/reprise/subcommands.hpp"
 
 namespace reprise {
 namespace {

@@ -1,5 +1,3 @@
-#include "apps/reprise/measure/bench.hpp"
-
 #include <fmt/format.h>
 
 #include <cstdlib>
@@ -13,6 +11,7 @@
 #include "apps/reprise/measure/progress_line.hpp"
 #include "apps/reprise/measure/run_output.hpp"
 #include "apps/reprise/options.hpp"
+#include "apps/reprise/subcommands.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {

@@ -1,5 +1,3 @@
-#include "apps/reprise/measure/sim.hpp"
-
 #include <fmt/ranges.h>
 
 #include <atomic>
@@ -9,8 +7,8 @@
 #include "apps/node/machine.hpp"
 #include "apps/reprise/measure/run_output.hpp"
 #include "apps/reprise/measure/sim_contenders.hpp"
-#include "apps/reprise/measure/sim_faults.hpp"
 #include "apps/reprise/options.hpp"
+#include "apps/reprise/subcommands.hpp"
 #include "apps/sim/rivals.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"

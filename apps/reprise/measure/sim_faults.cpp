@@ -1,11 +1,10 @@
-#include "apps/reprise/measure/sim_faults.hpp"
-
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 
 #include "apps/reprise/options.hpp"
+#include "apps/reprise/subcommands.hpp"
 #include "apps/sim/faults/campaign.hpp"
 #include "schema/error.hpp"
 #include "schema/log.hpp"

@@ -112,7 +112,7 @@ std::string_view Cluster::role_of(const std::string& node) const {
 
 std::unique_ptr<Actor> Cluster::make_actor(const std::string& node) {
   if (expected_starts_.erase(node) == 0)
-    journal_.record_violation(now(), Invariant::no_actor_fails, node + " ended by itself");
+    journal_.violate(now(), Invariant::no_actor_fails, node + " ended by itself");
   if (role_of(node) == role::worker) {
     WorkerOptions options = shape_.worker;
     if (shape_.has_prefill_worker)

@@ -59,12 +59,12 @@ void FinalStateChecker::start() {
   if (members(role::router).size() != shape_.routers.size() ||
       members(role::worker).size() != shape_.workers.size() ||
       members(role::shard).size() != shape_.shards.size()) {
-    record_violation(Invariant::service_resumes, "some actor has not come back");
+    violate(Invariant::service_resumes, "some actor has not come back");
     is_over_ = true;
     return;
   }
   for (const auto& [node, bulk] : observed_.bulks) {
-    if (!bulk.expired()) record_violation(Invariant::no_block_leak, node + " still holds bulk memory");
+    if (!bulk.expired()) violate(Invariant::no_block_leak, node + " still holds bulk memory");
   }
   find_leaked_jobs();
   request_snapshots();
@@ -112,13 +112,11 @@ void FinalStateChecker::on_load(wire::LoadEvent::Reader event) {
 
 void FinalStateChecker::check_holders() {
   for (const AttemptId& id : leaked_jobs_)
-    record_violation(Invariant::no_job_leak,
-                     fmt::format("a worker still has call {}", std::to_underlying(id.call)));
+    violate(Invariant::no_job_leak, fmt::format("a worker still has call {}", std::to_underlying(id.call)));
   for (const Member& worker : members(role::worker)) {
     const Load& load = loads_[worker.address];
-    if (load.sequences > 0) record_violation(Invariant::no_job_leak, worker.name + " still has a sequence");
-    if (load.claimed_pages > 0)
-      record_violation(Invariant::no_block_leak, worker.name + " still has a page pinned");
+    if (load.sequences > 0) violate(Invariant::no_job_leak, worker.name + " still has a sequence");
+    if (load.claimed_pages > 0) violate(Invariant::no_block_leak, worker.name + " still has a page pinned");
   }
 }
 
@@ -175,12 +173,12 @@ void FinalStateChecker::check_probes() {
          Message::of<wire::Cancel>([&](auto out) { wire::write(out.initId(), {call, probe_choice}); }));
     const auto seen = probe_results_.find(call);
     if (seen == probe_results_.end()) {
-      record_violation(Invariant::no_job_leak,
-                       probe.router.name + " still counts a call, or sees no worker with room");
+      violate(Invariant::no_job_leak,
+              probe.router.name + " still counts a call, or sees no worker with room");
       continue;
     }
     if (seen->second.size() != shape_.workers.size() - (shape_.has_prefill_worker ? 1 : 0))
-      record_violation(Invariant::service_resumes, probe.router.name + " lacks a worker");
+      violate(Invariant::service_resumes, probe.router.name + " lacks a worker");
     for (const CandidateSnapshot& snapshot : seen->second) check_snapshot(probe, snapshot);
   }
   if (std::exchange(has_filled_pools_, true)) {
@@ -192,16 +190,16 @@ void FinalStateChecker::check_probes() {
 
 void FinalStateChecker::check_snapshot(const Probe& probe, const CandidateSnapshot& snapshot) {
   if (snapshot.load.sequences > 0 || snapshot.load.claimed_pages > 0)
-    record_violation(Invariant::no_job_leak,
-                     fmt::format("{} believes that {} is busy", probe.router.name, snapshot.worker));
+    violate(Invariant::no_job_leak,
+            fmt::format("{} believes that {} is busy", probe.router.name, snapshot.worker));
   ByTier<uint32_t> expected;
   if (!probe.expected.empty())
     expected[probe.expected.at(snapshot.worker)] =
         static_cast<uint32_t>(probe.blocks) * shape_.engine.block_tokens;
   if (snapshot.tokens == expected) return;
-  record_violation(Invariant::index_converges,
-                   fmt::format("by tier, {} believes that {} has {} tokens, but it has {}", probe.router.name,
-                               snapshot.worker, snapshot.tokens.values, expected.values));
+  violate(Invariant::index_converges,
+          fmt::format("by tier, {} believes that {} has {} tokens, but it has {}", probe.router.name,
+                      snapshot.worker, snapshot.tokens.values, expected.values));
 }
 
 void FinalStateChecker::fill_pools() {
@@ -228,7 +226,7 @@ void FinalStateChecker::await_pools(Time deadline) {
   constexpr std::chrono::milliseconds delay{500};
   if (filling_.empty()) return after(delay, [this] { request_snapshots(); });
   if (now() < deadline) return after(delay / 5, [this, deadline] { await_pools(deadline); });
-  record_violation(Invariant::no_block_leak, filling_.begin()->second + " cannot use all of its pages");
+  violate(Invariant::no_block_leak, filling_.begin()->second + " cannot use all of its pages");
   is_over_ = true;
 }
 

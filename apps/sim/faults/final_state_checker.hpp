@@ -62,9 +62,7 @@ class FinalStateChecker : public Actor {
   void check_snapshot(const Probe& probe, const CandidateSnapshot& snapshot);
   void fill_pools();
   void await_pools(Time deadline);
-  void record_violation(Invariant invariant, const std::string& how) {
-    journal_.record_violation(now(), invariant, how);
-  }
+  void violate(Invariant invariant, const std::string& how) { journal_.violate(now(), invariant, how); }
 
   const ClusterShape& shape_;
   const LinkObservations& observed_;

@@ -156,7 +156,7 @@ struct Journal {
   void note(Time at, std::string text) { timeline.push_back({at, std::move(text)}); }
 
   /// Records only an invariant's first violation, since the rest tend to follow from it.
-  void record_violation(Time at, Invariant invariant, const std::string& how) {
+  void violate(Time at, Invariant invariant, const std::string& how) {
     if (std::exchange(broken[invariant], 1) == 0)
       note(at, "BROKEN " + std::string(name_of(invariant)) + ": " + how);
   }

@@ -96,13 +96,13 @@ void Traffic::on_delta(wire::Delta::Reader reader) {
   CallState& tracked = calls_.at(id);
   Answer& received = tracked.received.at(delta.choice);
   if (tracked.state == CallState::State::ended || received.finish != Finish::none)
-    journal_.record_violation(now(), Invariant::ends_once, tracked.name + " went on after its end");
+    journal_.violate(now(), Invariant::ends_once, tracked.name + " went on after its end");
   received.text += delta.text;
   received.finish = delta.finish;
   if (!tracked.turn->answers[delta.choice].text.starts_with(received.text)) {
-    journal_.record_violation(now(), Invariant::same_output,
-                              fmt::format("choice {} of {} is wrong by token {}", delta.choice, tracked.name,
-                                          received.text.size()));
+    journal_.violate(now(), Invariant::same_output,
+                     fmt::format("choice {} of {} is wrong by token {}", delta.choice, tracked.name,
+                                 received.text.size()));
   }
   last_delta_ = tracked.last_activity = now();
   const bool is_due = ++tracked.deltas % (limits::unread_deltas / 4) == 0;
@@ -120,7 +120,7 @@ void Traffic::end(CallId id, const Result<Usage>& outcome) {
   CallState& tracked = calls_.at(id);
   const CallState::State before = std::exchange(tracked.state, CallState::State::ended);
   if (before == CallState::State::ended)
-    journal_.record_violation(now(), Invariant::ends_once, tracked.name + " ended twice");
+    journal_.violate(now(), Invariant::ends_once, tracked.name + " ended twice");
   if (before != CallState::State::open) return;
   journal_.note(now(), outcome ? fmt::format("{} ends on {}, with {} tokens cached", tracked.name,
                                              outcome->worker, outcome->cached_tokens)
@@ -136,10 +136,10 @@ void Traffic::check_answers(const CallState& tracked, const Usage& usage) {
   for (const auto& [received, expected] : std::views::zip(tracked.received, tracked.turn->answers)) {
     tokens += expected.tokens;
     if (received.text != expected.text || received.finish != expected.finish)
-      journal_.record_violation(now(), Invariant::same_output, tracked.name + " ended in the wrong place");
+      journal_.violate(now(), Invariant::same_output, tracked.name + " ended in the wrong place");
   }
   if (usage.completion_tokens == tokens) return;
-  journal_.record_violation(
+  journal_.violate(
       now(), Invariant::same_output,
       fmt::format("{} counts {} tokens, and had {}", tracked.name, usage.completion_tokens, tokens));
 }
@@ -151,8 +151,7 @@ void Traffic::check_error(const CallState& tracked, const Error& error) {
   if (error.remedy() == Remedy::retry_elsewhere && has_waited && !active_faults_.could_serve(since, now())) {
     ++journal_.recoveries[Recovery::refusal_in_outage];
   } else {
-    journal_.record_violation(now(), Invariant::no_needless_error,
-                              fmt::format("{}: {}", tracked.name, error.what()));
+    journal_.violate(now(), Invariant::no_needless_error, fmt::format("{}: {}", tracked.name, error.what()));
   }
 }
 

@@ -27,7 +27,7 @@ class Trial {
   void run() {
     journal_.note(now(), script_.shape.describe());
     if (!cluster_.world().settle())
-      return journal_.record_violation(now(), Invariant::service_resumes, "the nodes never linked");
+      return journal_.violate(now(), Invariant::service_resumes, "the nodes never linked");
     const Traffic& traffic = start_traffic(script_.conversations);
     inject_faults();
 
@@ -37,7 +37,7 @@ class Trial {
     journal_.resumption = now() - healed;
     for (const Traffic* caller : {&traffic, &recovery_call}) {
       if (!await(*caller, traffic_timeout))
-        return journal_.record_violation(now(), Invariant::ends_once, caller->open_calls() + " never ended");
+        return journal_.violate(now(), Invariant::ends_once, caller->open_calls() + " never ended");
     }
     scheduler().run_for(std::max<Duration>(settle_time, healed + tuning::block_beat + settle_time - now()));
     check_final_state();
@@ -90,8 +90,8 @@ class Trial {
     constexpr std::chrono::seconds max_token_gap{2};
     for (Duration timeout = resumption_bound; !await(recovery_call, timeout); timeout = max_token_gap) {
       if (now() - others.last_delta() < max_token_gap) continue;
-      return journal_.record_violation(now(), Invariant::service_resumes,
-                                       recovery_call.open_calls() + " is not served yet");
+      return journal_.violate(now(), Invariant::service_resumes,
+                              recovery_call.open_calls() + " is not served yet");
     }
   }
 
