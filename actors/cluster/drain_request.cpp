@@ -29,7 +29,7 @@ class Dismissal : public Actor {
     end(std::unexpected(Error(ErrorKind::not_found, complaint)));
   }
 
-  /// A node may have several keepers, and it is enough that one accepts.
+  /// A node may have several discovery actors, and it is enough that one accepts.
   void dismiss(const Member& target) {
     const Message order = Message::of<wire::Dismiss>([&](auto out) {
       if (target.role != role::node) out.setName(wire::text(target.name));

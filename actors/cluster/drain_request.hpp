@@ -6,8 +6,8 @@
 
 namespace reprise {
 
-/// An actor that has the node, actor or upstream of this name drained, and ends. It calls `done` once that
-/// has begun, or with the reason why it cannot.
+/// An actor that requests the drain of the named node, actor or upstream, and ends. It calls `done` once the
+/// drain has begun, or with the reason why it cannot.
 std::unique_ptr<Actor> make_dismissal(std::string name,
                                       std::move_only_function<void(const Result<void>&)> done);
 

@@ -50,7 +50,7 @@ class NodeAgent : public Actor {
     });
     send(agent.address, peers);
     if (!is_among(links, agent)) return;
-    // The newcomer cannot dial those that listen nowhere, such as connectors, so they must dial it.
+    // The new node cannot dial nodes that do not listen, such as connectors, so they must dial it.
     for (const Member& other : members(role::node)) {
       if (other.address != self() && !is_among(links, other)) send(other.address, peers);
     }

@@ -10,9 +10,9 @@
 
 namespace reprise {
 
-/// The actor that speaks for a node (cluster.capnp). It dials `seeds` for ever, and the nodes that its peers
-/// tell of until they have long been gone. `transport` is null for a node that stands alone. `shut_down` must
-/// make another thread end the node.
+/// The actor that represents a node (cluster.capnp). It dials `seeds` for ever, and the nodes that its peers
+/// report until they have long been gone. `transport` is null for a standalone node. `shut_down` must make
+/// another thread end the node.
 std::unique_ptr<Actor> make_node_agent(Transport* transport, std::vector<std::string> seeds,
                                        std::function<void()> shut_down);
 

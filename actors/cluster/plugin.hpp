@@ -28,7 +28,7 @@ namespace reprise {
 
 class RoutingPolicy;
 
-/// Ways to make a `Base`, by name. It holds every registration, so that a name taken twice can be reported.
+/// Factories for a `Base`, by name. It holds every registration, so that a name taken twice can be reported.
 template <class Base>
 using Catalogue = std::multimap<std::string, std::function<std::unique_ptr<Base>(const Settings&)>>;
 

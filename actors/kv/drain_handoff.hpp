@@ -10,19 +10,19 @@
 
 namespace reprise {
 
-/// Blocks under one claim, which are those that one call used last, with the head of their chain first.
+/// Blocks that share one claim, because one call used them last. The head of their chain comes first.
 struct HandoffBatch {
   Claim claim;
   std::vector<BlockLabel> labels;
 };
 
-/// Sorts what a worker or a shard leaves behind into lots, with those that are wanted longest first. Spares
-/// are left out.
+/// Groups the blocks of a draining worker or shard into batches, longest retention first. Spare copies are
+/// left out.
 inline std::vector<HandoffBatch> lots_of(std::vector<HeldBlock> blocks) {
   std::erase_if(blocks, [](const HeldBlock& block) { return block.standing.is_spare(); });
   std::ranges::sort(blocks, {}, [](const HeldBlock& block) {
     const auto& [claim, depth] = block.standing;
-    // The complement turns the order round, and unlike a negation cannot overflow.
+    // The complement reverses the order, and unlike a negation cannot overflow.
     return std::tuple(~claim.until.time_since_epoch().count(), claim.tenant, depth, block.key);
   });
   std::vector<HandoffBatch> lots;

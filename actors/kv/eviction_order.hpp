@@ -13,10 +13,10 @@
 
 namespace reprise {
 
-/// Which of a tier's unused blocks goes next. Every tier has one, so they all keep the same things.
+/// The eviction policy for a tier's unused blocks. Every tier uses it, so they all keep the same things.
 ///
-/// The tenant that holds most for its weight gives way, so none can push another below its share. Of that
-/// tenant's blocks, the one whose claim ends first goes, and of one chain the tail before the head.
+/// It evicts from the tenant that holds most for its weight, so none can push another below its share. Within
+/// that tenant, the block whose claim ends first goes first, and the tail of a chain before its head.
 template <class Item>
 class EvictionOrder {
  public:
@@ -30,7 +30,7 @@ class EvictionOrder {
     account.weight = std::max<uint16_t>(standing.claim.weight, 1);
     account.allowance = static_cast<double>(capacity_) * standing.claim.cache_share;
     account.held += size;
-    ensure(account.entries.insert(entry_of(item, standing)), "an item is filed once");
+    ensure(account.entries.insert(entry_of(item, standing)), "an item is inserted once");
     if (account.is_over()) {
       over_share_.insert(standing.claim.tenant);
     } else {
@@ -43,18 +43,18 @@ class EvictionOrder {
   void erase(const Item& item, const EvictionRank& standing, size_t size = 1) {
     const auto account = accounts_.find(standing.claim.tenant);
     ensure(account != accounts_.end() && account->second.entries.erase(entry_of(item, standing)),
-           "only a filed item is erased");
+           "only an inserted item is erased");
     account->second.held -= size;
     if (!account->second.is_over()) over_share_.erase(account->first);
     if (account->second.entries.empty()) accounts_.erase(account);
     --items_;
   }
 
-  /// What each tenant has in use besides, which counts against its share when one must give way.
+  /// Sets how much each tenant has pinned, which also counts against its share.
   void set_in_use(std::map<uint64_t, size_t> by_tenant) { in_use_ = std::move(by_tenant); }
 
-  /// How much of what is here a tenant should leave alone, since it is within the shares of others that have
-  /// been here lately.
+  /// How much of the cache this tenant should not evict, because it is within the shares of other recently
+  /// active tenants.
   size_t owed_to_others(uint64_t tenant, double weight, Date now) const {
     double weights = weight;
     for (const auto& [other, account] : accounts_) weights += other == tenant ? 0 : account.weight;
@@ -67,10 +67,10 @@ class EvictionOrder {
     return owed;
   }
 
-  /// The item to evict for room, unless there is none.
+  /// The next item to evict for room, if any.
   std::optional<Item> next(Date now) {
     if (accounts_.empty()) return std::nullopt;
-    // Choosing a tenant looks at them all, so the choice stands for a few items.
+    // Choosing a tenant scans them all, so the choice is reused for a few items.
     constexpr size_t streak = 16;
     if (streak_left_ == 0 || !accounts_.contains(giving_way_)) {
       const auto pressure = [&](const auto& account) {

@@ -20,7 +20,7 @@ double burden_of(const Occupant& occupant, Level level) {
   return level == Level::call_class ? occupant.share / occupant.flow.class_weight() : occupant.share;
 }
 
-/// The occupants that are still in question, as the search goes down the levels.
+/// The sequences that could still be the victim, as the search narrows by tenant, class and flow.
 class Suspects {
  public:
   explicit Suspects(std::span<const Occupant> occupants)
@@ -39,7 +39,7 @@ class Suspects {
     return by_branch;
   }
 
-  /// Of equals, that of the youngest occupant.
+  /// A tie goes to the branch of the youngest sequence.
   uint64_t heaviest_branch(Level level) const {
     const auto by_branch = burdens(level);
     const auto branch = [&](size_t index) { return branch_of(occupants_[index].flow, level); };

@@ -11,8 +11,8 @@
 
 namespace reprise {
 
-/// Which shards a block belongs on, by rendezvous hashing on their names. A shard that comes or goes changes
-/// only its own place in each key's order, and one that restarts gets its keys back.
+/// Maps blocks to shards, by rendezvous hashing on the shards' names. A shard that comes or goes changes only
+/// its own place in each key's order, and one that restarts gets its keys back.
 class ShardRing {
  public:
   bool empty() const { return shards_.empty(); }

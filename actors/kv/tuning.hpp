@@ -6,7 +6,7 @@
 /// Tuning constants of the KV cache, which workers, shards and routers share.
 namespace reprise::tuning {
 
-/// Blocks move in runs of this size, or singly if one is larger.
+/// Blocks are transferred in runs of this size, or singly if one is larger.
 inline constexpr size_t block_run_bytes = size_t{4} << 20;
 /// How long a paused agent's blocks outrank one-shot traffic.
 inline constexpr std::chrono::minutes agent_retention{10};
@@ -15,7 +15,7 @@ inline constexpr std::chrono::hours share_protection{1};
 /// How often a worker or a shard publishes a `BlockEvent` with no changes. Its number shows a subscriber the
 /// gap that a lost last event would otherwise hide.
 inline constexpr std::chrono::seconds block_beat{5};
-/// What a block takes of its RAM beside its own bytes.
+/// The RAM that a shard needs for a block besides the block's bytes.
 inline constexpr size_t shard_bookkeeping_bytes = 384;
 /// The peers among which a draining worker divides its blocks.
 inline constexpr size_t heirs = 8;

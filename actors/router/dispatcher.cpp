@@ -19,7 +19,7 @@ Error cancelled() {
   return {Remedy::fix_request, "the job was cancelled", "cancelled"};
 }
 
-/// What a job will cost its worker, by the measure in which workers report it.
+/// A job's expected device time, in the measure that workers report.
 double expected_service_s(const RouteRequest& request, const Candidate& worker) {
   const uint32_t cached = worker.tokens.total();
   const double step_share_s = worker.cost.step_s / (worker.load.sequences + 1);
@@ -51,11 +51,11 @@ void Dispatcher::enqueue(RoutedJob ticket, Time now) {
   overload_.arrived(flow.tenant, now);
   floods_.arrived(flow, now);
 
-  // A person is never held back, nor is a reply that has begun.
+  // Interactive requests and resumed jobs are never held.
   const bool may_be_held = ticket.will_return() && flow.call_class != CallClass::interactive &&
                            !ticket.is_resumed() && !working_set_.is_member(ticket.session);
   const Flow its_flow = flow;
-  // Until it has been looked at, a returning session is taken to be warm and a new one cold.
+  // Until its prefix is matched, a returning session is assumed to be cached and a new one not.
   const uint32_t new_tokens = working_set_.has_run(ticket.session) ? 0 : ticket.tokens;
   room_.add({.ticket = std::move(ticket),
              .new_tokens = new_tokens,
@@ -66,7 +66,7 @@ void Dispatcher::enqueue(RoutedJob ticket, Time now) {
       overload_.allowance(its_flow.tenant, room_.size_of_tenant(its_flow), now).transform([&](size_t jobs) {
         return std::max(jobs, fleet_.size() + 1);
       });
-  // No call goes during a cold start, which is no sign that they come too fast.
+  // Nothing is dispatched during a cold start, and that is not an overload.
   if (has_scaler_ && fleet_.longest_context() == 0) allowance.reset();
   while (const auto surplus = room_.surplus(its_flow, allowance)) refuse(*surplus->first, surplus->second);
   has_arrival_ = true;
@@ -84,7 +84,7 @@ void Dispatcher::report(const Address& worker, const Load& load, std::span<const
     if (found == running_.end() || found->second.worker != worker) continue;
     Running& job = found->second;
     const bool has_ended = report.stage == JobReport::Stage::ended;
-    // It was charged what it was expected to cost. Only its end shows that to have been too much.
+    // The job was charged its expected cost. An overcharge is refunded only when it ends.
     if (has_ended || report.service_s > job.charged_s)
       charge(job.flow, report.service_s - std::exchange(job.charged_s, report.service_s));
     if (report.generated_tokens > job.paid_tokens)
@@ -118,12 +118,12 @@ void Dispatcher::lose(const Address& peer, Time now) {
 }
 
 std::vector<DispatchResult> Dispatcher::decide(Time now) {
-  // An arrival gives no other job room, so it is the only one to be looked at, and chores wait for a moment.
+  // An arrival frees no room, so only the new job is routed, and housekeeping is put off.
   const bool has_arrival = std::exchange(has_arrival_, false);
   if (now - last_housekeeping_ >= (has_arrival ? 20 : 5) * tick) keep_house(now);
   // Waiting changes a job's cost even when nothing else happens, but gives it no room.
   const Duration round_pause = policy_has_waiters_ ? tick : 20 * tick;
-  // A large, full fleet has news all the time, and would spend the router on rounds that dispatch little.
+  // A large, full fleet changes all the time, and rounds that dispatch little would saturate the router.
   constexpr size_t cheap_round = 8192;
   constexpr size_t pairs_per_tick = 16'384;
   const Duration rest = weighed_in_vain_ < cheap_round
@@ -211,7 +211,7 @@ std::span<const Candidate> Dispatcher::appraise(QueuedJob& waiter, RouteRequest&
     terms.reserved = reservation_->worker;
   const std::span<const Candidate> candidates = fleet_.appraise(request, terms);
   uint32_t cached = 0;
-  // Workers that fetch from each other all have the same to draw on.
+  // Workers that fetch from each other can all reach the same blocks, so one is enough to look at.
   for (const Candidate& worker :
        candidates | std::views::take(waiter.ticket.likely_tokens ? candidates.size() : 1))
     cached = std::max(cached, worker.tokens.total() + request.pending_tokens);

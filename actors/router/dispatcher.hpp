@@ -19,8 +19,9 @@
 
 namespace reprise {
 
-/// A router's policy for one model. Jobs wait here, in fair order, until the worker that they should go to
-/// has room, and are accounted for until they end. Events go in, and `decide` says what follows from them.
+/// The router's admission and placement for one model, as a plain class. Jobs wait here, in fair order, until
+/// their chosen worker has room, and are accounted for until they end. Events go in, and `decide` returns the
+/// dispatches and rejections.
 class Dispatcher {
  public:
   Dispatcher(std::string model, BlockDirectory& directory, std::unique_ptr<RoutingPolicy> policy);
@@ -28,7 +29,7 @@ class Dispatcher {
   void add_worker(const Address& address, std::string name) { fleet_.add(address, std::move(name)); }
   void report(const Address& worker, const Load& load, std::span<const JobReport> jobs, Time now);
   bool has_workers() const { return fleet_.size() > 0; }
-  /// One that is not keeps its quotas and its hot prefixes, for when its workers return.
+  /// An unused dispatcher keeps its quotas and its hot prefixes, for when its workers return.
   bool is_in_use() const { return has_workers() || has_scaler_ || !room_.empty(); }
   void set_pool_bytes(uint64_t bytes) { pool_bytes_ = bytes; }
   /// With a scaler, jobs wait for a worker to start as they would for room.
@@ -45,11 +46,11 @@ class Dispatcher {
   static constexpr std::chrono::milliseconds tick{50};
   std::vector<SessionMove> take_handovers() { return std::exchange(handovers_, {}); }
 
-  /// Where to bring a prefix, and from where. The keys are cut to those worth bringing. Throws an `Error` if
-  /// no worker has that name, or the context for it.
+  /// Chooses the worker and the sources for a prefetch, and trims `keys` to those worth fetching. Throws an
+  /// `Error` if no worker has that name, or a long enough context.
   Assignment place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
                           std::string_view worker);
-  /// What a new worker should load, and where it can fetch each.
+  /// The prefixes that a new worker should load, and where it can fetch each.
   const HotPrefixes& hot_prefixes() const { return hot_prefixes_; }
   std::vector<BlockRange> sources_for(const Address& worker, FormatId format,
                                       std::span<const BlockKey> keys) {
@@ -59,14 +60,14 @@ class Dispatcher {
   Backlog backlog();
 
  private:
-  /// A job that a worker has.
+  /// A job that has been dispatched to a worker.
   struct Running {
     Flow flow;
     Address session;
     Address worker;
     double charged_s = 0;
     uint32_t paid_tokens = 0;
-    /// For when it has its first token.
+    /// Sent when the job has its first token.
     std::optional<SessionMove> handover;
     bool is_prefilled = false;
   };
@@ -123,12 +124,12 @@ class Dispatcher {
   std::vector<SessionMove> handovers_;
   uint64_t round_ = 1;
   uint64_t dispatches_ = 0;
-  /// The pairs of a job and a worker that this round has weighed, for jobs that still wait.
+  /// The job-worker pairs that this round has evaluated without a dispatch.
   size_t weighed_in_vain_ = 0;
-  /// Whether anything has happened since the last round that could let a job go.
+  /// Whether anything has changed since the last round that could let a job be dispatched.
   bool has_news_ = false;
   bool has_arrival_ = false;
-  /// Whether a job that could have gone in this round waits because the policy would have it so.
+  /// Whether the policy deferred a job in this round although some worker had room.
   bool policy_has_waiters_ = false;
   Time last_round_;
   Time last_housekeeping_;

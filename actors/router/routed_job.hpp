@@ -34,7 +34,7 @@ struct RoutedJob {
   Time arrived;
   /// Nodes and edges.
   uint32_t grammar_parts = 0;
-  /// For an upstream engine, which alone can tell whether it fits: the context that it probably needs.
+  /// For an upstream, which alone can tell whether the job fits: an estimate of the context that it needs.
   std::optional<uint32_t> likely_tokens;
   size_t body_bytes = 0;
 };
@@ -44,8 +44,8 @@ struct Assignment {
   RoutingHints guidance;
 };
 
-/// A session has moved, and its new worker has these blocks. It would otherwise leave a copy of itself, under
-/// its retention, on every worker that it has been to.
+/// Tells a session's former worker that the new one has these blocks. Otherwise every worker that the session
+/// has used would retain a copy.
 struct SessionMove {
   Address former_worker;
   uint64_t tenant = 0;
@@ -53,7 +53,7 @@ struct SessionMove {
   std::vector<BlockKey> keys;
 };
 
-/// The end of a job's wait.
+/// A job's assignment to a worker, or its rejection.
 struct DispatchResult {
   AttemptId id;
   Result<Assignment> outcome;

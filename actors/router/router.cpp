@@ -26,7 +26,7 @@ class Router : public Actor {
     on(&Router::on_blocks);
     on(&Router::on_load);
     on(&Router::on_shard);
-    // A load that reports on jobs must arrive, and there are at most three of those for each job.
+    // Load events with job reports must all arrive, and there are at most three of those for each job.
     set_event_policy<wire::LoadEvent>({.is_superseded_by_next = [](const Message& event) {
       return event.as<wire::LoadEvent>().getJobs().size() == 0;
     }});
@@ -140,7 +140,8 @@ class Router : public Actor {
     });
   }
 
-  /// From the last on, and one at a time, since a prefetch does not wait for another that has its head.
+  /// Prefetches one prefix at a time, from the back, since a prefetch does not wait for another that shares
+  /// its head.
   void go_on_warming(const Message& question, std::vector<HotPrefixes::Prefix> prefixes) {
     const auto worker = workers_.find(question.sender);
     if (worker == workers_.end() || prefixes.empty()) return reply(question, Message::of<wire::Done>());
@@ -212,7 +213,7 @@ class Router : public Actor {
       dispatcher.set_pool_bytes(bytes / std::max<uint64_t>(models, 1));
   }
 
-  /// Carries out the dispatchers' verdicts, and keeps a timer going while any job waits.
+  /// Applies the dispatchers' results, and keeps a timer going while any job waits.
   void act() {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
       for (const DispatchResult& verdict : dispatcher.decide(now())) carry_out(verdict);

@@ -22,12 +22,13 @@ struct RouteRequest {
   uint32_t tokens = 0;
   /// The keys of its full blocks.
   std::span<const BlockKey> keys;
-  /// A guess at the length of its reply.
+  /// An estimate of its output length.
   uint32_t reply_tokens = 0;
   /// Its tokens that are cached nowhere yet, and that another job is about to compute.
   uint32_t pending_tokens = 0;
   Duration waited{};
-  /// Its flow has many calls in flight and a prompt under way, and some person has called lately.
+  /// Its flow has many calls in flight and a prefill in progress, and another flow recently made an
+  /// interactive request.
   bool floods_people = false;
   /// No job is sent. The prefix is brought to the worker that the session's next call is likely to get.
   bool is_prefetch = false;
@@ -35,13 +36,13 @@ struct RouteRequest {
 
 /// A worker of the job's model whose context the job fits.
 struct Candidate {
-  /// The job's tokens that it has itself.
+  /// The job's tokens on this worker's device and in its host tier.
   uint32_t own_tokens() const { return tokens[Tier::device] + tokens[Tier::host]; }
 
   std::string_view name;
   /// As it last reported, plus the jobs sent to it since.
   const Load& load;
-  /// Its own speed, or the fleet's if that differs by no more than measurements do.
+  /// Its own step cost, or the fleet's mean if the difference is within measurement noise.
   const StepCost& cost;
   /// The job's cached tokens, each under the tier that is nearest to this worker. Those that it is about to
   /// compute or fetch for other jobs count as on its device.
@@ -65,13 +66,13 @@ struct Route {
   Shortlist cheapest;
 };
 
-/// Decides where a job goes. It is asked when a job arrives or a worker gains room, in the fair order of the
-/// waiting jobs, and only while some candidate has room. A router has one for each model.
+/// The interface that decides where a job goes. It is asked when a job arrives or a worker gains room, in the
+/// fair order of the waiting jobs, and only while some candidate has room. A router has one for each model.
 class RoutingPolicy {
  public:
   virtual ~RoutingPolicy() = default;
 
-  /// Nothing defers the job: it is offered again within 50 ms.
+  /// Returning nothing defers the job: it is offered again within 50 ms.
   virtual std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) = 0;
 };
 

@@ -15,7 +15,8 @@ namespace reprise {
 
 class ActorCell;
 
-/// Lets code on any thread run a task in an actor's turn. After the actor has ended, tasks are dropped.
+/// A handle that lets code on any thread run a task in an actor's turn. After the actor has ended, tasks are
+/// dropped.
 class Door {
  public:
   Door() = default;
@@ -53,7 +54,7 @@ class Actor {
     handle(capnp::typeId<typename Reader::Reads>(), bind(handler));
   }
 
-  /// The same, for a type that makes sense only as a request. One that was merely sent is logged and dropped.
+  /// The same, for a type that must come as a request. A plain `send` of that type is logged and dropped.
   template <class Self, class Reader>
   void on_request(void (Self::*handler)(Reader)) {
     handle_request(capnp::typeId<typename Reader::Reads>(), bind(handler));
@@ -95,7 +96,7 @@ class Actor {
          }));
   }
 
-  /// Before a lossless subscription: how such events wait while this actor lags.
+  /// Sets how events of this type queue while this actor lags. Call it before a lossless subscription.
   template <class Event>
   void set_event_policy(Mailbox::EventPolicy policy) {
     set_event_policy(capnp::typeId<Event>(), std::move(policy));
@@ -103,7 +104,7 @@ class Actor {
 
   /// Sends `event` to all that have subscribed to its type.
   void publish(const Message& event);
-  /// What a new subscriber to events of `type` gets first, if anything.
+  /// The snapshot that a new subscriber to events of `type` gets first, if any.
   virtual std::optional<Message> present_state(uint64_t /*type*/) { return std::nullopt; }
 
   void monitor(const Address& peer);
@@ -116,7 +117,8 @@ class Actor {
   Bulk allocate_bulk(size_t bytes);
   /// Whether this node can send bulk memory on a device to `peer`, and receive it. Within a node it can.
   bool carries_device_memory(const Address& peer) const;
-  /// What a sender on another node must give its bulk memory, for that to land in `memory` while it is held.
+  /// Registers `memory` as a receive buffer while it is held. A sender on another node tags its bulk memory
+  /// with the returned id.
   ReceiveBufferId expect_bulk(const Bulk& memory);
 
   void after(Duration delay, Task task);
@@ -133,9 +135,9 @@ class Actor {
   /// Empty unless it was spawned as a member.
   const std::string& name() const;
   Time now() const;
-  /// The calendar's time. In a simulation it is virtual too.
+  /// Wall-clock time. In a simulation it is virtual too.
   std::chrono::system_clock::time_point date() const;
-  /// Repeats with the seed in a simulation.
+  /// Deterministic for a given seed in a simulation.
   uint64_t random();
 
  private:

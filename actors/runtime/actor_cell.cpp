@@ -33,7 +33,7 @@ Runnable::Next ActorCell::run_turn() {
 
 bool ActorCell::work() {
   if (!timers_.empty()) {
-    // Timers that these set wait for the next turn, even on a clock that stands still.
+    // Timers set by these tasks wait for the next turn, even if the clock has not moved.
     const Time now = runtime_.scheduler().now();
     for (size_t fired = 0; fired < tuning::messages_per_turn && !quitting_; ++fired) {
       std::optional<Task> task = timers_.take_due(now);

@@ -12,8 +12,8 @@ namespace reprise {
 
 class Runtime;
 
-/// An actor and all that the runtime keeps for it. It gives the actor its turns, and is used only inside
-/// them.
+/// The runtime's state for one actor: its mailbox, handlers, timers and pending requests. It runs the actor's
+/// turns, and is used only inside them.
 class ActorCell : public Runnable {
  public:
   using Handler = std::function<void(const Message&)>;
@@ -28,7 +28,7 @@ class ActorCell : public Runnable {
   const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
   const Message& current_message() const;
 
-  // These are what the functions of `Actor` do.
+  // These implement the functions of `Actor`.
   void handle(uint64_t type, Handler handler) { handlers_[type] = std::move(handler); }
   void send(const Address& receiver, Message message);
   void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
@@ -71,7 +71,7 @@ class ActorCell : public Runnable {
   Timers timers_;
   std::map<uint64_t, Request> requests_;
   uint64_t last_request_ = 0;
-  /// The peers whose end this cell hears of, and whether the actor itself asked to.
+  /// The peers that this cell monitors, and whether the actor itself asked for that.
   std::map<Address, bool> tracked_;
   /// For each type of event, each subscriber's lane.
   std::map<uint64_t, std::map<Address, Lane>> subscribers_;

@@ -10,7 +10,8 @@
 namespace reprise {
 
 /// Turns an actor's methods into callbacks for any thread. Unlike a bare `Door`, they hold nothing of the
-/// runtime once the relay is gone, so a stalled thread may keep them for longer than the scheduler lives.
+/// runtime once the binder is destroyed, so a stalled thread may keep them for longer than the scheduler
+/// lives.
 class CallbackBinder {
  public:
   CallbackBinder() = default;

@@ -56,7 +56,7 @@ void Mailbox::note_taken(const Message& event) {
   const auto policy = event.lane == Lane::control ? policies_.find(event.type()) : policies_.end();
   if (policy == policies_.end()) return;
   if (policy->second.may_be_dropped) droppable_bytes_ -= std::min(droppable_bytes_, memory_bytes_of(event));
-  // At most one of a sender's is replaceable, and it is the last.
+  // A sender has at most one replaceable event queued, and it is that sender's last.
   if (policy->second.is_superseded_by_next && policy->second.is_superseded_by_next(event))
     replaceable_.erase({event.type(), event.sender});
 }

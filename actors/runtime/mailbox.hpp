@@ -23,18 +23,17 @@ class Mailbox {
   using Letter = std::variant<Message, Task>;
   enum class PostResult { accepted, full, closed };
 
-  /// How events of one type wait in the control lane, whose publishers do not wait for a subscriber that
-  /// lags.
+  /// How events of one type queue in the control lane, which has no backpressure on publishers.
   struct EventPolicy {
-    /// If it is set, and says so of an event, the sender's next event takes that one's place.
+    /// If this returns true for a queued event, the sender's next event replaces it.
     std::function<bool(const Message&)> is_superseded_by_next;
-    /// They are dropped past `limits::queued_event_bytes`, as the subscriber notices a gap.
+    /// Events are dropped past `limits::queued_event_bytes`. The subscriber must notice the gap.
     bool may_be_dropped = false;
   };
 
   void set_policy(uint64_t type, EventPolicy policy);
 
-  /// Nothing is woken before this.
+  /// The actor is not woken before this call.
   void open(std::unique_ptr<Waker> waker);
 
   /// Moves from `message` only if it is accepted.
@@ -42,9 +41,9 @@ class Mailbox {
   void post(Task task);
   void set_alarm(Time due) { waker_->wake_at(due); }
 
-  /// The next letter. After an answer of nothing, the next post wakes the actor.
+  /// The next entry. After it returns nothing, the next post wakes the actor.
   std::optional<Letter> take();
-  /// Drops what is waiting, and refuses all from now on.
+  /// Drops what is queued, and rejects all later posts.
   void close();
 
  private:

@@ -12,34 +12,35 @@ namespace reprise {
 struct Member {
   /// Its type, such as `worker`.
   std::string role;
-  /// Its place, such as `a/worker-0`. An actor that is restarted keeps its name and gets a new address.
+  /// Its path, such as `a/worker-0`. An actor that is restarted keeps its name and gets a new address.
   std::string name;
   /// The model that it serves, if it serves one.
   std::string model;
   Address address;
-  /// Of a built-in worker: which tokenizer and template go with its weights, or 0 for any.
+  /// For a built-in worker: a digest of the tokenizer and template that go with its weights, or 0 for any.
   uint64_t text_digest = 0;
 };
 
-/// To and from a `Joined` message.
+/// Conversions to and from a `Joined` message.
 Message introduction_of(const Member& member);
 Member member_in(const Message& introduction);
 
 namespace role {
-/// A process of vLLM's that keeps its blocks on the shards. Its name ends in their format, in hexadecimal.
+/// A vLLM process that offloads its blocks to the shards. Its name ends in their format, in hexadecimal.
 inline constexpr std::string_view connector = "connector";
 inline constexpr std::string_view gateway = "gateway";
+/// Discovers upstream engines, and starts and drains their actors.
 inline constexpr std::string_view keeper = "keeper";
 inline constexpr std::string_view node = "node";
 inline constexpr std::string_view session_host = "session_host";
 /// A node has one once its models are loaded.
 inline constexpr std::string_view supervisor = "supervisor";
-/// It answers for a node's readiness.
+/// Answers a node's readiness checks.
 inline constexpr std::string_view probe = "probe";
 inline constexpr std::string_view router = "router";
 inline constexpr std::string_view scaler = "scaler";
 inline constexpr std::string_view shard = "shard";
-/// A worker that stands for an upstream engine.
+/// A worker that represents an upstream engine.
 inline constexpr std::string_view upstream = "upstream";
 inline constexpr std::string_view worker = "worker";
 }  // namespace role

@@ -13,7 +13,7 @@ Message Message::of(const Error& error) {
 Message Message::parse(uint64_t type, std::span<const std::byte> bytes) {
   const kj::ArrayPtr segment(reinterpret_cast<const capnp::word*>(bytes.data()),
                              bytes.size() / sizeof(capnp::word));
-  // An honest message is read once over, so pointers that loop or alias run out of this allowance.
+  // A valid message is traversed once, so pointers that loop or alias exceed this limit.
   const capnp::ReaderOptions options{.traversalLimitInWords = 2 * segment.size() + scratch_words};
   try {
     capnp::SegmentArrayMessageReader reader(kj::arrayPtr(&segment, 1), options);

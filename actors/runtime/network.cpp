@@ -15,7 +15,7 @@ Address runtime_of(NodeId node) {
   return {node, 0};
 }
 
-/// Commands and client programs come and go, and would drown the news of real nodes.
+/// Commands and client programs link and unlink often, and would drown out the log lines about real nodes.
 log::Level level_for(const NodeIdentity& peer, log::Level level) {
   return peer.address.empty() ? log::Level::debug : level;
 }

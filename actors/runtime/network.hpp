@@ -13,10 +13,10 @@ namespace reprise {
 
 class Runtime;
 
-/// A runtime's side of its links: it carries messages to other nodes, and keeps monitors and members in step
+/// A runtime's side of its links: it carries messages to other nodes, and keeps monitors and members in sync
 /// across them. When a link goes down, every actor behind it counts as ended, until it is announced again.
 ///
-/// Runtimes speak to each other as actor 0 of their nodes.
+/// Runtimes address each other as actor 0 of their nodes.
 class Network : public TransportObserver {
  public:
   Network(Runtime& runtime, Transport& transport) : runtime_(runtime), transport_(transport) {}
@@ -38,7 +38,7 @@ class Network : public TransportObserver {
  private:
   struct Peer {
     NodeIdentity identity;
-    /// For each of its actors, ours that monitor it. It is asked to monitor each only once.
+    /// For each of its actors, the local actors that monitor it. The peer gets one `Monitor` for each target.
     std::map<Address, std::set<Address>> watchers;
   };
 

@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-/// Which actors have which roles, and who wants to hear of each new one.
+/// A directory of the actors that have each role, and of the watchers of each role.
 class Registry {
  public:
   /// Returns the watchers to tell.

@@ -16,7 +16,8 @@ class BulkPool;
 class Network;
 class Transport;
 
-/// One node's actors: it starts them, carries their messages, and tells of their ends. Thread-safe.
+/// The actor runtime of one node: it starts actors, delivers their messages, and reports their ends.
+/// Thread-safe.
 class Runtime {
  public:
   /// The node's id and all of its actors' random numbers derive from `seed`.
@@ -84,7 +85,7 @@ class Runtime {
   std::unordered_map<Address, Resident> residents_;
   Registry registry_;
   uint64_t last_actor_ = 0;
-  /// Counts actors until the last of their code has run, which is later than they leave `residents_`.
+  /// Counts actors until the last of their code has run, which is later than they leave `actors_`.
   size_t alive_ = 0;
   bool closing_ = false;
   std::condition_variable emptied_;

@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// What the scheduler runs: never on two threads at once.
+/// The interface of what the scheduler runs. One `Runnable` never runs on two threads at once.
 class Runnable {
  public:
   enum class Next { sleep, again, end };
@@ -27,7 +27,8 @@ class Waker {
   virtual void wake_at(Time due) = 0;
 };
 
-/// Threads and a clock: CAF's actor system. Each `Runnable` is a CAF actor, and no other file includes CAF.
+/// A thread pool and a clock, on CAF's actor system. Each `Runnable` is a CAF actor, and no other file
+/// includes CAF.
 class Scheduler {
  public:
   /// Runs on `threads` threads of its own, in real time.
@@ -63,10 +64,10 @@ class SimulatedScheduler : public Scheduler {
     return std::chrono::system_clock::time_point(now().time_since_epoch());
   }
 
-  /// Simulated devices and links call this for nearly everything, so it goes past CAF.
+  /// Bypasses CAF for speed, since simulated devices and links call this for nearly everything.
   void after(Duration delay, std::function<void()> action) override;
 
-  /// Runs until `done` holds, or `patience` of virtual time has passed. Says whether it holds.
+  /// Runs until `done` holds, or `timeout` of virtual time has passed. Says whether it holds.
   bool run_until(const std::function<bool()>& done, Duration patience);
   void run_for(Duration span);
 

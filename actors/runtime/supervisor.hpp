@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-/// An actor to keep alive.
+/// How a supervisor makes one of its children.
 struct ChildSpec {
   Member member;
   /// Called again for each restart, in the supervisor's turn, so anything slow is done beforehand and shared.
@@ -21,7 +21,7 @@ struct ChildSpec {
 struct DrainPolicy {
   /// How long each may take before it is stopped.
   Duration timeout = tuning::drain_wait;
-  /// Children drain in ascending turns, each turn after the one before has ended.
+  /// Children drain in ascending phases, each phase after the one before has ended.
   size_t (*turn)(const Member&) = [](const Member& /*child*/) { return size_t{0}; };
   /// Whether a child only serves its siblings, and so is dismissed with the last of them.
   bool (*is_auxiliary)(const Member&) = [](const Member& /*child*/) { return false; };
@@ -33,7 +33,7 @@ struct DrainPolicy {
 /// `Dismiss` (cluster.capnp).
 class Supervisor : public Actor {
  public:
-  /// Makes each actor here, so that one that cannot be made is an error for the caller.
+  /// Constructs each actor here, so that a constructor's error reaches the caller.
   explicit Supervisor(std::vector<ChildSpec> charges, DrainPolicy drain = {});
 
  private:

@@ -9,7 +9,8 @@
 
 namespace reprise {
 
-/// One actor's timers. They share one alarm of the scheduler's, so setting and cancelling them is cheap.
+/// The pending timers of one actor. They share one alarm of the scheduler's, so setting and cancelling them
+/// is cheap.
 class Timers {
  public:
   using Id = std::pair<Time, uint64_t>;

@@ -8,11 +8,11 @@
 
 namespace reprise {
 
-/// Turns work into the size that a fleet should have: quick to grow, and slow to shrink.
+/// Smooths the measured work into a target number of replicas: quick to scale up, and slow to scale down.
 class Hysteresis {
  public:
-  /// `work` is in replicas, and is to be given at even intervals. The `present` of the first call is held
-  /// like a need, so a scaler that restarts does not shrink its fleet.
+  /// `work` is in replicas, and is to be given at even intervals. The `present` of the first call counts as a
+  /// peak, so a scaler that restarts does not shrink its fleet.
   uint32_t want(double work, uint32_t present, const ScalingConfig& terms, Time now) {
     if (peaks_.empty()) peaks_.push_back({now, static_cast<double>(present)});
     samples_.push_back({now, work});

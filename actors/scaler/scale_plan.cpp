@@ -18,7 +18,7 @@ double ScalePlan::weigh(const Replicas& replicas, const Backlog& backlog) {
       calls += load.sequences;
       tokens += 1.0 * load.claimed_pages * load.block_tokens;
       ++workers;
-      // An upstream pages for itself, and does not say how far its pool is claimed.
+      // An upstream manages its own KV cache, and does not report how much is claimed.
       if (!replica.is_upstream) pool_tokens += 1.0 * load.pages * load.block_tokens;
     }
   }
@@ -37,7 +37,7 @@ void ScalePlan::note_arrivals(const Replicas& replicas, Time now) {
     const auto [seen, is_new] = seen_.try_emplace(name, now + std::chrono::ceil<Duration>(terms_.start_wait));
     // A worker that fails is restarted at once.
     if (!replica.workers.empty()) seen->second = {now + tuning::failed_start_pause, true};
-    // An upstream is named by its address, so it is taken for the oldest order.
+    // An upstream is named by its address, so it is matched with the oldest pending start.
     if (replica.is_upstream && is_new && !ordered_.empty())
       ordered_.erase(std::ranges::min_element(ordered_, {}, [](const auto& order) { return order.second; }));
   }

@@ -14,14 +14,14 @@ struct Replica {
   bool is_upstream = false;
 };
 
-/// A scaler's policy: which replicas to start, and which to drain. It goes by running and queued work, and
-/// never by latency, which a long prompt raises however many workers there are.
+/// The autoscaling policy: which replicas to start, and which to drain. It goes by running and queued work,
+/// and never by latency, which a long prompt raises however many workers there are.
 class ScalePlan {
  public:
   struct Orders {
     std::vector<std::string> start;
     std::vector<std::string> drain;
-    /// Those that have drained and gone, or never came.
+    /// Those that have drained and exited, or never joined.
     std::vector<std::string> release;
   };
 
@@ -38,14 +38,14 @@ class ScalePlan {
 
   explicit ScalePlan(ScalingConfig terms) : terms_(std::move(terms)) {}
 
-  /// To be called on every tick, and then `act` if this scaler is the one to.
+  /// Call this on every tick, and then `act` if this scaler is the leader.
   void observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now);
   Orders act(const Replicas& replicas, Time now);
   /// One of its workers has begun to drain, whoever ordered that. It is released when it has gone.
   void note_drain(const std::string& name, bool is_upstream);
   void start_failed(const std::string& name, Time now);
   void drain_failed(const std::string& name) { dismissed_.erase(name); }
-  /// Its name is not used again until this.
+  /// A replica's name is not reused before this call.
   void released(const std::string& name) { releasing_.erase(name); }
 
   const ScalingConfig& terms() const { return terms_; }
@@ -66,7 +66,7 @@ class ScalePlan {
   /// The size of a replica, as last seen. The tokens are 0 until one has been.
   double workers_each_ = 1;
   double tokens_each_ = 0;
-  /// Those that were ordered and have not linked, and since when.
+  /// The replicas that were started and have not linked yet, and since when.
   std::map<std::string, Time> ordered_;
   /// Those that are draining on this plan's order, and so no longer count.
   std::set<std::string> dismissed_;
@@ -74,7 +74,7 @@ class ScalePlan {
   std::set<std::string> drained_;
   std::set<std::string> releasing_;
 
-  /// A replica that is linked. One that goes too long without a worker is barren, and does not count.
+  /// A replica that is linked. One that goes too long without a worker has failed, and does not count.
   struct Seen {
     Time barren_from;
     bool has_had_workers = false;

@@ -28,10 +28,10 @@ class Scaler : public Actor {
     std::optional<Load> load;
   };
 
-  /// Of the latest order to end.
+  /// The error of the latest start, drain or release.
   struct Failure {
     std::string text;
-    /// That of a start no longer matters once enough replicas serve.
+    /// A failed start no longer matters once enough replicas serve.
     bool is_of_start = false;
   };
 
@@ -113,7 +113,7 @@ class Scaler : public Actor {
   }
 
   void start_replica(const std::string& replica) {
-    log::info("{} wants {} replicas, and starts {}", name(), plan_.figures().wanted, replica);
+    log::info("{} has a target of {} replicas, and starts {}", name(), plan_.figures().wanted, replica);
     provider_.start(replica, relay_([this, replica](const std::string& failure) {
                       if (note_outcome("start", replica, failure)) return;
                       failure_.is_of_start = true;
@@ -122,7 +122,7 @@ class Scaler : public Actor {
   }
 
   void drain_replica(const std::string& replica) {
-    log::info("{} wants {} replicas, and drains {}", name(), plan_.figures().wanted, replica);
+    log::info("{} has a target of {} replicas, and drains {}", name(), plan_.figures().wanted, replica);
     spawn(make_dismissal(replica, relay_([this, replica](const Result<void>& begun) {
                            if (!note_outcome("drain", replica, begun ? "" : begun.error().what()))
                              plan_.drain_failed(replica);
@@ -165,7 +165,7 @@ class Scaler : public Actor {
   std::map<Address, Watched> workers_;
   /// By router.
   std::map<Address, Backlog> backlogs_;
-  /// Since the last tick, which sees nothing of a call that came and went.
+  /// Since the last tick, which would miss a call that began and ended in between.
   bool has_had_a_call_ = false;
   Failure failure_;
 };

@@ -10,10 +10,9 @@ namespace reprise {
 
 class Settings;
 
-/// How one model's fleet is sized. It is counted in replicas: a node with all its workers, or one upstream.
+/// The autoscaling settings of one model. A replica is a node with all its workers, or one upstream.
 struct ScalingConfig {
-  /// Takes what a table gives of all but the sizes and the names. Throws an `Error` with the file and the
-  /// line.
+  /// Reads all but the sizes and the names. Throws an `Error` with the file and the line.
   void read_tuning(const Settings& table);
   void invent_names(std::string_view prefix);
 

@@ -17,11 +17,11 @@ inline constexpr unsigned version = 1;
 using Header = std::array<std::byte, 96>;
 
 Header encode(const BlockRecord& record);
-/// Nothing, unless the header is sound.
+/// Returns nothing if the header is invalid.
 std::optional<BlockRecord> decode(const Header& header);
 
 std::string name_of(uint64_t serial);
-/// Nothing, unless `name_of` gives this name.
+/// The inverse of `name_of`. Returns nothing for any other name.
 std::optional<uint64_t> serial_in(std::string_view name);
 
 }  // namespace reprise::block_file

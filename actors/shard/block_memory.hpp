@@ -7,9 +7,9 @@
 
 namespace reprise {
 
-/// Holds copies of blocks, and gives the memory of one that has gone to the next. A shard runs on each of the
-/// scheduler's threads in turn, and malloc keeps each thread's peak, which would add up to several times the
-/// shard's size. It must be owned by a `shared_ptr`, since each copy keeps it alive.
+/// A pool of buffers for block copies. A shard runs on each of the scheduler's threads in turn, and malloc
+/// keeps each thread's peak, which would add up to several times the shard's size. It must be owned by a
+/// `shared_ptr`, since each copy keeps it alive.
 class BlockMemory : public std::enable_shared_from_this<BlockMemory> {
  public:
   /// The copy may be dropped on any thread.

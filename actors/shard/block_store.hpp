@@ -31,7 +31,7 @@ struct ShardStats {
   bool operator==(const ShardStats&) const = default;
 };
 
-/// A block that was asked for, and its place in the question.
+/// A block that was found, and its index in the request.
 struct Hit {
   uint32_t index = 0;
   Block block;
@@ -39,11 +39,11 @@ struct Hit {
   Tier tier() const { return block.memory ? Tier::shard : Tier::disk; }
 };
 
-/// What a shard keeps in RAM, what on disk, and what goes. It asks the disk only for sizes: its owner carries
-/// out what it decides, and tells it the outcomes.
+/// A shard's cache policy: what stays in RAM, what on disk, and what is evicted. It asks the disk only for
+/// sizes: its owner does the I/O, and reports the outcomes.
 ///
-/// Each tier evicts on its own, and a new block competes with the old ones, so it may be the one that goes.
-/// A block that is on its way to the disk has its room there already, and is served from memory.
+/// Each tier evicts on its own, and a new block competes with the old ones, so it may be evicted at once. A
+/// block that is being written has its disk space reserved already, and is served from memory.
 class BlockStore {
  public:
   /// Removals come first: they make the room for the writes.

@@ -117,7 +117,7 @@ bool is_same_copy(const std::optional<BlockRecord>& found, const BlockRecord& ex
   return found && found->serial == expected.serial && found->address == expected.address;
 }
 
-/// A shortage says nothing against the file.
+/// Running out of descriptors or memory does not mean that the file is bad.
 Disk::Outcome outcome_of_failed_open() {
   const bool is_shortage = errno == EMFILE || errno == ENFILE || errno == ENOMEM;
   return is_shortage ? Disk::Outcome::exhausted : Disk::Outcome::failed;

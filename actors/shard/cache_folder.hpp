@@ -43,7 +43,7 @@ class CacheFolder {
   std::atomic<size_t> overhead_bytes_ = 0;
   /// Held while a header is rewritten.
   mutable std::mutex renewing_;
-  /// The `errno` that was logged last, so that a full disk is told of once.
+  /// The `errno` that was logged last, so that a full disk is logged once.
   int last_complaint_ = 0;
 };
 

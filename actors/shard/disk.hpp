@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-/// All that a shard knows of a block but its bytes.
+/// A block's metadata.
 struct BlockRecord {
   BlockAddress address;
   EvictionRank standing;
@@ -28,7 +28,8 @@ struct Block {
   std::span<const std::byte> bytes() const { return {memory.get(), record.bytes}; }
 };
 
-/// Where a shard's blocks outlive it. No call blocks, and callbacks come on any thread.
+/// The asynchronous interface to a shard's persistent storage. No call blocks, and callbacks come on any
+/// thread.
 ///
 /// `list`, `write`, `renew` and `remove` take effect one at a time, in the order of the calls; reads overtake
 /// them. The caller bounds what is pending, and keeps the sum of its blocks' footprints within the capacity.
@@ -44,7 +45,7 @@ class Disk {
 
   struct Listing {
     std::vector<BlockRecord> records;
-    /// How many were found unsound, and removed.
+    /// How many were found corrupt, and removed.
     size_t damaged = 0;
     bool is_last = false;
   };
@@ -66,7 +67,7 @@ class Disk {
   virtual void list(std::function<void(Listing)> found) = 0;
   /// Reads at least one block, and checks each. The memory must live as long as `done` does.
   virtual void read(std::vector<Read> reads, std::function<void(std::vector<Outcome>)> done) = 0;
-  /// The block is there whole, or not at all.
+  /// Atomic: the block is written whole, or not at all.
   virtual void write(Block block, std::function<void(Outcome)> done) = 0;
   /// Saves these blocks' new claims.
   virtual void renew(std::vector<BlockRecord> records, std::function<void()> done) = 0;

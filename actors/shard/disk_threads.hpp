@@ -10,8 +10,8 @@
 
 namespace reprise {
 
-/// Threads that may block on a disk: several for reads, and one that makes changes, in order. No change
-/// begins while a read waits.
+/// A thread pool for blocking disk I/O: several readers, and one thread that makes changes, in order. No
+/// change begins while a read waits.
 class DiskThreads {
  public:
   using Job = std::move_only_function<void()>;

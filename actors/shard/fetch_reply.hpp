@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// The reply to a `Fetch` while it is filled. Each block goes straight to its place in the bulk memory.
+/// Builds the reply to a `Fetch`. Each block goes straight to its place in the bulk memory.
 class FetchReply {
  public:
   static size_t bytes_of(std::span<const Hit> hits);

@@ -11,7 +11,7 @@
 namespace reprise {
 namespace {
 
-/// A file that was passed over would take room that nobody counts, so a listing waits out a shortage.
+/// A skipped file would take space that nobody counts, so a listing waits until descriptors are available.
 void wait_for_descriptors() {
   std::this_thread::sleep_for(tuning::disk_shortage_pause);
 }

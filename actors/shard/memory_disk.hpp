@@ -11,8 +11,8 @@
 
 namespace reprise {
 
-/// A disk on virtual time, which does one thing at once, reads first. Make it with `std::make_shared`, and
-/// hand it to each incarnation of a shard. Its public fields may be changed at any time.
+/// A simulated disk on virtual time, which does one operation at a time, reads first. Make it with
+/// `std::make_shared`, and hand it to each restart of a shard. Its public fields may be changed at any time.
 class MemoryDisk : public Disk, public std::enable_shared_from_this<MemoryDisk> {
  public:
   struct File {

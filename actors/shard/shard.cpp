@@ -194,7 +194,7 @@ class Shard : public CompositeActor {
     proceed();
   }
 
-  /// Gives the disk what there is for it to do, and publishes what has changed.
+  /// Starts pending disk I/O, and publishes what has changed.
   void proceed() {
     begin_reads();
     BlockStore::DiskWork work = store_.take_disk_work();

@@ -7,8 +7,9 @@
 
 namespace reprise {
 
-/// A slice of the cluster's pooled cache: it keeps the blocks that workers send it, of any format and size,
-/// in `ram_bytes` of memory and on `disk`, which may be null. A disk serves one shard at a time.
+/// The actor that holds one part of the cluster's pooled KV cache. It keeps the blocks that workers send it,
+/// of any format and size, in `ram_bytes` of memory and on `disk`, which may be null. A disk serves one shard
+/// at a time.
 ///
 /// Handles `Offer`, `Store`, `Fetch` and `Suspect`. Publishes `BlockEvent` and `ShardEvent`.
 ///

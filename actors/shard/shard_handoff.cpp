@@ -36,7 +36,8 @@ void ShardHandoff::consign(const Address& heir, FormatId format, const HandoffBa
 }
 
 void ShardHandoff::offer_next() {
-  // A moment later, since fetches that were planned before its heirs had the blocks may be on their way.
+  // The reply is delayed, since fetches that were planned before the receivers had the blocks may be on their
+  // way.
   if (consignments_.empty())
     return actor_.after(tuning::drain_quiet, [this] { actor_.reply(*question_, Message::of<wire::Done>()); });
   const Consignment next = std::move(consignments_.front());
@@ -71,7 +72,7 @@ void ShardHandoff::deliver(const Consignment& consignment, wire::Wanted::Reader 
   actor_.request<wire::Done>(consignment.heir, std::move(store), limits::block_fetch_wait,
                              [this](const auto& /*outcome*/) { offer_next(); });
 } catch (const Error&) {
-  offer_next();  // The memory for transfers is in better use.
+  offer_next();  // Other transfers need the bulk memory.
 }
 
 }  // namespace reprise

@@ -20,7 +20,7 @@ class ShardHandoff {
   bool has_begun() const { return question_.has_value(); }
 
  private:
-  /// At most one transfer's worth of a lot.
+  /// At most one transfer's worth of a batch.
   struct Consignment {
     Address heir;
     FormatId format{};

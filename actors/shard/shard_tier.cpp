@@ -16,7 +16,7 @@ void ShardTier::add(Block block, size_t footprint) {
   const BlockAddress address = block.record.address;
   order_.insert(address, block.record.standing, footprint);
   used_bytes_ += footprint;
-  ensure(entries_.emplace(address, Entry{std::move(block), footprint}).second, "a block is shelved once");
+  ensure(entries_.emplace(address, Entry{std::move(block), footprint}).second, "a block is added once");
 }
 
 void ShardTier::announce(const BlockAddress& address) {
@@ -38,7 +38,7 @@ bool ShardTier::renew(const BlockAddress& address, const Claim& claim) {
 
 BlockRecord ShardTier::remove(const BlockAddress& address) {
   const auto node = entries_.extract(address);
-  ensure(!node.empty(), "only a shelved block is removed");
+  ensure(!node.empty(), "only a stored block is removed");
   const Entry& entry = node.mapped();
   order_.erase(address, entry.block.record.standing, entry.footprint);
   used_bytes_ -= entry.footprint;

@@ -11,7 +11,7 @@
 
 namespace reprise {
 
-/// One of a shard's tiers: what is in it, what goes next, and what subscribers have yet to hear.
+/// One of a shard's tiers: its blocks, their eviction order, and the changes that are not yet published.
 class ShardTier {
  public:
   ShardTier(Tier tier, size_t capacity_bytes)
@@ -20,9 +20,9 @@ class ShardTier {
   size_t capacity_bytes() const { return capacity_bytes_; }
   size_t used_bytes() const { return used_bytes_; }
 
-  /// Null if it is not here. Its standing changes only through `renew`.
+  /// Null if it is not here. Its rank changes only through `renew`.
   Block* find(const BlockAddress& address);
-  /// Adds a block that is not here, even past the capacity. Nobody hears of it until `announce`.
+  /// Adds a block that is not here, even past the capacity. It is not published until `announce`.
   void add(Block block, size_t footprint);
   void announce(const BlockAddress& address);
   /// Says whether the block is here and its claim has changed.

@@ -77,14 +77,14 @@ void Drainer::go_on() {
 
 void Drainer::await_jobs(Time next_enquiry) {
   actor_.after(drain_pause, [this, next_enquiry] {
-    // Heirs are chosen by fresh answers.
+    // The handoff's receivers are chosen from fresh loads.
     if (batch_.empty() || actor_.now() >= next_enquiry) return look_for_peers();
     await_jobs(next_enquiry);
   });
 }
 
 void Drainer::bequeath() {
-  // A lot stays in one piece, and goes to the heir that has had least for its size.
+  // A batch stays in one piece, and goes to the peer that has received least for its size.
   std::map<Address, double> burdens;
   for (const auto& [peer, load] : peers_) {
     if (load.format == storage_.info.format && load.role != WorkerRole::prefill) burdens[peer] = 0;
@@ -104,7 +104,7 @@ void Drainer::bequeath() {
 }
 
 void Drainer::await_quiet() {
-  // Routers may still name this worker as a source, until they hear that its heirs have the blocks.
+  // Routers may still name this worker as a source, until they hear that the receivers have the blocks.
   if (!exporter_.is_idle() || !batch_.empty()) stir();
   if (actor_.now() - stirred_ >= tuning::drain_quiet)
     return actor_.reply(*question_, Message::of<wire::Done>());

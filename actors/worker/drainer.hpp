@@ -5,8 +5,8 @@
 
 namespace reprise {
 
-/// The part of a worker that winds it up. Its jobs go back to their sessions, which resume them on peers with
-/// the blocks from here; one that no peer could take runs to its end. Then its blocks go to peers and shards.
+/// Drains a worker. Its jobs go back to their sessions, which resume them on peers with the blocks from here;
+/// one that no peer could take runs to its end. Then its blocks are handed off to peers and shards.
 class Drainer {
  public:
   Drainer(WorkerActor& actor, Storage& storage, BatchScheduler& batch, Exporter& exporter)
@@ -15,13 +15,13 @@ class Drainer {
   /// Answers the message being handled, when all is done.
   void begin();
   bool has_begun() const { return question_.has_value(); }
-  /// The jobs that are to be sent away now.
+  /// The jobs that are to move to peers now.
   std::vector<const Job*> leavers() const;
-  /// A peer has asked for blocks, and may ask for more.
+  /// Delays the end of the drain: a peer has fetched blocks, and may fetch more.
   void stir() { stirred_ = actor_.now(); }
 
  private:
-  /// Asks some of its model's other workers how they stand, and then goes on.
+  /// Asks some of the model's other workers for their load, and then advances the drain.
   void look_for_peers();
   std::vector<Address> choose_peers() const;
   void go_on();
@@ -34,7 +34,7 @@ class Drainer {
   BatchScheduler& batch_;
   Exporter& exporter_;
   std::optional<Message> question_;
-  /// Those that take jobs.
+  /// The peers that are serving.
   std::map<Address, Load> peers_;
   size_t unanswered_ = 0;
   Time stirred_;

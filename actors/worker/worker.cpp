@@ -86,7 +86,7 @@ class Worker : public WorkerActor {
     monitor(session);
     try {
       add(std::move(job), generate.hasErrand());
-      // A worker that has pushed a sequence out and taken it in again delegates it anew, under the same id.
+      // A decode worker that preempts and readmits a sequence requests its prefill again, under the same id.
       if (generate.getIsDelegated() && !has_live(id)) throw Error::unavailable("the job has been cancelled");
     } catch (const Error& error) {
       reject(session, message().flow, id, error);
@@ -126,7 +126,7 @@ class Worker : public WorkerActor {
     job.flow = message().flow;
     const AttemptId id = job.id;
     batch_.add(std::move(job), date());
-    // Making room for it on the device must not push its own blocks out of the host tier.
+    // Making room for it on the device must not evict its own blocks from the host tier.
     if (const Sequence* sequence = batch_.find(id); sequence != nullptr && storage_.host.pages() > 0) {
       const Claim claim = sequence->claim(date());
       for (const BlockKey& key : sequence->reusable_keys()) {
@@ -261,7 +261,7 @@ class Worker : public WorkerActor {
     if (sequence.job().is_prefetch) prefetches_.at(sequence.job().id).has_started = true;
   }
 
-  /// Answers one that has all that it will get, if there is one. It waits neither for room nor for others.
+  /// Answers one finished prefetch, if there is one. A prefetch waits neither for room nor for other jobs.
   bool end_a_prefetch() {
     for (const auto& [id, prefetch] : prefetches_) {
       const Sequence& sequence = *batch_.find(id);
@@ -326,7 +326,7 @@ class Worker : public WorkerActor {
   Drainer drainer_;
   bool is_warming_;
   uint64_t text_digest_;
-  /// Those that it has asked to warm it up, and that are not done.
+  /// The routers that it has asked to warm it up, and that are not done.
   size_t warming_routers_ = 0;
   std::map<AttemptId, Prefetch> prefetches_;
   BlockEventPublisher block_events_{*this};

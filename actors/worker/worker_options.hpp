@@ -22,10 +22,10 @@ struct WorkerOptions {
   uint32_t shard_copies = 1;
   /// Waits for cached blocks even where computing them seems faster.
   bool always_fetch = false;
-  /// The longest step while a person is about. By default it follows from the device's speed.
+  /// The longest step while there is interactive traffic. By default it follows from the device's speed.
   std::optional<Seconds> person_step;
   WorkerRole role = WorkerRole::mixed;
-  /// The most tokens that it guesses ahead of a reply.
+  /// The most draft tokens for a sequence in one step. 0 turns speculative decoding off.
   uint32_t draft_tokens = 0;
   /// Whether it loads the hottest prefixes before routers send it jobs.
   bool warms_up = false;

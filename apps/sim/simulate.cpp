@@ -87,7 +87,7 @@ void start_workers(World& world, const Scenario& scenario) {
   }
 }
 
-/// Each worker has a node of its own. The floor is there from the start.
+/// Each worker has a node of its own. The minimum number of workers runs from the start.
 std::unique_ptr<SimulatedCloud> start_scaled_workers(World& world, const Scenario& scenario) {
   const FleetSpec& fleet = scenario.fleet;
   WorkerOptions options = worker_options(scenario);

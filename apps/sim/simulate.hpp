@@ -12,7 +12,7 @@
 
 namespace reprise::sim {
 
-/// Another project's router, before engines that serve calls as they come.
+/// Routing by another project's router, in front of first-come-first-served engines.
 struct RivalRouting {
   /// One of `rival_names`.
   std::string name;
@@ -20,13 +20,13 @@ struct RivalRouting {
   bool is_pooled = false;
 };
 
-/// Our router.
+/// Routing by Reprise's router.
 struct OwnRouting {
   PolicyMaker make_policy;
-  /// As before vLLM: the engines serve calls as they come, the host memory is given to shards, and blocks
-  /// move only through those.
+  /// As in front of vLLM: the engines are first come, first served, the host memory is given to shards, and
+  /// blocks move only through those.
   bool is_via_shards = false;
-  /// To find what each adds.
+  /// Switches for ablations.
   bool has_fairness = true;
   bool has_retention = true;
 };

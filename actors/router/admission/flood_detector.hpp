@@ -10,7 +10,8 @@
 
 namespace reprise {
 
-/// Tells whether a flow's next prompt would be one more of a flood in some person's way.
+/// Detects a flood: a flow with many calls in flight, whose next prompt would delay another flow's
+/// interactive requests.
 class FloodDetector {
  public:
   void arrived(const Flow& flow, Time now) {
@@ -22,8 +23,8 @@ class FloodDetector {
   void prompt_began(const Flow& flow) { prompts_.insert(program_of(flow)); }
   void prompt_ended(const Flow& flow) { prompts_.erase(prompts_.find(program_of(flow))); }
 
-  /// Never for a flow that has no prompt under way, so none starves. A flood's own first calls may pass for a
-  /// person's, and do not count.
+  /// False for a flow with no prefill in progress, so none starves. A flood's own first calls may be classed
+  /// as interactive, and do not count as traffic to protect.
   bool is_in_the_way(const Flow& flow, uint32_t its_calls, Time now) const {
     const std::optional<InteractiveCall>& person =
         last_ && last_->program == program_of(flow) ? before_ : last_;

@@ -8,14 +8,15 @@
 
 namespace reprise {
 
-/// A flow, whatever classes its calls have: its tenant and its id.
+/// Identifies a flow across call classes: its tenant and its id.
 using ProgramId = std::pair<uint64_t, uint64_t>;
 
 inline ProgramId program_of(const Flow& flow) {
   return {flow.tenant, flow.id};
 }
 
-/// What a router remembers of each program.
+/// Tracks each flow's calls in flight and the device time that it has had. Idle flows are kept in an LRU
+/// list.
 class FlowHistory {
  public:
   uint32_t calls(const Flow& flow) const { return find(flow).calls; }
@@ -56,7 +57,7 @@ class FlowHistory {
   }
 
   std::map<ProgramId, Program> programs_;
-  /// The next to be forgotten first.
+  /// Least recently used first.
   std::list<ProgramId> idle_;
 };
 

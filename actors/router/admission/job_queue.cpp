@@ -83,8 +83,8 @@ std::vector<JobQueue::Turn> JobQueue::turns(uint64_t round, Time now) const {
 
 std::optional<std::pair<QueuedJob*, Error>> JobQueue::surplus(const Flow& flow,
                                                               std::optional<size_t> allowance) const {
-  // A reply that has begun is never refused. Such jobs are first in their flows, and the workers bound their
-  // number.
+  // A resumed job is never rejected, since its reply has begun. Such jobs are first in their flows, and the
+  // workers bound their number.
   const auto refuse = [&](const Flow& of_tenant, const char* why) {
     QueuedJob* waiter = (held_.size_of_tenant(of_tenant) > 0 ? held_ : queue_).newest_of_heaviest(of_tenant);
     return waiter->ticket.is_resumed() ? std::nullopt

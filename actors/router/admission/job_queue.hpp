@@ -10,33 +10,31 @@
 
 namespace reprise {
 
-/// A job that waits, and what has been learnt of it.
+/// A waiting job, and its scheduling state.
 struct QueuedJob {
   RoutedJob ticket;
-  /// Its tokens that were cached nowhere when it was last looked at, and that no other job was computing.
+  /// Its tokens that, when it was last routed, were cached nowhere and that no other job was computing.
   uint32_t new_tokens = 0;
   double flow_service_s = 0;
-  /// Since when it has had no room while its flow was in credit, and others went past.
+  /// Since when other jobs have overtaken it, while it had no room and its flow was in credit.
   std::optional<Time> overtaken_since;
-  /// The last of the dispatcher's rounds in which it could not go, and how many jobs had gone by then.
+  /// The last dispatch round in which it was skipped, and the dispatcher's count of dispatches at that time.
   uint64_t passed_round = 0;
   std::optional<uint64_t> dispatches_seen;
-  /// The working set has no room for its session. It is held back until there is, or a worker would be idle,
-  /// or it has waited long enough; unless there is room, it then goes as a guest, whose blocks are the first
-  /// to go.
+  /// The working set has no room for its session. It is held until there is room, or a worker would be idle,
+  /// or the hold times out. Without room it then runs with no retention, so its blocks are evicted first.
   bool is_held = false;
   bool is_guest = false;
 };
 
-/// The jobs that wait in a router, the order in which to try them, and whom to turn away when there are too
-/// many.
+/// The router's waiting queue. It orders jobs fairly, and picks which to reject when there are too many.
 class JobQueue {
  public:
   struct Turn {
     QueuedJob* waiter = nullptr;
     bool in_credit = false;
-    /// It is its flow's only job here, and has waited so long that the flow's debt is overlooked. Its blocks
-    /// would be evicted meanwhile, and computing them again would only deepen the debt.
+    /// It is its flow's only waiting job, and has waited so long that the flow's debt is ignored. Otherwise
+    /// its blocks would be evicted, and recomputing them would only deepen the debt.
     bool is_overdue = false;
   };
 
@@ -58,13 +56,13 @@ class JobQueue {
   /// Fair shares are in seconds of a device.
   void charge(const Flow& flow, double seconds) { queue_.charge(flow, seconds); }
 
-  /// The first few of each flow that have not been passed over in `round`. Those in credit come first:
-  /// people, then those that are overdue, then warm prompts, then the programs that have been served least.
-  /// The rest are in fair order.
+  /// The first few jobs of each flow that have not been skipped in `round`. Flows in credit come first:
+  /// interactive requests, then overdue jobs, then cached prompts, then the flows that have been served
+  /// least. The rest are in fair order.
   std::vector<Turn> turns(uint64_t round, Time now) const;
 
-  /// A job to refuse, and why, while the room is over a limit. `allowance` is one more, on this flow's
-  /// tenant.
+  /// A job to reject, and why, while the queue is over a limit. `tenant_limit` is an extra limit on this
+  /// flow's tenant.
   std::optional<std::pair<QueuedJob*, Error>> surplus(const Flow& flow,
                                                       std::optional<size_t> allowance) const;
 

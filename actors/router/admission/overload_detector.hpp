@@ -9,9 +9,9 @@
 
 namespace reprise {
 
-/// Tells a tenant's overload from a burst, or from a fixed number of callers who each wait for their answer.
-/// Those may queue. Calls that keep coming far faster than they go would only wait ever longer, so their
-/// queue is cut to what leaves it in a moment, and is gone as soon as the overload is.
+/// Detects a tenant whose calls keep arriving far faster than they are served. Its queue would only grow, so
+/// it is cut to what was dispatched in the last window, and is gone as soon as the overload is. A burst, or a
+/// fixed number of callers who each wait for their answer, is not an overload and may queue.
 class OverloadDetector {
  public:
   void arrived(uint64_t tenant, Time now) { ++current(tenant, now).arrivals; }
@@ -31,16 +31,16 @@ class OverloadDetector {
   }
 
  private:
-  /// So many may be callers who are still starting up.
+  /// A queue up to this long may just be callers who are starting up.
   static constexpr size_t ample_queue = 64;
 
   struct Span {
     Time start;
     size_t arrivals = 0;
     size_t dispatches = 0;
-    /// While a worker lets its queue run down, callers come back though nothing is dispatched.
+    /// Counted too, since callers return while a worker drains its own queue and nothing is dispatched.
     size_t ends = 0;
-    /// Of the span before, and how many in a row up to it had too many arrivals.
+    /// The previous window's dispatches, and how many windows in a row have had too many arrivals.
     size_t earlier_dispatches = 0;
     uint32_t excesses = 0;
     bool is_shedding = false;

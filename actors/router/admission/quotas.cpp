@@ -25,7 +25,7 @@ std::optional<Error> Quotas::Account::objection(const RoutedJob& ticket) const {
   if (tokens_per_minute == 0 || lacking <= 0) return std::nullopt;
   const auto pause =
       std::chrono::ceil<std::chrono::milliseconds>(lacking / tokens_per_minute * std::chrono::minutes(1));
-  // Some agents take the pause from these very words.
+  // Some agents parse the delay from these exact words.
   return Error::rate_limited(fmt::format("this tenant may use {} tokens a minute; try again in {:.3f}s",
                                          quota.tokens_per_minute, Seconds(pause).count()))
       .with_retry_after(pause);

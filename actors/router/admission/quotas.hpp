@@ -8,17 +8,18 @@
 
 namespace reprise {
 
-/// Holds each tenant to its `Quota` of calls in flight and tokens a minute. A call is in flight from its
-/// first job's arrival to its last job's end.
+/// Enforces each tenant's `Quota` of calls in flight and tokens a minute. A call is in flight from its first
+/// job's arrival to its last job's end.
 ///
-/// Tokens come from a bucket that holds a minute's worth and fills evenly. A reply is paid for as it comes,
-/// and a prompt larger than the bucket goes when it is full, so it may be in debt; no call is ever cut short.
+/// Tokens come from a token bucket that holds a minute's worth. Output tokens are charged as they are
+/// generated, and a prompt larger than the bucket is admitted when the bucket is full, so it may go into
+/// debt; no call is ever cut short.
 class Quotas {
  public:
   /// Says whether the job is its call's first. Throws an `Error`, which says when to try again, if that call
   /// is over the quota.
   bool begin_job(const RoutedJob& ticket, Time now);
-  /// Says whether it was its call's last. A call of which nothing ran gets its tokens back.
+  /// Says whether the job was its call's last. A call that never ran is refunded its tokens.
   bool end_job(CallId call, bool has_run);
   void spend(uint64_t tenant, double tokens) { accounts_[tenant].spent_tokens += tokens; }
   /// Forgets the tenants that are idle and owe nothing.

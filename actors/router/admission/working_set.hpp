@@ -9,10 +9,10 @@
 
 namespace reprise {
 
-/// The sessions that a router has seen, and those of them that the cache is to keep warm: the members. With
-/// more members than it holds, every one of them would miss.
+/// Tracks the sessions that a router has seen, and admits as members only as many as the cache can hold. With
+/// more, the cache would thrash and every one of them would miss.
 ///
-/// A session can join only when it comes back, since a first call may be the only one.
+/// A session can join only on its second call, since a first call may be the only one.
 class WorkingSet {
  public:
   bool has_run(const Address& session) const { return sessions_.contains(session); }
@@ -20,7 +20,7 @@ class WorkingSet {
     return has_run(session) && sessions_.at(session).own_tokens > 0;
   }
 
-  /// Where a session ran last, and how many of its leading tokens are not its own.
+  /// The worker that a session last ran on, and how many of its leading tokens it shares with others.
   struct Home {
     Address worker;
     uint32_t shared_tokens = 0;
@@ -28,8 +28,8 @@ class WorkingSet {
   std::optional<Home> home_of(const Address& session) const;
 
   /// Says whether the session would fit, and makes it a member if it has run. `new_tokens` are those of its
-  /// `tokens` that are cached nowhere. A tenant that is within its share always fits, so one tenant's crowd
-  /// keeps no other's out.
+  /// `tokens` that are cached nowhere. A tenant that is within its share always fits, so one tenant's
+  /// sessions cannot keep another's out.
   bool try_to_admit(const Address& session, const Flow& flow, uint32_t tokens, uint32_t new_tokens,
                     uint64_t capacity_tokens);
   /// Makes a session that has run a member of this size, whether it fits or not.
@@ -39,7 +39,7 @@ class WorkingSet {
   void end_job(const Address& session, Time now);
   void forget(const Address& session);
 
-  /// Drops the sessions that have been away too long, and counts the rest by the worker that they last used.
+  /// Drops the sessions that have been idle too long, and counts the rest by the worker that they last used.
   std::map<Address, uint32_t> sweep(Time now);
 
  private:

@@ -33,7 +33,7 @@ bool BlockDirectory::apply(const Address& sender, uint64_t number, bool is_snaps
   if (is_snapshot) {
     clear(holder);
   } else if (!last_event) {
-    return !changes.empty();  // A snapshot has been asked for. By the next beat, it may have been lost.
+    return !changes.empty();  // A snapshot was requested. By the next heartbeat it may have been lost.
   } else if (number != *last_event + 1) {
     last_event.reset();
     return false;

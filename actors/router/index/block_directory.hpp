@@ -11,7 +11,7 @@
 
 namespace reprise {
 
-/// Keeps an index for each format in step with the events of every worker and shard.
+/// Keeps a `BlockIndex` for each format in sync with the KV events of every worker and shard.
 class BlockDirectory {
  public:
   /// An address is never used again, so a holder that restarts starts with nothing.
@@ -19,8 +19,8 @@ class BlockDirectory {
   void remove(const Address& address);
   const Address& address_of(Holder holder) const { return addresses_.at(std::to_underlying(holder)); }
 
-  /// Says whether the sender's part is in step. After a gap it is not, and its events are ignored until a
-  /// snapshot; so are those of a stranger.
+  /// Returns false if a snapshot must be requested. After a gap the sender's events are ignored until one
+  /// comes. Events of an unknown sender are ignored too.
   bool apply(const Address& sender, uint64_t number, bool is_snapshot, std::span<const BlockChanges> changes);
 
   /// As in `BlockIndex`. Each format's answer is valid until that format is asked again, or any event.

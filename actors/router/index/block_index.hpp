@@ -9,19 +9,19 @@
 
 namespace reprise {
 
-/// Consecutive blocks of a chain that the same workers hold in the same tiers, and that the shards hold
-/// equally near.
+/// Consecutive blocks of a chain that the same workers hold in the same tiers, and that have the same nearest
+/// shard tier.
 struct BlockSpan {
   uint32_t first = 0;
   uint32_t blocks = 0;
-  /// By rising number, each with the nearer of `device` and `host`.
+  /// In ascending order, each with the nearer of `device` and `host`.
   std::span<const Holding> workers;
   /// `shard`, else `disk`, on any shard.
   std::optional<Tier> pooled;
 };
 
-/// Exactly who holds which blocks of one format, and in which tiers. `device` and `host` are a worker's
-/// tiers, `shard` and `disk` a shard's, and a holder may have a block in both.
+/// An exact prefix index: who holds which blocks of one format, and in which tiers. `device` and `host` are a
+/// worker's tiers, `shard` and `disk` a shard's, and a holder may have a block in both.
 class BlockIndex {
  public:
   /// Storing what is there and removing what is not are harmless. Any order works; a chain's is fastest.
@@ -30,12 +30,12 @@ class BlockIndex {
   /// Reads the whole index, unless the holder has nothing.
   void clear(Holder holder);
 
-  /// The maximal stretches, in order, of the blocks that anyone holds; blocks after a gap count. They are
-  /// valid until the next call of any member.
+  /// The maximal spans, in order, of the blocks that anyone holds; blocks after a gap count. They are valid
+  /// until the next call of any member.
   ///
-  /// Asking about every key of a long, cold prompt would take most of a decision's time. So it may overlook
-  /// an island of fewer than 16 held blocks, if that lies more than 128 blocks from the start of `keys` and
-  /// from every block that it found. All else is exact.
+  /// Looking up every key of a long, uncached prompt would take most of a decision's time. So it may miss an
+  /// isolated group of fewer than 16 held blocks, if that lies more than 128 blocks from the start of `keys`
+  /// and from every block that it found. All else is exact.
   std::span<const BlockSpan> match(std::span<const BlockKey> keys);
 
   /// Distinct blocks.

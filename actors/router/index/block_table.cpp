@@ -7,10 +7,10 @@
 namespace reprise {
 namespace {
 
-/// Enough requests on their way to keep memory busy.
+/// Enough prefetches in flight to keep memory busy.
 constexpr size_t lookahead = 24;
 constexpr size_t least_capacity = 256;
-/// Only a table that has lost many of its blocks gets there, and then it gives memory back.
+/// A table exceeds this only after losing many of its blocks, and is then rebuilt smaller.
 constexpr size_t most_block_bytes = 90;
 
 uint64_t hash_of(const BlockKey& key) {
@@ -40,7 +40,7 @@ uint32_t leading_ones(__uint128_t bits) {
 }  // namespace
 
 std::span<const Run> BlockTable::find_runs(std::span<const BlockKey> keys) {
-  // A few probes find the long runs, and more find a block of every island of 16.
+  // A few probes find the long runs, and more find a block of every isolated group of 16.
   sample(keys, {64, 16});
   while (search_near_runs(keys)) {
   }
@@ -94,7 +94,7 @@ void BlockTable::rejoin(std::span<const Slot> slots) {
   Slot last = no_slot;
   for (const Slot slot : slots) {
     if (slot == no_slot) continue;
-    // Neighbours share a joint, and events list them in either order.
+    // Neighbours share a bit, and events list them in either order.
     if (slot != last + 1) join(slot);
     if (slot + 1 != last) join(slot + 1);
     last = slot;
@@ -188,7 +188,7 @@ void BlockTable::resolve_probes(std::span<const BlockKey> keys) {
     probes[index].hash = hash_of(keys[probes[index].position]);
     directory_.prefetch_tags(probes[index].hash);
   };
-  // No branch may depend on the tags here: a wrong guess would cancel the prefetches behind it.
+  // No branch may depend on the tags here: a misprediction would cancel the prefetches behind it.
   size_t passed = 0;
   pipeline(probes.size(), 2 * lookahead, prefetch_tags, [&](size_t index) {
     const Probe probe = probes[index];
@@ -210,7 +210,7 @@ void BlockTable::resolve_probes(std::span<const BlockKey> keys) {
   std::erase_if(probes_, [](const Probe& probe) { return probe.slot == no_slot; });
 }
 
-/// The longest run that the hit could be in. Whose blocks its neighbours are is not known yet.
+/// The longest run that the hit could be in. The keys of its neighbours have not been checked yet.
 Run BlockTable::alike_around(const Probe& hit, const Gap& gap) const {
   const __uint128_t joints = joints_[hit.slot / segment_slots];
   const uint32_t bit = hit.slot % segment_slots;
@@ -235,7 +235,7 @@ Run BlockTable::confirm(Run run, const Probe& hit, std::span<const BlockKey> key
   return {run.first + first, end - first, run.slot + first};
 }
 
-/// Puts the runs in order, as the old ones and the new ones each are.
+/// Merges the old runs and the new ones, each of which is sorted.
 void BlockTable::merge_runs(size_t old_runs) {
   const std::span<const Run> runs = runs_;
   merged_runs_.resize(runs.size());
@@ -255,7 +255,8 @@ void BlockTable::prefetch_entry(Slot slot) const {
   directory_.prefetch_slots(hash);
 }
 
-/// Takes the runs for a chain's, and notes each segment's worth of it that lies in many pieces.
+/// Treats the runs as one chain, and marks for compaction each segment's worth of it that lies in many
+/// pieces.
 void BlockTable::note_scattered() {
   constexpr size_t tolerated_jumps = 3;
   // More than a few turns of a conversation scatter, yet only microseconds of work.

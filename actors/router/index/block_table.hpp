@@ -12,7 +12,7 @@ namespace reprise {
 struct IndexedBlock {
   /// A slot whose block nobody holds is vacant, whatever its key.
   bool is_held() const { return (std::to_underlying(workers) | std::to_underlying(shards)) != 0; }
-  /// Whether a prompt would be told the same of both. It is not told which shard has a block.
+  /// Whether a prefix match treats both the same. A match does not report which shard has a block.
   bool is_like(const IndexedBlock& other) const {
     return workers == other.workers && nearest_tier(shards) == nearest_tier(other.shards);
   }
@@ -33,17 +33,19 @@ struct Run {
   Slot slot = 0;
 };
 
-/// Blocks by key, laid out so that a chain is found in long runs, with few reads for each.
+/// A hash table of blocks by key, laid out so that a chain is found in long runs, with few memory reads for
+/// each.
 ///
-/// The slots are a log. New blocks go to its head, so those of one event are neighbours, and those of a chain
-/// that came apart are brought together there. The head moves through empty segments, which are made, when
-/// many slots are vacant, by moving the last blocks out of sparse ones.
+/// The slots are a log. New blocks are appended at its head, so those of one event are neighbours, and a
+/// fragmented chain is rewritten there. The head moves through empty segments, which compaction makes from
+/// sparse ones when many slots are vacant.
 ///
 /// A bit for each slot says that its block is like the one before. From any block, the bits give the ends of
-/// its run, and the sums at those two ends show whether the blocks between are those of the keys: the blocks
-/// themselves are not read. Other keys have the same sum once in 2^64 times.
+/// its run, and the prefix sums at those two ends show whether the blocks between are those of the keys: the
+/// blocks themselves are not read. Other keys have the same sum once in 2^64 times.
 ///
-/// Slots that a member returns are valid until the next member that is not const, other than `rejoin`.
+/// Slots that a member returns are valid until the next member that is not const, other than
+/// `update_run_bits`.
 class BlockTable {
  public:
   /// In order. It may overlook what `BlockIndex::match` may.
@@ -64,14 +66,14 @@ class BlockTable {
  private:
   static constexpr uint32_t segment_slots = 128;
 
-  /// A key that the directory is asked about.
+  /// A key to look up in the directory.
   struct Probe {
     uint64_t hash = 0;
     uint32_t position = 0;
     Slot slot = no_slot;
   };
 
-  /// Positions of keys that are in no run, and are yet to be asked about.
+  /// Positions of keys that are in no run, and have not been looked up yet.
   struct Gap {
     uint32_t first = 0;
     uint32_t end = 0;
@@ -114,7 +116,7 @@ class BlockTable {
   Slot head_ = 0;
   uint32_t last_swept_ = 0;
 
-  /// Blocks to move to the head. That is left to the next event, since nobody waits for it.
+  /// Fragmented blocks to move to the head. That is left to the next event, off the routing path.
   std::vector<Slot> scattered_;
 
   std::vector<Run> runs_;

@@ -33,8 +33,8 @@ inline Tier nearest_tier(SetId set) {
   return static_cast<Tier>(std::to_underlying(set) % (1U << set_tier_bits));
 }
 
-/// The distinct sets of holdings that blocks have. Millions of blocks share a few thousand of them, so a
-/// block needs only a number, and two blocks are compared by it. A set lives while a block has it.
+/// An interning table for the sets of holdings that blocks have. Millions of blocks share a few thousand
+/// sets, so a block needs only a number, and two blocks are compared by it. A set lives while a block has it.
 class HolderSets {
  public:
   /// The set that has `holding`, or lacks it, and is otherwise like `from`. Blocks must then `move` to it.
@@ -43,7 +43,7 @@ class HolderSets {
   SetId without(SetId from, Holder holder);
   void move(size_t blocks, SetId from, SetId to);
 
-  /// Each holder once, with its nearest tier, by rising number.
+  /// Each holder once, with its nearest tier, in ascending order.
   std::span<const Holding> holders(SetId set) const { return at(set).holders; }
 
   bool is_in_any(Holder holder) const;

@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-/// The prefixes that new sessions have lately found cached, and so share with others.
+/// Tracks the shared prefixes that new sessions have hit most, with counts that decay.
 class HotPrefixes {
  public:
   struct Prefix {
@@ -17,7 +17,7 @@ class HotPrefixes {
     std::vector<BlockKey> keys;
   };
 
-  /// A session's first job begins with so many blocks that others have computed.
+  /// Records that a session's first job hit `blocks` cached blocks.
   void note(const RoutedJob& ticket, size_t blocks, Time now);
   /// The hottest first, cut so that they come to no more than `blocks` together.
   std::vector<Prefix> hottest(size_t blocks, Time now) const;

@@ -10,8 +10,8 @@
 
 namespace reprise {
 
-/// An array that is read at random, and so wants huge pages. Resizing copies nothing, a page takes memory
-/// only once it is used, and new pages are zero.
+/// An mmap-backed array on huge pages, for random reads. Resizing copies nothing, a page takes memory only
+/// once it is used, and new pages are zero.
 template <class Item>
   requires std::is_trivially_copyable_v<Item>
 class MappedArray {

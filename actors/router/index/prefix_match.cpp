@@ -80,7 +80,7 @@ std::vector<BlockRange> PrefixMatch::sources_for(Holder worker, const BlockDirec
   constexpr size_t most_peers = 2;
   std::vector<BlockRange> ranges;
   for (const BlockSpan& stretch : stretches_) {
-    // What it has is listed too, since that may be evicted before the job has room.
+    // The worker's own blocks are listed too, since they may be evicted before the job is admitted.
     BlockRange range{stretch.first, stretch.blocks, {}, stretch.pooled};
     for (size_t step = 0; step < stretch.workers.size() && range.peers.size() < most_peers; ++step) {
       const Holder peer =

@@ -8,13 +8,13 @@
 
 namespace reprise {
 
-/// Where one prompt's blocks of one format are, as each worker would find them. It is valid as long as the
-/// stretches that it is made from.
+/// The prefix cache hits of one prompt in one format, as each worker would see them. It is valid as long as
+/// the spans that it is made from.
 class PrefixMatch {
  public:
   explicit PrefixMatch(std::span<const BlockSpan> stretches);
 
-  /// Blocks, by the tier that is nearest to a worker which will soon have the first `promised` on its device.
+  /// Hit blocks by their nearest tier, for a worker that will soon have the first `incoming` on its device.
   ByTier<uint32_t> blocks_for(Holder worker, uint32_t promised, bool fetches_from_peers) const;
   /// How many of the first `blocks` nobody has.
   uint32_t absent_before(uint32_t blocks) const;
@@ -24,7 +24,7 @@ class PrefixMatch {
     return stretches_.empty() ? 0 : stretches_.back().first + stretches_.back().blocks;
   }
 
-  /// Where a worker can fetch what is not on its device. `draw` spreads the load among equal peers.
+  /// Where a worker can fetch what is not on its device. `seed` spreads the load among equal peers.
   std::vector<BlockRange> sources_for(Holder worker, const BlockDirectory& directory, uint64_t draw) const;
 
  private:
@@ -35,12 +35,12 @@ class PrefixMatch {
   };
 
   Own own_of(Holder worker) const;
-  /// The usual case, for which the stretches need no walk.
+  /// The usual case, which needs no walk over the spans.
   ByTier<uint32_t> blocks_for(Holder worker) const;
   ByTier<uint32_t> blocks_without_peers(Holder worker) const;
 
   std::span<const BlockSpan> stretches_;
-  /// For a worker that has none of them, and by holder what each has itself.
+  /// The hits of a worker that holds none of the blocks, and each holder's own hits.
   ByTier<uint32_t> remote_;
   std::vector<Own> own_;
 };

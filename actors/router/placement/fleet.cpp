@@ -93,7 +93,7 @@ void Fleet::compare_speeds() {
     for (const auto& member : members_ | std::views::filter(is_measured))
       typical_.*term += member->view.load().cost.*term / measured;
   }
-  // Equal workers never measure quite the same, and sessions should not chase the noise.
+  // Equal workers never measure quite the same, and sessions should not move because of noise.
   constexpr double noise = 1.5;
   constexpr uint64_t settling_steps = 32;
   for (const auto& member : members_) {
@@ -207,7 +207,7 @@ void Fleet::note_promises(RouteRequest& request) {
       continue;
     const Load& load = promise.member->view.load();
     const auto shared = static_cast<uint32_t>(shared_blocks(reusable_keys(request, load), promise.keys));
-    // Once a common preamble is on the device, the prompts that share no more than that pass the promise by.
+    // Once a shared prefix is on the device, prompts that share no more than that can skip this entry.
     const uint32_t kept =
         std::min(shared, survey_of(*promise.member).leading_on_device(promise.member->view.holder()));
     if (kept > promise.first && kept < promise.keys.size()) {
@@ -223,7 +223,7 @@ void Fleet::note_promises(RouteRequest& request) {
 
 void Fleet::offer_to_make_room(const RouteRequest& request, const Terms& terms) {
   if (!terms.in_credit) return;
-  // Asking is slow, so only the warmest few are asked.
+  // The check is slow, so only the workers with the most cache hits get it.
   constexpr size_t most_asked = 16;
   auto order = std::views::iota(size_t{0}, candidates_.size()) | std::ranges::to<std::vector>();
   std::ranges::sort(order, std::greater(), [&](size_t index) {

@@ -10,18 +10,19 @@
 
 namespace reprise {
 
-/// One model's workers, as a router sees them, and what each would mean for a job.
+/// The router's view of one model's workers. It turns a job into the `Candidate`s that a routing policy
+/// chooses from.
 class Fleet {
  public:
   explicit Fleet(BlockDirectory& directory) : directory_(directory) {}
 
   void add(const Address& address, std::string name);
   bool remove(const Address& address);
-  /// Says whether a job that had to wait may go now.
+  /// Says whether a waiting job may fit now.
   bool report(const Address& worker, const Load& load, std::span<const JobReport> jobs);
 
   size_t size() const { return members_.size(); }
-  /// Not counting those for prefill.
+  /// Prefill workers are not counted.
   ptrdiff_t idle_workers() const;
   /// 0 if no worker has reported.
   uint32_t longest_context() const;
@@ -30,14 +31,14 @@ class Fleet {
   uint64_t capacity_tokens(uint64_t pool_bytes) const;
   void set_sessions(const std::map<Address, uint32_t>& by_worker);
 
-  /// Which workers a job may go to.
+  /// Constraints on the workers that a job may go to.
   struct Terms {
     bool in_credit = false;
     /// Used only if there is no other.
     std::span<const Address> avoid;
     /// Shown as having no room.
     Address reserved;
-    /// As in `RoutedJob`. One that fits nowhere is shown the longest contexts.
+    /// As in `RoutedJob`. A job that fits nowhere is shown the workers with the longest context.
     std::optional<uint32_t> likely_tokens;
     /// Otherwise `prefill` workers are shown only if there is no other.
     bool shows_prefillers = false;
@@ -47,15 +48,15 @@ class Fleet {
   /// other change to the fleet or the directory.
   std::span<const Candidate> appraise(RouteRequest& request, const Terms& terms);
   const Address& address_of(size_t candidate) const { return shown_[candidate]->view.address(); }
-  /// For the job that was last appraised.
+  /// These refer to the job of the last `candidates_for`.
   uint32_t cached_extent(size_t candidate) const { return survey_of(*shown_[candidate]).extent(); }
   std::vector<BlockRange> sources_for(size_t candidate, uint64_t draw) const;
   /// Where a worker that takes no jobs yet can fetch a prefix. Empty if it is unknown, or nobody has any of
   /// it.
   std::vector<BlockRange> sources_for(const Address& worker, FormatId format, std::span<const BlockKey> keys);
-  /// Names a `prefill` worker in `guidance`, and counts that job's prompt against it, if the hop pays.
+  /// If remote prefill is faster, names a `prefill` worker in `guidance` and adds the prompt to its load.
   void delegate(size_t candidate, const RouteRequest& request, RoutingHints& guidance);
-  /// Counts that job against a worker until it ends. `keys` are the request's.
+  /// Adds the job to a worker's load until it ends. `keys` are the request's.
   void assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys);
 
  private:
@@ -63,7 +64,7 @@ class Fleet {
     WorkerView view;
     bool is_typical = true;
     uint32_t sessions = 0;
-    /// For the job being appraised: how many of its leading blocks other jobs will bring here.
+    /// For the job being routed: how many of its leading blocks other jobs will bring here.
     uint32_t promised_blocks = 0;
   };
 
@@ -77,7 +78,7 @@ class Fleet {
     std::vector<BlockKey> keys;
   };
 
-  /// A job whose prompt another worker than its own is to compute.
+  /// A job whose prompt is computed by a prefill worker.
   struct Delegation {
     Member* worker = nullptr;
     Member* prefiller = nullptr;
@@ -102,7 +103,7 @@ class Fleet {
   size_t reports_ = 0;
 
   std::vector<Member*> shown_;
-  /// Those that could take the job, and are not shown for their role.
+  /// The prefill workers that could take the job, and are hidden from the policy.
   std::vector<Member*> prefillers_;
   std::vector<Candidate> candidates_;
   std::map<FormatId, PrefixMatch> surveys_;

@@ -8,7 +8,7 @@
 namespace reprise {
 namespace {
 
-/// What it takes a worker to get a whole prompt's KV.
+/// The time that a worker needs to get a whole prompt's KV.
 struct Preparation {
   double fetch_s = 0;
   double prefill_s = 0;
@@ -26,23 +26,24 @@ Preparation preparation(const RouteRequest& request, const Candidate& candidate)
   return needed;
 }
 
-/// A caller sees nothing in the seconds before its first token, and its pages stand idle.
+/// A caller sees nothing before its first token, and its pages are idle.
 constexpr double first_token_weight = 4;
 /// A fetch also holds up the source's link and pages, and leaves a second copy behind.
 constexpr double fetch_weight = 2;
 
-/// What each session that is on a worker already costs a new one there.
+/// The cost to a new session of each session that is already on a worker.
 double neighbour_s(const RouteRequest& request, const Candidate& candidate) {
   const double step_s = candidate.cost.step_s + candidate.cost.decode_s(request.tokens);
   if (candidate.load.fetches_from_peers()) return step_s;
-  // Where a prefix spreads only by being computed again, that is an outlay for all the sessions that follow.
+  // Without peer fetch a prefix spreads only by being recomputed, which pays off over the sessions that
+  // follow.
   constexpr double followers = 12;
   return std::max(step_s, first_token_weight * candidate.cost.prefill_s(0, request.tokens) / followers);
 }
 
-/// How many sequences the job's pages keep out while it runs, as far as pages are short there. Jobs split the
-/// price of those that they share, so a busy fleet gathers each prefix on few workers, and its other copies
-/// fall out of use.
+/// How many sequences the job's pages keep out while it runs, scaled by how full the pool is. Jobs split the
+/// cost of the pages that they share, so a busy fleet gathers each prefix on few workers, and its other
+/// copies fall out of use.
 double displaced_sequences(const RouteRequest& request, const Candidate& candidate) {
   // A copy tends to draw later jobs, and so outlasts this one.
   constexpr double lifetimes = 2;
@@ -59,15 +60,15 @@ bool should_follow(const RouteRequest& request, const Candidate& any) {
   // That job may be given only a share of its worker's time, but it must not hold this one up for ever.
   constexpr double patience = 8;
   constexpr double least_patience_s = 30;
-  // An upstream engine's blocks show only when all of that job's prompt is done, and stay where they are.
+  // An upstream reports blocks only when that job's whole prefill is done, and peers cannot fetch them.
   if (!any.load.fetches_from_peers() && 2 * request.pending_tokens < request.tokens) return false;
   const double recompute_s = any.cost.prefill_s(0, request.pending_tokens);
   return request.pending_tokens >= least_blocks * any.load.block_tokens &&
          Seconds(request.waited).count() < std::max(patience * recompute_s, least_patience_s);
 }
 
-/// An upstream engine finishes a prompt before it looks at the next, so a person would wait until one comes
-/// free. Whether a flood's long prompt should wait, lest it take the last engine that has none.
+/// Whether a flood's long prompt should wait rather than take the last upstream that has none. An upstream
+/// prefills in order, so an interactive request would otherwise wait for a whole prompt.
 bool should_spare(const RouteRequest& request, std::span<const Candidate> candidates, size_t chosen) {
   if (!request.floods_people || candidates.size() < 2 ||
       candidates[chosen].load.capabilities.interleaved_prefill)
@@ -95,8 +96,8 @@ double predicted_s(const RouteRequest& request, const Candidate& candidate) {
   const double shared_life_s = prefill_s + (request.reply_tokens + 1) * cost.prefill_s(0, load.step_tokens);
   const double sharing_s =
       load.capabilities.interleaved_prefill ? std::min(load.prefill_s, shared_life_s) : load.prefill_s;
-  // Nobody knows when a full worker's replies will end, so the wait so far is the guess for what is left.
-  // An upstream engine that has a place lacks room only for its prompts, whose time is known.
+  // Nobody knows when a full worker's replies will end, so the wait so far is the estimate of what is left.
+  // An upstream with a free slot waits only for its prefills, whose time is known.
   const bool awaits_prompts = !load.capabilities.interleaved_prefill && !load.is_paused &&
                               load.prefill_tokens > 0 && load.sequences < load.max_sequences;
   const double patience_s = awaits_prompts ? 0 : Seconds(request.waited).count();
@@ -126,7 +127,8 @@ std::optional<size_t> choose_prefiller(const RouteRequest& request, const Candid
   };
   const auto best = std::ranges::min_element(prefillers, {}, filled_after_s);
   const double hop_s = std::max(filled_after_s(*best), cold_tokens * worker.load.fetch_s[Tier::peer]);
-  // Among replies, the worker would take about this many times as long as it needs, or hold them up.
+  // While it decodes, the worker would take about this many times as long to prefill, or else raise
+  // inter-token latency.
   constexpr double slowness = 1 + 1 / tuning::decode_step_stretch;
   const double own_s = backlog_s(worker.load) + worker.cost.prefill_s(worker.tokens.total(), cold_tokens);
   if (hop_s > (worker.load.sequences > 0 || worker.load.role == WorkerRole::decode ? slowness : 1) * own_s)

@@ -4,23 +4,24 @@
 
 namespace reprise {
 
-/// The seconds that a job would add on a worker: its own, and those that it costs the others there. Those
-/// before its first token count four times.
+/// The seconds that a job would add on a worker: its own latency, and the delay to the others there. TTFT
+/// counts four times.
 double predicted_s(const RouteRequest& request, const Candidate& candidate);
 
-/// Which of `prefillers` should compute the prompt of a job that goes to `worker`. None if little of it is
-/// cold, or if the worker would have it sooner by itself.
+/// Chooses a worker for the remote prefill of a job that goes to `worker`. None if little of the prompt is
+/// uncached, or if local prefill is faster.
 std::optional<size_t> choose_prefiller(const RouteRequest& request, const Candidate& worker,
                                        std::span<const Candidate> prefillers);
 
-/// Sends a job where it adds the fewest predicted seconds: its wait, the fetching or computing of what is not
-/// on that device, its reply, and the delay to the sequences there.
+/// The default routing policy. It sends a job where it adds the fewest predicted seconds: queueing, fetching
+/// or computing what is not on that device, decoding, and the delay to the sequences there.
 ///
-/// It binds late. It waits for a warm worker for as long as that seems quicker than starting on a cold one,
-/// and a fork waits for its prefix to be computed before it picks a worker, which can then fetch it.
+/// It binds late. A job waits for the worker that has its prefix while that seems quicker than starting on
+/// another, and a fork waits for its prefix to be computed before it picks a worker, which can then fetch it.
 class LeastCost : public RoutingPolicy {
  public:
-  /// With `spares_an_engine`, a flood leaves one upstream free of its long prompts while people are about.
+  /// With `reserves_an_upstream`, one upstream is kept free of a flood's long prompts while there is
+  /// interactive traffic.
   explicit LeastCost(bool spares_an_engine = true) : spares_an_engine_(spares_an_engine) {}
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override;

@@ -5,7 +5,8 @@
 
 namespace reprise {
 
-/// The chosen worker and its nearest rivals, with what `LeastCost` predicts of each, whichever policy chose.
+/// Reports the chosen worker and the next best, with the cost that `LeastCost` predicts for each, whichever
+/// policy chose.
 RouteReport report_route(const RouteRequest& request, std::span<const Candidate> candidates,
                          const Route& route);
 

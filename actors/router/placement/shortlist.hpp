@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// The cheapest few of the workers that it is shown. Any other costs it one comparison.
+/// A top-k list of the cheapest workers. Rejecting any other costs one comparison.
 class Shortlist {
  public:
   struct Entry {

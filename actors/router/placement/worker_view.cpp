@@ -9,14 +9,14 @@ namespace {
 
 constexpr size_t per_doubling = 8;
 
-/// How many blocks lead up to a landmark: 1 to 16, and then eight for each doubling.
+/// The depth in blocks of a sampled key: 1 to 16, and then eight for each doubling.
 size_t landmark_blocks(size_t index) {
   const size_t number = index + 1;
   if (number < per_doubling) return number;
   return (per_doubling + number % per_doubling) << (number / per_doubling - 1);
 }
 
-/// The deepest landmark in so many blocks, of which there is at least one.
+/// The index of the deepest sampled key within `blocks`, which is at least 1.
 size_t landmark_within(size_t blocks) {
   const size_t doublings = std::bit_width(blocks / (2 * per_doubling));
   return doublings * per_doubling + (blocks >> doublings) - 1;
@@ -91,7 +91,7 @@ bool WorkerView::fits(const Demand& demand) const {
 
 bool WorkerView::can_make_room(const Demand& demand) const {
   if (!demand.in_credit) return false;
-  // Those that it pushes out wait on the worker, and so many may.
+  // Preempted sequences wait on the worker, so their number is bounded.
   if (expected_.sequences >= 2 * expected_.max_sequences) return false;
   const auto occupants = jobs_ | std::views::transform(&Tenancy::occupant) | std::ranges::to<std::vector>();
   return who_gives_way(occupant(demand), occupants).has_value();
@@ -135,7 +135,7 @@ uint32_t WorkerView::pages_for(uint32_t tokens) const {
 }
 
 uint32_t WorkerView::shared_pages(const Demand& demand) const {
-  size_t shared = 0;  // Landmarks.
+  size_t shared = 0;  // A count of sampled keys.
   for (const Tenancy& job : jobs_) {
     while (shared < job.landmarks.size() && landmark_blocks(shared) <= demand.keys.size() &&
            job.landmarks[shared] == demand.keys[landmark_blocks(shared) - 1])

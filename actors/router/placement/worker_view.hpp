@@ -9,19 +9,19 @@
 
 namespace reprise {
 
-/// What a job would ask of a worker.
+/// The resources that a job would need on a worker.
 struct Demand {
   Flow flow;
   /// A flow in credit may go before others.
   bool in_credit = false;
   uint32_t tokens = 0;
   std::span<const BlockKey> keys;
-  /// Those of the tokens that are on that worker's device, and that it would compute.
+  /// The tokens that are on that worker's device, and those that it would compute.
   uint32_t device_tokens = 0;
   uint32_t prefill_tokens = 0;
 };
 
-/// What a router knows of one worker: its load, and the jobs that the router has sent it.
+/// The router's model of one worker: its reported load, and the jobs that the router has sent it.
 class WorkerView {
  public:
   WorkerView(const Address& address, std::string name, Holder holder)
@@ -30,10 +30,10 @@ class WorkerView {
   const Address& address() const { return address_; }
   const std::string& name() const { return name_; }
   Holder holder() const { return holder_; }
-  /// With the jobs that it has not reported yet. Its context is 0 until it has reported at all.
+  /// Includes the jobs that it has not reported yet. Its context is 0 until its first report.
   const Load& load() const { return expected_; }
 
-  /// Says whether a job that had no room may have now.
+  /// Says whether a waiting job may fit now.
   bool report(const Load& load, std::span<const JobReport> jobs);
   void add_job(const AttemptId& id, const Demand& demand, const StepCost& cost);
   /// The job will not come after all, or has gone.
@@ -41,9 +41,9 @@ class WorkerView {
 
   /// Whether it has a slot and the pages for the job.
   bool fits(const Demand& demand) const;
-  /// Whether it would have to push a sequence out, and may.
+  /// Whether the job may preempt a sequence there.
   bool can_make_room(const Demand& demand) const;
-  /// Whether it would get to the job's prompt soon. A long prompt does not queue on a worker behind another:
+  /// Whether it would start the job's prefill soon. A long prompt does not queue on a worker behind another:
   /// it stays with the router, for whichever worker is free first.
   bool would_start(const Demand& demand) const;
   /// As in `Candidate`.
@@ -53,9 +53,9 @@ class WorkerView {
   struct Tenancy {
     AttemptId id;
     Occupant occupant;
-    /// What it had to compute of its prompt, until that is done.
+    /// The prompt tokens that it must compute, or 0 once it is prefilled.
     uint32_t prefill_tokens = 0;
-    /// Its keys at a few depths, from which to tell roughly how many pages another job would share with it.
+    /// Its keys at a few depths, to estimate how many pages another job would share with it.
     std::vector<BlockKey> landmarks;
     /// What it adds to the load, until the worker counts it.
     struct Unreported {

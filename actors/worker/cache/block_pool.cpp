@@ -67,7 +67,7 @@ void BlockPool::defer_to(const BlockKey& key, const Claim& elsewhere) {
 }
 
 void BlockPool::take_back(Page page) {
-  ensure(slot(page).loans-- > 0, "only a lent page comes back");
+  ensure(slot(page).loans-- > 0, "only a copy that has begun ends");
   free_if_unused(page);
 }
 
@@ -107,7 +107,7 @@ void BlockPool::reclaim(size_t pages, Date now) {
     ++leaving_;
     victims.push_back(*victim);
   }
-  // Those that matter most choose first, in case the host tier cannot take them all.
+  // The highest ranks go first, in case the host tier cannot take them all.
   for (const Page page : victims | std::views::reverse) {
     if (std::byte* refuge = host_.reserve(*slot(page).key, slot(page).standing, now)) {
       lend(page);

@@ -11,12 +11,12 @@
 
 namespace reprise {
 
-/// Decides what each of an engine's pages holds. A page is free, pinned by the sequences that use it, or
-/// cached: unused, but holding a full block that can be found by its key until the page is needed. In any of
-/// these states it may also be on loan to a copy, and then it is not reused until the copy is done.
+/// The pool of an engine's KV pages, with prefix caching. A page is free, pinned by the sequences that use
+/// it, or cached: unused, but holding a full block that can be found by its key until the page is needed. In
+/// any of these states a copy may be reading or writing it, and then it is not reused until the copy is done.
 class BlockPool {
  public:
-  /// Evicted blocks go to `host`.
+  /// Evicted blocks are offloaded to `host`.
   BlockPool(uint32_t pages, HostTier& host);
 
   size_t pinned() const { return pinned_; }
@@ -32,9 +32,10 @@ class BlockPool {
   /// Unpins a page, and renews the claim on its block.
   void release(Page page, const Claim& claim);
 
-  /// A free page, pinned, to write to.
+  /// Takes a free page and pins it.
   Page allocate();
-  /// Names a page that has just been filled, unless another page has that block. Says whether it did.
+  /// Caches a page that has just been filled under its key, unless another page has that block. Says whether
+  /// it did.
   bool seal(Page page, const BlockLabel& label, const Claim& claim);
 
   /// As in `EvictionRank`, for a block that is cached here.
@@ -42,11 +43,12 @@ class BlockPool {
 
   void lend(Page page) { ++slot(page).loans; }
   void take_back(Page page);
-  /// A page on loan, for a block that nobody uses yet. It is a free one or, with no host tier to put the
-  /// block in instead, that of a block which matters less.
+  /// A page to copy an unused block into, with the copy begun. It is a free one or, if there is no host tier
+  /// to put the block in instead, that of a block with a lower rank.
   std::optional<Page> lend_for(const EvictionRank& standing, Date now);
 
-  /// As in `EvictionOrder`. Nothing is owed if there is a host tier, since blocks only move down to that.
+  /// As in `EvictionOrder`. Nothing is reserved if there is a host tier, since evicted blocks only move down
+  /// to that.
   void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
     cached_.set_in_use(std::move(pages_by_tenant));
   }
@@ -56,7 +58,8 @@ class BlockPool {
 
   /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
   void reclaim(size_t pages, Date now);
-  /// The evicted blocks that are to be copied to the host tier. They can be found until they have been.
+  /// The evicted blocks that are to be copied to the host tier. They can be found here until
+  /// `finish_offloads`.
   std::vector<PageCopy> take_spills() { return std::exchange(spills_, {}); }
   void spilled(std::span<const PageCopy> spills);
 
@@ -70,7 +73,7 @@ class BlockPool {
     uint32_t loans = 0;
     std::optional<BlockKey> key;
     EvictionRank standing;
-    /// Evicted, and waiting for its loans to end. A pin calls that off.
+    /// Evicted, and waiting for its copies to end. A pin cancels the eviction.
     bool is_leaving = false;
   };
 

@@ -35,7 +35,7 @@ std::byte* HostTier::reserve(const BlockKey& key, const EvictionRank& standing, 
     renew(key, standing.claim);
     return nullptr;
   }
-  // It stands in the order with the rest, so that it takes the place only of a block that matters less.
+  // The new block competes with the rest, so that it replaces only a block with a lower rank.
   order_.insert(key, standing);
   const std::optional<BlockKey> victim = free_.empty() ? order_.next(now) : order_.excess();
   order_.erase(key, standing);

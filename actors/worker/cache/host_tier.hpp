@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Decides what a worker's host memory holds: the blocks that its device had no room for.
+/// The cache in a worker's host memory, for blocks offloaded from its device.
 class HostTier {
  public:
   HostTier(std::span<std::byte> memory, size_t page_bytes);
@@ -24,12 +24,12 @@ class HostTier {
   /// As in `EvictionRank`.
   void defer_to(const BlockKey& key, const Claim& elsewhere);
 
-  /// Where to copy a block that leaves the device. Null if it is a spare, is here already, or matters less
-  /// than all that is. It cannot be found until it is committed.
+  /// Where to copy a block that leaves the device. Null if it is a spare copy, is here already, or ranks
+  /// below all that are. It cannot be found until it is committed.
   std::byte* reserve(const BlockKey& key, const EvictionRank& standing, Date now);
   void commit(const BlockKey& key);
 
-  /// Keeps a block while it is copied to the device. After that it is a spare, and the first to go.
+  /// Keeps a block while it is copied to the device. After that it is a spare copy, and is evicted first.
   void lend(const BlockKey& key);
   void take_back(const BlockKey& key);
 

@@ -8,14 +8,14 @@
 
 namespace reprise {
 
-/// A resident sequence's pages, and how each gets its contents. Any may be cached or fetched, so the blocks
-/// after a gap are as useful as those before it.
+/// A running sequence's block table: its pages, and how each gets its contents. Any may be cached or fetched,
+/// so the blocks after a gap are as useful as those before it.
 class PageTable {
  public:
   enum class Fill : uint8_t {
     /// The sequence computes it when it gets there, unless it arrives first.
     empty,
-    /// It is being fetched, and the sequence would rather wait.
+    /// It is being fetched, and the sequence waits for it.
     awaited,
     /// It is being copied to its page.
     arriving,
@@ -38,7 +38,8 @@ class PageTable {
   size_t missing_pages(size_t blocks) const { return holes_ + blocks - pages_.size(); }
   void grow(BlockPool& pool, size_t blocks);
 
-  /// The sequence has computed a block. If the pool has it already, the page is traded for that one.
+  /// Caches a block that the sequence has computed. If the pool has it already, the page is swapped for that
+  /// one.
   void seal(BlockPool& pool, const BlockLabel& label, const Claim& claim);
   void release(BlockPool& pool, const Claim& claim);
 

@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// What the parts of a worker share: its engine, the memory that it owns, and the shards that it knows.
+/// The state that a worker's components share: its engine, its caches, and the shards that it knows.
 struct Storage {
   Storage(std::unique_ptr<Engine> its_engine, const WorkerOptions& its_options)
       : engine(std::move(its_engine)),
@@ -39,10 +39,10 @@ struct Storage {
   }
 };
 
-/// A worker's actor, as its parts see it. They run in its turns.
+/// The worker actor's interface to its components, which run in its turns.
 class WorkerActor : public CompositeActor {
  public:
-  /// Blocks have come or gone, or a sequence need wait no longer.
+  /// Runs the scheduling loop. Call it when blocks have come or gone, or a sequence has stopped waiting.
   virtual void proceed() = 0;
 
   /// For an engine's `done`: runs `task` in the actor's turn, and proceeds.

@@ -11,8 +11,8 @@
 
 namespace reprise {
 
-/// A grammar as a deterministic automaton, whose states are made when they are first reached. A state is all
-/// the ways to read the text so far. What a state allows never depends on which others have been made.
+/// A lazily built deterministic automaton for a grammar. A state is the set of all parses of the text so far.
+/// What a state allows never depends on which others have been built.
 class Automaton {
  public:
   using State = uint32_t;
@@ -33,17 +33,17 @@ class Automaton {
   }
   State next(State state, std::string_view bytes);
 
-  /// The fewest bytes that make the text whole.
+  /// The fewest bytes that complete the text.
   uint64_t distance(State state) const { return states_[state].distance; }
   bool takes_plain_text(State state) const { return states_[state].takes_plain_text; }
-  /// Whether the text is nested too deep, or can be read in too many ways, to be followed further.
+  /// Whether the text is nested too deep, or has too many parses, to be followed further.
   bool is_past_limits(State state) const { return states_[state].is_past_limits; }
 
  private:
   static constexpr State unknown = UINT32_MAX;
   static constexpr uint32_t no_stack = 0;
 
-  /// A node, and the stack of the nodes that its rules will return to.
+  /// One parse: a node, and the stack of the nodes that its rules will return to.
   struct Reading {
     uint32_t node = 0;
     uint32_t stack = no_stack;
@@ -59,7 +59,7 @@ class Automaton {
   };
 
   struct Facts {
-    /// The readings that a byte can continue, nearest the end first.
+    /// The parses that a byte can continue, nearest the end first.
     std::vector<Reading> readings;
     uint64_t distance = UINT64_MAX;
     bool takes_plain_text = false;

@@ -8,18 +8,18 @@
 
 namespace reprise {
 
-/// Holds one reply to its grammar. Its masks follow from the job's tokens alone, so a job that
-/// goes on elsewhere gets the same ones.
+/// The guided decoding state of one reply. Its masks follow from the job's tokens alone, so a job that
+/// resumes elsewhere gets the same ones.
 class Guide {
  public:
-  /// Takes up the job's reply where it is. The job can grow to `longest` tokens. Throws an `Error` if no
-  /// token can come next.
+  /// Starts after the tokens that the job has generated. The job can grow to `longest` tokens. Throws an
+  /// `Error` if no token can come next.
   Guide(std::shared_ptr<MaskMaker> masks, const Job& job, uint32_t longest);
 
   /// For the next token. It is never empty.
   const TokenMask& mask() const { return mask_; }
   bool allows(Token token) const { return is_allowed(mask_, token); }
-  /// Takes a token that is not a stop token. Gives `stop` if the reply is whole and nothing can follow,
+  /// Takes a token that is not a stop token. Gives `stop` if the reply is complete and nothing can follow,
   /// and `length` if a limit has cut it.
   Finish advance(Token token);
 

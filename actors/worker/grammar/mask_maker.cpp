@@ -47,7 +47,7 @@ MaskMaker::Walk MaskMaker::walk(State state) {
   Walk found{skips_plain ? tokens_->plain : TokenMask(tokens_->plain.size())};
   const TokenTrie& trie = skips_plain ? tokens_->not_plain : tokens_->all;
   std::vector<State> path(trie.longest_bytes() + 1, state);
-  // Not only the new ones, or the mask would depend on what is cached.
+  // Counts all the states visited, and not only new ones, or the mask would depend on what is cached.
   StateSet passed;
   for (uint32_t index = 0; index < trie.size(); ++found.steps) {
     const TokenTrie::Node& node = trie[index];

@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// The tokens that one grammar allows in each of its states. It remembers what was costly to find.
+/// Computes the token mask for each state of one grammar, and caches those that were costly.
 class MaskMaker {
  public:
   using State = Automaton::State;

@@ -11,8 +11,8 @@
 
 namespace reprise {
 
-/// Tokens by their bytes. The nodes are in depth-first order, so a walk is a scan that skips what it rules
-/// out.
+/// A trie of tokens by their bytes. The nodes are in depth-first order, so a walk is a scan that skips what
+/// it rules out.
 class TokenTrie {
  public:
   struct Node {

@@ -28,7 +28,7 @@ BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const 
 void BatchScheduler::add(Job job, Date now) {
   const AttemptId id = job.id;
   if (entries_.contains(id)) return;
-  // A router hears that the job has ended, unless it turns out to be sound.
+  // The job is reported as ended unless it passes validation.
   pass_over(id);
   if (early_cancels_.contains(id)) return;
   Sequence& sequence =

@@ -12,14 +12,14 @@
 
 namespace reprise {
 
-/// Progress, and where it goes.
+/// A step's output for one job, and the session to send it to.
 struct Delivery {
   Address session;
   Flow flow;
   Progress progress;
 };
 
-/// How far a step has brought a delegated job, and for whom. See `Filled` in job.capnp.
+/// The progress of a prefill that this worker runs for another. See `Filled` in job.capnp.
 struct RemotePrefillProgress {
   Address worker;
   Flow flow;
@@ -28,15 +28,16 @@ struct RemotePrefillProgress {
   double device_s = 0;
 };
 
-/// A worker's jobs, from their arrival to their end. A plan goes out and results come in, in turn. Who holds
-/// pages is for `KvAllocator` to say, and what is in a step for `StepPlanner`.
+/// The continuous batching scheduler: it holds a worker's jobs from their arrival to their end. `plan` and
+/// `complete` alternate. `KvAllocator` admits and preempts sequences, and `StepPlanner` divides each step's
+/// tokens.
 class BatchScheduler {
  public:
   BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options);
 
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
   void add(Job job, Date now);
-  /// For a job that is refused before it is added: its router hears that it has ended.
+  /// Tells the router that a job has ended, for one that is rejected before it is added.
   void pass_over(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
   /// Null if the job is not here.
   Sequence* find(const AttemptId& id);
@@ -55,7 +56,7 @@ class BatchScheduler {
   /// Nothing if there is no work, or if the last step has not completed.
   std::optional<Step> plan(Date now);
   std::vector<Delivery> complete(StepResult result, Date now);
-  /// Whether the step that is running has more rounds than it would be given now.
+  /// Whether the running multi-round step should end early, because other work has become ready.
   bool is_kept_waiting() const;
 
   std::vector<PageRelease> take_departures() { return residency_.take_departures(); }

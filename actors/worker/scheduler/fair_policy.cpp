@@ -16,7 +16,7 @@ void FairPolicy::order(std::vector<Contender>& contenders, bool is_timed) {
   enum Turn { person_decoding, person, decoding, in_credit, out_of_credit };
   const auto precedence = [&](const Contender& contender) -> std::tuple<Turn, uint32_t, double> {
     const Sequence& sequence = *contender.sequence;
-    // In a step that may grow, a decoded token takes next to nothing from anyone.
+    // In a step with no time limit, a decode token costs the others next to nothing.
     if (sequence.is_decoding() && !is_timed) return {decoding, 0, 0};
     if (!contender.in_credit) return {out_of_credit, 0, 0};
     if (sequence.is_decoding()) return {sequence.is_interactive() ? person_decoding : decoding, 0, 0};

@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Times a job on its worker, for its session to explain.
+/// Measures a job's queue, fetch and prefill times on its worker, which its session reports.
 class JobTimer {
  public:
   void arrived(Date now) { arrived_ = lodged_ = now; }
@@ -19,7 +19,8 @@ class JobTimer {
   }
   void ran(double device_s) { device_s_ += device_s; }
 
-  /// Blocks that it lacks and was told where to find, those of them that were not there, and those that came.
+  /// Count the blocks that it lacks and was given sources for, those that the sources did not have, and those
+  /// that arrived.
   void note_offered(size_t blocks) { passed_over_blocks_ += static_cast<int64_t>(blocks); }
   void note_absent(size_t blocks) { passed_over_blocks_ -= static_cast<int64_t>(blocks); }
   void note_fetched(Tier from, Date now) {
@@ -42,7 +43,7 @@ class JobTimer {
   }
 
  private:
-  /// The calendar may be set back.
+  /// The wall clock may be set back.
   static double seconds(Date from, Date to) { return std::max(Seconds(to - from).count(), 0.0); }
 
   Date arrived_;

@@ -29,13 +29,13 @@ void KvAllocator::preempt(Sequence& sequence, Date now) {
 std::vector<Sequence*> KvAllocator::arrange(bool step_is_running, Date now) {
   while (!step_is_running && lacking_pages() > pool_.available()) {
     Sequence* stalled = stalled_resident();
-    // The oldest is spared, so one always finishes.
+    // The oldest is never preempted here, so one always finishes.
     const auto younger = std::span(residents_).subspan(residents_.size() > 1 ? 1 : 0);
     preempt(stalled != nullptr ? *stalled : *younger[heaviest_occupant(occupants(younger))], now);
   }
   admit_waiting(step_is_running, now);
 
-  // Making a page free may take a copy, so each resident's next one is got ready ahead.
+  // Freeing a page may take an offload, so each running sequence's next page is freed ahead.
   pool_.set_in_use(pages_by_tenant());
   pool_.reclaim(lacking_pages() + residents_.size(), now);
   for (Sequence* sequence : residents_) {
@@ -60,7 +60,7 @@ void KvAllocator::admit_waiting(bool step_is_running, Date now) {
       if (loser == nullptr) break;
       preempt(*loser, now);
     }
-    // What is made free is for this one, even if a loser's turn would come first.
+    // The freed pages are for this sequence, even if a victim's turn would come first.
     passed_over_since_[winner] = now - tuning::overtaking;
     barriers = {};
     const auto admit_winner = [&](Sequence* sequence) {
@@ -73,7 +73,7 @@ void KvAllocator::admit_waiting(bool step_is_running, Date now) {
 std::optional<double> KvAllocator::try_to_admit(Sequence& sequence, Barriers& barriers, Date now) {
   const Flow& flow = sequence.flow();
   if (sequence.stalled()) return std::nullopt;
-  // One that is owed room does not wait behind one that merely hopes for it.
+  // A sequence that may preempt does not wait behind one that may not.
   if (barriers.bar(flow) && (barriers.can_preempt || who_makes_room_for(sequence) == nullptr))
     return std::nullopt;
   const Outlook ahead = outlook(sequence);
@@ -126,7 +126,7 @@ KvAllocator::Outlook KvAllocator::outlook(const Sequence& sequence) const {
 }
 
 bool KvAllocator::fits(size_t pages) const {
-  // A spare page for each resident keeps the newcomer from being preempted at the very next block.
+  // A spare page for each running sequence keeps the new one from being preempted at the very next block.
   return residents_.size() < max_sequences_ &&
          pages + lacking_pages() + residents_.size() <= pool_.available();
 }

@@ -15,7 +15,7 @@ struct Contender {
   bool in_credit = false;
 };
 
-/// A sequence's part in a step.
+/// A sequence's tokens in a step.
 struct Share {
   Sequence* sequence = nullptr;
   uint32_t tokens = 0;
@@ -32,8 +32,8 @@ class SchedulingPolicy {
 
   /// Whether steps are kept short while there is interactive traffic.
   virtual bool protects_interactive() const = 0;
-  /// Sorts `contenders`, which come with the decoding ones first, and otherwise oldest first. `is_timed` says
-  /// whether this step is kept short.
+  /// Sorts `ready`, which comes with the decoding sequences first, and otherwise oldest first. `is_timed`
+  /// says whether this step is kept short.
   virtual void order(std::vector<Contender>& contenders, bool is_timed) = 0;
   /// The step that was last ordered has run.
   virtual void charge(std::span<const Share> shares, Duration elapsed) = 0;

@@ -24,7 +24,7 @@ struct UsedBlocks {
   std::vector<BlockLabel> labels;
 };
 
-/// A job on a worker: its tokens so far and, while it is resident, the pages that hold their KV.
+/// A job's state on a worker: its tokens so far and, while it is running, the pages that hold their KV.
 class Sequence {
  public:
   /// Throws an `Error` if this engine cannot run the job.
@@ -38,24 +38,24 @@ class Sequence {
 
   uint32_t length() const { return static_cast<uint32_t>(job_.tokens.size()); }
   uint32_t generated() const { return length() - job_.prompt_tokens; }
-  /// The pages that it needs, with room for the rounds or the guesses of one step.
+  /// The pages that it needs, with room for the rounds or the draft tokens of one step.
   size_t blocks() const;
   /// The blocks that may come from the cache. The last token is never among them: its logits are needed.
   std::span<const BlockKey> reusable_keys() const;
-  /// The prompt's tokens that it did not compute, the first time that it was resident.
+  /// The prompt tokens that were cache hits when it was first admitted.
   const ByTier<uint32_t>& cached_tokens() const { return cached_tokens_; }
   JobTimer& meter() { return meter_; }
 
-  /// Whether its reader has fallen behind, so that it must not generate.
+  /// Whether its client has fallen behind and it is out of credit, so that it must not generate.
   bool stalled() const { return !job_.is_prefetch && generated() >= job_.credit_tokens; }
   void credit(uint32_t tokens) { job_.credit_tokens = std::max(job_.credit_tokens, tokens); }
 
   bool is_resident() const { return table_.has_value(); }
   void move_in(BlockPool& pool);
-  /// Gives up its pages, and says which blocks they held. Those stay cached, so moving in again may be cheap.
+  /// Gives up its pages, and says which blocks they held. Those stay cached, so resuming may be cheap.
   UsedBlocks move_out(BlockPool& pool, Date now);
 
-  // The rest is for a resident.
+  // The rest is for a running sequence.
 
   PageTable& table() { return *table_; }
   size_t missing_pages() const { return table_->missing_pages(blocks()); }
@@ -65,33 +65,34 @@ class Sequence {
   uint32_t first_open_block() const {
     return (std::max(sliced_, computed_) + block_tokens_ - 1) / block_tokens_;
   }
-  /// With no tier, another worker has just computed it for this one, so it does not count as cached.
+  /// Marks a fetched block as full. With no tier it comes from remote prefill, and is not a cache hit.
   void arrived(size_t block, std::optional<Tier> from);
 
   /// Every position before this one has its KV.
   uint32_t position() const { return computed_; }
   bool has_begun() const { return sliced_ > 0; }
   bool is_decoding() const { return computed_ + 1 == length(); }
-  /// The tokens that it expects to compute, and how many of them, up to `most`, can go in the next step.
+  /// The tokens that it expects to compute, and how many of them, up to `max_count`, can go in the next step.
   uint32_t pending_tokens() const;
   uint32_t ready_tokens(uint32_t most) const;
 
   /// How many rounds of decoding it can take in one step, without running out of credit.
   uint32_t ready_rounds() const;
 
-  /// What may follow the token that it is about to decode, as far as it has the credit for.
+  /// Draft tokens to follow the one that it is about to decode, within its credit.
   std::vector<Drafter::Guess> guess();
-  /// Puts these in its next slice, up to the first that its reply cannot go on from. Says how many that is.
+  /// Puts the draft in its next slice, up to the first token that would end the reply or break its grammar.
+  /// Returns how many it took.
   uint32_t try_guesses(std::span<const Drafter::Guess> guesses);
 
   /// The work for its next `tokens`.
   Slice slice(uint32_t tokens);
   /// Records that the slice has run, and seals the blocks that it filled.
   void advance(BlockPool& pool, Date now);
-  /// The blocks that it has computed since the last call, once there are `least` of them.
+  /// The blocks that it has computed since the last call, once there are `min_count` of them.
   std::optional<UsedBlocks> take_fresh_blocks(size_t least, Date now);
-  /// Each but the last was fed back by a round of the step, or stands before a guess. What follows a wrong
-  /// guess is dropped.
+  /// Appends a step's sampled tokens: one for each round, or one for each draft token and one more. Those
+  /// after a rejected draft token are dropped.
   Progress append(std::vector<SampledToken> sampled, BlockPool& pool, Date now);
 
  private:
@@ -109,7 +110,7 @@ class Sequence {
   /// Only if the job has a grammar. Then it takes one round at a time.
   std::optional<Guide> guide_;
   Drafter drafter_;
-  /// The guesses in its slice and, with a grammar, the masks for the tokens after them.
+  /// The draft tokens in its slice and, with a grammar, the masks for the tokens after them.
   Tokens draft_;
   TokenMask draft_masks_;
   std::optional<PageTable> table_;

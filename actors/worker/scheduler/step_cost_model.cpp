@@ -45,8 +45,8 @@ Vector best_fit_without_negatives(const Matrix& products, const Vector& targets)
   return best;
 }
 
-/// Settles what the steps so far cannot tell apart, by how a token's cost usually compares with the other
-/// terms. Each guess weighs a small part of the latest step.
+/// Adds priors for what the steps so far cannot tell apart, from how a token's cost usually compares with the
+/// other terms. Each prior weighs a small part of the latest step.
 Matrix with_guesses(Matrix products, double step_tokens, double step_s) {
   constexpr double tokens_per_step_cost = 32;
   // Each is about zero on a usual device, and is scaled by how sure that is.

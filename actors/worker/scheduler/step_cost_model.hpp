@@ -23,7 +23,7 @@ class StepCostModel {
   uint64_t steps() const { return steps_; }
   /// The quickest of the recent steps that only decoded, as measured. Nothing until there has been one.
   std::optional<double> quickest_step_s() const { return quickest_step_s_; }
-  /// Of so many steps that were alike.
+  /// Records `steps` steps with the same work, which took `elapsed` together.
   void record(const Work& work, Duration elapsed, uint32_t steps = 1);
 
  private:

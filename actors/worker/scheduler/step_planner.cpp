@@ -29,7 +29,7 @@ std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date 
   double seconds_left = is_timed ? longest_step_s() - pace_.cost().step_s : unbounded_s;
   uint32_t tokens_left = step_tokens_;
   bool answers_person = false;
-  // The bound comes from a step that only decodes, which a flood of prompts would never leave.
+  // The time limit comes from a decode-only step, so one must be run even in a flood of prompts.
   const bool measures = is_timed && !pace_.quickest_step_s();
 
   const std::vector<Contender> contenders = rank(residents, is_timed);
@@ -37,10 +37,10 @@ std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date 
   std::vector<Share> shares;
   for (const auto& [sequence, in_credit] : contenders) {
     const bool is_prompt = !sequence->is_decoding();
-    // A person's first token waits for the whole step, so no other class's prompt fills it up.
+    // An interactive request's TTFT includes the whole step, so no other class's prompt fills it up.
     if (answers_person && is_prompt && !sequence->is_interactive()) continue;
     if (measures && is_prompt && !shares.empty() && shares.front().sequence->is_decoding()) break;
-    // A bound that the device cannot meet must not bring it to a stop.
+    // A time limit that the device cannot meet must not stop it.
     const double least_s = shares.empty() ? pace_.cost().step_s + 2 * predict_s(*sequence, 1) : 0;
     const double most_s = std::min(std::max(seconds_left, least_s), is_prompt ? prompts_left_s : unbounded_s);
     const uint32_t tokens = tokens_within(*sequence, sequence->ready_tokens(tokens_left), most_s);
@@ -62,7 +62,8 @@ std::vector<Share> StepPlanner::plan(std::span<Sequence* const> residents, Date 
 double StepPlanner::prompt_allowance_s(std::span<const Contender> contenders) const {
   if (!spares_replies_) return unbounded_s;
   double replies_s = 0;
-  // One token reads all of a prompt's KV, as each of its reply's will, so that much is not held against it.
+  // A prompt's first token reads all of its KV, as each decode token will, so that much is not counted
+  // against it.
   double first_token_s = 0;
   for (const auto& [sequence, in_credit] : contenders) {
     if (sequence->is_decoding()) {
@@ -76,7 +77,7 @@ double StepPlanner::prompt_allowance_s(std::span<const Contender> contenders) co
 }
 
 void StepPlanner::speculate(std::span<Share> shares, double seconds_left) {
-  // Until a plain step has been timed, nothing is known of what a guess would save.
+  // Until a decode-only step has been timed, the gain from a draft token is unknown.
   if (!pace_.quickest_step_s() || !std::ranges::all_of(shares, &Sequence::is_decoding, &Share::sequence))
     return;
   std::vector<DraftProposal> bets;

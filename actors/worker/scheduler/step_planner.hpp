@@ -23,7 +23,7 @@ class StepPlanner {
   void describe(Load& load) const { policy_->describe(load); }
   void saw_person(Date now) { person_about_until_ = now + tuning::person_about; }
 
-  /// `residents` are oldest first. A plan that is not empty must be completed before the next.
+  /// `running` is oldest first. A plan that is not empty must be completed before the next.
   std::vector<Share> plan(std::span<Sequence* const> residents, Date now);
   /// Learns from the step, and charges its flows.
   void complete(std::span<Share> shares, Duration elapsed, uint32_t rounds);

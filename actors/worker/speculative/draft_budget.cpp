@@ -15,7 +15,7 @@ void keep_paying_guesses(std::span<DraftProposal> bets, double step_s, StepBudge
     for (const Drafter::Guess& guess : bets[bet].guesses)
       stakes.push_back({bet, guess.chance, guess.chance / bets[bet].guess_s});
   }
-  // A bet's chances fall, so its guesses stay in order.
+  // The probabilities within a draft fall, so its tokens stay in order.
   std::ranges::stable_sort(stakes, std::greater(), &RankedDraft::tokens_per_s);
 
   // The costs are mostly learned from prompts, whose tokens need no logits.

@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-/// A sequence's guesses, and what each would add to a step.
+/// A sequence's draft tokens, and the time that each would add to a step.
 struct DraftProposal {
   std::vector<Drafter::Guess> guesses;
   double guess_s = 0;
@@ -19,8 +19,9 @@ struct StepBudget {
   double seconds = 0;
 };
 
-/// Cuts the bets of a step that only decodes, and takes `step_s` without them, to the guesses that raise its
-/// tokens a second. A full step yields much for its time as it is, so there only near certainties are left.
+/// Trims the drafts of a decode-only step, which takes `step_s` without them, to the tokens that raise its
+/// throughput. A large batch is efficient already, so there only tokens that are almost sure to be accepted
+/// remain.
 void keep_paying_guesses(std::span<DraftProposal> bets, double step_s, StepBudget slack);
 
 }  // namespace reprise

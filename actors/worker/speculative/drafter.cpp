@@ -16,7 +16,7 @@ std::vector<Drafter::Guess> Drafter::guess(std::span<const Token> tokens, uint32
   double chance = 1;
   for (uint32_t ahead = 0; matched_ > 0 && ahead < most; ++ahead) {
     chance *= chance_after(matched_ + ahead);
-    // A source that runs into the guesses is a repetition.
+    // A match that runs into the draft itself is a repetition.
     const size_t place = source_ + ahead;
     guesses.push_back({place < tokens.size() ? tokens[place] : guesses[place - tokens.size()].token, chance});
   }

@@ -8,13 +8,14 @@
 
 namespace reprise {
 
-/// Guesses that a sequence goes on as it did where its latest tokens last stood, since agents copy what they
-/// have read. It learns how far to trust a match from every token, whether or not its guess was tried.
+/// An n-gram (prompt lookup) proposer for speculative decoding: it drafts what followed the sequence's latest
+/// tokens the last time that they occurred, since agents copy what they have read. It learns acceptance rates
+/// from every token, whether or not a draft was verified.
 class Drafter {
  public:
   struct Guess {
     Token token = 0;
-    /// That it is right, and all before it.
+    /// That it is accepted, with all before it.
     double chance = 0;
   };
 
@@ -22,7 +23,7 @@ class Drafter {
   std::vector<Guess> guess(std::span<const Token> tokens, uint32_t most);
 
  private:
-  /// How often a match of some length has gone on, of late. It starts from what is usual.
+  /// How often a match of some length has recently continued. It is smoothed by a prior.
   struct Record {
     double rights = 0;
     double tries = 0;

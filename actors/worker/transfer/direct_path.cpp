@@ -49,7 +49,8 @@ void DirectPath::unpack(const Reply& reply, const Bulk& landing,
   const size_t blocks = std::min(arrived.size(), landing.size()) / storage_.info.page_bytes;
   if (blocks == 0) return done(reply, {});
 
-  // From another node, `arrived` is the landing itself. From this one, it is still in the source's memory.
+  // From another node, `arrived` is the receive buffer itself. From this one, it is still in the source's
+  // memory.
   const auto cargo = std::make_shared<BlockPayload>(landing.first(blocks * storage_.info.page_bytes),
                                                     std::vector<uint64_t>(blocks));
   auto finish = actor_.then([answer = actor_.message(), cargo, done = std::move(done)] {

@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-/// Those of some blocks that a worker has, by index, with their bytes end to end.
+/// The requested blocks that a worker has, by index, with their bytes end to end.
 struct PackedBlocks {
   std::vector<uint32_t> indices;
   std::vector<uint64_t> checksums;
@@ -16,7 +16,7 @@ struct PackedBlocks {
 
 /// The bytes that came with a `Blocks`, in host memory or in this worker's device memory.
 struct BlockPayload {
-  /// What the source's checksum must be, if the `nth` block is sound and has this address.
+  /// The checksum of the `nth` block under this address, to compare with the source's.
   uint64_t checksum(const BlockAddress& address, size_t nth, size_t page_bytes) const;
 
   Bulk bulk;
@@ -24,21 +24,24 @@ struct BlockPayload {
   std::vector<uint64_t> digests;
 };
 
-/// The part of a worker that moves blocks between its device and a peer's without the host's memory. The
-/// asker invites that, and the source may decline; the run is then staged. Nobody waits for room here.
+/// Transfers blocks directly between this worker's device and a peer's. The requester offers a receive
+/// buffer, and the source may decline; the run is then staged through host memory. Nothing waits for buffer
+/// space here.
 class DirectPath {
  public:
   using Reply = Result<wire::Blocks::Reader>;
 
   DirectPath(WorkerActor& actor, Storage& storage);
 
-  /// Sets device memory aside for the answer to `fetch`, and says so in it, if that can work.
+  /// Allocates a receive buffer on the device for the reply to `fetch`, and names it there, if a direct
+  /// transfer is possible.
   Bulk invite(const Source& source, wire::Fetch::Builder fetch);
-  /// In the callback of that request, with what `invite` gave. Calls `done` once the cargo can be checked.
+  /// Call it in that request's callback, with the receive buffer. Calls `done` once the payload can be
+  /// checked.
   void unpack(const Reply& reply, const Bulk& landing,
               std::function<void(const Reply&, const BlockPayload&)> done);
 
-  /// For the `Fetch` being handled. False, with nothing done, if it must be staged.
+  /// Answers the `Fetch` being handled. False, with nothing done, if it must be staged.
   bool pack(wire::Fetch::Reader fetch, std::function<void(const PackedBlocks&)> done);
 
  private:

@@ -116,7 +116,7 @@ void Exporter::store_run(const Address& shard) {
     pack(run | std::views::transform(&BlockLabel::key) | std::ranges::to<std::vector>(),
          [this, shard, run](const PackedBlocks& parcel) { send_run(shard, run, parcel); });
   } catch (const Error&) {
-    conclude(shard);  // The memory for transfers is in better use.
+    conclude(shard);  // Other transfers need the bulk memory.
   }
 }
 

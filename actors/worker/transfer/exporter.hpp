@@ -11,7 +11,8 @@
 
 namespace reprise {
 
-/// The part of a worker that sends blocks away: to peers that ask for them, to the shards, and to its heirs.
+/// Sends a worker's blocks out: to peers that fetch them, to the shards, and to the receivers of a drain
+/// handoff.
 ///
 /// Writing to a shard goes one run at a time, in the `batch` class, and is dropped when it falls behind.
 class Exporter {
@@ -25,7 +26,7 @@ class Exporter {
 
   void offer_to_shards(const UsedBlocks& used);
 
-  /// Offers blocks to a peer and to the shards, and sheds none for want of time.
+  /// Offers blocks to a peer and to the shards, with no limit on the queue, so none is shed.
   void bequeath(const UsedBlocks& used, const std::optional<Address>& peer);
   bool is_idle() const { return offers_.empty(); }
   void describe(Load& load) const;
@@ -38,7 +39,7 @@ class Exporter {
     std::deque<BlockLabel> blocks;
   };
 
-  /// Throws an `Error` if there is no memory for the parcel.
+  /// Throws an `Error` if there is no bulk memory for the blocks.
   void pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done);
   void line_up_for_shards(const UsedBlocks& used, size_t most_offers);
   void line_up(const Address& shard, Offer offer, size_t most_offers);
@@ -52,7 +53,7 @@ class Exporter {
   WorkerActor& actor_;
   Storage& storage_;
   DirectPath& direct_path_;
-  /// For each shard, or heir. The first is under way.
+  /// For each shard or handoff receiver. The first is in progress.
   std::map<Address, std::deque<Offer>> offers_;
   std::vector<Message> flushes_;
   uint64_t saved_blocks_ = 0;

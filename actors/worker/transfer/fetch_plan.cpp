@@ -81,7 +81,7 @@ Time FetchPlan::deadline() const {
   const Seconds least = needs_disk_ ? tuning::least_disk_allowance : tuning::least_link_allowance;
   const Seconds allowance = std::clamp<Seconds>((saved_ + at_stake_) * tuning::fetch_allowance_share, least,
                                                 tuning::most_fetch_allowance);
-  // Nor is what has been saved spent on a source that has stalled.
+  // Time that has been saved is not spent waiting for a source that has stalled.
   const auto due =
       std::min(started_ + allowance + saved_, last_arrival_ + std::max(allowance, at_stake_ / 4));
   return std::chrono::ceil<Duration>(due);

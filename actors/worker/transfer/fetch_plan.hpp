@@ -22,8 +22,8 @@ struct Source {
   auto operator<=>(const Source&) const = default;
 };
 
-/// One sequence's fetches from other actors: which run to ask of whom, whom to turn to when a source fails,
-/// and how long the sequence should wait rather than compute.
+/// Plans one sequence's fetches from other actors: which run to ask of which source, which to try when a
+/// source fails, and how long the sequence should wait rather than recompute.
 class FetchPlan {
  public:
   struct Run {
@@ -49,7 +49,7 @@ class FetchPlan {
   /// How long the source has spent on its oldest run, which excludes the time behind runs before it.
   Duration busy_time(const Source& source, Time asked, Time now);
 
-  /// Until when waiting does better than computing would have, but for a small allowance.
+  /// Until when waiting beats recomputing, give or take a small allowance.
   Time deadline() const;
   /// Asks each block's next source as well, and says whether that is worth a second allowance.
   bool hedge(Time now);
@@ -78,7 +78,7 @@ class FetchPlan {
   std::map<Source, Line> lines_;
   Time started_;
   Time last_arrival_;
-  /// The computing that has been saved, and that still could be.
+  /// The recompute time that has been saved, and that still could be.
   Seconds saved_{};
   Seconds at_stake_{};
   bool needs_disk_ = false;

@@ -7,13 +7,13 @@
 
 namespace reprise {
 
-/// How long a token's KV takes to come from each source, as one worker has found.
+/// Estimates the fetch time for a token's KV from each source, from one worker's transfers.
 class FetchRates {
  public:
   explicit FetchRates(double token_bytes) : token_bytes_(token_bytes) {}
 
   void record(const Source& source, uint32_t tokens, Duration elapsed, Time now) {
-    // A prompt "I lack those" says nothing of speed.
+    // A quick reply with no blocks says nothing of speed.
     if (tokens == 0 && elapsed < tuning::least_link_allowance) return;
     constexpr double kept = 0.9;
     if (is_stale(source, now)) sums_[source] = {guessed_tokens, guessed_tokens * guess(source.tier)};
@@ -25,7 +25,7 @@ class FetchRates {
     std::erase_if(sums_, [&](const auto& entry) { return entry.first.holder == holder; });
   }
 
-  /// Whether it is time to find out again.
+  /// Whether the source should be measured again.
   bool is_stale(const Source& source, Time now) const {
     const auto found = sums_.find(source);
     return found == sums_.end() || now - found->second.measured > tuning::fetch_rate_life;
@@ -51,7 +51,7 @@ class FetchRates {
   }
 
  private:
-  /// The guess counts as a run of this size, so that one hiccup on a short run condemns no source.
+  /// The prior counts as a run of this size, so that one slow short run does not rule a source out.
   static constexpr double guessed_tokens = 256;
 
   double guess(Tier tier) const {

@@ -6,8 +6,8 @@
 
 namespace reprise {
 
-/// The part of a worker that takes in the blocks of a peer that drains. They compete with its own by their
-/// claims, so the two caches merge as if they had been one.
+/// Receives the blocks of a draining peer. They compete with this worker's own by their claims, so the two
+/// caches merge as if they had been one.
 class HandoffReceiver {
  public:
   HandoffReceiver(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {}

@@ -233,7 +233,7 @@ void Importer::copy_in(const std::shared_ptr<Import>& import, std::span<const Ar
   storage_.engine->write_pages(std::move(copies), actor_.then(finish));
 }
 
-/// The sequence is null if it has moved out.
+/// The sequence is null if it has released its pages.
 void Importer::count(const Arrival& arrival, bool is_from_prefiller, Sequence* sequence) {
   (is_from_prefiller ? delegated_tokens_ : fetched_tokens_[arrival.from]) += storage_.info.block_tokens;
   if (sequence == nullptr) return;

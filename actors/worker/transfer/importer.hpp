@@ -14,15 +14,15 @@
 
 namespace reprise {
 
-/// The part of a worker that fills a sequence's pages from the host tier, peers and shards, while the batch
-/// steps on. The sequence waits only while that beats computing; after that the two race.
+/// Fills a sequence's pages from the host tier, peers and shards, while the batch keeps running. The sequence
+/// waits only while that beats recomputing; after that the two race.
 class Importer {
  public:
   /// With `always_fetch`, a sequence waits for whatever can be fetched, however slow that seems.
   Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path, bool always_fetch);
 
   /// Starts on a sequence that has just got its pages. It must be stopped in the turn in which the sequence
-  /// moves out.
+  /// releases them.
   void start(Sequence& sequence, const StepCost& cost);
   /// Adds blocks that `prefiller` has just computed for the sequence, which waits for them.
   void collect(Sequence& sequence, std::span<const uint32_t> blocks, const Address& prefiller);
@@ -77,7 +77,7 @@ class Importer {
   bool always_fetch_;
   /// For each job, what is cached and then perhaps what a prefiller computes.
   std::multimap<AttemptId, std::shared_ptr<Import>> imports_;
-  /// A source for each.
+  /// The source of each run in flight.
   std::multiset<Source> runs_in_flight_;
   FetchRates rates_;
   ByTier<uint64_t> fetched_tokens_;

@@ -10,13 +10,13 @@ namespace reprise {
 
 void RemotePrefill::start(Sequence& sequence) {
   const std::optional<RemotePrefillTarget>& prefiller = sequence.job().guidance.prefiller;
-  // A prefetch has no tokens to hand over, and a worker would wait for itself for ever.
+  // A prefetch has no tokens to send, and a worker would wait for itself for ever.
   if (!prefiller || sequence.job().is_prefetch || prefiller->worker == actor_.self()) return;
   Delegation delegation{sequence, prefiller->worker};
   for (uint32_t block = 0; block < sequence.reusable_keys().size(); ++block) {
     if (sequence.table().fill(block) == PageTable::Fill::empty) delegation.blocks.push_back(block);
   }
-  // The router may have counted on less than is here by now.
+  // More may be cached here by now than the router expected.
   if (2 * delegation.blocks.size() * storage_.info.block_tokens < storage_.info.step_tokens) return;
   for (const uint32_t block : delegation.blocks) sequence.table().set_fill(block, PageTable::Fill::awaited);
 
@@ -33,7 +33,7 @@ void RemotePrefill::start(Sequence& sequence) {
   if (!std::exchange(is_probing_, true)) actor_.after(tuning::delegation_probe, [this] { probe(); });
 }
 
-/// It is not kept there for the session's next call, which will come here.
+/// The job has no retention there, since the session's next call will come here.
 Job RemotePrefill::errand_for(const Delegation& delegation) const {
   const Job& job = delegation.sequence.job();
   const uint32_t blocks = delegation.blocks.back() + 1;

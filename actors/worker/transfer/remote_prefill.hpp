@@ -7,14 +7,15 @@
 
 namespace reprise {
 
-/// The part of a worker that has another compute a prompt, where the router has named one. The sequence keeps
-/// its pages here and its blocks are fetched as they fill, so whatever fails there, it computes the rest.
+/// The decode side of prefill/decode disaggregation: it sends a prompt to the prefill worker that the router
+/// named. The sequence keeps its pages here and its blocks are fetched as they fill, so after any failure
+/// there it computes the rest locally.
 class RemotePrefill {
  public:
   RemotePrefill(WorkerActor& actor, Storage& storage, Importer& importer)
       : actor_(actor), storage_(storage), importer_(importer) {}
 
-  /// As in `Importer`, and after that has taken the blocks that are cached.
+  /// Call it after `Importer::start`, which takes the blocks that are cached.
   void start(Sequence& sequence);
   void stop(const AttemptId& id);
 
@@ -34,7 +35,8 @@ class RemotePrefill {
   };
 
   Job errand_for(const Delegation& delegation) const;
-  /// A job can be lost there without a word, as when only one side has seen their link fail.
+  /// Checks that each prefill worker still has its job. One can be lost silently, as when only one side has
+  /// seen their link fail.
   void probe();
 
   WorkerActor& actor_;

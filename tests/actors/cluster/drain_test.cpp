@@ -230,7 +230,7 @@ TEST_F(Draining, AFailedStartIsShownAndKeepsCallsWaitingOnlyWhileItMatters) {
   EXPECT_THAT(reply->body, HasSubstr("no_worker"));
 }
 
-/// Agents behind a balancer that follows `/health`, on two gateways, three workers and two shards.
+/// Agents behind a load balancer that follows `/health`, on two gateways, three workers and two shards.
 class RollingRestart : public SimulatedCluster {
  public:
   explicit RollingRestart(uint64_t seed) : SimulatedCluster(seed) {

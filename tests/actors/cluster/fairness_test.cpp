@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Keeps some cold calls in flight, and sends another as each ends.
+/// A closed-loop source of uncached calls: it keeps some in flight, and sends another as each ends.
 struct Crowd {
   std::string key;
   size_t calls = 1;
@@ -70,7 +70,7 @@ class Fairness : public testing::Test, public SimulatedCluster {
       tend_crowds();
   }
 
-  /// Each crowd's part of the calls that end in this span.
+  /// Each source's share of the calls that end in this span.
   std::vector<double> shares_over(Duration span) {
     run_for(5s);
     for (Crowd& crowd : crowds) crowd.served = 0;
@@ -83,7 +83,7 @@ class Fairness : public testing::Test, public SimulatedCluster {
     return shares;
   }
 
-  /// How long a call of one token takes, while the crowds go on.
+  /// How long a call of one token takes, under the background load.
   Seconds wait_of(const Crowd& who) {
     const Time start = scheduler.now();
     const Client client = call(who);

@@ -105,7 +105,7 @@ TEST(LinkFault, ACallWaitsForWorkersThatOnlyItsRouterCanReach) {
   EXPECT_EQ(cluster.await(late)->text(), undisturbed_text(long_call(2)));
 }
 
-/// Stands for a session whose link comes back just after the worker has dropped its job for lack of it.
+/// A session whose link comes back just after the worker has dropped its job because that link was down.
 class LateCreditor : public Actor {
  public:
   explicit LateCreditor(int& rejections) : rejections_(rejections) {}

@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 
-/// The same tests, with the peer on the asker's node and on another.
+/// Runs each test with the peer on the same node, and on another.
 class NearAndFar : public testing::TestWithParam<const char*> {
  protected:
   NearAndFar() {

@@ -47,7 +47,7 @@ class Roles : public testing::Test, public SimulatedCluster {
     return metric("reprise_worker_" + name + "_total");
   }
 
-  /// The gaps between a reply's tokens while a long cold prompt comes every 0.7 s, shortest first.
+  /// A reply's inter-token latencies while a long uncached prompt comes every 0.7 s, shortest first.
   std::vector<Duration> gaps_of_a_reply(int prompts) {
     const Client reader =
         begin(R"({"prompt": "x", "max_tokens": 1000, "ignore_eos": true, "stream": true, "logprobs": 0})");

@@ -5,7 +5,7 @@
 namespace reprise {
 namespace {
 
-/// What one call came to, on a new server.
+/// The result of one call on a new server.
 struct Served {
   Served(const TimedOptions& engine, uint32_t draft_tokens, const std::string& path, const std::string& body)
       : server({.engine = engine, .draft_tokens = draft_tokens}),
@@ -53,7 +53,8 @@ TEST(Speculation, AReplyEndsWhereItWouldHaveAmongGuesses) {
   }
 }
 
-// Each token depends on every page, so a wrong guess that stayed in one would show, then or in the next call.
+// Each token depends on every page, so a rejected draft token that stayed in one would show, then or in the
+// next call.
 TEST(Speculation, WrongGuessesLeaveNoTrace) {
   const TimedOptions engine{.kv_tokens = 512, .spoken_tokens = 2};
   for (const char* sampling :
@@ -75,7 +76,8 @@ TEST(Speculation, WrongGuessesLeaveNoTrace) {
 }
 
 TEST(Speculation, GuessesKeepToAGrammar) {
-  // The first guesses go past the end of the string, and those after it are letters where none may stand.
+  // The first drafts go past the end of the string, and later ones have letters where the grammar allows
+  // none.
   const std::string body = R"({"messages": [{"role": "user", "content": "Go."}], "max_tokens": 300,
     "response_format": {"type": "json_schema", "json_schema": {"name": "note", "schema": {"type": "object",
       "properties": {"a": {"type": "string", "pattern": "^[a-z]{70}$"}, "b": {"type": "string", "pattern": "^[a-z]{40}$"}},

@@ -305,8 +305,8 @@ TEST_F(Tiers, ASessionThatMovesLeavesOnlyASpareBehind) {
   EXPECT_EQ(from(Tier::device, call_at("b", 'm')), 1600);
 }
 
-/// Eight sessions with a word of their own in each, in tiers that are all too small, while nodes die, the
-/// disk rots and clients hang up.
+/// Runs eight distinct sessions in tiers that are all too small, while nodes die, the disk corrupts blocks
+/// and clients disconnect.
 ByTier<int64_t> run_troubled_tiers(uint64_t seed) {
   std::mt19937_64 random(seed);
   SimulatedCluster cluster(seed);

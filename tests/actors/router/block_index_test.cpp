@@ -98,7 +98,7 @@ class NaiveIndex {
   std::unordered_map<BlockKey, std::set<Holding>, Hash> blocks_;
 };
 
-/// The index must agree with the reference, but for the islands that `match` is allowed to overlook.
+/// The index must agree with the reference, but for the isolated blocks that `match` may miss.
 void check_match(BlockIndex& index, const NaiveIndex& naive, const Keys& keys) {
   std::vector<bool> is_found(keys.size());
   for (const BlockSpan& stretch : index.match(keys))

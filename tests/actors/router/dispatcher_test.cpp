@@ -61,7 +61,7 @@ class Routing : public testing::Test {
                        now);
   }
 
-  /// Each call has a session of its own, unless `terms` names one.
+  /// Each call has a session of its own, unless `job` names one.
   void enqueue(uint64_t call, const std::vector<BlockKey>& keys, RoutedJob terms = {}) {
     terms.id = {CallId{call}};
     if (!terms.session) terms.session = {NodeId{2}, call};
@@ -71,7 +71,7 @@ class Routing : public testing::Test {
     dispatcher->enqueue(std::move(terms), now);
   }
 
-  /// Each verdict as `call:worker` or `call:error code`.
+  /// Each result as `call:worker` or `call:error code`.
   std::vector<std::string> decide() {
     std::vector<std::string> verdicts;
     for (const auto& [id, outcome] : dispatcher->decide(now)) {

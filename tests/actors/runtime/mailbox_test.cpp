@@ -8,7 +8,7 @@
 namespace reprise {
 namespace {
 
-/// Of an actor that lags. Its events are numbers, and an even one must arrive.
+/// The mailbox of an actor that lags. Its events are numbers, and an even one must arrive.
 class LaggingMailbox : public testing::Test {
  protected:
   static constexpr uint64_t event_type = capnp::typeId<wire::Credit>();

@@ -13,8 +13,8 @@
 
 namespace reprise {
 
-/// A shard on a node of its own, and an actor that speaks to it as workers and routers do. It works on
-/// either kind of scheduler: each call returns when its answer has come.
+/// A test fixture: a shard on a node of its own, and an actor that talks to it as workers and routers do. It
+/// works on either kind of scheduler: each call returns when its answer has come.
 class ShardRig {
  public:
   using Numbers = samples::Numbers;

@@ -37,7 +37,7 @@ Job agent_job(uint64_t number, Tokens prompt, uint32_t max_tokens = 4) {
   return job;
 }
 
-/// A batch over the timed engine, ticked by hand.
+/// A batch scheduler over the timed engine, stepped by hand.
 class Bench {
  public:
   explicit Bench(const TimedOptions& options = {}, uint32_t max_sequences = 64,

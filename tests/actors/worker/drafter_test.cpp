@@ -66,7 +66,7 @@ TEST(Drafter, TrustsMatchesAsFarAsTheyHaveHeld) {
   EXPECT_LT(chance_after(prompt, noise(400)), 0.2);
 }
 
-/// How many of each sequence's 15 guesses are kept, where a step takes 10 ms and 1 ms for each token.
+/// How many of each sequence's 15 draft tokens are kept, where a step takes 10 ms and 1 ms for each token.
 size_t kept_of_each(size_t sequences, double chance, StepBudget slack = {64, 1}) {
   DraftProposal bet{.guess_s = 1e-3};
   for (double so_far = chance; bet.guesses.size() < 15; so_far *= chance) bet.guesses.push_back({0, so_far});
