@@ -9,7 +9,7 @@ namespace reprise {
 
 /// How a node drains: gateways, clients and plug-ins first, and then each actor before those that it calls.
 inline DrainPolicy node_drain_policy(std::function<void()> on_empty, Duration timeout = tuning::drain_wait) {
-  const auto turn = [](const Member& child) -> size_t {
+  const auto phase = [](const Member& child) -> size_t {
     constexpr std::array later{role::scaler, role::keeper, role::worker,
                                role::shard,  role::router, role::session_host};
     const auto* const found = std::ranges::find(later, child.role);
@@ -18,7 +18,7 @@ inline DrainPolicy node_drain_policy(std::function<void()> on_empty, Duration ti
   const auto is_auxiliary = [](const Member& child) {
     return child.role == role::session_host || child.role == role::probe;
   };
-  return {timeout, turn, is_auxiliary, std::move(on_empty)};
+  return {timeout, phase, is_auxiliary, std::move(on_empty)};
 }
 
 }  // namespace reprise

@@ -27,7 +27,7 @@ class NodeAgent : public Actor {
     on(&NodeAgent::on_leaving);
     for (const std::string& seed : seeds_) transport_->dial(seed);
     watch(role::node);
-    forget_the_departed();
+    forget_departed_nodes();
   }
 
   /// The links to nodes that can be dialled.
@@ -41,8 +41,8 @@ class NodeAgent : public Actor {
   void on_joined(const Member& agent) override {
     if (agent.address == self()) return;
     const std::vector<LinkInfo> links = listening_peers();
-    warn_of_namesake(agent, links);
-    for (const LinkInfo& link : links) learn(link.peer.address);
+    warn_of_duplicate_name(agent, links);
+    for (const LinkInfo& link : links) add_peer(link.peer.address);
     const Message peers = Message::of<wire::Peers>([&](auto out) {
       auto addresses = out.initAddresses(links.size());
       for (unsigned index = 0; const LinkInfo& link : links)
@@ -62,35 +62,35 @@ class NodeAgent : public Actor {
   }
 
   void on_peers(wire::Peers::Reader peers) {
-    for (const auto address : peers.getAddresses()) learn(address);
+    for (const auto address : peers.getAddresses()) add_peer(address);
   }
 
   void on_leaving(wire::Leaving::Reader leaving) {
-    if (last_heard_of_.erase(leaving.getAddress()) > 0) transport_->hang_up(leaving.getAddress());
+    if (last_seen_.erase(leaving.getAddress()) > 0) transport_->hang_up(leaving.getAddress());
   }
 
-  void warn_of_namesake(const Member& agent, const std::vector<LinkInfo>& links) const {
-    const auto namesakes =
+  void warn_of_duplicate_name(const Member& agent, const std::vector<LinkInfo>& links) const {
+    const auto duplicates =
         std::ranges::count(links, agent.name, [](const LinkInfo& link) { return link.peer.name; });
-    if (namesakes + (agent.name == name() ? 1 : 0) > 1) {
+    if (duplicates + (agent.name == name() ? 1 : 0) > 1) {
       log::error("two nodes are named {}, so their actors cannot be told apart; rename one",
                  in_quotes(agent.name));
     }
   }
 
-  void learn(const std::string& address) {
+  void add_peer(const std::string& address) {
     if (address == transport_->identity().address || std::ranges::contains(seeds_, address)) return;
-    if (last_heard_of_.insert_or_assign(address, now()).second) transport_->dial(address);
+    if (last_seen_.insert_or_assign(address, now()).second) transport_->dial(address);
   }
 
-  void forget_the_departed() {
-    for (const LinkInfo& link : listening_peers()) learn(link.peer.address);
-    std::erase_if(last_heard_of_, [&](const auto& entry) {
+  void forget_departed_nodes() {
+    for (const LinkInfo& link : listening_peers()) add_peer(link.peer.address);
+    std::erase_if(last_seen_, [&](const auto& entry) {
       const bool departed = now() - entry.second > remember_departed_node;
       if (departed) transport_->hang_up(entry.first);
       return departed;
     });
-    after(std::chrono::minutes(1), [this] { forget_the_departed(); });
+    after(std::chrono::minutes(1), [this] { forget_departed_nodes(); });
   }
 
   void on_inspect(wire::Inspect::Reader /*inspect*/) {
@@ -110,7 +110,7 @@ class NodeAgent : public Actor {
   Transport* transport_;
   std::vector<std::string> seeds_;
   std::function<void()> shut_down_;
-  std::map<std::string, Time> last_heard_of_;
+  std::map<std::string, Time> last_seen_;
 };
 
 }  // namespace

@@ -18,19 +18,19 @@ struct HandoffBatch {
 
 /// Groups the blocks of a draining worker or shard into batches, longest retention first. Spare copies are
 /// left out.
-inline std::vector<HandoffBatch> lots_of(std::vector<HeldBlock> blocks) {
+inline std::vector<HandoffBatch> handoff_batches(std::vector<HeldBlock> blocks) {
   std::erase_if(blocks, [](const HeldBlock& block) { return block.standing.is_spare(); });
   std::ranges::sort(blocks, {}, [](const HeldBlock& block) {
     const auto& [claim, depth] = block.standing;
     // The complement reverses the order, and unlike a negation cannot overflow.
     return std::tuple(~claim.until.time_since_epoch().count(), claim.tenant, depth, block.key);
   });
-  std::vector<HandoffBatch> lots;
-  for (const auto& [key, standing] : blocks) {
-    if (lots.empty() || lots.back().claim != standing.claim) lots.push_back({standing.claim});
-    lots.back().labels.push_back({key, standing.depth});
+  std::vector<HandoffBatch> batches;
+  for (const auto& [key, rank] : blocks) {
+    if (batches.empty() || batches.back().claim != rank.claim) batches.push_back({rank.claim});
+    batches.back().labels.push_back({key, rank.depth});
   }
-  return lots;
+  return batches;
 }
 
 }  // namespace reprise

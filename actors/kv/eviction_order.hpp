@@ -25,24 +25,24 @@ class EvictionOrder {
 
   size_t size() const { return items_; }
 
-  void insert(const Item& item, const EvictionRank& standing, size_t size = 1) {
-    Account& account = accounts_[standing.claim.tenant];
-    account.weight = std::max<uint16_t>(standing.claim.weight, 1);
-    account.allowance = static_cast<double>(capacity_) * standing.claim.cache_share;
+  void insert(const Item& item, const EvictionRank& rank, size_t size = 1) {
+    Account& account = accounts_[rank.claim.tenant];
+    account.weight = std::max<uint16_t>(rank.claim.weight, 1);
+    account.limit = static_cast<double>(capacity_) * rank.claim.cache_share;
     account.held += size;
-    ensure(account.entries.insert(entry_of(item, standing)), "an item is inserted once");
+    ensure(account.entries.insert(entry_of(item, rank)), "an item is inserted once");
     if (account.is_over()) {
-      over_share_.insert(standing.claim.tenant);
+      over_share_.insert(rank.claim.tenant);
     } else {
-      over_share_.erase(standing.claim.tenant);
+      over_share_.erase(rank.claim.tenant);
     }
     ++items_;
   }
 
   /// Takes the same arguments as the `insert` that it undoes.
-  void erase(const Item& item, const EvictionRank& standing, size_t size = 1) {
-    const auto account = accounts_.find(standing.claim.tenant);
-    ensure(account != accounts_.end() && account->second.entries.erase(entry_of(item, standing)),
+  void erase(const Item& item, const EvictionRank& rank, size_t size = 1) {
+    const auto account = accounts_.find(rank.claim.tenant);
+    ensure(account != accounts_.end() && account->second.entries.erase(entry_of(item, rank)),
            "only an inserted item is erased");
     account->second.held -= size;
     if (!account->second.is_over()) over_share_.erase(account->first);
@@ -55,16 +55,16 @@ class EvictionOrder {
 
   /// How much of the cache this tenant should not evict, because it is within the shares of other recently
   /// active tenants.
-  size_t owed_to_others(uint64_t tenant, double weight, Date now) const {
+  size_t reserved_for_others(uint64_t tenant, double weight, Date now) const {
     double weights = weight;
     for (const auto& [other, account] : accounts_) weights += other == tenant ? 0 : account.weight;
-    size_t owed = 0;
+    size_t reserved = 0;
     for (const auto& [other, account] : accounts_) {
       const auto share = static_cast<size_t>(static_cast<double>(capacity_) * account.weight / weights);
       if (other != tenant && account.entries.back().until > now - tuning::agent_retention)
-        owed += std::min(account.held, share - std::min(share, in_use(other)));
+        reserved += std::min(account.held, share - std::min(share, in_use(other)));
     }
-    return owed;
+    return reserved;
   }
 
   /// The next item to evict for room, if any.
@@ -72,16 +72,16 @@ class EvictionOrder {
     if (accounts_.empty()) return std::nullopt;
     // Choosing a tenant scans them all, so the choice is reused for a few items.
     constexpr size_t streak = 16;
-    if (streak_left_ == 0 || !accounts_.contains(giving_way_)) {
+    if (streak_left_ == 0 || !accounts_.contains(victim_tenant_)) {
       const auto pressure = [&](const auto& account) {
         const auto& [tenant, own] = account;
         return std::pair(own.is_stale(now), static_cast<double>(own.held + in_use(tenant)) / own.weight);
       };
-      giving_way_ = std::ranges::max_element(accounts_, {}, pressure)->first;
+      victim_tenant_ = std::ranges::max_element(accounts_, {}, pressure)->first;
       streak_left_ = 1 + std::min(accounts_.size() / streak, streak);
     }
     --streak_left_;
-    return accounts_.at(giving_way_).entries.front().item;
+    return accounts_.at(victim_tenant_).entries.front().item;
   }
 
   /// An item to evict even if there is room, since its tenant is over its `cache_share`.
@@ -100,7 +100,7 @@ class EvictionOrder {
   };
 
   struct Account {
-    bool is_over() const { return held > 0 && static_cast<double>(held) > allowance; }
+    bool is_over() const { return held > 0 && static_cast<double>(held) > limit; }
 
     /// A share protects no block whose claim ran out long ago.
     bool is_stale(Date now) const { return entries.front().until < now - tuning::share_protection; }
@@ -108,7 +108,7 @@ class EvictionOrder {
     RunSet<Entry> entries;
     size_t held = 0;
     double weight = 1;
-    double allowance = 0;
+    double limit = 0;
   };
 
   size_t in_use(uint64_t tenant) const {
@@ -116,8 +116,8 @@ class EvictionOrder {
     return found == in_use_.end() ? 0 : found->second;
   }
 
-  static Entry entry_of(const Item& item, const EvictionRank& standing) {
-    return {standing.claim.until, -int64_t{standing.depth}, item};
+  static Entry entry_of(const Item& item, const EvictionRank& rank) {
+    return {rank.claim.until, -int64_t{rank.depth}, item};
   }
 
   size_t capacity_;
@@ -125,7 +125,7 @@ class EvictionOrder {
   std::map<uint64_t, Account> accounts_;
   std::map<uint64_t, size_t> in_use_;
   std::set<uint64_t> over_share_;
-  uint64_t giving_way_ = 0;
+  uint64_t victim_tenant_ = 0;
   size_t streak_left_ = 0;
 };
 

@@ -23,14 +23,14 @@ class ShardRing {
 
   /// The first `count` in the key's order, or all that there are.
   std::vector<Address> owners(const BlockKey& key, size_t count) const {
-    std::vector<std::pair<uint64_t, Address>> draws;
-    draws.reserve(shards_.size());
-    for (const Shard& shard : shards_) draws.emplace_back(stable_hash(key.low, shard.seed), shard.address);
-    count = std::min(count, draws.size());
-    std::ranges::partial_sort(draws, draws.begin() + static_cast<ptrdiff_t>(count));
+    std::vector<std::pair<uint64_t, Address>> scores;
+    scores.reserve(shards_.size());
+    for (const Shard& shard : shards_) scores.emplace_back(stable_hash(key.low, shard.seed), shard.address);
+    count = std::min(count, scores.size());
+    std::ranges::partial_sort(scores, scores.begin() + static_cast<ptrdiff_t>(count));
 
     std::vector<Address> first(count);
-    for (size_t place = 0; place < count; ++place) first[place] = draws[place].second;
+    for (size_t place = 0; place < count; ++place) first[place] = scores[place].second;
     return first;
   }
 

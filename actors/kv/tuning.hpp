@@ -18,6 +18,6 @@ inline constexpr std::chrono::seconds block_beat{5};
 /// The RAM that a shard needs for a block besides the block's bytes.
 inline constexpr size_t shard_bookkeeping_bytes = 384;
 /// The peers among which a draining worker divides its blocks.
-inline constexpr size_t heirs = 8;
+inline constexpr size_t max_handoff_peers = 8;
 
 }  // namespace reprise::tuning

@@ -30,7 +30,7 @@ class Dispatcher {
   void report(const Address& worker, const Load& load, std::span<const JobReport> jobs, Time now);
   bool has_workers() const { return fleet_.size() > 0; }
   /// An unused dispatcher keeps its quotas and its hot prefixes, for when its workers return.
-  bool is_in_use() const { return has_workers() || has_scaler_ || !room_.empty(); }
+  bool is_in_use() const { return has_workers() || has_scaler_ || !queue_.empty(); }
   void set_pool_bytes(uint64_t bytes) { pool_bytes_ = bytes; }
   /// With a scaler, jobs wait for a worker to start as they would for room.
   void set_has_scaler(bool has_scaler) { has_scaler_ = has_scaler; }
@@ -38,13 +38,13 @@ class Dispatcher {
   void lose(const Address& peer, Time now);
 
   /// Throws an `Error` if the job is over its tenant's quota, too long, or was cancelled before it came.
-  void enqueue(RoutedJob ticket, Time now);
+  void enqueue(RoutedJob job, Time now);
   void cancel(const AttemptId& id);
 
   /// Dispatches what can go now. While any job waits, it is to be called at least every `tick`.
   std::vector<DispatchResult> decide(Time now);
   static constexpr std::chrono::milliseconds tick{50};
-  std::vector<SessionMove> take_handovers() { return std::exchange(handovers_, {}); }
+  std::vector<SessionMove> take_session_moves() { return std::exchange(session_moves_, {}); }
 
   /// Chooses the worker and the sources for a prefetch, and trims `keys` to those worth fetching. Throws an
   /// `Error` if no worker has that name, or a long enough context.
@@ -66,9 +66,9 @@ class Dispatcher {
     Address session;
     Address worker;
     double charged_s = 0;
-    uint32_t paid_tokens = 0;
+    uint32_t charged_tokens = 0;
     /// Sent when the job has its first token.
-    std::optional<SessionMove> handover;
+    std::optional<SessionMove> session_move;
     bool is_prefilled = false;
   };
 
@@ -81,37 +81,37 @@ class Dispatcher {
 
   enum class Outcome { dispatched, no_room, deferred };
 
-  void keep_house(Time now);
+  void do_housekeeping(Time now);
   void release_held(Time now);
   bool dispatch_one(size_t& lookahead, Time now);
   Outcome try_to_dispatch(const JobQueue::Turn& turn, Time now);
-  std::span<const Candidate> appraise(QueuedJob& waiter, RouteRequest& request, bool in_credit);
+  std::span<const Candidate> candidates_for(QueuedJob& queued, RouteRequest& request, bool in_credit);
   /// Where the policy would send a call, or else where most of its prompt is.
   size_t expected_worker(const RouteRequest& request, std::span<const Candidate> candidates);
-  RouteRequest request_of(const RoutedJob& ticket, Time now) const;
+  RouteRequest request_of(const RoutedJob& job, Time now) const;
   void reserve_for(const JobQueue::Turn& turn, size_t candidate, Time now);
-  void send(QueuedJob& waiter, const RouteRequest& request, std::span<const Candidate> candidates,
+  void send(QueuedJob& queued, const RouteRequest& request, std::span<const Candidate> candidates,
             const Route& route, Time now);
 
-  std::optional<SessionMove> handover_for(const QueuedJob& waiter, const Address& worker) const;
+  std::optional<SessionMove> session_move_for(const QueuedJob& queued, const Address& worker) const;
 
   /// Why the job cannot run on the workers that there are, or has waited too long.
-  std::optional<Error> obstacle(const RoutedJob& ticket, uint32_t longest_context, Time now) const;
-  void refuse(QueuedJob& waiter, const Error& error);
-  RoutedJob take_out(QueuedJob& waiter);
+  std::optional<Error> rejection_reason(const RoutedJob& job, uint32_t longest_context, Time now) const;
+  void refuse(QueuedJob& queued, const Error& error);
+  RoutedJob dequeue(QueuedJob& queued);
   void charge(const Flow& flow, double seconds);
   void finish(const AttemptId& id, const Running& job, Time now);
 
   std::string model_;
   std::unique_ptr<RoutingPolicy> policy_;
   Fleet fleet_;
-  JobQueue room_;
+  JobQueue queue_;
   std::map<AttemptId, Running> running_;
   std::optional<Reservation> reservation_;
 
   Quotas quotas_;
   OverloadDetector overload_;
-  FlowHistory programs_;
+  FlowHistory flows_;
   FloodDetector floods_;
   WorkingSet working_set_;
   HotPrefixes hot_prefixes_;
@@ -120,17 +120,17 @@ class Dispatcher {
   double typical_reply_tokens_ = 64;
 
   RecentSet<AttemptId> early_cancels_{tuning::remembered_cancels};
-  std::vector<DispatchResult> verdicts_;
-  std::vector<SessionMove> handovers_;
+  std::vector<DispatchResult> results_;
+  std::vector<SessionMove> session_moves_;
   uint64_t round_ = 1;
   uint64_t dispatches_ = 0;
   /// The job-worker pairs that this round has evaluated without a dispatch.
-  size_t weighed_in_vain_ = 0;
+  size_t wasted_evaluations_ = 0;
   /// Whether anything has changed since the last round that could let a job be dispatched.
-  bool has_news_ = false;
+  bool has_changes_ = false;
   bool has_arrival_ = false;
   /// Whether the policy deferred a job in this round although some worker had room.
-  bool policy_has_waiters_ = false;
+  bool policy_deferred_ = false;
   Time last_round_;
   Time last_housekeeping_;
   Time last_served_;

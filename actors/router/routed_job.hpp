@@ -35,7 +35,7 @@ struct RoutedJob {
   /// Nodes and edges.
   uint32_t grammar_parts = 0;
   /// For an upstream, which alone can tell whether the job fits: an estimate of the context that it needs.
-  std::optional<uint32_t> likely_tokens;
+  std::optional<uint32_t> estimated_context_tokens;
   size_t body_bytes = 0;
 };
 

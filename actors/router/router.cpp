@@ -83,7 +83,7 @@ class Router : public Actor {
       for (const auto& [id, generate] : worker.mapped().in_transit)
         reply(generate, Message::of(Error::unavailable("the worker was lost before it got the job")));
     }
-    act();
+    dispatch();
   }
 
   void on_generate(wire::Generate::Reader generate) {
@@ -104,13 +104,13 @@ class Router : public Actor {
                   .arrived = now(),
                   .grammar_parts =
                       generate.getGrammar().getNodes().size() + generate.getGrammar().getEdges().size(),
-                  .likely_tokens =
+                  .estimated_context_tokens =
                       is_forwarded ? std::optional(generate.getErrand().getContextTokens()) : std::nullopt,
                   .body_bytes = message().bulk.size()},
                  now());
     waiting_.emplace(id, message());
     monitor(message().sender);
-    act();
+    dispatch();
   }
 
   void on_prefetch(wire::Prefetch::Reader prefetch) {
@@ -134,15 +134,14 @@ class Router : public Actor {
     auto prefixes = worker->second.dispatcher->hot_prefixes().hottest(warm_up.getBlocks(), now());
     std::ranges::reverse(prefixes);
     // A node that has just joined is still linking to those that have the blocks.
-    const Duration pause = directory_.size() > 0 ? 2 * limits::link_tick : Duration();
-    after(pause, [this, question = message(), prefixes = std::move(prefixes)] {
-      go_on_warming(question, prefixes);
-    });
+    const Duration delay = directory_.size() > 0 ? 2 * limits::link_tick : Duration();
+    after(delay,
+          [this, question = message(), prefixes = std::move(prefixes)] { warm_up_next(question, prefixes); });
   }
 
   /// Prefetches one prefix at a time, from the back, since a prefetch does not wait for another that shares
   /// its head.
-  void go_on_warming(const Message& question, std::vector<HotPrefixes::Prefix> prefixes) {
+  void warm_up_next(const Message& question, std::vector<HotPrefixes::Prefix> prefixes) {
     const auto worker = workers_.find(question.sender);
     if (worker == workers_.end() || prefixes.empty()) return reply(question, Message::of<wire::Done>());
     const HotPrefixes::Prefix prefix = std::move(prefixes.back());
@@ -158,14 +157,14 @@ class Router : public Actor {
     order.flow = prefix.flow;
     request<wire::Prefetched>(question.sender, std::move(order), tuning::warm_up_wait,
                               [this, question, rest = std::move(prefixes)](const auto& /*outcome*/) mutable {
-                                go_on_warming(question, std::move(rest));
+                                warm_up_next(question, std::move(rest));
                               });
   }
 
   void on_cancel(wire::Cancel::Reader cancel) {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values)
       dispatcher.cancel(wire::read(cancel.getId()));
-    act();
+    dispatch();
   }
 
   void on_blocks(wire::BlockEvent::Reader event) {
@@ -185,16 +184,16 @@ class Router : public Actor {
         reply(generate.mapped(),
               Message::of<wire::Assigned>([&](auto out) { wire::write(out.initWorker(), sender); }));
     }
-    for (const SessionMove& handover : worker->second.dispatcher->take_handovers())
-      tell_former_worker(handover);
-    act();
+    for (const SessionMove& session_move : worker->second.dispatcher->take_session_moves())
+      tell_former_worker(session_move);
+    dispatch();
   }
 
-  void tell_former_worker(const SessionMove& handover) {
-    send(handover.former_worker, Message::of<wire::TakenOver>([&](auto out) {
+  void tell_former_worker(const SessionMove& session_move) {
+    send(session_move.former_worker, Message::of<wire::TakenOver>([&](auto out) {
            wire::write(out.initClaim(),
-                       Claim{.tenant = handover.tenant, .until = date() + handover.retention});
-           wire::write(out.initKeys(handover.keys.size()), handover.keys);
+                       Claim{.tenant = session_move.tenant, .until = date() + session_move.retention});
+           wire::write(out.initKeys(session_move.keys.size()), session_move.keys);
          }));
   }
 
@@ -214,15 +213,15 @@ class Router : public Actor {
   }
 
   /// Applies the dispatchers' results, and keeps a timer going while any job waits.
-  void act() {
+  void dispatch() {
     for (Dispatcher& dispatcher : dispatchers_ | std::views::values) {
-      for (const DispatchResult& verdict : dispatcher.decide(now())) carry_out(verdict);
+      for (const DispatchResult& result : dispatcher.decide(now())) apply_result(result);
     }
     if (!std::exchange(is_report_due_, true)) after(tuning::backlog_report_period, [this] { report(); });
     if (waiting_.empty() || std::exchange(is_ticking_, true)) return;
     after(Dispatcher::tick, [this] {
       is_ticking_ = false;
-      act();
+      dispatch();
     });
   }
 
@@ -244,14 +243,14 @@ class Router : public Actor {
     return type == capnp::typeId<wire::BacklogEvent>() ? std::optional(backlog_event()) : std::nullopt;
   }
 
-  void carry_out(const DispatchResult& verdict) {
-    Message generate = std::move(waiting_.extract(verdict.id).mapped());
-    if (!verdict.outcome) return reply(generate, Message::of(verdict.outcome.error()));
+  void apply_result(const DispatchResult& result) {
+    Message generate = std::move(waiting_.extract(result.id).mapped());
+    if (!result.outcome) return reply(generate, Message::of(result.outcome.error()));
     Message order = generate.edited<wire::Generate>(
-        [&](auto out) { wire::write(out.initGuidance(), verdict.outcome->guidance); });
+        [&](auto out) { wire::write(out.initGuidance(), result.outcome->guidance); });
     order.lane = Lane::stream;
-    send(verdict.outcome->worker, std::move(order));
-    workers_.at(verdict.outcome->worker).in_transit.emplace(verdict.id, std::move(generate));
+    send(result.outcome->worker, std::move(order));
+    workers_.at(result.outcome->worker).in_transit.emplace(result.id, std::move(generate));
   }
 
   struct Worker {

@@ -14,21 +14,21 @@ inline constexpr size_t routing_lookahead_jobs = 64;
 /// How long a flow's only waiting job may be delayed by the flow's fair-share debt.
 inline constexpr std::chrono::seconds overdue_wait{30};
 /// A call with no explicit class is `agent` if its flow has this many in flight already.
-inline constexpr uint32_t calls_of_one_person = 3;
+inline constexpr uint32_t max_interactive_calls = 3;
 /// A tenant is overloading a router when its calls arrive far faster than they are served for this many
 /// windows in a row.
-inline constexpr std::chrono::seconds overload_span{2};
-inline constexpr uint32_t overload_spans = 3;
+inline constexpr std::chrono::seconds overload_window{2};
+inline constexpr uint32_t overload_windows = 3;
 /// How long an idle session keeps its place in the working set, after its first call and after later ones.
-inline constexpr std::chrono::seconds first_pause{15};
-inline constexpr std::chrono::minutes later_pause{2};
+inline constexpr std::chrono::seconds first_idle_timeout{15};
+inline constexpr std::chrono::minutes later_idle_timeout{2};
 /// The longest that a call is held because the working set is full.
-inline constexpr std::chrono::seconds session_hold{30};
+inline constexpr std::chrono::seconds max_session_hold{30};
 /// How many idle flows a router remembers the device time of.
-inline constexpr size_t remembered_programs = 16'384;
+inline constexpr size_t remembered_flows = 16'384;
 /// How many prefixes a router remembers for new workers, and the half-life of their hit counts.
 inline constexpr size_t hot_prefixes = 64;
-inline constexpr std::chrono::minutes heat_half_life{10};
+inline constexpr std::chrono::minutes hot_prefix_half_life{10};
 inline constexpr std::chrono::milliseconds backlog_report_period{250};
 
 }  // namespace reprise::tuning

@@ -20,7 +20,7 @@ Runnable::Next ActorCell::run_turn() {
   try {
     const bool more = work();
     if (!quitting_) {
-      if (const auto due = timers_.sooner_alarm()) mailbox_->set_alarm(*due);
+      if (const auto due = timers_.earlier_alarm()) mailbox_->set_alarm(*due);
       return more ? Next::again : Next::sleep;
     }
   } catch (...) {
@@ -42,12 +42,12 @@ bool ActorCell::work() {
     }
   }
   for (size_t handled = 0; handled < tuning::messages_per_turn && !quitting_; ++handled) {
-    std::optional<Mailbox::Letter> letter = mailbox_->take();
-    if (!letter) return false;
-    if (const auto* message = std::get_if<Message>(&*letter)) {
+    std::optional<Mailbox::Entry> entry = mailbox_->take();
+    if (!entry) return false;
+    if (const auto* message = std::get_if<Message>(&*entry)) {
       receive(*message);
     } else {
-      std::get<Task> (*letter)();
+      std::get<Task> (*entry)();
     }
   }
   return true;
@@ -71,10 +71,10 @@ void ActorCell::route(const Message& message) {
   if (message.reply_to != 0) {
     answer(message.reply_to, message);
   } else if (message.is<wire::Down>()) {
-    lose(message.sender);
+    on_peer_down(message.sender);
   } else if (message.is<wire::Joined>()) {
     monitor(message.sender);
-    actor_->on_joined(member_in(message));
+    actor_->on_joined(parse_joined(message));
   } else if (message.is<wire::Subscribe>()) {
     add_subscriber(message.sender, message.as<wire::Subscribe>());
   } else {
@@ -85,9 +85,10 @@ void ActorCell::route(const Message& message) {
 void ActorCell::dispatch(const Message& message) {
   const auto handler = handlers_.find(message.type());
   if (handler == handlers_.end()) {
-    const auto complaint = fmt::format("the actor has no handler for messages of type {:#x}", message.type());
-    log::debug("{}: {}", member_.name, complaint);
-    return reply(message, Message::of(Error::invalid(complaint)));
+    const auto description =
+        fmt::format("the actor has no handler for messages of type {:#x}", message.type());
+    log::debug("{}: {}", member_.name, description);
+    return reply(message, Message::of(Error::invalid(description)));
   }
   try {
     handler->second(message);
@@ -112,8 +113,8 @@ void ActorCell::ask(const Address& receiver, Message question, Duration deadline
                     ReplyHandler done) {
   const uint64_t number = ++last_request_;
   const Timers::Id timer = after(deadline, [this, number, deadline] {
-    const auto complaint = fmt::format("no reply within {:g} s", Seconds(deadline).count());
-    answer(number, std::unexpected(Error(ErrorKind::timeout, complaint)));
+    const auto description = fmt::format("no reply within {:g} s", Seconds(deadline).count());
+    answer(number, std::unexpected(Error(ErrorKind::timeout, description)));
   });
   requests_.emplace(number, Request{receiver, reply_type, timer, std::move(done)});
   track(receiver);
@@ -172,7 +173,7 @@ bool& ActorCell::track(const Address& peer) {
   return entry->second;
 }
 
-void ActorCell::lose(const Address& peer) {
+void ActorCell::on_peer_down(const Address& peer) {
   const auto tracked = tracked_.extract(peer);
   if (!tracked) return;
   for (auto& [type, subscribers] : subscribers_) subscribers.erase(peer);
@@ -200,7 +201,7 @@ void ActorCell::end() {
   handlers_.clear();
   actor_.reset();
   for (const auto& [peer, wanted] : tracked_) runtime_.demonitor(peer, member_.address);
-  runtime_.retire(member_.address);
+  runtime_.remove_actor(member_.address);
 }
 
 }  // namespace reprise

@@ -55,7 +55,7 @@ class ActorCell : public Runnable {
   void dispatch(const Message& message);
   void answer(uint64_t request, const Result<Message>& outcome);
   void add_subscriber(const Address& subscriber, wire::Subscribe::Reader subscription);
-  void lose(const Address& peer);
+  void on_peer_down(const Address& peer);
   bool& track(const Address& peer);
   void end();
 

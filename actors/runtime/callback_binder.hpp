@@ -17,28 +17,29 @@ class CallbackBinder {
   CallbackBinder() = default;
   CallbackBinder(const CallbackBinder&) = delete;
   CallbackBinder& operator=(const CallbackBinder&) = delete;
-  ~CallbackBinder() { lead_to(std::nullopt); }
+  ~CallbackBinder() { attach(std::nullopt); }
 
-  void lead_to(std::optional<Door> door) {
-    const std::scoped_lock lock(way_->mutex);
-    way_->door = std::move(door);
+  void attach(std::optional<Door> door) {
+    const std::scoped_lock lock(target_->mutex);
+    target_->door = std::move(door);
   }
 
   /// A callback that runs `handler`, with its arguments, in the actor's turn.
   auto operator()(auto handler) const {
-    return [way = way_, handler = std::move(handler)](auto... arguments) {
-      const std::scoped_lock lock(way->mutex);
-      if (way->door) way->door->post([handler, ... values = std::move(arguments)] { handler(values...); });
+    return [target = target_, handler = std::move(handler)](auto... arguments) {
+      const std::scoped_lock lock(target->mutex);
+      if (target->door)
+        target->door->post([handler, ... values = std::move(arguments)] { handler(values...); });
     };
   }
 
  private:
-  struct Way {
+  struct Target {
     std::mutex mutex;
     std::optional<Door> door;
   };
 
-  std::shared_ptr<Way> way_ = std::make_shared<Way>();
+  std::shared_ptr<Target> target_ = std::make_shared<Target>();
 };
 
 }  // namespace reprise

@@ -6,7 +6,7 @@ namespace reprise {
 namespace {
 
 size_t memory_bytes_of(const Message& message) {
-  return sizeof(Mailbox::Letter) + message.bytes().size();
+  return sizeof(Mailbox::Entry) + message.bytes().size();
 }
 
 }  // namespace
@@ -22,10 +22,10 @@ Mailbox::PostResult Mailbox::post(Message& message) {
   const size_t bytes = message.bytes().size() + (lane == Lane::data ? message.bulk.size() : 0);
   std::unique_lock lock(mutex_);
   if (closed_) return PostResult::closed;
-  if (!letters_.has_room(lane, flow, bytes)) return PostResult::full;
+  if (!queue_.has_room(lane, flow, bytes)) return PostResult::full;
   const auto policy = lane == Lane::control ? policies_.find(message.type()) : policies_.end();
   if (policy == policies_.end()) {
-    letters_.push(lane, flow, bytes, std::move(message));
+    queue_.push(lane, flow, bytes, std::move(message));
   } else if (push_event(policy->second, message) == PostResult::full) {
     return PostResult::full;
   }
@@ -45,10 +45,10 @@ Mailbox::PostResult Mailbox::push_event(const EventPolicy& policy, Message& even
   }
   const std::pair key(event.type(), event.sender);
   // The new one goes to the back, so that it overtakes nothing that its sender has sent meanwhile.
-  if (const auto earlier = replaceable_.extract(key)) letters_.erase_control(earlier.mapped());
+  if (const auto earlier = replaceable_.extract(key)) queue_.erase_control(earlier.mapped());
   const bool is_replaceable = policy.is_superseded_by_next && policy.is_superseded_by_next(event);
-  letters_.push(Lane::control, {}, 0, std::move(event));
-  if (is_replaceable) replaceable_[key] = letters_.last_control();
+  queue_.push(Lane::control, {}, 0, std::move(event));
+  if (is_replaceable) replaceable_[key] = queue_.last_control();
   return PostResult::accepted;
 }
 
@@ -64,24 +64,24 @@ void Mailbox::note_taken(const Message& event) {
 void Mailbox::post(Task task) {
   std::unique_lock lock(mutex_);
   if (closed_) return;
-  letters_.push(Lane::control, {}, 0, std::move(task));
+  queue_.push(Lane::control, {}, 0, std::move(task));
   wake_if_asleep(lock);
 }
 
-std::optional<Mailbox::Letter> Mailbox::take() {
+std::optional<Mailbox::Entry> Mailbox::take() {
   const std::scoped_lock lock(mutex_);
-  std::optional<Letter> letter = letters_.pop();
-  if (const Message* message = letter ? std::get_if<Message>(&*letter) : nullptr) note_taken(*message);
-  asleep_ = !letter;
-  return letter;
+  std::optional<Entry> entry = queue_.pop();
+  if (const Message* message = entry ? std::get_if<Message>(&*entry) : nullptr) note_taken(*message);
+  asleep_ = !entry;
+  return entry;
 }
 
 void Mailbox::close() {
-  LaneQueue<Letter> dropped;  // Destroyed outside the lock: a task's captures may post when they go.
+  LaneQueue<Entry> dropped;  // Destroyed outside the lock: a task's captures may post when they go.
   const std::scoped_lock lock(mutex_);
   closed_ = true;
   replaceable_.clear();
-  std::swap(dropped, letters_);
+  std::swap(dropped, queue_);
 }
 
 void Mailbox::wake_if_asleep(std::unique_lock<std::mutex>& lock) {

@@ -20,7 +20,7 @@ using Task = std::move_only_function<void()>;
 /// An actor's bounded, fair mailbox. Any thread may post; the actor alone takes.
 class Mailbox {
  public:
-  using Letter = std::variant<Message, Task>;
+  using Entry = std::variant<Message, Task>;
   enum class PostResult { accepted, full, closed };
 
   /// How events of one type queue in the control lane, which has no backpressure on publishers.
@@ -42,7 +42,7 @@ class Mailbox {
   void set_alarm(Time due) { waker_->wake_at(due); }
 
   /// The next entry. After it returns nothing, the next post wakes the actor.
-  std::optional<Letter> take();
+  std::optional<Entry> take();
   /// Drops what is queued, and rejects all later posts.
   void close();
 
@@ -52,10 +52,10 @@ class Mailbox {
   void wake_if_asleep(std::unique_lock<std::mutex>& lock);
 
   std::mutex mutex_;
-  LaneQueue<Letter> letters_;
+  LaneQueue<Entry> queue_;
   std::map<uint64_t, EventPolicy> policies_;
   /// The waiting events that a later one would replace, by type and sender.
-  std::map<std::pair<uint64_t, Address>, LaneQueue<Letter>::ControlPlace> replaceable_;
+  std::map<std::pair<uint64_t, Address>, LaneQueue<Entry>::ControlPlace> replaceable_;
   size_t droppable_bytes_ = 0;
   std::unique_ptr<Waker> waker_;
   bool asleep_ = false;

@@ -2,7 +2,7 @@
 
 namespace reprise {
 
-Message introduction_of(const Member& member) {
+Message joined_message(const Member& member) {
   Message joined = Message::of<wire::Joined>([&](auto out) {
     out.setRole(wire::text(member.role));
     out.setName(wire::text(member.name));
@@ -13,9 +13,9 @@ Message introduction_of(const Member& member) {
   return joined;
 }
 
-Member member_in(const Message& introduction) {
-  const auto joined = introduction.as<wire::Joined>();
-  return {joined.getRole(), joined.getName(), joined.getModel(), introduction.sender, joined.getTextDigest()};
+Member parse_joined(const Message& message) {
+  const auto joined = message.as<wire::Joined>();
+  return {joined.getRole(), joined.getName(), joined.getModel(), message.sender, joined.getTextDigest()};
 }
 
 }  // namespace reprise

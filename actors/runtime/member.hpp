@@ -22,8 +22,8 @@ struct Member {
 };
 
 /// Conversions to and from a `Joined` message.
-Message introduction_of(const Member& member);
-Member member_in(const Message& introduction);
+Message joined_message(const Member& member);
+Member parse_joined(const Message& message);
 
 namespace role {
 /// A vLLM process that offloads its blocks to the shards. Its name ends in their format, in hexadecimal.

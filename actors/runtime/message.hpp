@@ -35,7 +35,7 @@ class Message {
 
   static Message of(const Error& error);
 
-  /// Checks and copies bytes from outside. Throws an `Error` if they are not one sound Cap'n Proto struct.
+  /// Checks and copies bytes from outside. Throws an `Error` if they are not one valid Cap'n Proto struct.
   static Message parse(uint64_t type, std::span<const std::byte> bytes);
 
   /// A copy, in the same envelope, whose struct `change` has altered through its builder.

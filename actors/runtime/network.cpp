@@ -52,18 +52,18 @@ void Network::on_frame(NodeId node, Frame frame) {
   message.bulk = std::move(frame.bulk);
   if (receiver != 0) return runtime_.send({runtime_.node(), receiver}, std::move(message));
   try {
-    receive_own(message);
+    on_runtime_message(message);
   } catch (const kj::Exception&) {
     throw Error::invalid("a message does not match its schema");
   }
 }
 
-void Network::receive_own(const Message& message) {
+void Network::on_runtime_message(const Message& message) {
   const Address& sender = message.sender;
   if (message.is<wire::Down>()) {
-    lose(sender);
+    on_peer_down(sender);
   } else if (message.is<wire::Joined>()) {
-    runtime_.enrol(member_in(message));
+    runtime_.register_member(parse_joined(message));
     monitor(sender, runtime_of(runtime_.node()));
   } else if (message.is<wire::Monitor>()) {
     const auto monitoring = message.as<wire::Monitor>();
@@ -102,19 +102,19 @@ void Network::request_monitoring(const Address& target, bool wanted) {
        }));
 }
 
-void Network::lose(const Address& target) {
+void Network::on_peer_down(const Address& target) {
   // First, so that no watcher who hears of the end can still find the actor.
-  runtime_.strike_off(target);
+  runtime_.unregister_member(target);
   std::unique_lock lock(mutex_);
   const auto watchers = peers_.at(target.node).watchers.extract(target);
   lock.unlock();
   if (!watchers) return;
-  for (const Address& watcher : watchers.mapped()) runtime_.tell_down(target, watcher);
+  for (const Address& watcher : watchers.mapped()) runtime_.notify_down(target, watcher);
 }
 
 void Network::announce(const Member& member) {
   const std::scoped_lock lock(mutex_);
-  for (const NodeId node : peers_ | std::views::keys) send(runtime_of(node), introduction_of(member));
+  for (const NodeId node : peers_ | std::views::keys) send(runtime_of(node), joined_message(member));
 }
 
 void Network::on_link_up(const LinkInfo& link) {
@@ -126,7 +126,7 @@ void Network::on_link_up(const LinkInfo& link) {
     peers_[peer.id] = {peer};
   }
   for (const Member& member : runtime_.members({})) {
-    if (member.address.node == runtime_.node()) send(runtime_of(peer.id), introduction_of(member));
+    if (member.address.node == runtime_.node()) send(runtime_of(peer.id), joined_message(member));
   }
 }
 
@@ -137,7 +137,7 @@ void Network::on_link_down(NodeId node, const std::string& reason) {
   lock.unlock();
   log::at(level_for(peer.identity, log::Level::warn), "lost {}: {}", in_quotes(peer.identity.name), reason);
   for (const auto& [target, watchers] : peer.watchers) {
-    for (const Address& watcher : watchers) runtime_.tell_down(target, watcher);
+    for (const Address& watcher : watchers) runtime_.notify_down(target, watcher);
   }
 }
 

@@ -42,9 +42,9 @@ class Network : public TransportObserver {
     std::map<Address, std::set<Address>> watchers;
   };
 
-  void receive_own(const Message& message);
+  void on_runtime_message(const Message& message);
   void request_monitoring(const Address& target, bool wanted);
-  void lose(const Address& target);
+  void on_peer_down(const Address& target);
 
   Runtime& runtime_;
   Transport& transport_;

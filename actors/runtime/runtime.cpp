@@ -22,8 +22,8 @@ Runtime::Runtime(Scheduler& scheduler, Transport& transport)
 Runtime::~Runtime() {
   std::unique_lock lock(mutex_);
   closing_ = true;
-  for (const auto& [address, resident] : residents_) {
-    resident.mailbox->post([cell = resident.cell] { cell->quit(); });
+  for (const auto& [address, local] : actors_) {
+    local.mailbox->post([cell = local.cell] { cell->quit(); });
   }
   if (auto* simulation = dynamic_cast<SimulatedScheduler*>(&scheduler_)) {
     lock.unlock();
@@ -42,12 +42,12 @@ Address Runtime::spawn(std::unique_ptr<Actor> actor, Member member) {
 
   const uint64_t seed = stable_hash(member.address.actor, std::to_underlying(node_));
   const auto cell = std::make_shared<ActorCell>(*this, std::move(actor), member, seed);
-  residents_.emplace(member.address, Resident{cell.get(), cell->mailbox()});
+  actors_.emplace(member.address, LocalActor{cell.get(), cell->mailbox()});
   ++alive_;
   lock.unlock();
 
   if (!member.role.empty()) {
-    enrol(member);
+    register_member(member);
     if (network_) network_->announce(member);
   }
   cell->mailbox()->open(scheduler_.launch(cell));
@@ -56,17 +56,17 @@ Address Runtime::spawn(std::unique_ptr<Actor> actor, Member member) {
 
 void Runtime::stop(const Address& actor) {
   const std::scoped_lock lock(mutex_);
-  const auto found = residents_.find(actor);
-  if (found != residents_.end()) found->second.mailbox->post([cell = found->second.cell] { cell->quit(); });
+  const auto found = actors_.find(actor);
+  if (found != actors_.end()) found->second.mailbox->post([cell = found->second.cell] { cell->quit(); });
 }
 
-void Runtime::retire(const Address& actor) {
+void Runtime::remove_actor(const Address& actor) {
   std::unique_lock lock(mutex_);
-  const auto resident = residents_.extract(actor);
+  const auto local = actors_.extract(actor);
   registry_.remove(actor);
   lock.unlock();
 
-  for (const Address& watcher : resident.mapped().watchers) tell_down(actor, watcher);
+  for (const Address& watcher : local.mapped().watchers) notify_down(actor, watcher);
 
   lock.lock();
   if (--alive_ == 0) emptied_.notify_all();
@@ -75,8 +75,8 @@ void Runtime::retire(const Address& actor) {
 void Runtime::send(const Address& receiver, Message message) {
   if (is_remote(receiver)) return network_->send(receiver, message);
   std::unique_lock lock(mutex_);
-  const auto found = residents_.find(receiver);
-  if (found == residents_.end()) return;  // A request is failed by its sender's monitor.
+  const auto found = actors_.find(receiver);
+  if (found == actors_.end()) return;  // A request is failed by its sender's monitor.
   const std::shared_ptr<Mailbox> mailbox = found->second.mailbox;
   lock.unlock();
 
@@ -100,23 +100,22 @@ void Runtime::reply(const Message& question, Message answer) {
 
 void Runtime::monitor(const Address& target, const Address& watcher) {
   if (is_remote(target)) {
-    if (!network_->monitor(target, watcher)) tell_down(target, watcher);
+    if (!network_->monitor(target, watcher)) notify_down(target, watcher);
     return;
   }
   std::unique_lock lock(mutex_);
-  if (const auto found = residents_.find(target); found != residents_.end()) {
+  if (const auto found = actors_.find(target); found != actors_.end()) {
     found->second.watchers.insert(watcher);
     return;
   }
   lock.unlock();
-  tell_down(target, watcher);
+  notify_down(target, watcher);
 }
 
 void Runtime::demonitor(const Address& target, const Address& watcher) {
   if (is_remote(target)) return network_->demonitor(target, watcher);
   const std::scoped_lock lock(mutex_);
-  if (const auto found = residents_.find(target); found != residents_.end())
-    found->second.watchers.erase(watcher);
+  if (const auto found = actors_.find(target); found != actors_.end()) found->second.watchers.erase(watcher);
 }
 
 void Runtime::watch(std::string_view role, const Address& watcher) {
@@ -124,7 +123,7 @@ void Runtime::watch(std::string_view role, const Address& watcher) {
   registry_.watch(role, watcher);
   const std::vector<Member> present = registry_.members(role);
   lock.unlock();
-  for (const Member& member : present) send(watcher, introduction_of(member));
+  for (const Member& member : present) send(watcher, joined_message(member));
 }
 
 std::vector<Member> Runtime::members(std::string_view role) const {
@@ -154,14 +153,14 @@ ReceiveBufferId Runtime::expect_bulk(const Bulk& memory) {
   return network_ ? network_->transport().expect_bulk(memory) : ReceiveBufferId{};
 }
 
-void Runtime::enrol(const Member& member) {
+void Runtime::register_member(const Member& member) {
   std::unique_lock lock(mutex_);
   const std::vector<Address> watchers = registry_.add(member);
   lock.unlock();
-  for (const Address& watcher : watchers) send(watcher, introduction_of(member));
+  for (const Address& watcher : watchers) send(watcher, joined_message(member));
 }
 
-void Runtime::strike_off(const Address& member) {
+void Runtime::unregister_member(const Address& member) {
   const std::scoped_lock lock(mutex_);
   registry_.remove(member);
 }
@@ -169,10 +168,10 @@ void Runtime::strike_off(const Address& member) {
 void Runtime::forget_node(NodeId node) {
   const std::scoped_lock lock(mutex_);
   registry_.remove_node(node);
-  for (auto& [address, resident] : residents_) resident.watchers.erase({node, 0});
+  for (auto& [address, local] : actors_) local.watchers.erase({node, 0});
 }
 
-void Runtime::tell_down(const Address& target, const Address& watcher) {
+void Runtime::notify_down(const Address& target, const Address& watcher) {
   Message down = Message::of<wire::Down>();
   down.sender = target;
   send(watcher, std::move(down));

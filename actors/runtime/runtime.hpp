@@ -58,21 +58,21 @@ class Runtime {
   friend class ActorCell;
   friend class Network;
 
-  struct Resident {
+  struct LocalActor {
     /// Used only by tasks in its own mailbox, which are dropped when it ends.
     ActorCell* cell = nullptr;
     std::shared_ptr<Mailbox> mailbox;
     std::set<Address> watchers;
   };
 
-  void retire(const Address& actor);
+  void remove_actor(const Address& actor);
   void refuse(const Message& message, const Error& error);
-  void enrol(const Member& member);
-  void strike_off(const Address& member);
+  void register_member(const Member& member);
+  void unregister_member(const Address& member);
   /// Drops another node's members, and its monitors on our actors.
   void forget_node(NodeId node);
   bool is_remote(const Address& address) const { return network_ && address.node != node_; }
-  void tell_down(const Address& target, const Address& watcher);
+  void notify_down(const Address& target, const Address& watcher);
 
   Scheduler& scheduler_;
   NodeId node_;
@@ -82,7 +82,7 @@ class Runtime {
   std::once_flag bulk_pool_made_;
 
   mutable std::mutex mutex_;
-  std::unordered_map<Address, Resident> residents_;
+  std::unordered_map<Address, LocalActor> actors_;
   Registry registry_;
   uint64_t last_actor_ = 0;
   /// Counts actors until the last of their code has run, which is later than they leave `actors_`.

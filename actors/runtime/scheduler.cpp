@@ -21,9 +21,9 @@ namespace {
 using WakeAtom = caf::atom_constant<caf::atom("wake")>;
 
 /// The CAF actor around a `Runnable`. CAF's mailbox is unbounded and unfair, so it carries only wake-ups.
-class Shell : public caf::event_based_actor {
+class RunnableActor : public caf::event_based_actor {
  public:
-  Shell(caf::actor_config& config, std::shared_ptr<Runnable> runnable)
+  RunnableActor(caf::actor_config& config, std::shared_ptr<Runnable> runnable)
       : caf::event_based_actor(config), runnable_(std::move(runnable)) {}
 
   caf::behavior make_behavior() override {
@@ -50,23 +50,23 @@ class Shell : public caf::event_based_actor {
   std::shared_ptr<Runnable> runnable_;
 };
 
-class ShellWaker : public Waker {
+class RunnableWaker : public Waker {
  public:
-  explicit ShellWaker(caf::actor shell) : shell_(std::move(shell)) {}
+  explicit RunnableWaker(caf::actor actor) : actor_(std::move(actor)) {}
 
-  void wake() override { caf::anon_send(shell_, WakeAtom::value); }
+  void wake() override { caf::anon_send(actor_, WakeAtom::value); }
 
   void wake_at(Time due) override {
-    auto* actor = caf::actor_cast<caf::abstract_actor*>(shell_);
-    actor->home_system().clock().set_ordinary_timeout(due, actor, WakeAtom::value, 0);
+    auto* target = caf::actor_cast<caf::abstract_actor*>(actor_);
+    target->home_system().clock().set_ordinary_timeout(due, target, WakeAtom::value, 0);
   }
 
  private:
-  caf::actor shell_;
+  caf::actor actor_;
 };
 
 /// Runs what `Scheduler::after` was given.
-class Timekeeper : public caf::event_based_actor {
+class TimerActor : public caf::event_based_actor {
  public:
   using caf::event_based_actor::event_based_actor;
 
@@ -95,7 +95,7 @@ struct Scheduler::System {
 
   Config config;
   caf::actor_system actors{config};
-  caf::actor timekeeper = actors.spawn<Timekeeper, caf::hidden>();
+  caf::actor timer_actor = actors.spawn<TimerActor, caf::hidden>();
   std::mt19937_64 interleaving;
 };
 
@@ -106,7 +106,7 @@ Scheduler::Scheduler(unsigned threads)
 Scheduler::Scheduler(std::unique_ptr<System> system) : system_(std::move(system)) {}
 
 Scheduler::~Scheduler() {
-  caf::anon_send_exit(system_->timekeeper, caf::exit_reason::user_shutdown);
+  caf::anon_send_exit(system_->timer_actor, caf::exit_reason::user_shutdown);
   if (auto* simulation = system_->simulation()) simulation->run();
   system_->actors.await_all_actors_done();
   system_->actors.clock().cancel_all();
@@ -117,31 +117,32 @@ Time Scheduler::now() const {
 }
 
 std::unique_ptr<Waker> Scheduler::launch(std::shared_ptr<Runnable> runnable) {
-  return std::make_unique<ShellWaker>(system_->actors.spawn<Shell, caf::lazy_init>(std::move(runnable)));
+  return std::make_unique<RunnableWaker>(
+      system_->actors.spawn<RunnableActor, caf::lazy_init>(std::move(runnable)));
 }
 
 void Scheduler::after(Duration delay, std::function<void()> action) {
   system_->actors.clock().schedule_message(
-      now() + delay, caf::actor_cast<caf::strong_actor_ptr>(system_->timekeeper),
+      now() + delay, caf::actor_cast<caf::strong_actor_ptr>(system_->timer_actor),
       caf::make_mailbox_element(nullptr, caf::make_message_id(), {}, std::move(action)));
 }
 
 SimulatedScheduler::SimulatedScheduler(uint64_t seed)
     : Scheduler(std::make_unique<System>(caf::atom("testing"), 1, seed)) {}
 
-bool SimulatedScheduler::is_later(const Appointment& one, const Appointment& other) {
+bool SimulatedScheduler::is_later(const TimedAction& one, const TimedAction& other) {
   return std::tie(one.due, one.number) > std::tie(other.due, other.number);
 }
 
 void SimulatedScheduler::after(Duration delay, std::function<void()> action) {
-  agenda_.push_back({now() + delay, ++appointments_, std::move(action)});
-  std::ranges::push_heap(agenda_, is_later);
+  timed_actions_.push_back({now() + delay, ++last_number_, std::move(action)});
+  std::ranges::push_heap(timed_actions_, is_later);
 }
 
-bool SimulatedScheduler::run_until(const std::function<bool()>& done, Duration patience) {
+bool SimulatedScheduler::run_until(const std::function<bool()>& done, Duration timeout) {
   caf::scheduler::test_coordinator& simulation = *system().simulation();
   caf::detail::test_actor_clock& clock = simulation.clock();
-  const Time deadline = now() + patience;
+  const Time deadline = now() + timeout;
   while (!done()) {
     if (simulation.has_job()) {
       std::swap(simulation.jobs.front(), simulation.jobs[system().interleaving() % simulation.jobs.size()]);
@@ -149,15 +150,15 @@ bool SimulatedScheduler::run_until(const std::function<bool()>& done, Duration p
       continue;
     }
     const Time alarm = clock.has_pending_timeout() ? clock.schedule().begin()->first : Time::max();
-    const Time appointment = agenda_.empty() ? Time::max() : agenda_.front().due;
-    clock.current_time = std::max(clock.current_time, std::min({alarm, appointment, deadline}));
-    if (std::min(alarm, appointment) > deadline) return false;
-    if (alarm <= appointment) {
+    const Time next_action = timed_actions_.empty() ? Time::max() : timed_actions_.front().due;
+    clock.current_time = std::max(clock.current_time, std::min({alarm, next_action, deadline}));
+    if (std::min(alarm, next_action) > deadline) return false;
+    if (alarm <= next_action) {
       clock.trigger_timeout();
     } else {
-      std::ranges::pop_heap(agenda_, is_later);
-      const std::function<void()> action = std::move(agenda_.back().action);
-      agenda_.pop_back();
+      std::ranges::pop_heap(timed_actions_, is_later);
+      const std::function<void()> action = std::move(timed_actions_.back().action);
+      timed_actions_.pop_back();
       action();
     }
   }

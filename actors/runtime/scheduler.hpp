@@ -68,21 +68,21 @@ class SimulatedScheduler : public Scheduler {
   void after(Duration delay, std::function<void()> action) override;
 
   /// Runs until `done` holds, or `timeout` of virtual time has passed. Says whether it holds.
-  bool run_until(const std::function<bool()>& done, Duration patience);
+  bool run_until(const std::function<bool()>& done, Duration timeout);
   void run_for(Duration span);
 
  private:
-  struct Appointment {
+  struct TimedAction {
     Time due;
     uint64_t number = 0;
     std::function<void()> action;
   };
 
-  static bool is_later(const Appointment& one, const Appointment& other);
+  static bool is_later(const TimedAction& one, const TimedAction& other);
 
   /// A heap.
-  std::vector<Appointment> agenda_;
-  uint64_t appointments_ = 0;
+  std::vector<TimedAction> timed_actions_;
+  uint64_t last_number_ = 0;
 };
 
 }  // namespace reprise

@@ -9,10 +9,10 @@
 
 namespace reprise {
 
-Supervisor::Supervisor(std::vector<ChildSpec> charges, DrainPolicy drain) : drain_(std::move(drain)) {
-  for (ChildSpec& charge : charges) {
-    std::unique_ptr<Actor> first = charge.make();
-    children_.push_back({std::move(charge), std::move(first)});
+Supervisor::Supervisor(std::vector<ChildSpec> specs, DrainPolicy drain) : drain_(std::move(drain)) {
+  for (ChildSpec& spec : specs) {
+    std::unique_ptr<Actor> first = spec.make();
+    children_.push_back({std::move(spec), std::move(first)});
   }
 }
 
@@ -22,7 +22,7 @@ void Supervisor::start() {
 }
 
 void Supervisor::launch(Child& child, std::unique_ptr<Actor> actor) {
-  Member& member = child.charge.member;
+  Member& member = child.spec.member;
   member.address = spawn(std::move(actor), member);
   child.started = now();
   monitor(member.address);
@@ -30,24 +30,24 @@ void Supervisor::launch(Child& child, std::unique_ptr<Actor> actor) {
 
 void Supervisor::on_down(const Address& peer) {
   for (Child& child : children_) {
-    if (child.charge.member.address != peer) continue;
-    child.charge.member.address = {};
+    if (child.spec.member.address != peer) continue;
+    child.spec.member.address = {};
     if (child.is_dismissed) return drain_next();
-    if (now() - child.started > tuning::longest_restart_pause) child.pause = {};
+    if (now() - child.started > tuning::longest_restart_pause) child.backoff = {};
     restart_later(child);
   }
 }
 
 void Supervisor::restart_later(Child& child) {
-  child.pause =
-      std::clamp<Duration>(2 * child.pause, tuning::first_restart_pause, tuning::longest_restart_pause);
-  log::warn("{} has ended; restarting it in {:g} s", child.charge.member.name, Seconds(child.pause).count());
-  after(child.pause, [this, &child] {
+  child.backoff =
+      std::clamp<Duration>(2 * child.backoff, tuning::min_restart_backoff, tuning::longest_restart_pause);
+  log::warn("{} has ended; restarting it in {:g} s", child.spec.member.name, Seconds(child.backoff).count());
+  after(child.backoff, [this, &child] {
     if (child.is_dismissed) return;
     try {
-      launch(child, child.charge.make());
+      launch(child, child.spec.make());
     } catch (...) {
-      log::error("cannot restart {}: {}", child.charge.member.name, describe_current_exception());
+      log::error("cannot restart {}: {}", child.spec.member.name, describe_current_exception());
       restart_later(child);
     }
   });
@@ -56,16 +56,16 @@ void Supervisor::restart_later(Child& child) {
 void Supervisor::on_dismiss(wire::Dismiss::Reader dismiss) {
   const std::string_view wanted = wire::view(dismiss.getName());
   if (!wanted.empty()) {
-    const auto name_of = [](const Child& child) -> std::string_view { return child.charge.member.name; };
+    const auto name_of = [](const Child& child) -> std::string_view { return child.spec.member.name; };
     const auto child = std::ranges::find(children_, wanted, name_of);
     if (child == children_.end())
       throw Error::invalid(fmt::format("{} was not started from the cluster file", in_quotes(wanted)));
     child->is_dismissed = true;
   }
-  const auto is_needless = [this](const Child& child) {
-    return child.is_dismissed || drain_.is_auxiliary(child.charge.member);
+  const auto can_stop = [this](const Child& child) {
+    return child.is_dismissed || drain_.is_auxiliary(child.spec.member);
   };
-  if (wanted.empty() || std::ranges::all_of(children_, is_needless)) {
+  if (wanted.empty() || std::ranges::all_of(children_, can_stop)) {
     for (Child& child : children_) child.is_dismissed = true;
   }
   reply(Message::of<wire::Done>());
@@ -75,18 +75,18 @@ void Supervisor::on_dismiss(wire::Dismiss::Reader dismiss) {
 void Supervisor::drain_next() {
   std::multimap<size_t, Child*> leaving;
   for (Child& child : children_) {
-    if (child.is_dismissed && child.charge.member.address)
-      leaving.emplace(drain_.turn(child.charge.member), &child);
+    if (child.is_dismissed && child.spec.member.address)
+      leaving.emplace(drain_.phase(child.spec.member), &child);
   }
-  for (const auto& [turn, child] : leaving) {
-    if (turn == leaving.begin()->first && !std::exchange(child->is_draining, true)) drain(*child);
+  for (const auto& [phase, child] : leaving) {
+    if (phase == leaving.begin()->first && !std::exchange(child->is_draining, true)) drain(*child);
   }
   if (leaving.empty() && drain_.on_empty && std::ranges::all_of(children_, &Child::is_dismissed))
     std::exchange(drain_.on_empty, {})();
 }
 
 void Supervisor::drain(Child& child) {
-  const Member member = child.charge.member;
+  const Member member = child.spec.member;
   const auto on_done = [this, member](const Result<wire::Done::Reader>& done) {
     if (done) {
       log::info("{} has drained", member.name);

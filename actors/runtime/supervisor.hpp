@@ -22,7 +22,7 @@ struct DrainPolicy {
   /// How long each may take before it is stopped.
   Duration timeout = tuning::drain_wait;
   /// Children drain in ascending phases, each phase after the one before has ended.
-  size_t (*turn)(const Member&) = [](const Member& /*child*/) { return size_t{0}; };
+  size_t (*phase)(const Member&) = [](const Member& /*child*/) { return size_t{0}; };
   /// Whether a child only serves its siblings, and so is dismissed with the last of them.
   bool (*is_auxiliary)(const Member&) = [](const Member& /*child*/) { return false; };
   /// Called when every child has been dismissed and has ended.
@@ -34,15 +34,15 @@ struct DrainPolicy {
 class Supervisor : public Actor {
  public:
   /// Constructs each actor here, so that a constructor's error reaches the caller.
-  explicit Supervisor(std::vector<ChildSpec> charges, DrainPolicy drain = {});
+  explicit Supervisor(std::vector<ChildSpec> specs, DrainPolicy drain = {});
 
  private:
   struct Child {
     /// Its member has no address while it does not run.
-    ChildSpec charge;
+    ChildSpec spec;
     std::unique_ptr<Actor> first;
     Time started;
-    Duration pause{};
+    Duration backoff{};
     bool is_dismissed = false;
     bool is_draining = false;
   };

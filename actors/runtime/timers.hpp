@@ -26,7 +26,7 @@ class Timers {
   }
 
   /// When the alarm must ring, if that is sooner than it is set for.
-  std::optional<Time> sooner_alarm() {
+  std::optional<Time> earlier_alarm() {
     if (tasks_.empty() || earliest() >= alarm_) return std::nullopt;
     return alarm_ = earliest();
   }

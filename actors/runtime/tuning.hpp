@@ -9,7 +9,7 @@ namespace reprise::tuning {
 /// An actor yields its thread after this many messages.
 inline constexpr size_t messages_per_turn = 16;
 /// The backoff before a failed actor restarts starts here, and doubles each time.
-inline constexpr std::chrono::milliseconds first_restart_pause{100};
+inline constexpr std::chrono::milliseconds min_restart_backoff{100};
 /// How long an actor may take to drain, by default.
 inline constexpr std::chrono::seconds drain_wait{120};
 

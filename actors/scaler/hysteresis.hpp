@@ -13,10 +13,10 @@ class Hysteresis {
  public:
   /// `work` is in replicas, and is to be given at even intervals. The `present` of the first call counts as a
   /// peak, so a scaler that restarts does not shrink its fleet.
-  uint32_t want(double work, uint32_t present, const ScalingConfig& terms, Time now) {
+  uint32_t target(double work, uint32_t present, const ScalingConfig& config, Time now) {
     if (peaks_.empty()) peaks_.push_back({now, static_cast<double>(present)});
     samples_.push_back({now, work});
-    while (samples_.size() > 1 && now - samples_.front().at >= terms.rise) samples_.pop_front();
+    while (samples_.size() > 1 && now - samples_.front().at >= config.rise) samples_.pop_front();
     double mean = 0;
     for (const Sample& sample : samples_) mean += sample.value / static_cast<double>(samples_.size());
 
@@ -24,8 +24,8 @@ class Hysteresis {
     const double need = std::max(std::ceil(mean - tolerance), work > 0 ? 1.0 : 0.0);
     while (!peaks_.empty() && peaks_.back().value <= need) peaks_.pop_back();
     peaks_.push_back({now, need});
-    while (now - peaks_.front().at > terms.hold) peaks_.pop_front();
-    return static_cast<uint32_t>(std::clamp<double>(peaks_.front().value, terms.least, terms.most));
+    while (now - peaks_.front().at > config.hold) peaks_.pop_front();
+    return static_cast<uint32_t>(std::clamp<double>(peaks_.front().value, config.least, config.most));
   }
 
  private:

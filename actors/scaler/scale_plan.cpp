@@ -6,7 +6,7 @@
 
 namespace reprise {
 
-double ScalePlan::weigh(const Replicas& replicas, const Backlog& backlog) {
+double ScalePlan::measure_work(const Replicas& replicas, const Backlog& backlog) {
   double calls = backlog.queued_jobs();
   auto tokens = static_cast<double>(backlog.queued_tokens);
   double whole_replicas = 0;
@@ -26,42 +26,44 @@ double ScalePlan::weigh(const Replicas& replicas, const Backlog& backlog) {
     workers_each_ = workers / whole_replicas;
     tokens_each_ = pool_tokens / whole_replicas;
   }
-  const double by_calls = calls / (terms_.calls_per_worker * workers_each_);
-  return tokens_each_ == 0 ? by_calls : std::max(by_calls, tokens / (terms_.pool_share * tokens_each_));
+  const double by_calls = calls / (config_.calls_per_worker * workers_each_);
+  return tokens_each_ == 0 ? by_calls : std::max(by_calls, tokens / (config_.pool_share * tokens_each_));
 }
 
 void ScalePlan::note_arrivals(const Replicas& replicas, Time now) {
-  std::erase_if(seen_, [&](const auto& entry) { return !replicas.contains(entry.first); });
+  std::erase_if(linked_, [&](const auto& entry) { return !replicas.contains(entry.first); });
   for (const auto& [name, replica] : replicas) {
-    ordered_.erase(name);
-    const auto [seen, is_new] = seen_.try_emplace(name, now + std::chrono::ceil<Duration>(terms_.start_wait));
+    starting_.erase(name);
+    const auto [linked, is_new] =
+        linked_.try_emplace(name, now + std::chrono::ceil<Duration>(config_.start_wait));
     // A worker that fails is restarted at once.
-    if (!replica.workers.empty()) seen->second = {now + tuning::failed_start_pause, true};
+    if (!replica.workers.empty()) linked->second = {now + tuning::failed_start_backoff, true};
     // An upstream is named by its address, so it is matched with the oldest pending start.
-    if (replica.is_upstream && is_new && !ordered_.empty())
-      ordered_.erase(std::ranges::min_element(ordered_, {}, [](const auto& order) { return order.second; }));
+    if (replica.is_upstream && is_new && !starting_.empty())
+      starting_.erase(
+          std::ranges::min_element(starting_, {}, [](const auto& order) { return order.second; }));
   }
 }
 
 bool ScalePlan::may_drain(const std::string& name, bool is_upstream) const {
-  return is_upstream || std::ranges::contains(terms_.names, name);
+  return is_upstream || std::ranges::contains(config_.names, name);
 }
 
 void ScalePlan::note_drain(const std::string& name, bool is_upstream) {
   if (may_drain(name, is_upstream)) drained_.insert(name);
 }
 
-bool ScalePlan::is_barren(const std::string& name, Time now) const {
-  return now >= seen_.at(name).barren_from;
+bool ScalePlan::has_failed(const std::string& name, Time now) const {
+  return now >= linked_.at(name).fails_at;
 }
 
-void ScalePlan::write_off_the_barren(Orders& orders, Time now) {
-  for (auto& [name, seen] : seen_) {
-    if (!is_barren(name, now) || dismissed_.contains(name) || std::exchange(seen.is_written_off, true))
+void ScalePlan::remove_failed(Actions& actions, Time now) {
+  for (auto& [name, linked] : linked_) {
+    if (!has_failed(name, now) || dismissed_.contains(name) || std::exchange(linked.is_removed, true))
       continue;
     // One that never had a worker has not started its actors, and so cannot drain.
-    if (seen.has_had_workers) drained_.insert(name);
-    (seen.has_had_workers ? orders.drain : orders.release).push_back(name);
+    if (linked.has_had_workers) drained_.insert(name);
+    (linked.has_had_workers ? actions.drain : actions.release).push_back(name);
   }
 }
 
@@ -74,19 +76,19 @@ bool ScalePlan::is_leaving(const std::string& name, const Replica& replica) cons
 
 void ScalePlan::observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now) {
   note_arrivals(replicas, now);
-  figures_ = {.starting = static_cast<uint32_t>(ordered_.size()), .work = weigh(replicas, backlog)};
-  if (has_had_a_call) figures_.work = std::max(figures_.work, 1 / (terms_.calls_per_worker * workers_each_));
+  status_ = {.starting = static_cast<uint32_t>(starting_.size()), .work = measure_work(replicas, backlog)};
+  if (has_had_a_call) status_.work = std::max(status_.work, 1 / (config_.calls_per_worker * workers_each_));
   for (const auto& [name, replica] : replicas) {
     if (is_leaving(name, replica)) {
-      ++figures_.leaving;
-    } else if (!is_barren(name, now)) {
+      ++status_.leaving;
+    } else if (!has_failed(name, now)) {
       ++(std::ranges::all_of(replica.workers,
                              [](const Load& load) { return load.state == WorkerState::warming; })
-             ? figures_.starting
-             : figures_.serving);
+             ? status_.starting
+             : status_.serving);
     }
   }
-  figures_.wanted = damper_.want(figures_.work, figures_.serving + figures_.starting, terms_, now);
+  status_.wanted = hysteresis_.target(status_.work, status_.serving + status_.starting, config_, now);
 }
 
 std::optional<std::string> ScalePlan::least_busy(const Replicas& replicas) const {
@@ -101,44 +103,44 @@ std::optional<std::string> ScalePlan::least_busy(const Replicas& replicas) const
   return least;
 }
 
-ScalePlan::Orders ScalePlan::act(const Replicas& replicas, Time now) {
-  Orders orders;
-  for (const auto& [name, since] : ordered_) {
-    if (now - since >= terms_.start_wait) orders.release.push_back(name);
+ScalePlan::Actions ScalePlan::act(const Replicas& replicas, Time now) {
+  Actions actions;
+  for (const auto& [name, since] : starting_) {
+    if (now - since >= config_.start_wait) actions.release.push_back(name);
   }
-  write_off_the_barren(orders, now);
+  remove_failed(actions, now);
   for (const std::string& name : drained_) {
-    if (!replicas.contains(name)) orders.release.push_back(name);
+    if (!replicas.contains(name)) actions.release.push_back(name);
   }
-  for (const std::string& name : orders.release) {
-    ordered_.erase(name);
+  for (const std::string& name : actions.release) {
+    starting_.erase(name);
     dismissed_.erase(name);
     drained_.erase(name);
     releasing_.insert(name);
   }
-  if (!orders.release.empty()) return orders;
+  if (!actions.release.empty()) return actions;
 
-  const auto& [wanted, serving, starting, leaving, work] = figures_;
-  for (const std::string& name : terms_.names) {
-    if (serving + starting + orders.start.size() >= wanted || now < next_start_) break;
-    if (!replicas.contains(name) && !releasing_.contains(name) && ordered_.try_emplace(name, now).second)
-      orders.start.push_back(name);
+  const auto& [wanted, serving, starting, leaving, work] = status_;
+  for (const std::string& name : config_.names) {
+    if (serving + starting + actions.start.size() >= wanted || now < next_start_) break;
+    if (!replicas.contains(name) && !releasing_.contains(name) && starting_.try_emplace(name, now).second)
+      actions.start.push_back(name);
   }
   // One at a time, so that none hands its blocks to another that is about to go.
   if (serving > wanted && starting + leaving == 0) {
     if (const std::optional<std::string> name = least_busy(replicas)) {
       dismissed_.insert(*name);
       drained_.insert(*name);
-      orders.drain.push_back(*name);
+      actions.drain.push_back(*name);
     }
   }
-  return orders;
+  return actions;
 }
 
 void ScalePlan::start_failed(const std::string& name, Time now) {
-  ordered_.erase(name);
-  std::ranges::stable_partition(terms_.names, [&](const std::string& other) { return other != name; });
-  next_start_ = now + tuning::failed_start_pause;
+  starting_.erase(name);
+  std::ranges::stable_partition(config_.names, [&](const std::string& other) { return other != name; });
+  next_start_ = now + tuning::failed_start_backoff;
 }
 
 }  // namespace reprise

@@ -18,7 +18,7 @@ struct Replica {
 /// and never by latency, which a long prompt raises however many workers there are.
 class ScalePlan {
  public:
-  struct Orders {
+  struct Actions {
     std::vector<std::string> start;
     std::vector<std::string> drain;
     /// Those that have drained and exited, or never joined.
@@ -26,7 +26,7 @@ class ScalePlan {
   };
 
   /// As `ScalerEvent` in cluster.capnp.
-  struct Figures {
+  struct Status {
     uint32_t wanted = 0;
     uint32_t serving = 0;
     uint32_t starting = 0;
@@ -36,11 +36,11 @@ class ScalePlan {
 
   using Replicas = std::map<std::string, Replica>;
 
-  explicit ScalePlan(ScalingConfig terms) : terms_(std::move(terms)) {}
+  explicit ScalePlan(ScalingConfig config) : config_(std::move(config)) {}
 
   /// Call this on every tick, and then `act` if this scaler is the leader.
   void observe(const Replicas& replicas, const Backlog& backlog, bool has_had_a_call, Time now);
-  Orders act(const Replicas& replicas, Time now);
+  Actions act(const Replicas& replicas, Time now);
   /// One of its workers has begun to drain, whoever ordered that. It is released when it has gone.
   void note_drain(const std::string& name, bool is_upstream);
   void start_failed(const std::string& name, Time now);
@@ -48,26 +48,26 @@ class ScalePlan {
   /// A replica's name is not reused before this call.
   void released(const std::string& name) { releasing_.erase(name); }
 
-  const ScalingConfig& terms() const { return terms_; }
-  const Figures& figures() const { return figures_; }
+  const ScalingConfig& config() const { return config_; }
+  const Status& status() const { return status_; }
 
  private:
-  double weigh(const Replicas& replicas, const Backlog& backlog);
+  double measure_work(const Replicas& replicas, const Backlog& backlog);
   void note_arrivals(const Replicas& replicas, Time now);
   bool may_drain(const std::string& name, bool is_upstream) const;
-  bool is_barren(const std::string& name, Time now) const;
-  void write_off_the_barren(Orders& orders, Time now);
+  bool has_failed(const std::string& name, Time now) const;
+  void remove_failed(Actions& actions, Time now);
   bool is_leaving(const std::string& name, const Replica& replica) const;
   std::optional<std::string> least_busy(const Replicas& replicas) const;
 
-  ScalingConfig terms_;
-  Hysteresis damper_;
-  Figures figures_;
+  ScalingConfig config_;
+  Hysteresis hysteresis_;
+  Status status_;
   /// The size of a replica, as last seen. The tokens are 0 until one has been.
   double workers_each_ = 1;
   double tokens_each_ = 0;
   /// The replicas that were started and have not linked yet, and since when.
-  std::map<std::string, Time> ordered_;
+  std::map<std::string, Time> starting_;
   /// Those that are draining on this plan's order, and so no longer count.
   std::set<std::string> dismissed_;
   /// Those that anyone has told to drain. Each is released when it has gone, even if its drain failed.
@@ -75,12 +75,12 @@ class ScalePlan {
   std::set<std::string> releasing_;
 
   /// A replica that is linked. One that goes too long without a worker has failed, and does not count.
-  struct Seen {
-    Time barren_from;
+  struct LinkedReplica {
+    Time fails_at;
     bool has_had_workers = false;
-    bool is_written_off = false;
+    bool is_removed = false;
   };
-  std::map<std::string, Seen> seen_;
+  std::map<std::string, LinkedReplica> linked_;
   Time next_start_;
 };
 

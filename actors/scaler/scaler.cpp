@@ -20,7 +20,8 @@ std::string replica_of(const Member& worker) {
 
 class Scaler : public Actor {
  public:
-  Scaler(ScalingConfig terms, Provider provider) : plan_(std::move(terms)), provider_(std::move(provider)) {}
+  Scaler(ScalingConfig config, Provider provider)
+      : plan_(std::move(config)), provider_(std::move(provider)) {}
 
  private:
   struct Watched {
@@ -40,7 +41,7 @@ class Scaler : public Actor {
     on(&Scaler::on_backlog);
     const std::vector<Member> scalers = members(role::scaler);
     model_ = std::ranges::find(scalers, self(), &Member::address)->model;
-    relay_.lead_to(door());
+    callbacks_.attach(door());
     for (const std::string_view watched : {role::worker, role::upstream, role::router}) watch(watched);
     // The replicas that run already need time to link.
     after(limits::wait_for_node, [this] { tick(); });
@@ -64,7 +65,8 @@ class Scaler : public Actor {
     worker->second.load = wire::read(event);
     if (event.getJobs().size() > 0) has_had_a_call_ = true;
     const Member& member = worker->second.member;
-    if (event.getIsDraining() && acts()) plan_.note_drain(replica_of(member), member.role == role::upstream);
+    if (event.getIsDraining() && is_leader())
+      plan_.note_drain(replica_of(member), member.role == role::upstream);
   }
 
   void on_backlog(wire::BacklogEvent::Reader event) {
@@ -76,7 +78,7 @@ class Scaler : public Actor {
   ScalePlan::Replicas replicas() const {
     ScalePlan::Replicas found;
     for (const Member& node : members(role::node)) {
-      if (std::ranges::contains(plan_.terms().names, node.name)) found.try_emplace(node.name);
+      if (std::ranges::contains(plan_.config().names, node.name)) found.try_emplace(node.name);
     }
     for (const auto& [member, load] : workers_ | std::views::values) {
       Replica& replica = found[replica_of(member)];
@@ -92,7 +94,7 @@ class Scaler : public Actor {
     return sum;
   }
 
-  bool acts() const {
+  bool is_leader() const {
     return provider_.start && std::ranges::none_of(members(role::scaler), [&](const Member& other) {
              return other.model == model_ && std::tie(other.name, other.address) < std::tie(name(), self());
            });
@@ -101,20 +103,20 @@ class Scaler : public Actor {
   void tick() {
     const ScalePlan::Replicas present = replicas();
     plan_.observe(present, backlog(), std::exchange(has_had_a_call_, false), now());
-    if (acts()) {
-      const ScalePlan::Orders orders = plan_.act(present, now());
-      for (const std::string& replica : orders.start) start_replica(replica);
-      for (const std::string& replica : orders.drain) drain_replica(replica);
-      for (const std::string& replica : orders.release) release_replica(replica);
+    if (is_leader()) {
+      const ScalePlan::Actions actions = plan_.act(present, now());
+      for (const std::string& replica : actions.start) start_replica(replica);
+      for (const std::string& replica : actions.drain) drain_replica(replica);
+      for (const std::string& replica : actions.release) release_replica(replica);
     }
-    if (failure_.is_of_start && plan_.figures().serving >= plan_.figures().wanted) failure_ = {};
+    if (failure_.is_of_start && plan_.status().serving >= plan_.status().wanted) failure_ = {};
     publish(event());
     after(tuning::scaler_tick, [this] { tick(); });
   }
 
   void start_replica(const std::string& replica) {
-    log::info("{} has a target of {} replicas, and starts {}", name(), plan_.figures().wanted, replica);
-    provider_.start(replica, relay_([this, replica](const std::string& failure) {
+    log::info("{} has a target of {} replicas, and starts {}", name(), plan_.status().wanted, replica);
+    provider_.start(replica, callbacks_([this, replica](const std::string& failure) {
                       if (note_outcome("start", replica, failure)) return;
                       failure_.is_of_start = true;
                       plan_.start_failed(replica, now());
@@ -122,8 +124,8 @@ class Scaler : public Actor {
   }
 
   void drain_replica(const std::string& replica) {
-    log::info("{} has a target of {} replicas, and drains {}", name(), plan_.figures().wanted, replica);
-    spawn(make_dismissal(replica, relay_([this, replica](const Result<void>& begun) {
+    log::info("{} has a target of {} replicas, and drains {}", name(), plan_.status().wanted, replica);
+    spawn(make_dismissal(replica, callbacks_([this, replica](const Result<void>& begun) {
                            if (!note_outcome("drain", replica, begun ? "" : begun.error().what()))
                              plan_.drain_failed(replica);
                          })));
@@ -131,7 +133,7 @@ class Scaler : public Actor {
 
   void release_replica(const std::string& replica) {
     if (!provider_.release) return plan_.released(replica);
-    provider_.release(replica, relay_([this, replica](const std::string& failure) {
+    provider_.release(replica, callbacks_([this, replica](const std::string& failure) {
                         note_outcome("stop", replica, failure);
                         plan_.released(replica);
                       }));
@@ -146,9 +148,9 @@ class Scaler : public Actor {
 
   Message event() const {
     return Message::of<wire::ScalerEvent>([&](auto out) {
-      const auto& [wanted, serving, starting, leaving, work] = plan_.figures();
-      out.setLeast(plan_.terms().least);
-      out.setMost(plan_.terms().most);
+      const auto& [wanted, serving, starting, leaving, work] = plan_.status();
+      out.setLeast(plan_.config().least);
+      out.setMost(plan_.config().most);
       out.setWanted(wanted);
       out.setServing(serving);
       out.setStarting(starting);
@@ -160,7 +162,7 @@ class Scaler : public Actor {
 
   ScalePlan plan_;
   Provider provider_;
-  CallbackBinder relay_;
+  CallbackBinder callbacks_;
   std::string model_;
   std::map<Address, Watched> workers_;
   /// By router.
@@ -172,8 +174,8 @@ class Scaler : public Actor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_scaler(ScalingConfig terms, Provider provider) {
-  return std::make_unique<Scaler>(std::move(terms), std::move(provider));
+std::unique_ptr<Actor> make_scaler(ScalingConfig config, Provider provider) {
+  return std::make_unique<Scaler>(std::move(config), std::move(provider));
 }
 
 }  // namespace reprise

@@ -22,6 +22,6 @@ struct Provider {
 /// acts.
 ///
 /// Takes the events of routers and workers, sends `Dismiss`, and publishes `ScalerEvent` (cluster.capnp).
-std::unique_ptr<Actor> make_scaler(ScalingConfig terms, Provider provider);
+std::unique_ptr<Actor> make_scaler(ScalingConfig config, Provider provider);
 
 }  // namespace reprise

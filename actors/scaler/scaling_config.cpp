@@ -12,8 +12,8 @@ void ScalingConfig::read_tuning(const Settings& table) {
     calls_per_worker = static_cast<uint32_t>(calls->as_int(1, limits::most_depth));
   if (const auto share = table.find("pool_share")) {
     pool_share = share->as_number();
-    const bool is_sound = pool_share >= 0.01 && pool_share <= 1;
-    if (!is_sound) throw share->invalid(fmt::format("must be from 0.01 to 1, not {}", pool_share));
+    const bool is_valid = pool_share >= 0.01 && pool_share <= 1;
+    if (!is_valid) throw share->invalid(fmt::format("must be from 0.01 to 1, not {}", pool_share));
   }
   for (const auto& [key, span] : {std::pair("rise_s", &rise), {"hold_s", &hold}, {"start_s", &start_wait}}) {
     if (const auto setting = table.find(key)) *span = Seconds(setting->as_int(1, limits::longest_setting_s));

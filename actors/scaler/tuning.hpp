@@ -6,6 +6,6 @@
 namespace reprise::tuning {
 
 inline constexpr std::chrono::seconds scaler_tick{1};
-inline constexpr std::chrono::seconds failed_start_pause{5};
+inline constexpr std::chrono::seconds failed_start_backoff{5};
 
 }  // namespace reprise::tuning

@@ -40,7 +40,7 @@ static_assert(std::endian::native == std::endian::little);
 }  // namespace
 
 Header encode(const BlockRecord& record) {
-  const Claim& claim = record.standing.claim;
+  const Claim& claim = record.rank.claim;
   Fields fields{.magic = magic,
                 .serial = record.serial,
                 .format = std::to_underlying(record.address.format),
@@ -51,7 +51,7 @@ Header encode(const BlockRecord& record) {
                 .tenant = claim.tenant,
                 .until_ns = Duration(claim.until.time_since_epoch()).count(),
                 .cache_share = claim.cache_share,
-                .depth = record.standing.depth,
+                .depth = record.rank.depth,
                 .weight = claim.weight};
   fields.header_checksum = fields.digest();
   return std::bit_cast<Header>(fields);
@@ -62,7 +62,7 @@ std::optional<BlockRecord> decode(const Header& header) {
   if (fields.magic != magic || fields.header_checksum != fields.digest()) return std::nullopt;
   const Claim claim{fields.tenant, fields.weight, fields.cache_share, Date(Duration(fields.until_ns))};
   return BlockRecord{.address = {FormatId{fields.format}, {fields.key_low, fields.key_high}},
-                     .standing = {claim, fields.depth},
+                     .rank = {claim, fields.depth},
                      .bytes = fields.bytes,
                      .checksum = fields.checksum,
                      .serial = fields.serial};

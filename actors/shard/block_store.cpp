@@ -20,9 +20,9 @@ std::vector<uint32_t> BlockStore::offer(FormatId format, const Claim& claim,
     if (!renew({format, labels[index].key}, claim)) wanted.push_back(index);
   }
   trim(now);
-  if (const size_t most = appetite(format); wanted.size() > most) {
-    if (device_ != nullptr) totals_.shed_writes += wanted.size() - most;
-    wanted.resize(most);
+  if (const size_t max_count = max_wanted_blocks(format); wanted.size() > max_count) {
+    if (device_ != nullptr) totals_.shed_writes += wanted.size() - max_count;
+    wanted.resize(max_count);
   }
   return wanted;
 }
@@ -37,7 +37,7 @@ bool BlockStore::renew(const BlockAddress& address, const Claim& claim) {
 }
 
 /// RAM takes blocks however far behind the disk is, so that a slow disk is no worse than none.
-size_t BlockStore::appetite(FormatId format) const {
+size_t BlockStore::max_wanted_blocks(FormatId format) const {
   const auto known = block_bytes_.find(format);
   const size_t bytes = known == block_bytes_.end() ? 1 : known->second;
   const size_t for_ram = ram_.capacity_bytes() / (bytes + ram_bookkeeping_bytes);
@@ -46,7 +46,7 @@ size_t BlockStore::appetite(FormatId format) const {
 }
 
 void BlockStore::store(const BlockRecord& record, std::span<const std::byte> bytes, Date now) {
-  if (renew(record.address, record.standing.claim)) return trim(now);
+  if (renew(record.address, record.rank.claim)) return trim(now);
   // The copy is what is checked: it is in the cache, and it is what will be served.
   Block block{record, memory_->copy_of(bytes)};
   if (block_checksum(record.address, block.bytes()) != record.checksum) {
@@ -141,9 +141,9 @@ BlockStore::DiskWork BlockStore::take_disk_work() {
   return work;
 }
 
-std::vector<BlockRecord> BlockStore::take_renewals(size_t most) {
+std::vector<BlockRecord> BlockStore::take_renewals(size_t max_count) {
   std::vector<BlockRecord> records;
-  while (records.size() < most && !renewed_.empty())
+  while (records.size() < max_count && !renewed_.empty())
     records.push_back(disk_.find(renewed_.extract(renewed_.begin()).value())->record);
   return records;
 }
@@ -157,7 +157,7 @@ void BlockStore::on_listed(const Disk::Listing& listing, Date now) {
   for (const BlockRecord& record : listing.records) {
     last_serial_ = std::max(last_serial_, record.serial);
     if (disk_.find(record.address) != nullptr) {
-      renew(record.address, record.standing.claim);
+      renew(record.address, record.rank.claim);
       removals_.push_back(record.serial);
     } else {
       disk_.add({record}, device_->footprint(record.bytes));
@@ -206,13 +206,13 @@ std::vector<BlockChanges> BlockStore::snapshot() const {
   return changes;
 }
 
-ShardStats BlockStore::figures() const {
-  ShardStats figures = totals_;
-  figures.ram_bytes = ram_.used_bytes();
-  figures.ram_capacity_bytes = ram_.capacity_bytes();
-  figures.disk_bytes = disk_.used_bytes();
-  figures.disk_capacity_bytes = disk_.capacity_bytes();
-  return figures;
+ShardStats BlockStore::stats() const {
+  ShardStats stats = totals_;
+  stats.ram_bytes = ram_.used_bytes();
+  stats.ram_capacity_bytes = ram_.capacity_bytes();
+  stats.disk_bytes = disk_.used_bytes();
+  stats.disk_capacity_bytes = disk_.capacity_bytes();
+  return stats;
 }
 
 }  // namespace reprise

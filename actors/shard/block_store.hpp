@@ -71,7 +71,7 @@ class BlockStore {
 
   DiskWork take_disk_work();
   /// Some of the blocks whose claims on disk are out of date.
-  std::vector<BlockRecord> take_renewals(size_t most);
+  std::vector<BlockRecord> take_renewals(size_t max_count);
   bool has_renewals() const { return !renewed_.empty(); }
 
   void on_listed(const Disk::Listing& listing, Date now);
@@ -81,12 +81,12 @@ class BlockStore {
   std::vector<BlockChanges> take_changes();
   std::vector<BlockChanges> snapshot() const;
   std::map<FormatId, std::vector<HeldBlock>> blocks_in_ram() const { return ram_.blocks(); }
-  ShardStats figures() const;
+  ShardStats stats() const;
 
  private:
   /// Says whether it has the block.
   bool renew(const BlockAddress& address, const Claim& claim);
-  size_t appetite(FormatId format) const;
+  size_t max_wanted_blocks(FormatId format) const;
   void write_through(Block block);
   void trim(Date now);
   void trim_disk(size_t room_bytes, Date now);

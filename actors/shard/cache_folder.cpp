@@ -201,9 +201,9 @@ Disk::Outcome CacheFolder::read(const Disk::Read& read) const {
     const std::scoped_lock no_renewal(renewing_);
     found = read_header(file);
   }
-  const bool is_sound = is_same_copy(found, read.record) &&
+  const bool is_valid = is_same_copy(found, read.record) &&
                         block_checksum(read.record.address, read.into) == read.record.checksum;
-  return is_sound ? Disk::Outcome::done : Disk::Outcome::failed;
+  return is_valid ? Disk::Outcome::done : Disk::Outcome::failed;
 }
 
 Disk::Outcome CacheFolder::write(const Block& block) {
@@ -216,7 +216,7 @@ Disk::Outcome CacheFolder::write(const Block& block) {
   }
   const int cause = errno;
   unlinkat(blocks_.get(), partial_name, 0);
-  if (std::exchange(last_complaint_, cause) != cause)
+  if (std::exchange(last_logged_errno_, cause) != cause)
     log::warn("cannot write a block to the cache folder {}: {}", name_, describe_errno(cause));
   return cause == ENOSPC || cause == EDQUOT ? Disk::Outcome::exhausted : Disk::Outcome::failed;
 }

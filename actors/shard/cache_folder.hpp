@@ -44,7 +44,7 @@ class CacheFolder {
   /// Held while a header is rewritten.
   mutable std::mutex renewing_;
   /// The `errno` that was logged last, so that a full disk is logged once.
-  int last_complaint_ = 0;
+  int last_logged_errno_ = 0;
 };
 
 }  // namespace reprise

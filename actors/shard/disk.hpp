@@ -13,7 +13,7 @@ namespace reprise {
 /// A block's metadata.
 struct BlockRecord {
   BlockAddress address;
-  EvictionRank standing;
+  EvictionRank rank;
   size_t bytes = 0;
   uint64_t checksum = 0;
   /// Names its copy on a disk. Serials grow in the order of writing, and 0 is none.

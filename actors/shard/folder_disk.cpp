@@ -13,7 +13,7 @@ namespace {
 
 /// A skipped file would take space that nobody counts, so a listing waits until descriptors are available.
 void wait_for_descriptors() {
-  std::this_thread::sleep_for(tuning::disk_shortage_pause);
+  std::this_thread::sleep_for(tuning::disk_shortage_backoff);
 }
 
 void list_folder(CacheFolder& folder, const std::stop_token& closing,

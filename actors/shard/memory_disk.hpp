@@ -116,8 +116,8 @@ class MemoryDisk : public Disk, public std::enable_shared_from_this<MemoryDisk> 
     const auto file = files.find(read.record.serial);
     if (file == files.end() || file->second.bytes.size() != read.into.size()) return Outcome::failed;
     std::ranges::copy(file->second.bytes, read.into.begin());
-    const bool is_sound = block_checksum(read.record.address, read.into) == read.record.checksum;
-    return is_sound ? Outcome::done : Outcome::failed;
+    const bool is_valid = block_checksum(read.record.address, read.into) == read.record.checksum;
+    return is_valid ? Outcome::done : Outcome::failed;
   }
 
   void enqueue(std::deque<Job>& queue, size_t bytes, std::function<void()> finish) {
@@ -133,9 +133,9 @@ class MemoryDisk : public Disk, public std::enable_shared_from_this<MemoryDisk> 
     queue.pop_front();
     is_due_ = false;
     defer_(latency + std::chrono::duration_cast<Duration>(transfer),
-           [weak = weak_from_this(), era = crashes_] {
+           [weak = weak_from_this(), generation = crashes_] {
              const std::shared_ptr<MemoryDisk> disk = weak.lock();
-             if (!disk || disk->crashes_ != era) return;
+             if (!disk || disk->crashes_ != generation) return;
              disk->is_due_ = true;
              disk->proceed();
            });

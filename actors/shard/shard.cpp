@@ -21,20 +21,20 @@
 namespace reprise {
 namespace {
 
-Message shard_event(const ShardStats& figures) {
+Message shard_event(const ShardStats& stats) {
   return Message::of<wire::ShardEvent>([&](auto out) {
-    out.setRamBytes(figures.ram_bytes);
-    out.setRamCapacityBytes(figures.ram_capacity_bytes);
-    out.setDiskBytes(figures.disk_bytes);
-    out.setDiskCapacityBytes(figures.disk_capacity_bytes);
-    out.setStored(figures.stored);
-    out.setRamHits(figures.ram_hits);
-    out.setDiskHits(figures.disk_hits);
-    out.setMisses(figures.misses);
-    out.setEvictions(figures.evictions);
-    out.setDamaged(figures.damaged);
-    out.setFailedWrites(figures.failed_writes);
-    out.setShedWrites(figures.shed_writes);
+    out.setRamBytes(stats.ram_bytes);
+    out.setRamCapacityBytes(stats.ram_capacity_bytes);
+    out.setDiskBytes(stats.disk_bytes);
+    out.setDiskCapacityBytes(stats.disk_capacity_bytes);
+    out.setStored(stats.stored);
+    out.setRamHits(stats.ram_hits);
+    out.setDiskHits(stats.disk_hits);
+    out.setMisses(stats.misses);
+    out.setEvictions(stats.evictions);
+    out.setDamaged(stats.damaged);
+    out.setFailedWrites(stats.failed_writes);
+    out.setShedWrites(stats.shed_writes);
   });
 }
 
@@ -72,11 +72,11 @@ class Shard : public CompositeActor {
     on_request(&Shard::on_fetch);
     on_request(&Shard::on_drain);
     on(&Shard::on_suspect);
-    relay_.lead_to(door());
-    reported_ = store_.figures();
+    callbacks_.attach(door());
+    reported_ = store_.stats();
     block_events_.start_heartbeat();
     if (!disk_) return;
-    disk_->list(relay_([this](const Disk::Listing& listing) {
+    disk_->list(callbacks_([this](const Disk::Listing& listing) {
       store_.on_listed(listing, date());
       proceed();
     }));
@@ -142,9 +142,9 @@ class Shard : public CompositeActor {
     }
   }
 
-  void answer(const Message& fetch, const Result<FetchReply>& parcel) {
-    if (parcel) store_.count_reply(keys_in(fetch), parcel->hits());
-    reply(fetch, parcel ? parcel->message() : Message::of(parcel.error()));
+  void answer(const Message& fetch, const Result<FetchReply>& response) {
+    if (response) store_.count_reply(keys_in(fetch), response->hits());
+    reply(fetch, response ? response->message() : Message::of(response.error()));
   }
 
   void answer_from_memory(const Message& fetch) {
@@ -167,30 +167,31 @@ class Shard : public CompositeActor {
       const auto fetch = fetches_.upper_bound(last_begun_fetch_);
       if (fetch == fetches_.end()) return;
       last_begun_fetch_ = fetch->first;
-      Result<FetchReply> parcel = pack(find(fetch->second));
-      if (parcel && !parcel->reads().empty()) {
-        read(fetch->first, std::make_shared<FetchReply>(*std::move(parcel)));
+      Result<FetchReply> response = pack(find(fetch->second));
+      if (response && !response->reads().empty()) {
+        read(fetch->first, std::make_shared<FetchReply>(*std::move(response)));
       } else {
-        answer(fetches_.extract(fetch).mapped(), parcel);
+        answer(fetches_.extract(fetch).mapped(), response);
       }
     }
   }
 
-  void read(uint64_t number, const std::shared_ptr<FetchReply>& parcel) {
-    reading_bytes_ += FetchReply::bytes_of(parcel->hits());
-    disk_->read(parcel->reads(), relay_([this, number, parcel](const std::vector<Disk::Outcome>& outcomes) {
-                  on_read(number, std::move(*parcel), outcomes);
+  void read(uint64_t number, const std::shared_ptr<FetchReply>& response) {
+    reading_bytes_ += FetchReply::bytes_of(response->hits());
+    disk_->read(response->reads(),
+                callbacks_([this, number, response](const std::vector<Disk::Outcome>& outcomes) {
+                  on_read(number, std::move(*response), outcomes);
                 }));
   }
 
-  void on_read(uint64_t number, FetchReply parcel, std::span<const Disk::Outcome> outcomes) {
-    reading_bytes_ -= FetchReply::bytes_of(parcel.hits());
+  void on_read(uint64_t number, FetchReply response, std::span<const Disk::Outcome> outcomes) {
+    reading_bytes_ -= FetchReply::bytes_of(response.hits());
     is_disk_stalled_ = false;
     for (size_t index = 0; index < outcomes.size(); ++index) {
-      if (outcomes[index] == Disk::Outcome::failed) store_.on_unreadable(parcel.reads()[index].record);
+      if (outcomes[index] == Disk::Outcome::failed) store_.on_unreadable(response.reads()[index].record);
     }
-    parcel.complete(outcomes);
-    if (const auto fetch = fetches_.extract(number)) answer(fetch.mapped(), std::move(parcel));
+    response.complete(outcomes);
+    if (const auto fetch = fetches_.extract(number)) answer(fetch.mapped(), std::move(response));
     proceed();
   }
 
@@ -202,14 +203,14 @@ class Shard : public CompositeActor {
     for (Block& block : work.writes) write(std::move(block));
 
     block_events_.publish(store_.take_changes());
-    if (!is_report_due_ && (store_.figures() != reported_ || (store_.has_renewals() && !is_renewing_))) {
+    if (!is_report_due_ && (store_.stats() != reported_ || (store_.has_renewals() && !is_renewing_))) {
       is_report_due_ = true;
       after(tuning::shard_report_period, [this] { report(); });
     }
   }
 
   void write(Block block) {
-    auto done = relay_([this, record = block.record](Disk::Outcome outcome) {
+    auto done = callbacks_([this, record = block.record](Disk::Outcome outcome) {
       store_.on_written(record, outcome, date());
       proceed();
     });
@@ -219,18 +220,18 @@ class Shard : public CompositeActor {
   /// Claims are saved here too, so that many uses of a block cost the disk one write.
   void report() {
     is_report_due_ = false;
-    if (const ShardStats figures = store_.figures(); std::exchange(reported_, figures) != figures)
-      publish(shard_event(figures));
+    if (const ShardStats stats = store_.stats(); std::exchange(reported_, stats) != stats)
+      publish(shard_event(stats));
     if (is_renewing_ || !store_.has_renewals()) return;
     is_renewing_ = true;
-    disk_->renew(store_.take_renewals(tuning::disk_batch_blocks), relay_([this] {
+    disk_->renew(store_.take_renewals(tuning::disk_batch_blocks), callbacks_([this] {
                    is_renewing_ = false;
                    proceed();
                  }));
   }
 
   std::optional<Message> present_state(uint64_t type) override {
-    if (type == capnp::typeId<wire::ShardEvent>()) return shard_event(store_.figures());
+    if (type == capnp::typeId<wire::ShardEvent>()) return shard_event(store_.stats());
     if (type == capnp::typeId<wire::BlockEvent>()) return block_events_.snapshot(store_.snapshot());
     return std::nullopt;
   }
@@ -238,7 +239,7 @@ class Shard : public CompositeActor {
   std::shared_ptr<Disk> disk_;
   BlockStore store_;
   ShardHandoff handoff_;
-  CallbackBinder relay_;
+  CallbackBinder callbacks_;
 
   /// Those that wait for the disk, by number. They begin in that order.
   std::map<uint64_t, Message> fetches_;

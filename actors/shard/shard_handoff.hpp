@@ -17,25 +17,25 @@ class ShardHandoff {
 
   /// Answers the message being handled when it is done.
   void begin();
-  bool has_begun() const { return question_.has_value(); }
+  bool has_begun() const { return drain_request_.has_value(); }
 
  private:
   /// At most one transfer's worth of a batch.
-  struct Consignment {
-    Address heir;
+  struct Transfer {
+    Address receiver;
     FormatId format{};
-    HandoffBatch lot;
+    HandoffBatch batch;
   };
 
-  void consign(const Address& heir, FormatId format, const HandoffBatch& lot);
+  void enqueue(const Address& receiver, FormatId format, const HandoffBatch& batch);
   void offer_next();
-  void deliver(const Consignment& consignment, wire::Wanted::Reader wanted);
+  void deliver(const Transfer& transfer, wire::Wanted::Reader wanted);
 
   CompositeActor& actor_;
   BlockStore& store_;
   uint32_t copies_;
-  std::optional<Message> question_;
-  std::deque<Consignment> consignments_;
+  std::optional<Message> drain_request_;
+  std::deque<Transfer> transfers_;
 };
 
 }  // namespace reprise

@@ -14,7 +14,7 @@ Block* ShardTier::find(const BlockAddress& address) {
 
 void ShardTier::add(Block block, size_t footprint) {
   const BlockAddress address = block.record.address;
-  order_.insert(address, block.record.standing, footprint);
+  order_.insert(address, block.record.rank, footprint);
   used_bytes_ += footprint;
   ensure(entries_.emplace(address, Entry{std::move(block), footprint}).second, "a block is added once");
 }
@@ -27,12 +27,12 @@ void ShardTier::announce(const BlockAddress& address) {
 bool ShardTier::renew(const BlockAddress& address, const Claim& claim) {
   const auto entry = entries_.find(address);
   if (entry == entries_.end()) return false;
-  EvictionRank& standing = entry->second.block.record.standing;
-  const EvictionRank before = standing;
-  standing.renew(claim);
-  if (standing.claim == before.claim) return false;
+  EvictionRank& rank = entry->second.block.record.rank;
+  const EvictionRank before = rank;
+  rank.renew(claim);
+  if (rank.claim == before.claim) return false;
   order_.erase(address, before, entry->second.footprint);
-  order_.insert(address, standing, entry->second.footprint);
+  order_.insert(address, rank, entry->second.footprint);
   return true;
 }
 
@@ -40,7 +40,7 @@ BlockRecord ShardTier::remove(const BlockAddress& address) {
   const auto node = entries_.extract(address);
   ensure(!node.empty(), "only a stored block is removed");
   const Entry& entry = node.mapped();
-  order_.erase(address, entry.block.record.standing, entry.footprint);
+  order_.erase(address, entry.block.record.rank, entry.footprint);
   used_bytes_ -= entry.footprint;
   if (entry.announcement != 0) changes_[address.format].note(address.key, false);
   return entry.block.record;
@@ -74,7 +74,7 @@ void ShardTier::describe(std::vector<BlockChanges>& out) const {
 std::map<FormatId, std::vector<HeldBlock>> ShardTier::blocks() const {
   std::map<FormatId, std::vector<HeldBlock>> formats;
   for (const auto& [address, entry] : entries_)
-    formats[address.format].push_back({address.key, entry.block.record.standing});
+    formats[address.format].push_back({address.key, entry.block.record.rank});
   return formats;
 }
 

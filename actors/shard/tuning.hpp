@@ -18,6 +18,6 @@ inline constexpr unsigned disk_read_threads = 8;
 /// The blocks in one piece of a folder's listing, and the claims that are saved in one report period.
 inline constexpr size_t disk_batch_blocks = 2048;
 /// How long a listing waits before a retry while the machine is out of descriptors.
-inline constexpr std::chrono::milliseconds disk_shortage_pause{100};
+inline constexpr std::chrono::milliseconds disk_shortage_backoff{100};
 
 }  // namespace reprise::tuning

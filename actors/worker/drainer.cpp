@@ -12,19 +12,19 @@ namespace reprise {
 namespace {
 
 /// Time for routers to hear of the drain, and for peers that were dismissed with it to hear of theirs.
-constexpr std::chrono::milliseconds drain_pause{50};
+constexpr std::chrono::milliseconds drain_tick{50};
 /// How often peers are asked again while there are jobs that none of them could take.
-constexpr std::chrono::milliseconds drain_enquiry_period{500};
+constexpr std::chrono::milliseconds drain_poll_period{500};
 
 }  // namespace
 
 void Drainer::begin() {
   if (has_begun()) throw Error::invalid("the worker is draining already");
-  question_ = actor_.message();
-  actor_.after(drain_pause, [this] { look_for_peers(); });
+  drain_request_ = actor_.message();
+  actor_.after(drain_tick, [this] { poll_peers(); });
 }
 
-std::vector<const Job*> Drainer::leavers() const {
+std::vector<const Job*> Drainer::jobs_to_migrate() const {
   if (peers_.empty()) return {};
   uint64_t their_context = 0;
   for (const Load& load : peers_ | std::views::values)
@@ -49,66 +49,68 @@ std::vector<Address> Drainer::choose_peers() const {
     return std::pair(peer.address.node == actor_.self().node,
                      stable_hash(peer.name, stable_hash(actor_.name())));
   });
-  return workers | std::views::take(tuning::heirs) | std::views::transform(&Member::address) |
+  return workers | std::views::take(tuning::max_handoff_peers) | std::views::transform(&Member::address) |
          std::ranges::to<std::vector>();
 }
 
-void Drainer::look_for_peers() {
+void Drainer::poll_peers() {
   peers_.clear();
   const std::vector<Address> chosen = choose_peers();
   unanswered_ = chosen.size();
-  if (chosen.empty()) return go_on();
+  if (chosen.empty()) return advance();
   for (const Address& peer : chosen) {
     const auto on_reply = [this, peer](const Result<wire::LoadEvent::Reader>& load) {
       if (load && wire::read(*load).is_serving()) peers_[peer] = wire::read(*load);
-      if (--unanswered_ == 0) go_on();
+      if (--unanswered_ == 0) advance();
     };
     actor_.request<wire::LoadEvent>(peer, Message::of<wire::Enquire>(), limits::wait_for_node, on_reply);
   }
 }
 
-void Drainer::go_on() {
+void Drainer::advance() {
   actor_.proceed();
-  if (!batch_.empty()) return await_jobs(actor_.now() + drain_enquiry_period);
-  bequeath();
-  stir();
+  if (!batch_.empty()) return await_jobs(actor_.now() + drain_poll_period);
+  hand_off();
+  note_activity();
   await_quiet();
 }
 
-void Drainer::await_jobs(Time next_enquiry) {
-  actor_.after(drain_pause, [this, next_enquiry] {
+void Drainer::await_jobs(Time next_poll) {
+  actor_.after(drain_tick, [this, next_poll] {
     // The handoff's receivers are chosen from fresh loads.
-    if (batch_.empty() || actor_.now() >= next_enquiry) return look_for_peers();
-    await_jobs(next_enquiry);
+    if (batch_.empty() || actor_.now() >= next_poll) return poll_peers();
+    await_jobs(next_poll);
   });
 }
 
-void Drainer::bequeath() {
+void Drainer::hand_off() {
   // A batch stays in one piece, and goes to the peer that has received least for its size.
-  std::map<Address, double> burdens;
+  std::map<Address, double> received_shares;
   for (const auto& [peer, load] : peers_) {
-    if (load.format == storage_.info.format && load.role != WorkerRole::prefill) burdens[peer] = 0;
+    if (load.format == storage_.info.format && load.role != WorkerRole::prefill) received_shares[peer] = 0;
   }
   std::vector<HeldBlock> blocks;
   storage_.pool.list_blocks(blocks);
   storage_.host.list_blocks(blocks);
-  for (HandoffBatch& lot : lots_of(std::move(blocks))) {
-    std::optional<Address> heir;
-    if (!burdens.empty()) {
-      heir = std::ranges::min_element(burdens, {}, [](const auto& entry) { return entry.second; })->first;
-      const Load& load = peers_.at(*heir);
-      burdens[*heir] += static_cast<double>(lot.labels.size()) / (load.pages + load.host_pages);
+  for (HandoffBatch& batch : handoff_batches(std::move(blocks))) {
+    std::optional<Address> receiver;
+    if (!received_shares.empty()) {
+      receiver = std::ranges::min_element(received_shares, {}, [](const auto& entry) {
+                   return entry.second;
+                 })->first;
+      const Load& load = peers_.at(*receiver);
+      received_shares[*receiver] += static_cast<double>(batch.labels.size()) / (load.pages + load.host_pages);
     }
-    exporter_.bequeath({{.tenant = lot.claim.tenant}, lot.claim, std::move(lot.labels)}, heir);
+    exporter_.hand_off({{.tenant = batch.claim.tenant}, batch.claim, std::move(batch.labels)}, receiver);
   }
 }
 
 void Drainer::await_quiet() {
   // Routers may still name this worker as a source, until they hear that the receivers have the blocks.
-  if (!exporter_.is_idle() || !batch_.empty()) stir();
-  if (actor_.now() - stirred_ >= tuning::drain_quiet)
-    return actor_.reply(*question_, Message::of<wire::Done>());
-  actor_.after(drain_pause, [this] { await_quiet(); });
+  if (!exporter_.is_idle() || !batch_.empty()) note_activity();
+  if (actor_.now() - last_activity_ >= tuning::drain_quiet)
+    return actor_.reply(*drain_request_, Message::of<wire::Done>());
+  actor_.after(drain_tick, [this] { await_quiet(); });
 }
 
 }  // namespace reprise

@@ -14,30 +14,30 @@ class Drainer {
 
   /// Answers the message being handled, when all is done.
   void begin();
-  bool has_begun() const { return question_.has_value(); }
+  bool has_begun() const { return drain_request_.has_value(); }
   /// The jobs that are to move to peers now.
-  std::vector<const Job*> leavers() const;
+  std::vector<const Job*> jobs_to_migrate() const;
   /// Delays the end of the drain: a peer has fetched blocks, and may fetch more.
-  void stir() { stirred_ = actor_.now(); }
+  void note_activity() { last_activity_ = actor_.now(); }
 
  private:
   /// Asks some of the model's other workers for their load, and then advances the drain.
-  void look_for_peers();
+  void poll_peers();
   std::vector<Address> choose_peers() const;
-  void go_on();
-  void await_jobs(Time next_enquiry);
-  void bequeath();
+  void advance();
+  void await_jobs(Time next_poll);
+  void hand_off();
   void await_quiet();
 
   WorkerActor& actor_;
   Storage& storage_;
   BatchScheduler& batch_;
   Exporter& exporter_;
-  std::optional<Message> question_;
+  std::optional<Message> drain_request_;
   /// The peers that are serving.
   std::map<Address, Load> peers_;
   size_t unanswered_ = 0;
-  Time stirred_;
+  Time last_activity_;
 };
 
 }  // namespace reprise

@@ -13,17 +13,17 @@ inline constexpr uint32_t cpu_draft_tokens = 15;
 inline constexpr size_t draft_places = 32;
 inline constexpr uint32_t draft_match_tokens = 32;
 /// How often a worker checks that a prefill worker still has its job.
-inline constexpr std::chrono::seconds delegation_probe{2};
+inline constexpr std::chrono::seconds remote_prefill_probe_period{2};
 /// For one job, from each of its sources. All of a worker's jobs together have twice as many.
 inline constexpr size_t runs_in_flight = 4;
 /// What a job may lose by waiting for a source that turns out slow: this share of the time to compute the
 /// blocks, within these bounds.
 inline constexpr double fetch_allowance_share = 0.05;
-inline constexpr std::chrono::milliseconds least_disk_allowance{10};
-inline constexpr std::chrono::milliseconds least_link_allowance{100};
-inline constexpr std::chrono::milliseconds most_fetch_allowance{250};
+inline constexpr std::chrono::milliseconds min_disk_allowance{10};
+inline constexpr std::chrono::milliseconds min_link_allowance{100};
+inline constexpr std::chrono::milliseconds max_fetch_allowance{250};
 /// How long a measured fetch rate stays valid after its source was last used.
-inline constexpr std::chrono::seconds fetch_rate_life{10};
+inline constexpr std::chrono::seconds fetch_rate_ttl{10};
 /// The share of its pool that a new worker fills with hot prefixes, at most.
 inline constexpr double warm_up_pool_share = 0.5;
 

@@ -25,9 +25,9 @@ class Worker : public WorkerActor {
         batch_(storage_.pool, storage_.info, options),
         direct_path_(*this, storage_),
         importer_(*this, storage_, direct_path_, options.always_fetch),
-        delegator_(*this, storage_, importer_),
+        remote_prefill_(*this, storage_, importer_),
         exporter_(*this, storage_, direct_path_),
-        heir_(*this, storage_),
+        handoff_receiver_(*this, storage_),
         drainer_(*this, storage_, batch_, exporter_),
         is_warming_(options.warms_up),
         text_digest_(options.text_digest) {}
@@ -74,7 +74,7 @@ class Worker : public WorkerActor {
   void on_down(const Address& peer) override {
     storage_.shards.remove(peer);
     importer_.forget(peer);
-    delegator_.forget(peer);
+    remote_prefill_.forget(peer);
     batch_.cancel_session(peer, date());
     proceed();
   }
@@ -120,7 +120,7 @@ class Worker : public WorkerActor {
 
   void add(Job job, bool is_for_an_upstream = false) {
     if (const std::optional<Error> mismatch = mismatch_of(job, is_for_an_upstream)) {
-      batch_.pass_over(job.id);
+      batch_.report_rejected(job.id);
       throw Error(*mismatch);
     }
     job.flow = message().flow;
@@ -137,16 +137,17 @@ class Worker : public WorkerActor {
 
   void on_filled(wire::Filled::Reader filled) {
     const AttemptId id = wire::read(filled.getId());
-    if (delegator_.fetch(id, filled.getBlocks(), message().sender)) batch_.charge(id, filled.getDeviceS());
+    if (remote_prefill_.fetch(id, filled.getBlocks(), message().sender))
+      batch_.charge(id, filled.getDeviceS());
   }
 
   void on_rejected(wire::Rejected::Reader rejected) {
-    delegator_.take_back(wire::read(rejected.getId()), message().sender);
+    remote_prefill_.fall_back(wire::read(rejected.getId()), message().sender);
     proceed();
   }
 
   void on_fetch(wire::Fetch::Reader fetch) {
-    drainer_.stir();
+    drainer_.note_activity();
     exporter_.serve(fetch);
   }
 
@@ -161,11 +162,11 @@ class Worker : public WorkerActor {
   void on_flush(wire::Flush::Reader /*flush*/) { exporter_.flush(); }
 
   void on_enquire(wire::Enquire::Reader /*enquire*/) { reply(load_event(load())); }
-  void on_store(wire::Store::Reader store) { heir_.take(store); }
+  void on_store(wire::Store::Reader store) { handoff_receiver_.on_store(store); }
 
   void on_offer(wire::Offer::Reader offer) {
     if (drainer_.has_begun()) throw Error::unavailable("the worker is draining");
-    heir_.consider(offer);
+    handoff_receiver_.on_offer(offer);
   }
 
   void on_drain(wire::Drain::Reader /*drain*/) {
@@ -173,7 +174,7 @@ class Worker : public WorkerActor {
     publish_changes();
   }
 
-  bool has_live(const AttemptId& id) { return batch_.find(id) != nullptr && !batch_.is_doomed(id); }
+  bool has_live(const AttemptId& id) { return batch_.find(id) != nullptr && !batch_.is_cancelled(id); }
 
   void on_credit(wire::Credit::Reader credit) {
     const AttemptId id = wire::read(credit.getId());
@@ -204,68 +205,69 @@ class Worker : public WorkerActor {
   }
 
   void on_step_done(StepResult result) {
-    const std::vector<Delivery> deliveries = batch_.complete(std::move(result), date());
+    const std::vector<JobOutput> outputs = batch_.complete(std::move(result), date());
     // First, so that the engine is not kept waiting and routers know of a reply's blocks before its client
     // does.
     proceed();
-    for (const Delivery& delivery : deliveries) {
+    for (const JobOutput& output : outputs) {
       Message progress = Message::of<wire::Progress>([&](auto out) {
-        wire::write(out, delivery.progress);
+        wire::write(out, output.progress);
         out.setWorker(wire::text(name()));
       });
-      send(delivery.session, std::move(progress), delivery.flow);
+      send(output.session, std::move(progress), output.flow);
     }
-    for (const RemotePrefillProgress& filling : batch_.take_fillings()) {
+    for (const RemotePrefillProgress& prefill : batch_.take_prefill_progress()) {
       Message filled = Message::of<wire::Filled>([&](auto out) {
-        wire::write(out.initId(), filling.id);
-        out.setBlocks(filling.blocks);
-        out.setDeviceS(filling.device_s);
+        wire::write(out.initId(), prefill.id);
+        out.setBlocks(prefill.blocks);
+        out.setDeviceS(prefill.device_s);
       });
-      send(filling.worker, std::move(filled), filling.flow);
+      send(prefill.worker, std::move(filled), prefill.flow);
     }
   }
 
   /// Starts whatever copies and step it can, and publishes what has changed.
   void proceed() override {
-    for (const Job* job : drainer_.leavers()) {
+    for (const Job* job : drainer_.jobs_to_migrate()) {
       reject(job->session, job->flow, job->id, Error::unavailable("the worker is draining"));
       batch_.cancel(AttemptId(job->id), date());
     }
-    std::vector<UsedBlocks> used = batch_.take_fresh_blocks();
+    std::vector<UsedBlocks> used = batch_.take_new_blocks();
     do {
-      const std::vector<Sequence*> lodged = batch_.arrange(date());
-      for (PageRelease& departure : batch_.take_departures()) {
-        importer_.stop(departure.id);
-        delegator_.stop(departure.id);
-        used.push_back(std::move(departure.blocks));
+      const std::vector<Sequence*> admitted = batch_.allocate(date());
+      for (PageRelease& release : batch_.take_releases()) {
+        importer_.stop(release.id);
+        remote_prefill_.stop(release.id);
+        used.push_back(std::move(release.blocks));
       }
-      for (Sequence* sequence : lodged) start_import(*sequence);
-    } while (end_a_prefetch());
+      for (Sequence* sequence : admitted) start_import(*sequence);
+    } while (finish_one_prefetch());
 
     if (std::optional<Step> step = batch_.plan(date())) {
       storage_.engine->submit(*std::move(step), [this, door = door()](StepResult result) {
         door.post([this, result = std::move(result)]() mutable { on_step_done(std::move(result)); });
       });
-    } else if (batch_.is_kept_waiting()) {
+    } else if (batch_.should_end_step_early()) {
       storage_.engine->hurry();
     }
-    if (const std::vector<PageCopy> spills = storage_.pool.take_spills(); !spills.empty())
-      storage_.engine->read_pages(spills, then([this, spills] { storage_.pool.spilled(spills); }));
+    if (const std::vector<PageCopy> offloads = storage_.pool.take_offloads(); !offloads.empty())
+      storage_.engine->read_pages(offloads,
+                                  then([this, offloads] { storage_.pool.finish_offloads(offloads); }));
     for (const UsedBlocks& blocks : used) exporter_.offer_to_shards(blocks);
     publish_changes();
   }
 
   void start_import(Sequence& sequence) {
     importer_.start(sequence, batch_.cost());
-    delegator_.start(sequence);
+    remote_prefill_.start(sequence);
     if (sequence.job().is_prefetch) prefetches_.at(sequence.job().id).has_started = true;
   }
 
   /// Answers one finished prefetch, if there is one. A prefetch waits neither for room nor for other jobs.
-  bool end_a_prefetch() {
+  bool finish_one_prefetch() {
     for (const auto& [id, prefetch] : prefetches_) {
       const Sequence& sequence = *batch_.find(id);
-      if (sequence.is_resident() && (!prefetch.has_started || importer_.is_busy_with(id))) continue;
+      if (sequence.is_running() && (!prefetch.has_started || importer_.is_busy_with(id))) continue;
       reply(prefetch.question, Message::of<wire::Prefetched>([&](auto out) {
               out.setWorker(wire::text(name()));
               out.setCachedTokens(wire::list(sequence.cached_tokens()));
@@ -302,9 +304,9 @@ class Worker : public WorkerActor {
     load.held_host_pages = static_cast<uint32_t>(storage_.host.blocks());
     load.totals.host_evictions = storage_.host.evictions();
     importer_.describe(load);
-    delegator_.describe(load);
+    remote_prefill_.describe(load);
     exporter_.describe(load);
-    heir_.describe(load);
+    handoff_receiver_.describe(load);
     batch_.describe(load);
     load.state = is_warming_ ? WorkerState::warming : WorkerState::serving;
     if (drainer_.has_begun()) load.state = WorkerState::draining;
@@ -320,9 +322,9 @@ class Worker : public WorkerActor {
   BatchScheduler batch_;
   DirectPath direct_path_;
   Importer importer_;
-  RemotePrefill delegator_;
+  RemotePrefill remote_prefill_;
   Exporter exporter_;
-  HandoffReceiver heir_;
+  HandoffReceiver handoff_receiver_;
   Drainer drainer_;
   bool is_warming_;
   uint64_t text_digest_;

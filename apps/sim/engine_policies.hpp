@@ -10,15 +10,17 @@ namespace reprise::sim {
 class FcfsPolicy : public SchedulingPolicy {
  public:
   bool protects_interactive() const override { return false; }
-  void order(std::vector<Contender>& /*contenders*/, bool /*is_timed*/) override {}
-  void charge(std::span<const Share> /*shares*/, Duration /*elapsed*/) override {}
+  void order(std::vector<ReadySequence>& /*contenders*/, bool /*is_timed*/) override {}
+  void charge(std::span<const ScheduledSequence> /*shares*/, Duration /*elapsed*/) override {}
 };
 
 /// Makes a simulated worker stand for vLLM behind an upstream worker. It reports what a real upstream does,
 /// and finds its concurrency limit in the same way, so the router takes the same branches.
 class UpstreamPolicy : public FcfsPolicy {
  public:
-  void charge(std::span<const Share> /*shares*/, Duration elapsed) override { since_poll_ += elapsed; }
+  void charge(std::span<const ScheduledSequence> /*shares*/, Duration elapsed) override {
+    since_poll_ += elapsed;
+  }
 
   void describe(Load& load) override {
     limit_.note_open(load.sequences);

@@ -100,13 +100,13 @@ std::unique_ptr<SimulatedCloud> start_scaled_workers(World& world, const Scenari
   const auto cold_start = std::chrono::duration_cast<Duration>(Seconds(fleet.cold_start_s));
   auto rental = std::make_unique<SimulatedCloud>(world, front, cold_start, outfit);
 
-  ScalingConfig terms = fleet.scaling;
-  terms.least = *fleet.min_workers;
-  terms.most = fleet.workers;
-  terms.start_wait += cold_start;
-  terms.invent_names("node");
-  for (const std::string& name : terms.names | std::views::take(terms.least)) rental->start_at_once(name);
-  world.node(front).spawn(make_scaler(terms, rental->provider()),
+  ScalingConfig config = fleet.scaling;
+  config.least = *fleet.min_workers;
+  config.most = fleet.workers;
+  config.start_wait += cold_start;
+  config.invent_names("node");
+  for (const std::string& name : config.names | std::views::take(config.least)) rental->start_at_once(name);
+  world.node(front).spawn(make_scaler(config, rental->provider()),
                           {std::string(role::scaler), "front/scaler-0", plain_model::name});
   return rental;
 }

@@ -32,55 +32,55 @@ std::vector<std::jthread> start_senders(const std::function<void(uint64_t, uint6
 }
 
 /// Expects each sender's numbers once, and in order. It is for one thread at a time.
-struct Tally {
+struct OrderChecker {
   void count(uint64_t sender, uint64_t number) {
     EXPECT_EQ(number, next.at(sender)++);
     ++total;
   }
-  bool is_whole() const { return total == senders * each_sends; }
+  bool is_complete() const { return total == senders * each_sends; }
 
   std::array<uint64_t, senders> next{};
   uint64_t total = 0;
 };
 
-class Bell : public Waker {
+class SemaphoreWaker : public Waker {
  public:
-  explicit Bell(std::counting_semaphore<>& rings) : rings_(rings) {}
-  void wake() override { rings_.release(); }
+  explicit SemaphoreWaker(std::counting_semaphore<>& wakeups) : wakeups_(wakeups) {}
+  void wake() override { wakeups_.release(); }
   void wake_at(Time) override {}
 
  private:
-  std::counting_semaphore<>& rings_;
+  std::counting_semaphore<>& wakeups_;
 };
 
-TEST(Threads, AMailboxLosesNoLetterAndNoWakeUp) {
-  std::counting_semaphore<> rings(0);
+TEST(Threads, AMailboxLosesNoMessageAndNoWakeUp) {
+  std::counting_semaphore<> wakeups(0);
   Mailbox mailbox;
-  mailbox.open(std::make_unique<Bell>(rings));
-  Tally tally;
+  mailbox.open(std::make_unique<SemaphoreWaker>(wakeups));
+  OrderChecker checker;
   const auto threads = start_senders([&](uint64_t sender, uint64_t number) {
-    if (sender == 0) return mailbox.post([&, number] { tally.count(0, number); });
+    if (sender == 0) return mailbox.post([&, number] { checker.count(0, number); });
     Message message = Message::of<wire::Address>([&](auto out) { out.setActor(number); });
     message.flow.id = sender;
     EXPECT_EQ(mailbox.post(message), Mailbox::PostResult::accepted);
   });
 
-  while (!tally.is_whole()) {
-    rings.acquire();
-    while (auto letter = mailbox.take()) {
-      if (const auto* message = std::get_if<Message>(&*letter)) {
-        tally.count(message->flow.id, message->as<wire::Address>().getActor());
+  while (!checker.is_complete()) {
+    wakeups.acquire();
+    while (auto entry = mailbox.take()) {
+      if (const auto* message = std::get_if<Message>(&*entry)) {
+        checker.count(message->flow.id, message->as<wire::Address>().getActor());
       } else {
-        std::get<Task> (*letter)();
+        std::get<Task> (*entry)();
       }
     }
   }
 }
 
 TEST(Threads, AMailboxThatClosesAmidPostsKeepsNone) {
-  std::counting_semaphore<> rings(0);
+  std::counting_semaphore<> wakeups(0);
   Mailbox mailbox;
-  mailbox.open(std::make_unique<Bell>(rings));
+  mailbox.open(std::make_unique<SemaphoreWaker>(wakeups));
   const auto captured = std::make_shared<int>();
   std::latch has_begun(senders);
   auto threads = start_senders([&](uint64_t, uint64_t number) {
@@ -99,11 +99,11 @@ TEST(Threads, AnOutboxKeepsEachFlowInOrder) {
     EXPECT_TRUE(outbox.push({.flow = {.id = sender}, .envelope = {number}}));
   });
 
-  Tally tally;
-  while (!tally.is_whole()) {
+  OrderChecker checker;
+  while (!checker.is_complete()) {
     std::vector<link::Outbox::Record> records;
     outbox.take(records, false);
-    for (const auto& record : records) tally.count(record.header.flow_id, record.header.envelope[0]);
+    for (const auto& record : records) checker.count(record.header.flow_id, record.header.envelope[0]);
     std::this_thread::yield();
   }
   EXPECT_TRUE(outbox.empty());
@@ -138,19 +138,19 @@ TEST(Threads, ABlocksMemoryGoesToTheNextWhicheverThreadDropsIt) {
 }
 
 TEST(Threads, AJobThreadRunsJobsInOrder) {
-  Tally tally;
+  OrderChecker checker;
   std::latch is_done(1);
   JobThread jobs;
   start_senders([&](uint64_t sender, uint64_t number) {
-    jobs.post([&, sender, number] { tally.count(sender, number); });
+    jobs.post([&, sender, number] { checker.count(sender, number); });
   });
   jobs.post([&] { is_done.count_down(); });
   is_done.wait();
-  EXPECT_TRUE(tally.is_whole());
+  EXPECT_TRUE(checker.is_complete());
 }
 
 TEST(Threads, ADisksChangesAreInOrderAmidItsReads) {
-  Tally changes;
+  OrderChecker changes;
   std::latch reads(senders * each_sends);
   {
     DiskThreads threads(3, std::chrono::minutes(5));
@@ -162,7 +162,7 @@ TEST(Threads, ADisksChangesAreInOrderAmidItsReads) {
     });
     reads.wait();
   }
-  EXPECT_TRUE(changes.is_whole());
+  EXPECT_TRUE(changes.is_complete());
 }
 
 }  // namespace

@@ -16,32 +16,32 @@ class FloodDetector {
  public:
   void arrived(const Flow& flow, Time now) {
     if (flow.call_class != CallClass::interactive) return;
-    if (last_ && last_->program != program_of(flow)) before_ = last_;
-    last_ = {program_of(flow), now};
+    if (last_ && last_->flow != flow_key(flow)) before_ = last_;
+    last_ = {flow_key(flow), now};
   }
 
-  void prompt_began(const Flow& flow) { prompts_.insert(program_of(flow)); }
-  void prompt_ended(const Flow& flow) { prompts_.erase(prompts_.find(program_of(flow))); }
+  void prefill_began(const Flow& flow) { prefills_.insert(flow_key(flow)); }
+  void prefill_ended(const Flow& flow) { prefills_.erase(prefills_.find(flow_key(flow))); }
 
   /// False for a flow with no prefill in progress, so none starves. A flood's own first calls may be classed
   /// as interactive, and do not count as traffic to protect.
-  bool is_in_the_way(const Flow& flow, uint32_t its_calls, Time now) const {
-    const std::optional<InteractiveCall>& person =
-        last_ && last_->program == program_of(flow) ? before_ : last_;
-    return flow.call_class != CallClass::interactive && its_calls >= tuning::calls_of_one_person && person &&
-           now - person->at < tuning::person_about && prompts_.contains(program_of(flow));
+  bool is_flooding(const Flow& flow, uint32_t its_calls, Time now) const {
+    const std::optional<InteractiveCall>& interactive =
+        last_ && last_->flow == flow_key(flow) ? before_ : last_;
+    return flow.call_class != CallClass::interactive && its_calls >= tuning::max_interactive_calls &&
+           interactive && now - interactive->at < tuning::person_about && prefills_.contains(flow_key(flow));
   }
 
  private:
   struct InteractiveCall {
-    ProgramId program;
+    FlowKey flow;
     Time at;
   };
 
   /// The last `interactive` call, and the last of any other flow.
   std::optional<InteractiveCall> last_;
   std::optional<InteractiveCall> before_;
-  std::multiset<ProgramId> prompts_;
+  std::multiset<FlowKey> prefills_;
 };
 
 }  // namespace reprise

@@ -19,22 +19,23 @@ class OverloadDetector {
   void ended(uint64_t tenant, Time now) { ++current(tenant, now).ends; }
 
   /// How many of the tenant's jobs may wait, if it is overloading the router.
-  std::optional<size_t> allowance(uint64_t tenant, size_t waiting, Time now) {
-    Span& span = current(tenant, now);
-    span.is_shedding = span.excesses >= tuning::overload_spans && (span.is_shedding || waiting > ample_queue);
-    return span.is_shedding ? std::optional(span.earlier_dispatches) : std::nullopt;
+  std::optional<size_t> queue_limit(uint64_t tenant, size_t waiting, Time now) {
+    Window& window = current(tenant, now);
+    window.is_shedding = window.overloaded_windows >= tuning::overload_windows &&
+                         (window.is_shedding || waiting > min_overload_queue);
+    return window.is_shedding ? std::optional(window.earlier_dispatches) : std::nullopt;
   }
 
   void sweep(Time now) {
-    std::erase_if(spans_,
-                  [&](const auto& entry) { return now - entry.second.start >= 2 * tuning::overload_span; });
+    std::erase_if(windows_,
+                  [&](const auto& entry) { return now - entry.second.start >= 2 * tuning::overload_window; });
   }
 
  private:
   /// A queue up to this long may just be callers who are starting up.
-  static constexpr size_t ample_queue = 64;
+  static constexpr size_t min_overload_queue = 64;
 
-  struct Span {
+  struct Window {
     Time start;
     size_t arrivals = 0;
     size_t dispatches = 0;
@@ -42,23 +43,24 @@ class OverloadDetector {
     size_t ends = 0;
     /// The previous window's dispatches, and how many windows in a row have had too many arrivals.
     size_t earlier_dispatches = 0;
-    uint32_t excesses = 0;
+    uint32_t overloaded_windows = 0;
     bool is_shedding = false;
   };
 
-  Span& current(uint64_t tenant, Time now) {
-    constexpr size_t chance_arrivals = 4;
-    Span& span = spans_.try_emplace(tenant, now).first->second;
-    if (now - span.start >= 2 * tuning::overload_span) span = {now};
-    if (now - span.start < tuning::overload_span) return span;
-    const bool is_excess = span.arrivals > 2 * std::max(span.dispatches, span.ends) + chance_arrivals;
-    return span = {.start = span.start + tuning::overload_span,
-                   .earlier_dispatches = span.dispatches,
-                   .excesses = is_excess ? span.excesses + 1 : 0,
-                   .is_shedding = is_excess && span.is_shedding};
+  Window& current(uint64_t tenant, Time now) {
+    constexpr size_t noise_arrivals = 4;
+    Window& window = windows_.try_emplace(tenant, now).first->second;
+    if (now - window.start >= 2 * tuning::overload_window) window = {now};
+    if (now - window.start < tuning::overload_window) return window;
+    const bool is_overloaded =
+        window.arrivals > 2 * std::max(window.dispatches, window.ends) + noise_arrivals;
+    return window = {.start = window.start + tuning::overload_window,
+                     .earlier_dispatches = window.dispatches,
+                     .overloaded_windows = is_overloaded ? window.overloaded_windows + 1 : 0,
+                     .is_shedding = is_overloaded && window.is_shedding};
   }
 
-  std::map<uint64_t, Span> spans_;
+  std::map<uint64_t, Window> windows_;
 };
 
 }  // namespace reprise

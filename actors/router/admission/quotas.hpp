@@ -18,7 +18,7 @@ class Quotas {
  public:
   /// Says whether the job is its call's first. Throws an `Error`, which says when to try again, if that call
   /// is over the quota.
-  bool begin_job(const RoutedJob& ticket, Time now);
+  bool begin_job(const RoutedJob& job, Time now);
   /// Says whether the job was its call's last. A call that never ran is refunded its tokens.
   bool end_job(CallId call, bool has_run);
   void spend(uint64_t tenant, double tokens) { accounts_[tenant].spent_tokens += tokens; }
@@ -28,7 +28,7 @@ class Quotas {
  private:
   struct Account {
     void refill(Time now);
-    std::optional<Error> objection(const RoutedJob& ticket) const;
+    std::optional<Error> quota_error(const RoutedJob& job) const;
 
     uint32_t calls = 0;
     double tokens_per_minute = 0;

@@ -8,10 +8,10 @@
 
 namespace reprise {
 
-std::optional<WorkingSet::Home> WorkingSet::home_of(const Address& session) const {
+std::optional<WorkingSet::Placement> WorkingSet::last_placement(const Address& session) const {
   const auto found = sessions_.find(session);
   if (found == sessions_.end()) return std::nullopt;
-  return Home{found->second.worker, found->second.shared_tokens};
+  return Placement{found->second.worker, found->second.shared_tokens};
 }
 
 bool WorkingSet::has_room(uint64_t tenant, uint32_t tokens, uint64_t capacity_tokens) const {
@@ -50,7 +50,7 @@ void WorkingSet::end_job(const Address& session, Time now) {
   const auto found = sessions_.find(session);
   if (found == sessions_.end() || found->second.open_jobs == 0) return;
   --found->second.open_jobs;
-  found->second.paused = now;
+  found->second.idle_since = now;
 }
 
 void WorkingSet::forget(const Address& session) {
@@ -61,13 +61,13 @@ std::map<Address, uint32_t> WorkingSet::sweep(Time now) {
   std::map<Address, uint32_t> by_worker;
   for (auto entry = sessions_.begin(); entry != sessions_.end();) {
     Session& session = entry->second;
-    const Duration away = session.open_jobs > 0 ? Duration() : now - session.paused;
-    if (away < (session.jobs == 1 ? tuning::first_pause : tuning::later_pause)) {
+    const Duration idle_for = session.open_jobs > 0 ? Duration() : now - session.idle_since;
+    if (idle_for < (session.jobs == 1 ? tuning::first_idle_timeout : tuning::later_idle_timeout)) {
       ++by_worker[session.worker];
     } else {
       resize(session, 0);
     }
-    entry = away < tuning::agent_retention ? std::next(entry) : sessions_.erase(entry);
+    entry = idle_for < tuning::agent_retention ? std::next(entry) : sessions_.erase(entry);
   }
   return by_worker;
 }

@@ -21,11 +21,11 @@ class WorkingSet {
   }
 
   /// The worker that a session last ran on, and how many of its leading tokens it shares with others.
-  struct Home {
+  struct Placement {
     Address worker;
     uint32_t shared_tokens = 0;
   };
-  std::optional<Home> home_of(const Address& session) const;
+  std::optional<Placement> last_placement(const Address& session) const;
 
   /// Says whether the session would fit, and makes it a member if it has run. `new_tokens` are those of its
   /// `tokens` that are cached nowhere. A tenant that is within its share always fits, so one tenant's
@@ -54,7 +54,7 @@ class WorkingSet {
     Address worker;
     uint32_t jobs = 0;
     uint32_t open_jobs = 0;
-    Time paused;
+    Time idle_since;
   };
 
   struct Tenant {

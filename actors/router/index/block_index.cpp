@@ -22,11 +22,11 @@ void BlockIndex::change(std::span<const Slot> slots, Side side, auto changed) {
     for (; index < slots.size() && slots[index] != no_slot && blocks[slots[index]].*side == from; ++index) {
       IndexedBlock& block = blocks[slots[index]];
       block.*side = to;
-      if (from != to && !block.is_held()) abandoned_.push_back(slots[index]);
+      if (from != to && !block.is_held()) unheld_.push_back(slots[index]);
     }
     sets_.move(index - first, from, to);
   }
-  table_.rejoin(slots);
+  table_.update_run_bits(slots);
 }
 
 void BlockIndex::store(Holder holder, Tier tier, std::span<const BlockKey> keys) {
@@ -35,7 +35,7 @@ void BlockIndex::store(Holder holder, Tier tier, std::span<const BlockKey> keys)
 
 void BlockIndex::remove(Holder holder, Tier tier, std::span<const BlockKey> keys) {
   change(table_.find(keys), side_of(tier), [&](SetId set) { return sets_.without(set, {holder, tier}); });
-  erase_abandoned();
+  erase_unheld();
 }
 
 void BlockIndex::clear(Holder holder) {
@@ -51,40 +51,39 @@ void BlockIndex::clear(Holder holder) {
   for (const Side side : {&IndexedBlock::workers, &IndexedBlock::shards}) {
     change(held, side, [&](SetId set) { return sets_.without(set, holder); });
   }
-  erase_abandoned();
-  abandoned_.shrink_to_fit();
+  erase_unheld();
+  unheld_.shrink_to_fit();
 }
 
 std::span<const BlockSpan> BlockIndex::match(std::span<const BlockKey> keys) {
-  stretches_.clear();
+  spans_.clear();
   for (const Run& run : table_.find_runs(keys)) append(run);
-  return stretches_;
+  return spans_;
 }
 
 size_t BlockIndex::memory_bytes() const {
   return sizeof(*this) + table_.memory_bytes() + sets_.memory_bytes();
 }
 
-void BlockIndex::erase_abandoned() {
-  table_.erase(abandoned_);
-  abandoned_.clear();
+void BlockIndex::erase_unheld() {
+  table_.erase(unheld_);
+  unheld_.clear();
 }
 
 void BlockIndex::append(const Run& run) {
   const IndexedBlock& block = table_.slots()[run.slot];
-  BlockSpan stretch{.first = run.first, .blocks = run.blocks, .workers = sets_.holders(block.workers)};
-  if (block.shards != SetId::nobody) stretch.pooled = nearest_tier(block.shards);
+  BlockSpan span{.first = run.first, .blocks = run.blocks, .workers = sets_.holders(block.workers)};
+  if (block.shards != SetId::nobody) span.pooled = nearest_tier(block.shards);
   // Sets that differ only in host copies of blocks that are on the device too look the same.
-  if (!stretches_.empty()) {
-    BlockSpan& last = stretches_.back();
-    if (last.first + last.blocks == run.first && last.pooled == stretch.pooled &&
-        (last.workers.data() == stretch.workers.data() ||
-         std::ranges::equal(last.workers, stretch.workers))) {
+  if (!spans_.empty()) {
+    BlockSpan& last = spans_.back();
+    if (last.first + last.blocks == run.first && last.pooled == span.pooled &&
+        (last.workers.data() == span.workers.data() || std::ranges::equal(last.workers, span.workers))) {
       last.blocks += run.blocks;
       return;
     }
   }
-  stretches_.push_back(stretch);
+  spans_.push_back(span);
 }
 
 }  // namespace reprise

@@ -48,13 +48,13 @@ class BlockIndex {
 
   static Side side_of(Tier tier);
   void change(std::span<const Slot> slots, Side side, auto changed);
-  void erase_abandoned();
+  void erase_unheld();
   void append(const Run& run);
 
   BlockTable table_;
   HolderSets sets_;
-  std::vector<Slot> abandoned_;
-  std::vector<BlockSpan> stretches_;
+  std::vector<Slot> unheld_;
+  std::vector<BlockSpan> spans_;
 };
 
 }  // namespace reprise

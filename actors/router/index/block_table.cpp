@@ -9,9 +9,9 @@ namespace {
 
 /// Enough prefetches in flight to keep memory busy.
 constexpr size_t lookahead = 24;
-constexpr size_t least_capacity = 256;
+constexpr size_t min_capacity = 256;
 /// A table exceeds this only after losing many of its blocks, and is then rebuilt smaller.
-constexpr size_t most_block_bytes = 90;
+constexpr size_t max_block_bytes = 90;
 
 uint64_t hash_of(const BlockKey& key) {
   const __uint128_t product = __uint128_t{key.low ^ 0x9e3779b97f4a7c15} * (key.high ^ 0xd1b54a32d192ed03);
@@ -44,12 +44,12 @@ std::span<const Run> BlockTable::find_runs(std::span<const BlockKey> keys) {
   sample(keys, {64, 16});
   while (search_near_runs(keys)) {
   }
-  note_scattered();
+  mark_fragmented();
   return runs_;
 }
 
 std::span<const Slot> BlockTable::find(std::span<const BlockKey> keys) {
-  gather();
+  defragment();
   sample(keys, {32});
   found_.assign(keys.size(), no_slot);
   for (const Run& run : runs_) {
@@ -58,7 +58,7 @@ std::span<const Slot> BlockTable::find(std::span<const BlockKey> keys) {
   }
   probes_.clear();
   for (const Gap& gap : gaps_) {
-    for (uint32_t position = gap.first; position < gap.end; ++position) ask(position);
+    for (uint32_t position = gap.first; position < gap.end; ++position) add_probe(position);
   }
   resolve_probes(keys);
   for (const Probe& hit : probes_) found_[hit.position] = hit.slot;
@@ -90,13 +90,13 @@ std::span<const Slot> BlockTable::find_or_add(std::span<const BlockKey> keys) {
   return found_;
 }
 
-void BlockTable::rejoin(std::span<const Slot> slots) {
+void BlockTable::update_run_bits(std::span<const Slot> slots) {
   Slot last = no_slot;
   for (const Slot slot : slots) {
     if (slot == no_slot) continue;
     // Neighbours share a bit, and events list them in either order.
-    if (slot != last + 1) join(slot);
-    if (slot + 1 != last) join(slot + 1);
+    if (slot != last + 1) update_run_bit(slot);
+    if (slot + 1 != last) update_run_bit(slot + 1);
     last = slot;
   }
 }
@@ -108,12 +108,12 @@ void BlockTable::erase(std::span<const Slot> slots) {
     release_slot(slots[index]);
   });
   size_ -= slots.size();
-  if (memory_bytes() > most_block_bytes * std::max(size_, 4 * least_capacity)) rebuild(size_ + size_ / 2);
+  if (memory_bytes() > max_block_bytes * std::max(size_, 4 * min_capacity)) rebuild(size_ + size_ / 2);
 }
 
 size_t BlockTable::memory_bytes() const {
   return directory_.memory_bytes() + used_slots() * sizeof(IndexedBlock) +
-         joints_.capacity() * sizeof(__uint128_t) + blocks_in_segment_.capacity() +
+         run_bits_.capacity() * sizeof(__uint128_t) + blocks_in_segment_.capacity() +
          empty_segments_.capacity() * sizeof(uint32_t);
 }
 
@@ -132,7 +132,8 @@ void BlockTable::sample(std::span<const BlockKey> keys, std::initializer_list<ui
 void BlockTable::sample_gaps(std::span<const BlockKey> keys, uint32_t stride) {
   probes_.clear();
   for (const Gap& gap : gaps_) {
-    for (uint32_t position = gap.first + stride / 2; position < gap.end; position += stride) ask(position);
+    for (uint32_t position = gap.first + stride / 2; position < gap.end; position += stride)
+      add_probe(position);
   }
   resolve_probes(keys);
   for (const Probe& hit : probes_) {
@@ -165,10 +166,10 @@ bool BlockTable::search_near_runs(std::span<const BlockKey> keys) {
   for (Gap& gap : gaps_) {
     while (next != runs_.end() && next->first < gap.first) ++next;
     const uint32_t near_end = std::min(gap.end, (next == runs_.begin() ? 0 : next[-1].end()) + reach);
-    for (; gap.first < near_end; ++gap.first) ask(gap.first);
+    for (; gap.first < near_end; ++gap.first) add_probe(gap.first);
     if (next == runs_.end()) continue;
     const uint32_t near_first = std::clamp(next->first - std::min(next->first, reach), gap.first, gap.end);
-    for (uint32_t position = near_first; position < gap.end; ++position) ask(position);
+    for (uint32_t position = near_first; position < gap.end; ++position) add_probe(position);
     gap.end = near_first;
   }
   std::erase_if(gaps_, [](const Gap& gap) { return gap.first == gap.end; });
@@ -201,7 +202,7 @@ void BlockTable::resolve_probes(std::span<const BlockKey> keys) {
   const auto prefetch_blocks = [&](size_t index) {
     directory_.visit(probes[index].hash, [&](Slot slot) {
       prefetch_line(&blocks_[slot]);
-      prefetch_line(&joints_[slot / segment_slots]);
+      prefetch_line(&run_bits_[slot / segment_slots]);
     });
   };
   pipeline(passed, 2 * lookahead, prefetch_blocks, [&](size_t index) {
@@ -212,11 +213,11 @@ void BlockTable::resolve_probes(std::span<const BlockKey> keys) {
 
 /// The longest run that the hit could be in. The keys of its neighbours have not been checked yet.
 Run BlockTable::alike_around(const Probe& hit, const Gap& gap) const {
-  const __uint128_t joints = joints_[hit.slot / segment_slots];
+  const __uint128_t run_bits = run_bits_[hit.slot / segment_slots];
   const uint32_t bit = hit.slot % segment_slots;
   const uint32_t before =
-      std::min(leading_ones(joints << (segment_slots - 1 - bit)), hit.position - gap.first);
-  const uint32_t after = std::min(trailing_ones(joints >> bit >> 1), gap.end - hit.position - 1);
+      std::min(leading_ones(run_bits << (segment_slots - 1 - bit)), hit.position - gap.first);
+  const uint32_t after = std::min(trailing_ones(run_bits >> bit >> 1), gap.end - hit.position - 1);
   return {hit.position - before, before + 1 + after, hit.slot - before};
 }
 
@@ -257,14 +258,14 @@ void BlockTable::prefetch_entry(Slot slot) const {
 
 /// Treats the runs as one chain, and marks for compaction each segment's worth of it that lies in many
 /// pieces.
-void BlockTable::note_scattered() {
+void BlockTable::mark_fragmented() {
   constexpr size_t tolerated_jumps = 3;
   // More than a few turns of a conversation scatter, yet only microseconds of work.
-  constexpr size_t most_blocks = 512;
+  constexpr size_t max_blocks = 512;
 
   size_t first = 0;
   size_t jumps = 0;
-  for (size_t index = 1; index < runs_.size() && scattered_.size() < most_blocks; ++index) {
+  for (size_t index = 1; index < runs_.size() && fragmented_.size() < max_blocks; ++index) {
     const Run& last = runs_[index - 1];
     const Run& run = runs_[index];
     const bool follows = run.first == last.end();
@@ -272,7 +273,7 @@ void BlockTable::note_scattered() {
     if (follows && run.end() - runs_[first].first < segment_slots) continue;
     if (follows && jumps > tolerated_jumps) {
       for (const Run& piece : std::span(runs_).subspan(first, index + 1 - first)) {
-        for (uint32_t block = 0; block < piece.blocks; ++block) scattered_.push_back(piece.slot + block);
+        for (uint32_t block = 0; block < piece.blocks; ++block) fragmented_.push_back(piece.slot + block);
       }
       ++index;
     }
@@ -281,20 +282,20 @@ void BlockTable::note_scattered() {
   }
 }
 
-void BlockTable::gather() {
-  if (scattered_.empty()) return;
-  move_to_head(scattered_);
-  empty_sparse_segments(scattered_.size());
-  scattered_.clear();
+void BlockTable::defragment() {
+  if (fragmented_.empty()) return;
+  move_to_head(fragmented_);
+  empty_sparse_segments(fragmented_.size());
+  fragmented_.clear();
 }
 
 /// Brings a slot's bit up to date.
-void BlockTable::join(Slot slot) {
+void BlockTable::update_run_bit(Slot slot) {
   const uint32_t bit = slot % segment_slots;
   if (bit == 0) return;
   const bool is_joined = blocks_[slot].is_like(blocks_[slot - 1]);
-  __uint128_t& joints = joints_[slot / segment_slots];
-  if ((joints >> bit & 1) != is_joined) joints ^= __uint128_t{1} << bit;
+  __uint128_t& run_bits = run_bits_[slot / segment_slots];
+  if ((run_bits >> bit & 1) != is_joined) run_bits ^= __uint128_t{1} << bit;
 }
 
 /// Writes the slot after the last one that was written, or the first of a segment.
@@ -309,7 +310,7 @@ Slot BlockTable::take_slot() {
       if (used_slots() == blocks_.size()) blocks_.resize(std::max<size_t>(2 * blocks_.size(), segment_slots));
       empty_segments_.push_back(blocks_in_segment_.size());
       blocks_in_segment_.push_back(0);
-      joints_.push_back(0);
+      run_bits_.push_back(0);
     }
     blocks_in_segment_[empty_segments_.back()] = segment_slots;
     head_ = empty_segments_.back() * segment_slots;
@@ -331,7 +332,7 @@ void BlockTable::move_to_head(std::span<const Slot> slots) {
     const Slot to = take_slot();
     const uint64_t hash = hash_of(blocks_[from].key);
     place(to, std::exchange(blocks_[from], {}), hash);
-    rejoin(std::array{from, to});
+    update_run_bits(std::array{from, to});
     *directory_.find(hash, [from](Slot slot) { return slot == from; }) = to;
     release_slot(from);
   });
@@ -365,16 +366,16 @@ void BlockTable::rebuild(size_t capacity) {
   blocks_.resize(segments * segment_slots);
   blocks_in_segment_ = std::vector<uint8_t>(segments, segment_slots);
   empty_segments_ = std::vector<uint32_t>();
-  joints_ = std::vector<__uint128_t>(segments);
-  scattered_.clear();
+  run_bits_ = std::vector<__uint128_t>(segments);
+  fragmented_.clear();
   head_ = size_;
 
-  directory_.reset(std::max(capacity, least_capacity));
+  directory_.reset(std::max(capacity, min_capacity));
   const auto prefetch = [&](Slot slot) { prefetch_entry(slot); };
   pipeline(size_, lookahead, prefetch, [&](Slot slot) {
     const uint64_t hash = hash_of(blocks_[slot].key);
     place(slot, blocks_[slot], hash);
-    join(slot);
+    update_run_bit(slot);
     directory_.insert(hash, slot);
   });
 }

@@ -55,7 +55,7 @@ class BlockTable {
   /// The caller must give the new blocks a holder.
   std::span<const Slot> find_or_add(std::span<const BlockKey> keys);
   /// To be called on blocks whose sets have changed.
-  void rejoin(std::span<const Slot> slots);
+  void update_run_bits(std::span<const Slot> slots);
   /// Takes out blocks that have lost their last holder.
   void erase(std::span<const Slot> slots);
 
@@ -84,7 +84,7 @@ class BlockTable {
   void sample(std::span<const BlockKey> keys, std::initializer_list<uint32_t> strides);
   void sample_gaps(std::span<const BlockKey> keys, uint32_t stride);
   bool search_near_runs(std::span<const BlockKey> keys);
-  void ask(uint32_t position) { probes_.push_back({.position = position}); }
+  void add_probe(uint32_t position) { probes_.push_back({.position = position}); }
   void resolve_probes(std::span<const BlockKey> keys);
   Run alike_around(const Probe& hit, const Gap& gap) const;
   Run confirm(Run run, const Probe& hit, std::span<const BlockKey> keys) const;
@@ -92,10 +92,10 @@ class BlockTable {
   Slot look_up(const BlockKey& key, uint64_t hash);
   void prefetch_entry(Slot slot) const;
 
-  void note_scattered();
-  void gather();
+  void mark_fragmented();
+  void defragment();
 
-  void join(Slot slot);
+  void update_run_bit(Slot slot);
   void place(Slot slot, IndexedBlock block, uint64_t hash);
   Slot take_slot();
   void release_slot(Slot slot);
@@ -106,7 +106,7 @@ class BlockTable {
   SlotDirectory directory_;
   MappedArray<IndexedBlock> blocks_;
   /// For each segment, a bit for each slot. The first is never set.
-  std::vector<__uint128_t> joints_;
+  std::vector<__uint128_t> run_bits_;
   size_t size_ = 0;
 
   /// The slots that the head has yet to fill count too, so its segment is never taken for empty.
@@ -117,7 +117,7 @@ class BlockTable {
   uint32_t last_swept_ = 0;
 
   /// Fragmented blocks to move to the head. That is left to the next event, off the routing path.
-  std::vector<Slot> scattered_;
+  std::vector<Slot> fragmented_;
 
   std::vector<Run> runs_;
   std::vector<Run> merged_runs_;

@@ -5,22 +5,22 @@
 namespace reprise {
 
 SetId HolderSets::with(SetId from, Holding holding) {
-  draft_ = at(from).holdings;
-  const auto place = std::ranges::lower_bound(draft_, holding);
-  if (place != draft_.end() && *place == holding) return from;
-  draft_.insert(place, holding);
-  return intern_draft();
+  scratch_ = at(from).holdings;
+  const auto place = std::ranges::lower_bound(scratch_, holding);
+  if (place != scratch_.end() && *place == holding) return from;
+  scratch_.insert(place, holding);
+  return intern_scratch();
 }
 
 SetId HolderSets::without(SetId from, Holding holding) {
-  draft_ = at(from).holdings;
-  return std::erase(draft_, holding) == 0 ? from : intern_draft();
+  scratch_ = at(from).holdings;
+  return std::erase(scratch_, holding) == 0 ? from : intern_scratch();
 }
 
 SetId HolderSets::without(SetId from, Holder holder) {
-  draft_ = at(from).holdings;
+  scratch_ = at(from).holdings;
   const auto is_its = [holder](Holding holding) { return holding.worker == holder; };
-  return std::erase_if(draft_, is_its) == 0 ? from : intern_draft();
+  return std::erase_if(scratch_, is_its) == 0 ? from : intern_scratch();
 }
 
 void HolderSets::move(size_t blocks, SetId from, SetId to) {
@@ -44,7 +44,7 @@ std::vector<uint8_t> HolderSets::which_have(Holder holder) const {
 }
 
 size_t HolderSets::memory_bytes() const {
-  size_t holdings = draft_.capacity();
+  size_t holdings = scratch_.capacity();
   for (const Set& set : sets_) holdings += 2 * set.holdings.capacity() + set.holders.capacity();
   return holdings * sizeof(Holding) + sets_.capacity() * sizeof(Set) + unused_.capacity() * sizeof(uint32_t) +
          ids_.bucket_count() * sizeof(*ids_.begin()) + sets_by_holder_.capacity() * sizeof(uint32_t);
@@ -58,22 +58,22 @@ size_t HolderSets::Hash::operator()(const Holdings& holdings) const {
   return hash;
 }
 
-SetId HolderSets::intern_draft() {
-  if (draft_.empty()) return SetId::nobody;
-  if (const auto known = ids_.find(draft_); known != ids_.end()) return known->second;
+SetId HolderSets::intern_scratch() {
+  if (scratch_.empty()) return SetId::nobody;
+  if (const auto known = ids_.find(scratch_); known != ids_.end()) return known->second;
 
   if (unused_.empty()) {
     unused_.push_back(sets_.size());
     sets_.emplace_back();
   }
-  const Tier nearest = std::ranges::min(draft_, {}, &Holding::tier).tier;
+  const Tier nearest = std::ranges::min(scratch_, {}, &Holding::tier).tier;
   const SetId id{unused_.back() << set_tier_bits | std::to_underlying(nearest)};
   unused_.pop_back();
-  ids_.emplace(draft_, id);
+  ids_.emplace(scratch_, id);
 
   Set& set = at(id);
-  set.holdings = draft_;
-  set.holders = draft_;
+  set.holdings = scratch_;
+  set.holders = scratch_;
   const auto farther = std::ranges::unique(set.holders, {}, &Holding::worker);
   set.holders.erase(farther.begin(), farther.end());
 

@@ -67,14 +67,14 @@ class HolderSets {
 
   Set& at(SetId set) { return sets_[number_of(set)]; }
   const Set& at(SetId set) const { return sets_[number_of(set)]; }
-  SetId intern_draft();
+  SetId intern_scratch();
   void forget(SetId id);
 
   std::vector<Set> sets_{1};
   std::vector<uint32_t> unused_;
   boost::unordered_flat_map<Holdings, SetId, Hash> ids_;
   std::vector<uint32_t> sets_by_holder_;
-  Holdings draft_;
+  Holdings scratch_;
 };
 
 }  // namespace reprise

@@ -8,30 +8,30 @@
 
 namespace reprise {
 
-double HotPrefixes::Entry::heat_at(Time now) const {
-  return heat * std::exp2(Seconds(used - now) / tuning::heat_half_life);
+double HotPrefixes::Entry::score_at(Time now) const {
+  return score * std::exp2(Seconds(used - now) / tuning::hot_prefix_half_life);
 }
 
-void HotPrefixes::note(const RoutedJob& ticket, size_t blocks, Time now) {
-  const auto keys = std::span(ticket.keys).first(std::min(blocks, ticket.keys.size()));
+void HotPrefixes::note(const RoutedJob& job, size_t blocks, Time now) {
+  const auto keys = std::span(job.keys).first(std::min(blocks, job.keys.size()));
   if (keys.empty()) return;
   auto entry =
       std::ranges::find(entries_, keys.back(), [](const Entry& each) { return each.prefix.keys.back(); });
   if (entry == entries_.end()) {
     if (entries_.size() == tuning::hot_prefixes)
       entries_.erase(
-          std::ranges::min_element(entries_, {}, [&](const Entry& each) { return each.heat_at(now); }));
+          std::ranges::min_element(entries_, {}, [&](const Entry& each) { return each.score_at(now); }));
     entry = entries_.insert(entries_.end(), {{.keys = {keys.begin(), keys.end()}}, 0, now});
   }
-  entry->prefix.flow = ticket.flow;
-  entry->prefix.quota = ticket.quota;
-  entry->heat = entry->heat_at(now) + 1;
+  entry->prefix.flow = job.flow;
+  entry->prefix.quota = job.quota;
+  entry->score = entry->score_at(now) + 1;
   entry->used = now;
 }
 
 std::vector<HotPrefixes::Prefix> HotPrefixes::hottest(size_t blocks, Time now) const {
   std::vector<Entry> entries = entries_;
-  std::ranges::stable_sort(entries, std::greater(), [&](const Entry& entry) { return entry.heat_at(now); });
+  std::ranges::stable_sort(entries, std::greater(), [&](const Entry& entry) { return entry.score_at(now); });
   std::vector<Prefix> chosen;
   for (Entry& entry : entries) {
     std::vector<BlockKey>& keys = entry.prefix.keys;

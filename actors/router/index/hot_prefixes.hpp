@@ -18,16 +18,16 @@ class HotPrefixes {
   };
 
   /// Records that a session's first job hit `blocks` cached blocks.
-  void note(const RoutedJob& ticket, size_t blocks, Time now);
+  void note(const RoutedJob& job, size_t blocks, Time now);
   /// The hottest first, cut so that they come to no more than `blocks` together.
   std::vector<Prefix> hottest(size_t blocks, Time now) const;
 
  private:
   struct Entry {
-    double heat_at(Time now) const;
+    double score_at(Time now) const;
 
     Prefix prefix;
-    double heat = 0;
+    double score = 0;
     Time used;
   };
 

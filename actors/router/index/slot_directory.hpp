@@ -32,13 +32,13 @@ class SlotDirectory {
  public:
   /// Empties it, and makes room for at least `count` slots.
   void reset(size_t count) {
-    const size_t groups = count / most_per_group + 1;
+    const size_t groups = count / max_per_group + 1;
     tags_.clear();
     tags_.resize(groups);
     slots_.resize(groups);
   }
 
-  size_t capacity() const { return tags_.size() * most_per_group; }
+  size_t capacity() const { return tags_.size() * max_per_group; }
   size_t memory_bytes() const { return tags_.size() * (sizeof(Tags) + sizeof(Slots)); }
 
   void prefetch_tags(uint64_t hash) const { prefetch_line(&tags_[home(hash)]); }
@@ -69,7 +69,7 @@ class SlotDirectory {
     size_t group = home(hash);
     for (; tags_[group].lanes_with(vacant) == 0; group = next(group)) {
       uint8_t& passed = tags_[group].passed[kind_of(hash)];
-      if (passed != countless) ++passed;
+      if (passed != saturated) ++passed;
     }
     const int lane = std::countr_zero(tags_[group].lanes_with(vacant));
     tags_[group].of_lane[lane] = tag_of(hash);
@@ -82,15 +82,15 @@ class SlotDirectory {
     tags_[place.group].of_lane[place.lane] = vacant;
     for (size_t group = home(hash); group != place.group; group = next(group)) {
       uint8_t& passed = tags_[group].passed[kind_of(hash)];
-      if (passed != countless) --passed;
+      if (passed != saturated) --passed;
     }
   }
 
  private:
   static constexpr int lanes = 14;
-  static constexpr size_t most_per_group = 8;
+  static constexpr size_t max_per_group = 8;
   static constexpr uint8_t vacant = 0;
-  static constexpr uint8_t countless = UINT8_MAX;
+  static constexpr uint8_t saturated = UINT8_MAX;
 
   struct alignas(16) Tags {
     /// A bit for each lane.

@@ -6,7 +6,7 @@
 namespace reprise {
 namespace {
 
-size_t index_of_least(std::span<const Candidate> candidates, auto rank) {
+size_t index_of_min(std::span<const Candidate> candidates, auto rank) {
   return std::ranges::min_element(candidates, {}, rank) - candidates.begin();
 }
 
@@ -37,7 +37,7 @@ class LeastLoaded : public RoutingPolicy {
     const auto load = [](const Candidate& worker) {
       return std::tuple(!worker.has_room, worker.load.sequences, worker.load.prefill_tokens, worker.sessions);
     };
-    return Route{index_of_least(candidates, load), fetch_};
+    return Route{index_of_min(candidates, load), fetch_};
   }
 
  private:
@@ -49,10 +49,10 @@ class StickySessions : public RoutingPolicy {
   explicit StickySessions(bool fetch) : fetch_(fetch) {}
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
-    const auto draw = [&](const Candidate& worker) {
+    const auto seed = [&](const Candidate& worker) {
       return stable_hash(worker.name, std::hash<Address>()(request.session));
     };
-    return Route{index_of_least(candidates, draw), fetch_};
+    return Route{index_of_min(candidates, seed), fetch_};
   }
 
  private:

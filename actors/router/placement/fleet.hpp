@@ -19,9 +19,9 @@ class Fleet {
   void add(const Address& address, std::string name);
   bool remove(const Address& address);
   /// Says whether a waiting job may fit now.
-  bool report(const Address& worker, const Load& load, std::span<const JobReport> jobs);
+  bool report(const Address& address, const Load& load, std::span<const JobReport> jobs);
 
-  size_t size() const { return members_.size(); }
+  size_t size() const { return workers_.size(); }
   /// Prefill workers are not counted.
   ptrdiff_t idle_workers() const;
   /// 0 if no worker has reported.
@@ -32,81 +32,82 @@ class Fleet {
   void set_sessions(const std::map<Address, uint32_t>& by_worker);
 
   /// Constraints on the workers that a job may go to.
-  struct Terms {
+  struct Constraints {
     bool in_credit = false;
     /// Used only if there is no other.
     std::span<const Address> avoid;
     /// Shown as having no room.
     Address reserved;
     /// As in `RoutedJob`. A job that fits nowhere is shown the workers with the longest context.
-    std::optional<uint32_t> likely_tokens;
+    std::optional<uint32_t> estimated_context_tokens;
     /// Otherwise `prefill` workers are shown only if there is no other.
-    bool shows_prefillers = false;
+    bool includes_prefillers = false;
   };
 
   /// Also sets the request's `pending_tokens`. The candidates, and indices into them, are valid until any
   /// other change to the fleet or the directory.
-  std::span<const Candidate> appraise(RouteRequest& request, const Terms& terms);
-  const Address& address_of(size_t candidate) const { return shown_[candidate]->view.address(); }
+  std::span<const Candidate> candidates_for(RouteRequest& request, const Constraints& constraints);
+  const Address& address_of(size_t candidate) const { return eligible_[candidate]->view.address(); }
   /// These refer to the job of the last `candidates_for`.
-  uint32_t cached_extent(size_t candidate) const { return survey_of(*shown_[candidate]).extent(); }
-  std::vector<BlockRange> sources_for(size_t candidate, uint64_t draw) const;
+  uint32_t cached_extent(size_t candidate) const { return match_of(*eligible_[candidate]).extent(); }
+  std::vector<BlockRange> sources_for(size_t candidate, uint64_t seed) const;
   /// Where a worker that takes no jobs yet can fetch a prefix. Empty if it is unknown, or nobody has any of
   /// it.
-  std::vector<BlockRange> sources_for(const Address& worker, FormatId format, std::span<const BlockKey> keys);
+  std::vector<BlockRange> sources_for(const Address& address, FormatId format,
+                                      std::span<const BlockKey> keys);
   /// If remote prefill is faster, names a `prefill` worker in `guidance` and adds the prompt to its load.
-  void delegate(size_t candidate, const RouteRequest& request, RoutingHints& guidance);
+  void assign_remote_prefill(size_t candidate, const RouteRequest& request, RoutingHints& guidance);
   /// Adds the job to a worker's load until it ends. `keys` are the request's.
   void assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys);
 
  private:
-  struct Member {
+  struct Worker {
     WorkerView view;
     bool is_typical = true;
     uint32_t sessions = 0;
     /// For the job being routed: how many of its leading blocks other jobs will bring here.
-    uint32_t promised_blocks = 0;
+    uint32_t incoming_blocks = 0;
   };
 
   /// A prompt that a worker is computing or fetching, from the block at `first` on.
-  struct Promise {
+  struct IncomingPrefix {
     uint32_t first = 0;
     BlockKey first_key;
     AttemptId id;
     CallClass call_class = CallClass::interactive;
-    Member* member = nullptr;
+    Worker* worker = nullptr;
     std::vector<BlockKey> keys;
   };
 
   /// A job whose prompt is computed by a prefill worker.
-  struct Delegation {
-    Member* worker = nullptr;
-    Member* prefiller = nullptr;
+  struct RemotePrefillJob {
+    Worker* decoder = nullptr;
+    Worker* prefiller = nullptr;
   };
 
-  Member* find(const Address& address);
+  Worker* find(const Address& address);
   void compare_speeds();
-  void show_eligible(const RouteRequest& request, const Terms& terms);
-  const PrefixMatch& survey_of(const Member& member) const { return surveys_.at(member.view.load().format); }
-  Candidate describe(const Member& member, uint32_t promised_blocks) const;
-  void note_promises(RouteRequest& request);
-  void offer_to_make_room(const RouteRequest& request, const Terms& terms);
+  void select_eligible(const RouteRequest& request, const Constraints& constraints);
+  const PrefixMatch& match_of(const Worker& worker) const { return matches_.at(worker.view.load().format); }
+  Candidate describe(const Worker& worker, uint32_t incoming_blocks) const;
+  void match_incoming_prefixes(RouteRequest& request);
+  void mark_preemptible(const RouteRequest& request, const Constraints& constraints);
 
   BlockDirectory& directory_;
   /// By address.
-  std::vector<std::unique_ptr<Member>> members_;
-  std::vector<Promise> promises_;
-  std::map<AttemptId, Delegation> delegations_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::vector<IncomingPrefix> incoming_prefixes_;
+  std::map<AttemptId, RemotePrefillJob> remote_prefills_;
   uint32_t block_tokens_ = 0;
   StepCost typical_;
   /// Since speeds were last compared.
   size_t reports_ = 0;
 
-  std::vector<Member*> shown_;
+  std::vector<Worker*> eligible_;
   /// The prefill workers that could take the job, and are hidden from the policy.
-  std::vector<Member*> prefillers_;
+  std::vector<Worker*> prefillers_;
   std::vector<Candidate> candidates_;
-  std::map<FormatId, PrefixMatch> surveys_;
+  std::map<FormatId, PrefixMatch> matches_;
 };
 
 }  // namespace reprise

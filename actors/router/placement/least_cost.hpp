@@ -22,12 +22,12 @@ class LeastCost : public RoutingPolicy {
  public:
   /// With `reserves_an_upstream`, one upstream is kept free of a flood's long prompts while there is
   /// interactive traffic.
-  explicit LeastCost(bool spares_an_engine = true) : spares_an_engine_(spares_an_engine) {}
+  explicit LeastCost(bool reserves_an_upstream = true) : reserves_an_upstream_(reserves_an_upstream) {}
 
   std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override;
 
  private:
-  bool spares_an_engine_;
+  bool reserves_an_upstream_;
 };
 
 }  // namespace reprise

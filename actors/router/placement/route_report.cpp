@@ -22,10 +22,10 @@ RouteReport report_route(const RouteRequest& request, std::span<const Candidate>
                               worker.load.sequences, worker.has_room});
   };
   show(candidates[route.worker]);
-  for (const Shortlist::Entry& rival : cheapest.entries()) {
-    if (rival.worker != route.worker && rival.worker < candidates.size() &&
+  for (const Shortlist::Entry& alternative : cheapest.entries()) {
+    if (alternative.worker != route.worker && alternative.worker < candidates.size() &&
         report.options.size() <= tuning::route_rivals)
-      show(candidates[rival.worker]);
+      show(candidates[alternative.worker]);
   }
   return report;
 }

@@ -10,20 +10,20 @@ namespace {
 constexpr size_t per_doubling = 8;
 
 /// The depth in blocks of a sampled key: 1 to 16, and then eight for each doubling.
-size_t landmark_blocks(size_t index) {
+size_t sample_depth(size_t index) {
   const size_t number = index + 1;
   if (number < per_doubling) return number;
   return (per_doubling + number % per_doubling) << (number / per_doubling - 1);
 }
 
 /// The index of the deepest sampled key within `blocks`, which is at least 1.
-size_t landmark_within(size_t blocks) {
+size_t last_sample_within(size_t blocks) {
   const size_t doublings = std::bit_width(blocks / (2 * per_doubling));
   return doublings * per_doubling + (blocks >> doublings) - 1;
 }
 
 /// The prompt tokens that keep a worker busy until a router can send it more.
-uint32_t ample_prefill_tokens(const Load& load) {
+uint32_t target_prefill_tokens(const Load& load) {
   return 2 * load.step_tokens;
 }
 
@@ -32,17 +32,17 @@ uint32_t ample_prefill_tokens(const Load& load) {
 bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
   const Load before = std::exchange(expected_, reported_ = load);
   for (const JobReport& report : jobs) {
-    const auto job = std::ranges::find(jobs_, report.id, &Tenancy::id);
+    const auto job = std::ranges::find(jobs_, report.id, &AssignedJob::id);
     if (job == jobs_.end()) continue;
     job->unreported.reset();
     if (report.stage != JobReport::Stage::received) job->prefill_tokens = 0;
     if (report.stage == JobReport::Stage::ended) jobs_.erase(job);
   }
-  for (const Tenancy& job : jobs_) expect(job);
+  for (const AssignedJob& job : jobs_) expect(job);
 
-  const uint32_t ample = ample_prefill_tokens(load);
+  const uint32_t target = target_prefill_tokens(load);
   const auto has_run_low = [&](uint32_t Load::* tokens) {
-    return before.*tokens > ample && expected_.*tokens <= ample;
+    return before.*tokens > target && expected_.*tokens <= target;
   };
   return !before.is_serving() || before.is_paused || expected_.max_sequences > before.max_sequences ||
          expected_.step_tokens > before.step_tokens || expected_.sequences < before.sequences ||
@@ -51,29 +51,29 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
 }
 
 void WorkerView::add_job(const AttemptId& id, const Demand& demand, const StepCost& cost) {
-  Tenancy job{id, occupant(demand), demand.prefill_tokens};
+  AssignedJob job{id, usage_of(demand), demand.prefill_tokens};
   job.unreported = {pages_for(demand.tokens) - shared_pages(demand),
                     cost.prefill_s(demand.tokens - demand.prefill_tokens, demand.prefill_tokens),
                     cost.decode_s(demand.tokens)};
-  for (size_t index = 0; landmark_blocks(index) <= demand.keys.size(); ++index)
-    job.landmarks.push_back(demand.keys[landmark_blocks(index) - 1]);
+  for (size_t index = 0; sample_depth(index) <= demand.keys.size(); ++index)
+    job.sampled_keys.push_back(demand.keys[sample_depth(index) - 1]);
   expect(jobs_.emplace_back(std::move(job)));
 }
 
 void WorkerView::drop_job(const AttemptId& id) {
-  std::erase_if(jobs_, [&](const Tenancy& job) { return job.id == id; });
+  std::erase_if(jobs_, [&](const AssignedJob& job) { return job.id == id; });
   expected_ = reported_;
-  for (const Tenancy& job : jobs_) expect(job);
+  for (const AssignedJob& job : jobs_) expect(job);
 }
 
-void WorkerView::expect(const Tenancy& job) {
+void WorkerView::expect(const AssignedJob& job) {
   if (!job.unreported) return;
   const auto [pages, prefill_s, decode_s] = *job.unreported;
   const uint32_t prefill_tokens = job.prefill_tokens;
   expected_.sequences += 1;
   expected_.claimed_pages += pages;
   expected_.prefill_tokens += prefill_tokens;
-  if (job.occupant.flow.call_class == CallClass::interactive)
+  if (job.usage.flow.call_class == CallClass::interactive)
     expected_.interactive_prefill_tokens += prefill_tokens;
   expected_.prefill_s += prefill_s;
   expected_.decode_s += decode_s;
@@ -89,44 +89,44 @@ bool WorkerView::fits(const Demand& demand) const {
   return excess <= pages_for(demand.device_tokens) && excess <= shared_pages(demand);
 }
 
-bool WorkerView::can_make_room(const Demand& demand) const {
+bool WorkerView::can_preempt(const Demand& demand) const {
   if (!demand.in_credit) return false;
   // Preempted sequences wait on the worker, so their number is bounded.
   if (expected_.sequences >= 2 * expected_.max_sequences) return false;
-  const auto occupants = jobs_ | std::views::transform(&Tenancy::occupant) | std::ranges::to<std::vector>();
-  return who_gives_way(occupant(demand), occupants).has_value();
+  const auto usages = jobs_ | std::views::transform(&AssignedJob::usage) | std::ranges::to<std::vector>();
+  return choose_preemption_victim(usage_of(demand), usages).has_value();
 }
 
 bool WorkerView::would_start(const Demand& demand) const {
   if (expected_.is_paused) return false;
   const bool goes_first = demand.in_credit && demand.flow.call_class == CallClass::interactive;
   const uint32_t ahead = goes_first ? expected_.interactive_prefill_tokens : expected_.prefill_tokens;
-  if (ahead <= ample_prefill_tokens(expected_)) return true;
+  if (ahead <= target_prefill_tokens(expected_)) return true;
   if (!demand.in_credit) return false;
   // It would overtake the prompts that are much longer, so only the others are in its way.
   constexpr uint32_t much_longer = 4;
-  constexpr size_t most_prompts = 8;
+  constexpr size_t max_prompts = 8;
   uint32_t comparable = 0;
   size_t prompts = 0;
   bool has_own_prompt = false;
-  for (const Tenancy& job : jobs_) {
+  for (const AssignedJob& job : jobs_) {
     if (job.prefill_tokens == 0) continue;
     ++prompts;
-    has_own_prompt = has_own_prompt || job.occupant.flow.tenant == demand.flow.tenant;
-    const bool is_rival = !goes_first || job.occupant.flow.call_class == CallClass::interactive;
-    if (is_rival && job.prefill_tokens < much_longer * demand.prefill_tokens)
+    has_own_prompt = has_own_prompt || job.usage.flow.tenant == demand.flow.tenant;
+    const bool competes = !goes_first || job.usage.flow.call_class == CallClass::interactive;
+    if (competes && job.prefill_tokens < much_longer * demand.prefill_tokens)
       comparable += job.prefill_tokens;
   }
   // Nor does a tenant wait for the whole of another's prompt.
-  return comparable <= ample_prefill_tokens(expected_) || (!has_own_prompt && prompts < most_prompts);
+  return comparable <= target_prefill_tokens(expected_) || (!has_own_prompt && prompts < max_prompts);
 }
 
 uint32_t WorkerView::sharers(const Demand& demand) const {
   if (2 * demand.device_tokens < demand.tokens || demand.keys.empty()) return 0;
-  const size_t index = landmark_within((demand.keys.size() + 1) / 2);
-  const BlockKey& landmark = demand.keys[landmark_blocks(index) - 1];
-  return std::ranges::count_if(jobs_, [&](const Tenancy& job) {
-    return index < job.landmarks.size() && job.landmarks[index] == landmark;
+  const size_t index = last_sample_within((demand.keys.size() + 1) / 2);
+  const BlockKey& sampled_key = demand.keys[sample_depth(index) - 1];
+  return std::ranges::count_if(jobs_, [&](const AssignedJob& job) {
+    return index < job.sampled_keys.size() && job.sampled_keys[index] == sampled_key;
   });
 }
 
@@ -136,15 +136,15 @@ uint32_t WorkerView::pages_for(uint32_t tokens) const {
 
 uint32_t WorkerView::shared_pages(const Demand& demand) const {
   size_t shared = 0;  // A count of sampled keys.
-  for (const Tenancy& job : jobs_) {
-    while (shared < job.landmarks.size() && landmark_blocks(shared) <= demand.keys.size() &&
-           job.landmarks[shared] == demand.keys[landmark_blocks(shared) - 1])
+  for (const AssignedJob& job : jobs_) {
+    while (shared < job.sampled_keys.size() && sample_depth(shared) <= demand.keys.size() &&
+           job.sampled_keys[shared] == demand.keys[sample_depth(shared) - 1])
       ++shared;
   }
-  return shared == 0 ? 0 : static_cast<uint32_t>(landmark_blocks(shared - 1));
+  return shared == 0 ? 0 : static_cast<uint32_t>(sample_depth(shared - 1));
 }
 
-Occupant WorkerView::occupant(const Demand& demand) const {
+SequenceUsage WorkerView::usage_of(const Demand& demand) const {
   const double pool_share = static_cast<double>(pages_for(demand.tokens)) / expected_.pages;
   return {demand.flow, std::max(1.0 / expected_.max_sequences, pool_share)};
 }

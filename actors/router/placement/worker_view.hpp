@@ -42,7 +42,7 @@ class WorkerView {
   /// Whether it has a slot and the pages for the job.
   bool fits(const Demand& demand) const;
   /// Whether the job may preempt a sequence there.
-  bool can_make_room(const Demand& demand) const;
+  bool can_preempt(const Demand& demand) const;
   /// Whether it would start the job's prefill soon. A long prompt does not queue on a worker behind another:
   /// it stays with the router, for whichever worker is free first.
   bool would_start(const Demand& demand) const;
@@ -50,13 +50,13 @@ class WorkerView {
   uint32_t sharers(const Demand& demand) const;
 
  private:
-  struct Tenancy {
+  struct AssignedJob {
     AttemptId id;
-    Occupant occupant;
+    SequenceUsage usage;
     /// The prompt tokens that it must compute, or 0 once it is prefilled.
     uint32_t prefill_tokens = 0;
     /// Its keys at a few depths, to estimate how many pages another job would share with it.
-    std::vector<BlockKey> landmarks;
+    std::vector<BlockKey> sampled_keys;
     /// What it adds to the load, until the worker counts it.
     struct Unreported {
       uint32_t pages = 0;
@@ -66,10 +66,10 @@ class WorkerView {
     std::optional<Unreported> unreported;
   };
 
-  void expect(const Tenancy& job);
+  void expect(const AssignedJob& job);
   uint32_t pages_for(uint32_t tokens) const;
   uint32_t shared_pages(const Demand& demand) const;
-  Occupant occupant(const Demand& demand) const;
+  SequenceUsage usage_of(const Demand& demand) const;
 
   Load reported_;
   Load expected_;
@@ -77,7 +77,7 @@ class WorkerView {
   std::string name_;
   Holder holder_;
   /// Oldest first.
-  std::vector<Tenancy> jobs_;
+  std::vector<AssignedJob> jobs_;
 };
 
 }  // namespace reprise

@@ -21,20 +21,20 @@ void BlockPool::pin(Page page) {
   ensure(pinned.key.has_value(), "only full blocks are shared");
   if (pinned.pins++ > 0) return;
   ++pinned_;
-  if (std::exchange(pinned.is_leaving, false)) {
-    --leaving_;
+  if (std::exchange(pinned.is_evicting, false)) {
+    --evicting_;
   } else {
-    cached_.erase(page, pinned.standing);
+    cached_.erase(page, pinned.rank);
   }
 }
 
 void BlockPool::release(Page page, const Claim& claim) {
   Slot& released = slot(page);
   ensure(released.pins > 0, "only a pinned page is released");
-  released.standing.renew(claim);
+  released.rank.renew(claim);
   if (--released.pins > 0) return;
   --pinned_;
-  released.key ? cached_.insert(page, released.standing) : free_if_unused(page);
+  released.key ? cached_.insert(page, released.rank) : free_if_unused(page);
 }
 
 Page BlockPool::allocate() {
@@ -46,51 +46,51 @@ Page BlockPool::allocate() {
   return page;
 }
 
-bool BlockPool::seal(Page page, const BlockLabel& label, const Claim& claim) {
-  Slot& sealed = slot(page);
-  ensure(sealed.pins + sealed.loans > 0 && !sealed.key, "a page is sealed once, by its writer");
+bool BlockPool::cache_block(Page page, const BlockLabel& label, const Claim& claim) {
+  Slot& filled = slot(page);
+  ensure(filled.pins + filled.active_copies > 0 && !filled.key, "a page is cached once, by its writer");
   if (!pages_by_key_.try_emplace(label.key, page).second) return false;
-  sealed.key = label.key;
-  sealed.standing = {claim, label.depth};
-  if (sealed.pins == 0) cached_.insert(page, sealed.standing);
+  filled.key = label.key;
+  filled.rank = {claim, label.depth};
+  if (filled.pins == 0) cached_.insert(page, filled.rank);
   changes_.note(label.key, true);
   return true;
 }
 
 void BlockPool::defer_to(const BlockKey& key, const Claim& elsewhere) {
   const std::optional<Page> page = find(key);
-  if (!page || is_pinned(*page) || slot(*page).is_leaving) return;
-  EvictionRank& standing = slot(*page).standing;
-  cached_.erase(*page, standing);
-  standing.defer_to(elsewhere);
-  cached_.insert(*page, standing);
+  if (!page || is_pinned(*page) || slot(*page).is_evicting) return;
+  EvictionRank& rank = slot(*page).rank;
+  cached_.erase(*page, rank);
+  rank.defer_to(elsewhere);
+  cached_.insert(*page, rank);
 }
 
-void BlockPool::take_back(Page page) {
-  ensure(slot(page).loans-- > 0, "only a copy that has begun ends");
+void BlockPool::end_copy(Page page) {
+  ensure(slot(page).active_copies-- > 0, "only a copy that has begun ends");
   free_if_unused(page);
 }
 
-std::optional<Page> BlockPool::lend_for(const EvictionRank& standing, Date now) {
+std::optional<Page> BlockPool::allocate_for_copy(const EvictionRank& rank, Date now) {
   if (free_.empty() && host_.pages() == 0) {
     const std::optional<Page> victim = cached_.next(now);
-    if (victim && slot(*victim).standing.claim.until < standing.claim.until) reclaim(leaving_ + 1, now);
+    if (victim && slot(*victim).rank.claim.until < rank.claim.until) reclaim(evicting_ + 1, now);
   }
   if (free_.empty()) return std::nullopt;
   const Page page = allocate();
-  lend(page);
+  begin_copy(page);
   release(page, {});
   return page;
 }
 
 void BlockPool::free_if_unused(Page page) {
   Slot& idle = slot(page);
-  if (idle.pins + idle.loans > 0) return;
-  if (std::exchange(idle.is_leaving, false)) {
+  if (idle.pins + idle.active_copies > 0) return;
+  if (std::exchange(idle.is_evicting, false)) {
     const BlockKey key = *std::exchange(idle.key, std::nullopt);
     pages_by_key_.erase(key);
     changes_.note(key, false);
-    --leaving_;
+    --evicting_;
     ++evictions_;
   }
   if (!idle.key) free_.push_back(page);
@@ -100,27 +100,27 @@ void BlockPool::reclaim(size_t pages, Date now) {
   std::vector<Page> victims;
   while (true) {
     const std::optional<Page> victim = cached_.excess().or_else(
-        [&] { return free_.size() + leaving_ < pages ? cached_.next(now) : std::nullopt; });
+        [&] { return free_.size() + evicting_ < pages ? cached_.next(now) : std::nullopt; });
     if (!victim) break;
-    cached_.erase(*victim, slot(*victim).standing);
-    slot(*victim).is_leaving = true;
-    ++leaving_;
+    cached_.erase(*victim, slot(*victim).rank);
+    slot(*victim).is_evicting = true;
+    ++evicting_;
     victims.push_back(*victim);
   }
   // The highest ranks go first, in case the host tier cannot take them all.
   for (const Page page : victims | std::views::reverse) {
-    if (std::byte* refuge = host_.reserve(*slot(page).key, slot(page).standing, now)) {
-      lend(page);
-      spills_.push_back({page, refuge});
+    if (std::byte* host_page = host_.reserve(*slot(page).key, slot(page).rank, now)) {
+      begin_copy(page);
+      offloads_.push_back({page, host_page});
     }
     free_if_unused(page);
   }
 }
 
-void BlockPool::spilled(std::span<const PageCopy> spills) {
-  for (const PageCopy& spill : spills) {
-    host_.commit(*slot(spill.page).key);
-    take_back(spill.page);
+void BlockPool::finish_offloads(std::span<const PageCopy> offloads) {
+  for (const PageCopy& offload : offloads) {
+    host_.commit(*slot(offload.page).key);
+    end_copy(offload.page);
   }
 }
 
@@ -130,7 +130,7 @@ std::vector<BlockKey> BlockPool::keys() const {
 
 void BlockPool::list_blocks(std::vector<HeldBlock>& out) const {
   for (const Slot& held : slots_) {
-    if (held.key) out.push_back({*held.key, held.standing});
+    if (held.key) out.push_back({*held.key, held.rank});
   }
 }
 

@@ -36,32 +36,32 @@ class BlockPool {
   Page allocate();
   /// Caches a page that has just been filled under its key, unless another page has that block. Says whether
   /// it did.
-  bool seal(Page page, const BlockLabel& label, const Claim& claim);
+  bool cache_block(Page page, const BlockLabel& label, const Claim& claim);
 
   /// As in `EvictionRank`, for a block that is cached here.
   void defer_to(const BlockKey& key, const Claim& elsewhere);
 
-  void lend(Page page) { ++slot(page).loans; }
-  void take_back(Page page);
+  void begin_copy(Page page) { ++slot(page).active_copies; }
+  void end_copy(Page page);
   /// A page to copy an unused block into, with the copy begun. It is a free one or, if there is no host tier
   /// to put the block in instead, that of a block with a lower rank.
-  std::optional<Page> lend_for(const EvictionRank& standing, Date now);
+  std::optional<Page> allocate_for_copy(const EvictionRank& rank, Date now);
 
   /// As in `EvictionOrder`. Nothing is reserved if there is a host tier, since evicted blocks only move down
   /// to that.
   void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
     cached_.set_in_use(std::move(pages_by_tenant));
   }
-  size_t owed_to_others(const Flow& flow, Date now) const {
-    return host_.pages() > 0 ? 0 : cached_.owed_to_others(flow.tenant, flow.tenant_weight(), now);
+  size_t reserved_for_others(const Flow& flow, Date now) const {
+    return host_.pages() > 0 ? 0 : cached_.reserved_for_others(flow.tenant, flow.tenant_weight(), now);
   }
 
   /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
   void reclaim(size_t pages, Date now);
   /// The evicted blocks that are to be copied to the host tier. They can be found here until
   /// `finish_offloads`.
-  std::vector<PageCopy> take_spills() { return std::exchange(spills_, {}); }
-  void spilled(std::span<const PageCopy> spills);
+  std::vector<PageCopy> take_offloads() { return std::exchange(offloads_, {}); }
+  void finish_offloads(std::span<const PageCopy> offloads);
 
   std::vector<BlockKey> keys() const;
   void list_blocks(std::vector<HeldBlock>& out) const;
@@ -70,11 +70,11 @@ class BlockPool {
  private:
   struct Slot {
     uint32_t pins = 0;
-    uint32_t loans = 0;
+    uint32_t active_copies = 0;
     std::optional<BlockKey> key;
-    EvictionRank standing;
+    EvictionRank rank;
     /// Evicted, and waiting for its copies to end. A pin cancels the eviction.
-    bool is_leaving = false;
+    bool is_evicting = false;
   };
 
   Slot& slot(Page page) { return slots_.at(std::to_underlying(page)); }
@@ -85,9 +85,9 @@ class BlockPool {
   std::vector<Page> free_;
   EvictionOrder<Page> cached_;
   BlockMap<Page> pages_by_key_;
-  std::vector<PageCopy> spills_;
+  std::vector<PageCopy> offloads_;
   size_t pinned_ = 0;
-  size_t leaving_ = 0;
+  size_t evicting_ = 0;
   ChangeLog changes_;
   uint64_t evictions_ = 0;
 };

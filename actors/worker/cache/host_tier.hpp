@@ -26,12 +26,12 @@ class HostTier {
 
   /// Where to copy a block that leaves the device. Null if it is a spare copy, is here already, or ranks
   /// below all that are. It cannot be found until it is committed.
-  std::byte* reserve(const BlockKey& key, const EvictionRank& standing, Date now);
+  std::byte* reserve(const BlockKey& key, const EvictionRank& rank, Date now);
   void commit(const BlockKey& key);
 
   /// Keeps a block while it is copied to the device. After that it is a spare copy, and is evicted first.
-  void lend(const BlockKey& key);
-  void take_back(const BlockKey& key);
+  void begin_copy(const BlockKey& key);
+  void end_copy(const BlockKey& key);
 
   std::vector<BlockKey> keys() const;
   void list_blocks(std::vector<HeldBlock>& out) const;
@@ -40,13 +40,13 @@ class HostTier {
  private:
   struct Entry {
     std::byte* bytes = nullptr;
-    EvictionRank standing;
-    bool is_whole = false;
+    EvictionRank rank;
+    bool is_complete = false;
     /// Copies in progress, to it or from it. With none, it is in the order of eviction.
-    uint32_t loans = 0;
+    uint32_t active_copies = 0;
   };
 
-  void refile(const BlockKey& key, auto change_standing);
+  void update_rank(const BlockKey& key, auto change_rank);
   void evict(const BlockKey& key);
 
   size_t pages_;

@@ -8,13 +8,13 @@ PageTable::PageTable(BlockPool& pool, std::span<const BlockKey> keys) {
     if (page) pool.pin(*page);
     pages_.push_back(page.value_or(hole));
     fills_.push_back(page ? Fill::full : Fill::empty);
-    ++(page ? provided_ : holes_);
+    ++(page ? non_empty_ : holes_);
   }
 }
 
 void PageTable::set_fill(size_t block, Fill fill) {
-  if (fills_.at(block) != Fill::empty) --provided_;
-  if (fill != Fill::empty) ++provided_;
+  if (fills_.at(block) != Fill::empty) --non_empty_;
+  if (fill != Fill::empty) ++non_empty_;
   fills_[block] = fill;
 }
 
@@ -32,10 +32,10 @@ void PageTable::grow(BlockPool& pool, size_t blocks) {
   fills_.resize(blocks, Fill::empty);
 }
 
-void PageTable::seal(BlockPool& pool, const BlockLabel& label, const Claim& claim) {
+void PageTable::cache_block(BlockPool& pool, const BlockLabel& label, const Claim& claim) {
   set_fill(label.depth, Fill::full);
   Page& page = pages_[label.depth];
-  if (pool.seal(page, label, claim)) return;
+  if (pool.cache_block(page, label, claim)) return;
   pool.release(page, claim);
   page = *pool.find(label.key);
   pool.pin(page);

@@ -29,7 +29,7 @@ class PageTable {
   Fill fill(size_t block) const { return block < fills_.size() ? fills_[block] : Fill::empty; }
   void set_fill(size_t block, Fill fill);
   /// How many blocks are anything but empty.
-  size_t provided() const { return provided_; }
+  size_t non_empty() const { return non_empty_; }
 
   Page page(size_t block) const { return pages_[block]; }
   std::vector<Page> first_pages(size_t count) const;
@@ -40,7 +40,7 @@ class PageTable {
 
   /// Caches a block that the sequence has computed. If the pool has it already, the page is swapped for that
   /// one.
-  void seal(BlockPool& pool, const BlockLabel& label, const Claim& claim);
+  void cache_block(BlockPool& pool, const BlockLabel& label, const Claim& claim);
   void release(BlockPool& pool, const Claim& claim);
 
  private:
@@ -49,7 +49,7 @@ class PageTable {
   std::vector<Page> pages_;
   std::vector<Fill> fills_;
   size_t holes_ = 0;
-  size_t provided_ = 0;
+  size_t non_empty_ = 0;
 };
 
 }  // namespace reprise

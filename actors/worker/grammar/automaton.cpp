@@ -39,9 +39,9 @@ Automaton::State Automaton::find_next(State state, uint8_t byte) {
   // The bytes around this one that take the same edges.
   int first = 0;
   int last = UINT8_MAX;
-  std::vector<Reading> moved;
-  for (const Reading reading : states_[state].readings) {
-    for (const Grammar::Edge& edge : grammar_->edges_of(reading.node)) {
+  std::vector<Parse> moved;
+  for (const Parse parse : states_[state].parses) {
+    for (const Grammar::Edge& edge : grammar_->edges_of(parse.node)) {
       if (edge.is_call()) continue;
       if (byte < edge.first) {
         last = std::min(last, edge.first - 1);
@@ -50,7 +50,7 @@ Automaton::State Automaton::find_next(State state, uint8_t byte) {
       } else {
         first = std::max<int>(first, edge.first);
         last = std::min<int>(last, edge.last);
-        moved.push_back({edge.target, reading.stack});
+        moved.push_back({edge.target, parse.stack});
       }
     }
   }
@@ -60,52 +60,51 @@ Automaton::State Automaton::find_next(State state, uint8_t byte) {
 }
 
 /// Follows every call and return that needs no byte.
-Automaton::State Automaton::state_of(std::vector<Reading> pending) {
-  Facts facts;
-  std::set<Reading> seen;
+Automaton::State Automaton::state_of(std::vector<Parse> pending) {
+  StateInfo info;
+  std::set<Parse> seen;
   for (size_t index = 0; index < pending.size() && seen.size() < limits::grammar_nodes; ++index) {
-    const Reading reading = pending[index];
-    if (!seen.insert(reading).second) continue;
-    facts.distance = std::min(facts.distance, distance_of(reading));
-    facts.takes_plain_text |= grammar_->nodes[reading.node].takes_plain_text;
-    facts.is_past_limits |= stacks_[reading.stack].depth > limits::grammar_depth;
-    if (!std::ranges::all_of(grammar_->edges_of(reading.node), &Grammar::Edge::is_call))
-      facts.readings.push_back(reading);
-    follow_calls(reading, pending);
+    const Parse parse = pending[index];
+    if (!seen.insert(parse).second) continue;
+    info.distance = std::min(info.distance, distance_of(parse));
+    info.takes_plain_text |= grammar_->nodes[parse.node].takes_plain_text;
+    info.is_past_limits |= stacks_[parse.stack].depth > limits::grammar_depth;
+    if (!std::ranges::all_of(grammar_->edges_of(parse.node), &Grammar::Edge::is_call))
+      info.parses.push_back(parse);
+    follow_calls(parse, pending);
   }
-  std::ranges::stable_sort(facts.readings, {}, [&](Reading reading) { return distance_of(reading); });
-  if (facts.readings.size() > limits::grammar_readings) {
-    facts.readings.resize(limits::grammar_readings);
-    facts.is_past_limits = true;
+  std::ranges::stable_sort(info.parses, {}, [&](Parse parse) { return distance_of(parse); });
+  if (info.parses.size() > limits::grammar_readings) {
+    info.parses.resize(limits::grammar_readings);
+    info.is_past_limits = true;
   }
-  return intern(std::move(facts));
+  return intern(std::move(info));
 }
 
-void Automaton::follow_calls(Reading reading, std::vector<Reading>& pending) {
-  if (reading.node == Grammar::end && reading.stack != no_stack)
-    pending.push_back(stacks_[reading.stack].top);
-  for (const Grammar::Edge& edge : grammar_->edges_of(reading.node)) {
+void Automaton::follow_calls(Parse parse, std::vector<Parse>& pending) {
+  if (parse.node == Grammar::end && parse.stack != no_stack) pending.push_back(stacks_[parse.stack].top);
+  for (const Grammar::Edge& edge : grammar_->edges_of(parse.node)) {
     if (!edge.is_call()) continue;
     if (edge.rule == Grammar::end) {
-      pending.push_back({edge.target, reading.stack});
+      pending.push_back({edge.target, parse.stack});
     } else {
-      pending.push_back({edge.rule, push({edge.target, reading.stack})});
+      pending.push_back({edge.rule, push({edge.target, parse.stack})});
     }
   }
 }
 
-Automaton::State Automaton::intern(Facts facts) {
-  const auto [known, is_new] = state_numbers_.try_emplace(facts, static_cast<State>(states_.size()));
+Automaton::State Automaton::intern(StateInfo info) {
+  const auto [known, is_new] = state_numbers_.try_emplace(info, static_cast<State>(states_.size()));
   if (is_new) {
     memory_bytes_ += sizeof(transitions_[0]) + map_entry_bytes +
-                     2 * (sizeof(Facts) + std::span(facts.readings).size_bytes());
-    states_.push_back(std::move(facts));
+                     2 * (sizeof(StateInfo) + std::span(info.parses).size_bytes());
+    states_.push_back(std::move(info));
     transitions_.emplace_back().fill(unknown);
   }
   return known->second;
 }
 
-uint32_t Automaton::push(Reading top) {
+uint32_t Automaton::push(Parse top) {
   const auto [known, is_new] = stack_numbers_.try_emplace(top, static_cast<uint32_t>(stacks_.size()));
   if (is_new) {
     memory_bytes_ += sizeof(Stack) + map_entry_bytes;
@@ -115,9 +114,9 @@ uint32_t Automaton::push(Reading top) {
 }
 
 Automaton::State Automaton::adopt(const Automaton& other, State theirs) {
-  Facts facts = other.states_[theirs];
-  for (Reading& reading : facts.readings) reading.stack = adopt_stack(other, reading.stack);
-  return intern(std::move(facts));
+  StateInfo info = other.states_[theirs];
+  for (Parse& parse : info.parses) parse.stack = adopt_stack(other, parse.stack);
+  return intern(std::move(info));
 }
 
 uint32_t Automaton::adopt_stack(const Automaton& other, uint32_t theirs) {

@@ -44,45 +44,45 @@ class Automaton {
   static constexpr uint32_t no_stack = 0;
 
   /// One parse: a node, and the stack of the nodes that its rules will return to.
-  struct Reading {
+  struct Parse {
     uint32_t node = 0;
     uint32_t stack = no_stack;
 
-    auto operator<=>(const Reading&) const = default;
+    auto operator<=>(const Parse&) const = default;
   };
 
   /// Stacks share their tails, and equal ones have one number.
   struct Stack {
-    Reading top;
+    Parse top;
     uint32_t depth = 0;
     uint64_t distance = 0;
   };
 
-  struct Facts {
+  struct StateInfo {
     /// The parses that a byte can continue, nearest the end first.
-    std::vector<Reading> readings;
+    std::vector<Parse> parses;
     uint64_t distance = UINT64_MAX;
     bool takes_plain_text = false;
     bool is_past_limits = false;
 
-    auto operator<=>(const Facts&) const = default;
+    auto operator<=>(const StateInfo&) const = default;
   };
 
   State find_next(State state, uint8_t byte);
-  State state_of(std::vector<Reading> pending);
-  void follow_calls(Reading reading, std::vector<Reading>& pending);
-  State intern(Facts facts);
-  uint32_t push(Reading top);
+  State state_of(std::vector<Parse> pending);
+  void follow_calls(Parse parse, std::vector<Parse>& pending);
+  State intern(StateInfo info);
+  uint32_t push(Parse top);
   uint32_t adopt_stack(const Automaton& other, uint32_t theirs);
-  uint64_t distance_of(Reading reading) const {
-    return grammar_->nodes[reading.node].distance + stacks_[reading.stack].distance;
+  uint64_t distance_of(Parse parse) const {
+    return grammar_->nodes[parse.node].distance + stacks_[parse.stack].distance;
   }
 
   std::shared_ptr<const Grammar> grammar_;
   std::vector<Stack> stacks_{1};
-  std::map<Reading, uint32_t> stack_numbers_;
-  std::vector<Facts> states_;
-  std::map<Facts, State> state_numbers_;
+  std::map<Parse, uint32_t> stack_numbers_;
+  std::vector<StateInfo> states_;
+  std::map<StateInfo, State> state_numbers_;
   std::vector<std::array<State, 256>> transitions_;
   size_t memory_bytes_ = 0;
 };

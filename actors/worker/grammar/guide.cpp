@@ -33,12 +33,12 @@ void Guide::step(Token token) {
 }
 
 Finish Guide::prepare_mask() {
-  const bool is_whole = masks_->automaton().distance(state_) == 0;
+  const bool is_complete = masks_->automaton().distance(state_) == 0;
   if (masks_->automaton().is_past_limits(state_)) return Finish::length;
   mask_ = masks_->mask(state_);
-  if (std::ranges::all_of(mask_, std::logical_not())) return is_whole ? Finish::stop : Finish::length;
+  if (std::ranges::all_of(mask_, std::logical_not())) return is_complete ? Finish::stop : Finish::length;
   if (tokens_left_ == 0) return Finish::length;
-  if (is_whole) {
+  if (is_complete) {
     for (const Token token : stop_tokens_) allow(mask_, token);
   }
   return Finish::none;

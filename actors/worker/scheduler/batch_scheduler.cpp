@@ -21,7 +21,7 @@ BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const 
             .step_tokens = engine.step_tokens,
             .role = options.role},
       draft_tokens_(options.draft_tokens),
-      residency_(pool, engine, info_.max_sequences),
+      allocator_(pool, engine, info_.max_sequences),
       planner_(engine, options),
       guides_(options.tokenizer, engine.vocabulary_size) {}
 
@@ -29,15 +29,15 @@ void BatchScheduler::add(Job job, Date now) {
   const AttemptId id = job.id;
   if (entries_.contains(id)) return;
   // The job is reported as ended unless it passes validation.
-  pass_over(id);
+  report_rejected(id);
   if (early_cancels_.contains(id)) return;
   Sequence& sequence =
       entries_.emplace(id, Sequence(std::move(job), engine_, guides_, draft_tokens_)).first->second.sequence;
   reports_.back().stage = JobReport::Stage::received;
-  sequence.meter().arrived(now);
-  residency_.add(sequence);
-  has_newcomer_ = true;
-  if (sequence.is_interactive()) planner_.saw_person(now);
+  sequence.timer().arrived(now);
+  allocator_.add(sequence);
+  has_new_job_ = true;
+  if (sequence.is_interactive()) planner_.note_interactive(now);
 }
 
 Sequence* BatchScheduler::find(const AttemptId& id) {
@@ -48,7 +48,7 @@ Sequence* BatchScheduler::find(const AttemptId& id) {
 std::vector<const Job*> BatchScheduler::jobs() const {
   std::vector<const Job*> live;
   for (const auto& [id, entry] : entries_) {
-    if (!is_doomed(id)) live.push_back(&entry.sequence.job());
+    if (!is_cancelled(id)) live.push_back(&entry.sequence.job());
   }
   return live;
 }
@@ -57,8 +57,8 @@ void BatchScheduler::cancel(const AttemptId& id, Date now) {
   Sequence* sequence = find(id);
   if (sequence == nullptr) {
     early_cancels_.insert(id);
-  } else if (std::ranges::contains(in_flight_, sequence, &Share::sequence)) {
-    doomed_.push_back(id);
+  } else if (std::ranges::contains(in_flight_, sequence, &ScheduledSequence::sequence)) {
+    cancelled_.push_back(id);
   } else {
     remove(*sequence, now);
   }
@@ -73,72 +73,73 @@ void BatchScheduler::cancel_session(const Address& session, Date now) {
 
 std::optional<Step> BatchScheduler::plan(Date now) {
   if (!in_flight_.empty()) return std::nullopt;
-  in_flight_ = planner_.plan(residency_.residents(), now);
+  in_flight_ = planner_.plan(allocator_.running(), now);
   if (in_flight_.empty()) return std::nullopt;
   const bool has_all = engine_.step_rounds > 1 && in_flight_.size() == ready_sequences();
   Step step{.rounds = has_all ? engine_.step_rounds : 1};
-  for (const Share& share : in_flight_) {
-    step.rounds = std::min(step.rounds, share.sequence->ready_rounds());
-    step.slices.push_back(share.sequence->slice(share.tokens));
+  for (const ScheduledSequence& item : in_flight_) {
+    step.rounds = std::min(step.rounds, item.sequence->ready_rounds());
+    step.slices.push_back(item.sequence->slice(item.tokens));
   }
   rounds_in_flight_ = step.rounds;
-  has_newcomer_ = false;
+  has_new_job_ = false;
   return step;
 }
 
 size_t BatchScheduler::ready_sequences() const {
-  return std::ranges::count_if(residency_.residents(),
+  return std::ranges::count_if(allocator_.running(),
                                [](const Sequence* sequence) { return sequence->ready_tokens(1) > 0; });
 }
 
-bool BatchScheduler::is_kept_waiting() const {
+bool BatchScheduler::should_end_step_early() const {
   return rounds_in_flight_ > 1 &&
-         (has_newcomer_ || !doomed_.empty() || ready_sequences() > in_flight_.size());
+         (has_new_job_ || !cancelled_.empty() || ready_sequences() > in_flight_.size());
 }
 
-std::vector<Delivery> BatchScheduler::complete(StepResult result, Date now) {
+std::vector<JobOutput> BatchScheduler::complete(StepResult result, Date now) {
   ensure(result.sampled.size() == in_flight_.size(), "a step's result has an entry for each slice");
-  std::vector<Share> shares = std::exchange(in_flight_, {});
+  std::vector<ScheduledSequence> scheduled = std::exchange(in_flight_, {});
   rounds_in_flight_ = 0;
-  planner_.complete(shares, result.elapsed, result.rounds);
-  meter(shares, result.elapsed);
+  planner_.complete(scheduled, result.elapsed, result.rounds);
+  account_service(scheduled, result.elapsed);
 
-  std::vector<Delivery> deliveries;
-  for (auto&& [share, sampled] : std::views::zip(shares, result.sampled)) {
-    Sequence& sequence = *share.sequence;
+  std::vector<JobOutput> outputs;
+  for (auto&& [item, sampled] : std::views::zip(scheduled, result.sampled)) {
+    Sequence& sequence = *item.sequence;
     const Job& job = sequence.job();
-    if (!sequence.is_decoding() || sequence.generated() == 0) totals_.computed_prompt_tokens += share.tokens;
+    if (!sequence.is_decoding() || sequence.generated() == 0) totals_.computed_prompt_tokens += item.tokens;
     sequence.advance(pool_, now);
-    residency_.has_run(sequence);
-    sequence.meter().ran(share.seconds);
+    allocator_.has_run(sequence);
+    sequence.timer().ran(item.seconds);
     // Early, since the pages may go to another sequence as soon as this one ends.
     constexpr size_t blocks_per_offer = 4;
-    if (auto fresh = sequence.take_fresh_blocks(blocks_per_offer, now))
-      fresh_blocks_.push_back(*std::move(fresh));
+    if (auto fresh = sequence.take_new_blocks(blocks_per_offer, now))
+      new_blocks_.push_back(*std::move(fresh));
 
     if (job.is_delegated)
-      fillings_.push_back(
-          {job.session, job.flow, job.id, sequence.position() / engine_.block_tokens, share.seconds});
+      prefill_progress_.push_back(
+          {job.session, job.flow, job.id, sequence.position() / engine_.block_tokens, item.seconds});
 
-    if (is_doomed(job.id) || (job.is_delegated && !sampled.empty())) {
+    if (is_cancelled(job.id) || (job.is_delegated && !sampled.empty())) {
       remove(sequence, now);
     } else if (!sampled.empty()) {
-      deliveries.push_back(deliver(share, std::move(sampled), now));
+      outputs.push_back(make_output(item, std::move(sampled), now));
     }
   }
-  doomed_.clear();
-  return deliveries;
+  cancelled_.clear();
+  return outputs;
 }
 
-Delivery BatchScheduler::deliver(const Share& share, std::vector<SampledToken> sampled, Date now) {
-  Sequence& sequence = *share.sequence;
+JobOutput BatchScheduler::make_output(const ScheduledSequence& item, std::vector<SampledToken> sampled,
+                                      Date now) {
+  Sequence& sequence = *item.sequence;
   const Job& job = sequence.job();
-  Delivery delivery{job.session, job.flow, sequence.append(std::move(sampled), pool_, now)};
-  Progress& progress = delivery.progress;
-  sequence.meter().stamp(progress, job, engine_.block_tokens, now);
+  JobOutput output{job.session, job.flow, sequence.append(std::move(sampled), pool_, now)};
+  Progress& progress = output.progress;
+  sequence.timer().write_timings(progress, job, engine_.block_tokens, now);
   totals_.generated_tokens += progress.tokens.size();
-  totals_.draft_tokens += share.guesses;
-  totals_.accepted_draft_tokens += std::min<size_t>(share.guesses, progress.tokens.size() - 1);
+  totals_.draft_tokens += item.draft_tokens;
+  totals_.accepted_draft_tokens += std::min<size_t>(item.draft_tokens, progress.tokens.size() - 1);
 
   Entry& entry = entries_.at(job.id);
   if (progress.finish != Finish::none) {
@@ -147,23 +148,23 @@ Delivery BatchScheduler::deliver(const Share& share, std::vector<SampledToken> s
              Seconds(entry.service_s - entry.reported_s) >= tuning::fair_quantum / 4) {
     report(entry, JobReport::Stage::prefilled);
   }
-  return delivery;
+  return output;
 }
 
 void BatchScheduler::charge(const AttemptId& id, double device_s) {
   Entry& entry = entries_.at(id);
   entry.service_s += device_s;
-  entry.sequence.meter().ran(device_s);
+  entry.sequence.timer().ran(device_s);
 }
 
-void BatchScheduler::meter(std::span<const Share> shares, Duration elapsed) {
-  for (const Sequence* sequence : residency_.residents()) {
+void BatchScheduler::account_service(std::span<const ScheduledSequence> scheduled, Duration elapsed) {
+  for (const Sequence* sequence : allocator_.running()) {
     if (sequence->stalled()) continue;
-    const auto share = std::ranges::find(shares, sequence, &Share::sequence);
+    const auto item = std::ranges::find(scheduled, sequence, &ScheduledSequence::sequence);
     const double memory_s =
         Seconds(elapsed).count() * static_cast<double>(sequence->blocks()) / engine_.pages;
     entries_.at(sequence->job().id).service_s +=
-        std::max(share == shares.end() ? 0 : share->seconds, memory_s);
+        std::max(item == scheduled.end() ? 0 : item->seconds, memory_s);
   }
 }
 
@@ -174,7 +175,7 @@ void BatchScheduler::report(Entry& entry, JobReport::Stage stage) {
 
 void BatchScheduler::remove(Sequence& sequence, Date now) {
   const auto entry = entries_.find(sequence.job().id);
-  residency_.remove(sequence, now);
+  allocator_.remove(sequence, now);
   report(entry->second, JobReport::Stage::ended);
   entries_.erase(entry);
 }
@@ -184,30 +185,30 @@ Load BatchScheduler::load() const {
   load.totals = totals_;
   load.claimed_pages = static_cast<uint32_t>(pool_.pinned());
   load.cost = cost();
-  load.totals.steps = planner_.pace().steps();
-  load.totals.preemptions = residency_.preemptions();
+  load.totals.steps = planner_.cost_model().steps();
+  load.totals.preemptions = allocator_.preemptions();
   load.totals.evictions = pool_.evictions();
   for (const Entry& entry : entries_ | std::views::values) add_to_load(entry.sequence, load);
   return load;
 }
 
 void BatchScheduler::add_to_load(const Sequence& sequence, Load& load) const {
-  // A stalled one gives way to any newcomer, so it holds nothing that a router should count.
+  // Any new job may preempt a stalled sequence, so it holds nothing that a router should count.
   if (sequence.stalled()) {
-    const size_t held = sequence.is_resident() ? sequence.blocks() - sequence.missing_pages() : 0;
+    const size_t held = sequence.is_running() ? sequence.blocks() - sequence.missing_pages() : 0;
     load.claimed_pages -= std::min(load.claimed_pages, static_cast<uint32_t>(held));
     return;
   }
   ++load.sequences;
   load.waiting_sequences += sequence.has_begun() ? 0 : 1;
   uint32_t pending = 0;
-  if (sequence.is_resident()) {
+  if (sequence.is_running()) {
     load.claimed_pages += static_cast<uint32_t>(sequence.missing_pages());
     pending = sequence.pending_tokens();
   } else {
-    const KvAllocator::Outlook ahead = residency_.outlook(sequence);
-    load.claimed_pages += static_cast<uint32_t>(ahead.pages);
-    pending = sequence.length() - static_cast<uint32_t>(ahead.blocks_at_hand) * engine_.block_tokens;
+    const KvAllocator::AdmissionCost admission = allocator_.admission_cost(sequence);
+    load.claimed_pages += static_cast<uint32_t>(admission.pages);
+    pending = sequence.length() - static_cast<uint32_t>(admission.hit_blocks) * engine_.block_tokens;
   }
   if (sequence.job().is_prefetch) return;
   load.decode_s += cost().decode_s(sequence.length());

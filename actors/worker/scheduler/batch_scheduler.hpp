@@ -13,7 +13,7 @@
 namespace reprise {
 
 /// A step's output for one job, and the session to send it to.
-struct Delivery {
+struct JobOutput {
   Address session;
   Flow flow;
   Progress progress;
@@ -38,32 +38,32 @@ class BatchScheduler {
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
   void add(Job job, Date now);
   /// Tells the router that a job has ended, for one that is rejected before it is added.
-  void pass_over(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
+  void report_rejected(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
   /// Null if the job is not here.
   Sequence* find(const AttemptId& id);
   bool empty() const { return entries_.empty(); }
   /// Those that have not been cancelled.
   std::vector<const Job*> jobs() const;
   /// It has been cancelled, and is here only until the running step ends.
-  bool is_doomed(const AttemptId& id) const { return std::ranges::contains(doomed_, id); }
+  bool is_cancelled(const AttemptId& id) const { return std::ranges::contains(cancelled_, id); }
   void cancel(const AttemptId& id, Date now);
   void cancel_session(const Address& session, Date now);
   /// Another worker has spent this time on a job that is here.
   void charge(const AttemptId& id, double device_s);
 
   /// As in `KvAllocator`. It comes before each `plan`, and may come at any other time.
-  std::vector<Sequence*> arrange(Date now) { return residency_.arrange(!in_flight_.empty(), now); }
+  std::vector<Sequence*> allocate(Date now) { return allocator_.allocate(!in_flight_.empty(), now); }
   /// Nothing if there is no work, or if the last step has not completed.
   std::optional<Step> plan(Date now);
-  std::vector<Delivery> complete(StepResult result, Date now);
+  std::vector<JobOutput> complete(StepResult result, Date now);
   /// Whether the running multi-round step should end early, because other work has become ready.
-  bool is_kept_waiting() const;
+  bool should_end_step_early() const;
 
-  std::vector<PageRelease> take_departures() { return residency_.take_departures(); }
-  std::vector<UsedBlocks> take_fresh_blocks() { return std::exchange(fresh_blocks_, {}); }
-  std::vector<RemotePrefillProgress> take_fillings() { return std::exchange(fillings_, {}); }
+  std::vector<PageRelease> take_releases() { return allocator_.take_releases(); }
+  std::vector<UsedBlocks> take_new_blocks() { return std::exchange(new_blocks_, {}); }
+  std::vector<RemotePrefillProgress> take_prefill_progress() { return std::exchange(prefill_progress_, {}); }
   std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }
-  const StepCost& cost() const { return planner_.pace().cost(); }
+  const StepCost& cost() const { return planner_.cost_model().cost(); }
   /// All but the figures for other tiers.
   Load load() const;
   /// As in `SchedulingPolicy`.
@@ -78,8 +78,8 @@ class BatchScheduler {
   };
 
   size_t ready_sequences() const;
-  Delivery deliver(const Share& share, std::vector<SampledToken> sampled, Date now);
-  void meter(std::span<const Share> shares, Duration elapsed);
+  JobOutput make_output(const ScheduledSequence& item, std::vector<SampledToken> sampled, Date now);
+  void account_service(std::span<const ScheduledSequence> scheduled, Duration elapsed);
   void report(Entry& entry, JobReport::Stage stage);
   void remove(Sequence& sequence, Date now);
   void add_to_load(const Sequence& sequence, Load& load) const;
@@ -90,19 +90,19 @@ class BatchScheduler {
   WorkerCounters totals_;
   uint32_t draft_tokens_;
   std::map<AttemptId, Entry> entries_;
-  KvAllocator residency_;
+  KvAllocator allocator_;
   StepPlanner planner_;
   Guides guides_;
 
-  std::vector<Share> in_flight_;
+  std::vector<ScheduledSequence> in_flight_;
   uint32_t rounds_in_flight_ = 0;
-  bool has_newcomer_ = false;
+  bool has_new_job_ = false;
   /// Cancelled while a step ran: their pages are the engine's until it completes.
-  std::vector<AttemptId> doomed_;
+  std::vector<AttemptId> cancelled_;
   RecentSet<AttemptId> early_cancels_{tuning::remembered_cancels};
   std::vector<JobReport> reports_;
-  std::vector<UsedBlocks> fresh_blocks_;
-  std::vector<RemotePrefillProgress> fillings_;
+  std::vector<UsedBlocks> new_blocks_;
+  std::vector<RemotePrefillProgress> prefill_progress_;
 };
 
 }  // namespace reprise

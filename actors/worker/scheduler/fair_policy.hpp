@@ -13,8 +13,8 @@ class FairPolicy : public SchedulingPolicy {
   explicit FairPolicy(uint32_t step_tokens) : step_tokens_(step_tokens) {}
 
   bool protects_interactive() const override { return true; }
-  void order(std::vector<Contender>& contenders, bool is_timed) override;
-  void charge(std::span<const Share> shares, Duration elapsed) override;
+  void order(std::vector<ReadySequence>& ready, bool is_timed) override;
+  void charge(std::span<const ScheduledSequence> scheduled, Duration elapsed) override;
 
  private:
   uint32_t step_tokens_;

@@ -12,34 +12,34 @@ namespace reprise {
 /// Measures a job's queue, fetch and prefill times on its worker, which its session reports.
 class JobTimer {
  public:
-  void arrived(Date now) { arrived_ = lodged_ = now; }
+  void arrived(Date now) { arrived_ = admitted_ = now; }
   /// It has the pages for its prompt. After a preemption, waiting for them again counts as prefill.
-  void lodged(Date now) {
-    if (!std::exchange(has_lodged_, true)) lodged_ = now;
+  void admitted(Date now) {
+    if (!std::exchange(was_admitted_, true)) admitted_ = now;
   }
   void ran(double device_s) { device_s_ += device_s; }
 
   /// Count the blocks that it lacks and was given sources for, those that the sources did not have, and those
   /// that arrived.
-  void note_offered(size_t blocks) { passed_over_blocks_ += static_cast<int64_t>(blocks); }
-  void note_absent(size_t blocks) { passed_over_blocks_ -= static_cast<int64_t>(blocks); }
+  void note_offered(size_t blocks) { unfetched_blocks_ += static_cast<int64_t>(blocks); }
+  void note_absent(size_t blocks) { unfetched_blocks_ -= static_cast<int64_t>(blocks); }
   void note_fetched(Tier from, Date now) {
-    if (from != Tier::host) --passed_over_blocks_;
+    if (from != Tier::host) --unfetched_blocks_;
     waited_for_blocks(now);
   }
   /// A wait for blocks has ended, with them or without. What it computed meanwhile is not part of the wait.
-  void waited_for_blocks(Date now) { fetch_s_ = std::max(seconds(lodged_, now) - device_s_, 0.0); }
+  void waited_for_blocks(Date now) { fetch_s_ = std::max(seconds(admitted_, now) - device_s_, 0.0); }
 
-  void stamp(Progress& progress, const Job& job, uint32_t block_tokens, Date now) {
+  void write_timings(Progress& progress, const Job& job, uint32_t block_tokens, Date now) {
     progress.device_s = device_s_;
-    if (std::exchange(has_stamped_, true)) return;
-    progress.prelude = {.route = job.guidance.route,
-                        .queue_s = seconds(arrived_, lodged_),
-                        .fetch_s = fetch_s_,
-                        .prefill_s = std::max(seconds(lodged_, now) - fetch_s_, 0.0),
-                        .block_tokens = block_tokens,
-                        .passed_over_tokens =
-                            static_cast<uint32_t>(std::max<int64_t>(passed_over_blocks_, 0)) * block_tokens};
+    if (std::exchange(has_written_, true)) return;
+    progress.prelude = {
+        .route = job.guidance.route,
+        .queue_s = seconds(arrived_, admitted_),
+        .fetch_s = fetch_s_,
+        .prefill_s = std::max(seconds(admitted_, now) - fetch_s_, 0.0),
+        .block_tokens = block_tokens,
+        .passed_over_tokens = static_cast<uint32_t>(std::max<int64_t>(unfetched_blocks_, 0)) * block_tokens};
   }
 
  private:
@@ -47,12 +47,12 @@ class JobTimer {
   static double seconds(Date from, Date to) { return std::max(Seconds(to - from).count(), 0.0); }
 
   Date arrived_;
-  Date lodged_;
+  Date admitted_;
   double fetch_s_ = 0;
   double device_s_ = 0;
-  int64_t passed_over_blocks_ = 0;
-  bool has_lodged_ = false;
-  bool has_stamped_ = false;
+  int64_t unfetched_blocks_ = 0;
+  bool was_admitted_ = false;
+  bool has_written_ = false;
 };
 
 }  // namespace reprise

@@ -30,31 +30,31 @@ class KvAllocator {
 
   /// Admits and preempts sequences, and gives them pages. None is preempted while a step is running. Returns
   /// those that have just got the pages for their prompts, so that blocks can be fetched into them.
-  std::vector<Sequence*> arrange(bool step_is_running, Date now);
+  std::vector<Sequence*> allocate(bool step_is_running, Date now);
   /// A sequence that was preempted cannot be preempted for another again until it has been in a step.
   void has_run(const Sequence& sequence) { std::erase(protected_, &sequence); }
 
   /// Oldest first.
-  const std::vector<Sequence*>& residents() const { return residents_; }
+  const std::vector<Sequence*>& running() const { return running_; }
   /// The blocks of a waiting sequence that are in the pool or on their way to it, and how many of the
   /// available pages admitting it would take.
-  struct Outlook {
-    size_t blocks_at_hand = 0;
+  struct AdmissionCost {
+    size_t hit_blocks = 0;
     size_t pages = 0;
     bool must_wait = false;
   };
-  Outlook outlook(const Sequence& sequence) const;
+  AdmissionCost admission_cost(const Sequence& sequence) const;
 
-  std::vector<PageRelease> take_departures() { return std::exchange(departures_, {}); }
+  std::vector<PageRelease> take_releases() { return std::exchange(releases_, {}); }
   uint64_t preemptions() const { return preemptions_; }
 
  private:
   /// The sequences that are earlier in fair order and have no room, and so block the admission of later ones.
-  struct Barriers {
-    bool bar(const Flow& flow) const;
+  struct Blockers {
+    bool holds_back(const Flow& flow) const;
 
     /// It can preempt, or has been overtaken for too long. It blocks its class and those below.
-    Sequence* insistent = nullptr;
+    Sequence* head = nullptr;
     bool can_preempt = false;
     /// These lack only the pages that are reserved for other tenants, so they block only their own.
     std::vector<Flow> within_tenants;
@@ -62,16 +62,16 @@ class KvAllocator {
 
   void admit_waiting(bool step_is_running, Date now);
   /// Returns the sequence's cost in fair order, if it was admitted.
-  std::optional<double> try_to_admit(Sequence& sequence, Barriers& barriers, Date now);
+  std::optional<double> try_to_admit(Sequence& sequence, Blockers& blockers, Date now);
   bool fits(size_t pages) const;
-  size_t pages_to_leave(const Flow& flow, Date now) const;
+  size_t reserved_pages(const Flow& flow, Date now) const;
   std::map<uint64_t, size_t> pages_by_tenant() const;
   /// The pages that running sequences need and do not have yet.
-  size_t lacking_pages() const;
-  Sequence* who_makes_room_for(const Sequence& newcomer) const;
-  Sequence* stalled_resident() const;
-  std::vector<Occupant> occupants(std::span<Sequence* const> sequences) const;
-  Occupant occupant(const Sequence& sequence) const;
+  size_t total_missing_pages() const;
+  Sequence* victim_for(const Sequence& incoming) const;
+  Sequence* find_stalled() const;
+  std::vector<SequenceUsage> usages_of(std::span<Sequence* const> sequences) const;
+  SequenceUsage usage_of(const Sequence& sequence) const;
   void preempt(Sequence& sequence, Date now);
 
   BlockPool& pool_;
@@ -79,13 +79,13 @@ class KvAllocator {
   uint32_t max_sequences_;
   /// Every sequence is in one of these two.
   FairQueue<Sequence*> waiting_;
-  std::vector<Sequence*> residents_;
+  std::vector<Sequence*> running_;
   /// The running sequences that have not had their prompts' pages yet.
-  std::vector<Sequence*> newcomers_;
+  std::vector<Sequence*> newly_admitted_;
   std::vector<const Sequence*> protected_;
   /// When each waiting sequence was first found not to fit.
-  std::map<const Sequence*, Date> passed_over_since_;
-  std::vector<PageRelease> departures_;
+  std::map<const Sequence*, Date> skipped_since_;
+  std::vector<PageRelease> releases_;
   uint64_t preemptions_ = 0;
 };
 

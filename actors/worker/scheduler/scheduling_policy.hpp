@@ -9,20 +9,20 @@
 namespace reprise {
 
 /// A sequence that is ready to be in the next step.
-struct Contender {
+struct ReadySequence {
   Sequence* sequence = nullptr;
   /// Its flow has had no more than its fair share.
   bool in_credit = false;
 };
 
 /// A sequence's tokens in a step.
-struct Share {
+struct ScheduledSequence {
   Sequence* sequence = nullptr;
   uint32_t tokens = 0;
   /// Its part of the step's time: predicted, and once the step has run, measured.
   double seconds = 0;
   /// The draft tokens that follow `tokens`.
-  uint32_t guesses = 0;
+  uint32_t draft_tokens = 0;
 };
 
 /// The interface that decides in which order sequences get a step's tokens.
@@ -34,9 +34,9 @@ class SchedulingPolicy {
   virtual bool protects_interactive() const = 0;
   /// Sorts `ready`, which comes with the decoding sequences first, and otherwise oldest first. `is_timed`
   /// says whether this step is kept short.
-  virtual void order(std::vector<Contender>& contenders, bool is_timed) = 0;
+  virtual void order(std::vector<ReadySequence>& ready, bool is_timed) = 0;
   /// The step that was last ordered has run.
-  virtual void charge(std::span<const Share> shares, Duration elapsed) = 0;
+  virtual void charge(std::span<const ScheduledSequence> scheduled, Duration elapsed) = 0;
   /// Amends the worker's report with what this policy means for routers.
   virtual void describe(Load& /*load*/) {}
 };

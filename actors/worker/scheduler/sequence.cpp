@@ -44,7 +44,7 @@ Sequence::Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t d
       sampling_(std::make_shared<const Sampling>(job_.sampling)),
       block_tokens_(engine.block_tokens),
       longest_(longest_sequence(engine)),
-      most_rounds_(engine.step_rounds),
+      max_rounds_(engine.step_rounds),
       draft_tokens_(draft_tokens) {
   check_job(job_, engine);
   if (job_.grammar) guide_ = guides.make(job_, longest_);
@@ -65,7 +65,7 @@ uint32_t Sequence::last_length() const {
 
 size_t Sequence::blocks() const {
   if (job_.is_prefetch) return job_.keys.size();
-  const uint32_t ahead = std::max(most_rounds_ - 1, draft_tokens_);
+  const uint32_t ahead = std::max(max_rounds_ - 1, draft_tokens_);
   return (std::min(length() + ahead, last_length()) + block_tokens_ - 1) / block_tokens_;
 }
 
@@ -73,14 +73,14 @@ std::span<const BlockKey> Sequence::reusable_keys() const {
   return std::span(job_.keys).first(job_.is_prefetch ? blocks() : (length() - 1) / block_tokens_);
 }
 
-void Sequence::move_in(BlockPool& pool) {
+void Sequence::admit(BlockPool& pool) {
   table_.emplace(pool, reusable_keys());
-  if (!has_moved_out_)
-    cached_tokens_[Tier::device] = static_cast<uint32_t>(table_->provided()) * block_tokens_;
+  if (!was_preempted_)
+    cached_tokens_[Tier::device] = static_cast<uint32_t>(table_->non_empty()) * block_tokens_;
   skip_full_blocks();
 }
 
-UsedBlocks Sequence::move_out(BlockPool& pool, Date now) {
+UsedBlocks Sequence::release_pages(BlockPool& pool, Date now) {
   std::vector<BlockLabel> held;
   for (uint32_t block = 0; block < table_->size(); ++block) {
     if (table_->fill(block) == PageTable::Fill::full) held.push_back({job_.keys[block], block});
@@ -88,8 +88,8 @@ UsedBlocks Sequence::move_out(BlockPool& pool, Date now) {
   table_->release(pool, claim(now));
   table_.reset();
   computed_ = sliced_ = 0;
-  has_moved_out_ = true;
-  fresh_.clear();
+  was_preempted_ = true;
+  new_blocks_.clear();
   return {flow_, claim(now), std::move(held)};
 }
 
@@ -100,7 +100,7 @@ bool Sequence::will_provide(size_t index, const BlockKey& key) const {
 
 void Sequence::arrived(size_t block, std::optional<Tier> from) {
   table_->set_fill(block, PageTable::Fill::full);
-  if (from && !has_moved_out_) cached_tokens_[*from] += block_tokens_;
+  if (from && !was_preempted_) cached_tokens_[*from] += block_tokens_;
   skip_full_blocks();
 }
 
@@ -110,12 +110,12 @@ void Sequence::skip_full_blocks() {
 
 uint32_t Sequence::pending_tokens() const {
   if (job_.is_prefetch) return 0;
-  return length() - static_cast<uint32_t>(table_->provided()) * block_tokens_ - computed_ % block_tokens_;
+  return length() - static_cast<uint32_t>(table_->non_empty()) * block_tokens_ - computed_ % block_tokens_;
 }
 
-uint32_t Sequence::ready_tokens(uint32_t most) const {
+uint32_t Sequence::ready_tokens(uint32_t max_count) const {
   if (job_.is_prefetch || stalled() || missing_pages() > 0) return 0;
-  const uint32_t limit = std::min(length(), computed_ + most);
+  const uint32_t limit = std::min(length(), computed_ + max_count);
   uint32_t end = computed_;
   while (end < limit && table_->fill(end / block_tokens_) == PageTable::Fill::empty) {
     end = (end / block_tokens_ + 1) * block_tokens_;
@@ -126,20 +126,20 @@ uint32_t Sequence::ready_tokens(uint32_t most) const {
 uint32_t Sequence::ready_rounds() const {
   if (!is_decoding() || guide_ || !draft_.empty() || sampling_->needs_history()) return 1;
   return std::min(
-      {most_rounds_, last_length() - length(), std::max(job_.credit_tokens - generated() - 1, 1U)});
+      {max_rounds_, last_length() - length(), std::max(job_.credit_tokens - generated() - 1, 1U)});
 }
 
-std::vector<Drafter::Guess> Sequence::guess() {
-  const uint32_t most =
+std::vector<Drafter::DraftToken> Sequence::propose() {
+  const uint32_t max_count =
       std::min({draft_tokens_, last_length() - length() - 1, job_.credit_tokens - generated() - 1});
-  if (most == 0) return {};
-  return drafter_.guess(job_.tokens, most);
+  if (max_count == 0) return {};
+  return drafter_.propose(job_.tokens, max_count);
 }
 
-uint32_t Sequence::try_guesses(std::span<const Drafter::Guess> guesses) {
-  if (guesses.empty()) return 0;
+uint32_t Sequence::set_draft(std::span<const Drafter::DraftToken> draft) {
+  if (draft.empty()) return 0;
   std::optional<Guide> ahead = guide_;
-  for (const auto [token, chance] : guesses) {
+  for (const auto [token, probability] : draft) {
     if (std::ranges::contains(job_.stop_tokens, token)) break;
     if (ahead) {
       if (!ahead->allows(token) || ahead->advance(token) != Finish::none) break;
@@ -177,15 +177,15 @@ Slice Sequence::slice(uint32_t tokens) {
 
 void Sequence::advance(BlockPool& pool, Date now) {
   for (uint32_t block = computed_ / block_tokens_; block < sliced_ / block_tokens_; ++block) {
-    table_->seal(pool, fresh_.emplace_back(job_.keys[block], block), claim(now));
+    table_->cache_block(pool, new_blocks_.emplace_back(job_.keys[block], block), claim(now));
   }
   computed_ = sliced_;
   skip_full_blocks();
 }
 
-std::optional<UsedBlocks> Sequence::take_fresh_blocks(size_t least, Date now) {
-  if (fresh_.size() < least) return std::nullopt;
-  return UsedBlocks{flow_, claim(now), std::exchange(fresh_, {})};
+std::optional<UsedBlocks> Sequence::take_new_blocks(size_t min_count, Date now) {
+  if (new_blocks_.size() < min_count) return std::nullopt;
+  return UsedBlocks{flow_, claim(now), std::exchange(new_blocks_, {})};
 }
 
 Progress Sequence::append(std::vector<SampledToken> sampled, BlockPool& pool, Date now) {

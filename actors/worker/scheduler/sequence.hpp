@@ -44,16 +44,16 @@ class Sequence {
   std::span<const BlockKey> reusable_keys() const;
   /// The prompt tokens that were cache hits when it was first admitted.
   const ByTier<uint32_t>& cached_tokens() const { return cached_tokens_; }
-  JobTimer& meter() { return meter_; }
+  JobTimer& timer() { return timer_; }
 
   /// Whether its client has fallen behind and it is out of credit, so that it must not generate.
   bool stalled() const { return !job_.is_prefetch && generated() >= job_.credit_tokens; }
   void credit(uint32_t tokens) { job_.credit_tokens = std::max(job_.credit_tokens, tokens); }
 
-  bool is_resident() const { return table_.has_value(); }
-  void move_in(BlockPool& pool);
+  bool is_running() const { return table_.has_value(); }
+  void admit(BlockPool& pool);
   /// Gives up its pages, and says which blocks they held. Those stay cached, so resuming may be cheap.
-  UsedBlocks move_out(BlockPool& pool, Date now);
+  UsedBlocks release_pages(BlockPool& pool, Date now);
 
   // The rest is for a running sequence.
 
@@ -74,23 +74,23 @@ class Sequence {
   bool is_decoding() const { return computed_ + 1 == length(); }
   /// The tokens that it expects to compute, and how many of them, up to `max_count`, can go in the next step.
   uint32_t pending_tokens() const;
-  uint32_t ready_tokens(uint32_t most) const;
+  uint32_t ready_tokens(uint32_t max_count) const;
 
   /// How many rounds of decoding it can take in one step, without running out of credit.
   uint32_t ready_rounds() const;
 
   /// Draft tokens to follow the one that it is about to decode, within its credit.
-  std::vector<Drafter::Guess> guess();
+  std::vector<Drafter::DraftToken> propose();
   /// Puts the draft in its next slice, up to the first token that would end the reply or break its grammar.
   /// Returns how many it took.
-  uint32_t try_guesses(std::span<const Drafter::Guess> guesses);
+  uint32_t set_draft(std::span<const Drafter::DraftToken> draft);
 
   /// The work for its next `tokens`.
   Slice slice(uint32_t tokens);
-  /// Records that the slice has run, and seals the blocks that it filled.
+  /// Records that the slice has run, and caches the blocks that it filled.
   void advance(BlockPool& pool, Date now);
   /// The blocks that it has computed since the last call, once there are `min_count` of them.
-  std::optional<UsedBlocks> take_fresh_blocks(size_t least, Date now);
+  std::optional<UsedBlocks> take_new_blocks(size_t min_count, Date now);
   /// Appends a step's sampled tokens: one for each round, or one for each draft token and one more. Those
   /// after a rejected draft token are dropped.
   Progress append(std::vector<SampledToken> sampled, BlockPool& pool, Date now);
@@ -105,7 +105,7 @@ class Sequence {
   std::shared_ptr<const Sampling> sampling_;
   uint32_t block_tokens_;
   uint32_t longest_;
-  uint32_t most_rounds_;
+  uint32_t max_rounds_;
   uint32_t draft_tokens_;
   /// Only if the job has a grammar. Then it takes one round at a time.
   std::optional<Guide> guide_;
@@ -117,10 +117,10 @@ class Sequence {
   uint32_t computed_ = 0;
   /// The end of the latest slice.
   uint32_t sliced_ = 0;
-  std::vector<BlockLabel> fresh_;
+  std::vector<BlockLabel> new_blocks_;
   ByTier<uint32_t> cached_tokens_;
-  bool has_moved_out_ = false;
-  JobTimer meter_;
+  bool was_preempted_ = false;
+  JobTimer timer_;
 };
 
 }  // namespace reprise

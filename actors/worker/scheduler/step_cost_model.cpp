@@ -38,16 +38,16 @@ Vector best_fit_without_negatives(const Matrix& products, const Vector& targets)
   Vector best{};
   for (unsigned chosen = 1; chosen < 1U << terms; ++chosen) {
     const Vector fit = solve(products, targets, chosen);
-    const bool is_sound =
+    const bool is_valid =
         std::ranges::all_of(fit, [](double term) { return term >= 0 && std::isfinite(term); });
-    if (is_sound && dot(fit, targets) > dot(best, targets)) best = fit;
+    if (is_valid && dot(fit, targets) > dot(best, targets)) best = fit;
   }
   return best;
 }
 
 /// Adds priors for what the steps so far cannot tell apart, from how a token's cost usually compares with the
 /// other terms. Each prior weighs a small part of the latest step.
-Matrix with_guesses(Matrix products, double step_tokens, double step_s) {
+Matrix with_priors(Matrix products, double step_tokens, double step_s) {
   constexpr double tokens_per_step_cost = 32;
   // Each is about zero on a usual device, and is scaled by how sure that is.
   constexpr std::array<Vector, 3> imbalances{
@@ -78,14 +78,14 @@ void StepCostModel::record(const Work& work, Duration elapsed, uint32_t steps) {
   if (elapsed_s <= 0) return;
   if (work.amounts[prompt_attention] == 0) {
     constexpr double drift = 1.0001;  // So that a device that has slowed down is followed.
-    quickest_step_s_ = std::min(quickest_step_s_.value_or(elapsed_s) * drift, elapsed_s);
+    fastest_step_s_ = std::min(fastest_step_s_.value_or(elapsed_s) * drift, elapsed_s);
   }
   // A step that was held up, by a page fault or a busy core, says little about the next.
   constexpr uint64_t settling_steps = 32;
-  constexpr double worst_surprise = 3;
+  constexpr double max_outlier_ratio = 3;
   const double predicted_s =
       dot({cost_.step_s, cost_.token_s, cost_.prompt_attention_s, cost_.decode_attention_s}, work.amounts);
-  if (steps_ > settling_steps) elapsed_s = std::min(elapsed_s, worst_surprise * predicted_s);
+  if (steps_ > settling_steps) elapsed_s = std::min(elapsed_s, max_outlier_ratio * predicted_s);
 
   // Steps count by their length, so a long run of decoding does not wipe out what prompts have shown.
   constexpr double memory_s = 30;
@@ -98,10 +98,10 @@ void StepCostModel::record(const Work& work, Duration elapsed, uint32_t steps) {
     }
   }
 
-  constexpr double least_token_s = 1e-8;
+  constexpr double min_token_s = 1e-8;
   const Vector fit =
-      best_fit_without_negatives(with_guesses(products_, work.amounts[token], elapsed_s), targets_);
-  cost_ = {fit[step], std::max(fit[token], least_token_s), fit[prompt_attention], fit[decode_attention]};
+      best_fit_without_negatives(with_priors(products_, work.amounts[token], elapsed_s), targets_);
+  cost_ = {fit[step], std::max(fit[token], min_token_s), fit[prompt_attention], fit[decode_attention]};
 }
 
 }  // namespace reprise

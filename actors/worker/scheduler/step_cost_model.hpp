@@ -22,7 +22,7 @@ class StepCostModel {
   const StepCost& cost() const { return cost_; }
   uint64_t steps() const { return steps_; }
   /// The quickest of the recent steps that only decoded, as measured. Nothing until there has been one.
-  std::optional<double> quickest_step_s() const { return quickest_step_s_; }
+  std::optional<double> fastest_step_s() const { return fastest_step_s_; }
   /// Records `steps` steps with the same work, which took `elapsed` together.
   void record(const Work& work, Duration elapsed, uint32_t steps = 1);
 
@@ -34,7 +34,7 @@ class StepCostModel {
   Terms targets_{};
   StepCost cost_;
   uint64_t steps_ = 0;
-  std::optional<double> quickest_step_s_;
+  std::optional<double> fastest_step_s_;
 };
 
 }  // namespace reprise

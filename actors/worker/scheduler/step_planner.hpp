@@ -19,33 +19,33 @@ class StepPlanner {
  public:
   StepPlanner(const EngineInfo& engine, const WorkerOptions& options);
 
-  const StepCostModel& pace() const { return pace_; }
+  const StepCostModel& cost_model() const { return cost_model_; }
   void describe(Load& load) const { policy_->describe(load); }
-  void saw_person(Date now) { person_about_until_ = now + tuning::person_about; }
+  void note_interactive(Date now) { interactive_until_ = now + tuning::person_about; }
 
   /// `running` is oldest first. A plan that is not empty must be completed before the next.
-  std::vector<Share> plan(std::span<Sequence* const> residents, Date now);
+  std::vector<ScheduledSequence> plan(std::span<Sequence* const> running, Date now);
   /// Learns from the step, and charges its flows.
-  void complete(std::span<Share> shares, Duration elapsed, uint32_t rounds);
+  void complete(std::span<ScheduledSequence> scheduled, Duration elapsed, uint32_t rounds);
 
  private:
-  std::vector<Contender> rank(std::span<Sequence* const> residents, bool is_timed);
-  double longest_step_s() const;
+  std::vector<ReadySequence> rank(std::span<Sequence* const> running, bool is_timed);
+  double max_step_s() const;
   /// How much of a step may go to prompts.
-  double prompt_allowance_s(std::span<const Contender> contenders) const;
-  void speculate(std::span<Share> shares, double seconds_left);
+  double prefill_budget_s(std::span<const ReadySequence> ready) const;
+  void speculate(std::span<ScheduledSequence> scheduled, double seconds_left);
   double predict_s(const Sequence& sequence, uint32_t tokens) const;
   /// How many of a sequence's next `tokens` fit in `seconds`.
   uint32_t tokens_within(const Sequence& sequence, uint32_t tokens, double seconds) const;
 
   uint32_t step_tokens_;
   uint32_t step_samples_;
-  std::optional<Seconds> person_step_;
+  std::optional<Seconds> interactive_step_;
   std::unique_ptr<SchedulingPolicy> policy_;
   bool speculates_;
-  bool spares_replies_;
-  Date person_about_until_;
-  StepCostModel pace_;
+  bool is_decode_worker_;
+  Date interactive_until_;
+  StepCostModel cost_model_;
   StepCostModel::Work work_;
 };
 

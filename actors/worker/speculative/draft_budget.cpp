@@ -4,33 +4,33 @@
 
 namespace reprise {
 
-void keep_paying_guesses(std::span<DraftProposal> bets, double step_s, StepBudget slack) {
+void trim_drafts(std::span<DraftProposal> proposals, double step_s, StepBudget budget) {
   struct RankedDraft {
-    size_t bet = 0;
-    double chance = 0;
+    size_t proposal = 0;
+    double probability = 0;
     double tokens_per_s = 0;
   };
-  std::vector<RankedDraft> stakes;
-  for (size_t bet = 0; bet < bets.size(); ++bet) {
-    for (const Drafter::Guess& guess : bets[bet].guesses)
-      stakes.push_back({bet, guess.chance, guess.chance / bets[bet].guess_s});
+  std::vector<RankedDraft> ranked;
+  for (size_t index = 0; index < proposals.size(); ++index) {
+    for (const Drafter::DraftToken& token : proposals[index].tokens)
+      ranked.push_back({index, token.probability, token.probability / proposals[index].token_s});
   }
   // The probabilities within a draft fall, so its tokens stay in order.
-  std::ranges::stable_sort(stakes, std::greater(), &RankedDraft::tokens_per_s);
+  std::ranges::stable_sort(ranked, std::greater(), &RankedDraft::tokens_per_s);
 
   // The costs are mostly learned from prompts, whose tokens need no logits.
   constexpr double margin = 1.25;
-  std::vector<size_t> kept(bets.size());
-  auto tokens = static_cast<double>(bets.size());
-  for (const auto& [bet, chance, tokens_per_s] : stakes) {
-    const double guess_s = bets[bet].guess_s;
-    if (slack.tokens == 0 || guess_s > slack.seconds || tokens_per_s * step_s < margin * tokens) break;
-    ++kept[bet];
-    tokens += chance;
-    step_s += guess_s;
-    slack = {slack.tokens - 1, slack.seconds - guess_s};
+  std::vector<size_t> kept(proposals.size());
+  auto yield = static_cast<double>(proposals.size());
+  for (const auto& [index, probability, tokens_per_s] : ranked) {
+    const double token_s = proposals[index].token_s;
+    if (budget.tokens == 0 || token_s > budget.seconds || tokens_per_s * step_s < margin * yield) break;
+    ++kept[index];
+    yield += probability;
+    step_s += token_s;
+    budget = {budget.tokens - 1, budget.seconds - token_s};
   }
-  for (size_t bet = 0; bet < bets.size(); ++bet) bets[bet].guesses.resize(kept[bet]);
+  for (size_t index = 0; index < proposals.size(); ++index) proposals[index].tokens.resize(kept[index]);
 }
 
 }  // namespace reprise

@@ -9,8 +9,8 @@ namespace reprise {
 
 /// A sequence's draft tokens, and the time that each would add to a step.
 struct DraftProposal {
-  std::vector<Drafter::Guess> guesses;
-  double guess_s = 0;
+  std::vector<Drafter::DraftToken> tokens;
+  double token_s = 0;
 };
 
 /// What a step has left.
@@ -22,6 +22,6 @@ struct StepBudget {
 /// Trims the drafts of a decode-only step, which takes `step_s` without them, to the tokens that raise its
 /// throughput. A large batch is efficient already, so there only tokens that are almost sure to be accepted
 /// remain.
-void keep_paying_guesses(std::span<DraftProposal> bets, double step_s, StepBudget slack);
+void trim_drafts(std::span<DraftProposal> proposals, double step_s, StepBudget budget);
 
 }  // namespace reprise

@@ -8,19 +8,20 @@
 
 namespace reprise {
 
-std::vector<Drafter::Guess> Drafter::guess(std::span<const Token> tokens, uint32_t most) {
+std::vector<Drafter::DraftToken> Drafter::propose(std::span<const Token> tokens, uint32_t max_count) {
   if (latest_.empty()) begin(tokens);
   while (earlier_.size() <= tokens.size()) follow(tokens.first(earlier_.size()));
 
-  std::vector<Guess> guesses;
-  double chance = 1;
-  for (uint32_t ahead = 0; matched_ > 0 && ahead < most; ++ahead) {
-    chance *= chance_after(matched_ + ahead);
+  std::vector<DraftToken> draft;
+  double probability = 1;
+  for (uint32_t ahead = 0; matched_ > 0 && ahead < max_count; ++ahead) {
+    probability *= acceptance_rate(matched_ + ahead);
     // A match that runs into the draft itself is a repetition.
     const size_t place = source_ + ahead;
-    guesses.push_back({place < tokens.size() ? tokens[place] : guesses[place - tokens.size()].token, chance});
+    draft.push_back(
+        {place < tokens.size() ? tokens[place] : draft[place - tokens.size()].token, probability});
   }
-  return guesses;
+  return draft;
 }
 
 /// For 2 tokens, up to 4, 8 and 16, and more.
@@ -28,12 +29,12 @@ size_t Drafter::record_of(uint32_t matched) {
   return std::min<size_t>(std::bit_width(matched - 1), std::tuple_size_v<decltype(records_)>) - 1;
 }
 
-double Drafter::chance_after(uint32_t matched) const {
-  constexpr std::array usual_chances{0.25, 0.5, 0.7, 0.85, 0.92};
-  constexpr double usual_tries = 3;
+double Drafter::acceptance_rate(uint32_t matched) const {
+  constexpr std::array prior_rates{0.25, 0.5, 0.7, 0.85, 0.92};
+  constexpr double prior_tries = 3;
   const size_t index = record_of(matched);
   const Record& record = records_.at(index);
-  return (record.rights + usual_tries * usual_chances.at(index)) / (record.tries + usual_tries);
+  return (record.accepted + prior_tries * prior_rates.at(index)) / (record.tries + prior_tries);
 }
 
 void Drafter::begin(std::span<const Token> tokens) {
@@ -45,13 +46,13 @@ void Drafter::begin(std::span<const Token> tokens) {
 
 void Drafter::follow(std::span<const Token> tokens) {
   earlier_.push_back(note_pair(tokens));
-  const bool goes_on = matched_ > 0 && tokens[source_] == tokens.back();
+  const bool continues = matched_ > 0 && tokens[source_] == tokens.back();
   if (matched_ > 0) {
     constexpr double kept = 0.97;
     Record& record = records_.at(record_of(matched_));
-    record = {kept * record.rights + (goes_on ? 1 : 0), kept * record.tries + 1};
+    record = {kept * record.accepted + (continues ? 1 : 0), kept * record.tries + 1};
   }
-  if (!goes_on) return find_match(tokens, earlier_.back());
+  if (!continues) return find_match(tokens, earlier_.back());
   ++source_;
   ++matched_;
 }
@@ -68,9 +69,9 @@ void Drafter::find_match(std::span<const Token> tokens, uint32_t first_place) {
   matched_ = 0;
   uint32_t place = first_place;
   for (size_t tried = 0; place > 0 && tried < tuning::draft_places; ++tried, place = earlier_[place]) {
-    const uint32_t most = std::min(place, tuning::draft_match_tokens);
+    const uint32_t max_count = std::min(place, tuning::draft_match_tokens);
     uint32_t same = 0;
-    while (same < most && tokens[place - 1 - same] == tokens[tokens.size() - 1 - same]) ++same;
+    while (same < max_count && tokens[place - 1 - same] == tokens[tokens.size() - 1 - same]) ++same;
     if (same < 2 || same <= matched_) continue;
     source_ = place;
     matched_ = same;

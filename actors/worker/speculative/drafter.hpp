@@ -13,24 +13,24 @@ namespace reprise {
 /// from every token, whether or not a draft was verified.
 class Drafter {
  public:
-  struct Guess {
+  struct DraftToken {
     Token token = 0;
     /// That it is accepted, with all before it.
-    double chance = 0;
+    double probability = 0;
   };
 
   /// What may follow `tokens`, which extend those of the last call. Empty if their last two are a new pair.
-  std::vector<Guess> guess(std::span<const Token> tokens, uint32_t most);
+  std::vector<DraftToken> propose(std::span<const Token> tokens, uint32_t max_count);
 
  private:
   /// How often a match of some length has recently continued. It is smoothed by a prior.
   struct Record {
-    double rights = 0;
+    double accepted = 0;
     double tries = 0;
   };
 
   static size_t record_of(uint32_t matched);
-  double chance_after(uint32_t matched) const;
+  double acceptance_rate(uint32_t matched) const;
   void begin(std::span<const Token> tokens);
   /// Takes in the last of `tokens`.
   void follow(std::span<const Token> tokens);

@@ -32,32 +32,32 @@ Bulk DirectPath::allocate(const Address& peer, size_t blocks) {
   return pool_->try_allocate(blocks * storage_.info.page_bytes);
 }
 
-Bulk DirectPath::invite(const Source& source, wire::Fetch::Builder fetch) {
+Bulk DirectPath::offer_receive_buffer(const Source& source, wire::Fetch::Builder fetch) {
   if (source.tier != Tier::peer) return {};
-  Bulk landing = allocate(source.holder, fetch.getKeys().size());
-  if (landing) {
+  Bulk receive_buffer = allocate(source.holder, fetch.getKeys().size());
+  if (receive_buffer) {
     fetch.setDirect(true);
-    fetch.setLanding(std::to_underlying(actor_.expect_bulk(landing)));
+    fetch.setLanding(std::to_underlying(actor_.expect_bulk(receive_buffer)));
   }
-  return landing;
+  return receive_buffer;
 }
 
-void DirectPath::unpack(const Reply& reply, const Bulk& landing,
+void DirectPath::unpack(const Reply& reply, const Bulk& receive_buffer,
                         std::function<void(const Reply&, const BlockPayload&)> done) {
   const Bulk arrived = reply ? actor_.message().bulk : Bulk();
   if (!arrived.is_on_device()) return done(reply, {arrived});
-  const size_t blocks = std::min(arrived.size(), landing.size()) / storage_.info.page_bytes;
+  const size_t blocks = std::min(arrived.size(), receive_buffer.size()) / storage_.info.page_bytes;
   if (blocks == 0) return done(reply, {});
 
   // From another node, `arrived` is the receive buffer itself. From this one, it is still in the source's
   // memory.
-  const auto cargo = std::make_shared<BlockPayload>(landing.first(blocks * storage_.info.page_bytes),
-                                                    std::vector<uint64_t>(blocks));
-  auto finish = actor_.then([answer = actor_.message(), cargo, done = std::move(done)] {
-    done(answer.as<wire::Blocks>(), *cargo);
+  const auto payload = std::make_shared<BlockPayload>(receive_buffer.first(blocks * storage_.info.page_bytes),
+                                                      std::vector<uint64_t>(blocks));
+  auto finish = actor_.then([answer = actor_.message(), payload, done = std::move(done)] {
+    done(answer.as<wire::Blocks>(), *payload);
   });
-  storage_.engine->device_transfers()->take_in(arrived.addresses().data(), cargo->bulk.addresses(),
-                                               cargo->digests, std::move(finish));
+  storage_.engine->device_transfers()->take_in(arrived.addresses().data(), payload->bulk.addresses(),
+                                               payload->digests, std::move(finish));
 }
 
 bool DirectPath::pack(wire::Fetch::Reader fetch, std::function<void(const PackedBlocks&)> done) {
@@ -77,10 +77,10 @@ bool DirectPath::pack(wire::Fetch::Reader fetch, std::function<void(const Packed
   if (!packed->bulk) return false;
   packed->bulk.set_landing(ReceiveBufferId{fetch.getLanding()});
 
-  for (const Page page : pages) storage_.pool.lend(page);
+  for (const Page page : pages) storage_.pool.begin_copy(page);
   const auto digests = std::make_shared<std::vector<uint64_t>>(pages.size());
   auto finish = actor_.then([this, keys, pages, packed, digests, done = std::move(done)] {
-    for (const Page page : pages) storage_.pool.take_back(page);
+    for (const Page page : pages) storage_.pool.end_copy(page);
     for (const auto& [index, digest] : std::views::zip(packed->indices, *digests))
       packed->checksums.push_back(checksum_of_digest({storage_.info.format, keys[index]}, digest));
     done(*packed);

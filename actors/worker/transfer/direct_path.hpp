@@ -35,10 +35,10 @@ class DirectPath {
 
   /// Allocates a receive buffer on the device for the reply to `fetch`, and names it there, if a direct
   /// transfer is possible.
-  Bulk invite(const Source& source, wire::Fetch::Builder fetch);
+  Bulk offer_receive_buffer(const Source& source, wire::Fetch::Builder fetch);
   /// Call it in that request's callback, with the receive buffer. Calls `done` once the payload can be
   /// checked.
-  void unpack(const Reply& reply, const Bulk& landing,
+  void unpack(const Reply& reply, const Bulk& receive_buffer,
               std::function<void(const Reply&, const BlockPayload&)> done);
 
   /// Answers the `Fetch` being handled. False, with nothing done, if it must be staged.

@@ -27,7 +27,7 @@ class Exporter {
   void offer_to_shards(const UsedBlocks& used);
 
   /// Offers blocks to a peer and to the shards, with no limit on the queue, so none is shed.
-  void bequeath(const UsedBlocks& used, const std::optional<Address>& peer);
+  void hand_off(const UsedBlocks& used, const std::optional<Address>& peer);
   bool is_idle() const { return offers_.empty(); }
   void describe(Load& load) const;
 
@@ -41,13 +41,13 @@ class Exporter {
 
   /// Throws an `Error` if there is no bulk memory for the blocks.
   void pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done);
-  void line_up_for_shards(const UsedBlocks& used, size_t most_offers);
-  void line_up(const Address& shard, Offer offer, size_t most_offers);
-  void propose(const Address& shard);
+  void enqueue_for_shards(const UsedBlocks& used, size_t max_offers);
+  void enqueue(const Address& shard, Offer offer, size_t max_offers);
+  void send_offer(const Address& shard);
   void store_run(const Address& shard);
-  void send_run(const Address& shard, const std::vector<BlockLabel>& run, const PackedBlocks& parcel);
+  void send_run(const Address& shard, const std::vector<BlockLabel>& run, const PackedBlocks& packed);
   /// Drops what is left of the first offer, and goes on to the next.
-  void conclude(const Address& shard);
+  void finish_offer(const Address& shard);
   void answer_flushes();
 
   WorkerActor& actor_;

@@ -10,20 +10,20 @@ namespace reprise {
 
 void FetchPlan::want(uint32_t block, std::vector<Source> sources, Seconds recompute) {
   if (wants_.contains(block)) return;
-  at_stake_ += recompute;
+  remaining_ += recompute;
   try_next_source(block, wants_[block] = {std::move(sources), recompute});
 }
 
 bool FetchPlan::try_next_source(uint32_t block, Want& want) {
   if (want.tried == want.sources.size()) return false;
   needs_disk_ = needs_disk_ || want.sources[want.tried].tier == Tier::disk;
-  lines_[want.sources[want.tried++]].blocks.push_back(block);
-  ++want.chances;
+  queues_[want.sources[want.tried++]].blocks.push_back(block);
+  ++want.unanswered;
   return true;
 }
 
 void FetchPlan::erase(std::map<uint32_t, Want>::iterator want) {
-  at_stake_ -= want->second.recompute;
+  remaining_ -= want->second.recompute;
   wants_.erase(want);
 }
 
@@ -36,27 +36,27 @@ std::vector<uint32_t> FetchPlan::wanted() const {
 }
 
 std::optional<FetchPlan::Run> FetchPlan::next_run(const std::function<bool(const Source&)>& has_room) {
-  for (auto& [source, line] : lines_) {
-    if (line.runs_in_flight == tuning::runs_in_flight || !has_room(source)) continue;
+  for (auto& [source, queue] : queues_) {
+    if (queue.runs_in_flight == tuning::runs_in_flight || !has_room(source)) continue;
     Run run{source};
-    for (; !line.blocks.empty() && run.blocks.size() < run_blocks_; line.blocks.pop_front()) {
-      if (wants_.contains(line.blocks.front())) run.blocks.push_back(line.blocks.front());
+    for (; !queue.blocks.empty() && run.blocks.size() < run_blocks_; queue.blocks.pop_front()) {
+      if (wants_.contains(queue.blocks.front())) run.blocks.push_back(queue.blocks.front());
     }
     if (run.blocks.empty()) continue;
-    ++line.runs_in_flight;
+    ++queue.runs_in_flight;
     return run;
   }
   return std::nullopt;
 }
 
 void FetchPlan::put_back(const Run& run) {
-  Line& line = lines_.at(run.source);
-  --line.runs_in_flight;
-  line.blocks.insert(line.blocks.begin(), run.blocks.begin(), run.blocks.end());
+  SourceQueue& queue = queues_.at(run.source);
+  --queue.runs_in_flight;
+  queue.blocks.insert(queue.blocks.begin(), run.blocks.begin(), run.blocks.end());
 }
 
 std::vector<uint32_t> FetchPlan::answered(const Run& run, std::span<const uint32_t> arrived, Time now) {
-  --lines_.at(run.source).runs_in_flight;
+  --queues_.at(run.source).runs_in_flight;
   std::vector<uint32_t> lost;
   for (const uint32_t block : run.blocks) {
     const auto want = wants_.find(block);
@@ -65,7 +65,7 @@ std::vector<uint32_t> FetchPlan::answered(const Run& run, std::span<const uint32
       saved_ += want->second.recompute;
       last_arrival_ = now;
       erase(want);
-    } else if (--want->second.chances == 0 && !try_next_source(block, want->second)) {
+    } else if (--want->second.unanswered == 0 && !try_next_source(block, want->second)) {
       lost.push_back(block);
       erase(want);
     }
@@ -74,16 +74,16 @@ std::vector<uint32_t> FetchPlan::answered(const Run& run, std::span<const uint32
 }
 
 Duration FetchPlan::busy_time(const Source& source, Time asked, Time now) {
-  return now - std::max(asked, std::exchange(lines_.at(source).last_answer, now));
+  return now - std::max(asked, std::exchange(queues_.at(source).last_answer, now));
 }
 
 Time FetchPlan::deadline() const {
-  const Seconds least = needs_disk_ ? tuning::least_disk_allowance : tuning::least_link_allowance;
-  const Seconds allowance = std::clamp<Seconds>((saved_ + at_stake_) * tuning::fetch_allowance_share, least,
-                                                tuning::most_fetch_allowance);
+  const Seconds min_allowance = needs_disk_ ? tuning::min_disk_allowance : tuning::min_link_allowance;
+  const Seconds allowance = std::clamp<Seconds>((saved_ + remaining_) * tuning::fetch_allowance_share,
+                                                min_allowance, tuning::max_fetch_allowance);
   // Time that has been saved is not spent waiting for a source that has stalled.
   const auto due =
-      std::min(started_ + allowance + saved_, last_arrival_ + std::max(allowance, at_stake_ / 4));
+      std::min(started_ + allowance + saved_, last_arrival_ + std::max(allowance, remaining_ / 4));
   return std::chrono::ceil<Duration>(due);
 }
 

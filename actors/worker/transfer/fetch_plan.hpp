@@ -61,10 +61,10 @@ class FetchPlan {
     /// The sources before this one have been asked, or are about to be.
     size_t tried = 0;
     /// How many of them have not answered.
-    size_t chances = 0;
+    size_t unanswered = 0;
   };
 
-  struct Line {
+  struct SourceQueue {
     std::deque<uint32_t> blocks;
     size_t runs_in_flight = 0;
     Time last_answer;
@@ -75,12 +75,12 @@ class FetchPlan {
 
   size_t run_blocks_;
   std::map<uint32_t, Want> wants_;
-  std::map<Source, Line> lines_;
+  std::map<Source, SourceQueue> queues_;
   Time started_;
   Time last_arrival_;
   /// The recompute time that has been saved, and that still could be.
   Seconds saved_{};
-  Seconds at_stake_{};
+  Seconds remaining_{};
   bool needs_disk_ = false;
   bool has_hedged_ = false;
 };

@@ -14,9 +14,9 @@ class FetchRates {
 
   void record(const Source& source, uint32_t tokens, Duration elapsed, Time now) {
     // A quick reply with no blocks says nothing of speed.
-    if (tokens == 0 && elapsed < tuning::least_link_allowance) return;
+    if (tokens == 0 && elapsed < tuning::min_link_allowance) return;
     constexpr double kept = 0.9;
-    if (is_stale(source, now)) sums_[source] = {guessed_tokens, guessed_tokens * guess(source.tier)};
+    if (is_stale(source, now)) sums_[source] = {prior_tokens, prior_tokens * prior(source.tier)};
     Sums& sums = sums_[source];
     sums = {kept * sums.tokens + tokens, kept * sums.seconds + Seconds(elapsed).count(), now};
   }
@@ -28,12 +28,12 @@ class FetchRates {
   /// Whether the source should be measured again.
   bool is_stale(const Source& source, Time now) const {
     const auto found = sums_.find(source);
-    return found == sums_.end() || now - found->second.measured > tuning::fetch_rate_life;
+    return found == sums_.end() || now - found->second.measured > tuning::fetch_rate_ttl;
   }
 
   double seconds_per_token(const Source& source) const {
     const auto found = sums_.find(source);
-    return found == sums_.end() ? guess(source.tier) : found->second.seconds / found->second.tokens;
+    return found == sums_.end() ? prior(source.tier) : found->second.seconds / found->second.tokens;
   }
 
   /// Of each tier's sources together, so one slow source among several counts for little.
@@ -46,15 +46,15 @@ class FetchRates {
     }
     ByTier<double> seconds;
     for (const Tier tier : all_tiers)
-      seconds[tier] = sources[tier] == 0 ? guess(tier) : sources[tier] / speeds[tier];
+      seconds[tier] = sources[tier] == 0 ? prior(tier) : sources[tier] / speeds[tier];
     return seconds;
   }
 
  private:
   /// The prior counts as a run of this size, so that one slow short run does not rule a source out.
-  static constexpr double guessed_tokens = 256;
+  static constexpr double prior_tokens = 256;
 
-  double guess(Tier tier) const {
+  double prior(Tier tier) const {
     constexpr ByTier<double> seconds_per_byte{{0, 0.1e-9, 0.5e-9, 0.5e-9, 1e-9}};
     return seconds_per_byte[tier] * token_bytes_;
   }

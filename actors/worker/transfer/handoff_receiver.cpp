@@ -16,7 +16,7 @@ bool HandoffReceiver::renew(const BlockKey& key, const Claim& claim) {
   return storage_.host.find(key) != nullptr;
 }
 
-void HandoffReceiver::consider(wire::Offer::Reader offer) {
+void HandoffReceiver::on_offer(wire::Offer::Reader offer) {
   storage_.check_format(FormatId{offer.getFormat()});
   const Claim claim = wire::read(offer.getClaim());
   std::vector<uint32_t> wanted;
@@ -28,7 +28,7 @@ void HandoffReceiver::consider(wire::Offer::Reader offer) {
       [&](auto out) { out.setIndices(kj::arrayPtr(wanted.data(), wanted.size())); }));
 }
 
-void HandoffReceiver::take(wire::Store::Reader store) {
+void HandoffReceiver::on_store(wire::Store::Reader store) {
   storage_.check_format(FormatId{store.getFormat()});
   const Message question = actor_.message();
   const size_t page_bytes = storage_.info.page_bytes;
@@ -44,19 +44,19 @@ void HandoffReceiver::take(wire::Store::Reader store) {
     const auto& [key, depth] = labels[index];
     const std::span<std::byte> bytes = question.bulk.bytes().subspan(index * page_bytes, page_bytes);
     if (block_checksum({storage_.info.format, key}, bytes) != store.getChecksums()[index]) continue;
-    if (const std::optional<Page> page = storage_.pool.lend_for({claim, depth}, now)) {
+    if (const std::optional<Page> page = storage_.pool.allocate_for_copy({claim, depth}, now)) {
       copies.push_back({*page, bytes.data()});
       copied.push_back(labels[index]);
-    } else if (std::byte* refuge = storage_.host.reserve(key, {claim, depth}, now)) {
-      std::ranges::copy(bytes, refuge);
+    } else if (std::byte* host_page = storage_.host.reserve(key, {claim, depth}, now)) {
+      std::ranges::copy(bytes, host_page);
       storage_.host.commit(key);
       ++blocks_;
     }
   }
   const auto finish = [this, question, claim, copies, copied = std::move(copied)] {
     for (const auto& [copy, label] : std::views::zip(copies, copied)) {
-      if (storage_.pool.seal(copy.page, label, claim)) ++blocks_;
-      storage_.pool.take_back(copy.page);
+      if (storage_.pool.cache_block(copy.page, label, claim)) ++blocks_;
+      storage_.pool.end_copy(copy.page);
     }
     actor_.reply(question, Message::of<wire::Done>());
   };

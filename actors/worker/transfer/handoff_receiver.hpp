@@ -13,8 +13,8 @@ class HandoffReceiver {
   HandoffReceiver(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {}
 
   /// Each answers the message being handled.
-  void consider(wire::Offer::Reader offer);
-  void take(wire::Store::Reader store);
+  void on_offer(wire::Offer::Reader offer);
+  void on_store(wire::Store::Reader store);
 
   void describe(Load& load) const { load.totals.handoff_blocks = blocks_; }
 

@@ -21,11 +21,11 @@ void Importer::start(Sequence& sequence, const StepCost& cost) {
   const auto import =
       std::make_shared<Import>(sequence, FetchPlan(storage_.run_blocks(), actor_.now()), actor_.now());
   imports_.emplace(sequence.job().id, import);
-  sequence.meter().lodged(actor_.date());
+  sequence.timer().admitted(actor_.date());
   copy_from_host(import);
   for (const BlockRange& range : sequence.job().guidance.sources) plan_range(*import, range, cost);
   ask(import);
-  if (!always_fetch_ && !sequence.job().is_prefetch) mind_deadline(import);
+  if (!always_fetch_ && !sequence.job().is_prefetch) check_deadline(import);
 }
 
 void Importer::collect(Sequence& sequence, std::span<const uint32_t> blocks, const Address& prefiller) {
@@ -51,14 +51,14 @@ void Importer::copy_from_host(const std::shared_ptr<Import>& import) {
     std::byte* bytes =
         import->sequence.table().fill(block) == Fill::empty ? storage_.host.find(key) : nullptr;
     if (bytes != nullptr) {
-      storage_.host.lend(key);
+      storage_.host.begin_copy(key);
       arrivals.push_back({{key, block}, Tier::host, bytes});
     }
     ++block;
   }
   if (arrivals.empty()) return;
   copy_in(import, arrivals, [this, arrivals, started = actor_.now()] {
-    for (const Arrival& arrival : arrivals) storage_.host.take_back(arrival.label.key);
+    for (const Arrival& arrival : arrivals) storage_.host.end_copy(arrival.label.key);
     const auto tokens = static_cast<uint32_t>(arrivals.size()) * storage_.info.block_tokens;
     rates_.record({.tier = Tier::host}, tokens, actor_.now() - started, actor_.now());
   });
@@ -68,13 +68,13 @@ void Importer::plan_range(Import& import, const BlockRange& range, const StepCos
   Sequence& sequence = import.sequence;
   const auto keys = sequence.reusable_keys();
   const uint32_t block_tokens = storage_.info.block_tokens;
-  const bool is_patient = always_fetch_ || sequence.job().is_prefetch;
+  const bool always_waits = always_fetch_ || sequence.job().is_prefetch;
   for (uint32_t block = range.first; block < keys.size() && block - range.first < range.blocks; ++block) {
     if (sequence.table().fill(block) != Fill::empty) continue;
-    sequence.meter().note_offered(1);
+    sequence.timer().note_offered(1);
     const Seconds recompute(cost.prefill_s(block * block_tokens, block_tokens));
     const auto is_faster = [&](const Source& source) {
-      return is_patient || rates_.seconds_per_token(source) * block_tokens < recompute.count();
+      return always_waits || rates_.seconds_per_token(source) * block_tokens < recompute.count();
     };
     std::vector<Source> sources = sources_of(keys[block], range);
     // A slow source is tried again now and then, but nobody waits for it.
@@ -105,19 +105,20 @@ void Importer::ask(const std::shared_ptr<Import>& import) {
     return runs_in_flight_.count(source) < 2 * tuning::runs_in_flight;
   };
   while (std::optional<FetchPlan::Run> run = import->plan.next_run(has_room)) {
-    Bulk landing;
+    Bulk receive_buffer;
     Message fetch = Message::of<wire::Fetch>([&](auto out) {
       out.setFormat(std::to_underlying(storage_.info.format));
       wire::write_list(out.initKeys(run->blocks.size()), run->blocks,
                        [&](auto key, uint32_t block) { wire::write(key, sequence.job().keys[block]); });
-      landing = direct_path_.invite(run->source, out);
+      receive_buffer = direct_path_.offer_receive_buffer(run->source, out);
     });
     fetch.flow = sequence.flow();
     runs_in_flight_.insert(run->source);
     const auto done = std::bind_front(&Importer::on_reply, this, Handle(import), *run, actor_.now());
-    actor_.request<wire::Blocks>(
-        run->source.holder, std::move(fetch), limits::block_fetch_wait,
-        [this, landing, done](const auto& reply) { direct_path_.unpack(reply, landing, done); });
+    actor_.request<wire::Blocks>(run->source.holder, std::move(fetch), limits::block_fetch_wait,
+                                 [this, receive_buffer, done](const auto& reply) {
+                                   direct_path_.unpack(reply, receive_buffer, done);
+                                 });
   }
 }
 
@@ -128,15 +129,15 @@ void Importer::ask_for_all() {
 }
 
 void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time asked,
-                        const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo) {
-  constexpr std::chrono::milliseconds busy_pause{5};
+                        const Result<wire::Blocks::Reader>& reply, const BlockPayload& payload) {
+  constexpr std::chrono::milliseconds overload_backoff{5};
   const Time now = actor_.now();
   const auto import = handle.lock();
   runs_in_flight_.erase(runs_in_flight_.find(run.source));
   if (import && !reply && reply.error().kind() == ErrorKind::overloaded &&
       now - import->started < limits::block_fetch_wait) {
     import->plan.put_back(run);
-    return actor_.after(busy_pause, [this] { ask_for_all(); });
+    return actor_.after(overload_backoff, [this] { ask_for_all(); });
   }
 
   // Even if nobody wants the blocks now, the next job should know how slow they were. A source that is gone
@@ -147,49 +148,50 @@ void Importer::on_reply(const Handle& handle, const FetchPlan::Run& run, Time as
     actor_.monitor(run.source.holder);  // So that the rate is forgotten, even if the source has just gone.
     rates_.record(run.source, (reply ? reply->getFound().size() : 0) * storage_.info.block_tokens, busy, now);
   }
-  if (import) receive(import, run, reply, cargo);
+  if (import) receive(import, run, reply, payload);
   ask_for_all();
 }
 
 void Importer::receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run,
-                       const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo) {
+                       const Result<wire::Blocks::Reader>& reply, const BlockPayload& payload) {
   if (!reply) log::debug("{} could not fetch blocks: {}", actor_.name(), reply.error().what());
   const std::vector<Arrival> arrivals =
-      reply ? sound_blocks(*import, run, *reply, cargo) : std::vector<Arrival>();
+      reply ? verified_blocks(*import, run, *reply, payload) : std::vector<Arrival>();
   missed_blocks_ += run.blocks.size() - arrivals.size();
 
   const auto depth = [](const Arrival& arrival) { return arrival.label.depth; };
   const auto arrived = arrivals | std::views::transform(depth) | std::ranges::to<std::vector>();
   const std::vector<uint32_t> lost = import->plan.answered(run, arrived, actor_.now());
-  if (!arrivals.empty()) copy_in(import, arrivals, [bulk = cargo.bulk] {});
+  if (!arrivals.empty()) copy_in(import, arrivals, [bulk = payload.bulk] {});
   if (lost.empty()) return;
-  if (!import->is_from_prefiller) import->sequence.meter().note_absent(lost.size());
+  if (!import->is_from_prefiller) import->sequence.timer().note_absent(lost.size());
   stop_waiting(import->sequence, lost);
   actor_.proceed();
 }
 
-std::vector<Importer::Arrival> Importer::sound_blocks(const Import& import, const FetchPlan::Run& run,
-                                                      wire::Blocks::Reader reply, const BlockPayload& cargo) {
+std::vector<Importer::Arrival> Importer::verified_blocks(const Import& import, const FetchPlan::Run& run,
+                                                         wire::Blocks::Reader reply,
+                                                         const BlockPayload& payload) {
   const size_t page_bytes = storage_.info.page_bytes;
-  std::span<std::byte> bytes = cargo.bulk.addresses();
-  std::vector<Arrival> sound;
+  std::span<std::byte> bytes = payload.bulk.addresses();
+  std::vector<Arrival> verified;
   std::vector<BlockKey> damaged;
-  size_t least_index = 0;
+  size_t min_index = 0;
   for (size_t nth = 0; const wire::Blocks::Found::Reader found : reply.getFound()) {
     const size_t index = found.getIndex();
-    if (index < least_index || index >= run.blocks.size() || bytes.size() < page_bytes) break;
-    least_index = index + 1;
+    if (index < min_index || index >= run.blocks.size() || bytes.size() < page_bytes) break;
+    min_index = index + 1;
     const uint32_t block = run.blocks[index];
     const BlockKey& key = import.sequence.job().keys[block];
-    if (cargo.checksum({storage_.info.format, key}, nth++, page_bytes) != found.getChecksum()) {
+    if (payload.checksum({storage_.info.format, key}, nth++, page_bytes) != found.getChecksum()) {
       damaged.push_back(key);
-    } else if (sound.empty() || sound.back().label.depth != block) {
+    } else if (verified.empty() || verified.back().label.depth != block) {
       const Tier in_shard = found.getTier() == wire::Tier::DISK ? Tier::disk : Tier::shard;
-      sound.push_back({{key, block}, run.source.tier == Tier::peer ? Tier::peer : in_shard, bytes.data()});
+      verified.push_back({{key, block}, run.source.tier == Tier::peer ? Tier::peer : in_shard, bytes.data()});
     }
     bytes = bytes.subspan(page_bytes);
   }
-  if (damaged.empty()) return sound;
+  if (damaged.empty()) return verified;
 
   damaged_blocks_ += damaged.size();
   log::warn("{} fetched {} damaged blocks from a {}", actor_.name(), damaged.size(),
@@ -200,7 +202,7 @@ std::vector<Importer::Arrival> Importer::sound_blocks(const Import& import, cons
                   wire::write(out.initKeys(damaged.size()), damaged);
                 }));
   }
-  return sound;
+  return verified;
 }
 
 void Importer::copy_in(const std::shared_ptr<Import>& import, std::span<const Arrival> arrivals,
@@ -212,7 +214,7 @@ void Importer::copy_in(const std::shared_ptr<Import>& import, std::span<const Ar
     const uint32_t block = arrival.label.depth;
     if (block < import->sequence.first_open_block() || table.fill(block) > Fill::awaited) continue;
     table.set_fill(block, Fill::arriving);
-    storage_.pool.lend(table.page(block));
+    storage_.pool.begin_copy(table.page(block));
     copies.push_back({table.page(block), arrival.bytes});
     taken.push_back(arrival);
   }
@@ -223,8 +225,8 @@ void Importer::copy_in(const std::shared_ptr<Import>& import, std::span<const Ar
                        is_from_prefiller = import->is_from_prefiller] {
     const auto live = handle.lock();
     for (const auto& [arrival, copy] : std::views::zip(taken, copies)) {
-      storage_.pool.seal(copy.page, arrival.label, claim);
-      storage_.pool.take_back(copy.page);
+      storage_.pool.cache_block(copy.page, arrival.label, claim);
+      storage_.pool.end_copy(copy.page);
       count(arrival, is_from_prefiller, live ? &live->sequence : nullptr);
     }
     if (live) --live->copies_in_flight;
@@ -235,18 +237,18 @@ void Importer::copy_in(const std::shared_ptr<Import>& import, std::span<const Ar
 
 /// The sequence is null if it has released its pages.
 void Importer::count(const Arrival& arrival, bool is_from_prefiller, Sequence* sequence) {
-  (is_from_prefiller ? delegated_tokens_ : fetched_tokens_[arrival.from]) += storage_.info.block_tokens;
+  (is_from_prefiller ? remote_prefill_tokens_ : fetched_tokens_[arrival.from]) += storage_.info.block_tokens;
   if (sequence == nullptr) return;
   if (is_from_prefiller) {
     sequence->arrived(arrival.label.depth, std::nullopt);
-    sequence->meter().waited_for_blocks(actor_.date());
+    sequence->timer().waited_for_blocks(actor_.date());
   } else {
     sequence->arrived(arrival.label.depth, arrival.from);
-    sequence->meter().note_fetched(arrival.from, actor_.date());
+    sequence->timer().note_fetched(arrival.from, actor_.date());
   }
 }
 
-void Importer::mind_deadline(const Handle& handle) {
+void Importer::check_deadline(const Handle& handle) {
   const auto import = handle.lock();
   if (!import || import->plan.finished()) return;
   const Time now = actor_.now();
@@ -258,7 +260,7 @@ void Importer::mind_deadline(const Handle& handle) {
       return actor_.proceed();
     }
   }
-  actor_.after(import->plan.deadline() - now, [this, handle] { mind_deadline(handle); });
+  actor_.after(import->plan.deadline() - now, [this, handle] { check_deadline(handle); });
 }
 
 void Importer::stop_waiting(Sequence& sequence, std::span<const uint32_t> blocks) {
@@ -266,14 +268,14 @@ void Importer::stop_waiting(Sequence& sequence, std::span<const uint32_t> blocks
   for (const uint32_t block : blocks) {
     if (table.fill(block) != Fill::awaited) continue;
     table.set_fill(block, Fill::empty);
-    sequence.meter().waited_for_blocks(actor_.date());
+    sequence.timer().waited_for_blocks(actor_.date());
   }
 }
 
 void Importer::describe(Load& load) const {
   load.fetch_s = rates_.seconds_per_token();
   load.totals.fetched_tokens = fetched_tokens_;
-  load.totals.remote_prefill_tokens = delegated_tokens_;
+  load.totals.remote_prefill_tokens = remote_prefill_tokens_;
   load.totals.missed_blocks = missed_blocks_;
   load.totals.damaged_blocks = damaged_blocks_;
 }

@@ -60,16 +60,16 @@ class Importer {
   void ask(const std::shared_ptr<Import>& import);
   void ask_for_all();
   void on_reply(const Handle& handle, const FetchPlan::Run& run, Time asked,
-                const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo);
+                const Result<wire::Blocks::Reader>& reply, const BlockPayload& payload);
   void receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run,
-               const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo);
-  std::vector<Arrival> sound_blocks(const Import& import, const FetchPlan::Run& run,
-                                    wire::Blocks::Reader reply, const BlockPayload& cargo);
+               const Result<wire::Blocks::Reader>& reply, const BlockPayload& payload);
+  std::vector<Arrival> verified_blocks(const Import& import, const FetchPlan::Run& run,
+                                       wire::Blocks::Reader reply, const BlockPayload& payload);
   /// Copies those that the sequence still needs to their pages. `release` is for whatever holds their bytes.
   void copy_in(const std::shared_ptr<Import>& import, std::span<const Arrival> arrivals,
                std::function<void()> release);
   void count(const Arrival& arrival, bool is_from_prefiller, Sequence* sequence);
-  void mind_deadline(const Handle& handle);
+  void check_deadline(const Handle& handle);
 
   WorkerActor& actor_;
   Storage& storage_;
@@ -81,7 +81,7 @@ class Importer {
   std::multiset<Source> runs_in_flight_;
   FetchRates rates_;
   ByTier<uint64_t> fetched_tokens_;
-  uint64_t delegated_tokens_ = 0;
+  uint64_t remote_prefill_tokens_ = 0;
   uint64_t missed_blocks_ = 0;
   uint64_t damaged_blocks_ = 0;
 };

@@ -12,31 +12,32 @@ void RemotePrefill::start(Sequence& sequence) {
   const std::optional<RemotePrefillTarget>& prefiller = sequence.job().guidance.prefiller;
   // A prefetch has no tokens to send, and a worker would wait for itself for ever.
   if (!prefiller || sequence.job().is_prefetch || prefiller->worker == actor_.self()) return;
-  Delegation delegation{sequence, prefiller->worker};
+  Pending pending{sequence, prefiller->worker};
   for (uint32_t block = 0; block < sequence.reusable_keys().size(); ++block) {
-    if (sequence.table().fill(block) == PageTable::Fill::empty) delegation.blocks.push_back(block);
+    if (sequence.table().fill(block) == PageTable::Fill::empty) pending.blocks.push_back(block);
   }
   // More may be cached here by now than the router expected.
-  if (2 * delegation.blocks.size() * storage_.info.block_tokens < storage_.info.step_tokens) return;
-  for (const uint32_t block : delegation.blocks) sequence.table().set_fill(block, PageTable::Fill::awaited);
+  if (2 * pending.blocks.size() * storage_.info.block_tokens < storage_.info.step_tokens) return;
+  for (const uint32_t block : pending.blocks) sequence.table().set_fill(block, PageTable::Fill::awaited);
 
-  Job errand = errand_for(delegation);
-  errand.guidance.sources = prefiller->sources;
+  Job prefill_job = prefill_job_for(pending);
+  prefill_job.guidance.sources = prefiller->sources;
   Message generate = Message::of<wire::Generate>([&](auto out) {
-    wire::write(out, errand);
-    wire::write(out.initGuidance(), errand.guidance);
+    wire::write(out, prefill_job);
+    wire::write(out.initGuidance(), prefill_job.guidance);
   });
   generate.lane = Lane::stream;
   actor_.monitor(prefiller->worker);
-  actor_.send(prefiller->worker, std::move(generate), errand.flow);
-  delegations_.emplace(errand.id, std::move(delegation));
-  if (!std::exchange(is_probing_, true)) actor_.after(tuning::delegation_probe, [this] { probe(); });
+  actor_.send(prefiller->worker, std::move(generate), prefill_job.flow);
+  pending_.emplace(prefill_job.id, std::move(pending));
+  if (!std::exchange(is_probing_, true))
+    actor_.after(tuning::remote_prefill_probe_period, [this] { probe(); });
 }
 
 /// The job has no retention there, since the session's next call will come here.
-Job RemotePrefill::errand_for(const Delegation& delegation) const {
-  const Job& job = delegation.sequence.job();
-  const uint32_t blocks = delegation.blocks.back() + 1;
+Job RemotePrefill::prefill_job_for(const Pending& pending) const {
+  const Job& job = pending.sequence.job();
+  const uint32_t blocks = pending.blocks.back() + 1;
   const uint32_t tokens = blocks * storage_.info.block_tokens + 1;
   return {.id = job.id,
           .flow = job.flow,
@@ -53,45 +54,44 @@ Job RemotePrefill::errand_for(const Delegation& delegation) const {
 }
 
 void RemotePrefill::stop(const AttemptId& id) {
-  const auto stopped = delegations_.extract(id);
+  const auto stopped = pending_.extract(id);
   if (!stopped) return;
   actor_.send(stopped.mapped().prefiller,
               Message::of<wire::Cancel>([&](auto out) { wire::write(out.initId(), id); }));
 }
 
 bool RemotePrefill::fetch(const AttemptId& id, uint32_t filled_blocks, const Address& sender) {
-  const auto found = delegations_.find(id);
-  if (found == delegations_.end() || found->second.prefiller != sender) return false;
+  const auto found = pending_.find(id);
+  if (found == pending_.end() || found->second.prefiller != sender) return false;
   auto& [sequence, prefiller, blocks] = found->second;
   const auto end = std::ranges::lower_bound(blocks, filled_blocks);
   importer_.collect(sequence, std::vector(blocks.begin(), end), prefiller);
   blocks.erase(blocks.begin(), end);
-  if (blocks.empty()) delegations_.erase(found);
+  if (blocks.empty()) pending_.erase(found);
   return true;
 }
 
-void RemotePrefill::take_back(const AttemptId& id, const Address& sender) {
-  const auto found = delegations_.find(id);
-  if (found == delegations_.end() || found->second.prefiller != sender) return;
+void RemotePrefill::fall_back(const AttemptId& id, const Address& sender) {
+  const auto found = pending_.find(id);
+  if (found == pending_.end() || found->second.prefiller != sender) return;
   const std::deque<uint32_t>& blocks = found->second.blocks;
   importer_.stop_waiting(found->second.sequence, std::vector(blocks.begin(), blocks.end()));
-  delegations_.erase(found);
+  pending_.erase(found);
   ++failures_;
 }
 
 void RemotePrefill::forget(const Address& peer) {
-  for (auto next = delegations_.begin(); next != delegations_.end();)
-    take_back(AttemptId((next++)->first), peer);
+  for (auto next = pending_.begin(); next != pending_.end();) fall_back(AttemptId((next++)->first), peer);
 }
 
 void RemotePrefill::probe() {
-  for (const auto& [id, delegation] : delegations_) {
+  for (const auto& [id, pending] : pending_) {
     Message question = Message::of<wire::Credit>([&](auto out) { wire::write(out.initId(), id); });
     question.lane = Lane::stream;  // So that it stays behind the job.
-    actor_.send(delegation.prefiller, std::move(question), delegation.sequence.job().flow);
+    actor_.send(pending.prefiller, std::move(question), pending.sequence.job().flow);
   }
-  is_probing_ = !delegations_.empty();
-  if (is_probing_) actor_.after(tuning::delegation_probe, [this] { probe(); });
+  is_probing_ = !pending_.empty();
+  if (is_probing_) actor_.after(tuning::remote_prefill_probe_period, [this] { probe(); });
 }
 
 }  // namespace reprise

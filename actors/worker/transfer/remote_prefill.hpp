@@ -21,20 +21,20 @@ class RemotePrefill {
 
   /// Each is told who sent the message. `fetch` says whether that was the job's prefiller.
   bool fetch(const AttemptId& id, uint32_t filled_blocks, const Address& sender);
-  void take_back(const AttemptId& id, const Address& sender);
+  void fall_back(const AttemptId& id, const Address& sender);
   void forget(const Address& peer);
 
   void describe(Load& load) const { load.totals.failed_remote_prefills = failures_; }
 
  private:
-  struct Delegation {
+  struct Pending {
     Sequence& sequence;
     Address prefiller;
     /// Those that have not filled yet, in order.
     std::deque<uint32_t> blocks;
   };
 
-  Job errand_for(const Delegation& delegation) const;
+  Job prefill_job_for(const Pending& pending) const;
   /// Checks that each prefill worker still has its job. One can be lost silently, as when only one side has
   /// seen their link fail.
   void probe();
@@ -42,7 +42,7 @@ class RemotePrefill {
   WorkerActor& actor_;
   Storage& storage_;
   Importer& importer_;
-  std::map<AttemptId, Delegation> delegations_;
+  std::map<AttemptId, Pending> pending_;
   bool is_probing_ = false;
   uint64_t failures_ = 0;
 };

@@ -72,7 +72,7 @@ TEST_F(Draining, WhatNoPeerCouldTakeRunsToItsEndAndNewCallsGoElsewhere) {
   EXPECT_EQ(await(reply)->worker(), "a/worker-0");
 }
 
-TEST_F(Draining, AnActorThatOutstaysItsTimeIsEnded) {
+TEST_F(Draining, AnActorThatExceedsItsDrainTimeoutIsEnded) {
   start_worker("a", {.step_cost = 1s});
   post("/v1/completions", body_of("endless", 9000));
   scheduler.run_for(5s);
@@ -148,7 +148,7 @@ TEST_F(Draining, AGatewayTurnsUnreadyAndFinishesItsReplies) {
   EXPECT_FALSE(is_running("front"));
 }
 
-TEST_F(Draining, AWrongOrderSaysWhyAndDrainsNothing) {
+TEST_F(Draining, ABadRequestSaysWhyAndDrainsNothing) {
   start_worker("a");
   EXPECT_THAT(drain("a/worker0")->body, HasSubstr("a/worker-0"));
   EXPECT_EQ(await(post_as(admin_key, "/admin/drain", "{}"))->status, 400);
@@ -181,14 +181,14 @@ TEST_F(Draining, CallsWaitForAColdStartAndTheFleetGoesBackToNone) {
   start("control", {scaler, scaler, shard_of("control")});
   scheduler.run_for(10s);
   EXPECT_EQ(await(send({"GET", "/health"}))->status, 200);
-  std::vector<Client> crowd;
+  std::vector<Client> source;
   for (int second = 0; second < 60; ++second) {
-    for (int call = 0; call < 4; ++call) crowd.push_back(post("/v1/completions", body_of(long_prompt('a'))));
+    for (int call = 0; call < 4; ++call) source.push_back(post("/v1/completions", body_of(long_prompt('a'))));
     scheduler.run_for(1s);
   }
   EXPECT_EQ(metric("reprise_queued_calls"), 240);
   EXPECT_EQ(metric("reprise_scaler_wanted_replicas"), 1);
-  for (const Client& call : crowd) EXPECT_TRUE(await(call)->succeeded()) << call->body;
+  for (const Client& call : source) EXPECT_TRUE(await(call)->succeeded()) << call->body;
   scheduler.run_for(330s);
   EXPECT_THAT(released, testing::ElementsAre("w"));
   EXPECT_FALSE(is_running("w"));
@@ -262,7 +262,7 @@ class RollingRestart : public SimulatedCluster {
     if (name.starts_with("gate")) {
       start(name, {session_host(), gateway(), router(name + "/router-0")}, names_);
       scheduler.run_for(1ms);
-      doors_[name] = handler();
+      gateways_[name] = handler();
     } else {
       start(name,
             {name.starts_with("store")
@@ -273,22 +273,22 @@ class RollingRestart : public SimulatedCluster {
   }
 
   void poll() {
-    for (const auto& [name, door] : doors_) {
-      const Client health = FakeClient::send(door, {"GET", "/health"});
+    for (const auto& [name, gateway_handler] : gateways_) {
+      const Client health = FakeClient::send(gateway_handler, {"GET", "/health"});
       scheduler.after(10ms, [=, this] { is_ready_[name] = health->status == 200; });
     }
     scheduler.after(1s, [this] { poll(); });
   }
 
   void take_turn(size_t agent, std::string history) {
-    constexpr size_t most_tokens = 7000;
-    if (history.size() > most_tokens) return void(++finished_);
+    constexpr size_t max_tokens = 7000;
+    if (history.size() > max_tokens) return void(++finished_);
     const std::string gate = calls % 2 == 0 && is_ready_["gate-1"] ? "gate-1"
                              : is_ready_["gate-2"]                 ? "gate-2"
                                                                    : "gate-1";
     ++calls;
     history += std::string(120, static_cast<char>('A' + agent));
-    await_reply(FakeClient::send(doors_.at(gate), {"POST", "/v1/completions", {}, body_of(history, 100)}),
+    await_reply(FakeClient::send(gateways_.at(gate), {"POST", "/v1/completions", {}, body_of(history, 100)}),
                 agent, history);
   }
 
@@ -300,20 +300,20 @@ class RollingRestart : public SimulatedCluster {
   }
 
   std::vector<std::string> names_{"gate-1", "a", "store-1", "b", "gate-2", "c", "store-2"};
-  std::map<std::string, HttpHandler> doors_;
+  std::map<std::string, HttpHandler> gateways_;
   std::map<std::string, bool> is_ready_;
   size_t finished_ = 0;
 };
 
 TEST(Upgrades, ARollingRestartUnderLoadFailsNoCallAndKeepsTheCache) {
   for (const uint64_t seed : {1, 2}) {
-    RollingRestart calm(seed);
-    calm.finish();
+    RollingRestart baseline(seed);
+    baseline.finish();
     RollingRestart rolled(seed);
     rolled.upgrade();
-    EXPECT_LT(rolled.calls, calm.calls) << "the load lasts through it";
+    EXPECT_LT(rolled.calls, baseline.calls) << "the load lasts through it";
     rolled.finish();
-    EXPECT_GE(static_cast<double>(rolled.cached_tokens), 0.99 * static_cast<double>(calm.cached_tokens))
+    EXPECT_GE(static_cast<double>(rolled.cached_tokens), 0.99 * static_cast<double>(baseline.cached_tokens))
         << seed;
   }
 }

@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A closed-loop source of uncached calls: it keeps some in flight, and sends another as each ends.
-struct Crowd {
+struct LoadSource {
   std::string key;
   size_t calls = 1;
   size_t prompt_tokens = 1000;
@@ -43,7 +43,7 @@ class Fairness : public testing::Test, public SimulatedCluster {
     settle();
   }
 
-  Client call(const Crowd& from) {
+  Client call(const LoadSource& from) {
     std::string prompt = std::to_string(++calls_made);
     prompt.resize(from.prompt_tokens, '.');
     Headers headers{{"authorization", "Bearer " + from.key}};
@@ -54,37 +54,37 @@ class Fairness : public testing::Test, public SimulatedCluster {
     return FakeClient::send(gateways.at(from.gateway), {"POST", "/v1/completions", headers, body});
   }
 
-  void tend_crowds() {
-    for (Crowd& crowd : crowds) {
-      std::erase_if(crowd.open, [&](const Client& client) {
+  void refill_sources() {
+    for (LoadSource& source : sources) {
+      std::erase_if(source.open, [&](const Client& client) {
         EXPECT_TRUE(!client->complete || client->succeeded()) << client->body;
-        crowd.served += client->complete ? 1 : 0;
+        source.served += client->complete ? 1 : 0;
         return client->complete;
       });
-      while (crowd.open.size() < crowd.calls) crowd.open.push_back(call(crowd));
+      while (source.open.size() < source.calls) source.open.push_back(call(source));
     }
   }
 
   void run_for(Duration span) {
     for (const Time end = scheduler.now() + span; scheduler.now() < end; scheduler.run_for(5ms))
-      tend_crowds();
+      refill_sources();
   }
 
   /// Each source's share of the calls that end in this span.
   std::vector<double> shares_over(Duration span) {
     run_for(5s);
-    for (Crowd& crowd : crowds) crowd.served = 0;
+    for (LoadSource& source : sources) source.served = 0;
     run_for(span);
     double total = 0;
-    for (const Crowd& crowd : crowds) total += static_cast<double>(crowd.served);
+    for (const LoadSource& source : sources) total += static_cast<double>(source.served);
     std::vector<double> shares;
-    shares.reserve(crowds.size());
-    for (const Crowd& crowd : crowds) shares.push_back(static_cast<double>(crowd.served) / total);
+    shares.reserve(sources.size());
+    for (const LoadSource& source : sources) shares.push_back(static_cast<double>(source.served) / total);
     return shares;
   }
 
   /// How long a call of one token takes, under the background load.
-  Seconds wait_of(const Crowd& who) {
+  Seconds wait_of(const LoadSource& who) {
     const Time start = scheduler.now();
     const Client client = call(who);
     while (!client->complete) run_for(5ms);
@@ -92,7 +92,7 @@ class Fairness : public testing::Test, public SimulatedCluster {
     return scheduler.now() - start;
   }
 
-  Seconds longest_wait_of(const Crowd& who) {
+  Seconds longest_wait_of(const LoadSource& who) {
     Seconds longest{};
     for (int probe = 0; probe < 10; ++probe) {
       longest = std::max(longest, wait_of(who));
@@ -105,9 +105,9 @@ class Fairness : public testing::Test, public SimulatedCluster {
       tenants.one = { keys = ["one"], weight = 1 }
       tenants.two = { keys = ["two"], weight = 2 }
       tenants.four = { keys = ["four"], weight = 4 })";
-  const Crowd person{.prompt_tokens = 100, .reply_tokens = 1, .user = "person"};
+  const LoadSource interactive{.prompt_tokens = 100, .reply_tokens = 1, .user = "person"};
   std::vector<HttpHandler> gateways;
-  std::list<Crowd> crowds;
+  std::list<LoadSource> sources;
   size_t calls_made = 0;
 };
 
@@ -121,9 +121,9 @@ auto are_near(std::initializer_list<double> parts, double tolerance = 0.05) {
 TEST_F(Fairness, TenantsGetTheirWeightsThroughAnyGatewayAndAfterAReload) {
   set_tenants(three_tenants);
   start_cluster(2);
-  crowds = {{.key = "one", .calls = 60, .call_class = "agent"},
-            {.key = "two", .calls = 12, .call_class = "batch", .user = "only", .gateway = 1},
-            {.key = "four", .calls = 20, .user = "only", .gateway = 1}};
+  sources = {{.key = "one", .calls = 60, .call_class = "agent"},
+             {.key = "two", .calls = 12, .call_class = "batch", .user = "only", .gateway = 1},
+             {.key = "four", .calls = 20, .user = "only", .gateway = 1}};
   EXPECT_THAT(shares_over(60s), are_near({1, 2, 4}));
   set_tenants(
       R"(tenants = { one = { keys = ["one"] }, two = { keys = ["two"] }, four = { keys = ["four"] } })");
@@ -131,11 +131,11 @@ TEST_F(Fairness, TenantsGetTheirWeightsThroughAnyGatewayAndAfterAReload) {
   EXPECT_THAT(shares_over(40s), are_near({1, 1, 1}));
 }
 
-TEST_F(Fairness, ATenantGainsNothingByFanningOutAsManyPeople) {
+TEST_F(Fairness, ATenantGainsNothingByFanningOutAsManyInteractiveUsers) {
   set_tenants(three_tenants);
   start_cluster(2);
-  crowds = {{.key = "one", .calls = 100, .call_class = "interactive"},
-            {.key = "four", .calls = 20, .call_class = "batch", .user = "only"}};
+  sources = {{.key = "one", .calls = 100, .call_class = "interactive"},
+             {.key = "four", .calls = 20, .call_class = "batch", .user = "only"}};
   EXPECT_THAT(shares_over(60s).front(), testing::AllOf(testing::Gt(0.17), testing::Lt(0.21)));
 }
 
@@ -143,48 +143,49 @@ TEST_F(Fairness, SharesHoldWhenSlotsAndNotPromptsAreScarce) {
   set_tenants(three_tenants);
   start_cluster(1, {}, {.max_sequences = 14});
   for (const char* key : {"one", "two", "four"})
-    crowds.push_back({.key = key, .calls = 20, .prompt_tokens = 20, .reply_tokens = 60});
-  crowds.front().call_class = "interactive";
-  for (Crowd& crowd : crowds) crowd.user = "only";
+    sources.push_back({.key = key, .calls = 20, .prompt_tokens = 20, .reply_tokens = 60});
+  sources.front().call_class = "interactive";
+  for (LoadSource& source : sources) source.user = "only";
   EXPECT_THAT(shares_over(30s), are_near({1, 2, 4}));
 }
 
 TEST_F(Fairness, NoClassStarvesAndOneAloneHasItAll) {
   start_cluster(1);
   for (const char* name : {"interactive", "agent", "batch"})
-    crowds.push_back({.calls = 12, .prompt_tokens = 600, .call_class = name, .user = name});
+    sources.push_back({.calls = 12, .prompt_tokens = 600, .call_class = name, .user = name});
   EXPECT_THAT(shares_over(90s), are_near({16, 4, 1}, 0.15));
   const auto served = [&] {
-    return std::ranges::fold_left(crowds | std::views::transform(&Crowd::served), size_t{0}, std::plus());
+    return std::ranges::fold_left(sources | std::views::transform(&LoadSource::served), size_t{0},
+                                  std::plus());
   };
   const size_t together = served();
-  crowds.front().calls = std::next(crowds.begin())->calls = 0;
+  sources.front().calls = std::next(sources.begin())->calls = 0;
   shares_over(10s);
   EXPECT_GE(served() * 9, together * 95 / 100);
 }
 
-TEST_F(Fairness, APersonStaysFastInAFloodOfPromptsWhichKeepsItsThroughput) {
+TEST_F(Fairness, AnInteractiveRequestStaysFastInAFloodOfPromptsWhichKeepsItsThroughput) {
   start_cluster(1, {.kv_tokens = 65'536, .step_tokens = 2048});
-  crowds = {{.calls = 64, .prompt_tokens = 3000, .user = "agent"}};
+  sources = {{.calls = 64, .prompt_tokens = 3000, .user = "agent"}};
   run_for(70s);
   shares_over(15s);
-  const size_t unhindered = std::exchange(crowds.front().served, 0);
-  wait_of(person);
+  const size_t unhindered = std::exchange(sources.front().served, 0);
+  wait_of(interactive);
   const Time start = scheduler.now();
   // A step of 41 ms and its own of 16, where a full step takes 210.
-  EXPECT_LT(longest_wait_of(person), 70ms);
+  EXPECT_LT(longest_wait_of(interactive), 70ms);
   run_for(start + 15s - scheduler.now());
-  EXPECT_GT(crowds.front().served, unhindered * 8 / 10);
+  EXPECT_GT(sources.front().served, unhindered * 8 / 10);
 }
 
-TEST_F(Fairness, APersonStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
+TEST_F(Fairness, AnInteractiveRequestStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
   start_cluster(1, {.kv_tokens = 4096}, {.max_sequences = 4, .host_tokens = 16'384});
   for (const size_t prompt_tokens : {20, 1900}) {
-    crowds = {{.calls = 8,
-               .prompt_tokens = prompt_tokens,
-               .reply_tokens = 90,
-               .call_class = "agent",
-               .user = "agent"}};
+    sources = {{.calls = 8,
+                .prompt_tokens = prompt_tokens,
+                .reply_tokens = 90,
+                .call_class = "agent",
+                .user = "agent"}};
     run_for(10s);
     const double before = metric("reprise_worker_preemptions_total");
     EXPECT_LT(longest_wait_of({.prompt_tokens = 300, .reply_tokens = 1, .user = "person"}), 150ms);
@@ -195,12 +196,12 @@ TEST_F(Fairness, APersonStaysFastWhenLongRepliesHaveEverySlotOrEveryPage) {
 TEST_F(Fairness, LongRepliesInEverySlotKeepNoOtherTenantOut) {
   set_tenants(three_tenants);
   start_cluster(1, {}, {.max_sequences = 4});
-  crowds = {{.key = "four", .calls = 20, .prompt_tokens = 20, .reply_tokens = 3000, .call_class = "batch"}};
+  sources = {{.key = "four", .calls = 20, .prompt_tokens = 20, .reply_tokens = 3000, .call_class = "batch"}};
   run_for(1s);
   EXPECT_LT(wait_of({.key = "two", .prompt_tokens = 20, .reply_tokens = 1, .call_class = "batch"}), 50ms);
 }
 
-TEST_F(Fairness, ACallThatWaitsForPagesOwedToOthersHoldsUpOnlyItsOwnTenant) {
+TEST_F(Fairness, ACallThatWaitsForPagesReservedForOthersHoldsUpOnlyItsOwnTenant) {
   set_tenants(three_tenants);
   start_cluster(1, {.kv_tokens = 8192});
   await(call({.key = "two", .prompt_tokens = 4000}));
@@ -225,7 +226,8 @@ TEST_F(Fairness, AShortPromptDoesNotWaitForALongOne) {
 TEST_F(Fairness, SmallCallsPassOneThatDoesNotFitButNotForEver) {
   start_cluster(1, {.kv_tokens = 4000});
   for (const size_t reply_tokens : {70, 90, 110})
-    crowds.push_back({.calls = 2, .prompt_tokens = 400, .reply_tokens = reply_tokens, .call_class = "agent"});
+    sources.push_back(
+        {.calls = 2, .prompt_tokens = 400, .reply_tokens = reply_tokens, .call_class = "agent"});
   run_for(2s);
   const Time start = scheduler.now();
   const Client large = call({.prompt_tokens = 3000, .call_class = "agent"});
@@ -258,14 +260,14 @@ TEST_F(Fairness, ABurstIsQueuedWhole) {
 TEST_F(Fairness, AnOverloadIsRefusedFromTheFloodAloneAndLeavesNoQueueBehind) {
   set_tenants(three_tenants);
   start_cluster(1);
-  crowds = {{.key = "two", .calls = 30, .user = "patient"}};
+  sources = {{.key = "two", .calls = 30, .user = "patient"}};
   std::vector<Client> flood;
   for (int tick = 1; tick <= 2000; ++tick) {
     flood.push_back(call({.key = "one", .user = "flood"}));
     run_for(10ms);
     if (tick % 400 == 0) wait_of({.key = "one", .prompt_tokens = 100, .reply_tokens = 1, .user = "person"});
   }
-  crowds.front().calls = 0;
+  sources.front().calls = 0;
   run_for(5s);
   for (const Client& client : flood) {
     ASSERT_TRUE(client->succeeded() || (client->status == 429 && client->headers.contains("Retry-After")))
@@ -305,9 +307,9 @@ TEST_F(Fairness, OneTenantCannotFlushAnothersCacheByManyCallsOrLongOnes) {
     return await(post_as("one", "/v1/completions", body))->cached_tokens();
   };
   ask();
-  crowds = {{.key = "two", .calls = 20, .prompt_tokens = 1000, .reply_tokens = 40, .call_class = "agent"}};
+  sources = {{.key = "two", .calls = 20, .prompt_tokens = 1000, .reply_tokens = 40, .call_class = "agent"}};
   run_for(20s);
-  EXPECT_GT(crowds.front().served * 1000, 5 * 8192U);
+  EXPECT_GT(sources.front().served * 1000, 5 * 8192U);
   EXPECT_EQ(ask(), 1600);
 }
 

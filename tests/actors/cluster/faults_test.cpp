@@ -54,13 +54,13 @@ TEST_P(WorkerFault, AStreamGoesOnElsewhereUnbroken) {
       cluster.complete(long_call(1))->worker();  // It is warm now, and so gets the next.
   const auto client = cluster.post("/v1/completions", long_call(1));
   cluster.scheduler.run_until([&] { return client->documents.size() > 20; }, 1min);
-  const Time struck = cluster.scheduler.now();
+  const Time failed_at = cluster.scheduler.now();
   GetParam()(cluster, victim);
 
   ASSERT_TRUE(cluster.await(client)->succeeded()) << client->body;
   EXPECT_EQ(client->text(), undisturbed_text(long_call(1)));
   EXPECT_NE(client->worker(), victim);
-  EXPECT_LT(cluster.scheduler.now() - struck, 3s + 300 * 6ms);
+  EXPECT_LT(cluster.scheduler.now() - failed_at, 3s + 300 * 6ms);
 }
 
 TEST_P(WorkerFault, AnEnforcedReplyGoesOnElsewhereUnbroken) {
@@ -106,13 +106,13 @@ TEST(LinkFault, ACallWaitsForWorkersThatOnlyItsRouterCanReach) {
 }
 
 /// A session whose link comes back just after the worker has dropped its job because that link was down.
-class LateCreditor : public Actor {
+class LateCreditSender : public Actor {
  public:
-  explicit LateCreditor(int& rejections) : rejections_(rejections) {}
+  explicit LateCreditSender(int& rejections) : rejections_(rejections) {}
 
  private:
   void start() override {
-    on(&LateCreditor::on_rejected);
+    on(&LateCreditSender::on_rejected);
     const Address worker = members(role::worker).front().address;
     const Job job{
         .session = self(), .tokens = {1, 2}, .prompt_tokens = 2, .max_tokens = 9, .credit_tokens = 9};
@@ -128,10 +128,10 @@ class LateCreditor : public Actor {
   int& rejections_;
 };
 
-TEST(LinkFault, AWorkerDisownsAJobThatItDroppedInMidStep) {
+TEST(LinkFault, AWorkerRejectsAJobThatItDroppedInMidStep) {
   int rejections = 0;
   SimulatedServer server;
-  server.runtime.spawn(std::make_unique<LateCreditor>(rejections));
+  server.runtime.spawn(std::make_unique<LateCreditSender>(rejections));
   server.scheduler.run_for(1s);
   EXPECT_EQ(rejections, 1);
 }
@@ -156,23 +156,23 @@ TEST(RouterFault, QueuedCallsMoveToTheOtherRouterAndWaitForOneToReturn) {
 
 enum class ScheduledFault { kill, freeze, isolation, one_cut_link, damaged_packet };
 
-void suffer_and_recover(FiveNodes& cluster, ScheduledFault mishap, std::mt19937_64& random) {
+void inject_and_recover(FiveNodes& cluster, ScheduledFault kind, std::mt19937_64& random) {
   const std::string victim = cluster.others[random() % 4];
   const char* other_kind = victim.starts_with('r') ? "w0" : "r0";
   const std::string neighbour = random() % 2 == 0 ? "front" : other_kind;
-  if (mishap == ScheduledFault::kill) cluster.kill(victim);
-  if (mishap == ScheduledFault::freeze) cluster.network.freeze(victim);
-  if (mishap == ScheduledFault::isolation) cluster.isolate(victim, true);
-  if (mishap == ScheduledFault::one_cut_link) cluster.network.partition(victim, neighbour);
-  if (mishap == ScheduledFault::damaged_packet) cluster.network.corrupt_next_packet(victim, neighbour);
+  if (kind == ScheduledFault::kill) cluster.kill(victim);
+  if (kind == ScheduledFault::freeze) cluster.network.freeze(victim);
+  if (kind == ScheduledFault::isolation) cluster.isolate(victim, true);
+  if (kind == ScheduledFault::one_cut_link) cluster.network.partition(victim, neighbour);
+  if (kind == ScheduledFault::damaged_packet) cluster.network.corrupt_next_packet(victim, neighbour);
   cluster.scheduler.run_for(1ms * (random() % 6000));
-  if (mishap == ScheduledFault::kill) cluster.restart(victim);
-  if (mishap == ScheduledFault::freeze) cluster.network.thaw(victim);
+  if (kind == ScheduledFault::kill) cluster.restart(victim);
+  if (kind == ScheduledFault::freeze) cluster.network.thaw(victim);
   cluster.isolate(victim, false);
   cluster.scheduler.run_for(1ms * (random() % 2000));
 }
 
-TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNode) {
+TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextUnderAnyFaultOfOneNode) {
   std::array<int, 5> faults_under_load{};
   for (uint64_t seed = 1; seed <= 25 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
@@ -189,7 +189,7 @@ TEST(SeededCluster, EveryCallEndsOnceWithItsUndisturbedTextWhateverBefallsOneNod
 
       const size_t fault = random() % faults_under_load.size();
       faults_under_load.at(fault) += calls.back().second->complete ? 0 : 1;
-      suffer_and_recover(cluster, static_cast<ScheduledFault>(fault), random);
+      inject_and_recover(cluster, static_cast<ScheduledFault>(fault), random);
     }
 
     for (const auto& [body, client] : calls) {

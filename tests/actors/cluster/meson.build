@@ -8,7 +8,7 @@ unit_tests += {
       'fairness_test.cpp',
       'faults_test.cpp',
       'remote_test.cpp',
-      'roles_test.cpp',
+      'disaggregation_test.cpp',
       'routing_test.cpp',
       'speculation_test.cpp',
       'tiers_test.cpp',

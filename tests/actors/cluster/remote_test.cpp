@@ -13,9 +13,9 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 
 /// Runs each test with the peer on the same node, and on another.
-class NearAndFar : public testing::TestWithParam<const char*> {
+class LocalAndRemote : public testing::TestWithParam<const char*> {
  protected:
-  NearAndFar() {
+  LocalAndRemote() {
     cluster.start("front");
     cluster.start("far");
     cluster.settle();
@@ -47,7 +47,7 @@ class NearAndFar : public testing::TestWithParam<const char*> {
   SimulatedCluster cluster;
 };
 
-TEST_P(NearAndFar, MessagesKeepTheirOrderFlowAndSender) {
+TEST_P(LocalAndRemote, MessagesKeepTheirOrderFlowAndSender) {
   const Address receiver = peer();
   Address sender;
   act([&](Puppet& self) {
@@ -59,7 +59,7 @@ TEST_P(NearAndFar, MessagesKeepTheirOrderFlowAndSender) {
   EXPECT_EQ(theirs.messages[0].flow.id, 7U);
 }
 
-TEST_P(NearAndFar, ARequestEndsWithItsReplyAnErrorOrItsDeadline) {
+TEST_P(LocalAndRemote, ARequestEndsWithItsReplyAnErrorOrItsDeadline) {
   EXPECT_EQ(ask(peer([](Puppet& self, uint32_t number) { self.reply(Puppet::number(number + 1)); })), "21");
   EXPECT_EQ(ask(peer([](Puppet&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
   EXPECT_EQ(ask(peer([](Puppet& self, uint32_t) { self.quit(); })), "unavailable");
@@ -67,7 +67,7 @@ TEST_P(NearAndFar, ARequestEndsWithItsReplyAnErrorOrItsDeadline) {
   EXPECT_EQ(ask({cluster.node(GetParam()).node(), 999}), "unavailable");
 }
 
-TEST_P(NearAndFar, EachMonitorHearsOfAnEndOnce) {
+TEST_P(LocalAndRemote, EachMonitorHearsOfAnEndOnce) {
   const Address target = peer();
   act([&](Puppet& self) { self.monitor(target); });
   act([&](Puppet& self) {
@@ -80,17 +80,17 @@ TEST_P(NearAndFar, EachMonitorHearsOfAnEndOnce) {
   EXPECT_THAT(ours.downs, ElementsAre(target, target, target));
 }
 
-TEST_P(NearAndFar, BulkMemoryGoesWithItsMessage) {
-  Message parcel = Puppet::number(1);
-  parcel.bulk = cluster.node("front").allocate_bulk(1 << 20);
-  std::ranges::fill(parcel.bulk.bytes(), std::byte{7});
+TEST_P(LocalAndRemote, BulkMemoryGoesWithItsMessage) {
+  Message message = Puppet::number(1);
+  message.bulk = cluster.node("front").allocate_bulk(1 << 20);
+  std::ranges::fill(message.bulk.bytes(), std::byte{7});
   const auto count_sevens = [](Puppet& self, uint32_t) {
     self.reply(Puppet::number(std::ranges::count(self.message().bulk.bytes(), std::byte{7})));
   };
-  EXPECT_EQ(ask(peer(count_sevens), parcel), std::to_string(1 << 20));
+  EXPECT_EQ(ask(peer(count_sevens), message), std::to_string(1 << 20));
 }
 
-TEST_P(NearAndFar, AMessageOfTheWrongShapeIsRefusedAndItsReceiverLives) {
+TEST_P(LocalAndRemote, AMessageOfTheWrongShapeIsRefusedAndItsReceiverLives) {
   // A `Credit` has a struct where this has a list.
   const Message list = Message::of<wire::Wanted>([](auto out) { out.initIndices(3); });
   const Address strict = peer([](Puppet& self, uint32_t) {
@@ -105,7 +105,7 @@ TEST_P(NearAndFar, AMessageOfTheWrongShapeIsRefusedAndItsReceiverLives) {
   EXPECT_EQ(ask(strict), "0");
 }
 
-INSTANTIATE_TEST_SUITE_P(Peer, NearAndFar, testing::Values("front", "far"));
+INSTANTIATE_TEST_SUITE_P(Peer, LocalAndRemote, testing::Values("front", "far"));
 
 TEST(Membership, ANodeThatKnowsOneMemberComesToKnowAllInAnyOrder) {
   SimulatedCluster cluster;
@@ -145,14 +145,14 @@ TEST(Membership, ACutOffNodesActorsAreDownWithinThreeSecondsAndComeBack) {
 
 TEST(MessageBytes, DamageIsRefusedOrHarmless) {
   const Job job{.tokens = Tokens(20, 1), .keys = {{1, 2}}, .sampling = {.logit_bias = {{1, 2}}}};
-  const Message sound = Message::of<wire::Generate>([&](auto out) { wire::write(out, job); });
+  const Message valid = Message::of<wire::Generate>([&](auto out) { wire::write(out, job); });
   std::mt19937 random(1);
   int refused = 0;
   for (int trial = 0; trial < 5000; ++trial) {
-    std::vector<std::byte> bytes(sound.bytes().begin(), sound.bytes().end());
+    std::vector<std::byte> bytes(valid.bytes().begin(), valid.bytes().end());
     bytes[random() % bytes.size()] = static_cast<std::byte>(random());
     try {
-      const Message parsed = Message::parse(sound.type(), bytes);
+      const Message parsed = Message::parse(valid.type(), bytes);
       ASSERT_LE(parsed.bytes().size(), 3 * bytes.size());
       wire::read(parsed.as<wire::Generate>());
     } catch (const std::exception&) {

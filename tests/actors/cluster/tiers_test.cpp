@@ -55,7 +55,7 @@ TEST_F(Tiers, AnUnreachablePeerFallsBackToAShardAndThenToComputing) {
   ask(call_on(prompt_of('b')));
   const Duration cold = took;
   EXPECT_EQ(ask(call_on(prompt_of('b')))->cached_tokens(), 0);
-  EXPECT_LT(took, cold + tuning::least_link_allowance + 10ms);
+  EXPECT_LT(took, cold + tuning::min_link_allowance + 10ms);
 }
 
 TEST_F(Tiers, ACallThatEndsDuringItsFetchLeavesNothingPinned) {
@@ -307,7 +307,7 @@ TEST_F(Tiers, ASessionThatMovesLeavesOnlyASpareBehind) {
 
 /// Runs eight distinct sessions in tiers that are all too small, while nodes die, the disk corrupts blocks
 /// and clients disconnect.
-ByTier<int64_t> run_troubled_tiers(uint64_t seed) {
+ByTier<int64_t> run_faulty_tiers(uint64_t seed) {
   std::mt19937_64 random(seed);
   SimulatedCluster cluster(seed);
   const auto disk = std::make_shared<MemoryDisk>(size_t{150} * 128, cluster.defer());
@@ -330,13 +330,13 @@ ByTier<int64_t> run_troubled_tiers(uint64_t seed) {
     calls.emplace_back(body, cluster.post("/v1/completions", body));
     cluster.scheduler.run_for(100us * (random() % 4 == 0 ? random() % 20 : random() % 1500));
     const std::string& victim = names.at(random() % names.size());
-    const uint64_t fate = random() % 30;
-    if (fate == 0) disk->flip_a_byte_of_each_block();
-    if (fate == 1) disk->latency = 1ms * (random() % 50);
-    if (fate == 2 || fate == 3) {
+    const uint64_t fault = random() % 30;
+    if (fault == 0) disk->flip_a_byte_of_each_block();
+    if (fault == 1) disk->latency = 1ms * (random() % 50);
+    if (fault == 2 || fault == 3) {
       calls.back().second->hang_up();
       calls.pop_back();
-    } else if (fate == 4) {
+    } else if (fault == 4) {
       cluster.kill(victim);
       if (victim == "s0") disk->crash();
       restart(victim);
@@ -360,7 +360,7 @@ TEST(SeededTiers, EveryCallGetsItsOwnTextWhicheverTierItsBlocksComeFrom) {
   ByTier<int64_t> cached;
   for (uint64_t seed = 1; seed <= 20 && !HasFailure(); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
-    cached += run_troubled_tiers(seed);
+    cached += run_faulty_tiers(seed);
   }
   EXPECT_THAT(cached.values, testing::Each(testing::Gt(2000)));
 }

@@ -13,12 +13,12 @@ using namespace std::chrono_literals;
 
 class Evictions : public testing::Test {
  protected:
-  void add(int item, const EvictionRank& standing) {
-    standings[item] = standing;
-    order.insert(item, standing);
+  void add(int item, const EvictionRank& rank) {
+    ranks[item] = rank;
+    order.insert(item, rank);
   }
 
-  void drop(int item) { order.erase(item, standings.at(item)); }
+  void drop(int item) { order.erase(item, ranks.at(item)); }
 
   std::vector<int> evict(size_t count) {
     std::vector<int> evicted;
@@ -28,7 +28,7 @@ class Evictions : public testing::Test {
 
   const Date now{24h};
   EvictionOrder<int> order{10};
-  std::map<int, EvictionRank> standings;
+  std::map<int, EvictionRank> ranks;
 };
 
 TEST_F(Evictions, TheClaimThatEndsFirstGoesAndTailsBeforeHeads) {
@@ -79,11 +79,11 @@ TEST_F(Evictions, ANegativeShareKeepsNothing) {
 }
 
 TEST(EvictionRank, ARenewalNeverShortensAClaim) {
-  EvictionRank standing{{.tenant = 1, .until = Date(10s)}};
-  standing.renew({.tenant = 2, .until = Date(9s)});
-  EXPECT_EQ(standing.claim, (Claim{.tenant = 1, .until = Date(10s)}));
-  standing.renew({.tenant = 2, .until = Date(11s)});
-  EXPECT_EQ(standing.claim, (Claim{.tenant = 2, .until = Date(11s)}));
+  EvictionRank rank{{.tenant = 1, .until = Date(10s)}};
+  rank.renew({.tenant = 2, .until = Date(9s)});
+  EXPECT_EQ(rank.claim, (Claim{.tenant = 1, .until = Date(10s)}));
+  rank.renew({.tenant = 2, .until = Date(11s)});
+  EXPECT_EQ(rank.claim, (Claim{.tenant = 2, .until = Date(11s)}));
 }
 
 }  // namespace

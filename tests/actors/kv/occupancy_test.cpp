@@ -8,36 +8,37 @@
 namespace reprise {
 namespace {
 
-Occupant slot_of(uint64_t tenant, CallClass call_class = CallClass::interactive, uint64_t flow = 0) {
+SequenceUsage slot_of(uint64_t tenant, CallClass call_class = CallClass::interactive, uint64_t flow = 0) {
   return {{tenant, call_class, flow}, 1};
 }
 
-TEST(Occupancy, APersonDisplacesTheYoungestOfTheHeaviestLowerFlow) {
+TEST(Preemption, AnInteractiveRequestPreemptsTheYoungestOfTheHeaviestLowerFlow) {
   const std::vector running{slot_of(1, CallClass::agent, 5), slot_of(1, CallClass::agent, 5),
                             slot_of(1, CallClass::agent, 6)};
-  EXPECT_EQ(who_gives_way(slot_of(1), running), 1U);
-  EXPECT_EQ(heaviest_occupant(running), 1U);
+  EXPECT_EQ(choose_preemption_victim(slot_of(1), running), 1U);
+  EXPECT_EQ(heaviest_sequence(running), 1U);
 }
 
-TEST(Occupancy, EqualsDoNotDisplaceEachOther) {
-  EXPECT_FALSE(who_gives_way(slot_of(1, CallClass::interactive, 9), std::vector{slot_of(1), slot_of(1)}));
-  EXPECT_FALSE(who_gives_way(slot_of(1), {}));
+TEST(Preemption, EqualsDoNotPreemptEachOther) {
+  EXPECT_FALSE(
+      choose_preemption_victim(slot_of(1, CallClass::interactive, 9), std::vector{slot_of(1), slot_of(1)}));
+  EXPECT_FALSE(choose_preemption_victim(slot_of(1), {}));
 }
 
-TEST(Occupancy, ATenantWinsItsShareAndNoMoreWhateverClassItClaims) {
+TEST(Preemption, ATenantWinsItsShareAndNoMoreWhateverClassItClaims) {
   for (const CallClass claimed : {CallClass::interactive, CallClass::batch}) {
     std::vector running(12, slot_of(1, CallClass::batch));
-    while (const auto loser = who_gives_way(slot_of(2, claimed), running))
-      running[*loser] = slot_of(2, claimed);
-    EXPECT_EQ(std::ranges::count(running, 2U, [](const Occupant& each) { return each.flow.tenant; }), 6);
+    while (const auto victim = choose_preemption_victim(slot_of(2, claimed), running))
+      running[*victim] = slot_of(2, claimed);
+    EXPECT_EQ(std::ranges::count(running, 2U, [](const SequenceUsage& each) { return each.flow.tenant; }), 6);
   }
 }
 
-TEST(Occupancy, APersonDisplacesAnotherTenantsSmallerBatchCallWhichCannotPushBack) {
-  const Occupant person{{.tenant = 1}, 0.6};
-  const Occupant batch{{2, CallClass::batch}, 0.5};
-  EXPECT_TRUE(who_gives_way(person, {&batch, 1}));
-  EXPECT_FALSE(who_gives_way(batch, {&person, 1}));
+TEST(Preemption, AnInteractiveRequestPreemptsAnotherTenantsSmallerBatchCallWhichCannotPreemptItBack) {
+  const SequenceUsage interactive{{.tenant = 1}, 0.6};
+  const SequenceUsage batch{{2, CallClass::batch}, 0.5};
+  EXPECT_TRUE(choose_preemption_victim(interactive, {&batch, 1}));
+  EXPECT_FALSE(choose_preemption_victim(batch, {&interactive, 1}));
 }
 
 }  // namespace

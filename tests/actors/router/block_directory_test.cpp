@@ -44,7 +44,7 @@ TEST_F(Directory, AGapAsksForOneSnapshot) {
   EXPECT_EQ(matched(keys_from(0, 10)), 1U);
 }
 
-TEST_F(Directory, ABeatShowsALostLastEventAndALostSnapshot) {
+TEST_F(Directory, AHeartbeatShowsALostLastEventAndALostSnapshot) {
   directory.add(worker, false);
   stores(worker, 0, keys_from(0, 10), true);
   EXPECT_TRUE(directory.apply(worker, 1, false, {}));
@@ -101,8 +101,8 @@ struct Publisher {
   std::map<Tier, std::set<BlockKey>> held;
 };
 
-ByTier<uint32_t> naive_survey(const std::vector<Publisher>& all, const Publisher& worker,
-                              const std::vector<BlockKey>& keys) {
+ByTier<uint32_t> naive_match(const std::vector<Publisher>& all, const Publisher& worker,
+                             const std::vector<BlockKey>& keys) {
   ByTier<uint32_t> blocks;
   for (const BlockKey& key : keys) {
     const auto anyone_has = [&](Tier tier) {
@@ -145,11 +145,11 @@ TEST(SeededDirectory, AgreesWithANaiveReferenceThroughLostEventsAndRestarts) {
       }
       const std::vector<BlockKey> keys = keys_from(0, 100);
       const Publisher& worker = all[random() % 3];
-      const PrefixMatch survey(directory.match(one_format, keys));
-      ASSERT_EQ(survey.blocks_for(worker.holder, 0, true), naive_survey(all, worker, keys));
-      ByTier<uint32_t> with_promise = naive_survey(all, worker, keys_from(10, 90));
-      with_promise[Tier::device] += 10;
-      ASSERT_EQ(survey.blocks_for(worker.holder, 10, true), with_promise);
+      const PrefixMatch match(directory.match(one_format, keys));
+      ASSERT_EQ(match.blocks_for(worker.holder, 0, true), naive_match(all, worker, keys));
+      ByTier<uint32_t> with_incoming = naive_match(all, worker, keys_from(10, 90));
+      with_incoming[Tier::device] += 10;
+      ASSERT_EQ(match.blocks_for(worker.holder, 10, true), with_incoming);
     }
   }
   EXPECT_GT(gaps, 100);

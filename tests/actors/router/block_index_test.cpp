@@ -21,18 +21,18 @@ Keys keys_of(uint64_t chain, uint64_t first, uint64_t end) {
 }
 
 /// As in "0+4 1:device 2:host disk".
-std::string spelled(const BlockSpan& stretch) {
-  std::string text = std::to_string(stretch.first) + "+" + std::to_string(stretch.blocks);
-  for (const auto [worker, tier] : stretch.workers) {
+std::string spelled(const BlockSpan& span) {
+  std::string text = std::to_string(span.first) + "+" + std::to_string(span.blocks);
+  for (const auto [worker, tier] : span.workers) {
     text += " " + std::to_string(std::to_underlying(worker)) + ":" + std::string(to_string(tier));
   }
-  if (stretch.pooled) text += " " + std::string(to_string(*stretch.pooled));
+  if (span.pooled) text += " " + std::string(to_string(*span.pooled));
   return text;
 }
 
 std::vector<std::string> matched(BlockIndex& index, const Keys& keys) {
   std::vector<std::string> texts;
-  for (const BlockSpan& stretch : index.match(keys)) texts.push_back(spelled(stretch));
+  for (const BlockSpan& span : index.match(keys)) texts.push_back(spelled(span));
   return texts;
 }
 
@@ -101,8 +101,8 @@ class NaiveIndex {
 /// The index must agree with the reference, but for the isolated blocks that `match` may miss.
 void check_match(BlockIndex& index, const NaiveIndex& naive, const Keys& keys) {
   std::vector<bool> is_found(keys.size());
-  for (const BlockSpan& stretch : index.match(keys))
-    std::fill_n(is_found.begin() + stretch.first, stretch.blocks, true);
+  for (const BlockSpan& span : index.match(keys))
+    std::fill_n(is_found.begin() + span.first, span.blocks, true);
   const auto is_overlooked = [&](size_t position) {
     return !is_found[position] && naive.holds(keys[position]);
   };
@@ -204,7 +204,7 @@ TEST(BlockIndex, GivesEachWorkersNearerTierAndCountsBlocksAfterAGap) {
   EXPECT_EQ(index.size(), 4);
 }
 
-TEST(BlockIndex, DoesNotSplitAStretchByShard) {
+TEST(BlockIndex, DoesNotSplitASpanByShard) {
   BlockIndex index;
   for (uint32_t depth = 0; depth < 9; ++depth) {
     index.store(Holder{depth % 3}, depth < 6 ? Tier::shard : Tier::disk, keys_of(1, depth, depth + 1));
@@ -241,7 +241,7 @@ TEST(BlockIndex, OverlooksOnlyShortIslandsFarFromAllThatItFound) {
   }
 }
 
-TEST(BlockIndex, DoesNotTakeAStrangerInTheMiddleOfARunForOneOfItsKeys) {
+TEST(BlockIndex, DoesNotTakeAnotherChainsBlockInTheMiddleOfARunForOneOfItsKeys) {
   for (uint32_t gap = 1; gap < 99; ++gap) {
     BlockIndex index;
     Keys stored = keys_of(1, 0, 100);
@@ -253,12 +253,12 @@ TEST(BlockIndex, DoesNotTakeAStrangerInTheMiddleOfARunForOneOfItsKeys) {
   }
 }
 
-TEST(BlockTable, BringsAScatteredChainTogetherAtTheNextEvent) {
+TEST(BlockTable, BringsAFragmentedChainTogetherAtTheNextEvent) {
   BlockTable table;
   const auto store = [&](const Keys& keys) {
     const std::span<const Slot> slots = table.find_or_add(keys);
     for (const Slot slot : slots) table.slots()[slot].workers = SetId{1 << set_tier_bits};
-    table.rejoin(slots);
+    table.update_run_bits(slots);
   };
   for (uint64_t depth = 0; depth < 256; ++depth) store({{1, depth}, {2, depth}});
   EXPECT_EQ(table.find_runs(keys_of(1, 0, 256)).size(), 256);

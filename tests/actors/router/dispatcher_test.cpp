@@ -62,30 +62,30 @@ class Routing : public testing::Test {
   }
 
   /// Each call has a session of its own, unless `job` names one.
-  void enqueue(uint64_t call, const std::vector<BlockKey>& keys, RoutedJob terms = {}) {
-    terms.id = {CallId{call}};
-    if (!terms.session) terms.session = {NodeId{2}, call};
-    terms.tokens = static_cast<uint32_t>(keys.size() * 16 + 1);
-    terms.keys = keys;
-    terms.arrived = now;
-    dispatcher->enqueue(std::move(terms), now);
+  void enqueue(uint64_t call, const std::vector<BlockKey>& keys, RoutedJob job = {}) {
+    job.id = {CallId{call}};
+    if (!job.session) job.session = {NodeId{2}, call};
+    job.tokens = static_cast<uint32_t>(keys.size() * 16 + 1);
+    job.keys = keys;
+    job.arrived = now;
+    dispatcher->enqueue(std::move(job), now);
   }
 
   /// Each result as `call:worker` or `call:error code`.
   std::vector<std::string> decide() {
-    std::vector<std::string> verdicts;
+    std::vector<std::string> results;
     for (const auto& [id, outcome] : dispatcher->decide(now)) {
-      verdicts.push_back(std::to_string(std::to_underlying(id.call)) + ":" +
-                         (outcome ? std::to_string(outcome->worker.actor) : outcome.error().code()));
+      results.push_back(std::to_string(std::to_underlying(id.call)) + ":" +
+                        (outcome ? std::to_string(outcome->worker.actor) : outcome.error().code()));
       if (outcome) last = *outcome;
     }
-    return verdicts;
+    return results;
   }
 
-  static Load with_sequences(uint32_t sequences, uint32_t most) {
+  static Load with_sequences(uint32_t sequences, uint32_t max_sequences) {
     Load load = idle;
     load.sequences = sequences;
-    load.max_sequences = most;
+    load.max_sequences = max_sequences;
     return load;
   }
 
@@ -107,19 +107,19 @@ TEST_F(Routing, ConversationsWithOneSystemPromptEachFindTheirOwnHistory) {
   EXPECT_THAT(decide(), ElementsAre("1:2", "2:1"));
 }
 
-TEST(FloodDetector, OneIsInTheWayOnlyOfAnothersPersonAndWhileItHasAPromptUnderWay) {
+TEST(FloodDetector, NeedsAnotherFlowsInteractiveRequestAndAPrefillInProgress) {
   const Flow flood{0, CallClass::agent, 1};
   FloodDetector floods;
   floods.arrived({0, CallClass::interactive, 1}, {});
-  floods.prompt_began(flood);
-  EXPECT_FALSE(floods.is_in_the_way(flood, 8, {}));
+  floods.prefill_began(flood);
+  EXPECT_FALSE(floods.is_flooding(flood, 8, {}));
   floods.arrived({0, CallClass::interactive, 2}, {});
   floods.arrived({0, CallClass::interactive, 1}, {});
-  EXPECT_TRUE(floods.is_in_the_way(flood, 8, {}));
-  EXPECT_FALSE(floods.is_in_the_way(flood, 2, {}));
-  EXPECT_FALSE(floods.is_in_the_way(flood, 8, Time() + 61s));
-  floods.prompt_ended(flood);
-  EXPECT_FALSE(floods.is_in_the_way(flood, 8, {}));
+  EXPECT_TRUE(floods.is_flooding(flood, 8, {}));
+  EXPECT_FALSE(floods.is_flooding(flood, 2, {}));
+  EXPECT_FALSE(floods.is_flooding(flood, 8, Time() + 61s));
+  floods.prefill_ended(flood);
+  EXPECT_FALSE(floods.is_flooding(flood, 8, {}));
 }
 
 TEST(Pages, JobsSplitThePriceOfThoseThatTheyShare) {
@@ -169,9 +169,9 @@ TEST_F(Routing, ForksWaitForTheirPrefixAndThenSpreadByFetching) {
   EXPECT_THAT(decide(), ElementsAre("1:1"));
   hold(1, chain(100, 1, 10));
   report(1, with_sequences(1, 8), 1, Stage::prefilled);
-  const auto verdicts = decide();
-  EXPECT_THAT(verdicts, testing::Contains("2:2"));
-  EXPECT_EQ(verdicts.size(), 2U);
+  const auto results = decide();
+  EXPECT_THAT(results, testing::Contains("2:2"));
+  EXPECT_EQ(results.size(), 2U);
 }
 
 TEST_F(Routing, AForkGoesOnWhenItsLeaderIsCancelled) {
@@ -215,7 +215,7 @@ TEST_F(Routing, JobsWaitForRoomAndLeaveInFairOrder) {
   EXPECT_THAT(decide(), ElementsAre("4:1"));
 }
 
-TEST_F(Routing, AmongFlowsInCreditPeopleGoFirstThenWarmPromptsThenTheLeastServed) {
+TEST_F(Routing, AmongFlowsInCreditInteractiveRequestsGoFirstThenWarmPromptsThenTheLeastServed) {
   const Load one_slot = with_sequences(0, 1);
   add_worker(1, chain(0, 'w', 5), one_slot);
   enqueue(9, chain(0, 9, 1), agent('o'));
@@ -240,7 +240,7 @@ TEST_F(Routing, AmongFlowsInCreditPeopleGoFirstThenWarmPromptsThenTheLeastServed
   }
 }
 
-TEST_F(Routing, APersonGoesToAFullWorkerAndAnAgentDoesNot) {
+TEST_F(Routing, AnInteractiveRequestGoesToAFullWorkerAndAnAgentDoesNot) {
   add_worker(1, {}, with_sequences(0, 1));
   enqueue(1, chain(0, 1, 2), agent(1));
   EXPECT_THAT(decide(), ElementsAre("1:1"));
@@ -249,13 +249,13 @@ TEST_F(Routing, APersonGoesToAFullWorkerAndAnAgentDoesNot) {
   EXPECT_THAT(decide(), ElementsAre("3:1"));
 }
 
-TEST_F(Routing, AGuessedPersonWithManyCallsInFlightIsAnAgent) {
+TEST_F(Routing, AnUnclassedFlowWithManyCallsInFlightIsAnAgent) {
   add_worker(1);
-  for (uint64_t call = 0; call <= tuning::calls_of_one_person; ++call) {
+  for (uint64_t call = 0; call <= tuning::max_interactive_calls; ++call) {
     enqueue(call, chain(0, call + 1, 1), {.class_is_guess = true});
     decide();
     EXPECT_EQ(last.guidance.call_class,
-              call < tuning::calls_of_one_person ? CallClass::interactive : CallClass::agent);
+              call < tuning::max_interactive_calls ? CallClass::interactive : CallClass::agent);
   }
   enqueue(9, chain(0, 9, 1));
   decide();
@@ -325,10 +325,10 @@ TEST_F(Routing, TokensAMinuteCountPromptsAndRepliesAndSayWhenToReturn) {
 TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdleWorker) {
   add_worker(1);
   const auto turn = [&](uint64_t call, uint64_t session, uint64_t tenant = 0) {
-    RoutedJob terms = agent(session, tenant);
-    terms.session = {NodeId{2}, session};
-    terms.retention = tuning::agent_retention;
-    enqueue(call, chain(0, session, 300), terms);
+    RoutedJob job = agent(session, tenant);
+    job.session = {NodeId{2}, session};
+    job.retention = tuning::agent_retention;
+    enqueue(call, chain(0, session, 300), job);
     const bool went = !decide().empty();
     report(1, idle, call);
     return went;
@@ -343,7 +343,7 @@ TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdl
   EXPECT_FALSE(turn(6, 3));
   EXPECT_TRUE(turn(7, 1)) << "a member goes on";
   EXPECT_TRUE(turn(8, 4, 9)) << "and so does another tenant";
-  now += tuning::session_hold - 1s;
+  now += tuning::max_session_hold - 1s;
   EXPECT_THAT(decide(), IsEmpty());
   now += 1s;
   EXPECT_THAT(decide(), ElementsAre("6:1"));
@@ -353,41 +353,41 @@ TEST_F(Routing, ASessionThatMovesHandsOverItsOwnBlocksOnceItHasAToken) {
   use(make_round_robin(true));
   add_worker(1, chain(10, 0, 0));
   add_worker(2, chain(10, 0, 0));
-  RoutedJob terms = agent(1);
-  terms.session = {NodeId{2}, 1};
-  terms.retention = tuning::agent_retention;
-  enqueue(1, chain(10, 'a', 5), terms);
+  RoutedJob job = agent(1);
+  job.session = {NodeId{2}, 1};
+  job.retention = tuning::agent_retention;
+  enqueue(1, chain(10, 'a', 5), job);
   EXPECT_THAT(decide(), ElementsAre("1:2"));
   report(2, idle, 1, Stage::ended, 8);
-  enqueue(2, chain(10, 'a', 7), terms);
+  enqueue(2, chain(10, 'a', 7), job);
   EXPECT_THAT(decide(), ElementsAre("2:1"));
   report(1, idle, 2, Stage::received);
-  EXPECT_THAT(dispatcher->take_handovers(), IsEmpty());
+  EXPECT_THAT(dispatcher->take_session_moves(), IsEmpty());
 
   report(1, idle, 2, Stage::prefilled, 1);
-  const std::vector<SessionMove> handovers = dispatcher->take_handovers();
-  ASSERT_EQ(handovers.size(), 1);
-  EXPECT_EQ(handovers[0].former_worker, worker_at(2));
-  EXPECT_TRUE(std::ranges::equal(handovers[0].keys, chain(10, 'a', 7) | std::views::drop(10)));
+  const std::vector<SessionMove> session_moves = dispatcher->take_session_moves();
+  ASSERT_EQ(session_moves.size(), 1);
+  EXPECT_EQ(session_moves[0].former_worker, worker_at(2));
+  EXPECT_TRUE(std::ranges::equal(session_moves[0].keys, chain(10, 'a', 7) | std::views::drop(10)));
 }
 
 TEST(JobQueue, ALoneCallThatIsOverdueGoesFirstButOnlyWithinItsTenantsTurn) {
-  JobQueue room;
+  JobQueue queue;
   const auto add = [&](uint64_t call, const Flow& flow) {
-    room.add({.ticket = {.id = {CallId{call}}, .flow = flow}});
+    queue.add({.job = {.id = {CallId{call}}, .flow = flow}});
   };
   const auto first_at = [&](Duration waited) {
-    return room.turns(1, Time() + waited).front().waiter->ticket.id.call;
+    return queue.turns(1, Time() + waited).front().queued->job.id.call;
   };
   const Flow debtor{1, CallClass::agent, 1};
   add(1, debtor);
   for (const uint64_t call : {2, 3}) add(call, {1, CallClass::agent, 2});
-  room.charge(debtor, 100);
+  queue.charge(debtor, 100);
   EXPECT_EQ(first_at(tuning::overdue_wait - 1s), CallId{2});
   EXPECT_EQ(first_at(tuning::overdue_wait), CallId{1});
 
   for (const uint64_t call : {4, 5}) add(call, {2, CallClass::agent, 1});
-  room.charge(debtor, 100);
+  queue.charge(debtor, 100);
   EXPECT_EQ(first_at(tuning::overdue_wait), CallId{4});
 }
 
@@ -418,7 +418,7 @@ TEST_F(Routing, RefusesWhatCannotRun) {
   EXPECT_THAT(error_of([&] { enqueue(4, chain(0, 'a', 1000)); }), HasSubstr("prompt is too long"));
 }
 
-TEST_F(Routing, AFullQueueTurnsAwayTheHeaviestFlowAndNotTheNewcomer) {
+TEST_F(Routing, AFullQueueRejectsTheHeaviestFlowAndNotTheNewcomer) {
   uint64_t call = 0;
   while (call < limits::queued_jobs_per_flow) enqueue(++call, {}, agent('f'));
   EXPECT_THAT(error_of([&] { enqueue(9999, {}, agent('f')); }), HasSubstr("send fewer at once"));

@@ -7,9 +7,9 @@ namespace {
 
 /// Ten blocks that all have, and ten of its own.
 RoutedJob opening_of(uint64_t owner) {
-  RoutedJob ticket;
-  for (uint64_t block = 0; block < 20; ++block) ticket.keys.push_back({block, block < 10 ? 0 : owner});
-  return ticket;
+  RoutedJob job;
+  for (uint64_t block = 0; block < 20; ++block) job.keys.push_back({block, block < 10 ? 0 : owner});
+  return job;
 }
 
 TEST(Heat, TheHottestComeFirstAndWhatTheyShareCountsOnce) {

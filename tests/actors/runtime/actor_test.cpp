@@ -77,11 +77,11 @@ TEST_F(Actors, ARequestEndsExactlyOnce) {
 }
 
 TEST_F(Actors, AReplyIsNotOvertakenByItsSendersEnd) {
-  const auto last_words = [](Puppet& self, uint32_t) {
+  const auto reply_and_quit = [](Puppet& self, uint32_t) {
     self.reply(Puppet::number(1));
     self.quit();
   };
-  EXPECT_EQ(ask(server(last_words)), "1");
+  EXPECT_EQ(ask(server(reply_and_quit)), "1");
 }
 
 TEST_F(Actors, AFullMailboxRefusesARequestAtOnce) {
@@ -132,7 +132,7 @@ TEST_F(Actors, EventsReachSubscribersAlone) {
   EXPECT_THAT(heard.numbers, ElementsAre(2));
 }
 
-TEST_F(Actors, AFailingActorIsRestartedWithGrowingPauses) {
+TEST_F(Actors, AFailingActorIsRestartedWithExponentialBackoff) {
   const Time start = scheduler.now();
   std::vector<Duration> starts;
   const auto crash = [&](Puppet& self) {

@@ -23,7 +23,7 @@ class LaggingMailbox : public testing::Test {
 
   std::vector<uint32_t> take_all() {
     std::vector<uint32_t> numbers;
-    while (const auto letter = mailbox.take()) numbers.push_back(number_in(std::get<Message>(*letter)));
+    while (const auto entry = mailbox.take()) numbers.push_back(number_in(std::get<Message>(*entry)));
     return numbers;
   }
 

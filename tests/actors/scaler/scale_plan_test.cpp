@@ -24,8 +24,8 @@ class Scaling : public testing::Test {
   }
 
   /// All the orders of so many ticks.
-  ScalePlan::Orders run_for(std::chrono::seconds span, bool has_had_a_call = false) {
-    ScalePlan::Orders all;
+  ScalePlan::Actions run_for(std::chrono::seconds span, bool has_had_a_call = false) {
+    ScalePlan::Actions all;
     for (const Time end = now + span; now < end; now += 1s) {
       plan->observe(replicas, backlog, has_had_a_call, now);
       const auto [start, drain, release] = plan->act(replicas, now);
@@ -82,7 +82,7 @@ TEST_F(Scaling, ItShrinksAfterTheHoldAndOneAtATimeFromTheLeastBusy) {
   EXPECT_THAT(run_for(300s).drain, IsEmpty());
   EXPECT_THAT(run_for(10s).drain, ElementsAre("b"));
   replicas.erase("b");
-  const ScalePlan::Orders next = run_for(10s);
+  const ScalePlan::Actions next = run_for(10s);
   EXPECT_THAT(next.release, ElementsAre("b"));
   EXPECT_THAT(next.drain, ElementsAre("c"));
 }
@@ -102,13 +102,13 @@ TEST_F(Scaling, OtherNodesCountAndAreLeftAlone) {
   EXPECT_THAT(run_for(1h).drain, IsEmpty());
 }
 
-TEST_F(Scaling, AReplicaThatFailsOrNeverJoinsGivesWayToAnother) {
+TEST_F(Scaling, AReplicaThatFailsOrNeverJoinsIsReplaced) {
   use(1, 3);
   EXPECT_THAT(run_for(1s).start, ElementsAre("a"));
   plan->start_failed("a", now);
   EXPECT_THAT(run_for(4s).start, IsEmpty());
   EXPECT_THAT(run_for(4s).start, ElementsAre("b"));
-  const ScalePlan::Orders later = run_for(605s);
+  const ScalePlan::Actions later = run_for(605s);
   EXPECT_THAT(later.release, ElementsAre("b"));
   EXPECT_THAT(later.start, ElementsAre("c"));
 }
@@ -118,9 +118,9 @@ TEST_F(Scaling, ANodeThatIsLeftWithNoWorkerIsReplacedDrainedAndReleased) {
   replicas = {{"a", running(0)}};
   run_for(1s);
   replicas["a"] = {};
-  const ScalePlan::Orders orders = run_for(10s);
-  EXPECT_THAT(orders.start, ElementsAre("b"));
-  EXPECT_THAT(orders.drain, ElementsAre("a"));
+  const ScalePlan::Actions actions = run_for(10s);
+  EXPECT_THAT(actions.start, ElementsAre("b"));
+  EXPECT_THAT(actions.drain, ElementsAre("a"));
   replicas = {{"b", running(0)}};
   EXPECT_THAT(run_for(10s).release, ElementsAre("a"));
 }
@@ -129,9 +129,9 @@ TEST_F(Scaling, ANodeThatLinksAndNeverLoadsItsModelIsGivenUp) {
   use(1, 3);
   replicas["a"] = {};
   EXPECT_THAT(run_for(599s).start, IsEmpty());
-  const ScalePlan::Orders orders = run_for(10s);
-  EXPECT_THAT(orders.release, ElementsAre("a"));
-  EXPECT_THAT(orders.start, ElementsAre("b"));
+  const ScalePlan::Actions actions = run_for(10s);
+  EXPECT_THAT(actions.release, ElementsAre("a"));
+  EXPECT_THAT(actions.start, ElementsAre("b"));
 }
 
 TEST_F(Scaling, AReplicaThatAnotherHasDrainedIsReleasedAndOneThatIsLostIsNot) {
@@ -152,13 +152,13 @@ TEST_F(Scaling, AReplicaThatIsLostAsItIsToldToDrainIsStillReleased) {
   EXPECT_THAT(run_for(10s).release, ElementsAre("a"));
 }
 
-TEST_F(Scaling, AnUpstreamAnswersAnOrderUnderItsOwnName) {
+TEST_F(Scaling, AnUpstreamSatisfiesAStartUnderItsOwnName) {
   use(1, 3);
   run_for(1s);
   replicas["front/10.0.0.1:8000"] = {running(0).workers, true};
   run_for(1s);
-  EXPECT_EQ(plan->figures().starting, 0);
-  EXPECT_EQ(plan->figures().serving, 1);
+  EXPECT_EQ(plan->status().starting, 0);
+  EXPECT_EQ(plan->status().serving, 1);
 }
 
 }  // namespace

@@ -91,7 +91,7 @@ TEST_F(BlockStores, ABlockLargerThanATierEvictsNothing) {
   finish_writes();
   EXPECT_THAT(held(Tier::shard), ElementsAre(0));
   EXPECT_THAT(held(Tier::disk), ElementsAre(0));
-  EXPECT_EQ(store->figures().stored, 1);
+  EXPECT_EQ(store->stats().stored, 1);
 }
 
 TEST_F(BlockStores, WithNoRoomAtAllNothingIsWanted) {
@@ -103,7 +103,7 @@ TEST_F(BlockStores, WhenBehindItWantsFewer) {
   open(0, 100, 4);
   put(chain(0, 3));
   EXPECT_THAT(offer(chain(0, 6)), ElementsAre(3));
-  EXPECT_EQ(store->figures().shed_writes, 2);
+  EXPECT_EQ(store->stats().shed_writes, 2);
   finish_writes();
   EXPECT_THAT(offer(chain(0, 6)), ElementsAre(3, 4, 5));
 }
@@ -111,7 +111,7 @@ TEST_F(BlockStores, WhenBehindItWantsFewer) {
 TEST_F(BlockStores, AShedBlockGoesFromRamToDiskWhenItIsOfferedAgain) {
   open(10, 100, 2);
   put(chain(0, 4));
-  EXPECT_EQ(store->figures().shed_writes, 2);
+  EXPECT_EQ(store->stats().shed_writes, 2);
   EXPECT_THAT(offer({100, 101}), ElementsAre(0, 1)) << "RAM does not wait for the disk";
   finish_writes();
   EXPECT_EQ(held(Tier::disk), chain(0, 2));
@@ -124,16 +124,16 @@ TEST_F(BlockStores, NothingIsWrittenUntilTheDiskIsListed) {
   open(0, 10, 100, false);
   put({0});
   EXPECT_THAT(store->take_disk_work().writes, IsEmpty());
-  BlockRecord twin = samples::block(0, bytes, samples::claim(5min)).record;
-  twin.serial = 41;
-  store->on_listed({.records = {twin}, .is_last = true}, {});
+  BlockRecord duplicate = samples::block(0, bytes, samples::claim(5min)).record;
+  duplicate.serial = 41;
+  store->on_listed({.records = {duplicate}, .is_last = true}, {});
   const BlockStore::DiskWork work = store->take_disk_work();
   EXPECT_THAT(work.removals, ElementsAre(41));
   EXPECT_EQ(work.writes.at(0).record.serial, 42);
-  EXPECT_EQ(work.writes.at(0).record.standing.claim, samples::claim(5min));
+  EXPECT_EQ(work.writes.at(0).record.rank.claim, samples::claim(5min));
 }
 
-TEST_F(BlockStores, NewsOfAnEvictedCopyDoesNotTouchItsSuccessor) {
+TEST_F(BlockStores, AResultForAnEvictedCopyDoesNotTouchItsSuccessor) {
   open(0, 1);
   put({0});
   const BlockRecord first = store->take_disk_work().writes.at(0).record;
@@ -144,7 +144,7 @@ TEST_F(BlockStores, NewsOfAnEvictedCopyDoesNotTouchItsSuccessor) {
   finish_writes();
   store->on_unreadable(first);
   EXPECT_THAT(held(Tier::disk), ElementsAre(0));
-  EXPECT_EQ(store->figures().damaged, 0);
+  EXPECT_EQ(store->stats().damaged, 0);
 }
 
 TEST_F(BlockStores, ADiskThatFillsEarlyStillTurnsOver) {
@@ -154,7 +154,7 @@ TEST_F(BlockStores, ADiskThatFillsEarlyStillTurnsOver) {
   put({100}, samples::claim(1min));
   finish_writes(Disk::Outcome::exhausted);
   EXPECT_EQ(held(Tier::disk), chain(0, 2));
-  EXPECT_EQ(store->figures().failed_writes, 1);
+  EXPECT_EQ(store->stats().failed_writes, 1);
 }
 
 TEST_F(BlockStores, NoHistoryOverfillsATierOrLeavesAFileBehind) {
@@ -177,14 +177,14 @@ TEST_F(BlockStores, NoHistoryOverfillsATierOrLeavesAFileBehind) {
     for (const uint64_t serial : work.removals) files.erase(serial);
     for (const Block& block : work.writes) files.insert(writing.emplace_back(block.record).serial);
 
-    const ShardStats figures = store->figures();
-    ASSERT_LE(figures.ram_bytes, figures.ram_capacity_bytes);
-    ASSERT_LE(figures.disk_bytes, figures.disk_capacity_bytes);
-    ASSERT_EQ(figures.disk_bytes, files.size() * bytes);
+    const ShardStats stats = store->stats();
+    ASSERT_LE(stats.ram_bytes, stats.ram_capacity_bytes);
+    ASSERT_LE(stats.disk_bytes, stats.disk_capacity_bytes);
+    ASSERT_EQ(stats.disk_bytes, files.size() * bytes);
     ASSERT_LE(writing.size(), 6);
   }
-  EXPECT_GT(store->figures().shed_writes, 0);
-  EXPECT_GT(store->figures().evictions, 0);
+  EXPECT_GT(store->stats().shed_writes, 0);
+  EXPECT_GT(store->stats().evictions, 0);
 }
 
 }  // namespace

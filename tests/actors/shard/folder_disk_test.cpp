@@ -142,8 +142,8 @@ TEST_F(Folders, VersionOneIsReadAndWrittenAsItAlwaysWas) {
   std::shared_ptr<Disk> disk = open_disk(folder, roomy);
   const BlockRecord record = listing_of(*disk).records.at(0);
   EXPECT_EQ(record.address, (BlockAddress{FormatId{0x1111}, {0x2222, 0x3333}}));
-  EXPECT_EQ(record.standing.claim, (Claim{0x4444, 3, 0.5, Date(1'800'000'000s)}));
-  EXPECT_EQ(record.standing.depth, 7);
+  EXPECT_EQ(record.rank.claim, (Claim{0x4444, 3, 0.5, Date(1'800'000'000s)}));
+  EXPECT_EQ(record.rank.depth, 7);
   const auto bytes = std::make_shared<std::vector<std::byte>>(record.bytes);
   std::promise<Disk::Outcome> outcome;
   disk->read({{record, *bytes}}, [&](const auto& outcomes) { outcome.set_value(outcomes.at(0)); });
@@ -210,7 +210,7 @@ TEST_F(Folders, ADamagedFileIsOneMissAndCanBeStoredAgain) {
   for (int round = 0; round < 2; ++round) {
     EXPECT_THAT(rig->fetch(chain(0, 11)), ElementsAre(Pair(10, Tier::disk)));
     EXPECT_THAT(rig->announced(Tier::disk), ElementsAre(10));
-    EXPECT_EQ(rig->figures().damaged, 10);
+    EXPECT_EQ(rig->stats().damaged, 10);
   }
   rig->store_on_disk(rig->offer(chain(0, 11)));
   EXPECT_EQ(rig->fetch(chain(0, 11)), ShardRig::all_from(Tier::disk, chain(0, 11)));
@@ -225,7 +225,7 @@ TEST_F(Folders, DamageWhileItWasClosedIsFoundToo) {
   start();
   EXPECT_THAT(rig->announced(Tier::disk), ElementsAre(2, 10)) << "a listing reads only headers";
   EXPECT_THAT(rig->fetch(chain(0, 11)), ElementsAre(Pair(10, Tier::disk)));
-  EXPECT_EQ(rig->figures().damaged, 9);
+  EXPECT_EQ(rig->stats().damaged, 9);
   rig.reset();
   EXPECT_EQ(std::distance(fs::directory_iterator(file(1).parent_path()), {}), 1);
 }
@@ -239,7 +239,7 @@ TEST_F(Folders, AWriteThatIsCutShortLeavesNothing) {
     rig->store_on_disk({1});
   }
   EXPECT_THAT(rig->announced(Tier::disk), ElementsAre(1));
-  EXPECT_EQ(rig->figures().failed_writes, 1);
+  EXPECT_EQ(rig->stats().failed_writes, 1);
   EXPECT_EQ(std::distance(fs::directory_iterator(file(1).parent_path()), {}), 1);
   EXPECT_THAT(rig->offer({0}), IsEmpty());
   rig->await_on_disk(0);
@@ -287,7 +287,7 @@ TEST_F(Folders, AKilledWriterLeavesWholeBlocksAndNoLock) {
   const samples::Numbers kept = rig->announced(Tier::disk);
   EXPECT_GE(kept.size(), awaited);
   EXPECT_EQ(rig->fetch(chain(0, blocks)), ShardRig::all_from(Tier::disk, chain(0, kept.size())));
-  EXPECT_EQ(rig->figures().damaged, 0);
+  EXPECT_EQ(rig->stats().damaged, 0);
   rig->store_on_disk({1000});
 }
 

@@ -68,8 +68,8 @@ class ShardRig {
   Fetched fetch(const Numbers& numbers) { return finish_fetch(begin_fetch(numbers), numbers); }
   size_t begin_fetch(const Numbers& numbers) { return begin<wire::Blocks>(keyed<wire::Fetch>(numbers)); }
 
-  Fetched finish_fetch(size_t ticket, const Numbers& numbers) {
-    const Message blocks = finish(ticket);
+  Fetched finish_fetch(size_t request_id, const Numbers& numbers) {
+    const Message blocks = finish(request_id);
     Fetched fetched;
     std::vector<std::byte> expected;
     for (const auto found : blocks.as<wire::Blocks>().getFound()) {
@@ -107,15 +107,15 @@ class ShardRig {
   }
 
   /// Subscribes again, so `announced` is from a snapshot too.
-  ShardStats figures() {
+  ShardStats stats() {
     act([this] { peer_->subscribe_to_all(); });
-    return last_figures();
+    return last_stats();
   }
 
-  ShardStats last_figures() {
+  ShardStats last_stats() {
     fetch({});
     const std::scoped_lock lock(mutex_);
-    return figures_;
+    return stats_;
   }
 
   FormatId format = samples::format;
@@ -136,7 +136,7 @@ class ShardRig {
    private:
     void start() override {
       on(&Peer::on_blocks);
-      on(&Peer::on_figures);
+      on(&Peer::on_stats);
       rig_.peer_ = this;
       rig_.door_ = door();
       subscribe_to_all();
@@ -146,12 +146,12 @@ class ShardRig {
       rig_.note([&] { rig_.apply(event); });
     }
 
-    void on_figures(wire::ShardEvent::Reader in) {
+    void on_stats(wire::ShardEvent::Reader in) {
       rig_.note([&] {
-        rig_.figures_ = {in.getRamBytes(),          in.getRamCapacityBytes(), in.getDiskBytes(),
-                         in.getDiskCapacityBytes(), in.getStored(),           in.getRamHits(),
-                         in.getDiskHits(),          in.getMisses(),           in.getEvictions(),
-                         in.getDamaged(),           in.getFailedWrites(),     in.getShedWrites()};
+        rig_.stats_ = {in.getRamBytes(),          in.getRamCapacityBytes(), in.getDiskBytes(),
+                       in.getDiskCapacityBytes(), in.getStored(),           in.getRamHits(),
+                       in.getDiskHits(),          in.getMisses(),           in.getEvictions(),
+                       in.getDamaged(),           in.getFailedWrites(),     in.getShedWrites()};
       });
     }
 
@@ -190,18 +190,18 @@ class ShardRig {
 
   template <class Reply>
   size_t begin(Message question) {
-    act([this, ticket = ++tickets_, question = std::move(question)] {
-      peer_->request<Reply>(shard_, question, patience, [this, ticket](const auto& reply) {
-        note([&] { answers_.emplace(ticket, reply.transform([&](auto) { return peer_->message(); })); });
+    act([this, request_id = ++last_request_id_, question = std::move(question)] {
+      peer_->request<Reply>(shard_, question, timeout, [this, request_id](const auto& reply) {
+        note([&] { answers_.emplace(request_id, reply.transform([&](auto) { return peer_->message(); })); });
       });
     });
-    return tickets_;
+    return last_request_id_;
   }
 
-  Message finish(size_t ticket) {
-    await([&] { return answers_.contains(ticket); });
+  Message finish(size_t request_id) {
+    await([&] { return answers_.contains(request_id); });
     const std::scoped_lock lock(mutex_);
-    const Result<Message> answer = answers_.extract(ticket).mapped();
+    const Result<Message> answer = answers_.extract(request_id).mapped();
     if (!answer) throw Error(answer.error());
     return *answer;
   }
@@ -216,24 +216,24 @@ class ShardRig {
 
   void await(const std::function<bool()>& holds) {
     if (auto* simulation = dynamic_cast<SimulatedScheduler*>(&runtime_.scheduler())) {
-      if (simulation->run_until(holds, patience)) return;
+      if (simulation->run_until(holds, timeout)) return;
     } else {
       std::unique_lock lock(mutex_);
-      if (changed_.wait_for(lock, patience, holds)) return;
+      if (changed_.wait_for(lock, timeout, holds)) return;
     }
     throw std::runtime_error("what the test waits for never came");
   }
 
-  static constexpr std::chrono::minutes patience{1};
+  static constexpr std::chrono::minutes timeout{1};
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::map<size_t, Result<Message>> answers_;
   std::map<std::pair<FormatId, Tier>, Numbers> announced_;
   std::optional<uint64_t> last_event_;
-  ShardStats figures_;
+  ShardStats stats_;
 
-  size_t tickets_ = 0;
+  size_t last_request_id_ = 0;
   Peer* peer_ = nullptr;
   Door door_;
   Runtime runtime_;

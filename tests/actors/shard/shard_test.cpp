@@ -39,7 +39,7 @@ TEST_F(Shards, WithNoDiskItServesFromRam) {
   EXPECT_EQ(rig->fetch({2, 1, 0}), ShardRig::all_from(Tier::shard, {0, 2}));
   scheduler.run_for(1s);
   constexpr size_t footprint = 128 + BlockStore::ram_bookkeeping_bytes;
-  EXPECT_EQ(rig->last_figures(), (ShardStats{2 * footprint, 10 * footprint, 0, 0, 2, 2, 0, 1}));
+  EXPECT_EQ(rig->last_stats(), (ShardStats{2 * footprint, 10 * footprint, 0, 0, 2, 2, 0, 1}));
 }
 
 TEST_F(Shards, FormatsAreKeptApartAndASnapshotHasThemAllInOrder) {
@@ -50,7 +50,7 @@ TEST_F(Shards, FormatsAreKeptApartAndASnapshotHasThemAllInOrder) {
   EXPECT_THAT(rig->fetch({5, 3, 4}), IsEmpty());
   rig->store_on_disk({3});
   for (const bool from_snapshot : {false, true}) {
-    if (from_snapshot) rig->figures();
+    if (from_snapshot) rig->stats();
     for (const Tier tier : {Tier::shard, Tier::disk}) {
       rig->format = FormatId{8};
       EXPECT_THAT(rig->announced(tier), ElementsAre(3));
@@ -96,11 +96,11 @@ TEST_F(Shards, AnExhaustedPoolFailsOnlyThatFetch) {
   const auto transport = network.join({{NodeId{1}, "a", "a:1"}, "secret"});
   ShardRig pooled(scheduler, 128 + BlockStore::ram_bookkeeping_bytes, disk, 128, transport.get());
   pooled.store_on_disk({0, 1});
-  std::vector<Bulk> hoard(limits::bulk_pool_bytes / limits::bulk_bytes);
-  for (Bulk& bulk : hoard) bulk = transport->allocate(limits::bulk_bytes);
+  std::vector<Bulk> held_bulk(limits::bulk_pool_bytes / limits::bulk_bytes);
+  for (Bulk& bulk : held_bulk) bulk = transport->allocate(limits::bulk_bytes);
   for (const uint64_t number : {0, 1})
     EXPECT_THAT(error_of([&] { pooled.fetch({number}); }), HasSubstr("bulk"));
-  hoard.clear();
+  held_bulk.clear();
   EXPECT_THAT(pooled.fetch({0, 1}), ElementsAre(Pair(0, Tier::shard), Pair(1, Tier::disk)));
 }
 
@@ -115,7 +115,7 @@ TEST_F(Shards, DamagedBlocksAreNotKept) {
   EXPECT_THAT(rig->fetch({0, 1, 2}), ElementsAre(Pair(0, Tier::shard)));
   EXPECT_THAT(rig->announced(Tier::disk), ElementsAre(0));
   EXPECT_EQ(disk->files.size(), 1);
-  EXPECT_EQ(rig->figures().damaged, 2);
+  EXPECT_EQ(rig->stats().damaged, 2);
 }
 
 TEST_F(Shards, ABlockThatIsBeingWrittenIsServedFromMemoryOrNotAtAll) {
@@ -142,8 +142,8 @@ TEST_F(Shards, AFailedLoadIsTriedOnceAndLeavesNoGap) {
   EXPECT_EQ(disk->blocks_read, 3 + 2);
   EXPECT_THAT(rig->announced(Tier::disk), ElementsAre(0, 2, 3));
   EXPECT_THAT(rig->offer(chain(0, 4)), ElementsAre(1));
-  const ShardStats figures = rig->figures();
-  EXPECT_EQ(std::tuple(figures.damaged, figures.misses, figures.disk_hits), std::tuple(1, 2, 4));
+  const ShardStats stats = rig->stats();
+  EXPECT_EQ(std::tuple(stats.damaged, stats.misses, stats.disk_hits), std::tuple(1, 2, 4));
 }
 
 TEST_F(Shards, AStalledDiskDelaysNoRamHitAndIsGivenUpOn) {
@@ -167,13 +167,13 @@ TEST_F(Shards, FetchesPastTheBoundOnReadsWaitTheirTurn) {
   start(0, tuning::disk_reading_bytes / 8);
   rig->store_on_disk({0});
   disk->stall();
-  std::vector<size_t> tickets(10);
-  for (size_t& ticket : tickets) ticket = rig->begin_fetch({0});
+  std::vector<size_t> request_ids(10);
+  for (size_t& request_id : request_ids) request_id = rig->begin_fetch({0});
   scheduler.run_for(1s);
   EXPECT_EQ(disk->blocks_read, 8);
   disk->resume();
-  for (const size_t ticket : tickets)
-    EXPECT_THAT(rig->finish_fetch(ticket, {0}), ElementsAre(Pair(0, Tier::disk)));
+  for (const size_t request_id : request_ids)
+    EXPECT_THAT(rig->finish_fetch(request_id, {0}), ElementsAre(Pair(0, Tier::disk)));
 }
 
 TEST_F(Shards, RenewedClaimsSurviveAKillAndAStop) {
@@ -181,10 +181,10 @@ TEST_F(Shards, RenewedClaimsSurviveAKillAndAStop) {
   rig->store_on_disk({0, 100});
   rig->offer({0}, samples::claim(10min));
   scheduler.run_for(1s);
-  EXPECT_EQ(disk->files.at(1).record.standing.claim, samples::claim(10min));
+  EXPECT_EQ(disk->files.at(1).record.rank.claim, samples::claim(10min));
   rig->offer({100}, samples::claim(20min));
   start(0);
-  EXPECT_EQ(disk->files.at(2).record.standing.claim, samples::claim(20min));
+  EXPECT_EQ(disk->files.at(2).record.rank.claim, samples::claim(20min));
   EXPECT_EQ(rig->fetch({0, 100}), ShardRig::all_from(Tier::disk, {0, 100}));
 }
 

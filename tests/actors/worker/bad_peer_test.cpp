@@ -15,22 +15,22 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Plays a worker's router, session and peers. It keeps what it hears, and leaves fetches to the test.
-class Counterpart : public Actor {
+class FakePeer : public Actor {
  public:
   using Actor::door, Actor::reply, Actor::request, Actor::self, Actor::send, Actor::subscribe;
 
   size_t tokens = 0;
   std::vector<Message> fetches;
-  size_t enquiries = 0;
+  size_t load_queries = 0;
   Load load;
   std::vector<JobReport> reports;
 
  private:
   void start() override {
-    on(&Counterpart::on_progress);
-    on(&Counterpart::on_load);
-    on_request(&Counterpart::on_fetch);
-    on_request(&Counterpart::on_enquire);
+    on(&FakePeer::on_progress);
+    on(&FakePeer::on_load);
+    on_request(&FakePeer::on_fetch);
+    on_request(&FakePeer::on_enquire);
   }
 
   void on_progress(wire::Progress::Reader progress) { tokens += progress.getTokens().size(); }
@@ -43,7 +43,7 @@ class Counterpart : public Actor {
 
   /// As a worker that takes no jobs.
   void on_enquire(wire::Enquire::Reader /*enquire*/) {
-    ++enquiries;
+    ++load_queries;
     reply(Message::of<wire::LoadEvent>());
   }
 };
@@ -51,9 +51,9 @@ class Counterpart : public Actor {
 class BadPeers : public testing::Test {
  protected:
   BadPeers() {
-    auto counterpart = std::make_unique<Counterpart>();
-    peer = counterpart.get();
-    runtime.spawn(std::move(counterpart), {std::string(role::worker), "peer"});
+    auto fake = std::make_unique<FakePeer>();
+    peer = fake.get();
+    runtime.spawn(std::move(fake), {std::string(role::worker), "peer"});
     start_worker({std::string(role::worker), "worker"});
   }
 
@@ -69,7 +69,7 @@ class BadPeers : public testing::Test {
     scheduler.run_for(1s);
   }
 
-  Job sound_job(uint64_t number) const {
+  Job valid_job(uint64_t number) const {
     return {.id = {CallId{number}},
             .session = peer->self(),
             .tokens = Tokens(1000, 1),
@@ -105,27 +105,27 @@ class BadPeers : public testing::Test {
   SimulatedScheduler scheduler{1};
   size_t answers = 0;
   Runtime runtime{scheduler, 1};
-  Counterpart* peer = nullptr;
+  FakePeer* peer = nullptr;
   Address worker;
 };
 
 TEST_F(BadPeers, AJobThatCannotBeReadIsDroppedAndTheNextIsServed) {
-  Job job = sound_job(1);
+  Job job = valid_job(1);
   job.guidance.call_class = std::bit_cast<CallClass>(uint8_t{7});
   generate(job);
   EXPECT_EQ(peer->tokens, 0);
-  generate(sound_job(2));
+  generate(valid_job(2));
   EXPECT_EQ(peer->tokens, 4);
 }
 
 TEST_F(BadPeers, AWorkerThatIsNamedAsItsOwnPrefillerComputesThePrompt) {
-  Job job = sound_job(1);
+  Job job = valid_job(1);
   job.guidance.prefiller = {worker};
   generate(job);
   EXPECT_EQ(peer->tokens, 4);
 }
 
-TEST_F(BadPeers, APrefetchIsNotDelegated) {
+TEST_F(BadPeers, APrefetchGetsNoRemotePrefill) {
   prefetch(100, {.prefiller = RemotePrefillTarget{peer->self()}});
   EXPECT_EQ(answers, 1);
 }
@@ -164,13 +164,13 @@ TEST_F(BadPeers, AWorkerThatIsNoMemberCanBeDrained) {
   EXPECT_EQ(answers, 1);
 }
 
-TEST_F(BadPeers, AReaderThatHoldsUpADrainCostsPeersTwoEnquiriesASecond) {
-  Job job = sound_job(1);
+TEST_F(BadPeers, AReaderThatHoldsUpADrainCostsPeersTwoLoadQueriesASecond) {
+  Job job = valid_job(1);
   job.credit_tokens = 1;
   generate(job);
   ask<wire::Done>(Message::of<wire::Drain>());
   scheduler.run_for(9s);
-  EXPECT_THAT(peer->enquiries, testing::AllOf(testing::Ge(18), testing::Le(21)));
+  EXPECT_THAT(peer->load_queries, testing::AllOf(testing::Ge(18), testing::Le(21)));
   EXPECT_EQ(answers, 0);
 
   act([&] {

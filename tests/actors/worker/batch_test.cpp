@@ -38,10 +38,10 @@ Job agent_job(uint64_t number, Tokens prompt, uint32_t max_tokens = 4) {
 }
 
 /// A batch scheduler over the timed engine, stepped by hand.
-class Bench {
+class Harness {
  public:
-  explicit Bench(const TimedOptions& options = {}, uint32_t max_sequences = 64,
-                 std::optional<Seconds> person_step = {})
+  explicit Harness(const TimedOptions& options = {}, uint32_t max_sequences = 64,
+                   std::optional<Seconds> person_step = {})
       : engine_(
             make_timed_engine(options, [this](Duration, auto action) { due_.push_back(std::move(action)); })),
         pool(engine_->info().pages, no_host_),
@@ -51,7 +51,7 @@ class Bench {
   void cancel(uint64_t number) { batch.cancel({CallId{number}}, now); }
 
   bool begin_step() {
-    batch.arrange(now);
+    batch.allocate(now);
     std::optional<Step> step = batch.plan(now);
     if (!step) return false;
     engine_->submit(*std::move(step), [this](StepResult result) {
@@ -77,12 +77,12 @@ class Bench {
   }
 
  private:
-  void record(const std::vector<Delivery>& deliveries) {
-    for (const Delivery& delivery : deliveries) {
-      const uint64_t number = std::to_underlying(delivery.progress.id.call);
-      EXPECT_EQ(delivery.progress.position, output[number].size());
-      for (const SampledToken& sampled : delivery.progress.tokens) output[number].push_back(sampled.token);
-      last[number] = delivery.progress;
+  void record(const std::vector<JobOutput>& outputs) {
+    for (const JobOutput& result : outputs) {
+      const uint64_t number = std::to_underlying(result.progress.id.call);
+      EXPECT_EQ(result.progress.position, output[number].size());
+      for (const SampledToken& sampled : result.progress.tokens) output[number].push_back(sampled.token);
+      last[number] = result.progress;
     }
   }
 
@@ -100,236 +100,236 @@ class Bench {
 };
 
 Tokens alone(const Job& job) {
-  Bench bench;
-  bench.add(job);
-  bench.run();
-  return bench.output.begin()->second;
+  Harness harness;
+  harness.add(job);
+  harness.run();
+  return harness.output.begin()->second;
 }
 
 TEST(BatchScheduler, ASecondTurnReusesThePromptAndTheReply) {
-  Bench bench;
-  bench.add(job_of(1, counted(40), 30));
-  bench.run();
+  Harness harness;
+  harness.add(job_of(1, counted(40), 30));
+  harness.run();
   Tokens longer = counted(40);
-  longer.insert(longer.end(), bench.output[1].begin(), bench.output[1].end());
-  bench.add(job_of(2, longer));
-  bench.run();
-  EXPECT_EQ(bench.last[1].cached_tokens.total(), 0U);
-  EXPECT_EQ(bench.last[2].cached_tokens.total(), 64U);
-  EXPECT_EQ(bench.output[2], alone(job_of(2, longer)));
+  longer.insert(longer.end(), harness.output[1].begin(), harness.output[1].end());
+  harness.add(job_of(2, longer));
+  harness.run();
+  EXPECT_EQ(harness.last[1].cached_tokens.total(), 0U);
+  EXPECT_EQ(harness.last[2].cached_tokens.total(), 64U);
+  EXPECT_EQ(harness.output[2], alone(job_of(2, longer)));
 }
 
 TEST(BatchScheduler, AWhollyCachedPromptComputesItsLastBlockAgain) {
-  Bench bench;
+  Harness harness;
   for (const uint64_t number : {1, 2}) {
-    bench.add(job_of(number, counted(32)));
-    bench.run();
+    harness.add(job_of(number, counted(32)));
+    harness.run();
   }
-  EXPECT_EQ(bench.last[2].cached_tokens.total(), 16U);
-  EXPECT_EQ(bench.output[2], bench.output[1]);
+  EXPECT_EQ(harness.last[2].cached_tokens.total(), 16U);
+  EXPECT_EQ(harness.output[2], harness.output[1]);
 }
 
 TEST(BatchScheduler, ForksThatArriveTogetherComputeTheirPrefixOnce) {
-  Bench bench({.step_tokens = 128});
+  Harness harness({.step_tokens = 128});
   for (uint64_t number = 1; number <= 4; ++number) {
     Tokens prompt = counted(1600);
     prompt.insert(prompt.end(), 10, static_cast<Token>(number));
-    bench.add(job_of(number, prompt));
+    harness.add(job_of(number, prompt));
   }
-  bench.run();
-  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens, 1600U + 4 * 10);
+  harness.run();
+  EXPECT_EQ(harness.batch.load().totals.computed_prompt_tokens, 1600U + 4 * 10);
 }
 
 TEST(BatchScheduler, ALongPromptHoldsUpNeitherAShortOneNorADecode) {
-  Bench bench;
-  bench.add(job_of(1, counted(5, 100), 100));
-  bench.step();
-  bench.add(job_of(2, counted(12'000)));
-  bench.step();
-  bench.add(job_of(3, counted(20, 50)));
-  bench.step();
-  bench.step();
-  EXPECT_EQ(bench.output[1].size(), 4U);
-  EXPECT_TRUE(bench.output[2].empty());
-  EXPECT_FALSE(bench.output[3].empty());
-  bench.run();
-  EXPECT_EQ(bench.output[2].size(), 4U);
+  Harness harness;
+  harness.add(job_of(1, counted(5, 100), 100));
+  harness.step();
+  harness.add(job_of(2, counted(12'000)));
+  harness.step();
+  harness.add(job_of(3, counted(20, 50)));
+  harness.step();
+  harness.step();
+  EXPECT_EQ(harness.output[1].size(), 4U);
+  EXPECT_TRUE(harness.output[2].empty());
+  EXPECT_FALSE(harness.output[3].empty());
+  harness.run();
+  EXPECT_EQ(harness.output[2].size(), 4U);
 }
 
 TEST(BatchScheduler, ASequenceEndsAtAStopTokenOrWhenThePoolIsItsOwn) {
-  Bench bench({.kv_tokens = 64, .script = [](uint32_t position) { return position; }});
+  Harness harness({.kv_tokens = 64, .script = [](uint32_t position) { return position; }});
   Job stopping = job_of(1, counted(10), 100);
   stopping.stop_tokens = {12};
-  bench.add(stopping);
-  bench.add(job_of(2, counted(60), 100));
-  bench.run();
-  EXPECT_EQ(bench.output[1], (Tokens{10, 11, 12}));
-  EXPECT_EQ(bench.last[1].finish, Finish::stop);
-  EXPECT_EQ(bench.output[2].size(), 4U);
-  EXPECT_EQ(bench.last[2].finish, Finish::length);
+  harness.add(stopping);
+  harness.add(job_of(2, counted(60), 100));
+  harness.run();
+  EXPECT_EQ(harness.output[1], (Tokens{10, 11, 12}));
+  EXPECT_EQ(harness.last[1].finish, Finish::stop);
+  EXPECT_EQ(harness.output[2].size(), 4U);
+  EXPECT_EQ(harness.last[2].finish, Finish::length);
 }
 
-TEST(BatchScheduler, ASequenceWithoutCreditWaitsAndGivesWay) {
-  Bench bench({.kv_tokens = 64});
+TEST(BatchScheduler, ASequenceWithoutCreditWaitsAndIsPreempted) {
+  Harness harness({.kv_tokens = 64});
   Job slow = job_of(1, counted(40), 10);
   slow.credit_tokens = 2;
-  bench.add(slow);
-  bench.run();
-  EXPECT_EQ(bench.output[1].size(), 2U);
-  bench.add(job_of(2, counted(50, 100)));
-  bench.run();
-  EXPECT_EQ(bench.output[2].size(), 4U);
-  bench.batch.find(slow.id)->credit(10);
-  bench.run();
-  EXPECT_EQ(bench.output[1], alone(job_of(1, counted(40), 10)));
+  harness.add(slow);
+  harness.run();
+  EXPECT_EQ(harness.output[1].size(), 2U);
+  harness.add(job_of(2, counted(50, 100)));
+  harness.run();
+  EXPECT_EQ(harness.output[2].size(), 4U);
+  harness.batch.find(slow.id)->credit(10);
+  harness.run();
+  EXPECT_EQ(harness.output[1], alone(job_of(1, counted(40), 10)));
 }
 
 TEST(BatchScheduler, PagesInAStepStayPinnedUntilItCompletes) {
-  Bench bench;
-  bench.add(job_of(1, counted(40)));
-  bench.begin_step();
-  bench.cancel(1);
-  EXPECT_EQ(bench.pool.pinned(), 3U);
-  bench.finish_step();
-  EXPECT_EQ(bench.pool.pinned(), 0U);
-  EXPECT_TRUE(bench.output.empty());
+  Harness harness;
+  harness.add(job_of(1, counted(40)));
+  harness.begin_step();
+  harness.cancel(1);
+  EXPECT_EQ(harness.pool.pinned(), 3U);
+  harness.finish_step();
+  EXPECT_EQ(harness.pool.pinned(), 0U);
+  EXPECT_TRUE(harness.output.empty());
 }
 
 TEST(BatchScheduler, ACancelThatCameFirstIsRemembered) {
-  Bench bench;
-  bench.cancel(1);
-  bench.add(job_of(1, counted(40)));
-  EXPECT_FALSE(bench.step());
+  Harness harness;
+  harness.cancel(1);
+  harness.add(job_of(1, counted(40)));
+  EXPECT_FALSE(harness.step());
 }
 
 TEST(BatchScheduler, RefusesWhatTheEngineCannotRun) {
-  Bench bench({.kv_tokens = 512});
-  EXPECT_THAT(error_of([&] { bench.add(job_of(1, counted(600))); }),
+  Harness harness({.kv_tokens = 512});
+  EXPECT_THAT(error_of([&] { harness.add(job_of(1, counted(600))); }),
               HasSubstr("prompt is too long: 600 tokens"));
-  EXPECT_THAT(error_of([&] { bench.add(job_of(1, {1, 256})); }), HasSubstr("token id 256"));
-  EXPECT_THAT(error_of([&] { bench.add(job_of(1, {})); }), HasSubstr("lengths"));
+  EXPECT_THAT(error_of([&] { harness.add(job_of(1, {1, 256})); }), HasSubstr("token id 256"));
+  EXPECT_THAT(error_of([&] { harness.add(job_of(1, {})); }), HasSubstr("lengths"));
   Job absurd = job_of(1, {1});
   absurd.sampling.min_p = std::numeric_limits<float>::quiet_NaN();
-  EXPECT_THAT(error_of([&] { bench.add(absurd); }), HasSubstr("min_p must be from 0 to 1"));
-  EXPECT_EQ(bench.batch.load().sequences, 0U);
+  EXPECT_THAT(error_of([&] { harness.add(absurd); }), HasSubstr("min_p must be from 0 to 1"));
+  EXPECT_EQ(harness.batch.load().sequences, 0U);
 }
 
 TEST(BatchScheduler, BlocksAfterAGapAreUsed) {
-  Bench bench({.kv_tokens = 256});
+  Harness harness({.kv_tokens = 256});
   Job whole = job_of(1, counted(161));
-  bench.add(whole);
-  bench.run();
+  harness.add(whole);
+  harness.run();
   extend_keys(whole.keys, whole.root, whole.tokens, 16);
   // The third and fourth blocks become the first to go.
   for (size_t block = 0; block < whole.keys.size(); ++block) {
-    const Page page = *bench.pool.find(whole.keys[block]);
-    bench.pool.pin(page);
-    bench.pool.release(page, {.until = block / 2 == 1 ? bench.now : bench.now + 1h});
+    const Page page = *harness.pool.find(whole.keys[block]);
+    harness.pool.pin(page);
+    harness.pool.release(page, {.until = block / 2 == 1 ? harness.now : harness.now + 1h});
   }
-  bench.pool.reclaim(bench.pool.free() + 2, bench.now);
+  harness.pool.reclaim(harness.pool.free() + 2, harness.now);
 
-  bench.add(job_of(2, counted(161)));
-  bench.run();
-  EXPECT_EQ(bench.last[2].cached_tokens.total(), 128U);
-  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens, 161U + 33);
-  EXPECT_EQ(bench.output[2], bench.output[1]);
+  harness.add(job_of(2, counted(161)));
+  harness.run();
+  EXPECT_EQ(harness.last[2].cached_tokens.total(), 128U);
+  EXPECT_EQ(harness.batch.load().totals.computed_prompt_tokens, 161U + 33);
+  EXPECT_EQ(harness.output[2], harness.output[1]);
 }
 
-TEST(BatchScheduler, StepsAreShortForAMinuteAfterAPersonAndThenGrow) {
-  Bench bench({.kv_tokens = 65'536, .step_tokens = 2048}, 64, 30ms);
-  bench.add(agent_job(1, counted(9000), 50));
-  bench.run();
-  bench.add(job_of(2, counted(20, 7)));
-  bench.run();
+TEST(BatchScheduler, StepsAreShortForAMinuteAfterAnInteractiveRequestAndThenGrow) {
+  Harness harness({.kv_tokens = 65'536, .step_tokens = 2048}, 64, 30ms);
+  harness.add(agent_job(1, counted(9000), 50));
+  harness.run();
+  harness.add(job_of(2, counted(20, 7)));
+  harness.run();
 
-  for (uint64_t number = 10; number < 20; ++number) bench.add(agent_job(number, counted(3000, number), 30));
+  for (uint64_t number = 10; number < 20; ++number) harness.add(agent_job(number, counted(3000, number), 30));
   size_t steps = 0;
-  for (; bench.step(); ++steps) ASSERT_LT(bench.last_step, 33ms);
+  for (; harness.step(); ++steps) ASSERT_LT(harness.last_step, 33ms);
   EXPECT_GT(steps, 100U);
 
-  bench.now += tuning::person_about;
-  bench.add(agent_job(3, counted(9000, 100)));
-  bench.step();
-  EXPECT_GT(bench.last_step, 200ms);
+  harness.now += tuning::person_about;
+  harness.add(agent_job(3, counted(9000, 100)));
+  harness.step();
+  EXPECT_GT(harness.last_step, 200ms);
 }
 
-TEST(BatchScheduler, APersonsPromptGoesFirstAndAlone) {
-  Bench bench;
-  for (uint64_t number = 10; number < 14; ++number) bench.add(agent_job(number, counted(3000, number)));
-  bench.step();
-  bench.add(job_of(1, counted(40)));
-  const uint64_t before = bench.batch.load().totals.computed_prompt_tokens;
-  bench.step();
-  EXPECT_EQ(bench.output[1].size(), 1U);
-  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens - before, 40U);
+TEST(BatchScheduler, AnInteractivePromptGoesFirstAndAlone) {
+  Harness harness;
+  for (uint64_t number = 10; number < 14; ++number) harness.add(agent_job(number, counted(3000, number)));
+  harness.step();
+  harness.add(job_of(1, counted(40)));
+  const uint64_t before = harness.batch.load().totals.computed_prompt_tokens;
+  harness.step();
+  EXPECT_EQ(harness.output[1].size(), 1U);
+  EXPECT_EQ(harness.batch.load().totals.computed_prompt_tokens - before, 40U);
 }
 
-TEST(BatchScheduler, APersonPushesOutAnAgentWhichKeepsItsBlocks) {
-  Bench bench({}, 1);
+TEST(BatchScheduler, AnInteractiveRequestPreemptsAnAgentWhichKeepsItsBlocks) {
+  Harness harness({}, 1);
   const Job agent = agent_job(1, counted(320), 100);
-  bench.add(agent);
-  bench.step();
-  bench.add(job_of(2, counted(40, 9)));
-  bench.step();
-  EXPECT_EQ(bench.output[2].size(), 1U);
-  bench.run();
-  EXPECT_EQ(bench.output[1], alone(agent));
-  EXPECT_EQ(bench.batch.load().totals.preemptions, 1U);
-  EXPECT_EQ(bench.batch.load().totals.computed_prompt_tokens, 360U);
+  harness.add(agent);
+  harness.step();
+  harness.add(job_of(2, counted(40, 9)));
+  harness.step();
+  EXPECT_EQ(harness.output[2].size(), 1U);
+  harness.run();
+  EXPECT_EQ(harness.output[1], alone(agent));
+  EXPECT_EQ(harness.batch.load().totals.preemptions, 1U);
+  EXPECT_EQ(harness.batch.load().totals.computed_prompt_tokens, 360U);
 }
 
-TEST(BatchScheduler, AStreamOfPeopleDoesNotStarveABatchJob) {
-  Bench bench({}, 1);
+TEST(BatchScheduler, AStreamOfInteractiveRequestsDoesNotStarveABatchJob) {
+  Harness harness({}, 1);
   Job slow = job_of(1, counted(100), 20);
   slow.flow.call_class = CallClass::batch;
-  bench.add(slow);
-  for (uint64_t number = 2; number < 2000 && bench.output[1].size() < 20; ++number) {
-    bench.add(job_of(number, counted(100, number), 1));
-    bench.step();
+  harness.add(slow);
+  for (uint64_t number = 2; number < 2000 && harness.output[1].size() < 20; ++number) {
+    harness.add(job_of(number, counted(100, number), 1));
+    harness.step();
   }
-  EXPECT_EQ(bench.output[1].size(), 20U);
+  EXPECT_EQ(harness.output[1].size(), 20U);
 }
 
-TEST(BatchScheduler, TheProgramThatHasHadLeastGoesFirst) {
-  Bench bench;
+TEST(BatchScheduler, TheLeastServedFlowGoesFirst) {
+  Harness harness;
   for (const uint64_t number : {1, 2}) {
     Job job = agent_job(number, counted(1000, number));
     job.guidance.flow_service_s = number == 1 ? 60 : 5;
-    bench.add(job);
+    harness.add(job);
   }
-  bench.step();
-  bench.step();
-  EXPECT_TRUE(bench.output[1].empty());
-  EXPECT_FALSE(bench.output[2].empty());
+  harness.step();
+  harness.step();
+  EXPECT_TRUE(harness.output[1].empty());
+  EXPECT_FALSE(harness.output[2].empty());
 }
 
 TEST(BatchScheduler, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
-  Bench bench({.kv_tokens = 4000});
+  Harness harness({.kv_tokens = 4000});
   uint64_t number = 100;
-  for (; number < 106; ++number) bench.add(agent_job(number, counted(400, number), 20 + number % 6 * 10));
-  bench.step();
-  bench.add(agent_job(1, counted(3000, 1)));
-  const Date start = bench.now;
-  bench.add(agent_job(2, counted(50, 2)));
-  bench.step();
-  EXPECT_FALSE(bench.output[2].empty());
-  while (bench.output[1].empty() && bench.now - start < 1min) {
+  for (; number < 106; ++number) harness.add(agent_job(number, counted(400, number), 20 + number % 6 * 10));
+  harness.step();
+  harness.add(agent_job(1, counted(3000, 1)));
+  const Date start = harness.now;
+  harness.add(agent_job(2, counted(50, 2)));
+  harness.step();
+  EXPECT_FALSE(harness.output[2].empty());
+  while (harness.output[1].empty() && harness.now - start < 1min) {
     ++number;
-    if (bench.batch.load().sequences < 7) bench.add(agent_job(number, counted(400, number), 70));
-    bench.step();
+    if (harness.batch.load().sequences < 7) harness.add(agent_job(number, counted(400, number), 70));
+    harness.step();
   }
-  EXPECT_GT(bench.now - start, tuning::overtaking);
-  EXPECT_LT(bench.now - start, tuning::overtaking + 2s);
+  EXPECT_GT(harness.now - start, tuning::overtaking);
+  EXPECT_LT(harness.now - start, tuning::overtaking + 2s);
 }
 
 TEST(BatchScheduler, LearnsWhatItsStepsCost) {
   const TimedOptions engine{.kv_tokens = 65'536};
-  Bench bench(engine);
+  Harness harness(engine);
   for (uint64_t number = 1; number < 12; ++number) {
-    bench.add(agent_job(number, counted(700 * number, number), 20));
-    if (number % 3 == 0) bench.run();
+    harness.add(agent_job(number, counted(700 * number, number), 20));
+    if (number % 3 == 0) harness.run();
   }
-  const StepCost& cost = bench.batch.cost();
+  const StepCost& cost = harness.batch.cost();
   EXPECT_NEAR(cost.step_s / engine.step_cost.count(), 1, 0.05);
   EXPECT_NEAR(cost.token_s / engine.token_cost.count(), 1, 0.05);
   EXPECT_NEAR(cost.prompt_attention_s / engine.attention_cost.count(), 1, 0.05);
@@ -340,8 +340,8 @@ TEST(BatchScheduler, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) 
   for (unsigned seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     std::mt19937 random(seed);
-    const auto up_to = [&](uint32_t most) { return 1 + static_cast<uint32_t>(random() % most); };
-    Bench bench({.kv_tokens = 256, .step_tokens = 8 + up_to(64)}, up_to(8));
+    const auto up_to = [&](uint32_t max_count) { return 1 + static_cast<uint32_t>(random() % max_count); };
+    Harness harness({.kv_tokens = 256, .step_tokens = 8 + up_to(64)}, up_to(8));
     std::map<uint64_t, Job> kept;
     for (uint64_t number = 1; number <= 30; ++number) {
       Tokens prompt = counted(up_to(100), up_to(3));
@@ -349,17 +349,17 @@ TEST(BatchScheduler, RandomTrafficInATinyPoolGivesTheSameTokensAndLeaksNothing) 
       kept[number] = job_of(number, prompt, up_to(100));
       kept[number].flow = {
           .tenant = up_to(2), .call_class = static_cast<CallClass>(random() % 3), .id = up_to(4)};
-      bench.add(kept[number]);
-      for (uint32_t steps = up_to(10); steps > 0; --steps) bench.step();
-      bench.begin_step();
-      if (const uint64_t victim = up_to(100); kept.erase(victim) > 0) bench.cancel(victim);
-      bench.finish_step();
+      harness.add(kept[number]);
+      for (uint32_t steps = up_to(10); steps > 0; --steps) harness.step();
+      harness.begin_step();
+      if (const uint64_t victim = up_to(100); kept.erase(victim) > 0) harness.cancel(victim);
+      harness.finish_step();
     }
-    bench.run();
-    for (const auto& [number, job] : kept) ASSERT_EQ(bench.output[number], alone(job)) << "job " << number;
-    ASSERT_EQ(bench.pool.pinned(), 0U);
-    ASSERT_EQ(bench.batch.load().sequences, 0U);
-    preemptions += bench.batch.load().totals.preemptions;
+    harness.run();
+    for (const auto& [number, job] : kept) ASSERT_EQ(harness.output[number], alone(job)) << "job " << number;
+    ASSERT_EQ(harness.pool.pinned(), 0U);
+    ASSERT_EQ(harness.batch.load().sequences, 0U);
+    preemptions += harness.batch.load().totals.preemptions;
   }
   EXPECT_GT(preemptions, 100U);
 }

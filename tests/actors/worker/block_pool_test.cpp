@@ -19,7 +19,7 @@ class Pool : public testing::Test {
     std::vector<Page> pages;
     for (const BlockKey& key : keys) {
       pages.push_back(pool.allocate());
-      pool.seal(pages.back(), {key, static_cast<uint32_t>(pages.size() - 1)}, claim);
+      pool.cache_block(pages.back(), {key, static_cast<uint32_t>(pages.size() - 1)}, claim);
     }
     for (const Page page : pages) pool.release(page, claim);
     return pages;
@@ -27,7 +27,7 @@ class Pool : public testing::Test {
 
   void make_free(size_t pages) {
     pool.reclaim(pages, now);
-    pool.spilled(pool.take_spills());
+    pool.finish_offloads(pool.take_offloads());
   }
 
   Date now = Date() + 24h;
@@ -73,33 +73,33 @@ TEST_F(Pool, ATenantKeepsNoMoreThanItsCacheShare) {
   EXPECT_THAT(host.keys(), ElementsAre(BlockKey{3}));
 }
 
-TEST_F(Pool, NeitherAPinnedNorALentPageIsReused) {
+TEST_F(Pool, NeitherAPinnedPageNorOneInACopyIsReused) {
   const auto pages = cache({{1}, {2}, {3}, {4}});
   pool.pin(pages[3]);
-  pool.lend(pages[2]);
+  pool.begin_copy(pages[2]);
   make_free(4);
   EXPECT_THAT(pool.keys(), UnorderedElementsAre(BlockKey{3}, BlockKey{4}));
   EXPECT_EQ(pool.free(), 2U);
-  pool.take_back(pages[2]);
+  pool.end_copy(pages[2]);
   EXPECT_EQ(pool.free(), 3U);
 }
 
-TEST_F(Pool, ABlockOnItsWayDownCanStillBeUsedAndIsNotInTheHostTierYet) {
+TEST_F(Pool, ABlockBeingOffloadedCanStillBeUsedAndIsNotInTheHostTierYet) {
   const auto pages = cache({{1}, {2}, {3}, {4}});
   pool.reclaim(2, now);
-  const auto spills = pool.take_spills();
+  const auto offloads = pool.take_offloads();
   EXPECT_EQ(pool.free(), 0U);
   EXPECT_EQ(host.find({4}), nullptr);
   pool.pin(*pool.find({4}));
-  pool.spilled(spills);
+  pool.finish_offloads(offloads);
   EXPECT_EQ(pool.find({4}), pages[3]);
   EXPECT_FALSE(pool.find({3}));
   EXPECT_EQ(pool.free(), 1U);
 }
 
 TEST_F(Pool, ABlockComputedTwiceIsKeptOnce) {
-  EXPECT_TRUE(pool.seal(pool.allocate(), {{1}}, {}));
-  EXPECT_FALSE(pool.seal(pool.allocate(), {{1}}, {}));
+  EXPECT_TRUE(pool.cache_block(pool.allocate(), {{1}}, {}));
+  EXPECT_FALSE(pool.cache_block(pool.allocate(), {{1}}, {}));
 }
 
 TEST_F(Pool, ChangesThatUndoEachOtherAreNotReported) {

@@ -13,7 +13,7 @@ std::string question(char letter, size_t tokens = 4001, int reply_tokens = 8) {
                      std::string(tokens, letter), reply_tokens);
 }
 
-class Roles : public testing::Test, public SimulatedCluster {
+class Disaggregation : public testing::Test, public SimulatedCluster {
  protected:
   void SetUp() override {
     start("front", {gateway(), session_host(), router("router")});
@@ -48,7 +48,7 @@ class Roles : public testing::Test, public SimulatedCluster {
   }
 
   /// A reply's inter-token latencies while a long uncached prompt comes every 0.7 s, shortest first.
-  std::vector<Duration> gaps_of_a_reply(int prompts) {
+  std::vector<Duration> inter_token_latencies(int prompts) {
     const Client reader =
         begin(R"({"prompt": "x", "max_tokens": 1000, "ignore_eos": true, "stream": true, "logprobs": 0})");
     std::vector<Client> others;
@@ -72,7 +72,7 @@ class Roles : public testing::Test, public SimulatedCluster {
   char next_letter_ = 'A';
 };
 
-TEST_F(Roles, ALongColdPromptIsComputedOnOneWorkerAndAnsweredOnTheOther) {
+TEST_F(Disaggregation, ALongColdPromptIsComputedOnOneWorkerAndAnsweredOnTheOther) {
   const Client client = ask(body);
   EXPECT_EQ(client->worker(), "decode");
   EXPECT_EQ(client->cached_tokens(), 0) << "somebody computed them for this call";
@@ -87,14 +87,14 @@ TEST_F(Roles, ALongColdPromptIsComputedOnOneWorkerAndAnsweredOnTheOther) {
   EXPECT_GT(call.at("cost").at("device_s").as_number(), 0.5);
 }
 
-TEST_F(Roles, BlocksCrossWhileLaterOnesAreComputed) {
+TEST_F(Disaggregation, BlocksCrossWhileLaterOnesAreComputed) {
   const Client client = begin(body);
   scheduler.run_for(300ms);
   EXPECT_THAT(total("delegated_tokens"), testing::AllOf(testing::Gt(1000), testing::Lt(3000)));
   finish(client, body);
 }
 
-TEST_F(Roles, ShortAndWarmPromptsSkipTheHop) {
+TEST_F(Disaggregation, ShortAndWarmPromptsSkipRemotePrefill) {
   EXPECT_EQ(ask(question('s', 500))->worker(), "decode");
   EXPECT_EQ(total("delegated_tokens"), 0);
   ask(body);
@@ -102,24 +102,24 @@ TEST_F(Roles, ShortAndWarmPromptsSkipTheHop) {
   EXPECT_EQ(total("delegated_tokens"), 4000);
 }
 
-TEST_F(Roles, ThePrefillerFetchesWhatIsCachedOfAPrompt) {
+TEST_F(Disaggregation, ThePrefillerFetchesWhatIsCachedOfAPrompt) {
   ask(question('a', 481));
   EXPECT_EQ(ask(body)->cached_tokens(), 480);
   EXPECT_EQ(total("computed_prompt_tokens"), 481 + (4001 - 480) + 1);
 }
 
-TEST_F(Roles, RepliesKeepTheirPaceAmongLongPrompts) {
-  const Duration idle = gaps_of_a_reply(0).back();
-  EXPECT_LT(gaps_of_a_reply(7).back(), idle * 3 / 2);
+TEST_F(Disaggregation, InterTokenLatencyHoldsAmongLongPrompts) {
+  const Duration idle = inter_token_latencies(0).back();
+  EXPECT_LT(inter_token_latencies(7).back(), idle * 3 / 2);
   EXPECT_EQ(total("delegated_tokens"), 7 * 4000);
 
   kill("prefill");
   kill("decode");
   start_worker("mixed", WorkerRole::mixed);
-  EXPECT_GT(gaps_of_a_reply(7).back(), idle * 4);
+  EXPECT_GT(inter_token_latencies(7).back(), idle * 4);
 }
 
-TEST_F(Roles, AWarmTurnAtDepthDoesNotCrawlBesideAReply) {
+TEST_F(Disaggregation, AWarmTurnAtDepthDoesNotCrawlBesideAReply) {
   kill("decode");
   const TimedOptions engine{.kv_tokens = 65'536, .decode_attention_cost = Seconds(2e-6)};
   start("deep", {worker("deep", engine, {.role = WorkerRole::decode})});
@@ -133,21 +133,21 @@ TEST_F(Roles, AWarmTurnAtDepthDoesNotCrawlBesideAReply) {
   await(reader);
 }
 
-TEST_F(Roles, APersonsPromptHopsPastABacklogOfBatchWork) {
+TEST_F(Disaggregation, AnInteractivePromptGoesPastABacklogOfBatchWork) {
   ask(body);
   std::vector<Client> backlog;
   for (char letter = 'b'; letter < 'e'; ++letter)
     backlog.push_back(
         send({"POST", "/v1/completions", {{"x-reprise-class", "batch"}}, question(letter, 12'001)}));
   scheduler.run_for(100ms);
-  const Client person = ask(question('p', 1001));
+  const Client interactive = ask(question('p', 1001));
   const Client explained =
-      await(send({"GET", "/reprise/calls/" + std::string(person->last().at("id").as_string())}));
+      await(send({"GET", "/reprise/calls/" + std::string(interactive->last().at("id").as_string())}));
   EXPECT_TRUE(explained->last().at("calls").items().at(0).at("route").find("prefiller"));
   for (const Client& client : backlog) await(client);
 }
 
-TEST_F(Roles, WhenThePrefillerIsLostOnlyTheRestIsComputed) {
+TEST_F(Disaggregation, WhenThePrefillerIsLostOnlyTheRestIsComputed) {
   const Client client = begin(body);
   scheduler.run_for(300ms);
   kill("prefill");
@@ -157,7 +157,7 @@ TEST_F(Roles, WhenThePrefillerIsLostOnlyTheRestIsComputed) {
   EXPECT_EQ(total("delegated_tokens") + total("computed_prompt_tokens"), 4001);
 }
 
-TEST_F(Roles, WhenTheDecoderIsLostThePrefillerAnswers) {
+TEST_F(Disaggregation, WhenTheDecoderIsLostThePrefillerAnswers) {
   const Client client = begin(body);
   scheduler.run_for(300ms);
   kill("decode");
@@ -165,14 +165,14 @@ TEST_F(Roles, WhenTheDecoderIsLostThePrefillerAnswers) {
   EXPECT_LT(total("computed_prompt_tokens"), 4001 + 512);
 }
 
-TEST_F(Roles, WorkersThatCannotReachEachOtherStillAnswer) {
+TEST_F(Disaggregation, WorkersThatCannotReachEachOtherStillAnswer) {
   network.partition("prefill", "decode");
   ask(body);
   ask(question('b'));
   EXPECT_EQ(total("delegated_tokens"), 0);
 }
 
-TEST_F(Roles, ACallThatEndsStopsItsPrefiller) {
+TEST_F(Disaggregation, ACallThatEndsStopsItsPrefiller) {
   const Client client = begin(body);
   scheduler.run_for(100ms);
   client->hang_up();
@@ -180,7 +180,7 @@ TEST_F(Roles, ACallThatEndsStopsItsPrefiller) {
   EXPECT_LT(total("computed_prompt_tokens"), 2000);
 }
 
-TEST_F(Roles, APrefillerWithOtherWeightsIsNotUsed) {
+TEST_F(Disaggregation, APrefillerWithOtherWeightsIsNotUsed) {
   kill("prefill");
   start_worker("stranger", WorkerRole::prefill, "other");
   ask(body);
@@ -188,7 +188,7 @@ TEST_F(Roles, APrefillerWithOtherWeightsIsNotUsed) {
   EXPECT_EQ(total("failed_delegations"), 0);
 }
 
-TEST_F(Roles, ADecoderTakesWhatAPrefillerIsTooFarBehindFor) {
+TEST_F(Disaggregation, ADecoderTakesWhatAPrefillerIsTooFarBehindFor) {
   ask(body);
   std::vector<Client> clients;
   for (char letter = 'b'; letter < 'n'; ++letter) clients.push_back(begin(question(letter)));
