@@ -9,7 +9,8 @@
 
 namespace reprise {
 
-/// One actor's timers. They share one alarm of the scheduler's, so setting and cancelling them is cheap.
+/// The pending timers of one actor. They share one alarm of the scheduler's, so setting and cancelling them
+/// is cheap.
 class Timers {
  public:
   using Id = std::pair<Time, uint64_t>;
@@ -25,7 +26,7 @@ class Timers {
   }
 
   /// When the alarm must ring, if that is sooner than it is set for.
-  std::optional<Time> sooner_alarm() {
+  std::optional<Time> earlier_alarm() {
     if (tasks_.empty() || earliest() >= alarm_) return std::nullopt;
     return alarm_ = earliest();
   }

@@ -33,8 +33,8 @@ inline Tier nearest_tier(SetId set) {
   return static_cast<Tier>(std::to_underlying(set) % (1U << set_tier_bits));
 }
 
-/// The distinct sets of holdings that blocks have. Millions of blocks share a few thousand of them, so a
-/// block needs only a number, and two blocks are compared by it. A set lives while a block has it.
+/// An interning table for the sets of holdings that blocks have. Millions of blocks share a few thousand
+/// sets, so a block needs only a number, and two blocks are compared by it. A set lives while a block has it.
 class HolderSets {
  public:
   /// The set that has `holding`, or lacks it, and is otherwise like `from`. Blocks must then `move` to it.
@@ -43,7 +43,7 @@ class HolderSets {
   SetId without(SetId from, Holder holder);
   void move(size_t blocks, SetId from, SetId to);
 
-  /// Each holder once, with its nearest tier, by rising number.
+  /// Each holder once, with its nearest tier, in ascending order.
   std::span<const Holding> holders(SetId set) const { return at(set).holders; }
 
   bool is_in_any(Holder holder) const;
@@ -67,14 +67,14 @@ class HolderSets {
 
   Set& at(SetId set) { return sets_[number_of(set)]; }
   const Set& at(SetId set) const { return sets_[number_of(set)]; }
-  SetId intern_draft();
+  SetId intern_scratch();
   void forget(SetId id);
 
   std::vector<Set> sets_{1};
   std::vector<uint32_t> unused_;
   boost::unordered_flat_map<Holdings, SetId, Hash> ids_;
   std::vector<uint32_t> sets_by_holder_;
-  Holdings draft_;
+  Holdings scratch_;
 };
 
 }  // namespace reprise

@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Decides what a worker's host memory holds: the blocks that its device had no room for.
+/// The cache in a worker's host memory, for blocks offloaded from its device.
 class HostTier {
  public:
   HostTier(std::span<std::byte> memory, size_t page_bytes);
@@ -24,14 +24,14 @@ class HostTier {
   /// As in `EvictionRank`.
   void defer_to(const BlockKey& key, const Claim& elsewhere);
 
-  /// Where to copy a block that leaves the device. Null if it is a spare, is here already, or matters less
-  /// than all that is. It cannot be found until it is committed.
-  std::byte* reserve(const BlockKey& key, const EvictionRank& standing, Date now);
+  /// Where to copy a block that leaves the device. Null if it is a spare copy, is here already, or ranks
+  /// below all that are. It cannot be found until it is committed.
+  std::byte* reserve(const BlockKey& key, const EvictionRank& rank, Date now);
   void commit(const BlockKey& key);
 
-  /// Keeps a block while it is copied to the device. After that it is a spare, and the first to go.
-  void lend(const BlockKey& key);
-  void take_back(const BlockKey& key);
+  /// Keeps a block while it is copied to the device. After that it is a spare copy, and is evicted first.
+  void begin_copy(const BlockKey& key);
+  void end_copy(const BlockKey& key);
 
   std::vector<BlockKey> keys() const;
   void list_blocks(std::vector<HeldBlock>& out) const;
@@ -40,13 +40,13 @@ class HostTier {
  private:
   struct Entry {
     std::byte* bytes = nullptr;
-    EvictionRank standing;
-    bool is_whole = false;
+    EvictionRank rank;
+    bool is_complete = false;
     /// Copies in progress, to it or from it. With none, it is in the order of eviction.
-    uint32_t loans = 0;
+    uint32_t active_copies = 0;
   };
 
-  void refile(const BlockKey& key, auto change_standing);
+  void update_rank(const BlockKey& key, auto change_rank);
   void evict(const BlockKey& key);
 
   size_t pages_;

@@ -8,14 +8,14 @@
 
 namespace reprise {
 
-/// A resident sequence's pages, and how each gets its contents. Any may be cached or fetched, so the blocks
-/// after a gap are as useful as those before it.
+/// A running sequence's block table: its pages, and how each gets its contents. Any may be cached or fetched,
+/// so the blocks after a gap are as useful as those before it.
 class PageTable {
  public:
   enum class Fill : uint8_t {
     /// The sequence computes it when it gets there, unless it arrives first.
     empty,
-    /// It is being fetched, and the sequence would rather wait.
+    /// It is being fetched, and the sequence waits for it.
     awaited,
     /// It is being copied to its page.
     arriving,
@@ -29,7 +29,7 @@ class PageTable {
   Fill fill(size_t block) const { return block < fills_.size() ? fills_[block] : Fill::empty; }
   void set_fill(size_t block, Fill fill);
   /// How many blocks are anything but empty.
-  size_t provided() const { return provided_; }
+  size_t non_empty() const { return non_empty_; }
 
   Page page(size_t block) const { return pages_[block]; }
   std::vector<Page> first_pages(size_t count) const;
@@ -38,8 +38,9 @@ class PageTable {
   size_t missing_pages(size_t blocks) const { return holes_ + blocks - pages_.size(); }
   void grow(BlockPool& pool, size_t blocks);
 
-  /// The sequence has computed a block. If the pool has it already, the page is traded for that one.
-  void seal(BlockPool& pool, const BlockLabel& label, const Claim& claim);
+  /// Caches a block that the sequence has computed. If the pool has it already, the page is swapped for that
+  /// one.
+  void cache_block(BlockPool& pool, const BlockLabel& label, const Claim& claim);
   void release(BlockPool& pool, const Claim& claim);
 
  private:
@@ -48,7 +49,7 @@ class PageTable {
   std::vector<Page> pages_;
   std::vector<Fill> fills_;
   size_t holes_ = 0;
-  size_t provided_ = 0;
+  size_t non_empty_ = 0;
 };
 
 }  // namespace reprise

@@ -11,7 +11,8 @@
 
 namespace reprise {
 
-/// The part of a worker that sends blocks away: to peers that ask for them, to the shards, and to its heirs.
+/// Sends a worker's blocks out: to peers that fetch them, to the shards, and to the receivers of a drain
+/// handoff.
 ///
 /// Writing to a shard goes one run at a time, in the `batch` class, and is dropped when it falls behind.
 class Exporter {
@@ -25,8 +26,8 @@ class Exporter {
 
   void offer_to_shards(const UsedBlocks& used);
 
-  /// Offers blocks to a peer and to the shards, and sheds none for want of time.
-  void bequeath(const UsedBlocks& used, const std::optional<Address>& peer);
+  /// Offers blocks to a peer and to the shards, with no limit on the queue, so none is shed.
+  void hand_off(const UsedBlocks& used, const std::optional<Address>& peer);
   bool is_idle() const { return offers_.empty(); }
   void describe(Load& load) const;
 
@@ -38,21 +39,21 @@ class Exporter {
     std::deque<BlockLabel> blocks;
   };
 
-  /// Throws an `Error` if there is no memory for the parcel.
+  /// Throws an `Error` if there is no bulk memory for the blocks.
   void pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done);
-  void line_up_for_shards(const UsedBlocks& used, size_t most_offers);
-  void line_up(const Address& shard, Offer offer, size_t most_offers);
-  void propose(const Address& shard);
+  void enqueue_for_shards(const UsedBlocks& used, size_t max_offers);
+  void enqueue(const Address& shard, Offer offer, size_t max_offers);
+  void send_offer(const Address& shard);
   void store_run(const Address& shard);
-  void send_run(const Address& shard, const std::vector<BlockLabel>& run, const PackedBlocks& parcel);
+  void send_run(const Address& shard, const std::vector<BlockLabel>& run, const PackedBlocks& packed);
   /// Drops what is left of the first offer, and goes on to the next.
-  void conclude(const Address& shard);
+  void finish_offer(const Address& shard);
   void answer_flushes();
 
   WorkerActor& actor_;
   Storage& storage_;
   DirectPath& direct_path_;
-  /// For each shard, or heir. The first is under way.
+  /// For each shard or handoff receiver. The first is in progress.
   std::map<Address, std::deque<Offer>> offers_;
   std::vector<Message> flushes_;
   uint64_t saved_blocks_ = 0;

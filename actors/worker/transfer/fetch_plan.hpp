@@ -22,8 +22,8 @@ struct Source {
   auto operator<=>(const Source&) const = default;
 };
 
-/// One sequence's fetches from other actors: which run to ask of whom, whom to turn to when a source fails,
-/// and how long the sequence should wait rather than compute.
+/// Plans one sequence's fetches from other actors: which run to ask of which source, which to try when a
+/// source fails, and how long the sequence should wait rather than recompute.
 class FetchPlan {
  public:
   struct Run {
@@ -49,7 +49,7 @@ class FetchPlan {
   /// How long the source has spent on its oldest run, which excludes the time behind runs before it.
   Duration busy_time(const Source& source, Time asked, Time now);
 
-  /// Until when waiting does better than computing would have, but for a small allowance.
+  /// Until when waiting beats recomputing, give or take a small allowance.
   Time deadline() const;
   /// Asks each block's next source as well, and says whether that is worth a second allowance.
   bool hedge(Time now);
@@ -61,10 +61,10 @@ class FetchPlan {
     /// The sources before this one have been asked, or are about to be.
     size_t tried = 0;
     /// How many of them have not answered.
-    size_t chances = 0;
+    size_t unanswered = 0;
   };
 
-  struct Line {
+  struct SourceQueue {
     std::deque<uint32_t> blocks;
     size_t runs_in_flight = 0;
     Time last_answer;
@@ -75,12 +75,12 @@ class FetchPlan {
 
   size_t run_blocks_;
   std::map<uint32_t, Want> wants_;
-  std::map<Source, Line> lines_;
+  std::map<Source, SourceQueue> queues_;
   Time started_;
   Time last_arrival_;
-  /// The computing that has been saved, and that still could be.
+  /// The recompute time that has been saved, and that still could be.
   Seconds saved_{};
-  Seconds at_stake_{};
+  Seconds remaining_{};
   bool needs_disk_ = false;
   bool has_hedged_ = false;
 };

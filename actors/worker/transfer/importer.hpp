@@ -14,15 +14,15 @@
 
 namespace reprise {
 
-/// The part of a worker that fills a sequence's pages from the host tier, peers and shards, while the batch
-/// steps on. The sequence waits only while that beats computing; after that the two race.
+/// Fills a sequence's pages from the host tier, peers and shards, while the batch keeps running. The sequence
+/// waits only while that beats recomputing; after that the two race.
 class Importer {
  public:
   /// With `always_fetch`, a sequence waits for whatever can be fetched, however slow that seems.
   Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path, bool always_fetch);
 
   /// Starts on a sequence that has just got its pages. It must be stopped in the turn in which the sequence
-  /// moves out.
+  /// releases them.
   void start(Sequence& sequence, const StepCost& cost);
   /// Adds blocks that `prefiller` has just computed for the sequence, which waits for them.
   void collect(Sequence& sequence, std::span<const uint32_t> blocks, const Address& prefiller);
@@ -60,16 +60,16 @@ class Importer {
   void ask(const std::shared_ptr<Import>& import);
   void ask_for_all();
   void on_reply(const Handle& handle, const FetchPlan::Run& run, Time asked,
-                const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo);
+                const Result<wire::Blocks::Reader>& reply, const BlockPayload& payload);
   void receive(const std::shared_ptr<Import>& import, const FetchPlan::Run& run,
-               const Result<wire::Blocks::Reader>& reply, const BlockPayload& cargo);
-  std::vector<Arrival> sound_blocks(const Import& import, const FetchPlan::Run& run,
-                                    wire::Blocks::Reader reply, const BlockPayload& cargo);
+               const Result<wire::Blocks::Reader>& reply, const BlockPayload& payload);
+  std::vector<Arrival> verified_blocks(const Import& import, const FetchPlan::Run& run,
+                                       wire::Blocks::Reader reply, const BlockPayload& payload);
   /// Copies those that the sequence still needs to their pages. `release` is for whatever holds their bytes.
   void copy_in(const std::shared_ptr<Import>& import, std::span<const Arrival> arrivals,
                std::function<void()> release);
   void count(const Arrival& arrival, bool is_from_prefiller, Sequence* sequence);
-  void mind_deadline(const Handle& handle);
+  void check_deadline(const Handle& handle);
 
   WorkerActor& actor_;
   Storage& storage_;
@@ -77,11 +77,11 @@ class Importer {
   bool always_fetch_;
   /// For each job, what is cached and then perhaps what a prefiller computes.
   std::multimap<AttemptId, std::shared_ptr<Import>> imports_;
-  /// A source for each.
+  /// The source of each run in flight.
   std::multiset<Source> runs_in_flight_;
   FetchRates rates_;
   ByTier<uint64_t> fetched_tokens_;
-  uint64_t delegated_tokens_ = 0;
+  uint64_t remote_prefill_tokens_ = 0;
   uint64_t missed_blocks_ = 0;
   uint64_t damaged_blocks_ = 0;
 };

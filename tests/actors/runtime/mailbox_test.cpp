@@ -8,7 +8,7 @@
 namespace reprise {
 namespace {
 
-/// Of an actor that lags. Its events are numbers, and an even one must arrive.
+/// The mailbox of an actor that lags. Its events are numbers, and an even one must arrive.
 class LaggingMailbox : public testing::Test {
  protected:
   static constexpr uint64_t event_type = capnp::typeId<wire::Credit>();
@@ -23,7 +23,7 @@ class LaggingMailbox : public testing::Test {
 
   std::vector<uint32_t> take_all() {
     std::vector<uint32_t> numbers;
-    while (const auto letter = mailbox.take()) numbers.push_back(number_in(std::get<Message>(*letter)));
+    while (const auto entry = mailbox.take()) numbers.push_back(number_in(std::get<Message>(*entry)));
     return numbers;
   }
 
