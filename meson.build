@@ -25,6 +25,7 @@ subdir('transport')
 subdir('gpu')
 subdir('actors')
 subdir('apps')
+subdir('tools/bench')
 
 # What plug-ins and client programs are built with.
 install_headers(

@@ -9,7 +9,6 @@ subdir('bench/load')
 subdir('node')
 subdir('reprise')
 subdir('vllm')
-subdir('bench')
 
 # The examples are a project of their own. This target, which nothing builds, tells linters and editors their flags.
 static_library(

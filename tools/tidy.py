@@ -114,7 +114,7 @@ class FolderCheck:
         return bool(record == self.state(record["inputs"]))
 
     def run(self) -> tuple[bool, str]:
-        """Whether it passed, and what to tell."""
+        """Whether it passed, and the text to print."""
         started = time.monotonic()
         self.unity.parent.mkdir(parents=True, exist_ok=True)
         self.unity.write_text(self.text)

@@ -13,7 +13,7 @@ import openai
 
 PATIENCE_S = 120
 CAP_BYTES = 1 << 30
-# Runs a server with so little memory that each of its budgets is the least, 64 MiB.
+# Runs a server with so little memory that each of its budgets is the minimum, 64 MiB.
 CAPPED = ["prlimit", f"--data={CAP_BYTES}"]
 
 
@@ -27,7 +27,7 @@ def eventually(probe, what="the condition"):
 
 
 class Gateway:
-    """A client's view of one gateway."""
+    """An HTTP and OpenAI client for one gateway."""
 
     def __init__(self, url):
         self.url = url

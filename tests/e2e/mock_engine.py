@@ -1,4 +1,4 @@
-"""Many engines in one thread, each on a port of its own. A word is a token, and their caches have no end."""
+"""Mock engines on one thread, each on its own port. A word is a token, and their caches are unbounded."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ class Engine:
         self.key, self.cache, self.bodies, self.writers = key, {}, [], set()
 
     async def start(self, port):
-        self.server = await asyncio.start_server(self.converse, "127.0.0.1", port)
+        self.server = await asyncio.start_server(self.serve_connection, "127.0.0.1", port)
         self.port = self.server.sockets[0].getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         return self
@@ -23,7 +23,7 @@ class Engine:
         for writer in self.writers:
             writer.transport.abort()
 
-    async def converse(self, reader, writer):
+    async def serve_connection(self, reader, writer):
         self.writers.add(writer)
         try:
             while True:
@@ -100,6 +100,8 @@ class Engine:
 
 
 class Engines:
+    """Runs the event loop on which mock engines are started and killed."""
+
     def __enter__(self):
         self.loop, self.started = asyncio.new_event_loop(), []
         self.thread = threading.Thread(target=self.loop.run_forever)

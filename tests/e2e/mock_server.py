@@ -2,22 +2,26 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TEMPLATE = ["<template>"] * 5
-PROBES = 2  # The calls with which `bench` meets a server.
+PROBES = 2  # The calls with which `bench` probes a server before a run.
 
 
 class MockServer(ThreadingHTTPServer):
-    """`mischief` sees each call's number, and may give the status, headers and body to answer with."""
+    """`override` takes a call's number, and may give the status, headers and body to answer it with.
+    `delay_s` takes the same number, and gives the time to wait before answering."""
 
     request_queue_size = 64
 
-    def __init__(self, card=None, tells_cached=True, mischief=lambda number: None):
+    def __init__(
+        self, model_card=None, reports_cached=True, override=lambda number: None, delay_s=lambda number: 0
+    ):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.card = card or {"id": "mock", "max_model_len": 2048}
-        self.tells_cached, self.mischief = tells_cached, mischief
+        self.model_card = model_card or {"id": "mock", "max_model_len": 2048}
+        self.reports_cached, self.override, self.delay_s = reports_cached, override, delay_s
         self.calls, self.cache, self.lock = [], {}, threading.Lock()
 
     def __enter__(self):
@@ -57,7 +61,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path == "/v1/models":
-            self.answer(200, {}, json.dumps({"data": [self.server.card]}))
+            self.answer(200, {}, json.dumps({"data": [self.server.model_card]}))
         else:
             self.answer(404, {}, "nothing here")
 
@@ -67,10 +71,12 @@ class Handler(BaseHTTPRequestHandler):
         words = TEMPLATE + [word for message in body["messages"] for word in message["content"].split()]
         usage = {"prompt_tokens": len(words), "completion_tokens": body["max_tokens"]}
         with server.lock:
-            answer = server.mischief(len(server.calls))
+            number = len(server.calls)
+            answer = server.override(number)
             server.calls.append({"headers": self.headers, "body": body, **usage})
-            if server.tells_cached and not answer:
+            if server.reports_cached and not answer:
                 usage["prompt_tokens_details"] = {"cached_tokens": server.remember(words)}
+        time.sleep(server.delay_s(number))
         tokens = [{"choices": [{"delta": {"content": " so"}}]}] * body["max_tokens"]
         end = [{"choices": [{"delta": {}, "finish_reason": "length"}]}, {"choices": [], "usage": usage}]
         self.answer(*answer or (200, {}, events(*tokens, *end) + "data: [DONE]\n\n"))

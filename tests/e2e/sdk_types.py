@@ -17,7 +17,7 @@ def members(union):
         return [member for argument in te.get_args(union) for member in members(argument)]
     if hasattr(union, "__value__"):
         return members(union.__value__)
-    # A model is a reply's type, which some unions take in place of its twin.
+    # A model is a reply's type, which some unions accept in place of the matching request type.
     return [] if union is type(None) or hasattr(union, "model_fields") else [union]
 
 

@@ -53,9 +53,9 @@ def cluster_text(engine, listen, http, gateway=None):
     )
 
 
-def test_a_cluster_without_a_secret_file_is_its_users_alone(reprise, engine, tmp_path):
+def test_a_cluster_without_a_secret_file_admits_only_its_user(reprise, engine, tmp_path):
     listen, http, other = free_ports(3)
-    owner, stranger = (as_user(reprise, tmp_path / name) for name in ("owner", "stranger"))
+    owner, other_user = (as_user(reprise, tmp_path / name) for name in ("owner", "other_user"))
     joining = tmp_path / "joining.toml"
     joining.write_text(node_section("guest", f"127.0.0.1:{other}", ROUTER))
     with ClusterFile(owner, tmp_path / "c.toml", cluster_text(engine, listen, http)) as cluster:
@@ -63,11 +63,11 @@ def test_a_cluster_without_a_secret_file_is_its_users_alone(reprise, engine, tmp
         assert [stat.S_IMODE(path.stat().st_mode) for path in (secret, secret.parent)] == [0o600, 0o700]
 
         for command in (["down", cluster.path], ["drain", "front", "--url", f"http://127.0.0.1:{http}"]):
-            refusal = run(*stranger, *command)
+            refusal = run(*other_user, *command)
             assert refusal.returncode != 0
             assert "secret" in refusal.stdout + refusal.stderr
         join = ["node", joining, "guest", "--join", f"127.0.0.1:{listen}"]
-        with Process([*stranger, *join]) as guest:
+        with Process([*other_user, *join]) as guest:
             guest.await_log("secret")
             assert list(cluster.nodes()) == ["front"]
         with Process([*owner, *join]):
@@ -121,7 +121,7 @@ def test_a_secret_that_others_could_read_is_not_used(reprise, tmp_path):
         (["--api-key", "sk-one"], {}, 401),
     ],
 )
-def test_a_foreign_site_needs_a_key_or_leave(front, flags, headers, status):
+def test_a_foreign_site_needs_a_key_or_an_allow_flag(front, flags, headers, status):
     with front(*flags) as server:
         gateway = server.gateway()
         assert answer(gateway, **headers).status == status
@@ -139,7 +139,7 @@ def test_a_proxy_does_not_open_what_loopback_shows(front, headers):
             assert [answer(gateway, path, None, **each).status for each in ({}, headers)] == [200, 403]
 
 
-def test_a_cluster_file_admits_sites_too(reprise, engine, tmp_path):
+def test_a_cluster_file_allows_sites_too(reprise, engine, tmp_path):
     listen, http = free_ports(2)
     table = f"""{{ type = "gateway", http = "127.0.0.1:{http}", allow_host = ["llm.example"], \
 allow_origin = "{FOREIGN}" }}"""
@@ -169,7 +169,7 @@ Promise.all([
     ("is_allowed", "outcomes", "calls"),
     [(True, "200 true true, 200 true true, 404 false false", 2), (False, "blocked, blocked, blocked", 0)],
 )
-def test_a_page_of_another_origin_calls_only_with_leave(front, tmp_path, is_allowed, outcomes, calls):
+def test_a_page_of_another_origin_calls_only_if_allowed(front, tmp_path, is_allowed, outcomes, calls):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()

@@ -56,7 +56,7 @@ class ScriptedEngine(Engine):
 
 @pytest.fixture
 def play(reprise, tmp_path):
-    """Has `run(gateway)` meet the script, and gives the conversation as the engine last saw it."""
+    """Calls `run(gateway)` against the scripted engine, and gives the engine's last conversation."""
 
     def play(calls, run):
         (tmp_path / "shot.png").write_bytes(base64.b64decode(mcp_server.PIXEL))

@@ -8,7 +8,7 @@ def text(reply, choice=0):
     return reply.choices[choice].text
 
 
-def test_a_seed_fixes_the_draw(tiny):
+def test_a_seed_fixes_the_sample(tiny):
     def draw(**options):
         return text(tiny.complete("Once", temperature=1, **options))
 
@@ -56,7 +56,7 @@ def test_streamed_completions_carry_logprobs_and_usage(tiny):
     assert last.usage.completion_tokens == 16
 
 
-def test_the_clients_stream_helper_meets_choices_in_order(tiny):
+def test_the_clients_stream_helper_gets_choices_in_order(tiny):
     # The first choice's first token is held back as the start of a stop string, so the others' come sooner.
     options = {
         "n": 3,
@@ -106,9 +106,9 @@ def test_preemption_changes_no_answer(tiny, serve, tiny_model):
     stories = [f"Story {number}:" for number in range(6)]
     options = {"max_tokens": 300, "extra_body": {"ignore_eos": True}}
     with serve(tiny_model, "--kv-tokens", 400, "--threads", 2) as server:
-        cramped = server.gateway()
-        together = cramped.complete(stories, **options)
-        assert cramped.metric("reprise_worker_preemptions_total") > 0
+        small = server.gateway()
+        together = small.complete(stories, **options)
+        assert small.metric("reprise_worker_preemptions_total") > 0
     assert [choice.text for choice in together.choices] == [
         text(tiny.complete(story, **options)) for story in stories
     ]

@@ -11,7 +11,7 @@ import pytest
 from tests.e2e.harness import PATIENCE_S, Process, eventually
 from tests.e2e.mock_server import PROBES, MockServer, events
 
-BRIEF = ["--duration", 0.5, "--warm-up", 0, "--longest-pause", 0.05]
+SHORT_RUN = ["--duration", 0.5, "--warm-up", 0, "--longest-pause", 0.05]
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def run(reprise):
 
 @pytest.fixture
 def trace(tmp_path):
-    """Three calls by a timetable, however slow the machine. The last two share the first one's 512 tokens."""
+    """Three calls at fixed times, however slow the machine. The last two share the first one's 512 tokens."""
     calls = [(0, 600, [1, 2]), (10, 700, [1, 3]), (20, 800, [1, 4])]
     path = tmp_path / "chat.jsonl"
     lines = [
@@ -44,7 +44,7 @@ def trace(tmp_path):
 
 
 def page_at(path):
-    """Its root, if it is well formed and needs nothing else."""
+    """Parses a page, and checks that it loads nothing else."""
     root = ElementTree.fromstring(path.read_text())
     for element in root.iter():
         assert element.tag not in {"script", "link", "img"}
@@ -84,8 +84,8 @@ def test_a_second_run_finds_nothing_of_the_first_in_the_cache(run, trace):
 
 
 def test_workloads_are_scaled_to_the_context_and_split_by_class(run):
-    mixed = ["--generate", "fanout", "--generate", "chat", *BRIEF, "--json"]
-    with MockServer(card={"id": "mock"}) as server:
+    mixed = ["--generate", "fanout", "--generate", "chat", *SHORT_RUN, "--json"]
+    with MockServer(model_card={"id": "mock"}) as server:
         assert "give it as --context" in run("bench", "--url", server.url, status=1).stderr
         report = json.loads(run("bench", "--url", server.url, "--context", 500, "--allow-eos", *mixed).stdout)
     assert set(report["by_class"]) == {"agent", "interactive"}
@@ -93,16 +93,16 @@ def test_workloads_are_scaled_to_the_context_and_split_by_class(run):
     assert not any("ignore_eos" in call["body"] for call in server.calls)
 
 
-def test_a_refused_call_comes_again_when_told_and_its_time_runs_on(run, trace):
+def test_a_refused_call_is_retried_after_retry_after_and_its_ttft_includes_the_wait(run, trace):
     answers = {PROBES: (429, {"Retry-After": "2"}, ""), PROBES + 1: (503, {}, "")}
-    with MockServer(mischief=answers.get) as server:
+    with MockServer(override=answers.get) as server:
         report = json.loads(run("bench", "--url", server.url, *trace, "--json").stdout)
     assert (report["calls"], report["refusals"], report["unanswered_calls"]) == (3, 2, 0)
     assert report["ttft_mean_s"] >= 1
     assert report["ttft_p99_s"] >= 2
 
 
-def test_unknown_reuse_and_failures_are_said_and_text_stays_text(run, trace, tmp_path):
+def test_unknown_reuse_and_failures_are_reported_and_html_is_escaped(run, trace, tmp_path):
     hostile = "<script>alert(1)</script>&"
     answers = {PROBES: (500, {}, json.dumps({"error": {"message": hostile}}))}
     with MockServer({"id": hostile, "context_length": 4096}, False, answers.get) as server:
@@ -118,7 +118,7 @@ def test_unknown_reuse_and_failures_are_said_and_text_stays_text(run, trace, tmp
 
 
 @pytest.mark.parametrize(
-    ("answer", "complaint"),
+    ("answer", "message"),
     [
         ((401, {}, '{"error": {"message": "who?"}}'), 'answered 401: "who?"; check --api-key'),
         ((404, {}, "<html>"), '/v1/chat/completions answered 404: "<html>"'),
@@ -129,16 +129,16 @@ def test_unknown_reuse_and_failures_are_said_and_text_stays_text(run, trace, tmp
         ((200, {"Content-Length": "99"}, ""), "broke off"),
     ],
 )
-def test_a_wrong_server_gets_a_clear_error(run, answer, complaint):
-    with MockServer(mischief=lambda number: answer) as server:
-        assert complaint in run("bench", "--url", server.url, status=1).stderr
+def test_a_wrong_server_gets_a_clear_error(run, answer, message):
+    with MockServer(override=lambda number: answer) as server:
+        assert message in run("bench", "--url", server.url, status=1).stderr
 
 
 def test_bad_flags_and_a_dead_server_get_clear_errors(run, tmp_path):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{unheard.getsockname()[1]}"
-        for words, complaint in [
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        for words, message in [
             (["--url", url], f"cannot reach {url}"),
             (["noisy", "--url", url], f"cannot reach {url}"),
             (["--url", url.replace("http", "ftp")], "--url must be like"),
@@ -147,7 +147,7 @@ def test_bad_flags_and_a_dead_server_get_clear_errors(run, tmp_path):
             (["--url", url, "--html", tmp_path / "no/page.html"], "cannot write"),
             (["--seed", 2, "fanout", "--url", url], "--seed comes before `fanout`"),
         ]:
-            assert complaint in run("bench", *words, status=1).stderr
+            assert message in run("bench", *words, status=1).stderr
 
 
 @pytest.mark.parametrize("ending", ["interrupt", "death"])
@@ -178,7 +178,7 @@ def test_a_sweep_of_a_live_server(run, tmp_path):
         tmp_path / "sweep.html",
     ]
     with MockServer() as server:
-        found = json.loads(run("bench", "--url", server.url, *BRIEF, *sweep, "--json").stdout)
+        found = json.loads(run("bench", "--url", server.url, *SHORT_RUN, *sweep, "--json").stdout)
     assert (found["most_sessions"], found["fewest_missing_sessions"]) == (2, None)
     assert [each["sessions"] for each in found["runs"]] == [1, 2]
     assert len(page_at(tmp_path / "sweep.html").findall(".//polyline")) == 4
@@ -205,7 +205,9 @@ def test_a_simulated_sweep_sets_policies_side_by_side(run, tmp_path):
         best = next(trial for trial in each["runs"] if trial["sessions"] == each["most_sessions"])
         alone = json.loads(run(*small, "--policy", each["policy"], "--sessions", best["sessions"]).stdout)
         assert alone["token_gap_p50_s"] == best["token_gap_p50_s"] <= 0.016
-    for plot in page_at(tmp_path / "a.html").findall(".//svg"):
+    plots = page_at(tmp_path / "a.html").findall(".//svg")
+    assert plots
+    for plot in plots:
         assert plot.findtext("title").endswith(", simulated")
         assert len(plot.findall("polyline")) == 2
 
@@ -241,11 +243,14 @@ def test_a_tool_loop_takes_its_sizes_and_its_class_from_flags(run):
     assert sent == [(305, 20, "agent"), (825, 20, "agent")]
 
 
-def test_a_flood_tries_again_when_refused(run):
-    with MockServer(mischief={1: (429, {}, "")}.get) as server:
+def test_a_flood_retries_when_refused_and_the_slowdown_is_the_ratio_of_ttfts(run):
+    with MockServer(override={1: (429, {}, "")}.get, delay_s=lambda number: 0.5 if number else 0.1) as server:
         noisy = json.loads(run("bench", "noisy", "--url", server.url, "--agents", 2, "--probes", 1).stdout)
     assert noisy["flood_refusals"] == 1
-    assert noisy["slowdown"] >= 0
+    alone_s, crowded_s = noisy["alone_ttft_p50_s"], noisy["crowded_ttft_p90_s"]
+    assert alone_s >= 0.1
+    assert crowded_s >= 0.5
+    assert noisy["slowdown"] == pytest.approx(crowded_s / alone_s, abs=0.1)
     assert [call["prompt_tokens"] for call in server.calls if call["body"]["user"] == "person"] == [45, 45]
     assert {(call["prompt_tokens"], call["completion_tokens"]) for call in server.calls} == {
         (45, 8),
@@ -267,7 +272,9 @@ def test_a_measured_fleet_can_be_simulated(run, tiny, tmp_path):
     assert "step_tokens = 2048  # a guess" in fleet
     assert "\ngateway_ms = " in fleet
     (tmp_path / "fleet.toml").write_text(fleet)
-    assert "on 3 workers" in run("sim", "--fleet", tmp_path / "fleet.toml", "--sessions", 2, *BRIEF).stdout
+    assert (
+        "on 3 workers" in run("sim", "--fleet", tmp_path / "fleet.toml", "--sessions", 2, *SHORT_RUN).stdout
+    )
     with MockServer() as server:
         assert "give --kv-tokens" in run(*probe, "--url", server.url, status=1).stderr
         assert "two blocks of 16" in run(*probe, "--url", server.url, "--kv-tokens", 2, status=1).stderr

@@ -108,7 +108,7 @@ def test_nodes_link_by_tcp_where_shared_memory_is_too_small(reprise, tmp_path):
     first, second, http = free_ports(3)
     text = node_section("a", f"127.0.0.1:{first}", gateway_at(f"127.0.0.1:{http}"))
     text += node_section("b", f"127.0.0.1:{second}", ROUTER)
-    cramped = [
+    small = [
         "unshare",
         "--ipc",
         "sh",
@@ -117,7 +117,7 @@ def test_nodes_link_by_tcp_where_shared_memory_is_too_small(reprise, tmp_path):
         "sh",
         reprise,
     ]
-    with ClusterFile(cramped, tmp_path / "c.toml", text) as cluster:
+    with ClusterFile(small, tmp_path / "c.toml", text) as cluster:
         assert "shared memory" not in cluster.await_mesh(2)["a"]["links"][0]["medium"]
 
 
@@ -130,7 +130,7 @@ def test_up_names_the_folder_that_it_cannot_log_to(reprise, tmp_path):
     assert re.search(rf"{tmp_path}/logs.*log_dir", result.stdout + result.stderr)
 
 
-def test_a_stranger_joins_through_any_member_if_it_knows_the_secret(reprise, tiny_model, tmp_path):
+def test_a_new_node_joins_through_any_member_if_it_knows_the_secret(reprise, tiny_model, tmp_path):
     ports = free_ports(4)
     (tmp_path / "right").write_text("the cluster's own secret")
     (tmp_path / "wrong").write_text("some other cluster's secret")
@@ -140,7 +140,7 @@ def test_a_stranger_joins_through_any_member_if_it_knows_the_secret(reprise, tin
         + node_section("middle", f"127.0.0.1:{ports[1]}", ROUTER)
     )
 
-    def stranger(secret):
+    def new_node(secret):
         own = f'model = "{tiny_model}"\nsecret_file = "{secret}"\n' + node_section(
             "late", f"127.0.0.1:{ports[2]}", WORKER
         )
@@ -149,14 +149,14 @@ def test_a_stranger_joins_through_any_member_if_it_knows_the_secret(reprise, tin
 
     with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster:
         gateway = Gateway(f"http://127.0.0.1:{ports[3]}")
-        with stranger("wrong") as refused:
+        with new_node("wrong") as refused:
             refused.await_log("cannot link to .*secret")
             assert "late" not in cluster.nodes()
             assert gateway.fetch("/health")[0] == 503
-        with stranger("right") as welcome:
+        with new_node("right") as accepted:
             gateway.await_health()
             assert gateway.chat("Hello").reprise["worker"] == "late/worker-0"
-            assert welcome.interrupt() == 0
+            assert accepted.interrupt() == 0
 
 
 def test_up_reports_a_node_that_fails_and_keeps_the_others(reprise, tmp_path):

@@ -72,14 +72,14 @@ def test_a_tool_turn_finds_its_first_call_cached(driver, tmp_path):
     assert items["agent_message"]["text"] == replies[1]
     # The totals of both calls. The second added only the tool's result to what the first had computed.
     usage = events[-1]["usage"]
-    most_result_tokens = 400
+    max_result_tokens = 400
     first_prompt = usage["cached_input_tokens"] - len(replies[0])
     second_prompt = usage["input_tokens"] - first_prompt
     assert first_prompt > 10_000
-    assert second_prompt - usage["cached_input_tokens"] < most_result_tokens + BLOCK_TOKENS
+    assert second_prompt - usage["cached_input_tokens"] < max_result_tokens + BLOCK_TOKENS
 
 
-def test_it_knows_an_overflow_and_does_not_retry(driver, tmp_path):
+def test_codex_recognizes_a_context_overflow_and_does_not_retry(driver, tmp_path):
     with ScriptedServer(driver("scripted_server"), 4096) as server:
         gateway = server.gateway()
         events = run_codex(gateway, tmp_path, "hi")

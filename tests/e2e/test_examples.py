@@ -84,7 +84,7 @@ def test_the_plugins_run_in_the_simulator(installed, examples):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "complaint"),
+    ("right", "wrong", "message"),
     [
         (
             "price_per_token",
@@ -96,7 +96,7 @@ def test_the_plugins_run_in_the_simulator(installed, examples):
         ('"build/libspread.so"', '"build/libspread.so", "copy.so"', 'registers "spread", which is taken'),
     ],
 )
-def test_check_knows_a_plugins_own_settings(installed, examples, right, wrong, complaint):
+def test_check_knows_a_plugins_own_settings(installed, examples, right, wrong, message):
     shutil.copyfile(examples / "build/libspread.so", examples / "copy.so")
     (examples / "wrong.toml").write_text((examples / "cluster.toml").read_text().replace(right, wrong))
-    assert complaint in run(installed, "check", examples / "wrong.toml").stderr
+    assert message in run(installed, "check", examples / "wrong.toml").stderr

@@ -79,7 +79,7 @@ def capped(reprise, *flags):
     return Process([*CAPPED, reprise, "serve", "--port", 0, *flags])
 
 
-def assert_it_serves_on(server, gateway):
+def assert_still_serving(server, gateway):
     eventually(lambda: gateway.metric("reprise_open_calls") == 0, "the calls to end")
     assert gateway.chat([HELLO]).usage.completion_tokens == 12
     assert "bad_alloc" not in server.log()
@@ -120,7 +120,7 @@ def test_requests_past_the_budget_get_429(reprise, engines, path, body, count):
         print(statuses)
         assert set(statuses) == {400, 529 if path == "/v1/messages" else 429}
         assert statuses[400] < count / 5
-        assert_it_serves_on(server, gateway)
+        assert_still_serving(server, gateway)
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_replies_without_end_fail_at_the_limit(reprise, engines, path, body):
         statuses = flood(engines, gateway, path, json.dumps(body).encode(), 100)
         print(statuses)
         assert set(statuses) <= {429, 502, 529}
-        assert_it_serves_on(server, gateway)
+        assert_still_serving(server, gateway)
 
 
 def test_millions_of_parts_are_refused_before_they_take_memory(reprise, engines):
@@ -147,7 +147,7 @@ def test_millions_of_parts_are_refused_before_they_take_memory(reprise, engines)
         gateway = server.gateway()
         status, text = gateway.fetch("/v1/chat/completions", body.encode())
         assert (status, "over 100000 parts" in text) == (400, True)
-        assert_it_serves_on(server, gateway)
+        assert_still_serving(server, gateway)
 
 
 def test_a_built_in_worker_is_flooded(reprise, engines, tiny_model):
@@ -167,4 +167,4 @@ def test_a_built_in_worker_is_flooded(reprise, engines, tiny_model):
         )
         print(statuses)
         assert set(statuses) - {200} == {429, "hung up"}
-        assert_it_serves_on(server, gateway)
+        assert_still_serving(server, gateway)

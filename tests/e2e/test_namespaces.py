@@ -16,7 +16,7 @@ IP = shutil.which("ip", path=f"{os.environ['PATH']}:/usr/sbin")
 PREFIX = f"reprise-{os.getpid()}-"
 # From the range that is kept for documentation. Nothing connects these namespaces to the machine's network.
 HOSTS = {"front": "192.0.2.1", "middle": "192.0.2.2", "a": "192.0.2.3", "b": "192.0.2.4"}
-QUESTION = "Tell me a long story about a lighthouse."
+QUESTION = "Tell me a long stream_reply about a lighthouse."
 
 
 def ip(namespace, words):
@@ -78,8 +78,8 @@ class Cluster:
         command = [IP, "netns", "exec", PREFIX + name, self.reprise, "node", self.file.path, name]
         self.nodes[name] = self.stack.enter_context(Process(command, env=settings))
 
-    def story(self, strike=None):
-        """The tokens and log-probabilities of a stream, and its worker. `strike` is called in mid-stream."""
+    def stream_reply(self, inject=None):
+        """The tokens and log-probabilities of a stream, and its worker. `inject` is called in mid-stream."""
         self.file.await_mesh(4)
         options = {
             "temperature": 0.8,
@@ -88,16 +88,16 @@ class Cluster:
             "logprobs": True,
             "extra_body": {"ignore_eos": True},
         }
-        odds = []
+        logprobs = []
         with inside("front"):
             for chunk in self.gateway.chat(
                 QUESTION, stream=True, stream_options={"include_usage": True}, **options
             ):
                 for choice in chunk.choices:
-                    odds += [(entry.token, entry.logprob) for entry in choice.logprobs.content]
-                if strike and len(odds) >= 10:
-                    strike = strike()
-        return odds, chunk.reprise["worker"]
+                    logprobs += [(entry.token, entry.logprob) for entry in choice.logprobs.content]
+                if inject and len(logprobs) >= 10:
+                    inject = inject()
+        return logprobs, chunk.reprise["worker"]
 
     def busy_worker(self):
         (name,) = (
@@ -128,39 +128,39 @@ def cluster(reprise, real_model, network, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def undisturbed(cluster):
-    odds, _ = cluster.story()
-    assert len(odds) == 100
-    return odds
+    logprobs, _ = cluster.stream_reply()
+    assert len(logprobs) == 100
+    return logprobs
 
 
 @pytest.mark.parametrize("fault", [Cluster.kill, Cluster.freeze, Cluster.partition])
 def test_a_stream_survives_its_worker_which_then_comes_back(cluster, undisturbed, fault):
-    struck = {}
+    faults = {}
 
-    def strike():
+    def inject():
         victim = cluster.busy_worker()
-        struck[victim] = fault(cluster, victim)
+        faults[victim] = fault(cluster, victim)
 
-    odds, worker = cluster.story(strike)
-    ((victim, mend),) = struck.items()
-    mend()
-    assert odds == undisturbed
+    logprobs, worker = cluster.stream_reply(inject)
+    ((victim, recover),) = faults.items()
+    recover()
+    assert logprobs == undisturbed
     assert worker != f"{victim}/worker-0"
     assert all("tcp" in link["medium"] for link in cluster.file.await_mesh(4)[victim]["links"])
 
 
 def test_no_call_is_lost_with_a_router(cluster, undisturbed):
     cluster.file.await_mesh(4)
-    thaw = cluster.freeze("middle")
+    resume = cluster.freeze("middle")
     with inside("front"):
-        # The frozen router has not been missed yet, so about half of these flows are sent to it first.
+        # The frozen router is not yet seen as down, so about half of these flows are sent to it first.
         replies = [
             cluster.gateway.chat("What is the capital of France?", user=f"user-{number}")
             for number in range(8)
         ]
-    thaw()
+    resume()
     assert {reply.choices[0].message.content for reply in replies} == {"The capital of France is Paris."}
-    assert cluster.story()[0] == undisturbed
+    assert cluster.stream_reply()[0] == undisturbed
 
 
 def test_admin_routes_need_the_secret_beyond_loopback(cluster):

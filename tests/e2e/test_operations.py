@@ -29,16 +29,16 @@ def usage_of(gateway, prompt, streams):
 
 
 class Balancer:
-    """Sends calls to the gateways in turn, but for the one that is being restarted."""
+    """Sends calls to the gateways in turn, except the one that is being restarted."""
 
     def __init__(self, gateways):
         self.gateways, self.withdrawn, self.calls = gateways, None, 0
 
-    def converse(self, agent, goes_on):
-        """Gives the tokens that its turns found cached, and those that an endless cache would have had."""
+    def run_agent(self, agent, is_running):
+        """Gives the tokens that its turns found cached, and those that an unbounded cache would have had."""
         cached = ideal = 0
         prompt = []
-        while goes_on():
+        while is_running():
             ideal += len(prompt)
             prompt += [100 + agent] * 16 * (1 if prompt else 32)
             self.calls += 1
@@ -73,11 +73,11 @@ def test_a_rolling_restart_of_every_node_fails_no_call_and_keeps_the_cache(repri
             return stack.enter_context(Process([reprise, "node", cluster.path, name]))
 
         nodes = {name: start(name) for name in ("left", "a", "right", "b")}
-        for door in (gateways | probes).values():
-            door.await_health()
+        for endpoint in (gateways | probes).values():
+            endpoint.await_health()
         pool = stack.enter_context(ThreadPoolExecutor())
         stack.callback(is_over.set)
-        agents = [pool.submit(balancer.converse, agent, lambda: not is_over.is_set()) for agent in range(4)]
+        agents = [pool.submit(balancer.run_agent, agent, lambda: not is_over.is_set()) for agent in range(4)]
         for name, node in nodes.items():
             eventually(
                 lambda enough=balancer.calls + 12: (
@@ -85,13 +85,13 @@ def test_a_rolling_restart_of_every_node_fails_no_call_and_keeps_the_cache(repri
                 )
             )
             node.process.send_signal(signal.SIGTERM)
-            door = (gateways | probes)[name]
-            eventually(lambda door=door: door.fetch("/health")[0] != 200, "it to turn unready")
-            balancer.withdrawn = door
+            endpoint = (gateways | probes)[name]
+            eventually(lambda endpoint=endpoint: endpoint.fetch("/health")[0] != 200, "it to turn unready")
+            balancer.withdrawn = endpoint
             assert node.process.wait(PATIENCE_S) == 0
             assert "has drained" in node.log()
             start(name)
-            door.await_health()
+            endpoint.await_health()
             cluster.await_mesh(4)
             balancer.withdrawn = None
         is_over.set()

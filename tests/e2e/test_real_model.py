@@ -19,7 +19,7 @@ def real(serve, real_model):
         yield server.gateway()
 
 
-def odds(reply):
+def logprobs(reply):
     return [(entry.token, entry.logprob) for entry in reply.choices[0].logprobs.content]
 
 
@@ -46,7 +46,7 @@ def test_a_stream_adds_up_to_the_whole_reply(real):
     assert (
         "".join(chunk.choices[0].delta.content for chunk in chunks[:-1]) == whole.choices[0].message.content
     )
-    assert [pair for chunk in chunks[:-1] for pair in odds(chunk)] == odds(whole)
+    assert [pair for chunk in chunks[:-1] for pair in logprobs(chunk)] == logprobs(whole)
     assert chunks[-1].choices == []
     assert chunks[-1].usage.total_tokens == whole.usage.total_tokens
 
@@ -56,17 +56,18 @@ def test_cached_or_cold_and_alone_or_batched_give_the_same_bits(real):
         return real.chat(STORY, temperature=0.9, seed=3, logprobs=True, extra_body={"cache_salt": salt})
 
     cold, warm = ask("a"), ask("a")
+    assert logprobs(cold)
     assert cold.usage.prompt_tokens_details.cached_tokens == 0
     assert warm.usage.prompt_tokens_details.cached_tokens > 300
     with ThreadPoolExecutor(4) as pool:
         batched = list(pool.map(ask, "abcd"))
-    assert all(odds(reply) == odds(cold) for reply in [warm, *batched])
+    assert all(logprobs(reply) == logprobs(cold) for reply in [warm, *batched])
 
 
 @pytest.mark.parametrize(
     "sampling", [{"temperature": 0}, {"temperature": 0.5, "seed": 3, "presence_penalty": 0.1}]
 )
-def test_guessing_ahead_and_a_prefill_worker_change_no_bit(serve, real_model, sampling):
+def test_speculative_decoding_and_remote_prefill_change_no_bit(serve, real_model, sampling):
     def ask(*flags):
         with serve(REAL_MODEL, "--threads", 1, *flags) as server:
             gateway = server.gateway()
@@ -79,9 +80,10 @@ def test_guessing_ahead_and_a_prefill_worker_change_no_bit(serve, real_model, sa
 
     plain, totals = ask("--draft-tokens", 0)
     assert totals == [0, 0]
-    quick, (_, delegated) = ask("--workers", 2, "--prefill-workers", 1)
+    quick, (accepted_tokens, remote_tokens) = ask("--workers", 2, "--prefill-workers", 1)
     assert quick == plain
-    assert delegated > 300
+    assert accepted_tokens > 0
+    assert remote_tokens > 300
 
 
 def test_completions_take_text_or_token_ids(real, real_model):
@@ -94,7 +96,9 @@ def test_completions_take_text_or_token_ids(real, real_model):
 
 
 def test_logprobs_are_ranked_and_normalised(real):
-    for entry in real.chat(CAPITAL, logprobs=True, top_logprobs=20).choices[0].logprobs.content:
+    reply = real.chat(CAPITAL, logprobs=True, top_logprobs=20)
+    assert len(logprobs(reply)) > 3
+    for entry in reply.choices[0].logprobs.content:
         top = [alternative.logprob for alternative in entry.top_logprobs]
         assert top == sorted(top, reverse=True)
         assert (entry.token, entry.logprob) == (entry.top_logprobs[0].token, top[0])

@@ -38,7 +38,7 @@ def test_a_scaler_starts_a_local_node_for_a_call_and_ends_it_when_idle(reprise, 
         assert gateway.chat("Hello there. " * 50).usage.prompt_tokens_details.cached_tokens > 140
 
 
-def rented_cluster(reprise, tiny_model, tmp_path, terms):
+def cluster_with_scale_command(reprise, tiny_model, tmp_path, settings):
     """Its scaler's command fails until there is a file `calls`, to which it then writes its arguments."""
     ports = free_ports(3)
     (tmp_path / "worker.toml").write_text(
@@ -57,7 +57,7 @@ if sys.argv[2] == "start":
     os.execl("{reprise}", "reprise", "node", here / "worker.toml", "any", *flags)
 """)
     (tmp_path / "scale.py").chmod(0o755)
-    scaler = f'{{ type = "scaler", nodes = ["w"], command = ["./scale.py", "a;b"], {terms} }}'
+    scaler = f'{{ type = "scaler", nodes = ["w"], command = ["./scale.py", "a;b"], {settings} }}'
     text = f'model = "{tiny_model}"\n' + node_section(
         "front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[2]}"), ROUTER, scaler
     )
@@ -66,7 +66,7 @@ if sys.argv[2] == "start":
 
 def test_a_scaler_acts_through_a_command_and_shows_its_failure(reprise, tiny_model, tmp_path):
     with (
-        rented_cluster(reprise, tiny_model, tmp_path, "min = 0, hold_s = 2") as cluster,
+        cluster_with_scale_command(reprise, tiny_model, tmp_path, "min = 0, hold_s = 2") as cluster,
         ThreadPoolExecutor() as pool,
     ):
         gateway = Gateway(cluster.started.split()[-1])
@@ -78,8 +78,8 @@ def test_a_scaler_acts_through_a_command_and_shows_its_failure(reprise, tiny_mod
         eventually(lambda: (tmp_path / "calls").read_text() == "a;b start w\na;b stop w\n")
 
 
-def test_down_ends_and_gives_back_what_a_scalers_command_has_started(reprise, tiny_model, tmp_path):
-    with rented_cluster(reprise, tiny_model, tmp_path, "min = 1") as cluster:
+def test_down_stops_and_releases_what_a_scalers_command_has_started(reprise, tiny_model, tmp_path):
+    with cluster_with_scale_command(reprise, tiny_model, tmp_path, "min = 1") as cluster:
         (tmp_path / "calls").touch()
         eventually(lambda: scale_of(cluster).get("serving"))
     assert cluster.stopped.stdout == "front: stopped\nw: stopped\n"

@@ -1,4 +1,4 @@
-"""A model with random weights, held to schemas as pydantic writes them, and judged by others' validators."""
+"""Structured output from a model with random weights, checked by jsonschema and pydantic."""
 
 import datetime
 import json
@@ -75,8 +75,8 @@ def test_random_calls_are_valid(sample):
     ]
     for reply in sample(tools=tools, tool_choice="required", parallel_tool_calls=False):
         assert reply.finish_reason == "tool_calls"
-        for call in reply.message.tool_calls:
-            models[call.function.name].model_validate_json(call.function.arguments)
+        (call,) = reply.message.tool_calls
+        models[call.function.name].model_validate_json(call.function.arguments)
 
 
 def test_a_keyword_that_cannot_be_enforced_is_named(tiny):

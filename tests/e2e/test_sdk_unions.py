@@ -33,7 +33,7 @@ def in_output(parts):
 
 
 # The route, the union, and the body that holds a list of its members.
-PLACES = {
+UNIONS = {
     "chat_messages": (
         "chat/completions",
         chat.ChatCompletionMessageParam,
@@ -70,7 +70,7 @@ PLACES = {
     ),
 }
 
-FATES = tomllib.loads(Path(__file__).with_name("sdk_fates.toml").read_text())
+HANDLING = tomllib.loads(Path(__file__).with_name("sdk_fates.toml").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def prompt_tokens(reply):
     )
 
 
-def fate_of(reply, bare_reply):
+def handling_of(reply, bare_reply):
     if reply.get("error"):
         return "refused"
     if reply["reprise"].get("left_out"):
@@ -102,23 +102,23 @@ def fate_of(reply, bare_reply):
     return "unseen" if prompt_tokens(reply) == prompt_tokens(bare_reply) else "read"
 
 
-@pytest.mark.parametrize("place", PLACES)
-def test_each_type_has_its_fate(tiny, place):
-    route, union, holding = PLACES[place]
-    bare_reply = ask(tiny, route, holding([]))
-    fates = defaultdict(set)
+@pytest.mark.parametrize("union_name", UNIONS)
+def test_each_type_is_handled_as_listed(tiny, union_name):
+    route, union, body_with = UNIONS[union_name]
+    bare_reply = ask(tiny, route, body_with([]))
+    handlings = defaultdict(set)
     for name, made in examples(union, is_full=True):
-        fates[fate_of(ask(tiny, route, holding([made])), bare_reply)].add(name)
-    assert fates == {fate: set(names) for fate, names in FATES[place].items()}
+        handlings[handling_of(ask(tiny, route, body_with([made])), bare_reply)].add(name)
+    assert handlings == {handling: set(names) for handling, names in HANDLING[union_name].items()}
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("union_name", UNIONS)
 @pytest.mark.parametrize("is_full", [False, True])
 @pytest.mark.parametrize("kind", ["tiny", "upstream"])
-def test_no_other_is_refused_on_either_kind_of_worker(request, kind, place, is_full):
+def test_only_the_listed_types_are_refused_on_either_kind_of_worker(request, kind, union_name, is_full):
     gateway = request.getfixturevalue(kind)
-    route, union, holding = PLACES[place]
+    route, union, body_with = UNIONS[union_name]
     refused = {
-        name for name, made in examples(union, is_full) if ask(gateway, route, holding([made])).get("error")
+        name for name, made in examples(union, is_full) if ask(gateway, route, body_with([made])).get("error")
     }
-    assert refused == set(FATES[place].get("refused", []))
+    assert refused == set(HANDLING[union_name].get("refused", []))

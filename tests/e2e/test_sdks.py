@@ -218,12 +218,12 @@ def test_anthropics_client_lists_models_and_raises_its_own_errors(server):
     with pytest.raises(anthropic.BadRequestError, match="prompt is too long") as overflow:
         client.messages.create(stream=True, **request)
     assert overflow.value.body["error"]["type"] == "invalid_request_error"
-    with pytest.raises(anthropic.AuthenticationError) as stranger:
+    with pytest.raises(anthropic.AuthenticationError) as bad_key:
         connect(anthropic.Anthropic, server, api_key="wrong").messages.create(**request)
-    assert stranger.value.body["error"]["type"] == "authentication_error"
+    assert bad_key.value.body["error"]["type"] == "authentication_error"
 
 
-def test_openais_client_counts_tokens_and_hears_of_a_lost_response(server):
+def test_openais_client_counts_tokens_and_gets_an_error_for_an_unstored_response(server):
     server.will_say("ok")
     client = connect(openai.OpenAI, server)
     counted = client.responses.input_tokens.count(model="any", input="hi").input_tokens

@@ -61,7 +61,7 @@ def test_a_failure_tells_how_to_replay_it_and_the_replay_is_the_same(faults):
     replay = faults(*failure.rpartition("reprise sim faults")[2].split())
     assert replay.returncode == 1
     assert "BROKEN same_output" in replay.stdout
-    assert timeline(replay.stdout) == timeline(failure)
+    assert timeline(replay.stdout) == timeline(failure) != []
 
 
 @pytest.mark.parametrize("flags", [("--seeds", 0), ("--seed", -1), ("--seeds", "many"), ("--plant", "weeds")])
@@ -71,7 +71,7 @@ def test_a_bad_option_is_named(faults, flags):
     assert flags[0] in result.stderr
 
 
-def test_an_option_of_sim_is_not_dropped_in_silence(reprise):
+def test_an_option_of_sim_is_not_silently_ignored(reprise):
     command = [reprise, "sim", "--seed", "3", "faults"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
     assert result.returncode == 1

@@ -61,7 +61,7 @@ def test_which_routes_need_a_key_on_loopback(keyed):
 
 
 @pytest.mark.parametrize("headers", [[], ["Expect: 100-continue"]])
-def test_a_stranger_is_refused_before_it_sends_its_body(keyed, headers):
+def test_a_caller_without_a_key_is_refused_before_it_sends_its_body(keyed, headers):
     with connect(keyed) as link:
         link.sendall(with_headers(POST + b"Content-Length: 1000000\r\n\r\n", *headers))
         assert link.recv(100).startswith(b"HTTP/1.1 401")
@@ -163,7 +163,7 @@ def one_node(model):
     return text, Gateway(f"http://127.0.0.1:{http}")
 
 
-def test_a_node_that_up_started_reloads_the_cluster_file_and_never_opens(reprise, tiny_model, tmp_path):
+def test_a_node_that_up_started_reloads_the_cluster_file_and_never_drops_auth(reprise, tiny_model, tmp_path):
     text, gateway = one_node(tiny_model)
     path = tmp_path / "c.toml"
     with ClusterFile([reprise], path, text + '[tenants.acme]\nkeys = ["sk-old"]\n'):
@@ -180,12 +180,12 @@ def test_a_node_that_up_started_reloads_the_cluster_file_and_never_opens(reprise
 
 
 def test_a_node_that_lacks_the_cluster_file_reloads_its_key_files(reprise, tiny_model, tmp_path):
-    """It is briefed as `up` does by ssh."""
+    """The node gets its configuration on standard input, as `up` sends it over ssh."""
     text, gateway = one_node(tiny_model)
     (tmp_path / "keys").write_text("sk-old\n")
-    briefing = tmp_path / "briefing"
-    briefing.write_text(f'{tmp_path}/absent.toml\0{text}[tenants.acme]\nkey_file = "keys"\n\0')
-    with briefing.open() as stdin, Process([reprise, "node", "-", "a"], stdin=stdin) as node:
+    stdin_file = tmp_path / "stdin_file"
+    stdin_file.write_text(f'{tmp_path}/absent.toml\0{text}[tenants.acme]\nkey_file = "keys"\n\0')
+    with stdin_file.open() as stdin, Process([reprise, "node", "-", "a"], stdin=stdin) as node:
         node.await_log("absent.toml is not on this machine")
         gateway.await_health()
         assert admits(gateway, "sk-old")

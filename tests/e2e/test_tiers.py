@@ -72,7 +72,7 @@ def test_a_clean_stop_writes_what_was_pending(serve_with_cache, tmp_path):
     assert len(block_files(tmp_path)) == BLOCKS
 
 
-def test_a_size_of_nothing_does_not_empty_the_folder(stored, serve_with_cache, tmp_path):
+def test_a_cache_size_of_zero_does_not_empty_the_folder(stored, serve_with_cache, tmp_path):
     with serve_with_cache("--cache-size", 0) as server:
         assert server.process.wait(60) == 1
     assert len(block_files(tmp_path)) == BLOCKS
@@ -149,7 +149,7 @@ def test_blocks_cross_processes_from_a_peer_and_from_a_shard(reprise, tiny_model
 
 
 @pytest.mark.parametrize(
-    ("actor", "complaint"),
+    ("actor", "message"),
     [
         ('{ type = "shard", ram = 2 }', "a size with its unit"),
         ('{ type = "shard", ram = "2 gigs" }', "a number and a unit"),
@@ -160,6 +160,6 @@ def test_blocks_cross_processes_from_a_peer_and_from_a_shard(reprise, tiny_model
         ('{ type = "router", fetch = false }', '"fetch" is not a key here'),
     ],
 )
-def test_check_names_a_mistake(reprise, tmp_path, actor, complaint):
+def test_check_names_a_mistake(reprise, tmp_path, actor, message):
     (tmp_path / "cluster.toml").write_text(node_section("a", "127.0.0.1:7401", actor))
-    assert complaint in run(reprise, "check", tmp_path / "cluster.toml").stderr
+    assert message in run(reprise, "check", tmp_path / "cluster.toml").stderr

@@ -58,10 +58,10 @@ def test_each_api_works_with_no_setting_but_the_urls(reprise, front, engines):
 def test_replacing_64_engines_under_load_fails_no_call(front, engines, tmp_path):
     file = tmp_path / "upstreams.txt"
 
-    def enlist(fleet):
+    def write_list(fleet):
         file.write_text("\ufeff# The fleet\r\n\r\n" + "".join(f"{engine.url}  # one\r\n" for engine in fleet))
 
-    def converse(number):
+    def keep_chatting(number):
         replies = 0
         while not done.is_set():
             messages = [{"role": "user", "content": f"{number} {replies // 4} {RULES}"}]
@@ -76,19 +76,19 @@ def test_replacing_64_engines_under_load_fails_no_call(front, engines, tmp_path)
         return replies
 
     fleet, done = [engines.start() for _ in range(64)], threading.Event()
-    enlist(fleet)
+    write_list(fleet)
     with front("--upstream-file", file) as server, ThreadPoolExecutor(8) as pool:
         gateway = server.gateway()
         eventually(lambda: len(serving(gateway)) == 64)
         assert gateway.chat("Hello").choices
-        talks = [pool.submit(converse, number) for number in range(8)]
+        chats = [pool.submit(keep_chatting, number) for number in range(8)]
         try:
             for first in range(0, 64, 32):
                 old, fleet[first : first + 32] = (
                     fleet[first : first + 32],
                     [engines.start() for _ in range(32)],
                 )
-                enlist(fleet)
+                write_list(fleet)
                 eventually(lambda: serving(gateway) == {engine.url for engine in fleet})
                 for engine in old:
                     engines.kill(engine)
@@ -97,7 +97,7 @@ def test_replacing_64_engines_under_load_fails_no_call(front, engines, tmp_path)
             assert len(serving(gateway)) == 64
         finally:
             done.set()
-        assert min(talk.result() for talk in talks) > 0
+        assert min(chat.result() for chat in chats) > 0
 
 
 def test_it_starts_before_its_engine_and_finds_it_by_name_with_a_key(reprise, front, engines):
@@ -145,7 +145,7 @@ def test_an_engines_key_is_rotated_in_its_file(front, engines, tmp_path):
         eventually(lambda: gateway.fetch("/v1/chat/completions", body)[0] == 200, "the new key")
 
 
-def test_a_list_of_upstreams_that_is_empty_is_said_to_be(front, engines, tmp_path):
+def test_an_empty_list_of_upstreams_gets_a_warning(front, engines, tmp_path):
     file = tmp_path / "upstreams.txt"
     file.write_text("")
     with front("--upstream-file", file) as server:
@@ -155,7 +155,7 @@ def test_a_list_of_upstreams_that_is_empty_is_said_to_be(front, engines, tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("flags", "complaint"),
+    ("flags", "message"),
     [
         (["--upstream", "127.0.0.1:1"], "http://"),
         (["--upstream", "http://127.0.0.1:1 kv_event=1"], 'did you mean "kv_events"?'),
@@ -168,13 +168,13 @@ def test_a_list_of_upstreams_that_is_empty_is_said_to_be(front, engines, tmp_pat
         (["--upstream", "http://127.0.0.1:1", "--alias", "gpt"], "PATTERN=MODEL"),
     ],
 )
-def test_a_wrong_flag_is_named(reprise, flags, complaint):
+def test_a_wrong_flag_is_named(reprise, flags, message):
     result = run(reprise, "serve", "--port", 0, *flags)
     assert result.returncode == 1
-    assert complaint in result.stderr
+    assert message in result.stderr
 
 
-def test_no_other_model_answers_for_a_named_one_that_is_asleep(front, engines):
+def test_no_other_model_answers_for_a_named_one_that_is_down(front, engines):
     (port,) = free_ports(1)
     with front("--upstream", engines.start().url, f"http://127.0.0.1:{port} model=big") as server:
         gateway = server.gateway()

@@ -1,15 +1,7 @@
-"""Real engines for tests. Each `start_` function returns at once, so that several can load side by side:
-
-with start_vllm(real_model, "--seed", 1, environment={"NAME": "value"}) as engine:
-    Gateway(engine.ready().url).chat("hi", model=MODEL)
-"""
+"""The model with a tool-calling template that the tests give the real engines."""
 
 import json
 from pathlib import Path
-
-from apps.bench.proxies.real_engines import DEPS, MODEL, event_flags, free_port, start_llama, start_vllm
-
-__all__ = ["DEPS", "MODEL", "event_flags", "free_port", "start_llama", "start_vllm"]
 
 TEMPLATE = Path(__file__).parent / "tools.jinja"
 VLLM_TOOL_FLAGS = ("--enable-auto-tool-choice", "--tool-call-parser", "hermes")

@@ -1,4 +1,4 @@
-"""Two real vLLM processes share a shard. They are slow to start, so the tests are one story, in order."""
+"""Two real vLLM processes share a shard. They are slow to start, so the tests share them and run in order."""
 
 import json
 import random
@@ -15,7 +15,8 @@ from apps.vllm.reprise_vllm.client import BLOCK_TOKENS, KEY_BYTES, Client, chain
 from tests.apps.vllm.shards import Shards, flip_a_bit
 from tests.e2e.cluster import free_ports, gateway_at, node_section, succeed
 from tests.e2e.harness import Gateway, Process, eventually
-from tests.engines.engines import DEPS, MODEL, start_vllm
+from tools.bench.processes import DEPS, MODEL
+from tools.bench.rivals.real_engines import start_vllm
 
 PROMPT_TOKENS = 200
 FULL_TOKENS = PROMPT_TOKENS // BLOCK_TOKENS * BLOCK_TOKENS
@@ -39,7 +40,7 @@ def write_adapter(folder, seed):
 
 
 def tokenize(engine, text):
-    return json.loads(engine.fetch("/tokenize", json.dumps({"prompt": text}).encode())[1])["tokens"]
+    return engine.client.json("/tokenize", {"prompt": text})["tokens"]
 
 
 def write_prompt(engine, secret):
@@ -66,7 +67,7 @@ def keys_of(prompt, salt=""):
 
 
 @pytest.fixture(scope="module")
-def story(tmp_path_factory, real_model, reprise, build_folder):
+def pool(tmp_path_factory, real_model, reprise, build_folder):
     """The first engine has computed a prompt for each secret. The second has larger pages, and has not."""
     folder = tmp_path_factory.mktemp("connector")
     succeed(DEPS / "vllm/bin/pip", "install", "--target", folder / "site", DEPS.parent / "apps/vllm")
@@ -123,77 +124,78 @@ def story(tmp_path_factory, real_model, reprise, build_folder):
         )
 
 
-def test_the_answers_depend_on_the_cached_tokens(story):
-    assert [secret for secret, text in story.texts.items() if secret not in text] == []
+def test_the_answers_depend_on_the_cached_tokens(pool):
+    assert [secret for secret, text in pool.texts.items() if secret not in text] == []
 
 
-def test_each_engine_announces_one_format_whatever_its_page_size(story):
-    connectors = story.shards.watch_connectors()
+def test_each_engine_announces_one_format_whatever_its_page_size(pool):
+    connectors = pool.shards.watch_connectors()
     eventually(lambda: len(connectors()) == 2, "both announcements")
     announced = {(name.partition("/")[2], model) for name, model in connectors().items()}
-    assert announced == {(f"connector-{format_of(story.first):016x}", MODEL)}
+    assert announced == {(f"connector-{format_of(pool.first):016x}", MODEL)}
 
 
-def test_an_engine_tells_its_format_and_so_is_routed_to_as_pooled(story, reprise):
+def test_an_engine_reports_its_format_and_so_is_routed_to_as_pooled(pool, reprise):
     listen, http = free_ports(2)
-    worker = f'{{ type = "worker", upstream = "{story.first.url}" }}'
-    file = story.shards.folder / "fronted.toml"
+    worker = f'{{ type = "worker", upstream = "{pool.first.url}" }}'
+    file = pool.shards.folder / "fronted.toml"
     section = node_section("fronting", f"127.0.0.1:{listen}", gateway_at(f"127.0.0.1:{http}"), worker)
-    file.write_text(story.shards.file.read_text() + section)
+    file.write_text(pool.shards.file.read_text() + section)
     with Process([reprise, "node", file, "fronting"]):
         gateway = Gateway(f"http://127.0.0.1:{http}")
         eventually(lambda: '"pooled":true' in gateway.fetch("/admin/status")[1], "the format")
 
 
-def test_a_prefix_computed_by_one_process_is_a_hit_in_another(story):
-    assert ask(story.second, story.prompts["walrus"]) == (story.texts["walrus"], FULL_TOKENS)
+def test_a_prefix_computed_by_one_process_is_a_hit_in_another(pool):
+    assert ask(pool.second, pool.prompts["walrus"]) == (pool.texts["walrus"], FULL_TOKENS)
 
 
-def test_a_load_goes_on_from_the_engines_own_hit(story):
-    prompt = story.prompts["meadow"]
-    assert ask(story.second, prompt[: SECOND_PAGE_TOKENS + 1])[1] == SECOND_PAGE_TOKENS
-    assert ask(story.second, prompt) == (story.texts["meadow"], FULL_TOKENS)
+def test_a_load_goes_on_from_the_engines_own_hit(pool):
+    prompt = pool.prompts["meadow"]
+    assert ask(pool.second, prompt[: SECOND_PAGE_TOKENS + 1])[1] == SECOND_PAGE_TOKENS
+    assert ask(pool.second, prompt) == (pool.texts["meadow"], FULL_TOKENS)
 
 
-def test_a_salt_shares_only_with_itself(story):
-    prompt = story.prompts["walrus"]
-    text, cached = ask(story.second, prompt, cache_salt="ours")
+def test_a_salt_shares_only_with_itself(pool):
+    prompt = pool.prompts["walrus"]
+    text, cached = ask(pool.second, prompt, cache_salt="ours")
     assert cached == 0
-    story.await_saved(prompt, "ours")
-    assert ask(story.first, prompt, cache_salt="theirs")[1] == 0
-    assert ask(story.first, prompt, cache_salt="ours") == (text, FULL_TOKENS)
+    pool.await_saved(prompt, "ours")
+    assert ask(pool.first, prompt, cache_salt="theirs")[1] == 0
+    assert ask(pool.first, prompt, cache_salt="ours") == (text, FULL_TOKENS)
 
 
-def test_an_adapter_shares_only_with_the_same_weights(story):
-    prompt = story.prompts["walrus"]
-    before = len(story.shards.block_files())
-    assert ask(story.first, prompt, "retrained")[1] == 0
-    text, cached = ask(story.first, prompt, "same")
+def test_an_adapter_shares_only_with_the_same_weights(pool):
+    prompt = pool.prompts["walrus"]
+    before = len(pool.shards.block_files())
+    assert ask(pool.first, prompt, "retrained")[1] == 0
+    text, cached = ask(pool.first, prompt, "same")
     assert cached == 0
     eventually(
-        lambda: len(story.shards.block_files()) >= before + 2 * FULL_TOKENS // BLOCK_TOKENS, "the saves"
+        lambda: len(pool.shards.block_files()) >= before + 2 * FULL_TOKENS // BLOCK_TOKENS, "the saves"
     )
-    assert ask(story.second, prompt, "retrained")[1] == 0
-    assert ask(story.second, prompt, "same") == (text, FULL_TOKENS)
+    assert ask(pool.second, prompt, "retrained")[1] == 0
+    assert ask(pool.second, prompt, "same") == (text, FULL_TOKENS)
 
 
-def test_a_prefix_survives_the_process_that_computed_it(story):
-    story.first.kill()
-    assert ask(story.second, story.prompts["lantern"]) == (story.texts["lantern"], FULL_TOKENS)
+def test_a_prefix_survives_the_process_that_computed_it(pool):
+    pool.first.kill()
+    assert ask(pool.second, pool.prompts["lantern"]) == (pool.texts["lantern"], FULL_TOKENS)
 
 
-def test_the_page_of_a_damaged_block_is_computed_and_not_counted(story):
-    key = keys_of(story.prompts["violin"])[-KEY_BYTES:]
-    flip_a_bit(eventually(lambda: story.shards.block_files().get((format_of(story.second), key)), "the file"))
-    assert ask(story.second, story.prompts["violin"]) == (story.texts["violin"], SECOND_PAGE_TOKENS)
+def test_the_page_of_a_damaged_block_is_computed_and_not_counted(pool):
+    key = keys_of(pool.prompts["violin"])[-KEY_BYTES:]
+    flip_a_bit(eventually(lambda: pool.shards.block_files().get((format_of(pool.second), key)), "the file"))
+    assert ask(pool.second, pool.prompts["violin"]) == (pool.texts["violin"], SECOND_PAGE_TOKENS)
 
 
-def test_a_frozen_or_dead_shard_only_costs_computing(story):
-    story.shard.send_signal(signal.SIGSTOP)
-    assert ask(story.second, story.prompts["granite"]) == (story.texts["granite"], 0)
-    story.shard.kill()
-    assert ask(story.second, story.prompts["pepper"]) == (story.texts["pepper"], 0)
+def test_a_frozen_or_dead_shard_only_costs_computing(pool):
+    pool.shard.send_signal(signal.SIGSTOP)
+    assert ask(pool.second, pool.prompts["granite"]) == (pool.texts["granite"], 0)
+    pool.shard.kill()
+    assert ask(pool.second, pool.prompts["pepper"]) == (pool.texts["pepper"], 0)
 
 
-def test_saves_have_given_back_every_page(story):
-    eventually(lambda: Gateway(story.second.url).metric("vllm:kv_cache_usage_perc") == 0, "free pages")
+def test_saves_have_given_back_every_page(pool):
+    unused = re.compile(r"^vllm:kv_cache_usage_perc{.*} 0\.0$", re.MULTILINE)
+    eventually(lambda: unused.search(pool.second.client.metrics().text), "free pages")

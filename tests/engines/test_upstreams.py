@@ -1,4 +1,4 @@
-"""`reprise serve --upstream` before real engines, whose template refuses later system messages."""
+"""`reprise serve --upstream` in front of real engines, whose template refuses later system messages."""
 
 import json
 import subprocess
@@ -10,7 +10,9 @@ import pytest
 
 from tests.e2e.harness import PATIENCE_S, Process, eventually
 from tests.e2e.mcp_server import PIXEL
-from tests.engines.engines import MODEL, TEMPLATE, VLLM_TOOL_FLAGS, event_flags, start_llama, start_vllm
+from tests.engines.engines import TEMPLATE, VLLM_TOOL_FLAGS
+from tools.bench.processes import MODEL
+from tools.bench.rivals.real_engines import event_flags, start_llama, start_vllm
 
 BLOCK_TOKENS = 32
 FILES = ["note.txt", "plan.txt"]
@@ -108,7 +110,7 @@ def test_a_chat_passes_through_with_a_field_that_only_the_engine_knows(gateway, 
     *chunks, last = gateway.chat("Say hello.", stream=True, stream_options={"include_usage": True}, **options)
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "heron"
     assert last.usage.prompt_tokens == whole.usage.prompt_tokens
-    assert all(chunk.usage is None for chunk in gateway.chat("Say hello.", stream=True, **options))
+    assert {chunk.usage is None for chunk in gateway.chat("Say hello.", stream=True, **options)} == {True}
 
 
 def test_a_tool_loop_like_codexs(gateway):
@@ -225,7 +227,7 @@ def test_a_limit_that_does_not_fit_beside_the_prompt_is_no_overflow(gateway, eng
     assert reply.choices[0].message.content == "heron"
 
 
-def test_a_cut_call_is_said_to_be_cut_and_can_be_sent_back(gateway):
+def test_a_cut_call_is_reported_as_cut_and_can_be_sent_back(gateway):
     tools = [{"name": name, "input_schema": PATH_SCHEMA} for name in ("list", "read")]
     messages = [{"role": "user", "content": "Read note.txt"}]
     request = {
@@ -270,7 +272,7 @@ def test_without_events_routing_is_estimated(gateway, upstream_of):
     assert state["predicted_tokens"] == pytest.approx(state["reported_tokens"], abs=2 * BLOCK_TOKENS)
 
 
-def test_vllm_without_events_is_told_of_the_flag(serve, vllm, upstream_of):
+def test_vllm_without_events_has_the_missing_flag_in_its_status(serve, vllm, upstream_of):
     with serve(vllm.url) as server:
         state = upstream_of(server.gateway())
     assert "vllm" in state["engine"].lower()

@@ -52,7 +52,7 @@ unpack_packages() {
 }
 
 # The same, with whatever they need that the system lacks.
-unpack_packages_and_needs() {
+unpack_packages_with_dependencies() {
   private_apt apt-get --quiet --yes --download-only --reinstall --no-install-recommends install "${@:2}"
   unpack_downloads "$1"
 }

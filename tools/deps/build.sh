@@ -11,7 +11,7 @@ configure() {
 
   say "Configuring $REPRISE_BUILD"
   if [[ -d $REPRISE_BUILD/meson-private ]]; then
-    # The mark of a build folder goes last, so that an interrupted run still finds it.
+    # meson-private stays, so that an interrupted run still recognizes a build folder.
     rm -f "$REPRISE_BUILD/.stamp"
     find "$REPRISE_BUILD" -mindepth 1 -not -path "$REPRISE_BUILD/meson-private" -delete
   fi

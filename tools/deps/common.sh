@@ -16,7 +16,7 @@ die() {
 }
 
 # Prints the comment at the top of the running script, if the first argument asks for it.
-offer_help() {
+handle_help() {
   [[ ${1:-} == -h || ${1:-} == --help ]] || return 0
   sed -n '1d; /^#/!q; s/^# \?//p' "$0"
   exit 0

@@ -20,7 +20,7 @@ unpack_python() {
   minimal=$(apt_dependency python3-minimal 'python3\.[0-9]*-minimal')
   version=${minimal%-minimal}
   say "Unpacking $version and pip from apt"
-  unpack_packages_and_needs "$root" "$minimal" "lib$minimal" "lib$version-stdlib" python3-pip-whl ca-certificates
+  unpack_packages_with_dependencies "$root" "$minimal" "lib$minimal" "lib$version-stdlib" python3-pip-whl ca-certificates
 
   libraries=$(uname -m)-linux-gnu
   pip_wheel=$(echo "$root"/usr/share/python-wheels/pip-*.whl)

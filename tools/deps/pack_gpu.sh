@@ -9,14 +9,14 @@ source "$REPRISE_ROOT/tools/deps/build.sh"
 # shellcheck source=tools/deps/install.sh
 source "$REPRISE_ROOT/tools/deps/install.sh"
 
-most_mib=45
+max_mib=45
 tokenizer=HuggingFaceTB/SmolLM2-135M-Instruct
-# By their places in the archive. A rehearsal runs those that are linked with the emulation.
+# Build targets, keyed by their paths in the archive. A rehearsal runs those under emulated/.
 declare -A programs=(
   [bin/connector_test]=tests/connector_gpu_test
   [bin/cuda_test]=tests/cuda_gpu_test
   [bin/engine_driver]=tests/engine_driver
-  [bin/gpu_speed]=apps/bench/gpu/gpu_speed
+  [bin/gpu_speed]=tools/bench/micro/gpu/gpu_speed
   [emulated/connector_test]=tests/connector_emulated_test
   [emulated/cuda_test]=tests/cuda_emulated_test
   [emulated/engine_driver]=tests/emulated_engine_driver
@@ -25,12 +25,12 @@ declare -A programs=(
 
 add_programs() {
   local place files
-  install_movable "$home"
+  install_relocatable "$home"
   rm -r "$home/include" "$home/lib/pkgconfig" "$home"/lib/libreprise_connector*
   for place in "${!programs[@]}"; do
     install -D "$REPRISE_BUILD/${programs[$place]}" "$home/$place"
     MESON_INSTALL_DESTDIR_PREFIX=$home "$REPRISE_ROOT/tools/deps/bundle.sh" "$REPRISE_BUILD/${programs[$place]}" lib/reprise
-    look_for_libraries_in "\$ORIGIN/../lib/reprise" "$home/$place"
+    set_rpath "\$ORIGIN/../lib/reprise" "$home/$place"
   done
   mapfile -t files < <(find "$home"/{bin,emulated,lib} -type f)
   "$REPRISE_DEPS/build/bin/$(uname -m)-conda-linux-gnu-strip" --strip-unneeded "${files[@]}"
@@ -39,12 +39,12 @@ add_programs() {
 add_stages() (
   cd "$REPRISE_ROOT"
   install -D --target-directory "$home/tools" tools/gpu
-  install -D --mode 644 --target-directory "$home/python" apps/bench/serving.py
+  install -D --mode 644 --target-directory "$home/python/tools/bench" tools/bench/{client,processes}.py
   install -D --mode 644 --target-directory "$home/python/gpu_stages" tools/gpu_stages/*.py
   install -D --mode 644 --target-directory "$home/python/tests/gpu" \
     tests/gpu/{check_logits.py,driven_engine.py,reference_cases.py,references.json,tiny_models.py}
-  # Or any installed package of that name would be found first.
-  touch "$home/python/tests/__init__.py"
+  # Otherwise any installed package of these names would be found first.
+  touch "$home"/python/{tests,tools}/__init__.py
   git describe --always --dirty >"$home/VERSION" 2>/dev/null || echo "from outside git" >"$home/VERSION"
 )
 
@@ -74,6 +74,6 @@ add_stages
 add_tokenizer
 tar --create --gzip --file "$stage/archive" --directory "$stage" --owner 0 --group 0 reprise-gpu
 mib=$(du --apparent-size --block-size 1M "$stage/archive" | cut -f 1)
-((mib <= most_mib)) || die "the archive would have $mib MiB, and the most is $most_mib"
+((mib <= max_mib)) || die "the archive would have $mib MiB, and the limit is $max_mib"
 mv -- "$stage/archive" "$archive"
 say "Wrote $archive, of $mib MiB"

@@ -1,5 +1,5 @@
 """The stages of tools/gpu. They run from its archive, on a machine that has PyTorch and transformers.
 
-A stage is a module with `run(rig)`, listed in `stages.py`. It has a process of its own, so it imports PyTorch
-only when it needs it.
+A stage is a module with `run(harness)`, listed in `stages.py`. Each runs in its own process, and imports
+PyTorch only if it needs it.
 """

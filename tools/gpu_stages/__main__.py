@@ -10,8 +10,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from .harness import HOME
 from .report import Verdict, table
-from .rig import HOME
 from .runner import Runner
 from .stages import STAGES, TIME_LIMIT_S
 

@@ -1,4 +1,4 @@
-"""Whether two computations of the same thing agree."""
+"""Measures how far apart two sets of logprobs are."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,8 @@ from statistics import fmean
 
 #: How many of the likeliest tokens are compared at each position.
 TOP_TOKENS = 20
-#: Between two of the server's own answers. Rounding comes to about 0.03 on the random checkpoint, and losing
-#: half of the context to 0.25 or more.
+#: The distance allowed between two of the server's own answers. On the random checkpoint, rounding gives
+#: about 0.03, and losing half of the context gives 0.25 or more.
 TOLERANCE = 0.12
 
 
@@ -16,8 +16,8 @@ def rms(differences: Sequence[float]) -> float:
 
 
 def distance(left: Sequence[Mapping[str, float]], right: Sequence[Mapping[str, float]]) -> float:
-    """Between the likeliest tokens' log-probabilities in two greedy replies, for as long as they have the
-    same context: near a tie, rounding may choose another token."""
+    """The RMS difference of two greedy replies' top logprobs. It stops where the replies diverge, since
+    near a tie, rounding may choose another token."""
     differences: list[float] = []
     for one, other in zip(left, right, strict=True):
         common = one.keys() & other.keys()

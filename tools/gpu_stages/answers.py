@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from serving import BLOCK_TOKENS
+from tools.bench.client import BLOCK_TOKENS
 
 from .agreement import TOP_TOKENS, rms
 from .checkpoint import Words
-from .rig import AS_AGENT, Rig
+from .harness import AS_AGENT, Harness
 
 REPLY_TOKENS = 8
 ALLOWANCE = 1.5
@@ -28,7 +28,7 @@ class Answer:
     def differences(
         self, left: Sequence[Sequence[float]], right: Sequence[Sequence[float]] | None = None
     ) -> list[float]:
-        """Of `left` from `right`, or else from this answer. Both have the whole vocabulary for each token."""
+        """`left` minus `right`, or else minus this answer. Both have full logprobs at each position."""
         return [
             left[nth][token] - (logprob if right is None else right[nth][token])
             for nth, top in enumerate(self.top)
@@ -36,7 +36,9 @@ class Answer:
         ]
 
 
-class Oracle:
+class ReferenceModel:
+    """The checkpoint as transformers runs it."""
+
     def __init__(self, folder: Path, device: str) -> None:
         import torch
         import transformers
@@ -52,7 +54,7 @@ class Oracle:
             parameter.data = parameter.data.half()
 
     def logprobs(self, tokens: Sequence[int], prompt_lengths: Sequence[int]) -> list[list[list[float]]]:
-        """For the reply after each of these prompts."""
+        """The full logprobs at each position of the reply to each of these prompts."""
         import torch
 
         positions = [length - 1 + nth for length in prompt_lengths for nth in range(REPLY_TOKENS)]
@@ -64,47 +66,47 @@ class Oracle:
             return [reply.tolist() for reply in logits[0].float().log_softmax(-1).split(REPLY_TOKENS)]
 
 
-def converse(rig: Rig) -> tuple[list[int], list[Answer]]:
+def run_conversation(harness: Harness) -> tuple[list[int], list[Answer]]:
     """If the server fails on the way, the answers so far are still worth comparing."""
-    words = Words(rig.model())
+    words = Words(harness.model())
     tokens: list[int] = []
     answers = []
-    with rig.attempt("serving"), rig.serve() as gateway:
-        for depth in rig.sizes.depths:
+    with harness.attempt("serving"), harness.serve() as gateway:
+        for depth in harness.sizes.depths:
             prompt = tokens + words.draw(depth - len(tokens))
             reply = gateway.complete(prompt, REPLY_TOKENS, AS_AGENT, TOP_TOKENS)
-            print(f"{depth} tokens: TTFT {reply.first_token_s:.2f} s, cached {reply.cached}", flush=True)
+            print(f"{depth} tokens: TTFT {reply.ttft_s:.2f} s, cached {reply.cached}", flush=True)
             tokens = prompt + [words.token_of[text] for text, _ in reply.tokens]
             likeliest = [{words.token_of[text]: top[text] for text in top} for top in reply.top]
             answers.append(Answer(depth, likeliest))
-        (pages,) = gateway.values("worker_held_pages")
-        filled_bytes = pages * BLOCK_TOKENS * rig.sizes.shape.kv_bytes_per_token
+        (pages,) = gateway.metrics().series("worker_held_pages").values()
+        filled_bytes = pages * BLOCK_TOKENS * harness.sizes.shape.kv_bytes_per_token
         figures = f"{filled_bytes / 2**30:.3g} GiB of the pool filled"
-        rig.judge("serving", filled_bytes > rig.sizes.least_pool_bytes, figures)
+        harness.check_that("serving", filled_bytes > harness.sizes.min_pool_bytes, figures)
     return tokens, answers
 
 
-def run(rig: Rig) -> None:
-    tokens, answers = converse(rig)
+def run(harness: Harness) -> None:
+    tokens, answers = run_conversation(harness)
     if not answers:
         return
     depths = [answer.prompt_tokens for answer in answers]
-    oracle = Oracle(rig.model(), rig.device)
-    in_bf16 = oracle.logprobs(tokens, depths)
-    oracle.use_f16()
-    in_f16 = oracle.logprobs(tokens, depths)
+    reference = ReferenceModel(harness.model(), harness.device)
+    in_bf16 = reference.logprobs(tokens, depths)
+    reference.use_f16()
+    in_f16 = reference.logprobs(tokens, depths)
     limit = 0.0
     for answer, rounded, expected in zip(answers, in_bf16, in_f16, strict=True):
         error, bf16_error = rms(answer.differences(expected)), rms(answer.differences(rounded, expected))
         limit = ALLOWANCE * bf16_error
         figures = f"error {error:.3f}; transformers in bf16 {bf16_error:.3f}"
-        rig.judge(f"answers after {answer.prompt_tokens:,} tokens", error <= limit, figures)
+        harness.check_that(f"answers after {answer.prompt_tokens:,} tokens", error <= limit, figures)
 
     last = answers[-1]
     lost = last.prompt_tokens // 2
-    (forgetful,) = oracle.logprobs(tokens[lost:], [last.prompt_tokens - lost])
-    error = rms(last.differences(forgetful, in_f16[-1]))
-    rig.judge(
+    (truncated,) = reference.logprobs(tokens[lost:], [last.prompt_tokens - lost])
+    error = rms(last.differences(truncated, in_f16[-1]))
+    harness.check_that(
         "lost KV would show",
         error > 2 * limit,
         f"error {error:.3f} without the first half; the limit is {limit:.3f}",

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from .sizes import Shape
 
-#: What Llama 3.1 has beside its shape.
+#: Llama 3.1's settings other than its shape.
 SETTINGS = {
     "architectures": ["LlamaForCausalLM"],
     "model_type": "llama",
@@ -35,7 +35,7 @@ SETTINGS = {
 
 
 class Words:
-    """The tokenizer's whole words. The model says nothing else, so a reply's text gives its tokens."""
+    """The tokenizer's whole words. The model generates only these, so a reply's text gives its tokens."""
 
     def __init__(self, folder: Path) -> None:
         vocabulary = json.loads((folder / "tokenizer.json").read_bytes())["model"]["vocab"]

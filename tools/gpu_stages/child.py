@@ -9,15 +9,15 @@ from queue import SimpleQueue
 
 
 class Child(AbstractContextManager["Child"]):
-    """Its output goes to the stage's log as it comes, under its name, and is also kept in `lines`."""
+    """A child process. Its output goes to the stage's log under its name, and is kept in `lines`."""
 
     def __init__(
         self, name: str, command: Sequence[object], settings: Mapping[str, str] | None = None
     ) -> None:
         self.name = name
         self.lines: list[str] = []
-        #: `None` ends them.
-        self._unfollowed: SimpleQueue[str | None] = SimpleQueue()
+        #: The lines that `follow` has not yet given. `None` marks the end.
+        self._unread: SimpleQueue[str | None] = SimpleQueue()
         self._log(" ".join(["$", *map(str, command)]))
         self._process = subprocess.Popen(
             list(map(str, command)),
@@ -36,12 +36,12 @@ class Child(AbstractContextManager["Child"]):
         self.wait()
 
     def kill(self) -> None:
-        """Without waiting: a process with pinned memory takes seconds to go."""
+        """Does not wait, since a process with pinned memory takes seconds to exit."""
         self._process.kill()
 
     def follow(self) -> Iterator[str]:
         """Its lines, as they come."""
-        while (line := self._unfollowed.get()) is not None:
+        while (line := self._unread.get()) is not None:
             yield line
 
     def wait(self) -> int:
@@ -66,9 +66,9 @@ class Child(AbstractContextManager["Child"]):
     def _read(self) -> None:
         for line in map(str.rstrip, self._process.stdout or ()):
             self.lines.append(line)
-            self._unfollowed.put(line)
+            self._unread.put(line)
             self._log(line)
-        self._unfollowed.put(None)
+        self._unread.put(None)
 
     def _log(self, line: str) -> None:
         print(f"[{self.name}] {line}\n", end="", flush=True)

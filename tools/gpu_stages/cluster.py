@@ -7,10 +7,11 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack
 
-from serving import Gateway, free_ports
+from tools.bench.client import Client
+from tools.bench.processes import free_ports
 
 from .child import Child
-from .rig import AS_AGENT, SERVER, Rig, await_condition
+from .harness import AS_AGENT, SERVER, Harness, await_condition
 
 NODES = ("front", "store", "a", "b")
 WORKERS = ("a", "b")
@@ -39,22 +40,22 @@ NAME_TRANSPORTS = {"UCX_PROTO_INFO": "*r*nd*v*", "UCX_LOG_FILE": "stderr"}
 
 
 class Cluster(ExitStack):
-    """The shard holds twice as much as each pool, and so does the host tier, which only `a` has."""
+    """The running nodes. The shard and the host tier (only `a` has one) each hold two KV pools' worth."""
 
-    def __init__(self, rig: Rig, pool_tokens: int) -> None:
+    def __init__(self, harness: Harness, pool_tokens: int) -> None:
         super().__init__()
         http_port, *ports = free_ports(1 + len(NODES))
-        self.gateway = Gateway(http_port)
+        self.gateway = Client(http_port)
         self.nodes: dict[str, Child] = {}
-        self._file = rig.scratch / "cluster.toml"
+        self._file = harness.scratch / "cluster.toml"
         text = CLUSTER_FILE.format(
-            model=json.dumps(str(rig.model()), ensure_ascii=False),
+            model=json.dumps(str(harness.model()), ensure_ascii=False),
             ports=ports,
             http_port=http_port,
-            worker=WORKER.format(rig.device, pool_tokens),
+            worker=WORKER.format(harness.device, pool_tokens),
             host_tokens=2 * pool_tokens,
             # With room for its bookkeeping.
-            shard_bytes=round(2.25 * pool_tokens * rig.sizes.shape.kv_bytes_per_token),
+            shard_bytes=round(2.25 * pool_tokens * harness.sizes.shape.kv_bytes_per_token),
         )
         self._file.write_text(text, encoding="utf-8")
 
@@ -66,7 +67,7 @@ class Cluster(ExitStack):
         await_condition(lambda: self.gateway.has_members(len(WORKERS), shards=1), list(self.nodes.values()))
 
     def sessions(self, count: int) -> dict[str, list[str]]:
-        """So many names for each worker, of sessions that the router sends there."""
+        """For each worker, `count` session ids that the router sends there."""
         names = map("session-{}".format, itertools.count())
 
         def find(wanted: int) -> dict[str, list[str]]:
@@ -80,16 +81,16 @@ class Cluster(ExitStack):
         return find(count)
 
     def transports(self, node: str, operation: str) -> set[str]:
-        """Those in the tables that UCX has printed on this node, whose titles match a pattern."""
+        """The transports in the UCX tables on this node's log whose titles match `operation`."""
         tables = "\n".join(self.nodes[node].lines).split("ucp_context_")
         rows = "\n".join(table for table in tables if re.search(operation, table))
         return set(re.findall(r"\| (\w+)/[^|\n]*\|$", rows, re.MULTILINE))
 
     def await_shard(self, blocks: int) -> None:
-        """Until the workers have written so many to it in the background, or have stopped writing."""
+        """Waits until the workers have written this many blocks to the shard, or have stopped writing."""
         stalled_s = 3
         stored, stored_at = 0.0, time.monotonic()
         while stored < blocks and time.monotonic() < stored_at + stalled_s:
             time.sleep(0.1)
-            if (latest := sum(self.gateway.values("shard_stored_blocks_total"))) > stored:
+            if (latest := self.gateway.metrics().total("shard_stored_blocks_total")) > stored:
                 stored, stored_at = latest, time.monotonic()

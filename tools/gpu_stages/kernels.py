@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .child import Child
+from .harness import Harness
 from .report import Verdict
-from .rig import Rig
 
 SELF_CHECKS = "Heads/CudaSelfCheck.*"
 SMALL_TESTS = "CudaEngine*:CudaKernels.*:CudaSampler.*"
@@ -27,37 +27,41 @@ def find_sanitizer() -> str | None:
     return shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=toolkit)
 
 
-def run_tests(rig: Rig, check: str, selection: str) -> None:
-    rig.run_tests(check, [rig.program("cuda_test"), f"--gtest_filter={selection}"])
+def run_tests(harness: Harness, check: str, selection: str) -> None:
+    harness.run_tests(check, [harness.program("cuda_test"), f"--gtest_filter={selection}"])
 
 
-def run_sanitized(rig: Rig, tool: str) -> None:
+def run_sanitized(harness: Harness, tool: str) -> None:
     check = f"under {tool}"
-    if rig.is_rehearsal:
-        return rig.report(check, Verdict.SKIPPED, "the emulation has ASan and UBSan instead")
+    if harness.is_rehearsal:
+        return harness.report(check, Verdict.SKIPPED, "the emulation has ASan and UBSan instead")
     if not (sanitizer := find_sanitizer()):
-        return rig.report(check, Verdict.SKIPPED, "compute-sanitizer is neither on the path nor beside nvcc")
-    tests = [rig.program("cuda_test"), f"--gtest_filter={SANITIZED[tool]}"]
-    return rig.run_tests(check, [sanitizer, "--tool", tool, *SANITIZER_FLAGS, *tests])
+        return harness.report(
+            check, Verdict.SKIPPED, "compute-sanitizer is neither on the path nor beside nvcc"
+        )
+    tests = [harness.program("cuda_test"), f"--gtest_filter={SANITIZED[tool]}"]
+    return harness.run_tests(check, [sanitizer, "--tool", tool, *SANITIZER_FLAGS, *tests])
 
 
-def check_families(rig: Rig) -> None:
+def check_families(harness: Harness) -> None:
     check = "each family against transformers"
-    with rig.attempt(check):
+    with harness.attempt(check):
         lines = Child(
-            check, [sys.executable, "-m", "tests.gpu.check_logits", rig.program("engine_driver")]
+            check, [sys.executable, "-m", "tests.gpu.check_logits", harness.program("engine_driver")]
         ).finish()
         models = sum("rms error" in line for line in lines)
-        rig.judge(check, models > 0, f"{models} small models within bf16's error of the recorded logits")
+        harness.check_that(
+            check, models > 0, f"{models} small models within bf16's error of the recorded logits"
+        )
 
 
-def run(rig: Rig) -> None:
+def run(harness: Harness) -> None:
     with ThreadPoolExecutor(8) as pool:
         jobs = [
-            pool.submit(run_tests, rig, "the self-check", SELF_CHECKS),
-            pool.submit(run_tests, rig, "the engine against the CPU", f"{SMALL_TESTS}:RealGpu.*"),
-            pool.submit(check_families, rig),
-            *(pool.submit(run_sanitized, rig, tool) for tool in SANITIZED),
+            pool.submit(run_tests, harness, "the self-check", SELF_CHECKS),
+            pool.submit(run_tests, harness, "the engine against the CPU", f"{SMALL_TESTS}:RealGpu.*"),
+            pool.submit(check_families, harness),
+            *(pool.submit(run_sanitized, harness, tool) for tool in SANITIZED),
         ]
     for job in jobs:
         job.result()

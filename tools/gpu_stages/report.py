@@ -9,7 +9,7 @@ class Verdict(Enum):
     PASSED = "passed"
     FAILED = "FAILED"
     SKIPPED = "skipped"
-    # Of speed, which fails nothing.
+    # These are for speed, and never fail the run.
     MET = "target met"
     MISSED = "target MISSED"
     MEASURED = "measured"
@@ -28,7 +28,7 @@ class Row:
 
 
 def table(rows: Sequence[Row], is_rehearsal: bool) -> str:
-    """In Markdown. What went well in a rehearsal says nothing of a GPU, and is only called rehearsed."""
+    """A Markdown table. A pass in a rehearsal says nothing about a GPU, so it is shown as "rehearsed"."""
 
     def cells(row: Row) -> list[str]:
         is_hidden = is_rehearsal and row.verdict not in (Verdict.FAILED, Verdict.SKIPPED)

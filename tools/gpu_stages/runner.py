@@ -9,13 +9,13 @@ from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from .harness import FORKS, Harness
 from .report import Row, Verdict
-from .rig import FORKS, Rig
 from .stages import Stage
 
 
 def await_empty_group(group: int) -> None:
-    """A server that is killed holds the GPU's memory for seconds more. One that nobody reaps never leaves."""
+    """A killed server holds GPU memory for some seconds. A zombie stays, hence the limit."""
     deadline = time.monotonic() + 5
     with suppress(ProcessLookupError):
         while time.monotonic() < deadline:
@@ -56,16 +56,16 @@ class Runner:
         deadline = time.monotonic() + time_limit_s
 
         def prepare() -> None:
-            """Beside the first stage. If this fails, the first that needs it tries again, and logs why."""
+            """Writes the checkpoint early. On failure, the first stage that needs it retries and logs why."""
             if any(stage.needs_model for stage in stages):
-                Rig(self._is_rehearsal, self._scratch, lambda *_: None).model()
+                Harness(self._is_rehearsal, self._scratch, lambda *_: None).model()
 
         with process_group(prepare, Path(os.devnull)):
             for stage in stages:
                 left_s = deadline - time.monotonic()
                 self._run_stage(
                     stage,
-                    left_s if stage is stages[-1] else min(left_s, stage.most_time_share * time_limit_s),
+                    left_s if stage is stages[-1] else min(left_s, stage.max_time_share * time_limit_s),
                 )
 
     def _run_stage(self, stage: Stage, limit_s: float) -> None:
@@ -78,24 +78,24 @@ class Runner:
             reported.put(Row(stage.name, check, verdict, figures[:300]))
 
         def work() -> None:
-            rig = Rig(self._is_rehearsal, self._scratch, report)
-            with rig.attempt("the rest of the stage"):
-                stage.run(rig)
+            harness = Harness(self._is_rehearsal, self._scratch, report)
+            with harness.attempt("the rest of the stage"):
+                stage.run(harness)
 
         started = time.monotonic()
-        trouble: str | None = "interrupted"
+        failure: str | None = "interrupted"
         try:
             with process_group(work, log) as process:
                 process.join(max(limit_s, 0))
                 if process.exitcode is None:
-                    trouble = f"out of time after {max(limit_s, 0):.0f} s"
+                    failure = f"out of time after {max(limit_s, 0):.0f} s"
                 else:
-                    trouble = (
+                    failure = (
                         f"its process ended with status {process.exitcode}" if process.exitcode else None
                     )
         finally:
             while not reported.empty():
                 self.rows.append(reported.get())
-            if trouble:
-                self.rows.append(Row(stage.name, "the rest of the stage", Verdict.FAILED, trouble))
+            if failure:
+                self.rows.append(Row(stage.name, "the rest of the stage", Verdict.FAILED, failure))
         print(f"    {time.monotonic() - started:.0f} s", flush=True)

@@ -1,11 +1,11 @@
-"""How large everything is: on a GPU, and in a rehearsal."""
+"""The model and workload sizes, for a GPU and for a rehearsal."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Shape:
-    """Of a Llama, by the names in config.json."""
+    """A Llama model's dimensions, named as in config.json."""
 
     vocab_size: int
     hidden_size: int
@@ -42,7 +42,7 @@ class Sizes:
     shape: Shape
     #: Where answers are compared with transformers', and how much of the pool they must have filled by then.
     depths: tuple[int, ...]
-    least_pool_bytes: int
+    min_pool_bytes: int
     #: An agent's history, what each turn adds to it, and each reply.
     history_tokens: int
     append_tokens: int
@@ -54,7 +54,7 @@ class Sizes:
     probes: int
     #: Long enough that a worker can be killed before it ends.
     long_reply_tokens: int
-    #: Of the matrices whose product gives the card's own rate.
+    #: The side of the matrices whose product gives the card's own rate.
     matrix_side: int
     loads: tuple[Load, ...]
 
@@ -62,7 +62,7 @@ class Sizes:
 LLAMA_8B = Sizes(
     shape=Shape(128_256, 4096, 14_336, 32, 32, 8, 128),
     depths=(16, 1000, 4000, 33_000, 66_000, 100_000),
-    least_pool_bytes=8 << 30,  # Which is 2^32 elements.
+    min_pool_bytes=8 << 30,  # Which is 2^32 elements.
     history_tokens=80_000,
     append_tokens=1000,
     reply_tokens=64,
@@ -86,7 +86,7 @@ LLAMA_8B = Sizes(
 TINY = Sizes(
     shape=Shape(49_200, 128, 96, 2, 2, 1, 64),
     depths=(16, 300, 1000),
-    least_pool_bytes=1 << 18,
+    min_pool_bytes=1 << 18,
     history_tokens=8000,
     append_tokens=100,
     reply_tokens=8,

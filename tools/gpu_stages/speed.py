@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 from .agreement import TOLERANCE
 from .child import Child
+from .harness import Harness
 from .report import Verdict
-from .rig import Rig
 from .sizes import Load
 
 Figures = Mapping[str, float]
@@ -18,14 +18,14 @@ DECODE_TARGET = 0.75
 COPY_TARGET = 0.85
 
 
-class Findings:
-    """Reports each of the benchmark's findings as it comes, in case the stage runs out of time."""
+class ResultReporter:
+    """Reports each of the benchmark's results as it comes, in case the stage runs out of time."""
 
-    def __init__(self, rig: Rig) -> None:
-        self.rig = rig
-        self.loads = {load.name: load for load in rig.sizes.loads}
+    def __init__(self, harness: Harness) -> None:
+        self.harness = harness
+        self.loads = {load.name: load for load in harness.sizes.loads}
         self.card: Figures = {}
-        #: For one layer. PyTorch's turn comes when the benchmark has left the card.
+        #: Our time for one layer. PyTorch is timed later, once the benchmark has freed the GPU.
         self.attention_s: dict[Load, float] = {}
 
     def add(self, about: str, **found: float) -> None:
@@ -36,13 +36,13 @@ class Findings:
         elif "attention_s" in found:
             self.attention_s[self.loads[about]] = found["attention_s"]
         elif lacking := found.get("lacking_kv_tokens"):
-            self.rig.report(about, Verdict.SKIPPED, f"the card lacks room for {lacking:,.0f} tokens")
+            self.harness.report(about, Verdict.SKIPPED, f"the card lacks room for {lacking:,.0f} tokens")
         else:
             self.report_load(self.loads[about], found)
 
     def report_card(self, card: Figures) -> None:
         self.card = card
-        self.rig.report(
+        self.harness.report(
             "the card",
             Verdict.MEASURED,
             f"{card['flops'] / 1e12:.0f} TFLOP/s in bf16, {card['memory_bytes'] / 1e9:.0f} GB/s of memory, "
@@ -54,7 +54,7 @@ class Findings:
         for check, rate in {"offload": "to_host_bytes", "restore": "to_device_bytes"}.items():
             share = found[rate] / self.card[rate]
             figures = f"{found[rate] / 1e9:.1f} GB/s, {share:.0%} of a plain copy"
-            self.rig.report(check, Verdict.on_target(share >= COPY_TARGET), figures)
+            self.harness.report(check, Verdict.on_target(share >= COPY_TARGET), figures)
 
     def report_load(self, load: Load, found: Figures) -> None:
         seconds = found["seconds"]
@@ -64,7 +64,7 @@ class Findings:
         else:
             share, rate = found["flops"] / seconds / self.card["flops"], "matrix rate"
             verdict = Verdict.on_target(share >= PREFILL_TARGET) if load.position == 0 else Verdict.MEASURED
-        self.rig.report(
+        self.harness.report(
             load.name,
             verdict if found["error"] <= TOLERANCE else Verdict.FAILED,
             f"{1e3 * seconds:.1f} ms, {load.sequences * load.tokens / seconds:,.0f} tokens/s, "
@@ -72,29 +72,32 @@ class Findings:
         )
 
 
-def compare_attention(rig: Rig, load: Load, own_s: float) -> None:
+def compare_attention(harness: Harness, load: Load, own_s: float) -> None:
     check = f"attention in {load.name}"
-    with rig.attempt(check):
+    with harness.attempt(check):
         from .sdpa import BACKENDS, seconds_by_backend
 
-        peers = seconds_by_backend(load, rig.sizes.shape, rig.device)
+        backends_s = seconds_by_backend(load, harness.sizes.shape, harness.device)
         figures = [
             f"{1e6 * own_s:,.0f} us a layer",
-            *(f"{name} {1e6 * seconds:,.0f} us ({seconds / own_s:.2f}x)" for name, seconds in peers.items()),
-            *(f"{name} refuses it" for name in BACKENDS if name not in peers),
+            *(
+                f"{name} {1e6 * seconds:,.0f} us ({seconds / own_s:.2f}x)"
+                for name, seconds in backends_s.items()
+            ),
+            *(f"{name} refuses it" for name in BACKENDS if name not in backends_s),
         ]
-        rig.report(check, Verdict.MEASURED if peers else Verdict.FAILED, "; ".join(figures))
+        harness.report(check, Verdict.MEASURED if backends_s else Verdict.FAILED, "; ".join(figures))
 
 
-def run(rig: Rig) -> None:
-    findings = Findings(rig)
-    loads = [asdict(load) | {"name": load.name} for load in rig.sizes.loads]
-    plan = {"model": str(rig.model()), "matrix_side": rig.sizes.matrix_side, "loads": loads}
-    command = [rig.program("gpu_speed"), json.dumps(plan)]
-    with rig.attempt("the benchmark"), Child("gpu_speed", command) as benchmark:
+def run(harness: Harness) -> None:
+    reporter = ResultReporter(harness)
+    loads = [asdict(load) | {"name": load.name} for load in harness.sizes.loads]
+    plan = {"model": str(harness.model()), "matrix_side": harness.sizes.matrix_side, "loads": loads}
+    command = [harness.program("gpu_speed"), json.dumps(plan)]
+    with harness.attempt("the benchmark"), Child("gpu_speed", command) as benchmark:
         for line in benchmark.follow():
             if line.startswith("{"):
-                findings.add(**json.loads(line))
+                reporter.add(**json.loads(line))
         benchmark.finish()
-    for load, own_s in findings.attention_s.items():
-        compare_attention(rig, load, own_s)
+    for load, own_s in reporter.attention_s.items():
+        compare_attention(harness, load, own_s)

@@ -1,10 +1,10 @@
-"""The stages, the most telling first."""
+"""The stages, the most important first."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import answers, kernels, speed, traffic, transfers
-from .rig import Rig
+from .harness import Harness
 
 #: For a whole run, which leaves time to unpack the archive and to print the table within 8 minutes.
 TIME_LIMIT_S = 465
@@ -13,10 +13,10 @@ TIME_LIMIT_S = 465
 @dataclass(frozen=True)
 class Stage:
     name: str
-    run: Callable[[Rig], None]
+    run: Callable[[Harness], None]
     #: The part of the time limit after which it is ended. The parts add up to more than the whole, so that a
     #: stage may be slower than expected, and one that hangs still leaves time for others.
-    most_time_share: float
+    max_time_share: float
     needs_model: bool = True
 
 

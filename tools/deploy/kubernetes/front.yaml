@@ -43,7 +43,7 @@ spec:
       labels: {app: reprise-front}
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
     spec:
-      # Up to drain_s for the replies, and as long again for the hand-over of the cache.
+      # Up to drain_s for the replies, and as long again for the drain handoff of the cache.
       terminationGracePeriodSeconds: 270
       automountServiceAccountToken: false
       securityContext:

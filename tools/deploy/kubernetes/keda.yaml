@@ -1,4 +1,4 @@
-# The scaler has damped its count already, so KEDA only follows it. With min = 0 in front.toml, it goes to zero.
+# The scaler already applies hysteresis, so KEDA only follows it. With min = 0 in front.toml, it goes to zero.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:

@@ -12,7 +12,7 @@ kind: Deployment
 metadata:
   name: reprise-worker
 spec:
-  # The new pod is warm before the old one drains, and inherits its cache.
+  # The new pod is warm before the old one drains, and receives its KV cache.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
@@ -21,7 +21,7 @@ spec:
     metadata:
       labels: {app: reprise-worker}
     spec:
-      # Up to drain_s for the replies, and as long again for the hand-over of the cache.
+      # Up to drain_s for the replies, and as long again for the drain handoff of the cache.
       terminationGracePeriodSeconds: 270
       automountServiceAccountToken: false
       securityContext:

@@ -1,0 +1,1 @@
+"""The soak test. `python3 -m tests.soak --help` describes it."""

@@ -1,0 +1,1 @@
+"""The scripts that build, test, measure and pack Reprise."""

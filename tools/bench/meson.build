@@ -1,0 +1,3 @@
+subdir('micro')
+subdir('rivals/links')
+subdir('rivals/traffic')
