@@ -13,13 +13,13 @@ namespace {
 
 /// What the answers along a chain of redirects say about a file. The first to speak is believed.
 struct FileHeaders {
-  void gather(const Http& http) {
-    if (!commit) commit = http.header("X-Repo-Commit");
-    if (!etag) etag = http.header("X-Linked-Etag");
-    if (!size) size = http.header("X-Linked-Size");
-    if (http.status() != 200) return;
-    if (!etag) etag = http.header("ETag");
-    if (!size) size = http.header("Content-Length");
+  void gather(const CurlResponse& response) {
+    if (!commit) commit = response.header("X-Repo-Commit");
+    if (!etag) etag = response.header("X-Linked-Etag");
+    if (!size) size = response.header("X-Linked-Size");
+    if (response.status() != 200) return;
+    if (!etag) etag = response.header("ETag");
+    if (!size) size = response.header("Content-Length");
   }
 
   bool complete() const { return commit && etag && size; }
@@ -46,18 +46,21 @@ struct FileHeaders {
   std::optional<std::string> size;
 };
 
-/// Calls `request` with each address of a chain of redirects, for as long as it returns true.
-void follow_redirects(const Http& http, std::string url, const auto& request) {
-  for (int redirects = 0; request(url) && http.redirect(); ++redirects) {
-    if (redirects == limits::download_redirects) throw Error::invalid("the hub redirects without end");
-    url = *http.redirect();
-  }
+/// The scheme, host and port. Errors show only these, since the rest of a redirect's URL holds a signature.
+std::string_view origin_of(std::string_view url) {
+  return url.substr(0, url.find_first_of("/?#", url.find("://") + 3));
+}
+
+void check_range(const CurlResponse& response, uint64_t offset) {
+  const std::string range = response.header("Content-Range").value_or("");
+  if (!range.starts_with(fmt::format("bytes {}-", offset)))
+    throw passing_failure(fmt::format("asked for the bytes from {}, and got {}", offset, in_quotes(range)));
 }
 
 }  // namespace
 
 Client::Client(const HubSettings& settings, std::string repository, std::stop_token stop)
-    : settings_(settings), repository_(std::move(repository)), http_(settings, std::move(stop)) {
+    : settings_(settings), repository_(std::move(repository)), stop_(std::move(stop)) {
   if (!settings.endpoint.starts_with("https://") && !settings.endpoint.starts_with("http://")) {
     throw Error::invalid("HF_ENDPOINT must begin with https:// or http://, and is " +
                          in_quotes(settings.endpoint));
@@ -67,26 +70,64 @@ Client::Client(const HubSettings& settings, std::string repository, std::stop_to
 std::optional<RemoteFile> Client::describe(const std::string& revision, const std::string& name,
                                            std::chrono::seconds timeout) {
   FileHeaders headers;
-  follow_redirects(http_, url_of(revision, name), [&](const std::string& url) {
-    http_.head(url, timeout);
-    headers.gather(http_);
-    return !headers.complete();
-  });
+  const CurlResponse response = follow_redirects(
+      {.url = url_of(revision, name), .is_head = true, .timeout = timeout}, [&](const CurlResponse& hop) {
+        headers.gather(hop);
+        return !headers.complete();
+      });
   // A mirror may leave out the code.
-  if (http_.status() == 404 && http_.header("X-Error-Code").value_or("EntryNotFound") == "EntryNotFound") {
+  if (response.status() == 404 &&
+      response.header("X-Error-Code").value_or("EntryNotFound") == "EntryNotFound") {
     return std::nullopt;
   }
-  if (http_.status() >= 400) throw refusal(revision, name);
+  if (response.status() >= 400) throw refusal(response, revision, name);
   return headers.checked(name);
 }
 
 void Client::read(const RemoteFile& file, uint64_t offset, const BodySink& sink) {
-  // Each attempt starts at the hub, since the addresses that it redirects to expire.
-  follow_redirects(http_, url_of(file.commit, file.name), [&](const std::string& url) {
-    http_.get(url, offset, sink);
-    return true;
-  });
-  if (http_.status() != 200 && http_.status() != 206) throw refusal(file.commit, file.name);
+  // Each attempt starts at the hub, since the URLs that it redirects to expire.
+  CurlRequest request{.url = url_of(file.commit, file.name),
+                      .connect_timeout = settings_.stall_timeout,
+                      .stall_timeout = settings_.stall_timeout,
+                      .read_buffer_bytes = size_t{512} << 10};
+  if (offset > 0) request.headers.push_back(fmt::format("Range: bytes={}-", offset));
+  uint64_t received_bytes = 0;
+  request.on_body = [&](const CurlResponse& head, std::string_view bytes) {
+    const bool is_partial = head.status() == 206;
+    if (is_partial && received_bytes == 0) check_range(head, offset);
+    sink((is_partial ? offset : 0) + received_bytes, bytes);
+    received_bytes += bytes.size();
+  };
+  const CurlResponse response =
+      follow_redirects(std::move(request), [](const CurlResponse& /*hop*/) { return true; });
+  if (response.status() != 200 && response.status() != 206) throw refusal(response, file.commit, file.name);
+}
+
+CurlResponse Client::follow_redirects(CurlRequest request,
+                                      const std::function<bool(const CurlResponse&)>& should_follow) {
+  for (int redirects = 0;; ++redirects) {
+    CurlResponse response = send(request);
+    const std::optional<std::string> next = response.redirect();
+    if (!should_follow(response) || !next) return response;
+    if (redirects == limits::download_redirects) throw Error::invalid("the hub redirects without end");
+    request.url = *next;
+  }
+}
+
+CurlResponse Client::send(CurlRequest request) {
+  const std::string origin(origin_of(request.url));
+  if (origin == origin_of(settings_.endpoint)) request.bearer_token = settings_.token;
+  request.ca_file = settings_.ca_file;
+  request.ca_folder = settings_.ca_folder;
+  const std::optional<CurlResponse> response = curl_.perform(std::move(request));
+  throw_if_stopped(stop_);
+  const std::optional<CurlFailure>& failure = response.value().failure;
+  if (!failure) return *response;
+
+  const std::string message = fmt::format("the request to {} failed: {}", origin, failure->detail);
+  if (failure->kind == CurlFailure::Kind::untrusted_certificate)
+    throw Error::invalid(message + " (SSL_CERT_FILE names the authorities to trust)");
+  throw failure->kind == CurlFailure::Kind::bad_url ? Error::invalid(message) : passing_failure(message);
 }
 
 std::string Client::url_of(const std::string& revision, const std::string& name) const {
@@ -94,9 +135,10 @@ std::string Client::url_of(const std::string& revision, const std::string& name)
   return fmt::format("{}/{}/resolve/{}/{}", base, repository_, without_slashes(revision, "%2F"), name);
 }
 
-Error Client::refusal(const std::string& revision, const std::string& name) const {
-  const long status = http_.status();
-  const std::string code = http_.header("X-Error-Code").value_or("");
+Error Client::refusal(const CurlResponse& response, const std::string& revision,
+                      const std::string& name) const {
+  const long status = response.status();
+  const std::string code = response.header("X-Error-Code").value_or("");
   const std::string_view token_advice = settings_.token.empty() ? "set HF_TOKEN to a token that has access"
                                                                 : "check that your token has access";
   if (code == "GatedRepo") {
@@ -112,7 +154,7 @@ Error Client::refusal(const std::string& revision, const std::string& name) cons
   }
 
   std::string message = fmt::format("{} answered HTTP {} for {}", settings_.endpoint, status, name);
-  if (const auto words = http_.header("X-Error-Message")) message += ": " + in_quotes(*words);
+  if (const auto words = response.header("X-Error-Message")) message += ": " + in_quotes(*words);
   if (status == 403) message += fmt::format("; if the model is gated or private, {}", token_advice);
   return status == 408 || status == 429 || status >= 500 ? passing_failure(message) : Error::invalid(message);
 }

@@ -2,10 +2,12 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
-#include "apps/hub/http.hpp"
+#include "apps/hub/hub.hpp"
+#include "apps/net/curl_client.hpp"
 #include "schema/error.hpp"
 
 namespace reprise::hub {
@@ -19,6 +21,9 @@ struct RemoteFile {
   uint64_t bytes = 0;
 };
 
+/// Takes the bytes of a file that begin at `offset`.
+using BodySink = std::function<void(uint64_t offset, std::string_view bytes)>;
+
 /// Speaks the hub's protocol about one model. Each call is a single attempt.
 class Client {
  public:
@@ -27,16 +32,22 @@ class Client {
   /// Nothing if the model has no such file.
   std::optional<RemoteFile> describe(const std::string& revision, const std::string& name,
                                      std::chrono::seconds timeout);
+  /// Asks for the bytes from `offset` on. A server may send them from 0 instead.
   void read(const RemoteFile& file, uint64_t offset, const BodySink& sink);
 
  private:
   std::string url_of(const std::string& revision, const std::string& name) const;
-  /// Why the last answer was not a success.
-  Error refusal(const std::string& revision, const std::string& name) const;
+  /// Throws an `Error` if no response comes.
+  CurlResponse send(CurlRequest request);
+  /// Follows redirects for as long as `should_follow` says so.
+  CurlResponse follow_redirects(CurlRequest request,
+                                const std::function<bool(const CurlResponse&)>& should_follow);
+  Error refusal(const CurlResponse& response, const std::string& revision, const std::string& name) const;
 
   const HubSettings& settings_;
   std::string repository_;
-  Http http_;
+  std::stop_token stop_;
+  CurlClient curl_{stop_};
 };
 
 }  // namespace reprise::hub

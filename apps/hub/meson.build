@@ -6,7 +6,6 @@ hub = declare_dependency(
       'cache.cpp',
       'client.cpp',
       'download.cpp',
-      'http.cpp',
       'hub.cpp',
       'names.cpp',
       'open_file.cpp',
@@ -14,7 +13,7 @@ hub = declare_dependency(
       'retry.cpp',
       'settings.cpp',
     ),
-    dependencies: [schema, dependency('libcurl', version: '>=7.87', include_type: 'system')],
+    dependencies: net,
     override_options: one_unit,
   ),
 )

@@ -1,6 +1,11 @@
 cpp.has_header('boost/beast/version.hpp', dependencies: schema_deps, required: true)
 
-net_deps = [text, transport, dependency('libssl', include_type: 'system')]
+net_deps = [
+  text,
+  transport,
+  dependency('libcurl', version: '>=7.87', include_type: 'system'),
+  dependency('libssl', include_type: 'system'),
+]
 
 net = declare_dependency(
   dependencies: net_deps,
@@ -11,6 +16,7 @@ net = declare_dependency(
       'channel.cpp',
       'client_connection.cpp',
       'connection_pool.cpp',
+      'curl_client.cpp',
       'dialer.cpp',
       'http.cpp',
       'http_clients.cpp',

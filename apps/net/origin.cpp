@@ -16,13 +16,13 @@ HostPort server_of(std::string_view authority, bool is_tls) {
   return HostPort::parse(fmt::format("{}:{}", authority, is_tls ? 443 : 80));
 }
 
-std::string base_path_of(std::string_view path) {
-  while (path.ends_with('/')) path.remove_suffix(1);
-  if (constexpr std::string_view version = "/v1"; path.ends_with(version)) path.remove_suffix(version.size());
-  return std::string(path);
-}
-
 }  // namespace
+
+std::string root_of(std::string_view url) {
+  while (url.ends_with('/')) url.remove_suffix(1);
+  if (constexpr std::string_view version = "/v1"; url.ends_with(version)) url.remove_suffix(version.size());
+  return std::string(url);
+}
 
 Origin Origin::parse(std::string_view url) {
   // These two may hold a secret, so their messages do not repeat the URL.
@@ -48,7 +48,7 @@ Origin Origin::parse(std::string_view url) {
   const std::string_view rest = url.substr(scheme_bytes + separator.size());
   const std::string_view authority = rest.substr(0, rest.find('/'));
   if (authority.empty()) throw bad("has no host");
-  Origin origin{.is_tls = scheme == "https", .base_path = base_path_of(rest.substr(authority.size()))};
+  Origin origin{.is_tls = scheme == "https", .base_path = root_of(rest.substr(authority.size()))};
   try {
     origin.server = server_of(authority, origin.is_tls);
   } catch (const Error& error) {

@@ -25,4 +25,7 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+/// A URL or a path without the trailing `/` or `/v1` that an SDK's base URL has.
+std::string root_of(std::string_view url);
+
 }  // namespace reprise

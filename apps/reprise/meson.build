@@ -35,7 +35,6 @@ reprise = executable(
   dependencies: [
     node,
     dependency('CLI11', include_type: 'system'),
-    dependency('libcurl', include_type: 'system'),
     dependency('threads'),
   ],
   override_options: one_unit + ['optimization=1'],

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
-#include <memory>
 #include <stop_token>
 
 #include "apps/bench/load/reply_reader.hpp"
+#include "apps/net/curl_client.hpp"
 
 namespace reprise::bench {
 
@@ -49,13 +48,12 @@ class Client {
   using OnPieces = std::function<void(size_t, Time)>;
   using OnEnd = std::function<void(Result<Reply>)>;
 
-  Client(Endpoint endpoint, std::stop_token stop);
-  ~Client();
+  Client(Endpoint endpoint, std::stop_token stop) : endpoint_(std::move(endpoint)), curl_(std::move(stop)) {}
 
   void start(const ChatCall& call, OnEnd on_end, OnPieces on_pieces = {});
   /// Waits until something arrives, the deadline passes or a stop is requested, and runs the callbacks.
   void poll(Time deadline);
-  bool is_stopped() const { return stop_.stop_requested(); }
+  bool is_stopped() const { return curl_.is_stopped(); }
 
   // These wait. They throw a failure, and at a stop an `Error` whose code is `cancelled`.
   Reply ask(const ChatCall& call);
@@ -64,17 +62,13 @@ class Client {
   void pause(Seconds length);
 
  private:
-  struct Transfer;
-
-  Transfer& open(std::string_view path, const std::vector<std::string>& headers,
-                 std::chrono::seconds patience);
+  CurlRequest request_for(std::string_view path, std::chrono::seconds stall_timeout) const;
+  /// Throws an `Error` unless the response is a complete 200.
+  void check(const CurlResponse& response, std::string_view path) const;
   void wait_until(const std::function<bool()>& holds, Time deadline = Time::max());
 
   Endpoint endpoint_;
-  std::stop_token stop_;
-  std::unique_ptr<void, void (*)(void*)> multi_;
-  /// By libcurl's handle.
-  std::map<void*, std::unique_ptr<Transfer>> transfers_;
+  CurlClient curl_;
 };
 
 inline Time now() {

@@ -1,4 +1,4 @@
-load_deps = [sim, workload, dependency('libcurl', version: '>=7.87', include_type: 'system')]
+load_deps = [net, sim, workload]
 load = declare_dependency(
   link_with: static_library(
     'load',

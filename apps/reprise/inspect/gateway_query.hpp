@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "apps/net/origin.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise {
@@ -11,9 +12,6 @@ namespace reprise {
 /// the bearer token, or empty. Throws an `Error` if nothing answers, or with the gateway's own message.
 JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
                          std::string_view name = {}, const std::string& json = {});
-
-/// Without what an SDK's base URL has at its end.
-std::string root_of(std::string url);
 
 /// Whether it leads to loopback, and no other user listens on its port.
 bool is_users_own(const std::string& url);
