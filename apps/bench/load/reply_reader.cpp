@@ -1,6 +1,7 @@
 #include "apps/bench/load/reply_reader.hpp"
 
 #include "schema/limits.hpp"
+#include "schema/util/server_events.hpp"
 
 namespace reprise::bench {
 namespace {
@@ -14,27 +15,19 @@ std::string_view text_at(const Json& object, std::string_view key) {
 
 size_t ReplyReader::feed(std::string_view bytes, Time now) {
   const size_t before = reply_.pieces.size();
-  for (size_t end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
-    line_ += bytes.substr(0, end);
-    bytes.remove_prefix(end + 1);
-    read_line(std::exchange(line_, {}), now);
-  }
-  line_ += bytes;
-  if (line_.size() + reply_.text.size() > limits::http_body_bytes)
-    throw Error::invalid("the reply is too long to be one");
+  const std::string events = take_complete_events(pending_, std::string(bytes));
+  for (const std::string_view event : server_events(events)) read_event(data_of(event), now);
+  if (pending_.size() + reply_.text.size() > limits::http_body_bytes)
+    throw Error::invalid("the reply is too long");
   return reply_.pieces.size() - before;
 }
 
-void ReplyReader::read_line(std::string_view line, Time now) {
-  constexpr std::string_view field = "data:";
-  if (!line.starts_with(field)) return;
-  line.remove_prefix(std::min(line.find_first_not_of(" \r", field.size()), line.size()));
-  if (line.empty() || line.starts_with("[DONE]")) return;
-
+void ReplyReader::read_event(std::string_view data, Time now) {
+  if (data.empty() || data.starts_with("[DONE]")) return;
   has_events_ = true;
-  const JsonDocument document(line, "an event of the stream");
+  const JsonDocument document(data, "an event of the stream");
   const Json event = document.root();
-  if (event.find("error")) throw Error::invalid("the stream ended with the error " + complaint_in(line));
+  if (event.find("error")) throw Error::invalid("the stream ended with the error " + complaint_in(data));
   if (const auto choices = event.find("choices")) {
     for (const Json& choice : choices->items()) read_choice(choice, now);
   }

@@ -39,12 +39,12 @@ class ReplyReader {
   Reply finish() &&;
 
  private:
-  void read_line(std::string_view line, Time now);
+  void read_event(std::string_view data, Time now);
   void read_choice(const Json& choice, Time now);
   void read_usage(const Json& usage);
 
   Reply reply_;
-  std::string line_;
+  std::string pending_;
   bool has_events_ = false;
   bool has_usage_ = false;
 };

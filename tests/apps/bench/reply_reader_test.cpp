@@ -12,7 +12,9 @@ TEST(ReplyReader, TakesAStreamThatIsCutAnywhere) {
       "\r\n\r\n"
       R"(data:{"choices":[{"delta":{"reasoning_content":"Hm"}}],"usage":null})"
       "\n\n"
-      R"(data: {"choices":[{"delta":{"content":"Hé"},"finish_reason":"length"}]})"
+      R"(data: {"choices":[{"delta":{"content":"Hé"},)"
+      "\nid: 3\n"
+      R"(data: "finish_reason":"length"}]})"
       "\n\n"
       R"(data: {"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}}})"
       "\n\ndata: [DONE]\n\n";
