@@ -6,7 +6,6 @@
 #include <ranges>
 #include <utility>
 
-#include "apps/workload/json_syntax.hpp"
 #include "apps/workload/piece_names.hpp"
 #include "schema/limits.hpp"
 
@@ -78,7 +77,7 @@ class Conversation {
 }  // namespace
 
 void AgentTrace::add_file(const std::string& name, std::string_view text) {
-  const JsonDocument document = parse_json(text, name);
+  const JsonDocument document(text, name);
   const Json root = document.root();
   const Json block_size = root.at("block_size");
   const uint32_t piece_tokens = block_size.as_uint32(1, limits::model_context_tokens);

@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "actors/tenants/tenant.hpp"
-#include "apps/workload/json_syntax.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise::workload {
@@ -15,7 +14,7 @@ void ChatTrace::add_file(const std::string& name, std::string_view text) {
   for (size_t number = 1; const auto part : std::views::split(text, '\n')) {
     const std::string_view line(part);
     if (line.find_first_not_of(" \t\r") != std::string_view::npos)
-      calls_.push_back(read_line(parse_json(line, name, number).root()));
+      calls_.push_back(read_line(JsonDocument(line, fmt::format("{}:{}", name, number)).root()));
     ++number;
   }
 }

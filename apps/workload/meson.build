@@ -7,7 +7,6 @@ workload = declare_dependency(
       'chat_trace.cpp',
       'generators.cpp',
       'html.cpp',
-      'json_syntax.cpp',
       'player.cpp',
       'plots.cpp',
       'report.cpp',

@@ -6,6 +6,7 @@
 #include "apps/workload/chat_trace.hpp"
 #include "apps/workload/trace_files.hpp"
 #include "schema/util/file.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::workload {
 namespace {
@@ -14,13 +15,8 @@ std::string_view from_first_word(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 
-/// These would otherwise be blamed on the syntax of their first line.
-void refuse_other_forms(const std::string& name, std::string_view text) {
-  constexpr size_t telling_bytes = 64;
-  if (text.substr(0, telling_bytes).contains('\0')) {
-    throw Error::invalid(
-        fmt::format("{} is not UTF-8 text; save it as that, or unpack it if it is a zip archive", name));
-  }
+/// An array would otherwise be reported as a syntax error on its first line.
+void refuse_array(const std::string& name, std::string_view text) {
   if (from_first_word(text).starts_with('[')) {
     throw Error::invalid(
         fmt::format("{} is a JSON array; chat traffic has an object on each line, as from jq -c '.[]', and "
@@ -51,7 +47,7 @@ Workload read_trace(const std::filesystem::path& path) {
   std::string first_name;
   for_each_trace_file(path, [&](const std::string& name, std::string_view text) {
     text = without_byte_order_mark(text);
-    refuse_other_forms(name, text);
+    refuse_array(name, text);
     if (agents.empty() && chat.empty()) first_name = name;
     is_conversation(text) ? agents.add_file(name, text) : chat.add_file(name, text);
     if (!agents.empty() && !chat.empty()) {

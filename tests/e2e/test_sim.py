@@ -235,7 +235,7 @@ def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
         (
             "t.jsonl",
             f"{CHAT[0]}\n\n{CHAT[1][:-1]}\n",
-            "t.jsonl:3: expected a comma or } at column 80, where the text ends",
+            "t.jsonl:3: not valid JSON",
         ),
         ("t.jsonl", f"{CHAT[0]}\n{CHAT[1].replace('600', '-1')}", "t.jsonl:2: input_length must be"),
         (
@@ -246,26 +246,20 @@ def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
         ("t.jsonl", f"{chat_line(0, [1], None)}\n{CHAT[1]}", "t.jsonl:1: input_length"),
         ("t.jsonl", chat_line(0, [1, 2, 3], 100), "t.jsonl:1: hash_ids has 3 blocks of 512 tokens"),
         ("t.jsonl", "", "t.jsonl holds no calls"),
-        ("t.jsonl", f"# Monday\r\n{CHAT[0]}", 't.jsonl:1: expected a value at column 1, not "# Monday"'),
+        ("t.jsonl", f"# Monday\r\n{CHAT[0]}", "t.jsonl:1: not valid JSON"),
+        pytest.param("t.jsonl", CHAT[0].encode("utf-16"), "UTF-8", id="utf-16"),
         pytest.param(
-            "t.jsonl", CHAT[0].encode("utf-16-le").decode(), "t.jsonl is not UTF-8 text", id="utf-16"
+            "t.jsonl", CHAT[0].replace("hash", "h\u00e4sh").encode("cp1252"), "not valid UTF-8", id="cp1252"
         ),
         ("t.json", f"[\n{CHAT[0]},\n{CHAT[1]}\n]", "t.json is a JSON array"),
         ("t.json", conversation(call(0, [1]), {"t": 1, "in": 5, "out": 1}), "t.json: requests[1].hash_ids"),
-        (
-            "t.json",
-            conversation(call(0, [1]), call(1, [1])).replace(', {"t"', '\n\n{"t"'),
-            "t.json:3: expected a comma or ] at column 1",
-        ),
-        ("t.json", '{"block_size": 64,\n "requests": [],\n}', "t.json:3: expected a key in double quotes"),
-        ("t.json", '{"requests": [{"stop": "a\\"\n}]}', "t.json:1: expected a closing double quote"),
-        ("t.json", '{"requests": [true, {},\n nil]}', "t.json:2: expected a value at column 2"),
-        ("t.json", conversation(call(0, [1])) + "\n{}", "t.json:2: expected nothing more"),
+        ("t.json", '{"block_size": 64,\n "requests": [],\n}', "t.json: not valid JSON"),
+        ("t.json", conversation(call(0, [1])) + "\n{}", "t.json: not valid JSON"),
         ("t.json", conversation(), "t.json holds no calls"),
     ],
 )
 def test_a_bad_trace_is_named_with_its_place(reprise, tmp_path, name, text, complaint):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     result = run(reprise, "sim", "--trace", tmp_path / name)
     assert result.returncode == 1
     assert complaint in result.stderr
