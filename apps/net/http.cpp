@@ -99,15 +99,7 @@ JsonDocument parse_body(const HttpRequest& request) {
                 fmt::format("the {} {} is not supported; send plain JSON", name, in_quotes(encoding)),
                 "unsupported_encoding");
   }
-  try {
-    return JsonDocument(request.body, "request body");
-  } catch (const Error& error) {
-    // Another charset is no fault in itself: some clients name one for a body that is all ASCII.
-    const std::string type = request.folded_header("content-type");
-    if (!type.contains("charset") || type.contains("utf-8") || type.contains("utf8")) throw;
-    throw Error::invalid(
-        fmt::format("{}; its Content-Type is {}, but it must be in UTF-8", error.what(), in_quotes(type)));
-  }
+  return JsonDocument(request.body, "request body");
 }
 
 HttpResponse error_response(const Error& error, Vendor vendor) {

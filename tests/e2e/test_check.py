@@ -140,7 +140,6 @@ def test_copies_of_a_secret_agree_whichever_editor_saved_them(reprise, tmp_path)
     plain = link(b"sixteen letters\nor more\n").stdout
     assert "#key=" in plain
     assert link("sixteen letters\r\nor more \r\n\r\n".encode("utf-8-sig")).stdout == plain
-    assert "UTF-16; save it as UTF-8" in link("sixteen letters\nor more\n".encode("utf-16")).stderr
     assert link(bytes(range(255, -1, -5))).stdout not in ("", plain)
 
 
@@ -149,6 +148,15 @@ def test_files_that_are_not_cluster_files(check, reprise, tmp_path):
     assert "c.toml:2: the file is not UTF-8" in check("\n# Caf\u00e9\n" + GOOD, "cp1252").stderr
     assert "add nodes =" in check("").stderr
     assert "absent.toml: No such file" in run(reprise, "check", tmp_path / "absent.toml").stderr
+
+
+def test_a_list_of_upstreams_is_utf8_but_for_its_comments(check, tmp_path):
+    def check_list(encoding):
+        (tmp_path / "list").write_bytes("# Caf\u00e9\r\nhttp://127.0.0.1:1\r\n".encode(encoding))
+        return check(GOOD.partition("actors = [{")[0] + 'actors = [{ type = "upstream", file = "list" }]')
+
+    assert [check_list(encoding).returncode for encoding in ("utf-8-sig", "cp1252")] == [0, 0]
+    assert "list:1: the file is not UTF-8" in check_list("utf-16").stderr
 
 
 def test_a_misspelt_node_name(check, reprise, tmp_path):

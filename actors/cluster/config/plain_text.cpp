@@ -1,6 +1,7 @@
 #include "actors/cluster/config/plain_text.hpp"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <ranges>
@@ -10,24 +11,25 @@
 
 namespace reprise {
 
-std::string plain_text(std::string_view bytes, const std::filesystem::path& file) {
-  // The mark alone does not tell, since a secret may be random bytes.
-  if ((bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) && bytes.contains('\0'))
-    throw Error::invalid(fmt::format("{}:1: the file is UTF-16; save it as UTF-8", file.string()));
-  bytes = without_byte_order_mark(bytes);
-
+std::string plain_text(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
-  for (const char letter : bytes) {
+  for (const char letter : without_byte_order_mark(bytes)) {
     if (letter == '\n' && text.ends_with('\r')) text.pop_back();
     text += letter;
   }
   return text;
 }
 
-std::vector<TextLine> significant_lines(std::string_view bytes, const std::filesystem::path& file) {
+void require_utf8(std::string_view line, const std::filesystem::path& file, size_t number) {
+  if (line.contains('\0') || !simdjson::validate_utf8(line))
+    throw Error::invalid(
+        fmt::format("{}:{}: the file is not UTF-8 text; save it as UTF-8", file.string(), number));
+}
+
+std::vector<TextLine> significant_lines(std::string_view bytes) {
   constexpr std::string_view blanks = " \t";
-  std::string text = plain_text(bytes, file);
+  std::string text = plain_text(bytes);
   std::ranges::replace(text, '\r', '\n');
   std::vector<TextLine> lines;
   for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
@@ -37,6 +39,12 @@ std::vector<TextLine> significant_lines(std::string_view bytes, const std::files
     line = line.substr(0, line.find_last_not_of(blanks) + 1);
     if (!line.empty() && !line.starts_with('#')) lines.push_back({number, std::string(line)});
   }
+  return lines;
+}
+
+std::vector<TextLine> significant_lines(std::string_view bytes, const std::filesystem::path& file) {
+  std::vector<TextLine> lines = significant_lines(bytes);
+  for (const auto& [number, text] : lines) require_utf8(text, file, number);
   return lines;
 }
 

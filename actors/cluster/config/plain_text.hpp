@@ -7,9 +7,11 @@
 
 namespace reprise {
 
-/// What a person wrote in `file`, given its bytes: with no byte-order mark, and with `\n` to end its lines.
-/// Throws an `Error` if it was saved as UTF-16.
-std::string plain_text(std::string_view bytes, const std::filesystem::path& file);
+/// A file's bytes without a byte-order mark, and with LF for CRLF.
+std::string plain_text(std::string_view bytes);
+
+/// Throws an `Error` that names the file and the line, unless `line` is UTF-8 text.
+void require_utf8(std::string_view line, const std::filesystem::path& file, size_t number);
 
 struct TextLine {
   /// From 1.
@@ -17,7 +19,9 @@ struct TextLine {
   std::string text;
 };
 
-/// The lines of such a text, however they end, without their margins, the blank ones and the `#` comments.
+/// A list's trimmed lines, without blank lines and `#` comments. A line may end in LF, CRLF or CR.
+std::vector<TextLine> significant_lines(std::string_view bytes);
+/// The same, with `require_utf8` applied to each.
 std::vector<TextLine> significant_lines(std::string_view bytes, const std::filesystem::path& file);
 
 }  // namespace reprise

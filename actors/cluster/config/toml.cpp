@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <simdjson.h>
 #include <toml.hpp>
 
 #include <algorithm>
@@ -41,17 +40,6 @@ Setting from_toml(const toml::value& value, const std::string& key,
     std::ranges::sort(table, {}, [](const Setting& entry) { return std::pair(entry.line(), entry.key()); });
   }
   return Setting(std::move(node));
-}
-
-/// The parser would blame the next line, and another cause.
-void check_encoding(std::string_view text, const std::filesystem::path& file) {
-  for (size_t number = 0; const auto part : std::views::split(text, '\n')) {
-    ++number;
-    const std::string_view line(part);
-    if (line.contains('\0') || !simdjson::validate_utf8(line))
-      throw Error::invalid(
-          fmt::format("{}:{}: the file is not UTF-8 text; save it as UTF-8", file.string(), number));
-  }
 }
 
 /// For the commonest slips, which the parser describes only in its own terms. Empty for any other.
@@ -100,8 +88,10 @@ std::string explain(const toml::error_info& fault, const TomlNesting& nesting) {
 }  // namespace
 
 Settings Settings::parse(std::string_view text, const std::filesystem::path& file) {
-  const std::string plain = plain_text(text, file);
-  check_encoding(plain, file);
+  const std::string plain = plain_text(text);
+  // The parser would blame a bad encoding on the next line, and on another cause.
+  for (size_t number = 0; const auto line : std::views::split(plain, '\n'))
+    require_utf8(std::string_view(line), file, ++number);
   const TomlNesting nesting = survey_nesting(plain);
   // The parser recurses for each level.
   if (nesting.too_deep_line) {
