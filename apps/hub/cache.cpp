@@ -13,11 +13,11 @@
 namespace reprise::hub {
 namespace {
 
-void write_note(const std::filesystem::path& path, std::string_view content) {
+void write_metadata(const std::filesystem::path& path, std::string_view content) {
   try {
-    OpenFile draft(fmt::format("{}.{:x}.tmp", path.string(), std::random_device()()));
-    draft.append(content);
-    draft.publish_as(path);
+    OpenFile temporary(fmt::format("{}.{:x}.tmp", path.string(), std::random_device()()));
+    temporary.append(content);
+    temporary.publish_as(path);
   } catch (const std::runtime_error& error) {
     log::warn("the model cache was not updated: {}", error.what());
   }
@@ -27,7 +27,7 @@ void while_locked(const std::filesystem::path& path, const std::stop_token& stop
   for (bool first_try = true;; first_try = false) {
     if (OpenFile lock(path); lock.try_lock()) return action();
     if (first_try) log::info("waiting for another download, which holds {}", path.string());
-    pause_for(std::chrono::milliseconds(100), stop);
+    sleep_for(std::chrono::milliseconds(100), stop);
   }
 }
 
@@ -69,12 +69,12 @@ bool Cache::is_known_absent(const std::string& commit, const std::string& name) 
   return std::filesystem::exists(folder_ / ".no_exist" / commit / name);
 }
 
-void Cache::note_commit(const std::string& revision, const std::string& commit) const {
-  if (commit_of(revision) != commit) write_note(folder_ / "refs" / revision, commit);
+void Cache::record_commit(const std::string& revision, const std::string& commit) const {
+  if (commit_of(revision) != commit) write_metadata(folder_ / "refs" / revision, commit);
 }
 
-void Cache::note_absent(const std::string& commit, const std::string& name) const {
-  write_note(folder_ / ".no_exist" / commit / name, "");
+void Cache::record_absent(const std::string& commit, const std::string& name) const {
+  write_metadata(folder_ / ".no_exist" / commit / name, "");
 }
 
 }  // namespace reprise::hub

@@ -31,9 +31,9 @@ class Cache {
 
   std::optional<std::string> commit_of(const std::string& revision) const;
   bool is_known_absent(const std::string& commit, const std::string& name) const;
-  /// These two only save requests later, so a cache that cannot be written gets a warning and stays usable.
-  void note_commit(const std::string& revision, const std::string& commit) const;
-  void note_absent(const std::string& commit, const std::string& name) const;
+  /// These two only save later requests, so a read-only cache gets a warning and stays usable.
+  void record_commit(const std::string& revision, const std::string& commit) const;
+  void record_absent(const std::string& commit, const std::string& name) const;
 
  private:
   std::filesystem::path folder_;

@@ -11,7 +11,7 @@
 namespace reprise::hub {
 namespace {
 
-/// What the answers along a chain of redirects say about a file. The first to speak is believed.
+/// A file's metadata, gathered along a chain of redirects. The first response to give a value wins.
 struct FileHeaders {
   void gather(const CurlResponse& response) {
     if (!commit) commit = response.header("X-Repo-Commit");
@@ -54,7 +54,7 @@ std::string_view origin_of(std::string_view url) {
 void check_range(const CurlResponse& response, uint64_t offset) {
   const std::string range = response.header("Content-Range").value_or("");
   if (!range.starts_with(fmt::format("bytes {}-", offset)))
-    throw passing_failure(fmt::format("asked for the bytes from {}, and got {}", offset, in_quotes(range)));
+    throw transient_failure(fmt::format("asked for the bytes from {}, and got {}", offset, in_quotes(range)));
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ std::optional<RemoteFile> Client::describe(const std::string& revision, const st
       response.header("X-Error-Code").value_or("EntryNotFound") == "EntryNotFound") {
     return std::nullopt;
   }
-  if (response.status() >= 400) throw refusal(response, revision, name);
+  if (response.status() >= 400) throw error_for(response, revision, name);
   return headers.checked(name);
 }
 
@@ -100,7 +100,7 @@ void Client::read(const RemoteFile& file, uint64_t offset, const BodySink& sink)
   };
   const CurlResponse response =
       follow_redirects(std::move(request), [](const CurlResponse& /*hop*/) { return true; });
-  if (response.status() != 200 && response.status() != 206) throw refusal(response, file.commit, file.name);
+  if (response.status() != 200 && response.status() != 206) throw error_for(response, file.commit, file.name);
 }
 
 CurlResponse Client::follow_redirects(CurlRequest request,
@@ -109,7 +109,7 @@ CurlResponse Client::follow_redirects(CurlRequest request,
     CurlResponse response = send(request);
     const std::optional<std::string> next = response.redirect();
     if (!should_follow(response) || !next) return response;
-    if (redirects == limits::download_redirects) throw Error::invalid("the hub redirects without end");
+    if (redirects == limits::download_redirects) throw Error::invalid("the hub redirects too many times");
     request.url = *next;
   }
 }
@@ -126,8 +126,8 @@ CurlResponse Client::send(CurlRequest request) {
 
   const std::string message = fmt::format("the request to {} failed: {}", origin, failure->detail);
   if (failure->kind == CurlFailure::Kind::untrusted_certificate)
-    throw Error::invalid(message + " (SSL_CERT_FILE names the authorities to trust)");
-  throw failure->kind == CurlFailure::Kind::bad_url ? Error::invalid(message) : passing_failure(message);
+    throw Error::invalid(message + " (set SSL_CERT_FILE to the CA bundle to trust)");
+  throw failure->kind == CurlFailure::Kind::bad_url ? Error::invalid(message) : transient_failure(message);
 }
 
 std::string Client::url_of(const std::string& revision, const std::string& name) const {
@@ -135,8 +135,8 @@ std::string Client::url_of(const std::string& revision, const std::string& name)
   return fmt::format("{}/{}/resolve/{}/{}", base, repository_, without_slashes(revision, "%2F"), name);
 }
 
-Error Client::refusal(const CurlResponse& response, const std::string& revision,
-                      const std::string& name) const {
+Error Client::error_for(const CurlResponse& response, const std::string& revision,
+                        const std::string& name) const {
   const long status = response.status();
   const std::string code = response.header("X-Error-Code").value_or("");
   const std::string_view token_advice = settings_.token.empty() ? "set HF_TOKEN to a token that has access"
@@ -154,9 +154,10 @@ Error Client::refusal(const CurlResponse& response, const std::string& revision,
   }
 
   std::string message = fmt::format("{} answered HTTP {} for {}", settings_.endpoint, status, name);
-  if (const auto words = response.header("X-Error-Message")) message += ": " + in_quotes(*words);
+  if (const auto detail = response.header("X-Error-Message")) message += ": " + in_quotes(*detail);
   if (status == 403) message += fmt::format("; if the model is gated or private, {}", token_advice);
-  return status == 408 || status == 429 || status >= 500 ? passing_failure(message) : Error::invalid(message);
+  return status == 408 || status == 429 || status >= 500 ? transient_failure(message)
+                                                         : Error::invalid(message);
 }
 
 }  // namespace reprise::hub

@@ -12,7 +12,7 @@
 
 namespace reprise::hub {
 
-/// One file of a model at one commit. Its names are checked, and fit to use in paths.
+/// One file of a model at one commit. Its names are validated, and safe to use in paths.
 struct RemoteFile {
   std::string name;
   std::string commit;
@@ -24,7 +24,7 @@ struct RemoteFile {
 /// Takes the bytes of a file that begin at `offset`.
 using BodySink = std::function<void(uint64_t offset, std::string_view bytes)>;
 
-/// Speaks the hub's protocol about one model. Each call is a single attempt.
+/// A Hugging Face Hub client for one model. Each call is a single attempt.
 class Client {
  public:
   Client(const HubSettings& settings, std::string repository, std::stop_token stop);
@@ -42,7 +42,7 @@ class Client {
   /// Follows redirects for as long as `should_follow` says so.
   CurlResponse follow_redirects(CurlRequest request,
                                 const std::function<bool(const CurlResponse&)>& should_follow);
-  Error refusal(const CurlResponse& response, const std::string& revision, const std::string& name) const;
+  Error error_for(const CurlResponse& response, const std::string& revision, const std::string& name) const;
 
   const HubSettings& settings_;
   std::string repository_;

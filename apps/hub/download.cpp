@@ -25,26 +25,26 @@ void receive_once(Client& client, const RemoteFile& file, OpenFile& partial) {
     progress.update(partial.size());
   });
   if (partial.size() < file.bytes) {
-    throw passing_failure(
+    throw transient_failure(
         fmt::format("{} ended after {} of {} bytes", file.name, partial.size(), file.bytes));
   }
 }
 
 void receive_rest(Client& client, const RemoteFile& file, OpenFile& partial, Backoff backoff) {
-  // Only a new high mark is progress, or a server that ignores ranges and always breaks off would never be
-  // left.
+  // Only a new high mark counts as progress. Otherwise a server that ignores ranges and always disconnects
+  // would be retried for ever.
   for (uint64_t high_mark = partial.size(); partial.size() < file.bytes;) {
     try {
       receive_once(client, file, partial);
     } catch (const Error& error) {
-      if (partial.size() > high_mark) backoff.note_progress();
+      if (partial.size() > high_mark) backoff.reset();
       high_mark = std::max(high_mark, partial.size());
       backoff.after(error);
     }
   }
 }
 
-void check_room(const RemoteFile& file, uint64_t missing_bytes, const std::filesystem::path& folder) {
+void check_disk_space(const RemoteFile& file, uint64_t missing_bytes, const std::filesystem::path& folder) {
   std::error_code unknown;
   const std::filesystem::space_info space = std::filesystem::space(folder, unknown);
   if (unknown || space.capacity == 0 || space.available >= missing_bytes) return;
@@ -56,15 +56,15 @@ void check_room(const RemoteFile& file, uint64_t missing_bytes, const std::files
 }  // namespace
 
 void download(Client& client, const RemoteFile& file, const std::filesystem::path& blob,
-              std::chrono::milliseconds retry_pause, const std::stop_token& stop) {
+              std::chrono::milliseconds retry_backoff, const std::stop_token& stop) {
   OpenFile partial(blob.string() + ".incomplete");
   const bool has_checksum = is_sha256(file.etag);
   // What an earlier run left is trusted only if it can be checked. The other files are small.
   if (!has_checksum || partial.size() > file.bytes) partial.clear();
-  check_room(file, file.bytes - partial.size(), blob.parent_path());
+  check_disk_space(file, file.bytes - partial.size(), blob.parent_path());
 
   for (bool is_second_try = false;; is_second_try = true) {
-    receive_rest(client, file, partial, Backoff(retry_pause, stop));
+    receive_rest(client, file, partial, Backoff(retry_backoff, stop));
     if (!has_checksum || partial.sha256(stop) == file.etag) return partial.publish_as(blob);
     partial.clear();
     if (is_second_try) throw Error::invalid(file.name + " arrived twice with the wrong SHA-256");

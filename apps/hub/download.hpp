@@ -7,9 +7,9 @@
 
 namespace reprise::hub {
 
-/// Makes `blob` hold `file`, checked. Until then what has arrived is in `blob.incomplete`, where a later
-/// attempt or a later run takes it up. The caller holds the blob's lock.
+/// Downloads `file` to `blob` and verifies it. Until then the bytes are in `blob.incomplete`, from which a
+/// later attempt or run resumes. The caller holds the blob's lock.
 void download(Client& client, const RemoteFile& file, const std::filesystem::path& blob,
-              std::chrono::milliseconds retry_pause, const std::stop_token& stop);
+              std::chrono::milliseconds retry_backoff, const std::stop_token& stop);
 
 }  // namespace reprise::hub

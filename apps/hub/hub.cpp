@@ -17,7 +17,7 @@ namespace hub {
 namespace {
 
 /// How long the hub may take to name a model's latest commit, when the cache has an earlier answer.
-constexpr std::chrono::seconds hub_patience_with_cache{3};
+constexpr std::chrono::seconds timeout_with_cache{3};
 
 constexpr const char* config_file = "config.json";
 constexpr const char* tokenizer_file = "tokenizer.json";
@@ -63,12 +63,12 @@ class Fetch {
     try {
       const std::string commit = find_commit(is_usable);
       hub_answered = true;
-      // Small files of the snapshot in use may be unaccounted for. They are worth one try, and no long wait.
-      is_patient_ = !is_usable || commit != *cached;
+      // The cached snapshot may lack optional files. They get one short attempt.
+      should_retry_ = !is_usable || commit != *cached;
       return complete(commit);
     } catch (const Error& error) {
       throw_if_stopped(hooks_.stop);
-      if (!is_usable || (hub_answered && !may_pass(error))) throw;
+      if (!is_usable || (hub_answered && !is_transient(error))) throw;
       log::warn("{}; using the copy in the cache", error.what());
       return accept(*cached);
     }
@@ -91,22 +91,23 @@ class Fetch {
 
   std::string find_commit(bool has_fallback) {
     if (is_commit(revision_)) return revision_;
-    is_patient_ = !has_fallback;
+    should_retry_ = !has_fallback;
     if (const auto config = describe(revision_, config_file)) return config->commit;
     throw Error::invalid(fmt::format("there is no such folder, and {} has no such model with a {}",
                                      settings_.endpoint, config_file));
   }
 
-  /// The weights come last, and then the ref. So a ref names a snapshot with all that was asked for, even
+  /// Downloads what the snapshot lacks. The ref is written last, so it always names a complete snapshot, even
   /// while a newer one arrives.
   std::filesystem::path complete(const std::string& commit) {
     require(commit, config_file);
     std::filesystem::path snapshot = accept(commit);
     require(commit, tokenizer_file);
-    for (const char* name : optional_files) obtain(commit, name);
-    if (cache_.has(commit, "chat_template.jinja")) obtain(commit, "additional_chat_templates/tool_use.jinja");
-    if (hooks_.with_weights && !obtain(commit, weights_file)) {
-      if (!obtain(commit, index_file)) {
+    for (const char* name : optional_files) fetch_if_present(commit, name);
+    if (cache_.has(commit, "chat_template.jinja"))
+      fetch_if_present(commit, "additional_chat_templates/tool_use.jinja");
+    if (hooks_.with_weights && !fetch_if_present(commit, weights_file)) {
+      if (!fetch_if_present(commit, index_file)) {
         throw Error::invalid(
             fmt::format("the model has neither {} nor {}, and only safetensors weights are "
                         "supported",
@@ -114,7 +115,7 @@ class Fetch {
       }
       for (const std::string& shard : shards_in(snapshot)) require(commit, shard);
     }
-    cache_.note_commit(revision_, commit);
+    cache_.record_commit(revision_, commit);
     return snapshot;
   }
 
@@ -124,20 +125,20 @@ class Fetch {
   }
 
   void require(const std::string& commit, const std::string& name) {
-    if (!cache_.has(commit, name) && !ask_hub_for(commit, name))
+    if (!cache_.has(commit, name) && !download_from_hub(commit, name))
       throw Error::invalid("the model has no " + name);
   }
 
   /// False if the model has no such file.
-  bool obtain(const std::string& commit, const std::string& name) {
+  bool fetch_if_present(const std::string& commit, const std::string& name) {
     if (cache_.has(commit, name)) return true;
     if (cache_.is_known_absent(commit, name)) return false;
-    if (ask_hub_for(commit, name)) return true;
-    cache_.note_absent(commit, name);
+    if (download_from_hub(commit, name)) return true;
+    cache_.record_absent(commit, name);
     return false;
   }
 
-  bool ask_hub_for(const std::string& commit, const std::string& name) {
+  bool download_from_hub(const std::string& commit, const std::string& name) {
     const std::optional<RemoteFile> file = describe(commit, name);
     if (!file) return false;
     if (file->commit != commit) {
@@ -145,16 +146,16 @@ class Fetch {
           fmt::format("the hub offered {} from commit {}, not {}", name, file->commit, commit));
     }
     cache_.add(*file, hooks_.stop, [&](const std::filesystem::path& blob) {
-      download(client_, *file, blob, settings_.retry_pause, hooks_.stop);
+      download(client_, *file, blob, settings_.retry_backoff, hooks_.stop);
     });
     return true;
   }
 
   std::optional<RemoteFile> describe(const std::string& revision, const std::string& name) {
-    if (!is_patient_) {
-      return client_.describe(revision, name, std::min(settings_.metadata_timeout, hub_patience_with_cache));
+    if (!should_retry_) {
+      return client_.describe(revision, name, std::min(settings_.metadata_timeout, timeout_with_cache));
     }
-    for (Backoff backoff(settings_.retry_pause, hooks_.stop);;) {
+    for (Backoff backoff(settings_.retry_backoff, hooks_.stop);;) {
       try {
         return client_.describe(revision, name, settings_.metadata_timeout);
       } catch (const Error& error) {
@@ -168,8 +169,8 @@ class Fetch {
   const FetchHooks& hooks_;
   Cache cache_;
   Client client_;
-  /// Whether a question to the hub is worth waiting for and repeating.
-  bool is_patient_ = true;
+  /// Whether a metadata request gets the full timeout and retries.
+  bool should_retry_ = true;
 };
 
 }  // namespace

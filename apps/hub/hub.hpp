@@ -20,14 +20,14 @@ struct HubSettings {
   std::string token;
   /// Use the cache and never the network.
   bool offline = false;
-  /// The authorities to trust, as one file or a folder of them. Where both are empty, libcurl chooses.
+  /// The CA certificates, as a bundle or a folder. If both are empty, libcurl chooses.
   std::filesystem::path ca_file;
   std::filesystem::path ca_folder;
   /// How long to wait for an answer about a file, and for the next bytes of a download.
   std::chrono::seconds metadata_timeout{10};
   std::chrono::seconds stall_timeout{10};
-  /// The pause before the first retry. It doubles with each retry that gains nothing.
-  std::chrono::milliseconds retry_pause{500};
+  /// The backoff before the first retry. It doubles with each retry that makes no progress.
+  std::chrono::milliseconds retry_backoff{500};
 };
 
 struct FetchHooks {

@@ -13,7 +13,7 @@ bool is_sha256(std::string_view text);
 
 /// `owner/name@revision`, of which the owner and the revision may be left out.
 struct ModelId {
-  /// Throws an `Error` for text that is not one. Only what is no folder gets here, and the error says so.
+  /// Throws an `Error` if `text` is not a model id. Callers try a folder first, so the message mentions both.
   static ModelId parse(std::string_view text);
 
   std::string repository;

@@ -8,11 +8,11 @@
 
 namespace reprise::hub {
 
-Error passing_failure(const std::string& message) {
+Error transient_failure(const std::string& message) {
   return {Remedy::back_off, message, "hub_unavailable"};
 }
 
-bool may_pass(const Error& error) {
+bool is_transient(const Error& error) {
   return error.remedy() == Remedy::back_off;
 }
 
@@ -20,20 +20,20 @@ void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Error(Remedy::retry_elsewhere, "the download was stopped", "cancelled");
 }
 
-void pause_for(std::chrono::milliseconds duration, const std::stop_token& stop) {
+void sleep_for(std::chrono::milliseconds duration, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
   throw_if_stopped(stop);
 }
 
-Backoff::Backoff(std::chrono::milliseconds first_pause, std::stop_token stop)
-    : first_pause_(first_pause), stop_(std::move(stop)) {}
+Backoff::Backoff(std::chrono::milliseconds first_backoff, std::stop_token stop)
+    : first_backoff_(first_backoff), stop_(std::move(stop)) {}
 
 void Backoff::after(const Error& error) {
-  if (!may_pass(error) || ++failures_ == limits::download_attempts) throw Error(error);
+  if (!is_transient(error) || ++failures_ == limits::download_attempts) throw Error(error);
   log::warn("{}; trying again", error.what());
-  pause_for(first_pause_ * (1 << (failures_ - 1)), stop_);
+  sleep_for(first_backoff_ * (1 << (failures_ - 1)), stop_);
 }
 
 }  // namespace reprise::hub

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "apps/hub/hub.hpp"
-#include "apps/net/authorities.hpp"
+#include "apps/net/ca_file.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/file.hpp"
@@ -66,7 +66,7 @@ std::string find_token(const std::optional<std::filesystem::path>& hub_home) {
   std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("");
   const auto file = path_variable({"HF_TOKEN_PATH"}).value_or(hub_home ? *hub_home / "token" : "");
   if (token.empty() && is_file(file)) token = read_file(file);
-  // A token is printable ASCII. The rest is an editor's: a byte-order mark, line ends, UTF-16's zeros.
+  // A token is printable ASCII, so this drops what an editor adds, such as a byte-order mark and line ends.
   std::erase_if(token, [](unsigned char letter) { return letter <= ' ' || letter > '~'; });
   return token;
 }
@@ -82,7 +82,7 @@ HubSettings HubSettings::from_environment() {
   settings.token = find_token(hub_home);
   settings.offline = flag_variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
   settings.ca_file =
-      path_variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}).value_or(system_authorities());
+      path_variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}).value_or(system_ca_file());
   settings.ca_folder = path_variable({"SSL_CERT_DIR"}).value_or("");
   settings.metadata_timeout = timeout_variable("HF_HUB_ETAG_TIMEOUT", settings.metadata_timeout);
   settings.stall_timeout = timeout_variable("HF_HUB_DOWNLOAD_TIMEOUT", settings.stall_timeout);

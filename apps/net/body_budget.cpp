@@ -23,7 +23,7 @@ bool BodyBudget::take(uint64_t tenant, size_t bytes) {
   return true;
 }
 
-void BodyBudget::give_back(uint64_t tenant, size_t bytes) {
+void BodyBudget::release(uint64_t tenant, size_t bytes) {
   if (bytes == 0) return;
   const std::scoped_lock lock(mutex_);
   total_bytes_ -= bytes;

@@ -9,23 +9,22 @@
 
 namespace reprise {
 
-/// The bytes that the bodies of one kind may take together, such as the requests under way. It is for any
-/// thread.
+/// A thread-safe memory budget that HTTP bodies share, such as those of the requests in flight.
 class BodyBudget {
  public:
   explicit BodyBudget(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
-  /// One body's part, for as long as this lives.
+  /// One body's reservation, which is released on destruction.
   class Claim {
    public:
-    /// Tenant 0, the cluster's own, has no rivals and may take everything.
+    /// Tenant 0, the cluster's own, may take the whole budget.
     Claim(std::shared_ptr<BodyBudget> budget, uint64_t tenant)
         : budget_(std::move(budget)), tenant_(tenant) {}
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
-    ~Claim() { budget_->give_back(tenant_, bytes_); }
+    ~Claim() { budget_->release(tenant_, bytes_); }
 
-    /// Says whether there was room. If not, the claim is as it was.
+    /// Returns false, and changes nothing, if there is no room.
     bool grow_to(size_t bytes);
     bool is_on(const BodyBudget& budget, uint64_t tenant) const {
       return budget_.get() == &budget && tenant_ == tenant;
@@ -39,7 +38,7 @@ class BodyBudget {
 
  private:
   bool take(uint64_t tenant, size_t bytes);
-  void give_back(uint64_t tenant, size_t bytes);
+  void release(uint64_t tenant, size_t bytes);
 
   size_t capacity_bytes_;
   std::mutex mutex_;

@@ -13,18 +13,18 @@
 namespace reprise {
 namespace {
 
-Channel::Pieces pieces_after(Channel::Pieces pieces, size_t bytes) {
-  for (std::string_view& piece : pieces) {
-    const size_t skipped = std::min(bytes, piece.size());
-    piece.remove_prefix(skipped);
+Channel::Buffers buffers_after(Channel::Buffers data, size_t bytes) {
+  for (std::string_view& part : data) {
+    const size_t skipped = std::min(bytes, part.size());
+    part.remove_prefix(skipped);
     bytes -= skipped;
   }
-  return pieces;
+  return data;
 }
 
 Channel::Progress progress_of(size_t bytes, boost::system::error_code failure,
                               Channel::Socket::wait_type wait) {
-  if (!failure || failure == boost::asio::error::would_block) return {.bytes = bytes, .awaits = wait};
+  if (!failure || failure == boost::asio::error::would_block) return {.bytes = bytes, .wait_for = wait};
   return {.has_ended = true, .failure = failure == boost::asio::error::eof ? "" : failure.message()};
 }
 
@@ -46,13 +46,15 @@ void Channel::begin_tls(SSL_CTX& context, std::string host) {
   SSL_set_tlsext_host_name(tls_.get(), host.c_str());
 }
 
-Channel::Progress Channel::shake_hands() {
+Channel::Progress Channel::handshake() {
   ERR_clear_error();
   const int result = SSL_do_handshake(tls_.get());
   if (result == 1) return {};
-  Progress progress = tls_stop(result, 0);
-  if (const long verdict = SSL_get_verify_result(tls_.get()); progress.has_ended && verdict != X509_V_OK)
-    progress.failure = fmt::format("its certificate is refused: {}", X509_verify_cert_error_string(verdict));
+  Progress progress = tls_outcome(result, 0);
+  if (const long verification = SSL_get_verify_result(tls_.get());
+      progress.has_ended && verification != X509_V_OK)
+    progress.failure =
+        fmt::format("its certificate is refused: {}", X509_verify_cert_error_string(verification));
   return progress;
 }
 
@@ -67,11 +69,11 @@ Channel::Progress Channel::read(std::span<char> buffer) {
   return progress_of(bytes, failure, Socket::wait_read);
 }
 
-Channel::Progress Channel::write(const Pieces& pieces, size_t written) {
-  if (tls_) return write_tls(pieces, written);
-  std::array<boost::asio::const_buffer, std::tuple_size_v<Pieces>> buffers;
-  std::ranges::transform(pieces_after(pieces, written), buffers.begin(),
-                         [](std::string_view piece) { return boost::asio::buffer(piece); });
+Channel::Progress Channel::write(const Buffers& data, size_t written) {
+  if (tls_) return write_tls(data, written);
+  std::array<boost::asio::const_buffer, std::tuple_size_v<Buffers>> buffers;
+  std::ranges::transform(buffers_after(data, written), buffers.begin(),
+                         [](std::string_view part) { return boost::asio::buffer(part); });
   boost::system::error_code failure;
   const size_t bytes = socket_.write_some(buffers, failure);
   return progress_of(bytes, failure, Socket::wait_write);
@@ -81,46 +83,46 @@ void Channel::close() {
   boost::system::error_code ignored;
   std::ignore = socket_.close(ignored);
   tls_.reset();
-  holds_input_ = false;
+  has_buffered_input_ = false;
 }
 
 Channel::Progress Channel::read_tls(std::span<char> buffer) {
-  holds_input_ = false;
+  has_buffered_input_ = false;
   ERR_clear_error();
   for (size_t total = 0; total < buffer.size();) {
     size_t bytes = 0;
     const int result = SSL_read_ex(tls_.get(), &buffer[total], buffer.size() - total, &bytes);
-    if (result != 1) return tls_stop(result, total);
+    if (result != 1) return tls_outcome(result, total);
     total += bytes;
     if (SSL_has_pending(tls_.get()) == 0) return {.bytes = total};
   }
-  holds_input_ = true;
+  has_buffered_input_ = true;
   return {.bytes = buffer.size()};
 }
 
-Channel::Progress Channel::write_tls(const Pieces& pieces, size_t written) {
-  // Records are filled across pieces. One that has to wait is made again from the same bytes, as OpenSSL
-  // asks.
+Channel::Progress Channel::write_tls(const Buffers& data, size_t written) {
+  // A TLS record is filled from several buffers. OpenSSL requires that a blocked write is retried with the
+  // same bytes.
   std::array<char, SSL3_RT_MAX_PLAIN_LENGTH> record;
   ERR_clear_error();
   for (size_t total = 0;;) {
     size_t bytes = 0;
-    for (const std::string_view piece : pieces_after(pieces, written + total))
-      bytes += piece.copy(record.data() + bytes, record.size() - bytes);
+    for (const std::string_view part : buffers_after(data, written + total))
+      bytes += part.copy(record.data() + bytes, record.size() - bytes);
     if (bytes == 0) return {.bytes = total};
     const int result = SSL_write_ex(tls_.get(), record.data(), bytes, &bytes);
-    if (result != 1) return tls_stop(result, total);
+    if (result != 1) return tls_outcome(result, total);
     total += bytes;
   }
 }
 
-Channel::Progress Channel::tls_stop(int result, size_t bytes) const {
+Channel::Progress Channel::tls_outcome(int result, size_t bytes) const {
   const int number = errno;
   switch (SSL_get_error(tls_.get(), result)) {
     case SSL_ERROR_WANT_READ:
-      return {.bytes = bytes, .awaits = Socket::wait_read};
+      return {.bytes = bytes, .wait_for = Socket::wait_read};
     case SSL_ERROR_WANT_WRITE:
-      return {.bytes = bytes, .awaits = Socket::wait_write};
+      return {.bytes = bytes, .wait_for = Socket::wait_write};
     case SSL_ERROR_ZERO_RETURN:
       return {.bytes = bytes, .has_ended = true};
     case SSL_ERROR_SYSCALL:

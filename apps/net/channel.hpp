@@ -20,34 +20,34 @@ class Channel {
  public:
   using Socket =
       boost::asio::basic_stream_socket<boost::asio::ip::tcp, boost::asio::io_context::executor_type>;
-  using Pieces = std::array<std::string_view, 3>;
+  using Buffers = std::array<std::string_view, 3>;
 
   /// How far a call got. Bytes may have moved even if the channel has ended.
   struct Progress {
     size_t bytes = 0;
     /// What to wait for before the same call is made again.
-    Socket::wait_type awaits = Socket::wait_read;
+    Socket::wait_type wait_for = Socket::wait_read;
     bool has_ended = false;
-    /// Empty if it ended because the peer closed it in order.
+    /// Empty if the peer closed the connection cleanly.
     std::string failure;
   };
 
   /// The socket must be non-blocking.
   explicit Channel(Socket socket) : socket_(std::move(socket)) {}
 
-  /// The peer's certificate must be for `host`. `shake_hands` follows, until `is_secured`.
+  /// The peer's certificate must be for `host`. Call `handshake` next, until `is_secured`.
   void begin_tls(SSL_CTX& context, std::string host);
-  Progress shake_hands();
+  Progress handshake();
   bool is_secured() const;
 
   Progress read(std::span<char> buffer);
   /// Writes as much as the socket takes of what follows the first `written` bytes.
-  Progress write(const Pieces& pieces, size_t written);
+  Progress write(const Buffers& data, size_t written);
 
   /// Closing the channel calls `handler` too.
   template <class Handler>
   void when_ready(Socket::wait_type wait, Handler handler) {
-    if (wait == Socket::wait_read && holds_input_) {
+    if (wait == Socket::wait_read && has_buffered_input_) {
       boost::asio::post(socket_.get_executor(), std::move(handler));
     } else {
       socket_.async_wait(wait, [handler = std::move(handler)](boost::system::error_code) { handler(); });
@@ -64,14 +64,14 @@ class Channel {
   };
 
   Progress read_tls(std::span<char> buffer);
-  Progress write_tls(const Pieces& pieces, size_t written);
-  /// Says why OpenSSL's last call returned `result`.
-  Progress tls_stop(int result, size_t bytes) const;
+  Progress write_tls(const Buffers& data, size_t written);
+  /// Interprets the `result` of an OpenSSL call that did not succeed.
+  Progress tls_outcome(int result, size_t bytes) const;
 
   Socket socket_;
   std::unique_ptr<SSL, FreeTls> tls_;
-  /// OpenSSL has input that did not fit the last read, of which the socket will give no sign.
-  bool holds_input_ = false;
+  /// OpenSSL has input that did not fit the last read, so the socket will not report it as readable.
+  bool has_buffered_input_ = false;
 };
 
 }  // namespace reprise

@@ -9,17 +9,17 @@
 
 namespace reprise {
 
-void RoundTrip::finish(HttpProgress news) {
+void RoundTrip::finish(HttpProgress update) {
   request.reset();
   HttpClient::Listener last = std::exchange(listener, {});
-  news.is_last = true;
-  if (!is_over.exchange(true)) last(std::move(news));
+  update.is_last = true;
+  if (!is_over.exchange(true)) last(std::move(update));
 }
 
 ClientConnection::ClientConnection(Channel channel, std::shared_ptr<ConnectionPool> pool)
     : channel_(std::move(channel)), pool_(std::move(pool)) {}
 
-void ClientConnection::carry(std::shared_ptr<RoundTrip> trip) {
+void ClientConnection::send(std::shared_ptr<RoundTrip> trip) {
   trip_ = std::move(trip);
   trip_->connection = shared_from_this();
   reader_.emplace();
@@ -30,7 +30,7 @@ void ClientConnection::carry(std::shared_ptr<RoundTrip> trip) {
 }
 
 void ClientConnection::listen(Channel::Socket::wait_type wait) {
-  if (!is_open() || (trip_ && !trip_->is_read()) || std::exchange(is_listening_, true)) return;
+  if (!is_open() || (trip_ && !trip_->wants_input()) || std::exchange(is_listening_, true)) return;
   channel_.when_ready(wait, [self = shared_from_this()] {
     self->is_listening_ = false;
     self->read();
@@ -42,8 +42,8 @@ void ClientConnection::close() {
   if (trip_) std::exchange(trip_, {})->connection.reset();
 }
 
-void ClientConnection::rest() {
-  has_rested_ = true;
+void ClientConnection::return_to_pool() {
+  was_idle_ = true;
   listen();
   pool_->keep(shared_from_this());
 }
@@ -55,20 +55,20 @@ void ClientConnection::write() {
       channel_.write({request.head, request.body, request.body_end}, written_bytes_);
   written_bytes_ += progress.bytes;
   is_written_ = written_bytes_ == request.head.size() + request.body.size() + request.body_end.size();
-  // A failure is left for reading to find, since a refusal may have come before it.
+  // The read side reports a failure, since an error response may have come before it.
   if (is_written_ || progress.has_ended) return;
-  channel_.when_ready(progress.awaits, [self = shared_from_this()] { self->write(); });
+  channel_.when_ready(progress.wait_for, [self = shared_from_this()] { self->write(); });
 }
 
 void ClientConnection::read() {
-  if (!is_open() || (trip_ && !trip_->is_read())) return;
+  if (!is_open() || (trip_ && !trip_->wants_input())) return;
   const std::span<char> buffer = pool_->read_buffer();
   const size_t kept_bytes = unparsed_.copy(buffer.data(), buffer.size());
   const Channel::Progress progress = channel_.read(buffer.subspan(kept_bytes));
   if (progress.bytes > 0 || progress.has_ended) {
     trip_ ? on_input({buffer.data(), kept_bytes + progress.bytes}, progress) : close();
   }
-  listen(progress.awaits);
+  listen(progress.wait_for);
 }
 
 void ClientConnection::on_input(std::string_view input, const Channel::Progress& progress) {
@@ -85,41 +85,41 @@ void ClientConnection::on_input(std::string_view input, const Channel::Progress&
   }
   unparsed_ = input;
   unparsed_.shrink_to_fit();
-  if (reader_->has_news() && !trip_->is_over) tell(reader_->take_news());
+  if (reader_->has_news() && !trip_->is_over) notify(reader_->take_news());
 }
 
-void ClientConnection::tell(HttpProgress news) {
-  trip_->unheld_bytes += news.body.size();
+void ClientConnection::notify(HttpProgress update) {
+  trip_->unheld_bytes += update.body.size();
   if (trip_->unheld_bytes >= tuning::upstream_read_ahead_bytes) {
     trip_->unheld_bytes = 0;
     trip_->is_held = true;
-    news.hold = {nullptr, [trip = std::weak_ptr(trip_), thread = channel_.executor()](void* /*nothing*/) {
-                   boost::asio::post(thread, [trip] {
-                     const std::shared_ptr<RoundTrip> held = trip.lock();
-                     if (held) held->is_held = false;
-                     if (held && held->connection) held->connection->listen();
-                   });
-                 }};
+    update.hold = {nullptr, [trip = std::weak_ptr(trip_), thread = channel_.executor()](void* /*nothing*/) {
+                     boost::asio::post(thread, [trip] {
+                       const std::shared_ptr<RoundTrip> held = trip.lock();
+                       if (held) held->is_held = false;
+                       if (held && held->connection) held->connection->listen();
+                     });
+                   }};
   }
-  trip_->listener(std::move(news));
+  trip_->listener(std::move(update));
 }
 
 void ClientConnection::finish(bool is_reusable) {
   const std::shared_ptr<RoundTrip> trip = std::exchange(trip_, {});
   trip->connection.reset();
   unparsed_.clear();
-  is_reusable ? rest() : close();
+  is_reusable ? return_to_pool() : close();
   trip->finish(reader_->take_news());
 }
 
 void ClientConnection::fail(std::string_view cause) {
   std::shared_ptr<RoundTrip> trip = trip_;
   close();
-  // The server may have closed an idle connection just as the call set out.
-  if (has_rested_ && !is_answered_) return pool_->dial_for(std::move(trip));
-  HttpProgress news = reader_->take_news();
-  news.failure = pool_->failure(cause);
-  trip->finish(std::move(news));
+  // The server may have closed the idle connection just as the request was sent.
+  if (was_idle_ && !is_answered_) return pool_->dial_for(std::move(trip));
+  HttpProgress update = reader_->take_news();
+  update.failure = pool_->failure(cause);
+  trip->finish(std::move(update));
 }
 
 }  // namespace reprise

@@ -14,9 +14,9 @@ namespace reprise {
 class ClientConnection;
 class ConnectionPool;
 
-/// One call and its response. Once it is posted, only `is_over` is touched off the clients' thread.
+/// The state of one request and its response. Once it is posted, other threads touch only `is_over`.
 struct RoundTrip {
-  /// Kept until it has been written and the response has begun, for it may have to go again.
+  /// The request's bytes, which are kept for a retry until they are written and the response has begun.
   struct Request {
     std::string head;
     std::string_view body;
@@ -24,42 +24,41 @@ struct RoundTrip {
     std::string body_end;
   };
 
-  /// Tells the last news, unless the call was cancelled.
-  void finish(HttpProgress news);
-  bool is_read() const { return !is_paused && !is_held; }
+  /// Gives the listener its last update, unless the call was cancelled.
+  void finish(HttpProgress update);
+  bool wants_input() const { return !is_paused && !is_held; }
 
   std::optional<Request> request;
   HttpClient::Listener listener;
-  /// Each holds the other while the call is under way.
+  /// The connection and the round trip own each other while the call is in flight.
   std::shared_ptr<ClientConnection> connection;
   bool is_paused = false;
-  /// As in `HttpProgress::hold`, and what has been told since the last such news.
+  /// Whether an `HttpProgress::hold` is alive, and the bytes delivered since the last one.
   bool is_held = false;
   size_t unheld_bytes = 0;
-  /// It has had its last news, or was cancelled.
+  /// The call has had its last update, or was cancelled.
   std::atomic<bool> is_over = false;
 };
 
-/// A connection to an upstream, which carries one call at a time. It reads while it writes, to hear an early
-/// refusal, and while it is idle, to notice a hang-up. Its call keeps it alive, or else that wait.
-/// All of it runs on the clients' thread.
+/// A connection to an upstream, for one call at a time. It reads while it writes, to see an early error
+/// response, and while it is idle, to see a hang-up. Its call or its pending read keeps it alive. It runs on
+/// the `HttpClients` thread.
 class ClientConnection : public std::enable_shared_from_this<ClientConnection> {
  public:
   ClientConnection(Channel channel, std::shared_ptr<ConnectionPool> pool);
 
-  void carry(std::shared_ptr<RoundTrip> trip);
-  /// Waits for input, unless it does already or its call is paused.
+  void send(std::shared_ptr<RoundTrip> trip);
+  /// Starts waiting for input, unless it is waiting already or its call is paused.
   void listen(Channel::Socket::wait_type wait = Channel::Socket::wait_read);
   bool is_open() const { return channel_.is_open(); }
   void close();
-  /// Puts it in the pool.
-  void rest();
+  void return_to_pool();
 
  private:
   void write();
   void read();
   void on_input(std::string_view input, const Channel::Progress& progress);
-  void tell(HttpProgress news);
+  void notify(HttpProgress update);
   void finish(bool is_reusable);
   void fail(std::string_view cause);
 
@@ -73,7 +72,7 @@ class ClientConnection : public std::enable_shared_from_this<ClientConnection> {
   bool is_written_ = false;
   bool is_answered_ = false;
   bool is_listening_ = false;
-  bool has_rested_ = false;
+  bool was_idle_ = false;
 };
 
 }  // namespace reprise

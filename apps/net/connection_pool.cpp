@@ -17,7 +17,7 @@ void ConnectionPool::send(std::shared_ptr<RoundTrip> trip) {
   while (!idle_.empty()) {
     const std::shared_ptr<ClientConnection> connection = idle_.back().connection.lock();
     idle_.pop_back();
-    if (connection && connection->is_open()) return connection->carry(std::move(trip));
+    if (connection && connection->is_open()) return connection->send(std::move(trip));
   }
   dial_for(std::move(trip));
 }
@@ -28,7 +28,7 @@ void ConnectionPool::dial_for(std::shared_ptr<RoundTrip> trip) {
       [self = shared_from_this(), trip = std::move(trip)](std::expected<Channel, std::string> channel) {
         if (!channel) return trip->finish({.failure = self->failure("cannot connect: " + channel.error())});
         const auto connection = std::make_shared<ClientConnection>(std::move(*channel), self);
-        trip->is_over ? connection->rest() : connection->carry(trip);
+        trip->is_over ? connection->return_to_pool() : connection->send(trip);
       });
 }
 

@@ -12,15 +12,15 @@
 
 namespace reprise {
 
-/// The idle connections to one server, and the way to a new one. After its construction it runs on the
-/// clients' thread.
+/// A pool of idle connections to one server, which dials when it has none. Once constructed, it runs on the
+/// `HttpClients` thread.
 class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
  public:
   /// Every connection on the thread reads into `read_buffer`.
   ConnectionPool(boost::asio::io_context& context, std::shared_ptr<Dialer> dialer,
                  std::span<char> read_buffer);
 
-  /// Takes the newest idle connection, so that those which a burst left behind grow old and go.
+  /// Uses the newest idle connection, so that those left over from a burst expire.
   void send(std::shared_ptr<RoundTrip> trip);
   void dial_for(std::shared_ptr<RoundTrip> trip);
   void keep(const std::shared_ptr<ClientConnection>& connection);
@@ -44,7 +44,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   std::span<char> read_buffer_;
   /// Oldest first.
   std::deque<Idle> idle_;
-  /// One for the pool, so that a call sets no timer.
+  /// One timer for the whole pool, so that a call sets none.
   boost::asio::steady_timer sweep_;
   bool is_sweep_due_ = false;
   bool is_retired_ = false;

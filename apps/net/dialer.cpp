@@ -16,7 +16,7 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using std::chrono::steady_clock;
 
-/// The making of one channel. Its timer keeps it alive.
+/// One attempt to open a channel. Its timer keeps it alive.
 class Dialer::Attempt : public std::enable_shared_from_this<Attempt> {
  public:
   Attempt(std::shared_ptr<Dialer> dialer, Done done) : dialer_(std::move(dialer)), done_(std::move(done)) {}
@@ -39,7 +39,7 @@ class Dialer::Attempt : public std::enable_shared_from_this<Attempt> {
   void try_next(std::string last_failure) {
     if (untried_.empty()) return finish(std::unexpected(std::move(last_failure)));
     leave_step();
-    // An address that is silent leaves the others their share of the time.
+    // Each address gets a share of the time, so that a silent one does not use it all.
     const auto now = steady_clock::now();
     fail_at(now + (deadline_ - now) / std::ssize(untried_), "no answer");
     socket_.async_connect(untried_.back(), [self = shared_from_this(), step = step_](error_code failure) {
@@ -59,19 +59,19 @@ class Dialer::Attempt : public std::enable_shared_from_this<Attempt> {
     channel_->begin_tls(*dialer_->tls_, dialer_->origin_.server.host);
     untried_.clear();
     fail_at(deadline_, "no TLS handshake");
-    shake_hands();
+    handshake();
   }
 
-  void shake_hands() {
-    const Channel::Progress progress = channel_->shake_hands();
+  void handshake() {
+    const Channel::Progress progress = channel_->handshake();
     if (progress.has_ended) {
       finish(
           std::unexpected(progress.failure.empty() ? "it hung up in the TLS handshake" : progress.failure));
     } else if (channel_->is_secured()) {
       finish(std::move(*channel_));
     } else {
-      channel_->when_ready(progress.awaits, [self = shared_from_this(), step = step_] {
-        if (step == self->step_) self->shake_hands();
+      channel_->when_ready(progress.wait_for, [self = shared_from_this(), step = step_] {
+        if (step == self->step_) self->handshake();
       });
     }
   }
@@ -95,9 +95,9 @@ class Dialer::Attempt : public std::enable_shared_from_this<Attempt> {
   std::shared_ptr<Dialer> dialer_;
   Done done_;
   steady_clock::time_point deadline_ = steady_clock::now() + limits::upstream_connect_patience;
-  /// A handler that was queued already when its step ended knows it by this.
+  /// Lets a handler that was already queued see that its step has ended.
   unsigned step_ = 0;
-  /// The next is last.
+  /// In reverse order.
   std::vector<tcp::endpoint> untried_;
   asio::steady_timer timer_{dialer_->context_};
   Channel::Socket socket_{dialer_->context_};
@@ -127,8 +127,8 @@ void Dialer::dial(Done done) {
 
 void Dialer::look_up() {
   const auto resolver = std::make_shared<tcp::resolver>(context_);
-  const auto on_answer = [this, self = shared_from_this(), resolver](
-                             error_code failure, const tcp::resolver::results_type& answers) {
+  const auto on_resolved = [this, self = shared_from_this(), resolver](
+                               error_code failure, const tcp::resolver::results_type& answers) {
     is_looking_up_ = false;
     endpoints_.assign(answers.begin(), answers.end());
     if (!failure) endpoints_expire_ = steady_clock::now() + tuning::upstream_lookup_lifetime;
@@ -140,7 +140,7 @@ void Dialer::look_up() {
     }
   };
   resolver->async_resolve(origin_.server.host, std::to_string(origin_.server.port),
-                          tcp::resolver::numeric_service, on_answer);
+                          tcp::resolver::numeric_service, on_resolved);
 }
 
 }  // namespace reprise

@@ -13,8 +13,8 @@
 
 namespace reprise {
 
-/// Opens channels to one server: looks its name up, tries each address, and shakes hands, all within a
-/// deadline. After its construction it runs on the context's thread.
+/// Opens channels to one server: resolves its name, tries each address and does the TLS handshake, all within
+/// a deadline. Once constructed, it runs on the context's thread.
 class Dialer : public std::enable_shared_from_this<Dialer> {
  public:
   /// Gets a channel, or why there is none.

@@ -57,7 +57,7 @@ void write_anthropic_error(JsonWriter& json, const Error& error, unsigned status
 }  // namespace
 
 void HttpRequest::add_header(std::string_view name, std::string_view value) {
-  // So a value that a proxy has added to its client's is never mistaken for either.
+  // Joining means that a header which both a proxy and its client set never passes for either value alone.
   const auto [header, is_new] = headers.try_emplace(lower_case(name), value);
   if (!is_new) header->second.append(", ").append(value);
 }
@@ -110,10 +110,10 @@ HttpResponse error_response(const Error& error, Vendor vendor) {
   });
   HttpResponse response{.status = status, .body = json.take()};
   if (response.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
-  if (const std::chrono::milliseconds pause = error.retry_after(); pause.count() > 0) {
+  if (const std::chrono::milliseconds delay = error.retry_after(); delay.count() > 0) {
     response.headers.emplace_back("Retry-After",
-                                  std::to_string(std::chrono::ceil<std::chrono::seconds>(pause).count()));
-    response.headers.emplace_back("retry-after-ms", std::to_string(pause.count()));
+                                  std::to_string(std::chrono::ceil<std::chrono::seconds>(delay).count()));
+    response.headers.emplace_back("retry-after-ms", std::to_string(delay.count()));
   } else if (error.remedy() == Remedy::back_off || error.remedy() == Remedy::retry_elsewhere) {
     response.headers.emplace_back("Retry-After", "1");
   }

@@ -14,7 +14,7 @@
 
 namespace reprise {
 
-/// Whose conventions a client expects of errors and of the list of models.
+/// The API whose format a client expects for errors and for the list of models.
 enum class Vendor { openai, anthropic };
 
 struct HttpRequest {
@@ -28,7 +28,7 @@ struct HttpRequest {
   std::shared_ptr<void> body_claim;
   /// The numeric address of the socket's other end.
   std::string peer;
-  /// What the screen has found that any response to it must have.
+  /// Headers that the precheck wants on every response to this request.
   std::vector<std::pair<std::string, std::string>> response_headers;
   bool has_body = false;
 
@@ -51,7 +51,7 @@ struct HttpResponse {
   std::shared_ptr<void> body_claim;
 };
 
-/// The way back to one request's client, from any thread. Callbacks come on the server's thread. If it is
+/// Sends the response to one request, from any thread. Callbacks come on the server's thread. If it is
 /// destroyed before the response is complete, the connection is closed.
 class Responder {
  public:
@@ -65,7 +65,7 @@ class Responder {
   virtual void write(std::string piece, std::function<void()> written) = 0;
   virtual void end() = 0;
 
-  /// `action` is called if the client goes before the response is complete, or has gone already.
+  /// `action` is called if the client disconnects before the response is complete, or has done so already.
   virtual void on_hang_up(std::function<void()> action) = 0;
 };
 

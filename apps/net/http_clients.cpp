@@ -18,7 +18,7 @@ namespace {
 
 using ClientThread = boost::asio::io_context::executor_type;
 
-/// Carries each call over to the clients' thread.
+/// An `HttpTransfer` that posts each operation to the `HttpClients` thread.
 class PostedTransfer : public HttpTransfer {
  public:
   PostedTransfer(ClientThread thread, std::shared_ptr<RoundTrip> trip)
@@ -56,6 +56,7 @@ std::string common_head(const Origin& origin, const std::string& api_key) {
   return head;
 }
 
+/// An `HttpClient` that sends through a `ConnectionPool`.
 class PooledClient : public HttpClient {
  public:
   PooledClient(ClientThread thread, std::shared_ptr<ConnectionPool> pool, std::string base_path,
@@ -117,14 +118,14 @@ struct HttpClients::State {
 HttpClients::HttpClients() : state_(std::make_unique<State>()) {}
 
 HttpClients::~HttpClients() {  // NOLINT(bugprone-exception-escape): only if memory has run out
-  // Behind the last cancellations.
+  // Posted, so that it runs after the last cancellations.
   boost::asio::post(state_->context, [&context = state_->context] { context.stop(); });
 }
 
 std::shared_ptr<HttpClient> HttpClients::client_for(const Origin& origin, const std::string& api_key,
                                                     const std::filesystem::path& ca_file) {
   std::string head = common_head(origin, api_key);
-  TlsContext tls = origin.is_tls || !ca_file.empty() ? state_->tls_contexts.trusting(ca_file) : nullptr;
+  TlsContext tls = origin.is_tls || !ca_file.empty() ? state_->tls_contexts.for_ca_file(ca_file) : nullptr;
   auto dialer = std::make_shared<Dialer>(state_->context, origin, std::move(tls));
   auto pool = std::make_shared<ConnectionPool>(state_->context, std::move(dialer), state_->read_buffer);
   return std::make_shared<PooledClient>(state_->context.get_executor(), std::move(pool), origin.base_path,

@@ -9,16 +9,17 @@
 
 namespace reprise {
 
-/// The one thread that speaks HTTP/1.1 to every upstream. It follows no redirects and uses no proxies.
-/// Clients and transfers may be destroyed on any thread, and must be before this is.
+/// Makes the HTTP/1.1 clients for upstreams, and owns the one thread that runs them. They follow no redirects
+/// and use no proxies. Clients and transfers may be destroyed on any thread, and must be destroyed before
+/// this is.
 class HttpClients {
  public:
   HttpClients();
   ~HttpClients();
 
-  /// `api_key`, unless empty, goes as a Bearer token. `ca_file` has the authorities to trust for TLS; empty
-  /// means the system's. Throws an `Error` if either is unfit. Any thread may call it. A transfer may outlive
-  /// its client.
+  /// `api_key`, unless empty, is sent as a Bearer token. `ca_file` is the CA bundle for TLS; empty means the
+  /// system's. Throws an `Error` if either is invalid. Any thread may call it. A transfer may outlive its
+  /// client.
   std::shared_ptr<HttpClient> client_for(const Origin& origin, const std::string& api_key,
                                          const std::filesystem::path& ca_file);
 

@@ -29,12 +29,12 @@ std::string peer_of(const HttpSocket& socket) {
   return failure ? "" : endpoint.address().to_string();
 }
 
-/// One client's socket. It keeps reading while a response is under way, which is how it notices a hang-up.
-/// All of it runs on the server's thread.
+/// The server's side of one connection. It keeps reading while it responds, in order to notice a hang-up. It
+/// runs on the server's thread.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(HttpSocket socket, std::shared_ptr<const HttpServerState> commons)
-      : socket_(std::move(socket)), commons_(std::move(commons)) {}
+  Connection(HttpSocket socket, std::shared_ptr<const HttpServerState> server)
+      : socket_(std::move(socket)), server_(std::move(server)) {}
 
   auto executor() { return socket_.get_executor(); }
 
@@ -42,8 +42,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     state_ = State::reading;
     reader_.emplace(peer_);
     head_bytes_ = tenant_ = 0;
-    screen_headers_.clear();
-    set_deadline(commons_->patience);
+    precheck_headers_.clear();
+    set_deadline(server_->timeout);
     parse();
   }
 
@@ -77,7 +77,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     state_ = State::closed;
     error_code ignored;
     std::ignore = socket_.close(ignored);
-    deadline_.cancel();
+    timer_.cancel();
     if (hang_up_) std::exchange(hang_up_, {})();
   }
 
@@ -100,7 +100,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const bool pipeline_is_full =
         state_ == State::responding && input_.size() >= limits::http_uncounted_bytes;
     if (state_ == State::closed || pipeline_is_full || std::exchange(is_reading_, true)) return;
-    // The buffer grows with what a request has sent, and so has claimed.
+    // The buffer grows with the body so far, which the budget has counted.
     const size_t body_bytes = state_ == State::reading ? reader_->request().body.size() : 0;
     arriving_.resize(state_ == State::draining
                          ? 4 * small_read_bytes
@@ -127,9 +127,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return refuse(error);
     }
     if (reader_->is_whole()) {
-      hand_over();
+      dispatch();
     } else if (was_idle && reader_->has_begun()) {
-      set_deadline(commons_->patience);  // The time that the connection was idle is not the request's.
+      set_deadline(server_->timeout);  // The time that the connection was idle is not the request's.
     }
     read();
   }
@@ -140,7 +140,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!reader_->has_head()) {
       reader_->read(unread);
       head_bytes_ += input_.size() - unread.size();
-      if (reader_->has_head()) screen();
+      if (reader_->has_head()) precheck();
     }
     if (reader_->has_head()) reader_->read(unread);
     input_.consume(input_.size() - unread.size());
@@ -149,17 +149,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   /// Throws an `Error` if the head alone shows that the request is not wanted.
-  void screen() {
+  void precheck() {
     HttpRequest& request = reader_->request();
     request.has_body = !reader_->is_whole();
-    tenant_ = commons_->screen ? commons_->screen(request) : 0;
+    tenant_ = server_->precheck ? server_->precheck(request) : 0;
     if (request.has_body && request.folded_header("expect") == "100-continue")
       write("HTTP/1.1 100 Continue\r\n\r\n", {});
   }
 
-  void note_screen_headers() {
+  void save_precheck_headers() {
     for (const auto& [name, value] : reader_->request().response_headers)
-      screen_headers_ += fmt::format("{}: {}\r\n", name, value);
+      precheck_headers_ += fmt::format("{}: {}\r\n", name, value);
   }
 
   void claim_input() {
@@ -167,25 +167,24 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const size_t bytes = head_bytes_ + body_bytes + (reader_->has_head() ? 0 : input_.size());
     if (bytes <= limits::http_uncounted_bytes) return;
     const bool is_large = body_bytes > limits::http_header_bytes;
-    const std::shared_ptr<BodyBudget>& budget =
-        is_large ? commons_->large_requests : commons_->small_requests;
+    const std::shared_ptr<BodyBudget>& budget = is_large ? server_->large_requests : server_->small_requests;
     if (!body_claim_ || !body_claim_->is_on(*budget, tenant_))
       body_claim_ = std::make_shared<BodyBudget::Claim>(budget, tenant_);
-    // Beside a small body, the room that it has been given to grow is not small.
+    // A small body's spare capacity counts too, since it can be larger than the body.
     const size_t spare_bytes = reader_->request().body.capacity() - body_bytes;
     if (body_claim_->grow_to(is_large ? body_bytes : bytes + spare_bytes)) return;
     throw Error::overloaded(
         fmt::format("too many {}requests are under way; try again shortly", is_large ? "large " : ""))
-        .with_retry_after(tuning::http_upload_retry_pause);
+        .with_retry_after(tuning::http_upload_retry_after);
   }
 
-  void hand_over();
+  void dispatch();
 
   void refuse(const Error& error) {
     state_ = State::responding;
     keep_alive_ = head_only_ = false;
     const Vendor vendor = reader_->request().vendor();
-    note_screen_headers();
+    save_precheck_headers();
     reader_.reset();
     input_ = {};
     body_claim_.reset();
@@ -197,7 +196,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         response.status == 529 ? "Overloaded" : http::obsolete_reason(http::int_to_status(response.status));
     std::string head = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}", response.status, reason,
                                    response.content_type, framing);
-    head += screen_headers_;
+    head += precheck_headers_;
     for (const auto& [name, value] : response.headers) {
       if (name == "Connection") {
         keep_alive_ = false;
@@ -205,11 +204,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
         head += fmt::format("{}: {}\r\n", name, value);
       }
     }
-    keep_alive_ = keep_alive_ && commons_->keeps_alive;
+    keep_alive_ = keep_alive_ && server_->keeps_alive;
     return head + (keep_alive_ ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
   }
 
-  /// Whatever else is written before the thread comes round to it goes in the same packet.
+  /// Buffers the bytes. All that is written before the posted flush runs goes in one packet.
   void write(std::string bytes, std::function<void()> written) {
     if (state_ == State::closed) return;
     waiting_.bytes.empty() ? waiting_.bytes = std::move(bytes) : waiting_.bytes += bytes;
@@ -220,7 +219,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void flush() {
     sending_ = std::exchange(waiting_, {});
-    if (state_ == State::responding) set_deadline(commons_->patience);
+    if (state_ == State::responding) set_deadline(server_->timeout);
     asio::async_write(socket_, asio::buffer(sending_.bytes),
                       [self = shared_from_this()](error_code failure, size_t) {
                         failure ? self->close() : self->on_written();
@@ -229,7 +228,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void on_written() {
     const Output sent = std::exchange(sending_, {});
-    if (state_ == State::responding) due_ = Clock::time_point::max();
+    if (state_ == State::responding) deadline_ = Clock::time_point::max();
     is_writing_ = !waiting_.bytes.empty() || !waiting_.written.empty();
     if (is_writing_) flush();
     for (const auto& written : sent.written) {
@@ -248,37 +247,36 @@ class Connection : public std::enable_shared_from_this<Connection> {
     read();
   }
 
-  /// It moves with every write, so the timer is set again only when it has run out.
-  void set_deadline(std::chrono::milliseconds patience) {
+  /// The deadline moves with every write, so the timer is set again only when it expires.
+  void set_deadline(std::chrono::milliseconds timeout) {
     if (state_ == State::closed) return;
-    due_ = Clock::now() + patience;
-    if (!is_timing_ || due_ < deadline_.expiry()) await_deadline();
+    deadline_ = Clock::now() + timeout;
+    if (!is_timing_ || deadline_ < timer_.expiry()) await_deadline();
   }
 
   void await_deadline() {
     is_timing_ = true;
-    deadline_.expires_at(due_);
-    deadline_.async_wait([self = shared_from_this()](error_code cancelled) {
+    timer_.expires_at(deadline_);
+    timer_.async_wait([self = shared_from_this()](error_code cancelled) {
       if (cancelled || self->state_ == State::closed) return;
       self->is_timing_ = false;
-      if (self->due_ <= Clock::now()) return self->on_deadline();
-      if (self->due_ != Clock::time_point::max()) self->await_deadline();
+      if (self->deadline_ <= Clock::now()) return self->on_deadline();
+      if (self->deadline_ != Clock::time_point::max()) self->await_deadline();
     });
   }
 
   void on_deadline() {
     if (state_ != State::reading || !reader_->has_begun() || is_writing_) return close();
-    refuse(
-        {Remedy::fix_request,
-         fmt::format("the request did not arrive whole within {:g} s", Seconds(commons_->patience).count()),
-         "request_timeout"});
+    refuse({Remedy::fix_request,
+            fmt::format("the request did not arrive whole within {:g} s", Seconds(server_->timeout).count()),
+            "request_timeout"});
   }
 
   HttpSocket socket_;
   std::string peer_ = peer_of(socket_);
-  std::shared_ptr<const HttpServerState> commons_;
-  asio::steady_timer deadline_{socket_.get_executor()};
-  Clock::time_point due_ = Clock::time_point::max();
+  std::shared_ptr<const HttpServerState> server_;
+  asio::steady_timer timer_{socket_.get_executor()};
+  Clock::time_point deadline_ = Clock::time_point::max();
   bool is_timing_ = false;
   State state_ = State::reading;
 
@@ -290,7 +288,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   uint64_t tenant_ = 0;
   std::shared_ptr<BodyBudget::Claim> body_claim_;
   /// Whole lines.
-  std::string screen_headers_;
+  std::string precheck_headers_;
   bool is_reading_ = false;
 
   Output sending_;
@@ -302,7 +300,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool head_only_ = false;
 };
 
-/// Carries each call over to the connection's thread.
+/// A `Responder` that posts each operation to the connection's thread.
 class ConnectionResponder : public Responder {
  public:
   explicit ConnectionResponder(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
@@ -346,25 +344,25 @@ class ConnectionResponder : public Responder {
   bool complete_ = false;
 };
 
-void Connection::hand_over() {
+void Connection::dispatch() {
   state_ = State::responding;
-  due_ = Clock::time_point::max();
-  note_screen_headers();
+  deadline_ = Clock::time_point::max();
+  save_precheck_headers();
   HttpRequest request = std::move(reader_->request());
   keep_alive_ = reader_->keeps_alive();
   chunked_ = reader_->takes_chunks();
   head_only_ = request.method == "HEAD";
   input_.shrink_to_fit();
   request.body_claim = std::move(body_claim_);
-  commons_->handler(std::move(request), std::make_unique<ConnectionResponder>(shared_from_this()));
+  server_->handler(std::move(request), std::make_unique<ConnectionResponder>(shared_from_this()));
 }
 
 }  // namespace
 
-void serve_connection(HttpSocket socket, std::shared_ptr<const HttpServerState> commons) {
+void serve_connection(HttpSocket socket, std::shared_ptr<const HttpServerState> server) {
   error_code ignored;
   std::ignore = socket.set_option(asio::ip::tcp::no_delay(true), ignored);
-  std::make_shared<Connection>(std::move(socket), std::move(commons))->next_request();
+  std::make_shared<Connection>(std::move(socket), std::move(server))->next_request();
 }
 
 }  // namespace reprise

@@ -20,16 +20,17 @@ using HttpSocket =
 struct HttpServerState {
   HttpHandler handler;
   /// May be empty.
-  HttpScreen screen;
-  /// For a connection to be idle, for a request to arrive whole, and for a reader to take one write.
-  std::chrono::milliseconds patience = limits::http_patience;
+  HttpScreen precheck;
+  /// How long a connection may be idle, a request may take to arrive, and a client may take to accept one
+  /// write.
+  std::chrono::milliseconds timeout = limits::http_patience;
   bool keeps_alive = true;
-  /// Apart, so that uploads never keep out a request of the usual size.
+  /// Two budgets, so that large uploads never keep out a request of the usual size.
   std::shared_ptr<BodyBudget> small_requests = std::make_shared<BodyBudget>(limits::http_budget_bytes);
   std::shared_ptr<BodyBudget> large_requests = std::make_shared<BodyBudget>(limits::http_budget_bytes);
 };
 
 /// Reads requests from `socket` and writes their responses, one at a time, until either side closes it.
-void serve_connection(HttpSocket socket, std::shared_ptr<const HttpServerState> commons);
+void serve_connection(HttpSocket socket, std::shared_ptr<const HttpServerState> server);
 
 }  // namespace reprise

@@ -20,25 +20,25 @@ using asio::ip::tcp;
 
 namespace {
 
-/// They answer every request with `error`, and wait for no body.
-std::shared_ptr<HttpServerState> refusing(const Error& error, std::chrono::seconds patience) {
+/// A server state that answers every request with `error`, without reading its body.
+std::shared_ptr<HttpServerState> refusing(const Error& error, std::chrono::seconds timeout) {
   const auto handler = [error](const HttpRequest& request, const std::unique_ptr<Responder>& responder) {
     HttpResponse response = error_response(error, request.vendor());
     response.headers.emplace_back("Connection", "close");
     responder->respond(std::move(response));
   };
-  const auto screen = [error](const HttpRequest& /*head*/) -> uint64_t { throw Error(error); };
-  return std::make_shared<HttpServerState>(handler, screen, patience);
+  const auto precheck = [error](const HttpRequest& /*head*/) -> uint64_t { throw Error(error); };
+  return std::make_shared<HttpServerState>(handler, precheck, timeout);
 }
 
 }  // namespace
 
 class HttpServer::Listener {
  public:
-  Listener(const std::string& host, uint16_t port, size_t most_connections, size_t budget_bytes)
-      : most_connections_(most_connections) {
-    commons_->small_requests = std::make_shared<BodyBudget>(budget_bytes);
-    commons_->large_requests = std::make_shared<BodyBudget>(budget_bytes);
+  Listener(const std::string& host, uint16_t port, size_t max_connections, size_t budget_bytes)
+      : max_connections_(max_connections) {
+    server_->small_requests = std::make_shared<BodyBudget>(budget_bytes);
+    server_->large_requests = std::make_shared<BodyBudget>(budget_bytes);
     try {
       const tcp::endpoint endpoint = *tcp::resolver(context_).resolve(host, std::to_string(port)).begin();
       acceptor_ = tcp::acceptor(context_, endpoint);
@@ -55,22 +55,22 @@ class HttpServer::Listener {
   }
 
   ~Listener() {  // NOLINT(bugprone-exception-escape): only if memory has run out
-    // Last words that are on their way get a moment to leave.
-    farewell_.expires_after(std::chrono::milliseconds(20));
-    farewell_.async_wait([this](boost::system::error_code) { context_.stop(); });
+    // Responses that are being written get a moment to leave.
+    shutdown_timer_.expires_after(std::chrono::milliseconds(20));
+    shutdown_timer_.async_wait([this](boost::system::error_code) { context_.stop(); });
   }
 
   const std::string& url() const { return url_; }
 
-  void serve(HttpHandler handler, HttpScreen screen) {
-    asio::post(context_, [this, handler = std::move(handler), screen = std::move(screen)] {
-      commons_->handler = handler;
-      commons_->screen = screen;
+  void serve(HttpHandler handler, HttpScreen precheck) {
+    asio::post(context_, [this, handler = std::move(handler), precheck = std::move(precheck)] {
+      server_->handler = handler;
+      server_->precheck = precheck;
     });
   }
 
   void shed_connections() {
-    asio::post(context_, [this] { commons_->keeps_alive = false; });
+    asio::post(context_, [this] { server_->keeps_alive = false; });
   }
 
   void stop_listening() {
@@ -88,29 +88,29 @@ class HttpServer::Listener {
     acceptor_.async_accept(context_.get_executor(),
                            [this](boost::system::error_code failure, HttpSocket socket) {
                              if (!acceptor_.is_open()) return;
-                             if (failure) return pause(failure);
-                             // Each connection holds the commons, which makes this their count.
-                             const bool full = std::cmp_greater(commons_.use_count(), most_connections_);
-                             serve_connection(std::move(socket), full ? overflow_ : commons_);
+                             if (failure) return accept_later(failure);
+                             // Each connection holds the shared state, so its use count counts them.
+                             const bool full = std::cmp_greater(server_.use_count(), max_connections_);
+                             serve_connection(std::move(socket), full ? overflow_ : server_);
                              accept();
                            });
   }
 
   /// Out of descriptors, accepting again at once would spin.
-  void pause(boost::system::error_code failure) {
+  void accept_later(boost::system::error_code failure) {
     log::warn("cannot accept a connection: {}", failure.message());
-    pause_.expires_after(std::chrono::milliseconds(250));
-    pause_.async_wait([this](boost::system::error_code) { accept(); });
+    accept_timer_.expires_after(std::chrono::milliseconds(250));
+    accept_timer_.async_wait([this](boost::system::error_code) { accept(); });
   }
 
-  size_t most_connections_;
+  size_t max_connections_;
   asio::io_context context_{1};
-  /// It goes on after it has stopped listening, and its last connection has closed.
+  /// Keeps the thread running after the listener and the last connection have closed.
   asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
   tcp::acceptor acceptor_{context_};
-  asio::steady_timer pause_{context_};
-  asio::steady_timer farewell_{context_};
-  std::shared_ptr<HttpServerState> commons_ =
+  asio::steady_timer accept_timer_{context_};
+  asio::steady_timer shutdown_timer_{context_};
+  std::shared_ptr<HttpServerState> server_ =
       refusing(Error::unavailable("the server is starting"), limits::http_patience);
   std::shared_ptr<HttpServerState> overflow_ =
       refusing(Error::overloaded("too many connections are open"), limits::http_overflow_patience);
@@ -118,13 +118,13 @@ class HttpServer::Listener {
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(const std::string& host, uint16_t port, size_t most_connections, size_t budget_bytes)
-    : listener_(std::make_unique<Listener>(host, port, most_connections, budget_bytes)) {}
+HttpServer::HttpServer(const std::string& host, uint16_t port, size_t max_connections, size_t budget_bytes)
+    : listener_(std::make_unique<Listener>(host, port, max_connections, budget_bytes)) {}
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::serve(HttpHandler handler, HttpScreen screen) {
-  listener_->serve(std::move(handler), std::move(screen));
+void HttpServer::serve(HttpHandler handler, HttpScreen precheck) {
+  listener_->serve(std::move(handler), std::move(precheck));
 }
 
 void HttpServer::shed_connections() {

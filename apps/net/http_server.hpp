@@ -12,16 +12,16 @@ namespace reprise {
 /// An HTTP/1.1 server on a thread of its own.
 class HttpServer {
  public:
-  /// Listens at once, and answers 503 until it has a handler. Port 0 takes any free one.
-  /// A connection past `most_connections` gets a 429, as does a request that its budget has no room for.
-  /// Throws an `Error` if it cannot listen.
-  HttpServer(const std::string& host, uint16_t port, size_t most_connections = limits::http_connections,
+  /// Listens at once, and answers 503 until it has a handler. Port 0 takes any free one. A connection past
+  /// `max_connections` gets a 429, as does a request that its budget has no room for. Throws an `Error` if it
+  /// cannot listen.
+  HttpServer(const std::string& host, uint16_t port, size_t max_connections = limits::http_connections,
              size_t budget_bytes = limits::http_budget_bytes);
   /// Closes every connection. No `Responder` may outlive this.
   ~HttpServer();
 
   /// Both are called on the server's thread. Any thread may replace them.
-  void serve(HttpHandler handler, HttpScreen screen);
+  void serve(HttpHandler handler, HttpScreen precheck);
   /// From now on, a connection closes after its next response.
   void shed_connections();
   /// Frees the port before it returns. Open connections go on.

@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-/// Where an upstream's server is.
+/// The parsed URL of an upstream's server.
 struct Origin {
   bool is_tls = false;
   /// Gives the Host header, SNI, and the name that the certificate must have.

@@ -23,10 +23,11 @@ Error protocol_error(boost::system::error_code failure) {
         fmt::format("the request's headers are over the limit of {} KiB", limits::http_header_bytes >> 10),
         "headers_too_large"};
   }
-  const bool is_foreign =
+  const bool is_not_http1 =
       failure == Fault::bad_method || failure == Fault::bad_version || failure == Fault::bad_line_ending;
-  return Error::invalid(fmt::format("not a valid HTTP request: {}{}", failure.message(),
-                                    is_foreign ? "; send plain HTTP/1.1, with lines that end in CRLF" : ""));
+  return Error::invalid(
+      fmt::format("not a valid HTTP request: {}{}", failure.message(),
+                  is_not_http1 ? "; send plain HTTP/1.1, with lines that end in CRLF" : ""));
 }
 
 std::string percent_decode(std::string_view text) {
@@ -74,7 +75,7 @@ void RequestReader::on_request_impl(boost::beast::http::verb, Text method, Text 
 }
 
 size_t RequestReader::on_body_impl(Text bytes, Failure&) {
-  // Memory follows what has come, and not what a client says that it will send.
+  // Memory grows with the bytes received, and not with the declared length.
   constexpr size_t growth = 4;
   std::string& body = request_.body;
   const size_t needed_bytes = body.size() + bytes.size();

@@ -14,8 +14,8 @@ class RequestReader final : private boost::beast::http::basic_parser<true> {
  public:
   explicit RequestReader(std::string peer);
 
-  /// Takes what it can from the front of `input`. The rest must come again before the next bytes. It stops at
-  /// the end of the head, so that the body can be refused. Throws an `Error` for what is not HTTP, or is
+  /// Consumes what it can from the front of `input`; pass the rest again before the next bytes. It stops at
+  /// the end of the head, so that the body can be refused. Throws an `Error` if the input is not HTTP, or is
   /// over a limit.
   void read(std::string_view& input);
 
@@ -23,7 +23,7 @@ class RequestReader final : private boost::beast::http::basic_parser<true> {
   bool has_begun() const { return got_some(); }
   bool has_head() const { return is_header_done(); }
   bool is_whole() const { return is_done(); }
-  /// As much of it as has come.
+  /// The request so far.
   HttpRequest& request() { return request_; }
 
   // These need the head.

@@ -52,7 +52,7 @@ void ResponseReader::read_end() {
 
 HttpProgress ResponseReader::take_news() {
   if (!has_head()) return {};
-  is_head_told_ = true;
+  is_head_delivered_ = true;
   return {.status = parser_->status,
           .is_event_stream = parser_->is_event_stream,
           .retry_after = std::chrono::seconds(parser_->retry_after_s),

@@ -10,19 +10,19 @@
 
 namespace reprise {
 
-/// Turns the bytes of one response into news. It keeps none of the head but what the news has, and skips
-/// responses of the 1xx class.
+/// Parses the bytes of one response into `HttpProgress` updates. It drops the headers that those lack, and
+/// skips 1xx responses.
 class ResponseReader {
  public:
   ResponseReader();
 
-  /// Parses what it can, and leaves the rest in `input`, to come again before the next bytes. Returns why
+  /// Consumes what it can from the front of `input`; pass the rest again before the next bytes. Returns why
   /// the response is not HTTP, or nothing.
   std::optional<std::string> read(std::string_view& input);
-  /// The server has closed the connection in order, which is how some bodies end.
+  /// Call this when the server has closed the connection cleanly, which is how some bodies end.
   void read_end();
 
-  bool has_news() const { return !body_.empty() || is_whole() || (has_head() && !is_head_told_); }
+  bool has_news() const { return !body_.empty() || is_whole() || (has_head() && !is_head_delivered_); }
   HttpProgress take_news();
 
   bool is_whole() const { return parser_->is_done(); }
@@ -66,7 +66,7 @@ class ResponseReader {
   /// Never empty. A parser cannot be used twice.
   std::optional<Parser> parser_;
   std::string body_;
-  bool is_head_told_ = false;
+  bool is_head_delivered_ = false;
 };
 
 }  // namespace reprise

@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "apps/net/authorities.hpp"
+#include "apps/net/ca_file.hpp"
 #include "schema/error.hpp"
 
 namespace reprise {
@@ -22,7 +22,7 @@ TlsContext new_client_context() {
   ensure(context != nullptr, "OpenSSL offers TLS");
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  // A file may name an intermediate authority, or the server's own certificate.
+  // The file may hold an intermediate CA, or the server's own certificate.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
   // Many servers close without notice. HTTP's own framing shows whether a response is whole.
   SSL_CTX_set_options(context.get(), SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION);
@@ -33,13 +33,13 @@ TlsContext new_client_context() {
 
 }  // namespace
 
-TlsContext TlsContexts::trusting(const std::filesystem::path& ca_file) {
-  const std::filesystem::path file = ca_file.empty() ? system_authorities() : ca_file;
+TlsContext TlsContexts::for_ca_file(const std::filesystem::path& ca_file) {
+  const std::filesystem::path file = ca_file.empty() ? system_ca_file() : ca_file;
   std::error_code ignored;
-  const Edition edition{ca_file, std::filesystem::last_write_time(file, ignored)};
+  const Version version{ca_file, std::filesystem::last_write_time(file, ignored)};
   const std::scoped_lock lock(mutex_);
   std::erase_if(contexts_, [](const auto& entry) { return entry.second.expired(); });
-  if (TlsContext known = contexts_[edition].lock()) return known;
+  if (TlsContext known = contexts_[version].lock()) return known;
 
   TlsContext context = new_client_context();
   ERR_clear_error();
@@ -51,7 +51,7 @@ TlsContext TlsContexts::trusting(const std::filesystem::path& ca_file) {
   }
   if (const auto folder = path_in_environment("SSL_CERT_DIR"); ca_file.empty() && !folder.empty())
     SSL_CTX_load_verify_dir(context.get(), folder.c_str());
-  contexts_[edition] = context;
+  contexts_[version] = context;
   return context;
 }
 

@@ -14,6 +14,6 @@ inline constexpr std::chrono::seconds upstream_idle_lifetime{4};
 /// One tenant's large bodies may take this many times the room that is left, so that there is always some for
 /// another.
 inline constexpr size_t http_pending_body_ratio = 2;
-inline constexpr std::chrono::seconds http_upload_retry_pause{1};
+inline constexpr std::chrono::seconds http_upload_retry_after{1};
 
 }  // namespace reprise::tuning

@@ -20,8 +20,8 @@ AdminClient::AdminClient(const AdminOptions& options) {
   if (!options.url.empty()) urls = {options.url};
   if (urls.empty()) urls = {"http://" + ServeOptions().http.text()};
   if (!options.secret_file.empty()) secret = read_secret_file(options.secret_file);
-  // The key of the user's own secret is for no other machine or user to hear of.
-  if (secret.empty() && std::ranges::all_of(urls, is_users_own)) {
+  // The key derived from the user's own secret must not go to another machine or user.
+  if (secret.empty() && std::ranges::all_of(urls, is_own_loopback)) {
     try {
       secret = read_user_secret();
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the gateway says so, if the route needs a key

@@ -5,7 +5,7 @@
 
 namespace reprise {
 
-/// The way to a cluster's admin routes.
+/// A client for a cluster's admin routes.
 struct AdminClient {
   explicit AdminClient(const AdminOptions& options);
 

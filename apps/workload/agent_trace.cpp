@@ -6,7 +6,7 @@
 #include <ranges>
 #include <utility>
 
-#include "apps/workload/piece_names.hpp"
+#include "apps/workload/hash_id_resolver.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise::workload {
@@ -22,11 +22,11 @@ bool has(const Json& entry, std::string_view key, std::string_view text) {
   return value && value->as_string() == text;
 }
 
-/// One file, whose ids are its own and its sub-agents'.
-class Conversation {
+/// Reads one file's conversation and its sub-agents. Their hash ids mean nothing in another file.
+class ConversationReader {
  public:
-  Conversation(Workload& workload, std::vector<Piece> opening)
-      : workload_(workload), opening_(std::move(opening)) {}
+  ConversationReader(Workload& workload, std::vector<Piece> system_prompt)
+      : workload_(workload), system_prompt_(std::move(system_prompt)) {}
 
   Script read_script(const Json& requests) {
     Script script;
@@ -57,20 +57,20 @@ class Conversation {
  private:
   void read_call(const Json& entry, Turn& turn) {
     const Json ids = entry.at("hash_ids");
-    // Only the first prompt says which ids are the opening's.
-    turn.prompt = names_.resolve(workload_.prompts, ids, std::exchange(opening_, {}));
+    // Only the first prompt says which ids are the system prompt's.
+    turn.prompt = resolver_.resolve(workload_.prompts, ids, std::exchange(system_prompt_, {}));
     turn.prompt_tokens = entry.at("in").as_uint32(1, limits::model_context_tokens);
     turn.reply_tokens = std::max(entry.at("out").as_uint32(0, limits::model_context_tokens), 1U);
     turn.ends_task = !has(entry, "stop", "tool_use");
-    const uint32_t pieces = workload_.prompts.length(turn.prompt);
-    if ((pieces - 1.0) * workload_.piece_tokens >= turn.prompt_tokens)
-      throw ids.invalid(fmt::format("has {} blocks, too many for {} tokens", pieces, turn.prompt_tokens));
+    const uint32_t segments = workload_.prompts.length(turn.prompt);
+    if ((segments - 1.0) * workload_.segment_tokens >= turn.prompt_tokens)
+      throw ids.invalid(fmt::format("has {} blocks, too many for {} tokens", segments, turn.prompt_tokens));
     has_calls_ = true;
   }
 
   Workload& workload_;
-  std::vector<Piece> opening_;
-  PieceNames names_;
+  std::vector<Piece> system_prompt_;
+  HashIdResolver resolver_;
   bool has_calls_ = false;
 };
 
@@ -80,25 +80,26 @@ void AgentTrace::add_file(const std::string& name, std::string_view text) {
   const JsonDocument document(text, name);
   const Json root = document.root();
   const Json block_size = root.at("block_size");
-  const uint32_t piece_tokens = block_size.as_uint32(1, limits::model_context_tokens);
-  if (!empty() && piece_tokens != workload_.piece_tokens)
-    throw block_size.invalid(fmt::format("must be {}, as in the files before it", workload_.piece_tokens));
-  workload_.piece_tokens = piece_tokens;
+  const uint32_t segment_tokens = block_size.as_uint32(1, limits::model_context_tokens);
+  if (!empty() && segment_tokens != workload_.segment_tokens)
+    throw block_size.invalid(fmt::format("must be {}, as in the files before it", workload_.segment_tokens));
+  workload_.segment_tokens = segment_tokens;
 
-  uint32_t opening_tokens = 0;
+  uint32_t system_prompt_tokens = 0;
   for (const char* key : {"tool_tokens", "system_tokens"}) {
     if (const auto tokens = root.find(key))
-      opening_tokens += tokens->as_uint32(0, limits::model_context_tokens);
+      system_prompt_tokens += tokens->as_uint32(0, limits::model_context_tokens);
   }
-  // A file cannot name more pieces than it has bytes, whatever it claims.
-  const size_t opening_pieces = std::min<size_t>(opening_tokens / piece_tokens, text.size());
-  while (opening_.size() < opening_pieces)
-    opening_.push_back(workload_.prompts.add(opening_.empty() ? Piece::none : opening_.back(), true));
+  // A file cannot name more segments than it has bytes, whatever it claims.
+  const size_t system_prompt_segments = std::min<size_t>(system_prompt_tokens / segment_tokens, text.size());
+  while (system_prompt_.size() < system_prompt_segments)
+    system_prompt_.push_back(
+        workload_.prompts.add(system_prompt_.empty() ? Piece::none : system_prompt_.back(), true));
 
-  Conversation conversation(workload_,
-                            opening_ | std::views::take(opening_pieces) | std::ranges::to<std::vector>());
-  Script script = conversation.read_script(root.at("requests"));
-  if (conversation.has_calls()) scripts_.emplace(name, std::move(script));
+  ConversationReader reader(
+      workload_, system_prompt_ | std::views::take(system_prompt_segments) | std::ranges::to<std::vector>());
+  Script script = reader.read_script(root.at("requests"));
+  if (reader.has_calls()) scripts_.emplace(name, std::move(script));
 }
 
 Workload AgentTrace::finish() && {

@@ -19,8 +19,8 @@ class AgentTrace {
   Workload workload_;
   /// By their files' names, so that a folder and its archive give the same run.
   std::multimap<std::string, Script> scripts_;
-  /// The tools and the system prompt, which every conversation starts with as much of as it has.
-  std::vector<Piece> opening_;
+  /// The segments of the tools and the system prompt. Every conversation starts with a prefix of them.
+  std::vector<Piece> system_prompt_;
 };
 
 }  // namespace reprise::workload

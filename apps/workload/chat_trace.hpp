@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "apps/workload/piece_names.hpp"
+#include "apps/workload/hash_id_resolver.hpp"
 
 namespace reprise::workload {
 
@@ -23,8 +23,8 @@ class ChatTrace {
 
   Line read_line(const Json& line);
 
-  Workload workload_{.call_class = CallClass::interactive, .piece_tokens = 512, .has_timetable = true};
-  PieceNames names_;
+  Workload workload_{.call_class = CallClass::interactive, .segment_tokens = 512, .has_timetable = true};
+  HashIdResolver resolver_;
   std::vector<Line> calls_;
 };
 

@@ -10,75 +10,79 @@ namespace reprise::workload {
 namespace {
 
 /// A log-normal quantity.
-struct Spread {
+struct LogNormal {
   double median = 0;
   double p90 = 0;
 };
 
-/// What one kind of conversation is like.
-struct Manner {
-  Spread calls;
-  Spread first_tokens;
-  Spread added_tokens;
-  Spread reply_tokens;
-  Spread tool_pause_s;
-  Spread person_pause_s;
+/// The distributions of one kind of conversation.
+struct Profile {
+  LogNormal calls;
+  LogNormal first_tokens;
+  LogNormal added_tokens;
+  LogNormal reply_tokens;
+  LogNormal tool_pause_s;
+  LogNormal user_pause_s;
   /// The share of calls that end a task.
   double task_ends = 1;
-  uint32_t most_tokens = 0;
+  uint32_t max_tokens = 0;
 };
 
-constexpr Manner coding_agent{{40, 140}, {4000, 30'000}, {500, 4500}, {210, 800},
-                              {9, 70},   {210, 3000},    0.12,        160'000};
-constexpr Manner person{{2, 6}, {2500, 15'000}, {100, 1000}, {300, 600}, {}, {60, 300}, 1, 64'000};
-constexpr Manner sub_agent{{3, 8}, {300, 1000}, {800, 4000}, {200, 600}, {3, 10}, {3, 10}, 0, 160'000};
-constexpr Manner lead_agent{{3, 6}, {20'000, 60'000}, {2000, 6000}, {400, 1000}, {}, {5, 30}, 1, 120'000};
+constexpr Profile coding_agent{{40, 140}, {4000, 30'000}, {500, 4500}, {210, 800},
+                               {9, 70},   {210, 3000},    0.12,        160'000};
+constexpr Profile chat_user{{2, 6}, {2500, 15'000}, {100, 1000}, {300, 600}, {}, {60, 300}, 1, 64'000};
+constexpr Profile sub_agent{{3, 8}, {300, 1000}, {800, 4000}, {200, 600}, {3, 10}, {3, 10}, 0, 160'000};
+constexpr Profile lead_agent{{3, 6}, {20'000, 60'000}, {2000, 6000}, {400, 1000}, {}, {5, 30}, 1, 120'000};
 
-class Generator {
+/// Builds one synthetic workload.
+class WorkloadBuilder {
  public:
-  explicit Generator(uint64_t seed) : random_(seed) {}
+  explicit WorkloadBuilder(uint64_t seed) : random_(seed) {}
 
-  Workload conversations(const Manner& manner, uint32_t opening_tokens, CallClass call_class) && {
+  Workload conversations(const Profile& profile, uint32_t system_prompt_tokens, CallClass call_class) && {
     constexpr size_t scripts = 400;
     workload_.call_class = call_class;
-    const Piece opening = grow(Piece::none, opening_tokens, true);
-    while (workload_.scripts.size() < scripts) workload_.scripts.push_back(converse(manner, opening));
+    const Piece system_prompt = grow(Piece::none, system_prompt_tokens, true);
+    while (workload_.scripts.size() < scripts)
+      workload_.scripts.push_back(make_conversation(profile, system_prompt));
     return std::move(workload_);
   }
 
-  /// After each of a lead's calls, sub-agents fork at once from all that it has read.
+  /// After each call of a lead agent, sub-agents fork at once from its whole context.
   Workload fan_out() && {
     constexpr size_t scripts = 100;
-    constexpr Spread forks{6, 12};
-    const Piece opening = grow(Piece::none, 8000, true);
+    constexpr LogNormal forks{6, 12};
+    const Piece system_prompt = grow(Piece::none, 8000, true);
     while (workload_.scripts.size() < scripts) {
-      std::vector<Turn>& turns = workload_.scripts.emplace_back(converse(lead_agent, opening)).turns;
+      std::vector<Turn>& turns =
+          workload_.scripts.emplace_back(make_conversation(lead_agent, system_prompt)).turns;
       for (size_t turn = 1; turn < turns.size(); ++turn) {
         turns[turn - 1].ends_task = false;
         for (uint32_t fork = count(forks); fork > 0; --fork)
-          turns[turn].sub_agents.push_back(converse(sub_agent, turns[turn - 1].prompt));
+          turns[turn].sub_agents.push_back(make_conversation(sub_agent, turns[turn - 1].prompt));
       }
     }
     return std::move(workload_);
   }
 
-  /// A day of coding agents, which come in crowds with lulls between. Each does one task.
+  /// A day of coding agents that arrive in bursts. Each does one task.
   Workload bursts() && {
     constexpr Seconds day = std::chrono::days(1);
-    constexpr Spread lull_s{1200, 3000};
-    constexpr Spread agents{30, 120};
-    constexpr Spread delay_s{90, 300};
-    Manner errand = coding_agent;
-    errand.calls = {8, 20};
-    errand.task_ends = 0;
-    errand.person_pause_s = errand.tool_pause_s;
+    constexpr LogNormal burst_gap_s{1200, 3000};
+    constexpr LogNormal agents{30, 120};
+    constexpr LogNormal delay_s{90, 300};
+    Profile one_task = coding_agent;
+    one_task.calls = {8, 20};
+    one_task.task_ends = 0;
+    one_task.user_pause_s = one_task.tool_pause_s;
     workload_ = {.has_timetable = true, .warm_up = Seconds(0)};
-    const Piece opening = grow(Piece::none, 15'000, true);
-    for (Seconds at = std::chrono::minutes(10); at < day; at += Seconds(draw(lull_s))) {
-      // As a sub-agent, each waits for its replies though it starts by the timetable.
+    const Piece system_prompt = grow(Piece::none, 15'000, true);
+    for (Seconds at = std::chrono::minutes(10); at < day; at += Seconds(sample(burst_gap_s))) {
+      // Each is wrapped as a sub-agent, so that it starts at its arrival time and still waits for its
+      // replies.
       for (uint32_t agent = count(agents); agent > 0; --agent)
         workload_.scripts.push_back(
-            {at + Seconds(draw(delay_s)), {{.sub_agents = {converse(errand, opening)}}}});
+            {at + Seconds(sample(delay_s)), {{.sub_agents = {make_conversation(one_task, system_prompt)}}}});
     }
     return std::move(workload_);
   }
@@ -108,7 +112,7 @@ class Generator {
                                                   {60, 25}});
     constexpr size_t groups = 150;
     constexpr size_t users = 5;
-    workload_ = {.piece_tokens = 240, .has_timetable = true, .warm_up = Seconds(0)};
+    workload_ = {.segment_tokens = 240, .has_timetable = true, .warm_up = Seconds(0)};
     std::vector<Turn> calls;
     for (size_t group = 0; group < groups; ++group) {
       const Piece prefix = grow(Piece::none, 6000, true);
@@ -128,43 +132,47 @@ class Generator {
   }
 
  private:
-  double draw(const Spread& spread) {
+  double sample(const LogNormal& distribution) {
     constexpr double deviations_at_p90 = 1.2816;
-    const double sigma = std::log(spread.p90 / spread.median) / deviations_at_p90;
-    return std::min(std::lognormal_distribution(std::log(spread.median), sigma)(random_), 5 * spread.p90);
+    const double sigma = std::log(distribution.p90 / distribution.median) / deviations_at_p90;
+    return std::min(std::lognormal_distribution(std::log(distribution.median), sigma)(random_),
+                    5 * distribution.p90);
   }
 
-  uint32_t count(const Spread& spread) { return static_cast<uint32_t>(std::ceil(draw(spread))); }
-
-  uint32_t tokens_of(Piece piece) const {
-    return workload_.prompts.length(piece) * static_cast<uint32_t>(workload_.piece_tokens);
+  uint32_t count(const LogNormal& distribution) {
+    return static_cast<uint32_t>(std::ceil(sample(distribution)));
   }
 
-  /// By whole pieces.
-  Piece grow(Piece from, uint32_t tokens, bool is_common = false) {
-    return workload_.prompts.extend(from, static_cast<uint32_t>(tokens / workload_.piece_tokens), is_common);
+  uint32_t tokens_of(Piece segment) const {
+    return workload_.prompts.length(segment) * static_cast<uint32_t>(workload_.segment_tokens);
   }
 
-  Script converse(const Manner& manner, Piece opening) {
+  /// Extends a prompt by whole segments.
+  Piece grow(Piece from, uint32_t tokens, bool is_shared = false) {
+    return workload_.prompts.extend(from, static_cast<uint32_t>(tokens / workload_.segment_tokens),
+                                    is_shared);
+  }
+
+  Script make_conversation(const Profile& profile, Piece system_prompt) {
     Script script;
-    Piece history = opening;
-    uint32_t tokens = tokens_of(opening) + count(manner.first_tokens);
+    Piece history = system_prompt;
+    uint32_t tokens = tokens_of(system_prompt) + count(profile.first_tokens);
     Seconds pause{};
-    for (uint32_t calls = count(manner.calls); calls > 0; --calls) {
+    for (uint32_t calls = count(profile.calls); calls > 0; --calls) {
       // An agent compacts its history when the context is full.
-      if (tokens > manner.most_tokens) {
-        history = opening;
-        tokens = std::max(tokens_of(opening), manner.most_tokens / 8) + count(manner.added_tokens);
+      if (tokens > profile.max_tokens) {
+        history = system_prompt;
+        tokens = std::max(tokens_of(system_prompt), profile.max_tokens / 8) + count(profile.added_tokens);
       }
       history = grow(history, tokens - tokens_of(history));
       const Turn& turn = script.turns.emplace_back(
           Turn{.pause = pause,
                .prompt = history,
                .prompt_tokens = tokens,
-               .reply_tokens = count(manner.reply_tokens),
-               .ends_task = calls == 1 || std::bernoulli_distribution(manner.task_ends)(random_)});
-      tokens += turn.reply_tokens + count(manner.added_tokens);
-      pause = Seconds(draw(turn.ends_task ? manner.person_pause_s : manner.tool_pause_s));
+               .reply_tokens = count(profile.reply_tokens),
+               .ends_task = calls == 1 || std::bernoulli_distribution(profile.task_ends)(random_)});
+      tokens += turn.reply_tokens + count(profile.added_tokens);
+      pause = Seconds(sample(turn.ends_task ? profile.user_pause_s : profile.tool_pause_s));
     }
     return script;
   }
@@ -173,19 +181,19 @@ class Generator {
   Workload workload_;
 };
 
-Workload generate_kind(std::string_view kind, Generator generator) {
-  if (kind == "agent") return std::move(generator).conversations(coding_agent, 15'000, CallClass::agent);
-  if (kind == "chat") return std::move(generator).conversations(person, 512, CallClass::interactive);
-  if (kind == "bursty") return std::move(generator).bursts();
-  if (kind == "fanout") return std::move(generator).fan_out();
-  if (kind == "shared_prefix") return std::move(generator).shared_prefix();
+Workload generate_kind(std::string_view kind, WorkloadBuilder builder) {
+  if (kind == "agent") return std::move(builder).conversations(coding_agent, 15'000, CallClass::agent);
+  if (kind == "chat") return std::move(builder).conversations(chat_user, 512, CallClass::interactive);
+  if (kind == "bursty") return std::move(builder).bursts();
+  if (kind == "fanout") return std::move(builder).fan_out();
+  if (kind == "shared_prefix") return std::move(builder).shared_prefix();
   throw Error::invalid("there is no workload of the kind " + in_quotes(kind));
 }
 
 }  // namespace
 
 Workload generate(std::string_view kind, uint64_t seed) {
-  Workload workload = generate_kind(kind, Generator(stable_hash(kind, seed)));
+  Workload workload = generate_kind(kind, WorkloadBuilder(stable_hash(kind, seed)));
   workload.name = kind;
   return workload;
 }

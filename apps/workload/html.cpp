@@ -36,35 +36,35 @@ std::string page(std::string_view title, bool is_simulated, const std::string& b
                      element("title", heading), element("h1", heading), element("p", origin), body);
 }
 
-/// A plot may be copied out of its page.
+/// Each plot says that it is simulated, since it may be copied out of its page.
 std::string plot_title(std::string_view title, bool is_simulated) {
   return fmt::format("{}{}", title, is_simulated ? ", simulated" : "");
 }
 
-std::optional<double> value_at(const std::vector<Figure>& figures, std::string_view key) {
-  const auto found = std::ranges::find(figures, key, &Figure::key);
-  return found == figures.end() ? std::nullopt : std::optional(found->value);
+std::optional<double> value_at(const std::vector<Metric>& metrics, std::string_view key) {
+  const auto found = std::ranges::find(metrics, key, &Metric::key);
+  return found == metrics.end() ? std::nullopt : std::optional(found->value);
 }
 
 std::string table_of(const std::vector<Column>& columns) {
   std::string html = "<table>\n<tr><th></th>";
-  const std::vector<Figure>* longest = &columns.front().figures;
+  const std::vector<Metric>* longest = &columns.front().metrics;
   for (const Column& column : columns) {
     html += element("th", column.name);
-    if (column.figures.size() > longest->size()) longest = &column.figures;
+    if (column.metrics.size() > longest->size()) longest = &column.metrics;
   }
-  for (const Figure& row : *longest) {
+  for (const Metric& row : *longest) {
     html += "</tr>\n<tr>" + element("td", row.label);
     for (const Column& column : columns)
-      html += element("td", value_at(column.figures, row.key).transform(shown).value_or(""));
+      html += element("td", value_at(column.metrics, row.key).transform(format_number).value_or(""));
   }
   return html + "</tr>\n</table>\n";
 }
 
-std::string remarks_on(const Report& report, const std::string& whose) {
+std::string remarks_on(const Report& report, const std::string& owner) {
   std::string html;
   for (const std::string& remark : remarks_of(report))
-    html += element("p", fmt::format("{}: {}", whose, remark)) + '\n';
+    html += element("p", fmt::format("{}: {}", owner, remark)) + '\n';
   return html;
 }
 
@@ -75,7 +75,7 @@ std::string bar_plots(const std::vector<Column>& columns, bool is_simulated) {
     for (const Column& column : columns) {
       Bars& bars = plot.series.emplace_back(column.name);
       for (const std::string& group : groups) {
-        const auto value = value_at(column.figures, fmt::format(fmt::runtime(key_form), group));
+        const auto value = value_at(column.metrics, fmt::format(fmt::runtime(key_form), group));
         if (!value) return;
         bars.values.push_back(*value);
       }
@@ -84,24 +84,24 @@ std::string bar_plots(const std::vector<Column>& columns, bool is_simulated) {
   };
   const std::vector<std::string> ranks{"p50", "p90", "p99", "mean"};
   add("Time to first token (s)", "ttft_{}_s", ranks);
-  add("Time between tokens (s)", "token_gap_{}_s", ranks);
+  add("Inter-token latency (s)", "token_gap_{}_s", ranks);
   add("Time to finish a task (s)", "task_{}_s", ranks);
   add("Prompt tokens and their reuse", "{}_tokens", {"prompt", "ideal", "cached"});
   return html;
 }
 
-/// Nothing if no run has the figure.
+/// Empty if no run has the metric.
 std::string plot_over_sessions(std::span<const Named<Sweep>> sweeps, std::string_view key) {
   const LatencyTarget& target = sweeps.front().finding.target;
-  LinePlot plot{.across_label = "Sessions", .is_logarithmic = key == target.key};
-  if (key == target.key) plot.target = target.most_s;
+  LinePlot plot{.x_label = "Sessions", .is_logarithmic = key == target.key};
+  if (key == target.key) plot.target = target.max_s;
   for (const auto& [name, sweep] : sweeps) {
     Line& line = plot.lines.emplace_back(name);
     for (const auto& [sessions, report] : sweep.runs) {
-      for (const Figure& figure : list_figures(report)) {
-        if (figure.key != key) continue;
-        plot.title = plot_title(figure.label, report.is_simulated);
-        line.points.push_back({static_cast<double>(sessions), figure.value});
+      for (const Metric& metric : list_metrics(report)) {
+        if (metric.key != key) continue;
+        plot.title = plot_title(metric.label, report.is_simulated);
+        line.points.push_back({static_cast<double>(sessions), metric.value});
       }
     }
   }
@@ -117,8 +117,8 @@ std::string as_html(std::span<const Named<Report>> reports) {
   for (const auto& [name, report] : reports) {
     body += element("p", report.title) + '\n' + remarks_on(report, name);
     for (Column& column : columns_of(report)) {
-      const std::string whose = report.by_class.size() > 1 ? name + ": " + column.name : name;
-      columns.push_back({whose, std::move(column.figures)});
+      const std::string owner = report.by_class.size() > 1 ? name + ": " + column.name : name;
+      columns.push_back({owner, std::move(column.metrics)});
     }
   }
   return page("Latency and reuse", is_simulated, body + bar_plots(columns, is_simulated) + table_of(columns));
@@ -127,7 +127,7 @@ std::string as_html(std::span<const Named<Report>> reports) {
 std::string as_html(std::span<const Named<Sweep>> sweeps) {
   std::string body;
   for (const auto& [name, sweep] : sweeps)
-    body += fmt::format("<p>{}: {}</p>\n", element("b", name), escape_markup(sweep.verdict()));
+    body += fmt::format("<p>{}: {}</p>\n", element("b", name), escape_markup(sweep.summary()));
   const std::string& key = sweeps.front().finding.target.key;
   body += plot_over_sessions(sweeps, key);
   for (const std::string_view other : {"calls_per_s", "reuse_of_ideal", "task_mean_s"})
@@ -143,7 +143,7 @@ std::string as_html(std::span<const Named<Sweep>> sweeps) {
       const std::string heading = fmt::format("{} at once", sessions);
       body += remarks_on(report, heading);
       columns.push_back(
-          {heading + (sweep.target.is_held_by(report) ? ", held" : ", missed"), list_figures(report)});
+          {heading + (sweep.target.is_held_by(report) ? ", held" : ", missed"), list_metrics(report)});
     }
     body += table_of(columns);
   }

@@ -6,7 +6,7 @@
 
 namespace reprise::workload {
 
-/// What a policy or a server did, to set beside others.
+/// A report or a sweep, with the name of the policy or server that it is for.
 template <class Finding>
 struct Named {
   std::string name;

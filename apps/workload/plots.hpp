@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
-/// Plots as SVG elements that need nothing else. All text may be a user's.
+/// Plots as self-contained SVG elements. All text is escaped, since it may be a user's.
 namespace reprise::workload {
 
-/// Fit for an element's text or a quoted attribute.
+/// Escapes text for an element or a quoted attribute.
 std::string escape_markup(std::string_view text);
 
 struct Point {
-  double across = 0;
-  double up = 0;
+  double x = 0;
+  double y = 0;
 };
 
 struct Line {
@@ -22,11 +22,11 @@ struct Line {
 
 struct LinePlot {
   std::string title;
-  std::string across_label;
+  std::string x_label;
   std::vector<Line> lines;
   /// For values that span orders of magnitude.
   bool is_logarithmic = false;
-  /// A dashed level.
+  /// Drawn as a dashed horizontal line.
   std::optional<double> target;
 };
 

@@ -18,7 +18,7 @@ struct Percentiles {
   double mean = 0;
 };
 
-/// What was served in the measured span, for each task that was finished in it.
+/// The work served in the measured span, divided by the tasks that finished in it.
 struct TaskCost {
   double calls = 0;
   double computed_tokens = 0;
@@ -26,8 +26,8 @@ struct TaskCost {
   double output_tokens = 0;
 };
 
-/// Of the calls and tasks that began in the measured span. Rates are of those that ended in it.
-struct Figures {
+/// Statistics of the calls and tasks that began in the measured span. Rates count those that ended in it.
+struct Stats {
   double reuse_of_ideal() const {
     return ideal_tokens == 0 ? 1 : static_cast<double>(cached_tokens) / static_cast<double>(ideal_tokens);
   }
@@ -63,45 +63,45 @@ struct Report {
   std::string title;
   bool is_simulated = false;
   uint64_t seed = 0;
-  /// Of each workload that does not keep a timetable.
+  /// The concurrency of each closed-loop workload.
   uint32_t sessions = 0;
-  /// The least factor by which a workload was shrunk.
+  /// The smallest factor by which a workload was scaled.
   double scale = 1;
-  Figures all;
-  std::map<CallClass, Figures> by_class;
+  Stats all;
+  std::map<CallClass, Stats> by_class;
   /// How many calls failed with each message.
   std::map<std::string, size_t> errors;
-  /// If they are known, a task's cost includes its share of the fleet's time, and of its price.
-  /// Where the fleet scales, they are the mean, with those that are starting or draining.
+  /// If these are known, a task's cost includes its share of the fleet's time and price. With autoscaling,
+  /// `workers` is the mean, including those that are starting or draining.
   std::optional<double> workers;
   std::optional<double> price_per_worker_hour;
-  /// If the server does not tell, the figures that rest on them are left out.
+  /// If the server reports no cached tokens, the metrics that depend on them are left out.
   bool knows_cached_tokens = true;
-  /// What a reader must know of the figures, in sentences.
+  /// Caveats, as sentences.
   std::vector<std::string> notes;
 };
 
-/// One figure, as programs and people know it. Some belong only to the whole, and not to a class.
-struct Figure {
+/// One number of a report, with its JSON key and its label.
+struct Metric {
   std::string key;
   std::string label;
   double value = 0;
 };
 
-std::vector<Figure> list_figures(const Figures& figures);
-std::vector<Figure> list_figures(const Report& report);
+std::vector<Metric> list_metrics(const Stats& stats);
+std::vector<Metric> list_metrics(const Report& report);
 
 struct Column {
   std::string name;
-  std::vector<Figure> figures;
+  std::vector<Metric> metrics;
 };
 
-/// The whole, and then each class if there are several.
+/// A column for all calls, and then one for each class if there are several.
 std::vector<Column> columns_of(const Report& report);
 /// Its notes and its errors.
 std::vector<std::string> remarks_of(const Report& report);
-/// A figure, as people read it.
-std::string shown(double value);
+/// Rounds a number for display.
+std::string format_number(double value);
 
 /// The members of a JSON object, which the caller opens and may add to.
 void write_members(JsonWriter& json, const Report& report);

@@ -7,23 +7,24 @@
 
 namespace reprise::workload {
 
-/// The most that one of a report's times may be.
+/// An upper bound on one of a report's latencies.
 struct LatencyTarget {
   /// Reads `ttft_p99_s=5`, or bare seconds, which are for `ttft_p90_s`. Throws an `Error`.
   static LatencyTarget parse(std::string_view text);
 
-  Figure figure_in(const Report& report) const;
-  /// A server must not hold it by dropping calls, so it must answer 99% of them too. Nor does a time hold
-  /// that nothing measured.
+  Metric metric_in(const Report& report) const;
+  /// The server must also answer 99% of the calls, so that it cannot pass by dropping them. A latency with no
+  /// samples fails.
   bool is_held_by(const Report& report) const;
 
   std::string key = "ttft_p90_s";
-  double most_s = 0;
+  double max_s = 0;
 };
 
+/// The result of a search for the most sessions that hold a latency target.
 struct Sweep {
-  /// The finding, in a sentence.
-  std::string verdict() const;
+  /// The result, in a sentence.
+  std::string summary() const;
 
   LatencyTarget target;
   /// By their sessions.
@@ -36,12 +37,12 @@ struct Sweep {
   std::optional<Error> failure;
 };
 
-/// Runs so many sessions. An `Error` ends the sweep, which keeps the runs before it.
+/// Does one run with this many sessions. An `Error` ends the sweep, which keeps the runs before it.
 using Trial = std::function<Report(uint32_t sessions)>;
 
-/// Doubles the sessions from `first` until they miss the target or reach `most`, and then bisects, to one
+/// Doubles the sessions from `first` until they miss the target or reach `max`, and then bisects, to one
 /// session or 3%.
-Sweep sweep(const LatencyTarget& target, uint32_t first, uint32_t most, const Trial& trial);
+Sweep sweep(const LatencyTarget& target, uint32_t first, uint32_t max, const Trial& trial);
 
 /// The members of a JSON object, which the caller opens and may add to.
 void write_members(JsonWriter& json, const Sweep& sweep);

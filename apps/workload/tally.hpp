@@ -10,7 +10,7 @@
 
 namespace reprise::workload {
 
-/// What a server says of a call that it has answered.
+/// The token counts that a server reports for an answered call.
 struct Served {
   uint32_t prompt_tokens = 0;
   uint32_t cached_tokens = 0;
@@ -20,7 +20,7 @@ struct Served {
 struct CallRecord {
   size_t task = 0;
   uint32_t prompt_tokens = 0;
-  /// Those of them that an endless cache would have had.
+  /// The prompt tokens that an unbounded cache would have had.
   uint32_t ideal_tokens = 0;
   Seconds arrived{};
   std::optional<Seconds> first_token;
@@ -32,7 +32,7 @@ struct CallRecord {
   Served served;
 };
 
-/// Keeps what became of every call and task of a run, and sums up those that began from `from` until `until`.
+/// Records every call and task of a run, and reports on those that began between `from` and `until`.
 class Tally {
  public:
   Tally(Seconds from, Seconds until) : from_(from), until_(until) {}
@@ -42,7 +42,7 @@ class Tally {
 
   uint64_t begin_call(size_t task, uint32_t prompt_tokens, uint32_t ideal_tokens, Seconds now);
   void add_tokens(uint64_t id, uint32_t tokens, Seconds now);
-  /// It will come again, from the start.
+  /// The call will be retried from the start.
   void refuse_call(uint64_t id);
   void end_call(uint64_t id, const Result<Served>& outcome, Seconds now);
 
@@ -63,16 +63,16 @@ class Tally {
   };
 
   bool is_measured(Seconds time) const { return time >= from_ && time < until_; }
-  Figures figures(std::optional<CallClass> only, Seconds now) const;
-  void add_gaps(Figures& figures, std::optional<CallClass> only, Seconds now) const;
-  void add_tasks(Figures& figures, std::optional<CallClass> only, Seconds now) const;
+  Stats stats(std::optional<CallClass> only, Seconds now) const;
+  void add_token_gaps(Stats& stats, std::optional<CallClass> only, Seconds now) const;
+  void add_tasks(Stats& stats, std::optional<CallClass> only, Seconds now) const;
 
   Seconds from_;
   Seconds until_;
   std::vector<Task> tasks_;
   std::vector<CallRecord> calls_;
   size_t open_measured_calls_ = 0;
-  /// How many tokens followed the one before after each gap, by class and by the gap's logarithm.
+  /// A histogram of inter-token latency for each class, by logarithmic bucket.
   std::map<CallClass, std::map<int, uint64_t>> gaps_;
   std::map<std::string, size_t> errors_;
 };

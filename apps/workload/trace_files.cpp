@@ -21,18 +21,20 @@ namespace fs = std::filesystem;
 /// How much of a trace file is kept before its length is known to be within the limit.
 constexpr size_t unmeasured_trace_bytes = size_t{32} << 20;
 
-/// Without that of its compression. A hidden file has none, such as those that macOS adds to an archive.
+/// A file's extension, ignoring a compression suffix. A hidden file, such as macOS adds to an archive, has
+/// none.
 fs::path extension_of(const fs::path& file) {
   if (file.filename().string().starts_with('.')) return {};
-  const bool is_packed = std::ranges::contains(std::array{".gz", ".xz", ".zst", ".bz2"}, file.extension());
-  return (is_packed ? file.stem() : file).extension();
+  const bool is_compressed =
+      std::ranges::contains(std::array{".gz", ".xz", ".zst", ".bz2"}, file.extension());
+  return (is_compressed ? file.stem() : file).extension();
 }
 
 bool looks_like_trace(const fs::path& file) {
   return std::ranges::contains(std::array{".json", ".jsonl"}, extension_of(file));
 }
 
-/// Reads a plain file as an archive of one entry.
+/// Reads a tar archive or a single file, compressed or not, through libarchive.
 class Archive {
  public:
   explicit Archive(const fs::path& file) : file_(file), reader_(archive_read_new(), archive_read_free) {
@@ -76,7 +78,7 @@ class Archive {
     return {chunk_.data(), static_cast<size_t>(bytes)};
   }
 
-  /// Says whether it came to the entry's end before `text` had more than `enough_bytes`.
+  /// Returns whether the entry ended before `text` grew past `enough_bytes`.
   bool read_into(std::string& text, size_t enough_bytes = limits::trace_file_bytes) {
     while (text.size() <= enough_bytes) {
       const std::string_view chunk = next_chunk();
@@ -87,8 +89,8 @@ class Archive {
     return false;
   }
 
-  /// A packed file does not say how long it is. One that turns out long is measured in a pass of its own, so
-  /// that refusing it takes no memory. A pipe cannot be read twice.
+  /// A compressed file does not state its length. A long one is measured in a separate pass, so that refusing
+  /// it takes no memory. A pipe cannot be read twice.
   std::string read_unsized_entry() {
     std::string text;
     if (read_into(text, unmeasured_trace_bytes)) return text;

@@ -9,10 +9,10 @@ namespace reprise::workload {
 
 using TraceFileVisitor = std::function<void(const std::string& name, std::string_view text)>;
 
-/// Whether a folder's file of this name is a part of its trace.
+/// Whether a file of this name in a trace folder would be read.
 bool is_read_in_folder(const std::filesystem::path& file);
 
-/// Shows `visit` a file, or each `.json` and `.jsonl` file in a tar archive, or those of both kinds in a
+/// Calls `visit` for a file, for each `.json` and `.jsonl` file in a tar archive, or for both kinds in a
 /// folder. Any may be compressed. Throws an `Error` that names what cannot be read.
 void for_each_trace_file(const std::filesystem::path& path, const TraceFileVisitor& visit);
 

@@ -34,7 +34,7 @@ bool is_conversation(std::string_view text) {
     return !line.find("input_length") && !line.find("hash_ids") &&
            (line.find("requests") || line.find("block_size"));
   } catch (const Error&) {
-    // It spans lines or has a mistake, which either reader would name.
+    // The first line is not JSON: the value spans lines, or has an error that either reader would report.
     return text.contains(R"("requests")") || text.contains(R"("block_size")");
   }
 }

@@ -16,18 +16,18 @@ void for_each_turn(std::vector<Script>& scripts, const auto& visit) {
 
 }  // namespace
 
-Piece PromptTree::add(Piece parent, bool is_common) {
-  nodes_.push_back({parent, length(parent) + 1, is_common});
+Piece PromptTree::add(Piece parent, bool is_shared) {
+  nodes_.push_back({parent, length(parent) + 1, is_shared});
   return static_cast<Piece>(nodes_.size() - 1);
 }
 
-Piece PromptTree::extend(Piece parent, uint32_t pieces, bool is_common) {
-  for (; pieces > 0; --pieces) parent = add(parent, is_common);
+Piece PromptTree::extend(Piece parent, uint32_t segments, bool is_shared) {
+  for (; segments > 0; --segments) parent = add(parent, is_shared);
   return parent;
 }
 
-void PromptTree::make_common(Piece piece) {
-  for (; !is_common(piece); piece = parent(piece)) nodes_[std::to_underlying(piece)].is_common = true;
+void PromptTree::mark_shared(Piece segment) {
+  for (; !is_shared(segment); segment = parent(segment)) nodes_[std::to_underlying(segment)].is_shared = true;
 }
 
 void Workload::fit_to(uint32_t context_tokens) {
@@ -41,7 +41,7 @@ void Workload::fit_to(uint32_t context_tokens) {
 
   const double factor = room / longest;
   scale *= factor;
-  piece_tokens *= factor;
+  segment_tokens *= factor;
   for_each_turn(scripts, [&](Turn& turn) {
     for (uint32_t* tokens : {&turn.prompt_tokens, &turn.reply_tokens})
       *tokens = std::max(static_cast<uint32_t>(*tokens * factor), std::min(*tokens, 1U));

@@ -12,32 +12,32 @@
 /// when it comes.
 namespace reprise::workload {
 
-/// A run of prompt tokens, which stands for all that comes before it too.
+/// The id of a run of prompt tokens. Like a block hash, it identifies the whole prefix up to its end.
 enum class Piece : uint32_t { none };
 
-/// Every prompt of a workload, as a tree of equally long pieces.
+/// A prefix tree of a workload's prompts, in segments of equal length.
 class PromptTree {
  public:
-  /// A `common` piece reads the same in every play of every script. The others are new in each play.
-  Piece add(Piece parent, bool is_common = false);
-  /// A chain of them.
-  Piece extend(Piece parent, uint32_t pieces, bool is_common = false);
-  /// Makes those before it common too.
-  void make_common(Piece piece);
+  /// A shared segment has the same tokens in every session. The others differ in each.
+  Piece add(Piece parent, bool is_shared = false);
+  /// Adds a chain of segments, and returns the last.
+  Piece extend(Piece parent, uint32_t segments, bool is_shared = false);
+  /// Makes its ancestors shared too.
+  void mark_shared(Piece segment);
 
-  Piece parent(Piece piece) const { return node(piece).parent; }
-  /// How many pieces lead up to its end.
-  uint32_t length(Piece piece) const { return node(piece).length; }
-  bool is_common(Piece piece) const { return node(piece).is_common; }
+  Piece parent(Piece segment) const { return node(segment).parent; }
+  /// The number of segments from the root up to and including this one.
+  uint32_t length(Piece segment) const { return node(segment).length; }
+  bool is_shared(Piece segment) const { return node(segment).is_shared; }
 
  private:
   struct Node {
     Piece parent{};
     uint32_t length = 0;
-    bool is_common = true;
+    bool is_shared = true;
   };
 
-  const Node& node(Piece piece) const { return nodes_[std::to_underlying(piece)]; }
+  const Node& node(Piece segment) const { return nodes_[std::to_underlying(segment)]; }
 
   std::vector<Node> nodes_{Node{}};
 };
@@ -48,24 +48,25 @@ struct Script;
 struct Turn {
   std::vector<Script> sub_agents;
   Seconds pause{};
-  /// The prompt's last piece. Its tokens may end within that, or go on with some of their own.
+  /// The prompt's last segment. The prompt may end inside it, or go on with unique tokens.
   Piece prompt{};
-  /// With none, there is no call.
+  /// With 0, the turn makes no call.
   uint32_t prompt_tokens = 0;
   uint32_t reply_tokens = 0;
-  /// A task runs from a person's message to the reply that hands the turn back.
+  /// A task runs from a user's message to the reply that hands the turn back.
   bool ends_task = true;
-  /// If not its workload's.
+  /// Overrides the workload's class.
   std::optional<CallClass> call_class;
 };
 
-/// One conversation.
+/// The turns of one conversation.
 struct Script {
   /// From the start of the run, or for a sub-agent from its parent's last reply.
   Seconds start{};
   std::vector<Turn> turns;
 };
 
+/// A set of conversations and their prompts, from a trace or a generator.
 struct Workload {
   /// Shortens every prompt and reply by one factor, if the longest call would not fit.
   void fit_to(uint32_t context_tokens);
@@ -73,13 +74,13 @@ struct Workload {
   std::string name;
   CallClass call_class = CallClass::agent;
   PromptTree prompts;
-  double piece_tokens = 64;
+  double segment_tokens = 64;
   /// The factor by which `fit_to` has shortened it.
   double scale = 1;
   std::vector<Script> scripts;
-  /// Whether the scripts have times of their own to start at.
+  /// Whether the scripts have arrival times, and so can run open loop.
   bool has_timetable = false;
-  /// If it has no need of the usual one.
+  /// Overrides the default warm-up.
   std::optional<Seconds> warm_up;
 };
 

@@ -1,4 +1,4 @@
-"""`reprise check`: each mistake is named with its file, its line and the mend."""
+"""`reprise check`: each mistake is named with its file, its line and the fix."""
 
 import pytest
 
@@ -20,6 +20,9 @@ actors = [{ type = "worker", device = "cpu", threads = 1, kv_tokens = 16384 }]
 """
 
 
+LISTED = 'actors = [{ type = "worker", upstream_file = "list" }]'
+
+
 @pytest.fixture
 def check(reprise, tmp_path):
     def check_text(text, encoding="utf-8"):
@@ -38,7 +41,7 @@ def test_a_good_file(check, text):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong", "line", "mend"),
+    ("right", "wrong", "line", "fix"),
     [
         ("threads", "thread", 12, 'did you mean "threads"?'),
         ("model =", "modle =", 1, 'did you mean "model"?'),
@@ -78,11 +81,11 @@ def test_a_good_file(check, text):
         ("\n\n[nodes.front]", '\nsecret_file = "absent"\n[nodes.front]', 2, "make one with"),
     ],
 )
-def test_a_mistake(check, right, wrong, line, mend):
+def test_a_mistake(check, right, wrong, line, fix):
     result = check(GOOD.replace(right, wrong))
     assert result.returncode == 1
     assert result.stderr.startswith(f"reprise: c.toml:{line}: ")
-    assert mend in result.stderr
+    assert fix in result.stderr
 
 
 def test_a_missing_comma_is_not_blamed_on_quotes(check):
@@ -153,7 +156,7 @@ def test_files_that_are_not_cluster_files(check, reprise, tmp_path):
 def test_a_list_of_upstreams_is_utf8_but_for_its_comments(check, tmp_path):
     def check_list(encoding):
         (tmp_path / "list").write_bytes("# Caf\u00e9\r\nhttp://127.0.0.1:1\r\n".encode(encoding))
-        return check(GOOD.partition("actors = [{")[0] + 'actors = [{ type = "upstream", file = "list" }]')
+        return check(GOOD.partition("actors = [{")[0].partition("\n")[2] + LISTED)
 
     assert [check_list(encoding).returncode for encoding in ("utf-8-sig", "cp1252")] == [0, 0]
     assert "list:1: the file is not UTF-8" in check_list("utf-16").stderr

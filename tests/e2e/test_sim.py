@@ -18,8 +18,10 @@ def call(at, ids, stop="end_turn", **more):
     return {"t": at, "type": "n", "in": 64 * len(ids) + 10, "out": 5, "hash_ids": ids, "stop": stop} | more
 
 
-def conversation(*requests, opening=128):
-    return json.dumps({"block_size": 64, "tool_tokens": opening, "system_tokens": 0, "requests": requests})
+def conversation(*requests, tool_tokens=128):
+    return json.dumps(
+        {"block_size": 64, "tool_tokens": tool_tokens, "system_tokens": 0, "requests": requests}
+    )
 
 
 def chat_line(at_ms, ids, tokens):
@@ -62,7 +64,7 @@ def test_chat_traffic_keeps_its_timestamps_and_its_conversations_are_found(sim, 
     assert sim("--trace", tmp_path / "chat.jsonl", "--sessions", 2, *ONCE)[0]["calls"] > 10
 
 
-def test_agents_share_only_their_opening_and_wait_for_their_sub_agents(sim, tmp_path):
+def test_agents_share_only_their_system_prompt_and_wait_for_their_sub_agents(sim, tmp_path):
     helper = {"t": 3, "type": "subagent", "duration_ms": 4000, "requests": [call(0, [1, 2, 3, 8])]}
     text = conversation(
         call(0, [1, 2, 3], "tool_use", api_time=1, think_time=0),
@@ -105,7 +107,7 @@ def test_mixed_traffic_is_split_by_class_on_a_fleet_from_a_file(reprise, tmp_pat
     table = text.split("\n\n")[1].splitlines()[1:]
     rows = {line[:38].strip(): float(line[38:].split()[0]) for line in table}
     assert rows["Calls that failed or did not finish"] == 0
-    assert rows["Time between tokens, p50 (s)"] == pytest.approx(0.1, rel=0.02)
+    assert rows["Inter-token latency, p50 (s)"] == pytest.approx(0.1, rel=0.02)
     assert rows["For each task: price"] == pytest.approx(
         rows["For each task: seconds of a worker"] / 900, rel=0.01
     )
@@ -208,7 +210,7 @@ def test_a_trace_that_is_long_enough_to_be_measured_is_read_whole(sim, tmp_path)
     assert [each["prompt_tokens"] for each in calls] == [1100, 600, 1600]
 
 
-def test_an_opening_takes_no_more_memory_than_its_file_can_name(reprise, tmp_path):
+def test_a_system_prompt_takes_no_more_memory_than_its_file_can_name(reprise, tmp_path):
     held_mib = []
     for tokens in (1, 1 << 24):
         trace = {"block_size": 1, "tool_tokens": tokens, "requests": [call(0, [1], think_time=9)]}

@@ -30,7 +30,7 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-bool is_slip_for(std::string_view word, std::string_view meant) {
+bool is_typo_of(std::string_view word, std::string_view meant) {
   return edit_distance(word, meant) <= std::max<size_t>(2, meant.size() / 3);
 }
 
@@ -40,7 +40,7 @@ std::string suggest(std::string_view word, const std::vector<std::string>& known
   const auto nearest =
       std::ranges::min_element(known, {}, [&](const auto& name) { return edit_distance(word, name); });
   if (nearest == known.end()) return "remove it";
-  if (is_slip_for(word, *nearest)) return fmt::format("did you mean {}?", in_quotes(*nearest));
+  if (is_typo_of(word, *nearest)) return fmt::format("did you mean {}?", in_quotes(*nearest));
   return fmt::format("use one of: {}", fmt::join(known, ", "));
 }
 
@@ -52,9 +52,9 @@ uint32_t Setting::line() const {
   return node_->line;
 }
 
-Error Setting::invalid(std::string_view complaint) const {
+Error Setting::invalid(std::string_view problem) const {
   const std::string subject = key().empty() ? "the file" : in_quotes(key());
-  return Error::invalid(fmt::format("{}:{}: {} {}", node_->file->string(), line(), subject, complaint));
+  return Error::invalid(fmt::format("{}:{}: {} {}", node_->file->string(), line(), subject, problem));
 }
 
 template <class Value>
@@ -73,10 +73,10 @@ bool Setting::as_bool() const {
   return get<bool>("true or false");
 }
 
-int64_t Setting::as_int(int64_t least, int64_t most) const {
+int64_t Setting::as_int(int64_t min, int64_t max) const {
   const auto number = get<int64_t>("a whole number, with no quotes");
-  if (number < least || number > most)
-    throw invalid(fmt::format("is {}; it must be from {} to {}", number, least, most));
+  if (number < min || number > max)
+    throw invalid(fmt::format("is {}; it must be from {} to {}", number, min, max));
   return number;
 }
 
@@ -130,7 +130,7 @@ std::optional<Setting> Settings::find(std::string_view key) const {
 Setting Settings::at(std::string_view key, std::string_view example) const {
   if (const auto found = find(key)) return *found;
   for (const Setting& entry : entries()) {
-    if (!std::ranges::contains(asked_, entry.key()) && is_slip_for(entry.key(), key)) {
+    if (!std::ranges::contains(asked_, entry.key()) && is_typo_of(entry.key(), key)) {
       throw entry.invalid(fmt::format("is not a key here; did you mean {}?", in_quotes(key)));
     }
   }

@@ -15,8 +15,8 @@ namespace reprise {
 
 class Settings;
 
-/// A value in a cluster file. Asking for what it is not throws an `Error` with the file, the line and the
-/// mend.
+/// A value in a cluster file. Reading it as the wrong type throws an `Error` with the file, the line and the
+/// fix.
 class Setting {
  public:
   struct Node;
@@ -28,8 +28,8 @@ class Setting {
 
   bool is_string() const;
   bool as_bool() const;
-  int64_t as_int(int64_t least = std::numeric_limits<int64_t>::min(),
-                 int64_t most = std::numeric_limits<int64_t>::max()) const;
+  int64_t as_int(int64_t min = std::numeric_limits<int64_t>::min(),
+                 int64_t max = std::numeric_limits<int64_t>::max()) const;
   double as_number() const;
   const std::string& as_string() const;
   /// From a string such as "2GiB" or "500 MB".
@@ -39,8 +39,8 @@ class Setting {
   std::vector<Setting> as_list() const;
   Settings as_table() const;
 
-  /// An error that reads `<file>:<line>: <key> <complaint>`.
-  Error invalid(std::string_view complaint) const;
+  /// An error that reads `<file>:<line>: <key> <problem>`.
+  Error invalid(std::string_view problem) const;
 
  private:
   friend class Settings;
@@ -66,7 +66,7 @@ class Settings {
 
   /// Throws an `Error` for the first key that nobody has asked for.
   void refuse_unknown_keys() const;
-  Error invalid(std::string_view complaint) const { return table_.invalid(complaint); }
+  Error invalid(std::string_view problem) const { return table_.invalid(problem); }
 
  private:
   friend class Setting;
@@ -77,7 +77,7 @@ class Settings {
   mutable std::vector<std::string> asked_;
 };
 
-/// Advice for someone who wrote `word`: the one of `known` that they probably meant, or else all of them.
+/// A hint for an error about `word`: the nearest of `known`, or else all of them.
 std::string suggest(std::string_view word, const std::vector<std::string>& known);
 
 }  // namespace reprise

@@ -9,8 +9,8 @@
 #include "actors/cluster/config/toml_nesting.hpp"
 #include "schema/limits.hpp"
 
-// Left to itself, the parser skips past a fault to look for more. It may then go back and never end, or take
-// a string's brackets for real ones and overflow the stack. So the first fault ends the parse.
+// By default the parser skips past an error to look for more. It may then loop for ever, or take a string's
+// brackets for real ones and overflow the stack. So the first error ends the parse.
 template <>
 void toml::detail::context<toml::type_config>::report_error(error_info err) {
   throw syntax_error("", {std::move(err)});
@@ -42,8 +42,8 @@ Setting from_toml(const toml::value& value, const std::string& key,
   return Setting(std::move(node));
 }
 
-/// For the commonest slips, which the parser describes only in its own terms. Empty for any other.
-std::string_view mend_for(const toml::source_location& place) {
+/// A hint for the commonest mistakes, which the parser describes only in its own terms. Empty for any other.
+std::string_view hint_for(const toml::source_location& place) {
   if (place.lines().empty()) return {};
   const std::string_view line = place.first_line();
   for (const std::string_view lookalike : {"\u00A0", "\u2018", "\u2019", "\u201C", "\u201D"}) {
@@ -63,24 +63,24 @@ std::string_view mend_for(const toml::source_location& place) {
   return is_bare_text ? "put a name, an address, a path or a size in quotes" : "";
 }
 
-size_t line_of(const toml::error_info& fault) {
-  return fault.locations().empty() ? 1 : fault.locations().front().first.first_line_number();
+size_t line_of(const toml::error_info& error) {
+  return error.locations().empty() ? 1 : error.locations().front().first.first_line_number();
 }
 
 /// The parser's own report quotes the lines at fault, which may hold an API key. This points to them instead.
-std::string explain(const toml::error_info& fault, const TomlNesting& nesting) {
-  std::string explanation = fault.title();
+std::string explain(const toml::error_info& error, const TomlNesting& nesting) {
+  std::string explanation = error.title();
   if (explanation.starts_with("toml::")) explanation.erase(0, explanation.find(' ') + 1);
-  for (const auto& [place, remark] : fault.locations()) {
+  for (const auto& [place, remark] : error.locations()) {
     explanation += fmt::format("; line {}, column {}: {}", place.first_line_number(),
                                place.first_column_number(), remark);
   }
-  const std::string_view mend = fault.locations().empty() ? "" : mend_for(fault.locations().front().first);
-  if (!mend.empty()) return fmt::format("{}; {}", explanation, mend);
+  const std::string_view hint = error.locations().empty() ? "" : hint_for(error.locations().front().first);
+  if (!hint.empty()) return fmt::format("{}; {}", explanation, hint);
   // The parser takes what follows for more items, and complains of those.
-  if (const auto& bracket = nesting.unclosed; bracket && bracket->line <= line_of(fault))
-    return fmt::format("the {} on line {} is not closed; {}", bracket->sign, bracket->line, explanation);
-  if (!fault.suffix().empty()) explanation += "\n" + fault.suffix();
+  if (const auto& bracket = nesting.unclosed; bracket && bracket->line <= line_of(error))
+    return fmt::format("the {} on line {} is not closed; {}", bracket->symbol, bracket->line, explanation);
+  if (!error.suffix().empty()) explanation += "\n" + error.suffix();
   while (explanation.ends_with('\n')) explanation.pop_back();
   return explanation;
 }
@@ -92,7 +92,7 @@ Settings Settings::parse(std::string_view text, const std::filesystem::path& fil
   // The parser would blame a bad encoding on the next line, and on another cause.
   for (size_t number = 0; const auto line : std::views::split(plain, '\n'))
     require_utf8(std::string_view(line), file, ++number);
-  const TomlNesting nesting = survey_nesting(plain);
+  const TomlNesting nesting = scan_nesting(plain);
   // The parser recurses for each level.
   if (nesting.too_deep_line) {
     throw Error::invalid(fmt::format("{}:{}: nested deeper than {} levels", file.string(),
@@ -103,9 +103,9 @@ Settings Settings::parse(std::string_view text, const std::filesystem::path& fil
     const toml::value root = toml::parse({plain.begin(), plain.end()}, file.string(), toml::spec::v(1, 1, 0));
     return Settings(from_toml(root, "", std::make_shared<std::filesystem::path>(file)));
   } catch (const toml::syntax_error& failure) {
-    const toml::error_info& fault = failure.errors().front();
+    const toml::error_info& error = failure.errors().front();
     throw Error::invalid(
-        fmt::format("{}:{}: not valid TOML: {}", file.string(), line_of(fault), explain(fault, nesting)));
+        fmt::format("{}:{}: not valid TOML: {}", file.string(), line_of(error), explain(error, nesting)));
   }
 }
 

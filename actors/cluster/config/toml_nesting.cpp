@@ -8,7 +8,7 @@
 namespace reprise {
 namespace {
 
-/// Of the string that `text` starts with, with its quotes. Nothing, if it has no end.
+/// The length, with its quotes, of the string that `text` starts with. Nothing if it is unterminated.
 std::optional<size_t> quoted_length(std::string_view text) {
   const char quote = text.front();
   const bool is_multiline = text.starts_with(R"(""")") || text.starts_with("'''");
@@ -24,15 +24,15 @@ std::optional<size_t> quoted_length(std::string_view text) {
   return std::nullopt;
 }
 
-/// A string or a comment is one piece, and so is any letter outside them.
-std::optional<size_t> piece_length(std::string_view text) {
+/// A string or a comment is one token, and so is each character outside them.
+std::optional<size_t> token_length(std::string_view text) {
   if (text.front() == '"' || text.front() == '\'') return quoted_length(text);
   return text.front() == '#' ? std::min(text.find('\n'), text.size()) : 1;
 }
 
 }  // namespace
 
-TomlNesting survey_nesting(std::string_view text) {
+TomlNesting scan_nesting(std::string_view text) {
   struct Level {
     Bracket bracket;
     size_t depth = 0;
@@ -40,18 +40,18 @@ TomlNesting survey_nesting(std::string_view text) {
   std::vector<Level> open;
   size_t depth = 0;
   for (size_t line = 1; !text.empty();) {
-    const std::optional<size_t> length = piece_length(text);
+    const std::optional<size_t> length = token_length(text);
     if (!length) return {};
-    const char sign = text.front();
-    if (sign == '[' || sign == '{') {
-      open.push_back({{sign, line}, ++depth});
-    } else if ((sign == ']' || sign == '}') && !open.empty()) {
-      if (open.back().bracket.sign != (sign == ']' ? '[' : '{')) break;
+    const char symbol = text.front();
+    if (symbol == '[' || symbol == '{') {
+      open.push_back({{symbol, line}, ++depth});
+    } else if ((symbol == ']' || symbol == '}') && !open.empty()) {
+      if (open.back().bracket.symbol != (symbol == ']' ? '[' : '{')) break;
       depth = open.back().depth - 1;
       open.pop_back();
-    } else if (sign == '.') {
+    } else if (symbol == '.') {
       ++depth;
-    } else if (sign == ',' || sign == '\n') {
+    } else if (symbol == ',' || symbol == '\n') {
       depth = open.empty() ? 0 : open.back().depth;
     }
     if (depth > limits::toml_depth) return {.too_deep_line = line};

@@ -7,7 +7,7 @@
 namespace reprise {
 
 struct Bracket {
-  char sign = 0;
+  char symbol = 0;
   size_t line = 0;
 };
 
@@ -18,7 +18,7 @@ struct TomlNesting {
   std::optional<Bracket> unclosed;
 };
 
-/// Does not recurse. It agrees with a parser up to the text's first fault, and need not beyond it.
-TomlNesting survey_nesting(std::string_view text);
+/// Scans without recursion. It agrees with a TOML parser up to the text's first syntax error.
+TomlNesting scan_nesting(std::string_view text);
 
 }  // namespace reprise

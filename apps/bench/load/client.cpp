@@ -11,7 +11,7 @@
 namespace reprise::bench {
 namespace {
 
-constexpr std::chrono::seconds connect_patience{10};
+constexpr std::chrono::seconds connect_timeout{10};
 
 std::string base_url(std::string_view url) {
   return (url.contains("://") ? "" : "http://") + root_of(url);
@@ -22,7 +22,7 @@ std::string body_of(const ChatCall& call, const Endpoint& endpoint) {
   json.object([&] {
     json.field("model", endpoint.model);
     json.key("messages").array([&] {
-      for (const Utterance& message : call.messages) {
+      for (const PromptMessage& message : call.messages) {
         json.object([&] {
           json.field("role", message.role);
           json.field("content", message.content);
@@ -59,7 +59,7 @@ CurlRequest Client::request_for(std::string_view path, std::chrono::seconds stal
           .bearer_token = endpoint_.api_key,
           .uses_proxy = false,  // A proxy would be measured too.
           .ca_file = endpoint_.ca_file,
-          .connect_timeout = connect_patience,
+          .connect_timeout = connect_timeout,
           .stall_timeout = stall_timeout};
 }
 
@@ -74,24 +74,25 @@ void Client::check(const CurlResponse& response, std::string_view path) const {
   }
   const long status = response.status();
   if (status == 200) return;
-  const std::string message = fmt::format("{} answered {}: {}", path, status, complaint_in(response.body));
+  const std::string message =
+      fmt::format("{} answered {}: {}", path, status, error_message_in(response.body));
   if (status == 401 || status == 403) throw Error::invalid(message + "; check --api-key or OPENAI_API_KEY");
   if (status != 429 && status != 503 && status != 529) throw Error::invalid(message);
   const std::chrono::seconds longest(static_cast<int64_t>(limits::run_seconds));
   throw Error::overloaded(message).with_retry_after(std::clamp(response.retry_after(), {}, longest));
 }
 
-void Client::start(const ChatCall& call, OnEnd on_end, OnPieces on_pieces) {
+void Client::start(const ChatCall& call, OnEnd on_end, OnChunks on_chunks) {
   static constexpr std::string_view path = "/v1/chat/completions";
-  CurlRequest request = request_for(path, call.patience);
+  CurlRequest request = request_for(path, call.stall_timeout);
   request.json = body_of(call, endpoint_);
   request.headers = call.headers;
   const auto reader = std::make_shared<ReplyReader>(now());
-  request.on_body = [reader, on_pieces = std::move(on_pieces)](const CurlResponse& /*head*/,
+  request.on_body = [reader, on_chunks = std::move(on_chunks)](const CurlResponse& /*head*/,
                                                                std::string_view bytes) {
     const Time arrived = now();
-    if (const size_t chunks = reader->feed(bytes, arrived); chunks > 0 && on_pieces)
-      on_pieces(chunks, arrived);
+    if (const size_t chunks = reader->feed(bytes, arrived); chunks > 0 && on_chunks)
+      on_chunks(chunks, arrived);
   };
   curl_.start(std::move(request), [this, reader, on_end = std::move(on_end)](const CurlResponse& response) {
     Result<Reply> outcome;
@@ -109,14 +110,14 @@ void Client::poll(Time deadline) {
   curl_.poll(std::chrono::ceil<std::chrono::milliseconds>(deadline - now()));
 }
 
-void Client::wait_until(const std::function<bool()>& holds, Time deadline) {
-  while (!holds() && !is_stopped()) poll(deadline);
+void Client::wait_until(const std::function<bool()>& is_done, Time deadline) {
+  while (!is_done() && !is_stopped()) poll(deadline);
   if (!is_stopped()) return;
   curl_.cancel_all();
   throw interrupted();
 }
 
-std::vector<Reply> Client::ask_all(const std::vector<ChatCall>& calls) {
+std::vector<Reply> Client::complete_all(const std::vector<ChatCall>& calls) {
   std::vector<Result<Reply>> outcomes;
   for (const ChatCall& call : calls)
     start(call, [&](Result<Reply> outcome) { outcomes.push_back(std::move(outcome)); });
@@ -129,18 +130,18 @@ std::vector<Reply> Client::ask_all(const std::vector<ChatCall>& calls) {
   return replies;
 }
 
-Reply Client::ask(const ChatCall& call) {
-  return ask_all({call}).front();
+Reply Client::complete(const ChatCall& call) {
+  return complete_all({call}).front();
 }
 
 std::string Client::get(std::string_view path) {
-  const std::optional<CurlResponse> response = curl_.perform(request_for(path, connect_patience));
+  const std::optional<CurlResponse> response = curl_.perform(request_for(path, connect_timeout));
   if (!response) throw interrupted();
   check(*response, path);
   return response->body;
 }
 
-void Client::pause(Seconds length) {
+void Client::sleep(Seconds length) {
   const Time end = after(now(), length);
   wait_until([&] { return now() >= end; }, end);
 }

@@ -15,11 +15,11 @@ using Terms = std::array<double, terms>;
 
 struct Fit {
   Terms costs{};
-  double misfit = 1;
+  double error = 1;
 };
 
-/// Each row holds a timing's amounts over its seconds, so that the right costs weigh it to 1. This solves the
-/// normal equations for the chosen terms, unless the rows cannot tell those apart.
+/// Each row holds a timing's amounts divided by its seconds, so its dot product with the right costs is 1.
+/// This solves the normal equations for the chosen terms, and returns nothing if they are singular.
 std::optional<Terms> least_squares(const std::vector<Terms>& rows, std::bitset<terms> chosen) {
   std::array<Terms, terms> products{};
   Terms costs{};
@@ -47,7 +47,7 @@ std::optional<Terms> least_squares(const std::vector<Terms>& rows, std::bitset<t
   return costs;
 }
 
-/// With so few terms, every choice of those that are not zero can be tried.
+/// Non-negative least squares, by trying every subset of the four terms.
 Fit fit_rows(const std::vector<Terms>& rows) {
   Fit best;
   for (size_t chosen = 1; chosen < 1U << terms; ++chosen) {
@@ -56,23 +56,23 @@ Fit fit_rows(const std::vector<Terms>& rows) {
     double squares = 0;
     for (const Terms& row : rows)
       squares += std::pow(std::inner_product(row.begin(), row.end(), costs->begin(), -1.0), 2);
-    const double misfit = std::sqrt(squares / static_cast<double>(rows.size()));
-    if (misfit < best.misfit - 1e-9) best = {*costs, misfit};
+    const double error = std::sqrt(squares / static_cast<double>(rows.size()));
+    if (error < best.error - 1e-9) best = {*costs, error};
   }
   return best;
 }
 
 }  // namespace
 
-Misfit fit_speeds(sim::FleetSpec& fleet, std::span<const PrefillTiming> prefills,
-                  std::span<const DecodeTiming> decodes) {
+FitError fit_speeds(sim::FleetSpec& fleet, std::span<const PrefillTiming> prefills,
+                    std::span<const DecodeTiming> decodes) {
   std::vector<Terms> rows;
   for (const auto& [cached, prompt, seconds] : prefills) {
     const double computed = prompt - cached;
     rows.push_back(
         {1 / seconds, computed / seconds, computed * (cached + prompt) / 2 / seconds, prompt / seconds});
   }
-  // What a cached prompt costs too is its way through HTTP and the tokenizer.
+  // The costs that cached tokens have too are those of HTTP and the tokenizer.
   const Fit prefill = fit_rows(rows);
   fleet.gateway_ms = 1e3 * prefill.costs[0];
   fleet.gateway_token_us = 1e6 * prefill.costs[3];
@@ -82,13 +82,13 @@ Misfit fit_speeds(sim::FleetSpec& fleet, std::span<const PrefillTiming> prefills
   rows.clear();
   for (const auto& [sequences, context, seconds] : decodes)
     rows.push_back({1 / seconds, sequences / seconds, sequences * context / seconds});
-  // The constant is the reading of the weights, which a step's prompts hide.
+  // The constant term is the time to read the weights. Prefill in the same step hides it, so it is a floor.
   const Fit decode = fit_rows(rows);
   fleet.step_ms = 0;
   fleet.least_step_ms = 1e3 * decode.costs[0];
   fleet.decode_token_us = 1e6 * decode.costs[1];
   fleet.decode_attention_ns = 1e9 * decode.costs[2];
-  return {prefill.misfit, decode.misfit};
+  return {prefill.error, decode.error};
 }
 
 }  // namespace reprise::bench

@@ -6,7 +6,7 @@
 
 namespace reprise::bench {
 
-/// The time to the first token of a call that is alone.
+/// The TTFT of a call on an idle server.
 struct PrefillTiming {
   double cached_tokens = 0;
   double prompt_tokens = 0;
@@ -16,19 +16,19 @@ struct PrefillTiming {
 /// The time of a step that only decodes.
 struct DecodeTiming {
   double sequences = 0;
-  /// Of each.
+  /// Of each sequence.
   double context_tokens = 0;
   double seconds = 0;
 };
 
-/// How far the fitted terms are from the timings, as the root mean square of their shares.
-struct Misfit {
+/// The root mean square relative error of a fit.
+struct FitError {
   double prefill = 0;
   double decode = 0;
 };
 
-/// Sets a fleet's terms of time to those, none of them negative, with the least relative error.
-Misfit fit_speeds(sim::FleetSpec& fleet, std::span<const PrefillTiming> prefills,
-                  std::span<const DecodeTiming> decodes);
+/// Fits a fleet's step cost terms to the timings, by relative error and with no term negative.
+FitError fit_speeds(sim::FleetSpec& fleet, std::span<const PrefillTiming> prefills,
+                    std::span<const DecodeTiming> decodes);
 
 }  // namespace reprise::bench

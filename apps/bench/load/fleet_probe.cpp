@@ -15,11 +15,12 @@ namespace reprise::bench {
 namespace {
 
 constexpr uint32_t decoded_tokens = 32;
-constexpr uint32_t own_words = 4;
-/// Added to a cached prompt. They take longer than the least step does on a CPU.
+constexpr uint32_t unique_words = 4;
+/// Added to a cached prompt. On a CPU they take longer than the shortest step.
 constexpr uint32_t added_words = 32;
 
-/// The pools of a model's workers, in pages. Only Reprise tells, and only those who may see its status.
+/// The KV pool sizes of a model's workers, in pages. Empty unless the server is Reprise and shows us its
+/// status.
 std::vector<uint32_t> pools_in_status(Client& client, const std::string& model) {
   std::map<std::string, std::vector<uint32_t>> by_model;
   try {
@@ -52,39 +53,40 @@ void find_sizes(FleetProbe& probe, Client& client, const Endpoint& endpoint) {
     throw Error::invalid(fmt::format("--kv-tokens must hold two blocks of {} tokens", block_tokens));
 }
 
-/// Of one worker's replies, over the time in which all were decoding.
+/// The mean step time of one worker's replies, over the span in which all were decoding.
 std::optional<DecodeTiming> time_together(const std::vector<Reply>& replies) {
   Time from = Time::min();
   Time until = Time::max();
   for (const Reply& reply : replies) {
-    if (reply.pieces.empty()) return std::nullopt;
-    from = std::max(from, reply.pieces.front());
-    until = std::min(until, reply.pieces.back());
+    if (reply.chunks.empty()) return std::nullopt;
+    from = std::max(from, reply.chunks.front());
+    until = std::min(until, reply.chunks.back());
   }
   const auto sequences = static_cast<double>(replies.size());
   DecodeTiming timing{.sequences = sequences};
   for (const Reply& reply : replies) {
-    const auto first = std::ranges::lower_bound(reply.pieces, from);
-    const auto end = std::ranges::upper_bound(reply.pieces, until);
+    const auto first = std::ranges::lower_bound(reply.chunks, from);
+    const auto end = std::ranges::upper_bound(reply.chunks, until);
     if (end - first < 2 || *first == *(end - 1) || reply.reply_tokens == 0) return std::nullopt;
     // An event may carry several tokens.
     const double steps =
-        static_cast<double>(end - first - 1) * reply.reply_tokens / static_cast<double>(reply.pieces.size());
+        static_cast<double>(end - first - 1) * reply.reply_tokens / static_cast<double>(reply.chunks.size());
     timing.seconds += Seconds(*(end - 1) - *first).count() / steps / sequences;
     timing.context_tokens += (reply.prompt_tokens + reply.reply_tokens / 2.0) / sequences;
   }
   return timing;
 }
 
-class Stopwatch {
+/// Collects prefill and decode timings from a server.
+class ServerTimer {
  public:
-  explicit Stopwatch(Client& client) : client_(client) {}
+  explicit ServerTimer(Client& client) : client_(client) {}
 
-  /// Times a prompt cold, and again with a little more. Gives the prompt, which is now cached.
+  /// Times a prompt uncached, and again with a few more words. Returns the prompt, which is now cached.
   std::string time_prefill(uint32_t words) {
     std::string prompt = Words::draw(random_, words);
     for (const std::string& text : {prompt, prompt + ' ' + Words::draw(random_, added_words)}) {
-      const Reply reply = client_.ask({{{"user", text}}, "probe", 1});
+      const Reply reply = client_.complete({{{"user", text}}, "probe", 1});
       // The second is of no use unless the server says how much of it was cached.
       if (text != prompt && !reply.cached_tokens) continue;
       prefills.push_back(
@@ -96,9 +98,10 @@ class Stopwatch {
   void time_decode(const std::string& prompt, uint32_t batch) {
     std::vector<ChatCall> calls;
     while (calls.size() < batch)
-      calls.push_back({{{"user", prompt + ' ' + Words::draw(random_, own_words)}}, "probe", decoded_tokens});
+      calls.push_back(
+          {{{"user", prompt + ' ' + Words::draw(random_, unique_words)}}, "probe", decoded_tokens});
     std::map<std::string, std::vector<Reply>> by_worker;
-    for (Reply& reply : client_.ask_all(calls)) by_worker[reply.worker].push_back(std::move(reply));
+    for (Reply& reply : client_.complete_all(calls)) by_worker[reply.worker].push_back(std::move(reply));
     for (const std::vector<Reply>& replies : by_worker | std::views::values) {
       if (const auto timing = time_together(replies)) decodes.push_back(*timing);
     }
@@ -113,10 +116,10 @@ class Stopwatch {
 };
 
 std::string size_lines(const FleetProbe& probe) {
-  const sim::FleetSpec usual;
+  const sim::FleetSpec defaults;
   std::string text;
-  const auto add = [&](std::string key, std::optional<uint32_t> known, uint32_t guess) {
-    text += fmt::format("{} = {}", key, known.value_or(guess));
+  const auto add = [&](std::string key, std::optional<uint32_t> known, uint32_t fallback) {
+    text += fmt::format("{} = {}", key, known.value_or(fallback));
     std::ranges::replace(key, '_', '-');
     text += known ? "\n" : fmt::format("  # a guess: --{} was not given\n", key);
   };
@@ -124,22 +127,22 @@ std::string size_lines(const FleetProbe& probe) {
   add("kv_tokens", probe.kv_tokens, 0);
   add("host_tokens", probe.host_tokens, 0);
   add("block_tokens", probe.block_tokens, tuning::block_tokens);
-  add("kv_bytes_per_token", probe.kv_bytes_per_token, usual.kv_bytes_per_token);
-  add("max_sequences", probe.max_sequences, usual.max_sequences);
-  add("step_tokens", probe.step_tokens, usual.step_tokens);
+  add("kv_bytes_per_token", probe.kv_bytes_per_token, defaults.kv_bytes_per_token);
+  add("max_sequences", probe.max_sequences, defaults.max_sequences);
+  add("step_tokens", probe.step_tokens, defaults.step_tokens);
   return text;
 }
 
-std::string speed_lines(const Stopwatch& watch) {
+std::string speed_lines(const ServerTimer& timer) {
   sim::FleetSpec fleet;
-  const Misfit misfit = fit_speeds(fleet, watch.prefills, watch.decodes);
+  const FitError error = fit_speeds(fleet, timer.prefills, timer.decodes);
   return fmt::format(
       "# Fits {} prefills within {:.0f}%.\nprompt_token_us = {:.3f}\nprompt_attention_ns = {:.3f}\n"
       "gateway_ms = {:.3f}\ngateway_token_us = {:.3f}\n\n"
       "# Fits {} batches of decoding within {:.0f}%.\nstep_ms = {:.3f}\nleast_step_ms = {:.3f}\n"
       "decode_token_us = {:.3f}\ndecode_attention_ns = {:.3f}\n",
-      watch.prefills.size(), 100 * misfit.prefill, fleet.prompt_token_us, fleet.prompt_attention_ns,
-      fleet.gateway_ms, fleet.gateway_token_us, watch.decodes.size(), 100 * misfit.decode, fleet.step_ms,
+      timer.prefills.size(), 100 * error.prefill, fleet.prompt_token_us, fleet.prompt_attention_ns,
+      fleet.gateway_ms, fleet.gateway_token_us, timer.decodes.size(), 100 * error.decode, fleet.step_ms,
       fleet.least_step_ms, fleet.decode_token_us, fleet.decode_attention_ns);
 }
 
@@ -147,37 +150,37 @@ std::string speed_lines(const Stopwatch& watch) {
 
 std::string measure_fleet(const Server& server, FleetProbe probe, const std::stop_token& stop,
                           const std::function<void(const std::string&)>& on_progress) {
-  constexpr uint32_t least_words = 64;
-  const uint32_t spare = server.template_tokens + own_words + decoded_tokens;
-  if (server.room_tokens() < spare + least_words)
+  constexpr uint32_t min_words = 64;
+  const uint32_t spare = server.template_tokens + unique_words + decoded_tokens;
+  if (server.room_tokens() < spare + min_words)
     throw Error::invalid(fmt::format("a context of {} tokens is too short to time", server.context_tokens));
-  const uint32_t deepest = std::min(probe.depth_tokens, server.room_tokens() - spare);
+  const uint32_t max_words = std::min(probe.depth_tokens, server.room_tokens() - spare);
 
   Client client(server.endpoint, stop);
   find_sizes(probe, client, server.endpoint);
-  Stopwatch watch(client);
+  ServerTimer timer(client);
   for (uint32_t round = 1; round <= probe.rounds; ++round) {
     for (const uint32_t divisor : {16, 4, 2, 1}) {
-      const uint32_t words = deepest / divisor;
+      const uint32_t words = max_words / divisor;
       on_progress(fmt::format("round {} of {}: a prompt of {} words", round, probe.rounds, words));
-      const std::string prompt = watch.time_prefill(words);
-      // A batch shares its prompt, which an engine may read once for all, so only a short one will do.
+      const std::string prompt = timer.time_prefill(words);
+      // A batch shares its prompt, whose KV an engine may read only once, so batches use the shortest prompt.
       if (divisor == 16) {
         for (const uint32_t batch : std::set{1U, (probe.batch + 1) / 2, probe.batch})
-          watch.time_decode(prompt, batch);
+          timer.time_decode(prompt, batch);
       } else {
-        watch.time_decode(prompt, 1);
+        timer.time_decode(prompt, 1);
       }
     }
   }
-  if (watch.decodes.empty())
+  if (timer.decodes.empty())
     throw Error::invalid("the server streams no reply in pieces, so decoding cannot be timed");
 
   return fmt::format(
       "# {} at {}, as `reprise bench fleet` measured it.\n{}context_tokens = {}\n\n{}\n"
       "# Not measured, and so as in the reference fleet: host_gb_per_s, network_gb_per_s, link_delay_us.\n",
       in_quotes(server.endpoint.model), server.endpoint.address(), size_lines(probe), server.context_tokens,
-      speed_lines(watch));
+      speed_lines(timer));
 }
 
 }  // namespace reprise::bench

@@ -10,21 +10,22 @@
 namespace reprise::bench {
 namespace {
 
-class Stage {
+/// Sends a load generator's calls to a live server.
+class LiveRunner {
  public:
-  Stage(const Server& server, const workload::Plan& plan, const std::stop_token& stop)
-      : server_(server), plan_(plan), player_(plan), client_(server.endpoint, stop) {}
+  LiveRunner(const Server& server, const workload::Plan& plan, const std::stop_token& stop)
+      : server_(server), plan_(plan), generator_(plan), client_(server.endpoint, stop) {}
 
   LiveRun run(const std::function<void(const LiveProgress&)>& on_progress) {
     do {
-      for (const workload::Request& request : player_.take_due(elapsed())) send(request);
-      player_.take_closed();  // The protocol has no way to close a conversation.
-      standing_.elapsed = elapsed();
-      on_progress(standing_);
-      if (!player_.is_over(elapsed())) client_.poll(after(started_, player_.next_due(elapsed())));
+      for (const workload::Request& request : generator_.take_due(elapsed())) send(request);
+      generator_.take_closed();  // The protocol has no way to close a conversation.
+      progress_.elapsed = elapsed();
+      on_progress(progress_);
+      if (!generator_.is_over(elapsed())) client_.poll(after(started_, generator_.next_due(elapsed())));
       if (client_.is_stopped()) failure_ = interrupted();
-    } while (!failure_ && !player_.is_over(elapsed()));
-    return conclude();
+    } while (!failure_ && !generator_.is_over(elapsed()));
+    return finish();
   }
 
  private:
@@ -34,44 +35,44 @@ class Stage {
     // The template's tokens stand in for the first ones, so that the prompt is as long as the workload says.
     const size_t skipped = std::min<size_t>(server_.template_tokens, request.prompt.size() - 1);
     const ChatCall call{
-        .messages = {{"user", words_.spell(std::span(request.prompt).subspan(skipped))}},
+        .messages = {{"user", words_.render(std::span(request.prompt).subspan(skipped))}},
         .user = fmt::format("{:016x}", request.flow),
         .reply_tokens = request.reply_tokens,
         .headers = {
             fmt::format("x-reprise-session: {:08x}-{}", run_id_, request.conversation),
             fmt::format("x-reprise-class: {}", class_names.at(std::to_underlying(request.call_class)))}};
-    ++standing_.open_calls;
+    ++progress_.open_calls;
     client_.start(
         call,
         [this, id = request.id, asked = request.reply_tokens](const auto& reply) { end(id, asked, reply); },
-        [this, id = request.id](size_t pieces, Time arrived) {
-          player_.on_tokens(id, static_cast<uint32_t>(pieces), arrived - started_);
+        [this, id = request.id](size_t chunks, Time arrived) {
+          generator_.on_tokens(id, static_cast<uint32_t>(chunks), arrived - started_);
         });
   }
 
   void end(uint64_t id, uint32_t asked_tokens, const Result<Reply>& reply) {
-    --standing_.open_calls;
+    --progress_.open_calls;
     if (reply) {
-      ++standing_.answered_calls;
+      ++progress_.answered_calls;
       knows_cached_tokens_ |= reply->cached_tokens.has_value();
       short_replies_ += reply->reply_tokens < asked_tokens ? 1 : 0;
     } else {
-      ++(reply.error().remedy() == Remedy::back_off ? standing_.refusals : standing_.failed_calls);
+      ++(reply.error().remedy() == Remedy::back_off ? progress_.refusals : progress_.failed_calls);
       if (reply.error().code() == unreachable) failure_ = reply.error();
     }
     const auto served = [](const Reply& own) {
       return workload::Served{own.prompt_tokens, own.cached_tokens.value_or(0), own.reply_tokens};
     };
-    player_.on_end(id, reply.transform(served), elapsed());
+    generator_.on_end(id, reply.transform(served), elapsed());
   }
 
-  LiveRun conclude() const {
+  LiveRun finish() const {
     const Seconds ended = elapsed();
-    const std::vector<workload::CallRecord>& calls = player_.tally().calls();
+    const std::vector<workload::CallRecord>& calls = generator_.tally().calls();
     if (failure_ && (calls.empty() || calls.back().arrived < plan_.warm_up))
       throw failure_->within("no call was measured");
 
-    LiveRun run{player_.tally().report(ended), failure_, failure_.has_value()};
+    LiveRun run{generator_.tally().report(ended), failure_, failure_.has_value()};
     workload::Report& report = run.report;
     if (failure_) report.notes.push_back(fmt::format("The run was cut short after {:.1f} s.", ended.count()));
     if (!failure_ && report.all.unanswered_calls == report.all.calls)
@@ -82,17 +83,17 @@ class Stage {
     if (short_replies_ > 0) {
       report.notes.push_back(
           fmt::format("{} of {} replies were shorter than asked for, which lightens the load.",
-                      short_replies_, standing_.answered_calls));
+                      short_replies_, progress_.answered_calls));
     }
     return run;
   }
 
   const Server& server_;
   const workload::Plan& plan_;
-  workload::Player player_;
+  workload::Player generator_;
   Words words_;
   uint32_t run_id_ = std::random_device()();
-  LiveProgress standing_;
+  LiveProgress progress_;
   size_t short_replies_ = 0;
   bool knows_cached_tokens_ = false;
   std::optional<Error> failure_;
@@ -104,7 +105,7 @@ class Stage {
 
 LiveRun play_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
                   const std::function<void(const LiveProgress&)>& on_progress) {
-  return Stage(server, plan, stop).run(on_progress);
+  return LiveRunner(server, plan, stop).run(on_progress);
 }
 
 }  // namespace reprise::bench

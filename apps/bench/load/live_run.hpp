@@ -16,12 +16,12 @@ struct LiveProgress {
 struct LiveRun {
   /// It has no title.
   workload::Report report;
-  /// Why the figures are not those of a whole run: a stop, or a server that went or answered nothing.
+  /// Why the report is not that of a whole run: a stop request, or a server that died or answered nothing.
   std::optional<Error> failure;
   bool is_cut_short = false;
 };
 
-/// Plays a plan in real time. Throws an `Error` if it ends before any call was measured.
+/// Runs a plan in real time. Throws an `Error` if it ends before any call was measured.
 LiveRun play_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
                   const std::function<void(const LiveProgress&)>& on_progress);
 

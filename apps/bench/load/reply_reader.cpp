@@ -14,12 +14,12 @@ std::string_view text_at(const Json& object, std::string_view key) {
 }  // namespace
 
 size_t ReplyReader::feed(std::string_view bytes, Time now) {
-  const size_t before = reply_.pieces.size();
+  const size_t before = reply_.chunks.size();
   const std::string events = take_complete_events(pending_, std::string(bytes));
   for (const std::string_view event : server_events(events)) read_event(data_of(event), now);
   if (pending_.size() + reply_.text.size() > limits::http_body_bytes)
     throw Error::invalid("the reply is too long");
-  return reply_.pieces.size() - before;
+  return reply_.chunks.size() - before;
 }
 
 void ReplyReader::read_event(std::string_view data, Time now) {
@@ -27,7 +27,7 @@ void ReplyReader::read_event(std::string_view data, Time now) {
   has_events_ = true;
   const JsonDocument document(data, "an event of the stream");
   const Json event = document.root();
-  if (event.find("error")) throw Error::invalid("the stream ended with the error " + complaint_in(data));
+  if (event.find("error")) throw Error::invalid("the stream ended with the error " + error_message_in(data));
   if (const auto choices = event.find("choices")) {
     for (const Json& choice : choices->items()) read_choice(choice, now);
   }
@@ -42,7 +42,7 @@ void ReplyReader::read_choice(const Json& choice, Time now) {
   reply_.text += text_at(*delta, "content");
   for (const std::string_view key : {"content", "reasoning_content", "reasoning"}) {
     if (text_at(*delta, key).empty()) continue;
-    reply_.pieces.push_back(now);
+    reply_.chunks.push_back(now);
     break;
   }
 }
@@ -58,13 +58,13 @@ void ReplyReader::read_usage(const Json& usage) {
 
 Reply ReplyReader::finish() && {
   if (!has_events_) throw Error::invalid("the reply is not a stream of server-sent events");
-  if (reply_.pieces.empty() && !reply_.finished) throw Error::invalid("the stream ended without a token");
+  if (reply_.chunks.empty() && !reply_.finished) throw Error::invalid("the stream ended without a token");
   if (!has_usage_) throw Error::invalid("the stream ended without the usage that stream_options asks for");
-  reply_.first_token = reply_.pieces.empty() ? *reply_.finished : reply_.pieces.front();
+  reply_.first_token = reply_.chunks.empty() ? *reply_.finished : reply_.chunks.front();
   return std::move(reply_);
 }
 
-std::string complaint_in(std::string_view body) {
+std::string error_message_in(std::string_view body) {
   try {
     const JsonDocument document(body);
     const Json error = document.root().find("error").value_or(document.root());

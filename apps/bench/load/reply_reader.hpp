@@ -15,11 +15,11 @@ struct Reply {
 
   std::string text;
   Time sent;
-  /// Or the end, if there was no text.
+  /// The time of the finish reason, if there was no text.
   Time first_token;
-  /// When each event with text came.
-  std::vector<Time> pieces;
-  /// When the server said why the reply ends.
+  /// When each chunk with text arrived.
+  std::vector<Time> chunks;
+  /// When the finish reason arrived.
   std::optional<Time> finished;
 
   uint32_t prompt_tokens = 0;
@@ -29,12 +29,13 @@ struct Reply {
   std::string worker;
 };
 
-/// Reads a chat completion's server-sent events, cut anywhere. It throws an `Error` at what is not one.
+/// Parses a streamed chat completion from bytes that may be split anywhere. Throws an `Error` if they are not
+/// one.
 class ReplyReader {
  public:
   explicit ReplyReader(Time sent) { reply_.sent = sent; }
 
-  /// Gives the number of events with text that these bytes complete.
+  /// Returns the number of chunks with text that these bytes complete.
   size_t feed(std::string_view bytes, Time now);
   Reply finish() &&;
 
@@ -50,6 +51,6 @@ class ReplyReader {
 };
 
 /// The message in the body of an error response, or else the body, in quotes.
-std::string complaint_in(std::string_view body);
+std::string error_message_in(std::string_view body);
 
 }  // namespace reprise::bench

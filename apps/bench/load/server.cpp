@@ -34,15 +34,15 @@ ListedModel find_model(const Endpoint& endpoint, const std::stop_token& stop) {
 }
 
 uint32_t tokens_of(Client& client, const std::string& text) {
-  constexpr int most_tries = 3;
-  constexpr Seconds longest_pause{10};
+  constexpr int max_attempts = 3;
+  constexpr Seconds max_backoff{10};
   const ChatCall call{{{"user", text}}, "probe", 1, {}, std::chrono::minutes(2)};
   for (int tries = 1;; ++tries) {
     try {
-      return client.ask(call).prompt_tokens;
+      return client.complete(call).prompt_tokens;
     } catch (const Error& error) {
-      if (error.remedy() != Remedy::back_off || tries == most_tries) throw;
-      client.pause(std::clamp<Seconds>(error.retry_after(), Seconds(1), longest_pause));
+      if (error.remedy() != Remedy::back_off || tries == max_attempts) throw;
+      client.sleep(std::clamp<Seconds>(error.retry_after(), Seconds(1), max_backoff));
     }
   }
 }
@@ -50,7 +50,7 @@ uint32_t tokens_of(Client& client, const std::string& text) {
 }  // namespace
 
 Endpoint with_model(Endpoint endpoint, const std::stop_token& stop) {
-  endpoint.address();  // To find a mistake now.
+  endpoint.address();  // Throws if the URL is invalid.
   if (endpoint.model.empty()) endpoint.model = find_model(endpoint, stop).id;
   return endpoint;
 }
@@ -71,9 +71,9 @@ Server Server::meet(Endpoint endpoint, std::optional<uint32_t> context_tokens, c
   Client client(endpoint, stop);
   const std::string words = Words().all();
   const double once = tokens_of(client, words);
-  const double per_word = (tokens_of(client, words + ' ' + words) - once) / workload::Request::alphabet;
+  const double per_word = (tokens_of(client, words + ' ' + words) - once) / workload::Request::vocab_size;
   if (per_word <= 0) throw Error::invalid(address + " counts no more prompt_tokens for a longer prompt");
-  const double added = std::max(once - per_word * workload::Request::alphabet, 0.0);
+  const double added = std::max(once - per_word * workload::Request::vocab_size, 0.0);
   return {std::move(endpoint), *context_tokens, static_cast<uint32_t>(std::round(added)), per_word};
 }
 

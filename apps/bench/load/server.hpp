@@ -4,13 +4,13 @@
 
 namespace reprise::bench {
 
-/// A server that has answered, and what it makes of our text.
+/// A server that has been probed for its model, its context and how it tokenizes our text.
 struct Server {
-  /// Asks for its models, and makes two short calls. `context_tokens` may shorten its context, or stand in
-  /// where it does not tell. Throws an `Error` that says what is wrong with the server or the flags.
+  /// Lists the models, and makes two short calls. `context_tokens` may shorten the context, or give it if the
+  /// server does not. Throws an `Error` that says what is wrong with the server or the flags.
   static Server meet(Endpoint endpoint, std::optional<uint32_t> context_tokens, const std::stop_token& stop);
 
-  /// The longest call, in a workload's tokens, that fits the context once it is spelt.
+  /// The longest call, in a workload's tokens, that fits the context once it is rendered as words.
   uint32_t room_tokens() const;
 
   Endpoint endpoint;

@@ -7,7 +7,7 @@
 namespace reprise::bench {
 namespace {
 
-constexpr auto plain_words = std::to_array<std::string_view>(
+constexpr auto common_words = std::to_array<std::string_view>(
     {"about", "after", "back",  "base",  "block", "book",  "box",   "case",  "city",  "color", "count",
      "day",   "down",  "each",  "end",   "event", "field", "form",  "free",  "group", "hand",  "head",
      "high",  "home",  "house", "image", "index", "item",  "key",   "left",  "level", "life",  "light",
@@ -17,11 +17,11 @@ constexpr auto plain_words = std::to_array<std::string_view>(
 
 }  // namespace
 
-Words::Words() : words_(plain_words) {
+Words::Words() : words_(common_words) {
   std::ranges::shuffle(words_, std::mt19937(std::random_device()()));
 }
 
-std::string Words::spell(std::span<const Token> tokens) const {
+std::string Words::render(std::span<const Token> tokens) const {
   std::string text;
   for (const Token token : tokens) (text += text.empty() ? "" : " ") += words_.at(token);
   return text;
@@ -34,7 +34,7 @@ std::string Words::all() const {
 std::string Words::draw(std::mt19937_64& random, size_t count) {
   std::string text;
   for (; count > 0; --count)
-    (text += text.empty() ? "" : " ") += plain_words.at(random() % plain_words.size());
+    (text += text.empty() ? "" : " ") += common_words.at(random() % common_words.size());
   return text;
 }
 

@@ -15,47 +15,47 @@
 namespace reprise::bench {
 namespace {
 
-/// One party's text and pauses, which depend on the seed and its name alone.
-class Dice {
+/// Draws one caller's text and delays, which depend only on the seed and its name.
+class SeededRandom {
  public:
-  Dice(uint64_t seed, std::string_view name, uint32_t number = 0)
+  SeededRandom(uint64_t seed, std::string_view name, uint32_t number = 0)
       : random_(stable_hash(name, stable_hash(number, seed))) {}
 
-  Utterance say(const char* role, uint32_t words) { return {role, Words::draw(random_, words)}; }
-  Seconds between(double least_s, double most_s) {
-    return Seconds(std::uniform_real_distribution(least_s, most_s)(random_));
+  PromptMessage message(const char* role, uint32_t words) { return {role, Words::draw(random_, words)}; }
+  Seconds between(double min_s, double max_s) {
+    return Seconds(std::uniform_real_distribution(min_s, max_s)(random_));
   }
 
  private:
   std::mt19937_64 random_;
 };
 
-ChatCall agent_call(std::vector<Utterance> messages, std::string user, const Yardstick& size) {
+ChatCall agent_call(std::vector<PromptMessage> messages, std::string user, const Yardstick& size) {
   ChatCall call{std::move(messages), std::move(user), size.reply_tokens};
   if (size.names_class) call.headers.emplace_back("x-reprise-class: agent");
   return call;
 }
 
-/// Callers with a thread and a client each. The first to fail stops them all.
-class Troupe {
+/// A group of callers, with a thread and a client each. The first to fail stops them all.
+class CallerThreads {
  public:
-  Troupe(const Endpoint& endpoint, const std::stop_token& stop)
+  CallerThreads(const Endpoint& endpoint, const std::stop_token& stop)
       : endpoint_(endpoint), relay_(stop, Stop{stop_}) {}
-  ~Troupe() { dismiss(); }
+  ~CallerThreads() { cancel(); }
 
-  void add(std::function<void(Client&)> part) {
-    threads_.emplace_back([this, part = std::move(part)] {
+  void add(std::function<void(Client&)> caller) {
+    threads_.emplace_back([this, caller = std::move(caller)] {
       try {
         Client client(endpoint_, stop_.get_token());
-        part(client);
+        caller(client);
       } catch (const Error& error) {
         if (stop_.request_stop()) failure_ = error;
       }
     });
   }
 
-  /// Hangs up on their calls, which is no failure.
-  void dismiss() { stop_.request_stop(); }
+  /// Cancels their calls, which does not count as a failure.
+  void cancel() { stop_.request_stop(); }
 
   void join() {
     threads_.clear();
@@ -96,13 +96,13 @@ Seconds longest_gap(const std::vector<Reply>& replies) {
   Duration longest{};
   for (const Reply& reply : replies) {
     Time last = reply.first_token;
-    for (const Time piece : reply.pieces) longest = std::max(longest, piece - std::exchange(last, piece));
+    for (const Time chunk : reply.chunks) longest = std::max(longest, chunk - std::exchange(last, chunk));
     longest = std::max(longest, reply.finished.value_or(last) - last);
   }
   return longest;
 }
 
-std::string figures_of(const std::vector<Reply>& replies, Time started) {
+std::string summary_json(const std::vector<Reply>& replies, Time started) {
   uint64_t prompt_tokens = 0;
   uint64_t cached_tokens = 0;
   for (const Reply& reply : replies) {
@@ -122,17 +122,18 @@ std::string figures_of(const std::vector<Reply>& replies, Time started) {
   return json.take();
 }
 
-/// One agent's cold calls, each followed at once by another.
+/// Sends uncached prompts back to back, and counts the tokens served and the refusals.
 class Flood {
  public:
-  void pour(Client& client, Dice dice, const Yardstick& size) {
+  void run(Client& client, SeededRandom random, const Yardstick& size) {
     for (;;) {
       try {
-        served_tokens_ += client.ask(agent_call({dice.say("user", size.words)}, "agent", size)).prompt_tokens;
+        served_tokens_ +=
+            client.complete(agent_call({random.message("user", size.words)}, "agent", size)).prompt_tokens;
       } catch (const Error& error) {
         if (error.remedy() != Remedy::back_off) throw;
         ++refusals_;
-        client.pause(Seconds(1));
+        client.sleep(Seconds(1));
       }
     }
   }
@@ -152,11 +153,11 @@ class Flood {
   std::atomic<uint64_t> refusals_;
 };
 
-std::vector<Reply> chat_as_person(Client& client, Dice& dice, const Yardstick& size) {
+std::vector<Reply> send_interactive_calls(Client& client, SeededRandom& random, const Yardstick& size) {
   std::vector<Reply> replies;
   while (replies.size() < size.probes) {
-    replies.push_back(client.ask({{dice.say("user", 40)}, "person", size.reply_tokens}));
-    client.pause(dice.between(0.5, 1.5));
+    replies.push_back(client.complete({{random.message("user", 40)}, "person", size.reply_tokens}));
+    client.sleep(random.between(0.5, 1.5));
   }
   return replies;
 }
@@ -164,61 +165,64 @@ std::vector<Reply> chat_as_person(Client& client, Dice& dice, const Yardstick& s
 }  // namespace
 
 std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
-  const Utterance system = Dice(size.seed, "system").say("system", size.words);
+  const PromptMessage system = SeededRandom(size.seed, "system").message("system", size.words);
   std::mutex mutex;
   std::vector<Reply> replies;
   const Time started = now();
-  Troupe troupe(endpoint, stop);
+  CallerThreads callers(endpoint, stop);
   for (uint32_t number = 0; number < size.agents; ++number) {
-    troupe.add([&, number](Client& client) {
-      Dice dice(size.seed, "agent", number);
-      ChatCall call = agent_call({system, dice.say("user", 200)}, fmt::format("agent-{}", number), size);
-      client.pause(dice.between(0, 2));
+    callers.add([&, number](Client& client) {
+      SeededRandom random(size.seed, "agent", number);
+      ChatCall call =
+          agent_call({system, random.message("user", 200)}, fmt::format("agent-{}", number), size);
+      client.sleep(random.between(0, 2));
       for (uint32_t turn = 0; turn < size.turns; ++turn) {
-        Reply reply = client.ask(call);
+        Reply reply = client.complete(call);
         call.messages.insert(call.messages.end(),
-                             {{"assistant", reply.text}, dice.say("user", size.append_words)});
-        client.pause(dice.between(0.1, 1));
+                             {{"assistant", reply.text}, random.message("user", size.append_words)});
+        client.sleep(random.between(0.1, 1));
         const std::scoped_lock lock(mutex);
         replies.push_back(std::move(reply));
       }
     });
   }
-  troupe.join();
+  callers.join();
   if (stop.stop_requested()) throw interrupted();
-  return figures_of(replies, started);
+  return summary_json(replies, started);
 }
 
 std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
-  Dice dice(size.seed, "fanout");
-  const Utterance context = dice.say("system", size.words);
+  SeededRandom random(size.seed, "fanout");
+  const PromptMessage context = random.message("system", size.words);
   std::vector<ChatCall> forks;
   forks.reserve(size.agents);
   while (forks.size() < size.agents)
-    forks.push_back(agent_call({context, dice.say("user", 30)}, "agent", size));
+    forks.push_back(agent_call({context, random.message("user", 30)}, "agent", size));
   const Time started = now();
-  return figures_of(Client(endpoint, stop).ask_all(forks), started);
+  return summary_json(Client(endpoint, stop).complete_all(forks), started);
 }
 
 std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
-  Dice person(size.seed, "person");
+  SeededRandom interactive(size.seed, "person");
   Client own(endpoint, stop);
-  const double alone_s = median(sorted_ttft_s(chat_as_person(own, person, size)));
+  const double alone_s = median(sorted_ttft_s(send_interactive_calls(own, interactive, size)));
 
   Flood flood;
   std::vector<Reply> crowded;
   int64_t flood_alone_tokens_per_s = 0;
   int64_t flood_tokens_per_s = 0;
-  Troupe troupe(endpoint, stop);
+  CallerThreads callers(endpoint, stop);
   for (uint32_t number = 0; number < size.agents; ++number)
-    troupe.add([&, number](Client& client) { flood.pour(client, Dice(size.seed, "flood", number), size); });
-  troupe.add([&](Client& client) {
-    while (!flood.is_under_way()) client.pause(Seconds(0.05));
-    flood_alone_tokens_per_s = flood.tokens_per_s_during([&] { client.pause(Seconds(size.probes)); });
-    flood_tokens_per_s = flood.tokens_per_s_during([&] { crowded = chat_as_person(client, person, size); });
-    troupe.dismiss();
+    callers.add(
+        [&, number](Client& client) { flood.run(client, SeededRandom(size.seed, "flood", number), size); });
+  callers.add([&](Client& client) {
+    while (!flood.is_under_way()) client.sleep(Seconds(0.05));
+    flood_alone_tokens_per_s = flood.tokens_per_s_during([&] { client.sleep(Seconds(size.probes)); });
+    flood_tokens_per_s =
+        flood.tokens_per_s_during([&] { crowded = send_interactive_calls(client, interactive, size); });
+    callers.cancel();
   });
-  troupe.join();
+  callers.join();
   if (stop.stop_requested()) throw interrupted();
 
   std::vector<double> crowded_ttft_s = sorted_ttft_s(crowded);

@@ -11,14 +11,14 @@ struct Yardstick {
   /// Calls or loops at once.
   uint32_t agents = 8;
   uint32_t turns = 6;
-  /// The person's calls, alone and again in the flood.
+  /// The interactive calls to make alone, and again during the flood.
   uint32_t probes = 30;
   /// The long part of a prompt.
   uint32_t words = 1500;
   /// What each turn of a loop adds, as a tool's result.
   uint32_t append_words = 60;
   uint32_t reply_tokens = 8;
-  /// Whether the agents' calls say that they are of that class.
+  /// Whether the agents' calls send `x-reprise-class: agent`.
   bool names_class = false;
 };
 
@@ -26,7 +26,8 @@ struct Yardstick {
 std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop);
 /// Sub-agents that fork at once from one long, new context.
 std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop);
-/// A person who chats alone, and then beside an agent that floods the server with long, cold prompts.
+/// Interactive calls, first alone and then beside an agent that floods the server with long, uncached
+/// prompts.
 std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop);
 
 }  // namespace reprise::bench

@@ -8,7 +8,7 @@
 #include <sstream>
 #include <vector>
 
-#include "apps/net/authorities.hpp"
+#include "apps/net/ca_file.hpp"
 #include "apps/net/curl_client.hpp"
 #include "transport/host_port.hpp"
 
@@ -16,7 +16,7 @@ namespace reprise {
 namespace {
 
 /// The gateway's own error, unless it was something else that answered.
-Error refusal_in(const std::string& body, long status) {
+Error error_in(const std::string& body, long status) {
   try {
     const JsonDocument document(body);
     const Json error = document.root().at("error");
@@ -36,7 +36,7 @@ bool is_on_loopback(const std::string& url) {
 
 }  // namespace
 
-bool is_users_own(const std::string& url) {
+bool is_own_loopback(const std::string& url) {
   if (!is_on_loopback(url)) return false;
   const std::string port = fmt::format(":{:04X}", ParsedUrl::parse(url).value().port);
   for (const char* table : {"/proc/net/tcp", "/proc/net/tcp6"}) {
@@ -63,12 +63,12 @@ JsonDocument ask_gateway(std::string url, const std::string& key, std::string_vi
                             // A proxy's loopback is another machine's.
                             .uses_proxy = !is_on_loopback(url),
                             .keeps_dot_segments = true,
-                            .ca_file = system_authorities(),
+                            .ca_file = system_ca_file(),
                             .timeout = std::chrono::seconds(15)};
   const CurlResponse response = CurlClient().perform(request).value();
   if (response.failure)
     throw Error::unavailable(fmt::format("no gateway answers at {}: {}", url, response.failure->summary));
-  if (response.status() >= 300) throw refusal_in(response.body, response.status()).within(url);
+  if (response.status() >= 300) throw error_in(response.body, response.status()).within(url);
   return JsonDocument(response.body, url);
 }
 

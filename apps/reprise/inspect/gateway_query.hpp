@@ -13,7 +13,7 @@ namespace reprise {
 JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
                          std::string_view name = {}, const std::string& json = {});
 
-/// Whether it leads to loopback, and no other user listens on its port.
-bool is_users_own(const std::string& url);
+/// Whether `url` is on loopback, and no other user listens on its port.
+bool is_own_loopback(const std::string& url);
 
 }  // namespace reprise

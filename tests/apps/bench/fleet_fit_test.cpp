@@ -17,8 +17,8 @@ TEST(FleetFit, RecoversTheTermsThatMadeTheTimings) {
       decodes.push_back({batch, depth, 12e-3 + batch * (100e-6 + depth * 50e-9)});
   }
   sim::FleetSpec fleet;
-  const bench::Misfit misfit = bench::fit_speeds(fleet, prefills, decodes);
-  EXPECT_NEAR(misfit.prefill + misfit.decode, 0, 1e-6);
+  const bench::FitError error = bench::fit_speeds(fleet, prefills, decodes);
+  EXPECT_NEAR(error.prefill + error.decode, 0, 1e-6);
   EXPECT_NEAR(fleet.prompt_token_us, 60, 1e-3);
   EXPECT_NEAR(fleet.prompt_attention_ns, 2, 1e-3);
   EXPECT_NEAR(fleet.gateway_ms, 10, 1e-3);

@@ -17,9 +17,9 @@ Report report_at(uint32_t sessions) {
   return {.all = {.calls = 100, .ttft_s = {.p90 = 1.0 * sessions}}};
 }
 
-std::vector<uint32_t> tried_for(double most_s, uint32_t first, uint32_t most) {
+std::vector<uint32_t> tried_for(double max_s, uint32_t first, uint32_t max) {
   std::vector<uint32_t> tried;
-  workload::sweep({.most_s = most_s}, first, most, [&](uint32_t sessions) {
+  workload::sweep({.max_s = max_s}, first, max, [&](uint32_t sessions) {
     tried.push_back(sessions);
     return report_at(sessions);
   });
@@ -35,7 +35,7 @@ TEST(Sweep, DoublesAndThenBisects) {
 
 TEST(Sweep, FindsEveryCapacityToOneSessionOrThreePercent) {
   for (uint32_t capacity = 0; capacity < 300; ++capacity) {
-    const auto found = workload::sweep({.most_s = capacity + 0.5}, 72, 1000, report_at);
+    const auto found = workload::sweep({.max_s = capacity + 0.5}, 72, 1000, report_at);
     EXPECT_LE(found.most_sessions, capacity);
     EXPECT_GE(found.most_sessions, capacity - capacity / 32);
     EXPECT_GT(found.fewest_missing, capacity);
@@ -43,13 +43,13 @@ TEST(Sweep, FindsEveryCapacityToOneSessionOrThreePercent) {
 }
 
 TEST(Sweep, KeepsItsRunsWhenItIsEnded) {
-  const auto found = workload::sweep({.most_s = 100}, 4, 1000, [](uint32_t sessions) {
+  const auto found = workload::sweep({.max_s = 100}, 4, 1000, [](uint32_t sessions) {
     if (sessions == 16) throw Error::invalid("no call came");
     return report_at(sessions);
   });
   EXPECT_STREQ(found.failure.value().what(), "the sweep ended at 16 sessions: no call came");
   EXPECT_EQ(found.runs.size(), 2);
-  EXPECT_EQ(found.verdict(), "8 sessions hold ttft_p90_s at 100 or less, and no more were tried.");
+  EXPECT_EQ(found.summary(), "8 sessions hold ttft_p90_s at 100 or less, and no more were tried.");
 }
 
 TEST(Sweep, ATimeWithNoSamplesHoldsNoTarget) {
@@ -73,7 +73,7 @@ TEST(Sweep, DroppingCallsHoldsNoTarget) {
 
 TEST(Sweep, ATargetIsATimeAndPositiveSeconds) {
   EXPECT_EQ(LatencyTarget::parse("task_mean_s=2.5").key, "task_mean_s");
-  EXPECT_EQ(LatencyTarget::parse("task_mean_s=2.5").most_s, 2.5);
+  EXPECT_EQ(LatencyTarget::parse("task_mean_s=2.5").max_s, 2.5);
   for (const char* text : {"", "0", "-1", "nan", "inf", "2s", "ttft_p90_s=", "calls_per_s=1", "=1"})
     EXPECT_THAT([&] { LatencyTarget::parse(text); }, ThrowsMessage<Error>(HasSubstr("--sweep"))) << text;
 }

@@ -34,7 +34,7 @@ int main(int count, char** arguments) try {
   ensure(count == 2, "the one argument is a model");
   log::start();
   HubSettings settings = HubSettings::from_environment();
-  settings.retry_pause = {};
+  settings.retry_backoff = {};
   std::cout << fetch_model(arguments[1], settings, {check_config, stop_on_input()}).string() << '\n';
 } catch (const reprise::Error& error) {
   std::cerr << "error [" << error.code() << "] " << error.what() << '\n';

@@ -96,7 +96,7 @@ def test_fetches_each_shard_once(user, hub):
     assert hub.downloads("one.safetensors") == [None]
 
 
-def test_a_second_run_asks_one_question_and_none_about_a_commit(user, hub):
+def test_a_second_run_makes_one_request_and_none_for_a_commit(user, hub):
     folder = user.fetch()
     hub.requests.clear()
     assert user.fetch() == user.fetch(f"{hub.model}@{hub.commit}") == folder
@@ -297,7 +297,7 @@ def test_a_token_file_may_come_from_notepad(user, hub, encoding):
     assert hub.requests[0].authorization == "Bearer from-file"
 
 
-def test_trusts_only_the_authorities_that_it_is_given(user, hub):
+def test_trusts_only_the_ca_bundle_that_it_is_given(user, hub):
     key, certificate = user.home / "key.pem", user.home / "certificate.pem"
     request = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=hub -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
@@ -305,7 +305,7 @@ def test_trusts_only_the_authorities_that_it_is_given(user, hub):
     context.load_cert_chain(certificate, key)
     hub.servers[0].socket = context.wrap_socket(hub.servers[0].socket, server_side=True)
     hub.url = hub.url.replace("http:", "https:")
-    assert "SSL_CERT_FILE names the authorities" in user.error()
+    assert "set SSL_CERT_FILE to the CA bundle" in user.error()
     for variable in ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]:
         assert user.fetch(HF_HUB_CACHE=variable, **{variable: str(certificate)}).name == hub.commit
 
@@ -324,7 +324,7 @@ def test_refuses_a_shard_that_is_not_a_plain_safetensors_file(user, hub, name):
         (200, {"X-Repo-Commit": "a" * 40, "ETag": "fine", "X-Linked-Size": "-1"}, 'gave "-1" as the size'),
         (200, {"X-Repo-Commit": "a" * 40, "ETag": "fine", "X-Linked-Size": 10**18}, "free; HF_HOME moves"),
         (200, {}, "is HF_ENDPOINT right?"),
-        (302, {"Location": "config.json"}, "redirects without end"),
+        (302, {"Location": "config.json"}, "redirects too many times"),
         (302, {"Location": "file:///nothing"}, "the request to file:// failed"),
         (401, {"X-Error-Code": "GatedRepo"}, "the model is gated: accept its terms"),
         (403, {"X-Error-Message": "not here"}, 'HTTP 403 for config.json: "not here"'),

@@ -59,14 +59,15 @@ class Certificate {
   std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context_{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
 };
 
-/// The server's end of one connection, which a test works by hand. Its calls block, within a deadline.
-class HandPeer {
+/// The server's end of one connection, which a test reads and writes itself. Its calls block, within a
+/// deadline.
+class ManualPeer {
  public:
-  HandPeer(int socket, const Certificate* certificate) : socket_(socket) {
-    const timeval patience{.tv_sec = socket_test_patience.count()};
+  ManualPeer(int socket, const Certificate* certificate) : socket_(socket) {
+    const timeval timeout{.tv_sec = socket_test_patience.count()};
     const int yes = 1;
-    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-    setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
     if (certificate == nullptr) return;
     tls_.reset(SSL_new(certificate->context()));
@@ -75,9 +76,9 @@ class HandPeer {
     SSL_accept(tls_.get());
   }
 
-  HandPeer(const HandPeer&) = delete;
-  HandPeer& operator=(const HandPeer&) = delete;
-  ~HandPeer() { close(); }
+  ManualPeer(const ManualPeer&) = delete;
+  ManualPeer& operator=(const ManualPeer&) = delete;
+  ~ManualPeer() { close(); }
 
   std::string read_head() {
     while (!input_.contains("\r\n\r\n")) require(read_more() > 0, "a request's head comes");
@@ -152,14 +153,14 @@ class HandServer {
     setsockopt(socket_, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   }
 
-  HandPeer accept(const Certificate* certificate = nullptr) const {
-    require(has_caller(socket_test_patience), "a connection comes");
+  ManualPeer accept(const Certificate* certificate = nullptr) const {
+    require(has_connection(socket_test_patience), "a connection comes");
     return {::accept(socket_, nullptr, nullptr), certificate};
   }
 
-  bool has_caller(std::chrono::milliseconds patience = {}) const {
+  bool has_connection(std::chrono::milliseconds timeout = {}) const {
     pollfd waiting{.fd = socket_, .events = POLLIN};
-    return poll(&waiting, 1, static_cast<int>(patience.count())) == 1;
+    return poll(&waiting, 1, static_cast<int>(timeout.count())) == 1;
   }
 
  private:

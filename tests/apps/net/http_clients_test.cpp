@@ -18,33 +18,33 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
-constexpr std::string_view fine = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+constexpr std::string_view ok_response = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 constexpr std::string_view stream_head =
     "HTTP/1.1 200 OK\r\nContent-Type: Text/Event-Stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n";
 
-/// A call, and all that is heard of it.
+/// A call, and the updates that its listener gets.
 struct SentCall {
   explicit SentCall(HttpClient& client, HttpCall call = {.path = "/health"})
-      : transfer(client.send(std::move(call), heard.listener())) {}
+      : transfer(client.send(std::move(call), updates.listener())) {}
 
-  /// The last news, with the whole of the remaining body.
+  /// The last update, with all of the remaining body.
   HttpProgress rest() const {
     std::string body;
     for (;;) {
-      HttpProgress news = heard.next();
-      body += news.body;
-      if (!news.is_last) continue;
-      news.body = std::move(body);
-      return news;
+      HttpProgress update = updates.next();
+      body += update.body;
+      if (!update.is_last) continue;
+      update.body = std::move(body);
+      return update;
     }
   }
 
   std::string failure() const {
-    const HttpProgress news = rest();
-    return news.failure ? news.failure->what() : "(no failure)";
+    const HttpProgress update = rest();
+    return update.failure ? update.failure->what() : "(no failure)";
   }
 
-  Heard<HttpProgress> heard;
+  Heard<HttpProgress> updates;
   std::unique_ptr<HttpTransfer> transfer;
 };
 
@@ -60,14 +60,14 @@ class HttpClientTest : public testing::TestWithParam<bool> {
   HttpClientTest() { server.listen(); }
 
   Origin origin() const { return {GetParam(), {"engine.test", server.port()}, "127.0.0.1", "/base"}; }
-  HandPeer accept() const { return server.accept(GetParam() ? &certificate : nullptr); }
+  ManualPeer accept() const { return server.accept(GetParam() ? &certificate : nullptr); }
 
-  static void answer(HandPeer& peer, const SentCall& asked) {
+  static void answer(ManualPeer& peer, const SentCall& sent) {
     peer.read_head();
-    peer.write(fine);
-    const HttpProgress news = asked.rest();
-    EXPECT_EQ(news.body, "ok");
-    EXPECT_FALSE(news.failure);
+    peer.write(ok_response);
+    const HttpProgress update = sent.rest();
+    EXPECT_EQ(update.body, "ok");
+    EXPECT_FALSE(update.failure);
   }
 
   /// When this returns, the clients' thread has done all that it was asked before.
@@ -90,14 +90,14 @@ TEST_P(HttpClientTest, WritesAGetAndAPostOnOneConnection) {
       "HTTP/1.1\r\nHost: engine.test:{}\r\nUser-Agent: reprise\r\nAuthorization: Bearer sk-secret\r\n",
       server.port());
   const SentCall get(*client);
-  HandPeer peer = accept();
+  ManualPeer peer = accept();
   EXPECT_EQ(peer.read_head(), "GET /base/health " + common + "\r\n");
   peer.write("HTTP/1.1 429 Slow\r\nRetry-After: 7\r\nContent-Length: 4\r\n\r\nbusy");
-  const HttpProgress news = get.heard.next();
-  EXPECT_EQ(news.status, 429);
-  EXPECT_EQ(news.retry_after.count(), 7);
-  EXPECT_EQ(news.body, "busy");
-  EXPECT_TRUE(news.is_last && !news.is_event_stream && !news.failure);
+  const HttpProgress update = get.updates.next();
+  EXPECT_EQ(update.status, 429);
+  EXPECT_EQ(update.retry_after.count(), 7);
+  EXPECT_EQ(update.body, "busy");
+  EXPECT_TRUE(update.is_last && !update.is_event_stream && !update.failure);
 
   const SentCall post(*client,
                       {.path = "/v1/chat", .headers = "X-Rank: 1\r\n", .body = "{\"a\":", .body_end = "1}"});
@@ -105,50 +105,50 @@ TEST_P(HttpClientTest, WritesAGetAndAPostOnOneConnection) {
                                   "X-Rank: 1\r\nContent-Type: application/json\r\nContent-Length: 7\r\n\r\n");
   EXPECT_EQ(peer.read(7), "{\"a\":1}");
   peer.write("HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 307 Moved\r\nLocation: /x\r\nContent-Length: 0\r\n\r\n");
-  EXPECT_EQ(post.heard.next().status, 307);
-  EXPECT_FALSE(server.has_caller());
+  EXPECT_EQ(post.updates.next().status, 307);
+  EXPECT_FALSE(server.has_connection());
 }
 
 TEST_P(HttpClientTest, JoinsTheChunksOfOneReadAndLetsGoOfTheRequest) {
   auto body = long_text(1);
   const std::weak_ptr<const std::string> watched = body;
   const std::string_view text = *body;
-  const SentCall asked(*client, {.path = "/", .body = text, .body_owner = std::move(body)});
-  HandPeer peer = accept();
+  const SentCall sent(*client, {.path = "/", .body = text, .body_owner = std::move(body)});
+  ManualPeer peer = accept();
   peer.read_head();
   peer.write(std::string(stream_head) + "1\r\na\r\n2\r\nbc\r\n");
-  const HttpProgress first = asked.heard.next();
+  const HttpProgress first = sent.updates.next();
   EXPECT_TRUE(first.status == 200 && first.is_event_stream && !first.is_last);
   EXPECT_EQ(first.body, "abc");
   EXPECT_TRUE(watched.expired());
 
   peer.write("1\r\nd\r\n0\r\n\r\n");
-  const HttpProgress last = asked.heard.next();
+  const HttpProgress last = sent.updates.next();
   EXPECT_TRUE(last.status == 200 && last.is_event_stream && last.is_last && !last.failure);
   EXPECT_EQ(last.body, "d");
 }
 
 TEST_P(HttpClientTest, CarriesLongBodiesBothWays) {
   const auto text = long_text(20 << 20);
-  const SentCall asked(*client, {.path = "/", .body = *text, .body_owner = text, .body_end = "end"});
-  HandPeer peer = accept();
+  const SentCall sent(*client, {.path = "/", .body = *text, .body_owner = text, .body_end = "end"});
+  ManualPeer peer = accept();
   peer.read_head();
   EXPECT_TRUE(peer.read(text->size() + 3) == *text + "end");
   // The client reads no further ahead than its listener, so the reply cannot be written first.
   const std::jthread writer(
       [&] { peer.write(fmt::format("{}{:x}\r\n{}\r\n0\r\n\r\n", stream_head, text->size(), *text)); });
-  EXPECT_TRUE(asked.rest().body == *text);
+  EXPECT_TRUE(sent.rest().body == *text);
 }
 
 TEST_P(HttpClientTest, ReadsABodyThatEndsWithTheConnection) {
-  const SentCall asked(*client);
-  HandPeer peer = accept();
+  const SentCall sent(*client);
+  ManualPeer peer = accept();
   peer.read_head();
   peer.write("HTTP/1.0 200 OK\r\n\r\nall of it");
   peer.close();
-  const HttpProgress news = asked.rest();
-  EXPECT_EQ(news.body, "all of it");
-  EXPECT_FALSE(news.failure);
+  const HttpProgress update = sent.rest();
+  EXPECT_EQ(update.body, "all of it");
+  EXPECT_FALSE(update.failure);
 }
 
 TEST_P(HttpClientTest, ReportsAResponseThatIsCutOrWrongAndDoesNotRepeatTheCall) {
@@ -162,7 +162,7 @@ TEST_P(HttpClientTest, ReportsAResponseThatIsCutOrWrongAndDoesNotRepeatTheCall) 
   };
   for (const auto& [response, fault] : faults) {
     const SentCall first(*client);
-    HandPeer peer = accept();
+    ManualPeer peer = accept();
     answer(peer, first);
     const SentCall second(*client);
     peer.read_head();
@@ -170,22 +170,22 @@ TEST_P(HttpClientTest, ReportsAResponseThatIsCutOrWrongAndDoesNotRepeatTheCall) 
     peer.stop_writing();
     EXPECT_THAT(second.failure(),
                 AllOf(HasSubstr(fault), HasSubstr(origin().text()), Not(HasSubstr("secret"))));
-    EXPECT_FALSE(server.has_caller());
+    EXPECT_FALSE(server.has_connection());
   }
 }
 
 TEST_P(HttpClientTest, TriesOnceMoreIfAReusedConnectionDies) {
   const SentCall first(*client);
-  HandPeer old_peer = accept();
+  ManualPeer old_peer = accept();
   answer(old_peer, first);
 
   const SentCall second(*client, {.path = "/", .body_end = "{}"});
   const std::string head = old_peer.read_head();
   old_peer.close();
-  HandPeer new_peer = accept();
+  ManualPeer new_peer = accept();
   EXPECT_EQ(new_peer.read_head(), head);
   EXPECT_EQ(new_peer.read(2), "{}");
-  new_peer.write(fine);
+  new_peer.write(ok_response);
   EXPECT_EQ(second.rest().body, "ok");
 
   const SentCall third(*client);
@@ -193,31 +193,31 @@ TEST_P(HttpClientTest, TriesOnceMoreIfAReusedConnectionDies) {
   new_peer.close();
   accept().read_head();
   EXPECT_THAT(third.failure(), HasSubstr("with no response"));
-  EXPECT_FALSE(server.has_caller());
+  EXPECT_FALSE(server.has_connection());
 }
 
 TEST_P(HttpClientTest, DeliversARefusalThatComesBeforeTheBodyIsWritten) {
   const auto text = long_text(30 << 20);
   for (const bool closes : {false, true}) {
-    const SentCall asked(*client, {.path = "/", .body = *text, .body_owner = text});
-    HandPeer peer = accept();
+    const SentCall sent(*client, {.path = "/", .body = *text, .body_owner = text});
+    ManualPeer peer = accept();
     peer.read_head();
     peer.write("HTTP/1.1 413 Too Large\r\nContent-Length: 3\r\n\r\nbig");
     if (closes) peer.close();
-    const HttpProgress news = asked.rest();
-    EXPECT_EQ(news.status, 413);
-    EXPECT_EQ(news.body, "big");
-    EXPECT_FALSE(news.failure);
+    const HttpProgress update = sent.rest();
+    EXPECT_EQ(update.status, 413);
+    EXPECT_EQ(update.body, "big");
+    EXPECT_FALSE(update.failure);
   }
 }
 
 TEST_P(HttpClientTest, TakesTheNewestIdleConnectionAndDropsOneThatTheServerCloses) {
   const SentCall first(*client);
-  HandPeer older = accept();
+  ManualPeer older = accept();
   older.read_head();
   const SentCall second(*client);
-  HandPeer newer = accept();
-  older.write(fine);
+  ManualPeer newer = accept();
+  older.write(ok_response);
   first.rest();
   answer(newer, second);
   answer(newer, SentCall(*client));
@@ -225,15 +225,15 @@ TEST_P(HttpClientTest, TakesTheNewestIdleConnectionAndDropsOneThatTheServerClose
   newer.stop_writing();
   EXPECT_TRUE(newer.sees_hang_up());
   answer(older, SentCall(*client));
-  EXPECT_FALSE(server.has_caller());
+  EXPECT_FALSE(server.has_connection());
 }
 
 TEST_P(HttpClientTest, DoesNotReuseAConnectionThatIsClosingOrHasSaidTooMuch) {
   for (const std::string& response :
        {std::string("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok"),
-        std::string(fine) + "HTTP/1.1 500 Stray\r\n"}) {
+        std::string(ok_response) + "HTTP/1.1 500 Stray\r\n"}) {
     const SentCall first(*client);
-    HandPeer peer = accept();
+    ManualPeer peer = accept();
     peer.read_head();
     peer.write(response);
     EXPECT_EQ(first.rest().body, "ok");
@@ -246,48 +246,49 @@ TEST_P(HttpClientTest, DoesNotReuseAConnectionThatIsClosingOrHasSaidTooMuch) {
 
 TEST_P(HttpClientTest, ClosesTheConnectionOfACancelledCallEvenIfItIsPaused) {
   for (const bool is_paused : {false, true}) {
-    SentCall asked(*client);
-    HandPeer peer = accept();
+    SentCall sent(*client);
+    ManualPeer peer = accept();
     peer.read_head();
     peer.write(stream_head);
-    EXPECT_EQ(asked.heard.next().status, 200);
-    asked.transfer->pause(is_paused);
-    asked.transfer.reset();
+    EXPECT_EQ(sent.updates.next().status, 200);
+    sent.transfer->pause(is_paused);
+    sent.transfer.reset();
     EXPECT_TRUE(peer.sees_hang_up());
     settle();
-    EXPECT_TRUE(asked.heard.empty());
+    EXPECT_TRUE(sent.updates.empty());
   }
 }
 
 TEST_P(HttpClientTest, ReadsNothingWhilePaused) {
-  const SentCall asked(*client);
-  HandPeer peer = accept();
+  const SentCall sent(*client);
+  ManualPeer peer = accept();
   peer.read_head();
-  asked.transfer->pause(true);
+  sent.transfer->pause(true);
   settle();
-  peer.write(fine);
+  peer.write(ok_response);
   settle();
-  EXPECT_TRUE(asked.heard.empty());
-  asked.transfer->pause(false);
-  EXPECT_EQ(asked.rest().body, "ok");
+  EXPECT_TRUE(sent.updates.empty());
+  sent.transfer->pause(false);
+  EXPECT_EQ(sent.rest().body, "ok");
 }
 
 TEST_P(HttpClientTest, FinishesACallThatOutlivesItsClient) {
-  const SentCall asked(*client);
+  const SentCall sent(*client);
   client.reset();
-  HandPeer peer = accept();
-  answer(peer, asked);
+  ManualPeer peer = accept();
+  answer(peer, sent);
   EXPECT_TRUE(peer.sees_hang_up());
 }
 
 TEST_P(HttpClientTest, NamesARefusedConnection) {
-  const HandServer deaf;
-  const SentCall asked(*clients.client_for({GetParam(), {"127.0.0.1", deaf.port()}}, "", certificate.file()));
-  const HttpProgress news = asked.rest();
-  EXPECT_EQ(news.status, 0);
-  ASSERT_TRUE(news.failure);
-  EXPECT_EQ(news.failure->remedy(), Remedy::retry_elsewhere);
-  EXPECT_THAT(news.failure->what(), HasSubstr("refused"));
+  const HandServer closed_port;
+  const SentCall sent(
+      *clients.client_for({GetParam(), {"127.0.0.1", closed_port.port()}}, "", certificate.file()));
+  const HttpProgress update = sent.rest();
+  EXPECT_EQ(update.status, 0);
+  ASSERT_TRUE(update.failure);
+  EXPECT_EQ(update.failure->remedy(), Remedy::retry_elsewhere);
+  EXPECT_THAT(update.failure->what(), HasSubstr("refused"));
 }
 
 TEST(HttpClients, ResolvesANameForABurstOfCallsAndSendsNoEmptyKey) {
@@ -298,11 +299,11 @@ TEST(HttpClients, ResolvesANameForABurstOfCallsAndSendsNoEmptyKey) {
   std::list<SentCall> calls;
   for (int count = 0; count < 20; ++count) calls.emplace_back(*client);
   for (size_t count = 0; count < calls.size(); ++count) {
-    HandPeer peer = server.accept();
+    ManualPeer peer = server.accept();
     EXPECT_THAT(peer.read_head(), AllOf(HasSubstr("Host: localhost:"), Not(HasSubstr("Authorization"))));
     peer.write("HTTP/1.0 200 OK\r\n\r\nok");
   }
-  for (const SentCall& asked : calls) EXPECT_EQ(asked.rest().body, "ok");
+  for (const SentCall& sent : calls) EXPECT_EQ(sent.rest().body, "ok");
 }
 
 TEST(HttpClients, GivesUpOnASilentHandshakeAndOnAnIdleConnection) {
@@ -316,17 +317,17 @@ TEST(HttpClients, GivesUpOnASilentHandshakeAndOnAnIdleConnection) {
       *clients.client_for({true, {"127.0.0.1", silent.port()}}, "", certificate.file()));
   const auto client = clients.client_for({false, {"127.0.0.1", server.port()}}, "", "");
   const SentCall answered(*client);
-  HandPeer peer = server.accept();
+  ManualPeer peer = server.accept();
   peer.read_head();
-  peer.write(fine);
+  peer.write(ok_response);
   EXPECT_EQ(answered.rest().body, "ok");
   EXPECT_TRUE(peer.sees_hang_up());
   EXPECT_THAT(unanswered.failure(), HasSubstr("no TLS handshake within 5 s"));
 }
 
-TEST(HttpClients, ChecksTheCertificateAgainstTheNameAndTheAuthorities) {
+TEST(HttpClients, ChecksTheCertificateAgainstTheNameAndTheCaFile) {
   const Certificate certificate("DNS:engine.test,IP:127.0.0.1");
-  const Certificate stranger("DNS:engine.test");
+  const Certificate unrelated("DNS:engine.test");
   const HandServer server;
   server.listen();
   HttpClients clients;
@@ -334,26 +335,26 @@ TEST(HttpClients, ChecksTheCertificateAgainstTheNameAndTheAuthorities) {
     return SentCall(*clients.client_for({true, {host, server.port()}, "127.0.0.1"}, "", ca_file));
   };
   for (const auto& [host, sent_name] : {std::pair{"engine.test.", "engine.test"}, {"127.0.0.1", ""}}) {
-    const SentCall asked = ask(host, certificate.file());
-    HandPeer peer = server.accept(&certificate);
+    const SentCall sent = ask(host, certificate.file());
+    ManualPeer peer = server.accept(&certificate);
     EXPECT_EQ(peer.server_name(), sent_name);
     peer.read_head();
-    peer.write(fine);
-    EXPECT_EQ(asked.rest().body, "ok");
+    peer.write(ok_response);
+    EXPECT_EQ(sent.rest().body, "ok");
   }
   const auto refusal = [&](const std::string& host, const std::string& ca_file) {
-    const SentCall asked = ask(host, ca_file);
+    const SentCall sent = ask(host, ca_file);
     server.accept(&certificate);
-    return asked.failure();
+    return sent.failure();
   };
   EXPECT_THAT(refusal("other.test", certificate.file()),
               HasSubstr("certificate is refused: hostname mismatch"));
   EXPECT_THAT(refusal("127.0.0.2", certificate.file()), HasSubstr("IP address mismatch"));
-  EXPECT_THAT(refusal("engine.test", stranger.file()), HasSubstr("certificate is refused"));
+  EXPECT_THAT(refusal("engine.test", unrelated.file()), HasSubstr("certificate is refused"));
   EXPECT_THAT(refusal("engine.test", ""), HasSubstr("certificate is refused"));
 
   const SentCall to_plain_server = ask("engine.test", certificate.file());
-  HandPeer peer = server.accept();
+  ManualPeer peer = server.accept();
   peer.write("HTTP/1.1 400 Bad Request\r\n\r\n");
   EXPECT_THAT(to_plain_server.failure(), HasSubstr("TLS failed"));
 }
@@ -366,11 +367,11 @@ TEST(HttpClients, TrustsWhatTheEnvironmentNames) {
   setenv("SSL_CERT_FILE", certificate.file().c_str(), 1);
   {
     HttpClients clients;
-    const SentCall asked(*clients.client_for({true, {"127.0.0.1", server.port()}}, "", ""));
-    HandPeer peer = server.accept(&certificate);
+    const SentCall sent(*clients.client_for({true, {"127.0.0.1", server.port()}}, "", ""));
+    ManualPeer peer = server.accept(&certificate);
     peer.read_head();
-    peer.write(fine);
-    EXPECT_EQ(asked.rest().body, "ok");
+    peer.write(ok_response);
+    EXPECT_EQ(sent.rest().body, "ok");
   }
   unsetenv("SSL_CERT_FILE");
   // NOLINTEND(concurrency-mt-unsafe)
@@ -408,9 +409,9 @@ TEST(ResponseReader, ReadsTheSameHoweverTheBytesAreCut) {
       ASSERT_EQ(reader.read(input), std::nullopt) << step;
       unparsed = input;
       if (!reader.has_news()) continue;
-      const HttpProgress news = reader.take_news();
-      ASSERT_TRUE(news.status == 200 && news.is_event_stream && news.retry_after.count() == 0);
-      body += news.body;
+      const HttpProgress update = reader.take_news();
+      ASSERT_TRUE(update.status == 200 && update.is_event_stream && update.retry_after.count() == 0);
+      body += update.body;
     }
     EXPECT_EQ(body, "abc0123456789abcdef") << step;
     EXPECT_TRUE(reader.keeps_alive() && unparsed.empty()) << step;

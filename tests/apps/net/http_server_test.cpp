@@ -28,7 +28,7 @@ void say_hello(const HttpRequest& /*request*/, const std::unique_ptr<Responder>&
   responder->respond({.body = "hello"});
 }
 
-/// Both ends of one connection, on the test's thread. The server has little patience.
+/// Both ends of one connection, on the test's thread. The server has a short timeout.
 class StalledClient : public testing::Test {
  protected:
   /// The bytes are there before the server looks, so no outcome depends on how fast the test runs.
@@ -42,21 +42,21 @@ class StalledClient : public testing::Test {
                      std::make_shared<HttpServerState>(std::move(handler), nullptr, 100ms));
   }
 
-  /// Sends `byte` again and again, well within the server's patience.
+  /// Sends `byte` again and again, well within the server's timeout.
   void drip(char byte) {
     boost::system::error_code failure;
     asio::write(client, asio::buffer(&byte, 1), failure);
     if (failure) return;
-    pause.expires_after(1ms);
-    pause.async_wait([this, byte](boost::system::error_code) { drip(byte); });
+    timer.expires_after(1ms);
+    timer.async_wait([this, byte](boost::system::error_code) { drip(byte); });
   }
 
-  std::string heard_until_closed() {
-    std::string heard;
-    asio::async_read(client, asio::dynamic_buffer(heard),
+  std::string read_until_closed() {
+    std::string received;
+    asio::async_read(client, asio::dynamic_buffer(received),
                      [this](boost::system::error_code, size_t) { client.close(); });
     run();
-    return heard;
+    return received;
   }
 
   void run() {
@@ -66,41 +66,41 @@ class StalledClient : public testing::Test {
 
   asio::io_context context;
   HttpSocket client{context};
-  asio::steady_timer pause{context};
+  asio::steady_timer timer{context};
 };
 
 const auto is_a_timeout = AllOf(StartsWith("HTTP/1.1 408"), HasSubstr("did not arrive whole within 0.1 s"));
 
 TEST_F(StalledClient, ThatSaysNothingIsClosed) {
   open_with("");
-  EXPECT_EQ(heard_until_closed(), "");
+  EXPECT_EQ(read_until_closed(), "");
 }
 
 TEST_F(StalledClient, ThatDripsBlankLinesIsClosed) {
   open_with("\r\n");
   drip('\n');
-  EXPECT_EQ(heard_until_closed(), "");
+  EXPECT_EQ(read_until_closed(), "");
 }
 
 TEST_F(StalledClient, ThatIdlesAfterAResponseIsClosed) {
   open_with(whole_request);
-  EXPECT_THAT(heard_until_closed(), EndsWith("Connection: keep-alive\r\n\r\nhello"));
+  EXPECT_THAT(read_until_closed(), EndsWith("Connection: keep-alive\r\n\r\nhello"));
 }
 
 TEST_F(StalledClient, InItsHeadIsToldSo) {
   open_with("POST / HTTP/1.1\r\nContent-Le");
-  EXPECT_THAT(heard_until_closed(), is_a_timeout);
+  EXPECT_THAT(read_until_closed(), is_a_timeout);
 }
 
 TEST_F(StalledClient, InItsBodyIsToldSo) {
   open_with(std::string(upload_head) + "{");
-  EXPECT_THAT(heard_until_closed(), is_a_timeout);
+  EXPECT_THAT(read_until_closed(), is_a_timeout);
 }
 
 TEST_F(StalledClient, ThatDripsItsBodyGainsNoTime) {
   open_with(upload_head);
   drip(' ');
-  EXPECT_THAT(heard_until_closed(), is_a_timeout);
+  EXPECT_THAT(read_until_closed(), is_a_timeout);
 }
 
 TEST_F(StalledClient, ThatDoesNotReadIsHungUpOn) {

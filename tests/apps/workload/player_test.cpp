@@ -11,9 +11,10 @@ namespace {
 using namespace std::chrono_literals;
 using testing::ElementsAre;
 
-/// A server that answers every call after two seconds, with its first token after one.
-struct Played {
-  explicit Played(const Plan& plan, const std::function<Result<Served>(const Request&, Seconds)>& answer = {})
+/// Runs a plan against a server that answers every call after two seconds, with its first token after one.
+struct TestRun {
+  explicit TestRun(const Plan& plan,
+                   const std::function<Result<Served>(const Request&, Seconds)>& answer = {})
       : player(plan) {
     std::multimap<Seconds, Request> running;
     while (!player.is_over(now)) {
@@ -34,7 +35,7 @@ struct Played {
     }
   }
 
-  Figures figures() const { return player.tally().report(now).all; }
+  Stats stats() const { return player.tally().report(now).all; }
 
   Player player;
   Seconds now{};
@@ -53,7 +54,7 @@ size_t shared_tokens(const Request& one, const Request& other) {
   return std::ranges::mismatch(one.prompt, other.prompt).in1 - one.prompt.begin();
 }
 
-/// Every play is of one call of 200 tokens, of which 64 are common.
+/// Every session makes one call of 200 tokens, of which 64 are shared.
 Workload one_call() {
   Workload workload;
   const Piece prompt = workload.prompts.extend(workload.prompts.add(Piece::none, true), 2);
@@ -61,17 +62,17 @@ Workload one_call() {
   return workload;
 }
 
-TEST(Player, AReplacementSharesOnlyWhatIsCommon) {
-  const Played run(plan_of(one_call(), 1, 5s));
+TEST(Player, AReplacementSharesOnlyTheSharedSegments) {
+  const TestRun run(plan_of(one_call(), 1, 5s));
   EXPECT_THAT(run.times_s, ElementsAre(0, 2, 4, 6));
   EXPECT_NEAR(shared_tokens(run.requests[0], run.requests[1]), 65, 1);
   EXPECT_NE(run.requests[0].flow, run.requests[1].flow);
-  const Figures figures = run.figures();
-  EXPECT_EQ(figures.calls, 3);
-  EXPECT_EQ(figures.ideal_tokens, 2 * 64);
-  EXPECT_DOUBLE_EQ(figures.calls_per_s, 2 / 5.0);
-  EXPECT_DOUBLE_EQ(figures.ttft_s.p90, 1);
-  EXPECT_NEAR(figures.token_gap_s.p50, 0.25, 0.002);
+  const Stats stats = run.stats();
+  EXPECT_EQ(stats.calls, 3);
+  EXPECT_EQ(stats.ideal_tokens, 2 * 64);
+  EXPECT_DOUBLE_EQ(stats.calls_per_s, 2 / 5.0);
+  EXPECT_DOUBLE_EQ(stats.ttft_s.p90, 1);
+  EXPECT_NEAR(stats.token_gap_s.p50, 0.25, 0.002);
 }
 
 TEST(Player, AParentWaitsForItsSubAgentsAndTheyAreAllOneTask) {
@@ -85,18 +86,18 @@ TEST(Player, AParentWaitsForItsSubAgentsAndTheyAreAllOneTask) {
   workload.scripts = {{.turns = {{.sub_agents = {{0s, {first, last}}}}}}};
   Plan plan = plan_of(workload, 0);
   plan.longest_pause = 10s;
-  const Played run(plan);
+  const TestRun run(plan);
 
   EXPECT_THAT(run.times_s, ElementsAre(0, 3, 5, 7, 19));
   EXPECT_EQ(run.requests[1].flow, run.requests[0].flow);
   EXPECT_NE(run.requests[1].conversation, run.requests[0].conversation);
   EXPECT_EQ(run.requests[4].conversation, run.requests[0].conversation);
-  EXPECT_EQ(run.figures().tasks, 1);
-  EXPECT_DOUBLE_EQ(run.figures().task_s.mean, 21);
-  EXPECT_DOUBLE_EQ(run.figures().task_cost.calls, 5);
+  EXPECT_EQ(run.stats().tasks, 1);
+  EXPECT_DOUBLE_EQ(run.stats().task_s.mean, 21);
+  EXPECT_DOUBLE_EQ(run.stats().task_cost.calls, 5);
 }
 
-TEST(Player, ATimetableDoesNotWaitForAnswers) {
+TEST(Player, OpenLoopDoesNotWaitForAnswers) {
   Workload workload = one_call();
   Script& script = workload.scripts[0];
   script.start = 4s;
@@ -104,41 +105,41 @@ TEST(Player, ATimetableDoesNotWaitForAnswers) {
   script.turns[1].pause = 1s;
   Plan plan = plan_of(workload, 0);
   plan.speed = 2;
-  const Played run(plan);
+  const TestRun run(plan);
   EXPECT_THAT(run.times_s, ElementsAre(2, 2.5));
-  EXPECT_EQ(run.figures().tasks, 2);
+  EXPECT_EQ(run.stats().tasks, 2);
   EXPECT_DOUBLE_EQ(run.now.count(), 4.5);
 }
 
 TEST(Player, ARefusedCallComesAgainAndItsTimeRunsFromTheFirstTry) {
-  const Played run(plan_of(one_call(), 0), [](const Request&, Seconds now) -> Result<Served> {
+  const TestRun run(plan_of(one_call(), 0), [](const Request&, Seconds now) -> Result<Served> {
     if (now < 6s) return std::unexpected(Error::overloaded("busy"));
     return Served{200};
   });
   EXPECT_THAT(run.times_s, ElementsAre(0, 3, 7));
   EXPECT_EQ(run.requests[2].prompt, run.requests[0].prompt);
-  EXPECT_EQ(run.figures().refusals, 2);
-  EXPECT_DOUBLE_EQ(run.figures().ttft_s.p50, 8);
+  EXPECT_EQ(run.stats().refusals, 2);
+  EXPECT_DOUBLE_EQ(run.stats().ttft_s.p50, 8);
 }
 
 TEST(Player, ACallThatIsNeverAnsweredCountsAsWaitingUntilTheEnd) {
-  const Played refused(plan_of(one_call(), 0),
-                       [](const Request&, Seconds) { return std::unexpected(Error::overloaded("busy")); });
-  EXPECT_EQ(refused.figures().unanswered_calls, 1);
-  EXPECT_DOUBLE_EQ(refused.figures().ttft_s.p50, 120);
-  EXPECT_EQ(refused.figures().calls_per_s, 0);
+  const TestRun refused(plan_of(one_call(), 0),
+                        [](const Request&, Seconds) { return std::unexpected(Error::overloaded("busy")); });
+  EXPECT_EQ(refused.stats().unanswered_calls, 1);
+  EXPECT_DOUBLE_EQ(refused.stats().ttft_s.p50, 120);
+  EXPECT_EQ(refused.stats().calls_per_s, 0);
 
-  const Played failed(plan_of(one_call(), 1, 9s),
-                      [](const Request&, Seconds) { return std::unexpected(Error::invalid("no")); });
-  EXPECT_EQ(failed.figures().unanswered_calls, 5);
-  EXPECT_EQ(failed.figures().reuse_of_ideal(), 0);
+  const TestRun failed(plan_of(one_call(), 1, 9s),
+                       [](const Request&, Seconds) { return std::unexpected(Error::invalid("no")); });
+  EXPECT_EQ(failed.stats().unanswered_calls, 5);
+  EXPECT_EQ(failed.stats().reuse_of_ideal(), 0);
   EXPECT_THAT(failed.player.tally().report(failed.now).errors, ElementsAre(testing::Pair("no", 5)));
 }
 
 TEST(Player, ARunThatMeasuredNothingSaysSo) {
   Plan plan = plan_of(one_call(), 0);
   plan.warm_up = 50s;
-  EXPECT_THAT(error_of([&] { Played(plan).figures(); }),
+  EXPECT_THAT(error_of([&] { TestRun(plan).stats(); }),
               testing::HasSubstr("no call came between 50 s and 100 s"));
 }
 
@@ -148,10 +149,10 @@ TEST(Player, TheIdealIsWhatThePromptsReallyShareAtAnyScale) {
     Workload workload = generate(kind, 1);
     workload.fit_to(6000);
     const uint32_t sessions = workload.has_timetable ? 0 : 3;
-    const Played run(plan_of(std::move(workload), sessions,
-                             kind == "bursty" ? 800s
-                             : sessions == 0  ? 8s
-                                              : 200s));
+    const TestRun run(plan_of(std::move(workload), sessions,
+                              kind == "bursty" ? 800s
+                              : sessions == 0  ? 8s
+                                               : 200s));
     ASSERT_GT(run.requests.size(), 8);
     double error_tokens = 0;
     for (size_t index = 0; index < run.requests.size(); ++index) {

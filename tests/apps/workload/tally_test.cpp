@@ -14,9 +14,9 @@ TEST(Tally, OpenTasksAreCutAtTheSpansEndHoweverLongTheRunGoesOn) {
   tally.begin_task(CallClass::agent, 40s);
   tally.end_task(tally.begin_task(CallClass::agent, 80s), 105s);
   for (const Seconds ended : {110s, 400s}) {
-    const Figures figures = tally.report(ended).all;
-    EXPECT_DOUBLE_EQ(figures.task_s.mean, (10 + 60 + 20) / 3.0);
-    EXPECT_EQ(figures.unfinished_tasks, 2);
+    const Stats stats = tally.report(ended).all;
+    EXPECT_DOUBLE_EQ(stats.task_s.mean, (10 + 60 + 20) / 3.0);
+    EXPECT_EQ(stats.unfinished_tasks, 2);
   }
 }
 
@@ -29,11 +29,11 @@ TEST(Tally, ATaskWithAFailedCallIsNeitherFasterNorCheaper) {
     tally.end_call(tally.begin_call(task, 10, 0, 1s), last, 2s);
     tally.end_task(task, 2s);
   }
-  const Figures figures = tally.report(100s).all;
-  EXPECT_EQ(figures.unfinished_tasks, 1);
-  EXPECT_DOUBLE_EQ(figures.task_s.mean, 51);
-  EXPECT_DOUBLE_EQ(figures.tasks_per_s, 0.01);
-  EXPECT_DOUBLE_EQ(figures.task_cost.computed_tokens, 30);
+  const Stats stats = tally.report(100s).all;
+  EXPECT_EQ(stats.unfinished_tasks, 1);
+  EXPECT_DOUBLE_EQ(stats.task_s.mean, 51);
+  EXPECT_DOUBLE_EQ(stats.tasks_per_s, 0.01);
+  EXPECT_DOUBLE_EQ(stats.task_cost.computed_tokens, 30);
 }
 
 TEST(Tally, AReplyThatStallsOrBreaksOffWaitsUntilTheEnd) {
@@ -43,10 +43,10 @@ TEST(Tally, AReplyThatStallsOrBreaksOffWaitsUntilTheEnd) {
     tally.add_tokens(id, 1, 1s);
     tally.add_tokens(id, 1, 2s);
     if (fails) tally.end_call(id, std::unexpected(Error::invalid("no")), 3s);
-    const Figures figures = tally.report(102s).all;
-    EXPECT_NEAR(figures.longest_token_gap_s, 100, 0.5);
-    EXPECT_NEAR(figures.token_gap_s.mean, 50.5, 0.5);
-    EXPECT_DOUBLE_EQ(figures.ttft_s.p50, fails ? 102 : 1);
+    const Stats stats = tally.report(102s).all;
+    EXPECT_NEAR(stats.longest_token_gap_s, 100, 0.5);
+    EXPECT_NEAR(stats.token_gap_s.mean, 50.5, 0.5);
+    EXPECT_DOUBLE_EQ(stats.ttft_s.p50, fails ? 102 : 1);
   }
 }
 

@@ -5,10 +5,9 @@
 
 namespace reprise {
 
-/// The file of the certificate authorities that this machine trusts, or empty. `SSL_CERT_FILE` names another.
-/// An OpenSSL or a libcurl from conda-forge would look only in its own folder, and miss those that an
-/// administrator has added.
-inline std::filesystem::path system_authorities() {
+/// The system's CA bundle, or empty. `SSL_CERT_FILE` overrides it. OpenSSL and libcurl from conda-forge would
+/// look only in their own folder, and miss the certificates that an administrator has added.
+inline std::filesystem::path system_ca_file() {
   const char* const chosen =
       std::getenv("SSL_CERT_FILE");  // NOLINT(concurrency-mt-unsafe): nothing sets variables
   if (chosen != nullptr && *chosen != '\0') return chosen;
