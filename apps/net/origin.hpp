@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-/// Where an upstream's server is.
+/// The parsed URL of an upstream's server.
 struct Origin {
   bool is_tls = false;
   /// Gives the Host header, SNI, and the name that the certificate must have.
@@ -24,5 +24,8 @@ struct Origin {
 
   bool operator==(const Origin&) const = default;
 };
+
+/// A URL or a path without the trailing `/` or `/v1` that an SDK's base URL has.
+std::string root_of(std::string_view url);
 
 }  // namespace reprise

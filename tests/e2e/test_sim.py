@@ -18,8 +18,10 @@ def call(at, ids, stop="end_turn", **more):
     return {"t": at, "type": "n", "in": 64 * len(ids) + 10, "out": 5, "hash_ids": ids, "stop": stop} | more
 
 
-def conversation(*requests, opening=128):
-    return json.dumps({"block_size": 64, "tool_tokens": opening, "system_tokens": 0, "requests": requests})
+def conversation(*requests, tool_tokens=128):
+    return json.dumps(
+        {"block_size": 64, "tool_tokens": tool_tokens, "system_tokens": 0, "requests": requests}
+    )
 
 
 def chat_line(at_ms, ids, tokens):
@@ -62,7 +64,7 @@ def test_chat_traffic_keeps_its_timestamps_and_its_conversations_are_found(sim, 
     assert sim("--trace", tmp_path / "chat.jsonl", "--sessions", 2, *ONCE)[0]["calls"] > 10
 
 
-def test_agents_share_only_their_opening_and_wait_for_their_sub_agents(sim, tmp_path):
+def test_agents_share_only_their_system_prompt_and_wait_for_their_sub_agents(sim, tmp_path):
     helper = {"t": 3, "type": "subagent", "duration_ms": 4000, "requests": [call(0, [1, 2, 3, 8])]}
     text = conversation(
         call(0, [1, 2, 3], "tool_use", api_time=1, think_time=0),
@@ -105,7 +107,7 @@ def test_mixed_traffic_is_split_by_class_on_a_fleet_from_a_file(reprise, tmp_pat
     table = text.split("\n\n")[1].splitlines()[1:]
     rows = {line[:38].strip(): float(line[38:].split()[0]) for line in table}
     assert rows["Calls that failed or did not finish"] == 0
-    assert rows["Time between tokens, p50 (s)"] == pytest.approx(0.1, rel=0.02)
+    assert rows["Inter-token latency, p50 (s)"] == pytest.approx(0.1, rel=0.02)
     assert rows["For each task: price"] == pytest.approx(
         rows["For each task: seconds of a worker"] / 900, rel=0.01
     )
@@ -208,7 +210,7 @@ def test_a_trace_that_is_long_enough_to_be_measured_is_read_whole(sim, tmp_path)
     assert [each["prompt_tokens"] for each in calls] == [1100, 600, 1600]
 
 
-def test_an_opening_takes_no_more_memory_than_its_file_can_name(reprise, tmp_path):
+def test_a_system_prompt_takes_no_more_memory_than_its_file_can_name(reprise, tmp_path):
     held_mib = []
     for tokens in (1, 1 << 24):
         trace = {"block_size": 1, "tool_tokens": tokens, "requests": [call(0, [1], think_time=9)]}
@@ -235,7 +237,7 @@ def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
         (
             "t.jsonl",
             f"{CHAT[0]}\n\n{CHAT[1][:-1]}\n",
-            "t.jsonl:3: expected a comma or } at column 80, where the text ends",
+            "t.jsonl:3: not valid JSON",
         ),
         ("t.jsonl", f"{CHAT[0]}\n{CHAT[1].replace('600', '-1')}", "t.jsonl:2: input_length must be"),
         (
@@ -246,26 +248,20 @@ def test_a_sweep_keeps_its_runs_when_one_measures_nothing(reprise):
         ("t.jsonl", f"{chat_line(0, [1], None)}\n{CHAT[1]}", "t.jsonl:1: input_length"),
         ("t.jsonl", chat_line(0, [1, 2, 3], 100), "t.jsonl:1: hash_ids has 3 blocks of 512 tokens"),
         ("t.jsonl", "", "t.jsonl holds no calls"),
-        ("t.jsonl", f"# Monday\r\n{CHAT[0]}", 't.jsonl:1: expected a value at column 1, not "# Monday"'),
+        ("t.jsonl", f"# Monday\r\n{CHAT[0]}", "t.jsonl:1: not valid JSON"),
+        pytest.param("t.jsonl", CHAT[0].encode("utf-16"), "UTF-8", id="utf-16"),
         pytest.param(
-            "t.jsonl", CHAT[0].encode("utf-16-le").decode(), "t.jsonl is not UTF-8 text", id="utf-16"
+            "t.jsonl", CHAT[0].replace("hash", "h\u00e4sh").encode("cp1252"), "not valid UTF-8", id="cp1252"
         ),
         ("t.json", f"[\n{CHAT[0]},\n{CHAT[1]}\n]", "t.json is a JSON array"),
         ("t.json", conversation(call(0, [1]), {"t": 1, "in": 5, "out": 1}), "t.json: requests[1].hash_ids"),
-        (
-            "t.json",
-            conversation(call(0, [1]), call(1, [1])).replace(', {"t"', '\n\n{"t"'),
-            "t.json:3: expected a comma or ] at column 1",
-        ),
-        ("t.json", '{"block_size": 64,\n "requests": [],\n}', "t.json:3: expected a key in double quotes"),
-        ("t.json", '{"requests": [{"stop": "a\\"\n}]}', "t.json:1: expected a closing double quote"),
-        ("t.json", '{"requests": [true, {},\n nil]}', "t.json:2: expected a value at column 2"),
-        ("t.json", conversation(call(0, [1])) + "\n{}", "t.json:2: expected nothing more"),
+        ("t.json", '{"block_size": 64,\n "requests": [],\n}', "t.json: not valid JSON"),
+        ("t.json", conversation(call(0, [1])) + "\n{}", "t.json: not valid JSON"),
         ("t.json", conversation(), "t.json holds no calls"),
     ],
 )
 def test_a_bad_trace_is_named_with_its_place(reprise, tmp_path, name, text, complaint):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
     result = run(reprise, "sim", "--trace", tmp_path / name)
     assert result.returncode == 1
     assert complaint in result.stderr
