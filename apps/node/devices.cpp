@@ -3,73 +3,53 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <future>
 
+#include "apps/node/machine.hpp"
 #include "gpu/cpu/memory.hpp"
-#include "schema/limits.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
 namespace {
 
-/// `Node` is `NodeSpec`, const or not.
-template <class Node>
-auto workers_of(Node& node) {
-  std::vector<decltype(std::get_if<WorkerSpec>(&node.actors[0].details))> workers;
-  for (auto& actor : node.actors) {
+std::vector<WorkerSpec*> workers_of(NodeSpec& node) {
+  std::vector<WorkerSpec*> workers;
+  for (ActorSpec& actor : node.actors) {
     if (auto* worker = std::get_if<WorkerSpec>(&actor.details)) workers.push_back(worker);
   }
   return workers;
 }
 
-using Folders = std::map<std::string, std::filesystem::path>;
-using GpuWorkers = std::map<const WorkerSpec*, GpuWorker>;
+using ModelFolders = std::map<std::string, std::filesystem::path>;
+using EnginePlans = std::map<const WorkerSpec*, EnginePlan>;
 
-GpuWorkers prepare_gpu(uint32_t gpu, const std::vector<const WorkerSpec*>& workers, const Folders& folders) {
-  std::map<std::string, std::shared_ptr<const CudaModel>> loaded;
+/// `workers` are all on one GPU. `max_host_bytes` bounds the default host tier of each.
+EnginePlans plan_on_gpu(const std::vector<const WorkerSpec*>& workers, const ModelFolders& folders,
+                        size_t max_host_bytes) {
+  std::map<std::string, EngineFactory> factories;
+  for (const WorkerSpec* worker : workers)
+    factories.try_emplace(worker->model, worker->device, folders.at(worker->model));
+  // Pools of an explicit size are allocated briefly, to report errors early and to measure what they leave.
+  std::vector<std::unique_ptr<Engine>> explicit_pools;
   for (const WorkerSpec* worker : workers) {
-    if (loaded.contains(worker->model)) continue;
-    const std::filesystem::path& folder = folders.at(worker->model);
-    check_cuda_kernels(ModelConfig::load(folder), gpu);
-    loaded[worker->model] = load_cuda_model(folder, gpu);
+    if (worker->kv_tokens > 0)
+      explicit_pools.push_back(factories.at(worker->model).make_engine({.kv_tokens = worker->kv_tokens}));
   }
-
-  // Pools of a stated size are made for a moment, to find a mistake now and to leave the rest to the others.
-  std::vector<std::unique_ptr<Engine>> stated;
+  const auto others = static_cast<uint32_t>(workers.size() - explicit_pools.size());
+  EnginePlans plans;
   for (const WorkerSpec* worker : workers) {
-    if (worker->kv_tokens > 0) stated.push_back(make_cuda_engine(loaded[worker->model], {worker->kv_tokens}));
+    const EngineFactory& factory = factories.at(worker->model);
+    const uint32_t kv_tokens = worker->kv_tokens > 0 ? worker->kv_tokens : factory.default_kv_tokens(others);
+    const auto host_tokens =
+        static_cast<uint32_t>(std::min<size_t>(max_host_bytes / factory.kv_bytes_per_token(), kv_tokens));
+    plans.emplace(worker, EnginePlan{factory,
+                                     {.kv_tokens = kv_tokens, .warm_sequences = worker->max_sequences},
+                                     worker->host_tokens.value_or(host_tokens)});
   }
-  const auto others = static_cast<uint32_t>(workers.size() - stated.size());
-  GpuWorkers prepared;
-  for (const WorkerSpec* worker : workers) {
-    const auto& weights = loaded[worker->model];
-    const uint32_t kv_tokens =
-        worker->kv_tokens > 0 ? worker->kv_tokens : affordable_kv_tokens(weights, others);
-    prepared[worker] = {weights, {.kv_tokens = kv_tokens, .warm_sequences = worker->max_sequences}};
-  }
-  return prepared;
-}
-
-/// As much as the pool holds, within a quarter of the machine's memory for all, as the system cannot take
-/// pinned memory back.
-uint32_t default_host_tokens(const GpuWorker& worker, size_t workers) {
-  const size_t affordable =
-      machine_memory_bytes() / 4 / workers / info_of(*worker.weights).kv_bytes_per_token;
-  return static_cast<uint32_t>(std::min<size_t>(affordable, worker.engine.kv_tokens));
+  return plans;
 }
 
 }  // namespace
-
-std::optional<Device> Device::parse(std::string_view text) {
-  if (text == "cpu") return Device{Kind::cpu};
-  constexpr std::string_view prefix = "cuda:";
-  if (!text.starts_with(prefix)) return std::nullopt;
-  uint32_t gpu = 0;
-  const auto [end, failure] = std::from_chars(text.begin() + prefix.size(), text.end(), gpu);
-  if (failure != std::errc() || end != text.end() || gpu >= limits::cuda_gpus) return std::nullopt;
-  return Device{Kind::cuda, gpu};
-}
 
 void assign_devices(NodeSpec& node) {
   const auto on_cpu = [](const WorkerSpec* worker) { return worker->device.kind == Device::Kind::cpu; };
@@ -111,43 +91,46 @@ void assign_devices(NodeSpec& node) {
   }
 }
 
-GpuWorkers prepare_gpus(const NodeSpec& node, const ModelStore& models) {
-  const auto all_workers = workers_of(node);
+EnginePlanner::EnginePlanner(const NodeSpec& node, const ModelStore& models)
+    : models_(models), worker_count_(static_cast<uint32_t>(std::ranges::distance(node.each<WorkerSpec>()))) {
   std::map<uint32_t, std::vector<const WorkerSpec*>> workers_on;
-  Folders folders;
-  for (const WorkerSpec* worker : all_workers) {
-    if (worker->device.kind != Device::Kind::cuda) continue;
-    workers_on[worker->device.gpu].push_back(worker);
-    if (!folders.contains(worker->model)) folders[worker->model] = models.folder(worker->model);
+  ModelFolders folders;
+  for (const WorkerSpec& worker : node.each<WorkerSpec>()) {
+    if (worker.device.kind != Device::Kind::cuda) continue;
+    workers_on[worker.device.gpu].push_back(&worker);
+    if (!folders.contains(worker.model)) folders[worker.model] = models.folder(worker.model);
   }
-
-  // Loading takes a core for some seconds, so the GPUs do it together.
-  std::map<uint32_t, std::future<GpuWorkers>> loading;
+  // Loading takes a core for some seconds, so the GPUs load in parallel.
+  std::map<uint32_t, std::future<EnginePlans>> loading;
   for (const auto& [gpu, workers] : workers_on) {
-    loading[gpu] = std::async(std::launch::async, prepare_gpu, gpu, workers, folders);
+    // The system cannot reclaim pinned memory, so all the host tiers together default to a quarter of it.
+    const size_t max_host_bytes = machine_memory_bytes() / 4 / worker_count_;
+    loading[gpu] = std::async(std::launch::async, plan_on_gpu, workers, folders, max_host_bytes);
   }
-  GpuWorkers prepared;
-  for (auto& [gpu, outcome] : loading) {
+  for (auto& [gpu, plans] : loading) {
     try {
-      prepared.merge(outcome.get());
+      gpu_plans_.merge(plans.get());
     } catch (const Error& error) {
       throw error.within(fmt::format("cannot serve on cuda:{}", gpu));
     }
   }
+}
 
-  for (const WorkerSpec* spec : all_workers) {
-    if (!prepared.contains(spec)) continue;
-    GpuWorker& worker = prepared[spec];
-    worker.host_tokens = spec->host_tokens.value_or(default_host_tokens(worker, all_workers.size()));
-    const CudaModelInfo& info = info_of(*worker.weights);
-    log::info(
-        "a worker for {} on cuda:{} ({}): {} MB of weights, {} KV tokens in {} MB, and {} in {} MB of pinned "
-        "memory",
-        in_quotes(spec->model), info.gpu, info.gpu_name, info.weight_bytes / 1'000'000,
-        worker.engine.kv_tokens, worker.engine.kv_tokens * info.kv_bytes_per_token / 1'000'000,
-        worker.host_tokens, worker.host_tokens * info.kv_bytes_per_token / 1'000'000);
-  }
-  return prepared;
+EnginePlan EnginePlanner::plan(const WorkerSpec& worker) {
+  return gpu_plans_.contains(&worker) ? gpu_plans_.at(&worker) : plan_on_cpu(worker);
+}
+
+EnginePlan EnginePlanner::plan_on_cpu(const WorkerSpec& worker) {
+  if (!cpu_factories_.contains(worker.model))
+    cpu_factories_.try_emplace(worker.model, worker.device, models_.folder(worker.model));
+  const EngineFactory& factory = cpu_factories_.at(worker.model);
+  const uint32_t default_tokens = factory.default_kv_tokens(worker_count_);
+  const EngineOptions options{
+      .kv_tokens = worker.kv_tokens > 0 ? worker.kv_tokens : default_tokens,
+      .threads = worker.threads > 0 ? worker.threads : std::max(machine::cores() / worker_count_, 1U)};
+  // On a CPU both tiers are the same memory, so the host tier defaults to what a smaller pool leaves unused.
+  const uint32_t unused_tokens = default_tokens - std::min(default_tokens, options.kv_tokens);
+  return {factory, options, worker.host_tokens.value_or(unused_tokens)};
 }
 
 }  // namespace reprise

@@ -4,6 +4,7 @@ parts = [
   client,
   cluster,
   cpu_engine,
+  engine_factory,
   faults,
   gateway,
   hub,

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "gpu/model/config/model_config.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -25,12 +26,6 @@ std::shared_ptr<const TextModel> ModelStore::any_text(const std::string& model, 
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an upstream's model may be of any architecture
   }
   return TextModel::load(model, folder, context_tokens);
-}
-
-std::shared_ptr<const CpuModel> ModelStore::weights(const std::string& model) {
-  std::shared_ptr<const CpuModel>& loaded = weights_[model];
-  if (!loaded) loaded = load_cpu_model(folder(model));
-  return loaded;
 }
 
 std::shared_ptr<const TextModel> ModelStore::load_text(const std::string& model) {

@@ -9,7 +9,6 @@
 #include "actors/session/session_host.hpp"
 #include "apps/hub/hub.hpp"
 #include "apps/node/cluster_spec.hpp"
-#include "gpu/cpu/cpu_engine.hpp"
 
 namespace reprise {
 
@@ -23,7 +22,6 @@ class ModelStore {
 
   // These block, and are for the thread that starts the node.
   std::filesystem::path folder(const std::string& model) const { return fetch(model, true, stop_); }
-  std::shared_ptr<const CpuModel> weights(const std::string& model);
   std::shared_ptr<const TextModel> load_text(const std::string& model);
 
   /// Loads on threads of the store's own, for models that are first heard of while the node runs.
@@ -38,7 +36,6 @@ class ModelStore {
   std::stop_token stop_;
   HubSettings hub_ = HubSettings::from_environment();
   std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();
-  std::map<std::string, std::shared_ptr<const CpuModel>> weights_;
   std::map<std::string, std::shared_ptr<const TextModel>> texts_;
   std::map<std::string, std::jthread> loaders_;
 };

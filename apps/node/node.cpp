@@ -40,24 +40,12 @@ std::vector<std::string> addresses_to_dial(const ClusterSpec& cluster, const Nod
   return addresses;
 }
 
-/// Room for a whole context and for several agents' histories, within half of the memory that the weights
-/// leave.
-uint32_t default_kv_tokens(const CpuModelInfo& model, uint32_t workers) {
-  constexpr uint32_t ample_tokens = 65'536;
-  const size_t memory_bytes = machine_memory_bytes();
-  const size_t spare_bytes = memory_bytes - std::min(memory_bytes, model.weight_bytes);
-  const size_t affordable =
-      std::max<size_t>(spare_bytes / 2 / workers / model.kv_bytes_per_token, tuning::block_tokens);
-  return static_cast<uint32_t>(
-      std::min<size_t>(affordable, std::max(ample_tokens, model.config.context_tokens)));
-}
-
-WorkerOptions options_of(const WorkerSpec& worker, uint32_t default_host_tokens, const ClusterSpec& cluster,
+WorkerOptions options_of(const WorkerSpec& worker, uint32_t host_tokens, const ClusterSpec& cluster,
                          ModelStore& models) {
   const uint32_t default_draft_tokens =
       worker.device.kind == Device::Kind::cuda ? 0 : tuning::cpu_draft_tokens;
   WorkerOptions options{.max_sequences = worker.max_sequences,
-                        .host_tokens = worker.host_tokens.value_or(default_host_tokens),
+                        .host_tokens = host_tokens,
                         .shard_copies = cluster.shard_copies,
                         .always_fetch = worker.always_fetch,
                         .role = worker.role,
@@ -161,7 +149,7 @@ void Node::start_actors() {
   if (has_callers) tenants();  // A mistake there is found before any download.
   load_plugins(cluster_);
   assign_devices(spec_);
-  const auto on_gpus = prepare_gpus(spec_, models_);
+  EnginePlanner engines(spec_, models_);
   std::vector<ChildSpec> charges;
   std::map<std::string, int> counts;
   auto http = http_servers_.begin();
@@ -172,7 +160,7 @@ void Node::start_actors() {
       charge.make = prepare(*gateway, *http++);
     } else if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) {
       charge.member.model = worker->model;
-      charge.make = on_gpus.contains(worker) ? prepare(*worker, on_gpus.at(worker)) : prepare(*worker);
+      charge.make = prepare(*worker, engines.plan(*worker));
       charge.member.text_digest = models_.load_text(worker->model)->text_digest;
     } else if (const auto* upstreams = std::get_if<UpstreamSpec>(&actor.details)) {
       charge.make = prepare(*upstreams);
@@ -249,32 +237,17 @@ Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
   return [options] { return make_gateway(options); };
 }
 
-Node::Maker Node::prepare(const WorkerSpec& worker) {
-  const std::shared_ptr<const CpuModel> weights = models_.weights(worker.model);
-  const CpuModelInfo& info = info_of(*weights);
-  const auto workers =
-      static_cast<uint32_t>(std::ranges::count(spec_.actors, role::worker, &ActorSpec::type));
-  const CpuOptions engine{
-      .threads = worker.threads > 0 ? worker.threads : std::max(machine::cores() / workers, 1U),
-      .kv_tokens = worker.kv_tokens > 0 ? worker.kv_tokens : default_kv_tokens(info, workers)};
-  // On a CPU both tiers are the same memory, so by default the host tier is only what a small pool leaves.
-  const uint32_t spare_tokens =
-      std::max(default_kv_tokens(info, workers), engine.kv_tokens) - engine.kv_tokens;
-  const WorkerOptions options = options_of(worker, spare_tokens, cluster_, models_);
-  check_fits_memory("the host tier", options.host_tokens * info.kv_bytes_per_token);
+Node::Maker Node::prepare(const WorkerSpec& worker, const EnginePlan& plan) {
+  const WorkerOptions options = options_of(worker, plan.host_tokens, cluster_, models_);
+  const size_t token_bytes = plan.factory.kv_bytes_per_token();
+  check_fits_memory("the host tier", plan.host_tokens * token_bytes);
   log::info(
-      "a worker for {}: {} MB of weights, {} kernels, {} threads, {} KV tokens and {} in its host tier, in "
-      "up to {} MB",
-      in_quotes(worker.model), info.weight_bytes / 1'000'000, info.instruction_set, engine.threads,
-      engine.kv_tokens, options.host_tokens,
-      (engine.kv_tokens + options.host_tokens) * info.kv_bytes_per_token / 1'000'000);
-  return [weights, engine, options] { return make_worker(make_cpu_engine(weights, engine), options); };
-}
-
-Node::Maker Node::prepare(const WorkerSpec& worker, const GpuWorker& gpu) {
-  const WorkerOptions options = options_of(worker, gpu.host_tokens, cluster_, models_);
-  check_fits_memory("the host tier", options.host_tokens * info_of(*gpu.weights).kv_bytes_per_token);
-  return [gpu, options] { return make_worker(make_cuda_engine(gpu.weights, gpu.engine), options); };
+      "a worker for {} on {}: {} MB of weights, {} KV tokens in {} MB, and a host tier of {} tokens in {} MB",
+      in_quotes(worker.model), plan.factory.describe_device(plan.options),
+      plan.factory.weight_bytes() / 1'000'000, plan.options.kv_tokens,
+      plan.options.kv_tokens * token_bytes / 1'000'000, plan.host_tokens,
+      plan.host_tokens * token_bytes / 1'000'000);
+  return [plan, options] { return make_worker(plan.factory.make_engine(plan.options), options); };
 }
 
 Node::Maker Node::prepare(const UpstreamSpec& upstreams) {

@@ -45,8 +45,7 @@ class Node {
   using Maker = decltype(ChildSpec::make);
 
   Maker prepare(const GatewaySpec& gateway, HttpServer& http);
-  Maker prepare(const WorkerSpec& worker);
-  Maker prepare(const WorkerSpec& worker, const GpuWorker& gpu);
+  Maker prepare(const WorkerSpec& worker, const EnginePlan& plan);
   Maker prepare(const UpstreamSpec& upstreams);
   Maker prepare(const ShardSpec& shard) const;
   Maker prepare(const ScalerSpec& scaler) const;

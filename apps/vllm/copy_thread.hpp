@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "apps/vllm/copier.hpp"
-#include "gpu/model/job_thread.hpp"
+#include "gpu/job_thread.hpp"
 
 namespace reprise::connector {
 

@@ -8,8 +8,8 @@
 #include "gpu/cpu/kernels.hpp"
 #include "gpu/cpu/page_pool.hpp"
 #include "gpu/cpu/thread_pool.hpp"
-#include "gpu/model/model_config.hpp"
-#include "gpu/model/token_batch.hpp"
+#include "gpu/model/config/model_config.hpp"
+#include "gpu/model/layers/token_batch.hpp"
 
 namespace reprise::cpu {
 

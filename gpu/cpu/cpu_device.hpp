@@ -9,8 +9,8 @@
 #include "gpu/cpu/cpu_model.hpp"
 #include "gpu/cpu/page_pool.hpp"
 #include "gpu/cpu/thread_pool.hpp"
-#include "gpu/model/forward.hpp"
-#include "gpu/model/token_batch.hpp"
+#include "gpu/model/layers/forward_device.hpp"
+#include "gpu/model/layers/token_batch.hpp"
 
 namespace reprise::cpu {
 

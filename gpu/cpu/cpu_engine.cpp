@@ -8,8 +8,8 @@
 
 #include "gpu/cpu/cpu_device.hpp"
 #include "gpu/cpu/tuning.hpp"
-#include "gpu/model/forward.hpp"
-#include "gpu/model/job_thread.hpp"
+#include "gpu/job_thread.hpp"
+#include "gpu/model/layers/forward_pass.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 

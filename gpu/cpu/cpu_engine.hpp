@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "gpu/engine.hpp"
-#include "gpu/model/model_config.hpp"
-#include "gpu/model/tensor_source.hpp"
+#include "gpu/model/config/model_config.hpp"
+#include "gpu/model/loaders/tensor_source.hpp"
 
 namespace reprise {
 

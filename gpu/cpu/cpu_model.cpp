@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/model/checkpoint.hpp"
+#include "gpu/model/loaders/safetensors_folder.hpp"
 #include "schema/tuning.hpp"
 
 namespace reprise {
@@ -62,8 +62,8 @@ std::vector<std::string_view> cpu_instruction_sets() {
 std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& folder,
                                                std::string_view instruction_set) {
   const auto config = ModelConfig::load(folder);
-  Checkpoint checkpoint(folder);
-  return load_cpu_model(config, checkpoint, instruction_set);
+  SafetensorsFolder tensors(folder);
+  return load_cpu_model(config, tensors, instruction_set);
 }
 
 std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, TensorSource& source,

@@ -6,7 +6,7 @@
 #include "gpu/cpu/kernels.hpp"
 #include "gpu/cpu/memory.hpp"
 #include "gpu/cpu/packed_matrix.hpp"
-#include "gpu/model/weights.hpp"
+#include "gpu/model/loaders/weights.hpp"
 
 namespace reprise {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "gpu/cpu/kernels.hpp"
-#include "gpu/model/weights.hpp"
+#include "gpu/model/loaders/weights.hpp"
 
 namespace reprise::cpu {
 

@@ -7,7 +7,7 @@
 #include "gpu/cpu/layout.hpp"
 #include "gpu/cpu/memory.hpp"
 #include "gpu/engine.hpp"
-#include "gpu/model/model_config.hpp"
+#include "gpu/model/config/model_config.hpp"
 
 namespace reprise::cpu {
 

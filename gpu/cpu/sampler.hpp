@@ -3,7 +3,7 @@
 #include <span>
 
 #include "gpu/cpu/kernels.hpp"
-#include "gpu/model/token_batch.hpp"
+#include "gpu/model/layers/token_batch.hpp"
 #include "schema/sampling.hpp"
 
 namespace reprise::cpu {

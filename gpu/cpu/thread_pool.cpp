@@ -6,7 +6,7 @@
 
 #include "gpu/cpu/layout.hpp"
 #include "gpu/cpu/tuning.hpp"
-#include "gpu/model/job_thread.hpp"
+#include "gpu/job_thread.hpp"
 #include "schema/error.hpp"
 
 namespace reprise {

@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "gpu/cuda/runtime.hpp"
-#include "gpu/model/forward.hpp"
+#include "gpu/model/layers/forward_device.hpp"
 #include "schema/error.hpp"
 
 namespace reprise::cuda {

@@ -9,6 +9,7 @@
 #include "gpu/cuda/cuda_model.hpp"
 #include "gpu/cuda/sampler.hpp"
 #include "gpu/cuda/upload.hpp"
+#include "gpu/model/layers/forward_pass.hpp"
 
 namespace reprise::cuda {
 

@@ -10,7 +10,7 @@
 #include "gpu/cuda/step_runner.hpp"
 #include "gpu/cuda/transfer_memory.hpp"
 #include "gpu/cuda/tuning.hpp"
-#include "gpu/model/job_thread.hpp"
+#include "gpu/job_thread.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
 #include "schema/tuning.hpp"

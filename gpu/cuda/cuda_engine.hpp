@@ -9,8 +9,8 @@
 
 #include "gpu/cuda/tuning.hpp"
 #include "gpu/engine.hpp"
-#include "gpu/model/model_config.hpp"
-#include "gpu/model/tensor_source.hpp"
+#include "gpu/model/config/model_config.hpp"
+#include "gpu/model/loaders/tensor_source.hpp"
 
 namespace reprise {
 

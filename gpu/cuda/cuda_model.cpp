@@ -9,7 +9,7 @@
 #include "gpu/cuda/blas.hpp"
 #include "gpu/cuda/driver.hpp"
 #include "gpu/cuda/tuning.hpp"
-#include "gpu/model/checkpoint.hpp"
+#include "gpu/model/loaders/safetensors_folder.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
@@ -138,8 +138,8 @@ GpuSurvey survey_gpus() {
 
 std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& folder, uint32_t gpu) {
   const auto config = ModelConfig::load(folder);
-  Checkpoint checkpoint(folder);
-  return load_cuda_model(config, checkpoint, gpu);
+  SafetensorsFolder tensors(folder);
+  return load_cuda_model(config, tensors, gpu);
 }
 
 std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& config, TensorSource& source,

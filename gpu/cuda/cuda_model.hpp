@@ -3,7 +3,7 @@
 #include "gpu/cuda/cuda_engine.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/cuda/transfer_memory.hpp"
-#include "gpu/model/weights.hpp"
+#include "gpu/model/loaders/weights.hpp"
 #include "schema/tuning.hpp"
 
 namespace reprise {

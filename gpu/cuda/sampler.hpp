@@ -5,7 +5,7 @@
 
 #include "gpu/cuda/activations.hpp"
 #include "gpu/cuda/upload.hpp"
-#include "gpu/model/token_batch.hpp"
+#include "gpu/model/layers/token_batch.hpp"
 
 namespace reprise::cuda {
 

@@ -9,7 +9,7 @@
 #include "gpu/cuda/recorder.hpp"
 #include "gpu/engine_wait.hpp"
 #include "gpu/model/draw.hpp"
-#include "gpu/model/random_tensors.hpp"
+#include "gpu/model/loaders/random_tensors.hpp"
 
 namespace reprise {
 namespace cuda {

@@ -7,7 +7,14 @@ model = declare_dependency(
   dependencies: model_deps,
   link_with: static_library(
     'model',
-    files('checkpoint.cpp', 'model_config.cpp', 'random_tensors.cpp', 'safetensors.cpp', 'token_batch.cpp'),
+    files(
+      'config/model_config.cpp',
+      'config/rope.cpp',
+      'layers/token_batch.cpp',
+      'loaders/random_tensors.cpp',
+      'loaders/safetensors.cpp',
+      'loaders/safetensors_folder.cpp',
+    ),
     dependencies: model_deps,
     override_options: vectorized,
   ),

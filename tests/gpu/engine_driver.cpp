@@ -6,9 +6,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cpu/tuning.hpp"
-#include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/engine_factory.hpp"
 #include "gpu/engine_wait.hpp"
 #include "schema/util/file.hpp"
 #include "schema/util/json.hpp"
@@ -53,17 +52,18 @@ class Driver {
   void open(Json command, const std::string& folder, JsonWriter& reply) {
     engine_.reset();
     const auto instruction_set = command.at("instruction_set").as_string();
-    const uint32_t kv_tokens = command.at("kv_tokens").as_uint32();
+    Device device{Device::Kind::cpu};
     if (instruction_set == "cuda") {
       const GpuSurvey survey = survey_gpus();
       if (survey.usable.empty()) throw Error::invalid(survey.obstacle);
-      engine_ = make_cuda_engine(load_cuda_model(folder, survey.usable.front()),
-                                 {kv_tokens, tuning::cpu_step_tokens, tuning::cpu_step_samples});
-    } else {
-      const auto model = load_cpu_model(folder, instruction_set);
-      engine_ = make_cpu_engine(model, {command.at("threads").as_uint32(), kv_tokens});
-      reply.field("weight_bytes", info_of(*model).weight_bytes);
+      device = {Device::Kind::cuda, survey.usable.front()};
     }
+    const EngineFactory factory(device, folder, {.instruction_set = instruction_set, .self_check = false});
+    engine_ = factory.make_engine({.kv_tokens = command.at("kv_tokens").as_uint32(),
+                                   .threads = command.at("threads").as_uint32(),
+                                   .step_tokens = tuning::cpu_step_tokens,
+                                   .step_samples = tuning::cpu_step_samples});
+    reply.field("weight_bytes", factory.weight_bytes());
     reply.field("format", std::to_underlying(engine_->info().format));
     reply.field("page_bytes", engine_->info().page_bytes);
     reply.field("vocabulary_size", engine_->info().vocabulary_size);

@@ -5,7 +5,7 @@ engine_driver = declare_dependency(
   link_whole: static_library(
     'engine_driver',
     'engine_driver.cpp',
-    dependencies: cpu_engine,
+    dependencies: engine_factory,
     override_options: quick_build,
     build_by_default: false,
   ),

@@ -8,7 +8,7 @@
 #include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cuda/cuda_engine.hpp"
 #include "gpu/engine_wait.hpp"
-#include "gpu/model/random_tensors.hpp"
+#include "gpu/model/loaders/random_tensors.hpp"
 
 /// The tests that use this run both on the emulation and, in another program, on a real GPU.
 namespace reprise {

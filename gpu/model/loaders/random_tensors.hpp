@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gpu/model/tensor_source.hpp"
+#include "gpu/model/loaders/tensor_source.hpp"
 
 namespace reprise {
 

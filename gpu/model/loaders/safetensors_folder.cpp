@@ -1,4 +1,4 @@
-#include "gpu/model/checkpoint.hpp"
+#include "gpu/model/loaders/safetensors_folder.hpp"
 
 #include <fmt/format.h>
 #include <xxhash.h>
@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-Checkpoint::Checkpoint(const std::filesystem::path& folder)
+SafetensorsFolder::SafetensorsFolder(const std::filesystem::path& folder)
     : index_path_(folder / "model.safetensors.index.json") {
   const auto whole = folder / "model.safetensors";
   std::error_code ignored;
@@ -23,7 +23,7 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder)
   }
 }
 
-void Checkpoint::open_shards() {
+void SafetensorsFolder::open_shards() {
   const auto index = JsonDocument::load(index_path_);
   const Json map = index.root().at("weight_map");
   for (const auto& [tensor, shard] : map.members()) {
@@ -34,7 +34,7 @@ void Checkpoint::open_shards() {
   if (shard_of_.empty()) throw map.invalid("is empty");
 }
 
-Tensor Checkpoint::find(const std::string& name, const std::vector<uint32_t>& shape) {
+Tensor SafetensorsFolder::find(const std::string& name, const std::vector<uint32_t>& shape) {
   if (shard_of_.empty()) return files_.begin()->second.find(name, shape);
   const auto shard = shard_of_.find(name);
   if (shard == shard_of_.end()) {
@@ -43,7 +43,8 @@ Tensor Checkpoint::find(const std::string& name, const std::vector<uint32_t>& sh
   return shard->second->find(name, shape);
 }
 
-void Checkpoint::read_rows(const Tensor& tensor, const std::function<void(std::span<const float>)>& take) {
+void SafetensorsFolder::read_rows(const Tensor& tensor,
+                                  const std::function<void(std::span<const float>)>& take) {
   constexpr uint32_t chunk_rows = 64;
   const size_t row_bytes = tensor.columns * element_bytes(tensor.type);
   std::vector<std::byte> chunk;
@@ -65,7 +66,7 @@ void Checkpoint::read_rows(const Tensor& tensor, const std::function<void(std::s
   }
 }
 
-std::string Checkpoint::digest() const {
+std::string SafetensorsFolder::digest() const {
   const auto hash = XXH3_128bits(chunk_hashes_.data(), std::span(chunk_hashes_).size_bytes());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }

@@ -7,15 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "gpu/model/safetensors.hpp"
-#include "gpu/model/tensor_source.hpp"
+#include "gpu/model/loaders/safetensors.hpp"
+#include "gpu/model/loaders/tensor_source.hpp"
 
 namespace reprise {
 
 /// The tensors of a model's folder, in one file or in shards. Every error names the file and the tensor.
-class Checkpoint final : public TensorSource {
+class SafetensorsFolder final : public TensorSource {
  public:
-  explicit Checkpoint(const std::filesystem::path& folder);
+  explicit SafetensorsFolder(const std::filesystem::path& folder);
 
   Tensor find(const std::string& name, const std::vector<uint32_t>& shape) override;
   void read_rows(const Tensor& tensor, const std::function<void(std::span<const float>)>& take) override;

@@ -1,4 +1,4 @@
-#include "gpu/model/safetensors.hpp"
+#include "gpu/model/loaders/safetensors.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

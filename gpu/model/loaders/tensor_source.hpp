@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/model/safetensors.hpp"
+#include "gpu/model/loaders/safetensors.hpp"
 
 namespace reprise {
 

@@ -1,4 +1,4 @@
-#include "gpu/model/random_tensors.hpp"
+#include "gpu/model/loaders/random_tensors.hpp"
 
 #include <xxhash.h>
 

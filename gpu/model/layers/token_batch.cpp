@@ -1,4 +1,4 @@
-#include "gpu/model/token_batch.hpp"
+#include "gpu/model/layers/token_batch.hpp"
 
 #include <algorithm>
 #include <utility>

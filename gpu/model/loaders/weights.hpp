@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/model/model_config.hpp"
-#include "gpu/model/tensor_source.hpp"
+#include "gpu/model/config/model_config.hpp"
+#include "gpu/model/loaders/tensor_source.hpp"
 
 namespace reprise {
 

@@ -1,0 +1,62 @@
+#include "gpu/engine_factory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "gpu/cpu/memory.hpp"
+#include "schema/error.hpp"
+#include "schema/tuning.hpp"
+
+namespace reprise {
+
+EngineFactory::EngineFactory(Device device, const std::filesystem::path& model_folder,
+                             ModelLoadOptions options) {
+  if (device.kind == Device::Kind::cpu) {
+    weights_ = load_cpu_model(model_folder, options.instruction_set);
+    return;
+  }
+  ensure(device.kind == Device::Kind::cuda, "an engine's device has been chosen");
+  if (options.self_check) check_cuda_kernels(ModelConfig::load(model_folder), device.gpu);
+  weights_ = load_cuda_model(model_folder, device.gpu);
+}
+
+std::unique_ptr<Engine> EngineFactory::make_engine(const EngineOptions& options) const {
+  if (const auto* weights = std::get_if<CpuWeights>(&weights_))
+    return make_cpu_engine(*weights, {.threads = options.threads, .kv_tokens = options.kv_tokens});
+  return make_cuda_engine(std::get<CudaWeights>(weights_), {.kv_tokens = options.kv_tokens,
+                                                            .step_tokens = options.step_tokens,
+                                                            .step_samples = options.step_samples,
+                                                            .warm_sequences = options.warm_sequences});
+}
+
+uint32_t EngineFactory::default_kv_tokens(uint32_t engines) const {
+  if (const auto* weights = std::get_if<CudaWeights>(&weights_))
+    return affordable_kv_tokens(*weights, engines);
+  // Enough for a whole context and for several agents' histories, within half of the remaining memory.
+  constexpr uint32_t target_tokens = 65'536;
+  const CpuModelInfo& model = info_of(*std::get<CpuWeights>(weights_));
+  const size_t memory_bytes = machine_memory_bytes();
+  const size_t spare_bytes = memory_bytes - std::min(memory_bytes, model.weight_bytes);
+  const size_t affordable =
+      std::max<size_t>(spare_bytes / 2 / engines / model.kv_bytes_per_token, tuning::block_tokens);
+  return static_cast<uint32_t>(
+      std::min<size_t>(affordable, std::max(target_tokens, model.config.context_tokens)));
+}
+
+size_t EngineFactory::weight_bytes() const {
+  return std::visit([](const auto& weights) { return info_of(*weights).weight_bytes; }, weights_);
+}
+
+size_t EngineFactory::kv_bytes_per_token() const {
+  return std::visit([](const auto& weights) { return info_of(*weights).kv_bytes_per_token; }, weights_);
+}
+
+std::string EngineFactory::describe_device(const EngineOptions& options) const {
+  if (const auto* weights = std::get_if<CpuWeights>(&weights_))
+    return fmt::format("the CPU ({}, {} threads)", info_of(**weights).instruction_set, options.threads);
+  const CudaModelInfo& model = info_of(*std::get<CudaWeights>(weights_));
+  return fmt::format("cuda:{} ({})", model.gpu, model.gpu_name);
+}
+
+}  // namespace reprise

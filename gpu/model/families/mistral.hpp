@@ -1,0 +1,19 @@
+#pragma once
+
+#include "gpu/model/families/family.hpp"
+
+namespace reprise::families {
+
+inline void configure_mistral(Json root, ModelConfig& config) {
+  cap_context_at_sliding_window(root, config);
+}
+
+inline constexpr ModelFamily mistral{
+    .model_type = "mistral",
+    .architecture = "MistralForCausalLM",
+    .default_context_tokens = 131072,
+    .default_kv_heads = 8,
+    .configure = configure_mistral,
+};
+
+}  // namespace reprise::families
