@@ -6,7 +6,7 @@
 
 namespace reprise {
 
-/// Where a worker runs.
+/// The CPU or GPU on which a worker runs. `assign_devices` resolves `unspecified` and `any`.
 struct Device {
   enum class Kind {
     /// As `any`, but a node's only worker becomes one for each GPU.

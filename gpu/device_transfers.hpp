@@ -11,12 +11,12 @@ namespace reprise {
 
 enum class Page : uint32_t;
 
-/// What an engine offers so that pages can reach a peer without the host's memory. `Engine`'s rules hold.
+/// The interface for sending pages from GPU to GPU, bypassing host memory. `Engine`'s rules apply to it.
 ///
 /// A digest is a hash of one page's bytes, computed on the device, and the same on every engine of a format.
 class DeviceTransfers {
  public:
-  /// The host must not touch it. `owner` keeps it alive, even after the engine.
+  /// Device memory, which the host must not access. `owner` keeps it alive, even after the engine.
   struct Memory {
     std::shared_ptr<void> owner;
     std::span<std::byte> addresses;
@@ -30,8 +30,8 @@ class DeviceTransfers {
   /// Copies pages end to end into a part of `memory`, and gives a digest of each.
   virtual void gather(std::vector<Page> pages, std::span<std::byte> into, std::span<uint64_t> digests,
                       std::function<void()> done) = 0;
-  /// Gives a digest of each page in a part of `memory`. Unless `from` is that part, it first fills it from
-  /// there, which is in the `memory` of another engine of this format and this process.
+  /// Copies pages into `into`, a part of `memory`, and gives a digest of each. `from` is either `into`
+  /// itself, so that nothing is copied, or in the `memory` of another engine of this format and this process.
   virtual void take_in(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
                        std::function<void()> done) = 0;
 };

@@ -19,19 +19,19 @@ namespace reprise {
 /// A handle to the device memory for one block: its tokens' KV for all layers. Handles count from 0.
 enum class Page : uint32_t {};
 
-/// What is fixed about an engine for its whole life.
+/// An engine's fixed properties and limits.
 struct EngineInfo {
   FormatId format{};
   uint32_t block_tokens = 0;
   uint32_t pages = 0;
   size_t page_bytes = 0;
   uint32_t vocabulary_size = 0;
-  /// The most tokens that the model takes in one sequence.
+  /// The maximum length of a sequence.
   uint32_t context_tokens = 0;
-  /// The most tokens, and the most sampled tokens, that one step may hold.
+  /// The maximum tokens, and sampled tokens, in one step.
   uint32_t step_tokens = 0;
   uint32_t step_samples = 0;
-  /// The most `rounds` in a step.
+  /// The maximum `rounds` in a step.
   uint32_t step_rounds = 1;
 };
 
@@ -54,14 +54,14 @@ struct Slice {
   /// Empty, or a `TokenMask` for each sample, end to end.
   std::vector<uint64_t> token_masks;
 
-  /// Of the `nth` sample. Empty if every token is allowed.
+  /// The `nth` sample's mask. Empty if every token is allowed.
   std::span<const uint64_t> mask(size_t nth) const {
     const size_t words = token_masks.size() / samples;
     return std::span(token_masks).subspan(nth * words, words);
   }
 };
 
-/// One forward pass, or several that only decode.
+/// A batch for one forward pass, or for several that only decode (multi-step decoding).
 struct Step {
   std::vector<Slice> slices;
   /// After each round but the last, every slice goes on with the token that it sampled. Its pages have room

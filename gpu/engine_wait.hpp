@@ -7,8 +7,8 @@
 
 #include "gpu/engine.hpp"
 
-/// An engine's calls, made to block: for self-checks, tests and benchmarks. An actor must not use them. Each
-/// promise is shared with its `done`, whose thread may still be setting it when the caller goes on.
+/// Blocking wrappers of an engine's calls, for self-checks, tests and benchmarks. An actor must not use them.
+/// Each promise is shared with its `done`, whose thread may still be setting it when the caller goes on.
 namespace reprise {
 
 /// Gives `start` a `done` for an engine, and waits for it.

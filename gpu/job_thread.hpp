@@ -11,7 +11,7 @@
 
 namespace reprise {
 
-/// So that a profile can tell the engine's time from the actors'.
+/// Names this thread, so that a profile can tell the engine's time from the actors'.
 inline void name_engine_thread() {
   pthread_setname_np(pthread_self(), "reprise-engine");
 }

@@ -53,7 +53,7 @@ AllowedSites read_sites(const Settings& gateway) {
   return sites;
 }
 
-/// Reads one file, and remembers what the rules between its parts need.
+/// Parses one cluster file, and keeps what the checks across its sections need.
 class SpecReader {
  public:
   SpecReader(std::string_view text, const std::filesystem::path& file) : root_(Settings::parse(text, file)) {
@@ -155,8 +155,8 @@ class SpecReader {
 
   WorkerSpec read_worker(const Settings& table) const {
     WorkerSpec worker;
-    const auto count = [&](const char* key, uint32_t& field, uint32_t least, uint32_t most) {
-      if (const auto setting = table.find(key)) field = static_cast<uint32_t>(setting->as_int(least, most));
+    const auto count = [&](const char* key, uint32_t& field, uint32_t min, uint32_t max) {
+      if (const auto setting = table.find(key)) field = static_cast<uint32_t>(setting->as_int(min, max));
     };
     count("threads", worker.threads, 1, limits::cpu_threads);
     count("kv_tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens);

@@ -24,9 +24,9 @@ namespace reprise {
 
 struct GatewaySpec {
   HostPort http;
-  /// For idle sessions. 0 chooses from the machine's size.
+  /// Memory for idle sessions. 0 chooses from the machine's size.
   uint64_t session_bytes = 0;
-  /// Where to record a trace. Empty for nowhere.
+  /// Where to record a trace. Empty to record none.
   std::filesystem::path trace_file;
   AllowedSites sites;
 };
@@ -46,7 +46,7 @@ struct WorkerSpec {
   uint32_t threads = 0;
   uint32_t kv_tokens = 0;
   uint32_t max_sequences = limits::max_sequences;
-  /// By default, what the device's pool leaves of the memory that a worker would take.
+  /// If unset, `EnginePlanner` chooses.
   std::optional<uint32_t> host_tokens;
   /// As in `WorkerOptions`. 0 chooses from the device's speed.
   bool always_fetch = false;
@@ -65,18 +65,19 @@ struct ShardSpec {
   std::filesystem::path folder;
 };
 
-/// With neither a command nor names in its terms, it only says what it wants.
+/// A scaler's settings. With neither a command nor node names, it only reports the replica count that it
+/// wants.
 struct ScalerSpec {
-  /// The words that `start` or `stop` the node of this name.
+  /// The command line that does `verb`, `start` or `stop`, to the node of this name.
   std::vector<std::string> command_to(const std::string& verb, const std::string& name) const;
 
   std::string model;
   ScalingConfig terms;
-  /// Without one, the names are those of the file's nodes.
+  /// If empty, the scaler starts nodes of the cluster file.
   std::vector<std::string> command;
 };
 
-/// A type from a plug-in, which reads its own table.
+/// An actor whose type comes from a plug-in, and which reads its own table.
 struct PluginSpec {
   Settings settings;
 };
@@ -98,31 +99,31 @@ struct NodeSpec {
   }
 
   std::string name;
-  /// A node with none only dials. If there is nothing to dial either, it stands alone.
+  /// Without it, the node only makes outgoing links. With no peers either, it runs standalone.
   std::optional<HostPort> listen;
   std::vector<ActorSpec> actors;
   /// For `up`: where to ssh to, and the program there. Empty for the defaults.
   std::string ssh;
   std::string binary;
-  /// Where it says whether it is ready, if anywhere.
+  /// The address of its readiness probe, if it has one.
   std::optional<HostPort> health;
 };
 
-/// What a cluster file says.
+/// A parsed cluster file.
 struct ClusterSpec {
   /// Reads and checks all but the secret, the plug-ins and the tenants' files, which not every command needs.
-  /// Throws an `Error` with the file, the line and the mend.
+  /// Throws an `Error` with the file, the line and the fix.
   static ClusterSpec parse(std::string_view text, const std::filesystem::path& file);
   static ClusterSpec load(const std::filesystem::path& file);
 
   /// Throws an `Error` if there is none of that name.
   const NodeSpec& node(std::string_view name) const;
-  /// The user's own, if the file names none.
+  /// Reads the file's `secret_file`, or the user's default secret if it names none.
   std::string read_secret() const;
   /// What to fetch for a model: the folder of that name beside the file if there is one, or else the name.
   std::string locate(const std::string& model) const;
 
-  /// Whether it is for a scaler to start the node.
+  /// Whether a scaler starts and stops the node.
   bool is_scaled(std::string_view name) const;
 
   template <class Spec>

@@ -63,7 +63,7 @@ void load_plugins(const ClusterSpec& cluster) {
     const std::filesystem::path library = plugin.as_path();
     if (!std::filesystem::exists(library)) {
       throw plugin.invalid(
-          fmt::format("names {}, which does not exist; build it, or mend the path", library.string()));
+          fmt::format("names {}, which does not exist; build it, or fix the path", library.string()));
     }
     try {
       load_plugin(library);

@@ -8,7 +8,8 @@
 namespace reprise {
 namespace {
 
-/// Its promise is broken when it ends, which is all that its future is for.
+/// The actor that asks this node's workers to flush, and quits when all have answered. Its destruction breaks
+/// its promise, which wakes whoever waits on `end()`.
 class Flusher : public Actor {
  public:
   std::future<void> end() { return ended_.get_future(); }

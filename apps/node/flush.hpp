@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-/// Waits until this node's workers have written to the shards what they still had to, or for
+/// Waits until this node's workers have finished their pending writes to the shards, for at most
 /// `limits::disk_flush_wait`.
 void flush_workers(Runtime& runtime);
 

@@ -32,7 +32,7 @@ Provider::Action in_background(std::function<Exit(const std::string&)> run) {
       } catch (const std::exception& failure) {
         exit.output = failure.what();
       }
-      // A program's last words say most.
+      // The last line of output usually explains a failure.
       exit.output.erase(exit.output.find_last_not_of("\r\n ") + 1);
       const std::string last_line =
           exit.output.substr(exit.output.rfind('\n') + 1, limits::upstream_error_bytes);
@@ -49,8 +49,8 @@ Provider::Action by_command(const ScalerSpec& scaler, const char* verb) {
 }  // namespace
 
 Exit launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret) {
-  const LaunchConfig briefing{std::filesystem::absolute(cluster.file), cluster.text, secret};
-  return run_program(command_for(cluster, node), briefing.encode());
+  const LaunchConfig config{std::filesystem::absolute(cluster.file), cluster.text, secret};
+  return run_program(command_for(cluster, node), config.encode());
 }
 
 Provider make_provider(const ScalerSpec& scaler, const ClusterSpec& cluster, const std::string& secret) {

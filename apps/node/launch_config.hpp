@@ -5,8 +5,8 @@
 
 namespace reprise {
 
-/// What `up` writes to a node's standard input, so that neither the cluster file nor the secret has to be on
-/// the node's disk, or in a command line.
+/// The configuration that `up` writes to a node's standard input, so that neither the cluster file nor the
+/// secret has to be on the node's disk, or in a command line.
 struct LaunchConfig {
   static LaunchConfig decode(std::string_view bytes);
   std::string encode() const;

@@ -2,16 +2,16 @@
 
 #include <cstdint>
 
-/// What this process may use, a container's limits included.
+/// The number of cores that this process may use, within its container's limits.
 namespace reprise::machine {
 
 uint32_t cores();
 
-/// Allows as many open files as it can, and has the memory of a large request go back to the system after it.
+/// Raises the open-file limit, and makes malloc return a large request's memory to the system.
 void prepare_to_serve();
 
-/// From now on this thread, and those that it starts, wait for a busy core when they wake. Whoever woke them
-/// then finishes its batch first, which saves a context switch for each message.
+/// Puts this thread, and those that it starts, under `SCHED_BATCH`, so that on waking they do not preempt a
+/// running thread. That one finishes its batch first, which saves a context switch for each message.
 void wake_without_preempting();
 
 /// A seed from the system's entropy.

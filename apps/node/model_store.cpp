@@ -12,12 +12,14 @@ std::filesystem::path ModelStore::fetch(const std::string& model, bool with_weig
   return fetch_model(cluster_.locate(model), hub_, {ModelConfig::load, std::move(stop), with_weights});
 }
 
-std::shared_ptr<const TextModel> ModelStore::text(const std::string& model, std::stop_token stop) const {
+std::shared_ptr<const TextModel> ModelStore::text_of_supported_model(const std::string& model,
+                                                                     std::stop_token stop) const {
   const std::filesystem::path folder = fetch(model, false, std::move(stop));
   return TextModel::load(model, folder, ModelConfig::load(folder).context_tokens);
 }
 
-std::shared_ptr<const TextModel> ModelStore::any_text(const std::string& model, std::stop_token stop) const {
+std::shared_ptr<const TextModel> ModelStore::text_of_any_model(const std::string& model,
+                                                               std::stop_token stop) const {
   const std::filesystem::path folder =
       fetch_model(cluster_.locate(model), hub_, {{}, std::move(stop), false});
   uint32_t context_tokens = limits::model_context_tokens;
@@ -30,7 +32,7 @@ std::shared_ptr<const TextModel> ModelStore::any_text(const std::string& model, 
 
 std::shared_ptr<const TextModel> ModelStore::load_text(const std::string& model) {
   std::shared_ptr<const TextModel>& loaded = texts_[model];
-  if (!loaded) catalog_->add(loaded = text(model, stop_));
+  if (!loaded) catalog_->add(loaded = text_of_supported_model(model, stop_));
   return loaded;
 }
 
@@ -39,7 +41,7 @@ TextModelLoader ModelStore::background_loader() {
     // A model is asked for again only after its last load has ended, so replacing that thread does not wait.
     loaders_[model] = std::jthread([this, model, done = std::move(done)](std::stop_token stop) {
       try {
-        done(any_text(model, std::move(stop)));
+        done(text_of_any_model(model, std::move(stop)));
       } catch (const std::exception& failure) {
         done(std::unexpected(Error::invalid(failure.what())));
       }

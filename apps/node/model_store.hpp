@@ -12,7 +12,7 @@
 
 namespace reprise {
 
-/// Downloads and loads the models that one node needs, each once.
+/// Downloads the models that one node needs, and loads each one's tokenizer and chat template once.
 class ModelStore {
  public:
   /// `stop` interrupts downloads. `cluster` must outlive the store.
@@ -28,8 +28,9 @@ class ModelStore {
   TextModelLoader background_loader();
 
  private:
-  std::shared_ptr<const TextModel> text(const std::string& model, std::stop_token stop) const;
-  std::shared_ptr<const TextModel> any_text(const std::string& model, std::stop_token stop) const;
+  std::shared_ptr<const TextModel> text_of_supported_model(const std::string& model,
+                                                           std::stop_token stop) const;
+  std::shared_ptr<const TextModel> text_of_any_model(const std::string& model, std::stop_token stop) const;
   std::filesystem::path fetch(const std::string& model, bool with_weights, std::stop_token stop) const;
 
   const ClusterSpec& cluster_;

@@ -57,15 +57,16 @@ WorkerOptions options_of(const WorkerSpec& worker, uint32_t host_tokens, const C
   return options;
 }
 
-/// So that no other model answers for one whose keeper's node has not started.
-std::vector<std::vector<ListedUpstream>> expected_rosters_of(const ClusterSpec& cluster) {
-  std::vector<std::vector<ListedUpstream>> rosters;
+/// The upstreams that the cluster file lists, so that no other model answers for one whose node has not
+/// started.
+std::vector<std::vector<ListedUpstream>> expected_upstreams_of(const ClusterSpec& cluster) {
+  std::vector<std::vector<ListedUpstream>> lists;
   for (const NodeSpec& node : cluster.nodes) {
     for (const UpstreamSpec& upstreams : node.each<UpstreamSpec>()) {
-      std::vector<ListedUpstream>& roster = rosters.emplace_back();
+      std::vector<ListedUpstream>& list = lists.emplace_back();
       const auto expect = [&](std::string place, const std::string& model) {
         if (model.empty() && cluster.is_scaled(node.name)) return;  // A scaler may leave it off for good.
-        roster.push_back({std::move(place), model.empty() ? std::vector<std::string>() : std::vector{model}});
+        list.push_back({std::move(place), model.empty() ? std::vector<std::string>() : std::vector{model}});
       };
       for (const std::string& line : upstreams.lines) {
         const UpstreamSettings settings = upstreams.defaults.with_line(line);
@@ -74,7 +75,7 @@ std::vector<std::vector<ListedUpstream>> expected_rosters_of(const ClusterSpec& 
       if (!upstreams.file.empty()) expect("list of " + node.name, upstreams.defaults.model);
     }
   }
-  return rosters;
+  return lists;
 }
 
 size_t http_budget_bytes() {
@@ -95,7 +96,7 @@ void check_fits_memory(std::string_view what, uint64_t bytes) {
 
 /// Threads inherit how they are scheduled, so this comes before the node has any.
 NodeSpec with_threads_prepared(NodeSpec node) {
-  // A proxy's threads only hand small things to each other. A worker's actor must interrupt its engine.
+  // A proxy's threads only pass small messages, but a worker's actor must preempt its engine.
   if (!node.each<UpstreamSpec>().empty() && node.each<WorkerSpec>().empty())
     machine::wake_without_preempting();
   return node;
@@ -130,7 +131,7 @@ Node::Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_sou
   } else {
     runtime_ = std::make_unique<Runtime>(scheduler_, machine::fresh_seed());
   }
-  const Maker agent = [transport = transport_.get(), seeds = std::move(seeds), stop = stop_] {
+  const ActorFactory agent = [transport = transport_.get(), seeds = std::move(seeds), stop = stop_] {
     return make_node_agent(transport, seeds, [stop] { std::stop_source(stop).request_stop(); });
   };
   runtime_->spawn(
@@ -150,38 +151,38 @@ void Node::start_actors() {
   load_plugins(cluster_);
   assign_devices(spec_);
   EnginePlanner engines(spec_, models_);
-  std::vector<ChildSpec> charges;
+  std::vector<ChildSpec> children;
   std::map<std::string, int> counts;
   auto http = http_servers_.begin();
   for (const ActorSpec& actor : spec_.actors) {
-    ChildSpec& charge = charges.emplace_back(
+    ChildSpec& child = children.emplace_back(
         Member{actor.type, fmt::format("{}/{}-{}", spec_.name, actor.type, counts[actor.type]++)});
     if (const auto* gateway = std::get_if<GatewaySpec>(&actor.details)) {
-      charge.make = prepare(*gateway, *http++);
+      child.make = prepare(*gateway, *http++);
     } else if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) {
-      charge.member.model = worker->model;
-      charge.make = prepare(*worker, engines.plan(*worker));
-      charge.member.text_digest = models_.load_text(worker->model)->text_digest;
+      child.member.model = worker->model;
+      child.make = prepare(*worker, engines.plan(*worker));
+      child.member.text_digest = models_.load_text(worker->model)->text_digest;
     } else if (const auto* upstreams = std::get_if<UpstreamSpec>(&actor.details)) {
-      charge.make = prepare(*upstreams);
+      child.make = prepare(*upstreams);
     } else if (const auto* router = std::get_if<RouterSpec>(&actor.details)) {
       make_routing_policy(*router);  // To find a mistake now.
-      charge.make = [router] { return make_router([router] { return make_routing_policy(*router); }); };
+      child.make = [router] { return make_router([router] { return make_routing_policy(*router); }); };
     } else if (const auto* shard = std::get_if<ShardSpec>(&actor.details)) {
-      charge.make = prepare(*shard);
+      child.make = prepare(*shard);
     } else if (const auto* scaler = std::get_if<ScalerSpec>(&actor.details)) {
-      charge.member.model = scaler->model;
-      charge.make = prepare(*scaler);
+      child.member.model = scaler->model;
+      child.make = prepare(*scaler);
     } else {
-      charge.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
+      child.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
     }
   }
-  if (has_callers) charges.insert(charges.begin(), session_host());
+  if (has_callers) children.insert(children.begin(), session_host());
 
   if (spec_.health)
-    charges.push_back(
+    children.push_back(
         {{std::string(role::probe), spec_.name + "/probe"}, [http] { return make_probe(*http); }});
-  supervise(std::move(charges));
+  supervise(std::move(children));
   for (const HttpServer& server : std::ranges::subrange(http_servers_.begin(), http))
     log::info("serving on {}", server.url());
 }
@@ -208,14 +209,14 @@ Address Node::start_client(std::unique_ptr<Actor> client) {
   return runtime_->spawn(std::move(client), {"client", spec_.name + "/client-0"});
 }
 
-Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
+Node::ActorFactory Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
   GatewayOptions options{.models = models_.catalog(),
                          .attach = std::bind_front(&HttpServer::serve, &http),
                          .tenants = tenants(),
                          .admin_key = admin_key_for(secret_),
                          .is_beyond_loopback = !is_loopback(gateway.http.host),
                          .sites = gateway.sites,
-                         .expected_rosters = expected_rosters_of(cluster_),
+                         .expected_rosters = expected_upstreams_of(cluster_),
                          .prices = cluster_.prices,
                          .aliases = cluster_.aliases,
                          .budget_bytes = http_budget_bytes(),
@@ -237,7 +238,7 @@ Node::Maker Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
   return [options] { return make_gateway(options); };
 }
 
-Node::Maker Node::prepare(const WorkerSpec& worker, const EnginePlan& plan) {
+Node::ActorFactory Node::prepare(const WorkerSpec& worker, const EnginePlan& plan) {
   const WorkerOptions options = options_of(worker, plan.host_tokens, cluster_, models_);
   const size_t token_bytes = plan.factory.kv_bytes_per_token();
   check_fits_memory("the host tier", plan.host_tokens * token_bytes);
@@ -250,13 +251,13 @@ Node::Maker Node::prepare(const WorkerSpec& worker, const EnginePlan& plan) {
   return [plan, options] { return make_worker(plan.factory.make_engine(plan.options), options); };
 }
 
-Node::Maker Node::prepare(const UpstreamSpec& upstreams) {
+Node::ActorFactory Node::prepare(const UpstreamSpec& upstreams) {
   if (!http_clients_) http_clients_.emplace();
-  UpstreamListWatcher& roster = rosters_.emplace_back(upstreams, *http_clients_, event_sockets_);
-  return [&roster] { return make_keeper(std::bind_front(&UpstreamListWatcher::listen, &roster)); };
+  UpstreamListWatcher& watcher = upstream_watchers_.emplace_back(upstreams, *http_clients_, event_sockets_);
+  return [&watcher] { return make_keeper(std::bind_front(&UpstreamListWatcher::listen, &watcher)); };
 }
 
-Node::Maker Node::prepare(const ShardSpec& shard) const {
+Node::ActorFactory Node::prepare(const ShardSpec& shard) const {
   check_fits_memory("a shard's RAM", shard.ram_bytes);
   const std::shared_ptr<Disk> disk =
       shard.folder.empty() ? nullptr : open_disk(shard.folder, shard.disk_bytes);
@@ -269,7 +270,7 @@ Node::Maker Node::prepare(const ShardSpec& shard) const {
   };
 }
 
-Node::Maker Node::prepare(const ScalerSpec& scaler) const {
+Node::ActorFactory Node::prepare(const ScalerSpec& scaler) const {
   return [terms = scaler.terms, provider = make_provider(scaler, cluster_, secret_)] {
     return make_scaler(terms, provider);
   };
@@ -288,8 +289,8 @@ void Node::supervise(std::vector<ChildSpec> charges) {
 ChildSpec Node::session_host() {
   // Before any call, so that one for a model whose workers are still starting is not given to another model.
   for (const WorkerSpec& worker : cluster_.each<WorkerSpec>()) models_.load_text(worker.model);
-  // A fleet of none starts only when a call is queued for it. Only an upstream can say what its model is
-  // like.
+  // A fleet scaled to zero starts only when a call is queued for it, so its model is loaded now. An
+  // upstream's model is not, since only the upstream can describe it.
   if (std::ranges::distance(cluster_.each<UpstreamSpec>()) == 0) {
     for (const ScalerSpec& scaler : cluster_.each<ScalerSpec>()) models_.load_text(scaler.model);
   }

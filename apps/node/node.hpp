@@ -23,7 +23,7 @@ namespace reprise {
 /// One process's part in a cluster: its ports, its links and its actors.
 class Node {
  public:
-  /// Takes its ports and starts to link, which is quick, so that a mistake there is found before any
+  /// Binds its ports and starts to link, which is quick, so that a mistake there is found before any
   /// download. It requests `stop` when another node tells it to shut down, and when its last actor has
   /// drained.
   Node(ClusterSpec cluster, NodeSpec spec, std::string secret, std::stop_source stop);
@@ -42,15 +42,15 @@ class Node {
   std::vector<LinkInfo> links() const { return transport_ ? transport_->links() : std::vector<LinkInfo>(); }
 
  private:
-  using Maker = decltype(ChildSpec::make);
+  using ActorFactory = decltype(ChildSpec::make);
 
-  Maker prepare(const GatewaySpec& gateway, HttpServer& http);
-  Maker prepare(const WorkerSpec& worker, const EnginePlan& plan);
-  Maker prepare(const UpstreamSpec& upstreams);
-  Maker prepare(const ShardSpec& shard) const;
-  Maker prepare(const ScalerSpec& scaler) const;
+  ActorFactory prepare(const GatewaySpec& gateway, HttpServer& http);
+  ActorFactory prepare(const WorkerSpec& worker, const EnginePlan& plan);
+  ActorFactory prepare(const UpstreamSpec& upstreams);
+  ActorFactory prepare(const ShardSpec& shard) const;
+  ActorFactory prepare(const ScalerSpec& scaler) const;
   void stop_listening();
-  void supervise(std::vector<ChildSpec> charges);
+  void supervise(std::vector<ChildSpec> children);
   ChildSpec session_host();
   /// Loaded when first asked for, so that a node with only workers and routers needs none of their files.
   std::shared_ptr<const Tenants> tenants();
@@ -66,7 +66,7 @@ class Node {
   std::list<HttpServer> http_servers_;
   std::optional<HttpClients> http_clients_;
   EventSockets event_sockets_;
-  std::list<UpstreamListWatcher> rosters_;
+  std::list<UpstreamListWatcher> upstream_watchers_;
   Scheduler scheduler_;
   ModelStore models_;
   std::unique_ptr<Transport> transport_;

@@ -10,9 +10,9 @@ namespace reprise {
 namespace {
 
 /// Requests a stop when another actor ends.
-class Mourner : public Actor {
+class ExitWatcher : public Actor {
  public:
-  Mourner(const Address& actor, std::stop_source stop) : actor_(actor), stop_(std::move(stop)) {}
+  ExitWatcher(const Address& actor, std::stop_source stop) : actor_(actor), stop_(std::move(stop)) {}
 
  private:
   void start() override { monitor(actor_); }
@@ -29,7 +29,8 @@ void run_client(const std::filesystem::path& cluster_file, std::unique_ptr<Actor
   const Interrupts interrupts;
   const ClusterSpec cluster = ClusterSpec::load(cluster_file);
   Node node(cluster, {.name = "client"}, cluster.read_secret(), interrupts.source());
-  node.runtime().spawn(std::make_unique<Mourner>(node.start_client(std::move(client)), interrupts.source()));
+  node.runtime().spawn(
+      std::make_unique<ExitWatcher>(node.start_client(std::move(client)), interrupts.source()));
   interrupts.wait();
 }
 

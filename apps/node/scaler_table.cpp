@@ -33,8 +33,8 @@ ScalerSpec read_scaler(const Settings& table, const std::optional<Setting>& defa
   ScalerSpec scaler;
   ScalingConfig& terms = scaler.terms;
   const auto model = table.find("model").or_else([&] { return default_model; });
-  const auto least = table.find("min");
-  const auto most = table.find("max");
+  const auto min = table.find("min");
+  const auto max = table.find("max");
   if (const auto command = table.find("command")) scaler.command = read_command(*command);
   if (const auto nodes = table.find("nodes")) terms.names = read_names(*nodes);
   terms.read_tuning(table);
@@ -43,15 +43,15 @@ ScalerSpec read_scaler(const Settings& table, const std::optional<Setting>& defa
   if (!model)
     throw table.invalid(R"(has a scaler with no model; add model = "NAME" to it, or at the top of the file)");
   scaler.model = model->as_string();
-  if (!most && terms.names.empty())
+  if (!max && terms.names.empty())
     throw table.invalid("has a scaler with no ceiling; add max = 8, or the nodes to start");
-  terms.most = static_cast<uint32_t>(most ? most->as_int(1, limits::replicas) : std::ssize(terms.names));
-  if (least) terms.least = static_cast<uint32_t>(least->as_int(0, terms.most));
+  terms.most = static_cast<uint32_t>(max ? max->as_int(1, limits::replicas) : std::ssize(terms.names));
+  if (min) terms.least = static_cast<uint32_t>(min->as_int(0, terms.most));
   if (!scaler.command.empty() && terms.names.empty()) {
     // Another cluster's scaler may use the same cloud or queue.
-    uint64_t mark = stable_hash(scaler.model);
-    for (const std::string& word : scaler.command) mark = stable_hash(word, mark);
-    terms.invent_names(fmt::format("scaled-{:06x}", mark >> 40));
+    uint64_t hash = stable_hash(scaler.model);
+    for (const std::string& word : scaler.command) hash = stable_hash(word, hash);
+    terms.invent_names(fmt::format("scaled-{:06x}", hash >> 40));
   }
   return scaler;
 }

@@ -39,8 +39,9 @@ bool is_private(const std::filesystem::path& path, mode_t forbidden) {
   return stat(path.c_str(), &status) == 0 && status.st_uid == geteuid() && (status.st_mode & forbidden) == 0;
 }
 
-/// Of several processes that try at once, one succeeds and none sees a part of the file.
-void try_to_make(const std::filesystem::path& file) {
+/// Creates the secret atomically: of several processes that try at once, one succeeds and none sees a partial
+/// file.
+void try_to_create(const std::filesystem::path& file) {
   std::error_code ignored;
   std::filesystem::create_directories(file.parent_path().parent_path(), ignored);
   mkdir(file.parent_path().c_str(), S_IRWXU);
@@ -49,27 +50,27 @@ void try_to_make(const std::filesystem::path& file) {
   std::array<unsigned char, 32> bytes{};
   ensure(RAND_bytes(bytes.data(), bytes.size()) == 1, "OpenSSL gives random bytes");
   const std::string text = fmt::format("{:02x}\n", fmt::join(bytes, ""));
-  std::string draft = file.string() + ".XXXXXX";
-  const int descriptor = mkstemp(draft.data());
+  std::string temporary = file.string() + ".XXXXXX";
+  const int descriptor = mkstemp(temporary.data());
   if (descriptor < 0) return;
   const bool is_whole =
       write(descriptor, text.data(), text.size()) == std::ssize(text) && fsync(descriptor) == 0;
   close(descriptor);
-  if (is_whole) std::filesystem::create_hard_link(draft, file, ignored);
-  std::filesystem::remove(draft, ignored);
+  if (is_whole) std::filesystem::create_hard_link(temporary, file, ignored);
+  std::filesystem::remove(temporary, ignored);
 }
 
 }  // namespace
 
 std::string read_user_secret() {
   const std::vector<std::filesystem::path> places = places_of_user_secret();
-  const auto is_there = [](const std::filesystem::path& file) {
+  const auto is_present = [](const std::filesystem::path& file) {
     return is_private(file.parent_path(), S_IWOTH) && access(file.c_str(), F_OK) == 0;
   };
   for (const std::filesystem::path& file : places) {
-    if (std::ranges::none_of(places, is_there)) try_to_make(file);
+    if (std::ranges::none_of(places, is_present)) try_to_create(file);
   }
-  const auto file = std::ranges::find_if(places, is_there);
+  const auto file = std::ranges::find_if(places, is_present);
   if (file == places.end()) {
     throw Error::invalid(
         fmt::format("cannot keep a secret in {}; make that folder this user's own, or name a secret_file",
@@ -82,19 +83,19 @@ std::string read_user_secret() {
 }
 
 std::string read_secret_file(const std::filesystem::path& file) {
-  constexpr std::string_view mend = "make one with: (umask 077; head -c 32 /dev/urandom | base64 > FILE)";
+  constexpr std::string_view fix = "make one with: (umask 077; head -c 32 /dev/urandom | base64 > FILE)";
   constexpr const char* white_space = " \t\r\n";
   std::string secret;
   try {
     secret = read_file(file);
   } catch (const Error& error) {
-    throw Error::invalid(fmt::format("{}; {}", error.what(), mend));
+    throw Error::invalid(fmt::format("{}; {}", error.what(), fix));
   }
   secret = plain_text(secret, file);
   secret.erase(secret.find_last_not_of(white_space) + 1).erase(0, secret.find_first_not_of(white_space));
   if (secret.size() < limits::shortest_secret_bytes) {
     throw Error::invalid(fmt::format("the secret in {} is shorter than {} bytes; {}", file.string(),
-                                     limits::shortest_secret_bytes, mend));
+                                     limits::shortest_secret_bytes, fix));
   }
   return secret;
 }

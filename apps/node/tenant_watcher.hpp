@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// A node's tenants, and the thread that reloads them: reading a file may block, which no actor may.
+/// Holds a node's tenants, and reloads them on its own thread, since actors must not block on files.
 class TenantWatcher {
  public:
   /// Throws an `Error` if the first table cannot be loaded.
@@ -18,7 +18,7 @@ class TenantWatcher {
 
  private:
   void watch(const std::stop_token& stop);
-  void announce(std::string_view verb) const;
+  void log_table(std::string_view verb) const;
 
   std::shared_ptr<Tenants> tenants_ = std::make_shared<Tenants>();
   TenantReloader reloader_;

@@ -14,7 +14,7 @@ std::string text_of_setting(const Setting& setting) {
   return is_folder ? setting.as_path().string() : setting.as_string();
 }
 
-void blame(const Setting& setting, const auto& use) try { use(); } catch (const Error& error) {
+void with_location(const Setting& setting, const auto& use) try { use(); } catch (const Error& error) {
   throw setting.invalid(fmt::format("is wrong: {}", error.what()));
 }
 
@@ -30,13 +30,13 @@ std::optional<UpstreamSpec> read_upstreams(const Settings& table) {
     const std::optional<Setting> setting = table.find(key);
     if (!setting) continue;
     const std::string text = text_of_setting(*setting);
-    blame(*setting, [&] { spec.defaults.set(key, text); });
+    with_location(*setting, [&] { spec.defaults.set(key, text); });
   }
   table.refuse_unknown_keys();
   if (!urls) return spec;
   for (const Setting& url : urls->is_string() ? std::vector{*urls} : urls->as_list()) {
     spec.lines.push_back(url.as_string());
-    blame(url, [&] { spec.defaults.with_line(spec.lines.back()); });
+    with_location(url, [&] { spec.defaults.with_line(spec.lines.back()); });
   }
   if (spec.empty()) throw urls->invalid(R"(is empty; write a URL such as "http://127.0.0.1:8000")");
   return spec;

@@ -12,8 +12,8 @@ class Copier {
  public:
   virtual ~Copier() = default;
 
-  /// `blocks` has one for each slot, and they are a run at most. Returns when they have moved, or throws an
-  /// `Error`.
+  /// `blocks` holds one block for each slot, and at most `PageLayout::run_blocks()`. Blocks until they have
+  /// been copied, or throws an `Error`.
   virtual void move(Direction direction, std::span<const uint32_t> slots, std::span<std::byte> blocks) = 0;
 };
 

@@ -8,8 +8,8 @@
 
 namespace reprise::connector {
 
-/// Runs what an actor must not wait for: copies and checksums. Tasks that have not begun at its end are
-/// dropped.
+/// A thread for the blocking work that an actor must not do: copies and checksums. Destroying it drops the
+/// jobs that have not begun.
 class CopyThread {
  public:
   using Job = std::move_only_function<void(Copier&)>;

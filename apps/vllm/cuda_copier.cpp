@@ -9,7 +9,7 @@
 namespace reprise::connector {
 namespace {
 
-/// The same room on the device and in pinned host memory.
+/// A pair of equal buffers, on the device and in pinned host memory.
 struct Staging {
   explicit Staging(size_t bytes)
       : device(cuda::Place::device, bytes), host(cuda::Place::pinned_host, bytes) {}
@@ -23,7 +23,8 @@ struct Staging {
   cuda::Buffer host;
 };
 
-/// The kernel packs a run on the device, so that it crosses the bus in one copy, beside the engine's work.
+/// The `Copier` for GPU pages. A kernel packs a run on the device, so that it crosses the bus in one copy,
+/// beside the engine's work.
 class CudaCopier : public Copier {
  public:
   CudaCopier(const PageLayout& layout, uint32_t gpu)

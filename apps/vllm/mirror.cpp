@@ -7,13 +7,14 @@
 
 namespace reprise::connector {
 
-class Mirror::Discovery : public Actor {
+/// The actor that applies the shards' block events to the mirror.
+class Mirror::Subscriber : public Actor {
  public:
-  explicit Discovery(Mirror& mirror) : mirror_(mirror) {}
+  explicit Subscriber(Mirror& mirror) : mirror_(mirror) {}
 
  private:
   void start() override {
-    on(&Discovery::on_blocks);
+    on(&Subscriber::on_blocks);
     watch(role::shard);
   }
 
@@ -34,7 +35,8 @@ class Mirror::Discovery : public Actor {
       if (std::ranges::contains(mirror_.formats_, FormatId{change.getFormat()}))
         changes.push_back(wire::read(change));
     }
-    // To the directory an event with no changes is a beat, which others' events must not pass for.
+    // The directory takes an empty event for a heartbeat, so one with only other formats' changes must not
+    // look empty.
     if (changes.empty() && event.getChanges().size() > 0) changes.emplace_back();
 
     const std::scoped_lock lock(mirror_.mutex_);
@@ -45,8 +47,8 @@ class Mirror::Discovery : public Actor {
   Mirror& mirror_;
 };
 
-std::unique_ptr<Actor> Mirror::make_keeper() {
-  return std::make_unique<Discovery>(*this);
+std::unique_ptr<Actor> Mirror::make_subscriber() {
+  return std::make_unique<Subscriber>(*this);
 }
 
 std::optional<size_t> Mirror::lookup(std::span<const BlockKey> keys) {

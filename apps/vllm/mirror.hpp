@@ -11,19 +11,20 @@
 
 namespace reprise::connector {
 
-/// Which blocks of some formats the shards hold, as of their last events. Thread-safe.
+/// A local index of the blocks that the shards hold in some formats, as of their last events. Thread-safe.
 class Mirror {
  public:
   explicit Mirror(std::vector<FormatId> formats) : formats_(std::move(formats)) {}
 
-  /// The actor that keeps it in step, and which it must outlive.
-  std::unique_ptr<Actor> make_keeper();
+  /// Makes the actor that updates the mirror. The mirror must outlive it.
+  std::unique_ptr<Actor> make_subscriber();
 
-  /// How many leading keys are there in every format. Nothing, rather than wait for a large event.
+  /// How many leading keys are held in every format. Empty if a large event is being applied, so as not to
+  /// block.
   std::optional<size_t> lookup(std::span<const BlockKey> keys);
 
  private:
-  class Discovery;
+  class Subscriber;
 
   const std::vector<FormatId> formats_;
   std::timed_mutex mutex_;

@@ -20,27 +20,28 @@ struct MoverOptions {
   Duration timeout{};
 };
 
-/// Carries an engine's blocks to and from the shards, in runs, the oldest transfer first.
-class Mover : public Actor {
+/// The actor that saves an engine's blocks to the shards and loads them back, in runs, the oldest transfer
+/// first.
+class BlockMover : public Actor {
  public:
-  Mover(const MoverOptions& options, CopyThread& copies) : options_(options), copies_(copies) {}
+  BlockMover(const MoverOptions& options, CopyThread& copies) : options_(options), copies_(copies) {}
 
-  std::future<Door> entrance() { return entrance_.get_future(); }
-  /// In its own turn.
+  std::future<Door> door_when_started() { return started_.get_future(); }
+  /// Call it only through the actor's door.
   void begin(const std::shared_ptr<Transfer>& transfer);
 
  private:
-  /// The saves, or the loads.
-  struct Line {
+  /// The pending saves, or the pending loads.
+  struct TransferQueue {
     size_t free_runs = 0;
-    /// By their order of arrival. One that is overdue is gone from here, though a copy may still share it.
+    /// By order of arrival. One that has timed out is removed, though a running copy may still share it.
     std::map<uint64_t, std::shared_ptr<Transfer>> transfers;
 
     std::shared_ptr<Transfer> find(uint64_t number) const;
   };
 
-  /// What a fetch brought that is sound.
-  struct Harvest {
+  /// The blocks of a fetch that reached their slots, and those that failed their checksum.
+  struct ScatterResult {
     std::vector<uint32_t> placed;
     std::vector<BlockKey> damaged;
   };
@@ -49,28 +50,28 @@ class Mover : public Actor {
   void on_joined(const Member& shard) override { shards_.add(shard.name, shard.address); }
   void on_down(const Address& shard) override { shards_.remove(shard); }
   /// Starts the runs that there is room for, and ends the transfers that have nothing left.
-  void proceed(Line& line);
-  void end_run(Line& line, uint64_t number);
+  void start_runs(TransferQueue& queue);
+  void end_run(TransferQueue& queue, uint64_t number);
 
   void offer(uint64_t number, Transfer& save);
   void gather(uint64_t number, const std::shared_ptr<Transfer>& save, ShardRun run);
   void store(uint64_t number, const ShardRun& run, const Bulk& bulk, std::span<const uint64_t> checksums);
   void abandon_shard(uint64_t number, const Address& shard);
 
-  void seek(Transfer& load, uint32_t block) const;
+  void queue_fetch(Transfer& load, uint32_t block) const;
   void fetch(uint64_t number, const Transfer& load, const ShardRun& run);
   void on_fetched(uint64_t number, const ShardRun& run, const Result<wire::Blocks::Reader>& reply);
   /// On the copy thread.
-  static Harvest scatter(Copier& copier, const MoverOptions& options, const Order& order, const ShardRun& run,
-                         const Message& reply);
-  void on_scattered(uint64_t number, const ShardRun& run, const Harvest& harvest);
+  static ScatterResult scatter(Copier& copier, const MoverOptions& options, const TransferSpec& spec,
+                               const ShardRun& run, const Message& reply);
+  void on_scattered(uint64_t number, const ShardRun& run, const ScatterResult& result);
 
   MoverOptions options_;
   CopyThread& copies_;
-  std::promise<Door> entrance_;
+  std::promise<Door> started_;
   ShardRing shards_;
-  Line saves_;
-  Line loads_;
+  TransferQueue saves_;
+  TransferQueue loads_;
   uint64_t last_number_ = 0;
 };
 

@@ -6,13 +6,13 @@
 #include <mutex>
 #include <string>
 
-#include "apps/vllm/guest_node.hpp"
+#include "apps/vllm/embedded_node.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
 #include "schema/tuning.hpp"
 
 struct reprise_client {  // NOLINT(readability-identifier-naming): the name is C's
-  reprise::connector::GuestNode node;
+  reprise::connector::EmbeddedNode node;
   pid_t process = getpid();
 };
 
@@ -62,7 +62,7 @@ std::vector<BlockKey> keys_at(const reprise_key* keys, size_t count) {
   return copies;
 }
 
-Order order_for(uint64_t ticket, const reprise_blocks* given) {
+TransferSpec spec_for(uint64_t ticket, const reprise_blocks* given) {
   const reprise_blocks& blocks = required(given).front();
   const auto slots = required(blocks.slots, blocks.count);
   return {.ticket = ticket,
@@ -73,8 +73,8 @@ Order order_for(uint64_t ticket, const reprise_blocks* given) {
 
 Date date_of(double unix_s) {
   const Seconds latest = std::chrono::system_clock::now().time_since_epoch() + limits::longest_retention;
-  const bool is_sound = unix_s >= 0;
-  if (!is_sound) throw Error::invalid("keep_until_s is not a Unix time");
+  const bool is_valid = unix_s >= 0;
+  if (!is_valid) throw Error::invalid("keep_until_s is not a Unix time");
   return Date(std::chrono::duration_cast<Date::duration>(std::min(Seconds(unix_s), latest)));
 }
 
@@ -160,16 +160,16 @@ int32_t reprise_announce(reprise_client* client, const char* model) {
 int32_t reprise_save(reprise_client* client, uint64_t ticket, const reprise_blocks* blocks,
                      double keep_until_s) {
   return connector::with_node<int32_t>(client, [&](auto& node) {
-    connector::Order order = connector::order_for(ticket, blocks);
-    order.is_save = true;
-    order.keep_until = connector::date_of(keep_until_s);
-    node.submit(std::move(order));
+    connector::TransferSpec spec = connector::spec_for(ticket, blocks);
+    spec.is_save = true;
+    spec.keep_until = connector::date_of(keep_until_s);
+    node.submit(std::move(spec));
   });
 }
 
 int32_t reprise_load(reprise_client* client, uint64_t ticket, const reprise_blocks* blocks) {
-  return connector::with_node<int32_t>(
-      client, [&](auto& node) { node.submit(connector::order_for(ticket, blocks)); });
+  return connector::with_node<int32_t>(client,
+                                       [&](auto& node) { node.submit(connector::spec_for(ticket, blocks)); });
 }
 
 int64_t reprise_poll(reprise_client* client, reprise_outcome* outcomes, size_t capacity) {

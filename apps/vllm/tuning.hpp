@@ -7,9 +7,9 @@
 /// Tuning constants of the vLLM connector.
 namespace reprise::tuning {
 
-/// However small the blocks are.
+/// The maximum blocks in a run, however small they are.
 inline constexpr uint32_t connector_run_blocks = 4096;
-/// Runs between the pages and the shards at once. Each kind has its own, so that saves hold up no load.
+/// The maximum runs in flight. Loads and saves have separate limits, so that saves hold up no load.
 inline constexpr size_t connector_loading_runs = 8;
 inline constexpr size_t connector_saving_runs = 4;
 /// How long a lookup waits for the mirror to take in an event.

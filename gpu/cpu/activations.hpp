@@ -8,7 +8,7 @@
 
 namespace reprise::cpu {
 
-/// Rows of floats, each with room for whole panels.
+/// A matrix of float activations. Each row is padded to whole panels.
 class Activations {
  public:
   // An odd number of cache lines from row to row spreads a column over all the cache's sets.

@@ -10,14 +10,15 @@
 namespace reprise::cpu {
 namespace {
 
-/// A page that a slice writes to is in no other, so both stand past the end of these ranges.
+/// Counts the leading ranges that two slices share. No slice writes to a shared page, so the positions of
+/// both are past these ranges.
 size_t shared_ranges(const Slice& one, const Slice& other) {
   const auto pages =
       static_cast<size_t>(std::ranges::mismatch(one.pages, other.pages).in1 - one.pages.begin());
   const size_t ranges = pages * panel_columns / range_tokens;
-  // A small part saves less than it costs to take the rest of the two in turns.
-  constexpr size_t least_part = 8;
-  return ranges * range_tokens * least_part >= std::max(one.position, other.position) ? ranges : 0;
+  // Sharing a small fraction saves less than it costs to alternate between the two slices for the rest.
+  constexpr size_t min_shared_divisor = 8;
+  return ranges * range_tokens * min_shared_divisor >= std::max(one.position, other.position) ? ranges : 0;
 }
 
 }  // namespace
@@ -35,9 +36,9 @@ void Attention::plan(std::span<const TokenBatch::Row> rows) {
   rows_ = rows;
   bundles_.clear();
   pieces_.clear();
-  place_rows();
-  for (size_t begin = 0, end = 1; begin < places_.size(); begin = end++) {
-    while (end < places_.size() && places_[end].shared_ranges > 0) ++end;
+  sort_rows();
+  for (size_t begin = 0, end = 1; begin < sorted_rows_.size(); begin = end++) {
+    while (end < sorted_rows_.size() && sorted_rows_[end].shared_ranges > 0) ++end;
     add_bundles(begin, end);
   }
   // Longest first, so that each thread's part ends with its shortest.
@@ -46,7 +47,7 @@ void Attention::plan(std::span<const TokenBatch::Row> rows) {
   if (threads_.threads() > 1 && bundles_.size() < size_t{4} * threads_.threads()) split_bundles();
 }
 
-void Attention::place_rows() {
+void Attention::sort_rows() {
   std::vector<size_t> first_rows;
   for (size_t row = 0; row < rows_.size(); ++row) {
     if (row == 0 || rows_[row].slice != rows_[row - 1].slice) first_rows.push_back(row);
@@ -55,18 +56,19 @@ void Attention::place_rows() {
     return rows_[one].slice->pages < rows_[other].slice->pages;
   });
 
-  places_.clear();
+  sorted_rows_.clear();
   for (const size_t first : first_rows) {
     const Slice* slice = rows_[first].slice;
-    places_.push_back({first, places_.empty() ? 0 : shared_ranges(*slice, *rows_[places_.back().row].slice)});
+    sorted_rows_.push_back(
+        {first, sorted_rows_.empty() ? 0 : shared_ranges(*slice, *rows_[sorted_rows_.back().row].slice)});
     for (size_t row = first + 1; row < rows_.size() && rows_[row].slice == slice; ++row)
-      places_.push_back({row, std::numeric_limits<size_t>::max()});
+      sorted_rows_.push_back({row, std::numeric_limits<size_t>::max()});
   }
 }
 
-void Attention::add_bundles(size_t first_place, size_t end_place) {
-  const size_t end = end_place * heads_per_kv_;
-  for (size_t first = first_place * heads_per_kv_; first < end; first += bundle_queries) {
+void Attention::add_bundles(size_t first_row, size_t end_row) {
+  const size_t end = end_row * heads_per_kv_;
+  for (size_t first = first_row * heads_per_kv_; first < end; first += bundle_queries) {
     Bundle bundle{0, first, std::min(bundle_queries, end - first), 0};
     for (size_t query = 0; query < bundle.queries; ++query)
       bundle.ranges = std::max(bundle.ranges, row_of(bundle, query).position / range_tokens + 1);
@@ -134,7 +136,7 @@ void Attention::attend(const Bundle& bundle, size_t layer, size_t range, const Q
     if (!sees(bundle, first, range)) continue;
     const auto goes_on = [&](size_t query) {
       return (bundle.first_query + query) % heads_per_kv_ != 0 ||
-             place_of(bundle, query).shared_ranges > range;
+             sorted_row_of(bundle, query).shared_ranges > range;
     };
     while (end < bundle.queries && goes_on(end)) ++end;
     const HeadKv kv = pages_.head(*row_of(bundle, first).slice, layer, bundle.kv_head);
@@ -142,8 +144,8 @@ void Attention::attend(const Bundle& bundle, size_t layer, size_t range, const Q
   }
 }
 
-const Attention::Place& Attention::place_of(const Bundle& bundle, size_t query) const {
-  return places_[(bundle.first_query + query) / heads_per_kv_];
+const Attention::SortedRow& Attention::sorted_row_of(const Bundle& bundle, size_t query) const {
+  return sorted_rows_[(bundle.first_query + query) / heads_per_kv_];
 }
 
 size_t Attention::column_of(const Bundle& bundle, size_t query) const {
@@ -152,7 +154,7 @@ size_t Attention::column_of(const Bundle& bundle, size_t query) const {
 
 void Attention::pack(const Bundle& bundle, const Activations& qkv, Query* queries) const {
   for (size_t query = 0; query < bundle.queries; ++query) {
-    const auto row = qkv.row(place_of(bundle, query).row);
+    const auto row = qkv.row(sorted_row_of(bundle, query).row);
     kernels_.pack_query(row.subspan(column_of(bundle, query), layout_.size), row_of(bundle, query).position,
                         queries[query]);
   }
@@ -167,7 +169,7 @@ void Attention::merge(const Bundle& bundle, size_t range, const PartialAttention
 
 void Attention::finish(const Bundle& bundle, const PartialAttention* totals, Activations& output) const {
   for (size_t query = 0; query < bundle.queries; ++query) {
-    float* head = &output.row(place_of(bundle, query).row)[column_of(bundle, query)];
+    float* head = &output.row(sorted_row_of(bundle, query).row)[column_of(bundle, query)];
     const float* values = totals[query].values.data();
     const float inverse = 1 / totals[query].weight;
     for (size_t i = 0; i < layout_.size; ++i) head[i] = values[i] * inverse;

@@ -26,14 +26,14 @@ class Attention {
 
  private:
   /// A row, in an order that keeps slices with a common prefix together.
-  struct Place {
+  struct SortedRow {
     size_t row;
     /// The leading ranges in which it has the same pages as the row before it.
     size_t shared_ranges;
   };
 
-  /// Queries of neighbouring places that read the same KV head. A query's number is
-  /// `place * heads_per_kv_ + head`, counting only the heads that share that KV head.
+  /// A group of queries from neighbouring sorted rows that read the same KV head. A query's number is `sorted
+  /// row * heads_per_kv_ + head`, counting only the heads that share that KV head.
   struct Bundle {
     size_t kv_head;
     size_t first_query;
@@ -43,7 +43,8 @@ class Attention {
     size_t first_partial = 0;
   };
 
-  /// Some of a bundle's ranges. They are neighbours, as the kernel reads ahead from one into the next.
+  /// Consecutive ranges of one bundle. They are consecutive because the kernel prefetches from one into the
+  /// next.
   struct Piece {
     const Bundle* bundle;
     size_t first_range;
@@ -52,8 +53,8 @@ class Attention {
 
   static constexpr size_t bundle_queries = 48;
 
-  void place_rows();
-  void add_bundles(size_t first_place, size_t end_place);
+  void sort_rows();
+  void add_bundles(size_t first_row, size_t end_row);
   void split_bundles();
   void attend_whole(const Bundle& bundle, size_t layer, const Activations& qkv, Activations& output) const;
   void attend_piece(const Piece& piece, size_t layer, const Activations& qkv);
@@ -62,9 +63,9 @@ class Attention {
   void attend(const Bundle& bundle, size_t layer, size_t range, const Query* queries,
               PartialAttention* results) const;
 
-  const Place& place_of(const Bundle& bundle, size_t query) const;
+  const SortedRow& sorted_row_of(const Bundle& bundle, size_t query) const;
   const TokenBatch::Row& row_of(const Bundle& bundle, size_t query) const {
-    return rows_[place_of(bundle, query).row];
+    return rows_[sorted_row_of(bundle, query).row];
   }
   size_t column_of(const Bundle& bundle, size_t query) const;
   bool sees(const Bundle& bundle, size_t query, size_t range) const {
@@ -83,7 +84,7 @@ class Attention {
   size_t heads_per_kv_;
 
   std::span<const TokenBatch::Row> rows_;
-  std::vector<Place> places_;
+  std::vector<SortedRow> sorted_rows_;
   std::vector<Bundle> bundles_;
   /// Empty unless there are too few bundles to keep the threads busy.
   std::vector<Piece> pieces_;

@@ -10,8 +10,8 @@ namespace {
 
 /// A task's share of the packed input. With a panel, it fits the smallest second-level caches of servers.
 constexpr size_t input_block_bytes = size_t{320} << 10;
-/// With this many, it is cheaper for a thread to keep to its rows and read all the weights than the reverse.
-constexpr size_t least_own_rows = 96;
+/// From this many rows for each thread, it is cheaper to divide the rows among threads than the weights.
+constexpr size_t min_rows_per_thread = 96;
 /// Enough that a slow thread delays the rest little, and few enough that each reads a long run of memory.
 constexpr size_t tasks_per_thread = 4;
 
@@ -27,7 +27,7 @@ CpuDevice::CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t t
       threads_(threads),
       pages_(config_, engine),
       attention_(config_, kernels_, pages_, threads_),
-      turns_(engine.step_tokens, config_.head_size),
+      rope_table_(engine.step_tokens, config_.head_size),
       packed_input_(
           divide_up(engine.step_tokens, kernels_.tile_rows) *
           tile_bytes(kernels_, std::max({config_.hidden_size, config_.query_size(), config_.mlp_size}))) {}
@@ -47,13 +47,13 @@ void CpuDevice::embed(const TokenBatch& batch, const Matrix& table, Activations&
   attention_.plan(rows_);
   for_each_row([&](size_t row) {
     table.unpack(rows_[row].token, output.row(row).data());
-    const auto turn = turns_.row(row);
+    const auto cos_sin = rope_table_.row(row);
     const size_t planes = config_.rope_frequencies.size();
     for (size_t plane = 0; plane < planes; ++plane) {
       // The angle is rounded to a float, as it was in training.
       const double angle = static_cast<float>(rows_[row].position) * config_.rope_frequencies[plane];
-      turn[plane] = static_cast<float>(std::cos(angle));
-      turn[planes + plane] = static_cast<float>(std::sin(angle));
+      cos_sin[plane] = static_cast<float>(std::cos(angle));
+      cos_sin[planes + plane] = static_cast<float>(std::sin(angle));
     }
   });
 }
@@ -83,7 +83,7 @@ void CpuDevice::run_product(const Activations& input, const Matrix& matrix, Acti
   const size_t bytes_per_tile = tile_bytes(kernels_, matrix.inputs());
   const size_t tiles = divide_up(rows_.size(), kernels_.tile_rows);
   const size_t blocks = std::max(divide_up(tiles * bytes_per_tile, input_block_bytes),
-                                 std::min<size_t>(threads_.threads(), rows_.size() / least_own_rows));
+                                 std::min<size_t>(threads_.threads(), rows_.size() / min_rows_per_thread));
   const size_t block_tiles = divide_up(tiles, blocks);
   const size_t stripes = std::min(matrix.panels(), tasks_per_thread * threads_.threads());
   threads_.run(divide_up(tiles, block_tiles) * stripes, [&](size_t task) {
@@ -118,7 +118,7 @@ void CpuDevice::rotate_and_store(uint32_t layer, Activations& qkv) {
   for_each_row([&](size_t row) {
     const auto heads = qkv.row(row);
     for (size_t head = 0; head < config_.query_heads + config_.kv_heads; ++head) {
-      kernels_.rotate(heads.subspan(head * size, size), turns_.row(row).data());
+      kernels_.rotate(heads.subspan(head * size, size), rope_table_.row(row).data());
     }
     for (size_t head = 0; head < config_.kv_heads; ++head) {
       const float* key = &heads[config_.query_size() + head * size];

@@ -23,7 +23,7 @@ class CpuDevice {
 
   CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t threads);
 
-  static Activations allocate(uint32_t rows, uint32_t columns, Precision /*least*/) {
+  static Activations allocate(uint32_t rows, uint32_t columns, Precision /*minimum*/) {
     return {rows, columns};
   }
   void embed(const TokenBatch& batch, const Matrix& table, Activations& output);
@@ -36,7 +36,7 @@ class CpuDevice {
   void gate(Activations& gate_up);
   void keep_sampled(const TokenBatch& batch, Activations& hidden, Activations& qkv);
 
-  /// A token for each of the batch's samples. The logits are used up.
+  /// Samples a token for each of the batch's samples. Overwrites the logits.
   std::vector<SampledToken> sample(const TokenBatch& batch, Activations& logits);
 
   const PagePool& pages() const { return pages_; }
@@ -57,7 +57,7 @@ class CpuDevice {
 
   std::vector<TokenBatch::Row> rows_;
   /// Each row's rope cosines and sines, which all layers share.
-  Activations turns_;
+  Activations rope_table_;
   Memory packed_input_;
 };
 

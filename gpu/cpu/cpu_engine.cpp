@@ -16,7 +16,8 @@
 namespace reprise {
 namespace {
 
-/// All that the engine's threads use. Their jobs share it, since a `done` may destroy the engine.
+/// The state that the engine's threads use. Their jobs share ownership, since a `done` may destroy the
+/// engine.
 class EngineCore {
  public:
   EngineCore(std::shared_ptr<const CpuModel> model, const EngineInfo& info, uint32_t threads)
@@ -108,11 +109,11 @@ void check_options(const CpuModelInfo& model, CpuOptions options) {
         fmt::format("--kv-tokens must be at least {}, not {}", tuning::block_tokens, options.kv_tokens));
   }
   const size_t memory = machine_memory_bytes();
-  const size_t most_tokens = (memory - std::min(memory, model.weight_bytes)) / model.kv_bytes_per_token;
-  if (options.kv_tokens > most_tokens) {
+  const size_t max_tokens = (memory - std::min(memory, model.weight_bytes)) / model.kv_bytes_per_token;
+  if (options.kv_tokens > max_tokens) {
     throw Error::invalid(fmt::format(
         "--kv-tokens {} needs {} MiB; beside the weights, this machine's {} MiB hold at most {} tokens",
-        options.kv_tokens, options.kv_tokens * model.kv_bytes_per_token >> 20, memory >> 20, most_tokens));
+        options.kv_tokens, options.kv_tokens * model.kv_bytes_per_token >> 20, memory >> 20, max_tokens));
   }
 }
 

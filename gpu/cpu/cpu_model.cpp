@@ -38,10 +38,10 @@ struct Measurer {
 struct Packer {
   TensorSource& source;
   const cpu::Kernels& kernels;
-  std::byte* room;
+  std::byte* storage;
 
   cpu::PackedMatrix operator()(const StackedTensors& stack) {
-    return {stack, source, kernels, std::exchange(room, room + cpu::PackedMatrix::bytes_for(stack))};
+    return {stack, source, kernels, std::exchange(storage, storage + cpu::PackedMatrix::bytes_for(stack))};
   }
 
   std::vector<float> operator()(const Tensor& tensor) const {

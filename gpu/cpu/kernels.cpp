@@ -26,7 +26,7 @@
 
 namespace reprise::cpu::HWY_NAMESPACE {
 
-void offer(std::vector<Kernels>& supported) {
+void add_if_supported(std::vector<Kernels>& supported) {
   if ((hwy::SupportedTargets() & HWY_TARGET) == 0) return;
   supported.push_back({
       .instruction_set = target_name(),
@@ -43,7 +43,7 @@ void offer(std::vector<Kernels>& supported) {
       .normalize = normalize,
       .rotate = rotate,
       .gate = gate,
-      .tame_logits = tame_logits,
+      .sanitize_logits = sanitize_logits,
       .exponentiate = exponentiate,
   });
 }
@@ -57,13 +57,13 @@ const std::vector<Kernels>& supported_kernels() {
   static const std::vector<Kernels> kernels = [] {
     std::vector<Kernels> supported;
 #if HWY_TARGETS & HWY_AVX3_DL
-    N_AVX3_DL::offer(supported);
+    N_AVX3_DL::add_if_supported(supported);
 #endif
 #if HWY_TARGETS & HWY_AVX2
-    N_AVX2::offer(supported);
+    N_AVX2::add_if_supported(supported);
 #endif
 #if HWY_STATIC_TARGET != HWY_AVX3_DL && HWY_STATIC_TARGET != HWY_AVX2
-    HWY_STATIC_DISPATCH(offer)(supported);
+    HWY_STATIC_DISPATCH(add_if_supported)(supported);
 #endif
     return supported;
   }();

@@ -24,8 +24,8 @@ struct Product {
   bool add_to_output = false;
 };
 
-/// The vector code for one instruction set. Each function runs on the calling thread, and gives for a row or
-/// a query the same bits whatever others it is given with.
+/// A table of the SIMD kernels for one instruction set. Each runs on the calling thread, and is
+/// batch-invariant: a row's or a query's bits do not depend on the others in the call.
 struct Kernels {
   std::string_view instruction_set;
   /// Packed input is a series of tiles of this many rows, each of `tile_group_bytes` for each group.
@@ -47,18 +47,18 @@ struct Kernels {
 
   /// RMS norm. `output` may be `input`.
   void (*normalize)(const float* input, std::span<const float> gains, float epsilon, float* output);
-  /// Turns each pair `head[i]`, `head[i + planes]`. `turn` holds the cosines and then the sines.
-  void (*rotate)(std::span<float> head, const float* turn);
+  /// RoPE: rotates each pair `head[i]`, `head[i + planes]`. `cos_sin` holds the cosines and then the sines.
+  void (*rotate)(std::span<float> head, const float* cos_sin);
   /// `gates = silu(gates) * values`.
   void (*gate)(std::span<float> gates, const float* values);
 
   /// Replaces NaN by minus infinity and infinity by the largest float, and gives the greatest logit.
-  float (*tame_logits)(std::span<float> logits);
+  float (*sanitize_logits)(std::span<float> logits);
   /// Replaces each logit by `exp((logit - peak) / temperature)`, and gives their sum.
   float (*exponentiate)(std::span<float> logits, float peak, float temperature);
 };
 
-/// Those that this CPU runs, fastest first. There is always one.
+/// The kernel tables that this CPU supports, fastest first. There is always one.
 const std::vector<Kernels>& supported_kernels();
 
 }  // namespace reprise::cpu

@@ -37,8 +37,8 @@ inline constexpr size_t group_inputs = 64;
 /// Attention is computed apart for each range of this many positions, and the results are merged in order.
 inline constexpr size_t range_tokens = 256;
 
-/// One head of one layer within a page: a panel of keys, a panel of values for each 16 dimensions, and each
-/// token's two scales.
+/// The layout of one head of one layer within a page: a panel of keys, a panel of values for each 16
+/// dimensions, and each token's two scales.
 struct HeadLayout {
   explicit HeadLayout(size_t head_size) : size(head_size), padded_size(round_up(head_size, panel_columns)) {}
 
@@ -68,7 +68,7 @@ struct HeadKv {
 
 struct Query {
   std::array<int16_t, limits::model_head_size> values;
-  /// Turns a product with a key into a score in bits, that is, for a softmax in base 2.
+  /// Converts a dot product with a key into a score for a softmax in base 2.
   float scale;
   uint32_t position;
 };

@@ -16,7 +16,7 @@ namespace reprise {
 
 namespace {
 
-/// The least limit of this process's control group and those above it, as systemd and Slurm set them.
+/// The lowest memory limit of this process's cgroup and its ancestors, as systemd and Slurm set them.
 size_t control_group_bytes() {
   size_t bytes = SIZE_MAX;
   std::ifstream groups("/proc/self/cgroup");

@@ -22,10 +22,10 @@ size_t PackedMatrix::bytes_for(const StackedTensors& stack) {
 }
 
 PackedMatrix::PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels,
-                           std::byte* room)
+                           std::byte* storage)
     : inputs_(stack.weights.front().columns),
       panels_(padded_outputs(stack) / panel_columns),
-      integers_(reinterpret_cast<int16_t*>(room)),
+      integers_(reinterpret_cast<int16_t*>(storage)),
       scales_(reinterpret_cast<float*>(panel_of(panels_ * panel_columns))),
       biases_(scales_ + panels_ * panel_columns),
       input_factors_(biases_ + panels_ * panel_columns) {
@@ -58,9 +58,9 @@ void PackedMatrix::find_input_factors(const StackedTensors& stack, TensorSource&
     });
   }
   const float even_share = static_cast<float>(panels_ * panel_columns) / static_cast<float>(inputs_);
-  constexpr float least_factor = 1e-6F;
+  constexpr float min_factor = 1e-6F;
   for (size_t i = 0; i < inputs_; ++i)
-    input_factors_[i] = std::max(std::sqrt(shares[i] / even_share), least_factor);
+    input_factors_[i] = std::max(std::sqrt(shares[i] / even_share), min_factor);
 }
 
 void PackedMatrix::unpack(size_t output, float* into) const {

@@ -15,10 +15,10 @@ namespace reprise::cpu {
 /// it: the product is the same, and a value is large only if it counts for much.
 class PackedMatrix {
  public:
-  /// How much room the stack takes, a whole number of cache lines.
+  /// The bytes that the packed stack takes, a whole number of cache lines.
   static size_t bytes_for(const StackedTensors& stack);
-  /// `room` is zeroed, and outlives the matrix.
-  PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels, std::byte* room);
+  /// `storage` is zeroed, and outlives the matrix.
+  PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels, std::byte* storage);
 
   size_t inputs() const { return inputs_; }
   const float* input_factors() const { return input_factors_; }

@@ -10,7 +10,7 @@
 namespace reprise::cpu {
 namespace {
 
-constexpr float impossible = -std::numeric_limits<float>::infinity();
+constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
 
 /// A token with its logit or, later, its weight.
 struct Candidate {
@@ -61,13 +61,13 @@ void adjust_logits(const TokenBatch::Sample& sample, std::span<float> logits) {
   if (sample.sampling->needs_history()) apply_penalties(sample, logits);
   if (sample.mask.empty()) return;
   for (Token token = 0; token < logits.size(); ++token) {
-    if (!is_allowed(sample.mask, token)) logits[token] = impossible;
+    if (!is_allowed(sample.mask, token)) logits[token] = minus_infinity;
   }
 }
 
 void keep_top_k(std::span<float> logits, size_t count) {
   const auto kept = likeliest(logits, count);
-  std::ranges::fill(logits, impossible);
+  std::ranges::fill(logits, minus_infinity);
   for (const auto& [logit, token] : kept) logits[token] = logit;
 }
 
@@ -94,10 +94,10 @@ Candidate last_of_nucleus(std::vector<Candidate> candidates, double mass) {
 std::vector<Candidate> truncate(const Sampling& sampling, std::span<const float> weights, float total) {
   // The tokens under this weight hold less than top_p cuts off, even all together.
   const float outside_nucleus = (1 - sampling.top_p) * total / static_cast<float>(weights.size());
-  const float least = std::min(std::max(sampling.min_p, outside_nucleus), 1.0F);
+  const float min_weight = std::min(std::max(sampling.min_p, outside_nucleus), 1.0F);
   std::vector<Candidate> candidates;
   for (Token token = 0; token < weights.size(); ++token) {
-    if (weights[token] >= least && weights[token] > 0) candidates.push_back({weights[token], token});
+    if (weights[token] >= min_weight && weights[token] > 0) candidates.push_back({weights[token], token});
   }
   if (sampling.top_p < 1) {
     const Candidate last = last_of_nucleus(candidates, static_cast<double>(sampling.top_p) * total);
@@ -122,8 +122,8 @@ size_t pick(std::span<const Item> items, double draw, auto weight_of) {
 Token choose(const Kernels& kernels, const TokenBatch::Sample& sample, std::span<float> logits) {
   const Sampling& sampling = *sample.sampling;
   adjust_logits(sample, logits);
-  const float peak = kernels.tame_logits(logits);
-  if (peak == impossible) {
+  const float peak = kernels.sanitize_logits(logits);
+  if (peak == minus_infinity) {
     for (Token token = 0; token < logits.size(); ++token) {
       if (is_allowed(sample.mask, token)) return token;
     }
@@ -148,10 +148,12 @@ SampledToken sample_token(const Kernels& kernels, const TokenBatch::Sample& samp
   const auto top_logprobs = sample.sampling->top_logprobs;
   if (!top_logprobs) return {.token = choose(kernels, sample, logits)};
 
-  const float peak = kernels.tame_logits(logits);
+  const float peak = kernels.sanitize_logits(logits);
   std::vector<float> scratch(logits.begin(), logits.end());
   const float log_total = std::log(kernels.exponentiate(scratch, peak, 1));
-  const auto logprob = [&](float logit) { return logit == impossible ? logit : logit - peak - log_total; };
+  const auto logprob = [&](float logit) {
+    return logit == minus_infinity ? logit : logit - peak - log_total;
+  };
 
   std::ranges::copy(logits, scratch.begin());
   const Token chosen = choose(kernels, sample, scratch);

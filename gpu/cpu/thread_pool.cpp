@@ -12,8 +12,8 @@
 namespace reprise {
 namespace {
 
-/// Waking a thread costs as much as a decode step's tasks do, so it stays awake between them. It yields as
-/// it looks, so that on a crowded machine the time goes to a thread that has work.
+/// Spins briefly before it sleeps, since waking a thread costs as much as a decode step's tasks. It yields
+/// while it spins, so that on a busy machine the time goes to a thread that has work.
 void await_change(const std::atomic<int32_t>& value, int32_t old) {
   const auto deadline = std::chrono::steady_clock::now() + tuning::cpu_spin_time;
   while (value.load() == old && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
@@ -37,12 +37,12 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::stop() {
   stopping_ = true;
-  ring();
+  wake_helpers();
 }
 
-void ThreadPool::ring() {
-  ++bell_;
-  bell_.notify_all();
+void ThreadPool::wake_helpers() {
+  ++generation_;
+  generation_.notify_all();
 }
 
 void ThreadPool::run(const Loop& loop) {
@@ -54,7 +54,7 @@ void ThreadPool::run(const Loop& loop) {
   unfinished_ = static_cast<int32_t>(loop.count);
   for (size_t part = 0; part < parts_.size(); ++part)
     parts_[part].unclaimed = static_cast<int32_t>(start_of(part + 1) - start_of(part));
-  ring();
+  wake_helpers();
   work(0);
   for (int32_t left = unfinished_; left != 0; left = unfinished_) await_change(unfinished_, left);
 }
@@ -80,9 +80,9 @@ void ThreadPool::work(size_t own_part) {
 
 void ThreadPool::help(size_t own_part) {
   name_engine_thread();
-  for (int32_t heard = bell_; !stopping_; heard = bell_) {
+  for (int32_t seen = generation_; !stopping_; seen = generation_) {
     work(own_part);
-    await_change(bell_, heard);
+    await_change(generation_, seen);
   }
 }
 

@@ -44,14 +44,14 @@ class ThreadPool {
   void work(size_t own_part);
   void help(size_t own_part);
   void stop();
-  void ring();
+  void wake_helpers();
 
   /// Read only by a thread that holds a task, and written only when none does.
   Loop loop_;
   std::vector<Part> parts_;
   std::atomic<bool> stopping_ = false;
-  /// Changes whenever there is news for the helpers.
-  alignas(64) std::atomic<int32_t> bell_ = 0;
+  /// Incremented to wake the helpers, for a new loop or a stop.
+  alignas(64) std::atomic<int32_t> generation_ = 0;
   alignas(64) std::atomic<int32_t> unfinished_ = 0;
   std::vector<std::jthread> helpers_;
 };

@@ -11,7 +11,7 @@ inline constexpr uint32_t cpu_step_tokens = 256;
 inline constexpr uint32_t cpu_step_samples = 64;
 /// Scratch space for sharing one sequence's attention among threads. Past it, each head stays on one thread.
 inline constexpr size_t cpu_split_attention_bytes = size_t{32} << 20;
-/// How long a thread looks for more work before it sleeps.
+/// How long an idle thread spins before it sleeps.
 inline constexpr std::chrono::microseconds cpu_spin_time{100};
 
 }  // namespace reprise::tuning

@@ -11,7 +11,7 @@ namespace reprise::cuda {
 namespace {
 
 /// A shorter piece would cost more to start and to merge than it saves.
-constexpr uint32_t least_piece_tokens = 128;
+constexpr uint32_t min_piece_tokens = 128;
 
 void add_tasks(const RowRun& run, uint32_t group, TileShape shape, std::vector<AttentionTask>& tasks) {
   for (uint32_t first = 0; first < run.rows * group; first += shape.queries()) {
@@ -25,7 +25,7 @@ void add_tasks(const RowRun& run, uint32_t group, TileShape shape, std::vector<A
   }
 }
 
-/// A stretch of the positions of the task with this index.
+/// A range of the positions of the task with this index.
 struct Piece {
   uint32_t task = 0;
   uint32_t begin = 0;
@@ -58,8 +58,8 @@ std::vector<Piece> fill_slots(std::span<const AttentionTask> tasks, uint32_t til
     const uint64_t start = busy_until.top();
     busy_until.pop();
     const auto room = static_cast<uint32_t>(std::min<uint64_t>(share - start, piece.tokens()));
-    const uint32_t cut = piece.begin + round_up(std::max(room, least_piece_tokens), tile_tokens);
-    if (cut + least_piece_tokens <= piece.end) waiting.push({piece.task, cut, std::exchange(piece.end, cut)});
+    const uint32_t cut = piece.begin + round_up(std::max(room, min_piece_tokens), tile_tokens);
+    if (cut + min_piece_tokens <= piece.end) waiting.push({piece.task, cut, std::exchange(piece.end, cut)});
     busy_until.push(start + piece.tokens());
     started.push_back(piece);
   }
@@ -107,7 +107,7 @@ AttentionPlan AttentionPlanner::plan(std::span<const RowRun> runs) const {
   uint32_t partials = 0;
   split(plan.decode, decode, decode_slots_, plan.merges, partials);
   split(plan.prefill, prefill, prefill_slots_, plan.merges, partials);
-  ensure(partials <= most_partials(), "a plan's partial results fit their buffer");
+  ensure(partials <= max_partials(), "a plan's partial results fit their buffer");
   return plan;
 }
 
@@ -122,7 +122,7 @@ void AttentionPlanner::pad(AttentionPlan& plan, uint32_t rows) const {
   plan.merges.resize(merges);
 }
 
-uint32_t AttentionPlanner::most_partials() const {
+uint32_t AttentionPlanner::max_partials() const {
   // Each slot makes at most one cut, and a cut at most two pieces that need a merge.
   return 2 * (decode_slots_ * TileShape(Tiling::decode, heads_.padded_size()).queries() +
               prefill_slots_ * TileShape(Tiling::prefill, heads_.padded_size()).queries());

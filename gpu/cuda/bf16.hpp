@@ -7,7 +7,7 @@
 
 namespace reprise::cuda {
 
-/// To the nearest, and to even between two, as the GPU rounds. `value` is a number.
+/// Rounds to nearest, ties to even, as the GPU does. `value` is not NaN.
 constexpr Bf16 to_bf16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   return static_cast<Bf16>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);

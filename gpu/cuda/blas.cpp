@@ -14,14 +14,14 @@
 namespace reprise::cuda {
 namespace {
 
-/// C++ sees a second, older function of this name.
+/// Spelt out, because C++ also sees an older overload of `cublasGemmEx`.
 using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
                               const void*, const void*, cudaDataType, int, const void*, cudaDataType, int,
                               const void*, void*, cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
 static_assert(std::is_pointer_v<decltype(static_cast<GemmEx*>(&cublasGemmEx))>);
 
 // NOLINTBEGIN(concurrency-mt-unsafe): glibc keeps dlerror's text for each thread, and no variable is set
-/// The system's copy, or else the one in the toolkit that built this, or else pip's.
+/// Opens the system's cuBLAS, or else that of the toolkit that built this, or else pip's.
 void* open_cublas() {
   const std::string name = fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR);
   void* library = dlopen(name.c_str(), RTLD_NOW);
@@ -39,6 +39,7 @@ void* open_cublas() {
 }
 // NOLINTEND(concurrency-mt-unsafe)
 
+/// The cuBLAS functions that the engine uses, looked up at run time.
 struct Cublas {
   template <class Function>
   Function* find(const char* name) const {
@@ -74,13 +75,13 @@ const Cublas& cublas() {
 /// cuBLAS reads matrices by columns, so it sees each of ours transposed, and is asked for
 /// `transposed(output) = weights * transposed(input)`.
 template <class Element>
-void gemm(cublasHandle_t handle, Rows<Bf16> input, Rows<Bf16> weights, float kept, Rows<Element> output) {
+void gemm(cublasHandle_t handle, Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Element> output) {
   if (output.count == 0) return;
   const float one = 1;
   const auto to_int = [](uint32_t size) { return static_cast<int>(size); };
   cublas().check(cublas().gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, to_int(weights.count), to_int(output.count),
                                to_int(weights.columns), &one, weights.data, CUDA_R_16BF,
-                               to_int(weights.stride), input.data, CUDA_R_16BF, to_int(input.stride), &kept,
+                               to_int(weights.stride), input.data, CUDA_R_16BF, to_int(input.stride), &beta,
                                output.data, std::is_same_v<Element, float> ? CUDA_R_32F : CUDA_R_16BF,
                                to_int(output.stride), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
                  "multiply");
@@ -104,12 +105,12 @@ Blas::Blas(const Stream& stream) : workspace_(Place::device, tuning::cublas_work
                 "keep its sums in f32");
 }
 
-void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float kept, Rows<float> output) const {
-  gemm(handle_.get(), input, weights, kept, output);
+void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<float> output) const {
+  gemm(handle_.get(), input, weights, beta, output);
 }
 
-void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float kept, Rows<Bf16> output) const {
-  gemm(handle_.get(), input, weights, kept, output);
+void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Bf16> output) const {
+  gemm(handle_.get(), input, weights, beta, output);
 }
 
 }  // namespace reprise::cuda

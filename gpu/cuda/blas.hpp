@@ -17,12 +17,12 @@ class Blas {
 
   explicit Blas(const Stream& stream);
 
-  /// `output = input * transposed(weights) + kept * output`.
-  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float kept, Rows<float> output) const;
-  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float kept, Rows<Bf16> output) const;
+  /// `output = input * transposed(weights) + beta * output`.
+  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<float> output) const;
+  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Bf16> output) const;
 
  private:
-  /// Without one of ours, each graph would allocate its own.
+  /// Without an explicit workspace, each CUDA graph would allocate its own.
   Buffer workspace_;
   std::unique_ptr<cublasContext, void (*)(cublasContext*)> handle_{nullptr, nullptr};
 };

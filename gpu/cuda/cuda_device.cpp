@@ -12,9 +12,9 @@ uint32_t slots_for(Tiling tiling, Heads heads, uint32_t gpu) {
   return std::max(prepare_attention(tiling, heads) * properties_of(gpu).multiprocessors / heads.kv, 1U);
 }
 
-/// A batch as the kernels want it.
-struct Layout {
-  explicit Layout(const TokenBatch& batch) {
+/// A batch flattened into the arrays that the kernels read.
+struct FlatBatch {
+  explicit FlatBatch(const TokenBatch& batch) {
     for (uint32_t row = 0; row < batch.rows.size();) {
       const Slice& slice = *batch.rows[row].slice;
       const auto count = static_cast<uint32_t>(slice.tokens.size());
@@ -54,11 +54,11 @@ CudaDevice::CudaDevice(const CudaModel& model, const EngineInfo& engine, const B
                slots_for(Tiling::prefill, heads_, model.info.gpu)),
       blas_(stream_),
       sampler_(stream_, engine.step_samples, engine.vocabulary_size),
-      turns_(allocate(engine.step_tokens, heads_.size, Precision::full)),
+      rope_table_(allocate(engine.step_tokens, heads_.size, Precision::full)),
       queries_(allocate(engine.step_tokens, heads_.queries * heads_.padded_size(), Precision::half)),
       partial_values_(Place::device,
-                      sizeof(float) * planner_.most_partials() * heads_.kv * heads_.padded_size()),
-      partial_softmaxes_(Place::device, sizeof(Softmax) * planner_.most_partials() * heads_.kv) {}
+                      sizeof(float) * planner_.max_partials() * heads_.kv * heads_.padded_size()),
+      partial_softmaxes_(Place::device, sizeof(Softmax) * planner_.max_partials() * heads_.kv) {}
 
 uint32_t CudaDevice::graph_rows_for(uint32_t rows) const {
   constexpr uint32_t step = 8;
@@ -69,29 +69,29 @@ void CudaDevice::reserve_inputs(uint32_t sequences) {
   const size_t table_bytes =
       sizeof(uint32_t) * std::min(engine_.pages, divide_up(engine_.context_tokens, page_tokens));
   const size_t mask_bytes = sizeof(uint64_t) * mask_words(engine_.vocabulary_size);
-  upload_.reserve(Upload::first_bytes + sequences * (table_bytes + mask_bytes));
+  upload_.reserve(Upload::initial_bytes + sequences * (table_bytes + mask_bytes));
 }
 
 std::optional<uint32_t> CudaDevice::prepare(const TokenBatch& batch) {
-  Layout layout(batch);
-  AttentionPlan plan = planner_.plan(layout.runs);
+  FlatBatch flat(batch);
+  AttentionPlan plan = planner_.plan(flat.runs);
   const bool all_sampled = batch.samples.size() == batch.rows.size();
   std::optional<uint32_t> graph_rows;
-  if (all_sampled && !batch.rows.empty() && layout.runs.size() == batch.rows.size()) {
+  if (all_sampled && !batch.rows.empty() && flat.runs.size() == batch.rows.size()) {
     graph_rows = graph_rows_for(batch.rows.size());
-    layout.rows.resize(*graph_rows);
+    flat.rows.resize(*graph_rows);
     planner_.pad(plan, *graph_rows);
   }
 
-  // All that a graph reads comes first, and only the last of it varies in size.
+  // The inputs that a CUDA graph reads come first, and only the last of them varies in size.
   upload_.clear();
-  rows_ = upload_.add(layout.rows);
+  rows_ = upload_.add(flat.rows);
   work_ = upload_work(rows_.count, plan);
-  page_tables_ = upload_.add(layout.page_tables);
+  page_tables_ = upload_.add(flat.page_tables);
   sampled_work_.reset();
   if (!all_sampled) {
-    sampled_rows_ = upload_.add(layout.sampled_rows);
-    sampled_work_ = upload_work(sampled_rows_.count, planner_.plan(layout.sampled_runs));
+    sampled_rows_ = upload_.add(flat.sampled_rows);
+    sampled_work_ = upload_work(sampled_rows_.count, planner_.plan(flat.sampled_runs));
   }
   sampler_.plan(batch.samples, upload_);
   upload_.send(stream_);
@@ -104,7 +104,7 @@ CudaDevice::Work CudaDevice::upload_work(uint32_t rows, const AttentionPlan& pla
 
 void CudaDevice::embed(const TokenBatch& /*batch*/, const Matrix& table, Activations& output) {
   cuda::embed(stream_.handle(), rows_.in(inputs()), table.weights, output.first<float>(work_.rows),
-              model_.rope_frequencies.as<float>(), turns_.first<float>(work_.rows));
+              model_.rope_frequencies.as<float>(), rope_table_.first<float>(work_.rows));
 }
 
 void CudaDevice::normalize(const Activations& input, const Vector& gains, Activations& output) const {
@@ -120,10 +120,10 @@ void CudaDevice::multiply_add(const Activations& input, const Matrix& matrix, Ac
   run_product(input, matrix, 1, output);
 }
 
-void CudaDevice::run_product(const Activations& input, const Matrix& matrix, float kept,
+void CudaDevice::run_product(const Activations& input, const Matrix& matrix, float beta,
                              Activations& output) const {
   output.visit(work_.rows, [&](auto rows) {
-    blas_.multiply(input.first<Bf16>(work_.rows), matrix.weights, kept, rows);
+    blas_.multiply(input.first<Bf16>(work_.rows), matrix.weights, beta, rows);
     if (matrix.bias.bytes() > 0) add_bias(stream_.handle(), matrix.bias.as<float>(), rows);
   });
 }
@@ -133,7 +133,7 @@ void CudaDevice::rotate_and_store(uint32_t layer, Activations& qkv) {
   cuda::rotate_and_store(stream_.handle(),
                          {.inputs = rows_.in(inputs()),
                           .qkv = qkv.first<float>(work_.rows),
-                          .turns = turns_.first<float>(work_.rows),
+                          .rope_table = rope_table_.first<float>(work_.rows),
                           .heads = heads_,
                           .query_gains = norms != nullptr ? norms->query.as<float>() : nullptr,
                           .key_gains = norms != nullptr ? norms->key.as<float>() : nullptr,

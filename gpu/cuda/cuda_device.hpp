@@ -29,7 +29,8 @@ class CudaDevice {
   /// the forward pass then queues the same calls for every such batch, for as long as `inputs()` stays.
   std::optional<uint32_t> prepare(const TokenBatch& batch);
   const std::byte* inputs() const { return upload_.on_device(); }
-  /// 1, 2, 4, 8, 16, 24 and so on. A few rows more cost little, as the weights are read once for all.
+  /// Rounds up to a CUDA graph's batch size: 1, 2, 4, 8, 16, 24 and so on. Padding rows cost little, as the
+  /// weights are read once for all.
   uint32_t graph_rows_for(uint32_t rows) const;
   /// Makes room for the page tables and masks of so many sequences, so that those never move `inputs()`.
   void reserve_inputs(uint32_t sequences);
@@ -41,7 +42,7 @@ class CudaDevice {
   void normalize(const Activations& input, const Vector& gains, Activations& output) const;
   void multiply(const Activations& input, const Matrix& matrix, Activations& output) const;
   void multiply_add(const Activations& input, const Matrix& matrix, Activations& output) const;
-  /// Leaves the work to `rotate_and_store`.
+  /// Fused into `rotate_and_store`.
   void normalize_heads(const HeadNorms& norms, Activations& /*qkv*/) { head_norms_ = &norms; }
   void rotate_and_store(uint32_t layer, Activations& qkv);
   void attend(uint32_t layer, const Activations& qkv, Activations& output) const;
@@ -64,7 +65,7 @@ class CudaDevice {
   };
 
   Work upload_work(uint32_t rows, const AttentionPlan& plan);
-  void run_product(const Activations& input, const Matrix& matrix, float kept, Activations& output) const;
+  void run_product(const Activations& input, const Matrix& matrix, float beta, Activations& output) const;
   LayerKv layer_kv(uint32_t layer) const;
 
   const CudaModel& model_;
@@ -76,7 +77,7 @@ class CudaDevice {
   Blas blas_;
   Sampler sampler_;
   /// Each row's rope cosines and sines.
-  Activations turns_;
+  Activations rope_table_;
   Activations queries_;
   Buffer partial_values_;
   Buffer partial_softmaxes_;
@@ -86,7 +87,7 @@ class CudaDevice {
   Part<uint32_t> page_tables_;
   Part<uint32_t> sampled_rows_;
   Work work_;
-  /// What is left after `keep_sampled`, unless that is all.
+  /// The work that remains after `keep_sampled`. Empty if every row is sampled.
   std::optional<Work> sampled_work_;
   const HeadNorms* head_norms_ = nullptr;
 };

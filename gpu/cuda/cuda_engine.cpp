@@ -19,18 +19,19 @@ namespace reprise {
 namespace cuda {
 namespace {
 
-/// All that the engine's threads use. Their jobs share it, since a `done` may destroy the engine.
+/// The state that the engine's threads use. Their jobs share ownership, since a `done` may destroy the
+/// engine.
 struct EngineCore {
   EngineCore(std::shared_ptr<const CudaModel> weights, const EngineInfo& engine)
       : model(std::move(weights)), info(engine) {}
 
-  /// Does a job on this engine's GPU, and says whether anyone still waits for it.
-  bool perform(const auto& job) {
+  /// Runs a job on this engine's GPU. False if the engine has been destroyed meanwhile.
+  bool run_on_gpu(const auto& job) {
     try {
       use_gpu(model->info.gpu);
       job();
     } catch (const Error& failure) {
-      log::error("cuda:{} has failed, which only a new process can mend: {}", model->info.gpu,
+      log::error("cuda:{} has failed, and the process must be restarted: {}", model->info.gpu,
                  failure.what());
       std::_Exit(EXIT_FAILURE);
     }
@@ -55,7 +56,7 @@ class CudaEngine final : public Engine, DeviceTransfers {
   explicit CudaEngine(std::shared_ptr<EngineCore> core) : core_(std::move(core)) {}
   ~CudaEngine() override {
     // This thread may be the one to free the memory, and must not start CUDA on another GPU to do so.
-    core_->perform([&] { core_->stopped = true; });
+    core_->run_on_gpu([&] { core_->stopped = true; });
   }
 
   const EngineInfo& info() const override { return core_->info; }
@@ -63,19 +64,19 @@ class CudaEngine final : public Engine, DeviceTransfers {
   void submit(Step step, std::function<void(StepResult)> done) override {
     steps_.post([core = core_, step = std::move(step), done = std::move(done)] {
       StepResult result;
-      if (core->perform([&] { result = core->steps.run(step); })) done(std::move(result));
+      if (core->run_on_gpu([&] { result = core->steps.run(step); })) done(std::move(result));
     });
   }
 
   void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
     reads_.post([core = core_, copies = std::move(copies), done = std::move(done)] {
-      if (core->perform([&] { core->reader.copy(copies); })) done();
+      if (core->run_on_gpu([&] { core->reader.copy(copies); })) done();
     });
   }
 
   void write_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
     writes_.post([core = core_, copies = std::move(copies), done = std::move(done)] {
-      if (core->perform([&] { core->writer.copy(copies); })) done();
+      if (core->run_on_gpu([&] { core->writer.copy(copies); })) done();
     });
   }
 
@@ -96,20 +97,20 @@ class CudaEngine final : public Engine, DeviceTransfers {
         core->reader.copy(copies);
         core->outgoing.take_in(into.data(), into, digests);
       };
-      if (core->perform(job)) done();
+      if (core->run_on_gpu(job)) done();
     });
   }
 
   void take_in(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
                std::function<void()> done) override {
     writes_.post([core = core_, from, into, digests, done = std::move(done)] {
-      if (core->perform([&] { core->incoming.take_in(from, into, digests); })) done();
+      if (core->run_on_gpu([&] { core->incoming.take_in(from, into, digests); })) done();
     });
   }
 
   std::shared_ptr<EngineCore> core_;
   JobThread steps_;
-  // The bus carries both directions at once, and a call that waits for its blocks must not wait for others'.
+  // Two threads, since PCIe is full duplex and a request's restore must not wait behind offloads.
   JobThread reads_;
   JobThread writes_;
 };
@@ -125,7 +126,7 @@ uint32_t affordable_kv_tokens(const std::shared_ptr<const CudaModel>& model, uin
   model->transfer_buffers->take(cuda::transfer_bytes(page_bytes));
   const size_t free = cuda::free_bytes();
   // What an engine needs beside its pool is measured, since part of it is cuBLAS's and the driver's.
-  const auto least = make_cuda_engine(model, {.kv_tokens = tuning::block_tokens});
+  const auto smallest_engine = make_cuda_engine(model, {.kv_tokens = tuning::block_tokens});
   const size_t working_bytes = free - std::min(free, cuda::free_bytes() + page_bytes);
   const size_t share = (free - std::min(free, tuning::cuda_spare_bytes)) / engines;
   const size_t room = share - std::min(share, working_bytes);

@@ -14,14 +14,15 @@
 
 namespace reprise {
 
+/// The GPUs found on this machine.
 struct GpuSurvey {
   /// Throws an `Error` that says why, unless `gpu` is usable.
   void require(uint32_t gpu) const;
 
   /// The numbers of the GPUs that this build can use, as CUDA counts them.
   std::vector<uint32_t> usable;
-  /// Why there is none, or why one is left out. Else empty.
-  std::string obstacle;
+  /// Why no GPU is usable, or why one is left out. Else empty.
+  std::string unusable_reason;
   /// Whether there is a GPU at all, usable or not.
   bool has_gpu = false;
 };
@@ -59,7 +60,7 @@ struct CudaOptions {
   uint32_t step_tokens = tuning::cuda_step_tokens;
   /// At most `step_tokens`.
   uint32_t step_samples = tuning::cuda_step_samples;
-  /// Unless 0, the engine is warmed up for steps of up to so many sequences before it is handed over.
+  /// Unless 0, the engine is warmed up at construction for steps of up to this many sequences.
   uint32_t warm_sequences = 0;
 };
 

@@ -19,7 +19,7 @@ namespace {
 
 /// Raise this with any change to what a page's bytes mean, or to how precise they are.
 constexpr int numerics_version = 1;
-constexpr uint32_t oldest_architecture = 80;
+constexpr uint32_t min_architecture = 80;
 
 Rows<Bf16> shape_of(const StackedTensors& stack) {
   const uint32_t inputs = stack.weights.front().columns;
@@ -40,6 +40,7 @@ struct Measurer {
   size_t operator()(const Tensor& tensor) { return bytes += tensor.columns * sizeof(float); }
 };
 
+/// Copies tensors to the GPU through a pinned staging buffer: matrices as bf16, vectors as f32.
 class Uploader {
  public:
   explicit Uploader(TensorSource& source) : source_(source) {}
@@ -112,7 +113,9 @@ void GpuSurvey::require(uint32_t gpu) const {
   if (std::ranges::find(usable, gpu) != usable.end()) return;
   const std::string others =
       fmt::format("this machine's usable GPUs are cuda:{}", fmt::join(usable, ", cuda:"));
-  const std::string why = usable.empty() ? obstacle : obstacle.empty() ? others : obstacle + "; " + others;
+  const std::string why = usable.empty()            ? unusable_reason
+                          : unusable_reason.empty() ? others
+                                                    : unusable_reason + "; " + others;
   throw Error::invalid(fmt::format("cannot use cuda:{}: {}", gpu, why));
 }
 
@@ -122,17 +125,18 @@ GpuSurvey survey_gpus() {
     const uint32_t count = cuda::count_gpus();
     for (uint32_t gpu = 0; gpu < count; ++gpu) {
       const cuda::GpuProperties properties = cuda::properties_of(gpu);
-      if (properties.architecture >= cuda::oldest_architecture) {
+      if (properties.architecture >= cuda::min_architecture) {
         survey.usable.push_back(gpu);
       } else {
-        survey.obstacle = fmt::format("cuda:{} ({}) is sm_{}, and the kernels need sm_{} or later", gpu,
-                                      properties.name, properties.architecture, cuda::oldest_architecture);
+        survey.unusable_reason =
+            fmt::format("cuda:{} ({}) is sm_{}, and the kernels need sm_{} or later", gpu, properties.name,
+                        properties.architecture, cuda::min_architecture);
       }
     }
     if (!survey.usable.empty()) cuda::Blas::load();
     return survey;
   } catch (const Error& error) {
-    return {.obstacle = error.what(), .has_gpu = cuda::is_gpu_present()};
+    return {.unusable_reason = error.what(), .has_gpu = cuda::is_gpu_present()};
   }
 }
 

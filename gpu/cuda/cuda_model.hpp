@@ -15,7 +15,7 @@ static_assert(page_tokens == tuning::block_tokens);
 struct Matrix {
   Buffer memory;
   Rows<Bf16> weights;
-  /// Floats, or nothing.
+  /// In f32. Empty if there is no bias.
   Buffer bias;
 };
 

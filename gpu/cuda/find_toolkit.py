@@ -35,9 +35,9 @@ def main(nvcc: str, compiler: str, flags: list[str]) -> None:
         command = [nvcc, "--verbose", "-ccbin", compiler, *flags, "probe.cu"]
         result = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
     if result.returncode != 0:
-        complaints = [line for line in result.stderr.splitlines() if not line.startswith("#")]
-        errors = [line for line in complaints if re.search("error|fatal|cannot|undefined", line)]
-        sys.exit(next(iter(errors + complaints), f"it failed with status {result.returncode}"))
+        messages = [line for line in result.stderr.splitlines() if not line.startswith("#")]
+        errors = [line for line in messages if re.search("error|fatal|cannot|undefined", line)]
+        sys.exit(next(iter(errors + messages), f"it failed with status {result.returncode}"))
 
     # nvcc names its own folders in its report. Debian's uses the system's.
     headers = [*re.findall(r'"-I([^"]+)"', result.stderr), "/usr/include"]

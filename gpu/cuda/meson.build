@@ -1,4 +1,4 @@
-# What includes none of CUDA's headers. The tests link it with an emulation of the rest, with or without nvcc.
+# The sources that include no CUDA header. The tests link them with an emulation of the rest, with or without nvcc.
 cuda_host = static_library(
   'cuda_host',
   files(
@@ -23,19 +23,19 @@ libdl = cpp.find_library('dl', required: false)
 # Meson's own support for CUDA would end the setup where nvcc rejects our compiler, so nvcc is called by hand.
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 has_cuda = false
-cuda_obstacle = get_option('cuda').disabled() ? 'it is switched off' : 'there is no nvcc'
+no_cuda_reason = get_option('cuda').disabled() ? 'it is switched off' : 'there is no nvcc'
 if nvcc.found()
   host_compiler = find_program(cpp.cmd_array()[-1]).full_path()
   # One pass of the front end serves both. Later GPUs compile the PTX when they first load it.
   nvcc_flags = ['-std=c++20', '--expt-relaxed-constexpr', '-gencode=arch=compute_80,code=[sm_80,sm_90,compute_80]']
   toolkit = run_command(find_program('find_toolkit.py'), nvcc.full_path(), host_compiler, nvcc_flags, check: false)
   has_cuda = toolkit.returncode() == 0
-  cuda_obstacle = '@0@ is not usable: @1@'.format(nvcc.full_path(), toolkit.stderr().strip())
+  no_cuda_reason = '@0@ is not usable: @1@'.format(nvcc.full_path(), toolkit.stderr().strip())
 endif
-summary('CUDA', has_cuda ? nvcc.full_path() : 'no, so workers run on the CPU alone: ' + cuda_obstacle)
+summary('CUDA', has_cuda ? nvcc.full_path() : 'no, so workers run on the CPU alone: ' + no_cuda_reason)
 
 if not has_cuda
-  get_option('cuda').require(false, error_message: cuda_obstacle)
+  get_option('cuda').require(false, error_message: no_cuda_reason)
   cuda_engine = declare_dependency(
     dependencies: [cpu_engine, libdl],
     link_with: static_library('cuda_absent', 'absent/absent.cpp', 'driver.cpp', dependencies: cpu_engine),

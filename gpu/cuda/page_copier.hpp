@@ -18,7 +18,7 @@ class PageCopier {
 
   PageCopier(Direction direction, const EngineInfo& engine, const Buffer& pool);
 
-  /// Returns when all have arrived.
+  /// Blocks until every page has been copied.
   void copy(std::span<const PageCopy> copies);
 
  private:

@@ -11,14 +11,14 @@
 namespace reprise::cuda {
 namespace {
 
-/// Shared by the captures that are under way.
+/// Each graph capture holds it shared, and `outside_captures` holds it exclusively.
 std::shared_mutex capture_mutex;
 
 }  // namespace
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or cuBLAS would take it for its own.
+  cudaGetLastError();  // Clears the error, or cuBLAS would report it as its own.
   throw Error::unavailable(fmt::format("CUDA cannot {}: {}", action, cudaGetErrorString(status)));
 }
 
@@ -115,7 +115,7 @@ void Stream::zero(const Buffer& buffer) const {
 
 Graph Stream::capture(const std::function<void()>& queue) const {
   const std::shared_lock lock(capture_mutex);
-  // In any other mode, far more of what other threads do meanwhile would spoil the capture.
+  // In any other mode, far more calls on other threads would invalidate the capture.
   check(cudaStreamBeginCapture(handle(), cudaStreamCaptureModeThreadLocal), "begin a graph");
   queue();
   cudaGraph_t plan = nullptr;

@@ -11,7 +11,8 @@
 struct CUevent_st;
 struct CUgraphExec_st;
 
-/// The little of the CUDA runtime that the engine uses, without its headers. A failure throws an `Error`.
+/// Wrappers of the CUDA runtime calls that the engine uses, without CUDA's headers. A failure throws an
+/// `Error`.
 namespace reprise::cuda {
 
 struct GpuProperties {
@@ -21,24 +22,26 @@ struct GpuProperties {
   uint32_t multiprocessors = 0;
 };
 
-/// At least 1: the error says why there is none.
+/// Throws an `Error` that says why if there is no GPU.
 uint32_t count_gpus();
 GpuProperties properties_of(uint32_t gpu);
 
-/// All that follows works on the GPU that the calling thread last named here.
+/// Sets the calling thread's current GPU, which everything below uses.
 void use_gpu(uint32_t gpu);
 size_t free_bytes();
 /// Whether the GPU can copy to and from this memory by itself: it is pinned, or a device's.
 bool is_reachable(const void* memory);
-/// Lets it copy from the GPU that has this memory without going through the host, if the two are able to.
+/// Enables peer access from the current GPU to the one that has this memory, if the two support it.
 void try_peer_access(const void* memory);
 
-/// For a call that waits for the whole GPU, which would spoil a graph that another thread is capturing.
+/// Runs `action` while no thread captures a graph. A call that synchronizes the whole GPU would invalidate
+/// one.
 void outside_captures(const std::function<void()>& action);
 
-/// Kernels reach pinned memory too, at the host's addresses.
+/// Where a `Buffer` is. Kernels can access pinned memory too, at the host's addresses.
 enum class Place { device, pinned_host };
 
+/// An owned allocation of device or pinned host memory.
 class Buffer {
  public:
   Buffer() = default;
@@ -64,7 +67,7 @@ struct Destroy {
 
 using Graph = std::unique_ptr<CUgraphExec_st, Destroy>;
 
-/// A queue of work for the GPU. It waits for no other.
+/// A non-blocking CUDA stream.
 class Stream {
  public:
   Stream();
@@ -75,18 +78,19 @@ class Stream {
   void copy(void* to, const void* from, size_t bytes) const;
   void zero(const Buffer& buffer) const;
 
-  /// What `queue` puts on this stream is not run, but kept as a graph. It must free no memory.
+  /// Captures what `queue` puts on this stream as a CUDA graph, without running it. `queue` must free no
+  /// memory.
   Graph capture(const std::function<void()>& queue) const;
   void replay(const Graph& graph) const;
 
-  /// Spins, for the least delay.
+  /// Waits for the stream. It spins, for the lowest latency.
   void finish() const;
 
  private:
   std::unique_ptr<CUstream_st, Destroy> stream_;
 };
 
-/// A point in a stream.
+/// A CUDA event: a point in a stream.
 class Event {
  public:
   Event();

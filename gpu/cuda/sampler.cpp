@@ -33,12 +33,12 @@ SampledToken token_from(const SampleTask& task, Scored* results) {
 
 }  // namespace
 
-Sampler::Sampler(const Stream& stream, uint32_t most_samples, uint32_t vocabulary_size)
+Sampler::Sampler(const Stream& stream, uint32_t max_samples, uint32_t vocabulary_size)
     : stream_(stream),
       vocabulary_size_(vocabulary_size),
-      adjusted_(stream, most_samples, vocabulary_size, Precision::full),
-      scratch_(stream, most_samples, vocabulary_size, Precision::full),
-      results_(Place::pinned_host, sizeof(Scored) * most_samples * (1 + limits::top_logprobs)) {}
+      adjusted_(stream, max_samples, vocabulary_size, Precision::full),
+      scratch_(stream, max_samples, vocabulary_size, Precision::full),
+      results_(Place::pinned_host, sizeof(Scored) * max_samples * (1 + limits::top_logprobs)) {}
 
 void Sampler::plan(std::span<const TokenBatch::Sample> samples, Upload& upload) {
   tasks_.clear();

@@ -12,7 +12,7 @@ namespace reprise::cuda {
 /// Chooses tokens on the GPU, so that only they come back and not the logits.
 class Sampler {
  public:
-  Sampler(const Stream& stream, uint32_t most_samples, uint32_t vocabulary_size);
+  Sampler(const Stream& stream, uint32_t max_samples, uint32_t vocabulary_size);
 
   /// Adds what the kernels need to the step's upload.
   void plan(std::span<const TokenBatch::Sample> samples, Upload& upload);

@@ -1,4 +1,4 @@
-// What a GPU must get right before it serves.
+// Checks a GPU's kernels, graphs and copies against the CPU before it serves.
 
 #include <fmt/format.h>
 
@@ -29,7 +29,7 @@ constexpr CudaOptions check_options{
   throw Error(Remedy::report_bug, fmt::format("the GPU failed its self-check: its {} {}", part, how));
 }
 
-/// The model's heads, biases and rope, which choose the kernels' paths, with the rest small.
+/// A tiny model with the same heads, biases and RoPE, since those select the kernels' code paths.
 ModelConfig shrink(ModelConfig config) {
   const uint32_t group = heads_of(config).group();
   config.kv_heads = std::min(config.kv_heads, 2U);
@@ -86,7 +86,7 @@ double compare(const KernelResult& expected, const KernelResult& actual) {
       squared_error += (actual.rows[row][i] - value) * (actual.rows[row][i] - value);
       squared_length += value * value;
     }
-    // The least length is for very short heads, whose rows can be near zero by chance.
+    // The floor on the length is for very short heads, whose rows can be near zero by chance.
     const double difference = std::sqrt(squared_error / std::max(squared_length, 0.25));
     if (std::isnan(difference) || difference > row_tolerance) {
       fail(expected.kernel,
@@ -132,7 +132,7 @@ double check_kernels(const CpuModel& reference, const CudaModel& model, const st
     const auto tokens = gpu.sample(logits);
     for (size_t i = 0; i < tokens.size(); ++i) {
       if (!agree(tokens[i], cpu::sample_token(reference.kernels, batch.samples[i], actual.back().rows[i]))) {
-        fail("sampler", "chooses otherwise than the CPU's");
+        fail("sampler", "differs from the CPU's");
       }
     }
   }

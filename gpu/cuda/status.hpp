@@ -4,7 +4,7 @@
 
 namespace reprise::cuda {
 
-/// Throws an `Error` that reads `CUDA cannot <action>: <why>`, unless all is well.
+/// Throws an `Error` that reads `CUDA cannot <action>: <why>`, unless `status` is success.
 void check(cudaError_t status, const char* action);
 
 }  // namespace reprise::cuda

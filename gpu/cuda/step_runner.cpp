@@ -31,8 +31,8 @@ void StepRunner::warm_up(uint32_t sequences) {
 
   // cuBLAS chooses kernels by the number of rows, so this tries four sizes in each doubling.
   const uint32_t tokens_each = std::min(page_tokens, info_.context_tokens);
-  const uint32_t most_pages = std::min(info_.pages, info_.step_tokens / page_tokens);
-  for (uint32_t pages = 1; pages <= most_pages; pages += std::max(std::bit_floor(pages) / 4, 1U))
+  const uint32_t max_pages = std::min(info_.pages, info_.step_tokens / page_tokens);
+  for (uint32_t pages = 1; pages <= max_pages; pages += std::max(std::bit_floor(pages) / 4, 1U))
     run(blank_step(pages, tokens_each, 1));
 }
 

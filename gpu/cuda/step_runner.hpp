@@ -13,8 +13,8 @@ class StepRunner {
   /// All three outlive the runner.
   StepRunner(const CudaModel& model, const EngineInfo& info, const Buffer& pool);
 
-  /// Does now what would else slow the first steps of each shape, and so mislead the worker's cost model:
-  /// cuBLAS loads its kernels, and the graphs for up to `sequences` are captured. It overwrites the pool.
+  /// Loads cuBLAS's kernels and captures the graphs for up to `sequences`. Otherwise that would slow the
+  /// first steps of each shape, and mislead the worker's cost model. It overwrites the pool.
   void warm_up(uint32_t sequences);
 
   StepResult run(const Step& step);

@@ -17,15 +17,15 @@ constexpr size_t transfer_bytes(size_t pool_bytes) {
   return std::min(tuning::cuda_transfer_bytes, pool_bytes);
 }
 
-/// The transfer memory of a model's engines. What one has finished with is kept for the next, and not freed:
-/// a peer may still have it mapped, and UCX, which does not see it freed, would use its old registration for
-/// whatever came to lie at that address. Thread-safe.
+/// A pool of transfer memory for a model's engines. A released buffer is kept for the next engine and not
+/// freed: a peer may still have it mapped, and UCX, which does not see it freed, would use its old
+/// registration for the next allocation at that address. Thread-safe.
 class TransferBuffers : public std::enable_shared_from_this<TransferBuffers> {
  public:
   explicit TransferBuffers(uint32_t gpu) : gpu_(gpu) {}
   ~TransferBuffers();
 
-  /// The memory's last owner may be any thread.
+  /// Any thread may release the memory.
   DeviceTransfers::Memory take(size_t bytes);
   /// What such a `take` would need of the GPU's free memory.
   size_t bytes_to_allocate(size_t bytes) const;

@@ -9,12 +9,12 @@
 
 namespace reprise::cuda {
 
-/// All that a step tells the GPU. It is gathered in pinned memory, from where a kernel fetches it: a copy
-/// engine works in order, and would make the step wait behind every page of a restore.
+/// A buffer of one step's inputs. They are gathered in pinned memory, from where a kernel fetches them: a
+/// copy engine works in order, and would make the step wait behind every page of a restore.
 class Upload {
  public:
-  /// What it holds without growing, at least.
-  static constexpr size_t first_bytes = size_t{1} << 20;
+  /// The initial capacity.
+  static constexpr size_t initial_bytes = size_t{1} << 20;
 
   /// The last `send` must have finished.
   void clear() { used_bytes_ = 0; }
@@ -40,11 +40,11 @@ class Upload {
     copy_by_kernel(stream.handle(), host_.as(), device_.as(), used_bytes_);
   }
 
-  /// It moves when it grows.
+  /// The address changes when the buffer grows.
   const std::byte* on_device() const { return device_.as(); }
 
  private:
-  Buffer host_{Place::pinned_host, first_bytes};
+  Buffer host_{Place::pinned_host, initial_bytes};
   Buffer device_;
   size_t used_bytes_ = 0;
 };

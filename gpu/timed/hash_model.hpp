@@ -11,7 +11,7 @@ namespace reprise {
 /// The page of a large block keeps only its latest cell.
 class HashModel {
  public:
-  /// What a sequence has read of its full pages, which it keeps from round to round.
+  /// A running digest of a sequence's full pages, kept from round to round.
   struct Context {
     uint32_t pages = 0;
     uint64_t digest = 0;

@@ -15,7 +15,7 @@ namespace {
 /// Runs each piece of work when its time is up, one after another, until it is destroyed.
 class Timeline : public std::enable_shared_from_this<Timeline> {
  public:
-  /// Says how long until it is to be called again, unless it has finished.
+  /// Returns the delay until its next call, or nothing when it has finished.
   using Work = std::function<std::optional<Duration>()>;
 
   explicit Timeline(Defer defer) : defer_(std::move(defer)) {}
@@ -76,7 +76,7 @@ class TimedEngine : public Engine {
 
   void submit(Step step, std::function<void(StepResult)> done) override {
     check_bounds(step);
-    is_hurried_ = false;
+    ends_early_ = false;
     const size_t slices = step.slices.size();
     Run run{cost_of(step), std::move(step), std::vector<HashModel::Context>(slices)};
     run.result.sampled.resize(slices);
@@ -88,7 +88,7 @@ class TimedEngine : public Engine {
     });
   }
 
-  void hurry() override { is_hurried_ = true; }
+  void hurry() override { ends_early_ = true; }
 
   void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
     copy_pages(std::move(copies), std::move(done),
@@ -106,11 +106,11 @@ class TimedEngine : public Engine {
   }
 
  private:
-  /// Left as it comes, so that a large fleet takes only the memory that it uses.
+  /// Uninitialized, so that a large fleet takes only the memory that it uses.
   using Bytes = std::byte[];  // NOLINT(modernize-avoid-c-arrays)
 
   struct Run {
-    /// Of the round that is under way.
+    /// The duration of the current round.
     Duration cost{};
     Step step;
     std::vector<HashModel::Context> contexts;
@@ -130,13 +130,13 @@ class TimedEngine : public Engine {
            "a step is within bounds");
   }
 
-  /// Says whether another follows.
+  /// Runs one round, and returns whether another follows.
   bool run_round(Run& run) {
     std::vector<Slice>& slices = run.step.slices;
     for (size_t index = 0; index < slices.size(); ++index)
       model_.run(slices[index], run.contexts[index], run.result.sampled[index]);
     run.result.elapsed += run.cost;
-    if (++run.result.rounds == run.step.rounds || is_hurried_) return false;
+    if (++run.result.rounds == run.step.rounds || ends_early_) return false;
     for (size_t index = 0; index < slices.size(); ++index) {
       slices[index].tokens.front() = run.result.sampled[index].back().token;
       ++slices[index].position;
@@ -175,7 +175,7 @@ class TimedEngine : public Engine {
   EngineInfo info_;
   HashModel model_;
   std::vector<std::unique_ptr<Bytes>> host_memory_;
-  std::atomic<bool> is_hurried_ = false;
+  std::atomic<bool> ends_early_ = false;
   std::shared_ptr<Timeline> steps_;
   std::shared_ptr<Timeline> copies_;
 };

@@ -20,7 +20,7 @@ struct TimedOptions {
   uint32_t step_tokens = 512;
   uint32_t step_samples = 64;
   uint32_t step_rounds = 1;
-  /// If not 0, replies have only the tokens below this.
+  /// If not 0, only tokens below this are sampled.
   uint32_t spoken_tokens = 0;
 
   /// A prompt's token takes `token_cost`, plus `attention_cost` for each position before it. A step takes

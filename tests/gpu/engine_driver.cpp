@@ -29,7 +29,7 @@ void write_bytes(const std::string& path, std::span<const std::byte> bytes) {
 
 class Driver {
  public:
-  void obey(Json command, JsonWriter& reply) {
+  void handle(Json command, JsonWriter& reply) {
     const auto verb = command.at("verb").as_string();
     const std::string path(command.at("path").as_string());
     if (verb == "instruction_sets") {
@@ -39,7 +39,7 @@ class Driver {
     }
     if (verb == "gpus") {
       reply.field("usable", survey_gpus().usable.size());
-      reply.field("obstacle", survey_gpus().obstacle);
+      reply.field("unusable_reason", survey_gpus().unusable_reason);
     }
     if (verb == "config") reply.field("context_tokens", ModelConfig::load(path).context_tokens);
     if (verb == "open") open(command, path, reply);
@@ -55,7 +55,7 @@ class Driver {
     Device device{Device::Kind::cpu};
     if (instruction_set == "cuda") {
       const GpuSurvey survey = survey_gpus();
-      if (survey.usable.empty()) throw Error::invalid(survey.obstacle);
+      if (survey.usable.empty()) throw Error::invalid(survey.unusable_reason);
       device = {Device::Kind::cuda, survey.usable.front()};
     }
     const EngineFactory factory(device, folder, {.instruction_set = instruction_set, .self_check = false});
@@ -114,7 +114,7 @@ int main() {
     reprise::JsonWriter reply;
     reply.object([&] {
       try {
-        driver.obey(reprise::JsonDocument(line).root(), reply);
+        driver.handle(reprise::JsonDocument(line).root(), reply);
       } catch (const reprise::Error& error) {
         reply.field("error", error.what());
       }

@@ -42,7 +42,7 @@ class SamplerTest : public testing::TestWithParam<const Kernels*> {
   }
 
   /// Tokens come in proportion to `weights`, and never where it is 0.
-  void expect_odds(const Sampling& sampling, std::vector<double> weights) {
+  void expect_distribution(const Sampling& sampling, std::vector<double> weights) {
     constexpr uint32_t draws = 10000;
     std::vector<double> shares(logits.size());
     for (const Token token : series(sampling, draws)) shares[token] += 1.0 / draws;
@@ -63,33 +63,33 @@ TEST_P(SamplerTest, GreedyTakesTheLowestIdAmongEquals) {
 }
 
 TEST_P(SamplerTest, Temperature) {
-  expect_odds({}, {1, 4, 2, 3});
-  expect_odds({.temperature = 0.5}, {1, 16, 4, 9});
-  expect_odds({.temperature = 1e-44F}, {0, 1, 0, 0});
+  expect_distribution({}, {1, 4, 2, 3});
+  expect_distribution({.temperature = 0.5}, {1, 16, 4, 9});
+  expect_distribution({.temperature = 1e-44F}, {0, 1, 0, 0});
 }
 
 TEST_P(SamplerTest, TopK) {
-  expect_odds({.top_k = 2}, {0, 4, 0, 3});
-  expect_odds({.top_k = 1000}, {1, 4, 2, 3});
+  expect_distribution({.top_k = 2}, {0, 4, 0, 3});
+  expect_distribution({.top_k = 1000}, {1, 4, 2, 3});
   logits = {1, 1, 2, 1};
-  expect_odds({.top_k = 2}, {1, 0, std::numbers::e, 0});
+  expect_distribution({.top_k = 2}, {1, 0, std::numbers::e, 0});
 }
 
 TEST_P(SamplerTest, TopP) {
-  expect_odds({.top_p = 0.75}, {0, 4, 2, 3});
-  expect_odds({.top_p = 0.65}, {0, 4, 0, 3});
-  expect_odds({.top_p = 0}, {0, 1, 0, 0});
+  expect_distribution({.top_p = 0.75}, {0, 4, 2, 3});
+  expect_distribution({.top_p = 0.65}, {0, 4, 0, 3});
+  expect_distribution({.top_p = 0}, {0, 1, 0, 0});
 }
 
 TEST_P(SamplerTest, MinP) {
-  expect_odds({.min_p = 0.6}, {0, 4, 0, 3});
-  expect_odds({.min_p = 1}, {0, 1, 0, 0});
+  expect_distribution({.min_p = 0.6}, {0, 4, 0, 3});
+  expect_distribution({.min_p = 1}, {0, 1, 0, 0});
 }
 
 TEST_P(SamplerTest, FieldsApplyInTheirOrder) {
-  expect_odds({.temperature = 0.5, .top_p = 0.75}, {0, 16, 0, 9});
-  expect_odds({.top_k = 3, .top_p = 0.75}, {0, 4, 0, 3});
-  expect_odds({.top_p = 0.5, .min_p = 0.6}, {0, 4, 0, 3});
+  expect_distribution({.temperature = 0.5, .top_p = 0.75}, {0, 16, 0, 9});
+  expect_distribution({.top_k = 3, .top_p = 0.75}, {0, 4, 0, 3});
+  expect_distribution({.top_p = 0.5, .min_p = 0.6}, {0, 4, 0, 3});
   const Tokens output{0};
   sample.output = output;
   logits = {0, 3};
@@ -118,7 +118,7 @@ TEST_P(SamplerTest, TopPAgreesWithAFullSort) {
 }
 
 TEST_P(SamplerTest, LogitBias) {
-  expect_odds({.logit_bias = {{0, std::log(5.0F)}, {1, -100}}}, {5, 0, 2, 3});
+  expect_distribution({.logit_bias = {{0, std::log(5.0F)}, {1, -100}}}, {5, 0, 2, 3});
 }
 
 TEST_P(SamplerTest, Penalties) {
@@ -127,10 +127,10 @@ TEST_P(SamplerTest, Penalties) {
   sample.prompt = prompt;
   sample.output = output;
   logits = {2, -1, 0};
-  expect_odds({.repetition_penalty = 2}, {std::numbers::e, std::exp(-2), 1});
+  expect_distribution({.repetition_penalty = 2}, {std::numbers::e, std::exp(-2), 1});
   logits = {0, 0, 0};
-  expect_odds({.frequency_penalty = 0.5}, {1, std::exp(-1.5), 1});
-  expect_odds({.presence_penalty = 0.5}, {1, std::exp(-0.5), 1});
+  expect_distribution({.frequency_penalty = 0.5}, {1, std::exp(-1.5), 1});
+  expect_distribution({.presence_penalty = 0.5}, {1, std::exp(-0.5), 1});
 }
 
 TEST_P(SamplerTest, MaskOverridesAllElse) {
@@ -163,9 +163,9 @@ TEST_P(SamplerTest, LogprobsAreTheModelsOwn) {
 TEST_P(SamplerTest, LogitsThatAreNotFiniteStillGiveAToken) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   logits = {std::nanf(""), 1, -infinity, 1};
-  expect_odds({.top_p = 0.9}, {0, 1, 0, 1});
+  expect_distribution({.top_p = 0.9}, {0, 1, 0, 1});
   logits = {0, infinity, std::nanf("")};
-  expect_odds({}, {0, 1, 0});
+  expect_distribution({}, {0, 1, 0});
   logits.assign(3, std::nanf(""));
   const std::vector<uint64_t> mask{0b100};
   sample.mask = mask;

@@ -19,7 +19,7 @@ def emulated(driver, tmp_path):
 def on_gpu(engine):
     survey = engine.call("gpus")
     if survey["usable"] == 0:
-        pytest.skip(survey["obstacle"])
+        pytest.skip(survey["unusable_reason"])
     engine.instruction_set = "cuda"
     return engine
 

@@ -70,19 +70,17 @@ def test_chunking_and_threads(each_engine, folder, chunk, threads):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_random_batches_on_scattered_dirty_pages(each_engine, folder, seed):
-    chance = random.Random(seed)
-    prompts = [[chance.randrange(203) for _ in range(size)] for size in (17, 257, 530, 600)]
+    rng = random.Random(seed)
+    prompts = [[rng.randrange(203) for _ in range(size)] for size in (17, 257, 530, 600)]
     expected = [run_plainly(each_engine, folder, tokens) for tokens in prompts]
 
-    dirt_bytes = POOL_PAGES * each_engine.open(folder, threads=seed + 1)["page_bytes"]
-    pages = chance.sample(range(POOL_PAGES), POOL_PAGES)
-    each_engine.write_pages(pages, chance.randbytes(dirt_bytes) if seed else b"\xff" * dirt_bytes)  # NaN
+    pool_bytes = POOL_PAGES * each_engine.open(folder, threads=seed + 1)["page_bytes"]
+    pages = rng.sample(range(POOL_PAGES), POOL_PAGES)
+    each_engine.write_pages(pages, rng.randbytes(pool_bytes) if seed else b"\xff" * pool_bytes)  # NaN
     sequences = [Sequence(tokens, pages[index::4]) for index, tokens in enumerate(prompts)]
     while running := [sequence for sequence in sequences if sequence.position < len(sequence.tokens)]:
-        batch = chance.sample(running, chance.randint(1, len(running)))
-        advance(
-            each_engine, [(member, chance.choice([1, 1, 5, 17, 64]), chance.randrange(9)) for member in batch]
-        )
+        batch = rng.sample(running, rng.randint(1, len(running)))
+        advance(each_engine, [(member, rng.choice([1, 1, 5, 17, 64]), rng.randrange(9)) for member in batch])
     for sequence, plain in zip(sequences, expected, strict=True):
         assert_same(each_engine, sequence, plain)
 
@@ -103,21 +101,21 @@ def test_forks_of_a_prefix_copied_from_another_engine(each_engine, folder):
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_tree_of_forks_that_read_their_common_ranges_together(each_engine, folder, threads):
-    """They part at each side of a range's end, and are more than one bundle of queries."""
-    chance = random.Random(threads)
-    partings = [0, 16, 240, 256, 256, 272, 496, 512, 512, 528]
-    prompts = [TINY_TOKENS[:end] + [chance.randrange(203) for _ in range(48)] for end in partings]
+    """They diverge at each side of a range's end, and are more than one bundle of queries."""
+    rng = random.Random(threads)
+    fork_points = [0, 16, 240, 256, 256, 272, 496, 512, 512, 528]
+    prompts = [TINY_TOKENS[:end] + [rng.randrange(203) for _ in range(48)] for end in fork_points]
     expected = [run_plainly(each_engine, folder, tokens) for tokens in prompts]
 
     each_engine.open(folder, threads)
     trunk = run_alone(each_engine, Sequence(TINY_TOKENS[:528], list(range(33))), 256, 0)
     forks = [
         Sequence(tokens, trunk.pages[: end // BLOCK_TOKENS] + [40 + index, 60 + index, 80 + index], end)
-        for index, (tokens, end) in enumerate(zip(prompts, partings, strict=True))
+        for index, (tokens, end) in enumerate(zip(prompts, fork_points, strict=True))
     ]
     while running := [fork for fork in forks if fork.position < len(fork.tokens)]:
-        chance.shuffle(running)
-        advance(each_engine, [(fork, chance.choice([1, 1, 6, 20]), 6) for fork in running])
+        rng.shuffle(running)
+        advance(each_engine, [(fork, rng.choice([1, 1, 6, 20]), 6) for fork in running])
     for fork, plain in zip(forks, expected, strict=True):
         assert_same(each_engine, fork, plain)
 

@@ -1,7 +1,7 @@
 """The cache scope of each LoRA adapter, which covers its weights.
 
 vLLM does not tell a connector when it loads an adapter, and its own prefix cache outlives a reload from the
-same path. So the files speak for the weights only if they have been as they are since before vLLM could load
+same path. So the files identify the weights only if they have not changed since before vLLM could load
 them. Any other adapter has no scope, and its blocks are neither saved nor loaded.
 """
 

@@ -30,8 +30,8 @@ BACKENDS_BY_TOKEN = {
 PROVENANCE = {"_name_or_path", "_commit_hash", "transformers_version"}
 
 
-def obstacle(config: Any, cache_config: Any) -> str | None:
-    """What keeps a token's KV from being a plain function of the tokens so far, in a page of its own."""
+def unsupported_reason(config: Any, cache_config: Any) -> str | None:
+    """Why the connector cannot be used. A token's KV must depend only on its prefix, and be plainly paged."""
     parallel = config.parallel_config
     if parallel.decode_context_parallel_size > 1 or parallel.prefill_context_parallel_size > 1:
         return "context parallelism"
@@ -74,7 +74,7 @@ def probe_cpu_layout(layer: Any, cache: Any, model_type: Any) -> Layout:
 
 
 def read_pages(config: Any, caches: dict[str, Any]) -> tuple[Pages, list[Any]]:
-    """Also describes each layer."""
+    """Returns the layout of the pages, and a description of each layer for the format id."""
     first = next(iter(caches.values()))
     if first.device.type != "cpu" and (first.device.type != "cuda" or torch.version.hip):
         raise RepriseError(f"the connector works on CPUs and NVIDIA's GPUs, and not on this {first.device}")

@@ -1,4 +1,4 @@
-"""What vLLM loads. It makes one connector for its scheduler, and one for each rank."""
+"""The KV connector that vLLM loads. vLLM makes one instance for its scheduler, and one for each rank."""
 
 import logging
 import os
@@ -18,14 +18,14 @@ from vllm.distributed.kv_transfer.kv_connector.v1.base import (
 )
 
 from .adapters import Adapters
-from .caches import describe_format, obstacle, read_pages
-from .carrier import Carrier, Results
+from .caches import describe_format, read_pages, unsupported_reason
 from .client import HOST_MEMORY, Client, format_id
 from .errors import RepriseError
 from .loader import preload_in_children
-from .orders import Orders
-from .planner import Engine, Planner
+from .scheduler import ConnectorScheduler, EngineConfig
 from .settings import Settings
+from .transfers import StepTransfers
+from .worker import ConnectorWorker, Results
 
 logger = logging.getLogger("vllm.reprise")
 
@@ -39,8 +39,8 @@ class RankFormat(KVConnectorHandshakeMetadata):
 
 
 @dataclass
-class StepOrders(KVConnectorMetadata):
-    orders: Orders
+class StepMetadata(KVConnectorMetadata):
+    transfers: StepTransfers
 
 
 @dataclass
@@ -52,19 +52,19 @@ class EndedSaves(KVConnectorWorkerMetadata):
 
 
 class RepriseConnector(KVConnectorBase_V1):
-    # A rank's own, and the scheduler's of the first rank.
+    # On a rank, its own block format. On the scheduler, that of the first rank.
     _format: int
-    # The scheduler's.
-    _planner: Planner
+    # Only on the scheduler.
+    _scheduler: ConnectorScheduler
     _adapters: Adapters | None = None
-    # A rank's.
-    _carrier: Carrier
+    # Only on a rank.
+    _worker: ConnectorWorker
     _is_on_gpu: bool
 
     def __init__(self, vllm_config: Any, role: Any, kv_cache_config: Any) -> None:
         super().__init__(vllm_config, role, kv_cache_config)
         self._settings = Settings.read(self._kv_transfer_config.kv_connector_extra_config)
-        if reason := obstacle(vllm_config, kv_cache_config):
+        if reason := unsupported_reason(vllm_config, kv_cache_config):
             raise RepriseError(f"the connector cannot be used with {reason}")
         # By default a load that fails would fail its request. The scheduler reads this after making us.
         vllm_config.kv_transfer_config.kv_load_failure_policy = "recompute"
@@ -97,7 +97,9 @@ class RepriseConnector(KVConnectorBase_V1):
         self._client.attach(self._format, pages, self._settings.timeout_s)
 
         tensor_rank = get_tp_group().rank_in_group
-        self._carrier = Carrier(self._client, self._page_tokens, is_replica=tensor_rank % replicas != 0)
+        self._worker = ConnectorWorker(
+            self._client, self._page_tokens, is_replica=tensor_rank % replicas != 0
+        )
         if tensor_rank == 0 and get_pp_group().is_first_rank and self._kv_transfer_config.is_kv_consumer:
             self._client.announce(config.model_config.served_model_name)
         logger.info("Reprise keeps this rank's blocks in the format %016x", self._format)
@@ -106,7 +108,7 @@ class RepriseConnector(KVConnectorBase_V1):
         return RankFormat(self._format)
 
     def start_load_kv(self, forward_context: Any, **details: Any) -> None:
-        self._carrier.load(self._get_connector_metadata().orders.loads)
+        self._worker.load(self._get_connector_metadata().transfers.loads)
 
     def wait_for_layer_load(self, layer_name: str) -> None:
         """A request is not scheduled until its load has ended."""
@@ -115,18 +117,18 @@ class RepriseConnector(KVConnectorBase_V1):
         """A block has all layers, so it is saved after the step."""
 
     def wait_for_save(self) -> None:
-        if not (saves := self._get_connector_metadata().orders.saves):
+        if not (saves := self._get_connector_metadata().transfers.saves):
             return
         if self._is_on_gpu:
             computed = torch.cuda.Event()
             computed.record()
-            self._carrier.save(saves, computed.query)
+            self._worker.save(saves, computed.query)
         else:
-            self._carrier.save(saves, lambda: True)
+            self._worker.save(saves, lambda: True)
 
     def get_finished(self, finished_req_ids: set[str]) -> tuple[None, set[str]]:
         """vLLM calls this once in each step, before the two that follow."""
-        self._results = self._carrier.collect()
+        self._results = self._worker.collect()
         return None, self._results.loaded_requests
 
     def get_block_ids_with_load_errors(self) -> set[int]:
@@ -147,44 +149,46 @@ class RepriseConnector(KVConnectorBase_V1):
             str(lora and lora.lora_dtype),
             lambda changed_ns: settings.immutable_adapters or changed_ns < started_ns,
         )
-        engine = Engine(
+        engine = EngineConfig(
             self._page_tokens,
             len(metadata),
             settings.retention_s,
             transfer.is_kv_consumer,
             transfer.is_kv_producer,
         )
-        self._planner = Planner(engine, self._client, self._adapters, self._kv_cache_manager.block_pool)
+        self._scheduler = ConnectorScheduler(
+            engine, self._client, self._adapters, self._kv_cache_manager.block_pool
+        )
 
     def get_num_new_matched_tokens(self, request: Any, num_computed_tokens: int) -> tuple[int | None, bool]:
-        tokens = self._planner.match(request, num_computed_tokens)
+        tokens = self._scheduler.match(request, num_computed_tokens)
         return tokens, bool(tokens)
 
     def update_state_after_alloc(self, request: Any, blocks: Any, num_external_tokens: int) -> None:
         if num_external_tokens > 0:
-            self._planner.load(request, blocks.get_block_ids()[0], num_external_tokens)
+            self._scheduler.load(request, blocks.get_block_ids()[0], num_external_tokens)
 
-    def build_connector_meta(self, scheduler_output: Any) -> StepOrders:
+    def build_connector_meta(self, scheduler_output: Any) -> StepMetadata:
         step = scheduler_output
-        return StepOrders(self._planner.plan(step.num_scheduled_tokens, step.kv_connector_block_state))
+        return StepMetadata(self._scheduler.plan(step.num_scheduled_tokens, step.kv_connector_block_state))
 
     def update_connector_output(self, connector_output: Any) -> None:
         if (ended := connector_output.kv_connector_worker_meta) is not None:
-            self._planner.saved(ended.ranks_by_ticket)
+            self._scheduler.saved(ended.ranks_by_ticket)
 
     def request_finished(self, request: Any, block_ids: list[int]) -> tuple[bool, dict[str, int] | None]:
         """An upstream worker asks for the format, since engines of one model may differ in it."""
-        self._planner.forget(request.request_id)
+        self._scheduler.forget(request.request_id)
         is_asked = "reprise_format" in (request.kv_transfer_params or {})
         return False, {"reprise_format": self._format} if is_asked else None
 
     def has_pending_push_work(self) -> bool:
-        return self._planner.is_saving()
+        return self._scheduler.is_saving()
 
     def has_pending_block_frees(self) -> bool:
-        return self._planner.will_free_pages()
+        return self._scheduler.will_free_pages()
 
     def reset_cache(self) -> bool:
         logger.warning("The weights may have changed, so Reprise shares this engine's blocks with no other")
-        self._planner.go_private()
+        self._scheduler.stop_sharing()
         return True

@@ -12,7 +12,7 @@ from .errors import RepriseError
 
 SHA256 = re.compile("[0-9a-f]{64}")
 # A download folder has only the weights, and no configuration.
-LANDMARKS = (
+MARKER_FILES = (
     "model.safetensors",
     "model.safetensors.index.json",
     "config.json",
@@ -31,7 +31,7 @@ def locate(name: str, revision: str | None = None, download_folder: str | None =
 
     with suppress(ValueError):  # It is no id either.
         for folder in (download_folder, None):
-            for file in LANDMARKS:
+            for file in MARKER_FILES:
                 found = try_to_load_from_cache(name, file, cache_dir=folder, revision=revision)
                 if isinstance(found, str):
                     return Path(found).parent

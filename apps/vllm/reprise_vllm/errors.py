@@ -1,2 +1,2 @@
 class RepriseError(RuntimeError):
-    """A mistake in the setup or in a call. A cluster that fails is never one: it only costs hits."""
+    """A mistake in the setup or in a call. A cluster failure never raises it, and only costs cache hits."""

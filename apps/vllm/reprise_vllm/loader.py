@@ -61,20 +61,20 @@ def linker_report(library: Path, preloads: list[str]) -> str:
 
 
 def newer_libraries(library: Path) -> list[str]:
-    """Those that `library` was built with, and of which this process has loaded too old a version.
+    """The dependencies of `library` of which this process has already loaded too old a version.
 
     A process has one library of each name, and PyTorch brings in the system's C++ library first.
     """
     own = dict(re.findall(r"^\s*(\S+) => (/.*) \(0x", linker_report(library, []), re.MULTILINE))
     mapped = set(re.findall(r" (/.*\.so[.\d]*)$", Path("/proc/self/maps").read_text(), re.MULTILINE))
-    rivals = {
+    loaded = {
         path: os.path.normpath(own[name])
         for path in sorted(mapped)
         for name in own
         if f"{Path(path).name}.".startswith(f"{name}.") and path != os.path.realpath(own[name])
     }
-    complaints = linker_report(library, list(rivals)) if rivals else ""
-    return [newer for path, newer in rivals.items() if f"{path}: version `" in complaints]
+    errors = linker_report(library, list(loaded)) if loaded else ""
+    return [newer for path, newer in loaded.items() if f"{path}: version `" in errors]
 
 
 def preload_in_children() -> None:
@@ -86,8 +86,8 @@ def preload_in_children() -> None:
 
 
 @contextmanager
-def ucx_kept_in_bounds() -> Iterator[None]:
-    """Only while it loads, so that another UCX in the process, or in a child, is as it would have been."""
+def ucx_hooks_disabled() -> Iterator[None]:
+    """Sets `UCX_SETTINGS` only during the load, so that no other UCX in the process or a child sees them."""
     unset = {name: value for name, value in UCX_SETTINGS.items() if name not in os.environ}
     os.environ.update(unset)
     try:
@@ -100,7 +100,7 @@ def ucx_kept_in_bounds() -> Iterator[None]:
 def load_library() -> ctypes.CDLL:
     path = find_library()
     try:
-        with ucx_kept_in_bounds():
+        with ucx_hooks_disabled():
             return ctypes.CDLL(str(path))
     except OSError as error:
         newer = ":".join(newer_libraries(path))

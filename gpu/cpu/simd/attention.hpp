@@ -24,7 +24,7 @@ void store_kv(const float* key, const float* value, const HeadKv& kv, uint32_t p
   int16_t* keys = kv.keys(block);
   for (size_t i = 0; i < padded_size; ++i) keys[panel_index(i, slot)] = integers[i];
 
-  const float value_scale = std::max(largest_magnitude({value, size}) / largest_value, least_scale);
+  const float value_scale = std::max(largest_magnitude({value, size}) / largest_value, min_scale);
   kv.value_scales(block)[slot] = value_scale;
   quantize({value, size}, value_scale, integers.data(), padded_size);
   int16_t* values = kv.values(block);

@@ -15,7 +15,7 @@ constexpr size_t tile_rows = 12 / panel_vectors;
 
 constexpr float largest_integer = 32767;
 /// Keeps a scale's inverse finite.
-constexpr float least_scale = 1e-22F;
+constexpr float min_scale = 1e-22F;
 
 /// The scale that gives `values` a length of at most 46,300 in integers. Rounding 256 terms adds at most 8,
 /// and 46,308 squared is under 2^31: so by Cauchy-Schwarz no dot product of two such vectors overflows.
@@ -23,7 +23,7 @@ HWY_INLINE float dot_scale(std::span<const float> values) {
   static_assert(group_inputs <= 256 && limits::model_head_size <= 256);
   const float for_length = std::sqrt(sum_of_squares(values)) * (1.0F / 46300);
   const float for_range = largest_magnitude(values) * (1 / largest_integer);
-  return std::max({for_length, for_range, least_scale});
+  return std::max({for_length, for_range, min_scale});
 }
 
 /// Writes `values / scale`, rounded, and then zeros up to `padded_size`, a multiple of 16.

@@ -38,7 +38,7 @@ HWY_INLINE std::array<float, group_inputs> group_of(std::span<const float> value
 
 bool add_input_shares(std::span<const float> weights, float* shares) {
   const float total = sum_of_squares(weights);
-  const Floats inverse = all(1 / std::max(total, least_scale));
+  const Floats inverse = all(1 / std::max(total, min_scale));
   for_vectors(weights.size(), [&](size_t i, size_t count) HWY_ATTR {
     const Floats weight = load(weights.data() + i, count);
     store(hn::MulAdd(hn::Mul(weight, weight), inverse, load(shares + i, count)), shares + i, count);

@@ -12,11 +12,11 @@ void normalize(const float* input, std::span<const float> gains, float epsilon, 
   });
 }
 
-void rotate(std::span<float> head, const float* turn) {
+void rotate(std::span<float> head, const float* cos_sin) {
   const size_t planes = head.size() / 2;
   for_vectors(planes, [&](size_t i, size_t count) HWY_ATTR {
-    const Floats cosine = load(turn + i, count);
-    const Floats sine = load(turn + planes + i, count);
+    const Floats cosine = load(cos_sin + i, count);
+    const Floats sine = load(cos_sin + planes + i, count);
     const Floats first = load(&head[i], count);
     const Floats second = load(&head[planes + i], count);
     store(hn::NegMulAdd(second, sine, hn::Mul(first, cosine)), &head[i], count);
@@ -33,15 +33,15 @@ void gate(std::span<float> gates, const float* values) {
   });
 }
 
-float tame_logits(std::span<float> logits) {
+float sanitize_logits(std::span<float> logits) {
   Floats peaks = all(-infinity);
   for_vectors(logits.size(), [&](size_t i, size_t count) HWY_ATTR {
     const Floats raw = load(logits.data() + i, count);
     const auto usable = hn::AndNot(hn::IsNaN(raw), hn::FirstN(f32, count));
-    const Floats tame =
+    const Floats finite =
         hn::IfThenElse(usable, hn::Min(raw, all(std::numeric_limits<float>::max())), all(-infinity));
-    peaks = hn::Max(peaks, tame);
-    store(tame, logits.data() + i, count);
+    peaks = hn::Max(peaks, finite);
+    store(finite, logits.data() + i, count);
   });
   return hn::ReduceMax(f32, peaks);
 }

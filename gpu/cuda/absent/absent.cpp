@@ -8,17 +8,17 @@ namespace reprise {
 namespace {
 
 [[noreturn]] void refuse() {
-  throw Error::invalid(survey_gpus().obstacle);
+  throw Error::invalid(survey_gpus().unusable_reason);
 }
 
 }  // namespace
 
 void GpuSurvey::require(uint32_t gpu) const {
-  throw Error::invalid("cannot use cuda:" + std::to_string(gpu) + ": " + obstacle);
+  throw Error::invalid("cannot use cuda:" + std::to_string(gpu) + ": " + unusable_reason);
 }
 
 GpuSurvey survey_gpus() {
-  return {.obstacle = "this build has no CUDA support; build again with nvcc 12 or later on the path",
+  return {.unusable_reason = "this build has no CUDA support; build again with nvcc 12 or later on the path",
           .has_gpu = cuda::is_gpu_present()};
 }
 

@@ -38,7 +38,7 @@ __device__ Bf16* head_of(Rows<Bf16> rows, Heads heads, uint32_t head_size, uint3
 /// One thread's part in a task. Each warp has its own queries, in bands of 16, and all share the keys and
 /// values. In each band a lane holds two rows, 8 apart, and shares each with three other lanes.
 template <Tiling Kind, uint32_t HeadSize>
-class Attender {
+class AttentionThread {
  public:
   static constexpr TileShape shape{Kind, HeadSize};
   static constexpr uint32_t threads = shape.warps * warp_lanes;
@@ -58,7 +58,7 @@ class Attender {
     std::array<Stage, 2> stages;
   };
 
-  __device__ Attender(const Attention& attention, const AttentionTask& task, uint32_t kv_head)
+  __device__ AttentionThread(const Attention& attention, const AttentionTask& task, uint32_t kv_head)
       : attention_(attention),
         task_(task),
         kv_head_(kv_head),
@@ -70,16 +70,17 @@ class Attender {
   __device__ void run() {
     fetch_queries();
     fetch(task_.begin, shared_.stages[0]);
-    for (uint32_t first = task_.begin, turn = 0; first < task_.end; first += tokens, turn ^= 1) {
+    for (uint32_t first = task_.begin, stage_index = 0; first < task_.end;
+         first += tokens, stage_index ^= 1) {
       await_copies();
       __syncthreads();  // This tile has arrived, and no warp still reads the last.
-      if (first + tokens < task_.end) fetch(first + tokens, shared_.stages[turn ^ 1]);
+      if (first + tokens < task_.end) fetch(first + tokens, shared_.stages[stage_index ^ 1]);
       if (warp() * warp_queries >= task_.queries) continue;
 
-      Scores scores = score(shared_.stages[turn]);
+      Scores scores = score(shared_.stages[stage_index]);
       if (first + tokens - 1 > task_.position) hide_the_future(first, scores);
       weigh(scores);
-      gather(scores, shared_.stages[turn]);
+      gather(scores, shared_.stages[stage_index]);
     }
     for_each_row([&](uint32_t band, uint32_t half) { write(band, half); });
   }
@@ -246,10 +247,11 @@ class Attender {
 };
 
 template <Tiling Kind, uint32_t HeadSize>
-__global__ void __launch_bounds__((Attender<Kind, HeadSize>::threads))
+__global__ void __launch_bounds__((AttentionThread<Kind, HeadSize>::threads))
     attend_task(const __grid_constant__ Attention attention, const AttentionTask* tasks) {
   const AttentionTask task = tasks[blockIdx.x / attention.heads.kv];
-  if (task.queries > 0) Attender<Kind, HeadSize>(attention, task, blockIdx.x % attention.heads.kv).run();
+  if (task.queries > 0)
+    AttentionThread<Kind, HeadSize>(attention, task, blockIdx.x % attention.heads.kv).run();
 }
 
 /// A thread for each element of a head.
@@ -283,8 +285,8 @@ struct Variant {
 
 template <uint32_t HeadSize>
 Variant variant_for(Tiling tiling) {
-  using Decode = Attender<Tiling::decode, HeadSize>;
-  using Prefill = Attender<Tiling::prefill, HeadSize>;
+  using Decode = AttentionThread<Tiling::decode, HeadSize>;
+  using Prefill = AttentionThread<Tiling::prefill, HeadSize>;
   if (tiling == Tiling::decode) {
     return {attend_task<Tiling::decode, HeadSize>, Decode::threads, sizeof(typename Decode::Shared)};
   }

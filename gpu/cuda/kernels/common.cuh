@@ -15,7 +15,7 @@
 namespace reprise::cuda {
 
 inline constexpr uint32_t warp_lanes = 32;
-inline constexpr uint32_t most_threads = 1024;
+inline constexpr uint32_t max_threads = 1024;
 inline constexpr float infinity = std::numeric_limits<float>::infinity();
 inline constexpr float largest_float = std::numeric_limits<float>::max();
 inline constexpr float log2_e = std::numbers::log2e_v<float>;
@@ -40,7 +40,7 @@ void launch(StreamHandle stream, void (*kernel)(Parameters...), Grid grid, const
 
 /// Whole warps, with a thread for each item if a block has that many.
 constexpr uint32_t threads_for(uint32_t items) {
-  return items < most_threads ? round_up(items, warp_lanes) : most_threads;
+  return items < max_threads ? round_up(items, warp_lanes) : max_threads;
 }
 
 __device__ inline uint32_t lane() {

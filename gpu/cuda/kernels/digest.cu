@@ -24,8 +24,8 @@ __global__ void digest_page(Rows<uint64_t> pages, uint64_t* digests) {
 }  // namespace
 
 void digest(StreamHandle stream, Rows<uint64_t> pages, uint64_t* digests) {
-  constexpr uint32_t least_thread_words = 8 * pack_words;
-  launch(stream, digest_page, {pages.count, threads_for(divide_up(pages.columns, least_thread_words))}, pages,
+  constexpr uint32_t min_thread_words = 8 * pack_words;
+  launch(stream, digest_page, {pages.count, threads_for(divide_up(pages.columns, min_thread_words))}, pages,
          digests);
 }
 

@@ -5,8 +5,8 @@
 
 struct CUstream_st;
 
-/// What the kernels take, and the functions that queue them. Every pointer is to device memory unless it says
-/// otherwise. nvcc reads this header too, as C++20.
+/// The kernels' arguments, and the functions that launch them. Every pointer is to device memory unless it
+/// says otherwise. nvcc reads this header too, as C++20.
 namespace reprise::cuda {
 
 using StreamHandle = CUstream_st*;
@@ -36,7 +36,7 @@ struct Rows {
   constexpr Element* operator[](uint32_t row) const { return data + size_t{row} * stride; }
 };
 
-/// An array within a step's one upload.
+/// The location of an array within a step's `Upload`.
 template <class Element>
 struct Part {
   size_t offset_bytes = 0;
@@ -84,7 +84,7 @@ void copy_by_kernel(StreamHandle stream, const std::byte* from, std::byte* to, s
 
 /// Looks up each row's token, and computes its rope cosines and sines, which all layers share.
 void embed(StreamHandle stream, const RowInput* inputs, Rows<Bf16> table, Rows<float> hidden,
-           const float* frequencies, Rows<float> turns);
+           const float* frequencies, Rows<float> rope_table);
 void normalize(StreamHandle stream, Rows<float> input, const float* gains, float epsilon, Rows<Bf16> output);
 void add_bias(StreamHandle stream, const float* bias, Rows<float> rows);
 void add_bias(StreamHandle stream, const float* bias, Rows<Bf16> rows);
@@ -96,7 +96,7 @@ void keep_rows(StreamHandle stream, const uint32_t* sources, Rows<float> rows);
 struct Rotation {
   const RowInput* inputs = nullptr;
   Rows<float> qkv;
-  Rows<float> turns;
+  Rows<float> rope_table;
   Heads heads;
   /// Null where heads are not normalised.
   const float* query_gains = nullptr;
@@ -106,7 +106,8 @@ struct Rotation {
   LayerKv kv;
 };
 
-/// Normalises and turns the heads, and writes them padded: the queries to `queries`, the rest to the pages.
+/// Applies the QK norm and RoPE, and writes the padded heads: queries to `queries`, keys and values to the
+/// pages.
 void rotate_and_store(StreamHandle stream, const Rotation& rotation);
 
 // attention.cu
@@ -114,8 +115,8 @@ void rotate_and_store(StreamHandle stream, const Rotation& rotation);
 /// Decoding has few queries and is bound by memory, so its blocks are single warps, many at a time.
 enum class Tiling { decode, prefill };
 
-/// How much a block of threads takes on. The largest needs 96 KiB of shared memory, which every GPU from
-/// sm_80 on allows.
+/// The queries and tokens that a thread block handles at a time. The largest shape needs 96 KiB of shared
+/// memory, which every GPU from sm_80 on allows.
 struct TileShape {
   constexpr TileShape(Tiling tiling, uint32_t padded_head_size)
       : warps(tiling == Tiling::prefill ? 4 : 1),
@@ -156,7 +157,8 @@ struct AttentionMerge {
   uint32_t partials = 0;
 };
 
-/// The highest score in some positions, in bits, and the sum of their weights relative to it.
+/// A partial softmax: the highest base-2 score over some positions, and the sum of their weights relative to
+/// it.
 struct alignas(8) Softmax {
   float peak;
   float weight;
@@ -173,7 +175,7 @@ struct Attention {
   Rows<Bf16> output;
 };
 
-/// Readies the kernel on the current GPU, and says how many of its blocks fit a multiprocessor.
+/// Configures the kernel on the current GPU, and returns how many of its blocks fit a multiprocessor.
 uint32_t prepare_attention(Tiling tiling, Heads heads);
 void attend(StreamHandle stream, const Attention& attention, Tiling tiling, const AttentionTask* tasks,
             uint32_t count);
@@ -195,7 +197,7 @@ struct Bias {
 struct Scored {
   uint32_t token = 0;
   float logprob = 0;
-  /// To rank by, as two logits can round to one log-probability.
+  /// Used for ranking, as two logits can round to one log-probability.
   float logit = 0;
 };
 

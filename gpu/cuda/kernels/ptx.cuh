@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-/// The instructions that CUDA C++ has no words for. The tests' emulation defines them again, from the PTX
-/// manual, so this is the only device code that it does not run.
+/// The instructions that CUDA C++ has no intrinsics for. The tests' emulation defines them again, from the
+/// PTX manual, so this is the only device code that it does not run.
 namespace reprise::cuda {
 
 /// A lane's share of a 16 x 16 matrix of bf16, as four 8 x 8 matrices, and of a 16 x 8 matrix of sums. Of

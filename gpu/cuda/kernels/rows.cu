@@ -17,21 +17,21 @@ __device__ uint32_t own_column() {
 }
 
 __global__ void embed_row(const RowInput* inputs, Rows<Bf16> table, Rows<float> hidden,
-                          const float* frequencies, Rows<float> turns) {
+                          const float* frequencies, Rows<float> rope_table) {
   const uint32_t row = blockIdx.x;
   const RowInput input = inputs[row];
   for (uint32_t i = threadIdx.x; i < hidden.columns; i += blockDim.x) {
     hidden[row][i] = widen(table[input.token][i]);
   }
-  const uint32_t planes = turns.columns / 2;
+  const uint32_t planes = rope_table.columns / 2;
   for (uint32_t plane = threadIdx.x; plane < planes; plane += blockDim.x) {
     // The angle is rounded to a float, as it was in training.
     const float angle = static_cast<float>(input.position) * frequencies[plane];
-    sincosf(angle, &turns[row][planes + plane], &turns[row][plane]);
+    sincosf(angle, &rope_table[row][planes + plane], &rope_table[row][plane]);
   }
 }
 
-__global__ void __launch_bounds__(most_threads)
+__global__ void __launch_bounds__(max_threads)
     normalize_row(Rows<float> input, const float* gains, float epsilon, Rows<Bf16> output) {
   const uint32_t row = blockIdx.x;
   const uint32_t first = threadIdx.x * pack_elements;
@@ -87,9 +87,9 @@ __global__ void keep_column(const uint32_t* sources, Rows<float> rows) {
   }
 }
 
-/// One warp's work. `gains` and `turn` are null where the head is not normalised, or not turned.
+/// One warp's work. `gains` and `cos_sin` are null where the head is not normalised, or not rotated.
 __device__ void store_head(const float* head, Heads heads, const float* gains, float epsilon,
-                           const float* turn, Bf16* to) {
+                           const float* cos_sin, Bf16* to) {
   float factor = 1;
   if (gains != nullptr) {
     float squares = 0;
@@ -100,8 +100,8 @@ __device__ void store_head(const float* head, Heads heads, const float* gains, f
 
   const uint32_t planes = heads.size / 2;
   for (uint32_t plane = lane(); plane < planes; plane += warp_lanes) {
-    const float cosine = turn != nullptr ? turn[plane] : 1;
-    const float sine = turn != nullptr ? turn[planes + plane] : 0;
+    const float cosine = cos_sin != nullptr ? cos_sin[plane] : 1;
+    const float sine = cos_sin != nullptr ? cos_sin[planes + plane] : 0;
     const float first = normed(plane);
     const float second = normed(planes + plane);
     to[plane] = narrow(first * cosine - second * sine);
@@ -118,7 +118,7 @@ __global__ void rotate_row(Rotation rotation) {
   if (head >= heads.queries + 2 * heads.kv) return;
   const float* from = rotation.qkv[row] + size_t{head} * heads.size;
   if (head < heads.queries) {
-    store_head(from, heads, rotation.query_gains, rotation.epsilon, rotation.turns[row],
+    store_head(from, heads, rotation.query_gains, rotation.epsilon, rotation.rope_table[row],
                rotation.queries[row] + size_t{head} * heads.padded_size());
     return;
   }
@@ -130,16 +130,16 @@ __global__ void rotate_row(Rotation rotation) {
   const size_t slot = (is_key ? 0 : page_tokens) + input.position % page_tokens;
   Bf16* page = rotation.kv.first_page + input.page * rotation.kv.page_elements;
   store_head(from, heads, is_key ? rotation.key_gains : nullptr, rotation.epsilon,
-             is_key ? rotation.turns[row] : nullptr,
+             is_key ? rotation.rope_table[row] : nullptr,
              page + kv_head * heads.head_elements() + slot * heads.padded_size());
 }
 
 }  // namespace
 
 void embed(StreamHandle stream, const RowInput* inputs, Rows<Bf16> table, Rows<float> hidden,
-           const float* frequencies, Rows<float> turns) {
+           const float* frequencies, Rows<float> rope_table) {
   launch(stream, embed_row, {hidden.count, threads_for(divide_up(hidden.columns, pack_elements))}, inputs,
-         table, hidden, frequencies, turns);
+         table, hidden, frequencies, rope_table);
 }
 
 void normalize(StreamHandle stream, Rows<float> input, const float* gains, float epsilon, Rows<Bf16> output) {

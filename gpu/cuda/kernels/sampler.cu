@@ -10,8 +10,8 @@ namespace {
 constexpr float full_weight = 0x1p40F;
 
 Grid grid_for(Rows<float> logits) {
-  constexpr uint32_t least_thread_tokens = 8;
-  return {logits.count, threads_for(divide_up(logits.columns, least_thread_tokens))};
+  constexpr uint32_t min_thread_tokens = 8;
+  return {logits.count, threads_for(divide_up(logits.columns, min_thread_tokens))};
 }
 
 template <class Body>
@@ -38,7 +38,7 @@ __device__ void for_own_loaded(uint32_t begin, uint32_t end, Load load, Body bod
 }
 
 /// NaN becomes minus infinity, infinity the largest float, and minus zero plain zero.
-__device__ float tame(float logit) {
+__device__ float sanitize(float logit) {
   return fminf(fmaxf(logit, -infinity), largest_float) + 0.0F;
 }
 
@@ -46,7 +46,7 @@ __device__ bool is_allowed(const Samples& samples, const SampleTask& task, uint3
   return task.mask.count == 0 || (task.mask.in(samples.upload)[token / 64] >> token % 64 & 1) != 0;
 }
 
-__global__ void __launch_bounds__(most_threads, 1) adjust_row(Samples samples) {
+__global__ void __launch_bounds__(max_threads, 1) adjust_row(Samples samples) {
   const SampleTask task = samples.tasks[blockIdx.x];
   if (!task.adjusts_logits()) return;
   const uint32_t vocabulary = samples.logits.columns;
@@ -114,7 +114,7 @@ class Ranking {
 
   __device__ uint32_t vocabulary() const { return vocabulary_; }
   __device__ Candidate best() const { return best_; }
-  __device__ Candidate at(uint32_t token) const { return {token, tame(__ldg(logits_ + token))}; }
+  __device__ Candidate at(uint32_t token) const { return {token, sanitize(__ldg(logits_ + token))}; }
 
   /// `to_bits` is log2(e) over the temperature.
   __device__ uint64_t weight(Candidate candidate, float to_bits) const {
@@ -126,7 +126,8 @@ class Ranking {
   template <class Body>
   __device__ void scan(uint32_t begin, uint32_t end, Body body) const {
     const auto load_logit = [&](uint32_t token) { return __ldg(logits_ + token); };
-    for_own_loaded(begin, end, load_logit, [&](uint32_t token, float logit) { body({token, tame(logit)}); });
+    for_own_loaded(begin, end, load_logit,
+                   [&](uint32_t token, float logit) { body({token, sanitize(logit)}); });
   }
 
   template <class Measure>
@@ -210,17 +211,17 @@ class Ranking {
 __device__ uint32_t draw_token(Ranking& ranking, const SampleTask& task) {
   const uint32_t vocabulary = ranking.vocabulary();
   const float to_bits = fminf(log2_e / task.temperature, largest_float);
-  Rank least_rank = task.top_k > 0 && task.top_k < vocabulary ? ranking.cut_at_count(task.top_k) : 0;
-  uint64_t least_weight = 0;
+  Rank min_rank = task.top_k > 0 && task.top_k < vocabulary ? ranking.cut_at_count(task.top_k) : 0;
+  uint64_t min_weight = 0;
   const auto kept_weight = [&](Candidate candidate) {
     const uint64_t weight = ranking.weight(candidate, to_bits);
-    return candidate.rank() >= least_rank && weight >= least_weight ? weight : 0;
+    return candidate.rank() >= min_rank && weight >= min_weight ? weight : 0;
   };
   if (task.top_p < 1) {
     const auto total = static_cast<double>(ranking.sum(0, vocabulary, kept_weight));
-    least_rank = ranking.cut(static_cast<uint64_t>(fmaxf(task.top_p, 0) * total), kept_weight);
+    min_rank = ranking.cut(static_cast<uint64_t>(fmaxf(task.top_p, 0) * total), kept_weight);
   }
-  least_weight = static_cast<uint64_t>(fminf(task.min_p, 1) * full_weight);
+  min_weight = static_cast<uint64_t>(fminf(task.min_p, 1) * full_weight);
 
   // The token at `draw` of the way through the weights, in order of id.
   const uint64_t total = ranking.sum(0, vocabulary, kept_weight);
@@ -269,13 +270,13 @@ __device__ void report_logprobs(const Samples& samples, const SampleTask& task, 
   Scored* results = samples.results + task.first_result;
   if (threadIdx.x == 0) results[0] = scored(ranking.at(chosen));
   if (task.top_logprobs == 0) return;
-  const Rank least = ranking.cut_at_count(task.top_logprobs);
+  const Rank min_rank = ranking.cut_at_count(task.top_logprobs);
   ranking.scan(0, ranking.vocabulary(), [&](Candidate candidate) {
-    if (candidate.rank() >= least) results[1 + atomicAdd(&reported, 1U)] = scored(candidate);
+    if (candidate.rank() >= min_rank) results[1 + atomicAdd(&reported, 1U)] = scored(candidate);
   });
 }
 
-__global__ void __launch_bounds__(most_threads, 1) choose_for_row(const __grid_constant__ Samples samples) {
+__global__ void __launch_bounds__(max_threads, 1) choose_for_row(const __grid_constant__ Samples samples) {
   const SampleTask& task = samples.tasks[blockIdx.x];
   const uint32_t chosen = choose(samples, task);
   if (task.top_logprobs != none) {

@@ -9,10 +9,10 @@ namespace reprise {
 
 /// A model's config.json, reduced to what the forward pass needs. The families differ only in these fields.
 struct ModelConfig {
-  /// `llama`, `mistral`, `qwen2` or `qwen3`.
+  /// The `model_type` of a family in gpu/model/families/.
   std::string family;
   uint32_t vocabulary_size = 0;
-  /// No more than a sliding window that is in force, within which attention is full.
+  /// Capped at the sliding window, if the model uses one: within it, attention is full.
   uint32_t context_tokens = 0;
 
   uint32_t layers = 0;
@@ -29,9 +29,9 @@ struct ModelConfig {
   bool qkv_bias = false;
   bool output_bias = false;
   bool mlp_bias = false;
-  /// Whether each head's query and key is normalised.
+  /// Whether each head's query and key is normalised (QK norm).
   bool head_norms = false;
-  /// Whether the embedding matrix also makes the logits.
+  /// Whether the LM head is tied to the embedding matrix.
   bool tied_head = false;
 
   /// Reads `folder/config.json` and nothing else. Throws an `Error` that names what is wrong or unsupported.

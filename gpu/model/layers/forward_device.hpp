@@ -10,7 +10,7 @@ namespace reprise {
 template <class Device>
 using WeightsOn = ModelWeights<typename Device::Matrix, typename Device::Vector>;
 
-/// The least that a buffer needs. Those that only feed a product can do with 16 bits.
+/// The minimum precision that a buffer needs. Those that only feed a matrix product can do with 16 bits.
 enum class Precision { half, full };
 
 /// The kernels that a device supplies. Each works on all the current rows, and may merely be queued.

@@ -4,8 +4,8 @@
 
 namespace reprise {
 
-/// Made-up weights for a model of any shape, of sizes that keep its activations near 1. A tensor's values
-/// depend on its name alone, and bf16 holds them exactly.
+/// Random weights for a model of any shape, scaled to keep its activations near 1. A tensor's values depend
+/// on its name alone, and bf16 holds them exactly.
 class RandomTensors final : public TensorSource {
  public:
   Tensor find(const std::string& name, const std::vector<uint32_t>& shape) override;

@@ -130,8 +130,8 @@ void SafetensorsFile::read(uint64_t offset, std::span<std::byte> into) {
                                    stream_.eof() ? "the file is truncated" : describe_errno(errno)));
 }
 
-Error SafetensorsFile::invalid(std::string_view name, std::string_view complaint) const {
-  return Error::invalid(fmt::format("{}: tensor {} {}", path_.string(), in_quotes(name), complaint));
+Error SafetensorsFile::invalid(std::string_view name, std::string_view problem) const {
+  return Error::invalid(fmt::format("{}: tensor {} {}", path_.string(), in_quotes(name), problem));
 }
 
 }  // namespace reprise

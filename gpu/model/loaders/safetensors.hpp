@@ -24,7 +24,7 @@ bool widen(ElementType type, const std::byte* from, std::span<float> into);
 
 class SafetensorsFile;
 
-/// Where a tensor of the expected shape lies. A vector is one row.
+/// The location, type and shape of a tensor in a file. A vector is one row.
 struct Tensor {
   SafetensorsFile* file = nullptr;
   std::string name;
@@ -45,8 +45,8 @@ class SafetensorsFile {
   Tensor find(const std::string& name, const std::vector<uint32_t>& shape);
   void read(uint64_t offset, std::span<std::byte> into);
 
-  /// An error that reads `<this file>: tensor <name> <complaint>`.
-  Error invalid(std::string_view name, std::string_view complaint) const;
+  /// An error that reads `<this file>: tensor <name> <problem>`.
+  Error invalid(std::string_view name, std::string_view problem) const;
 
  private:
   struct Entry {

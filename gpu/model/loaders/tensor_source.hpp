@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Where a model's weights come from.
+/// The interface through which a model's weights are read.
 class TensorSource {
  public:
   virtual ~TensorSource() = default;
@@ -19,9 +19,9 @@ class TensorSource {
   /// Hands over each row in turn, holding little of the tensor at a time.
   virtual void read_rows(const Tensor& tensor, const std::function<void(std::span<const float>)>& take) = 0;
 
-  /// Stands for the values of all that was read.
+  /// Identifies the values of all the tensors read so far.
   virtual std::string digest() const = 0;
-  /// What to call it in a message.
+  /// The source's name in error messages.
   virtual std::string origin() const = 0;
 };
 

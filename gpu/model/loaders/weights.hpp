@@ -11,7 +11,7 @@
 
 namespace reprise {
 
-/// Linear maps of one input, whose outputs stand side by side. There is a bias for each, or none.
+/// The tensors of a fused linear layer, such as Q, K and V. There is a bias for each weight, or for none.
 struct StackedTensors {
   std::vector<Tensor> weights;
   std::vector<Tensor> biases;

@@ -76,12 +76,12 @@ class Copiers : public testing::TestWithParam<Shape> {
   const std::vector<size_t> offsets = shape.offsets_of(slots);
   Bytes pool = noise(shape.bytes(), 1);
   Bytes incoming = noise(offsets.size(), 2);
-  const std::unique_ptr<Copier> twin = make_cpu_copier(shape.layout_at(pool.data()));
+  const std::unique_ptr<Copier> cpu = make_cpu_copier(shape.layout_at(pool.data()));
 };
 
 TEST_P(Copiers, TheCpuMovesEachByteOfItsSlotsAndNoOther) {
   Bytes gathered(offsets.size());
-  twin->move(Direction::gather, slots, gathered);
+  cpu->move(Direction::gather, slots, gathered);
   Bytes expected_blocks;
   Bytes expected_pool = pool;
   for (size_t index = 0; index < offsets.size(); ++index) {
@@ -89,7 +89,7 @@ TEST_P(Copiers, TheCpuMovesEachByteOfItsSlotsAndNoOther) {
     expected_pool[offsets[index]] = incoming[index];
   }
   EXPECT_EQ(gathered, expected_blocks);
-  twin->move(Direction::scatter, slots, incoming);
+  cpu->move(Direction::scatter, slots, incoming);
   EXPECT_EQ(pool, expected_pool);
 }
 
@@ -100,13 +100,13 @@ TEST_P(Copiers, TheKernelAgreesWithTheCpu) {
   const auto kernel = make_cuda_copier(layout, 0);
 
   Bytes by_kernel(offsets.size());
-  Bytes by_twin(offsets.size());
+  Bytes by_cpu(offsets.size());
   kernel->move(Direction::gather, slots, by_kernel);
-  twin->move(Direction::gather, slots, by_twin);
-  EXPECT_EQ(by_kernel, by_twin);
+  cpu->move(Direction::gather, slots, by_cpu);
+  EXPECT_EQ(by_kernel, by_cpu);
 
   kernel->move(Direction::scatter, slots, incoming);
-  twin->move(Direction::scatter, slots, incoming);
+  cpu->move(Direction::scatter, slots, incoming);
   EXPECT_EQ(copy_to_host(device), pool);
 }
 

@@ -1,4 +1,4 @@
-// What takes a GPU that can be watched.
+// Tests that need the emulation's counters.
 
 #include <gmock/gmock.h>
 

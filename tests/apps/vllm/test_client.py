@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy
 import pytest
 
-from apps.vllm.reprise_vllm.carrier import Carrier
 from apps.vllm.reprise_vllm.client import KEY_BYTES, Blocks, Client, Pages, chain_keys, format_id, root_key
 from apps.vllm.reprise_vllm.errors import RepriseError
 from apps.vllm.reprise_vllm.layouts import layout_by_token
-from apps.vllm.reprise_vllm.orders import Load, Save
+from apps.vllm.reprise_vllm.transfers import Load, Save
+from apps.vllm.reprise_vllm.worker import ConnectorWorker
 from tests.apps.vllm.shards import Shards, flip_a_bit, header_of
 from tests.e2e.cluster import free_ports, node_section, run
 from tests.e2e.harness import PATIENCE_S, eventually
@@ -164,10 +164,10 @@ def test_a_long_chain_moves_in_many_runs(pool):
 def test_blocks_of_another_size_are_never_placed(pool, writer):
     keys = new_keys(4)
     writer.save(keys, range(4))
-    misfit = Rank(pool, token_bytes=16).await_shards(2)
-    before = misfit.cache.copy()
-    assert misfit.load(keys, range(4)) == 0
-    assert numpy.array_equal(misfit.cache, before)
+    mismatched = Rank(pool, token_bytes=16).await_shards(2)
+    before = mismatched.cache.copy()
+    assert mismatched.load(keys, range(4)) == 0
+    assert numpy.array_equal(mismatched.cache, before)
 
 
 def test_each_of_a_flood_of_transfers_ends_once(writer):
@@ -178,9 +178,9 @@ def test_each_of_a_flood_of_transfers_ends_once(writer):
     assert sorted(ended) == list(range(1500))
 
 
-def test_a_carrier_saves_after_the_step_and_names_the_pages_that_did_not_load(writer, reader):
+def test_a_worker_saves_after_the_step_and_names_the_pages_that_did_not_load(writer, reader):
     keys, is_computed = new_keys(12), False
-    saver, loader = Carrier(writer.client, 16), Carrier(reader.client, 64)
+    saver, loader = ConnectorWorker(writer.client, 16), ConnectorWorker(reader.client, 64)
     saver.save([Save(1, Blocks(keys[: 6 * KEY_BYTES], range(6)), time.time())], lambda: is_computed)
     assert saver.collect().ended_saves == []
     assert reader.load(keys, range(12)) == 0
@@ -191,7 +191,7 @@ def test_a_carrier_saves_after_the_step_and_names_the_pages_that_did_not_load(wr
     results = eventually(lambda: (ended := loader.collect()).loaded_requests and ended, "the load")
     assert (results.loaded_requests, results.invalid_pages) == ({"request"}, {3, 4})
 
-    replica = Carrier(writer.client, 16, is_replica=True)
+    replica = ConnectorWorker(writer.client, 16, is_replica=True)
     replica.save([Save(3, Blocks(keys, range(12)), time.time())], lambda: False)
     assert (replica.collect().ended_saves, replica.collect().ended_saves) == ([3], [])
 
@@ -250,16 +250,16 @@ def test_a_second_copy_outlives_a_shard_and_no_cluster_is_an_empty_one(program, 
 def test_a_frozen_shard_is_given_up_and_its_late_answer_is_not_placed(program, tmp_path):
     with Shards(program, tmp_path) as shards:
         shard = shards.start()
-        patient, hasty, keys = Rank(shards), Rank(shards, timeout_s=0.2), new_keys(4)
-        patient.await_shards(1).save(keys, range(4))
-        before = hasty.await_shards(1).blocks(range(4))
+        writer, short_timeout, keys = Rank(shards), Rank(shards, timeout_s=0.2), new_keys(4)
+        writer.await_shards(1).save(keys, range(4))
+        before = short_timeout.await_shards(1).blocks(range(4))
         shard.send_signal(signal.SIGSTOP)
         eventually(lambda: is_stopped(shard.pid), "the shard to stop")
-        assert hasty.load(keys, range(4)) == 0
-        assert hasty.save(new_keys(4), range(4)) == 0
+        assert short_timeout.load(keys, range(4)) == 0
+        assert short_timeout.save(new_keys(4), range(4)) == 0
         shard.send_signal(signal.SIGCONT)
-        eventually(lambda: hasty.load(keys, range(4, 8)) == 4, "the shard's return")
-        assert hasty.blocks(range(4)) == before
+        eventually(lambda: short_timeout.load(keys, range(4, 8)) == 4, "the shard's return")
+        assert short_timeout.blocks(range(4)) == before
 
 
 def is_stopped(process_id):
@@ -270,7 +270,7 @@ def test_mistakes_are_errors(pool, writer, tmp_path):
     (tmp_path / "alone.toml").write_text('[nodes.a]\nactors = [{ type = "shard" }]\n')
     bare = pool.enter_context(closing(Client(pool.file, "bare")))
     pages, region = writer.pages, writer.pages.regions[0]
-    for complaint, mistake in {
+    for error, mistake in {
         "missing.toml": lambda: Client(tmp_path / "missing.toml", "name"),
         "listen": lambda: Client(tmp_path / "alone.toml", "name"),
         "no slash": lambda: Client(pool.file, "a/b"),
@@ -289,7 +289,7 @@ def test_mistakes_are_errors(pool, writer, tmp_path):
         "not the keys": lambda: writer.client.load(1, Blocks(new_keys(1), [0, 1])),
         "Unix time": lambda: writer.client.save(1, Blocks(new_keys(1), [0]), float("nan")),
     }.items():
-        with pytest.raises(RepriseError, match=complaint):
+        with pytest.raises(RepriseError, match=error):
             mistake()
     bare.close()
     with pytest.raises(RepriseError, match="no client"):
@@ -298,5 +298,5 @@ def test_mistakes_are_errors(pool, writer, tmp_path):
 
 
 def test_the_host_process_keeps_its_signals_its_mmap_and_its_forks(pool):
-    result = run(sys.executable, "-m", "tests.apps.vllm.guest", pool.file, cwd=ROOT)
+    result = run(sys.executable, "-m", "tests.apps.vllm.host_process", pool.file, cwd=ROOT)
     assert (result.returncode, result.stdout) == (0, "unharmed\n"), result.stderr

@@ -71,7 +71,7 @@ def test_a_library_that_is_too_old_is_named_and_replaced_for_children(tmp_path, 
 
 
 @pytest.mark.parametrize(
-    ("given", "complaint"),
+    ("given", "error"),
     [
         ({}, 'needs "cluster"'),
         ({"cluster": "a", "timeout": 1}, "no setting 'timeout'; it has cluster, timeout_s"),
@@ -81,8 +81,8 @@ def test_a_library_that_is_too_old_is_named_and_replaced_for_children(tmp_path, 
         ({"cluster": "a", "immutable_adapters": "false"}, "true or false"),
     ],
 )
-def test_a_wrong_setting_is_refused(given, complaint):
-    with pytest.raises(RepriseError, match=complaint):
+def test_a_wrong_setting_is_refused(given, error):
+    with pytest.raises(RepriseError, match=error):
         Settings.read(given)
 
 

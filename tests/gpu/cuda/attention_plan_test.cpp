@@ -80,7 +80,7 @@ PartialsByOutput partials_merged(const AttentionPlan& plan) {
 
 TEST(AttentionPlan, PiecesCoverEachQueryOnceAndTheirMergesFindThem) {
   std::mt19937 random(1);
-  const auto up_to = [&](uint32_t most) { return 1 + static_cast<uint32_t>(random() % most); };
+  const auto up_to = [&](uint32_t max) { return 1 + static_cast<uint32_t>(random() % max); };
   for (int round = 0; round < 300; ++round) {
     const AttentionPlanner planner({up_to(3), 1, 128}, up_to(100), up_to(40));
     std::vector<RowRun> runs(up_to(30));

@@ -5,8 +5,8 @@
 #include "schema/job_wire.hpp"
 #include "schema/log.hpp"
 #include "schema/tuning.hpp"
-#include "tests/gpu/cuda/engine_in_step.hpp"
 #include "tests/gpu/cuda/gpu_test.hpp"
+#include "tests/gpu/cuda/virtual_time_engine.hpp"
 #include "tests/gpu/emulation/emulation.hpp"
 #include "transport/memory/memory_network.hpp"
 
@@ -55,8 +55,8 @@ class JobRunner final : public Actor {
 };
 
 struct Shape {
-  /// Whether its node's links carry device memory.
-  bool has_card = true;
+  /// Whether its node's NIC can access device memory.
+  bool has_gpu_direct = true;
   uint32_t kv_tokens = 256;
   uint32_t host_tokens = 0;
   /// Room for one run, so that a leak shows in the next.
@@ -80,17 +80,17 @@ class DirectPathTest : public testing::Test {
     emulation::machine().architectures = {90, 90};
   }
 
-  Runtime& start_node(const std::string& name, bool has_card) {
-    const MemoryNetwork::DeviceCopy card = [this](std::span<std::byte> to, std::span<const std::byte> from) {
-      emulation::copy_as_a_card(to.data(), from.data(), from.size());
+  Runtime& start_node(const std::string& name, bool has_gpu_direct) {
+    const MemoryNetwork::DeviceCopy nic = [this](std::span<std::byte> to, std::span<const std::byte> from) {
+      emulation::copy_as_nic(to.data(), from.data(), from.size());
       direct_bytes += from.size();
       if (after_direct_copy) after_direct_copy(to);
     };
     Node& node = nodes[name];
     node.transport =
-        network.join({{NodeId{nodes.size()}, name, name + ":1"}, "secret"}, has_card ? card : nullptr);
+        network.join({{NodeId{nodes.size()}, name, name + ":1"}, "secret"}, has_gpu_direct ? nic : nullptr);
     node.runtime = std::make_unique<Runtime>(scheduler, *node.transport);
-    node.transport->dial("asker:1");
+    node.transport->dial("requester:1");
     scheduler.run_for(1s);
     return *node.runtime;
   }
@@ -99,14 +99,15 @@ class DirectPathTest : public testing::Test {
     auto engine =
         make_cuda_engine(random_cuda_model(awkward_config(2, 1, 14), gpu), {shape.kv_tokens, 128, 4});
     EXPECT_EQ(engine->info().page_bytes, page_bytes);
-    auto in_step = std::make_unique<EngineInStep>(std::move(engine), defer, shape.transfer_bytes);
+    auto on_virtual_time =
+        std::make_unique<VirtualTimeEngine>(std::move(engine), defer, shape.transfer_bytes);
     const WorkerOptions options{.host_tokens = shape.host_tokens, .always_fetch = true};
-    return {&node, node.spawn(make_worker(std::move(in_step), options))};
+    return {&node, node.spawn(make_worker(std::move(on_virtual_time), options))};
   }
 
-  void start_workers(const Shape& of_source, const Shape& of_asker) {
-    asker = start_worker(start_node("asker", of_asker.has_card), 0, of_asker);
-    source = start_worker(start_node("source", of_source.has_card), 1, of_source);
+  void start_workers(const Shape& of_source, const Shape& of_requester) {
+    requester = start_worker(start_node("requester", of_requester.has_gpu_direct), 0, of_requester);
+    source = start_worker(start_node("source", of_source.has_gpu_direct), 1, of_source);
   }
 
   /// One token after a prompt of `prompt_blocks` and one token.
@@ -124,14 +125,14 @@ class DirectPathTest : public testing::Test {
     return *outcome;
   }
 
-  /// What the source answers from its cache, which the asker must match to the bit.
+  /// What the source answers from its cache, which the requester must match to the bit.
   SampledToken warm_source(Token first_token) {
     generate(source, first_token);
     return generate(source, first_token).token();
   }
 
   void expect_whole_fetch(Token first_token, const SampledToken& expected) {
-    const Outcome outcome = generate(asker, first_token, {source.address});
+    const Outcome outcome = generate(requester, first_token, {source.address});
     EXPECT_EQ(outcome.fetched_tokens(), prompt_tokens);
     EXPECT_EQ(outcome.token(), expected);
   }
@@ -151,7 +152,7 @@ class DirectPathTest : public testing::Test {
   MemoryNetwork network{[this] { return scheduler.now(); }, defer, 1};
   std::map<std::string, Node> nodes;
   Worker source;
-  Worker asker;
+  Worker requester;
   uint64_t jobs = 0;
   size_t direct_bytes = 0;
   std::function<void(std::span<std::byte>)> after_direct_copy;
@@ -163,33 +164,34 @@ TEST_F(DirectPathTest, BlocksGoFromDeviceToDeviceAndTheirRoomComesBack) {
   EXPECT_EQ(direct_bytes, 2 * prompt_bytes);
 }
 
-TEST_F(DirectPathTest, WorkersOfOneNodeNeedNoCard) {
-  Runtime& node = start_node("asker", false);
-  asker = start_worker(node, 0, {});
+TEST_F(DirectPathTest, WorkersOfOneNodeNeedNoGpuDirect) {
+  Runtime& node = start_node("requester", false);
+  requester = start_worker(node, 0, {});
   source = start_worker(node, 1, {});
   for (const Token first_token : {0, 1}) EXPECT_EQ(expect_whole_fetch(first_token), 0);
 }
 
-struct Lack {
+struct StagingCase {
   std::string name;
   Shape source;
-  Shape asker;
+  Shape requester;
 };
 
-class Staging : public DirectPathTest, public testing::WithParamInterface<Lack> {};
+class Staging : public DirectPathTest, public testing::WithParamInterface<StagingCase> {};
 
 TEST_P(Staging, TakesOver) {
-  start_workers(GetParam().source, GetParam().asker);
+  start_workers(GetParam().source, GetParam().requester);
   EXPECT_EQ(expect_whole_fetch(0), 2 * prompt_blocks);
   EXPECT_EQ(direct_bytes, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(DirectPath, Staging,
-                         testing::Values(Lack{"SourceHasNoCard", {.has_card = false}, {}},
-                                         Lack{"AskerHasNoCard", {}, {.has_card = false}},
-                                         Lack{"SourceHasNoRoom", {.transfer_bytes = prompt_bytes - 1}, {}},
-                                         Lack{"AskerHasNoRoom", {}, {.transfer_bytes = prompt_bytes - 1}}),
-                         [](const auto& lack) { return lack.param.name; });
+INSTANTIATE_TEST_SUITE_P(
+    DirectPath, Staging,
+    testing::Values(StagingCase{"SourceHasNoGpuDirect", {.has_gpu_direct = false}, {}},
+                    StagingCase{"RequesterHasNoGpuDirect", {}, {.has_gpu_direct = false}},
+                    StagingCase{"SourceHasNoRoom", {.transfer_bytes = prompt_bytes - 1}, {}},
+                    StagingCase{"RequesterHasNoRoom", {}, {.transfer_bytes = prompt_bytes - 1}}),
+    [](const auto& test) { return test.param.name; });
 
 TEST_F(DirectPathTest, ARunThatIsPartlyInTheHostTierIsStaged) {
   start_workers({.kv_tokens = 128, .host_tokens = 256}, {});
@@ -204,12 +206,12 @@ TEST_F(DirectPathTest, ADamagedBlockIsComputedInstead) {
   start_workers({}, {});
   after_direct_copy = [](std::span<std::byte> landed) {
     std::byte last{};
-    emulation::copy_as_a_card(&last, &landed.back(), 1);
+    emulation::copy_as_nic(&last, &landed.back(), 1);
     last ^= std::byte{1};
-    emulation::copy_as_a_card(&landed.back(), &last, 1);
+    emulation::copy_as_nic(&landed.back(), &last, 1);
   };
   const SampledToken expected = warm_source(0);
-  const Outcome outcome = generate(asker, 0, {source.address});
+  const Outcome outcome = generate(requester, 0, {source.address});
   EXPECT_EQ(outcome.fetched_tokens(), prompt_tokens - tuning::block_tokens);
   EXPECT_EQ(outcome.load.damaged_blocks, 1);
   EXPECT_NEAR(outcome.token().logprob, expected.logprob, 0.05);
@@ -219,7 +221,7 @@ TEST_F(DirectPathTest, APeerThatIsLostInMidTransferCostsOnlyComputing) {
   start_workers({}, {});
   after_direct_copy = [this](auto) { defer({}, [this] { network.crash("source"); }); };
   const SampledToken expected = generate(source, 0).token();
-  const Outcome outcome = generate(asker, 0, {source.address});
+  const Outcome outcome = generate(requester, 0, {source.address});
   EXPECT_EQ(direct_bytes, prompt_bytes);
   EXPECT_EQ(outcome.fetched_tokens(), 0);
   EXPECT_NEAR(outcome.token().logprob, expected.logprob, 0.05);

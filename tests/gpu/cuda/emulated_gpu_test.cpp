@@ -1,4 +1,4 @@
-// What takes a GPU that can be watched, swapped and broken.
+// Tests that need the emulation: to count calls, change the hardware or inject faults.
 
 #include <future>
 

@@ -41,13 +41,13 @@ TEST(CudaEngine, RandomBatchesOnScatteredDirtyPagesAgreeWithTheCpu) {
   TwinEngines twins(awkward_config(), {17, 70, 333, 420});
   std::mt19937 random(1);
   while (!twins.finished()) {
-    std::vector<TwinEngines::Move> moves;
+    std::vector<TwinEngines::Chunk> chunks;
     for (uint32_t sequence = 0; sequence < 4; ++sequence) {
       constexpr std::array sizes{0U, 1U, 1U, 5U, 17U, 64U};
-      moves.push_back({sequence, sizes[random() % sizes.size()], static_cast<uint32_t>(random() % 4)});
+      chunks.push_back({sequence, sizes[random() % sizes.size()], static_cast<uint32_t>(random() % 4)});
     }
-    std::ranges::shuffle(moves, random);
-    twins.step(moves);
+    std::ranges::shuffle(chunks, random);
+    twins.step(chunks);
   }
 }
 
@@ -56,10 +56,10 @@ TEST(CudaEngine, GraphsServeBatchesOfChangingMembersAndLengths) {
   twins.step({{0, 250, 0}});
   // The first sequence becomes long enough to split while its graphs are in use.
   for (const uint32_t members : {1, 3, 4, 11, 9, 1, 3, 5, 7, 2, 10, 2, 1}) {
-    std::vector<TwinEngines::Move> moves;
-    moves.reserve(members);
-    for (uint32_t sequence = members; sequence-- > 0;) moves.push_back({sequence, 1, 1});
-    twins.step(moves);
+    std::vector<TwinEngines::Chunk> chunks;
+    chunks.reserve(members);
+    for (uint32_t sequence = members; sequence-- > 0;) chunks.push_back({sequence, 1, 1});
+    twins.step(chunks);
   }
 }
 

@@ -48,7 +48,7 @@ std::vector<std::byte> attention_on_pages_from(uint32_t first_page) {
   stream.zero(output);
   cuda::rotate_and_store(stream.handle(), {.inputs = inputs.as<cuda::RowInput>(),
                                            .qkv = {qkv.as<float>(), rows, qkv_size, qkv_size},
-                                           .turns = {qkv.as<float>(), rows, heads.size, qkv_size},
+                                           .rope_table = {qkv.as<float>(), rows, heads.size, qkv_size},
                                            .heads = heads,
                                            .queries = attention.queries,
                                            .kv = kv});

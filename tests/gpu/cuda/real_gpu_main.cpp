@@ -9,7 +9,7 @@
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
   if (const auto survey = reprise::survey_gpus(); survey.usable.empty()) {
-    std::cout << "Skipped: " << survey.obstacle << '\n';
+    std::cout << "Skipped: " << survey.unusable_reason << '\n';
     constexpr int skipped = 77;  // As meson knows it.
     return skipped;
   }

@@ -1,4 +1,4 @@
-// What only a real GPU can do in good time.
+// Tests that are too slow on the emulation.
 
 #include "tests/gpu/cuda/twin_engines.hpp"
 

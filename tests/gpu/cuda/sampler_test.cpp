@@ -60,8 +60,8 @@ void expect_as_on_cpu(std::vector<SamplerCase> cases) {
 /// Each field is set in about half of the cases. Many logits are equal.
 SamplerCase random_case(uint32_t vocabulary, std::mt19937_64& random) {
   const auto maybe = [&] { return random() % 2 == 0; };
-  const auto between = [&](float least, float most) {
-    return least + (most - least) * static_cast<float>(random() % 1000) / 1000;
+  const auto between = [&](float min, float max) {
+    return min + (max - min) * static_cast<float>(random() % 1000) / 1000;
   };
   const auto any_token = [&] { return static_cast<Token>(random() % vocabulary); };
 

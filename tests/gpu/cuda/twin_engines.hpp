@@ -13,7 +13,7 @@ namespace reprise {
 /// error. The sequences' pages are shuffled, and start as NaN.
 class TwinEngines {
  public:
-  struct Move {
+  struct Chunk {
     uint32_t sequence;
     uint32_t tokens;
     uint32_t samples;
@@ -35,8 +35,8 @@ class TwinEngines {
     cpu_ = make_cpu_engine(load_cpu_model(config, tensors), {cpu_threads(config), kv_tokens});
     gpu_ = make_cuda_engine(random_cuda_model(config), {kv_tokens, tuning::cpu_step_tokens, 12});
 
-    std::vector dirt(pages.size() * gpu_->info().page_bytes, std::byte{0xff});
-    copy_pages(*gpu_, &Engine::write_pages, end_to_end(pages, dirt));
+    std::vector nans(pages.size() * gpu_->info().page_bytes, std::byte{0xff});
+    copy_pages(*gpu_, &Engine::write_pages, end_to_end(pages, nans));
     std::ranges::shuffle(pages, random);
     for (Sequence& sequence : sequences_) {
       while (sequence.pages.size() * tuning::block_tokens < sequence.tokens.size()) {
@@ -51,7 +51,7 @@ class TwinEngines {
                                [](const Sequence& one) { return one.position == one.tokens.size(); });
   }
 
-  /// Makes a long history with no work: each of the sequence's full pages stands so many times in a row.
+  /// Fakes a long history without computing it, by repeating each of the sequence's full pages so many times.
   void stretch(uint32_t index, uint32_t times) {
     Sequence& sequence = sequences_[index];
     const uint32_t full_pages = sequence.position / tuning::block_tokens;
@@ -62,24 +62,24 @@ class TwinEngines {
     sequence.position += added_tokens;
   }
 
-  /// A move is cut short at its sequence's end.
-  void step(const std::vector<Move>& moves) {
+  /// A chunk is cut short at its sequence's end.
+  void step(const std::vector<Chunk>& chunks) {
     Step step;
-    for (const Move& move : moves) {
-      Sequence& sequence = sequences_[move.sequence];
-      const auto count = std::min<uint32_t>(move.tokens, sequence.tokens.size() - sequence.position);
+    for (const Chunk& chunk : chunks) {
+      Sequence& sequence = sequences_[chunk.sequence];
+      const auto count = std::min<uint32_t>(chunk.tokens, sequence.tokens.size() - sequence.position);
       const auto first = sequence.tokens.begin() + sequence.position;
       step.slices.push_back({sequence.position, Tokens(first, first + count), sequence.pages,
-                             std::min(move.samples, count), sampling_});
+                             std::min(chunk.samples, count), sampling_});
       sequence.position += count;
     }
     const StepResult expected = run_step(*cpu_, step);
     const StepResult actual = run_step(*gpu_, step);
-    for (size_t slice = 0; slice < moves.size(); ++slice) {
+    for (size_t slice = 0; slice < chunks.size(); ++slice) {
       ASSERT_EQ(actual.sampled[slice].size(), expected.sampled[slice].size());
       for (size_t nth = 0; nth < expected.sampled[slice].size(); ++nth) {
         EXPECT_LT(rms_difference(actual.sampled[slice][nth], expected.sampled[slice][nth]), 0.04)
-            << "sequence " << moves[slice].sequence << " from position " << step.slices[slice].position;
+            << "sequence " << chunks[slice].sequence << " from position " << step.slices[slice].position;
       }
     }
   }

@@ -21,12 +21,12 @@
 #define __shared__ static
 
 using dim3 = reprise::emulation::Extent;
-inline constexpr const dim3& threadIdx = reprise::emulation::whereabouts.thread;
-inline constexpr const dim3& blockIdx = reprise::emulation::whereabouts.block;
-inline constexpr const dim3& blockDim = reprise::emulation::whereabouts.block_size;
+inline constexpr const dim3& threadIdx = reprise::emulation::thread_context.thread;
+inline constexpr const dim3& blockIdx = reprise::emulation::thread_context.block;
+inline constexpr const dim3& blockDim = reprise::emulation::thread_context.block_size;
 
 inline void __syncthreads() {
-  reprise::emulation::meet_block();
+  reprise::emulation::block_barrier();
 }
 
 template <class Value>
@@ -40,7 +40,7 @@ Value __shfl_xor_sync(unsigned /*all lanes*/, Value value, int distance) {
       for (int i = 0; i < 32; ++i) lanes[i]->taken = lanes[i ^ lanes[i]->distance]->given;
     }
   } own{value, distance};
-  reprise::emulation::meet_warp(own);
+  reprise::emulation::warp_collective(own);
   return own.taken;
 }
 
@@ -149,7 +149,7 @@ int resident_blocks(size_t shared_bytes);
 cudaError_t queue_kernel(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> thread);
 /// Any other work for the GPU.
 cudaError_t queue_work(cudaStream_t stream, std::function<void()> work);
-/// As `cudaDeviceSynchronize`, which spoils every capture that is under way.
+/// As `cudaDeviceSynchronize`, which invalidates every capture in progress.
 void wait_for_all_work();
 }  // namespace reprise::emulation
 

@@ -15,7 +15,7 @@
 /// - New memory holds NaN, and the host cannot touch the device's: that faults, or ASan reports it.
 namespace reprise::emulation {
 
-/// What a test can break.
+/// The faults that a test can inject.
 enum class Fault {
   none,
   /// The tensor cores take the halves of their right side the wrong way round.
@@ -54,6 +54,6 @@ Machine& machine();
 Counts& counts();
 
 /// Copies at once, as a network card does that reaches the memory of the host and of every GPU.
-void copy_as_a_card(void* to, const void* from, size_t bytes);
+void copy_as_nic(void* to, const void* from, size_t bytes);
 
 }  // namespace reprise::emulation

@@ -14,7 +14,7 @@
 namespace reprise::emulation {
 namespace {
 
-constexpr size_t most_fibers = 1024;
+constexpr size_t max_fibers = 1024;
 constexpr size_t stack_bytes = size_t{132} << 10;
 constexpr size_t lanes_per_warp = 32;
 
@@ -30,7 +30,7 @@ struct Fiber {
   std::vector<std::pair<void*, std::array<std::byte, 16>>> copies;
 };
 
-std::array<Fiber, most_fibers> fibers;
+std::array<Fiber, max_fibers> fibers;
 Fiber* running = nullptr;
 Registers scheduler;
 const std::function<void()>* kernel_thread = nullptr;
@@ -50,7 +50,7 @@ void (*volatile const jump)(Registers&) = jump_to;
   if (__builtin_setjmp(reinterpret_cast<void**>(&from)) == 0) jump(to);
 }
 
-void pause(Stop stop) {
+void yield_to_scheduler(Stop stop) {
   running->stop = stop;
   switch_to(scheduler, running->registers);
 }
@@ -59,12 +59,12 @@ void serve_kernels() {
   while (true) {
     (*kernel_thread)();
     ensure(running->copies.empty(), "a thread waits for its copies");
-    pause(Stop::finished);
+    yield_to_scheduler(Stop::finished);
   }
 }
 
 [[gnu::noinline, gnu::no_sanitize_address]] void start(size_t index) {
-  static const Memory stacks(most_fibers * stack_bytes);
+  static const Memory stacks(max_fibers * stack_bytes);
   static ucontext_t context;
   getcontext(&context);
   context.uc_stack = {.ss_sp = stacks.as<std::byte>() + index * stack_bytes, .ss_size = stack_bytes};
@@ -74,7 +74,7 @@ void serve_kernels() {
 
 void resume(size_t index) {
   running = &fibers[index];
-  whereabouts.thread = {static_cast<uint32_t>(index), 0};
+  thread_context.thread = {static_cast<uint32_t>(index), 0};
   if (std::exchange(running->started, true)) {
     switch_to(running->registers, scheduler);
   } else {
@@ -124,21 +124,21 @@ void run_grid(Extent blocks, uint32_t threads, size_t shared_bytes, const std::f
   for (size_t nth = 0; nth < count; ++nth) {
     const auto block = static_cast<uint32_t>(from_last ? count - 1 - nth : nth);
     if (shared_bytes > 0) std::memset(shared_memory.data(), 0xff, shared_bytes);
-    whereabouts = {{}, {block % blocks.x, block / blocks.x}, threads, shared_memory.data()};
+    thread_context = {{}, {block % blocks.x, block / blocks.x}, threads, shared_memory.data()};
     run_block(threads / lanes_per_warp);
     backwards = !backwards;
   }
   backwards = !from_last;
 }
 
-void meet_block() {
-  pause(Stop::at_block);
+void block_barrier() {
+  yield_to_scheduler(Stop::at_block);
 }
 
-void meet_warp(void* own, void (*perform)(const Lanes<void>&)) {
+void warp_collective(void* own, void (*perform)(const Lanes<void>&)) {
   running->operands = own;
   running->perform = perform;
-  pause(Stop::at_warp);
+  yield_to_scheduler(Stop::at_warp);
 }
 
 void defer_copy(void* to, const std::array<std::byte, 16>& bytes) {
@@ -146,7 +146,7 @@ void defer_copy(void* to, const std::array<std::byte, 16>& bytes) {
   running->copies.emplace_back(to, bytes);
 }
 
-void land_copies() {
+void complete_copies() {
   for (const auto& [to, bytes] : running->copies) std::memcpy(to, bytes.data(), bytes.size());
   running->copies.clear();
 }

@@ -15,38 +15,38 @@ struct Extent {
   uint32_t y;
 };
 
-struct Whereabouts {
+struct ThreadContext {
   Extent thread;
   Extent block;
   Extent block_size;
   std::byte* shared_memory = nullptr;
 };
 
-/// Of the thread that is running.
-inline Whereabouts whereabouts;
+/// The running thread's indexes.
+inline ThreadContext thread_context;
 
 void run_grid(Extent blocks, uint32_t threads, size_t shared_bytes, const std::function<void()>& thread);
 
 /// Ends the process unless all the block's threads come here.
-void meet_block();
+void block_barrier();
 
 template <class Lane>
 using Lanes = std::array<Lane*, 32>;
 
-void meet_warp(void* own, void (*perform)(const Lanes<void>&));
+void warp_collective(void* own, void (*perform)(const Lanes<void>&));
 
 /// Returns once `Lane::perform` has seen the operands of all 32 lanes. Ends the process if one never comes.
 template <class Lane>
-void meet_warp(Lane& own) {
-  meet_warp(&own, [](const Lanes<void>& operands) {
+void warp_collective(Lane& own) {
+  warp_collective(&own, [](const Lanes<void>& operands) {
     Lanes<Lane> lanes;
     for (size_t i = 0; i < lanes.size(); ++i) lanes[i] = static_cast<Lane*>(operands[i]);
     Lane::perform(lanes);
   });
 }
 
-/// The 16 bytes at `to` hold NaN until the running thread calls `land_copies`, and then `bytes`.
+/// The 16 bytes at `to` hold NaN until the running thread calls `complete_copies`, and then `bytes`.
 void defer_copy(void* to, const std::array<std::byte, 16>& bytes);
-void land_copies();
+void complete_copies();
 
 }  // namespace reprise::emulation

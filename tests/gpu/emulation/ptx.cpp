@@ -45,7 +45,7 @@ struct MatrixLoad {
     ensure_aligned(address);
     MatrixLoad own;
     std::memcpy(&own.row, address, sizeof own.row);
-    emulation::meet_warp(own);
+    emulation::warp_collective(own);
     return own.loaded;
   }
 };
@@ -95,7 +95,7 @@ uint32_t bits_of(float value) {
 }  // namespace
 
 std::byte* dynamic_shared_memory() {
-  return emulation::whereabouts.shared_memory;
+  return emulation::thread_context.shared_memory;
 }
 
 uint32_t pack_pair(float low, float high) {
@@ -117,7 +117,7 @@ void copy_async(void* shared, const void* global, bool wanted) {
 }
 
 void await_copies() {
-  emulation::land_copies();
+  emulation::complete_copies();
 }
 
 Fragment load_matrices(const void* row) {
@@ -132,7 +132,7 @@ void multiply_add(Sums& sums, const Fragment& left, uint32_t right_top, uint32_t
   if (emulation::machine().fault == Fault::swapped_fragments) std::swap(right_top, right_bottom);
   MatrixProduct own{std::bit_cast<std::array<Bf16, 8>>(left),
                     std::bit_cast<std::array<Bf16, 4>>(std::array{right_top, right_bottom}), sums};
-  emulation::meet_warp(own);
+  emulation::warp_collective(own);
   sums = own.c;
 }
 

@@ -37,7 +37,7 @@ struct CUstream_st {
   std::deque<std::function<void()>> pending;
   size_t done = 0;
   std::optional<CUgraph_st> capture;
-  bool is_capture_spoiled = false;
+  bool is_capture_invalidated = false;
 };
 
 struct CUevent_st {
@@ -50,7 +50,7 @@ namespace {
 
 constexpr size_t default_shared_bytes = size_t{48} << 10;
 /// For a block, and for a multiprocessor. The first is sm_86's, which is the least.
-constexpr size_t most_shared_bytes = size_t{99} << 10;
+constexpr size_t max_shared_bytes = size_t{99} << 10;
 constexpr size_t all_shared_bytes = size_t{228} << 10;
 
 struct Allocation {
@@ -180,14 +180,14 @@ Counts& counts() {
   return totals;
 }
 
-void copy_as_a_card(void* to, const void* from, size_t bytes) {
+void copy_as_nic(void* to, const void* from, size_t bytes) {
   const std::scoped_lock lock(driver_mutex);
   copy_across(to, from, bytes, std::nullopt);
 }
 
 cudaError_t allow_shared_bytes(const void* kernel, size_t bytes) {
   const std::scoped_lock lock(driver_mutex);
-  if (bytes > most_shared_bytes) return cudaErrorInvalidValue;
+  if (bytes > max_shared_bytes) return cudaErrorInvalidValue;
   allowed_shared_bytes[{current_gpu, kernel}] = bytes;
   return cudaSuccess;
 }
@@ -219,7 +219,7 @@ void wait_for_all_work() {
   const std::scoped_lock lock(driver_mutex);
   for (cudaStream_t stream : streams) {
     catch_up(stream);
-    stream->is_capture_spoiled = true;
+    stream->is_capture_invalidated = true;
   }
 }
 
@@ -359,7 +359,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
   const std::scoped_lock lock(emulation::driver_mutex);
   ++emulation::counts().captures;
   emulation::capturing = true;
-  stream->is_capture_spoiled = false;
+  stream->is_capture_invalidated = false;
   stream->capture.emplace();
   return cudaSuccess;
 }
@@ -367,7 +367,7 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   const std::scoped_lock lock(emulation::driver_mutex);
   emulation::capturing = false;
-  if (stream->is_capture_spoiled) return cudaErrorStreamCaptureInvalidated;
+  if (stream->is_capture_invalidated) return cudaErrorStreamCaptureInvalidated;
   *graph = new CUgraph_st(*std::exchange(stream->capture, std::nullopt));
   if (emulation::machine().fault == emulation::Fault::short_graphs) (*graph)->work.pop_back();
   return cudaSuccess;

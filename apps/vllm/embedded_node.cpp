@@ -1,4 +1,4 @@
-#include "apps/vllm/guest_node.hpp"
+#include "apps/vllm/embedded_node.hpp"
 
 #include <fmt/format.h>
 #include <pthread.h>
@@ -18,25 +18,25 @@ namespace {
 /// So that a snapshot for the mirror holds up no transfer.
 constexpr unsigned actor_threads = 2;
 
-/// Threads that start meanwhile take no signals but their own faults.
-class Deafness {
+/// Blocks all signals but faults for its lifetime, so that threads started meanwhile inherit that mask.
+class SignalBlocker {
  public:
-  Deafness() {
+  SignalBlocker() {
     sigset_t all;
     sigfillset(&all);
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
     pthread_sigmask(SIG_BLOCK, &all, &before_);
   }
-  Deafness(const Deafness&) = delete;
-  Deafness& operator=(const Deafness&) = delete;
-  ~Deafness() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  SignalBlocker(const SignalBlocker&) = delete;
+  SignalBlocker& operator=(const SignalBlocker&) = delete;
+  ~SignalBlocker() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
  private:
   sigset_t before_{};
 };
 
-/// All that it has to say is in its name.
-class Signpost : public Actor {
+/// An idle actor whose member name announces a block format to the routers.
+class FormatAnnouncer : public Actor {
   void start() override {}
 };
 
@@ -54,18 +54,18 @@ std::vector<std::string> addresses_in(const ClusterSpec& cluster) {
 
 }  // namespace
 
-GuestNode::GuestNode(const std::filesystem::path& cluster_file, std::string name)
+EmbeddedNode::EmbeddedNode(const std::filesystem::path& cluster_file, std::string name)
     : name_(std::move(name)), cluster_(ClusterSpec::load(cluster_file)) {
   if (name_.empty() || name_.size() > limits::host_name_bytes || name_.contains('/'))
     throw Error::invalid(
         fmt::format("a node's name has 1 to {} bytes, and no slash", limits::host_name_bytes));
   std::vector<std::string> seeds = addresses_in(cluster_);
 
-  const Deafness deafness;
+  const SignalBlocker blocked_signals;
   scheduler_.emplace(actor_threads);
   transport_ = make_ucx_transport({{NodeId{machine::fresh_seed() | 1}, name_, ""}, cluster_.read_secret()});
   runtime_.emplace(*scheduler_, *transport_);
-  // The process is not the cluster's to shut down.
+  // The cluster must not shut down the host process, so the stop callback does nothing.
   const ChildSpec agent{{std::string(role::node), name_},
                         [transport = transport_.get(), seeds = std::move(seeds)] {
                           return make_node_agent(transport, seeds, [] {});
@@ -74,55 +74,56 @@ GuestNode::GuestNode(const std::filesystem::path& cluster_file, std::string name
                   {std::string(role::supervisor), name_ + "/supervisor"});
 }
 
-void GuestNode::mirror(std::vector<FormatId> formats) {
+void EmbeddedNode::mirror(std::vector<FormatId> formats) {
   if (mirror_) throw Error::invalid("the client has a mirror already");
   if (formats.empty()) throw Error::invalid("a mirror needs a format");
-  runtime_->spawn(mirror_.emplace(std::move(formats)).make_keeper());
+  runtime_->spawn(mirror_.emplace(std::move(formats)).make_subscriber());
 }
 
-std::optional<size_t> GuestNode::lookup(std::span<const BlockKey> keys) {
+std::optional<size_t> EmbeddedNode::lookup(std::span<const BlockKey> keys) {
   if (!mirror_) throw Error::invalid("the client has no mirror");
   return mirror_->lookup(keys);
 }
 
-void GuestNode::attach(FormatId format, const reprise_pages& pages, Seconds timeout) {
+void EmbeddedNode::attach(FormatId format, const reprise_pages& pages, Seconds timeout) {
   if (layout_) throw Error::invalid("the client has its pages already");
-  const bool is_timeout_sound = timeout > Seconds::zero() && timeout <= limits::connector_longest_timeout;
-  if (!is_timeout_sound) {
+  const bool is_timeout_valid = timeout > Seconds::zero() && timeout <= limits::connector_longest_timeout;
+  if (!is_timeout_valid) {
     throw Error::invalid(fmt::format("a timeout is above 0 and at most {} seconds",
                                      Seconds(limits::connector_longest_timeout).count()));
   }
   PageLayout layout(pages);
 
-  const Deafness deafness;
+  const SignalBlocker blocked_signals;
   copies_.emplace(pages.gpu == reprise_host_memory ? make_cpu_copier(layout)
                                                    : make_cuda_copier(layout, pages.gpu));
   auto mover =
-      std::make_unique<Mover>(MoverOptions{format, layout.block_bytes, layout.run_blocks(),
-                                           cluster_.shard_copies, std::chrono::ceil<Duration>(timeout)},
-                              *copies_);
+      std::make_unique<BlockMover>(MoverOptions{format, layout.block_bytes, layout.run_blocks(),
+                                                cluster_.shard_copies, std::chrono::ceil<Duration>(timeout)},
+                                   *copies_);
   mover_ = mover.get();
-  std::future<Door> entrance = mover->entrance();
+  std::future<Door> door = mover->door_when_started();
   runtime_->spawn(std::move(mover));
-  mover_door_ = entrance.get();
+  mover_door_ = door.get();
   format_ = format;
   layout_ = std::move(layout);
 }
 
-void GuestNode::require_pages() const {
+void EmbeddedNode::require_pages() const {
   if (!layout_) throw Error::invalid("the client has no pages");
 }
 
-void GuestNode::announce(std::string model) {
+void EmbeddedNode::announce(std::string model) {
   require_pages();
   const std::string place = fmt::format("{}/{}-{:016x}", name_, role::connector, std::to_underlying(format_));
-  runtime_->spawn(std::make_unique<Signpost>(), {std::string(role::connector), place, std::move(model)});
+  runtime_->spawn(std::make_unique<FormatAnnouncer>(),
+                  {std::string(role::connector), place, std::move(model)});
 }
 
-void GuestNode::submit(Order order) {
+void EmbeddedNode::submit(TransferSpec spec) {
   require_pages();
-  layout_->check(order.slots);
-  mover_door_.post([mover = mover_, transfer = std::make_shared<Transfer>(std::move(order), outcomes_)] {
+  layout_->check(spec.slots);
+  mover_door_.post([mover = mover_, transfer = std::make_shared<Transfer>(std::move(spec), outcomes_)] {
     mover->begin(transfer);
   });
 }

@@ -16,9 +16,9 @@ namespace reprise::connector {
 /// A node inside another program's process. Unlike a `Node`, it leaves the allocator and the limits of that
 /// process alone, and its threads take none of its signals. Its members mean what they do in
 /// reprise_connector.h, and throw an `Error` if they are misused.
-class GuestNode {
+class EmbeddedNode {
  public:
-  GuestNode(const std::filesystem::path& cluster_file, std::string name);
+  EmbeddedNode(const std::filesystem::path& cluster_file, std::string name);
 
   size_t shards() const { return runtime_->members(role::shard).size(); }
 
@@ -27,8 +27,8 @@ class GuestNode {
 
   void attach(FormatId format, const reprise_pages& pages, Seconds timeout);
   void announce(std::string model);
-  void submit(Order order);
-  size_t poll(std::span<reprise_outcome> room) { return outcomes_.take(room); }
+  void submit(TransferSpec spec);
+  size_t poll(std::span<reprise_outcome> into) { return outcomes_.take(into); }
 
  private:
   void require_pages() const;
@@ -37,10 +37,10 @@ class GuestNode {
   ClusterSpec cluster_;
   FormatId format_{};
   std::optional<PageLayout> layout_;
-  /// Used only through its door.
-  Mover* mover_ = nullptr;
+  /// Used only in functions posted to `mover_door_`.
+  BlockMover* mover_ = nullptr;
   // Each of these is used by those after it.
-  Outcomes outcomes_;
+  OutcomeQueue outcomes_;
   std::optional<Mirror> mirror_;
   std::optional<Scheduler> scheduler_;
   std::unique_ptr<Transport> transport_;

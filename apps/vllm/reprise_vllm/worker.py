@@ -1,4 +1,4 @@
-"""A rank's side: it starts the scheduler's orders, and collects their ends."""
+"""The connector's worker side, one for each rank: it starts a step's transfers and collects their results."""
 
 import logging
 from collections import deque
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .client import BLOCK_TOKENS, Client
-from .orders import Load, Save
+from .transfers import Load, Save
 
 logger = logging.getLogger("vllm.reprise")
 
@@ -19,7 +19,7 @@ class Results:
     ended_saves: list[int] = field(default_factory=list)
 
 
-class Carrier:
+class ConnectorWorker:
     def __init__(self, client: Client, page_tokens: int, is_replica: bool = False) -> None:
         """A replica has the same blocks as another rank, which saves them."""
         self._client = client

@@ -1,4 +1,4 @@
-"""What the scheduler asks of every rank."""
+"""The saves and loads that the scheduler sends to every rank."""
 
 from dataclasses import dataclass, field
 
@@ -20,8 +20,8 @@ class Load:
 
 
 @dataclass
-class Orders:
-    """Of one step. Its saves are of blocks that are complete once its forward pass is."""
+class StepTransfers:
+    """One step's transfers. The blocks to save are complete once its forward pass has run."""
 
     saves: list[Save] = field(default_factory=list)
     loads: list[Load] = field(default_factory=list)

@@ -10,7 +10,7 @@ import pytest
 
 from apps.vllm.reprise_vllm.adapters import Adapters
 from apps.vllm.reprise_vllm.client import KEY_BYTES, chain_keys, root_key
-from apps.vllm.reprise_vllm.planner import Engine, Planner
+from apps.vllm.reprise_vllm.scheduler import ConnectorScheduler, EngineConfig
 from tests.e2e.harness import eventually
 
 PAGE_IDS = [9, 4, 7, 2]
@@ -55,28 +55,28 @@ class Scheduler:
     """It is its own block pool, with pages of 32 tokens."""
 
     def __init__(self, cluster, adapters, ranks=1, **roles):
-        self.cluster, self.blocks, self.loans, self.freed = cluster, range(10), Counter(), []
-        self.planner = Planner(Engine(32, ranks, 600, **roles), cluster, adapters, self)
+        self.cluster, self.blocks, self.pins, self.freed = cluster, range(10), Counter(), []
+        self.connector = ConnectorScheduler(EngineConfig(32, ranks, 600, **roles), cluster, adapters, self)
 
     def touch(self, pages):
-        self.loans.update(pages)
+        self.pins.update(pages)
 
     def free_blocks(self, pages):
         for page in pages:
-            self.loans -= Counter([page])
+            self.pins -= Counter([page])
             self.freed.append(page)
 
     def match(self, request, local_tokens=0):
-        eventually(lambda: self.planner.match(request, local_tokens) is not None, "the adapter's digest")
-        return self.planner.match(request, local_tokens)
+        eventually(lambda: self.connector.match(request, local_tokens) is not None, "the adapter's digest")
+        return self.connector.match(request, local_tokens)
 
     def step(self, request, tokens):
         state = SimpleNamespace(get_block_ids=lambda _: (PAGE_IDS,))
-        orders = self.planner.plan({request.request_id: tokens}, state)
+        transfers = self.connector.plan({request.request_id: tokens}, state)
         request.num_computed_tokens += tokens
-        for save in orders.saves:
+        for save in transfers.saves:
             self.cluster.held.update(split(save.blocks.keys))
-        return orders
+        return transfers
 
     def serve(self, **fields):
         """Gives the tokens that it found."""
@@ -130,21 +130,21 @@ def test_a_block_with_draft_tokens_waits_until_they_are_accepted(scheduler):
 
 def test_pages_are_held_until_every_rank_has_saved(cluster, adapters):
     scheduler, request = Scheduler(cluster, adapters, ranks=2), request_of()
-    planner = scheduler.planner
+    connector = scheduler.connector
     scheduler.match(request)
     (save,) = scheduler.step(request, 100).saves
-    assert (planner.is_saving(), planner.will_free_pages()) == (True, False)
-    planner.forget(request.request_id)
-    planner.saved({save.ticket: 1})
-    assert (set(scheduler.loans), planner.will_free_pages()) == ({9, 4, 7}, True)
-    planner.saved({save.ticket: 1})
-    assert (scheduler.freed, planner.is_saving()) == ([7, 4, 9], False)
+    assert (connector.is_saving(), connector.will_free_pages()) == (True, False)
+    connector.forget(request.request_id)
+    connector.saved({save.ticket: 1})
+    assert (set(scheduler.pins), connector.will_free_pages()) == ({9, 4, 7}, True)
+    connector.saved({save.ticket: 1})
+    assert (scheduler.freed, connector.is_saving()) == ([7, 4, 9], False)
 
 
 def test_with_no_shard_no_page_is_held_and_the_save_comes_later(scheduler, cluster):
     request, cluster.count = request_of(), 0
     scheduler.match(request)
-    assert (scheduler.step(request, 99).saves, scheduler.loans) == ([], Counter())
+    assert (scheduler.step(request, 99).saves, scheduler.pins) == ([], Counter())
     cluster.count = 1
     assert len(scheduler.step(request, 1).saves[0].blocks.slots) == 6
 
@@ -161,17 +161,17 @@ def test_a_match_follows_the_local_hit_and_leaves_a_token_to_compute(scheduler):
     ]
     request = request_of()
     assert scheduler.match(request, 64) == 32
-    scheduler.planner.load(request, PAGE_IDS, 32)
-    (load,) = scheduler.planner.plan({}, None).loads
+    scheduler.connector.load(request, PAGE_IDS, 32)
+    (load,) = scheduler.connector.plan({}, None).loads
     assert (load.request_id, list(load.blocks.slots)) == (request.request_id, [14, 15])
     assert load.blocks.keys == chain_keys(root_key("", ""), range(100))[4 * KEY_BYTES :]
-    assert scheduler.planner.plan({}, None).loads == []
+    assert scheduler.connector.plan({}, None).loads == []
 
 
 def test_a_failed_load_is_not_tried_again_until_the_request_has_run(scheduler):
     scheduler.serve()
     request = request_of()
-    scheduler.planner.load(request, PAGE_IDS, scheduler.match(request))
+    scheduler.connector.load(request, PAGE_IDS, scheduler.match(request))
     assert scheduler.match(request) == 0
     scheduler.step(request, 10)
     assert scheduler.match(request) == 96
@@ -183,7 +183,7 @@ def test_only_what_arrived_counts_as_cached(scheduler):
     stats = SimpleNamespace(num_prompt_tokens=100, num_cached_tokens=96, num_local_cached_tokens=32)
     stats.set = lambda *tokens: counts.append(tokens)
     request = request_of(prefill_stats=stats)
-    scheduler.planner.load(request, PAGE_IDS, scheduler.match(request, 32))
+    scheduler.connector.load(request, PAGE_IDS, scheduler.match(request, 32))
     request.num_computed_tokens = 64
     scheduler.step(request, 36)
     assert counts == [(100, 32, 32)]
@@ -214,7 +214,7 @@ def test_a_role_may_only_save_or_only_load(cluster, adapters):
 
 def test_after_its_weights_may_have_changed_an_engine_shares_with_nobody(scheduler, cluster, adapters):
     scheduler.serve()
-    scheduler.planner.go_private()
+    scheduler.connector.stop_sharing()
     assert [scheduler.serve(), scheduler.serve(), scheduler.serve(cache_salt="new")] == [0, 96, 0]
     assert Scheduler(cluster, adapters).serve(cache_salt="new") == 0
 

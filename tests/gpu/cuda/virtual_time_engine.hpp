@@ -7,12 +7,12 @@ namespace reprise {
 
 /// Puts an engine that has threads on virtual time: each call waits for its work, which then seems to have
 /// taken a millisecond.
-class EngineInStep final : public Engine, DeviceTransfers {
+class VirtualTimeEngine final : public Engine, DeviceTransfers {
  public:
   using Done = std::function<void()>;
 
   /// It offers at most `transfer_bytes` of the engine's transfer memory.
-  EngineInStep(std::unique_ptr<Engine> engine, Defer defer, size_t transfer_bytes)
+  VirtualTimeEngine(std::unique_ptr<Engine> engine, Defer defer, size_t transfer_bytes)
       : engine_(std::move(engine)), defer_(std::move(defer)), transfer_bytes_(transfer_bytes) {}
 
   const EngineInfo& info() const override { return engine_->info(); }
