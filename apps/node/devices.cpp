@@ -77,13 +77,13 @@ void assign_devices(NodeSpec& node) {
     if (survey.has_gpu) {
       throw Error::invalid(fmt::format(
           R"(cannot use this machine's GPU: {}. To use the CPU, pass --device cpu, or give the worker device = "cpu")",
-          survey.obstacle));
+          survey.unusable_reason));
     }
-    log::info("using the CPU, as {}", survey.obstacle);
+    log::info("using the CPU, as {}", survey.unusable_reason);
     for (Device* device : open) *device = {Device::Kind::cpu};
     return;
   }
-  if (!survey.obstacle.empty()) log::info("{}", survey.obstacle);
+  if (!survey.unusable_reason.empty()) log::info("{}", survey.unusable_reason);
   for (Device* device : open) {
     *device = {Device::Kind::cuda,
                std::ranges::min(survey.usable, {}, [&](uint32_t gpu) { return workers_on[gpu]; })};
