@@ -9,11 +9,10 @@
 #include "actors/session/session_host.hpp"
 #include "apps/hub/hub.hpp"
 #include "apps/node/cluster_spec.hpp"
-#include "gpu/cpu/cpu_engine.hpp"
 
 namespace reprise {
 
-/// Downloads and loads the models that one node needs, each once.
+/// Downloads the models that one node needs, and loads each one's tokenizer and chat template once.
 class ModelStore {
  public:
   /// `stop` interrupts downloads. `cluster` must outlive the store.
@@ -23,22 +22,21 @@ class ModelStore {
 
   // These block, and are for the thread that starts the node.
   std::filesystem::path folder(const std::string& model) const { return fetch(model, true, stop_); }
-  std::shared_ptr<const CpuModel> weights(const std::string& model);
   std::shared_ptr<const TextModel> load_text(const std::string& model);
 
   /// Loads on threads of the store's own, for models that are first heard of while the node runs.
   TextModelLoader background_loader();
 
  private:
-  std::shared_ptr<const TextModel> text(const std::string& model, std::stop_token stop) const;
-  std::shared_ptr<const TextModel> any_text(const std::string& model, std::stop_token stop) const;
+  std::shared_ptr<const TextModel> text_of_supported_model(const std::string& model,
+                                                           std::stop_token stop) const;
+  std::shared_ptr<const TextModel> text_of_any_model(const std::string& model, std::stop_token stop) const;
   std::filesystem::path fetch(const std::string& model, bool with_weights, std::stop_token stop) const;
 
   const ClusterSpec& cluster_;
   std::stop_token stop_;
   HubSettings hub_ = HubSettings::from_environment();
   std::shared_ptr<ModelCatalog> catalog_ = std::make_shared<ModelCatalog>();
-  std::map<std::string, std::shared_ptr<const CpuModel>> weights_;
   std::map<std::string, std::shared_ptr<const TextModel>> texts_;
   std::map<std::string, std::jthread> loaders_;
 };

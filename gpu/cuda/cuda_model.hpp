@@ -3,7 +3,7 @@
 #include "gpu/cuda/cuda_engine.hpp"
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/cuda/transfer_memory.hpp"
-#include "gpu/model/weights.hpp"
+#include "gpu/model/loaders/weights.hpp"
 #include "schema/tuning.hpp"
 
 namespace reprise {
@@ -15,7 +15,7 @@ static_assert(page_tokens == tuning::block_tokens);
 struct Matrix {
   Buffer memory;
   Rows<Bf16> weights;
-  /// Floats, or nothing.
+  /// In f32. Empty if there is no bias.
   Buffer bias;
 };
 

@@ -6,9 +6,8 @@
 #include <fstream>
 #include <iostream>
 
-#include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cpu/tuning.hpp"
-#include "gpu/cuda/cuda_engine.hpp"
+#include "gpu/engine_factory.hpp"
 #include "gpu/engine_wait.hpp"
 #include "schema/util/file.hpp"
 #include "schema/util/json.hpp"
@@ -30,7 +29,7 @@ void write_bytes(const std::string& path, std::span<const std::byte> bytes) {
 
 class Driver {
  public:
-  void obey(Json command, JsonWriter& reply) {
+  void handle(Json command, JsonWriter& reply) {
     const auto verb = command.at("verb").as_string();
     const std::string path(command.at("path").as_string());
     if (verb == "instruction_sets") {
@@ -40,7 +39,7 @@ class Driver {
     }
     if (verb == "gpus") {
       reply.field("usable", survey_gpus().usable.size());
-      reply.field("obstacle", survey_gpus().obstacle);
+      reply.field("unusable_reason", survey_gpus().unusable_reason);
     }
     if (verb == "config") reply.field("context_tokens", ModelConfig::load(path).context_tokens);
     if (verb == "open") open(command, path, reply);
@@ -53,17 +52,18 @@ class Driver {
   void open(Json command, const std::string& folder, JsonWriter& reply) {
     engine_.reset();
     const auto instruction_set = command.at("instruction_set").as_string();
-    const uint32_t kv_tokens = command.at("kv_tokens").as_uint32();
+    Device device{Device::Kind::cpu};
     if (instruction_set == "cuda") {
       const GpuSurvey survey = survey_gpus();
-      if (survey.usable.empty()) throw Error::invalid(survey.obstacle);
-      engine_ = make_cuda_engine(load_cuda_model(folder, survey.usable.front()),
-                                 {kv_tokens, tuning::cpu_step_tokens, tuning::cpu_step_samples});
-    } else {
-      const auto model = load_cpu_model(folder, instruction_set);
-      engine_ = make_cpu_engine(model, {command.at("threads").as_uint32(), kv_tokens});
-      reply.field("weight_bytes", info_of(*model).weight_bytes);
+      if (survey.usable.empty()) throw Error::invalid(survey.unusable_reason);
+      device = {Device::Kind::cuda, survey.usable.front()};
     }
+    const EngineFactory factory(device, folder, {.instruction_set = instruction_set, .self_check = false});
+    engine_ = factory.make_engine({.kv_tokens = command.at("kv_tokens").as_uint32(),
+                                   .threads = command.at("threads").as_uint32(),
+                                   .step_tokens = tuning::cpu_step_tokens,
+                                   .step_samples = tuning::cpu_step_samples});
+    reply.field("weight_bytes", factory.weight_bytes());
     reply.field("format", std::to_underlying(engine_->info().format));
     reply.field("page_bytes", engine_->info().page_bytes);
     reply.field("vocabulary_size", engine_->info().vocabulary_size);
@@ -114,7 +114,7 @@ int main() {
     reprise::JsonWriter reply;
     reply.object([&] {
       try {
-        driver.obey(reprise::JsonDocument(line).root(), reply);
+        driver.handle(reprise::JsonDocument(line).root(), reply);
       } catch (const reprise::Error& error) {
         reply.field("error", error.what());
       }

@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/model/model_config.hpp"
-#include "gpu/model/tensor_source.hpp"
+#include "gpu/model/config/model_config.hpp"
+#include "gpu/model/loaders/tensor_source.hpp"
 
 namespace reprise {
 
-/// Linear maps of one input, whose outputs stand side by side. There is a bias for each, or none.
+/// The tensors of a fused linear layer, such as Q, K and V. There is a bias for each weight, or for none.
 struct StackedTensors {
   std::vector<Tensor> weights;
   std::vector<Tensor> biases;
