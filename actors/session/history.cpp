@@ -22,7 +22,8 @@ EncodedPrompt History::prepare(const Call& call, Date date) {
                        return !message.attachments.empty();
                      });
   if (has_attachments_ && !model_->upstream) throw Error::invalid("this model takes only text", "messages");
-  EncodedPrompt encoded = model_->upstream ? encode_or_sketch(call.prompt, date) : encode(call.prompt, date);
+  EncodedPrompt encoded =
+      model_->upstream ? encode_or_approximate(call.prompt, date) : encode(call.prompt, date);
   if (encoded.tokens.empty()) throw Error::invalid("the prompt is empty", "prompt");
   return encoded;
 }
@@ -48,7 +49,7 @@ Usage History::adopt(const Call& call, EncodedPrompt encoded) {
           .footprint = std::move(footprint)};
 }
 
-EncodedPrompt History::encode_or_sketch(const Prompt& prompt, Date date) {
+EncodedPrompt History::encode_or_approximate(const Prompt& prompt, Date date) {
   is_tokenized_ = true;
   try {
     if (model_->tokenizer || std::holds_alternative<Tokens>(prompt)) return encode(prompt, date);
@@ -56,8 +57,8 @@ EncodedPrompt History::encode_or_sketch(const Prompt& prompt, Date date) {
   }
   is_tokenized_ = false;
   const auto* chat = std::get_if<Chat>(&prompt);
-  return {.tokens =
-              chat != nullptr ? sketch_of(outline_of(*chat)) : sketch_of(std::get<std::string>(prompt))};
+  return {.tokens = chat != nullptr ? approximate_tokens(approximate_render(*chat))
+                                    : approximate_tokens(std::get<std::string>(prompt))};
 }
 
 EncodedPrompt History::encode(const Prompt& prompt, Date date) {
@@ -74,9 +75,9 @@ EncodedPrompt History::encode(const Prompt& prompt, Date date) {
 }
 
 EncodedPrompt History::tokenize(PromptText prompt, Framing framing) {
-  const size_t most_bytes = std::max(limits::always_tokenized_bytes,
-                                     model_->context_tokens * limits::prompt_bytes_per_context_token);
-  if (prompt.text.size() > most_bytes) {
+  const size_t max_bytes = std::max(limits::always_tokenized_bytes,
+                                    model_->context_tokens * limits::prompt_bytes_per_context_token);
+  if (prompt.text.size() > max_bytes) {
     throw Error(
         ErrorKind::context_overflow,
         fmt::format("prompt is too long: {} bytes of text. This model's maximum context length is {} tokens",

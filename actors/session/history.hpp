@@ -39,7 +39,7 @@ class History {
   bool is_exact() const { return is_tokenized_ && !has_attachments_; }
 
  private:
-  EncodedPrompt encode_or_sketch(const Prompt& prompt, Date date);
+  EncodedPrompt encode_or_approximate(const Prompt& prompt, Date date);
   EncodedPrompt encode(const Prompt& prompt, Date date);
   EncodedPrompt tokenize(PromptText prompt, Framing framing);
 

@@ -70,34 +70,34 @@ class Session : public Actor, AttemptMachine::Effects {
     check_limits(call);
     const Usage usage = state_.history.advance(call, date());
     reply(Message::of<wire::Done>());
-    Message question = Message::of<wire::Prefetch>([&](auto out) {
+    Message query = Message::of<wire::Prefetch>([&](auto out) {
       out.setModel(wire::text(state_.model->name));
       out.setWorker(wire::text(*call.prefetch_to));
       wire::write(out.initKeys(state_.history.keys().size()), state_.history.keys());
       out.setRetentionS(static_cast<uint32_t>(SessionState::retention_of(call, true).count()));
       wire::write(out.initQuota(), call.quota);
     });
-    question.flow = call.flow;
+    query.flow = call.flow;
     const auto on_done = [=, this, caller = message().sender,
                           flow = call.flow](const Result<wire::Prefetched::Reader>& done) {
-      send_end(caller, id, done.transform([&](wire::Prefetched::Reader brought) {
+      send_end(caller, id, done.transform([&](wire::Prefetched::Reader prefetched) {
         Usage total = usage;
-        total.cached_by_tier = wire::read_by_tier<uint32_t>(brought.getCachedTokens());
+        total.cached_by_tier = wire::read_by_tier<uint32_t>(prefetched.getCachedTokens());
         total.cached_tokens = total.cached_by_tier.total();
-        total.worker = brought.getWorker();
+        total.worker = prefetched.getWorker();
         return total;
       }),
                flow);
     };
-    request<wire::Prefetched>(*router, std::move(question), limits::queue_wait, on_done);
+    request<wire::Prefetched>(*router, std::move(query), limits::queue_wait, on_done);
     state_.previous_call.follow(id, std::move(call), state_.model->name, state_.history, date());
   }
 
   void on_recall(wire::Recall::Reader /*recall*/) {
-    const ReusablePrefix& prefix = state_.previous_call.offer();
-    if (!prefix.asked || message().flow.tenant != state_.previous_call.tenant())
+    const ReusablePrefix& prefix = state_.previous_call.reusable_prefix();
+    if (!prefix.inputs || message().flow.tenant != state_.previous_call.tenant())
       throw Error::invalid("the session has no call to compare with");
-    const CacheInputs& inputs = *prefix.asked;
+    const CacheInputs& inputs = *prefix.inputs;
     reply(Message::of<wire::Recalled>([&](auto out) {
       wire::write(
           out.initSubmit(), {},
@@ -191,12 +191,12 @@ class Session : public Actor, AttemptMachine::Effects {
   }
 
   void send_recall(const Address& related, CallId id, const Flow& flow) override {
-    Message question = Message::of<wire::Recall>();
-    question.flow = flow;
+    Message query = Message::of<wire::Recall>();
+    query.flow = flow;
     const auto on_answer = [this, id](const Result<wire::Recalled::Reader>& last) {
       machine_.on_recalled(id, last ? std::optional(read_recalled(*last)) : std::nullopt, now());
     };
-    request<wire::Recalled>(related, std::move(question), limits::wait_for_node, on_answer);
+    request<wire::Recalled>(related, std::move(query), limits::wait_for_node, on_answer);
   }
 
   void send_delta(const Address& caller, CallId id, const Delta& delta, const Flow& flow) override {

@@ -42,14 +42,14 @@ class SessionHost : public Actor {
       versions->second.add_text(known);
     versions->second.add_worker(worker);
     load_missing_text(worker.model);
-    restock(worker.model);
+    update_catalog(worker.model);
   }
 
   void on_traits(wire::TraitsEvent::Reader traits) {
     const auto worker = workers_.find(message().sender);
     if (worker == workers_.end()) return;
     pools_.note(worker->first, worker->second.model, wire::read(traits));
-    restock(worker->second.model);
+    update_catalog(worker->second.model);
   }
 
   void on_down(const Address& peer) override {
@@ -58,7 +58,7 @@ class SessionHost : public Actor {
     const std::string& name = worker.mapped().model;
     worker.mapped().role == role::upstream ? pools_.forget(peer, name)
                                            : versions_.at(name).remove_worker(peer);
-    restock(name);
+    update_catalog(name);
     if (!is_served(name)) withdraw_later(name);
   }
 
@@ -80,7 +80,7 @@ class SessionHost : public Actor {
   }
 
   /// A name that both kinds of worker serve stays with the kind that had it first.
-  void restock(const std::string& name) {
+  void update_catalog(const std::string& name) {
     const auto versions = versions_.find(name);
     const bool has_built_in = versions != versions_.end() && versions->second.has_workers();
     std::vector<Address> upstreams;
@@ -109,7 +109,7 @@ class SessionHost : public Actor {
 
   void load_missing_text(const std::string& name) {
     if (const auto versions = versions_.find(name);
-        versions != versions_.end() && versions->second.lacks_a_text())
+        versions != versions_.end() && versions->second.has_unloaded_text())
       load(name);
   }
 
@@ -133,19 +133,19 @@ class SessionHost : public Actor {
             "with `tokenizer`",
             in_quotes(source), loaded.error().what());
       }
-      restock(name);
+      update_catalog(name);
     }
   }
 
   void on_text(const std::string& name, const Loaded& loaded) {
-    constexpr std::chrono::seconds retry_pause{10};
+    constexpr std::chrono::seconds retry_delay{10};
     ModelVersions& versions = versions_.at(name);
     if (loaded) versions.add_text(*loaded);
-    restock(name);
-    if (!versions.lacks_a_text()) return;
+    update_catalog(name);
+    if (!versions.has_unloaded_text()) return;
     log::error("cannot load the tokenizer and the template that a worker of {} has: {}", in_quotes(name),
                loaded ? "this machine's files differ from that one's" : loaded.error().what());
-    after(retry_pause, [this, name] { load_missing_text(name); });
+    after(retry_delay, [this, name] { load_missing_text(name); });
   }
 
   void on_open(wire::Open::Reader request) {
@@ -155,27 +155,27 @@ class SessionHost : public Actor {
   }
 
   /// A client may start before the workers, or before their model has loaded here.
-  void open(const Message& question, const Tenant& tenant, Time since) {
-    constexpr std::chrono::milliseconds poll_pause{50};
-    std::string name = question.as<wire::Open>().getModel();
+  void open(const Message& query, const Tenant& tenant, Time since) {
+    constexpr std::chrono::milliseconds poll_interval{50};
+    std::string name = query.as<wire::Open>().getModel();
     std::set<std::string> known = catalog_->names() | std::ranges::to<std::set>();
     for (const Member& worker : workers_ | std::views::values) known.insert(worker.model);
     if (name.empty() && known.size() == 1) name = *known.begin();
 
     if (const auto model = catalog_->find(name)) {
-      const Address session = spawn(make_session(model, question.sender, catalog_));
-      reply(question, Message::of<wire::Opened>([&](auto out) {
+      const Address session = spawn(make_session(model, query.sender, catalog_));
+      reply(query, Message::of<wire::Opened>([&](auto out) {
               wire::write(out.initSession(), session);
               out.setModel(wire::text(name));
               wire::write(out.initTerms(), tenant);
             }));
     } else if (name.empty() && known.size() > 1) {
-      reply(question, Message::of(Error::invalid("the cluster serves several models; name one", "model")));
+      reply(query, Message::of(Error::invalid("the cluster serves several models; name one", "model")));
     } else if (loading_.contains(name) || now() - since < limits::wait_for_member) {
-      after(poll_pause, [this, question, tenant, since] { open(question, tenant, since); });
+      after(poll_interval, [this, query, tenant, since] { open(query, tenant, since); });
     } else {
-      const auto complaint = fmt::format("no worker serves {}", name.empty() ? "any model" : in_quotes(name));
-      reply(question, Message::of(Error(Remedy::fix_request, complaint, "model_not_found", "model")));
+      const auto reason = fmt::format("no worker serves {}", name.empty() ? "any model" : in_quotes(name));
+      reply(query, Message::of(Error(Remedy::fix_request, reason, "model_not_found", "model")));
     }
   }
 

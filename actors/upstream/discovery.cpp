@@ -22,17 +22,17 @@ class Discovery : public Actor {
   explicit Discovery(RosterSource source) : source_(std::move(source)) {}
 
  private:
-  struct Kept {
+  struct Entry {
     UpstreamOptions options;
     /// Each with its model.
     std::map<Address, std::string> workers;
     /// As in `ProbeOptions`.
-    std::string suspect;
+    std::string failed_model;
     /// Why it has none.
-    std::string absence = "it has not answered yet";
+    std::string absent_reason = "it has not answered yet";
     /// Tells the present survey from those of an upstream that has left and come back.
-    uint64_t survey = 0;
-    Duration pause{};
+    uint64_t probe_id = 0;
+    Duration backoff{};
     Time joined;
   };
 
@@ -41,26 +41,25 @@ class Discovery : public Actor {
     on_request(&Discovery::on_describe);
     on_request(&Discovery::on_dismiss);
     on_request(&Discovery::on_drain);
-    source_([this, door = door()](Roster roster) {
-      door.post([this, roster = std::move(roster)] { on_roster(roster); });
-    });
+    source_(
+        [this, door = door()](Roster list) { door.post([this, list = std::move(list)] { on_list(list); }); });
   }
 
-  void on_roster(const Roster& roster) {
+  void on_list(const Roster& list) {
     if (drain_) return;
-    std::erase_if(kept_, [&](auto& entry) {
-      if (roster.contains(entry.first)) return false;
+    std::erase_if(upstreams_, [&](auto& entry) {
+      if (list.contains(entry.first)) return false;
       log::info("the upstream {} is leaving", entry.second.options.url);
       retire(entry.second);
       return true;
     });
-    for (const auto& [key, options] : roster) {
-      if (const auto [entry, is_new] = kept_.try_emplace(key, options); is_new) survey(key, {});
+    for (const auto& [key, options] : list) {
+      if (const auto [entry, is_new] = upstreams_.try_emplace(key, options); is_new) probe(key, {});
     }
     std::set<std::string> listed;
-    for (const Kept& upstream : kept_ | std::views::values) listed.insert(listing_of(upstream.options));
+    for (const Entry& upstream : upstreams_ | std::views::values) listed.insert(listing_of(upstream.options));
     std::erase_if(last_models_, [&](const auto& entry) { return !listed.contains(entry.first); });
-    has_roster_ = true;
+    has_list_ = true;
     announce();
   }
 
@@ -73,13 +72,13 @@ class Discovery : public Actor {
     if (std::exchange(is_announcing_, true)) return;
     after({}, [this] {
       is_announcing_ = false;
-      publish(roster_event());
+      publish(list_event());
     });
   }
 
-  Message roster_event() const {
+  Message list_event() const {
     std::vector<ListedUpstream> listed;
-    for (const Kept& upstream : kept_ | std::views::values) {
+    for (const Entry& upstream : upstreams_ | std::views::values) {
       const UpstreamOptions& options = upstream.options;
       ListedUpstream& entry =
           listed.emplace_back(options.url, std::vector<std::string>(), !upstream.workers.empty());
@@ -93,49 +92,53 @@ class Discovery : public Actor {
   }
 
   std::optional<Message> present_state(uint64_t type) override {
-    if (type != capnp::typeId<wire::RosterEvent>() || !has_roster_) return std::nullopt;
-    return roster_event();
+    if (type != capnp::typeId<wire::RosterEvent>() || !has_list_) return std::nullopt;
+    return list_event();
   }
 
-  void survey(const std::string& key, Duration pause) {
-    const uint64_t number = kept_.at(key).survey = ++surveys_;
+  void probe(const std::string& key, Duration backoff) {
+    const uint64_t number = upstreams_.at(key).probe_id = ++last_probe_;
     const auto current = [this, key, number] {
-      const auto found = kept_.find(key);
-      return found != kept_.end() && found->second.survey == number ? &found->second : nullptr;
+      const auto found = upstreams_.find(key);
+      return found != upstreams_.end() && found->second.probe_id == number ? &found->second : nullptr;
     };
-    const auto done = [=, this, door = door()](Result<std::vector<UpstreamInfo>> cards) {
-      door.post([=, this, cards = std::move(cards)] {
-        if (Kept* upstream = current()) cards ? admit(*upstream, *cards) : exclude(key, cards.error().what());
+    const auto done = [=, this, door = door()](Result<std::vector<UpstreamInfo>> infos) {
+      door.post([=, this, infos = std::move(infos)] {
+        if (Entry* upstream = current())
+          infos ? admit(*upstream, *infos) : exclude(key, infos.error().what());
       });
     };
-    after(pause, [=, this] {
-      if (const Kept* upstream = current()) {
+    after(backoff, [=, this] {
+      if (const Entry* upstream = current()) {
         const UpstreamOptions& options = upstream->options;
-        spawn(make_survey({options.client, options.model, upstream->suspect, options.patience, done}));
+        spawn(make_engine_probe(
+            {options.client, options.model, upstream->failed_model, options.patience, done}));
       }
     });
   }
 
-  void admit(Kept& upstream, const std::vector<UpstreamInfo>& cards) {
+  void admit(Entry& upstream, const std::vector<UpstreamInfo>& infos) {
     const UpstreamOptions& options = upstream.options;
-    upstream.absence.clear();
+    upstream.absent_reason.clear();
     upstream.joined = now();
     std::vector<std::string>& models = last_models_[listing_of(options)];
     models.clear();
     announce();
-    for (const UpstreamInfo& card : cards) {
-      models.push_back(card.model.name);
-      const std::vector<std::string> lacks = card.lacks(static_cast<bool>(options.open_events));
-      log::info("the upstream {} ({}) serves {}{}{}", options.url, to_string(card.kind),
-                in_quotes(card.model.name), lacks.empty() ? "" : "; it lacks ",
-                fmt::to_string(fmt::join(lacks, ", ")));
+    for (const UpstreamInfo& info : infos) {
+      models.push_back(info.model.name);
+      const std::vector<std::string> missing_flags =
+          info.missing_flags(static_cast<bool>(options.open_events));
+      log::info("the upstream {} ({}) serves {}{}{}", options.url, to_string(info.kind),
+                in_quotes(info.model.name), missing_flags.empty() ? "" : "; engine flags not set: ",
+                fmt::to_string(fmt::join(missing_flags, ", ")));
       for (uint32_t rank = 0; rank < options.ranks; ++rank) {
-        const std::string place = fmt::format("{}/{}{}", name().substr(0, name().find('/')), options.name,
-                                              options.ranks > 1 ? fmt::format("#{}", rank) : "");
+        const std::string base_name = fmt::format("{}/{}{}", name().substr(0, name().find('/')), options.name,
+                                                  options.ranks > 1 ? fmt::format("#{}", rank) : "");
         const Member member{std::string(role::upstream),
-                            cards.size() > 1 ? place + "/" + card.model.name : place, card.model.name};
-        const Address worker = spawn(make_upstream(options, card, rank, self()), member);
-        upstream.workers[worker] = card.model.name;
+                            infos.size() > 1 ? base_name + "/" + info.model.name : base_name,
+                            info.model.name};
+        const Address worker = spawn(make_upstream(options, info, rank, self()), member);
+        upstream.workers[worker] = info.model.name;
         alive_[worker] = member.name;
         monitor(worker);
       }
@@ -143,21 +146,21 @@ class Discovery : public Actor {
   }
 
   void exclude(const std::string& key, const std::string& reason) {
-    Kept& upstream = kept_.at(key);
-    if (std::exchange(upstream.absence, reason) != reason)
+    Entry& upstream = upstreams_.at(key);
+    if (std::exchange(upstream.absent_reason, reason) != reason)
       log::warn("the upstream {} gets no calls: {}", upstream.options.url, in_quotes(reason));
     if (!upstream.workers.empty() && now() - upstream.joined > tuning::longest_restart_pause)
-      upstream.pause = {};
+      upstream.backoff = {};
     retire(upstream);
-    upstream.pause =
-        std::clamp<Duration>(2 * upstream.pause, tuning::upstream_tick, tuning::longest_survey_pause);
-    survey(key, upstream.pause);
+    upstream.backoff =
+        std::clamp<Duration>(2 * upstream.backoff, tuning::upstream_tick, tuning::max_probe_backoff);
+    probe(key, upstream.backoff);
   }
 
   void lose(const Address& worker, const std::string& reason) {
-    for (auto& [key, upstream] : kept_) {
+    for (auto& [key, upstream] : upstreams_) {
       if (!upstream.workers.contains(worker)) continue;
-      upstream.suspect = upstream.workers.at(worker);
+      upstream.failed_model = upstream.workers.at(worker);
       return exclude(key, reason);
     }
   }
@@ -170,7 +173,7 @@ class Discovery : public Actor {
     if (drain_ && alive_.empty()) reply(*drain_, Message::of<wire::Done>());
   }
 
-  void retire(Kept& upstream) {
+  void retire(Entry& upstream) {
     if (!upstream.workers.empty()) announce();
     for (const auto& [worker, model] : std::exchange(upstream.workers, {}))
       send(worker, Message::of<wire::Retire>());
@@ -180,17 +183,17 @@ class Discovery : public Actor {
     const auto is_named = [&](const auto& worker) {
       return alive_.at(worker.first) == wire::view(dismiss.getName());
     };
-    for (Kept& upstream : kept_ | std::views::values) {
+    for (Entry& upstream : upstreams_ | std::views::values) {
       if (std::ranges::none_of(upstream.workers, is_named)) continue;
       retire(upstream);
-      upstream.absence = "it was drained; take it off the list and put it back to use it again";
+      upstream.absent_reason = "it was drained; take it off the list and put it back to use it again";
       return reply(Message::of<wire::Done>());
     }
     throw Error::invalid(fmt::format("{} is leaving already", in_quotes(wire::view(dismiss.getName()))));
   }
 
   void on_drain(wire::Drain::Reader /*drain*/) {
-    on_roster({});
+    on_list({});
     drain_ = message();
     if (alive_.empty()) reply(Message::of<wire::Done>());
   }
@@ -198,13 +201,13 @@ class Discovery : public Actor {
   void on_describe(wire::Describe::Reader /*describe*/) {
     JsonWriter json;
     json.object([&] {
-      json.field("listed", kept_.size());
+      json.field("listed", upstreams_.size());
       json.key("absent").array([&] {
-        for (const Kept& upstream : kept_ | std::views::values) {
+        for (const Entry& upstream : upstreams_ | std::views::values) {
           if (!upstream.workers.empty()) continue;
           json.object([&] {
             json.field("url", upstream.options.url);
-            json.field("reason", upstream.absence);
+            json.field("reason", upstream.absent_reason);
           });
         }
       });
@@ -213,14 +216,14 @@ class Discovery : public Actor {
   }
 
   RosterSource source_;
-  std::map<std::string, Kept> kept_;
+  std::map<std::string, Entry> upstreams_;
   /// The names of its workers, with those that are finishing their last calls.
   std::map<Address, std::string> alive_;
   /// What each URL served when it last answered.
   std::map<std::string, std::vector<std::string>> last_models_;
-  bool has_roster_ = false;
+  bool has_list_ = false;
   bool is_announcing_ = false;
-  uint64_t surveys_ = 0;
+  uint64_t last_probe_ = 0;
   std::optional<Message> drain_;
 };
 

@@ -13,21 +13,21 @@ void HttpFetcher::fetch(HttpCall call, Duration deadline, Answered done) {
     finish(number, std::unexpected(Error::unavailable(
                        fmt::format("no answer from {} within {:g} s", path, Seconds(deadline).count()))));
   });
-  auto listener = [this, number, door = actor_.door()](HttpProgress news) {
-    door.post([this, number, news = std::move(news)] { on_news(number, news); });
+  auto listener = [this, number, door = actor_.door()](HttpProgress progress) {
+    door.post([this, number, progress = std::move(progress)] { on_progress(number, progress); });
   };
   fetches_.try_emplace(number, client_->send(std::move(call), std::move(listener)), std::move(done));
 }
 
-void HttpFetcher::on_news(uint64_t number, const HttpProgress& news) {
+void HttpFetcher::on_progress(uint64_t number, const HttpProgress& progress) {
   const auto found = fetches_.find(number);
   if (found == fetches_.end()) return;
   std::string& body = found->second.body;
-  body += news.body;
-  if (news.failure) return finish(number, std::unexpected(*news.failure));
+  body += progress.body;
+  if (progress.failure) return finish(number, std::unexpected(*progress.failure));
   if (body.size() > limits::http_body_bytes)
-    return finish(number, std::unexpected(Error::unavailable("the server's answer has no end")));
-  if (news.is_last) finish(number, HttpAnswer{news.status, std::move(body)});
+    return finish(number, std::unexpected(Error::unavailable("the server's response is too large")));
+  if (progress.is_last) finish(number, HttpAnswer{progress.status, std::move(body)});
 }
 
 void HttpFetcher::finish(uint64_t number, const Result<HttpAnswer>& outcome) {

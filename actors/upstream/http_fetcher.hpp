@@ -30,7 +30,7 @@ class HttpFetcher {
     std::string body;
   };
 
-  void on_news(uint64_t number, const HttpProgress& news);
+  void on_progress(uint64_t number, const HttpProgress& progress);
   void finish(uint64_t number, const Result<HttpAnswer>& outcome);
 
   CompositeActor& actor_;
@@ -44,6 +44,6 @@ class HttpFetcher {
 HttpCall probe_call(std::string_view model, std::string_view messages, std::string_view fields = {});
 
 HttpCall post_call(std::string path, std::string body);
-inline constexpr std::string_view greeting = R"([{"role":"user","content":"Hello"}])";
+inline constexpr std::string_view probe_messages = R"([{"role":"user","content":"Hello"}])";
 
 }  // namespace reprise

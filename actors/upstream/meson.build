@@ -17,6 +17,7 @@ upstream = declare_dependency(
       'proxy/engine_request.cpp',
       'proxy/in_flight_tracker.cpp',
       'proxy/reply_scanner.cpp',
+      'proxy/request_proxy.cpp',
       'proxy/slots.cpp',
       'proxy/token_count.cpp',
       'upstream.cpp',

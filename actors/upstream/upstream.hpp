@@ -37,7 +37,7 @@ struct UpstreamOptions {
 /// An actor that stands for one model of one rank of an engine. To routers it is a worker like any other;
 /// with sessions and its keeper it speaks upstream.capnp. It ends when it has retired and its last job is
 /// done.
-std::unique_ptr<Actor> make_upstream(UpstreamOptions options, UpstreamInfo card, uint32_t rank,
-                                     const Address& keeper);
+std::unique_ptr<Actor> make_upstream(UpstreamOptions options, UpstreamInfo info, uint32_t rank,
+                                     const Address& discovery);
 
 }  // namespace reprise

@@ -22,7 +22,7 @@ void read_safetensors(std::string_view content) {
 }
 
 /// The checksum of a header stops nearly every change, so this makes it right again.
-std::string with_sound_header(std::string_view input) {
+std::string with_valid_header(std::string_view input) {
   std::string content(input);
   constexpr size_t checked_bytes = sizeof(block_file::Header) - sizeof(uint64_t);
   if (content.size() < sizeof(block_file::Header)) return content;
@@ -76,7 +76,7 @@ void read_disk_block(std::string_view input) {
   static const auto path = scratch_file("disk/beside", "").parent_path() / "cache";
   static const CacheFolder folder(path);
   constexpr uint64_t serial = 0x2a;
-  scratch_file(path / "reprise.blocks" / block_file::name_of(serial), with_sound_header(input));
+  scratch_file(path / "reprise.blocks" / block_file::name_of(serial), with_valid_header(input));
   const auto record = folder.inspect(serial);
   if (!record) throw Error::invalid("the header is not sound");
 

@@ -55,13 +55,13 @@ int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   return 0;
 }
 
-size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
+size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
-size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
-  if (!chosen->is_text || seed % 2 == 0) return LLVMFuzzerMutate(data, size, most);
+size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+  if (!chosen->is_text || seed % 2 == 0) return LLVMFuzzerMutate(data, size, max_size);
   std::mt19937 random(seed);
   const std::string text = reprise::fuzz::mutate_values({data, data + size}, random);
-  return text.copy(reinterpret_cast<char*>(data), most);
+  return text.copy(reinterpret_cast<char*>(data), max_size);
 }
 }
 // NOLINTEND(readability-identifier-naming, readability-non-const-parameter)

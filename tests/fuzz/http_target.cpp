@@ -13,7 +13,8 @@ namespace reprise::fuzz {
 namespace {
 
 /// Shows `read` what has come of the input, piece by piece, until it says that it has had enough.
-void trickle(std::string_view input, size_t piece_bytes, const std::function<bool(std::string_view&)>& read) {
+void feed_in_pieces(std::string_view input, size_t piece_bytes,
+                    const std::function<bool(std::string_view&)>& read) {
   std::string unread;
   for (size_t sent = 0; sent < input.size(); sent += piece_bytes) {
     unread += input.substr(sent, piece_bytes);
@@ -25,7 +26,7 @@ void trickle(std::string_view input, size_t piece_bytes, const std::function<boo
 
 HttpRequest received(std::string_view input, size_t piece_bytes) {
   RequestReader reader("::1");
-  trickle(input, piece_bytes, [&](std::string_view& bytes) {
+  feed_in_pieces(input, piece_bytes, [&](std::string_view& bytes) {
     reader.read(bytes);
     if (reader.has_head()) reader.read(bytes);
     return reader.is_whole();
@@ -39,7 +40,7 @@ std::optional<std::string> relayed(std::string_view input, size_t piece_bytes) {
   ResponseReader reader;
   ReplyScanner scanner(input.contains("event-stream"));
   std::string events;
-  trickle(input, piece_bytes, [&](std::string_view& bytes) {
+  feed_in_pieces(input, piece_bytes, [&](std::string_view& bytes) {
     if (const auto fault = reader.read(bytes)) throw Error::invalid(*fault);
     if (reader.has_news()) events += scanner.push(reader.take_news());
     return reader.is_whole() || scanner.has_ended();
@@ -67,7 +68,7 @@ void read_http(std::string_view input) {
     EXPECT_FALSE(ModelListing::read(JsonDocument(input).root()).models.empty());
   } else {
     for (const auto rank : {std::optional<uint32_t>(), std::optional(0U)})
-      EXPECT_FALSE(std::isnan(Gauges::read(input, rank).work.value_or(0)));
+      EXPECT_FALSE(std::isnan(EngineMetrics::read(input, rank).work.value_or(0)));
   }
 }
 

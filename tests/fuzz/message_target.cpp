@@ -1,7 +1,7 @@
 #include "actors/cluster/node_agent.hpp"
 #include "actors/router/placement/baseline_policies.hpp"
 #include "actors/shard/shard.hpp"
-#include "tests/fuzz/steady_engine.hpp"
+#include "tests/fuzz/fixed_reply_engine.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/simulated_server.hpp"
 #include "transport/memory/memory_network.hpp"
@@ -54,26 +54,26 @@ class Tamperer {
 
 class TamperedTransport : public Transport {
  public:
-  TamperedTransport(std::unique_ptr<Transport> honest, Tamperer& tamperer)
-      : honest_(std::move(honest)), tamperer_(tamperer) {}
+  TamperedTransport(std::unique_ptr<Transport> inner, Tamperer& tamperer)
+      : inner_(std::move(inner)), tamperer_(tamperer) {}
 
   SendResult send(NodeId peer, Frame frame) override {
     tamperer_.tamper(frame);
-    return honest_->send(peer, std::move(frame));
+    return inner_->send(peer, std::move(frame));
   }
 
-  const NodeIdentity& identity() const override { return honest_->identity(); }
-  void start(TransportObserver& observer) override { honest_->start(observer); }
-  void stop() override { honest_->stop(); }
-  void dial(const std::string& address) override { honest_->dial(address); }
-  void hang_up(const std::string& address) override { honest_->hang_up(address); }
-  std::vector<LinkInfo> links() const override { return honest_->links(); }
-  Bulk allocate(size_t bytes) override { return honest_->allocate(bytes); }
-  bool carries_device_memory(NodeId peer) const override { return honest_->carries_device_memory(peer); }
-  ReceiveBufferId expect_bulk(const Bulk& memory) override { return honest_->expect_bulk(memory); }
+  const NodeIdentity& identity() const override { return inner_->identity(); }
+  void start(TransportObserver& observer) override { inner_->start(observer); }
+  void stop() override { inner_->stop(); }
+  void dial(const std::string& address) override { inner_->dial(address); }
+  void hang_up(const std::string& address) override { inner_->hang_up(address); }
+  std::vector<LinkInfo> links() const override { return inner_->links(); }
+  Bulk allocate(size_t bytes) override { return inner_->allocate(bytes); }
+  bool carries_device_memory(NodeId peer) const override { return inner_->carries_device_memory(peer); }
+  ReceiveBufferId expect_bulk(const Bulk& memory) override { return inner_->expect_bulk(memory); }
 
  private:
-  std::unique_ptr<Transport> honest_;
+  std::unique_ptr<Transport> inner_;
   Tamperer& tamperer_;
 };
 
@@ -82,12 +82,12 @@ class TamperedCluster : public Simulation {
   explicit TamperedCluster(std::string_view edits)
       : Simulation(1), tamperer_(edits), network_([this] { return scheduler.now(); }, defer(), 1) {}
 
-  void start(const std::string& name, std::vector<ChildSpec> charges) {
-    auto honest = network_.join({{NodeId{stable_hash(name)}, name, name + ":1"}, "secret"});
-    Transport& transport = transports_.emplace_back(std::move(honest), tamperer_);
+  void start(const std::string& name, std::vector<ChildSpec> children) {
+    auto inner = network_.join({{NodeId{stable_hash(name)}, name, name + ":1"}, "secret"});
+    Transport& transport = transports_.emplace_back(std::move(inner), tamperer_);
     Runtime& runtime = runtimes_.emplace_back(scheduler, transport);
     runtime.spawn(make_node_agent(&transport, {"front:1"}, [] {}), {"node", name});
-    runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
+    runtime.spawn(std::make_unique<Supervisor>(std::move(children)));
   }
 
   bool serves(HttpRequest request) {
@@ -114,23 +114,23 @@ void read_tampered_messages(std::string_view input) {
   const bool alternates = input.size() % 2 == 0;
   cluster.start("front", {cluster.session_host(), cluster.gateway(), cluster.worker("near", engine)});
   cluster.start("back", {cluster.worker("far", engine, {.host_tokens = 256, .always_fetch = true}),
-                         SteadyEngine::keeper(cluster.scheduler, false)});
+                         FixedReplyEngine::discovery(cluster.scheduler, false)});
   cluster.start("store", {alternates ? ChildSpec{{"router", "router"}, make_alternating_router}
                                      : Simulation::router("router"),
                           {{"shard", "shard"}, [] { return make_shard(size_t{1} << 20, nullptr); }}});
   cluster.scheduler.run_for(std::chrono::milliseconds(300));
 
-  bool is_unharmed = true;
+  bool all_succeeded = true;
   for (const char* rest : {R"("model": "toy", "logprobs": true, "top_logprobs": 2, "logit_bias": {"7": 1})",
                            R"("model": "toy", "response_format": {"type": "json_object"})",
                            R"("model": "toy", "n": 2)", R"("model": "big", "stream": true)"}) {
     const auto body = fmt::format(
         R"({{"messages": [{{"role": "user", "content": "{:x<70}"}}], "max_tokens": 3, {}}})", "", rest);
-    is_unharmed &= cluster.serves({"POST", "/v1/chat/completions", {}, body});
+    all_succeeded &= cluster.serves({"POST", "/v1/chat/completions", {}, body});
   }
-  is_unharmed &= cluster.serves({"GET", "/metrics"});
-  is_unharmed &= cluster.serves({"GET", "/admin/status"});
-  if (!is_unharmed) throw Error::invalid("a call failed");
+  all_succeeded &= cluster.serves({"GET", "/metrics"});
+  all_succeeded &= cluster.serves({"GET", "/admin/status"});
+  if (!all_succeeded) throw Error::invalid("a call failed");
 }
 
 }  // namespace reprise::fuzz

@@ -8,7 +8,7 @@
 namespace reprise::fuzz {
 namespace {
 
-constexpr auto awkward_values = std::to_array<std::string_view>({
+constexpr auto edge_values = std::to_array<std::string_view>({
     "null",
     "true",
     "false",
@@ -83,8 +83,8 @@ std::string mutate_values(std::string text, std::mt19937& random) {
   const Span place = any_of(values);
   const Span other = any_of(values);
   const std::string old = text.substr(place.begin, place.size);
-  const std::string awkward(any_of(awkward_values));
-  const std::array replacements{awkward, awkward, text.substr(other.begin, other.size), old + ", " + old,
+  const std::string edge(any_of(edge_values));
+  const std::array replacements{edge, edge, text.substr(other.begin, other.size), old + ", " + old,
                                 "[" + old + "]"};
   return text.replace(place.begin, place.size, any_of(replacements));
 }

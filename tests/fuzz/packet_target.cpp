@@ -10,7 +10,7 @@ namespace reprise::fuzz {
 namespace {
 
 /// No stranger may get a link.
-void greet(link::ByteView hello) {
+void check_handshake(link::ByteView hello) {
   const TransportOptions self{{NodeId{1}, "a", "a:1"}, "a secret that the fuzzer cannot use"};
   link::Handshake handshake(link::Handshake::Role::listener, self);
   if (const auto step = handshake.receive(hello); step.outcome == link::Handshake::Outcome::refused)
@@ -33,7 +33,7 @@ void read_packet(std::string_view input) {
   std::vector<uint64_t> aligned(input.size() / sizeof(uint64_t) + 1);
   input.copy(reinterpret_cast<char*>(aligned.data()), input.size());
   const link::ByteView packet = std::as_bytes(std::span(aligned)).first(input.size());
-  if (input.starts_with("REPRISE")) return greet(packet);
+  if (input.starts_with("REPRISE")) return check_handshake(packet);
 
   static const auto pool = std::make_shared<BulkPool>(size_t{1} << 20);
   DeafWire wire;

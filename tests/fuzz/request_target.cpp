@@ -1,4 +1,4 @@
-#include "tests/fuzz/steady_engine.hpp"
+#include "tests/fuzz/fixed_reply_engine.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/simulated_server.hpp"
 
@@ -36,7 +36,7 @@ void read_requests(std::string_view input) {
   SimulatedServer server({.engine = {.kv_tokens = 4096, .context_tokens = 2048}});
   if (input.contains(R"("big")")) {
     server.runtime.spawn(
-        std::make_unique<Supervisor>(std::vector{SteadyEngine::keeper(server.scheduler, true)}));
+        std::make_unique<Supervisor>(std::vector{FixedReplyEngine::discovery(server.scheduler, true)}));
     server.scheduler.run_for(500ms);
   }
 

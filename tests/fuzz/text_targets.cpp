@@ -25,7 +25,7 @@ const Chat busy_chat{
     .variables = R"({"enable_thinking": true, "big": 9223372036854775807, "words": ["b", "A"]})"};
 
 /// A text that the automaton matches: some bytes at random, and then the shortest way to its end.
-std::string wander(Automaton& automaton, std::mt19937_64& random) {
+std::string random_match(Automaton& automaton, std::mt19937_64& random) {
   constexpr size_t free_bytes = 60;
   std::string text;
   for (Automaton::State state = automaton.start(); automaton.distance(state) > 0;) {
@@ -83,7 +83,7 @@ void read_schema(std::string_view input) {
   constexpr uint64_t quick_bytes = 1000;
   if (automaton.distance(automaton.start()) > quick_bytes) return;
   std::mt19937_64 random(stable_hash(input));
-  const std::string text = wander(automaton, random);
+  const std::string text = random_match(automaton, random);
   try {
     const JsonDocument value(text);
   } catch (const Error& error) {

@@ -19,7 +19,7 @@ class SimulatedCluster : public Simulation {
   }
 
   /// Starts a node that dials those named in `seeds`.
-  Runtime& start(const std::string& name, std::vector<ChildSpec> charges = {},
+  Runtime& start(const std::string& name, std::vector<ChildSpec> children = {},
                  std::vector<std::string> seeds = {"front"}) {
     for (std::string& seed : seeds) seed += ":1";
     Node& node = nodes_[name];
@@ -28,7 +28,7 @@ class SimulatedCluster : public Simulation {
     node.runtime = std::make_unique<Runtime>(scheduler, *node.transport);
     node.runtime->spawn(make_node_agent(node.transport.get(), seeds, [] {}), {"node", name});
     const auto exit = [this, name] { scheduler.after({}, [this, name] { kill(name); }); };
-    node.runtime->spawn(std::make_unique<Supervisor>(std::move(charges), node_drain_policy(exit)),
+    node.runtime->spawn(std::make_unique<Supervisor>(std::move(children), node_drain_policy(exit)),
                         {"supervisor", name + "/supervisor"});
     return *node.runtime;
   }

@@ -137,14 +137,14 @@ class SimulatedServer : public Simulation {
   explicit SimulatedServer(const ServerShape& shape = {})
       : Simulation(shape.seed), runtime(scheduler, shape.seed) {
     if (!shape.tenants.empty()) set_tenants(shape.tenants);
-    std::vector<ChildSpec> charges{session_host(), gateway(), router("router")};
+    std::vector<ChildSpec> children{session_host(), gateway(), router("router")};
     const WorkerOptions options{.max_sequences = shape.max_sequences,
                                 .host_tokens = shape.host_tokens,
                                 .draft_tokens = shape.draft_tokens};
     for (uint32_t index = 0; index < shape.workers; ++index) {
-      charges.push_back(worker(fmt::format("worker-{}", index), shape.engine, options));
+      children.push_back(worker(fmt::format("worker-{}", index), shape.engine, options));
     }
-    runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
+    runtime.spawn(std::make_unique<Supervisor>(std::move(children)));
     scheduler.run_for(std::chrono::milliseconds(1));
   }
 

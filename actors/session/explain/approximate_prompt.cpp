@@ -24,7 +24,7 @@ void for_each_piece(const Chat& chat, const auto& take) {
 
 }  // namespace
 
-std::string outline_of(const Chat& chat) {
+std::string approximate_render(const Chat& chat) {
   size_t bytes = 0;
   for_each_piece(chat, [&](const auto&... pieces) { bytes += (std::string_view(pieces).size() + ...); });
   std::string text;
@@ -33,8 +33,8 @@ std::string outline_of(const Chat& chat) {
   return text;
 }
 
-Tokens sketch_of(std::string_view text) {
-  static_assert(sizeof(Token) == tuning::sketch_token_bytes);
+Tokens approximate_tokens(std::string_view text) {
+  static_assert(sizeof(Token) == tuning::approximate_token_bytes);
   Tokens tokens((text.size() + sizeof(Token) - 1) / sizeof(Token));
   if (!text.empty()) std::memcpy(tokens.data(), text.data(), text.size());
   return tokens;

@@ -11,7 +11,7 @@
 namespace reprise {
 
 /// A chat's tools and then its messages, whole.
-std::string outline_of(const Chat& chat);
-Tokens sketch_of(std::string_view text);
+std::string approximate_render(const Chat& chat);
+Tokens approximate_tokens(std::string_view text);
 
 }  // namespace reprise

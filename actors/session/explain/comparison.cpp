@@ -40,23 +40,23 @@ std::optional<size_t> next_mark(std::string_view text, size_t offset) {
 }
 
 template <class Items>
-std::optional<PrefixBreak> parting_of(const Items& before, const Items& after, size_t ending_items) {
+std::optional<PrefixBreak> prefix_break_of(const Items& before, const Items& after, size_t ending_items) {
   const size_t shared = shared_length(before, after);
   if (shared == std::min(before.size(), after.size())) return std::nullopt;
   const auto ending = std::span(before).last(std::min(before.size(), ending_items));
-  return parting_of_bare(before.size(), ending, std::span(after), shared);
+  return break_in_raw_prompt(before.size(), ending, std::span(after), shared);
 }
 
-std::optional<PrefixBreak> parting_of_texts(const std::string& before, const std::string& after) {
-  return parting_of(before, after, tuning::prompt_ending_tokens);
+std::optional<PrefixBreak> break_in_texts(const std::string& before, const std::string& after) {
+  return prefix_break_of(before, after, tuning::prompt_ending_tokens);
 }
 
 /// For prompts that cannot share blocks, whatever they say: whether they are one conversation.
-PrefixBreak parting_of_prompts(const Prompt& before, const Prompt& after) {
+PrefixBreak break_in_prompts(const Prompt& before, const Prompt& after) {
   if (before.index() != after.index()) return PrefixBreak::replacement;
   if (const auto* text = std::get_if<std::string>(&before))
-    return parting_of_texts(*text, std::get<std::string>(after)).value_or(PrefixBreak::edit);
-  if (const auto* chat = std::get_if<Chat>(&before)) return parting_in_opening(*chat, std::get<Chat>(after));
+    return break_in_texts(*text, std::get<std::string>(after)).value_or(PrefixBreak::edit);
+  if (const auto* chat = std::get_if<Chat>(&before)) return break_in_opening(*chat, std::get<Chat>(after));
   return PrefixBreak::replacement;
 }
 
@@ -69,9 +69,9 @@ bool has_same_calls(const ChatMessage& one, const ChatMessage& other) {
 Comparison::Comparison(const CacheInputs& before, const CacheInputs& after, const TextModel* model)
     : before_(before), after_(after), model_(model) {
   if (before.model != after.model) {
-    divergence_ = {parting_of_prompts(before.prompt, after.prompt), MissReason::model_changed};
+    divergence_ = {break_in_prompts(before.prompt, after.prompt), MissReason::model_changed};
   } else if (before.cache_scope != after.cache_scope || before.cache_salt != after.cache_salt) {
-    divergence_ = {parting_of_prompts(before.prompt, after.prompt), MissReason::system_changed,
+    divergence_ = {break_in_prompts(before.prompt, after.prompt), MissReason::system_changed,
                    MissCause::cache_salt};
   } else {
     divergence_ = compare_prompts();
@@ -82,7 +82,7 @@ std::optional<Divergence> Comparison::compare_prompts() {
   const auto* tokens_before = std::get_if<Tokens>(&before_.prompt);
   const auto* tokens_after = std::get_if<Tokens>(&after_.prompt);
   if (tokens_before != nullptr && tokens_after != nullptr) {
-    const auto parting = parting_of(*tokens_before, *tokens_after, tuning::prompt_ending_tokens);
+    const auto parting = prefix_break_of(*tokens_before, *tokens_after, tuning::prompt_ending_tokens);
     return parting ? std::optional(Divergence{*parting}) : std::nullopt;
   }
   if (tokens_before != nullptr || tokens_after != nullptr) return Divergence{PrefixBreak::replacement};
@@ -94,40 +94,41 @@ std::optional<Divergence> Comparison::compare_prompts() {
   const auto* chat_before = std::get_if<Chat>(&before_.prompt);
   const auto* chat_after = std::get_if<Chat>(&after_.prompt);
   if (chat_before != nullptr && chat_after != nullptr) return compare_chats(*chat_before, *chat_after);
-  return Divergence{*parting_of_texts(text_before(), text_after()), MissReason::history_changed,
-                    volatile_culprit()};
+  return Divergence{*break_in_texts(text_before(), text_after()), MissReason::history_changed,
+                    volatile_cause()};
 }
 
 std::optional<Divergence> Comparison::compare_chats(const Chat& before, const Chat& after) const {
-  if (is_to_blame(&Chat::tools)) {
+  if (causes_divergence(&Chat::tools)) {
     return Divergence{
-        parting_in_opening(before, after), MissReason::tools_changed,
-        are_the_same_tools(before.tools, after.tools) ? MissCause::tools_reordered : volatile_culprit()};
+        break_in_opening(before, after), MissReason::tools_changed,
+        are_the_same_tools(before.tools, after.tools) ? MissCause::tools_reordered : volatile_cause()};
   }
   const size_t index = locate(before, after);
   if (index == before.messages.size()) return std::nullopt;
-  if (is_to_blame(&Chat::variables))
-    return Divergence{parting_in_opening(before, after), MissReason::system_changed,
+  if (causes_divergence(&Chat::variables))
+    return Divergence{break_in_opening(before, after), MissReason::system_changed,
                       MissCause::template_variables};
   // Some templates write today's date.
   if (before_.date != after_.date &&
       shared_length(render(before, after_.date).text, text_after()) > same_bytes_)
-    return Divergence{parting_in_opening(before, after), MissReason::system_changed, MissCause::timestamp};
+    return Divergence{break_in_opening(before, after), MissReason::system_changed, MissCause::timestamp};
   return in_message(before, after, index);
 }
 
 Divergence Comparison::in_message(const Chat& before, const Chat& after, size_t index) const {
   const ChatMessage& was = before.messages[index];
   const bool is_opening = index < std::max(opening_messages(before), opening_messages(after));
-  Divergence found{parting_at(before, after, index),
-                   is_opening ? MissReason::system_changed : MissReason::history_changed, volatile_culprit()};
+  Divergence found{break_at(before, after, index),
+                   is_opening ? MissReason::system_changed : MissReason::history_changed, volatile_cause()};
   if (index >= after.messages.size()) return found;
 
   const ChatMessage& is = after.messages[index];
   found.message = {static_cast<uint32_t>(index), is.role};
   if (was.role == is.role && was.content != is.content)
     found.message->byte = shared_length(was.content, is.content);
-  if (say_the_same(was, is) && !was.reasoning.empty() && (is.reasoning.empty() || are_identical(was, is))) {
+  if (have_same_content(was, is) && !was.reasoning.empty() &&
+      (is.reasoning.empty() || are_identical(was, is))) {
     found.culprit = MissCause::reasoning_dropped;
   } else if (are_identical(was, is)) {
     found.culprit = MissCause::template_rewrite;
@@ -145,18 +146,18 @@ size_t Comparison::locate(const Chat& before, const Chat& after) const {
   return is_in_calls ? index - 1 : index;
 }
 
-bool Comparison::is_to_blame(std::string Chat::* field) const {
+bool Comparison::causes_divergence(std::string Chat::* field) const {
   return std::get<Chat>(before_.prompt).*field != std::get<Chat>(after_.prompt).*field &&
          shared_length(before_with_later(field), text_after()) > same_bytes_;
 }
 
 std::string Comparison::before_with_later(std::string Chat::* field) const {
-  Chat mended = std::get<Chat>(before_.prompt);
-  mended.*field = std::get<Chat>(after_.prompt).*field;
-  return render(mended, before_.date).text;
+  Chat changed = std::get<Chat>(before_.prompt);
+  changed.*field = std::get<Chat>(after_.prompt).*field;
+  return render(changed, before_.date).text;
 }
 
-MissCause Comparison::volatile_culprit() const {
+MissCause Comparison::volatile_cause() const {
   const auto word = volatile_word_at(text_before(), text_after(), same_bytes_);
   return word ? word->culprit : MissCause::none;
 }
@@ -169,11 +170,11 @@ size_t Comparison::shareable_bytes() const {
 
 Comparison::TokenCounts Comparison::count_tokens() const {
   const bool has_tokenizer = model_ != nullptr && model_->tokenizer;
-  const auto tokens_of = [&](const CacheInputs& asked) {
-    if (const auto* tokens = std::get_if<Tokens>(&asked.prompt)) return *tokens;
-    if (!has_tokenizer) return sketch_of(render(asked.prompt, asked.date).text);
-    const Framing framing = std::holds_alternative<Chat>(asked.prompt) ? Framing::none : Framing::model;
-    return model_->tokenizer->encode(render(asked.prompt, asked.date), framing);
+  const auto tokens_of = [&](const CacheInputs& inputs) {
+    if (const auto* tokens = std::get_if<Tokens>(&inputs.prompt)) return *tokens;
+    if (!has_tokenizer) return approximate_tokens(render(inputs.prompt, inputs.date).text);
+    const Framing framing = std::holds_alternative<Chat>(inputs.prompt) ? Framing::none : Framing::model;
+    return model_->tokenizer->encode(render(inputs.prompt, inputs.date), framing);
   };
   const Tokens before = tokens_of(before_);
   const Tokens after = tokens_of(after_);
@@ -184,10 +185,10 @@ Comparison::TokenCounts Comparison::count_tokens() const {
 
   counts.shareable = counts.shared = shared_length(before, after);
   if (text_after().empty()) return counts;
-  const size_t spoiled_bytes = shareable_bytes() - same_bytes_;
-  for (size_t bytes = 0; counts.shareable < after.size() && bytes < spoiled_bytes; ++counts.shareable)
-    bytes +=
-        has_tokenizer ? model_->tokenizer->bytes(after[counts.shareable]).size() : tuning::sketch_token_bytes;
+  const size_t lost_bytes = shareable_bytes() - same_bytes_;
+  for (size_t bytes = 0; counts.shareable < after.size() && bytes < lost_bytes; ++counts.shareable)
+    bytes += has_tokenizer ? model_->tokenizer->bytes(after[counts.shareable]).size()
+                           : tuning::approximate_token_bytes;
   return counts;
 }
 
@@ -197,7 +198,7 @@ PromptText Comparison::render(const Prompt& prompt, Date date) const {
 }
 
 PromptText Comparison::render(const Chat& chat, Date date) const {
-  if (model_ == nullptr || !model_->chat_template) return {outline_of(chat)};
+  if (model_ == nullptr || !model_->chat_template) return {approximate_render(chat)};
   return model_->chat_template->render(chat, date);
 }
 

@@ -63,12 +63,12 @@ class Comparison {
   std::optional<Divergence> compare_prompts();
   std::optional<Divergence> compare_chats(const Chat& before, const Chat& after) const;
   /// Whether the earlier chat would agree for longer with the later one's tools, or its variables.
-  bool is_to_blame(std::string Chat::* field) const;
+  bool causes_divergence(std::string Chat::* field) const;
   std::string before_with_later(std::string Chat::* field) const;
   /// The message of `before` in which the two part, or its size if that is after the last.
   size_t locate(const Chat& before, const Chat& after) const;
   Divergence in_message(const Chat& before, const Chat& after, size_t index) const;
-  MissCause volatile_culprit() const;
+  MissCause volatile_cause() const;
 
   const CacheInputs& before_;
   const CacheInputs& after_;

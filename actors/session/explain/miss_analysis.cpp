@@ -26,9 +26,9 @@ bool is_a_later_turn(const Prompt& earlier, const Prompt& prompt) {
 
 }  // namespace
 
-MissAnalysis::MissAnalysis(ReusablePrefix offer, std::shared_ptr<const CacheInputs> asked,
-                           AnalysisState standing)
-    : offer_(std::move(offer)), asked_(std::move(asked)), standing_(standing) {}
+MissAnalysis::MissAnalysis(ReusablePrefix previous, std::shared_ptr<const CacheInputs> inputs,
+                           PrefixMatch match)
+    : previous_(std::move(previous)), inputs_(std::move(inputs)), match_(match) {}
 
 void MissAnalysis::observe(const Progress& progress, Time now) {
   const uint32_t choice = progress.id.choice;
@@ -39,10 +39,10 @@ void MissAnalysis::observe(const Progress& progress, Time now) {
   if (!progress.prelude || progress.position > 0) return;
 
   const FirstTokenInfo& prelude = *progress.prelude;
-  const bool was_told_of_sources = prelude.route.fetch || prelude.route.options.empty();
+  const bool had_fetch_sources = prelude.route.fetch || prelude.route.options.empty();
   // A policy that names no sources passes over all that is not on the worker.
   const ByTier<uint32_t> seen =
-      was_told_of_sources ? ByTier<uint32_t>() : prelude.route.options.front().cached_tokens;
+      had_fetch_sources ? ByTier<uint32_t>() : prelude.route.options.front().cached_tokens;
   const uint32_t elsewhere = seen[Tier::peer] + seen[Tier::shard] + seen[Tier::disk];
   passed_over_tokens_ = std::max({passed_over_tokens_, prelude.passed_over_tokens, elsewhere});
   prompt_device_s_ = std::max(prompt_device_s_, progress.device_s);
@@ -56,7 +56,7 @@ void MissAnalysis::observe(const Progress& progress, Time now) {
 }
 
 void MissAnalysis::lose(const Address& worker) {
-  if (worker == offer_.worker) offer_.worker_is_lost = true;
+  if (worker == previous_.worker) previous_.worker_is_lost = true;
 }
 
 void MissAnalysis::account(Usage& usage) const {
@@ -71,85 +71,87 @@ std::optional<Miss> MissAnalysis::miss(const Usage& usage, const TextModel& mode
   if (!in_cache || !in_prompt) return in_cache ? in_cache : in_prompt;
   // It gets the reason for the greater part of what it lost.
   if (2 * in_cache->missed_tokens <= in_prompt->missed_tokens) return in_prompt;
-  return short_of(usage.cached_tokens + in_prompt->missed_tokens, *in_cache, usage);
+  return complete_miss(usage.cached_tokens + in_prompt->missed_tokens, *in_cache, usage);
 }
 
 std::optional<Miss> MissAnalysis::miss_in_cache(const Usage& usage) const {
   auto miss =
-      short_of(std::min(standing_.shared_tokens, offer_.tokens), {.token = usage.cached_tokens}, usage);
+      complete_miss(std::min(match_.shared_tokens, previous_.tokens), {.token = usage.cached_tokens}, usage);
   if (!miss) return std::nullopt;
   if (2 * passed_over_tokens_ >= miss->missed_tokens) {
     miss->reason = MissReason::recompute_was_faster;
   } else {
-    miss->reason = offer_.worker_is_lost ? MissReason::worker_lost : MissReason::evicted;
+    miss->reason = previous_.worker_is_lost ? MissReason::worker_lost : MissReason::evicted;
   }
   return miss;
 }
 
 std::optional<Miss> MissAnalysis::miss_in_prompt(const Usage& usage, const TextModel& model) const {
-  const uint32_t shared = standing_.shared_tokens;
-  if (reusable(offer_.tokens, usage) <= std::max(reusable(shared, usage), usage.cached_tokens))
+  const uint32_t shared = match_.shared_tokens;
+  if (reusable(previous_.tokens, usage) <= std::max(reusable(shared, usage), usage.cached_tokens))
     return std::nullopt;
 
-  const bool rewrites_only_the_end = offer_.tokens - shared <= tuning::reply_opening_tokens;
-  const bool has_text = offer_.asked && asked_;
-  if ((is_warm(usage) || !has_text) && (standing_.looks_like_a_fork || rewrites_only_the_end))
+  const bool rewrites_only_the_end = previous_.tokens - shared <= tuning::reply_opening_tokens;
+  const bool has_text = previous_.inputs && inputs_;
+  if ((is_warm(usage) || !has_text) && (match_.looks_like_a_fork || rewrites_only_the_end))
     return std::nullopt;
 
   Divergence divergence{PrefixBreak::replacement};
   try {
     if (has_text) {
-      const Comparison comparison(*offer_.asked, *asked_, &model);
+      const Comparison comparison(*previous_.inputs, *inputs_, &model);
       if (!comparison.divergence()) return std::nullopt;
       divergence = *comparison.divergence();
-      if (divergence.parting == PrefixBreak::fork) return spoiled(comparison, usage);
+      if (divergence.parting == PrefixBreak::fork) return miss_in_shared_prefix(comparison, usage);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the miss stands, without its details
   }
   // Several conversations may take turns under one name. Each then finds its own history.
   if (divergence.parting == PrefixBreak::replacement && usage.cached_tokens > shared + block_tokens_)
     return std::nullopt;
-  return short_of(offer_.tokens, miss_at(shared, divergence), usage);
+  return complete_miss(previous_.tokens, miss_at(shared, divergence), usage);
 }
 
-bool MissAnalysis::may_have_missed_a_relative(const Usage& usage) const {
-  return asked_ && !is_warm(usage) && reusable(usage.prompt_tokens, usage) > usage.cached_tokens;
+bool MissAnalysis::may_have_missed_related(const Usage& usage) const {
+  return inputs_ && !is_warm(usage) && reusable(usage.prompt_tokens, usage) > usage.cached_tokens;
 }
 
-std::optional<Miss> MissAnalysis::miss_against(const ReusablePrefix& relative, const Usage& usage,
+std::optional<Miss> MissAnalysis::miss_against(const ReusablePrefix& related, const Usage& usage,
                                                const TextModel& model) const try {
-  const Comparison comparison(*relative.asked, *asked_, &model);
+  const Comparison comparison(*related.inputs, *inputs_, &model);
   if (!comparison.divergence()) return std::nullopt;
   const Divergence& divergence = *comparison.divergence();
   // A conversation that nobody has named loses its session when its past changes, and any does with its
   // model.
   if (divergence.parting == PrefixBreak::edit) {
     if (divergence.reason == MissReason::model_changed)
-      return short_of(relative.tokens, miss_at(0, divergence), usage);
-    if (is_a_later_turn(relative.asked->prompt, asked_->prompt))
-      return short_of(relative.tokens, miss_at(comparison.count_tokens().shared, divergence), usage);
+      return complete_miss(related.tokens, miss_at(0, divergence), usage);
+    if (is_a_later_turn(related.inputs->prompt, inputs_->prompt))
+      return complete_miss(related.tokens, miss_at(comparison.count_tokens().shared, divergence), usage);
   }
-  std::optional<Miss> miss = spoiled(comparison, usage);
+  std::optional<Miss> miss = miss_in_shared_prefix(comparison, usage);
   if (miss) miss->across_sessions = true;
   return miss;
 } catch (const Error&) {
   return std::nullopt;
 }
 
-std::optional<Miss> MissAnalysis::spoiled(const Comparison& comparison, const Usage& usage) const {
+std::optional<Miss> MissAnalysis::miss_in_shared_prefix(const Comparison& comparison,
+                                                        const Usage& usage) const {
   const Divergence& divergence = *comparison.divergence();
   // A token has at least a byte, so most forks are cleared without being tokenized.
   if (divergence.culprit == MissCause::none ||
-      comparison.shareable_bytes() < comparison.same_bytes() + tuning::least_spoiled_tokens)
+      comparison.shareable_bytes() < comparison.same_bytes() + tuning::min_reported_miss_tokens)
     return std::nullopt;
   const Comparison::TokenCounts tokens = comparison.count_tokens();
-  if (tokens.shareable < std::max(tokens.shared, usage.cached_tokens) + tuning::least_spoiled_tokens)
+  if (tokens.shareable < std::max(tokens.shared, usage.cached_tokens) + tuning::min_reported_miss_tokens)
     return std::nullopt;
-  return short_of(tokens.shareable, miss_at(tokens.shared, divergence), usage);
+  return complete_miss(tokens.shareable, miss_at(tokens.shared, divergence), usage);
 }
 
-std::optional<Miss> MissAnalysis::short_of(uint32_t offered_tokens, Miss miss, const Usage& usage) const {
-  const uint32_t expected = reusable(offered_tokens, usage);
+std::optional<Miss> MissAnalysis::complete_miss(uint32_t reusable_tokens, Miss miss,
+                                                const Usage& usage) const {
+  const uint32_t expected = reusable(reusable_tokens, usage);
   if (expected <= usage.cached_tokens) return std::nullopt;
   miss.missed_tokens = expected - usage.cached_tokens;
   miss.wasted_device_s = prompt_device_s_ * miss.missed_tokens / (usage.prompt_tokens - usage.cached_tokens);

@@ -12,7 +12,7 @@ namespace reprise {
 /// What a session's last call left for the next.
 struct ReusablePrefix {
   /// Null for a prompt of tokens, or if there was no call.
-  std::shared_ptr<const CacheInputs> asked;
+  std::shared_ptr<const CacheInputs> inputs;
   /// The leading tokens of its prompt that are known to have been computed.
   uint32_t tokens = 0;
   /// Where that was.
@@ -25,19 +25,19 @@ struct ReusablePrefix {
 class MissAnalysis {
  public:
   /// How the call's prompt stands to the offer.
-  struct AnalysisState {
+  struct PrefixMatch {
     uint32_t shared_tokens = 0;
     /// By the ends of the two prompts alone.
     bool looks_like_a_fork = false;
   };
 
   MissAnalysis() = default;
-  MissAnalysis(ReusablePrefix offer, std::shared_ptr<const CacheInputs> asked, AnalysisState standing);
+  MissAnalysis(ReusablePrefix previous, std::shared_ptr<const CacheInputs> inputs, PrefixMatch match);
 
   void prepared(Duration took) { timing_.prepare_s = Seconds(took).count(); }
   void observe(const Progress& progress, Time now);
   void lose(const Address& worker);
-  uint32_t shared_tokens() const { return standing_.shared_tokens; }
+  uint32_t shared_tokens() const { return match_.shared_tokens; }
   bool has_had_a_token() const { return !attempt_device_s_.empty(); }
 
   /// Adds the route, the times and the device's seconds.
@@ -46,23 +46,23 @@ class MissAnalysis {
   std::optional<Miss> miss(const Usage& usage, const TextModel& model) const;
 
   /// Whether a session's first call computed enough to be worth comparing with another session's last.
-  bool may_have_missed_a_relative(const Usage& usage) const;
-  std::optional<Miss> miss_against(const ReusablePrefix& relative, const Usage& usage,
+  bool may_have_missed_related(const Usage& usage) const;
+  std::optional<Miss> miss_against(const ReusablePrefix& related, const Usage& usage,
                                    const TextModel& model) const;
 
  private:
   std::optional<Miss> miss_in_cache(const Usage& usage) const;
   std::optional<Miss> miss_in_prompt(const Usage& usage, const TextModel& model) const;
   /// For two prompts that are not one conversation, and would have much in common but for a culprit.
-  std::optional<Miss> spoiled(const Comparison& comparison, const Usage& usage) const;
-  /// Completes `miss` for a call that could have found `offered_tokens`. Nothing if it did.
-  std::optional<Miss> short_of(uint32_t offered_tokens, Miss miss, const Usage& usage) const;
+  std::optional<Miss> miss_in_shared_prefix(const Comparison& comparison, const Usage& usage) const;
+  /// Completes `miss` for a call that could have found `reusable_tokens`. Nothing if it did.
+  std::optional<Miss> complete_miss(uint32_t reusable_tokens, Miss miss, const Usage& usage) const;
   /// Those of some leading tokens that lie in blocks that this call could reuse.
   uint32_t reusable(uint32_t tokens, const Usage& usage) const;
 
-  ReusablePrefix offer_;
-  std::shared_ptr<const CacheInputs> asked_;
-  AnalysisState standing_;
+  ReusablePrefix previous_;
+  std::shared_ptr<const CacheInputs> inputs_;
+  PrefixMatch match_;
 
   RouteReport route_;
   Timing timing_;

@@ -12,11 +12,12 @@ std::span<const ChatMessage> messages_from(const Chat& chat, size_t index) {
 
 /// Whether `later` has what `earlier` had come to. A reply shows that best, since people repeat themselves
 /// and tools' results get trimmed.
-bool carries_on(std::span<const ChatMessage> earlier, std::span<const ChatMessage> later) {
+bool continues_history(std::span<const ChatMessage> earlier, std::span<const ChatMessage> later) {
   if (earlier.empty()) return false;
   const auto last_reply = std::ranges::find_last(earlier, Role::assistant, &ChatMessage::role);
-  const ChatMessage& landmark = last_reply.empty() ? earlier.back() : last_reply.front();
-  return std::ranges::any_of(later, [&](const ChatMessage& other) { return say_the_same(landmark, other); });
+  const ChatMessage& anchor = last_reply.empty() ? earlier.back() : last_reply.front();
+  return std::ranges::any_of(later,
+                             [&](const ChatMessage& other) { return have_same_content(anchor, other); });
 }
 
 /// Whether most of the shorter text is the beginning and the end of the other.
@@ -29,7 +30,7 @@ bool are_alike(std::string_view one, std::string_view other) {
 
 }  // namespace
 
-bool say_the_same(const ChatMessage& one, const ChatMessage& other) {
+bool have_same_content(const ChatMessage& one, const ChatMessage& other) {
   const auto is_same_call = [](const ToolCall& first, const ToolCall& second) {
     return first.name == second.name && first.arguments == second.arguments;
   };
@@ -38,7 +39,7 @@ bool say_the_same(const ChatMessage& one, const ChatMessage& other) {
 }
 
 bool are_identical(const ChatMessage& one, const ChatMessage& other) {
-  return say_the_same(one, other) && one.reasoning == other.reasoning && one.name == other.name &&
+  return have_same_content(one, other) && one.reasoning == other.reasoning && one.name == other.name &&
          one.tool_call_id == other.tool_call_id &&
          std::ranges::equal(one.tool_calls, other.tool_calls, {}, &ToolCall::id, &ToolCall::id);
 }
@@ -52,20 +53,21 @@ bool has_reply(const Chat& chat, size_t from) {
   return std::ranges::contains(messages_from(chat, from), Role::assistant, &ChatMessage::role);
 }
 
-PrefixBreak parting_in_opening(const Chat& before, const Chat& after) {
-  return carries_on(messages_from(before, opening_messages(before)), after.messages)
+PrefixBreak break_in_opening(const Chat& before, const Chat& after) {
+  return continues_history(messages_from(before, opening_messages(before)), after.messages)
              ? PrefixBreak::edit
              : PrefixBreak::replacement;
 }
 
-PrefixBreak parting_at(const Chat& before, const Chat& after, size_t index) {
+PrefixBreak break_at(const Chat& before, const Chat& after, size_t index) {
   const size_t first_turn = std::max(opening_messages(before), opening_messages(after));
-  if (index < first_turn) return parting_in_opening(before, after);
+  if (index < first_turn) return break_in_opening(before, after);
   if (index >= before.messages.size() || index >= after.messages.size()) return PrefixBreak::fork;
 
   const ChatMessage& was = before.messages[index];
   const ChatMessage& is = after.messages[index];
-  if (say_the_same(was, is) || carries_on(messages_from(before, index + 1), messages_from(after, index)))
+  if (have_same_content(was, is) ||
+      continues_history(messages_from(before, index + 1), messages_from(after, index)))
     return PrefixBreak::edit;
   const bool is_same_result = was.role == Role::tool && is.role == Role::tool && !was.tool_call_id.empty() &&
                               was.tool_call_id == is.tool_call_id;
@@ -91,7 +93,7 @@ bool made_other_calls(const Chat& before, const Chat& after) {
 bool ends_like_a_fork(const Chat& before, const Chat& after) {
   size_t index = std::min(before.messages.size(), after.messages.size());
   while (index > 0 && !are_identical(before.messages[index - 1], after.messages[index - 1])) --index;
-  return index < before.messages.size() && parting_at(before, after, index) == PrefixBreak::fork;
+  return index < before.messages.size() && break_at(before, after, index) == PrefixBreak::fork;
 }
 
 }  // namespace reprise

@@ -14,13 +14,13 @@ class PreviousCall {
   void computed(CallId id, const Address& worker);
   void lose(const Address& worker);
 
-  const ReusablePrefix& offer() const { return offer_; }
+  const ReusablePrefix& reusable_prefix() const { return previous_; }
   uint64_t tenant() const { return tenant_; }
 
  private:
   bool looks_like_a_fork(const Prompt& prompt, const History& history) const;
 
-  ReusablePrefix offer_;
+  ReusablePrefix previous_;
   CallId id_{};
   uint64_t tenant_ = 0;
   BlockKey root_;

@@ -16,14 +16,14 @@ struct ProbeOptions {
   /// The one model to serve of those that it lists, or empty for all.
   std::string model;
   /// The model for which it was last ejected, if any.
-  std::string suspect;
+  std::string failed_model;
   /// For each probe.
-  Duration patience{};
+  Duration timeout{};
   /// Called once, on any thread.
   std::function<void(Result<std::vector<UpstreamInfo>>)> done;
 };
 
 /// An actor that finds out what an upstream is and serves, has it compute a few tokens, and ends.
-std::unique_ptr<Actor> make_survey(ProbeOptions options);
+std::unique_ptr<Actor> make_engine_probe(ProbeOptions options);
 
 }  // namespace reprise

@@ -12,9 +12,9 @@
 namespace reprise {
 
 HealthMonitor::HealthMonitor(CompositeActor& actor, const UpstreamOptions& options, uint32_t rank,
-                             UpstreamInfo& card, InFlightTracker& tracker, Callbacks callbacks)
+                             UpstreamInfo& info, InFlightTracker& tracker, Callbacks callbacks)
     : actor_(actor),
-      card_(card),
+      info_(info),
       tracker_(tracker),
       callbacks_(std::move(callbacks)),
       http_(actor, options.client),
@@ -28,17 +28,17 @@ void HealthMonitor::tick() {
   actor_.after(tuning::upstream_tick, [this] { tick(); });
   check_for_stall();
   const bool is_due = ++ticks_ % tuning::ticks_between_polls == 0;
-  const bool is_at_limit = tracker_.depth().was_reached() && card_.slots == 0;
+  const bool is_at_limit = tracker_.concurrency_limit().was_reached() && info_.slots == 0;
   if (open_polls_ > 0 || (!is_due && !is_at_limit)) return;
   polled_ = actor_.now();
-  if (card_.gauges.waiting) {
-    poll("/metrics", &HealthMonitor::read_gauges);
+  if (info_.metrics.waiting) {
+    poll("/metrics", &HealthMonitor::read_metrics);
   } else {
     observe({});
-    if (is_due && card_.has_health) poll("/health", nullptr);
+    if (is_due && info_.has_health) poll("/health", nullptr);
   }
-  if (is_due && card_.shows_slots) poll("/slots", &HealthMonitor::read_slots);
-  if (is_due && card_.may_sleep) poll("/is_sleeping", &HealthMonitor::read_sleep);
+  if (is_due && info_.shows_slots) poll("/slots", &HealthMonitor::read_slots);
+  if (is_due && info_.may_sleep) poll("/is_sleeping", &HealthMonitor::read_sleep);
   if (ticks_ % tuning::ticks_between_listings == 0) poll("/v1/models", &HealthMonitor::read_listing);
 }
 
@@ -46,9 +46,11 @@ void HealthMonitor::check_for_stall() {
   std::optional<Duration> expected = tracker_.expected_silence();
   if (!expected && health_ == EngineHealth::suspect) expected.emplace();
   if (!expected) return;
-  const StallDetector::Verdict verdict = stalls_.judge(*expected, tracker_.has_unseen_work(), actor_.now());
-  if (verdict == StallDetector::Verdict::quiet) suspect(Error::unavailable("it has work, and is silent"));
-  if (verdict != StallDetector::Verdict::stalled) return;
+  const StallDetector::Status status =
+      stalls_.check(*expected, tracker_.has_unobservable_work(), actor_.now());
+  if (status == StallDetector::Status::suspect)
+    suspect(Error::unavailable("it has requests in flight and shows no progress"));
+  if (status != StallDetector::Status::stalled) return;
   const Error stall = Error::unavailable("the engine has stalled: it has work, and shows no progress");
   eject(stall);
   callbacks_.on_stall(stall);
@@ -69,14 +71,14 @@ void HealthMonitor::poll(const char* path, void (HealthMonitor::*read)(const Htt
               });
 }
 
-void HealthMonitor::observe(const Gauges& gauges) {
-  if (tracker_.observe(gauges, actor_.now())) callbacks_.on_change();
+void HealthMonitor::observe(const EngineMetrics& metrics) {
+  if (tracker_.observe(metrics, actor_.now())) callbacks_.on_change();
 }
 
-void HealthMonitor::read_gauges(const HttpAnswer& answer) {
-  const Gauges gauges = Gauges::read(answer.body, rank_);
-  if (gauges.work) stalls_.note_work(*gauges.work, actor_.now());
-  observe(gauges);
+void HealthMonitor::read_metrics(const HttpAnswer& answer) {
+  const EngineMetrics metrics = EngineMetrics::read(answer.body, rank_);
+  if (metrics.work) stalls_.note_work(*metrics.work, actor_.now());
+  observe(metrics);
 }
 
 void HealthMonitor::read_slots(const HttpAnswer& answer) {
@@ -94,11 +96,11 @@ void HealthMonitor::read_sleep(const HttpAnswer& answer) {
 
 void HealthMonitor::read_listing(const HttpAnswer& answer) {
   const ModelListing listing = ModelListing::read(JsonDocument(answer.body).root());
-  const auto listed = std::ranges::find(listing.models, card_.model.name, &ServedModel::name);
-  if (listed == listing.models.end() || listed->root != card_.model.root ||
-      (card_.slots == 0 && listed->context_tokens != card_.model.context_tokens))
+  const auto listed = std::ranges::find(listing.models, info_.model.name, &ServedModel::name);
+  if (listed == listing.models.end() || listed->root != info_.model.root ||
+      (info_.slots == 0 && listed->context_tokens != info_.model.context_tokens))
     return eject(Error::unavailable("it serves another model now"));
-  if (std::exchange(card_.model.adapters, listed->adapters) != listed->adapters) callbacks_.on_new_adapters();
+  if (std::exchange(info_.model.adapters, listed->adapters) != listed->adapters) callbacks_.on_new_adapters();
 }
 
 void HealthMonitor::suspect(const Error& cause) {
@@ -107,7 +109,7 @@ void HealthMonitor::suspect(const Error& cause) {
   if (!tracker_.expected_silence()) note_progress();
   set_health(EngineHealth::suspect);
   // It may wait behind other calls. What bounds that is their progress.
-  HttpCall probe = probe_call(card_.model.name, greeting);
+  HttpCall probe = probe_call(info_.model.name, probe_messages);
   probe.headers = headers_;
   http_.fetch(std::move(probe), limits::queue_wait,
               [this](const Result<HttpAnswer>& answer) { on_probe(answer); });

@@ -28,8 +28,8 @@ class HealthMonitor {
     std::function<void(const Error&)> on_stall;
   };
 
-  /// Starts polling. It keeps the adapters in `card` current, and gives `tracker` the engine's metrics.
-  HealthMonitor(CompositeActor& actor, const UpstreamOptions& options, uint32_t rank, UpstreamInfo& card,
+  /// Starts polling. It keeps the adapters in `info` current, and gives `tracker` the engine's metrics.
+  HealthMonitor(CompositeActor& actor, const UpstreamOptions& options, uint32_t rank, UpstreamInfo& info,
                 InFlightTracker& tracker, Callbacks callbacks);
 
   EngineHealth health() const { return health_; }
@@ -37,7 +37,7 @@ class HealthMonitor {
   const std::string& headers() const { return headers_; }
 
   /// The engine has sent some of a reply, or has been given work after having none.
-  void note_progress() { stalls_.stir(actor_.now()); }
+  void note_progress() { stalls_.note_progress(actor_.now()); }
   void suspect(const Error& cause);
   void retire() { set_health(EngineHealth::retired); }
 
@@ -45,8 +45,8 @@ class HealthMonitor {
   void tick();
   void check_for_stall();
   void poll(const char* path, void (HealthMonitor::*read)(const HttpAnswer&));
-  void observe(const Gauges& gauges);
-  void read_gauges(const HttpAnswer& answer);
+  void observe(const EngineMetrics& metrics);
+  void read_metrics(const HttpAnswer& answer);
   void read_slots(const HttpAnswer& answer);
   void read_sleep(const HttpAnswer& answer);
   void read_listing(const HttpAnswer& answer);
@@ -55,7 +55,7 @@ class HealthMonitor {
   void set_health(EngineHealth health);
 
   CompositeActor& actor_;
-  UpstreamInfo& card_;
+  UpstreamInfo& info_;
   InFlightTracker& tracker_;
   Callbacks callbacks_;
   HttpFetcher http_;

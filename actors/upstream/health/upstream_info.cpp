@@ -58,26 +58,26 @@ std::optional<Sample> sample_in(std::string_view line) {
   return is_number && sample.value >= 0 ? std::optional(sample) : std::nullopt;
 }
 
-void note_sample(const Sample& sample, Gauges& gauges) {
+void note_sample(const Sample& sample, EngineMetrics& metrics) {
   const auto is_among = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::contains(names, sample.name);
   };
   if (is_among({"num_requests_running", "num_running_reqs", "requests_processing"})) {
-    gauges.running = gauges.running.value_or(0) + sample.whole();
+    metrics.running = metrics.running.value_or(0) + sample.whole();
   } else if (is_among({"num_requests_waiting", "num_queue_reqs", "requests_deferred"})) {
-    gauges.waiting = gauges.waiting.value_or(0) + sample.whole();
+    metrics.waiting = metrics.waiting.value_or(0) + sample.whole();
   } else if (is_among({"prompt_tokens_total", "generation_tokens_total", "realtime_tokens_total",
                        "n_decode_total"})) {
-    gauges.work = gauges.work.value_or(0) + sample.value;
+    metrics.work = metrics.work.value_or(0) + sample.value;
   } else if (sample.name == "max_total_num_tokens") {
-    gauges.kv_tokens = sample.whole();
+    metrics.kv_tokens = sample.whole();
   } else if (sample.name == "page_size") {
-    gauges.block_tokens = sample.whole();
+    metrics.block_tokens = sample.whole();
   } else if (sample.name == "cache_config_info") {
-    gauges.block_tokens = std::max(sample.count("block_size"), sample.count("page_size"));
+    metrics.block_tokens = std::max(sample.count("block_size"), sample.count("page_size"));
     const uint64_t blocks = std::max(sample.count("num_gpu_blocks"), sample.count("num_pages"));
-    gauges.kv_tokens = std::max(gauges.kv_tokens, blocks * gauges.block_tokens);
-    gauges.caches_prefixes = sample.label("enable_prefix_caching") != "False";
+    metrics.kv_tokens = std::max(metrics.kv_tokens, blocks * metrics.block_tokens);
+    metrics.caches_prefixes = sample.label("enable_prefix_caching") != "False";
   }
 }
 
@@ -113,19 +113,19 @@ ModelListing ModelListing::read(const Json& body) {
   return listing;
 }
 
-Gauges Gauges::read(std::string_view metrics, std::optional<uint32_t> rank) {
-  Gauges gauges;
-  for (const auto line : std::views::split(metrics, '\n')) {
+EngineMetrics EngineMetrics::read(std::string_view text, std::optional<uint32_t> rank) {
+  EngineMetrics metrics;
+  for (const auto line : std::views::split(text, '\n')) {
     const std::optional<Sample> sample = sample_in(std::string_view(line));
     if (!sample) continue;
     const std::string_view rank_label = sample->label("engine").empty() ? "dp_rank" : "engine";
     if (!rank || sample->label(rank_label).empty() || sample->count(rank_label) == *rank)
-      note_sample(*sample, gauges);
+      note_sample(*sample, metrics);
   }
-  return gauges;
+  return metrics;
 }
 
-std::vector<std::string> UpstreamInfo::lacks(bool has_events) const {
+std::vector<std::string> UpstreamInfo::missing_flags(bool has_events) const {
   struct Flags {
     const char* tools;
     const char* caching;
@@ -142,9 +142,9 @@ std::vector<std::string> UpstreamInfo::lacks(bool has_events) const {
   const Flags& flags = by_kind.at(std::to_underlying(kind));
   std::vector<std::string> lacking;
   for (const auto& [has_it, flag] :
-       {std::pair(parses_tools, flags.tools), std::pair(gauges.caches_prefixes, flags.caching),
-        std::pair(reports_cached_tokens, flags.reports), std::pair(gauges.waiting.has_value(), flags.metrics),
-        std::pair(has_events, flags.events)}) {
+       {std::pair(parses_tools, flags.tools), std::pair(metrics.caches_prefixes, flags.caching),
+        std::pair(reports_cached_tokens, flags.reports),
+        std::pair(metrics.waiting.has_value(), flags.metrics), std::pair(has_events, flags.events)}) {
     if (!has_it && flag != nullptr) lacking.emplace_back(flag);
   }
   return lacking;

@@ -43,8 +43,8 @@ struct ModelListing {
 };
 
 /// What an engine's `/metrics` says, of one rank. The counts are absent where it has no such metric.
-struct Gauges {
-  static Gauges read(std::string_view metrics, std::optional<uint32_t> rank = {});
+struct EngineMetrics {
+  static EngineMetrics read(std::string_view text, std::optional<uint32_t> rank = {});
 
   std::optional<uint32_t> running;
   std::optional<uint32_t> waiting;
@@ -63,14 +63,14 @@ struct UpstreamInfo {
     return kind == EngineKind::sglang ? model.name + ":" + adapter : adapter;
   }
   /// The flags without which the engine refuses tools, or is routed to less well.
-  std::vector<std::string> lacks(bool has_events) const;
+  std::vector<std::string> missing_flags(bool has_events) const;
   /// Whether it keeps the caches of different `cache_salt`s apart.
   bool isolates() const { return kind == EngineKind::vllm || kind == EngineKind::sglang; }
 
   EngineKind kind = EngineKind::other;
   ServedModel model;
   bool has_health = false;
-  Gauges gauges;
+  EngineMetrics metrics;
   /// llama-server's; 0 for any other engine.
   uint32_t slots = 0;
   bool shows_slots = false;

@@ -32,7 +32,7 @@ std::optional<uint64_t> EventFeed::accept(const EventFrame& frame) {
       is_connected_ = true;
       must_catch_up_ = can_replay_;
       // Nothing is applied until it is known whether this is the same engine.
-      if (replay_) replay_ = Replay{.is_spoiled = true};
+      if (replay_) replay_ = Replay{.is_invalid = true};
       held_.clear();
       held_bytes_ = 0;
       is_gap_known_ = has_held_restarted_ = false;
@@ -53,20 +53,21 @@ void EventFeed::hold(const EventFrame& frame) {
 }
 
 void EventFeed::take_replayed(const EventFrame& frame) {
-  if (!replay_ || replay_->is_spoiled) return;
+  if (!replay_ || replay_->is_invalid) return;
   if (frame.sequence < next_sequence_) {
-    if (frame.sequence + 1 < next_sequence_ || !replay_->awaits_proof) return;
+    if (frame.sequence + 1 < next_sequence_ || !replay_->awaits_fingerprint) return;
     const bool is_same_engine = stable_hash(frame.payload) == fingerprints_.back();
     if (!is_same_engine) restart();
-    replay_ = Replay{.has_advanced = true, .is_spoiled = !is_same_engine};
+    replay_ = Replay{.has_advanced = true, .is_invalid = !is_same_engine};
     return;
   }
   // An engine drops what a replay's reader is too slow for, and still has it when asked again.
   if (frame.sequence > next_sequence_ && replay_->has_advanced) {
-    replay_->is_spoiled = true;
+    replay_->is_invalid = true;
     return;
   }
-  if (std::exchange(replay_->awaits_proof, false) || frame.sequence > next_sequence_) skip_to(frame.sequence);
+  if (std::exchange(replay_->awaits_fingerprint, false) || frame.sequence > next_sequence_)
+    skip_to(frame.sequence);
   replay_->has_advanced = true;
   apply(frame);
 }
@@ -74,8 +75,8 @@ void EventFeed::take_replayed(const EventFrame& frame) {
 std::optional<uint64_t> EventFeed::end_replay() {
   if (!replay_) return std::nullopt;
   const Replay ended = *std::exchange(replay_, std::nullopt);
-  if (ended.awaits_proof) restart();
-  if (!must_catch_up_ && (ended.awaits_proof || ended.is_spoiled)) {
+  if (ended.awaits_fingerprint) restart();
+  if (!must_catch_up_ && (ended.awaits_fingerprint || ended.is_invalid)) {
     replay_.emplace();
     return next_sequence_;
   }
@@ -85,8 +86,8 @@ std::optional<uint64_t> EventFeed::end_replay() {
 std::optional<uint64_t> EventFeed::advance() {
   if (std::exchange(must_catch_up_, false)) {
     // An engine's log is short, so an index that is still good is worth more than a replay from the start.
-    replay_ = Replay{.awaits_proof = !fingerprints_.empty()};
-    return replay_->awaits_proof ? next_sequence_ - 1 : 0;
+    replay_ = Replay{.awaits_fingerprint = !fingerprints_.empty()};
+    return replay_->awaits_fingerprint ? next_sequence_ - 1 : 0;
   }
   for (; !held_.empty(); held_.pop_front()) {
     if (!take_live(held_.front())) {
@@ -131,7 +132,7 @@ void EventFeed::apply(const EventFrame& frame) {
   for (const KvEvent& event : batch.events) {
     const EventIndex::Outcome outcome = index_.apply(event);
     if (outcome == EventIndex::Outcome::orphaned) ++counts_.orphans;
-    if (outcome == EventIndex::Outcome::misshapen) ++counts_.undecodable;
+    if (outcome == EventIndex::Outcome::malformed) ++counts_.undecodable;
   }
   ++next_sequence_;
   is_gap_known_ = false;

@@ -47,10 +47,10 @@ class EventFeed {
  private:
   struct Replay {
     /// It begins with the last batch that we have, to show whether this is still the same engine.
-    bool awaits_proof = false;
+    bool awaits_fingerprint = false;
     bool has_advanced = false;
     /// The rest of it is of no use, and another must follow.
-    bool is_spoiled = false;
+    bool is_invalid = false;
   };
 
   void hold(const EventFrame& frame);

@@ -28,7 +28,7 @@ bool EventIndex::Block::is_in(Tier tier) const {
 size_t EventIndex::Block::bytes() const {
   // A table that has just grown is half empty.
   const size_t keys = earlier_keys.size() + (ends_key ? 1 : 0);
-  return 2 * (sizeof(EngineHash) + sizeof(Block) + keys * (sizeof(BlockKey) + sizeof(Holding))) +
+  return 2 * (sizeof(EngineHash) + sizeof(Block) + keys * (sizeof(BlockKey) + sizeof(KeyEntry))) +
          earlier_keys.size() * sizeof(BlockKey) + link.tail.size() * sizeof(Token);
 }
 
@@ -52,8 +52,8 @@ void EventIndex::clear() {
     for (const BlockKey& key : keys(tier)) changes_[tier].note(key, false);
   }
   blocks_ = decltype(blocks_)();
-  holdings_ = decltype(holdings_)();
-  departed_.clear();
+  keys_held_ = decltype(keys_held_)();
+  recently_removed_.clear();
   used_bytes_ = 0;
   fit_ = Fit::none;
 }
@@ -61,8 +61,8 @@ void EventIndex::clear() {
 std::vector<BlockKey> EventIndex::keys(Tier tier) const {
   if (tier != Tier::device && tier != Tier::host) return {};
   std::vector<std::pair<uint64_t, BlockKey>> arrivals;
-  for (const auto& [key, holding] : holdings_) {
-    if (holding.blocks[std::to_underlying(tier)] > 0) arrivals.emplace_back(holding.arrived_at, key);
+  for (const auto& [key, held] : keys_held_) {
+    if (held.blocks[std::to_underlying(tier)] > 0) arrivals.emplace_back(held.arrived_at, key);
   }
   std::ranges::sort(arrivals);
   std::vector<BlockKey> keys;
@@ -73,7 +73,7 @@ std::vector<BlockKey> EventIndex::keys(Tier tier) const {
 
 size_t EventIndex::match(std::span<const BlockKey> keys) const {
   const auto missing =
-      std::ranges::find_if(keys, [&](const BlockKey& key) { return !holdings_.contains(key); });
+      std::ranges::find_if(keys, [&](const BlockKey& key) { return !keys_held_.contains(key); });
   return static_cast<size_t>(missing - keys.begin());
 }
 
@@ -92,7 +92,7 @@ EventIndex::Outcome EventIndex::store(const KvEvent& event) {
   const bool has_tokens = !event.tokens.empty();
   const bool is_whole = has_tokens && event.tokens.size() == event.hashes.size() * event.block_tokens;
   // Windowed layers skip blocks, and do not say which.
-  if (has_tokens && !is_whole && !event.is_windowed) return Outcome::misshapen;
+  if (has_tokens && !is_whole && !event.is_windowed) return Outcome::malformed;
   if (is_report_of_reuse(event)) return Outcome::applied;
   // The last block of a prompt may be announced before it is full.
   if (is_whole && event.medium == Medium::gpu)
@@ -173,11 +173,11 @@ void EventIndex::remove(EngineHash hash, Medium medium) {
   set_copies(block, medium, copies - 1);
   if (block.is_held()) return;
 
-  departed_.push_back(hash);
-  if (departed_.size() <= tuning::event_index_departed_blocks) return;
-  const auto oldest = blocks_.find(departed_.front());
+  recently_removed_.push_back(hash);
+  if (recently_removed_.size() <= tuning::event_index_removed_blocks) return;
+  const auto oldest = blocks_.find(recently_removed_.front());
   if (oldest != blocks_.end() && !oldest->second.is_held()) forget(oldest->first);
-  departed_.pop_front();
+  recently_removed_.pop_front();
 }
 
 void EventIndex::set_copies(Block& block, Medium medium, uint8_t copies) {
@@ -190,12 +190,12 @@ void EventIndex::set_copies(Block& block, Medium medium, uint8_t copies) {
 }
 
 void EventIndex::count_key(const BlockKey& key, Tier tier, bool is_stored) {
-  const auto [entry, is_new] = holdings_.try_emplace(key);
-  Holding& holding = entry->second;
-  if (is_new) holding.arrived_at = ++clock_;
-  uint32_t& blocks = holding.blocks[std::to_underlying(tier)];
+  const auto [entry, is_new] = keys_held_.try_emplace(key);
+  KeyEntry& held = entry->second;
+  if (is_new) held.arrived_at = ++clock_;
+  uint32_t& blocks = held.blocks[std::to_underlying(tier)];
   if (is_stored ? blocks++ == 0 : --blocks == 0) changes_[tier].note(key, is_stored);
-  if (holding.blocks == Holding{}.blocks) holdings_.erase(entry);
+  if (held.blocks == KeyEntry{}.blocks) keys_held_.erase(entry);
 }
 
 void EventIndex::forget(EngineHash hash) {
@@ -207,12 +207,12 @@ void EventIndex::forget(EngineHash hash) {
 
 /// Some connectors announce blocks and never remove them. An eighth goes at a time, to pay for the sorting.
 void EventIndex::shed() {
-  std::vector<std::tuple<bool, bool, uint64_t, EngineHash>> by_worth;
-  by_worth.reserve(blocks_.size());
+  std::vector<std::tuple<bool, bool, uint64_t, EngineHash>> eviction_order;
+  eviction_order.reserve(blocks_.size());
   for (const auto& [hash, block] : blocks_)
-    by_worth.emplace_back(block.is_in(Tier::device), block.is_held(), block.stored_at, hash);
-  std::ranges::sort(by_worth);
-  for (const auto& entry : by_worth) {
+    eviction_order.emplace_back(block.is_in(Tier::device), block.is_held(), block.stored_at, hash);
+  std::ranges::sort(eviction_order);
+  for (const auto& entry : eviction_order) {
     if (used_bytes_ <= budget_bytes_ - budget_bytes_ / 8) break;
     forget(std::get<3>(entry));
   }

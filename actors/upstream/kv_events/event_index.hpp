@@ -24,7 +24,7 @@ class EventIndex {
     /// A store whose parent is unknown, so that its tokens cannot be named.
     orphaned,
     /// A store whose tokens and hashes do not agree in number.
-    misshapen,
+    malformed,
   };
 
   /// Past about `budget_bytes` it forgets the oldest blocks, those off the GPU first.
@@ -68,7 +68,7 @@ class EventIndex {
     bool ends_key = false;
   };
 
-  struct Holding {
+  struct KeyEntry {
     /// How many of the engine's blocks end the key, in the device's tier and in the host's.
     std::array<uint32_t, 2> blocks{};
     uint64_t arrived_at = 0;
@@ -95,8 +95,8 @@ class EventIndex {
   boost::unordered_flat_map<EngineHash, Block> blocks_;
   /// The latest blocks to lose their last copy. They stay known for a while, since an engine may announce a
   /// block in a lower tier after it has removed that block, or its parent, from the GPU.
-  std::deque<EngineHash> departed_;
-  boost::unordered_flat_map<BlockKey, Holding, std::hash<BlockKey>> holdings_;
+  std::deque<EngineHash> recently_removed_;
+  boost::unordered_flat_map<BlockKey, KeyEntry, std::hash<BlockKey>> keys_held_;
   ByTier<ChangeLog> changes_;
 
   /// A hybrid model announces each prefix once for each group of layers. One group stands for all.

@@ -18,7 +18,7 @@ using Packed = msgpack::object;
 using PackedType = msgpack::type::object_type;
 
 /// Walks a payload and builds nothing. The unpacker allocates for a length as soon as it is declared.
-class PackedSurvey : public msgpack::null_visitor {
+class PackedSizeChecker : public msgpack::null_visitor {
  public:
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): how msgpack's visitors are written
   bool start_array(uint32_t values) { return enter(values); }
@@ -192,9 +192,10 @@ KvEvent read_kv_event(const Packed& record) {
 }  // namespace
 
 KvBatch decode_kv_batch(std::string_view payload) {
-  PackedSurvey survey;
+  PackedSizeChecker checker;
   size_t parsed_bytes = 0;
-  if (!msgpack::parse(payload.data(), payload.size(), parsed_bytes, survey) || parsed_bytes != payload.size())
+  if (!msgpack::parse(payload.data(), payload.size(), parsed_bytes, checker) ||
+      parsed_bytes != payload.size())
     return {.undecodable = 1};
   const msgpack::object_handle root = msgpack::unpack(payload.data(), payload.size());
   if (root->type != PackedType::ARRAY && root->type != PackedType::MAP) return {.undecodable = 1};
@@ -207,8 +208,8 @@ KvBatch decode_kv_batch(std::string_view payload) {
       batch.events.push_back(read_kv_event(record));
     } catch (const msgpack::type_error&) {
       // A throw takes microseconds, and a bad event may be one byte.
-      constexpr uint64_t patience = 1000;
-      if (++batch.undecodable == patience) return {.undecodable = records.via.array.size};
+      constexpr uint64_t max_undecodable = 1000;
+      if (++batch.undecodable == max_undecodable) return {.undecodable = records.via.array.size};
     }
   }
   return batch;

@@ -12,47 +12,48 @@
 namespace reprise {
 namespace {
 
-size_t first_capacity(const UpstreamInfo& card) {
-  if (card.gauges.kv_tokens == 0) return tuning::first_guessed_blocks;
-  return std::clamp<size_t>(card.gauges.kv_tokens / tuning::block_tokens, tuning::least_guessed_blocks,
-                            tuning::most_guessed_blocks);
+size_t initial_capacity(const UpstreamInfo& info) {
+  if (info.metrics.kv_tokens == 0) return tuning::initial_approximate_blocks;
+  return std::clamp<size_t>(info.metrics.kv_tokens / tuning::block_tokens, tuning::min_approximate_blocks,
+                            tuning::max_approximate_blocks);
 }
 
 }  // namespace
 
-UpstreamIndex::UpstreamIndex(const UpstreamInfo& card, std::optional<EventFeed> feed)
-    : listed_block_tokens_(card.kind == EngineKind::llama_server ? 1 : card.gauges.block_tokens),
-      reports_cached_tokens_(card.reports_cached_tokens),
+UpstreamIndex::UpstreamIndex(const UpstreamInfo& info, std::optional<EventFeed> feed)
+    : listed_block_tokens_(info.kind == EngineKind::llama_server ? 1 : info.metrics.block_tokens),
+      reports_cached_tokens_(info.reports_cached_tokens),
       feed_(std::move(feed)),
-      guesses_(first_capacity(card)) {}
+      approximate_(initial_capacity(info)) {}
 
 uint32_t UpstreamIndex::engine_block_tokens() const {
-  constexpr uint32_t coarsest_usual = 128;
+  constexpr uint32_t default_block_tokens = 128;
   if (feed_ && feed_->engine_block_tokens() > 0) return feed_->engine_block_tokens();
-  return listed_block_tokens_ > 0 ? listed_block_tokens_ : coarsest_usual;
+  return listed_block_tokens_ > 0 ? listed_block_tokens_ : default_block_tokens;
 }
 
-UpstreamIndex::Forecast UpstreamIndex::forecast(std::span<const BlockKey> keys, uint32_t tokens,
-                                                bool is_exact) const {
-  const ApproximateIndex::Match guess = guesses_.match(keys);
+UpstreamIndex::Prediction UpstreamIndex::predict(std::span<const BlockKey> keys, uint32_t tokens,
+                                                 bool is_exact) const {
+  const ApproximateIndex::Match approximate = approximate_.match(keys);
   const size_t known = feed_ ? feed_->match(keys) : 0;
   // The last token is always computed.
   const auto cached =
-      std::min(static_cast<uint32_t>(std::max(known, guess.blocks)) * tuning::block_tokens, tokens - 1);
-  Forecast made{tokens, cached - cached % engine_block_tokens(), is_exact};
-  if (guess.blocks > known) made.used = guess.used;
-  return made;
+      std::min(static_cast<uint32_t>(std::max(known, approximate.blocks)) * tuning::block_tokens, tokens - 1);
+  Prediction result{tokens, cached - cached % engine_block_tokens(), is_exact};
+  if (approximate.blocks > known) result.last_used = approximate.last_used;
+  return result;
 }
 
-void UpstreamIndex::computed(std::span<const BlockKey> keys, const Forecast& forecast) {
-  if (!forecast.is_exact || !trusts_events()) guesses_.store(keys);
+void UpstreamIndex::computed(std::span<const BlockKey> keys, const Prediction& prediction) {
+  if (!prediction.is_exact || !trusts_events()) approximate_.store(keys);
 }
 
-void UpstreamIndex::check(std::span<const BlockKey> keys, const Forecast& forecast, uint32_t pooled_tokens,
-                          const EngineUsage& usage) {
+void UpstreamIndex::check(std::span<const BlockKey> keys, const Prediction& prediction,
+                          uint32_t pooled_tokens, const EngineUsage& usage) {
   if (usage.prompt_tokens == 0) return;
-  const double scale = static_cast<double>(usage.prompt_tokens) / forecast.tokens;
-  const auto expected = static_cast<uint32_t>(std::lround(scale * (forecast.cached_tokens + pooled_tokens)));
+  const double scale = static_cast<double>(usage.prompt_tokens) / prediction.tokens;
+  const auto expected =
+      static_cast<uint32_t>(std::lround(scale * (prediction.cached_tokens + pooled_tokens)));
   const uint32_t reported = usage.cached_tokens.value_or(0);
   reports_cached_tokens_ = reports_cached_tokens_ || reported > 0;
   prompt_tokens_ += usage.prompt_tokens;
@@ -61,53 +62,53 @@ void UpstreamIndex::check(std::span<const BlockKey> keys, const Forecast& foreca
 
   if (feed_) {
     const bool had_trust = trusts_events();
-    check_events(forecast, expected, usage);
-    if (had_trust && !trusts_events()) guesses_.store(keys);
+    check_events(prediction, expected, usage);
+    if (had_trust && !trusts_events()) approximate_.store(keys);
   }
   // A sketch is only roughly in step with the tokens, so only a gross error counts.
   const uint32_t slack = 2 * engine_block_tokens() + tuning::reply_opening_tokens;
-  if (reports_cached_tokens_ && forecast.used && reported + slack < expected / 2)
-    guesses_.lose_until(*forecast.used);
-  if (reported / 2 > expected + slack) guesses_.grow();
+  if (reports_cached_tokens_ && prediction.last_used && reported + slack < expected / 2)
+    approximate_.lose_until(*prediction.last_used);
+  if (reported / 2 > expected + slack) approximate_.grow();
 }
 
-void UpstreamIndex::check_events(const Forecast& forecast, uint32_t expected, const EngineUsage& usage) {
-  sketched_calls_ = forecast.is_exact ? 0 : sketched_calls_ + 1;
-  if (!forecast.is_exact) return;
-  if (usage.prompt_tokens != forecast.tokens) {
+void UpstreamIndex::check_events(const Prediction& prediction, uint32_t expected, const EngineUsage& usage) {
+  approximate_calls_ = prediction.is_exact ? 0 : approximate_calls_ + 1;
+  if (!prediction.is_exact) return;
+  if (usage.prompt_tokens != prediction.tokens) {
     return distrust(
         fmt::format("the engine made {} tokens of a prompt and we made {}, so its chat template or "
                     "its tokenizer is not ours; set `tokenizer` to a folder that has its files",
-                    usage.prompt_tokens, forecast.tokens));
+                    usage.prompt_tokens, prediction.tokens));
   }
   // An engine keeps its replies too, and calls overtake each other, so one surprise proves nothing.
   const uint32_t reported = usage.cached_tokens.value_or(0);
   if (reported > 2 * expected + 2 * engine_block_tokens()) {
-    if (++surprises_ >= tuning::index_surprises)
+    if (++mismatches_ >= tuning::index_mismatches)
       distrust("the engine has prompts cached that its KV events did not show");
     return;
   }
-  if (reported > 0) surprises_ = 0;
-  if (++agreements_ >= tuning::index_agreements && !forecast.used) distrust_.clear();
+  if (reported > 0) mismatches_ = 0;
+  if (++matches_ >= tuning::index_matches && !prediction.last_used) distrust_reason_.clear();
 }
 
 void UpstreamIndex::distrust(std::string why) {
-  if (distrust_.empty()) distrust_ = std::move(why);
-  agreements_ = 0;
+  if (distrust_reason_.empty()) distrust_reason_ = std::move(why);
+  matches_ = 0;
 }
 
 std::string UpstreamIndex::warning() const {
   if (!feed_) return {};
   if (!feed_->is_connected())
     return "its KV events are not connected; check kv_events and --kv-events-config";
-  if (!distrust_.empty()) return distrust_;
-  if (sketched_calls_ >= tuning::index_surprises)
+  if (!distrust_reason_.empty()) return distrust_reason_;
+  if (approximate_calls_ >= tuning::index_mismatches)
     return "calls come without exact tokens: they have images, or we lack its tokenizer or chat template";
   return {};
 }
 
 std::vector<BlockChanges> UpstreamIndex::take_changes(FormatId format) {
-  std::vector changes{guesses_.take_changes(format, guess_tier())};
+  std::vector changes{approximate_.take_changes(format, approximate_tier())};
   if (feed_) {
     for (const Tier tier : {Tier::device, Tier::host}) changes.push_back(feed_->take_changes(format, tier));
   }
@@ -116,7 +117,7 @@ std::vector<BlockChanges> UpstreamIndex::take_changes(FormatId format) {
 }
 
 std::vector<BlockChanges> UpstreamIndex::snapshot(FormatId format) const {
-  std::vector<BlockChanges> held{{format, guess_tier(), guesses_.keys()}};
+  std::vector<BlockChanges> held{{format, approximate_tier(), approximate_.keys()}};
   if (feed_) {
     for (const Tier tier : {Tier::device, Tier::host}) held.push_back({format, tier, feed_->keys(tier)});
   }

@@ -15,23 +15,23 @@ class ConcurrencyLimit {
  public:
   /// An engine that says how many slots it has is given that many.
   explicit ConcurrencyLimit(uint32_t slots)
-      : calls_(slots > 0 ? slots : tuning::first_depth), is_fixed_(slots > 0) {}
+      : calls_(slots > 0 ? slots : tuning::initial_concurrency_limit), is_fixed_(slots > 0) {}
 
   uint32_t calls() const { return calls_; }
   /// Whether it has been reached since the engine's queue was last seen.
-  bool was_reached() const { return most_open_ >= calls_; }
-  void note_open(uint32_t open) { most_open_ = std::max(most_open_, open); }
+  bool was_reached() const { return peak_open_ >= calls_; }
+  void note_open(uint32_t open) { peak_open_ = std::max(peak_open_, open); }
 
   /// So many calls are waiting inside the engine, and so many of ours are `open` there.
   void observe(uint32_t waiting, uint32_t open) {
-    const bool is_short = was_reached();
-    most_open_ = open;
+    const bool was_at_limit = was_reached();
+    peak_open_ = open;
     if (is_fixed_) return;
     // Any call waits for the step that is under way, so only a queue that lasts shows a full engine.
-    const uint32_t standing = std::min(waiting, std::exchange(last_waiting_, waiting));
-    if (standing > spare()) {
-      limit_to(open - std::min(open, standing) + spare());
-    } else if (waiting == 0 && is_short) {
+    const uint32_t persistent = std::min(waiting, std::exchange(last_waiting_, waiting));
+    if (persistent > spare()) {
+      limit_to(open - std::min(open, persistent) + spare());
+    } else if (waiting == 0 && was_at_limit) {
       calls_ = std::min(has_been_full_ ? calls_ + spare() : 2 * calls_, limits::most_depth);
     }
   }
@@ -53,7 +53,7 @@ class ConcurrencyLimit {
   uint32_t calls_;
   bool is_fixed_;
   bool has_been_full_ = false;
-  uint32_t most_open_ = 0;
+  uint32_t peak_open_ = 0;
   uint32_t last_waiting_ = 0;
 };
 

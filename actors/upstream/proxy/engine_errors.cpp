@@ -13,7 +13,7 @@
 namespace reprise {
 namespace {
 
-struct Complaint {
+struct EngineErrorBody {
   unsigned status = 0;
   std::string message;
   std::string code;
@@ -21,30 +21,30 @@ struct Complaint {
 };
 
 /// Engines put the fields in `error` or beside it, and the code is a name or a status.
-Complaint complaint_in(unsigned status, std::string_view body) try {
+EngineErrorBody parse_error_body(unsigned status, std::string_view body) try {
   const JsonDocument document(body);
   const Json error = document.root().find("error").value_or(document.root());
   if (error.is(Json::Type::string)) return {status, std::string(error.as_string())};
   const auto text = [&](const char* key) { return std::string(string_or_empty(error, key)); };
-  Complaint complaint{status, text("message"), text("code"), text("param")};
-  if (complaint.message.empty()) complaint.message = error.find("detail").value_or(error).dump();
+  EngineErrorBody parsed{status, text("message"), text("code"), text("param")};
+  if (parsed.message.empty()) parsed.message = error.find("detail").value_or(error).dump();
   if (const auto code = error.find("code"); status == 200 && code && code->is(Json::Type::integer))
-    complaint.status = code->as_uint32();
-  return complaint;
+    parsed.status = code->as_uint32();
+  return parsed;
 } catch (const Error&) {
   return {status, in_quotes(body)};
 }
 
-bool is_overflow(const Complaint& complaint) {
-  constexpr std::array wordings{"maximum context length",
-                                "exceeds the available context size",
-                                "exceeds the context window",
-                                "the model's context length",
-                                "longer than the maximum model length",
-                                "exceeds the maximum allowed length",
-                                "prompt is too long"};
-  return complaint.code == "context_length_exceeded" ||
-         std::ranges::any_of(wordings, [&](const char* words) { return complaint.message.contains(words); });
+bool is_overflow(const EngineErrorBody& parsed) {
+  constexpr std::array phrases{"maximum context length",
+                               "exceeds the available context size",
+                               "exceeds the context window",
+                               "the model's context length",
+                               "longer than the maximum model length",
+                               "exceeds the maximum allowed length",
+                               "prompt is too long"};
+  return parsed.code == "context_length_exceeded" ||
+         std::ranges::any_of(phrases, [&](const char* words) { return parsed.message.contains(words); });
 }
 
 /// In our own words where the engine gives both counts, since Claude Code reads from them how much to drop.
@@ -61,37 +61,37 @@ Error overflow_of(const std::string& message) {
 
 /// llama-server answers 500 to much that is the request's fault, and that every other engine would refuse
 /// too.
-bool blames_the_request(const Complaint& complaint) {
-  constexpr std::array wordings{"input is not supported",   "Failed to parse tool call arguments",
-                                "Failed to parse messages", "Failed to parse tools",
-                                "Jinja Exception",          "requires --jinja"};
-  return (complaint.status / 100 == 4 && complaint.status != 408) ||
-         std::ranges::any_of(wordings, [&](const char* words) { return complaint.message.contains(words); });
+bool is_request_error(const EngineErrorBody& parsed) {
+  constexpr std::array phrases{"input is not supported",   "Failed to parse tool call arguments",
+                               "Failed to parse messages", "Failed to parse tools",
+                               "Jinja Exception",          "requires --jinja"};
+  return (parsed.status / 100 == 4 && parsed.status != 408) ||
+         std::ranges::any_of(phrases, [&](const char* words) { return parsed.message.contains(words); });
 }
 
 }  // namespace
 
 Error engine_error(unsigned status, std::string_view body) {
-  Complaint complaint = complaint_in(status, body);
-  complaint.message.resize(std::min(complaint.message.size(), limits::upstream_error_bytes));
-  if (is_overflow(complaint)) return overflow_of(complaint.message);
-  const std::string answer = fmt::format("the engine answered {}", complaint.status);
-  switch (complaint.status) {
+  EngineErrorBody parsed = parse_error_body(status, body);
+  parsed.message.resize(std::min(parsed.message.size(), limits::upstream_error_bytes));
+  if (is_overflow(parsed)) return overflow_of(parsed.message);
+  const std::string answer = fmt::format("the engine answered {}", parsed.status);
+  switch (parsed.status) {
     case 401:
     case 403:
       // Its words may quote the key.
       return Error::unavailable(answer + "; check the upstream's API key");
     case 404:
-      return Error::unavailable(fmt::format("{}: {}", answer, complaint.message));
+      return Error::unavailable(fmt::format("{}: {}", answer, parsed.message));
     case 413:
       return {Remedy::fix_request, "the request is too large for the engine", "request_too_large"};
     case 429:
     case 503:
     case 529:
-      return Error::overloaded(fmt::format("{}: {}", answer, complaint.message));
+      return Error::overloaded(fmt::format("{}: {}", answer, parsed.message));
     default:
-      if (blames_the_request(complaint)) return Error::invalid(complaint.message, complaint.param);
-      return {ErrorKind::upstream_error, fmt::format("the engine failed: {}", complaint.message)};
+      if (is_request_error(parsed)) return Error::invalid(parsed.message, parsed.param);
+      return {ErrorKind::upstream_error, fmt::format("the engine failed: {}", parsed.message)};
   }
 }
 

@@ -14,22 +14,22 @@ std::string opening_for(std::string_view model) {
 
 }  // namespace
 
-HttpCall engine_request(const UpstreamInfo& card, const Bulk& body, const ForwardedRequest& errand,
+HttpCall engine_request(const UpstreamInfo& info, const Bulk& body, const ForwardedRequest& forwarded,
                         uint32_t max_tokens, uint32_t context_tokens) {
-  HttpCall call{.path = errand.is_chat ? "/v1/chat/completions" : "/v1/completions",
-                .headers = errand.trace.headers(),
+  HttpCall call{.path = forwarded.is_chat ? "/v1/chat/completions" : "/v1/completions",
+                .headers = forwarded.trace.headers(),
                 .body = body.text(),
                 .body_owner = std::make_shared<const Bulk>(body),
-                .body_end = errand.fields};
+                .body_end = forwarded.fields};
   // With no limit, a chat's reply runs until the context is full.
-  if (errand.needs_max_tokens && (max_tokens < context_tokens || !errand.is_chat))
+  if (forwarded.needs_max_tokens && (max_tokens < context_tokens || !forwarded.is_chat))
     call.body_end += fmt::format(R"(,"max_tokens":{})", max_tokens);
 
-  if (errand.adapter.empty() || card.name_of(errand.adapter) == errand.adapter) return call;
-  const std::string opening = opening_for(errand.adapter);
+  if (forwarded.adapter.empty() || info.name_of(forwarded.adapter) == forwarded.adapter) return call;
+  const std::string opening = opening_for(forwarded.adapter);
   if (!call.body.starts_with(opening))
     throw Error::unavailable("the request does not begin with its adapter");
-  const auto renamed = std::make_shared<std::string>(opening_for(card.name_of(errand.adapter)));
+  const auto renamed = std::make_shared<std::string>(opening_for(info.name_of(forwarded.adapter)));
   call.body = renamed->append(call.body.substr(opening.size()));
   call.body_owner = renamed;
   return call;

@@ -7,9 +7,9 @@
 
 namespace reprise {
 
-/// The request for one engine that a session's `body` and `errand` make. Its body is still open. `max_tokens`
-/// is the job's, and `context_tokens` the engine's.
-HttpCall engine_request(const UpstreamInfo& card, const Bulk& body, const ForwardedRequest& errand,
+/// The request for one engine that a session's `body` and `forwarded` make. Its body is still open.
+/// `max_tokens` is the job's, and `context_tokens` the engine's.
+HttpCall engine_request(const UpstreamInfo& info, const Bulk& body, const ForwardedRequest& forwarded,
                         uint32_t max_tokens, uint32_t context_tokens);
 
 }  // namespace reprise

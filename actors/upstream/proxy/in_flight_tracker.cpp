@@ -27,27 +27,27 @@ ByTier<uint32_t> pooled_tokens_of(const Job& job) {
 
 }  // namespace
 
-InFlightTracker::InFlightTracker(const UpstreamInfo& card, std::optional<EventFeed> feed,
-                                 uint32_t context_tokens, uint32_t depth)
+InFlightTracker::InFlightTracker(const UpstreamInfo& info, std::optional<EventFeed> feed,
+                                 uint32_t context_tokens, uint32_t max_concurrency)
     : context_tokens_(context_tokens),
-      shows_work_(card.gauges.work || card.shows_slots),
-      index_(card, std::move(feed)),
-      depth_(depth > 0 ? depth : card.slots),
-      speed_(card.prompt_token_s, card.step_s),
-      slots_(card.keeps_slots ? card.slots : 0) {}
+      shows_work_(info.metrics.work || info.shows_slots),
+      index_(info, std::move(feed)),
+      limit_(max_concurrency > 0 ? max_concurrency : info.slots),
+      speed_(info.prompt_token_s, info.step_s),
+      slots_(info.keeps_slots ? info.slots : 0) {}
 
-std::optional<uint32_t> InFlightTracker::open(Job job, const ForwardedRequest& errand, Time now) {
+std::optional<uint32_t> InFlightTracker::open(Job job, const ForwardedRequest& forwarded, Time now) {
   const AttemptId id = job.id;
-  Entry entry{.streams = errand.streams,
-              .forecast = index_.forecast(job.keys, job.prompt_tokens, errand.is_exact),
+  Entry entry{.streams = forwarded.streams,
+              .prediction = index_.predict(job.keys, job.prompt_tokens, forwarded.is_exact),
               .pooled_tokens = pooled_tokens_of(job),
               .tokens_ahead = load_.prefill_tokens,
               .sent = now};
-  const uint32_t cached = entry.forecast.cached_tokens + entry.pooled_tokens.total();
+  const uint32_t cached = entry.prediction.cached_tokens + entry.pooled_tokens.total();
   entry.prefill_tokens = job.prompt_tokens - std::min(cached, job.prompt_tokens);
-  const Slots::Caller caller{job.keys, entry.forecast.cached_tokens / tuning::block_tokens,
+  const Slots::Caller caller{job.keys, entry.prediction.cached_tokens / tuning::block_tokens,
                              job.retention.count() > 0};
-  const std::optional<uint32_t> pinned = errand.names_a_slot ? std::nullopt : slots_.choose(caller, now);
+  const std::optional<uint32_t> pinned = forwarded.names_a_slot ? std::nullopt : slots_.choose(caller, now);
   entry.slot = pinned ? pinned : slots_.likely_choice(job.keys);
   if (entry.slot) slots_.occupy(*entry.slot, job.keys);
   job.flow.call_class = job.guidance.call_class.value_or(job.flow.call_class);
@@ -57,7 +57,7 @@ std::optional<uint32_t> InFlightTracker::open(Job job, const ForwardedRequest& e
   entry.job = std::move(job);
 
   const Entry& opened = entries_.emplace(id, std::move(entry)).first->second;
-  depth_.note_open(static_cast<uint32_t>(entries_.size()));
+  limit_.note_open(static_cast<uint32_t>(entries_.size()));
   reports_.push_back({id});
   // So little holds up nobody, and is not worth a report of its own.
   if (opened.prefill_tokens <= speed_.step_tokens() / 64) prefilled(id, now);
@@ -74,7 +74,7 @@ void InFlightTracker::prefilled(const AttemptId& id, Time now) {
   const auto found = entries_.find(id);
   if (found == entries_.end() || found->second.is_prefilled) return;
   end_prefill(found->second, now);
-  index_.computed(found->second.job.keys, found->second.forecast);
+  index_.computed(found->second.job.keys, found->second.prediction);
   reports_.push_back({id, JobReport::Stage::prefilled});
 }
 
@@ -87,10 +87,10 @@ void InFlightTracker::end_prefill(Entry& entry, Time now) {
     load_.interactive_prefill_tokens -= entry.prefill_tokens;
 }
 
-FirstTokenInfo InFlightTracker::begun(const AttemptId& id, Time now) {
+FirstTokenInfo InFlightTracker::first_token_arrived(const AttemptId& id, Time now) {
   prefilled(id, now);
   Entry& entry = entries_.at(id);
-  entry.first_news = now;
+  entry.first_byte = now;
   return {.route = std::move(entry.job.guidance.route),
           .prefill_s = Seconds(now - entry.sent).count(),
           .block_tokens = tuning::block_tokens};
@@ -99,36 +99,36 @@ FirstTokenInfo InFlightTracker::begun(const AttemptId& id, Time now) {
 UpstreamResult InFlightTracker::complete(const AttemptId& id, const EngineUsage& usage, Time now) {
   const Entry& entry = entries_.at(id);
   const uint32_t tokens = entry.job.prompt_tokens;
-  index_.check(entry.job.keys, entry.forecast, entry.pooled_tokens.total(), usage);
+  index_.check(entry.job.keys, entry.prediction, entry.pooled_tokens.total(), usage);
   uint32_t computed = entry.prefill_tokens;
   if (usage.prompt_tokens > 0 && usage.cached_tokens)
     computed = static_cast<uint32_t>(uint64_t{tokens} * (usage.prompt_tokens - *usage.cached_tokens) /
                                      usage.prompt_tokens);
 
-  SpeedEstimate::Call course{computed + entry.tokens_ahead, usage.completion_tokens, {}, now - entry.sent};
-  if (entry.streams && entry.first_news) course.first_token = *entry.first_news - entry.sent;
-  speed_.observe(course);
+  SpeedEstimate::Call timing{computed + entry.tokens_ahead, usage.completion_tokens, {}, now - entry.sent};
+  if (entry.streams && entry.first_byte) timing.first_token = *entry.first_byte - entry.sent;
+  speed_.observe(timing);
   const double device_s = speed_.cost().prefill_s(0, computed) + usage.completion_tokens *
                                                                      speed_.cost().step_s /
                                                                      static_cast<double>(entries_.size());
 
-  UpstreamResult receipt{.usage = usage,
-                         .predicted_tokens = entry.pooled_tokens,
-                         .engine_block_tokens = index_.engine_block_tokens(),
-                         .device_s = std::min(device_s, course.whole.count()),
-                         .context_tokens = context_tokens_};
-  receipt.predicted_tokens[Tier::device] = entry.forecast.cached_tokens;
+  UpstreamResult result{.usage = usage,
+                        .predicted_tokens = entry.pooled_tokens,
+                        .engine_block_tokens = index_.engine_block_tokens(),
+                        .device_s = std::min(device_s, timing.total.count()),
+                        .context_tokens = context_tokens_};
+  result.predicted_tokens[Tier::device] = entry.prediction.cached_tokens;
   ++load_.totals.steps;
   load_.totals.computed_prompt_tokens += usage.prompt_tokens - usage.cached_tokens.value_or(0);
   load_.totals.generated_tokens += usage.completion_tokens;
-  close(id, receipt.device_s, usage.completion_tokens, now);
-  return receipt;
+  close(id, result.device_s, usage.completion_tokens, now);
+  return result;
 }
 
 void InFlightTracker::drop(const AttemptId& id, Time now, bool engine_was_full) {
-  const auto sharers = static_cast<uint32_t>(entries_.size());
-  close(id, Seconds(now - entries_.at(id).sent).count() / sharers, 0, now);
-  if (engine_was_full) depth_.refused(sharers - 1);
+  const auto in_flight = static_cast<uint32_t>(entries_.size());
+  close(id, Seconds(now - entries_.at(id).sent).count() / in_flight, 0, now);
+  if (engine_was_full) limit_.refused(in_flight - 1);
 }
 
 void InFlightTracker::close(const AttemptId& id, double service_s, uint32_t reply_tokens, Time now) {
@@ -145,26 +145,26 @@ double InFlightTracker::expected_s(const Entry& entry) const {
   return speed_.cost().prefill_s(0, entry.tokens_ahead + entry.prefill_tokens) + reply_s;
 }
 
-bool InFlightTracker::observe(const Gauges& gauges, Time now) {
+bool InFlightTracker::observe(const EngineMetrics& metrics, Time now) {
   // Where the engine does not say what is waiting, it is what is overdue.
   const auto is_overdue = [&](const Entry& entry) {
-    return !entry.first_news &&
+    return !entry.first_byte &&
            now - entry.sent > from_seconds(2 * expected_s(entry)) + tuning::upstream_tick;
   };
   load_.waiting_sequences =
-      gauges.waiting
-          ? *gauges.waiting
+      metrics.waiting
+          ? *metrics.waiting
           : static_cast<uint32_t>(std::ranges::count_if(entries_ | std::views::values, is_overdue));
-  const uint32_t before = depth_.calls();
-  depth_.observe(load_.waiting_sequences, static_cast<uint32_t>(entries_.size()));
-  return depth_.calls() != before;
+  const uint32_t before = limit_.calls();
+  limit_.observe(load_.waiting_sequences, static_cast<uint32_t>(entries_.size()));
+  return limit_.calls() != before;
 }
 
 std::optional<Duration> InFlightTracker::expected_silence() const {
   if (entries_.empty()) return std::nullopt;
   double longest_s = 0;
   for (const Entry& entry : entries_ | std::views::values) {
-    if (entry.first_news) continue;
+    if (entry.first_byte) continue;
     // The whole of its prompt, in case the forecast is wrong.
     const double prompt_s = speed_.cost().prefill_s(0, entry.tokens_ahead + entry.job.prompt_tokens);
     longest_s = std::max({longest_s, prompt_s, shows_work_ ? 0 : expected_s(entry)});
@@ -172,7 +172,7 @@ std::optional<Duration> InFlightTracker::expected_silence() const {
   return from_seconds(longest_s);
 }
 
-bool InFlightTracker::has_unseen_work() const {
+bool InFlightTracker::has_unobservable_work() const {
   return !shows_work_ && !std::ranges::all_of(entries_ | std::views::values, &Entry::streams);
 }
 
@@ -183,13 +183,13 @@ Load InFlightTracker::load(Time now) const {
   // The engine pages for itself: what it cannot hold shows as a queue, and so in the depth.
   load.pages = static_cast<uint32_t>(
       std::max<size_t>(index_.capacity_blocks(), size_t{context_tokens_} / tuning::block_tokens * 2));
-  load.max_sequences = depth_.calls();
+  load.max_sequences = limit_.calls();
   load.step_tokens = speed_.step_tokens();
   load.sequences = static_cast<uint32_t>(entries_.size());
   load.cost = speed_.cost();
   // The engine does not show how far it has come. A prompt that is overdue is not done for all that.
-  const double whole_s = load.cost.prefill_s(0, load.prefill_tokens);
-  load.prefill_s = std::max(whole_s - Seconds(now - prefill_began_).count(), whole_s / 16);
+  const double total_s = load.cost.prefill_s(0, load.prefill_tokens);
+  load.prefill_s = std::max(total_s - Seconds(now - prefill_began_).count(), total_s / 16);
   // Engines do not say how large a block is, so this is typical of a large model's.
   load.page_bytes = tuning::block_tokens * (uint64_t{128} << 10);
   describe_upstream(load);

@@ -16,7 +16,7 @@ namespace reprise {
 namespace {
 
 /// Looks first for the word's letter at `rare`, since JSON is full of some and `memmem` is slow to start.
-bool holds(std::string_view text, std::string_view word, size_t rare) {
+bool contains_word(std::string_view text, std::string_view word, size_t rare) {
   for (size_t at = text.find(word[rare], rare); at != text.npos; at = text.find(word[rare], at + 1)) {
     if (text.substr(at - rare).starts_with(word)) return true;
   }
@@ -24,8 +24,9 @@ bool holds(std::string_view text, std::string_view word, size_t rare) {
 }
 
 bool may_be_special(std::string_view events) {
-  return holds(events, "prompt_tokens\"", 9) || holds(events, "error", 1) || holds(events, "\"abort\"", 2) ||
-         holds(events, "[DONE]", 1) || holds(events, "NaN happened", 0);
+  return contains_word(events, "prompt_tokens\"", 9) || contains_word(events, "error", 1) ||
+         contains_word(events, "\"abort\"", 2) || contains_word(events, "[DONE]", 1) ||
+         contains_word(events, "NaN happened", 0);
 }
 
 bool has_data(std::string_view event) {
@@ -59,13 +60,13 @@ std::optional<EngineUsage> usage_in(const Json& reply) {
   return counts;
 }
 
-Error garbled(std::string_view how) {
+Error bad_reply(std::string_view how) {
   return {ErrorKind::upstream_error, fmt::format("the engine's reply {}", how)};
 }
 
 /// An engine that is put to sleep, or loses a call, ends it as if it were whole. So does SGLang when its
 /// numbers have gone wrong.
-bool was_given_up(const Json& reply) {
+bool was_aborted(const Json& reply) {
   const auto choices = reply.find("choices");
   return choices && std::ranges::any_of(choices->items(), [](const Json& choice) {
            const std::string_view reason = string_or_empty(choice, "finish_reason");
@@ -76,21 +77,21 @@ bool was_given_up(const Json& reply) {
 
 }  // namespace
 
-std::string ReplyScanner::push(HttpProgress&& news) {
-  const bool is_stream = streams_ && news.status == 200 && news.is_event_stream;
+std::string ReplyScanner::push(HttpProgress&& progress) {
+  const bool is_stream = streams_ && progress.status == 200 && progress.is_event_stream;
   // A line of an event stream cannot hold a carriage return, so any is part of a line's end.
-  if (is_stream && news.body.contains('\r')) std::erase(news.body, '\r');
+  if (is_stream && progress.body.contains('\r')) std::erase(progress.body, '\r');
   const size_t searched_bytes = pending_.size();
-  pending_.empty() ? pending_ = std::move(news.body) : pending_ += news.body;
+  pending_.empty() ? pending_ = std::move(progress.body) : pending_ += progress.body;
   std::string events = is_stream ? take_events(searched_bytes) : "";
   if (has_ended_) return events;
   if (pending_.size() > limits::http_body_bytes) {
-    fail(garbled(fmt::format("is over {} MiB", limits::http_body_bytes >> 20)));
-  } else if (news.failure) {
-    fail(*news.failure);
-  } else if (news.is_last && !is_stream) {
-    read_whole(news);
-  } else if (news.is_last) {
+    fail(bad_reply(fmt::format("is over {} MiB", limits::http_body_bytes >> 20)));
+  } else if (progress.failure) {
+    fail(*progress.failure);
+  } else if (progress.is_last && !is_stream) {
+    read_whole(progress);
+  } else if (progress.is_last) {
     has_ended_ = true;
     if (!has_last_choice_ && !has_done_event_) fail(Error::unavailable("the engine's stream ended early"));
   }
@@ -105,8 +106,8 @@ std::string ReplyScanner::take_events(size_t searched_bytes) {
   const size_t last_end = start + found;
   std::string events = std::exchange(pending_, pending_.substr(last_end + 2));
   events.resize(last_end + 2);
-  has_last_choice_ =
-      has_last_choice_ || holds(events, R"(finish_reason":")", 5) || holds(events, R"(finish_reason": ")", 5);
+  has_last_choice_ = has_last_choice_ || contains_word(events, R"(finish_reason":")", 5) ||
+                     contains_word(events, R"(finish_reason": ")", 5);
   // A comment alone must not pass for a token.
   return may_be_special(events) || !events.starts_with("data:") ? sift(events) : std::move(events);
 }
@@ -141,8 +142,8 @@ bool ReplyScanner::read_event(std::string_view event) try {
     fail(engine_error(200, data));
     return false;
   }
-  if (was_given_up(chunk)) {
-    fail(garbled("was aborted"));
+  if (was_aborted(chunk)) {
+    fail(bad_reply("was aborted"));
     return false;
   }
   const std::optional<EngineUsage> usage = usage_in(chunk);
@@ -150,7 +151,7 @@ bool ReplyScanner::read_event(std::string_view event) try {
   if (usage && !has_choices) closing_ = data;
   return has_choices || !usage;
 } catch (const Error& error) {
-  fail(garbled(fmt::format("has a bad event: {}", error.what())));
+  fail(bad_reply(fmt::format("has a bad event: {}", error.what())));
   return false;
 }
 
@@ -158,13 +159,13 @@ void ReplyScanner::read_whole(const HttpProgress& last) try {
   if (last.status != 200) return fail(engine_error(last.status, pending_).with_retry_after(last.retry_after));
   const JsonDocument document(pending_);
   if (document.root().find("error")) return fail(engine_error(200, pending_));
-  if (was_given_up(document.root())) return fail(garbled("was aborted"));
-  if (streams_) return fail(garbled("is not the stream that was asked for"));
+  if (was_aborted(document.root())) return fail(bad_reply("was aborted"));
+  if (streams_) return fail(bad_reply("is not the stream that was asked for"));
   usage_ = usage_in(document.root()).value_or(EngineUsage());
   closing_ = std::exchange(pending_, {});
   has_ended_ = true;
 } catch (const Error& error) {
-  fail(garbled(fmt::format("is unusable: {}", error.what())));
+  fail(bad_reply(fmt::format("is unusable: {}", error.what())));
 }
 
 void ReplyScanner::fail(Error error) {

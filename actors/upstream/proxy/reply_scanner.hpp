@@ -15,7 +15,7 @@ class ReplyScanner {
   explicit ReplyScanner(bool streams) : streams_(streams) {}
 
   /// The whole events that have now arrived. After a failure, they are those that came before it.
-  std::string push(HttpProgress&& news);
+  std::string push(HttpProgress&& progress);
 
   bool has_ended() const { return has_ended_; }
   const std::optional<Error>& failure() const { return failure_; }

@@ -12,14 +12,15 @@ constexpr size_t rewritten_blocks = 4;
 
 std::optional<uint32_t> Slots::best(std::span<const BlockKey> keys, const auto& admits) const {
   std::optional<uint32_t> chosen;
-  size_t most = 0;
+  size_t max_shared = 0;
   for (uint32_t index = 0; index < slots_.size(); ++index) {
     const Slot& slot = slots_[index];
     const size_t shared = shared_blocks(keys, slot.keys);
     if (!slot.is_free() || !admits(slot, shared)) continue;
-    if (chosen && (shared < most || (shared == most && slot.used >= slots_[*chosen].used))) continue;
+    if (chosen && (shared < max_shared || (shared == max_shared && slot.used >= slots_[*chosen].used)))
+      continue;
     chosen = index;
-    most = shared;
+    max_shared = shared;
   }
   return chosen;
 }
@@ -52,8 +53,8 @@ void Slots::vacate(uint32_t slot, Time now, Time kept_until) {
   slots_[slot].kept_until = kept_until;
 }
 
-void Slots::note_busy(uint32_t slot, bool is_busy, Time asked) {
-  if (slot >= slots_.size() || slots_[slot].has_our_call || slots_[slot].used >= asked) return;
+void Slots::note_busy(uint32_t slot, bool is_busy, Time polled) {
+  if (slot >= slots_.size() || slots_[slot].has_our_call || slots_[slot].used >= polled) return;
   slots_[slot].has_other_call = is_busy;
   if (is_busy) slots_[slot].keys.clear();
 }

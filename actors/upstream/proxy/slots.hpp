@@ -32,8 +32,8 @@ class Slots {
   void occupy(uint32_t slot, std::span<const BlockKey> keys);
   /// Its session is expected back until `kept_until`.
   void vacate(uint32_t slot, Time now, Time kept_until);
-  /// The server's own word on which slots are at work, for others' calls too, as of when it was `asked`.
-  void note_busy(uint32_t slot, bool is_busy, Time asked);
+  /// The server's own word on which slots are at work, for others' calls too, as of when it was `polled`.
+  void note_busy(uint32_t slot, bool is_busy, Time polled);
 
  private:
   struct Slot {

@@ -28,7 +28,7 @@ class SpeedEstimate {
     uint32_t reply_tokens = 0;
     /// A reply that is not streamed does not show it.
     std::optional<Seconds> first_token;
-    Seconds whole{};
+    Seconds total{};
   };
 
   void observe(const Call& call) {
@@ -36,18 +36,19 @@ class SpeedEstimate {
     const double decode_s = call.reply_tokens * cost_.step_s;
     // With only the whole, the part that should be the smaller is taken to be as expected.
     const double first_s = call.first_token       ? call.first_token->count()
-                           : prefill_s > decode_s ? call.whole.count() - decode_s
+                           : prefill_s > decode_s ? call.total.count() - decode_s
                                                   : prefill_s;
-    constexpr uint32_t telling_tokens = 128;
-    if (call.computed_tokens >= telling_tokens) learn(cost_.token_s, first_s / call.computed_tokens);
-    if (call.reply_tokens > 1) learn(cost_.step_s, (call.whole.count() - first_s) / (call.reply_tokens - 1));
+    constexpr uint32_t min_sample_tokens = 128;
+    if (call.computed_tokens >= min_sample_tokens) learn(cost_.token_s, first_s / call.computed_tokens);
+    if (call.reply_tokens > 1) learn(cost_.step_s, (call.total.count() - first_s) / (call.reply_tokens - 1));
   }
 
  private:
   /// A call that met a pause says little of the next.
-  static void learn(double& figure, double sample) {
+  static void learn(double& estimate, double sample) {
     constexpr double shortest_s = 1e-8;
-    figure = std::max(std::lerp(figure, std::clamp(sample, figure / 8, figure * 4), 0.25), shortest_s);
+    estimate =
+        std::max(std::lerp(estimate, std::clamp(sample, estimate / 8, estimate * 4), 0.25), shortest_s);
   }
 
   StepCost cost_;

@@ -27,55 +27,54 @@ Error no_route() {
   return {ErrorKind::not_found, "the engine has no route for counting tokens"};
 }
 
-class EngineCounter : public CompositeActor {
+class TokenCounter : public CompositeActor {
  public:
-  EngineCounter(std::shared_ptr<HttpClient> client, EngineKind kind, std::string request,
-                std::function<void(Result<uint32_t>)> done)
+  TokenCounter(std::shared_ptr<HttpClient> client, EngineKind kind, std::string request,
+               std::function<void(Result<uint32_t>)> done)
       : http_(*this, std::move(client)), kind_(kind), request_(std::move(request)), done_(std::move(done)) {}
 
  private:
-  using Step = void (EngineCounter::*)(const Json&);
+  using Step = void (TokenCounter::*)(const Json&);
 
-  void start() override { take_step(&EngineCounter::on_request_read, std::exchange(request_, {})); }
+  void start() override { take_step(&TokenCounter::on_request_read, std::exchange(request_, {})); }
 
   void on_request_read(const Json& request) {
     if (kind_ == EngineKind::other) throw no_route();
     if (kind_ != EngineKind::llama_server) {
       return post(kind_ == EngineKind::vllm ? "/tokenize" : "/v1/tokenize", prompt_members_of(request),
-                  &EngineCounter::on_count);
+                  &TokenCounter::on_count);
     }
-    request.find("messages") ? post("/apply-template", prompt_members_of(request), &EngineCounter::on_text)
+    request.find("messages") ? post("/apply-template", prompt_members_of(request), &TokenCounter::on_text)
                              : on_text(request);
   }
 
   void on_text(const Json& rendered) {
     post("/tokenize", fmt::format(R"({{"add_special":true,"content":{}}})", rendered.at("prompt").dump()),
-         &EngineCounter::on_tokens);
+         &TokenCounter::on_tokens);
   }
 
-  void on_tokens(const Json& answer) { conclude(static_cast<uint32_t>(answer.at("tokens").items().size())); }
-  void on_count(const Json& answer) { conclude(answer.at("count").as_uint32()); }
+  void on_tokens(const Json& answer) { finish(static_cast<uint32_t>(answer.at("tokens").items().size())); }
+  void on_count(const Json& answer) { finish(answer.at("count").as_uint32()); }
 
   void post(const char* path, std::string body, Step next) {
     http_.fetch(post_call(path, std::move(body)), limits::upstream_poll_wait,
                 [this, next](const Result<HttpAnswer>& answer) {
-                  if (!answer) return conclude(std::unexpected(answer.error()));
+                  if (!answer) return finish(std::unexpected(answer.error()));
                   // Older engines have no such route, or one that takes no chat.
                   if (std::ranges::contains(std::array{400U, 404U, 405U, 422U, 501U}, answer->status))
-                    return conclude(std::unexpected(no_route()));
-                  answer->status == 200
-                      ? take_step(next, answer->body)
-                      : conclude(std::unexpected(engine_error(answer->status, answer->body)));
+                    return finish(std::unexpected(no_route()));
+                  answer->status == 200 ? take_step(next, answer->body)
+                                        : finish(std::unexpected(engine_error(answer->status, answer->body)));
                 });
   }
 
   void take_step(Step step, const std::string& json) try {
     (this->*step)(JsonDocument(json).root());
   } catch (const Error&) {
-    conclude(std::unexpected(no_route()));  // What has answered is some other route.
+    finish(std::unexpected(no_route()));  // What has answered is some other route.
   }
 
-  void conclude(Result<uint32_t> outcome) {
+  void finish(Result<uint32_t> outcome) {
     done_(std::move(outcome));
     quit();
   }
@@ -88,9 +87,9 @@ class EngineCounter : public CompositeActor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_engine_counter(std::shared_ptr<HttpClient> client, EngineKind kind,
-                                           std::string request, std::function<void(Result<uint32_t>)> done) {
-  return std::make_unique<EngineCounter>(std::move(client), kind, std::move(request), std::move(done));
+std::unique_ptr<Actor> make_token_counter(std::shared_ptr<HttpClient> client, EngineKind kind,
+                                          std::string request, std::function<void(Result<uint32_t>)> done) {
+  return std::make_unique<TokenCounter>(std::move(client), kind, std::move(request), std::move(done));
 }
 
 }  // namespace reprise

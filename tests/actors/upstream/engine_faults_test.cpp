@@ -1,4 +1,4 @@
-#include "tests/actors/upstream/fronted_fleet.hpp"
+#include "tests/actors/upstream/upstream_fleet.hpp"
 
 #include "actors/upstream/tuning.hpp"
 #include "schema/limits.hpp"
@@ -21,11 +21,12 @@ class EngineFaults : public Fleet {
     return total;
   }
 
-  std::string absences() { return entry("keeper-0")->at("upstreams").at("absent").dump(); }
+  std::string absent_upstreams() { return entry("keeper-0")->at("upstreams").at("absent").dump(); }
 
   void make_all_answer(unsigned status, const std::string& body, bool is_stream = false) {
     for (const auto& [name, engine] : engines)
-      engine->mischief = {.status = status, .is_event_stream = is_stream, .body = body, .is_last = true};
+      engine->canned_response = {
+          .status = status, .is_event_stream = is_stream, .body = body, .is_last = true};
   }
 };
 
@@ -36,10 +37,10 @@ TEST_F(EngineFaults, BeforeItsFirstByteACallGoesElsewhere) {
   scheduler.run_for(500ms);
   home.kill();
   EXPECT_EQ(await(next)->text().size(), 100U);
-  EXPECT_THAT(absences(), HasSubstr("refused"));
+  EXPECT_THAT(absent_upstreams(), HasSubstr("refused"));
   home.is_down = false;
   scheduler.run_for(5s);
-  EXPECT_EQ(absences(), "[]");
+  EXPECT_EQ(absent_upstreams(), "[]");
 }
 
 TEST_F(EngineFaults, AfterItsFirstByteAStreamEndsWithItsApisError) {
@@ -77,8 +78,9 @@ TEST_F(EngineFaults, AReplyThatTheEngineGivesUpIsNoSuccess) {
 TEST_F(EngineFaults, AStreamThatHangsEndsThoughItsEngineAnswersProbes) {
   list();
   for (const auto& [name, engine] : engines)
-    engine->mischief = {.status = 200, .is_event_stream = true, .body = "data: {\"choices\":[{}]}\n\n"};
-  EXPECT_THAT(await(begin(opening("a"), streamed))->body, HasSubstr("fallen silent"));
+    engine->canned_response = {
+        .status = 200, .is_event_stream = true, .body = "data: {\"choices\":[{}]}\n\n"};
+  EXPECT_THAT(await(begin(opening("a"), streamed))->body, HasSubstr("stopped sending"));
 }
 
 TEST_F(EngineFaults, AnEngineThatFallsAsleepGetsNoCalls) {
@@ -86,7 +88,7 @@ TEST_F(EngineFaults, AnEngineThatFallsAsleepGetsNoCalls) {
   FakeEngine& home = engine_of(ask(opening("a")));
   home.is_asleep = true;
   scheduler.run_for(2s);
-  EXPECT_THAT(absences(), HasSubstr("asleep"));
+  EXPECT_THAT(absent_upstreams(), HasSubstr("asleep"));
   EXPECT_NE(&engine_of(ask(then(opening("a")))), &home);
 }
 
@@ -97,21 +99,21 @@ TEST_F(EngineFaults, AnEngineWithSeveralModelsIsProbedForTheOneThatStalled) {
   home.is_stalled = true;
   ask(then(opening("a")));
   scheduler.run_for(10s);
-  EXPECT_NE(absences(), "[]");
+  EXPECT_NE(absent_upstreams(), "[]");
   home.is_stalled = false;
   scheduler.run_for(5s);
-  EXPECT_EQ(absences(), "[]");
+  EXPECT_EQ(absent_upstreams(), "[]");
 }
 
 TEST_F(EngineFaults, ARetryAfterReachesTheClientOnceEveryEngineHasBeenTried) {
   list();
   make_all_answer(429, "busy");
-  for (const auto& [name, engine] : engines) engine->mischief->retry_after = 30s;
+  for (const auto& [name, engine] : engines) engine->canned_response->retry_after = 30s;
   EXPECT_EQ(await(begin(opening("a")))->headers.at("Retry-After"), "30");
   EXPECT_EQ(calls(), engines.size() + 1);
 }
 
-TEST_F(EngineFaults, ARequestThatBreaksEnginesMeetsThreeAndEjectsNone) {
+TEST_F(EngineFaults, ARequestThatBreaksEnginesIsTriedOnThreeAndEjectsNone) {
   list();
   make_all_answer(500, R"({"error":{"message":"boom"}})");
   const Client reply = await(begin(opening("a")));
@@ -119,7 +121,7 @@ TEST_F(EngineFaults, ARequestThatBreaksEnginesMeetsThreeAndEjectsNone) {
   EXPECT_THAT(reply->body, HasSubstr("boom"));
   EXPECT_EQ(calls(), 1 + limits::engine_retries);
   scheduler.run_for(1s);
-  EXPECT_EQ(absences(), "[]");
+  EXPECT_EQ(absent_upstreams(), "[]");
 }
 
 TEST_F(EngineFaults, WhatAnEngineRefusesIsRefusedOnce) {
@@ -143,23 +145,23 @@ TEST_F(EngineFaults, FullEnginesAreA429AndNonsenseIsA502) {
   }
 }
 
-TEST_F(EngineFaults, AStallBehindAHealthyHealthEjectsUntilAProbeIsAnswered) {
+TEST_F(EngineFaults, AStallDespiteAPassingHealthCheckEjectsUntilAProbeIsAnswered) {
   list();
   FakeEngine& home = engine_of(ask(opening("a")));
   home.is_stalled = true;
   const Time asked = scheduler.now();
   EXPECT_NE(&engine_of(ask(then(opening("a")))), &home);
   EXPECT_LT(scheduler.now() - asked, tuning::upstream_patience + 2s);
-  EXPECT_THAT(absences(), HasSubstr("stalled"));
+  EXPECT_THAT(absent_upstreams(), HasSubstr("stalled"));
   scheduler.run_for(10min);
-  EXPECT_NE(absences(), "[]");
+  EXPECT_NE(absent_upstreams(), "[]");
   home.is_stalled = false;
   scheduler.run_for(5s);
-  EXPECT_EQ(absences(), "[]");
+  EXPECT_EQ(absent_upstreams(), "[]");
 }
 
 TEST_F(EngineFaults, ALongReplyThatIsNotStreamedIsNoStall) {
-  for (const auto& [name, engine] : engines) engine->places = 1;
+  for (const auto& [name, engine] : engines) engine->max_running = 1;
   engines["a"]->has_metrics = engines["b"]->has_metrics = false;
   list();
   std::vector<Client> clients;
@@ -169,7 +171,7 @@ TEST_F(EngineFaults, ALongReplyThatIsNotStreamedIsNoStall) {
   EXPECT_EQ(calls(), clients.size());
 }
 
-TEST_F(EngineFaults, ItStartsWithAllAsleepAndServesWhenOneWakes) {
+TEST_F(EngineFaults, ItStartsWithAllEnginesDownAndServesWhenOneComesUp) {
   for (const auto& [name, engine] : engines) engine->is_down = true;
   list();
   EXPECT_EQ(await(send({"GET", "/health"}))->status, 503U);

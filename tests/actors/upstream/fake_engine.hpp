@@ -30,7 +30,7 @@ class FakeEngine : public HttpClient {
   void kill() {
     is_down = true;
     for (const auto& open : std::exchange(open_, {}))
-      tell(*open, {.is_last = true, .failure = Error::unavailable("reset")});
+      deliver(*open, {.is_last = true, .failure = Error::unavailable("reset")});
     cache.clear();
   }
 
@@ -39,7 +39,7 @@ class FakeEngine : public HttpClient {
     return open_.size();
   }
 
-  size_t waiting_calls() { return open_calls() - std::min(open_calls(), places); }
+  size_t waiting_calls() { return open_calls() - std::min(open_calls(), max_running); }
   Json last_body() const { return bodies.back().root(); }
 
   std::string owner = "vllm";
@@ -47,9 +47,9 @@ class FakeEngine : public HttpClient {
   std::vector<std::string> adapters;
   size_t context_tokens = 32'768;
   /// How many calls it runs at once.
-  size_t places = 1000;
+  size_t max_running = 1000;
   bool has_metrics = true;
-  bool tells_cached = true;
+  bool reports_cached_tokens = true;
   bool takes_late_system = true;
   bool takes_images = true;
   bool parses_tools = true;
@@ -64,9 +64,9 @@ class FakeEngine : public HttpClient {
   Duration token_time = std::chrono::microseconds(100);
   Duration step_time = std::chrono::milliseconds(10);
   /// If set, the answer to every call that is not a probe.
-  std::optional<HttpProgress> mischief;
+  std::optional<HttpProgress> canned_response;
   /// If set, and it gives a message, a 400 with that is the answer.
-  std::function<std::string(const Json&)> objection;
+  std::function<std::string(const Json&)> rejection_for;
   /// If set, what it makes of a request in place of its own count.
   std::function<size_t(const Json&)> count_tokens;
 
@@ -100,8 +100,8 @@ class FakeEngine : public HttpClient {
     std::shared_ptr<Open> open;
   };
 
-  static void tell(Open& open, HttpProgress news) {
-    if (!std::exchange(open.is_over, open.is_over || news.is_last)) open.listener(std::move(news));
+  static void deliver(Open& open, HttpProgress progress) {
+    if (!std::exchange(open.is_over, open.is_over || progress.is_last)) open.listener(std::move(progress));
   }
 
   static HttpProgress whole(unsigned status, std::string body) {
@@ -127,12 +127,11 @@ class FakeEngine : public HttpClient {
   }
 
   std::optional<HttpProgress> refusal(const Json& body, size_t tokens, bool is_probe) const {
-    if (mischief && !is_probe) return mischief;
-    std::string complaint = objection ? objection(body) : "";
-    if (!takes_images && body.dump().contains("image_url")) complaint = "big is not a multimodal model";
-    if (!parses_tools && body.find("tools"))
-      complaint = "auto tool choice requires --enable-auto-tool-choice";
-    if (!complaint.empty()) return whole(400, fmt::format(R"({{"error":{{"message":"{}"}}}})", complaint));
+    if (canned_response && !is_probe) return canned_response;
+    std::string reason = rejection_for ? rejection_for(body) : "";
+    if (!takes_images && body.dump().contains("image_url")) reason = "big is not a multimodal model";
+    if (!parses_tools && body.find("tools")) reason = "auto tool choice requires --enable-auto-tool-choice";
+    if (!reason.empty()) return whole(400, fmt::format(R"({{"error":{{"message":"{}"}}}})", reason));
     const auto limit = body.find("max_tokens");
     if (tokens + (limit ? limit->as_uint32() : 1) > context_tokens) {
       return whole(
@@ -161,11 +160,12 @@ class FakeEngine : public HttpClient {
   }
 
   void answer(const std::shared_ptr<Open>& open, const HttpCall& call, const std::string& text) {
-    if (is_down) return tell(*open, {.is_last = true, .failure = Error::unavailable("connection refused")});
-    if (text.empty()) return tell(*open, page(call.path));
+    if (is_down)
+      return deliver(*open, {.is_last = true, .failure = Error::unavailable("connection refused")});
+    if (text.empty()) return deliver(*open, page(call.path));
     const JsonDocument document(text);
     const Json body = document.root();
-    if (!call.path.ends_with("/completions")) return tell(*open, count(call.path, body));
+    if (!call.path.ends_with("/completions")) return deliver(*open, count(call.path, body));
     const bool is_probe = text.ends_with(R"("max_tokens":1})");
     probes += is_probe ? 1 : 0;
     if (!is_probe) {
@@ -175,15 +175,16 @@ class FakeEngine : public HttpClient {
     }
     const std::string prompt = prompt_of(body);
     open->prompt_tokens = count_tokens && !is_probe ? count_tokens(body) : prompt.size() / 4;
-    if (auto refused = refusal(body, open->prompt_tokens, is_probe)) return tell(*open, *std::move(refused));
+    if (auto refused = refusal(body, open->prompt_tokens, is_probe))
+      return deliver(*open, *std::move(refused));
     if (connector_format && body.find("kv_transfer_params")) {
-      return tell(*open,
-                  whole(200, fmt::format(R"({{"usage":{{}},"kv_transfer_params":{{"reprise_format":{}}}}})",
-                                         *connector_format)));
+      return deliver(
+          *open, whole(200, fmt::format(R"({{"usage":{{}},"kv_transfer_params":{{"reprise_format":{}}}}})",
+                                        *connector_format)));
     }
     open->streams = body.find("stream").transform(&Json::as_bool).value_or(false);
     open->reply_tokens =
-        body.find("max_tokens").transform([](const Json& most) { return most.as_int(); }).value_or(3);
+        body.find("max_tokens").transform([](const Json& limit) { return limit.as_int(); }).value_or(3);
     std::string chain = body.at("model").dump() + body.find("cache_salt").transform(&Json::dump).value_or("");
     for (size_t at = 0; at + block_bytes < prompt.size(); at += block_bytes) {
       open->blocks.push_back(std::hash<std::string>()(chain + prompt.substr(at, block_bytes)));
@@ -198,15 +199,15 @@ class FakeEngine : public HttpClient {
     open_calls();
     const auto place =
         static_cast<size_t>(std::ranges::distance(open_.begin(), std::ranges::find(open_, open)));
-    Duration pause = step_time;
-    if (!is_stalled && !open->is_paused && place < places) {
+    Duration delay = step_time;
+    if (!is_stalled && !open->is_paused && place < max_running) {
       if (std::exchange(open->has_begun, true)) {
         generate(*open);
       } else {
-        pause = compute_prompt(*open);
+        delay = compute_prompt(*open);
       }
     }
-    scheduler_.after(pause, [this, open] { step(open); });
+    scheduler_.after(delay, [this, open] { step(open); });
   }
 
   Duration compute_prompt(Open& open) {
@@ -223,13 +224,13 @@ class FakeEngine : public HttpClient {
   void generate(Open& open) {
     ++work_;
     const bool is_last = ++open.generated == open.reply_tokens;
-    const std::string usage =
-        fmt::format(R"("usage":{{"prompt_tokens":{},"completion_tokens":{},"prompt_tokens_details":{}}})",
-                    open.prompt_tokens, open.generated,
-                    tells_cached ? fmt::format(R"({{"cached_tokens":{}}})", open.cached_tokens) : "null");
+    const std::string usage = fmt::format(
+        R"("usage":{{"prompt_tokens":{},"completion_tokens":{},"prompt_tokens_details":{}}})",
+        open.prompt_tokens, open.generated,
+        reports_cached_tokens ? fmt::format(R"({{"cached_tokens":{}}})", open.cached_tokens) : "null");
     if (!open.streams) {
       if (!is_last) return;
-      return tell(
+      return deliver(
           open,
           whole(
               200,
@@ -242,7 +243,7 @@ class FakeEngine : public HttpClient {
         "data: {{\"choices\":[{{\"index\":0,\"delta\":{{\"content\":\"x\"}},\"finish_reason\":{}}}]}}\n\n",
         is_last ? R"("length")" : "null");
     if (is_last) events += fmt::format("data: {{\"choices\":[],{}}}\n\ndata: [DONE]\n\n", usage);
-    tell(open, {.status = 200, .is_event_stream = true, .body = std::move(events), .is_last = is_last});
+    deliver(open, {.status = 200, .is_event_stream = true, .body = std::move(events), .is_last = is_last});
   }
 
   Scheduler& scheduler_;

@@ -1,6 +1,6 @@
 #include "actors/client/client.hpp"
 #include "schema/limits.hpp"
-#include "tests/actors/upstream/fronted_fleet.hpp"
+#include "tests/actors/upstream/upstream_fleet.hpp"
 
 namespace reprise::fronted {
 namespace {
@@ -45,7 +45,7 @@ TEST_F(Forwarding, AStreamHasItsUsageOnlyIfItAsks) {
 
 TEST_F(Forwarding, MessagesBecomeAChatAndItsCallsComeBackWhole) {
   list();
-  engine.mischief = stream_of(
+  engine.canned_response = stream_of(
       {R"({"delta":{"role":"assistant","reasoning":"Hm."}})", R"({"delta":{"content":"Look."}})",
        R"({"delta":{"tool_calls":[{"index":0,"id":"1","function":{"name":"ls"}}]}})",
        R"({"delta":{"tool_calls":[{"index":1,"function":{"name":"cat","arguments":"{\"f\""}}]}})",
@@ -115,7 +115,7 @@ TEST_F(Forwarding, LaterSystemMessagesStayInPlaceAsWhatTheTemplateTakes) {
   }
 }
 
-TEST_F(Forwarding, AnOverflowIsToldInEachApisWordsAndBlamesNobody) {
+TEST_F(Forwarding, AnOverflowIsToldInEachApisWordsAndProbesNoEngine) {
   engine.context_tokens = add("b").context_tokens = 512;
   list();
   const size_t probes = engine.probes + engines["b"]->probes;
@@ -186,18 +186,18 @@ TEST_F(Forwarding, AliasesAndAdaptersFindTheirPools) {
 }
 
 TEST_F(Forwarding, AClientActorTalksToAnUpstream) {
-  struct Talker : reprise::Client {
+  struct TestClient : reprise::Client {
     using Client::append, Client::generate, Client::open;
   };
   list();
-  auto owned = std::make_unique<Talker>();
-  Talker& talker = *owned;
+  auto owned = std::make_unique<TestClient>();
+  TestClient& client_actor = *owned;
   node("front").spawn(std::move(owned));
   scheduler.run_for(1ms);
-  const SessionId session = talker.open();
-  talker.append(session, {.content = "Hello"});
+  const SessionId session = client_actor.open();
+  client_actor.append(session, {.content = "Hello"});
   std::optional<Result<Reply>> reply;
-  talker.generate(
+  client_actor.generate(
       session, {.sampling = {.temperature = 0}, .max_tokens = 500}, [](const Delta&) {},
       [&](const Result<Reply>& outcome) { reply = outcome; });
   ASSERT_TRUE(scheduler.run_until([&] { return reply.has_value(); }, 1min));
@@ -236,7 +236,7 @@ TEST_F(Forwarding, HangingUpClosesTheEnginesConnectionOrKeepsTheCallFromIt) {
   }
 }
 
-TEST_F(Forwarding, StreamsThatAreNotReadGiveWayOnlyWhenAnotherCallWaits) {
+TEST_F(Forwarding, StreamsThatAreNotReadArePreemptedOnlyWhenAnotherCallWaits) {
   roster["a"].depth = 2;
   list();
   const std::array stalled{begin(opening("a"), streamed, 20'000), begin(opening("b"), streamed, 20'000)};
@@ -253,7 +253,7 @@ TEST_F(Forwarding, StreamsThatAreNotReadGiveWayOnlyWhenAnotherCallWaits) {
 }
 
 TEST_F(Forwarding, ALongWholeReplyOfAnEngineThatShowsNoProgressIsComputedOnce) {
-  engine.places = 1;
+  engine.max_running = 1;
   engine.has_metrics = false;
   roster["a"].patience = 3s;
   list();

@@ -50,11 +50,11 @@ std::vector<BlockKey> keys_of_tokens(const Tokens& tokens, const char* lora = ""
 }
 
 /// A feed with no replay, whose batches come in order.
-struct OrderlyFeed : EventFeed {
-  explicit OrderlyFeed(uint32_t block_tokens = 2) : EventFeed(block_tokens, false) {}
+struct InOrderFeed : EventFeed {
+  explicit InOrderFeed(uint32_t block_tokens = 2) : EventFeed(block_tokens, false) {}
 
-  void hear_payload(const std::string& payload) { accept({EventFrame::Kind::live, sequence++, payload}); }
-  void hear(const auto&... events) { hear_payload(pack_list(1.0, pack_list(events...), 0).bytes); }
+  void receive_payload(const std::string& payload) { accept({EventFrame::Kind::live, sequence++, payload}); }
+  void receive(const auto&... events) { receive_payload(pack_list(1.0, pack_list(events...), 0).bytes); }
   size_t matches(const Tokens& tokens, const char* lora = "", const char* salt = "") const {
     return match(keys_of_tokens(tokens, lora, salt));
   }
@@ -74,14 +74,14 @@ TEST(KvEvents, EveryEncodingAndHashIndexesTheSameTokens) {
                                   {"later", 1}});
     for (const Pack& batch : {pack_list(1.0, pack_list(as_array)), pack_list(1.0, pack_list(as_map), 0),
                               pack_map({{"ts", 1.0}, {"events", pack_list(as_map)}})}) {
-      OrderlyFeed feed;
+      InOrderFeed feed;
       EXPECT_EQ(feed.engine_block_tokens(), 0);
-      feed.hear_payload(batch.bytes);
+      feed.receive_payload(batch.bytes);
       EXPECT_EQ(feed.matches(tokens), 1);
       EXPECT_EQ(feed.engine_block_tokens(), 2);
-      feed.hear(pack_list("BlockRemoved", pack_list(pack_digest('y'), 8)));
+      feed.receive(pack_list("BlockRemoved", pack_list(pack_digest('y'), 8)));
       EXPECT_EQ(feed.matches(tokens), 1);
-      feed.hear(pack_list("BlockRemoved", pack_list(hash)));
+      feed.receive(pack_list("BlockRemoved", pack_list(hash)));
       EXPECT_EQ(feed.matches(tokens), 0);
       EXPECT_EQ(feed.counts().undecodable, 0);
     }
@@ -89,12 +89,12 @@ TEST(KvEvents, EveryEncodingAndHashIndexesTheSameTokens) {
 }
 
 TEST(KvEvents, CountsWhatItCannotReadAndKeepsTheRest) {
-  OrderlyFeed feed;
-  feed.hear(pack_list("BlockMoved"), 5, pack_list("BlockStored", Hashes{1}), pack_list("BlockRemoved"),
-            pack_list("BlockStored", Hashes{1}, nullptr, pack_list("a", "b"), 2),
-            pack_list("BlockStored", Hashes{1}, nullptr, Tokens{1, 2}, 0),
-            pack_list("BlockStored", Hashes{1, 2}, nullptr, Tokens{1, 2, 3}, 2),
-            stored_event({9}, nullptr, {5, 6}));
+  InOrderFeed feed;
+  feed.receive(pack_list("BlockMoved"), 5, pack_list("BlockStored", Hashes{1}), pack_list("BlockRemoved"),
+               pack_list("BlockStored", Hashes{1}, nullptr, pack_list("a", "b"), 2),
+               pack_list("BlockStored", Hashes{1}, nullptr, Tokens{1, 2}, 0),
+               pack_list("BlockStored", Hashes{1, 2}, nullptr, Tokens{1, 2, 3}, 2),
+               stored_event({9}, nullptr, {5, 6}));
   EXPECT_EQ(feed.counts().undecodable, 7);
   EXPECT_THAT(feed.keys(Tier::device), ElementsAreArray(keys_of_tokens({5, 6})));
   feed.accept({EventFrame::Kind::malformed});
@@ -102,13 +102,13 @@ TEST(KvEvents, CountsWhatItCannotReadAndKeepsTheRest) {
 }
 
 TEST(KvEvents, RefusesPayloadsThatAreNoBatchOrDeclareMoreThanTheyHave) {
-  const std::string sound = pack_list(1.0, pack_list(stored_event({1}, nullptr, {1, 2}))).bytes;
+  const std::string valid = pack_list(1.0, pack_list(stored_event({1}, nullptr, {1, 2}))).bytes;
   for (const std::string& payload :
        {std::string(), std::string("\xc1"), Pack(5).bytes, pack_list(1.0).bytes, pack_list(1.0, "text").bytes,
         Pack('\xdd', 0xffffffff, 4).bytes, Pack('\xdf', 0xffffffff, 4).bytes,
         Pack('\xdd', 4'000'000, 4).bytes, Pack('\xdb', 0xffffffff, 4).bytes,
         Pack('\xc9', 0xffffffff, 4).bytes, std::string(100'000, '\x91') + '\x01',
-        sound.substr(0, sound.size() - 1), sound + '\x01'}) {
+        valid.substr(0, valid.size() - 1), valid + '\x01'}) {
     const KvBatch batch = decode_kv_batch(payload);
     EXPECT_EQ(batch.undecodable, 1);
     EXPECT_TRUE(batch.events.empty());
@@ -116,17 +116,17 @@ TEST(KvEvents, RefusesPayloadsThatAreNoBatchOrDeclareMoreThanTheyHave) {
 }
 
 TEST(KvEvents, SurvivesAnyOneByteBeingWrong) {
-  const std::string sound =
+  const std::string valid =
       pack_list(1.0, pack_list(stored_event({1, 2}, nullptr, {1, 2, 3, 4},
                                             {{"extra_keys", pack_list(pack_list("s"))}}),
                                removed_event({2})))
           .bytes;
-  OrderlyFeed feed;
-  for (size_t position = 0; position < sound.size(); ++position) {
+  InOrderFeed feed;
+  for (size_t position = 0; position < valid.size(); ++position) {
     for (const char wrong : {'\x00', '\x01', '\x81', '\x91', '\xa1', '\xc0', '\xc4', '\xd4', '\xff'}) {
-      std::string payload = sound;
+      std::string payload = valid;
       payload[position] = wrong;
-      feed.hear_payload(payload);
+      feed.receive_payload(payload);
     }
   }
   EXPECT_EQ(feed.counts().batches, feed.sequence);
@@ -134,43 +134,43 @@ TEST(KvEvents, SurvivesAnyOneByteBeingWrong) {
 }
 
 TEST(KvEvents, ReadsSglangsPairsAndItsParentOfFirstBlocks) {
-  OrderlyFeed feed;
+  InOrderFeed feed;
   const Pack nothing('\xd3', static_cast<uint64_t>(-2039914840885289964), 8);
-  feed.hear(
+  feed.receive(
       pack_list("BlockStored", Hashes{1}, nothing, pack_list(Tokens{1, 2}, Tokens{2, 3}), 2, nullptr, "GPU"));
   EXPECT_EQ(feed.matches({1, 2}), 1);
 }
 
 TEST(EventIndex, KeepsTiersApart) {
-  OrderlyFeed feed;
+  InOrderFeed feed;
   const std::vector<BlockKey> keys = keys_of_tokens({1, 2});
-  feed.hear(stored_event({7}, nullptr, {1, 2}, {{"medium", "GPU"}}),
-            stored_event({7}, nullptr, {1, 2}, {{"medium", "CPU_PINNED"}}),
-            stored_event({7}, nullptr, {1, 2}, {{"medium", "DISK"}}));
+  feed.receive(stored_event({7}, nullptr, {1, 2}, {{"medium", "GPU"}}),
+               stored_event({7}, nullptr, {1, 2}, {{"medium", "CPU_PINNED"}}),
+               stored_event({7}, nullptr, {1, 2}, {{"medium", "DISK"}}));
   EXPECT_EQ(feed.take_changes({}, Tier::device).stored, keys);
   EXPECT_EQ(feed.take_changes({}, Tier::host).stored, keys);
 
-  feed.hear(removed_event({7}, {{"medium", "GPU"}}), removed_event({7}, {{"medium", "CPU_PINNED"}}),
-            removed_event({7}, {{"medium", "EXTERNAL"}}));
+  feed.receive(removed_event({7}, {{"medium", "GPU"}}), removed_event({7}, {{"medium", "CPU_PINNED"}}),
+               removed_event({7}, {{"medium", "EXTERNAL"}}));
   EXPECT_EQ(feed.take_changes({}, Tier::device).removed, keys);
   EXPECT_TRUE(feed.take_changes({}, Tier::host).empty());
   EXPECT_THAT(feed.keys(Tier::device), IsEmpty());
   EXPECT_EQ(feed.keys(Tier::host), keys);
   EXPECT_EQ(feed.match(keys), 1);
 
-  feed.hear(pack_list("AllBlocksCleared"));
+  feed.receive(pack_list("AllBlocksCleared"));
   EXPECT_EQ(feed.take_changes({}, Tier::host).removed, keys);
   EXPECT_EQ(feed.match(keys), 0);
 }
 
 TEST(EventIndex, PlacesABlockThatIsOffloadedByItsHashAloneOrAfterItsRemoval) {
-  OrderlyFeed feed;
-  feed.hear(
+  InOrderFeed feed;
+  feed.receive(
       stored_event({1, 2}, nullptr, {1, 2, 3, 4}, {{"extra_keys", pack_list(pack_list("salt"), nullptr)}}),
       removed_event({2, 1}));
-  feed.hear(stored_event({2}, nullptr, {}, {{"medium", "CPU"}}),
-            stored_event({99}, nullptr, {}, {{"medium", "CPU"}}),
-            stored_event({1}, nullptr, {1, 2}, {{"medium", "CPU"}}));
+  feed.receive(stored_event({2}, nullptr, {}, {{"medium", "CPU"}}),
+               stored_event({99}, nullptr, {}, {{"medium", "CPU"}}),
+               stored_event({1}, nullptr, {1, 2}, {{"medium", "CPU"}}));
   EXPECT_THAT(feed.keys(Tier::host), UnorderedElementsAreArray(keys_of_tokens({1, 2, 3, 4}, "", "salt")));
   EXPECT_TRUE(feed.take_changes({}, Tier::device).empty());
   EXPECT_EQ(feed.counts().orphans + feed.counts().undecodable, 0);
@@ -192,13 +192,13 @@ TEST(EventIndex, KeysCoverTheAdapterAndTheSaltWhereverTheyAreWritten) {
        "", "salt"},
   };
   for (const auto& [event, lora, salt] : cases) {
-    OrderlyFeed feed;
-    feed.hear(event, stored_event({3}, 2, {5, 6}));
+    InOrderFeed feed;
+    feed.receive(event, stored_event({3}, 2, {5, 6}));
     EXPECT_EQ(feed.matches({1, 2, 3, 4, 5, 6}, lora, salt), 3);
     EXPECT_EQ(feed.matches(tokens), 0);
   }
-  OrderlyFeed feed;
-  feed.hear(stored_event({1, 2}, nullptr, tokens, {{"lora_id", 1}}));
+  InOrderFeed feed;
+  feed.receive(stored_event({1, 2}, nullptr, tokens, {{"lora_id", 1}}));
   EXPECT_THAT(feed.keys(Tier::device), IsEmpty());
 }
 
@@ -206,11 +206,11 @@ TEST(EventIndex, StopsAtAnImageAndCountsOnlyTrueOrphans) {
   const Pack image = pack_list(nullptr, pack_list(pack_list("digest", 0)), nullptr);
   for (const Pack& event : {stored_event({1, 2, 3}, nullptr, {1, 2, 3, 4, 5, 6}, {{"extra_keys", image}}),
                             stored_event({1, 2, 3}, nullptr, {1, 2, 3, 1'234'567, 5, 6})}) {
-    OrderlyFeed feed;
-    feed.hear(event, stored_event({4}, 3, {7, 8}));
+    InOrderFeed feed;
+    feed.receive(event, stored_event({4}, 3, {7, 8}));
     EXPECT_EQ(feed.keys(Tier::device), keys_of_tokens({1, 2}));
     EXPECT_EQ(feed.counts().orphans, 0);
-    feed.hear(stored_event({6}, 5, {7, 8}));
+    feed.receive(stored_event({6}, 5, {7, 8}));
     EXPECT_EQ(feed.keys(Tier::device), keys_of_tokens({1, 2}));
     EXPECT_EQ(feed.counts().orphans, 1);
   }
@@ -218,8 +218,9 @@ TEST(EventIndex, StopsAtAnImageAndCountsOnlyTrueOrphans) {
 
 TEST(EventIndex, CountsCopiesOnlyWhereTheEngineHasThem) {
   const auto after_two_stores_and_a_removal = [](const PackFields& fields, const Pack& second_store) {
-    OrderlyFeed feed;
-    feed.hear(stored_event({1, 2}, nullptr, {1, 2, 3, 4}, fields), second_store, removed_event({2}, fields));
+    InOrderFeed feed;
+    feed.receive(stored_event({1, 2}, nullptr, {1, 2, 3, 4}, fields), second_store,
+                 removed_event({2}, fields));
     return feed.matches({1, 2, 3, 4});
   };
   const PackFields vllm{{"group_idx", 0}};
@@ -235,15 +236,15 @@ TEST(EventIndex, FollowsTheGroupThatKeepsWholePrefixes) {
   const PackFields window{{"group_idx", 0}, {"kv_cache_spec_kind", "sliding_window"}};
   const PackFields full{{"group_idx", 1}, {"kv_cache_spec_kind", "full_attention"}};
   const Tokens tokens{1, 2, 3, 4};
-  OrderlyFeed feed;
-  feed.hear(stored_event({2}, nullptr, tokens, window));
+  InOrderFeed feed;
+  feed.receive(stored_event({2}, nullptr, tokens, window));
   EXPECT_EQ(feed.matches(tokens), 2);
-  feed.hear(stored_event({1, 2}, nullptr, tokens, full), stored_event({5}, nullptr, {8, 9}, window),
-            removed_event({1, 2}, {{"group_idx", 0}}));
+  feed.receive(stored_event({1, 2}, nullptr, tokens, full), stored_event({5}, nullptr, {8, 9}, window),
+               removed_event({1, 2}, {{"group_idx", 0}}));
   EXPECT_EQ(feed.take_changes({}, Tier::device).stored.size(), 2);
   EXPECT_EQ(feed.keys(Tier::device), keys_of_tokens(tokens));
   EXPECT_EQ(feed.engine_block_tokens(), 2);
-  feed.hear(removed_event({2}, {{"group_idx", 1}}));
+  feed.receive(removed_event({2}, {{"group_idx", 1}}));
   EXPECT_EQ(feed.matches(tokens), 1);
 }
 
@@ -253,16 +254,16 @@ TEST(EventIndex, GivesEachKeyToTheEngineBlockInWhichItEnds) {
     constexpr int blocks = 40;
     const Tokens tokens = counting_tokens(100, size_t{blocks} * theirs);
     const std::vector<BlockKey> keys = keys_of_tokens(tokens, "", "", ours);
-    OrderlyFeed feed(ours);
+    InOrderFeed feed(ours);
     for (int first = 0; first < blocks; first += 2) {
-      feed.hear(stored_event({first, first + 1}, first == 0 ? Pack(nullptr) : Pack(first - 1),
-                             counting_tokens(100 + first * theirs, size_t{2} * theirs)));
+      feed.receive(stored_event({first, first + 1}, first == 0 ? Pack(nullptr) : Pack(first - 1),
+                                counting_tokens(100 + first * theirs, size_t{2} * theirs)));
     }
     EXPECT_EQ(feed.engine_block_tokens(), theirs);
     EXPECT_EQ(feed.keys(Tier::device), keys);
     EXPECT_EQ(feed.take_changes({}, Tier::device).stored, keys);
     for (int last = blocks - 1; last >= 0; --last) {
-      feed.hear(removed_event({last}));
+      feed.receive(removed_event({last}));
       ASSERT_EQ(feed.match(keys), last * theirs / ours) << theirs;
     }
     const std::vector<BlockKey> removed = feed.take_changes({}, Tier::device).removed;
@@ -271,9 +272,9 @@ TEST(EventIndex, GivesEachKeyToTheEngineBlockInWhichItEnds) {
 }
 
 TEST(EventIndex, KeepsAKeyThatTwoEngineBlocksEnd) {
-  OrderlyFeed feed;
-  feed.hear(stored_event({1}, nullptr, {1, 2, 3, 4}), stored_event({2}, nullptr, {1, 2, 8, 9}),
-            removed_event({1}));
+  InOrderFeed feed;
+  feed.receive(stored_event({1}, nullptr, {1, 2, 3, 4}), stored_event({2}, nullptr, {1, 2, 8, 9}),
+               removed_event({1}));
   EXPECT_THAT(feed.take_changes({}, Tier::device).stored,
               UnorderedElementsAreArray(keys_of_tokens({1, 2, 8, 9})));
   EXPECT_EQ(feed.matches({1, 2, 3, 4}), 1);
@@ -298,13 +299,14 @@ TEST(EventIndex, StaysWithinItsBudgetAndLosesTheOldestOffTheGpuFirst) {
 }
 
 /// Batch N of an engine's life stores a prompt of its own.
-Tokens prompt_of_batch(uint64_t sequence, int life) {
-  return {static_cast<Token>(life), static_cast<Token>(sequence)};
+Tokens prompt_of_batch(uint64_t sequence, int incarnation) {
+  return {static_cast<Token>(incarnation), static_cast<Token>(sequence)};
 }
 
-EventFrame batch_frame(EventFrame::Kind kind, uint64_t sequence, int life) {
-  const Pack event = stored_event({static_cast<int>(sequence)}, nullptr, prompt_of_batch(sequence, life));
-  return {kind, sequence, pack_list(1.0 * life, pack_list(event)).bytes};
+EventFrame batch_frame(EventFrame::Kind kind, uint64_t sequence, int incarnation) {
+  const Pack event =
+      stored_event({static_cast<int>(sequence)}, nullptr, prompt_of_batch(sequence, incarnation));
+  return {kind, sequence, pack_list(1.0 * incarnation, pack_list(event)).bytes};
 }
 
 struct WatchedFeed : EventFeed {
@@ -312,12 +314,12 @@ struct WatchedFeed : EventFeed {
 
   std::optional<uint64_t> connect() { return accept({EventFrame::Kind::connected}); }
   std::optional<uint64_t> live(uint64_t sequence) {
-    return accept(batch_frame(EventFrame::Kind::live, sequence, life));
+    return accept(batch_frame(EventFrame::Kind::live, sequence, incarnation));
   }
 
   std::optional<uint64_t> replay(const std::vector<uint64_t>& sequences) {
     for (const uint64_t sequence : sequences)
-      EXPECT_EQ(accept(batch_frame(EventFrame::Kind::replayed, sequence, life)), std::nullopt);
+      EXPECT_EQ(accept(batch_frame(EventFrame::Kind::replayed, sequence, incarnation)), std::nullopt);
     return accept({EventFrame::Kind::replay_ended});
   }
 
@@ -325,11 +327,11 @@ struct WatchedFeed : EventFeed {
     std::vector<BlockKey> expected;
     expected.reserve(sequences.size());
     for (const uint64_t sequence : sequences)
-      expected.push_back(keys_of_tokens(prompt_of_batch(sequence, life))[0]);
+      expected.push_back(keys_of_tokens(prompt_of_batch(sequence, incarnation))[0]);
     EXPECT_EQ(keys(Tier::device), expected);
   }
 
-  int life = 0;
+  int incarnation = 0;
 };
 
 TEST(EventFeed, ClearsOnARestartOrAGapWithNoReplay) {
@@ -337,12 +339,12 @@ TEST(EventFeed, ClearsOnARestartOrAGapWithNoReplay) {
   EXPECT_EQ(feed.connect(), std::nullopt);
   for (uint64_t sequence = 0; sequence < 10; ++sequence) feed.live(sequence);
   feed.take_changes({}, Tier::device);
-  ++feed.life;
+  ++feed.incarnation;
   EXPECT_EQ(feed.live(0), std::nullopt);
   feed.expect_batches({0});
   EXPECT_EQ(feed.take_changes({}, Tier::device).removed.size(), 10);
 
-  ++feed.life;
+  ++feed.incarnation;
   feed.live(0);
   feed.expect_batches({0});
   EXPECT_EQ(feed.counts().restarts, 2);
@@ -410,13 +412,13 @@ TEST(EventFeed, KeepsItsIndexOverAReconnectionOnlyIfTheEngineIsTheSame) {
   EXPECT_EQ(feed.replay({1, 2}), std::nullopt);
   feed.expect_batches({0, 1, 2});
 
-  ++feed.life;  // It has got further than the last one did.
+  ++feed.incarnation;  // It has got further than the last one did.
   EXPECT_EQ(feed.connect(), 2);
   EXPECT_EQ(feed.replay({2, 3}), 0);
   EXPECT_EQ(feed.replay({0, 1, 2, 3}), std::nullopt);
   feed.expect_batches({0, 1, 2, 3});
 
-  ++feed.life;  // It has published nothing.
+  ++feed.incarnation;  // It has published nothing.
   EXPECT_EQ(feed.connect(), 3);
   EXPECT_EQ(feed.replay({}), 0);
   EXPECT_EQ(feed.replay({}), std::nullopt);
@@ -442,7 +444,7 @@ struct FlakyEngine {
   void step() {
     const unsigned choice = random() % 20;
     if (choice == 0) {
-      ++feed.life;
+      ++feed.incarnation;
       published = random() % 8;
     }
     if (choice <= 1) {

@@ -1,5 +1,5 @@
 #include "schema/limits.hpp"
-#include "tests/actors/upstream/fronted_fleet.hpp"
+#include "tests/actors/upstream/upstream_fleet.hpp"
 
 namespace reprise::fronted {
 namespace {

@@ -25,22 +25,22 @@ std::vector<BlockKey> chain_of(std::string_view letters) {
 TEST(ApproximateIndex, ItsChangesAddUpToWhatItMatchesAndTailsGoFirst) {
   std::mt19937 random(1);
   ApproximateIndex index(40);
-  std::set<BlockKey> told;
+  std::set<BlockKey> published;
   for (int turn = 0; turn < 2000; ++turn) {
     std::string letters(random() % 20, 'a');
     for (char& letter : letters) letter = random() % 4 == 0 ? 'b' : 'a';
     const std::vector<BlockKey> keys = chain_of(letters);
     const auto held = static_cast<size_t>(
-        std::ranges::count_if(keys, [&](const BlockKey& key) { return told.contains(key); }));
+        std::ranges::count_if(keys, [&](const BlockKey& key) { return published.contains(key); }));
     ASSERT_EQ(index.match(keys).blocks, held);
     index.store(keys);
     const BlockChanges changes = index.take_changes({}, Tier::device);
-    for (const BlockKey& key : changes.removed) ASSERT_EQ(told.erase(key), 1U);
-    for (const BlockKey& key : changes.stored) ASSERT_TRUE(told.insert(key).second);
-    ASSERT_LE(told.size(), 40U);
+    for (const BlockKey& key : changes.removed) ASSERT_EQ(published.erase(key), 1U);
+    for (const BlockKey& key : changes.stored) ASSERT_TRUE(published.insert(key).second);
+    ASSERT_LE(published.size(), 40U);
     ASSERT_EQ(index.match(keys).blocks, keys.size());
   }
-  EXPECT_THAT(index.keys(), testing::UnorderedElementsAreArray(told));
+  EXPECT_THAT(index.keys(), testing::UnorderedElementsAreArray(published));
 }
 
 TEST(ReplyScanner, AStreamIsTheSameWhereverItIsCut) {
@@ -63,7 +63,7 @@ TEST(ReplyScanner, AStreamIsTheSameWhereverItIsCut) {
   }
 }
 
-TEST(ReplyScanner, AnEventsFateDoesNotDependOnItsNeighbours) {
+TEST(ReplyScanner, FilteringAnEventDoesNotDependOnItsNeighbours) {
   const std::string stream = "data: a\n\n: ping\ndata: not JSON\n\n\n";
   for (size_t cut = 0; cut <= stream.size(); ++cut) {
     ReplyScanner scanner(true);
@@ -111,18 +111,18 @@ TEST(EngineErrors, EachEnginesOverflowIsKnownAndNoKeyIsRepeated) {
   EXPECT_THAT(engine_error(422, R"({"detail":[{"msg":"missing"}]})").what(), testing::HasSubstr("missing"));
 }
 
-TEST(Gauges, EachEnginesMetricsAreReadForARankOrForAll) {
+TEST(EngineMetrics, EachEnginesMetricsAreReadForARankOrForAll) {
   const std::string vllm =
       "# TYPE vllm:num_requests_waiting gauge\nvllm:num_requests_waiting{engine=\"0\",model_name=\"a} b\"} "
       "2.0\n"
       "vllm:num_requests_waiting{engine=\"1\"} 3.0\nvllm:num_requests_waiting_by_reason{engine=\"1\"} 3.0\n"
       "vllm:cache_config_info{mamba_block_size=\"7\",block_size=\"32\",num_gpu_blocks=\"10\"} 1.0\nvllm:x{";
-  EXPECT_EQ(Gauges::read(vllm).waiting, 5U);
-  EXPECT_EQ(Gauges::read(vllm, 1).waiting, 3U);
-  EXPECT_EQ(Gauges::read(vllm).kv_tokens, 320U);
-  EXPECT_EQ(Gauges::read("sglang_num_queue_reqs{dp_rank=\"0\"} 4\n").waiting, 4U);
-  EXPECT_EQ(Gauges::read("llamacpp:requests_deferred 1\nllamacpp:n_decode_total 8\n").work, 8);
-  EXPECT_FALSE(Gauges::read("<html>").waiting);
+  EXPECT_EQ(EngineMetrics::read(vllm).waiting, 5U);
+  EXPECT_EQ(EngineMetrics::read(vllm, 1).waiting, 3U);
+  EXPECT_EQ(EngineMetrics::read(vllm).kv_tokens, 320U);
+  EXPECT_EQ(EngineMetrics::read("sglang_num_queue_reqs{dp_rank=\"0\"} 4\n").waiting, 4U);
+  EXPECT_EQ(EngineMetrics::read("llamacpp:requests_deferred 1\nllamacpp:n_decode_total 8\n").work, 8);
+  EXPECT_FALSE(EngineMetrics::read("<html>").waiting);
 }
 
 TEST(Slots, ASideCallKeepsOffAPausedSessionsSlot) {

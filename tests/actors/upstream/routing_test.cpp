@@ -1,7 +1,7 @@
 #include "actors/session/history.hpp"
 #include "apps/gateway/api/api_request.hpp"
-#include "tests/actors/upstream/fronted_fleet.hpp"
 #include "tests/actors/upstream/pack.hpp"
+#include "tests/actors/upstream/upstream_fleet.hpp"
 
 namespace reprise::fronted {
 namespace {
@@ -68,7 +68,7 @@ TEST_F(Routing, ADrainedUpstreamFinishesItsRepliesAndGetsNoMore) {
   EXPECT_TRUE(await(last)->succeeded());
 }
 
-TEST_F(Routing, AFloodLeavesOneEngineFreeOfLongPromptsWhileAPersonIsAbout) {
+TEST_F(Routing, AFloodLeavesOneEngineFreeOfLongPromptsWhileThereAreInteractiveRequests) {
   list_engines({"a", "b"});
   for (int index = 0; index < 4; ++index) ask({said("user", about(fmt::format("warm{}", index), 20'000))});
   ask({said("user", "hello")});
@@ -147,7 +147,7 @@ TEST_F(Routing, AnImageAndAnAdapterArePartOfTheKey) {
   EXPECT_EQ(expected_of(ask(with_image("red"))), 0);
 }
 
-TEST_F(Routing, AReplyCorrectsTheGuessesAndItsMissSaysWhoseItWas) {
+TEST_F(Routing, AReplyCorrectsTheApproximateIndexAndItsMissGivesTheReason) {
   list_engines({"a"});
   const Messages older{said("user", about("older", 3000))};
   const Messages newer{said("user", about("newer", 3000))};
@@ -164,7 +164,7 @@ TEST_F(Routing, AReplyCorrectsTheGuessesAndItsMissSaysWhoseItWas) {
 }
 
 TEST_F(Routing, AChangedPromptIsExplainedEvenIfTheEngineReportsNoCachedTokens) {
-  add("a").tells_cached = false;
+  add("a").reports_cached_tokens = false;
   list();
   headers["x-reprise-session"] = "one";
   const auto at = [](const char* time) {
@@ -181,18 +181,18 @@ TEST_F(Routing, AChangedPromptIsExplainedEvenIfTheEngineReportsNoCachedTokens) {
 
 class Queueing : public Routing, public testing::WithParamInterface<bool> {};
 
-TEST_P(Queueing, TheDepthFindsWhatTheEngineRunsAtOnce) {
+TEST_P(Queueing, TheConcurrencyLimitFindsWhatTheEngineRunsAtOnce) {
   FakeEngine& engine = add("a");
   engine.has_metrics = GetParam();
   engine.step_time = 100ms;
   list();
   std::vector<Client> clients(400);
-  for (const size_t places : {8U, 200U}) {
-    engine.places = places;
+  for (const size_t max_running : {8U, 200U}) {
+    engine.max_running = max_running;
     size_t waiting = 0;
     size_t running = 0;
     for (int turn = 0; turn < 400; ++turn) {
-      for (size_t index = 0; index < 2 * places + 60 && index < clients.size(); ++index) {
+      for (size_t index = 0; index < 2 * max_running + 60 && index < clients.size(); ++index) {
         if (clients[index] && !clients[index]->complete) continue;
         ASSERT_TRUE(!clients[index] || clients[index]->succeeded()) << turn << clients[index]->body;
         clients[index] = begin({said("user", fmt::format("{} {}", turn, index))},
@@ -203,14 +203,14 @@ TEST_P(Queueing, TheDepthFindsWhatTheEngineRunsAtOnce) {
       waiting += engine.waiting_calls();
       running += engine.open_calls() - engine.waiting_calls();
     }
-    EXPECT_GE(running / 100.0, 0.95 * places);
-    EXPECT_LE(waiting / 100.0, 2 + 0.25 * places);
+    EXPECT_GE(running / 100.0, 0.95 * max_running);
+    EXPECT_LE(waiting / 100.0, 2 + 0.25 * max_running);
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(WithMetrics, Queueing, testing::Bool());
 
-TEST_F(Routing, APersonDoesNotWaitBehindAFlood) {
+TEST_F(Routing, AnInteractiveRequestDoesNotWaitBehindAFlood) {
   list_engines({"a"});
   for (int index = 0; index < 50; ++index)
     begin({said("user", about(std::to_string(index), 8000))}, std::string(streamed) + R"(,"user":"flood")");
@@ -230,7 +230,7 @@ class Events : public Routing {
 
   void add_publisher(const std::string& name) {
     add(name).count_tokens = [this](const Json& body) { return tokens_of(body).size() + extra_tokens; };
-    engines[name]->tells_cached = false;
+    engines[name]->reports_cached_tokens = false;
     roster[name].open_events = [this, name](uint32_t rank, EventSocket::Listener listener) {
       listener({EventFrame::Kind::connected});
       publishers[name + (rank > 0 ? "#1" : "")] = std::move(listener);
@@ -301,7 +301,7 @@ TEST_F(Events, AnotherTemplateIsAWarningAndRoutingGoesOnByEstimate) {
 }
 
 TEST_F(Fleet, OnlyAnEngineWhoseOwnConnectorIsLinkedIsPooled) {
-  struct Signpost : Actor {
+  struct IdleActor : Actor {
     void start() override {}
   };
   add("old").connector_format = 0xA;
@@ -310,7 +310,7 @@ TEST_F(Fleet, OnlyAnEngineWhoseOwnConnectorIsLinkedIsPooled) {
   add("bare");
   list();
   for (const char* name : {"x/connector-000000000000000a", "y/connector-000000000000000b"})
-    node("back").spawn(std::make_unique<Signpost>(), {std::string(role::connector), name, "big"});
+    node("back").spawn(std::make_unique<IdleActor>(), {std::string(role::connector), name, "big"});
   scheduler.run_for(std::chrono::seconds(1));
   for (const auto& [name, is_pooled] :
        {std::pair("old", true), {"new", true}, {"unlinked", false}, {"bare", false}})

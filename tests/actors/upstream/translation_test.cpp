@@ -1,6 +1,6 @@
 #include "schema/limits.hpp"
 #include "schema/util/json_strings.hpp"
-#include "tests/actors/upstream/fronted_fleet.hpp"
+#include "tests/actors/upstream/upstream_fleet.hpp"
 
 namespace reprise::fronted {
 namespace {
@@ -74,7 +74,7 @@ TEST_F(Translation, EveryEndOfAReplyKeepsItsMeaning) {
   list();
   for (const auto& [stream, stop_reason, incomplete_reason] : ends) {
     SCOPED_TRACE(stream.body);
-    engine.mischief = stream;
+    engine.canned_response = stream;
     const Client message = messages();
     EXPECT_EQ(text_at(message, "stop_reason"), stop_reason);
     EXPECT_THAT(message->body, Not(HasSubstr("weather{")));
@@ -92,7 +92,7 @@ TEST_F(Translation, EveryEndOfAReplyKeepsItsMeaning) {
 
 TEST_F(Translation, AVerbatimStreamWithNoFinishReasonIsCut) {
   list();
-  engine.mischief = stream_of({R"({"index":0,"delta":{"content":"Os"}})"});
+  engine.canned_response = stream_of({R"({"index":0,"delta":{"content":"Os"}})"});
   EXPECT_EQ(ask({said("user", "Go.")}, R"(,"stream":true)")->finish_reason(), "length");
 }
 
@@ -100,7 +100,7 @@ TEST_F(Translation, AnAbortOrAnInvalidCallIsAnError) {
   list();
   for (const std::string& choice : {call("{'city': 1}", R"("tool_calls")"), call("{}", R"("abort")"),
                                     call("{}", R"("stop","matched_stop":"NaN happened")")}) {
-    engine.mischief = stream_of({choice}, used(5));
+    engine.canned_response = stream_of({choice}, used(5));
     EXPECT_EQ(messages()->status, 502U) << choice;
     EXPECT_EQ(responses()->status, 502U) << choice;
   }
@@ -112,21 +112,21 @@ TEST_F(Translation, ACutCallCannotBeRunThoughTheEngineHasClosedIt) {
                                      {R"({"a":[1,{"b":2}]})", R"({"a":[1,{"b":2)"},
                                      {"{}", "{"},
                                      {"", "{"}}) {
-    engine.mischief = stream_of({call(closed, R"("length")")}, used(8));
+    engine.canned_response = stream_of({call(closed, R"("length")")}, used(8));
     EXPECT_EQ(responses()->last().at("output").items().back().at("arguments").as_string(), open);
   }
 }
 
 TEST_F(Translation, OtherServersShapesLoseNothing) {
   list();
-  engine.mischief = stream_of(
+  engine.canned_response = stream_of(
       {R"({"delta":{"content":[{"type":"text","text":"Oslo"}]}})",
        R"({"delta":{"function_call":{"name":"get_weather"}}})",
        R"({"delta":{"function_call":{"arguments":"{\"wei\":20000000000000000001}"}},"finish_reason":"function_call"})"});
   EXPECT_THAT(messages()->body,
               testing::AllOf(HasSubstr("Oslo"), HasSubstr("get_weather"), HasSubstr("20000000000000000001")));
-  engine.mischief = stream_of({R"({"delta":{"tool_calls":[{"index":0,"function":{"name":"get_"}}]}})",
-                               call("{}", R"("tool_calls")")});
+  engine.canned_response = stream_of({R"({"delta":{"tool_calls":[{"index":0,"function":{"name":"get_"}}]}})",
+                                      call("{}", R"("tool_calls")")});
   EXPECT_THAT(messages()->body, HasSubstr(R"("name":"get_weather")"));
 }
 
@@ -136,7 +136,7 @@ TEST_F(Translation, MediaThatAnEngineRefusesBecomeNotes) {
       {"type":"image_url","image_url":{"url":"data:,new"}},{"type":"input_audio","input_audio":{}}]})";
   for (const char* limit :
        {"At most 1 image(s) may be provided in one prompt.", "Image count 2 exceeds limit 1 per request."}) {
-    engine.objection = [&](const Json& body) {
+    engine.rejection_for = [&](const Json& body) {
       if (body.dump().contains("data:,old")) return limit;
       return body.dump().contains("input_audio") ? "audio input is not supported" : "";
     };
@@ -144,7 +144,7 @@ TEST_F(Translation, MediaThatAnEngineRefusesBecomeNotes) {
     EXPECT_THAT(engine.last_text,
                 testing::ContainsRegex("An image is left out.*data:,new.*A recording is left out"));
   }
-  engine.objection = [](const Json&) { return "big is not a multimodal model"; };
+  engine.rejection_for = [](const Json&) { return "big is not a multimodal model"; };
   EXPECT_EQ(await(begin({turn}))->status, 400U);
   EXPECT_THAT(engine.last_text, Not(HasSubstr("data:")));
 }
@@ -157,7 +157,7 @@ TEST_F(Translation, ACountThatFailsIsNoEstimate) {
 
 TEST_F(Translation, CallsThatShareAnIndexAreToldApartByTheirIds) {
   list();
-  engine.mischief =
+  engine.canned_response =
       stream_of({call(R"({"a":)", "null"), call("1}", "null"), call("{}", R"("tool_calls")", "2")});
   EXPECT_EQ(messages()->last().at("content").items().size(), 2U);
 }
@@ -166,7 +166,7 @@ TEST_F(Translation, EveryCountOfTheUsageKeepsItsMeaning) {
   list();
   for (const char* reasoning :
        {R"("completion_tokens_details":{"reasoning_tokens":3})", R"("reasoning_tokens":3)"}) {
-    engine.mischief =
+    engine.canned_response =
         stream_of({R"({"delta":{"content":"Os"},"finish_reason":"stop"})"},
                   fmt::format(R"({{"prompt_tokens":100,"completion_tokens":7,{},)"
                               R"("prompt_tokens_details":{{"cached_tokens":64,"created_cache_tokens":32}}}})",
@@ -184,7 +184,7 @@ TEST_F(Translation, EveryCountOfTheUsageKeepsItsMeaning) {
 
 TEST_F(Translation, TheEngineGetsItsOwnIdOfACallBack) {
   list();
-  engine.mischief = stream_of({call("{}", R"("tool_calls")", "functions.weather:0")}, used(5));
+  engine.canned_response = stream_of({call("{}", R"("tool_calls")", "functions.weather:0")}, used(5));
   const auto expect_own_ids = [&] {
     const std::vector<Json> sent = engine.last_body().at("messages").items();
     EXPECT_EQ(sent.at(1).at("tool_calls").items().at(0).at("id").as_string(), "functions.weather:0");
@@ -224,18 +224,18 @@ TEST_F(Translation, EffortsAndBudgetsReachTheEngine) {
 
 TEST_F(Translation, AnEffortOrABudgetThatTheEngineLacksEndsNoSession) {
   std::set<std::string> known{"high"};
-  engine.objection = [&](const Json& body) {
+  engine.rejection_for = [&](const Json& body) {
     if (body.find("thinking_token_budget")) return "reasoning_config is not configured";
     const auto effort = body.find("reasoning_effort");
     return !effort || known.contains(std::string(effort->as_string())) ? "" : "Unsupported reasoning_effort";
   };
   list();
-  const char* const wish =
+  const char* const request_fields =
       R"(,"output_config":{"effort":"max"},"thinking":{"type":"enabled","budget_tokens":2048})";
-  EXPECT_TRUE(messages(wish)->succeeded());
+  EXPECT_TRUE(messages(request_fields)->succeeded());
   EXPECT_EQ(engine.last_body().at("reasoning_effort").as_string(), "high");
   known.clear();
-  EXPECT_TRUE(messages(wish)->succeeded());
+  EXPECT_TRUE(messages(request_fields)->succeeded());
   EXPECT_THAT(engine.last_text, Not(HasSubstr("effort")));
 }
 
@@ -288,15 +288,15 @@ TEST_F(Translation, ATextOnlyEngineGetsANoteInPlaceOfAnImage) {
 
 TEST_F(Translation, ACutCallInTheHistoryGoesUpAsValidJson) {
   list();
-  const std::string mended = R"("arguments":"{\"invalid_json\":\"{\\\"city\\\":\\\"O}\"}")";
+  const std::string repaired = R"("arguments":"{\"invalid_json\":\"{\\\"city\\\":\\\"O}\"}")";
   ask({R"({"role":"assistant","tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"city\":\"O}"}}]})"});
-  EXPECT_THAT(engine.last_text, HasSubstr(mended));
+  EXPECT_THAT(engine.last_text, HasSubstr(repaired));
   responses({}, R"([{"type":"function_call","call_id":"1","name":"f","arguments":"{\"city\":\"O}"}])");
-  EXPECT_THAT(engine.last_text, HasSubstr(mended));
+  EXPECT_THAT(engine.last_text, HasSubstr(repaired));
 
-  engine.mischief = {.status = 500,
-                     .body = R"({"error":{"message":"Failed to parse tool call arguments as JSON"}})",
-                     .is_last = true};
+  engine.canned_response = {.status = 500,
+                            .body = R"({"error":{"message":"Failed to parse tool call arguments as JSON"}})",
+                            .is_last = true};
   const size_t tries = engine.bodies.size();
   EXPECT_EQ(responses()->status, 400U);
   EXPECT_EQ(engine.bodies.size(), tries + 1);
@@ -313,11 +313,12 @@ TEST_F(Translation, AReplyWithNoEndFailsAtTheLimit) {
   const std::string piece(size_t{64} << 10, 'x');
   for (const std::string& choice :
        {fmt::format(R"({{"delta":{{"content":"{}"}}}})", piece), call(piece, "null")}) {
-    engine.mischief = stream_of({choice});
-    const std::string event = engine.mischief->body.substr(0, engine.mischief->body.find("data: [DONE]"));
-    engine.mischief = {.status = 200, .is_event_stream = true};
-    while (engine.mischief->body.size() < limits::reply_bytes + 2 * event.size())
-      engine.mischief->body += event;
+    engine.canned_response = stream_of({choice});
+    const std::string event =
+        engine.canned_response->body.substr(0, engine.canned_response->body.find("data: [DONE]"));
+    engine.canned_response = {.status = 200, .is_event_stream = true};
+    while (engine.canned_response->body.size() < limits::reply_bytes + 2 * event.size())
+      engine.canned_response->body += event;
     EXPECT_THAT(messages()->body, HasSubstr("over the limit of 16 MiB"));
     EXPECT_EQ(text_at(responses(R"(,"stream":true)"), "type"), "response.failed");
   }

@@ -7,7 +7,7 @@
 namespace reprise {
 namespace {
 
-TEST(ByteSize, IsReadAsPeopleWriteIt) {
+TEST(ByteSize, IsReadInCommonSpellings) {
   EXPECT_EQ(parse_byte_size("2GiB"), uint64_t{2} << 30);
   EXPECT_EQ(parse_byte_size("2 gib"), uint64_t{2} << 30);
   EXPECT_EQ(parse_byte_size("512M"), uint64_t{512} << 20);

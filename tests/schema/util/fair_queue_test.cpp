@@ -139,8 +139,9 @@ double widest_gap(uint64_t seed) {
     if (served > 1) queue.erase(flows[served], served);
     if (served <= 1) leads.push_back(lead += (served == 0 ? cost : -cost) / weight_of(flows[served]));
   }
-  const auto [least, most] = std::ranges::minmax(leads);
-  return (most - least) / ((quantum + largest_cost) * (1 / weight_of(flows[0]) + 1 / weight_of(flows[1])));
+  const auto [lowest, highest] = std::ranges::minmax(leads);
+  return (highest - lowest) /
+         ((quantum + largest_cost) * (1 / weight_of(flows[0]) + 1 / weight_of(flows[1])));
 }
 
 TEST(FairQueue, TheGapBetweenTwoBackloggedSiblingsStaysWithinItsBound) {

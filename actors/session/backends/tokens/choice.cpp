@@ -45,8 +45,8 @@ void Choice::append(const SampledToken& sampled, Delta& delta) {
   if (std::ranges::contains(prompt_->stop_tokens, sampled.token)) return;
 
   if (prompt_->sampling.top_logprobs) {
-    TokenReport& report = delta.logprobs.emplace_back(odds(sampled.token, sampled.logprob));
-    for (const Logprob& top : sampled.top) report.top.push_back(odds(top.token, top.logprob));
+    TokenReport& report = delta.logprobs.emplace_back(logprob_of(sampled.token, sampled.logprob));
+    for (const Logprob& top : sampled.top) report.top.push_back(logprob_of(top.token, top.logprob));
   }
   if (tokenizer_->is_control(sampled.token) && !std::ranges::contains(rules_->markers, sampled.token)) return;
   std::string_view bytes = tokenizer_->bytes(sampled.token);
@@ -56,7 +56,7 @@ void Choice::append(const SampledToken& sampled, Delta& delta) {
   if (was_reasoning || parser_.is_reasoning()) reasoning_tokens_ = generated();
 }
 
-TokenLogprob Choice::odds(Token token, float logprob) const {
+TokenLogprob Choice::logprob_of(Token token, float logprob) const {
   return {std::string(tokenizer_->bytes(token)), logprob};
 }
 

@@ -30,7 +30,7 @@ class Choice {
 
  private:
   void append(const SampledToken& sampled, Delta& delta);
-  TokenLogprob odds(Token token, float logprob) const;
+  TokenLogprob logprob_of(Token token, float logprob) const;
 
   std::shared_ptr<const Job> prompt_;
   const Tokenizer* tokenizer_;

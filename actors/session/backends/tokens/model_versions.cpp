@@ -6,7 +6,7 @@
 namespace reprise {
 namespace {
 
-bool goes_with(const TextModel& text, uint64_t worker_digest) {
+bool is_compatible(const TextModel& text, uint64_t worker_digest) {
   return text.text_digest == 0 || worker_digest == 0 || text.text_digest == worker_digest;
 }
 
@@ -20,9 +20,9 @@ void ModelVersions::add_text(std::shared_ptr<const TextModel> text) {
   texts_.push_back(std::move(text));
 }
 
-bool ModelVersions::lacks_a_text() const {
+bool ModelVersions::has_unloaded_text() const {
   return std::ranges::any_of(digests_ | std::views::values, [&](uint64_t digest) {
-    return std::ranges::none_of(texts_, [&](const auto& text) { return goes_with(*text, digest); });
+    return std::ranges::none_of(texts_, [&](const auto& text) { return is_compatible(*text, digest); });
   });
 }
 
@@ -32,16 +32,16 @@ std::vector<Address> ModelVersions::workers() const {
 
 size_t ModelVersions::workers_of(const TextModel& text) const {
   return std::ranges::count_if(digests_ | std::views::values,
-                               [&](uint64_t digest) { return goes_with(text, digest); });
+                               [&](uint64_t digest) { return is_compatible(text, digest); });
 }
 
 std::optional<TextModel> ModelVersions::choose() const {
   if (texts_.empty()) return std::nullopt;
-  const auto commonest = std::ranges::max(texts_, {}, [&](const auto& text) { return workers_of(*text); });
-  TextModel chosen = workers_of(*commonest) > 0 ? *commonest : *texts_.back();
+  const auto most_common = std::ranges::max(texts_, {}, [&](const auto& text) { return workers_of(*text); });
+  TextModel chosen = workers_of(*most_common) > 0 ? *most_common : *texts_.back();
   chosen.other_workers.clear();
   for (const auto& [worker, digest] : digests_) {
-    if (!goes_with(chosen, digest)) chosen.other_workers.push_back(worker);
+    if (!is_compatible(chosen, digest)) chosen.other_workers.push_back(worker);
   }
   return chosen;
 }

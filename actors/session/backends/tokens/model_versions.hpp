@@ -21,7 +21,7 @@ class ModelVersions {
 
   bool has_workers() const { return !digests_.empty(); }
   /// Whether some worker's text has not been loaded.
-  bool lacks_a_text() const;
+  bool has_unloaded_text() const;
   std::vector<Address> workers() const;
 
   /// The version that most workers have, with the rest as its `other_workers`; in a tie the older, whose

@@ -104,7 +104,7 @@ Result<Duration> TokenBackend::retry(const AttemptFailure& failure, std::span<co
 }
 
 bool TokenBackend::may_have_missed_related() const {
-  return analysis().may_have_missed_a_relative(totals());
+  return analysis().may_have_missed_related(totals());
 }
 
 Usage TokenBackend::usage(const std::optional<ReusablePrefix>& related) const {

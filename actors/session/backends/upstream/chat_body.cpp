@@ -199,7 +199,7 @@ void adapt_to_engines(Call& call, const EngineFeatures& features) {
     if (!message.tool_call_id.empty()) restore(message.tool_call_id);
     for (ToolCall& made : message.tool_calls) {
       restore(made.id);
-      if (auto mended = mended_arguments(made.arguments)) made.arguments = *std::move(mended);
+      if (auto repaired = mended_arguments(made.arguments)) made.arguments = *std::move(repaired);
     }
   }
   if (std::string& name = call.generation.tool_choice.name; !name.empty() && !features.takes_named_tool) {

@@ -81,20 +81,20 @@ void ChunkReader::read_choice(const Json& choice, std::vector<Delta>& deltas) {
   if (const auto stop = first_text(choice, {"stop_reason", "matched_stop"}); !stop.empty())
     state.stop_string = stop;
 
-  const Json said = choice.find("delta").value_or(choice);
-  if (const auto pieces = said.find("tool_calls")) {
+  const Json content = choice.find("delta").value_or(choice);
+  if (const auto pieces = content.find("tool_calls")) {
     for (const Json& piece : pieces->items()) read_call(piece, state);
   }
-  if (const auto piece = said.find("function_call")) read_call(*piece, state);
-  read_text(said, index, deltas);
+  if (const auto piece = content.find("function_call")) read_call(*piece, state);
+  read_text(content, index, deltas);
 }
 
-void ChunkReader::read_text(const Json& said, uint32_t index, std::vector<Delta>& deltas) {
-  if (const auto parts = said.find("content"); parts && parts->is(Json::Type::array)) {
+void ChunkReader::read_text(const Json& content, uint32_t index, std::vector<Delta>& deltas) {
+  if (const auto parts = content.find("content"); parts && parts->is(Json::Type::array)) {
     for (const Json& part : parts->items()) read_text(part, index, deltas);
   }
-  const std::string_view reasoning = first_text(said, {"reasoning_content", "reasoning", "thinking"});
-  const std::string_view text = first_text(said, {"content", "text", "refusal"});
+  const std::string_view reasoning = first_text(content, {"reasoning_content", "reasoning", "thinking"});
+  const std::string_view text = first_text(content, {"content", "text", "refusal"});
   if (reasoning.empty() && text.empty()) return;
   count(reasoning.size() + text.size());
   if (deltas.empty() || deltas.back().choice != index || (!reasoning.empty() && !deltas.back().text.empty()))
@@ -108,7 +108,8 @@ void ChunkReader::read_call(const Json& piece, Choice& choice) {
   const std::string_view id = first_text(piece, {"id"});
   const std::string_view name = first_text(function, {"name"});
   const auto index = piece.find("index");
-  const auto [place, is_new] = choice.places.try_emplace(index ? index->as_int() : -1, choice.calls.size());
+  const auto [place, is_new] =
+      choice.call_by_index.try_emplace(index ? index->as_int() : -1, choice.calls.size());
   // Some servers give all calls one index, or none. A name then begins a call, unless it repeats an open
   // one's.
   if (!is_new && !name.empty()) {
@@ -147,13 +148,13 @@ Finish ChunkReader::finish_of(const Choice& choice, bool is_at_a_limit) {
   return is_at_a_limit || is_unfinished(choice.calls.back().arguments) ? Finish::length : Finish::tool_calls;
 }
 
-std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const UpstreamResult& receipt) {
+std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const UpstreamResult& result) {
   // Engines stop a few tokens short of their context.
   constexpr uint32_t reserved_tokens = 4;
-  const size_t reply_tokens = receipt.usage.completion_tokens / choices_.size();
+  const size_t reply_tokens = result.usage.completion_tokens / choices_.size();
   const bool is_context_full =
-      reply_tokens > 0 && reply_tokens < max_tokens && receipt.context_tokens > 0 &&
-      receipt.usage.prompt_tokens + reply_tokens + reserved_tokens >= receipt.context_tokens;
+      reply_tokens > 0 && reply_tokens < max_tokens && result.context_tokens > 0 &&
+      result.usage.prompt_tokens + reply_tokens + reserved_tokens >= result.context_tokens;
 
   std::vector<Delta> deltas;
   for (Choice& choice : choices_) {

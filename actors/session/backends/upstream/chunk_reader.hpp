@@ -20,7 +20,7 @@ class ChunkReader {
   std::vector<Delta> read(std::string_view events);
   /// Each choice's last delta. Throws an `Error` if a reply that nothing has cut has a call that is not
   /// valid.
-  std::vector<Delta> finish(uint32_t max_tokens, const UpstreamResult& receipt);
+  std::vector<Delta> finish(uint32_t max_tokens, const UpstreamResult& result);
 
   /// Those that have said something.
   uint32_t chunks() const { return chunks_; }
@@ -29,13 +29,13 @@ class ChunkReader {
   struct Choice {
     std::vector<ToolCallDelta> calls;
     /// The place in `calls` of each index that the engine has given.
-    std::map<int64_t, size_t> places;
+    std::map<int64_t, size_t> call_by_index;
     std::string finish_reason;
     std::string stop_string;
   };
 
   void read_choice(const Json& choice, std::vector<Delta>& deltas);
-  void read_text(const Json& said, uint32_t index, std::vector<Delta>& deltas);
+  void read_text(const Json& content, uint32_t index, std::vector<Delta>& deltas);
   void read_call(const Json& piece, Choice& choice);
   void count(size_t bytes);
   static Finish finish_of(const Choice& choice, bool is_at_a_limit);

@@ -77,11 +77,11 @@ std::string left_out_note(std::string_view what) {
 }
 
 bool is_about_media(const Error& refusal) {
-  constexpr std::array wordings{"not a multimodal model",       "only supports text",
-                                "input is not supported",       "may be provided in one",
-                                "does not support audio input", "does not support image"};
+  constexpr std::array phrases{"not a multimodal model",       "only supports text",
+                               "input is not supported",       "may be provided in one",
+                               "does not support audio input", "does not support image"};
   const std::string words = lower_case(refusal.what());
-  return std::ranges::any_of(wordings, [&](const char* wording) { return words.contains(wording); }) ||
+  return std::ranges::any_of(phrases, [&](const char* wording) { return words.contains(wording); }) ||
          (words.contains(" count ") && words.contains("exceeds limit "));
 }
 

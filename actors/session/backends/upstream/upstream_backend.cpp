@@ -105,8 +105,8 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
   if (!history.is_tokenized() && model_->tokenizer)
     model_ = std::make_shared<const TextModel>(
         TextModel{.name = model_->name, .context_tokens = model_->context_tokens});
-  const std::string asked_of = forwarded_.adapter.empty() ? model_->name : forwarded_.adapter;
-  analysis() = state.previous_call.follow(id, std::move(call), asked_of, history, date);
+  const std::string requested_model = forwarded_.adapter.empty() ? model_->name : forwarded_.adapter;
+  analysis() = state.previous_call.follow(id, std::move(call), requested_model, history, date);
 }
 
 void UpstreamBackend::set_fields() {
@@ -118,18 +118,18 @@ void UpstreamBackend::set_body(std::string body) {
 }
 
 bool UpstreamBackend::lower_effort(const Error& refusal) {
-  std::optional<std::string> plainer = with_plainer_effort(variables_, refusal);
-  if (!plainer) return false;
-  variables_ = *std::move(plainer);
+  std::optional<std::string> fallback = with_plainer_effort(variables_, refusal);
+  if (!fallback) return false;
+  variables_ = *std::move(fallback);
   set_fields();
   return true;
 }
 
 bool UpstreamBackend::leave_out_media(const Error& refusal) {
   if (!forwarded_.is_chat || !is_about_media(refusal)) return false;
-  std::optional<std::string> plainer = without_refused_media(parse_open(body_.text()).root(), refusal);
-  if (!plainer) return false;
-  set_body(left_open(*std::move(plainer)));
+  std::optional<std::string> fallback = without_refused_media(parse_open(body_.text()).root(), refusal);
+  if (!fallback) return false;
+  set_body(left_open(*std::move(fallback)));
   return true;
 }
 
@@ -175,12 +175,12 @@ Result<Duration> UpstreamBackend::retry(const AttemptFailure& failure, std::span
     return std::unexpected(cause);
   }
   // The request may be what made the engine fail, so few others are exposed to it.
-  const bool is_spent =
+  const bool is_out_of_retries =
       cause.kind() == ErrorKind::upstream_error && ++engine_failures_ > limits::engine_retries;
   // An engine that says when to come back is believed, once the call has found no other.
   const bool must_wait =
       cause.retry_after() > Duration::zero() && std::ranges::contains(avoid_, failure.worker);
-  if (is_spent || must_wait || is_last_attempt) return std::unexpected(cause);
+  if (is_out_of_retries || must_wait || is_last_attempt) return std::unexpected(cause);
   if (failure.worker) avoid_.push_back(failure.worker);
   return backoff(failure.id.attempt);
 }
@@ -201,48 +201,48 @@ void UpstreamBackend::begin(FirstTokenInfo prelude, Time now) {
 Result<std::vector<Delta>> UpstreamBackend::accept(WorkerOutput output, Time now) try {
   if (output.progress.prelude) begin(*std::move(output.progress.prelude), now);
   const std::string_view events = output.events;
-  std::optional<UpstreamResult>& receipt = output.result;
+  std::optional<UpstreamResult>& result = output.result;
   ++relayed_;
   std::vector<Delta> deltas;
   if (reader_) {
     deltas = reader_->read(events);
-    if (receipt) std::ranges::move(reader_->finish(job_.max_tokens, *receipt), std::back_inserter(deltas));
+    if (result) std::ranges::move(reader_->finish(job_.max_tokens, *result), std::back_inserter(deltas));
   } else {
     if (!events.empty()) deltas.push_back({.verbatim = std::string(events)});
-    if (receipt)
-      deltas.push_back({.finish = receipt->lacks_finish_reason ? Finish::length : Finish::stop,
-                        .verbatim = std::move(receipt->closing)});
+    if (result)
+      deltas.push_back({.finish = result->lacks_finish_reason ? Finish::length : Finish::stop,
+                        .verbatim = std::move(result->closing)});
   }
-  if (receipt) analysis().observe({.position = 1, .device_s = receipt->device_s}, now);
-  receipt_ = std::move(receipt);
-  if (receipt_) state_.token_scale = token_scale();
+  if (result) analysis().observe({.position = 1, .device_s = result->device_s}, now);
+  result_ = std::move(result);
+  if (result_) state_.token_scale = token_scale();
   return deltas;
 } catch (const Error& error) {
   return std::unexpected(Error(ErrorKind::upstream_error, error.what()));
 }
 
 double UpstreamBackend::token_scale() const {
-  const uint32_t reported = receipt_->usage.prompt_tokens;
+  const uint32_t reported = result_->usage.prompt_tokens;
   return reported == 0 ? 1 : static_cast<double>(reported) / job_.prompt_tokens;
 }
 
-Usage UpstreamBackend::as_counted(double scale) const {
+Usage UpstreamBackend::usage_in_job_tokens(double scale) const {
   Usage usage = counted_;
   // An engine reuses only its own whole blocks, and a sketch knows nothing of how a template opens a reply.
   const uint32_t slack =
-      receipt_->engine_block_tokens - 1 + (forwarded_.is_exact ? 0 : tuning::reply_opening_tokens);
-  const std::optional<uint32_t> reported = receipt_->usage.cached_tokens;
+      result_->engine_block_tokens - 1 + (forwarded_.is_exact ? 0 : tuning::reply_opening_tokens);
+  const std::optional<uint32_t> reported = result_->usage.cached_tokens;
   const uint32_t cached = reported ? scaled(*reported + slack, 1 / scale) : analysis().shared_tokens();
   usage.cached_tokens = std::min(cached, usage.prompt_tokens - 1);
   return usage;
 }
 
 bool UpstreamBackend::may_have_missed_related() const {
-  return analysis().may_have_missed_a_relative(as_counted(token_scale()));
+  return analysis().may_have_missed_related(usage_in_job_tokens(token_scale()));
 }
 
 Usage UpstreamBackend::usage(const std::optional<ReusablePrefix>& related) const {
-  const EngineUsage& reported = receipt_->usage;
+  const EngineUsage& reported = result_->usage;
   Usage usage = counted_;
   if (reported.prompt_tokens > 0) usage.prompt_tokens = reported.prompt_tokens;
   usage.cached_tokens = reported.cached_tokens.value_or(0);
@@ -251,29 +251,29 @@ Usage UpstreamBackend::usage(const std::optional<ReusablePrefix>& related) const
   usage.completion_tokens =
       reported.prompt_tokens == 0 && reader_ ? reader_->chunks() : reported.completion_tokens;
   usage.reasoning_tokens = reported.reasoning_tokens;
-  usage.worker = receipt_->worker;
+  usage.worker = result_->worker;
   // An engine does not say where it found them, so they are taken to be where they were expected.
   uint32_t unplaced =
-      usage.cached_tokens - std::min(usage.cached_tokens, receipt_->predicted_tokens[Tier::device]);
+      usage.cached_tokens - std::min(usage.cached_tokens, result_->predicted_tokens[Tier::device]);
   for (const Tier tier : {Tier::shard, Tier::disk})
-    unplaced -= usage.cached_by_tier[tier] = std::min(unplaced, receipt_->predicted_tokens[tier]);
+    unplaced -= usage.cached_by_tier[tier] = std::min(unplaced, result_->predicted_tokens[tier]);
   usage.cached_by_tier[Tier::device] = usage.cached_tokens - usage.cached_by_tier.total();
   analysis().account(usage);
 
   // What is cached is of the last prompt, whose text may be denser than what follows it.
   const double scale = last_scale_ > 0 ? last_scale_ : token_scale();
-  const Usage counted = as_counted(scale);
+  const Usage counted = usage_in_job_tokens(scale);
   const std::optional<Miss> miss =
       related ? analysis().miss_against(*related, counted, *model_) : analysis().miss(counted, *model_);
-  if (miss) usage.miss = blame(*miss, counted, scale);
+  if (miss) usage.miss = in_engine_tokens(*miss, counted, scale);
   return usage;
 }
 
-Miss UpstreamBackend::blame(Miss miss, const Usage& counted, double scale) const {
+Miss UpstreamBackend::in_engine_tokens(Miss miss, const Usage& counted, double scale) const {
   const uint32_t offered = scaled(counted.cached_tokens + miss.missed_tokens, scale);
-  const uint32_t cached = receipt_->usage.cached_tokens.value_or(scaled(counted.cached_tokens, scale));
+  const uint32_t cached = result_->usage.cached_tokens.value_or(scaled(counted.cached_tokens, scale));
   if (miss.reason == MissReason::evicted &&
-      receipt_->predicted_tokens.total() >= counted.cached_tokens + miss.missed_tokens / 2)
+      result_->predicted_tokens.total() >= counted.cached_tokens + miss.missed_tokens / 2)
     miss.reason = MissReason::upstream_recomputed;
   miss.token = miss.reason >= MissReason::evicted ? cached : scaled(miss.token, scale);
   miss.missed_tokens = offered - std::min(offered, cached);
@@ -282,7 +282,7 @@ Miss UpstreamBackend::blame(Miss miss, const Usage& counted, double scale) const
 
 std::optional<Usage> UpstreamBackend::partial_usage(Time now) const {
   if (relayed_ == 0) return std::nullopt;
-  if (receipt_) return usage(std::nullopt);
+  if (result_) return usage(std::nullopt);
   Usage usage = counted_;
   analysis().account(usage);
   usage.timing.decode_s = Seconds(now - begun_).count();

@@ -19,7 +19,7 @@ class UpstreamBackend : public Backend {
 
   uint32_t choices() const override { return 1; }
   uint32_t position(uint32_t /*choice*/) const override { return relayed_; }
-  bool is_finished(uint32_t /*choice*/) const override { return receipt_.has_value(); }
+  bool is_finished(uint32_t /*choice*/) const override { return result_.has_value(); }
 
   JobRequest request(uint32_t choice) override;
   Result<std::vector<Delta>> accept(WorkerOutput output, Time now) override;
@@ -42,8 +42,8 @@ class UpstreamBackend : public Backend {
   double token_scale() const;
 
   /// Its usage in the job's tokens, with the benefit of every doubt.
-  Usage as_counted(double scale) const;
-  Miss blame(Miss miss, const Usage& counted, double scale) const;
+  Usage usage_in_job_tokens(double scale) const;
+  Miss in_engine_tokens(Miss miss, const Usage& counted, double scale) const;
 
   SessionState& state_;
   std::shared_ptr<const TextModel> model_;
@@ -67,7 +67,7 @@ class UpstreamBackend : public Backend {
   /// For the attempt that is under way.
   bool has_dropped_limit_ = false;
   Time begun_;
-  std::optional<UpstreamResult> receipt_;
+  std::optional<UpstreamResult> result_;
 };
 
 }  // namespace reprise

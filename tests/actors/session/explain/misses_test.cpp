@@ -152,7 +152,7 @@ TEST_P(Misses, AnAddedToolAndReorderedToolsAreToldApart) {
               AllOf(HasSubstr("tools_changed"), Not(HasSubstr("culprit"))));
 }
 
-TEST_P(Misses, OfTwoChangesTheOneThatComesFirstInThePromptIsBlamed) {
+TEST_P(Misses, OfTwoChangesTheOneThatComesFirstInThePromptIsReported) {
   serve();
   Messages talk = then(converse(opening(), offering({tool("read")})), "dates");
   talk[0] = said("system", about("laws", 2000));
@@ -232,7 +232,7 @@ TEST_P(Misses, AnotherModelSharesNothing) {
             fmt::format(R"({{"reason":"model_changed","token":0,"missed_tokens":{}}})", offered()));
 }
 
-TEST_P(Misses, BlocksThatOthersPushedOutWereEvicted) {
+TEST_P(Misses, BlocksEvictedByOtherCallsAreReported) {
   serve({.kv_tokens = 4096});
   const Messages talk = then(converse(), "dates");
   complete(fmt::format(R"({{"prompt": "{}", "max_tokens": 1}})", about("noise", 3000)));
@@ -241,7 +241,7 @@ TEST_P(Misses, BlocksThatOthersPushedOutWereEvicted) {
                                         reply->cached_tokens(), offered() - reply->cached_tokens()));
 }
 
-TEST_P(Misses, AWorkerThatDiedTookItsBlocksAlong) {
+TEST_P(Misses, ADeadWorkersBlocksAreReportedAsLost) {
   serve();
   const Messages talk = then(converse(), "dates");
   start_worker("b");
@@ -340,26 +340,26 @@ class NewSessions : public Cluster {
   const std::string rules = about("rules", 2000);
 };
 
-TEST_F(NewSessions, ATimestampSpoilsTheOpeningThatTheyWouldShare) {
+TEST_F(NewSessions, ATimestampBreaksThePrefixThatTheyWouldShare) {
   EXPECT_EQ(
       second_miss("Today is Friday, May 9, 2031. " + rules, "Today is Saturday, May 10, 2031. " + rules),
       R"({"reason":"system_changed","token":17,"message":0,"role":"system","place":"messages[0]",)"
       R"("byte":9,"culprit":"timestamp","missed_tokens":2032,"across_sessions":true})");
 }
 
-TEST_F(NewSessions, SoDoesAnIdAndWhatItCostsIsCountedPastATimestamp) {
+TEST_F(NewSessions, AnIdBreaksTheSharedPrefixAndItsCostIsCountedPastATimestamp) {
   EXPECT_THAT(second_miss("Run 0b9c6a52-77e1-4d0a-9f3b-2c1d5e8a7b64 at 10:15. " + rules,
                           "Run e41f07d3-1a2b-4c5d-8e9f-a0b1c2d3e4f5 at 11:42. " + rules),
               HasSubstr(R"("culprit":"id","missed_tokens":2064,"across_sessions":true)"));
 }
 
-TEST_F(NewSessions, SoDoesTheOrderOfTools) {
+TEST_F(NewSessions, ToolOrderBreaksTheSharedPrefix) {
   ask(opening(rules, "apples"), offering({tool("read"), tool("write")}));
   EXPECT_THAT(miss_of(ask(opening(rules, "bananas"), offering({tool("write"), tool("read")}))),
               AllOf(HasSubstr("tools_changed"), HasSubstr("tools_reordered"), HasSubstr("across_sessions")));
 }
 
-TEST_F(NewSessions, ATimestampAfterWhatTheyShareSpoilsNothing) {
+TEST_F(NewSessions, ATimestampAfterWhatTheyShareIsNoMiss) {
   EXPECT_EQ(second_miss(rules + " It is 10:15.", rules + " It is 11:42."), "none");
 }
 
@@ -404,7 +404,7 @@ TEST_F(NewSessions, AClientActorIsToldToo) {
   EXPECT_EQ(usage->route.options.at(0).worker, "a");
 }
 
-TEST(Culprits, TimestampsAndIdsAreKnownByTheirShape) {
+TEST(MissCauses, TimestampsAndIdsAreKnownByTheirShape) {
   const auto culprit = [](const std::string& one, const std::string& other) {
     const std::string before = "é (" + one + ") é";
     const std::string after = "é (" + other + ") é";
@@ -429,7 +429,7 @@ TEST(Culprits, TimestampsAndIdsAreKnownByTheirShape) {
     EXPECT_EQ(culprit(one, other), MissCause::none) << one;
 }
 
-TEST(Culprits, ToolsAreTheSameWhateverTheOrderOfTheirKeysButNotOfTheirLists) {
+TEST(MissCauses, ToolsAreTheSameWhateverTheOrderOfTheirKeysButNotOfTheirLists) {
   EXPECT_TRUE(are_the_same_tools(R"([{"a":1,"b":{"c":2,"d":3}},{}])", R"([{},{"b":{"d":3,"c":2},"a":1}])"));
   EXPECT_FALSE(are_the_same_tools(R"([{"a":[1,2]}])", R"([{"a":[2,1]}])"));
   EXPECT_FALSE(are_the_same_tools("", "[{}]"));

@@ -78,14 +78,14 @@ TEST_F(Records, TheRouteShowsTheChosenWorkerAndTheCheapestFewOfTheRest) {
   ASSERT_EQ(candidates.size(), 1 + tuning::route_rivals);
   EXPECT_EQ(candidates[0].at("worker").as_string(), warm);
   EXPECT_EQ(number(candidates[0], "cached", "device"), 2224);
-  for (const Json& rival : candidates | std::views::drop(1)) {
-    EXPECT_FALSE(rival.at("chosen").as_bool());
-    EXPECT_EQ(number(rival, "cached", "peer"), 2224);
-    EXPECT_GT(rival.at("cost_s").as_number(), candidates[0].at("cost_s").as_number());
+  for (const Json& other : candidates | std::views::drop(1)) {
+    EXPECT_FALSE(other.at("chosen").as_bool());
+    EXPECT_EQ(number(other, "cached", "peer"), 2224);
+    EXPECT_GT(other.at("cost_s").as_number(), candidates[0].at("cost_s").as_number());
   }
 }
 
-TEST_F(Records, AnotherPolicysRouteShowsTheCheaperWorkerThatItPassedOver) {
+TEST_F(Records, AnotherPolicysRouteShowsTheCheaperWorkerThatItDidNotChoose) {
   start_front({{"router", "router"}, [] { return make_router([] { return make_round_robin(false); }); }});
   for (const char* name : {"a", "b"}) start_worker(name);
   ask(opening());
@@ -214,22 +214,22 @@ TEST_F(Records, ATenantSeesOnlyItsOwnAndNoRecordHoldsAPrompt) {
 }
 
 TEST(UsageLog, OneTenantsFloodDropsOnlyItsOwnOldestRecords) {
-  UsageLog ledger({});
+  UsageLog usage_log({});
   const auto record = [&](uint64_t tenant, uint64_t number) {
     const CallId id{number};
-    ledger.open(id, {.reply = id, .flow = {.tenant = tenant, .id = number}, .date = Date(1s)});
-    ledger.charge(id, {.prompt_tokens = 10});
-    ledger.close(id, CallStatus::completed, 1);
+    usage_log.open(id, {.reply = id, .flow = {.tenant = tenant, .id = number}, .date = Date(1s)});
+    usage_log.charge(id, {.prompt_tokens = 10});
+    usage_log.close(id, CallStatus::completed, 1);
   };
   record(1, 0);
   const uint64_t flood = limits::call_record_bytes / sizeof(CallAccount);
   for (uint64_t number = 1; number <= flood; ++number) record(2, number);
   for (const auto& [tenant, number, is_kept] :
        std::vector<std::tuple<uint64_t, uint64_t, bool>>{{1, 0, true}, {2, 1, false}, {2, flood, true}}) {
-    EXPECT_EQ(ledger.calls_of(tenant, CallId{number}).size(), is_kept ? 1U : 0U);
-    EXPECT_EQ(ledger.task(tenant, number) != nullptr, is_kept);
+    EXPECT_EQ(usage_log.calls_of(tenant, CallId{number}).size(), is_kept ? 1U : 0U);
+    EXPECT_EQ(usage_log.task(tenant, number) != nullptr, is_kept);
   }
-  EXPECT_EQ(ledger.tasks_of(2).size(), limits::listed_tasks);
+  EXPECT_EQ(usage_log.tasks_of(2).size(), limits::listed_tasks);
 }
 
 }  // namespace

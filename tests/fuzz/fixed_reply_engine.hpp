@@ -7,16 +7,16 @@
 namespace reprise::fuzz {
 
 /// An engine of the model `big`, which answers every body as it would a plain one.
-class SteadyEngine : public HttpClient {
+class FixedReplyEngine : public HttpClient {
  public:
-  static ChildSpec keeper(SimulatedScheduler& scheduler, bool checks_bodies) {
-    const auto engine = std::make_shared<SteadyEngine>(scheduler, checks_bodies);
+  static ChildSpec discovery(SimulatedScheduler& scheduler, bool checks_bodies) {
+    const auto engine = std::make_shared<FixedReplyEngine>(scheduler, checks_bodies);
     const Roster roster{{"big", {.name = "big", .url = "http://big", .client = engine}}};
     return {{"keeper", "back/keeper-0"},
             [roster] { return make_keeper([roster](const auto& listener) { listener(roster); }); }};
   }
 
-  SteadyEngine(SimulatedScheduler& scheduler, bool checks_bodies)
+  FixedReplyEngine(SimulatedScheduler& scheduler, bool checks_bodies)
       : engine_(std::make_shared<FakeEngine>(scheduler)), checks_bodies_(checks_bodies) {}
 
   std::unique_ptr<HttpTransfer> send(HttpCall call, Listener listener) override {
