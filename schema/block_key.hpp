@@ -11,7 +11,8 @@
 
 namespace reprise {
 
-/// Names the tokens of a block and everything before them: the first 128 bits of a SHA-256 chain.
+/// A block's prefix hash, which identifies its tokens and all before them: the first 128 bits of a SHA-256
+/// chain.
 struct BlockKey {
   uint64_t low = 0;
   uint64_t high = 0;
@@ -19,10 +20,12 @@ struct BlockKey {
   auto operator<=>(const BlockKey&) const = default;
 };
 
-/// Covers all that decides a block's bytes but its tokens: the weights, the KV layout and the numerics.
+/// A hash of everything but the tokens that decides a block's bytes: the weights, the KV layout and the
+/// numerics.
 enum class FormatId : uint64_t {};
 
-/// Two blocks with one address can stand in for each other. On the CPU they hold the same bytes.
+/// A block's cluster-wide identity. Blocks with one address are interchangeable, and on the CPU hold the same
+/// bytes.
 struct BlockAddress {
   FormatId format{};
   BlockKey key;

@@ -6,14 +6,15 @@ $import "/capnp/c++.capnp".namespace("reprise::wire");
 using import "runtime.capnp".Lane;
 
 struct Fetch {
-  # Worker to worker or shard, as a request that `Blocks` answers. Together the blocks fit in one bulk transfer.
+  # Reads KV blocks. Worker to worker or shard, as a request that `Blocks` answers. Together the blocks fit in one bulk
+  # transfer.
   format @0 :UInt64;
   keys @1 :List(BlockKey);
 
   direct @2 :Bool;
   # The asker has device memory ready for all of the blocks. The source may answer from its own, or as usual.
   landing @3 :UInt64;
-  # The `LandingId` of that memory, which matters only between nodes.
+  # The `ReceiveBufferId` of that memory, which matters only between nodes.
 }
 
 struct Blocks {
@@ -33,8 +34,8 @@ struct Blocks {
 }
 
 struct Offer {
-  # Worker to shard, as a request that `Wanted` answers: a call has used these blocks. The shard renews its claim on
-  # those that it has. A worker or a shard that drains sends its peers the same, and `Store`.
+  # Offers KV blocks for offload. Worker to shard after a call has used them, as a request that `Wanted` answers. The
+  # shard renews its claim on those that it has. A drain handoff sends peers the same, and `Store`.
   format @0 :UInt64;
   claim @1 :Claim;
   blocks @2 :List(Label);
@@ -48,8 +49,8 @@ struct Wanted {
 }
 
 struct Store {
-  # Worker to shard, as a request that `Done` answers. The blocks are of one size, and their bytes are the bulk memory,
-  # end to end. A repeat is harmless, and a shard may drop what it has no room or time for.
+  # Writes KV blocks. Worker to shard, as a request that `Done` answers. The blocks are of one size, and their bytes are
+  # the bulk memory, end to end. A repeat is harmless, and a shard may drop what it has no room or time for.
   format @0 :UInt64;
   claim @1 :Claim;
   blocks @2 :List(Label);
@@ -57,7 +58,7 @@ struct Store {
 }
 
 struct Suspect {
-  # Worker to shard: these blocks failed their checksums on arrival. The shard drops them.
+  # A corruption report, from worker to shard: these blocks failed their checksums on arrival. The shard drops them.
   format @0 :UInt64;
   keys @1 :List(BlockKey);
 }
@@ -68,9 +69,9 @@ struct Flush {
 }
 
 struct BlockEvent {
-  # Published by a worker, before the `Progress` of the step that caused it, and by a shard. Events are numbered
-  # without gaps; a subscriber that sees one subscribes again, and gets a snapshot. One with no changes comes
-  # every few seconds, so that a lost last event leaves a gap too.
+  # A KV event: blocks stored and removed. Published by a worker, before the `Progress` of the step that caused it, and
+  # by a shard. Events are numbered without gaps; a subscriber that sees a gap subscribes again, and gets a snapshot. An
+  # empty event comes every few seconds, so that a lost last event leaves a gap too.
   number @0 :UInt64;
   snapshot @1 :Bool;
   # What is `stored` is everything that the sender holds, as of event `number`.
@@ -110,19 +111,21 @@ struct BlockKey {
 }
 
 struct Label {
+  # A block's key and its depth in its chain (`BlockLabel`).
   low @0 :UInt64;
   high @1 :UInt64;
   depth @2 :UInt32;
 }
 
 struct TakenOver {
-  # Router to the worker that a session has left: its new worker keeps these blocks under this claim. The copies here
-  # become spares, unless they have a claim that is another tenant's or lasts longer. It may be lost.
+  # A session has migrated. Router to its old worker: the new one keeps these blocks under this claim. The old copies
+  # are evicted first, unless their claim is another tenant's or lasts longer. The message may be lost.
   claim @0 :Claim;
   keys @1 :List(BlockKey);
 }
 
 struct Claim {
+  # A block's owner and retention, which set its eviction priority (claim.hpp).
   tenant @0 :UInt64;
   weight @1 :UInt16;
   cacheShare @2 :Float32 = 1;

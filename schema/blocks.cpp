@@ -11,30 +11,31 @@
 namespace reprise {
 namespace {
 
-/// Takes a key out of both lists, as often as it is in both. Few are, so a sieve of bits finds the suspects.
+/// Removes each key from both lists as often as it is in both. Few are, so a bitmap filter finds the
+/// candidates.
 void cancel_pairs(std::vector<BlockKey>& stored, std::vector<BlockKey>& removed) {
-  std::vector<bool> sieve(64 * std::bit_ceil(removed.size()));
-  const auto hole = [&](const BlockKey& key) { return sieve[key.low & (sieve.size() - 1)]; };
-  for (const BlockKey& key : removed) hole(key) = true;
+  std::vector<bool> bitmap(64 * std::bit_ceil(removed.size()));
+  const auto bit = [&](const BlockKey& key) { return bitmap[key.low & (bitmap.size() - 1)]; };
+  for (const BlockKey& key : removed) bit(key) = true;
   struct Counts {
     size_t stores = 0;
     size_t pairs = 0;
   };
-  std::unordered_map<BlockKey, Counts> suspects;
+  std::unordered_map<BlockKey, Counts> candidates;
   for (const BlockKey& key : stored) {
-    if (hole(key)) ++suspects[key].stores;
+    if (bit(key)) ++candidates[key].stores;
   }
-  if (suspects.empty()) return;
+  if (candidates.empty()) return;
 
   std::erase_if(removed, [&](const BlockKey& key) {
-    const auto suspect = suspects.find(key);
-    if (suspect == suspects.end() || suspect->second.pairs == suspect->second.stores) return false;
-    ++suspect->second.pairs;
+    const auto candidate = candidates.find(key);
+    if (candidate == candidates.end() || candidate->second.pairs == candidate->second.stores) return false;
+    ++candidate->second.pairs;
     return true;
   });
   std::erase_if(stored, [&](const BlockKey& key) {
-    if (!hole(key) || suspects.at(key).pairs == 0) return false;
-    --suspects.at(key).pairs;
+    if (!bit(key) || candidates.at(key).pairs == 0) return false;
+    --candidates.at(key).pairs;
     return true;
   });
 }

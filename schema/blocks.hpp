@@ -15,11 +15,11 @@ struct BlockLabel {
   uint32_t depth = 0;
 };
 
-/// What a block's bytes are checked against once they have left their worker. It covers the address, so a
-/// sound block under the wrong name fails too. Shards keep it on disk, so it never changes.
+/// The checksum of a block outside its worker. It covers the address, so an intact block under the wrong key
+/// fails too. Shards store it on disk, so it must never change.
 uint64_t block_checksum(const BlockAddress& address, std::span<const std::byte> bytes);
 
-/// How many leading blocks two chains have in common. A key names all that is before it, so this is a search.
+/// How many leading blocks two chains share. A key identifies its whole prefix, so this is a binary search.
 size_t shared_blocks(std::span<const BlockKey> one, std::span<const BlockKey> other);
 
 /// How one tier's blocks of one format changed. No key is in both lists.
@@ -33,7 +33,7 @@ struct BlockChanges {
   bool empty() const { return stored.empty() && removed.empty(); }
 };
 
-/// Gathers a tier's changes between two events. They keep their order, so a chain stays in one piece.
+/// Collects a tier's changes between two events, in order, so that a chain's blocks stay together.
 class ChangeLog {
  public:
   /// A key's changes alternate, so a second one undoes the first.

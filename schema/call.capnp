@@ -29,7 +29,7 @@ struct Opened {
   terms @2 :Terms;
 
   struct Terms {
-    # As `Tenant` in tenant.hpp.
+    # A tenant's weights and quotas (`Tenant` in tenant.hpp).
     id @0 :UInt64;
     weight @1 :UInt16;
     classWeights @2 :List(UInt16);
@@ -75,7 +75,7 @@ struct Submit {
 }
 
 struct Forwarding {
-  # The body of a verbatim call is the bulk memory.
+  # The body of a passthrough call is the bulk memory.
   adapter @0 :Text;
   isVerbatim @1 :Bool;
   streams @2 :Bool;
@@ -86,7 +86,7 @@ struct Forwarding {
 }
 
 struct Recall {
-  # Session to its relative, as a request that `Recalled` answers, when its first call has missed the cache.
+  # Asks a related session for its previous call, to explain a first call's cache miss. `Recalled` answers it.
   const lane :Lane = control;
 }
 
@@ -155,8 +155,8 @@ struct Ended {
 }
 
 struct Spent {
-  # Session to caller: what a call had taken when it failed or was abandoned, if it had a token by then. It may come
-  # before or after `Ended`.
+  # Partial usage, from session to caller: what a call had used when it failed or was cancelled, if it had a token by
+  # then. It may come before or after `Ended`.
   const lane :Lane = control;
 
   call @0 :UInt64;
@@ -164,7 +164,8 @@ struct Spent {
 }
 
 struct Consumed {
-  # Caller to session: the reader has taken this many deltas in all. A call whose reader lags is paused.
+  # Flow control, from caller to session: the client has read this many deltas in all. A call whose client lags is
+  # paused.
   const lane :Lane = control;
 
   call @0 :UInt64;
@@ -172,7 +173,7 @@ struct Consumed {
 }
 
 struct Abandon {
-  # Caller to session: nobody wants this call any more. Nothing answers it. It may overtake its `Submit`.
+  # Cancels a call. Caller to session. Nothing answers it, and it may overtake its `Submit`.
   const lane :Lane = control;
 
   call @0 :UInt64;
@@ -274,6 +275,7 @@ struct TokenReport {
   top @1 :List(Odds);
 
   struct Odds {
+    # A token and its log-probability (`TokenLogprob`).
     bytes @0 :Data;
     logprob @1 :Float32;
   }
@@ -306,6 +308,7 @@ struct Usage {
 }
 
 struct Footprint {
+  # A prompt's length and its overlap with the previous prompt (`PromptShape`).
   tokens @0 :UInt32;
   previousTokens @1 :UInt32;
   sharedTokens @2 :UInt32;

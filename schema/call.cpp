@@ -8,14 +8,14 @@
 namespace reprise {
 namespace {
 
-void require_at_most(const char* field, size_t count, size_t most, const char* unit) {
-  if (count > most) throw Error::invalid(fmt::format("{} must have at most {} {}", field, most, unit), field);
+void require_at_most(const char* field, size_t count, size_t max, const char* unit) {
+  if (count > max) throw Error::invalid(fmt::format("{} must have at most {} {}", field, max, unit), field);
 }
 
 /// NaN is within no range.
-void require_within(const char* field, double value, double least, double most) {
-  if (value >= least && value <= most) return;
-  throw Error::invalid(fmt::format("{} must be from {} to {}, not {:g}", field, least, most, value), field);
+void require_within(const char* field, double value, double min, double max) {
+  if (value >= min && value <= max) return;
+  throw Error::invalid(fmt::format("{} must be from {} to {}, not {:g}", field, min, max, value), field);
 }
 
 }  // namespace

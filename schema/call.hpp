@@ -56,14 +56,14 @@ struct Quota {
   float cache_share = 1;
 };
 
-/// What matters only to a model that upstream engines serve.
+/// The parts of a call that only upstream engines use.
 struct Forwarding {
   /// Empty for the base model.
   std::string adapter;
-  /// The caller has written the engine's request, and takes its reply in the engine's words. The call's
-  /// prompt and generation then serve only to route it.
+  /// The caller supplies the engine's request body, and gets the engine's reply unchanged. The call's prompt
+  /// and generation are then used only for routing.
   bool is_verbatim = false;
-  /// Such a request: a JSON object without its closing brace.
+  /// A passthrough call's body: a JSON object without its closing brace.
   std::shared_ptr<std::string> body;
   bool streams = false;
   bool names_a_slot = false;
@@ -72,7 +72,7 @@ struct Forwarding {
   TraceContext trace;
 };
 
-/// The neutral call, which every API is turned into.
+/// An API-independent request, which every API is converted to.
 struct Call {
   Flow flow;
   /// Calls share cached blocks only if they agree on both of these.
@@ -81,7 +81,8 @@ struct Call {
   Prompt prompt;
   Generation generation;
   Quota quota;
-  /// Nobody named the flow's class, so a router makes it `agent` if the flow has many calls in flight.
+  /// The client did not set the flow's class, so a router makes it `agent` if the flow has many calls in
+  /// flight.
   bool class_is_guess = false;
   /// How long the caller expects to want the blocks again. Without a hint, the session judges.
   std::optional<std::chrono::seconds> retention;
@@ -89,7 +90,7 @@ struct Call {
   /// it is empty, to the one that the call would go to.
   std::optional<std::string> prefetch_to;
   Forwarding forwarding;
-  /// Asks for the marks of its `PromptShape`.
+  /// Asks for `PromptShape::prefix_hashes`.
   bool wants_marks = false;
 };
 
@@ -147,26 +148,26 @@ struct Delta {
   /// As in `Usage`, for an API that reports them before the reply.
   uint32_t prompt_tokens = 0;
   uint32_t cached_tokens = 0;
-  /// All that a verbatim call's deltas have: whole server-sent events and, in the last, the JSON object that
-  /// holds the usage.
+  /// The only content of a passthrough call's deltas: whole server-sent events and, in the last, the JSON
+  /// object that holds the usage.
   std::string verbatim;
   /// In the last delta: it was the context that cut the reply.
   bool is_context_full = false;
-  /// How much more of the reply its session has read and holds back, for a caller that counts memory.
+  /// Further bytes of the reply that the session has buffered, for a caller that accounts for memory.
   uint32_t held_bytes = 0;
 };
 
-/// A prompt's shape, in the tokens that its session counted.
+/// A prompt's length and its overlap with the previous prompt, in the session's token counts.
 struct PromptShape {
   uint32_t tokens = 0;
-  /// Of the session's prompt before it, and how many of those it begins with.
+  /// The length of the session's previous prompt, and of the two prompts' common prefix.
   uint32_t previous_tokens = 0;
   uint32_t shared_tokens = 0;
-  /// A hash of all that leads up to the end of each full run of `tuning::trace_block_tokens`.
+  /// A prefix hash at each multiple of `tuning::trace_block_tokens`.
   std::vector<uint32_t> marks;
 };
 
-/// What a finished call took.
+/// A finished call's token counts, route and timing.
 struct Usage {
   uint32_t prompt_tokens = 0;
   /// The prompt tokens whose KV was not computed for this call.
@@ -176,7 +177,7 @@ struct Usage {
   uint32_t completion_tokens = 0;
   /// Those of the completion tokens that were reasoning.
   uint32_t reasoning_tokens = 0;
-  /// What the session found new in this call.
+  /// How much the session had to tokenize and hash for this call.
   uint32_t tokenized_bytes = 0;
   uint32_t hashed_blocks = 0;
   /// The worker that finished the first choice.
@@ -185,7 +186,7 @@ struct Usage {
   /// Both are of the first choice.
   RouteReport route;
   Timing timing;
-  /// Its part of the steps that it was in, over all choices and attempts.
+  /// The call's share of the device time of its steps, over all choices and attempts.
   double device_s = 0;
   PromptShape footprint;
   /// The prompt tokens that an upstream engine says it has added to its cache, if it says.

@@ -15,12 +15,12 @@ struct ToolCall {
   std::string arguments;
 };
 
-/// An image or the like, which only an upstream engine takes. A mark with its digest stands for it in its
-/// message's content, so whatever goes by the text tells it from another.
+/// An image or other media part, which only an upstream engine takes. A placeholder with its digest stands in
+/// the message's content, so that different attachments give different block keys.
 struct Attachment {
   static constexpr size_t mark_bytes = 24;
 
-  /// Where the mark is.
+  /// The placeholder's offset in the content.
   uint32_t at = 0;
   /// As a part of a message of Chat Completions, in JSON.
   std::string part;

@@ -7,7 +7,8 @@
 
 namespace reprise {
 
-/// Who last used a block, and how long they expect to want it. A claim orders evictions and prevents none.
+/// A block's eviction priority: the tenant that last used it, and its retention. A claim orders evictions and
+/// prevents none.
 struct Claim {
   uint64_t tenant = 0;
   uint16_t weight = 1;
@@ -25,7 +26,7 @@ struct EvictionRank {
   /// How many blocks come before it in its chain.
   uint32_t depth = 0;
 
-  /// Another use never shortens a claim, so a head outlasts every tail that grew from it.
+  /// Reuse never shortens a claim, so a prefix outlasts every block that extends it.
   void renew(const Claim& newer) {
     if (newer.until >= claim.until) claim = newer;
   }

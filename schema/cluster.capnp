@@ -43,8 +43,8 @@ struct Shutdown {
 }
 
 struct Dismiss {
-  # To a node's supervisor, or to an upstream's keeper, as a request that `Done` answers at once: drain this actor,
-  # end it, and do not start it again. A node whose last actor has gone exits. A repeat changes nothing.
+  # Drains one actor for good. To a node's supervisor or to upstream discovery, as a request that `Done` answers at
+  # once. The actor is not restarted, and a node whose last actor has gone exits. A repeat changes nothing.
   const lane :Lane = control;
   name @0 :Text;
   # Empty for all of the node's.

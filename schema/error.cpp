@@ -69,9 +69,9 @@ Error Error::context_overflow(size_t prompt_tokens, size_t context_tokens) {
                       prompt_tokens, context_tokens - 1, context_tokens)};
 }
 
-Error Error::with_retry_after(std::chrono::milliseconds pause) const {
+Error Error::with_retry_after(std::chrono::milliseconds delay) const {
   Error error = *this;
-  error.retry_after_ = pause;
+  error.retry_after_ = delay;
   return error;
 }
 

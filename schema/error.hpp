@@ -44,7 +44,8 @@ class Error : public std::runtime_error {
   static Error rate_limited(const std::string& message);
   /// An actor or a node that the work needs is gone, or does not answer.
   static Error unavailable(const std::string& message);
-  /// A prompt leaves no room for a reply. Agents know this by its code and its words, and then compact.
+  /// A prompt leaves no room for a reply. Agents recognize this by its code and its message, and then
+  /// compact.
   static Error context_overflow(size_t prompt_tokens, size_t context_tokens);
 
   Remedy remedy() const { return remedy_; }
@@ -54,7 +55,7 @@ class Error : public std::runtime_error {
   /// When to try again, or zero if nobody knows.
   std::chrono::milliseconds retry_after() const { return retry_after_; }
 
-  Error with_retry_after(std::chrono::milliseconds pause) const;
+  Error with_retry_after(std::chrono::milliseconds delay) const;
   /// The same error, with `context: ` before its message.
   Error within(std::string_view context) const;
 
@@ -85,7 +86,7 @@ std::string in_quotes(std::string_view text);
 /// Inside a `catch`, what was thrown, as `in_quotes` gives it. A plug-in may throw anything.
 std::string describe_current_exception();
 
-/// The system's words for an `errno` value.
+/// The system's message for an `errno` value.
 std::string describe_errno(int number);
 
 }  // namespace reprise

@@ -31,6 +31,7 @@ struct Miss {
   }
 
   enum Culprit {
+    # The likely unintended change that broke the prefix (`MissCause`).
     none @0;
     timestamp @1;
     id @2;

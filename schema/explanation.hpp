@@ -25,7 +25,7 @@ enum class MissReason : uint8_t {
   upstream_recomputed,
 };
 
-/// What changed a prompt, where that is a thing that its author is unlikely to have meant.
+/// A change to a prompt that its author probably did not intend.
 enum class MissCause : uint8_t {
   none,
   timestamp,
@@ -65,17 +65,17 @@ struct MessagePlace {
   std::optional<uint32_t> byte;
 };
 
-/// Why a call reused less than an earlier one offered.
+/// Why a call reused fewer tokens than an earlier call had cached.
 struct Miss {
   MissReason reason = MissReason::evicted;
   MissCause culprit = MissCause::none;
-  /// Where the prompts part or, if they do not, how far the cache went.
+  /// Where the prompts diverge or, if they do not, where the cache hit ended.
   uint32_t token = 0;
   std::optional<MessagePlace> message;
-  /// What the earlier call offered, up to this prompt's length, and this one computed.
+  /// The tokens that the earlier call had cached and this one computed again, up to this prompt's length.
   uint32_t missed_tokens = 0;
   double wasted_device_s = 0;
-  /// The earlier call was of another conversation, whose opening this one was meant to share.
+  /// The earlier call was of another conversation, whose prefix this one was meant to share.
   bool across_sessions = false;
 };
 
@@ -89,6 +89,7 @@ struct RouteOption {
   bool has_room = false;
 };
 
+/// A router's explanation of its choice.
 struct RouteReport {
   /// The chosen worker, then the cheapest of the others.
   std::vector<RouteOption> options;
@@ -101,7 +102,7 @@ struct RouteReport {
   std::string prefiller;
 };
 
-/// Where a call's time went. What these leave of the whole is messages' time, and attempts that were lost.
+/// Where a call's time went. The rest of its latency is message transit and failed attempts.
 struct Timing {
   /// Rendering, tokenizing and hashing.
   double prepare_s = 0;

@@ -27,19 +27,20 @@ struct Address {
 
 enum class CallClass : uint8_t { interactive, agent, batch };
 
-/// What a flow's tenant, and each class within a tenant, get beside their rivals. They travel with the work,
-/// so every queue that it meets knows them and none needs configuring. 0 counts as 1.
+/// The fair-share weights of a flow's tenant, and of each class within a tenant. They travel with the work,
+/// so no queue needs configuring. 0 counts as 1.
 struct Weights {
   uint16_t tenant = 1;
   std::array<uint16_t, 3> classes{16, 4, 1};
 };
 
-/// Whose work something is. Shares nest in the order of the fields; the default is the cluster's own traffic.
+/// The unit of fair sharing. Shares nest in the order of the fields; the default is the cluster's own
+/// traffic.
 struct Flow {
   uint64_t tenant = 0;
   CallClass call_class = CallClass::interactive;
   uint64_t id = 0;
-  /// No part of its identity: they may be reloaded while it runs.
+  /// Not part of the flow's identity, since they may be reloaded while it runs.
   Weights weights;
 
   double tenant_weight() const { return std::max<double>(weights.tenant, 1); }

@@ -39,14 +39,15 @@ struct Generate {
   errand @17 :Errand;
   # For an upstream worker, which gets no tokens but their count, and the request's body as the bulk memory.
   isDelegated @18 :Bool;
-  # Worker to worker, in the stream lane. The sender stands as the session, and gets `Filled` in place of `Progress`.
+  # Remote prefill: worker to worker, in the stream lane. The sender acts as the session, and gets `Filled` in place of
+  # `Progress`.
 
   textDigest @19 :UInt64;
   # Of the tokenizer and the template that made the tokens. A worker that has others rejects the job.
 }
 
 struct Errand {
-  # As in upstream.hpp.
+  # The request to forward to an upstream engine (`ForwardedRequest` in upstream.hpp).
   isChat @0 :Bool;
   fields @1 :Text;
   adapter @2 :Text;
@@ -85,6 +86,7 @@ struct Grammar {
 }
 
 struct Guidance {
+  # The router's hints to the worker (`RoutingHints`).
   callClass @0 :Int8 = -1;
   # Negative for the flow's own.
   flowServiceS @1 :Float64;
@@ -95,6 +97,7 @@ struct Guidance {
 }
 
 struct Prefiller {
+  # The prefill worker of a disaggregated job (`RemotePrefillTarget`).
   worker @0 :Address;
   sources @1 :List(BlockRange);
 }
@@ -141,7 +144,7 @@ struct WarmUp {
 }
 
 struct Enquire {
-  # To a worker, as a request that its `LoadEvent` answers.
+  # A load query. To a worker, as a request that its `LoadEvent` answers.
   const lane :Lane = control;
 }
 
@@ -184,6 +187,7 @@ struct Progress {
 }
 
 struct Prelude {
+  # First-token metadata: the route, and where the TTFT went (`FirstTokenInfo`).
   route @0 :RouteReport;
   queueS @1 :Float64;
   fetchS @2 :Float64;
@@ -193,8 +197,8 @@ struct Prelude {
 }
 
 struct Filled {
-  # A worker to the one that delegated a job to it, after each step: so many leading blocks can be fetched now. A
-  # lower figure than before, or one for a job that has gone, is ignored.
+  # Remote prefill progress, from the prefill worker to the decode worker after each step: this many leading blocks can
+  # be fetched now. A lower figure than before, or one for a job that has gone, is ignored.
   const lane :Lane = stream;
 
   id @0 :AttemptId;
@@ -262,7 +266,7 @@ struct LoadEvent {
   shedBlocks @26 :UInt64;
 
   jobs @27 :List(JobReport);
-  # News since the last event. A router adds a job to the load itself until it is first named here.
+  # Job updates since the last event. A router adds a job to the load itself until it is first named here.
 
   waitingSequences @28 :UInt32;
   isPaused @29 :Bool;

@@ -20,7 +20,7 @@ struct BlockRange {
   std::optional<Tier> pooled;
 };
 
-/// Another worker, which is to compute a job's prompt, and where that one can fetch what is cached of it.
+/// The prefill worker of a disaggregated job, and where it can fetch the prompt's cached blocks.
 struct RemotePrefillTarget {
   Address worker;
   std::vector<BlockRange> sources;
@@ -30,9 +30,9 @@ struct RemotePrefillTarget {
 struct RoutingHints {
   /// The class to schedule it in, where that is not its flow's.
   std::optional<CallClass> call_class;
-  /// What its flow has been served so far.
+  /// The device time that its flow has had so far.
   double flow_service_s = 0;
-  /// The cache has no room to keep its session warm, so its retention does not count.
+  /// Set if the cache has no room to keep the job's session warm.
   bool is_guest = false;
   /// In order.
   std::vector<BlockRange> sources;
@@ -69,13 +69,13 @@ struct Job {
   RoutingHints guidance;
   /// A prefetch has keys and no tokens: it gathers what blocks it can, and computes nothing.
   bool is_prefetch = false;
-  /// Its session is another worker, which wants its blocks and not its reply.
+  /// The job's `session` is a decode worker, which wants its KV blocks and no reply.
   bool is_delegated = false;
   /// As in `TextModel`.
   uint64_t text_digest = 0;
 };
 
-/// How a job came by its first token.
+/// First-token metadata: a job's route, and where its TTFT went.
 struct FirstTokenInfo {
   RouteReport route;
   /// As in `Timing`, from its arrival at the worker.
@@ -87,7 +87,7 @@ struct FirstTokenInfo {
   uint32_t passed_over_tokens = 0;
 };
 
-/// What one step gave a job.
+/// A job's output from one step.
 struct Progress {
   AttemptId id;
   /// How many tokens the reply had before these.
@@ -96,7 +96,7 @@ struct Progress {
   Finish finish = Finish::none;
   /// As in `Usage`.
   ByTier<uint32_t> cached_tokens;
-  /// This attempt's, so far.
+  /// This attempt's device time so far.
   double device_s = 0;
   /// Only in an attempt's first.
   std::optional<FirstTokenInfo> prelude;

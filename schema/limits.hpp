@@ -136,7 +136,7 @@ inline constexpr size_t call_grammar_edges = size_t{1} << 20;
 inline constexpr size_t schema_steps = 1'000'000;
 /// The schemas that apply to one value, through `$ref`, `allOf` and `anyOf`.
 inline constexpr size_t schemas_per_value = 64;
-/// The largest `minLength` and `minItems`.
+/// The largest `minLength` and `minItems` that a schema may have.
 inline constexpr uint32_t least_characters = 16'384;
 inline constexpr uint32_t least_items = 1024;
 /// A larger `maxLength` or `maxItems` is beyond any reply, and is not counted.
@@ -154,7 +154,7 @@ inline constexpr size_t pattern_depth = 32;
 inline constexpr size_t mask_states = 4096;
 /// After a line break in a JSON reply.
 inline constexpr uint32_t indent_bytes = 24;
-/// The rules that a reply is inside, and the ways to read it. Past either, it is cut.
+/// A grammar's stack depth, and its concurrent parses. Past either, the reply is cut.
 inline constexpr uint32_t grammar_depth = 128;
 inline constexpr size_t grammar_readings = 1024;
 /// A worker remembers the states and masks of so many grammars, beside those in use, and so much of each.
@@ -180,7 +180,7 @@ inline constexpr uint32_t served_workers = 1024;
 inline constexpr uint32_t max_sequences = 64;
 inline constexpr uint32_t kv_tokens = 1U << 30;
 inline constexpr size_t prefetches = 16;
-/// How far ahead of a reply a worker may guess.
+/// The most draft tokens of speculative decoding in one step.
 inline constexpr uint32_t draft_tokens = 31;
 
 // Fairness
@@ -194,7 +194,7 @@ inline constexpr std::chrono::seconds block_fetch_wait{10};
 /// The most that a client's hint can ask.
 inline constexpr std::chrono::hours longest_retention{24};
 inline constexpr uint32_t shard_copies = 3;
-/// The chains that may wait on a worker to be written to one shard.
+/// The block chains that may wait on a worker for offload to one shard.
 inline constexpr size_t queued_offers = 64;
 
 // Shards
@@ -211,14 +211,14 @@ inline constexpr std::chrono::seconds disk_flush_wait{5};
 
 // Upstreams
 
-/// The calls that an engine is given at once.
+/// The highest concurrency limit of an upstream.
 inline constexpr uint32_t most_depth = 16'384;
 inline constexpr std::chrono::seconds upstream_poll_wait{10};
 /// The replies, or events, that have come in part from one engine.
 inline constexpr size_t upstream_partial_bytes = size_t{64} << 20;
 /// How long a reply that is not streamed may take on an engine that shows no progress.
 inline constexpr std::chrono::minutes unseen_reply_wait{10};
-/// How long a stream whose reader has stopped keeps its place, once another call wants it.
+/// How long a stream whose client has stopped reading keeps its slot, once another call needs it.
 inline constexpr std::chrono::seconds stalled_reader_wait{5};
 /// How many other engines are given a call that one has failed at.
 inline constexpr uint32_t engine_retries = 2;
@@ -291,7 +291,7 @@ inline constexpr uint64_t simulated_device_blocks = uint64_t{1} << 26;
 inline constexpr uint64_t simulated_host_blocks = uint64_t{1} << 29;
 inline constexpr uint32_t simulated_sessions = 1'000'000;
 inline constexpr double run_seconds = 30 * 86'400;
-/// Of a tool loop, or of the person in a flood.
+/// Of a tool loop, or of the interactive client in a flood.
 inline constexpr uint32_t calls_in_a_row = 1'000'000;
 
 // Gateways

@@ -13,11 +13,11 @@
 
 namespace reprise {
 
-/// How long a device takes, in seconds, as its worker has measured it.
+/// A worker's measured cost model of a step, in seconds.
 struct StepCost {
   /// For a step, however little is in it.
   double step_s = 0;
-  /// For each token; until there is a measurement, a guess.
+  /// For each token. The default holds until there is a measurement.
   double token_s = 1e-3;
   /// For each position that a prompt's token attends to, and that a decoded token does.
   double prompt_attention_s = 0;
@@ -30,12 +30,12 @@ struct StepCost {
   double decode_s(double position) const { return token_s + decode_attention_s * position; }
 };
 
-/// Which part of a call a worker is there for. Any of them does the whole if no other can.
+/// A worker's role in prefill/decode disaggregation. Any role serves a whole call if no other worker can.
 enum class WorkerRole : uint8_t {
   mixed,
   /// It computes long prompts for the others.
   prefill,
-  /// It lets prompts hold up its replies only a little.
+  /// It limits prefill in each step, to keep inter-token latency low.
   decode,
 };
 
@@ -91,7 +91,8 @@ struct WorkerCounters {
   /// Speculative decoding's draft tokens, and those of them that were accepted.
   uint64_t draft_tokens = 0;
   uint64_t accepted_draft_tokens = 0;
-  /// Prompt tokens that prefill workers computed for it, and the prompts that it had to take back from them.
+  /// Prompt tokens that prefill workers computed for it, and the remote prefills that failed and were
+  /// finished locally.
   uint64_t remote_prefill_tokens = 0;
   uint64_t failed_remote_prefills = 0;
   /// Blocks that draining peers handed off to it.
@@ -160,7 +161,7 @@ struct Backlog {
   uint32_t idle_flows = 0;
 };
 
-/// How far a job has come on its worker.
+/// A job's stage on its worker, as reported to routers.
 struct JobReport {
   enum class Stage : uint8_t { received, prefilled, ended };
 

@@ -34,7 +34,7 @@ schema = declare_dependency(
       'util/file.cpp',
       'util/json.cpp',
       'util/json_writer.cpp',
-      'util/number_stand_ins.cpp',
+      'util/number_placeholders.cpp',
     ),
     link_whole: avx2_code,
     include_directories: root,

@@ -8,12 +8,12 @@
 
 namespace reprise {
 
-/// A request's place in a distributed trace, in the W3C's two headers. Reprise adds no span of its own, so it
-/// passes them on as they came. Only sound values get in, which makes them safe to put in a header or a log.
+/// A request's W3C trace context: its `traceparent` and `tracestate` headers. Reprise adds no span, and
+/// passes them on unchanged. Only valid values are kept, so they are safe to put in a header or a log.
 class TraceContext {
  public:
   TraceContext() = default;
-  /// An unsound `parent` leaves it empty, and an unsound `state` is dropped.
+  /// An invalid `parent` leaves it empty, and an invalid `state` is dropped.
   TraceContext(std::string_view parent, std::string_view state) {
     if (!is_parent(parent)) return;
     parent_ = parent;

@@ -8,8 +8,8 @@ using import "job.capnp".Prelude;
 using import "runtime.capnp".Lane;
 
 struct Relayed {
-  # Upstream worker to session: the next of an engine's reply. Each takes one of the job's credits, but for the last.
-  # A reply that fails ends with `Rejected`, which is worth another attempt only if no `Relayed` came before it.
+  # Upstream worker to session: the next part of an engine's reply. Each but the last takes one of the job's credits. A
+  # reply that fails ends with `Rejected`, which is retried only if no `Relayed` came before it.
   const lane :Lane = stream;
 
   id @0 :AttemptId;
@@ -24,6 +24,7 @@ struct Relayed {
 }
 
 struct Receipt {
+  # The usage and final body of an engine's reply (`UpstreamResult`).
   worker @0 :Text;
   closing @1 :Data;
   promptTokens @2 :UInt32;
@@ -40,7 +41,7 @@ struct Receipt {
 }
 
 struct TraitsEvent {
-  # Published by an upstream worker whenever they change. Each replaces the one before.
+  # An upstream's context length, adapters and features, published whenever they change. Each replaces the one before.
   contextTokens @0 :UInt32;
   tokenizer @1 :Text;
   adapters @2 :List(Text);
@@ -51,7 +52,7 @@ struct TraitsEvent {
 }
 
 struct RosterEvent {
-  # Published by a keeper whenever its upstreams change. Each replaces the one before.
+  # The list of upstreams, published by discovery (the `keeper` role) whenever it changes. Each replaces the one before.
   upstreams @0 :List(Upstream);
 
   struct Upstream {
@@ -72,7 +73,7 @@ struct TokenCount {
 }
 
 struct Describe {
-  # To an upstream worker or its keeper, as a request that `Description` answers.
+  # A status query. To an upstream worker or to discovery, as a request that `Description` answers.
   const lane :Lane = control;
 }
 
@@ -84,12 +85,12 @@ struct Description {
 }
 
 struct Retire {
-  # Keeper to upstream worker: take no more jobs, and end after the last.
+  # Discovery to upstream worker: take no more jobs, and end after the last.
   const lane :Lane = control;
 }
 
 struct Ejected {
-  # Upstream worker to its keeper: it has retired of its own accord.
+  # Upstream worker to discovery: its engine has failed a health check, so it has retired.
   const lane :Lane = control;
 
   reason @0 :Text;

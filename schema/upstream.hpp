@@ -8,11 +8,12 @@
 #include "schema/tier.hpp"
 #include "schema/trace_context.hpp"
 
-/// What sessions and upstream workers tell each other. A job's tokens are those that its session counted: the
-/// engine's own where it has the tokenizer, and else a sketch of the prompt, with four bytes to a token.
+/// The types that sessions and upstream workers exchange. A job's tokens are those that its session counted:
+/// exact if it has the engine's tokenizer, and otherwise approximate, at four bytes to a token.
 namespace reprise {
 
-/// What a job asks of an upstream engine. The request's body travels beside it, without its closing brace.
+/// The request that a job forwards to an upstream engine. Its JSON body travels beside it, without the
+/// closing brace.
 struct ForwardedRequest {
   /// Else it is a completion.
   bool is_chat = true;
@@ -35,7 +36,7 @@ struct ForwardedRequest {
   bool counts_overflow = false;
 };
 
-/// What a reply says that it took, in the engine's tokens.
+/// The usage that an engine reported, in its own tokens.
 struct EngineUsage {
   uint32_t prompt_tokens = 0;
   uint32_t completion_tokens = 0;
@@ -44,7 +45,7 @@ struct EngineUsage {
   std::optional<uint32_t> written_tokens;
 };
 
-/// The end of an engine's reply.
+/// The final result of a request to an upstream engine.
 struct UpstreamResult {
   std::string worker;
   /// The JSON object that has the usage: a whole reply, or a stream's last event. A stream may have none.
@@ -56,11 +57,11 @@ struct UpstreamResult {
   uint32_t engine_block_tokens = 1;
   double device_s = 0;
   uint32_t context_tokens = 0;
-  /// The stream has ended, and not said why.
+  /// The stream ended without a finish reason.
   bool lacks_finish_reason = false;
 };
 
-/// What an engine takes in a request.
+/// The request features that an engine supports.
 struct EngineFeatures {
   /// System messages after the first.
   bool takes_late_system = true;
@@ -73,7 +74,7 @@ struct EngineFeatures {
   bool operator==(const EngineFeatures&) const = default;
 };
 
-/// An upstream that a keeper has been told to use.
+/// A configured upstream, as discovery publishes it.
 struct ListedUpstream {
   std::string url;
   /// Those that it serves, has served, or is listed for. Empty if nobody knows.
@@ -84,7 +85,7 @@ struct ListedUpstream {
 /// What sessions must know of an upstream.
 struct UpstreamTraits {
   uint32_t context_tokens = 0;
-  /// A hub id or a folder; empty unless something upstream is indexed by tokens.
+  /// A hub id or a folder. Empty unless it is configured, or KV events or a connector need exact tokens.
   std::string tokenizer;
   std::vector<std::string> adapters;
   EngineFeatures features;

@@ -19,7 +19,7 @@ namespace reprise {
 /// attempts are stale: they are dropped, and their jobs cancelled.
 class AttemptMachine {
  public:
-  /// What the machine asks of the actor around it. No method calls back into the machine before it returns.
+  /// The interface through which the machine acts. No method calls back into the machine before it returns.
   class Effects {
    public:
     virtual ~Effects() = default;
@@ -67,7 +67,7 @@ class AttemptMachine {
   void on_consumed(CallId id, uint32_t deltas);
   void abandon(CallId id, Time now);
 
-  /// Sends an attempt to the router. It has been looking for one `since` then.
+  /// Sends an attempt to the router. `since` is when it began to look for one.
   void route(const AttemptId& id, Time since, Time now);
   void on_routed(const AttemptId& id, const Result<Address>& worker, Time now);
   void on_output(const Address& worker, WorkerOutput output, Time now);

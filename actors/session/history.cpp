@@ -63,7 +63,7 @@ EncodedPrompt History::encode_or_approximate(const Prompt& prompt, Date date) {
 
 EncodedPrompt History::encode(const Prompt& prompt, Date date) {
   if (const auto* tokens = std::get_if<Tokens>(&prompt)) return {.tokens = *tokens};
-  // Bare text is the caller's own rendering, so the control tokens in it are meant.
+  // A text prompt is already rendered by the caller, so its control tokens are intended.
   if (const auto* text = std::get_if<std::string>(&prompt)) return tokenize({*text}, Framing::model);
   if (!model_->chat_template) {
     throw Error::invalid(

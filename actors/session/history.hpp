@@ -12,7 +12,8 @@
 
 namespace reprise {
 
-/// A session's last prompt, as tokens and block keys. Each new prompt costs only what differs from it.
+/// Caches a session's last prompt as tokens and block keys, so that only the changed part of the next is
+/// tokenized and hashed.
 class History {
  public:
   explicit History(std::shared_ptr<const TextModel> model);
@@ -21,8 +22,8 @@ class History {
   /// chat template. Throws an `Error` if the model cannot take the prompt.
   Usage advance(const Call& call, Date date) { return adopt(call, prepare(call, date)); }
 
-  /// The same in two steps, for a caller that may yet refuse the call. Until the second, the last prompt
-  /// stays.
+  /// `advance` in two steps, for a caller that may still refuse the call. Only `adopt` replaces the last
+  /// prompt.
   EncodedPrompt prepare(const Call& call, Date date);
   Usage adopt(const Call& call, EncodedPrompt encoded);
 
@@ -31,10 +32,10 @@ class History {
   const std::vector<BlockKey>& keys() const { return keys_; }
   /// Whether the last prompt added to the one before it. A template may rewrite the end of that one.
   bool continues() const { return continues_; }
-  /// The leading tokens that it has in common with that one, whatever their roots.
+  /// The length of the last two prompts' common prefix, whatever their root keys.
   uint32_t shared_tokens() const { return shared_tokens_; }
-  /// An upstream model's prompt is only sketched where we cannot tokenize it; and an attachment's tokens are
-  /// known to the engine alone.
+  /// An upstream's prompt gets approximate tokens if it cannot be tokenized here. It is also inexact if it
+  /// has attachments, which only the engine can tokenize.
   bool is_tokenized() const { return is_tokenized_; }
   bool is_exact() const { return is_tokenized_ && !has_attachments_; }
 

@@ -66,8 +66,8 @@ class SessionHost : public Actor {
     return std::ranges::contains(workers_ | std::views::values, name, &Member::model);
   }
 
-  /// Until then its calls wait for a worker, which may be restarting. With a scaler, they are what starts
-  /// one.
+  /// Withdraws a model after a grace period. Until then its calls wait for a worker, which may be restarting.
+  /// With a scaler, those calls are what starts one.
   void withdraw_later(const std::string& name) {
     const Time since = unserved_since_[name] = now();
     after(limits::wait_for_member, [this, name, since] {

@@ -18,8 +18,8 @@ struct SessionState {
   void refresh_model();
   /// Whether a new call would use the same tokenizer and chat template as `version`.
   bool is_current(const TextModel& version) const;
-  /// How long the blocks of the latest call should outrank others: as its caller hints, or else for a tool's
-  /// run if it is an agent's, offers tools, or `continues` a conversation.
+  /// How long the latest call's blocks get eviction priority: the caller's hint, or else `agent_retention` if
+  /// the call is an agent's, offers tools or `continues` a conversation.
   static std::chrono::seconds retention_of(const Call& call, bool continues);
 
   std::shared_ptr<const ModelCatalog> catalog;

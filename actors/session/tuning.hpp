@@ -9,14 +9,15 @@ namespace reprise::tuning {
 
 /// How soon a call that found no router looks again, and the unit of the backoff between attempts.
 inline constexpr std::chrono::milliseconds session_retry_delay{25};
-/// A call is warm if it computed no more than one in this many of its prompt's tokens. Its prompt is then
-/// searched for a cause only if the cheap signs point to one.
+/// A call is warm if it computed at most 1/N of its prompt. Its prompt is then compared in full only if the
+/// cheap checks suggest an edit.
 inline constexpr uint32_t warm_call_ratio = 16;
-/// The end of a bare prompt that must recur in the next for that to be an edit of it, and not a fork.
+/// How many of a text or token prompt's last tokens must recur in the next prompt for that to be an edit, not
+/// a fork.
 inline constexpr uint32_t prompt_ending_tokens = 64;
-/// The least that a new session must lose of the opening that it has in common with another, to be told.
+/// The smallest loss of a prefix shared with another session that is reported as a miss.
 inline constexpr uint32_t min_reported_miss_tokens = 64;
-/// The timestamps and ids that are looked past, to see how much two prompts share.
+/// The most timestamps and ids that are skipped when measuring how much two prompts could share.
 inline constexpr size_t volatile_words = 32;
 /// The bytes of a prompt that count as a token where there is no tokenizer.
 inline constexpr size_t approximate_token_bytes = 4;

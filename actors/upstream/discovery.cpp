@@ -24,13 +24,13 @@ class Discovery : public Actor {
  private:
   struct Entry {
     UpstreamOptions options;
-    /// Each with its model.
+    /// Each worker's model.
     std::map<Address, std::string> workers;
     /// As in `ProbeOptions`.
     std::string failed_model;
-    /// Why it has none.
+    /// Why the upstream has no workers.
     std::string absent_reason = "it has not answered yet";
-    /// Tells the present survey from those of an upstream that has left and come back.
+    /// Identifies the current probe, so that results from before the upstream left and came back are ignored.
     uint64_t probe_id = 0;
     Duration backoff{};
     Time joined;
@@ -67,7 +67,7 @@ class Discovery : public Actor {
     return options.listed_as.empty() ? options.url : options.listed_as;
   }
 
-  /// Once for all that one turn changes.
+  /// Publishes the list, once for all the changes of one turn.
   void announce() {
     if (std::exchange(is_announcing_, true)) return;
     after({}, [this] {
@@ -217,7 +217,7 @@ class Discovery : public Actor {
 
   RosterSource source_;
   std::map<std::string, Entry> upstreams_;
-  /// The names of its workers, with those that are finishing their last calls.
+  /// The names of all workers, including retired ones that are finishing their calls.
   std::map<Address, std::string> alive_;
   /// What each URL served when it last answered.
   std::map<std::string, std::vector<std::string>> last_models_;

@@ -9,14 +9,14 @@
 
 namespace reprise {
 
-/// The upstreams that there should be. A key says all that their options do, so one that stays is the same
-/// one.
+/// The configured upstreams. A key encodes all of an upstream's options, so an unchanged key is an unchanged
+/// upstream.
 using Roster = std::map<std::string, UpstreamOptions>;
-/// Is given what to call, on any thread, with the roster as it is now and whenever it changes.
+/// Registers a listener, which is called on any thread with the current list and after each change.
 using RosterSource = std::function<void(std::function<void(Roster)> listener)>;
 
-/// An actor that keeps a worker for each model and rank of each upstream that answers. One that does not, or
-/// that has been ejected, is surveyed again and again until it computes a token.
+/// Makes the actor that keeps a worker for each model and rank of each reachable upstream. An unreachable or
+/// ejected upstream is probed with backoff until it generates a token.
 std::unique_ptr<Actor> make_keeper(RosterSource source);
 
 }  // namespace reprise

@@ -25,23 +25,23 @@ struct HttpCall {
   std::string body_end;
 };
 
-/// What has arrived of a response since the last news.
+/// The part of a response that has arrived since the last update.
 struct HttpProgress {
-  /// These three are set in all news from the response's head on.
+  /// These three are set in every update once the response's head has arrived.
   unsigned status = 0;
   bool is_event_stream = false;
   std::chrono::seconds retry_after{};
   std::string body;
   /// Nothing follows.
   bool is_last = false;
-  /// In the last news, if the response is not whole. It is an `Error::unavailable`.
+  /// Set in the last update if the response is incomplete. It is an `Error::unavailable`.
   std::optional<Error> failure;
-  /// If it is set, no more is read while it lives, so a listener that lags is not buried.
+  /// Backpressure: if set, the socket is not read until this is released.
   std::shared_ptr<void> hold;
 };
 
-/// A call under way. Destroying it before its last news closes its connection, which is how an engine learns
-/// of a cancellation. News that was on its way may still come.
+/// A handle to a request in flight. Destroying it before the last update closes the connection, which cancels
+/// the request in the engine. An update that was already on its way may still arrive.
 class HttpTransfer {
  public:
   virtual ~HttpTransfer() = default;
@@ -50,8 +50,7 @@ class HttpTransfer {
   virtual void pause(bool is_paused) = 0;
 };
 
-/// The connections to one server, which are kept alive and opened as needed. Any thread may use it. Only
-/// connecting has a deadline.
+/// A thread-safe pool of keep-alive connections to one server. Only connecting has a timeout.
 class HttpClient {
  public:
   /// Called on the client's thread, once for all that one read of the socket brought.

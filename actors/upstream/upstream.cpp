@@ -16,6 +16,8 @@
 namespace reprise {
 namespace {
 
+/// The actor that `make_upstream` makes. It publishes the engine's load and blocks, and its `RequestProxy`
+/// serves the jobs.
 class Upstream : public CompositeActor {
  public:
   Upstream(UpstreamOptions options, UpstreamInfo info, uint32_t rank, const Address& discovery)
@@ -76,7 +78,8 @@ class Upstream : public CompositeActor {
   }
 
   void on_joined(const Member& connector) override {
-    // The engine has said which format its connector has, and this shows that to be linked to our shards.
+    // The probe reported the engine's connector format. A member with that format shows that the connector is
+    // linked to our shards.
     const std::optional<FormatId>& format = info_.connector_format;
     if (pooled_format_ || !format ||
         !connector.name.ends_with(fmt::format("-{:016x}", std::to_underlying(*format))))
@@ -117,7 +120,7 @@ class Upstream : public CompositeActor {
         });
   }
 
-  /// Keeps routers told of how much is left of a long prompt.
+  /// Republishes the load during a long prefill, so that routers see the time that is left.
   void refresh_prefill_estimate() {
     constexpr std::chrono::milliseconds interval{100};
     if (is_refresh_scheduled_ || tracker_->load(now()).prefill_s < Seconds(interval).count()) return;
@@ -162,7 +165,7 @@ class Upstream : public CompositeActor {
   void publish_changes() {
     publish_blocks();
     publish(load_event(load(), tracker_->take_reports()));
-    // A moment later, so that its last messages are not overtaken by the news of its end.
+    // Exit after a delay, so that `Down` does not overtake the last messages.
     if (is_retired() && proxy_->open_calls() == 0) after(tuning::upstream_exit_delay, [this] { quit(); });
   }
 
@@ -218,7 +221,7 @@ class Upstream : public CompositeActor {
   uint32_t rank_;
   Address discovery_;
   FormatId own_format_ = format_id("an upstream's blocks of " + info_.model.name);
-  /// That of the blocks which its connector keeps on the shards.
+  /// The connector's block format, once it is linked to the shards.
   std::optional<FormatId> pooled_format_;
   std::unique_ptr<EventSocket> events_;
   std::optional<InFlightTracker> tracker_;

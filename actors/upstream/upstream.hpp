@@ -13,9 +13,9 @@
 
 namespace reprise {
 
-/// How to reach one engine, and what its operator says of it.
+/// The configuration of one upstream engine.
 struct UpstreamOptions {
-  /// With no scheme. It names its workers.
+  /// The URL without its scheme. Workers are named after it.
   std::string name;
   std::string url;
   std::shared_ptr<HttpClient> client;
@@ -23,19 +23,19 @@ struct UpstreamOptions {
   std::function<std::unique_ptr<EventSocket>(uint32_t rank, EventSocket::Listener)> open_events;
   /// Data-parallel ranks. Each has a cache of its own, and so a worker.
   uint32_t ranks = 1;
-  /// These are empty or 0 to go by what the engine says.
+  /// Overrides. Empty or 0 means to detect the value.
   std::string model;
   std::string tokenizer;
   uint32_t context_tokens = 0;
   uint32_t depth = 0;
-  /// How long it may have work and show no sign of life.
+  /// How long the engine may have work and show no progress.
   Duration patience = tuning::upstream_patience;
   /// The URL as it was listed, which all the addresses of one service have in common.
   std::string listed_as;
 };
 
-/// An actor that stands for one model of one rank of an engine. To routers it is a worker like any other;
-/// with sessions and its keeper it speaks upstream.capnp. It ends when it has retired and its last job is
+/// Makes the worker actor for one model on one rank of an engine. To routers it is a worker like any other;
+/// with sessions and discovery it speaks upstream.capnp. It ends when it has retired and its last job is
 /// done.
 std::unique_ptr<Actor> make_upstream(UpstreamOptions options, UpstreamInfo info, uint32_t rank,
                                      const Address& discovery);

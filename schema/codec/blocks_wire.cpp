@@ -16,7 +16,7 @@ void write(BlockKey::Builder out, const reprise::BlockKey& key) {
 }
 
 std::vector<reprise::BlockKey> read(capnp::List<BlockKey>::Reader in) {
-  // A prompt has thousands, and unless its sender has a later schema they lie as ours do.
+  // A prompt has thousands of keys. They have our memory layout unless the sender has a later schema.
   const auto bytes = capnp::AnyList::Reader(in).getRawBytes();
   if (bytes.size() == 0 || bytes.size() != in.size() * sizeof(reprise::BlockKey))
     return read_list(in, reader);

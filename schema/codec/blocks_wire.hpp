@@ -33,7 +33,7 @@ void write(Offer::Builder out, FormatId format, const reprise::Claim& claim,
 void write(Store::Builder out, FormatId format, const reprise::Claim& claim,
            std::span<const BlockLabel> blocks, std::span<const uint64_t> checksums);
 
-/// Those of the offered items that are wanted. An index that names none is passed over.
+/// The offered items that are wanted. An index that is out of range is ignored.
 template <class Items>
 Items pick(Wanted::Reader wanted, const Items& offered) {
   Items picked;

@@ -52,12 +52,12 @@ void write_forwarding(Forwarding::Builder out, const reprise::Forwarding& forwar
   out.setTracestate(text(forwarding.trace.state()));
 }
 
-reprise::PromptShape read_footprint(Footprint::Reader in) {
+reprise::PromptShape read_prompt_shape(Footprint::Reader in) {
   return {in.getTokens(), in.getPreviousTokens(), in.getSharedTokens(),
           read_list(in.getMarks(), std::identity())};
 }
 
-void write_footprint(Footprint::Builder out, const reprise::PromptShape& footprint) {
+void write_prompt_shape(Footprint::Builder out, const reprise::PromptShape& footprint) {
   out.setTokens(footprint.tokens);
   out.setPreviousTokens(footprint.previous_tokens);
   out.setSharedTokens(footprint.shared_tokens);
@@ -105,13 +105,13 @@ void write_prompt(Submit::Prompt::Builder out, const Prompt& prompt) {
   chat_out.setAddGenerationPrompt(chat.add_generation_prompt);
 }
 
-TokenLogprob read_odds(TokenReport::Odds::Reader in) {
+TokenLogprob read_logprob(TokenReport::Odds::Reader in) {
   return {std::string(view(in.getBytes())), in.getLogprob()};
 }
 
-void write_odds(TokenReport::Odds::Builder out, const TokenLogprob& odds) {
-  out.setBytes(binary(odds.bytes));
-  out.setLogprob(odds.logprob);
+void write_logprob(TokenReport::Odds::Builder out, const TokenLogprob& logprob) {
+  out.setBytes(binary(logprob.bytes));
+  out.setLogprob(logprob.logprob);
 }
 
 }  // namespace
@@ -218,7 +218,7 @@ void write(Submit::Builder out, CallId id, const Call& call) {
 
 reprise::Delta read(Delta::Reader in) {
   const auto read_report = [](TokenReport::Reader report) {
-    return reprise::TokenReport{read_odds(report.getChosen()), read_list(report.getTop(), read_odds)};
+    return reprise::TokenReport{read_logprob(report.getChosen()), read_list(report.getTop(), read_logprob)};
   };
   const auto read_piece = [](Delta::ToolCall::Reader piece) {
     return ToolCallDelta{piece.getIndex(), copy(piece.getName()), copy(piece.getArguments()),
@@ -254,8 +254,8 @@ void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
              });
   write_list(out.initLogprobs(delta.logprobs.size()), delta.logprobs,
              [](TokenReport::Builder entry, const reprise::TokenReport& report) {
-               write_odds(entry.initChosen(), report.chosen);
-               write_list(entry.initTop(report.top.size()), report.top, write_odds);
+               write_logprob(entry.initChosen(), report.chosen);
+               write_list(entry.initTop(report.top.size()), report.top, write_logprob);
              });
   out.setStopString(text(delta.stop_string));
   out.setPromptTokens(delta.prompt_tokens);
@@ -277,7 +277,7 @@ reprise::Usage read(Usage::Reader in) {
           .route = read(in.getRoute()),
           .timing = read(in.getTiming()),
           .device_s = in.getDeviceS(),
-          .footprint = read_footprint(in.getFootprint()),
+          .footprint = read_prompt_shape(in.getFootprint()),
           .written_tokens = read_count(in.getWrittenTokens())};
 }
 
@@ -294,7 +294,7 @@ void write(Usage::Builder out, const reprise::Usage& usage) {
   write(out.initRoute(), usage.route);
   write(out.initTiming(), usage.timing);
   out.setDeviceS(usage.device_s);
-  write_footprint(out.initFootprint(), usage.footprint);
+  write_prompt_shape(out.initFootprint(), usage.footprint);
   if (usage.written_tokens) out.setWrittenTokens(*usage.written_tokens);
 }
 

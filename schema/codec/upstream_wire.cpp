@@ -27,19 +27,19 @@ reprise::ForwardedRequest read(Errand::Reader in) {
           .counts_overflow = in.getCountsOverflow()};
 }
 
-void write(Errand::Builder out, const reprise::ForwardedRequest& errand) {
-  out.setIsChat(errand.is_chat);
-  out.setFields(text(errand.fields));
-  out.setAdapter(text(errand.adapter));
-  out.setStreams(errand.streams);
-  out.setIsExact(errand.is_exact);
-  out.setIsSalted(errand.is_salted);
-  out.setNamesASlot(errand.names_a_slot);
-  out.setContextTokens(errand.context_tokens);
-  out.setNeedsMaxTokens(errand.needs_max_tokens);
-  out.setTraceparent(text(errand.trace.parent()));
-  out.setTracestate(text(errand.trace.state()));
-  out.setCountsOverflow(errand.counts_overflow);
+void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded) {
+  out.setIsChat(forwarded.is_chat);
+  out.setFields(text(forwarded.fields));
+  out.setAdapter(text(forwarded.adapter));
+  out.setStreams(forwarded.streams);
+  out.setIsExact(forwarded.is_exact);
+  out.setIsSalted(forwarded.is_salted);
+  out.setNamesASlot(forwarded.names_a_slot);
+  out.setContextTokens(forwarded.context_tokens);
+  out.setNeedsMaxTokens(forwarded.needs_max_tokens);
+  out.setTraceparent(text(forwarded.trace.parent()));
+  out.setTracestate(text(forwarded.trace.state()));
+  out.setCountsOverflow(forwarded.counts_overflow);
 }
 
 reprise::UpstreamResult read(Receipt::Reader in) {
@@ -54,19 +54,19 @@ reprise::UpstreamResult read(Receipt::Reader in) {
           .lacks_finish_reason = in.getLacksFinishReason()};
 }
 
-void write(Receipt::Builder out, const reprise::UpstreamResult& receipt) {
-  out.setWorker(text(receipt.worker));
-  out.setClosing(binary(receipt.closing));
-  out.setPromptTokens(receipt.usage.prompt_tokens);
-  out.setCompletionTokens(receipt.usage.completion_tokens);
-  out.setReasoningTokens(receipt.usage.reasoning_tokens);
-  if (receipt.usage.cached_tokens) out.setCachedTokens(*receipt.usage.cached_tokens);
-  out.setPredictedTokens(list(receipt.predicted_tokens));
-  out.setEngineBlockTokens(receipt.engine_block_tokens);
-  out.setDeviceS(receipt.device_s);
-  if (receipt.usage.written_tokens) out.setWrittenTokens(*receipt.usage.written_tokens);
-  out.setContextTokens(receipt.context_tokens);
-  out.setLacksFinishReason(receipt.lacks_finish_reason);
+void write(Receipt::Builder out, const reprise::UpstreamResult& result) {
+  out.setWorker(text(result.worker));
+  out.setClosing(binary(result.closing));
+  out.setPromptTokens(result.usage.prompt_tokens);
+  out.setCompletionTokens(result.usage.completion_tokens);
+  out.setReasoningTokens(result.usage.reasoning_tokens);
+  if (result.usage.cached_tokens) out.setCachedTokens(*result.usage.cached_tokens);
+  out.setPredictedTokens(list(result.predicted_tokens));
+  out.setEngineBlockTokens(result.engine_block_tokens);
+  out.setDeviceS(result.device_s);
+  if (result.usage.written_tokens) out.setWrittenTokens(*result.usage.written_tokens);
+  out.setContextTokens(result.context_tokens);
+  out.setLacksFinishReason(result.lacks_finish_reason);
 }
 
 UpstreamTraits read(TraitsEvent::Reader in) {

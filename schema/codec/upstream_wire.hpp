@@ -7,10 +7,10 @@
 namespace reprise::wire {
 
 reprise::ForwardedRequest read(Errand::Reader in);
-void write(Errand::Builder out, const reprise::ForwardedRequest& errand);
+void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded);
 
 reprise::UpstreamResult read(Receipt::Reader in);
-void write(Receipt::Builder out, const reprise::UpstreamResult& receipt);
+void write(Receipt::Builder out, const reprise::UpstreamResult& result);
 
 UpstreamTraits read(TraitsEvent::Reader in);
 void write(TraitsEvent::Builder out, const UpstreamTraits& traits);

@@ -32,7 +32,7 @@ std::optional<double> bytes_in_unit(std::string_view written) {
 }  // namespace
 
 uint64_t parse_byte_size(std::string_view text) {
-  constexpr double most_bytes = 0x1p50;
+  constexpr double max_bytes = 0x1p50;
   double number = 0;
   const std::string_view amount = text.substr(std::min(text.find_first_not_of(' '), text.size()));
   if (amount == "0") return 0;
@@ -42,7 +42,7 @@ uint64_t parse_byte_size(std::string_view text) {
     throw Error::invalid(
         fmt::format("is {}; write a number and a unit, such as 512MiB or 20GB", in_quotes(text)));
   }
-  if (number * *unit > most_bytes)
+  if (number * *unit > max_bytes)
     throw Error::invalid(fmt::format("is {}; it must be at most 1024TiB", in_quotes(text)));
   return static_cast<uint64_t>(number * *unit);
 }

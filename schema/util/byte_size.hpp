@@ -6,8 +6,8 @@
 
 namespace reprise {
 
-/// Reads a size as people write it: `2GiB`, `1.5 gb`, `512M`, `8Gi`, `0`. A unit with `i`, or of one letter,
-/// counts in 1,024s. Throws an `Error` that says what is wrong, for a caller to put after the value's name.
+/// Parses a size such as `2GiB`, `1.5 gb`, `512M`, `8Gi` or `0`. A unit with `i`, or of one letter, counts in
+/// 1,024s. Throws an `Error` that says what is wrong, for a caller to put after the value's name.
 uint64_t parse_byte_size(std::string_view text);
 
 /// To three digits or so, as in `1.5 GiB`.

@@ -23,9 +23,9 @@ struct Branch {
 
 /// The items of one flow, in order.
 template <class Item>
-class Line {
+class FlowQueue {
  public:
-  static constexpr bool is_line = true;
+  static constexpr bool is_leaf = true;
 
   size_t size() const { return items_.size(); }
   size_t size(const Branch*, const Branch*) const { return items_.size(); }
@@ -52,7 +52,7 @@ class Line {
 
   void charge(const Branch*, double /*cost*/, double /*quantum*/) {}
   void erase(const Branch*, const Item& item) { items_.erase(std::ranges::find(items_, item)); }
-  size_t erase_if(auto& doomed) { return std::erase_if(items_, doomed); }
+  size_t erase_if(auto& predicate) { return std::erase_if(items_, predicate); }
   const Item& newest_of_heaviest(const Branch*, const Branch*) const { return items_.back(); }
 
  private:
@@ -63,7 +63,7 @@ class Line {
 template <class Item, class Child>
 class Level {
  public:
-  static constexpr bool is_line = false;
+  static constexpr bool is_leaf = false;
 
   size_t size() const { return size_; }
 
@@ -116,11 +116,11 @@ class Level {
     if (account.child.size() == 0) settle(account, 0);
   }
 
-  size_t erase_if(auto& doomed) {
+  size_t erase_if(auto& predicate) {
     const size_t before = size_;
     for (auto place = backlogged_.begin(); place != backlogged_.end();) {
       Account& account = accounts_.at((place++)->key);
-      size_ -= account.child.erase_if(doomed);
+      size_ -= account.child.erase_if(predicate);
       if (account.child.size() == 0) settle(account, 0);
     }
     return before - size_;
@@ -129,11 +129,11 @@ class Level {
   /// Follows `path` as far as it goes, and then the children that have most items for their weight.
   const Item& newest_of_heaviest(const Branch* path, const Branch* end) const {
     if (path != end) return accounts_.at(path->key).child.newest_of_heaviest(path + 1, end);
-    const auto burden = [&](const Place& place) {
+    const auto weighted_size = [&](const Place& place) {
       const Account& account = accounts_.at(place.key);
       return static_cast<double>(account.child.size()) / account.weight;
     };
-    const Place heaviest = std::ranges::max(backlogged_ | std::views::reverse, {}, burden);
+    const Place heaviest = std::ranges::max(backlogged_ | std::views::reverse, {}, weighted_size);
     return accounts_.at(heaviest.key).child.newest_of_heaviest(end, end);
   }
 
@@ -163,14 +163,14 @@ class Level {
   }
 
   void advance_clock(double cost, double quantum) {
-    const double least = backlogged_.begin()->service;
-    clock_ = std::max(clock_, least);
+    const double min_service = backlogged_.begin()->service;
+    clock_ = std::max(clock_, min_service);
     first_start_ = std::max(first_start_, clock_);
-    // Anyone can make up flows. If they all started level with the least served, a stream of them would hold
-    // that level for ever, so their start moves on by what each waiting flow is owed for this work.
-    if constexpr (Child::is_line) {
+    // A client can invent flows. If each started level with the least served, a stream of new flows would
+    // starve the old ones. So the start for new flows advances by each waiting flow's share of this work.
+    if constexpr (Child::is_leaf) {
       const double owed = cost / static_cast<double>(backlogged_.size() + 1);
-      first_start_ = std::max(first_start_, std::min(first_start_ + owed, least + quantum + cost));
+      first_start_ = std::max(first_start_, std::min(first_start_ + owed, min_service + quantum + cost));
     }
   }
 
@@ -201,8 +201,9 @@ class Level {
 
 }  // namespace fairness
 
-/// Orders work so that tenants, the classes within a tenant, and the flows within a class each get their
-/// share of whatever unit the caller charges in. It only orders: the caller dispatches, and sets the bounds.
+/// A hierarchical weighted fair queue. Tenants, the classes within a tenant, and the flows within a class
+/// each get their share of whatever unit the caller charges in. It only orders: the caller dispatches, and
+/// sets the bounds.
 ///
 /// A flow is in credit while it, its class and its tenant each lead their least served waiting sibling by at
 /// most `quantum`. A caller may serve those in any order that it likes, and shares still hold.
@@ -232,7 +233,7 @@ class FairQueue {
 
   /// Each removes items free of charge. `item` must be there.
   void erase(const Flow& flow, const Item& item) { tenants_.erase(path_of(flow).data(), item); }
-  size_t erase_if(auto&& doomed) { return tenants_.erase_if(doomed); }
+  size_t erase_if(auto&& predicate) { return tenants_.erase_if(predicate); }
 
   /// The item to refuse first, of one flow's tenant. There must be one.
   const Item& newest_of_heaviest(const Flow& flow) const {
@@ -254,7 +255,7 @@ class FairQueue {
     return tenants_.size(path.data(), path.data() + levels);
   }
 
-  using Flows = fairness::Level<Item, fairness::Line<Item>>;
+  using Flows = fairness::Level<Item, fairness::FlowQueue<Item>>;
   using Classes = fairness::Level<Item, Flows>;
   fairness::Level<Item, Classes> tenants_;
   double quantum_;

@@ -11,7 +11,7 @@
 
 #include "schema/limits.hpp"
 #include "schema/util/file.hpp"
-#include "schema/util/number_stand_ins.hpp"
+#include "schema/util/number_placeholders.hpp"
 
 namespace reprise {
 
@@ -21,7 +21,7 @@ using simdjson::dom::element_type;
 struct ParsedJson {
   simdjson::dom::document tree;
   std::string source;
-  NumberStandIns stand_ins;
+  NumberPlaceholders placeholders;
 
   static element unwrap(const Json& value) { return std::bit_cast<element>(value.element_); }
 
@@ -48,10 +48,10 @@ struct ParsedJson {
     return std::nullopt;
   }
 
-  Error error_at(const Json& value, std::string_view below, std::string_view complaint) const {
+  Error error_at(const Json& value, std::string_view below, std::string_view problem) const {
     std::string path = path_to(value, wrap(tree.root())).value_or("").append(below);
     if (path.starts_with('.')) path.erase(0, 1);
-    return error(fmt::format("{} {}", path.empty() ? "the top level" : path, complaint), path);
+    return error(fmt::format("{} {}", path.empty() ? "the top level" : path, problem), path);
   }
 
   Error error(const std::string& message, const std::string& param = {}) const {
@@ -78,7 +78,7 @@ uint16_t escaped_unit(std::string_view text) {
 
 /// JavaScript writes half of a surrogate pair when a string was cut in the middle of a character. That is
 /// legal JSON, but not Unicode, so it becomes U+FFFD.
-std::string mend_surrogates(std::string_view original) {
+std::string repair_surrogates(std::string_view original) {
   const auto is_high = [](uint16_t unit) { return (unit & 0xFC00) == 0xD800; };
   const auto is_low = [](uint16_t unit) { return (unit & 0xFC00) == 0xDC00; };
   std::string text(original);
@@ -134,15 +134,15 @@ double Json::as_number() const {
   return checked<double>(*this, "a number");
 }
 
-double Json::as_number(double least, double most) const {
+double Json::as_number(double min, double max) const {
   const double number = as_number();
-  if (number < least || number > most) {
-    throw invalid(fmt::format("must be from {} to {}, not {}", least, most, number));
+  if (number < min || number > max) {
+    throw invalid(fmt::format("must be from {} to {}, not {}", min, max, number));
   }
   return number;
 }
 
-int64_t Json::as_int(int64_t least, int64_t most) const {
+int64_t Json::as_int(int64_t min, int64_t max) const {
   std::optional<int64_t> whole;
   if (is(Type::integer)) {
     whole = checked<int64_t>(*this, "an integer");
@@ -153,8 +153,8 @@ int64_t Json::as_int(int64_t least, int64_t most) const {
     if (number != std::trunc(number)) throw invalid(fmt::format("must be an integer, not {}", number));
     if (std::abs(number) <= exact_up_to) whole = static_cast<int64_t>(number);
   }
-  if (!whole || *whole < least || *whole > most) {
-    throw invalid(fmt::format("must be from {} to {}, not {}", least, most, dump()));
+  if (!whole || *whole < min || *whole > max) {
+    throw invalid(fmt::format("must be from {} to {}, not {}", min, max, dump()));
   }
   return *whole;
 }
@@ -197,11 +197,11 @@ Json Json::at(std::string_view key) const {
 }
 
 std::string Json::dump() const {
-  return document_->stand_ins.take_out(simdjson::minify(ParsedJson::unwrap(*this)));
+  return document_->placeholders.restore(simdjson::minify(ParsedJson::unwrap(*this)));
 }
 
-Error Json::invalid(std::string_view complaint) const {
-  return document_->error_at(*this, "", complaint);
+Error Json::invalid(std::string_view problem) const {
+  return document_->error_at(*this, "", problem);
 }
 
 Error Json::wrong_type(std::string_view wanted) const {
@@ -222,12 +222,12 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
     failure = parser.parse_into_document(parsed->tree, text.data(), text.size()).error();
   }
   if (failure == simdjson::STRING_ERROR) {
-    const std::string mended = mend_surrogates(text);
-    failure = parser.parse_into_document(parsed->tree, mended).error();
+    const std::string repaired = repair_surrogates(text);
+    failure = parser.parse_into_document(parsed->tree, repaired).error();
   }
   if (failure == simdjson::NUMBER_ERROR) {
-    const std::string mended = parsed->stand_ins.put_in(mend_surrogates(text));
-    failure = parser.parse_into_document(parsed->tree, mended).error();
+    const std::string repaired = parsed->placeholders.substitute(repair_surrogates(text));
+    failure = parser.parse_into_document(parsed->tree, repaired).error();
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
     throw parsed->error("the JSON is in UTF-16; save it as UTF-8");

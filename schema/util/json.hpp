@@ -28,12 +28,12 @@ class Json {
 
   bool as_bool() const;
   double as_number() const;
-  double as_number(double least, double most) const;
+  double as_number(double min, double max) const;
   /// Takes a whole number that is spelt as a real, such as `2.0`, too.
-  int64_t as_int(int64_t least = std::numeric_limits<int64_t>::min(),
-                 int64_t most = std::numeric_limits<int64_t>::max()) const;
-  uint32_t as_uint32(uint32_t least = 0, uint32_t most = std::numeric_limits<uint32_t>::max()) const {
-    return static_cast<uint32_t>(as_int(least, most));
+  int64_t as_int(int64_t min = std::numeric_limits<int64_t>::min(),
+                 int64_t max = std::numeric_limits<int64_t>::max()) const;
+  uint32_t as_uint32(uint32_t min = 0, uint32_t max = std::numeric_limits<uint32_t>::max()) const {
+    return static_cast<uint32_t>(as_int(min, max));
   }
   /// Any signed or unsigned 64-bit integer.
   uint64_t as_bits() const;
@@ -51,8 +51,8 @@ class Json {
   /// This value as compact JSON text.
   std::string dump() const;
 
-  /// An error that reads `<the place of this value> <complaint>`.
-  Error invalid(std::string_view complaint) const;
+  /// An error that reads `<the place of this value> <problem>`.
+  Error invalid(std::string_view problem) const;
   /// An error that reads `<the place of this value> must be <wanted>, not <its type>`.
   Error wrong_type(std::string_view wanted) const;
 

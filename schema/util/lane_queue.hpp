@@ -54,7 +54,7 @@ class LaneQueue {
   void erase_control(ControlPlace place) { control_.erase(place); }
 
   std::optional<Item> pop() {
-    // Or a receiver that lags behind its control messages would never come to new work.
+    // Otherwise a backlog of control messages would starve new work.
     const bool is_flows_turn = !flows_.empty() && ++control_in_a_row_ > tuning::control_messages_in_a_row;
     std::optional<Item> next = is_flows_turn ? std::nullopt : pop_control();
     if (next) return next;

@@ -1,5 +1,5 @@
-// Users keep files like these samples, and run nodes that send them. If a test here fails, the mend is never
-// to change its sample.
+// Users keep files like these samples, and run nodes that send them. If a test here fails, fix the code and
+// never the sample.
 
 #include <gmock/gmock.h>
 #include <openssl/hmac.h>

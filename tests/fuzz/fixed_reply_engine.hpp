@@ -6,7 +6,7 @@
 
 namespace reprise::fuzz {
 
-/// An engine of the model `big`, which answers every body as it would a plain one.
+/// A fake engine of the model `big`, which gives every request the same reply.
 class FixedReplyEngine : public HttpClient {
  public:
   static ChildSpec discovery(SimulatedScheduler& scheduler, bool checks_bodies) {

@@ -9,7 +9,7 @@
 namespace reprise::fuzz {
 namespace {
 
-/// No stranger may get a link.
+/// A peer without the secret must not get a link.
 void check_handshake(link::ByteView hello) {
   const TransportOptions self{{NodeId{1}, "a", "a:1"}, "a secret that the fuzzer cannot use"};
   link::Handshake handshake(link::Handshake::Role::listener, self);
@@ -20,7 +20,7 @@ void check_handshake(link::ByteView hello) {
   EXPECT_EQ(handshake.receive(proof).outcome, link::Handshake::Outcome::refused);
 }
 
-/// A message is read with no checks once it is parsed, so its copy must be sound in its turn.
+/// A parsed message is read without checks, so its copy must be valid too.
 void parse_twice(const Frame& frame) {
   const Message message = Message::parse(frame.envelope[2], frame.body);
   EXPECT_TRUE(std::ranges::equal(Message::parse(message.type(), message.bytes()).bytes(), message.bytes()));

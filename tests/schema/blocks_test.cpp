@@ -6,7 +6,7 @@ namespace reprise {
 namespace {
 
 TEST(ChangeLog, KeepsEachKeysNetChangeInOrder) {
-  // They all fall through the same hole of a sieve.
+  // The keys all collide in the bitmap filter.
   const auto key = [](uint64_t number) { return BlockKey{0, number}; };
   ChangeLog log;
   for (const int change : {1, 2, -3, -2, 3, 4, -4, 4, -5, 5, -5, 6})

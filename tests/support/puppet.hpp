@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// An actor that a test drives from outside. It records what it hears.
+/// An actor that a test scripts. It records the messages that it receives.
 class Puppet : public Actor {
  public:
   struct Record {

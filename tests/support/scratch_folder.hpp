@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-/// An empty folder that goes with this. Its path is short enough for a socket's.
+/// A temporary folder that is removed with this object. Its path is short enough for a socket's.
 class ScratchFolder {
  public:
   ScratchFolder() { ensure(mkdtemp(path_.data()) != nullptr, "a temporary folder can be made"); }

@@ -10,7 +10,7 @@
 
 namespace reprise {
 
-/// Nodes on the in-memory network. Each listens at `<name>:1`.
+/// A simulation of several nodes on the in-memory network. Each listens at `<name>:1`.
 class SimulatedCluster : public Simulation {
  public:
   explicit SimulatedCluster(uint64_t seed = 1, bool has_toy_model = true)

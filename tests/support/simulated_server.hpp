@@ -16,7 +16,8 @@
 
 namespace reprise {
 
-/// Virtual time, the production actors over timed engines and the toy model, and a client of their gateway.
+/// A test fixture that runs the production actors on virtual time, with timed engines, the toy model and a
+/// gateway client.
 class Simulation {
  public:
   using Client = std::shared_ptr<FakeClient>;
@@ -131,7 +132,7 @@ struct ServerShape {
   uint32_t draft_tokens = 0;
 };
 
-/// The actors of `serve`.
+/// A simulation of one node with the actors of `serve`.
 class SimulatedServer : public Simulation {
  public:
   explicit SimulatedServer(const ServerShape& shape = {})

@@ -15,7 +15,7 @@ namespace reprise {
 
 class Bulk;
 
-/// A job, and what goes with it to the router. The pointers are valid until its back end is next called.
+/// A job and its routing inputs. The pointers are valid until the job's back end is next called.
 struct JobRequest {
   std::string model;
   Job job;

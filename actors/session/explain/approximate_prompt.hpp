@@ -6,8 +6,8 @@
 #include "schema/chat.hpp"
 #include "schema/token.hpp"
 
-/// Stand-ins for a template and a tokenizer. Prompts that begin alike have sketches that do, and of much the
-/// same length as their tokens.
+/// Approximations of a chat template and a tokenizer. Prompts with a common prefix get approximate tokens
+/// with a common prefix, and about as many as their real tokens.
 namespace reprise {
 
 /// A chat's tools and then its messages, whole.

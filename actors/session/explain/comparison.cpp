@@ -16,7 +16,8 @@ namespace {
 constexpr std::string_view mark_opening = " <<the end of message ";
 constexpr std::string_view mark_closing = ">>";
 
-/// A template says nothing of where it put each message, but it copies a mark along with the content.
+/// Appends a numbered marker to each message's content. Templates copy it, which shows where each message is
+/// rendered.
 Chat with_marks(Chat chat) {
   for (size_t index = 0; ChatMessage& message : chat.messages) {
     // Before the white space, which the template may trim.
@@ -51,7 +52,8 @@ std::optional<PrefixBreak> break_in_texts(const std::string& before, const std::
   return prefix_break_of(before, after, tuning::prompt_ending_tokens);
 }
 
-/// For prompts that cannot share blocks, whatever they say: whether they are one conversation.
+/// Decides whether two prompts are one conversation, where the model or the salt already keeps them from
+/// sharing blocks.
 PrefixBreak break_in_prompts(const Prompt& before, const Prompt& after) {
   if (before.index() != after.index()) return PrefixBreak::replacement;
   if (const auto* text = std::get_if<std::string>(&before))

@@ -10,16 +10,17 @@
 
 namespace reprise {
 
-/// All of a call that decides which blocks it can reuse.
+/// The parts of a call that decide which blocks it can reuse.
 struct CacheInputs {
   std::string model;
   std::string cache_scope;
   std::string cache_salt;
   Prompt prompt;
-  /// What the chat template was told.
+  /// The date that the chat template was given.
   Date date;
 };
 
+/// How and why two prompts differ.
 struct Divergence {
   PrefixBreak parting = PrefixBreak::edit;
   MissReason reason = MissReason::history_changed;
@@ -27,24 +28,26 @@ struct Divergence {
   std::optional<MessagePlace> message;
 };
 
-/// Finds where and why a prompt parts from an earlier one. It goes by what the template makes of them, so a
-/// difference that the model never sees is never blamed. It renders each several times: it is for misses.
+/// Finds where and why a prompt diverges from an earlier one. It compares the rendered prompts, so a
+/// difference that the model never sees is not reported. It renders each several times, so use it only on a
+/// cache miss.
 ///
 /// Any member may throw the `Error` of a template that refuses a chat.
 class Comparison {
  public:
-  /// `model` is that of `after`. With none, a chat is taken to be its tools and then its messages, whole. The
-  /// arguments must outlive the comparison.
+  /// `model` is that of `after`. If it is null, chats are rendered by `approximate_render`. The arguments
+  /// must outlive the comparison.
   Comparison(const CacheInputs& before, const CacheInputs& after, const TextModel* model);
 
-  /// Nothing if either prompt begins with the other, but for how a template opens a reply.
+  /// Nothing if either prompt is a prefix of the other, ignoring the generation prompt.
   const std::optional<Divergence>& divergence() const { return divergence_; }
 
-  /// The prompts as the model sees them, and how far they agree. They are empty where text is not the matter.
+  /// The rendered prompts, and their common prefix. They are empty if the comparison did not need the text.
   const std::string& text_before() const { return text_before_.text; }
   const std::string& text_after() const { return text_after_.text; }
   size_t same_bytes() const { return same_bytes_; }
-  /// How much of `text_after` would agree, but for the culprit and any timestamps and ids after it.
+  /// How much of `text_after` would match without the cause of the miss, and without timestamps and ids after
+  /// it.
   size_t shareable_bytes() const;
 
   struct TokenCounts {
@@ -54,7 +57,7 @@ class Comparison {
     /// As `shareable_bytes`.
     uint32_t shareable = 0;
   };
-  /// Tokenizes both or, with no tokenizer, sketches them.
+  /// Tokenizes both prompts, approximately if there is no tokenizer.
   TokenCounts count_tokens() const;
 
  private:
@@ -62,10 +65,11 @@ class Comparison {
   PromptText render(const Chat& chat, Date date) const;
   std::optional<Divergence> compare_prompts();
   std::optional<Divergence> compare_chats(const Chat& before, const Chat& after) const;
-  /// Whether the earlier chat would agree for longer with the later one's tools, or its variables.
+  /// Whether the common prefix would be longer if the earlier chat had the later one's `field`.
   bool causes_divergence(std::string Chat::* field) const;
   std::string before_with_later(std::string Chat::* field) const;
-  /// The message of `before` in which the two part, or its size if that is after the last.
+  /// The index of the message of `before` in which the two diverge, or the message count if that is after the
+  /// last.
   size_t locate(const Chat& before, const Chat& after) const;
   Divergence in_message(const Chat& before, const Chat& after, size_t index) const;
   MissCause volatile_cause() const;

@@ -40,7 +40,7 @@ void MissAnalysis::observe(const Progress& progress, Time now) {
 
   const FirstTokenInfo& prelude = *progress.prelude;
   const bool had_fetch_sources = prelude.route.fetch || prelude.route.options.empty();
-  // A policy that names no sources passes over all that is not on the worker.
+  // If the policy did not ask for a fetch, the worker recomputed everything that was cached elsewhere.
   const ByTier<uint32_t> seen =
       had_fetch_sources ? ByTier<uint32_t>() : prelude.route.options.front().cached_tokens;
   const uint32_t elsewhere = seen[Tier::peer] + seen[Tier::shard] + seen[Tier::disk];
@@ -69,7 +69,7 @@ std::optional<Miss> MissAnalysis::miss(const Usage& usage, const TextModel& mode
   std::optional<Miss> in_cache = miss_in_cache(usage);
   std::optional<Miss> in_prompt = miss_in_prompt(usage, model);
   if (!in_cache || !in_prompt) return in_cache ? in_cache : in_prompt;
-  // It gets the reason for the greater part of what it lost.
+  // Report the reason for the larger part of the loss.
   if (2 * in_cache->missed_tokens <= in_prompt->missed_tokens) return in_prompt;
   return complete_miss(usage.cached_tokens + in_prompt->missed_tokens, *in_cache, usage);
 }
@@ -106,7 +106,8 @@ std::optional<Miss> MissAnalysis::miss_in_prompt(const Usage& usage, const TextM
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the miss stands, without its details
   }
-  // Several conversations may take turns under one name. Each then finds its own history.
+  // Several conversations may alternate under one session name. If this one hit its own history, it had no
+  // miss.
   if (divergence.parting == PrefixBreak::replacement && usage.cached_tokens > shared + block_tokens_)
     return std::nullopt;
   return complete_miss(previous_.tokens, miss_at(shared, divergence), usage);
@@ -121,8 +122,7 @@ std::optional<Miss> MissAnalysis::miss_against(const ReusablePrefix& related, co
   const Comparison comparison(*related.inputs, *inputs_, &model);
   if (!comparison.divergence()) return std::nullopt;
   const Divergence& divergence = *comparison.divergence();
-  // A conversation that nobody has named loses its session when its past changes, and any does with its
-  // model.
+  // An inferred session is lost when its history changes, and any session is lost when its model changes.
   if (divergence.parting == PrefixBreak::edit) {
     if (divergence.reason == MissReason::model_changed)
       return complete_miss(related.tokens, miss_at(0, divergence), usage);
@@ -139,7 +139,7 @@ std::optional<Miss> MissAnalysis::miss_against(const ReusablePrefix& related, co
 std::optional<Miss> MissAnalysis::miss_in_shared_prefix(const Comparison& comparison,
                                                         const Usage& usage) const {
   const Divergence& divergence = *comparison.divergence();
-  // A token has at least a byte, so most forks are cleared without being tokenized.
+  // A token has at least one byte, so most forks are ruled out without tokenizing.
   if (divergence.culprit == MissCause::none ||
       comparison.shareable_bytes() < comparison.same_bytes() + tuning::min_reported_miss_tokens)
     return std::nullopt;

@@ -9,25 +9,25 @@
 
 namespace reprise {
 
-/// What a session's last call left for the next.
+/// The prefix that a session's previous call left in the cache.
 struct ReusablePrefix {
   /// Null for a prompt of tokens, or if there was no call.
   std::shared_ptr<const CacheInputs> inputs;
   /// The leading tokens of its prompt that are known to have been computed.
   uint32_t tokens = 0;
-  /// Where that was.
+  /// The worker that computed them.
   Address worker;
   bool worker_is_lost = false;
 };
 
-/// Follows one call, to say at its end where its time went and why it missed the cache. Until then it reads
-/// no prompt, and nor does it then for a call that found all that it was offered.
+/// Collects one call's timings, and explains its cache miss when it ends. It reads the prompts only then, and
+/// only if the call reused less than the previous call left.
 class MissAnalysis {
  public:
-  /// How the call's prompt stands to the offer.
+  /// How the call's prompt compares with the previous one.
   struct PrefixMatch {
     uint32_t shared_tokens = 0;
-    /// By the ends of the two prompts alone.
+    /// Judged only by the ends of the two prompts.
     bool looks_like_a_fork = false;
   };
 
@@ -42,7 +42,7 @@ class MissAnalysis {
 
   /// Adds the route, the times and the device's seconds.
   void account(Usage& usage) const;
-  /// Against the session's own offer.
+  /// The miss against the session's own previous call.
   std::optional<Miss> miss(const Usage& usage, const TextModel& model) const;
 
   /// Whether a session's first call computed enough to be worth comparing with another session's last.
@@ -53,11 +53,12 @@ class MissAnalysis {
  private:
   std::optional<Miss> miss_in_cache(const Usage& usage) const;
   std::optional<Miss> miss_in_prompt(const Usage& usage, const TextModel& model) const;
-  /// For two prompts that are not one conversation, and would have much in common but for a culprit.
+  /// The miss between two conversations that would share a long prefix but for a `MissCause`.
   std::optional<Miss> miss_in_shared_prefix(const Comparison& comparison, const Usage& usage) const;
-  /// Completes `miss` for a call that could have found `reusable_tokens`. Nothing if it did.
+  /// Fills in the size and cost of `miss`, for a call that could have reused `reusable_tokens`. Nothing if it
+  /// did.
   std::optional<Miss> complete_miss(uint32_t reusable_tokens, Miss miss, const Usage& usage) const;
-  /// Those of some leading tokens that lie in blocks that this call could reuse.
+  /// Rounds a prefix length down to the whole blocks that this call could reuse.
   uint32_t reusable(uint32_t tokens, const Usage& usage) const;
 
   ReusablePrefix previous_;

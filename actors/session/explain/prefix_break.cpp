@@ -10,8 +10,8 @@ std::span<const ChatMessage> messages_from(const Chat& chat, size_t index) {
   return std::span(chat.messages).subspan(std::min(index, chat.messages.size()));
 }
 
-/// Whether `later` has what `earlier` had come to. A reply shows that best, since people repeat themselves
-/// and tools' results get trimmed.
+/// Whether `later` contains the last reply of `earlier`. A reply is the best evidence, since users repeat
+/// themselves and tool results get trimmed.
 bool continues_history(std::span<const ChatMessage> earlier, std::span<const ChatMessage> later) {
   if (earlier.empty()) return false;
   const auto last_reply = std::ranges::find_last(earlier, Role::assistant, &ChatMessage::role);
@@ -20,7 +20,7 @@ bool continues_history(std::span<const ChatMessage> earlier, std::span<const Cha
                              [&](const ChatMessage& other) { return have_same_content(anchor, other); });
 }
 
-/// Whether most of the shorter text is the beginning and the end of the other.
+/// Whether the common prefix and suffix cover most of the shorter text.
 bool are_alike(std::string_view one, std::string_view other) {
   const auto head = std::ranges::mismatch(one, other).in1 - one.begin();
   const auto tail =
@@ -76,7 +76,7 @@ PrefixBreak break_at(const Chat& before, const Chat& after, size_t index) {
     const bool loses_a_reply = was.role == Role::assistant && is.role != Role::assistant;
     return index == first_turn || loses_a_reply ? PrefixBreak::replacement : PrefixBreak::fork;
   }
-  // The question has been answered, and then touched up.
+  // An answered message that changed only slightly is an edit.
   return has_reply(after, index) && are_alike(was.content, is.content) ? PrefixBreak::edit
                                                                        : PrefixBreak::fork;
 }

@@ -7,17 +7,17 @@
 
 namespace reprise {
 
-/// What it means that a prompt does not begin with the one before it.
+/// The ways in which a prompt can fail to extend the previous one.
 enum class PrefixBreak {
   /// The same conversation, in which something earlier has changed.
   edit,
   /// Another conversation, or a summary of this one.
   replacement,
-  /// Another way on from a common history. What it computes is new, so nothing is lost.
+  /// A new branch from a common history. Its tokens are new, so it is not a miss.
   fork,
 };
 
-/// Whether the two agree in all but their reasoning and ids, which clients drop and make up.
+/// Whether two messages match apart from their reasoning and ids, which clients drop or regenerate.
 bool have_same_content(const ChatMessage& one, const ChatMessage& other);
 bool are_identical(const ChatMessage& one, const ChatMessage& other);
 
@@ -30,15 +30,15 @@ PrefixBreak break_at(const Chat& before, const Chat& after, size_t index);
 /// For tools, or anything else that comes before the conversation.
 PrefixBreak break_in_opening(const Chat& before, const Chat& after);
 
-/// Whether `after` lacks the ids of the calls in the last reply of `before`. Unrelated agents often make the
-/// same call, so between sessions the words alone prove nothing.
+/// Whether `after` lacks the tool-call ids of the last reply in `before`. Unrelated agents often make the
+/// same call, so equal text does not show that two sessions are one conversation.
 bool made_other_calls(const Chat& before, const Chat& after);
 
 /// Whether `after` is a fork if the two differ only in their last messages. It reads no others.
 bool ends_like_a_fork(const Chat& before, const Chat& after);
 
-/// For bare prompts, of bytes or of tokens. The earlier one had `before_size` of them and ended with
-/// `ending`.
+/// Classifies the break between two text or token prompts. The earlier one had `before_size` items and ended
+/// with `ending`.
 template <class Item>
 PrefixBreak break_in_raw_prompt(size_t before_size, std::span<const Item> ending, std::span<const Item> after,
                                 size_t shared) {

@@ -5,10 +5,11 @@
 
 namespace reprise {
 
-/// A session's last call, as the measure of its next.
+/// Remembers a session's previous call, against which the next call's cache miss is measured.
 class PreviousCall {
  public:
-  /// Makes `call` the last one, just after `history` has. Its prompt is moved here, and not copied or read.
+  /// Records `call` and starts its analysis. `history` must have adopted it already. Its prompt is moved, not
+  /// copied.
   MissAnalysis follow(CallId id, Call&& call, const std::string& model, const History& history, Date date);
   /// A call has had its first token, so its prompt is cached.
   void computed(CallId id, const Address& worker);

@@ -89,14 +89,14 @@ class EngineProbe : public CompositeActor {
     begin_probes();
   }
 
-  /// A call would not wake it.
+  /// A request does not wake a sleeping vLLM.
   void on_sleep(const HttpAnswer& answer) {
     info_.may_sleep = answer.status == 200;
     if (info_.may_sleep && answer.body.contains("true")) throw Error::unavailable("the engine is asleep");
     begin_probes();
   }
 
-  /// A server with several models may have to load each to answer, so only one that has failed is tried.
+  /// A server with several models may load each on demand, so only a model that has failed is probed.
   void begin_probes() {
     if (models_.size() == 1) return probe(probe_messages, &EngineProbe::on_first_probe);
     info_.features.takes_late_system = false;
@@ -109,7 +109,7 @@ class EngineProbe : public CompositeActor {
     take_step(probe_call(models_.front().name, messages, fields), options_.timeout, next);
   }
 
-  /// A refusal shows life too: the model may have no chat template.
+  /// A refusal also shows that the engine is alive: the model may have no chat template.
   void on_only_probe(const HttpAnswer& answer) {
     if (usage_in(answer)) return succeed();
     const Error error = engine_error(answer.status, answer.body);
@@ -118,7 +118,8 @@ class EngineProbe : public CompositeActor {
 
   void on_first_probe(const HttpAnswer& answer) {
     if (!usage_in(answer)) return on_only_probe(answer);
-    // A word is a token. There are two of the coarsest blocks, and no earlier survey has had them.
+    // Each word is a token. The prompt fills two of the largest blocks, and its random start keeps it out of
+    // the cache.
     const uint32_t context = models_.front().context_tokens;
     const uint32_t words = context == 0 ? long_probe_words : std::min(long_probe_words, context / 2);
     std::string text = fmt::format("{}", random() % 1'000'000);
@@ -174,7 +175,7 @@ class EngineProbe : public CompositeActor {
           R"(,"kv_transfer_params":{"reprise_format":null})");
   }
 
-  /// Our connector answers for the one engine that it is in.
+  /// Reprise's connector, if this engine has it, replies with its block format.
   void on_connector_probe(const HttpAnswer& answer) {
     if (usage_in(answer)) {
       const JsonDocument reply(answer.body);

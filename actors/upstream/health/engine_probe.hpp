@@ -15,15 +15,16 @@ struct ProbeOptions {
   std::shared_ptr<HttpClient> client;
   /// The one model to serve of those that it lists, or empty for all.
   std::string model;
-  /// The model for which it was last ejected, if any.
+  /// The model for which the upstream was last ejected, if any.
   std::string failed_model;
-  /// For each probe.
+  /// For each probe request.
   Duration timeout{};
   /// Called once, on any thread.
   std::function<void(Result<std::vector<UpstreamInfo>>)> done;
 };
 
-/// An actor that finds out what an upstream is and serves, has it compute a few tokens, and ends.
+/// Makes an actor that detects an upstream's engine, models and features with a few one-token requests, and
+/// then ends.
 std::unique_ptr<Actor> make_engine_probe(ProbeOptions options);
 
 }  // namespace reprise

@@ -82,7 +82,7 @@ void HealthMonitor::read_metrics(const HttpAnswer& answer) {
 }
 
 void HealthMonitor::read_slots(const HttpAnswer& answer) {
-  // A slot shows how far its reply has come.
+  // The body shows each slot's decoding position, so any change in it is progress.
   const uint64_t digest = stable_hash(answer.body);
   if (std::exchange(slots_digest_, digest) != digest) note_progress();
   const JsonDocument slots(answer.body);
@@ -108,7 +108,7 @@ void HealthMonitor::suspect(const Error& cause) {
   log::debug("{} is being probed: {}", actor_.name(), in_quotes(cause.what()));
   if (!tracker_.expected_silence()) note_progress();
   set_health(EngineHealth::suspect);
-  // It may wait behind other calls. What bounds that is their progress.
+  // The probe may queue behind other calls. The stall detector bounds that wait.
   HttpCall probe = probe_call(info_.model.name, probe_messages);
   probe.headers = headers_;
   http_.fetch(std::move(probe), limits::queue_wait,

@@ -42,13 +42,14 @@ struct ModelListing {
   std::vector<ServedModel> models;
 };
 
-/// What an engine's `/metrics` says, of one rank. The counts are absent where it has no such metric.
+/// The figures in an engine's `/metrics`, for one rank or all. A count is absent if the engine has no such
+/// metric.
 struct EngineMetrics {
   static EngineMetrics read(std::string_view text, std::optional<uint32_t> rank = {});
 
   std::optional<uint32_t> running;
   std::optional<uint32_t> waiting;
-  /// It grows whenever the engine gets anything done.
+  /// A sum of counters that grows whenever the engine makes progress.
   std::optional<double> work;
   /// 0 where they are not known.
   uint32_t block_tokens = 0;
@@ -56,13 +57,13 @@ struct EngineMetrics {
   bool caches_prefixes = true;
 };
 
-/// All that a survey finds out about one model of one upstream.
+/// What the probe has detected about one model of one upstream.
 struct UpstreamInfo {
-  /// What the engine knows an adapter by.
+  /// The engine's name for a LoRA adapter.
   std::string name_of(const std::string& adapter) const {
     return kind == EngineKind::sglang ? model.name + ":" + adapter : adapter;
   }
-  /// The flags without which the engine refuses tools, or is routed to less well.
+  /// The engine flags that are not set, and that tool calls or good routing need.
   std::vector<std::string> missing_flags(bool has_events) const;
   /// Whether it keeps the caches of different `cache_salt`s apart.
   bool isolates() const { return kind == EngineKind::vllm || kind == EngineKind::sglang; }
@@ -83,9 +84,9 @@ struct UpstreamInfo {
   EngineFeatures features;
   /// Whether it takes a call that offers tools.
   bool parses_tools = true;
-  /// That of the blocks which its connector keeps on the shards, if it has one.
+  /// The block format of the engine's connector, if it has one.
   std::optional<FormatId> connector_format;
-  /// From the survey's probes, or else those of a large model on a GPU.
+  /// Measured by the probe. The defaults are those of a large model on a GPU.
   double prompt_token_s = 1e-4;
   double step_s = 0.02;
 };

@@ -9,16 +9,16 @@
 
 namespace reprise {
 
-/// The blocks that an engine probably holds: those that it was sent, less the least recently used, as its
-/// replies' cached tokens correct that.
+/// An approximate index of an engine's prefix cache: an LRU of the blocks that it was sent, whose capacity is
+/// corrected by the cached-token counts in its replies.
 ///
-/// A key names all that is before it, so chains are kept in strands, and a prompt costs a search for each
-/// strand that it crosses rather than for each block.
+/// A key identifies its whole prefix, so chains are stored in segments, and a lookup costs one search per
+/// segment rather than one per block.
 class ApproximateIndex {
  public:
   explicit ApproximateIndex(size_t capacity_blocks) : capacity_blocks_(capacity_blocks) {}
 
-  /// A place in the order of use.
+  /// A logical time, for LRU order.
   using Tick = uint64_t;
 
   struct Match {
@@ -30,10 +30,10 @@ class ApproximateIndex {
   /// How many leading keys it holds.
   Match match(std::span<const BlockKey> keys) const;
   void store(std::span<const BlockKey> keys);
-  /// The engine has lost blocks that were last used at that moment, and so all older ones too. It holds no
-  /// more than what is left.
+  /// The engine has evicted blocks last used at that time, and so all older ones. Shrinks the capacity to
+  /// what is left.
   void lose_until(Tick last_used);
-  /// The engine had blocks that had been dropped here for room.
+  /// Doubles the capacity if the index has evicted blocks. For when the engine hits more than was predicted.
   void grow();
   void clear() { evict_until(clock_); }
 
@@ -48,7 +48,7 @@ class ApproximateIndex {
   };
   using Position = std::list<Segment>::iterator;
 
-  /// Calls `visit` with each strand that the chain enters, and how many of its keys the chain has.
+  /// Calls `visit` with each segment that the chain enters, and how many of its keys the chain has.
   void walk(std::span<const BlockKey> keys, auto visit) const;
   void split(Position segment, size_t length);
   void cut(Position segment, size_t length);
@@ -58,7 +58,7 @@ class ApproximateIndex {
   size_t blocks_ = 0;
   bool has_evicted_ = false;
   Tick clock_ = 0;
-  /// The next to be evicted first. A strand comes before the one that it goes on from.
+  /// In eviction order. A segment comes before its parent.
   std::list<Segment> segments_;
   std::unordered_map<BlockKey, Position> by_first_key_;
   ChangeLog changes_;

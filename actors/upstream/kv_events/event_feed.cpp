@@ -44,7 +44,7 @@ std::optional<uint64_t> EventFeed::accept(const EventFrame& frame) {
   return replay_ ? std::nullopt : advance();
 }
 
-/// The oldest go first, since the replay is likeliest to have them.
+/// Buffers a live batch. Over the limit the oldest are dropped, since the replay is likeliest to have them.
 void EventFeed::hold(const EventFrame& frame) {
   held_.push_back(frame);
   held_bytes_ += bytes_held_for(frame);
@@ -61,7 +61,7 @@ void EventFeed::take_replayed(const EventFrame& frame) {
     replay_ = Replay{.has_advanced = true, .is_invalid = !is_same_engine};
     return;
   }
-  // An engine drops what a replay's reader is too slow for, and still has it when asked again.
+  // An engine drops replayed batches if the reader is slow, but still has them when asked again.
   if (frame.sequence > next_sequence_ && replay_->has_advanced) {
     replay_->is_invalid = true;
     return;
@@ -85,7 +85,8 @@ std::optional<uint64_t> EventFeed::end_replay() {
 
 std::optional<uint64_t> EventFeed::advance() {
   if (std::exchange(must_catch_up_, false)) {
-    // An engine's log is short, so an index that is still good is worth more than a replay from the start.
+    // An engine's replay buffer is short, so keep the index if the engine is the same, rather than replay
+    // from the start.
     replay_ = Replay{.awaits_fingerprint = !fingerprints_.empty()};
     return replay_->awaits_fingerprint ? next_sequence_ - 1 : 0;
   }

@@ -18,7 +18,7 @@ class EventFeed {
   struct Counts {
     /// Those that were applied.
     uint64_t batches = 0;
-    /// Messages, batches and events that made no sense.
+    /// Messages, batches and events that could not be decoded.
     uint64_t undecodable = 0;
     /// Runs of missing batches, whether a replay filled them or not.
     uint64_t gaps = 0;
@@ -56,7 +56,7 @@ class EventFeed {
   void hold(const EventFrame& frame);
   void take_replayed(const EventFrame& frame);
   std::optional<uint64_t> end_replay();
-  /// Goes on as far as it can with no replay under way.
+  /// Applies buffered batches until a replay is needed, and gives the sequence to replay from.
   std::optional<uint64_t> advance();
   /// False if the batch must wait for those before it.
   bool take_live(const EventFrame& frame);
@@ -72,14 +72,15 @@ class EventFeed {
 
   uint64_t next_sequence_ = 0;
   std::optional<uint64_t> last_live_;
-  /// Of the payloads just before `next_sequence_`. A batch has its time in it, so no other engine's is alike.
+  /// Hashes of the payloads just before `next_sequence_`. A batch has a timestamp, so a restarted engine's
+  /// never match.
   std::deque<uint64_t> fingerprints_;
 
   std::optional<Replay> replay_;
   bool must_catch_up_ = false;
   /// The gap at `next_sequence_` has been counted and asked for.
   bool is_gap_known_ = false;
-  /// The first held batch has been taken for the sign of a restart, which it may be only once.
+  /// Whether the first buffered batch has already been counted as a restart, which may happen only once.
   bool has_held_restarted_ = false;
   /// Live batches that wait for a replay to end.
   std::deque<EventFrame> held_;

@@ -126,7 +126,7 @@ EventIndex::Outcome EventIndex::store(const KvEvent& event) {
   return outcome;
 }
 
-/// A request can ask vLLM to announce the prefix that it found cached. No removal will answer that.
+/// Detects vLLM's report of a prefix cache hit, which a request can ask for. No removal event will match it.
 bool EventIndex::is_report_of_reuse(const KvEvent& event) const {
   return event.counts_copies && event.medium == Medium::gpu && !event.parent &&
          std::ranges::all_of(event.hashes, [&](EngineHash hash) {
@@ -156,7 +156,7 @@ EventIndex::Block EventIndex::describe(const Link& parent, const KvEvent& event,
 
 EventIndex::Block& EventIndex::admit(EngineHash hash, Block&& block, Medium medium) {
   if (const auto known = blocks_.find(hash); known != blocks_.end()) {
-    // Lower tiers leave out the salt and the images, so only the GPU's word replaces what is known.
+    // Events of lower tiers omit the salt and the images, so only a GPU event replaces a known block.
     if (medium != Medium::gpu || known->second.link == block.link) return known->second;
     forget(hash);
   }

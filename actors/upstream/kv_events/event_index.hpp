@@ -15,8 +15,9 @@
 
 namespace reprise {
 
-/// What one rank of an engine holds, under our keys. The engine's blocks may be of any size: a key of ours
-/// belongs to the one in which it ends. GPU memory is `Tier::device`, and every other medium `Tier::host`.
+/// An exact index of one engine rank's KV cache, built from its KV events and keyed by Reprise's block keys.
+/// The engine's blocks may be of any size: a key belongs to the block in which it ends. GPU memory is
+/// `Tier::device`, and every other medium `Tier::host`.
 class EventIndex {
  public:
   enum class Outcome : uint8_t {
@@ -42,7 +43,7 @@ class EventIndex {
   uint32_t engine_block_tokens() const { return engine_block_tokens_; }
 
  private:
-  /// Our chain as it stands at the end of one of the engine's blocks.
+  /// The state of Reprise's hash chain at the end of one of the engine's blocks.
   struct Link {
     /// The last key so far, or the root.
     BlockKey key;
@@ -60,7 +61,8 @@ class EventIndex {
     size_t bytes() const;
 
     Link link;
-    /// Its keys are these and, if it ends any, that of `link`. Most blocks so need no allocation.
+    /// The block's keys before the last, which is in `link` if `ends_key`. Most blocks therefore need no
+    /// allocation.
     std::vector<BlockKey> earlier_keys;
     uint64_t stored_at = 0;
     /// For each `Medium`.

@@ -17,7 +17,8 @@ namespace {
 using Packed = msgpack::object;
 using PackedType = msgpack::type::object_type;
 
-/// Walks a payload and builds nothing. The unpacker allocates for a length as soon as it is declared.
+/// Checks a payload's size and depth before it is unpacked, since the unpacker allocates for any declared
+/// length.
 class PackedSizeChecker : public msgpack::null_visitor {
  public:
   // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): how msgpack's visitors are written

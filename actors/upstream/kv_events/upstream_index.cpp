@@ -65,7 +65,7 @@ void UpstreamIndex::check(std::span<const BlockKey> keys, const Prediction& pred
     check_events(prediction, expected, usage);
     if (had_trust && !trusts_events()) approximate_.store(keys);
   }
-  // A sketch is only roughly in step with the tokens, so only a gross error counts.
+  // Approximate tokens only roughly match the engine's, so only a large error counts.
   const uint32_t slack = 2 * engine_block_tokens() + tuning::reply_opening_tokens;
   if (reports_cached_tokens_ && prediction.last_used && reported + slack < expected / 2)
     approximate_.lose_until(*prediction.last_used);
@@ -81,7 +81,7 @@ void UpstreamIndex::check_events(const Prediction& prediction, uint32_t expected
                     "its tokenizer is not ours; set `tokenizer` to a folder that has its files",
                     usage.prompt_tokens, prediction.tokens));
   }
-  // An engine keeps its replies too, and calls overtake each other, so one surprise proves nothing.
+  // An engine also caches its replies, and calls overtake each other, so one mismatch proves nothing.
   const uint32_t reported = usage.cached_tokens.value_or(0);
   if (reported > 2 * expected + 2 * engine_block_tokens()) {
     if (++mismatches_ >= tuning::index_mismatches)

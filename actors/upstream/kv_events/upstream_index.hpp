@@ -12,18 +12,18 @@
 
 namespace reprise {
 
-/// What an engine has cached: by its KV events while they can be trusted, and else by guessing. It checks
-/// each prediction against the reply.
+/// Predicts an engine's prefix cache hits: from its KV events while they are trusted, and otherwise from an
+/// approximate index. Each prediction is checked against the reply.
 class UpstreamIndex {
  public:
-  /// With no `feed`, it only guesses.
+  /// With no `feed`, only the approximate index is used.
   UpstreamIndex(const UpstreamInfo& info, std::optional<EventFeed> feed);
 
   struct Prediction {
     uint32_t tokens = 0;
     uint32_t cached_tokens = 0;
     bool is_exact = false;
-    /// Set if it is a guess.
+    /// Set if the prediction came from the approximate index.
     std::optional<ApproximateIndex::Tick> last_used;
   };
 
@@ -42,13 +42,14 @@ class UpstreamIndex {
 
   size_t capacity_blocks() const { return approximate_.capacity_blocks(); }
   uint32_t engine_block_tokens() const;
-  /// Why it guesses although it was given events. Empty if it does not.
+  /// Why the approximate index is used although KV events are configured. Empty if it is not.
   std::string warning() const;
   void describe(JsonWriter& json) const;
 
  private:
   bool trusts_events() const { return feed_ && feed_->is_connected() && distrust_reason_.empty(); }
-  /// Beside events, guesses count as the slower tier, so that neither's removals undo the other's stores.
+  /// With KV events, approximate blocks are published as the host tier, so that one index's removals do not
+  /// undo the other's stores.
   Tier approximate_tier() const { return feed_ ? Tier::host : Tier::device; }
   void check_events(const Prediction& prediction, uint32_t expected, const EngineUsage& usage);
   void distrust(std::string why);
@@ -58,7 +59,8 @@ class UpstreamIndex {
   std::optional<EventFeed> feed_;
   ApproximateIndex approximate_;
   std::string distrust_reason_;
-  /// Calls in a row that were not tokenized, that had more cached than the events said, and that agreed.
+  /// Consecutive calls that were not tokenized exactly, that hit more than the events showed, and that
+  /// matched them.
   uint32_t approximate_calls_ = 0;
   uint32_t mismatches_ = 0;
   uint32_t matches_ = 0;

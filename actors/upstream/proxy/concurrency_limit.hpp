@@ -9,8 +9,8 @@
 
 namespace reprise {
 
-/// How many calls an engine is given at once: enough to keep it full, and so few more that calls wait in our
-/// fair queue rather than in its own.
+/// An adaptive limit on an engine's concurrent requests. It keeps the engine full, while excess calls wait in
+/// Reprise's fair queue rather than in the engine's.
 class ConcurrencyLimit {
  public:
   /// An engine that says how many slots it has is given that many.
@@ -22,7 +22,7 @@ class ConcurrencyLimit {
   bool was_reached() const { return peak_open_ >= calls_; }
   void note_open(uint32_t open) { peak_open_ = std::max(peak_open_, open); }
 
-  /// So many calls are waiting inside the engine, and so many of ours are `open` there.
+  /// Adapts to the number of requests `waiting` in the engine, while `open` of ours are in flight.
   void observe(uint32_t waiting, uint32_t open) {
     const bool was_at_limit = was_reached();
     peak_open_ = open;
@@ -36,13 +36,13 @@ class ConcurrencyLimit {
     }
   }
 
-  /// The engine has refused a call for want of room, with so many `open` beside it.
+  /// The engine has refused a call as overloaded, with `open` others in flight.
   void refused(uint32_t open) {
     if (!is_fixed_) limit_to(open);
   }
 
  private:
-  /// Those that stand ready in the engine for the next place.
+  /// How many calls may wait in the engine, so that a freed slot is filled at once.
   uint32_t spare() const { return 1 + calls_ / 16; }
 
   void limit_to(uint32_t calls) {

@@ -47,8 +47,8 @@ bool is_overflow(const EngineErrorBody& parsed) {
          std::ranges::any_of(phrases, [&](const char* words) { return parsed.message.contains(words); });
 }
 
-/// In our own words where the engine gives both counts, since Claude Code reads from them how much to drop.
-/// vLLM stops counting past its context, and then gives a lower bound, or the number of characters.
+/// Uses Reprise's overflow message if the engine gives both counts, since Claude Code parses them to decide
+/// how much to drop. vLLM stops counting past its context, and then gives a lower bound or a character count.
 Error overflow_of(const std::string& message) {
   const auto context = count_after(
       message, {"context length is ", "context length (", "context size (", "maximum allowed length ("});
@@ -79,7 +79,7 @@ Error engine_error(unsigned status, std::string_view body) {
   switch (parsed.status) {
     case 401:
     case 403:
-      // Its words may quote the key.
+      // The engine's message may quote the API key.
       return Error::unavailable(answer + "; check the upstream's API key");
     case 404:
       return Error::unavailable(fmt::format("{}: {}", answer, parsed.message));

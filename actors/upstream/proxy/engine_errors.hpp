@@ -6,8 +6,8 @@
 
 namespace reprise {
 
-/// What an engine means by an error's status and body, whichever engine it is. An error in a stream has the
-/// status 200, and says in its body what it would have been.
+/// Maps any engine's error status and body to an `Error`. An error in a stream has the status 200, with the
+/// real status in its body.
 ///
 /// | Code | The engine | Remedy |
 /// |---|---|---|

@@ -7,7 +7,7 @@
 namespace reprise {
 namespace {
 
-/// A body for an adapter begins so.
+/// The start of a request body for `model`.
 std::string opening_for(std::string_view model) {
   return R"({"model":)" + json_string(model);
 }

@@ -7,8 +7,8 @@
 
 namespace reprise {
 
-/// The request for one engine that a session's `body` and `forwarded` make. Its body is still open.
-/// `max_tokens` is the job's, and `context_tokens` the engine's.
+/// Builds the HTTP request for one engine, without the body's closing brace. `max_tokens` is the job's, and
+/// `context_tokens` the engine's.
 HttpCall engine_request(const UpstreamInfo& info, const Bulk& body, const ForwardedRequest& forwarded,
                         uint32_t max_tokens, uint32_t context_tokens);
 

@@ -59,7 +59,7 @@ std::optional<uint32_t> InFlightTracker::open(Job job, const ForwardedRequest& f
   const Entry& opened = entries_.emplace(id, std::move(entry)).first->second;
   limit_.note_open(static_cast<uint32_t>(entries_.size()));
   reports_.push_back({id});
-  // So little holds up nobody, and is not worth a report of its own.
+  // A prefill this short delays no other call, so it is reported as done at once.
   if (opened.prefill_tokens <= speed_.step_tokens() / 64) prefilled(id, now);
   return pinned;
 }
@@ -146,7 +146,7 @@ double InFlightTracker::expected_s(const Entry& entry) const {
 }
 
 bool InFlightTracker::observe(const EngineMetrics& metrics, Time now) {
-  // Where the engine does not say what is waiting, it is what is overdue.
+  // If the engine has no waiting gauge, count the overdue calls as waiting.
   const auto is_overdue = [&](const Entry& entry) {
     return !entry.first_byte &&
            now - entry.sent > from_seconds(2 * expected_s(entry)) + tuning::upstream_tick;
@@ -165,7 +165,7 @@ std::optional<Duration> InFlightTracker::expected_silence() const {
   double longest_s = 0;
   for (const Entry& entry : entries_ | std::views::values) {
     if (entry.first_byte) continue;
-    // The whole of its prompt, in case the forecast is wrong.
+    // Assume no cache hit, in case the prediction is wrong.
     const double prompt_s = speed_.cost().prefill_s(0, entry.tokens_ahead + entry.job.prompt_tokens);
     longest_s = std::max({longest_s, prompt_s, shows_work_ ? 0 : expected_s(entry)});
   }
@@ -180,14 +180,14 @@ Load InFlightTracker::load(Time now) const {
   Load load = load_;
   load.block_tokens = tuning::block_tokens;
   load.context_tokens = context_tokens_;
-  // The engine pages for itself: what it cannot hold shows as a queue, and so in the depth.
+  // The engine manages its own KV memory. A shortage shows as a queue, which lowers the concurrency limit.
   load.pages = static_cast<uint32_t>(
       std::max<size_t>(index_.capacity_blocks(), size_t{context_tokens_} / tuning::block_tokens * 2));
   load.max_sequences = limit_.calls();
   load.step_tokens = speed_.step_tokens();
   load.sequences = static_cast<uint32_t>(entries_.size());
   load.cost = speed_.cost();
-  // The engine does not show how far it has come. A prompt that is overdue is not done for all that.
+  // The engine does not report prefill progress, so an overdue prefill is taken to have 1/16 left.
   const double total_s = load.cost.prefill_s(0, load.prefill_tokens);
   load.prefill_s = std::max(total_s - Seconds(now - prefill_began_).count(), total_s / 16);
   // Engines do not say how large a block is, so this is typical of a large model's.

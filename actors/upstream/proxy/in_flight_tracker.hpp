@@ -12,34 +12,32 @@
 
 namespace reprise {
 
-/// The jobs that an engine has been given. From their courses alone it knows the engine's load, its speed and
-/// its cache, and tells them as a built-in worker would.
+/// Tracks the requests in flight on an engine. It estimates the engine's load, speed and cache from their
+/// timing, and reports these as a built-in worker would.
 class InFlightTracker {
  public:
-  /// `max_concurrency` is 0 to find it out.
+  /// `max_concurrency` is 0 for an adaptive limit.
   InFlightTracker(const UpstreamInfo& info, std::optional<EventFeed> feed, uint32_t context_tokens,
                   uint32_t max_concurrency);
 
-  /// Gives the slot that it is to have, if it is for us to choose.
+  /// Registers a job. Gives the llama-server slot to pin it to, if any.
   std::optional<uint32_t> open(Job job, const ForwardedRequest& forwarded, Time now);
-  /// For a reply that is not streamed, and so does not show it: when its prompt should be done. Nothing if
-  /// that has been noted already.
+  /// The estimated prefill time of a non-streaming call, whose first token cannot be seen. Nothing if the
+  /// call streams or is already counted as prefilled.
   std::optional<Duration> prefill_left(const AttemptId& id) const;
   void prefilled(const AttemptId& id, Time now);
-  /// Its reply has begun to arrive.
   FirstTokenInfo first_token_arrived(const AttemptId& id, Time now);
   UpstreamResult complete(const AttemptId& id, const EngineUsage& usage, Time now);
   /// For a job that has failed or was cancelled.
   void drop(const AttemptId& id, Time now, bool engine_was_full = false);
-  /// For one that was never opened.
   void report_rejected(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
 
-  /// Says whether the load has changed.
+  /// Returns whether the concurrency limit has changed.
   bool observe(const EngineMetrics& metrics, Time now);
   Slots& slots() { return slots_; }
   UpstreamIndex& index() { return index_; }
 
-  /// As in `HealthMonitor`.
+  /// How long the engine may be silent with the calls that it has. Nothing if it has none.
   std::optional<Duration> expected_silence() const;
   bool has_unobservable_work() const;
   const ConcurrencyLimit& concurrency_limit() const { return limit_; }
@@ -52,7 +50,7 @@ class InFlightTracker {
     bool streams = false;
     UpstreamIndex::Prediction prediction;
     ByTier<uint32_t> pooled_tokens;
-    /// Its own until they are done, and those that were in its way when it came.
+    /// The job's uncached prompt tokens, and those of the prefills that were ahead of it on arrival.
     uint32_t prefill_tokens = 0;
     uint32_t tokens_ahead = 0;
     bool is_prefilled = false;
@@ -63,7 +61,7 @@ class InFlightTracker {
 
   void end_prefill(Entry& entry, Time now);
   void close(const AttemptId& id, double service_s, uint32_t reply_tokens, Time now);
-  /// How long a job should take to have its first news.
+  /// A job's expected time to first byte.
   double expected_s(const Entry& entry) const;
 
   uint32_t context_tokens_;
@@ -74,9 +72,9 @@ class InFlightTracker {
   Slots slots_;
   std::map<AttemptId, Entry> entries_;
   std::vector<JobReport> reports_;
-  /// Only its counts are kept up.
+  /// Only the counters and the prefill and waiting counts are maintained here.
   Load load_;
-  /// Since when the engine has been at the prompts that are not done.
+  /// When the engine started on the prefills that are still pending.
   Time prefill_began_;
 };
 

@@ -64,8 +64,8 @@ Error bad_reply(std::string_view how) {
   return {ErrorKind::upstream_error, fmt::format("the engine's reply {}", how)};
 }
 
-/// An engine that is put to sleep, or loses a call, ends it as if it were whole. So does SGLang when its
-/// numbers have gone wrong.
+/// Detects an aborted reply. An engine that is put to sleep or loses a request ends it like a normal one, and
+/// so does SGLang after a NaN.
 bool was_aborted(const Json& reply) {
   const auto choices = reply.find("choices");
   return choices && std::ranges::any_of(choices->items(), [](const Json& choice) {

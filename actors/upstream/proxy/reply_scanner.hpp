@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// Takes an engine's response apart into what is passed on as it is, and its end. It parses only the events
-/// that may hold the usage or an error.
+/// Splits an engine's response into the events to relay unchanged, and the final usage or error. It parses
+/// only events that may hold one of those.
 class ReplyScanner {
  public:
   explicit ReplyScanner(bool streams) : streams_(streams) {}
@@ -19,9 +19,9 @@ class ReplyScanner {
 
   bool has_ended() const { return has_ended_; }
   const std::optional<Error>& failure() const { return failure_; }
-  /// Whether it is a stream that has not said why it ends.
+  /// Whether the response is a stream with no finish reason so far.
   bool lacks_finish_reason() const { return streams_ && !has_last_choice_; }
-  /// What it holds of an event, or a body, that is not whole.
+  /// The buffered bytes of an incomplete event or body.
   size_t partial_bytes() const { return pending_.size(); }
   const EngineUsage& usage() const { return usage_; }
   /// As in `UpstreamResult`.

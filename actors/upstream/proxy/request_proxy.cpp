@@ -141,7 +141,7 @@ void RequestProxy::relay(const AttemptId& id, ProxiedCall& proxied, std::string_
   });
   const auto [session, flow] = std::pair(proxied.session, proxied.flow);
   if (is_last) forget(id);
-  // First, so that routers know of a reply's blocks before its client does.
+  // Publish first, so that routers know of a reply's blocks before its client does.
   if (is_first || is_last) on_change_();
   actor_.send(session, std::move(relayed), flow);
 }
@@ -156,7 +156,7 @@ void RequestProxy::fail(const AttemptId& id, const Error& error) {
   if (error.remedy() == Remedy::retry_elsewhere && !is_alive) monitor_.suspect(error);
   on_change_();
   if (error.kind() != ErrorKind::context_overflow || !request) return reject(session, flow, id, error);
-  // Agents compact by how far over they are, which vLLM's refusal does not say.
+  // Count the prompt: agents compact by how far over the limit they are, and vLLM's error does not say.
   being_counted_.insert(id);
   count_tokens(std::string(request->body) + request->body_end, [=, this](const Result<uint32_t>& tokens) {
     being_counted_.erase(id);

@@ -9,22 +9,22 @@
 
 namespace reprise {
 
-/// llama-server's slots. Each holds one prompt, which the next call there replaces from where the two part.
-/// Left to itself, the server gives a call the most similar slot, so a side call that shares an agent's
-/// system prompt wipes out the agent's history.
+/// Assigns calls to llama-server's slots. A slot holds one prompt, which the next call there overwrites from
+/// where they diverge. The server itself picks the most similar slot, so a side call that shares an agent's
+/// system prompt would wipe out the agent's history.
 class Slots {
  public:
   explicit Slots(uint32_t count) : slots_(count) {}
 
   struct Caller {
     std::span<const BlockKey> keys;
-    /// What the server is thought to have of them, in a slot or in its prompt cache.
+    /// How many of the keys the server probably has, in a slot or in its prompt cache.
     size_t cached_blocks = 0;
     bool will_return = false;
   };
 
-  /// The slot that the prompt goes on from, or else one that no paused session needs. Nothing leaves it to
-  /// the server, which alone can save and restore a slot.
+  /// The slot whose prompt this one extends, or else one that no paused session needs. Gives nothing to let
+  /// the server choose, since only it can save and restore a slot.
   std::optional<uint32_t> choose(const Caller& caller, Time now) const;
   /// The server's own choice: the most similar slot, or else the least recently used.
   std::optional<uint32_t> likely_choice(std::span<const BlockKey> keys) const;
@@ -32,7 +32,7 @@ class Slots {
   void occupy(uint32_t slot, std::span<const BlockKey> keys);
   /// Its session is expected back until `kept_until`.
   void vacate(uint32_t slot, Time now, Time kept_until);
-  /// The server's own word on which slots are at work, for others' calls too, as of when it was `polled`.
+  /// Records the server's report of a slot's state, which covers other clients' calls too, as of `polled`.
   void note_busy(uint32_t slot, bool is_busy, Time polled);
 
  private:

@@ -9,24 +9,24 @@
 
 namespace reprise {
 
-/// An engine's speed, as it shows from outside.
+/// Estimates an engine's prefill and decode speed from the timing of its requests.
 class SpeedEstimate {
  public:
   SpeedEstimate(double prompt_token_s, double step_s) : cost_{.step_s = step_s, .token_s = prompt_token_s} {}
 
   const StepCost& cost() const { return cost_; }
 
-  /// The tokens of prompts that it gets through while a person hardly notices.
+  /// The prompt tokens that the engine prefills in a time that an interactive request hardly notices.
   uint32_t step_tokens() const {
     constexpr double step_s = 0.125;
     return static_cast<uint32_t>(std::clamp(step_s / cost_.token_s, 64.0, 65'536.0));
   }
 
   struct Call {
-    /// Its own, and those of the prompts that were in its way.
+    /// The call's uncached tokens, and those of the prefills ahead of it.
     uint32_t computed_tokens = 0;
     uint32_t reply_tokens = 0;
-    /// A reply that is not streamed does not show it.
+    /// TTFT. It is unknown for a non-streaming call.
     std::optional<Seconds> first_token;
     Seconds total{};
   };
@@ -34,7 +34,7 @@ class SpeedEstimate {
   void observe(const Call& call) {
     const double prefill_s = cost_.prefill_s(0, call.computed_tokens);
     const double decode_s = call.reply_tokens * cost_.step_s;
-    // With only the whole, the part that should be the smaller is taken to be as expected.
+    // Without a TTFT, assume that the shorter phase took its estimated time.
     const double first_s = call.first_token       ? call.first_token->count()
                            : prefill_s > decode_s ? call.total.count() - decode_s
                                                   : prefill_s;
@@ -44,7 +44,7 @@ class SpeedEstimate {
   }
 
  private:
-  /// A call that met a pause says little of the next.
+  /// A moving average. Samples are clamped, since one delayed call says little about the next.
   static void learn(double& estimate, double sample) {
     constexpr double shortest_s = 1e-8;
     estimate =

@@ -11,7 +11,7 @@
 namespace reprise {
 namespace {
 
-/// Without what is about the reply, which the routes for counting refuse or would try to honour.
+/// Keeps only the request's prompt fields. The tokenize routes would refuse or try to honour the others.
 std::string prompt_members_of(const Json& request) {
   JsonWriter json;
   json.object([&] {

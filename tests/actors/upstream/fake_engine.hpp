@@ -11,8 +11,8 @@
 
 namespace reprise {
 
-/// An engine on virtual time. Four bytes of its messages' JSON are a token, it computes one prompt at a time,
-/// and its cache has no end.
+/// A fake engine on virtual time. Four bytes of its messages' JSON are a token, it prefills one prompt at a
+/// time, and its cache is unbounded.
 class FakeEngine : public HttpClient {
  public:
   static constexpr size_t block_bytes = 64;

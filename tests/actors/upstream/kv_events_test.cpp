@@ -298,7 +298,7 @@ TEST(EventIndex, StaysWithinItsBudgetAndLosesTheOldestOffTheGpuFirst) {
   EXPECT_EQ(index.match(keys_of_tokens({1000, 1000})), 1);
 }
 
-/// Batch N of an engine's life stores a prompt of its own.
+/// Each batch of each incarnation of an engine stores a distinct prompt.
 Tokens prompt_of_batch(uint64_t sequence, int incarnation) {
   return {static_cast<Token>(incarnation), static_cast<Token>(sequence)};
 }

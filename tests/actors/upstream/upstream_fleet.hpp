@@ -32,7 +32,8 @@ inline Messages then(Messages messages, std::string_view topic = "more") {
   return messages;
 }
 
-/// A gateway and a router on one node, and on another the keeper of the fake engines that a test adds.
+/// A fixture with a gateway and a router on one node, and on another the discovery actor for the fake engines
+/// that a test adds.
 class Fleet : public testing::Test, public SimulatedCluster {
  protected:
   Fleet() : SimulatedCluster(1, false) {}

@@ -9,8 +9,9 @@
 
 namespace reprise {
 
-/// One reply of a call: the tokens so far and their text. It outlives the attempts that produce them, and
-/// since sampling depends on the seed and the position alone, a new attempt goes on as the old would have.
+/// Accumulates and detokenizes one choice of a call. It outlives the attempts that produce its tokens.
+/// Sampling depends only on the seed and the position, so a new attempt continues exactly as the old one
+/// would have.
 class Choice {
  public:
   /// `prompt` is the job that the call's choices all start from.
@@ -22,7 +23,8 @@ class Choice {
   const ByTier<uint32_t>& cached_tokens() const { return cached_tokens_; }
   bool finished() const { return finished_; }
 
-  /// The job that continues from the tokens so far. It has their keys too, so that their blocks can be found.
+  /// The job that continues from the tokens so far. It includes their block keys, so that they can hit the
+  /// cache.
   Job job(uint32_t block_tokens) const;
 
   /// Nothing if the progress gives the reader nothing new.

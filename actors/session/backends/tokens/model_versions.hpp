@@ -11,8 +11,8 @@
 
 namespace reprise {
 
-/// The built-in workers of one name, and the tokenizers and templates that go with their weights. There are
-/// several while a model's files are being replaced.
+/// Tracks the built-in workers of one model name, and the tokenizer and chat template that each needs. There
+/// are several versions during a rolling update of the model's files.
 class ModelVersions {
  public:
   void add_worker(const Member& worker) { digests_[worker.address] = worker.text_digest; }
@@ -20,13 +20,13 @@ class ModelVersions {
   void add_text(std::shared_ptr<const TextModel> text);
 
   bool has_workers() const { return !digests_.empty(); }
-  /// Whether some worker's text has not been loaded.
+  /// Whether some worker's tokenizer and template have not been loaded.
   bool has_unloaded_text() const;
   std::vector<Address> workers() const;
 
-  /// The version that most workers have, with the rest as its `other_workers`; in a tie the older, whose
-  /// workers are warm. If none of theirs is loaded it is the latest, whose jobs they reject with the reason.
-  /// Nothing if no text is loaded.
+  /// The version that most workers have, with the rest as its `other_workers`. A tie goes to the older, whose
+  /// caches are warm. If no worker's version is loaded, gives the latest, and the workers reject its jobs
+  /// with the reason. Gives nothing if no version is loaded.
   std::optional<TextModel> choose() const;
 
  private:

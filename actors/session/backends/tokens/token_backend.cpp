@@ -32,7 +32,7 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
   check_limits(call);
   EncodedPrompt encoded = history.prepare(call, date);
   const auto rules = checked_rules(call, encoded.tokens, *model_);
-  // Only now: the next call is compared with the history, which a refused call must not have changed.
+  // Only after validation: the next call is compared with the history, so a refused call must not change it.
   usage_ = history.adopt(call, std::move(encoded));
   Tokens stop_tokens = generation.stop_tokens;
   if (!generation.ignore_eos)

@@ -33,14 +33,14 @@ class TokenBackend : public Backend {
   struct Failures {
     uint32_t count = 0;
     std::vector<Address> lost_workers;
-    /// How long it has waited for the link to one of those to return.
+    /// How long the choice has waited for the link to a lost worker to return.
     Duration link_wait{};
   };
 
   Usage totals() const;
 
   const SessionState& state_;
-  /// The session's next call may have a newer one.
+  /// This call's version of the model. The session's next call may use a newer one.
   std::shared_ptr<const TextModel> model_;
   Usage usage_;
   std::vector<Choice> choices_;

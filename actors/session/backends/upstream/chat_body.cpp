@@ -23,7 +23,7 @@ void write_content(JsonWriter& json, const ChatMessage& message) {
     size_t written = 0;
     const auto write_text_until = [&](size_t end) {
       std::string_view text = std::string_view(message.content).substr(written, end - written);
-      // Those that joined it to an attachment's mark.
+      // Drop the newlines that separated the text from an attachment's placeholder.
       if (written > 0 && text.starts_with('\n')) text.remove_prefix(1);
       if (end < message.content.size() && text.ends_with('\n')) text.remove_suffix(1);
       if (text.empty()) return;
@@ -55,7 +55,7 @@ void write_chat_message(JsonWriter& json, const ChatMessage& message) {
   write_content(json.key("content"), message);
   if (!message.name.empty()) json.field("name", message.name);
   if (!message.tool_call_id.empty()) json.field("tool_call_id", message.tool_call_id);
-  // vLLM reads the one, and SGLang and llama-server the other.
+  // vLLM reads `reasoning`; SGLang and llama-server read `reasoning_content`.
   for (const char* key : {"reasoning", "reasoning_content"}) {
     if (!message.reasoning.empty()) json.field(key, message.reasoning);
   }
@@ -188,7 +188,8 @@ std::string only_tool(const Json& tools, std::string_view name) {
 void adapt_to_engines(Call& call, const EngineFeatures& features) {
   auto* chat = std::get_if<Chat>(&call.prompt);
   if (chat == nullptr) return;
-  // They stay where they are. Moving them to the top would change the whole prompt with each.
+  // Later system messages stay in place. Moving them to the top would break the cached prefix with each new
+  // one.
   for (ChatMessage& message : chat->messages | std::views::drop(1)) {
     if (message.role == Role::system && !features.takes_late_system) message.role = Role::user;
   }

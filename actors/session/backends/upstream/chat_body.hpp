@@ -9,21 +9,22 @@
 
 namespace reprise {
 
-/// Changes a chat into one that these engines take, and that means the same.
+/// Rewrites a chat into an equivalent one that engines with these features accept.
 void adapt_to_engines(Call& call, const EngineFeatures& features);
 
-/// A call as a request for a stream from Chat Completions, or from Completions if its prompt is bare. It
-/// begins with its `model`, and lacks its `template_fields`, `max_tokens` and the closing brace.
+/// The JSON body of a streaming Chat Completions request, or of a Completions request if the prompt is not a
+/// chat. It begins with `model`, and lacks `template_fields`, `max_tokens` and the closing brace.
 std::string chat_body(const Call& call, std::string_view model);
 
-/// The members that a chat's variables make, each after a comma. `budget_field` is as in `EngineFeatures`.
+/// The JSON members for a chat's template variables, each after a comma. `budget_field` is as in
+/// `EngineFeatures`.
 std::string template_fields(const std::string& variables, std::string_view budget_field);
 
-/// Engines refuse a history with a call that was cut short. For such arguments, an object that holds their
-/// text.
+/// Wraps truncated tool-call arguments in a JSON object, because engines refuse a history that contains them.
+/// Gives nothing if the arguments are complete.
 std::optional<std::string> mended_arguments(std::string_view arguments);
 
-/// A list of tools without all but one: with `required`, that is how to name a tool to any engine.
+/// Filters a tool list down to one tool. With `required`, this forces that tool on any engine.
 std::string only_tool(const Json& tools, std::string_view name);
 
 }  // namespace reprise

@@ -29,7 +29,7 @@ bool is_an_object(const std::string& text) try {
   return false;
 }
 
-/// Whether it is the start of JSON that has no end.
+/// Whether the arguments are a truncated prefix of valid JSON.
 bool is_unfinished(std::string_view arguments) {
   arguments.remove_prefix(std::min(arguments.find_first_not_of(json_white_space), arguments.size()));
   JsonScanner scanner;
@@ -38,7 +38,8 @@ bool is_unfinished(std::string_view arguments) {
   });
 }
 
-/// Agents run any call whose arguments parse, whatever ended the reply; and some engines close them.
+/// Makes a truncated call's arguments unparsable again. Some engines close the JSON, and agents run any call
+/// that parses, whatever the finish reason.
 void reopen(std::string& arguments) {
   if (is_unfinished(arguments)) return;
   arguments.resize(arguments.find_last_not_of("}] \t\r\n") + 1);
@@ -110,8 +111,8 @@ void ChunkReader::read_call(const Json& piece, Choice& choice) {
   const auto index = piece.find("index");
   const auto [place, is_new] =
       choice.call_by_index.try_emplace(index ? index->as_int() : -1, choice.calls.size());
-  // Some servers give all calls one index, or none. A name then begins a call, unless it repeats an open
-  // one's.
+  // Some servers give all calls one index, or none. A name then begins a new call, unless it repeats the open
+  // call's.
   if (!is_new && !name.empty()) {
     const ToolCallDelta& last = choice.calls[place->second];
     const bool has_other_id = !id.empty() && !last.engine_id.empty() && id != last.engine_id;
@@ -141,10 +142,10 @@ Finish ChunkReader::finish_of(const Choice& choice, bool is_at_a_limit) {
   static const std::set<std::string_view> natural_ends{"stop",      "tool_calls",    "function_call", "eos",
                                                        "eos_token", "stop_sequence", "end_turn"};
   if (choice.finish_reason == "content_filter") return Finish::filtered;
-  // Beside `length` there are vLLM's `repetition`, and no reason at all.
+  // Besides `length`, this covers vLLM's `repetition` and a missing reason.
   if (!natural_ends.contains(choice.finish_reason)) return Finish::length;
   if (choice.calls.empty()) return Finish::stop;
-  // Engines say `tool_calls` of a reply that has begun a call, and some close its JSON for it.
+  // Engines report `tool_calls` even if the reply was cut inside a call, and some close the call's JSON.
   return is_at_a_limit || is_unfinished(choice.calls.back().arguments) ? Finish::length : Finish::tool_calls;
 }
 

@@ -22,13 +22,13 @@ class ChunkReader {
   /// valid.
   std::vector<Delta> finish(uint32_t max_tokens, const UpstreamResult& result);
 
-  /// Those that have said something.
+  /// How many chunks have had content.
   uint32_t chunks() const { return chunks_; }
 
  private:
   struct Choice {
     std::vector<ToolCallDelta> calls;
-    /// The place in `calls` of each index that the engine has given.
+    /// Maps the engine's tool-call index to a position in `calls`.
     std::map<int64_t, size_t> call_by_index;
     std::string finish_reason;
     std::string stop_string;
@@ -43,7 +43,7 @@ class ChunkReader {
   std::vector<Choice> choices_;
   uint32_t chunks_ = 0;
   size_t reply_bytes_ = 0;
-  /// Of calls, since a delta last told of them.
+  /// Bytes of tool calls buffered since a delta last reported them.
   size_t held_bytes_ = 0;
 };
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> modalities{"image", "audio", "video"};
 
-/// In vLLM's words, or SGLang's.
+/// The media limit in an error message of vLLM or SGLang.
 std::optional<size_t> media_limit_in(std::string_view words) {
   return count_after(words, {"at most ", "exceeds limit "});
 }

@@ -16,7 +16,7 @@
 namespace reprise {
 namespace {
 
-/// One salt for the tenant's scope and the client's own, so that no client can spell another tenant's.
+/// Hashes the tenant's scope with the client's salt, so that no client can forge another tenant's salt.
 std::string upstream_salt(const Call& call) {
   if (call.cache_scope.empty() && call.cache_salt.empty()) return {};
   const BlockKey digest = root_key(call.cache_scope, call.cache_salt);
@@ -73,7 +73,8 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
     reader_ = std::make_unique<ChunkReader>(call.generation.choices);
   }
 
-  // The keys begin from what the engine is told, since that is all that its events and its connector know.
+  // Root the keys in the salt and adapter that the engine is sent, since its KV events and connector know
+  // only those.
   call.cache_salt = upstream_salt(call);
   call.cache_scope = forwarding.adapter;
   counted_ = history.advance(call, date);
@@ -86,7 +87,7 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
                 .needs_max_tokens = !forwarding.is_verbatim && has_limit,
                 .trace = forwarding.trace,
                 .counts_overflow = chat == nullptr || !has_limit};
-  // Code has more tokens to its bytes than a sketch allows.
+  // Code has more tokens per byte than the approximation assumes.
   constexpr double usual_scale = 1.125;
   forwarded_.context_tokens =
       scaled(counted_.prompt_tokens, forwarded_.is_exact ? 1 : std::max(last_scale_, usual_scale));
@@ -133,7 +134,8 @@ bool UpstreamBackend::leave_out_media(const Error& refusal) {
   return true;
 }
 
-/// It may be only the limit that does not fit beside the prompt, and then the context is the tighter one.
+/// Handles an overflow in which only `max_tokens` may not fit beside the prompt, by letting the context bound
+/// the reply.
 bool UpstreamBackend::fit_limit_to_context(const AttemptFailure& overflow) {
   if (forwarded_.is_chat) {
     if (std::exchange(forwarded_.counts_overflow, true)) return false;
@@ -177,7 +179,7 @@ Result<Duration> UpstreamBackend::retry(const AttemptFailure& failure, std::span
   // The request may be what made the engine fail, so few others are exposed to it.
   const bool is_out_of_retries =
       cause.kind() == ErrorKind::upstream_error && ++engine_failures_ > limits::engine_retries;
-  // An engine that says when to come back is believed, once the call has found no other.
+  // Honour an engine's Retry-After once the router has no other engine to offer.
   const bool must_wait =
       cause.retry_after() > Duration::zero() && std::ranges::contains(avoid_, failure.worker);
   if (is_out_of_retries || must_wait || is_last_attempt) return std::unexpected(cause);
@@ -228,7 +230,7 @@ double UpstreamBackend::token_scale() const {
 
 Usage UpstreamBackend::usage_in_job_tokens(double scale) const {
   Usage usage = counted_;
-  // An engine reuses only its own whole blocks, and a sketch knows nothing of how a template opens a reply.
+  // An engine reuses only whole blocks of its own size, and approximate tokens omit the generation prompt.
   const uint32_t slack =
       result_->engine_block_tokens - 1 + (forwarded_.is_exact ? 0 : tuning::reply_opening_tokens);
   const std::optional<uint32_t> reported = result_->usage.cached_tokens;
@@ -252,7 +254,7 @@ Usage UpstreamBackend::usage(const std::optional<ReusablePrefix>& related) const
       reported.prompt_tokens == 0 && reader_ ? reader_->chunks() : reported.completion_tokens;
   usage.reasoning_tokens = reported.reasoning_tokens;
   usage.worker = result_->worker;
-  // An engine does not say where it found them, so they are taken to be where they were expected.
+  // An engine does not report the tier of its cached tokens, so assume the predicted tiers.
   uint32_t unplaced =
       usage.cached_tokens - std::min(usage.cached_tokens, result_->predicted_tokens[Tier::device]);
   for (const Tier tier : {Tier::shard, Tier::disk})
@@ -260,7 +262,8 @@ Usage UpstreamBackend::usage(const std::optional<ReusablePrefix>& related) const
   usage.cached_by_tier[Tier::device] = usage.cached_tokens - usage.cached_by_tier.total();
   analysis().account(usage);
 
-  // What is cached is of the last prompt, whose text may be denser than what follows it.
+  // Use the previous call's scale: the cached tokens are its prompt, which may tokenize more densely than the
+  // new text.
   const double scale = last_scale_ > 0 ? last_scale_ : token_scale();
   const Usage counted = usage_in_job_tokens(scale);
   const std::optional<Miss> miss =

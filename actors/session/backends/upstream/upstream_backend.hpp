@@ -30,8 +30,7 @@ class UpstreamBackend : public Backend {
   std::optional<Usage> partial_usage(Time now) const override;
 
  private:
-  /// Each changes what may have made an engine refuse the call, and says whether there was anything to
-  /// change.
+  /// Each removes a possible cause of an engine's refusal, and returns whether it changed the request.
   bool fit_limit_to_context(const AttemptFailure& overflow);
   bool lower_effort(const Error& refusal);
   bool leave_out_media(const Error& refusal);
@@ -41,7 +40,7 @@ class UpstreamBackend : public Backend {
   /// The engine's token count over ours, for a finished call.
   double token_scale() const;
 
-  /// Its usage in the job's tokens, with the benefit of every doubt.
+  /// The usage in the job's token counts, with cached tokens rounded up so that no false miss is reported.
   Usage usage_in_job_tokens(double scale) const;
   Miss in_engine_tokens(Miss miss, const Usage& counted, double scale) const;
 
@@ -50,21 +49,22 @@ class UpstreamBackend : public Backend {
   double last_scale_;
   Job job_;
   ForwardedRequest forwarded_;
-  /// It lacks its closing brace, so that fields can be added. It is freed when the reply begins.
+  /// The request's JSON without its closing brace, so that fields can be added. It is freed when the reply
+  /// begins.
   Bulk body_;
   std::vector<Address> avoid_;
-  /// The errand's fields are these, and those that the template's variables make.
+  /// The part of `forwarded_.fields` that does not come from the template's variables.
   std::string fixed_fields_;
   std::string variables_;
   std::string budget_field_;
-  /// It is in the body of a verbatim call, until an engine refuses it.
+  /// Whether a passthrough body has its own `max_tokens`. It is removed if an engine refuses it.
   bool body_has_limit_ = false;
   Usage counted_;
-  /// Null where the caller takes the engine's own words.
+  /// Null for a passthrough call.
   std::unique_ptr<ChunkReader> reader_;
   uint32_t relayed_ = 0;
   uint32_t engine_failures_ = 0;
-  /// For the attempt that is under way.
+  /// Whether the current attempt was sent without `max_tokens`.
   bool has_dropped_limit_ = false;
   Time begun_;
   std::optional<UpstreamResult> result_;

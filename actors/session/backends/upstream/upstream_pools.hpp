@@ -9,7 +9,7 @@
 
 namespace reprise {
 
-/// Makes one model of the upstream workers that serve under one name.
+/// Merges the traits of all upstream workers of one model name into one `TextModel`.
 class UpstreamPools {
  public:
   void note(const Address& worker, const std::string& model, UpstreamTraits traits);

@@ -59,7 +59,7 @@ class Misses : public Cluster, public testing::WithParamInterface<bool> {
     start_worker("a", engine);
   }
 
-  /// Holds a conversation of three turns, in which nothing is amiss, and returns it.
+  /// Holds a conversation of three turns with no miss, and returns it.
   Messages converse(Messages messages = opening(), std::string_view more = {}) {
     EXPECT_EQ(miss_of(ask(messages, more)), "none");
     for (const char* topic : {"bananas", "cherries"}) {

@@ -1,4 +1,4 @@
-#include "schema/util/number_stand_ins.hpp"
+#include "schema/util/number_placeholders.hpp"
 
 #include <fmt/format.h>
 
@@ -29,9 +29,9 @@ size_t token_bytes(std::string_view json) {
 
 }  // namespace
 
-std::string NumberStandIns::put_in(std::string_view json) {
-  // No text has its own digest.
-  const BlockKey digest = root_key("stand-ins", json);
+std::string NumberPlaceholders::substitute(std::string_view json) {
+  // The prefix is a digest of the text, so the text cannot contain it.
+  const BlockKey digest = root_key("placeholders", json);
   prefix_ = fmt::format("1{:020}{:020}", digest.high, digest.low);
   std::string changed;
   while (!json.empty()) {
@@ -47,7 +47,7 @@ std::string NumberStandIns::put_in(std::string_view json) {
   return changed;
 }
 
-std::string NumberStandIns::take_out(std::string json) const {
+std::string NumberPlaceholders::restore(std::string json) const {
   if (numbers_.empty()) return json;
   std::string restored;
   std::string_view rest = json;
