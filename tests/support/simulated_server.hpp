@@ -16,7 +16,8 @@
 
 namespace reprise {
 
-/// Virtual time, the production actors over timed engines and the toy model, and a client of their gateway.
+/// A test fixture that runs the production actors on virtual time, with timed engines, the toy model and a
+/// gateway client.
 class Simulation {
  public:
   using Client = std::shared_ptr<FakeClient>;
@@ -131,20 +132,20 @@ struct ServerShape {
   uint32_t draft_tokens = 0;
 };
 
-/// The actors of `serve`.
+/// A simulation of one node with the actors of `serve`.
 class SimulatedServer : public Simulation {
  public:
   explicit SimulatedServer(const ServerShape& shape = {})
       : Simulation(shape.seed), runtime(scheduler, shape.seed) {
     if (!shape.tenants.empty()) set_tenants(shape.tenants);
-    std::vector<ChildSpec> charges{session_host(), gateway(), router("router")};
+    std::vector<ChildSpec> children{session_host(), gateway(), router("router")};
     const WorkerOptions options{.max_sequences = shape.max_sequences,
                                 .host_tokens = shape.host_tokens,
                                 .draft_tokens = shape.draft_tokens};
     for (uint32_t index = 0; index < shape.workers; ++index) {
-      charges.push_back(worker(fmt::format("worker-{}", index), shape.engine, options));
+      children.push_back(worker(fmt::format("worker-{}", index), shape.engine, options));
     }
-    runtime.spawn(std::make_unique<Supervisor>(std::move(charges)));
+    runtime.spawn(std::make_unique<Supervisor>(std::move(children)));
     scheduler.run_for(std::chrono::milliseconds(1));
   }
 

@@ -6,12 +6,12 @@
 #include "schema/chat.hpp"
 #include "schema/token.hpp"
 
-/// Stand-ins for a template and a tokenizer. Prompts that begin alike have sketches that do, and of much the
-/// same length as their tokens.
+/// Approximations of a chat template and a tokenizer. Prompts with a common prefix get approximate tokens
+/// with a common prefix, and about as many as their real tokens.
 namespace reprise {
 
 /// A chat's tools and then its messages, whole.
-std::string outline_of(const Chat& chat);
-Tokens sketch_of(std::string_view text);
+std::string approximate_render(const Chat& chat);
+Tokens approximate_tokens(std::string_view text);
 
 }  // namespace reprise

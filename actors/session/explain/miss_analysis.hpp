@@ -9,60 +9,61 @@
 
 namespace reprise {
 
-/// What a session's last call left for the next.
+/// The prefix that a session's previous call left in the cache.
 struct ReusablePrefix {
   /// Null for a prompt of tokens, or if there was no call.
-  std::shared_ptr<const CacheInputs> asked;
+  std::shared_ptr<const CacheInputs> inputs;
   /// The leading tokens of its prompt that are known to have been computed.
   uint32_t tokens = 0;
-  /// Where that was.
+  /// The worker that computed them.
   Address worker;
   bool worker_is_lost = false;
 };
 
-/// Follows one call, to say at its end where its time went and why it missed the cache. Until then it reads
-/// no prompt, and nor does it then for a call that found all that it was offered.
+/// Collects one call's timings, and explains its cache miss when it ends. It reads the prompts only then, and
+/// only if the call reused less than the previous call left.
 class MissAnalysis {
  public:
-  /// How the call's prompt stands to the offer.
-  struct AnalysisState {
+  /// How the call's prompt compares with the previous one.
+  struct PrefixMatch {
     uint32_t shared_tokens = 0;
-    /// By the ends of the two prompts alone.
+    /// Judged only by the ends of the two prompts.
     bool looks_like_a_fork = false;
   };
 
   MissAnalysis() = default;
-  MissAnalysis(ReusablePrefix offer, std::shared_ptr<const CacheInputs> asked, AnalysisState standing);
+  MissAnalysis(ReusablePrefix previous, std::shared_ptr<const CacheInputs> inputs, PrefixMatch match);
 
   void prepared(Duration took) { timing_.prepare_s = Seconds(took).count(); }
   void observe(const Progress& progress, Time now);
   void lose(const Address& worker);
-  uint32_t shared_tokens() const { return standing_.shared_tokens; }
+  uint32_t shared_tokens() const { return match_.shared_tokens; }
   bool has_had_a_token() const { return !attempt_device_s_.empty(); }
 
   /// Adds the route, the times and the device's seconds.
   void account(Usage& usage) const;
-  /// Against the session's own offer.
+  /// The miss against the session's own previous call.
   std::optional<Miss> miss(const Usage& usage, const TextModel& model) const;
 
   /// Whether a session's first call computed enough to be worth comparing with another session's last.
-  bool may_have_missed_a_relative(const Usage& usage) const;
-  std::optional<Miss> miss_against(const ReusablePrefix& relative, const Usage& usage,
+  bool may_have_missed_related(const Usage& usage) const;
+  std::optional<Miss> miss_against(const ReusablePrefix& related, const Usage& usage,
                                    const TextModel& model) const;
 
  private:
   std::optional<Miss> miss_in_cache(const Usage& usage) const;
   std::optional<Miss> miss_in_prompt(const Usage& usage, const TextModel& model) const;
-  /// For two prompts that are not one conversation, and would have much in common but for a culprit.
-  std::optional<Miss> spoiled(const Comparison& comparison, const Usage& usage) const;
-  /// Completes `miss` for a call that could have found `offered_tokens`. Nothing if it did.
-  std::optional<Miss> short_of(uint32_t offered_tokens, Miss miss, const Usage& usage) const;
-  /// Those of some leading tokens that lie in blocks that this call could reuse.
+  /// The miss between two conversations that would share a long prefix but for a `MissCause`.
+  std::optional<Miss> miss_in_shared_prefix(const Comparison& comparison, const Usage& usage) const;
+  /// Fills in the size and cost of `miss`, for a call that could have reused `reusable_tokens`. Nothing if it
+  /// did.
+  std::optional<Miss> complete_miss(uint32_t reusable_tokens, Miss miss, const Usage& usage) const;
+  /// Rounds a prefix length down to the whole blocks that this call could reuse.
   uint32_t reusable(uint32_t tokens, const Usage& usage) const;
 
-  ReusablePrefix offer_;
-  std::shared_ptr<const CacheInputs> asked_;
-  AnalysisState standing_;
+  ReusablePrefix previous_;
+  std::shared_ptr<const CacheInputs> inputs_;
+  PrefixMatch match_;
 
   RouteReport route_;
   Timing timing_;

@@ -5,22 +5,23 @@
 
 namespace reprise {
 
-/// A session's last call, as the measure of its next.
+/// Remembers a session's previous call, against which the next call's cache miss is measured.
 class PreviousCall {
  public:
-  /// Makes `call` the last one, just after `history` has. Its prompt is moved here, and not copied or read.
+  /// Records `call` and starts its analysis. `history` must have adopted it already. Its prompt is moved, not
+  /// copied.
   MissAnalysis follow(CallId id, Call&& call, const std::string& model, const History& history, Date date);
   /// A call has had its first token, so its prompt is cached.
   void computed(CallId id, const Address& worker);
   void lose(const Address& worker);
 
-  const ReusablePrefix& offer() const { return offer_; }
+  const ReusablePrefix& reusable_prefix() const { return previous_; }
   uint64_t tenant() const { return tenant_; }
 
  private:
   bool looks_like_a_fork(const Prompt& prompt, const History& history) const;
 
-  ReusablePrefix offer_;
+  ReusablePrefix previous_;
   CallId id_{};
   uint64_t tenant_ = 0;
   BlockKey root_;

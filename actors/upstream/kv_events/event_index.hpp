@@ -15,8 +15,9 @@
 
 namespace reprise {
 
-/// What one rank of an engine holds, under our keys. The engine's blocks may be of any size: a key of ours
-/// belongs to the one in which it ends. GPU memory is `Tier::device`, and every other medium `Tier::host`.
+/// An exact index of one engine rank's KV cache, built from its KV events and keyed by Reprise's block keys.
+/// The engine's blocks may be of any size: a key belongs to the block in which it ends. GPU memory is
+/// `Tier::device`, and every other medium `Tier::host`.
 class EventIndex {
  public:
   enum class Outcome : uint8_t {
@@ -24,7 +25,7 @@ class EventIndex {
     /// A store whose parent is unknown, so that its tokens cannot be named.
     orphaned,
     /// A store whose tokens and hashes do not agree in number.
-    misshapen,
+    malformed,
   };
 
   /// Past about `budget_bytes` it forgets the oldest blocks, those off the GPU first.
@@ -42,7 +43,7 @@ class EventIndex {
   uint32_t engine_block_tokens() const { return engine_block_tokens_; }
 
  private:
-  /// Our chain as it stands at the end of one of the engine's blocks.
+  /// The state of Reprise's hash chain at the end of one of the engine's blocks.
   struct Link {
     /// The last key so far, or the root.
     BlockKey key;
@@ -60,7 +61,8 @@ class EventIndex {
     size_t bytes() const;
 
     Link link;
-    /// Its keys are these and, if it ends any, that of `link`. Most blocks so need no allocation.
+    /// The block's keys before the last, which is in `link` if `ends_key`. Most blocks therefore need no
+    /// allocation.
     std::vector<BlockKey> earlier_keys;
     uint64_t stored_at = 0;
     /// For each `Medium`.
@@ -68,7 +70,7 @@ class EventIndex {
     bool ends_key = false;
   };
 
-  struct Holding {
+  struct KeyEntry {
     /// How many of the engine's blocks end the key, in the device's tier and in the host's.
     std::array<uint32_t, 2> blocks{};
     uint64_t arrived_at = 0;
@@ -95,8 +97,8 @@ class EventIndex {
   boost::unordered_flat_map<EngineHash, Block> blocks_;
   /// The latest blocks to lose their last copy. They stay known for a while, since an engine may announce a
   /// block in a lower tier after it has removed that block, or its parent, from the GPU.
-  std::deque<EngineHash> departed_;
-  boost::unordered_flat_map<BlockKey, Holding, std::hash<BlockKey>> holdings_;
+  std::deque<EngineHash> recently_removed_;
+  boost::unordered_flat_map<BlockKey, KeyEntry, std::hash<BlockKey>> keys_held_;
   ByTier<ChangeLog> changes_;
 
   /// A hybrid model announces each prefix once for each group of layers. One group stands for all.

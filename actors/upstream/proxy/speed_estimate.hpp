@@ -9,45 +9,46 @@
 
 namespace reprise {
 
-/// An engine's speed, as it shows from outside.
+/// Estimates an engine's prefill and decode speed from the timing of its requests.
 class SpeedEstimate {
  public:
   SpeedEstimate(double prompt_token_s, double step_s) : cost_{.step_s = step_s, .token_s = prompt_token_s} {}
 
   const StepCost& cost() const { return cost_; }
 
-  /// The tokens of prompts that it gets through while a person hardly notices.
+  /// The prompt tokens that the engine prefills in a time that an interactive request hardly notices.
   uint32_t step_tokens() const {
     constexpr double step_s = 0.125;
     return static_cast<uint32_t>(std::clamp(step_s / cost_.token_s, 64.0, 65'536.0));
   }
 
   struct Call {
-    /// Its own, and those of the prompts that were in its way.
+    /// The call's uncached tokens, and those of the prefills ahead of it.
     uint32_t computed_tokens = 0;
     uint32_t reply_tokens = 0;
-    /// A reply that is not streamed does not show it.
+    /// TTFT. It is unknown for a non-streaming call.
     std::optional<Seconds> first_token;
-    Seconds whole{};
+    Seconds total{};
   };
 
   void observe(const Call& call) {
     const double prefill_s = cost_.prefill_s(0, call.computed_tokens);
     const double decode_s = call.reply_tokens * cost_.step_s;
-    // With only the whole, the part that should be the smaller is taken to be as expected.
+    // Without a TTFT, assume that the shorter phase took its estimated time.
     const double first_s = call.first_token       ? call.first_token->count()
-                           : prefill_s > decode_s ? call.whole.count() - decode_s
+                           : prefill_s > decode_s ? call.total.count() - decode_s
                                                   : prefill_s;
-    constexpr uint32_t telling_tokens = 128;
-    if (call.computed_tokens >= telling_tokens) learn(cost_.token_s, first_s / call.computed_tokens);
-    if (call.reply_tokens > 1) learn(cost_.step_s, (call.whole.count() - first_s) / (call.reply_tokens - 1));
+    constexpr uint32_t min_sample_tokens = 128;
+    if (call.computed_tokens >= min_sample_tokens) learn(cost_.token_s, first_s / call.computed_tokens);
+    if (call.reply_tokens > 1) learn(cost_.step_s, (call.total.count() - first_s) / (call.reply_tokens - 1));
   }
 
  private:
-  /// A call that met a pause says little of the next.
-  static void learn(double& figure, double sample) {
+  /// A moving average. Samples are clamped, since one delayed call says little about the next.
+  static void learn(double& estimate, double sample) {
     constexpr double shortest_s = 1e-8;
-    figure = std::max(std::lerp(figure, std::clamp(sample, figure / 8, figure * 4), 0.25), shortest_s);
+    estimate =
+        std::max(std::lerp(estimate, std::clamp(sample, estimate / 8, estimate * 4), 0.25), shortest_s);
   }
 
   StepCost cost_;

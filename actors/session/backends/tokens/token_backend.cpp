@@ -32,7 +32,7 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
   check_limits(call);
   EncodedPrompt encoded = history.prepare(call, date);
   const auto rules = checked_rules(call, encoded.tokens, *model_);
-  // Only now: the next call is compared with the history, which a refused call must not have changed.
+  // Only after validation: the next call is compared with the history, so a refused call must not change it.
   usage_ = history.adopt(call, std::move(encoded));
   Tokens stop_tokens = generation.stop_tokens;
   if (!generation.ignore_eos)
@@ -104,7 +104,7 @@ Result<Duration> TokenBackend::retry(const AttemptFailure& failure, std::span<co
 }
 
 bool TokenBackend::may_have_missed_related() const {
-  return analysis().may_have_missed_a_relative(totals());
+  return analysis().may_have_missed_related(totals());
 }
 
 Usage TokenBackend::usage(const std::optional<ReusablePrefix>& related) const {

@@ -29,7 +29,7 @@ bool is_an_object(const std::string& text) try {
   return false;
 }
 
-/// Whether it is the start of JSON that has no end.
+/// Whether the arguments are a truncated prefix of valid JSON.
 bool is_unfinished(std::string_view arguments) {
   arguments.remove_prefix(std::min(arguments.find_first_not_of(json_white_space), arguments.size()));
   JsonScanner scanner;
@@ -38,7 +38,8 @@ bool is_unfinished(std::string_view arguments) {
   });
 }
 
-/// Agents run any call whose arguments parse, whatever ended the reply; and some engines close them.
+/// Makes a truncated call's arguments unparsable again. Some engines close the JSON, and agents run any call
+/// that parses, whatever the finish reason.
 void reopen(std::string& arguments) {
   if (is_unfinished(arguments)) return;
   arguments.resize(arguments.find_last_not_of("}] \t\r\n") + 1);
@@ -81,20 +82,20 @@ void ChunkReader::read_choice(const Json& choice, std::vector<Delta>& deltas) {
   if (const auto stop = first_text(choice, {"stop_reason", "matched_stop"}); !stop.empty())
     state.stop_string = stop;
 
-  const Json said = choice.find("delta").value_or(choice);
-  if (const auto pieces = said.find("tool_calls")) {
+  const Json content = choice.find("delta").value_or(choice);
+  if (const auto pieces = content.find("tool_calls")) {
     for (const Json& piece : pieces->items()) read_call(piece, state);
   }
-  if (const auto piece = said.find("function_call")) read_call(*piece, state);
-  read_text(said, index, deltas);
+  if (const auto piece = content.find("function_call")) read_call(*piece, state);
+  read_text(content, index, deltas);
 }
 
-void ChunkReader::read_text(const Json& said, uint32_t index, std::vector<Delta>& deltas) {
-  if (const auto parts = said.find("content"); parts && parts->is(Json::Type::array)) {
+void ChunkReader::read_text(const Json& content, uint32_t index, std::vector<Delta>& deltas) {
+  if (const auto parts = content.find("content"); parts && parts->is(Json::Type::array)) {
     for (const Json& part : parts->items()) read_text(part, index, deltas);
   }
-  const std::string_view reasoning = first_text(said, {"reasoning_content", "reasoning", "thinking"});
-  const std::string_view text = first_text(said, {"content", "text", "refusal"});
+  const std::string_view reasoning = first_text(content, {"reasoning_content", "reasoning", "thinking"});
+  const std::string_view text = first_text(content, {"content", "text", "refusal"});
   if (reasoning.empty() && text.empty()) return;
   count(reasoning.size() + text.size());
   if (deltas.empty() || deltas.back().choice != index || (!reasoning.empty() && !deltas.back().text.empty()))
@@ -108,9 +109,10 @@ void ChunkReader::read_call(const Json& piece, Choice& choice) {
   const std::string_view id = first_text(piece, {"id"});
   const std::string_view name = first_text(function, {"name"});
   const auto index = piece.find("index");
-  const auto [place, is_new] = choice.places.try_emplace(index ? index->as_int() : -1, choice.calls.size());
-  // Some servers give all calls one index, or none. A name then begins a call, unless it repeats an open
-  // one's.
+  const auto [place, is_new] =
+      choice.call_by_index.try_emplace(index ? index->as_int() : -1, choice.calls.size());
+  // Some servers give all calls one index, or none. A name then begins a new call, unless it repeats the open
+  // call's.
   if (!is_new && !name.empty()) {
     const ToolCallDelta& last = choice.calls[place->second];
     const bool has_other_id = !id.empty() && !last.engine_id.empty() && id != last.engine_id;
@@ -140,20 +142,20 @@ Finish ChunkReader::finish_of(const Choice& choice, bool is_at_a_limit) {
   static const std::set<std::string_view> natural_ends{"stop",      "tool_calls",    "function_call", "eos",
                                                        "eos_token", "stop_sequence", "end_turn"};
   if (choice.finish_reason == "content_filter") return Finish::filtered;
-  // Beside `length` there are vLLM's `repetition`, and no reason at all.
+  // Besides `length`, this covers vLLM's `repetition` and a missing reason.
   if (!natural_ends.contains(choice.finish_reason)) return Finish::length;
   if (choice.calls.empty()) return Finish::stop;
-  // Engines say `tool_calls` of a reply that has begun a call, and some close its JSON for it.
+  // Engines report `tool_calls` even if the reply was cut inside a call, and some close the call's JSON.
   return is_at_a_limit || is_unfinished(choice.calls.back().arguments) ? Finish::length : Finish::tool_calls;
 }
 
-std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const UpstreamResult& receipt) {
+std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const UpstreamResult& result) {
   // Engines stop a few tokens short of their context.
   constexpr uint32_t reserved_tokens = 4;
-  const size_t reply_tokens = receipt.usage.completion_tokens / choices_.size();
+  const size_t reply_tokens = result.usage.completion_tokens / choices_.size();
   const bool is_context_full =
-      reply_tokens > 0 && reply_tokens < max_tokens && receipt.context_tokens > 0 &&
-      receipt.usage.prompt_tokens + reply_tokens + reserved_tokens >= receipt.context_tokens;
+      reply_tokens > 0 && reply_tokens < max_tokens && result.context_tokens > 0 &&
+      result.usage.prompt_tokens + reply_tokens + reserved_tokens >= result.context_tokens;
 
   std::vector<Delta> deltas;
   for (Choice& choice : choices_) {

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::array<std::string_view, 3> modalities{"image", "audio", "video"};
 
-/// In vLLM's words, or SGLang's.
+/// The media limit in an error message of vLLM or SGLang.
 std::optional<size_t> media_limit_in(std::string_view words) {
   return count_after(words, {"at most ", "exceeds limit "});
 }
@@ -77,11 +77,11 @@ std::string left_out_note(std::string_view what) {
 }
 
 bool is_about_media(const Error& refusal) {
-  constexpr std::array wordings{"not a multimodal model",       "only supports text",
-                                "input is not supported",       "may be provided in one",
-                                "does not support audio input", "does not support image"};
+  constexpr std::array phrases{"not a multimodal model",       "only supports text",
+                               "input is not supported",       "may be provided in one",
+                               "does not support audio input", "does not support image"};
   const std::string words = lower_case(refusal.what());
-  return std::ranges::any_of(wordings, [&](const char* wording) { return words.contains(wording); }) ||
+  return std::ranges::any_of(phrases, [&](const char* wording) { return words.contains(wording); }) ||
          (words.contains(" count ") && words.contains("exceeds limit "));
 }
 

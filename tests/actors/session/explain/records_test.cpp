@@ -85,7 +85,7 @@ TEST_F(Records, TheRouteShowsTheChosenWorkerAndTheCheapestFewOfTheRest) {
   }
 }
 
-TEST_F(Records, AnotherPolicysRouteShowsTheCheaperWorkerThatItPassedOver) {
+TEST_F(Records, AnotherPolicysRouteShowsTheCheaperWorkerThatItDidNotChoose) {
   start_front({{"router", "router"}, [] { return make_router([] { return make_round_robin(false); }); }});
   for (const char* name : {"a", "b"}) start_worker(name);
   ask(first_turn());
