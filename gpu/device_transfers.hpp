@@ -32,7 +32,7 @@ class DeviceTransfers {
                       std::function<void()> done) = 0;
   /// Copies pages into `into`, a part of `memory`, and gives a digest of each. `from` is either `into`
   /// itself, so that nothing is copied, or in the `memory` of another engine of this format and this process.
-  virtual void take_in(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
+  virtual void receive(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
                        std::function<void()> done) = 0;
 };
 

@@ -106,7 +106,7 @@ class Engine {
 
   virtual void submit(Step step, std::function<void(StepResult)> done) = 0;
   /// Makes the round that is running the last of its step.
-  virtual void hurry() {}
+  virtual void end_step_early() {}
 
   /// Copies pages to host memory and back. The bytes mean the same to every engine of this `format`.
   virtual void read_pages(std::vector<PageCopy> copies, std::function<void()> done) = 0;

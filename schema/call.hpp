@@ -62,11 +62,11 @@ struct Forwarding {
   std::string adapter;
   /// The caller supplies the engine's request body, and gets the engine's reply unchanged. The call's prompt
   /// and generation are then used only for routing.
-  bool is_verbatim = false;
+  bool is_passthrough = false;
   /// A passthrough call's body: a JSON object without its closing brace.
   std::shared_ptr<std::string> body;
   bool streams = false;
-  bool names_a_slot = false;
+  bool has_slot_id = false;
   /// More members for the request, each after a comma. If it is set, the call's `Sampling` is not sent.
   std::optional<std::string> fields;
   TraceContext trace;
@@ -83,7 +83,7 @@ struct Call {
   Quota quota;
   /// The client did not set the flow's class, so a router makes it `agent` if the flow has many calls in
   /// flight.
-  bool class_is_guess = false;
+  bool class_is_inferred = false;
   /// How long the caller expects to want the blocks again. Without a hint, the session judges.
   std::optional<std::chrono::seconds> retention;
   /// If set, nothing is generated: the prompt's cached blocks are brought to the worker of this name or, if
@@ -91,7 +91,7 @@ struct Call {
   std::optional<std::string> prefetch_to;
   Forwarding forwarding;
   /// Asks for `PromptShape::prefix_hashes`.
-  bool wants_marks = false;
+  bool wants_prefix_hashes = false;
 };
 
 /// Each throws an `Error` that names a field that is past its limit. A call's prompt is not checked.
@@ -150,7 +150,7 @@ struct Delta {
   uint32_t cached_tokens = 0;
   /// The only content of a passthrough call's deltas: whole server-sent events and, in the last, the JSON
   /// object that holds the usage.
-  std::string verbatim;
+  std::string passthrough_bytes;
   /// In the last delta: it was the context that cut the reply.
   bool is_context_full = false;
   /// Further bytes of the reply that the session has buffered, for a caller that accounts for memory.
@@ -164,7 +164,7 @@ struct PromptShape {
   uint32_t previous_tokens = 0;
   uint32_t shared_tokens = 0;
   /// A prefix hash at each multiple of `tuning::trace_block_tokens`.
-  std::vector<uint32_t> marks;
+  std::vector<uint32_t> prefix_hashes;
 };
 
 /// A finished call's token counts, route and timing.
@@ -188,7 +188,7 @@ struct Usage {
   Timing timing;
   /// The call's share of the device time of its steps, over all choices and attempts.
   double device_s = 0;
-  PromptShape footprint;
+  PromptShape prompt_shape;
   /// The prompt tokens that an upstream engine says it has added to its cache, if it says.
   std::optional<uint32_t> written_tokens;
 };

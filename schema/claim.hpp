@@ -42,7 +42,7 @@ struct EvictionRank {
 
 struct HeldBlock {
   BlockKey key;
-  EvictionRank standing;
+  EvictionRank rank;
 };
 
 }  // namespace reprise

@@ -45,7 +45,7 @@ constexpr std::string_view to_string(MissReason reason) {
   return names.at(std::to_underlying(reason));
 }
 
-constexpr std::string_view to_string(MissCause culprit) {
+constexpr std::string_view to_string(MissCause cause) {
   constexpr std::array names{"none",
                              "timestamp",
                              "id",
@@ -54,7 +54,7 @@ constexpr std::string_view to_string(MissCause culprit) {
                              "template_rewrite",
                              "template_variables",
                              "cache_salt"};
-  return names.at(std::to_underlying(culprit));
+  return names.at(std::to_underlying(cause));
 }
 
 /// A place in a `Chat`.
@@ -68,7 +68,7 @@ struct MessagePlace {
 /// Why a call reused fewer tokens than an earlier call had cached.
 struct Miss {
   MissReason reason = MissReason::evicted;
-  MissCause culprit = MissCause::none;
+  MissCause cause = MissCause::none;
   /// Where the prompts diverge or, if they do not, where the cache hit ended.
   uint32_t token = 0;
   std::optional<MessagePlace> message;

@@ -33,12 +33,12 @@ struct RoutingHints {
   /// The device time that its flow has had so far.
   double flow_service_s = 0;
   /// Set if the cache has no room to keep the job's session warm.
-  bool is_guest = false;
+  bool ignores_retention = false;
   /// In order.
   std::vector<BlockRange> sources;
   /// For the worker to pass on to the session.
   RouteReport route;
-  std::optional<RemotePrefillTarget> prefiller;
+  std::optional<RemotePrefillTarget> remote_prefill;
 };
 
 /// One sequence for a worker to continue.
@@ -64,13 +64,13 @@ struct Job {
 
   /// As in `Call`. The retention is zero for a call that is not expected to be followed up.
   Quota quota;
-  bool class_is_guess = false;
+  bool class_is_inferred = false;
   std::chrono::seconds retention{};
-  RoutingHints guidance;
+  RoutingHints routing_hints;
   /// A prefetch has keys and no tokens: it gathers what blocks it can, and computes nothing.
   bool is_prefetch = false;
   /// The job's `session` is a decode worker, which wants its KV blocks and no reply.
-  bool is_delegated = false;
+  bool is_remote_prefill = false;
   /// As in `TextModel`.
   uint64_t text_digest = 0;
 };
@@ -84,7 +84,7 @@ struct FirstTokenInfo {
   double prefill_s = 0;
   uint32_t block_tokens = 0;
   /// The prompt's tokens that the worker was told where to fetch, and computed because that was quicker.
-  uint32_t passed_over_tokens = 0;
+  uint32_t unfetched_tokens = 0;
 };
 
 /// A job's output from one step.
@@ -99,7 +99,7 @@ struct Progress {
   /// This attempt's device time so far.
   double device_s = 0;
   /// Only in an attempt's first.
-  std::optional<FirstTokenInfo> prelude;
+  std::optional<FirstTokenInfo> first_token_info;
 };
 
 }  // namespace reprise

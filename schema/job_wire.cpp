@@ -66,25 +66,26 @@ void write_grammar(Grammar::Builder out, const reprise::Grammar& grammar) {
 }  // namespace
 
 reprise::RoutingHints read(Guidance::Reader in) {
-  reprise::RoutingHints guidance{.flow_service_s = in.getFlowServiceS(),
-                                 .is_guest = in.getIsGuest(),
-                                 .sources = read_list(in.getSources(), read_range),
-                                 .route = read(in.getRoute())};
-  if (in.getCallClass() >= 0) guidance.call_class = read_enum(in.getCallClass(), CallClass::batch);
+  reprise::RoutingHints routing_hints{.flow_service_s = in.getFlowServiceS(),
+                                      .ignores_retention = in.getIsGuest(),
+                                      .sources = read_list(in.getSources(), read_range),
+                                      .route = read(in.getRoute())};
+  if (in.getCallClass() >= 0) routing_hints.call_class = read_enum(in.getCallClass(), CallClass::batch);
   if (in.hasPrefiller()) {
     const Prefiller::Reader prefiller = in.getPrefiller();
-    guidance.prefiller = {read(prefiller.getWorker()), read_list(prefiller.getSources(), read_range)};
+    routing_hints.remote_prefill = {read(prefiller.getWorker()),
+                                    read_list(prefiller.getSources(), read_range)};
   }
-  return guidance;
+  return routing_hints;
 }
 
-void write(Guidance::Builder out, const reprise::RoutingHints& guidance) {
-  if (guidance.call_class) out.setCallClass(static_cast<int8_t>(*guidance.call_class));
-  out.setFlowServiceS(guidance.flow_service_s);
-  out.setIsGuest(guidance.is_guest);
-  write_list(out.initSources(guidance.sources.size()), guidance.sources, write_range);
-  write(out.initRoute(), guidance.route);
-  if (const auto& prefiller = guidance.prefiller) {
+void write(Guidance::Builder out, const reprise::RoutingHints& routing_hints) {
+  if (routing_hints.call_class) out.setCallClass(static_cast<int8_t>(*routing_hints.call_class));
+  out.setFlowServiceS(routing_hints.flow_service_s);
+  out.setIsGuest(routing_hints.ignores_retention);
+  write_list(out.initSources(routing_hints.sources.size()), routing_hints.sources, write_range);
+  write(out.initRoute(), routing_hints.route);
+  if (const auto& prefiller = routing_hints.remote_prefill) {
     Prefiller::Builder part = out.initPrefiller();
     write(part.initWorker(), prefiller->worker);
     write_list(part.initSources(prefiller->sources.size()), prefiller->sources, write_range);
@@ -114,10 +115,10 @@ Job read(Generate::Reader in) {
           .stop_tokens = read(in.getStopTokens()),
           .grammar = in.hasGrammar() ? read_grammar(in.getGrammar()) : nullptr,
           .quota = read(in.getQuota()),
-          .class_is_guess = in.getClassIsGuess(),
+          .class_is_inferred = in.getClassIsGuess(),
           .retention = std::chrono::seconds(in.getRetentionS()),
-          .guidance = read(in.getGuidance()),
-          .is_delegated = in.getIsDelegated(),
+          .routing_hints = read(in.getGuidance()),
+          .is_remote_prefill = in.getIsDelegated(),
           .text_digest = in.getTextDigest()};
 }
 
@@ -125,7 +126,7 @@ Job read(Prefetch::Reader in) {
   return {.keys = read(in.getKeys()),
           .quota = read(in.getQuota()),
           .retention = std::chrono::seconds(in.getRetentionS()),
-          .guidance = read(in.getGuidance()),
+          .routing_hints = read(in.getGuidance()),
           .is_prefetch = true};
 }
 
@@ -142,9 +143,9 @@ void write(Generate::Builder out, const Job& job) {
   out.setStopTokens(list(job.stop_tokens));
   if (job.grammar) write_grammar(out.initGrammar(), *job.grammar);
   write(out.initQuota(), job.quota);
-  out.setClassIsGuess(job.class_is_guess);
+  out.setClassIsGuess(job.class_is_inferred);
   out.setRetentionS(static_cast<uint32_t>(job.retention.count()));
-  out.setIsDelegated(job.is_delegated);
+  out.setIsDelegated(job.is_remote_prefill);
   out.setTextDigest(job.text_digest);
 }
 
@@ -154,16 +155,16 @@ reprise::FirstTokenInfo read(Prelude::Reader in) {
           .fetch_s = in.getFetchS(),
           .prefill_s = in.getPrefillS(),
           .block_tokens = in.getBlockTokens(),
-          .passed_over_tokens = in.getPassedOverTokens()};
+          .unfetched_tokens = in.getPassedOverTokens()};
 }
 
-void write(Prelude::Builder out, const reprise::FirstTokenInfo& prelude) {
-  write(out.initRoute(), prelude.route);
-  out.setQueueS(prelude.queue_s);
-  out.setFetchS(prelude.fetch_s);
-  out.setPrefillS(prelude.prefill_s);
-  out.setBlockTokens(prelude.block_tokens);
-  out.setPassedOverTokens(prelude.passed_over_tokens);
+void write(Prelude::Builder out, const reprise::FirstTokenInfo& first_token_info) {
+  write(out.initRoute(), first_token_info.route);
+  out.setQueueS(first_token_info.queue_s);
+  out.setFetchS(first_token_info.fetch_s);
+  out.setPrefillS(first_token_info.prefill_s);
+  out.setBlockTokens(first_token_info.block_tokens);
+  out.setPassedOverTokens(first_token_info.unfetched_tokens);
 }
 
 reprise::Progress read(Progress::Reader in) {
@@ -173,7 +174,7 @@ reprise::Progress read(Progress::Reader in) {
           .finish = read_enum(in.getFinish(), reprise::Finish::length),
           .cached_tokens = read_by_tier<uint32_t>(in.getCachedTokens()),
           .device_s = in.getDeviceS(),
-          .prelude = in.hasPrelude() ? std::optional(read(in.getPrelude())) : std::nullopt};
+          .first_token_info = in.hasPrelude() ? std::optional(read(in.getPrelude())) : std::nullopt};
 }
 
 void write(Progress::Builder out, const reprise::Progress& progress) {
@@ -183,7 +184,7 @@ void write(Progress::Builder out, const reprise::Progress& progress) {
   out.setFinish(static_cast<Finish>(progress.finish));
   out.setCachedTokens(list(progress.cached_tokens));
   out.setDeviceS(progress.device_s);
-  if (progress.prelude) write(out.initPrelude(), *progress.prelude);
+  if (progress.first_token_info) write(out.initPrelude(), *progress.first_token_info);
 }
 
 }  // namespace reprise::wire

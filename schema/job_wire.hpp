@@ -12,7 +12,7 @@ reprise::AttemptId read(AttemptId::Reader in);
 void write(AttemptId::Builder out, const reprise::AttemptId& id);
 
 reprise::RoutingHints read(Guidance::Reader in);
-void write(Guidance::Builder out, const reprise::RoutingHints& guidance);
+void write(Guidance::Builder out, const reprise::RoutingHints& routing_hints);
 
 /// The flow is not part of the message: it travels beside it. Only a router writes the guidance.
 Job read(Generate::Reader in);
@@ -20,7 +20,7 @@ Job read(Prefetch::Reader in);
 void write(Generate::Builder out, const Job& job);
 
 reprise::FirstTokenInfo read(Prelude::Reader in);
-void write(Prelude::Builder out, const reprise::FirstTokenInfo& prelude);
+void write(Prelude::Builder out, const reprise::FirstTokenInfo& first_token_info);
 
 reprise::Progress read(Progress::Reader in);
 void write(Progress::Builder out, const reprise::Progress& progress);

@@ -137,12 +137,12 @@ inline constexpr size_t schema_steps = 1'000'000;
 /// The schemas that apply to one value, through `$ref`, `allOf` and `anyOf`.
 inline constexpr size_t schemas_per_value = 64;
 /// The largest `minLength` and `minItems` that a schema may have.
-inline constexpr uint32_t least_characters = 16'384;
-inline constexpr uint32_t least_items = 1024;
+inline constexpr uint32_t schema_min_length = 16'384;
+inline constexpr uint32_t schema_min_items = 1024;
 /// A larger `maxLength` or `maxItems` is beyond any reply, and is not counted.
 inline constexpr uint32_t counted_repeats = 4 << 20;
 /// The values of a call's enums that may be spelt with escapes or an exponent too.
-inline constexpr size_t respelt_values = 128;
+inline constexpr size_t escaped_enum_values = 128;
 /// An object's required properties plus one, times the subsets of its optional ones. Up to this, the optional
 /// ones may come in any order.
 inline constexpr size_t property_states = 128;

@@ -26,7 +26,7 @@ struct ForwardedRequest {
   bool is_exact = false;
   bool is_salted = false;
   /// The client has chosen one of llama-server's slots.
-  bool names_a_slot = false;
+  bool has_slot_id = false;
   /// The engine's context should be longer than this.
   uint32_t context_tokens = 0;
   /// The body lacks the job's `max_tokens`, since engines refuse one that their context could not hold.

@@ -56,7 +56,7 @@ class Bulk {
   /// The buffer that the receiver reserved for this data, or zero to use its pool. See
   /// `Transport::expect_bulk`.
   ReceiveBufferId receive_buffer() const { return receive_buffer_; }
-  void set_landing(ReceiveBufferId receive_buffer) { receive_buffer_ = receive_buffer; }
+  void set_receive_buffer(ReceiveBufferId receive_buffer) { receive_buffer_ = receive_buffer; }
 
  private:
   friend class ReceiveBuffers;

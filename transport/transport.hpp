@@ -48,7 +48,7 @@ struct TransportOptions {
   /// Peers must prove that they know it. It is never sent.
   std::string secret;
   /// Added to the node's protocol version, to test rolling upgrades.
-  uint32_t version_lead = 0;
+  uint32_t protocol_version_offset = 0;
 };
 
 /// The callbacks of a transport. They run on one thread at a time with no lock held, so they may call the
@@ -86,7 +86,7 @@ class Transport {
   /// to dial an address twice, this node's own address, or another name of a linked node.
   virtual void dial(const std::string& address) = 0;
   /// A link that is already up stays up.
-  virtual void hang_up(const std::string& address) = 0;
+  virtual void stop_dialing(const std::string& address) = 0;
 
   /// Only a data frame can get `full`. A frame with device memory gets `no_link` if the link cannot carry
   /// that. Throws an `Error` if the frame is over the size limit.

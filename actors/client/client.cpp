@@ -111,7 +111,7 @@ void Client::prefetch(SessionId session, std::string worker, UsageHandler on_don
       if (temporary) close_session(temporary);
       on_done(outcome);
     };
-    wire::read(opened->getTerms()).stamp(call);
+    wire::read(opened->getTerms()).apply_to(call);
     submit(temporary ? temporary : actor, model, call, {.on_end = on_end});
   };
   request<wire::Opened>(local_host(), open_message(state), limits::queue_wait, std::move(on_answer));
@@ -136,7 +136,7 @@ void Client::submit_turn(SessionId session, const Tenant& tenant) {
   SessionState& state = state_of(session);
   Call call = call_of(state);
   call.generation = state.turn->generation;
-  tenant.stamp(call);
+  tenant.apply_to(call);
   const auto on_delta = [this, session](const Delta& delta) {
     PendingTurn& turn = *state_of(session).turn;
     mark_consumed(*turn.call);

@@ -8,10 +8,11 @@
 namespace reprise {
 
 /// How a node drains: gateways, clients and plug-ins first, and then each actor before those that it calls.
-inline DrainPolicy node_drain_policy(std::function<void()> on_empty, Duration timeout = tuning::drain_wait) {
+inline DrainPolicy node_drain_policy(std::function<void()> on_empty,
+                                     Duration timeout = tuning::drain_timeout) {
   const auto phase = [](const Member& child) -> size_t {
-    constexpr std::array later{role::scaler, role::keeper, role::worker,
-                               role::shard,  role::router, role::session_host};
+    constexpr std::array later{role::scaler, role::discovery, role::worker,
+                               role::shard,  role::router,    role::session_host};
     const auto* const found = std::ranges::find(later, child.role);
     return found == later.end() ? 0 : 1 + (found - later.begin());
   };

@@ -34,7 +34,7 @@ class DrainRequest : public Actor {
     const Message request_message = Message::of<wire::Dismiss>([&](auto out) {
       if (target.role != role::node) out.setName(wire::text(target.name));
     });
-    for (const Member& parent : members(target.role == role::upstream ? role::keeper : role::supervisor)) {
+    for (const Member& parent : members(target.role == role::upstream ? role::discovery : role::supervisor)) {
       if (parent.address.node != target.address.node) continue;
       ++unanswered_;
       request<wire::Done>(parent.address, request_message, limits::wait_for_node,
@@ -57,8 +57,8 @@ class DrainRequest : public Actor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_dismissal(std::string name,
-                                      std::move_only_function<void(const Result<void>&)> done) {
+std::unique_ptr<Actor> make_drain_request(std::string name,
+                                          std::move_only_function<void(const Result<void>&)> done) {
   return std::make_unique<DrainRequest>(std::move(name), std::move(done));
 }
 

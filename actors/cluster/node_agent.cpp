@@ -66,7 +66,7 @@ class NodeAgent : public Actor {
   }
 
   void on_leaving(wire::Leaving::Reader leaving) {
-    if (last_seen_.erase(leaving.getAddress()) > 0) transport_->hang_up(leaving.getAddress());
+    if (last_seen_.erase(leaving.getAddress()) > 0) transport_->stop_dialing(leaving.getAddress());
   }
 
   void warn_of_duplicate_name(const Member& agent, const std::vector<LinkInfo>& links) const {
@@ -87,7 +87,7 @@ class NodeAgent : public Actor {
     for (const LinkInfo& link : listening_peers()) add_peer(link.peer.address);
     std::erase_if(last_seen_, [&](const auto& entry) {
       const bool departed = now() - entry.second > remember_departed_node;
-      if (departed) transport_->hang_up(entry.first);
+      if (departed) transport_->stop_dialing(entry.first);
       return departed;
     });
     after(std::chrono::minutes(1), [this] { forget_departed_nodes(); });

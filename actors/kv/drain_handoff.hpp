@@ -19,9 +19,9 @@ struct HandoffBatch {
 /// Groups the blocks of a draining worker or shard into batches, longest retention first. Spare copies are
 /// left out.
 inline std::vector<HandoffBatch> handoff_batches(std::vector<HeldBlock> blocks) {
-  std::erase_if(blocks, [](const HeldBlock& block) { return block.standing.is_spare(); });
+  std::erase_if(blocks, [](const HeldBlock& block) { return block.rank.is_spare(); });
   std::ranges::sort(blocks, {}, [](const HeldBlock& block) {
-    const auto& [claim, depth] = block.standing;
+    const auto& [claim, depth] = block.rank;
     // The complement reverses the order, and unlike a negation cannot overflow.
     return std::tuple(~claim.until.time_since_epoch().count(), claim.tenant, depth, block.key);
   });

@@ -6,7 +6,7 @@
 namespace reprise {
 
 void BlockEventPublisher::start_heartbeat() {
-  actor_.after(tuning::block_beat, [this] {
+  actor_.after(tuning::block_heartbeat_period, [this] {
     ++number_;
     actor_.publish(event({}, false));
     start_heartbeat();

@@ -15,7 +15,8 @@ class BlockEventPublisher {
  public:
   explicit BlockEventPublisher(CompositeActor& actor) : actor_(actor) {}
 
-  /// Publishes an empty event every `tuning::block_beat`, so that a lost last event shows as a gap.
+  /// Publishes an empty event every `tuning::block_heartbeat_period`, so that a lost last event shows as a
+  /// gap.
   void start_heartbeat();
   /// Does nothing if there are no changes.
   void publish(std::vector<BlockChanges> changes);

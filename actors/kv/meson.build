@@ -3,7 +3,7 @@ kv = declare_dependency(
   link_with: static_library(
     'kv',
     files(
-      'occupancy.cpp',
+      'preemption.cpp',
       'event_publisher.cpp',
     ),
     dependencies: runtime,

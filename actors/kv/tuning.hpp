@@ -14,7 +14,7 @@ inline constexpr std::chrono::minutes agent_retention{10};
 inline constexpr std::chrono::hours share_protection{1};
 /// How often a worker or a shard publishes a `BlockEvent` with no changes. Its number shows a subscriber the
 /// gap that a lost last event would otherwise hide.
-inline constexpr std::chrono::seconds block_beat{5};
+inline constexpr std::chrono::seconds block_heartbeat_period{5};
 /// The RAM that a shard needs for a block besides the block's bytes.
 inline constexpr size_t shard_bookkeeping_bytes = 384;
 /// The peers among which a draining worker divides its blocks.

@@ -40,7 +40,7 @@ void Dispatcher::enqueue(RoutedJob job, Time now) {
   if (const auto error = rejection_reason(job, fleet_.longest_context(), now)) throw Error(*error);
 
   Flow& flow = job.flow;
-  if (job.class_is_guess && flows_.calls(flow) >= tuning::max_interactive_calls)
+  if (job.class_is_inferred && flows_.calls(flow) >= tuning::max_interactive_calls)
     flow.call_class = std::max(flow.call_class, CallClass::agent);
   if (queue_.size(flow) >= limits::queued_jobs_per_flow && !job.is_resumed()) {
     throw Error::overloaded(
@@ -251,7 +251,7 @@ void Dispatcher::reserve_for(const JobQueue::Turn& turn, size_t candidate, Time 
   const QueuedJob& queued = *turn.queued;
   // Out of credit, a flow with many old jobs could have one reservation after another.
   if (reservation_ ? reservation_->id != queued.job.id : !turn.in_credit) return;
-  if (!queued.overtaken_since || now - *queued.overtaken_since < tuning::overtaking) return;
+  if (!queued.overtaken_since || now - *queued.overtaken_since < tuning::max_overtake_time) return;
   reservation_ = {queued.job.id, queued.job.flow.call_class, fleet_.address_of(candidate)};
 }
 
@@ -261,9 +261,9 @@ void Dispatcher::send(QueuedJob& queued, const RouteRequest& request, std::span<
   Assignment assignment{fleet_.address_of(route.worker),
                         {flow.call_class, flows_.service_s(flow), queued.skips_retention}};
   if (route.fetch)
-    assignment.guidance.sources = fleet_.sources_for(route.worker, std::to_underlying(request.id.call));
-  assignment.guidance.route = report_route(request, candidates, route);
-  fleet_.assign_remote_prefill(route.worker, request, assignment.guidance);
+    assignment.routing_hints.sources = fleet_.sources_for(route.worker, std::to_underlying(request.id.call));
+  assignment.routing_hints.route = report_route(request, candidates, route);
+  fleet_.assign_remote_prefill(route.worker, request, assignment.routing_hints);
   const double expected_s = expected_service_s(request, candidates[route.worker]);
   charge(flow, expected_s);
   overload_.dispatched(flow.tenant, now);

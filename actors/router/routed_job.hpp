@@ -29,7 +29,7 @@ struct RoutedJob {
   uint32_t max_tokens = 1;
   std::vector<Address> avoid;
   Quota quota;
-  bool class_is_guess = false;
+  bool class_is_inferred = false;
   std::chrono::seconds retention{};
   Time arrived;
   /// Nodes and edges.
@@ -41,7 +41,7 @@ struct RoutedJob {
 
 struct Assignment {
   Address worker;
-  RoutingHints guidance;
+  RoutingHints routing_hints;
 };
 
 /// Tells a session's former worker that the new one has these blocks. Otherwise every worker that the session

@@ -99,7 +99,7 @@ class Router : public Actor {
                   .max_tokens = generate.getMaxTokens(),
                   .avoid = wire::read_list(generate.getAvoid(), wire::reader),
                   .quota = wire::read(generate.getQuota()),
-                  .class_is_guess = generate.getClassIsGuess(),
+                  .class_is_inferred = generate.getClassIsGuess(),
                   .retention = std::chrono::seconds(generate.getRetentionS()),
                   .arrived = now(),
                   .grammar_parts =
@@ -120,7 +120,7 @@ class Router : public Actor {
             .place_prefix(keys, message().flow, message().sender, wire::view(prefetch.getWorker()));
     const Message order = message().edited<wire::Prefetch>([&](auto out) {
       wire::write(out.initKeys(keys.size()), keys);
-      wire::write(out.initGuidance(), place.guidance);
+      wire::write(out.initGuidance(), place.routing_hints);
     });
     request<wire::Prefetched>(place.worker, order, limits::queue_wait,
                               [this, question = message()](const Result<wire::Prefetched::Reader>& done) {
@@ -147,12 +147,12 @@ class Router : public Actor {
     const HotPrefixes::Prefix prefix = std::move(prefixes.back());
     prefixes.pop_back();
     const FormatId format{question.as<wire::WarmUp>().getFormat()};
-    const RoutingHints guidance{
+    const RoutingHints routing_hints{
         .sources = worker->second.dispatcher->sources_for(question.sender, format, prefix.keys)};
     Message order = Message::of<wire::Prefetch>([&](auto out) {
       wire::write(out.initKeys(prefix.keys.size()), prefix.keys);
       wire::write(out.initQuota(), prefix.quota);
-      wire::write(out.initGuidance(), guidance);
+      wire::write(out.initGuidance(), routing_hints);
     });
     order.flow = prefix.flow;
     request<wire::Prefetched>(question.sender, std::move(order), tuning::warm_up_wait,
@@ -247,7 +247,7 @@ class Router : public Actor {
     Message generate = std::move(waiting_.extract(result.id).mapped());
     if (!result.outcome) return reply(generate, Message::of(result.outcome.error()));
     Message order = generate.edited<wire::Generate>(
-        [&](auto out) { wire::write(out.initGuidance(), result.outcome->guidance); });
+        [&](auto out) { wire::write(out.initGuidance(), result.outcome->routing_hints); });
     order.lane = Lane::stream;
     send(result.outcome->worker, std::move(order));
     workers_.at(result.outcome->worker).in_transit.emplace(result.id, std::move(generate));

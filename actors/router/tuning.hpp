@@ -8,7 +8,7 @@
 namespace reprise::tuning {
 
 /// The workers that a route's report shows beside the chosen one.
-inline constexpr size_t route_rivals = 3;
+inline constexpr size_t route_alternatives = 3;
 /// How many blocked jobs a router skips in a round, looking for one that can be dispatched.
 inline constexpr size_t routing_lookahead_jobs = 64;
 /// How long a flow's only waiting job may be delayed by the flow's fair-share debt.

@@ -30,7 +30,7 @@ namespace role {
 inline constexpr std::string_view connector = "connector";
 inline constexpr std::string_view gateway = "gateway";
 /// Discovers upstream engines, and starts and drains their actors.
-inline constexpr std::string_view keeper = "keeper";
+inline constexpr std::string_view discovery = "keeper";
 inline constexpr std::string_view node = "node";
 inline constexpr std::string_view session_host = "session_host";
 /// A node has one once its models are loaded.

@@ -27,7 +27,7 @@ Runtime::~Runtime() {
   }
   if (auto* simulation = dynamic_cast<SimulatedScheduler*>(&scheduler_)) {
     lock.unlock();
-    simulation->run_until([this] { return population() == 0; }, {});
+    simulation->run_until([this] { return actor_count() == 0; }, {});
   } else {
     emptied_.wait(lock, [this] { return alive_ == 0; });
     lock.unlock();
@@ -131,7 +131,7 @@ std::vector<Member> Runtime::members(std::string_view role) const {
   return registry_.members(role);
 }
 
-size_t Runtime::population() const {
+size_t Runtime::actor_count() const {
   const std::scoped_lock lock(mutex_);
   return alive_;
 }

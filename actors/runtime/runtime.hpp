@@ -52,7 +52,7 @@ class Runtime {
   ReceiveBufferId expect_bulk(const Bulk& memory);
 
   /// How many actors are alive.
-  size_t population() const;
+  size_t actor_count() const;
 
  private:
   friend class ActorCell;

@@ -33,14 +33,14 @@ void Supervisor::on_down(const Address& peer) {
     if (child.spec.member.address != peer) continue;
     child.spec.member.address = {};
     if (child.is_dismissed) return drain_next();
-    if (now() - child.started > tuning::longest_restart_pause) child.backoff = {};
+    if (now() - child.started > tuning::max_restart_backoff) child.backoff = {};
     restart_later(child);
   }
 }
 
 void Supervisor::restart_later(Child& child) {
   child.backoff =
-      std::clamp<Duration>(2 * child.backoff, tuning::min_restart_backoff, tuning::longest_restart_pause);
+      std::clamp<Duration>(2 * child.backoff, tuning::min_restart_backoff, tuning::max_restart_backoff);
   log::warn("{} has ended; restarting it in {:g} s", child.spec.member.name, Seconds(child.backoff).count());
   after(child.backoff, [this, &child] {
     if (child.is_dismissed) return;

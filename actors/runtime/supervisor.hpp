@@ -20,7 +20,7 @@ struct ChildSpec {
 /// How a supervisor drains the children that are dismissed.
 struct DrainPolicy {
   /// How long each may take before it is stopped.
-  Duration timeout = tuning::drain_wait;
+  Duration timeout = tuning::drain_timeout;
   /// Children drain in ascending phases, each phase after the one before has ended.
   size_t (*phase)(const Member&) = [](const Member& /*child*/) { return size_t{0}; };
   /// Whether a child only serves its siblings, and so is dismissed with the last of them.

@@ -25,7 +25,8 @@ class Hysteresis {
     while (!peaks_.empty() && peaks_.back().value <= need) peaks_.pop_back();
     peaks_.push_back({now, need});
     while (now - peaks_.front().at > config.hold) peaks_.pop_front();
-    return static_cast<uint32_t>(std::clamp<double>(peaks_.front().value, config.least, config.most));
+    return static_cast<uint32_t>(
+        std::clamp<double>(peaks_.front().value, config.min_replicas, config.max_replicas));
   }
 
  private:

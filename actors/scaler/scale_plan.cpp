@@ -35,7 +35,7 @@ void ScalePlan::note_arrivals(const Replicas& replicas, Time now) {
   for (const auto& [name, replica] : replicas) {
     starting_.erase(name);
     const auto [linked, is_new] =
-        linked_.try_emplace(name, now + std::chrono::ceil<Duration>(config_.start_wait));
+        linked_.try_emplace(name, now + std::chrono::ceil<Duration>(config_.start_timeout));
     // A worker that fails is restarted at once.
     if (!replica.workers.empty()) linked->second = {now + tuning::failed_start_backoff, true};
     // An upstream is named by its address, so it is matched with the oldest pending start.
@@ -106,7 +106,7 @@ std::optional<std::string> ScalePlan::least_busy(const Replicas& replicas) const
 ScalePlan::Actions ScalePlan::act(const Replicas& replicas, Time now) {
   Actions actions;
   for (const auto& [name, since] : starting_) {
-    if (now - since >= config_.start_wait) actions.release.push_back(name);
+    if (now - since >= config_.start_timeout) actions.release.push_back(name);
   }
   remove_failed(actions, now);
   for (const std::string& name : drained_) {

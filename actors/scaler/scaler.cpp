@@ -125,10 +125,10 @@ class Scaler : public Actor {
 
   void drain_replica(const std::string& replica) {
     log::info("{} has a target of {} replicas, and drains {}", name(), plan_.status().wanted, replica);
-    spawn(make_dismissal(replica, callbacks_([this, replica](const Result<void>& begun) {
-                           if (!note_outcome("drain", replica, begun ? "" : begun.error().what()))
-                             plan_.drain_failed(replica);
-                         })));
+    spawn(make_drain_request(replica, callbacks_([this, replica](const Result<void>& begun) {
+                               if (!note_outcome("drain", replica, begun ? "" : begun.error().what()))
+                                 plan_.drain_failed(replica);
+                             })));
   }
 
   void release_replica(const std::string& replica) {
@@ -149,8 +149,8 @@ class Scaler : public Actor {
   Message event() const {
     return Message::of<wire::ScalerEvent>([&](auto out) {
       const auto& [wanted, serving, starting, leaving, work] = plan_.status();
-      out.setLeast(plan_.config().least);
-      out.setMost(plan_.config().most);
+      out.setLeast(plan_.config().min_replicas);
+      out.setMost(plan_.config().max_replicas);
       out.setWanted(wanted);
       out.setServing(serving);
       out.setStarting(starting);

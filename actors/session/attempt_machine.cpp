@@ -72,7 +72,7 @@ void AttemptMachine::on_output(const Address& worker, WorkerOutput output, Time 
   run_on(*attempt, worker);
   if (output.progress.position != call.backend->position(id.choice))
     return fail(*attempt, Error::unavailable("some of the worker's reply was lost on the way"), now);
-  if (output.progress.prelude) previous_call_.computed(id.call, worker);
+  if (output.progress.first_token_info) previous_call_.computed(id.call, worker);
   if (output.is_last()) note_ended_by_worker(*attempt);
 
   const Result<std::vector<Delta>> deltas = call.backend->accept(std::move(output), now);

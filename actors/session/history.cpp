@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "actors/session/explain/approximate_prompt.hpp"
-#include "actors/text/tokenizer/shared_length.hpp"
+#include "actors/text/tokenizer/common_prefix_length.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
@@ -30,23 +30,23 @@ EncodedPrompt History::prepare(const Call& call, Date date) {
 
 Usage History::adopt(const Call& call, EncodedPrompt encoded) {
   const BlockKey root = root_key(call.cache_scope, call.cache_salt);
-  const size_t shared_tokens = shared_length(tokens_, encoded.tokens);
+  const size_t shared_tokens = common_prefix_length(tokens_, encoded.tokens);
   const size_t kept_keys = root == root_ ? shared_tokens / model_->block_tokens : 0;
   continues_ = root == root_ && encoded.tokens.size() > tokens_.size() && 2 * shared_tokens > tokens_.size();
   shared_tokens_ = static_cast<uint32_t>(shared_tokens);
-  PromptShape footprint{static_cast<uint32_t>(encoded.tokens.size()), static_cast<uint32_t>(tokens_.size()),
-                        shared_tokens_};
+  PromptShape prompt_shape{static_cast<uint32_t>(encoded.tokens.size()),
+                           static_cast<uint32_t>(tokens_.size()), shared_tokens_};
   root_ = root;
   tokens_ = std::move(encoded.tokens);
   keys_.resize(kept_keys);
   extend_keys(keys_, root_, tokens_, model_->block_tokens);
   const size_t stride = std::max(tuning::trace_block_tokens / model_->block_tokens, 1U);
-  for (size_t end = stride; call.wants_marks && end <= keys_.size(); end += stride)
-    footprint.marks.push_back(static_cast<uint32_t>(keys_[end - 1].low));
+  for (size_t end = stride; call.wants_prefix_hashes && end <= keys_.size(); end += stride)
+    prompt_shape.prefix_hashes.push_back(static_cast<uint32_t>(keys_[end - 1].low));
   return {.prompt_tokens = static_cast<uint32_t>(tokens_.size()),
           .tokenized_bytes = static_cast<uint32_t>(encoded.tokenized_bytes),
           .hashed_blocks = static_cast<uint32_t>(keys_.size() - kept_keys),
-          .footprint = std::move(footprint)};
+          .prompt_shape = std::move(prompt_shape)};
 }
 
 EncodedPrompt History::encode_or_approximate(const Prompt& prompt, Date date) {
@@ -64,17 +64,17 @@ EncodedPrompt History::encode_or_approximate(const Prompt& prompt, Date date) {
 EncodedPrompt History::encode(const Prompt& prompt, Date date) {
   if (const auto* tokens = std::get_if<Tokens>(&prompt)) return {.tokens = *tokens};
   // A text prompt is already rendered by the caller, so its control tokens are intended.
-  if (const auto* text = std::get_if<std::string>(&prompt)) return tokenize({*text}, Framing::model);
+  if (const auto* text = std::get_if<std::string>(&prompt)) return tokenize({*text}, AddSpecialTokens::yes);
   if (!model_->chat_template) {
     throw Error::invalid(
         fmt::format("{} has no chat template; use /v1/completions, or an instruction-tuned model",
                     in_quotes(model_->name)),
         "messages");
   }
-  return tokenize(model_->chat_template->render(std::get<Chat>(prompt), date), Framing::none);
+  return tokenize(model_->chat_template->render(std::get<Chat>(prompt), date), AddSpecialTokens::no);
 }
 
-EncodedPrompt History::tokenize(PromptText prompt, Framing framing) {
+EncodedPrompt History::tokenize(PromptText prompt, AddSpecialTokens add_special_tokens) {
   const size_t max_bytes = std::max(limits::always_tokenized_bytes,
                                     model_->context_tokens * limits::prompt_bytes_per_context_token);
   if (prompt.text.size() > max_bytes) {
@@ -84,7 +84,7 @@ EncodedPrompt History::tokenize(PromptText prompt, Framing framing) {
                     prompt.text.size(), model_->context_tokens));
   }
   if (model_->upstream) prompt.from_request.clear();  // Other engines read control tokens in any text.
-  return encoder_.encode(std::move(prompt), framing);
+  return encoder_.encode(std::move(prompt), add_special_tokens);
 }
 
 }  // namespace reprise

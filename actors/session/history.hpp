@@ -42,7 +42,7 @@ class History {
  private:
   EncodedPrompt encode_or_approximate(const Prompt& prompt, Date date);
   EncodedPrompt encode(const Prompt& prompt, Date date);
-  EncodedPrompt tokenize(PromptText prompt, Framing framing);
+  EncodedPrompt tokenize(PromptText prompt, AddSpecialTokens add_special_tokens);
 
   std::shared_ptr<const TextModel> model_;
   PromptEncoder encoder_;

@@ -124,7 +124,7 @@ class Session : public Actor, AttemptMachine::Effects {
   void on_relayed(wire::Relayed::Reader relayed) {
     WorkerOutput output{.progress = {wire::read(relayed.getId()), relayed.getPosition()},
                         .events = wire::view(relayed.getEvents())};
-    if (relayed.hasPrelude()) output.progress.prelude = wire::read(relayed.getPrelude());
+    if (relayed.hasPrelude()) output.progress.first_token_info = wire::read(relayed.getPrelude());
     if (relayed.hasReceipt()) output.result = wire::read(relayed.getReceipt());
     machine_.on_output(message().sender, std::move(output), now());
   }

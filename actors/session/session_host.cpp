@@ -93,7 +93,7 @@ class SessionHost : public Actor {
     if (!model) return;
     if (has_built_in)
       std::ranges::copy(is_built_in ? upstreams : versions->second.workers(),
-                        std::back_inserter(model->other_workers));
+                        std::back_inserter(model->incompatible_workers));
     catalog_->update(std::make_shared<const TextModel>(*std::move(model)));
   }
 

@@ -40,7 +40,7 @@ void ShardHandoff::offer_next() {
   // The reply is delayed, since fetches that were planned before the receivers had the blocks may be on their
   // way.
   if (transfers_.empty())
-    return actor_.after(tuning::drain_quiet,
+    return actor_.after(tuning::drain_idle_time,
                         [this] { actor_.reply(*drain_request_, Message::of<wire::Done>()); });
   const Transfer next = std::move(transfers_.front());
   transfers_.pop_front();

@@ -94,18 +94,15 @@ std::expected<KeyDigest, KeyError> parse_key(std::string_view key) {
 
 std::vector<std::string> candidate_strings(std::string_view text) {
   std::vector<std::string> words;
-  try {
-    for (const TextLine& line : significant_lines(text, {})) {
-      words.push_back(line.text);
-      // The strings before any comment.
-      for (size_t open = line.text.find_first_of("\"'#");
-           open != std::string::npos && line.text[open] != '#';) {
-        const size_t close = std::min(line.text.find(line.text[open], open + 1), line.text.size());
-        if (close > open + 1) words.push_back(line.text.substr(open + 1, close - open - 1));
-        open = line.text.find_first_of("\"'#", close + 1);
-      }
+  for (const TextLine& line : significant_lines(text)) {
+    words.push_back(line.text);
+    // The strings before any comment.
+    for (size_t open = line.text.find_first_of("\"'#");
+         open != std::string::npos && line.text[open] != '#';) {
+      const size_t close = std::min(line.text.find(line.text[open], open + 1), line.text.size());
+      if (close > open + 1) words.push_back(line.text.substr(open + 1, close - open - 1));
+      open = line.text.find_first_of("\"'#", close + 1);
     }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what is not text names nothing
   }
   return words;
 }

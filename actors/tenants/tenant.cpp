@@ -4,14 +4,14 @@
 
 namespace reprise {
 
-void Tenant::stamp(Call& call) const {
+void Tenant::apply_to(Call& call) const {
   call.flow.tenant = id;
   call.flow.weights = weights;
   call.quota = quota;
   call.cache_scope = cache_scope;
   if (call.flow.call_class < highest_class) {
     call.flow.call_class = highest_class;
-    call.class_is_guess = false;
+    call.class_is_inferred = false;
   }
 }
 

@@ -12,7 +12,7 @@ namespace reprise {
 /// cluster's own tenant, which has no limits. Every caller gets it when no tenants are configured.
 struct Tenant {
   /// Overwrites the call's tenant settings with these, and caps its class at `highest_class`.
-  void stamp(Call& call) const;
+  void apply_to(Call& call) const;
 
   uint64_t id = 0;
   Weights weights;

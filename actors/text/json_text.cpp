@@ -21,7 +21,7 @@ std::vector<std::string_view> texts_of_values(std::string_view container) {
   for (size_t at = 0; at < container.size(); ++at) {
     const char byte = container[at];
     const bool is_outermost = scanner.depth() <= 1 && !scanner.in_string();
-    const bool is_last = scanner.push(byte) == JsonScanner::Verdict::closed;
+    const bool is_last = scanner.push(byte) == JsonScanner::Status::closed;
     if (is_outermost && (byte == ',' || is_last) && start < at)
       values.push_back(container.substr(start, at - start));
     const bool precedes_value =
@@ -36,29 +36,29 @@ bool is_closed_object(std::string_view text) {
   if (!text.starts_with('{')) return false;
   JsonScanner scanner;
   for (size_t at = 0; at < text.size(); ++at) {
-    const JsonScanner::Verdict verdict = scanner.push(text[at]);
-    if (verdict != JsonScanner::Verdict::open)
-      return verdict == JsonScanner::Verdict::closed && at == text.find_last_not_of(json_white_space);
+    const JsonScanner::Status status = scanner.push(text[at]);
+    if (status != JsonScanner::Status::open)
+      return status == JsonScanner::Status::closed && at == text.find_last_not_of(json_white_space);
   }
   return false;
 }
 
-JsonScanner::Verdict JsonScanner::push(char byte) {
+JsonScanner::Status JsonScanner::push(char byte) {
   if (in_string_) {
-    if (static_cast<unsigned char>(byte) < ' ') return Verdict::broken;
+    if (static_cast<unsigned char>(byte) < ' ') return Status::broken;
     in_string_ = escaped_ || byte != '"';
     escaped_ = !escaped_ && byte == '\\';
-    return Verdict::open;
+    return Status::open;
   }
   if (byte == '{' || byte == '[') {
     ++depth_;
-    return Verdict::open;
+    return Status::open;
   }
-  if (depth_ == 0) return Verdict::broken;
-  if (byte == '}' || byte == ']') return --depth_ == 0 ? Verdict::closed : Verdict::open;
+  if (depth_ == 0) return Status::broken;
+  if (byte == '}' || byte == ']') return --depth_ == 0 ? Status::closed : Status::open;
   in_string_ = byte == '"';
   constexpr std::string_view between_strings = "\",: \t\r\n+-.0123456789Etruefalsenull";
-  return between_strings.contains(byte) ? Verdict::open : Verdict::broken;
+  return between_strings.contains(byte) ? Status::open : Status::broken;
 }
 
 }  // namespace reprise

@@ -23,9 +23,9 @@ bool is_closed_object(std::string_view text);
 /// up early on most text that is not JSON.
 class JsonScanner {
  public:
-  enum class Verdict { open, closed, broken };
+  enum class Status { open, closed, broken };
 
-  Verdict push(char byte);
+  Status push(char byte);
   bool in_string() const { return in_string_; }
   size_t depth() const { return depth_; }
 

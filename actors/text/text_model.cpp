@@ -90,7 +90,7 @@ void ModelCatalog::update(std::shared_ptr<const TextModel> model) {
   const std::string name = model->name;
   known_names_.insert(name);
   if (model->upstream) {
-    for (const std::string& adapter : model->upstream->lacking_by_adapter | std::views::keys)
+    for (const std::string& adapter : model->upstream->workers_without_adapter | std::views::keys)
       known_names_.insert(adapter);
   }
   models_[name] = std::move(model);

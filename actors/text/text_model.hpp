@@ -25,7 +25,7 @@ struct UpstreamPool {
   /// The features that all of them support.
   EngineFeatures features;
   /// For each LoRA adapter that any of them has, the workers that lack it.
-  std::map<std::string, std::vector<Address>, std::less<>> lacking_by_adapter;
+  std::map<std::string, std::vector<Address>, std::less<>> workers_without_adapter;
 };
 
 /// Everything about a model except its weights: the tokenizer, chat template, reply format and defaults.
@@ -53,7 +53,7 @@ struct TextModel {
   /// weights. 0 matches any digest.
   uint64_t text_digest = 0;
   /// The workers that serve this name with another digest, or are of the other kind (built-in or upstream).
-  std::vector<Address> other_workers;
+  std::vector<Address> incompatible_workers;
 };
 
 /// A thread-safe registry of the text models that a node's sessions use, by name.

@@ -19,7 +19,7 @@ namespace {
 
 class Discovery : public Actor {
  public:
-  explicit Discovery(RosterSource source) : source_(std::move(source)) {}
+  explicit Discovery(UpstreamListSource source) : source_(std::move(source)) {}
 
  private:
   struct Entry {
@@ -41,11 +41,12 @@ class Discovery : public Actor {
     on_request(&Discovery::on_describe);
     on_request(&Discovery::on_dismiss);
     on_request(&Discovery::on_drain);
-    source_(
-        [this, door = door()](Roster list) { door.post([this, list = std::move(list)] { on_list(list); }); });
+    source_([this, door = door()](UpstreamList list) {
+      door.post([this, list = std::move(list)] { on_list(list); });
+    });
   }
 
-  void on_list(const Roster& list) {
+  void on_list(const UpstreamList& list) {
     if (drain_) return;
     std::erase_if(upstreams_, [&](auto& entry) {
       if (list.contains(entry.first)) return false;
@@ -112,7 +113,7 @@ class Discovery : public Actor {
       if (const Entry* upstream = current()) {
         const UpstreamOptions& options = upstream->options;
         spawn(make_engine_probe(
-            {options.client, options.model, upstream->failed_model, options.patience, done}));
+            {options.client, options.model, upstream->failed_model, options.stall_timeout, done}));
       }
     });
   }
@@ -149,7 +150,7 @@ class Discovery : public Actor {
     Entry& upstream = upstreams_.at(key);
     if (std::exchange(upstream.absent_reason, reason) != reason)
       log::warn("the upstream {} gets no calls: {}", upstream.options.url, in_quotes(reason));
-    if (!upstream.workers.empty() && now() - upstream.joined > tuning::longest_restart_pause)
+    if (!upstream.workers.empty() && now() - upstream.joined > tuning::max_restart_backoff)
       upstream.backoff = {};
     retire(upstream);
     upstream.backoff =
@@ -215,7 +216,7 @@ class Discovery : public Actor {
     reply(Message::of<wire::Description>([&](auto out) { out.setJson(wire::text(json.text())); }));
   }
 
-  RosterSource source_;
+  UpstreamListSource source_;
   std::map<std::string, Entry> upstreams_;
   /// The names of all workers, including retired ones that are finishing their calls.
   std::map<Address, std::string> alive_;
@@ -229,7 +230,7 @@ class Discovery : public Actor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_keeper(RosterSource source) {
+std::unique_ptr<Actor> make_discovery(UpstreamListSource source) {
   return std::make_unique<Discovery>(std::move(source));
 }
 

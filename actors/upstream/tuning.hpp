@@ -15,7 +15,7 @@ inline constexpr std::chrono::milliseconds upstream_tick{250};
 inline constexpr uint32_t ticks_between_polls = 4;
 inline constexpr uint32_t ticks_between_listings = 20;
 /// The default of how long an engine may have work and show no progress.
-inline constexpr std::chrono::seconds upstream_patience{60};
+inline constexpr std::chrono::seconds upstream_stall_timeout{60};
 inline constexpr std::chrono::seconds max_probe_backoff{2};
 inline constexpr std::chrono::milliseconds upstream_exit_delay{500};
 /// About the most of a stream that goes in one message, and so for one credit.

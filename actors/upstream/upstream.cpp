@@ -31,14 +31,14 @@ class Upstream : public CompositeActor {
     on(&Upstream::on_cancel);
     on_request(&Upstream::on_describe);
     on_request(&Upstream::on_count_tokens);
-    tracker_.emplace(info_, subscribe_to_events(), context_tokens(), options_.depth);
+    tracker_.emplace(info_, subscribe_to_events(), context_tokens(), options_.max_concurrency);
     monitor_.emplace(*this, options_, rank_, info_, *tracker_, health_callbacks());
     proxy_.emplace(*this, options_, info_, context_tokens(), *tracker_, *monitor_,
                    [this] { publish_changes(); });
     monitor(discovery_);
     watch(role::connector);
     block_events_.start_heartbeat();
-    after(tuning::block_beat, [this] { run_periodic_checks(); });
+    after(tuning::block_heartbeat_period, [this] { run_periodic_checks(); });
   }
 
   std::optional<EventFeed> subscribe_to_events() try {
@@ -60,7 +60,7 @@ class Upstream : public CompositeActor {
   void run_periodic_checks() {
     warn();
     proxy_->end_hung_replies();
-    after(tuning::block_beat, [this] { run_periodic_checks(); });
+    after(tuning::block_heartbeat_period, [this] { run_periodic_checks(); });
   }
 
   std::string warning() {

@@ -27,9 +27,9 @@ struct UpstreamOptions {
   std::string model;
   std::string tokenizer;
   uint32_t context_tokens = 0;
-  uint32_t depth = 0;
+  uint32_t max_concurrency = 0;
   /// How long the engine may have work and show no progress.
-  Duration patience = tuning::upstream_patience;
+  Duration stall_timeout = tuning::upstream_stall_timeout;
   /// The URL as it was listed, which all the addresses of one service have in common.
   std::string listed_as;
 };

@@ -108,7 +108,7 @@ void Drainer::hand_off() {
 void Drainer::await_quiet() {
   // Routers may still name this worker as a source, until they hear that the receivers have the blocks.
   if (!exporter_.is_idle() || !batch_.empty()) note_activity();
-  if (actor_.now() - last_activity_ >= tuning::drain_quiet)
+  if (actor_.now() - last_activity_ >= tuning::drain_idle_time)
     return actor_.reply(*drain_request_, Message::of<wire::Done>());
   actor_.after(drain_tick, [this] { await_quiet(); });
 }

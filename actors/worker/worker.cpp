@@ -248,7 +248,7 @@ class Worker : public WorkerActor {
         door.post([this, result = std::move(result)]() mutable { on_step_done(std::move(result)); });
       });
     } else if (batch_.should_end_step_early()) {
-      storage_.engine->hurry();
+      storage_.engine->end_step_early();
     }
     if (const std::vector<PageCopy> offloads = storage_.pool.take_offloads(); !offloads.empty())
       storage_.engine->read_pages(offloads,

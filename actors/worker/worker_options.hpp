@@ -23,7 +23,7 @@ struct WorkerOptions {
   /// Waits for cached blocks even where computing them seems faster.
   bool always_fetch = false;
   /// The longest step while there is interactive traffic. By default it follows from the device's speed.
-  std::optional<Seconds> person_step;
+  std::optional<Seconds> interactive_step;
   WorkerRole role = WorkerRole::mixed;
   /// The most draft tokens for a sequence in one step. 0 turns speculative decoding off.
   uint32_t draft_tokens = 0;

@@ -1,6 +1,6 @@
 #include "apps/gateway/access.hpp"
 
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 #include "apps/gateway/identity.hpp"
 
 namespace reprise {

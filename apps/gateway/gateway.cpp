@@ -23,8 +23,8 @@ void Gateway::start() {
   on(&Gateway::on_cluster_event<wire::RosterEvent>);
   on(&Gateway::on_report);
   on_request(&Gateway::on_drain);
-  for (const std::string_view watched :
-       {role::worker, role::upstream, role::shard, role::router, role::scaler, role::keeper, role::gateway})
+  for (const std::string_view watched : {role::worker, role::upstream, role::shard, role::router,
+                                         role::scaler, role::discovery, role::gateway})
     watch(watched);
   started_s_ = unix_seconds();
   sweep();
@@ -46,7 +46,7 @@ void Gateway::on_joined(const Member& member) {
   } else if (member.role == role::scaler) {
     cluster_.scalers.try_emplace(member.address, member.model);
     subscribe<wire::ScalerEvent>(member.address);
-  } else if (member.role == role::keeper) {
+  } else if (member.role == role::discovery) {
     subscribe<wire::RosterEvent>(member.address, true);
   } else if (member.role != role::gateway) {
     cluster_.workers.try_emplace(member.address, member.name, member.model);
@@ -89,7 +89,7 @@ void Gateway::on_drain(wire::Drain::Reader /*drain*/) {
 
 void Gateway::finish_draining() {
   was_busy_ = !exchanges_.empty();
-  after(tuning::drain_quiet,
+  after(tuning::drain_idle_time,
         [this] { was_busy_ ? finish_draining() : reply(*drain_, Message::of<wire::Done>()); });
 }
 

@@ -21,14 +21,14 @@ namespace reprise {
 struct GatewayOptions {
   std::shared_ptr<const ModelCatalog> models;
   /// Called at start with the request handler and the precheck. Any thread may call those.
-  std::function<void(HttpHandler, HttpScreen)> attach;
+  std::function<void(HttpHandler, HttpPrecheck)> attach;
   std::shared_ptr<const Tenants> tenants = std::make_shared<Tenants>();
   /// The bearer key of the admin routes; see `Access`.
   std::string admin_key;
   bool is_beyond_loopback = false;
   AllowedSites sites;
   /// The upstreams that the cluster file lists, one list for each discovery actor.
-  std::vector<std::vector<ListedUpstream>> expected_rosters;
+  std::vector<std::vector<ListedUpstream>> configured_upstreams;
   /// The nodes to report as down when they are not linked.
   std::vector<std::string> expected_nodes;
   Prices prices;

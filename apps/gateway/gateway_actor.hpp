@@ -73,7 +73,7 @@ class Gateway : public Caller {
 
   GatewayOptions options_;
   int64_t started_s_ = 0;
-  ClusterView cluster_{.expected_rosters = options_.expected_rosters};
+  ClusterView cluster_{.configured_upstreams = options_.configured_upstreams};
   std::set<Address> other_gateways_;
   Telemetry telemetry_{options_.prices, options_.recorder};
   RequestParser parser_{options_, cluster_, [this] { return random(); }};

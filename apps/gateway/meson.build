@@ -18,7 +18,7 @@ gateway = declare_dependency(
     'gateway',
     files(
       'access.cpp',
-      'admin/admin.cpp',
+      'admin/admin_key.cpp',
       'admin/cluster_metrics.cpp',
       'admin/cluster_view.cpp',
       'admin/explain_reports.cpp',

@@ -1,12 +1,12 @@
 #include "apps/gateway/precheck.hpp"
 
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 #include "apps/gateway/identity.hpp"
 #include "apps/gateway/routes.hpp"
 
 namespace reprise {
 
-HttpScreen make_precheck(const GatewayOptions& options) {
+HttpPrecheck make_precheck(const GatewayOptions& options) {
   return [sites = options.sites, tenants = options.tenants, admin_key = options.admin_key,
           is_beyond_loopback = options.is_beyond_loopback](HttpRequest& head) -> uint64_t {
     sites.add_cors_headers(head);

@@ -9,7 +9,7 @@
 #include <variant>
 
 #include "actors/cluster/drain_request.hpp"
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 #include "apps/gateway/admin/explain_reports.hpp"
 #include "apps/gateway/admin/overview.hpp"
 #include "apps/gateway/admin/status_report.hpp"
@@ -101,7 +101,7 @@ HttpResponse get_traffic(const RoutedRequest& request) {
 void start_drain(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
   std::string name(parse_body(request.http).root().at("name").as_string());
   request.gateway.spawn(
-      make_dismissal(std::move(name), [responder = std::move(responder)](const Result<void>& begun) {
+      make_drain_request(std::move(name), [responder = std::move(responder)](const Result<void>& begun) {
         responder->respond(begun ? HttpResponse{.status = 202, .body = R"({"status":"draining"})"}
                                  : error_response(begun.error()));
       }));

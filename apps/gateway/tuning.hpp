@@ -10,7 +10,7 @@ namespace reprise::tuning {
 inline constexpr std::chrono::seconds drain_grace_period{5};
 inline constexpr std::chrono::minutes health_poll_window{1};
 inline constexpr std::chrono::minutes overview_span{5};
-inline constexpr size_t calls_for_advice = 20;
+inline constexpr size_t min_calls_for_advice = 20;
 /// The memory budget of idle sessions is the larger of this share of the machine's memory and these bytes.
 inline constexpr double session_memory_share = 0.125;
 inline constexpr size_t session_bytes = size_t{64} << 20;

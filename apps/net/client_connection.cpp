@@ -76,7 +76,7 @@ void ClientConnection::on_input(std::string_view input, const Channel::Progress&
   if (is_answered_ && is_written_) trip_->request.reset();
   if (const auto fault = reader_->read(input)) return fail("its response is not valid HTTP: " + *fault);
   if (progress.has_ended && progress.failure.empty()) reader_->read_end();
-  if (reader_->is_whole())
+  if (reader_->is_complete())
     return finish(reader_->keeps_alive() && is_written_ && input.empty() && !progress.has_ended);
   if (progress.has_ended) {
     return fail(fmt::format("the connection ended {}{}{}",
@@ -85,7 +85,7 @@ void ClientConnection::on_input(std::string_view input, const Channel::Progress&
   }
   unparsed_ = input;
   unparsed_.shrink_to_fit();
-  if (reader_->has_news() && !trip_->is_over) notify(reader_->take_news());
+  if (reader_->has_update() && !trip_->is_over) notify(reader_->take_update());
 }
 
 void ClientConnection::notify(HttpProgress update) {
@@ -109,7 +109,7 @@ void ClientConnection::finish(bool is_reusable) {
   trip->connection.reset();
   unparsed_.clear();
   is_reusable ? return_to_pool() : close();
-  trip->finish(reader_->take_news());
+  trip->finish(reader_->take_update());
 }
 
 void ClientConnection::fail(std::string_view cause) {
@@ -117,7 +117,7 @@ void ClientConnection::fail(std::string_view cause) {
   close();
   // The server may have closed the idle connection just as the request was sent.
   if (was_idle_ && !is_answered_) return pool_->dial_for(std::move(trip));
-  HttpProgress update = reader_->take_news();
+  HttpProgress update = reader_->take_update();
   update.failure = pool_->failure(cause);
   trip->finish(std::move(update));
 }

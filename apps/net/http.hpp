@@ -72,7 +72,7 @@ class Responder {
 using HttpHandler = std::function<void(HttpRequest, std::unique_ptr<Responder>)>;
 /// Sees each request before its body arrives, and gives the id of the tenant that the body counts against.
 /// If it throws an `Error`, that is the response, and the body is not read.
-using HttpScreen = std::function<uint64_t(HttpRequest& head)>;
+using HttpPrecheck = std::function<uint64_t(HttpRequest& head)>;
 
 /// Throws an `Error` unless the request has this method. GET includes HEAD.
 void require_method(const HttpRequest& request, std::string_view method);

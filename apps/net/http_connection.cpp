@@ -126,7 +126,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     } catch (const Error& error) {
       return refuse(error);
     }
-    if (reader_->is_whole()) {
+    if (reader_->is_complete()) {
       dispatch();
     } else if (was_idle && reader_->has_begun()) {
       set_deadline(server_->timeout);  // The time that the connection was idle is not the request's.
@@ -151,7 +151,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Throws an `Error` if the head alone shows that the request is not wanted.
   void precheck() {
     HttpRequest& request = reader_->request();
-    request.has_body = !reader_->is_whole();
+    request.has_body = !reader_->is_complete();
     tenant_ = server_->precheck ? server_->precheck(request) : 0;
     if (request.has_body && request.folded_header("expect") == "100-continue")
       write("HTTP/1.1 100 Continue\r\n\r\n", {});

@@ -20,7 +20,7 @@ using HttpSocket =
 struct HttpServerState {
   HttpHandler handler;
   /// May be empty.
-  HttpScreen precheck;
+  HttpPrecheck precheck;
   /// How long a connection may be idle, a request may take to arrive, and a client may take to accept one
   /// write.
   std::chrono::milliseconds timeout = limits::http_patience;

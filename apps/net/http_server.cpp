@@ -62,7 +62,7 @@ class HttpServer::Listener {
 
   const std::string& url() const { return url_; }
 
-  void serve(HttpHandler handler, HttpScreen precheck) {
+  void serve(HttpHandler handler, HttpPrecheck precheck) {
     asio::post(context_, [this, handler = std::move(handler), precheck = std::move(precheck)] {
       server_->handler = handler;
       server_->precheck = precheck;
@@ -123,7 +123,7 @@ HttpServer::HttpServer(const std::string& host, uint16_t port, size_t max_connec
 
 HttpServer::~HttpServer() = default;
 
-void HttpServer::serve(HttpHandler handler, HttpScreen precheck) {
+void HttpServer::serve(HttpHandler handler, HttpPrecheck precheck) {
   listener_->serve(std::move(handler), std::move(precheck));
 }
 

@@ -21,7 +21,7 @@ class HttpServer {
   ~HttpServer();
 
   /// Both are called on the server's thread. Any thread may replace them.
-  void serve(HttpHandler handler, HttpScreen precheck);
+  void serve(HttpHandler handler, HttpPrecheck precheck);
   /// From now on, a connection closes after its next response.
   void shed_connections();
   /// Frees the port before it returns. Open connections go on.

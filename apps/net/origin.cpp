@@ -18,7 +18,7 @@ HostPort server_of(std::string_view authority, bool is_tls) {
 
 }  // namespace
 
-std::string root_of(std::string_view url) {
+std::string without_api_suffix(std::string_view url) {
   while (url.ends_with('/')) url.remove_suffix(1);
   if (constexpr std::string_view version = "/v1"; url.ends_with(version)) url.remove_suffix(version.size());
   return std::string(url);
@@ -48,7 +48,7 @@ Origin Origin::parse(std::string_view url) {
   const std::string_view rest = url.substr(scheme_bytes + separator.size());
   const std::string_view authority = rest.substr(0, rest.find('/'));
   if (authority.empty()) throw bad("has no host");
-  Origin origin{.is_tls = scheme == "https", .base_path = root_of(rest.substr(authority.size()))};
+  Origin origin{.is_tls = scheme == "https", .base_path = without_api_suffix(rest.substr(authority.size()))};
   try {
     origin.server = server_of(authority, origin.is_tls);
   } catch (const Error& error) {

@@ -26,6 +26,6 @@ struct Origin {
 };
 
 /// A URL or a path without the trailing `/` or `/v1` that an SDK's base URL has.
-std::string root_of(std::string_view url);
+std::string without_api_suffix(std::string_view url);
 
 }  // namespace reprise

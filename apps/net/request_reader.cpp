@@ -59,7 +59,7 @@ void RequestReader::read(std::string_view& input) {
   // Some clients end a body with a line break that its length does not count.
   if (!has_begun()) input.remove_prefix(std::min(input.find_first_not_of("\r\n"), input.size()));
   const bool had_head = has_head();
-  while (!input.empty() && !is_whole() && has_head() == had_head) {
+  while (!input.empty() && !is_complete() && has_head() == had_head) {
     Failure failure;
     input.remove_prefix(put(boost::asio::const_buffer(input.data(), input.size()), failure));
     if (failure == boost::beast::http::error::need_more) return;

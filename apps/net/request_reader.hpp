@@ -22,7 +22,7 @@ class RequestReader final : private boost::beast::http::basic_parser<true> {
   /// Blank lines before a request do not count.
   bool has_begun() const { return got_some(); }
   bool has_head() const { return is_header_done(); }
-  bool is_whole() const { return is_done(); }
+  bool is_complete() const { return is_done(); }
   /// The request so far.
   HttpRequest& request() { return request_; }
 

@@ -33,31 +33,31 @@ ResponseReader::ResponseReader() {
 }
 
 std::optional<std::string> ResponseReader::read(std::string_view& input) {
-  while (!input.empty() && !is_whole()) {
+  while (!input.empty() && !is_complete()) {
     parser_->body = &body_;
     parser_->input_bytes = input.size();
     boost::system::error_code failure;
     input.remove_prefix(parser_->put(boost::asio::const_buffer(input.data(), input.size()), failure));
     if (failure == boost::beast::http::error::need_more) break;
     if (failure) return failure.message();
-    if (is_whole() && parser_->status / 100 == 1) parser_.emplace();
+    if (is_complete() && parser_->status / 100 == 1) parser_.emplace();
   }
   return std::nullopt;
 }
 
 void ResponseReader::read_end() {
   boost::system::error_code ignored;
-  if (has_head() && parser_->need_eof() && !is_whole()) parser_->put_eof(ignored);
+  if (has_head() && parser_->need_eof() && !is_complete()) parser_->put_eof(ignored);
 }
 
-HttpProgress ResponseReader::take_news() {
+HttpProgress ResponseReader::take_update() {
   if (!has_head()) return {};
   is_head_delivered_ = true;
   return {.status = parser_->status,
           .is_event_stream = parser_->is_event_stream,
           .retry_after = std::chrono::seconds(parser_->retry_after_s),
           .body = std::exchange(body_, {}),
-          .is_last = is_whole()};
+          .is_last = is_complete()};
 }
 
 }  // namespace reprise

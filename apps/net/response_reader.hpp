@@ -22,12 +22,12 @@ class ResponseReader {
   /// Call this when the server has closed the connection cleanly, which is how some bodies end.
   void read_end();
 
-  bool has_news() const { return !body_.empty() || is_whole() || (has_head() && !is_head_delivered_); }
-  HttpProgress take_news();
+  bool has_update() const { return !body_.empty() || is_complete() || (has_head() && !is_head_delivered_); }
+  HttpProgress take_update();
 
-  bool is_whole() const { return parser_->is_done(); }
+  bool is_complete() const { return parser_->is_done(); }
   /// Whether another call may follow on the connection.
-  bool keeps_alive() const { return is_whole() && parser_->keep_alive(); }
+  bool keeps_alive() const { return is_complete() && parser_->keep_alive(); }
 
  private:
   class Parser final : public boost::beast::http::basic_parser<false> {

@@ -72,7 +72,7 @@ class SpecReader {
     if (const auto copies = root_.find("shard_copies"))
       spec_.shard_copies = static_cast<uint32_t>(copies->as_int(1, limits::shard_copies));
     if (const auto wait = root_.find("drain_s"))
-      spec_.drain_wait = std::chrono::seconds(wait->as_int(1, limits::longest_setting_s));
+      spec_.drain_timeout = std::chrono::seconds(wait->as_int(1, limits::longest_setting_s));
     spec_.tenants = TenantSpec::in_cluster_file(root_);
     if (const auto prices = root_.find("prices")) spec_.prices = read_prices(prices->as_table());
     if (const auto aliases = root_.find("aliases")) spec_.aliases = read_aliases(aliases->as_table());
@@ -89,7 +89,7 @@ class SpecReader {
 
  private:
   NodeSpec read_node(const Setting& entry) {
-    if (const auto fault = fault_of_node_name(entry.key())) throw entry.invalid(*fault);
+    if (const auto fault = node_name_error(entry.key())) throw entry.invalid(*fault);
     const Settings table = entry.as_table();
     for (const Setting& key : table.entries()) {
       if (std::ranges::contains(top_keys, key.key()) || TenantSpec::is_top_key(key.key()))
@@ -110,7 +110,7 @@ class SpecReader {
 
   HostPort read_listen(const Setting& setting) {
     HostPort listen = address_in(setting);
-    if (const auto fault = fault_of_listen_address(listen)) throw setting.invalid(*fault);
+    if (const auto fault = listen_address_error(listen)) throw setting.invalid(*fault);
     claim(listen, setting);
     (is_loopback(listen.host) ? on_loopback_ : beyond_loopback_) = setting;
     return listen;
@@ -129,7 +129,8 @@ class SpecReader {
     const std::string type = table.at("type", R"("worker")").as_string();
     if (type == "router") return {type, RouterSpec{table}};
     if (type == "worker") {
-      if (auto upstreams = read_upstreams(table)) return {std::string(role::keeper), *std::move(upstreams)};
+      if (auto upstreams = read_upstreams(table))
+        return {std::string(role::discovery), *std::move(upstreams)};
       return {type, read_worker(table)};
     }
     if (type == "shard") return {type, read_shard(table, listen)};

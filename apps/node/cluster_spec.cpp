@@ -56,11 +56,11 @@ std::string ClusterSpec::locate(const std::string& model) const {
 
 bool ClusterSpec::is_scaled(std::string_view name) const {
   return std::ranges::any_of(each<ScalerSpec>(), [&](const ScalerSpec& scaler) {
-    return std::ranges::contains(scaler.terms.names, name);
+    return std::ranges::contains(scaler.config.names, name);
   });
 }
 
-std::optional<std::string> fault_of_node_name(std::string_view name) {
+std::optional<std::string> node_name_error(std::string_view name) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
   };
@@ -70,7 +70,7 @@ std::optional<std::string> fault_of_node_name(std::string_view name) {
   return fmt::format("cannot name a node; use up to {} letters, digits, - and _", limits::node_name_bytes);
 }
 
-std::optional<std::string> fault_of_listen_address(const HostPort& address) {
+std::optional<std::string> listen_address_error(const HostPort& address) {
   if (!is_wildcard(address) && address.port != 0) return std::nullopt;
   return "is what other nodes dial, so it cannot be a wildcard; write this node's own name or address, and a "
          "port";

@@ -72,7 +72,7 @@ struct ScalerSpec {
   std::vector<std::string> command_to(const std::string& verb, const std::string& name) const;
 
   std::string model;
-  ScalingConfig terms;
+  ScalingConfig config;
   /// If empty, the scaler starts nodes of the cluster file.
   std::vector<std::string> command;
 };
@@ -142,15 +142,15 @@ struct ClusterSpec {
   /// Empty for the default.
   std::filesystem::path log_dir;
   uint32_t shard_copies = 1;
-  std::chrono::seconds drain_wait = tuning::drain_wait;
+  std::chrono::seconds drain_timeout = tuning::drain_timeout;
   TenantSpec tenants;
   Prices prices;
   std::vector<Alias> aliases;
 };
 
 /// What is wrong with a node's name or address, to follow the name of the setting; or nothing.
-std::optional<std::string> fault_of_node_name(std::string_view name);
-std::optional<std::string> fault_of_listen_address(const HostPort& address);
+std::optional<std::string> node_name_error(std::string_view name);
+std::optional<std::string> listen_address_error(const HostPort& address);
 
 /// Where a node's gateways can be reached. One on port 0, or on another machine's loopback, is left out.
 std::vector<std::string> gateway_urls(const NodeSpec& node);

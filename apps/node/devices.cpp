@@ -54,39 +54,39 @@ EnginePlans plan_on_gpu(const std::vector<const WorkerSpec*>& workers, const Mod
 void assign_devices(NodeSpec& node) {
   const auto on_cpu = [](const WorkerSpec* worker) { return worker->device.kind == Device::Kind::cpu; };
   if (std::ranges::all_of(workers_of(node), on_cpu)) return;
-  const GpuSurvey survey = survey_gpus();
+  const DetectedGpus gpus = detect_gpus();
 
   if (const auto workers = workers_of(node);
-      workers.size() == 1 && workers[0]->device.kind == Device::Kind::unspecified && !survey.usable.empty()) {
+      workers.size() == 1 && workers[0]->device.kind == Device::Kind::unspecified && !gpus.usable.empty()) {
     const ActorSpec each{"worker", *workers[0]};
-    node.actors.insert(node.actors.end(), survey.usable.size() - 1, each);
+    node.actors.insert(node.actors.end(), gpus.usable.size() - 1, each);
   }
 
   std::map<uint32_t, uint32_t> workers_on;
   std::vector<Device*> open;
   for (WorkerSpec* worker : workers_of(node)) {
     if (worker->device.kind == Device::Kind::cuda) {
-      survey.require(worker->device.gpu);
+      gpus.require(worker->device.gpu);
       ++workers_on[worker->device.gpu];
     } else if (!on_cpu(worker)) {
       open.push_back(&worker->device);
     }
   }
   if (open.empty()) return;
-  if (survey.usable.empty()) {
-    if (survey.has_gpu) {
+  if (gpus.usable.empty()) {
+    if (gpus.has_gpu) {
       throw Error::invalid(fmt::format(
           R"(cannot use this machine's GPU: {}. To use the CPU, pass --device cpu, or give the worker device = "cpu")",
-          survey.unusable_reason));
+          gpus.unusable_reason));
     }
-    log::info("using the CPU, as {}", survey.unusable_reason);
+    log::info("using the CPU, as {}", gpus.unusable_reason);
     for (Device* device : open) *device = {Device::Kind::cpu};
     return;
   }
-  if (!survey.unusable_reason.empty()) log::info("{}", survey.unusable_reason);
+  if (!gpus.unusable_reason.empty()) log::info("{}", gpus.unusable_reason);
   for (Device* device : open) {
     *device = {Device::Kind::cuda,
-               std::ranges::min(survey.usable, {}, [&](uint32_t gpu) { return workers_on[gpu]; })};
+               std::ranges::min(gpus.usable, {}, [&](uint32_t gpu) { return workers_on[gpu]; })};
     ++workers_on[device->gpu];
   }
 }

@@ -73,7 +73,7 @@ void load_plugins(const ClusterSpec& cluster) {
     }
     refuse_clashes(plugin, actor_types(),
                    std::array{std::string_view(), role::gateway, role::node, role::router, role::session_host,
-                              role::shard, role::supervisor, role::worker, role::upstream, role::keeper,
+                              role::shard, role::supervisor, role::worker, role::upstream, role::discovery,
                               role::connector, role::scaler, role::probe});
     refuse_clashes(plugin, routing_policies(), built_in_policies);
   }

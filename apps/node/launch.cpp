@@ -23,10 +23,10 @@ std::vector<std::string> command_for(const ClusterSpec& cluster, const NodeSpec&
   return remote;
 }
 
-Provider::Action in_background(std::function<Exit(const std::string&)> run) {
+Provider::Action in_background(std::function<ProgramResult(const std::string&)> run) {
   return [run = std::move(run)](const std::string& name, Provider::Done done) {
     std::thread([run, name, done = std::move(done)] {
-      Exit exit;
+      ProgramResult exit;
       try {
         exit = run(name);
       } catch (const std::exception& failure) {
@@ -48,14 +48,14 @@ Provider::Action by_command(const ScalerSpec& scaler, const char* verb) {
 
 }  // namespace
 
-Exit launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret) {
+ProgramResult launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret) {
   const LaunchConfig config{std::filesystem::absolute(cluster.file), cluster.text, secret};
   return run_program(command_for(cluster, node), config.encode());
 }
 
 Provider make_provider(const ScalerSpec& scaler, const ClusterSpec& cluster, const std::string& secret) {
   if (!scaler.command.empty()) return {by_command(scaler, "start"), by_command(scaler, "stop")};
-  if (scaler.terms.names.empty()) return {};
+  if (scaler.config.names.empty()) return {};
   return {in_background([cluster, secret](const std::string& name) {
     return launch_node(cluster, cluster.node(name), secret);
   })};

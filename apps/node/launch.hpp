@@ -7,7 +7,7 @@
 namespace reprise {
 
 /// Starts one of a file's nodes in the background, here or by ssh, and waits until it is up. Thread-safe.
-Exit launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret);
+ProgramResult launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret);
 
 /// Makes a scaler's start and stop actions. Each waits for its program on a thread of its own.
 Provider make_provider(const ScalerSpec& scaler, const ClusterSpec& cluster, const std::string& secret);

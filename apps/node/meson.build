@@ -1,5 +1,6 @@
 # All but the command line is one shared library, which plug-ins and client programs link against too.
 parts = [
+  bench,
   chat_template,
   client,
   cluster,
@@ -10,7 +11,6 @@ parts = [
   hub,
   jinja,
   kv,
-  load,
   memory_transport,
   net,
   protocol,

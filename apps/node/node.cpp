@@ -12,7 +12,7 @@
 #include "actors/shard/shard.hpp"
 #include "actors/worker/tuning.hpp"
 #include "actors/worker/worker.hpp"
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 #include "apps/gateway/gateway.hpp"
 #include "apps/gateway/tuning.hpp"
 #include "apps/node/extensions.hpp"
@@ -54,7 +54,7 @@ WorkerOptions options_of(const WorkerSpec& worker, uint32_t host_tokens, const C
                         .warms_up = true,
                         .tokenizer = models.load_text(worker.model)->tokenizer,
                         .text_digest = models.load_text(worker.model)->text_digest};
-  if (worker.person_step_ms > 0) options.person_step = std::chrono::milliseconds(worker.person_step_ms);
+  if (worker.person_step_ms > 0) options.interactive_step = std::chrono::milliseconds(worker.person_step_ms);
   return options;
 }
 
@@ -217,7 +217,7 @@ Node::ActorFactory Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
                          .admin_key = admin_key_for(secret_),
                          .is_beyond_loopback = !is_loopback(gateway.http.host),
                          .sites = gateway.sites,
-                         .expected_rosters = expected_upstreams_of(cluster_),
+                         .configured_upstreams = expected_upstreams_of(cluster_),
                          .prices = cluster_.prices,
                          .aliases = cluster_.aliases,
                          .budget_bytes = http_budget_bytes(),
@@ -255,7 +255,7 @@ Node::ActorFactory Node::prepare(const WorkerSpec& worker, const EnginePlan& pla
 Node::ActorFactory Node::prepare(const UpstreamSpec& upstreams) {
   if (!http_clients_) http_clients_.emplace();
   UpstreamListWatcher& watcher = upstream_watchers_.emplace_back(upstreams, *http_clients_, event_sockets_);
-  return [&watcher] { return make_keeper(std::bind_front(&UpstreamListWatcher::listen, &watcher)); };
+  return [&watcher] { return make_discovery(std::bind_front(&UpstreamListWatcher::listen, &watcher)); };
 }
 
 Node::ActorFactory Node::prepare(const ShardSpec& shard) const {
@@ -272,18 +272,18 @@ Node::ActorFactory Node::prepare(const ShardSpec& shard) const {
 }
 
 Node::ActorFactory Node::prepare(const ScalerSpec& scaler) const {
-  return [terms = scaler.terms, provider = make_provider(scaler, cluster_, secret_)] {
-    return make_scaler(terms, provider);
+  return [config = scaler.config, provider = make_provider(scaler, cluster_, secret_)] {
+    return make_scaler(config, provider);
   };
 }
 
-void Node::supervise(std::vector<ChildSpec> charges) {
+void Node::supervise(std::vector<ChildSpec> children) {
   const auto on_empty = [this] {
     drained_.count_down();
     stop_.request_stop();
   };
   supervisor_ = runtime_->spawn(
-      std::make_unique<Supervisor>(std::move(charges), node_drain_policy(on_empty, cluster_.drain_wait)),
+      std::make_unique<Supervisor>(std::move(children), node_drain_policy(on_empty, cluster_.drain_timeout)),
       {std::string(role::supervisor), spec_.name + "/supervisor"});
 }
 

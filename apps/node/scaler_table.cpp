@@ -19,7 +19,7 @@ std::vector<std::string> read_names(const Setting& setting) {
   std::vector<std::string> names;
   for (const Setting& item : setting.as_list()) {
     const std::string& name = item.as_string();
-    if (const auto fault = fault_of_node_name(name)) throw item.invalid(*fault);
+    if (const auto fault = node_name_error(name)) throw item.invalid(*fault);
     if (std::ranges::contains(names, name)) throw setting.invalid(fmt::format("has {} twice", name));
     names.push_back(name);
   }
@@ -31,27 +31,28 @@ std::vector<std::string> read_names(const Setting& setting) {
 
 ScalerSpec read_scaler(const Settings& table, const std::optional<Setting>& default_model) {
   ScalerSpec scaler;
-  ScalingConfig& terms = scaler.terms;
+  ScalingConfig& config = scaler.config;
   const auto model = table.find("model").or_else([&] { return default_model; });
   const auto min = table.find("min");
   const auto max = table.find("max");
   if (const auto command = table.find("command")) scaler.command = read_command(*command);
-  if (const auto nodes = table.find("nodes")) terms.names = read_names(*nodes);
-  terms.read_tuning(table);
+  if (const auto nodes = table.find("nodes")) config.names = read_names(*nodes);
+  config.read_tuning(table);
   table.refuse_unknown_keys();
 
   if (!model)
     throw table.invalid(R"(has a scaler with no model; add model = "NAME" to it, or at the top of the file)");
   scaler.model = model->as_string();
-  if (!max && terms.names.empty())
+  if (!max && config.names.empty())
     throw table.invalid("has a scaler with no ceiling; add max = 8, or the nodes to start");
-  terms.most = static_cast<uint32_t>(max ? max->as_int(1, limits::replicas) : std::ssize(terms.names));
-  if (min) terms.least = static_cast<uint32_t>(min->as_int(0, terms.most));
-  if (!scaler.command.empty() && terms.names.empty()) {
+  config.max_replicas =
+      static_cast<uint32_t>(max ? max->as_int(1, limits::replicas) : std::ssize(config.names));
+  if (min) config.min_replicas = static_cast<uint32_t>(min->as_int(0, config.max_replicas));
+  if (!scaler.command.empty() && config.names.empty()) {
     // Another cluster's scaler may use the same cloud or queue.
     uint64_t hash = stable_hash(scaler.model);
     for (const std::string& word : scaler.command) hash = stable_hash(word, hash);
-    terms.invent_names(fmt::format("scaled-{:06x}", hash >> 40));
+    config.generate_names(fmt::format("scaled-{:06x}", hash >> 40));
   }
   return scaler;
 }

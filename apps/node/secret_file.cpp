@@ -91,7 +91,7 @@ std::string read_secret_file(const std::filesystem::path& file) {
   } catch (const Error& error) {
     throw Error::invalid(fmt::format("{}; {}", error.what(), fix));
   }
-  secret = plain_text(secret, file);
+  secret = plain_text(secret);
   secret.erase(secret.find_last_not_of(white_space) + 1).erase(0, secret.find_first_not_of(white_space));
   if (secret.size() < limits::shortest_secret_bytes) {
     throw Error::invalid(fmt::format("the secret in {} is shorter than {} bytes; {}", file.string(),

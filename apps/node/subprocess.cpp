@@ -40,7 +40,7 @@ class MemoryFile {
 
 }  // namespace
 
-Exit run_program(std::vector<std::string> arguments, std::string_view input) {
+ProgramResult run_program(std::vector<std::string> arguments, std::string_view input) {
   const MemoryFile given(input);
   const MemoryFile output("");
   std::vector<char*> pointers;

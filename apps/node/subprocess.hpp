@@ -5,14 +5,14 @@
 
 namespace reprise {
 
-struct Exit {
+struct ProgramResult {
   bool succeeded = false;
   /// Standard output and standard error together.
   std::string output;
 };
 
 /// Runs a program from the path, with no shell, feeds it `input` and waits for it. Thread-safe.
-Exit run_program(std::vector<std::string> arguments, std::string_view input);
+ProgramResult run_program(std::vector<std::string> arguments, std::string_view input);
 
 /// `word` as one word of a POSIX shell, whatever is in it.
 std::string shell_quoted(std::string_view word);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 #include "apps/node/secret_file.hpp"
 
 namespace reprise {

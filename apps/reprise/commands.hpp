@@ -23,7 +23,7 @@ struct ServeOptions {
   HostPort http{"127.0.0.1", 8080};
   uint64_t session_bytes = 0;
   std::string trace_file;
-  uint32_t drain_s = tuning::drain_wait.count();
+  uint32_t drain_s = tuning::drain_timeout.count();
   std::string secret_file;
   RouterSpec router;
   /// The shard starts only if it has a folder.

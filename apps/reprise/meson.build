@@ -25,7 +25,7 @@ reprise = executable(
     'measure/run_options.cpp',
     'measure/run_output.cpp',
     'measure/sim.cpp',
-    'measure/sim_contenders.cpp',
+    'measure/sim_variants.cpp',
     'measure/sim_faults.cpp',
     'options.cpp',
     'serve.cpp',

@@ -45,14 +45,14 @@ void serve(const ServeOptions& options) {
   if (options.upstreams.empty()) {
     add_workers(local, options);
   } else {
-    local.actors.push_back({std::string(role::keeper), options.upstreams});
+    local.actors.push_back({std::string(role::discovery), options.upstreams});
   }
   const std::string secret =
       options.secret_file.empty() ? user_secret_if_any() : read_secret_file(options.secret_file);
 
   const Interrupts interrupts;
   Node node({.nodes = {local},
-             .drain_wait = std::chrono::seconds(options.drain_s),
+             .drain_timeout = std::chrono::seconds(options.drain_s),
              .tenants = options.tenants,
              .prices = options.prices,
              .aliases = options.aliases},

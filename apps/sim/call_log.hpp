@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "actors/router/routing_policy.hpp"
-#include "apps/workload/tally.hpp"
+#include "apps/workload/run_recorder.hpp"
 #include "schema/call.hpp"
 
 namespace reprise::sim {

@@ -11,7 +11,8 @@ namespace {
 
 class Driver : public Caller {
  public:
-  Driver(workload::Player& player, DriverOptions options) : player_(player), options_(std::move(options)) {}
+  Driver(workload::LoadGenerator& generator, DriverOptions options)
+      : generator_(generator), options_(std::move(options)) {}
 
  private:
   struct Attempt {
@@ -28,13 +29,13 @@ class Driver : public Caller {
   Seconds elapsed() const { return now() - started_; }
 
   void advance() {
-    for (workload::Request& request : player_.take_due(elapsed())) delay_in_gateway(std::move(request));
-    for (const uint64_t conversation : player_.take_closed()) {
+    for (workload::Request& request : generator_.take_due(elapsed())) delay_in_gateway(std::move(request));
+    for (const uint64_t conversation : generator_.take_closed()) {
       if (const auto session = sessions_.extract(conversation)) close_session(session.mapped());
     }
-    if (player_.is_over(elapsed())) return finish();
+    if (generator_.is_over(elapsed())) return finish();
 
-    const Time due = started_ + std::chrono::ceil<Duration>(player_.next_due(elapsed())) + Duration(1);
+    const Time due = started_ + std::chrono::ceil<Duration>(generator_.next_due(elapsed())) + Duration(1);
     if (due >= wakeup_ && wakeup_ > now()) return;
     wakeup_ = due;
     after(due - now(), [this, due] {
@@ -65,7 +66,7 @@ class Driver : public Caller {
 
     const uint64_t id = request.id;
     const auto on_delta = [this, id](const Delta& delta) {
-      player_.on_tokens(id, static_cast<uint32_t>(delta.text.size()), elapsed());
+      generator_.on_tokens(id, static_cast<uint32_t>(delta.text.size()), elapsed());
       mark_consumed(attempts_.at(id).call);
     };
     const auto on_end = [this, id](const Result<Usage>& outcome) { end_call(id, outcome); };
@@ -77,16 +78,16 @@ class Driver : public Caller {
     write_log(id, &outcome);
     attempts_.erase(id);
     const auto served = [](const Usage& usage) {
-      return workload::Served{usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens};
+      return workload::TokenCounts{usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens};
     };
-    player_.on_end(id, outcome.transform(served), elapsed());
+    generator_.on_end(id, outcome.transform(served), elapsed());
     advance();
   }
 
   void write_log(uint64_t id, const Result<Usage>* outcome) {
     if (options_.log == nullptr) return;
     const Attempt& attempt = attempts_.at(id);
-    options_.log->write(attempt.call, attempt.conversation, player_.tally().calls().at(id), outcome);
+    options_.log->write(attempt.call, attempt.conversation, generator_.recorder().calls().at(id), outcome);
   }
 
   void finish() {
@@ -95,7 +96,7 @@ class Driver : public Caller {
     quit();
   }
 
-  workload::Player& player_;
+  workload::LoadGenerator& generator_;
   DriverOptions options_;
   Time started_;
   Time wakeup_;
@@ -106,8 +107,8 @@ class Driver : public Caller {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_driver(workload::Player& player, DriverOptions options) {
-  return std::make_unique<Driver>(player, std::move(options));
+std::unique_ptr<Actor> make_driver(workload::LoadGenerator& generator, DriverOptions options) {
+  return std::make_unique<Driver>(generator, std::move(options));
 }
 
 }  // namespace reprise::sim

@@ -6,7 +6,7 @@
 #include "actors/runtime/actor.hpp"
 #include "actors/text/text_model.hpp"
 #include "apps/sim/call_log.hpp"
-#include "apps/workload/player.hpp"
+#include "apps/workload/load_generator.hpp"
 
 namespace reprise::sim {
 
@@ -25,6 +25,6 @@ struct DriverOptions {
 };
 
 /// An actor that makes a player's calls, as a gateway would, with a session for each conversation.
-std::unique_ptr<Actor> make_driver(workload::Player& player, DriverOptions options);
+std::unique_ptr<Actor> make_driver(workload::LoadGenerator& generator, DriverOptions options);
 
 }  // namespace reprise::sim

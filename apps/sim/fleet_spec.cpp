@@ -100,11 +100,11 @@ TimedOptions FleetSpec::engine() const {
           .step_tokens = step_tokens,
           .step_samples = max_sequences,
           .step_rounds = merged_steps,
-          .spoken_tokens = plain_model::ascii_tokens,
+          .sampled_vocabulary_size = plain_model::ascii_tokens,
           .step_cost = Seconds(1e-3 * step_ms),
           .token_cost = Seconds(1e-6 * prompt_token_us),
           .attention_cost = Seconds(1e-9 * prompt_attention_ns),
-          .least_step = Seconds(1e-3 * least_step_ms),
+          .min_step = Seconds(1e-3 * least_step_ms),
           .decode_token_cost = Seconds(1e-6 * decode_token_us),
           .decode_attention_cost = Seconds(1e-9 * decode_attention_ns),
           .page_copy_cost = Seconds(block_gb / host_gb_per_s)};

@@ -18,13 +18,13 @@ namespace {
 
 constexpr const char* front = "front";
 
-ChildSpec charge_of(std::string_view role, std::string name, std::function<std::unique_ptr<Actor>()> make) {
+ChildSpec child_of(std::string_view role, std::string name, std::function<std::unique_ptr<Actor>()> make) {
   return {{std::string(role), std::move(name), role == role::worker ? plain_model::name : ""},
           std::move(make)};
 }
 
 ChildSpec router_of(const Scenario& scenario, CallLog* log) {
-  return charge_of(role::router, "front/router-0", [&scenario, log] {
+  return child_of(role::router, "front/router-0", [&scenario, log] {
     if (const auto* rival = std::get_if<RivalRouting>(&scenario.routing))
       return make_rival_router(make_rival(rival->name, scenario.fleet.block_tokens), rival->is_pooled, log);
     return make_router([&own = std::get<OwnRouting>(scenario.routing), log] {
@@ -35,7 +35,7 @@ ChildSpec router_of(const Scenario& scenario, CallLog* log) {
 
 /// For client actors.
 ChildSpec session_host_of(const std::shared_ptr<const TextModel>& model) {
-  return charge_of(role::session_host, "front/session_host", [model] {
+  return child_of(role::session_host, "front/session_host", [model] {
     const auto load = [model](const std::string& /*name*/, const auto& done) { done(model); };
     return make_session_host(std::make_shared<ModelCatalog>(), load, std::make_shared<Tenants>());
   });
@@ -70,20 +70,20 @@ void start_workers(World& world, const Scenario& scenario) {
       shard_blocks * (timed_page_bytes(fleet.block_tokens) + tuning::shard_bookkeeping_bytes);
   for (uint32_t node = 0; node < nodes; ++node) {
     const std::string name = fmt::format("node-{}", node);
-    std::vector<ChildSpec> charges;
+    std::vector<ChildSpec> children;
     for (uint32_t worker = node; worker < fleet.workers; worker += nodes) {
       if (fleet.prefill_workers > 0)
         options.role = worker < fleet.prefill_workers ? WorkerRole::prefill : WorkerRole::decode;
-      charges.push_back(charge_of(
+      children.push_back(child_of(
           role::worker, fmt::format("{}/worker-{}", name, worker / nodes),
           [&, options] { return make_worker(make_timed_engine(fleet.engine(), world.defer()), options); }));
     }
     if (shard_bytes > 0) {
-      charges.push_back(charge_of(role::shard, name + "/shard-0", [bytes = shard_bytes * charges.size()] {
+      children.push_back(child_of(role::shard, name + "/shard-0", [bytes = shard_bytes * children.size()] {
         return make_shard(bytes, nullptr);
       }));
     }
-    world.start(name, std::move(charges), {front});
+    world.start(name, std::move(children), {front});
   }
 }
 
@@ -92,26 +92,27 @@ std::unique_ptr<SimulatedCloud> start_scaled_workers(World& world, const Scenari
   const FleetSpec& fleet = scenario.fleet;
   WorkerOptions options = worker_options(scenario);
   options.warms_up = true;
-  const auto outfit = [&, options](const std::string& name) {
-    return std::vector{charge_of(role::worker, name + "/worker-0", [&, options] {
+  const auto make_children = [&, options](const std::string& name) {
+    return std::vector{child_of(role::worker, name + "/worker-0", [&, options] {
       return make_worker(make_timed_engine(fleet.engine(), world.defer()), options);
     })};
   };
   const auto cold_start = std::chrono::duration_cast<Duration>(Seconds(fleet.cold_start_s));
-  auto rental = std::make_unique<SimulatedCloud>(world, front, cold_start, outfit);
+  auto cloud = std::make_unique<SimulatedCloud>(world, front, cold_start, make_children);
 
   ScalingConfig config = fleet.scaling;
-  config.least = *fleet.min_workers;
-  config.most = fleet.workers;
-  config.start_wait += cold_start;
-  config.invent_names("node");
-  for (const std::string& name : config.names | std::views::take(config.least)) rental->start_at_once(name);
-  world.node(front).spawn(make_scaler(config, rental->provider()),
+  config.min_replicas = *fleet.min_workers;
+  config.max_replicas = fleet.workers;
+  config.start_timeout += cold_start;
+  config.generate_names("node");
+  for (const std::string& name : config.names | std::views::take(config.min_replicas))
+    cloud->start_at_once(name);
+  world.node(front).spawn(make_scaler(config, cloud->provider()),
                           {std::string(role::scaler), "front/scaler-0", plain_model::name});
-  return rental;
+  return cloud;
 }
 
-void lay_network(MemoryNetwork& network, const FleetSpec& fleet) {
+void configure_network(MemoryNetwork& network, const FleetSpec& fleet) {
   const double node_bytes_per_s =
       1e9 * fleet.network_gb_per_s * fleet.workers / (fleet.min_workers ? fleet.workers : fleet.node_count());
   network.set_delay(std::chrono::duration_cast<Duration>(Seconds(1e-6 * fleet.link_delay_us)));
@@ -125,33 +126,34 @@ workload::Report simulate(const Scenario& scenario) {
   const FleetSpec& fleet = scenario.fleet;
   fleet.check_size();
   const auto model = plain_model::make(fleet.context_tokens, fleet.block_tokens);
-  workload::Player player(scenario.plan);
+  workload::LoadGenerator generator(scenario.plan);
   std::optional<CallLog> log;
   std::optional<Seconds> ended;
-  DriverOptions driving{.model = model,
-                        .call_delay = Seconds(1e-3 * fleet.gateway_ms),
-                        .token_delay = Seconds(1e-6 * fleet.gateway_token_us),
-                        .on_over = [&](Seconds at) { ended = at; }};
-  if (scenario.call_log != nullptr) driving.log = &log.emplace(*scenario.call_log);
+  DriverOptions driver_options{.model = model,
+                               .call_delay = Seconds(1e-3 * fleet.gateway_ms),
+                               .token_delay = Seconds(1e-6 * fleet.gateway_token_us),
+                               .on_over = [&](Seconds at) { ended = at; }};
+  if (scenario.call_log != nullptr) driver_options.log = &log.emplace(*scenario.call_log);
   if (const auto* own = std::get_if<OwnRouting>(&scenario.routing)) {
-    driving.has_fairness = own->has_fairness;
-    driving.has_retention = own->has_retention;
+    driver_options.has_fairness = own->has_fairness;
+    driver_options.has_retention = own->has_retention;
   }
 
-  std::unique_ptr<SimulatedCloud> rental;
+  std::unique_ptr<SimulatedCloud> cloud;
   World world(scenario.plan.seed);
-  lay_network(world.network, fleet);
-  Runtime& runtime = world.start(front, {router_of(scenario, driving.log), session_host_of(model)}, {});
+  configure_network(world.network, fleet);
+  Runtime& runtime =
+      world.start(front, {router_of(scenario, driver_options.log), session_host_of(model)}, {});
   if (fleet.min_workers) {
-    rental = start_scaled_workers(world, scenario);
+    cloud = start_scaled_workers(world, scenario);
   } else {
     start_workers(world, scenario);
   }
   if (!world.settle()) throw Error::invalid("the fleet's nodes cannot link; give it a shorter link_delay_us");
   // Heartbeats cost most of a quiet run. Nodes that come later are dialled and greeted by the tick, though.
-  world.network.set_tick(rental ? std::chrono::seconds(1) : std::chrono::minutes(1));
+  world.network.set_tick(cloud ? std::chrono::seconds(1) : std::chrono::minutes(1));
   runtime.spawn(std::make_unique<Supervisor>(scenario.extra_actors));
-  runtime.spawn(make_driver(player, driving), {"client", "front/client-0"});
+  runtime.spawn(make_driver(generator, driver_options), {"client", "front/client-0"});
 
   constexpr std::chrono::seconds stride{10};
   const Time started = world.scheduler.now();
@@ -161,11 +163,11 @@ workload::Report simulate(const Scenario& scenario) {
     if (scenario.on_progress) scenario.on_progress(elapsed);
   }
 
-  workload::Report report = player.tally().report(*ended);
+  workload::Report report = generator.recorder().report(*ended);
   report.is_simulated = true;
   const Time measured_from = started + std::chrono::duration_cast<Duration>(scenario.plan.warm_up);
   const auto measured = std::chrono::duration_cast<Duration>(Seconds(report.all.measured_s));
-  report.workers = rental ? rental->mean_nodes(measured_from, measured_from + measured) : fleet.workers;
+  report.workers = cloud ? cloud->mean_nodes(measured_from, measured_from + measured) : fleet.workers;
   return report;
 }
 

@@ -8,7 +8,7 @@
 #include "actors/router/router.hpp"
 #include "actors/runtime/supervisor.hpp"
 #include "apps/sim/fleet_spec.hpp"
-#include "apps/workload/player.hpp"
+#include "apps/workload/load_generator.hpp"
 
 namespace reprise::sim {
 

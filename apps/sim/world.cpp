@@ -25,7 +25,7 @@ Defer World::defer() {
   return [this](Duration delay, std::function<void()> action) { scheduler.after(delay, std::move(action)); };
 }
 
-Runtime& World::start(const std::string& name, std::vector<ChildSpec> charges,
+Runtime& World::start(const std::string& name, std::vector<ChildSpec> children,
                       const std::vector<std::string>& seeds, std::function<void()> on_exit) {
   ensure(!nodes_.contains(name), "a node is killed before it starts again");
   last_id_ = stable_hash(name, last_id_);
@@ -39,8 +39,9 @@ Runtime& World::start(const std::string& name, std::vector<ChildSpec> charges,
     kill(name);
     on_exit();
   };
-  node.runtime->spawn(std::make_unique<Supervisor>(
-                          std::move(charges), node_drain_policy([this, exit] { scheduler.after({}, exit); })),
+  node.runtime->spawn(std::make_unique<Supervisor>(std::move(children), node_drain_policy([this, exit] {
+                                                     scheduler.after({}, exit);
+                                                   })),
                       {std::string(role::supervisor), name + "/supervisor"});
   return *node.runtime;
 }
@@ -51,14 +52,14 @@ void World::kill(const std::string& name) {
 }
 
 bool World::settle() {
-  constexpr std::chrono::milliseconds pause{50};
-  constexpr int most_pauses = 400;
+  constexpr std::chrono::milliseconds poll_interval{50};
+  constexpr int max_polls = 400;
   const auto knows_all = [&](const Node& node) {
     return node.runtime->members(role::node).size() == nodes_.size();
   };
-  for (int pauses = 0; pauses < most_pauses; ++pauses) {
+  for (int polls = 0; polls < max_polls; ++polls) {
     const bool was_settled = std::ranges::all_of(nodes_ | std::views::values, knows_all);
-    scheduler.run_for(pause);
+    scheduler.run_for(poll_interval);
     if (was_settled) return true;
   }
   return false;

@@ -21,10 +21,10 @@ class World {
 
   explicit World(uint64_t seed, Decorator decorate = std::identity());
 
-  /// Starts a node with a new id, which supervises `charges` and dials those named in `seeds`. When its
+  /// Starts a node with a new id, which supervises `children` and dials those named in `seeds`. When its
   /// actors have all drained, it exits and calls `on_exit`.
   Runtime& start(
-      const std::string& name, std::vector<ChildSpec> charges, const std::vector<std::string>& seeds,
+      const std::string& name, std::vector<ChildSpec> children, const std::vector<std::string>& seeds,
       std::function<void()> on_exit = [] {});
   /// As `kill -9`.
   void kill(const std::string& name);

@@ -73,7 +73,7 @@ UpstreamListWatcher::UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients
     thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
-void UpstreamListWatcher::listen(std::function<void(Roster)> listener) {
+void UpstreamListWatcher::listen(std::function<void(UpstreamList)> listener) {
   const std::scoped_lock lock(mutex_);
   listener_ = std::move(listener);
   listener_(upstreams_);
@@ -94,7 +94,7 @@ void UpstreamListWatcher::watch(const std::stop_token& stop) {
     reread_keys();
     look_up_names(poll % polls_between_lookups != 0);
     if (used_text_ == text_before && addresses_ == addresses_before && keys_ == keys_before) continue;
-    Roster upstreams = make_upstreams();
+    UpstreamList upstreams = make_upstreams();
     const std::scoped_lock lock(mutex_);
     upstreams_ = std::move(upstreams);
     if (listener_) listener_(upstreams_);
@@ -181,8 +181,8 @@ std::vector<std::string> UpstreamListWatcher::look_up(const std::string& host) {
   return by_family[by_family.contains(AF_INET) ? AF_INET : AF_INET6];
 }
 
-Roster UpstreamListWatcher::make_upstreams() {
-  Roster upstreams;
+UpstreamList UpstreamListWatcher::make_upstreams() {
+  UpstreamList upstreams;
   std::set<std::string> servers;
   for (const UpstreamSettings& settings : listed_) {
     Origin origin = settings.origin();
@@ -212,8 +212,8 @@ UpstreamOptions UpstreamListWatcher::options_for(const UpstreamSettings& setting
                           .model = settings.model,
                           .tokenizer = settings.tokenizer,
                           .context_tokens = settings.context_tokens,
-                          .depth = settings.depth,
-                          .patience = std::chrono::seconds(settings.stall_s),
+                          .max_concurrency = settings.depth,
+                          .stall_timeout = std::chrono::seconds(settings.stall_s),
                           .listed_as = settings.url};
   if (settings.kv_events.empty()) return options;
   options.open_events = [&sockets = sockets_, settings, origin](uint32_t rank,

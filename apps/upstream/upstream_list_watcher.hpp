@@ -26,7 +26,7 @@ class UpstreamListWatcher {
                       Resolver resolve = look_up);
 
   /// Calls `listener` with the list now and after each change. Replaces the previous listener.
-  void listen(std::function<void(Roster)> listener);
+  void listen(std::function<void(UpstreamList)> listener);
 
   static std::vector<std::string> look_up(const std::string& host);
 
@@ -37,7 +37,7 @@ class UpstreamListWatcher {
   void reread_keys();
   std::string api_key_of(const UpstreamSettings& settings) const;
   void look_up_names(bool only_new);
-  Roster make_upstreams();
+  UpstreamList make_upstreams();
   UpstreamOptions options_for(const UpstreamSettings& settings, const Origin& origin);
   void warn_once(const std::string& subject, const std::string& warning);
 
@@ -57,8 +57,8 @@ class UpstreamListWatcher {
   std::map<std::string, std::string> last_warnings_;
 
   std::mutex mutex_;
-  Roster upstreams_;
-  std::function<void(Roster)> listener_;
+  UpstreamList upstreams_;
+  std::function<void(UpstreamList)> listener_;
   std::jthread thread_;
 };
 

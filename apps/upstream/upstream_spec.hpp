@@ -38,7 +38,7 @@ struct UpstreamSettings {
   uint32_t ranks = 1;
   uint32_t context_tokens = 0;
   uint32_t depth = 0;
-  uint32_t stall_s = tuning::upstream_patience.count();
+  uint32_t stall_s = tuning::upstream_stall_timeout.count();
 };
 
 /// A set of upstreams, as a cluster file or the command line lists them.

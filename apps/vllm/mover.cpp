@@ -168,7 +168,7 @@ void BlockMover::fetch(uint64_t number, const Transfer& load, const ShardRun& ru
 }
 
 void BlockMover::on_fetched(uint64_t number, const ShardRun& run, const Result<wire::Blocks::Reader>& reply) {
-  constexpr std::chrono::milliseconds busy_pause{5};
+  constexpr std::chrono::milliseconds overload_backoff{5};
   const auto load = loads_.find(number);
   if (!load) return end_run(loads_, number);
   if (reply) {
@@ -180,7 +180,7 @@ void BlockMover::on_fetched(uint64_t number, const ShardRun& run, const Result<w
         });
   }
   if (reply.error().kind() != ErrorKind::overloaded) return on_scattered(number, run, {});
-  after(busy_pause, [this, number, run] {
+  after(overload_backoff, [this, number, run] {
     const auto live = loads_.find(number);
     live ? fetch(number, *live, run) : end_run(loads_, number);
   });

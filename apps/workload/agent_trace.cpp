@@ -25,7 +25,7 @@ bool has(const Json& entry, std::string_view key, std::string_view text) {
 /// Reads one file's conversation and its sub-agents. Their hash ids mean nothing in another file.
 class ConversationReader {
  public:
-  ConversationReader(Workload& workload, std::vector<Piece> system_prompt)
+  ConversationReader(Workload& workload, std::vector<Segment> system_prompt)
       : workload_(workload), system_prompt_(std::move(system_prompt)) {}
 
   Script read_script(const Json& requests) {
@@ -69,7 +69,7 @@ class ConversationReader {
   }
 
   Workload& workload_;
-  std::vector<Piece> system_prompt_;
+  std::vector<Segment> system_prompt_;
   HashIdResolver resolver_;
   bool has_calls_ = false;
 };
@@ -94,7 +94,7 @@ void AgentTrace::add_file(const std::string& name, std::string_view text) {
   const size_t system_prompt_segments = std::min<size_t>(system_prompt_tokens / segment_tokens, text.size());
   while (system_prompt_.size() < system_prompt_segments)
     system_prompt_.push_back(
-        workload_.prompts.add(system_prompt_.empty() ? Piece::none : system_prompt_.back(), true));
+        workload_.prompts.add(system_prompt_.empty() ? Segment::none : system_prompt_.back(), true));
 
   ConversationReader reader(
       workload_, system_prompt_ | std::views::take(system_prompt_segments) | std::ranges::to<std::vector>());

@@ -20,7 +20,7 @@ class AgentTrace {
   /// By their files' names, so that a folder and its archive give the same run.
   std::multimap<std::string, Script> scripts_;
   /// The segments of the tools and the system prompt. Every conversation starts with a prefix of them.
-  std::vector<Piece> system_prompt_;
+  std::vector<Segment> system_prompt_;
 };
 
 }  // namespace reprise::workload

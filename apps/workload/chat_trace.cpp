@@ -57,12 +57,12 @@ Workload ChatTrace::finish() && {
   PromptTree& tree = workload_.prompts;
   // For each segment: the conversation that sent it first, and the one whose latest prompt has it as its last
   // full segment.
-  std::unordered_map<Piece, size_t> first_sender;
-  std::unordered_map<Piece, size_t> continued_by;
+  std::unordered_map<Segment, size_t> first_sender;
+  std::unordered_map<Segment, size_t> continued_by;
   std::vector<Seconds> last_call_at;
   for (Line& call : calls_) {
     // A match of one segment is only a shared system prompt.
-    Piece known = call.turn.prompt;
+    Segment known = call.turn.prompt;
     while (tree.length(known) > 1 && !continued_by.contains(known)) known = tree.parent(known);
     const size_t script = tree.length(known) > 1 ? continued_by.extract(known).mapped() : last_call_at.size();
     const Seconds at = call.at - calls_.front().at;
@@ -71,7 +71,7 @@ Workload ChatTrace::finish() && {
       last_call_at.push_back(at);
     }
 
-    for (Piece segment = call.turn.prompt; !tree.is_shared(segment); segment = tree.parent(segment)) {
+    for (Segment segment = call.turn.prompt; !tree.is_shared(segment); segment = tree.parent(segment)) {
       if (first_sender.try_emplace(segment, script).first->second != script) tree.mark_shared(segment);
     }
     const bool ends_in_part =

@@ -23,7 +23,7 @@ class ChatTrace {
 
   Line read_line(const Json& line);
 
-  Workload workload_{.call_class = CallClass::interactive, .segment_tokens = 512, .has_timetable = true};
+  Workload workload_{.call_class = CallClass::interactive, .segment_tokens = 512, .has_arrival_times = true};
   HashIdResolver resolver_;
   std::vector<Line> calls_;
 };

@@ -42,7 +42,7 @@ class WorkloadBuilder {
   Workload conversations(const Profile& profile, uint32_t system_prompt_tokens, CallClass call_class) && {
     constexpr size_t scripts = 400;
     workload_.call_class = call_class;
-    const Piece system_prompt = grow(Piece::none, system_prompt_tokens, true);
+    const Segment system_prompt = grow(Segment::none, system_prompt_tokens, true);
     while (workload_.scripts.size() < scripts)
       workload_.scripts.push_back(make_conversation(profile, system_prompt));
     return std::move(workload_);
@@ -52,7 +52,7 @@ class WorkloadBuilder {
   Workload fan_out() && {
     constexpr size_t scripts = 100;
     constexpr LogNormal forks{6, 12};
-    const Piece system_prompt = grow(Piece::none, 8000, true);
+    const Segment system_prompt = grow(Segment::none, 8000, true);
     while (workload_.scripts.size() < scripts) {
       std::vector<Turn>& turns =
           workload_.scripts.emplace_back(make_conversation(lead_agent, system_prompt)).turns;
@@ -75,8 +75,8 @@ class WorkloadBuilder {
     one_task.calls = {8, 20};
     one_task.task_ends = 0;
     one_task.user_pause_s = one_task.tool_pause_s;
-    workload_ = {.has_timetable = true, .warm_up = Seconds(0)};
-    const Piece system_prompt = grow(Piece::none, 15'000, true);
+    workload_ = {.has_arrival_times = true, .warm_up = Seconds(0)};
+    const Segment system_prompt = grow(Segment::none, 15'000, true);
     for (Seconds at = std::chrono::minutes(10); at < day; at += Seconds(sample(burst_gap_s))) {
       // Each is wrapped as a sub-agent, so that it starts at its arrival time and still waits for its
       // replies.
@@ -112,10 +112,10 @@ class WorkloadBuilder {
                                                   {60, 25}});
     constexpr size_t groups = 150;
     constexpr size_t users = 5;
-    workload_ = {.segment_tokens = 240, .has_timetable = true, .warm_up = Seconds(0)};
+    workload_ = {.segment_tokens = 240, .has_arrival_times = true, .warm_up = Seconds(0)};
     std::vector<Turn> calls;
     for (size_t group = 0; group < groups; ++group) {
-      const Piece prefix = grow(Piece::none, 6000, true);
+      const Segment prefix = grow(Segment::none, 6000, true);
       for (size_t user = 0; user < users; ++user)
         calls.push_back({.prompt = grow(prefix, 1200, true), .prompt_tokens = 7200, .reply_tokens = 1000});
     }
@@ -143,19 +143,19 @@ class WorkloadBuilder {
     return static_cast<uint32_t>(std::ceil(sample(distribution)));
   }
 
-  uint32_t tokens_of(Piece segment) const {
+  uint32_t tokens_of(Segment segment) const {
     return workload_.prompts.length(segment) * static_cast<uint32_t>(workload_.segment_tokens);
   }
 
   /// Extends a prompt by whole segments.
-  Piece grow(Piece from, uint32_t tokens, bool is_shared = false) {
+  Segment grow(Segment from, uint32_t tokens, bool is_shared = false) {
     return workload_.prompts.extend(from, static_cast<uint32_t>(tokens / workload_.segment_tokens),
                                     is_shared);
   }
 
-  Script make_conversation(const Profile& profile, Piece system_prompt) {
+  Script make_conversation(const Profile& profile, Segment system_prompt) {
     Script script;
-    Piece history = system_prompt;
+    Segment history = system_prompt;
     uint32_t tokens = tokens_of(system_prompt) + count(profile.first_tokens);
     Seconds pause{};
     for (uint32_t calls = count(profile.calls); calls > 0; --calls) {

@@ -14,9 +14,9 @@ class HashIdResolver {
  public:
   /// The last segment of a list of ids. A new id that lies within `system_prompt` maps to that prompt's
   /// segment.
-  Piece resolve(PromptTree& tree, const Json& hash_ids, const std::vector<Piece>& system_prompt = {}) {
+  Segment resolve(PromptTree& tree, const Json& hash_ids, const std::vector<Segment>& system_prompt = {}) {
     size_t length = 0;
-    Piece segment = Piece::none;
+    Segment segment = Segment::none;
     for (const Json& item : hash_ids.items()) {
       const uint64_t id = item.as_bits();
       // Most of a prompt repeats the previous one, so that one's lookups are kept.
@@ -34,10 +34,10 @@ class HashIdResolver {
  private:
   struct Entry {
     uint64_t id = 0;
-    Piece segment{};
+    Segment segment{};
   };
 
-  std::unordered_map<uint64_t, Piece> segments_;
+  std::unordered_map<uint64_t, Segment> segments_;
   std::vector<Entry> last_;
 };
 

@@ -91,8 +91,8 @@ std::string bar_plots(const std::vector<Column>& columns, bool is_simulated) {
 }
 
 /// Empty if no run has the metric.
-std::string plot_over_sessions(std::span<const Named<Sweep>> sweeps, std::string_view key) {
-  const LatencyTarget& target = sweeps.front().finding.target;
+std::string plot_over_sessions(std::span<const NamedResult<Sweep>> sweeps, std::string_view key) {
+  const LatencyTarget& target = sweeps.front().result.target;
   LinePlot plot{.x_label = "Sessions", .is_logarithmic = key == target.key};
   if (key == target.key) plot.target = target.max_s;
   for (const auto& [name, sweep] : sweeps) {
@@ -110,8 +110,8 @@ std::string plot_over_sessions(std::span<const Named<Sweep>> sweeps, std::string
 
 }  // namespace
 
-std::string as_html(std::span<const Named<Report>> reports) {
-  const bool is_simulated = reports.front().finding.is_simulated;
+std::string as_html(std::span<const NamedResult<Report>> reports) {
+  const bool is_simulated = reports.front().result.is_simulated;
   std::string body;
   std::vector<Column> columns;
   for (const auto& [name, report] : reports) {
@@ -124,11 +124,11 @@ std::string as_html(std::span<const Named<Report>> reports) {
   return page("Latency and reuse", is_simulated, body + bar_plots(columns, is_simulated) + table_of(columns));
 }
 
-std::string as_html(std::span<const Named<Sweep>> sweeps) {
+std::string as_html(std::span<const NamedResult<Sweep>> sweeps) {
   std::string body;
   for (const auto& [name, sweep] : sweeps)
     body += fmt::format("<p>{}: {}</p>\n", element("b", name), escape_markup(sweep.summary()));
-  const std::string& key = sweeps.front().finding.target.key;
+  const std::string& key = sweeps.front().result.target.key;
   body += plot_over_sessions(sweeps, key);
   for (const std::string_view other : {"calls_per_s", "reuse_of_ideal", "task_mean_s"})
     body += other == key ? "" : plot_over_sessions(sweeps, other);

@@ -16,17 +16,17 @@ void for_each_turn(std::vector<Script>& scripts, const auto& visit) {
 
 }  // namespace
 
-Piece PromptTree::add(Piece parent, bool is_shared) {
+Segment PromptTree::add(Segment parent, bool is_shared) {
   nodes_.push_back({parent, length(parent) + 1, is_shared});
-  return static_cast<Piece>(nodes_.size() - 1);
+  return static_cast<Segment>(nodes_.size() - 1);
 }
 
-Piece PromptTree::extend(Piece parent, uint32_t segments, bool is_shared) {
+Segment PromptTree::extend(Segment parent, uint32_t segments, bool is_shared) {
   for (; segments > 0; --segments) parent = add(parent, is_shared);
   return parent;
 }
 
-void PromptTree::mark_shared(Piece segment) {
+void PromptTree::mark_shared(Segment segment) {
   for (; !is_shared(segment); segment = parent(segment)) nodes_[std::to_underlying(segment)].is_shared = true;
 }
 

@@ -13,31 +13,31 @@
 namespace reprise::workload {
 
 /// The id of a run of prompt tokens. Like a block hash, it identifies the whole prefix up to its end.
-enum class Piece : uint32_t { none };
+enum class Segment : uint32_t { none };
 
 /// A prefix tree of a workload's prompts, in segments of equal length.
 class PromptTree {
  public:
   /// A shared segment has the same tokens in every session. The others differ in each.
-  Piece add(Piece parent, bool is_shared = false);
+  Segment add(Segment parent, bool is_shared = false);
   /// Adds a chain of segments, and returns the last.
-  Piece extend(Piece parent, uint32_t segments, bool is_shared = false);
+  Segment extend(Segment parent, uint32_t segments, bool is_shared = false);
   /// Makes its ancestors shared too.
-  void mark_shared(Piece segment);
+  void mark_shared(Segment segment);
 
-  Piece parent(Piece segment) const { return node(segment).parent; }
+  Segment parent(Segment segment) const { return node(segment).parent; }
   /// The number of segments from the root up to and including this one.
-  uint32_t length(Piece segment) const { return node(segment).length; }
-  bool is_shared(Piece segment) const { return node(segment).is_shared; }
+  uint32_t length(Segment segment) const { return node(segment).length; }
+  bool is_shared(Segment segment) const { return node(segment).is_shared; }
 
  private:
   struct Node {
-    Piece parent{};
+    Segment parent{};
     uint32_t length = 0;
     bool is_shared = true;
   };
 
-  const Node& node(Piece segment) const { return nodes_[std::to_underlying(segment)]; }
+  const Node& node(Segment segment) const { return nodes_[std::to_underlying(segment)]; }
 
   std::vector<Node> nodes_{Node{}};
 };
@@ -49,7 +49,7 @@ struct Turn {
   std::vector<Script> sub_agents;
   Seconds pause{};
   /// The prompt's last segment. The prompt may end inside it, or go on with unique tokens.
-  Piece prompt{};
+  Segment prompt{};
   /// With 0, the turn makes no call.
   uint32_t prompt_tokens = 0;
   uint32_t reply_tokens = 0;
@@ -79,7 +79,7 @@ struct Workload {
   double scale = 1;
   std::vector<Script> scripts;
   /// Whether the scripts have arrival times, and so can run open loop.
-  bool has_timetable = false;
+  bool has_arrival_times = false;
   /// Overrides the default warm-up.
   std::optional<Seconds> warm_up;
 };

@@ -95,16 +95,16 @@ class CudaEngine final : public Engine, DeviceTransfers {
     reads_.post([core = core_, copies = end_to_end(pages, into), into, digests, done = std::move(done)] {
       const auto job = [&] {
         core->reader.copy(copies);
-        core->outgoing.take_in(into.data(), into, digests);
+        core->outgoing.receive(into.data(), into, digests);
       };
       if (core->run_on_gpu(job)) done();
     });
   }
 
-  void take_in(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
+  void receive(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
                std::function<void()> done) override {
     writes_.post([core = core_, from, into, digests, done = std::move(done)] {
-      if (core->run_on_gpu([&] { core->incoming.take_in(from, into, digests); })) done();
+      if (core->run_on_gpu([&] { core->incoming.receive(from, into, digests); })) done();
     });
   }
 

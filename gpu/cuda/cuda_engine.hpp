@@ -15,7 +15,7 @@
 namespace reprise {
 
 /// The GPUs found on this machine.
-struct GpuSurvey {
+struct DetectedGpus {
   /// Throws an `Error` that says why, unless `gpu` is usable.
   void require(uint32_t gpu) const;
 
@@ -28,7 +28,7 @@ struct GpuSurvey {
 };
 
 /// Works on any machine and in any build.
-GpuSurvey survey_gpus();
+DetectedGpus detect_gpus();
 
 /// Weights on one GPU. They never change, so all the engines there share them.
 class CudaModel;

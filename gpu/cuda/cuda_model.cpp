@@ -109,7 +109,7 @@ class Uploader {
 }  // namespace
 }  // namespace cuda
 
-void GpuSurvey::require(uint32_t gpu) const {
+void DetectedGpus::require(uint32_t gpu) const {
   if (std::ranges::find(usable, gpu) != usable.end()) return;
   const std::string others =
       fmt::format("this machine's usable GPUs are cuda:{}", fmt::join(usable, ", cuda:"));
@@ -119,22 +119,21 @@ void GpuSurvey::require(uint32_t gpu) const {
   throw Error::invalid(fmt::format("cannot use cuda:{}: {}", gpu, why));
 }
 
-GpuSurvey survey_gpus() {
+DetectedGpus detect_gpus() {
   try {
-    GpuSurvey survey{.has_gpu = true};
+    DetectedGpus gpus{.has_gpu = true};
     const uint32_t count = cuda::count_gpus();
     for (uint32_t gpu = 0; gpu < count; ++gpu) {
       const cuda::GpuProperties properties = cuda::properties_of(gpu);
       if (properties.architecture >= cuda::min_architecture) {
-        survey.usable.push_back(gpu);
+        gpus.usable.push_back(gpu);
       } else {
-        survey.unusable_reason =
-            fmt::format("cuda:{} ({}) is sm_{}, and the kernels need sm_{} or later", gpu, properties.name,
-                        properties.architecture, cuda::min_architecture);
+        gpus.unusable_reason = fmt::format("cuda:{} ({}) is sm_{}, and the kernels need sm_{} or later", gpu,
+                                           properties.name, properties.architecture, cuda::min_architecture);
       }
     }
-    if (!survey.usable.empty()) cuda::Blas::load();
-    return survey;
+    if (!gpus.usable.empty()) cuda::Blas::load();
+    return gpus;
   } catch (const Error& error) {
     return {.unusable_reason = error.what(), .has_gpu = cuda::is_gpu_present()};
   }
@@ -148,7 +147,7 @@ std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& fo
 
 std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& config, TensorSource& source,
                                                  uint32_t gpu) {
-  survey_gpus().require(gpu);
+  detect_gpus().require(gpu);
   cuda::use_gpu(gpu);
   cuda::Measurer measurer;
   ModelWeights<size_t, size_t>::load(config, source, measurer);

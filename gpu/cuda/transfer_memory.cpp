@@ -37,7 +37,7 @@ PageDigester::PageDigester(std::span<std::byte> memory, size_t page_bytes)
       page_bytes_(page_bytes),
       digests_(Place::pinned_host, memory.size() / page_bytes * sizeof(uint64_t)) {}
 
-void PageDigester::take_in(const std::byte* from, std::span<std::byte> into,
+void PageDigester::receive(const std::byte* from, std::span<std::byte> into,
                            std::span<uint64_t> digests) const {
   ensure(into.data() >= memory_.data() && into.data() + into.size() <= memory_.data() + memory_.size() &&
              into.size() == digests.size() * page_bytes_,

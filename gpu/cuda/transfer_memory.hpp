@@ -42,8 +42,8 @@ class PageDigester {
  public:
   PageDigester(std::span<std::byte> memory, size_t page_bytes);
 
-  /// As `DeviceTransfers::take_in`, but it returns when the digests are there.
-  void take_in(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests) const;
+  /// As `DeviceTransfers::receive`, but it returns when the digests are there.
+  void receive(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests) const;
 
  private:
   std::span<std::byte> memory_;

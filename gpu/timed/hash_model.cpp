@@ -52,9 +52,11 @@ SampledToken HashModel::sample(const Slice& slice, uint32_t position, size_t num
                                     slice.sampling->temperature > 0 ? slice.sampling->seed : 0);
 
   const uint32_t size = options_.vocabulary_size;
-  Token token = options_.script
-                    ? options_.script(position + 1)
-                    : static_cast<Token>(draw % (options_.spoken_tokens > 0 ? options_.spoken_tokens : size));
+  Token token =
+      options_.script
+          ? options_.script(position + 1)
+          : static_cast<Token>(
+                draw % (options_.sampled_vocabulary_size > 0 ? options_.sampled_vocabulary_size : size));
   const std::span mask = slice.mask(number);
   for (uint32_t tried = 0; tried < size && !is_allowed(mask, token); ++tried) token = (token + 1) % size;
 

@@ -88,7 +88,7 @@ class TimedEngine : public Engine {
     });
   }
 
-  void hurry() override { ends_early_ = true; }
+  void end_step_early() override { ends_early_ = true; }
 
   void read_pages(std::vector<PageCopy> copies, std::function<void()> done) override {
     copy_pages(std::move(copies), std::move(done),
@@ -159,7 +159,7 @@ class TimedEngine : public Engine {
                     attended * options.decode_attention_cost.value_or(options.attention_cost);
       }
     }
-    return std::chrono::duration_cast<Duration>(options.step_cost + std::max(options.least_step, prompts) +
+    return std::chrono::duration_cast<Duration>(options.step_cost + std::max(options.min_step, prompts) +
                                                 decoding);
   }
 

@@ -21,14 +21,14 @@ struct TimedOptions {
   uint32_t step_samples = 64;
   uint32_t step_rounds = 1;
   /// If not 0, only tokens below this are sampled.
-  uint32_t spoken_tokens = 0;
+  uint32_t sampled_vocabulary_size = 0;
 
   /// A prompt's token takes `token_cost`, plus `attention_cost` for each position before it. A step takes
-  /// `step_cost`, plus the longer of `least_step` and its prompts' tokens, plus its decoded tokens.
+  /// `step_cost`, plus the longer of `min_step` and its prompts' tokens, plus its decoded tokens.
   Seconds step_cost{5e-3};
   Seconds token_cost{100e-6};
   Seconds attention_cost{10e-9};
-  Seconds least_step{};
+  Seconds min_step{};
   /// By default, as for a prompt's token.
   std::optional<Seconds> decode_token_cost;
   std::optional<Seconds> decode_attention_cost;

@@ -35,18 +35,18 @@ void write_attachment(Chat::Attachment::Builder out, const Attachment& attachmen
 
 reprise::Forwarding read_forwarding(Forwarding::Reader in) {
   return {.adapter = copy(in.getAdapter()),
-          .is_verbatim = in.getIsVerbatim(),
+          .is_passthrough = in.getIsVerbatim(),
           .streams = in.getStreams(),
-          .names_a_slot = in.getNamesASlot(),
+          .has_slot_id = in.getNamesASlot(),
           .fields = in.hasFields() ? std::optional(copy(in.getFields())) : std::nullopt,
           .trace = {view(in.getTraceparent()), view(in.getTracestate())}};
 }
 
 void write_forwarding(Forwarding::Builder out, const reprise::Forwarding& forwarding) {
   out.setAdapter(text(forwarding.adapter));
-  out.setIsVerbatim(forwarding.is_verbatim);
+  out.setIsVerbatim(forwarding.is_passthrough);
   out.setStreams(forwarding.streams);
-  out.setNamesASlot(forwarding.names_a_slot);
+  out.setNamesASlot(forwarding.has_slot_id);
   if (forwarding.fields) out.setFields(text(*forwarding.fields));
   out.setTraceparent(text(forwarding.trace.parent()));
   out.setTracestate(text(forwarding.trace.state()));
@@ -57,11 +57,11 @@ reprise::PromptShape read_prompt_shape(Footprint::Reader in) {
           read_list(in.getMarks(), std::identity())};
 }
 
-void write_prompt_shape(Footprint::Builder out, const reprise::PromptShape& footprint) {
-  out.setTokens(footprint.tokens);
-  out.setPreviousTokens(footprint.previous_tokens);
-  out.setSharedTokens(footprint.shared_tokens);
-  out.setMarks(list(footprint.marks));
+void write_prompt_shape(Footprint::Builder out, const reprise::PromptShape& prompt_shape) {
+  out.setTokens(prompt_shape.tokens);
+  out.setPreviousTokens(prompt_shape.previous_tokens);
+  out.setSharedTokens(prompt_shape.shared_tokens);
+  out.setMarks(list(prompt_shape.prefix_hashes));
 }
 
 ChatMessage read_message(Chat::Message::Reader in) {
@@ -182,12 +182,12 @@ Call read(Submit::Reader in) {
                          .parallel_tool_calls = in.getParallelToolCalls(),
                          .response_schema = copy(in.getResponseSchema())},
           .quota = read(in.getQuota()),
-          .class_is_guess = in.getClassIsGuess(),
+          .class_is_inferred = in.getClassIsGuess(),
           .retention = retention.count() < 0 ? std::nullopt : std::optional(retention),
           .prefetch_to =
               in.getPrefetch().isWorker() ? std::optional(copy(in.getPrefetch().getWorker())) : std::nullopt,
           .forwarding = read_forwarding(in.getForwarding()),
-          .wants_marks = in.getWantsMarks()};
+          .wants_prefix_hashes = in.getWantsMarks()};
 }
 
 void write(Submit::Builder out, CallId id, const Call& call) {
@@ -208,9 +208,9 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   out.setParallelToolCalls(generation.parallel_tool_calls);
   out.setResponseSchema(text(generation.response_schema));
   write(out.initQuota(), call.quota);
-  out.setClassIsGuess(call.class_is_guess);
+  out.setClassIsGuess(call.class_is_inferred);
   write_forwarding(out.initForwarding(), call.forwarding);
-  out.setWantsMarks(call.wants_marks);
+  out.setWantsMarks(call.wants_prefix_hashes);
   if (call.prefetch_to) out.getPrefetch().setWorker(text(*call.prefetch_to));
   if (call.retention)
     out.setRetentionS(static_cast<int32_t>(std::clamp<int64_t>(call.retention->count(), 0, INT32_MAX)));
@@ -233,7 +233,7 @@ reprise::Delta read(Delta::Reader in) {
           .stop_string = copy(in.getStopString()),
           .prompt_tokens = in.getPromptTokens(),
           .cached_tokens = in.getCachedTokens(),
-          .verbatim = std::string(view(in.getVerbatim())),
+          .passthrough_bytes = std::string(view(in.getVerbatim())),
           .is_context_full = in.getIsContextFull(),
           .held_bytes = in.getHeldBytes()};
 }
@@ -241,7 +241,7 @@ reprise::Delta read(Delta::Reader in) {
 void write(Delta::Builder out, CallId id, const reprise::Delta& delta) {
   out.setCall(std::to_underlying(id));
   out.setFinish(static_cast<Finish>(delta.finish));
-  if (!delta.verbatim.empty()) return out.setVerbatim(binary(delta.verbatim));
+  if (!delta.passthrough_bytes.empty()) return out.setVerbatim(binary(delta.passthrough_bytes));
   out.setChoice(delta.choice);
   out.setReasoning(text(delta.reasoning));
   out.setText(text(delta.text));
@@ -277,7 +277,7 @@ reprise::Usage read(Usage::Reader in) {
           .route = read(in.getRoute()),
           .timing = read(in.getTiming()),
           .device_s = in.getDeviceS(),
-          .footprint = read_prompt_shape(in.getFootprint()),
+          .prompt_shape = read_prompt_shape(in.getFootprint()),
           .written_tokens = read_count(in.getWrittenTokens())};
 }
 
@@ -294,7 +294,7 @@ void write(Usage::Builder out, const reprise::Usage& usage) {
   write(out.initRoute(), usage.route);
   write(out.initTiming(), usage.timing);
   out.setDeviceS(usage.device_s);
-  write_prompt_shape(out.initFootprint(), usage.footprint);
+  write_prompt_shape(out.initFootprint(), usage.prompt_shape);
   if (usage.written_tokens) out.setWrittenTokens(*usage.written_tokens);
 }
 

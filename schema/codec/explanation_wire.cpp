@@ -37,7 +37,7 @@ void write_option(RouteReport::Option::Builder out, const RouteOption& option) {
 
 reprise::Miss read(Miss::Reader in) {
   return {.reason = read_enum(in.getReason(), MissReason::upstream_recomputed),
-          .culprit = read_enum(in.getCulprit(), MissCause::cache_salt),
+          .cause = read_enum(in.getCulprit(), MissCause::cache_salt),
           .token = in.getToken(),
           .message = in.hasMessage() ? std::optional(read_place(in.getMessage())) : std::nullopt,
           .missed_tokens = in.getMissedTokens(),
@@ -47,7 +47,7 @@ reprise::Miss read(Miss::Reader in) {
 
 void write(Miss::Builder out, const reprise::Miss& miss) {
   out.setReason(static_cast<Miss::Reason>(miss.reason));
-  out.setCulprit(static_cast<Miss::Culprit>(miss.culprit));
+  out.setCulprit(static_cast<Miss::Culprit>(miss.cause));
   out.setToken(miss.token);
   if (miss.message) write_place(out.initMessage(), *miss.message);
   out.setMissedTokens(miss.missed_tokens);

@@ -20,7 +20,7 @@ reprise::ForwardedRequest read(Errand::Reader in) {
           .streams = in.getStreams(),
           .is_exact = in.getIsExact(),
           .is_salted = in.getIsSalted(),
-          .names_a_slot = in.getNamesASlot(),
+          .has_slot_id = in.getNamesASlot(),
           .context_tokens = in.getContextTokens(),
           .needs_max_tokens = in.getNeedsMaxTokens(),
           .trace = {view(in.getTraceparent()), view(in.getTracestate())},
@@ -34,7 +34,7 @@ void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded) {
   out.setStreams(forwarded.streams);
   out.setIsExact(forwarded.is_exact);
   out.setIsSalted(forwarded.is_salted);
-  out.setNamesASlot(forwarded.names_a_slot);
+  out.setNamesASlot(forwarded.has_slot_id);
   out.setContextTokens(forwarded.context_tokens);
   out.setNeedsMaxTokens(forwarded.needs_max_tokens);
   out.setTraceparent(text(forwarded.trace.parent()));

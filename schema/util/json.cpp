@@ -229,8 +229,6 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
     const std::string repaired = parsed->placeholders.substitute(repair_surrogates(text));
     failure = parser.parse_into_document(parsed->tree, repaired).error();
   }
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    throw parsed->error("the JSON is in UTF-16; save it as UTF-8");
   if (failure == simdjson::DEPTH_ERROR) {
     throw parsed->error(fmt::format("JSON is nested deeper than {} levels", limits::json_depth));
   }

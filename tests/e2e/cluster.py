@@ -5,7 +5,7 @@ import socket
 import subprocess
 from contextlib import ExitStack
 
-from tests.e2e.harness import PATIENCE_S, eventually
+from tests.e2e.harness import TIMEOUT_S, eventually
 
 WORKER = '{ type = "worker", threads = 1, kv_tokens = 8192 }'
 ROUTER = '{ type = "router" }'
@@ -28,7 +28,7 @@ def node_section(name, listen, *actors, extra=""):
 
 def run(*command, **options):
     return subprocess.run(
-        [str(word) for word in command], capture_output=True, text=True, timeout=PATIENCE_S, **options
+        [str(word) for word in command], capture_output=True, text=True, timeout=TIMEOUT_S, **options
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import openai
 
-PATIENCE_S = 120
+TIMEOUT_S = 120
 CAP_BYTES = 1 << 30
 # Runs a server with so little memory that each of its budgets is the minimum, 64 MiB.
 CAPPED = ["prlimit", f"--data={CAP_BYTES}"]
@@ -19,7 +19,7 @@ CAPPED = ["prlimit", f"--data={CAP_BYTES}"]
 
 def eventually(probe, what="the condition"):
     """Polls until `probe` gives something true, and returns that."""
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not (result := probe()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -36,14 +36,14 @@ class Gateway:
             base_url=f"{url}/v1",
             api_key="none",
             max_retries=0,
-            timeout=PATIENCE_S,
+            timeout=TIMEOUT_S,
             _strict_response_validation=True,
         )
 
     def fetch(self, path, body=None):
         """The status and the text of a response; status 0 if nothing listens."""
         try:
-            with urllib.request.urlopen(self.url + path, body, timeout=PATIENCE_S) as response:
+            with urllib.request.urlopen(self.url + path, body, timeout=TIMEOUT_S) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
@@ -104,4 +104,4 @@ class Process:
 
     def interrupt(self, number=signal.SIGINT):
         self.process.send_signal(number)
-        return self.process.wait(PATIENCE_S)
+        return self.process.wait(TIMEOUT_S)

@@ -14,7 +14,7 @@ import pytest
 
 from tests.e2e.browser import needs_chromium, page_at
 from tests.e2e.cluster import ROUTER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
-from tests.e2e.harness import PATIENCE_S, Gateway, Process, eventually
+from tests.e2e.harness import TIMEOUT_S, Gateway, Process, eventually
 from tests.e2e.mock_engine import Engines
 
 CHAT = json.dumps({"messages": [{"role": "user", "content": "Hello"}], "user": "ada"}).encode()
@@ -35,7 +35,7 @@ def front(reprise, engine):
 def answer(gateway, path="/v1/chat/completions", body=CHAT, method=None, **headers):
     request = urllib.request.Request(gateway.url + path, body, headers, method=method)
     try:
-        with urllib.request.urlopen(request, timeout=PATIENCE_S) as response:
+        with urllib.request.urlopen(request, timeout=TIMEOUT_S) as response:
             return response
     except urllib.error.HTTPError as error:
         return error
@@ -84,7 +84,7 @@ def test_the_admin_key_goes_to_no_other_users_port(reprise, user, gets_key):
         listener = socket.create_server(("127.0.0.1", 0))
     finally:
         os.seteuid(0)
-    listener.settimeout(PATIENCE_S)
+    listener.settimeout(TIMEOUT_S)
     with listener, Process([reprise, "status", "--url", f"http://127.0.0.1:{listener.getsockname()[1]}"]):
         link, _ = listener.accept()
         with link:

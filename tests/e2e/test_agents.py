@@ -12,7 +12,7 @@ import sys
 import pytest
 
 from tests.e2e import mcp_server
-from tests.e2e.harness import PATIENCE_S, Process
+from tests.e2e.harness import TIMEOUT_S, Process
 from tests.e2e.mock_engine import Engine, Engines
 from tests.e2e.test_codex import CODEX, run_codex
 
@@ -126,7 +126,7 @@ def test_claude_code_searches_for_a_tool_reads_a_pdf_and_an_image_and_delegates(
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_S,
+            timeout=TIMEOUT_S,
             check=False,
         )
         assert done.stdout.strip() == "Done.", done.stdout + done.stderr

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.e2e.harness import PATIENCE_S, Process, eventually
+from tests.e2e.harness import TIMEOUT_S, Process, eventually
 from tests.e2e.mock_server import PROBES, MockServer, events
 
 SHORT_RUN = ["--duration", 0.5, "--warm-up", 0, "--longest-pause", 0.05]
@@ -21,7 +21,7 @@ def run(reprise):
             [reprise, *map(str, words)],
             capture_output=True,
             text=True,
-            timeout=PATIENCE_S,
+            timeout=TIMEOUT_S,
             env=os.environ | {"OPENAI_API_KEY": key},
         )
         assert done.returncode == status, done.stderr
@@ -40,7 +40,7 @@ def trace(tmp_path):
         for at, size, ids in calls
     ]
     path.write_text("\n".join(map(json.dumps, lines)))
-    return ["--trace", path, "--warm-up", 0, "--duration", PATIENCE_S]
+    return ["--trace", path, "--warm-up", 0, "--duration", TIMEOUT_S]
 
 
 def page_at(path):
@@ -159,7 +159,7 @@ def test_a_run_that_is_cut_short_still_reports(reprise, ending):
             eventually(lambda: len(server.calls) > PROBES + 8)
             if ending == "interrupt":
                 assert bench.interrupt() == 130
-        report = json.loads(bench.process.communicate(timeout=PATIENCE_S)[0])
+        report = json.loads(bench.process.communicate(timeout=TIMEOUT_S)[0])
         if ending == "death":
             assert (bench.process.returncode, "cannot reach" in bench.log()) == (1, True)
     assert report["calls"] > report["unanswered_calls"]

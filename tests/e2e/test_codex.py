@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.e2e.harness import PATIENCE_S
+from tests.e2e.harness import TIMEOUT_S
 from tests.e2e.scripted import BLOCK_TOKENS, ScriptedServer, thought, tool_call
 
 CODEX = os.environ.get("REPRISE_CODEX")
@@ -52,7 +52,7 @@ def run_codex(gateway, folder, prompt, *settings):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=PATIENCE_S,
+        timeout=TIMEOUT_S,
         check=False,
     )
     print(done.stdout, done.stderr)  # Shown if the test fails.

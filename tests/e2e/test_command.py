@@ -12,13 +12,13 @@ import openai
 import pytest
 
 from tests.e2e.cluster import free_ports, run
-from tests.e2e.harness import PATIENCE_S, Process
+from tests.e2e.harness import TIMEOUT_S, Process
 
 
 def startup_error(reprise, *flags, port=0):
     command = [reprise, "serve", "--port", str(port), *flags]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S, env=offline)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, env=offline)
     assert result.returncode > 0
     return result.stderr
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.e2e.harness import PATIENCE_S, Process
+from tests.e2e.harness import TIMEOUT_S, Process
 
 SWAPPED_FRAGMENTS = 1
 CUDA_SUCCESS, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH = 0, 100, 803
@@ -58,7 +58,7 @@ def serve_with_driver(reprise, tiny_model, tmp_path):
 @pytest.mark.parametrize("status", [CUDA_SUCCESS, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH])
 def test_a_gpu_that_cannot_be_used_is_an_error(serve_with_driver, status):
     with serve_with_driver(status) as server:
-        assert server.process.wait(PATIENCE_S) == 1
+        assert server.process.wait(TIMEOUT_S) == 1
         assert re.search("cannot use this machine's GPU: .+ pass --device cpu", server.log())
 
 
@@ -125,5 +125,5 @@ def test_it_answers_as_the_cpu_does_also_from_its_pinned_host_tier(serve_on, tin
 )
 def test_it_refuses_to_serve(serve_on, flags, fault, words):
     with serve_on(1, *flags, fault=fault) as server:
-        assert server.process.wait(PATIENCE_S) == 1
+        assert server.process.wait(TIMEOUT_S) == 1
         assert words in server.log()

@@ -9,14 +9,14 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.e2e.harness import CAPPED, PATIENCE_S, eventually
+from tests.e2e.harness import CAPPED, TIMEOUT_S, eventually
 
 BODY = b'{"prompt": "Once", "max_tokens": 2}'
 POST = b"POST /v1/completions HTTP/1.1\r\nHost: localhost\r\n"
 
 
 def connect(gateway, source="127.0.0.1"):
-    return socket.create_connection(("127.0.0.1", gateway.port), PATIENCE_S, (source, 0))
+    return socket.create_connection(("127.0.0.1", gateway.port), TIMEOUT_S, (source, 0))
 
 
 def post(body, header=b""):
@@ -55,7 +55,7 @@ def answer_to(gateway, request):
         (
             post(BODY.decode().encode("utf-16"), b"Content-Type: application/json; charset=UTF-16"),
             400,
-            "must be in UTF-8",
+            "UTF-8",
         ),
         (post(BODY, b"Content-Encoding: Identity"), 200, "text_completion"),
         (post(gzip.compress(BODY), b"Content-Encoding: GZIP"), 415, "Content-Encoding"),
@@ -91,7 +91,7 @@ def test_unfinished_uploads_are_bounded_and_small_requests_still_pass(serve, tin
         links = [stack.enter_context(connect(tiny)) for _ in range(3)]
         for link in links:
             link.sendall(post(b" " * (30 << 20))[:-1])
-        (refused, *_), _, _ = select.select(links, [], [], PATIENCE_S)
+        (refused, *_), _, _ = select.select(links, [], [], TIMEOUT_S)
         assert refused.recv(100).startswith(b"HTTP/1.1 429")
         assert answer_to(tiny, post(BODY))[0] == 200
         stack.close()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.harness import CAP_BYTES, CAPPED, PATIENCE_S, Process, eventually
+from tests.e2e.harness import CAP_BYTES, CAPPED, TIMEOUT_S, Process, eventually
 from tests.e2e.mock_engine import Engine
 
 HELLO = {"role": "user", "content": "Hello"}
@@ -72,7 +72,7 @@ def flood(engines, gateway, path, body, count, on_quiet=lambda pending: None):
                 on_quiet(pending)
         return Counter("hung up" if call.cancelled() else call.result() for call in calls)
 
-    return engines.run(asyncio.wait_for(call_all(), PATIENCE_S))
+    return engines.run(asyncio.wait_for(call_all(), TIMEOUT_S))
 
 
 def capped(reprise, *flags):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
-from tests.e2e.harness import PATIENCE_S, Gateway, Process, eventually
+from tests.e2e.harness import TIMEOUT_S, Gateway, Process, eventually
 
 SHARD = '{ type = "shard", ram = "256MiB" }'
 
@@ -88,7 +88,7 @@ def test_a_rolling_restart_of_every_node_fails_no_call_and_keeps_the_cache(repri
             endpoint = (gateways | probes)[name]
             eventually(lambda endpoint=endpoint: endpoint.fetch("/health")[0] != 200, "it to turn unready")
             balancer.withdrawn = endpoint
-            assert node.process.wait(PATIENCE_S) == 0
+            assert node.process.wait(TIMEOUT_S) == 0
             assert "has drained" in node.log()
             start(name)
             endpoint.await_health()
@@ -105,11 +105,11 @@ def test_drain_moves_a_workers_cache_to_its_peer_and_ends_a_node(reprise, serve,
         gateway = server.gateway()
         first = gateway.chat("Hello there. " * 50)
         worker = first.reprise["worker"]
-        assert succeed(reprise, "drain", worker, "--url", gateway.url).endswith(f"{worker} has gone\n")
+        assert succeed(reprise, "drain", worker, "--url", gateway.url).endswith(f"{worker} has stopped\n")
         second = gateway.chat("Hello there. " * 50)
         assert second.reprise["worker"] != worker
         assert second.choices == first.choices
         assert second.reprise["cached"]["device"] > 140
         assert "no node or actor" in run(reprise, "drain", worker, "--url", gateway.url).stderr
         succeed(reprise, "drain", "local", "--url", gateway.url)
-        assert server.process.wait(PATIENCE_S) == 0
+        assert server.process.wait(TIMEOUT_S) == 0

@@ -29,12 +29,12 @@ def test_a_scaler_starts_a_local_node_for_a_call_and_ends_it_when_idle(reprise, 
         + node_section("a", f"127.0.0.1:{ports[1]}", WORKER.replace(" }", ", always_fetch = true }"))
     )
     with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster:
-        assert "a: left to the scaler" in cluster.started
+        assert "a: managed by the scaler" in cluster.started
         gateway = Gateway(f"http://127.0.0.1:{ports[2]}")
         gateway.await_health()
         assert gateway.chat("Hello there. " * 50).reprise["worker"] == "a/worker-0"
         eventually(lambda: "a" not in cluster.nodes(), "the node to go")
-        assert "wants 0 of 0 to 1" in cluster.do("status")
+        assert "target 0 replicas (min 0, max 1)" in cluster.do("status")
         assert gateway.chat("Hello there. " * 50).usage.prompt_tokens_details.cached_tokens > 140
 
 
@@ -109,4 +109,4 @@ def test_a_mistake_in_a_scaler_is_named(reprise, tmp_path, keys, words):
 def test_a_simulated_scaler_costs_less_than_its_ceiling(reprise):
     flags = ["--generate", "bursty", "--duration", 1500, "--min-workers", 1, "--json"]
     assert 1 < json.loads(succeed(reprise, "sim", *flags))["workers"] < 8
-    assert "above the ceiling" in run(reprise, "sim", "--min-workers", 9).stderr
+    assert "above the maximum" in run(reprise, "sim", "--min-workers", 9).stderr

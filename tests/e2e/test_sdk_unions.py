@@ -1,4 +1,4 @@
-"""Every block, item and tool type of the pinned SDKs. A new one fails until sdk_fates.toml has it."""
+"""Every block, item and tool type of the pinned SDKs. A new one fails until sdk_handling.toml has it."""
 
 import json
 from collections import defaultdict
@@ -70,7 +70,7 @@ UNIONS = {
     ),
 }
 
-HANDLING = tomllib.loads(Path(__file__).with_name("sdk_fates.toml").read_text())
+HANDLING = tomllib.loads(Path(__file__).with_name("sdk_handling.toml").read_text())
 
 
 @pytest.fixture(scope="module")

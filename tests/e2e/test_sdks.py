@@ -7,7 +7,7 @@ import anthropic
 import openai
 import pytest
 
-from tests.e2e.harness import PATIENCE_S
+from tests.e2e.harness import TIMEOUT_S
 from tests.e2e.scripted import ScriptedServer, assert_each_call_reuses_the_last, thought, tool_call
 
 KEY = "key-of-the-tests"
@@ -38,7 +38,7 @@ def server(driver):
 
 def connect(client_type, server, **options):
     path = "" if client_type is anthropic.Anthropic else "/v1"
-    defaults = {"api_key": KEY, "max_retries": 0, "timeout": PATIENCE_S, "_strict_response_validation": True}
+    defaults = {"api_key": KEY, "max_retries": 0, "timeout": TIMEOUT_S, "_strict_response_validation": True}
     return client_type(base_url=server.gateway().url + path, **defaults | options)
 
 

@@ -89,7 +89,7 @@ def test_agents_share_only_their_system_prompt_and_wait_for_their_sub_agents(sim
     workers = defaultdict(set)
     for each in sim("--trace", folder, "--sessions", 4, "--policy", "session", *ONCE)[1]:
         workers[each["task"]].add(each["worker"])
-    assert all(len(used) == 1 for used in workers.values()), (
+    assert {len(used) for used in workers.values()} == {1}, (
         "a sticky router keeps sub-agents with their parent"
     )
 

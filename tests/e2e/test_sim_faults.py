@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
-PATIENCE_S = 600
+TIMEOUT_S = 600
 
 
 @pytest.fixture(scope="module")
 def faults(reprise):
     def run(*flags):
         command = [reprise, "sim", "faults", *map(str, flags)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+        return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
 
     return run
 
@@ -73,6 +73,6 @@ def test_a_bad_option_is_named(faults, flags):
 
 def test_an_option_of_sim_is_not_silently_ignored(reprise):
     command = [reprise, "sim", "--seed", "3", "faults"]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
     assert result.returncode == 1
     assert "--seed comes before `faults`" in result.stderr

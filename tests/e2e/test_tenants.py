@@ -10,7 +10,7 @@ import openai
 import pytest
 
 from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
-from tests.e2e.harness import CAPPED, PATIENCE_S, Gateway, Process, eventually
+from tests.e2e.harness import CAPPED, TIMEOUT_S, Gateway, Process, eventually
 from tests.e2e.test_http import BODY, POST, answer_to, connect, post
 
 TENANTS = f"""\
@@ -94,7 +94,7 @@ def stalled_uploads(gateway, key):
         links = [stack.enter_context(connect(gateway)) for _ in range(3)]
         for link in links:
             link.sendall(with_headers(post(b" " * (20 << 20)), f"x-api-key: {key}")[:-1])
-        (refused, *_), _, _ = select.select(links, [], [], PATIENCE_S)
+        (refused, *_), _, _ = select.select(links, [], [], TIMEOUT_S)
         assert refused.recv(100).startswith(b"HTTP/1.1 429")
         yield
 

@@ -50,8 +50,8 @@ def test_each_api_works_with_no_setting_but_the_urls(reprise, front, engines):
         assert 900 < claude.messages.count_tokens(**request).input_tokens < 1300
 
         status = succeed(reprise, "status", "--url", gateway.url)
-        assert "routing: estimated; reuse: 7" in status
-        assert "lacks --kv-events-config" in status
+        assert "routing: estimated; prefix cache hit rate: 7" in status
+        assert "engine flag not set: --kv-events-config" in status
         assert "chosen" in succeed(reprise, "explain", "--json", "--url", gateway.url, message.id)
 
 
@@ -93,7 +93,7 @@ def test_replacing_64_engines_under_load_fails_no_call(front, engines, tmp_path)
                 for engine in old:
                     engines.kill(engine)
             file.write_text("htp://typo\n")
-            server.await_log(r"the upstreams stay as they were: .*upstreams.txt:1")
+            server.await_log(r"keeping the previous list of upstreams: .*upstreams.txt:1")
             assert len(serving(gateway)) == 64
         finally:
             done.set()

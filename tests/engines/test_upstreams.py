@@ -8,7 +8,7 @@ import anthropic
 import openai
 import pytest
 
-from tests.e2e.harness import PATIENCE_S, Process, eventually
+from tests.e2e.harness import TIMEOUT_S, Process, eventually
 from tests.e2e.mcp_server import PIXEL
 from tests.engines.engines import TEMPLATE, VLLM_TOOL_FLAGS
 from tools.bench.processes import MODEL
@@ -81,7 +81,7 @@ def claude(gateway):
         base_url=gateway.url,
         api_key="none",
         max_retries=0,
-        timeout=PATIENCE_S,
+        timeout=TIMEOUT_S,
         _strict_response_validation=True,
     )
 

@@ -9,8 +9,8 @@
 #include "apps/sim/fleet_spec.hpp"
 #include "apps/workload/traces.hpp"
 #include "schema/job_wire.hpp"
-#include "tests/formats/deaf_wire.hpp"
 #include "tests/formats/hex.hpp"
+#include "tests/formats/null_link_driver.hpp"
 #include "transport/link/bytes.hpp"
 #include "transport/link/handshake.hpp"
 #include "transport/link/link.hpp"
@@ -47,7 +47,7 @@ TEST(Formats, AHelloAndItsProofOpenALink) {
 
 TEST(Formats, APacketGivesItsFrames) {
   const auto pool = std::make_shared<BulkPool>(4096);
-  DeafWire wire;
+  NullLinkDriver wire;
   std::vector<Frame> frames;
   link::Link link(wire, {}, *pool, [&](Frame frame) { frames.push_back(std::move(frame)); });
   link.on_bulk_offered(link::TransferId{1}, 100);

@@ -6,8 +6,8 @@
 #include "apps/node/cluster_spec.hpp"
 #include "apps/sim/fleet_spec.hpp"
 #include "apps/workload/traces.hpp"
-#include "gpu/model/model_config.hpp"
-#include "gpu/model/safetensors.hpp"
+#include "gpu/model/config/model_config.hpp"
+#include "gpu/model/loaders/safetensors.hpp"
 #include "tests/actors/shard/shard_rig.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -102,7 +102,7 @@ void read_settings_file(std::string_view input) {
     const ClusterSpec cluster = ClusterSpec::parse(input, "cluster.toml");
     std::set<std::string> names;
     for (const NodeSpec& node : cluster.nodes) {
-      EXPECT_EQ(fault_of_node_name(node.name), std::nullopt);
+      EXPECT_EQ(node_name_error(node.name), std::nullopt);
       EXPECT_TRUE(names.insert(node.name).second);
     }
   } else if (input.contains("tenants.")) {

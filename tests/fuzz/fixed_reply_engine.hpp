@@ -11,9 +11,10 @@ class FixedReplyEngine : public HttpClient {
  public:
   static ChildSpec discovery(SimulatedScheduler& scheduler, bool checks_bodies) {
     const auto engine = std::make_shared<FixedReplyEngine>(scheduler, checks_bodies);
-    const Roster roster{{"big", {.name = "big", .url = "http://big", .client = engine}}};
-    return {{"keeper", "back/keeper-0"},
-            [roster] { return make_keeper([roster](const auto& listener) { listener(roster); }); }};
+    const UpstreamList upstreams{{"big", {.name = "big", .url = "http://big", .client = engine}}};
+    return {{"keeper", "back/keeper-0"}, [upstreams] {
+              return make_discovery([upstreams](const auto& listener) { listener(upstreams); });
+            }};
   }
 
   FixedReplyEngine(SimulatedScheduler& scheduler, bool checks_bodies)

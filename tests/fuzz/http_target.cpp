@@ -29,9 +29,9 @@ HttpRequest received(std::string_view input, size_t piece_bytes) {
   feed_in_pieces(input, piece_bytes, [&](std::string_view& bytes) {
     reader.read(bytes);
     if (reader.has_head()) reader.read(bytes);
-    return reader.is_whole();
+    return reader.is_complete();
   });
-  if (!reader.is_whole()) throw Error::invalid("the request is cut short");
+  if (!reader.is_complete()) throw Error::invalid("the request is cut short");
   return std::move(reader.request());
 }
 
@@ -42,8 +42,8 @@ std::optional<std::string> relayed(std::string_view input, size_t piece_bytes) {
   std::string events;
   feed_in_pieces(input, piece_bytes, [&](std::string_view& bytes) {
     if (const auto fault = reader.read(bytes)) throw Error::invalid(*fault);
-    if (reader.has_news()) events += scanner.push(reader.take_news());
-    return reader.is_whole() || scanner.has_ended();
+    if (reader.has_update()) events += scanner.push(reader.take_update());
+    return reader.is_complete() || scanner.has_ended();
   });
   if (scanner.failure()) return std::nullopt;
   std::string data;

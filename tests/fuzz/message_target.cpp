@@ -66,7 +66,7 @@ class TamperedTransport : public Transport {
   void start(TransportObserver& observer) override { inner_->start(observer); }
   void stop() override { inner_->stop(); }
   void dial(const std::string& address) override { inner_->dial(address); }
-  void hang_up(const std::string& address) override { inner_->hang_up(address); }
+  void stop_dialing(const std::string& address) override { inner_->stop_dialing(address); }
   std::vector<LinkInfo> links() const override { return inner_->links(); }
   Bulk allocate(size_t bytes) override { return inner_->allocate(bytes); }
   bool carries_device_memory(NodeId peer) const override { return inner_->carries_device_memory(peer); }

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "actors/runtime/message.hpp"
-#include "tests/formats/deaf_wire.hpp"
+#include "tests/formats/null_link_driver.hpp"
 #include "tests/fuzz/target.hpp"
 #include "transport/link/handshake.hpp"
 #include "transport/link/link.hpp"
@@ -36,7 +36,7 @@ void read_packet(std::string_view input) {
   if (input.starts_with("REPRISE")) return check_handshake(packet);
 
   static const auto pool = std::make_shared<BulkPool>(size_t{1} << 20);
-  DeafWire wire;
+  NullLinkDriver wire;
   link::Link link(wire, {}, *pool, parse_twice);
   link.on_bulk_offered(link::TransferId{1}, 100);
   link.flush();

@@ -65,8 +65,8 @@ void read_tokenizer(std::string_view input) {
   for (const std::string_view more : {"<s>ab ab", "c, it's 1234 e\u0301 🙂\n\n", "  <s> ab▁abc</s>\t"}) {
     for (int copy = 0; copy < 12; ++copy) text += more;
     const PromptText prompt{text, {{0, 2}}};
-    const Tokens tokens = tokenizer->encode(prompt, Framing::model);
-    EXPECT_EQ(encoder.encode(prompt, Framing::model).tokens, tokens);
+    const Tokens tokens = tokenizer->encode(prompt, AddSpecialTokens::yes);
+    EXPECT_EQ(encoder.encode(prompt, AddSpecialTokens::yes).tokens, tokens);
     for (const Token token : tokens) ASSERT_LT(token, tokenizer->size());
   }
 }
@@ -74,7 +74,7 @@ void read_tokenizer(std::string_view input) {
 /// Whatever a schema's grammar matches must be JSON.
 void read_schema(std::string_view input) {
   const JsonDocument schema(input);
-  grammar::Builder builder;
+  grammar::GrammarBuilder builder;
   const auto spacing = input.size() % 2 == 0 ? grammar::Spacing::free : grammar::Spacing::template_style;
   std::optional<Grammar> compiled = builder.finish(grammar::JsonRules(builder).rule(schema.root(), spacing));
   if (!compiled) throw Error::invalid("nothing satisfies the schema");

@@ -38,8 +38,8 @@ class Driver {
       });
     }
     if (verb == "gpus") {
-      reply.field("usable", survey_gpus().usable.size());
-      reply.field("unusable_reason", survey_gpus().unusable_reason);
+      reply.field("usable", detect_gpus().usable.size());
+      reply.field("unusable_reason", detect_gpus().unusable_reason);
     }
     if (verb == "config") reply.field("context_tokens", ModelConfig::load(path).context_tokens);
     if (verb == "open") open(command, path, reply);
@@ -54,9 +54,9 @@ class Driver {
     const auto instruction_set = command.at("instruction_set").as_string();
     Device device{Device::Kind::cpu};
     if (instruction_set == "cuda") {
-      const GpuSurvey survey = survey_gpus();
-      if (survey.usable.empty()) throw Error::invalid(survey.unusable_reason);
-      device = {Device::Kind::cuda, survey.usable.front()};
+      const DetectedGpus gpus = detect_gpus();
+      if (gpus.usable.empty()) throw Error::invalid(gpus.unusable_reason);
+      device = {Device::Kind::cuda, gpus.usable.front()};
     }
     const EngineFactory factory(device, folder, {.instruction_set = instruction_set, .self_check = false});
     engine_ = factory.make_engine({.kv_tokens = command.at("kv_tokens").as_uint32(),

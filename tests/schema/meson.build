@@ -2,7 +2,7 @@ unit_tests += {
   'schema': {
     'sources': files(
       '../actors/kv/eviction_order_test.cpp',
-      '../actors/kv/occupancy_test.cpp',
+      '../actors/kv/preemption_test.cpp',
       '../actors/kv/shard_ring_test.cpp',
       'block_key_test.cpp',
       'blocks_test.cpp',

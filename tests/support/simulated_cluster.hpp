@@ -24,7 +24,7 @@ class SimulatedCluster : public Simulation {
     for (std::string& seed : seeds) seed += ":1";
     Node& node = nodes_[name];
     node.transport = network.join(
-        {{NodeId{stable_hash(name, ++incarnations_)}, name, name + ":1"}, "secret", version_lead});
+        {{NodeId{stable_hash(name, ++incarnations_)}, name, name + ":1"}, "secret", protocol_version_offset});
     node.runtime = std::make_unique<Runtime>(scheduler, *node.transport);
     node.runtime->spawn(make_node_agent(node.transport.get(), seeds, [] {}), {"node", name});
     const auto exit = [this, name] { scheduler.after({}, [this, name] { kill(name); }); };
@@ -62,7 +62,7 @@ class SimulatedCluster : public Simulation {
 
   MemoryNetwork network;
   /// For the nodes that start from now on.
-  uint32_t version_lead = 0;
+  uint32_t protocol_version_offset = 0;
 
  private:
   struct Node {

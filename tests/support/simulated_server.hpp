@@ -34,7 +34,7 @@ class Simulation {
   void add_model(std::shared_ptr<const TextModel> model) { catalog_->add(std::move(model)); }
 
   ChildSpec gateway(const Prices& prices = {}) {
-    const auto attach = [this](const HttpHandler& handler, const HttpScreen& screen) {
+    const auto attach = [this](const HttpHandler& handler, const HttpPrecheck& screen) {
       // As a connection does.
       handler_ = [handler, screen](HttpRequest request, std::unique_ptr<Responder> responder) {
         try {

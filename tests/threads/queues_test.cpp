@@ -9,7 +9,7 @@
 #include "actors/runtime/mailbox.hpp"
 #include "actors/shard/block_memory.hpp"
 #include "actors/shard/disk_threads.hpp"
-#include "gpu/model/job_thread.hpp"
+#include "gpu/job_thread.hpp"
 #include "transport/bulk_pool.hpp"
 #include "transport/link/outbox.hpp"
 

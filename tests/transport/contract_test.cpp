@@ -143,7 +143,7 @@ TEST_P(Contract, OnlyDataFindsTheQueueFull) {
     for (const Lane lane : {Lane::data, Lane::stream, Lane::control}) {
       results.push_back(one->send(peer, numbered(2, lane)));
     }
-    one->hang_up(two.address());
+    one->stop_dialing(two.address());
   };
   ASSERT_TRUE(bed->link(one, two));
   EXPECT_THAT(results, ElementsAre(full, accepted, accepted));
@@ -212,7 +212,7 @@ TEST_P(Contract, BulkGoesOnceToAReservedBufferAndOtherwiseToThePool) {
   ASSERT_TRUE(bed->link(one, two));
   const auto send = [&](size_t bytes, ReceiveBufferId receive_buffer) {
     Bulk bulk = filled(one->allocate(bytes));
-    bulk.set_landing(receive_buffer);
+    bulk.set_receive_buffer(receive_buffer);
     two.forget_frames();
     one->send(two.id(), with_bulk(numbered(1), bulk));
     EXPECT_TRUE(bed->await(two, frames, 1));
@@ -245,7 +245,7 @@ TEST_P(Contract, ALinkThatClosesFreesItsBulkMemory) {
   const auto released = std::make_shared<std::atomic<size_t>>(0);
   two.when_frame = [](const Frame&) { throw Error::invalid("enough"); };
   one.when_up = [&](NodeId peer) {
-    one->hang_up(two.address());
+    one->stop_dialing(two.address());
     for (int sent = 0; sent < 20; ++sent) {
       const Bulk bulk = one->allocate(8 << 20);
       const auto release = [this, bulk, released](void*) {

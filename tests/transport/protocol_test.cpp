@@ -32,7 +32,7 @@ TEST_F(Handshakes, TheLowerIdDecides) {
 }
 
 TEST_F(Handshakes, BothEndsNameAVersionThatIsTwoApart) {
-  high.version_lead = 2;
+  high.protocol_version_offset = 2;
   Handshake newer(Role::listener, high);
   const Handshake::Step answer = newer.receive(initiator.hello());
   for (const Handshake::Step& step : {answer, initiator.receive(*answer.reply)}) {
@@ -73,7 +73,7 @@ TEST_F(Handshakes, NoByteOfAHelloCanBeChangedOrLeftOut) {
 }
 
 /// A driver that records the packets that it is given.
-class RecordingDriver final : public Wire {
+class RecordingDriver final : public LinkDriver {
  public:
   ConnectionId connect(const std::string&) override { return {}; }
   void open(ConnectionId) override {}

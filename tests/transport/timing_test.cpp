@@ -45,7 +45,8 @@ TEST_F(Timing, APartitionIsFoundInThreeSecondsAndHealsInOne) {
     bed.run_for(1s);
     ASSERT_EQ(one.count(ups) + two.count(ups), 2 * round + 2);
   }
-  EXPECT_THAT(one.events(downs), testing::Each(HasSubstr("silent")));
+  EXPECT_THAT(one.events(downs),
+              testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(HasSubstr("silent"))));
 }
 
 TEST_F(Timing, AFrozenPeerIsFoundInThreeSecondsAndComesBack) {
@@ -95,10 +96,10 @@ TEST_F(Timing, ALateListenerIsFoundInASecondUnlessDialingStopped) {
   one->dial("late:1");
   two->dial("late:1");
   bed.run_for(1min);
-  two->hang_up("late:1");
+  two->stop_dialing("late:1");
   const auto late = bed.start("late", "late:1");
   EXPECT_LE(bed.time_until(one, ups, 1), 1s);
-  one->hang_up("late:1");
+  one->stop_dialing("late:1");
   bed.run_for(1min);
   EXPECT_EQ(one->links().size(), 1);
   EXPECT_EQ(two.count(ups), 0);

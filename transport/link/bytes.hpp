@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "schema/error.hpp"
-#include "transport/link/wire.hpp"
+#include "transport/link/link_driver.hpp"
 
 namespace reprise::link {
 

@@ -36,7 +36,7 @@ void CommandQueue::dial(const std::string& address) {
   wake_();
 }
 
-void CommandQueue::hang_up(const std::string& address) {
+void CommandQueue::stop_dialing(const std::string& address) {
   const std::scoped_lock lock(mutex_);
   if (addresses_.erase(address) > 0) addresses_changed_ = true;
 }

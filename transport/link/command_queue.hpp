@@ -29,7 +29,7 @@ class CommandQueue {
 
   // As in `Transport`.
   void dial(const std::string& address);
-  void hang_up(const std::string& address);
+  void stop_dialing(const std::string& address);
   Transport::SendResult send(NodeId peer, Frame frame);
   std::vector<LinkInfo> links() const;
   Bulk allocate(size_t bytes);
@@ -70,7 +70,7 @@ class QueuedTransport : public Transport {
 
   const NodeIdentity& identity() const final { return commands_->options().identity; }
   void dial(const std::string& address) final { commands_->dial(address); }
-  void hang_up(const std::string& address) final { commands_->hang_up(address); }
+  void stop_dialing(const std::string& address) final { commands_->stop_dialing(address); }
   SendResult send(NodeId peer, Frame frame) final { return commands_->send(peer, std::move(frame)); }
   std::vector<LinkInfo> links() const final { return commands_->links(); }
   Bulk allocate(size_t bytes) final { return commands_->allocate(bytes); }

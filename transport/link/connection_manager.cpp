@@ -12,7 +12,7 @@
 
 namespace reprise::link {
 
-ConnectionManager::ConnectionManager(CommandQueue& commands, Wire& driver, TransportObserver& observer)
+ConnectionManager::ConnectionManager(CommandQueue& commands, LinkDriver& driver, TransportObserver& observer)
     : commands_(commands), driver_(driver), observer_(&observer) {}
 
 void ConnectionManager::with(ConnectionId id, const auto& action) {

@@ -19,7 +19,7 @@ namespace reprise::link {
 /// however long the gap, so its own stall never times out a peer.
 class ConnectionManager final : public LinkDriverEvents {
  public:
-  ConnectionManager(CommandQueue& commands, Wire& driver, TransportObserver& observer);
+  ConnectionManager(CommandQueue& commands, LinkDriver& driver, TransportObserver& observer);
 
   /// Call it every `limits::link_tick`.
   void tick();
@@ -72,7 +72,7 @@ class ConnectionManager final : public LinkDriverEvents {
   void end_if(const auto& should_end, const std::string& reason);
 
   CommandQueue& commands_;
-  Wire& driver_;
+  LinkDriver& driver_;
   TransportObserver* observer_;
   RedialSchedule redial_schedule_;
   std::map<ConnectionId, Connection> connections_;

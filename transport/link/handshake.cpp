@@ -47,7 +47,7 @@ void check_identity(const NodeIdentity& identity) {
 Handshake::Handshake(Role role, const TransportOptions& self)
     : role_(role),
       self_(self),
-      version_(protocol_version + self.version_lead),
+      version_(protocol_version + self.protocol_version_offset),
       own_hello_(write_hello(role, version_, self.identity)) {}
 
 Handshake::Step Handshake::receive(ByteView message) {

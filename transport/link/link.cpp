@@ -5,7 +5,7 @@
 
 namespace reprise::link {
 
-Link::Link(Wire& driver, ConnectionId connection, BulkPool& receive_pool, Deliver deliver)
+Link::Link(LinkDriver& driver, ConnectionId connection, BulkPool& receive_pool, Deliver deliver)
     : driver_(driver), connection_(connection), receive_pool_(receive_pool), deliver_(std::move(deliver)) {}
 
 void Link::on_packet(ByteView packet) {

@@ -13,7 +13,7 @@ class Link {
  public:
   using Deliver = std::function<void(Frame)>;
 
-  Link(Wire& driver, ConnectionId connection, BulkPool& receive_pool, Deliver deliver);
+  Link(LinkDriver& driver, ConnectionId connection, BulkPool& receive_pool, Deliver deliver);
 
   /// The only part of a link that other threads may use.
   const std::shared_ptr<Outbox>& outbox() const { return outbox_; }
@@ -36,7 +36,7 @@ class Link {
  private:
   void send_packet(std::span<const Outbox::Record> records);
 
-  Wire& driver_;
+  LinkDriver& driver_;
   ConnectionId connection_;
   BulkPool& receive_pool_;
   Deliver deliver_;

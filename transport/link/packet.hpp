@@ -4,7 +4,7 @@
 #include <array>
 
 #include "schema/util/lane_queue.hpp"
-#include "transport/link/wire.hpp"
+#include "transport/link/link_driver.hpp"
 
 /// The version of the protocol between nodes. Raise it with any change to what they send each other,
 /// including the actors' messages.

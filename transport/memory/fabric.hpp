@@ -8,7 +8,7 @@
 #include <tuple>
 
 #include "schema/limits.hpp"
-#include "transport/link/wire.hpp"
+#include "transport/link/link_driver.hpp"
 #include "transport/memory/memory_network.hpp"
 
 namespace reprise::memory {

@@ -11,7 +11,7 @@
 namespace reprise::memory {
 
 /// The `LinkDriver` of one node in a `MemoryNetwork`. It also simulates the node's I/O thread.
-class MemoryDriver final : public link::Wire, public std::enable_shared_from_this<MemoryDriver> {
+class MemoryDriver final : public link::LinkDriver, public std::enable_shared_from_this<MemoryDriver> {
  public:
   static std::shared_ptr<MemoryDriver> make(Fabric& fabric, TransportOptions options,
                                             MemoryNetwork::DeviceCopy device_copy);

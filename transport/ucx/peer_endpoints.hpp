@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "transport/link/wire.hpp"
+#include "transport/link/link_driver.hpp"
 #include "transport/ucx/ucx_context.hpp"
 
 namespace reprise::ucx {

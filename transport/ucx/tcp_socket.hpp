@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "transport/descriptor.hpp"
-#include "transport/link/wire.hpp"
+#include "transport/link/link_driver.hpp"
 #include "transport/socket_address.hpp"
 
 namespace reprise::ucx {

@@ -17,7 +17,7 @@ namespace reprise::ucx {
 ///
 /// UCX's own listener is not used: it takes a length from the first bytes that anyone sends, and reads that
 /// much into a fixed buffer.
-class UcxDriver final : public link::Wire {
+class UcxDriver final : public link::LinkDriver {
  public:
   /// Throws an `Error` if UCX cannot start as the user has set it up.
   UcxDriver(std::optional<TcpListener> listener, std::shared_ptr<Waker> waker,

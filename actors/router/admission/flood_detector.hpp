@@ -29,7 +29,8 @@ class FloodDetector {
     const std::optional<InteractiveCall>& interactive =
         last_ && last_->flow == flow_key(flow) ? before_ : last_;
     return flow.call_class != CallClass::interactive && its_calls >= tuning::max_interactive_calls &&
-           interactive && now - interactive->at < tuning::person_about && prefills_.contains(flow_key(flow));
+           interactive && now - interactive->at < tuning::interactive_window &&
+           prefills_.contains(flow_key(flow));
   }
 
  private:

@@ -255,7 +255,8 @@ std::vector<BlockRange> Fleet::sources_for(const Address& address, FormatId form
                        .sources_for(worker->view.holder(), directory_, std::hash<Address>()(address)));
 }
 
-void Fleet::assign_remote_prefill(size_t candidate, const RouteRequest& request, RoutingHints& guidance) {
+void Fleet::assign_remote_prefill(size_t candidate, const RouteRequest& request,
+                                  RoutingHints& routing_hints) {
   Worker* const decoder = eligible_[candidate];
   std::erase_if(prefillers_, [&](const Worker* worker) {
     return worker->view.load().format != decoder->view.load().format || worker->view.load().is_paused;
@@ -268,8 +269,9 @@ void Fleet::assign_remote_prefill(size_t candidate, const RouteRequest& request,
 
   WorkerView& view = prefillers_[*chosen]->view;
   const uint64_t seed = std::to_underlying(request.id.call);
-  guidance.prefiller = {view.address(), match_of(*decoder).sources_for(view.holder(), directory_, seed)};
-  guidance.route.prefiller = view.name();
+  routing_hints.remote_prefill = {view.address(),
+                                  match_of(*decoder).sources_for(view.holder(), directory_, seed)};
+  routing_hints.route.prefiller = view.name();
   view.add_job(request.id, demand_of(request, options[*chosen], false), options[*chosen].cost);
   remote_prefills_[request.id] = {decoder, prefillers_[*chosen]};
 }

@@ -55,8 +55,9 @@ class Fleet {
   /// it.
   std::vector<BlockRange> sources_for(const Address& address, FormatId format,
                                       std::span<const BlockKey> keys);
-  /// If remote prefill is faster, names a `prefill` worker in `guidance` and adds the prompt to its load.
-  void assign_remote_prefill(size_t candidate, const RouteRequest& request, RoutingHints& guidance);
+  /// If remote prefill is faster, names a `prefill` worker in `routing_hints` and adds the prompt to its
+  /// load.
+  void assign_remote_prefill(size_t candidate, const RouteRequest& request, RoutingHints& routing_hints);
   /// Adds the job to a worker's load until it ends. `keys` are the request's.
   void assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys);
 

@@ -130,7 +130,7 @@ std::optional<size_t> choose_prefiller(const RouteRequest& request, const Candid
   const double remote_s = std::max(filled_after_s(*best), cold_tokens * worker.load.fetch_s[Tier::peer]);
   // While it decodes, the worker would take about this many times as long to prefill, or else raise
   // inter-token latency.
-  constexpr double slowness = 1 + 1 / tuning::decode_step_stretch;
+  constexpr double slowness = 1 + 1 / tuning::max_decode_slowdown;
   const double own_s = backlog_s(worker.load) + worker.cost.prefill_s(worker.tokens.total(), cold_tokens);
   if (remote_s > (worker.load.sequences > 0 || worker.load.role == WorkerRole::decode ? slowness : 1) * own_s)
     return std::nullopt;

@@ -16,7 +16,7 @@ RouteReport report_route(const RouteRequest& request, std::span<const Candidate>
   RouteReport report{.workers = static_cast<uint32_t>(candidates.size()),
                      .fetch = route.fetch,
                      .waited_s = Seconds(request.waited).count()};
-  report.options.reserve(tuning::route_rivals + 1);
+  report.options.reserve(tuning::route_alternatives + 1);
   const auto show = [&](const Candidate& worker) {
     report.options.push_back({std::string(worker.name), predicted_s(request, worker), worker.tokens,
                               worker.load.sequences, worker.has_room});
@@ -24,7 +24,7 @@ RouteReport report_route(const RouteRequest& request, std::span<const Candidate>
   show(candidates[route.worker]);
   for (const Shortlist::Entry& alternative : cheapest.entries()) {
     if (alternative.worker != route.worker && alternative.worker < candidates.size() &&
-        report.options.size() <= tuning::route_rivals)
+        report.options.size() <= tuning::route_alternatives)
       show(candidates[alternative.worker]);
   }
   return report;

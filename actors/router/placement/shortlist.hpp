@@ -29,7 +29,7 @@ class Shortlist {
   std::span<const Entry> entries() const { return std::span(entries_).first(size_); }
 
  private:
-  std::array<Entry, tuning::route_rivals + 1> entries_{};
+  std::array<Entry, tuning::route_alternatives + 1> entries_{};
   size_t size_ = 0;
 };
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/kv/occupancy.hpp"
+#include "actors/kv/preemption.hpp"
 #include "actors/router/index/block_index.hpp"
 #include "schema/load.hpp"
 

@@ -8,7 +8,7 @@
 #include "actors/session/explain/approximate_prompt.hpp"
 #include "actors/session/explain/miss_causes.hpp"
 #include "actors/session/tuning.hpp"
-#include "actors/text/tokenizer/shared_length.hpp"
+#include "actors/text/tokenizer/common_prefix_length.hpp"
 
 namespace reprise {
 namespace {
@@ -42,7 +42,7 @@ std::optional<size_t> next_mark(std::string_view text, size_t offset) {
 
 template <class Items>
 std::optional<PrefixBreak> prefix_break_of(const Items& before, const Items& after, size_t ending_items) {
-  const size_t shared = shared_length(before, after);
+  const size_t shared = common_prefix_length(before, after);
   if (shared == std::min(before.size(), after.size())) return std::nullopt;
   const auto ending = std::span(before).last(std::min(before.size(), ending_items));
   return break_in_raw_prompt(before.size(), ending, std::span(after), shared);
@@ -84,14 +84,14 @@ std::optional<Divergence> Comparison::compare_prompts() {
   const auto* tokens_before = std::get_if<Tokens>(&before_.prompt);
   const auto* tokens_after = std::get_if<Tokens>(&after_.prompt);
   if (tokens_before != nullptr && tokens_after != nullptr) {
-    const auto parting = prefix_break_of(*tokens_before, *tokens_after, tuning::prompt_ending_tokens);
-    return parting ? std::optional(Divergence{*parting}) : std::nullopt;
+    const auto kind = prefix_break_of(*tokens_before, *tokens_after, tuning::prompt_ending_tokens);
+    return kind ? std::optional(Divergence{*kind}) : std::nullopt;
   }
   if (tokens_before != nullptr || tokens_after != nullptr) return Divergence{PrefixBreak::replacement};
 
   text_before_ = render(before_.prompt, before_.date);
   text_after_ = render(after_.prompt, after_.date);
-  same_bytes_ = shared_length(text_before(), text_after());
+  same_bytes_ = common_prefix_length(text_before(), text_after());
   if (same_bytes_ == std::min(text_before().size(), text_after().size())) return std::nullopt;
   const auto* chat_before = std::get_if<Chat>(&before_.prompt);
   const auto* chat_after = std::get_if<Chat>(&after_.prompt);
@@ -113,7 +113,7 @@ std::optional<Divergence> Comparison::compare_chats(const Chat& before, const Ch
                       MissCause::template_variables};
   // Some templates write today's date.
   if (before_.date != after_.date &&
-      shared_length(render(before, after_.date).text, text_after()) > same_bytes_)
+      common_prefix_length(render(before, after_.date).text, text_after()) > same_bytes_)
     return Divergence{break_in_opening(before, after), MissReason::system_changed, MissCause::timestamp};
   return in_message(before, after, index);
 }
@@ -128,19 +128,19 @@ Divergence Comparison::in_message(const Chat& before, const Chat& after, size_t 
   const ChatMessage& is = after.messages[index];
   found.message = {static_cast<uint32_t>(index), is.role};
   if (was.role == is.role && was.content != is.content)
-    found.message->byte = shared_length(was.content, is.content);
+    found.message->byte = common_prefix_length(was.content, is.content);
   if (have_same_content(was, is) && !was.reasoning.empty() &&
       (is.reasoning.empty() || are_identical(was, is))) {
-    found.culprit = MissCause::reasoning_dropped;
+    found.cause = MissCause::reasoning_dropped;
   } else if (are_identical(was, is)) {
-    found.culprit = MissCause::template_rewrite;
+    found.cause = MissCause::template_rewrite;
   }
   return found;
 }
 
 size_t Comparison::locate(const Chat& before, const Chat& after) const {
   const std::string marked = render(with_marks(before), before_.date).text;
-  const size_t offset = shared_length(marked, render(with_marks(after), after_.date).text);
+  const size_t offset = common_prefix_length(marked, render(with_marks(after), after_.date).text);
   const size_t index = std::min(next_mark(marked, offset).value_or(SIZE_MAX), before.messages.size());
   // A message's calls come after its content, and so after its mark.
   const bool is_in_calls = index > 0 && index <= after.messages.size() &&
@@ -150,7 +150,7 @@ size_t Comparison::locate(const Chat& before, const Chat& after) const {
 
 bool Comparison::causes_divergence(std::string Chat::* field) const {
   return std::get<Chat>(before_.prompt).*field != std::get<Chat>(after_.prompt).*field &&
-         shared_length(before_with_later(field), text_after()) > same_bytes_;
+         common_prefix_length(before_with_later(field), text_after()) > same_bytes_;
 }
 
 std::string Comparison::before_with_later(std::string Chat::* field) const {
@@ -161,11 +161,11 @@ std::string Comparison::before_with_later(std::string Chat::* field) const {
 
 MissCause Comparison::volatile_cause() const {
   const auto word = volatile_word_at(text_before(), text_after(), same_bytes_);
-  return word ? word->culprit : MissCause::none;
+  return word ? word->cause : MissCause::none;
 }
 
 size_t Comparison::shareable_bytes() const {
-  const bool is_reordered = divergence_ && divergence_->culprit == MissCause::tools_reordered;
+  const bool is_reordered = divergence_ && divergence_->cause == MissCause::tools_reordered;
   return shared_bytes_but_for_volatile_words(is_reordered ? before_with_later(&Chat::tools) : text_before(),
                                              text_after());
 }
@@ -175,17 +175,18 @@ Comparison::TokenCounts Comparison::count_tokens() const {
   const auto tokens_of = [&](const CacheInputs& inputs) {
     if (const auto* tokens = std::get_if<Tokens>(&inputs.prompt)) return *tokens;
     if (!has_tokenizer) return approximate_tokens(render(inputs.prompt, inputs.date).text);
-    const Framing framing = std::holds_alternative<Chat>(inputs.prompt) ? Framing::none : Framing::model;
-    return model_->tokenizer->encode(render(inputs.prompt, inputs.date), framing);
+    const AddSpecialTokens add_special_tokens =
+        std::holds_alternative<Chat>(inputs.prompt) ? AddSpecialTokens::no : AddSpecialTokens::yes;
+    return model_->tokenizer->encode(render(inputs.prompt, inputs.date), add_special_tokens);
   };
   const Tokens before = tokens_of(before_);
   const Tokens after = tokens_of(after_);
   TokenCounts counts{static_cast<uint32_t>(before.size()), static_cast<uint32_t>(after.size())};
   if (divergence_ &&
-      (divergence_->reason == MissReason::model_changed || divergence_->culprit == MissCause::cache_salt))
+      (divergence_->reason == MissReason::model_changed || divergence_->cause == MissCause::cache_salt))
     return counts;
 
-  counts.shareable = counts.shared = shared_length(before, after);
+  counts.shareable = counts.shared = common_prefix_length(before, after);
   if (text_after().empty()) return counts;
   const size_t lost_bytes = shareable_bytes() - same_bytes_;
   for (size_t bytes = 0; counts.shareable < after.size() && bytes < lost_bytes; ++counts.shareable)

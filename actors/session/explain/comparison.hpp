@@ -22,9 +22,9 @@ struct CacheInputs {
 
 /// How and why two prompts differ.
 struct Divergence {
-  PrefixBreak parting = PrefixBreak::edit;
+  PrefixBreak kind = PrefixBreak::edit;
   MissReason reason = MissReason::history_changed;
-  MissCause culprit = MissCause::none;
+  MissCause cause = MissCause::none;
   std::optional<MessagePlace> message;
 };
 

@@ -15,7 +15,7 @@ bool is_warm(const Usage& usage) {
 }
 
 Miss miss_at(uint32_t token, const Divergence& divergence) {
-  return {divergence.reason, divergence.culprit, token, divergence.message};
+  return {divergence.reason, divergence.cause, token, divergence.message};
 }
 
 bool is_a_later_turn(const Prompt& earlier, const Prompt& prompt) {
@@ -33,26 +33,26 @@ MissAnalysis::MissAnalysis(ReusablePrefix previous, std::shared_ptr<const CacheI
 void MissAnalysis::observe(const Progress& progress, Time now) {
   const uint32_t choice = progress.id.choice;
   if (choice >= attempt_device_s_.size()) attempt_device_s_.resize(choice + 1);
-  if (progress.prelude) attempt_device_s_[choice] = 0;
+  if (progress.first_token_info) attempt_device_s_[choice] = 0;
   device_s_ += progress.device_s - std::exchange(attempt_device_s_[choice], progress.device_s);
   if (choice == 0 && progress.position > 0) timing_.decode_s = Seconds(now - first_token_).count();
-  if (!progress.prelude || progress.position > 0) return;
+  if (!progress.first_token_info || progress.position > 0) return;
 
-  const FirstTokenInfo& prelude = *progress.prelude;
-  const bool had_fetch_sources = prelude.route.fetch || prelude.route.options.empty();
+  const FirstTokenInfo& first_token_info = *progress.first_token_info;
+  const bool had_fetch_sources = first_token_info.route.fetch || first_token_info.route.options.empty();
   // If the policy did not ask for a fetch, the worker recomputed everything that was cached elsewhere.
   const ByTier<uint32_t> seen =
-      had_fetch_sources ? ByTier<uint32_t>() : prelude.route.options.front().cached_tokens;
+      had_fetch_sources ? ByTier<uint32_t>() : first_token_info.route.options.front().cached_tokens;
   const uint32_t elsewhere = seen[Tier::peer] + seen[Tier::shard] + seen[Tier::disk];
-  passed_over_tokens_ = std::max({passed_over_tokens_, prelude.passed_over_tokens, elsewhere});
+  passed_over_tokens_ = std::max({passed_over_tokens_, first_token_info.unfetched_tokens, elsewhere});
   prompt_device_s_ = std::max(prompt_device_s_, progress.device_s);
-  block_tokens_ = std::max(prelude.block_tokens, 1U);
+  block_tokens_ = std::max(first_token_info.block_tokens, 1U);
   if (choice > 0) return;
-  route_ = prelude.route;
+  route_ = first_token_info.route;
   first_token_ = now;
-  timing_.queue_s = prelude.route.waited_s + prelude.queue_s;
-  timing_.fetch_s = prelude.fetch_s;
-  timing_.prefill_s = prelude.prefill_s;
+  timing_.queue_s = first_token_info.route.waited_s + first_token_info.queue_s;
+  timing_.fetch_s = first_token_info.fetch_s;
+  timing_.prefill_s = first_token_info.prefill_s;
 }
 
 void MissAnalysis::lose(const Address& worker) {
@@ -102,13 +102,13 @@ std::optional<Miss> MissAnalysis::miss_in_prompt(const Usage& usage, const TextM
       const Comparison comparison(*previous_.inputs, *inputs_, &model);
       if (!comparison.divergence()) return std::nullopt;
       divergence = *comparison.divergence();
-      if (divergence.parting == PrefixBreak::fork) return miss_in_shared_prefix(comparison, usage);
+      if (divergence.kind == PrefixBreak::fork) return miss_in_shared_prefix(comparison, usage);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the miss stands, without its details
   }
   // Several conversations may alternate under one session name. If this one hit its own history, it had no
   // miss.
-  if (divergence.parting == PrefixBreak::replacement && usage.cached_tokens > shared + block_tokens_)
+  if (divergence.kind == PrefixBreak::replacement && usage.cached_tokens > shared + block_tokens_)
     return std::nullopt;
   return complete_miss(previous_.tokens, miss_at(shared, divergence), usage);
 }
@@ -123,7 +123,7 @@ std::optional<Miss> MissAnalysis::miss_against(const ReusablePrefix& related, co
   if (!comparison.divergence()) return std::nullopt;
   const Divergence& divergence = *comparison.divergence();
   // An inferred session is lost when its history changes, and any session is lost when its model changes.
-  if (divergence.parting == PrefixBreak::edit) {
+  if (divergence.kind == PrefixBreak::edit) {
     if (divergence.reason == MissReason::model_changed)
       return complete_miss(related.tokens, miss_at(0, divergence), usage);
     if (is_a_later_turn(related.inputs->prompt, inputs_->prompt))
@@ -140,7 +140,7 @@ std::optional<Miss> MissAnalysis::miss_in_shared_prefix(const Comparison& compar
                                                         const Usage& usage) const {
   const Divergence& divergence = *comparison.divergence();
   // A token has at least one byte, so most forks are ruled out without tokenizing.
-  if (divergence.culprit == MissCause::none ||
+  if (divergence.cause == MissCause::none ||
       comparison.shareable_bytes() < comparison.same_bytes() + tuning::min_reported_miss_tokens)
     return std::nullopt;
   const Comparison::TokenCounts tokens = comparison.count_tokens();

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "actors/session/tuning.hpp"
+#include "actors/text/tokenizer/common_prefix_length.hpp"
 #include "actors/text/tokenizer/regex.hpp"
-#include "actors/text/tokenizer/shared_length.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise {
@@ -82,12 +82,12 @@ std::vector<std::string> sorted_tools(std::string_view tools) {
 }  // namespace
 
 std::optional<VolatileWord> volatile_word_at(std::string_view before, std::string_view after, size_t offset) {
-  for (const MissCause culprit : {MissCause::timestamp, MissCause::id}) {
-    const Regex& pattern = culprit == MissCause::timestamp ? timestamp_pattern() : id_pattern();
+  for (const MissCause cause : {MissCause::timestamp, MissCause::id}) {
+    const Regex& pattern = cause == MissCause::timestamp ? timestamp_pattern() : id_pattern();
     const std::optional<size_t> end_before = end_of_match_at(pattern, before, offset);
     const std::optional<size_t> end_after = end_of_match_at(pattern, after, offset);
     if (end_before && end_after && std::max(*end_before, *end_after) > offset)
-      return VolatileWord{culprit, *end_before, *end_after};
+      return VolatileWord{cause, *end_before, *end_after};
   }
   return std::nullopt;
 }
@@ -95,12 +95,12 @@ std::optional<VolatileWord> volatile_word_at(std::string_view before, std::strin
 size_t shared_bytes_but_for_volatile_words(std::string_view before, std::string_view after) {
   const size_t size = after.size();
   for (size_t words = 0; words < tuning::volatile_words; ++words) {
-    const auto word = volatile_word_at(before, after, shared_length(before, after));
+    const auto word = volatile_word_at(before, after, common_prefix_length(before, after));
     if (!word) break;
     before.remove_prefix(word->end_before);
     after.remove_prefix(word->end_after);
   }
-  return size - after.size() + shared_length(before, after);
+  return size - after.size() + common_prefix_length(before, after);
 }
 
 bool are_the_same_tools(std::string_view before, std::string_view after) {

@@ -10,7 +10,7 @@ namespace reprise {
 
 /// A timestamp or an id that two texts spell differently, and where it ends in each.
 struct VolatileWord {
-  MissCause culprit = MissCause::none;
+  MissCause cause = MissCause::none;
   size_t end_before = 0;
   size_t end_after = 0;
 };

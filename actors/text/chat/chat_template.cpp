@@ -131,7 +131,7 @@ ChatTemplate::ChatTemplate(const TemplateFiles& files) {
                                            probe_capabilities(render_probe, true));
 }
 
-ChatTemplate ChatTemplate::as_written() const {
+ChatTemplate ChatTemplate::without_inlining() const {
   ChatTemplate plain = *this;
   plain.loaded_ = std::make_shared<const Loaded>(loaded_->files);
   return plain;
@@ -140,7 +140,7 @@ ChatTemplate ChatTemplate::as_written() const {
 PromptText ChatTemplate::render(const Chat& chat, TimePoint now, size_t steps) const try {
   return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now, steps);
 } catch (const Error& refusal) {
-  std::optional<std::string> variables = with_plainer_effort(chat.variables, refusal);
+  std::optional<std::string> variables = with_fallback_effort(chat.variables, refusal);
   if (!variables) throw;
   Chat fallback = chat;
   fallback.variables = *std::move(variables);

@@ -25,7 +25,7 @@ class ChatTemplate {
   PromptText render(const Chat& chat, std::chrono::system_clock::time_point now,
                     size_t steps = limits::template_steps) const;
   /// A copy that inlines nothing into the messages, and so renders a chat as an upstream engine would.
-  ChatTemplate as_written() const;
+  ChatTemplate without_inlining() const;
 
  private:
   struct Loaded;

@@ -8,7 +8,7 @@
 
 namespace reprise {
 
-std::optional<std::string> with_plainer_effort(std::string_view variables, const Error& refusal) {
+std::optional<std::string> with_fallback_effort(std::string_view variables, const Error& refusal) {
   static const std::map<std::string_view, std::string_view> nearest{
       {"none", "low"}, {"minimal", "low"}, {"xhigh", "high"}, {"max", "high"}, {"ultra", "high"}};
   if (variables.empty() || strcasestr(refusal.what(), "effort") == nullptr) return std::nullopt;

@@ -18,6 +18,6 @@ inline constexpr std::string_view budget = "thinking_budget";
 /// Returns the `variables` to retry with if `refusal` is about the reasoning effort: they have the nearest of
 /// low, medium and high, or else no effort. Agents send an effort by default, and templates and engines
 /// reject the levels that their model lacks.
-std::optional<std::string> with_plainer_effort(std::string_view variables, const Error& refusal);
+std::optional<std::string> with_fallback_effort(std::string_view variables, const Error& refusal);
 
 }  // namespace reprise

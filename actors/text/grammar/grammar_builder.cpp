@@ -25,45 +25,45 @@ Error too_large(size_t max, std::string_view things) {
 
 }  // namespace
 
-NodeId Builder::node() {
+NodeId GrammarBuilder::node() {
   if (nodes_.size() == limits::grammar_nodes) throw too_large(limits::grammar_nodes, "nodes");
   nodes_.emplace_back();
   return static_cast<NodeId>(nodes_.size() - 1);
 }
 
-void Builder::add(NodeId from, const Grammar::Edge& edge) {
+void GrammarBuilder::add(NodeId from, const Grammar::Edge& edge) {
   if (++edges_ > limits::grammar_edges) throw too_large(limits::grammar_edges, "edges");
   nodes_[from].edges.push_back(edge);
 }
 
-void Builder::add_bytes(NodeId from, uint8_t first, uint8_t last, NodeId next) {
+void GrammarBuilder::add_bytes(NodeId from, uint8_t first, uint8_t last, NodeId next) {
   if (first <= last) add(from, {.first = first, .last = last, .target = next});
 }
 
-NodeId Builder::bytes(uint8_t first, uint8_t last, NodeId next) {
+NodeId GrammarBuilder::bytes(uint8_t first, uint8_t last, NodeId next) {
   const NodeId start = node();
   add_bytes(start, first, last, next);
   return start;
 }
 
-NodeId Builder::text(std::string_view literal, NodeId next) {
+NodeId GrammarBuilder::text(std::string_view literal, NodeId next) {
   for (size_t index = literal.size(); index-- > 0;) next = bytes(literal[index], literal[index], next);
   return next;
 }
 
-NodeId Builder::call(NodeId rule, NodeId next) {
+NodeId GrammarBuilder::call(NodeId rule, NodeId next) {
   const NodeId start = node();
   add_call(start, rule, next);
   return start;
 }
 
-NodeId Builder::either(const std::vector<NodeId>& options) {
+NodeId GrammarBuilder::either(const std::vector<NodeId>& options) {
   const NodeId start = node();
   for (const NodeId option : options) add_jump(start, option);
   return start;
 }
 
-NodeId Builder::one_of(const std::vector<std::pair<std::string, NodeId>>& texts) {
+NodeId GrammarBuilder::one_of(const std::vector<std::pair<std::string, NodeId>>& texts) {
   const NodeId start = node();
   std::map<std::pair<NodeId, char>, NodeId> children;
   for (const auto& [literal, next] : texts) {
@@ -79,7 +79,7 @@ NodeId Builder::one_of(const std::vector<std::pair<std::string, NodeId>>& texts)
 }
 
 /// Dijkstra's algorithm, from the end backwards. A call counts once its rule and its target are both settled.
-std::vector<uint32_t> Builder::distances() const {
+std::vector<uint32_t> GrammarBuilder::distances() const {
   std::vector<std::vector<std::pair<NodeId, const Grammar::Edge*>>> dependents(nodes_.size());
   for (NodeId from = 0; from < nodes_.size(); ++from) {
     for (const Grammar::Edge& edge : nodes_[from].edges) {
@@ -101,7 +101,7 @@ std::vector<uint32_t> Builder::distances() const {
   return settled;
 }
 
-std::optional<Grammar> Builder::finish(NodeId start) const {
+std::optional<Grammar> GrammarBuilder::finish(NodeId start) const {
   const std::vector<uint32_t> distance = distances();
   if (distance[start] == unreachable_distance) return std::nullopt;
   Grammar grammar{.start = start};

@@ -16,7 +16,7 @@ inline constexpr NodeId end = Grammar::end;
 /// Builds a `Grammar` for structured output, mostly from right to left: each method takes the node that
 /// follows its piece, and returns the node where the piece starts. A piece that is followed by `end` is a
 /// rule. Throws an `Error` past the size limits.
-class Builder {
+class GrammarBuilder {
  public:
   /// A new node with no edges, which matches nothing yet.
   NodeId node();

@@ -24,7 +24,7 @@ struct NumberRange {
 /// Every notation is allowed, since masking one would push the model to a different number.
 class JsonNumbers {
  public:
-  explicit JsonNumbers(Builder& builder) : builder_(builder) {}
+  explicit JsonNumbers(GrammarBuilder& builder) : builder_(builder) {}
 
   /// Also matches forms such as 2.0 and 1.5e6.
   NodeId integer(NumberRange range);
@@ -71,7 +71,7 @@ class JsonNumbers {
   /// From `min` to `max` digits that are at most `highest`. A `max` near `any_scale` means no limit.
   NodeId run_of(char highest, int min, int max, NodeId next);
 
-  Builder& builder_;
+  GrammarBuilder& builder_;
   std::map<std::pair<NumberRange, int>, NodeId> numbers_;
   std::map<std::tuple<long double, long double, int>, NodeId> scientific_;
   std::map<Digits, NodeId> digits_;

@@ -167,9 +167,9 @@ NodeId JsonRules::enum_value(const Parts& parts, unsigned kinds) {
   return any_spelling_of(found | std::views::keys | std::ranges::to<std::vector>());
 }
 
-/// Alternative encodings take many nodes, so only `limits::respelt_values` values get them.
+/// Alternative encodings take many nodes, so only `limits::escaped_enum_values` values get them.
 NodeId JsonRules::any_spelling_of(const std::vector<std::string>& values) {
-  const bool is_short = respelt_values_ + values.size() <= limits::respelt_values;
+  const bool is_short = respelt_values_ + values.size() <= limits::escaped_enum_values;
   if (is_short) respelt_values_ += values.size();
   std::set<std::string> spellings(values.begin(), values.end());
   std::vector<NodeId> options;

@@ -21,7 +21,7 @@ enum class Spacing : uint8_t {
 /// this.
 class JsonRules {
  public:
-  explicit JsonRules(Builder& builder) : builder_(builder), numbers_(builder), strings_(builder) {}
+  explicit JsonRules(GrammarBuilder& builder) : builder_(builder), numbers_(builder), strings_(builder) {}
 
   /// A rule for the values of `kinds` that satisfy `schema`, or for all of them if there is no schema. Throws
   /// an `Error` if the schema cannot be enforced.
@@ -66,7 +66,7 @@ class JsonRules {
   NodeId separator(std::string_view mark, NodeId next);
   NodeId enclosed(std::string_view brackets, NodeId content, bool may_be_empty);
 
-  Builder& builder_;
+  GrammarBuilder& builder_;
   size_t respelt_values_ = 0;
   JsonNumbers numbers_;
   JsonStrings strings_;

@@ -88,7 +88,7 @@ bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& v
 
 bool read_string_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   if (keyword == "minLength") {
-    schema.characters.min = value.as_uint32(0, limits::least_characters);
+    schema.characters.min = value.as_uint32(0, limits::schema_min_length);
   } else if (keyword == "maxLength") {
     schema.characters.max = read_maximum(value);
   } else if (keyword == "pattern") {
@@ -201,7 +201,7 @@ bool SchemaSet::read_applicator(Schema& schema, std::string_view keyword, const 
 
 bool SchemaSet::read_array_keyword(Schema& schema, std::string_view keyword, const Json& value) {
   if (keyword == "minItems") {
-    schema.items.min = value.as_uint32(0, limits::least_items);
+    schema.items.min = value.as_uint32(0, limits::schema_min_items);
   } else if (keyword == "maxItems") {
     schema.items.max = read_maximum(value);
   } else if (keyword == "prefixItems" || (keyword == "items" && value.is(Json::Type::array))) {

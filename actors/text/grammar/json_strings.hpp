@@ -19,7 +19,7 @@ struct CharacterSet {
 /// Builds rules for JSON strings in valid UTF-8. Lengths count characters, whether escaped or not.
 class JsonStrings {
  public:
-  explicit JsonStrings(Builder& builder) : builder_(builder) {}
+  explicit JsonStrings(GrammarBuilder& builder) : builder_(builder) {}
 
   /// A quoted string.
   NodeId string(uint32_t min_characters = 0, std::optional<uint32_t> max_characters = {});
@@ -37,7 +37,7 @@ class JsonStrings {
   void add_beyond_ascii(NodeId start);
   NodeId unicode_escape();
 
-  Builder& builder_;
+  GrammarBuilder& builder_;
   std::unordered_map<decltype(CharacterSet::bits), NodeId> characters_;
   std::optional<Repeats> repeats_;
 };

@@ -13,7 +13,7 @@ namespace reprise::grammar {
 class Repeats {
  public:
   /// `close` follows the last repeat. `is_plain_text` says that `rule` is any one character of a string.
-  Repeats(Builder& builder, NodeId rule, NodeId close, bool is_plain_text = false)
+  Repeats(GrammarBuilder& builder, NodeId rule, NodeId close, bool is_plain_text = false)
       : builder_(builder), rule_(rule), close_(close), is_plain_text_(is_plain_text) {}
 
   /// Up to `max` repeats, or any number if there is no `max`.
@@ -28,7 +28,7 @@ class Repeats {
   /// One repeat and then `next`, at a position where `room` repeats are still allowed.
   NodeId repeat(NodeId next, uint32_t room);
 
-  Builder& builder_;
+  GrammarBuilder& builder_;
   NodeId rule_;
   NodeId close_;
   bool is_plain_text_;

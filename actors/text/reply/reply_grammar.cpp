@@ -173,7 +173,7 @@ class ReplyGrammar {
   const ReplyRules& rules_;
   const ReplyFormat& format_;
   const ReplyConstraints& constraints_;
-  grammar::Builder builder_;
+  grammar::GrammarBuilder builder_;
   grammar::JsonRules json_;
 };
 

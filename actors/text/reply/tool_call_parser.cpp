@@ -38,11 +38,11 @@ ToolCallParser::Status ToolCallParser::read_json(std::string_view text) {
     if (at_ < text.size()) part_ = Part::json;
   }
   while (at_ < text.size()) {
-    const JsonScanner::Verdict scanned = scanner_.push(text[at_++]);
-    if (scanned == JsonScanner::Verdict::open) continue;
+    const JsonScanner::Status scanned = scanner_.push(text[at_++]);
+    if (scanned == JsonScanner::Status::open) continue;
     part_ = Part::closer;
     const bool is_call =
-        scanned == JsonScanner::Verdict::closed && take_calls(text.substr(json_start_, at_ - json_start_));
+        scanned == JsonScanner::Status::closed && take_calls(text.substr(json_start_, at_ - json_start_));
     return is_call ? Status::complete : Status::malformed;
   }
   return Status::incomplete;

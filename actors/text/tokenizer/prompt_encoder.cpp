@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "actors/text/tokenizer/common_prefix_length.hpp"
 #include "actors/text/tokenizer/pipeline.hpp"
-#include "actors/text/tokenizer/shared_length.hpp"
 #include "actors/text/tokenizer/tuning.hpp"
 
 namespace reprise {
@@ -13,7 +13,7 @@ namespace {
 /// The first byte that is the request's in one prompt and not in the other.
 size_t first_change_of_origin(const std::vector<ByteRange>& one, const std::vector<ByteRange>& other) {
   constexpr size_t never = std::numeric_limits<size_t>::max();
-  const size_t index = shared_length(one, other);
+  const size_t index = common_prefix_length(one, other);
   const ByteRange first = index < one.size() ? one[index] : ByteRange{never, never};
   const ByteRange second = index < other.size() ? other[index] : ByteRange{never, never};
   return first.begin == second.begin ? std::min(first.end, second.end) : std::min(first.begin, second.begin);
@@ -23,7 +23,7 @@ size_t first_change_of_origin(const std::vector<ByteRange>& one, const std::vect
 
 PromptEncoder::PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer) : tokenizer_(std::move(tokenizer)) {}
 
-EncodedPrompt PromptEncoder::encode(PromptText prompt, Framing framing) {
+EncodedPrompt PromptEncoder::encode(PromptText prompt, AddSpecialTokens add_special_tokens) {
   const tokenizing::Pipeline& pipeline = *tokenizer_->pipeline_;
   const size_t kept = valid_resume_points(prompt);
   const ResumePoint resumed = kept == 0 ? ResumePoint{} : resume_points_[kept - 1];
@@ -48,12 +48,13 @@ EncodedPrompt PromptEncoder::encode(PromptText prompt, Framing framing) {
   resume_points_.resize(kept);
   resume_points_.insert(resume_points_.end(), new_resume_points.begin(), new_resume_points.end());
   prompt_ = std::move(prompt);
-  return {.tokens = framing == Framing::model ? pipeline.post_processor().apply(tokens_) : tokens_,
+  return {.tokens = add_special_tokens == AddSpecialTokens::yes ? pipeline.post_processor().apply(tokens_)
+                                                                : tokens_,
           .tokenized_bytes = size - resumed.offset};
 }
 
 size_t PromptEncoder::valid_resume_points(const PromptText& prompt) const {
-  const size_t unchanged_bytes = std::min(shared_length(prompt_.text, prompt.text),
+  const size_t unchanged_bytes = std::min(common_prefix_length(prompt_.text, prompt.text),
                                           first_change_of_origin(prompt_.from_request, prompt.from_request));
   const size_t lookahead = tokenizer_->pipeline_->lookahead_bytes();
   const auto still_holds = [&](const ResumePoint& point) {

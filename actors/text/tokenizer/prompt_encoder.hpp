@@ -21,7 +21,7 @@ class PromptEncoder {
   explicit PromptEncoder(std::shared_ptr<const Tokenizer> tokenizer);
 
   /// If this throws, the encoder keeps the previous prompt.
-  EncodedPrompt encode(PromptText prompt, Framing framing);
+  EncodedPrompt encode(PromptText prompt, AddSpecialTokens add_special_tokens);
 
  private:
   /// A place where tokenizing can resume, and how many tokens come before it.

@@ -19,12 +19,12 @@ Tokenizer Tokenizer::from_json(std::string_view text) {
   return Tokenizer(std::make_shared<Pipeline>(JsonDocument(text).root()));
 }
 
-Tokens Tokenizer::encode(const PromptText& prompt, Framing framing) const {
+Tokens Tokenizer::encode(const PromptText& prompt, AddSpecialTokens add_special_tokens) const {
   tokenizing::check_encodable(prompt.text, 0);
   tokenizing::Bpe::Scratch scratch;
   Tokens tokens;
   pipeline_->encode(tokenizing::PromptView(prompt), scratch, tokens);
-  if (framing == Framing::model) return pipeline_->post_processor().apply(tokens);
+  if (add_special_tokens == AddSpecialTokens::yes) return pipeline_->post_processor().apply(tokens);
   return tokens;
 }
 

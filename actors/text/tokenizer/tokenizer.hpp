@@ -17,7 +17,7 @@ class Pipeline;
 
 /// Whether to add the post-processor's special tokens, such as BOS, like `add_special_tokens` in
 /// transformers. A chat template writes them itself; a plain completion needs them.
-enum class Framing { none, model };
+enum class AddSpecialTokens { no, yes };
 
 /// A model's BPE tokenizer. Immutable, so any number of threads may share one.
 class Tokenizer {
@@ -28,7 +28,7 @@ class Tokenizer {
   static Tokenizer from_json(std::string_view text);
 
   /// Throws an `Error` if the text is not UTF-8.
-  Tokens encode(const PromptText& prompt, Framing framing) const;
+  Tokens encode(const PromptText& prompt, AddSpecialTokens add_special_tokens) const;
 
   /// What `token` decodes to in the middle of a text, which may be only part of a character.
   /// Empty for an id beyond the vocabulary.

@@ -20,7 +20,7 @@ HealthMonitor::HealthMonitor(CompositeActor& actor, const UpstreamOptions& optio
       http_(actor, options.client),
       rank_(options.ranks > 1 ? std::optional(rank) : std::nullopt),
       headers_(rank_ ? fmt::format("x-data-parallel-rank: {}\r\n", rank) : ""),
-      stalls_(options.patience) {
+      stalls_(options.stall_timeout) {
   actor_.after(tuning::upstream_tick, [this] { tick(); });
 }
 

@@ -19,9 +19,9 @@ Duration from_seconds(double seconds) {
 /// What the router expects the engine's connector to load.
 ByTier<uint32_t> pooled_tokens_of(const Job& job) {
   ByTier<uint32_t> tokens;
-  if (job.guidance.route.options.empty()) return tokens;
+  if (job.routing_hints.route.options.empty()) return tokens;
   for (const Tier tier : {Tier::shard, Tier::disk})
-    tokens[tier] = job.guidance.route.options.front().cached_tokens[tier];
+    tokens[tier] = job.routing_hints.route.options.front().cached_tokens[tier];
   return tokens;
 }
 
@@ -47,10 +47,10 @@ std::optional<uint32_t> InFlightTracker::open(Job job, const ForwardedRequest& f
   entry.prefill_tokens = job.prompt_tokens - std::min(cached, job.prompt_tokens);
   const Slots::Caller caller{job.keys, entry.prediction.cached_tokens / tuning::block_tokens,
                              job.retention.count() > 0};
-  const std::optional<uint32_t> pinned = forwarded.names_a_slot ? std::nullopt : slots_.choose(caller, now);
+  const std::optional<uint32_t> pinned = forwarded.has_slot_id ? std::nullopt : slots_.choose(caller, now);
   entry.slot = pinned ? pinned : slots_.likely_choice(job.keys);
   if (entry.slot) slots_.occupy(*entry.slot, job.keys);
-  job.flow.call_class = job.guidance.call_class.value_or(job.flow.call_class);
+  job.flow.call_class = job.routing_hints.call_class.value_or(job.flow.call_class);
   if (load_.prefill_tokens == 0) prefill_began_ = now;
   load_.prefill_tokens += entry.prefill_tokens;
   if (job.flow.call_class == CallClass::interactive) load_.interactive_prefill_tokens += entry.prefill_tokens;
@@ -91,7 +91,7 @@ FirstTokenInfo InFlightTracker::first_token_arrived(const AttemptId& id, Time no
   prefilled(id, now);
   Entry& entry = entries_.at(id);
   entry.first_byte = now;
-  return {.route = std::move(entry.job.guidance.route),
+  return {.route = std::move(entry.job.routing_hints.route),
           .prefill_s = Seconds(now - entry.sent).count(),
           .block_tokens = tuning::block_tokens};
 }

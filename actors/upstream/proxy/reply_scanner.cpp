@@ -79,11 +79,12 @@ bool was_aborted(const Json& reply) {
 
 std::string ReplyScanner::push(HttpProgress&& progress) {
   const bool is_stream = streams_ && progress.status == 200 && progress.is_event_stream;
-  // A line of an event stream cannot hold a carriage return, so any is part of a line's end.
-  if (is_stream && progress.body.contains('\r')) std::erase(progress.body, '\r');
-  const size_t searched_bytes = pending_.size();
-  pending_.empty() ? pending_ = std::move(progress.body) : pending_ += progress.body;
-  std::string events = is_stream ? take_events(searched_bytes) : "";
+  std::string events;
+  if (is_stream) {
+    events = filter_events(take_complete_events(pending_, std::move(progress.body)));
+  } else {
+    pending_.empty() ? pending_ = std::move(progress.body) : pending_ += progress.body;
+  }
   if (has_ended_) return events;
   if (pending_.size() > limits::http_body_bytes) {
     fail(bad_reply(fmt::format("is over {} MiB", limits::http_body_bytes >> 20)));
@@ -98,14 +99,8 @@ std::string ReplyScanner::push(HttpProgress&& progress) {
   return events;
 }
 
-/// What has been searched is not searched again, or a long event in small pieces would take quadratic time.
-std::string ReplyScanner::take_events(size_t searched_bytes) {
-  const size_t start = searched_bytes > 0 ? searched_bytes - 1 : 0;
-  const size_t found = std::string_view(pending_).substr(start).rfind("\n\n");
-  if (found == std::string_view::npos) return {};
-  const size_t last_end = start + found;
-  std::string events = std::exchange(pending_, pending_.substr(last_end + 2));
-  events.resize(last_end + 2);
+std::string ReplyScanner::filter_events(std::string events) {
+  if (events.empty()) return events;
   has_last_choice_ = has_last_choice_ || contains_word(events, R"(finish_reason":")", 5) ||
                      contains_word(events, R"(finish_reason": ")", 5);
   // A comment alone must not pass for a token.

@@ -28,7 +28,7 @@ class ReplyScanner {
   std::string take_closing() { return std::move(closing_); }
 
  private:
-  std::string take_events(size_t searched_bytes);
+  std::string filter_events(std::string events);
   std::string sift(std::string_view events);
   /// Says whether the event is to be passed on.
   bool read_event(std::string_view event);

@@ -223,7 +223,7 @@ void RequestProxy::end_hung_replies() {
   std::vector<AttemptId> hung;
   for (const auto& [id, proxied] : calls_) {
     if (proxied.sent > 0 && !proxied.is_paused &&
-        actor_.now() - proxied.last_active >= stall_timeouts * options_.patience)
+        actor_.now() - proxied.last_active >= stall_timeouts * options_.stall_timeout)
       hung.push_back(id);
   }
   for (const AttemptId& id : hung)

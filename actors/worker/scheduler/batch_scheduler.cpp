@@ -116,11 +116,11 @@ std::vector<JobOutput> BatchScheduler::complete(StepResult result, Date now) {
     if (auto fresh = sequence.take_new_blocks(blocks_per_offer, now))
       new_blocks_.push_back(*std::move(fresh));
 
-    if (job.is_delegated)
+    if (job.is_remote_prefill)
       prefill_progress_.push_back(
           {job.session, job.flow, job.id, sequence.position() / engine_.block_tokens, item.seconds});
 
-    if (is_cancelled(job.id) || (job.is_delegated && !sampled.empty())) {
+    if (is_cancelled(job.id) || (job.is_remote_prefill && !sampled.empty())) {
       remove(sequence, now);
     } else if (!sampled.empty()) {
       outputs.push_back(make_output(item, std::move(sampled), now));

@@ -22,7 +22,7 @@ void FairPolicy::order(std::vector<ReadySequence>& ready, bool is_timed) {
     if (sequence.is_decoding()) return {sequence.is_interactive() ? interactive_decoding : decoding, 0, 0};
     const uint32_t size = std::min(sequence.pending_tokens(), step_tokens_);
     if (sequence.is_interactive()) return {interactive_prefill, size, 0};
-    return {in_credit, size, sequence.job().guidance.flow_service_s};
+    return {in_credit, size, sequence.job().routing_hints.flow_service_s};
   };
   std::ranges::stable_sort(ready, {}, precedence);
 }

@@ -33,13 +33,13 @@ class JobTimer {
   void write_timings(Progress& progress, const Job& job, uint32_t block_tokens, Date now) {
     progress.device_s = device_s_;
     if (std::exchange(has_written_, true)) return;
-    progress.prelude = {
-        .route = job.guidance.route,
+    progress.first_token_info = {
+        .route = job.routing_hints.route,
         .queue_s = seconds(arrived_, admitted_),
         .fetch_s = fetch_s_,
         .prefill_s = std::max(seconds(admitted_, now) - fetch_s_, 0.0),
         .block_tokens = block_tokens,
-        .passed_over_tokens = static_cast<uint32_t>(std::max<int64_t>(unfetched_blocks_, 0)) * block_tokens};
+        .unfetched_tokens = static_cast<uint32_t>(std::max<int64_t>(unfetched_blocks_, 0)) * block_tokens};
   }
 
  private:

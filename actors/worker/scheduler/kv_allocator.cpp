@@ -61,7 +61,7 @@ void KvAllocator::admit_waiting(bool step_is_running, Date now) {
       preempt(*victim, now);
     }
     // The freed pages are for this sequence, even if a victim's turn would come first.
-    skipped_since_[preemptor] = now - tuning::overtaking;
+    skipped_since_[preemptor] = now - tuning::max_overtake_time;
     blockers = {};
     const auto admit_preemptor = [&](Sequence* sequence) {
       return sequence == preemptor ? try_to_admit(*sequence, blockers, now) : std::nullopt;
@@ -87,7 +87,7 @@ std::optional<double> KvAllocator::try_to_admit(Sequence& sequence, Blockers& bl
   }
 
   const bool is_overdue =
-      now - skipped_since_.try_emplace(&sequence, now).first->second >= tuning::overtaking;
+      now - skipped_since_.try_emplace(&sequence, now).first->second >= tuning::max_overtake_time;
   if (fits(admission.pages)) {
     if (is_overdue) blockers.within_tenants.push_back(flow);
   } else if (const bool can_preempt = victim_for(sequence) != nullptr; is_overdue || can_preempt) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "actors/kv/occupancy.hpp"
+#include "actors/kv/preemption.hpp"
 #include "actors/worker/scheduler/sequence.hpp"
 #include "schema/util/fair_queue.hpp"
 

@@ -48,8 +48,8 @@ Sequence::Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t d
       draft_tokens_(draft_tokens) {
   check_job(job_, engine);
   if (job_.grammar) guide_ = guides.make(job_, longest_);
-  flow_.call_class = job_.guidance.call_class.value_or(flow_.call_class);
-  if (job_.guidance.is_guest) job_.retention = {};
+  flow_.call_class = job_.routing_hints.call_class.value_or(flow_.call_class);
+  if (job_.routing_hints.ignores_retention) job_.retention = {};
   extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
   if (job_.keys.size() > engine.pages) job_.keys.resize(engine.pages);
 }

@@ -18,7 +18,7 @@ constexpr double unbounded_s = std::numeric_limits<double>::max();
 StepPlanner::StepPlanner(const EngineInfo& engine, const WorkerOptions& options)
     : step_tokens_(engine.step_tokens),
       step_samples_(std::min(engine.step_samples, engine.step_tokens)),
-      interactive_step_(options.person_step),
+      interactive_step_(options.interactive_step),
       policy_(options.make_policy ? options.make_policy() : std::make_unique<FairPolicy>(step_tokens_)),
       speculates_(options.draft_tokens > 0),
       is_decode_worker_(options.role == WorkerRole::decode) {}
@@ -74,7 +74,7 @@ double StepPlanner::prefill_budget_s(std::span<const ReadySequence> ready) const
     }
   }
   if (decode_s == 0) return unbounded_s;
-  return first_token_s + tuning::decode_step_stretch * (cost_model_.cost().step_s + decode_s + first_token_s);
+  return first_token_s + tuning::max_decode_slowdown * (cost_model_.cost().step_s + decode_s + first_token_s);
 }
 
 void StepPlanner::speculate(std::span<ScheduledSequence> scheduled, double seconds_left) {

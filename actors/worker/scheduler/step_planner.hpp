@@ -21,7 +21,7 @@ class StepPlanner {
 
   const StepCostModel& cost_model() const { return cost_model_; }
   void describe(Load& load) const { policy_->describe(load); }
-  void note_interactive(Date now) { interactive_until_ = now + tuning::person_about; }
+  void note_interactive(Date now) { interactive_until_ = now + tuning::interactive_window; }
 
   /// `running` is oldest first. A plan that is not empty must be completed before the next.
   std::vector<ScheduledSequence> plan(std::span<Sequence* const> running, Date now);

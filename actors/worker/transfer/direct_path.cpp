@@ -56,7 +56,7 @@ void DirectPath::unpack(const Reply& reply, const Bulk& receive_buffer,
   auto finish = actor_.then([answer = actor_.message(), payload, done = std::move(done)] {
     done(answer.as<wire::Blocks>(), *payload);
   });
-  storage_.engine->device_transfers()->take_in(arrived.addresses().data(), payload->bulk.addresses(),
+  storage_.engine->device_transfers()->receive(arrived.addresses().data(), payload->bulk.addresses(),
                                                payload->digests, std::move(finish));
 }
 
@@ -75,7 +75,7 @@ bool DirectPath::pack(wire::Fetch::Reader fetch, std::function<void(const Packed
   }
   packed->bulk = allocate(actor_.message().sender, pages.size());
   if (!packed->bulk) return false;
-  packed->bulk.set_landing(ReceiveBufferId{fetch.getLanding()});
+  packed->bulk.set_receive_buffer(ReceiveBufferId{fetch.getLanding()});
 
   for (const Page page : pages) storage_.pool.begin_copy(page);
   const auto digests = std::make_shared<std::vector<uint64_t>>(pages.size());

@@ -23,7 +23,7 @@ void Importer::start(Sequence& sequence, const StepCost& cost) {
   imports_.emplace(sequence.job().id, import);
   sequence.timer().admitted(actor_.date());
   copy_from_host(import);
-  for (const BlockRange& range : sequence.job().guidance.sources) plan_range(*import, range, cost);
+  for (const BlockRange& range : sequence.job().routing_hints.sources) plan_range(*import, range, cost);
   ask(import);
   if (!always_fetch_ && !sequence.job().is_prefetch) check_deadline(import);
 }

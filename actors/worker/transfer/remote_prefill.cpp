@@ -9,7 +9,7 @@
 namespace reprise {
 
 void RemotePrefill::start(Sequence& sequence) {
-  const std::optional<RemotePrefillTarget>& prefiller = sequence.job().guidance.prefiller;
+  const std::optional<RemotePrefillTarget>& prefiller = sequence.job().routing_hints.remote_prefill;
   // A prefetch has no tokens to send, and a worker would wait for itself for ever.
   if (!prefiller || sequence.job().is_prefetch || prefiller->worker == actor_.self()) return;
   Pending pending{sequence, prefiller->worker};
@@ -21,10 +21,10 @@ void RemotePrefill::start(Sequence& sequence) {
   for (const uint32_t block : pending.blocks) sequence.table().set_fill(block, PageTable::Fill::awaited);
 
   Job prefill_job = prefill_job_for(pending);
-  prefill_job.guidance.sources = prefiller->sources;
+  prefill_job.routing_hints.sources = prefiller->sources;
   Message generate = Message::of<wire::Generate>([&](auto out) {
     wire::write(out, prefill_job);
-    wire::write(out.initGuidance(), prefill_job.guidance);
+    wire::write(out.initGuidance(), prefill_job.routing_hints);
   });
   generate.lane = Lane::stream;
   actor_.monitor(prefiller->worker);
@@ -49,8 +49,8 @@ Job RemotePrefill::prefill_job_for(const Pending& pending) const {
           .max_tokens = 1,
           .credit_tokens = 1,
           .quota = job.quota,
-          .guidance = {job.guidance.call_class, job.guidance.flow_service_s},
-          .is_delegated = true};
+          .routing_hints = {job.routing_hints.call_class, job.routing_hints.flow_service_s},
+          .is_remote_prefill = true};
 }
 
 void RemotePrefill::stop(const AttemptId& id) {

@@ -68,8 +68,8 @@ struct ClusterView {
     for (const ListedUpstream& upstream : reported) {
       if (!upstream.is_serving) unavailable.push_back(&upstream);
     }
-    if (upstream_lists.size() >= expected_rosters.size()) return unavailable;
-    for (const ListedUpstream& upstream : expected_rosters | std::views::join) {
+    if (upstream_lists.size() >= configured_upstreams.size()) return unavailable;
+    for (const ListedUpstream& upstream : configured_upstreams | std::views::join) {
       if (!std::ranges::contains(reported, upstream.url, &ListedUpstream::url))
         unavailable.push_back(&upstream);
     }
@@ -79,7 +79,7 @@ struct ClusterView {
   std::map<Address, WorkerStatus> workers;
   /// By discovery actor.
   std::map<Address, std::vector<ListedUpstream>> upstream_lists;
-  std::vector<std::vector<ListedUpstream>> expected_rosters;
+  std::vector<std::vector<ListedUpstream>> configured_upstreams;
   std::map<Address, ShardStatus> shards;
   std::map<Address, ScalerStatus> scalers;
   std::map<Address, std::vector<Backlog>> backlogs;

@@ -39,7 +39,7 @@ class StatusReport : public Actor {
           });
     }
     for (const Member& member : members_) {
-      if (member.role != role::upstream && member.role != role::keeper) continue;
+      if (member.role != role::upstream && member.role != role::discovery) continue;
       ++pending_descriptions_;
       request<wire::Description>(
           member.address, Message::of<wire::Describe>(), limits::wait_for_node,
@@ -116,7 +116,7 @@ class StatusReport : public Actor {
         if (const auto worker = cluster_.workers.find(member.address); worker != cluster_.workers.end())
           write_load(json, worker->second.load);
         if (const auto description = descriptions_.find(member.address); description != descriptions_.end())
-          json.key(member.role == role::keeper ? "upstreams" : "upstream").raw(description->second);
+          json.key(member.role == role::discovery ? "upstreams" : "upstream").raw(description->second);
         if (const auto shard = cluster_.shards.find(member.address); shard != cluster_.shards.end())
           write_store(json, shard->second.event.as<wire::ShardEvent>());
         if (const auto scaler = cluster_.scalers.find(member.address);

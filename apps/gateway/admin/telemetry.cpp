@@ -12,20 +12,20 @@ namespace {
 /// A passthrough reply shows it as a finish reason. The same text inside a JSON string would have its quotes
 /// escaped, so it cannot match.
 bool calls_tools(const Delta& delta) {
-  return !delta.tool_calls.empty() || delta.verbatim.contains(R"(:"tool_calls")") ||
-         delta.verbatim.contains(R"(: "tool_calls")");
+  return !delta.tool_calls.empty() || delta.passthrough_bytes.contains(R"(:"tool_calls")") ||
+         delta.passthrough_bytes.contains(R"(: "tool_calls")");
 }
 
-ClusterFeatures equipment_of(const ClusterView& cluster) {
-  ClusterFeatures equipment{.workers = cluster.workers.size(),
-                            .has_shards = !cluster.shards.empty(),
-                            .has_scaler = !cluster.scalers.empty()};
+ClusterFeatures features_of(const ClusterView& cluster) {
+  ClusterFeatures features{.workers = cluster.workers.size(),
+                           .has_shards = !cluster.shards.empty(),
+                           .has_scaler = !cluster.scalers.empty()};
   for (const WorkerStatus& worker : cluster.workers | std::views::values) {
-    equipment.has_upstreams |= worker.load.capabilities.is_upstream;
-    equipment.has_roles |= worker.load.role != WorkerRole::mixed;
-    equipment.guesses |= worker.load.totals.draft_tokens > 0;
+    features.has_upstreams |= worker.load.capabilities.is_upstream;
+    features.is_disaggregated |= worker.load.role != WorkerRole::mixed;
+    features.has_speculative_decoding |= worker.load.totals.draft_tokens > 0;
   }
-  return equipment;
+  return features;
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ CallReport Telemetry::end_call(wire::CallEvent::Reader event) {
     report.status = CallStatus::completed;
     report.usage = wire::read(event.getUsage());
     if (recorder_) recorder_->record(report);
-    report.usage.footprint.marks = std::vector<uint32_t>();
+    report.usage.prompt_shape.prefix_hashes = std::vector<uint32_t>();
     usage_log_.charge(call, report.usage);
   }
   usage_log_.close(call, report.status, report.seconds, error_code);
@@ -81,7 +81,7 @@ void Telemetry::record(CallReport report) {
 }
 
 std::string Telemetry::traffic(const ClusterView& cluster) const {
-  return traffic_report(recent_, equipment_of(cluster));
+  return traffic_report(recent_, features_of(cluster));
 }
 
 }  // namespace reprise

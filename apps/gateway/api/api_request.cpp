@@ -59,7 +59,7 @@ ApiRequest read_request(Api api, const Json& body, const ReadOptions& options) {
   return request;
 }
 
-Api guess_api(const Json& body) {
+Api detect_api(const Json& body) {
   if (body.find("messages")) return is_anthropic(body) ? Api::messages : Api::chat;
   return body.find("input") || !body.find("prompt") ? Api::responses : Api::completions;
 }

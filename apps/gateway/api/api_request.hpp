@@ -66,6 +66,6 @@ struct ReadOptions {
 ApiRequest read_request(Api api, const Json& body, const ReadOptions& options = {});
 
 /// Detects a body's API from its shape.
-Api guess_api(const Json& body);
+Api detect_api(const Json& body);
 
 }  // namespace reprise

@@ -8,7 +8,7 @@ namespace reprise {
 namespace {
 
 std::unique_ptr<ReplyWriter> make_writer(const ApiRequest& request, ReplyContext context) {
-  if (request.calls.front().forwarding.is_verbatim)
+  if (request.calls.front().forwarding.is_passthrough)
     return make_passthrough_writer(request, std::move(context));
   if (request.api == Api::responses) return make_responses_writer(request, std::move(context));
   if (request.api == Api::messages) return make_messages_writer(request, std::move(context));

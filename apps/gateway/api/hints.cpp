@@ -137,7 +137,7 @@ void Hints::apply(Call& call, bool is_sub_agent) const {
   const CallClass inferred =
       is_sub_agent || follows_tool_result(call.prompt) ? CallClass::agent : CallClass::interactive;
   call.flow.call_class = call_class_.value_or(inferred);
-  call.class_is_guess = !call_class_ && inferred == CallClass::interactive;
+  call.class_is_inferred = !call_class_ && inferred == CallClass::interactive;
   call.retention = retention_;
 }
 

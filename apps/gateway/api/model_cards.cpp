@@ -24,7 +24,7 @@ std::vector<ModelCard> cards_of(const ModelCatalog& catalog, const ClusterView& 
     if (!model || !(cluster.has_worker(name) || cluster.has_scaler(name))) continue;
     cards.push_back(card_of({model}, cluster, created_s));
     if (!model->upstream) continue;
-    for (const std::string& adapter : model->upstream->lacking_by_adapter | std::views::keys)
+    for (const std::string& adapter : model->upstream->workers_without_adapter | std::views::keys)
       cards.push_back(card_of({model, adapter}, cluster, created_s));
   }
   return cards;

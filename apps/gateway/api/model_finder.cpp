@@ -48,7 +48,7 @@ std::optional<NamedModel> ModelFinder::by_exact_name(std::string_view name) cons
     if (!model || !model->upstream) continue;
     const std::array spellings{name, after_model_name(name, base).value_or(name)};
     for (const std::string_view adapter : spellings) {
-      if (model->upstream->lacking_by_adapter.contains(adapter))
+      if (model->upstream->workers_without_adapter.contains(adapter))
         return NamedModel{std::move(model), std::string(adapter)};
     }
   }

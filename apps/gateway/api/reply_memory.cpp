@@ -7,7 +7,8 @@ namespace reprise {
 namespace {
 
 size_t memory_bytes_of(const Delta& delta) {
-  size_t bytes = delta.reasoning.size() + delta.text.size() + delta.verbatim.size() + delta.held_bytes;
+  size_t bytes =
+      delta.reasoning.size() + delta.text.size() + delta.passthrough_bytes.size() + delta.held_bytes;
   for (const ToolCallDelta& piece : delta.tool_calls) bytes += sizeof piece + piece.arguments.size();
   // A logprob takes more bytes as JSON than in memory.
   constexpr size_t logprob_bytes = 2 * sizeof(TokenLogprob);

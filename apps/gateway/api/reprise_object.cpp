@@ -29,7 +29,7 @@ void write_miss(JsonWriter& json, const Miss& miss, std::string_view place) {
     json.field("reason", to_string(miss.reason));
     json.field("token", miss.token);
     if (miss.message) write_message_place(json, *miss.message, place);
-    if (miss.culprit != MissCause::none) json.field("culprit", to_string(miss.culprit));
+    if (miss.cause != MissCause::none) json.field("culprit", to_string(miss.cause));
     json.field("missed_tokens", miss.missed_tokens);
     if (miss.across_sessions) json.field("across_sessions", true);
   });

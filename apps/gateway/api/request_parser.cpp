@@ -54,9 +54,9 @@ AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& te
   const Hints hints(http, body);
   for (Call& call : request.calls) {
     call.forwarding.trace = {http.header("traceparent"), http.header("tracestate")};
-    call.wants_marks = options_.recorder != nullptr;
+    call.wants_prefix_hashes = options_.recorder != nullptr;
     hints.apply(call, !accepted.session_names.parent.empty());
-    tenant.stamp(call);
+    tenant.apply_to(call);
   }
   return accepted;
 }
@@ -70,12 +70,12 @@ ApiRequest RequestParser::read_for(const NamedModel& named, Api api, ReadOptions
   }
 
   if (named.model->upstream->features.takes_images) options.media = Media::translated;
-  const bool is_verbatim = api == Api::chat || api == Api::completions;
-  ApiRequest request = is_verbatim ? read_passthrough_request(api, body, std::move(http.body), named)
-                                   : read_request(api, body, options);
+  const bool is_passthrough = api == Api::chat || api == Api::completions;
+  ApiRequest request = is_passthrough ? read_passthrough_request(api, body, std::move(http.body), named)
+                                      : read_request(api, body, options);
   Forwarding& forwarding = request.calls.front().forwarding;
   forwarding.adapter = named.adapter;
-  if (!is_verbatim) forwarding.fields = sampling_fields(body);
+  if (!is_passthrough) forwarding.fields = sampling_fields(body);
   return request;
 }
 

@@ -22,18 +22,18 @@ class TokenCounter : public Actor {
 
  private:
   void start() override try {
-    if (!model_->upstream) return count_here();
+    if (!model_->upstream) return count_locally();
     adapt_to_engines(call_, model_->upstream->features);
     ask_engine();
   } catch (const Error& error) {
-    conclude(std::unexpected(error));
+    respond(std::unexpected(error));
   }
 
   /// Only the engine knows its template and an image's token count.
   void ask_engine() {
     std::vector<Member> workers = members(role::upstream);
     std::erase_if(workers, [&](const Member& worker) { return worker.model != model_->name; });
-    if (workers.empty()) return count_here();
+    if (workers.empty()) return count_locally();
     Message question = Message::of<wire::CountTokens>();
     question.flow = call_.flow;
     question.bulk = Bulk::of(std::make_shared<std::string>(
@@ -41,20 +41,20 @@ class TokenCounter : public Actor {
     request<wire::TokenCount>(
         workers[random() % workers.size()].address, std::move(question), 3 * limits::upstream_poll_wait,
         [this](const Result<wire::TokenCount::Reader>& count) {
-          if (count) return conclude(count->getTokens());
-          // An estimate must not pass for a count that could be had.
-          const bool counts_here = model_->tokenizer || count.error().kind() == ErrorKind::not_found;
-          counts_here ? count_here() : conclude(std::unexpected(count.error()));
+          if (count) return respond(count->getTokens());
+          // Without a tokenizer the local count is an estimate, used only if the engine cannot count at all.
+          const bool can_count_locally = model_->tokenizer || count.error().kind() == ErrorKind::not_found;
+          can_count_locally ? count_locally() : respond(std::unexpected(count.error()));
         });
   }
 
-  void count_here() try {
-    conclude(History(model_).advance(call_, date()).prompt_tokens);
+  void count_locally() try {
+    respond(History(model_).advance(call_, date()).prompt_tokens);
   } catch (const Error& error) {
-    conclude(std::unexpected(error));
+    respond(std::unexpected(error));
   }
 
-  void conclude(const Result<uint32_t>& tokens) {
+  void respond(const Result<uint32_t>& tokens) {
     const std::string_view label = vendor_ == Vendor::openai ? R"("object":"response.input_tokens",)" : "";
     responder_->respond(tokens
                             ? HttpResponse{.body = fmt::format(R"({{{}"input_tokens":{}}})", label, *tokens)}

@@ -22,7 +22,7 @@ size_t decision_of(const Usage& usage) {
       route.options.empty() ? usage.cached_by_tier : route.options.front().cached_tokens;
   const uint32_t own = cached[Tier::device] + cached[Tier::host];
   const uint32_t fetched = route.fetch ? cached.total() - own : 0;
-  const uint32_t tokens = usage.footprint.tokens;
+  const uint32_t tokens = usage.prompt_shape.tokens;
   const std::array parts{own, fetched, tokens - std::min(tokens, own + fetched)};
   return std::ranges::max_element(parts) - parts.begin();
 }

@@ -31,17 +31,17 @@ void TraceRecorder::record(const CallReport& call) {
   if (!file_.is_open()) return;
   // An id need only differ from those of blocks with the same prefix, so a few bits suffice.
   constexpr uint64_t id_mask = (1U << 24) - 1;
-  const PromptShape& footprint = call.usage.footprint;
+  const PromptShape& prompt_shape = call.usage.prompt_shape;
   JsonWriter json;
   json.object([&] {
     json.field("timestamp",
                std::chrono::floor<std::chrono::milliseconds>(call.began).time_since_epoch().count());
     json.field("class", class_names.at(std::to_underlying(call.call_class)));
-    json.field("input_length", footprint.tokens);
+    json.field("input_length", prompt_shape.tokens);
     json.field("output_length", call.usage.completion_tokens);
     json.field("block_size", tuning::trace_block_tokens);
     json.key("hash_ids").array([&] {
-      for (const uint32_t mark : footprint.marks) json.value(stable_hash(mark, salt_) & id_mask);
+      for (const uint32_t mark : prompt_shape.prefix_hashes) json.value(stable_hash(mark, salt_) & id_mask);
     });
   });
   const std::string line = json.take() + '\n';

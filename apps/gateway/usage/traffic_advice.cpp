@@ -11,7 +11,7 @@ std::string percent(double share) {
   return fmt::format("{:.0f}%", 100 * share);
 }
 
-void advise_on_cache(TrafficShape& shape, const ClusterFeatures& equipment, std::vector<Advice>& advice) {
+void advise_on_cache(TrafficShape& shape, const ClusterFeatures& features, std::vector<Advice>& advice) {
   constexpr double min_share = 0.1;
   if (shape.changed_share >= min_share) {
     advice.push_back(
@@ -20,12 +20,12 @@ void advise_on_cache(TrafficShape& shape, const ClusterFeatures& equipment, std:
   }
   if (shape.evicted_share >= min_share) {
     advice.push_back(
-        {equipment.has_upstreams ? "the vLLM connector, or more KV memory"
-                                 : "a larger host_tokens, or larger shards",
+        {features.has_upstreams ? "the vLLM connector, or more KV memory"
+                                : "a larger host_tokens, or larger shards",
          percent(shape.evicted_share) + " of the computed tokens had been cached, and were evicted"});
   }
   if (shape.lost_share >= min_share) {
-    advice.push_back({equipment.has_shards ? "stopping workers with SIGTERM or `reprise drain`" : "a shard",
+    advice.push_back({features.has_shards ? "stopping workers with SIGTERM or `reprise drain`" : "a shard",
                       percent(shape.lost_share) + " of the computed tokens were lost with a worker"});
   }
   if (const Seconds pause(shape.pause_s.percentile(0.9)); pause > tuning::agent_retention) {
@@ -37,13 +37,12 @@ void advise_on_cache(TrafficShape& shape, const ClusterFeatures& equipment, std:
   }
 }
 
-void advise_on_size(const TrafficShape& shape, const ClusterFeatures& equipment,
-                    std::vector<Advice>& advice) {
+void advise_on_size(const TrafficShape& shape, const ClusterFeatures& features, std::vector<Advice>& advice) {
   if (shape.queue_share >= 0.5) {
-    advice.push_back({equipment.has_scaler ? "a higher min or max for the scaler" : "more workers",
+    advice.push_back({features.has_scaler ? "a higher min or max for the scaler" : "more workers",
                       percent(shape.queue_share) + " of TTFT is queueing"});
   }
-  if (shape.burstiness >= 3 && !equipment.has_scaler)
+  if (shape.burstiness >= 3 && !features.has_scaler)
     advice.push_back(
         {"a scaler", fmt::format("the busiest 30 s have {:.1f} times the mean call rate", shape.burstiness)});
   if (shape.idle_share >= 0.5) {
@@ -53,17 +52,17 @@ void advise_on_size(const TrafficShape& shape, const ClusterFeatures& equipment,
 }
 
 /// The thresholds are the break-even points measured in docs/internals/techniques.md.
-void advise_on_workers(const TrafficShape& shape, const ClusterFeatures& equipment,
+void advise_on_workers(const TrafficShape& shape, const ClusterFeatures& features,
                        std::vector<Advice>& advice) {
-  if (equipment.has_upstreams) return;
-  const double cold_load = share_of(shape.cold_workers, static_cast<double>(equipment.workers));
+  if (features.has_upstreams) return;
+  const double cold_load = share_of(shape.cold_workers, static_cast<double>(features.workers));
   const std::string reason =
       "prefill of long uncached prompts takes " + percent(cold_load) + " of the workers' time";
-  if (cold_load >= 0.2 && equipment.workers > 1 && !equipment.has_roles)
+  if (cold_load >= 0.2 && features.workers > 1 && !features.is_disaggregated)
     advice.push_back({"prefill workers (prefill/decode disaggregation)", reason});
-  if (cold_load < 0.1 && equipment.has_roles)
+  if (cold_load < 0.1 && features.is_disaggregated)
     advice.push_back({"mixed workers, instead of disaggregation", reason});
-  if (shape.input_to_output < 4 && !equipment.guesses) {
+  if (shape.input_to_output < 4 && !features.has_speculative_decoding) {
     advice.push_back(
         {"draft_tokens (speculative decoding), if replies copy from their prompts",
          fmt::format("there are only {:.1f} input tokens for each output token", shape.input_to_output)});
@@ -72,12 +71,12 @@ void advise_on_workers(const TrafficShape& shape, const ClusterFeatures& equipme
 
 }  // namespace
 
-std::vector<Advice> advise(TrafficShape& shape, const ClusterFeatures& equipment) {
+std::vector<Advice> advise(TrafficShape& shape, const ClusterFeatures& features) {
   std::vector<Advice> advice;
-  if (shape.calls < tuning::calls_for_advice) return advice;
-  advise_on_cache(shape, equipment, advice);
-  advise_on_size(shape, equipment, advice);
-  advise_on_workers(shape, equipment, advice);
+  if (shape.calls < tuning::min_calls_for_advice) return advice;
+  advise_on_cache(shape, features, advice);
+  advise_on_size(shape, features, advice);
+  advise_on_workers(shape, features, advice);
   if (shape.unlabelled_share >= 0.2) {
     advice.push_back({"the header x-reprise-class: agent",
                       percent(shape.unlabelled_share) +

@@ -26,10 +26,10 @@ void measure_tokens(Timeline calls, TrafficShape& shape) {
     prompt += usage.prompt_tokens;
     cached += usage.cached_tokens;
     output += usage.completion_tokens;
-    reusable += std::min(usage.footprint.previous_tokens, usage.footprint.tokens);
-    shared += usage.footprint.shared_tokens;
+    reusable += std::min(usage.prompt_shape.previous_tokens, usage.prompt_shape.tokens);
+    shared += usage.prompt_shape.shared_tokens;
     // An unnamed conversation gets a new session when its history changes.
-    if (usage.miss && usage.miss->reason < MissReason::evicted && usage.footprint.previous_tokens == 0) {
+    if (usage.miss && usage.miss->reason < MissReason::evicted && usage.prompt_shape.previous_tokens == 0) {
       reusable += usage.cached_tokens + usage.miss->missed_tokens;
       shared += usage.cached_tokens;
     }
@@ -126,7 +126,7 @@ TrafficShape TrafficShape::of(const RecentCalls& recent) {
   return shape;
 }
 
-std::string traffic_report(const RecentCalls& recent, const ClusterFeatures& equipment) {
+std::string traffic_report(const RecentCalls& recent, const ClusterFeatures& features) {
   TrafficShape shape = TrafficShape::of(recent);
   JsonWriter json;
   json.object([&] {
@@ -143,7 +143,7 @@ std::string traffic_report(const RecentCalls& recent, const ClusterFeatures& equ
     json.field("idle_share", shape.idle_share);
     json.field("input_to_output", shape.input_to_output);
     json.key("advice").array([&] {
-      for (const auto& [setting, reason] : advise(shape, equipment)) {
+      for (const auto& [setting, reason] : advise(shape, features)) {
         json.object([&] {
           json.field("setting", setting);
           json.field("reason", reason);

@@ -40,8 +40,8 @@ struct ClusterFeatures {
   bool has_upstreams = false;
   bool has_shards = false;
   bool has_scaler = false;
-  bool has_roles = false;
-  bool guesses = false;
+  bool is_disaggregated = false;
+  bool has_speculative_decoding = false;
 };
 
 struct Advice {
@@ -49,9 +49,9 @@ struct Advice {
   std::string reason;
 };
 
-std::vector<Advice> advise(TrafficShape& shape, const ClusterFeatures& equipment);
+std::vector<Advice> advise(TrafficShape& shape, const ClusterFeatures& features);
 
 /// The shape and the advice, as a JSON object.
-std::string traffic_report(const RecentCalls& recent, const ClusterFeatures& equipment);
+std::string traffic_report(const RecentCalls& recent, const ClusterFeatures& features);
 
 }  // namespace reprise

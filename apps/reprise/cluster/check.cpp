@@ -35,10 +35,10 @@ void check_scaler(const ClusterSpec& cluster, const NodeSpec& node, const Scaler
     return !cluster.is_scaled(other.name) &&
            std::ranges::contains(other.each<WorkerSpec>(), scaler.model, &WorkerSpec::model);
   };
-  const size_t max_replicas = scaler.terms.names.size() + std::ranges::count_if(cluster.nodes, is_fixed);
-  if (!scaler.terms.names.empty() && max_replicas < scaler.terms.most)
+  const size_t max_replicas = scaler.config.names.size() + std::ranges::count_if(cluster.nodes, is_fixed);
+  if (!scaler.config.names.empty() && max_replicas < scaler.config.max_replicas)
     fmt::println("The scaler of {} has nodes for only {} replicas, and its max is {}", node.name,
-                 max_replicas, scaler.terms.most);
+                 max_replicas, scaler.config.max_replicas);
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ std::vector<NodeSpec> ClusterProbe::replicas_of(const ScalerSpec& scaler) {
   std::vector<NodeSpec> replicas;
   for (const LinkInfo& link : own_node_.links()) {
     const std::string& name = link.peer.name;
-    if (std::ranges::contains(scaler.terms.names, name) &&
+    if (std::ranges::contains(scaler.config.names, name) &&
         !std::ranges::contains(nodes_, name, &NodeSpec::name))
       replicas.push_back({.name = name, .listen = HostPort::parse(link.peer.address)});
   }

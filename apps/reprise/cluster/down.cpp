@@ -34,7 +34,7 @@ std::vector<CloudReplica> find_cloud_replicas(const ClusterSpec& cluster, Cluste
 
 /// Returns whether the command ran and succeeded.
 bool run_stop_command(const CloudReplica& cloud) {
-  const Exit exit = cloud.is_scaler_local ? run_program(cloud.stop_command, {}) : Exit();
+  const ProgramResult exit = cloud.is_scaler_local ? run_program(cloud.stop_command, {}) : ProgramResult();
   if (exit.succeeded) {
     fmt::println("{}: stopped", cloud.replica.name);
   } else {

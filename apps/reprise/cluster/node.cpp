@@ -40,13 +40,13 @@ NodeSpec apply_overrides(ClusterSpec& cluster, const NodeOptions& options) {
   cluster.node(options.name);  // Throws if there is no such node.
   NodeSpec& node = *std::ranges::find(cluster.nodes, options.name, &NodeSpec::name);
   if (options.name_override) {
-    if (const auto fault = fault_of_node_name(*options.name_override))
+    if (const auto fault = node_name_error(*options.name_override))
       throw Error::invalid(fmt::format("--as {} {}", in_quotes(*options.name_override), *fault));
     node.name = *options.name_override;
   }
   if (options.listen) {
     node.listen = parse_address("--listen", *options.listen);
-    if (const auto fault = fault_of_listen_address(*node.listen)) throw Error::invalid("--listen " + *fault);
+    if (const auto fault = listen_address_error(*node.listen)) throw Error::invalid("--listen " + *fault);
     if (!is_loopback(node.listen->host) && !cluster.secret_file)
       throw Error::invalid("--listen is not a loopback address, so the cluster file needs a secret_file");
   }

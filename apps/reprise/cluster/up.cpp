@@ -49,14 +49,14 @@ void up(const std::string& file) {
   check_extensions(cluster);
 
   size_t failures = 0;
-  std::vector<std::pair<const NodeSpec*, std::future<Exit>>> starts;
+  std::vector<std::pair<const NodeSpec*, std::future<ProgramResult>>> starts;
   for (const NodeSpec* node : find_absent(cluster, secret, failures)) {
     print_for(*node, "starting", "");
     starts.emplace_back(
         node, std::async(std::launch::async, [&, node] { return launch_node(cluster, *node, secret); }));
   }
   for (auto& [node, start] : starts) {
-    const Exit exit = start.get();
+    const ProgramResult exit = start.get();
     print_for(*node, exit.succeeded ? "started as " : "failed:\n", exit.output);
     failures += exit.succeeded ? 0 : 1;
   }

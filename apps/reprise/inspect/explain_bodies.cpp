@@ -22,7 +22,7 @@ Body read_body(const std::filesystem::path& file, Date date) {
   const Json body = document.root();
   if (const auto earlier = body.find("previous_response_id"))
     throw earlier->invalid("names a history that only the gateway has; explain the reply's id instead");
-  ApiRequest request = read_request(guess_api(body), body);
+  ApiRequest request = read_request(detect_api(body), body);
   if (request.calls.size() != 1) throw body.at("prompt").invalid("must be a single prompt to be compared");
   Call& call = request.calls.front();
   const auto model = body.find("model");
@@ -63,12 +63,12 @@ void write_divergence(JsonWriter& json, const Comparison& comparison, const Body
   constexpr std::array kinds{"edit", "replacement", "fork"};
   const Divergence& divergence = *comparison.divergence();
   json.key("divergence").object([&] {
-    json.field("kind", kinds.at(std::to_underlying(divergence.parting)));
+    json.field("kind", kinds.at(std::to_underlying(divergence.kind)));
     json.field("reason", to_string(divergence.reason));
     if (tokens != nullptr) json.field("token", tokens->shared);
     if (const auto& message = divergence.message)
       write_message_place(json, *message, later.places.at(message->index));
-    if (divergence.culprit != MissCause::none) json.field("culprit", to_string(divergence.culprit));
+    if (divergence.cause != MissCause::none) json.field("culprit", to_string(divergence.cause));
     if (comparison.text_after().empty()) return;
     json.field("earlier", excerpt(comparison.text_before(), comparison.same_bytes()));
     json.field("later", excerpt(comparison.text_after(), comparison.same_bytes()));

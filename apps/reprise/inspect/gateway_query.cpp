@@ -56,7 +56,7 @@ bool is_own_loopback(const std::string& url) {
 
 JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
                          std::string_view name, const std::string& json) {
-  url = root_of(url);
+  url = without_api_suffix(url);
   const CurlRequest request{.url = fmt::format("{}{}{}", url, route, percent_encode(name)),
                             .json = json,
                             .bearer_token = key,

@@ -137,7 +137,7 @@ void status(const AdminOptions& options) {
 
 void print_dashboard_link(const AdminOptions& options) {
   const AdminClient client(options);
-  fmt::println("{}/dashboard{}", root_of(client.urls.front()),
+  fmt::println("{}/dashboard{}", without_api_suffix(client.urls.front()),
                client.key.empty() ? "" : "#key=" + client.key);
 }
 

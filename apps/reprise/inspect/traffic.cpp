@@ -40,8 +40,8 @@ void traffic(const AdminOptions& options) {
 
   fmt::println("");
   const std::vector<Json> advice = stats.at("advice").items();
-  if (number("calls") < tuning::calls_for_advice)
-    return fmt::println("Recommendations need {} requests.", tuning::calls_for_advice);
+  if (number("calls") < tuning::min_calls_for_advice)
+    return fmt::println("Recommendations need {} requests.", tuning::min_calls_for_advice);
   fmt::println("{}", advice.empty() ? "No change of settings is recommended." : "Recommended");
   for (const Json& item : advice)
     fmt::println("  {}\n    {}", escaped_at(item, "setting"), escaped_at(item, "reason"));

@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "apps/bench/load/fleet_probe.hpp"
-#include "apps/bench/load/live_run.hpp"
-#include "apps/bench/load/yardsticks.hpp"
+#include "apps/bench/fleet_probe.hpp"
+#include "apps/bench/live_run.hpp"
+#include "apps/bench/presets.hpp"
 #include "apps/hub/hub.hpp"
 #include "apps/node/interrupts.hpp"
 #include "apps/node/machine.hpp"
@@ -60,7 +60,7 @@ bench::LiveRun play_with_progress(const BenchOptions& options, const bench::Serv
                                   const workload::Plan& plan, const std::string& stage,
                                   const std::stop_token& stop) {
   ProgressLine progress(ProgressLine::Where::anywhere);
-  bench::LiveRun run = bench::play_live(server, plan, stop, [&](const bench::LiveProgress& now) {
+  bench::LiveRun run = bench::run_live(server, plan, stop, [&](const bench::LiveProgress& now) {
     progress.show(fmt::format("{}{:.0f} of {:.0f} s: {} in flight, {} completed, {} failed, {} rejected",
                               stage, now.elapsed.count(), plan.duration.count(), now.open_calls,
                               now.answered_calls, now.failed_calls, now.refusals));
@@ -80,12 +80,12 @@ void run_bench(const BenchOptions& options) {
   const std::stop_token stop = interrupts.source().get_token();
   machine::prepare_to_serve();  // Raises the open file limit, since each call needs a socket.
   RunOutput output(options.run);
-  const auto server = bench::Server::meet(options.server.endpoint(), options.server.context_tokens, stop);
-  const workload::Plan plan = options.run.plan(server.room_tokens());
-  const auto conclude = [&]<class Finding>(const Finding& finding, const std::optional<Error>& failure) {
-    output.print(finding, {{"model", server.endpoint.model}});
+  const auto server = bench::Server::probe(options.server.endpoint(), options.server.context_tokens, stop);
+  const workload::Plan plan = options.run.plan(server.max_call_tokens());
+  const auto conclude = [&]<class Outcome>(const Outcome& result, const std::optional<Error>& failure) {
+    output.print(result, {{"model", server.endpoint.model}});
     output.write_page(
-        workload::as_html(std::vector<workload::Named<Finding>>{{server.endpoint.model, finding}}));
+        workload::as_html(std::vector<workload::NamedResult<Outcome>>{{server.endpoint.model, result}}));
     if (failure) throw Error(*failure);
   };
   if (!options.run.target) {
@@ -117,7 +117,7 @@ CLI::App& add_measurement(CLI::App& parent, const char* name, const char* help,
 void add_fixed_workload(CLI::App& parent, const char* name, const char* help,
                         decltype(&bench::measure_agents) measure) {
   const auto server = std::make_shared<ServerOptions>();
-  const auto size = std::make_shared<bench::Yardstick>();
+  const auto size = std::make_shared<bench::PresetOptions>();
   CLI::App& command = add_measurement(parent, name, help, [=](const std::stop_token& stop) {
     return measure(bench::with_model(server->endpoint(), stop), *size, stop) + '\n';
   });
@@ -144,8 +144,8 @@ void add_fleet(CLI::App& parent) {
   const auto probe = std::make_shared<bench::FleetProbe>();
   const auto measure = [=](const std::stop_token& stop) {
     ProgressLine progress(ProgressLine::Where::anywhere);
-    return bench::measure_fleet(bench::Server::meet(server->endpoint(), server->context_tokens, stop), *probe,
-                                stop, [&](const std::string& stage) { progress.show(stage); });
+    return bench::measure_fleet(bench::Server::probe(server->endpoint(), server->context_tokens, stop),
+                                *probe, stop, [&](const std::string& stage) { progress.show(stage); });
   };
   CLI::App& command = add_measurement(
       parent, "fleet", "Measure an idle worker's prefill and decode speed, and print a fleet file for `sim`",

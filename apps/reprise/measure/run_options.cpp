@@ -70,11 +70,11 @@ workload::Plan RunOptions::plan(uint32_t context_tokens) const {
     workload.fit_to(context_tokens);
     // In a mix, `--sessions` applies only to the workloads without timestamps.
     const bool follows_timestamps =
-        workload.has_timetable && ((!sessions && !target) || workloads.size() > 1);
-    plan.crowds.push_back({std::make_shared<const workload::Workload>(std::move(workload)),
-                           follows_timestamps ? 0 : sessions.value_or(default_sessions)});
+        workload.has_arrival_times && ((!sessions && !target) || workloads.size() > 1);
+    plan.sources.push_back({std::make_shared<const workload::Workload>(std::move(workload)),
+                            follows_timestamps ? 0 : sessions.value_or(default_sessions)});
   }
-  if (target && std::ranges::all_of(plan.crowds, std::logical_not(), &workload::Crowd::sessions))
+  if (target && std::ranges::all_of(plan.sources, std::logical_not(), &workload::TrafficSource::sessions))
     throw Error::invalid(
         "--sweep has no sessions to vary, since each of these workloads follows its own timestamps");
   return plan;
@@ -83,14 +83,14 @@ workload::Plan RunOptions::plan(uint32_t context_tokens) const {
 workload::Sweep RunOptions::sweep(
     workload::Plan plan, const std::function<workload::Report(const workload::Plan&, uint32_t)>& run) const {
   return workload::sweep(*target, sessions.value_or(default_sessions), max_sessions, [&](uint32_t count) {
-    for (workload::Crowd& crowd : plan.crowds) crowd.sessions = crowd.sessions == 0 ? 0 : count;
+    for (workload::TrafficSource& source : plan.sources) source.sessions = source.sessions == 0 ? 0 : count;
     return run(plan, count);
   });
 }
 
 std::vector<std::string> notes_on_scale(const workload::Plan& plan) {
   std::vector<std::string> notes;
-  for (const auto& [workload, count] : plan.crowds) {
+  for (const auto& [workload, count] : plan.sources) {
     if (workload->scale == 1) continue;
     notes.push_back(
         fmt::format("The prompts and replies of {} are scaled by {:.3g}, so that its longest call fits.",
@@ -102,7 +102,7 @@ std::vector<std::string> notes_on_scale(const workload::Plan& plan) {
 void RunOptions::label(workload::Report& report, const std::string& server,
                        const workload::Plan& plan) const {
   std::vector<std::string> parts;
-  for (const auto& [workload, count] : plan.crowds) {
+  for (const auto& [workload, count] : plan.sources) {
     const std::string name = in_quotes(workload->name);
     const std::string amount = target ? "" : fmt::format("{} ", count);
     parts.push_back(count == 0 ? name + " by its timetable" : fmt::format("{}sessions of {}", amount, name));

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/workload/player.hpp"
+#include "apps/workload/load_generator.hpp"
 #include "apps/workload/sweep.hpp"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): the library's name

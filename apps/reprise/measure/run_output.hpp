@@ -12,14 +12,14 @@ class RunOutput {
   explicit RunOutput(const RunOptions& options);
 
   /// Prints a `Report` or a `Sweep` as text, or as a line of JSON that starts with `labels`.
-  void print(const auto& finding,
+  void print(const auto& result,
              std::initializer_list<std::pair<std::string_view, std::string_view>> labels) {
     JsonWriter json;
     json.object([&] {
       for (const auto& [key, value] : labels) json.field(key, value);
-      workload::write_members(json, finding);
+      workload::write_members(json, result);
     });
-    print_either(json.text(), workload::as_text(finding));
+    print_either(json.text(), workload::as_text(result));
   }
 
   /// Does nothing without `--html`.

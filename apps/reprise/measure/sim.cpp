@@ -6,7 +6,7 @@
 
 #include "apps/node/machine.hpp"
 #include "apps/reprise/measure/run_output.hpp"
-#include "apps/reprise/measure/sim_contenders.hpp"
+#include "apps/reprise/measure/sim_variants.hpp"
 #include "apps/reprise/options.hpp"
 #include "apps/reprise/subcommands.hpp"
 #include "apps/sim/rivals.hpp"
@@ -17,11 +17,11 @@ namespace reprise {
 namespace {
 
 /// Runs `find` for each variant on up to `threads` threads, and prints the results.
-template <class Finding>
-std::vector<workload::Named<Finding>> compare(
+template <class Outcome>
+std::vector<workload::NamedResult<Outcome>> compare(
     const std::vector<PolicyVariant>& variants, uint32_t threads, RunOutput& output,
-    const std::function<Finding(const PolicyVariant&, ProgressLine&)>& find) {
-  std::vector<workload::Named<Finding>> findings(variants.size());
+    const std::function<Outcome(const PolicyVariant&, ProgressLine&)>& find) {
+  std::vector<workload::NamedResult<Outcome>> findings(variants.size());
   {
     ProgressLine progress(ProgressLine::Where::terminal);
     std::atomic<size_t> next = 0;
@@ -36,7 +36,7 @@ std::vector<workload::Named<Finding>> compare(
     for (std::future<void>& other : others) other.get();
   }
   for (size_t index = 0; index < findings.size(); ++index)
-    output.print(findings[index].finding,
+    output.print(findings[index].result,
                  {{"policy", variants[index].policy}, {"variant", variants[index].name}});
   output.write_page(workload::as_html(findings));
   return findings;

@@ -79,7 +79,7 @@ class BuggyEngine : public Engine {
   BuggyEngine(Bug bug, std::unique_ptr<Engine> inner) : bug_(bug), inner_(std::move(inner)) {}
 
   const EngineInfo& info() const override { return inner_->info(); }
-  void hurry() override { inner_->hurry(); }
+  void end_step_early() override { inner_->end_step_early(); }
   std::span<std::byte> allocate_host(size_t bytes) override { return inner_->allocate_host(bytes); }
 
   void submit(Step step, std::function<void(StepResult)> done) override {

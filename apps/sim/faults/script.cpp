@@ -64,7 +64,7 @@ ClusterShape draw_shape(Rng& rng) {
                   .vocabulary_size = plain_model::vocabulary_size,
                   .step_tokens = rng.one_of<uint32_t>({24, 64, 512}),
                   .step_rounds = rng.one_of<uint32_t>({1, 1, 4, 16}),
-                  .spoken_tokens = plain_model::ascii_tokens,
+                  .sampled_vocabulary_size = plain_model::ascii_tokens,
                   .step_cost = 20ms,
                   .token_cost = 1ms,
                   .page_copy_cost = rng.one_of<Seconds>({10us, 2ms})};
@@ -79,7 +79,7 @@ ClusterShape draw_shape(Rng& rng) {
   shape.has_prefill_worker = shape.workers.size() > 1 && shape.engine.step_tokens < 100 && rng.one_in(2);
   if (rng.one_in(4)) {
     shape.worker.draft_tokens = rng.between(1, limits::draft_tokens);
-    shape.engine.spoken_tokens = 2;  // So that half of all draft tokens are accepted.
+    shape.engine.sampled_vocabulary_size = 2;  // So that half of all draft tokens are accepted.
   }
   return shape;
 }

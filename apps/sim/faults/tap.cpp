@@ -26,7 +26,7 @@ class TappedTransport final : public Transport, private TransportObserver {
   const NodeIdentity& identity() const override { return inner_->identity(); }
   void stop() override { inner_->stop(); }
   void dial(const std::string& address) override { inner_->dial(address); }
-  void hang_up(const std::string& address) override { inner_->hang_up(address); }
+  void stop_dialing(const std::string& address) override { inner_->stop_dialing(address); }
   std::vector<LinkInfo> links() const override { return inner_->links(); }
   bool carries_device_memory(NodeId peer) const override { return inner_->carries_device_memory(peer); }
   ReceiveBufferId expect_bulk(const Bulk& memory) override { return inner_->expect_bulk(memory); }

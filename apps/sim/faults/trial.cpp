@@ -39,7 +39,8 @@ class Trial {
       if (!await(*caller, traffic_timeout))
         return journal_.violate(now(), Invariant::ends_once, caller->open_calls() + " never ended");
     }
-    scheduler().run_for(std::max<Duration>(settle_time, healed + tuning::block_beat + settle_time - now()));
+    scheduler().run_for(
+        std::max<Duration>(settle_time, healed + tuning::block_heartbeat_period + settle_time - now()));
     check_final_state();
   }
 

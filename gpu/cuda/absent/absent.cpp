@@ -8,16 +8,16 @@ namespace reprise {
 namespace {
 
 [[noreturn]] void refuse() {
-  throw Error::invalid(survey_gpus().unusable_reason);
+  throw Error::invalid(detect_gpus().unusable_reason);
 }
 
 }  // namespace
 
-void GpuSurvey::require(uint32_t gpu) const {
+void DetectedGpus::require(uint32_t gpu) const {
   throw Error::invalid("cannot use cuda:" + std::to_string(gpu) + ": " + unusable_reason);
 }
 
-GpuSurvey survey_gpus() {
+DetectedGpus detect_gpus() {
   return {.unusable_reason = "this build has no CUDA support; build again with nvcc 12 or later on the path",
           .has_gpu = cuda::is_gpu_present()};
 }

@@ -25,7 +25,7 @@ class Clients : public testing::Test {
     client = owned.get();
     server.runtime.spawn(std::move(owned));
     server.scheduler.run_for(1ms);
-    population = server.runtime.population();
+    actors_before = server.runtime.actor_count();
     session = client->open();
     client->append(session, {.content = std::string(500, 'q')});
   }
@@ -49,7 +49,7 @@ class Clients : public testing::Test {
   std::optional<Result<Reply>> outcome;
   SimulatedServer server;
   OpenClient* client = nullptr;
-  size_t population = 0;
+  size_t actors_before = 0;
   SessionId session{};
 };
 
@@ -77,7 +77,7 @@ TEST_F(Clients, PrefetchMovesAHistoryToAWorker) {
   EXPECT_TRUE(reply_of(session));
   server.runtime.spawn(std::make_unique<Supervisor>(std::vector{server.worker("new")}));
   server.scheduler.run_for(1ms);
-  population = server.runtime.population();
+  actors_before = server.runtime.actor_count();
   for (const auto& [which, tier] : {std::pair(session, Tier::peer), {client->fork(session), Tier::device}}) {
     Usage prefetched;
     client->prefetch(which, "new", [&](const Result<Usage>& usage) { prefetched = usage.value(); });
@@ -86,7 +86,7 @@ TEST_F(Clients, PrefetchMovesAHistoryToAWorker) {
     EXPECT_EQ(prefetched.worker, "new");
     EXPECT_EQ(prefetched.cached_by_tier[tier], 512U);
   }
-  EXPECT_EQ(server.runtime.population(), population);
+  EXPECT_EQ(server.runtime.actor_count(), actors_before);
 }
 
 TEST_F(Clients, CancellingStopsTheWorkAndKeepsTheHistory) {
@@ -107,7 +107,7 @@ TEST_F(Clients, ClosingEndsTheSessionsActor) {
   EXPECT_TRUE(reply_of(session));
   client->close(session);
   server.scheduler.run_for(1s);
-  EXPECT_EQ(server.runtime.population(), population);
+  EXPECT_EQ(server.runtime.actor_count(), actors_before);
   EXPECT_EQ(error_of([&] { client->fork(session); }), "the session is not open");
 }
 

@@ -78,7 +78,7 @@ TEST_F(Draining, AnActorThatExceedsItsDrainTimeoutIsEnded) {
   scheduler.run_for(5s);
   const Time began = scheduler.now();
   terminate("a");
-  EXPECT_NEAR(Seconds(scheduler.now() - began).count(), Seconds(tuning::drain_wait).count(), 1);
+  EXPECT_NEAR(Seconds(scheduler.now() - began).count(), Seconds(tuning::drain_timeout).count(), 1);
 }
 
 TEST_F(Draining, APeerWithLittleRoomKeepsWhatMattersMostOfBothCaches) {
@@ -176,8 +176,9 @@ TEST_F(Draining, CallsWaitForAColdStartAndTheFleetGoesBackToNone) {
                             released.push_back(name);
                             done({});
                           }};
-  const ChildSpec scaler{{"scaler", "scaler", "toy"},
-                         [&] { return make_scaler({.least = 0, .most = 1, .names = {"w"}}, provider); }};
+  const ChildSpec scaler{
+      {"scaler", "scaler", "toy"},
+      [&] { return make_scaler({.min_replicas = 0, .max_replicas = 1, .names = {"w"}}, provider); }};
   start("control", {scaler, scaler, shard_of("control")});
   scheduler.run_for(10s);
   EXPECT_EQ(await(send({"GET", "/health"}))->status, 200);
@@ -201,7 +202,8 @@ TEST_F(Draining, AScalerStaysUntilItsNodesGatewayHasHadItsColdStart) {
   }};
   settle();
   start("both", {session_host(), gateway(), {{"scaler", "scaler", "toy"}, [&] {
-                                               return make_scaler({.least = 0, .names = {"w"}}, provider);
+                                               return make_scaler({.min_replicas = 0, .names = {"w"}},
+                                                                  provider);
                                              }}});
   settle();
   const Client reply = post("/v1/completions", body_of("early"));
@@ -242,7 +244,7 @@ class RollingRestart : public SimulatedCluster {
 
   /// To the next version of the protocol.
   void upgrade() {
-    version_lead = 1;
+    protocol_version_offset = 1;
     for (const std::string& name : names_) {
       scheduler.run_for(4s);
       terminate(name);

@@ -234,7 +234,7 @@ TEST_F(Fairness, SmallCallsPassOneThatDoesNotFitButNotForEver) {
   EXPECT_LT(wait_of({.prompt_tokens = 50, .reply_tokens = 1, .call_class = "agent"}), 200ms);
   while (!large->complete && scheduler.now() - start < 1min) run_for(5ms);
   EXPECT_TRUE(large->succeeded());
-  EXPECT_LT(scheduler.now() - start, tuning::overtaking + 3s);
+  EXPECT_LT(scheduler.now() - start, tuning::max_overtake_time + 3s);
 }
 
 TEST_F(Fairness, ATenantsLimitOnCallsHoldsOverAllGateways) {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "tests/error_of.hpp"
-#include "tests/support/puppet.hpp"
+#include "tests/support/scripted_actor.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
 namespace reprise {
@@ -21,20 +21,21 @@ class LocalAndRemote : public testing::TestWithParam<const char*> {
     cluster.settle();
   }
 
-  Address peer(const std::function<void(Puppet&, uint32_t)>& behaviour = {}) {
-    return Puppet::start_on(cluster.node(GetParam()), theirs, [behaviour](Puppet& puppet) {
-      if (behaviour) puppet.on_number = [&puppet, behaviour](uint32_t number) { behaviour(puppet, number); };
+  Address peer(const std::function<void(ScriptedActor&, uint32_t)>& behaviour = {}) {
+    return ScriptedActor::start_on(cluster.node(GetParam()), theirs, [behaviour](ScriptedActor& scripted) {
+      if (behaviour)
+        scripted.on_number = [&scripted, behaviour](uint32_t number) { behaviour(scripted, number); };
     });
   }
 
-  void act(std::function<void(Puppet&)> script) {
-    Puppet::start_on(cluster.node("front"), ours, std::move(script));
+  void act(std::function<void(ScriptedActor&)> script) {
+    ScriptedActor::start_on(cluster.node("front"), ours, std::move(script));
     cluster.scheduler.run_for(10s);
   }
 
-  std::string ask(const Address& server, const Message& question = Puppet::number(20)) {
+  std::string ask(const Address& server, const Message& question = ScriptedActor::number(20)) {
     std::string outcome;
-    act([&](Puppet& self) {
+    act([&](ScriptedActor& self) {
       self.request<wire::Credit>(server, question, 5s, [&](const Result<wire::Credit::Reader>& reply) {
         outcome += reply ? std::to_string(reply->getTokens()) : reply.error().code();
       });
@@ -42,17 +43,18 @@ class LocalAndRemote : public testing::TestWithParam<const char*> {
     return outcome;
   }
 
-  Puppet::Record ours;
-  Puppet::Record theirs;
+  ScriptedActor::Record ours;
+  ScriptedActor::Record theirs;
   SimulatedCluster cluster;
 };
 
 TEST_P(LocalAndRemote, MessagesKeepTheirOrderFlowAndSender) {
   const Address receiver = peer();
   Address sender;
-  act([&](Puppet& self) {
+  act([&](ScriptedActor& self) {
     sender = self.self();
-    for (const uint32_t number : {1, 2, 3}) self.send(receiver, Puppet::number(number, Lane::stream, 7));
+    for (const uint32_t number : {1, 2, 3})
+      self.send(receiver, ScriptedActor::number(number, Lane::stream, 7));
   });
   ASSERT_THAT(theirs.numbers, ElementsAre(1, 2, 3));
   EXPECT_EQ(theirs.messages[0].sender, sender);
@@ -60,32 +62,34 @@ TEST_P(LocalAndRemote, MessagesKeepTheirOrderFlowAndSender) {
 }
 
 TEST_P(LocalAndRemote, ARequestEndsWithItsReplyAnErrorOrItsDeadline) {
-  EXPECT_EQ(ask(peer([](Puppet& self, uint32_t number) { self.reply(Puppet::number(number + 1)); })), "21");
-  EXPECT_EQ(ask(peer([](Puppet&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
-  EXPECT_EQ(ask(peer([](Puppet& self, uint32_t) { self.quit(); })), "unavailable");
+  EXPECT_EQ(
+      ask(peer([](ScriptedActor& self, uint32_t number) { self.reply(ScriptedActor::number(number + 1)); })),
+      "21");
+  EXPECT_EQ(ask(peer([](ScriptedActor&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
+  EXPECT_EQ(ask(peer([](ScriptedActor& self, uint32_t) { self.quit(); })), "unavailable");
   EXPECT_EQ(ask(peer()), "timeout");
   EXPECT_EQ(ask({cluster.node(GetParam()).node(), 999}), "unavailable");
 }
 
 TEST_P(LocalAndRemote, EachMonitorHearsOfAnEndOnce) {
   const Address target = peer();
-  act([&](Puppet& self) { self.monitor(target); });
-  act([&](Puppet& self) {
+  act([&](ScriptedActor& self) { self.monitor(target); });
+  act([&](ScriptedActor& self) {
     self.monitor(target);
     self.after(1s, [&] { self.quit(); });
   });
-  act([&](Puppet& self) { self.monitor(target); });
+  act([&](ScriptedActor& self) { self.monitor(target); });
   cluster.node(GetParam()).stop(target);
-  act([&](Puppet& self) { self.monitor(target); });
+  act([&](ScriptedActor& self) { self.monitor(target); });
   EXPECT_THAT(ours.downs, ElementsAre(target, target, target));
 }
 
 TEST_P(LocalAndRemote, BulkMemoryGoesWithItsMessage) {
-  Message message = Puppet::number(1);
+  Message message = ScriptedActor::number(1);
   message.bulk = cluster.node("front").allocate_bulk(1 << 20);
   std::ranges::fill(message.bulk.bytes(), std::byte{7});
-  const auto count_sevens = [](Puppet& self, uint32_t) {
-    self.reply(Puppet::number(std::ranges::count(self.message().bulk.bytes(), std::byte{7})));
+  const auto count_sevens = [](ScriptedActor& self, uint32_t) {
+    self.reply(ScriptedActor::number(std::ranges::count(self.message().bulk.bytes(), std::byte{7})));
   };
   EXPECT_EQ(ask(peer(count_sevens), message), std::to_string(1 << 20));
 }
@@ -93,11 +97,11 @@ TEST_P(LocalAndRemote, BulkMemoryGoesWithItsMessage) {
 TEST_P(LocalAndRemote, AMessageOfTheWrongShapeIsRefusedAndItsReceiverLives) {
   // A `Credit` has a struct where this has a list.
   const Message list = Message::of<wire::Wanted>([](auto out) { out.initIndices(3); });
-  const Address strict = peer([](Puppet& self, uint32_t) {
-    self.reply(Puppet::number(self.message().as<wire::Credit>().getId().getChoice()));
+  const Address strict = peer([](ScriptedActor& self, uint32_t) {
+    self.reply(ScriptedActor::number(self.message().as<wire::Credit>().getId().getChoice()));
   });
   std::string refusal;
-  act([&](Puppet& self) {
+  act([&](ScriptedActor& self) {
     self.request<wire::Credit>(strict, Message::parse(capnp::typeId<wire::Credit>(), list.bytes()), 5s,
                                [&](const auto& reply) { refusal = reply.error().what(); });
   });
@@ -119,11 +123,11 @@ TEST(Membership, ANodeThatKnowsOneMemberComesToKnowAllInAnyOrder) {
 }
 
 TEST(Membership, ACutOffNodesActorsAreDownWithinThreeSecondsAndComeBack) {
-  Puppet::Record heard;
-  Puppet::Record unused;
+  ScriptedActor::Record heard;
+  ScriptedActor::Record unused;
   SimulatedCluster cluster;
-  Puppet::start_on(cluster.start("front"), heard, [](Puppet& self) { self.watch("cook"); });
-  const Address cook = Puppet::start_on(cluster.start("far"), unused, {}, {"cook", "far/cook"});
+  ScriptedActor::start_on(cluster.start("front"), heard, [](ScriptedActor& self) { self.watch("cook"); });
+  const Address cook = ScriptedActor::start_on(cluster.start("far"), unused, {}, {"cook", "far/cook"});
   cluster.settle();
 
   cluster.network.partition("front", "far");
@@ -136,7 +140,7 @@ TEST(Membership, ACutOffNodesActorsAreDownWithinThreeSecondsAndComeBack) {
   EXPECT_EQ(heard.joined[1].address, cook);
 
   cluster.kill("far");
-  const Address successor = Puppet::start_on(cluster.start("far"), unused, {}, {"cook", "far/cook"});
+  const Address successor = ScriptedActor::start_on(cluster.start("far"), unused, {}, {"cook", "far/cook"});
   cluster.scheduler.run_for(5s);
   EXPECT_NE(successor, cook);
   EXPECT_EQ(heard.joined.back().address, successor);

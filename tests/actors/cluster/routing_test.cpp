@@ -1,6 +1,6 @@
 #include "schema/job_wire.hpp"
 #include "tests/actors/cluster/tiered_cluster.hpp"
-#include "tests/support/puppet.hpp"
+#include "tests/support/scripted_actor.hpp"
 
 namespace reprise::tiered {
 namespace {
@@ -52,18 +52,18 @@ TEST_F(Routing, AnyActorCanHaveAPrefixBroughtToAWorker) {
   start_alternating_front();
   for (const char* name : {"a", "b"}) start_worker(name);
   const std::string other = ask(body)->worker() == "a" ? "b" : "a";
-  Puppet::Record record;
+  ScriptedActor::Record record;
   const auto prefetch = [&](const std::string& worker) {
     std::optional<Result<ByTier<uint32_t>>> outcome;
-    Puppet::start_on(node("front"), record, [&](Puppet& puppet) {
+    ScriptedActor::start_on(node("front"), record, [&](ScriptedActor& scripted) {
       const auto keys = keys_of(prompt_of('a') + prompt_of('n'));
       const Message question = Message::of<wire::Prefetch>([&](auto out) {
         out.setModel("toy");
         out.setWorker(wire::text(worker));
         wire::write(out.initKeys(keys.size()), keys);
       });
-      puppet.request<wire::Prefetched>(
-          puppet.members("router").front().address, question, 1s, [&](const auto& done) {
+      scripted.request<wire::Prefetched>(
+          scripted.members("router").front().address, question, 1s, [&](const auto& done) {
             outcome = done.transform(
                 [](auto brought) { return wire::read_by_tier<uint32_t>(brought.getCachedTokens()); });
           });

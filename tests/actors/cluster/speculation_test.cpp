@@ -58,7 +58,7 @@ TEST(Speculation, AReplyEndsWhereItWouldHaveAmongDraftTokens) {
 // Each token depends on every page, so a rejected draft token that stayed in one would show, then or in the
 // next call.
 TEST(Speculation, RejectedDraftTokensLeaveNoTrace) {
-  const TimedOptions engine{.kv_tokens = 512, .spoken_tokens = 2};
+  const TimedOptions engine{.kv_tokens = 512, .sampled_vocabulary_size = 2};
   for (const char* sampling :
        {R"("temperature": 0)", R"("seed": 7, "frequency_penalty": 0.5, "logprobs": 2)"}) {
     const std::string body = fmt::format(R"({{"prompt": [0, 1], "max_tokens": 510, {}}})", sampling);
@@ -93,7 +93,7 @@ TEST(Speculation, DraftsKeepToAGrammar) {
 }
 
 TEST(Speculation, StopsDraftingWhereDraftsAreRejected) {
-  CallResult speculative({.spoken_tokens = 20, .token_cost = Seconds(1e-3)}, 15, "/v1/completions",
+  CallResult speculative({.sampled_vocabulary_size = 20, .token_cost = Seconds(1e-3)}, 15, "/v1/completions",
                          R"({"prompt": "x", "max_tokens": 3000})");
   EXPECT_LT(speculative.total("guessed_tokens"), 100);
 }

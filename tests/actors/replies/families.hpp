@@ -72,7 +72,9 @@ struct ToyCall {
         call({}, {.prompt = chat, .generation = generation}, {}, model, history, {}) {}
 
   Choice& choice() { return call.placements.front().choice; }
-  Tokens encode(const std::string& text) const { return model->tokenizer->encode({text}, Framing::none); }
+  Tokens encode(const std::string& text) const {
+    return model->tokenizer->encode({text}, AddSpecialTokens::no);
+  }
 
   void take(Token token, Finish finish) {
     const auto delta = choice().accept({choice().attempt(), choice().generated(), {{token}}, finish});

@@ -188,9 +188,9 @@ TEST_F(Routing, AJobLeavesABusyWorkerIfItsBlocksCanFollowQuickly) {
   enqueue(1, chain(0, 'a', 200), agent(1));
   now += 100ms;
   EXPECT_THAT(decide(), ElementsAre("1:2"));
-  ASSERT_EQ(last.guidance.sources.size(), 1U);
-  EXPECT_EQ(last.guidance.sources[0].blocks, 200U);
-  EXPECT_THAT(last.guidance.sources[0].peers, ElementsAre(worker_at(1)));
+  ASSERT_EQ(last.routing_hints.sources.size(), 1U);
+  EXPECT_EQ(last.routing_hints.sources[0].blocks, 200U);
+  EXPECT_THAT(last.routing_hints.sources[0].peers, ElementsAre(worker_at(1)));
 }
 
 TEST_F(Routing, OverASlowLinkItWaitsOnlyWhileThatSeemsQuicker) {
@@ -252,14 +252,14 @@ TEST_F(Routing, AnInteractiveRequestGoesToAFullWorkerAndAnAgentDoesNot) {
 TEST_F(Routing, AnUnclassedFlowWithManyCallsInFlightIsAnAgent) {
   add_worker(1);
   for (uint64_t call = 0; call <= tuning::max_interactive_calls; ++call) {
-    enqueue(call, chain(0, call + 1, 1), {.class_is_guess = true});
+    enqueue(call, chain(0, call + 1, 1), {.class_is_inferred = true});
     decide();
-    EXPECT_EQ(last.guidance.call_class,
+    EXPECT_EQ(last.routing_hints.call_class,
               call < tuning::max_interactive_calls ? CallClass::interactive : CallClass::agent);
   }
   enqueue(9, chain(0, 9, 1));
   decide();
-  EXPECT_EQ(last.guidance.call_class, CallClass::interactive);
+  EXPECT_EQ(last.routing_hints.call_class, CallClass::interactive);
 }
 
 TEST_F(Routing, ThePlainPoliciesDoAsTheirNamesSay) {
@@ -271,7 +271,7 @@ TEST_F(Routing, ThePlainPoliciesDoAsTheirNamesSay) {
     for (uint64_t call = 1; call <= 4; ++call) {
       enqueue(call, chain(0, 'a', 1), {.session = {NodeId{2}, 1}});
       workers += decide().at(0).back();
-      EXPECT_THAT(last.guidance.sources, IsEmpty());
+      EXPECT_THAT(last.routing_hints.sources, IsEmpty());
     }
     return workers;
   };
@@ -334,9 +334,9 @@ TEST_F(Routing, ANewSessionIsHeldWhileTheWorkingSetIsFullButNotForLongNorOnAnIdl
     return went;
   };
   EXPECT_TRUE(turn(1, 1) && turn(2, 2) && turn(3, 1) && turn(4, 2));
-  EXPECT_FALSE(last.guidance.is_guest);
+  EXPECT_FALSE(last.routing_hints.ignores_retention);
   EXPECT_TRUE(turn(5, 3));
-  EXPECT_TRUE(last.guidance.is_guest);
+  EXPECT_TRUE(last.routing_hints.ignores_retention);
 
   enqueue(99, {});
   decide();

@@ -4,7 +4,7 @@
 
 #include "actors/runtime/supervisor.hpp"
 #include "schema/limits.hpp"
-#include "tests/support/puppet.hpp"
+#include "tests/support/scripted_actor.hpp"
 
 namespace reprise {
 namespace {
@@ -18,9 +18,9 @@ class Actors : public testing::Test {
   /// Asks `server` for a number, and gives the reply's number or the error's code.
   std::string ask(const Address& server) {
     std::string outcome;
-    Puppet::start_on(runtime, other, [&](Puppet& client) {
+    ScriptedActor::start_on(runtime, other, [&](ScriptedActor& client) {
       client.request<wire::Credit>(
-          server, Puppet::number(20), 5s, [&](const Result<wire::Credit::Reader>& reply) {
+          server, ScriptedActor::number(20), 5s, [&](const Result<wire::Credit::Reader>& reply) {
             outcome += reply ? std::to_string(reply->getTokens()) : reply.error().code();
           });
     });
@@ -28,23 +28,24 @@ class Actors : public testing::Test {
     return outcome;
   }
 
-  Address server(const std::function<void(Puppet&, uint32_t)>& behaviour) {
-    return Puppet::start_on(runtime, heard, [behaviour](Puppet& puppet) {
-      puppet.on_number = [&puppet, behaviour](uint32_t number) { behaviour(puppet, number); };
+  Address server(const std::function<void(ScriptedActor&, uint32_t)>& behaviour) {
+    return ScriptedActor::start_on(runtime, heard, [behaviour](ScriptedActor& scripted) {
+      scripted.on_number = [&scripted, behaviour](uint32_t number) { behaviour(scripted, number); };
     });
   }
 
-  Puppet::Record heard;
-  Puppet::Record other;
+  ScriptedActor::Record heard;
+  ScriptedActor::Record other;
   SimulatedScheduler scheduler{1};
   Runtime runtime{scheduler, 1};
 };
 
 TEST_F(Actors, FlowsTakeTurnsAndControlOvertakes) {
-  const Address receiver = Puppet::start_on(runtime, heard);
-  for (const uint32_t number : {10, 11, 12}) runtime.send(receiver, Puppet::number(number, Lane::data, 1));
-  runtime.send(receiver, Puppet::number(20, Lane::stream, 2));
-  runtime.send(receiver, Puppet::number(0, Lane::control));
+  const Address receiver = ScriptedActor::start_on(runtime, heard);
+  for (const uint32_t number : {10, 11, 12})
+    runtime.send(receiver, ScriptedActor::number(number, Lane::data, 1));
+  runtime.send(receiver, ScriptedActor::number(20, Lane::stream, 2));
+  runtime.send(receiver, ScriptedActor::number(0, Lane::control));
   scheduler.run_for(1s);
   EXPECT_THAT(heard.numbers, ElementsAre(0, 10, 20, 11, 12));
 }
@@ -60,37 +61,40 @@ TEST_F(Actors, ALargeMessageKeepsItsContent) {
 }
 
 TEST_F(Actors, ARequestEndsExactlyOnce) {
-  EXPECT_EQ(ask(server([](Puppet& self, uint32_t number) { self.reply(Puppet::number(number + 1)); })), "21");
-  EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
-  EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw std::logic_error("bug"); })), "unavailable");
-  EXPECT_EQ(ask(server([](Puppet& self, uint32_t) { self.quit(); })), "unavailable");
-  EXPECT_EQ(ask(server([](Puppet&, uint32_t) { throw 7; })),
+  EXPECT_EQ(ask(server(
+                [](ScriptedActor& self, uint32_t number) { self.reply(ScriptedActor::number(number + 1)); })),
+            "21");
+  EXPECT_EQ(ask(server([](ScriptedActor&, uint32_t) { throw Error::overloaded("busy"); })), "overloaded");
+  EXPECT_EQ(ask(server([](ScriptedActor&, uint32_t) { throw std::logic_error("bug"); })), "unavailable");
+  EXPECT_EQ(ask(server([](ScriptedActor& self, uint32_t) { self.quit(); })), "unavailable");
+  EXPECT_EQ(ask(server([](ScriptedActor&, uint32_t) { throw 7; })),
             "unavailable");  // NOLINT(bugprone-std-exception-baseclass)
-  EXPECT_EQ(
-      ask(server([](Puppet& self, uint32_t) { self.after(1s, [&] { self.reply(Puppet::number(1)); }); })),
-      "unavailable");
+  EXPECT_EQ(ask(server([](ScriptedActor& self, uint32_t) {
+              self.after(1s, [&] { self.reply(ScriptedActor::number(1)); });
+            })),
+            "unavailable");
   EXPECT_EQ(ask({runtime.node(), 999}), "unavailable");
-  const auto too_late = [](Puppet& self, uint32_t) {
-    self.after(6s, [&self, question = self.message()] { self.reply(question, Puppet::number(1)); });
+  const auto too_late = [](ScriptedActor& self, uint32_t) {
+    self.after(6s, [&self, question = self.message()] { self.reply(question, ScriptedActor::number(1)); });
   };
   EXPECT_EQ(ask(server(too_late)), "timeout");
 }
 
 TEST_F(Actors, AReplyIsNotOvertakenByItsSendersEnd) {
-  const auto reply_and_quit = [](Puppet& self, uint32_t) {
-    self.reply(Puppet::number(1));
+  const auto reply_and_quit = [](ScriptedActor& self, uint32_t) {
+    self.reply(ScriptedActor::number(1));
     self.quit();
   };
   EXPECT_EQ(ask(server(reply_and_quit)), "1");
 }
 
 TEST_F(Actors, AFullMailboxRefusesARequestAtOnce) {
-  const Address receiver = Puppet::start_on(runtime, heard);
+  const Address receiver = ScriptedActor::start_on(runtime, heard);
   std::string refusal;
-  Puppet::start_on(runtime, other, [&](Puppet& client) {
+  ScriptedActor::start_on(runtime, other, [&](ScriptedActor& client) {
     for (size_t sent = 0; sent < limits::queue_messages_per_flow; ++sent)
-      client.send(receiver, Puppet::number(1));
-    client.request<wire::Done>(receiver, Puppet::number(2), 5s,
+      client.send(receiver, ScriptedActor::number(1));
+    client.request<wire::Done>(receiver, ScriptedActor::number(2), 5s,
                                [&](const auto& reply) { refusal = reply.error().what(); });
   });
   scheduler.run_until([&] { return !refusal.empty(); }, 1s);
@@ -100,7 +104,7 @@ TEST_F(Actors, AFullMailboxRefusesARequestAtOnce) {
 TEST_F(Actors, TimersFireInOrderOnVirtualTime) {
   const Time start = scheduler.now();
   std::vector<Duration> fired;
-  Puppet::start_on(runtime, heard, [&](Puppet& self) {
+  ScriptedActor::start_on(runtime, heard, [&](ScriptedActor& self) {
     for (const Duration delay : {3h, 1h, 2h}) self.after(delay, [&] { fired.push_back(self.now() - start); });
   });
   scheduler.run_for(150min);
@@ -108,11 +112,11 @@ TEST_F(Actors, TimersFireInOrderOnVirtualTime) {
 }
 
 TEST_F(Actors, WatchersHearOfMembersAndOfTheirEnds) {
-  const Address early = Puppet::start_on(runtime, other, {}, {"cook", "b"});
-  Puppet::start_on(runtime, heard, [](Puppet& self) { self.watch("cook"); });
+  const Address early = ScriptedActor::start_on(runtime, other, {}, {"cook", "b"});
+  ScriptedActor::start_on(runtime, heard, [](ScriptedActor& self) { self.watch("cook"); });
   scheduler.run_for(1s);
-  Puppet::start_on(runtime, other, {}, {"cook", "a"});
-  Puppet::start_on(runtime, other, {}, {"waiter", "c"});
+  ScriptedActor::start_on(runtime, other, {}, {"cook", "a"});
+  ScriptedActor::start_on(runtime, other, {}, {"waiter", "c"});
   runtime.stop(early);
   scheduler.run_for(1s);
   ASSERT_EQ(heard.joined.size(), 2U);
@@ -122,12 +126,13 @@ TEST_F(Actors, WatchersHearOfMembersAndOfTheirEnds) {
 }
 
 TEST_F(Actors, EventsReachSubscribersAlone) {
-  const Address publisher = Puppet::start_on(runtime, other, [](Puppet& self) {
-    self.publish(Puppet::number(1));
-    self.after(1s, [&] { self.publish(Puppet::number(2)); });
+  const Address publisher = ScriptedActor::start_on(runtime, other, [](ScriptedActor& self) {
+    self.publish(ScriptedActor::number(1));
+    self.after(1s, [&] { self.publish(ScriptedActor::number(2)); });
   });
   scheduler.run_for(1ms);
-  Puppet::start_on(runtime, heard, [&](Puppet& self) { self.subscribe<wire::Credit>(publisher); });
+  ScriptedActor::start_on(runtime, heard,
+                          [&](ScriptedActor& self) { self.subscribe<wire::Credit>(publisher); });
   scheduler.run_for(2s);
   EXPECT_THAT(heard.numbers, ElementsAre(2));
 }
@@ -135,25 +140,26 @@ TEST_F(Actors, EventsReachSubscribersAlone) {
 TEST_F(Actors, AFailingActorIsRestartedWithExponentialBackoff) {
   const Time start = scheduler.now();
   std::vector<Duration> starts;
-  const auto crash = [&](Puppet& self) {
+  const auto crash = [&](ScriptedActor& self) {
     starts.push_back(self.now() - start);
     if (starts.size() < 4) throw std::runtime_error("crash");
   };
-  runtime.spawn(std::make_unique<Supervisor>(
-      std::vector<ChildSpec>{{{"cook", "a"}, [&] { return std::make_unique<Puppet>(heard, crash); }}}));
+  runtime.spawn(std::make_unique<Supervisor>(std::vector<ChildSpec>{
+      {{"cook", "a"}, [&] { return std::make_unique<ScriptedActor>(heard, crash); }}}));
   scheduler.run_for(1min);
   EXPECT_THAT(starts, ElementsAre(0ms, 100ms, 300ms, 700ms));
   EXPECT_EQ(runtime.members("cook").size(), 1U);
 }
 
 std::vector<uint32_t> race(uint64_t seed) {
-  Puppet::Record heard;
-  Puppet::Record unused;
+  ScriptedActor::Record heard;
+  ScriptedActor::Record unused;
   SimulatedScheduler scheduler(seed);
   Runtime runtime(scheduler, seed);
-  const Address judge = Puppet::start_on(runtime, heard);
+  const Address judge = ScriptedActor::start_on(runtime, heard);
   for (uint32_t runner = 0; runner < 10; ++runner) {
-    Puppet::start_on(runtime, unused, [=](Puppet& self) { self.send(judge, Puppet::number(runner)); });
+    ScriptedActor::start_on(runtime, unused,
+                            [=](ScriptedActor& self) { self.send(judge, ScriptedActor::number(runner)); });
   }
   scheduler.run_for(1s);
   return heard.numbers;
@@ -167,21 +173,21 @@ TEST(Simulation, ASeedReplaysItsInterleaving) {
 TEST(RealThreads, EachSendersOrderHolds) {
   constexpr uint32_t senders = 4;
   constexpr uint32_t each = 5000;
-  Puppet::Record heard;
-  Puppet::Record unused;
+  ScriptedActor::Record heard;
+  ScriptedActor::Record unused;
   std::promise<void> all_heard;
   {
     Scheduler scheduler(4);
     Runtime runtime(scheduler, 1);
-    const Address receiver = Puppet::start_on(runtime, heard, [&](Puppet& self) {
+    const Address receiver = ScriptedActor::start_on(runtime, heard, [&](ScriptedActor& self) {
       self.on_number = [&](uint32_t) {
         if (heard.numbers.size() == size_t{senders} * each) self.after(1ms, [&] { all_heard.set_value(); });
       };
     });
     for (uint32_t sender = 0; sender < senders; ++sender) {
-      Puppet::start_on(runtime, unused, [=](Puppet& self) {
+      ScriptedActor::start_on(runtime, unused, [=](ScriptedActor& self) {
         for (uint32_t sent = 0; sent < each; ++sent)
-          self.send(receiver, Puppet::number(sent, Lane::data, sender));
+          self.send(receiver, ScriptedActor::number(sent, Lane::data, sender));
       });
     }
     all_heard.get_future().wait();

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "schema/limits.hpp"
-#include "tests/support/puppet.hpp"
+#include "tests/support/scripted_actor.hpp"
 
 namespace reprise {
 namespace {
@@ -16,7 +16,7 @@ class LaggingMailbox : public testing::Test {
   static uint32_t number_in(const Message& message) { return message.as<wire::Credit>().getTokens(); }
 
   Mailbox::PostResult post(uint32_t number, uint64_t sender = 1, Lane lane = Lane::control) {
-    Message message = Puppet::number(number, lane);
+    Message message = ScriptedActor::number(number, lane);
     message.sender = {NodeId{1}, sender};
     return mailbox.post(message);
   }

@@ -11,9 +11,11 @@ using testing::IsEmpty;
 
 class Scaling : public testing::Test {
  protected:
-  void use(uint32_t least, uint32_t most) {
-    plan.emplace(
-        ScalingConfig{.least = least, .most = most, .calls_per_worker = 10, .names = {"a", "b", "c"}});
+  void use(uint32_t min_replicas, uint32_t max_replicas) {
+    plan.emplace(ScalingConfig{.min_replicas = min_replicas,
+                               .max_replicas = max_replicas,
+                               .calls_per_worker = 10,
+                               .names = {"a", "b", "c"}});
   }
 
   static Replica running(uint32_t sequences, uint32_t claimed_pages = 0) {

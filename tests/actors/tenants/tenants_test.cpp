@@ -46,18 +46,18 @@ TEST_F(TenantFiles, EverySettingReachesTheCallThroughTheWire) {
     cache_share = 0.25)";
   const Message opened =
       Message::of<wire::Opened>([&](auto out) { wire::write(out.initTerms(), load().named("acme")); });
-  Call call{.flow = {.tenant = 7, .id = 8}, .cache_scope = "another's", .class_is_guess = true};
-  wire::read(opened.as<wire::Opened>().getTerms()).stamp(call);
+  Call call{.flow = {.tenant = 7, .id = 8}, .cache_scope = "another's", .class_is_inferred = true};
+  wire::read(opened.as<wire::Opened>().getTerms()).apply_to(call);
 
   EXPECT_EQ(call.flow, (Flow{stable_hash("acme"), CallClass::agent, 8}));
-  EXPECT_FALSE(call.class_is_guess);
+  EXPECT_FALSE(call.class_is_inferred);
   EXPECT_EQ(call.flow.weights.tenant, 3);
   EXPECT_THAT(call.flow.weights.classes, testing::ElementsAre(9, 4, 2));
   EXPECT_THAT(call.quota, testing::FieldsAre(5, 6'000'000'000, 0.25F));
   EXPECT_EQ(call.cache_scope, "tenant:acme");
 
   call.flow.call_class = CallClass::batch;
-  load().named("acme").stamp(call);
+  load().named("acme").apply_to(call);
   EXPECT_EQ(call.flow.call_class, CallClass::batch);
 }
 

@@ -151,7 +151,7 @@ TEST_F(EngineFaults, AStallDespiteAPassingHealthCheckEjectsUntilAProbeIsAnswered
   home.is_stalled = true;
   const Time asked = scheduler.now();
   EXPECT_NE(&engine_of(ask(then(opening("a")))), &home);
-  EXPECT_LT(scheduler.now() - asked, tuning::upstream_patience + 2s);
+  EXPECT_LT(scheduler.now() - asked, tuning::upstream_stall_timeout + 2s);
   EXPECT_THAT(absent_upstreams(), HasSubstr("stalled"));
   scheduler.run_for(10min);
   EXPECT_NE(absent_upstreams(), "[]");
@@ -186,7 +186,7 @@ TEST_F(EngineFaults, AnEngineThatIsNoLongerListedFinishesItsStreamsAndIsForgotte
   const std::string home = ask(opening("a"))->worker();
   const Client stream = begin(then(opening("a")), streamed, 1000);
   scheduler.run_for(1s);
-  roster.erase(home.substr(sizeof "back"));
+  upstreams.erase(home.substr(sizeof "back"));
   list();
   EXPECT_NE(ask(then(opening("a")))->worker(), home);
   EXPECT_EQ(await(stream)->text().size(), 1000U);

@@ -103,9 +103,9 @@ TEST_F(Forwarding, LaterSystemMessagesStayInPlaceAsWhatTheTemplateTakes) {
   ask(messages);
   EXPECT_EQ(roles(), "suss");
 
-  roster.clear();
+  upstreams.clear();
   list();
-  roster["a"] = {.name = "a", .client = engines["a"]};
+  upstreams["a"] = {.name = "a", .client = engines["a"]};
   engine.takes_late_system = false;
   list();
   for (const char* api : {"/v1/chat/completions", "/v1/messages"}) {
@@ -216,7 +216,7 @@ TEST_F(Forwarding, ASlowReaderPausesItsEngineAndLosesNothing) {
 }
 
 TEST_F(Forwarding, HangingUpClosesTheEnginesConnectionOrKeepsTheCallFromIt) {
-  roster["a"].depth = 1;
+  upstreams["a"].max_concurrency = 1;
   list();
   for (const char* more : {"", streamed}) {
     for (const Duration phase : {50ms, 2000ms}) {
@@ -237,7 +237,7 @@ TEST_F(Forwarding, HangingUpClosesTheEnginesConnectionOrKeepsTheCallFromIt) {
 }
 
 TEST_F(Forwarding, StreamsThatAreNotReadArePreemptedOnlyWhenAnotherCallWaits) {
-  roster["a"].depth = 2;
+  upstreams["a"].max_concurrency = 2;
   list();
   const std::array stalled{begin(opening("a"), streamed, 20'000), begin(opening("b"), streamed, 20'000)};
   for (const Client& client : stalled) client->reading = false;
@@ -255,7 +255,7 @@ TEST_F(Forwarding, StreamsThatAreNotReadArePreemptedOnlyWhenAnotherCallWaits) {
 TEST_F(Forwarding, ALongWholeReplyOfAnEngineThatShowsNoProgressIsComputedOnce) {
   engine.max_running = 1;
   engine.has_metrics = false;
-  roster["a"].patience = 3s;
+  upstreams["a"].stall_timeout = 3s;
   list();
   engine.step_time = 4s;
   EXPECT_EQ(await(begin(opening("a"), {}, 20))->text().size(), 20U);

@@ -44,7 +44,7 @@ TEST_F(ModelNames, OneThatIsListedForAModelKeepsOnlyThatName) {
   aliases = {{"*", "small"}};
   add("s").model = "small";
   big.is_down = true;
-  roster["b"].model = "big";
+  upstreams["b"].model = "big";
   list();
   EXPECT_THAT(ask_for("big")->body, HasSubstr("http://b"));
   EXPECT_EQ(ask_for("claude")->worker(), "back/s");
@@ -72,7 +72,7 @@ TEST_F(ModelNames, AModelThatIsRemovedLeavesTheCatalogueAndNoneInheritsItsName) 
   big.adapters = {"sql"};
   list();
   EXPECT_EQ(ask_for("claude")->status, 404U);
-  roster.erase("b");
+  upstreams.erase("b");
   list();
   EXPECT_THAT(listed(), testing::AllOf(HasSubstr("small"), Not(HasSubstr("big")), Not(HasSubstr("sql"))));
   EXPECT_EQ(ask_for("claude")->worker(), "back/s");
@@ -86,10 +86,10 @@ TEST_F(ModelNames, ANameMovesToBuiltInWorkersAndBack) {
   list();
   start_worker("w", "big");
   for (int call = 0; call < 4; ++call) EXPECT_EQ(ask_for("big")->worker(), "back/b");
-  const Roster before = std::exchange(roster, {});
+  const UpstreamList before = std::exchange(upstreams, {});
   list();
   EXPECT_EQ(ask_for("big")->worker(), "w/worker");
-  roster = before;
+  upstreams = before;
   list();
   for (int call = 0; call < 4; ++call) EXPECT_EQ(ask_for("big")->worker(), "w/worker");
   kill("w");
@@ -113,7 +113,7 @@ TEST_F(ModelNames, SglangIsAskedForAnAdapterByItsModelsNameAndItsOwn) {
 
 TEST_F(ModelNames, ABodyHasEachMemberOnce) {
   big.second_model = "private";
-  roster["b"].model = "big";
+  upstreams["b"].model = "big";
   list();
   for (const char* more : {R"(,"model":"private")", R"(,"mod\u0065l":"private")", R"(,"Model":"private")",
                            R"(,"cache_salt":null,"cache_salt":"theirs")"}) {

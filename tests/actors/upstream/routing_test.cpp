@@ -231,7 +231,7 @@ class Events : public Routing {
   void add_publisher(const std::string& name) {
     add(name).count_tokens = [this](const Json& body) { return tokens_of(body).size() + extra_tokens; };
     engines[name]->reports_cached_tokens = false;
-    roster[name].open_events = [this, name](uint32_t rank, EventSocket::Listener listener) {
+    upstreams[name].open_events = [this, name](uint32_t rank, EventSocket::Listener listener) {
       listener({EventFrame::Kind::connected});
       publishers[name + (rank > 0 ? "#1" : "")] = std::move(listener);
       return std::make_unique<Socket>();
@@ -283,7 +283,7 @@ TEST_F(Events, ACallGoesWhereTheEventsSayItsPromptIsUntilThatEngineRestarts) {
 
 TEST_F(Events, EachRankIsAWorker) {
   add_publisher("a");
-  roster["a"].ranks = 2;
+  upstreams["a"].ranks = 2;
   list();
   store("a#1", opening("apples"));
   EXPECT_EQ(ask(opening("apples"))->worker(), "back/a#1");

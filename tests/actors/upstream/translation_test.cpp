@@ -253,7 +253,7 @@ TEST_F(Translation, OnlyAPromptThatIsTooLongIsCalledSo) {
 
 TEST_F(Translation, CountsAreTheEnginesOwn) {
   for (const char* owner : {"vllm", "sglang"}) {
-    roster.clear();
+    upstreams.clear();
     list();
     FakeEngine& counting = add(owner);
     counting.owner = owner;

@@ -41,18 +41,18 @@ class Fleet : public testing::Test, public SimulatedCluster {
   /// It joins with the next `list`.
   FakeEngine& add(const std::string& name) {
     const auto engine = engines[name] = std::make_shared<FakeEngine>(scheduler);
-    roster[name] = {.name = name, .url = "http://" + name, .client = engine};
+    upstreams[name] = {.name = name, .url = "http://" + name, .client = engine};
     return *engine;
   }
 
   void list() {
     if (!listener_) {
       start("front", {session_host(), gateway(), router("router")});
-      const RosterSource source = [this](auto listener) { listener_ = std::move(listener); };
-      start("back", {{{"keeper", "back/keeper-0"}, [source] { return make_keeper(source); }}});
+      const UpstreamListSource source = [this](auto listener) { listener_ = std::move(listener); };
+      start("back", {{{"keeper", "back/keeper-0"}, [source] { return make_discovery(source); }}});
       settle();
     }
-    listener_(roster);
+    listener_(upstreams);
     scheduler.run_for(std::chrono::seconds(1));
   }
 
@@ -101,13 +101,13 @@ class Fleet : public testing::Test, public SimulatedCluster {
   static constexpr const char* streamed = R"(,"stream":true,"stream_options":{"include_usage":true})";
 
   std::map<std::string, std::shared_ptr<FakeEngine>> engines;
-  Roster roster;
+  UpstreamList upstreams;
   std::string path = "/v1/chat/completions";
   std::string model = "big";
   Headers headers;
 
  private:
-  std::function<void(Roster)> listener_;
+  std::function<void(UpstreamList)> listener_;
   Client status_;
 };
 

@@ -81,17 +81,17 @@ class BadPeers : public testing::Test {
   void generate(const Job& job) {
     const Message question = Message::of<wire::Generate>([&](auto out) {
       wire::write(out, job);
-      wire::write(out.initGuidance(), job.guidance);
+      wire::write(out.initGuidance(), job.routing_hints);
     });
     act([&] { peer->send(worker, question); });
   }
 
   /// Of the keys from 0 up.
-  void prefetch(uint32_t blocks, const RoutingHints& guidance) {
+  void prefetch(uint32_t blocks, const RoutingHints& routing_hints) {
     ask<wire::Prefetched>(Message::of<wire::Prefetch>([&](auto out) {
       auto keys = out.initKeys(blocks);
       for (uint32_t block = 0; block < blocks; ++block) wire::write(keys[block], BlockKey{block});
-      wire::write(out.initGuidance(), guidance);
+      wire::write(out.initGuidance(), routing_hints);
     }));
   }
 
@@ -111,7 +111,7 @@ class BadPeers : public testing::Test {
 
 TEST_F(BadPeers, AJobThatCannotBeReadIsDroppedAndTheNextIsServed) {
   Job job = valid_job(1);
-  job.guidance.call_class = std::bit_cast<CallClass>(uint8_t{7});
+  job.routing_hints.call_class = std::bit_cast<CallClass>(uint8_t{7});
   generate(job);
   EXPECT_EQ(peer->tokens, 0);
   generate(valid_job(2));
@@ -120,13 +120,13 @@ TEST_F(BadPeers, AJobThatCannotBeReadIsDroppedAndTheNextIsServed) {
 
 TEST_F(BadPeers, AWorkerThatIsNamedAsItsOwnPrefillerComputesThePrompt) {
   Job job = valid_job(1);
-  job.guidance.prefiller = {worker};
+  job.routing_hints.remote_prefill = {worker};
   generate(job);
   EXPECT_EQ(peer->tokens, 4);
 }
 
 TEST_F(BadPeers, APrefetchGetsNoRemotePrefill) {
-  prefetch(100, {.prefiller = RemotePrefillTarget{peer->self()}});
+  prefetch(100, {.remote_prefill = RemotePrefillTarget{peer->self()}});
   EXPECT_EQ(answers, 1);
 }
 

@@ -41,11 +41,12 @@ Job agent_job(uint64_t number, Tokens prompt, uint32_t max_tokens = 4) {
 class Harness {
  public:
   explicit Harness(const TimedOptions& options = {}, uint32_t max_sequences = 64,
-                   std::optional<Seconds> person_step = {})
+                   std::optional<Seconds> interactive_step = {})
       : engine_(
             make_timed_engine(options, [this](Duration, auto action) { due_.push_back(std::move(action)); })),
         pool(engine_->info().pages, no_host_),
-        batch(pool, engine_->info(), {.max_sequences = max_sequences, .person_step = person_step}) {}
+        batch(pool, engine_->info(), {.max_sequences = max_sequences, .interactive_step = interactive_step}) {
+  }
 
   void add(Job job) { batch.add(std::move(job), now); }
   void cancel(uint64_t number) { batch.cancel({CallId{number}}, now); }
@@ -247,7 +248,7 @@ TEST(BatchScheduler, StepsAreShortForAMinuteAfterAnInteractiveRequestAndThenGrow
   for (; harness.step(); ++steps) ASSERT_LT(harness.last_step, 33ms);
   EXPECT_GT(steps, 100U);
 
-  harness.now += tuning::person_about;
+  harness.now += tuning::interactive_window;
   harness.add(agent_job(3, counted(9000, 100)));
   harness.step();
   EXPECT_GT(harness.last_step, 200ms);
@@ -294,7 +295,7 @@ TEST(BatchScheduler, TheLeastServedFlowGoesFirst) {
   Harness harness;
   for (const uint64_t number : {1, 2}) {
     Job job = agent_job(number, counted(1000, number));
-    job.guidance.flow_service_s = number == 1 ? 60 : 5;
+    job.routing_hints.flow_service_s = number == 1 ? 60 : 5;
     harness.add(job);
   }
   harness.step();
@@ -318,8 +319,8 @@ TEST(BatchScheduler, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
     if (harness.batch.load().sequences < 7) harness.add(agent_job(number, counted(400, number), 70));
     harness.step();
   }
-  EXPECT_GT(harness.now - start, tuning::overtaking);
-  EXPECT_LT(harness.now - start, tuning::overtaking + 2s);
+  EXPECT_GT(harness.now - start, tuning::max_overtake_time);
+  EXPECT_LT(harness.now - start, tuning::max_overtake_time + 2s);
 }
 
 TEST(BatchScheduler, LearnsWhatItsStepsCost) {

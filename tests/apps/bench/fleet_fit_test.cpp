@@ -1,4 +1,4 @@
-#include "apps/bench/load/fleet_fit.hpp"
+#include "apps/bench/fleet_fit.hpp"
 
 #include <gtest/gtest.h>
 

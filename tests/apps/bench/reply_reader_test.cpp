@@ -1,4 +1,4 @@
-#include "apps/bench/load/reply_reader.hpp"
+#include "apps/bench/reply_reader.hpp"
 
 #include <gtest/gtest.h>
 

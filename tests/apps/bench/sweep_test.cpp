@@ -85,8 +85,9 @@ TEST(Html, UsersTextStaysText) {
   report.notes = {hostile};
   report.errors[hostile] = 1;
   const workload::Sweep sweep{.runs = {{1, report}}, .most_sessions = 1};
-  for (const std::string& page : {as_html(std::vector<workload::Named<Report>>{{hostile, report}}),
-                                  as_html(std::vector<workload::Named<workload::Sweep>>{{hostile, sweep}})}) {
+  for (const std::string& page :
+       {as_html(std::vector<workload::NamedResult<Report>>{{hostile, report}}),
+        as_html(std::vector<workload::NamedResult<workload::Sweep>>{{hostile, sweep}})}) {
     EXPECT_THAT(page, HasSubstr("&#60;script&#62;&#34;&#38;\uFFFD"));
     for (const char* unwanted : {"<script", "\xFF", "nan", "inf", "simulated"})
       EXPECT_THAT(page, Not(HasSubstr(unwanted)));

@@ -285,7 +285,7 @@ TEST_P(EveryApi, AFailureAfterTheFirstTokenIsInTheApisOwnForm) {
 
 TEST_P(EveryApi, TheApiIsDetectedFromTheBody) {
   const JsonDocument body(body_of(api, {.messages = {long_system, question, calling, result}}));
-  EXPECT_EQ(guess_api(body.root()), api);
+  EXPECT_EQ(detect_api(body.root()), api);
   const std::map<Api, const char*> last_places{
       {Api::chat, "messages[3]"}, {Api::responses, "input[4]"}, {Api::messages, "messages[2].content[0]"}};
   EXPECT_THAT(read_request(api, body.root()).places,

@@ -257,13 +257,13 @@ TEST(Gateway, NoActorIsEndedByAnEmptyMessageOfAnyType) {
 
 TEST(Gateway, IdleSessionsAreClosed) {
   SimulatedServer server;
-  const size_t before = server.runtime.population();
+  const size_t before = server.runtime.actor_count();
   server.chat(chat_body(message_json("user", "hi")));
   server.complete(R"({"prompt": "too short to be found again"})");
   server.scheduler.run_for(1s);
-  EXPECT_EQ(server.runtime.population(), before + 1);
+  EXPECT_EQ(server.runtime.actor_count(), before + 1);
   server.scheduler.run_for(limits::session_idle + 2min);
-  EXPECT_EQ(server.runtime.population(), before);
+  EXPECT_EQ(server.runtime.actor_count(), before);
 }
 
 }  // namespace

@@ -44,13 +44,13 @@ TEST_F(Messages, InputTokensSplitIntoCacheReadsWritesAndTheRest) {
 }
 
 TEST_F(Messages, CountingTakesAnyConversationAndRunsNothing) {
-  const size_t actors = server.runtime.population();
+  const size_t actors = server.runtime.actor_count();
   const std::string members = fmt::format(
       R"("messages": [{{"role": "user", "content": "{}"}}, {{"role": "assistant", "content": "ok"}}])",
       std::string(5000, 'a'));
   EXPECT_GT(create(members, "/v1/messages/count_tokens")->last().at("input_tokens").as_int(), 5000);
   EXPECT_EQ(server.metric("reprise_worker_steps_total"), 0);
-  EXPECT_EQ(server.runtime.population(), actors);
+  EXPECT_EQ(server.runtime.actor_count(), actors);
 }
 
 TEST_F(Messages, AReplySaysWhatEndedIt) {

@@ -117,7 +117,7 @@ CallReport call_at(Seconds began, uint64_t session, uint32_t previous_tokens = 0
           .usage = {.prompt_tokens = 1000,
                     .cached_tokens = shared_tokens,
                     .completion_tokens = 10,
-                    .footprint = {1000, previous_tokens, shared_tokens}}};
+                    .prompt_shape = {1000, previous_tokens, shared_tokens}}};
 }
 
 TEST(Tasks, ATaskSpansItsToolCallsUntilTheTurnEnds) {
@@ -164,7 +164,7 @@ TEST(TrafficShapes, ASettingIsAdvisedOnlyIfItWouldHelpAndIsOff) {
   EXPECT_EQ(advice_on({.burstiness = 5}, {.has_scaler = true}), "");
   EXPECT_EQ(advice_on({.cold_workers = 0.5}), "prefill workers (prefill/decode disaggregation)");
   EXPECT_EQ(advice_on({.cold_workers = 0.5}, {.workers = 8}), "");
-  EXPECT_THAT(advice_on({}, {.workers = 2, .has_roles = true}), HasSubstr("mixed"));
+  EXPECT_THAT(advice_on({}, {.workers = 2, .is_disaggregated = true}), HasSubstr("mixed"));
 }
 
 TEST(BeyondLoopback, RoutesThatShowUsersNamesNeedTheAdminKeyEvenWithNoTenants) {

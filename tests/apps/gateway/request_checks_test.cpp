@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "actors/tenants/tenant_spec.hpp"
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 #include "apps/gateway/api/hints.hpp"
 #include "apps/gateway/identity.hpp"
 #include "apps/net/body_budget.hpp"
@@ -76,7 +76,9 @@ Call hinted(const std::string& fields, const HeaderMap& headers = {},
 
 TEST(Hints, AClassIsNamedOrElseInferred) {
   using enum CallClass;
-  const auto class_of = [](const Call& call) { return std::pair(call.flow.call_class, call.class_is_guess); };
+  const auto class_of = [](const Call& call) {
+    return std::pair(call.flow.call_class, call.class_is_inferred);
+  };
   EXPECT_EQ(class_of(hinted("")), std::pair(interactive, true));
   EXPECT_EQ(class_of(hinted(R"("service_tier": "auto")")), std::pair(interactive, true));
   EXPECT_EQ(class_of(hinted(R"("service_tier": "flex")")), std::pair(batch, false));

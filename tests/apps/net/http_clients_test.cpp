@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "apps/net/response_reader.hpp"
-#include "tests/apps/net/hand_server.hpp"
+#include "tests/apps/net/manual_server.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -44,7 +44,7 @@ struct SentCall {
     return update.failure ? update.failure->what() : "(no failure)";
   }
 
-  Heard<HttpProgress> updates;
+  ListenerQueue<HttpProgress> updates;
   std::unique_ptr<HttpTransfer> transfer;
 };
 
@@ -72,12 +72,12 @@ class HttpClientTest : public testing::TestWithParam<bool> {
 
   /// When this returns, the clients' thread has done all that it was asked before.
   void settle() {
-    const HandServer other;
+    const ManualServer other;
     SentCall(*clients.client_for({false, {"127.0.0.1", other.port()}}, "", "")).rest();
   }
 
   Certificate certificate{"DNS:engine.test"};
-  HandServer server;
+  ManualServer server;
   HttpClients clients;
   std::shared_ptr<HttpClient> client = clients.client_for(origin(), "sk-secret", certificate.file());
 };
@@ -281,7 +281,7 @@ TEST_P(HttpClientTest, FinishesACallThatOutlivesItsClient) {
 }
 
 TEST_P(HttpClientTest, NamesARefusedConnection) {
-  const HandServer closed_port;
+  const ManualServer closed_port;
   const SentCall sent(
       *clients.client_for({GetParam(), {"127.0.0.1", closed_port.port()}}, "", certificate.file()));
   const HttpProgress update = sent.rest();
@@ -292,7 +292,7 @@ TEST_P(HttpClientTest, NamesARefusedConnection) {
 }
 
 TEST(HttpClients, ResolvesANameForABurstOfCallsAndSendsNoEmptyKey) {
-  const HandServer server;
+  const ManualServer server;
   server.listen();
   HttpClients clients;
   const auto client = clients.client_for({false, {"localhost", server.port()}}, "", "");
@@ -308,8 +308,8 @@ TEST(HttpClients, ResolvesANameForABurstOfCallsAndSendsNoEmptyKey) {
 
 TEST(HttpClients, GivesUpOnASilentHandshakeAndOnAnIdleConnection) {
   const Certificate certificate("IP:127.0.0.1");
-  const HandServer silent;
-  const HandServer server;
+  const ManualServer silent;
+  const ManualServer server;
   silent.listen();
   server.listen();
   HttpClients clients;
@@ -328,7 +328,7 @@ TEST(HttpClients, GivesUpOnASilentHandshakeAndOnAnIdleConnection) {
 TEST(HttpClients, ChecksTheCertificateAgainstTheNameAndTheCaFile) {
   const Certificate certificate("DNS:engine.test,IP:127.0.0.1");
   const Certificate unrelated("DNS:engine.test");
-  const HandServer server;
+  const ManualServer server;
   server.listen();
   HttpClients clients;
   const auto ask = [&](const std::string& host, const std::string& ca_file) {
@@ -361,7 +361,7 @@ TEST(HttpClients, ChecksTheCertificateAgainstTheNameAndTheCaFile) {
 
 TEST(HttpClients, TrustsWhatTheEnvironmentNames) {
   const Certificate certificate("IP:127.0.0.1");
-  const HandServer server;
+  const ManualServer server;
   server.listen();
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread is running
   setenv("SSL_CERT_FILE", certificate.file().c_str(), 1);
@@ -380,7 +380,7 @@ TEST(HttpClients, TrustsWhatTheEnvironmentNames) {
 TEST(HttpClients, RefusesBadSettingsAtOnce) {
   const ScratchFolder folder;
   std::ofstream(folder.file("notes.txt")) << "not a certificate";
-  const HandServer server;
+  const ManualServer server;
   const Origin origin{true, {"127.0.0.1", server.port()}};
   HttpClients clients;
   EXPECT_THAT(error_of([&] { clients.client_for(origin, "", folder.file("absent.pem")); }),
@@ -403,13 +403,13 @@ TEST(ResponseReader, ReadsTheSameHoweverTheBytesAreCut) {
     std::string unparsed;
     std::string body;
     for (size_t start = 0; start < response.size(); start += step) {
-      ASSERT_FALSE(reader.is_whole());
+      ASSERT_FALSE(reader.is_complete());
       const std::string arrived = unparsed + response.substr(start, step);
       std::string_view input = arrived;
       ASSERT_EQ(reader.read(input), std::nullopt) << step;
       unparsed = input;
-      if (!reader.has_news()) continue;
-      const HttpProgress update = reader.take_news();
+      if (!reader.has_update()) continue;
+      const HttpProgress update = reader.take_update();
       ASSERT_TRUE(update.status == 200 && update.is_event_stream && update.retry_after.count() == 0);
       body += update.body;
     }

@@ -162,7 +162,7 @@ TEST(RequestReader, ReadsTheSameHoweverTheBytesAreCut) {
       reader.read(input);  // It may have stopped after the head.
       unread = input;
     }
-    ASSERT_TRUE(reader.is_whole()) << step;
+    ASSERT_TRUE(reader.is_complete()) << step;
     EXPECT_EQ(reader.request().path, "/a b");
     EXPECT_EQ(reader.request().header("key"), "1, 2");
     EXPECT_EQ(reader.request().body, "abc0123456789");

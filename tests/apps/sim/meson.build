@@ -1,8 +1,8 @@
 unit_tests += {
   'sim': {
     'sources': files(
-      '../workload/player_test.cpp',
-      '../workload/tally_test.cpp',
+      '../workload/load_generator_test.cpp',
+      '../workload/run_recorder_test.cpp',
       'rivals_test.cpp',
       'simulate_test.cpp',
     ),

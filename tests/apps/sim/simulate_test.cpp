@@ -15,13 +15,13 @@ namespace reprise::sim {
 namespace {
 
 using namespace std::chrono_literals;
-using workload::Piece;
+using workload::Segment;
 using workload::Workload;
 
 Scenario scenario_of(Workload workload, uint32_t sessions, uint32_t workers) {
   log::start(log::Level::error);
   return {.fleet = {.workers = workers},
-          .plan = {.crowds = {{std::make_shared<const Workload>(std::move(workload)), sessions}},
+          .plan = {.sources = {{std::make_shared<const Workload>(std::move(workload)), sessions}},
                    .warm_up = 0s,
                    .duration = 200s},
           .routing = OwnRouting{[] { return std::make_unique<LeastCost>(); }}};
@@ -31,7 +31,7 @@ Scenario scenario_of(Workload workload, uint32_t sessions, uint32_t workers) {
 Workload cold_calls(std::initializer_list<uint32_t> lengths, uint32_t reply_tokens = 1) {
   Workload workload;
   for (const uint32_t tokens : lengths) {
-    const Piece prompt = workload.prompts.extend(Piece::none, tokens / 64);
+    const Segment prompt = workload.prompts.extend(Segment::none, tokens / 64);
     workload.scripts.push_back({100ms * workload.scripts.size(),
                                 {{.prompt = prompt, .prompt_tokens = tokens, .reply_tokens = reply_tokens}}});
   }

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <vector>
 
-#include "tests/apps/net/hand_server.hpp"
+#include "tests/apps/net/manual_server.hpp"
 #include "tests/error_of.hpp"
 
 namespace reprise {
@@ -31,7 +31,7 @@ class EngineSocket {
     socket_.set(zmq::sockopt::linger, 0);
     socket_.set(zmq::sockopt::sndhwm, 0);
     if (type == zmq::socket_type::xpub) socket_.set(zmq::sockopt::xpub_verbose, true);
-    socket_.set(zmq::sockopt::rcvtimeo, static_cast<int>(socket_test_patience.count()) * 1000);
+    socket_.set(zmq::sockopt::rcvtimeo, static_cast<int>(socket_test_timeout.count()) * 1000);
   }
 
   std::string bind(const std::string& endpoint = "tcp://127.0.0.1:*") {
@@ -90,7 +90,7 @@ class EventSocketTest : public testing::Test {
   zmq::context_t context;
   Publisher publisher{context};
   EngineSocket replayer{context, zmq::socket_type::router};
-  Heard<EventFrame> received;
+  ListenerQueue<EventFrame> received;
   EventSockets sockets;
   std::unique_ptr<EventSocket> socket;
 };
@@ -119,7 +119,7 @@ TEST_F(EventSocketTest, BindsForAnEngineThatConnectsAndCanDoSoAgain) {
   expect_frame(Kind::live, 5, "batch");
 
   // Bound but not listening, it keeps the port from being given to anybody else.
-  const HandServer holder;
+  const ManualServer holder;
   holder.share_port();
   const std::string port_endpoint = fmt::format("tcp://127.0.0.1:{}", holder.port());
   for (int round = 0; round < 3; ++round) {

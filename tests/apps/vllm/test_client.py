@@ -20,7 +20,7 @@ from apps.vllm.reprise_vllm.transfers import Load, Save
 from apps.vllm.reprise_vllm.worker import ConnectorWorker
 from tests.apps.vllm.shards import Shards, flip_a_bit, header_of
 from tests.e2e.cluster import free_ports, node_section, run
-from tests.e2e.harness import PATIENCE_S, eventually
+from tests.e2e.harness import TIMEOUT_S, eventually
 
 ROOT = Path(__file__).parents[3]
 FORMAT = 0x0123_4567_89AB_CDEF
@@ -31,7 +31,7 @@ CHAINS = itertools.count()
 class Rank:
     """A client with pages of random bytes. `block` is [layer, head, token, byte]."""
 
-    def __init__(self, shards, page_parts=1, token_bytes=32, block_format=FORMAT, timeout_s=PATIENCE_S):
+    def __init__(self, shards, page_parts=1, token_bytes=32, block_format=FORMAT, timeout_s=TIMEOUT_S):
         self.page_parts = page_parts
         shape = (2, SLOTS // page_parts, 3, 16 * page_parts, token_bytes)
         self.cache = numpy.random.default_rng(next(CHAINS)).integers(256, size=shape, dtype=numpy.uint8)

@@ -42,7 +42,7 @@ class JobRunner final : public Actor {
     job_.session = self();
     send(worker_, Message::of<wire::Generate>([&](auto out) {
            wire::write(out, job_);
-           wire::write(out.initGuidance(), job_.guidance);
+           wire::write(out.initGuidance(), job_.routing_hints);
          }));
   }
 
@@ -115,7 +115,7 @@ class DirectPathTest : public testing::Test {
     Job job{.id = {CallId{++jobs}}, .prompt_tokens = prompt_tokens + 1, .max_tokens = 1, .credit_tokens = 1};
     for (uint32_t nth = 0; nth <= prompt_tokens; ++nth) job.tokens.push_back(first_token + nth);
     job.sampling = {.temperature = 0, .top_logprobs = 3};
-    job.guidance.sources = {{0, prompt_blocks, std::move(peers)}};
+    job.routing_hints.sources = {{0, prompt_blocks, std::move(peers)}};
 
     const auto outcome = std::make_shared<Outcome>();
     worker.runtime->spawn(std::make_unique<JobRunner>(worker.address, std::move(job), outcome));

@@ -60,9 +60,9 @@ TEST_F(EmulatedGpu, TheSelfCheckNamesWhatIsBroken) {
   }
 }
 
-TEST_F(EmulatedGpu, TheSurveySaysWhyThereIsNoGpu) {
+TEST_F(EmulatedGpu, DetectionSaysWhyThereIsNoGpu) {
   machine().architectures = {75, 80};
-  EXPECT_THAT(survey_gpus().usable, ElementsAre(1));
+  EXPECT_THAT(detect_gpus().usable, ElementsAre(1));
   EXPECT_EQ(error_of([] { random_cuda_model(awkward_config(), 0); }),
             "cannot use cuda:0: cuda:0 (Emulated GPU) is sm_75, and the kernels need sm_80 or later; this "
             "machine's usable GPUs are "
@@ -71,14 +71,14 @@ TEST_F(EmulatedGpu, TheSurveySaysWhyThereIsNoGpu) {
     return FieldsAre(IsEmpty(), HasSubstr(why), has_gpu);
   };
   machine().architectures = {75};
-  EXPECT_THAT(survey_gpus(), unusable("is sm_75", true));
+  EXPECT_THAT(detect_gpus(), unusable("is sm_75", true));
   machine().architectures = {};
-  EXPECT_THAT(survey_gpus(), unusable("the NVIDIA driver shows no GPU", false));
+  EXPECT_THAT(detect_gpus(), unusable("the NVIDIA driver shows no GPU", false));
   machine() = {.driver_version = 12040};
-  EXPECT_THAT(survey_gpus(),
+  EXPECT_THAT(detect_gpus(),
               unusable("the NVIDIA driver is for CUDA 12.4, and this build needs CUDA 13", true));
   machine().driver_version = 0;
-  EXPECT_THAT(survey_gpus(), unusable("no NVIDIA driver is installed", false));
+  EXPECT_THAT(detect_gpus(), unusable("no NVIDIA driver is installed", false));
 }
 
 TEST_F(EmulatedGpu, EnginesOnTwoGpusKeepToTheirOwn) {

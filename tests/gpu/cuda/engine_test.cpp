@@ -133,7 +133,7 @@ TEST_F(CudaEngineTest, PagesPassThroughTransferMemoryAndTheirDigestsTellThemApar
   std::array<uint64_t, 4> taken{};
   await_done(
       [&](const auto& done) { transfers.gather({Page{9}, Page{2}, Page{7}, Page{0}}, sent, given, done); });
-  await_done([&](const auto& done) { transfers.take_in(sent.data(), landed, taken, done); });
+  await_done([&](const auto& done) { transfers.receive(sent.data(), landed, taken, done); });
   EXPECT_EQ(taken, given);
   EXPECT_EQ(given[0], given[1]);
   EXPECT_EQ(std::set(given.begin(), given.end()).size(), 3);

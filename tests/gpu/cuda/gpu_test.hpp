@@ -14,7 +14,7 @@
 namespace reprise {
 
 inline uint32_t first_gpu() {
-  return survey_gpus().usable.at(0);
+  return detect_gpus().usable.at(0);
 }
 
 /// No size is a whole number of packs, warps or tiles.

@@ -8,8 +8,8 @@
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
-  if (const auto survey = reprise::survey_gpus(); survey.usable.empty()) {
-    std::cout << "Skipped: " << survey.unusable_reason << '\n';
+  if (const auto gpus = reprise::detect_gpus(); gpus.usable.empty()) {
+    std::cout << "Skipped: " << gpus.unusable_reason << '\n';
     constexpr int skipped = 77;  // As meson knows it.
     return skipped;
   }

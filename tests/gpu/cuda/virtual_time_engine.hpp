@@ -51,9 +51,9 @@ class VirtualTimeEngine final : public Engine, DeviceTransfers {
     run([&](const Done& finish) { engine_->device_transfers()->gather(pages, into, digests, finish); }, done);
   }
 
-  void take_in(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
+  void receive(const std::byte* from, std::span<std::byte> into, std::span<uint64_t> digests,
                Done done) override {
-    run([&](const Done& finish) { engine_->device_transfers()->take_in(from, into, digests, finish); }, done);
+    run([&](const Done& finish) { engine_->device_transfers()->receive(from, into, digests, finish); }, done);
   }
 
   void run(const auto& start, const Done& done) {

@@ -67,9 +67,9 @@ TEST(JsonWriter, TextSurvivesARoundTrip) {
   EXPECT_EQ(document.root().at("list").dump(), "[1,0.5,{},null]");
 }
 
-TEST(Json, NamesUtf16AsTheCause) {
+TEST(Json, TextThatIsNotUtf8IsRefusedAsSuch) {
   EXPECT_EQ(error_of([] { JsonDocument(std::string("\xFF\xFE{\0}\0", 6)); }),
-            "the JSON is in UTF-16; save it as UTF-8");
+            "not valid JSON (UTF8_ERROR: The input is not valid UTF-8)");
 }
 
 TEST(Json, ANumberOfAnySizeIsKeptAsItIsSpelt) {

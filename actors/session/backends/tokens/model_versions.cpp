@@ -39,9 +39,9 @@ std::optional<TextModel> ModelVersions::choose() const {
   if (texts_.empty()) return std::nullopt;
   const auto most_common = std::ranges::max(texts_, {}, [&](const auto& text) { return workers_of(*text); });
   TextModel chosen = workers_of(*most_common) > 0 ? *most_common : *texts_.back();
-  chosen.other_workers.clear();
+  chosen.incompatible_workers.clear();
   for (const auto& [worker, digest] : digests_) {
-    if (!is_compatible(chosen, digest)) chosen.other_workers.push_back(worker);
+    if (!is_compatible(chosen, digest)) chosen.incompatible_workers.push_back(worker);
   }
   return chosen;
 }

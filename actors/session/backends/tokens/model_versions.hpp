@@ -24,9 +24,9 @@ class ModelVersions {
   bool has_unloaded_text() const;
   std::vector<Address> workers() const;
 
-  /// The version that most workers have, with the rest as its `other_workers`. A tie goes to the older, whose
-  /// caches are warm. If no worker's version is loaded, gives the latest, and the workers reject its jobs
-  /// with the reason. Gives nothing if no version is loaded.
+  /// The version that most workers have, with the rest as its `incompatible_workers`. A tie goes to the
+  /// older, whose caches are warm. If no worker's version is loaded, gives the latest, and the workers reject
+  /// its jobs with the reason. Gives nothing if no version is loaded.
   std::optional<TextModel> choose() const;
 
  private:

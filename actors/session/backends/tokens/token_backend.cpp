@@ -49,7 +49,7 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
                                       .stop_tokens = std::move(stop_tokens),
                                       .grammar = rules->grammar,
                                       .quota = call.quota,
-                                      .class_is_guess = call.class_is_guess,
+                                      .class_is_inferred = call.class_is_inferred,
                                       .retention = SessionState::retention_of(call, history.continues()),
                                       .text_digest = model_->text_digest});
   for (uint32_t index = 0; index < generation.choices; ++index)
@@ -59,7 +59,7 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
 }
 
 JobRequest TokenBackend::request(uint32_t choice) {
-  JobRequest request{model_->name, choices_[choice].job(model_->block_tokens), model_->other_workers};
+  JobRequest request{model_->name, choices_[choice].job(model_->block_tokens), model_->incompatible_workers};
   std::ranges::copy(failures_[choice].lost_workers, std::back_inserter(request.avoid));
   return request;
 }

@@ -164,7 +164,7 @@ std::string template_fields(const std::string& variables, std::string_view budge
   return fields;
 }
 
-std::optional<std::string> mended_arguments(std::string_view arguments) {
+std::optional<std::string> repaired_arguments(std::string_view arguments) {
   if (is_closed_object(arguments)) return std::nullopt;
   JsonWriter json;
   json.object([&] {
@@ -193,14 +193,14 @@ void adapt_to_engines(Call& call, const EngineFeatures& features) {
   for (ChatMessage& message : chat->messages | std::views::drop(1)) {
     if (message.role == Role::system && !features.takes_late_system) message.role = Role::user;
   }
-  if (call.forwarding.is_verbatim) return;
+  if (call.forwarding.is_passthrough) return;
 
   const auto restore = [](std::string& id) { id = repair_utf8(engine_call_id(id)); };
   for (ChatMessage& message : chat->messages) {
     if (!message.tool_call_id.empty()) restore(message.tool_call_id);
     for (ToolCall& made : message.tool_calls) {
       restore(made.id);
-      if (auto repaired = mended_arguments(made.arguments)) made.arguments = *std::move(repaired);
+      if (auto repaired = repaired_arguments(made.arguments)) made.arguments = *std::move(repaired);
     }
   }
   if (std::string& name = call.generation.tool_choice.name; !name.empty() && !features.takes_named_tool) {

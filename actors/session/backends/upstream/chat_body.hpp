@@ -22,7 +22,7 @@ std::string template_fields(const std::string& variables, std::string_view budge
 
 /// Wraps truncated tool-call arguments in a JSON object, because engines refuse a history that contains them.
 /// Gives nothing if the arguments are complete.
-std::optional<std::string> mended_arguments(std::string_view arguments);
+std::optional<std::string> repaired_arguments(std::string_view arguments);
 
 /// Filters a tool list down to one tool. With `required`, this forces that tool on any engine.
 std::string only_tool(const Json& tools, std::string_view name);

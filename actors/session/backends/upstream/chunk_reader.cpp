@@ -34,7 +34,7 @@ bool is_unfinished(std::string_view arguments) {
   arguments.remove_prefix(std::min(arguments.find_first_not_of(json_white_space), arguments.size()));
   JsonScanner scanner;
   return !arguments.empty() && std::ranges::all_of(arguments, [&](char byte) {
-    return scanner.push(byte) == JsonScanner::Verdict::open;
+    return scanner.push(byte) == JsonScanner::Status::open;
   });
 }
 

@@ -50,13 +50,13 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
       model_(state.model),
       last_scale_(state.token_scale),
       body_(std::move(body)),
-      avoid_(model_->other_workers) {
+      avoid_(model_->incompatible_workers) {
   History& history = state.history;
   const Forwarding& forwarding = call.forwarding;
   const UpstreamPool& pool = *model_->upstream;
   if (!forwarding.adapter.empty()) {
-    const auto lacking = pool.lacking_by_adapter.find(forwarding.adapter);
-    if (lacking == pool.lacking_by_adapter.end())
+    const auto lacking = pool.workers_without_adapter.find(forwarding.adapter);
+    if (lacking == pool.workers_without_adapter.end())
       throw Error::invalid(fmt::format("no upstream has the adapter {}", in_quotes(forwarding.adapter)),
                            "model");
     avoid_.insert(avoid_.end(), lacking->second.begin(), lacking->second.end());
@@ -64,8 +64,8 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
   auto* chat = std::get_if<Chat>(&call.prompt);
   adapt_to_engines(call, pool.features);
   const bool has_limit = call.generation.max_tokens != Generation().max_tokens;
-  body_has_limit_ = forwarding.is_verbatim && has_limit;
-  if (!forwarding.is_verbatim) {
+  body_has_limit_ = forwarding.is_passthrough && has_limit;
+  if (!forwarding.is_passthrough) {
     check_limits(call);
     if (chat != nullptr) variables_ = chat->variables;
     budget_field_ = pool.features.budget_field;
@@ -80,11 +80,11 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
   counted_ = history.advance(call, date);
   forwarded_ = {.is_chat = chat != nullptr,
                 .adapter = forwarding.adapter,
-                .streams = !forwarding.is_verbatim || forwarding.streams,
+                .streams = !forwarding.is_passthrough || forwarding.streams,
                 .is_exact = history.is_exact(),
                 .is_salted = !call.cache_salt.empty(),
-                .names_a_slot = forwarding.names_a_slot,
-                .needs_max_tokens = !forwarding.is_verbatim && has_limit,
+                .has_slot_id = forwarding.has_slot_id,
+                .needs_max_tokens = !forwarding.is_passthrough && has_limit,
                 .trace = forwarding.trace,
                 .counts_overflow = chat == nullptr || !has_limit};
   // Code has more tokens per byte than the approximation assumes.
@@ -100,7 +100,7 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
           .keys = history.keys(),
           .max_tokens = call.generation.max_tokens,
           .quota = call.quota,
-          .class_is_guess = call.class_is_guess,
+          .class_is_inferred = call.class_is_inferred,
           .retention = SessionState::retention_of(call, history.continues())};
 
   if (!history.is_tokenized() && model_->tokenizer)
@@ -119,7 +119,7 @@ void UpstreamBackend::set_body(std::string body) {
 }
 
 bool UpstreamBackend::lower_effort(const Error& refusal) {
-  std::optional<std::string> fallback = with_plainer_effort(variables_, refusal);
+  std::optional<std::string> fallback = with_fallback_effort(variables_, refusal);
   if (!fallback) return false;
   variables_ = *std::move(fallback);
   set_fields();
@@ -187,21 +187,23 @@ Result<Duration> UpstreamBackend::retry(const AttemptFailure& failure, std::span
   return backoff(failure.id.attempt);
 }
 
-void UpstreamBackend::begin(FirstTokenInfo prelude, Time now) {
+void UpstreamBackend::begin(FirstTokenInfo first_token_info, Time now) {
   body_ = {};
   begun_ = now;
-  const std::vector<RouteOption>& options = prelude.route.options;
+  const std::vector<RouteOption>& options = first_token_info.route.options;
   for (const RouteOption& option : options) {
     const uint32_t there = option.cached_tokens.total();
     const uint32_t here = options.front().cached_tokens.total();
-    prelude.passed_over_tokens = std::max(prelude.passed_over_tokens, there - std::min(there, here));
+    first_token_info.unfetched_tokens =
+        std::max(first_token_info.unfetched_tokens, there - std::min(there, here));
   }
-  const double prefill_s = prelude.prefill_s;
-  analysis().observe({.device_s = forwarded_.streams ? prefill_s : 0, .prelude = std::move(prelude)}, now);
+  const double prefill_s = first_token_info.prefill_s;
+  analysis().observe(
+      {.device_s = forwarded_.streams ? prefill_s : 0, .first_token_info = std::move(first_token_info)}, now);
 }
 
 Result<std::vector<Delta>> UpstreamBackend::accept(WorkerOutput output, Time now) try {
-  if (output.progress.prelude) begin(*std::move(output.progress.prelude), now);
+  if (output.progress.first_token_info) begin(*std::move(output.progress.first_token_info), now);
   const std::string_view events = output.events;
   std::optional<UpstreamResult>& result = output.result;
   ++relayed_;
@@ -210,10 +212,10 @@ Result<std::vector<Delta>> UpstreamBackend::accept(WorkerOutput output, Time now
     deltas = reader_->read(events);
     if (result) std::ranges::move(reader_->finish(job_.max_tokens, *result), std::back_inserter(deltas));
   } else {
-    if (!events.empty()) deltas.push_back({.verbatim = std::string(events)});
+    if (!events.empty()) deltas.push_back({.passthrough_bytes = std::string(events)});
     if (result)
       deltas.push_back({.finish = result->lacks_finish_reason ? Finish::length : Finish::stop,
-                        .verbatim = std::move(result->closing)});
+                        .passthrough_bytes = std::move(result->closing)});
   }
   if (result) analysis().observe({.position = 1, .device_s = result->device_s}, now);
   result_ = std::move(result);

@@ -36,7 +36,7 @@ class UpstreamBackend : public Backend {
   bool leave_out_media(const Error& refusal);
   void set_fields();
   void set_body(std::string body);
-  void begin(FirstTokenInfo prelude, Time now);
+  void begin(FirstTokenInfo first_token_info, Time now);
   /// The engine's token count over ours, for a finished call.
   double token_scale() const;
 

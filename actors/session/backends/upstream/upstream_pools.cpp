@@ -29,7 +29,7 @@ std::optional<TextModel> UpstreamPools::model_of(const std::string& model, const
   TextModel made{.name = model};
   if (text != nullptr) {
     made.tokenizer = text->tokenizer;
-    made.chat_template = text->chat_template.transform(&ChatTemplate::as_written);
+    made.chat_template = text->chat_template.transform(&ChatTemplate::without_inlining);
   }
   UpstreamPool& pool = made.upstream.emplace(found->second.begin()->second.features);
   for (const UpstreamTraits& traits : found->second | std::views::values) {
@@ -39,9 +39,9 @@ std::optional<TextModel> UpstreamPools::model_of(const std::string& model, const
     shared.takes_images &= traits.features.takes_images;
     shared.takes_named_tool &= traits.features.takes_named_tool;
     if (shared.budget_field != traits.features.budget_field) shared.budget_field.clear();
-    for (const std::string& adapter : traits.adapters) pool.lacking_by_adapter.try_emplace(adapter);
+    for (const std::string& adapter : traits.adapters) pool.workers_without_adapter.try_emplace(adapter);
   }
-  for (auto& [adapter, lacking] : pool.lacking_by_adapter) {
+  for (auto& [adapter, lacking] : pool.workers_without_adapter) {
     for (const auto& [worker, traits] : found->second) {
       if (!std::ranges::contains(traits.adapters, adapter)) lacking.push_back(worker);
     }

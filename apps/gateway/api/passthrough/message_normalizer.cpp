@@ -11,7 +11,7 @@ namespace {
 std::optional<std::string> repaired_arguments_of(const Json& call) {
   const auto arguments =
       call.find("function").and_then([](const Json& function) { return function.find("arguments"); });
-  return arguments && arguments->is(Json::Type::string) ? mended_arguments(arguments->as_string())
+  return arguments && arguments->is(Json::Type::string) ? repaired_arguments(arguments->as_string())
                                                         : std::nullopt;
 }
 

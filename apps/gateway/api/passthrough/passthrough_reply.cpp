@@ -15,9 +15,9 @@ class PassthroughWriter : public ReplyWriter {
   void begin(const Delta& /*first*/) override {}
 
   void add(size_t /*call*/, const Delta& delta) override {
-    if (delta.finish == Finish::none) return write(delta.verbatim);
+    if (delta.finish == Finish::none) return write(delta.passthrough_bytes);
     if (delta.finish == Finish::length) write_length_finish();
-    last_object_ = delta.verbatim;
+    last_object_ = delta.passthrough_bytes;
   }
 
   void finish(const Usage& usage) override {

@@ -126,7 +126,7 @@ ApiRequest read_passthrough_request(Api api, const Json& body, std::string text,
   Call& call = request.calls.front();
   call.cache_salt = text_at(body, "cache_salt");
   call.forwarding = {
-      .is_verbatim = true, .streams = request.stream, .names_a_slot = has_member(body, "id_slot")};
+      .is_passthrough = true, .streams = request.stream, .has_slot_id = has_member(body, "id_slot")};
   for (const char* key : {"max_tokens", "max_completion_tokens"}) {
     // llama-server takes -1 for no limit.
     if (const auto tokens = body.find(key); tokens && tokens->as_int() > 0)

@@ -5,7 +5,7 @@
 #include "actors/session/explain/miss_causes.hpp"
 #include "actors/shard/memory_disk.hpp"
 #include "actors/shard/shard.hpp"
-#include "actors/text/tokenizer/shared_length.hpp"
+#include "actors/text/tokenizer/common_prefix_length.hpp"
 #include "tests/actors/session/explain/explained_cluster.hpp"
 
 namespace reprise::explained {
@@ -406,18 +406,18 @@ TEST_F(NewSessions, AClientActorGetsTheMissToo) {
     ASSERT_TRUE(scheduler.run_until([&] { return usage.has_value(); }, 1min));
   }
   ASSERT_TRUE(usage->miss);
-  EXPECT_EQ(usage->miss->culprit, MissCause::timestamp);
+  EXPECT_EQ(usage->miss->cause, MissCause::timestamp);
   EXPECT_EQ(usage->miss->token, system_header + 10);
   EXPECT_EQ(usage->route.options.at(0).worker, "a");
 }
 
 TEST(MissCauses, TimestampsAndIdsAreKnownByTheirShape) {
-  const auto culprit = [](const std::string& one, const std::string& other) {
+  const auto cause = [](const std::string& one, const std::string& other) {
     const std::string before = "é (" + one + ") é";
     const std::string after = "é (" + other + ") é";
-    const auto word = volatile_word_at(before, after, shared_length(before, after));
+    const auto word = volatile_word_at(before, after, common_prefix_length(before, after));
     EXPECT_EQ(shared_bytes_but_for_volatile_words(before, after) == after.size(), word.has_value()) << one;
-    return word ? word->culprit : MissCause::none;
+    return word ? word->cause : MissCause::none;
   };
   using Pairs = std::vector<std::pair<std::string, std::string>>;
   for (const auto& [one, other] : Pairs{{"2031-05-04", "2031-05-05"},
@@ -426,14 +426,14 @@ TEST(MissCauses, TimestampsAndIdsAreKnownByTheirShape) {
                                         {"9 May 2031", "10 May 2031"},
                                         {"5/4/2031, 9:59 AM", "5/4/2031, 10:00 AM"},
                                         {"1935655000", "1935655007"}})
-    EXPECT_EQ(culprit(one, other), MissCause::timestamp) << one;
+    EXPECT_EQ(cause(one, other), MissCause::timestamp) << one;
   for (const auto& [one, other] : Pairs{{"cch=11111", "cch=22222"},
                                         {"req_8Kx2Lq9Z", "req_Tt71mm4a"},
                                         {"/tmp/3f9a1c/work", "/tmp/b07e55/work"}})
-    EXPECT_EQ(culprit(one, other), MissCause::id) << one;
+    EXPECT_EQ(cause(one, other), MissCause::id) << one;
   for (const auto& [one, other] :
        Pairs{{"French", "German"}, {"step 1", "step 2"}, {"May I", "May we"}, {"10:15", "10:15 or so"}})
-    EXPECT_EQ(culprit(one, other), MissCause::none) << one;
+    EXPECT_EQ(cause(one, other), MissCause::none) << one;
 }
 
 TEST(MissCauses, ToolsAreTheSameWhateverTheOrderOfTheirKeysButNotOfTheirLists) {

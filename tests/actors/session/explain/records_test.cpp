@@ -75,7 +75,7 @@ TEST_F(Records, TheRouteShowsTheChosenWorkerAndTheCheapestFewOfTheRest) {
   const Json route = record_of(ask(with_turn(first_turn(), "bananas"))).at("route");
   const std::vector<Json> candidates = route.at("candidates").items();
   EXPECT_EQ(route.at("workers").as_int(), 6);
-  ASSERT_EQ(candidates.size(), 1 + tuning::route_rivals);
+  ASSERT_EQ(candidates.size(), 1 + tuning::route_alternatives);
   EXPECT_EQ(candidates[0].at("worker").as_string(), warm);
   EXPECT_EQ(number(candidates[0], "cached", "device"), 2224);
   for (const Json& other : candidates | std::views::drop(1)) {

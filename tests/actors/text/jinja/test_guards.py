@@ -162,7 +162,7 @@ def test_marks_survive_random_chains_of_operations(ours):
         "b.join(#)",
         "wrap(#)",
     ]
-    random = Random(5)
+    random, marked_letters = Random(5), 0
     for _ in range(500):
         expression = "a"
         for step in random.choices(steps, k=6):
@@ -171,3 +171,5 @@ def test_marks_survive_random_chains_of_operations(ours):
         parts = ours.bare(source, a="ждя", b="юж").parts()
         assert "".join(parts[::2]).isascii(), source
         assert not any(letter.isascii() for letter in "".join(parts[1::2])), source
+        marked_letters += len("".join(parts[1::2]))
+    assert marked_letters > 500

@@ -33,10 +33,11 @@ void print_encodings(const std::filesystem::path& folder) {
   for (std::string line; std::getline(std::cin, line);) {
     const JsonDocument request(line);
     const PromptText prompt = read_prompt(request.root());
-    const Framing framing = request.root().at("framed").as_bool() ? Framing::model : Framing::none;
-    const EncodedPrompt resumed = encoder.encode(prompt, framing);
+    const AddSpecialTokens add_special_tokens =
+        request.root().at("framed").as_bool() ? AddSpecialTokens::yes : AddSpecialTokens::no;
+    const EncodedPrompt resumed = encoder.encode(prompt, add_special_tokens);
     fmt::println(R"({{"tokens": {}, "resumed": {}, "tokenized_bytes": {}}})",
-                 tokenizer->encode(prompt, framing), resumed.tokens, resumed.tokenized_bytes);
+                 tokenizer->encode(prompt, add_special_tokens), resumed.tokens, resumed.tokenized_bytes);
   }
 }
 
@@ -82,10 +83,10 @@ void print_times(const std::filesystem::path& folder, const std::filesystem::pat
       milliseconds_of([&] { tokenizer = std::make_shared<Tokenizer>(Tokenizer::load(folder)); });
   PromptText prompt{.text = read_file(text_file)};
   PromptEncoder encoder(tokenizer);
-  const double first_ms = milliseconds_of([&] { encoder.encode(prompt, Framing::none); });
+  const double first_ms = milliseconds_of([&] { encoder.encode(prompt, AddSpecialTokens::no); });
   const double megabytes_per_s = static_cast<double>(prompt.text.size()) / first_ms / 1000;
   prompt.text += " One more sentence.";
-  const double next_ms = milliseconds_of([&] { encoder.encode(std::move(prompt), Framing::none); });
+  const double next_ms = milliseconds_of([&] { encoder.encode(std::move(prompt), AddSpecialTokens::no); });
   fmt::println("load {:.0f} ms, encode {:.0f} ms ({:.1f} MB/s), with a sentence appended {:.2f} ms", load_ms,
                first_ms, megabytes_per_s, next_ms);
 }

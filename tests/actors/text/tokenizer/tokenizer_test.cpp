@@ -40,7 +40,7 @@ std::shared_ptr<const Tokenizer> tiny() {
 }
 
 Tokens tokens_of(const PromptText& prompt) {
-  return tiny()->encode(prompt, Framing::none);
+  return tiny()->encode(prompt, AddSpecialTokens::no);
 }
 
 std::string refusal(const std::string& stages, const std::string& model = "") {
@@ -117,7 +117,7 @@ TEST(Tokenizer, RefusesPatternsThatItWouldMisread) {
 
 TEST(Tokenizer, GivesUpOnAPatternThatBacktracksWithoutEnd) {
   const Tokenizer tokenizer = Tokenizer::from_json(tiny_file(split_stage("(a|aa)+[bK]")));
-  EXPECT_THAT(error_of([&] { tokenizer.encode({repeated("a", 100)}, Framing::none); }),
+  EXPECT_THAT(error_of([&] { tokenizer.encode({repeated("a", 100)}, AddSpecialTokens::no); }),
               HasSubstr("pattern fails"));
 }
 
@@ -137,26 +137,29 @@ TEST(Tokenizer, IsSharedBetweenThreads) {
   const Tokens expected = tokens_of(prompt);
   std::array<std::jthread, 4> threads;
   for (auto& thread : threads) {
-    thread = std::jthread([&] { EXPECT_EQ(tokenizer->encode(prompt, Framing::none), expected); });
+    thread = std::jthread([&] { EXPECT_EQ(tokenizer->encode(prompt, AddSpecialTokens::no), expected); });
   }
 }
 
 TEST(Nfc, LeavesEveryBoundaryCharacterAlone) {
+  size_t boundaries = 0;
   for (char32_t code_point = 0; code_point <= 0xFFFF; ++code_point) {
     std::string character;
     tokenizing::append_code_point(character, code_point);
     if (!tokenizing::is_nfc_boundary(character)) continue;
+    ++boundaries;
     // U+0345 has the highest combining class, so any other mark would move before it.
     ASSERT_EQ(tokenizing::to_nfc("\u0345" + character), "\u0345" + character);
   }
+  EXPECT_GT(boundaries, 128U);
 }
 
 TEST(PromptEncoder, TokenizesAgainFromWhereTheRequestChanges) {
   PromptEncoder encoder(tiny());
   PromptText prompt{repeated("ab <b>", 1000)};
-  encoder.encode(prompt, Framing::none);
+  encoder.encode(prompt, AddSpecialTokens::no);
   prompt.from_request = {{3003, 3004}};
-  const EncodedPrompt encoded = encoder.encode(prompt, Framing::none);
+  const EncodedPrompt encoded = encoder.encode(prompt, AddSpecialTokens::no);
   EXPECT_EQ(encoded.tokens, tokens_of(prompt));
   EXPECT_LT(encoded.tokenized_bytes, 3300);
 }
@@ -164,10 +167,10 @@ TEST(PromptEncoder, TokenizesAgainFromWhereTheRequestChanges) {
 TEST(PromptEncoder, RemembersTheLastPromptThatWasValid) {
   const std::string history = repeated("ab ", 1000);
   PromptEncoder encoder(tiny());
-  encoder.encode({history}, Framing::model);
-  EXPECT_THAT(error_of([&] { encoder.encode({history + "\xFF"}, Framing::none); }),
+  encoder.encode({history}, AddSpecialTokens::yes);
+  EXPECT_THAT(error_of([&] { encoder.encode({history + "\xFF"}, AddSpecialTokens::no); }),
               HasSubstr("at byte 3000"));
-  const EncodedPrompt again = encoder.encode({history}, Framing::none);
+  const EncodedPrompt again = encoder.encode({history}, AddSpecialTokens::no);
   EXPECT_EQ(again.tokens, tokens_of({history}));
   EXPECT_LT(again.tokenized_bytes, 300);
 }

@@ -74,7 +74,7 @@ void measure_loads(const std::shared_ptr<const CudaModel>& model, std::vector<St
 
 void measure_gpu(const Json& plan) {
   const std::vector<StepLoad> loads = read_loads(plan.at("loads"));
-  survey_gpus().require(measured_gpu);
+  detect_gpus().require(measured_gpu);
   cuda::use_gpu(measured_gpu);
   const CardRates card = measure_card(plan.at("matrix_side").as_uint32(1));
   print_result("card", {{"flops", card.flops},

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gpu/engine.hpp"
-#include "gpu/model/model_config.hpp"
+#include "gpu/model/config/model_config.hpp"
 
 namespace reprise::bench {
 

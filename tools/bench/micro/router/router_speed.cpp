@@ -206,7 +206,7 @@ class Bench {
       const Message generate = std::move(waiting_.extract(id).mapped());
       rewriting_s += seconds_of([&] {
         generate.edited<wire::Generate>(
-            [&](auto out) { wire::write(out.initGuidance(), outcome->guidance); });
+            [&](auto out) { wire::write(out.initGuidance(), outcome->routing_hints); });
       });
       const auto worker = static_cast<uint32_t>(std::to_underlying(outcome->worker.node) - 1);
       const uint32_t tokens = generate.as<wire::Generate>().getTokens().size();

@@ -1,4 +1,4 @@
-#include "apps/bench/load/reply_reader.hpp"
+#include "apps/bench/reply_reader.hpp"
 
 #include "schema/limits.hpp"
 #include "schema/util/server_events.hpp"

@@ -1,4 +1,4 @@
-#include "apps/bench/load/words.hpp"
+#include "apps/bench/words.hpp"
 
 #include <fmt/ranges.h>
 

@@ -1,4 +1,4 @@
-#include "apps/bench/load/fleet_probe.hpp"
+#include "apps/bench/fleet_probe.hpp"
 
 #include <fmt/format.h>
 
@@ -6,8 +6,8 @@
 #include <ranges>
 #include <set>
 
-#include "apps/bench/load/fleet_fit.hpp"
-#include "apps/bench/load/words.hpp"
+#include "apps/bench/fleet_fit.hpp"
+#include "apps/bench/words.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
@@ -152,9 +152,9 @@ std::string measure_fleet(const Server& server, FleetProbe probe, const std::sto
                           const std::function<void(const std::string&)>& on_progress) {
   constexpr uint32_t min_words = 64;
   const uint32_t spare = server.template_tokens + unique_words + decoded_tokens;
-  if (server.room_tokens() < spare + min_words)
+  if (server.max_call_tokens() < spare + min_words)
     throw Error::invalid(fmt::format("a context of {} tokens is too short to time", server.context_tokens));
-  const uint32_t max_words = std::min(probe.depth_tokens, server.room_tokens() - spare);
+  const uint32_t max_words = std::min(probe.depth_tokens, server.max_call_tokens() - spare);
 
   Client client(server.endpoint, stop);
   find_sizes(probe, client, server.endpoint);

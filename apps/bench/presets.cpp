@@ -1,4 +1,4 @@
-#include "apps/bench/load/yardsticks.hpp"
+#include "apps/bench/presets.hpp"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-#include "apps/bench/load/words.hpp"
+#include "apps/bench/words.hpp"
 #include "schema/util/json_writer.hpp"
 #include "schema/util/percentile.hpp"
 
@@ -30,7 +30,7 @@ class SeededRandom {
   std::mt19937_64 random_;
 };
 
-ChatCall agent_call(std::vector<PromptMessage> messages, std::string user, const Yardstick& size) {
+ChatCall agent_call(std::vector<PromptMessage> messages, std::string user, const PresetOptions& size) {
   ChatCall call{std::move(messages), std::move(user), size.reply_tokens};
   if (size.names_class) call.headers.emplace_back("x-reprise-class: agent");
   return call;
@@ -125,7 +125,7 @@ std::string summary_json(const std::vector<Reply>& replies, Time started) {
 /// Sends uncached prompts back to back, and counts the tokens served and the refusals.
 class Flood {
  public:
-  void run(Client& client, SeededRandom random, const Yardstick& size) {
+  void run(Client& client, SeededRandom random, const PresetOptions& size) {
     for (;;) {
       try {
         served_tokens_ +=
@@ -153,7 +153,7 @@ class Flood {
   std::atomic<uint64_t> refusals_;
 };
 
-std::vector<Reply> send_interactive_calls(Client& client, SeededRandom& random, const Yardstick& size) {
+std::vector<Reply> send_interactive_calls(Client& client, SeededRandom& random, const PresetOptions& size) {
   std::vector<Reply> replies;
   while (replies.size() < size.probes) {
     replies.push_back(client.complete({{random.message("user", 40)}, "person", size.reply_tokens}));
@@ -164,7 +164,7 @@ std::vector<Reply> send_interactive_calls(Client& client, SeededRandom& random, 
 
 }  // namespace
 
-std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
+std::string measure_agents(const Endpoint& endpoint, const PresetOptions& size, const std::stop_token& stop) {
   const PromptMessage system = SeededRandom(size.seed, "system").message("system", size.words);
   std::mutex mutex;
   std::vector<Reply> replies;
@@ -191,7 +191,7 @@ std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, cons
   return summary_json(replies, started);
 }
 
-std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
+std::string measure_fanout(const Endpoint& endpoint, const PresetOptions& size, const std::stop_token& stop) {
   SeededRandom random(size.seed, "fanout");
   const PromptMessage context = random.message("system", size.words);
   std::vector<ChatCall> forks;
@@ -202,7 +202,7 @@ std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, cons
   return summary_json(Client(endpoint, stop).complete_all(forks), started);
 }
 
-std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop) {
+std::string measure_noisy(const Endpoint& endpoint, const PresetOptions& size, const std::stop_token& stop) {
   SeededRandom interactive(size.seed, "person");
   Client own(endpoint, stop);
   const double alone_s = median(sorted_ttft_s(send_interactive_calls(own, interactive, size)));

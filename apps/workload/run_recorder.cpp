@@ -1,4 +1,4 @@
-#include "apps/workload/tally.hpp"
+#include "apps/workload/run_recorder.hpp"
 
 #include <fmt/format.h>
 
@@ -45,18 +45,18 @@ Percentiles percentiles_of(const std::map<int, uint64_t>& gaps) {
 
 }  // namespace
 
-size_t Tally::begin_task(CallClass call_class, Seconds now) {
+size_t RunRecorder::begin_task(CallClass call_class, Seconds now) {
   tasks_.push_back({call_class, now});
   return tasks_.size() - 1;
 }
 
-uint64_t Tally::begin_call(size_t task, uint32_t prompt_tokens, uint32_t ideal_tokens, Seconds now) {
+uint64_t RunRecorder::begin_call(size_t task, uint32_t prompt_tokens, uint32_t ideal_tokens, Seconds now) {
   calls_.push_back({task, prompt_tokens, ideal_tokens, now});
   if (is_measured(now)) ++open_measured_calls_;
   return calls_.size() - 1;
 }
 
-void Tally::add_tokens(uint64_t id, uint32_t tokens, Seconds now) {
+void RunRecorder::add_tokens(uint64_t id, uint32_t tokens, Seconds now) {
   CallRecord& call = calls_.at(id);
   if (!call.first_token) {
     call.first_token = now;
@@ -66,12 +66,12 @@ void Tally::add_tokens(uint64_t id, uint32_t tokens, Seconds now) {
   call.last_token = now;
 }
 
-void Tally::refuse_call(uint64_t id) {
+void RunRecorder::refuse_call(uint64_t id) {
   ++calls_.at(id).refusals;
   calls_.at(id).first_token.reset();
 }
 
-void Tally::end_call(uint64_t id, const Result<Served>& outcome, Seconds now) {
+void RunRecorder::end_call(uint64_t id, const Result<TokenCounts>& outcome, Seconds now) {
   constexpr size_t max_errors = 16;
   CallRecord& call = calls_.at(id);
   if (is_measured(call.arrived)) --open_measured_calls_;
@@ -86,7 +86,7 @@ void Tally::end_call(uint64_t id, const Result<Served>& outcome, Seconds now) {
     ++errors_[outcome.error().what()];
 }
 
-Report Tally::report(Seconds now) const {
+Report RunRecorder::report(Seconds now) const {
   Report report{.all = stats(std::nullopt, now), .errors = errors_};
   if (report.all.calls == 0) {
     throw Error::invalid(
@@ -99,7 +99,7 @@ Report Tally::report(Seconds now) const {
   return report;
 }
 
-Stats Tally::stats(std::optional<CallClass> only, Seconds now) const {
+Stats RunRecorder::stats(std::optional<CallClass> only, Seconds now) const {
   Stats stats{.measured_s = (std::min(until_, now) - from_).count()};
   std::vector<double> ttft_s;
   for (const CallRecord& call : calls_) {
@@ -125,7 +125,7 @@ Stats Tally::stats(std::optional<CallClass> only, Seconds now) const {
   return stats;
 }
 
-void Tally::add_token_gaps(Stats& stats, std::optional<CallClass> only, Seconds now) const {
+void RunRecorder::add_token_gaps(Stats& stats, std::optional<CallClass> only, Seconds now) const {
   std::map<int, uint64_t> gaps;
   for (const auto& [call_class, own] : gaps_) {
     for (const auto& [bucket, count] : own) gaps[bucket] += !only || call_class == only ? count : 0;
@@ -141,7 +141,7 @@ void Tally::add_token_gaps(Stats& stats, std::optional<CallClass> only, Seconds 
   if (!gaps.empty()) stats.longest_token_gap_s = std::exp(gaps.rbegin()->first / buckets_per_e);
 }
 
-void Tally::add_tasks(Stats& stats, std::optional<CallClass> only, Seconds now) const {
+void RunRecorder::add_tasks(Stats& stats, std::optional<CallClass> only, Seconds now) const {
   const auto is_wanted = [&](const Task& task) { return !only || task.call_class == only; };
   const Seconds cut = std::min(until_, now);
   std::vector<double> task_s;

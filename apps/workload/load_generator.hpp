@@ -6,7 +6,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "apps/workload/tally.hpp"
+#include "apps/workload/run_recorder.hpp"
 #include "apps/workload/workload.hpp"
 #include "schema/error.hpp"
 #include "schema/token.hpp"
@@ -14,7 +14,7 @@
 namespace reprise::workload {
 
 /// A workload and its concurrency.
-struct Crowd {
+struct TrafficSource {
   std::shared_ptr<const Workload> workload;
   /// Closed loop: this many sessions run its scripts at once, each waiting for its replies. The first start
   /// at a random turn, and each is replaced when it ends. With 0 it is open loop: every call is sent at its
@@ -24,7 +24,7 @@ struct Crowd {
 
 /// The traffic and the timing of one run.
 struct Plan {
-  std::vector<Crowd> crowds;
+  std::vector<TrafficSource> sources;
   uint64_t seed = 1;
   /// Calls that arrive between `warm_up` and `duration` are measured. The load then stays on until those have
   /// ended, or for `overtime`.
@@ -53,9 +53,9 @@ struct Request {
 
 /// Generates a plan's calls for any server, simulated or live, and records their outcomes. It does no I/O.
 /// Times count from the start of the run. The same plan gives every server the same scripts.
-class Player {
+class LoadGenerator {
  public:
-  explicit Player(Plan plan);
+  explicit LoadGenerator(Plan plan);
 
   /// When `take_due` will next have a call, or `is_over` may change, unless a call ends first.
   Seconds next_due(Seconds now) const;
@@ -66,10 +66,10 @@ class Player {
   void on_tokens(uint64_t id, uint32_t tokens, Seconds now) { recorder_.add_tokens(id, tokens, now); }
   /// A call that is told to back off or to try elsewhere is retried, and its latency counts from the first
   /// attempt. After any other error, its script continues without it.
-  void on_end(uint64_t id, const Result<Served>& outcome, Seconds now);
+  void on_end(uint64_t id, const Result<TokenCounts>& outcome, Seconds now);
 
   bool is_over(Seconds now) const;
-  const Tally& tally() const { return recorder_; }
+  const RunRecorder& recorder() const { return recorder_; }
 
  private:
   /// One run of a script, with its sub-agents.
@@ -79,7 +79,7 @@ class Player {
     uint32_t round = 0;
     /// Makes its unshared segments unique, and is its flow's id.
     uint64_t salt = 0;
-    std::unordered_set<Piece> seen;
+    std::unordered_set<Segment> seen;
     std::optional<size_t> task;
   };
 
@@ -119,19 +119,19 @@ class Player {
   Request request_for(uint64_t id) const;
 
   const Workload& workload_of(const SessionRun& session) const {
-    return *plan_.crowds[session.source].workload;
+    return *plan_.sources[session.source].workload;
   }
   bool is_open_loop(const Conversation& conversation) const;
   Seconds scaled(Seconds pause) const { return std::min(pause, plan_.longest_pause) / plan_.speed; }
 
   Plan plan_;
-  Tally recorder_;
+  RunRecorder recorder_;
   std::unordered_map<uint64_t, Conversation> conversations_;
   uint64_t last_conversation_ = 0;
   std::unordered_map<uint64_t, OpenCall> calls_;
   std::multimap<Seconds, Due> schedule_;
   /// By source.
-  std::vector<std::unordered_set<Piece>> seen_shared_;
+  std::vector<std::unordered_set<Segment>> seen_shared_;
   std::vector<uint64_t> closed_;
 };
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "apps/workload/player.hpp"
+#include "apps/workload/load_generator.hpp"
 
 namespace reprise::bench {
 

@@ -9,7 +9,7 @@
 namespace reprise {
 
 /// An actor that a test scripts. It records the messages that it receives.
-class Puppet : public Actor {
+class ScriptedActor : public Actor {
  public:
   struct Record {
     /// The `tokens` of each `Credit`, which serves as a control message with a number in it.
@@ -19,10 +19,10 @@ class Puppet : public Actor {
     std::vector<Member> joined;
   };
 
-  /// Starts a puppet that runs `script` in its first turn.
-  static Address start_on(Runtime& runtime, Record& record, std::function<void(Puppet&)> script = {},
+  /// Starts one that runs `script` in its first turn.
+  static Address start_on(Runtime& runtime, Record& record, std::function<void(ScriptedActor&)> script = {},
                           Member member = {}) {
-    return runtime.spawn(std::make_unique<Puppet>(record, std::move(script)), std::move(member));
+    return runtime.spawn(std::make_unique<ScriptedActor>(record, std::move(script)), std::move(member));
   }
 
   static Message number(uint32_t value, Lane lane = Lane::data, uint64_t flow = 0) {
@@ -32,7 +32,8 @@ class Puppet : public Actor {
     return message;
   }
 
-  Puppet(Record& record, std::function<void(Puppet&)> script) : record_(record), script_(std::move(script)) {}
+  ScriptedActor(Record& record, std::function<void(ScriptedActor&)> script)
+      : record_(record), script_(std::move(script)) {}
 
   using Actor::after, Actor::door, Actor::members, Actor::message, Actor::monitor, Actor::now, Actor::publish,
       Actor::quit, Actor::reply, Actor::request, Actor::self, Actor::send, Actor::subscribe, Actor::watch;
@@ -42,7 +43,7 @@ class Puppet : public Actor {
 
  private:
   void start() override {
-    on(&Puppet::on_credit);
+    on(&ScriptedActor::on_credit);
     if (script_) script_(*this);
   }
 
@@ -56,7 +57,7 @@ class Puppet : public Actor {
   void on_joined(const Member& member) override { record_.joined.push_back(member); }
 
   Record& record_;
-  std::function<void(Puppet&)> script_;
+  std::function<void(ScriptedActor&)> script_;
 };
 
 }  // namespace reprise

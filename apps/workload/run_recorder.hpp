@@ -11,7 +11,7 @@
 namespace reprise::workload {
 
 /// The token counts that a server reports for an answered call.
-struct Served {
+struct TokenCounts {
   uint32_t prompt_tokens = 0;
   uint32_t cached_tokens = 0;
   uint32_t reply_tokens = 0;
@@ -29,13 +29,13 @@ struct CallRecord {
   bool has_failed = false;
   /// Only if it was answered.
   std::optional<Seconds> ended;
-  Served served;
+  TokenCounts served;
 };
 
 /// Records every call and task of a run, and reports on those that began between `from` and `until`.
-class Tally {
+class RunRecorder {
  public:
-  Tally(Seconds from, Seconds until) : from_(from), until_(until) {}
+  RunRecorder(Seconds from, Seconds until) : from_(from), until_(until) {}
 
   size_t begin_task(CallClass call_class, Seconds now);
   void end_task(size_t task, Seconds now) { tasks_.at(task).ended = now; }
@@ -44,7 +44,7 @@ class Tally {
   void add_tokens(uint64_t id, uint32_t tokens, Seconds now);
   /// The call will be retried from the start.
   void refuse_call(uint64_t id);
-  void end_call(uint64_t id, const Result<Served>& outcome, Seconds now);
+  void end_call(uint64_t id, const Result<TokenCounts>& outcome, Seconds now);
 
   /// By id.
   const std::vector<CallRecord>& calls() const { return calls_; }

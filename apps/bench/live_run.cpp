@@ -1,11 +1,11 @@
-#include "apps/bench/load/live_run.hpp"
+#include "apps/bench/live_run.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "actors/tenants/tenant.hpp"
-#include "apps/bench/load/words.hpp"
+#include "apps/bench/words.hpp"
 
 namespace reprise::bench {
 namespace {
@@ -61,18 +61,18 @@ class LiveRunner {
       if (reply.error().code() == unreachable) failure_ = reply.error();
     }
     const auto served = [](const Reply& own) {
-      return workload::Served{own.prompt_tokens, own.cached_tokens.value_or(0), own.reply_tokens};
+      return workload::TokenCounts{own.prompt_tokens, own.cached_tokens.value_or(0), own.reply_tokens};
     };
     generator_.on_end(id, reply.transform(served), elapsed());
   }
 
   LiveRun finish() const {
     const Seconds ended = elapsed();
-    const std::vector<workload::CallRecord>& calls = generator_.tally().calls();
+    const std::vector<workload::CallRecord>& calls = generator_.recorder().calls();
     if (failure_ && (calls.empty() || calls.back().arrived < plan_.warm_up))
       throw failure_->within("no call was measured");
 
-    LiveRun run{generator_.tally().report(ended), failure_, failure_.has_value()};
+    LiveRun run{generator_.recorder().report(ended), failure_, failure_.has_value()};
     workload::Report& report = run.report;
     if (failure_) report.notes.push_back(fmt::format("The run was cut short after {:.1f} s.", ended.count()));
     if (!failure_ && report.all.unanswered_calls == report.all.calls)
@@ -90,7 +90,7 @@ class LiveRunner {
 
   const Server& server_;
   const workload::Plan& plan_;
-  workload::Player generator_;
+  workload::LoadGenerator generator_;
   Words words_;
   uint32_t run_id_ = std::random_device()();
   LiveProgress progress_;
@@ -103,8 +103,8 @@ class LiveRunner {
 
 }  // namespace
 
-LiveRun play_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
-                  const std::function<void(const LiveProgress&)>& on_progress) {
+LiveRun run_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
+                 const std::function<void(const LiveProgress&)>& on_progress) {
   return LiveRunner(server, plan, stop).run(on_progress);
 }
 

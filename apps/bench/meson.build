@@ -1,7 +1,7 @@
-load_deps = [net, sim, workload]
-load = declare_dependency(
+bench_deps = [net, sim, workload]
+bench = declare_dependency(
   link_with: static_library(
-    'load',
+    'bench',
     files(
       'client.cpp',
       'fleet_fit.cpp',
@@ -10,10 +10,10 @@ load = declare_dependency(
       'reply_reader.cpp',
       'server.cpp',
       'words.cpp',
-      'yardsticks.cpp',
+      'presets.cpp',
     ),
-    dependencies: load_deps,
+    dependencies: bench_deps,
     override_options: one_unit,
   ),
-  dependencies: load_deps,
+  dependencies: bench_deps,
 )

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "apps/bench/load/server.hpp"
-#include "apps/workload/player.hpp"
+#include "apps/bench/server.hpp"
+#include "apps/workload/load_generator.hpp"
 
 namespace reprise::bench {
 
@@ -22,7 +22,7 @@ struct LiveRun {
 };
 
 /// Runs a plan in real time. Throws an `Error` if it ends before any call was measured.
-LiveRun play_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
-                  const std::function<void(const LiveProgress&)>& on_progress);
+LiveRun run_live(const Server& server, const workload::Plan& plan, const std::stop_token& stop,
+                 const std::function<void(const LiveProgress&)>& on_progress);
 
 }  // namespace reprise::bench

@@ -3,7 +3,7 @@
 #include <functional>
 #include <stop_token>
 
-#include "apps/bench/load/reply_reader.hpp"
+#include "apps/bench/reply_reader.hpp"
 #include "apps/net/curl_client.hpp"
 
 namespace reprise::bench {

@@ -1,4 +1,4 @@
-#include "actors/kv/occupancy.hpp"
+#include "actors/kv/preemption.hpp"
 
 #include <algorithm>
 #include <map>

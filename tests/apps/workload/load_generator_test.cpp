@@ -1,4 +1,4 @@
-#include "apps/workload/player.hpp"
+#include "apps/workload/load_generator.hpp"
 
 #include <gmock/gmock.h>
 
@@ -14,20 +14,20 @@ using testing::ElementsAre;
 /// Runs a plan against a server that answers every call after two seconds, with its first token after one.
 struct TestRun {
   explicit TestRun(const Plan& plan,
-                   const std::function<Result<Served>(const Request&, Seconds)>& answer = {})
-      : player(plan) {
+                   const std::function<Result<TokenCounts>(const Request&, Seconds)>& answer = {})
+      : generator(plan) {
     std::multimap<Seconds, Request> running;
-    while (!player.is_over(now)) {
-      now = std::min(player.next_due(now), running.empty() ? Seconds::max() : running.begin()->first);
+    while (!generator.is_over(now)) {
+      now = std::min(generator.next_due(now), running.empty() ? Seconds::max() : running.begin()->first);
       while (!running.empty() && running.begin()->first <= now) {
         const Request done = std::move(running.extract(running.begin()).mapped());
-        const Result<Served> outcome =
-            answer ? answer(done, now) : Served{static_cast<uint32_t>(done.prompt.size())};
-        if (outcome) player.on_tokens(done.id, 1, now - 1s);
-        if (outcome) player.on_tokens(done.id, 4, now);
-        player.on_end(done.id, outcome, now);
+        const Result<TokenCounts> outcome =
+            answer ? answer(done, now) : TokenCounts{static_cast<uint32_t>(done.prompt.size())};
+        if (outcome) generator.on_tokens(done.id, 1, now - 1s);
+        if (outcome) generator.on_tokens(done.id, 4, now);
+        generator.on_end(done.id, outcome, now);
       }
-      for (const Request& request : player.take_due(now)) {
+      for (const Request& request : generator.take_due(now)) {
         requests.push_back(request);
         times_s.push_back(now.count());
         running.emplace(now + 2s, request);
@@ -35,16 +35,16 @@ struct TestRun {
     }
   }
 
-  Stats stats() const { return player.tally().report(now).all; }
+  Stats stats() const { return generator.recorder().report(now).all; }
 
-  Player player;
+  LoadGenerator generator;
   Seconds now{};
   std::vector<Request> requests;
   std::vector<double> times_s;
 };
 
 Plan plan_of(Workload workload, uint32_t sessions, Seconds duration = 100s) {
-  return {.crowds = {{std::make_shared<const Workload>(std::move(workload)), sessions}},
+  return {.sources = {{std::make_shared<const Workload>(std::move(workload)), sessions}},
           .warm_up = 0s,
           .duration = duration,
           .overtime = 20s};
@@ -57,12 +57,12 @@ size_t shared_tokens(const Request& one, const Request& other) {
 /// Every session makes one call of 200 tokens, of which 64 are shared.
 Workload one_call() {
   Workload workload;
-  const Piece prompt = workload.prompts.extend(workload.prompts.add(Piece::none, true), 2);
+  const Segment prompt = workload.prompts.extend(workload.prompts.add(Segment::none, true), 2);
   workload.scripts = {{.turns = {{.prompt = prompt, .prompt_tokens = 200, .reply_tokens = 5}}}};
   return workload;
 }
 
-TEST(Player, AReplacementSharesOnlyTheSharedSegments) {
+TEST(LoadGenerator, AReplacementSharesOnlyTheSharedSegments) {
   const TestRun run(plan_of(one_call(), 1, 5s));
   EXPECT_THAT(run.times_s, ElementsAre(0, 2, 4, 6));
   EXPECT_NEAR(shared_tokens(run.requests[0], run.requests[1]), 65, 1);
@@ -75,7 +75,7 @@ TEST(Player, AReplacementSharesOnlyTheSharedSegments) {
   EXPECT_NEAR(stats.token_gap_s.p50, 0.25, 0.002);
 }
 
-TEST(Player, AParentWaitsForItsSubAgentsAndTheyAreAllOneTask) {
+TEST(LoadGenerator, AParentWaitsForItsSubAgentsAndTheyAreAllOneTask) {
   Workload workload = one_call();
   const Turn call = workload.scripts[0].turns[0];
   Turn first = call;
@@ -97,7 +97,7 @@ TEST(Player, AParentWaitsForItsSubAgentsAndTheyAreAllOneTask) {
   EXPECT_DOUBLE_EQ(run.stats().task_cost.calls, 5);
 }
 
-TEST(Player, OpenLoopDoesNotWaitForAnswers) {
+TEST(LoadGenerator, OpenLoopDoesNotWaitForAnswers) {
   Workload workload = one_call();
   Script& script = workload.scripts[0];
   script.start = 4s;
@@ -111,10 +111,10 @@ TEST(Player, OpenLoopDoesNotWaitForAnswers) {
   EXPECT_DOUBLE_EQ(run.now.count(), 4.5);
 }
 
-TEST(Player, ARefusedCallComesAgainAndItsTimeRunsFromTheFirstTry) {
-  const TestRun run(plan_of(one_call(), 0), [](const Request&, Seconds now) -> Result<Served> {
+TEST(LoadGenerator, ARefusedCallComesAgainAndItsTimeRunsFromTheFirstTry) {
+  const TestRun run(plan_of(one_call(), 0), [](const Request&, Seconds now) -> Result<TokenCounts> {
     if (now < 6s) return std::unexpected(Error::overloaded("busy"));
-    return Served{200};
+    return TokenCounts{200};
   });
   EXPECT_THAT(run.times_s, ElementsAre(0, 3, 7));
   EXPECT_EQ(run.requests[2].prompt, run.requests[0].prompt);
@@ -122,7 +122,7 @@ TEST(Player, ARefusedCallComesAgainAndItsTimeRunsFromTheFirstTry) {
   EXPECT_DOUBLE_EQ(run.stats().ttft_s.p50, 8);
 }
 
-TEST(Player, ACallThatIsNeverAnsweredCountsAsWaitingUntilTheEnd) {
+TEST(LoadGenerator, ACallThatIsNeverAnsweredCountsAsWaitingUntilTheEnd) {
   const TestRun refused(plan_of(one_call(), 0),
                         [](const Request&, Seconds) { return std::unexpected(Error::overloaded("busy")); });
   EXPECT_EQ(refused.stats().unanswered_calls, 1);
@@ -133,22 +133,22 @@ TEST(Player, ACallThatIsNeverAnsweredCountsAsWaitingUntilTheEnd) {
                        [](const Request&, Seconds) { return std::unexpected(Error::invalid("no")); });
   EXPECT_EQ(failed.stats().unanswered_calls, 5);
   EXPECT_EQ(failed.stats().reuse_of_ideal(), 0);
-  EXPECT_THAT(failed.player.tally().report(failed.now).errors, ElementsAre(testing::Pair("no", 5)));
+  EXPECT_THAT(failed.generator.recorder().report(failed.now).errors, ElementsAre(testing::Pair("no", 5)));
 }
 
-TEST(Player, ARunThatMeasuredNothingSaysSo) {
+TEST(LoadGenerator, ARunThatMeasuredNothingSaysSo) {
   Plan plan = plan_of(one_call(), 0);
   plan.warm_up = 50s;
   EXPECT_THAT(error_of([&] { TestRun(plan).stats(); }),
               testing::HasSubstr("no call came between 50 s and 100 s"));
 }
 
-TEST(Player, TheIdealIsWhatThePromptsReallyShareAtAnyScale) {
+TEST(LoadGenerator, TheIdealIsWhatThePromptsReallyShareAtAnyScale) {
   for (const std::string_view kind : generated_kinds) {
     SCOPED_TRACE(kind);
     Workload workload = generate(kind, 1);
     workload.fit_to(6000);
-    const uint32_t sessions = workload.has_timetable ? 0 : 3;
+    const uint32_t sessions = workload.has_arrival_times ? 0 : 3;
     const TestRun run(plan_of(std::move(workload), sessions,
                               kind == "bursty" ? 800s
                               : sessions == 0  ? 8s
@@ -161,7 +161,7 @@ TEST(Player, TheIdealIsWhatThePromptsReallyShareAtAnyScale) {
       size_t longest = 0;
       for (size_t earlier = 0; earlier < index; ++earlier)
         longest = std::max(longest, shared_tokens(request, run.requests[earlier]));
-      const uint32_t ideal = run.player.tally().calls()[request.id].ideal_tokens;
+      const uint32_t ideal = run.generator.recorder().calls()[request.id].ideal_tokens;
       EXPECT_GE(longest, ideal);
       error_tokens += static_cast<double>(longest) - ideal;
     }

@@ -10,11 +10,11 @@
 namespace reprise {
 
 /// How long a test waits for an expected event.
-inline constexpr std::chrono::seconds socket_test_patience{30};
+inline constexpr std::chrono::seconds socket_test_timeout{30};
 
 /// A blocking queue that passes a listener's items to the test's thread.
 template <class Item>
-class Heard {
+class ListenerQueue {
  public:
   auto listener() const {
     return [state = state_](Item item) {
@@ -26,7 +26,7 @@ class Heard {
 
   Item next() const {
     std::unique_lock lock(state_->mutex);
-    if (!state_->arrival.wait_for(lock, socket_test_patience, [&] { return !state_->items.empty(); }))
+    if (!state_->arrival.wait_for(lock, socket_test_timeout, [&] { return !state_->items.empty(); }))
       throw std::runtime_error("the listener received nothing");
     Item item = std::move(state_->items.front());
     state_->items.pop_front();

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "transport/link/wire.hpp"
+#include "transport/link/link_driver.hpp"
 
 namespace reprise {
 
 /// A wire for a link that only receives.
-class DeafWire : public link::Wire {
+class NullLinkDriver : public link::LinkDriver {
  public:
   link::ConnectionId connect(const std::string&) override { return {}; }
   void open(link::ConnectionId) override {}

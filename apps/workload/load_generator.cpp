@@ -1,4 +1,4 @@
-#include "apps/workload/player.hpp"
+#include "apps/workload/load_generator.hpp"
 
 #include <algorithm>
 #include <array>
@@ -26,10 +26,10 @@ double fraction_of(uint64_t draw) {
 
 }  // namespace
 
-Player::Player(Plan plan)
-    : plan_(std::move(plan)), recorder_(plan_.warm_up, plan_.duration), seen_shared_(plan_.crowds.size()) {
-  for (size_t index = 0; index < plan_.crowds.size(); ++index) {
-    const Crowd& source = plan_.crowds[index];
+LoadGenerator::LoadGenerator(Plan plan)
+    : plan_(std::move(plan)), recorder_(plan_.warm_up, plan_.duration), seen_shared_(plan_.sources.size()) {
+  for (size_t index = 0; index < plan_.sources.size(); ++index) {
+    const TrafficSource& source = plan_.sources[index];
     for (uint32_t slot = 0; slot < source.sessions; ++slot) start_session(index, slot, 0, {});
     if (source.sessions > 0) continue;
     for (uint32_t slot = 0; const Script& script : source.workload->scripts) {
@@ -40,9 +40,9 @@ Player::Player(Plan plan)
   }
 }
 
-void Player::start_session(size_t source, uint32_t slot, uint32_t round, Seconds now) {
+void LoadGenerator::start_session(size_t source, uint32_t slot, uint32_t round, Seconds now) {
   const uint64_t salt = stable_hash(round, stable_hash(slot, stable_hash(source, plan_.seed)));
-  const std::vector<Script>& scripts = plan_.crowds[source].workload->scripts;
+  const std::vector<Script>& scripts = plan_.sources[source].workload->scripts;
   const Script& script = scripts[stable_hash("script", salt) % scripts.size()];
   const size_t turn = round == 0 ? stable_hash("turn", salt) % script.turns.size() : 0;
   const uint64_t conversation =
@@ -52,16 +52,16 @@ void Player::start_session(size_t source, uint32_t slot, uint32_t round, Seconds
   schedule_.emplace(fraction_of(stable_hash("start", salt)) * plan_.warm_up / 3, Due{conversation});
 }
 
-uint64_t Player::add_conversation(Conversation conversation) {
+uint64_t LoadGenerator::add_conversation(Conversation conversation) {
   conversations_.emplace(++last_conversation_, std::move(conversation));
   return last_conversation_;
 }
 
-bool Player::is_open_loop(const Conversation& conversation) const {
-  return plan_.crowds[conversation.session->source].sessions == 0 && conversation.parent == 0;
+bool LoadGenerator::is_open_loop(const Conversation& conversation) const {
+  return plan_.sources[conversation.session->source].sessions == 0 && conversation.parent == 0;
 }
 
-void Player::advance(uint64_t conversation, Seconds now) {
+void LoadGenerator::advance(uint64_t conversation, Seconds now) {
   Conversation& state = conversations_.at(conversation);
   if (state.next_turn == state.script->turns.size()) {
     if (state.calls == 0) end_conversation(conversation, now);
@@ -75,29 +75,29 @@ void Player::advance(uint64_t conversation, Seconds now) {
   pause_before_turn(conversation, now);
 }
 
-void Player::pause_before_turn(uint64_t conversation, Seconds now) {
+void LoadGenerator::pause_before_turn(uint64_t conversation, Seconds now) {
   Conversation& state = conversations_.at(conversation);
   if (--state.sub_agents > 0) return;
   const Seconds pause = state.script->turns[state.next_turn].pause;
   schedule_.emplace(now + (is_open_loop(state) ? pause / plan_.speed : scaled(pause)), Due{conversation});
 }
 
-void Player::end_conversation(uint64_t conversation, Seconds now) {
+void LoadGenerator::end_conversation(uint64_t conversation, Seconds now) {
   const Conversation ended = std::move(conversations_.extract(conversation).mapped());
   closed_.push_back(conversation);
   if (ended.parent != 0) return pause_before_turn(ended.parent, now);
   SessionRun& session = *ended.session;
   end_task(session, now);
-  if (plan_.crowds[session.source].sessions > 0)
+  if (plan_.sources[session.source].sessions > 0)
     start_session(session.source, session.slot, session.round + 1, now);
 }
 
-Seconds Player::next_due(Seconds now) const {
+Seconds LoadGenerator::next_due(Seconds now) const {
   const Seconds end = now < plan_.duration ? plan_.duration : plan_.duration + plan_.overtime;
   return schedule_.empty() ? end : std::min(end, schedule_.begin()->first);
 }
 
-std::vector<Request> Player::take_due(Seconds now) {
+std::vector<Request> LoadGenerator::take_due(Seconds now) {
   std::vector<Request> requests;
   while (!schedule_.empty() && schedule_.begin()->first <= now) {
     const auto [at, due] = *schedule_.begin();
@@ -108,7 +108,7 @@ std::vector<Request> Player::take_due(Seconds now) {
   return requests;
 }
 
-std::optional<uint64_t> Player::take_turn(uint64_t conversation, Seconds at) {
+std::optional<uint64_t> LoadGenerator::take_turn(uint64_t conversation, Seconds at) {
   Conversation& state = conversations_.at(conversation);
   SessionRun& session = *state.session;
   const Turn& turn = state.script->turns[state.next_turn++];
@@ -128,17 +128,17 @@ std::optional<uint64_t> Player::take_turn(uint64_t conversation, Seconds at) {
   return id;
 }
 
-size_t Player::task_of(SessionRun& session, const Turn& turn, Seconds now) {
+size_t LoadGenerator::task_of(SessionRun& session, const Turn& turn, Seconds now) {
   if (!session.task)
     session.task = recorder_.begin_task(turn.call_class.value_or(workload_of(session).call_class), now);
   return *session.task;
 }
 
-void Player::end_task(SessionRun& session, Seconds now) {
+void LoadGenerator::end_task(SessionRun& session, Seconds now) {
   if (const auto task = std::exchange(session.task, std::nullopt)) recorder_.end_task(*task, now);
 }
 
-void Player::on_end(uint64_t id, const Result<Served>& outcome, Seconds now) {
+void LoadGenerator::on_end(uint64_t id, const Result<TokenCounts>& outcome, Seconds now) {
   OpenCall& open = calls_.at(id);
   const Remedy remedy = outcome ? Remedy::fix_request : outcome.error().remedy();
   if (remedy == Remedy::back_off || remedy == Remedy::retry_elsewhere) {
@@ -163,22 +163,22 @@ void Player::on_end(uint64_t id, const Result<Served>& outcome, Seconds now) {
   advance(call.conversation, now);
 }
 
-bool Player::is_over(Seconds now) const {
+bool LoadGenerator::is_over(Seconds now) const {
   if (conversations_.empty() || now >= plan_.duration + plan_.overtime) return true;
   return now >= plan_.duration && recorder_.open_measured_calls() == 0;
 }
 
-uint32_t Player::ideal_tokens(SessionRun& session, const Turn& turn) {
+uint32_t LoadGenerator::ideal_tokens(SessionRun& session, const Turn& turn) {
   const Workload& workload = workload_of(session);
   const PromptTree& tree = workload.prompts;
-  Piece segment = turn.prompt;
-  while (segment != Piece::none &&
+  Segment segment = turn.prompt;
+  while (segment != Segment::none &&
          (tree.is_shared(segment) ? seen_shared_[session.source] : session.seen).insert(segment).second)
     segment = tree.parent(segment);
   return std::min(static_cast<uint32_t>(tree.length(segment) * workload.segment_tokens), turn.prompt_tokens);
 }
 
-Request Player::request_for(uint64_t id) const {
+Request LoadGenerator::request_for(uint64_t id) const {
   const OpenCall& call = calls_.at(id);
   const SessionRun& session = *conversations_.at(call.conversation).session;
   const Workload& workload = workload_of(session);
@@ -188,7 +188,7 @@ Request Player::request_for(uint64_t id) const {
   Tokens prompt(call.turn->prompt_tokens);
   std::span<Token> rest = prompt;
   uint64_t content = stable_hash(id, session.salt);
-  for (Piece segment = call.turn->prompt; !rest.empty(); segment = tree.parent(segment)) {
+  for (Segment segment = call.turn->prompt; !rest.empty(); segment = tree.parent(segment)) {
     const size_t end =
         std::min(static_cast<size_t>(tree.length(segment) * workload.segment_tokens), rest.size());
     fill_tokens(rest.subspan(end), content);

@@ -1,4 +1,4 @@
-#include "apps/bench/load/client.hpp"
+#include "apps/bench/client.hpp"
 
 #include <fmt/format.h>
 
@@ -14,7 +14,7 @@ namespace {
 constexpr std::chrono::seconds connect_timeout{10};
 
 std::string base_url(std::string_view url) {
-  return (url.contains("://") ? "" : "http://") + root_of(url);
+  return (url.contains("://") ? "" : "http://") + without_api_suffix(url);
 }
 
 std::string body_of(const ChatCall& call, const Endpoint& endpoint) {
@@ -47,7 +47,7 @@ std::string Endpoint::address() const {
   const bool is_http = base.starts_with("http://") || base.starts_with("https://");
   if (!parsed || !is_http || base.find_first_of("?#") != std::string::npos)
     throw Error::invalid("--url must be like http://HOST:PORT, not " + in_quotes(url));
-  return root_of(parsed->without_credentials);
+  return without_api_suffix(parsed->without_credentials);
 }
 
 Error interrupted() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/bench/load/client.hpp"
+#include "apps/bench/client.hpp"
 
 namespace reprise::bench {
 
@@ -8,10 +8,10 @@ namespace reprise::bench {
 struct Server {
   /// Lists the models, and makes two short calls. `context_tokens` may shorten the context, or give it if the
   /// server does not. Throws an `Error` that says what is wrong with the server or the flags.
-  static Server meet(Endpoint endpoint, std::optional<uint32_t> context_tokens, const std::stop_token& stop);
+  static Server probe(Endpoint endpoint, std::optional<uint32_t> context_tokens, const std::stop_token& stop);
 
   /// The longest call, in a workload's tokens, that fits the context once it is rendered as words.
-  uint32_t room_tokens() const;
+  uint32_t max_call_tokens() const;
 
   Endpoint endpoint;
   uint32_t context_tokens = 0;

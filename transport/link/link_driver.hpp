@@ -20,9 +20,9 @@ enum class TransferId : uint64_t {};
 /// The interface between the link protocol and a network (UCX, or the in-memory one): connections that carry
 /// packets whole and in order, and bulk transfers beside them. It is used on one thread. No call blocks or
 /// reports an event before it returns, and a call on a connection that has ended does nothing.
-class Wire {
+class LinkDriver {
  public:
-  virtual ~Wire() = default;
+  virtual ~LinkDriver() = default;
 
   /// Results in `on_connected`, or in `on_closed` at most `tuning::connect_ticks` after the name is resolved,
   /// for each of its addresses.

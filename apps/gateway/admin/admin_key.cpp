@@ -1,4 +1,4 @@
-#include "apps/gateway/admin/admin.hpp"
+#include "apps/gateway/admin/admin_key.hpp"
 
 #include <fmt/format.h>
 #include <openssl/crypto.h>

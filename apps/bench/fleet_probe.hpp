@@ -1,6 +1,6 @@
 #pragma once
 
-#include "apps/bench/load/server.hpp"
+#include "apps/bench/server.hpp"
 
 namespace reprise::bench {
 

@@ -1,4 +1,4 @@
-#include "apps/reprise/measure/sim_contenders.hpp"
+#include "apps/reprise/measure/sim_variants.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,11 @@
-#include "apps/bench/load/server.hpp"
+#include "apps/bench/server.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "apps/bench/load/words.hpp"
+#include "apps/bench/words.hpp"
 
 namespace reprise::bench {
 namespace {
@@ -55,7 +55,7 @@ Endpoint with_model(Endpoint endpoint, const std::stop_token& stop) {
   return endpoint;
 }
 
-Server Server::meet(Endpoint endpoint, std::optional<uint32_t> context_tokens, const std::stop_token& stop) {
+Server Server::probe(Endpoint endpoint, std::optional<uint32_t> context_tokens, const std::stop_token& stop) {
   const std::string address = endpoint.address();
   if (endpoint.model.empty() || !context_tokens) {
     const ListedModel model = find_model(endpoint, stop);
@@ -77,7 +77,7 @@ Server Server::meet(Endpoint endpoint, std::optional<uint32_t> context_tokens, c
   return {std::move(endpoint), *context_tokens, static_cast<uint32_t>(std::round(added)), per_word};
 }
 
-uint32_t Server::room_tokens() const {
+uint32_t Server::max_call_tokens() const {
   if (tokens_per_word <= 1) return context_tokens;
   // Some words are split, and a prompt may have more than its share of them.
   constexpr double margin = 1.05;

@@ -17,7 +17,7 @@
 #include <tuple>
 #include <utility>
 
-#include "tests/apps/upstream/heard.hpp"
+#include "tests/apps/upstream/listener_queue.hpp"
 #include "tests/support/scratch_folder.hpp"
 
 namespace reprise {
@@ -64,7 +64,7 @@ class Certificate {
 class ManualPeer {
  public:
   ManualPeer(int socket, const Certificate* certificate) : socket_(socket) {
-    const timeval timeout{.tv_sec = socket_test_patience.count()};
+    const timeval timeout{.tv_sec = socket_test_timeout.count()};
     const int yes = 1;
     setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     setsockopt(socket_, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
@@ -130,9 +130,9 @@ class ManualPeer {
 };
 
 /// A port on loopback. Until `listen`, it refuses connections.
-class HandServer {
+class ManualServer {
  public:
-  HandServer() {
+  ManualServer() {
     std::ignore = std::signal(SIGPIPE, SIG_IGN);
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof address;
@@ -141,9 +141,9 @@ class HandServer {
     port_ = ntohs(address.sin_port);
   }
 
-  HandServer(const HandServer&) = delete;
-  HandServer& operator=(const HandServer&) = delete;
-  ~HandServer() { close(socket_); }
+  ManualServer(const ManualServer&) = delete;
+  ManualServer& operator=(const ManualServer&) = delete;
+  ~ManualServer() { close(socket_); }
 
   uint16_t port() const { return port_; }
   void listen() const { ::listen(socket_, SOMAXCONN); }
@@ -154,7 +154,7 @@ class HandServer {
   }
 
   ManualPeer accept(const Certificate* certificate = nullptr) const {
-    require(has_connection(socket_test_patience), "a connection comes");
+    require(has_connection(socket_test_timeout), "a connection comes");
     return {::accept(socket_, nullptr, nullptr), certificate};
   }
 

@@ -7,7 +7,7 @@ namespace reprise {
 
 /// The length of the common prefix of two arrays. Prompts mostly repeat, so it uses `memcmp` on strides.
 template <class Array>
-size_t shared_length(const Array& one, const Array& other) {
+size_t common_prefix_length(const Array& one, const Array& other) {
   constexpr size_t stride = 1024;
   const size_t max = std::min(one.size(), other.size());
   size_t length = 0;

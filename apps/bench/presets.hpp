@@ -1,12 +1,12 @@
 #pragma once
 
-#include "apps/bench/load/client.hpp"
+#include "apps/bench/client.hpp"
 
 /// Three fixed workloads, whose figures docs/reference/benchmarks.md quotes. By default they give the server
 /// no hint of session or class. Each returns a JSON object, and throws an `Error` if a call fails.
 namespace reprise::bench {
 
-struct Yardstick {
+struct PresetOptions {
   uint64_t seed = 1;
   /// Calls or loops at once.
   uint32_t agents = 8;
@@ -23,11 +23,11 @@ struct Yardstick {
 };
 
 /// Tool loops that share a system prompt, each with a growing history.
-std::string measure_agents(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop);
+std::string measure_agents(const Endpoint& endpoint, const PresetOptions& size, const std::stop_token& stop);
 /// Sub-agents that fork at once from one long, new context.
-std::string measure_fanout(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop);
+std::string measure_fanout(const Endpoint& endpoint, const PresetOptions& size, const std::stop_token& stop);
 /// Interactive calls, first alone and then beside an agent that floods the server with long, uncached
 /// prompts.
-std::string measure_noisy(const Endpoint& endpoint, const Yardstick& size, const std::stop_token& stop);
+std::string measure_noisy(const Endpoint& endpoint, const PresetOptions& size, const std::stop_token& stop);
 
 }  // namespace reprise::bench
