@@ -17,7 +17,7 @@ inline Chat offering(const std::string& parameters, bool is_strict = false) {
 }
 
 inline bool matches(toy::ToyCall toy_call, std::string_view text) {
-  Automaton automaton(toy_call.choice().job(tuning::block_tokens).grammar);
+  Automaton automaton(toy_call.job().grammar);
   return automaton.distance(automaton.next(automaton.start(), text)) == 0;
 }
 

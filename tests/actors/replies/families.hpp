@@ -68,27 +68,29 @@ inline const std::shared_ptr<const TextModel>& family(const std::string& name) {
 struct ToyCall {
   ToyCall(const std::string& family_name, const Chat& chat, const Generation& generation = {})
       : model(family(family_name)),
-        history(model),
-        call({}, {.prompt = chat, .generation = generation}, {}, model, history, {}) {}
+        state(std::make_unique<SessionState>(nullptr, model)),
+        backend({}, {.prompt = chat, .generation = generation}, {}, *state, {}) {}
 
-  Choice& choice() { return call.placements.front().choice; }
+  Job job() { return backend.request(0).job; }
+  bool finished() const { return backend.is_finished(0); }
   Tokens encode(const std::string& text) const {
     return model->tokenizer->encode({text}, AddSpecialTokens::no);
   }
 
   void take(Token token, Finish finish) {
-    const auto delta = choice().accept({choice().attempt(), choice().generated(), {{token}}, finish});
-    if (!delta) return;
-    whole.reasoning += delta->reasoning;
-    whole.text += delta->text;
-    std::ranges::copy(delta->tool_calls, std::back_inserter(whole.tool_calls));
-    whole.finish = delta->finish;
-    whole.stop_string = delta->stop_string;
+    const auto deltas = backend.accept({{{}, backend.position(0), {{token}}, finish}}, {});
+    for (const Delta& delta : deltas.value()) {
+      whole.reasoning += delta.reasoning;
+      whole.text += delta.text;
+      std::ranges::copy(delta.tool_calls, std::back_inserter(whole.tool_calls));
+      whole.finish = delta.finish;
+      whole.stop_string = delta.stop_string;
+    }
   }
 
   std::shared_ptr<const TextModel> model;
-  History history;
-  OpenCall call;
+  std::unique_ptr<SessionState> state;
+  TokenBackend backend;
   Delta whole;
 };
 

@@ -72,7 +72,7 @@ TEST(Grammar, BoundsOnIntegersAreExact) {
   for (const auto& [min, max] : {std::pair(-120, 7), {0, 0}, {9, 101}, {-35, -19}, {100, 199}}) {
     const auto schema =
         fmt::format(R"({{"type": "integer", "minimum": {}, "exclusiveMaximum": {}}})", min, max + 1);
-    Automaton automaton(answering(schema).choice().job(tuning::block_tokens).grammar);
+    Automaton automaton(answering(schema).job().grammar);
     for (int number = -250; number < 250; ++number) {
       EXPECT_EQ(automaton.distance(automaton.next(automaton.start(), std::to_string(number))) == 0,
                 number >= min && number <= max)
@@ -82,7 +82,7 @@ TEST(Grammar, BoundsOnIntegersAreExact) {
 }
 
 Automaton automaton_of(const std::string& schema) {
-  return Automaton(answering(schema).choice().job(tuning::block_tokens).grammar);
+  return Automaton(answering(schema).job().grammar);
 }
 
 bool is_whole(Automaton& automaton, std::string_view text) {
@@ -260,7 +260,7 @@ TEST(Grammar, ToolsAreRefusedOnlyWhereTheyAreEnforced) {
     return error_of([&] { toy::ToyCall(family, chat, {.tool_choice = choice}); });
   };
   const std::string odd = R"({"not": {}})";
-  EXPECT_EQ(toy::ToyCall("hermes", offering(odd)).choice().job(tuning::block_tokens).grammar, nullptr);
+  EXPECT_EQ(toy::ToyCall("hermes", offering(odd)).job().grammar, nullptr);
   EXPECT_EQ(error_for("hermes", offering(odd, true), {Mode::required, "g"}), "(no error)");
   EXPECT_THAT(error_for("hermes", offering(odd, true), {}), HasSubstr("tools[0].function.parameters.not is"));
   EXPECT_THAT(error_for("hermes", offering(odd), {Mode::required}), HasSubstr("parameters.not is"));

@@ -17,8 +17,8 @@ Delta draw_reply(toy::ToyCall toy_call, uint32_t seed, bool favors_long_tokens =
   const Tokenizer& tokenizer = *toy_call.model->tokenizer;
   static Guides guides(toy_call.model->tokenizer, tokenizer.size());
   std::mt19937 random(seed);
-  Guide guide = guides.make(toy_call.choice().job(tuning::block_tokens), UINT32_MAX);
-  while (!toy_call.choice().finished()) {
+  Guide guide = guides.make(toy_call.job(), UINT32_MAX);
+  while (!toy_call.finished()) {
     Tokens allowed;
     for (Token token = 0; token < tokenizer.size(); ++token) {
       const bool is_favoured = favors_long_tokens && (token >= 256 || token == '"');
@@ -84,10 +84,9 @@ TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
 /// Feeds `text` through the guide a byte at a time, until the reply finishes.
 Delta force_text(toy::ToyCall toy_call, std::string_view text) {
   const auto tokenizer = toy_call.model->tokenizer;
-  Guide guide =
-      Guides(tokenizer, tokenizer->size()).make(toy_call.choice().job(tuning::block_tokens), UINT32_MAX);
+  Guide guide = Guides(tokenizer, tokenizer->size()).make(toy_call.job(), UINT32_MAX);
   for (const unsigned char byte : text) {
-    if (toy_call.choice().finished()) break;
+    if (toy_call.finished()) break;
     EXPECT_TRUE(guide.allows(byte)) << toy_call.whole.text << " | " << byte;
     toy_call.take(byte, guide.advance(byte));
   }
@@ -144,7 +143,7 @@ TEST(Guide, TextIsFreeUntilACallStarts) {
 TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
   toy::ToyCall toy_call = answering(R"({"items": {"maxLength": 9000}})", 8000);
   const auto tokenizer = toy_call.model->tokenizer;
-  Job job = toy_call.choice().job(tuning::block_tokens);
+  Job job = toy_call.job();
   Guide guide = Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
   Automaton automaton(job.grammar);
   Automaton::State state = automaton.start();
@@ -173,7 +172,7 @@ TEST(Guide, NestingPastItsLimitCutsTheReply) {
 }
 
 TEST(Guide, ADamagedGrammarIsRefused) {
-  Grammar grammar = *answering("{}").choice().job(tuning::block_tokens).grammar;
+  Grammar grammar = *answering("{}").job().grammar;
   grammar.edges.back().target = grammar.nodes.size();
   EXPECT_THAT(error_of([&] { Automaton{std::make_shared<const Grammar>(grammar)}; }), HasSubstr("damaged"));
 }

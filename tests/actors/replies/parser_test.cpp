@@ -21,7 +21,7 @@ std::string parsed(const std::string& family, std::string_view reply, const Gene
                    const Chat& chat = offer) {
   const toy::ToyCall toy_call(family, chat);
   const auto rules = std::make_shared<const ReplyRules>(
-      ReplyRules::of({.prompt = chat, .generation = generation}, toy_call.history.tokens(),
+      ReplyRules::of({.prompt = chat, .generation = generation}, toy_call.state->history.tokens(),
                      toy_call.model->reply_format, *toy_call.model->tokenizer));
   const auto in_pieces = [&](size_t first_bytes, size_t later_bytes) {
     ReplyParser parser(rules);
@@ -145,14 +145,13 @@ TEST(ReplyParser, AReplyComesBackAsTheTokensThatTheModelWrote) {
       {"devstral", R"([TOOL_CALLS]add[ARGS]{"a": 1}[TOOL_CALLS]now[ARGS]{})"}};
   for (const auto& [family, text] : replies) {
     toy::ToyCall first(family, offer);
-    Tokens written = first.history.tokens();
+    Tokens written = first.state->history.tokens();
     for (const Token token : first.encode(text + "<|im_end|>")) {
       written.push_back(token);
-      if (!first.choice().finished())
-        first.take(token, token == toy::end_of_message ? Finish::stop : Finish::none);
+      if (!first.finished()) first.take(token, token == toy::end_of_message ? Finish::stop : Finish::none);
     }
     ASSERT_EQ(first.whole.finish, Finish::tool_calls) << family;
-    EXPECT_EQ(first.call.final_usage().reasoning_tokens,
+    EXPECT_EQ(first.backend.usage({}).reasoning_tokens,
               family == "hermes" ? first.encode("<think>\nHm.\n</think>").size() : 0);
 
     Chat chat = offer;
@@ -160,7 +159,7 @@ TEST(ReplyParser, AReplyComesBackAsTheTokensThatTheModelWrote) {
         {.role = Role::assistant, .content = first.whole.text, .reasoning = first.whole.reasoning});
     for (const ToolCallDelta& call : first.whole.tool_calls)
       chat.messages.back().tool_calls.push_back({fmt::format("c{}", call.index), call.name, call.arguments});
-    Tokens resent = toy::ToyCall(family, chat).history.tokens();
+    Tokens resent = toy::ToyCall(family, chat).state->history.tokens();
     resent.resize(written.size());
     EXPECT_EQ(resent, written) << family;
   }
