@@ -5,22 +5,16 @@
 #include <algorithm>
 
 #include "actors/cluster/plugin.hpp"
-#include "actors/router/placement/baseline_policies.hpp"
-#include "actors/router/placement/least_cost.hpp"
+#include "apps/node/built_in_policies.hpp"
 
 namespace reprise {
 namespace {
 
 std::unique_ptr<RoutingPolicy> make_built_in_policy(std::string_view name,
                                                     const std::optional<Settings>& settings) {
-  const auto is_on = [&](const char* key) {
-    const auto setting = settings ? settings->find(key) : std::nullopt;
-    return !setting || setting->as_bool();
-  };
-  if (name == "reprise") return std::make_unique<LeastCost>(is_on("spare_engine"));
-  const bool fetch = is_on("fetch");
-  if (name == "round_robin") return make_round_robin(fetch);
-  return name == "least_loaded" ? make_least_loaded(fetch) : make_sticky_sessions(fetch);
+  const BuiltInPolicy& policy = *std::ranges::find(built_in_policies, name, &BuiltInPolicy::name);
+  const auto flag = settings ? settings->find(policy.flag) : std::nullopt;
+  return policy.make(!flag || flag->as_bool());
 }
 
 template <class Base>
@@ -75,7 +69,7 @@ void load_plugins(const ClusterSpec& cluster) {
                    std::array{std::string_view(), role::gateway, role::node, role::router, role::session_host,
                               role::shard, role::supervisor, role::worker, role::upstream, role::discovery,
                               role::connector, role::scaler, role::probe});
-    refuse_clashes(plugin, routing_policies(), built_in_policies);
+    refuse_clashes(plugin, routing_policies(), built_in_policy_names<std::string_view>());
   }
 }
 
@@ -86,9 +80,8 @@ std::unique_ptr<Actor> make_plugin_actor(const PluginSpec& spec) {
 
 std::unique_ptr<RoutingPolicy> make_routing_policy(const RouterSpec& spec) {
   const auto name = spec.settings ? spec.settings->find("policy") : std::nullopt;
-  if (name && !std::ranges::contains(built_in_policies, name->as_string())) {
-    return make_named(routing_policies(), *name, *spec.settings,
-                      {built_in_policies.begin(), built_in_policies.end()});
+  if (name && !std::ranges::contains(built_in_policies, name->as_string(), &BuiltInPolicy::name)) {
+    return make_named(routing_policies(), *name, *spec.settings, built_in_policy_names<std::string>());
   }
   auto policy = make_built_in_policy(name ? name->as_string() : spec.policy, spec.settings);
   if (spec.settings) spec.settings->refuse_unknown_keys();

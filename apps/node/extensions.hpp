@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <memory>
 
 #include "actors/router/routing_policy.hpp"
@@ -11,9 +10,6 @@
 /// function throws an `Error` with the file and line for an unknown name, and for a setting that is wrong or
 /// unread.
 namespace reprise {
-
-inline constexpr std::array<std::string_view, 4> built_in_policies{"reprise", "round_robin", "least_loaded",
-                                                                   "session"};
 
 void load_plugins(const ClusterSpec& cluster);
 

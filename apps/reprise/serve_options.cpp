@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "apps/node/extensions.hpp"
+#include "apps/node/built_in_policies.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
 #include "apps/reprise/subcommands.hpp"
@@ -74,7 +74,7 @@ void add_gateway_options(CLI::App& command, ServeOptions& options) {
       .add_option("--policy", options.router.policy,
                   "Routing policy. reprise weighs prefix cache hits against load; session keeps each session "
                   "on one worker")
-      ->check(one_of({built_in_policies.begin(), built_in_policies.end()}))
+      ->check(one_of(built_in_policy_names<std::string>()))
       ->capture_default_str();
   add_size_option(command, "--session-memory", options.session_bytes,
                   "Gateway memory for the histories of idle sessions (default: RAM / 8)");

@@ -51,7 +51,8 @@ void advise_on_size(const TrafficShape& shape, const ClusterFeatures& features, 
   }
 }
 
-/// The thresholds are the break-even points measured in docs/internals/techniques.md.
+/// The thresholds are the break-even points measured in
+/// docs/internals/{disaggregation,speculative-decoding}.md.
 void advise_on_workers(const TrafficShape& shape, const ClusterFeatures& features,
                        std::vector<Advice>& advice) {
   if (features.has_upstreams) return;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "actors/cluster/plugin.hpp"
+#include "apps/node/built_in_policies.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/sim/rivals.hpp"
 #include "schema/util/file.hpp"
@@ -25,7 +26,8 @@ bool is_rival(const std::string& policy) {
 /// Uses the file's `router` table if it configures this policy.
 RouterSpec router_for(const std::string& policy, const FleetFile& file) {
   if (file.router && policy == policy_of(file)) return {file.router};
-  std::vector<std::string> known{"reprise", "least_loaded"};
+  std::vector<std::string> known = built_in_policy_names<std::string>();
+  std::erase_if(known, is_rival);  // The simulator has its own `round_robin` and `session`.
   for (const auto& [name, make] : routing_policies()) known.push_back(name);
   if (std::ranges::contains(known, policy)) {
     JsonWriter name;
