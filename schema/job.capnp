@@ -243,6 +243,7 @@ struct LoadEvent {
   pages @3 :UInt32;
   hostPages @4 :UInt32;
   contextTokens @5 :UInt32;
+  # 0 while the worker warms up or drains.
   maxSequences @6 :UInt32;
   stepTokens @7 :UInt32;
   sequences @8 :UInt32;

@@ -131,7 +131,7 @@ struct Load : WorkerInfo {
   double decode_s = 0;
 
   StepCost cost;
-  /// The time to bring one token's KV from each tier that it can fetch from.
+  /// The time to bring one token's KV from each tier.
   ByTier<double> fetch_s;
   WorkerCounters totals;
 };

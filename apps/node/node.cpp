@@ -156,8 +156,9 @@ void Node::start_actors() {
   std::map<std::string, int> counts;
   auto http = http_servers_.begin();
   for (const ActorSpec& actor : spec_.actors) {
+    const std::string label = actor.type == role::discovery ? "discovery" : actor.type;
     ChildSpec& child = children.emplace_back(
-        Member{actor.type, fmt::format("{}/{}-{}", spec_.name, actor.type, counts[actor.type]++)});
+        Member{actor.type, fmt::format("{}/{}-{}", spec_.name, label, counts[actor.type]++)});
     if (const auto* gateway = std::get_if<GatewaySpec>(&actor.details)) {
       child.make = prepare(*gateway, *http++);
     } else if (const auto* worker = std::get_if<WorkerSpec>(&actor.details)) {

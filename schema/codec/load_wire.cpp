@@ -82,7 +82,7 @@ void write(LoadEvent::Builder out, const Load& load) {
   out.setPageBytes(load.page_bytes);
   out.setPages(load.pages);
   out.setHostPages(load.host_pages);
-  out.setContextTokens(load.context_tokens);
+  out.setContextTokens(load.is_serving() ? load.context_tokens : 0);
   out.setMaxSequences(load.max_sequences);
   out.setStepTokens(load.step_tokens);
   out.setIsPaused(load.is_paused);

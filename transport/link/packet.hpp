@@ -19,7 +19,7 @@ namespace reprise::link {
 /// Nodes one version apart link, so a version must get by beside the one before: it may add fields, whose
 /// defaults must be harmless, and messages, which the older node ignores or answers with an error. A new
 /// value of an enum, or a new layout of a packet, is read by one version and first sent by the next.
-inline constexpr uint32_t protocol_version = 4;
+inline constexpr uint32_t protocol_version = 5;
 
 /// The start of each packet on an open link. Records follow it; a packet with none is a heartbeat.
 struct PacketHeader {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "schema/load.hpp"
 
 namespace reprise {
@@ -10,8 +12,8 @@ inline void describe_upstream(Load& load) {
   load.capabilities = {.peer_fetch = false, .interleaved_prefill = false, .is_upstream = true};
   load.claimed_pages = 0;
   load.decode_s = load.sequences * load.cost.token_s;
-  load.fetch_s = {};
   load.fetch_s[Tier::host] = load.cost.token_s / 16;
+  load.fetch_s[Tier::peer] = std::numeric_limits<double>::infinity();
   load.fetch_s[Tier::shard] = load.cost.token_s / 8;
   load.fetch_s[Tier::disk] = load.cost.token_s / 2;
 }

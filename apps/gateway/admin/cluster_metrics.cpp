@@ -51,7 +51,6 @@ void describe_tiers(const Series& worker, const Load& load) {
     worker.with("tier", to_string(tier))
         .count("reprise_worker_fetched_tokens_total", "Tokens whose KV was fetched to the device.",
                load.totals.fetched_tokens[tier]);
-    if (tier == Tier::peer && !load.fetches_from_peers()) continue;
     worker.with("tier", to_string(tier))
         .gauge("reprise_worker_fetch_seconds_per_token", "The measured time to fetch one token of KV.",
                load.fetch_s[tier]);
