@@ -59,18 +59,14 @@ void AllowedSites::allow_origin(std::string_view origin) {
   origins_.insert(std::move(site));
 }
 
-bool AllowedSites::is_own(std::string_view host_header) const {
-  const std::string host = host_name_in(host_header);
-  return is_literal_or_localhost(host) || hosts_.contains(host) || hosts_.contains("*");
-}
-
 bool AllowedSites::is_allowed(const std::string& origin) const {
   return origins_.contains(origin) || origins_.contains("*");
 }
 
 std::optional<Error> AllowedSites::refusal_of(const HttpRequest& request, bool is_beyond_loopback) const {
   const std::string host = request.folded_header("host");
-  const bool has_own_host = is_own(host);
+  const std::string name = host_name_in(host);
+  const bool has_own_host = is_literal_or_localhost(name) || hosts_.contains(name) || hosts_.contains("*");
   if (!is_beyond_loopback && !has_own_host) {
     return Error(
         Remedy::fix_request,

@@ -8,8 +8,8 @@
 
 namespace reprise {
 
-/// The allow-lists of `CallOrigin` and `Host` headers, which keep a user's open web pages from calling the
-/// gateway. A browser puts the page's site in `CallOrigin`; a page that uses DNS rebinding shows its name in
+/// The allow-lists of `Origin` and `Host` headers, which keep a user's open web pages from calling the
+/// gateway. A browser puts the page's site in `Origin`; a page that uses DNS rebinding shows its name in
 /// `Host`.
 class AllowedSites {
  public:
@@ -24,7 +24,6 @@ class AllowedSites {
   void add_cors_headers(HttpRequest& request) const;
 
  private:
-  bool is_own(std::string_view host_header) const;
   bool is_allowed(const std::string& origin) const;
 
   std::set<std::string, std::less<>> hosts_;

@@ -5,12 +5,9 @@
 
 #include "actors/session/session.hpp"
 #include "actors/tuning.hpp"
-#include "apps/gateway/admin/cluster_metrics.hpp"
+#include "apps/gateway/admin/reports.hpp"
 #include "apps/gateway/gateway_actor.hpp"
-#include "apps/gateway/precheck.hpp"
 #include "apps/gateway/routes.hpp"
-#include "apps/gateway/tuning.hpp"
-#include "apps/gateway/usage/call_report_formats.hpp"
 
 namespace reprise {
 
@@ -72,10 +69,6 @@ void Gateway::on_call_event(wire::CallEvent::Reader event) {
   telemetry_.record(std::move(report));
 }
 
-void Gateway::on_report(wire::CallReport::Reader report) {
-  telemetry_.record(read_report(report));
-}
-
 /// If a load balancer polls `/health`, the gateway keeps listening until that has had time to see the 503.
 void Gateway::on_drain(wire::Drain::Reader /*drain*/) {
   drain_ = message();
@@ -117,7 +110,13 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
                        .retries_only_streams = http.header("originator").starts_with("codex"),
                        .places = places,
                        .left_out = request.left_out};
-  if (turn) context.save = response_saver(tenant.id, std::move(*turn));
+  if (turn) {
+    context.save = [this, tenant = tenant.id, turn = std::move(*turn)](const std::string& response_id,
+                                                                       ChatMessage reply) mutable {
+      turn.messages.push_back(std::move(reply));
+      parser_.responses().save(tenant, response_id, std::move(turn), now());
+    };
+  }
   responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
   Exchange exchange(request, std::move(context), std::move(responder), ReplyMemory(reply_budget_, tenant.id),
                     now());
@@ -151,14 +150,6 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
                           {tenant.name, session_names.session, session, !session_names.parent.empty(),
                            call.forwarding.trace.trace_id()});
   }
-}
-
-ReplyContext::ResponseSaver Gateway::response_saver(uint64_t tenant, ResponseStore::Turn turn) {
-  return
-      [this, tenant, turn = std::move(turn)](const std::string& id, ChatMessage assistant_message) mutable {
-        turn.messages.push_back(std::move(assistant_message));
-        parser_.responses().save(tenant, id, std::move(turn), now());
-      };
 }
 
 void Gateway::keep_alive(CallId id) {

@@ -58,11 +58,10 @@ class Gateway : public Caller {
   }
   void on_call_event(wire::CallEvent::Reader event) override;
   void on_spent(CallId call, const Usage& usage) override { telemetry_.charge(call, usage); }
-  void on_report(wire::CallReport::Reader report);
+  void on_report(wire::CallReport::Reader report) { telemetry_.record(read_report(report)); }
   void on_drain(wire::Drain::Reader drain);
   void finish_draining();
 
-  ReplyContext::ResponseSaver response_saver(uint64_t tenant, ResponseStore::Turn turn);
   void keep_alive(CallId id);
   Address session_for(const std::shared_ptr<const TextModel>& model, const SessionFingerprint& fingerprint);
   CallObserver observer(CallId id, size_t index);

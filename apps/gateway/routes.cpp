@@ -9,12 +9,10 @@
 #include <variant>
 
 #include "actors/cluster/drain_request.hpp"
-#include "apps/gateway/admin/admin_key.hpp"
-#include "apps/gateway/admin/explain_reports.hpp"
-#include "apps/gateway/admin/overview.hpp"
-#include "apps/gateway/admin/status_report.hpp"
+#include "apps/gateway/access.hpp"
+#include "apps/gateway/admin/reports.hpp"
 #include "apps/gateway/api/token_counter.hpp"
-#include "apps/gateway/dashboard/dashboard.hpp"
+#include "apps/gateway/dashboard_files.hpp"
 #include "apps/gateway/gateway_actor.hpp"
 
 namespace reprise {
@@ -43,8 +41,8 @@ void generate(const RoutedRequest& request, std::unique_ptr<Responder>& responde
 template <Api Which>
 void count_tokens(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
   AcceptedRequest accepted = request.gateway.parse(Which, Purpose::count, request.tenant, request.http);
-  request.gateway.spawn(make_token_counter(accepted.model, std::move(accepted.request.calls.front()),
-                                           request.http, std::move(responder)));
+  request.gateway.spawn(std::make_unique<TokenCounter>(
+      accepted.model, std::move(accepted.request.calls.front()), request.http, std::move(responder)));
 }
 
 HttpResponse list_models(const RoutedRequest& request) {
@@ -64,9 +62,27 @@ HttpResponse get_metrics(const RoutedRequest& request) {
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = request.gateway.metrics()};
 }
 
-template <HttpResponse (*File)()>
-HttpResponse get_file(const RoutedRequest& /*request*/) {
-  return File();
+/// The dashboard's files hold no data: the page fetches that from `/admin/status`.
+HttpResponse static_file(const std::string& type, std::string_view text) {
+  return {.content_type = type + "; charset=utf-8",
+          .body = std::string(text),
+          .headers = {{"Content-Security-Policy",
+                       "default-src 'none'; script-src 'self'; style-src 'self'; connect-src "
+                       "'self'; frame-ancestors 'none'"},
+                      {"X-Content-Type-Options", "nosniff"},
+                      {"Cache-Control", "no-cache"}}};
+}
+
+HttpResponse get_dashboard(const RoutedRequest& /*request*/) {
+  return static_file("text/html", dashboard_files::html);
+}
+
+HttpResponse get_dashboard_css(const RoutedRequest& /*request*/) {
+  return static_file("text/css", dashboard_files::css);
+}
+
+HttpResponse get_dashboard_js(const RoutedRequest& /*request*/) {
+  return static_file("text/javascript", dashboard_files::js);
 }
 
 HttpResponse get_call(const RoutedRequest& request) {
@@ -87,11 +103,11 @@ void get_status(const RoutedRequest& request, std::unique_ptr<Responder>& respon
   const std::shared_ptr<const TenantTable> table = options.tenants->table();
   // A tenant may be local too: on the same machine, or behind a proxy that adds no header.
   const bool is_operator = table->is_open() || has_bearer_key(request.http, options.admin_key);
-  std::string problem = table->problem.empty() || is_operator ? table->problem : "the log says why";
-  std::string overview =
-      overview_of(gateway.telemetry().recent_calls(), options.prices, is_operator, gateway.date());
-  gateway.spawn(make_status_report(std::move(responder), gateway.cluster(), options.expected_nodes,
-                                   std::move(problem), std::move(overview)));
+  GatewayStatus status{
+      gateway.cluster(), options.expected_nodes,
+      table->problem.empty() || is_operator ? table->problem : "the log says why",
+      overview_of(gateway.telemetry().recent_calls(), options.prices, is_operator, gateway.date())};
+  gateway.spawn(make_status_report(std::move(status), std::move(responder)));
 }
 
 HttpResponse get_traffic(const RoutedRequest& request) {
@@ -147,9 +163,9 @@ constexpr auto http_routes = std::to_array<HttpRoute>({
 
     {"GET", "/health", Access::anyone, get_health},
     {"GET", "/metrics", Access::local_or_tenant, get_metrics},
-    {"GET", "/dashboard", Access::anyone, get_file<dashboard_html>},
-    {"GET", "/dashboard.css", Access::anyone, get_file<dashboard_css>},
-    {"GET", "/dashboard.js", Access::anyone, get_file<dashboard_js>},
+    {"GET", "/dashboard", Access::anyone, get_dashboard},
+    {"GET", "/dashboard.css", Access::anyone, get_dashboard_css},
+    {"GET", "/dashboard.js", Access::anyone, get_dashboard_js},
 
     {"GET", "/reprise/calls/*", Access::tenant, get_call},
     {"GET", "/reprise/tasks", Access::authenticated_tenant, list_tasks},
@@ -195,8 +211,19 @@ void run_route(const HttpRoute& route, Gateway& gateway, HttpRequest& http,
 
 }  // namespace
 
-Access access_for(std::string_view path) {
-  return find_route(path).access;
+HttpPrecheck make_precheck(const GatewayOptions& options) {
+  return [sites = options.sites, tenants = options.tenants, admin_key = options.admin_key,
+          is_beyond_loopback = options.is_beyond_loopback](HttpRequest& head) -> uint64_t {
+    sites.add_cors_headers(head);
+    const std::shared_ptr<const TenantTable> table = tenants->table();
+    if (const std::optional<Error> refusal = sites.refusal_of(head, is_beyond_loopback)) {
+      if (!has_bearer_key(head, admin_key) && owner_of_key(*table, head) == nullptr) throw Error(*refusal);
+    }
+    if (!head.has_body) return 0;
+    if (!is_for_admin(find_route(head.path).access)) return identify(*table, head).id;
+    require_admin(head, admin_key);
+    return 0;
+  };
 }
 
 void serve_request(Gateway& gateway, HttpRequest& request, std::unique_ptr<Responder> responder) {

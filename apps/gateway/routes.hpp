@@ -1,13 +1,14 @@
 #pragma once
 
-#include "apps/gateway/access.hpp"
+#include "apps/gateway/gateway.hpp"
 
 namespace reprise {
 
 class Gateway;
 
-/// The access rule of the route that `path` matches.
-Access access_for(std::string_view path);
+/// Makes the check that runs on the server's thread before a body is read. It refuses a request from a site
+/// that is not allowed, and one with a body from an unknown caller.
+HttpPrecheck make_precheck(const GatewayOptions& options);
 
 /// Finds the request's route, checks its access rule and method, and runs its handler. An `Error` becomes the
 /// response.

@@ -51,8 +51,7 @@ void Cache::add(const RemoteFile& file, const std::stop_token& stop,
     const std::filesystem::path link = snapshot(file.commit) / file.name;
     std::filesystem::create_directories(link.parent_path());
     std::filesystem::remove(link);  // It is left dangling when a blob is deleted.
-    std::filesystem::create_symlink((folder_ / "blobs" / file.etag).lexically_relative(link.parent_path()),
-                                    link);
+    std::filesystem::create_symlink(blob.lexically_relative(link.parent_path()), link);
   });
 }
 

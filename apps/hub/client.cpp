@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "apps/hub/names.hpp"
@@ -49,6 +50,14 @@ struct FileHeaders {
 /// The scheme, host and port. Errors show only these, since the rest of a redirect's URL holds a signature.
 std::string_view origin_of(std::string_view url) {
   return url.substr(0, url.find_first_of("/?#", url.find("://") + 3));
+}
+
+std::string checked_token(const HubToken& token) {
+  if (std::ranges::all_of(token.text, [](char letter) { return letter > ' ' && letter <= '~'; }))
+    return token.text;
+  throw Error::invalid(
+      fmt::format("the token in {} is not one word of printable ASCII; give only the token, as UTF-8 text",
+                  token.source));
 }
 
 void check_range(const CurlResponse& response, uint64_t offset) {
@@ -116,7 +125,7 @@ CurlResponse Client::follow_redirects(CurlRequest request,
 
 CurlResponse Client::send(CurlRequest request) {
   const std::string origin(origin_of(request.url));
-  if (origin == origin_of(settings_.endpoint)) request.bearer_token = settings_.token;
+  if (origin == origin_of(settings_.endpoint)) request.bearer_token = checked_token(settings_.token);
   request.ca_file = settings_.ca_file;
   request.ca_folder = settings_.ca_folder;
   const std::optional<CurlResponse> response = curl_.perform(std::move(request));
@@ -139,8 +148,9 @@ Error Client::error_for(const CurlResponse& response, const std::string& revisio
                         const std::string& name) const {
   const long status = response.status();
   const std::string code = response.header("X-Error-Code").value_or("");
-  const std::string_view token_advice = settings_.token.empty() ? "set HF_TOKEN to a token that has access"
-                                                                : "check that your token has access";
+  const std::string_view token_advice = settings_.token.text.empty()
+                                            ? "set HF_TOKEN to a token that has access"
+                                            : "check that your token has access";
   if (code == "GatedRepo") {
     return Error::invalid(fmt::format("the model is gated: accept its terms on its page at {}, and {}",
                                       settings_.endpoint, token_advice));

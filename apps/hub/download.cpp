@@ -1,7 +1,6 @@
-#include "apps/hub/download.hpp"
-
 #include <fmt/format.h>
 
+#include "apps/hub/client.hpp"
 #include "apps/hub/names.hpp"
 #include "apps/hub/open_file.hpp"
 #include "apps/hub/progress.hpp"
@@ -37,7 +36,7 @@ void receive_rest(Client& client, const RemoteFile& file, OpenFile& partial, Bac
     try {
       receive_once(client, file, partial);
     } catch (const Error& error) {
-      if (partial.size() > high_mark) backoff.reset();
+      if (partial.size() > high_mark) backoff.failures = 0;
       high_mark = std::max(high_mark, partial.size());
       backoff.after(error);
     }
@@ -64,7 +63,7 @@ void download(Client& client, const RemoteFile& file, const std::filesystem::pat
   check_disk_space(file, file.bytes - partial.size(), blob.parent_path());
 
   for (bool is_second_try = false;; is_second_try = true) {
-    receive_rest(client, file, partial, Backoff(retry_backoff, stop));
+    receive_rest(client, file, partial, {retry_backoff, stop});
     if (!has_checksum || partial.sha256(stop) == file.etag) return partial.publish_as(blob);
     partial.clear();
     if (is_second_try) throw Error::invalid(file.name + " arrived twice with the wrong SHA-256");

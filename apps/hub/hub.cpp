@@ -6,7 +6,6 @@
 #include <set>
 
 #include "apps/hub/cache.hpp"
-#include "apps/hub/download.hpp"
 #include "apps/hub/names.hpp"
 #include "apps/hub/retry.hpp"
 #include "schema/log.hpp"
@@ -77,13 +76,11 @@ class Fetch {
  private:
   /// A file that the model cannot run without, and that its snapshot lacks.
   std::optional<std::string> first_missing(const std::string& commit) const {
-    std::set<std::string> needed{weights_file};
-    if (!hooks_.with_weights) {
-      needed.clear();
-    } else if (!cache_.has(commit, weights_file) && cache_.has(commit, index_file)) {
-      needed = shards_in(cache_.snapshot(commit));
+    std::set<std::string> needed{config_file, tokenizer_file};
+    if (hooks_.with_weights) {
+      const bool is_sharded = !cache_.has(commit, weights_file) && cache_.has(commit, index_file);
+      needed.merge(is_sharded ? shards_in(cache_.snapshot(commit)) : std::set<std::string>{weights_file});
     }
-    needed.insert({config_file, tokenizer_file});
     const auto missing =
         std::ranges::find_if(needed, [&](const auto& name) { return !cache_.has(commit, name); });
     return missing == needed.end() ? std::nullopt : std::optional(*missing);
@@ -155,7 +152,7 @@ class Fetch {
     if (!should_retry_) {
       return client_.describe(revision, name, std::min(settings_.metadata_timeout, timeout_with_cache));
     }
-    for (Backoff backoff(settings_.retry_backoff, hooks_.stop);;) {
+    for (Backoff backoff{settings_.retry_backoff, hooks_.stop};;) {
       try {
         return client_.describe(revision, name, settings_.metadata_timeout);
       } catch (const Error& error) {

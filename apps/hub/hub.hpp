@@ -9,6 +9,13 @@
 
 namespace reprise {
 
+struct HubToken {
+  /// Empty for none. It is checked only when it is sent, so a bad one stops nothing but downloads.
+  std::string text;
+  /// The variable or file that it came from, for messages.
+  std::string source;
+};
+
 /// Where models come from and where they are kept.
 struct HubSettings {
   /// Reads the variables that `huggingface_hub` reads, with the same defaults.
@@ -16,8 +23,8 @@ struct HubSettings {
 
   std::string endpoint = "https://huggingface.co";
   std::filesystem::path cache;
-  /// Empty for none. It is sent to `endpoint` alone.
-  std::string token;
+  /// It is sent to `endpoint` alone.
+  HubToken token;
   /// Use the cache and never the network.
   bool offline = false;
   /// The CA certificates, as a bundle or a folder. If both are empty, libcurl chooses.

@@ -9,8 +9,6 @@ hub = declare_dependency(
       'hub.cpp',
       'names.cpp',
       'open_file.cpp',
-      'progress.cpp',
-      'retry.cpp',
       'settings.cpp',
     ),
     dependencies: net,

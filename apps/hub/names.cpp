@@ -1,6 +1,7 @@
 #include "apps/hub/names.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
@@ -13,11 +14,8 @@ bool is_hex(std::string_view text, size_t digits) {
 }
 
 bool is_plain_path(std::string_view path) {
-  for (size_t slash = path.find('/'); slash != std::string_view::npos; slash = path.find('/')) {
-    if (!is_plain_name(path.substr(0, slash))) return false;
-    path.remove_prefix(slash + 1);
-  }
-  return is_plain_name(path);
+  const auto is_plain = [](auto name) { return is_plain_name(std::string_view(name)); };
+  return !path.empty() && std::ranges::all_of(std::views::split(path, '/'), is_plain);
 }
 
 }  // namespace

@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <initializer_list>
 #include <optional>
 
 #include "apps/hub/hub.hpp"
-#include "apps/net/ca_file.hpp"
+#include "apps/net/environment.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/file.hpp"
@@ -19,8 +18,7 @@ using Names = std::initializer_list<const char*>;
 /// The first of these that is set and not empty.
 std::optional<std::string> variable(Names names) {
   for (const char* name : names) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets variables.
-    if (value != nullptr && *value != '\0') return value;
+    if (std::string value = environment_variable(name); !value.empty()) return value;
   }
   return std::nullopt;
 }
@@ -49,11 +47,6 @@ std::chrono::seconds timeout_variable(const char* name, std::chrono::seconds if_
   return std::min(std::chrono::seconds(seconds), limits::hub_longest_timeout);
 }
 
-bool is_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored);
-}
-
 std::optional<std::filesystem::path> find_hub_home() {
   if (auto home = path_variable({"HF_HOME"})) return home;
   if (const auto caches = path_variable({"XDG_CACHE_HOME"})) return *caches / "huggingface";
@@ -61,14 +54,21 @@ std::optional<std::filesystem::path> find_hub_home() {
   return std::nullopt;
 }
 
-std::string find_token(const std::optional<std::filesystem::path>& hub_home) {
-  if (flag_variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return "";
-  std::string token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}).value_or("");
+/// Drops what an editor or a shell adds: a byte-order mark and the surrounding white space.
+std::string trimmed_token(std::string_view text) {
+  constexpr std::string_view white_space = " \t\r\n\v\f";
+  std::string token(without_byte_order_mark(text));
+  return token.erase(token.find_last_not_of(white_space) + 1).erase(0, token.find_first_not_of(white_space));
+}
+
+HubToken find_token(const std::optional<std::filesystem::path>& hub_home) {
+  if (flag_variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return {};
+  for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
+    if (const auto token = variable({name})) return {trimmed_token(*token), name};
+  }
   const auto file = path_variable({"HF_TOKEN_PATH"}).value_or(hub_home ? *hub_home / "token" : "");
-  if (token.empty() && is_file(file)) token = read_file(file);
-  // A token is printable ASCII, so this drops what an editor adds, such as a byte-order mark and line ends.
-  std::erase_if(token, [](unsigned char letter) { return letter <= ' ' || letter > '~'; });
-  return token;
+  if (std::error_code ignored; !std::filesystem::is_regular_file(file, ignored)) return {};
+  return {trimmed_token(read_file(file)), file};
 }
 
 }  // namespace

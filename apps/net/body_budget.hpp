@@ -22,7 +22,7 @@ class BodyBudget {
         : budget_(std::move(budget)), tenant_(tenant) {}
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
-    ~Claim() { budget_->release(tenant_, bytes_); }
+    ~Claim();
 
     /// Returns false, and changes nothing, if there is no room.
     bool grow_to(size_t bytes);
@@ -37,9 +37,6 @@ class BodyBudget {
   };
 
  private:
-  bool take(uint64_t tenant, size_t bytes);
-  void release(uint64_t tenant, size_t bytes);
-
   size_t capacity_bytes_;
   std::mutex mutex_;
   size_t total_bytes_ = 0;

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -29,10 +28,6 @@ Channel::Progress progress_of(size_t bytes, boost::system::error_code failure,
 }
 
 }  // namespace
-
-void Channel::FreeTls::operator()(SSL* tls) const {
-  SSL_free(tls);
-}
 
 void Channel::begin_tls(SSL_CTX& context, std::string host) {
   tls_.reset(SSL_new(&context));

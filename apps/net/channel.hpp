@@ -1,6 +1,6 @@
 #pragma once
 
-#include <openssl/types.h>
+#include <openssl/ssl.h>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
@@ -59,17 +59,13 @@ class Channel {
   void close();
 
  private:
-  struct FreeTls {
-    void operator()(SSL* tls) const;
-  };
-
   Progress read_tls(std::span<char> buffer);
   Progress write_tls(const Buffers& data, size_t written);
   /// Interprets the `result` of an OpenSSL call that did not succeed.
   Progress tls_outcome(int result, size_t bytes) const;
 
   Socket socket_;
-  std::unique_ptr<SSL, FreeTls> tls_;
+  std::unique_ptr<SSL, decltype(&SSL_free)> tls_{nullptr, SSL_free};
   /// OpenSSL has input that did not fit the last read, so the socket will not report it as readable.
   bool has_buffered_input_ = false;
 };

@@ -16,9 +16,6 @@ void RoundTrip::finish(HttpProgress update) {
   if (!is_over.exchange(true)) last(std::move(update));
 }
 
-ClientConnection::ClientConnection(Channel channel, std::shared_ptr<ConnectionPool> pool)
-    : channel_(std::move(channel)), pool_(std::move(pool)) {}
-
 void ClientConnection::send(std::shared_ptr<RoundTrip> trip) {
   trip_ = std::move(trip);
   trip_->connection = shared_from_this();

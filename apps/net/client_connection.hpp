@@ -45,7 +45,8 @@ struct RoundTrip {
 /// the `HttpClients` thread.
 class ClientConnection : public std::enable_shared_from_this<ClientConnection> {
  public:
-  ClientConnection(Channel channel, std::shared_ptr<ConnectionPool> pool);
+  ClientConnection(Channel channel, std::shared_ptr<ConnectionPool> pool)
+      : channel_(std::move(channel)), pool_(std::move(pool)) {}
 
   void send(std::shared_ptr<RoundTrip> trip);
   /// Starts waiting for input, unless it is waiting already or its call is paused.

@@ -8,10 +8,6 @@
 
 namespace reprise {
 
-ConnectionPool::ConnectionPool(boost::asio::io_context& context, std::shared_ptr<Dialer> dialer,
-                               std::span<char> read_buffer)
-    : dialer_(std::move(dialer)), read_buffer_(read_buffer), sweep_(context) {}
-
 void ConnectionPool::send(std::shared_ptr<RoundTrip> trip) {
   if (trip->is_over) return;
   while (!idle_.empty()) {

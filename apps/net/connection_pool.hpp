@@ -18,7 +18,8 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
  public:
   /// Every connection on the thread reads into `read_buffer`.
   ConnectionPool(boost::asio::io_context& context, std::shared_ptr<Dialer> dialer,
-                 std::span<char> read_buffer);
+                 std::span<char> read_buffer)
+      : dialer_(std::move(dialer)), read_buffer_(read_buffer), sweep_(context) {}
 
   /// Uses the newest idle connection, so that those left over from a burst expire.
   void send(std::shared_ptr<RoundTrip> trip);

@@ -12,7 +12,6 @@
 
 #include "apps/net/request_reader.hpp"
 #include "apps/net/tuning.hpp"
-#include "schema/limits.hpp"
 #include "schema/time.hpp"
 
 namespace reprise {
@@ -197,13 +196,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::string head = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\n{}", response.status, reason,
                                    response.content_type, framing);
     head += precheck_headers_;
-    for (const auto& [name, value] : response.headers) {
-      if (name == "Connection") {
-        keep_alive_ = false;
-      } else {
-        head += fmt::format("{}: {}\r\n", name, value);
-      }
-    }
+    for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
     keep_alive_ = keep_alive_ && server_->keeps_alive;
     return head + (keep_alive_ ? "Connection: keep-alive\r\n\r\n" : "Connection: close\r\n\r\n");
   }

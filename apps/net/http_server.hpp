@@ -26,10 +26,11 @@ class HttpServer {
   void shed_connections();
   /// Frees the port before it returns. Open connections go on.
   void stop_listening();
-  std::string url() const;
+  const std::string& url() const { return url_; }
 
  private:
-  class Listener;
+  struct Listener;
+  std::string url_;
   std::unique_ptr<Listener> listener_;
 };
 

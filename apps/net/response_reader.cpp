@@ -28,10 +28,6 @@ size_t ResponseReader::Parser::on_body_impl(Text bytes, Failure&) {
   return bytes.size();
 }
 
-ResponseReader::ResponseReader() {
-  parser_.emplace();
-}
-
 std::optional<std::string> ResponseReader::read(std::string_view& input) {
   while (!input.empty() && !is_complete()) {
     parser_->body = &body_;

@@ -14,7 +14,7 @@ namespace reprise {
 /// skips 1xx responses.
 class ResponseReader {
  public:
-  ResponseReader();
+  ResponseReader() { parser_.emplace(); }
 
   /// Consumes what it can from the front of `input`; pass the rest again before the next bytes. Returns why
   /// the response is not HTTP, or nothing.

@@ -4,18 +4,11 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <cstdlib>
-
-#include "apps/net/ca_file.hpp"
+#include "apps/net/environment.hpp"
 #include "schema/error.hpp"
 
 namespace reprise {
 namespace {
-
-std::filesystem::path path_in_environment(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets variables
-  return value == nullptr ? "" : value;
-}
 
 TlsContext new_client_context() {
   TlsContext context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
@@ -49,7 +42,7 @@ TlsContext TlsContexts::for_ca_file(const std::filesystem::path& ca_file) {
     throw Error::invalid(fmt::format("cannot load certificate authorities from {}: {}",
                                      in_quotes(file.string()), take_tls_failure()));
   }
-  if (const auto folder = path_in_environment("SSL_CERT_DIR"); ca_file.empty() && !folder.empty())
+  if (const auto folder = environment_variable("SSL_CERT_DIR"); ca_file.empty() && !folder.empty())
     SSL_CTX_load_verify_dir(context.get(), folder.c_str());
   contexts_[version] = context;
   return context;

@@ -25,10 +25,9 @@ inline constexpr auto built_in_policies = std::to_array<BuiltInPolicy>({
     {"session", "fetch", make_sticky_sessions},
 });
 
-template <class Text>
-std::vector<Text> built_in_policy_names() {
+inline std::vector<std::string> built_in_policy_names() {
   return built_in_policies | std::views::transform(&BuiltInPolicy::name) |
-         std::ranges::to<std::vector<Text>>();
+         std::ranges::to<std::vector<std::string>>();
 }
 
 }  // namespace reprise

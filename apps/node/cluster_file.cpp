@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include "actors/runtime/member.hpp"
 #include "apps/node/cluster_spec.hpp"
-#include "apps/node/price_spec.hpp"
-#include "apps/node/scaler_table.hpp"
-#include "apps/node/upstream_table.hpp"
+#include "apps/node/cluster_tables.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
@@ -24,11 +23,7 @@ constexpr std::array<std::string_view, 10> top_keys{"aliases",     "drain_s", "s
 
 HostPort address_in(const Setting& setting) {
   const std::string& text = setting.as_string();
-  try {
-    return HostPort::parse(text);
-  } catch (const Error& error) {
-    throw setting.invalid(fmt::format("is not an address: {}", error.what()));
-  }
+  return with_location(setting, "is not an address: ", [&] { return HostPort::parse(text); });
 }
 
 std::vector<Setting> list_at(const Settings& table, std::string_view key) {
@@ -43,14 +38,37 @@ AllowedSites read_sites(const Settings& gateway) {
     const std::optional<Setting> given = gateway.find(key);
     for (const Setting& site : given && given->is_string() ? std::vector{*given} : list_at(gateway, key)) {
       const std::string& text = site.as_string();
-      try {
-        (sites.*allow)(text);
-      } catch (const Error& error) {
-        throw site.invalid(error.what());
-      }
+      with_location(site, "", [&] { (sites.*allow)(text); });
     }
   }
   return sites;
+}
+
+Rates read_rates(const Settings& table, Rates rates) {
+  const auto read = [&](const char* key, std::optional<double>& rate) {
+    const auto setting = table.find(key);
+    if (!setting) return;
+    rate = setting->as_number();
+    if (!std::isfinite(*rate) || *rate < 0) throw setting->invalid("must be 0 or more");
+  };
+  read("input", rates.input);
+  read("cached_input", rates.cached_input);
+  read("output", rates.output);
+  read("device_hour", rates.device_hour);
+  table.refuse_unknown_keys();
+  return rates;
+}
+
+/// A model's own table starts from the rates above it.
+Prices read_prices(const Settings& table) {
+  Prices prices;
+  if (const auto currency = table.find("currency")) prices.currency = currency->as_string();
+  const auto models = table.find("models");
+  prices.rates = read_rates(table, {});
+  if (!models) return prices;
+  for (const Setting& model : models->as_table().entries())
+    prices.by_model[model.key()] = read_rates(model.as_table(), prices.rates);
+  return prices;
 }
 
 /// Parses one cluster file, and keeps what the checks across its sections need.
@@ -75,14 +93,17 @@ class SpecReader {
       spec_.drain_timeout = std::chrono::seconds(wait->as_int(1, limits::longest_setting_s));
     spec_.tenants = TenantSpec::in_cluster_file(root_);
     if (const auto prices = root_.find("prices")) spec_.prices = read_prices(prices->as_table());
-    if (const auto aliases = root_.find("aliases")) spec_.aliases = read_aliases(aliases->as_table());
+    if (const auto aliases = root_.find("aliases")) {
+      for (const Setting& alias : aliases->as_table().entries())
+        spec_.aliases.push_back({alias.key(), alias.as_string()});
+    }
     const Setting nodes =
         root_.at("nodes", R"({ a = { listen = "127.0.0.1:7401" } }, or a [nodes.a] section)");
     root_.refuse_unknown_keys();
 
     for (const Setting& node : nodes.as_table().entries()) spec_.nodes.push_back(read_node(node));
     if (spec_.nodes.empty()) throw nodes.invalid("is empty; add a [nodes.NAME] section");
-    check_reach();
+    check_reachable();
     for (const Settings& scaler : scalers_) check_scaled_nodes(scaler, spec_);
     return spec_;
   }
@@ -156,17 +177,15 @@ class SpecReader {
 
   WorkerSpec read_worker(const Settings& table) const {
     WorkerSpec worker;
-    const auto count = [&](const char* key, uint32_t& field, uint32_t min, uint32_t max) {
+    const auto count = [&](const char* key, auto& field, uint32_t min, uint32_t max) {
       if (const auto setting = table.find(key)) field = static_cast<uint32_t>(setting->as_int(min, max));
     };
     count("threads", worker.threads, 1, limits::cpu_threads);
     count("kv_tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens);
     count("max_sequences", worker.max_sequences, 1, limits::max_sequences);
     count("person_step_ms", worker.person_step_ms, 1, limits::person_step_ms);
-    if (const auto tokens = table.find("host_tokens"))
-      worker.host_tokens = tokens->as_int(0, limits::kv_tokens);
-    if (const auto tokens = table.find("draft_tokens"))
-      worker.draft_tokens = tokens->as_int(0, limits::draft_tokens);
+    count("host_tokens", worker.host_tokens, 0, limits::kv_tokens);
+    count("draft_tokens", worker.draft_tokens, 0, limits::draft_tokens);
     if (const auto role = table.find("role")) worker.role = role_in(*role);
     if (const auto always = table.find("always_fetch")) worker.always_fetch = always->as_bool();
     if (const auto setting = table.find("device")) {
@@ -207,7 +226,7 @@ class SpecReader {
     return shard;
   }
 
-  void check_reach() const {
+  void check_reachable() const {
     if (!beyond_loopback_) return;
     if (on_loopback_) {
       throw on_loopback_->invalid(

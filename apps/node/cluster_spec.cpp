@@ -6,7 +6,6 @@
 #include <cctype>
 
 #include "apps/node/secret_file.hpp"
-#include "schema/limits.hpp"
 #include "schema/util/file.hpp"
 
 namespace reprise {
@@ -41,11 +40,7 @@ const NodeSpec& ClusterSpec::node(std::string_view name) const {
 std::string ClusterSpec::read_secret() const {
   if (!secret_file) return read_user_secret();
   const std::filesystem::path path = secret_file->as_path();
-  try {
-    return read_secret_file(path);
-  } catch (const Error& error) {
-    throw secret_file->invalid(fmt::format("is unusable: {}", error.what()));
-  }
+  return with_location(*secret_file, "is unusable: ", [&] { return read_secret_file(path); });
 }
 
 std::string ClusterSpec::locate(const std::string& model) const {
@@ -78,11 +73,9 @@ std::optional<std::string> listen_address_error(const HostPort& address) {
 
 std::vector<std::string> gateway_urls(const NodeSpec& node) {
   std::vector<std::string> urls;
-  for (const ActorSpec& actor : node.actors) {
-    const auto* gateway = std::get_if<GatewaySpec>(&actor.details);
-    if (gateway == nullptr || gateway->http.port == 0) continue;
-    const HostPort& http = gateway->http;
-    if (is_loopback(http.host) && !is_local(node.listen->host)) continue;
+  for (const GatewaySpec& gateway : node.each<GatewaySpec>()) {
+    const HostPort& http = gateway.http;
+    if (http.port == 0 || (is_loopback(http.host) && !is_local(node.listen->host))) continue;
     urls.push_back("http://" + HostPort{is_wildcard(http) ? node.listen->host : http.host, http.port}.text());
   }
   return urls;

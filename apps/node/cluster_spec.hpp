@@ -148,6 +148,15 @@ struct ClusterSpec {
   std::vector<Alias> aliases;
 };
 
+/// Runs `action`. An `Error` from it is rethrown with the setting's file, line and key, and then `prefix`.
+auto with_location(const Setting& setting, std::string_view prefix, std::invocable auto action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw setting.invalid(std::string(prefix) + error.what());
+  }
+}
+
 /// What is wrong with a node's name or address, to follow the name of the setting; or nothing.
 std::optional<std::string> node_name_error(std::string_view name);
 std::optional<std::string> listen_address_error(const HostPort& address);

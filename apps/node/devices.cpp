@@ -63,16 +63,16 @@ void assign_devices(NodeSpec& node) {
   }
 
   std::map<uint32_t, uint32_t> workers_on;
-  std::vector<Device*> open;
+  std::vector<Device*> unassigned;
   for (WorkerSpec* worker : workers_of(node)) {
     if (worker->device.kind == Device::Kind::cuda) {
       gpus.require(worker->device.gpu);
       ++workers_on[worker->device.gpu];
     } else if (!on_cpu(worker)) {
-      open.push_back(&worker->device);
+      unassigned.push_back(&worker->device);
     }
   }
-  if (open.empty()) return;
+  if (unassigned.empty()) return;
   if (gpus.usable.empty()) {
     if (gpus.has_gpu) {
       throw Error::invalid(fmt::format(
@@ -80,11 +80,11 @@ void assign_devices(NodeSpec& node) {
           gpus.unusable_reason));
     }
     log::info("using the CPU, as {}", gpus.unusable_reason);
-    for (Device* device : open) *device = {Device::Kind::cpu};
+    for (Device* device : unassigned) *device = {Device::Kind::cpu};
     return;
   }
   if (!gpus.unusable_reason.empty()) log::info("{}", gpus.unusable_reason);
-  for (Device* device : open) {
+  for (Device* device : unassigned) {
     *device = {Device::Kind::cuda,
                std::ranges::min(gpus.usable, {}, [&](uint32_t gpu) { return workers_on[gpu]; })};
     ++workers_on[device->gpu];

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 
 #include "apps/node/cluster_spec.hpp"
 #include "apps/node/model_store.hpp"

@@ -10,13 +10,6 @@
 namespace reprise {
 namespace {
 
-std::unique_ptr<RoutingPolicy> make_built_in_policy(std::string_view name,
-                                                    const std::optional<Settings>& settings) {
-  const BuiltInPolicy& policy = *std::ranges::find(built_in_policies, name, &BuiltInPolicy::name);
-  const auto flag = settings ? settings->find(policy.flag) : std::nullopt;
-  return policy.make(!flag || flag->as_bool());
-}
-
 template <class Base>
 std::unique_ptr<Base> make_named(const Catalogue<Base>& catalogue, const Setting& name,
                                  const Settings& settings, std::vector<std::string> known) {
@@ -40,8 +33,7 @@ std::unique_ptr<Base> make_named(const Catalogue<Base>& catalogue, const Setting
 }
 
 template <class Base>
-void refuse_clashes(const Setting& plugin, const Catalogue<Base>& catalogue,
-                    std::span<const std::string_view> built_in) {
+void refuse_clashes(const Setting& plugin, const Catalogue<Base>& catalogue, const auto& built_in) {
   for (const auto& [name, make] : catalogue) {
     if (catalogue.count(name) > 1 || std::ranges::contains(built_in, name)) {
       throw plugin.invalid(
@@ -69,7 +61,7 @@ void load_plugins(const ClusterSpec& cluster) {
                    std::array{std::string_view(), role::gateway, role::node, role::router, role::session_host,
                               role::shard, role::supervisor, role::worker, role::upstream, role::discovery,
                               role::connector, role::scaler, role::probe});
-    refuse_clashes(plugin, routing_policies(), built_in_policy_names<std::string_view>());
+    refuse_clashes(plugin, routing_policies(), built_in_policy_names());
   }
 }
 
@@ -80,12 +72,14 @@ std::unique_ptr<Actor> make_plugin_actor(const PluginSpec& spec) {
 
 std::unique_ptr<RoutingPolicy> make_routing_policy(const RouterSpec& spec) {
   const auto name = spec.settings ? spec.settings->find("policy") : std::nullopt;
-  if (name && !std::ranges::contains(built_in_policies, name->as_string(), &BuiltInPolicy::name)) {
-    return make_named(routing_policies(), *name, *spec.settings, built_in_policy_names<std::string>());
-  }
-  auto policy = make_built_in_policy(name ? name->as_string() : spec.policy, spec.settings);
-  if (spec.settings) spec.settings->refuse_unknown_keys();
-  return policy;
+  const auto* const built_in =
+      std::ranges::find(built_in_policies, name ? name->as_string() : spec.policy, &BuiltInPolicy::name);
+  if (built_in == built_in_policies.end())
+    return make_named(routing_policies(), name.value(), *spec.settings, built_in_policy_names());
+  if (!spec.settings) return built_in->make(true);
+  const bool flag = spec.settings->find(built_in->flag).transform(&Setting::as_bool).value_or(true);
+  spec.settings->refuse_unknown_keys();
+  return built_in->make(flag);
 }
 
 void check_extensions(const ClusterSpec& cluster) {

@@ -1,8 +1,9 @@
 #include "apps/node/launch.hpp"
 
+#include <fmt/format.h>
+
 #include <thread>
 
-#include "apps/node/launch_config.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -47,6 +48,23 @@ Provider::Action by_command(const ScalerSpec& scaler, const char* verb) {
 }
 
 }  // namespace
+
+// The secret is last, since it alone may hold a zero byte.
+std::string LaunchConfig::encode() const {
+  return fmt::format("{1}{0}{2}{0}{3}", '\0', file.string(), text, secret);
+}
+
+LaunchConfig LaunchConfig::decode(std::string_view bytes) {
+  const auto take_field = [&] {
+    const size_t end = bytes.find('\0');
+    if (end == std::string_view::npos)
+      throw Error::invalid("the file `-` is for `reprise up`; name a cluster file");
+    std::string field(bytes.substr(0, end));
+    bytes.remove_prefix(end + 1);
+    return field;
+  };
+  return {.file = take_field(), .text = take_field(), .secret = std::string(bytes)};
+}
 
 ProgramResult launch_node(const ClusterSpec& cluster, const NodeSpec& node, const std::string& secret) {
   const LaunchConfig config{std::filesystem::absolute(cluster.file), cluster.text, secret};

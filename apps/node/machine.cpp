@@ -22,6 +22,7 @@ uint32_t cores() {
 }
 
 void prepare_to_serve() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): it takes the arena's lock
   // By default, glibc raises both thresholds to the size of the largest block that it has freed.
   mallopt(M_MMAP_THRESHOLD, 2 << 20);
   mallopt(M_TRIM_THRESHOLD, 8 << 20);

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-/// The number of cores that this process may use, within its container's limits.
 namespace reprise::machine {
 
+/// The number of cores that this process may use, within its container's limits.
 uint32_t cores();
 
 /// Raises the open-file limit, and makes malloc return a large request's memory to the system.

@@ -7,15 +7,8 @@
 
 namespace reprise {
 
-std::filesystem::path ModelStore::fetch(const std::string& model, bool with_weights,
-                                        std::stop_token stop) const {
-  return fetch_model(cluster_.locate(model), hub_, {ModelConfig::load, std::move(stop), with_weights});
-}
-
-std::shared_ptr<const TextModel> ModelStore::text_of_supported_model(const std::string& model,
-                                                                     std::stop_token stop) const {
-  const std::filesystem::path folder = fetch(model, false, std::move(stop));
-  return TextModel::load(model, folder, ModelConfig::load(folder).context_tokens);
+std::filesystem::path ModelStore::fetch(const std::string& model, bool with_weights) const {
+  return fetch_model(cluster_.locate(model), hub_, {ModelConfig::load, stop_, with_weights});
 }
 
 std::shared_ptr<const TextModel> ModelStore::text_of_any_model(const std::string& model,
@@ -32,7 +25,10 @@ std::shared_ptr<const TextModel> ModelStore::text_of_any_model(const std::string
 
 std::shared_ptr<const TextModel> ModelStore::load_text(const std::string& model) {
   std::shared_ptr<const TextModel>& loaded = texts_[model];
-  if (!loaded) catalog_->add(loaded = text_of_supported_model(model, stop_));
+  if (loaded) return loaded;
+  const std::filesystem::path folder = fetch(model, false);
+  loaded = TextModel::load(model, folder, ModelConfig::load(folder).context_tokens);
+  catalog_->add(loaded);
   return loaded;
 }
 

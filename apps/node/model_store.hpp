@@ -21,17 +21,15 @@ class ModelStore {
   const std::shared_ptr<ModelCatalog>& catalog() const { return catalog_; }
 
   // These block, and are for the thread that starts the node.
-  std::filesystem::path folder(const std::string& model) const { return fetch(model, true, stop_); }
+  std::filesystem::path folder(const std::string& model) const { return fetch(model, true); }
   std::shared_ptr<const TextModel> load_text(const std::string& model);
 
   /// Loads on threads of the store's own, for models that are first heard of while the node runs.
   TextModelLoader background_loader();
 
  private:
-  std::shared_ptr<const TextModel> text_of_supported_model(const std::string& model,
-                                                           std::stop_token stop) const;
   std::shared_ptr<const TextModel> text_of_any_model(const std::string& model, std::stop_token stop) const;
-  std::filesystem::path fetch(const std::string& model, bool with_weights, std::stop_token stop) const;
+  std::filesystem::path fetch(const std::string& model, bool with_weights) const;
 
   const ClusterSpec& cluster_;
   std::stop_token stop_;

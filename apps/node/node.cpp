@@ -12,7 +12,7 @@
 #include "actors/shard/shard.hpp"
 #include "actors/worker/tuning.hpp"
 #include "actors/worker/worker.hpp"
-#include "apps/gateway/admin/admin_key.hpp"
+#include "apps/gateway/access.hpp"
 #include "apps/gateway/gateway.hpp"
 #include "apps/gateway/tuning.hpp"
 #include "apps/node/extensions.hpp"
@@ -23,7 +23,6 @@
 #include "gpu/cpu/memory.hpp"
 #include "schema/cluster.capnp.h"
 #include "schema/log.hpp"
-#include "schema/tuning.hpp"
 #include "schema/util/byte_size.hpp"
 #include "transport/ucx/ucx_transport.hpp"
 
@@ -173,7 +172,9 @@ void Node::start_actors() {
       child.make = prepare(*shard);
     } else if (const auto* scaler = std::get_if<ScalerSpec>(&actor.details)) {
       child.member.model = scaler->model;
-      child.make = prepare(*scaler);
+      child.make = [scaler, provider = make_provider(*scaler, cluster_, secret_)] {
+        return make_scaler(scaler->config, provider);
+      };
     } else {
       child.make = [&actor] { return make_plugin_actor(std::get<PluginSpec>(actor.details)); };
     }
@@ -181,8 +182,8 @@ void Node::start_actors() {
   if (has_callers) children.insert(children.begin(), session_host());
 
   if (spec_.health)
-    children.push_back(
-        {{std::string(role::probe), spec_.name + "/probe"}, [http] { return make_probe(*http); }});
+    children.push_back({{std::string(role::probe), spec_.name + "/probe"},
+                        [http] { return std::make_unique<ReadinessProbe>(*http); }});
   supervise(std::move(children));
   for (const HttpServer& server : std::ranges::subrange(http_servers_.begin(), http))
     log::info("serving on {}", server.url());
@@ -268,12 +269,6 @@ Node::ActorFactory Node::prepare(const ShardSpec& shard) const {
            : "no disk");
   return [ram_bytes = shard.ram_bytes, disk, copies = cluster_.shard_copies] {
     return make_shard(ram_bytes, disk, copies);
-  };
-}
-
-Node::ActorFactory Node::prepare(const ScalerSpec& scaler) const {
-  return [config = scaler.config, provider = make_provider(scaler, cluster_, secret_)] {
-    return make_scaler(config, provider);
   };
 }
 

@@ -48,7 +48,6 @@ class Node {
   ActorFactory prepare(const WorkerSpec& worker, const EnginePlan& plan);
   ActorFactory prepare(const UpstreamSpec& upstreams);
   ActorFactory prepare(const ShardSpec& shard) const;
-  ActorFactory prepare(const ScalerSpec& scaler) const;
   void stop_listening();
   void supervise(std::vector<ChildSpec> children);
   ChildSpec session_host();

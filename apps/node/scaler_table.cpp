@@ -1,7 +1,6 @@
-#include "apps/node/scaler_table.hpp"
-
 #include <fmt/format.h>
 
+#include "apps/node/cluster_tables.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "actors/cluster/config/plain_text.hpp"
+#include "apps/net/environment.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/file.hpp"
@@ -22,13 +23,10 @@ namespace {
 /// No variable but HOME counts, so that a service and a shell find the same file.
 std::vector<std::filesystem::path> places_of_user_secret() {
   std::vector<std::filesystem::path> places;
-  // NOLINTBEGIN(concurrency-mt-unsafe): nothing sets variables, or looks up other users
-  const char* home = std::getenv("HOME");
-  if (const passwd* user = home == nullptr || *home == '\0' ? getpwuid(geteuid()) : nullptr)
-    home = user->pw_dir;
-  // NOLINTEND(concurrency-mt-unsafe)
-  if (home != nullptr && *home != '\0')
-    places.push_back(std::filesystem::path(home) / ".local/state/reprise/secret");
+  std::filesystem::path home = environment_variable("HOME");
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing looks up other users
+  if (const passwd* user = home.empty() ? getpwuid(geteuid()) : nullptr) home = user->pw_dir;
+  if (!home.empty()) places.push_back(home / ".local/state/reprise/secret");
   places.emplace_back(fmt::format("/tmp/reprise-{}/secret", geteuid()));
   return places;
 }

@@ -1,6 +1,4 @@
-#include "apps/node/upstream_table.hpp"
-
-#include <fmt/format.h>
+#include "apps/node/cluster_tables.hpp"
 
 namespace reprise {
 namespace {
@@ -12,10 +10,6 @@ std::string text_of_setting(const Setting& setting) {
   const bool is_folder =
       setting.key() == "tokenizer" && std::filesystem::is_directory(setting.as_path(), ignored);
   return is_folder ? setting.as_path().string() : setting.as_string();
-}
-
-void with_location(const Setting& setting, const auto& use) try { use(); } catch (const Error& error) {
-  throw setting.invalid(fmt::format("is wrong: {}", error.what()));
 }
 
 }  // namespace
@@ -30,22 +24,16 @@ std::optional<UpstreamSpec> read_upstreams(const Settings& table) {
     const std::optional<Setting> setting = table.find(key);
     if (!setting) continue;
     const std::string text = text_of_setting(*setting);
-    with_location(*setting, [&] { spec.defaults.set(key, text); });
+    with_location(*setting, "is wrong: ", [&] { spec.defaults.set(key, text); });
   }
   table.refuse_unknown_keys();
   if (!urls) return spec;
   for (const Setting& url : urls->is_string() ? std::vector{*urls} : urls->as_list()) {
     spec.lines.push_back(url.as_string());
-    with_location(url, [&] { spec.defaults.with_line(spec.lines.back()); });
+    with_location(url, "is wrong: ", [&] { spec.defaults.with_line(spec.lines.back()); });
   }
   if (spec.empty()) throw urls->invalid(R"(is empty; write a URL such as "http://127.0.0.1:8000")");
   return spec;
-}
-
-std::vector<Alias> read_aliases(const Settings& table) {
-  std::vector<Alias> aliases;
-  for (const Setting& alias : table.entries()) aliases.push_back({alias.key(), alias.as_string()});
-  return aliases;
 }
 
 }  // namespace reprise

@@ -1,9 +1,14 @@
 #pragma once
 
 #include "apps/reprise/commands.hpp"
-#include "apps/reprise/inspect/gateway_query.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise {
+
+/// GETs `route`, followed by `name`, which may be any text; or POSTs `json` there, if there is any. `key` is
+/// the bearer token, or empty. Throws an `Error` if nothing answers, or with the gateway's own message.
+JsonDocument ask_gateway(std::string url, const std::string& key, std::string_view route,
+                         std::string_view name = {}, const std::string& json = {});
 
 /// A client for a cluster's admin routes.
 struct AdminClient {

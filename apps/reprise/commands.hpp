@@ -1,5 +1,6 @@
 #pragma once
 
+#include <CLI/CLI.hpp>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,9 +21,7 @@ struct ServeOptions {
   /// If there are any, no built-in workers start.
   UpstreamSpec upstreams;
   std::vector<Alias> aliases;
-  HostPort http{"127.0.0.1", 8080};
-  uint64_t session_bytes = 0;
-  std::string trace_file;
+  GatewaySpec gateway{.http = {"127.0.0.1", 8080}};
   uint32_t drain_s = tuning::drain_timeout.count();
   std::string secret_file;
   RouterSpec router;
@@ -30,7 +29,6 @@ struct ServeOptions {
   ShardSpec shard{.ram_bytes = uint64_t{256} << 20};
   /// From `--tenants` or `--api-key`.
   TenantSpec tenants;
-  AllowedSites sites;
   Prices prices;
 };
 
@@ -75,5 +73,16 @@ void print_dashboard_link(const AdminOptions& options);
 void traffic(const AdminOptions& options);
 /// Drains a node, an actor or an upstream, and waits until it has stopped.
 void drain(const std::string& name, const AdminOptions& options);
+
+/// Each adds the subcommand of that name to the command line parser.
+void add_serve(CLI::App& app);
+void add_explain(CLI::App& app);
+void add_sim(CLI::App& app);
+void add_sim_faults(CLI::App& sim);
+void add_bench(CLI::App& app);
+void add_completion(CLI::App& app);
+
+/// Ends each command's help with examples. Call it after adding all commands.
+void add_examples(CLI::App& app);
 
 }  // namespace reprise

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "apps/reprise/subcommands.hpp"
+#include "apps/reprise/commands.hpp"
 
 namespace reprise {
 namespace {

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "apps/reprise/subcommands.hpp"
+#include "apps/reprise/commands.hpp"
 
 namespace reprise {
 namespace {

@@ -2,7 +2,6 @@
 
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
-#include "apps/reprise/subcommands.hpp"
 
 namespace reprise {
 namespace {
@@ -19,14 +18,11 @@ void add_node(CLI::App& app) {
   CLI::App* command = app.add_subcommand("node", "Run one node of a cluster");
   command->add_option("FILE", options->file, "The cluster file")->required();
   command->add_option("NAME", options->name, "The node's name in the cluster file")->required();
-  command
-      ->add_option("--as", options->name_override,
-                   "Run under this name, so that many nodes can start from one section of the file")
-      ->type_name("NAME");
-  command->add_option("--listen", options->listen, "Listen here instead of at the file's address")
-      ->type_name("HOST:PORT");
-  command->add_option("--join", options->join, "Join a running cluster through this node")
-      ->type_name("HOST:PORT")
+  add_value(*command, "--as", "NAME", options->name_override,
+            "Run under this name, so that many nodes can start from one section of the file");
+  add_value(*command, "--listen", "HOST:PORT", options->listen,
+            "Listen here instead of at the file's address");
+  add_value(*command, "--join", "HOST:PORT", options->join, "Join a running cluster through this node")
       ->allow_extra_args(false);
   command->add_flag("--detach", options->detach, "Go into the background once the node is up");
   command->callback([options] { run_node(*options); });
@@ -34,12 +30,9 @@ void add_node(CLI::App& app) {
 
 void add_admin_options(CLI::App& command, AdminOptions& options) {
   command.add_option("FILE", options.file, "Cluster file to read the gateway's URL and the secret from");
-  command.add_option("--url", options.url, "The gateway's URL (default: http://127.0.0.1:8080)")
-      ->type_name("URL");
-  command
-      .add_option("--secret-file", options.secret_file,
-                  "The cluster's secret, for a gateway that has tenants or is not on loopback")
-      ->type_name("FILE");
+  add_value(command, "--url", "URL", options.url, "The gateway's URL (default: http://127.0.0.1:8080)");
+  add_value(command, "--secret-file", "FILE", options.secret_file,
+            "The cluster's secret, for a gateway that has tenants or is not on loopback");
 }
 
 void add_status(CLI::App& app) {

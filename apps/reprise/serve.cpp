@@ -35,10 +35,7 @@ std::string user_secret_if_any() try { return read_user_secret(); } catch (const
 
 void serve(const ServeOptions& options) {
   log::start(log::Level::info);
-  NodeSpec local{.name = "local",
-                 .actors = {{"gateway", GatewaySpec{options.http, options.session_bytes, options.trace_file,
-                                                    options.sites}},
-                            {"router", options.router}}};
+  NodeSpec local{.name = "local", .actors = {{"gateway", options.gateway}, {"router", options.router}}};
   if (options.shard.disk_bytes == 0)
     throw Error::invalid("--cache-size 0 would empty the folder; leave out --cache-dir instead");
   if (!options.shard.folder.empty()) local.actors.push_back({"shard", options.shard});

@@ -3,7 +3,6 @@
 #include "apps/node/built_in_policies.hpp"
 #include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
-#include "apps/reprise/subcommands.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 #include "schema/util/byte_size.hpp"
@@ -24,8 +23,7 @@ auto with_flag_in_errors(const char* flag, auto parse) {
 
 CLI::Option* add_size_option(CLI::App& command, const char* name, uint64_t& bytes, const char* help) {
   const auto read = [&bytes](const std::string& text) { bytes = parse_byte_size(text); };
-  return command.add_option_function<std::string>(name, with_flag_in_errors(name, read), help)
-      ->type_name("SIZE")
+  return add_parsed(command, name, "SIZE", with_flag_in_errors(name, read), help)
       ->default_str(bytes == 0 ? "" : format_byte_size(bytes));
 }
 
@@ -42,11 +40,8 @@ void add_worker_options(CLI::App& command, ServeOptions& options) {
     if (!device) throw Error::invalid("--device must be cpu or cuda:N, not " + in_quotes(text));
     worker.device = *device;
   };
-  command
-      .add_option_function<std::string>(
-          "--device", read_device,
-          "Run every worker on this device (default: all GPUs, or the CPU if there is none)")
-      ->type_name("cpu|cuda:N");
+  add_parsed(command, "--device", "cpu|cuda:N", read_device,
+             "Run every worker on this device (default: all GPUs, or the CPU if there is none)");
   add_count(command, "--workers", options.workers, 1, limits::served_workers,
             "Number of model replicas. Those on one device share the weights (default: 1 per GPU, or 1 on "
             "the CPU)");
@@ -67,24 +62,22 @@ void add_worker_options(CLI::App& command, ServeOptions& options) {
 }
 
 void add_gateway_options(CLI::App& command, ServeOptions& options) {
-  command.add_option("--host", options.http.host, "Address to listen on")->capture_default_str();
-  add_count(command, "--port", options.http.port, 0, 65535, "Port to listen on; 0 picks a free one")
+  command.add_option("--host", options.gateway.http.host, "Address to listen on")->capture_default_str();
+  add_count(command, "--port", options.gateway.http.port, 0, 65535, "Port to listen on; 0 picks a free one")
       ->capture_default_str();
   command
       .add_option("--policy", options.router.policy,
                   "Routing policy. reprise weighs prefix cache hits against load; session keeps each session "
                   "on one worker")
-      ->check(one_of(built_in_policy_names<std::string>()))
+      ->check(one_of(built_in_policy_names()))
       ->capture_default_str();
-  add_size_option(command, "--session-memory", options.session_bytes,
+  add_size_option(command, "--session-memory", options.gateway.session_bytes,
                   "Gateway memory for the histories of idle sessions (default: RAM / 8)");
   add_count(command, "--drain-s", options.drain_s, 1, limits::longest_setting_s,
             "Seconds that running requests get to finish after SIGTERM")
       ->capture_default_str();
-  command
-      .add_option("--record-trace", options.trace_file,
-                  "Append each request's timing, lengths and block hashes, but no text, for `sim` to replay")
-      ->type_name("FILE");
+  add_value(command, "--record-trace", "FILE", options.gateway.trace_file,
+            "Append each request's timing, lengths and block hashes, but no text, for `sim` to replay");
 }
 
 void add_cache_options(CLI::App& command, ServeOptions& options) {
@@ -99,10 +92,8 @@ void add_cache_options(CLI::App& command, ServeOptions& options) {
   command.add_flag("--always-fetch", worker.always_fetch,
                    "Always fetch cached KV blocks, even if recomputing them is predicted to be faster");
   CLI::Option* folder =
-      command
-          .add_option("--cache-dir", shard.folder,
-                      "Also store the prefix cache in this folder, so that it survives restarts")
-          ->type_name("DIR")
+      add_value(command, "--cache-dir", "DIR", shard.folder,
+                "Also store the prefix cache in this folder, so that it survives restarts")
           ->check([](const std::string& path) { return path.empty() ? "is empty; write a path" : ""; });
   add_size_option(command, "--cache-size", shard.disk_bytes, "Maximum size of the folder")->needs(folder);
   add_size_option(command, "--cache-ram", shard.ram_bytes, "Size of the RAM cache in front of the folder")
@@ -118,39 +109,27 @@ void add_price_options(CLI::App& command, Prices& prices) {
             "Per million cached prompt tokens (default: --price-input)");
   add_price("--price-output", prices.rates.output, "Per million output tokens");
   add_price("--price-device-hour", prices.rates.device_hour, "Per hour of a worker's GPU or CPU");
-  command.add_option("--currency", prices.currency, "Currency of the prices")
-      ->type_name("NAME")
-      ->capture_default_str();
+  add_value(command, "--currency", "NAME", prices.currency, "Currency of the prices")->capture_default_str();
 }
 
 void add_access_options(CLI::App& command, ServeOptions& options) {
-  command
-      .add_option("--secret-file", options.secret_file,
-                  "Secret that protects the admin routes (default: one generated for this user)")
-      ->type_name("FILE");
+  add_value(command, "--secret-file", "FILE", options.secret_file,
+            "Secret that protects the admin routes (default: one generated for this user)");
+  const auto use_file = [&options](const std::string& file) { options.tenants = TenantSpec::in_file(file); };
   CLI::Option* tenants =
-      command
-          .add_option_function<std::string>(
-              "--tenants",
-              [&options](const std::string& file) { options.tenants = TenantSpec::in_file(file); },
-              "TOML file of tenants with their API keys, weights and limits; reloaded when it changes")
-          ->type_name("FILE")
+      add_parsed(command, "--tenants", "FILE", use_file,
+                 "TOML file of tenants with their API keys, weights and limits; reloaded when it changes")
           ->check(existing_file());
   const auto use_key = [&options](const std::string& key) {
     options.tenants = TenantSpec::with_one_key(key);
   };
-  command
-      .add_option_function<std::string>(
-          "--api-key", with_flag_in_errors("--api-key", use_key),
-          "Require this API key. Give sha256:DIGEST to keep the key out of `ps`")
-      ->type_name("KEY")
+  add_parsed(command, "--api-key", "KEY", with_flag_in_errors("--api-key", use_key),
+             "Require this API key. Give sha256:DIGEST to keep the key out of `ps`")
       ->excludes(tenants);
   const auto add_sites = [&](const char* flag, auto allow, const char* type, const char* help) {
-    const auto use = with_flag_in_errors(flag, std::bind_front(allow, &options.sites));
+    const auto use = with_flag_in_errors(flag, std::bind_front(allow, &options.gateway.sites));
     const auto use_each = [use](const std::vector<std::string>& sites) { std::ranges::for_each(sites, use); };
-    command.add_option_function<std::vector<std::string>>(flag, use_each, help)
-        ->type_name(type)
-        ->allow_extra_args(false);
+    add_parsed<std::vector<std::string>>(command, flag, type, use_each, help)->allow_extra_args(false);
   };
   add_sites("--allow-host", &AllowedSites::allow_host, "NAME",
             "On loopback, also accept this Host header, such as a reverse proxy's");
@@ -159,18 +138,14 @@ void add_access_options(CLI::App& command, ServeOptions& options) {
 
 void add_upstream_options(CLI::App& command, ServeOptions& options) {
   UpstreamSpec& upstreams = options.upstreams;
-  command
-      .add_option("--upstream", upstreams.lines,
-                  "Route to this engine instead of built-in workers. dns+http://NAME:PORT routes to every "
-                  "address of NAME")
-      ->type_name("URL");
-  command
-      .add_option("--upstream-file", upstreams.file,
-                  "File with one upstream URL per line; reloaded when it changes")
-      ->type_name("FILE");
+  add_value(command, "--upstream", "URL", upstreams.lines,
+            "Route to this engine instead of built-in workers. dns+http://NAME:PORT routes to every "
+            "address of NAME");
+  add_value(command, "--upstream-file", "FILE", upstreams.file,
+            "File with one upstream URL per line; reloaded when it changes");
   const auto add_setting = [&](const char* flag, const char* key, const char* type, const char* help) {
     const auto set = [&upstreams, key](const std::string& value) { upstreams.defaults.set(key, value); };
-    command.add_option_function<std::string>(flag, set, help)->type_name(type);
+    add_parsed(command, flag, type, set, help);
   };
   add_setting("--upstream-key-file", "api_key_file", "FILE",
               "File with the upstreams' API key (default: $REPRISE_UPSTREAM_KEY)");
@@ -195,11 +170,9 @@ void add_upstream_options(CLI::App& command, ServeOptions& options) {
       options.aliases.push_back({rule.substr(0, equals), rule.substr(equals + 1)});
     }
   };
-  command
-      .add_option_function<std::vector<std::string>>(
-          "--alias", read_aliases,
-          "Serve MODEL to requests whose model name matches PATTERN; * is a wildcard")
-      ->type_name("PATTERN=MODEL");
+  add_parsed<std::vector<std::string>>(
+      command, "--alias", "PATTERN=MODEL", read_aliases,
+      "Serve MODEL to requests whose model name matches PATTERN; * is a wildcard");
 }
 
 /// Rejects the flags that have no effect on the chosen kind of worker, built-in or upstream.
@@ -226,11 +199,8 @@ void add_serve(CLI::App& app) {
   const auto options = std::make_shared<ServeOptions>();
   CLI::App* command =
       app.add_subcommand("serve", "Serve a model over the OpenAI and Anthropic APIs, from one process");
-  command
-      ->add_option(
-          "MODEL,--model", options->worker.model,
-          "Hugging Face id or local folder. With --upstream, which of the upstreams' models to serve")
-      ->type_name("ID|DIR")
+  add_value(*command, "MODEL,--model", "ID|DIR", options->worker.model,
+            "Hugging Face id or local folder. With --upstream, which of the upstreams' models to serve")
       ->capture_default_str();
   add_worker_options(in_group(*command, "Built-in workers"), *options);
   add_cache_options(in_group(*command, "KV cache of built-in workers"), *options);

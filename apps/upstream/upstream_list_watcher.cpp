@@ -6,11 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <condition_variable>
-#include <cstdlib>
-#include <ranges>
 #include <set>
 
 #include "actors/cluster/config/plain_text.hpp"
+#include "apps/net/environment.hpp"
 #include "apps/upstream/tuning.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
@@ -26,9 +25,22 @@ std::string read_api_key(const std::filesystem::path& file) {
                                    lines.empty() ? "no key" : "several lines"));
 }
 
-std::string key_in_environment() {
-  const char* key = std::getenv("REPRISE_UPSTREAM_KEY");  // NOLINT(concurrency-mt-unsafe): nothing sets it
-  return key == nullptr ? "" : key;
+/// Gives a host's numeric addresses, or throws an `Error`.
+std::vector<std::string> addresses_of(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int failure = getaddrinfo(host.c_str(), nullptr, &hints, &first); failure != 0)
+    throw Error::unavailable(fmt::format("cannot look up {}: {}", in_quotes(host), gai_strerror(failure)));
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
+  std::map<int, std::vector<std::string>> by_family;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    std::array<char, NI_MAXHOST> text{};
+    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0)
+      by_family[entry->ai_family].emplace_back(text.data());
+  }
+  // Use one family, so that a server with an IPv4 and an IPv6 address is not listed twice.
+  return by_family[by_family.contains(AF_INET) ? AF_INET : AF_INET6];
 }
 
 /// Rank N publishes on the configured port plus N.
@@ -58,9 +70,8 @@ std::vector<UpstreamSettings> list_upstreams(const UpstreamSpec& spec, std::stri
   return listed;
 }
 
-UpstreamListWatcher::UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients, EventSockets& sockets,
-                                         Resolver resolve)
-    : spec_(std::move(spec)), clients_(clients), sockets_(sockets), resolve_(std::move(resolve)) {
+UpstreamListWatcher::UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients, EventSockets& sockets)
+    : spec_(std::move(spec)), clients_(clients), sockets_(sockets) {
   if (!spec_.file.empty()) seen_text_ = used_text_ = read_file(spec_.file);
   listed_ = list_upstreams(spec_, used_text_);
   for (const UpstreamSettings& settings : listed_)
@@ -137,7 +148,7 @@ void UpstreamListWatcher::reread_keys() {
 }
 
 std::string UpstreamListWatcher::api_key_of(const UpstreamSettings& settings) const {
-  if (settings.api_key_file.empty()) return key_in_environment();
+  if (settings.api_key_file.empty()) return environment_variable("REPRISE_UPSTREAM_KEY");
   const auto known = keys_.find(settings.api_key_file);
   return known == keys_.end() ? read_api_key(settings.api_key_file) : known->second;
 }
@@ -152,7 +163,7 @@ void UpstreamListWatcher::look_up_names(bool only_new) {
     if (is_first && known != addresses_.end()) entry->second = known->second;
     if (!is_first || (only_new && known != addresses_.end())) continue;
     try {
-      entry->second = resolve_(host);
+      entry->second = addresses_of(host);
       std::ranges::sort(entry->second);
       last_warnings_.erase(host);
     } catch (const Error& error) {
@@ -162,23 +173,6 @@ void UpstreamListWatcher::look_up_names(bool only_new) {
   addresses_ = std::move(found);
   std::erase_if(last_warnings_,
                 [&](const auto& entry) { return !entry.first.empty() && !addresses_.contains(entry.first); });
-}
-
-std::vector<std::string> UpstreamListWatcher::look_up(const std::string& host) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int failure = getaddrinfo(host.c_str(), nullptr, &hints, &first); failure != 0)
-    throw Error::unavailable(fmt::format("cannot look up {}: {}", in_quotes(host), gai_strerror(failure)));
-  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(first, freeaddrinfo);
-  std::map<int, std::vector<std::string>> by_family;
-  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    std::array<char, NI_MAXHOST> text{};
-    if (getnameinfo(entry->ai_addr, entry->ai_addrlen, text.data(), text.size(), nullptr, 0,
-                    NI_NUMERICHOST) == 0)
-      by_family[entry->ai_family].emplace_back(text.data());
-  }
-  // Use one family, so that a server with an IPv4 and an IPv6 address is not listed twice.
-  return by_family[by_family.contains(AF_INET) ? AF_INET : AF_INET6];
 }
 
 UpstreamList UpstreamListWatcher::make_upstreams() {

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <mutex>
-#include <optional>
 #include <thread>
 #include <vector>
 
@@ -17,18 +16,12 @@ namespace reprise {
 /// list. If a read or a lookup fails, it keeps the last good value.
 class UpstreamListWatcher {
  public:
-  /// Gives a host's numeric addresses, or throws an `Error`.
-  using Resolver = std::function<std::vector<std::string>(const std::string& host)>;
-
   /// Throws an `Error` if a line, the file or a key cannot be used. The clients and sockets must outlive
   /// every user of the list.
-  UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients, EventSockets& sockets,
-                      Resolver resolve = look_up);
+  UpstreamListWatcher(UpstreamSpec spec, HttpClients& clients, EventSockets& sockets);
 
   /// Calls `listener` with the list now and after each change. Replaces the previous listener.
   void listen(std::function<void(UpstreamList)> listener);
-
-  static std::vector<std::string> look_up(const std::string& host);
 
  private:
   void watch(const std::stop_token& stop);
@@ -44,7 +37,6 @@ class UpstreamListWatcher {
   UpstreamSpec spec_;
   HttpClients& clients_;
   EventSockets& sockets_;
-  Resolver resolve_;
   std::vector<UpstreamSettings> listed_;
   /// The file's text at the last read, and the text that is in use.
   std::string seen_text_;

@@ -1,10 +1,9 @@
-#include "apps/gateway/admin/cluster_metrics.hpp"
-
 #include <fmt/format.h>
 #include <prometheus/text_serializer.h>
 
 #include "actors/tenants/tenant.hpp"
 #include "apps/gateway/admin/metric_series.hpp"
+#include "apps/gateway/admin/reports.hpp"
 #include "schema/blocks.capnp.h"
 #include "schema/cluster.capnp.h"
 
@@ -48,13 +47,12 @@ void describe_tiers(const Series& worker, const Load& load) {
   worker.count("reprise_worker_host_evictions_total", "Blocks that were evicted from the host tier.",
                load.totals.host_evictions);
   for (const Tier tier : {Tier::host, Tier::peer, Tier::shard, Tier::disk}) {
-    worker.with("tier", to_string(tier))
-        .count("reprise_worker_fetched_tokens_total", "Tokens whose KV was fetched to the device.",
-               load.totals.fetched_tokens[tier]);
+    const Series of_tier = worker.with("tier", to_string(tier));
+    of_tier.count("reprise_worker_fetched_tokens_total", "Tokens whose KV was fetched to the device.",
+                  load.totals.fetched_tokens[tier]);
     if (tier == Tier::peer && !load.fetches_from_peers()) continue;
-    worker.with("tier", to_string(tier))
-        .gauge("reprise_worker_fetch_seconds_per_token", "The measured time to fetch one token of KV.",
-               load.fetch_s[tier]);
+    of_tier.gauge("reprise_worker_fetch_seconds_per_token", "The measured time to fetch one token of KV.",
+                  load.fetch_s[tier]);
   }
   worker.count("reprise_worker_missed_blocks_total", "Blocks that a fetch requested and did not get.",
                load.totals.missed_blocks);
@@ -104,11 +102,10 @@ void describe_scaler(const Series& model, wire::ScalerEvent::Reader event) {
 
 void describe_shard(const Series& shard, wire::ShardEvent::Reader event) {
   const auto describe_tier = [&](Tier tier, uint64_t bytes, uint64_t capacity_bytes, uint64_t hits) {
-    shard.with("tier", to_string(tier)).gauge("reprise_shard_used_bytes", "Bytes stored in the tier.", bytes);
-    shard.with("tier", to_string(tier))
-        .gauge("reprise_shard_capacity_bytes", "The tier's capacity.", capacity_bytes);
-    shard.with("tier", to_string(tier))
-        .count("reprise_shard_hits_total", "Blocks that were served from the tier.", hits);
+    const Series of_tier = shard.with("tier", to_string(tier));
+    of_tier.gauge("reprise_shard_used_bytes", "Bytes stored in the tier.", bytes);
+    of_tier.gauge("reprise_shard_capacity_bytes", "The tier's capacity.", capacity_bytes);
+    of_tier.count("reprise_shard_hits_total", "Blocks that were served from the tier.", hits);
   };
   describe_tier(Tier::shard, event.getRamBytes(), event.getRamCapacityBytes(), event.getRamHits());
   describe_tier(Tier::disk, event.getDiskBytes(), event.getDiskCapacityBytes(), event.getDiskHits());

@@ -9,9 +9,9 @@
 #include "actors/runtime/message.hpp"
 #include "schema/blocks.capnp.h"
 #include "schema/cluster.capnp.h"
-#include "schema/job.capnp.h"
+#include "schema/codec/upstream_wire.hpp"
+#include "schema/job_wire.hpp"
 #include "schema/load.hpp"
-#include "schema/upstream.capnp.h"
 #include "schema/upstream.hpp"
 
 namespace reprise {
@@ -36,13 +36,37 @@ struct ScalerStatus {
 
 /// The latest state that a gateway has received from the cluster's other actors.
 struct ClusterView {
-  /// Each stores `event`, the content of `message`, as the latest state of its sender.
-  void update(const Message& message, wire::LoadEvent::Reader event);
-  void update(const Message& message, wire::ShardEvent::Reader event);
-  void update(const Message& message, wire::BacklogEvent::Reader event);
-  void update(const Message& message, wire::ScalerEvent::Reader event);
-  void update(const Message& message, wire::RosterEvent::Reader event);
-  void erase(const Address& actor);
+  /// Each `update` stores `event`, the content of `message`, as the latest state of its sender.
+  void update(const Message& message, wire::LoadEvent::Reader event) {
+    if (const auto found = workers.find(message.sender); found != workers.end())
+      found->second.load = wire::read(event);
+  }
+
+  void update(const Message& message, wire::ShardEvent::Reader /*event*/) {
+    if (const auto found = shards.find(message.sender); found != shards.end()) found->second.event = message;
+  }
+
+  void update(const Message& message, wire::BacklogEvent::Reader event) {
+    if (const auto found = backlogs.find(message.sender); found != backlogs.end())
+      found->second = wire::read_list(event.getModels(), wire::reader);
+  }
+
+  void update(const Message& message, wire::ScalerEvent::Reader /*event*/) {
+    if (const auto found = scalers.find(message.sender); found != scalers.end())
+      found->second.event = message;
+  }
+
+  void update(const Message& message, wire::RosterEvent::Reader event) {
+    upstream_lists[message.sender] = wire::read(event);
+  }
+
+  void erase(const Address& actor) {
+    workers.erase(actor);
+    shards.erase(actor);
+    scalers.erase(actor);
+    backlogs.erase(actor);
+    upstream_lists.erase(actor);
+  }
 
   /// Sums the routers' backlogs for each model.
   std::map<std::string, Backlog> backlogs_by_model() const {

@@ -1,10 +1,9 @@
-#include "apps/gateway/admin/explain_reports.hpp"
-
 #include <fmt/format.h>
 
 #include <charconv>
 
 #include "actors/text/reply_text.hpp"
+#include "apps/gateway/admin/reports.hpp"
 #include "apps/gateway/api/reprise_object.hpp"
 #include "schema/error.hpp"
 

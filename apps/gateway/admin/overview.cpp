@@ -1,5 +1,3 @@
-#include "apps/gateway/admin/overview.hpp"
-
 #include <fmt/format.h>
 
 #include <ranges>
@@ -7,6 +5,7 @@
 #include <unordered_map>
 
 #include "actors/tenants/tenant.hpp"
+#include "apps/gateway/admin/reports.hpp"
 #include "apps/gateway/tuning.hpp"
 #include "schema/limits.hpp"
 
@@ -41,9 +40,7 @@ void write_reuse(JsonWriter& json, const CallList& calls) {
     for (const Tier tier : all_tiers) cached[tier] += call->usage.cached_by_tier[tier];
     if (call->usage.miss) ++misses[call->usage.miss->reason];
   }
-  json.key("cached").object([&] {
-    for (const Tier tier : all_tiers) json.field(to_string(tier), cached[tier]);
-  });
+  write_cached(json, cached);
   json.key("misses").object([&] {
     for (const auto& [reason, count] : misses) json.field(to_string(reason), count);
   });

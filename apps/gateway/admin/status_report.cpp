@@ -1,5 +1,3 @@
-#include "apps/gateway/admin/status_report.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 
 #include "actors/tenants/tenant.hpp"
 #include "actors/text/reply_text.hpp"
+#include "apps/gateway/admin/reports.hpp"
 #include "schema/blocks.capnp.h"
 #include "schema/cluster.capnp.h"
 #include "schema/limits.hpp"
@@ -18,13 +17,8 @@ namespace {
 
 class StatusReport : public Actor {
  public:
-  StatusReport(std::unique_ptr<Responder> responder, ClusterView cluster,
-               std::vector<std::string> expected_nodes, std::string tenants_problem, std::string overview)
-      : responder_(std::move(responder)),
-        cluster_(std::move(cluster)),
-        expected_nodes_(std::move(expected_nodes)),
-        tenants_problem_(std::move(tenants_problem)),
-        overview_(std::move(overview)) {}
+  StatusReport(GatewayStatus status, std::unique_ptr<Responder> responder)
+      : known_(std::move(status)), responder_(std::move(responder)) {}
 
  private:
   void start() override {
@@ -58,10 +52,11 @@ class StatusReport : public Actor {
     json.object([&] {
       json.key("nodes").array([&] { write_nodes(json); });
       json.key("models").array([&] {
-        for (const auto& [model, backlog] : cluster_.backlogs_by_model()) write_backlog(json, model, backlog);
+        for (const auto& [model, backlog] : known_.cluster.backlogs_by_model())
+          write_backlog(json, model, backlog);
       });
-      if (!tenants_problem_.empty()) json.field("tenants_problem", tenants_problem_);
-      json.key("overview").raw(overview_);
+      if (!known_.tenants_problem.empty()) json.field("tenants_problem", known_.tenants_problem);
+      json.key("overview").raw(known_.overview_json);
     });
     responder_->respond({.body = repair_utf8(json.text())});
     quit();
@@ -73,7 +68,7 @@ class StatusReport : public Actor {
       write_node(json, node_actor, answer ? state_of(node_actor) : "silent",
                  answer ? answer->as<wire::NodeStatus>() : wire::NodeStatus::Reader());
     }
-    for (const std::string& name : expected_nodes_) {
+    for (const std::string& name : known_.expected_nodes) {
       if (!std::ranges::contains(nodes_, name, &Member::name)) write_node(json, {.name = name}, "down", {});
     }
   }
@@ -106,6 +101,7 @@ class StatusReport : public Actor {
   }
 
   void write_actors(JsonWriter& json, NodeId node) const {
+    const ClusterView& cluster = known_.cluster;
     constexpr std::array internal_roles{role::node, role::probe, role::session_host, role::supervisor};
     for (const Member& member : members_) {
       if (member.address.node != node || std::ranges::contains(internal_roles, member.role)) continue;
@@ -113,14 +109,14 @@ class StatusReport : public Actor {
         json.field("name", member.name);
         json.field("type", member.role);
         if (!member.model.empty()) json.field("model", member.model);
-        if (const auto worker = cluster_.workers.find(member.address); worker != cluster_.workers.end())
+        if (const auto worker = cluster.workers.find(member.address); worker != cluster.workers.end())
           write_load(json, worker->second.load);
         if (const auto description = descriptions_.find(member.address); description != descriptions_.end())
           json.key(member.role == role::discovery ? "upstreams" : "upstream").raw(description->second);
-        if (const auto shard = cluster_.shards.find(member.address); shard != cluster_.shards.end())
+        if (const auto shard = cluster.shards.find(member.address); shard != cluster.shards.end())
           write_store(json, shard->second.event.as<wire::ShardEvent>());
-        if (const auto scaler = cluster_.scalers.find(member.address);
-            scaler != cluster_.scalers.end() && scaler->second.event)
+        if (const auto scaler = cluster.scalers.find(member.address);
+            scaler != cluster.scalers.end() && scaler->second.event)
           write_scale(json, scaler->second.event->as<wire::ScalerEvent>());
       });
     }
@@ -173,11 +169,8 @@ class StatusReport : public Actor {
     });
   }
 
+  GatewayStatus known_;
   std::unique_ptr<Responder> responder_;
-  ClusterView cluster_;
-  std::vector<std::string> expected_nodes_;
-  std::string tenants_problem_;
-  std::string overview_;
   std::vector<Member> members_;
   std::vector<Member> nodes_;
   std::map<NodeId, std::optional<Message>> statuses_;
@@ -187,11 +180,8 @@ class StatusReport : public Actor {
 
 }  // namespace
 
-std::unique_ptr<Actor> make_status_report(std::unique_ptr<Responder> responder, ClusterView cluster,
-                                          std::vector<std::string> expected_nodes,
-                                          std::string tenants_problem, std::string overview) {
-  return std::make_unique<StatusReport>(std::move(responder), std::move(cluster), std::move(expected_nodes),
-                                        std::move(tenants_problem), std::move(overview));
+std::unique_ptr<Actor> make_status_report(GatewayStatus status, std::unique_ptr<Responder> responder) {
+  return std::make_unique<StatusReport>(std::move(status), std::move(responder));
 }
 
 }  // namespace reprise

@@ -1,6 +1,5 @@
 #include "apps/gateway/admin/telemetry.hpp"
 
-#include "apps/gateway/usage/call_report_formats.hpp"
 #include "apps/gateway/usage/traffic_shape.hpp"
 #include "schema/codec/call_wire.hpp"
 #include "schema/limits.hpp"

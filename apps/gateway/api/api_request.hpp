@@ -1,8 +1,7 @@
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 

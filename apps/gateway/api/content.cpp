@@ -163,9 +163,9 @@ std::string ContentReader::text_of_encrypted(const Json& holder) {
 }
 
 void ContentReader::read_image(const Json& part, ChatMessage& message) {
-  const bool is_taken =
+  const bool is_forwarded =
       media_ == Media::translated && (message.role == Role::user || message.role == Role::tool);
-  const std::string url = is_taken ? image_url_of(part) : "";
+  const std::string url = is_forwarded ? image_url_of(part) : "";
   if (url.empty()) {
     message.content += leave_out(part, "An image");
   } else {

@@ -35,6 +35,16 @@ class ItemWriter : public ReplyWriter {
   virtual void on_piece(const Item& item, std::string_view piece) = 0;
   virtual void on_close(const Item& item) = 0;
 
+  /// Writes an event whose data is an object that begins with its `type`.
+  void emit(std::string_view type, const auto& write_members) {
+    JsonWriter json;
+    json.object([&] {
+      json.field("type", type);
+      write_members(json);
+    });
+    write_event(type, json.text());
+  }
+
   const std::vector<Item>& items() const { return items_; }
   Finish finish_reason() const { return finish_; }
   bool is_context_full() const { return is_context_full_; }

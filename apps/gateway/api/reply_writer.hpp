@@ -8,21 +8,20 @@
 
 #include "apps/gateway/api/api_request.hpp"
 #include "apps/gateway/api/reprise_object.hpp"
+#include "apps/net/http.hpp"
 #include "schema/util/json_writer.hpp"
 
 namespace reprise {
 
 /// The facts that a `ReplyWriter` needs which are not in the request.
 struct ReplyContext {
-  using ResponseSaver = std::function<void(const std::string& id, ChatMessage assistant_message)>;
-
   CallId id{};
   std::string model;
   int64_t created_s = 0;
   /// The client gives up on a 429, and retries only a stream that fails.
   bool retries_only_streams = false;
   /// If set, it is called with the response's id and assistant message before the client gets either.
-  ResponseSaver save;
+  std::function<void(const std::string& id, ChatMessage assistant_message)> save;
   Places places;
   LeftOut left_out;
 };
@@ -40,15 +39,15 @@ class ReplyWriter {
   /// Returns and clears the output written so far.
   std::string take_output() { return std::exchange(output_, {}); }
 
-  /// Called first. `first` is the first delta, or an empty one if a keep-alive came before it.
-  virtual void begin(const Delta& first) = 0;
+  /// Called when a stream opens. `first` is the first delta, or an empty one if a keep-alive came before it.
+  virtual void begin(const Delta& /*first*/) {}
   /// `call` is an index into the request's calls.
   virtual void add(size_t call, const Delta& delta) = 0;
   virtual void finish(const Usage& usage) = 0;
 
-  // Only for a stream.
-  virtual void keep_alive() = 0;
-  virtual void fail(const Error& error) = 0;
+  // Only for a stream. The defaults are those of Chat Completions.
+  virtual void keep_alive() { write(": keep-alive\n\n"); }
+  virtual void fail(const Error& error) { write_event("", error_response(error).body); }
   /// Whether clients look for this error in a stream, even when it could have a status.
   virtual bool belongs_in_stream(const Error& /*error*/) const { return false; }
 

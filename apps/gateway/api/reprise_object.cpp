@@ -18,12 +18,6 @@ void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, co
   });
 }
 
-void write_cached(JsonWriter& json, const ByTier<uint32_t>& tokens) {
-  json.key("cached").object([&] {
-    for (const Tier tier : all_tiers) json.field(to_string(tier), tokens[tier]);
-  });
-}
-
 void write_miss(JsonWriter& json, const Miss& miss, std::string_view place) {
   json.key("miss").object([&] {
     json.field("reason", to_string(miss.reason));

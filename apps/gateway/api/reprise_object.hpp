@@ -17,9 +17,14 @@ using Places = std::shared_ptr<const std::vector<std::string>>;
 void write_reprise_object(JsonWriter& json, const Usage& usage, CallId reply, const Places& places,
                           const LeftOut& left_out);
 
-/// Write its members `cached` and `miss`, and the members of `miss` that locate a message. `place` may be
-/// empty.
-void write_cached(JsonWriter& json, const ByTier<uint32_t>& tokens);
+template <class Count>
+void write_cached(JsonWriter& json, const ByTier<Count>& tokens) {
+  json.key("cached").object([&] {
+    for (const Tier tier : all_tiers) json.field(to_string(tier), tokens[tier]);
+  });
+}
+
+/// Write the member `miss`, and the members of `miss` that locate a message. `place` may be empty.
 void write_miss(JsonWriter& json, const Miss& miss, std::string_view place);
 void write_message_place(JsonWriter& json, const MessagePlace& message, std::string_view place);
 

@@ -5,7 +5,6 @@
 #include <map>
 #include <set>
 
-#include "apps/net/http.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/strings.hpp"
 

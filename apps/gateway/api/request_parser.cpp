@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <ranges>
-
 #include "apps/gateway/api/hints.hpp"
 #include "apps/gateway/api/passthrough/passthrough_request.hpp"
 #include "apps/gateway/api/request_fields.hpp"
@@ -49,7 +46,12 @@ AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& te
   }
   if (request.responses.store) accepted.turn = ResponseStore::turn_of(request);
   const size_t history_bytes = responses_.prepend_history(tenant.id, request, now);
-  claim_conversation(tenant.id, referred_bytes + history_bytes + overhead_bytes_of(request), accepted);
+  const size_t bytes = referred_bytes + history_bytes + overhead_bytes_of(request);
+  if (bytes > limits::http_uncounted_bytes) {
+    accepted.conversation_claim = std::make_unique<BodyBudget::Claim>(conversations_, tenant.id);
+    if (!accepted.conversation_claim->grow_to(bytes))
+      throw Error::overloaded("too many long conversations are in progress; try again shortly");
+  }
 
   const Hints hints(http, body);
   for (Call& call : request.calls) {
@@ -77,13 +79,6 @@ ApiRequest RequestParser::read_for(const NamedModel& named, Api api, ReadOptions
   forwarding.adapter = named.adapter;
   if (!is_passthrough) forwarding.fields = sampling_fields(body);
   return request;
-}
-
-void RequestParser::claim_conversation(uint64_t tenant, size_t bytes, AcceptedRequest& accepted) {
-  if (bytes <= limits::http_uncounted_bytes) return;
-  accepted.conversation_claim = std::make_unique<BodyBudget::Claim>(conversations_, tenant);
-  if (!accepted.conversation_claim->grow_to(bytes))
-    throw Error::overloaded("too many long conversations are in progress; try again shortly");
 }
 
 }  // namespace reprise

@@ -41,7 +41,6 @@ class RequestParser {
  private:
   ApiRequest read_for(const NamedModel& named, Api api, ReadOptions options, const Json& body,
                       HttpRequest& http);
-  void claim_conversation(uint64_t tenant, size_t bytes, AcceptedRequest& accepted);
 
   const GatewayOptions& options_;
   ModelFinder finder_;

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "apps/gateway/usage/cost.hpp"
+#include "schema/call.capnp.h"
 #include "schema/call.hpp"
 #include "schema/time.hpp"
 
@@ -46,5 +48,13 @@ struct CallReport {
   /// Set only if the call completed.
   Usage usage;
 };
+
+/// The wire form, which gateways send each other.
+CallReport read_report(wire::CallReport::Reader in);
+void write_report(wire::CallReport::Builder out, const CallReport& report);
+
+/// The call's log line, a JSON object. `error_code` and `trace_id` may be empty.
+std::string log_line(const CallReport& report, const Prices& prices, std::string_view error_code,
+                     std::string_view trace_id);
 
 }  // namespace reprise

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "apps/gateway/usage/call_report.hpp"
-#include "apps/gateway/usage/cost.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {

@@ -41,7 +41,7 @@ void TraceRecorder::record(const CallReport& call) {
     json.field("output_length", call.usage.completion_tokens);
     json.field("block_size", tuning::trace_block_tokens);
     json.key("hash_ids").array([&] {
-      for (const uint32_t mark : prompt_shape.prefix_hashes) json.value(stable_hash(mark, salt_) & id_mask);
+      for (const uint32_t hash : prompt_shape.prefix_hashes) json.value(stable_hash(hash, salt_) & id_mask);
     });
   });
   const std::string line = json.take() + '\n';

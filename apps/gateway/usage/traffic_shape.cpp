@@ -1,12 +1,9 @@
 #include "apps/gateway/usage/traffic_shape.hpp"
 
-#include <map>
 #include <queue>
 #include <ranges>
 #include <span>
 #include <unordered_map>
-
-#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

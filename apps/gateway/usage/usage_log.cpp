@@ -5,7 +5,6 @@
 #include "actors/text/reply_text.hpp"
 #include "actors/tuning.hpp"
 #include "apps/gateway/sessions/session_names.hpp"
-#include "schema/limits.hpp"
 
 namespace reprise {
 

@@ -17,11 +17,7 @@ namespace {
 void check_model(const ClusterSpec& cluster, const NodeSpec& node, const WorkerSpec& worker) {
   const std::string located = cluster.locate(worker.model);
   if (std::filesystem::is_directory(located) || !is_local(node.listen->host)) return;
-  try {
-    hub::ModelId::parse(located);
-  } catch (const Error& error) {
-    throw worker.model_setting->invalid(fmt::format("names no model: {}", error.what()));
-  }
+  with_location(*worker.model_setting, "names no model: ", [&] { hub::ModelId::parse(located); });
 }
 
 void check_scaler(const ClusterSpec& cluster, const NodeSpec& node, const ScalerSpec& scaler) {

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <cstdlib>
 #include <iostream>
 #include <iterator>
 
+#include "apps/net/environment.hpp"
 #include "apps/node/interrupts.hpp"
-#include "apps/node/launch_config.hpp"
+#include "apps/node/launch.hpp"
 #include "apps/reprise/cluster/cluster_probe.hpp"
 #include "apps/reprise/cluster/daemon.hpp"
 #include "apps/reprise/commands.hpp"
@@ -18,12 +18,10 @@ namespace reprise {
 namespace {
 
 std::filesystem::path default_log_dir() {
-  // NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet
-  const char* const state = std::getenv("XDG_STATE_HOME");
-  const char* const home = std::getenv("HOME");
-  // NOLINTEND(concurrency-mt-unsafe)
-  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "reprise";
-  if (home != nullptr && *home != '\0') return std::filesystem::path(home) / ".local/state/reprise";
+  const std::filesystem::path state = environment_variable("XDG_STATE_HOME");
+  const std::filesystem::path home = environment_variable("HOME");
+  if (!state.empty()) return state / "reprise";
+  if (!home.empty()) return home / ".local/state/reprise";
   throw Error::invalid("there is no place for the log: set HOME, or log_dir in the cluster file");
 }
 

@@ -1,10 +1,8 @@
+#include "apps/reprise/inspect/explain.hpp"
 #include "apps/reprise/admin_client.hpp"
 #include "apps/reprise/commands.hpp"
-#include "apps/reprise/inspect/explain_bodies.hpp"
-#include "apps/reprise/inspect/explain_text.hpp"
-#include "apps/reprise/inspect/gateway_query.hpp"
 #include "apps/reprise/inspect/terminal_text.hpp"
-#include "apps/reprise/subcommands.hpp"
+#include "apps/reprise/options.hpp"
 
 namespace reprise {
 namespace {
@@ -63,28 +61,18 @@ void add_explain(CLI::App& app) {
   const auto options = std::make_shared<ExplainOptions>();
   CLI::App* command =
       app.add_subcommand("explain", "Explain a request's prefix cache miss and routing, or a task's cost");
-  command
-      ->add_option(
-          "WHAT", options->arguments,
-          "A response's id, or two JSON request bodies to compare offline. With neither, list recent tasks")
-      ->type_name("[CALL_ID] [cluster.toml] | A.json B.json")
+  add_value(*command, "WHAT", "[CALL_ID] [cluster.toml] | A.json B.json", options->arguments,
+            "A response's id, or two JSON request bodies to compare offline. With neither, list recent tasks")
       ->expected(1, 2);
-  command->add_option("--task", options->task, "Show the totals of this session name or task id")
-      ->type_name("NAME");
-  command->add_option("--url", options->gateway.url, "The gateway that served the request")
-      ->type_name("URL")
-      ->default_str("http://" + ServeOptions().http.text());
-  command
-      ->add_option("--secret-file", options->gateway.secret_file,
-                   "The cluster's secret, for a gateway that has no tenants and is not on loopback")
-      ->type_name("FILE");
-  command->add_option("--api-key", options->api_key, "The API key of the tenant that sent the request")
-      ->type_name("KEY")
+  add_value(*command, "--task", "NAME", options->task, "Show the totals of this session name or task id");
+  add_value(*command, "--url", "URL", options->gateway.url, "The gateway that served the request")
+      ->default_str("http://" + ServeOptions().gateway.http.text());
+  add_value(*command, "--secret-file", "FILE", options->gateway.secret_file,
+            "The cluster's secret, for a gateway that has no tenants and is not on loopback");
+  add_value(*command, "--api-key", "KEY", options->api_key, "The API key of the tenant that sent the request")
       ->envname("REPRISE_API_KEY");
-  command
-      ->add_option("--model", options->model,
-                   "Compare two bodies with this model's chat template and tokenizer")
-      ->type_name("ID|DIR");
+  add_value(*command, "--model", "ID|DIR", options->model,
+            "Compare two bodies with this model's chat template and tokenizer");
   command->add_flag("--json", options->json, "Print JSON");
   command->callback([options] { run_explain(*options); });
 }

@@ -1,5 +1,3 @@
-#include "apps/reprise/inspect/explain_bodies.hpp"
-
 #include <array>
 
 #include "actors/session/explain/comparison.hpp"
@@ -7,6 +5,7 @@
 #include "apps/gateway/api/api_request.hpp"
 #include "apps/gateway/api/reprise_object.hpp"
 #include "apps/node/model_store.hpp"
+#include "apps/reprise/inspect/explain.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
@@ -33,9 +32,7 @@ Body read_body(const std::filesystem::path& file, Date date) {
 std::shared_ptr<const TextModel> load_model(const std::string& name) {
   log::start(log::Level::info);
   const ClusterSpec no_cluster{};
-  ModelStore store(no_cluster, {});
-  store.load_text(name);
-  return store.catalog()->find(name);
+  return ModelStore(no_cluster, {}).load_text(name);
 }
 
 /// The text around `offset`, cut at UTF-8 character boundaries.

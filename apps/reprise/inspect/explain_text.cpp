@@ -1,9 +1,8 @@
-#include "apps/reprise/inspect/explain_text.hpp"
-
 #include <fmt/format.h>
 
 #include <map>
 
+#include "apps/reprise/inspect/explain.hpp"
 #include "apps/reprise/inspect/terminal_text.hpp"
 
 namespace reprise {

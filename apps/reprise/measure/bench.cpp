@@ -1,17 +1,16 @@
 #include <fmt/format.h>
 
-#include <cstdlib>
-
 #include "apps/bench/fleet_probe.hpp"
 #include "apps/bench/live_run.hpp"
 #include "apps/bench/presets.hpp"
 #include "apps/hub/hub.hpp"
+#include "apps/net/environment.hpp"
 #include "apps/node/interrupts.hpp"
 #include "apps/node/machine.hpp"
+#include "apps/reprise/commands.hpp"
 #include "apps/reprise/measure/progress_line.hpp"
 #include "apps/reprise/measure/run_output.hpp"
 #include "apps/reprise/options.hpp"
-#include "apps/reprise/subcommands.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
@@ -19,13 +18,11 @@ namespace {
 
 struct ServerOptions {
   void add_to(CLI::App& command) {
-    command.add_option("--url", given.url, "Base URL of any OpenAI-compatible server")
-        ->type_name("URL")
+    add_value(command, "--url", "URL", given.url, "Base URL of any OpenAI-compatible server")
         ->capture_default_str();
-    command.add_option("--model", given.model, "Model to request (default: the first that the server lists)")
-        ->type_name("ID");
-    command.add_option("--api-key", given.api_key, "The server's API key (default: $OPENAI_API_KEY)")
-        ->type_name("KEY");
+    add_value(command, "--model", "ID", given.model,
+              "Model to request (default: the first that the server lists)");
+    add_value(command, "--api-key", "KEY", given.api_key, "The server's API key (default: $OPENAI_API_KEY)");
     command.add_flag("--allow-eos", allows_eos, "Do not send ignore_eos, for a server that rejects it");
   }
 
@@ -38,8 +35,7 @@ struct ServerOptions {
   bench::Endpoint endpoint() const {
     bench::Endpoint whole = given;
     whole.ignores_eos = !allows_eos;
-    const char* key = std::getenv("OPENAI_API_KEY");  // NOLINT(concurrency-mt-unsafe): nothing sets any
-    if (whole.api_key.empty() && key != nullptr) whole.api_key = key;
+    if (whole.api_key.empty()) whole.api_key = environment_variable("OPENAI_API_KEY");
     if (whole.address().starts_with("https:")) whole.ca_file = HubSettings::from_environment().ca_file;
     return whole;
   }
@@ -56,9 +52,9 @@ struct BenchOptions {
   std::optional<uint32_t> workers;
 };
 
-bench::LiveRun play_with_progress(const BenchOptions& options, const bench::Server& server,
-                                  const workload::Plan& plan, const std::string& stage,
-                                  const std::stop_token& stop) {
+bench::LiveRun run_with_progress(const BenchOptions& options, const bench::Server& server,
+                                 const workload::Plan& plan, const std::string& stage,
+                                 const std::stop_token& stop) {
   ProgressLine progress(ProgressLine::Where::anywhere);
   bench::LiveRun run = bench::run_live(server, plan, stop, [&](const bench::LiveProgress& now) {
     progress.show(fmt::format("{}{:.0f} of {:.0f} s: {} in flight, {} completed, {} failed, {} rejected",
@@ -82,24 +78,24 @@ void run_bench(const BenchOptions& options) {
   RunOutput output(options.run);
   const auto server = bench::Server::probe(options.server.endpoint(), options.server.context_tokens, stop);
   const workload::Plan plan = options.run.plan(server.max_call_tokens());
-  const auto conclude = [&]<class Outcome>(const Outcome& result, const std::optional<Error>& failure) {
+  const auto print_result = [&]<class Outcome>(const Outcome& result, const std::optional<Error>& failure) {
     output.print(result, {{"model", server.endpoint.model}});
     output.write_page(
         workload::as_html(std::vector<workload::NamedResult<Outcome>>{{server.endpoint.model, result}}));
     if (failure) throw Error(*failure);
   };
   if (!options.run.target) {
-    const bench::LiveRun run = play_with_progress(options, server, plan, "", stop);
-    return conclude(run.report, run.failure);
+    const bench::LiveRun run = run_with_progress(options, server, plan, "", stop);
+    return print_result(run.report, run.failure);
   }
 
   const workload::Sweep sweep = options.run.sweep(plan, [&](const workload::Plan& own, uint32_t sessions) {
     const bench::LiveRun run =
-        play_with_progress(options, server, own, fmt::format("{} sessions, ", sessions), stop);
+        run_with_progress(options, server, own, fmt::format("{} sessions, ", sessions), stop);
     if (run.is_cut_short) throw Error(run.failure.value());
     return run.report;
   });
-  conclude(sweep, sweep.failure);
+  print_result(sweep, sweep.failure);
 }
 
 /// Adds a subcommand of `bench` that takes none of its parent's options.

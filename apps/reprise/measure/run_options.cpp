@@ -10,9 +10,8 @@
 namespace reprise {
 
 void RunOptions::add_to(CLI::App& command) {
-  command
-      .add_option("--trace", traces, "Replay a trace from a file, folder or archive. Repeat to mix several")
-      ->type_name("PATH")
+  add_value(command, "--trace", "PATH", traces,
+            "Replay a trace from a file, folder or archive. Repeat to mix several")
       ->allow_extra_args(false);
   command
       .add_option("--generate", generated,
@@ -37,18 +36,16 @@ void RunOptions::add_to(CLI::App& command) {
       ->capture_default_str();
   add_number(command, "--price", price_per_worker_hour, 0, limits::highest_price,
              "Price per worker-hour, to compute the cost per task");
+  const auto set_target = [this](const std::string& text) { target = workload::LatencyTarget::parse(text); };
   CLI::Option* sweeps =
-      command
-          .add_option_function<std::string>(
-              "--sweep", [this](const std::string& text) { target = workload::LatencyTarget::parse(text); },
-              "Find the most sessions that meet this latency target (default KEY: ttft_p90_s)")
-          ->type_name("[KEY=]SECONDS");
+      add_parsed(command, "--sweep", "[KEY=]SECONDS", set_target,
+                 "Find the most sessions that meet this latency target (default KEY: ttft_p90_s)");
   add_count(command, "--most-sessions", max_sessions, 1, limits::simulated_sessions,
             "Maximum sessions that --sweep tries")
       ->capture_default_str()
       ->needs(sweeps);
   command.add_flag("--json", json, "Print JSON");
-  command.add_option("--html", html_file, "Write the report as an HTML page with plots")->type_name("FILE");
+  add_value(command, "--html", "FILE", html_file, "Write the report as an HTML page with plots");
 }
 
 workload::Plan RunOptions::plan(uint32_t context_tokens) const {

@@ -47,11 +47,6 @@ RunOutput::RunOutput(const RunOptions& options) : options_(options) {
   if (is_new) std::filesystem::remove(options.html_file, unknown);
 }
 
-void RunOutput::print_either(const std::string& json, const std::string& text) {
-  const char* gap = std::exchange(has_printed_, true) ? "\n" : "";
-  print_out(options_.json ? json + '\n' : gap + text);
-}
-
 void RunOutput::write_page(const std::string& html) const {
   if (!options_.html_file.empty()) write_file(options_.html_file, std::ios::trunc, html);
 }

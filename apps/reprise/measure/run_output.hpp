@@ -5,6 +5,9 @@
 
 namespace reprise {
 
+/// Throws an `Error` if the write to standard output fails.
+void print_out(const std::string& text);
+
 /// Writes the results of `sim` and `bench` as text, JSON and HTML.
 class RunOutput {
  public:
@@ -19,15 +22,14 @@ class RunOutput {
       for (const auto& [key, value] : labels) json.field(key, value);
       workload::write_members(json, result);
     });
-    print_either(json.text(), workload::as_text(result));
+    const char* gap = std::exchange(has_printed_, true) ? "\n" : "";
+    print_out(options_.json ? json.text() + '\n' : gap + workload::as_text(result));
   }
 
   /// Does nothing without `--html`.
   void write_page(const std::string& html) const;
 
  private:
-  void print_either(const std::string& json, const std::string& text);
-
   const RunOptions& options_;
   bool has_printed_ = false;
 };
@@ -35,8 +37,5 @@ class RunOutput {
 /// Throws an `Error` if writing `output`, which `flag` names, would change one of the input files or folders.
 void refuse_to_overwrite(std::string_view flag, const std::string& output,
                          const std::vector<std::string>& inputs);
-
-/// Throws an `Error` if the write to standard output fails.
-void print_out(const std::string& text);
 
 }  // namespace reprise

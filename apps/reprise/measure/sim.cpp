@@ -5,10 +5,10 @@
 #include <future>
 
 #include "apps/node/machine.hpp"
+#include "apps/reprise/commands.hpp"
 #include "apps/reprise/measure/run_output.hpp"
 #include "apps/reprise/measure/sim_variants.hpp"
 #include "apps/reprise/options.hpp"
-#include "apps/reprise/subcommands.hpp"
 #include "apps/sim/rivals.hpp"
 #include "schema/limits.hpp"
 #include "schema/log.hpp"
@@ -16,18 +16,18 @@
 namespace reprise {
 namespace {
 
-/// Runs `find` for each variant on up to `threads` threads, and prints the results.
+/// Runs `simulate` for each variant on up to `threads` threads, and prints the results.
 template <class Outcome>
 std::vector<workload::NamedResult<Outcome>> compare(
     const std::vector<PolicyVariant>& variants, uint32_t threads, RunOutput& output,
-    const std::function<Outcome(const PolicyVariant&, ProgressLine&)>& find) {
-  std::vector<workload::NamedResult<Outcome>> findings(variants.size());
+    const std::function<Outcome(const PolicyVariant&, ProgressLine&)>& simulate) {
+  std::vector<workload::NamedResult<Outcome>> results(variants.size());
   {
     ProgressLine progress(ProgressLine::Where::terminal);
     std::atomic<size_t> next = 0;
     const auto work = [&] {
       for (size_t index = next++; index < variants.size(); index = next++)
-        findings[index] = {variants[index].name, find(variants[index], progress)};
+        results[index] = {variants[index].name, simulate(variants[index], progress)};
     };
     std::vector<std::future<void>> others;
     while (others.size() + 1 < std::min<size_t>(threads, variants.size()))
@@ -35,11 +35,11 @@ std::vector<workload::NamedResult<Outcome>> compare(
     work();
     for (std::future<void>& other : others) other.get();
   }
-  for (size_t index = 0; index < findings.size(); ++index)
-    output.print(findings[index].result,
+  for (size_t index = 0; index < results.size(); ++index)
+    output.print(results[index].result,
                  {{"policy", variants[index].policy}, {"variant", variants[index].name}});
-  output.write_page(workload::as_html(findings));
-  return findings;
+  output.write_page(workload::as_html(results));
+  return results;
 }
 
 void refuse_overwriting(const SimOptions& options, const FleetFile& file) {
@@ -103,11 +103,9 @@ void add_sim(CLI::App& app) {
       app.add_subcommand("sim", "Simulate a fleet of GPU workers to compare routing policies and sizes");
   add_sim_faults(*command);
   options->run.add_to(*command);
-  command
-      ->add_option("--fleet", options->fleet_file,
-                   "TOML file of worker sizes and speeds, as from `bench fleet` (default: 8 workers, each "
-                   "Qwen3-32B on two H100s)")
-      ->type_name("FILE");
+  add_value(*command, "--fleet", "FILE", options->fleet_file,
+            "TOML file of worker sizes and speeds, as from `bench fleet` (default: 8 workers, each "
+            "Qwen3-32B on two H100s)");
   add_count(*command, "--workers", options->workers, 1, limits::simulated_workers,
             "Number of workers (default: the fleet file's, or 8)");
   add_count(*command, "--min-workers", options->min_workers, 0, limits::simulated_workers,
@@ -116,16 +114,13 @@ void add_sim(CLI::App& app) {
             "Prefill/decode disaggregation: N of the workers only prefill long prompts");
   add_count(*command, "--host-tokens", options->host_tokens, 0, limits::kv_tokens,
             "KV cache offloaded to host RAM per worker, in tokens (default: the fleet file's, or 1,000,000)");
-  command
-      ->add_option("--policy", options->policies,
-                   fmt::format("Routing policy: reprise (default), least_loaded, a plug-in's, or a model of "
-                               "another router: {}. Separate several with commas to compare them",
-                               fmt::join(sim::rival_names, ", ")))
-      ->type_name("NAME")
+  add_value(*command, "--policy", "NAME", options->policies,
+            fmt::format("Routing policy: reprise (default), least_loaded, a plug-in's, or a model of "
+                        "another router: {}. Separate several with commas to compare them",
+                        fmt::join(sim::rival_names, ", ")))
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_option("--plugin", options->plugins, "Load a plug-in library")
-      ->type_name("FILE")
+  add_value(*command, "--plugin", "FILE", options->plugins, "Load a plug-in library")
       ->check(existing_file())
       ->allow_extra_args(false);
   command->add_flag("--pooled", options->is_pooled,
@@ -138,10 +133,8 @@ void add_sim(CLI::App& app) {
                    "Turn off fair queueing or session-aware KV cache retention, to measure its effect")
       ->check(one_of({"fairness", "retention"}))
       ->allow_extra_args(false);
-  command
-      ->add_option("--calls", options->calls_file,
-                   "Write each request's routing candidates, costs and outcome as JSON lines")
-      ->type_name("FILE");
+  add_value(*command, "--calls", "FILE", options->calls_file,
+            "Write each request's routing candidates, costs and outcome as JSON lines");
   command->callback([options] { run_sim(*options); });
 }
 

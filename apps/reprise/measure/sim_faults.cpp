@@ -3,8 +3,8 @@
 #include <array>
 #include <csignal>
 
+#include "apps/reprise/commands.hpp"
 #include "apps/reprise/options.hpp"
-#include "apps/reprise/subcommands.hpp"
 #include "apps/sim/faults/campaign.hpp"
 #include "schema/error.hpp"
 #include "schema/log.hpp"
@@ -12,27 +12,21 @@
 namespace reprise {
 namespace {
 
-/// A crash handler that prints the current seed. The text is formatted in advance, to be signal-safe.
-class CrashSeedPrinter {
- public:
-  static void install() {
-    for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, &CrashSeedPrinter::on_signal);
-  }
+/// What the crash handler prints. It is formatted in advance, to be signal-safe.
+std::array<char, 64> crash_text{};
+size_t crash_text_bytes = 0;
 
-  static void set_seed(uint64_t seed) {
-    bytes = fmt::format_to_n(text.data(), text.size(), "reprise: this happened in seed {}\n", seed).size;
-  }
+void set_crash_seed(uint64_t seed) {
+  crash_text_bytes =
+      fmt::format_to_n(crash_text.data(), crash_text.size(), "reprise: this happened in seed {}\n", seed)
+          .size;
+}
 
- private:
-  static void on_signal(int signal) {
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), bytes);
-    std::signal(signal, SIG_DFL);
-    std::raise(signal);
-  }
-
-  static inline std::array<char, 64> text{};
-  static inline size_t bytes = 0;
-};
+void on_crash(int signal) {
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, crash_text.data(), crash_text_bytes);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
 
 }  // namespace
 
@@ -53,8 +47,8 @@ void add_sim_faults(CLI::App& sim) {
     refuse_options_before(*command);
     if (seeds->count() + seed->count() == 0) campaign->seeds = default_seeds;
     log::start(log::Level::error);
-    CrashSeedPrinter::install();
-    campaign->on_seed = &CrashSeedPrinter::set_seed;
+    for (const int signal : {SIGABRT, SIGSEGV}) std::signal(signal, on_crash);
+    campaign->on_seed = set_crash_seed;
     // This is how CLI11 takes an exit status. It also keeps `sim`'s own callback from running.
     throw CLI::RuntimeError(sim::faults::run(*campaign) ? 0 : 1);
   });

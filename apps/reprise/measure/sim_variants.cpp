@@ -7,7 +7,7 @@
 #include "apps/node/extensions.hpp"
 #include "apps/sim/rivals.hpp"
 #include "schema/util/file.hpp"
-#include "schema/util/json_writer.hpp"
+#include "schema/util/json_strings.hpp"
 
 namespace reprise {
 
@@ -26,25 +26,14 @@ bool is_rival(const std::string& policy) {
 /// Uses the file's `router` table if it configures this policy.
 RouterSpec router_for(const std::string& policy, const FleetFile& file) {
   if (file.router && policy == policy_of(file)) return {file.router};
-  std::vector<std::string> known = built_in_policy_names<std::string>();
+  std::vector<std::string> known = built_in_policy_names();
   std::erase_if(known, is_rival);  // The simulator has its own `round_robin` and `session`.
   for (const auto& [name, make] : routing_policies()) known.push_back(name);
-  if (std::ranges::contains(known, policy)) {
-    JsonWriter name;
-    name.value(policy);
-    return {Settings::parse("policy = " + name.text(), "--policy")};
-  }
+  if (std::ranges::contains(known, policy))
+    return {Settings::parse("policy = " + json_string(policy), "--policy")};
   known.insert(known.end(), sim::rival_names.begin(), sim::rival_names.end());
   throw Error::invalid(fmt::format("--policy is {}, which is neither built in nor in a --plugin; {}",
                                    in_quotes(policy), suggest(policy, known)));
-}
-
-sim::OwnRouting own_routing(const std::string& policy, const SimOptions& options, const FleetFile& file) {
-  const RouterSpec router = router_for(policy, file);
-  make_routing_policy(router);  // Throws now if its settings are wrong.
-  return {[router] { return make_routing_policy(router); }, options.is_via_shards,
-          !std::ranges::contains(options.without, "fairness"),
-          !std::ranges::contains(options.without, "retention")};
 }
 
 /// Leaves the scenario's routing unset.
@@ -83,7 +72,12 @@ PolicyVariant own_variant(const std::string& policy, const SimOptions& options, 
   std::string name = policy + (is_rival(policy) ? " in our router" : "");
   name += options.is_via_shards ? " via shards" : "";
   for (const std::string& mechanism : options.without) name += " without " + mechanism;
-  return {options.run, policy, name, {.routing = own_routing(policy, options, file)}};
+  const RouterSpec router = router_for(policy, file);
+  make_routing_policy(router);  // Throws now if its settings are wrong.
+  const sim::OwnRouting routing{[router] { return make_routing_policy(router); }, options.is_via_shards,
+                                !std::ranges::contains(options.without, "fairness"),
+                                !std::ranges::contains(options.without, "retention")};
+  return {options.run, policy, name, {.routing = routing}};
 }
 
 PolicyVariant rival_variant(const std::string& policy, const SimOptions& options) {

@@ -4,9 +4,8 @@
 #include <gmock/gmock.h>
 
 #include "actors/tenants/tenant_spec.hpp"
-#include "apps/gateway/admin/admin_key.hpp"
+#include "apps/gateway/access.hpp"
 #include "apps/gateway/api/hints.hpp"
-#include "apps/gateway/identity.hpp"
 #include "apps/net/body_budget.hpp"
 #include "schema/limits.hpp"
 #include "tests/error_of.hpp"

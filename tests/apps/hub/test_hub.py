@@ -289,12 +289,27 @@ def test_the_token_goes_to_the_hub_alone(user, hub):
         assert token not in user.log
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_token_file_may_come_from_notepad(user, hub, encoding):
+def test_a_token_file_may_come_from_notepad(user, hub):
     user.cache.mkdir(parents=True)
-    (user.cache.parent / "token").write_bytes("from-file \r\n".encode(encoding))
+    (user.cache.parent / "token").write_bytes(" from-file \r\n".encode("utf-8-sig"))
     user.fetch()
     assert hub.requests[0].authorization == "Bearer from-file"
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["hf_hidden".encode("utf-16"), b"hf_hidden\nsecond\n", "hf_hidden\u200b".encode()],
+    ids=["utf-16", "two lines", "invisible character"],
+)
+def test_a_malformed_token_is_refused_and_never_shown(user, hub, content):
+    user.cache.mkdir(parents=True)
+    file = user.cache.parent / "token"
+    file.write_bytes(content)
+    error = user.error()
+    assert f"token in {file} is not one word of printable ASCII" in error
+    assert "hidden" not in error
+    assert "token in HF_TOKEN is not" in user.error(HF_TOKEN="two words")
+    assert not hub.requests
 
 
 def test_trusts_only_the_ca_bundle_that_it_is_given(user, hub):

@@ -5,7 +5,6 @@
 
 #include "actors/text/reply_text.hpp"
 #include "apps/gateway/api/reply_writer.hpp"
-#include "apps/net/http.hpp"
 
 namespace reprise {
 namespace {
@@ -101,7 +100,7 @@ class CompletionsWriter : public ReplyWriter {
 
   /// A chat's stream opens with each choice's role, since clients need choices to first appear in order.
   void begin(const Delta& /*first*/) override {
-    if (!streams() || !is_chat_) return;
+    if (!is_chat_) return;
     for (uint32_t choice = 0; choice < choices_.size(); ++choice) add(0, {.choice = choice});
   }
 
@@ -125,9 +124,6 @@ class CompletionsWriter : public ReplyWriter {
         write_choice(json, index, choices_[index].gathered);
     }));
   }
-
-  void keep_alive() override { write(": keep-alive\n\n"); }
-  void fail(const Error& error) override { write_event("", error_response(error).body); }
 
  private:
   /// The state of one choice's output.

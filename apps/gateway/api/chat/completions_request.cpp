@@ -36,15 +36,12 @@ std::optional<uint32_t> parse_logprobs(Api api, const Json& body) {
   return wanted ? std::optional(top) : std::nullopt;
 }
 
-void parse_sampling(Api api, const Json& body, Sampling& sampling) {
+void parse_generation(Api api, const Json& body, Generation& generation) {
+  Sampling& sampling = generation.sampling;
   read_number(body, "frequency_penalty", sampling.frequency_penalty);
   read_number(body, "presence_penalty", sampling.presence_penalty);
   if (const auto biases = body.find("logit_bias")) sampling.logit_bias = parse_logit_bias(*biases);
   sampling.top_logprobs = parse_logprobs(api, body);
-}
-
-void parse_generation(Api api, const Json& body, Generation& generation) {
-  parse_sampling(api, body, generation.sampling);
   for (const char* key : {"max_tokens", "max_completion_tokens"}) {
     if (const auto tokens = body.find(key)) generation.max_tokens = tokens->as_uint32(1);
   }

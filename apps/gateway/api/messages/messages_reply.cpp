@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "apps/gateway/api/item_writer.hpp"
-#include "apps/net/http.hpp"
 #include "schema/tool_call_id.hpp"
 
 namespace reprise {
@@ -23,7 +22,6 @@ class MessagesWriter : public ItemWriter {
       : ItemWriter("msg_", request, std::move(context)), is_cache_warmup_(request.is_cache_warmup) {}
 
   void begin(const Delta& first) override {
-    if (!streams()) return;
     const Usage so_far{.prompt_tokens = first.prompt_tokens, .cached_tokens = first.cached_tokens};
     emit("message_start", [&](JsonWriter& json) {
       json.key("message").object([&] {
@@ -65,15 +63,6 @@ class MessagesWriter : public ItemWriter {
   }
 
  private:
-  void emit(std::string_view type, const auto& write_members) {
-    JsonWriter json;
-    json.object([&] {
-      json.field("type", type);
-      write_members(json);
-    });
-    write_event(type, json.text());
-  }
-
   void on_open(const Item& item) override {
     emit("content_block_start", [&](JsonWriter& json) {
       json.field("index", item.index);

@@ -163,12 +163,12 @@ void read_messages_request(const Json& body, const ReadOptions& options, ApiRequ
     chat.add({.role = Role::system, .content = chat.content.text_of(*system)}, "system");
 
   const std::vector<Json> turns = body.at("messages").items();
-  const auto is_users = [](const Json& turn) { return turn.at("role").as_string() == "user"; };
-  const auto last_of_user = std::ranges::find_last_if(turns, is_users).begin();
+  const auto is_user_turn = [](const Json& turn) { return turn.at("role").as_string() == "user"; };
+  const auto last_user_turn = std::ranges::find_last_if(turns, is_user_turn).begin();
   TurnReader reader(chat);
   for (auto turn = turns.begin(); turn != turns.end(); ++turn)
     reader.read(*turn, fmt::format("messages[{}]", turn - turns.begin()),
-                last_of_user != turns.end() && turn < last_of_user);
+                last_user_turn != turns.end() && turn < last_user_turn);
   if (turns.empty() || chat.messages.empty()) throw body.at("messages").invalid("must not be empty");
   if (options.purpose == Purpose::reply && chat.messages.back().role == Role::assistant)
     throw turns.back().invalid("is the assistant's, but continuing a reply (prefill) is not supported");

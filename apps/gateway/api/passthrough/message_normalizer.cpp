@@ -32,57 +32,52 @@ void write_repaired_call(JsonWriter& json, const Json& call) {
   });
 }
 
-}  // namespace
-
 /// Given a developer message that its template does not know, vLLM gathers all system messages at the top,
 /// which changes the whole prompt.
-std::optional<std::string_view> MessageNormalizer::normalized_role(size_t index) const {
-  const std::string_view role = messages_[index].at("role").as_string();
+std::optional<std::string_view> normalized_role(const Json& message, size_t index,
+                                                const EngineFeatures& features) {
+  const std::string_view role = message.at("role").as_string();
   if (role != "system" && role != "developer") return std::nullopt;
-  const std::string_view wanted = index == 0 || features_.takes_late_system ? "system" : "user";
+  const std::string_view wanted = index == 0 || features.takes_late_system ? "system" : "user";
   return wanted == role ? std::nullopt : std::optional(wanted);
 }
 
-bool MessageNormalizer::is_refused(const Json& part) const {
+bool is_refused(const Json& part, const EngineFeatures& features) {
   const std::string_view type = part.is(Json::Type::object) ? view_at(part, "type") : "";
-  return type == "file" || (type == "image_url" && !features_.takes_images);
+  return type == "file" || (type == "image_url" && !features.takes_images);
 }
 
-bool MessageNormalizer::has_refused_part(const Json& message) const {
+bool has_refused_part(const Json& message, const EngineFeatures& features) {
   const auto content = message.find("content");
   return content && content->is(Json::Type::array) &&
-         std::ranges::any_of(content->items(), [&](const Json& part) { return is_refused(part); });
+         std::ranges::any_of(content->items(), [&](const Json& part) { return is_refused(part, features); });
 }
 
-bool MessageNormalizer::has_work() const {
-  for (size_t index = 0; index < messages_.size(); ++index) {
-    if (normalized_role(index) || has_refused_part(messages_[index]) || has_truncated_call(messages_[index]))
-      return true;
-  }
-  return false;
-}
-
-void MessageNormalizer::write(JsonWriter& json) {
-  json.array([&] {
-    for (size_t index = 0; index < messages_.size(); ++index)
-      json.object([&] { write_message(json, index); });
+void write_as_text_part(JsonWriter& json, const Json& part, ContentReader& reader) {
+  ChatMessage text;
+  reader.read_part(part, text);
+  json.object([&] {
+    json.field("type", "text");
+    json.field("text", text.content);
   });
 }
 
-void MessageNormalizer::write_message(JsonWriter& json, size_t index) {
-  const Json& message = messages_[index];
-  const std::optional<std::string_view> role = normalized_role(index);
-  const bool rewrites_parts = has_refused_part(message);
+void write_normalized_members(JsonWriter& json, const Json& message, size_t index,
+                              const EngineFeatures& features, ContentReader& reader) {
+  const std::optional<std::string_view> role = normalized_role(message, index, features);
+  const bool rewrites_parts = has_refused_part(message, features);
   for (const auto& [key, value] : message.members()) {
     json.key(key);
     if (key == "role" && role) {
       json.value(*role);
     } else if (key == "content" && rewrites_parts) {
-      json.array(
-          [&] { std::ranges::for_each(value.items(), [&](const Json& part) { write_part(json, part); }); });
+      json.array([&] {
+        for (const Json& part : value.items())
+          is_refused(part, features) ? write_as_text_part(json, part, reader) : json.raw(part.dump());
+      });
     } else if (key == "tool_calls" && value.is(Json::Type::array)) {
       json.array([&] {
-        std::ranges::for_each(value.items(), [&](const Json& call) { write_repaired_call(json, call); });
+        for (const Json& call : value.items()) write_repaired_call(json, call);
       });
     } else {
       json.raw(value.dump());
@@ -90,13 +85,23 @@ void MessageNormalizer::write_message(JsonWriter& json, size_t index) {
   }
 }
 
-void MessageNormalizer::write_part(JsonWriter& json, const Json& part) {
-  if (!is_refused(part)) return json.raw(part.dump());
-  ChatMessage text;
-  reader_.read_part(part, text);
-  json.object([&] {
-    json.field("type", "text");
-    json.field("text", text.content);
+}  // namespace
+
+bool needs_normalizing(const Json& messages, const EngineFeatures& features) {
+  for (size_t index = 0; const Json& message : messages.items()) {
+    if (normalized_role(message, index++, features) || has_refused_part(message, features) ||
+        has_truncated_call(message))
+      return true;
+  }
+  return false;
+}
+
+void write_normalized(JsonWriter& json, const Json& messages, const EngineFeatures& features,
+                      LeftOut& left_out) {
+  ContentReader reader(Media::text_only, left_out);
+  json.array([&] {
+    for (size_t index = 0; const Json& message : messages.items())
+      json.object([&] { write_normalized_members(json, message, index++, features, reader); });
   });
 }
 

@@ -1,5 +1,4 @@
 #include "apps/gateway/api/reply_writer.hpp"
-#include "apps/net/http.hpp"
 
 namespace reprise {
 namespace {
@@ -12,8 +11,6 @@ class PassthroughWriter : public ReplyWriter {
         include_usage_(request.include_usage),
         is_chat_(request.api == Api::chat) {}
 
-  void begin(const Delta& /*first*/) override {}
-
   void add(size_t /*call*/, const Delta& delta) override {
     if (delta.finish == Finish::none) return write(delta.passthrough_bytes);
     if (delta.finish == Finish::length) write_length_finish();
@@ -25,9 +22,6 @@ class PassthroughWriter : public ReplyWriter {
     if (include_usage_ && !last_object_.empty()) write_event("", with_reprise_object(usage));
     write_event("", "[DONE]");
   }
-
-  void keep_alive() override { write(": keep-alive\n\n"); }
-  void fail(const Error& error) override { write_event("", error_response(error).body); }
 
  private:
   /// Clients treat a stream with no finish reason as complete, so a truncated one needs this chunk.

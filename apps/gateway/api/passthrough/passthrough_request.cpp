@@ -70,8 +70,9 @@ std::optional<std::string_view> unsupported_named_tool(const Json& body, const E
 }
 
 std::string rewritten_body(const Json& body, const NamedModel& target, bool drops_stream_options,
-                           std::optional<MessageNormalizer>& normalizer) {
-  const auto named_tool = unsupported_named_tool(body, target.model->upstream->features);
+                           ApiRequest& request) {
+  const EngineFeatures& features = target.model->upstream->features;
+  const auto named_tool = unsupported_named_tool(body, features);
   JsonWriter json;
   json.object([&] {
     json.field("model", target.name());
@@ -79,8 +80,8 @@ std::string rewritten_body(const Json& body, const NamedModel& target, bool drop
       if (key == "model" || key == "cache_salt" || (key == "stream_options" && drops_stream_options))
         continue;
       json.key(key);
-      if (key == "messages" && normalizer) {
-        normalizer->write(json);
+      if (key == "messages" && request.api == Api::chat) {
+        write_normalized(json, value, features, request.left_out);
       } else if (key == "tools" && named_tool) {
         json.raw(only_tool(value, *named_tool));
       } else {
@@ -95,13 +96,11 @@ std::string rewritten_body(const Json& body, const NamedModel& target, bool drop
 void prepare_body(const Json& body, std::string text, const NamedModel& target, ApiRequest& request) {
   const EngineFeatures& features = target.model->upstream->features;
   const bool needs_usage = request.stream && !request.include_usage;
-  std::optional<MessageNormalizer> normalizer;
-  if (request.api == Api::chat) normalizer.emplace(body.at("messages"), features, request.left_out);
   // `model` must come first for an adapter, so that the upstream actor can replace it with the engine's name.
   if (view_at(body, "model") != target.name() || !target.adapter.empty() || has_member(body, "cache_salt") ||
       (needs_usage && has_member(body, "stream_options")) || unsupported_named_tool(body, features) ||
-      (normalizer && normalizer->has_work())) {
-    text = rewritten_body(body, target, needs_usage, normalizer);
+      (request.api == Api::chat && needs_normalizing(body.at("messages"), features))) {
+    text = rewritten_body(body, target, needs_usage, request);
   }
   text.resize(text.rfind('}'));
   text.erase(0, text.find('{'));

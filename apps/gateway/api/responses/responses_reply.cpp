@@ -40,7 +40,6 @@ class ResponsesWriter : public ItemWriter {
         tools_(request.tools) {}
 
   void begin(const Delta& /*first*/) override {
-    if (!streams()) return;
     emit_response("response.created", "in_progress", [](JsonWriter&) {});
     keep_alive();
   }
@@ -79,29 +78,27 @@ class ResponsesWriter : public ItemWriter {
   }
 
  private:
-  void emit(std::string_view type, const auto& write_members) {
-    JsonWriter json;
-    json.object([&] {
-      json.field("type", type);
+  void emit_numbered(std::string_view type, const auto& write_members) {
+    emit(type, [&](JsonWriter& json) {
       json.field("sequence_number", sent_events_++);
       write_members(json);
     });
-    write_event(type, json.text());
   }
 
   void emit_response(std::string_view type, std::string_view status, const auto& write_outcome) {
-    emit(type, [&](JsonWriter& json) { write_response(json.key("response"), status, write_outcome); });
+    emit_numbered(type,
+                  [&](JsonWriter& json) { write_response(json.key("response"), status, write_outcome); });
   }
 
   void emit_item(std::string_view type, const Item& item) {
-    emit(type, [&](JsonWriter& json) {
+    emit_numbered(type, [&](JsonWriter& json) {
       json.field("output_index", item.index);
       json.key("item").object([&] { write_item(json, item); });
     });
   }
 
   void emit_within(std::string_view type, const Item& item, const auto& write_members) {
-    emit(type, [&](JsonWriter& json) {
+    emit_numbered(type, [&](JsonWriter& json) {
       json.field("item_id", item_id(item));
       json.field("output_index", item.index);
       if (item.kind != Kind::call) json.field("content_index", 0);

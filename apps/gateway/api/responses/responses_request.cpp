@@ -1,11 +1,8 @@
-#include <fmt/format.h>
-
 #include <map>
 
 #include "apps/gateway/api/chat_builder.hpp"
 #include "apps/gateway/api/request_readers.hpp"
-#include "apps/gateway/api/responses/responses_input.hpp"
-#include "apps/gateway/api/responses/responses_tools.hpp"
+#include "apps/gateway/api/responses/responses_readers.hpp"
 
 namespace reprise {
 namespace {
@@ -62,19 +59,19 @@ void read_responses_request(const Json& body, const ReadOptions& options, ApiReq
     chat.add({.role = Role::system, .content = std::move(instructions)}, "instructions");
   details.has_instructions = !chat.messages.empty();
 
-  ResponsesInput reader(chat, options);
+  std::optional<Json> updated_format;
   const auto input = details.previous_id.empty() ? body.at("input") : body.find("input");
   if (input && input->is(Json::Type::string)) {
     chat.add({.role = Role::user, .content = std::string(input->as_string())}, "input");
   } else if (input) {
     if (!input->is(Json::Type::array)) throw input->wrong_type("a string or an array of items");
-    for (size_t index = 0; const Json& item : input->items()) reader.read(item, index++);
+    updated_format = read_responses_input(*input, options, chat);
   }
   if (chat.messages.empty() && details.previous_id.empty()) throw input->invalid("must not be empty");
 
   Generation& generation = request.calls.front().generation;
   read_responses_generation(body, chat.tools, generation);
-  if (reader.text_format()) generation.response_schema = read_response_schema(*reader.text_format());
+  if (updated_format) generation.response_schema = read_response_schema(*updated_format);
   if (details.compacts) {
     generation.tool_choice = {ToolChoice::Mode::none};
     generation.response_schema.clear();

@@ -1,9 +1,8 @@
-#include "apps/gateway/api/responses/responses_tools.hpp"
-
 #include <fmt/format.h>
 
 #include <set>
 
+#include "apps/gateway/api/responses/responses_readers.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/json_writer.hpp"
 

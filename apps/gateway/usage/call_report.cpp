@@ -1,4 +1,4 @@
-#include "apps/gateway/usage/call_report_formats.hpp"
+#include "apps/gateway/usage/call_report.hpp"
 
 #include <fmt/chrono.h>
 
