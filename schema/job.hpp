@@ -41,6 +41,11 @@ struct RoutingHints {
   std::optional<RemotePrefillTarget> remote_prefill;
 };
 
+/// Whether two of `TextModel::text_digest` go together. 0 matches any.
+constexpr bool digests_match(uint64_t one, uint64_t other) {
+  return one == 0 || other == 0 || one == other;
+}
+
 /// One sequence for a worker to continue.
 struct Job {
   AttemptId id;

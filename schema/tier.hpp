@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <string_view>
 #include <utility>
 
@@ -25,11 +26,7 @@ struct ByTier {
   Value& operator[](Tier tier) { return values.at(std::to_underlying(tier)); }
   const Value& operator[](Tier tier) const { return values.at(std::to_underlying(tier)); }
 
-  Value total() const {
-    Value sum{};
-    for (const Value& value : values) sum += value;
-    return sum;
-  }
+  Value total() const { return std::accumulate(values.begin(), values.end(), Value{}); }
 
   ByTier& operator+=(const ByTier& other) {
     for (const Tier tier : all_tiers) (*this)[tier] += other[tier];

@@ -12,7 +12,6 @@ transport = declare_dependency(
       'link/link.cpp',
       'link/outbox.cpp',
       'link/redial_schedule.cpp',
-      'receive_buffers.cpp',
       'socket_address.cpp',
     ),
     dependencies: schema,

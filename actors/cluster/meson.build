@@ -1,7 +1,7 @@
 cpp.has_header('toml.hpp', dependencies: schema_deps, required: true)
 
 # The parser takes long to optimise, and reads one small file.
-toml = static_library('toml', 'config/toml.cpp', 'config/toml_nesting.cpp', dependencies: schema, override_options: ['optimization=1'])
+toml = static_library('toml', 'config/toml.cpp', dependencies: schema, override_options: ['optimization=1'])
 
 cluster = declare_dependency(
   dependencies: [runtime, dependency('dl')],

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "schema/cluster.capnp.h"
@@ -43,11 +44,10 @@ class NodeAgent : public Actor {
     const std::vector<LinkInfo> links = listening_peers();
     warn_of_duplicate_name(agent, links);
     for (const LinkInfo& link : links) add_peer(link.peer.address);
-    const Message peers = Message::of<wire::Peers>([&](auto out) {
-      auto addresses = out.initAddresses(links.size());
-      for (unsigned index = 0; const LinkInfo& link : links)
-        addresses.set(index++, wire::text(link.peer.address));
-    });
+    const auto addresses =
+        links | std::views::transform(&LinkInfo::peer) | std::views::transform(&NodeIdentity::address);
+    const Message peers = Message::of<wire::Peers>(
+        [&](auto out) { wire::write_texts(out.initAddresses(links.size()), addresses); });
     send(agent.address, peers);
     if (!is_among(links, agent)) return;
     // The new node cannot dial nodes that do not listen, such as connectors, so they must dial it.

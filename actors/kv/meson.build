@@ -4,7 +4,6 @@ kv = declare_dependency(
     'kv',
     files(
       'preemption.cpp',
-      'event_publisher.cpp',
     ),
     dependencies: runtime,
     override_options: one_unit,

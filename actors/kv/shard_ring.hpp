@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -28,10 +29,7 @@ class ShardRing {
     for (const Shard& shard : shards_) scores.emplace_back(stable_hash(key.low, shard.seed), shard.address);
     count = std::min(count, scores.size());
     std::ranges::partial_sort(scores, scores.begin() + static_cast<ptrdiff_t>(count));
-
-    std::vector<Address> first(count);
-    for (size_t place = 0; place < count; ++place) first[place] = scores[place].second;
-    return first;
+    return scores | std::views::take(count) | std::views::values | std::ranges::to<std::vector>();
   }
 
   /// Gives each block to its first `copies` owners. A shard's part keeps the order of `labels`.

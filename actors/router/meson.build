@@ -16,7 +16,6 @@ router = declare_dependency(
       'placement/baseline_policies.cpp',
       'placement/fleet.cpp',
       'placement/least_cost.cpp',
-      'placement/route_report.cpp',
       'placement/worker_view.cpp',
       'router.cpp',
     ),

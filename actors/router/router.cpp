@@ -68,16 +68,13 @@ class Router : public Actor {
     }
   }
 
-  void note_scalers() {
-    const std::vector<Member> scalers = members(role::scaler);
-    for (auto& [model, dispatcher] : dispatchers_)
-      dispatcher.set_has_scaler(std::ranges::contains(scalers, model, &Member::model));
-  }
-
   void on_down(const Address& peer) override {
-    for (Dispatcher& dispatcher : dispatchers_ | std::views::values) dispatcher.lose(peer, now());
+    const std::vector<Member> scalers = members(role::scaler);
+    for (auto& [model, dispatcher] : dispatchers_) {
+      dispatcher.lose(peer, now());
+      dispatcher.set_has_scaler(std::ranges::contains(scalers, model, &Member::model));
+    }
     directory_.remove(peer);
-    note_scalers();
     if (pool_bytes_.erase(peer) > 0 || workers_.contains(peer)) share_pool_size();
     if (const auto worker = workers_.extract(peer)) {
       for (const auto& [id, generate] : worker.mapped().in_transit)

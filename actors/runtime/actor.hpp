@@ -24,6 +24,13 @@ class Door {
 
   void post(Task task) const { mailbox_->post(std::move(task)); }
 
+  /// A callback for any thread, which runs `handler` with its arguments in the actor's turn.
+  auto wrap(auto handler) const {
+    return [door = *this, handler = std::move(handler)](auto... arguments) {
+      door.post([handler, ... values = std::move(arguments)]() mutable { handler(std::move(values)...); });
+    };
+  }
+
  private:
   std::shared_ptr<Mailbox> mailbox_;
 };

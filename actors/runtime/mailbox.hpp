@@ -6,7 +6,6 @@
 #include <mutex>
 #include <optional>
 #include <variant>
-#include <vector>
 
 #include "actors/runtime/message.hpp"
 #include "actors/runtime/scheduler.hpp"

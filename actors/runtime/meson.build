@@ -24,7 +24,6 @@ runtime = declare_dependency(
       'member.cpp',
       'message.cpp',
       'network.cpp',
-      'registry.cpp',
       'runtime.cpp',
       'scheduler.cpp',
       'supervisor.cpp',

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -14,14 +15,36 @@ namespace reprise {
 class Registry {
  public:
   /// Returns the watchers to tell.
-  std::vector<Address> add(const Member& member);
-  void watch(std::string_view role, const Address& watcher);
+  std::vector<Address> add(const Member& member) {
+    members_[member.role].insert_or_assign(member.address, member);
+    const auto found = watchers_.find(member.role);
+    if (found == watchers_.end()) return {};
+    return {found->second.begin(), found->second.end()};
+  }
+
+  void watch(std::string_view role, const Address& watcher) { watchers_[std::string(role)].insert(watcher); }
+
   /// Forgets an actor, as a member and as a watcher.
-  void remove(const Address& actor);
-  void remove_node(NodeId node);
+  void remove(const Address& actor) {
+    for (auto& [role, members] : members_) members.erase(actor);
+    for (auto& [role, watchers] : watchers_) watchers.erase(actor);
+  }
+
+  void remove_node(NodeId node) {
+    for (auto& [role, members] : members_)
+      std::erase_if(members, [&](const auto& entry) { return entry.first.node == node; });
+  }
 
   /// Sorted by name. An empty role gives all.
-  std::vector<Member> members(std::string_view role) const;
+  std::vector<Member> members(std::string_view role) const {
+    std::vector<Member> found;
+    for (const auto& [its_role, members] : members_) {
+      if (!role.empty() && its_role != role) continue;
+      for (const auto& [address, member] : members) found.push_back(member);
+    }
+    std::ranges::stable_sort(found, {}, &Member::name);
+    return found;
+  }
 
  private:
   /// By role.

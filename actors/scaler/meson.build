@@ -2,7 +2,7 @@ scaler = declare_dependency(
   dependencies: cluster,
   link_with: static_library(
     'scaler',
-    files('scale_plan.cpp', 'scaling_config.cpp', 'scaler.cpp'),
+    files('scale_plan.cpp', 'scaler.cpp'),
     dependencies: runtime,
     override_options: one_unit,
   ),

@@ -33,7 +33,7 @@ class Scaler : public Actor {
   struct Failure {
     std::string text;
     /// A failed start no longer matters once enough replicas serve.
-    bool is_of_start = false;
+    bool is_start_failure = false;
   };
 
   void start() override {
@@ -109,7 +109,7 @@ class Scaler : public Actor {
       for (const std::string& replica : actions.drain) drain_replica(replica);
       for (const std::string& replica : actions.release) release_replica(replica);
     }
-    if (failure_.is_of_start && plan_.status().serving >= plan_.status().wanted) failure_ = {};
+    if (failure_.is_start_failure && plan_.status().serving >= plan_.status().wanted) failure_ = {};
     publish(event());
     after(tuning::scaler_tick, [this] { tick(); });
   }
@@ -118,7 +118,7 @@ class Scaler : public Actor {
     log::info("{} has a target of {} replicas, and starts {}", name(), plan_.status().wanted, replica);
     provider_.start(replica, callbacks_([this, replica](const std::string& failure) {
                       if (note_outcome("start", replica, failure)) return;
-                      failure_.is_of_start = true;
+                      failure_.is_start_failure = true;
                       plan_.start_failed(replica, now());
                     }));
   }

@@ -20,7 +20,6 @@ session = declare_dependency(
       'explain/previous_call.cpp',
       'history.cpp',
       'session.cpp',
-      'session_state.cpp',
       'session_host.cpp',
     ),
     dependencies: [runtime, tenants, text],

@@ -115,9 +115,7 @@ class SessionHost : public Actor {
 
   void load(const std::string& source) {
     if (!loading_.insert(source).second) return;
-    load_(source, [this, source, door = door()](Loaded loaded) {
-      door.post([this, source, loaded = std::move(loaded)] { on_loaded(source, loaded); });
-    });
+    load_(source, door().wrap([this, source](const Loaded& loaded) { on_loaded(source, loaded); }));
   }
 
   /// One source may be both a built-in model's name and a pool's tokenizer.

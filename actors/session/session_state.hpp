@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <memory>
 
+#include "actors/kv/tuning.hpp"
 #include "actors/session/explain/previous_call.hpp"
 #include "actors/session/history.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -15,12 +18,29 @@ struct SessionState {
       : catalog(std::move(its_catalog)), model(std::move(its_model)), history(model) {}
 
   /// Switches to the version of the model that the workers serve now.
-  void refresh_model();
+  void refresh_model() {
+    std::shared_ptr<const TextModel> latest = catalog ? catalog->find(model->name) : nullptr;
+    if (!latest) return;
+    if (latest->tokenizer != model->tokenizer || latest->upstream.has_value() != model->upstream.has_value())
+      history = History(latest);
+    model = std::move(latest);
+  }
+
   /// Whether a new call would use the same tokenizer and chat template as `version`.
-  bool is_current(const TextModel& version) const;
+  bool is_current(const TextModel& version) const {
+    const std::shared_ptr<const TextModel> latest = catalog ? catalog->find(version.name) : nullptr;
+    return latest && latest->text_digest == version.text_digest;
+  }
+
   /// How long the latest call's blocks get eviction priority: the caller's hint, or else `agent_retention` if
   /// the call is an agent's, offers tools or `continues` a conversation.
-  static std::chrono::seconds retention_of(const Call& call, bool continues);
+  static std::chrono::seconds retention_of(const Call& call, bool continues) {
+    if (call.retention) return std::min<std::chrono::seconds>(*call.retention, limits::longest_retention);
+    const auto* chat = std::get_if<Chat>(&call.prompt);
+    const bool is_agent =
+        call.flow.call_class == CallClass::agent || (chat != nullptr && !chat->tools.empty());
+    return is_agent || continues ? tuning::agent_retention : std::chrono::seconds();
+  }
 
   std::shared_ptr<const ModelCatalog> catalog;
   std::shared_ptr<const TextModel> model;

@@ -40,7 +40,7 @@ void FetchReply::complete(std::span<const Disk::Outcome> outcomes) {
     }
     from += bytes;
   }
-  if (to != from) bulk_ = to == 0 ? Bulk() : Bulk(std::make_shared<Bulk>(bulk_), memory.first(to));
+  if (to != from) bulk_ = to == 0 ? Bulk() : bulk_.first(to);
 }
 
 Message FetchReply::message() const {

@@ -4,7 +4,6 @@ shard = declare_dependency(
     'shard',
     files(
       'block_file.cpp',
-      'block_memory.cpp',
       'block_store.cpp',
       'cache_folder.cpp',
       'disk_threads.cpp',

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "actors/kv/event_publisher.hpp"
-#include "actors/kv/tuning.hpp"
 #include "actors/runtime/callback_binder.hpp"
 #include "actors/shard/block_store.hpp"
 #include "actors/shard/fetch_reply.hpp"
@@ -51,10 +50,6 @@ size_t block_bytes_of(wire::Store::Reader store, const Bulk& bulk) {
   return bytes / blocks;
 }
 
-size_t keys_in(const Message& fetch) {
-  return fetch.as<wire::Fetch>().getKeys().size();
-}
-
 class Shard : public CompositeActor {
  public:
   Shard(size_t ram_bytes, std::shared_ptr<Disk> disk, uint32_t copies)
@@ -90,8 +85,7 @@ class Shard : public CompositeActor {
         store_.offer(FormatId{offer.getFormat()}, wire::read(offer.getClaim()),
                      wire::read_list(offer.getBlocks(), wire::reader), date());
     proceed();
-    reply(Message::of<wire::Wanted>(
-        [&](auto out) { out.setIndices(kj::arrayPtr(wanted.data(), wanted.size())); }));
+    reply(Message::of<wire::Wanted>([&](auto out) { out.setIndices(wire::list(wanted)); }));
   }
 
   void on_store(wire::Store::Reader store) {
@@ -143,7 +137,7 @@ class Shard : public CompositeActor {
   }
 
   void answer(const Message& fetch, const Result<FetchReply>& response) {
-    if (response) store_.count_reply(keys_in(fetch), response->hits());
+    if (response) store_.count_reply(fetch.as<wire::Fetch>().getKeys().size(), response->hits());
     reply(fetch, response ? response->message() : Message::of(response.error()));
   }
 

@@ -1,6 +1,7 @@
 #include "actors/shard/shard_tier.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "schema/limits.hpp"
@@ -65,9 +66,7 @@ void ShardTier::describe(std::vector<BlockChanges>& out) const {
   }
   for (auto& [format, announced] : formats) {
     std::ranges::sort(announced);
-    BlockChanges& changes = out.emplace_back(format, tier_);
-    changes.stored.reserve(announced.size());
-    for (const auto& [announcement, key] : announced) changes.stored.push_back(key);
+    out.push_back({format, tier_, announced | std::views::values | std::ranges::to<std::vector>()});
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <ranges>
 
 #include "actors/cluster/config/plain_text.hpp"
 #include "schema/util/strings.hpp"

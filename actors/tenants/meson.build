@@ -5,11 +5,9 @@ tenants = declare_dependency(
     files(
       'key_reader.cpp',
       'subnet.cpp',
-      'tenant.cpp',
       'tenant_reloader.cpp',
       'tenant_spec.cpp',
       'tenant_table.cpp',
-      'tenant_wire.cpp',
     ),
     dependencies: cluster,
     override_options: one_unit,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,7 +13,16 @@ namespace reprise {
 /// cluster's own tenant, which has no limits. Every caller gets it when no tenants are configured.
 struct Tenant {
   /// Overwrites the call's tenant settings with these, and caps its class at `highest_class`.
-  void apply_to(Call& call) const;
+  void apply_to(Call& call) const {
+    call.flow.tenant = id;
+    call.flow.weights = weights;
+    call.quota = quota;
+    call.cache_scope = cache_scope;
+    if (call.flow.call_class < highest_class) {
+      call.flow.call_class = highest_class;
+      call.class_is_inferred = false;
+    }
+  }
 
   uint64_t id = 0;
   Weights weights;
@@ -24,6 +34,11 @@ struct Tenant {
 };
 
 inline constexpr std::array<std::string_view, 3> class_names{"interactive", "agent", "batch"};
-std::optional<CallClass> class_named(std::string_view name);
+
+inline std::optional<CallClass> class_named(std::string_view name) {
+  const auto* found = std::ranges::find(class_names, name);
+  if (found == class_names.end()) return std::nullopt;
+  return static_cast<CallClass>(found - class_names.begin());
+}
 
 }  // namespace reprise

@@ -26,9 +26,9 @@ bool TenantReloader::poll() {
 
 TenantReloader::Content TenantReloader::content_of(const std::filesystem::path& file) const {
   try {
-    return {true, read_(file)};
+    return read_(file);
   } catch (const Error& error) {
-    return {false, error.what()};
+    return std::unexpected(error.what());
   }
 }
 
@@ -37,8 +37,8 @@ TenantTable TenantReloader::load() {
     // Use the contents that two polls agreed on, since the file may have changed again.
     const auto polled = polled_.find(file);
     const Content& content = loaded_[file] = polled == polled_.end() ? content_of(file) : polled->second;
-    if (!content.is_readable) throw Error::invalid(content.text);
-    return content.text;
+    if (!content) throw Error::invalid(content.error());
+    return *content;
   });
 }
 
@@ -46,8 +46,7 @@ void TenantReloader::add_files_named_by_loaded() {
   for (auto unread = loaded_ | std::views::keys | std::ranges::to<std::vector>(); !unread.empty();) {
     const std::filesystem::path file = std::move(unread.back());
     unread.pop_back();
-    if (!loaded_.at(file).is_readable) continue;
-    for (const std::string& word : candidate_strings(loaded_.at(file).text)) {
+    for (const std::string& word : candidate_strings(loaded_.at(file).value_or(""))) {
       const auto known =
           polled_.find(std::filesystem::absolute(file.parent_path() / word).lexically_normal());
       if (known != polled_.end() && loaded_.insert(*known).second) unread.push_back(known->first);
@@ -62,8 +61,7 @@ void TenantReloader::reload() try {
   add_files_named_by_loaded();
   std::set<KeyDigest> named;
   for (const Content& content : loaded_ | std::views::values) {
-    for (const std::string& word :
-         content.is_readable ? candidate_strings(content.text) : std::vector<std::string>()) {
+    for (const std::string& word : candidate_strings(content.value_or(""))) {
       if (const auto digest = parse_key(word)) named.insert(*digest);
     }
   }

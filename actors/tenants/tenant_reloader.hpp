@@ -1,5 +1,6 @@
 #pragma once
 
+#include <expected>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -28,12 +29,7 @@ class TenantReloader {
 
  private:
   /// A file's bytes, or the error from reading it.
-  struct Content {
-    bool operator==(const Content&) const = default;
-
-    bool is_readable = false;
-    std::string text;
-  };
+  using Content = std::expected<std::string, std::string>;
   using Snapshot = std::map<std::filesystem::path, Content>;
 
   Content content_of(const std::filesystem::path& file) const;

@@ -41,9 +41,7 @@ class Discovery : public Actor {
     on_request(&Discovery::on_describe);
     on_request(&Discovery::on_dismiss);
     on_request(&Discovery::on_drain);
-    source_([this, door = door()](UpstreamList list) {
-      door.post([this, list = std::move(list)] { on_list(list); });
-    });
+    source_(door().wrap([this](const UpstreamList& list) { on_list(list); }));
   }
 
   void on_list(const UpstreamList& list) {
@@ -103,12 +101,9 @@ class Discovery : public Actor {
       const auto found = upstreams_.find(key);
       return found != upstreams_.end() && found->second.probe_id == number ? &found->second : nullptr;
     };
-    const auto done = [=, this, door = door()](Result<std::vector<UpstreamInfo>> infos) {
-      door.post([=, this, infos = std::move(infos)] {
-        if (Entry* upstream = current())
-          infos ? admit(*upstream, *infos) : exclude(key, infos.error().what());
-      });
-    };
+    const auto done = door().wrap([=, this](const Result<std::vector<UpstreamInfo>>& infos) {
+      if (Entry* upstream = current()) infos ? admit(*upstream, *infos) : exclude(key, infos.error().what());
+    });
     after(backoff, [=, this] {
       if (const Entry* upstream = current()) {
         const UpstreamOptions& options = upstream->options;

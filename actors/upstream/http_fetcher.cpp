@@ -13,9 +13,7 @@ void HttpFetcher::fetch(HttpCall call, Duration deadline, Answered done) {
     finish(number, std::unexpected(Error::unavailable(
                        fmt::format("no answer from {} within {:g} s", path, Seconds(deadline).count()))));
   });
-  auto listener = [this, number, door = actor_.door()](HttpProgress progress) {
-    door.post([this, number, progress = std::move(progress)] { on_progress(number, progress); });
-  };
+  auto listener = actor_.door().wrap(std::bind_front(&HttpFetcher::on_progress, this, number));
   fetches_.try_emplace(number, client_->send(std::move(call), std::move(listener)), std::move(done));
 }
 

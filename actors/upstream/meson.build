@@ -14,7 +14,6 @@ upstream = declare_dependency(
       'kv_events/kv_events.cpp',
       'kv_events/upstream_index.cpp',
       'proxy/engine_errors.cpp',
-      'proxy/engine_request.cpp',
       'proxy/in_flight_tracker.cpp',
       'proxy/reply_scanner.cpp',
       'proxy/request_proxy.cpp',

@@ -43,9 +43,7 @@ class Upstream : public CompositeActor {
 
   std::optional<EventFeed> subscribe_to_events() try {
     if (!options_.open_events) return std::nullopt;
-    events_ = options_.open_events(rank_, [this, door = door()](EventFrame frame) {
-      door.post([this, frame = std::move(frame)] { on_frame(frame); });
-    });
+    events_ = options_.open_events(rank_, door().wrap([this](const EventFrame& frame) { on_frame(frame); }));
     return EventFeed(tuning::block_tokens, events_->can_replay());
   } catch (const Error& error) {
     events_failure_ = error.within("cannot subscribe to its KV events").what();

@@ -21,16 +21,7 @@ namespace {
 class Worker : public WorkerActor {
  public:
   Worker(std::unique_ptr<Engine> engine, const WorkerOptions& options)
-      : storage_(std::move(engine), options),
-        batch_(storage_.pool, storage_.info, options),
-        direct_path_(*this, storage_),
-        importer_(*this, storage_, direct_path_, options.always_fetch),
-        remote_prefill_(*this, storage_, importer_),
-        exporter_(*this, storage_, direct_path_),
-        handoff_receiver_(*this, storage_),
-        drainer_(*this, storage_, batch_, exporter_),
-        is_warming_(options.warms_up),
-        text_digest_(options.text_digest) {}
+      : storage_(std::move(engine), options) {}
 
  private:
   void start() override {
@@ -98,7 +89,7 @@ class Worker : public WorkerActor {
     if (is_for_an_upstream)
       return Error(ErrorKind::model_changed,
                    "the model has moved from upstreams to built-in workers; try again");
-    if (job.text_digest == 0 || text_digest_ == 0 || job.text_digest == text_digest_) return std::nullopt;
+    if (digests_match(job.text_digest, storage_.options.text_digest)) return std::nullopt;
     return Error(
         ErrorKind::model_changed,
         fmt::format(
@@ -244,9 +235,7 @@ class Worker : public WorkerActor {
     } while (finish_one_prefetch());
 
     if (std::optional<Step> step = batch_.plan(date())) {
-      storage_.engine->submit(*std::move(step), [this, door = door()](StepResult result) {
-        door.post([this, result = std::move(result)]() mutable { on_step_done(std::move(result)); });
-      });
+      storage_.engine->submit(*std::move(step), door().wrap(std::bind_front(&Worker::on_step_done, this)));
     } else if (batch_.should_end_step_early()) {
       storage_.engine->end_step_early();
     }
@@ -285,8 +274,7 @@ class Worker : public WorkerActor {
     changes.push_back(storage_.pool.take_changes(format));
     changes.push_back(storage_.host.take_changes(format));
     block_events_.publish(std::move(changes));
-    const std::vector<JobReport> reports = batch_.take_reports();
-    publish(load_event(load(), reports));
+    publish(load_event(load(), batch_.take_reports()));
   }
 
   std::optional<Message> present_state(uint64_t type) override {
@@ -303,10 +291,7 @@ class Worker : public WorkerActor {
     load.held_pages = static_cast<uint32_t>(storage_.pool.blocks());
     load.held_host_pages = static_cast<uint32_t>(storage_.host.blocks());
     load.totals.host_evictions = storage_.host.evictions();
-    importer_.describe(load);
-    remote_prefill_.describe(load);
-    exporter_.describe(load);
-    handoff_receiver_.describe(load);
+    load.fetch_s = importer_.fetch_s();
     batch_.describe(load);
     load.state = is_warming_ ? WorkerState::warming : WorkerState::serving;
     if (drainer_.has_begun()) load.state = WorkerState::draining;
@@ -319,15 +304,14 @@ class Worker : public WorkerActor {
   };
 
   Storage storage_;
-  BatchScheduler batch_;
-  DirectPath direct_path_;
-  Importer importer_;
-  RemotePrefill remote_prefill_;
-  Exporter exporter_;
-  HandoffReceiver handoff_receiver_;
-  Drainer drainer_;
-  bool is_warming_;
-  uint64_t text_digest_;
+  BatchScheduler batch_{storage_.pool, storage_.info, storage_.options, storage_.totals};
+  DirectPath direct_path_{*this, storage_};
+  Importer importer_{*this, storage_, direct_path_};
+  RemotePrefill remote_prefill_{*this, storage_, importer_};
+  Exporter exporter_{*this, storage_, direct_path_};
+  HandoffReceiver handoff_receiver_{*this, storage_};
+  Drainer drainer_{*this, storage_, batch_, exporter_};
+  bool is_warming_ = storage_.options.warms_up;
   /// The routers that it has asked to warm it up, and that are not done.
   size_t warming_routers_ = 0;
   std::map<AttemptId, Prefetch> prefetches_;

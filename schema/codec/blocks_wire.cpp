@@ -72,17 +72,15 @@ void write(Offer::Builder out, FormatId format, const reprise::Claim& claim,
            std::span<const BlockLabel> blocks) {
   out.setFormat(std::to_underlying(format));
   write(out.initClaim(), claim);
-  write_list(out.initBlocks(blocks.size()), blocks,
-             [](auto item, const BlockLabel& label) { write(item, label); });
+  write_list(out.initBlocks(blocks.size()), blocks, writer);
 }
 
 void write(Store::Builder out, FormatId format, const reprise::Claim& claim,
            std::span<const BlockLabel> blocks, std::span<const uint64_t> checksums) {
   out.setFormat(std::to_underlying(format));
   write(out.initClaim(), claim);
-  write_list(out.initBlocks(blocks.size()), blocks,
-             [](auto item, const BlockLabel& label) { write(item, label); });
-  out.setChecksums(kj::arrayPtr(checksums.data(), checksums.size()));
+  write_list(out.initBlocks(blocks.size()), blocks, writer);
+  out.setChecksums(list(checksums));
 }
 
 }  // namespace reprise::wire

@@ -10,10 +10,6 @@
 namespace reprise::wire {
 namespace {
 
-std::string copy(capnp::Text::Reader text) {
-  return std::string(view(text));
-}
-
 ToolCall read_tool_call(Chat::ToolCall::Reader in) {
   return {copy(in.getId()), copy(in.getName()), copy(in.getArguments())};
 }
@@ -199,8 +195,7 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   write(out.initSampling(), generation.sampling);
   out.setMaxTokens(generation.max_tokens);
   out.setChoices(generation.choices);
-  auto stop = out.initStop(generation.stop.size());
-  for (unsigned index = 0; index < stop.size(); ++index) stop.set(index, text(generation.stop[index]));
+  write_texts(out.initStop(generation.stop.size()), generation.stop);
   out.setStopTokens(list(generation.stop_tokens));
   out.setIgnoreEos(generation.ignore_eos);
   out.getToolChoice().setMode(static_cast<ToolChoice::Mode>(generation.tool_choice.mode));

@@ -8,11 +8,6 @@ namespace reprise::wire {
 
 Tokens read(capnp::List<uint32_t>::Reader in);
 
-/// For a setter of a list of tokens.
-inline kj::ArrayPtr<const uint32_t> list(const Tokens& tokens) {
-  return {tokens.data(), tokens.size()};
-}
-
 reprise::Sampling read(Sampling::Reader in);
 void write(Sampling::Builder out, const reprise::Sampling& sampling);
 

@@ -1,7 +1,5 @@
 #include "schema/codec/explanation_wire.hpp"
 
-#include <utility>
-
 namespace reprise::wire {
 namespace {
 
@@ -18,7 +16,7 @@ void write_place(Miss::Place::Builder out, const MessagePlace& place) {
 }
 
 RouteOption read_option(RouteReport::Option::Reader in) {
-  return {.worker = std::string(view(in.getWorker())),
+  return {.worker = copy(in.getWorker()),
           .cost_s = in.getCostS(),
           .cached_tokens = read_by_tier<uint32_t>(in.getCachedTokens()),
           .sequences = in.getSequences(),
@@ -60,7 +58,7 @@ reprise::RouteReport read(RouteReport::Reader in) {
           .workers = in.getWorkers(),
           .fetch = in.getFetch(),
           .waited_s = in.getWaitedS(),
-          .prefiller = std::string(view(in.getPrefiller()))};
+          .prefiller = copy(in.getPrefiller())};
 }
 
 void write(RouteReport::Builder out, const reprise::RouteReport& route) {

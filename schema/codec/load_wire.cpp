@@ -16,12 +16,6 @@ void write_cost(StepCost::Builder out, const reprise::StepCost& cost) {
   out.setDecodeAttentionS(cost.decode_attention_s);
 }
 
-reprise::Backlog::ByClass read_by_class(capnp::List<uint32_t>::Reader in) {
-  reprise::Backlog::ByClass counts{};
-  for (unsigned index = 0; index < in.size() && index < counts.size(); ++index) counts.at(index) = in[index];
-  return counts;
-}
-
 WorkerInfo read_info(LoadEvent::Reader in) {
   return {.format = FormatId{in.getFormat()},
           .block_tokens = in.getBlockTokens(),
@@ -122,9 +116,9 @@ void write(LoadEvent::Builder out, const Load& load) {
 }
 
 reprise::Backlog read(Backlog::Reader in) {
-  return {.model = std::string(view(in.getModel())),
-          .queued = read_by_class(in.getQueued()),
-          .running = read_by_class(in.getRunning()),
+  return {.model = copy(in.getModel()),
+          .queued = read_array<reprise::Backlog::ByClass>(in.getQueued()),
+          .running = read_array<reprise::Backlog::ByClass>(in.getRunning()),
           .queued_tokens = in.getQueuedTokens(),
           .active_flows = in.getActiveFlows(),
           .idle_flows = in.getIdleFlows()};
@@ -132,8 +126,8 @@ reprise::Backlog read(Backlog::Reader in) {
 
 void write(Backlog::Builder out, const reprise::Backlog& backlog) {
   out.setModel(text(backlog.model));
-  out.setQueued(kj::arrayPtr(backlog.queued.data(), backlog.queued.size()));
-  out.setRunning(kj::arrayPtr(backlog.running.data(), backlog.running.size()));
+  out.setQueued(list(backlog.queued));
+  out.setRunning(list(backlog.running));
   out.setQueuedTokens(backlog.queued_tokens);
   out.setActiveFlows(backlog.active_flows);
   out.setIdleFlows(backlog.idle_flows);

@@ -1,22 +1,10 @@
 #include "schema/codec/upstream_wire.hpp"
 
 namespace reprise::wire {
-namespace {
-
-std::vector<std::string> read_names(capnp::List<capnp::Text>::Reader in) {
-  return read_list(in, [](auto name) { return std::string(view(name)); });
-}
-
-void write_names(capnp::List<capnp::Text>::Builder out, const std::vector<std::string>& names) {
-  for (unsigned index = 0; index < out.size(); ++index) out.set(index, text(names[index]));
-}
-
-}  // namespace
-
 reprise::ForwardedRequest read(Errand::Reader in) {
   return {.is_chat = in.getIsChat(),
-          .fields = std::string(view(in.getFields())),
-          .adapter = std::string(view(in.getAdapter())),
+          .fields = copy(in.getFields()),
+          .adapter = copy(in.getAdapter()),
           .streams = in.getStreams(),
           .is_exact = in.getIsExact(),
           .is_salted = in.getIsSalted(),
@@ -43,7 +31,7 @@ void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded) {
 }
 
 reprise::UpstreamResult read(Receipt::Reader in) {
-  return {.worker = std::string(view(in.getWorker())),
+  return {.worker = copy(in.getWorker()),
           .closing = std::string(view(in.getClosing())),
           .usage = {in.getPromptTokens(), in.getCompletionTokens(), in.getReasoningTokens(),
                     read_count(in.getCachedTokens()), read_count(in.getWrittenTokens())},
@@ -71,16 +59,16 @@ void write(Receipt::Builder out, const reprise::UpstreamResult& result) {
 
 UpstreamTraits read(TraitsEvent::Reader in) {
   return {.context_tokens = in.getContextTokens(),
-          .tokenizer = std::string(view(in.getTokenizer())),
-          .adapters = read_names(in.getAdapters()),
+          .tokenizer = copy(in.getTokenizer()),
+          .adapters = read_list(in.getAdapters(), copy),
           .features = {in.getTakesLateSystem(), in.getTakesImages(), in.getTakesNamedTool(),
-                       std::string(view(in.getBudgetField()))}};
+                       copy(in.getBudgetField())}};
 }
 
 void write(TraitsEvent::Builder out, const UpstreamTraits& traits) {
   out.setContextTokens(traits.context_tokens);
   out.setTokenizer(text(traits.tokenizer));
-  write_names(out.initAdapters(traits.adapters.size()), traits.adapters);
+  write_texts(out.initAdapters(traits.adapters.size()), traits.adapters);
   out.setTakesLateSystem(traits.features.takes_late_system);
   out.setTakesImages(traits.features.takes_images);
   out.setTakesNamedTool(traits.features.takes_named_tool);
@@ -89,7 +77,7 @@ void write(TraitsEvent::Builder out, const UpstreamTraits& traits) {
 
 std::vector<ListedUpstream> read(RosterEvent::Reader in) {
   return read_list(in.getUpstreams(), [](RosterEvent::Upstream::Reader upstream) {
-    return ListedUpstream{std::string(view(upstream.getUrl())), read_names(upstream.getModels()),
+    return ListedUpstream{copy(upstream.getUrl()), read_list(upstream.getModels(), copy),
                           upstream.getIsServing()};
   });
 }
@@ -98,7 +86,7 @@ void write(RosterEvent::Builder out, const std::vector<ListedUpstream>& upstream
   write_list(out.initUpstreams(upstreams.size()), upstreams,
              [](RosterEvent::Upstream::Builder entry, const ListedUpstream& upstream) {
                entry.setUrl(text(upstream.url));
-               write_names(entry.initModels(upstream.models.size()), upstream.models);
+               write_texts(entry.initModels(upstream.models.size()), upstream.models);
                entry.setIsServing(upstream.is_serving);
              });
 }

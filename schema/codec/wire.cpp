@@ -20,9 +20,8 @@ void write(Address::Builder out, const reprise::Address& address) {
 }
 
 reprise::Error read(Error::Reader in) {
-  const reprise::Error error(read_enum(in.getRemedy(), Remedy::report_bug),
-                             std::string(view(in.getMessage())), std::string(view(in.getCode())),
-                             std::string(view(in.getParam())));
+  const reprise::Error error(read_enum(in.getRemedy(), Remedy::report_bug), copy(in.getMessage()),
+                             copy(in.getCode()), copy(in.getParam()));
   return error.with_retry_after(std::chrono::milliseconds(in.getRetryAfterMs()));
 }
 

@@ -16,6 +16,10 @@ inline std::string_view view(capnp::Text::Reader text) {
   return {text.cStr(), text.size()};
 }
 
+inline std::string copy(capnp::Text::Reader text) {
+  return std::string(view(text));
+}
+
 /// For a setter of text.
 inline capnp::Text::Reader text(const std::string& ours) {
   return {ours.c_str(), ours.size()};
@@ -53,18 +57,33 @@ void write_list(auto list, const auto& items, auto convert) {
   for (unsigned index = 0; const auto& item : items) convert(list[index++], item);
 }
 
+/// `out` has the size of `texts`.
+void write_texts(capnp::List<capnp::Text>::Builder out, const auto& texts) {
+  for (unsigned index = 0; const std::string& each : texts) out.set(index++, text(each));
+}
+
+/// Fills an array from a list, which a peer of another version may send longer or shorter.
+template <class Array>
+Array read_array(auto in, Array values = {}) {
+  for (unsigned index = 0; index < in.size() && index < values.size(); ++index) values[index] = in[index];
+  return values;
+}
+
 /// Figures by tier travel as a list, in the order of the tiers.
 template <class Value>
 ByTier<Value> read_by_tier(typename capnp::List<Value>::Reader in) {
-  ByTier<Value> figures;
-  for (unsigned tier = 0; tier < in.size() && tier < all_tiers.size(); ++tier)
-    figures.values[tier] = in[tier];
-  return figures;
+  return {read_array(in, ByTier<Value>().values)};
+}
+
+/// For a setter of a list of numbers.
+template <class Numbers>
+kj::ArrayPtr<const typename Numbers::value_type> list(const Numbers& numbers) {
+  return {numbers.data(), numbers.size()};
 }
 
 template <class Value>
 kj::ArrayPtr<const Value> list(const ByTier<Value>& figures) {
-  return {figures.values.data(), figures.values.size()};
+  return list(figures.values);
 }
 
 /// Throws what Cap'n Proto throws for any other message that does not match its schema.

@@ -29,6 +29,10 @@ inline auto server_events(std::string_view text) {
          std::views::transform([](const auto& event) { return std::string_view(event); });
 }
 
+inline bool has_data(std::string_view event) {
+  return event.starts_with("data:") || event.contains("\ndata:");
+}
+
 /// An event's data, as one line. It is empty for a comment.
 inline std::string data_of(std::string_view event) {
   constexpr std::string_view label = "data:";

@@ -1,5 +1,7 @@
 #include "transport/link/command_queue.hpp"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include "schema/error.hpp"
@@ -61,10 +63,7 @@ Transport::SendResult CommandQueue::send(NodeId peer, Frame frame) {
 
 std::vector<LinkInfo> CommandQueue::links() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<LinkInfo> links;
-  links.reserve(links_.size());
-  for (const auto& [peer, entry] : links_) links.push_back(entry.info);
-  return links;
+  return links_ | std::views::values | std::views::transform(&Entry::info) | std::ranges::to<std::vector>();
 }
 
 Bulk CommandQueue::allocate(size_t bytes) {

@@ -125,10 +125,6 @@ void ConnectionManager::on_open(ConnectionId id, const std::string& medium) {
   });
 }
 
-void ConnectionManager::on_closed(ConnectionId id, const std::string& reason) {
-  end(id, reason);
-}
-
 void ConnectionManager::on_packet(ConnectionId id, ByteView packet) {
   with(id, [&](Connection& connection) {
     if (connection.stage == Stage::handshaking) return continue_handshake(connection, packet);

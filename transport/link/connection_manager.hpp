@@ -33,7 +33,7 @@ class ConnectionManager final : public LinkDriverEvents {
   void on_accepted(ConnectionId id) override;
   void on_connected(ConnectionId id) override;
   void on_open(ConnectionId id, const std::string& medium) override;
-  void on_closed(ConnectionId id, const std::string& reason) override;
+  void on_closed(ConnectionId id, const std::string& reason) override { end(id, reason); }
   void on_packet(ConnectionId id, ByteView packet) override;
   void on_bulk_offered(ConnectionId id, TransferId transfer, size_t bytes,
                        ReceiveBufferId receive_buffer) override;

@@ -6,19 +6,14 @@
 #include "schema/util/lane_queue.hpp"
 #include "transport/link/link_driver.hpp"
 
+namespace reprise::link {
+
 /// The version of the protocol between nodes. Raise it with any change to what they send each other,
 /// including the actors' messages.
 ///
 /// Nodes one version apart can link, so each version must work with the previous one. It may add fields,
 /// whose defaults must be harmless, and messages, which the older node ignores or answers with an error. A
 /// new enum value or packet layout is read by one version and first sent by the next.
-namespace reprise::link {
-
-/// Raise it with any change to what nodes send each other, the actors' messages included.
-///
-/// Nodes one version apart link, so a version must get by beside the one before: it may add fields, whose
-/// defaults must be harmless, and messages, which the older node ignores or answers with an error. A new
-/// value of an enum, or a new layout of a packet, is read by one version and first sent by the next.
 inline constexpr uint32_t protocol_version = 4;
 
 /// The start of each packet on an open link. Records follow it; a packet with none is a heartbeat.

@@ -31,21 +31,21 @@ void Fabric::transmit(const std::string& from, const std::string& to, Traffic tr
                       Action arrive) {
   Path& path = paths_[{from, to, traffic}];
   const Time now = now_();
-  const Duration jitter(random_() % static_cast<uint64_t>(delay_.count() / 4 + 1));
-  path.last_arrival = std::max(path.last_arrival, reserve(path, from, to, traffic, bytes) + delay_ + jitter);
+  const Duration jitter(random_() % static_cast<uint64_t>(latency.count() / 4 + 1));
+  path.last_arrival = std::max(path.last_arrival, reserve(path, from, to, traffic, bytes) + latency + jitter);
   path.in_flight.push_back(std::move(arrive));
   deliver_after(path.last_arrival - now, path, 1);
 }
 
 Time Fabric::reserve(Path& path, const std::string& from, const std::string& to, Traffic traffic,
                      size_t bytes) {
-  const auto occupy = [&](Time& free_at, double bytes_per_s) {
-    const Seconds sending(static_cast<double>(bytes) / bytes_per_s);
+  const auto occupy = [&](Time& free_at, double rate) {
+    const Seconds sending(static_cast<double>(bytes) / rate);
     return free_at = std::max(free_at, now_()) + std::chrono::duration_cast<Duration>(sending);
   };
-  if (traffic == Traffic::packets || !bulk_bytes_per_s_) return occupy(path.free_at, bytes_per_s_);
-  return std::max(occupy(send_free_at_[from], *bulk_bytes_per_s_),
-                  occupy(receive_free_at_[to], *bulk_bytes_per_s_));
+  if (traffic == Traffic::packets || !bulk_bytes_per_s) return occupy(path.free_at, bytes_per_s);
+  return std::max(occupy(send_free_at_[from], *bulk_bytes_per_s),
+                  occupy(receive_free_at_[to], *bulk_bytes_per_s));
 }
 
 void Fabric::deliver_after(Duration delay, Path& path, size_t newly_due) {
@@ -64,7 +64,7 @@ void Fabric::set_partitioned(const std::string& from, const std::string& to, boo
   for (const Traffic traffic : {Traffic::packets, Traffic::bulk}) {
     Path& path = paths_[{from, to, traffic}];
     path.is_partitioned = is_partitioned;
-    if (!is_partitioned) deliver_after(delay_, path, 0);
+    if (!is_partitioned) deliver_after(latency, path, 0);
   }
 }
 

@@ -45,15 +45,16 @@ class Fabric : public std::enable_shared_from_this<Fabric> {
   bool is_partitioned(const std::string& from, const std::string& to) {
     return paths_[{from, to, Traffic::packets}].is_partitioned;
   }
-  void set_delay(Duration one_way) { delay_ = one_way; }
-  void set_bandwidth(double bytes_per_s) { bytes_per_s_ = bytes_per_s; }
-  void set_bulk_bandwidth(double bytes_per_s) { bulk_bytes_per_s_ = bytes_per_s; }
-  Duration tick() const { return tick_; }
-  void set_tick(Duration tick) { tick_ = tick; }
   void corrupt_next_packet(const std::string& from, const std::string& to) { to_corrupt_.emplace(from, to); }
   bool take_corruption(const std::string& from, const std::string& to) {
     return to_corrupt_.erase({from, to}) > 0;
   }
+
+  // As `MemoryNetwork` sets them.
+  Duration latency = std::chrono::microseconds(50);
+  Duration tick = limits::link_tick;
+  double bytes_per_s = 10e9;
+  std::optional<double> bulk_bytes_per_s;
 
  private:
   struct Path {
@@ -72,10 +73,6 @@ class Fabric : public std::enable_shared_from_this<Fabric> {
   MemoryNetwork::Clock now_;
   MemoryNetwork::Defer defer_;
   std::mt19937_64 random_;
-  Duration delay_ = std::chrono::microseconds(50);
-  Duration tick_ = limits::link_tick;
-  double bytes_per_s_ = 10e9;
-  std::optional<double> bulk_bytes_per_s_;
   /// When each node's NIC is next free.
   std::map<std::string, Time> send_free_at_;
   std::map<std::string, Time> receive_free_at_;

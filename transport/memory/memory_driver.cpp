@@ -91,7 +91,7 @@ void MemoryDriver::wake() {
 
 void MemoryDriver::tick() {
   connection_manager_->tick();
-  if (!connection_manager_->has_stopped()) run_after(fabric_->tick(), &MemoryDriver::tick);
+  if (!connection_manager_->has_stopped()) run_after(fabric_->tick, &MemoryDriver::tick);
 }
 
 MemoryDriver::Task MemoryDriver::at_end(ConnectionId id, Event event) {

@@ -62,22 +62,22 @@ void MemoryNetwork::crash(const std::string& name) {
 
 void MemoryNetwork::set_delay(Duration one_way) {
   ensure(one_way >= Duration::zero(), "a delay is not negative");
-  fabric_->set_delay(one_way);
+  fabric_->latency = one_way;
 }
 
 void MemoryNetwork::set_bandwidth(double bytes_per_s) {
   ensure(bytes_per_s > 0, "a bandwidth is positive");
-  fabric_->set_bandwidth(bytes_per_s);
+  fabric_->bytes_per_s = bytes_per_s;
 }
 
 void MemoryNetwork::set_bulk_bandwidth(double bytes_per_s) {
   ensure(bytes_per_s > 0, "a bandwidth is positive");
-  fabric_->set_bulk_bandwidth(bytes_per_s);
+  fabric_->bulk_bytes_per_s = bytes_per_s;
 }
 
 void MemoryNetwork::set_tick(Duration tick) {
   ensure(tick > Duration::zero(), "a tick takes time");
-  fabric_->set_tick(tick);
+  fabric_->tick = tick;
 }
 
 void MemoryNetwork::corrupt_next_packet(const std::string& from, const std::string& to) {

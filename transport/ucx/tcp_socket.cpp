@@ -1,6 +1,5 @@
 #include "transport/ucx/tcp_socket.hpp"
 
-#include <fmt/format.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 

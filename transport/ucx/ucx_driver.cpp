@@ -49,7 +49,7 @@ UcxDriver::UcxDriver(std::optional<TcpListener> listener, std::shared_ptr<Waker>
     : waker_(std::move(waker)), poller_(waker_), listener_(std::move(listener)), pools_(std::move(pools)) {
   // This finds bad settings, and loads UCX's modules before any heartbeat is due.
   const SocketAddress own = listener_ ? listener_->address() : SocketAddress{};
-  context_for(NetworkScope::from(own, /*is_near=*/!listener_ || own.is_loopback() || own.is_wildcard()));
+  context_for(NetworkScope::from(own, /*is_same_host=*/!listener_ || own.is_loopback() || own.is_wildcard()));
   if (listener_) poller_.watch(listener_->descriptor(), listener_key);
 }
 
@@ -109,15 +109,11 @@ void UcxDriver::advance(Connection& connection) {
 
 /// Connections are erased only here, since the protocol may close one from inside its own UCX callback.
 void UcxDriver::erase_ended(link::LinkDriverEvents& events) {
-  for (auto entry = connections_.begin(); entry != connections_.end();) {
-    Connection& connection = entry->second;
-    if (connection.stage < Stage::failed) {
-      ++entry;
-      continue;
-    }
-    if (connection.stage == Stage::failed) events.on_closed(connection.id, connection.failure);
-    entry = connections_.erase(entry);
-  }
+  std::erase_if(connections_, [&](const auto& entry) {
+    const auto& [id, connection] = entry;
+    if (connection.stage == Stage::failed) events.on_closed(id, connection.failure);
+    return connection.stage >= Stage::failed;
+  });
 }
 
 void UcxDriver::tick() {
@@ -127,10 +123,6 @@ void UcxDriver::tick() {
       with(id, [&](Connection& slow) { try_next_address(slow, "nothing answers there"); });
     }
   }
-}
-
-void UcxDriver::stop_listening() {
-  listener_.reset();
 }
 
 void UcxDriver::shut_down() {

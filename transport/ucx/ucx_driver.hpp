@@ -26,7 +26,7 @@ class UcxDriver final : public link::LinkDriver {
   /// Blocks until there is an event, the waker fires or `timeout` passes, and reports the events.
   void poll(link::LinkDriverEvents& events, std::chrono::milliseconds timeout);
   void tick();
-  void stop_listening();
+  void stop_listening() { listener_.reset(); }
   /// Closes every connection, and reports nothing.
   void shut_down();
 

@@ -1,6 +1,7 @@
 #include "actors/router/admission/job_queue.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 
 #include "actors/router/tuning.hpp"
@@ -14,10 +15,8 @@ QueuedJob* JobQueue::find(const AttemptId& id) {
 }
 
 std::vector<QueuedJob*> JobQueue::all() {
-  std::vector<QueuedJob*> jobs;
-  jobs.reserve(jobs_.size());
-  for (auto& [id, queued] : jobs_) jobs.push_back(&queued);
-  return jobs;
+  const auto address_of = [](auto& entry) { return &entry.second; };
+  return jobs_ | std::views::transform(address_of) | std::ranges::to<std::vector>();
 }
 
 void JobQueue::add(QueuedJob queued) {

@@ -1,6 +1,5 @@
 #include "actors/router/admission/working_set.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "actors/kv/tuning.hpp"

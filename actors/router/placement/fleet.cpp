@@ -1,7 +1,6 @@
 #include "actors/router/placement/fleet.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "actors/kv/tuning.hpp"

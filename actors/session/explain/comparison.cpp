@@ -41,15 +41,11 @@ std::optional<size_t> next_mark(std::string_view text, size_t offset) {
 }
 
 template <class Items>
-std::optional<PrefixBreak> prefix_break_of(const Items& before, const Items& after, size_t ending_items) {
+std::optional<PrefixBreak> prefix_break_of(const Items& before, const Items& after) {
   const size_t shared = common_prefix_length(before, after);
   if (shared == std::min(before.size(), after.size())) return std::nullopt;
-  const auto ending = std::span(before).last(std::min(before.size(), ending_items));
+  const auto ending = std::span(before).last(std::min<size_t>(before.size(), tuning::prompt_ending_tokens));
   return break_in_raw_prompt(before.size(), ending, std::span(after), shared);
-}
-
-std::optional<PrefixBreak> break_in_texts(const std::string& before, const std::string& after) {
-  return prefix_break_of(before, after, tuning::prompt_ending_tokens);
 }
 
 /// Decides whether two prompts are one conversation, where the model or the salt already keeps them from
@@ -57,7 +53,7 @@ std::optional<PrefixBreak> break_in_texts(const std::string& before, const std::
 PrefixBreak break_in_prompts(const Prompt& before, const Prompt& after) {
   if (before.index() != after.index()) return PrefixBreak::replacement;
   if (const auto* text = std::get_if<std::string>(&before))
-    return break_in_texts(*text, std::get<std::string>(after)).value_or(PrefixBreak::edit);
+    return prefix_break_of(*text, std::get<std::string>(after)).value_or(PrefixBreak::edit);
   if (const auto* chat = std::get_if<Chat>(&before)) return break_in_opening(*chat, std::get<Chat>(after));
   return PrefixBreak::replacement;
 }
@@ -84,7 +80,7 @@ std::optional<Divergence> Comparison::compare_prompts() {
   const auto* tokens_before = std::get_if<Tokens>(&before_.prompt);
   const auto* tokens_after = std::get_if<Tokens>(&after_.prompt);
   if (tokens_before != nullptr && tokens_after != nullptr) {
-    const auto kind = prefix_break_of(*tokens_before, *tokens_after, tuning::prompt_ending_tokens);
+    const auto kind = prefix_break_of(*tokens_before, *tokens_after);
     return kind ? std::optional(Divergence{*kind}) : std::nullopt;
   }
   if (tokens_before != nullptr || tokens_after != nullptr) return Divergence{PrefixBreak::replacement};
@@ -96,7 +92,7 @@ std::optional<Divergence> Comparison::compare_prompts() {
   const auto* chat_before = std::get_if<Chat>(&before_.prompt);
   const auto* chat_after = std::get_if<Chat>(&after_.prompt);
   if (chat_before != nullptr && chat_after != nullptr) return compare_chats(*chat_before, *chat_after);
-  return Divergence{*break_in_texts(text_before(), text_after()), MissReason::history_changed,
+  return Divergence{*prefix_break_of(text_before(), text_after()), MissReason::history_changed,
                     volatile_cause()};
 }
 

@@ -44,7 +44,7 @@ void MissAnalysis::observe(const Progress& progress, Time now) {
   const ByTier<uint32_t> seen =
       had_fetch_sources ? ByTier<uint32_t>() : first_token_info.route.options.front().cached_tokens;
   const uint32_t elsewhere = seen[Tier::peer] + seen[Tier::shard] + seen[Tier::disk];
-  passed_over_tokens_ = std::max({passed_over_tokens_, first_token_info.unfetched_tokens, elsewhere});
+  unfetched_tokens_ = std::max({unfetched_tokens_, first_token_info.unfetched_tokens, elsewhere});
   prompt_device_s_ = std::max(prompt_device_s_, progress.device_s);
   block_tokens_ = std::max(first_token_info.block_tokens, 1U);
   if (choice > 0) return;
@@ -53,10 +53,6 @@ void MissAnalysis::observe(const Progress& progress, Time now) {
   timing_.queue_s = first_token_info.route.waited_s + first_token_info.queue_s;
   timing_.fetch_s = first_token_info.fetch_s;
   timing_.prefill_s = first_token_info.prefill_s;
-}
-
-void MissAnalysis::lose(const Address& worker) {
-  if (worker == previous_.worker) previous_.worker_is_lost = true;
 }
 
 void MissAnalysis::account(Usage& usage) const {
@@ -78,7 +74,7 @@ std::optional<Miss> MissAnalysis::miss_in_cache(const Usage& usage) const {
   auto miss =
       complete_miss(std::min(match_.shared_tokens, previous_.tokens), {.token = usage.cached_tokens}, usage);
   if (!miss) return std::nullopt;
-  if (2 * passed_over_tokens_ >= miss->missed_tokens) {
+  if (2 * unfetched_tokens_ >= miss->missed_tokens) {
     miss->reason = MissReason::recompute_was_faster;
   } else {
     miss->reason = previous_.worker_is_lost ? MissReason::worker_lost : MissReason::evicted;

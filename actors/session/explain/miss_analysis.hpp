@@ -11,6 +11,8 @@ namespace reprise {
 
 /// The prefix that a session's previous call left in the cache.
 struct ReusablePrefix {
+  void lose(const Address& peer) { worker_is_lost = worker_is_lost || peer == worker; }
+
   /// Null for a prompt of tokens, or if there was no call.
   std::shared_ptr<const CacheInputs> inputs;
   /// The leading tokens of its prompt that are known to have been computed.
@@ -36,7 +38,7 @@ class MissAnalysis {
 
   void prepared(Duration took) { timing_.prepare_s = Seconds(took).count(); }
   void observe(const Progress& progress, Time now);
-  void lose(const Address& worker);
+  void lose(const Address& worker) { previous_.lose(worker); }
   uint32_t shared_tokens() const { return match_.shared_tokens; }
   bool has_had_a_token() const { return !attempt_device_s_.empty(); }
 
@@ -69,7 +71,7 @@ class MissAnalysis {
   Timing timing_;
   Time first_token_;
   uint32_t block_tokens_ = 1;
-  uint32_t passed_over_tokens_ = 0;
+  uint32_t unfetched_tokens_ = 0;
   double device_s_ = 0;
   double prompt_device_s_ = 0;
   /// By choice.

@@ -1,6 +1,5 @@
 #include "actors/session/explain/prefix_break.hpp"
 
-#include <optional>
 #include <ranges>
 
 namespace reprise {

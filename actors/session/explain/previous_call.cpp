@@ -48,8 +48,4 @@ void PreviousCall::computed(CallId id, const Address& worker) {
   previous_.worker_is_lost = false;
 }
 
-void PreviousCall::lose(const Address& worker) {
-  if (worker == previous_.worker) previous_.worker_is_lost = true;
-}
-
 }  // namespace reprise

@@ -13,7 +13,7 @@ class PreviousCall {
   MissAnalysis follow(CallId id, Call&& call, const std::string& model, const History& history, Date date);
   /// A call has had its first token, so its prompt is cached.
   void computed(CallId id, const Address& worker);
-  void lose(const Address& worker);
+  void lose(const Address& worker) { previous_.lose(worker); }
 
   const ReusablePrefix& reusable_prefix() const { return previous_; }
   uint64_t tenant() const { return tenant_; }

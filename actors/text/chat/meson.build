@@ -6,7 +6,6 @@ chat_template = declare_dependency(
       'chat_template.cpp',
       'template_capabilities.cpp',
       'message_values.cpp',
-      'reasoning_effort.cpp',
       'template_files.cpp',
     ),
     dependencies: jinja,

@@ -1,6 +1,5 @@
 #include "actors/text/chat/message_values.hpp"
 
-#include <array>
 #include <map>
 
 #include "actors/text/chat/role_name.hpp"

@@ -1,7 +1,6 @@
 #include "actors/text/jinja/template.hpp"
 
 #include "actors/text/jinja/interpreter.hpp"
-#include "actors/text/jinja/parser/parser.hpp"
 
 namespace reprise::jinja {
 

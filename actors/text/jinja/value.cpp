@@ -55,41 +55,32 @@ Error Value::wrong_type(std::string_view wanted) const {
   return Error::invalid(fmt::format("expected {}, not {}", wanted, type_name()));
 }
 
-size_t Dict::position_of(std::string_view key) const {
+const Value* Dict::find(std::string_view key) const {
   if (index_) {
     const auto entry = index_->find(key);
-    return entry == index_->end() ? members_.size() : entry->second;
+    return entry == index_->end() ? nullptr : &members_[entry->second].value;
   }
-  const auto member = std::ranges::find_if(members_, [&](const Member& candidate) {
-    const auto* name = candidate.key.get_if<Text>();
-    return name != nullptr && name->bytes() == key;
-  });
-  return static_cast<size_t>(member - members_.begin());
-}
-
-size_t Dict::position_of(Arena& arena, const Value& key) const {
-  if (const auto* name = key.get_if<Text>()) {
-    arena.spend_on_bytes(name->size());
-    return position_of(name->bytes());
+  for (const Member& member : members_) {
+    if (const auto* name = member.key.get_if<Text>(); name != nullptr && name->bytes() == key)
+      return &member.value;
   }
-  const auto member = std::ranges::find_if(
-      members_, [&](const Member& candidate) { return equal(arena, candidate.key, key); });
-  return static_cast<size_t>(member - members_.begin());
-}
-
-const Value* Dict::find(std::string_view key) const {
-  const size_t position = position_of(key);
-  return position < members_.size() ? &members_[position].value : nullptr;
+  return nullptr;
 }
 
 const Value* Dict::find(Arena& arena, const Value& key) const {
-  const size_t position = position_of(arena, key);
-  return position < members_.size() ? &members_[position].value : nullptr;
+  if (const auto* name = key.get_if<Text>()) {
+    arena.spend_on_bytes(name->size());
+    return find(name->bytes());
+  }
+  for (const Member& member : members_) {
+    if (equal(arena, member.key, key)) return &member.value;
+  }
+  return nullptr;
 }
 
 void Dict::set(Arena& arena, const Value& key, const Value& value) {
-  if (const size_t position = position_of(arena, key); position < members_.size()) {
-    members_[position].value = value;
+  if (const Value* present = find(arena, key)) {
+    *const_cast<Value*>(present) = value;
     return;
   }
   arena.allocate(sizeof(Member));

@@ -123,10 +123,6 @@ class Dict {
   void set(Arena& arena, std::string_view key, const Value& value) { set(arena, Text(key), value); }
 
  private:
-  /// The size of `members_` if the key is absent.
-  size_t position_of(std::string_view key) const;
-  size_t position_of(Arena& arena, const Value& key) const;
-
   std::vector<Member> members_;
   /// The position of each string key. Only a large dict has an index.
   std::unique_ptr<std::unordered_map<std::string_view, size_t>> index_;

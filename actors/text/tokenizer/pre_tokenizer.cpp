@@ -122,12 +122,8 @@ PreTokenizer::PreTokenizer(const std::optional<Json>& settings) {
   });
 }
 
-void PreTokenizer::split(std::string_view segment, SegmentStart start, const WordSink& sink) const {
-  run_from(0, segment, start, sink);
-}
-
-void PreTokenizer::run_from(size_t step_index, std::string_view piece, SegmentStart start,
-                            const WordSink& sink) const {
+void PreTokenizer::split(std::string_view piece, SegmentStart start, const WordSink& sink,
+                         size_t step_index) const {
   if (step_index == steps_.size()) return sink(piece);
   const PreTokenizerStep& step = steps_[step_index];
 
@@ -138,8 +134,7 @@ void PreTokenizer::run_from(size_t step_index, std::string_view piece, SegmentSt
   size_t done = 0;
   const auto pass_on_up_to = [&](size_t end) {
     if (end == done) return;
-    run_from(step_index + 1, piece.substr(done, end - done), done == 0 ? start : SegmentStart::of_segment,
-             sink);
+    split(piece.substr(done, end - done), done == 0 ? start : SegmentStart::of_segment, sink, step_index + 1);
     done = end;
   };
   while (step.splitter && done < piece.size()) {

@@ -50,12 +50,11 @@ class PreTokenizer {
   /// Whether the vocabulary is spelt in the byte alphabet. The words that come from here are plain bytes.
   bool is_byte_level() const { return is_byte_level_; }
 
-  void split(std::string_view segment, SegmentStart start, const WordSink& sink) const;
+  /// Runs the steps from `step_index` on.
+  void split(std::string_view piece, SegmentStart start, const WordSink& sink, size_t step_index = 0) const;
   Outcome map_boundary(CharBoundary boundary) const;
 
  private:
-  void run_from(size_t step_index, std::string_view piece, SegmentStart start, const WordSink& sink) const;
-
   std::vector<PreTokenizerStep> steps_;
   bool is_byte_level_ = false;
 };

@@ -211,8 +211,8 @@ class EngineProbe : public CompositeActor {
   }
 
   void succeed() {
-    std::vector<UpstreamInfo> infos(models_.size(), info_);
-    for (size_t index = 0; index < infos.size(); ++index) infos[index].model = models_[index];
+    std::vector<UpstreamInfo> infos;
+    for (const ServedModel& model : models_) infos.emplace_back(info_).model = model;
     finish(std::move(infos));
   }
 

@@ -62,9 +62,7 @@ void note_sample(const Sample& sample, EngineMetrics& metrics) {
   const auto is_among = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::contains(names, sample.name);
   };
-  if (is_among({"num_requests_running", "num_running_reqs", "requests_processing"})) {
-    metrics.running = metrics.running.value_or(0) + sample.whole();
-  } else if (is_among({"num_requests_waiting", "num_queue_reqs", "requests_deferred"})) {
+  if (is_among({"num_requests_waiting", "num_queue_reqs", "requests_deferred"})) {
     metrics.waiting = metrics.waiting.value_or(0) + sample.whole();
   } else if (is_among({"prompt_tokens_total", "generation_tokens_total", "realtime_tokens_total",
                        "n_decode_total"})) {

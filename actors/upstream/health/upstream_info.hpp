@@ -47,7 +47,6 @@ struct ModelListing {
 struct EngineMetrics {
   static EngineMetrics read(std::string_view text, std::optional<uint32_t> rank = {});
 
-  std::optional<uint32_t> running;
   std::optional<uint32_t> waiting;
   /// A sum of counters that grows whenever the engine makes progress.
   std::optional<double> work;

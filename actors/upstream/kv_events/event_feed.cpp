@@ -35,7 +35,7 @@ std::optional<uint64_t> EventFeed::accept(const EventFrame& frame) {
       if (replay_) replay_ = Replay{.is_invalid = true};
       held_.clear();
       held_bytes_ = 0;
-      is_gap_known_ = has_held_restarted_ = false;
+      is_gap_known_ = has_counted_restart_ = false;
       break;
     case EventFrame::Kind::disconnected:
       is_connected_ = false;
@@ -103,9 +103,9 @@ std::optional<uint64_t> EventFeed::advance() {
 }
 
 bool EventFeed::take_live(const EventFrame& frame) {
-  if (frame.sequence < next_sequence_ && !has_held_restarted_ && !is_duplicate(frame)) {
+  if (frame.sequence < next_sequence_ && !has_counted_restart_ && !is_duplicate(frame)) {
     restart();
-    has_held_restarted_ = true;
+    has_counted_restart_ = true;
   }
   if (frame.sequence > next_sequence_) {
     if (can_replay_ && !is_gap_known_) return false;
@@ -113,7 +113,7 @@ bool EventFeed::take_live(const EventFrame& frame) {
   }
   if (frame.sequence == next_sequence_) apply(frame);
   last_live_ = frame.sequence;
-  has_held_restarted_ = false;
+  has_counted_restart_ = false;
   return true;
 }
 

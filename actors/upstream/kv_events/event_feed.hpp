@@ -81,7 +81,7 @@ class EventFeed {
   /// The gap at `next_sequence_` has been counted and asked for.
   bool is_gap_known_ = false;
   /// Whether the first buffered batch has already been counted as a restart, which may happen only once.
-  bool has_held_restarted_ = false;
+  bool has_counted_restart_ = false;
   /// Live batches that wait for a replay to end.
   std::deque<EventFrame> held_;
   size_t held_bytes_ = 0;

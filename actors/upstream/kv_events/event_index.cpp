@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <tuple>
 #include <utility>
 
@@ -65,10 +66,7 @@ std::vector<BlockKey> EventIndex::keys(Tier tier) const {
     if (held.blocks[std::to_underlying(tier)] > 0) arrivals.emplace_back(held.arrived_at, key);
   }
   std::ranges::sort(arrivals);
-  std::vector<BlockKey> keys;
-  keys.reserve(arrivals.size());
-  for (const auto& [time, key] : arrivals) keys.push_back(key);
-  return keys;
+  return arrivals | std::views::values | std::ranges::to<std::vector>();
 }
 
 size_t EventIndex::match(std::span<const BlockKey> keys) const {
@@ -93,7 +91,7 @@ EventIndex::Outcome EventIndex::store(const KvEvent& event) {
   const bool is_whole = has_tokens && event.tokens.size() == event.hashes.size() * event.block_tokens;
   // Windowed layers skip blocks, and do not say which.
   if (has_tokens && !is_whole && !event.is_windowed) return Outcome::malformed;
-  if (is_report_of_reuse(event)) return Outcome::applied;
+  if (is_cache_hit_report(event)) return Outcome::applied;
   // The last block of a prompt may be announced before it is full.
   if (is_whole && event.medium == Medium::gpu)
     engine_block_tokens_ = std::max(engine_block_tokens_, event.block_tokens);
@@ -127,7 +125,7 @@ EventIndex::Outcome EventIndex::store(const KvEvent& event) {
 }
 
 /// Detects vLLM's report of a prefix cache hit, which a request can ask for. No removal event will match it.
-bool EventIndex::is_report_of_reuse(const KvEvent& event) const {
+bool EventIndex::is_cache_hit_report(const KvEvent& event) const {
   return event.counts_copies && event.medium == Medium::gpu && !event.parent &&
          std::ranges::all_of(event.hashes, [&](EngineHash hash) {
            const auto known = blocks_.find(hash);

@@ -81,7 +81,7 @@ class EventIndex {
 
   bool follows(const KvEvent& event);
   Outcome store(const KvEvent& event);
-  bool is_report_of_reuse(const KvEvent& event) const;
+  bool is_cache_hit_report(const KvEvent& event) const;
   Block describe(const Link& parent, const KvEvent& event, size_t position) const;
   Block& admit(EngineHash hash, Block&& block, Medium medium);
   void remove(EngineHash hash, Medium medium);

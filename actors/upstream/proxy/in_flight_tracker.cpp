@@ -1,7 +1,6 @@
 #include "actors/upstream/proxy/in_flight_tracker.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <ranges>
 
 #include "actors/upstream/proxy/upstream_load.hpp"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 #include <utility>
 
 #include "actors/upstream/proxy/engine_errors.hpp"
@@ -23,14 +22,10 @@ bool contains_word(std::string_view text, std::string_view word, size_t rare) {
   return false;
 }
 
-bool may_be_special(std::string_view events) {
+bool needs_parsing(std::string_view events) {
   return contains_word(events, "prompt_tokens\"", 9) || contains_word(events, "error", 1) ||
          contains_word(events, "\"abort\"", 2) || contains_word(events, "[DONE]", 1) ||
          contains_word(events, "NaN happened", 0);
-}
-
-bool has_data(std::string_view event) {
-  return event.starts_with("data:") || event.contains("\ndata:");
 }
 
 std::optional<uint32_t> count_in(const Json& object, const char* holder, const char* key) {
@@ -94,25 +89,26 @@ std::string ReplyScanner::push(HttpProgress&& progress) {
     read_whole(progress);
   } else if (progress.is_last) {
     has_ended_ = true;
-    if (!has_last_choice_ && !has_done_event_) fail(Error::unavailable("the engine's stream ended early"));
+    if (!has_finish_reason_ && !has_done_event_) fail(Error::unavailable("the engine's stream ended early"));
   }
   return events;
 }
 
 std::string ReplyScanner::filter_events(std::string events) {
   if (events.empty()) return events;
-  has_last_choice_ = has_last_choice_ || contains_word(events, R"(finish_reason":")", 5) ||
-                     contains_word(events, R"(finish_reason": ")", 5);
+  has_finish_reason_ = has_finish_reason_ || contains_word(events, R"(finish_reason":")", 5) ||
+                       contains_word(events, R"(finish_reason": ")", 5);
   // A comment alone must not pass for a token.
-  return may_be_special(events) || !events.starts_with("data:") ? sift(events) : std::move(events);
+  return needs_parsing(events) || !events.starts_with("data:") ? filter_each_event(events)
+                                                               : std::move(events);
 }
 
-std::string ReplyScanner::sift(std::string_view events) {
+std::string ReplyScanner::filter_each_event(std::string_view events) {
   std::string kept;
   for (std::string_view event : server_events(events)) {
     if (failure_) break;
     while (event.starts_with('\n')) event.remove_prefix(1);
-    if (may_be_special(event) ? read_event(event) : has_data(event)) kept.append(event).append("\n\n");
+    if (needs_parsing(event) ? read_event(event) : has_data(event)) kept.append(event).append("\n\n");
   }
   return kept;
 }

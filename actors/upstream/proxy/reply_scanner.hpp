@@ -20,7 +20,7 @@ class ReplyScanner {
   bool has_ended() const { return has_ended_; }
   const std::optional<Error>& failure() const { return failure_; }
   /// Whether the response is a stream with no finish reason so far.
-  bool lacks_finish_reason() const { return streams_ && !has_last_choice_; }
+  bool lacks_finish_reason() const { return streams_ && !has_finish_reason_; }
   /// The buffered bytes of an incomplete event or body.
   size_t partial_bytes() const { return pending_.size(); }
   const EngineUsage& usage() const { return usage_; }
@@ -29,7 +29,7 @@ class ReplyScanner {
 
  private:
   std::string filter_events(std::string events);
-  std::string sift(std::string_view events);
+  std::string filter_each_event(std::string_view events);
   /// Says whether the event is to be passed on.
   bool read_event(std::string_view event);
   void read_whole(const HttpProgress& last);
@@ -37,7 +37,7 @@ class ReplyScanner {
 
   bool streams_;
   std::string pending_;
-  bool has_last_choice_ = false;
+  bool has_finish_reason_ = false;
   bool has_done_event_ = false;
   bool has_ended_ = false;
   std::optional<Error> failure_;

@@ -1,12 +1,14 @@
 #include "actors/upstream/proxy/request_proxy.hpp"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
-#include "actors/upstream/proxy/engine_request.hpp"
 #include "actors/upstream/proxy/token_count.hpp"
 #include "actors/upstream/tuning.hpp"
 #include "schema/codec/upstream_wire.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json_strings.hpp"
 
 namespace reprise {
 namespace {
@@ -15,6 +17,17 @@ namespace {
 std::string_view first_piece(std::string_view events) {
   const size_t end = events.find("\n\n", tuning::relayed_bytes);
   return end == events.npos ? events : events.substr(0, end + 2);
+}
+
+void rename_adapter(HttpCall& call, const std::string& adapter, const std::string& engine_name) {
+  if (engine_name == adapter) return;
+  const auto opening_for = [](std::string_view model) { return R"({"model":)" + json_string(model); };
+  const std::string opening = opening_for(adapter);
+  if (!call.body.starts_with(opening))
+    throw Error::unavailable("the request does not begin with its adapter");
+  const auto renamed = std::make_shared<std::string>(opening_for(engine_name));
+  call.body = renamed->append(call.body.substr(opening.size()));
+  call.body_owner = renamed;
 }
 
 }  // namespace
@@ -40,10 +53,8 @@ bool RequestProxy::forward(Job job, const ForwardedRequest& forwarded, const Bul
   const std::optional<uint32_t> slot = tracker_.open(std::move(job), forwarded, actor_.now());
   call->body_end += slot ? fmt::format(R"(,"id_slot":{}}})", *slot) : "}";
   if (forwarded.counts_overflow) proxied.request = *call;
-  proxied.transfer = options_.client->send(*std::move(call), [this, id,
-                                                              door = actor_.door()](HttpProgress progress) {
-    door.post([this, id, progress = std::move(progress)]() mutable { on_progress(id, std::move(progress)); });
-  });
+  auto listener = actor_.door().wrap(std::bind_front(&RequestProxy::on_progress, this, id));
+  proxied.transfer = options_.client->send(*std::move(call), std::move(listener));
   if (const std::optional<Duration> left = tracker_.prefill_left(id)) {
     actor_.after(*left, [this, id] {
       tracker_.prefilled(id, actor_.now());
@@ -64,8 +75,16 @@ Result<HttpCall> RequestProxy::call_for(const Job& job, const ForwardedRequest& 
   if (!forwarded.adapter.empty() &&
       !std::ranges::contains(info_.model.adapters, forwarded.adapter, &Adapter::name))
     throw Error::unavailable(fmt::format("the upstream lacks the adapter {}", in_quotes(forwarded.adapter)));
-  HttpCall call = engine_request(info_, body, forwarded, job.max_tokens, context_tokens_);
-  call.headers.insert(0, monitor_.headers());
+
+  HttpCall call{.path = forwarded.is_chat ? "/v1/chat/completions" : "/v1/completions",
+                .headers = monitor_.headers() + forwarded.trace.headers(),
+                .body = body.text(),
+                .body_owner = std::make_shared<const Bulk>(body),
+                .body_end = forwarded.fields};
+  // With no limit, a chat's reply runs until the context is full.
+  if (forwarded.needs_max_tokens && (job.max_tokens < context_tokens_ || !forwarded.is_chat))
+    call.body_end += fmt::format(R"(,"max_tokens":{})", job.max_tokens);
+  if (!forwarded.adapter.empty()) rename_adapter(call, forwarded.adapter, info_.name_of(forwarded.adapter));
   return call;
 } catch (const Error& refusal) {
   return std::unexpected(refusal);
@@ -168,9 +187,7 @@ void RequestProxy::fail(const AttemptId& id, const Error& error) {
 
 void RequestProxy::count_tokens(std::string request, std::function<void(const Result<uint32_t>&)> done) {
   actor_.spawn(make_token_counter(options_.client, info_.kind, std::move(request),
-                                  [door = actor_.door(), done = std::move(done)](Result<uint32_t> tokens) {
-                                    door.post([done, tokens = std::move(tokens)] { done(tokens); });
-                                  }));
+                                  actor_.door().wrap(std::move(done))));
 }
 
 void RequestProxy::reject(const Address& session, const Flow& flow, const AttemptId& id, const Error& error,
@@ -235,9 +252,9 @@ void RequestProxy::fail_all(const Error& cause) {
 }
 
 void RequestProxy::drop_calls_of(const Address& session) {
-  std::vector<AttemptId> orphans;
-  for (auto [entry, end] = by_session_.equal_range(session); entry != end; ++entry)
-    orphans.push_back(entry->second);
+  const auto [first, end] = by_session_.equal_range(session);
+  const auto orphans =
+      std::ranges::subrange(first, end) | std::views::values | std::ranges::to<std::vector>();
   for (const AttemptId& id : orphans) drop(id);
   if (!orphans.empty()) on_change_();
 }

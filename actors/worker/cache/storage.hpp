@@ -9,7 +9,8 @@
 
 namespace reprise {
 
-/// The state that a worker's components share: its engine, its caches, and the shards that it knows.
+/// The state that a worker's components share: its engine, its caches, the shards that it knows, and its
+/// counters.
 struct Storage {
   Storage(std::unique_ptr<Engine> its_engine, const WorkerOptions& its_options)
       : engine(std::move(its_engine)),
@@ -32,6 +33,7 @@ struct Storage {
   BlockPool pool;
   ShardRing shards;
   WorkerOptions options;
+  WorkerCounters totals;
 
  private:
   std::span<std::byte> host_memory(size_t pages) const {
@@ -47,12 +49,10 @@ class WorkerActor : public CompositeActor {
 
   /// For an engine's `done`: runs `task` in the actor's turn, and proceeds.
   std::function<void()> then(std::function<void()> task) {
-    return [this, door = door(), task = std::move(task)] {
-      door.post([this, task] {
-        task();
-        proceed();
-      });
-    };
+    return door().wrap([this, task = std::move(task)] {
+      task();
+      proceed();
+    });
   }
 };
 

@@ -9,7 +9,8 @@
 
 namespace reprise {
 
-BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options)
+BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options,
+                               WorkerCounters& totals)
     : pool_(pool),
       engine_(engine),
       info_{.format = engine.format,
@@ -20,6 +21,7 @@ BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const 
             .max_sequences = std::min({options.max_sequences, engine.step_samples, engine.step_tokens}),
             .step_tokens = engine.step_tokens,
             .role = options.role},
+      totals_(totals),
       draft_tokens_(options.draft_tokens),
       allocator_(pool, engine, info_.max_sequences),
       planner_(engine, options),

@@ -33,7 +33,8 @@ struct RemotePrefillProgress {
 /// tokens.
 class BatchScheduler {
  public:
-  BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options);
+  BatchScheduler(BlockPool& pool, const EngineInfo& engine, const WorkerOptions& options,
+                 WorkerCounters& totals);
 
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
   void add(Job job, Date now);
@@ -87,7 +88,7 @@ class BatchScheduler {
   BlockPool& pool_;
   EngineInfo engine_;
   WorkerInfo info_;
-  WorkerCounters totals_;
+  WorkerCounters& totals_;
   uint32_t draft_tokens_;
   std::map<AttemptId, Entry> entries_;
   KvAllocator allocator_;

@@ -65,17 +65,13 @@ void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const Pac
   storage_.engine->read_pages(std::move(copies), std::move(sum));
 }
 
-void Exporter::offer_to_shards(const UsedBlocks& used) {
-  enqueue_for_shards(used, limits::queued_offers);
-}
-
 void Exporter::hand_off(const UsedBlocks& used, const std::optional<Address>& peer) {
   constexpr size_t no_limit = std::numeric_limits<size_t>::max();
   if (peer) enqueue(*peer, {used.flow, used.claim, {used.labels.begin(), used.labels.end()}}, no_limit);
-  enqueue_for_shards(used, no_limit);
+  offer_to_shards(used, no_limit);
 }
 
-void Exporter::enqueue_for_shards(const UsedBlocks& used, size_t max_offers) {
+void Exporter::offer_to_shards(const UsedBlocks& used, size_t max_offers) {
   if (storage_.shards.empty()) return;
   for (const auto& [shard, labels] : storage_.shards.divide(used.labels, storage_.options.shard_copies))
     enqueue(shard, {used.flow, used.claim, {labels.begin(), labels.end()}}, max_offers);
@@ -89,7 +85,7 @@ void Exporter::enqueue(const Address& shard, Offer offer, size_t max_offers) {
   if (queue.size() <= max_offers) return;
   const auto shortest_claim = std::ranges::min_element(
       queue | std::views::drop(1), {}, [](const Offer& queued) { return queued.claim.until; });
-  shed_blocks_ += shortest_claim->blocks.size();
+  storage_.totals.shed_blocks += shortest_claim->blocks.size();
   queue.erase(shortest_claim);
 }
 
@@ -124,7 +120,7 @@ void Exporter::send_run(const Address& shard, const std::vector<BlockLabel>& run
                         const PackedBlocks& packed) {
   Offer& offer = offers_.at(shard).front();
   offer.blocks.erase(offer.blocks.begin(), offer.blocks.begin() + std::ssize(run));
-  shed_blocks_ += run.size() - packed.indices.size();
+  storage_.totals.shed_blocks += run.size() - packed.indices.size();
   if (packed.indices.empty()) return actor_.after({}, [this, shard] { store_run(shard); });
 
   const auto labels = packed.indices | std::views::transform([&](uint32_t index) { return run[index]; }) |
@@ -135,7 +131,7 @@ void Exporter::send_run(const Address& shard, const std::vector<BlockLabel>& run
   store.bulk = packed.bulk;
   const auto on_reply = [this, shard,
                          blocks = packed.indices.size()](const Result<wire::Done::Reader>& done) {
-    (done ? saved_blocks_ : shed_blocks_) += blocks;
+    (done ? storage_.totals.saved_blocks : storage_.totals.shed_blocks) += blocks;
     done ? store_run(shard) : finish_offer(shard);
   };
   actor_.request<wire::Done>(shard, std::move(store), limits::block_fetch_wait, on_reply);
@@ -143,7 +139,7 @@ void Exporter::send_run(const Address& shard, const std::vector<BlockLabel>& run
 
 void Exporter::finish_offer(const Address& shard) {
   std::deque<Offer>& queue = offers_.at(shard);
-  shed_blocks_ += queue.front().blocks.size();
+  storage_.totals.shed_blocks += queue.front().blocks.size();
   queue.pop_front();
   if (!queue.empty()) return send_offer(shard);
   offers_.erase(shard);
@@ -160,11 +156,6 @@ void Exporter::answer_flushes() {
   if (!offers_.empty()) return;
   for (const Message& question : std::exchange(flushes_, {}))
     actor_.reply(question, Message::of<wire::Done>());
-}
-
-void Exporter::describe(Load& load) const {
-  load.totals.saved_blocks = saved_blocks_;
-  load.totals.shed_blocks = shed_blocks_;
 }
 
 }  // namespace reprise

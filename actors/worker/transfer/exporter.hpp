@@ -7,7 +7,6 @@
 #include "actors/worker/scheduler/sequence.hpp"
 #include "actors/worker/transfer/direct_path.hpp"
 #include "schema/blocks.capnp.h"
-#include "schema/load.hpp"
 
 namespace reprise {
 
@@ -24,12 +23,12 @@ class Exporter {
   void serve(wire::Fetch::Reader fetch);
   void flush();
 
-  void offer_to_shards(const UsedBlocks& used);
+  /// Past `max_offers` for one shard, the queued offer with the shortest retention is shed.
+  void offer_to_shards(const UsedBlocks& used, size_t max_offers = limits::queued_offers);
 
   /// Offers blocks to a peer and to the shards, with no limit on the queue, so none is shed.
   void hand_off(const UsedBlocks& used, const std::optional<Address>& peer);
   bool is_idle() const { return offers_.empty(); }
-  void describe(Load& load) const;
 
  private:
   struct Offer {
@@ -41,7 +40,6 @@ class Exporter {
 
   /// Throws an `Error` if there is no bulk memory for the blocks.
   void pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done);
-  void enqueue_for_shards(const UsedBlocks& used, size_t max_offers);
   void enqueue(const Address& shard, Offer offer, size_t max_offers);
   void send_offer(const Address& shard);
   void store_run(const Address& shard);
@@ -56,8 +54,6 @@ class Exporter {
   /// For each shard or handoff receiver. The first is in progress.
   std::map<Address, std::deque<Offer>> offers_;
   std::vector<Message> flushes_;
-  uint64_t saved_blocks_ = 0;
-  uint64_t shed_blocks_ = 0;
 };
 
 }  // namespace reprise

@@ -24,8 +24,7 @@ void HandoffReceiver::on_offer(wire::Offer::Reader offer) {
     if (!renew(label.key, claim)) wanted.push_back(index);
     ++index;
   }
-  actor_.reply(Message::of<wire::Wanted>(
-      [&](auto out) { out.setIndices(kj::arrayPtr(wanted.data(), wanted.size())); }));
+  actor_.reply(Message::of<wire::Wanted>([&](auto out) { out.setIndices(wire::list(wanted)); }));
 }
 
 void HandoffReceiver::on_store(wire::Store::Reader store) {
@@ -50,12 +49,12 @@ void HandoffReceiver::on_store(wire::Store::Reader store) {
     } else if (std::byte* host_page = storage_.host.reserve(key, {claim, depth}, now)) {
       std::ranges::copy(bytes, host_page);
       storage_.host.commit(key);
-      ++blocks_;
+      ++storage_.totals.handoff_blocks;
     }
   }
   const auto finish = [this, question, claim, copies, copied = std::move(copied)] {
     for (const auto& [copy, label] : std::views::zip(copies, copied)) {
-      if (storage_.pool.cache_block(copy.page, label, claim)) ++blocks_;
+      if (storage_.pool.cache_block(copy.page, label, claim)) ++storage_.totals.handoff_blocks;
       storage_.pool.end_copy(copy.page);
     }
     actor_.reply(question, Message::of<wire::Done>());

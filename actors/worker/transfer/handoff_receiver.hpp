@@ -2,7 +2,6 @@
 
 #include "actors/worker/cache/storage.hpp"
 #include "schema/blocks.capnp.h"
-#include "schema/load.hpp"
 
 namespace reprise {
 
@@ -16,15 +15,12 @@ class HandoffReceiver {
   void on_offer(wire::Offer::Reader offer);
   void on_store(wire::Store::Reader store);
 
-  void describe(Load& load) const { load.totals.handoff_blocks = blocks_; }
-
  private:
   /// Says whether the block is here.
   bool renew(const BlockKey& key, const Claim& claim);
 
   WorkerActor& actor_;
   Storage& storage_;
-  uint64_t blocks_ = 0;
 };
 
 }  // namespace reprise

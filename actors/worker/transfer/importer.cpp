@@ -10,13 +10,6 @@
 
 namespace reprise {
 
-Importer::Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path, bool always_fetch)
-    : actor_(actor),
-      storage_(storage),
-      direct_path_(direct_path),
-      always_fetch_(always_fetch),
-      rates_(static_cast<double>(storage.info.page_bytes) / storage.info.block_tokens) {}
-
 void Importer::start(Sequence& sequence, const StepCost& cost) {
   const auto import =
       std::make_shared<Import>(sequence, FetchPlan(storage_.run_blocks(), actor_.now()), actor_.now());
@@ -25,7 +18,7 @@ void Importer::start(Sequence& sequence, const StepCost& cost) {
   copy_from_host(import);
   for (const BlockRange& range : sequence.job().routing_hints.sources) plan_range(*import, range, cost);
   ask(import);
-  if (!always_fetch_ && !sequence.job().is_prefetch) check_deadline(import);
+  if (!storage_.options.always_fetch && !sequence.job().is_prefetch) check_deadline(import);
 }
 
 void Importer::collect(Sequence& sequence, std::span<const uint32_t> blocks, const Address& prefiller) {
@@ -68,7 +61,7 @@ void Importer::plan_range(Import& import, const BlockRange& range, const StepCos
   Sequence& sequence = import.sequence;
   const auto keys = sequence.reusable_keys();
   const uint32_t block_tokens = storage_.info.block_tokens;
-  const bool always_waits = always_fetch_ || sequence.job().is_prefetch;
+  const bool always_waits = storage_.options.always_fetch || sequence.job().is_prefetch;
   for (uint32_t block = range.first; block < keys.size() && block - range.first < range.blocks; ++block) {
     if (sequence.table().fill(block) != Fill::empty) continue;
     sequence.timer().note_offered(1);
@@ -157,7 +150,7 @@ void Importer::receive(const std::shared_ptr<Import>& import, const FetchPlan::R
   if (!reply) log::debug("{} could not fetch blocks: {}", actor_.name(), reply.error().what());
   const std::vector<Arrival> arrivals =
       reply ? verified_blocks(*import, run, *reply, payload) : std::vector<Arrival>();
-  missed_blocks_ += run.blocks.size() - arrivals.size();
+  storage_.totals.missed_blocks += run.blocks.size() - arrivals.size();
 
   const auto depth = [](const Arrival& arrival) { return arrival.label.depth; };
   const auto arrived = arrivals | std::views::transform(depth) | std::ranges::to<std::vector>();
@@ -193,7 +186,7 @@ std::vector<Importer::Arrival> Importer::verified_blocks(const Import& import, c
   }
   if (damaged.empty()) return verified;
 
-  damaged_blocks_ += damaged.size();
+  storage_.totals.damaged_blocks += damaged.size();
   log::warn("{} fetched {} damaged blocks from a {}", actor_.name(), damaged.size(),
             to_string(run.source.tier));
   if (run.source.tier != Tier::peer) {
@@ -237,7 +230,9 @@ void Importer::copy_in(const std::shared_ptr<Import>& import, std::span<const Ar
 
 /// The sequence is null if it has released its pages.
 void Importer::count(const Arrival& arrival, bool is_from_prefiller, Sequence* sequence) {
-  (is_from_prefiller ? remote_prefill_tokens_ : fetched_tokens_[arrival.from]) += storage_.info.block_tokens;
+  WorkerCounters& totals = storage_.totals;
+  (is_from_prefiller ? totals.remote_prefill_tokens : totals.fetched_tokens[arrival.from]) +=
+      storage_.info.block_tokens;
   if (sequence == nullptr) return;
   if (is_from_prefiller) {
     sequence->arrived(arrival.label.depth, std::nullopt);
@@ -270,14 +265,6 @@ void Importer::stop_waiting(Sequence& sequence, std::span<const uint32_t> blocks
     table.set_fill(block, Fill::empty);
     sequence.timer().waited_for_blocks(actor_.date());
   }
-}
-
-void Importer::describe(Load& load) const {
-  load.fetch_s = rates_.seconds_per_token();
-  load.totals.fetched_tokens = fetched_tokens_;
-  load.totals.remote_prefill_tokens = remote_prefill_tokens_;
-  load.totals.missed_blocks = missed_blocks_;
-  load.totals.damaged_blocks = damaged_blocks_;
 }
 
 }  // namespace reprise

@@ -18,8 +18,8 @@ namespace reprise {
 /// waits only while that beats recomputing; after that the two race.
 class Importer {
  public:
-  /// With `always_fetch`, a sequence waits for whatever can be fetched, however slow that seems.
-  Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path, bool always_fetch);
+  Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path)
+      : actor_(actor), storage_(storage), direct_path_(direct_path) {}
 
   /// Starts on a sequence that has just got its pages. It must be stopped in the turn in which the sequence
   /// releases them.
@@ -31,8 +31,7 @@ class Importer {
   void stop_waiting(Sequence& sequence, std::span<const uint32_t> blocks);
   void forget(const Address& holder) { rates_.forget(holder); }
   bool is_busy_with(const AttemptId& id) const;
-
-  void describe(Load& load) const;
+  ByTier<double> fetch_s() const { return rates_.seconds_per_token(); }
 
  private:
   using Fill = PageTable::Fill;
@@ -74,16 +73,11 @@ class Importer {
   WorkerActor& actor_;
   Storage& storage_;
   DirectPath& direct_path_;
-  bool always_fetch_;
   /// For each job, what is cached and then perhaps what a prefiller computes.
   std::multimap<AttemptId, std::shared_ptr<Import>> imports_;
   /// The source of each run in flight.
   std::multiset<Source> runs_in_flight_;
-  FetchRates rates_;
-  ByTier<uint64_t> fetched_tokens_;
-  uint64_t remote_prefill_tokens_ = 0;
-  uint64_t missed_blocks_ = 0;
-  uint64_t damaged_blocks_ = 0;
+  FetchRates rates_{static_cast<double>(storage_.info.page_bytes) / storage_.info.block_tokens};
 };
 
 }  // namespace reprise

@@ -77,7 +77,7 @@ void RemotePrefill::fall_back(const AttemptId& id, const Address& sender) {
   const std::deque<uint32_t>& blocks = found->second.blocks;
   importer_.stop_waiting(found->second.sequence, std::vector(blocks.begin(), blocks.end()));
   pending_.erase(found);
-  ++failures_;
+  ++storage_.totals.failed_remote_prefills;
 }
 
 void RemotePrefill::forget(const Address& peer) {

@@ -24,8 +24,6 @@ class RemotePrefill {
   void fall_back(const AttemptId& id, const Address& sender);
   void forget(const Address& peer);
 
-  void describe(Load& load) const { load.totals.failed_remote_prefills = failures_; }
-
  private:
   struct Pending {
     Sequence& sequence;
@@ -44,7 +42,6 @@ class RemotePrefill {
   Importer& importer_;
   std::map<AttemptId, Pending> pending_;
   bool is_probing_ = false;
-  uint64_t failures_ = 0;
 };
 
 }  // namespace reprise

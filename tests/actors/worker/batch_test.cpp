@@ -45,8 +45,8 @@ class Harness {
       : engine_(
             make_timed_engine(options, [this](Duration, auto action) { due_.push_back(std::move(action)); })),
         pool(engine_->info().pages, no_host_),
-        batch(pool, engine_->info(), {.max_sequences = max_sequences, .interactive_step = interactive_step}) {
-  }
+        batch(pool, engine_->info(), {.max_sequences = max_sequences, .interactive_step = interactive_step},
+              totals_) {}
 
   void add(Job job) { batch.add(std::move(job), now); }
   void cancel(uint64_t number) { batch.cancel({CallId{number}}, now); }
@@ -90,6 +90,7 @@ class Harness {
   std::deque<std::function<void()>> due_;
   std::unique_ptr<Engine> engine_;
   HostTier no_host_{{}, 1};
+  WorkerCounters totals_;
 
  public:
   Date now = Date() + 24h;

@@ -3,15 +3,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "schema/job.hpp"
+
 namespace reprise {
-namespace {
-
-bool is_compatible(const TextModel& text, uint64_t worker_digest) {
-  return text.text_digest == 0 || worker_digest == 0 || text.text_digest == worker_digest;
-}
-
-}  // namespace
-
 void ModelVersions::add_text(std::shared_ptr<const TextModel> text) {
   // Sessions keep their histories for as long as their tokenizer stays the same object.
   const auto same = std::ranges::find(texts_, text->text_digest, &TextModel::text_digest);
@@ -22,7 +16,8 @@ void ModelVersions::add_text(std::shared_ptr<const TextModel> text) {
 
 bool ModelVersions::has_unloaded_text() const {
   return std::ranges::any_of(digests_ | std::views::values, [&](uint64_t digest) {
-    return std::ranges::none_of(texts_, [&](const auto& text) { return is_compatible(*text, digest); });
+    return std::ranges::none_of(texts_,
+                                [&](const auto& text) { return digests_match(text->text_digest, digest); });
   });
 }
 
@@ -32,7 +27,7 @@ std::vector<Address> ModelVersions::workers() const {
 
 size_t ModelVersions::workers_of(const TextModel& text) const {
   return std::ranges::count_if(digests_ | std::views::values,
-                               [&](uint64_t digest) { return is_compatible(text, digest); });
+                               [&](uint64_t digest) { return digests_match(text.text_digest, digest); });
 }
 
 std::optional<TextModel> ModelVersions::choose() const {
@@ -41,7 +36,7 @@ std::optional<TextModel> ModelVersions::choose() const {
   TextModel chosen = workers_of(*most_common) > 0 ? *most_common : *texts_.back();
   chosen.incompatible_workers.clear();
   for (const auto& [worker, digest] : digests_) {
-    if (!is_compatible(chosen, digest)) chosen.incompatible_workers.push_back(worker);
+    if (!digests_match(chosen.text_digest, digest)) chosen.incompatible_workers.push_back(worker);
   }
   return chosen;
 }

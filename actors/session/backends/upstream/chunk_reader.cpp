@@ -1,7 +1,5 @@
 #include "actors/session/backends/upstream/chunk_reader.hpp"
 
-#include <ranges>
-
 #include <fmt/format.h>
 
 #include <algorithm>

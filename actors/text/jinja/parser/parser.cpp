@@ -1,5 +1,3 @@
-#include "actors/text/jinja/parser/parser.hpp"
-
 #include <fmt/format.h>
 
 #include "actors/text/jinja/parser/expression_parser.hpp"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <variant>
 #include <vector>
@@ -116,5 +117,8 @@ struct Program {
   std::vector<std::string_view> names{"loop"};
   Body body;
 };
+
+/// Throws an `Error` with the line of the first syntax error or unsupported construct.
+std::unique_ptr<const Program> parse(std::string_view source);
 
 }  // namespace reprise::jinja
