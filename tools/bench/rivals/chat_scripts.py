@@ -1,4 +1,4 @@
-"""The chats that overhead.py sends, as the scripts of script_load.hpp."""
+"""The chats that overhead.py sends, as the scripts of traffic/traffic.hpp."""
 
 import json
 import random

@@ -1,9 +1,8 @@
 executable(
   'proxy_traffic',
-  'main.cpp',
-  'mock.cpp',
-  'raw_http.cpp',
-  'script_load.cpp',
+  files('main.cpp', 'mock.cpp', 'script_load.cpp'),
+  dependencies: schema_deps,
   include_directories: root,
+  override_options: one_unit,
   build_by_default: false,
 )
