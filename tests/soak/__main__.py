@@ -20,6 +20,7 @@ from .cluster import Cluster, reference_server
 from .conversations import Conversations
 from .fault_plan import plan_faults
 from .faults import inject
+from .layout import NODES
 from .records import Run
 from .report import print_report, save
 from .sampler import Sampler
@@ -56,6 +57,8 @@ def read_options() -> argparse.Namespace:
 def run_load(cluster: Cluster, conversations: Conversations, options: argparse.Namespace, run: Run) -> None:
     duration_s = 60 * options.minutes
     faults = plan_faults(int(duration_s / options.fault_every), random.Random(options.seed))
+    for node in NODES:
+        cluster.start(node)
     cluster.await_ready()
     run.began = time.monotonic()
     with Sampler(cluster, run) as sampler:

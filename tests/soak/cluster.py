@@ -47,24 +47,12 @@ class Cluster(ExitStack):
     def __init__(self, program: Path, model: str, folder: Path) -> None:
         super().__init__()
         http_port, *ports = free_ports(1 + len(NODES))
-        self.program, self.file, self.gateway = (
-            program,
-            folder / "cluster.toml",
-            Client(http_port, CALL_TIMEOUT_S),
-        )
+        self.program, self.file = program, folder / "cluster.toml"
+        self.gateway = Client(http_port, CALL_TIMEOUT_S)
         self.file.write_text(cluster_file(model, http_port, ports))
         #: Each node's processes, the current one last.
         self.incarnations: dict[str, list[subprocess.Popen[bytes]]] = {node: [] for node in NODES}
         self.is_healthy = False
-
-    def __enter__(self) -> "Cluster":
-        try:
-            for node in NODES:
-                self.start(node)
-        except BaseException:
-            self.close()
-            raise
-        return self
 
     def start(self, node: str) -> None:
         log = self.file.with_name(f"{node}.log")

@@ -60,17 +60,13 @@ class Sampler:
     def sample(self) -> None:
         at_s, is_healthy = self.run.now_s(), self.cluster.is_healthy
         for node, incarnations in self.cluster.incarnations.items():
-            incarnation = len(incarnations) - 1
+            *earlier, process = incarnations
             with suppress(OSError, KeyError):  # It has been killed.
-                if incarnations[incarnation].returncode is None:
-                    self.run.samples.append(
-                        Sample(
-                            at_s, node, incarnation, is_healthy, read_process(incarnations[incarnation].pid)
-                        )
-                    )
-        self.run.samples.append(
-            Sample(at_s, "cluster", 0, is_healthy, read_cluster(self.cluster.gateway.metrics()))
-        )
+                if process.returncode is None:
+                    values = read_process(process.pid)
+                    self.run.samples.append(Sample(at_s, node, len(earlier), is_healthy, values))
+        values = read_cluster(self.cluster.gateway.metrics())
+        self.run.samples.append(Sample(at_s, "cluster", 0, is_healthy, values))
 
     def await_idle(self) -> dict[str, float]:
         """Waits until the gauges of work in flight are all zero, or for a timeout, and gives them."""

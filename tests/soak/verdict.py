@@ -1,7 +1,7 @@
 """Judges a run from its records alone."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .layout import NODES, role_of
@@ -34,11 +34,7 @@ def outcome_of(call: Call) -> Literal["right", "wrong", "lost"]:
         return "lost"
     logprobs = reference.logprobs if call.api == "chat" else ()
     if answer.tokens is not None:
-        is_right = (answer.text, answer.tokens, answer.logprobs) == (
-            reference.text,
-            reference.tokens,
-            logprobs,
-        )
+        is_right = answer == replace(reference, logprobs=logprobs)
     else:
         is_right = (
             reference.text.startswith(answer.text) and answer.logprobs == logprobs[: len(answer.logprobs)]

@@ -47,15 +47,13 @@ def main() -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
             signal.signal(number, signal.default_int_handler)
+    stages = [stage for stage in STAGES if not options.stage or stage.name in options.stage]
     machine = describe_machine(options.rehearse)
     started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="reprise-gpu-") as scratch:
         runner = Runner(options.rehearse, Path(scratch), options.logs)
         with suppress(KeyboardInterrupt):
-            runner.run(
-                [stage for stage in STAGES if stage.name in (options.stage or [stage.name])],
-                options.time_limit,
-            )
+            runner.run(stages, options.time_limit)
         version = (HOME / "VERSION").read_text().strip()
         heading = f"{machine}. Reprise {version}, in {time.monotonic() - started:.0f} s."
         report = f"{heading}\n\n{table(runner.rows, options.rehearse)}"

@@ -17,7 +17,7 @@ from tools.bench.processes import free_port
 from .checkpoint import write_checkpoint
 from .child import Child
 from .report import Verdict
-from .sizes import LLAMA_8B, TINY, Sizes
+from .sizes import TINY, Sizes
 
 #: The archive's folder.
 HOME = Path(__file__).parents[2]
@@ -38,7 +38,7 @@ class Harness:
 
     @property
     def sizes(self) -> Sizes:
-        return TINY if self.is_rehearsal else LLAMA_8B
+        return TINY if self.is_rehearsal else Sizes()
 
     @property
     def device(self) -> str:

@@ -63,10 +63,8 @@ class Runner:
         with process_group(prepare, Path(os.devnull)):
             for stage in stages:
                 left_s = deadline - time.monotonic()
-                self._run_stage(
-                    stage,
-                    left_s if stage is stages[-1] else min(left_s, stage.max_time_share * time_limit_s),
-                )
+                share_s = stage.max_time_share * time_limit_s
+                self._run_stage(stage, left_s if stage is stages[-1] else min(left_s, share_s))
 
     def _run_stage(self, stage: Stage, limit_s: float) -> None:
         log = self._logs / f"{stage.name}.log"
@@ -87,12 +85,10 @@ class Runner:
         try:
             with process_group(work, log) as process:
                 process.join(max(limit_s, 0))
-                if process.exitcode is None:
+                if (status := process.exitcode) is None:
                     failure = f"out of time after {max(limit_s, 0):.0f} s"
                 else:
-                    failure = (
-                        f"its process ended with status {process.exitcode}" if process.exitcode else None
-                    )
+                    failure = f"its process ended with status {status}" if status else None
         finally:
             while not reported.empty():
                 self.rows.append(reported.get())

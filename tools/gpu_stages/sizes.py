@@ -39,40 +39,26 @@ class Load:
 
 @dataclass(frozen=True)
 class Sizes:
-    shape: Shape
+    """The defaults are for Llama 3.1 8B on a GPU."""
+
+    shape: Shape = Shape(128_256, 4096, 14_336, 32, 32, 8, 128)
     #: Where answers are compared with transformers', and how much of the pool they must have filled by then.
-    depths: tuple[int, ...]
-    min_pool_bytes: int
+    depths: tuple[int, ...] = (16, 1000, 4000, 33_000, 66_000, 100_000)
+    min_pool_bytes: int = 8 << 30  # Which is 2^32 elements.
     #: An agent's history, what each turn adds to it, and each reply.
-    history_tokens: int
-    append_tokens: int
-    reply_tokens: int
-    agents: int
-    turns: int
+    history_tokens: int = 80_000
+    append_tokens: int = 1000
+    reply_tokens: int = 64
+    agents: int = 6
+    turns: int = 4
     #: Each prompt of a flood, and how often an interactive request is timed beside it.
-    flood_tokens: int
-    probes: int
+    flood_tokens: int = 32_000
+    probes: int = 8
     #: Long enough that a worker can be killed before it ends.
-    long_reply_tokens: int
+    long_reply_tokens: int = 200
     #: The side of the matrices whose product gives the card's own rate.
-    matrix_side: int
-    loads: tuple[Load, ...]
-
-
-LLAMA_8B = Sizes(
-    shape=Shape(128_256, 4096, 14_336, 32, 32, 8, 128),
-    depths=(16, 1000, 4000, 33_000, 66_000, 100_000),
-    min_pool_bytes=8 << 30,  # Which is 2^32 elements.
-    history_tokens=80_000,
-    append_tokens=1000,
-    reply_tokens=64,
-    agents=6,
-    turns=4,
-    flood_tokens=32_000,
-    probes=8,
-    long_reply_tokens=200,
-    matrix_side=8192,
-    loads=(
+    matrix_side: int = 8192
+    loads: tuple[Load, ...] = (
         Load(1, 0, 4096),
         Load(1, 80_000, 544),
         Load(1, 80_000, 1024),
@@ -80,8 +66,8 @@ LLAMA_8B = Sizes(
         Load(1, 4000, 1),
         Load(64, 4000, 1),
         Load(6, 80_000, 1),
-    ),
-)
+    )
+
 
 TINY = Sizes(
     shape=Shape(49_200, 128, 96, 2, 2, 1, 64),

@@ -36,16 +36,8 @@ def check_reuse(harness: Harness, gateway: Client, workload: str) -> None:
 
 
 def measure_flood(harness: Harness, gateway: Client) -> None:
-    run = run_bench(
-        gateway,
-        "noisy",
-        "--words",
-        harness.sizes.flood_tokens,
-        "--agents",
-        4,
-        "--probes",
-        harness.sizes.probes,
-    )
+    flags = ["--words", harness.sizes.flood_tokens, "--agents", 4, "--probes", harness.sizes.probes]
+    run = run_bench(gateway, "noisy", *flags)
     harness.report(
         "noisy",
         Verdict.MEASURED,

@@ -125,8 +125,7 @@ class Transfers:
 
 
 def max_itl_s(replies: Sequence[Completion]) -> float:
-    gaps_s: list[float] = [end - begin for reply in replies for begin, end in pairwise(reply.arrivals_s)]
-    return max(gaps_s)
+    return max(end - begin for reply in replies for begin, end in pairwise(reply.arrivals_s))
 
 
 def run(harness: Harness) -> None:

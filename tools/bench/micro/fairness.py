@@ -20,24 +20,15 @@ from tools.bench.processes import MODEL, memory_kib, serving
 WEIGHTS = {"light": 1, "middle": 2, "heavy": 4}
 
 
-def cold_call(gateway: Client, tokens: int, headers: dict[str, str] | None = None) -> Completion:
-    return gateway.complete(cold_prompt(tokens), 4, headers)
-
-
 def shares(gateway: Client, seconds: float) -> None:
     served: list[str] = []
     done = threading.Event()
 
     def keep_calling(tenant: str) -> None:
         while not done.is_set():
-            headers = {
-                "x-api-key": f"key-of-{tenant}",
-                "x-reprise-class": "agent",
-                "x-reprise-session": "one",
-            }
-            if tenant == "light":
-                headers["x-reprise-session"] = str(random.random())
-            cold_call(gateway, 64, headers)
+            session = str(random.random()) if tenant == "light" else "one"
+            headers = {"x-api-key": f"key-of-{tenant}", "x-reprise-class": "agent"}
+            gateway.complete(cold_prompt(64), 4, headers | {"x-reprise-session": session})
             served.append(tenant)
 
     callers = [*WEIGHTS] * 64  # Enough to keep every tenant backlogged.
@@ -59,7 +50,7 @@ def shares(gateway: Client, seconds: float) -> None:
 
 def overload(gateway: Client, seconds: float, process_id: int) -> None:
     def call() -> Completion:
-        return cold_call(gateway, 200)
+        return gateway.complete(cold_prompt(200), 4)
 
     normal_s = statistics.median(call().ttft_s for _ in range(8))
     with ThreadPoolExecutor(1024) as pool:

@@ -183,11 +183,8 @@ def main() -> None:
     failed = []
     for case in cases:
         tenth, full = measure(case, case.full_size // 10), measure(case, case.full_size)
-        print_row(
-            case.name,
-            case.route,
-            *(" / ".join(pair) for pair in zip(tenth.cells(), full.cells(), strict=True)),
-        )
+        pairs = zip(tenth.cells(), full.cells(), strict=True)
+        print_row(case.name, case.route, *map(" / ".join, pairs))
         if not scales_linearly(tenth, full):
             failed.append(f"{case.name} ({case.route})")
     if failed:

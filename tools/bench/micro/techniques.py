@@ -39,18 +39,17 @@ class Task:
     concurrency: int = 1
 
 
-def tasks() -> list[Task]:
-    edit = f"{CODE}\nRewrite this function with `deadline` renamed to `limit`. Change nothing else."
-    essay = "Write an essay on why rivers matter to cities."
-    return [
-        Task("Edit a function", edit, 0),
-        Task("Edit a function, sampled", edit, 0.7),
-        Task("Edit a function, 8 at once", edit, 0, 8),
-        Task("Edit a function, 32 at once", edit, 0, 32),
-        Task("An essay, sampled", essay, 1),
-        Task("An essay after unrelated code, sampled", f"{CODE}\nThat is all about code. {essay}", 1),
-        Task("An essay, sampled, 8 at once", essay, 1, 8),
-    ]
+EDIT = f"{CODE}\nRewrite this function with `deadline` renamed to `limit`. Change nothing else."
+ESSAY = "Write an essay on why rivers matter to cities."
+TASKS = [
+    Task("Edit a function", EDIT, 0),
+    Task("Edit a function, sampled", EDIT, 0.7),
+    Task("Edit a function, 8 at once", EDIT, 0, 8),
+    Task("Edit a function, 32 at once", EDIT, 0, 32),
+    Task("An essay, sampled", ESSAY, 1),
+    Task("An essay after unrelated code, sampled", f"{CODE}\nThat is all about code. {ESSAY}", 1),
+    Task("An essay, sampled, 8 at once", ESSAY, 1, 8),
+]
 
 
 def run_task(gateway: Client, task: Task, seed: int, max_tokens: int) -> tuple[list[str], float]:
@@ -79,7 +78,7 @@ def speculation(rounds: int) -> None:
             metrics = drafting.metrics()
             return Counter({name: int(metrics.total(f"worker_{name}_total")) for name in names})
 
-        for task in tasks():
+        for task in TASKS:
             for gateway in (plain, drafting):
                 run_task(gateway, task, 0, 2)  # So that the prompt is cached, as an agent's is.
             before, plain_s, ratios = totals(), 0.0, []
@@ -91,15 +90,10 @@ def speculation(rounds: int) -> None:
                 plain_s += runs[plain][1]
                 ratios.append(runs[plain][1] / runs[drafting][1])
             counts = totals() - before
-            print_row(
-                task.name,
-                round(counts["generated_tokens"] / plain_s),
-                f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})",
-                *(
-                    f"{counts[name] / counts['generated_tokens']:.2f}"
-                    for name in ("guessed_tokens", "right_guesses")
-                ),
-            )
+            speedup = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
+            tokens = counts["generated_tokens"]
+            shares = (f"{counts[name] / tokens:.2f}" for name in ("guessed_tokens", "right_guesses"))
+            print_row(task.name, round(tokens / plain_s), speedup, *shares)
 
 
 def reply_gaps_ms(gateway: Client) -> list[float]:
@@ -156,15 +150,9 @@ def cpu_times_ns(process_id: int) -> Counter[bool]:
 
 
 def overhead() -> None:
-    def streams(count: int) -> str:
-        return f"fanout --agents {count} --seed {count} --words 1 --reply-tokens 300"
-
-    loads = {
-        "`reprise bench agents`": "agents",
-        "1 stream": streams(1),
-        "8 streams": streams(8),
-        "32 streams": streams(32),
-    }
+    loads = {"`reprise bench agents`": "agents"}
+    for name, count in {"1 stream": 1, "8 streams": 8, "32 streams": 32}.items():
+        loads[name] = f"fanout --agents {count} --seed {count} --words 1 --reply-tokens 300"
     print_head("Load", "Engine, s", "Actors, HTTP and scheduling, s", "Share")
     with serving("--draft-tokens", 0) as (gateway, process_id):
         for name, load in loads.items():

@@ -14,6 +14,7 @@ from typing import Any
 
 from tools.bench.processes import BUILD, DEPS, ROOT, build, model_folder, output_of
 from tools.bench.rivals.real_engines import vllm_preloads
+from tools.bench.tables import print_head, print_row
 
 REPRISE_SPEED = "tools/bench/micro/engine_speed"
 LLAMA_CPP_PINS = ["llama-cpp-python==0.3.38", "gguf==0.19.0", "huggingface_hub==2.8.0"]
@@ -119,10 +120,7 @@ def prepare(with_vllm: bool) -> list[Engine]:
                 rival(vllm_python, "tools/bench/rivals/vllm_speed.py"),
                 [{"weights": weights, "compiled": False} for weights in ("float32", "float16", "bfloat16")],
                 [{"compiled": True}],
-                {
-                    "LD_PRELOAD": vllm_preloads(),
-                    "PATH": f"{vllm_python.parent}:{os.environ['PATH']}",
-                },
+                {"LD_PRELOAD": vllm_preloads(), "PATH": f"{vllm_python.parent}:{os.environ['PATH']}"},
             )
         )
     return engines
@@ -136,21 +134,21 @@ def compare(tuned: list[tuple[Engine, Setting]], names: list[str], threads: int,
             for metric, rate in engine.measure(setting, threads).items():
                 samples[metric, engine.name][describe(setting)].append(rate)
 
-    print(f"\n| Threads: {threads} | Engine | Tokens/s, median (range) | Reprise's lead | Setting |")
-    print("|---|---|---|---|---|")
+    print()
+    print_head(f"Threads: {threads}", "Engine", "Tokens/s, median (range)", "Reprise's lead", "Setting")
     for metric, title in METRICS.items():
         ours = samples[metric, "Reprise"]["defaults"]
         if not ours:
             sys.exit("Reprise did not run")
         for name in names:
             if not (by_setting := samples[metric, name]):
-                print(f"| {title} | {name} | did not run | | |")
+                print_row(title, name, "did not run", "", "")
                 continue
             label, rates = max(by_setting.items(), key=lambda item: statistics.median(item[1]))
             median = statistics.median(rates)
             lead = "" if rates is ours else f"{statistics.median(ours) / median:.2f}x"
             figures = f"{median:.1f} ({min(rates):.1f}-{max(rates):.1f})"
-            print(f"| {title} | {name} | {figures} | {lead} | {label} |", flush=True)
+            print_row(title, name, figures, lead, label)
 
 
 def main() -> None:

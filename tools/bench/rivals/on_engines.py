@@ -7,7 +7,6 @@ Only reprise-events subscribes to the engines' KV events. The engines have our c
 only while reprise-pooled runs.
 """
 
-import argparse
 import json
 import os
 import sys
@@ -15,24 +14,13 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from tools.bench.processes import BUILD, ROOT, build, free_port, model_folder
+from tools.bench.processes import BUILD, ROOT, free_port, model_folder
+from tools.bench.rivals import routers
 from tools.bench.rivals.real_engines import Server, event_flags, start_vllm
-from tools.bench.rivals.routers import (
-    RIVALS,
-    add_options,
-    in_turn,
-    run_bench,
-    running_router,
-    unwind_on_signals,
-    upstream_states,
-    write_pooled_cluster,
-)
-from tools.bench.tables import report
+from tools.bench.rivals.routers import Figures
 
-ROUTERS = ["reprise", "reprise-pooled", *RIVALS]
-WORKLOADS = ["agents", "fanout", "noisy"]
+ROUTERS = ["reprise", "reprise-pooled", *routers.RIVALS]
 LABELS = {
     "agents_computed_tokens": "agents: computed tokens",
     "agents_prompt_tokens": "agents: prompt tokens",
@@ -49,7 +37,7 @@ LABELS = {
 def start_engines(stack: ExitStack, cluster: Path) -> dict[Server, str]:
     """Starts two engines, and gives each with the upstream settings for its KV events."""
     folder, cores = cluster.parent, sorted(os.sched_getaffinity(0))
-    write_pooled_cluster(cluster, free_port(), free_port(), ["http://127.0.0.1:1"])
+    routers.write_pooled_cluster(cluster, free_port(), free_port(), ["http://127.0.0.1:1"])
     connector = {
         "kv_connector": "RepriseConnector",
         "kv_connector_module_path": "reprise_vllm.connector",
@@ -84,50 +72,44 @@ def empty_cache(engine: Server) -> None:
 
 def run_workload(
     name: str, workload: str, engines: Mapping[Server, str], cluster: Path, flags: list[object]
-) -> dict[str, Any]:
+) -> Figures:
     for engine in engines:
         empty_cache(engine)
     upstreams = [
         f"{engine.url} {events}" if name == "reprise-events" else engine.url
         for engine, events in engines.items()
     ]
-    with running_router(name, upstreams, cluster=cluster) as router:
-        figures = run_bench(workload, router, flags)
-        print(f"{name}: {workload}: {json.dumps(figures)}", file=sys.stderr)
-        if name not in RIVALS:
-            figures["upstreams"] = upstream_states(router)
-    return {f"{workload}_{key}": value for key, value in figures.items()}
+    with routers.running_router(name, upstreams, cluster=cluster) as router:
+        figures = routers.run_bench(name, workload, router, flags)
+        if name not in routers.RIVALS:
+            figures[f"{workload}_upstreams"] = routers.upstream_states(router)
+    return figures
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_options(parser, "router", [*ROUTERS, "reprise-events"], rounds=1)
-    parser.add_argument(
-        "--workload", action="append", choices=WORKLOADS, help="only this one; may be repeated"
-    )
+    parser = routers.make_parser(__doc__, "router", [*ROUTERS, "reprise-events"], rounds=1)
+    parser.add_argument("--workload", action="append", choices=routers.WORKLOADS, help=routers.REPEATABLE)
     sizes = {"agents": 8, "turns": 4, "probes": 10, "words": 800}
     for size, default in sizes.items():
         parser.add_argument(f"--{size}", type=int, default=default, help="as for reprise bench")
     options = parser.parse_args()
-    unwind_on_signals()
-    if not options.no_build:
-        build("apps/reprise/reprise", "apps/vllm/libreprise_connector.so", deps="routers vllm")
+    routers.prepare(options, "apps/vllm/libreprise_connector.so", deps="routers vllm")
     flags = [word for size in sizes for word in (f"--{size}", getattr(options, size))]
-    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in options.router or ROUTERS}
+
+    def run_round(name: str, seed: int) -> Figures:
+        figures: Figures = {}
+        for workload in options.workload or routers.WORKLOADS:
+            try:
+                figures |= run_workload(name, workload, engines, cluster, [*flags, "--seed", seed])
+            except RuntimeError as failure:
+                print(f"{name}: {workload}: {failure}", file=sys.stderr)
+                figures.setdefault("failures", {})[workload] = str(failure)
+        return figures
+
     with ExitStack() as stack:
         cluster = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "cluster.toml"
         engines = start_engines(stack, cluster)
-        for number, name in in_turn(list(runs), options.rounds):
-            figures: dict[str, Any] = {}
-            for workload in options.workload or WORKLOADS:
-                try:
-                    figures |= run_workload(name, workload, engines, cluster, [*flags, "--seed", number + 1])
-                except RuntimeError as failure:
-                    print(f"{name}: {workload}: {failure}", file=sys.stderr)
-                    figures.setdefault("failures", {})[workload] = str(failure)
-            runs[name].append(figures)
-    report(runs, LABELS, vars(options), options.json)
-    sys.exit(any("failures" in run for rounds in runs.values() for run in rounds))
+        routers.compare(options.router or ROUTERS, run_round, LABELS, options)
 
 
 if __name__ == "__main__":

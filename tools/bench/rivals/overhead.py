@@ -19,21 +19,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from tools.bench.processes import BUILD, MODEL, build, cpu_seconds, free_port, memory_kib
+from tools.bench.processes import BUILD, MODEL, cpu_seconds, free_port, memory_kib
+from tools.bench.rivals import routers
 from tools.bench.rivals.chat_scripts import Script, ScriptWriter
 from tools.bench.rivals.real_engines import Server
-from tools.bench.rivals.routers import (
-    RIVALS,
-    add_options,
-    in_turn,
-    running_router,
-    unwind_on_signals,
-    upstream_states,
-)
-from tools.bench.tables import report
+from tools.bench.rivals.routers import Figures
 
 TRAFFIC = "tools/bench/rivals/traffic/proxy_traffic"
-ROUTERS = ["reprise", "reprise-tokenizer", *RIVALS]
+ROUTERS = ["reprise", "reprise-tokenizer", *routers.RIVALS]
 CORES = sorted(os.sched_getaffinity(0))
 SPARE_DESCRIPTORS = 100
 LABELS = {
@@ -54,8 +47,6 @@ LABELS = {
     "open_streams": "Streams held open",
     "open_mb": "Resident with those, MB",
 }
-
-Figures = dict[str, Any]
 
 
 def resident_mb(router: Server) -> float:
@@ -159,7 +150,7 @@ def router_and_mock(name: str) -> Iterator[tuple[Server, Server]]:
     ports = [free_port(), free_port()]
     with (
         Server([BUILD / TRAFFIC, "mock", MODEL, *ports], ports[0], core=CORES[0]) as mock,
-        running_router(name, [mock.ready().url, f"http://127.0.0.1:{ports[1]}"], CORES[-1]) as router,
+        routers.running_router(name, [mock.ready().url, f"http://127.0.0.1:{ports[1]}"], CORES[-1]) as router,
     ):
         yield router, mock
 
@@ -181,8 +172,8 @@ def measure_round(name: str, parts: dict[str, Any]) -> Figures:
         try:
             with router_and_mock(name) as (router, mock):
                 figures |= work.measure(router, mock)
-                if name not in RIVALS and part == "long":
-                    figures["upstreams"] = upstream_states(router)
+                if name not in routers.RIVALS and part == "long":
+                    figures["upstreams"] = routers.upstream_states(router)
         except RuntimeError as failure:
             print(failure, file=sys.stderr)
             figures.setdefault("failures", {})[part] = str(failure)
@@ -190,24 +181,18 @@ def measure_round(name: str, parts: dict[str, Any]) -> Figures:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_options(parser, "router", ROUTERS, rounds=3)
-    parser.add_argument("--part", action="append", choices=PARTS, help="only this one; may be repeated")
+    parser = routers.make_parser(__doc__, "router", ROUTERS, rounds=3)
+    parser.add_argument("--part", action="append", choices=PARTS, help=routers.REPEATABLE)
     parser.add_argument("--tokens", type=int, default=100_000, help="in a long turn")
     parser.add_argument("--streams", type=int, default=10_000, help="to hold open")
     options = parser.parse_args()
-    unwind_on_signals()
     options.streams = streams_allowed(options.streams)
-    if not options.no_build:
-        build("apps/reprise/reprise", TRAFFIC, deps="routers")
-    runs: dict[str, list[Figures]] = {name: [] for name in options.router or ROUTERS}
+    routers.prepare(options, TRAFFIC, deps="routers")
     with tempfile.TemporaryDirectory() as folder:
         writer = ScriptWriter(Path(folder))
         parts = {part: PARTS[part](writer, options) for part in options.part or PARTS}
-        for _, name in in_turn(list(runs), options.rounds):
-            runs[name].append(measure_round(name, parts))
-    report(runs, LABELS, vars(options), options.json)
-    sys.exit(any("failures" in run for rounds in runs.values() for run in rounds))
+        names = options.router or ROUTERS
+        routers.compare(names, lambda name, _: measure_round(name, parts), LABELS, options)
 
 
 if __name__ == "__main__":

@@ -130,15 +130,8 @@ def event_flags(events: str, replay: str) -> tuple[str, str]:
 def gguf_file(weights: str) -> Path:
     path = DEPS / f"llama/{weights}.gguf"
     if not path.exists():
-        output_of(
-            DEPS / "llama/gguf/bin/python",
-            "-m",
-            "tools.bench.rivals.make_gguf",
-            model_folder(),
-            weights,
-            path,
-            cwd=ROOT,
-        )
+        converter = [DEPS / "llama/gguf/bin/python", "-m", "tools.bench.rivals.make_gguf"]
+        output_of(*converter, model_folder(), weights, path, cwd=ROOT)
     return path
 
 

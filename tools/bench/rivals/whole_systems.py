@@ -7,18 +7,16 @@ engine with both cores. The engines are started anew for every round.
 """
 
 import argparse
-import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from tools.bench.processes import DEPS, REPRISE, build, free_port, model_folder
+from tools.bench.processes import DEPS, REPRISE, free_port, model_folder
+from tools.bench.rivals import routers
 from tools.bench.rivals.real_engines import Server, has_bfloat16, start_llama, start_vllm
-from tools.bench.rivals.routers import add_options, in_turn, run_bench, running_router, unwind_on_signals
-from tools.bench.tables import report
+from tools.bench.rivals.routers import Figures
 
 SYSTEMS = ["reprise", "vllm", "llama-server"]
 CORES = sorted(os.sched_getaffinity(0))[:2]
@@ -91,42 +89,31 @@ def two_engines(name: str, options: argparse.Namespace) -> Iterator[Server]:
         # The default sends these few calls all to one engine. These were the fastest of it, 1, 2 and 4.
         balance = ["--balance-abs-threshold", 4 if name == "vllm" else 1]
         yield stack.enter_context(
-            running_router("sglang-router", [one.warm().url for one in engines], flags=balance)
+            routers.running_router("sglang-router", [one.warm().url for one in engines], flags=balance)
         )
 
 
 @contextmanager
 def one_engine(name: str, options: argparse.Namespace) -> Iterator[Server]:
-    with (
-        start_reprise(workers=1, threads=2)
-        if name == "reprise"
-        else start_rival(name, options, None) as engine
-    ):
+    engine = start_reprise(workers=1, threads=2) if name == "reprise" else start_rival(name, options, None)
+    with engine:
         yield engine.warm()
 
 
-def run_round(name: str, seed: int, options: argparse.Namespace) -> dict[str, Any]:
-    figures: dict[str, Any] = {}
+def run_round(name: str, seed: int, options: argparse.Namespace) -> Figures:
+    figures: Figures = {}
     flags = ["--seed", seed, "--agents", options.agents, "--probes", options.probes]
     for start, workloads in ((two_engines, ["agents", "fanout"]), (one_engine, ["noisy"])):
         if wanted := [workload for workload in workloads if workload in (options.workload or workloads)]:
             with start(name, options) as server:
                 for workload in wanted:
-                    measured = run_bench(workload, server, flags)
-                    print(f"{name}: {workload}: {json.dumps(measured)}", file=sys.stderr)
-                    figures |= {f"{workload}_{key}": value for key, value in measured.items()}
+                    figures |= routers.run_bench(name, workload, server, flags)
     return figures
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    add_options(parser, "system", SYSTEMS, rounds=3)
-    parser.add_argument(
-        "--workload",
-        action="append",
-        choices=["agents", "fanout", "noisy"],
-        help="only this one; may be repeated",
-    )
+    parser = routers.make_parser(__doc__, "system", SYSTEMS, rounds=3)
+    parser.add_argument("--workload", action="append", choices=routers.WORKLOADS, help=routers.REPEATABLE)
     parser.add_argument(
         "--llama-server", type=Path, metavar="PROGRAM", help="built for this CPU, with -DGGML_NATIVE=ON"
     )
@@ -151,13 +138,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    unwind_on_signals()
-    if not options.no_build:
-        build("apps/reprise/reprise", deps="routers vllm llama")
-    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in options.system}
-    for number, name in in_turn(list(runs), options.rounds):
-        runs[name].append(run_round(name, number + 1, options))
-    report(runs, LABELS, vars(options), options.json)
+    routers.prepare(options, deps="routers vllm llama")
+    routers.compare(options.system, partial(run_round, options=options), LABELS, options)
 
 
 if __name__ == "__main__":
