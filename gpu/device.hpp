@@ -1,8 +1,11 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+
+#include "schema/limits.hpp"
 
 namespace reprise {
 
@@ -18,7 +21,15 @@ struct Device {
   };
 
   /// Reads `cpu` or `cuda:N`.
-  static std::optional<Device> parse(std::string_view text);
+  static std::optional<Device> parse(std::string_view text) {
+    if (text == "cpu") return Device{Kind::cpu};
+    constexpr std::string_view prefix = "cuda:";
+    if (!text.starts_with(prefix)) return std::nullopt;
+    uint32_t number = 0;
+    const auto [end, failure] = std::from_chars(text.begin() + prefix.size(), text.end(), number);
+    if (failure != std::errc() || end != text.end() || number >= limits::cuda_gpus) return std::nullopt;
+    return Device{Kind::cuda, number};
+  }
 
   Kind kind = Kind::unspecified;
   uint32_t gpu = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu/cpu/memory.hpp"
+#include "gpu/model/loaders/safetensors_folder.hpp"
 #include "schema/error.hpp"
 #include "schema/tuning.hpp"
 
@@ -12,13 +13,16 @@ namespace reprise {
 
 EngineFactory::EngineFactory(Device device, const std::filesystem::path& model_folder,
                              ModelLoadOptions options) {
-  if (device.kind == Device::Kind::cpu) {
-    weights_ = load_cpu_model(model_folder, options.instruction_set);
-    return;
+  const bool is_cpu = device.kind == Device::Kind::cpu;
+  ensure(is_cpu || device.kind == Device::Kind::cuda, "an engine's device has been chosen");
+  const ModelConfig config = ModelConfig::load(model_folder);
+  if (!is_cpu && options.self_check) check_cuda_kernels(config, device.gpu);
+  SafetensorsFolder tensors(model_folder);
+  if (is_cpu) {
+    weights_ = load_cpu_model(config, tensors, options.instruction_set);
+  } else {
+    weights_ = load_cuda_model(config, tensors, device.gpu);
   }
-  ensure(device.kind == Device::Kind::cuda, "an engine's device has been chosen");
-  if (options.self_check) check_cuda_kernels(ModelConfig::load(model_folder), device.gpu);
-  weights_ = load_cuda_model(model_folder, device.gpu);
 }
 
 std::unique_ptr<Engine> EngineFactory::make_engine(const EngineOptions& options) const {

@@ -18,58 +18,39 @@ namespace {
 
 /// The state that the engine's threads use. Their jobs share ownership, since a `done` may destroy the
 /// engine.
-class EngineCore {
- public:
-  EngineCore(std::shared_ptr<const CpuModel> model, const EngineInfo& info, uint32_t threads)
-      : model_(std::move(model)),
-        info_(info),
-        device_(*model_, info_, threads),
-        forward_(device_, model_->info.config, info_) {}
-
-  const EngineInfo& info() const { return info_; }
-  bool stopped() const { return stopped_; }
-
-  void stop() {
-    stopped_ = true;
-    device_.abandon();
-  }
+struct EngineCore {
+  EngineCore(std::shared_ptr<const CpuModel> weights, const EngineInfo& engine, uint32_t threads)
+      : model(std::move(weights)), info(engine), device(*model, info, threads) {}
 
   StepResult run(const Step& step) {
     const auto start = std::chrono::steady_clock::now();
-    const TokenBatch batch(step, info_);
-    auto tokens = device_.sample(batch, forward_.run(model_->weights, batch));
+    const TokenBatch batch(step, info);
+    auto tokens = device.sample(batch, forward.run(model->weights, batch));
     return {batch.by_slice(std::move(tokens)), std::chrono::steady_clock::now() - start};
   }
 
-  std::span<std::byte> bytes_of(Page page) const {
-    ensure(std::to_underlying(page) < info_.pages, "a copied page is in the pool");
-    return device_.pages().bytes_of(page);
-  }
-
-  std::span<std::byte> allocate_host(size_t bytes) {
-    return {host_memory_.emplace_back(bytes).as<std::byte>(), bytes};
-  }
-
- private:
-  std::shared_ptr<const CpuModel> model_;
-  EngineInfo info_;
-  cpu::CpuDevice device_;
-  ForwardPass<cpu::CpuDevice> forward_;
-  std::vector<Memory> host_memory_;
-  std::atomic<bool> stopped_ = false;
+  std::shared_ptr<const CpuModel> model;
+  EngineInfo info;
+  cpu::CpuDevice device;
+  ForwardPass<cpu::CpuDevice> forward{device, model->info.config, info};
+  std::vector<Memory> host_memory;
+  std::atomic<bool> stopped = false;
 };
 
 class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(std::shared_ptr<EngineCore> core) : core_(std::move(core)) {}
-  ~CpuEngine() override { core_->stop(); }
+  ~CpuEngine() override {
+    core_->stopped = true;
+    core_->device.abandon();
+  }
 
-  const EngineInfo& info() const override { return core_->info(); }
+  const EngineInfo& info() const override { return core_->info; }
 
   void submit(Step step, std::function<void(StepResult)> done) override {
     steps_.post([core = core_, step = std::move(step), done = std::move(done)] {
       StepResult result = core->run(step);
-      if (!core->stopped()) done(std::move(result));
+      if (!core->stopped) done(std::move(result));
     });
   }
 
@@ -84,13 +65,18 @@ class CpuEngine final : public Engine {
     });
   }
 
-  std::span<std::byte> allocate_host(size_t bytes) override { return core_->allocate_host(bytes); }
+  std::span<std::byte> allocate_host(size_t bytes) override {
+    return {core_->host_memory.emplace_back(bytes).as<std::byte>(), bytes};
+  }
 
  private:
   void copy_pages(std::vector<PageCopy> copies, std::function<void()> done, auto copy) {
     copies_.post([core = core_, copies = std::move(copies), done = std::move(done), copy] {
-      for (const auto& [page, host] : copies) copy(core->bytes_of(page), host);
-      if (!core->stopped()) done();
+      for (const auto& [page, host] : copies) {
+        ensure(std::to_underlying(page) < core->info.pages, "a copied page is in the pool");
+        copy(core->device.pages().bytes_of(page), host);
+      }
+      if (!core->stopped) done();
     });
   }
 

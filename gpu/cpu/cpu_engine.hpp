@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -19,10 +18,8 @@ class CpuModel;
 /// The instruction sets that this build has kernels for and this CPU runs, fastest first.
 std::vector<std::string_view> cpu_instruction_sets();
 
-/// Reads a folder's config.json and safetensors, for the fastest instruction set unless one is named.
-/// Throws an `Error` that names the file and the tensor at fault.
-std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& folder,
-                                               std::string_view instruction_set = {});
+/// Packs the weights for the fastest instruction set, unless one is named. Throws an `Error` that names the
+/// file and the tensor at fault.
 std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, TensorSource& source,
                                                std::string_view instruction_set = {});
 

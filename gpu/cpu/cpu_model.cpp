@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/model/loaders/safetensors_folder.hpp"
 #include "schema/tuning.hpp"
 
 namespace reprise {
@@ -57,13 +56,6 @@ std::vector<std::string_view> cpu_instruction_sets() {
   std::vector<std::string_view> names;
   for (const auto& kernels : cpu::supported_kernels()) names.push_back(kernels.instruction_set);
   return names;
-}
-
-std::shared_ptr<const CpuModel> load_cpu_model(const std::filesystem::path& folder,
-                                               std::string_view instruction_set) {
-  const auto config = ModelConfig::load(folder);
-  SafetensorsFolder tensors(folder);
-  return load_cpu_model(config, tensors, instruction_set);
 }
 
 std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, TensorSource& source,

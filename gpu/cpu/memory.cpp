@@ -48,12 +48,8 @@ Memory::Memory(size_t bytes) {
   if (start == MAP_FAILED) {
     throw Error::invalid(fmt::format("cannot allocate {} bytes: {}", bytes, describe_errno(errno)));
   }
-  mapping_ = {start, Unmap{bytes}};
+  mapping_ = {start, [bytes](void* mapped) { munmap(mapped, bytes); }};
   madvise(start, bytes, MADV_HUGEPAGE);  // Only speed depends on it.
-}
-
-void Memory::Unmap::operator()(void* start) const {
-  munmap(start, bytes);
 }
 
 }  // namespace reprise

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 
 namespace reprise {
@@ -21,12 +22,7 @@ class Memory {
   }
 
  private:
-  struct Unmap {
-    size_t bytes;
-    void operator()(void* start) const;
-  };
-
-  std::unique_ptr<void, Unmap> mapping_{nullptr, Unmap{0}};
+  std::unique_ptr<void, std::function<void(void*)>> mapping_;
 };
 
 }  // namespace reprise

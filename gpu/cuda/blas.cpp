@@ -72,21 +72,6 @@ const Cublas& cublas() {
   return functions;
 }
 
-/// cuBLAS reads matrices by columns, so it sees each of ours transposed, and is asked for
-/// `transposed(output) = weights * transposed(input)`.
-template <class Element>
-void gemm(cublasHandle_t handle, Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Element> output) {
-  if (output.count == 0) return;
-  const float one = 1;
-  const auto to_int = [](uint32_t size) { return static_cast<int>(size); };
-  cublas().check(cublas().gemm(handle, CUBLAS_OP_T, CUBLAS_OP_N, to_int(weights.count), to_int(output.count),
-                               to_int(weights.columns), &one, weights.data, CUDA_R_16BF,
-                               to_int(weights.stride), input.data, CUDA_R_16BF, to_int(input.stride), &beta,
-                               output.data, std::is_same_v<Element, float> ? CUDA_R_32F : CUDA_R_16BF,
-                               to_int(output.stride), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
-                 "multiply");
-}
-
 }  // namespace
 
 void Blas::load() {
@@ -105,12 +90,22 @@ Blas::Blas(const Stream& stream) : workspace_(Place::device, tuning::cublas_work
                 "keep its sums in f32");
 }
 
-void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<float> output) const {
-  gemm(handle_.get(), input, weights, beta, output);
+/// cuBLAS reads matrices by columns, so it sees each of ours transposed, and is asked for
+/// `transposed(output) = weights * transposed(input)`.
+template <class Element>
+void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Element> output) const {
+  if (output.count == 0) return;
+  const float one = 1;
+  const auto to_int = [](uint32_t size) { return static_cast<int>(size); };
+  cublas().check(cublas().gemm(handle_.get(), CUBLAS_OP_T, CUBLAS_OP_N, to_int(weights.count),
+                               to_int(output.count), to_int(weights.columns), &one, weights.data, CUDA_R_16BF,
+                               to_int(weights.stride), input.data, CUDA_R_16BF, to_int(input.stride), &beta,
+                               output.data, std::is_same_v<Element, float> ? CUDA_R_32F : CUDA_R_16BF,
+                               to_int(output.stride), CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                 "multiply");
 }
 
-void Blas::multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Bf16> output) const {
-  gemm(handle_.get(), input, weights, beta, output);
-}
+template void Blas::multiply(Rows<Bf16>, Rows<Bf16>, float, Rows<float>) const;
+template void Blas::multiply(Rows<Bf16>, Rows<Bf16>, float, Rows<Bf16>) const;
 
 }  // namespace reprise::cuda

@@ -17,9 +17,9 @@ class Blas {
 
   explicit Blas(const Stream& stream);
 
-  /// `output = input * transposed(weights) + beta * output`.
-  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<float> output) const;
-  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Bf16> output) const;
+  /// `output = input * transposed(weights) + beta * output`. `Element` is `float` or `Bf16`.
+  template <class Element>
+  void multiply(Rows<Bf16> input, Rows<Bf16> weights, float beta, Rows<Element> output) const;
 
  private:
   /// Without an explicit workspace, each CUDA graph would allocate its own.

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -33,9 +32,7 @@ DetectedGpus detect_gpus();
 /// Weights on one GPU. They never change, so all the engines there share them.
 class CudaModel;
 
-/// Reads a folder's config.json and safetensors. Throws an `Error` if they are at fault or do not fit, or if
-/// the GPU is not usable.
-std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& folder, uint32_t gpu);
+/// Throws an `Error` if the tensors are at fault or do not fit, or if the GPU is not usable.
 std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& config, TensorSource& source,
                                                  uint32_t gpu);
 

@@ -9,7 +9,6 @@
 #include "gpu/cuda/blas.hpp"
 #include "gpu/cuda/driver.hpp"
 #include "gpu/cuda/tuning.hpp"
-#include "gpu/model/loaders/safetensors_folder.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
@@ -137,12 +136,6 @@ DetectedGpus detect_gpus() {
   } catch (const Error& error) {
     return {.unusable_reason = error.what(), .has_gpu = cuda::is_gpu_present()};
   }
-}
-
-std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& folder, uint32_t gpu) {
-  const auto config = ModelConfig::load(folder);
-  SafetensorsFolder tensors(folder);
-  return load_cuda_model(config, tensors, gpu);
 }
 
 std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& config, TensorSource& source,

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <span>
-#include <vector>
 
 #include "gpu/cuda/runtime.hpp"
 #include "gpu/engine.hpp"

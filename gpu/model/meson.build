@@ -9,9 +9,7 @@ model = declare_dependency(
     'model',
     files(
       'config/model_config.cpp',
-      'config/rope.cpp',
       'layers/token_batch.cpp',
-      'loaders/random_tensors.cpp',
       'loaders/safetensors.cpp',
       'loaders/safetensors_folder.cpp',
     ),

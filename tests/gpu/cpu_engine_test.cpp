@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "gpu/engine_wait.hpp"
+#include "gpu/model/loaders/safetensors_folder.hpp"
 
 namespace reprise {
 namespace {
@@ -38,7 +39,8 @@ std::shared_ptr<const CpuModel> load_blank_model() {
   const uint64_t header_bytes = header.size();
   std::ofstream(folder / "model.safetensors").write(reinterpret_cast<const char*>(&header_bytes), 8)
       << header << std::string(bytes, '\0');
-  auto model = load_cpu_model(folder);
+  SafetensorsFolder tensors(folder);
+  auto model = load_cpu_model(ModelConfig::load(folder), tensors);
   std::filesystem::remove_all(folder);
   return model;
 }

@@ -22,10 +22,6 @@ DetectedGpus detect_gpus() {
           .has_gpu = cuda::is_gpu_present()};
 }
 
-std::shared_ptr<const CudaModel> load_cuda_model(const std::filesystem::path& /*folder*/, uint32_t /*gpu*/) {
-  refuse();
-}
-
 std::shared_ptr<const CudaModel> load_cuda_model(const ModelConfig& /*config*/, TensorSource& /*source*/,
                                                  uint32_t /*gpu*/) {
   refuse();

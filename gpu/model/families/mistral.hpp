@@ -4,16 +4,12 @@
 
 namespace reprise::families {
 
-inline void configure_mistral(Json root, ModelConfig& config) {
-  cap_context_at_sliding_window(root, config);
-}
-
 inline constexpr ModelFamily mistral{
     .model_type = "mistral",
     .architecture = "MistralForCausalLM",
     .default_context_tokens = 131072,
     .default_kv_heads = 8,
-    .configure = configure_mistral,
+    .configure = cap_context_at_sliding_window,
 };
 
 }  // namespace reprise::families

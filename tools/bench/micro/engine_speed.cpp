@@ -4,14 +4,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <random>
 #include <string>
 
-#include "gpu/cpu/cpu_engine.hpp"
+#include "gpu/engine_factory.hpp"
 #include "gpu/engine_wait.hpp"
 #include "schema/error.hpp"
+#include "tools/bench/micro/timing.hpp"
 
 namespace reprise {
 namespace {
@@ -24,8 +24,10 @@ class SpeedTest {
       : depth_(depth),
         steps_(steps),
         sequence_pages_((depth + steps) / 16 + 1),
-        model_(load_cpu_model(folder)),
-        engine_(make_cpu_engine(model_, {threads, max_sequences * sequence_pages_ * 16})) {
+        config_(ModelConfig::load(folder)),
+        factory_({Device::Kind::cpu}, folder),
+        engine_(
+            factory_.make_engine({.kv_tokens = max_sequences * sequence_pages_ * 16, .threads = threads})) {
     if (depth + steps > engine_->info().context_tokens)
       throw Error::context_overflow(depth + steps, engine_->info().context_tokens);
   }
@@ -68,24 +70,17 @@ class SpeedTest {
   /// The multiplications and additions that a token of the prompt needs, on average. Of the last layer, that
   /// is only its keys and values.
   double prefill_operations() const {
-    const ModelConfig& config = info_of(*model_).config;
-    const double hidden = config.hidden_size;
-    const double products = hidden * (config.qkv_size() + config.query_size() + 3.0 * config.mlp_size);
-    const double attention = 2.0 * config.query_size() * depth_ / 2;
-    return 2 * ((config.layers - 1) * (products + attention) + hidden * 2 * config.kv_size());
+    const double hidden = config_.hidden_size;
+    const double products = hidden * (config_.qkv_size() + config_.query_size() + 3.0 * config_.mlp_size);
+    const double attention = 2.0 * config_.query_size() * depth_ / 2;
+    return 2 * ((config_.layers - 1) * (products + attention) + hidden * 2 * config_.kv_size());
   }
 
   /// The bytes that decoding one token reads, for a model with tied embeddings.
-  size_t decode_bytes() const {
-    return info_of(*model_).weight_bytes + info_of(*model_).kv_bytes_per_token * depth_;
-  }
+  size_t decode_bytes() const { return factory_.weight_bytes() + factory_.kv_bytes_per_token() * depth_; }
 
  private:
-  static double per_second(uint32_t tokens, const auto& work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    return tokens / Seconds(std::chrono::steady_clock::now() - start).count();
-  }
+  static double per_second(uint32_t tokens, const auto& work) { return tokens / seconds_of(work); }
 
   std::vector<Page> pages_of(uint32_t sequence) const {
     std::vector<Page> pages(sequence_pages_);
@@ -103,7 +98,8 @@ class SpeedTest {
   uint32_t depth_;
   uint32_t steps_;
   uint32_t sequence_pages_;
-  std::shared_ptr<const CpuModel> model_;
+  ModelConfig config_;
+  EngineFactory factory_;
   std::unique_ptr<Engine> engine_;
   std::shared_ptr<const Sampling> greedy_ = std::make_shared<Sampling>(Sampling{.temperature = 0});
   std::minstd_rand random_{depth_};

@@ -1,4 +1,4 @@
-executable('engine_speed', 'engine_speed.cpp', dependencies: cpu_engine, build_by_default: false)
+executable('engine_speed', 'engine_speed.cpp', dependencies: [engine_factory, cuda_engine], build_by_default: false)
 
 executable('machine_peak', 'machine_peak.cpp', dependencies: cpu_engine, build_by_default: false)
 

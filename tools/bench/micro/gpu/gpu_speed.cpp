@@ -6,7 +6,7 @@
 
 #include <iostream>
 
-#include "gpu/cuda/tuning.hpp"
+#include "gpu/model/loaders/safetensors_folder.hpp"
 #include "schema/util/json.hpp"
 #include "schema/util/json_writer.hpp"
 #include "tools/bench/micro/gpu/attention_bench.hpp"
@@ -81,7 +81,9 @@ void measure_gpu(const Json& plan) {
                         {"memory_bytes", card.memory_bytes},
                         {"to_host_bytes", card.to_host_bytes},
                         {"to_device_bytes", card.to_device_bytes}});
-  measure_loads(load_cuda_model(plan.at("model").as_string(), measured_gpu), loads);
+  const std::filesystem::path folder = plan.at("model").as_string();
+  SafetensorsFolder tensors(folder);
+  measure_loads(load_cuda_model(ModelConfig::load(folder), tensors, measured_gpu), loads);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 gpu_speed = declare_dependency(
   link_whole: static_library(
     'gpu_speed',
-    files('attention_bench.cpp', 'card.cpp', 'engine_bench.cpp', 'gpu_speed.cpp', 'step_load.cpp'),
+    files('gpu_speed.cpp', 'step_load.cpp'),
     dependencies: cpu_engine,
     override_options: one_unit + ['optimization=1'],
     build_by_default: false,

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/model/draw.hpp"
+
 namespace reprise {
 namespace {
 
@@ -10,19 +12,13 @@ constexpr uint32_t system_prompt_blocks = 500;
 constexpr uint32_t sessions_per_worker = 3;
 constexpr size_t max_event_blocks = 128;
 
-/// SplitMix64, in place of SHA-256.
-uint64_t scramble(uint64_t number) {
-  number = (number ^ (number >> 30)) * 0xbf58476d1ce4e5b9;
-  number = (number ^ (number >> 27)) * 0x94d049bb133111eb;
-  return number ^ (number >> 31);
-}
-
 bool is_pooled(uint64_t chain) {
   return chain % 4 == 0;
 }
 
 }  // namespace
 
+/// It scrambles in place of SHA-256.
 BlockKey FleetHistory::Chain::key(uint32_t depth) const {
   const uint64_t low = scramble(((depth < shared ? system_prompt : id) << 32) + depth);
   return {low, scramble(low)};

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <iostream>
 
@@ -14,6 +13,7 @@
 #include "actors/runtime/message.hpp"
 #include "schema/job_wire.hpp"
 #include "tools/bench/micro/router/fleet_history.hpp"
+#include "tools/bench/micro/timing.hpp"
 
 namespace reprise {
 namespace {
@@ -29,12 +29,6 @@ constexpr size_t job_calls = 640;
 /// The time between a router's messages. Each call makes four: itself and three reports.
 constexpr std::chrono::milliseconds message_gap{2};
 
-double seconds_of(auto work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return Seconds(std::chrono::steady_clock::now() - start).count();
-}
-
 double resident_bytes() {
   double mapped_pages = 0;
   double resident_pages = 0;
@@ -46,20 +40,14 @@ Address address_of(uint32_t holder) {
   return {NodeId{holder + 1}, 1};
 }
 
-class Timings {
- public:
-  void add(double seconds) { times_us_.push_back(1e6 * seconds); }
+using Timings = std::vector<double>;
 
-  void print(std::string_view name) {
-    std::ranges::sort(times_us_);
-    const size_t count = times_us_.size();
-    fmt::println("{:24} p50 {:5.1f} us, p99 {:5.1f} us, longest {:4.0f} us, of {}", name,
-                 times_us_.at(count / 2), times_us_.at(count * 99 / 100), times_us_.back(), count);
-  }
-
- private:
-  std::vector<double> times_us_;
-};
+void print_timings(std::string_view name, Timings& times_s) {
+  std::ranges::sort(times_s);
+  const size_t count = times_s.size();
+  fmt::println("{:24} p50 {:5.1f} us, p99 {:5.1f} us, longest {:4.0f} us, of {}", name,
+               1e6 * times_s.at(count / 2), 1e6 * times_s.at(count * 99 / 100), 1e6 * times_s.back(), count);
+}
 
 struct Figures {
   /// These count only full-length prompts.
@@ -133,14 +121,14 @@ class Bench {
     const double rewriting_s = apply_results(results);
 
     if (!step.is_full_length) return;
-    figures.decisions.add(decision_s);
-    figures.decisions_by_cache_hit.at(std::to_underlying(step.cache_hit)).add(decision_s);
-    if (is_alone) figures.decisions_alone.add(decision_s);
-    figures.reading.add(reading_s);
+    figures.decisions.push_back(decision_s);
+    figures.decisions_by_cache_hit.at(std::to_underlying(step.cache_hit)).push_back(decision_s);
+    if (is_alone) figures.decisions_alone.push_back(decision_s);
+    figures.reading.push_back(reading_s);
     if (waiting_.contains(id)) {
       ++figures.left_waiting;
     } else if (results.size() == 1) {
-      figures.rewriting.add(rewriting_s);
+      figures.rewriting.push_back(rewriting_s);
     }
   }
 
@@ -257,14 +245,14 @@ Figures run_calls(FleetHistory& history, Bench& bench, size_t calls) {
 }
 
 void print(Figures figures) {
-  figures.decisions.print("decision");
-  figures.decisions_by_cache_hit[std::to_underlying(CacheHit::warm)].print("  warm");
-  figures.decisions_by_cache_hit[std::to_underlying(CacheHit::mixed)].print("  mixed");
-  figures.decisions_by_cache_hit[std::to_underlying(CacheHit::cold)].print("  cold");
-  figures.decisions_alone.print("  no other job waiting");
+  print_timings("decision", figures.decisions);
+  print_timings("  warm", figures.decisions_by_cache_hit[std::to_underlying(CacheHit::warm)]);
+  print_timings("  mixed", figures.decisions_by_cache_hit[std::to_underlying(CacheHit::mixed)]);
+  print_timings("  cold", figures.decisions_by_cache_hit[std::to_underlying(CacheHit::cold)]);
+  print_timings("  no other job waiting", figures.decisions_alone);
   fmt::println("  {} of all were to let the job wait", figures.left_waiting);
-  figures.reading.print("before it, reading keys");
-  figures.rewriting.print("after it, rewriting");
+  print_timings("before it, reading keys", figures.reading);
+  print_timings("after it, rewriting", figures.rewriting);
   fmt::println("events: {:.1f}M blocks a second ({} blocks in {} messages)",
                static_cast<double>(figures.event_blocks) / figures.events_s / 1e6, figures.event_blocks,
                figures.event_messages);
