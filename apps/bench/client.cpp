@@ -50,10 +50,6 @@ std::string Endpoint::address() const {
   return without_api_suffix(parsed->without_credentials);
 }
 
-Error interrupted() {
-  return {Remedy::fix_request, "interrupted", "cancelled"};
-}
-
 CurlRequest Client::request_for(std::string_view path, std::chrono::seconds stall_timeout) const {
   return {.url = base_url(endpoint_.url).append(path),
           .bearer_token = endpoint_.api_key,
@@ -128,10 +124,6 @@ std::vector<Reply> Client::complete_all(const std::vector<ChatCall>& calls) {
     replies.push_back(*std::move(outcome));
   }
   return replies;
-}
-
-Reply Client::complete(const ChatCall& call) {
-  return complete_all({call}).front();
 }
 
 std::string Client::get(std::string_view path) {

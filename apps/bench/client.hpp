@@ -57,7 +57,7 @@ class Client {
   bool is_stopped() const { return curl_.is_stopped(); }
 
   // These block, and throw an `Error` on failure. After a stop request its code is `cancelled`.
-  Reply complete(const ChatCall& call);
+  Reply complete(const ChatCall& call) { return complete_all({call}).front(); }
   std::vector<Reply> complete_all(const std::vector<ChatCall>& calls);
   std::string get(std::string_view path);
   void sleep(Seconds length);
@@ -80,6 +80,8 @@ inline Time after(Time start, Seconds length) {
   return start + std::chrono::ceil<Duration>(length);
 }
 
-Error interrupted();
+inline Error interrupted() {
+  return {Remedy::fix_request, "interrupted", "cancelled"};
+}
 
 }  // namespace reprise::bench

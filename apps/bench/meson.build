@@ -9,7 +9,6 @@ bench = declare_dependency(
       'live_run.cpp',
       'reply_reader.cpp',
       'server.cpp',
-      'words.cpp',
       'presets.cpp',
     ),
     dependencies: bench_deps,

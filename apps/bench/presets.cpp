@@ -40,7 +40,7 @@ ChatCall agent_call(std::vector<PromptMessage> messages, std::string user, const
 class CallerThreads {
  public:
   CallerThreads(const Endpoint& endpoint, const std::stop_token& stop)
-      : endpoint_(endpoint), relay_(stop, Stop{stop_}) {}
+      : endpoint_(endpoint), relay_(stop, [this] { cancel(); }) {}
   ~CallerThreads() { cancel(); }
 
   void add(std::function<void(Client&)> caller) {
@@ -63,14 +63,9 @@ class CallerThreads {
   }
 
  private:
-  struct Stop {
-    void operator()() const { source.request_stop(); }
-    std::stop_source& source;
-  };
-
   const Endpoint& endpoint_;
   std::stop_source stop_;
-  std::stop_callback<Stop> relay_;
+  std::stop_callback<std::function<void()>> relay_;
   std::optional<Error> failure_;
   std::vector<std::jthread> threads_;
 };

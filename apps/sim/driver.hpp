@@ -24,7 +24,7 @@ struct DriverOptions {
   std::function<void(Seconds)> on_over;
 };
 
-/// An actor that makes a player's calls, as a gateway would, with a session for each conversation.
+/// An actor that makes a load generator's calls, as a gateway would, with a session for each conversation.
 std::unique_ptr<Actor> make_driver(workload::LoadGenerator& generator, DriverOptions options);
 
 }  // namespace reprise::sim

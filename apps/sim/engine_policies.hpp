@@ -10,7 +10,7 @@ namespace reprise::sim {
 class FcfsPolicy : public SchedulingPolicy {
  public:
   bool protects_interactive() const override { return false; }
-  void order(std::vector<ReadySequence>& /*contenders*/, bool /*is_timed*/) override {}
+  void order(std::vector<ReadySequence>& /*ready*/, bool /*is_timed*/) override {}
   void charge(std::span<const ScheduledSequence> /*shares*/, Duration /*elapsed*/) override {}
 };
 

@@ -88,8 +88,8 @@ class RivalRouter : public Actor {
 
   void on_generate(wire::Generate::Reader generate) {
     const std::vector<BlockKey> keys = wire::read(generate.getKeys());
-    const RivalCall call{message().flow.id, generate.getTokens().size(), keys};
     const Load& any = workers_.at(0).reported;
+    const RivalCall call{message().flow.id, generate.getTokens().size(), keys, any.block_tokens};
     const PrefixMatch match(
         directory_.match(any.format, call.keys.first((call.tokens - 1) / any.block_tokens)));
     for (size_t index = 0; index < workers_.size(); ++index) {

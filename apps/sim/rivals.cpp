@@ -1,7 +1,6 @@
 #include "apps/sim/rivals.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <list>
 #include <map>
 #include <ranges>
@@ -79,16 +78,12 @@ class SessionAffinity : public Rival {
 
 /// SGLang's `cache_aware`, with its default thresholds. Ties go to the least loaded worker.
 class Sglang : public Rival {
- public:
-  explicit Sglang(uint32_t block_tokens) : block_tokens_(block_tokens) {}
-
- private:
   std::vector<double> costs(const RivalCall& call, Workers workers) override {
     const auto [min_calls, max_calls] =
         std::ranges::minmax(workers | std::views::transform(&RivalWorker::calls));
     const bool is_unbalanced = max_calls - min_calls > 64 && max_calls > 1.5 * min_calls;
     const std::vector<double> matches = for_each_worker(workers, [&](const RivalWorker&, size_t index) {
-      return static_cast<double>(sent_[index].matched_blocks(call.keys)) * block_tokens_;
+      return static_cast<double>(sent_[index].matched_blocks(call.keys)) * call.block_tokens;
     });
     const double longest = std::ranges::max(matches);
     const bool follows_cache = !is_unbalanced && longest > 0.3 * call.tokens;
@@ -99,7 +94,6 @@ class Sglang : public Rival {
 
   void on_sent(const RivalCall& call, size_t worker) override { sent_[worker].add(call.keys); }
 
-  uint32_t block_tokens_;
   std::map<size_t, SentPrefixes> sent_;
 };
 
@@ -136,14 +130,10 @@ class PreciseLlmD : public Rival {
 /// llm-d's approximate prefix scorer, as in its published comparison: it matches 256 blocks of 64 characters,
 /// and keeps 31,250 for each worker.
 class ApproximateLlmD : public Rival {
- public:
-  explicit ApproximateLlmD(uint32_t block_tokens) : block_tokens_(block_tokens) {}
-
- private:
   static constexpr size_t llm_d_block_tokens = 16;
 
-  std::span<const BlockKey> head_of(const RivalCall& call) const {
-    return call.keys.first(std::min(call.keys.size(), 256 * llm_d_block_tokens / block_tokens_));
+  static std::span<const BlockKey> head_of(const RivalCall& call) {
+    return call.keys.first(std::min(call.keys.size(), 256 * llm_d_block_tokens / call.block_tokens));
   }
 
   std::vector<double> costs(const RivalCall& call, Workers workers) override {
@@ -155,10 +145,9 @@ class ApproximateLlmD : public Rival {
   }
 
   void on_sent(const RivalCall& call, size_t worker) override {
-    sent_[worker].add_within(head_of(call), 31'250 * llm_d_block_tokens / block_tokens_);
+    sent_[worker].add_within(head_of(call), 31'250 * llm_d_block_tokens / call.block_tokens);
   }
 
-  uint32_t block_tokens_;
   std::map<size_t, SentPrefixes> sent_;
 };
 
@@ -173,14 +162,14 @@ class Lmetric : public Rival {
 
 }  // namespace
 
-std::unique_ptr<Rival> make_rival(std::string_view name, uint32_t block_tokens) {
+std::unique_ptr<Rival> make_rival(std::string_view name) {
   if (name == "round_robin") return std::make_unique<RoundRobin>();
   if (name == "random") return std::make_unique<RandomChoice>();
   if (name == "session") return std::make_unique<SessionAffinity>();
-  if (name == "sglang") return std::make_unique<Sglang>(block_tokens);
+  if (name == "sglang") return std::make_unique<Sglang>();
   if (name == "dynamo") return std::make_unique<Dynamo>();
   if (name == "llm_d") return std::make_unique<PreciseLlmD>();
-  if (name == "llm_d_approximate") return std::make_unique<ApproximateLlmD>(block_tokens);
+  if (name == "llm_d_approximate") return std::make_unique<ApproximateLlmD>();
   ensure(name == "lmetric", "a rival has one of the names");
   return std::make_unique<Lmetric>();
 }

@@ -19,6 +19,7 @@ struct RivalCall {
   uint64_t flow = 0;
   uint32_t tokens = 0;
   std::span<const BlockKey> keys;
+  uint32_t block_tokens = 0;
 };
 
 struct RivalWorker {
@@ -48,6 +49,6 @@ class Rival {
 };
 
 /// `name` is one of `rival_names`.
-std::unique_ptr<Rival> make_rival(std::string_view name, uint32_t block_tokens);
+std::unique_ptr<Rival> make_rival(std::string_view name);
 
 }  // namespace reprise::sim

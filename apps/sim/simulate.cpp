@@ -26,7 +26,7 @@ ChildSpec child_of(std::string_view role, std::string name, std::function<std::u
 ChildSpec router_of(const Scenario& scenario, CallLog* log) {
   return child_of(role::router, "front/router-0", [&scenario, log] {
     if (const auto* rival = std::get_if<RivalRouting>(&scenario.routing))
-      return make_rival_router(make_rival(rival->name, scenario.fleet.block_tokens), rival->is_pooled, log);
+      return make_rival_router(make_rival(rival->name), rival->is_pooled, log);
     return make_router([&own = std::get<OwnRouting>(scenario.routing), log] {
       return log == nullptr ? own.make_policy() : logged(own.make_policy(), *log);
     });

@@ -95,12 +95,10 @@ void EmbeddedNode::attach(FormatId format, const reprise_pages& pages, Seconds t
   PageLayout layout(pages);
 
   const SignalBlocker blocked_signals;
-  copies_.emplace(pages.gpu == reprise_host_memory ? make_cpu_copier(layout)
-                                                   : make_cuda_copier(layout, pages.gpu));
-  auto mover =
-      std::make_unique<BlockMover>(MoverOptions{format, layout.block_bytes, layout.run_blocks(),
-                                                cluster_.shard_copies, std::chrono::ceil<Duration>(timeout)},
-                                   *copies_);
+  copier_ = pages.gpu == reprise_host_memory ? make_cpu_copier(layout) : make_cuda_copier(layout, pages.gpu);
+  const MoverOptions options{format, layout.block_bytes, layout.run_blocks(), cluster_.shard_copies,
+                             std::chrono::ceil<Duration>(timeout)};
+  auto mover = std::make_unique<BlockMover>(options, *copier_, copy_thread_.emplace());
   mover_ = mover.get();
   std::future<Door> door = mover->door_when_started();
   runtime_->spawn(std::move(mover));

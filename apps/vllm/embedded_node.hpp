@@ -44,7 +44,8 @@ class EmbeddedNode {
   std::optional<Mirror> mirror_;
   std::optional<Scheduler> scheduler_;
   std::unique_ptr<Transport> transport_;
-  std::optional<CopyThread> copies_;
+  std::unique_ptr<Copier> copier_;
+  std::optional<JobThread> copy_thread_;
   Door mover_door_;
   std::optional<Runtime> runtime_;
 };

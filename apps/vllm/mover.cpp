@@ -1,6 +1,5 @@
 #include "apps/vllm/mover.hpp"
 
-#include <ranges>
 #include <utility>
 
 #include "apps/vllm/tuning.hpp"
@@ -69,7 +68,7 @@ void BlockMover::start_runs(TransferQueue& queue) {
     while (queue.free_runs > 0 && transfer->has_queued()) {
       --queue.free_runs;
       ++transfer->pending_steps;
-      ShardRun run = *transfer->take_run(options_.run_blocks);
+      ShardRun run = transfer->take_run(options_.run_blocks);
       transfer->spec.is_save ? gather(number, transfer, std::move(run)) : fetch(number, *transfer, run);
     }
   }
@@ -116,8 +115,8 @@ void BlockMover::gather(uint64_t number, const std::shared_ptr<Transfer>& save, 
   } catch (const Error&) {
     return after({}, [this, number, shard = run.shard] { abandon_shard(number, shard); });
   }
-  copies_.post([this, door = door(), options = options_, number, save, run = std::move(run),
-                bulk](Copier& copier) {
+  copy_thread_.post([this, door = door(), &copier = copier_, options = options_, number, save,
+                     run = std::move(run), bulk] {
     if (!try_move(copier, Direction::gather, save->spec, run.blocks, bulk.bytes()))
       return door.post([this, number, shard = run.shard] { abandon_shard(number, shard); });
     std::vector<uint64_t> checksums;
@@ -172,8 +171,8 @@ void BlockMover::on_fetched(uint64_t number, const ShardRun& run, const Result<w
   const auto load = loads_.find(number);
   if (!load) return end_run(loads_, number);
   if (reply) {
-    return copies_.post(
-        [this, door = door(), options = options_, number, load, run, blocks = message()](Copier& copier) {
+    return copy_thread_.post(
+        [this, door = door(), &copier = copier_, options = options_, number, load, run, blocks = message()] {
           door.post([this, number, run, result = scatter(copier, options, load->spec, run, blocks)] {
             on_scattered(number, run, result);
           });

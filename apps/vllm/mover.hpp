@@ -6,8 +6,9 @@
 
 #include "actors/kv/shard_ring.hpp"
 #include "actors/runtime/actor.hpp"
-#include "apps/vllm/copy_thread.hpp"
+#include "apps/vllm/copier.hpp"
 #include "apps/vllm/transfer.hpp"
+#include "gpu/job_thread.hpp"
 #include "schema/blocks.capnp.h"
 
 namespace reprise::connector {
@@ -24,7 +25,9 @@ struct MoverOptions {
 /// first.
 class BlockMover : public Actor {
  public:
-  BlockMover(const MoverOptions& options, CopyThread& copies) : options_(options), copies_(copies) {}
+  /// `copy_thread` does the blocking work that an actor must not do: copies and checksums.
+  BlockMover(const MoverOptions& options, Copier& copier, JobThread& copy_thread)
+      : options_(options), copier_(copier), copy_thread_(copy_thread) {}
 
   std::future<Door> door_when_started() { return started_.get_future(); }
   /// Call it only through the actor's door.
@@ -67,7 +70,8 @@ class BlockMover : public Actor {
   void on_scattered(uint64_t number, const ShardRun& run, const ScatterResult& result);
 
   MoverOptions options_;
-  CopyThread& copies_;
+  Copier& copier_;
+  JobThread& copy_thread_;
   std::promise<Door> started_;
   ShardRing shards_;
   TransferQueue saves_;

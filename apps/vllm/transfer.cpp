@@ -1,5 +1,6 @@
 #include "apps/vllm/transfer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace reprise::connector {
@@ -28,10 +29,9 @@ Transfer::~Transfer() {
   outcomes_.add({spec.ticket, static_cast<uint32_t>(spec.is_save ? stored_copies_ : leading)});
 }
 
-std::optional<ShardRun> Transfer::take_run(size_t max_blocks) {
+ShardRun Transfer::take_run(size_t max_blocks) {
   const auto earliest =
       std::ranges::min_element(queues_, {}, [](const auto& queue) { return *queue.second.begin(); });
-  if (earliest == queues_.end()) return std::nullopt;
   auto& [shard, blocks] = *earliest;
   ShardRun run{shard, {}};
   while (!blocks.empty() && run.blocks.size() < max_blocks)

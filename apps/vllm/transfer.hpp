@@ -1,10 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -53,8 +51,8 @@ class Transfer {
   ~Transfer();
 
   void queue(const Address& shard, uint32_t block) { queues_[shard].insert(block); }
-  /// The run that has the earliest block, since a load is of use only from its start.
-  std::optional<ShardRun> take_run(size_t max_blocks);
+  /// The run that has the earliest block, since a load is of use only from its start. One must be queued.
+  ShardRun take_run(size_t max_blocks);
   bool has_queued() const { return !queues_.empty(); }
   void drop_shard(const Address& shard) { queues_.erase(shard); }
 

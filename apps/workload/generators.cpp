@@ -37,19 +37,28 @@ constexpr Profile lead_agent{{3, 6}, {20'000, 60'000}, {2000, 6000}, {400, 1000}
 /// Builds one synthetic workload.
 class WorkloadBuilder {
  public:
-  explicit WorkloadBuilder(uint64_t seed) : random_(seed) {}
+  WorkloadBuilder(Workload& workload, uint64_t seed) : random_(seed), workload_(workload) {}
 
-  Workload conversations(const Profile& profile, uint32_t system_prompt_tokens, CallClass call_class) && {
+  void build(std::string_view kind) {
+    if (kind == "agent") return conversations(coding_agent, 15'000, CallClass::agent);
+    if (kind == "chat") return conversations(chat_user, 512, CallClass::interactive);
+    if (kind == "bursty") return bursts();
+    if (kind == "fanout") return fan_out();
+    if (kind == "shared_prefix") return shared_prefix();
+    throw Error::invalid("there is no workload of the kind " + in_quotes(kind));
+  }
+
+ private:
+  void conversations(const Profile& profile, uint32_t system_prompt_tokens, CallClass call_class) {
     constexpr size_t scripts = 400;
     workload_.call_class = call_class;
     const Segment system_prompt = grow(Segment::none, system_prompt_tokens, true);
     while (workload_.scripts.size() < scripts)
       workload_.scripts.push_back(make_conversation(profile, system_prompt));
-    return std::move(workload_);
   }
 
   /// After each call of a lead agent, sub-agents fork at once from its whole context.
-  Workload fan_out() && {
+  void fan_out() {
     constexpr size_t scripts = 100;
     constexpr LogNormal forks{6, 12};
     const Segment system_prompt = grow(Segment::none, 8000, true);
@@ -62,11 +71,10 @@ class WorkloadBuilder {
           turns[turn].sub_agents.push_back(make_conversation(sub_agent, turns[turn - 1].prompt));
       }
     }
-    return std::move(workload_);
   }
 
   /// A day of coding agents that arrive in bursts. Each does one task.
-  Workload bursts() && {
+  void bursts() {
     constexpr Seconds day = std::chrono::days(1);
     constexpr LogNormal burst_gap_s{1200, 3000};
     constexpr LogNormal agents{30, 120};
@@ -84,11 +92,10 @@ class WorkloadBuilder {
         workload_.scripts.push_back(
             {at + Seconds(sample(delay_s)), {{.sub_agents = {make_conversation(one_task, system_prompt)}}}});
     }
-    return std::move(workload_);
   }
 
   /// The load of llm-d's published comparison of schedulers. Each stage starts when the last has drained.
-  Workload shared_prefix() && {
+  void shared_prefix() {
     struct Stage {
       double calls_per_s = 0;
       double seconds = 0;
@@ -128,10 +135,8 @@ class WorkloadBuilder {
       for (Seconds at(gap_s(random_)); at.count() < seconds; at += Seconds(gap_s(random_)))
         stage.sub_agents.push_back({at, {calls[next++ % calls.size()]}});
     }
-    return std::move(workload_);
   }
 
- private:
   double sample(const LogNormal& distribution) {
     constexpr double deviations_at_p90 = 1.2816;
     const double sigma = std::log(distribution.p90 / distribution.median) / deviations_at_p90;
@@ -178,22 +183,14 @@ class WorkloadBuilder {
   }
 
   std::mt19937_64 random_;
-  Workload workload_;
+  Workload& workload_;
 };
-
-Workload generate_kind(std::string_view kind, WorkloadBuilder builder) {
-  if (kind == "agent") return std::move(builder).conversations(coding_agent, 15'000, CallClass::agent);
-  if (kind == "chat") return std::move(builder).conversations(chat_user, 512, CallClass::interactive);
-  if (kind == "bursty") return std::move(builder).bursts();
-  if (kind == "fanout") return std::move(builder).fan_out();
-  if (kind == "shared_prefix") return std::move(builder).shared_prefix();
-  throw Error::invalid("there is no workload of the kind " + in_quotes(kind));
-}
 
 }  // namespace
 
 Workload generate(std::string_view kind, uint64_t seed) {
-  Workload workload = generate_kind(kind, WorkloadBuilder(stable_hash(kind, seed)));
+  Workload workload;
+  WorkloadBuilder(workload, stable_hash(kind, seed)).build(kind);
   workload.name = kind;
   return workload;
 }

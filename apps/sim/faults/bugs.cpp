@@ -101,25 +101,7 @@ class BuggyEngine : public Engine {
   std::unique_ptr<Engine> inner_;
 };
 
-class BuggyPolicy : public RoutingPolicy {
- public:
-  BuggyPolicy(Bug bug, std::unique_ptr<RoutingPolicy> inner) : bug_(bug), inner_(std::move(inner)) {}
-
-  std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
-    if (bug_ == Bug::throwing_policy && request.id.attempt == 1) throw std::logic_error("a planted bug");
-    return inner_->choose(request, candidates);
-  }
-
- private:
-  Bug bug_;
-  std::unique_ptr<RoutingPolicy> inner_;
-};
-
 }  // namespace
-
-std::unique_ptr<RoutingPolicy> make_buggy_policy(Bug bug, std::unique_ptr<RoutingPolicy> inner) {
-  return std::make_unique<BuggyPolicy>(bug, std::move(inner));
-}
 
 std::unique_ptr<Tap> make_buggy_tap(Bug bug) {
   return std::make_unique<BuggyTap>(bug);

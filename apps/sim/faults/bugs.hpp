@@ -3,7 +3,6 @@
 #include <array>
 #include <string_view>
 
-#include "actors/router/routing_policy.hpp"
 #include "apps/sim/faults/tap.hpp"
 #include "gpu/engine.hpp"
 
@@ -50,6 +49,5 @@ constexpr auto names_of(Bug /*kind*/) {
 /// Each injects `bug` if it belongs to that component.
 std::unique_ptr<Tap> make_buggy_tap(Bug bug);
 std::unique_ptr<Engine> make_buggy_engine(Bug bug, std::unique_ptr<Engine> inner);
-std::unique_ptr<RoutingPolicy> make_buggy_policy(Bug bug, std::unique_ptr<RoutingPolicy> inner);
 
 }  // namespace reprise::sim::faults

@@ -39,6 +39,28 @@ namespace {
 
 constexpr std::chrono::microseconds default_link_delay{200};
 
+/// Wraps a router's policy to record the candidates of each probe, which it leaves queued, and to plant a
+/// bug.
+class ProbedPolicy : public RoutingPolicy {
+ public:
+  ProbedPolicy(std::unique_ptr<RoutingPolicy> policy, Bug bug, ProbeResults& probe_results)
+      : policy_(std::move(policy)), bug_(bug), probe_results_(probe_results) {}
+
+  std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
+    if (bug_ == Bug::throwing_policy && request.id.attempt == 1) throw std::logic_error("a planted bug");
+    if (request.id.choice != probe_choice) return policy_->choose(request, candidates);
+    std::vector<CandidateSnapshot>& seen = probe_results_[request.id.call] = {};
+    for (const Candidate& worker : candidates)
+      seen.push_back({std::string(worker.name), worker.load, worker.tokens});
+    return std::nullopt;
+  }
+
+ private:
+  std::unique_ptr<RoutingPolicy> policy_;
+  Bug bug_;
+  ProbeResults& probe_results_;
+};
+
 /// A tap that drops or corrupts single messages.
 class MessageFaultInjector : public Tap {
  public:
@@ -125,7 +147,7 @@ std::unique_ptr<Actor> Cluster::make_actor(const std::string& node) {
   }
   return make_router([this] {
     auto policy = shape_.routes_round_robin ? make_round_robin(true) : std::make_unique<LeastCost>();
-    return probed(make_buggy_policy(bug_, std::move(policy)), probe_results_);
+    return std::make_unique<ProbedPolicy>(std::move(policy), bug_, probe_results_);
   });
 }
 

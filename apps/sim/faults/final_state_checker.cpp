@@ -15,27 +15,6 @@ namespace {
 /// Long enough for a request and its reply.
 constexpr std::chrono::milliseconds round_trip{10};
 
-/// The choice index that marks a probe. No real call uses it.
-constexpr uint32_t probe_choice = std::numeric_limits<uint32_t>::max();
-
-class ProbedPolicy : public RoutingPolicy {
- public:
-  ProbedPolicy(std::unique_ptr<RoutingPolicy> policy, ProbeResults& probe_results)
-      : policy_(std::move(policy)), probe_results_(probe_results) {}
-
-  std::optional<Route> choose(const RouteRequest& request, std::span<const Candidate> candidates) override {
-    if (request.id.choice != probe_choice) return policy_->choose(request, candidates);
-    std::vector<CandidateSnapshot>& seen = probe_results_[request.id.call] = {};
-    for (const Candidate& worker : candidates)
-      seen.push_back({std::string(worker.name), worker.load, worker.tokens});
-    return std::nullopt;
-  }
-
- private:
-  std::unique_ptr<RoutingPolicy> policy_;
-  ProbeResults& probe_results_;
-};
-
 Message generate_of(const Job& job) {
   Message generate = Message::of<wire::Generate>([&](auto out) {
     wire::write(out, job);
@@ -46,10 +25,6 @@ Message generate_of(const Job& job) {
 }
 
 }  // namespace
-
-std::unique_ptr<RoutingPolicy> probed(std::unique_ptr<RoutingPolicy> policy, ProbeResults& probe_results) {
-  return std::make_unique<ProbedPolicy>(std::move(policy), probe_results);
-}
 
 void FinalStateChecker::start() {
   on(&FinalStateChecker::on_blocks);

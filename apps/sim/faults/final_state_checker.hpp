@@ -21,8 +21,8 @@ struct CandidateSnapshot {
 /// Keyed by probe, which is a job sent only to read a router's state.
 using ProbeResults = std::map<CallId, std::vector<CandidateSnapshot>>;
 
-/// Wraps `policy` to record the candidates of each probe, which it leaves queued.
-std::unique_ptr<RoutingPolicy> probed(std::unique_ptr<RoutingPolicy> policy, ProbeResults& probe_results);
+/// The choice index that marks a probe. No real call uses it.
+inline constexpr uint32_t probe_choice = std::numeric_limits<uint32_t>::max();
 
 /// The actor that checks an idle cluster for leaks, and its routers' prefix indices for errors. It uses only
 /// what any actor can: messages, events, and a routing policy's view.

@@ -8,7 +8,6 @@ faults = declare_dependency(
       'cluster.cpp',
       'final_state_checker.cpp',
       'link_monitor.cpp',
-      'reference.cpp',
       'script.cpp',
       'tap.cpp',
       'traffic.cpp',

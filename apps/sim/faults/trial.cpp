@@ -1,7 +1,5 @@
 #include "apps/sim/faults/trial.hpp"
 
-#include <fmt/format.h>
-
 #include "actors/kv/tuning.hpp"
 #include "apps/sim/faults/cluster.hpp"
 #include "apps/sim/faults/traffic.hpp"
@@ -99,7 +97,7 @@ class Trial {
   void check_final_state() {
     // The link monitors would count the checker's messages as recoveries.
     const Counts<Recovery> recoveries = journal_.recoveries;
-    ensure(await(spawn(cluster_.make_checker()), std::chrono::minutes(1)), "an inspection ends");
+    ensure(await(spawn(cluster_.make_checker()), std::chrono::minutes(1)), "the final check ends");
     journal_.recoveries = recoveries;
   }
 

@@ -16,7 +16,7 @@ class Rivals : public testing::Test {
   RivalCall call(size_t shared = 10) {
     std::vector<BlockKey>& keys = chains_.emplace_back();
     for (size_t block = 0; block < 10; ++block) keys.push_back({block, block < shared ? 0 : chains_.size()});
-    return {chains_.size(), 1000, keys};
+    return {chains_.size(), 1000, keys, block_tokens};
   }
 
   size_t choice(Rival& rival, const RivalCall& of) {
@@ -25,13 +25,14 @@ class Rivals : public testing::Test {
   }
 
   std::vector<RivalWorker> workers{2};
+  uint32_t block_tokens = 100;
 
  private:
   std::deque<std::vector<BlockKey>> chains_;
 };
 
 TEST_F(Rivals, SglangFollowsAGoodMatchUntilTheLoadIsFarApart) {
-  const auto sglang = make_rival("sglang", 100);
+  const auto sglang = make_rival("sglang");
   sglang->on_sent(call(), 1);
   workers[1].calls = 64;
   EXPECT_EQ(choice(*sglang, call(4)), 1);
@@ -44,7 +45,7 @@ TEST_F(Rivals, SglangFollowsAGoodMatchUntilTheLoadIsFarApart) {
 }
 
 TEST_F(Rivals, ASessionStaysWhereItStarted) {
-  const auto sticky = make_rival("session", 100);
+  const auto sticky = make_rival("session");
   const RivalCall first = call();
   sticky->on_sent(first, 1);
   workers[1].calls = 100;
@@ -60,14 +61,15 @@ TEST_F(Rivals, EachScoreIsAsPublished) {
                 .queued_tokens = 50,
                 .scraped_queue = 3,
                 .scraped_kv_use = 0.25};
-  const auto costs = [&](const char* name) { return make_rival(name, 100)->costs(call(), workers); };
+  const auto costs = [&](const char* name) { return make_rival(name)->costs(call(), workers); };
   EXPECT_THAT(costs("dynamo"), ElementsAre(70 + 1000 - 400 - 150 + 5000, 1000));
   EXPECT_THAT(costs("lmetric"), ElementsAre((50 + 400) * 3, 1000));
   EXPECT_THAT(costs("llm_d"), ElementsAre(DoubleEq(-(3 * 0.56 + 0 + 2 * 0.75)), -4));
 }
 
 TEST_F(Rivals, ApproximateLlmDEvictsPastItsCapacity) {
-  const auto rival = make_rival("llm_d_approximate", 1024);
+  const auto rival = make_rival("llm_d_approximate");
+  block_tokens = 1024;
   rival->on_sent(call(), 1);
   EXPECT_THAT(rival->costs(call(2), workers), ElementsAre(-2, -2.5));
   for (int other = 0; other < 122; ++other) rival->on_sent(call(0), 1);
