@@ -1,8 +1,9 @@
+#include <fmt/format.h>
+
 #include <boost/asio/detached.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/scope/defer.hpp>
 #include <deque>
-#include <format>
 #include <unordered_map>
 #include <utility>
 
@@ -16,12 +17,12 @@ constexpr size_t pool_blocks = 4'000'000;
 constexpr size_t context_tokens = 262'144;
 
 std::string http_chunk(std::string_view bytes) {
-  return std::format("{:x}\r\n{}\r\n", bytes.size(), bytes);
+  return fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes);
 }
 
 std::string response(std::string_view body, std::string_view type = "application/json",
                      std::string_view status = "200 OK") {
-  return std::format("HTTP/1.1 {}\r\ncontent-type: {}\r\ncontent-length: {}\r\n\r\n{}", status, type,
+  return fmt::format("HTTP/1.1 {}\r\ncontent-type: {}\r\ncontent-length: {}\r\n\r\n{}", status, type,
                      body.size(), body);
 }
 
@@ -69,19 +70,19 @@ class MockEngine {
     if (path == "/metrics") return response(metrics(), "text/plain; version=0.0.4");
     if (path != "/v1/models")
       return response(R"({"detail":"Not Found"})", "application/json", "404 Not Found");
-    return response(std::format(
+    return response(fmt::format(
         R"({{"object":"list","data":[{{"id":"{0}","object":"model","created":1798000000,"owned_by":"vllm",)"
         R"("root":"{0}","parent":null,"max_model_len":{1}}}]}})",
         model_, context_tokens));
   }
 
   std::string metrics() const {
-    std::string text = std::format(
+    std::string text = fmt::format(
         "vllm:cache_config_info{{block_size=\"{}\",enable_prefix_caching=\"True\",engine=\"0\","
         "num_gpu_blocks=\"{}\"}} 1.0\n",
         block_tokens, pool_blocks);
     const auto add = [&](std::string_view name, size_t value) {
-      text += std::format("vllm:{}{{engine=\"0\",model_name=\"{}\"}} {}.0\n", name, model_, value);
+      text += fmt::format("vllm:{}{{engine=\"0\",model_name=\"{}\"}} {}.0\n", name, model_, value);
     };
     add("num_requests_running", running_);
     add("num_requests_waiting", 0);
@@ -97,7 +98,7 @@ class MockEngine {
         {number_after(body, R"("max_tokens")"), number_after(body, R"("max_completion_tokens")"), size_t{1}});
     const size_t prompt = std::max(number_after(directives, "prompt_tokens"), size_t{1});
     const size_t before = std::exchange(last_prompts_[number_after(directives, "")], prompt);
-    const std::string usage = std::format(
+    const std::string usage = fmt::format(
         R"("usage":{{"prompt_tokens":{},"total_tokens":{},"completion_tokens":{},)"
         R"("prompt_tokens_details":{{"cached_tokens":{}}}}})",
         prompt, prompt + tokens, tokens, std::min(before, prompt - 1) / block_tokens * block_tokens);
@@ -137,24 +138,24 @@ class MockEngine {
     for (size_t token = 0; token < tokens; ++token) text += token_text;
     return response(completion(
         "chat.completion",
-        std::format(
+        fmt::format(
             R"("choices":[{{"index":0,"message":{{"role":"assistant","content":"{}"}},"logprobs":null,)"
             R"("finish_reason":"length"}}],{})",
             text, usage)));
   }
 
   std::string completion(std::string_view object, std::string_view fields) const {
-    return std::format(
+    return fmt::format(
         R"({{"id":"chatcmpl-9c1d5e0b7a3f4628","object":"{}","created":1798000000,"model":"{}",{}}})", object,
         model_, fields);
   }
 
   std::string stream_event(std::string_view fields) const {
-    return http_chunk(std::format("data: {}\n\n", completion("chat.completion.chunk", fields)));
+    return http_chunk(fmt::format("data: {}\n\n", completion("chat.completion.chunk", fields)));
   }
 
   std::string delta(std::string_view fields, std::string_view finish) const {
-    return stream_event(std::format(
+    return stream_event(fmt::format(
         R"("choices":[{{"index":0,"delta":{{{}}},"logprobs":null,"finish_reason":{},"token_ids":null}}])",
         fields, finish));
   }
@@ -164,8 +165,8 @@ class MockEngine {
       "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream; charset=utf-8\r\n"
       "transfer-encoding: chunked\r\n\r\n" +
       delta(R"("role":"assistant","content":"")", "null");
-  std::string token_ = delta(std::format(R"("content":"{}")", token_text), "null");
-  std::string last_token_ = delta(std::format(R"("content":"{}")", token_text), R"("length")");
+  std::string token_ = delta(fmt::format(R"("content":"{}")", token_text), "null");
+  std::string last_token_ = delta(fmt::format(R"("content":"{}")", token_text), R"("length")");
   std::string stream_end_ = http_chunk("data: [DONE]\n\n") + http_chunk("");
 
   size_t running_ = 0;

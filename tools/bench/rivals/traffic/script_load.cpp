@@ -1,8 +1,8 @@
+#include <fmt/format.h>
 #include <poll.h>
 #include <unistd.h>
 
 #include <boost/asio/as_tuple.hpp>
-#include <format>
 #include <fstream>
 #include <iostream>
 #include <sstream>
@@ -38,7 +38,7 @@ class ScriptLoad {
       }
     }
     if (std::ranges::any_of(paragraphs_, std::ranges::empty))
-      throw std::runtime_error(std::format("{} is missing or has an empty connection", script.string()));
+      throw std::runtime_error(fmt::format("{} is missing or has an empty connection", script.string()));
     start_ = Clock::now();
     open_connections();
   }
@@ -53,7 +53,7 @@ class ScriptLoad {
 
   std::string figures() {
     const std::chrono::duration<double> wall = Clock::now() - start_;
-    return std::format(R"({{"calls":{},"tokens":{},"prompt_tokens":{},"cached_tokens":{},"wall_s":{},)"
+    return fmt::format(R"({{"calls":{},"tokens":{},"prompt_tokens":{},"cached_tokens":{},"wall_s":{},)"
                        R"("p50_ms":{},"p99_ms":{}}})",
                        calls_ms_.size(), tokens_, prompt_tokens_, cached_tokens_, wall.count(),
                        percentile(calls_ms_, 0.5), percentile(calls_ms_, 0.99));
@@ -75,7 +75,7 @@ class ScriptLoad {
     for (const std::string_view line : lines) {
       body.resize(number_after(line, ""));
       body += line.substr(line.find(' ') + 1);
-      const std::string head = std::format(
+      const std::string head = fmt::format(
           "POST /v1/chat/completions HTTP/1.1\r\nhost: 127.0.0.1:{}\r\ncontent-type: application/json\r\n"
           "content-length: {}\r\n\r\n",
           port_, body.size());
@@ -90,8 +90,8 @@ class ScriptLoad {
       reply.clear();
       http::response_parser<http::string_body> parser(std::piecewise_construct, std::tuple(std::move(reply)));
       parser.body_limit(boost::none);
-      parser.eager(true);
       while (!parser.is_done()) {
+        parser.eager(has_token);  // An eager parser returns only at the end of the reply.
         const auto [failure, bytes] = co_await http::async_read_some(socket, input, parser, asio::as_tuple);
         if (failure)
           throw std::runtime_error("a connection ended before its reply was whole: " + failure.message());
@@ -140,7 +140,7 @@ void run_script(uint16_t port, const std::filesystem::path& script) {
   ScriptLoad load(port, script);
   while (load.ended() < load.connections()) {
     if (load.is_overdue())
-      throw std::runtime_error(std::format("the script did not end in {} s", load_timeout.count()));
+      throw std::runtime_error(fmt::format("the script did not end in {} s", load_timeout.count()));
     load.step();
   }
   std::cout << load.figures() << '\n';
