@@ -233,6 +233,7 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) {
     throw parsed->error(fmt::format("JSON is nested deeper than {} levels", limits::json_depth));
   }
   if (failure != simdjson::SUCCESS) {
+    if (!simdjson::validate_utf8(text)) failure = simdjson::UTF8_ERROR;  // The parser may stop at a symptom.
     throw parsed->error(fmt::format("not valid JSON ({})", simdjson::error_message(failure)));
   }
   parsed_ = std::move(parsed);

@@ -68,7 +68,7 @@ TEST(JsonWriter, TextSurvivesARoundTrip) {
 }
 
 TEST(Json, TextThatIsNotUtf8IsRefusedAsSuch) {
-  EXPECT_EQ(error_of([] { JsonDocument(std::string("\xFF\xFE{\0}\0", 6)); }),
+  EXPECT_EQ(error_of([] { JsonDocument(std::string("\xFF\xFE{\0\"\0a\0\"\0", 10)); }),
             "not valid JSON (UTF8_ERROR: The input is not valid UTF-8)");
 }
 
