@@ -35,7 +35,7 @@ struct EvictionRank {
   bool is_spare() const { return claim.until == Date(); }
   void make_spare() { claim.until = {}; }
   /// Makes it a spare if `elsewhere` is as good a claim.
-  void defer_to(const Claim& elsewhere) {
+  void mark_redundant(const Claim& elsewhere) {
     if (elsewhere.tenant == claim.tenant && elsewhere.until >= claim.until) make_spare();
   }
 };

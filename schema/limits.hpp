@@ -26,7 +26,7 @@ inline constexpr size_t template_syntax_depth = 64;
 inline constexpr size_t template_render_depth = 1000;
 /// The work of one render. A step is an expression, a pass of a loop, an item, or 16 bytes of text.
 inline constexpr size_t template_steps = 50'000'000;
-/// The same, for each of the many small chats by which a template is learnt as it loads.
+/// The same, for each of the many probe renders that detect a template's features.
 inline constexpr size_t template_trial_steps = 250'000;
 /// All the text and values that one render makes, its output included.
 inline constexpr size_t template_memory_bytes = size_t{256} << 20;
@@ -127,7 +127,7 @@ inline constexpr std::chrono::seconds wait_for_member{15};
 
 // Tool calls and grammars
 
-/// The places in one call's grammar. A byte of a key, a name or an enum's value takes about one.
+/// The nodes of one call's grammar. A byte of a key, a name or an enum's value takes about one.
 inline constexpr size_t grammar_nodes = 65'536;
 inline constexpr size_t grammar_edges = 131'072;
 /// Its edges times its choices, since each choice's job carries a copy.
@@ -223,7 +223,7 @@ inline constexpr std::chrono::seconds stalled_reader_wait{5};
 /// How many other engines are given a call that one has failed at.
 inline constexpr uint32_t engine_retries = 2;
 inline constexpr size_t upstream_error_bytes = 2048;
-/// Of one server, and of one list.
+/// One server's models and data-parallel ranks, and the entries of one list of upstreams.
 inline constexpr size_t upstream_models = 32;
 inline constexpr uint32_t upstream_ranks = 64;
 inline constexpr size_t listed_upstreams = 4096;
@@ -234,7 +234,7 @@ inline constexpr std::chrono::seconds upstream_connect_patience{5};
 inline constexpr int64_t event_message_bytes = int64_t{32} << 20;
 inline constexpr size_t kv_batch_values = size_t{1} << 22;
 inline constexpr size_t kv_batch_depth = 16;
-/// A subscription takes three, and one more while it replays.
+/// A subscription takes three ZeroMQ sockets, and four during a replay.
 inline constexpr int event_zmq_sockets = 16'384;
 /// Batches that wait behind a gap.
 inline constexpr size_t event_feed_held_bytes = size_t{16} << 20;
@@ -244,7 +244,7 @@ inline constexpr size_t event_index_bytes = size_t{512} << 20;
 // The connector
 
 inline constexpr uint32_t connector_regions = 4096;
-/// Saves under way, and loads. One more ends at once, with no blocks.
+/// Concurrent saves, and concurrent loads. Past this, a transfer ends at once with no blocks.
 inline constexpr size_t connector_transfers = 1024;
 inline constexpr std::chrono::hours connector_longest_timeout{1};
 
@@ -264,7 +264,7 @@ inline constexpr uint32_t replicas = 10'000;
 /// The most that a time of a drain or a scaler can be set to.
 inline constexpr uint32_t longest_setting_s = 86'400;
 
-// Watching
+// Observability
 
 /// The latest calls of the cluster, which the dashboard and the report on traffic are made from.
 inline constexpr size_t recent_calls = 16'384;
@@ -299,7 +299,7 @@ inline constexpr uint32_t calls_in_a_row = 1'000'000;
 inline constexpr size_t http_header_bytes = size_t{64} << 10;
 inline constexpr size_t http_body_bytes = size_t{32} << 20;
 /// A gateway has a budget for each of: large requests, small ones, the messages that requests have or
-/// refer to, and replies. Each is the machine's memory divided by the first, or the second if that is more.
+/// refer to, and replies. Each is max(RAM / `http_budget_divisor`, `http_budget_bytes`).
 inline constexpr size_t http_budget_divisor = 32;
 inline constexpr size_t http_budget_bytes = size_t{64} << 20;
 /// A request, or a reply, within this is bounded by the number of connections, and counts against no budget.

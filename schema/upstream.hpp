@@ -33,7 +33,7 @@ struct ForwardedRequest {
   bool needs_max_tokens = false;
   TraceContext trace;
   /// If the engine says that the call is too long, it is to be asked how long the prompt is.
-  bool counts_overflow = false;
+  bool count_tokens_on_overflow = false;
 };
 
 /// The usage that an engine reported, in its own tokens.
@@ -64,7 +64,7 @@ struct UpstreamResult {
 /// The request features that an engine supports.
 struct EngineFeatures {
   /// System messages after the first.
-  bool takes_late_system = true;
+  bool accepts_later_system_messages = true;
   bool takes_images = true;
   /// A `tool_choice` that names a tool.
   bool takes_named_tool = true;
@@ -77,20 +77,20 @@ struct EngineFeatures {
 /// A configured upstream, as discovery publishes it.
 struct ListedUpstream {
   std::string url;
-  /// Those that it serves, has served, or is listed for. Empty if nobody knows.
+  /// Its current, former and configured model names. Empty if unknown.
   std::vector<std::string> models;
   bool is_serving = false;
 };
 
 /// What sessions must know of an upstream.
-struct UpstreamTraits {
+struct UpstreamModelInfo {
   uint32_t context_tokens = 0;
   /// A hub id or a folder. Empty unless it is configured, or KV events or a connector need exact tokens.
   std::string tokenizer;
   std::vector<std::string> adapters;
   EngineFeatures features;
 
-  bool operator==(const UpstreamTraits&) const = default;
+  bool operator==(const UpstreamModelInfo&) const = default;
 };
 
 }  // namespace reprise

@@ -33,3 +33,17 @@ def test_the_readme_links_to_every_page():
     assert {page.resolve() for page in PAGES} - {target for target, _ in links(ROOT / "README.md")} == {
         ROOT.resolve() / "README.md"
     }
+
+
+def test_the_readme_repeats_only_figures_that_the_docs_have():
+    def figures(text):
+        return set(re.findall(r"(?<![\w.,])\d+(?:[.,]\d+)*", text))
+
+    speed = prose(ROOT / "README.md").split("## Speed")[1].split("\n## ")[0]
+    cells = "".join(row.split("|", 2)[2] for row in speed.splitlines() if row.startswith("|"))
+    pages = "".join(
+        prose(ROOT / f"docs/reference/{name}.md")
+        for name in ("benchmarks", "router-benchmarks", "simulated-results")
+    )
+    assert len(figures(cells)) > 30
+    assert figures(cells) - figures(pages) == set()

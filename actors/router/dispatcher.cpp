@@ -52,7 +52,7 @@ void Dispatcher::enqueue(RoutedJob job, Time now) {
   floods_.arrived(flow, now);
 
   // Interactive requests and resumed jobs are never held.
-  const bool may_be_held = job.will_return() && flow.call_class != CallClass::interactive &&
+  const bool may_be_held = job.expects_next_call() && flow.call_class != CallClass::interactive &&
                            !job.is_resumed() && !working_set_.is_member(job.session);
   const Flow its_flow = flow;
   // Until its prefix is matched, a returning session is assumed to be cached and a new one not.
@@ -99,7 +99,7 @@ void Dispatcher::report(const Address& worker, const Load& load, std::span<const
   }
 }
 
-void Dispatcher::lose(const Address& peer, Time now) {
+void Dispatcher::on_peer_down(const Address& peer, Time now) {
   has_changes_ = true;
   if (fleet_.remove(peer)) {
     last_served_ = now;
@@ -173,7 +173,7 @@ void Dispatcher::release_held(Time now) {
 }
 
 bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
-  for (const JobQueue::Turn& turn : queue_.turns(round_, now)) {
+  for (const JobQueue::ReadyJob& turn : queue_.ready_jobs(round_, now)) {
     const bool has_reserved = reservation_ && reservation_->id == turn.queued->job.id;
     if (lookahead == 0 && !has_reserved) continue;
     const Outcome outcome = try_to_dispatch(turn, now);
@@ -182,8 +182,8 @@ bool Dispatcher::dispatch_one(size_t& lookahead, Time now) {
     queued.skipped_round = round_;
     wasted_evaluations_ += fleet_.size();
     const bool was_overtaken =
-        std::exchange(queued.dispatches_seen, dispatches_).value_or(dispatches_) != dispatches_;
-    if (outcome == Outcome::no_room && turn.in_credit && was_overtaken && !queued.overtaken_since)
+        std::exchange(queued.dispatches_at_last_skip, dispatches_).value_or(dispatches_) != dispatches_;
+    if (outcome == Outcome::no_room && turn.within_fair_share && was_overtaken && !queued.overtaken_since)
       queued.overtaken_since = now;
     if (outcome == Outcome::deferred && has_reserved) reservation_.reset();
     if (lookahead > 0) --lookahead;
@@ -204,11 +204,11 @@ RouteRequest Dispatcher::request_of(const RoutedJob& job, Time now) const {
 }
 
 std::span<const Candidate> Dispatcher::candidates_for(QueuedJob& queued, RouteRequest& request,
-                                                      bool in_credit) {
-  Fleet::Constraints constraints{in_credit, queued.job.avoid};
+                                                      bool within_fair_share) {
+  Fleet::Constraints constraints{within_fair_share, queued.job.avoid};
   constraints.estimated_context_tokens = queued.job.estimated_context_tokens;
   if (reservation_ && reservation_->id != request.id &&
-      (!in_credit || request.flow.call_class >= reservation_->call_class))
+      (!within_fair_share || request.flow.call_class >= reservation_->call_class))
     constraints.reserved = reservation_->worker;
   const std::span<const Candidate> candidates = fleet_.candidates_for(request, constraints);
   uint32_t cached = 0;
@@ -220,10 +220,10 @@ std::span<const Candidate> Dispatcher::candidates_for(QueuedJob& queued, RouteRe
   return candidates;
 }
 
-Dispatcher::Outcome Dispatcher::try_to_dispatch(const JobQueue::Turn& turn, Time now) {
+Dispatcher::Outcome Dispatcher::try_to_dispatch(const JobQueue::ReadyJob& turn, Time now) {
   QueuedJob& queued = *turn.queued;
   RouteRequest request = request_of(queued.job, now);
-  const std::span<const Candidate> candidates = candidates_for(queued, request, turn.in_credit);
+  const std::span<const Candidate> candidates = candidates_for(queued, request, turn.within_fair_share);
   if (candidates.empty()) return Outcome::deferred;
   if (std::ranges::none_of(candidates, &Candidate::has_room)) {
     const auto free_pages = [](const Candidate& worker) {
@@ -247,10 +247,10 @@ Dispatcher::Outcome Dispatcher::try_to_dispatch(const JobQueue::Turn& turn, Time
   return Outcome::dispatched;
 }
 
-void Dispatcher::reserve_for(const JobQueue::Turn& turn, size_t candidate, Time now) {
+void Dispatcher::reserve_for(const JobQueue::ReadyJob& turn, size_t candidate, Time now) {
   const QueuedJob& queued = *turn.queued;
   // Out of credit, a flow with many old jobs could have one reservation after another.
-  if (reservation_ ? reservation_->id != queued.job.id : !turn.in_credit) return;
+  if (reservation_ ? reservation_->id != queued.job.id : !turn.within_fair_share) return;
   if (!queued.overtaken_since || now - *queued.overtaken_since < tuning::max_overtake_time) return;
   reservation_ = {queued.job.id, queued.job.flow.call_class, fleet_.address_of(candidate)};
 }
@@ -269,7 +269,7 @@ void Dispatcher::send(QueuedJob& queued, const RouteRequest& request, std::span<
   overload_.dispatched(flow.tenant, now);
   floods_.prefill_began(flow);
 
-  if (queued.job.will_return() && !queued.skips_retention && request.id.choice == 0)
+  if (queued.job.expects_next_call() && !queued.skips_retention && request.id.choice == 0)
     working_set_.keep(request.session, request.tokens);
   if (request.is_new_session && !queued.job.estimated_context_tokens && !queued.job.is_resumed())
     hot_prefixes_.note(queued.job, (request.tokens - queued.new_tokens) / fleet_.block_tokens(), now);
@@ -285,13 +285,14 @@ std::optional<SessionMove> Dispatcher::session_move_for(const QueuedJob& queued,
                                                         const Address& worker) const {
   const RoutedJob& job = queued.job;
   const std::optional<WorkingSet::Placement> last = working_set_.last_placement(job.session);
-  if (!last || last->worker == worker || queued.skips_retention || !job.will_return()) return std::nullopt;
+  if (!last || last->worker == worker || queued.skips_retention || !job.expects_next_call())
+    return std::nullopt;
   const auto own_keys = job.keys | std::views::drop(last->shared_tokens / fleet_.block_tokens());
   return SessionMove{last->worker, job.flow.tenant, job.retention, {own_keys.begin(), own_keys.end()}};
 }
 
-Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
-                                    std::string_view worker) {
+Assignment Dispatcher::route_prefetch(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
+                                      std::string_view worker) {
   const uint32_t block_tokens = fleet_.block_tokens();
   const uint32_t context = fleet_.longest_context();
   // The request adds a token, and must leave room for one of a reply.
@@ -313,7 +314,7 @@ Assignment Dispatcher::place_prefix(std::vector<BlockKey>& keys, const Flow& flo
                                      worker.empty() ? "" : " named " + in_quotes(worker), in_quotes(model_)),
                          "worker");
   }
-  keys.resize(fleet_.cached_extent(chosen));
+  keys.resize(fleet_.cached_prefix_end(chosen));
   return {fleet_.address_of(chosen),
           {.call_class = CallClass::batch, .sources = fleet_.sources_for(chosen, flow.id)}};
 }

@@ -32,10 +32,10 @@ class Dispatcher {
   /// An unused dispatcher keeps its quotas and its hot prefixes, for when its workers return.
   bool is_in_use() const { return has_workers() || has_scaler_ || !queue_.empty(); }
   void set_pool_bytes(uint64_t bytes) { pool_bytes_ = bytes; }
-  /// With a scaler, jobs wait for a worker to start as they would for room.
+  /// With a scaler, jobs stay queued while the model has no worker.
   void set_has_scaler(bool has_scaler) { has_scaler_ = has_scaler; }
   /// Forgets a worker, or a session and its waiting jobs.
-  void lose(const Address& peer, Time now);
+  void on_peer_down(const Address& peer, Time now);
 
   /// Throws an `Error` if the job is over its tenant's quota, too long, or was cancelled before it came.
   void enqueue(RoutedJob job, Time now);
@@ -48,8 +48,8 @@ class Dispatcher {
 
   /// Chooses the worker and the sources for a prefetch, and trims `keys` to those worth fetching. Throws an
   /// `Error` if no worker has that name, or a long enough context.
-  Assignment place_prefix(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
-                          std::string_view worker);
+  Assignment route_prefetch(std::vector<BlockKey>& keys, const Flow& flow, const Address& session,
+                            std::string_view worker);
   /// The prefixes that a new worker should load, and where it can fetch each.
   const HotPrefixes& hot_prefixes() const { return hot_prefixes_; }
   std::vector<BlockRange> sources_for(const Address& worker, FormatId format,
@@ -72,7 +72,7 @@ class Dispatcher {
     bool is_prefilled = false;
   };
 
-  /// A worker that takes no other job until it has room for one that has been overtaken for too long.
+  /// A worker reserved for a starved job. It takes no other until it has room for that one.
   struct Reservation {
     AttemptId id;
     CallClass call_class = CallClass::interactive;
@@ -84,12 +84,12 @@ class Dispatcher {
   void do_housekeeping(Time now);
   void release_held(Time now);
   bool dispatch_one(size_t& lookahead, Time now);
-  Outcome try_to_dispatch(const JobQueue::Turn& turn, Time now);
-  std::span<const Candidate> candidates_for(QueuedJob& queued, RouteRequest& request, bool in_credit);
+  Outcome try_to_dispatch(const JobQueue::ReadyJob& turn, Time now);
+  std::span<const Candidate> candidates_for(QueuedJob& queued, RouteRequest& request, bool within_fair_share);
   /// Where the policy would send a call, or else where most of its prompt is.
   size_t expected_worker(const RouteRequest& request, std::span<const Candidate> candidates);
   RouteRequest request_of(const RoutedJob& job, Time now) const;
-  void reserve_for(const JobQueue::Turn& turn, size_t candidate, Time now);
+  void reserve_for(const JobQueue::ReadyJob& turn, size_t candidate, Time now);
   void send(QueuedJob& queued, const RouteRequest& request, std::span<const Candidate> candidates,
             const Route& route, Time now);
 

@@ -14,11 +14,11 @@ namespace reprise {
 struct RoutedJob {
   bool is_resumed() const { return id.attempt > 0; }
   /// Whether its session is expected to make another call.
-  bool will_return() const { return retention > Duration::zero(); }
+  bool expects_next_call() const { return retention > Duration::zero(); }
   /// The memory that it takes while it waits.
   size_t size_in_tokens() const {
     return std::max<size_t>(tokens, body_bytes / sizeof(Token)) +
-           grammar_parts * sizeof(Grammar::Edge) / sizeof(Token);
+           grammar_nodes_and_edges * sizeof(Grammar::Edge) / sizeof(Token);
   }
 
   AttemptId id;
@@ -33,7 +33,7 @@ struct RoutedJob {
   std::chrono::seconds retention{};
   Time arrived;
   /// Nodes and edges.
-  uint32_t grammar_parts = 0;
+  uint32_t grammar_nodes_and_edges = 0;
   /// For an upstream, which alone can tell whether the job fits: an estimate of the context that it needs.
   std::optional<uint32_t> estimated_context_tokens;
   size_t body_bytes = 0;

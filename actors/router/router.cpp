@@ -71,7 +71,7 @@ class Router : public Actor {
   void on_down(const Address& peer) override {
     const std::vector<Member> scalers = members(role::scaler);
     for (auto& [model, dispatcher] : dispatchers_) {
-      dispatcher.lose(peer, now());
+      dispatcher.on_peer_down(peer, now());
       dispatcher.set_has_scaler(std::ranges::contains(scalers, model, &Member::model));
     }
     directory_.remove(peer);
@@ -99,7 +99,7 @@ class Router : public Actor {
                   .class_is_inferred = generate.getClassIsGuess(),
                   .retention = std::chrono::seconds(generate.getRetentionS()),
                   .arrived = now(),
-                  .grammar_parts =
+                  .grammar_nodes_and_edges =
                       generate.getGrammar().getNodes().size() + generate.getGrammar().getEdges().size(),
                   .estimated_context_tokens =
                       is_forwarded ? std::optional(generate.getErrand().getContextTokens()) : std::nullopt,
@@ -114,7 +114,7 @@ class Router : public Actor {
     std::vector<BlockKey> keys = wire::read(prefetch.getKeys());
     const Assignment place =
         dispatcher_of(prefetch.getModel())
-            .place_prefix(keys, message().flow, message().sender, wire::view(prefetch.getWorker()));
+            .route_prefetch(keys, message().flow, message().sender, wire::view(prefetch.getWorker()));
     const Message order = message().edited<wire::Prefetch>([&](auto out) {
       wire::write(out.initKeys(keys.size()), keys);
       wire::write(out.initGuidance(), place.routing_hints);

@@ -72,7 +72,7 @@ void AttemptMachine::on_output(const Address& worker, WorkerOutput output, Time 
   run_on(*attempt, worker);
   if (output.progress.position != call.backend->position(id.choice))
     return fail(*attempt, Error::unavailable("some of the worker's reply was lost on the way"), now);
-  if (output.progress.first_token_info) previous_call_.computed(id.call, worker);
+  if (output.progress.first_token_info) previous_call_.on_first_token(id.call, worker);
   if (output.is_last()) note_ended_by_worker(*attempt);
 
   const Result<std::vector<Delta>> deltas = call.backend->accept(std::move(output), now);
@@ -93,16 +93,17 @@ void AttemptMachine::on_rejected(const AttemptFailure& rejection, Time now) {
   retry(*attempt, rejection, now);
 }
 
-void AttemptMachine::on_recalled(CallId id, const std::optional<ReusablePrefix>& related, Time now) {
+void AttemptMachine::on_related_previous_call(CallId id, const std::optional<ReusablePrefix>& related,
+                                              Time now) {
   if (calls_.contains(id)) end(id, calls_.at(id).backend->usage(related), now);
 }
 
 void AttemptMachine::on_down(const Address& peer, Time now) {
-  previous_call_.lose(peer);
+  previous_call_.on_worker_down(peer);
   std::vector<CallId> without_caller;
   std::vector<AttemptId> without_worker;
   for (auto& [id, call] : calls_) {
-    call.backend->analysis().lose(peer);
+    call.backend->analysis().on_worker_down(peer);
     if (call.caller == peer) without_caller.push_back(id);
     for (const Attempt& attempt : call.attempts) {
       if (attempt.state == Attempt::State::running && attempt.holder == peer)
@@ -119,7 +120,7 @@ AttemptMachine::Attempt* AttemptMachine::find_live(const AttemptId& id) {
   const auto found = calls_.find(id.call);
   if (found == calls_.end() || id.choice >= found->second.attempts.size()) return nullptr;
   Attempt& attempt = found->second.attempts[id.choice];
-  return attempt.id == id && attempt.state != Attempt::State::over ? &attempt : nullptr;
+  return attempt.id == id && attempt.state != Attempt::State::ended ? &attempt : nullptr;
 }
 
 void AttemptMachine::run_on(Attempt& attempt, const Address& worker) {
@@ -137,13 +138,13 @@ void AttemptMachine::top_up_credit(const OpenCall& call, Attempt& attempt) {
 }
 
 void AttemptMachine::cancel(Attempt& attempt) {
-  const Attempt::State state = std::exchange(attempt.state, Attempt::State::over);
+  const Attempt::State state = std::exchange(attempt.state, Attempt::State::ended);
   if (state == Attempt::State::queued || state == Attempt::State::running)
     effects_.send_cancel(attempt.holder, attempt.id);
 }
 
 void AttemptMachine::note_ended_by_worker(Attempt& attempt) {
-  attempt.state = Attempt::State::over;
+  attempt.state = Attempt::State::ended;
   ended_by_workers_.insert(attempt.id);
 }
 
@@ -163,8 +164,8 @@ void AttemptMachine::retry(Attempt& attempt, const AttemptFailure& failure, Time
 
 void AttemptMachine::finish(CallId id, Time now) {
   const OpenCall& call = calls_.at(id);
-  if (call.related && call.backend->may_have_missed_related())
-    return effects_.send_recall(call.related, id, call.flow);
+  if (call.related && call.backend->should_compare_with_related())
+    return effects_.request_previous_call(call.related, id, call.flow);
   end(id, call.backend->usage(std::nullopt), now);
 }
 

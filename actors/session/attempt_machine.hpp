@@ -13,7 +13,7 @@ namespace reprise {
 
 /// The state machine that takes a session's calls from submission to their end, on any kind of worker.
 ///
-///     unsent -> queued at a router -> running on a worker -> over
+///     unsent -> queued at a router -> running on a worker -> ended
 ///
 /// A failure in any state starts a new attempt, if the call's `Backend` allows one. Messages about older
 /// attempts are stale: they are dropped, and their jobs cancelled.
@@ -38,8 +38,8 @@ class AttemptMachine {
     virtual void send_credit(const Address& worker, const AttemptId& id, uint32_t credit,
                              const Flow& flow) = 0;
     virtual void send_cancel(const Address& holder, const AttemptId& id) = 0;
-    /// `on_recalled` is to be called with the related session's last call.
-    virtual void send_recall(const Address& related, CallId id, const Flow& flow) = 0;
+    /// `on_related_previous_call` is to be called with the related session's last call.
+    virtual void request_previous_call(const Address& related, CallId id, const Flow& flow) = 0;
 
     virtual void send_delta(const Address& caller, CallId id, const Delta& delta, const Flow& flow) = 0;
     virtual void send_partial_usage(const Address& caller, CallId id, const Usage& usage) = 0;
@@ -72,13 +72,13 @@ class AttemptMachine {
   void on_routed(const AttemptId& id, const Result<Address>& worker, Time now);
   void on_output(const Address& worker, WorkerOutput output, Time now);
   void on_rejected(const AttemptFailure& rejection, Time now);
-  void on_recalled(CallId id, const std::optional<ReusablePrefix>& related, Time now);
+  void on_related_previous_call(CallId id, const std::optional<ReusablePrefix>& related, Time now);
   void on_down(const Address& peer, Time now);
 
  private:
   /// The latest attempt at one choice.
   struct Attempt {
-    enum class State : uint8_t { unsent, queued, running, over };
+    enum class State : uint8_t { unsent, queued, running, ended };
 
     AttemptId id;
     State state = State::unsent;
@@ -94,12 +94,13 @@ class AttemptMachine {
     uint32_t consumed_deltas = 0;
   };
 
-  /// Null if the attempt is stale or over.
+  /// Null if the attempt is stale or has ended.
   Attempt* find_live(const AttemptId& id);
   void run_on(Attempt& attempt, const Address& worker);
   void top_up_credit(const OpenCall& call, Attempt& attempt);
-  /// Both end an attempt. The second is for one that its worker has ended, which needs no `Cancel`.
+  /// Ends an attempt, and tells the router or the worker that has it.
   void cancel(Attempt& attempt);
+  /// Ends an attempt that needs no `Cancel`.
   void note_ended_by_worker(Attempt& attempt);
   void fail(Attempt& attempt, Error cause, Time now);
   void retry(Attempt& attempt, const AttemptFailure& failure, Time now);

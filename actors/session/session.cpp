@@ -45,7 +45,11 @@ class Session : public Actor, AttemptMachine::Effects {
     if (machine_.knows(id)) throw Error::invalid("the call's id has been used");
     Call call = wire::read(submit);
     const Flow flow = call.flow = message().flow;
-    state_.refresh_model();
+    if (!state_.refresh_model()) {
+      quit();
+      throw Error(ErrorKind::model_changed,
+                  "the model has moved between built-in workers and upstreams; try again");
+    }
     if (call.prefetch_to) return prefetch(id, std::move(call));
 
     const Time began = now();
@@ -90,7 +94,7 @@ class Session : public Actor, AttemptMachine::Effects {
                flow);
     };
     request<wire::Prefetched>(*router, std::move(query), limits::queue_wait, on_done);
-    state_.previous_call.follow(id, std::move(call), state_.model->name, state_.history, date());
+    state_.previous_call.record(id, std::move(call), state_.model->name, state_.history, date());
   }
 
   void on_recall(wire::Recall::Reader /*recall*/) {
@@ -190,11 +194,11 @@ class Session : public Actor, AttemptMachine::Effects {
     send(holder, Message::of<wire::Cancel>([&](auto out) { wire::write(out.initId(), id); }));
   }
 
-  void send_recall(const Address& related, CallId id, const Flow& flow) override {
+  void request_previous_call(const Address& related, CallId id, const Flow& flow) override {
     Message query = Message::of<wire::Recall>();
     query.flow = flow;
     const auto on_answer = [this, id](const Result<wire::Recalled::Reader>& last) {
-      machine_.on_recalled(id, last ? std::optional(read_recalled(*last)) : std::nullopt, now());
+      machine_.on_related_previous_call(id, last ? std::optional(read_recalled(*last)) : std::nullopt, now());
     };
     request<wire::Recalled>(related, std::move(query), limits::wait_for_node, on_answer);
   }

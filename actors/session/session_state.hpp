@@ -17,13 +17,15 @@ struct SessionState {
   SessionState(std::shared_ptr<const ModelCatalog> its_catalog, std::shared_ptr<const TextModel> its_model)
       : catalog(std::move(its_catalog)), model(std::move(its_model)), history(model) {}
 
-  /// Switches to the version of the model that the workers serve now.
-  void refresh_model() {
+  /// Switches to the version of the model that the workers serve now. Returns false, and does not switch, if
+  /// the model has moved between built-in workers and upstreams: a request is parsed for one kind.
+  [[nodiscard]] bool refresh_model() {
     std::shared_ptr<const TextModel> latest = catalog ? catalog->find(model->name) : nullptr;
-    if (!latest) return;
-    if (latest->tokenizer != model->tokenizer || latest->upstream.has_value() != model->upstream.has_value())
-      history = History(latest);
+    if (!latest) return true;
+    if (latest->upstream.has_value() != model->upstream.has_value()) return false;
+    if (latest->tokenizer != model->tokenizer) history = History(latest);
     model = std::move(latest);
+    return true;
   }
 
   /// Whether a new call would use the same tokenizer and chat template as `version`.

@@ -201,8 +201,8 @@ std::vector<BlockChanges> BlockStore::take_changes() {
 
 std::vector<BlockChanges> BlockStore::snapshot() const {
   std::vector<BlockChanges> changes;
-  ram_.describe(changes);
-  disk_.describe(changes);
+  ram_.snapshot(changes);
+  disk_.snapshot(changes);
   return changes;
 }
 

@@ -55,7 +55,7 @@ class BlockStore {
   /// What a block in RAM costs besides its bytes: the nodes that index it, and the allocator's headers.
   static constexpr size_t ram_bookkeeping_bytes = tuning::shard_bookkeeping_bytes;
 
-  /// `disk` may be null. Nothing is written to it until all of its listing has come.
+  /// `disk` may be null. Writes start after the disk scan finishes.
   BlockStore(size_t ram_bytes, const Disk* disk, size_t backlog_limit_bytes = limits::disk_backlog_bytes);
 
   /// Renews the blocks that it has, and gives the indices of the others that it can take.

@@ -28,7 +28,7 @@ class MemoryDisk : public Disk, public std::enable_shared_from_this<MemoryDisk> 
 
   void resume() {
     is_stalled_ = false;
-    proceed();
+    schedule_and_publish();
   }
 
   /// What `kill -9` does: all that is pending is lost. Call it once the shard has ended.
@@ -137,11 +137,11 @@ class MemoryDisk : public Disk, public std::enable_shared_from_this<MemoryDisk> 
              const std::shared_ptr<MemoryDisk> disk = weak.lock();
              if (!disk || disk->crashes_ != generation) return;
              disk->is_due_ = true;
-             disk->proceed();
+             disk->schedule_and_publish();
            });
   }
 
-  void proceed() {
+  void schedule_and_publish() {
     if (!current_ || !is_due_ || is_stalled_) return;
     const std::function<void()> finish = std::exchange(current_, nullptr);
     begin_next();

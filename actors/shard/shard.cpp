@@ -73,7 +73,7 @@ class Shard : public CompositeActor {
     if (!disk_) return;
     disk_->list(callbacks_([this](const Disk::Listing& listing) {
       store_.on_listed(listing, date());
-      proceed();
+      schedule_and_publish();
     }));
   }
 
@@ -84,7 +84,7 @@ class Shard : public CompositeActor {
     const std::vector<uint32_t> wanted =
         store_.offer(FormatId{offer.getFormat()}, wire::read(offer.getClaim()),
                      wire::read_list(offer.getBlocks(), wire::reader), date());
-    proceed();
+    schedule_and_publish();
     reply(Message::of<wire::Wanted>([&](auto out) { out.setIndices(wire::list(wanted)); }));
   }
 
@@ -97,14 +97,14 @@ class Shard : public CompositeActor {
       store_.store(record, message().bulk.bytes().subspan(index * bytes, bytes), date());
       ++index;
     }
-    proceed();
+    schedule_and_publish();
     reply(Message::of<wire::Done>());
   }
 
   void on_suspect(wire::Suspect::Reader suspect) {
     for (const BlockKey& key : wire::read(suspect.getKeys()))
       store_.discard({FormatId{suspect.getFormat()}, key});
-    proceed();
+    schedule_and_publish();
   }
 
   void on_fetch(wire::Fetch::Reader /*fetch*/) {
@@ -115,7 +115,7 @@ class Shard : public CompositeActor {
     } else {
       answer_from_memory(message());
     }
-    proceed();
+    schedule_and_publish();
   }
 
   std::vector<Hit> find(const Message& question) {
@@ -153,7 +153,7 @@ class Shard : public CompositeActor {
     if (!fetch) return;
     is_disk_stalled_ = true;
     answer_from_memory(fetch.mapped());
-    proceed();
+    schedule_and_publish();
   }
 
   void begin_reads() {
@@ -186,11 +186,11 @@ class Shard : public CompositeActor {
     }
     response.complete(outcomes);
     if (const auto fetch = fetches_.extract(number)) answer(fetch.mapped(), std::move(response));
-    proceed();
+    schedule_and_publish();
   }
 
   /// Starts pending disk I/O, and publishes what has changed.
-  void proceed() {
+  void schedule_and_publish() {
     begin_reads();
     BlockStore::DiskWork work = store_.take_disk_work();
     if (!work.removals.empty()) disk_->remove(std::move(work.removals));
@@ -206,7 +206,7 @@ class Shard : public CompositeActor {
   void write(Block block) {
     auto done = callbacks_([this, record = block.record](Disk::Outcome outcome) {
       store_.on_written(record, outcome, date());
-      proceed();
+      schedule_and_publish();
     });
     disk_->write(std::move(block), std::move(done));
   }
@@ -220,7 +220,7 @@ class Shard : public CompositeActor {
     is_renewing_ = true;
     disk_->renew(store_.take_renewals(tuning::disk_batch_blocks), callbacks_([this] {
                    is_renewing_ = false;
-                   proceed();
+                   schedule_and_publish();
                  }));
   }
 

@@ -59,7 +59,7 @@ void ShardTier::take_changes(std::vector<BlockChanges>& out) {
   }
 }
 
-void ShardTier::describe(std::vector<BlockChanges>& out) const {
+void ShardTier::snapshot(std::vector<BlockChanges>& out) const {
   std::map<FormatId, std::vector<std::pair<uint64_t, BlockKey>>> formats;
   for (const auto& [address, entry] : entries_) {
     if (entry.announcement != 0) formats[address.format].emplace_back(entry.announcement, address.key);

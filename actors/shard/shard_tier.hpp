@@ -35,7 +35,7 @@ class ShardTier {
 
   void take_changes(std::vector<BlockChanges>& out);
   /// All that has been announced, in that order.
-  void describe(std::vector<BlockChanges>& out) const;
+  void snapshot(std::vector<BlockChanges>& out) const;
   std::map<FormatId, std::vector<HeldBlock>> blocks() const;
 
  private:

@@ -64,7 +64,7 @@ class Upstream : public CompositeActor {
   std::string warning() {
     if (!events_failure_.empty()) return events_failure_;
     if (std::string warning = tracker_->index().warning(); !warning.empty()) return warning;
-    if (has_had_a_salt_ && !info_.isolates())
+    if (has_seen_cache_salt_ && !info_.honours_cache_salt())
       return "it may ignore cache_salt, so tenants could share its cache and time each other's prompts";
     return {};
   }
@@ -99,7 +99,7 @@ class Upstream : public CompositeActor {
     job.flow = message().flow;
     const ForwardedRequest forwarded = wire::read(generate.getErrand());
     if (!proxy_->forward(std::move(job), forwarded, message().bulk)) return;
-    if (forwarded.is_salted && !std::exchange(has_had_a_salt_, true)) warn();
+    if (forwarded.is_salted && !std::exchange(has_seen_cache_salt_, true)) warn();
     refresh_prefill_estimate();
   }
 
@@ -176,8 +176,8 @@ class Upstream : public CompositeActor {
     return load;
   }
 
-  UpstreamTraits traits() const {
-    UpstreamTraits traits{context_tokens(), options_.tokenizer, {}, info_.features};
+  UpstreamModelInfo traits() const {
+    UpstreamModelInfo traits{context_tokens(), options_.tokenizer, {}, info_.features};
     if (traits.tokenizer.empty() && (options_.open_events || pooled_format_))
       traits.tokenizer = info_.model.root.empty() ? info_.model.name : info_.model.root;
     for (const Adapter& adapter : info_.model.adapters) traits.adapters.push_back(adapter.name);
@@ -204,7 +204,7 @@ class Upstream : public CompositeActor {
       json.field("depth", tracker_->concurrency_limit().calls());
       tracker_->index().describe(json);
       json.field("pooled", pooled_format_.has_value());
-      json.field("isolates", info_.isolates());
+      json.field("isolates", info_.honours_cache_salt());
       json.key("lacks").array([&] {
         for (const std::string& flag : info_.missing_flags(static_cast<bool>(options_.open_events)))
           json.value(flag);
@@ -226,7 +226,7 @@ class Upstream : public CompositeActor {
   std::optional<HealthMonitor> monitor_;
   std::optional<RequestProxy> proxy_;
   BlockEventPublisher block_events_{*this};
-  bool has_had_a_salt_ = false;
+  bool has_seen_cache_salt_ = false;
   bool is_refresh_scheduled_ = false;
   std::string events_failure_;
   std::string last_warning_;

@@ -32,7 +32,7 @@ std::vector<const Job*> Drainer::jobs_to_migrate() const {
   std::vector<const Job*> jobs = batch_.jobs();
   std::erase_if(jobs, [&](const Job* job) {
     const uint64_t longest = uint64_t{job->prompt_tokens} + job->max_tokens;
-    return job->is_prefetch || std::min<uint64_t>(longest, longest_sequence(storage_.info)) > their_context;
+    return job->is_prefetch || std::min<uint64_t>(longest, longest_sequence(cache_.info)) > their_context;
   });
   return jobs;
 }
@@ -68,7 +68,7 @@ void Drainer::poll_peers() {
 }
 
 void Drainer::advance() {
-  actor_.proceed();
+  actor_.schedule_and_publish();
   if (!batch_.empty()) return await_jobs(actor_.now() + drain_poll_period);
   hand_off();
   note_activity();
@@ -87,11 +87,11 @@ void Drainer::hand_off() {
   // A batch stays in one piece, and goes to the peer that has received least for its size.
   std::map<Address, double> received_shares;
   for (const auto& [peer, load] : peers_) {
-    if (load.format == storage_.info.format && load.role != WorkerRole::prefill) received_shares[peer] = 0;
+    if (load.format == cache_.info.format && load.role != WorkerRole::prefill) received_shares[peer] = 0;
   }
   std::vector<HeldBlock> blocks;
-  storage_.pool.list_blocks(blocks);
-  storage_.host.list_blocks(blocks);
+  cache_.pool.list_blocks(blocks);
+  cache_.host.list_blocks(blocks);
   for (HandoffBatch& batch : handoff_batches(std::move(blocks))) {
     std::optional<Address> receiver;
     if (!received_shares.empty()) {
@@ -101,13 +101,13 @@ void Drainer::hand_off() {
       const Load& load = peers_.at(*receiver);
       received_shares[*receiver] += static_cast<double>(batch.labels.size()) / (load.pages + load.host_pages);
     }
-    exporter_.hand_off({{.tenant = batch.claim.tenant}, batch.claim, std::move(batch.labels)}, receiver);
+    sender_.hand_off({{.tenant = batch.claim.tenant}, batch.claim, std::move(batch.labels)}, receiver);
   }
 }
 
 void Drainer::await_quiet() {
   // Routers may still name this worker as a source, until they hear that the receivers have the blocks.
-  if (!exporter_.is_idle() || !batch_.empty()) note_activity();
+  if (!sender_.is_idle() || !batch_.empty()) note_activity();
   if (actor_.now() - last_activity_ >= tuning::drain_idle_time)
     return actor_.reply(*drain_request_, Message::of<wire::Done>());
   actor_.after(drain_tick, [this] { await_quiet(); });

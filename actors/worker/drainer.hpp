@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/worker/scheduler/batch_scheduler.hpp"
-#include "actors/worker/transfer/exporter.hpp"
+#include "actors/worker/transfer/kv_sender.hpp"
 
 namespace reprise {
 
@@ -9,8 +9,8 @@ namespace reprise {
 /// one that no peer could take runs to its end. Then its blocks are handed off to peers and shards.
 class Drainer {
  public:
-  Drainer(WorkerActor& actor, Storage& storage, BatchScheduler& batch, Exporter& exporter)
-      : actor_(actor), storage_(storage), batch_(batch), exporter_(exporter) {}
+  Drainer(WorkerActor& actor, WorkerCache& cache, BatchScheduler& batch, KvSender& exporter)
+      : actor_(actor), cache_(cache), batch_(batch), sender_(exporter) {}
 
   /// Answers the message being handled, when all is done.
   void begin();
@@ -30,9 +30,9 @@ class Drainer {
   void await_quiet();
 
   WorkerActor& actor_;
-  Storage& storage_;
+  WorkerCache& cache_;
   BatchScheduler& batch_;
-  Exporter& exporter_;
+  KvSender& sender_;
   std::optional<Message> drain_request_;
   /// The peers that are serving.
   std::map<Address, Load> peers_;

@@ -10,7 +10,7 @@ namespace reprise::tuning {
 /// The default number of draft tokens on the CPU.
 inline constexpr uint32_t cpu_draft_tokens = 15;
 /// How many earlier occurrences of a reply's last two tokens the drafter compares, and how far back.
-inline constexpr size_t draft_places = 32;
+inline constexpr size_t draft_match_candidates = 32;
 inline constexpr uint32_t draft_match_tokens = 32;
 /// How often a worker checks that a prefill worker still has its job.
 inline constexpr std::chrono::seconds remote_prefill_probe_period{2};

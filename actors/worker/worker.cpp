@@ -1,14 +1,16 @@
 #include "actors/worker/worker.hpp"
 
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "actors/kv/event_publisher.hpp"
 #include "actors/tuning.hpp"
 #include "actors/worker/drainer.hpp"
 #include "actors/worker/scheduler/batch_scheduler.hpp"
-#include "actors/worker/transfer/exporter.hpp"
 #include "actors/worker/transfer/handoff_receiver.hpp"
-#include "actors/worker/transfer/importer.hpp"
+#include "actors/worker/transfer/kv_fetcher.hpp"
+#include "actors/worker/transfer/kv_sender.hpp"
 #include "actors/worker/transfer/remote_prefill.hpp"
 #include "actors/worker/tuning.hpp"
 #include "schema/cluster.capnp.h"
@@ -20,8 +22,7 @@ namespace {
 
 class Worker : public WorkerActor {
  public:
-  Worker(std::unique_ptr<Engine> engine, const WorkerOptions& options)
-      : storage_(std::move(engine), options) {}
+  Worker(std::unique_ptr<Engine> engine, const WorkerOptions& options) : cache_(std::move(engine), options) {}
 
  private:
   void start() override {
@@ -44,30 +45,30 @@ class Worker : public WorkerActor {
   }
 
   void on_joined(const Member& member) override {
-    if (member.role == role::router) return warm_up_by(member.address);
-    storage_.shards.remove(member.address);
-    storage_.shards.add(member.name, member.address);
+    if (member.role == role::router) return request_warm_up(member.address);
+    cache_.shards.remove(member.address);
+    cache_.shards.add(member.name, member.address);
   }
 
-  void warm_up_by(const Address& router) {
+  void request_warm_up(const Address& router) {
     if (!is_warming_) return;
     ++warming_routers_;
     Message question = Message::of<wire::WarmUp>([&](auto out) {
-      out.setFormat(std::to_underlying(storage_.info.format));
-      out.setBlocks(static_cast<uint32_t>(tuning::warm_up_pool_share * storage_.info.pages));
+      out.setFormat(std::to_underlying(cache_.info.format));
+      out.setBlocks(static_cast<uint32_t>(tuning::warm_up_pool_share * cache_.info.pages));
     });
     request<wire::Done>(router, std::move(question), tuning::warm_up_wait, [this](const auto& /*outcome*/) {
       is_warming_ = --warming_routers_ > 0;
-      proceed();
+      schedule_and_publish();
     });
   }
 
   void on_down(const Address& peer) override {
-    storage_.shards.remove(peer);
-    importer_.forget(peer);
+    cache_.shards.remove(peer);
+    fetcher_.forget(peer);
     remote_prefill_.forget(peer);
     batch_.cancel_session(peer, date());
-    proceed();
+    schedule_and_publish();
   }
 
   void on_generate(wire::Generate::Reader generate) {
@@ -82,14 +83,14 @@ class Worker : public WorkerActor {
     } catch (const Error& error) {
       reject(session, message().flow, id, error);
     }
-    proceed();
+    schedule_and_publish();
   }
 
   std::optional<Error> mismatch_of(const Job& job, bool is_for_an_upstream) const {
     if (is_for_an_upstream)
       return Error(ErrorKind::model_changed,
                    "the model has moved from upstreams to built-in workers; try again");
-    if (digests_match(job.text_digest, storage_.options.text_digest)) return std::nullopt;
+    if (digests_match(job.text_digest, cache_.options.text_digest)) return std::nullopt;
     return Error(
         ErrorKind::model_changed,
         fmt::format(
@@ -106,7 +107,7 @@ class Worker : public WorkerActor {
     job.session = self();
     add(std::move(job));
     prefetches_.emplace(id, Prefetch{message()});
-    proceed();
+    schedule_and_publish();
   }
 
   void add(Job job, bool is_for_an_upstream = false) {
@@ -118,10 +119,10 @@ class Worker : public WorkerActor {
     const AttemptId id = job.id;
     batch_.add(std::move(job), date());
     // Making room for it on the device must not evict its own blocks from the host tier.
-    if (const Sequence* sequence = batch_.find(id); sequence != nullptr && storage_.host.pages() > 0) {
+    if (const Sequence* sequence = batch_.find(id); sequence != nullptr && cache_.host.pages() > 0) {
       const Claim claim = sequence->claim(date());
       for (const BlockKey& key : sequence->reusable_keys()) {
-        if (!storage_.pool.find(key)) storage_.host.renew(key, claim);
+        if (!cache_.pool.find(key)) cache_.host.renew(key, claim);
       }
     }
   }
@@ -134,23 +135,23 @@ class Worker : public WorkerActor {
 
   void on_rejected(wire::Rejected::Reader rejected) {
     remote_prefill_.fall_back(wire::read(rejected.getId()), message().sender);
-    proceed();
+    schedule_and_publish();
   }
 
   void on_fetch(wire::Fetch::Reader fetch) {
     drainer_.note_activity();
-    exporter_.serve(fetch);
+    sender_.serve(fetch);
   }
 
   void on_taken_over(wire::TakenOver::Reader taken) {
     const Claim claim = wire::read(taken.getClaim());
     for (const BlockKey& key : wire::read(taken.getKeys())) {
-      storage_.pool.defer_to(key, claim);
-      storage_.host.defer_to(key, claim);
+      cache_.pool.mark_redundant(key, claim);
+      cache_.host.mark_redundant(key, claim);
     }
   }
 
-  void on_flush(wire::Flush::Reader /*flush*/) { exporter_.flush(); }
+  void on_flush(wire::Flush::Reader /*flush*/) { sender_.flush(); }
 
   void on_enquire(wire::Enquire::Reader /*enquire*/) { reply(load_event(load())); }
   void on_store(wire::Store::Reader store) { handoff_receiver_.on_store(store); }
@@ -173,7 +174,7 @@ class Worker : public WorkerActor {
       Sequence* sequence = batch_.find(id);
       const bool was_stalled = sequence->stalled();
       sequence->credit(credit.getTokens());
-      if (was_stalled) proceed();
+      if (was_stalled) schedule_and_publish();
     } else {
       reject(message().sender, message().flow, id, Error::unavailable("the worker does not have this job"));
     }
@@ -192,14 +193,14 @@ class Worker : public WorkerActor {
     const AttemptId id = wire::read(cancel.getId());
     if (prefetches_.contains(id)) return;  // It stays in the batch until it has been answered.
     batch_.cancel(id, date());
-    proceed();
+    schedule_and_publish();
   }
 
   void on_step_done(StepResult result) {
     const std::vector<JobOutput> outputs = batch_.complete(std::move(result), date());
     // First, so that the engine is not kept waiting and routers know of a reply's blocks before its client
     // does.
-    proceed();
+    schedule_and_publish();
     for (const JobOutput& output : outputs) {
       Message progress = Message::of<wire::Progress>([&](auto out) {
         wire::write(out, output.progress);
@@ -218,7 +219,7 @@ class Worker : public WorkerActor {
   }
 
   /// Starts whatever copies and step it can, and publishes what has changed.
-  void proceed() override {
+  void schedule_and_publish() override {
     for (const Job* job : drainer_.jobs_to_migrate()) {
       reject(job->session, job->flow, job->id, Error::unavailable("the worker is draining"));
       batch_.cancel(AttemptId(job->id), date());
@@ -227,7 +228,7 @@ class Worker : public WorkerActor {
     do {
       const std::vector<Sequence*> admitted = batch_.allocate(date());
       for (PageRelease& release : batch_.take_releases()) {
-        importer_.stop(release.id);
+        fetcher_.stop(release.id);
         remote_prefill_.stop(release.id);
         used.push_back(std::move(release.blocks));
       }
@@ -235,19 +236,19 @@ class Worker : public WorkerActor {
     } while (finish_one_prefetch());
 
     if (std::optional<Step> step = batch_.plan(date())) {
-      storage_.engine->submit(*std::move(step), door().wrap(std::bind_front(&Worker::on_step_done, this)));
+      cache_.engine->submit(*std::move(step), door().wrap(std::bind_front(&Worker::on_step_done, this)));
     } else if (batch_.should_end_step_early()) {
-      storage_.engine->end_step_early();
+      cache_.engine->end_step_early();
     }
-    if (const std::vector<PageCopy> offloads = storage_.pool.take_offloads(); !offloads.empty())
-      storage_.engine->read_pages(offloads,
-                                  then([this, offloads] { storage_.pool.finish_offloads(offloads); }));
-    for (const UsedBlocks& blocks : used) exporter_.offer_to_shards(blocks);
+    if (const std::vector<PageCopy> offloads = cache_.pool.take_offloads(); !offloads.empty())
+      cache_.engine->read_pages(offloads,
+                                in_actor_turn([this, offloads] { cache_.pool.finish_offloads(offloads); }));
+    for (const UsedBlocks& blocks : used) sender_.offer_to_shards(blocks);
     publish_changes();
   }
 
   void start_import(Sequence& sequence) {
-    importer_.start(sequence, batch_.cost());
+    fetcher_.start(sequence, batch_.cost());
     remote_prefill_.start(sequence);
     if (sequence.job().is_prefetch) prefetches_.at(sequence.job().id).has_started = true;
   }
@@ -256,7 +257,7 @@ class Worker : public WorkerActor {
   bool finish_one_prefetch() {
     for (const auto& [id, prefetch] : prefetches_) {
       const Sequence& sequence = *batch_.find(id);
-      if (sequence.is_running() && (!prefetch.has_started || importer_.is_busy_with(id))) continue;
+      if (sequence.is_running() && (!prefetch.has_started || fetcher_.is_busy_with(id))) continue;
       reply(prefetch.question, Message::of<wire::Prefetched>([&](auto out) {
               out.setWorker(wire::text(name()));
               out.setCachedTokens(wire::list(sequence.cached_tokens()));
@@ -269,10 +270,10 @@ class Worker : public WorkerActor {
   }
 
   void publish_changes() {
-    const FormatId format = storage_.info.format;
+    const FormatId format = cache_.info.format;
     std::vector<BlockChanges> changes;
-    changes.push_back(storage_.pool.take_changes(format));
-    changes.push_back(storage_.host.take_changes(format));
+    changes.push_back(cache_.pool.take_changes(format));
+    changes.push_back(cache_.host.take_changes(format));
     block_events_.publish(std::move(changes));
     publish(load_event(load(), batch_.take_reports()));
   }
@@ -280,19 +281,19 @@ class Worker : public WorkerActor {
   std::optional<Message> present_state(uint64_t type) override {
     if (type == capnp::typeId<wire::LoadEvent>()) return load_event(load());
     if (type != capnp::typeId<wire::BlockEvent>()) return std::nullopt;
-    const std::array held{BlockChanges{storage_.info.format, Tier::device, storage_.pool.keys()},
-                          BlockChanges{storage_.info.format, Tier::host, storage_.host.keys()}};
+    const std::array held{BlockChanges{cache_.info.format, Tier::device, cache_.pool.keys()},
+                          BlockChanges{cache_.info.format, Tier::host, cache_.host.keys()}};
     return block_events_.snapshot(held);
   }
 
   Load load() const {
     Load load = batch_.load();
-    load.host_pages = static_cast<uint32_t>(storage_.host.pages());
-    load.held_pages = static_cast<uint32_t>(storage_.pool.blocks());
-    load.held_host_pages = static_cast<uint32_t>(storage_.host.blocks());
-    load.totals.host_evictions = storage_.host.evictions();
-    load.fetch_s = importer_.fetch_s();
-    batch_.describe(load);
+    load.host_pages = static_cast<uint32_t>(cache_.host.pages());
+    load.held_pages = static_cast<uint32_t>(cache_.pool.blocks());
+    load.held_host_pages = static_cast<uint32_t>(cache_.host.blocks());
+    load.totals.host_evictions = cache_.host.evictions();
+    load.fetch_s = fetcher_.fetch_s();
+    batch_.amend_load(load);
     load.state = is_warming_ ? WorkerState::warming : WorkerState::serving;
     if (drainer_.has_begun()) load.state = WorkerState::draining;
     return load;
@@ -303,15 +304,15 @@ class Worker : public WorkerActor {
     bool has_started = false;
   };
 
-  Storage storage_;
-  BatchScheduler batch_{storage_.pool, storage_.info, storage_.options, storage_.totals};
-  DirectPath direct_path_{*this, storage_};
-  Importer importer_{*this, storage_, direct_path_};
-  RemotePrefill remote_prefill_{*this, storage_, importer_};
-  Exporter exporter_{*this, storage_, direct_path_};
-  HandoffReceiver handoff_receiver_{*this, storage_};
-  Drainer drainer_{*this, storage_, batch_, exporter_};
-  bool is_warming_ = storage_.options.warms_up;
+  WorkerCache cache_;
+  BatchScheduler batch_{cache_.pool, cache_.info, cache_.options, cache_.totals};
+  DirectPath direct_path_{*this, cache_};
+  KvFetcher fetcher_{*this, cache_, direct_path_};
+  RemotePrefill remote_prefill_{*this, cache_, fetcher_};
+  KvSender sender_{*this, cache_, direct_path_};
+  HandoffReceiver handoff_receiver_{*this, cache_};
+  Drainer drainer_{*this, cache_, batch_, sender_};
+  bool is_warming_ = cache_.options.warms_up;
   /// The routers that it has asked to warm it up, and that are not done.
   size_t warming_routers_ = 0;
   std::map<AttemptId, Prefetch> prefetches_;

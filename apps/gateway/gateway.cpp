@@ -101,7 +101,7 @@ std::string Gateway::metrics() const {
 
 void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
                              std::unique_ptr<Responder> responder) {
-  auto& [model, request, session_names, turn, conversation_claim] = accepted;
+  auto& [model, request, session_names, turn, conversation_reservation] = accepted;
   const CallId id{random()};
   const auto places = std::make_shared<const std::vector<std::string>>(std::move(request.places));
   ReplyContext context{.id = id,
@@ -121,8 +121,8 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
   Exchange exchange(request, std::move(context), std::move(responder), ReplyMemory(reply_budget_, tenant.id),
                     now());
   OpenExchange& open = exchanges_.try_emplace(id, std::move(exchange)).first->second;
-  open.body_claim = http.body_claim;
-  open.conversation_claim = std::move(conversation_claim);
+  open.body_reservation = http.body_reservation;
+  open.conversation_reservation = std::move(conversation_reservation);
   was_busy_ = true;
   if (request.stream) keep_alive(id);
 

@@ -45,8 +45,8 @@ class Gateway : public Caller {
     Exchange exchange;
     std::map<size_t, std::pair<CallId, Address>> calls;
     /// The request stays in memory in some form until the reply ends, so its claims do too.
-    std::shared_ptr<void> body_claim;
-    std::unique_ptr<BodyBudget::Claim> conversation_claim;
+    std::shared_ptr<void> body_reservation;
+    std::unique_ptr<BodyBudget::Reservation> conversation_reservation;
   };
 
   void start() override;

@@ -1,4 +1,5 @@
-// Every HTTP route of the gateway. To add one, write a handler and add a row to `http_routes`.
+// Every HTTP route of the gateway. To add one, write a handler and add a row to `http_routes`, above the
+// catch-alls.
 
 #include "apps/gateway/routes.hpp"
 
@@ -19,7 +20,7 @@ namespace reprise {
 namespace {
 
 /// A request that has passed its route's access rule.
-struct RoutedRequest {
+struct HandlerContext {
   Gateway& gateway;
   HttpRequest& http;
   Tenant tenant;
@@ -28,37 +29,37 @@ struct RoutedRequest {
 };
 
 /// A handler for a GET that returns the response. It runs before the method is checked.
-using SyncHandler = HttpResponse (*)(const RoutedRequest&);
+using SyncHandler = HttpResponse (*)(const HandlerContext&);
 /// A handler that responds later. It takes the responder only once it can no longer throw.
-using AsyncHandler = void (*)(const RoutedRequest&, std::unique_ptr<Responder>&);
+using AsyncHandler = void (*)(const HandlerContext&, std::unique_ptr<Responder>&);
 
 template <Api Which>
-void generate(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+void generate(const HandlerContext& request, std::unique_ptr<Responder>& responder) {
   AcceptedRequest accepted = request.gateway.parse(Which, Purpose::reply, request.tenant, request.http);
   request.gateway.begin_exchange(std::move(accepted), request.tenant, request.http, std::move(responder));
 }
 
 template <Api Which>
-void count_tokens(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+void count_tokens(const HandlerContext& request, std::unique_ptr<Responder>& responder) {
   AcceptedRequest accepted = request.gateway.parse(Which, Purpose::count, request.tenant, request.http);
   request.gateway.spawn(std::make_unique<TokenCounter>(
       accepted.model, std::move(accepted.request.calls.front()), request.http, std::move(responder)));
 }
 
-HttpResponse list_models(const RoutedRequest& request) {
+HttpResponse list_models(const HandlerContext& request) {
   return {.body = model_list(request.gateway.model_cards(), request.http.vendor())};
 }
 
-HttpResponse get_model(const RoutedRequest& request) {
+HttpResponse get_model(const HandlerContext& request) {
   return {.body = model_card(request.gateway.find_model_card(request.argument), request.http.vendor())};
 }
 
-HttpResponse get_health(const RoutedRequest& request) {
+HttpResponse get_health(const HandlerContext& request) {
   request.gateway.check_health();
   return {.body = R"({"status":"ok"})"};
 }
 
-HttpResponse get_metrics(const RoutedRequest& request) {
+HttpResponse get_metrics(const HandlerContext& request) {
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = request.gateway.metrics()};
 }
 
@@ -73,31 +74,31 @@ HttpResponse static_file(const std::string& type, std::string_view text) {
                       {"Cache-Control", "no-cache"}}};
 }
 
-HttpResponse get_dashboard(const RoutedRequest& /*request*/) {
+HttpResponse get_dashboard(const HandlerContext& /*request*/) {
   return static_file("text/html", dashboard_files::html);
 }
 
-HttpResponse get_dashboard_css(const RoutedRequest& /*request*/) {
+HttpResponse get_dashboard_css(const HandlerContext& /*request*/) {
   return static_file("text/css", dashboard_files::css);
 }
 
-HttpResponse get_dashboard_js(const RoutedRequest& /*request*/) {
+HttpResponse get_dashboard_js(const HandlerContext& /*request*/) {
   return static_file("text/javascript", dashboard_files::js);
 }
 
-HttpResponse get_call(const RoutedRequest& request) {
+HttpResponse get_call(const HandlerContext& request) {
   return {.body = explain_call(request.gateway.telemetry().usage_log(), request.tenant.id, request.argument)};
 }
 
-HttpResponse get_task(const RoutedRequest& request) {
+HttpResponse get_task(const HandlerContext& request) {
   return {.body = explain_task(request.gateway.telemetry().usage_log(), request.tenant.id, request.argument)};
 }
 
-HttpResponse list_tasks(const RoutedRequest& request) {
+HttpResponse list_tasks(const HandlerContext& request) {
   return {.body = explain_tasks(request.gateway.telemetry().usage_log(), request.tenant.id)};
 }
 
-void get_status(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+void get_status(const HandlerContext& request, std::unique_ptr<Responder>& responder) {
   Gateway& gateway = request.gateway;
   const GatewayOptions& options = gateway.options();
   const std::shared_ptr<const TenantTable> table = options.tenants->table();
@@ -105,16 +106,17 @@ void get_status(const RoutedRequest& request, std::unique_ptr<Responder>& respon
   const bool is_operator = table->is_open() || has_bearer_key(request.http, options.admin_key);
   GatewayStatus status{
       gateway.cluster(), options.expected_nodes,
-      table->problem.empty() || is_operator ? table->problem : "the log says why",
+      table->problem.empty() || is_operator ? table->problem
+                                            : "the tenants' files did not load; the gateway's log says why",
       overview_of(gateway.telemetry().recent_calls(), options.prices, is_operator, gateway.date())};
   gateway.spawn(make_status_report(std::move(status), std::move(responder)));
 }
 
-HttpResponse get_traffic(const RoutedRequest& request) {
+HttpResponse get_traffic(const HandlerContext& request) {
   return {.body = request.gateway.telemetry().traffic(request.gateway.cluster())};
 }
 
-void start_drain(const RoutedRequest& request, std::unique_ptr<Responder>& responder) {
+void start_drain(const HandlerContext& request, std::unique_ptr<Responder>& responder) {
   std::string name(parse_body(request.http).root().at("name").as_string());
   request.gateway.spawn(
       make_drain_request(std::move(name), [responder = std::move(responder)](const Result<void>& begun) {
@@ -123,21 +125,21 @@ void start_drain(const RoutedRequest& request, std::unique_ptr<Responder>& respo
       }));
 }
 
-Error no_route(const RoutedRequest& request, std::string_view suggestions) {
+Error no_route(const HandlerContext& request, std::string_view suggestions) {
   return {Remedy::fix_request,
           fmt::format("there is no route {}; try {}", in_quotes(request.http.path), suggestions),
           "not_found"};
 }
 
-HttpResponse no_admin_route(const RoutedRequest& request) {
+HttpResponse no_admin_route(const HandlerContext& request) {
   throw no_route(request, "/admin/status, /admin/traffic or /admin/drain");
 }
 
-HttpResponse no_explain_route(const RoutedRequest& request) {
+HttpResponse no_explain_route(const HandlerContext& request) {
   throw no_route(request, "/reprise/calls/ID, /reprise/tasks/NAME or /reprise/tasks");
 }
 
-HttpResponse no_api_route(const RoutedRequest& request) {
+HttpResponse no_api_route(const HandlerContext& request) {
   throw no_route(request, "/v1/chat/completions, /v1/responses, /v1/messages, /v1/completions or /v1/models");
 }
 
@@ -182,6 +184,17 @@ constexpr auto http_routes = std::to_array<HttpRoute>({
     {"GET", "*", Access::tenant, no_api_route},
 });
 
+static_assert(http_routes.back().path == "*", "a row after the last catch-all could not be reached");
+static_assert(std::ranges::all_of(http_routes,
+                                  [](const HttpRoute& route) {
+                                    return route.method == "GET" ||
+                                           (std::holds_alternative<AsyncHandler>(route.handler) &&
+                                            (route.access == Access::tenant ||
+                                             route.access == Access::admin));
+                                  }),
+              "a `SyncHandler` runs before the method is checked, and the precheck takes a body only from a "
+              "tenant or the admin");
+
 const HttpRoute& find_route(std::string_view path) {
   return *std::ranges::find_if(http_routes, [&](const HttpRoute& route) {
     return route.path.ends_with('*') ? path.starts_with(route.path.substr(0, route.path.size() - 1))
@@ -196,7 +209,7 @@ void run_route(const HttpRoute& route, Gateway& gateway, HttpRequest& http,
     authorize(Access::local_or_admin, http, gateway.options());
     require_method(http, route.method);
   }
-  const RoutedRequest request{
+  const HandlerContext request{
       gateway, http, authorize(route.access, http, gateway.options()),
       std::string_view(http.path).substr(std::min(route.path.find('*'), http.path.size()))};
   if (const auto* handler = std::get_if<AsyncHandler>(&route.handler)) {

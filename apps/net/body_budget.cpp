@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-bool BodyBudget::Claim::grow_to(size_t bytes) {
+bool BodyBudget::Reservation::grow_to(size_t bytes) {
   if (bytes <= bytes_) return true;
   const size_t added_bytes = bytes - bytes_;
   BodyBudget& budget = *budget_;
@@ -20,7 +20,7 @@ bool BodyBudget::Claim::grow_to(size_t bytes) {
   return true;
 }
 
-BodyBudget::Claim::~Claim() {
+BodyBudget::Reservation::~Reservation() {
   if (bytes_ == 0) return;
   const std::scoped_lock lock(budget_->mutex_);
   budget_->total_bytes_ -= bytes_;

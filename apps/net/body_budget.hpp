@@ -15,14 +15,14 @@ class BodyBudget {
   explicit BodyBudget(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
   /// One body's reservation, which is released on destruction.
-  class Claim {
+  class Reservation {
    public:
     /// Tenant 0, the cluster's own, may take the whole budget.
-    Claim(std::shared_ptr<BodyBudget> budget, uint64_t tenant)
+    Reservation(std::shared_ptr<BodyBudget> budget, uint64_t tenant)
         : budget_(std::move(budget)), tenant_(tenant) {}
-    Claim(const Claim&) = delete;
-    Claim& operator=(const Claim&) = delete;
-    ~Claim();
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+    ~Reservation();
 
     /// Returns false, and changes nothing, if there is no room.
     bool grow_to(size_t bytes);

@@ -25,7 +25,7 @@ struct HttpRequest {
   std::map<std::string, std::string, std::less<>> headers;
   std::string body;
   /// Counts the body against the server's limit for as long as the request lives.
-  std::shared_ptr<void> body_claim;
+  std::shared_ptr<void> body_reservation;
   /// The numeric address of the socket's other end.
   std::string peer;
   /// Headers that the precheck wants on every response to this request.
@@ -48,7 +48,7 @@ struct HttpResponse {
   std::string body;
   std::vector<std::pair<std::string, std::string>> headers;
   /// Counts the body against a budget until it has been written.
-  std::shared_ptr<void> body_claim;
+  std::shared_ptr<void> body_reservation;
 };
 
 /// Sends the response to one request, from any thread. Callbacks come on the server's thread. If it is

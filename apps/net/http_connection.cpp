@@ -49,7 +49,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void respond(const HttpResponse& response) {
     const std::string head = head_of(response, fmt::format("Content-Length: {}\r\n", response.body.size()));
     write(head_only_ ? head : head + response.body,
-          [this, claim = response.body_claim] { finish_response(); });
+          [this, claim = response.body_reservation] { finish_response(); });
   }
 
   void begin(const HttpResponse& head) {
@@ -168,7 +168,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const bool is_large = body_bytes > limits::http_header_bytes;
     const std::shared_ptr<BodyBudget>& budget = is_large ? server_->large_requests : server_->small_requests;
     if (!body_claim_ || !body_claim_->is_on(*budget, tenant_))
-      body_claim_ = std::make_shared<BodyBudget::Claim>(budget, tenant_);
+      body_claim_ = std::make_shared<BodyBudget::Reservation>(budget, tenant_);
     // A small body's spare capacity counts too, since it can be larger than the body.
     const size_t spare_bytes = reader_->request().body.capacity() - body_bytes;
     if (body_claim_->grow_to(is_large ? body_bytes : bytes + spare_bytes)) return;
@@ -279,7 +279,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::optional<RequestReader> reader_;
   size_t head_bytes_ = 0;
   uint64_t tenant_ = 0;
-  std::shared_ptr<BodyBudget::Claim> body_claim_;
+  std::shared_ptr<BodyBudget::Reservation> body_claim_;
   /// Whole lines.
   std::string precheck_headers_;
   bool is_reading_ = false;
@@ -346,7 +346,7 @@ void Connection::dispatch() {
   chunked_ = reader_->takes_chunks();
   head_only_ = request.method == "HEAD";
   input_.shrink_to_fit();
-  request.body_claim = std::move(body_claim_);
+  request.body_reservation = std::move(body_claim_);
   server_->handler(std::move(request), std::make_unique<ConnectionResponder>(shared_from_this()));
 }
 

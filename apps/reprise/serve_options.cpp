@@ -86,9 +86,10 @@ void add_cache_options(CLI::App& command, ServeOptions& options) {
   add_count(command, "--kv-tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens,
             "KV cache size per worker, in tokens (default on a GPU: (free memory - 1 GiB) / workers on that "
             "GPU; on the CPU: max(65,536, context length), up to (RAM - weights) / 2 / workers)");
-  add_count(command, "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
-            "Host RAM per worker for offloading evicted KV blocks, in tokens (default on a GPU: --kv-tokens, "
-            "up to RAM / 4 / workers; on the CPU: 0, plus whatever --kv-tokens is below its default)");
+  add_count(
+      command, "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
+      "Host RAM per worker for offloading evicted KV blocks, in tokens (default on a GPU: --kv-tokens, "
+      "up to RAM / 4 / workers; on the CPU: max(0, D - N), where N is --kv-tokens and D is its default)");
   command.add_flag("--always-fetch", worker.always_fetch,
                    "Always fetch cached KV blocks, even if recomputing them is predicted to be faster");
   CLI::Option* folder =

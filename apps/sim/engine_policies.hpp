@@ -12,6 +12,7 @@ class FcfsPolicy : public SchedulingPolicy {
   bool protects_interactive() const override { return false; }
   void order(std::vector<ReadySequence>& /*ready*/, bool /*is_timed*/) override {}
   void charge(std::span<const ScheduledSequence> /*shares*/, Duration /*elapsed*/) override {}
+  void amend_load(Load& load) override { load.capabilities.interleaved_prefill = false; }
 };
 
 /// Makes a simulated worker stand for vLLM behind an upstream worker. It reports what a real upstream does,
@@ -22,14 +23,14 @@ class UpstreamPolicy : public FcfsPolicy {
     since_poll_ += elapsed;
   }
 
-  void describe(Load& load) override {
+  void amend_load(Load& load) override {
     limit_.note_open(load.sequences);
     if (since_poll_ >= tuning::upstream_tick * (limit_.was_reached() ? 1 : tuning::ticks_between_polls)) {
       limit_.observe(load.waiting_sequences, load.sequences);
       since_poll_ = {};
     }
     load.max_sequences = limit_.calls();
-    describe_upstream(load);
+    fill_upstream_load(load);
   }
 
  private:

@@ -17,7 +17,7 @@ class RivalRouter : public Actor {
  private:
   struct WorkerEntry {
     Member member;
-    Holder holder{};
+    HolderId holder{};
     /// The uncached tokens of the jobs that the worker has not reported yet.
     uint64_t unreported_tokens = 0;
     Time scraped;

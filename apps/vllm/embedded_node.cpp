@@ -75,14 +75,14 @@ EmbeddedNode::EmbeddedNode(const std::filesystem::path& cluster_file, std::strin
 }
 
 void EmbeddedNode::mirror(std::vector<FormatId> formats) {
-  if (mirror_) throw Error::invalid("the client has a mirror already");
+  if (index_) throw Error::invalid("the client has a mirror already");
   if (formats.empty()) throw Error::invalid("a mirror needs a format");
-  runtime_->spawn(mirror_.emplace(std::move(formats)).make_subscriber());
+  runtime_->spawn(index_.emplace(std::move(formats)).make_subscriber());
 }
 
 std::optional<size_t> EmbeddedNode::lookup(std::span<const BlockKey> keys) {
-  if (!mirror_) throw Error::invalid("the client has no mirror");
-  return mirror_->lookup(keys);
+  if (!index_) throw Error::invalid("the client has no mirror");
+  return index_->lookup(keys);
 }
 
 void EmbeddedNode::attach(FormatId format, const reprise_pages& pages, Seconds timeout) {

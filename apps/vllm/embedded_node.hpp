@@ -7,8 +7,8 @@
 
 #include "actors/runtime/runtime.hpp"
 #include "apps/node/cluster_spec.hpp"
-#include "apps/vllm/mirror.hpp"
 #include "apps/vllm/mover.hpp"
+#include "apps/vllm/shard_block_index.hpp"
 #include "transport/transport.hpp"
 
 namespace reprise::connector {
@@ -41,7 +41,7 @@ class EmbeddedNode {
   BlockMover* mover_ = nullptr;
   // Each of these is used by those after it.
   OutcomeQueue outcomes_;
-  std::optional<Mirror> mirror_;
+  std::optional<ShardBlockIndex> index_;
   std::optional<Scheduler> scheduler_;
   std::unique_ptr<Transport> transport_;
   std::unique_ptr<Copier> copier_;

@@ -20,7 +20,7 @@ endif
 
 shared_library(
   'reprise_connector',
-  files('embedded_node.cpp', 'mirror.cpp', 'mover.cpp', 'reprise_connector.cpp', 'transfer.cpp'),
+  files('embedded_node.cpp', 'shard_block_index.cpp', 'mover.cpp', 'reprise_connector.cpp', 'transfer.cpp'),
   connector_copiers,
   connector_device,
   cpp_args: connector_args,

@@ -76,6 +76,7 @@ void write(LoadEvent::Builder out, const Load& load) {
   out.setPageBytes(load.page_bytes);
   out.setPages(load.pages);
   out.setHostPages(load.host_pages);
+  // Routers of the previous protocol version, and plug-ins, know a worker that is not serving by this 0.
   out.setContextTokens(load.is_serving() ? load.context_tokens : 0);
   out.setMaxSequences(load.max_sequences);
   out.setStepTokens(load.step_tokens);

@@ -12,7 +12,7 @@ reprise::ForwardedRequest read(Errand::Reader in) {
           .context_tokens = in.getContextTokens(),
           .needs_max_tokens = in.getNeedsMaxTokens(),
           .trace = {view(in.getTraceparent()), view(in.getTracestate())},
-          .counts_overflow = in.getCountsOverflow()};
+          .count_tokens_on_overflow = in.getCountsOverflow()};
 }
 
 void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded) {
@@ -27,7 +27,7 @@ void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded) {
   out.setNeedsMaxTokens(forwarded.needs_max_tokens);
   out.setTraceparent(text(forwarded.trace.parent()));
   out.setTracestate(text(forwarded.trace.state()));
-  out.setCountsOverflow(forwarded.counts_overflow);
+  out.setCountsOverflow(forwarded.count_tokens_on_overflow);
 }
 
 reprise::UpstreamResult read(Receipt::Reader in) {
@@ -57,7 +57,7 @@ void write(Receipt::Builder out, const reprise::UpstreamResult& result) {
   out.setLacksFinishReason(result.lacks_finish_reason);
 }
 
-UpstreamTraits read(TraitsEvent::Reader in) {
+UpstreamModelInfo read(TraitsEvent::Reader in) {
   return {.context_tokens = in.getContextTokens(),
           .tokenizer = copy(in.getTokenizer()),
           .adapters = read_list(in.getAdapters(), copy),
@@ -65,11 +65,11 @@ UpstreamTraits read(TraitsEvent::Reader in) {
                        copy(in.getBudgetField())}};
 }
 
-void write(TraitsEvent::Builder out, const UpstreamTraits& traits) {
+void write(TraitsEvent::Builder out, const UpstreamModelInfo& traits) {
   out.setContextTokens(traits.context_tokens);
   out.setTokenizer(text(traits.tokenizer));
   write_texts(out.initAdapters(traits.adapters.size()), traits.adapters);
-  out.setTakesLateSystem(traits.features.takes_late_system);
+  out.setTakesLateSystem(traits.features.accepts_later_system_messages);
   out.setTakesImages(traits.features.takes_images);
   out.setTakesNamedTool(traits.features.takes_named_tool);
   out.setBudgetField(text(traits.features.budget_field));

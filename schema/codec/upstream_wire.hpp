@@ -12,8 +12,8 @@ void write(Errand::Builder out, const reprise::ForwardedRequest& forwarded);
 reprise::UpstreamResult read(Receipt::Reader in);
 void write(Receipt::Builder out, const reprise::UpstreamResult& result);
 
-UpstreamTraits read(TraitsEvent::Reader in);
-void write(TraitsEvent::Builder out, const UpstreamTraits& traits);
+UpstreamModelInfo read(TraitsEvent::Reader in);
+void write(TraitsEvent::Builder out, const UpstreamModelInfo& traits);
 std::vector<ListedUpstream> read(RosterEvent::Reader in);
 void write(RosterEvent::Builder out, const std::vector<ListedUpstream>& upstreams);
 

@@ -44,9 +44,9 @@ class FlowQueue {
     return std::nullopt;
   }
 
-  void visit(auto& visitor, double /*quantum*/, bool in_credit) const {
+  void visit(auto& visitor, double /*quantum*/, bool within_fair_share) const {
     for (const Item& item : items_) {
-      if (!visitor(item, in_credit)) return;
+      if (!visitor(item, within_fair_share)) return;
     }
   }
 
@@ -94,11 +94,11 @@ class Level {
     return std::nullopt;
   }
 
-  void visit(auto& visitor, double quantum, bool in_credit) const {
+  void visit(auto& visitor, double quantum, bool within_fair_share) const {
     for (const Place& place : backlogged_) {
       const Account& account = accounts_.at(place.key);
       const double lead = (place.service - backlogged_.begin()->service) * account.weight;
-      account.child.visit(visitor, quantum, in_credit && lead <= quantum);
+      account.child.visit(visitor, quantum, within_fair_share && lead <= quantum);
     }
   }
 
@@ -205,8 +205,8 @@ class Level {
 /// each get their share of whatever unit the caller charges in. It only orders: the caller dispatches, and
 /// sets the bounds.
 ///
-/// A flow is in credit while it, its class and its tenant each lead their least served waiting sibling by at
-/// most `quantum`. A caller may serve those in any order that it likes, and shares still hold.
+/// A flow is within its fair share while it, its class and its tenant each lead their least served waiting
+/// sibling by at most `quantum`. A caller may serve those in any order that it likes, and shares still hold.
 template <class Item>
 class FairQueue {
  public:
@@ -225,8 +225,8 @@ class FairQueue {
   /// `offer` may have moved from, is removed and its flow is charged. `offer` must not change the queue.
   bool take(auto&& offer) { return tenants_.take(offer, quantum_).has_value(); }
 
-  /// Shows `visitor` each item, in the same order, and whether its flow is in credit. An answer of false
-  /// skips the rest of that flow.
+  /// Shows `visitor` each item, in the same order, and whether its flow is within its fair share. An answer
+  /// of false skips the rest of that flow.
   void visit(auto&& visitor) const { tenants_.visit(visitor, quantum_, true); }
   /// For work that is served out of turn, or whose cost is known later. A negative cost is a refund.
   void charge(const Flow& flow, double cost) { tenants_.charge(path_of(flow).data(), cost, quantum_); }

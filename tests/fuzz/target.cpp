@@ -1,5 +1,7 @@
 #include "tests/fuzz/target.hpp"
 
+#include <fmt/format.h>
+
 #include <gtest/gtest.h>
 #include <spdlog/sinks/callback_sink.h>
 #include <spdlog/spdlog.h>

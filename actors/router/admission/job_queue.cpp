@@ -49,27 +49,28 @@ void JobQueue::release(QueuedJob& queued) {
   queue_.push(queued.job.flow, &queued);
 }
 
-std::vector<JobQueue::Turn> JobQueue::turns(uint64_t round, Time now) const {
+std::vector<JobQueue::ReadyJob> JobQueue::ready_jobs(uint64_t round, Time now) const {
   constexpr size_t max_per_flow = 16;
-  std::vector<Turn> turns;
+  std::vector<ReadyJob> ready_jobs;
   std::optional<Flow> last;
   size_t seen_of_flow = 0;
   bool class_is_in_credit = false;
-  queue_.visit([&](QueuedJob* queued, bool in_credit) {
+  queue_.visit([&](QueuedJob* queued, bool within_fair_share) {
     const Flow& flow = queued->job.flow;
     // The first flow of a class is its least served.
     if (!last || last->tenant != flow.tenant || last->call_class != flow.call_class)
-      class_is_in_credit = in_credit;
+      class_is_in_credit = within_fair_share;
     seen_of_flow = std::exchange(last, flow) == flow ? seen_of_flow + 1 : 1;
     const bool is_overdue =
         class_is_in_credit && now - queued->job.arrived >= tuning::overdue_wait && queue_.size(flow) == 1;
-    if (queued->skipped_round != round) turns.push_back({queued, in_credit || is_overdue, is_overdue});
+    if (queued->skipped_round != round)
+      ready_jobs.push_back({queued, within_fair_share || is_overdue, is_overdue});
     return seen_of_flow < max_per_flow;
   });
 
   enum Rank { overdue, warm, cold };
-  std::ranges::stable_sort(turns, {}, [&](const Turn& turn) {
-    if (!turn.in_credit) return std::tuple(true, true, cold, 0.0);
+  std::ranges::stable_sort(ready_jobs, {}, [&](const ReadyJob& turn) {
+    if (!turn.within_fair_share) return std::tuple(true, true, cold, 0.0);
     const QueuedJob& queued = *turn.queued;
     const bool is_interactive = queued.job.flow.call_class == CallClass::interactive;
     if (turn.is_overdue)
@@ -78,7 +79,7 @@ std::vector<JobQueue::Turn> JobQueue::turns(uint64_t round, Time now) const {
     return std::tuple(false, !is_interactive, is_cold ? cold : warm,
                       is_interactive ? 0 : queued.flow_service_s);
   });
-  return turns;
+  return ready_jobs;
 }
 
 std::optional<std::pair<QueuedJob*, Error>> JobQueue::job_to_shed(const Flow& flow,

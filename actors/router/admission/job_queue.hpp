@@ -20,7 +20,7 @@ struct QueuedJob {
   std::optional<Time> overtaken_since;
   /// The last dispatch round in which it was skipped, and the dispatcher's count of dispatches at that time.
   uint64_t skipped_round = 0;
-  std::optional<uint64_t> dispatches_seen;
+  std::optional<uint64_t> dispatches_at_last_skip;
   /// The working set has no room for its session. It is held until there is room, or a worker would be idle,
   /// or the hold times out. Without room it then runs with no retention, so its blocks are evicted first.
   bool is_held = false;
@@ -30,9 +30,9 @@ struct QueuedJob {
 /// The router's waiting queue. It orders jobs fairly, and picks which to reject when there are too many.
 class JobQueue {
  public:
-  struct Turn {
+  struct ReadyJob {
     QueuedJob* queued = nullptr;
-    bool in_credit = false;
+    bool within_fair_share = false;
     /// It is its flow's only waiting job, and has waited so long that the flow's debt is ignored. Otherwise
     /// its blocks would be evicted, and recomputing them would only deepen the debt.
     bool is_overdue = false;
@@ -59,7 +59,7 @@ class JobQueue {
   /// The first few jobs of each flow that have not been skipped in `round`. Flows in credit come first:
   /// interactive requests, then overdue jobs, then cached prompts, then the flows that have been served
   /// least. The rest are in fair order.
-  std::vector<Turn> turns(uint64_t round, Time now) const;
+  std::vector<ReadyJob> ready_jobs(uint64_t round, Time now) const;
 
   /// A job to reject, and why, while the queue is over a limit. `tenant_limit` is an extra limit on this
   /// flow's tenant.

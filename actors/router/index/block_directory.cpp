@@ -4,12 +4,12 @@
 
 namespace reprise {
 
-Holder BlockDirectory::add(const Address& address, bool is_shard) {
+HolderId BlockDirectory::add(const Address& address, bool is_shard) {
   if (const auto known = publishers_.find(address); known != publishers_.end()) return known->second.holder;
   auto place = std::ranges::find(addresses_, Address{});
   if (place == addresses_.end()) place = addresses_.emplace(place);
   *place = address;
-  const auto holder = static_cast<Holder>(place - addresses_.begin());
+  const auto holder = static_cast<HolderId>(place - addresses_.begin());
   publishers_[address] = {holder, is_shard};
   return holder;
 }
@@ -21,7 +21,7 @@ void BlockDirectory::remove(const Address& address) {
   addresses_[std::to_underlying(publisher.mapped().holder)] = {};
 }
 
-void BlockDirectory::clear(Holder holder) {
+void BlockDirectory::clear(HolderId holder) {
   for (auto& [format, index] : indices_) index.clear(holder);
 }
 

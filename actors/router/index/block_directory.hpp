@@ -15,27 +15,28 @@ namespace reprise {
 class BlockDirectory {
  public:
   /// An address is never used again, so a holder that restarts starts with nothing.
-  Holder add(const Address& address, bool is_shard);
+  HolderId add(const Address& address, bool is_shard);
   void remove(const Address& address);
-  const Address& address_of(Holder holder) const { return addresses_.at(std::to_underlying(holder)); }
+  const Address& address_of(HolderId holder) const { return addresses_.at(std::to_underlying(holder)); }
 
   /// Returns false if a snapshot must be requested. After a gap the sender's events are ignored until one
   /// comes. Events of an unknown sender are ignored too.
   bool apply(const Address& sender, uint64_t number, bool is_snapshot, std::span<const BlockChanges> changes);
 
-  /// As in `BlockIndex`. Each format's answer is valid until that format is asked again, or any event.
+  /// Who holds each run of the keys. Each format's answer is valid until that format is asked again, or any
+  /// event.
   std::span<const BlockSpan> match(FormatId format, std::span<const BlockKey> keys);
   /// Distinct blocks, of all formats.
   size_t size() const;
 
  private:
   struct Publisher {
-    Holder holder{};
+    HolderId holder{};
     bool is_shard = false;
     std::optional<uint64_t> last_event;
   };
 
-  void clear(Holder holder);
+  void clear(HolderId holder);
 
   std::map<Address, Publisher> publishers_;
   /// By holder. An empty one is free.

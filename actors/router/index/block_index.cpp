@@ -29,16 +29,16 @@ void BlockIndex::change(std::span<const Slot> slots, Side side, auto changed) {
   table_.update_run_bits(slots);
 }
 
-void BlockIndex::store(Holder holder, Tier tier, std::span<const BlockKey> keys) {
+void BlockIndex::store(HolderId holder, Tier tier, std::span<const BlockKey> keys) {
   change(table_.find_or_add(keys), side_of(tier), [&](SetId set) { return sets_.with(set, {holder, tier}); });
 }
 
-void BlockIndex::remove(Holder holder, Tier tier, std::span<const BlockKey> keys) {
+void BlockIndex::remove(HolderId holder, Tier tier, std::span<const BlockKey> keys) {
   change(table_.find(keys), side_of(tier), [&](SetId set) { return sets_.without(set, {holder, tier}); });
   erase_unheld();
 }
 
-void BlockIndex::clear(Holder holder) {
+void BlockIndex::clear(HolderId holder) {
   if (!sets_.is_in_any(holder)) return;
   const std::vector<uint8_t> has_it = sets_.which_have(holder);
   std::vector<Slot> held;

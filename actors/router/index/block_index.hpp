@@ -15,7 +15,7 @@ struct BlockSpan {
   uint32_t first = 0;
   uint32_t blocks = 0;
   /// In ascending order, each with the nearer of `device` and `host`.
-  std::span<const Holding> workers;
+  std::span<const BlockLocation> workers;
   /// `shard`, else `disk`, on any shard.
   std::optional<Tier> pooled;
 };
@@ -25,10 +25,10 @@ struct BlockSpan {
 class BlockIndex {
  public:
   /// Storing what is there and removing what is not are harmless. Any order works; a chain's is fastest.
-  void store(Holder holder, Tier tier, std::span<const BlockKey> keys);
-  void remove(Holder holder, Tier tier, std::span<const BlockKey> keys);
+  void store(HolderId holder, Tier tier, std::span<const BlockKey> keys);
+  void remove(HolderId holder, Tier tier, std::span<const BlockKey> keys);
   /// Reads the whole index, unless the holder has nothing.
-  void clear(Holder holder);
+  void clear(HolderId holder);
 
   /// The maximal spans, in order, of the blocks that anyone holds; blocks after a gap count. They are valid
   /// until the next call of any member.

@@ -4,7 +4,7 @@
 
 namespace reprise {
 
-SetId HolderSets::with(SetId from, Holding holding) {
+SetId HolderSets::with(SetId from, BlockLocation holding) {
   scratch_ = at(from).holdings;
   const auto place = std::ranges::lower_bound(scratch_, holding);
   if (place != scratch_.end() && *place == holding) return from;
@@ -12,14 +12,14 @@ SetId HolderSets::with(SetId from, Holding holding) {
   return intern_scratch();
 }
 
-SetId HolderSets::without(SetId from, Holding holding) {
+SetId HolderSets::without(SetId from, BlockLocation holding) {
   scratch_ = at(from).holdings;
   return std::erase(scratch_, holding) == 0 ? from : intern_scratch();
 }
 
-SetId HolderSets::without(SetId from, Holder holder) {
+SetId HolderSets::without(SetId from, HolderId holder) {
   scratch_ = at(from).holdings;
-  const auto is_its = [holder](Holding holding) { return holding.worker == holder; };
+  const auto is_its = [holder](BlockLocation holding) { return holding.worker == holder; };
   return std::erase_if(scratch_, is_its) == 0 ? from : intern_scratch();
 }
 
@@ -30,15 +30,15 @@ void HolderSets::move(size_t blocks, SetId from, SetId to) {
   if (at(from).blocks == 0) forget(from);
 }
 
-bool HolderSets::is_in_any(Holder holder) const {
+bool HolderSets::is_in_any(HolderId holder) const {
   const size_t number = std::to_underlying(holder);
   return number < sets_by_holder_.size() && sets_by_holder_[number] > 0;
 }
 
-std::vector<uint8_t> HolderSets::which_have(Holder holder) const {
+std::vector<uint8_t> HolderSets::which_have(HolderId holder) const {
   std::vector<uint8_t> answers(sets_.size());
   std::ranges::transform(sets_, answers.begin(), [holder](const Set& set) {
-    return std::ranges::binary_search(set.holders, holder, {}, &Holding::worker);
+    return std::ranges::binary_search(set.holders, holder, {}, &BlockLocation::worker);
   });
   return answers;
 }
@@ -46,8 +46,9 @@ std::vector<uint8_t> HolderSets::which_have(Holder holder) const {
 size_t HolderSets::memory_bytes() const {
   size_t holdings = scratch_.capacity();
   for (const Set& set : sets_) holdings += 2 * set.holdings.capacity() + set.holders.capacity();
-  return holdings * sizeof(Holding) + sets_.capacity() * sizeof(Set) + unused_.capacity() * sizeof(uint32_t) +
-         ids_.bucket_count() * sizeof(*ids_.begin()) + sets_by_holder_.capacity() * sizeof(uint32_t);
+  return holdings * sizeof(BlockLocation) + sets_.capacity() * sizeof(Set) +
+         unused_.capacity() * sizeof(uint32_t) + ids_.bucket_count() * sizeof(*ids_.begin()) +
+         sets_by_holder_.capacity() * sizeof(uint32_t);
 }
 
 size_t HolderSets::Hash::operator()(const Holdings& holdings) const {
@@ -66,7 +67,7 @@ SetId HolderSets::intern_scratch() {
     unused_.push_back(sets_.size());
     sets_.emplace_back();
   }
-  const Tier nearest = std::ranges::min(scratch_, {}, &Holding::tier).tier;
+  const Tier nearest = std::ranges::min(scratch_, {}, &BlockLocation::tier).tier;
   const SetId id{unused_.back() << set_tier_bits | std::to_underlying(nearest)};
   unused_.pop_back();
   ids_.emplace(scratch_, id);
@@ -74,18 +75,18 @@ SetId HolderSets::intern_scratch() {
   Set& set = at(id);
   set.holdings = scratch_;
   set.holders = scratch_;
-  const auto farther = std::ranges::unique(set.holders, {}, &Holding::worker);
+  const auto farther = std::ranges::unique(set.holders, {}, &BlockLocation::worker);
   set.holders.erase(farther.begin(), farther.end());
 
   const size_t highest = std::to_underlying(set.holders.back().worker);
   if (highest >= sets_by_holder_.size()) sets_by_holder_.resize(highest + 1);
-  for (const Holding& holding : set.holders) ++sets_by_holder_[std::to_underlying(holding.worker)];
+  for (const BlockLocation& holding : set.holders) ++sets_by_holder_[std::to_underlying(holding.worker)];
   return id;
 }
 
 void HolderSets::forget(SetId id) {
   Set& set = at(id);
-  for (const Holding& holding : set.holders) --sets_by_holder_[std::to_underlying(holding.worker)];
+  for (const BlockLocation& holding : set.holders) --sets_by_holder_[std::to_underlying(holding.worker)];
   ids_.erase(set.holdings);
   set = {};
   unused_.push_back(number_of(id));

@@ -11,13 +11,13 @@ namespace reprise {
 
 /// A worker's or a shard's number in one router. Numbers are small (under 65,536) and dense, and are reused
 /// after `BlockIndex::clear`.
-enum class Holder : uint32_t {};
+enum class HolderId : uint32_t {};
 
-struct Holding {
-  Holder worker{};
+struct BlockLocation {
+  HolderId worker{};
   Tier tier = Tier::device;
 
-  auto operator<=>(const Holding&) const = default;
+  auto operator<=>(const BlockLocation&) const = default;
 };
 
 /// A set's number, and in the low bits its nearest tier, so that blocks are compared without their sets.
@@ -38,22 +38,22 @@ inline Tier nearest_tier(SetId set) {
 class HolderSets {
  public:
   /// The set that has `holding`, or lacks it, and is otherwise like `from`. Blocks must then `move` to it.
-  SetId with(SetId from, Holding holding);
-  SetId without(SetId from, Holding holding);
-  SetId without(SetId from, Holder holder);
+  SetId with(SetId from, BlockLocation holding);
+  SetId without(SetId from, BlockLocation holding);
+  SetId without(SetId from, HolderId holder);
   void move(size_t blocks, SetId from, SetId to);
 
   /// Each holder once, with its nearest tier, in ascending order.
-  std::span<const Holding> holders(SetId set) const { return at(set).holders; }
+  std::span<const BlockLocation> holders(SetId set) const { return at(set).holders; }
 
-  bool is_in_any(Holder holder) const;
+  bool is_in_any(HolderId holder) const;
   /// For each number, whether its set has `holder`.
-  std::vector<uint8_t> which_have(Holder holder) const;
+  std::vector<uint8_t> which_have(HolderId holder) const;
   size_t memory_bytes() const;
 
  private:
   /// Sorted.
-  using Holdings = std::vector<Holding>;
+  using Holdings = std::vector<BlockLocation>;
 
   struct Hash {
     size_t operator()(const Holdings& holdings) const;

@@ -9,8 +9,8 @@ Tier remote_tier(const BlockSpan& span) {
   return span.workers.empty() ? *span.pooled : Tier::peer;
 }
 
-std::optional<Tier> nearest_tier(const BlockSpan& span, Holder worker, bool fetches_from_peers) {
-  const auto holding = std::ranges::lower_bound(span.workers, worker, {}, &Holding::worker);
+std::optional<Tier> nearest_tier(const BlockSpan& span, HolderId worker, bool fetches_from_peers) {
+  const auto holding = std::ranges::lower_bound(span.workers, worker, {}, &BlockLocation::worker);
   if (holding != span.workers.end() && holding->worker == worker) return holding->tier;
   return fetches_from_peers ? remote_tier(span) : span.pooled;
 }
@@ -34,11 +34,11 @@ PrefixMatch::PrefixMatch(std::span<const BlockSpan> spans) : spans_(spans) {
   }
 }
 
-PrefixMatch::Own PrefixMatch::own_of(Holder worker) const {
+PrefixMatch::Own PrefixMatch::own_of(HolderId worker) const {
   return std::to_underlying(worker) < own_.size() ? own_[std::to_underlying(worker)] : Own{};
 }
 
-ByTier<uint32_t> PrefixMatch::blocks_for(Holder worker) const {
+ByTier<uint32_t> PrefixMatch::blocks_for(HolderId worker) const {
   const Own own = own_of(worker);
   ByTier<uint32_t> blocks = remote_;
   blocks[Tier::device] = own.device;
@@ -47,7 +47,7 @@ ByTier<uint32_t> PrefixMatch::blocks_for(Holder worker) const {
   return blocks;
 }
 
-ByTier<uint32_t> PrefixMatch::blocks_for(Holder worker, uint32_t incoming, bool fetches_from_peers) const {
+ByTier<uint32_t> PrefixMatch::blocks_for(HolderId worker, uint32_t incoming, bool fetches_from_peers) const {
   ByTier<uint32_t> blocks = fetches_from_peers ? blocks_for(worker) : blocks_without_peers(worker);
   for (const BlockSpan& span : spans_) {
     if (span.first >= incoming) break;
@@ -58,7 +58,7 @@ ByTier<uint32_t> PrefixMatch::blocks_for(Holder worker, uint32_t incoming, bool 
   return blocks;
 }
 
-ByTier<uint32_t> PrefixMatch::blocks_without_peers(Holder worker) const {
+ByTier<uint32_t> PrefixMatch::blocks_without_peers(HolderId worker) const {
   ByTier<uint32_t> blocks;
   for (const BlockSpan& span : spans_) {
     if (const auto tier = nearest_tier(span, worker, false)) blocks[*tier] += span.blocks;
@@ -75,7 +75,7 @@ uint32_t PrefixMatch::absent_before(uint32_t blocks) const {
   return absent;
 }
 
-std::vector<BlockRange> PrefixMatch::sources_for(Holder worker, const BlockDirectory& directory,
+std::vector<BlockRange> PrefixMatch::sources_for(HolderId worker, const BlockDirectory& directory,
                                                  uint64_t seed) const {
   constexpr size_t max_peers = 2;
   std::vector<BlockRange> ranges;
@@ -83,7 +83,7 @@ std::vector<BlockRange> PrefixMatch::sources_for(Holder worker, const BlockDirec
     // The worker's own blocks are listed too, since they may be evicted before the job is admitted.
     BlockRange range{span.first, span.blocks, {}, span.pooled};
     for (size_t step = 0; step < span.workers.size() && range.peers.size() < max_peers; ++step) {
-      const Holder peer = span.workers[(seed % span.workers.size() + step) % span.workers.size()].worker;
+      const HolderId peer = span.workers[(seed % span.workers.size() + step) % span.workers.size()].worker;
       if (peer != worker) range.peers.push_back(directory.address_of(peer));
     }
     if (!range.peers.empty() || range.pooled) ranges.push_back(std::move(range));

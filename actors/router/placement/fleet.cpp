@@ -14,9 +14,9 @@ std::span<const BlockKey> reusable_keys(const RouteRequest& request, const Load&
   return request.keys.first(std::min<size_t>(request.keys.size(), (request.tokens - 1) / load.block_tokens));
 }
 
-Demand demand_of(const RouteRequest& request, const Candidate& candidate, bool in_credit) {
+JobResources demand_of(const RouteRequest& request, const Candidate& candidate, bool within_fair_share) {
   return {request.flow,
-          in_credit,
+          within_fair_share,
           request.tokens,
           request.keys,
           candidate.tokens[Tier::device],
@@ -99,7 +99,7 @@ void Fleet::compare_speeds() {
   for (const auto& worker : workers_) {
     const Load& load = worker->view.load();
     const double ratio = sample_step_s(load.cost) / sample_step_s(typical_);
-    worker->is_typical = load.totals.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
+    worker->has_fleet_mean_speed = load.totals.steps < settling_steps || (ratio < noise && ratio > 1 / noise);
   }
 }
 
@@ -146,8 +146,8 @@ std::span<const Candidate> Fleet::candidates_for(RouteRequest& request, const Co
   for (Worker* worker : eligible_) {
     const WorkerView& view = worker->view;
     Candidate& candidate =
-        candidates_.emplace_back(describe(*worker, std::exchange(worker->incoming_blocks, 0)));
-    const Demand demand = demand_of(request, candidate, constraints.in_credit);
+        candidates_.emplace_back(make_candidate(*worker, std::exchange(worker->incoming_blocks, 0)));
+    const JobResources demand = demand_of(request, candidate, constraints.within_fair_share);
     candidate.has_room =
         view.address() != constraints.reserved && view.would_start(demand) && view.fits(demand);
     candidate.sharers = view.sharers(demand);
@@ -156,10 +156,10 @@ std::span<const Candidate> Fleet::candidates_for(RouteRequest& request, const Co
   return candidates_;
 }
 
-Candidate Fleet::describe(const Worker& worker, uint32_t incoming_blocks) const {
+Candidate Fleet::make_candidate(const Worker& worker, uint32_t incoming_blocks) const {
   const WorkerView& view = worker.view;
   Candidate candidate{
-      view.name(), view.load(), worker.is_typical ? typical_ : view.load().cost,
+      view.name(), view.load(), worker.has_fleet_mean_speed ? typical_ : view.load().cost,
       match_of(worker).blocks_for(view.holder(), incoming_blocks, view.load().fetches_from_peers()),
       worker.sessions};
   for (uint32_t& tokens : candidate.tokens.values) tokens *= view.load().block_tokens;
@@ -224,7 +224,7 @@ void Fleet::match_incoming_prefixes(RouteRequest& request) {
 }
 
 void Fleet::mark_preemptible(const RouteRequest& request, const Constraints& constraints) {
-  if (!constraints.in_credit) return;
+  if (!constraints.within_fair_share) return;
   // The check is slow, so only the workers with the most cache hits get it.
   constexpr size_t max_checked = 16;
   auto order = std::views::iota(size_t{0}, candidates_.size()) | std::ranges::to<std::vector>();
@@ -234,7 +234,7 @@ void Fleet::mark_preemptible(const RouteRequest& request, const Constraints& con
   });
   for (const size_t index : order | std::views::take(max_checked)) {
     const WorkerView& view = eligible_[index]->view;
-    const Demand demand = demand_of(request, candidates_[index], constraints.in_credit);
+    const JobResources demand = demand_of(request, candidates_[index], constraints.within_fair_share);
     candidates_[index].has_room =
         view.address() != constraints.reserved && view.would_start(demand) && view.can_preempt(demand);
   }
@@ -262,7 +262,7 @@ void Fleet::assign_remote_prefill(size_t candidate, const RouteRequest& request,
   });
   std::vector<Candidate> options;
   options.reserve(prefillers_.size());
-  for (const Worker* worker : prefillers_) options.push_back(describe(*worker, 0));
+  for (const Worker* worker : prefillers_) options.push_back(make_candidate(*worker, 0));
   const std::optional<size_t> chosen = choose_prefiller(request, candidates_[candidate], options);
   if (!chosen) return;
 
@@ -277,7 +277,7 @@ void Fleet::assign_remote_prefill(size_t candidate, const RouteRequest& request,
 
 void Fleet::assign(size_t candidate, const RouteRequest& request, std::vector<BlockKey> keys) {
   Worker& worker = *eligible_[candidate];
-  Demand demand = demand_of(request, candidates_[candidate], false);
+  JobResources demand = demand_of(request, candidates_[candidate], false);
   if (remote_prefills_.contains(request.id)) demand.prefill_tokens = 0;
   worker.view.add_job(request.id, demand, candidates_[candidate].cost);
   if (request.is_new_session) ++worker.sessions;

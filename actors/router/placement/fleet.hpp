@@ -18,7 +18,7 @@ class Fleet {
 
   void add(const Address& address, std::string name);
   bool remove(const Address& address);
-  /// Says whether a waiting job may fit now.
+  /// Applies a worker's load report. Returns whether a waiting job may now fit.
   bool report(const Address& address, const Load& load, std::span<const JobReport> jobs);
 
   size_t size() const { return workers_.size(); }
@@ -33,7 +33,7 @@ class Fleet {
 
   /// Constraints on the workers that a job may go to.
   struct Constraints {
-    bool in_credit = false;
+    bool within_fair_share = false;
     /// Used only if there is no other.
     std::span<const Address> avoid;
     /// Shown as having no room.
@@ -49,7 +49,7 @@ class Fleet {
   std::span<const Candidate> candidates_for(RouteRequest& request, const Constraints& constraints);
   const Address& address_of(size_t candidate) const { return eligible_[candidate]->view.address(); }
   /// These refer to the job of the last `candidates_for`.
-  uint32_t cached_extent(size_t candidate) const { return match_of(*eligible_[candidate]).extent(); }
+  uint32_t cached_prefix_end(size_t candidate) const { return match_of(*eligible_[candidate]).extent(); }
   std::vector<BlockRange> sources_for(size_t candidate, uint64_t seed) const;
   /// Where a worker that takes no jobs yet can fetch a prefix. Empty if it is unknown, or nobody has any of
   /// it.
@@ -64,7 +64,7 @@ class Fleet {
  private:
   struct Worker {
     WorkerView view;
-    bool is_typical = true;
+    bool has_fleet_mean_speed = true;
     uint32_t sessions = 0;
     /// For the job being routed: how many of its leading blocks other jobs will bring here.
     uint32_t incoming_blocks = 0;
@@ -90,7 +90,7 @@ class Fleet {
   void compare_speeds();
   void select_eligible(const RouteRequest& request, const Constraints& constraints);
   const PrefixMatch& match_of(const Worker& worker) const { return matches_.at(worker.view.load().format); }
-  Candidate describe(const Worker& worker, uint32_t incoming_blocks) const;
+  Candidate make_candidate(const Worker& worker, uint32_t incoming_blocks) const;
   void match_incoming_prefixes(RouteRequest& request);
   void mark_preemptible(const RouteRequest& request, const Constraints& constraints);
 

@@ -38,7 +38,7 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
     if (report.stage != JobReport::Stage::received) job->prefill_tokens = 0;
     if (report.stage == JobReport::Stage::ended) jobs_.erase(job);
   }
-  for (const AssignedJob& job : jobs_) expect(job);
+  for (const AssignedJob& job : jobs_) add_unreported_load(job);
 
   const uint32_t target = target_prefill_tokens(load);
   const auto has_run_low = [&](uint32_t Load::* tokens) {
@@ -50,23 +50,23 @@ bool WorkerView::report(const Load& load, std::span<const JobReport> jobs) {
          has_run_low(&Load::interactive_prefill_tokens);
 }
 
-void WorkerView::add_job(const AttemptId& id, const Demand& demand, const StepCost& cost) {
+void WorkerView::add_job(const AttemptId& id, const JobResources& demand, const StepCost& cost) {
   AssignedJob job{id, usage_of(demand), demand.prefill_tokens};
   job.unreported = {pages_for(demand.tokens) - shared_pages(demand),
                     cost.prefill_s(demand.tokens - demand.prefill_tokens, demand.prefill_tokens),
                     cost.decode_s(demand.tokens)};
   for (size_t index = 0; sample_depth(index) <= demand.keys.size(); ++index)
     job.sampled_keys.push_back(demand.keys[sample_depth(index) - 1]);
-  expect(jobs_.emplace_back(std::move(job)));
+  add_unreported_load(jobs_.emplace_back(std::move(job)));
 }
 
 void WorkerView::drop_job(const AttemptId& id) {
   std::erase_if(jobs_, [&](const AssignedJob& job) { return job.id == id; });
   expected_ = reported_;
-  for (const AssignedJob& job : jobs_) expect(job);
+  for (const AssignedJob& job : jobs_) add_unreported_load(job);
 }
 
-void WorkerView::expect(const AssignedJob& job) {
+void WorkerView::add_unreported_load(const AssignedJob& job) {
   if (!job.unreported) return;
   const auto [pages, prefill_s, decode_s] = *job.unreported;
   const uint32_t prefill_tokens = job.prefill_tokens;
@@ -79,7 +79,7 @@ void WorkerView::expect(const AssignedJob& job) {
   expected_.decode_s += decode_s;
 }
 
-bool WorkerView::fits(const Demand& demand) const {
+bool WorkerView::fits(const JobResources& demand) const {
   if (expected_.sequences == 0) return true;
   if (expected_.sequences >= expected_.max_sequences) return false;
   // The worker keeps a spare page for each sequence.
@@ -89,20 +89,20 @@ bool WorkerView::fits(const Demand& demand) const {
   return excess <= pages_for(demand.device_tokens) && excess <= shared_pages(demand);
 }
 
-bool WorkerView::can_preempt(const Demand& demand) const {
-  if (!demand.in_credit) return false;
+bool WorkerView::can_preempt(const JobResources& demand) const {
+  if (!demand.within_fair_share) return false;
   // Preempted sequences wait on the worker, so their number is bounded.
   if (expected_.sequences >= 2 * expected_.max_sequences) return false;
   const auto usages = jobs_ | std::views::transform(&AssignedJob::usage) | std::ranges::to<std::vector>();
   return choose_preemption_victim(usage_of(demand), usages).has_value();
 }
 
-bool WorkerView::would_start(const Demand& demand) const {
+bool WorkerView::would_start(const JobResources& demand) const {
   if (expected_.is_paused) return false;
-  const bool goes_first = demand.in_credit && demand.flow.call_class == CallClass::interactive;
+  const bool goes_first = demand.within_fair_share && demand.flow.call_class == CallClass::interactive;
   const uint32_t ahead = goes_first ? expected_.interactive_prefill_tokens : expected_.prefill_tokens;
   if (ahead <= target_prefill_tokens(expected_)) return true;
-  if (!demand.in_credit) return false;
+  if (!demand.within_fair_share) return false;
   // It would overtake the prompts that are much longer, so only the others are in its way.
   constexpr uint32_t much_longer = 4;
   constexpr size_t max_prompts = 8;
@@ -121,7 +121,7 @@ bool WorkerView::would_start(const Demand& demand) const {
   return comparable <= target_prefill_tokens(expected_) || (!has_own_prompt && prompts < max_prompts);
 }
 
-uint32_t WorkerView::sharers(const Demand& demand) const {
+uint32_t WorkerView::sharers(const JobResources& demand) const {
   if (2 * demand.device_tokens < demand.tokens || demand.keys.empty()) return 0;
   const size_t index = last_sample_within((demand.keys.size() + 1) / 2);
   const BlockKey& sampled_key = demand.keys[sample_depth(index) - 1];
@@ -134,7 +134,7 @@ uint32_t WorkerView::pages_for(uint32_t tokens) const {
   return (tokens + expected_.block_tokens - 1) / expected_.block_tokens;
 }
 
-uint32_t WorkerView::shared_pages(const Demand& demand) const {
+uint32_t WorkerView::shared_pages(const JobResources& demand) const {
   size_t shared = 0;  // A count of sampled keys.
   for (const AssignedJob& job : jobs_) {
     while (shared < job.sampled_keys.size() && sample_depth(shared) <= demand.keys.size() &&
@@ -144,7 +144,7 @@ uint32_t WorkerView::shared_pages(const Demand& demand) const {
   return shared == 0 ? 0 : static_cast<uint32_t>(sample_depth(shared - 1));
 }
 
-SequenceUsage WorkerView::usage_of(const Demand& demand) const {
+SequenceUsage WorkerView::usage_of(const JobResources& demand) const {
   const double pool_share = static_cast<double>(pages_for(demand.tokens)) / expected_.pages;
   return {demand.flow, std::max(1.0 / expected_.max_sequences, pool_share)};
 }

@@ -10,10 +10,10 @@
 namespace reprise {
 
 /// The resources that a job would need on a worker.
-struct Demand {
+struct JobResources {
   Flow flow;
-  /// A flow in credit may go before others.
-  bool in_credit = false;
+  /// A flow within its fair share may overtake others.
+  bool within_fair_share = false;
   uint32_t tokens = 0;
   std::span<const BlockKey> keys;
   /// The tokens that are on that worker's device, and those that it would compute.
@@ -24,30 +24,30 @@ struct Demand {
 /// The router's model of one worker: its reported load, and the jobs that the router has sent it.
 class WorkerView {
  public:
-  WorkerView(const Address& address, std::string name, Holder holder)
+  WorkerView(const Address& address, std::string name, HolderId holder)
       : address_(address), name_(std::move(name)), holder_(holder) {}
 
   const Address& address() const { return address_; }
   const std::string& name() const { return name_; }
-  Holder holder() const { return holder_; }
+  HolderId holder() const { return holder_; }
   /// Includes the jobs that it has not reported yet. Its context is 0 until its first report.
   const Load& load() const { return expected_; }
 
-  /// Says whether a waiting job may fit now.
+  /// Applies a worker's load report. Returns whether a waiting job may now fit.
   bool report(const Load& load, std::span<const JobReport> jobs);
-  void add_job(const AttemptId& id, const Demand& demand, const StepCost& cost);
+  void add_job(const AttemptId& id, const JobResources& demand, const StepCost& cost);
   /// The job will not come after all, or has gone.
   void drop_job(const AttemptId& id);
 
   /// Whether it has a slot and the pages for the job.
-  bool fits(const Demand& demand) const;
+  bool fits(const JobResources& demand) const;
   /// Whether the job may preempt a sequence there.
-  bool can_preempt(const Demand& demand) const;
+  bool can_preempt(const JobResources& demand) const;
   /// Whether it would start the job's prefill soon. A long prompt does not queue on a worker behind another:
   /// it stays with the router, for whichever worker is free first.
-  bool would_start(const Demand& demand) const;
-  /// As in `Candidate`.
-  uint32_t sharers(const Demand& demand) const;
+  bool would_start(const JobResources& demand) const;
+  /// The jobs here that share about half of this one's prompt, or more.
+  uint32_t sharers(const JobResources& demand) const;
 
  private:
   struct AssignedJob {
@@ -66,16 +66,16 @@ class WorkerView {
     std::optional<Unreported> unreported;
   };
 
-  void expect(const AssignedJob& job);
+  void add_unreported_load(const AssignedJob& job);
   uint32_t pages_for(uint32_t tokens) const;
-  uint32_t shared_pages(const Demand& demand) const;
-  SequenceUsage usage_of(const Demand& demand) const;
+  uint32_t shared_pages(const JobResources& demand) const;
+  SequenceUsage usage_of(const JobResources& demand) const;
 
   Load reported_;
   Load expected_;
   Address address_;
   std::string name_;
-  Holder holder_;
+  HolderId holder_;
   /// Oldest first.
   std::vector<AssignedJob> jobs_;
 };

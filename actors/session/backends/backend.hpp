@@ -54,7 +54,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  /// How many sequences of attempts the call needs, side by side. `AttemptId::choice` is the index of one.
+  /// The number of parallel jobs: `n` on built-in workers, and 1 on an upstream. `AttemptId::choice` is the
+  /// index of one.
   virtual uint32_t choices() const = 0;
   /// How much of a choice's reply has arrived, in the unit of positions and credits.
   virtual uint32_t position(uint32_t choice) const = 0;
@@ -68,7 +69,7 @@ class Backend {
   virtual Result<Duration> retry(const AttemptFailure& failure, std::span<const Address> workers) = 0;
 
   /// Whether a finished call computed enough to be worth comparing with a related session's last call.
-  virtual bool may_have_missed_related() const = 0;
+  virtual bool should_compare_with_related() const = 0;
   /// The usage of a finished call, with the reason for its cache miss if it had one.
   virtual Usage usage(const std::optional<ReusablePrefix>& related) const = 0;
   /// What a call that will not finish has cost, if its reply had begun.

@@ -109,7 +109,7 @@ std::optional<Miss> MissAnalysis::miss_in_prompt(const Usage& usage, const TextM
   return complete_miss(previous_.tokens, miss_at(shared, divergence), usage);
 }
 
-bool MissAnalysis::may_have_missed_related(const Usage& usage) const {
+bool MissAnalysis::should_compare_with_related(const Usage& usage) const {
   return inputs_ && !is_warm(usage) && reusable(usage.prompt_tokens, usage) > usage.cached_tokens;
 }
 

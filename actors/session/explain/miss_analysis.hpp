@@ -11,7 +11,7 @@ namespace reprise {
 
 /// The prefix that a session's previous call left in the cache.
 struct ReusablePrefix {
-  void lose(const Address& peer) { worker_is_lost = worker_is_lost || peer == worker; }
+  void on_worker_down(const Address& peer) { worker_is_lost = worker_is_lost || peer == worker; }
 
   /// Null for a prompt of tokens, or if there was no call.
   std::shared_ptr<const CacheInputs> inputs;
@@ -38,7 +38,7 @@ class MissAnalysis {
 
   void prepared(Duration took) { timing_.prepare_s = Seconds(took).count(); }
   void observe(const Progress& progress, Time now);
-  void lose(const Address& worker) { previous_.lose(worker); }
+  void on_worker_down(const Address& worker) { previous_.on_worker_down(worker); }
   uint32_t shared_tokens() const { return match_.shared_tokens; }
   bool has_had_a_token() const { return !attempt_device_s_.empty(); }
 
@@ -48,7 +48,7 @@ class MissAnalysis {
   std::optional<Miss> miss(const Usage& usage, const TextModel& model) const;
 
   /// Whether a session's first call computed enough to be worth comparing with another session's last.
-  bool may_have_missed_related(const Usage& usage) const;
+  bool should_compare_with_related(const Usage& usage) const;
   std::optional<Miss> miss_against(const ReusablePrefix& related, const Usage& usage,
                                    const TextModel& model) const;
 

@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-MissAnalysis PreviousCall::follow(CallId id, Call&& call, const std::string& model, const History& history,
+MissAnalysis PreviousCall::record(CallId id, Call&& call, const std::string& model, const History& history,
                                   Date date) {
   MissAnalysis::PrefixMatch match;
   if (history.root() == root_) {
@@ -23,7 +23,7 @@ MissAnalysis PreviousCall::follow(CallId id, Call&& call, const std::string& mod
 
   const std::span tokens(history.tokens());
   const auto ending = tokens.last(std::min<size_t>(tokens.size(), tuning::prompt_ending_tokens));
-  ending_.assign(ending.begin(), ending.end());
+  last_tokens_.assign(ending.begin(), ending.end());
   previous_.inputs = std::move(inputs);
   previous_.tokens = std::min(previous_.tokens, match.shared_tokens);
   id_ = id;
@@ -37,11 +37,11 @@ bool PreviousCall::looks_like_a_fork(const Prompt& prompt, const History& histor
   const auto* chat = std::get_if<Chat>(&prompt);
   const auto* last_chat = previous_.inputs ? std::get_if<Chat>(&previous_.inputs->prompt) : nullptr;
   if (chat != nullptr && last_chat != nullptr) return ends_like_a_fork(*last_chat, *chat);
-  return break_in_raw_prompt<Token>(prompt_tokens_, ending_, history.tokens(), history.shared_tokens()) ==
-         PrefixBreak::fork;
+  return break_in_raw_prompt<Token>(prompt_tokens_, last_tokens_, history.tokens(),
+                                    history.shared_tokens()) == PrefixBreak::fork;
 }
 
-void PreviousCall::computed(CallId id, const Address& worker) {
+void PreviousCall::on_first_token(CallId id, const Address& worker) {
   if (id != id_) return;
   previous_.tokens = prompt_tokens_;
   previous_.worker = worker;

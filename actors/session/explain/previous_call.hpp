@@ -10,10 +10,10 @@ class PreviousCall {
  public:
   /// Records `call` and starts its analysis. `history` must have adopted it already. Its prompt is moved, not
   /// copied.
-  MissAnalysis follow(CallId id, Call&& call, const std::string& model, const History& history, Date date);
+  MissAnalysis record(CallId id, Call&& call, const std::string& model, const History& history, Date date);
   /// A call has had its first token, so its prompt is cached.
-  void computed(CallId id, const Address& worker);
-  void lose(const Address& worker) { previous_.lose(worker); }
+  void on_first_token(CallId id, const Address& worker);
+  void on_worker_down(const Address& worker) { previous_.on_worker_down(worker); }
 
   const ReusablePrefix& reusable_prefix() const { return previous_; }
   uint64_t tenant() const { return tenant_; }
@@ -27,7 +27,7 @@ class PreviousCall {
   BlockKey root_;
   uint32_t prompt_tokens_ = 0;
   /// The prompt's last tokens.
-  Tokens ending_;
+  Tokens last_tokens_;
 };
 
 }  // namespace reprise

@@ -99,7 +99,7 @@ class EngineProbe : public CompositeActor {
   /// A server with several models may load each on demand, so only a model that has failed is probed.
   void begin_probes() {
     if (models_.size() == 1) return probe(probe_messages, &EngineProbe::on_first_probe);
-    info_.features.takes_late_system = false;
+    info_.features.accepts_later_system_messages = false;
     if (!std::ranges::contains(models_, options_.failed_model, &ServedModel::name)) return succeed();
     take_step(probe_call(options_.failed_model, probe_messages), options_.timeout,
               &EngineProbe::on_only_probe);
@@ -145,7 +145,7 @@ class EngineProbe : public CompositeActor {
 
   void on_late_system_probe(const HttpAnswer& answer) {
     info_.step_s = Seconds(now() - sent_at_).count();
-    info_.features.takes_late_system = !is_refusal(answer);
+    info_.features.accepts_later_system_messages = !is_refusal(answer);
     probe(probe_messages, &EngineProbe::on_tool_probe,
           R"(,"tools":[{"type":"function","function":{"name":"wave","description":"Waves.",)"
           R"("parameters":{"type":"object","properties":{}}}}])");

@@ -43,7 +43,7 @@ void HealthMonitor::tick() {
 }
 
 void HealthMonitor::check_for_stall() {
-  std::optional<Duration> expected = tracker_.expected_silence();
+  std::optional<Duration> expected = tracker_.expected_time_without_output();
   if (!expected && health_ == EngineHealth::suspect) expected.emplace();
   if (!expected) return;
   const StallDetector::Status status =
@@ -106,7 +106,7 @@ void HealthMonitor::read_listing(const HttpAnswer& answer) {
 void HealthMonitor::suspect(const Error& cause) {
   if (health_ != EngineHealth::healthy) return;
   log::debug("{} is being probed: {}", actor_.name(), in_quotes(cause.what()));
-  if (!tracker_.expected_silence()) note_progress();
+  if (!tracker_.expected_time_without_output()) note_progress();
   set_health(EngineHealth::suspect);
   // The probe may queue behind other calls. The stall detector bounds that wait.
   HttpCall probe = probe_call(info_.model.name, probe_messages);

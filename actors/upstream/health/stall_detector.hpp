@@ -19,7 +19,7 @@ class StallDetector {
 
   /// The engine has sent part of a reply, or has just been given work after being idle.
   void note_progress(Time now) { last_progress_ = now; }
-  /// As in `EngineMetrics`.
+  /// A change in the engine's work counters is progress.
   void note_work(double work, Time now) {
     if (std::exchange(work_, work).value_or(work) != work) note_progress(now);
   }

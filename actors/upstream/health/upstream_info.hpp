@@ -65,7 +65,7 @@ struct UpstreamInfo {
   /// The engine flags that are not set, and that tool calls or good routing need.
   std::vector<std::string> missing_flags(bool has_events) const;
   /// Whether it keeps the caches of different `cache_salt`s apart.
-  bool isolates() const { return kind == EngineKind::vllm || kind == EngineKind::sglang; }
+  bool honours_cache_salt() const { return kind == EngineKind::vllm || kind == EngineKind::sglang; }
 
   EngineKind kind = EngineKind::other;
   ServedModel model;

@@ -33,7 +33,7 @@ class UpstreamIndex {
   /// `pooled_tokens` are those that it was expected to load from the shards.
   void check(std::span<const BlockKey> keys, const Prediction& prediction, uint32_t pooled_tokens,
              const EngineUsage& usage);
-  /// As in `EventFeed`.
+  /// Applies a batch of KV events. Returns the batch to replay from, if there is a gap.
   std::optional<uint64_t> accept(const EventFrame& frame) { return feed_->accept(frame); }
   void clear_approximate_index() { approximate_.clear(); }
 

@@ -29,7 +29,7 @@ ByTier<uint32_t> pooled_tokens_of(const Job& job) {
 InFlightTracker::InFlightTracker(const UpstreamInfo& info, std::optional<EventFeed> feed,
                                  uint32_t context_tokens, uint32_t max_concurrency)
     : context_tokens_(context_tokens),
-      shows_work_(info.metrics.work || info.shows_slots),
+      has_progress_metrics_(info.metrics.work || info.shows_slots),
       index_(info, std::move(feed)),
       limit_(max_concurrency > 0 ? max_concurrency : info.slots),
       speed_(info.prompt_token_s, info.step_s),
@@ -159,20 +159,20 @@ bool InFlightTracker::observe(const EngineMetrics& metrics, Time now) {
   return limit_.calls() != before;
 }
 
-std::optional<Duration> InFlightTracker::expected_silence() const {
+std::optional<Duration> InFlightTracker::expected_time_without_output() const {
   if (entries_.empty()) return std::nullopt;
   double longest_s = 0;
   for (const Entry& entry : entries_ | std::views::values) {
     if (entry.first_byte) continue;
     // Assume no cache hit, in case the prediction is wrong.
     const double prompt_s = speed_.cost().prefill_s(0, entry.tokens_ahead + entry.job.prompt_tokens);
-    longest_s = std::max({longest_s, prompt_s, shows_work_ ? 0 : expected_s(entry)});
+    longest_s = std::max({longest_s, prompt_s, has_progress_metrics_ ? 0 : expected_s(entry)});
   }
   return from_seconds(longest_s);
 }
 
 bool InFlightTracker::has_unobservable_work() const {
-  return !shows_work_ && !std::ranges::all_of(entries_ | std::views::values, &Entry::streams);
+  return !has_progress_metrics_ && !std::ranges::all_of(entries_ | std::views::values, &Entry::streams);
 }
 
 Load InFlightTracker::load(Time now) const {
@@ -191,7 +191,7 @@ Load InFlightTracker::load(Time now) const {
   load.prefill_s = std::max(total_s - Seconds(now - prefill_began_).count(), total_s / 16);
   // Engines do not say how large a block is, so this is typical of a large model's.
   load.page_bytes = tuning::block_tokens * (uint64_t{128} << 10);
-  describe_upstream(load);
+  fill_upstream_load(load);
   return load;
 }
 

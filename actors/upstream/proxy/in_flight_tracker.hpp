@@ -38,7 +38,7 @@ class InFlightTracker {
   UpstreamIndex& index() { return index_; }
 
   /// How long the engine may be silent with the calls that it has. Nothing if it has none.
-  std::optional<Duration> expected_silence() const;
+  std::optional<Duration> expected_time_without_output() const;
   bool has_unobservable_work() const;
   const ConcurrencyLimit& concurrency_limit() const { return limit_; }
   Load load(Time now) const;
@@ -65,7 +65,7 @@ class InFlightTracker {
   double expected_s(const Entry& entry) const;
 
   uint32_t context_tokens_;
-  bool shows_work_;
+  bool has_progress_metrics_;
   UpstreamIndex index_;
   ConcurrencyLimit limit_;
   SpeedEstimate speed_;

@@ -24,7 +24,7 @@ class ReplyScanner {
   /// The buffered bytes of an incomplete event or body.
   size_t partial_bytes() const { return pending_.size(); }
   const EngineUsage& usage() const { return usage_; }
-  /// As in `UpstreamResult`.
+  /// The value of `UpstreamResult::closing`.
   std::string take_closing() { return std::move(closing_); }
 
  private:

@@ -35,7 +35,7 @@ void rename_adapter(HttpCall& call, const std::string& adapter, const std::strin
 bool RequestProxy::forward(Job job, const ForwardedRequest& forwarded, const Bulk& body) {
   const AttemptId id = job.id;
   if (calls_.contains(id)) return false;
-  Result<HttpCall> call = call_for(job, forwarded, body);
+  Result<HttpCall> call = make_http_request(job, forwarded, body);
   if (!call) {
     reject(job.session, job.flow, id, call.error());
     tracker_.report_rejected(id);
@@ -52,7 +52,7 @@ bool RequestProxy::forward(Job job, const ForwardedRequest& forwarded, const Bul
   proxied.credit = job.credit_tokens;
   const std::optional<uint32_t> slot = tracker_.open(std::move(job), forwarded, actor_.now());
   call->body_end += slot ? fmt::format(R"(,"id_slot":{}}})", *slot) : "}";
-  if (forwarded.counts_overflow) proxied.request = *call;
+  if (forwarded.count_tokens_on_overflow) proxied.request = *call;
   auto listener = actor_.door().wrap(std::bind_front(&RequestProxy::on_progress, this, id));
   proxied.transfer = options_.client->send(*std::move(call), std::move(listener));
   if (const std::optional<Duration> left = tracker_.prefill_left(id)) {
@@ -65,8 +65,8 @@ bool RequestProxy::forward(Job job, const ForwardedRequest& forwarded, const Bul
   return true;
 }
 
-Result<HttpCall> RequestProxy::call_for(const Job& job, const ForwardedRequest& forwarded,
-                                        const Bulk& body) const try {
+Result<HttpCall> RequestProxy::make_http_request(const Job& job, const ForwardedRequest& forwarded,
+                                                 const Bulk& body) const try {
   if (cancelled_.contains(job.id)) throw Error::invalid("the job was cancelled");
   if (!body || job.prompt_tokens == 0)
     throw Error(ErrorKind::model_changed,
@@ -94,9 +94,9 @@ void RequestProxy::on_progress(const AttemptId& id, HttpProgress progress) {
   const auto found = calls_.find(id);
   if (found == calls_.end()) return;
   ProxiedCall& proxied = found->second;
-  partial_bytes_ -= proxied.scanner.partial_bytes();
+  buffered_reply_bytes_ -= proxied.scanner.partial_bytes();
   const std::string arrived = proxied.scanner.push(std::move(progress));
-  partial_bytes_ += proxied.scanner.partial_bytes();
+  buffered_reply_bytes_ += proxied.scanner.partial_bytes();
 
   const bool is_complete = proxied.scanner.has_ended() && !proxied.scanner.failure();
   // A stream that fails as it opens has not begun, and so can be tried elsewhere.
@@ -109,7 +109,7 @@ void RequestProxy::on_progress(const AttemptId& id, HttpProgress progress) {
 
   if (const std::optional<Error> failure = proxied.scanner.failure()) return fail(id, *failure);
   if (proxied.sent >= proxied.credit && !std::exchange(proxied.is_paused, true)) pause(id, proxied);
-  if (partial_bytes_ > limits::upstream_partial_bytes) end_largest_reply();
+  if (buffered_reply_bytes_ > limits::upstream_partial_bytes) end_largest_reply();
 }
 
 void RequestProxy::end_largest_reply() {
@@ -137,7 +137,7 @@ void RequestProxy::preempt_stalled_call() {
       std::ranges::min(stalled_, {}, [&](const AttemptId& each) { return calls_.at(each).last_active; });
   const ProxiedCall& proxied = calls_.at(id);
   reject(proxied.session, proxied.flow, id,
-         Error::overloaded("it was not being read, and another call was waiting for its place"));
+         Error::overloaded("the client stopped reading while the upstream was at its concurrency limit"));
   drop(id);
 }
 
@@ -170,7 +170,8 @@ void RequestProxy::fail(const AttemptId& id, const Error& error) {
   const auto [session, flow] = std::pair(proxied.session, proxied.flow);
   const std::optional<HttpCall> request = std::move(proxied.request);
   drop(id, error.remedy() == Remedy::back_off);
-  // A probe would take a paused session's slot, and an engine that has answered with an error is alive.
+  // On llama-server a probe would evict an idle session's slot, and an engine that has answered with an error
+  // is alive.
   const bool is_alive = error.kind() == ErrorKind::upstream_error && info_.slots > 0;
   if (error.remedy() == Remedy::retry_elsewhere && !is_alive) monitor_.suspect(error);
   on_change_();
@@ -209,7 +210,7 @@ void RequestProxy::drop(const AttemptId& id, bool engine_was_full) {
 void RequestProxy::forget(const AttemptId& id) {
   const auto [first, end] = by_session_.equal_range(calls_.at(id).session);
   by_session_.erase(std::find_if(first, end, [&](const auto& entry) { return entry.second == id; }));
-  partial_bytes_ -= calls_.at(id).scanner.partial_bytes();
+  buffered_reply_bytes_ -= calls_.at(id).scanner.partial_bytes();
   stalled_.erase(id);
   calls_.erase(id);
 }

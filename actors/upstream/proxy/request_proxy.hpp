@@ -58,7 +58,8 @@ class RequestProxy {
   };
 
   /// The HTTP request, without its body's closing brace, or the reason to reject the job.
-  Result<HttpCall> call_for(const Job& job, const ForwardedRequest& forwarded, const Bulk& body) const;
+  Result<HttpCall> make_http_request(const Job& job, const ForwardedRequest& forwarded,
+                                     const Bulk& body) const;
   /// At the concurrency limit, ends the longest-stalled call to admit a new one.
   void preempt_stalled_call();
   void on_progress(const AttemptId& id, HttpProgress progress);
@@ -83,7 +84,7 @@ class RequestProxy {
   std::set<AttemptId> stalled_;
   /// Jobs that the engine refused as too long. Their sessions are told once the prompt has been counted.
   std::set<AttemptId> being_counted_;
-  size_t partial_bytes_ = 0;
+  size_t buffered_reply_bytes_ = 0;
   RecentSet<AttemptId> cancelled_{tuning::remembered_cancels};
 };
 

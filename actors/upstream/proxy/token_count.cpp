@@ -1,5 +1,7 @@
 #include "actors/upstream/proxy/token_count.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 

@@ -17,7 +17,7 @@ std::optional<Page> BlockPool::find(const BlockKey& key) const {
 }
 
 void BlockPool::pin(Page page) {
-  Slot& pinned = slot(page);
+  PageState& pinned = slot(page);
   ensure(pinned.key.has_value(), "only full blocks are shared");
   if (pinned.pins++ > 0) return;
   ++pinned_;
@@ -29,7 +29,7 @@ void BlockPool::pin(Page page) {
 }
 
 void BlockPool::release(Page page, const Claim& claim) {
-  Slot& released = slot(page);
+  PageState& released = slot(page);
   ensure(released.pins > 0, "only a pinned page is released");
   released.rank.renew(claim);
   if (--released.pins > 0) return;
@@ -47,7 +47,7 @@ Page BlockPool::allocate() {
 }
 
 bool BlockPool::cache_block(Page page, const BlockLabel& label, const Claim& claim) {
-  Slot& filled = slot(page);
+  PageState& filled = slot(page);
   ensure(filled.pins + filled.active_copies > 0 && !filled.key, "a page is cached once, by its writer");
   if (!pages_by_key_.try_emplace(label.key, page).second) return false;
   filled.key = label.key;
@@ -57,12 +57,12 @@ bool BlockPool::cache_block(Page page, const BlockLabel& label, const Claim& cla
   return true;
 }
 
-void BlockPool::defer_to(const BlockKey& key, const Claim& elsewhere) {
+void BlockPool::mark_redundant(const BlockKey& key, const Claim& elsewhere) {
   const std::optional<Page> page = find(key);
   if (!page || is_pinned(*page) || slot(*page).is_evicting) return;
   EvictionRank& rank = slot(*page).rank;
   cached_.erase(*page, rank);
-  rank.defer_to(elsewhere);
+  rank.mark_redundant(elsewhere);
   cached_.insert(*page, rank);
 }
 
@@ -84,7 +84,7 @@ std::optional<Page> BlockPool::allocate_for_copy(const EvictionRank& rank, Date 
 }
 
 void BlockPool::free_if_unused(Page page) {
-  Slot& idle = slot(page);
+  PageState& idle = slot(page);
   if (idle.pins + idle.active_copies > 0) return;
   if (std::exchange(idle.is_evicting, false)) {
     const BlockKey key = *std::exchange(idle.key, std::nullopt);
@@ -129,7 +129,7 @@ std::vector<BlockKey> BlockPool::keys() const {
 }
 
 void BlockPool::list_blocks(std::vector<HeldBlock>& out) const {
-  for (const Slot& held : slots_) {
+  for (const PageState& held : slots_) {
     if (held.key) out.push_back({*held.key, held.rank});
   }
 }

@@ -38,8 +38,8 @@ class BlockPool {
   /// it did.
   bool cache_block(Page page, const BlockLabel& label, const Claim& claim);
 
-  /// As in `EvictionRank`, for a block that is cached here.
-  void defer_to(const BlockKey& key, const Claim& elsewhere);
+  /// Lets a cached block be evicted early, if another worker holds it under as good a claim.
+  void mark_redundant(const BlockKey& key, const Claim& elsewhere);
 
   void begin_copy(Page page) { ++slot(page).active_copies; }
   void end_copy(Page page);
@@ -47,8 +47,8 @@ class BlockPool {
   /// to put the block in instead, that of a block with a lower rank.
   std::optional<Page> allocate_for_copy(const EvictionRank& rank, Date now);
 
-  /// As in `EvictionOrder`. Nothing is reserved if there is a host tier, since evicted blocks only move down
-  /// to that.
+  /// Tenants' pages in use, which count against their shares. Nothing is reserved if there is a host tier,
+  /// since evicted blocks only move down to that.
   void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
     cached_.set_in_use(std::move(pages_by_tenant));
   }
@@ -68,7 +68,7 @@ class BlockPool {
   BlockChanges take_changes(FormatId format) { return changes_.take(format, Tier::device); }
 
  private:
-  struct Slot {
+  struct PageState {
     uint32_t pins = 0;
     uint32_t active_copies = 0;
     std::optional<BlockKey> key;
@@ -77,11 +77,11 @@ class BlockPool {
     bool is_evicting = false;
   };
 
-  Slot& slot(Page page) { return slots_.at(std::to_underlying(page)); }
+  PageState& slot(Page page) { return slots_.at(std::to_underlying(page)); }
   void free_if_unused(Page page);
 
   HostTier& host_;
-  std::vector<Slot> slots_;
+  std::vector<PageState> slots_;
   std::vector<Page> free_;
   EvictionOrder<Page> cached_;
   BlockMap<Page> pages_by_key_;

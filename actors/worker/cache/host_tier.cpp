@@ -25,8 +25,8 @@ void HostTier::renew(const BlockKey& key, const Claim& claim) {
   update_rank(key, [&](EvictionRank& rank) { rank.renew(claim); });
 }
 
-void HostTier::defer_to(const BlockKey& key, const Claim& elsewhere) {
-  update_rank(key, [&](EvictionRank& rank) { rank.defer_to(elsewhere); });
+void HostTier::mark_redundant(const BlockKey& key, const Claim& elsewhere) {
+  update_rank(key, [&](EvictionRank& rank) { rank.mark_redundant(elsewhere); });
 }
 
 std::byte* HostTier::reserve(const BlockKey& key, const EvictionRank& rank, Date now) {

@@ -21,8 +21,8 @@ class HostTier {
   /// The bytes of a block, which stay until the next call that is not const. Null if it is not here.
   std::byte* find(const BlockKey& key) const;
   void renew(const BlockKey& key, const Claim& claim);
-  /// As in `EvictionRank`.
-  void defer_to(const BlockKey& key, const Claim& elsewhere);
+  /// Lets a block be evicted early, if another worker holds it under as good a claim.
+  void mark_redundant(const BlockKey& key, const Claim& elsewhere);
 
   /// Where to copy a block that leaves the device. Null if it is a spare copy, is here already, or ranks
   /// below all that are. It cannot be found until it is committed.

@@ -25,7 +25,7 @@ BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const 
       draft_tokens_(options.draft_tokens),
       allocator_(pool, engine, info_.max_sequences),
       planner_(engine, options),
-      guides_(options.tokenizer, engine.vocabulary_size) {}
+      matchers_(options.tokenizer, engine.vocabulary_size) {}
 
 void BatchScheduler::add(Job job, Date now) {
   const AttemptId id = job.id;
@@ -33,8 +33,8 @@ void BatchScheduler::add(Job job, Date now) {
   // The job is reported as ended unless it passes validation.
   report_rejected(id);
   if (early_cancels_.contains(id)) return;
-  Sequence& sequence =
-      entries_.emplace(id, Sequence(std::move(job), engine_, guides_, draft_tokens_)).first->second.sequence;
+  Sequence& sequence = entries_.emplace(id, Sequence(std::move(job), engine_, matchers_, draft_tokens_))
+                           .first->second.sequence;
   reports_.back().stage = JobReport::Stage::received;
   sequence.timer().arrived(now);
   allocator_.add(sequence);
@@ -111,7 +111,7 @@ std::vector<JobOutput> BatchScheduler::complete(StepResult result, Date now) {
     const Job& job = sequence.job();
     if (!sequence.is_decoding() || sequence.generated() == 0) totals_.computed_prompt_tokens += item.tokens;
     sequence.advance(pool_, now);
-    allocator_.has_run(sequence);
+    allocator_.mark_scheduled(sequence);
     sequence.timer().ran(item.seconds);
     // Early, since the pages may go to another sequence as soon as this one ends.
     constexpr size_t blocks_per_offer = 4;

@@ -52,7 +52,8 @@ class BatchScheduler {
   /// Another worker has spent this time on a job that is here.
   void charge(const AttemptId& id, double device_s);
 
-  /// As in `KvAllocator`. It comes before each `plan`, and may come at any other time.
+  /// Admits and preempts sequences, and returns those just admitted. It comes before each `plan`, and may
+  /// come at any other time.
   std::vector<Sequence*> allocate(Date now) { return allocator_.allocate(!in_flight_.empty(), now); }
   /// Nothing if there is no work, or if the last step has not completed.
   std::optional<Step> plan(Date now);
@@ -65,10 +66,10 @@ class BatchScheduler {
   std::vector<RemotePrefillProgress> take_prefill_progress() { return std::exchange(prefill_progress_, {}); }
   std::vector<JobReport> take_reports() { return std::exchange(reports_, {}); }
   const StepCost& cost() const { return planner_.cost_model().cost(); }
-  /// All but the figures for other tiers.
+  /// The load, without the figures of the host tier and of fetches.
   Load load() const;
-  /// As in `SchedulingPolicy`.
-  void describe(Load& load) const { planner_.describe(load); }
+  /// Adds what the scheduling policy means for routers.
+  void amend_load(Load& load) const { planner_.amend_load(load); }
 
  private:
   struct Entry {
@@ -93,7 +94,7 @@ class BatchScheduler {
   std::map<AttemptId, Entry> entries_;
   KvAllocator allocator_;
   StepPlanner planner_;
-  Guides guides_;
+  GrammarMatcherCache matchers_;
 
   std::vector<ScheduledSequence> in_flight_;
   uint32_t rounds_in_flight_ = 0;

@@ -12,7 +12,7 @@ KvAllocator::KvAllocator(BlockPool& pool, const EngineInfo& engine, uint32_t max
 
 void KvAllocator::remove(Sequence& sequence, Date now) {
   skipped_since_.erase(&sequence);
-  std::erase(protected_, &sequence);
+  std::erase(not_preemptible_, &sequence);
   if (!sequence.is_running()) return waiting_.erase(sequence.flow(), &sequence);
   std::erase(running_, &sequence);
   std::erase(newly_admitted_, &sequence);
@@ -22,7 +22,7 @@ void KvAllocator::remove(Sequence& sequence, Date now) {
 void KvAllocator::preempt(Sequence& sequence, Date now) {
   remove(sequence, now);
   waiting_.put_back(sequence.flow(), &sequence);
-  protected_.push_back(&sequence);
+  not_preemptible_.push_back(&sequence);
   ++preemptions_;
 }
 
@@ -156,7 +156,7 @@ Sequence* KvAllocator::victim_for(const Sequence& incoming) const {
   if (incoming.job().is_prefetch) return nullptr;
   if (Sequence* stalled = find_stalled()) return stalled;
   const auto is_preemptible = [&](const Sequence* sequence) {
-    return !std::ranges::contains(protected_, sequence);
+    return !std::ranges::contains(not_preemptible_, sequence);
   };
   const auto preemptible = running_ | std::views::filter(is_preemptible) | std::ranges::to<std::vector>();
   const std::optional<size_t> victim = choose_preemption_victim(usage_of(incoming), usages_of(preemptible));

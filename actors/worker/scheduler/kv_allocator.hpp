@@ -32,7 +32,7 @@ class KvAllocator {
   /// those that have just got the pages for their prompts, so that blocks can be fetched into them.
   std::vector<Sequence*> allocate(bool step_is_running, Date now);
   /// A sequence that was preempted cannot be preempted for another again until it has been in a step.
-  void has_run(const Sequence& sequence) { std::erase(protected_, &sequence); }
+  void mark_scheduled(const Sequence& sequence) { std::erase(not_preemptible_, &sequence); }
 
   /// Oldest first.
   const std::vector<Sequence*>& running() const { return running_; }
@@ -82,7 +82,7 @@ class KvAllocator {
   std::vector<Sequence*> running_;
   /// The running sequences that have not had their prompts' pages yet.
   std::vector<Sequence*> newly_admitted_;
-  std::vector<const Sequence*> protected_;
+  std::vector<const Sequence*> not_preemptible_;
   /// When each waiting sequence was first found not to fit.
   std::map<const Sequence*, Date> skipped_since_;
   std::vector<PageRelease> releases_;

@@ -12,7 +12,7 @@ namespace reprise {
 struct ReadySequence {
   Sequence* sequence = nullptr;
   /// Its flow has had no more than its fair share.
-  bool in_credit = false;
+  bool within_fair_share = false;
 };
 
 /// A sequence's tokens in a step.
@@ -32,13 +32,13 @@ class SchedulingPolicy {
 
   /// Whether steps are kept short while there is interactive traffic.
   virtual bool protects_interactive() const = 0;
-  /// Sorts `ready`, which comes with the decoding sequences first, and otherwise oldest first. `is_timed`
-  /// says whether this step is kept short.
-  virtual void order(std::vector<ReadySequence>& ready, bool is_timed) = 0;
+  /// Sorts `ready`, which comes with the decoding sequences first, and otherwise oldest first.
+  /// `is_step_time_limited` says whether this step is kept short.
+  virtual void order(std::vector<ReadySequence>& ready, bool is_step_time_limited) = 0;
   /// The step that was last ordered has run.
   virtual void charge(std::span<const ScheduledSequence> scheduled, Duration elapsed) = 0;
   /// Amends the worker's report with what this policy means for routers.
-  virtual void describe(Load& /*load*/) {}
+  virtual void amend_load(Load& /*load*/) {}
 };
 
 }  // namespace reprise

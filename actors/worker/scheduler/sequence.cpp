@@ -38,7 +38,7 @@ uint32_t longest_sequence(const EngineInfo& engine) {
   return std::min(engine.context_tokens, engine.pages * engine.block_tokens);
 }
 
-Sequence::Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t draft_tokens)
+Sequence::Sequence(Job job, const EngineInfo& engine, GrammarMatcherCache& matchers, uint32_t draft_tokens)
     : job_(std::move(job)),
       flow_(job_.flow),
       sampling_(std::make_shared<const Sampling>(job_.sampling)),
@@ -47,7 +47,7 @@ Sequence::Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t d
       max_rounds_(engine.step_rounds),
       draft_tokens_(draft_tokens) {
   check_job(job_, engine);
-  if (job_.grammar) guide_ = guides.make(job_, longest_);
+  if (job_.grammar) matcher_ = matchers.make(job_, longest_);
   flow_.call_class = job_.routing_hints.call_class.value_or(flow_.call_class);
   if (job_.routing_hints.ignores_retention) job_.retention = {};
   extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
@@ -59,14 +59,14 @@ Claim Sequence::claim(Date now) const {
   return {flow_.tenant, flow_.weights.tenant, job_.quota.cache_share, now + retention};
 }
 
-uint32_t Sequence::last_length() const {
+uint32_t Sequence::max_length() const {
   return job_.prompt_tokens + std::min(job_.max_tokens, longest_ - job_.prompt_tokens);
 }
 
 size_t Sequence::blocks() const {
   if (job_.is_prefetch) return job_.keys.size();
   const uint32_t ahead = std::max(max_rounds_ - 1, draft_tokens_);
-  return (std::min(length() + ahead, last_length()) + block_tokens_ - 1) / block_tokens_;
+  return (std::min(length() + ahead, max_length()) + block_tokens_ - 1) / block_tokens_;
 }
 
 std::span<const BlockKey> Sequence::reusable_keys() const {
@@ -87,7 +87,7 @@ UsedBlocks Sequence::release_pages(BlockPool& pool, Date now) {
   }
   table_->release(pool, claim(now));
   table_.reset();
-  computed_ = sliced_ = 0;
+  computed_ = scheduled_tokens_ = 0;
   was_preempted_ = true;
   new_blocks_.clear();
   return {flow_, claim(now), std::move(held)};
@@ -124,21 +124,20 @@ uint32_t Sequence::ready_tokens(uint32_t max_count) const {
 }
 
 uint32_t Sequence::ready_rounds() const {
-  if (!is_decoding() || guide_ || !draft_.empty() || sampling_->needs_history()) return 1;
-  return std::min(
-      {max_rounds_, last_length() - length(), std::max(job_.credit_tokens - generated() - 1, 1U)});
+  if (!is_decoding() || matcher_ || !draft_.empty() || sampling_->needs_history()) return 1;
+  return std::min({max_rounds_, max_length() - length(), std::max(job_.credit_tokens - generated() - 1, 1U)});
 }
 
 std::vector<Drafter::DraftToken> Sequence::propose() {
   const uint32_t max_count =
-      std::min({draft_tokens_, last_length() - length() - 1, job_.credit_tokens - generated() - 1});
+      std::min({draft_tokens_, max_length() - length() - 1, job_.credit_tokens - generated() - 1});
   if (max_count == 0) return {};
   return drafter_.propose(job_.tokens, max_count);
 }
 
 uint32_t Sequence::set_draft(std::span<const Drafter::DraftToken> draft) {
   if (draft.empty()) return 0;
-  std::optional<Guide> ahead = guide_;
+  std::optional<GrammarMatcher> ahead = matcher_;
   for (const auto [token, probability] : draft) {
     if (std::ranges::contains(job_.stop_tokens, token)) break;
     if (ahead) {
@@ -151,14 +150,14 @@ uint32_t Sequence::set_draft(std::span<const Drafter::DraftToken> draft) {
 }
 
 Slice Sequence::slice(uint32_t tokens) {
-  sliced_ = computed_ + tokens;
-  Slice slice{
-      .position = computed_,
-      .tokens = {job_.tokens.begin() + computed_, job_.tokens.begin() + sliced_},
-      .pages = table_->first_pages(is_decoding() ? blocks() : (sliced_ + block_tokens_ - 1) / block_tokens_),
-      .samples = sliced_ == length() ? 1U : 0U,
-      .sampling = sampling_,
-      .prompt_tokens = job_.prompt_tokens};
+  scheduled_tokens_ = computed_ + tokens;
+  Slice slice{.position = computed_,
+              .tokens = {job_.tokens.begin() + computed_, job_.tokens.begin() + scheduled_tokens_},
+              .pages = table_->first_pages(
+                  is_decoding() ? blocks() : (scheduled_tokens_ + block_tokens_ - 1) / block_tokens_),
+              .samples = scheduled_tokens_ == length() ? 1U : 0U,
+              .sampling = sampling_,
+              .prompt_tokens = job_.prompt_tokens};
   if (slice.samples == 0) return slice;
 
   slice.samples += static_cast<uint32_t>(draft_.size());
@@ -167,8 +166,8 @@ Slice Sequence::slice(uint32_t tokens) {
     slice.history = job_.tokens;
     slice.history.insert(slice.history.end(), draft_.begin(), draft_.end());
   }
-  if (guide_) {
-    slice.token_masks = guide_->mask();
+  if (matcher_) {
+    slice.token_masks = matcher_->mask();
     slice.token_masks.insert(slice.token_masks.end(), draft_masks_.begin(), draft_masks_.end());
     draft_masks_.clear();
   }
@@ -176,10 +175,10 @@ Slice Sequence::slice(uint32_t tokens) {
 }
 
 void Sequence::advance(BlockPool& pool, Date now) {
-  for (uint32_t block = computed_ / block_tokens_; block < sliced_ / block_tokens_; ++block) {
+  for (uint32_t block = computed_ / block_tokens_; block < scheduled_tokens_ / block_tokens_; ++block) {
     table_->cache_block(pool, new_blocks_.emplace_back(job_.keys[block], block), claim(now));
   }
-  computed_ = sliced_;
+  computed_ = scheduled_tokens_;
   skip_full_blocks();
 }
 
@@ -198,16 +197,16 @@ Progress Sequence::append(std::vector<SampledToken> sampled, BlockPool& pool, Da
     job_.tokens.push_back(next.token);
     if (std::ranges::contains(job_.stop_tokens, next.token)) {
       progress.finish = Finish::stop;
-    } else if (guide_) {
-      progress.finish = guide_->advance(next.token);
-    } else if (length() == last_length()) {
+    } else if (matcher_) {
+      progress.finish = matcher_->advance(next.token);
+    } else if (length() == max_length()) {
       progress.finish = Finish::length;
     }
     progress.tokens.push_back(std::move(next));
     if (progress.finish != Finish::none) break;
   }
   extend_keys(job_.keys, job_.root, job_.tokens, block_tokens_);
-  sliced_ = length() - 1;
+  scheduled_tokens_ = length() - 1;
   advance(pool, now);
   return progress;
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "actors/worker/cache/page_table.hpp"
-#include "actors/worker/grammar/guide.hpp"
+#include "actors/worker/grammar/grammar_matcher.hpp"
 #include "actors/worker/scheduler/job_timer.hpp"
 #include "actors/worker/speculative/drafter.hpp"
 #include "gpu/engine.hpp"
@@ -28,7 +28,7 @@ struct UsedBlocks {
 class Sequence {
  public:
   /// Throws an `Error` if this engine cannot run the job.
-  Sequence(Job job, const EngineInfo& engine, Guides& guides, uint32_t draft_tokens);
+  Sequence(Job job, const EngineInfo& engine, GrammarMatcherCache& matchers, uint32_t draft_tokens);
 
   const Job& job() const { return job_; }
   /// The flow to schedule it in.
@@ -61,16 +61,16 @@ class Sequence {
   size_t missing_pages() const { return table_->missing_pages(blocks()); }
   /// Whether it is about to compute or fetch the block that stands at `index` under `key`.
   bool will_provide(size_t index, const BlockKey& key) const;
-  /// The first block that it has not begun to compute. Blocks from there on may still arrive.
-  uint32_t first_open_block() const {
-    return (std::max(sliced_, computed_) + block_tokens_ - 1) / block_tokens_;
+  /// The first block that it has not begun to compute. Later blocks may still be filled by a fetch.
+  uint32_t first_unscheduled_block() const {
+    return (std::max(scheduled_tokens_, computed_) + block_tokens_ - 1) / block_tokens_;
   }
   /// Marks a fetched block as full. With no tier it comes from remote prefill, and is not a cache hit.
   void arrived(size_t block, std::optional<Tier> from);
 
   /// Every position before this one has its KV.
   uint32_t position() const { return computed_; }
-  bool has_begun() const { return sliced_ > 0; }
+  bool has_begun() const { return scheduled_tokens_ > 0; }
   bool is_decoding() const { return computed_ + 1 == length(); }
   /// The tokens that it expects to compute, and how many of them, up to `max_count`, can go in the next step.
   uint32_t pending_tokens() const;
@@ -97,7 +97,7 @@ class Sequence {
 
  private:
   /// The length at which its reply ends.
-  uint32_t last_length() const;
+  uint32_t max_length() const;
   void skip_full_blocks();
 
   Job job_;
@@ -108,7 +108,7 @@ class Sequence {
   uint32_t max_rounds_;
   uint32_t draft_tokens_;
   /// Only if the job has a grammar. Then it takes one round at a time.
-  std::optional<Guide> guide_;
+  std::optional<GrammarMatcher> matcher_;
   Drafter drafter_;
   /// The draft tokens in its slice and, with a grammar, the masks for the tokens after them.
   Tokens draft_;
@@ -116,7 +116,7 @@ class Sequence {
   std::optional<PageTable> table_;
   uint32_t computed_ = 0;
   /// The end of the latest slice.
-  uint32_t sliced_ = 0;
+  uint32_t scheduled_tokens_ = 0;
   std::vector<BlockLabel> new_blocks_;
   ByTier<uint32_t> cached_tokens_;
   bool was_preempted_ = false;

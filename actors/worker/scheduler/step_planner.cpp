@@ -25,17 +25,17 @@ StepPlanner::StepPlanner(const EngineInfo& engine, const WorkerOptions& options)
 
 std::vector<ScheduledSequence> StepPlanner::plan(std::span<Sequence* const> running, Date now) {
   if (std::ranges::any_of(running, &Sequence::is_interactive)) note_interactive(now);
-  const bool is_timed = policy_->protects_interactive() && now < interactive_until_;
-  double seconds_left = is_timed ? max_step_s() - cost_model_.cost().step_s : unbounded_s;
+  const bool is_step_time_limited = policy_->protects_interactive() && now < interactive_until_;
+  double seconds_left = is_step_time_limited ? max_step_s() - cost_model_.cost().step_s : unbounded_s;
   uint32_t tokens_left = step_tokens_;
   bool has_interactive_prefill = false;
   // The time limit comes from a decode-only step, so one must be run even in a flood of prompts.
-  const bool measures = is_timed && !cost_model_.fastest_step_s();
+  const bool measures = is_step_time_limited && !cost_model_.fastest_step_s();
 
-  const std::vector<ReadySequence> ready = rank(running, is_timed);
+  const std::vector<ReadySequence> ready = rank(running, is_step_time_limited);
   double prompts_left_s = prefill_budget_s(ready);
   std::vector<ScheduledSequence> scheduled;
-  for (const auto& [sequence, in_credit] : ready) {
+  for (const auto& [sequence, within_fair_share] : ready) {
     const bool is_prompt = !sequence->is_decoding();
     // An interactive request's TTFT includes the whole step, so no other class's prompt fills it up.
     if (has_interactive_prefill && is_prompt && !sequence->is_interactive()) continue;
@@ -49,8 +49,8 @@ std::vector<ScheduledSequence> StepPlanner::plan(std::span<Sequence* const> runn
     seconds_left -= scheduled.back().seconds;
     if (is_prompt) prompts_left_s -= scheduled.back().seconds;
     tokens_left -= tokens;
-    has_interactive_prefill =
-        has_interactive_prefill || (in_credit && sequence->is_interactive() && sequence->generated() == 0);
+    has_interactive_prefill = has_interactive_prefill ||
+                              (within_fair_share && sequence->is_interactive() && sequence->generated() == 0);
   }
   if (speculates_) speculate(scheduled, seconds_left);
 
@@ -66,7 +66,7 @@ double StepPlanner::prefill_budget_s(std::span<const ReadySequence> ready) const
   // A prompt's first token reads all of its KV, as each decode token will, so that much is not counted
   // against it.
   double first_token_s = 0;
-  for (const auto& [sequence, in_credit] : ready) {
+  for (const auto& [sequence, within_fair_share] : ready) {
     if (sequence->is_decoding()) {
       decode_s += predict_s(*sequence, 1);
     } else if (first_token_s == 0) {
@@ -96,14 +96,14 @@ void StepPlanner::speculate(std::span<ScheduledSequence> scheduled, double secon
   }
 }
 
-std::vector<ReadySequence> StepPlanner::rank(std::span<Sequence* const> running, bool is_timed) {
+std::vector<ReadySequence> StepPlanner::rank(std::span<Sequence* const> running, bool is_step_time_limited) {
   std::vector<ReadySequence> ready;
   for (const bool decoding : {true, false}) {
     for (Sequence* sequence : running) {
       if (sequence->is_decoding() == decoding && sequence->ready_tokens(1) > 0) ready.push_back({sequence});
     }
   }
-  policy_->order(ready, is_timed);
+  policy_->order(ready, is_step_time_limited);
   return ready;
 }
 

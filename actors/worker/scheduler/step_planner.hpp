@@ -20,7 +20,7 @@ class StepPlanner {
   StepPlanner(const EngineInfo& engine, const WorkerOptions& options);
 
   const StepCostModel& cost_model() const { return cost_model_; }
-  void describe(Load& load) const { policy_->describe(load); }
+  void amend_load(Load& load) const { policy_->amend_load(load); }
   void note_interactive(Date now) { interactive_until_ = now + tuning::interactive_window; }
 
   /// `running` is oldest first. A plan that is not empty must be completed before the next.
@@ -29,7 +29,7 @@ class StepPlanner {
   void complete(std::span<ScheduledSequence> scheduled, Duration elapsed, uint32_t rounds);
 
  private:
-  std::vector<ReadySequence> rank(std::span<Sequence* const> running, bool is_timed);
+  std::vector<ReadySequence> rank(std::span<Sequence* const> running, bool is_step_time_limited);
   double max_step_s() const;
   /// How much of a step may go to prompts.
   double prefill_budget_s(std::span<const ReadySequence> ready) const;

@@ -68,7 +68,8 @@ uint32_t Drafter::note_pair(std::span<const Token> tokens) {
 void Drafter::find_match(std::span<const Token> tokens, uint32_t first_place) {
   matched_ = 0;
   uint32_t place = first_place;
-  for (size_t tried = 0; place > 0 && tried < tuning::draft_places; ++tried, place = earlier_[place]) {
+  for (size_t tried = 0; place > 0 && tried < tuning::draft_match_candidates;
+       ++tried, place = earlier_[place]) {
     const uint32_t max_count = std::min(place, tuning::draft_match_tokens);
     uint32_t same = 0;
     while (same < max_count && tokens[place - 1 - same] == tokens[tokens.size() - 1 - same]) ++same;

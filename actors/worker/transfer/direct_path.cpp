@@ -20,8 +20,8 @@ uint64_t BlockPayload::checksum(const BlockAddress& address, size_t nth, size_t 
   return block_checksum(address, bulk.bytes().subspan(nth * page_bytes, page_bytes));
 }
 
-DirectPath::DirectPath(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {
-  if (DeviceTransfers* transfers = storage.engine->device_transfers()) {
+DirectPath::DirectPath(WorkerActor& actor, WorkerCache& cache) : actor_(actor), cache_(cache) {
+  if (DeviceTransfers* transfers = cache.engine->device_transfers()) {
     const auto [owner, addresses] = transfers->memory();
     pool_ = std::make_shared<BulkPool>(Bulk(owner, addresses, Bulk::Place::device));
   }
@@ -29,7 +29,7 @@ DirectPath::DirectPath(WorkerActor& actor, Storage& storage) : actor_(actor), st
 
 Bulk DirectPath::allocate(const Address& peer, size_t blocks) {
   if (!pool_ || blocks == 0 || !actor_.carries_device_memory(peer)) return {};
-  return pool_->try_allocate(blocks * storage_.info.page_bytes);
+  return pool_->try_allocate(blocks * cache_.info.page_bytes);
 }
 
 Bulk DirectPath::offer_receive_buffer(const Source& source, wire::Fetch::Builder fetch) {
@@ -46,18 +46,18 @@ void DirectPath::unpack(const Reply& reply, const Bulk& receive_buffer,
                         std::function<void(const Reply&, const BlockPayload&)> done) {
   const Bulk arrived = reply ? actor_.message().bulk : Bulk();
   if (!arrived.is_on_device()) return done(reply, {arrived});
-  const size_t blocks = std::min(arrived.size(), receive_buffer.size()) / storage_.info.page_bytes;
+  const size_t blocks = std::min(arrived.size(), receive_buffer.size()) / cache_.info.page_bytes;
   if (blocks == 0) return done(reply, {});
 
   // From another node, `arrived` is the receive buffer itself. From this one, it is still in the source's
   // memory.
-  const auto payload = std::make_shared<BlockPayload>(receive_buffer.first(blocks * storage_.info.page_bytes),
+  const auto payload = std::make_shared<BlockPayload>(receive_buffer.first(blocks * cache_.info.page_bytes),
                                                       std::vector<uint64_t>(blocks));
-  auto finish = actor_.then([answer = actor_.message(), payload, done = std::move(done)] {
+  auto finish = actor_.in_actor_turn([answer = actor_.message(), payload, done = std::move(done)] {
     done(answer.as<wire::Blocks>(), *payload);
   });
-  storage_.engine->device_transfers()->receive(arrived.addresses().data(), payload->bulk.addresses(),
-                                               payload->digests, std::move(finish));
+  cache_.engine->device_transfers()->receive(arrived.addresses().data(), payload->bulk.addresses(),
+                                             payload->digests, std::move(finish));
 }
 
 bool DirectPath::pack(wire::Fetch::Reader fetch, std::function<void(const PackedBlocks&)> done) {
@@ -66,10 +66,10 @@ bool DirectPath::pack(wire::Fetch::Reader fetch, std::function<void(const Packed
   const auto packed = std::make_shared<PackedBlocks>();
   std::vector<Page> pages;
   for (uint32_t index = 0; index < keys.size(); ++index) {
-    if (const std::optional<Page> page = storage_.pool.find(keys[index])) {
+    if (const std::optional<Page> page = cache_.pool.find(keys[index])) {
       packed->indices.push_back(index);
       pages.push_back(*page);
-    } else if (storage_.host.find(keys[index]) != nullptr) {
+    } else if (cache_.host.find(keys[index]) != nullptr) {
       return false;
     }
   }
@@ -77,15 +77,15 @@ bool DirectPath::pack(wire::Fetch::Reader fetch, std::function<void(const Packed
   if (!packed->bulk) return false;
   packed->bulk.set_receive_buffer(ReceiveBufferId{fetch.getLanding()});
 
-  for (const Page page : pages) storage_.pool.begin_copy(page);
+  for (const Page page : pages) cache_.pool.begin_copy(page);
   const auto digests = std::make_shared<std::vector<uint64_t>>(pages.size());
-  auto finish = actor_.then([this, keys, pages, packed, digests, done = std::move(done)] {
-    for (const Page page : pages) storage_.pool.end_copy(page);
+  auto finish = actor_.in_actor_turn([this, keys, pages, packed, digests, done = std::move(done)] {
+    for (const Page page : pages) cache_.pool.end_copy(page);
     for (const auto& [index, digest] : std::views::zip(packed->indices, *digests))
-      packed->checksums.push_back(checksum_of_digest({storage_.info.format, keys[index]}, digest));
+      packed->checksums.push_back(checksum_of_digest({cache_.info.format, keys[index]}, digest));
     done(*packed);
   });
-  storage_.engine->device_transfers()->gather(pages, packed->bulk.addresses(), *digests, std::move(finish));
+  cache_.engine->device_transfers()->gather(pages, packed->bulk.addresses(), *digests, std::move(finish));
   return true;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/worker/cache/storage.hpp"
+#include "actors/worker/cache/worker_cache.hpp"
 #include "actors/worker/transfer/fetch_plan.hpp"
 #include "schema/blocks.capnp.h"
 #include "transport/bulk_pool.hpp"
@@ -31,7 +31,7 @@ class DirectPath {
  public:
   using Reply = Result<wire::Blocks::Reader>;
 
-  DirectPath(WorkerActor& actor, Storage& storage);
+  DirectPath(WorkerActor& actor, WorkerCache& cache);
 
   /// Allocates a receive buffer on the device for the reply to `fetch`, and names it there, if a direct
   /// transfer is possible.
@@ -49,7 +49,7 @@ class DirectPath {
   Bulk allocate(const Address& peer, size_t blocks);
 
   WorkerActor& actor_;
-  Storage& storage_;
+  WorkerCache& cache_;
   /// Null if the engine has no transfer memory.
   std::shared_ptr<BulkPool> pool_;
 };

@@ -8,23 +8,23 @@
 
 namespace reprise {
 
-void FetchPlan::want(uint32_t block, std::vector<Source> sources, Seconds recompute) {
+void FetchPlan::add_block(uint32_t block, std::vector<Source> sources, Seconds recompute) {
   if (wants_.contains(block)) return;
   remaining_ += recompute;
   try_next_source(block, wants_[block] = {std::move(sources), recompute});
 }
 
-bool FetchPlan::try_next_source(uint32_t block, Want& want) {
-  if (want.tried == want.sources.size()) return false;
-  needs_disk_ = needs_disk_ || want.sources[want.tried].tier == Tier::disk;
-  queues_[want.sources[want.tried++]].blocks.push_back(block);
-  ++want.unanswered;
+bool FetchPlan::try_next_source(uint32_t block, PendingBlock& add_block) {
+  if (add_block.tried == add_block.sources.size()) return false;
+  needs_disk_ = needs_disk_ || add_block.sources[add_block.tried].tier == Tier::disk;
+  queues_[add_block.sources[add_block.tried++]].blocks.push_back(block);
+  ++add_block.unanswered;
   return true;
 }
 
-void FetchPlan::erase(std::map<uint32_t, Want>::iterator want) {
-  remaining_ -= want->second.recompute;
-  wants_.erase(want);
+void FetchPlan::erase(std::map<uint32_t, PendingBlock>::iterator add_block) {
+  remaining_ -= add_block->second.recompute;
+  wants_.erase(add_block);
 }
 
 void FetchPlan::forget_before(uint32_t block) {
@@ -55,19 +55,19 @@ void FetchPlan::put_back(const Run& run) {
   queue.blocks.insert(queue.blocks.begin(), run.blocks.begin(), run.blocks.end());
 }
 
-std::vector<uint32_t> FetchPlan::answered(const Run& run, std::span<const uint32_t> arrived, Time now) {
+std::vector<uint32_t> FetchPlan::on_reply(const Run& run, std::span<const uint32_t> arrived, Time now) {
   --queues_.at(run.source).runs_in_flight;
   std::vector<uint32_t> lost;
   for (const uint32_t block : run.blocks) {
-    const auto want = wants_.find(block);
-    if (want == wants_.end()) continue;
+    const auto add_block = wants_.find(block);
+    if (add_block == wants_.end()) continue;
     if (std::ranges::contains(arrived, block)) {
-      saved_ += want->second.recompute;
+      saved_ += add_block->second.recompute;
       last_arrival_ = now;
-      erase(want);
-    } else if (--want->second.unanswered == 0 && !try_next_source(block, want->second)) {
+      erase(add_block);
+    } else if (--add_block->second.unanswered == 0 && !try_next_source(block, add_block->second)) {
       lost.push_back(block);
-      erase(want);
+      erase(add_block);
     }
   }
   return lost;
@@ -89,7 +89,7 @@ Time FetchPlan::deadline() const {
 
 bool FetchPlan::hedge(Time now) {
   bool any = false;
-  for (auto& [block, want] : wants_) any = try_next_source(block, want) || any;
+  for (auto& [block, add_block] : wants_) any = try_next_source(block, add_block) || any;
   started_ = last_arrival_ = now;
   saved_ = {};
   return any && !needs_disk_ && !std::exchange(has_hedged_, true);

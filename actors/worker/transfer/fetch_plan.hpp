@@ -34,7 +34,7 @@ class FetchPlan {
   FetchPlan(size_t run_blocks, Time now) : run_blocks_(run_blocks), started_(now), last_arrival_(now) {}
 
   /// Blocks are added in order. `sources` are tried in turn, and `recompute` is what getting this one saves.
-  void want(uint32_t block, std::vector<Source> sources, Seconds recompute);
+  void add_block(uint32_t block, std::vector<Source> sources, Seconds recompute);
   /// Blocks before this one are needed no more.
   void forget_before(uint32_t block);
   bool finished() const { return wants_.empty(); }
@@ -45,17 +45,17 @@ class FetchPlan {
   /// The source was too busy, and is to be asked again.
   void put_back(const Run& run);
   /// Those of a run's blocks that did not arrive go to their next sources. Returns those that have none left.
-  std::vector<uint32_t> answered(const Run& run, std::span<const uint32_t> arrived, Time now);
+  std::vector<uint32_t> on_reply(const Run& run, std::span<const uint32_t> arrived, Time now);
   /// How long the source has spent on its oldest run, which excludes the time behind runs before it.
   Duration busy_time(const Source& source, Time asked, Time now);
 
   /// Until when waiting beats recomputing, give or take a small allowance.
   Time deadline() const;
-  /// Asks each block's next source as well, and says whether that is worth a second allowance.
+  /// Asks each block's next source as well, and returns whether to extend the deadline once.
   bool hedge(Time now);
 
  private:
-  struct Want {
+  struct PendingBlock {
     std::vector<Source> sources;
     Seconds recompute{};
     /// The sources before this one have been asked, or are about to be.
@@ -70,11 +70,11 @@ class FetchPlan {
     Time last_answer;
   };
 
-  bool try_next_source(uint32_t block, Want& want);
-  void erase(std::map<uint32_t, Want>::iterator want);
+  bool try_next_source(uint32_t block, PendingBlock& add_block);
+  void erase(std::map<uint32_t, PendingBlock>::iterator add_block);
 
   size_t run_blocks_;
-  std::map<uint32_t, Want> wants_;
+  std::map<uint32_t, PendingBlock> wants_;
   std::map<Source, SourceQueue> queues_;
   Time started_;
   Time last_arrival_;

@@ -7,17 +7,17 @@
 namespace reprise {
 
 bool HandoffReceiver::renew(const BlockKey& key, const Claim& claim) {
-  if (const std::optional<Page> page = storage_.pool.find(key)) {
-    storage_.pool.pin(*page);
-    storage_.pool.release(*page, claim);
+  if (const std::optional<Page> page = cache_.pool.find(key)) {
+    cache_.pool.pin(*page);
+    cache_.pool.release(*page, claim);
     return true;
   }
-  storage_.host.renew(key, claim);
-  return storage_.host.find(key) != nullptr;
+  cache_.host.renew(key, claim);
+  return cache_.host.find(key) != nullptr;
 }
 
 void HandoffReceiver::on_offer(wire::Offer::Reader offer) {
-  storage_.check_format(FormatId{offer.getFormat()});
+  cache_.check_format(FormatId{offer.getFormat()});
   const Claim claim = wire::read(offer.getClaim());
   std::vector<uint32_t> wanted;
   for (uint32_t index = 0; const BlockLabel& label : wire::read_list(offer.getBlocks(), wire::reader)) {
@@ -28,9 +28,9 @@ void HandoffReceiver::on_offer(wire::Offer::Reader offer) {
 }
 
 void HandoffReceiver::on_store(wire::Store::Reader store) {
-  storage_.check_format(FormatId{store.getFormat()});
+  cache_.check_format(FormatId{store.getFormat()});
   const Message question = actor_.message();
-  const size_t page_bytes = storage_.info.page_bytes;
+  const size_t page_bytes = cache_.info.page_bytes;
   const std::vector<BlockLabel> labels = wire::read_list(store.getBlocks(), wire::reader);
   if (store.getChecksums().size() != labels.size() || question.bulk.size() != labels.size() * page_bytes)
     throw Error::invalid("a Store's blocks, checksums and bytes do not agree");
@@ -42,24 +42,24 @@ void HandoffReceiver::on_store(wire::Store::Reader store) {
   for (uint32_t index = 0; index < labels.size(); ++index) {
     const auto& [key, depth] = labels[index];
     const std::span<std::byte> bytes = question.bulk.bytes().subspan(index * page_bytes, page_bytes);
-    if (block_checksum({storage_.info.format, key}, bytes) != store.getChecksums()[index]) continue;
-    if (const std::optional<Page> page = storage_.pool.allocate_for_copy({claim, depth}, now)) {
+    if (block_checksum({cache_.info.format, key}, bytes) != store.getChecksums()[index]) continue;
+    if (const std::optional<Page> page = cache_.pool.allocate_for_copy({claim, depth}, now)) {
       copies.push_back({*page, bytes.data()});
       copied.push_back(labels[index]);
-    } else if (std::byte* host_page = storage_.host.reserve(key, {claim, depth}, now)) {
+    } else if (std::byte* host_page = cache_.host.reserve(key, {claim, depth}, now)) {
       std::ranges::copy(bytes, host_page);
-      storage_.host.commit(key);
-      ++storage_.totals.handoff_blocks;
+      cache_.host.commit(key);
+      ++cache_.totals.handoff_blocks;
     }
   }
   const auto finish = [this, question, claim, copies, copied = std::move(copied)] {
     for (const auto& [copy, label] : std::views::zip(copies, copied)) {
-      if (storage_.pool.cache_block(copy.page, label, claim)) ++storage_.totals.handoff_blocks;
-      storage_.pool.end_copy(copy.page);
+      if (cache_.pool.cache_block(copy.page, label, claim)) ++cache_.totals.handoff_blocks;
+      cache_.pool.end_copy(copy.page);
     }
     actor_.reply(question, Message::of<wire::Done>());
   };
-  storage_.engine->write_pages(std::move(copies), actor_.then(finish));
+  cache_.engine->write_pages(std::move(copies), actor_.in_actor_turn(finish));
 }
 
 }  // namespace reprise

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/worker/cache/storage.hpp"
+#include "actors/worker/cache/worker_cache.hpp"
 #include "schema/blocks.capnp.h"
 
 namespace reprise {
@@ -9,7 +9,7 @@ namespace reprise {
 /// caches merge as if they had been one.
 class HandoffReceiver {
  public:
-  HandoffReceiver(WorkerActor& actor, Storage& storage) : actor_(actor), storage_(storage) {}
+  HandoffReceiver(WorkerActor& actor, WorkerCache& cache) : actor_(actor), cache_(cache) {}
 
   /// Each answers the message being handled.
   void on_offer(wire::Offer::Reader offer);
@@ -20,7 +20,7 @@ class HandoffReceiver {
   bool renew(const BlockKey& key, const Claim& claim);
 
   WorkerActor& actor_;
-  Storage& storage_;
+  WorkerCache& cache_;
 };
 
 }  // namespace reprise

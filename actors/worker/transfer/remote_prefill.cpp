@@ -17,7 +17,7 @@ void RemotePrefill::start(Sequence& sequence) {
     if (sequence.table().fill(block) == PageTable::Fill::empty) pending.blocks.push_back(block);
   }
   // More may be cached here by now than the router expected.
-  if (2 * pending.blocks.size() * storage_.info.block_tokens < storage_.info.step_tokens) return;
+  if (2 * pending.blocks.size() * cache_.info.block_tokens < cache_.info.step_tokens) return;
   for (const uint32_t block : pending.blocks) sequence.table().set_fill(block, PageTable::Fill::awaited);
 
   Job prefill_job = prefill_job_for(pending);
@@ -38,7 +38,7 @@ void RemotePrefill::start(Sequence& sequence) {
 Job RemotePrefill::prefill_job_for(const Pending& pending) const {
   const Job& job = pending.sequence.job();
   const uint32_t blocks = pending.blocks.back() + 1;
-  const uint32_t tokens = blocks * storage_.info.block_tokens + 1;
+  const uint32_t tokens = blocks * cache_.info.block_tokens + 1;
   return {.id = job.id,
           .flow = job.flow,
           .session = actor_.self(),
@@ -65,7 +65,7 @@ bool RemotePrefill::fetch(const AttemptId& id, uint32_t filled_blocks, const Add
   if (found == pending_.end() || found->second.prefiller != sender) return false;
   auto& [sequence, prefiller, blocks] = found->second;
   const auto end = std::ranges::lower_bound(blocks, filled_blocks);
-  importer_.collect(sequence, std::vector(blocks.begin(), end), prefiller);
+  fetcher_.collect(sequence, std::vector(blocks.begin(), end), prefiller);
   blocks.erase(blocks.begin(), end);
   if (blocks.empty()) pending_.erase(found);
   return true;
@@ -75,9 +75,9 @@ void RemotePrefill::fall_back(const AttemptId& id, const Address& sender) {
   const auto found = pending_.find(id);
   if (found == pending_.end() || found->second.prefiller != sender) return;
   const std::deque<uint32_t>& blocks = found->second.blocks;
-  importer_.stop_waiting(found->second.sequence, std::vector(blocks.begin(), blocks.end()));
+  fetcher_.stop_waiting(found->second.sequence, std::vector(blocks.begin(), blocks.end()));
   pending_.erase(found);
-  ++storage_.totals.failed_remote_prefills;
+  ++cache_.totals.failed_remote_prefills;
 }
 
 void RemotePrefill::forget(const Address& peer) {

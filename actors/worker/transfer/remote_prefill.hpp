@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "actors/worker/transfer/importer.hpp"
+#include "actors/worker/transfer/kv_fetcher.hpp"
 
 namespace reprise {
 
@@ -12,10 +12,10 @@ namespace reprise {
 /// there it computes the rest locally.
 class RemotePrefill {
  public:
-  RemotePrefill(WorkerActor& actor, Storage& storage, Importer& importer)
-      : actor_(actor), storage_(storage), importer_(importer) {}
+  RemotePrefill(WorkerActor& actor, WorkerCache& cache, KvFetcher& fetcher)
+      : actor_(actor), cache_(cache), fetcher_(fetcher) {}
 
-  /// Call it after `Importer::start`, which takes the blocks that are cached.
+  /// Call it after `KvFetcher::start`, which takes the blocks that are cached.
   void start(Sequence& sequence);
   void stop(const AttemptId& id);
 
@@ -38,8 +38,8 @@ class RemotePrefill {
   void probe();
 
   WorkerActor& actor_;
-  Storage& storage_;
-  Importer& importer_;
+  WorkerCache& cache_;
+  KvFetcher& fetcher_;
   std::map<AttemptId, Pending> pending_;
   bool is_probing_ = false;
 };

@@ -1,5 +1,7 @@
 #include "apps/gateway/api/chat_builder.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "actors/text/chat/reasoning_effort.hpp"

@@ -105,7 +105,7 @@ void Exchange::end() {
   }
   HttpResponse response = head();
   response.body = writer_->take_output();
-  response.body_claim = memory_.take_claim();
+  response.body_reservation = memory_.take_claim();
   responder->respond(std::move(response));
 }
 

@@ -16,7 +16,7 @@ size_t memory_bytes_of(const Delta& delta) {
   return bytes;
 }
 
-void grow(BodyBudget::Claim& claim, size_t bytes) {
+void grow(BodyBudget::Reservation& claim, size_t bytes) {
   if (!claim.grow_to(bytes))
     throw Error::overloaded("the memory for replies in progress is full; try again shortly");
 }
@@ -33,7 +33,7 @@ struct UnwrittenPiece {
 
   std::shared_ptr<std::atomic<size_t>> total;
   size_t bytes;
-  std::optional<BodyBudget::Claim> claim;
+  std::optional<BodyBudget::Reservation> claim;
 };
 
 }  // namespace
@@ -41,7 +41,7 @@ struct UnwrittenPiece {
 void ReplyMemory::keep(const Delta& delta) {
   kept_bytes_ += memory_bytes_of(delta);
   if (kept_bytes_ <= limits::http_uncounted_bytes) return;
-  if (!kept_) kept_ = std::make_shared<BodyBudget::Claim>(budget_, tenant_);
+  if (!kept_) kept_ = std::make_shared<BodyBudget::Reservation>(budget_, tenant_);
   grow(*kept_, kept_bytes_);
 }
 

@@ -25,7 +25,7 @@ class ReplyMemory {
   std::shared_ptr<BodyBudget> budget_;
   uint64_t tenant_;
   size_t kept_bytes_ = 0;
-  std::shared_ptr<BodyBudget::Claim> kept_;
+  std::shared_ptr<BodyBudget::Reservation> kept_;
   std::shared_ptr<std::atomic<size_t>> unwritten_bytes_ = std::make_shared<std::atomic<size_t>>();
 };
 

@@ -48,8 +48,8 @@ AcceptedRequest RequestParser::accept(Api api, Purpose purpose, const Tenant& te
   const size_t history_bytes = responses_.prepend_history(tenant.id, request, now);
   const size_t bytes = referred_bytes + history_bytes + overhead_bytes_of(request);
   if (bytes > limits::http_uncounted_bytes) {
-    accepted.conversation_claim = std::make_unique<BodyBudget::Claim>(conversations_, tenant.id);
-    if (!accepted.conversation_claim->grow_to(bytes))
+    accepted.conversation_reservation = std::make_unique<BodyBudget::Reservation>(conversations_, tenant.id);
+    if (!accepted.conversation_reservation->grow_to(bytes))
       throw Error::overloaded("too many long conversations are in progress; try again shortly");
   }
 

@@ -20,7 +20,7 @@ struct AcceptedRequest {
   /// Set if the response is to be stored.
   std::optional<ResponseStore::Turn> turn;
   /// A small request can refer to a large conversation, or hold very many messages.
-  std::unique_ptr<BodyBudget::Claim> conversation_claim;
+  std::unique_ptr<BodyBudget::Reservation> conversation_reservation;
 };
 
 /// Parses a request to any API into its tenant's calls, ready to submit to sessions.

@@ -20,7 +20,7 @@ class TokenCounter : public Actor {
       : model_(std::move(model)),
         call_(std::move(call)),
         vendor_(request.vendor()),
-        body_claim_(request.body_claim),
+        body_claim_(request.body_reservation),
         responder_(std::move(responder)) {}
 
  private:

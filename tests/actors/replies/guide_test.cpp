@@ -1,6 +1,6 @@
 #include <random>
 
-#include "actors/worker/grammar/guide.hpp"
+#include "actors/worker/grammar/grammar_matcher.hpp"
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 #include "tests/actors/replies/enforced.hpp"
@@ -15,17 +15,17 @@ using Mode = ToolChoice::Mode;
 /// Samples a reply under its masks. Favoring quotes and long tokens gets further into the grammar.
 Delta draw_reply(toy::ToyCall toy_call, uint32_t seed, bool favors_long_tokens = true) {
   const Tokenizer& tokenizer = *toy_call.model->tokenizer;
-  static Guides guides(toy_call.model->tokenizer, tokenizer.size());
+  static GrammarMatcherCache matchers(toy_call.model->tokenizer, tokenizer.size());
   std::mt19937 random(seed);
-  Guide guide = guides.make(toy_call.job(), UINT32_MAX);
+  GrammarMatcher matcher = matchers.make(toy_call.job(), UINT32_MAX);
   while (!toy_call.finished()) {
     Tokens allowed;
     for (Token token = 0; token < tokenizer.size(); ++token) {
       const bool is_favoured = favors_long_tokens && (token >= 256 || token == '"');
-      if (is_allowed(guide.mask(), token)) allowed.insert(allowed.end(), is_favoured ? 8 : 1, token);
+      if (is_allowed(matcher.mask(), token)) allowed.insert(allowed.end(), is_favoured ? 8 : 1, token);
     }
     const Token token = allowed.at(random() % allowed.size());
-    toy_call.take(token, token == toy::end_of_message ? Finish::stop : guide.advance(token));
+    toy_call.take(token, token == toy::end_of_message ? Finish::stop : matcher.advance(token));
   }
   return toy_call.whole;
 }
@@ -49,7 +49,7 @@ void expect_tree(const Json& node) {
   if (const auto next = node.find("next")) expect_tree(*next);
 }
 
-TEST(Guide, RandomRepliesSatisfyTheSchemaOrAreCut) {
+TEST(GrammarMatcher, RandomRepliesSatisfyTheSchemaOrAreCut) {
   std::map<Finish, int> endings;
   for (uint32_t seed = 0; seed < 120; ++seed) {
     const Delta reply = draw_reply(answering(tree, 20 + 4 * seed), seed, seed % 4 != 0);
@@ -60,7 +60,7 @@ TEST(Guide, RandomRepliesSatisfyTheSchemaOrAreCut) {
                                             testing::Pair(Finish::length, testing::Gt(5))));
 }
 
-TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
+TEST(GrammarMatcher, RandomRepliesMakeTheCallsThatAreRequired) {
   for (const std::string family : {"hermes", "inlined", "llama", "mistral", "devstral"}) {
     int whole_replies = 0;
     for (uint32_t seed = 0; seed < 24; ++seed) {
@@ -84,16 +84,16 @@ TEST(Guide, RandomRepliesMakeTheCallsThatAreRequired) {
 /// Feeds `text` through the guide a byte at a time, until the reply finishes.
 Delta force_text(toy::ToyCall toy_call, std::string_view text) {
   const auto tokenizer = toy_call.model->tokenizer;
-  Guide guide = Guides(tokenizer, tokenizer->size()).make(toy_call.job(), UINT32_MAX);
+  GrammarMatcher matcher = GrammarMatcherCache(tokenizer, tokenizer->size()).make(toy_call.job(), UINT32_MAX);
   for (const unsigned char byte : text) {
     if (toy_call.finished()) break;
-    EXPECT_TRUE(guide.allows(byte)) << toy_call.whole.text << " | " << byte;
-    toy_call.take(byte, guide.advance(byte));
+    EXPECT_TRUE(matcher.allows(byte)) << toy_call.whole.text << " | " << byte;
+    toy_call.take(byte, matcher.advance(byte));
   }
   return toy_call.whole;
 }
 
-TEST(Guide, ATokenLimitCutsAReplyAndNeverChangesIt) {
+TEST(GrammarMatcher, ATokenLimitCutsAReplyAndNeverChangesIt) {
   const std::string document = R"({"amount": 1250000})";
   for (uint32_t max_tokens = 1; max_tokens <= document.size(); ++max_tokens) {
     const Delta reply =
@@ -111,7 +111,7 @@ TEST(Guide, ATokenLimitCutsAReplyAndNeverChangesIt) {
   EXPECT_THAT(call.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", R"({"text": "xx)"}));
 }
 
-TEST(Guide, ACallKeepsEveryDigitOfItsNumbers) {
+TEST(GrammarMatcher, ACallKeepsEveryDigitOfItsNumbers) {
   const std::string arguments =
       R"({"a": 2.5e-4, "b": 0.12345678901234567890123, "c": [12345678901234567890123]})";
   const Delta reply = force_text({"llama", offering("{}"), {.tool_choice = {Mode::required}}},
@@ -119,7 +119,7 @@ TEST(Guide, ACallKeepsEveryDigitOfItsNumbers) {
   EXPECT_THAT(reply.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", arguments}));
 }
 
-TEST(Guide, TextIsFreeUntilACallStarts) {
+TEST(GrammarMatcher, TextIsFreeUntilACallStarts) {
   const std::map<std::string, std::pair<std::string, std::string>> around{
       {"hermes", {"<<tool_call>\n{\"name\": \"f\", \"arguments\": ", "}\n</tool_call>"}},
       {"llama", {R"({"name": "f", "parameters": )", "}"}},
@@ -140,38 +140,39 @@ TEST(Guide, TextIsFreeUntilACallStarts) {
   EXPECT_FALSE(matches({"hermes", strict, either}, "Hm."));
 }
 
-TEST(Guide, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
+TEST(GrammarMatcher, AMaskHasTheTokensThatFitAndIsTheSameOnAnotherWorker) {
   toy::ToyCall toy_call = answering(R"({"items": {"maxLength": 9000}})", 8000);
   const auto tokenizer = toy_call.model->tokenizer;
   Job job = toy_call.job();
-  Guide guide = Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
+  GrammarMatcher matcher = GrammarMatcherCache(tokenizer, tokenizer->size()).make(job, UINT32_MAX);
   Automaton automaton(job.grammar);
   Automaton::State state = automaton.start();
   // Long enough to outgrow the memory of one automaton.
   const Tokens reply = toy_call.encode("[\"é\\u00e9\",\"" + std::string(4000, 'x'));
   for (size_t index = 0; index < reply.size(); ++index) {
     if (index < 20 || index + 1 == reply.size()) {
-      EXPECT_EQ(guide.mask(), Guides(tokenizer, tokenizer->size()).make(job, UINT32_MAX).mask());
+      EXPECT_EQ(matcher.mask(),
+                GrammarMatcherCache(tokenizer, tokenizer->size()).make(job, UINT32_MAX).mask());
       for (Token token = 0; token < tokenizer->size(); ++token) {
         const bool fits = !tokenizer->is_control(token) &&
                           automaton.next(state, tokenizer->bytes(token)) != Automaton::dead;
-        ASSERT_EQ(is_allowed(guide.mask(), token), fits) << index << " " << token;
+        ASSERT_EQ(is_allowed(matcher.mask(), token), fits) << index << " " << token;
       }
     }
     state = automaton.next(state, tokenizer->bytes(reply[index]));
     job.tokens.push_back(reply[index]);
-    ASSERT_EQ(guide.advance(reply[index]), Finish::none);
+    ASSERT_EQ(matcher.advance(reply[index]), Finish::none);
   }
   EXPECT_GT(automaton.memory_bytes(), limits::grammar_cache_bytes);
 }
 
-TEST(Guide, NestingPastItsLimitCutsTheReply) {
+TEST(GrammarMatcher, NestingPastItsLimitCutsTheReply) {
   const auto nested = [](size_t depth) { return std::string(depth, '[') + std::string(depth, ']'); };
   EXPECT_EQ(force_text(answering("{}"), nested(100)).finish, Finish::stop);
   EXPECT_EQ(force_text(answering("{}"), nested(limits::grammar_depth + 1)).finish, Finish::length);
 }
 
-TEST(Guide, ADamagedGrammarIsRefused) {
+TEST(GrammarMatcher, ADamagedGrammarIsRefused) {
   Grammar grammar = *answering("{}").job().grammar;
   grammar.edges.back().target = grammar.nodes.size();
   EXPECT_THAT(error_of([&] { Automaton{std::make_shared<const Grammar>(grammar)}; }), HasSubstr("damaged"));

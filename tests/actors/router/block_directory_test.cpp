@@ -27,7 +27,7 @@ class Directory : public testing::Test {
   }
 
   uint32_t matched(const std::vector<BlockKey>& keys, FormatId format = one_format) {
-    return PrefixMatch(directory.match(format, keys)).blocks_for(Holder{0}, 0, true).total();
+    return PrefixMatch(directory.match(format, keys)).blocks_for(HolderId{0}, 0, true).total();
   }
 
   BlockDirectory directory;
@@ -96,7 +96,7 @@ struct Publisher {
 
   Address address;
   bool is_shard = false;
-  Holder holder{};
+  HolderId holder{};
   uint64_t events = 0;
   std::map<Tier, std::set<BlockKey>> held;
 };

@@ -38,20 +38,20 @@ std::vector<std::string> matched(BlockIndex& index, const Keys& keys) {
 
 class NaiveIndex {
  public:
-  void store(Holder holder, Tier tier, const Keys& keys) {
+  void store(HolderId holder, Tier tier, const Keys& keys) {
     for (const BlockKey& key : keys) blocks_[key].insert({holder, tier});
   }
 
-  void remove(Holder holder, Tier tier, const Keys& keys) {
+  void remove(HolderId holder, Tier tier, const Keys& keys) {
     for (const BlockKey& key : keys) {
       blocks_[key].erase({holder, tier});
       if (blocks_[key].empty()) blocks_.erase(key);
     }
   }
 
-  void clear(Holder holder) {
+  void clear(HolderId holder) {
     for (auto& [key, holdings] : blocks_) {
-      std::erase_if(holdings, [&](Holding holding) { return holding.worker == holder; });
+      std::erase_if(holdings, [&](BlockLocation holding) { return holding.worker == holder; });
     }
     std::erase_if(blocks_, [](const auto& block) { return block.second.empty(); });
   }
@@ -71,7 +71,7 @@ class NaiveIndex {
 
  private:
   struct View {
-    std::vector<Holding> workers;
+    std::vector<BlockLocation> workers;
     std::optional<Tier> pooled;
 
     bool operator==(const View&) const = default;
@@ -95,7 +95,7 @@ class NaiveIndex {
     return view;
   }
 
-  std::unordered_map<BlockKey, std::set<Holding>, Hash> blocks_;
+  std::unordered_map<BlockKey, std::set<BlockLocation>, Hash> blocks_;
 };
 
 /// The index must agree with the reference, but for the isolated blocks that `match` may miss.
@@ -129,7 +129,7 @@ class RandomHistory {
 
   void step(uint64_t percent_stores) {
     constexpr std::array tiers{Tier::device, Tier::host, Tier::shard, Tier::disk};
-    const Holder holder{static_cast<uint32_t>(below(holders_))};
+    const HolderId holder{static_cast<uint32_t>(below(holders_))};
     if (below(150) == 0) {
       index.clear(holder);
       naive.clear(holder);
@@ -183,23 +183,23 @@ using testing::IsEmpty;
 
 TEST(BlockIndex, StartsEmptyAndTiny) {
   BlockIndex index;
-  index.remove(Holder{3}, Tier::host, keys_of(0, 0, 9));
-  index.clear(Holder{65'535});
-  index.store(Holder{3}, Tier::host, {});
+  index.remove(HolderId{3}, Tier::host, keys_of(0, 0, 9));
+  index.clear(HolderId{65'535});
+  index.store(HolderId{3}, Tier::host, {});
   EXPECT_THAT(matched(index, keys_of(0, 0, 100)), IsEmpty());
   EXPECT_LT(index.memory_bytes(), 1024);
 }
 
 TEST(BlockIndex, GivesEachWorkersNearerTierAndCountsBlocksAfterAGap) {
   BlockIndex index;
-  index.store(Holder{2}, Tier::host, keys_of(1, 2, 6));
-  index.store(Holder{2}, Tier::device, keys_of(1, 0, 4));
-  index.store(Holder{1}, Tier::device, keys_of(1, 5, 6));
-  index.store(Holder{1}, Tier::device, keys_of(1, 8, 9));
+  index.store(HolderId{2}, Tier::host, keys_of(1, 2, 6));
+  index.store(HolderId{2}, Tier::device, keys_of(1, 0, 4));
+  index.store(HolderId{1}, Tier::device, keys_of(1, 5, 6));
+  index.store(HolderId{1}, Tier::device, keys_of(1, 8, 9));
   EXPECT_THAT(matched(index, keys_of(1, 0, 10)),
               ElementsAre("0+4 2:device", "4+1 2:host", "5+1 1:device 2:host", "8+1 1:device"));
-  index.remove(Holder{2}, Tier::device, keys_of(1, 0, 4));
-  index.clear(Holder{1});
+  index.remove(HolderId{2}, Tier::device, keys_of(1, 0, 4));
+  index.clear(HolderId{1});
   EXPECT_THAT(matched(index, keys_of(1, 0, 10)), ElementsAre("2+4 2:host"));
   EXPECT_EQ(index.size(), 4);
 }
@@ -207,9 +207,9 @@ TEST(BlockIndex, GivesEachWorkersNearerTierAndCountsBlocksAfterAGap) {
 TEST(BlockIndex, DoesNotSplitASpanByShard) {
   BlockIndex index;
   for (uint32_t depth = 0; depth < 9; ++depth) {
-    index.store(Holder{depth % 3}, depth < 6 ? Tier::shard : Tier::disk, keys_of(1, depth, depth + 1));
+    index.store(HolderId{depth % 3}, depth < 6 ? Tier::shard : Tier::disk, keys_of(1, depth, depth + 1));
   }
-  index.store(Holder{3}, Tier::disk, keys_of(1, 2, 7));
+  index.store(HolderId{3}, Tier::disk, keys_of(1, 2, 7));
   EXPECT_THAT(matched(index, keys_of(1, 0, 9)), ElementsAre("0+6 shard", "6+3 disk"));
 }
 
@@ -233,8 +233,8 @@ TEST(BlockIndex, OverlooksOnlyShortIslandsFarFromAllThatItFound) {
   for (uint64_t chain = 0; chain < 60; ++chain) {
     for (uint64_t first = 120 + random() % 16; first < 3000;) {
       const Keys island = keys_of(chain, first, first + 1 + random() % 18);
-      index.store(Holder{0}, Tier::device, island);
-      naive.store(Holder{0}, Tier::device, island);
+      index.store(HolderId{0}, Tier::device, island);
+      naive.store(HolderId{0}, Tier::device, island);
       first += island.size() + (random() % 4 == 0 ? random() % 400 : 124 + random() % 8);
     }
     ASSERT_NO_FATAL_FAILURE(check_match(index, naive, keys_of(chain, 0, 3000))) << "chain " << chain;
@@ -246,7 +246,7 @@ TEST(BlockIndex, DoesNotTakeAnotherChainsBlockInTheMiddleOfARunForOneOfItsKeys) 
     BlockIndex index;
     Keys stored = keys_of(1, 0, 100);
     stored[gap] = {2, gap};
-    index.store(Holder{0}, Tier::device, stored);
+    index.store(HolderId{0}, Tier::device, stored);
     EXPECT_THAT(matched(index, keys_of(1, 0, 100)),
                 ElementsAre("0+" + std::to_string(gap) + " 0:device",
                             std::to_string(gap + 1) + "+" + std::to_string(99 - gap) + " 0:device"));
@@ -271,11 +271,11 @@ TEST(BlockIndex, TakesAtMost100BytesABlockAsItGrowsAndShrinks) {
   BlockIndex index;
   const auto allowed_bytes = [&] { return 100 * std::max<size_t>(index.size(), 1000); };
   for (uint64_t chain = 0; chain < chains; ++chain) {
-    index.store(Holder{0}, Tier::device, keys_of(chain, 0, 100));
+    index.store(HolderId{0}, Tier::device, keys_of(chain, 0, 100));
     ASSERT_LE(index.memory_bytes(), allowed_bytes());
   }
   for (uint64_t chain = 0; chain < chains; ++chain) {
-    index.remove(Holder{0}, Tier::device, keys_of(chain, 1, 100));
+    index.remove(HolderId{0}, Tier::device, keys_of(chain, 1, 100));
     ASSERT_LE(index.memory_bytes(), allowed_bytes());
   }
   for (uint64_t chain = 0; chain < chains; ++chain) {
@@ -286,10 +286,10 @@ TEST(BlockIndex, TakesAtMost100BytesABlockAsItGrowsAndShrinks) {
 TEST(BlockIndex, ReusesTheRoomAroundBlocksThatOutliveTheirNeighbours) {
   constexpr uint64_t chains = 1000;
   BlockIndex index;
-  index.store(Holder{0}, Tier::host, keys_of(chains, 0, 3000));
+  index.store(HolderId{0}, Tier::host, keys_of(chains, 0, 3000));
   for (uint32_t chain = 0; chain < chains; ++chain) {
-    index.store(Holder{chain % 7}, Tier::device, keys_of(chain, 0, 100));
-    index.remove(Holder{chain % 7}, Tier::device, keys_of(chain, 1, 100));
+    index.store(HolderId{chain % 7}, Tier::device, keys_of(chain, 0, 100));
+    index.remove(HolderId{chain % 7}, Tier::device, keys_of(chain, 1, 100));
     ASSERT_LE(index.memory_bytes(), 85 * index.size());
   }
   for (uint32_t chain = 0; chain < chains; ++chain) {

@@ -289,7 +289,7 @@ TEST_F(Routing, ATenantsCallsInFlightAreLimitedUntilOneEnds) {
   EXPECT_EQ(error_of([&] { enqueue(4, {}, {.flow = {.tenant = 2}, .quota = {.calls = 2}}); }), "(no error)");
   report(1, idle, 1);
   EXPECT_EQ(error_of([&] { enqueue(5, {}, limited); }), "(no error)");
-  dispatcher->lose(worker_at(1), now);
+  dispatcher->on_peer_down(worker_at(1), now);
   EXPECT_EQ(error_of([&] { enqueue(6, {}, limited); }), "(no error)");
 }
 
@@ -403,7 +403,7 @@ TEST_F(Routing, ACancelledJobNeverLeavesWhicheverCameFirst) {
 TEST_F(Routing, AJobThatHasQueuedLongStillWaitsForItsWorkerToReturn) {
   add_worker(1);
   enqueue(1, chain(0, 'a', 1));
-  dispatcher->lose(worker_at(1), now += 1min);
+  dispatcher->on_peer_down(worker_at(1), now += 1min);
   now += 5s;
   EXPECT_THAT(decide(), IsEmpty());
   add_worker(2);

@@ -30,7 +30,7 @@ class CountingBackend : public Backend {
     return Duration();
   }
 
-  bool may_have_missed_related() const override { return false; }
+  bool should_compare_with_related() const override { return false; }
   Usage usage(const std::optional<ReusablePrefix>& /*related*/) const override { return {}; }
   std::optional<Usage> partial_usage(Time /*now*/) const override {
     return position_ > 0 ? std::optional(Usage()) : std::nullopt;
@@ -84,7 +84,7 @@ class Attempts : public testing::Test, AttemptMachine::Effects {
     effects_.push_back(
         fmt::format("cancel {} at the {}", id.attempt, holder == router ? "router" : "worker"));
   }
-  void send_recall(const Address& /*related*/, CallId /*id*/, const Flow& /*flow*/) override {}
+  void request_previous_call(const Address& /*related*/, CallId /*id*/, const Flow& /*flow*/) override {}
   void send_delta(const Address& /*caller*/, CallId /*id*/, const Delta& /*delta*/,
                   const Flow& /*flow*/) override {
     effects_.emplace_back("delta");

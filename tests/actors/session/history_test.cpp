@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "actors/session/session_state.hpp"
 #include "tests/error_of.hpp"
 #include "tests/support/toy_model.hpp"
 
@@ -22,6 +23,22 @@ void expect_as_if_fresh(const History& history, const Call& call) {
   fresh.advance(call, {});
   EXPECT_EQ(history.tokens(), fresh.tokens());
   EXPECT_EQ(history.keys(), fresh.keys());
+}
+
+TEST(SessionState, FollowsANewVersionOfItsModelButNotANewKindOfWorker) {
+  const auto catalog = std::make_shared<ModelCatalog>();
+  const auto serve = [&](uint32_t context_tokens, std::optional<UpstreamPool> upstream) {
+    auto model = std::make_shared<const TextModel>(
+        TextModel{.name = "m", .context_tokens = context_tokens, .upstream = std::move(upstream)});
+    catalog->update(model);
+    return model;
+  };
+  SessionState state(catalog, serve(100, UpstreamPool()));
+  const auto newer = serve(200, UpstreamPool());
+  EXPECT_TRUE(state.refresh_model());
+  serve(300, std::nullopt);
+  EXPECT_FALSE(state.refresh_model());
+  EXPECT_EQ(state.model, newer);
 }
 
 TEST(History, ASecondTurnCostsOnlyWhatIsNew) {

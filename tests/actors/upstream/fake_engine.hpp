@@ -50,7 +50,7 @@ class FakeEngine : public HttpClient {
   size_t max_running = 1000;
   bool has_metrics = true;
   bool reports_cached_tokens = true;
-  bool takes_late_system = true;
+  bool accepts_later_system_messages = true;
   bool takes_images = true;
   bool parses_tools = true;
   bool has_tokenize = true;
@@ -142,7 +142,7 @@ class FakeEngine : public HttpClient {
     }
     const auto messages = body.find("messages");
     for (size_t index = 0; const Json& message : messages ? messages->items() : std::vector<Json>()) {
-      if (index++ > 0 && !takes_late_system && message.at("role").as_string() == "system")
+      if (index++ > 0 && !accepts_later_system_messages && message.at("role").as_string() == "system")
         return whole(400, R"({"error":{"message":"System message must be at the beginning."}})");
     }
     return std::nullopt;

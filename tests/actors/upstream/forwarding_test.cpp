@@ -106,7 +106,7 @@ TEST_F(Forwarding, LaterSystemMessagesStayInPlaceAsWhatTheTemplateTakes) {
   upstreams.clear();
   list();
   upstreams["a"] = {.name = "a", .client = engines["a"]};
-  engine.takes_late_system = false;
+  engine.accepts_later_system_messages = false;
   list();
   for (const char* api : {"/v1/chat/completions", "/v1/messages"}) {
     path = api;
@@ -249,7 +249,7 @@ TEST_F(Forwarding, StreamsThatAreNotReadArePreemptedOnlyWhenAnotherCallWaits) {
   EXPECT_LT(scheduler.now() - asked, 1s);
   for (const Client& client : stalled) client->read_on();
   EXPECT_NE(await(stalled[0])->succeeded(), await(stalled[1])->succeeded());
-  EXPECT_THAT(stalled[0]->body + stalled[1]->body, HasSubstr("it was not being read"));
+  EXPECT_THAT(stalled[0]->body + stalled[1]->body, HasSubstr("the client stopped reading"));
 }
 
 TEST_F(Forwarding, ALongWholeReplyOfAnEngineThatShowsNoProgressIsComputedOnce) {

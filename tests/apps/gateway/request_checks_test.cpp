@@ -126,17 +126,17 @@ TEST(Hints, ABadValueIsNamed) {
 TEST(BodyBudget, OneTenantAlwaysLeavesRoomForAnother) {
   const auto budget = std::make_shared<BodyBudget>(size_t{96} << 20);
   {
-    BodyBudget::Claim first(budget, 1);
-    BodyBudget::Claim second(budget, 1);
-    BodyBudget::Claim third(budget, 1);
+    BodyBudget::Reservation first(budget, 1);
+    BodyBudget::Reservation second(budget, 1);
+    BodyBudget::Reservation third(budget, 1);
     EXPECT_TRUE(first.grow_to(limits::http_body_bytes));
     EXPECT_TRUE(second.grow_to(limits::http_body_bytes));
     EXPECT_FALSE(third.grow_to(1));
-    BodyBudget::Claim other(budget, 2);
+    BodyBudget::Reservation other(budget, 2);
     EXPECT_TRUE(other.grow_to(size_t{21} << 20));
-    EXPECT_TRUE(BodyBudget::Claim(budget, 3).grow_to(size_t{7} << 20));
+    EXPECT_TRUE(BodyBudget::Reservation(budget, 3).grow_to(size_t{7} << 20));
   }
-  BodyBudget::Claim alone(budget, 0);
+  BodyBudget::Reservation alone(budget, 0);
   EXPECT_TRUE(alone.grow_to(size_t{96} << 20));
   EXPECT_FALSE(alone.grow_to((size_t{96} << 20) + 1));
 }

@@ -128,12 +128,14 @@ double widest_gap(uint64_t seed) {
   std::vector<double> leads{0};
   for (int turn = 0; turn < 2000; ++turn) {
     if (const size_t other = 2 + random() % 12; other < flows.size()) queue.push(flows[other], other);
-    std::vector<size_t> in_credit;
+    std::vector<size_t> within_fair_share;
     queue.visit([&](size_t index, bool has_credit) {
-      if (has_credit) in_credit.push_back(index);
+      if (has_credit) within_fair_share.push_back(index);
       return false;
     });
-    const size_t served = std::ranges::contains(in_credit, 0U) ? 0 : in_credit[random() % in_credit.size()];
+    const size_t served = std::ranges::contains(within_fair_share, 0U)
+                              ? 0
+                              : within_fair_share[random() % within_fair_share.size()];
     const double cost = largest_cost * std::generate_canonical<double, 32>(random);
     queue.charge(flows[served], cost);
     if (served > 1) queue.erase(flows[served], served);

@@ -55,12 +55,12 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
   for (uint32_t index = 0; index < generation.choices; ++index)
     choices_.emplace_back(prompt, index, *model_->tokenizer, rules);
   failures_.resize(choices_.size());
-  analysis() = state.previous_call.follow(id, std::move(call), model_->name, history, date);
+  analysis() = state.previous_call.record(id, std::move(call), model_->name, history, date);
 }
 
 JobRequest TokenBackend::request(uint32_t choice) {
   JobRequest request{model_->name, choices_[choice].job(model_->block_tokens), model_->incompatible_workers};
-  std::ranges::copy(failures_[choice].lost_workers, std::back_inserter(request.avoid));
+  std::ranges::copy(failures_[choice].failed_workers, std::back_inserter(request.avoid));
   return request;
 }
 
@@ -83,10 +83,10 @@ Result<Duration> TokenBackend::retry(const AttemptFailure& failure, std::span<co
   const Error& cause = failure.cause;
   if (cause.remedy() != Remedy::retry_elsewhere) return std::unexpected(cause);
   Failures& failures = failures_[failure.id.choice];
-  if (!std::ranges::contains(failures.lost_workers, failure.worker)) {
+  if (!std::ranges::contains(failures.failed_workers, failure.worker)) {
     if (failures.count == limits::fruitless_attempts)
       return std::unexpected(cause.within("the call failed on every attempt"));
-    if (failure.worker) failures.lost_workers.push_back(failure.worker);
+    if (failure.worker) failures.failed_workers.push_back(failure.worker);
     return backoff(failures.count++);
   }
 
@@ -95,16 +95,16 @@ Result<Duration> TokenBackend::retry(const AttemptFailure& failure, std::span<co
   if (cause.kind() == ErrorKind::model_changed && !state_.is_current(*model_)) return std::unexpected(cause);
   if (failures.link_wait >= limits::wait_for_member)
     return std::unexpected(Error(ErrorKind::no_worker, "no worker can be reached from this node"));
-  // A router that is told to avoid them all might choose this one for ever.
-  std::erase_if(failures.lost_workers, [&](const Address& lost) {
+  // Stop avoiding the other live workers, so that the router tries them again.
+  std::erase_if(failures.failed_workers, [&](const Address& lost) {
     return lost != failure.worker && std::ranges::contains(workers, lost);
   });
   failures.link_wait += limits::link_tick;
   return limits::link_tick;
 }
 
-bool TokenBackend::may_have_missed_related() const {
-  return analysis().may_have_missed_related(totals());
+bool TokenBackend::should_compare_with_related() const {
+  return analysis().should_compare_with_related(totals());
 }
 
 Usage TokenBackend::usage(const std::optional<ReusablePrefix>& related) const {

@@ -24,7 +24,7 @@ class TokenBackend : public Backend {
   Result<std::vector<Delta>> accept(WorkerOutput output, Time now) override;
   Result<Duration> retry(const AttemptFailure& failure, std::span<const Address> workers) override;
 
-  bool may_have_missed_related() const override;
+  bool should_compare_with_related() const override;
   Usage usage(const std::optional<ReusablePrefix>& related) const override;
   std::optional<Usage> partial_usage(Time now) const override;
 
@@ -32,7 +32,7 @@ class TokenBackend : public Backend {
   /// A choice's failures since its last token.
   struct Failures {
     uint32_t count = 0;
-    std::vector<Address> lost_workers;
+    std::vector<Address> failed_workers;
     /// How long the choice has waited for the link to a lost worker to return.
     Duration link_wait{};
   };

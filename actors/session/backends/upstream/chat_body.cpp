@@ -191,7 +191,7 @@ void adapt_to_engines(Call& call, const EngineFeatures& features) {
   // Later system messages stay in place. Moving them to the top would break the cached prefix with each new
   // one.
   for (ChatMessage& message : chat->messages | std::views::drop(1)) {
-    if (message.role == Role::system && !features.takes_late_system) message.role = Role::user;
+    if (message.role == Role::system && !features.accepts_later_system_messages) message.role = Role::user;
   }
   if (call.forwarding.is_passthrough) return;
 

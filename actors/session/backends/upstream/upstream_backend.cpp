@@ -27,19 +27,20 @@ uint32_t scaled(uint32_t tokens, double scale) {
   return static_cast<uint32_t>(std::min(std::round(tokens * scale), 4e9));
 }
 
-JsonDocument parse_open(std::string_view body) {
+JsonDocument parse_unclosed_object(std::string_view body) {
   return JsonDocument(std::string(body) + '}');
 }
 
-std::string left_open(std::string object) {
+std::string without_closing_brace(std::string object) {
   object.pop_back();
   return object;
 }
 
 std::string without_token_limit(std::string_view body) {
   JsonWriter json;
-  json.object([&] { json.members(parse_open(body).root(), {"max_tokens", "max_completion_tokens"}); });
-  return left_open(json.take());
+  json.object(
+      [&] { json.members(parse_unclosed_object(body).root(), {"max_tokens", "max_completion_tokens"}); });
+  return without_closing_brace(json.take());
 }
 
 }  // namespace
@@ -67,8 +68,8 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
   body_has_limit_ = forwarding.is_passthrough && has_limit;
   if (!forwarding.is_passthrough) {
     check_limits(call);
-    if (chat != nullptr) variables_ = chat->variables;
-    budget_field_ = pool.features.budget_field;
+    if (chat != nullptr) template_kwargs_ = chat->variables;
+    reasoning_budget_field_ = pool.features.budget_field;
     set_body(chat_body(call, forwarding.adapter.empty() ? model_->name : forwarding.adapter));
     reader_ = std::make_unique<ChunkReader>(call.generation.choices);
   }
@@ -77,7 +78,7 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
   // only those.
   call.cache_salt = upstream_salt(call);
   call.cache_scope = forwarding.adapter;
-  counted_ = history.advance(call, date);
+  local_usage_ = history.advance(call, date);
   forwarded_ = {.is_chat = chat != nullptr,
                 .adapter = forwarding.adapter,
                 .streams = !forwarding.is_passthrough || forwarding.streams,
@@ -86,17 +87,17 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
                 .has_slot_id = forwarding.has_slot_id,
                 .needs_max_tokens = !forwarding.is_passthrough && has_limit,
                 .trace = forwarding.trace,
-                .counts_overflow = chat == nullptr || !has_limit};
+                .count_tokens_on_overflow = chat == nullptr || !has_limit};
   // Code has more tokens per byte than the approximation assumes.
   constexpr double usual_scale = 1.125;
   forwarded_.context_tokens =
-      scaled(counted_.prompt_tokens, forwarded_.is_exact ? 1 : std::max(last_scale_, usual_scale));
+      scaled(local_usage_.prompt_tokens, forwarded_.is_exact ? 1 : std::max(last_scale_, usual_scale));
   fixed_fields_ = forwarding.fields.value_or("");
   if (forwarded_.is_salted) fixed_fields_ += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
   set_fields();
   job_ = {.flow = call.flow,
           .session = session,
-          .prompt_tokens = counted_.prompt_tokens,
+          .prompt_tokens = local_usage_.prompt_tokens,
           .keys = history.keys(),
           .max_tokens = call.generation.max_tokens,
           .quota = call.quota,
@@ -107,11 +108,11 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
     model_ = std::make_shared<const TextModel>(
         TextModel{.name = model_->name, .context_tokens = model_->context_tokens});
   const std::string requested_model = forwarded_.adapter.empty() ? model_->name : forwarded_.adapter;
-  analysis() = state.previous_call.follow(id, std::move(call), requested_model, history, date);
+  analysis() = state.previous_call.record(id, std::move(call), requested_model, history, date);
 }
 
 void UpstreamBackend::set_fields() {
-  forwarded_.fields = fixed_fields_ + template_fields(variables_, budget_field_);
+  forwarded_.fields = fixed_fields_ + template_fields(template_kwargs_, reasoning_budget_field_);
 }
 
 void UpstreamBackend::set_body(std::string body) {
@@ -119,18 +120,19 @@ void UpstreamBackend::set_body(std::string body) {
 }
 
 bool UpstreamBackend::lower_effort(const Error& refusal) {
-  std::optional<std::string> fallback = with_fallback_effort(variables_, refusal);
+  std::optional<std::string> fallback = with_fallback_effort(template_kwargs_, refusal);
   if (!fallback) return false;
-  variables_ = *std::move(fallback);
+  template_kwargs_ = *std::move(fallback);
   set_fields();
   return true;
 }
 
 bool UpstreamBackend::leave_out_media(const Error& refusal) {
   if (!forwarded_.is_chat || !is_about_media(refusal)) return false;
-  std::optional<std::string> fallback = without_refused_media(parse_open(body_.text()).root(), refusal);
+  std::optional<std::string> fallback =
+      without_refused_media(parse_unclosed_object(body_.text()).root(), refusal);
   if (!fallback) return false;
-  set_body(left_open(*std::move(fallback)));
+  set_body(without_closing_brace(*std::move(fallback)));
   return true;
 }
 
@@ -138,7 +140,7 @@ bool UpstreamBackend::leave_out_media(const Error& refusal) {
 /// the reply.
 bool UpstreamBackend::fit_limit_to_context(const AttemptFailure& overflow) {
   if (forwarded_.is_chat) {
-    if (std::exchange(forwarded_.counts_overflow, true)) return false;
+    if (std::exchange(forwarded_.count_tokens_on_overflow, true)) return false;
     has_dropped_limit_ = true;
   } else {
     // With no limit, a completion would have 16 tokens. SGLang keeps two tokens of its context free.
@@ -165,11 +167,11 @@ Result<Duration> UpstreamBackend::retry(const AttemptFailure& failure, std::span
       (has_overflowed ? fit_limit_to_context(failure) : lower_effort(cause) || leave_out_media(cause)))
     return Duration();
   if (std::exchange(has_dropped_limit_, false)) {
-    forwarded_.needs_max_tokens = true;  // The next may have room for it.
-    forwarded_.counts_overflow = false;
+    forwarded_.needs_max_tokens = true;  // The next engine may have room for the limit.
+    forwarded_.count_tokens_on_overflow = false;
   }
 
-  // Only a longer context can help, and there are few lengths.
+  // Retry an overflow only if some upstream has a longer context.
   const bool may_fit_elsewhere = has_overflowed && failure.context_tokens < model_->context_tokens;
   if (may_fit_elsewhere) {
     forwarded_.context_tokens = std::max(forwarded_.context_tokens, failure.context_tokens);
@@ -231,7 +233,7 @@ double UpstreamBackend::token_scale() const {
 }
 
 Usage UpstreamBackend::usage_in_job_tokens(double scale) const {
-  Usage usage = counted_;
+  Usage usage = local_usage_;
   // An engine reuses only whole blocks of its own size, and approximate tokens omit the generation prompt.
   const uint32_t slack =
       result_->engine_block_tokens - 1 + (forwarded_.is_exact ? 0 : tuning::reply_opening_tokens);
@@ -241,13 +243,13 @@ Usage UpstreamBackend::usage_in_job_tokens(double scale) const {
   return usage;
 }
 
-bool UpstreamBackend::may_have_missed_related() const {
-  return analysis().may_have_missed_related(usage_in_job_tokens(token_scale()));
+bool UpstreamBackend::should_compare_with_related() const {
+  return analysis().should_compare_with_related(usage_in_job_tokens(token_scale()));
 }
 
 Usage UpstreamBackend::usage(const std::optional<ReusablePrefix>& related) const {
   const EngineUsage& reported = result_->usage;
-  Usage usage = counted_;
+  Usage usage = local_usage_;
   if (reported.prompt_tokens > 0) usage.prompt_tokens = reported.prompt_tokens;
   usage.cached_tokens = reported.cached_tokens.value_or(0);
   usage.written_tokens = reported.written_tokens;
@@ -288,7 +290,7 @@ Miss UpstreamBackend::in_engine_tokens(Miss miss, const Usage& counted, double s
 std::optional<Usage> UpstreamBackend::partial_usage(Time now) const {
   if (relayed_ == 0) return std::nullopt;
   if (result_) return usage(std::nullopt);
-  Usage usage = counted_;
+  Usage usage = local_usage_;
   analysis().account(usage);
   usage.timing.decode_s = Seconds(now - begun_).count();
   if (!usage.route.options.empty()) usage.cached_by_tier = usage.route.options.front().cached_tokens;

@@ -25,7 +25,7 @@ class UpstreamBackend : public Backend {
   Result<std::vector<Delta>> accept(WorkerOutput output, Time now) override;
   Result<Duration> retry(const AttemptFailure& failure, std::span<const Address> workers) override;
 
-  bool may_have_missed_related() const override;
+  bool should_compare_with_related() const override;
   Usage usage(const std::optional<ReusablePrefix>& related) const override;
   std::optional<Usage> partial_usage(Time now) const override;
 
@@ -55,11 +55,11 @@ class UpstreamBackend : public Backend {
   std::vector<Address> avoid_;
   /// The part of `forwarded_.fields` that does not come from the template's variables.
   std::string fixed_fields_;
-  std::string variables_;
-  std::string budget_field_;
+  std::string template_kwargs_;
+  std::string reasoning_budget_field_;
   /// Whether a passthrough body has its own `max_tokens`. It is removed if an engine refuses it.
   bool body_has_limit_ = false;
-  Usage counted_;
+  Usage local_usage_;
   /// Null for a passthrough call.
   std::unique_ptr<ChunkReader> reader_;
   uint32_t relayed_ = 0;

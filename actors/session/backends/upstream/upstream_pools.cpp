@@ -5,7 +5,7 @@
 
 namespace reprise {
 
-void UpstreamPools::note(const Address& worker, const std::string& model, UpstreamTraits traits) {
+void UpstreamPools::note(const Address& worker, const std::string& model, UpstreamModelInfo traits) {
   pools_[model][worker] = std::move(traits);
 }
 
@@ -18,7 +18,7 @@ void UpstreamPools::forget(const Address& worker, const std::string& model) {
 std::string UpstreamPools::tokenizer_of(const std::string& model) const {
   std::string chosen;
   if (!pools_.contains(model)) return chosen;
-  for (const UpstreamTraits& traits : pools_.at(model) | std::views::values)
+  for (const UpstreamModelInfo& traits : pools_.at(model) | std::views::values)
     chosen = std::max(chosen, traits.tokenizer);
   return chosen;
 }
@@ -32,10 +32,10 @@ std::optional<TextModel> UpstreamPools::model_of(const std::string& model, const
     made.chat_template = text->chat_template.transform(&ChatTemplate::without_inlining);
   }
   UpstreamPool& pool = made.upstream.emplace(found->second.begin()->second.features);
-  for (const UpstreamTraits& traits : found->second | std::views::values) {
+  for (const UpstreamModelInfo& traits : found->second | std::views::values) {
     made.context_tokens = std::max(made.context_tokens, traits.context_tokens);
     EngineFeatures& shared = pool.features;
-    shared.takes_late_system &= traits.features.takes_late_system;
+    shared.accepts_later_system_messages &= traits.features.accepts_later_system_messages;
     shared.takes_images &= traits.features.takes_images;
     shared.takes_named_tool &= traits.features.takes_named_tool;
     if (shared.budget_field != traits.features.budget_field) shared.budget_field.clear();

@@ -11,7 +11,7 @@ namespace reprise {
 /// Merges the traits of all upstream workers of one model name into one `TextModel`.
 class UpstreamPools {
  public:
-  void note(const Address& worker, const std::string& model, UpstreamTraits traits);
+  void note(const Address& worker, const std::string& model, UpstreamModelInfo traits);
   void forget(const Address& worker, const std::string& model);
 
   /// The tokenizer that a pool asks for, or empty.
@@ -20,7 +20,7 @@ class UpstreamPools {
   std::optional<TextModel> model_of(const std::string& model, const TextModel* text) const;
 
  private:
-  std::map<std::string, std::map<Address, UpstreamTraits>> pools_;
+  std::map<std::string, std::map<Address, UpstreamModelInfo>> pools_;
 };
 
 }  // namespace reprise

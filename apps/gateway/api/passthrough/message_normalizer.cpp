@@ -38,7 +38,7 @@ std::optional<std::string_view> normalized_role(const Json& message, size_t inde
                                                 const EngineFeatures& features) {
   const std::string_view role = message.at("role").as_string();
   if (role != "system" && role != "developer") return std::nullopt;
-  const std::string_view wanted = index == 0 || features.takes_late_system ? "system" : "user";
+  const std::string_view wanted = index == 0 || features.accepts_later_system_messages ? "system" : "user";
   return wanted == role ? std::nullopt : std::optional(wanted);
 }
 

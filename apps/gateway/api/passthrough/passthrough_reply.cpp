@@ -1,5 +1,7 @@
 #include "apps/gateway/api/reply_writer.hpp"
 
+#include <fmt/format.h>
+
 namespace reprise {
 namespace {
 

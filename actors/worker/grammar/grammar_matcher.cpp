@@ -1,4 +1,4 @@
-#include "actors/worker/grammar/guide.hpp"
+#include "actors/worker/grammar/grammar_matcher.hpp"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 namespace reprise {
 
-Guide::Guide(std::shared_ptr<MaskMaker> masks, const Job& job, uint32_t longest)
+GrammarMatcher::GrammarMatcher(std::shared_ptr<MaskMaker> masks, const Job& job, uint32_t longest)
     : masks_(std::move(masks)),
       state_(masks_->automaton().start()),
       stop_tokens_(job.stop_tokens),
@@ -18,12 +18,12 @@ Guide::Guide(std::shared_ptr<MaskMaker> masks, const Job& job, uint32_t longest)
     throw Error::invalid("the model has no token with which to write the reply that the call demands");
 }
 
-Finish Guide::advance(Token token) {
+Finish GrammarMatcher::advance(Token token) {
   step(token);
   return prepare_mask();
 }
 
-void Guide::step(Token token) {
+void GrammarMatcher::step(Token token) {
   state_ = masks_->next(state_, token);
   --tokens_left_;
   if (!masks_->is_full()) return;
@@ -32,7 +32,7 @@ void Guide::step(Token token) {
   masks_ = std::move(fresh);
 }
 
-Finish Guide::prepare_mask() {
+Finish GrammarMatcher::prepare_mask() {
   const bool is_complete = masks_->automaton().distance(state_) == 0;
   if (masks_->automaton().is_past_limits(state_)) return Finish::length;
   mask_ = masks_->mask(state_);
@@ -44,7 +44,7 @@ Finish Guide::prepare_mask() {
   return Finish::none;
 }
 
-Guide Guides::make(const Job& job, uint32_t longest) {
+GrammarMatcher GrammarMatcherCache::make(const Job& job, uint32_t longest) {
   if (!tokenizer_)
     throw Error::invalid("this worker has no tokenizer, so it cannot enforce a tool choice or a schema");
   if (!tokens_) tokens_ = std::make_shared<const TokenIndex>(tokenizer_, engine_tokens_);

@@ -12,9 +12,9 @@
 namespace reprise::connector {
 
 /// A local index of the blocks that the shards hold in some formats, as of their last events. Thread-safe.
-class Mirror {
+class ShardBlockIndex {
  public:
-  explicit Mirror(std::vector<FormatId> formats) : formats_(std::move(formats)) {}
+  explicit ShardBlockIndex(std::vector<FormatId> formats) : formats_(std::move(formats)) {}
 
   /// Makes the actor that updates the mirror. The mirror must outlive it.
   std::unique_ptr<Actor> make_subscriber();

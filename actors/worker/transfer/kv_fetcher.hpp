@@ -4,7 +4,7 @@
 #include <memory>
 #include <set>
 
-#include "actors/worker/cache/storage.hpp"
+#include "actors/worker/cache/worker_cache.hpp"
 #include "actors/worker/scheduler/sequence.hpp"
 #include "actors/worker/transfer/direct_path.hpp"
 #include "actors/worker/transfer/fetch_plan.hpp"
@@ -16,10 +16,10 @@ namespace reprise {
 
 /// Fills a sequence's pages from the host tier, peers and shards, while the batch keeps running. The sequence
 /// waits only while that beats recomputing; after that the two race.
-class Importer {
+class KvFetcher {
  public:
-  Importer(WorkerActor& actor, Storage& storage, DirectPath& direct_path)
-      : actor_(actor), storage_(storage), direct_path_(direct_path) {}
+  KvFetcher(WorkerActor& actor, WorkerCache& cache, DirectPath& direct_path)
+      : actor_(actor), cache_(cache), direct_path_(direct_path) {}
 
   /// Starts on a sequence that has just got its pages. It must be stopped in the turn in which the sequence
   /// releases them.
@@ -71,13 +71,13 @@ class Importer {
   void check_deadline(const Handle& handle);
 
   WorkerActor& actor_;
-  Storage& storage_;
+  WorkerCache& cache_;
   DirectPath& direct_path_;
-  /// For each job, what is cached and then perhaps what a prefiller computes.
+  /// Up to two for each job: its cached blocks, and those of a remote prefill.
   std::multimap<AttemptId, std::shared_ptr<Import>> imports_;
   /// The source of each run in flight.
   std::multiset<Source> runs_in_flight_;
-  FetchRates rates_{static_cast<double>(storage_.info.page_bytes) / storage_.info.block_tokens};
+  FetchRates rates_{static_cast<double>(cache_.info.page_bytes) / cache_.info.block_tokens};
 };
 
 }  // namespace reprise

@@ -10,11 +10,11 @@ namespace reprise {
 
 /// The guided decoding state of one reply. Its masks follow from the job's tokens alone, so a job that
 /// resumes elsewhere gets the same ones.
-class Guide {
+class GrammarMatcher {
  public:
   /// Starts after the tokens that the job has generated. The job can grow to `longest` tokens. Throws an
   /// `Error` if no token can come next.
-  Guide(std::shared_ptr<MaskMaker> masks, const Job& job, uint32_t longest);
+  GrammarMatcher(std::shared_ptr<MaskMaker> masks, const Job& job, uint32_t longest);
 
   /// For the next token. It is never empty.
   const TokenMask& mask() const { return mask_; }
@@ -35,14 +35,14 @@ class Guide {
 };
 
 /// Makes a worker's guides. Those with equal grammars, such as the turns of one agent, share their masks.
-class Guides {
+class GrammarMatcherCache {
  public:
   /// With no tokenizer, it refuses every grammar.
-  Guides(std::shared_ptr<const Tokenizer> tokenizer, uint32_t engine_tokens)
+  GrammarMatcherCache(std::shared_ptr<const Tokenizer> tokenizer, uint32_t engine_tokens)
       : tokenizer_(std::move(tokenizer)), engine_tokens_(engine_tokens) {}
 
   /// The job has a grammar. Throws an `Error` if that cannot be followed.
-  Guide make(const Job& job, uint32_t longest);
+  GrammarMatcher make(const Job& job, uint32_t longest);
 
  private:
   std::shared_ptr<const Tokenizer> tokenizer_;

@@ -1,4 +1,4 @@
-#include "apps/vllm/mirror.hpp"
+#include "apps/vllm/shard_block_index.hpp"
 
 #include <algorithm>
 
@@ -8,9 +8,9 @@
 namespace reprise::connector {
 
 /// The actor that applies the shards' block events to the mirror.
-class Mirror::Subscriber : public Actor {
+class ShardBlockIndex::Subscriber : public Actor {
  public:
-  explicit Subscriber(Mirror& mirror) : mirror_(mirror) {}
+  explicit Subscriber(ShardBlockIndex& mirror) : index_(mirror) {}
 
  private:
   void start() override {
@@ -19,39 +19,39 @@ class Mirror::Subscriber : public Actor {
   }
 
   void on_joined(const Member& shard) override {
-    const std::scoped_lock lock(mirror_.mutex_);
-    mirror_.directory_.add(shard.address, true);
+    const std::scoped_lock lock(index_.mutex_);
+    index_.directory_.add(shard.address, true);
     subscribe<wire::BlockEvent>(shard.address, true);
   }
 
   void on_down(const Address& shard) override {
-    const std::scoped_lock lock(mirror_.mutex_);
-    mirror_.directory_.remove(shard);
+    const std::scoped_lock lock(index_.mutex_);
+    index_.directory_.remove(shard);
   }
 
   void on_blocks(wire::BlockEvent::Reader event) {
     std::vector<BlockChanges> changes;
     for (const wire::BlockChanges::Reader change : event.getChanges()) {
-      if (std::ranges::contains(mirror_.formats_, FormatId{change.getFormat()}))
+      if (std::ranges::contains(index_.formats_, FormatId{change.getFormat()}))
         changes.push_back(wire::read(change));
     }
     // The directory takes an empty event for a heartbeat, so one with only other formats' changes must not
     // look empty.
     if (changes.empty() && event.getChanges().size() > 0) changes.emplace_back();
 
-    const std::scoped_lock lock(mirror_.mutex_);
-    if (!mirror_.directory_.apply(message().sender, event.getNumber(), event.getSnapshot(), changes))
+    const std::scoped_lock lock(index_.mutex_);
+    if (!index_.directory_.apply(message().sender, event.getNumber(), event.getSnapshot(), changes))
       subscribe<wire::BlockEvent>(message().sender, true);
   }
 
-  Mirror& mirror_;
+  ShardBlockIndex& index_;
 };
 
-std::unique_ptr<Actor> Mirror::make_subscriber() {
+std::unique_ptr<Actor> ShardBlockIndex::make_subscriber() {
   return std::make_unique<Subscriber>(*this);
 }
 
-std::optional<size_t> Mirror::lookup(std::span<const BlockKey> keys) {
+std::optional<size_t> ShardBlockIndex::lookup(std::span<const BlockKey> keys) {
   const std::unique_lock lock(mutex_, tuning::connector_lookup_wait);
   if (!lock) return std::nullopt;
   for (const FormatId format : formats_) {

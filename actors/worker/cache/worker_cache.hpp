@@ -11,8 +11,8 @@ namespace reprise {
 
 /// The state that a worker's components share: its engine, its caches, the shards that it knows, and its
 /// counters.
-struct Storage {
-  Storage(std::unique_ptr<Engine> its_engine, const WorkerOptions& its_options)
+struct WorkerCache {
+  WorkerCache(std::unique_ptr<Engine> its_engine, const WorkerOptions& its_options)
       : engine(std::move(its_engine)),
         info(engine->info()),
         host(host_memory(its_options.host_tokens / info.block_tokens), info.page_bytes),
@@ -45,13 +45,13 @@ struct Storage {
 class WorkerActor : public CompositeActor {
  public:
   /// Runs the scheduling loop. Call it when blocks have come or gone, or a sequence has stopped waiting.
-  virtual void proceed() = 0;
+  virtual void schedule_and_publish() = 0;
 
   /// For an engine's `done`: runs `task` in the actor's turn, and proceeds.
-  std::function<void()> then(std::function<void()> task) {
+  std::function<void()> in_actor_turn(std::function<void()> task) {
     return door().wrap([this, task = std::move(task)] {
       task();
-      proceed();
+      schedule_and_publish();
     });
   }
 };

@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "actors/worker/cache/storage.hpp"
+#include "actors/worker/cache/worker_cache.hpp"
 #include "actors/worker/scheduler/sequence.hpp"
 #include "actors/worker/transfer/direct_path.hpp"
 #include "schema/blocks.capnp.h"
@@ -14,10 +14,10 @@ namespace reprise {
 /// handoff.
 ///
 /// Writing to a shard goes one run at a time, in the `batch` class, and is dropped when it falls behind.
-class Exporter {
+class KvSender {
  public:
-  Exporter(WorkerActor& actor, Storage& storage, DirectPath& direct_path)
-      : actor_(actor), storage_(storage), direct_path_(direct_path) {}
+  KvSender(WorkerActor& actor, WorkerCache& cache, DirectPath& direct_path)
+      : actor_(actor), cache_(cache), direct_path_(direct_path) {}
 
   /// Each answers the message being handled.
   void serve(wire::Fetch::Reader fetch);
@@ -49,7 +49,7 @@ class Exporter {
   void answer_flushes();
 
   WorkerActor& actor_;
-  Storage& storage_;
+  WorkerCache& cache_;
   DirectPath& direct_path_;
   /// For each shard or handoff receiver. The first is in progress.
   std::map<Address, std::deque<Offer>> offers_;

@@ -1,4 +1,4 @@
-#include "actors/worker/transfer/exporter.hpp"
+#include "actors/worker/transfer/kv_sender.hpp"
 
 #include <algorithm>
 #include <ranges>
@@ -9,9 +9,9 @@
 
 namespace reprise {
 
-void Exporter::serve(wire::Fetch::Reader fetch) {
-  storage_.check_format(FormatId{fetch.getFormat()});
-  if (fetch.getKeys().size() > storage_.run_blocks())
+void KvSender::serve(wire::Fetch::Reader fetch) {
+  cache_.check_format(FormatId{fetch.getFormat()});
+  if (fetch.getKeys().size() > cache_.run_blocks())
     throw Error::invalid("a fetch is for one run of blocks at most");
   const auto answer = [this, question = actor_.message()](const PackedBlocks& packed) {
     Message blocks = Message::of<wire::Blocks>([&](auto out) {
@@ -28,14 +28,14 @@ void Exporter::serve(wire::Fetch::Reader fetch) {
   if (!direct_path_.pack(fetch, answer)) pack(wire::read(fetch.getKeys()), answer);
 }
 
-void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done) {
-  const size_t page_bytes = storage_.info.page_bytes;
+void KvSender::pack(std::span<const BlockKey> keys, std::function<void(const PackedBlocks&)> done) {
+  const size_t page_bytes = cache_.info.page_bytes;
   const auto packed = std::make_shared<PackedBlocks>();
   std::vector<BlockAddress> present;
   for (uint32_t index = 0; index < keys.size(); ++index) {
-    if (!storage_.pool.find(keys[index]) && storage_.host.find(keys[index]) == nullptr) continue;
+    if (!cache_.pool.find(keys[index]) && cache_.host.find(keys[index]) == nullptr) continue;
     packed->indices.push_back(index);
-    present.push_back({storage_.info.format, keys[index]});
+    present.push_back({cache_.info.format, keys[index]});
   }
   if (present.empty()) return done(*packed);
 
@@ -45,15 +45,15 @@ void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const Pac
   };
   std::vector<PageCopy> copies;
   for (size_t block = 0; block < present.size(); ++block) {
-    if (const std::optional<Page> page = storage_.pool.find(present[block].key)) {
-      storage_.pool.begin_copy(*page);
+    if (const std::optional<Page> page = cache_.pool.find(present[block].key)) {
+      cache_.pool.begin_copy(*page);
       copies.push_back({*page, part(block).data()});
     } else {
-      std::copy_n(storage_.host.find(present[block].key), page_bytes, part(block).data());
+      std::copy_n(cache_.host.find(present[block].key), page_bytes, part(block).data());
     }
   }
-  auto finish = actor_.then([this, copies, packed, done = std::move(done)] {
-    for (const PageCopy& copy : copies) storage_.pool.end_copy(copy.page);
+  auto finish = actor_.in_actor_turn([this, copies, packed, done = std::move(done)] {
+    for (const PageCopy& copy : copies) cache_.pool.end_copy(copy.page);
     done(*packed);
   });
   // On the thread that copied, while the bytes are in its cache.
@@ -62,22 +62,22 @@ void Exporter::pack(std::span<const BlockKey> keys, std::function<void(const Pac
       packed->checksums.push_back(block_checksum(present[block], part(block)));
     finish();
   };
-  storage_.engine->read_pages(std::move(copies), std::move(sum));
+  cache_.engine->read_pages(std::move(copies), std::move(sum));
 }
 
-void Exporter::hand_off(const UsedBlocks& used, const std::optional<Address>& peer) {
+void KvSender::hand_off(const UsedBlocks& used, const std::optional<Address>& peer) {
   constexpr size_t no_limit = std::numeric_limits<size_t>::max();
   if (peer) enqueue(*peer, {used.flow, used.claim, {used.labels.begin(), used.labels.end()}}, no_limit);
   offer_to_shards(used, no_limit);
 }
 
-void Exporter::offer_to_shards(const UsedBlocks& used, size_t max_offers) {
-  if (storage_.shards.empty()) return;
-  for (const auto& [shard, labels] : storage_.shards.divide(used.labels, storage_.options.shard_copies))
+void KvSender::offer_to_shards(const UsedBlocks& used, size_t max_offers) {
+  if (cache_.shards.empty()) return;
+  for (const auto& [shard, labels] : cache_.shards.divide(used.labels, cache_.options.shard_copies))
     enqueue(shard, {used.flow, used.claim, {labels.begin(), labels.end()}}, max_offers);
 }
 
-void Exporter::enqueue(const Address& shard, Offer offer, size_t max_offers) {
+void KvSender::enqueue(const Address& shard, Offer offer, size_t max_offers) {
   offer.flow.call_class = CallClass::batch;
   std::deque<Offer>& queue = offers_[shard];
   queue.push_back(std::move(offer));
@@ -85,14 +85,14 @@ void Exporter::enqueue(const Address& shard, Offer offer, size_t max_offers) {
   if (queue.size() <= max_offers) return;
   const auto shortest_claim = std::ranges::min_element(
       queue | std::views::drop(1), {}, [](const Offer& queued) { return queued.claim.until; });
-  storage_.totals.shed_blocks += shortest_claim->blocks.size();
+  cache_.totals.shed_blocks += shortest_claim->blocks.size();
   queue.erase(shortest_claim);
 }
 
-void Exporter::send_offer(const Address& shard) {
+void KvSender::send_offer(const Address& shard) {
   const Offer& offer = offers_.at(shard).front();
   Message question = Message::of<wire::Offer>([&](auto out) {
-    wire::write(out, storage_.info.format, offer.claim, offer.blocks | std::ranges::to<std::vector>());
+    wire::write(out, cache_.info.format, offer.claim, offer.blocks | std::ranges::to<std::vector>());
   });
   question.flow = offer.flow;
   const auto on_reply = [this, shard](const Result<wire::Wanted::Reader>& wanted) {
@@ -104,9 +104,9 @@ void Exporter::send_offer(const Address& shard) {
   actor_.request<wire::Wanted>(shard, std::move(question), limits::block_fetch_wait, on_reply);
 }
 
-void Exporter::store_run(const Address& shard) {
+void KvSender::store_run(const Address& shard) {
   std::deque<BlockLabel>& blocks = offers_.at(shard).front().blocks;
-  const auto run = blocks | std::views::take(storage_.run_blocks()) | std::ranges::to<std::vector>();
+  const auto run = blocks | std::views::take(cache_.run_blocks()) | std::ranges::to<std::vector>();
   if (run.empty()) return finish_offer(shard);
   try {
     pack(run | std::views::transform(&BlockLabel::key) | std::ranges::to<std::vector>(),
@@ -116,43 +116,43 @@ void Exporter::store_run(const Address& shard) {
   }
 }
 
-void Exporter::send_run(const Address& shard, const std::vector<BlockLabel>& run,
+void KvSender::send_run(const Address& shard, const std::vector<BlockLabel>& run,
                         const PackedBlocks& packed) {
   Offer& offer = offers_.at(shard).front();
   offer.blocks.erase(offer.blocks.begin(), offer.blocks.begin() + std::ssize(run));
-  storage_.totals.shed_blocks += run.size() - packed.indices.size();
+  cache_.totals.shed_blocks += run.size() - packed.indices.size();
   if (packed.indices.empty()) return actor_.after({}, [this, shard] { store_run(shard); });
 
   const auto labels = packed.indices | std::views::transform([&](uint32_t index) { return run[index]; }) |
                       std::ranges::to<std::vector>();
   Message store = Message::of<wire::Store>(
-      [&](auto out) { wire::write(out, storage_.info.format, offer.claim, labels, packed.checksums); });
+      [&](auto out) { wire::write(out, cache_.info.format, offer.claim, labels, packed.checksums); });
   store.flow = offer.flow;
   store.bulk = packed.bulk;
   const auto on_reply = [this, shard,
                          blocks = packed.indices.size()](const Result<wire::Done::Reader>& done) {
-    (done ? storage_.totals.saved_blocks : storage_.totals.shed_blocks) += blocks;
+    (done ? cache_.totals.saved_blocks : cache_.totals.shed_blocks) += blocks;
     done ? store_run(shard) : finish_offer(shard);
   };
   actor_.request<wire::Done>(shard, std::move(store), limits::block_fetch_wait, on_reply);
 }
 
-void Exporter::finish_offer(const Address& shard) {
+void KvSender::finish_offer(const Address& shard) {
   std::deque<Offer>& queue = offers_.at(shard);
-  storage_.totals.shed_blocks += queue.front().blocks.size();
+  cache_.totals.shed_blocks += queue.front().blocks.size();
   queue.pop_front();
   if (!queue.empty()) return send_offer(shard);
   offers_.erase(shard);
   answer_flushes();
-  actor_.after({}, [this] { actor_.proceed(); });  // To publish the totals.
+  actor_.after({}, [this] { actor_.schedule_and_publish(); });  // To publish the totals.
 }
 
-void Exporter::flush() {
+void KvSender::flush() {
   flushes_.push_back(actor_.message());
   answer_flushes();
 }
 
-void Exporter::answer_flushes() {
+void KvSender::answer_flushes() {
   if (!offers_.empty()) return;
   for (const Message& question : std::exchange(flushes_, {}))
     actor_.reply(question, Message::of<wire::Done>());
