@@ -15,7 +15,7 @@
 namespace reprise::connector {
 namespace {
 
-/// So that a snapshot for the mirror holds up no transfer.
+/// So that a snapshot for the index holds up no transfer.
 constexpr unsigned actor_threads = 2;
 
 /// Blocks all signals but faults for its lifetime, so that threads started meanwhile inherit that mask.

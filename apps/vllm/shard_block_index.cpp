@@ -7,10 +7,10 @@
 
 namespace reprise::connector {
 
-/// The actor that applies the shards' block events to the mirror.
+/// The actor that applies the shards' block events to the index.
 class ShardBlockIndex::Subscriber : public Actor {
  public:
-  explicit Subscriber(ShardBlockIndex& mirror) : index_(mirror) {}
+  explicit Subscriber(ShardBlockIndex& index) : index_(index) {}
 
  private:
   void start() override {

@@ -16,7 +16,7 @@ class ShardBlockIndex {
  public:
   explicit ShardBlockIndex(std::vector<FormatId> formats) : formats_(std::move(formats)) {}
 
-  /// Makes the actor that updates the mirror. The mirror must outlive it.
+  /// Makes the actor that updates the index. The index must outlive it.
   std::unique_ptr<Actor> make_subscriber();
 
   /// How many leading keys are held in every format. Empty if a large event is being applied, so as not to

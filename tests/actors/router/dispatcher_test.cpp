@@ -377,7 +377,7 @@ TEST(JobQueue, ALoneCallThatIsOverdueGoesFirstButOnlyWithinItsTenantsTurn) {
     queue.add({.job = {.id = {CallId{call}}, .flow = flow}});
   };
   const auto first_at = [&](Duration waited) {
-    return queue.turns(1, Time() + waited).front().queued->job.id.call;
+    return queue.ready_jobs(1, Time() + waited).front().queued->job.id.call;
   };
   const Flow debtor{1, CallClass::agent, 1};
   add(1, debtor);
