@@ -15,7 +15,7 @@ struct Claim {
   /// The most of each tier that the tenant's unused blocks may fill.
   float cache_share = 1;
   /// The last use plus the call's retention. It is a date, so it means the same on every node and on disk.
-  Date until;
+  WallTime until;
 
   bool operator==(const Claim&) const = default;
 };
@@ -32,7 +32,7 @@ struct EvictionRank {
   }
 
   /// A spare is a copy of a block that is kept somewhere else. It is the first to go, until it is used again.
-  bool is_spare() const { return claim.until == Date(); }
+  bool is_spare() const { return claim.until == WallTime(); }
   void make_spare() { claim.until = {}; }
   /// Makes it a spare if `elsewhere` is as good a claim.
   void mark_redundant(const Claim& elsewhere) {

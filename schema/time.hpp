@@ -9,7 +9,7 @@ using Seconds = std::chrono::duration<double>;
 
 /// A reading of the runtime's clock, which is virtual in tests. Policies are handed one; they never ask.
 using Time = std::chrono::steady_clock::time_point;
-/// The calendar's time, for what must mean the same on another node or after a restart.
-using Date = std::chrono::system_clock::time_point;
+/// Wall-clock time, for what must mean the same on another node or after a restart.
+using WallTime = std::chrono::system_clock::time_point;
 
 }  // namespace reprise

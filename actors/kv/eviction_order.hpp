@@ -55,7 +55,7 @@ class EvictionOrder {
 
   /// How much of the cache this tenant should not evict, because it is within the shares of other recently
   /// active tenants.
-  size_t reserved_for_others(uint64_t tenant, double weight, Date now) const {
+  size_t reserved_for_others(uint64_t tenant, double weight, WallTime now) const {
     double weights = weight;
     for (const auto& [other, account] : accounts_) weights += other == tenant ? 0 : account.weight;
     size_t reserved = 0;
@@ -68,7 +68,7 @@ class EvictionOrder {
   }
 
   /// The next item to evict for room, if any.
-  std::optional<Item> next(Date now) {
+  std::optional<Item> next(WallTime now) {
     if (accounts_.empty()) return std::nullopt;
     // Choosing a tenant scans them all, so the choice is reused for a few items.
     constexpr size_t streak = 16;
@@ -92,7 +92,7 @@ class EvictionOrder {
 
  private:
   struct Entry {
-    Date until;
+    WallTime until;
     int64_t height = 0;
     Item item;
 
@@ -103,7 +103,7 @@ class EvictionOrder {
     bool is_over() const { return held > 0 && static_cast<double>(held) > limit; }
 
     /// A share protects no block whose claim ran out long ago.
-    bool is_stale(Date now) const { return entries.front().until < now - tuning::share_protection; }
+    bool is_stale(WallTime now) const { return entries.front().until < now - tuning::share_protection; }
 
     RunSet<Entry> entries;
     size_t held = 0;

@@ -119,10 +119,11 @@ class Router : public Actor {
       wire::write(out.initKeys(keys.size()), keys);
       wire::write(out.initGuidance(), place.routing_hints);
     });
-    request<wire::Prefetched>(place.worker, order, limits::queue_wait,
-                              [this, question = message()](const Result<wire::Prefetched::Reader>& done) {
-                                reply(question, done ? message() : Message::of(done.error()));
-                              });
+    request<wire::Prefetched>(
+        place.worker, order, limits::queue_wait,
+        [this, request_message = message()](const Result<wire::Prefetched::Reader>& done) {
+          reply(request_message, done ? message() : Message::of(done.error()));
+        });
   }
 
   void on_warm_up(wire::WarmUp::Reader warm_up) {
@@ -132,30 +133,33 @@ class Router : public Actor {
     std::ranges::reverse(prefixes);
     // A node that has just joined is still linking to those that have the blocks.
     const Duration delay = directory_.size() > 0 ? 2 * limits::link_tick : Duration();
-    after(delay,
-          [this, question = message(), prefixes = std::move(prefixes)] { warm_up_next(question, prefixes); });
+    after(delay, [this, request_message = message(), prefixes = std::move(prefixes)] {
+      warm_up_next(request_message, prefixes);
+    });
   }
 
   /// Prefetches one prefix at a time, from the back, since a prefetch does not wait for another that shares
   /// its head.
-  void warm_up_next(const Message& question, std::vector<HotPrefixes::Prefix> prefixes) {
-    const auto worker = workers_.find(question.sender);
-    if (worker == workers_.end() || prefixes.empty()) return reply(question, Message::of<wire::Done>());
+  void warm_up_next(const Message& request_message, std::vector<HotPrefixes::Prefix> prefixes) {
+    const auto worker = workers_.find(request_message.sender);
+    if (worker == workers_.end() || prefixes.empty())
+      return reply(request_message, Message::of<wire::Done>());
     const HotPrefixes::Prefix prefix = std::move(prefixes.back());
     prefixes.pop_back();
-    const FormatId format{question.as<wire::WarmUp>().getFormat()};
+    const FormatId format{request_message.as<wire::WarmUp>().getFormat()};
     const RoutingHints routing_hints{
-        .sources = worker->second.dispatcher->sources_for(question.sender, format, prefix.keys)};
+        .sources = worker->second.dispatcher->sources_for(request_message.sender, format, prefix.keys)};
     Message order = Message::of<wire::Prefetch>([&](auto out) {
       wire::write(out.initKeys(prefix.keys.size()), prefix.keys);
       wire::write(out.initQuota(), prefix.quota);
       wire::write(out.initGuidance(), routing_hints);
     });
     order.flow = prefix.flow;
-    request<wire::Prefetched>(question.sender, std::move(order), tuning::warm_up_wait,
-                              [this, question, rest = std::move(prefixes)](const auto& /*outcome*/) mutable {
-                                warm_up_next(question, std::move(rest));
-                              });
+    request<wire::Prefetched>(
+        request_message.sender, std::move(order), tuning::warm_up_wait,
+        [this, request_message, rest = std::move(prefixes)](const auto& /*outcome*/) mutable {
+          warm_up_next(request_message, std::move(rest));
+        });
   }
 
   void on_cancel(wire::Cancel::Reader cancel) {

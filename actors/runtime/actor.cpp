@@ -16,8 +16,8 @@ void Actor::send(const Address& receiver, Message outgoing) {
   cell_->send(receiver, std::move(outgoing));
 }
 
-void Actor::reply(const Message& question, Message answer) {
-  cell_->reply(question, std::move(answer));
+void Actor::reply(const Message& request_message, Message answer) {
+  cell_->reply(request_message, std::move(answer));
 }
 
 void Actor::publish(const Message& event) {
@@ -84,7 +84,7 @@ Time Actor::now() const {
   return cell_->runtime().scheduler().now();
 }
 
-std::chrono::system_clock::time_point Actor::date() const {
+WallTime Actor::date() const {
   return cell_->runtime().scheduler().date();
 }
 
@@ -103,9 +103,9 @@ void Actor::handle_request(uint64_t type, std::function<void(const Message&)> ha
   });
 }
 
-void Actor::ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+void Actor::ask(const Address& receiver, Message request_message, Duration deadline, uint64_t reply_type,
                 std::move_only_function<void(const Result<Message>&)> done) {
-  cell_->ask(receiver, std::move(question), deadline, reply_type, std::move(done));
+  cell_->ask(receiver, std::move(request_message), deadline, reply_type, std::move(done));
 }
 
 }  // namespace reprise

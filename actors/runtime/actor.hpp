@@ -79,19 +79,19 @@ class Actor {
     send(receiver, std::move(outgoing));
   }
 
-  /// Sends `question`, and calls `done` exactly once: with the reply, which is valid during that call, or
-  /// with an error if the receiver refuses, is gone or full, or has not replied within `deadline`.
+  /// Sends `request_message`, and calls `done` exactly once: with the reply, which is valid during that call,
+  /// or with an error if the receiver refuses, is gone or full, or has not replied within `deadline`.
   template <class Reply>
-  void request(const Address& receiver, Message question, Duration deadline,
+  void request(const Address& receiver, Message request_message, Duration deadline,
                std::invocable<Result<typename Reply::Reader>> auto done) {
-    ask(receiver, std::move(question), deadline, capnp::typeId<Reply>(),
+    ask(receiver, std::move(request_message), deadline, capnp::typeId<Reply>(),
         [done = std::move(done)](const Result<Message>& answer) mutable {
           done(answer.transform([](const Message& received) { return received.as<Reply>(); }));
         });
   }
 
-  /// Does nothing if `question` was not a request.
-  void reply(const Message& question, Message answer);
+  /// Does nothing if `request_message` was not a request.
+  void reply(const Message& request_message, Message answer);
   void reply(Message answer) { reply(message(), std::move(answer)); }
 
   /// Asks `publisher` for its events of this type. See `Subscribe` in runtime.capnp.
@@ -143,7 +143,7 @@ class Actor {
   const std::string& name() const;
   Time now() const;
   /// Wall-clock time. In a simulation it is virtual too.
-  std::chrono::system_clock::time_point date() const;
+  WallTime date() const;
   /// Deterministic for a given seed in a simulation.
   uint64_t random();
 
@@ -160,7 +160,7 @@ class Actor {
   void set_event_policy(uint64_t type, Mailbox::EventPolicy policy);
   void handle(uint64_t type, std::function<void(const Message&)> handler);
   void handle_request(uint64_t type, std::function<void(const Message&)> handler);
-  void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+  void ask(const Address& receiver, Message request_message, Duration deadline, uint64_t reply_type,
            std::move_only_function<void(const Result<Message>&)> done);
 
   ActorCell* cell_ = nullptr;

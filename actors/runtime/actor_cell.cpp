@@ -109,7 +109,7 @@ void ActorCell::send(const Address& receiver, Message message) {
   runtime_.send(receiver, std::move(message));
 }
 
-void ActorCell::ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+void ActorCell::ask(const Address& receiver, Message request_message, Duration deadline, uint64_t reply_type,
                     ReplyHandler done) {
   const uint64_t number = ++last_request_;
   const Timers::Id timer = after(deadline, [this, number, deadline] {
@@ -118,15 +118,15 @@ void ActorCell::ask(const Address& receiver, Message question, Duration deadline
   });
   requests_.emplace(number, Request{receiver, reply_type, timer, std::move(done)});
   track(receiver);
-  question.request = number;
-  question.reply_to = 0;
-  send(receiver, std::move(question));
+  request_message.request = number;
+  request_message.reply_to = 0;
+  send(receiver, std::move(request_message));
 }
 
-void ActorCell::reply(const Message& question, Message answer) {
-  if (question.request == 0) return;
+void ActorCell::reply(const Message& request_message, Message answer) {
+  if (request_message.request == 0) return;
   answer.sender = member_.address;
-  runtime_.reply(question, std::move(answer));
+  runtime_.reply(request_message, std::move(answer));
 }
 
 void ActorCell::answer(uint64_t request, const Result<Message>& outcome) {

@@ -31,9 +31,9 @@ class ActorCell : public Runnable {
   // These implement the functions of `Actor`.
   void handle(uint64_t type, Handler handler) { handlers_[type] = std::move(handler); }
   void send(const Address& receiver, Message message);
-  void ask(const Address& receiver, Message question, Duration deadline, uint64_t reply_type,
+  void ask(const Address& receiver, Message request_message, Duration deadline, uint64_t reply_type,
            ReplyHandler done);
-  void reply(const Message& question, Message answer);
+  void reply(const Message& request_message, Message answer);
   void publish(const Message& event);
   void monitor(const Address& peer);
   Timers::Id after(Duration delay, Task task);

@@ -89,13 +89,13 @@ void Runtime::refuse(const Message& message, const Error& error) {
   if (message.request != 0) reply(message, Message::of(error));
 }
 
-void Runtime::reply(const Message& question, Message answer) {
+void Runtime::reply(const Message& request_message, Message answer) {
   // Replies are bounded by requests. As control messages they also stay ahead of their sender's `Down`.
   answer.lane = Lane::control;
-  answer.flow = question.flow;
+  answer.flow = request_message.flow;
   answer.request = 0;
-  answer.reply_to = question.request;
-  send(question.sender, std::move(answer));
+  answer.reply_to = request_message.request;
+  send(request_message.sender, std::move(answer));
 }
 
 void Runtime::monitor(const Address& target, const Address& watcher) {

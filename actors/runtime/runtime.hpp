@@ -37,7 +37,7 @@ class Runtime {
   void stop(const Address& actor);
 
   void send(const Address& receiver, Message message);
-  void reply(const Message& question, Message answer);
+  void reply(const Message& request_message, Message answer);
 
   /// `watcher` gets one `Down` when `target` ends: at once, if it has.
   void monitor(const Address& target, const Address& watcher);

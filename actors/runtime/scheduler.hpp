@@ -37,7 +37,7 @@ class Scheduler {
   virtual ~Scheduler();
 
   Time now() const;
-  virtual std::chrono::system_clock::time_point date() const { return std::chrono::system_clock::now(); }
+  virtual WallTime date() const { return std::chrono::system_clock::now(); }
   /// The first turn comes when the waker is first used.
   std::unique_ptr<Waker> launch(std::shared_ptr<Runnable> runnable);
   /// Calls `action` on one of the scheduler's threads.
@@ -60,9 +60,7 @@ class SimulatedScheduler : public Scheduler {
   explicit SimulatedScheduler(uint64_t seed);
 
   /// Starts at the epoch.
-  std::chrono::system_clock::time_point date() const override {
-    return std::chrono::system_clock::time_point(now().time_since_epoch());
-  }
+  WallTime date() const override { return WallTime(now().time_since_epoch()); }
 
   /// Bypasses CAF for speed, since simulated devices and links call this for nearly everything.
   void after(Duration delay, std::function<void()> action) override;

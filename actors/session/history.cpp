@@ -16,7 +16,7 @@ namespace reprise {
 History::History(std::shared_ptr<const TextModel> model)
     : model_(std::move(model)), encoder_(model_->tokenizer) {}
 
-EncodedPrompt History::prepare(const Call& call, Date date) {
+EncodedPrompt History::prepare(const Call& call, WallTime date) {
   const auto* chat = std::get_if<Chat>(&call.prompt);
   has_attachments_ = chat != nullptr && std::ranges::any_of(chat->messages, [](const ChatMessage& message) {
                        return !message.attachments.empty();
@@ -49,7 +49,7 @@ Usage History::adopt(const Call& call, EncodedPrompt encoded) {
           .prompt_shape = std::move(prompt_shape)};
 }
 
-EncodedPrompt History::encode_or_approximate(const Prompt& prompt, Date date) {
+EncodedPrompt History::encode_or_approximate(const Prompt& prompt, WallTime date) {
   is_tokenized_ = true;
   try {
     if (model_->tokenizer || std::holds_alternative<Tokens>(prompt)) return encode(prompt, date);
@@ -61,7 +61,7 @@ EncodedPrompt History::encode_or_approximate(const Prompt& prompt, Date date) {
                                     : approximate_tokens(std::get<std::string>(prompt))};
 }
 
-EncodedPrompt History::encode(const Prompt& prompt, Date date) {
+EncodedPrompt History::encode(const Prompt& prompt, WallTime date) {
   if (const auto* tokens = std::get_if<Tokens>(&prompt)) return {.tokens = *tokens};
   // A text prompt is already rendered by the caller, so its control tokens are intended.
   if (const auto* text = std::get_if<std::string>(&prompt)) return tokenize({*text}, AddSpecialTokens::yes);

@@ -19,11 +19,11 @@ class History {
 
   /// Makes the call's prompt the last one, and reports its size and how much of it was new. `date` is for the
   /// chat template. Throws an `Error` if the model cannot take the prompt.
-  Usage advance(const Call& call, Date date) { return adopt(call, prepare(call, date)); }
+  Usage advance(const Call& call, WallTime date) { return adopt(call, prepare(call, date)); }
 
   /// `advance` in two steps, for a caller that may still refuse the call. Only `adopt` replaces the last
   /// prompt.
-  EncodedPrompt prepare(const Call& call, Date date);
+  EncodedPrompt prepare(const Call& call, WallTime date);
   Usage adopt(const Call& call, EncodedPrompt encoded);
 
   const Tokens& tokens() const { return tokens_; }
@@ -39,8 +39,8 @@ class History {
   bool is_exact() const { return is_tokenized_ && !has_attachments_; }
 
  private:
-  EncodedPrompt encode_or_approximate(const Prompt& prompt, Date date);
-  EncodedPrompt encode(const Prompt& prompt, Date date);
+  EncodedPrompt encode_or_approximate(const Prompt& prompt, WallTime date);
+  EncodedPrompt encode(const Prompt& prompt, WallTime date);
   EncodedPrompt tokenize(PromptText prompt, AddSpecialTokens add_special_tokens);
 
   std::shared_ptr<const TextModel> model_;

@@ -60,7 +60,7 @@ Header encode(const BlockRecord& record) {
 std::optional<BlockRecord> decode(const Header& header) {
   const auto fields = std::bit_cast<Fields>(header);
   if (fields.magic != magic || fields.header_checksum != fields.digest()) return std::nullopt;
-  const Claim claim{fields.tenant, fields.weight, fields.cache_share, Date(Duration(fields.until_ns))};
+  const Claim claim{fields.tenant, fields.weight, fields.cache_share, WallTime(Duration(fields.until_ns))};
   return BlockRecord{.address = {FormatId{fields.format}, {fields.key_low, fields.key_high}},
                      .rank = {claim, fields.depth},
                      .bytes = fields.bytes,

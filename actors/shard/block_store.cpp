@@ -14,7 +14,7 @@ BlockStore::BlockStore(size_t ram_bytes, const Disk* disk, size_t backlog_limit_
       backlog_limit_bytes_(backlog_limit_bytes) {}
 
 std::vector<uint32_t> BlockStore::offer(FormatId format, const Claim& claim,
-                                        std::span<const BlockLabel> labels, Date now) {
+                                        std::span<const BlockLabel> labels, WallTime now) {
   std::vector<uint32_t> wanted;
   for (uint32_t index = 0; index < labels.size(); ++index) {
     if (!renew({format, labels[index].key}, claim)) wanted.push_back(index);
@@ -45,7 +45,7 @@ size_t BlockStore::max_wanted_blocks(FormatId format) const {
   return std::max(for_ram, (backlog_limit_bytes_ - backlog_bytes_) / device_->footprint(bytes));
 }
 
-void BlockStore::store(const BlockRecord& record, std::span<const std::byte> bytes, Date now) {
+void BlockStore::store(const BlockRecord& record, std::span<const std::byte> bytes, WallTime now) {
   if (renew(record.address, record.rank.claim)) return trim(now);
   // The copy is what is checked: it is in the cache, and it is what will be served.
   Block block{record, memory_->copy_of(bytes)};
@@ -78,7 +78,7 @@ void BlockStore::write_through(Block block) {
   disk_.add(std::move(block), footprint);
 }
 
-void BlockStore::trim(Date now) {
+void BlockStore::trim(WallTime now) {
   while (const auto victim = ram_.victim(ram_.capacity_bytes(), now)) {
     ram_.remove(*victim);
     ++totals_.evictions;
@@ -86,7 +86,7 @@ void BlockStore::trim(Date now) {
   trim_disk(disk_room_bytes(), now);
 }
 
-void BlockStore::trim_disk(size_t room_bytes, Date now) {
+void BlockStore::trim_disk(size_t room_bytes, WallTime now) {
   while (const auto victim = disk_.victim(room_bytes, now)) {
     remove_from_disk(*victim);
     ++totals_.evictions;
@@ -153,7 +153,7 @@ Block* BlockStore::disk_copy(const BlockRecord& record) {
   return block != nullptr && block->record.serial == record.serial ? block : nullptr;
 }
 
-void BlockStore::on_listed(const Disk::Listing& listing, Date now) {
+void BlockStore::on_listed(const Disk::Listing& listing, WallTime now) {
   for (const BlockRecord& record : listing.records) {
     last_serial_ = std::max(last_serial_, record.serial);
     if (disk_.find(record.address) != nullptr) {
@@ -169,7 +169,7 @@ void BlockStore::on_listed(const Disk::Listing& listing, Date now) {
   trim(now);
 }
 
-void BlockStore::on_written(const BlockRecord& record, Disk::Outcome outcome, Date now) {
+void BlockStore::on_written(const BlockRecord& record, Disk::Outcome outcome, WallTime now) {
   const size_t footprint = device_->footprint(record.bytes);
   backlog_bytes_ -= footprint;
   if (outcome != Disk::Outcome::done) ++totals_.failed_writes;

@@ -60,9 +60,9 @@ class BlockStore {
 
   /// Renews the blocks that it has, and gives the indices of the others that it can take.
   std::vector<uint32_t> offer(FormatId format, const Claim& claim, std::span<const BlockLabel> labels,
-                              Date now);
+                              WallTime now);
   /// Copies `bytes`, if they match the record's checksum.
-  void store(const BlockRecord& record, std::span<const std::byte> bytes, Date now);
+  void store(const BlockRecord& record, std::span<const std::byte> bytes, WallTime now);
   /// Drops a block that somebody found damaged.
   void discard(const BlockAddress& address);
 
@@ -74,8 +74,8 @@ class BlockStore {
   std::vector<BlockRecord> take_renewals(size_t max_count);
   bool has_renewals() const { return !renewed_.empty(); }
 
-  void on_listed(const Disk::Listing& listing, Date now);
-  void on_written(const BlockRecord& record, Disk::Outcome outcome, Date now);
+  void on_listed(const Disk::Listing& listing, WallTime now);
+  void on_written(const BlockRecord& record, Disk::Outcome outcome, WallTime now);
   void on_unreadable(const BlockRecord& record);
 
   std::vector<BlockChanges> take_changes();
@@ -88,8 +88,8 @@ class BlockStore {
   bool renew(const BlockAddress& address, const Claim& claim);
   size_t max_wanted_blocks(FormatId format) const;
   void write_through(Block block);
-  void trim(Date now);
-  void trim_disk(size_t room_bytes, Date now);
+  void trim(WallTime now);
+  void trim_disk(size_t room_bytes, WallTime now);
   void remove_from_disk(const BlockAddress& address);
   /// Null if that copy has been evicted, even if the block has come back since.
   Block* disk_copy(const BlockRecord& record);

@@ -118,8 +118,8 @@ class Shard : public CompositeActor {
     schedule_and_publish();
   }
 
-  std::vector<Hit> find(const Message& question) {
-    const auto fetch = question.as<wire::Fetch>();
+  std::vector<Hit> find(const Message& request_message) {
+    const auto fetch = request_message.as<wire::Fetch>();
     return store_.find(FormatId{fetch.getFormat()}, wire::read(fetch.getKeys()));
   }
 

@@ -47,7 +47,7 @@ BlockRecord ShardTier::remove(const BlockAddress& address) {
   return entry.block.record;
 }
 
-std::optional<BlockAddress> ShardTier::victim(size_t room_bytes, Date now) {
+std::optional<BlockAddress> ShardTier::victim(size_t room_bytes, WallTime now) {
   if (const auto excess = order_.excess()) return excess;
   if (used_bytes_ <= room_bytes && entries_.size() <= limits::shard_tier_blocks) return std::nullopt;
   return order_.next(now);

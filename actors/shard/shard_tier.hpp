@@ -31,7 +31,7 @@ class ShardTier {
   BlockRecord remove(const BlockAddress& address);
 
   /// A block that has to go for the rest to fit in `room_bytes`, and every tenant in its share.
-  std::optional<BlockAddress> victim(size_t room_bytes, Date now);
+  std::optional<BlockAddress> victim(size_t room_bytes, WallTime now);
 
   void take_changes(std::vector<BlockChanges>& out);
   /// All that has been announced, in that order.

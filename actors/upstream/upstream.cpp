@@ -111,11 +111,11 @@ class Upstream : public CompositeActor {
 
   void on_count_tokens(wire::CountTokens::Reader /*count*/) {
     if (!message().bulk) throw Error::invalid("there is no request to count");
-    proxy_->count_tokens(
-        std::string(message().bulk.text()), [this, question = message()](const Result<uint32_t>& tokens) {
-          reply(question, tokens ? Message::of<wire::TokenCount>([&](auto out) { out.setTokens(*tokens); })
-                                 : Message::of(tokens.error()));
-        });
+    proxy_->count_tokens(std::string(message().bulk.text()), [this, request_message = message()](
+                                                                 const Result<uint32_t>& tokens) {
+      reply(request_message, tokens ? Message::of<wire::TokenCount>([&](auto out) { out.setTokens(*tokens); })
+                                    : Message::of(tokens.error()));
+    });
   }
 
   /// Republishes the load during a long prefill, so that routers see the time that is left.

@@ -53,14 +53,15 @@ class Worker : public WorkerActor {
   void request_warm_up(const Address& router) {
     if (!is_warming_) return;
     ++warming_routers_;
-    Message question = Message::of<wire::WarmUp>([&](auto out) {
+    Message request_message = Message::of<wire::WarmUp>([&](auto out) {
       out.setFormat(std::to_underlying(cache_.info.format));
       out.setBlocks(static_cast<uint32_t>(tuning::warm_up_pool_share * cache_.info.pages));
     });
-    request<wire::Done>(router, std::move(question), tuning::warm_up_wait, [this](const auto& /*outcome*/) {
-      is_warming_ = --warming_routers_ > 0;
-      schedule_and_publish();
-    });
+    request<wire::Done>(router, std::move(request_message), tuning::warm_up_wait,
+                        [this](const auto& /*outcome*/) {
+                          is_warming_ = --warming_routers_ > 0;
+                          schedule_and_publish();
+                        });
   }
 
   void on_down(const Address& peer) override {
@@ -258,7 +259,7 @@ class Worker : public WorkerActor {
     for (const auto& [id, prefetch] : prefetches_) {
       const Sequence& sequence = *batch_.find(id);
       if (sequence.is_running() && (!prefetch.has_started || fetcher_.is_busy_with(id))) continue;
-      reply(prefetch.question, Message::of<wire::Prefetched>([&](auto out) {
+      reply(prefetch.request_message, Message::of<wire::Prefetched>([&](auto out) {
               out.setWorker(wire::text(name()));
               out.setCachedTokens(wire::list(sequence.cached_tokens()));
             }));
@@ -300,7 +301,7 @@ class Worker : public WorkerActor {
   }
 
   struct Prefetch {
-    Message question;
+    Message request_message;
     bool has_started = false;
   };
 

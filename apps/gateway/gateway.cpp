@@ -81,7 +81,7 @@ void Gateway::on_drain(wire::Drain::Reader /*drain*/) {
 }
 
 void Gateway::finish_draining() {
-  was_busy_ = !exchanges_.empty();
+  was_busy_ = !open_requests_.empty();
   after(tuning::drain_idle_time,
         [this] { was_busy_ ? finish_draining() : reply(*drain_, Message::of<wire::Done>()); });
 }
@@ -99,8 +99,8 @@ std::string Gateway::metrics() const {
                                                 !options_.tenants->table()->problem.empty());
 }
 
-void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
-                             std::unique_ptr<Responder> responder) {
+void Gateway::begin_request(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
+                            std::unique_ptr<Responder> responder) {
   auto& [model, request, session_names, turn, conversation_reservation] = accepted;
   const CallId id{random()};
   const auto places = std::make_shared<const std::vector<std::string>>(std::move(request.places));
@@ -117,10 +117,10 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
       parser_.responses().save(tenant, response_id, std::move(turn), now());
     };
   }
-  responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_exchange(id); }); });
-  Exchange exchange(request, std::move(context), std::move(responder), ReplyMemory(reply_budget_, tenant.id),
-                    now());
-  OpenExchange& open = exchanges_.try_emplace(id, std::move(exchange)).first->second;
+  responder->on_hang_up([this, id, door = door()] { door.post([this, id] { end_request(id); }); });
+  ResponseSender response(request, std::move(context), std::move(responder),
+                          ReplyMemory(reply_budget_, tenant.id), now());
+  OpenRequest& open = open_requests_.try_emplace(id, std::move(response)).first->second;
   open.body_reservation = http.body_reservation;
   open.conversation_reservation = std::move(conversation_reservation);
   was_busy_ = true;
@@ -153,8 +153,8 @@ void Gateway::begin_exchange(AcceptedRequest accepted, const Tenant& tenant, con
 }
 
 void Gateway::keep_alive(CallId id) {
-  if (const auto open = exchanges_.find(id); open != exchanges_.end())
-    after(open->second.exchange.keep_alive(now()), [this, id] { keep_alive(id); });
+  if (const auto open = open_requests_.find(id); open != open_requests_.end())
+    after(open->second.response.keep_alive(now()), [this, id] { keep_alive(id); });
 }
 
 Address Gateway::session_for(const std::shared_ptr<const TextModel>& model,
@@ -167,23 +167,23 @@ Address Gateway::session_for(const std::shared_ptr<const TextModel>& model,
 
 CallObserver Gateway::observer(CallId id, size_t index) {
   const auto on_delta = [this, id, index](const Delta& delta) {
-    OpenExchange& open = exchanges_.at(id);
+    OpenRequest& open = open_requests_.at(id);
     const CallId call = open.calls.at(index).first;
     telemetry_.add_delta(call, delta);
     const auto on_written = [this, door = door(), call] { door.post([this, call] { mark_consumed(call); }); };
-    if (!open.exchange.add(index, delta, now(), on_written)) end_exchange(id);
+    if (!open.response.add(index, delta, now(), on_written)) end_request(id);
   };
   const auto on_end = [this, id, index](const Result<Usage>& outcome) {
-    OpenExchange& open = exchanges_.at(id);
+    OpenRequest& open = open_requests_.at(id);
     sessions_.end_call(open.calls.extract(index).mapped().second, now(),
                        !outcome && outcome.error().remedy() == Remedy::back_off);
-    if (open.exchange.end_call(outcome)) end_exchange(id);
+    if (open.response.end_call(outcome)) end_request(id);
   };
   return {on_delta, on_end};
 }
 
-void Gateway::end_exchange(CallId id) {
-  const auto open = exchanges_.extract(id);
+void Gateway::end_request(CallId id) {
+  const auto open = open_requests_.extract(id);
   if (!open) return;
   for (const auto& [call, session] : open.mapped().calls | std::views::values) {
     abandon(call);

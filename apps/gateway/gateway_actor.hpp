@@ -5,9 +5,9 @@
 
 #include "actors/client/caller.hpp"
 #include "apps/gateway/admin/telemetry.hpp"
-#include "apps/gateway/api/exchange.hpp"
 #include "apps/gateway/api/model_cards.hpp"
 #include "apps/gateway/api/request_parser.hpp"
+#include "apps/gateway/api/response_sender.hpp"
 #include "apps/gateway/sessions/session_directory.hpp"
 
 namespace reprise {
@@ -27,8 +27,8 @@ class Gateway : public Caller {
     return parser_.accept(api, purpose, tenant, http, now());
   }
   /// Submits the request's calls to their sessions.
-  void begin_exchange(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
-                      std::unique_ptr<Responder> responder);
+  void begin_request(AcceptedRequest accepted, const Tenant& tenant, const HttpRequest& http,
+                     std::unique_ptr<Responder> responder);
 
   std::vector<ModelCard> model_cards() const { return cards_of(*options_.models, cluster_, started_s_); }
   ModelCard find_model_card(std::string_view name) {
@@ -41,8 +41,8 @@ class Gateway : public Caller {
 
  private:
   /// A response in progress, and the calls that it still waits for, with their sessions.
-  struct OpenExchange {
-    Exchange exchange;
+  struct OpenRequest {
+    ResponseSender response;
     std::map<size_t, std::pair<CallId, Address>> calls;
     /// The request stays in memory in some form until the reply ends, so its claims do too.
     std::shared_ptr<void> body_reservation;
@@ -65,7 +65,7 @@ class Gateway : public Caller {
   void keep_alive(CallId id);
   Address session_for(const std::shared_ptr<const TextModel>& model, const SessionFingerprint& fingerprint);
   CallObserver observer(CallId id, size_t index);
-  void end_exchange(CallId id);
+  void end_request(CallId id);
   void close_expired_sessions();
   void sweep();
   int64_t unix_seconds() const { return std::chrono::system_clock::to_time_t(date()); }
@@ -79,7 +79,7 @@ class Gateway : public Caller {
   std::shared_ptr<BodyBudget> reply_budget_ = std::make_shared<BodyBudget>(options_.budget_bytes);
   SessionDirectory sessions_{options_.session_bytes};
   SessionTree session_tree_;
-  std::map<CallId, OpenExchange> exchanges_;
+  std::map<CallId, OpenRequest> open_requests_;
   std::optional<Time> last_health_check_;
   std::optional<Message> drain_;
   /// Whether a request has been open since `finish_draining` last ran.

@@ -36,7 +36,7 @@ using AsyncHandler = void (*)(const HandlerContext&, std::unique_ptr<Responder>&
 template <Api Which>
 void generate(const HandlerContext& request, std::unique_ptr<Responder>& responder) {
   AcceptedRequest accepted = request.gateway.parse(Which, Purpose::reply, request.tenant, request.http);
-  request.gateway.begin_exchange(std::move(accepted), request.tenant, request.http, std::move(responder));
+  request.gateway.begin_request(std::move(accepted), request.tenant, request.http, std::move(responder));
 }
 
 template <Api Which>

@@ -71,11 +71,11 @@ TransferSpec spec_for(uint64_t ticket, const reprise_blocks* given) {
           .depth = blocks.depth};
 }
 
-Date date_of(double unix_s) {
+WallTime date_of(double unix_s) {
   const Seconds latest = std::chrono::system_clock::now().time_since_epoch() + limits::longest_retention;
   const bool is_valid = unix_s >= 0;
   if (!is_valid) throw Error::invalid("keep_until_s is not a Unix time");
-  return Date(std::chrono::duration_cast<Date::duration>(std::min(Seconds(unix_s), latest)));
+  return WallTime(std::chrono::duration_cast<WallTime::duration>(std::min(Seconds(unix_s), latest)));
 }
 
 }  // namespace

@@ -32,7 +32,7 @@ struct TransferSpec {
   std::vector<BlockKey> keys;
   std::vector<uint32_t> slots;
   uint32_t depth = 0;
-  Date keep_until;
+  WallTime keep_until;
 };
 
 /// Some of a transfer's blocks, by index, that go to or come from one shard together.

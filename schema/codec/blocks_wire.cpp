@@ -39,7 +39,7 @@ void write(Label::Builder out, const BlockLabel& label) {
 }
 
 reprise::Claim read(Claim::Reader in) {
-  return {in.getTenant(), in.getWeight(), in.getCacheShare(), Date(Duration(in.getUntilNs()))};
+  return {in.getTenant(), in.getWeight(), in.getCacheShare(), WallTime(Duration(in.getUntilNs()))};
 }
 
 void write(Claim::Builder out, const reprise::Claim& claim) {

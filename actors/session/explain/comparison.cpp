@@ -191,12 +191,12 @@ Comparison::TokenCounts Comparison::count_tokens() const {
   return counts;
 }
 
-PromptText Comparison::render(const Prompt& prompt, Date date) const {
+PromptText Comparison::render(const Prompt& prompt, WallTime date) const {
   const auto* chat = std::get_if<Chat>(&prompt);
   return chat != nullptr ? render(*chat, date) : PromptText{std::get<std::string>(prompt)};
 }
 
-PromptText Comparison::render(const Chat& chat, Date date) const {
+PromptText Comparison::render(const Chat& chat, WallTime date) const {
   if (model_ == nullptr || !model_->chat_template) return {approximate_render(chat)};
   return model_->chat_template->render(chat, date);
 }

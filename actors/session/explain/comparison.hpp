@@ -17,7 +17,7 @@ struct CacheInputs {
   std::string cache_salt;
   Prompt prompt;
   /// The date that the chat template was given.
-  Date date;
+  WallTime date;
 };
 
 /// How and why two prompts differ.
@@ -61,8 +61,8 @@ class Comparison {
   TokenCounts count_tokens() const;
 
  private:
-  PromptText render(const Prompt& prompt, Date date) const;
-  PromptText render(const Chat& chat, Date date) const;
+  PromptText render(const Prompt& prompt, WallTime date) const;
+  PromptText render(const Chat& chat, WallTime date) const;
   std::optional<Divergence> compare_prompts();
   std::optional<Divergence> compare_chats(const Chat& before, const Chat& after) const;
   /// Whether the common prefix would be longer if the earlier chat had the later one's `field`.

@@ -8,7 +8,7 @@
 namespace reprise {
 
 MissAnalysis PreviousCall::record(CallId id, Call&& call, const std::string& model, const History& history,
-                                  Date date) {
+                                  WallTime date) {
   MissAnalysis::PrefixMatch match;
   if (history.root() == root_) {
     match.shared_tokens = history.shared_tokens();

@@ -10,7 +10,8 @@ class PreviousCall {
  public:
   /// Records `call` and starts its analysis. `history` must have adopted it already. Its prompt is moved, not
   /// copied.
-  MissAnalysis record(CallId id, Call&& call, const std::string& model, const History& history, Date date);
+  MissAnalysis record(CallId id, Call&& call, const std::string& model, const History& history,
+                      WallTime date);
   /// A call has had its first token, so its prompt is cached.
   void on_first_token(CallId id, const Address& worker);
   void on_worker_down(const Address& worker) { previous_.on_worker_down(worker); }

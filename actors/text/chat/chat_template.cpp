@@ -9,8 +9,6 @@ namespace reprise {
 
 namespace {
 
-using TimePoint = std::chrono::system_clock::time_point;
-
 /// Parses a field of the request that is JSON text, and names it in any error.
 jinja::Value parse_field(jinja::Arena& arena, std::string_view text, const std::string& name,
                          Json::Type type) {
@@ -78,8 +76,7 @@ size_t expected_prompt_bytes(const Chat& chat) {
 }
 
 PromptText render_chat(const TemplateFiles& files, const TemplateCapabilities& without_tools,
-                       const TemplateCapabilities& with_tools, const Chat& chat, TimePoint now,
-                       size_t steps) {
+                       const TemplateCapabilities& with_tools, const Chat& chat, WallTime now, size_t steps) {
   jinja::Arena arena(now, steps);
   const jinja::List offered = template_tools(arena, chat.tools);
   const auto tools = offered.items;
@@ -124,7 +121,7 @@ ChatTemplate ChatTemplate::from_source(std::string_view source) {
 
 ChatTemplate::ChatTemplate(const TemplateFiles& files) {
   const ProbeRenderer render_probe = [&](const Chat& chat, const TemplateCapabilities& capabilities) {
-    return render_chat(files, capabilities, capabilities, chat, TimePoint{}, limits::template_trial_steps)
+    return render_chat(files, capabilities, capabilities, chat, WallTime{}, limits::template_trial_steps)
         .text;
   };
   loaded_ = std::make_shared<const Loaded>(files, probe_capabilities(render_probe, false),
@@ -137,7 +134,7 @@ ChatTemplate ChatTemplate::without_inlining() const {
   return plain;
 }
 
-PromptText ChatTemplate::render(const Chat& chat, TimePoint now, size_t steps) const try {
+PromptText ChatTemplate::render(const Chat& chat, WallTime now, size_t steps) const try {
   return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now, steps);
 } catch (const Error& refusal) {
   std::optional<std::string> variables = with_fallback_effort(chat.variables, refusal);

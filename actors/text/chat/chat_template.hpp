@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -8,6 +7,7 @@
 #include "actors/text/prompt_text.hpp"
 #include "schema/chat.hpp"
 #include "schema/limits.hpp"
+#include "schema/time.hpp"
 
 namespace reprise {
 
@@ -22,8 +22,7 @@ class ChatTemplate {
 
   /// `now` is what the template's `strftime_now` returns, in UTC. Throws an `Error` if the template rejects
   /// the chat or takes more than `steps`.
-  PromptText render(const Chat& chat, std::chrono::system_clock::time_point now,
-                    size_t steps = limits::template_steps) const;
+  PromptText render(const Chat& chat, WallTime now, size_t steps = limits::template_steps) const;
   /// A copy that inlines nothing into the messages, and so renders a chat as an upstream engine would.
   ChatTemplate without_inlining() const;
 

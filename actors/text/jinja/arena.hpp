@@ -1,11 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <vector>
 
 #include "actors/text/jinja/value.hpp"
 #include "schema/limits.hpp"
+#include "schema/time.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise::jinja {
@@ -14,12 +14,11 @@ namespace reprise::jinja {
 /// is freed before the end, so values are plain views, and cycles and deep nesting are safe.
 class Arena {
  public:
-  explicit Arena(std::chrono::system_clock::time_point now, size_t steps = limits::template_steps)
-      : now_(now), steps_(steps) {}
+  explicit Arena(WallTime now, size_t steps = limits::template_steps) : now_(now), steps_(steps) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
-  std::chrono::system_clock::time_point now() const { return now_; }
+  WallTime now() const { return now_; }
 
   void spend(size_t steps) {
     if (steps > steps_left_) out_of_steps();
@@ -71,7 +70,7 @@ class Arena {
 
   Value from_request(const Json& json);
 
-  std::chrono::system_clock::time_point now_;
+  WallTime now_;
   size_t steps_;
   size_t steps_left_ = steps_;
   size_t bytes_left_ = limits::template_memory_bytes;

@@ -71,7 +71,7 @@ void BlockPool::end_copy(Page page) {
   free_if_unused(page);
 }
 
-std::optional<Page> BlockPool::allocate_for_copy(const EvictionRank& rank, Date now) {
+std::optional<Page> BlockPool::allocate_for_copy(const EvictionRank& rank, WallTime now) {
   if (free_.empty() && host_.pages() == 0) {
     const std::optional<Page> victim = cached_.next(now);
     if (victim && slot(*victim).rank.claim.until < rank.claim.until) reclaim(evicting_ + 1, now);
@@ -96,7 +96,7 @@ void BlockPool::free_if_unused(Page page) {
   if (!idle.key) free_.push_back(page);
 }
 
-void BlockPool::reclaim(size_t pages, Date now) {
+void BlockPool::reclaim(size_t pages, WallTime now) {
   std::vector<Page> victims;
   while (true) {
     const std::optional<Page> victim = cached_.excess().or_else(

@@ -45,19 +45,19 @@ class BlockPool {
   void end_copy(Page page);
   /// A page to copy an unused block into, with the copy begun. It is a free one or, if there is no host tier
   /// to put the block in instead, that of a block with a lower rank.
-  std::optional<Page> allocate_for_copy(const EvictionRank& rank, Date now);
+  std::optional<Page> allocate_for_copy(const EvictionRank& rank, WallTime now);
 
   /// Tenants' pages in use, which count against their shares. Nothing is reserved if there is a host tier,
   /// since evicted blocks only move down to that.
   void set_in_use(std::map<uint64_t, size_t> pages_by_tenant) {
     cached_.set_in_use(std::move(pages_by_tenant));
   }
-  size_t reserved_for_others(const Flow& flow, Date now) const {
+  size_t reserved_for_others(const Flow& flow, WallTime now) const {
     return host_.pages() > 0 ? 0 : cached_.reserved_for_others(flow.tenant, flow.tenant_weight(), now);
   }
 
   /// Evicts until `pages` are free or on their way to that, and no tenant is over its share.
-  void reclaim(size_t pages, Date now);
+  void reclaim(size_t pages, WallTime now);
   /// The evicted blocks that are to be copied to the host tier. They can be found here until
   /// `finish_offloads`.
   std::vector<PageCopy> take_offloads() { return std::exchange(offloads_, {}); }

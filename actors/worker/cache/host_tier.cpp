@@ -29,7 +29,7 @@ void HostTier::mark_redundant(const BlockKey& key, const Claim& elsewhere) {
   update_rank(key, [&](EvictionRank& rank) { rank.mark_redundant(elsewhere); });
 }
 
-std::byte* HostTier::reserve(const BlockKey& key, const EvictionRank& rank, Date now) {
+std::byte* HostTier::reserve(const BlockKey& key, const EvictionRank& rank, WallTime now) {
   if (pages_ == 0 || rank.is_spare()) return nullptr;
   if (entries_.contains(key)) {
     renew(key, rank.claim);

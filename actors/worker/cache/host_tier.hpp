@@ -26,7 +26,7 @@ class HostTier {
 
   /// Where to copy a block that leaves the device. Null if it is a spare copy, is here already, or ranks
   /// below all that are. It cannot be found until it is committed.
-  std::byte* reserve(const BlockKey& key, const EvictionRank& rank, Date now);
+  std::byte* reserve(const BlockKey& key, const EvictionRank& rank, WallTime now);
   void commit(const BlockKey& key);
 
   /// Keeps a block while it is copied to the device. After that it is a spare copy, and is evicted first.

@@ -27,7 +27,7 @@ BatchScheduler::BatchScheduler(BlockPool& pool, const EngineInfo& engine, const 
       planner_(engine, options),
       matchers_(options.tokenizer, engine.vocabulary_size) {}
 
-void BatchScheduler::add(Job job, Date now) {
+void BatchScheduler::add(Job job, WallTime now) {
   const AttemptId id = job.id;
   if (entries_.contains(id)) return;
   // The job is reported as ended unless it passes validation.
@@ -55,7 +55,7 @@ std::vector<const Job*> BatchScheduler::jobs() const {
   return live;
 }
 
-void BatchScheduler::cancel(const AttemptId& id, Date now) {
+void BatchScheduler::cancel(const AttemptId& id, WallTime now) {
   Sequence* sequence = find(id);
   if (sequence == nullptr) {
     early_cancels_.insert(id);
@@ -66,14 +66,14 @@ void BatchScheduler::cancel(const AttemptId& id, Date now) {
   }
 }
 
-void BatchScheduler::cancel_session(const Address& session, Date now) {
+void BatchScheduler::cancel_session(const Address& session, WallTime now) {
   for (auto entry = entries_.begin(); entry != entries_.end();) {
     const Job& job = (entry++)->second.sequence.job();
     if (job.session == session) cancel(AttemptId(job.id), now);
   }
 }
 
-std::optional<Step> BatchScheduler::plan(Date now) {
+std::optional<Step> BatchScheduler::plan(WallTime now) {
   if (!in_flight_.empty()) return std::nullopt;
   in_flight_ = planner_.plan(allocator_.running(), now);
   if (in_flight_.empty()) return std::nullopt;
@@ -98,7 +98,7 @@ bool BatchScheduler::should_end_step_early() const {
          (has_new_job_ || !cancelled_.empty() || ready_sequences() > in_flight_.size());
 }
 
-std::vector<JobOutput> BatchScheduler::complete(StepResult result, Date now) {
+std::vector<JobOutput> BatchScheduler::complete(StepResult result, WallTime now) {
   ensure(result.sampled.size() == in_flight_.size(), "a step's result has an entry for each slice");
   std::vector<ScheduledSequence> scheduled = std::exchange(in_flight_, {});
   rounds_in_flight_ = 0;
@@ -133,7 +133,7 @@ std::vector<JobOutput> BatchScheduler::complete(StepResult result, Date now) {
 }
 
 JobOutput BatchScheduler::make_output(const ScheduledSequence& item, std::vector<SampledToken> sampled,
-                                      Date now) {
+                                      WallTime now) {
   Sequence& sequence = *item.sequence;
   const Job& job = sequence.job();
   JobOutput output{job.session, job.flow, sequence.append(std::move(sampled), pool_, now)};
@@ -175,7 +175,7 @@ void BatchScheduler::report(Entry& entry, JobReport::Stage stage) {
   reports_.push_back({entry.sequence.job().id, stage, entry.service_s, entry.sequence.generated()});
 }
 
-void BatchScheduler::remove(Sequence& sequence, Date now) {
+void BatchScheduler::remove(Sequence& sequence, WallTime now) {
   const auto entry = entries_.find(sequence.job().id);
   allocator_.remove(sequence, now);
   report(entry->second, JobReport::Stage::ended);

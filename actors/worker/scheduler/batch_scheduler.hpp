@@ -37,7 +37,7 @@ class BatchScheduler {
                  WorkerCounters& totals);
 
   /// Throws an `Error` if the engine cannot run the job. Ignores one that was cancelled before it came.
-  void add(Job job, Date now);
+  void add(Job job, WallTime now);
   /// Tells the router that a job has ended, for one that is rejected before it is added.
   void report_rejected(const AttemptId& id) { reports_.push_back({id, JobReport::Stage::ended}); }
   /// Null if the job is not here.
@@ -47,17 +47,17 @@ class BatchScheduler {
   std::vector<const Job*> jobs() const;
   /// It has been cancelled, and is here only until the running step ends.
   bool is_cancelled(const AttemptId& id) const { return std::ranges::contains(cancelled_, id); }
-  void cancel(const AttemptId& id, Date now);
-  void cancel_session(const Address& session, Date now);
+  void cancel(const AttemptId& id, WallTime now);
+  void cancel_session(const Address& session, WallTime now);
   /// Another worker has spent this time on a job that is here.
   void charge(const AttemptId& id, double device_s);
 
   /// Admits and preempts sequences, and returns those just admitted. It comes before each `plan`, and may
   /// come at any other time.
-  std::vector<Sequence*> allocate(Date now) { return allocator_.allocate(!in_flight_.empty(), now); }
+  std::vector<Sequence*> allocate(WallTime now) { return allocator_.allocate(!in_flight_.empty(), now); }
   /// Nothing if there is no work, or if the last step has not completed.
-  std::optional<Step> plan(Date now);
-  std::vector<JobOutput> complete(StepResult result, Date now);
+  std::optional<Step> plan(WallTime now);
+  std::vector<JobOutput> complete(StepResult result, WallTime now);
   /// Whether the running multi-round step should end early, because other work has become ready.
   bool should_end_step_early() const;
 
@@ -80,10 +80,10 @@ class BatchScheduler {
   };
 
   size_t ready_sequences() const;
-  JobOutput make_output(const ScheduledSequence& item, std::vector<SampledToken> sampled, Date now);
+  JobOutput make_output(const ScheduledSequence& item, std::vector<SampledToken> sampled, WallTime now);
   void account_service(std::span<const ScheduledSequence> scheduled, Duration elapsed);
   void report(Entry& entry, JobReport::Stage stage);
-  void remove(Sequence& sequence, Date now);
+  void remove(Sequence& sequence, WallTime now);
   void add_to_load(const Sequence& sequence, Load& load) const;
 
   BlockPool& pool_;

@@ -11,9 +11,9 @@ namespace reprise {
 /// Measures a job's queue, fetch and prefill times on its worker, which its session reports.
 class JobTimer {
  public:
-  void arrived(Date now) { arrived_ = admitted_ = now; }
+  void arrived(WallTime now) { arrived_ = admitted_ = now; }
   /// It has the pages for its prompt. After a preemption, waiting for them again counts as prefill.
-  void admitted(Date now) {
+  void admitted(WallTime now) {
     if (!std::exchange(was_admitted_, true)) admitted_ = now;
   }
   void ran(double device_s) { device_s_ += device_s; }
@@ -22,14 +22,14 @@ class JobTimer {
   /// that arrived.
   void note_offered(size_t blocks) { unfetched_blocks_ += static_cast<int64_t>(blocks); }
   void note_absent(size_t blocks) { unfetched_blocks_ -= static_cast<int64_t>(blocks); }
-  void note_fetched(Tier from, Date now) {
+  void note_fetched(Tier from, WallTime now) {
     if (from != Tier::host) --unfetched_blocks_;
     waited_for_blocks(now);
   }
   /// A wait for blocks has ended, with them or without. What it computed meanwhile is not part of the wait.
-  void waited_for_blocks(Date now) { fetch_s_ = std::max(seconds(admitted_, now) - device_s_, 0.0); }
+  void waited_for_blocks(WallTime now) { fetch_s_ = std::max(seconds(admitted_, now) - device_s_, 0.0); }
 
-  void write_timings(Progress& progress, const Job& job, uint32_t block_tokens, Date now) {
+  void write_timings(Progress& progress, const Job& job, uint32_t block_tokens, WallTime now) {
     progress.device_s = device_s_;
     if (std::exchange(has_written_, true)) return;
     progress.first_token_info = {
@@ -43,10 +43,10 @@ class JobTimer {
 
  private:
   /// The wall clock may be set back.
-  static double seconds(Date from, Date to) { return std::max(Seconds(to - from).count(), 0.0); }
+  static double seconds(WallTime from, WallTime to) { return std::max(Seconds(to - from).count(), 0.0); }
 
-  Date arrived_;
-  Date admitted_;
+  WallTime arrived_;
+  WallTime admitted_;
   double fetch_s_ = 0;
   double device_s_ = 0;
   int64_t unfetched_blocks_ = 0;

@@ -10,7 +10,7 @@ namespace reprise {
 KvAllocator::KvAllocator(BlockPool& pool, const EngineInfo& engine, uint32_t max_sequences)
     : pool_(pool), pages_(engine.pages), max_sequences_(max_sequences) {}
 
-void KvAllocator::remove(Sequence& sequence, Date now) {
+void KvAllocator::remove(Sequence& sequence, WallTime now) {
   skipped_since_.erase(&sequence);
   std::erase(not_preemptible_, &sequence);
   if (!sequence.is_running()) return waiting_.erase(sequence.flow(), &sequence);
@@ -19,14 +19,14 @@ void KvAllocator::remove(Sequence& sequence, Date now) {
   releases_.push_back({sequence.job().id, sequence.release_pages(pool_, now)});
 }
 
-void KvAllocator::preempt(Sequence& sequence, Date now) {
+void KvAllocator::preempt(Sequence& sequence, WallTime now) {
   remove(sequence, now);
   waiting_.put_back(sequence.flow(), &sequence);
   not_preemptible_.push_back(&sequence);
   ++preemptions_;
 }
 
-std::vector<Sequence*> KvAllocator::allocate(bool step_is_running, Date now) {
+std::vector<Sequence*> KvAllocator::allocate(bool step_is_running, WallTime now) {
   while (!step_is_running && total_missing_pages() > pool_.available()) {
     Sequence* stalled = find_stalled();
     // The oldest is never preempted here, so one always finishes.
@@ -48,7 +48,7 @@ std::vector<Sequence*> KvAllocator::allocate(bool step_is_running, Date now) {
   return ready;
 }
 
-void KvAllocator::admit_waiting(bool step_is_running, Date now) {
+void KvAllocator::admit_waiting(bool step_is_running, WallTime now) {
   while (true) {
     Blockers blockers;
     if (waiting_.take([&](Sequence* sequence) { return try_to_admit(*sequence, blockers, now); })) continue;
@@ -70,7 +70,7 @@ void KvAllocator::admit_waiting(bool step_is_running, Date now) {
   }
 }
 
-std::optional<double> KvAllocator::try_to_admit(Sequence& sequence, Blockers& blockers, Date now) {
+std::optional<double> KvAllocator::try_to_admit(Sequence& sequence, Blockers& blockers, WallTime now) {
   const Flow& flow = sequence.flow();
   if (sequence.stalled()) return std::nullopt;
   // A sequence that may preempt does not wait behind one that may not.
@@ -131,7 +131,7 @@ bool KvAllocator::fits(size_t pages) const {
          pages + total_missing_pages() + running_.size() <= pool_.available();
 }
 
-size_t KvAllocator::reserved_pages(const Flow& flow, Date now) const {
+size_t KvAllocator::reserved_pages(const Flow& flow, WallTime now) const {
   // A tenant can always run one sequence in each class, but does not flush others' blocks by running many.
   const auto is_same_class = [&](const Sequence* other) {
     return other->flow().tenant == flow.tenant && other->flow().call_class == flow.call_class &&

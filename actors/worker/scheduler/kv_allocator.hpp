@@ -26,11 +26,11 @@ class KvAllocator {
   KvAllocator(BlockPool& pool, const EngineInfo& engine, uint32_t max_sequences);
 
   void add(Sequence& sequence) { waiting_.push(sequence.flow(), &sequence); }
-  void remove(Sequence& sequence, Date now);
+  void remove(Sequence& sequence, WallTime now);
 
   /// Admits and preempts sequences, and gives them pages. None is preempted while a step is running. Returns
   /// those that have just got the pages for their prompts, so that blocks can be fetched into them.
-  std::vector<Sequence*> allocate(bool step_is_running, Date now);
+  std::vector<Sequence*> allocate(bool step_is_running, WallTime now);
   /// A sequence that was preempted cannot be preempted for another again until it has been in a step.
   void mark_scheduled(const Sequence& sequence) { std::erase(not_preemptible_, &sequence); }
 
@@ -60,11 +60,11 @@ class KvAllocator {
     std::vector<Flow> within_tenants;
   };
 
-  void admit_waiting(bool step_is_running, Date now);
+  void admit_waiting(bool step_is_running, WallTime now);
   /// Returns the sequence's cost in fair order, if it was admitted.
-  std::optional<double> try_to_admit(Sequence& sequence, Blockers& blockers, Date now);
+  std::optional<double> try_to_admit(Sequence& sequence, Blockers& blockers, WallTime now);
   bool fits(size_t pages) const;
-  size_t reserved_pages(const Flow& flow, Date now) const;
+  size_t reserved_pages(const Flow& flow, WallTime now) const;
   std::map<uint64_t, size_t> pages_by_tenant() const;
   /// The pages that running sequences need and do not have yet.
   size_t total_missing_pages() const;
@@ -72,7 +72,7 @@ class KvAllocator {
   Sequence* find_stalled() const;
   std::vector<SequenceUsage> usages_of(std::span<Sequence* const> sequences) const;
   SequenceUsage usage_of(const Sequence& sequence) const;
-  void preempt(Sequence& sequence, Date now);
+  void preempt(Sequence& sequence, WallTime now);
 
   BlockPool& pool_;
   uint32_t pages_;
@@ -84,7 +84,7 @@ class KvAllocator {
   std::vector<Sequence*> newly_admitted_;
   std::vector<const Sequence*> not_preemptible_;
   /// When each waiting sequence was first found not to fit.
-  std::map<const Sequence*, Date> skipped_since_;
+  std::map<const Sequence*, WallTime> skipped_since_;
   std::vector<PageRelease> releases_;
   uint64_t preemptions_ = 0;
 };

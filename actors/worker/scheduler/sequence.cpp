@@ -54,7 +54,7 @@ Sequence::Sequence(Job job, const EngineInfo& engine, GrammarMatcherCache& match
   if (job_.keys.size() > engine.pages) job_.keys.resize(engine.pages);
 }
 
-Claim Sequence::claim(Date now) const {
+Claim Sequence::claim(WallTime now) const {
   const auto retention = std::min<std::chrono::seconds>(job_.retention, limits::longest_retention);
   return {flow_.tenant, flow_.weights.tenant, job_.quota.cache_share, now + retention};
 }
@@ -80,7 +80,7 @@ void Sequence::admit(BlockPool& pool) {
   skip_full_blocks();
 }
 
-UsedBlocks Sequence::release_pages(BlockPool& pool, Date now) {
+UsedBlocks Sequence::release_pages(BlockPool& pool, WallTime now) {
   std::vector<BlockLabel> held;
   for (uint32_t block = 0; block < table_->size(); ++block) {
     if (table_->fill(block) == PageTable::Fill::full) held.push_back({job_.keys[block], block});
@@ -174,7 +174,7 @@ Slice Sequence::slice(uint32_t tokens) {
   return slice;
 }
 
-void Sequence::advance(BlockPool& pool, Date now) {
+void Sequence::advance(BlockPool& pool, WallTime now) {
   for (uint32_t block = computed_ / block_tokens_; block < scheduled_tokens_ / block_tokens_; ++block) {
     table_->cache_block(pool, new_blocks_.emplace_back(job_.keys[block], block), claim(now));
   }
@@ -182,12 +182,12 @@ void Sequence::advance(BlockPool& pool, Date now) {
   skip_full_blocks();
 }
 
-std::optional<UsedBlocks> Sequence::take_new_blocks(size_t min_count, Date now) {
+std::optional<UsedBlocks> Sequence::take_new_blocks(size_t min_count, WallTime now) {
   if (new_blocks_.size() < min_count) return std::nullopt;
   return UsedBlocks{flow_, claim(now), std::exchange(new_blocks_, {})};
 }
 
-Progress Sequence::append(std::vector<SampledToken> sampled, BlockPool& pool, Date now) {
+Progress Sequence::append(std::vector<SampledToken> sampled, BlockPool& pool, WallTime now) {
   Progress progress{.id = job_.id, .position = generated(), .cached_tokens = cached_tokens_};
   if (const Tokens draft = std::exchange(draft_, {}); !draft.empty()) {
     const auto last = std::ranges::mismatch(sampled, draft, {}, &SampledToken::token).in1;

@@ -34,7 +34,7 @@ class Sequence {
   /// The flow to schedule it in.
   const Flow& flow() const { return flow_; }
   bool is_interactive() const { return flow_.call_class == CallClass::interactive; }
-  Claim claim(Date now) const;
+  Claim claim(WallTime now) const;
 
   uint32_t length() const { return static_cast<uint32_t>(job_.tokens.size()); }
   uint32_t generated() const { return length() - job_.prompt_tokens; }
@@ -53,7 +53,7 @@ class Sequence {
   bool is_running() const { return table_.has_value(); }
   void admit(BlockPool& pool);
   /// Gives up its pages, and says which blocks they held. Those stay cached, so resuming may be cheap.
-  UsedBlocks release_pages(BlockPool& pool, Date now);
+  UsedBlocks release_pages(BlockPool& pool, WallTime now);
 
   // The rest is for a running sequence.
 
@@ -88,12 +88,12 @@ class Sequence {
   /// The work for its next `tokens`.
   Slice slice(uint32_t tokens);
   /// Records that the slice has run, and caches the blocks that it filled.
-  void advance(BlockPool& pool, Date now);
+  void advance(BlockPool& pool, WallTime now);
   /// The blocks that it has computed since the last call, once there are `min_count` of them.
-  std::optional<UsedBlocks> take_new_blocks(size_t min_count, Date now);
+  std::optional<UsedBlocks> take_new_blocks(size_t min_count, WallTime now);
   /// Appends a step's sampled tokens: one for each round, or one for each draft token and one more. Those
   /// after a rejected draft token are dropped.
-  Progress append(std::vector<SampledToken> sampled, BlockPool& pool, Date now);
+  Progress append(std::vector<SampledToken> sampled, BlockPool& pool, WallTime now);
 
  private:
   /// The length at which its reply ends.

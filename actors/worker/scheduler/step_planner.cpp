@@ -23,7 +23,7 @@ StepPlanner::StepPlanner(const EngineInfo& engine, const WorkerOptions& options)
       speculates_(options.draft_tokens > 0),
       is_decode_worker_(options.role == WorkerRole::decode) {}
 
-std::vector<ScheduledSequence> StepPlanner::plan(std::span<Sequence* const> running, Date now) {
+std::vector<ScheduledSequence> StepPlanner::plan(std::span<Sequence* const> running, WallTime now) {
   if (std::ranges::any_of(running, &Sequence::is_interactive)) note_interactive(now);
   const bool is_step_time_limited = policy_->protects_interactive() && now < interactive_until_;
   double seconds_left = is_step_time_limited ? max_step_s() - cost_model_.cost().step_s : unbounded_s;

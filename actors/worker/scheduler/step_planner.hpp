@@ -21,10 +21,10 @@ class StepPlanner {
 
   const StepCostModel& cost_model() const { return cost_model_; }
   void amend_load(Load& load) const { policy_->amend_load(load); }
-  void note_interactive(Date now) { interactive_until_ = now + tuning::interactive_window; }
+  void note_interactive(WallTime now) { interactive_until_ = now + tuning::interactive_window; }
 
   /// `running` is oldest first. A plan that is not empty must be completed before the next.
-  std::vector<ScheduledSequence> plan(std::span<Sequence* const> running, Date now);
+  std::vector<ScheduledSequence> plan(std::span<Sequence* const> running, WallTime now);
   /// Learns from the step, and charges its flows.
   void complete(std::span<ScheduledSequence> scheduled, Duration elapsed, uint32_t rounds);
 
@@ -44,7 +44,7 @@ class StepPlanner {
   std::unique_ptr<SchedulingPolicy> policy_;
   bool speculates_;
   bool is_decode_worker_;
-  Date interactive_until_;
+  WallTime interactive_until_;
   StepCostModel cost_model_;
   StepCostModel::Work work_;
 };

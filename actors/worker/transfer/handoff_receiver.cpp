@@ -29,19 +29,20 @@ void HandoffReceiver::on_offer(wire::Offer::Reader offer) {
 
 void HandoffReceiver::on_store(wire::Store::Reader store) {
   cache_.check_format(FormatId{store.getFormat()});
-  const Message question = actor_.message();
+  const Message request_message = actor_.message();
   const size_t page_bytes = cache_.info.page_bytes;
   const std::vector<BlockLabel> labels = wire::read_list(store.getBlocks(), wire::reader);
-  if (store.getChecksums().size() != labels.size() || question.bulk.size() != labels.size() * page_bytes)
+  if (store.getChecksums().size() != labels.size() ||
+      request_message.bulk.size() != labels.size() * page_bytes)
     throw Error::invalid("a Store's blocks, checksums and bytes do not agree");
 
   const Claim claim = wire::read(store.getClaim());
-  const Date now = actor_.date();
+  const WallTime now = actor_.date();
   std::vector<PageCopy> copies;
   std::vector<BlockLabel> copied;
   for (uint32_t index = 0; index < labels.size(); ++index) {
     const auto& [key, depth] = labels[index];
-    const std::span<std::byte> bytes = question.bulk.bytes().subspan(index * page_bytes, page_bytes);
+    const std::span<std::byte> bytes = request_message.bulk.bytes().subspan(index * page_bytes, page_bytes);
     if (block_checksum({cache_.info.format, key}, bytes) != store.getChecksums()[index]) continue;
     if (const std::optional<Page> page = cache_.pool.allocate_for_copy({claim, depth}, now)) {
       copies.push_back({*page, bytes.data()});
@@ -52,12 +53,12 @@ void HandoffReceiver::on_store(wire::Store::Reader store) {
       ++cache_.totals.handoff_blocks;
     }
   }
-  const auto finish = [this, question, claim, copies, copied = std::move(copied)] {
+  const auto finish = [this, request_message, claim, copies, copied = std::move(copied)] {
     for (const auto& [copy, label] : std::views::zip(copies, copied)) {
       if (cache_.pool.cache_block(copy.page, label, claim)) ++cache_.totals.handoff_blocks;
       cache_.pool.end_copy(copy.page);
     }
-    actor_.reply(question, Message::of<wire::Done>());
+    actor_.reply(request_message, Message::of<wire::Done>());
   };
   cache_.engine->write_pages(std::move(copies), actor_.in_actor_turn(finish));
 }

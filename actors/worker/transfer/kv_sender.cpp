@@ -13,7 +13,7 @@ void KvSender::serve(wire::Fetch::Reader fetch) {
   cache_.check_format(FormatId{fetch.getFormat()});
   if (fetch.getKeys().size() > cache_.run_blocks())
     throw Error::invalid("a fetch is for one run of blocks at most");
-  const auto answer = [this, question = actor_.message()](const PackedBlocks& packed) {
+  const auto answer = [this, request_message = actor_.message()](const PackedBlocks& packed) {
     Message blocks = Message::of<wire::Blocks>([&](auto out) {
       auto found = out.initFound(packed.indices.size());
       for (unsigned block = 0; block < found.size(); ++block) {
@@ -23,7 +23,7 @@ void KvSender::serve(wire::Fetch::Reader fetch) {
       }
     });
     blocks.bulk = packed.bulk;
-    actor_.reply(question, std::move(blocks));
+    actor_.reply(request_message, std::move(blocks));
   };
   if (!direct_path_.pack(fetch, answer)) pack(wire::read(fetch.getKeys()), answer);
 }
@@ -91,17 +91,17 @@ void KvSender::enqueue(const Address& shard, Offer offer, size_t max_offers) {
 
 void KvSender::send_offer(const Address& shard) {
   const Offer& offer = offers_.at(shard).front();
-  Message question = Message::of<wire::Offer>([&](auto out) {
+  Message request_message = Message::of<wire::Offer>([&](auto out) {
     wire::write(out, cache_.info.format, offer.claim, offer.blocks | std::ranges::to<std::vector>());
   });
-  question.flow = offer.flow;
+  request_message.flow = offer.flow;
   const auto on_reply = [this, shard](const Result<wire::Wanted::Reader>& wanted) {
     if (!wanted) return finish_offer(shard);
     std::deque<BlockLabel>& blocks = offers_.at(shard).front().blocks;
     blocks = wire::pick(*wanted, blocks);
     store_run(shard);
   };
-  actor_.request<wire::Wanted>(shard, std::move(question), limits::block_fetch_wait, on_reply);
+  actor_.request<wire::Wanted>(shard, std::move(request_message), limits::block_fetch_wait, on_reply);
 }
 
 void KvSender::store_run(const Address& shard) {
@@ -154,8 +154,8 @@ void KvSender::flush() {
 
 void KvSender::answer_flushes() {
   if (!offers_.empty()) return;
-  for (const Message& question : std::exchange(flushes_, {}))
-    actor_.reply(question, Message::of<wire::Done>());
+  for (const Message& request_message : std::exchange(flushes_, {}))
+    actor_.reply(request_message, Message::of<wire::Done>());
 }
 
 }  // namespace reprise

@@ -86,9 +86,9 @@ void RemotePrefill::forget(const Address& peer) {
 
 void RemotePrefill::probe() {
   for (const auto& [id, pending] : pending_) {
-    Message question = Message::of<wire::Credit>([&](auto out) { wire::write(out.initId(), id); });
-    question.lane = Lane::stream;  // So that it stays behind the job.
-    actor_.send(pending.prefiller, std::move(question), pending.sequence.job().flow);
+    Message credit = Message::of<wire::Credit>([&](auto out) { wire::write(out.initId(), id); });
+    credit.lane = Lane::stream;  // So that it stays behind the job.
+    actor_.send(pending.prefiller, std::move(credit), pending.sequence.job().flow);
   }
   is_probing_ = !pending_.empty();
   if (is_probing_) actor_.after(tuning::remote_prefill_probe_period, [this] { probe(); });

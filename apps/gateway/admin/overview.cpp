@@ -46,7 +46,7 @@ void write_reuse(JsonWriter& json, const CallList& calls) {
   });
 }
 
-void write_series(JsonWriter& json, const CallList& calls, Date now) {
+void write_series(JsonWriter& json, const CallList& calls, WallTime now) {
   using Step = std::chrono::duration<int64_t, std::ratio<5>>;
   const auto last = std::chrono::floor<Step>(now);
   std::vector<CallList> steps(tuning::overview_span / Step(1));
@@ -135,7 +135,7 @@ void write_sessions(JsonWriter& json, const CallList& calls, const Prices& price
 
 }  // namespace
 
-std::string overview_of(const RecentCalls& calls, const Prices& prices, bool shows_names, Date now) {
+std::string overview_of(const RecentCalls& calls, const Prices& prices, bool shows_names, WallTime now) {
   CallList all;
   CallList latest;
   for (const CallReport& call : calls) {

@@ -21,7 +21,7 @@ std::string explain_tasks(const UsageLog& usage_log, uint64_t tenant);
 
 /// Summarizes the calls as a JSON object, for the dashboard and `reprise status`. Flows and sessions carry
 /// names that users chose, so they appear only if `shows_names`.
-std::string overview_of(const RecentCalls& calls, const Prices& prices, bool shows_names, Date now);
+std::string overview_of(const RecentCalls& calls, const Prices& prices, bool shows_names, WallTime now);
 
 /// The part of `/admin/status` that a gateway knows without asking.
 struct GatewayStatus {

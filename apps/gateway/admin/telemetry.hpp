@@ -36,7 +36,7 @@ class Telemetry {
   CallReport end_call(wire::CallEvent::Reader event);
   /// Counts a call that has ended at any gateway.
   void record(CallReport report);
-  void sweep(Date now) { metrics_.sweep(now); }
+  void sweep(WallTime now) { metrics_.sweep(now); }
 
   const UsageLog& usage_log() const { return usage_log_; }
   const RecentCalls& recent_calls() const { return recent_; }

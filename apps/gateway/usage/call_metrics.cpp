@@ -150,7 +150,7 @@ void CallMetrics::record(const CallReport& call, const Rates& rates) {
   if (const auto task = tasks_.add(call, Cost(call.usage, rates))) of(task->model).add_task(*task);
 }
 
-void CallMetrics::sweep(Date now) {
+void CallMetrics::sweep(WallTime now) {
   for (const TaskMeter::Task& task : tasks_.take_abandoned(now)) of(task.model).add_task(task);
 }
 

@@ -20,7 +20,7 @@ class CallMetrics {
 
   void record(const CallReport& call, const Rates& rates);
   /// Counts the tasks that have been left open for too long.
-  void sweep(Date now);
+  void sweep(WallTime now);
   /// In Prometheus's text format.
   std::string render() const;
 

@@ -19,7 +19,7 @@ CallReport read_report(wire::CallReport::Reader in) {
           .session = in.getSession(),
           .session_name = std::string(wire::view(in.getSessionName())),
           .ends_task = in.getEndsTask(),
-          .began = Date(Duration(in.getBeganNs())),
+          .began = WallTime(Duration(in.getBeganNs())),
           .seconds = in.getSeconds(),
           .ttft_s = in.getFirstTokenS(),
           .status = wire::read_enum(in.getStatus(), CallStatus::cancelled),

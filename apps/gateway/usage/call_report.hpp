@@ -18,7 +18,7 @@ constexpr std::string_view to_string(CallStatus status) {
 
 /// The record of an ended call that gateways send each other. It holds no prompt or reply text.
 struct CallReport {
-  Date ended() const { return began + std::chrono::duration_cast<Date::duration>(Seconds(seconds)); }
+  WallTime ended() const { return began + std::chrono::duration_cast<WallTime::duration>(Seconds(seconds)); }
   uint32_t computed_tokens() const {
     return usage.prompt_tokens - std::min(usage.cached_tokens, usage.prompt_tokens);
   }
@@ -41,7 +41,7 @@ struct CallReport {
   std::string session_name;
   /// The reply ends the agent's turn: it calls no tool, and is not a sub-agent's.
   bool ends_task = false;
-  Date began;
+  WallTime began;
   double seconds = 0;
   double ttft_s = 0;
   CallStatus status = CallStatus::running;

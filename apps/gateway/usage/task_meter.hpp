@@ -13,8 +13,8 @@ class TaskMeter {
  public:
   struct Task {
     std::string model;
-    Date began;
-    Date ended;
+    WallTime began;
+    WallTime ended;
     Cost cost;
   };
 
@@ -31,7 +31,7 @@ class TaskMeter {
   }
 
   /// Removes and returns the tasks whose tool results never came. Each ends at its last call.
-  std::vector<Task> take_abandoned(Date now) {
+  std::vector<Task> take_abandoned(WallTime now) {
     std::vector<Task> abandoned;
     for (auto open = open_.begin(); open != open_.end();) {
       if (const auto task = open++; now - task->second.ended > limits::session_idle)

@@ -49,7 +49,7 @@ void measure_tokens(Timeline calls, TrafficShape& shape) {
 void measure_sessions(Timeline calls, TrafficShape& shape) {
   struct Chain {
     double calls = 0;
-    Date ended;
+    WallTime ended;
   };
   std::unordered_map<uint64_t, Chain> chains;
   for (const CallReport* call : calls) {
@@ -63,7 +63,7 @@ void measure_sessions(Timeline calls, TrafficShape& shape) {
 
 void measure_fan_out(Timeline calls, TrafficShape& shape) {
   struct Fan {
-    std::priority_queue<Date, std::vector<Date>, std::greater<>> ends;
+    std::priority_queue<WallTime, std::vector<WallTime>, std::greater<>> ends;
     size_t widest = 0;
   };
   std::unordered_map<uint64_t, Fan> fans;
@@ -82,7 +82,7 @@ void measure_time(Timeline calls, TrafficShape& shape) {
   constexpr std::chrono::seconds burst{30};
   constexpr std::chrono::minutes idle_timeout{5};
   constexpr uint32_t long_prompt_tokens = 2048;
-  Date busy_until = calls.front()->began;
+  WallTime busy_until = calls.front()->began;
   double idle_s = 0;
   double cold_s = 0;
   double queue_s = 0;

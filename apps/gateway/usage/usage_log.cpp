@@ -31,7 +31,7 @@ void UsageLog::update_call(const CallStart& start, std::invocable<CallUsage&> au
 void UsageLog::update_task(const CallStart& start, std::invocable<TaskUsage&> auto change) {
   tasks_.update(start.flow.tenant, start.flow.id, [&](TaskUsage& task) {
     // It may have been dropped while this call ran.
-    if (task.began == Date()) task = {start.flow.id, start.task_name, start.date, start.date};
+    if (task.began == WallTime()) task = {start.flow.id, start.task_name, start.date, start.date};
     change(task);
   });
 }

@@ -24,7 +24,7 @@ struct CallUsage {
 
   uint64_t task = 0;
   std::string model;
-  Date began;
+  WallTime began;
   CallStatus status = CallStatus::running;
   std::string error_code;
   double seconds = 0;
@@ -41,8 +41,8 @@ struct TaskUsage {
   uint64_t id = 0;
   /// Empty if the session was inferred.
   std::string name;
-  Date began;
-  Date last_began;
+  WallTime began;
+  WallTime last_began;
   uint64_t calls = 0;
   /// Failed or cancelled.
   uint64_t unfinished_calls = 0;
@@ -68,7 +68,7 @@ class UsageLog {
     std::string task_name;
     std::string model;
     Places places;
-    Date date;
+    WallTime date;
   };
 
   void open(CallId call, CallStart start);

@@ -16,7 +16,7 @@ struct Body {
   std::vector<std::string> places;
 };
 
-Body read_body(const std::filesystem::path& file, Date date) {
+Body read_body(const std::filesystem::path& file, WallTime date) {
   const JsonDocument document = JsonDocument::load(file);
   const Json body = document.root();
   if (const auto earlier = body.find("previous_response_id"))
@@ -76,7 +76,7 @@ void write_divergence(JsonWriter& json, const Comparison& comparison, const Body
 
 std::string compare_bodies(const std::filesystem::path& earlier, const std::filesystem::path& later,
                            const std::string& model) {
-  const Date date = std::chrono::system_clock::now();
+  const WallTime date = std::chrono::system_clock::now();
   const Body before = read_body(earlier, date);
   const Body after = read_body(later, date);
   const std::shared_ptr<const TextModel> text = model.empty() ? nullptr : load_model(model);

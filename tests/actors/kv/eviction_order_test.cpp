@@ -26,7 +26,7 @@ class Evictions : public testing::Test {
     return evicted;
   }
 
-  const Date now{24h};
+  const WallTime now{24h};
   EvictionOrder<int> order{10};
   std::map<int, EvictionRank> ranks;
 };
@@ -79,11 +79,11 @@ TEST_F(Evictions, ANegativeShareKeepsNothing) {
 }
 
 TEST(EvictionRank, ARenewalNeverShortensAClaim) {
-  EvictionRank rank{{.tenant = 1, .until = Date(10s)}};
-  rank.renew({.tenant = 2, .until = Date(9s)});
-  EXPECT_EQ(rank.claim, (Claim{.tenant = 1, .until = Date(10s)}));
-  rank.renew({.tenant = 2, .until = Date(11s)});
-  EXPECT_EQ(rank.claim, (Claim{.tenant = 2, .until = Date(11s)}));
+  EvictionRank rank{{.tenant = 1, .until = WallTime(10s)}};
+  rank.renew({.tenant = 2, .until = WallTime(9s)});
+  EXPECT_EQ(rank.claim, (Claim{.tenant = 1, .until = WallTime(10s)}));
+  rank.renew({.tenant = 2, .until = WallTime(11s)});
+  EXPECT_EQ(rank.claim, (Claim{.tenant = 2, .until = WallTime(11s)}));
 }
 
 }  // namespace

@@ -164,7 +164,7 @@ TEST_F(BlockStores, NoHistoryOverfillsATierOrLeavesAFileBehind) {
   std::deque<BlockRecord> writing;
   for (int step = 0; step < 3000; ++step) {
     const Numbers numbers = chain(random() % 6 * 100, 1 + random() % 6);
-    const Claim claim{.tenant = random() % 3, .until = Date(step * 1s)};
+    const Claim claim{.tenant = random() % 3, .until = WallTime(step * 1s)};
     if (random() % 2 == 0) put(numbers, claim);
     if (random() % 2 == 0) offer(numbers, claim);
     if (random() % 8 == 0) store->discard({samples::format, samples::label(numbers.back()).key});

@@ -142,7 +142,7 @@ TEST_F(Folders, VersionOneIsReadAndWrittenAsItAlwaysWas) {
   std::shared_ptr<Disk> disk = open_disk(folder, roomy);
   const BlockRecord record = listing_of(*disk).records.at(0);
   EXPECT_EQ(record.address, (BlockAddress{FormatId{0x1111}, {0x2222, 0x3333}}));
-  EXPECT_EQ(record.rank.claim, (Claim{0x4444, 3, 0.5, Date(1'800'000'000s)}));
+  EXPECT_EQ(record.rank.claim, (Claim{0x4444, 3, 0.5, WallTime(1'800'000'000s)}));
   EXPECT_EQ(record.rank.depth, 7);
   const auto bytes = std::make_shared<std::vector<std::byte>>(record.bytes);
   std::promise<Disk::Outcome> outcome;

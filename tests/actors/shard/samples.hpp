@@ -26,7 +26,7 @@ inline BlockLabel label(uint64_t number) {
 }
 
 inline Claim claim(std::chrono::minutes until) {
-  return {.until = Date(until)};
+  return {.until = WallTime(until)};
 }
 
 inline std::vector<std::byte> content(const BlockAddress& address, size_t size) {

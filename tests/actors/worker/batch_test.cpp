@@ -93,7 +93,7 @@ class Harness {
   WorkerCounters totals_;
 
  public:
-  Date now = Date() + 24h;
+  WallTime now = WallTime() + 24h;
   Duration last_step{};
   BlockPool pool;
   BatchScheduler batch;
@@ -311,7 +311,7 @@ TEST(BatchScheduler, ASmallJobPassesOneThatDoesNotFitButNotForEver) {
   for (; number < 106; ++number) harness.add(agent_job(number, counted(400, number), 20 + number % 6 * 10));
   harness.step();
   harness.add(agent_job(1, counted(3000, 1)));
-  const Date start = harness.now;
+  const WallTime start = harness.now;
   harness.add(agent_job(2, counted(50, 2)));
   harness.step();
   EXPECT_FALSE(harness.output[2].empty());

@@ -30,7 +30,7 @@ class Pool : public testing::Test {
     pool.finish_offloads(pool.take_offloads());
   }
 
-  Date now = Date() + 24h;
+  WallTime now = WallTime() + 24h;
   std::array<std::byte, 2> memory{};
   HostTier host{memory, 1};
   BlockPool pool{4, host};

@@ -110,7 +110,7 @@ CallReport call_at(Seconds began, uint64_t session, uint32_t previous_tokens = 0
   return {.call_class = CallClass::agent,
           .task = session / 10,
           .session = session,
-          .began = Date() + std::chrono::duration_cast<Duration>(began),
+          .began = WallTime() + std::chrono::duration_cast<Duration>(began),
           .seconds = 2,
           .ttft_s = 1,
           .status = CallStatus::completed,
@@ -130,8 +130,8 @@ TEST(Tasks, ATaskSpansItsToolCallsUntilTheTurnEnds) {
   const TaskMeter::Task task = meter.add(last, cost).value();
   EXPECT_EQ(task.ended - task.began, 12s);
   EXPECT_EQ(task.cost.device_s, 2);
-  EXPECT_THAT(meter.take_abandoned(Date() + 10min), IsEmpty());
-  EXPECT_EQ(meter.take_abandoned(Date() + 2h).size(), 1);
+  EXPECT_THAT(meter.take_abandoned(WallTime() + 10min), IsEmpty());
+  EXPECT_EQ(meter.take_abandoned(WallTime() + 2h).size(), 1);
 }
 
 TEST(TrafficShapes, EachFigureIsWhatItsDefinitionSays) {

@@ -25,7 +25,7 @@ std::shared_ptr<const ReplyRules> checked_rules(const Call& call, const Tokens& 
 
 }  // namespace
 
-TokenBackend::TokenBackend(CallId id, Call call, const Address& session, SessionState& state, Date date)
+TokenBackend::TokenBackend(CallId id, Call call, const Address& session, SessionState& state, WallTime date)
     : state_(state), model_(state.model) {
   History& history = state.history;
   const Generation& generation = call.generation;

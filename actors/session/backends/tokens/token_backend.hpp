@@ -14,7 +14,7 @@ class TokenBackend : public Backend {
  public:
   /// Tokenizes the prompt, and makes the call the latest in `state`. Throws an `Error` if it cannot be
   /// served.
-  TokenBackend(CallId id, Call call, const Address& session, SessionState& state, Date date);
+  TokenBackend(CallId id, Call call, const Address& session, SessionState& state, WallTime date);
 
   uint32_t choices() const override { return static_cast<uint32_t>(choices_.size()); }
   uint32_t position(uint32_t choice) const override { return choices_[choice].generated(); }

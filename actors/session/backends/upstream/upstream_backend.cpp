@@ -46,7 +46,7 @@ std::string without_token_limit(std::string_view body) {
 }  // namespace
 
 UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address& session, SessionState& state,
-                                 Date date)
+                                 WallTime date)
     : state_(state),
       model_(state.model),
       last_scale_(state.token_scale),

@@ -15,7 +15,8 @@ class UpstreamBackend : public Backend {
  public:
   /// Computes the prompt's block keys, and makes the call the latest in `state`. `body` is the client's own,
   /// or empty to have one written. Throws an `Error` if the call cannot be served.
-  UpstreamBackend(CallId id, Call call, Bulk body, const Address& session, SessionState& state, Date date);
+  UpstreamBackend(CallId id, Call call, Bulk body, const Address& session, SessionState& state,
+                  WallTime date);
 
   uint32_t choices() const override { return 1; }
   uint32_t position(uint32_t /*choice*/) const override { return relayed_; }

@@ -218,7 +218,7 @@ TEST(UsageLog, OneTenantsFloodDropsOnlyItsOwnOldestRecords) {
   UsageLog usage_log({});
   const auto record = [&](uint64_t tenant, uint64_t number) {
     const CallId id{number};
-    usage_log.open(id, {.reply = id, .flow = {.tenant = tenant, .id = number}, .date = Date(1s)});
+    usage_log.open(id, {.reply = id, .flow = {.tenant = tenant, .id = number}, .date = WallTime(1s)});
     usage_log.charge(id, {.prompt_tokens = 10});
     usage_log.close(id, CallStatus::completed, 1);
   };

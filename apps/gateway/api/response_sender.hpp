@@ -12,13 +12,13 @@ namespace reprise {
 
 /// Drives the HTTP response to one request of any API. A stream's head waits a while for the first delta, so
 /// that an early error gets a status code.
-class Exchange {
+class ResponseSender {
  public:
-  Exchange(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder,
-           ReplyMemory memory, Time now);
-  Exchange(Exchange&&) = default;
+  ResponseSender(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder,
+                 ReplyMemory memory, Time now);
+  ResponseSender(ResponseSender&&) = default;
   /// Fails a response that is not complete, so that its client knows to try again.
-  ~Exchange();
+  ~ResponseSender();
 
   /// `on_written` is called, on any thread, once the socket has taken the delta. Returns false, and fails the
   /// response, if the memory budget is exhausted.

@@ -1,4 +1,4 @@
-#include "apps/gateway/api/exchange.hpp"
+#include "apps/gateway/api/response_sender.hpp"
 
 #include <utility>
 
@@ -28,8 +28,8 @@ Usage sum_usage(const Usage& earlier, Usage later) {
 
 }  // namespace
 
-Exchange::Exchange(const ApiRequest& request, ReplyContext context, std::unique_ptr<Responder> responder,
-                   ReplyMemory memory, Time now)
+ResponseSender::ResponseSender(const ApiRequest& request, ReplyContext context,
+                               std::unique_ptr<Responder> responder, ReplyMemory memory, Time now)
     : writer_(make_writer(request, std::move(context))),
       responder_(std::move(responder)),
       memory_(std::move(memory)),
@@ -37,11 +37,11 @@ Exchange::Exchange(const ApiRequest& request, ReplyContext context, std::unique_
       open_calls_(request.calls.size()),
       silent_since_(now) {}
 
-Exchange::~Exchange() {
+ResponseSender::~ResponseSender() {
   if (responder_) fail(Error::unavailable("the gateway is stopping"));
 }
 
-bool Exchange::add(size_t call, const Delta& delta, Time now, std::function<void()> on_written) try {
+bool ResponseSender::add(size_t call, const Delta& delta, Time now, std::function<void()> on_written) try {
   if (writer_->keeps_reply()) memory_.keep(delta);
   begin(delta);
   writer_->add(call, delta);
@@ -60,7 +60,7 @@ bool Exchange::add(size_t call, const Delta& delta, Time now, std::function<void
   return false;
 }
 
-bool Exchange::end_call(const Result<Usage>& outcome) {
+bool ResponseSender::end_call(const Result<Usage>& outcome) {
   if (!outcome) {
     fail(outcome.error());
     return true;
@@ -72,7 +72,7 @@ bool Exchange::end_call(const Result<Usage>& outcome) {
   return true;
 }
 
-Duration Exchange::keep_alive(Time now) {
+Duration ResponseSender::keep_alive(Time now) {
   if (now - silent_since_ >= tuning::keep_alive_interval) {
     begin();
     writer_->keep_alive();
@@ -82,13 +82,13 @@ Duration Exchange::keep_alive(Time now) {
   return silent_since_ + tuning::keep_alive_interval - now;
 }
 
-void Exchange::begin(const Delta& first) {
+void ResponseSender::begin(const Delta& first) {
   if (!writer_->streams() || std::exchange(begun_, true)) return;
   responder_->begin(head());
   writer_->begin(first);
 }
 
-void Exchange::fail(const Error& error) {
+void ResponseSender::fail(const Error& error) {
   if (writer_->belongs_in_stream(error)) begin();
   if (begun_) {
     writer_->fail(error);
@@ -97,7 +97,7 @@ void Exchange::fail(const Error& error) {
   std::exchange(responder_, nullptr)->respond(error_response(error, vendor_));
 }
 
-void Exchange::end() {
+void ResponseSender::end() {
   const std::unique_ptr<Responder> responder = std::move(responder_);
   if (begun_) {
     responder->write(writer_->take_output(), [claim = memory_.take_claim()] {});
@@ -109,7 +109,7 @@ void Exchange::end() {
   responder->respond(std::move(response));
 }
 
-HttpResponse Exchange::head() const {
+HttpResponse ResponseSender::head() const {
   HttpResponse head{
       .headers = {{vendor_ == Vendor::anthropic ? "Request-Id" : "X-Request-Id", writer_->id()}}};
   if (writer_->streams()) {
