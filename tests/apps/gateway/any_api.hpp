@@ -33,7 +33,7 @@ struct ParsedReply {
 };
 
 std::string path_of(Api api);
-std::string body_of(Api api, const ChatRequest& ask, bool stream = false);
+std::string body_of(Api api, const ChatRequest& request, bool stream = false);
 /// For a stream, it joins the deltas.
 ParsedReply parse_reply(Api api, const FakeClient& client);
 
@@ -49,8 +49,8 @@ class ScriptedServer : public SimulatedServer {
     script_->assign(bytes.begin(), bytes.end());
   }
 
-  Client ask(Api api, const ChatRequest& ask, bool stream = false, Headers headers = {}) {
-    return await(send({"POST", path_of(api), std::move(headers), body_of(api, ask, stream)}));
+  Client ask(Api api, const ChatRequest& request, bool stream = false, Headers headers = {}) {
+    return await(send({"POST", path_of(api), std::move(headers), body_of(api, request, stream)}));
   }
 
  private:
