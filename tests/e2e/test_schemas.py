@@ -27,7 +27,8 @@ class Branch(BaseModel):
 class Record(BaseModel):
     id: uuid.UUID
     when: datetime.datetime
-    pair: tuple[int, bool]
+    # Past 64 bits pydantic refuses an integer with an exponent, such as 1e24, though JSON Schema allows it.
+    pair: tuple[Annotated[int, Field(ge=-(10**18), le=10**18)], bool]
     name: str = Field(min_length=2, max_length=5, description="Any name.")
     tree: Branch | None
     extra: dict[str, Any] = {}

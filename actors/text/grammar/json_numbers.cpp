@@ -110,16 +110,20 @@ NodeId JsonNumbers::scientific(long double min, long double max, int decimals) {
   // These are the places from 0.01 to 100.
   constexpr int min_scale = -1;
   constexpr int max_scale = 3;
-  for (const Band& band : bands(min, max)) {
+  // Clients read a number with an exponent as a double, so a larger one would reach them as infinity.
+  using Double = std::numeric_limits<double>;
+  for (const Band& band : bands(min, std::min<long double>(max, Double::max()))) {
     for (int scale = is_real ? min_scale : 1; scale <= max_scale; ++scale) {
       builder_.add_jump(start, is_real ? significand(band, scale, decimals,
                                                      exponent(band.min_scale - scale, band.max_scale - scale))
                                        : integer_scientific(band, scale));
     }
   }
-  // With no bound on its size, the first digit may stand anywhere.
-  if (min <= (is_real ? 0 : 1) && std::isinf(max) && max > 0)
-    builder_.add_call(start, plain(min, max, decimals), exponent(is_real ? -any_scale : 0, any_scale));
+  // With no bound on its size, the first digit may stand in any place up to 10^20.
+  if (min <= (is_real ? 0 : 1) && std::isinf(max) && max > 0) {
+    builder_.add_call(start, plain(min, 1e20L, decimals),
+                      exponent(is_real ? -any_scale : 0, Double::max_exponent10 - 20));
+  }
   return start;
 }
 
