@@ -2,6 +2,7 @@ unit_tests += {
   'upstream': {
     'sources': files(
       'engine_faults_test.cpp',
+      'event_feed_test.cpp',
       'forwarding_test.cpp',
       'kv_events_test.cpp',
       'model_names_test.cpp',
