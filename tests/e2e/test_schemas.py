@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import jsonschema
 import openai
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 
 class Leaf(BaseModel):
@@ -29,6 +29,8 @@ class Record(BaseModel):
     when: datetime.datetime
     # Past 64 bits pydantic refuses an integer with an exponent, such as 1e24, though JSON Schema allows it.
     pair: tuple[Annotated[int, Field(ge=-(10**18), le=10**18)], bool]
+    # So jsonschema alone checks that an integer with no bounds is one.
+    count: Annotated[float, WithJsonSchema({"type": "integer"})]
     name: str = Field(min_length=2, max_length=5, description="Any name.")
     tree: Branch | None
     extra: dict[str, Any] = {}
