@@ -23,7 +23,7 @@ size_t roomy_pages(const CpuModelInfo& model) {
   constexpr size_t checkpoints = 64;
   const uint32_t blocks = model.config.context_tokens / tuning::block_tokens + 1;
   return full_pages +
-         running_sequences * model.cache.working_pages(blocks, model.step_tokens / tuning::block_tokens + 1) +
+         running_sequences * model.cache.working_pages(blocks, step_blocks(model.step_tokens, tuning::block_tokens)) +
          checkpoints * model.cache.checkpoint_pages(blocks);
 }
 

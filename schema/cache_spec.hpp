@@ -5,6 +5,11 @@
 
 namespace reprise {
 
+/// The most blocks that a step of so many tokens can write to, since it may start inside one.
+constexpr uint32_t step_blocks(uint32_t step_tokens, uint32_t block_tokens) {
+  return (step_tokens + block_tokens - 1) / block_tokens + 1;
+}
+
 /// A model's cache groups, in pages of one size, so that every tier holds them all within one budget.
 ///
 /// Every model has the full group, which takes a page for each block. A hybrid model has the window group or

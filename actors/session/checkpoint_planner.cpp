@@ -44,7 +44,7 @@ CheckpointPlan CheckpointPlanner::plan(const Call& call, const History& history,
   if (chat == nullptr) {
     system_tokens_.reset();
   } else {
-    if (!system_tokens_ || history.shared_tokens() <= *system_tokens_)
+    if (!system_tokens_ || !history.continues() || history.shared_tokens() <= *system_tokens_)
       system_tokens_ = history.system_tokens(*chat, date);
     if (!chat->messages.empty() && chat->messages.back().role == Role::user) turn_start_ = prompt_end;
   }

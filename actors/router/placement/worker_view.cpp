@@ -136,8 +136,8 @@ uint32_t WorkerView::blocks_for(uint32_t tokens) const {
 
 uint32_t WorkerView::pages_for(uint32_t tokens) const {
   const uint32_t blocks = blocks_for(tokens);
-  return blocks +
-         static_cast<uint32_t>(expected_.cache.working_pages(blocks, blocks_for(expected_.step_tokens) + 1));
+  const uint32_t step = step_blocks(expected_.step_tokens, expected_.block_tokens);
+  return blocks + static_cast<uint32_t>(expected_.cache.working_pages(blocks, step));
 }
 
 uint32_t WorkerView::shared_pages(const JobResources& demand) const {

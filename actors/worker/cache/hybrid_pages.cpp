@@ -17,8 +17,7 @@ void release_all(BlockPool& pool, auto& pages) {
 }  // namespace
 
 uint32_t step_blocks(const EngineInfo& engine) {
-  const uint32_t tokens = std::max(engine.step_tokens, engine.step_rounds);
-  return (tokens + engine.block_tokens - 1) / engine.block_tokens + 1;
+  return step_blocks(std::max(engine.step_tokens, engine.step_rounds), engine.block_tokens);
 }
 
 HybridPages::HybridPages(BlockPool& pool, const EngineInfo& engine, std::span<const BlockKey> chain)
