@@ -72,6 +72,27 @@ struct Submit {
   # With a session's first call: another of the caller's sessions, whose last call this one resembles.
   forwarding @21 :Forwarding;
   wantsMarks @22 :Bool;
+  responseGrammar @23 :TextGrammar;
+  # Absent if there is none.
+  toolGrammars @24 :List(ToolGrammar);
+  minTokens @25 :UInt32;
+}
+
+struct TextGrammar {
+  syntax @0 :Syntax;
+  definition @1 :Text;
+
+  enum Syntax {
+    choice @0;
+    regex @1;
+    gbnf @2;
+    lark @3;
+  }
+}
+
+struct ToolGrammar {
+  tool @0 :Text;
+  input @1 :TextGrammar;
 }
 
 struct Forwarding {
@@ -221,6 +242,7 @@ struct Chat {
   tools @1 :Text;
   variables @2 :Text;
   addGenerationPrompt @3 :Bool;
+  continueFinalMessage @4 :Bool;
 
   struct Message {
     role @0 :Role;

@@ -37,6 +37,9 @@ void check_limits(const Call& call) {
   check_limits(generation.sampling);
   require_at_most("cache_salt", call.cache_salt.size(), limits::cache_salt_bytes, "bytes");
   require_within("max_tokens", generation.max_tokens, 1, UINT32_MAX);
+  require_within("min_tokens", generation.min_tokens, 0, generation.max_tokens);
+  if (generation.response_grammar && !generation.response_schema.empty())
+    throw Error::invalid("a reply can have a JSON schema or a grammar, but not both", "structured_outputs");
   require_within("choices", generation.choices, 1, limits::choices);
   require_at_most("stop_token_ids", generation.stop_tokens.size(), limits::stop_tokens, "tokens");
   require_at_most("stop", generation.stop.size(), limits::stop_strings, "strings");

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -29,6 +30,23 @@ struct ToolChoice {
   std::string name;
 };
 
+/// The texts that a reply, or a custom tool's input, may be.
+struct TextGrammar {
+  /// The definition of a `choice` is a JSON array of strings. A `regex` must match the whole text.
+  enum class Syntax : uint8_t { choice, regex, gbnf, lark };
+
+  Syntax syntax = Syntax::regex;
+  std::string definition;
+};
+
+/// The grammar of a custom tool's input, which is the one argument of its function.
+struct ToolGrammar {
+  static constexpr std::string_view argument = "input";
+
+  std::string tool;
+  TextGrammar input;
+};
+
 /// What to generate after a prompt.
 struct Generation {
   Sampling sampling;
@@ -44,6 +62,11 @@ struct Generation {
   bool parallel_tool_calls = true;
   /// A JSON Schema that the reply's text must satisfy, or empty. `{"type":"object"}` is JSON mode.
   std::string response_schema;
+  /// The alternative to `response_schema`, for text that is not JSON.
+  std::optional<TextGrammar> response_grammar;
+  std::vector<ToolGrammar> tool_grammars;
+  /// No stop token or stop string ends a reply before it has so many tokens. The end of its grammar does.
+  uint32_t min_tokens = 0;
 };
 
 /// A tenant's limits, for each model. Like its weights, they travel with its calls.
@@ -124,7 +147,7 @@ struct ToolCallDelta {
   uint32_t index = 0;
   /// Only in a call's first piece.
   std::string name;
-  /// A call's pieces add up to a JSON object, unless the reply is cut in its last call.
+  /// A call's pieces add up to a JSON object, unless the reply is cut in it or the model broke it off.
   std::string arguments;
   /// In the first piece: what an upstream engine calls it, for `tool_call_id`.
   std::string engine_id;

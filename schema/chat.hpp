@@ -45,6 +45,9 @@ struct Chat {
   /// The request's `chat_template_kwargs`: a JSON object, or empty.
   std::string variables;
   bool add_generation_prompt = true;
+  /// The prompt ends inside the last message, an assistant's, and the reply is the rest of its text. This
+  /// overrides `add_generation_prompt`.
+  bool continue_final_message = false;
 };
 
 }  // namespace reprise

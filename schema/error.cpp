@@ -29,6 +29,7 @@ constexpr auto error_kinds = std::to_array<KindInfo>({
     {ErrorKind::no_worker, Remedy::retry_elsewhere, "no_worker"},
     {ErrorKind::model_changed, Remedy::retry_elsewhere, "model_changed"},
     {ErrorKind::upstream_error, Remedy::retry_elsewhere, "upstream_error"},
+    {ErrorKind::schema_violation, Remedy::retry_elsewhere, "schema_violation"},
 });
 static_assert(std::ranges::is_sorted(error_kinds, {}, &KindInfo::kind));
 

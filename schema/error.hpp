@@ -26,6 +26,8 @@ enum class ErrorKind {
   model_changed,
   /// An upstream engine has failed at this request, as another may too.
   upstream_error,
+  /// A reply breaks a part of its schema that token masks cannot enforce. Another sample may not.
+  schema_violation,
 };
 
 /// The one error type. It is thrown where a fault is found, caught at an edge (a message handler, the

@@ -46,6 +46,7 @@ struct Generate {
   # Of the tokenizer and the template that made the tokens. A worker that has others rejects the job.
 
   checkpoints @20 :CheckpointPlan;
+  minTokens @21 :UInt32;
 }
 
 struct CheckpointPlan {

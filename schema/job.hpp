@@ -93,6 +93,8 @@ struct Job {
   /// As in `TextModel`.
   uint64_t text_digest = 0;
   CheckpointPlan checkpoints;
+  /// As in `Generation`.
+  uint32_t min_tokens = 0;
 };
 
 /// First-token metadata: a job's route, and where its TTFT went.

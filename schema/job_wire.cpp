@@ -134,7 +134,8 @@ Job read(Generate::Reader in) {
           .routing_hints = read(in.getGuidance()),
           .is_remote_prefill = in.getIsDelegated(),
           .text_digest = in.getTextDigest(),
-          .checkpoints = read_checkpoints(in.getCheckpoints())};
+          .checkpoints = read_checkpoints(in.getCheckpoints()),
+          .min_tokens = in.getMinTokens()};
 }
 
 Job read(Prefetch::Reader in) {
@@ -163,6 +164,7 @@ void write(Generate::Builder out, const Job& job) {
   out.setIsDelegated(job.is_remote_prefill);
   out.setTextDigest(job.text_digest);
   write_checkpoints(out.initCheckpoints(), job.checkpoints);
+  out.setMinTokens(job.min_tokens);
 }
 
 reprise::FirstTokenInfo read(Prelude::Reader in) {

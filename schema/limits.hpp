@@ -150,6 +150,10 @@ inline constexpr size_t escaped_enum_values = 128;
 inline constexpr size_t property_states = 128;
 /// Each tool in a namespace keeps a copy of its name.
 inline constexpr size_t tool_namespace_bytes = 256;
+/// The definition of a choice, a regex, or a GBNF or Lark grammar.
+inline constexpr size_t text_grammar_bytes = size_t{256} << 10;
+/// The work of checking one finished document against its schema.
+inline constexpr size_t validation_steps = 10'000'000;
 inline constexpr size_t pattern_bytes = 4096;
 inline constexpr size_t pattern_depth = 32;
 /// The states that the search for one mask may pass. Past this, it skips the longer tokens.

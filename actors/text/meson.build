@@ -11,7 +11,7 @@ text = declare_dependency(
       'grammar/json_numbers.cpp',
       'grammar/json_rules.cpp',
       'grammar/json_schema.cpp',
-      'grammar/json_strings.cpp',
+      'grammar/string_rules.cpp',
       'grammar/pattern.cpp',
       'grammar/repeats.cpp',
       'json_text.cpp',

@@ -87,7 +87,8 @@ Prompt read_prompt(Submit::Prompt::Reader in) {
   return reprise::Chat{.messages = read_list(chat.getMessages(), read_message),
                        .tools = copy(chat.getTools()),
                        .variables = copy(chat.getVariables()),
-                       .add_generation_prompt = chat.getAddGenerationPrompt()};
+                       .add_generation_prompt = chat.getAddGenerationPrompt(),
+.continue_final_message = chat.getContinueFinalMessage()};
 }
 
 void write_prompt(Submit::Prompt::Builder out, const Prompt& prompt) {
@@ -99,6 +100,25 @@ void write_prompt(Submit::Prompt::Builder out, const Prompt& prompt) {
   chat_out.setTools(text(chat.tools));
   chat_out.setVariables(text(chat.variables));
   chat_out.setAddGenerationPrompt(chat.add_generation_prompt);
+  chat_out.setContinueFinalMessage(chat.continue_final_message);
+}
+
+reprise::TextGrammar read_text_grammar(TextGrammar::Reader in) {
+  return {read_enum(in.getSyntax(), reprise::TextGrammar::Syntax::lark), copy(in.getDefinition())};
+}
+
+void write_text_grammar(TextGrammar::Builder out, const reprise::TextGrammar& grammar) {
+  out.setSyntax(static_cast<TextGrammar::Syntax>(grammar.syntax));
+  out.setDefinition(text(grammar.definition));
+}
+
+reprise::ToolGrammar read_tool_grammar(ToolGrammar::Reader in) {
+  return {copy(in.getTool()), read_text_grammar(in.getInput())};
+}
+
+void write_tool_grammar(ToolGrammar::Builder out, const reprise::ToolGrammar& grammar) {
+  out.setTool(text(grammar.tool));
+  write_text_grammar(out.initInput(), grammar.input);
 }
 
 TokenLogprob read_logprob(TokenReport::Odds::Reader in) {
@@ -176,7 +196,10 @@ Call read(Submit::Reader in) {
                                                    reprise::ToolChoice::Mode::required),
                                          copy(in.getToolChoice().getName())},
                          .parallel_tool_calls = in.getParallelToolCalls(),
-                         .response_schema = copy(in.getResponseSchema())},
+                         .response_schema = copy(in.getResponseSchema()),
+.response_grammar = in.hasResponseGrammar() ? std::optional(read_text_grammar(in.getResponseGrammar())) : std::nullopt,
+.tool_grammars = read_list(in.getToolGrammars(), read_tool_grammar),
+.min_tokens = in.getMinTokens()},
           .quota = read(in.getQuota()),
           .class_is_inferred = in.getClassIsGuess(),
           .retention = retention.count() < 0 ? std::nullopt : std::optional(retention),
@@ -202,6 +225,9 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   out.getToolChoice().setName(text(generation.tool_choice.name));
   out.setParallelToolCalls(generation.parallel_tool_calls);
   out.setResponseSchema(text(generation.response_schema));
+  if (generation.response_grammar) write_text_grammar(out.initResponseGrammar(), *generation.response_grammar);
+  write_list(out.initToolGrammars(generation.tool_grammars.size()), generation.tool_grammars, write_tool_grammar);
+  out.setMinTokens(generation.min_tokens);
   write(out.initQuota(), call.quota);
   out.setClassIsGuess(call.class_is_inferred);
   write_forwarding(out.initForwarding(), call.forwarding);

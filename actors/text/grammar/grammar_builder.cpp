@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <map>
+#include <algorithm>
 #include <queue>
 
 #include "schema/error.hpp"
@@ -76,6 +76,27 @@ NodeId GrammarBuilder::one_of(const std::vector<std::pair<std::string, NodeId>>&
     add_jump(at, next);
   }
   return start;
+}
+
+NodeId GrammarBuilder::text_until(std::string_view mark, NodeId next, bool may_end_before) {
+  std::vector<NodeId> matched(mark.size());
+  std::ranges::generate(matched, [&] { return node(); });
+  matched.push_back(next);
+  for (size_t length = 0; length < mark.size(); ++length) {
+    add_every_byte(matched[length], {{mark[length], matched[length + 1]}, {mark[0], matched[1]}}, matched[0]);
+    if (may_end_before) add_jump(matched[length], end);
+  }
+  return matched[0];
+}
+
+void GrammarBuilder::add_every_byte(NodeId from, const std::map<uint8_t, NodeId>& special, NodeId otherwise) {
+  uint8_t first = 0;
+  for (const auto& [byte, next] : special) {
+    add_bytes(from, first, byte - 1, otherwise);
+    add_bytes(from, byte, byte, next);
+    first = byte + 1;
+  }
+  add_bytes(from, first, UINT8_MAX, otherwise);
 }
 
 /// Dijkstra's algorithm, from the end backwards. A call counts once its rule and its target are both settled.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,6 +13,11 @@ namespace reprise::grammar {
 
 using NodeId = uint32_t;
 inline constexpr NodeId end = Grammar::end;
+
+struct CountRange {
+  uint32_t min = 0;
+  std::optional<uint32_t> max;
+};
 
 /// Builds a `Grammar` for structured output, mostly from right to left: each method takes the node that
 /// follows its piece, and returns the node where the piece starts. A piece that is followed by `end` is a
@@ -32,6 +38,11 @@ class GrammarBuilder {
   NodeId optional_text(std::string_view literal, NodeId next) { return either({next, text(literal, next)}); }
   /// One of several texts, each with its own next node. They are stored as a trie.
   NodeId one_of(const std::vector<std::pair<std::string, NodeId>>& texts);
+  /// Any text up to and including the first `mark`, whose first byte must occur in it only once. With
+  /// `may_end_before`, the text may also end without one.
+  NodeId text_until(std::string_view mark, NodeId next, bool may_end_before = false);
+  /// An edge for every byte: to its node in `special`, or else to `otherwise`.
+  void add_every_byte(NodeId from, const std::map<uint8_t, NodeId>& special, NodeId otherwise);
 
   /// Drops the edges that cannot reach `end`. Returns `nullopt` if no text matches `start`.
   std::optional<Grammar> finish(NodeId start) const;

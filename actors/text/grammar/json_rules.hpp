@@ -4,7 +4,7 @@
 #include <map>
 
 #include "actors/text/grammar/json_schema.hpp"
-#include "actors/text/grammar/json_strings.hpp"
+#include "actors/text/grammar/string_rules.hpp"
 
 namespace reprise::grammar {
 
@@ -21,7 +21,7 @@ enum class Spacing : uint8_t {
 /// this.
 class JsonRules {
  public:
-  explicit JsonRules(GrammarBuilder& builder) : builder_(builder), numbers_(builder), strings_(builder) {}
+  explicit JsonRules(GrammarBuilder& builder) : builder_(builder), numbers_(builder), strings_(builder, json_quoting) {}
 
   /// A rule for the values of `kinds` that satisfy `schema`, or for all of them if there is no schema. Throws
   /// an `Error` if the schema cannot be enforced.
@@ -69,7 +69,7 @@ class JsonRules {
   GrammarBuilder& builder_;
   size_t respelt_values_ = 0;
   JsonNumbers numbers_;
-  JsonStrings strings_;
+  StringRules strings_;
   SchemaBudget budget_;
   std::deque<SchemaSet> schemas_;
   Spacing spacing_{};

@@ -23,11 +23,6 @@ inline constexpr unsigned object = 64;
 inline constexpr unsigned any = 127;
 }  // namespace kind
 
-struct CountRange {
-  uint32_t min = 0;
-  std::optional<uint32_t> max;
-};
-
 /// The keywords of one JSON Schema. Its texts and values point into the document.
 struct Schema {
   using Alternatives = std::vector<const Schema*>;

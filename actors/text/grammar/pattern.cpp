@@ -38,7 +38,7 @@ CharacterSet only(char character) {
 /// Parses a regular expression and emits its grammar nodes.
 class PatternCompiler {
  public:
-  PatternCompiler(std::string_view pattern, GrammarBuilder& builder, JsonStrings& strings)
+  PatternCompiler(std::string_view pattern, GrammarBuilder& builder, StringRules& strings)
       : rest_(pattern), builder_(builder), strings_(strings) {}
 
   NodeId compile() {
@@ -200,12 +200,12 @@ class PatternCompiler {
 
   std::string_view rest_;
   GrammarBuilder& builder_;
-  JsonStrings& strings_;
+  StringRules& strings_;
 };
 
 }  // namespace
 
-NodeId string_matching(std::string_view pattern, GrammarBuilder& builder, JsonStrings& strings) {
+NodeId string_matching(std::string_view pattern, GrammarBuilder& builder, StringRules& strings) {
   if (pattern.size() > limits::pattern_bytes)
     throw Error::invalid(fmt::format("it has more than {} bytes", limits::pattern_bytes));
   return PatternCompiler(pattern, builder, strings).compile();

@@ -34,7 +34,7 @@ class ReplyGrammar {
   NodeId with_reasoning(NodeId answer) {
     if (rules_.reasoning == ReasoningStart::absent) return answer;
     const NodeId after = builder_.one_of({{"", answer}, {"\n", answer}, {"\n\n", answer}});
-    const NodeId reasoning = text_until(marker::end_think, after, false);
+    const NodeId reasoning = builder_.text_until(marker::end_think, after, false);
     if (rules_.reasoning == ReasoningStart::open) return reasoning;
     return builder_.either({answer, builder_.text(marker::think, reasoning)});
   }
@@ -58,7 +58,7 @@ class ReplyGrammar {
     const NodeId at_call = builder_.node();
     const NodeId start = format_.calls == ToolCallFormat::bare
                              ? text_or_bare_call(at_call)
-                             : text_until(format_.opener(), after_opener(at_call), true);
+                             : builder_.text_until(format_.opener(), after_opener(at_call), true);
     if (constraints_.tools.empty()) return start;
     NodeId after_call = rules_.ends_at_first_call ? end : start;
     if (format_.calls == ToolCallFormat::listed) {
@@ -79,7 +79,7 @@ class ReplyGrammar {
         const NodeId node = builder_.either({end});
         std::map<uint8_t, NodeId> special = index == 0 ? first : std::map<uint8_t, NodeId>{};
         special[banned[index]] = after_banned;
-        add_every_byte(node, special, any_text);
+        builder_.add_every_byte(node, special, any_text);
         after_banned = node;
       }
       return after_banned;
@@ -145,29 +145,6 @@ class ReplyGrammar {
       next = character;
     }
     return next;
-  }
-
-  /// Any text up to and including the first `mark`. The first byte of `mark` must occur in it only once.
-  NodeId text_until(std::string_view mark, NodeId next, bool may_end_before) {
-    std::vector<NodeId> matched(mark.size());
-    std::ranges::generate(matched, [&] { return builder_.node(); });
-    matched.push_back(next);
-    for (size_t length = 0; length < mark.size(); ++length) {
-      add_every_byte(matched[length], {{mark[0], matched[1]}, {mark[length], matched[length + 1]}},
-                     matched[0]);
-      if (may_end_before) builder_.add_jump(matched[length], end);
-    }
-    return matched[0];
-  }
-
-  void add_every_byte(NodeId from, const std::map<uint8_t, NodeId>& special, NodeId otherwise) {
-    uint8_t first = 0;
-    for (const auto& [byte, next] : special) {
-      builder_.add_bytes(from, first, byte - 1, otherwise);
-      builder_.add_bytes(from, byte, byte, next);
-      first = byte + 1;
-    }
-    builder_.add_bytes(from, first, UINT8_MAX, otherwise);
   }
 
   const ReplyRules& rules_;

@@ -1,4 +1,4 @@
-#include "actors/text/grammar/json_strings.hpp"
+#include "actors/text/grammar/string_rules.hpp"
 
 #include <algorithm>
 
@@ -6,9 +6,10 @@
 
 namespace reprise::grammar {
 
-NodeId JsonStrings::string(uint32_t min_characters, std::optional<uint32_t> max_characters) {
+NodeId StringRules::string(uint32_t min_characters, std::optional<uint32_t> max_characters) {
   const uint32_t max = max_characters.value_or(UINT32_MAX);
   if (min_characters > max) return builder_.node();
+  if (!quoting_.is_escaped) return builder_.text(quoting_.open, builder_.text_until(quoting_.close, end));
   NodeId start = characters().at_most(max - min_characters);
   for (uint32_t written = min_characters; written-- > 0;) {
     start = builder_.call(any_character(), start);
@@ -17,7 +18,7 @@ NodeId JsonStrings::string(uint32_t min_characters, std::optional<uint32_t> max_
   return builder_.text("\"", start);
 }
 
-NodeId JsonStrings::string_other_than(std::vector<std::string_view> names) {
+NodeId StringRules::string_other_than(std::vector<std::string_view> names) {
   // A trie of the names, keyed by prefix. Once a string leaves the trie, any characters may follow.
   std::map<std::string_view, CharacterSet> next_characters{{"", {}}};
   for (const std::string_view name : names) {
@@ -43,12 +44,12 @@ NodeId JsonStrings::string_other_than(std::vector<std::string_view> names) {
   return builder_.text("\"", nodes.at(""));
 }
 
-Repeats& JsonStrings::characters() {
+Repeats& StringRules::characters() {
   if (!repeats_) repeats_.emplace(builder_, any_character(), builder_.text("\"", end), true);
   return *repeats_;
 }
 
-NodeId JsonStrings::character(const CharacterSet& set) {
+NodeId StringRules::character(const CharacterSet& set) {
   if (const auto known = characters_.find(set.bits); known != characters_.end()) return known->second;
   const NodeId start = builder_.node();
   add_ascii(start, set);
@@ -57,7 +58,7 @@ NodeId JsonStrings::character(const CharacterSet& set) {
   return characters_[set.bits] = start;
 }
 
-void JsonStrings::add_ascii(NodeId start, const CharacterSet& set) {
+void StringRules::add_ascii(NodeId start, const CharacterSet& set) {
   const auto is_bare = [&](size_t byte) {
     return byte < CharacterSet::ascii && set.bits[byte] && byte != '"' && byte != '\\';
   };
@@ -78,7 +79,7 @@ void JsonStrings::add_ascii(NodeId start, const CharacterSet& set) {
 }
 
 /// The Unicode Standard's table of well-formed byte sequences.
-void JsonStrings::add_beyond_ascii(NodeId start) {
+void StringRules::add_beyond_ascii(NodeId start) {
   const NodeId one_more = builder_.bytes(0x80, 0xBF, end);
   const NodeId two_more = builder_.bytes(0x80, 0xBF, one_more);
   builder_.add_bytes(start, 0xC2, 0xDF, one_more);
@@ -92,7 +93,7 @@ void JsonStrings::add_beyond_ascii(NodeId start) {
 }
 
 /// A surrogate comes only as one of a pair.
-NodeId JsonStrings::unicode_escape() {
+NodeId StringRules::unicode_escape() {
   const auto hex = [&](std::string_view digits, NodeId next) {
     const NodeId start = builder_.node();
     for (const char digit : digits) builder_.add_bytes(start, digit, digit, next);

@@ -16,10 +16,20 @@ struct CharacterSet {
   std::bitset<ascii + 1> bits;
 };
 
-/// Builds rules for JSON strings in valid UTF-8. Lengths count characters, whether escaped or not.
-class JsonStrings {
+/// How a string is written.
+struct Quoting {
+  std::string_view open;
+  std::string_view close;
+  /// As in JSON. If not, each character stands for itself, and the string cannot contain `close`.
+  bool is_escaped = false;
+};
+
+inline constexpr Quoting json_quoting{"\"", "\"", true};
+
+/// Builds rules for quoted strings in valid UTF-8. Lengths count characters, whether escaped or not.
+class StringRules {
  public:
-  explicit JsonStrings(GrammarBuilder& builder) : builder_(builder) {}
+  StringRules(GrammarBuilder& builder, Quoting quoting) : builder_(builder), quoting_(quoting) {}
 
   /// A quoted string.
   NodeId string(uint32_t min_characters = 0, std::optional<uint32_t> max_characters = {});
@@ -38,6 +48,7 @@ class JsonStrings {
   NodeId unicode_escape();
 
   GrammarBuilder& builder_;
+  Quoting quoting_;
   std::unordered_map<decltype(CharacterSet::bits), NodeId> characters_;
   std::optional<Repeats> repeats_;
 };
