@@ -2,18 +2,6 @@
 
 namespace reprise {
 
-std::string in_template_style(std::string_view json) {
-  if (!json.starts_with('[') && !json.starts_with('{')) return std::string(json);
-  std::string text;
-  JsonScanner scanner;
-  for (const char byte : json) {
-    scanner.push(byte);
-    if (scanner.in_string() || !json_white_space.contains(byte)) text += byte;
-    if (!scanner.in_string() && (byte == ',' || byte == ':')) text += ' ';
-  }
-  return text;
-}
-
 std::vector<std::string_view> texts_of_values(std::string_view container) {
   std::vector<std::string_view> values;
   JsonScanner scanner;
@@ -32,7 +20,7 @@ std::vector<std::string_view> texts_of_values(std::string_view container) {
 }
 
 bool is_closed_object(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(json_white_space), text.size()));
+  text = without_leading_space(text);
   if (!text.starts_with('{')) return false;
   JsonScanner scanner;
   for (size_t at = 0; at < text.size(); ++at) {

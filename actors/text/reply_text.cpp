@@ -77,9 +77,11 @@ std::string ReplyText::release(bool is_last) {
   std::pair first_match{std::string::npos, std::string::npos};
   size_t uncertain = 0;
   for (const std::string& stop : stop_) {
-    const size_t start = held_.find(stop);
+    const size_t start = ignores_stop_ ? std::string::npos : held_.find(stop);
     if (start != std::string::npos) first_match = std::min(first_match, {start + stop.size(), start});
-    if (!is_last) uncertain = std::max(uncertain, partial_match_length(held_, stop));
+    if (!is_last)
+      uncertain =
+          std::max(uncertain, partial_match_length(held_, std::string_view(stop).substr(0, stop.size() - 1)));
   }
   const auto [match_end, match_start] = first_match;
   if (match_start != std::string::npos) stop_string_ = held_.substr(match_start, match_end - match_start);

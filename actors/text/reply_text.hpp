@@ -23,6 +23,8 @@ class ReplyText {
   std::string push(std::string_view bytes);
   /// Flushes the buffered text.
   std::string finish();
+  /// A stop string that ends while they are ignored is text.
+  void ignore_stop_strings(bool ignores) { ignores_stop_ = ignores; }
   /// Whether a stop string has appeared. Nothing follows it.
   bool stopped() const { return !stop_string_.empty(); }
   const std::string& stop_string() const { return stop_string_; }
@@ -34,6 +36,7 @@ class ReplyText {
   std::string partial_character_;
   std::string held_;
   std::string stop_string_;
+  bool ignores_stop_ = false;
 };
 
 }  // namespace reprise

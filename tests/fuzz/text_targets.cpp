@@ -75,8 +75,8 @@ void read_tokenizer(std::string_view input) {
 void read_schema(std::string_view input) {
   const JsonDocument schema(input);
   grammar::GrammarBuilder builder;
-  const auto spacing = input.size() % 2 == 0 ? grammar::Spacing::free : grammar::Spacing::template_style;
-  std::optional<Grammar> compiled = builder.finish(grammar::JsonRules(builder).rule(schema.root(), spacing));
+  const grammar::Notation& notation = input.size() % 2 == 0 ? grammar::free_json : grammar::template_json;
+  std::optional<Grammar> compiled = builder.finish(grammar::JsonRules(builder).rule(schema.root(), notation));
   if (!compiled) throw Error::invalid("nothing satisfies the schema");
 
   Automaton automaton(std::make_shared<const Grammar>(*std::move(compiled)));

@@ -204,4 +204,41 @@ NodeId JsonNumbers::run_of(char highest, int min, int max, NodeId next) {
   return start;
 }
 
+std::optional<NodeId> JsonNumbers::multiples(uint64_t step, NumberRange range) {
+  constexpr int max_listed = 1024;
+  constexpr uint64_t max_step = 256;
+  const long double first = std::ceil(range.min / step);
+  const long double last = std::floor(range.max / step);
+  std::vector<std::pair<std::string, NodeId>> texts;
+  if (last - first < max_listed && std::abs(first) < INT32_MAX && std::abs(last) < INT32_MAX) {
+    for (auto factor = static_cast<int64_t>(first); factor <= static_cast<int64_t>(last); ++factor)
+      texts.emplace_back(std::to_string(factor * static_cast<int64_t>(step)), end);
+    return builder_.one_of(texts);
+  }
+  // A remainder cannot tell a number's size, so the only bound may be on its sign.
+  const auto is_a_sign = [](long double bound) { return std::isinf(bound) || std::abs(bound) <= 1; };
+  if (step > max_step || !is_a_sign(first) || !is_a_sign(last) || first == -1 || last == 1)
+    return std::nullopt;
+  const NodeId positive = positive_multiples(static_cast<uint32_t>(step));
+  if (first <= 0 && last >= 0) texts.emplace_back("0", end);
+  if (first < 0) texts.emplace_back("-", positive);
+  if (last > 0) texts.emplace_back("", positive);
+  return builder_.one_of(texts);
+}
+
+/// There is a node for each remainder of the digits so far.
+NodeId JsonNumbers::positive_multiples(uint32_t step) {
+  std::vector<NodeId> remainders(step);
+  std::ranges::generate(remainders, [&] { return builder_.node(); });
+  builder_.add_jump(remainders[0], end);
+  const NodeId start = builder_.node();
+  for (uint32_t digit = 0; digit < 10; ++digit) {
+    const uint8_t byte = '0' + digit;
+    if (digit > 0) builder_.add_bytes(start, byte, byte, remainders[digit % step]);
+    for (uint32_t remainder = 0; remainder < step; ++remainder)
+      builder_.add_bytes(remainders[remainder], byte, byte, remainders[(10 * remainder + digit) % step]);
+  }
+  return start;
+}
+
 }  // namespace reprise::grammar

@@ -29,6 +29,8 @@ class JsonNumbers {
   /// Also matches forms such as 2.0 and 1.5e6.
   NodeId integer(NumberRange range);
   NodeId real(NumberRange range) { return number(range, any_scale); }
+  /// The integers in `range` that `step` divides, in plain digits. Nothing if that would take too many nodes.
+  std::optional<NodeId> multiples(uint64_t step, NumberRange range);
 
  private:
   /// The numbers 0.D * 10^scale, whose digits D do not start with 0 and lie between two others.
@@ -61,6 +63,7 @@ class JsonNumbers {
 
   NodeId number(NumberRange range, int decimals);
   NodeId zero(int decimals);
+  NodeId positive_multiples(uint32_t step);
   NodeId plain(long double min, long double max, int decimals);
   NodeId any_digits_in(const Band& band, int decimals);
   NodeId scientific(long double min, long double max, int decimals);

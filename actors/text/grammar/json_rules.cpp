@@ -3,17 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <functional>
 #include <ranges>
 #include <set>
 
 #include "actors/text/grammar/pattern.hpp"
-#include "actors/text/json_text.hpp"
+#include "actors/text/grammar/spelling.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
 #include "schema/limits.hpp"
-#include "schema/util/json_strings.hpp"
 
 namespace reprise::grammar {
 namespace {
@@ -35,49 +32,33 @@ NumberRange tightest_range(const std::vector<const Schema*>& parts) {
   return range;
 }
 
-unsigned kind_of(const Json& value) {
-  if (value.is(Json::Type::real) && value.as_number() == std::trunc(value.as_number())) return kind::integer;
-  constexpr std::array kinds{kind::null,   kind::boolean, kind::integer, kind::fraction,
-                             kind::string, kind::array,   kind::object};
-  return kinds.at(std::to_underlying(value.type()));
-}
-
-/// Whether a value from an `enum` meets a schema's other keywords.
-bool satisfies(const Json& value, const Schema& schema) {
+/// Whether a value from an `enum` is within a schema's bounds.
+bool is_within(const Json& value, const Schema& schema) {
   const unsigned value_kind = kind_of(value);
-  if ((value_kind & schema.implied_kinds) == 0) return true;
   if (value_kind == kind::integer || value_kind == kind::fraction)
     return exact_number(value) >= schema.range.min && exact_number(value) <= schema.range.max;
-  if (value_kind != kind::string || schema.pattern_source)
-    throw value.invalid("cannot be checked against the pattern, the items or the properties beside it");
+  if (value_kind != kind::string) return true;
   const auto length =
       static_cast<size_t>(std::ranges::count_if(value.as_string(), tokenizing::starts_character));
   return length >= schema.characters.min && length <= schema.characters.max.value_or(UINT32_MAX);
 }
 
-/// JSON with its non-ASCII characters escaped, as Python writes it.
-std::string in_ascii(std::string_view json) {
-  std::string ascii;
-  while (!json.empty()) {
-    const std::string_view character = tokenizing::first_character(json);
-    const uint32_t point = tokenizing::first_code_point(character);
-    if (character.size() == 1) {
-      ascii += character;
-    } else if (character.size() < 4) {
-      ascii += fmt::format("\\u{:04x}", point);
-    } else {
-      ascii += fmt::format("\\u{:04x}\\u{:04x}", 0xD7C0 + (point >> 10U), 0xDC00 + (point & 0x3FFU));
-    }
-    json.remove_prefix(character.size());
-  }
-  return ascii;
+/// An empty `properties` is how a tool says that it takes no arguments, so to list any is to exclude others.
+bool invites_other_properties(const Schema& schema, bool has_conditions) {
+  if (schema.other_properties != nullptr) return schema.other_properties->kinds != 0;
+  return has_conditions || (!schema.lists_properties && schema.pattern_properties.empty());
+}
+
+/// Null if no part has an `enum` or a `const`.
+const std::vector<Json>* first_enum(const std::vector<const Schema*>& parts) {
+  const auto found = std::ranges::find_if(parts, [](const Schema* part) { return !part->enums.empty(); });
+  return found == parts.end() ? nullptr : &(*found)->enums.front();
 }
 
 }  // namespace
 
-NodeId JsonRules::rule(const std::optional<Json>& schema, Spacing spacing, unsigned kinds) {
-  spacing_ = spacing;
-  ValueConstraints constraints{spacing, kinds};
+NodeId JsonRules::rule(const std::optional<Json>& schema, const Notation& notation, unsigned kinds) {
+  ValueConstraints constraints{&notation, kinds};
   if (schema) add_schema(constraints, &schemas_.emplace_back(*schema, budget_).root());
   const NodeId start = rule_for(constraints);
   while (!uncompiled_.empty()) {
@@ -86,6 +67,14 @@ NodeId JsonRules::rule(const std::optional<Json>& schema, Spacing spacing, unsig
     builder_.add_jump(node, compile(std::move(next)));
   }
   return start;
+}
+
+NodeId JsonRules::custom_input(const TextGrammar& input, const Notation& notation) {
+  const NodeId value =
+      (static_cast<void>(input), strings(notation.inside().strings).string());  // TEXT_GRAMMAR
+  const NodeId member =
+      builder_.text(quoted(ToolGrammar::argument, notation.keys), objects_.after_key(value, notation));
+  return objects_.object({{member, true}}, std::nullopt, true, notation);
 }
 
 void JsonRules::add_schema(ValueConstraints& constraints, const Schema* schema, size_t depth) {
@@ -124,226 +113,222 @@ NodeId JsonRules::compile(ValueConstraints constraints) {
   }
 
   const Parts& parts = constraints.parts;
+  const Notation& notation = *constraints.notation;
   unsigned kinds = constraints.kinds;
   unsigned implied_kinds = 0;
   for (const Schema* part : parts) {
     kinds &= part->kinds;
     implied_kinds |= part->implied_kinds;
   }
-  if (std::ranges::any_of(parts, [](const Schema* part) { return !part->enums.empty(); }))
-    return enum_value(parts, kinds);
+  if (first_enum(parts) != nullptr) return enum_value(parts, kinds, notation);
   if (kinds == kind::any && implied_kinds != 0) kinds = implied_kinds;
 
-  const auto allows = [&](unsigned wanted) { return (kinds & wanted) != 0; };
-  if (allows(kind::null)) options.push_back(builder_.text("null", end));
-  if (allows(kind::boolean)) options.push_back(builder_.one_of({{"true", end}, {"false", end}}));
-  if (allows(kind::integer)) {
-    const NumberRange range = tightest_range(parts);
-    options.push_back(allows(kind::fraction) ? numbers_.real(range) : numbers_.integer(range));
+  if ((kinds & kind::string) != 0) options.push_back(string(parts, notation.strings));
+  if ((kinds & ~kind::string) != 0) {
+    const NodeId value = unquoted(parts, kinds, notation);
+    options.push_back(notation.is_untyped() ? builder_.call(value, builder_.text(notation.strings.close, end))
+                                            : value);
   }
-  if (allows(kind::string)) options.push_back(string(parts));
-  if (allows(kind::array)) options.push_back(array(parts));
-  if (allows(kind::object)) options.push_back(object(parts));
-  return builder_.either(options);
+  return options.size() == 1 ? options.front() : builder_.either(options);
 }
 
-NodeId JsonRules::enum_value(const Parts& parts, unsigned kinds) {
-  // Each text, with the number of the lists so far that have it.
-  std::map<std::string, size_t> found;
+NodeId JsonRules::unquoted(const Parts& parts, unsigned kinds, const Notation& notation) {
+  const auto allows = [&](unsigned wanted) { return (kinds & wanted) != 0; };
+  std::vector<NodeId> options;
+  for (const auto& [word, its_kind] :
+       {std::pair("null", kind::null), {"true", kind::boolean}, {"false", kind::boolean}}) {
+    if (!allows(its_kind)) continue;
+    options.push_back(builder_.text(word, end));
+    if (notation.has_python_literals) options.push_back(builder_.text(python_literal(word), end));
+  }
+  if (allows(kind::integer)) options.push_back(number(parts, allows(kind::fraction)));
+  if (allows(kind::array)) options.push_back(array(parts, notation));
+  if (allows(kind::object)) options.push_back(object(parts, notation));
+  return options.size() == 1 ? options.front() : builder_.either(options);
+}
+
+NodeId JsonRules::number(const Parts& parts, bool may_have_fraction) {
+  const NumberRange range = tightest_range(parts);
+  uint64_t step = 0;
+  for (const Schema* part : parts) step = std::max(step, part->multiple_of);
+  if (const auto multiples = step > 1 ? numbers_.multiples(step, range) : std::nullopt) return *multiples;
+  return may_have_fraction && step == 0 ? numbers_.real(range) : numbers_.integer(range);
+}
+
+NodeId JsonRules::enum_value(const Parts& parts, unsigned kinds, const Notation& notation) {
+  // Each value by its text, with the number of the lists so far that have it.
+  std::map<std::string, std::pair<Json, size_t>> found;
   size_t lists = 0;
   for (const Schema* part : parts) {
     for (const std::vector<Json>& values : part->enums) {
       for (const Json& value : values) {
-        std::string text = in_template_style(value.dump());
+        std::string text = value.dump();
         budget_.spend(parts.size(), text.size() * parts.size());
-        const auto is_met = [&](const Schema* other) { return satisfies(value, *other); };
+        const auto is_met = [&](const Schema* other) { return is_within(value, *other); };
         if ((kind_of(value) & kinds) == 0 || !std::ranges::all_of(parts, is_met)) continue;
-        if (size_t& count = found[std::move(text)]; count == lists) ++count;
+        size_t& count = found.try_emplace(std::move(text), value, 0).first->second.second;
+        if (count == lists) ++count;
       }
       ++lists;
     }
   }
-  std::erase_if(found, [&](const auto& entry) { return entry.second != lists; });
-  return any_spelling_of(found | std::views::keys | std::ranges::to<std::vector>());
-}
+  std::erase_if(found, [&](const auto& entry) { return entry.second.second != lists; });
 
-/// Alternative encodings take many nodes, so only `limits::escaped_enum_values` values get them.
-NodeId JsonRules::any_spelling_of(const std::vector<std::string>& values) {
-  const bool is_short = respelt_values_ + values.size() <= limits::escaped_enum_values;
-  if (is_short) respelt_values_ += values.size();
-  std::set<std::string> spellings(values.begin(), values.end());
+  // Other spellings take many nodes, so only `limits::escaped_enum_values` values get them.
+  const bool is_short = respelt_values_ + found.size() <= limits::escaped_enum_values;
+  if (is_short) respelt_values_ += found.size();
   std::vector<NodeId> options;
-  for (const std::string& text : is_short ? values : std::span<const std::string>()) {
-    for (const std::string& slashed : {text, tokenizing::replace_all(text, "/", "\\/")})
-      spellings.insert({slashed, in_ascii(slashed)});
-    const JsonDocument value(text);
-    if (value.root().is(Json::Type::integer) || value.root().is(Json::Type::real)) {
-      const long double number = exact_number(value.root());
-      if (std::abs(number) < 0x1p64L) options.push_back(numbers_.real({number, number}));
-    }
-  }
   std::vector<std::pair<std::string, NodeId>> texts;
-  texts.reserve(spellings.size());
-  for (const std::string& text : spellings) texts.emplace_back(text, end);
+  for (const Json& value : found | std::views::values | std::views::keys) {
+    for (const std::string& text :
+         is_short ? all_spellings_of(value, notation) : std::set{spelling_of(value, notation)})
+      texts.emplace_back(text, end);
+    const bool is_number = value.is(Json::Type::integer) || value.is(Json::Type::real);
+    if (is_short && is_number && !notation.is_untyped() && std::abs(exact_number(value)) < 0x1p64L)
+      options.push_back(numbers_.real({exact_number(value), exact_number(value)}));
+  }
   options.push_back(builder_.one_of(texts));
   return builder_.either(options);
 }
 
-NodeId JsonRules::string(const Parts& parts) {
-  const auto [min, max] = tightest(parts, &Schema::characters);
-  const Schema* patterned = nullptr;
+NodeId JsonRules::string(const Parts& parts, const Quoting& quoting) {
+  const CountRange length = tightest(parts, &Schema::characters);
   for (const Schema* part : parts) {
-    if (!part->pattern_source) continue;
-    if (min > 0 || max || (patterned != nullptr && patterned->pattern != part->pattern))
-      throw part->pattern_source->invalid(
-          "cannot be enforced beside minLength, maxLength or another pattern");
-    patterned = part;
+    if (const auto rule = part->pattern.empty() ? std::nullopt : matching(part->pattern, length, quoting))
+      return *rule;
   }
-  if (patterned == nullptr) return strings_.string(min, max);
-  budget_.spend(patterned->pattern.size());
-  try {
-    return string_matching(patterned->pattern, builder_, strings_);
-  } catch (const Error& error) {
-    throw patterned->pattern_source->invalid(fmt::format("cannot be enforced: {}", error.what()));
-  }
+  return strings(quoting).string(length.min, length.max);
 }
 
-NodeId JsonRules::array(const Parts& parts) {
+std::optional<NodeId> JsonRules::matching(std::string_view pattern, CountRange length,
+                                          const Quoting& quoting) {
+  budget_.spend(1, pattern.size());
+  StringRules& rules = strings(quoting);
+  const auto [known, is_new] = patterns_.try_emplace({pattern, length.min, length.max, &rules});
+  if (is_new) {
+    budget_.spend(pattern.size());
+    try {
+      known->second = string_matching(pattern, builder_, rules);
+    } catch (const Error&) {
+    }  // TEXT_GRAMMAR
+  }
+  return known->second;
+}
+
+NodeId JsonRules::array(const Parts& parts, const Notation& notation) {
   const auto [min, max] = tightest(parts, &Schema::items);
   if (max && *max < min) return builder_.node();
   size_t counted = std::max(min, 1U);
   for (const Schema* part : parts) counted = std::max(counted, part->first_items.size());
   if (max) counted = std::min<size_t>(counted, *max);
 
-  const NodeId close = gap(builder_.text("]", end));
+  const NodeId close = objects_.closing("]", notation);
   NodeId after_item =
-      Repeats(builder_, separator(",", item(parts, counted)), close)
+      Repeats(builder_, objects_.comma(item(parts, counted, notation), notation), close)
           .at_most(max.transform([&](uint32_t items) { return items - static_cast<uint32_t>(counted); }));
   NodeId at_item = builder_.node();
   for (size_t index = counted; index-- > 0;) {
-    at_item = builder_.call(item(parts, index), after_item);
-    after_item = separator(",", at_item);
+    at_item = builder_.call(item(parts, index, notation), after_item);
+    after_item = objects_.comma(at_item, notation);
     if (index >= min) builder_.add_jump(after_item, close);
   }
-  return enclosed("[]", at_item, min == 0);
+  return objects_.enclosed("[", at_item, "]", min == 0, notation);
 }
 
-NodeId JsonRules::item(const Parts& parts, size_t index) {
-  ValueConstraints constraints{spacing_};
+NodeId JsonRules::item(const Parts& parts, size_t index, const Notation& notation) {
+  ValueConstraints constraints{&notation.inside()};
   for (const Schema* part : parts)
     add_schema(constraints, index < part->first_items.size() ? part->first_items[index] : part->other_items);
   return rule_for(constraints);
 }
 
-NodeId JsonRules::object(const Parts& parts) {
+NodeId JsonRules::object(const Parts& parts, const Notation& notation) {
+  ValueConstraints keys{&template_json, kind::string};
+  for (const Schema* part : parts) add_schema(keys, part->property_names);
+
   std::vector<std::string_view> names;
-  std::set<std::string_view> named;
-  std::set<std::string_view> required;
-  for (const auto member : {&Schema::property_order, &Schema::required}) {
+  std::map<std::string_view, bool> is_required;
+  const auto add_name = [&](std::string_view name, bool must_be_there) {
+    budget_.spend(parts.size(), name.size());
+    const auto [entry, is_new] = is_required.try_emplace(name);
+    if (is_new) names.push_back(name);
+    entry->second |= must_be_there;
+  };
+  for (const auto list : {&Schema::property_order, &Schema::required}) {
     for (const Schema* part : parts) {
-      for (const std::string_view name : part->*member) {
-        budget_.spend(parts.size(), name.size());
-        if (named.insert(name).second) names.push_back(name);
-        if (member == &Schema::required) required.insert(name);
-      }
+      for (const std::string_view name : part->*list) add_name(name, list == &Schema::required);
     }
   }
-  // An empty `properties` is how a tool says that it takes no arguments.
-  const bool is_open = std::ranges::all_of(parts, [](const Schema* part) {
-    const Schema* others = part->other_properties;
-    return others != nullptr ? others->kinds != 0 : !part->lists_properties;
-  });
-  std::vector<ObjectMember> members;
+  // As optional members, the keys of an enum cannot repeat.
+  const std::vector<Json>* only_keys = first_enum(keys.parts);
+  for (const Json& key : only_keys != nullptr ? *only_keys : std::span<const Json>()) {
+    if (key.is(Json::Type::string)) add_name(key.as_string(), false);
+  }
+  if (notation.sorts_keys) {
+    std::ranges::stable_sort(names, [](std::string_view one, std::string_view other) {
+      const auto lower = [](unsigned char byte) { return std::tolower(byte); };
+      return std::ranges::lexicographical_compare(one, other, {}, lower, lower);
+    });
+  }
+
+  std::vector<ObjectRules::Member> members;
   members.reserve(names.size());
   for (const std::string_view name : names) {
-    members.push_back(
-        {builder_.text(json_string(name), separator(":", property(parts, name))), required.contains(name)});
+    const NodeId value = objects_.after_key(property(parts, name, notation), notation);
+    members.push_back({builder_.text(quoted(name, notation.keys), value), is_required.at(name)});
   }
-  std::optional<NodeId> other;
-  if (is_open) {
-    const NodeId key = names.empty() ? strings_.string() : strings_.string_other_than(std::move(names));
-    other = builder_.call(key, separator(":", property(parts, std::nullopt)));
-  }
-  return object_of(std::move(members), other);
+  return objects_.object(std::move(members),
+                         only_keys != nullptr ? std::nullopt : other_member(parts, names, keys, notation),
+                         std::ranges::any_of(parts, &Schema::needs_a_property), notation);
 }
 
-std::vector<JsonRules::ObjectMember> JsonRules::take_unordered(std::vector<ObjectMember>& members) {
-  const auto required = static_cast<size_t>(std::ranges::count_if(members, &ObjectMember::is_required));
-  const size_t optional = members.size() - required;
-  std::vector<ObjectMember> unordered;
-  if (std::cmp_less(optional, std::bit_width(limits::property_states)) &&
-      (required + 1) << optional <= limits::property_states) {
-    std::ranges::copy_if(members, std::back_inserter(unordered), std::not_fn(&ObjectMember::is_required));
-    std::erase_if(members, std::not_fn(&ObjectMember::is_required));
-  }
-  return unordered;
-}
-
-/// A state is a place in the order of the members, and the set of the unordered ones that have been written.
-NodeId JsonRules::object_of(std::vector<ObjectMember> members, std::optional<NodeId> other) {
-  const std::vector<ObjectMember> unordered = take_unordered(members);
-  const NodeId close = gap(builder_.text("}", end));
-  const NodeId comma = separator(",", end);
-  struct State {
-    NodeId at_member = end;
-    NodeId after_member = end;
+std::optional<NodeId> JsonRules::other_member(const Parts& parts, const std::vector<std::string_view>& names,
+                                              const ValueConstraints& keys, const Notation& notation) {
+  const bool is_json = notation.keys.is_escaped;
+  std::optional<NodeId> unlisted;
+  const auto any_key = [&] {
+    if (!is_json) return objects_.bare_key_other_than(names, notation.keys);
+    // Of the two constraints on a key, one is left to the validator. `{"type": "string"}` is none.
+    if (!keys.undecided.empty() || std::ranges::any_of(keys.parts, &Schema::implied_kinds))
+      return rule_for(keys);
+    return names.empty() ? strings(json_quoting).string() : strings(json_quoting).string_other_than(names);
   };
-  std::vector<State> states(size_t{1} << unordered.size());
-  const auto add_unwritten = [&](size_t written) {
-    for (size_t bit = 1; const ObjectMember& member : unordered) {
-      if ((written & bit) == 0)
-        builder_.add_call(states[written].at_member, member.rule, states[written | bit].after_member);
-      bit <<= 1U;
-    }
+  std::vector<NodeId> options;
+  const auto add = [&](std::optional<NodeId> key, NodeId value) {
+    if (!key && !unlisted) unlisted = any_key();
+    options.push_back(builder_.call(key ? *key : *unlisted, objects_.after_key(value, notation)));
   };
-  bool may_close = true;
-  for (size_t place = members.size() + 1; place-- > 0;) {
-    const ObjectMember* next = place < members.size() ? &members[place] : nullptr;
-    const bool may_skip = next != nullptr && !next->is_required;
-    may_close &= next == nullptr || may_skip;
-    for (size_t written = states.size(); written-- > 0;) {
-      const NodeId at_member = builder_.node();
-      const State later = std::exchange(states[written], {at_member, builder_.call(comma, at_member)});
-      if (may_close) builder_.add_jump(states[written].after_member, close);
-      if (next != nullptr) builder_.add_call(at_member, next->rule, later.after_member);
-      if (may_skip) builder_.add_jump(at_member, later.at_member);
-      if (other && !may_skip) builder_.add_call(at_member, *other, states[written].after_member);
-      add_unwritten(written);
-    }
-  }
-  return enclosed("{}", states.front().at_member, may_close);
-}
 
-NodeId JsonRules::property(const Parts& parts, std::optional<std::string_view> name) {
-  ValueConstraints constraints{spacing_};
   for (const Schema* part : parts) {
-    const auto listed = name ? part->properties.find(*name) : part->properties.end();
-    add_schema(constraints, listed == part->properties.end() ? part->other_properties : listed->second);
+    for (const auto& [pattern, schema] : part->pattern_properties) {
+      ValueConstraints value{&notation.inside()};
+      add_schema(value, schema);
+      add(is_json ? matching(pattern, {}, json_quoting) : std::nullopt, rule_for(value));
+    }
+  }
+  const bool has_conditions = std::ranges::any_of(parts, &Schema::has_conditions);
+  if (std::ranges::all_of(
+          parts, [&](const Schema* part) { return invites_other_properties(*part, has_conditions); }))
+    add(std::nullopt, property(parts, std::nullopt, notation));
+  return options.empty() ? std::nullopt : std::optional(builder_.either(options));
+}
+
+NodeId JsonRules::property(const Parts& parts, std::optional<std::string_view> name,
+                           const Notation& notation) {
+  ValueConstraints constraints{&notation.inside()};
+  for (const Schema* part : parts) {
+    if (const auto listed = name ? part->properties.find(*name) : part->properties.end();
+        listed != part->properties.end()) {
+      add_schema(constraints, listed->second);
+    } else if (!name || part->pattern_properties.empty()) {  // Otherwise, the name may match a pattern.
+      add_schema(constraints, part->other_properties);
+    }
   }
   return rule_for(constraints);
 }
 
-NodeId JsonRules::gap(NodeId next) {
-  if (spacing_ == Spacing::template_style) return next;
-  if (!gap_) {
-    NodeId indent = end;
-    for (uint32_t count = 0; count < limits::indent_bytes; ++count)
-      indent = builder_.one_of({{"", end}, {" ", indent}, {"\t", indent}});
-    gap_ = builder_.one_of({{"", end}, {" ", end}, {"\n", indent}});
-  }
-  return builder_.call(*gap_, next);
-}
-
-NodeId JsonRules::separator(std::string_view mark, NodeId next) {
-  if (spacing_ == Spacing::template_style) return builder_.text(mark, builder_.text(" ", next));
-  return builder_.text(mark, mark == "," ? gap(next) : builder_.optional_text(" ", next));
-}
-
-/// `content` ends with the closing bracket.
-NodeId JsonRules::enclosed(std::string_view brackets, NodeId content, bool may_be_empty) {
-  const NodeId inside = builder_.either({gap(content)});
-  if (may_be_empty) builder_.add_jump(inside, builder_.text(brackets.substr(1), end));
-  return builder_.text(brackets.substr(0, 1), inside);
+StringRules& JsonRules::strings(const Quoting& quoting) {
+  return strings_.try_emplace({quoting.open, quoting.close}, builder_, quoting).first->second;
 }
 
 }  // namespace reprise::grammar

@@ -1,7 +1,5 @@
 #include "actors/text/grammar/json_schema.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -12,36 +10,6 @@
 
 namespace reprise::grammar {
 namespace {
-
-/// The standard's other assertions. Any keyword that it does not define is an annotation.
-constexpr auto unsupported_keywords = std::to_array<std::string_view>(
-    {"$dynamicRef", "$recursiveRef", "contains", "dependencies", "dependentRequired", "dependentSchemas",
-     "if", "maxProperties", "minProperties", "multipleOf", "not", "patternProperties", "propertyNames",
-     "unevaluatedItems", "unevaluatedProperties", "uniqueItems"});
-
-void refuse_if_unsupported(std::string_view keyword, const Json& value) {
-  if (!std::ranges::contains(unsupported_keywords, keyword)) return;
-  // Schema generators emit these two, which constrain nothing.
-  if (keyword == "uniqueItems" && !value.as_bool()) return;
-  if (keyword == "propertyNames" && value.dump() == R"({"type":"string"})") return;
-  throw value.invalid("is a keyword that cannot be enforced");
-}
-
-unsigned kinds_named(const Json& type) {
-  if (type.is(Json::Type::array)) {
-    unsigned kinds = 0;
-    for (const Json& name : type.items()) kinds |= kinds_named(name);
-    return kinds;
-  }
-  static const std::map<std::string_view, unsigned> kinds{
-      {"null", kind::null},       {"boolean", kind::boolean},
-      {"integer", kind::integer}, {"number", kind::integer | kind::fraction},
-      {"string", kind::string},   {"array", kind::array},
-      {"object", kind::object}};
-  const auto found = kinds.find(type.as_string());
-  if (found == kinds.end()) throw type.invalid("names no type: " + in_quotes(type.as_string()));
-  return found->second;
-}
 
 uint32_t read_maximum(const Json& value) {
   return static_cast<uint32_t>(std::min<int64_t>(value.as_int(0), UINT32_MAX));
@@ -69,16 +37,28 @@ long double next_after(long double bound, double direction) {
   return std::nextafter(static_cast<double>(bound), direction);
 }
 
-bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& value) {
+/// In draft 4, an exclusive bound is a flag beside the inclusive keyword.
+std::optional<long double> exclusive_bound(const Json& value, const std::optional<Json>& inclusive) {
+  if (!value.is(Json::Type::boolean)) return exact_number(value);
+  return value.as_bool() ? inclusive.transform(exact_number) : std::nullopt;
+}
+
+bool read_number_keyword(Schema& schema, std::string_view keyword, const Json& value, const Json& source) {
   auto& [min, max] = schema.range;
   if (keyword == "minimum") {
     min = std::max(min, exact_number(value));
   } else if (keyword == "exclusiveMinimum") {
-    min = std::max(min, next_after(exact_number(value), NumberRange::unbounded));
+    if (const auto bound = exclusive_bound(value, source.find("minimum")))
+      min = std::max(min, next_after(*bound, NumberRange::unbounded));
   } else if (keyword == "maximum") {
     max = std::min(max, exact_number(value));
   } else if (keyword == "exclusiveMaximum") {
-    max = std::min(max, next_after(exact_number(value), -NumberRange::unbounded));
+    if (const auto bound = exclusive_bound(value, source.find("maximum")))
+      max = std::min(max, next_after(*bound, -NumberRange::unbounded));
+  } else if (keyword == "multipleOf") {
+    const double step = value.as_number();
+    if (step <= 0) throw value.invalid("must be greater than 0");
+    if (step == std::trunc(step) && step <= UINT32_MAX) schema.multiple_of = static_cast<uint64_t>(step);
   } else {
     return false;
   }
@@ -92,39 +72,14 @@ bool read_string_keyword(Schema& schema, std::string_view keyword, const Json& v
   } else if (keyword == "maxLength") {
     schema.characters.max = read_maximum(value);
   } else if (keyword == "pattern") {
-    schema.pattern_source = value;
     schema.pattern = value.as_string();
-  } else if (keyword == "format" && !schema.pattern_source && !pattern_of_format(value.as_string()).empty()) {
-    schema.pattern_source = value;
+  } else if (keyword == "format" && schema.pattern.empty() && !pattern_of_format(value.as_string()).empty()) {
     schema.pattern = pattern_of_format(value.as_string());
   } else {
     return false;
   }
   schema.implied_kinds |= kind::string;
   return true;
-}
-
-std::string without_uri_escapes(std::string_view step) {
-  std::string name;
-  for (size_t at = 0; at < step.size(); ++at) {
-    const std::string_view digits = step.substr(at + 1, 2);
-    uint8_t byte = step[at];
-    if (byte == '%' && std::from_chars(digits.begin(), digits.end(), byte, 16).ec == std::errc()) at += 2;
-    name += static_cast<char>(byte);
-  }
-  return name;
-}
-
-/// Decodes one step of a JSON pointer: first the URI escapes, then the pointer's own.
-std::string unescape_step(std::string_view step) {
-  const std::string escaped = without_uri_escapes(step);
-  std::string name;
-  for (size_t at = 0; at < escaped.size(); ++at) {
-    char byte = escaped[at];
-    if (byte == '~') byte = escaped[++at] == '1' ? '/' : '~';
-    name += byte;
-  }
-  return name;
 }
 
 }  // namespace
@@ -139,14 +94,7 @@ long double exact_number(const Json& number) {
                                                                      : rounded;
 }
 
-void SchemaBudget::spend(size_t steps, size_t text_bytes) {
-  spent_ += steps + text_bytes / 16;
-  if (spent_ <= limits::schema_steps) return;
-  throw Error::invalid(fmt::format("the schemas are too complex to enforce: they take more than {} steps",
-                                   limits::schema_steps));
-}
-
-SchemaSet::SchemaSet(const Json& root, SchemaBudget& budget) : root_(root), budget_(budget) {
+SchemaSet::SchemaSet(const Json& root, SchemaBudget& budget) : budget_(budget), references_(root, budget) {
   referred_["#"] = &schemas_.emplace_back();
   fill(schemas_.front(), root);
   while (!unread_.empty()) {
@@ -177,17 +125,16 @@ void SchemaSet::fill(Schema& schema, const Json& source) {
   for (const auto& [keyword, value] : source.members()) {
     budget_.spend(value.is(Json::Type::array) ? value.items().size() + 1 : 1);
     if (value.is(Json::Type::null) && keyword != "const") continue;
-    refuse_if_unsupported(keyword, value);
     if (read_applicator(schema, keyword, value)) continue;
     schema.constrains |=
-        read_general_keyword(schema, keyword, value) || read_number_keyword(schema, keyword, value) ||
+        read_general_keyword(schema, keyword, value) || read_number_keyword(schema, keyword, value, source) ||
         read_string_keyword(schema, keyword, value) || read_array_keyword(schema, keyword, value) ||
         read_object_keyword(schema, keyword, value);
   }
 }
 
 bool SchemaSet::read_applicator(Schema& schema, std::string_view keyword, const Json& value) {
-  if (keyword == "$ref") {
+  if (keyword == "$ref" || keyword == "$dynamicRef" || keyword == "$recursiveRef") {
     schema.all_of.push_back(follow(value));
   } else if (keyword == "allOf") {
     std::ranges::copy(read_each(value), std::back_inserter(schema.all_of));
@@ -224,9 +171,21 @@ bool SchemaSet::read_object_keyword(Schema& schema, std::string_view keyword, co
       schema.properties[name] = read(source);
     }
   } else if (keyword == "required") {
+    if (value.is(Json::Type::boolean))
+      return false;  // Draft 3's flag, which hand-written schemas still have.
     for (const Json& name : value.items()) schema.required.push_back(name.as_string());
+  } else if (keyword == "patternProperties") {
+    for (const auto& [pattern, source] : value.members())
+      schema.pattern_properties.emplace_back(pattern, read(source));
   } else if (keyword == "additionalProperties") {
     schema.other_properties = read(value);
+  } else if (keyword == "propertyNames") {
+    schema.property_names = read(value);
+  } else if (keyword == "minProperties") {
+    schema.needs_a_property = value.as_int(0) > 0;
+  } else if (keyword == "if" || keyword == "dependencies" || keyword == "dependentSchemas") {
+    schema.has_conditions = true;
+    return true;
   } else {
     return false;
   }
@@ -235,45 +194,12 @@ bool SchemaSet::read_object_keyword(Schema& schema, std::string_view keyword, co
 }
 
 const Schema* SchemaSet::follow(const Json& reference) {
-  const std::string_view pointer = reference.as_string();
-  budget_.spend(1, pointer.size());
-  if (const auto known = referred_.find(pointer); known != referred_.end()) return known->second;
-  if (!pointer.starts_with("#/"))
-    throw reference.invalid("must point into its own schema, as \"#/$defs/name\" does");
-
-  const auto dangling = [&] { return reference.invalid("points to nothing: " + in_quotes(pointer)); };
-  Json target = root_;
-  for (const auto step : std::views::split(pointer.substr(2), '/')) {
-    const std::string name = unescape_step(std::string_view(step));
-    if (target.is(Json::Type::array)) {
-      const std::vector<Json> items = target.items();
-      budget_.spend(items.size());
-      size_t index = items.size();
-      std::from_chars(name.data(), name.data() + name.size(), index);
-      if (index >= items.size()) throw dangling();
-      target = items[index];
-    } else {
-      if (!target.is(Json::Type::object)) throw dangling();
-      const auto& members = members_at({pointer.begin(), step.begin()}, target);
-      if (!members.contains(name)) throw dangling();
-      target = members.at(name);
-    }
-  }
+  budget_.spend(1, reference.as_string().size());
+  if (const auto known = referred_.find(reference.as_string()); known != referred_.end())
+    return known->second;
+  const Json target = references_.resolve(reference);
   unread_.emplace_back(&schemas_.emplace_back(), target);
-  return referred_[pointer] = &schemas_.back();
-}
-
-const std::map<std::string_view, Json>& SchemaSet::members_at(const std::string& pointer,
-                                                              const Json& object) {
-  const auto [index, is_new] = indexes_.try_emplace(pointer);
-  if (is_new) {
-    budget_.spend(0, pointer.size());
-    for (const auto& [name, member] : object.members()) {
-      budget_.spend(1, name.size());
-      index->second.emplace(name, member);
-    }
-  }
-  return index->second;
+  return referred_[reference.as_string()] = &schemas_.back();
 }
 
 }  // namespace reprise::grammar

@@ -1,15 +1,15 @@
 #include "actors/text/reply/reply_format.hpp"
 
-#include <array>
+#include <algorithm>
 
+#include "actors/text/reply/syntax.hpp"
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
 
-/// Every Harmony prompt, as for gpt-oss, has the first. Gemma 4's has the second if thinking is on.
-constexpr std::array<std::string_view, 2> unparsed_reasoning_markers{"<|message|>", "<|think|>"};
+constexpr std::string_view gap_characters = " \n";
 
 /// The prompt after a question and, if there is one, an answer. Empty if the template refuses them.
 std::string prompt_after(const ChatTemplate& chat_template, const std::optional<ChatMessage>& answer) {
@@ -28,57 +28,90 @@ std::string prompt_after(const ChatTemplate& chat_template, const std::optional<
   }
 }
 
-ToolCallFormat format_of_calls(std::string prompt) {
-  std::erase_if(prompt, [](char byte) { return byte == ' ' || byte == '\n'; });
-  if (prompt.contains(R"([TOOL_CALLS][{"name":"probe_call")")) return ToolCallFormat::listed;
-  if (prompt.contains("[TOOL_CALLS]probe_call[")) return ToolCallFormat::named;
-  if (prompt.contains("<tool_call>{")) return ToolCallFormat::tagged;
-  if (prompt.contains(R"({"name":"probe_call","parameters":)")) return ToolCallFormat::bare;
-  return ToolCallFormat::unknown;
+const CallSyntax* syntax_of_calls(const std::string& prompt) {
+  std::string squeezed = prompt;
+  std::erase_if(squeezed, [](char byte) { return gap_characters.contains(byte); });
+  for (const CallSyntax& syntax : call_syntaxes()) {
+    if (prompt.contains(syntax.signature) || squeezed.contains(syntax.signature)) return &syntax;
+  }
+  return nullptr;
 }
 
-Tokens control_tokens(const Tokenizer& tokenizer, std::initializer_list<std::string_view> markers) {
-  Tokens tokens;
-  for (const std::string_view text : markers) {
-    const std::optional<Token> token = tokenizer.find(text);
-    if (token && tokenizer.is_control(*token)) tokens.push_back(*token);
+const ReasoningSyntax* syntax_of_reasoning(const std::string& prompts, const Tokenizer& tokenizer) {
+  for (const ReasoningSyntax& syntax : reasoning_syntaxes()) {
+    if (tokenizer.find(syntax.signature) || prompts.contains(syntax.signature)) return &syntax;
   }
+  return nullptr;
+}
+
+/// Adds the control tokens that `texts` have between angle or square brackets.
+void add_markers(Tokens& tokens, const std::vector<std::string_view>& texts, const Tokenizer& tokenizer) {
+  for (const std::string_view text : texts) {
+    for (size_t start = text.find_first_of("<["); start != std::string_view::npos;
+         start = text.find_first_of("<[", start + 1)) {
+      const std::optional<Token> token =
+          tokenizer.find(text.substr(start, text.find_first_of(">]", start) + 1 - start));
+      if (token && tokenizer.is_control(*token) && !std::ranges::contains(tokens, *token))
+        tokens.push_back(*token);
+    }
+  }
+}
+
+Tokens markers_of(const CallSyntax& syntax, const Tokenizer& tokenizer) {
+  const grammar::Notation& arguments = *syntax.arguments;
+  Tokens tokens;
+  add_markers(tokens, syntax.headers, tokenizer);
+  add_markers(tokens,
+              {syntax.opener, syntax.closer, arguments.keys.open, arguments.keys.close, arguments.colon,
+               arguments.inside().strings.close, arguments.object_close},
+              tokenizer);
+  return tokens;
+}
+
+Tokens markers_of(const ReasoningSyntax& syntax, const Tokenizer& tokenizer) {
+  Tokens tokens;
+  add_markers(tokens, syntax.text_headers, tokenizer);
+  add_markers(tokens, {syntax.open, syntax.close, syntax.next_message}, tokenizer);
   return tokens;
 }
 
 }  // namespace
 
 ReplyFormat ReplyFormat::detect(const ChatTemplate& chat_template, const Tokenizer& tokenizer) {
-  const ToolCall call{"c1", "probe_call", "{}"};
+  const ToolCall call{"c1", "probe_call", R"({"probe_key": "probe_value"})"};
+  const std::string text = "probe_text";
   const auto prompt_with = [&](ChatMessage answer) {
     answer.role = Role::assistant;
     return prompt_after(chat_template, answer);
   };
-  ReplyFormat format{.calls = format_of_calls(prompt_with({.tool_calls = {call}}))};
-  format.has_parallel_calls = !prompt_with({.tool_calls = {call, {"c2", call.name, "{}"}}}).empty();
+  ReplyFormat format{
+      .calls = syntax_of_calls(prompt_with({.tool_calls = {call}})),
+      .reasoning = syntax_of_reasoning(
+          prompt_with({.content = text}) + prompt_with({.reasoning = "Hm.", .tool_calls = {call}}),
+          tokenizer)};
+  if (format.reasoning != nullptr) format.reasoning_tokens = markers_of(*format.reasoning, tokenizer);
+  // Calls that are messages can be found only among other messages.
+  if (format.calls != nullptr && format.calls->opener.empty() != format.has_channels())
+    format.calls = nullptr;
+  if (format.calls == nullptr) return format;
+  format.call_tokens = markers_of(*format.calls, tokenizer);
 
-  constexpr std::string_view text = "probe_text";
-  const std::string beside_text = prompt_with({.content = std::string(text), .tool_calls = {call}});
+  const std::string beside_text = prompt_with({.content = text, .tool_calls = {call}});
   if (const size_t found = beside_text.find(text); found != std::string::npos) {
     const std::string after = beside_text.substr(found + text.size());
-    format.gap = after.substr(0, after.find_first_not_of(" \n"));
+    format.call_gap = format.text_gap = after.substr(0, after.find_first_not_of(gap_characters));
   }
-
-  format.has_reasoning = tokenizer.find(marker::think) ||
-                         prompt_after(chat_template, std::nullopt).contains(marker::think) ||
-                         prompt_with({.reasoning = "Hm.", .tool_calls = {call}}).contains(marker::think);
-  format.reasoning_tokens = control_tokens(tokenizer, {marker::think, marker::end_think});
-  for (const std::string_view trigger : unparsed_reasoning_markers) {
-    if (const auto token = tokenizer.find(trigger)) format.unparsed_reasoning_triggers.push_back(*token);
+  const std::string two_calls = prompt_with({.tool_calls = {call, {"c2", call.name, call.arguments}}});
+  format.has_parallel_calls = !two_calls.empty() && !format.has_channels();
+  if (const size_t second = two_calls.rfind(format.calls->opener); second != std::string::npos) {
+    const std::string before = two_calls.substr(0, second);
+    format.call_gap = before.substr(before.find_last_not_of(gap_characters) + 1);
   }
-  format.call_tokens =
-      control_tokens(tokenizer, {format.opener(), marker::end_tool_call, marker::call_id, marker::arguments});
   return format;
 }
 
-std::string_view ReplyFormat::opener() const {
-  if (calls == ToolCallFormat::bare) return marker::python_tag;
-  return calls == ToolCallFormat::tagged ? marker::tool_call : marker::tool_calls;
+bool ReplyFormat::has_channels() const {
+  return reasoning != nullptr && reasoning->has_channels();
 }
 
 }  // namespace reprise

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "actors/text/grammar/json_rules.hpp"
-#include "actors/text/json_text.hpp"
+#include "actors/text/reply/syntax.hpp"
 #include "schema/util/json_strings.hpp"
 
 namespace reprise {
@@ -17,62 +18,94 @@ using grammar::NodeId;
 /// reply has the same tokens in the next prompt.
 class ReplyGrammar {
  public:
-  ReplyGrammar(const ReplyRules& rules, const ReplyConstraints& constraints)
-      : rules_(rules), format_(rules.format), constraints_(constraints), json_(builder_) {}
+  explicit ReplyGrammar(const ReplyRules& rules)
+      : rules_(rules), syntax_(rules.format.calls), json_(builder_) {}
 
   Grammar build() {
-    const bool forbids_text = constraints_.requires_call || constraints_.response;
-    NodeId start = with_reasoning(forbids_text ? calls_or_document() : text_and_calls());
+    NodeId start = rules_.format.has_channels() ? messages() : with_reasoning(answer());
     if (rules_.strips_space) start = builder_.optional_text(" ", start);
     std::optional<Grammar> built = builder_.finish(start);
-    if (!built) throw Error::invalid("no JSON value was found that satisfies the schema");
+    if (!built) {
+      throw Error::invalid(rules_.response_grammar ? "no text satisfies the grammar"
+                                                   : "no JSON value was found that satisfies the schema");
+    }
     built->markers = rules_.markers;
     return *std::move(built);
   }
 
  private:
+  bool allows_text() const { return !rules_.requires_call && !rules_.is_structured(); }
+
+  /// A reply of a model with channels.
+  NodeId messages() {
+    const ReasoningSyntax& channels = *rules_.format.reasoning;
+    const NodeId start = builder_.node();
+    const NodeId next_message = builder_.text(channels.next_message, start);
+    const NodeId reasoning = builder_.text_until(channels.close, next_message);
+    builder_.add_jump(start, builder_.text(channels.open, reasoning));
+    if (!rules_.tools.empty()) builder_.add_jump(start, call_rule());
+    NodeId text = rules_.is_structured() ? document() : builder_.text(channels.close, next_message);
+    if (allows_text()) text = builder_.text_until(channels.close, next_message, true);
+    for (const Frame header : rules_.requires_call ? std::span<const Frame>() : channels.text_headers)
+      builder_.add_jump(start, builder_.text(header, text));
+    if (rules_.reasoning == ReasoningStart::possible) return start;
+    return rules_.reasoning == ReasoningStart::open ? reasoning : text;
+  }
+
   NodeId with_reasoning(NodeId answer) {
-    if (rules_.reasoning == ReasoningStart::absent) return answer;
-    const NodeId after = builder_.one_of({{"", answer}, {"\n", answer}, {"\n\n", answer}});
-    const NodeId reasoning = builder_.text_until(marker::end_think, after, false);
-    if (rules_.reasoning == ReasoningStart::open) return reasoning;
-    return builder_.either({answer, builder_.text(marker::think, reasoning)});
+    NodeId start = answer;
+    if (rules_.reasoning != ReasoningStart::absent) {
+      const ReasoningSyntax& syntax = *rules_.format.reasoning;
+      const NodeId after = builder_.one_of({{"", answer}, {"\n", answer}, {"\n\n", answer}});
+      const NodeId reasoning = builder_.text_until(syntax.close, after);
+      if (rules_.reasoning == ReasoningStart::open) return reasoning;
+      start = builder_.either({answer, builder_.text(syntax.open, reasoning)});
+    }
+    return syntax_ == nullptr || rules_.is_continuation ? start
+                                                        : builder_.optional_text(syntax_->lead, start);
+  }
+
+  NodeId answer() { return allows_text() ? text_and_calls() : calls_or_document(); }
+
+  NodeId document() {
+    if (rules_.response_schema) return json_.rule(rules_.response_schema->root(), grammar::free_json);
+    grammar::StringRules plain_text(builder_, {});
+    return plain_text.string();  // TEXT_GRAMMAR
   }
 
   NodeId calls_or_document() {
     const NodeId start = builder_.node();
-    if (constraints_.response)
-      builder_.add_jump(start, json_.rule(constraints_.response, grammar::Spacing::free));
-    if (constraints_.tools.empty()) return start;
-    const NodeId after_call =
-        builder_.either({format_.calls == ToolCallFormat::listed ? builder_.text("]", end) : end});
+    if (rules_.is_structured()) builder_.add_jump(start, document());
+    if (rules_.tools.empty()) return start;
+    const NodeId after_call = builder_.either({builder_.text(syntax_->is_list ? "]" : "", end)});
     const NodeId calls = builder_.call(call_rule(), after_call);
     if (!rules_.ends_at_first_call) builder_.add_jump(after_call, builder_.text(between_calls(), calls));
-    builder_.add_jump(start, builder_.text(format_.opener(), after_opener(calls)));
-    if (format_.calls == ToolCallFormat::bare) builder_.add_jump(start, calls);
+    builder_.add_jump(start, builder_.text(syntax_->opener, after_opener(calls)));
+    if (!syntax_->may_follow_text) builder_.add_jump(start, calls);
     return start;
   }
 
-  /// Any text, in which whatever the parser would take for the start of a call is a valid one.
+  /// Any text, in which an opener starts a valid call.
   NodeId text_and_calls() {
     const NodeId at_call = builder_.node();
-    const NodeId start = format_.calls == ToolCallFormat::bare
-                             ? text_or_bare_call(at_call)
-                             : builder_.text_until(format_.opener(), after_opener(at_call), true);
-    if (constraints_.tools.empty()) return start;
+    const NodeId start = syntax_->may_follow_text
+                             ? builder_.text_until(syntax_->opener, after_opener(at_call), true)
+                             : text_or_bare_call(at_call);
+    if (rules_.tools.empty()) return start;
     NodeId after_call = rules_.ends_at_first_call ? end : start;
-    if (format_.calls == ToolCallFormat::listed) {
-      after_call = builder_.text("]", after_call);
+    if (syntax_->is_list) {
+      after_call = builder_.either({builder_.text("]", after_call)});
       if (!rules_.ends_at_first_call) builder_.add_jump(after_call, builder_.text(between_calls(), at_call));
     }
     builder_.add_jump(at_call, builder_.call(call_rule(), after_call));
     return start;
   }
 
-  /// The bare format has no marker, so a reply that starts with a brace is a call, unless no call is allowed.
+  /// With no opener, a reply that starts with a brace is a call, unless no call is allowed.
   NodeId text_or_bare_call(NodeId at_call) {
     const NodeId any_text = builder_.either({end});
     builder_.add_bytes(any_text, 0, UINT8_MAX, any_text);
+    if (rules_.is_continuation) return any_text;
     const auto text_not_starting = [&](std::string_view banned, NodeId after_banned,
                                        const std::map<uint8_t, NodeId>& first) {
       for (size_t index = banned.size(); index-- > 0;) {
@@ -84,55 +117,70 @@ class ReplyGrammar {
       }
       return after_banned;
     };
-    if (constraints_.tools.empty()) return text_not_starting(R"({"name":)", at_call, {});
+    const Frame header = syntax_->headers.front();
+    if (rules_.tools.empty()) return text_not_starting(header.substr(0, header.find(' ')), at_call, {});
     const NodeId start = builder_.either({at_call});
     const std::map<uint8_t, NodeId> first{
         {'{', builder_.node()}, {' ', start}, {'\t', start}, {'\r', start}, {'\n', start}};
-    builder_.add_jump(start, text_not_starting(marker::python_tag, at_call, first));
+    builder_.add_jump(start, text_not_starting(syntax_->opener, at_call, first));
     return start;
   }
 
   NodeId after_opener(NodeId calls) {
-    if (format_.calls != ToolCallFormat::listed) return calls;
-    return builder_.optional_text(" ", builder_.text("[", calls));
+    return syntax_->is_list ? builder_.optional_text(" ", builder_.text("[", calls)) : calls;
   }
 
   std::string between_calls() const {
-    if (format_.calls == ToolCallFormat::listed) return ", ";
-    if (format_.calls == ToolCallFormat::bare) return format_.gap;
-    return (format_.calls == ToolCallFormat::tagged ? format_.gap : "") + std::string(format_.opener());
+    if (syntax_->is_list) return ", ";
+    return rules_.format.call_gap + std::string(syntax_->may_follow_text ? syntax_->opener : "");
   }
 
   /// One call, without its opener.
   NodeId call_rule() {
-    const NodeId close = close_of_call();
-    std::vector<std::pair<std::string, NodeId>> names;
-    for (const OfferedTool& tool : constraints_.tools) {
-      const NodeId arguments = json_.rule(tool.is_enforced ? tool.parameters : std::nullopt,
-                                          grammar::Spacing::template_style, grammar::kind::object);
-      names.emplace_back(
-          format_.calls == ToolCallFormat::named ? std::string(tool.name) : json_string(tool.name),
-          before_arguments(builder_.call(arguments, close)));
+    NodeId close = builder_.text(syntax_->closer, end);
+    if (syntax_->is_json_object()) close = any_frame(syntax_->trailers, close);
+    // Headers that start alike share a trie of the names, and each header's end is one rule for all tools.
+    std::map<Frame, std::vector<Frame>> endings;
+    for (const Frame header : syntax_->headers) {
+      const size_t slot = header.find(name_slot);
+      endings[header.substr(0, slot)].push_back(header.substr(slot + name_slot.size()));
     }
-    const NodeId name = builder_.one_of(names);
-    if (format_.calls == ToolCallFormat::named) return name;
-    return builder_.text(format_.calls == ToolCallFormat::tagged ? "\n{\"name\": " : "{\"name\": ", name);
+    std::vector<std::pair<std::string, NodeId>> calls;
+    calls.reserve(rules_.tools.size());
+    for (const auto& [name, tool] : rules_.tools)
+      calls.emplace_back(spelt(name), builder_.call(arguments(tool), close));
+    const NodeId start = builder_.node();
+    for (const auto& [before_name, after_name] : endings) {
+      const NodeId ending = any_frame(after_name, end);
+      std::vector names = calls;
+      for (NodeId& next : names | std::views::values) next = builder_.call(ending, next);
+      builder_.add_jump(start, builder_.text(before_name, builder_.one_of(names)));
+    }
+    return start;
   }
 
-  NodeId before_arguments(NodeId next) {
-    if (format_.calls == ToolCallFormat::bare) return builder_.text(R"(, "parameters": )", next);
-    if (format_.calls != ToolCallFormat::named) return builder_.text(R"(, "arguments": )", next);
-    const NodeId marked = builder_.text(marker::arguments, next);
-    return builder_.either({marked, builder_.text(marker::call_id, call_id(marked))});
+  std::string spelt(const std::string& name) const {
+    if (!syntax_->is_json_object()) return name;
+    const std::string quoted = json_string(name);
+    return quoted.substr(1, quoted.size() - 2);
   }
 
-  NodeId close_of_call() {
-    if (format_.calls == ToolCallFormat::named) return end;
-    if (format_.calls == ToolCallFormat::tagged)
-      return builder_.text("}\n", builder_.text(marker::end_tool_call, end));
-    const NodeId brace = builder_.text("}", end);
-    if (format_.calls == ToolCallFormat::bare) return brace;
-    return builder_.either({brace, builder_.text(R"(, "id": ")", call_id(builder_.text("\"", brace)))});
+  NodeId arguments(const OfferedTool& tool) {
+    if (tool.input) return json_.custom_input(*tool.input, *syntax_->arguments);
+    return json_.rule(tool.is_enforced ? std::optional(tool.parameters) : std::nullopt, *syntax_->arguments,
+                      grammar::kind::object);
+  }
+
+  /// The frames have no name in them.
+  NodeId any_frame(std::span<const Frame> frames, NodeId next) {
+    std::vector<std::pair<std::string, NodeId>> texts;
+    for (const Frame frame : frames) {
+      const size_t slot = frame.find(id_slot);
+      texts.emplace_back(
+          frame.substr(0, slot),
+          slot == Frame::npos ? next : call_id(builder_.text(frame.substr(slot + id_slot.size()), next)));
+    }
+    return builder_.one_of(texts);
   }
 
   /// A nine-character call id, which Mistral's models are trained to write.
@@ -148,18 +196,19 @@ class ReplyGrammar {
   }
 
   const ReplyRules& rules_;
-  const ReplyFormat& format_;
-  const ReplyConstraints& constraints_;
+  /// Not null if the prompt offers tools.
+  const CallSyntax* syntax_;
   grammar::GrammarBuilder builder_;
   grammar::JsonRules json_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Grammar> reply_grammar(const ReplyRules& rules, const ReplyConstraints& constraints) {
-  const bool enforces_arguments = std::ranges::any_of(constraints.tools, &OfferedTool::is_enforced);
-  if (!enforces_arguments && !constraints.forbids_calls && !constraints.response) return nullptr;
-  return std::make_shared<const Grammar>(ReplyGrammar(rules, constraints).build());
+std::shared_ptr<const Grammar> reply_grammar(const ReplyRules& rules) {
+  const bool enforces_arguments =
+      std::ranges::any_of(rules.tools | std::views::values, &OfferedTool::is_enforced);
+  if (!enforces_arguments && !rules.forbids_calls && !rules.is_structured()) return nullptr;
+  return std::make_shared<const Grammar>(ReplyGrammar(rules).build());
 }
 
 }  // namespace reprise

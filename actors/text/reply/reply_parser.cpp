@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "actors/text/reply/frame_match.hpp"
+
 namespace reprise {
 namespace {
-
-/// Where `mark` starts in `text`, or where a partial match at the end starts; otherwise the size of `text`.
-size_t find_start(std::string_view text, std::string_view mark, bool is_last) {
-  if (const size_t found = text.find(mark); found != std::string_view::npos) return found;
-  return text.size() - (is_last ? 0 : partial_match_length(text, mark));
-}
 
 /// Returns what comes before the run of `blanks` at the end of `held + text`, and leaves that run in `held`.
 std::string hold_trailing_space(std::string& held, std::string_view text, std::string_view blanks) {
@@ -24,35 +20,33 @@ std::string hold_trailing_space(std::string& held, std::string_view text, std::s
 
 ReplyParser::ReplyParser(std::shared_ptr<const ReplyRules> rules)
     : rules_(std::move(rules)),
+      validator_(*rules_),
       text_(rules_->stop),
-      skips_line_breaks_(rules_->reasoning == ReasoningStart::open) {
-  if (rules_->reasoning == ReasoningStart::possible) part_ = Part::start;
-  if (rules_->reasoning == ReasoningStart::open) part_ = Part::reasoning;
+      has_text_(rules_->is_continuation && !rules_->requires_call) {
+  if (rules_->reasoning == ReasoningStart::possible)
+    move_to(rules_->format.has_channels() ? Part::header : Part::start);
+  if (rules_->reasoning == ReasoningStart::open) move_to(Part::reasoning);
 }
 
 void ReplyParser::push(std::string_view bytes, Delta& delta) {
   unread_ += characters_.push(bytes);
-  read(false, delta);
+  read(Finish::none, delta);
 }
 
 void ReplyParser::finish(Finish cause, Delta& delta) {
+  const Finish ending = has_ended() ? Finish::stop : cause;
   unread_ += characters_.finish();
-  if (cause == Finish::length && part_ == Part::call) {
-    if (const auto truncated = call_->truncated_call(std::string_view(unread_).substr(opener_bytes_))) {
-      emit_calls({*truncated}, unread_.size(), delta);
-      delta.finish = cause;
-      return;
-    }
-  }
-  read(true, delta);
-  if (part_ == Part::text && calls_ == 0) delta.text += text_.push(blank_);
-  delta.text += text_.finish();
+  read(ending, delta);
+  if (part_ == Part::text && calls_ == 0) add_text(text_.push(blank_), delta);
+  add_text(text_.finish(), delta);
   delta.stop_string = text_.stop_string();
-  delta.finish = has_ended() ? Finish::stop : cause;
+  delta.finish = text_.stopped() ? Finish::stop : ending;
   if (delta.finish == Finish::stop && calls_ > 0) delta.finish = Finish::tool_calls;
+  if (delta.finish == Finish::stop) validator_.check_document();
 }
 
-void ReplyParser::read(bool is_last, Delta& delta) {
+void ReplyParser::read(Finish finish, Delta& delta) {
+  const bool is_last = finish != Finish::none;
   for (bool has_moved = true; has_moved && !has_ended();) {
     if (skips_line_breaks_) {
       take(unread_.find_first_not_of('\n'));
@@ -62,96 +56,142 @@ void ReplyParser::read(bool is_last, Delta& delta) {
       case Part::start:
         has_moved = read_start(is_last);
         break;
+      case Part::header:
+        has_moved = read_header();
+        break;
       case Part::reasoning:
         has_moved = read_reasoning(is_last, delta);
         break;
       case Part::text:
-        has_moved = read_text(is_last, delta);
+        has_moved =
+            rules_->format.has_channels() ? read_message_text(is_last, delta) : read_text(is_last, delta);
         break;
       case Part::call:
-        has_moved = read_call(is_last, delta);
+        has_moved = read_call(finish, delta);
         break;
     }
   }
 }
 
-bool ReplyParser::read_start(bool is_last) {
-  blank_ += take(unread_.find_first_not_of(json_white_space));
-  if (unread_.starts_with(marker::think)) {
-    take(marker::think.size());
+bool ReplyParser::move_to(Part part, size_t skipped_bytes) {
+  if (part == Part::reasoning || part_ == Part::reasoning) {
     blank_.clear();
-    skips_line_breaks_ = true;
-    part_ = Part::reasoning;
-  } else if (is_last || !marker::think.starts_with(unread_)) {
-    unread_.insert(0, std::exchange(blank_, {}));
-    part_ = Part::text;
+    skips_line_breaks_ = !rules_->format.has_channels();
   }
-  return part_ != Part::start;
+  take(skipped_bytes);
+  part_ = part;
+  return true;
+}
+
+bool ReplyParser::read_start(bool is_last) {
+  const std::string_view open = rules_->format.reasoning->open;
+  blank_ += take(unread_.find_first_not_of(json_white_space));
+  if (unread_.starts_with(open)) return move_to(Part::reasoning, open.size());
+  if (!is_last && open.starts_with(unread_)) return false;
+  unread_.insert(0, std::exchange(blank_, {}));
+  return move_to(Part::text);
+}
+
+/// A header that the reply ends in is dropped.
+bool ReplyParser::read_header() {
+  const ReasoningSyntax& channels = *rules_->format.reasoning;
+  const std::array<std::pair<FrameMatch, Part>, 3> matches{
+      {{match_frame(unread_, channels.next_message), Part::header},
+       {match_frame(unread_, channels.open), Part::reasoning},
+       {match_any_frame(unread_, channels.text_headers), Part::text}}};
+  for (const auto& [match, part] : matches) {
+    if (match.is(FrameMatch::Status::yes)) return move_to(part, match.bytes);
+    if (match.is(FrameMatch::Status::partial)) return false;
+  }
+  return rules_->tools.empty() ? move_to(Part::text) : begin_call(0);
 }
 
 bool ReplyParser::read_reasoning(bool is_last, Delta& delta) {
-  delta.reasoning += hold_trailing_space(blank_, take(find_start(unread_, marker::end_think, is_last)), "\n");
-  if (!unread_.starts_with(marker::end_think)) return false;
-  take(marker::end_think.size());
-  blank_.clear();
-  skips_line_breaks_ = true;
-  part_ = Part::text;
-  return true;
+  const std::string_view close = rules_->format.reasoning->close;
+  const bool has_channels = rules_->format.has_channels();
+  delta.reasoning +=
+      hold_trailing_space(blank_, take(find_start(unread_, close, is_last)), has_channels ? "" : "\n");
+  return unread_.starts_with(close) && move_to(has_channels ? Part::header : Part::text, close.size());
+}
+
+bool ReplyParser::read_message_text(bool is_last, Delta& delta) {
+  const std::string_view close = rules_->format.reasoning->close;
+  // A document may have the marker in a string.
+  add_text(text_.push(take(rules_->is_structured() ? unread_.size() : find_start(unread_, close, is_last))),
+           delta);
+  return unread_.starts_with(close) && move_to(Part::header, close.size());
 }
 
 bool ReplyParser::read_text(bool is_last, Delta& delta) {
   if (rules_->tools.empty()) {
-    delta.text += text_.push(take(unread_.size()));
+    add_text(text_.push(take(unread_.size())), delta);
     return false;
   }
-  emit_text(unread_.find_first_not_of(json_white_space), delta);
-  if (rules_->format.calls == ToolCallFormat::bare && !has_text_ && unread_.starts_with('{'))
-    return begin_call(0);
-  const std::string_view opener = rules_->format.opener();
-  emit_text(find_start(unread_, opener, is_last), delta);
-  if (!has_text_ || rules_->calls_may_follow_text)
-    return unread_.starts_with(opener) && begin_call(opener.size());
-  emit_text(unread_.size(), delta);
-  return false;
+  const CallSyntax& syntax = *rules_->format.calls;
+  const std::string_view implicit_opener =
+      syntax.implicit_opener.empty() ? syntax.opener : syntax.implicit_opener;
+  emit_text(
+      std::min(find_start(unread_, syntax.opener, is_last), find_start(unread_, implicit_opener, is_last)),
+      delta);
+  if (has_text_ && (!syntax.may_follow_text || rules_->is_structured())) {
+    emit_text(unread_.size(), delta);
+    return false;
+  }
+  if (unread_.starts_with(syntax.opener)) return begin_call(syntax.opener.size());
+  return unread_.starts_with(implicit_opener) && begin_call(0);
 }
 
 bool ReplyParser::begin_call(size_t opener_bytes) {
   opener_bytes_ = opener_bytes;
-  call_.emplace(*rules_);
-  part_ = Part::call;
-  return true;
+  call_.emplace(*rules_, opener_bytes);
+  return move_to(Part::call);
 }
 
-bool ReplyParser::read_call(bool is_last, Delta& delta) {
-  const ToolCallParser::Status status = call_->read(std::string_view(unread_).substr(opener_bytes_), is_last);
-  if (status == ToolCallParser::Status::incomplete) return false;
-  if (status == ToolCallParser::Status::complete) {
-    emit_calls(call_->calls(), opener_bytes_ + call_->length(), delta);
-  } else {
-    emit_text(std::max<size_t>(opener_bytes_, 1), delta);  // The rest may have a call that is sound.
-  }
-  part_ = Part::text;
-  return true;
+bool ReplyParser::read_call(Finish finish, Delta& delta) {
+  std::string_view text = unread_;
+  std::vector<ToolCallParser::Piece> pieces;
+  const ToolCallParser::Status status = call_->read(text, finish, pieces);
+  unread_.erase(0, unread_.size() - text.size());
+  for (const ToolCallParser::Piece& piece : pieces) emit_piece(piece, delta);
+  if (status == ToolCallParser::Status::open) return false;
+  // The rest may have a call that is sound.
+  if (status == ToolCallParser::Status::not_a_call && !rules_->format.has_channels())
+    emit_text(std::max<size_t>(opener_bytes_, 1), delta);
+  return move_to(Part::text);
 }
 
 void ReplyParser::emit_text(size_t bytes, Delta& delta) {
   std::string text = hold_trailing_space(blank_, take(bytes), json_white_space);
   if (text.empty()) return;
   if (!std::exchange(has_text_, true) && calls_ > 0) text.erase(0, text.find_first_not_of(json_white_space));
-  delta.text += text_.push(text);
+  add_text(text_.push(text), delta);
 }
 
-void ReplyParser::emit_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta) {
-  // The template will add its own separator again, so the text keeps only the white space beyond that.
-  const std::string blank = std::exchange(blank_, {});
-  const std::string& gap = rules_->format.gap;
-  if (has_text_ && calls_ == 0 && blank.ends_with(gap))
-    delta.text += text_.push(blank.substr(0, blank.size() - gap.size()));
-  delta.text += text_.finish();
-  for (const ToolCall& call : calls) {
-    if (!has_ended()) delta.tool_calls.push_back({calls_++, call.name, call.arguments});
+void ReplyParser::add_text(const std::string& text, Delta& delta) {
+  validator_.add_text(text);
+  delta.text += text;
+}
+
+void ReplyParser::emit_piece(const ToolCallParser::Piece& piece, Delta& delta) {
+  if (!piece.name.empty()) {
+    // The template will add its own separator again, so the text keeps only the white space beyond that.
+    const std::string blank = std::exchange(blank_, {});
+    const std::string& gap = rules_->format.text_gap;
+    if (has_text_ && calls_ == 0 && blank.ends_with(gap))
+      add_text(text_.push(blank.substr(0, blank.size() - gap.size())), delta);
+    add_text(text_.finish(), delta);
   }
-  take(bytes);
+  if (text_.stopped()) return;
+  if (!piece.name.empty()) {
+    delta.tool_calls.push_back({calls_++, piece.name});
+    validator_.start_call(piece.name);
+  }
+  if (!piece.arguments.empty()) {
+    if (delta.tool_calls.empty()) delta.tool_calls.push_back({calls_ - 1});
+    delta.tool_calls.back().arguments += piece.arguments;
+    validator_.add_arguments(piece.arguments);
+  }
+  if (piece.is_last) validator_.check_call();
 }
 
 std::string ReplyParser::take(size_t bytes) {

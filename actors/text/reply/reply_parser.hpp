@@ -3,14 +3,14 @@
 #include <memory>
 #include <optional>
 
-#include "actors/text/reply/tool_call_parser.hpp"
+#include "actors/text/reply/calls/tool_call_parser.hpp"
+#include "actors/text/reply/reply_validator.hpp"
 #include "actors/text/reply_text.hpp"
 
 namespace reprise {
 
 /// A streaming parser that splits a reply into reasoning, text and tool calls. Its total output does not
-/// depend on how the input is chunked. A tool call is buffered until it is complete, so a malformed one can
-/// still be emitted as text.
+/// depend on how the input is chunked. It throws an `Error` if a complete document or call breaks its schema.
 class ReplyParser {
  public:
   explicit ReplyParser(std::shared_ptr<const ReplyRules> rules);
@@ -19,27 +19,37 @@ class ReplyParser {
   void push(std::string_view bytes, Delta& delta);
   /// Flushes the buffered output, and sets the finish reason in `delta`. `cause` is why generation stopped.
   void finish(Finish cause, Delta& delta);
+  void ignore_stop_strings(bool ignores) { text_.ignore_stop_strings(ignores); }
 
   bool is_reasoning() const { return part_ == Part::reasoning; }
   /// Whether a stop string, or the only call allowed, has ended the reply. Further bytes are ignored.
-  bool has_ended() const { return text_.stopped() || (rules_->ends_at_first_call && calls_ > 0); }
+  bool has_ended() const {
+    return text_.stopped() || (rules_->ends_at_first_call && calls_ > 0 && part_ != Part::call);
+  }
 
  private:
-  enum class Part { start, reasoning, text, call };
+  enum class Part { start, header, reasoning, text, call };
 
   // Each returns whether the parser moved to another part.
   bool read_start(bool is_last);
+  bool read_header();
   bool read_reasoning(bool is_last, Delta& delta);
+  bool read_message_text(bool is_last, Delta& delta);
   bool read_text(bool is_last, Delta& delta);
-  bool read_call(bool is_last, Delta& delta);
+  bool read_call(Finish finish, Delta& delta);
 
-  void read(bool is_last, Delta& delta);
+  /// `finish` is `none` while more may come.
+  void read(Finish finish, Delta& delta);
+  bool move_to(Part part, size_t skipped_bytes = 0);
   bool begin_call(size_t opener_bytes);
+  /// Holds back trailing white space, which a call would drop.
   void emit_text(size_t bytes, Delta& delta);
-  void emit_calls(const std::vector<ToolCall>& calls, size_t bytes, Delta& delta);
+  void add_text(const std::string& text, Delta& delta);
+  void emit_piece(const ToolCallParser::Piece& piece, Delta& delta);
   std::string take(size_t bytes);
 
   std::shared_ptr<const ReplyRules> rules_;
+  ReplyValidator validator_;
   ReplyText characters_{{}};
   ReplyText text_;
   Part part_ = Part::text;
@@ -49,7 +59,6 @@ class ReplyParser {
   /// Templates put line breaks around reasoning.
   bool skips_line_breaks_ = false;
   bool has_text_ = false;
-  /// While a call is read, `unread_` starts with its opener.
   std::optional<ToolCallParser> call_;
   size_t opener_bytes_ = 0;
   uint32_t calls_ = 0;

@@ -52,6 +52,7 @@ void Choice::append(const SampledToken& sampled, Delta& delta) {
   std::string_view bytes = tokenizer_->bytes(sampled.token);
   if (std::exchange(strip_space_, false) && bytes.starts_with(' ')) bytes.remove_prefix(1);
   const bool was_reasoning = parser_.is_reasoning();
+  parser_.ignore_stop_strings(generated() <= prompt_->min_tokens);
   parser_.push(bytes, delta);
   if (was_reasoning || parser_.is_reasoning()) reasoning_tokens_ = generated();
 }

@@ -28,7 +28,7 @@ class Choice {
   /// cache.
   Job job(uint32_t block_tokens) const;
 
-  /// Nothing if the progress gives the reader nothing new.
+  /// Nothing if the progress gives the reader nothing new. Throws an `Error` if the reply breaks its schema.
   std::optional<Delta> accept(const Progress& progress);
 
  private:

@@ -65,7 +65,7 @@ JobRequest TokenBackend::request(uint32_t choice) {
   return request;
 }
 
-Result<std::vector<Delta>> TokenBackend::accept(WorkerOutput output, Time now) {
+Result<std::vector<Delta>> TokenBackend::accept(WorkerOutput output, Time now) try {
   const uint32_t index = output.progress.id.choice;
   Choice& choice = choices_[index];
   failures_[index] = {};
@@ -81,6 +81,8 @@ Result<std::vector<Delta>> TokenBackend::accept(WorkerOutput output, Time now) {
     state_.checkpoints.on_reply(usage_.prompt_tokens, choice.tokens());
   }
   return deltas;
+} catch (const Error& error) {
+  return std::unexpected(error);
 }
 
 Result<Duration> TokenBackend::retry(const AttemptFailure& failure, std::span<const Address> workers) {
