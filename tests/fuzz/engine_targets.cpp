@@ -32,7 +32,7 @@ std::vector<std::string> parts_of(std::string_view reply, size_t piece_bytes, co
 /// A model's reply, whose parts must not depend on how it was cut.
 void read_reply(std::string_view input) {
   bool has_call = false;
-  for (const char* name : {"hermes", "llama", "mistral", "devstral"}) {
+  for (const std::string& name : toy::families | std::views::keys) {
     const TextModel& model = *toy::family(name);
     const std::vector<std::string> parts = parts_of(input, input.size(), model);
     EXPECT_EQ(parts_of(input, 1, model), parts) << name;

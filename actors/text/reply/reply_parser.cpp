@@ -22,7 +22,7 @@ ReplyParser::ReplyParser(std::shared_ptr<const ReplyRules> rules)
     : rules_(std::move(rules)),
       validator_(*rules_),
       text_(rules_->stop),
-      has_text_(rules_->is_continuation && !rules_->requires_call) {
+      has_text_(rules_->is_continuation && !rules_->requires_call && !rules_->is_structured()) {
   if (rules_->reasoning == ReasoningStart::possible)
     move_to(rules_->format.has_channels() ? Part::header : Part::start);
   if (rules_->reasoning == ReasoningStart::open) move_to(Part::reasoning);

@@ -21,6 +21,7 @@ struct CallSyntax {
   /// Whether a call is a JSON object, of which the header is the start and the trailer the end.
   bool is_json_object() const { return !trailers.empty(); }
 
+  /// As the docs have it.
   std::string_view name;
   /// What the template writes for a call of `probe_call`, either exactly or without its white space.
   std::string_view signature;

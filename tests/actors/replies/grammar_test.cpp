@@ -59,6 +59,26 @@ TEST(Grammar, MatchesWhatTheSchemaAllows) {
        {R"("AB-")", R"("CC-12")", R"("AA-é.")", R"("xyz")"},
        {R"("A-1")", R"("AA-éa")", R"("yx")"}},
       {R"({"pattern": "[^a]\""})", {R"("ab\"c")"}, {R"("a\"")"}},
+      {R"({"type": "integer", "multipleOf": 7})",
+       {"0", "-14", "7000000000000000000000007"},
+       {"1", "-15", "07"}},
+      {R"({"multipleOf": 5, "exclusiveMinimum": 0})", {"5", "1005"}, {"0", "-5", "5.5"}},
+      {R"({"multipleOf": 1000, "minimum": -1500, "maximum": 2000})", {"-1000", "2000"}, {"3000", "500"}},
+      {R"({"type": "integer", "minimum": 1, "exclusiveMinimum": true})", {"2"}, {"1"}},
+      {R"({"propertyNames": {"enum": ["a", "b"]}, "additionalProperties": {"const": 1}, "minProperties": 1})",
+       {R"({"b":1,"a":1})"},
+       {"{}", R"({"c":1})", R"({"a":2})", R"({"a":1,"a":1})"}},
+      {R"({"propertyNames": {"maxLength": 2}})", {R"({"ab":1})"}, {R"({"abc":1})"}},
+      {R"({"patternProperties": {"^x-": {"const": 1}}, "required": ["x-a"], "additionalProperties": false})",
+       {R"({"x-a":1,"x-b":1})"},
+       {R"({"x-a":1,"x-b":2})", R"({"x-a":1,"y":1})"}},
+      {R"({"properties": {"a": {}}, "if": {"required": ["a"]}, "then": {"required": ["b"]}})",
+       {R"({"a":1,"b":1})"},
+       {"1"}},
+      {R"({"$id": "https://example.com/top.json", "prefixItems": [{"$ref": "#one"}, {"$ref": "two.json"}, {"$ref": "top.json#/$defs/a"}],
+           "$defs": {"a": {"$anchor": "one", "const": 1}, "b": {"$id": "https://example.com/two.json", "const": 2}}})",
+       {"[1,2,1]"},
+       {"[2]", "[1,1]", "[1,2,2]"}},
       {R"({"format": "date-time"})",
        {R"("2024-02-29T23:59:00Z")"},
        {R"("2023-02-29T00:00:00Z")", R"("2024-04-31T00:00:00Z")"}}};
@@ -194,6 +214,47 @@ TEST(Grammar, NoPropertyThatTheSchemaNamesOrInvitesIsLost) {
   EXPECT_TRUE(is_whole(wide, R"({"p399":1})"));
 }
 
+TEST(Grammar, SchemasHoldInEveryNotation) {
+  const Chat chat = offering(
+      R"({"properties": {"mode": {"enum": ["a\"", true, {"k": ["v"]}]}, "n": {"type": "integer", "maximum": 5}},
+                                 "required": ["n"], "additionalProperties": {"type": "boolean"}})",
+      true);
+  const auto qwen = [&](const std::string& key, const std::string& value) {
+    return matches({"qwen", chat},
+                   fmt::format("<tool_call>\n<function=f>\n<parameter=n>\n5\n</"
+                               "parameter>\n<parameter={}>\n{}\n</parameter>\n</function>\n</tool_call>",
+                               key, value));
+  };
+  for (const char* value : {"a\"", "True", "true", R"({"k": ["v"]})"})
+    EXPECT_TRUE(qwen("mode", value)) << value;
+  for (const char* value : {"a", "false", R"("a\"")"}) EXPECT_FALSE(qwen("mode", value)) << value;
+  EXPECT_TRUE(qwen("mod", "False"));
+  EXPECT_FALSE(qwen("modes", "1"));
+  EXPECT_FALSE(qwen("n", "5"));
+
+  const auto gemma = [&](const std::string& arguments) {
+    return matches({"gemma", chat}, "<|tool_call>call:f{" + arguments + "}<tool_call|>");
+  };
+  EXPECT_TRUE(gemma(R"(mode:{k:[<|"|>v<|"|>]},n:-3,z:true)"));
+  EXPECT_FALSE(gemma("n:6"));
+  EXPECT_FALSE(gemma("mode:true"));
+}
+
+TEST(Grammar, ChannelsAllowOnlyTheMessagesThatTheRequestDoes) {
+  const std::string thought = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant";
+  const std::string call = thought + "<|channel|>commentary to=functions.g <|constrain|>json<|message|>{}";
+  const std::string answer = thought + "<|channel|>final<|message|>";
+  const auto allows = [](const Generation& generation, const std::string& reply) {
+    return matches({"harmony", offering("{}", true), generation}, reply);
+  };
+  EXPECT_TRUE(allows({}, call));
+  EXPECT_TRUE(allows({}, answer + "No."));
+  EXPECT_FALSE(allows({.tool_choice = {Mode::none}}, call));
+  EXPECT_FALSE(allows({.tool_choice = {Mode::required}}, answer + "No."));
+  EXPECT_TRUE(allows({.response_schema = R"({"const": 1})"}, answer + "1"));
+  EXPECT_FALSE(allows({.response_schema = R"({"const": 1})"}, answer + "2"));
+}
+
 TEST(Grammar, AnyNumberOfCallsMayBeRequired) {
   const std::string call = "<tool_call>\n{\"name\": \"g\", \"arguments\": {}}\n</tool_call>";
   EXPECT_TRUE(matches({"hermes", offering("{}"), {.tool_choice = {Mode::required}}},
@@ -206,8 +267,7 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
   std::string endless = R"({"enum": [0)";
   for (size_t count = 0; count < limits::schema_steps; ++count) endless += ",0";
   const std::vector<std::pair<std::string, std::string>> cases{
-      {R"({"properties": {"n": {"multipleOf": 2}}})",
-       "properties.n.multipleOf is a keyword that cannot be enforced"},
+      {R"({"properties": {"n": {"multipleOf": 0}}})", "properties.n.multipleOf must be greater than 0"},
       {R"x({"items": {"pattern": "a(?=b)"}})x", "items.pattern cannot be enforced: it is not supported at"},
       {R"x({"pattern": "((((((((((((((((((((((((((((((((((a))))))))))))))))))))))))))))))))))"})x",
        "over 32 deep"},
@@ -259,11 +319,12 @@ TEST(Grammar, ToolsAreRefusedOnlyWhereTheyAreEnforced) {
   const auto error_for = [](const std::string& family, const Chat& chat, const ToolChoice& choice) {
     return error_of([&] { toy::ToyCall(family, chat, {.tool_choice = choice}); });
   };
-  const std::string odd = R"({"not": {}})";
+  const std::string odd = R"({"type": "text"})";
   EXPECT_EQ(toy::ToyCall("hermes", offering(odd)).job().grammar, nullptr);
   EXPECT_EQ(error_for("hermes", offering(odd, true), {Mode::required, "g"}), "(no error)");
-  EXPECT_THAT(error_for("hermes", offering(odd, true), {}), HasSubstr("tools[0].function.parameters.not is"));
-  EXPECT_THAT(error_for("hermes", offering(odd), {Mode::required}), HasSubstr("parameters.not is"));
+  EXPECT_THAT(error_for("hermes", offering(odd, true), {}),
+              HasSubstr("tools[0].function.parameters.type names"));
+  EXPECT_THAT(error_for("hermes", offering(odd), {Mode::required}), HasSubstr("parameters.type names"));
   EXPECT_THAT(error_for("hermes", offering("{}"), {Mode::required, "h"}), HasSubstr("not among the tools"));
   EXPECT_THAT(error_for("hermes", question, {Mode::required}), HasSubstr("no tools are offered"));
 }

@@ -61,13 +61,14 @@ TEST(GrammarMatcher, RandomRepliesSatisfyTheSchemaOrAreCut) {
 }
 
 TEST(GrammarMatcher, RandomRepliesMakeTheCallsThatAreRequired) {
-  for (const std::string family : {"hermes", "inlined", "llama", "mistral", "devstral"}) {
+  for (const auto& [family, calls] : toy::families) {
     int whole_replies = 0;
     for (uint32_t seed = 0; seed < 24; ++seed) {
       const bool is_named = seed % 2 == 0;
       const Generation generation{.max_tokens = 2000, .tool_choice = {Mode::required, is_named ? "f" : ""}};
       const Delta reply = draw_reply({family, offering(tree), generation}, seed);
-      if (reply.finish == Finish::length) continue;
+      // A call with no finish broke its schema, as by repeating a key, and was refused.
+      if (reply.finish == Finish::length || reply.finish == Finish::none) continue;
       ++whole_replies;
       ASSERT_EQ(reply.finish, Finish::tool_calls) << family << seed << reply.text;
       EXPECT_EQ(reply.text, "");

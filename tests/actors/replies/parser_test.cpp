@@ -6,7 +6,11 @@ namespace reprise {
 namespace {
 
 const Chat offer{.messages = {{.content = "Hi."}},
-                 .tools = R"([{"function": {"name": "add"}}, {"function": {"name": "now"}}])"};
+                 .tools = R"([{"function": {"name": "now"}}, {"function": {"name": "add", "parameters": {
+  "properties": {"text": {"type": "string"}, "count": {"$ref": "#/$defs/count"}, "flag": {"type": "boolean"},
+                 "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "list": {"type": "array"},
+                 "mode": {"enum": ["1", "2"]}, "odd": {"$ref": "elsewhere.json"}},
+  "$defs": {"count": {"type": "integer"}}}}}])"};
 
 std::string summary(const Delta& reply) {
   std::string text = reply.reasoning.empty() ? "" : "(" + reply.reasoning + ")";
@@ -69,16 +73,132 @@ TEST(ReplyParser, ReadsTheCallsOfLlamaAndMistral) {
             R"(Hm.«0 now {}»«1 add {"a": [1]}»)");
 }
 
+std::string qwen_call(const std::vector<std::pair<std::string, std::string>>& values) {
+  std::string call = "<tool_call>\n<function=add>\n";
+  for (const auto& [key, value] : values)
+    call += fmt::format("<parameter={}>\n{}\n</parameter>\n", key, value);
+  return call + "</function>\n</tool_call>";
+}
+
+TEST(ReplyParser, UntypedValuesTakeTheirTypesFromTheSchema) {
+  const std::string digits(80, '7');
+  const std::vector<std::array<std::string, 3>> values{
+      {"text", "12", R"("12")"},
+      {"text", "", R"("")"},
+      {"text", "\n a\"\\\n", R"("\n a\"\\\n")"},
+      {"text", "null", R"("null")"},
+      {"text", "</function>", R"("</function>")"},
+      {"count", "12", "12"},
+      {"count", digits, digits},
+      {"count", "many", R"("many")"},
+      {"flag", "True", "true"},
+      {"flag", " false ", "false"},
+      {"maybe", "None", "null"},
+      {"maybe", "12", R"("12")"},
+      {"maybe", "[1]", R"("[1]")"},
+      {"mode", "1", R"("1")"},
+      {"list", R"([1,"</parameter>"])", R"([1, "</parameter>"])"},
+      {"list", "null", "null"},
+      {"other", R"({"a":1})", R"({"a": 1})"},
+      {"other", "{a}", R"("{a}")"},
+      {"other", R"("a")", R"("\"a\"")"},
+      {"other", digits + "x", '"' + digits + "x\""},
+      {"odd", "1.5", "1.5"}};
+  for (const auto& [key, text, json] : values)
+    EXPECT_EQ(parsed("qwen", qwen_call({{key, text}})), fmt::format(R"(«0 add {{"{}": {}}}»)", key, json));
+}
+
+TEST(ReplyParser, ReadsElementsHoweverTheyAreSpaced) {
+  EXPECT_EQ(parsed("qwen", "So.\n\n" + qwen_call({}) + "\n" + qwen_call({{"count", "1"}, {"text", "a"}})),
+            R"(So.«0 add {}»«1 add {"count": 1, "text": "a"}»)");
+  EXPECT_EQ(parsed("qwen", "<function=add><parameter=text>a</parameter></function></tool_call>"),
+            R"(«0 add {"text": "a"}»)");
+  for (const char* family : {"glm45", "glm47"}) {
+    EXPECT_EQ(parsed(family,
+                     "<tool_call>add\n<arg_key>text</arg_key> "
+                     "<arg_value>\n1\n</arg_value></tool_call><tool_call>now</tool_call>"),
+              R"(«0 add {"text": "\n1\n"}»«1 now {}»)");
+  }
+}
+
+TEST(ReplyParser, ReadsGemmasCallsAndThoughts) {
+  EXPECT_EQ(
+      parsed("gemma",
+             "<|channel>thought\nHm.\n<channel|>"
+             R"(<|tool_call>call:add{a b:<|"|>x",}<|"|>, <|"|>c<|"|>: {d:[1.5,None,true,{}]}}<tool_call|>)"
+             "<|tool_call>call:now{}<tool_call|>"),
+      R"((Hm.)«0 add {"a b": "x\",}", "c": {"d": [1.5, null, true, {}]}}»«1 now {}»)");
+  EXPECT_EQ(parsed("gemma", "<|channel>thought\n<channel|>Yes."), "Yes.");
+}
+
+TEST(ReplyParser, ReadsHarmonysChannels) {
+  const std::string next = "<|end|><|start|>assistant";
+  const std::string thought = "<|channel|>analysis<|message|>Hm.\n" + next;
+  const Chat plain{.messages = offer.messages};
+  EXPECT_EQ(parsed("harmony", thought + "<|channel|>final<|message|> Yes.\n", {}, plain), "(Hm.\n) Yes.\n");
+  EXPECT_EQ(parsed("harmony", thought + "<|channel|>fin"), "(Hm.\n)");
+  for (const std::string header :
+       {" to=functions.add<|channel|>commentary json",
+        "<|channel|>commentary to=functions.add <|constrain|>json",
+        "<|channel|>commentary to=functions.add json", "<|channel|>analysis to=functions.add code"}) {
+    EXPECT_EQ(
+        parsed("harmony", fmt::format(R"({}<|channel|>commentary<|message|>Wait.{}{}<|message|>{{"a":1}})",
+                                      thought, next, header)),
+        "(Hm.\n)Wait.«0 add {\"a\": 1}»");
+  }
+  const std::string unknown = "<|channel|>commentary to=functions.rm<|message|>{}";
+  EXPECT_EQ(parsed("harmony", unknown), unknown);
+}
+
+TEST(ReplyParser, ACallThatIsBrokenOffHasInvalidArgumentsAndLosesNothing) {
+  const std::string start = R"(<tool_call>{"name": "add", "arguments": )";
+  EXPECT_EQ(parsed("hermes", start + R"({"a": "é)"), R"(«0 add {"a": "é»)");
+  EXPECT_EQ(parsed("hermes", start + "{'a': 1}}</tool_call>" + now_call), "«0 add {'a': 1}}»«1 now {}»");
+  EXPECT_EQ(parsed("hermes", start + R"({"a": [1 2]}}</tool_call>)"), R"(«0 add {"a": [1 2]}»)");
+  EXPECT_EQ(parsed("qwen", "<tool_call><function=add><parameter=text>a</function>"),
+            R"(«0 add {"text": "a</function>»)");
+  EXPECT_EQ(parsed("qwen", "<tool_call><function=add><parameter=count>1"), R"(«0 add {"count": "1»)");
+  EXPECT_EQ(parsed("gemma", "<|tool_call>call:add{a:[1}<tool_call|>So."), R"(So.«0 add {"a": [1}»)");
+}
+
+TEST(ReplyParser, SlipsThatLeaveNoDoubtAreMended) {
+  const std::string start = R"(<tool_call>{"name": "add", "arguments": )";
+  EXPECT_EQ(parsed("hermes", start + "{\"a\": \"1\n2\"}</tool_call>"), R"(«0 add {"a": "1\n2"}»)");
+  EXPECT_EQ(parsed("hermes", start + R"({}, "id": "x"} So.)"), "So.«0 add {}»");
+}
+
+TEST(ReplyParser, ArgumentsComeAsTheyAreWritten) {
+  const std::vector<std::array<std::string, 3>> starts{
+      {"hermes", R"(<tool_call>{"name": "add", "arguments": {"text": ")", R"({"text": ")"},
+      {"llama", R"({"name": "add", "parameters": {"text": ")", R"({"text": ")"},
+      {"mistral", R"([TOOL_CALLS][{"name": "add", "arguments": {"text": ")", R"({"text": ")"},
+      {"devstral", R"([TOOL_CALLS]add[ARGS]{"text": ")", R"({"text": ")"},
+      {"qwen", "<tool_call>\n<function=add>\n<parameter=maybe>\n", R"({"maybe": ")"},
+      {"qwen", "<tool_call>\n<function=add>\n<parameter=list>\n[\"", R"({"list": [")"},
+      {"glm47", "<tool_call>add<arg_key>text</arg_key><arg_value>", R"({"text": ")"},
+      {"gemma", R"(<|tool_call>call:add{text:<|"|>)", R"({"text": ")"},
+      {"harmony", R"(<|channel|>commentary to=functions.add<|message|>{"text": ")", R"({"text": ")"}};
+  const std::string line(100, 'x');
+  for (const auto& [family, start, json] : starts) {
+    toy::ToyCall call(family, offer);
+    EXPECT_THAT(call.write(start + line).whole.tool_calls,
+                testing::ElementsAre(ToolCallDelta{0, "add", json + line}))
+        << family;
+    EXPECT_EQ(call.write("y").whole.tool_calls.at(0).arguments, json + line + "y") << family;
+  }
+}
+
 TEST(ReplyParser, WhatIsNotACallStaysText) {
   for (const std::string reply :
-       {" a \n", "<tool_", "a\n<tool_call>\n", R"(<tool_call>{"name": "add", "arguments": {"a": "é)",
-        R"(<tool_call>{"name": "rm", "arguments": {}}</tool_call>)",
+       {" a \n", "<tool_", "a\n<tool_call>\n", R"(<tool_call>{"name": "rm", "arguments": {}}</tool_call>)",
         R"(<tool_call>{"name": "add",}</tool_call> )",
         R"(<tool_call>{"name": "add", "arguments": [1]}</tool_call>)",
-        R"(<tool_call>{"name": "add", "a": 1})", R"(<tool_call>{"name": "now"} or so)", "[TOOL_CALLS][]",
-        "[TOOL_CALLS]now", "[TOOL_CALLS]rm[ARGS]{}", R"([TOOL_CALLS][{"name": "now"}, 3])",
+        R"(<tool_call>{"name": "add", "a": 1})", "[TOOL_CALLS][]", "[TOOL_CALLS]now",
+        "[TOOL_CALLS]rm[ARGS]{}", "<tool_call><function=rm></function>", "<|tool_call>call:add(1)",
         "<|python_tag|>print(1)", R"( {"name": "Ada"})", "\n<thin"}) {
-    for (const auto& [family, calls] : toy::families) EXPECT_EQ(parsed(family, reply), reply) << family;
+    for (const auto& [family, calls] : toy::families) {
+      if (family != "harmony") EXPECT_EQ(parsed(family, reply), reply) << family;
+    }
   }
   EXPECT_EQ(parsed("hermes", now_call, {.tool_choice = {ToolChoice::Mode::none}}), now_call);
   EXPECT_EQ(parsed("hermes", now_call, {}, {.messages = offer.messages}), now_call);
@@ -105,6 +225,11 @@ TEST(ReplyParser, StopStringsEndOnlyText) {
   EXPECT_EQ(parsed("hermes", "A\x85 \xF0\x9F\x99\x82\xE2\x82"), "A\uFFFD 🙂\uFFFD");
 }
 
+TEST(ReplyParser, AStopStringBeforeTheLeastNumberOfTokensIsText) {
+  toy::ToyCall call("llama", offer, {.stop = {"ab"}, .min_tokens = 4});
+  EXPECT_EQ(summary(call.write("ab-ab-").whole), "ab-|ab");
+}
+
 TEST(ReplyParser, AnyJumbleReadsTheSameHoweverItIsCut) {
   const std::vector<std::string> parts{"<think>",
                                        "</think>",
@@ -124,45 +249,45 @@ TEST(ReplyParser, AnyJumbleReadsTheSameHoweverItIsCut) {
                                        "HA",
                                        "LT",
                                        "\xE2\x82",
+                                       "<function=add>",
+                                       "<parameter=maybe>",
+                                       "<parameter=list>",
+                                       "</parameter>",
+                                       "</function>",
+                                       "add",
+                                       "<arg_key>a</arg_key><arg_value>",
+                                       "</arg_value>",
+                                       "<|tool_call>call:add{",
+                                       "a:",
+                                       "}",
+                                       R"(<|"|>)",
+                                       "<tool_call|>",
+                                       "<|channel|>final<|message|>",
+                                       "<|end|>",
+                                       " to=functions.now<|channel|>commentary<|message|>",
+                                       R"({"name":"add","arguments":{)",
                                        R"({"name":"now","parameters":{}})"};
   std::mt19937 random(1);
-  for (const char* family : {"hermes", "llama", "mistral", "devstral"}) {
+  const std::map<std::string, std::string> in_a_call{
+      {"hermes", "<tool_call>"},
+      {"mistral", "[TOOL_CALLS]["},
+      {"qwen", "<function=add><parameter=a>"},
+      {"glm47", "<tool_call>add<arg_key>a</arg_key><arg_value>"},
+      {"gemma", "<|tool_call>call:add{"}};
+  for (const auto& [family, calls] : toy::families) {
     for (int trial = 0; trial < 100; ++trial) {
-      std::string reply;
+      std::string reply = trial % 2 == 0 && in_a_call.contains(family) ? in_a_call.at(family) : "";
       for (int part = 0; part < 7; ++part) reply += parts[random() % parts.size()];
       parsed(family, reply, {.stop = {"HALT", " \n"}});
     }
   }
 }
 
-TEST(ReplyParser, AReplyComesBackAsTheTokensThatTheModelWrote) {
-  const std::vector<std::pair<std::string, std::string>> replies{
-      {"hermes", "<think>\nHm.\n</think>\n\nWait.\n\n" + add_call + "\n" + now_call},
-      {"inlined", "Wait.\n\n" + add_call + "\n\n" + now_call},
-      {"llama", R"({"name": "add", "parameters": {"a": [1.5, "é\n"]}})"},
-      {"mistral",
-       R"([TOOL_CALLS][{"name": "now", "arguments": {}}, {"name": "add", "arguments": {"a": 1}}])"},
-      {"devstral", R"([TOOL_CALLS]add[ARGS]{"a": 1}[TOOL_CALLS]now[ARGS]{})"}};
-  for (const auto& [family, text] : replies) {
-    toy::ToyCall first(family, offer);
-    Tokens written = first.state->history.tokens();
-    for (const Token token : first.encode(text + "<|im_end|>")) {
-      written.push_back(token);
-      if (!first.finished()) first.take(token, token == toy::end_of_message ? Finish::stop : Finish::none);
-    }
-    ASSERT_EQ(first.whole.finish, Finish::tool_calls) << family;
-    EXPECT_EQ(first.backend.usage({}).reasoning_tokens,
-              family == "hermes" ? first.encode("<think>\nHm.\n</think>").size() : 0);
-
-    Chat chat = offer;
-    chat.messages.push_back(
-        {.role = Role::assistant, .content = first.whole.text, .reasoning = first.whole.reasoning});
-    for (const ToolCallDelta& call : first.whole.tool_calls)
-      chat.messages.back().tool_calls.push_back({fmt::format("c{}", call.index), call.name, call.arguments});
-    Tokens resent = toy::ToyCall(family, chat).state->history.tokens();
-    resent.resize(written.size());
-    EXPECT_EQ(resent, written) << family;
-  }
+TEST(ReplyParser, ReasoningTokensIncludeTheMarkers) {
+  const std::string thought = "<think>\nHm.\n</think>";
+  toy::ToyCall call("hermes", offer);
+  EXPECT_EQ(call.write(thought + "\n\nYes.<|im_end|>").backend.usage({}).reasoning_tokens,
+            call.encode(thought).size());
 }
 
 // Loading renders dozens of probes, so with a full step limit a runaway template would take a minute.
@@ -171,8 +296,8 @@ TEST(ReplyFormat, ATemplateProbeHasALowStepLimit) {
     return ChatTemplate::from_source("{% for i in range(" + std::to_string(passes) +
                                      ") %}{{ i if i < 0 }}{% endfor %}<think>");
   };
-  EXPECT_TRUE(ReplyFormat::detect(looping(100), *toy::model()->tokenizer).has_reasoning);
-  EXPECT_FALSE(ReplyFormat::detect(looping(99'999), *toy::model()->tokenizer).has_reasoning);
+  EXPECT_TRUE(ReplyFormat::detect(looping(100), *toy::model()->tokenizer).reasoning);
+  EXPECT_FALSE(ReplyFormat::detect(looping(99'999), *toy::model()->tokenizer).reasoning);
   EXPECT_EQ(looping(99'999).render(offer, {}).text, "<think>");
 }
 

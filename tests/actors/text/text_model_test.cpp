@@ -6,6 +6,7 @@
 #include <map>
 
 #include "actors/text/reply/reply_rules.hpp"
+#include "actors/text/reply/syntax.hpp"
 #include "tests/error_of.hpp"
 #include "tests/support/scratch_folder.hpp"
 #include "tests/support/toy_model.hpp"
@@ -17,14 +18,9 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 /// The toy tokenizer with one more control token, and these other files.
-std::shared_ptr<const TextModel> model_with(const std::map<std::string, std::string>& files,
-                                            std::string_view control_token = "<unused>") {
+std::shared_ptr<const TextModel> model_with(const std::map<std::string, std::string>& files) {
   const ScratchFolder folder;
-  std::string tokenizer = toy::tokenizer_json();
-  tokenizer.insert(tokenizer.find("}],") + 1,
-                   fmt::format(R"(, {{"id": {}, "content": "{}", "special": true, "normalized": false}})",
-                               toy::vocabulary_size, control_token));
-  std::ofstream(folder.file("tokenizer.json")) << tokenizer;
+  std::ofstream(folder.file("tokenizer.json")) << toy::tokenizer_json();
   for (const auto& [name, content] : files) std::ofstream(folder.file(name)) << content;
   return TextModel::load("model", folder.file(""), 4096);
 }
@@ -51,39 +47,21 @@ TEST(TextModel, ATemplateThatShowsToolsButNoCallsHasTaggedCalls) {
   const auto model = model_with({{"chat_template.jinja", R"(
 {% for tool in tools or [] %}{{ tool | string }}{% endfor %}
 {% for m in messages %}{% generation %}{{ m.content }}{% endgeneration %}{% endfor %})"}});
-  EXPECT_EQ(model->reply_format.calls, ToolCallFormat::tagged);
-  EXPECT_THAT(rules_for(*model, greeting_with_tools).tools, ElementsAre("now"));
+  EXPECT_EQ(model->reply_format.calls->name, "hermes");
+  EXPECT_THAT(rules_for(*model, greeting_with_tools).tools, ElementsAre(testing::Key("now")));
 }
 
 TEST(TextModel, ToolsAreRefusedIfCallsCouldNotBeParsed) {
   const auto model = model_with({{"chat_template.jinja", R"({{ tools | tojson }}
-{% for m in messages %}{{ m.content }}{% for call in m.tool_calls %}<tool_call>
-<function={{ call.function.name }}>{{ call.function.arguments.values() | join }}</function>
-</tool_call>{% endfor %}{% endfor %})"}});
+{% for m in messages %}{{ m.content }}{% for call in m.tool_calls %}
+<invoke name="{{ call.function.name }}">{{ call.function.arguments.values() | join }}</invoke>
+{% endfor %}{% endfor %})"}});
   using Mode = ToolChoice::Mode;
   for (const ToolChoice& choice : {ToolChoice{}, ToolChoice{Mode::none}, ToolChoice{Mode::required}}) {
     EXPECT_THAT(error_of([&] { rules_for(*model, greeting_with_tools, choice); }),
                 HasSubstr("tool calls in a format that is not supported"));
   }
   EXPECT_NO_THROW(rules_for(*model, greeting));
-}
-
-TEST(TextModel, AChatIsRefusedIfItsReasoningCouldNotBeParsed) {
-  const std::string refusal = "reasoning in a format that is not supported";
-  const auto gemma =
-      model_with({{"chat_template.jinja", "{{ '<|think|>' if enable_thinking }}{{ messages[0].content }}"}},
-                 "<|think|>");
-  Chat thinking = greeting;
-  thinking.variables = R"({"enable_thinking": true})";
-  EXPECT_THAT(error_of([&] { rules_for(*gemma, thinking); }), HasSubstr(refusal));
-  EXPECT_NO_THROW(rules_for(*gemma, {.messages = {{.content = "What is <|think|>?"}}}));
-
-  const auto harmony =
-      model_with({{"chat_template.jinja", "<|message|>{{ messages[0].content }}"}}, "<|message|>");
-  EXPECT_THAT(error_of([&] { rules_for(*harmony, greeting); }), HasSubstr(refusal));
-  const Tokens completion{toy::vocabulary_size};
-  EXPECT_NO_THROW(
-      ReplyRules::of({.prompt = completion}, completion, harmony->reply_format, *harmony->tokenizer));
 }
 
 }  // namespace
