@@ -102,7 +102,7 @@ class FolderCheck:
             "command": self.command,
             "text": self.text,
             "settings": digest_of(ROOT / ".clang-tidy"),
-            "pins": [digest_of(self.deps / part / ".stamp") for part in ("build", "caf", "lint")],
+            "pins": [digest_of(self.deps / part / ".stamp") for part in ("build", "caf", "valijson", "lint")],
             "inputs": {name: digest_of(Path(name)) for name in inputs},
         }
 

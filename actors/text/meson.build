@@ -1,9 +1,10 @@
 subdir('jinja')
 subdir('chat')
 subdir('tokenizer')
+subdir('grammar/validation')
 
 text = declare_dependency(
-  dependencies: [chat_template, tokenizer],
+  dependencies: [chat_template, tokenizer, validation],
   link_with: static_library(
     'text',
     files(
@@ -14,6 +15,7 @@ text = declare_dependency(
       'grammar/string_rules.cpp',
       'grammar/pattern.cpp',
       'grammar/repeats.cpp',
+      'grammar/schema_validator.cpp',
       'json_text.cpp',
       'reply/tool_call_parser.cpp',
       'reply/reply_format.cpp',
@@ -23,7 +25,7 @@ text = declare_dependency(
       'reply_text.cpp',
       'text_model.cpp',
     ),
-    dependencies: [chat_template, tokenizer],
+    dependencies: [chat_template, tokenizer, validation],
     override_options: one_unit,
   ),
 )

@@ -29,7 +29,7 @@ def output_of(*command: object, **options: Any) -> str:
 def build(*targets: str, deps: str = "") -> None:
     """Installs these parts of tools/setup, and builds these ninja targets."""
     script = f"""source tools/deps/common.sh; source tools/deps/build.sh
-        tools/setup caf build {deps}; build "$@" """
+        tools/setup caf valijson build {deps}; build "$@" """
     subprocess.run(["bash", "-c", script, "build", *targets], cwd=ROOT, check=True)
 
 

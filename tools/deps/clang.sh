@@ -5,7 +5,7 @@
 use_sanitizer() {
   local target sanitizers=$1
   target=$(uname -m)-conda-linux-gnu
-  "$REPRISE_ROOT/tools/setup" caf build lint
+  "$REPRISE_ROOT/tools/setup" caf valijson build lint
   export CXX="$REPRISE_DEPS/lint/bin/clang++-22 --no-default-config --target=$target"
   CXX+=" --sysroot=$REPRISE_DEPS/build/$target/sysroot --gcc-toolchain=$REPRISE_DEPS/build"
   export REPRISE_CXX=$CXX # The scripts that this one calls set CXX afresh.

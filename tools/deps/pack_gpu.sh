@@ -61,7 +61,7 @@ add_tokenizer() {
 archive=$1
 [[ $archive != -* ]] || die "--pack takes no option such as '$archive'; see tools/gpu --help"
 [[ -d $(dirname -- "$archive") && ! -d $archive ]] || die "cannot write an archive as '$archive'"
-"$REPRISE_ROOT/tools/setup" caf build python package
+"$REPRISE_ROOT/tools/setup" caf valijson build python package
 build build.ninja
 ninja -C "$REPRISE_BUILD" -t query "${programs[bin/cuda_test]}" &>/dev/null ||
   die "$REPRISE_BUILD is without CUDA; run tools/setup cuda, or put nvcc 12 or later on the path"
