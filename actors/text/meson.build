@@ -1,9 +1,10 @@
 subdir('jinja')
 subdir('chat')
 subdir('tokenizer')
+subdir('grammar/validation')
 
 text = declare_dependency(
-  dependencies: [chat_template, tokenizer],
+  dependencies: [chat_template, tokenizer, validation],
   link_with: static_library(
     'text',
     files(
@@ -18,6 +19,7 @@ text = declare_dependency(
       'grammar/schema_references.cpp',
       'grammar/spelling.cpp',
       'grammar/value_kinds.cpp',
+      'grammar/schema_validator.cpp',
       'json_text.cpp',
       'reply/calls/argument_reader.cpp',
       'reply/calls/bare_key_reader.cpp',
@@ -34,7 +36,7 @@ text = declare_dependency(
       'reply_text.cpp',
       'text_model.cpp',
     ),
-    dependencies: [chat_template, tokenizer],
+    dependencies: [chat_template, tokenizer, validation],
     override_options: one_unit,
   ),
 )
