@@ -18,7 +18,7 @@ void for_each_piece(const Chat& chat, const auto& take) {
     take(message.content);
     for (const ToolCall& call : message.tool_calls)
       take("\n", call.id, " ", call.name, "(", call.arguments, ")");
-    take("\n<end>");
+    if (!chat.continue_final_message || &message != &chat.messages.back()) take("\n<end>");
   }
 }
 

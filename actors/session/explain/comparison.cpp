@@ -123,6 +123,10 @@ Divergence Comparison::in_message(const Chat& before, const Chat& after, size_t 
 
   const ChatMessage& is = after.messages[index];
   found.message = {static_cast<uint32_t>(index), is.role};
+  if (completes_prefill(before, after, index)) {
+    found.cause = was.reasoning.empty() ? MissCause::template_rewrite : MissCause::reasoning_dropped;
+    return found;
+  }
   if (was.role == is.role && was.content != is.content)
     found.message->byte = common_prefix_length(was.content, is.content);
   if (have_same_content(was, is) && !was.reasoning.empty() &&

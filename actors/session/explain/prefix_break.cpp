@@ -5,8 +5,11 @@
 namespace reprise {
 namespace {
 
+/// Leaves out a message that is to be continued, which is not yet a reply and will not come back as it is.
 std::span<const ChatMessage> messages_from(const Chat& chat, size_t index) {
-  return std::span(chat.messages).subspan(std::min(index, chat.messages.size()));
+  std::span messages(chat.messages);
+  if (chat.continue_final_message && !messages.empty()) messages = messages.first(messages.size() - 1);
+  return messages.subspan(std::min(index, messages.size()));
 }
 
 /// Whether `later` contains the last reply of `earlier`. A reply is the best evidence, since users repeat
@@ -43,6 +46,12 @@ bool are_identical(const ChatMessage& one, const ChatMessage& other) {
          std::ranges::equal(one.tool_calls, other.tool_calls, {}, &ToolCall::id, &ToolCall::id);
 }
 
+bool completes_prefill(const Chat& before, const Chat& after, size_t index) {
+  return before.continue_final_message && index + 1 == before.messages.size() && index < after.messages.size() &&
+         after.messages[index].role == Role::assistant &&
+         after.messages[index].content.starts_with(before.messages[index].content);
+}
+
 size_t opening_messages(const Chat& chat) {
   const auto is_turn = [](const ChatMessage& message) { return message.role != Role::system; };
   return std::ranges::find_if(chat.messages, is_turn) - chat.messages.begin();
@@ -65,7 +74,7 @@ PrefixBreak break_at(const Chat& before, const Chat& after, size_t index) {
 
   const ChatMessage& was = before.messages[index];
   const ChatMessage& is = after.messages[index];
-  if (have_same_content(was, is) ||
+  if (have_same_content(was, is) || completes_prefill(before, after, index) ||
       continues_history(messages_from(before, index + 1), messages_from(after, index)))
     return PrefixBreak::edit;
   const bool is_same_result = was.role == Role::tool && is.role == Role::tool && !was.tool_call_id.empty() &&
@@ -81,7 +90,7 @@ PrefixBreak break_at(const Chat& before, const Chat& after, size_t index) {
 }
 
 bool made_other_calls(const Chat& before, const Chat& after) {
-  const auto last_reply = std::ranges::find_last(before.messages, Role::assistant, &ChatMessage::role);
+  const auto last_reply = std::ranges::find_last(messages_from(before, 0), Role::assistant, &ChatMessage::role);
   if (last_reply.empty() || last_reply.front().tool_calls.empty()) return false;
   return std::ranges::none_of(after.messages, [&](const ChatMessage& message) {
     return std::ranges::equal(message.tool_calls, last_reply.front().tool_calls, {}, &ToolCall::id,

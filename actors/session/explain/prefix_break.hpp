@@ -21,6 +21,9 @@ enum class PrefixBreak {
 bool have_same_content(const ChatMessage& one, const ChatMessage& other);
 bool are_identical(const ChatMessage& one, const ChatMessage& other);
 
+/// Whether the message at `index` is one that `before` had the model continue, and `after` has it with more text.
+bool completes_prefill(const Chat& before, const Chat& after, size_t index);
+
 /// How many system messages a chat begins with.
 size_t opening_messages(const Chat& chat);
 bool has_reply(const Chat& chat, size_t from = 0);

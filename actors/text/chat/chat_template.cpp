@@ -1,5 +1,6 @@
 #include "actors/text/chat/chat_template.hpp"
 
+#include "actors/text/chat/continuation.hpp"
 #include "actors/text/chat/message_values.hpp"
 #include "actors/text/chat/reasoning_effort.hpp"
 #include "actors/text/chat/template_files.hpp"
@@ -45,23 +46,27 @@ jinja::Dict& copy_without(jinja::Arena& arena, const jinja::Dict& original, std:
 
 /// Drops a tool's `strict`, which only affects constrained decoding. Clients differ in sending it, so in the
 /// prompt it would cause prefix cache misses.
-jinja::Value without_strict(jinja::Arena& arena, const jinja::Value& tool) {
+jinja::Value shown_tool(jinja::Arena& arena, const jinja::Value& tool, const TemplateCapabilities& capabilities) {
   const jinja::Value* function = tool.dict() != nullptr ? tool.dict()->find("function") : nullptr;
-  if (function == nullptr || function->dict() == nullptr || function->dict()->find("strict") == nullptr)
-    return tool;
-  const jinja::Value plain(&copy_without(arena, *function->dict(), "strict"), jinja::TextOrigin::request);
+  if (function == nullptr || function->dict() == nullptr) return tool;
+  const bool needs_description =
+      capabilities.requires_tool_descriptions && function->dict()->find("description") == nullptr;
+  if (!needs_description && function->dict()->find("strict") == nullptr) return tool;
+  jinja::Dict& members = copy_without(arena, *function->dict(), "strict");
+  if (needs_description) members.set(arena, "description", jinja::Text());
+  const jinja::Value plain(&members, jinja::TextOrigin::request);
   jinja::Dict& copy = arena.new_dict();
   for (const auto& [key, value] : tool.dict()->members())
     copy.set(arena, key, &value == function ? plain : value);
   return {&copy, jinja::TextOrigin::request};
 }
 
-jinja::List template_tools(jinja::Arena& arena, std::string_view text) {
+jinja::List template_tools(jinja::Arena& arena, std::string_view text, const TemplateCapabilities& capabilities) {
   jinja::List shown;
   if (text.empty()) return shown;
   const jinja::Value given = parse_field(arena, text, "tools", Json::Type::array);
   for (const jinja::Value& tool : given.get_if<jinja::List>()->items)
-    arena.append(shown, without_strict(arena, tool));
+    arena.append(shown, shown_tool(arena, tool, capabilities));
   return shown;
 }
 
@@ -78,7 +83,7 @@ size_t expected_prompt_bytes(const Chat& chat) {
 PromptText render_chat(const TemplateFiles& files, const TemplateCapabilities& without_tools,
                        const TemplateCapabilities& with_tools, const Chat& chat, WallTime now, size_t steps) {
   jinja::Arena arena(now, steps);
-  const jinja::List offered = template_tools(arena, chat.tools);
+  const jinja::List offered = template_tools(arena, chat.tools, with_tools);
   const auto tools = offered.items;
   const TemplateCapabilities& capabilities = tools.empty() ? without_tools : with_tools;
 
@@ -134,14 +139,19 @@ ChatTemplate ChatTemplate::without_inlining() const {
   return plain;
 }
 
-PromptText ChatTemplate::render(const Chat& chat, WallTime now, size_t steps) const try {
+PromptText ChatTemplate::render(const Chat& chat, WallTime now, size_t steps) const {
+  if (!chat.continue_final_message) return render_whole(chat, now, steps);
+  return cut_at_end_mark(render_whole(with_end_mark(chat), now, steps), chat.messages.back().content);
+}
+
+PromptText ChatTemplate::render_whole(const Chat& chat, WallTime now, size_t steps) const try {
   return render_chat(loaded_->files, loaded_->without_tools, loaded_->with_tools, chat, now, steps);
 } catch (const Error& refusal) {
   std::optional<std::string> variables = with_fallback_effort(chat.variables, refusal);
   if (!variables) throw;
   Chat fallback = chat;
   fallback.variables = *std::move(variables);
-  return render(fallback, now, steps);
+  return render_whole(fallback, now, steps);
 }
 
 }  // namespace reprise

@@ -31,6 +31,8 @@ class ChatTemplate {
 
   explicit ChatTemplate(const TemplateFiles& files);
 
+  PromptText render_whole(const Chat& chat, WallTime now, size_t steps) const;
+
   std::shared_ptr<const Loaded> loaded_;
 };
 

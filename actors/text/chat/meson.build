@@ -4,6 +4,7 @@ chat_template = declare_dependency(
     'chat_template',
     files(
       'chat_template.cpp',
+      'continuation.cpp',
       'template_capabilities.cpp',
       'message_values.cpp',
       'template_files.cpp',

@@ -1,7 +1,9 @@
 #include "actors/text/chat/message_values.hpp"
 
+#include <algorithm>
 #include <map>
 
+#include "actors/text/chat/call_arguments.hpp"
 #include "actors/text/chat/role_name.hpp"
 #include "actors/text/jinja/printing.hpp"
 
@@ -95,6 +97,21 @@ Text inlined_result(Arena& arena, const ChatMessage& result, const CallNumbers& 
   return text.finish();
 }
 
+/// For each call, the results that answer it. One with an unknown id answers the call in its own position.
+std::vector<std::vector<const ChatMessage*>> results_by_call(std::span<const ToolCall> calls,
+                                                             std::span<const ChatMessage> results) {
+  std::multimap<std::string_view, size_t> unanswered;
+  for (size_t index = 0; const ToolCall& call : calls) unanswered.emplace(call.id, index++);
+  std::vector<std::vector<const ChatMessage*>> answers(calls.size());
+  for (size_t position = 0; const ChatMessage& result : results) {
+    size_t index = std::min(position++, calls.size() - 1);
+    const auto call = unanswered.lower_bound(result.tool_call_id);
+    if (call != unanswered.end() && call->first == result.tool_call_id) index = unanswered.extract(call).mapped();
+    answers[index].push_back(&result);
+  }
+  return answers;
+}
+
 /// Converts chat messages to the template's values, inlining what the template does not support.
 class MessageWriter {
  public:
@@ -117,14 +134,22 @@ class MessageWriter {
     add_inlined(joins_last ? last_.role : Role::user, request_text(message.content));
   }
 
-  void add(const ChatMessage& message) {
-    if (message.role == Role::tool && inlines_results_)
-      return add_inlined(Role::user, inlined_result(arena_, message, inlined_calls_));
-    Dict& fields = add_text(message.role, request_text(message.content));
-    if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));
-    if (!message.reasoning.empty()) fields.set(arena_, "reasoning_content", request_text(message.reasoning));
-    if (message.role == Role::tool) fields.set(arena_, "tool_call_id", id_text(message.tool_call_id));
-    if (!message.tool_calls.empty()) add_calls(message, fields);
+  void add(const ChatMessage& message) { add(message, message.tool_calls); }
+
+  /// Whether the template would show only the first of the message's calls.
+  bool must_split(const ChatMessage& message) const {
+    return message.tool_calls.size() > 1 && !capabilities_.supports_parallel_calls && template_supports(message);
+  }
+
+  /// Adds the calls as if the model had made each after the result of the one before.
+  void add_split(const ChatMessage& message, std::span<const ChatMessage> results) {
+    const std::span calls(message.tool_calls);
+    const ChatMessage without_text{.role = Role::assistant};
+    for (size_t index = 0; const auto& answers : results_by_call(calls, results)) {
+      add(index == 0 ? message : without_text, calls.subspan(index, 1));
+      for (const ChatMessage* result : answers) add(*result);
+      ++index;
+    }
   }
 
  private:
@@ -132,6 +157,23 @@ class MessageWriter {
     Role role = Role::user;
     Dict* fields = nullptr;
   };
+
+  void add(const ChatMessage& message, std::span<const ToolCall> calls) {
+    if (message.role == Role::tool && inlines_results_)
+      return add_inlined(Role::user, inlined_result(arena_, message, inlined_calls_));
+    // A template may look for the call that a result answers, so results take the form of their calls.
+    if (!calls.empty()) inlines_results_ = !template_supports(message);
+
+    Text content = request_text(message.content);
+    Text reasoning = request_text(message.reasoning);
+    if (!calls.empty() && !inlines_results_ && !reasoning.empty() && !capabilities_.supports_calls_with_both_texts)
+      reasoning = join_paragraphs(arena_, reasoning, std::exchange(content, {}));
+    Dict& fields = add_text(message.role, content);
+    if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));
+    if (!reasoning.empty()) fields.set(arena_, capabilities_.reasoning_key, reasoning);
+    if (message.role == Role::tool) fields.set(arena_, "tool_call_id", id_text(message.tool_call_id));
+    if (!calls.empty()) inlines_results_ ? inline_calls(calls, fields) : set_calls(calls, fields);
+  }
 
   Dict& add_text(Role role, const Text& text) {
     if (const OpenMessage open = std::exchange(open_, {}); open.fields != nullptr && open.role == role) {
@@ -155,45 +197,41 @@ class MessageWriter {
     return capabilities_.requires_nine_character_ids ? nine_character_id(arena_, id) : request_text(id);
   }
 
-  bool template_supports(const ChatMessage& message, std::span<const Value> arguments) const {
-    const bool has_malformed = std::ranges::any_of(arguments, &Value::is<Text>);
+  bool template_supports(const ChatMessage& message) const {
     return capabilities_.supports_tool_calls && message.role == Role::assistant &&
-           (message.content.empty() || capabilities_.supports_calls_with_content) &&
-           (arguments.size() == 1 || capabilities_.supports_parallel_calls) &&
-           (!has_malformed || capabilities_.supports_malformed_arguments);
+           (message.content.empty() || capabilities_.supports_calls_with_content);
   }
 
-  void add_calls(const ChatMessage& message, Dict& fields) {
-    std::vector<Value> arguments;
-    arguments.reserve(message.tool_calls.size());
-    for (const ToolCall& call : message.tool_calls)
-      arguments.push_back(parse_arguments(arena_, call.arguments));
-
-    // A template may look for the call that a result answers, so results take the form of their calls.
-    inlines_results_ = !template_supports(message, arguments);
+  void inline_calls(std::span<const ToolCall> calls, Dict& fields) {
     inlined_calls_.clear();
-    jinja::List calls;
-    for (size_t index = 0; const ToolCall& call : message.tool_calls) {
-      const Value& parsed = arguments[index++];
-      if (inlines_results_) {
-        extend_content(fields, inlined_call(arena_, call, parsed));
-        inlined_calls_.emplace(call.id, index);
-      } else {
-        arena_.append(calls, call_value(call, parsed));
-      }
+    for (size_t number = 1; const ToolCall& call : calls) {
+      extend_content(fields, inlined_call(arena_, call, parse_arguments(arena_, call.arguments)));
+      inlined_calls_.emplace(call.id, number++);
     }
-    if (inlines_results_) return;
-    fields.set(arena_, "tool_calls", calls);
-    if (message.content.empty() && capabilities_.requires_null_content)
+  }
+
+  void set_calls(std::span<const ToolCall> calls, Dict& fields) {
+    jinja::List values;
+    for (const ToolCall& call : calls) arena_.append(values, call_value(call));
+    fields.set(arena_, "tool_calls", values);
+    if (capabilities_.requires_null_content && fields.find("content")->as_text().empty())
       fields.set(arena_, "content", jinja::None{});
   }
 
-  Value call_value(const ToolCall& call, Value arguments) {
+  Value arguments_value(const ToolCall& call) {
     if (capabilities_.requires_string_arguments)
-      arguments = call.arguments.empty() ? Text("{}") : request_text(call.arguments);
+      return call.arguments.empty() ? Text("{}") : request_text(call.arguments);
+    const Value arguments = parse_arguments(arena_, call.arguments);
+    if (!arguments.is<Text>() || capabilities_.supports_malformed_arguments) return arguments;
+    Dict& wrapper = arena_.new_dict();
+    wrapper.set(arena_, invalid_arguments_key, arguments);
+    return &wrapper;
+  }
+
+  Value call_value(const ToolCall& call) {
     Dict& function = arena_.new_dict();
     function.set(arena_, "name", request_text(call.name));
-    function.set(arena_, "arguments", arguments);
+    function.set(arena_, "arguments", arguments_value(call));
     Dict& fields = arena_.new_dict();
     fields.set(arena_, "id", id_text(call.id));
     fields.set(arena_, "type", Text("function"));
@@ -218,10 +256,18 @@ jinja::List message_values(Arena& arena, std::span<const ChatMessage> messages, 
   if (!tools.empty() && !capabilities.supports_tools) {
     writer.add_inlined(capabilities.supports_system ? Role::system : Role::user, inlined_tools(arena, tools));
   }
-  for (const ChatMessage& message : messages) {
-    const bool is_later_system = message.role == Role::system && &message != &messages.front();
-    is_later_system && !capabilities.supports_later_system ? writer.merge_system_message(message)
-                                                           : writer.add(message);
+  for (auto next = messages.begin(); next != messages.end();) {
+    const ChatMessage& message = *next++;
+    if (message.role == Role::system && &message != &messages.front() && !capabilities.supports_later_system) {
+      writer.merge_system_message(message);
+    } else if (writer.must_split(message)) {
+      const auto is_result = [](const ChatMessage& later) { return later.role == Role::tool; };
+      const std::span results(next, std::find_if_not(next, messages.end(), is_result));
+      writer.add_split(message, results);
+      next += std::ssize(results);
+    } else {
+      writer.add(message);
+    }
   }
   return writer.messages();
 }

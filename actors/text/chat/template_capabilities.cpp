@@ -13,6 +13,9 @@ constexpr std::string_view probe_tools = R"([{"type": "function", "function": {
   "name": "probe_tool", "description": "probe_purpose", "parameters": {"type": "object", "required": [],
   "properties": {"probe_parameter": {"type": "string", "description": "Anything."}}}}}])";
 
+constexpr std::string_view undescribed_tools = R"([{"type": "function", "function": {"name": "probe_tool",
+  "parameters": {"type": "object", "required": [], "properties": {}}}}])";
+
 /// Runs the probe chats of `probe_capabilities`.
 class CapabilityProber {
  public:
@@ -32,9 +35,14 @@ class CapabilityProber {
     capabilities_.supports_tools =
         shows_tools_in({user_message_}) &&
         (!capabilities_.supports_system || shows_tools_in({system, user_message_}));
+    capabilities_.requires_tool_descriptions =
+        capabilities_.supports_tools && !render({{user_message_}, std::string(undescribed_tools)});
 
     capabilities_.supports_tool_calls = find_form_of_calls();
+    find_reasoning_key();
     if (!capabilities_.supports_tool_calls) return capabilities_;
+    capabilities_.supports_calls_with_both_texts =
+        prompt_for_calls("Let me see.", {first_call_}, "probe_thought").has_value();
     capabilities_.supports_calls_with_content =
         shows(prompt_for_calls("Let me see.", {first_call_}), {"probe_first"});
     capabilities_.supports_malformed_arguments =
@@ -52,18 +60,22 @@ class CapabilityProber {
   }
 
   /// Nothing if the template refuses the chat.
-  std::optional<std::string> prompt_for(std::vector<ChatMessage> messages) const {
+  std::optional<std::string> render(const Chat& chat) const {
     try {
-      return render_({.messages = std::move(messages), .tools = tools_}, capabilities_);
+      return render_(chat, capabilities_);
     } catch (const Error&) {
       return std::nullopt;
     }
   }
 
+  std::optional<std::string> prompt_for(std::vector<ChatMessage> messages) const {
+    return render({.messages = std::move(messages), .tools = tools_});
+  }
+
   std::optional<std::string> prompt_for_calls(const std::string& content,
-                                              const std::vector<ToolCall>& calls) const {
+                                              const std::vector<ToolCall>& calls, const std::string& reasoning = {}) const {
     std::vector<ChatMessage> messages{user_message_,
-                                      {.role = Role::assistant, .content = content, .tool_calls = calls}};
+                                      {.role = Role::assistant, .content = content, .reasoning = reasoning, .tool_calls = calls}};
     for (const ToolCall& call : calls) {
       messages.push_back({.role = Role::tool, .content = "probe_result", .tool_call_id = call.id});
     }
@@ -85,6 +97,19 @@ class CapabilityProber {
       }
     }
     return false;
+  }
+
+  /// Most templates show reasoning only in the latest turn, and some only beside calls.
+  void find_reasoning_key() {
+    const ChatMessage reply{.role = Role::assistant, .content = "probe_reply", .reasoning = "probe_thought"};
+    const Chat answered{.messages = {user_message_, reply}, .tools = tools_, .add_generation_prompt = false};
+    for (const std::string_view key : {"reasoning_content", "thinking", "reasoning"}) {
+      capabilities_.reasoning_key = key;
+      if (shows(render(answered), {reply.reasoning}) ||
+          shows(prompt_for_calls("", {first_call_}, reply.reasoning), {reply.reasoning}))
+        return;
+    }
+    capabilities_.reasoning_key = TemplateCapabilities().reasoning_key;
   }
 
   const ProbeRenderer& render_;

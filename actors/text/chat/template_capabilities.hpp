@@ -2,13 +2,14 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "schema/chat.hpp"
 
 namespace reprise {
 
 /// Which parts of a chat a template renders, and the form in which it needs tool calls. Whatever it does not
-/// support is inlined into the text of the messages.
+/// support is reshaped, or else inlined into the text of the messages.
 struct TemplateCapabilities {
   bool supports_system = true;
   /// A system message that is not the first message.
@@ -17,10 +18,16 @@ struct TemplateCapabilities {
   /// Tool calls and their results.
   bool supports_tool_calls = true;
   bool supports_calls_with_content = true;
+  /// Reasoning in a message that has both calls and content. Without it, the content joins the reasoning.
+  bool supports_calls_with_both_texts = true;
+  /// Without it, each call becomes a message of its own, followed by its result.
   bool supports_parallel_calls = true;
-  /// Arguments that are not a JSON object.
+  /// Arguments that are not a JSON object. Without it, they are wrapped in one.
   bool supports_malformed_arguments = true;
 
+  /// The member of a message in which the template looks for reasoning.
+  std::string_view reasoning_key = "reasoning_content";
+  bool requires_tool_descriptions = false;
   bool requires_string_arguments = false;
   /// For a message that has calls and no content.
   bool requires_null_content = false;

@@ -30,6 +30,8 @@ class PrefixHasher {
       for (const Attachment& attachment : message.attachments) bytes += attachment.part.size();
       prefix_hashes.push_back(hash_);
     }
+    // The next prompt will have more of the final message.
+    if (chat.continue_final_message && prefix_hashes.size() > 1) prefix_hashes.pop_back();
   }
 
   void operator()(std::string_view text) {

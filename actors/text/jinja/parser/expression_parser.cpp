@@ -266,7 +266,13 @@ Expression ExpressionParser::function_call(Expression function) {
 }
 
 Expression ExpressionParser::filter(Expression subject) {
-  Expression call = builtin_call(filter_named(cursor_.expect_name()), std::move(subject));
+  const std::string_view name = cursor_.expect_name();
+  if (in_branch_ && is_foreign_filter(name)) {
+    Expression call = builtin_call(foreign_filter(), std::move(subject));
+    call.operands.insert(call.operands.begin() + 1, literal(Text(name)));
+    return call;
+  }
+  Expression call = builtin_call(filter_named(name), std::move(subject));
   check_builtin_named_by(call);
   return call;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "actors/text/jinja/parser/cursor.hpp"
 #include "actors/text/jinja/symbol_table.hpp"
 
@@ -19,6 +21,8 @@ class ExpressionParser {
   Expression target();
   /// `subject` through the filter that is named next.
   Expression filter(Expression subject);
+  /// Says whether what follows is inside an `if` statement, and returns whether it was.
+  bool set_in_branch(bool in_branch) { return std::exchange(in_branch_, in_branch); }
 
  private:
   using Rule = Expression (ExpressionParser::*)();
@@ -58,6 +62,7 @@ class ExpressionParser {
 
   LexemeCursor& cursor_;
   SymbolTable& names_;
+  bool in_branch_ = false;
 };
 
 }  // namespace reprise::jinja

@@ -79,12 +79,14 @@ class StatementParser {
 
   If if_statement() {
     If statement;
+    const bool was_in_branch = parser_.set_in_branch(true);
     do {
       statement.branches.push_back({cursor_.line(), parser_.unconditional_expressions(),
                                     body_until({"elif", "else", "endif"}, in_loop_)});
     } while (cursor_.accept("elif"));
     if (cursor_.accept("else")) statement.otherwise = body_until({"endif"}, in_loop_);
     cursor_.expect("endif");
+    parser_.set_in_branch(was_in_branch);
     return statement;
   }
 

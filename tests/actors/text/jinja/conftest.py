@@ -46,7 +46,7 @@ class Renderer:
     def bare(self, source, /, **variables):
         return self.ask(source=source, variables=json.dumps(variables))
 
-    def chat(self, folder, messages, tools=None, variables=None, add_generation_prompt=True):
+    def chat(self, folder, messages, tools=None, variables=None, add_generation_prompt=True, continues=False):
         def as_text(value):
             return value if value is None or isinstance(value, str) else json.dumps(value)
 
@@ -56,6 +56,7 @@ class Renderer:
             tools=as_text(tools),
             variables=as_text(variables),
             add_generation_prompt=add_generation_prompt,
+            continue_final_message=continues,
         )
 
 

@@ -222,22 +222,101 @@ def test_calls_take_the_form_that_the_template_wants(ours, model_with, source, a
     assert answer.text == f"time?(clock_now {arguments})noon"
 
 
-@pytest.mark.parametrize(
-    ("source", "messages"),
-    [
-        (
-            showing_calls("{{ f.arguments }}", "m.tool_calls if not m.content"),
-            with_calls(call(), content="Wait."),
-        ),
-        (showing_calls("{{ f.arguments }}", "(m.tool_calls or [])[:1]"), with_calls(call(), call(id="c2"))),
-        (showing_calls("{{ f.arguments.values() | join }}"), with_calls(call(arguments="[1"))),
-    ],
-    ids=["beside content", "second call", "malformed arguments"],
-)
-def test_only_the_calls_that_would_be_lost_are_inlined(ours, model_with, source, messages):
-    text = ours.chat(model_with(source), [*messages, *with_calls(call("kept"))]).text
-    assert text.count('<tool_call>\n{"name": "clock_now"') == len(messages[1]["tool_calls"])
+def test_only_the_calls_that_would_be_lost_are_inlined(ours, model_with):
+    source = showing_calls("{{ f.arguments }}", "m.tool_calls if not m.content")
+    text = ours.chat(model_with(source), [*with_calls(call(), content="Wait."), *with_calls(call("kept"))]).text
+    assert text.count('<tool_call>\n{"name": "clock_now"') == 1
     assert "(kept " in text
+
+
+def test_arguments_that_are_not_an_object_are_wrapped_where_the_template_needs_one(ours, model_with):
+    source = showing_calls("{% for k, v in f.arguments.items() %}{{ k }}={{ v }}{% endfor %}")
+    answer = ours.chat(model_with(source), with_calls(call(arguments="[1")))
+    assert answer.marked() == "«time?»(«clock_now» invalid_json=«[1»)«noon»"
+
+
+@pytest.mark.parametrize(
+    ("answered", "expected"),
+    [
+        (["b", "a"], "(first {})=a(second {})=b"),
+        (["x", "y"], "(first {})=x(second {})=y"),
+        (["b"], "(first {})(second {})=b"),
+        (["a", "b", "b"], "(first {})=a(second {})=b=b"),
+    ],
+    ids=["by id", "by position", "too few results", "too many"],
+)
+def test_calls_take_turns_where_the_template_shows_one_in_a_message(ours, model_with, answered, expected):
+    source = showing_calls("{{ f.arguments | tojson }}", "(m.tool_calls or [])[:1]")
+    messages = with_calls(call("first", id="a"), call("second", id="b"), content="Wait.")[:2]
+    messages += [chat_message("tool", f"={id}", tool_call_id=id) for id in answered]
+    messages.append(chat_message("user", "Thanks."))
+    assert ours.chat(model_with(source), messages).text == f"time?Wait.{expected}Thanks."
+
+
+@pytest.mark.parametrize("key", ["reasoning_content", "thinking", "reasoning"])
+def test_reasoning_has_the_name_that_the_template_reads(ours, model_with, key):
+    source = f"{{% for m in messages %}}<{{{{ m.{key} }}}}>{{{{ m.content }}}}{{% endfor %}}"
+    messages = [chat_message("user", "a"), chat_message("assistant", "b", reasoning_content="Hm.")]
+    assert ours.chat(model_with(source), messages).marked() == "<>«a»<«Hm.»>«b»"
+
+
+def test_content_joins_the_reasoning_where_a_call_can_have_only_one(ours, model_with):
+    check = "{{ raise_exception('both') if m.tool_calls and m.content and m.thinking }}<{{ m.thinking }}>"
+    folder = model_with(showing_calls("{{ f.arguments | tojson }}").replace("%}", "%}" + check, 1))
+    messages = with_calls(call(), content="Wait.")
+    assert ours.chat(folder, messages).text == "<>time?<>Wait.(clock_now {})<>noon"
+    messages[1]["reasoning_content"] = "Hm."
+    assert ours.chat(folder, messages).text == "<>time?<Hm.\n\nWait.>(clock_now {})<>noon"
+
+
+def test_a_tool_gets_a_description_only_where_the_template_needs_one(ours, model_with):
+    bare = [{"function": {"name": "f"}}]
+    for shown, expected in [("", ""), ("{{ '//' + tools[0].function.description }}", ', "description": ""')]:
+        text = ours.chat(model_with("{{ tools | tojson }}" + shown), [], bare).text
+        assert text.startswith(f'[{{"function": {{"name": "f"{expected}}}}}]')
+
+
+def test_a_whole_agent_turn_loses_no_call_to_the_template(ours, reference, model_with, source):
+    if reference(source, messages=with_parsed_arguments(with_calls(call())), tools=[tool()], **TOKENS) is None:
+        pytest.skip("jinja2 cannot render a call")
+    messages = with_calls(call("ask_one", '{"zone": "Oslo"}'), call("ask_two", '{"zone": "Ri', "c2"), content="Wait.")
+    messages[1]["reasoning_content"] = "Hm."
+    answer = ours.chat(model_with(source), messages, [tool()])
+    if answer.error:
+        two_calls = with_parsed_arguments(with_calls(call(), call(id="c2")))
+        assert reference(source, messages=two_calls, tools=[tool()], **TOKENS) is None
+    else:
+        assert all(part in answer.text for part in ["ask_one", "Oslo", "ask_two", "Ri"])
+        assert answer.text.count("noon") >= 2
+
+
+@pytest.mark.parametrize(
+    ("shown", "prefill", "expected"),
+    [
+        ("m.content", " It is ", "[assistant]« It is »"),
+        ("m.content | trim", " It is \u3000", "[assistant]«It is»"),
+        ("m.content", "", "[assistant]"),
+        ("m.content", "END_OF_THE_FINAL_MESSAGE </s>", "[assistant]«END_OF_THE_FINAL_MESSAGE </s>»"),
+    ],
+)
+def test_a_continued_prompt_ends_with_the_last_text(ours, model_with, shown, prefill, expected):
+    source = PLAIN.replace("{{ m.content }}", f"{{{{ {shown} }}}}</s>") + "{{ 'go' if add_generation_prompt }}"
+    messages = [chat_message("user", "time?"), chat_message("assistant", prefill)]
+    assert ours.chat(model_with(source), messages, continues=True).marked() == "[user]«time?»</s>" + expected
+
+
+@pytest.mark.parametrize(
+    ("shown", "messages", "reason"),
+    [
+        ("m.content", [], "is not the assistant's"),
+        ("m.content", [chat_message("user", "a")], "is not the assistant's"),
+        ("m.content", with_calls(call())[:2], "has tool calls"),
+        ("m.content if m.role == 'user'", [chat_message("assistant", "a")], "drops or changes"),
+        ("m.content | tojson", [chat_message("assistant", "a\nb")], "drops or changes"),
+    ],
+)
+def test_a_message_that_cannot_be_continued_is_refused(ours, model_with, shown, messages, reason):
+    assert reason in ours.chat(model_with(PLAIN.replace("m.content", shown)), messages, continues=True).error
 
 
 def test_ids_get_nine_characters_where_the_template_demands_it(ours, model_with):

@@ -37,6 +37,15 @@ def test_is_refused_at_load_with_its_line(ours, source, expected_error):
     assert (answer.at, answer.error) == ("load", f"line 3: {expected_error}")
 
 
+def test_a_filter_that_jinja2_lacks_too_fails_only_where_it_runs(ours, reference):
+    source = "{% if text is string %}{{ text | from_json(strict=true) }}{% endif %}fine"
+    assert ours.bare(source, text=1).text == reference(source, text=1) == "fine"
+    answer = ours.bare(source, text="1")
+    assert (answer.at, answer.error) == ("render", 'line 1: the filter "from_json" is not supported')
+    assert reference(source, text="1") is None
+    assert ours.bare("{% if a %}{% endif %}{{ text | from_json }}").at == "load"
+
+
 @pytest.mark.parametrize(
     "repeated",
     [
