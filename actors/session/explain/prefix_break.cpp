@@ -47,8 +47,8 @@ bool are_identical(const ChatMessage& one, const ChatMessage& other) {
 }
 
 bool completes_prefill(const Chat& before, const Chat& after, size_t index) {
-  return before.continue_final_message && index + 1 == before.messages.size() && index < after.messages.size() &&
-         after.messages[index].role == Role::assistant &&
+  return before.continue_final_message && index + 1 == before.messages.size() &&
+         index < after.messages.size() && after.messages[index].role == Role::assistant &&
          after.messages[index].content.starts_with(before.messages[index].content);
 }
 
@@ -90,7 +90,8 @@ PrefixBreak break_at(const Chat& before, const Chat& after, size_t index) {
 }
 
 bool made_other_calls(const Chat& before, const Chat& after) {
-  const auto last_reply = std::ranges::find_last(messages_from(before, 0), Role::assistant, &ChatMessage::role);
+  const auto last_reply =
+      std::ranges::find_last(messages_from(before, 0), Role::assistant, &ChatMessage::role);
   if (last_reply.empty() || last_reply.front().tool_calls.empty()) return false;
   return std::ranges::none_of(after.messages, [&](const ChatMessage& message) {
     return std::ranges::equal(message.tool_calls, last_reply.front().tool_calls, {}, &ToolCall::id,

@@ -21,7 +21,8 @@ enum class PrefixBreak {
 bool have_same_content(const ChatMessage& one, const ChatMessage& other);
 bool are_identical(const ChatMessage& one, const ChatMessage& other);
 
-/// Whether the message at `index` is one that `before` had the model continue, and `after` has it with more text.
+/// Whether the message at `index` is one that `before` had the model continue, and `after` has it with more
+/// text.
 bool completes_prefill(const Chat& before, const Chat& after, size_t index);
 
 /// How many system messages a chat begins with.

@@ -46,7 +46,8 @@ jinja::Dict& copy_without(jinja::Arena& arena, const jinja::Dict& original, std:
 
 /// Drops a tool's `strict`, which only affects constrained decoding. Clients differ in sending it, so in the
 /// prompt it would cause prefix cache misses.
-jinja::Value shown_tool(jinja::Arena& arena, const jinja::Value& tool, const TemplateCapabilities& capabilities) {
+jinja::Value shown_tool(jinja::Arena& arena, const jinja::Value& tool,
+                        const TemplateCapabilities& capabilities) {
   const jinja::Value* function = tool.dict() != nullptr ? tool.dict()->find("function") : nullptr;
   if (function == nullptr || function->dict() == nullptr) return tool;
   const bool needs_description =
@@ -61,7 +62,8 @@ jinja::Value shown_tool(jinja::Arena& arena, const jinja::Value& tool, const Tem
   return {&copy, jinja::TextOrigin::request};
 }
 
-jinja::List template_tools(jinja::Arena& arena, std::string_view text, const TemplateCapabilities& capabilities) {
+jinja::List template_tools(jinja::Arena& arena, std::string_view text,
+                           const TemplateCapabilities& capabilities) {
   jinja::List shown;
   if (text.empty()) return shown;
   const jinja::Value given = parse_field(arena, text, "tools", Json::Type::array);
@@ -141,7 +143,8 @@ ChatTemplate ChatTemplate::without_inlining() const {
 
 PromptText ChatTemplate::render(const Chat& chat, WallTime now, size_t steps) const {
   if (!chat.continue_final_message) return render_whole(chat, now, steps);
-  return cut_at_end_mark(render_whole(with_end_mark(chat), now, steps), chat.messages.back().content);
+  PromptText marked = render_whole(with_end_mark(chat), now, steps);
+  return cut_at_end_mark(std::move(marked), chat.messages.back().content);
 }
 
 PromptText ChatTemplate::render_whole(const Chat& chat, WallTime now, size_t steps) const try {

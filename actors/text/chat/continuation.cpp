@@ -45,7 +45,8 @@ PromptText cut_at_end_mark(PromptText prompt, std::string_view final_text) {
   const size_t end = text.substr(mark + end_mark.size()).starts_with(' ') ? mark : trimmed.size();
   prompt.text.resize(end);
   std::erase_if(prompt.from_request, [&](const ByteRange& range) { return range.begin >= end; });
-  if (!prompt.from_request.empty()) prompt.from_request.back().end = std::min(prompt.from_request.back().end, end);
+  if (!prompt.from_request.empty())
+    prompt.from_request.back().end = std::min(prompt.from_request.back().end, end);
   return prompt;
 }
 

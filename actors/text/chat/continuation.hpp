@@ -5,8 +5,8 @@
 #include "actors/text/prompt_text.hpp"
 #include "schema/chat.hpp"
 
-/// How `Chat::continue_final_message` is rendered. Templates know nothing of it, so a mark is added to the last
-/// message, and the prompt is cut where the template has put the mark.
+/// How `Chat::continue_final_message` is rendered. Templates know nothing of it, so a mark is added to the
+/// last message, and the prompt is cut where the template has put the mark.
 namespace reprise {
 
 /// Throws an `Error` unless the chat ends with an assistant's message that has no calls.

@@ -106,7 +106,8 @@ std::vector<std::vector<const ChatMessage*>> results_by_call(std::span<const Too
   for (size_t position = 0; const ChatMessage& result : results) {
     size_t index = std::min(position++, calls.size() - 1);
     const auto call = unanswered.lower_bound(result.tool_call_id);
-    if (call != unanswered.end() && call->first == result.tool_call_id) index = unanswered.extract(call).mapped();
+    if (call != unanswered.end() && call->first == result.tool_call_id)
+      index = unanswered.extract(call).mapped();
     answers[index].push_back(&result);
   }
   return answers;
@@ -138,7 +139,8 @@ class MessageWriter {
 
   /// Whether the template would show only the first of the message's calls.
   bool must_split(const ChatMessage& message) const {
-    return message.tool_calls.size() > 1 && !capabilities_.supports_parallel_calls && template_supports(message);
+    return message.tool_calls.size() > 1 && !capabilities_.supports_parallel_calls &&
+           template_supports(message);
   }
 
   /// Adds the calls as if the model had made each after the result of the one before.
@@ -166,7 +168,8 @@ class MessageWriter {
 
     Text content = request_text(message.content);
     Text reasoning = request_text(message.reasoning);
-    if (!calls.empty() && !inlines_results_ && !reasoning.empty() && !capabilities_.supports_calls_with_both_texts)
+    if (!calls.empty() && !inlines_results_ && !reasoning.empty() &&
+        !capabilities_.supports_calls_with_both_texts)
       reasoning = join_paragraphs(arena_, reasoning, std::exchange(content, {}));
     Dict& fields = add_text(message.role, content);
     if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));
@@ -258,7 +261,8 @@ jinja::List message_values(Arena& arena, std::span<const ChatMessage> messages, 
   }
   for (auto next = messages.begin(); next != messages.end();) {
     const ChatMessage& message = *next++;
-    if (message.role == Role::system && &message != &messages.front() && !capabilities.supports_later_system) {
+    if (message.role == Role::system && &message != &messages.front() &&
+        !capabilities.supports_later_system) {
       writer.merge_system_message(message);
     } else if (writer.must_split(message)) {
       const auto is_result = [](const ChatMessage& later) { return later.role == Role::tool; };

@@ -72,10 +72,11 @@ class CapabilityProber {
     return render({.messages = std::move(messages), .tools = tools_});
   }
 
-  std::optional<std::string> prompt_for_calls(const std::string& content,
-                                              const std::vector<ToolCall>& calls, const std::string& reasoning = {}) const {
-    std::vector<ChatMessage> messages{user_message_,
-                                      {.role = Role::assistant, .content = content, .reasoning = reasoning, .tool_calls = calls}};
+  std::optional<std::string> prompt_for_calls(const std::string& content, const std::vector<ToolCall>& calls,
+                                              const std::string& reasoning = {}) const {
+    std::vector<ChatMessage> messages{
+        user_message_,
+        {.role = Role::assistant, .content = content, .reasoning = reasoning, .tool_calls = calls}};
     for (const ToolCall& call : calls) {
       messages.push_back({.role = Role::tool, .content = "probe_result", .tool_call_id = call.id});
     }

@@ -88,16 +88,17 @@ const Builtin& method_named(std::string_view name) {
 
 bool is_foreign_filter(std::string_view name) {
   constexpr auto only_in_python = std::to_array<std::string_view>(
-      {"attr", "batch", "center", "filesizeformat", "forceescape", "groupby", "pprint", "random", "round", "slice",
-       "striptags", "truncate", "urlencode", "urlize", "wordcount", "wordwrap", "xmlattr"});
-  return find_builtin(value_filters(), name) == nullptr && find_builtin(sequence_filters(), name) == nullptr &&
-         !std::ranges::contains(only_in_python, name);
+      {"attr", "batch", "center", "filesizeformat", "forceescape", "groupby", "pprint", "random", "round",
+       "slice", "striptags", "truncate", "urlencode", "urlize", "wordcount", "wordwrap", "xmlattr"});
+  return find_builtin(value_filters(), name) == nullptr &&
+         find_builtin(sequence_filters(), name) == nullptr && !std::ranges::contains(only_in_python, name);
 }
 
 const Builtin& foreign_filter() {
   static constexpr Builtin filter{"foreign",
                                   [](const BuiltinCall& call) -> Value {
-                                    throw unsupported("filter", call.arguments.positional.front().as_text().bytes());
+                                    throw unsupported("filter",
+                                                      call.arguments.positional.front().as_text().bytes());
                                   },
                                   {Builtin::any}};
   return filter;

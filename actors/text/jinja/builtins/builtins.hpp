@@ -64,8 +64,9 @@ const Builtin& filter_named(std::string_view name);
 const Builtin& test_named(std::string_view name);
 const Builtin& method_named(std::string_view name);
 
-/// Whether neither this interpreter nor Python's Jinja has the filter. In a branch of an `if`, Jinja takes that
-/// for an error only if the branch runs, and so some templates have filters that only other engines define.
+/// Whether neither this interpreter nor Python's Jinja has the filter. In a branch of an `if`, Jinja takes
+/// that for an error only if the branch runs, and so some templates have filters that only other engines
+/// define.
 bool is_foreign_filter(std::string_view name);
 /// What stands for such a filter. Its first argument is the filter's name, and it throws.
 const Builtin& foreign_filter();

@@ -46,7 +46,7 @@ Chat chat_of(const Json& job) {
   Chat chat{.tools = text_of(job, "tools"),
             .variables = text_of(job, "variables"),
             .add_generation_prompt = job.at("add_generation_prompt").as_bool(),
-.continue_final_message = job.at("continue_final_message").as_bool()};
+            .continue_final_message = job.at("continue_final_message").as_bool()};
   for (const Json& message : job.at("messages").items()) chat.messages.push_back(message_of(message));
   return chat;
 }

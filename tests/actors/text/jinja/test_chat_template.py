@@ -11,6 +11,7 @@ OWN_TEMPLATES = sorted((Path(__file__).parent / "templates").glob("*.jinja"))
 EXTRA_FOLDER = os.environ.get("REPRISE_EXTRA_TEMPLATES")
 EXTRA_TEMPLATES = sorted(Path(EXTRA_FOLDER).glob("*.jinja")) if EXTRA_FOLDER else []
 TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
+REASONING_KEYS = ["reasoning_content", "thinking", "reasoning"]
 PLAIN = "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
 
 
@@ -65,6 +66,10 @@ def with_parsed_arguments(messages):
     return parsed
 
 
+def with_reasoning_as(key, messages):
+    return [{key if name == "reasoning_content" else name: one[name] for name in one} for one in messages]
+
+
 @pytest.fixture(params=["SmolLM2", *OWN_TEMPLATES, *EXTRA_TEMPLATES], ids=lambda path: Path(path).stem)
 def source(request, ours, reference, hub_file):
     if request.param == "SmolLM2":
@@ -97,7 +102,9 @@ def test_random_chats_equal_jinja2(ours, reference, random_text, model_with, sou
         answer = ours.bare(source, **variables)
         assert answer.text == expected, (answer.error, variables)
         if not uses_tools:
-            assert ours.chat(folder, messages, variables=extra, **options).text == expected
+            renamed = (variables | {"messages": with_reasoning_as(key, messages)} for key in REASONING_KEYS)
+            text = ours.chat(folder, messages, variables=extra, **options).text
+            assert text in (reference(source, **each) for each in renamed)
         rendered += expected is not None
     assert rendered > 0
 
@@ -224,7 +231,9 @@ def test_calls_take_the_form_that_the_template_wants(ours, model_with, source, a
 
 def test_only_the_calls_that_would_be_lost_are_inlined(ours, model_with):
     source = showing_calls("{{ f.arguments }}", "m.tool_calls if not m.content")
-    text = ours.chat(model_with(source), [*with_calls(call(), content="Wait."), *with_calls(call("kept"))]).text
+    text = ours.chat(
+        model_with(source), [*with_calls(call(), content="Wait."), *with_calls(call("kept"))]
+    ).text
     assert text.count('<tool_call>\n{"name": "clock_now"') == 1
     assert "(kept " in text
 
@@ -253,7 +262,7 @@ def test_calls_take_turns_where_the_template_shows_one_in_a_message(ours, model_
     assert ours.chat(model_with(source), messages).text == f"time?Wait.{expected}Thanks."
 
 
-@pytest.mark.parametrize("key", ["reasoning_content", "thinking", "reasoning"])
+@pytest.mark.parametrize("key", REASONING_KEYS)
 def test_reasoning_has_the_name_that_the_template_reads(ours, model_with, key):
     source = f"{{% for m in messages %}}<{{{{ m.{key} }}}}>{{{{ m.content }}}}{{% endfor %}}"
     messages = [chat_message("user", "a"), chat_message("assistant", "b", reasoning_content="Hm.")]
@@ -277,9 +286,14 @@ def test_a_tool_gets_a_description_only_where_the_template_needs_one(ours, model
 
 
 def test_a_whole_agent_turn_loses_no_call_to_the_template(ours, reference, model_with, source):
-    if reference(source, messages=with_parsed_arguments(with_calls(call())), tools=[tool()], **TOKENS) is None:
+    if (
+        reference(source, messages=with_parsed_arguments(with_calls(call())), tools=[tool()], **TOKENS)
+        is None
+    ):
         pytest.skip("jinja2 cannot render a call")
-    messages = with_calls(call("ask_one", '{"zone": "Oslo"}'), call("ask_two", '{"zone": "Ri', "c2"), content="Wait.")
+    messages = with_calls(
+        call("ask_one", '{"zone": "Oslo"}'), call("ask_two", '{"zone": "Ri', "c2"), content="Wait."
+    )
     messages[1]["reasoning_content"] = "Hm."
     answer = ours.chat(model_with(source), messages, [tool()])
     if answer.error:
@@ -300,7 +314,9 @@ def test_a_whole_agent_turn_loses_no_call_to_the_template(ours, reference, model
     ],
 )
 def test_a_continued_prompt_ends_with_the_last_text(ours, model_with, shown, prefill, expected):
-    source = PLAIN.replace("{{ m.content }}", f"{{{{ {shown} }}}}</s>") + "{{ 'go' if add_generation_prompt }}"
+    source = (
+        PLAIN.replace("{{ m.content }}", f"{{{{ {shown} }}}}</s>") + "{{ 'go' if add_generation_prompt }}"
+    )
     messages = [chat_message("user", "time?"), chat_message("assistant", prefill)]
     assert ours.chat(model_with(source), messages, continues=True).marked() == "[user]«time?»</s>" + expected
 
