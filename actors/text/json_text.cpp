@@ -2,6 +2,18 @@
 
 namespace reprise {
 
+std::string in_template_style(std::string_view json) {
+  if (!json.starts_with('[') && !json.starts_with('{')) return std::string(json);
+  std::string text;
+  JsonScanner scanner;
+  for (const char byte : json) {
+    scanner.push(byte);
+    if (scanner.in_string() || !json_white_space.contains(byte)) text += byte;
+    if (!scanner.in_string() && (byte == ',' || byte == ':')) text += ' ';
+  }
+  return text;
+}
+
 std::vector<std::string_view> texts_of_values(std::string_view container) {
   std::vector<std::string_view> values;
   JsonScanner scanner;

@@ -15,6 +15,9 @@ inline std::string_view without_leading_space(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(json_white_space), text.size()));
 }
 
+/// JSON text with a space after each comma and colon, as a chat template's `tojson` has it.
+std::string in_template_style(std::string_view json);
+
 /// The source text of each value in `container`, which must be a valid JSON array or object.
 std::vector<std::string_view> texts_of_values(std::string_view container);
 

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "actors/text/grammar/schema_validator.hpp"
+
 namespace reprise {
 namespace {
 
 void check_against(const Json& schema, std::string_view json, std::string_view subject) {
-  if (const std::optional<std::string> violation =
-          (schema.dump().empty() && json.empty() ? std::optional<std::string>("")
-                                                 : std::nullopt))  // VALIDATOR
+  if (const std::optional<std::string> violation = grammar::find_violation(schema.dump(), json))
     throw Error(ErrorKind::schema_violation,
                 fmt::format("{} does not satisfy its schema: {}", subject, *violation));
 }

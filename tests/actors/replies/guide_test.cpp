@@ -120,6 +120,24 @@ TEST(GrammarMatcher, ACallKeepsEveryDigitOfItsNumbers) {
   EXPECT_THAT(reply.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", arguments}));
 }
 
+TEST(ReplyValidator, WhatMasksCannotEnforceIsAnErrorThatNamesTheKeyword) {
+  const std::string schema = R"({"properties": {"ids": {"type": "array", "uniqueItems": true}}})";
+  const auto error_in = [](toy::ToyCall call, const std::string& reply) -> std::string {
+    if (!call.write(reply + "<|im_end|>").error) return "(no error)";
+    EXPECT_EQ(call.error->kind(), ErrorKind::schema_violation);
+    EXPECT_EQ(call.whole.finish, Finish::none);
+    return call.error->what();
+  };
+  EXPECT_EQ(error_in(answering(schema), R"({"ids": [1, 2]})"), "(no error)");
+  EXPECT_THAT(error_in(answering(schema), R"({"ids": [1, 1]})"), HasSubstr("uniqueItems"));
+  EXPECT_THAT(error_in(answering("{}"), R"({"a": 1, "a": 2})"), HasSubstr("key"));
+  const std::string call =
+      "<tool_call>\n<function=f>\n<parameter=ids>\n[1, 1]\n</parameter>\n</function>\n</tool_call>";
+  EXPECT_THAT(error_in({"qwen", offering(schema, true)}, call),
+              HasSubstr(R"(call of "f" does not satisfy its schema: uniqueItems)"));
+  EXPECT_EQ(error_in({"qwen", offering(schema)}, call), "(no error)");
+}
+
 TEST(GrammarMatcher, TextIsFreeUntilACallStarts) {
   const std::map<std::string, std::pair<std::string, std::string>> around{
       {"hermes", {"<<tool_call>\n{\"name\": \"f\", \"arguments\": ", "}\n</tool_call>"}},

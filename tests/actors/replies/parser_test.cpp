@@ -197,7 +197,8 @@ TEST(ReplyParser, WhatIsNotACallStaysText) {
         "[TOOL_CALLS]rm[ARGS]{}", "<tool_call><function=rm></function>", "<|tool_call>call:add(1)",
         "<|python_tag|>print(1)", R"( {"name": "Ada"})", "\n<thin"}) {
     for (const auto& [family, calls] : toy::families) {
-      if (family != "harmony") EXPECT_EQ(parsed(family, reply), reply) << family;
+      if (family == "harmony") continue;
+      EXPECT_EQ(parsed(family, reply), reply) << family;
     }
   }
   EXPECT_EQ(parsed("hermes", now_call, {.tool_choice = {ToolChoice::Mode::none}}), now_call);

@@ -46,10 +46,7 @@ std::optional<std::string> ArgumentReader::as_value(std::string_view word, unsig
   const JsonDocument document(word);
   if ((grammar::kind_of(document.root()) & kinds) == 0) return std::nullopt;
   // The text is kept, since printing the value again would round a long number.
-  if (!word.starts_with('{') && !word.starts_with('[')) return std::string(word);
-  std::string json;
-  JsonReader().read(word, Finish::stop, json);
-  return json;
+  return in_template_style(word);
 } catch (const Error&) {
   return std::nullopt;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "actors/text/reply/calls/argument_reader.hpp"
+#include "actors/text/json_text.hpp"
 #include "actors/text/reply/syntax.hpp"
 
 namespace reprise {
@@ -27,12 +27,11 @@ std::optional<std::string_view> text_of_arguments(const Json& call, std::string_
 
 std::optional<ToolCall> read_json_call(const Json& call, std::string_view text, const ReplyRules& rules) {
   ToolCall read{.name = std::string(call.at("name").as_string())};
-  std::optional<std::string_view> arguments = text_of_arguments(call, text, *rules.format.calls);
+  const std::optional<std::string_view> arguments = text_of_arguments(call, text, *rules.format.calls);
   if (!rules.tools.contains(read.name) || !arguments ||
       !JsonDocument(*arguments).root().is(Json::Type::object))
     return std::nullopt;
-  arguments->remove_prefix(arguments->find('{'));
-  JsonReader().read(*arguments, Finish::stop, read.arguments);
+  read.arguments = in_template_style(arguments->substr(arguments->find('{')));
   return read;
 }
 
