@@ -10,6 +10,7 @@ session = declare_dependency(
       'backends/upstream/chat_body.cpp',
       'backends/upstream/chunk_reader.cpp',
       'backends/upstream/upstream_backend.cpp',
+      'backends/upstream/engine_call.cpp',
       'backends/upstream/refused_media.cpp',
       'backends/upstream/upstream_pools.cpp',
       'checkpoint_planner.cpp',

@@ -14,6 +14,7 @@ upstream = declare_dependency(
       'kv_events/kv_events.cpp',
       'kv_events/upstream_index.cpp',
       'proxy/engine_errors.cpp',
+      'proxy/engine_fields.cpp',
       'proxy/in_flight_tracker.cpp',
       'proxy/reply_scanner.cpp',
       'proxy/request_proxy.cpp',

@@ -18,7 +18,7 @@ unsigned status_of(const Error& error, Vendor vendor) {
       {"invalid_api_key", 401},   {"forbidden", 403},         {"unknown_tenant", 403},
       {"not_found", 404},         {"model_not_found", 404},   {"method_not_allowed", 405},
       {"request_timeout", 408},   {"request_too_large", 413}, {"unsupported_encoding", 415},
-      {"headers_too_large", 431}, {"upstream_error", 502}};
+      {"headers_too_large", 431}, {"upstream_error", 502},    {"schema_violation", 502}};
   constexpr std::array by_remedy{400U, 429U, 503U, 500U};
   const auto found = by_code.find(error.code());
   return found == by_code.end() ? by_remedy.at(std::to_underlying(error.remedy())) : found->second;
@@ -114,7 +114,8 @@ HttpResponse error_response(const Error& error, Vendor vendor) {
     response.headers.emplace_back("Retry-After",
                                   std::to_string(std::chrono::ceil<std::chrono::seconds>(delay).count()));
     response.headers.emplace_back("retry-after-ms", std::to_string(delay.count()));
-  } else if (error.remedy() == Remedy::back_off || error.remedy() == Remedy::retry_elsewhere) {
+  } else if (error.remedy() == Remedy::back_off ||
+             (error.remedy() == Remedy::retry_elsewhere && error.kind() != ErrorKind::schema_violation)) {
     response.headers.emplace_back("Retry-After", "1");
   }
   return response;

@@ -24,6 +24,7 @@ unit_tests += {
       'worker/block_pool_test.cpp',
       'worker/drafter_test.cpp',
       'worker/hybrid_batch_test.cpp',
+      'worker/min_tokens_test.cpp',
     ),
     'dependencies': [router, scaler, session, timed_engine, worker],
   },

@@ -113,6 +113,14 @@ def test_a_chat_passes_through_with_a_field_that_only_the_engine_knows(gateway, 
     assert {chunk.usage is None for chunk in gateway.chat("Say hello.", stream=True, **options)} == {True}
 
 
+def test_a_prefill_is_continued_and_not_repeated(gateway):
+    turns = [{"role": "user", "content": "Count to ten."}, {"role": "assistant", "content": "1, 2, 3, 4,"}]
+    reply = claude(gateway).messages.create(
+        model=MODEL, max_tokens=3, messages=turns, extra_body={"temperature": 0}
+    )
+    assert reply.content[0].text.lstrip().startswith("5")
+
+
 def test_a_tool_loop_like_codexs(gateway):
     def message(role, text):
         return {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}

@@ -9,6 +9,10 @@
 
 namespace reprise {
 
+/// Stands for the arguments of a call that ended before they began. Clients would take an empty text for
+/// `{}`.
+inline constexpr std::string_view unfinished_arguments = "{";
+
 /// Where arguments must be an object, those of a cut or malformed call are the text of this one member.
 inline constexpr std::string_view invalid_arguments_key = "invalid_json";
 

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "actors/upstream/proxy/engine_fields.hpp"
 #include "actors/upstream/proxy/token_count.hpp"
 #include "actors/upstream/tuning.hpp"
 #include "schema/codec/upstream_wire.hpp"
@@ -80,7 +81,7 @@ Result<HttpCall> RequestProxy::make_http_request(const Job& job, const Forwarded
                 .headers = monitor_.headers() + forwarded.trace.headers(),
                 .body = body.text(),
                 .body_owner = std::make_shared<const Bulk>(body),
-                .body_end = forwarded.fields};
+                .body_end = fields_for_engine(info_.kind, forwarded.fields)};
   // With no limit, a chat's reply runs until the context is full.
   if (forwarded.needs_max_tokens && (job.max_tokens < context_tokens_ || !forwarded.is_chat))
     call.body_end += fmt::format(R"(,"max_tokens":{})", job.max_tokens);

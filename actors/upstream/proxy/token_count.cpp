@@ -17,8 +17,8 @@ namespace {
 std::string prompt_members_of(const Json& request) {
   JsonWriter json;
   json.object([&] {
-    for (const char* key :
-         {"model", "prompt", "messages", "tools", "chat_template_kwargs", "add_generation_prompt"}) {
+    for (const char* key : {"model", "prompt", "messages", "tools", "chat_template_kwargs",
+                            "add_generation_prompt", "continue_final_message"}) {
       if (const auto member = request.find(key)) json.key(key).raw(member->dump());
     }
   });

@@ -2,11 +2,15 @@
 
 #include <list>
 #include <memory>
+#include <span>
 
 #include "actors/worker/grammar/mask_maker.hpp"
 #include "schema/job.hpp"
 
 namespace reprise {
+
+/// Takes the stop tokens out of `mask`, unless it allows nothing else.
+void forbid_stopping(TokenMask& mask, std::span<const Token> stop_tokens);
 
 /// The guided decoding state of one reply. Its masks follow from the job's tokens alone, so a job that
 /// resumes elsewhere gets the same ones.
@@ -31,6 +35,8 @@ class GrammarMatcher {
   Automaton::State state_;
   Tokens stop_tokens_;
   uint32_t tokens_left_;
+  /// How many more the reply needs before it may stop.
+  uint32_t tokens_owed_;
   TokenMask mask_;
 };
 

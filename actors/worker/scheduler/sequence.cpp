@@ -33,6 +33,12 @@ void check_job(const Job& job, const EngineInfo& engine) {
   for (const LogitBias& bias : job.sampling.logit_bias) check_token(bias.token, "logit_bias");
 }
 
+TokenMask mask_of_every_token(uint32_t vocabulary_size) {
+  TokenMask mask(mask_words(vocabulary_size), UINT64_MAX);
+  mask.back() >>= 64 * mask.size() - vocabulary_size;
+  return mask;
+}
+
 }  // namespace
 
 uint32_t longest_sequence(const EngineInfo& engine) {
@@ -224,7 +230,7 @@ uint32_t Sequence::ready_tokens(uint32_t max_count) const {
 }
 
 uint32_t Sequence::ready_rounds() const {
-  if (!is_decoding() || matcher_ || !draft_.empty() || sampling_->needs_history()) return 1;
+  if (!is_decoding() || matcher_ || owes_tokens() || !draft_.empty() || sampling_->needs_history()) return 1;
   return std::min(
       {engine_.step_rounds, max_length() - length(), std::max(job_.credit_tokens - generated() - 1, 1U)});
 }
@@ -275,8 +281,22 @@ Slice Sequence::slice(uint32_t tokens) {
     slice.token_masks = matcher_->mask();
     slice.token_masks.insert(slice.token_masks.end(), draft_masks_.begin(), draft_masks_.end());
     draft_masks_.clear();
+  } else if (owes_tokens()) {
+    slice.token_masks = min_tokens_masks(slice.samples);
   }
   return slice;
+}
+
+TokenMask Sequence::min_tokens_masks(uint32_t samples) const {
+  const TokenMask any = mask_of_every_token(engine_.vocabulary_size);
+  TokenMask no_stop = any;
+  forbid_stopping(no_stop, job_.stop_tokens);
+  TokenMask masks;
+  for (uint32_t sample = 0; sample < samples; ++sample) {
+    const TokenMask& mask = generated() + sample < job_.min_tokens ? no_stop : any;
+    masks.insert(masks.end(), mask.begin(), mask.end());
+  }
+  return masks;
 }
 
 void Sequence::advance(BlockPool& pool, WallTime now) {

@@ -116,6 +116,10 @@ class Sequence {
 
   /// The length at which its reply ends.
   uint32_t max_length() const;
+  /// Whether its reply is still short of `Job::min_tokens`. Then it takes one round at a time, with masks.
+  bool owes_tokens() const { return generated() < job_.min_tokens; }
+  /// For its next samples, end to end.
+  TokenMask min_tokens_masks(uint32_t samples) const;
   /// The blocks that its window and its state are to run through. A prefetch computes none.
   size_t blocks_to_compute() const { return job_.is_prefetch ? 0 : blocks(); }
   std::span<const BlockKey> fillable_keys() const {

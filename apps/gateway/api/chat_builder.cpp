@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "actors/text/chat/continuation.hpp"
 #include "actors/text/chat/reasoning_effort.hpp"
 #include "schema/util/json_writer.hpp"
 
@@ -93,16 +94,28 @@ void ChatBuilder::finish(const Json& body) && {
              "The tools that this conversation expects, such as web search, are not available. Say so if "
              "you need one, and do not make up its results."},
         "tools");
+    if (continue_final_message && messages.size() > 1) {
+      std::swap(messages.back(), messages[messages.size() - 2]);
+      std::swap(places.back(), places[places.size() - 2]);
+    }
   }
   check_calls(messages);
   Call& call = request.calls.front();
   Chat chat{.messages = std::move(messages),
             .tools = std::move(offered),
-            .variables = template_variables(body.find("chat_template_kwargs"), *this)};
+            .variables = template_variables(body.find("chat_template_kwargs"), *this),
+            .add_generation_prompt = !continue_final_message,
+            .continue_final_message = continue_final_message};
   if (const auto flag = body.find("add_generation_prompt")) chat.add_generation_prompt = flag->as_bool();
+  if (continue_final_message) {
+    if (chat.add_generation_prompt)
+      throw body.at("add_generation_prompt").invalid("cannot be true when the final message is continued");
+    check_continuation(chat);
+  }
   if (call.generation.tool_choice.mode == ToolChoice::Mode::required && chat.tools.empty())
     throw body.at("tool_choice").invalid("demands a call, but there are no tools");
   call.prompt = std::move(chat);
+  call.generation.tool_grammars = tools.grammars();
   request.places = std::move(places);
   request.tools = tools.aliases();
 }

@@ -34,6 +34,7 @@ struct ChatBuilder {
   ContentReader content;
   ToolSet tools;
   bool has_left_out_tools = false;
+  bool continue_final_message = false;
   /// The template chooses each of these three that is not set.
   std::optional<bool> enable_thinking;
   std::string effort;

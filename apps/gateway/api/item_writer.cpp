@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "actors/text/chat/call_arguments.hpp"
 #include "schema/tuning.hpp"
 
 namespace reprise {
@@ -48,12 +49,23 @@ void ItemWriter::open(Kind kind, std::string name, std::string engine_id) {
 void ItemWriter::extend(Kind kind, std::string_view piece) {
   if (piece.empty()) return;
   if (items_.empty() || items_.back().kind != kind) open(kind);
-  items_.back().text += piece;
-  if (streams()) on_piece(items_.back(), piece);
+  append(items_.back(), piece);
+}
+
+void ItemWriter::append(Item& item, std::string_view piece) {
+  item.text += piece;
+  if (streams()) on_piece(item, piece);
 }
 
 void ItemWriter::close() {
-  if (!items_.empty() && std::exchange(items_.back().is_open, false) && streams()) on_close(items_.back());
+  if (items_.empty() || !items_.back().is_open) return;
+  Item& item = items_.back();
+  if (item.kind == Kind::call) {
+    if (item.text.empty()) append(item, unfinished_arguments);
+    item.is_broken = !is_json_object(item.text);
+  }
+  item.is_open = false;
+  if (streams()) on_close(item);
 }
 
 }  // namespace reprise

@@ -26,6 +26,8 @@ class ItemWriter : public ReplyWriter {
     std::string engine_id;
     std::string text;
     bool is_open = true;
+    /// A closed call whose arguments are not an object: it was cut, or the model broke it off.
+    bool is_broken = false;
   };
 
   ItemWriter(const char* id_prefix, const ApiRequest& request, ReplyContext context);
@@ -59,6 +61,7 @@ class ItemWriter : public ReplyWriter {
  private:
   void open(Kind kind, std::string name = {}, std::string engine_id = {});
   void extend(Kind kind, std::string_view piece);
+  void append(Item& item, std::string_view piece);
   void close();
 
   std::chrono::seconds retention_;

@@ -69,17 +69,16 @@ ToolChoice::Mode read_tool_mode(const Json& mode) {
 }
 
 std::string read_response_schema(const Json& format) {
-  constexpr std::string_view any_object = R"({"type":"object"})";
   const Json type = format.at("type");
   if (type.as_string() == "text") return {};
-  if (type.as_string() == "json_object") return std::string(any_object);
+  if (type.as_string() == "json_object") return std::string(any_object_schema);
   if (type.as_string() != "json_schema") {
     throw type.invalid(
         fmt::format("must be text, json_object or json_schema, not {}", in_quotes(type.as_string())));
   }
   // Chat Completions has one more level, in which the schema may be left out.
   const auto wrapper = format.find("json_schema");
-  if (wrapper && !wrapper->find("schema")) return std::string(any_object);
+  if (wrapper && !wrapper->find("schema")) return std::string(any_object_schema);
   const Json schema = wrapper.value_or(format).at("schema");
   if (!schema.is(Json::Type::object)) throw schema.wrong_type("an object");
   return schema.dump();

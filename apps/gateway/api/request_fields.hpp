@@ -11,6 +11,8 @@
 
 namespace reprise {
 
+inline constexpr std::string_view any_object_schema = R"({"type":"object"})";
+
 // A member that is absent or null reads as empty, or false. One of another type is an error.
 
 std::string_view view_at(const Json& object, std::string_view key);

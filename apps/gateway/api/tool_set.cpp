@@ -8,6 +8,17 @@
 #include "schema/util/json_writer.hpp"
 
 namespace reprise {
+namespace {
+
+TextGrammar read_input_grammar(const Json& grammar) {
+  const Json syntax = grammar.at("syntax");
+  if (syntax.as_string() != "lark" && syntax.as_string() != "regex")
+    throw syntax.invalid(fmt::format("must be lark or regex, not {}", in_quotes(syntax.as_string())));
+  return {syntax.as_string() == "lark" ? TextGrammar::Syntax::lark : TextGrammar::Syntax::regex,
+          std::string(grammar.at("definition").as_string())};
+}
+
+}  // namespace
 
 void ToolSet::add_function(const Json& tool, std::string_view schema_key, std::string_view name_space) {
   const auto schema = tool.find(schema_key);
@@ -18,13 +29,15 @@ void ToolSet::add_function(const Json& tool, std::string_view schema_key, std::s
 
 void ToolSet::add_custom(const Json& tool, std::string_view name_space) {
   std::string description = text_at(tool, "description");
+  std::optional<TextGrammar> input;
   if (const auto format = tool.find("format"); format && view_at(*format, "type") == "grammar") {
     const Json grammar = format->find("grammar").value_or(*format);  // Chat Completions has one more level.
+    input = read_input_grammar(grammar);
     description += fmt::format("\nThe input must match this {} grammar:\n{}",
-                               grammar.at("syntax").as_string(), grammar.at("definition").as_string());
+                               grammar.at("syntax").as_string(), input->definition);
   }
   add(tool, {std::string(name_space), std::string(tool.at("name").as_string()), true}, description,
-      R"({"type":"object","properties":{"input":{"type":"string"}},"required":["input"]})");
+      R"({"type":"object","properties":{"input":{"type":"string"}},"required":["input"]})", std::move(input));
 }
 
 void ToolSet::add_client_tool(const Json& tool, const ClientTool& definition) {
@@ -39,7 +52,7 @@ void ToolSet::add_client_tool(const Json& tool, const ClientTool& definition) {
 }
 
 void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_view> description,
-                  std::string_view schema) {
+                  std::string_view schema, std::optional<TextGrammar> input) {
   count_steps(1);
   if (alias.name.empty()) throw tool.at("name").invalid("must not be empty");
   // When two tools have one name the first keeps it, so adding a tool renames no earlier one.
@@ -68,6 +81,7 @@ void ToolSet::add(const Json& tool, ToolAlias alias, std::optional<std::string_v
     });
   });
   functions_[place] = {json.take()};
+  if (input) functions_[place].grammar = {name, *std::move(input)};
 }
 
 void ToolSet::count_steps(size_t steps) {
@@ -114,19 +128,17 @@ std::string ToolSet::json() const {
   return list.empty() ? list : list + "]";
 }
 
-std::string wrap_custom_input(std::string_view input) {
-  JsonWriter json;
-  json.object([&] { json.field("input", input); });
-  return json.take();
+std::vector<ToolGrammar> ToolSet::grammars() const {
+  std::vector<ToolGrammar> offered;
+  for (const Function& function : functions_) {
+    if (function.is_offered && function.grammar) offered.push_back(*function.grammar);
+  }
+  return offered;
 }
 
-std::string unwrap_custom_input(const std::string& arguments) {
-  try {
-    const JsonDocument document(arguments);
-    return std::string(document.root().at("input").as_string());
-  } catch (const Error&) {
-    return arguments;  // The tool will say what is wrong with it, and the model can try again.
-  }
+bool is_custom_tool(const ToolAliases& tools, std::string_view plain_name) {
+  const auto tool = tools.find(plain_name);
+  return tool != tools.end() && tool->second.is_custom;
 }
 
 }  // namespace reprise

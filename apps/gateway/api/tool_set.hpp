@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "apps/gateway/api/client_tools.hpp"
+#include "apps/gateway/api/custom_input.hpp"
 #include "schema/call.hpp"
 #include "schema/util/json.hpp"
 
@@ -25,6 +26,8 @@ struct ToolAlias {
 
 /// Keyed by the name that the model sees.
 using ToolAliases = std::map<std::string, ToolAlias, std::less<>>;
+
+bool is_custom_tool(const ToolAliases& tools, std::string_view plain_name);
 
 /// A request's tools, in the one form that `Chat::tools` has for every API. Whatever else a client attaches
 /// to a tool, such as a cache breakpoint, stays out of the prompt.
@@ -51,15 +54,18 @@ class ToolSet {
 
   const ToolAliases& aliases() const { return aliases_; }
   std::string json() const;
+  /// Of the custom tools on offer.
+  std::vector<ToolGrammar> grammars() const;
 
  private:
   struct Function {
     std::string json;
     bool is_offered = true;
+    std::optional<ToolGrammar> grammar;
   };
 
   void add(const Json& tool, ToolAlias alias, std::optional<std::string_view> description,
-           std::string_view schema);
+           std::string_view schema, std::optional<TextGrammar> input = {});
   void count_steps(size_t steps);
 
   std::vector<Function> functions_;
@@ -69,9 +75,5 @@ class ToolSet {
   /// By namespace and name: the plain name, and the place in `functions_`.
   std::map<std::pair<std::string, std::string>, std::pair<std::string, size_t>> entries_;
 };
-
-/// Convert a custom tool's input to function arguments, and back.
-std::string wrap_custom_input(std::string_view input);
-std::string unwrap_custom_input(const std::string& arguments);
 
 }  // namespace reprise

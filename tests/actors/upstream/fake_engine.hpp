@@ -65,6 +65,8 @@ class FakeEngine : public HttpClient {
   Duration step_time = std::chrono::milliseconds(10);
   /// If set, the answer to every call that is not a probe.
   std::optional<HttpProgress> canned_response;
+  /// If there are any, they are every stream, one to a step.
+  std::vector<std::string> canned_events;
   /// If set, and it gives a message, a 400 with that is the answer.
   std::function<std::string(const Json&)> rejection_for;
   /// If set, what it makes of a request in place of its own count.
@@ -223,6 +225,13 @@ class FakeEngine : public HttpClient {
 
   void generate(Open& open) {
     ++work_;
+    if (open.streams && !canned_events.empty()) {
+      const std::string& event = canned_events.at(open.generated++);
+      return deliver(open, {.status = 200,
+                            .is_event_stream = true,
+                            .body = event,
+                            .is_last = open.generated == canned_events.size()});
+    }
     const bool is_last = ++open.generated == open.reply_tokens;
     const std::string usage = fmt::format(
         R"("usage":{{"prompt_tokens":{},"completion_tokens":{},"prompt_tokens_details":{}}})",

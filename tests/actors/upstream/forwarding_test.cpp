@@ -1,4 +1,5 @@
 #include "actors/client/client.hpp"
+#include "actors/upstream/proxy/engine_fields.hpp"
 #include "schema/limits.hpp"
 #include "tests/actors/upstream/upstream_fleet.hpp"
 
@@ -203,6 +204,51 @@ TEST_F(Forwarding, AClientActorTalksToAnUpstream) {
   ASSERT_TRUE(scheduler.run_until([&] { return reply.has_value(); }, 1min));
   EXPECT_EQ(reply->value().text, std::string(500, 'x'));
   EXPECT_EQ(engine.last_body().at("temperature").as_number(), 0);
+}
+
+TEST_F(Forwarding, AClientActorsConstraintsReachTheEngineOrAreRefused) {
+  struct TestClient : reprise::Client {
+    using Client::append, Client::generate, Client::open;
+  };
+  FakeEngine& unknown = add("b");
+  unknown.owner = unknown.model = "unknown";
+  list();
+  auto owned = std::make_unique<TestClient>();
+  TestClient& client_actor = *owned;
+  node("front").spawn(std::move(owned));
+  scheduler.run_for(1ms);
+  const auto error_from = [&](const char* served) {
+    const SessionId session = client_actor.open({.model = served});
+    client_actor.append(session, {.content = "Hello"});
+    std::optional<Result<Reply>> reply;
+    client_actor.generate(
+        session, {.response_grammar = TextGrammar{TextGrammar::Syntax::choice, R"(["x"])"}, .min_tokens = 2},
+        {}, [&](const Result<Reply>& outcome) { reply = outcome; });
+    scheduler.run_for(1s);
+    return std::string(reply.value() ? "" : reply->error().what());
+  };
+  EXPECT_EQ(error_from("big"), "");
+  EXPECT_THAT(engine.last_text, HasSubstr(R"("min_tokens":2,"structured_outputs":{"choice":["x"]})"));
+  EXPECT_THAT(error_from("unknown"), HasSubstr("cannot enforce min_tokens"));
+  EXPECT_TRUE(unknown.bodies.empty());
+}
+
+TEST(EngineFields, AreInEachEnginesOwnWords) {
+  const auto restated = [](EngineKind kind, std::string_view outputs) -> std::string {
+    try {
+      return fields_for_engine(kind, fmt::format(R"(,"structured_outputs":{},"seed":1)", outputs));
+    } catch (const Error& refusal) {
+      return refusal.what();
+    }
+  };
+  EXPECT_EQ(restated(EngineKind::sglang, R"({"regex":"a+"})"), R"(,"seed":1,"regex":"a+")");
+  EXPECT_EQ(restated(EngineKind::sglang, R"({"grammar":"root ::= a"})"), R"(,"seed":1,"ebnf":"root ::= a")");
+  EXPECT_EQ(restated(EngineKind::llama_server, R"({"choice":["a\n","\""]})"),
+            R"(,"seed":1,"grammar":"root ::= \"a\\u000a\" | \"\\\"\"")");
+  EXPECT_THAT(restated(EngineKind::sglang, R"({"grammar":"start: A"})"), HasSubstr("cannot enforce a Lark"));
+  EXPECT_THAT(restated(EngineKind::llama_server, R"({"regex":"a"})"), HasSubstr("cannot enforce a regex"));
+  EXPECT_THAT(restated(EngineKind::other, R"({"choice":["a"]})"), HasSubstr("cannot enforce a grammar"));
+  EXPECT_EQ(fields_for_engine(EngineKind::sglang, R"(,"min_tokens":2)"), R"(,"min_tokens":2)");
 }
 
 TEST_F(Forwarding, ASlowReaderPausesItsEngineAndLosesNothing) {

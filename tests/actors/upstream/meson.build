@@ -8,6 +8,7 @@ unit_tests += {
       'model_names_test.cpp',
       'parts_test.cpp',
       'routing_test.cpp',
+      'streamed_calls_test.cpp',
       'translation_test.cpp',
     ),
     'dependencies': [cluster, gateway, memory_transport, router, timed_engine, upstream, worker],

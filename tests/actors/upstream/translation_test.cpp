@@ -211,6 +211,14 @@ TEST_F(Translation, TheEngineGetsItsOwnIdOfACallBack) {
   expect_own_ids();
 }
 
+TEST_F(Translation, APrefillIsAFinalMessageToContinue) {
+  list();
+  EXPECT_TRUE(
+      messages({}, R"({"role":"user","content":"Go."},{"role":"assistant","content":"I"})")->succeeded());
+  EXPECT_THAT(engine.last_text,
+              HasSubstr(R"("content":"I"}],"add_generation_prompt":false,"continue_final_message":true)"));
+}
+
 TEST_F(Translation, EffortsAndBudgetsReachTheEngine) {
   list();
   responses(R"(,"reasoning":{"effort":"low"})");

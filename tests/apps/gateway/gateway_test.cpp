@@ -219,7 +219,7 @@ TEST(Gateway, BadRequestsGetAnErrorThatNamesTheCause) {
            {"{" + hello + R"(, "stream": "yes"})", "stream must be true or false"},
            {"{" + hello + R"(, "logit_bias": {"a": 1}})", "token ids as keys"},
            {"{" + hello + R"(, "logit_bias": {"999": 1}})", "token id 999"},
-           {"{" + hello + R"(, "min_tokens": 5})", "min_tokens is not supported"},
+           {"{" + hello + R"(, "prompt_logprobs": 5})", "prompt_logprobs is not supported"},
            {"{" + hello + R"(, "cache_salt": ")" + std::string(2000, 's') + "\"}",
             "cache_salt must have at most"},
            {"{" + hello + R"(, "top_logprobs": 2})", "needs logprobs"},

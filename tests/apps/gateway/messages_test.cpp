@@ -93,8 +93,9 @@ TEST(MessagesRequest, ThinkingIsTheTemplatesSwitchUnlessThatIsSetByName) {
 TEST_F(Messages, AnUnsupportedFieldIsRefusedByName) {
   for (const auto& [members, error_text] : std::vector<std::pair<std::string, std::string>>{
            {R"("system": "s", "messages": [])", "messages must not be empty"},
-           {R"("messages": [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}])",
-            "prefill"},
+           {R"("messages": [{"role": "user", "content": "a"}, {"role": "assistant",
+               "content": [{"type": "tool_use", "name": "b"}]}])",
+            "cannot be continued, since it has tool calls"},
            {hello + R"(, "max_tokens": -1)", "max_tokens must be from 0"},
            {hello + R"(, "thread": {"type": "continue"})", "thread is not supported"},
            {hello + R"(, "tool_choice": {"type": "any"})", "there are no tools"},

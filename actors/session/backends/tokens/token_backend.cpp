@@ -52,7 +52,8 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
                                       .class_is_inferred = call.class_is_inferred,
                                       .retention = SessionState::retention_of(call, history.continues()),
                                       .text_digest = model_->text_digest,
-                                      .checkpoints = state.checkpoints.plan(call, history, *model_, date)});
+                                      .checkpoints = state.checkpoints.plan(call, history, *model_, date),
+                                      .min_tokens = generation.min_tokens});
   for (uint32_t index = 0; index < generation.choices; ++index)
     choices_.emplace_back(prompt, index, *model_->tokenizer, rules);
   failures_.resize(choices_.size());

@@ -6,6 +6,8 @@
 #include <limits>
 #include <ranges>
 
+#include "actors/text/chat/call_arguments.hpp"
+#include "actors/text/chat/continuation.hpp"
 #include "actors/text/chat/reasoning_effort.hpp"
 #include "actors/text/chat/role_name.hpp"
 #include "actors/text/json_text.hpp"
@@ -81,7 +83,11 @@ void write_chat(JsonWriter& json, const Chat& chat, const Generation& generation
   json.key("messages").array([&] {
     for (const ChatMessage& message : chat.messages) json.object([&] { write_chat_message(json, message); });
   });
-  if (!chat.add_generation_prompt) json.field("add_generation_prompt", false);
+  if (!chat.add_generation_prompt || chat.continue_final_message) json.field("add_generation_prompt", false);
+  if (chat.continue_final_message) {
+    check_continuation(chat);
+    json.field("continue_final_message", true);
+  }
   if (chat.tools.empty()) return;
   json.key("tools").raw(chat.tools);
   write_tool_choice(json, generation);
@@ -153,6 +159,22 @@ std::string chat_body(const Call& call, std::string_view model) {
   return body;
 }
 
+std::string constraint_fields(const Generation& generation) {
+  std::string fields;
+  if (generation.min_tokens > 0) fields += fmt::format(R"(,"min_tokens":{})", generation.min_tokens);
+  if (!generation.response_grammar) return fields;
+  const auto& [syntax, definition] = *generation.response_grammar;
+  JsonWriter json;
+  json.object([&] {
+    if (syntax == TextGrammar::Syntax::choice) {
+      json.key("choice").raw(JsonDocument(definition, "the grammar's choices").root().dump());
+    } else {
+      json.field(syntax == TextGrammar::Syntax::regex ? "regex" : "grammar", definition);
+    }
+  });
+  return fields + R"(,"structured_outputs":)" + json.text();
+}
+
 std::string template_fields(const std::string& variables, std::string_view budget_field) {
   if (variables.empty()) return {};
   std::string fields = R"(,"chat_template_kwargs":)" + variables;
@@ -166,12 +188,8 @@ std::string template_fields(const std::string& variables, std::string_view budge
 
 std::optional<std::string> repaired_arguments(std::string_view arguments) {
   if (is_closed_object(arguments)) return std::nullopt;
-  JsonWriter json;
-  json.object([&] {
-    if (arguments.find_first_not_of(json_white_space) != arguments.npos)
-      json.field("invalid_json", arguments);
-  });
-  return json.take();
+  return arguments.find_first_not_of(json_white_space) == arguments.npos ? "{}"
+                                                                         : wrap_invalid_arguments(arguments);
 }
 
 std::string only_tool(const Json& tools, std::string_view name) {

@@ -13,8 +13,13 @@ namespace reprise {
 void adapt_to_engines(Call& call, const EngineFeatures& features);
 
 /// The JSON body of a streaming Chat Completions request, or of a Completions request if the prompt is not a
-/// chat. It begins with `model`, and lacks `template_fields`, `max_tokens` and the closing brace.
+/// chat. It begins with `model`, and lacks `constraint_fields`, `template_fields`, `max_tokens` and the
+/// closing brace.
 std::string chat_body(const Call& call, std::string_view model);
+
+/// The JSON members for a grammar and `min_tokens`, each after a comma. They are in vLLM's words, which the
+/// upstream actor restates for its engine.
+std::string constraint_fields(const Generation& generation);
 
 /// The JSON members for a chat's template variables, each after a comma. `budget_field` is as in
 /// `EngineFeatures`.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "actors/text/json_text.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/json_strings.hpp"
 #include "schema/util/server_events.hpp"
@@ -21,31 +20,27 @@ std::string_view first_text(const Json& object, std::initializer_list<const char
   return {};
 }
 
-bool is_an_object(const std::string& text) try {
-  return JsonDocument(text).root().is(Json::Type::object);
-} catch (const Error&) {
-  return false;
+void give_piece(uint32_t choice, std::optional<ToolCallDelta> piece, std::vector<Delta>& deltas) {
+  if (!piece) return;
+  if (deltas.empty() || deltas.back().choice != choice) deltas.push_back({.choice = choice});
+  deltas.back().tool_calls.push_back(*std::move(piece));
 }
 
-/// Whether the arguments are a truncated prefix of valid JSON.
-bool is_unfinished(std::string_view arguments) {
-  arguments.remove_prefix(std::min(arguments.find_first_not_of(json_white_space), arguments.size()));
-  JsonScanner scanner;
-  return !arguments.empty() && std::ranges::all_of(arguments, [&](char byte) {
-    return scanner.push(byte) == JsonScanner::Status::open;
-  });
-}
-
-/// Makes a truncated call's arguments unparsable again. Some engines close the JSON, and agents run any call
-/// that parses, whatever the finish reason.
-void reopen(std::string& arguments) {
-  if (is_unfinished(arguments)) return;
-  arguments.resize(arguments.find_last_not_of("}] \t\r\n") + 1);
-  if (arguments.ends_with('"')) arguments.pop_back();
-  if (arguments.empty()) arguments = "{";
+/// Empties `waiting`. It joins the last delta if that keeps the order of reasoning, text and calls.
+void give_text(uint32_t choice, Delta& waiting, std::vector<Delta>& deltas) {
+  if (waiting.reasoning.empty() && waiting.text.empty()) return;
+  if (deltas.empty() || deltas.back().choice != choice || !deltas.back().tool_calls.empty() ||
+      (!waiting.reasoning.empty() && !deltas.back().text.empty()))
+    deltas.push_back({.choice = choice});
+  deltas.back().reasoning += std::exchange(waiting.reasoning, {});
+  deltas.back().text += std::exchange(waiting.text, {});
 }
 
 }  // namespace
+
+ChunkReader::ChunkReader(uint32_t choices) : choices_(choices) {
+  for (uint32_t index = 0; Choice& choice : choices_) choice.index = index++;
+}
 
 std::vector<Delta> ChunkReader::read(std::string_view events) {
   std::vector<Delta> deltas;
@@ -81,25 +76,41 @@ void ChunkReader::read_choice(const Json& choice, std::vector<Delta>& deltas) {
     state.stop_string = stop;
 
   const Json content = choice.find("delta").value_or(choice);
+  read_text(content, state);
+  pass_on(state, deltas);
   if (const auto pieces = content.find("tool_calls")) {
     for (const Json& piece : pieces->items()) read_call(piece, state);
   }
   if (const auto piece = content.find("function_call")) read_call(*piece, state);
-  read_text(content, index, deltas);
+  pass_on(state, deltas);
 }
 
-void ChunkReader::read_text(const Json& content, uint32_t index, std::vector<Delta>& deltas) {
+void ChunkReader::read_text(const Json& content, Choice& choice) {
   if (const auto parts = content.find("content"); parts && parts->is(Json::Type::array)) {
-    for (const Json& part : parts->items()) read_text(part, index, deltas);
+    for (const Json& part : parts->items()) read_text(part, choice);
   }
   const std::string_view reasoning = first_text(content, {"reasoning_content", "reasoning", "thinking"});
   const std::string_view text = first_text(content, {"content", "text", "refusal"});
   if (reasoning.empty() && text.empty()) return;
   count(reasoning.size() + text.size());
-  if (deltas.empty() || deltas.back().choice != index || (!reasoning.empty() && !deltas.back().text.empty()))
-    deltas.push_back({.choice = index});
-  deltas.back().reasoning += reasoning;
-  deltas.back().text += text;
+  choice.waiting.reasoning += reasoning;
+  choice.waiting.text += text;
+  if (choice.current_call == choice.calls.size()) return;
+  held_bytes_ += reasoning.size() + text.size();
+  if (choice.calls.back().is_closed() && text.find_first_not_of(json_white_space) != text.npos)
+    choice.has_text_after_call = true;
+}
+
+/// A closed call's last piece waits until a later call, or more than white space, shows that it was not cut.
+void ChunkReader::pass_on(Choice& choice, std::vector<Delta>& deltas) {
+  uint32_t& current = choice.current_call;
+  for (; current < choice.calls.size() && choice.calls[current].is_closed(); ++current) {
+    if (current + 1 == choice.calls.size() && !choice.has_text_after_call) break;
+    give_piece(choice.index, choice.calls[current].take_rest(current), deltas);
+    give_text(choice.index, choice.waiting, deltas);
+  }
+  if (current == choice.calls.size()) return give_text(choice.index, choice.waiting, deltas);
+  give_piece(choice.index, choice.calls[current].take_so_far(current), deltas);
 }
 
 void ChunkReader::read_call(const Json& piece, Choice& choice) {
@@ -112,25 +123,22 @@ void ChunkReader::read_call(const Json& piece, Choice& choice) {
   // Some servers give all calls one index, or none. A name then begins a new call, unless it repeats the open
   // call's.
   if (!is_new && !name.empty()) {
-    const ToolCallDelta& last = choice.calls[place->second];
-    const bool has_other_id = !id.empty() && !last.engine_id.empty() && id != last.engine_id;
-    if (!last.name.empty() && (has_other_id || (id.empty() && !index))) place->second = choice.calls.size();
+    const EngineCall& last = choice.calls[place->second];
+    const bool has_other_id = !id.empty() && !last.id().empty() && id != last.id();
+    if (!last.name().empty() && (has_other_id || (id.empty() && !index))) place->second = choice.calls.size();
   }
   size_t bytes = 0;
   if (place->second == choice.calls.size()) {
     choice.calls.emplace_back();
-    bytes += 2 * sizeof(ToolCallDelta);
+    choice.has_text_after_call = false;
+    bytes += 2 * sizeof(EngineCall);
   }
 
-  ToolCallDelta& call = choice.calls[place->second];
-  if (call.engine_id.empty()) call.engine_id = id;
-  // A name comes once, with every piece, or in pieces of its own.
-  if (call.name.empty() || (call.arguments.empty() && call.name != name)) call.name += name;
   const auto arguments = function.find("arguments");
   const std::string more = arguments && arguments->is(Json::Type::object)
                                ? arguments->dump()
                                : std::string(first_text(function, {"arguments"}));
-  call.arguments += more;
+  choice.calls[place->second].add(id, name, more);
   bytes += id.size() + name.size() + more.size();
   held_bytes_ += bytes;
   count(bytes);
@@ -144,7 +152,7 @@ Finish ChunkReader::finish_of(const Choice& choice, bool is_at_a_limit) {
   if (!natural_ends.contains(choice.finish_reason)) return Finish::length;
   if (choice.calls.empty()) return Finish::stop;
   // Engines report `tool_calls` even if the reply was cut inside a call, and some close the call's JSON.
-  return is_at_a_limit || is_unfinished(choice.calls.back().arguments) ? Finish::length : Finish::tool_calls;
+  return is_at_a_limit || choice.calls.back().is_open() ? Finish::length : Finish::tool_calls;
 }
 
 std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const UpstreamResult& result) {
@@ -158,22 +166,17 @@ std::vector<Delta> ChunkReader::finish(uint32_t max_tokens, const UpstreamResult
   std::vector<Delta> deltas;
   for (Choice& choice : choices_) {
     const Finish finish = finish_of(choice, is_context_full || reply_tokens >= max_tokens);
-    Delta& last = deltas.emplace_back(Delta{.choice = static_cast<uint32_t>(deltas.size()),
-                                            .finish = finish,
-                                            .is_context_full = finish == Finish::length && is_context_full});
-    if (finish == Finish::stop) last.stop_string = std::move(choice.stop_string);
-    for (ToolCallDelta& call : choice.calls) {
-      const bool was_cut = is_cut(finish) && &call == &choice.calls.back();
-      if (was_cut) reopen(call.arguments);
-      if (call.arguments.empty()) call.arguments = "{}";
-      if (!was_cut && (call.name.empty() || !is_an_object(call.arguments))) {
-        throw Error::invalid(
-            fmt::format("the model's call of {} has no name, or its arguments are not a JSON object",
-                        in_quotes(call.name)));
-      }
-      call.index = static_cast<uint32_t>(last.tool_calls.size());
-      if (!call.name.empty()) last.tool_calls.push_back(std::move(call));
+    for (uint32_t index = 0; EngineCall& call : choice.calls) {
+      const bool was_cut = is_cut(finish) && &call == &choice.calls.back() && index >= choice.current_call;
+      give_piece(choice.index, was_cut ? call.take_rest_unclosed(index) : call.take_rest(index), deltas);
+      ++index;
     }
+    give_text(choice.index, choice.waiting, deltas);
+    if (deltas.empty() || deltas.back().choice != choice.index) deltas.push_back({.choice = choice.index});
+    Delta& last = deltas.back();
+    last.finish = finish;
+    last.is_context_full = finish == Finish::length && is_context_full;
+    if (finish == Finish::stop) last.stop_string = std::move(choice.stop_string);
   }
   return deltas;
 }

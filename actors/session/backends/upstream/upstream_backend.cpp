@@ -92,7 +92,7 @@ UpstreamBackend::UpstreamBackend(CallId id, Call call, Bulk body, const Address&
   constexpr double usual_scale = 1.125;
   forwarded_.context_tokens =
       scaled(local_usage_.prompt_tokens, forwarded_.is_exact ? 1 : std::max(last_scale_, usual_scale));
-  fixed_fields_ = forwarding.fields.value_or("");
+  fixed_fields_ = forwarding.fields.value_or("") + constraint_fields(call.generation);
   if (forwarded_.is_salted) fixed_fields_ += fmt::format(R"(,"cache_salt":"{}")", call.cache_salt);
   set_fields();
   job_ = {.flow = call.flow,

@@ -67,6 +67,7 @@ void read_chat_request(const Json& body, ApiRequest& request) {
   for (size_t index = 0; const Json& message : messages.items())
     chat.add(read_chat_message(message, chat.content), fmt::format("messages[{}]", index++));
   if (chat.messages.empty()) throw messages.invalid("must not be empty");
+  chat.continue_final_message = flag_at(body, "continue_final_message");
 
   Generation& generation = request.calls.front().generation;
   if (const auto choice = body.find("tool_choice"))

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
+#include "actors/text/chat/call_arguments.hpp"
 #include "actors/text/reply_text.hpp"
+#include "apps/gateway/api/chat/call_stream.hpp"
 #include "apps/gateway/api/reply_writer.hpp"
 
 namespace reprise {
@@ -108,7 +111,8 @@ class CompletionsWriter : public ReplyWriter {
     const size_t index = call * choices_per_call_ + delta.choice;
     ChoiceState& state = choices_.at(index);
     if (!streams()) return gather(delta, state.gathered);
-    write_event("", document(nullptr, [&](JsonWriter& json) { write_choice(json, index, delta); }));
+    const std::vector<CallPiece> calls = state.calls.add(delta, tools_);
+    write_event("", document(nullptr, [&](JsonWriter& json) { write_choice(json, index, delta, calls); }));
     state.begun = true;
     for (const TokenReport& report : delta.logprobs)
       state.characters += count_characters(report.chosen.bytes);
@@ -121,7 +125,7 @@ class CompletionsWriter : public ReplyWriter {
     }
     write(document(&usage, [&](JsonWriter& json) {
       for (size_t index = 0; index < choices_.size(); ++index)
-        write_choice(json, index, choices_[index].gathered);
+        write_choice(json, index, choices_[index].gathered, whole_calls(choices_[index].gathered));
     }));
   }
 
@@ -129,9 +133,21 @@ class CompletionsWriter : public ReplyWriter {
   /// The state of one choice's output.
   struct ChoiceState {
     Delta gathered;
+    CallStream calls;
     bool begun = false;
     size_t characters = 0;
   };
+
+  std::vector<CallPiece> whole_calls(const Delta& gathered) const {
+    std::vector<CallPiece> calls;
+    for (const ToolCallDelta& call : gathered.tool_calls) {
+      const bool is_custom = is_custom_tool(tools_, call.name);
+      const std::string_view arguments = call.arguments.empty() ? unfinished_arguments : call.arguments;
+      calls.push_back({call.index, call.name,
+                       is_custom ? unwrap_custom_input(arguments) : std::string(arguments), is_custom});
+    }
+    return calls;
+  }
 
   std::string document(const Usage* usage, const std::function<void(JsonWriter&)>& write_choices) const {
     const char* chat_object = streams() ? "chat.completion.chunk" : "chat.completion";
@@ -150,14 +166,15 @@ class CompletionsWriter : public ReplyWriter {
     return json.take();
   }
 
-  void write_choice(JsonWriter& json, size_t index, const Delta& delta) const {
+  void write_choice(JsonWriter& json, size_t index, const Delta& delta,
+                    std::span<const CallPiece> calls) const {
     constexpr std::array finish_reasons{"null", R"("stop")", R"("length")", R"("tool_calls")",
                                         R"("content_filter")"};
     const ChoiceState& state = choices_[index];
     json.object([&] {
       json.field("index", index);
       if (is_chat_) {
-        json.key(streams() ? "delta" : "message").object([&] { write_message(json, index, delta); });
+        json.key(streams() ? "delta" : "message").object([&] { write_message(json, index, delta, calls); });
       } else {
         json.field("text", state.begun ? delta.text : echoes_[index / choices_per_call_] + delta.text);
       }
@@ -170,41 +187,35 @@ class CompletionsWriter : public ReplyWriter {
       } else {
         json.object([&] { write_completion_logprobs(json, delta.logprobs, state.characters); });
       }
-      json.key("finish_reason").raw(finish_reasons.at(std::to_underlying(delta.finish)));
+      const bool hides_cut = delta.finish == Finish::tool_calls && state.calls.has_cut_input();
+      json.key("finish_reason")
+          .raw(finish_reasons.at(std::to_underlying(hides_cut ? Finish::length : delta.finish)));
     });
   }
 
-  void write_message(JsonWriter& json, size_t choice, const Delta& delta) const {
+  void write_message(JsonWriter& json, size_t choice, const Delta& delta,
+                     std::span<const CallPiece> calls) const {
     if (!choices_[choice].begun) json.field("role", "assistant");
     if (!delta.reasoning.empty()) json.field("reasoning_content", delta.reasoning);
-    const bool has_only_calls = delta.text.empty() && !delta.tool_calls.empty();
+    const bool has_only_calls = delta.text.empty() && !calls.empty();
     has_only_calls ? json.field("content", nullptr) : json.field("content", delta.text);
-    if (delta.tool_calls.empty()) return;
+    if (calls.empty()) return;
     json.key("tool_calls").array([&] {
-      for (const ToolCallDelta& piece : delta.tool_calls)
-        json.object([&] { write_call(json, choice, piece); });
+      for (const CallPiece& piece : calls) json.object([&] { write_call(json, choice, piece); });
     });
   }
 
-  void write_call(JsonWriter& json, size_t choice, const ToolCallDelta& piece) const {
+  void write_call(JsonWriter& json, size_t choice, const CallPiece& piece) const {
     const bool is_first = !piece.name.empty();
+    const std::string_view type = piece.is_custom ? "custom" : "function";
     if (streams()) json.field("index", piece.index);
-    // A built-in model's calls come in one piece.
-    const auto tool = tools_.find(piece.name);
-    const bool is_custom = tool != tools_.end() && tool->second.is_custom;
     if (is_first) {
       json.field("id", fmt::format("call_{}_{}_{}", to_string(context().id), choice, piece.index));
-      json.field("type", is_custom ? "custom" : "function");
+      json.field("type", type);
     }
-    if (is_custom) {
-      return json.key("custom").object([&] {
-        json.field("name", piece.name);
-        json.field("input", unwrap_custom_input(piece.arguments));
-      });
-    }
-    json.key("function").object([&] {
+    json.key(type).object([&] {
       if (is_first) json.field("name", piece.name);
-      json.field("arguments", piece.arguments);
+      json.field(piece.is_custom ? "input" : "arguments", piece.text);
     });
   }
 

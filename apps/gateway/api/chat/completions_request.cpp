@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "apps/gateway/api/chat/structured_outputs.hpp"
 #include "apps/gateway/api/request_readers.hpp"
 #include "schema/limits.hpp"
 #include "schema/util/sampling_json.hpp"
@@ -48,8 +49,8 @@ void parse_generation(Api api, const Json& body, Generation& generation) {
   if (const auto choices = body.find("n")) generation.choices = choices->as_uint32(1, limits::choices);
   generation.stop = read_stops(body.find("stop"));
   if (const auto ids = body.find("stop_token_ids")) generation.stop_tokens = parse_tokens(*ids);
-  if (const auto format = body.find("response_format"))
-    generation.response_schema = read_response_schema(*format);
+  if (const auto tokens = body.find("min_tokens")) generation.min_tokens = tokens->as_uint32();
+  read_structured_outputs(body, generation);
 }
 
 std::string parse_echo(const Json& body, const Call& call) {
@@ -90,24 +91,16 @@ void read_completion_options(const Json& body, ApiRequest& request) {
   parse_generation(request.api, body, generation);
   refuse_unsupported(body, {{"add_special_tokens", "true"},
                             {"audio"},
-                            {"continue_final_message", "false"},
                             {"function_call", R"("none")"},
                             {"functions", "[]"},
-                            {"grammar", R"("")"},
-                            {"guided_choice"},
-                            {"guided_grammar"},
-                            {"guided_json"},
-                            {"guided_regex"},
                             {"include_stop_str_in_output", "false"},
-                            {"min_tokens", "0"},
                             {"modalities", R"(["text"])"},
                             {"moderation"},
                             {"prompt_logprobs"},
                             {"skip_special_tokens", "true"},
-                            {"structured_outputs"},
                             {"suffix", R"("")"},
                             {"web_search_options"}});
-  if (request.api == Api::chat) refuse_unsupported(body, {{"echo", "false"}});
+  refuse_unsupported(body, {{request.api == Api::chat ? "echo" : "continue_final_message", "false"}});
   if (const auto best_of = body.find("best_of"); best_of && best_of->as_uint32() > generation.choices) {
     throw best_of->invalid("above n is not supported");
   }
@@ -125,8 +118,9 @@ void read_completions_request(const Json& body, ApiRequest& request) {
     throw body.at("n").invalid(
         fmt::format("times the number of prompts must be at most {}", limits::queued_jobs_per_flow));
   }
-  if (prompts.size() > 1 && !common.generation.response_schema.empty())
-    throw body.at("response_format").invalid("is supported only for one prompt");
+  if (prompts.size() > 1 && is_constrained(common.generation))
+    throw Error::invalid("response_format or another schema or grammar is supported only for one prompt",
+                         "prompt");
   for (Prompt& prompt : prompts) {
     Call& call = request.calls.emplace_back(common);
     call.prompt = std::move(prompt);

@@ -1,19 +1,13 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "actors/text/chat/call_arguments.hpp"
 #include "apps/gateway/api/item_writer.hpp"
 #include "schema/tool_call_id.hpp"
 
 namespace reprise {
 namespace {
-
-/// Returns `{}` for arguments that are not an object, as when the token limit truncated them.
-std::string object_or_empty(const std::string& arguments) {
-  try {
-    return JsonDocument(arguments).root().is(Json::Type::object) ? arguments : "{}";
-  } catch (const Error&) {
-    return "{}";
-  }
-}
 
 /// Writes replies for Anthropic's Messages API.
 class MessagesWriter : public ItemWriter {
@@ -104,7 +98,8 @@ class MessagesWriter : public ItemWriter {
       json.field("id", tool_call_id(fmt::format("toolu_{}_{}", to_string(context().id), item.index),
                                     item.engine_id));
       json.field("name", item.name);
-      json.key("input").raw(item.is_open ? "{}" : object_or_empty(item.text));
+      const std::string input = item.is_broken ? wrap_invalid_arguments(item.text) : item.text;
+      json.key("input").raw(item.is_open ? "{}" : input);
     }
   }
 
@@ -124,6 +119,9 @@ class MessagesWriter : public ItemWriter {
     if (finish_reason() == Finish::filtered) return "refusal";
     if (finish_reason() == Finish::length)
       return is_context_full() ? "model_context_window_exceeded" : "max_tokens";
+    // The SDKs complete a stream's partial JSON by themselves, so only this reason shows that a call is not
+    // whole.
+    if (streams() && std::ranges::any_of(items(), &Item::is_broken)) return "max_tokens";
     if (finish_reason() == Finish::tool_calls) return "tool_use";
     return stop_string().empty() ? "end_turn" : "stop_sequence";
   }

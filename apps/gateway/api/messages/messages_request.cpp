@@ -145,6 +145,18 @@ void read_anthropic_generation(const Json& body, const ToolSet& tools, ApiReques
   if (format) generation.response_schema = read_response_schema(*format);
 }
 
+/// A final assistant's message is the start of the reply. An empty one asks for nothing, and one with calls
+/// can be counted though not continued.
+void read_prefill(Purpose purpose, ChatBuilder& chat) {
+  const ChatMessage& last = chat.messages.back();
+  if (last.content.empty() && last.reasoning.empty() && last.tool_calls.empty() && chat.messages.size() > 1) {
+    chat.messages.pop_back();
+    chat.places.pop_back();
+  } else {
+    chat.continue_final_message = purpose == Purpose::reply || last.tool_calls.empty();
+  }
+}
+
 }  // namespace
 
 void read_messages_request(const Json& body, const ReadOptions& options, ApiRequest& request) {
@@ -170,8 +182,7 @@ void read_messages_request(const Json& body, const ReadOptions& options, ApiRequ
     reader.read(*turn, fmt::format("messages[{}]", turn - turns.begin()),
                 last_user_turn != turns.end() && turn < last_user_turn);
   if (turns.empty() || chat.messages.empty()) throw body.at("messages").invalid("must not be empty");
-  if (options.purpose == Purpose::reply && chat.messages.back().role == Role::assistant)
-    throw turns.back().invalid("is the assistant's, but continuing a reply (prefill) is not supported");
+  if (chat.messages.back().role == Role::assistant) read_prefill(options.purpose, chat);
 
   // Engines turn thinking on if any effort is set.
   if (chat.enable_thinking == false) chat.effort.clear();

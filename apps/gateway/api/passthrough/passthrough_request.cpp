@@ -44,6 +44,8 @@ void read_chat_leniently(const Json& body, ApiRequest& request) {
   Chat chat{.tools = items_at(body, "tools").empty() ? "" : body.at("tools").dump(),
             .variables = string_or_json(body, "chat_template_kwargs")};
   if (const auto flag = body.find("add_generation_prompt")) chat.add_generation_prompt = flag->as_bool();
+  // llama-server also takes a string.
+  chat.continue_final_message = string_or_json(body, "continue_final_message") == "true";
   const std::vector<Json> messages = body.at("messages").items();
   if (messages.empty()) throw body.at("messages").invalid("must not be empty");
   check_count(messages.size(), "messages");

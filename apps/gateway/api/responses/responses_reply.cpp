@@ -130,13 +130,17 @@ class ResponsesWriter : public ItemWriter {
 
   void on_open(const Item& item) override {
     if (has_no_deltas(item)) return;
+    custom_input_ = {};
     emit_item("response.output_item.added", item);
     emit_part("response.content_part.added", item);
   }
 
-  /// A custom tool's input can be taken out of its arguments only when they are whole.
   void on_piece(const Item& item, std::string_view piece) override {
-    if (!is_custom(item) && !has_no_deltas(item)) emit_text(item, "delta", "delta", piece);
+    if (!has_no_deltas(item)) emit_delta(item, is_custom(item) ? custom_input_.push(piece) : piece);
+  }
+
+  void emit_delta(const Item& item, std::string_view text) {
+    if (!text.empty()) emit_text(item, "delta", "delta", text);
   }
 
   void on_close(const Item& item) override {
@@ -145,9 +149,8 @@ class ResponsesWriter : public ItemWriter {
       return emit_item("response.output_item.done", item);
     }
     if (is_custom(item)) {
-      const std::string input = unwrap_custom_input(item.text);
-      emit_text(item, "delta", "delta", input);
-      emit_text(item, "done", "input", input);
+      emit_delta(item, custom_input_.finish());
+      emit_text(item, "done", "input", unwrap_custom_input(item.text));
     } else {
       emit_text(item, "done", item.kind == Kind::call ? "arguments" : "text", item.text);
     }
@@ -172,7 +175,7 @@ class ResponsesWriter : public ItemWriter {
   }
 
   void write_item(JsonWriter& json, const Item& item) const {
-    const std::string_view ending = was_truncated(item) ? "incomplete" : "completed";
+    const std::string_view ending = was_truncated(item) || item.is_broken ? "incomplete" : "completed";
     json.field("id", item_id(item));
     if (item.kind == Kind::text && details_.compacts && !was_truncated(item)) {
       json.field("type", "compaction");
@@ -193,7 +196,7 @@ class ResponsesWriter : public ItemWriter {
     json.field("call_id", call_id(item));
     // Clients run an item whatever its status. So a truncated one is sent as a function call, whose broken
     // arguments keep it from running.
-    if (tool.built_in != nullptr && is_closed_object(item.text)) {
+    if (tool.built_in != nullptr && !item.is_open && !item.is_broken) {
       json.field("type", fmt::format("{}_call", tool.built_in->type));
       if (tool.built_in->type == "tool_search") json.field("execution", "client");
       return json.key(tool.built_in->arguments_key)
@@ -275,6 +278,8 @@ class ResponsesWriter : public ItemWriter {
   ResponsesDetails details_;
   ToolAliases tools_;
   size_t sent_events_ = 0;
+  /// Of the open item.
+  CustomInputStream custom_input_;
 };
 
 }  // namespace

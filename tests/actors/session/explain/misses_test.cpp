@@ -204,6 +204,21 @@ TEST_P(Misses, ATemplateThatDropsOldReasoningIsNamedButItsGenerationPromptIsNot)
   EXPECT_EQ(reply->cached_tokens(), reply->last().at("reprise").at("miss").at("token").as_int() / 16 * 16);
 }
 
+TEST_P(Misses, AContinuedMessageThatComesBackLongerIsNoEdit) {
+  add_model(toy::with_template(reasoning_dropping_template));
+  serve();
+  const std::string start = filler("start", 100);
+  Messages conversation = converse();
+  for (const std::string& reasoning : {std::string(), filler("thoughts", 100)}) {
+    const std::string member = fmt::format(R"(, "reasoning_content": "{}")", reasoning);
+    conversation.push_back(message_json("assistant", start, member));
+    EXPECT_EQ(miss_of(ask(conversation, R"(, "continue_final_message": true)")), "none");
+    conversation.back() = message_json("assistant", start + " and the rest", member);
+    conversation.push_back(message_json("user", "Go on."));
+    EXPECT_THAT(miss_of(ask(conversation)), HasSubstr(reasoning.empty() ? "none" : "reasoning_dropped"));
+  }
+}
+
 TEST_P(Misses, ATemplatesVariablesAreNamed) {
   add_model(toy::with_template(reasoning_dropping_template));
   serve();
