@@ -65,17 +65,25 @@ NodeId GrammarBuilder::either(const std::vector<NodeId>& options) {
 
 NodeId GrammarBuilder::one_of(const std::vector<std::pair<std::string, NodeId>>& texts) {
   const NodeId start = node();
+  add_texts(start, texts);
+  return start;
+}
+
+void GrammarBuilder::add_texts(NodeId from, const std::vector<std::pair<std::string, NodeId>>& texts) {
   std::map<std::pair<NodeId, char>, NodeId> children;
   for (const auto& [literal, next] : texts) {
-    NodeId at = start;
-    for (const char byte : literal) {
+    if (literal.empty()) {
+      add_jump(from, next);
+      continue;
+    }
+    NodeId at = from;
+    for (const char byte : std::string_view(literal).substr(0, literal.size() - 1)) {
       const auto [child, is_new] = children.try_emplace({at, byte});
       if (is_new) add_bytes(at, byte, byte, child->second = node());
       at = child->second;
     }
-    add_jump(at, next);
+    add_bytes(at, literal.back(), literal.back(), next);
   }
-  return start;
 }
 
 NodeId GrammarBuilder::text_until(std::string_view mark, NodeId next, bool may_end_before) {
@@ -97,6 +105,11 @@ void GrammarBuilder::add_every_byte(NodeId from, const std::map<uint8_t, NodeId>
     first = byte + 1;
   }
   add_bytes(from, first, UINT8_MAX, otherwise);
+}
+
+bool GrammarBuilder::can_spare(const GrammarBuilder& other) const {
+  return nodes_.size() + other.nodes_.size() <= limits::grammar_nodes / 2 &&
+         edges_ + other.edges_ <= limits::grammar_edges / 2;
 }
 
 /// Dijkstra's algorithm, from the end backwards. A call counts once its rule and its target are both settled.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "actors/text/grammar/text_budget.hpp"
 #include "schema/grammar.hpp"
 
 namespace reprise::grammar {
@@ -29,6 +30,8 @@ class GrammarBuilder {
   void add_bytes(NodeId from, uint8_t first, uint8_t last, NodeId next);
   void add_jump(NodeId from, NodeId next) { add(from, {.target = next}); }
   void add_call(NodeId from, NodeId rule, NodeId next) { add(from, {.rule = rule, .target = next}); }
+  /// Several texts, each with its own next node. They are stored as a trie.
+  void add_texts(NodeId from, const std::vector<std::pair<std::string, NodeId>>& texts);
   void mark_plain(NodeId node) { nodes_[node].takes_plain_text = true; }
 
   NodeId bytes(uint8_t first, uint8_t last, NodeId next);
@@ -36,13 +39,17 @@ class GrammarBuilder {
   NodeId call(NodeId rule, NodeId next);
   NodeId either(const std::vector<NodeId>& options);
   NodeId optional_text(std::string_view literal, NodeId next) { return either({next, text(literal, next)}); }
-  /// One of several texts, each with its own next node. They are stored as a trie.
   NodeId one_of(const std::vector<std::pair<std::string, NodeId>>& texts);
   /// Any text up to and including the first `mark`, whose first byte must occur in it only once. With
   /// `may_end_before`, the text may also end without one.
   NodeId text_until(std::string_view mark, NodeId next, bool may_end_before = false);
   /// An edge for every byte: to its node in `special`, or else to `otherwise`.
   void add_every_byte(NodeId from, const std::map<uint8_t, NodeId>& special, NodeId otherwise);
+
+  size_t edges() const { return edges_; }
+  /// Whether as much as `other` has would still leave half of the limits, for what cannot be done without.
+  bool can_spare(const GrammarBuilder& other) const;
+  TextBudget& text_budget() { return text_budget_; }
 
   /// Drops the edges that cannot reach `end`. Returns `nullopt` if no text matches `start`.
   std::optional<Grammar> finish(NodeId start) const;
@@ -59,6 +66,7 @@ class GrammarBuilder {
   /// The first is `end`.
   std::vector<PendingNode> nodes_{1};
   size_t edges_ = 0;
+  TextBudget text_budget_;
 };
 
 }  // namespace reprise::grammar

@@ -201,11 +201,8 @@ NodeId JsonRules::string(const Parts& parts) {
   }
   if (patterned == nullptr) return strings_.string(min, max);
   budget_.spend(patterned->pattern.size());
-  try {
-    return string_matching(patterned->pattern, builder_, strings_);
-  } catch (const Error& error) {
-    throw patterned->pattern_source->invalid(fmt::format("cannot be enforced: {}", error.what()));
-  }
+  if (const auto rule = string_matching(patterned->pattern, {min, max}, strings_)) return *rule;
+  throw patterned->pattern_source->invalid("cannot be enforced");
 }
 
 NodeId JsonRules::array(const Parts& parts) {
@@ -261,7 +258,7 @@ NodeId JsonRules::object(const Parts& parts) {
   }
   std::optional<NodeId> other;
   if (is_open) {
-    const NodeId key = names.empty() ? strings_.string() : strings_.string_other_than(std::move(names));
+    const NodeId key = names.empty() ? strings_.string() : strings_.string_other_than(names);
     other = builder_.call(key, separator(":", property(parts, std::nullopt)));
   }
   return object_of(std::move(members), other);

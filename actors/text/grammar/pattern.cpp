@@ -2,230 +2,107 @@
 
 #include <fmt/format.h>
 
-#include <cctype>
-#include <charconv>
-#include <ranges>
-
-#include "schema/error.hpp"
-#include "schema/limits.hpp"
+#include "actors/text/grammar/syntax/emitter.hpp"
+#include "actors/text/grammar/syntax/regex_parser.hpp"
 
 namespace reprise::grammar {
 namespace {
 
-/// A character, or a group, with its repetitions.
-struct Term {
-  std::optional<CharacterSet> set;
-  /// A character beyond ASCII.
-  std::string_view literal;
-  std::vector<std::vector<Term>> branches;
-  uint32_t min = 1;
-  std::optional<uint32_t> max = 1;
-};
-
-/// `ranges` has the first and the last character of each.
-CharacterSet characters_in(std::string_view ranges) {
-  CharacterSet set;
-  for (; !ranges.empty(); ranges.remove_prefix(2)) {
-    for (int byte = static_cast<uint8_t>(ranges[0]); byte <= ranges[1]; ++byte) set.bits.set(byte);
-  }
-  return set;
-}
-
-CharacterSet only(char character) {
-  return characters_in(std::string(2, character));
-}
-
-/// Parses a regular expression and emits its grammar nodes.
-class PatternCompiler {
- public:
-  PatternCompiler(std::string_view pattern, GrammarBuilder& builder, StringRules& strings)
-      : rest_(pattern), builder_(builder), strings_(strings) {}
-
-  NodeId compile() {
-    const NodeId start = builder_.node();
-    do {
-      const bool starts_string = take("^");
-      const std::vector<Term> terms = parse_sequence(0);
-      const NodeId match = emit(terms, take("$") ? builder_.text("\"", end) : strings_.rest());
-      builder_.add_jump(start, starts_string ? match : emit(anything(), match));
-    } while (take("|"));
-    if (!rest_.empty()) throw unsupported();
-    return builder_.text("\"", start);
-  }
-
- private:
-  static Term anything() {
-    return {.set = CharacterSet{~CharacterSet{}.bits}, .min = 0, .max = std::nullopt};
-  }
-
-  Error unsupported() const {
-    return Error::invalid(rest_.empty() ? "it ends too soon" : "it is not supported at " + in_quotes(rest_));
-  }
-
-  bool take(std::string_view text) {
-    if (!rest_.starts_with(text)) return false;
-    rest_.remove_prefix(text.size());
-    return true;
-  }
-
-  bool next_is_in(std::string_view characters) const {
-    return !rest_.empty() && characters.contains(rest_[0]);
-  }
-
-  std::vector<Term> parse_sequence(size_t depth) {
-    std::vector<Term> terms;
-    while (!rest_.empty() && !next_is_in("|)$")) {
-      terms.push_back(parse_atom(depth));
-      parse_repetitions(terms.back());
-    }
-    return terms;
-  }
-
-  Term parse_atom(size_t depth) {
-    if (next_is_in("^*+?{")) throw unsupported();
-    if (take("[")) return {.set = parse_class()};
-    if (take(".")) return {.set = CharacterSet{~characters_in("\n\n\r\r").bits}};
-    if (take("(")) return parse_group(depth + 1);
-    if (const auto set = take_shorthand()) return {.set = set};
-    if (const int length = std::countl_one(static_cast<uint8_t>(rest_[0])); length > 1) {
-      const std::string_view literal = rest_.substr(0, length);
-      take(literal);
-      return {.literal = literal};
-    }
-    return {.set = only(parse_character())};
-  }
-
-  Term parse_group(size_t depth) {
-    if (depth > limits::pattern_depth)
-      throw Error::invalid(fmt::format("its groups are over {} deep", limits::pattern_depth));
-    if (!take("?:") && next_is_in("?")) throw unsupported();
-    Term group;
-    do {
-      group.branches.push_back(parse_sequence(depth));
-    } while (take("|"));
-    if (!take(")")) throw unsupported();
-    return group;
-  }
-
-  CharacterSet parse_class() {
-    const bool is_negated = take("^");
-    bool has_shorthand = false;
-    CharacterSet set;
-    while (!take("]")) {
-      if (const auto shorthand = take_shorthand()) {
-        set.bits |= shorthand->bits;
-        has_shorthand = true;
-        continue;
-      }
-      const char first = parse_character();
-      const char last = !rest_.starts_with("-]") && take("-") ? parse_character() : first;
-      set.bits |= characters_in(std::string{first, last}).bits;
-    }
-    if (is_negated) set.bits.flip().set(CharacterSet::beyond_ascii, !has_shorthand);
-    return set;
-  }
-
-  std::optional<CharacterSet> take_shorthand() {
-    constexpr std::array<std::array<std::string_view, 3>, 3> shorthands{
-        {{"\\d", "\\D", "09"}, {"\\w", "\\W", "09AZ__az"}, {"\\s", "\\S", "\t\r  "}}};
-    for (const auto& [name, opposite, ranges] : shorthands) {
-      if (take(name)) return characters_in(ranges);
-      if (take(opposite))
-        return CharacterSet{characters_in(ranges).bits.flip().reset(CharacterSet::beyond_ascii)};
-    }
+std::optional<CharacterGraph> texts_with_match(std::string_view pattern, TextBudget& budget) {
+  try {
+    Expressions expressions(budget);
+    const ExpressionId any = expressions.repeat(expressions.character(CharacterSet::all()), {});
+    const ExpressionId match = parse_regex(pattern, RegexUse::schema_pattern, expressions);
+    return graph_of(expressions, expressions.sequence({any, match, any}),
+                    {StringRules::optional_states, budget});
+  } catch (const Error&) {
     return std::nullopt;
   }
+}
 
-  char parse_character() {
-    if (take("\\n")) return '\n';
-    if (take("\\r")) return '\r';
-    if (take("\\t")) return '\t';
-    const size_t length = rest_.starts_with('\\') ? 2 : 1;
-    if (rest_.size() < length) throw unsupported();
-    const auto character = static_cast<uint8_t>(rest_[length - 1]);
-    if (character >= CharacterSet::ascii || (length == 2 && std::isalnum(character) != 0))
-      throw unsupported();
-    rest_.remove_prefix(length);
-    return static_cast<char>(character);
-  }
+/// RFC 3339.
+constexpr std::string_view date_pattern =
+    R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))"
+    R"(|([1-9]\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29))";
+constexpr std::string_view time_pattern =
+    R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
 
-  void parse_repetitions(Term& term) {
-    if (take("{")) {
-      term.max = term.min = parse_count();
-      if (take(",")) term.max = next_is_in("}") ? std::nullopt : std::optional(parse_count());
-      if (term.max.value_or(term.min) < term.min || !take("}")) throw unsupported();
-    } else if (next_is_in("*+?")) {
-      term.min = next_is_in("+") ? 1 : 0;
-      if (!next_is_in("?")) term.max.reset();
-      rest_.remove_prefix(1);
-    } else {
-      return;
-    }
-    take("?");  // Laziness changes which match is found, not whether one is.
-  }
+std::string duration_pattern() {
+  return fmt::format(R"(P(\d+(D|M(\d+D)?|Y(\d+M(\d+D)?)?)({0})?|{0}|\d+W))",
+                     R"(T\d+(S|M(\d+S)?|H(\d+M(\d+S)?)?))");
+}
 
-  uint32_t parse_count() {
-    uint32_t count = 0;
-    const auto [stop, failure] = std::from_chars(rest_.begin(), rest_.end(), count);
-    if (failure != std::errc()) throw unsupported();
-    rest_ = {stop, rest_.end()};
-    return count;
-  }
+/// RFC 1123 allows labels of 63 characters, and 253 in all. To count both would take thousands of nodes, so a
+/// name with more labels has shorter ones.
+std::string hostname_pattern() {
+  const auto label = [](int longest) {
+    return fmt::format(R"([A-Za-z\d]([A-Za-z\d-]{{0,{}}}[A-Za-z\d])?)", longest - 2);
+  };
+  return fmt::format(R"({0}((\.{0}){{0,2}}|(\.{1}){{3,7}}))", label(63), label(26));
+}
 
-  NodeId emit(const std::vector<Term>& terms, NodeId next) {
-    for (const Term& term : terms | std::views::reverse) next = emit(term, next);
-    return next;
-  }
+/// RFC 5321's mailbox, without quoted strings and address literals.
+std::string email_pattern() {
+  return fmt::format(R"({0}(\.{0})*@{1}(\.{1})+)", R"([\w!#$%&'*+/=?^`{|}~-]+)",
+                     R"([A-Za-z\d]+(-+[A-Za-z\d]+)*)");
+}
 
-  NodeId emit(const Term& term, NodeId next) {
-    NodeId start = next;
-    if (term.max) {
-      for (uint32_t count = *term.max; count > term.min; --count)
-        start = builder_.either({next, emit_once(term, start)});
-    } else {
-      start = builder_.either({next});
-      builder_.add_jump(start, emit_once(term, start));
-    }
-    for (uint32_t count = 0; count < term.min; ++count) start = emit_once(term, start);
-    return start;
-  }
+/// This and the following are RFC 3986's.
+std::string ipv4_pattern() {
+  return fmt::format(R"({0}(\.{0}){{3}})", R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))");
+}
 
-  NodeId emit_once(const Term& term, NodeId next) {
-    if (term.set) return builder_.call(strings_.character(*term.set), next);
-    if (!term.literal.empty()) return builder_.text(term.literal, next);
-    const NodeId start = builder_.node();
-    for (const std::vector<Term>& branch : term.branches) builder_.add_jump(start, emit(branch, next));
-    return start;
-  }
+std::string ipv6_pattern() {
+  constexpr std::string_view group = R"([\dA-Fa-f]{1,4})";
+  const auto gap_after = [&](int most) { return fmt::format("({0}(:{0}){{0,{1}}})?::", group, most - 1); };
+  std::string first_96_bits = fmt::format("({0}:){{6}}|::({0}:){{5}}", group);
+  for (int before = 1; before <= 5; ++before)
+    first_96_bits += fmt::format("|{}({}:){{{}}}", gap_after(before), group, 5 - before);
+  return fmt::format("(({1})({0}:{0}|{2})|{3}{0}|{4})", group, first_96_bits, ipv4_pattern(), gap_after(6),
+                     gap_after(7));
+}
 
-  std::string_view rest_;
-  GrammarBuilder& builder_;
-  StringRules& strings_;
-};
+std::string uri_pattern(bool may_be_relative) {
+  const auto character_or = [](std::string_view others) {
+    return fmt::format(R"(([\w.~!$&'()*+,;={}-]|%[\dA-Fa-f]{{2}}))", others);
+  };
+  const std::string authority =
+      fmt::format(R"(//({}*@)?(\[{}\]|{}*)(:\d*)?)", character_or(":"), ipv6_pattern(), character_or(""));
+  const std::string segments = fmt::format("(/{}*)?", character_or(":@/"));
+  const std::string rootless = fmt::format("({}+{})?", character_or(":@"), segments);
+  const std::string query_and_fragment = fmt::format(R"((\?{0}*)?(#{0}*)?)", character_or(":@/?"));
+  constexpr std::string_view scheme = R"([A-Za-z][A-Za-z\d+.-]*:)";
+  if (!may_be_relative)
+    return fmt::format("{}({}{}|/?{}){}", scheme, authority, segments, rootless, query_and_fragment);
+  // Without a scheme, the first segment has no colon.
+  return fmt::format("(({0})?{1}{2}|({0}/?|/){3}|({4}+{2})?){5}", scheme, authority, segments, rootless,
+                     character_or("@"), query_and_fragment);
+}
 
 }  // namespace
 
-NodeId string_matching(std::string_view pattern, GrammarBuilder& builder, StringRules& strings) {
-  if (pattern.size() > limits::pattern_bytes)
-    throw Error::invalid(fmt::format("it has more than {} bytes", limits::pattern_bytes));
-  return PatternCompiler(pattern, builder, strings).compile();
+std::optional<NodeId> string_matching(std::string_view pattern, CountRange length, StringRules& strings) {
+  if (pattern.size() > limits::pattern_bytes) return std::nullopt;
+  const std::optional<CharacterGraph> graph = texts_with_match(pattern, strings.builder().text_budget());
+  return graph ? strings.string_if_room(*graph, length) : std::nullopt;
 }
 
 std::string_view pattern_of_format(std::string_view format) {
-  constexpr std::string_view date =
-      R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31))"
-      R"(|([1-9]\d(0[48]|[2468][048]|[13579][26])|([2468][048]|[13579][26])00)-02-29))";
-  constexpr std::string_view time =
-      R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
-  static const std::array<std::pair<std::string_view, std::string>, 4> patterns{
-      {{"date", fmt::format("^{}$", date)},
-       {"time", fmt::format("^{}$", time)},
-       {"date-time", fmt::format("^{}T{}$", date, time)},
-       {"uuid", "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"}}};
-  for (const auto& [name, pattern] : patterns) {
-    if (name == format) return pattern;
-  }
-  return {};
+  const auto whole = [](std::string_view pattern) { return fmt::format("^{}$", pattern); };
+  static const std::map<std::string_view, std::string> patterns{
+      {"date", whole(date_pattern)},
+      {"date-time", whole(fmt::format("{}T{}", date_pattern, time_pattern))},
+      {"duration", whole(duration_pattern())},
+      {"email", whole(email_pattern())},
+      {"hostname", whole(hostname_pattern())},
+      {"ipv4", whole(ipv4_pattern())},
+      {"ipv6", whole(ipv6_pattern())},
+      {"time", whole(time_pattern)},
+      {"uri", whole(uri_pattern(false))},
+      {"uri-reference", whole(uri_pattern(true))},
+      {"uuid", whole("[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")}};
+  const auto known = patterns.find(format);
+  return known == patterns.end() ? std::string_view() : known->second;
 }
 
 }  // namespace reprise::grammar

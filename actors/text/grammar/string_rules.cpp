@@ -1,111 +1,150 @@
 #include "actors/text/grammar/string_rules.hpp"
 
-#include <algorithm>
-
-#include <map>
+#include "actors/text/grammar/characters/graph_products.hpp"
 
 namespace reprise::grammar {
+namespace {
+
+std::u32string mark_of(Quoting quoting) {
+  if (quoting.is_escaped) return {};
+  const bool has_line_break = quoting.close.size() > 1 && quoting.close.starts_with('\n');
+  return code_points_of(quoting.close.substr(has_line_break ? 1 : 0));
+}
+
+CharacterGraph any_text() {
+  const CharacterGraph::Edge again{.kind = CharacterGraph::Edge::Kind::character, .target = 1};
+  const CharacterGraph::Edge stop{.target = CharacterGraph::accept};
+  return {.edges = {{}, {again, stop}}, .sets = {CharacterSet::all()}, .start = 1};
+}
+
+}  // namespace
+
+StringRules::StringRules(GrammarBuilder& builder, Quoting quoting)
+    : builder_(builder),
+      quoting_(quoting),
+      mark_(mark_of(quoting)),
+      characters_(builder, quoting.is_escaped) {}
 
 NodeId StringRules::string(uint32_t min_characters, std::optional<uint32_t> max_characters) {
   const uint32_t max = max_characters.value_or(UINT32_MAX);
   if (min_characters > max) return builder_.node();
-  if (!quoting_.is_escaped) return builder_.text(quoting_.open, builder_.text_until(quoting_.close, end));
-  NodeId start = characters().at_most(max - min_characters);
+  if (!mark_.empty()) return string_avoiding_mark({min_characters, max_characters});
+  NodeId start = repeats().at_most(max - min_characters);
   for (uint32_t written = min_characters; written-- > 0;) {
     start = builder_.call(any_character(), start);
     if (max - written >= Grammar::plain_characters) builder_.mark_plain(start);
   }
-  return builder_.text("\"", start);
+  return builder_.text(quoting_.open, start);
 }
 
-NodeId StringRules::string_other_than(std::vector<std::string_view> names) {
-  // A trie of the names, keyed by prefix. Once a string leaves the trie, any characters may follow.
-  std::map<std::string_view, CharacterSet> next_characters{{"", {}}};
+NodeId StringRules::string_avoiding_mark(CountRange length) {
+  if (length.min > 0 || length.max) {
+    if (const std::optional<NodeId> counted = string_if_room(any_text(), length)) return *counted;
+  }
+  if (!any_without_mark_) {
+    TextBudget own_budget;  // This is what all else falls back on when the call's has run out.
+    any_without_mark_ = string_of(any_text(), {optional_states, own_budget});
+  }
+  return *any_without_mark_;
+}
+
+NodeId StringRules::string_other_than(const std::vector<std::string_view>& names) {
+  // A trie of the names. Once a string leaves it, any characters may follow.
+  struct Prefix {
+    std::u32string next_characters;
+    bool is_name = false;
+  };
+  const NodeId start = builder_.node();
+  std::map<NodeId, Prefix> prefixes{{start, {}}};
+  std::map<std::pair<NodeId, char32_t>, NodeId> children;
   for (const std::string_view name : names) {
-    for (size_t length = 0; length < name.size(); ++length) {
-      const size_t bit = std::min<size_t>(static_cast<uint8_t>(name[length]), CharacterSet::beyond_ascii);
-      next_characters[name.substr(0, length)].bits.set(bit);
-      if (bit == CharacterSet::beyond_ascii) break;
-      next_characters.try_emplace(name.substr(0, length + 1));
+    NodeId at = start;
+    for (const char32_t character : code_points_of(name)) {
+      const auto [child, is_new] = children.try_emplace({at, character});
+      if (is_new) {
+        child->second = builder_.node();
+        builder_.add_call(at, characters_.rule(CharacterSet::only(character)), child->second);
+        prefixes[at].next_characters += character;
+      }
+      at = child->second;
     }
+    prefixes[at].is_name = true;
   }
-  std::ranges::sort(names);
-  std::map<std::string_view, NodeId> nodes;
-  for (const auto& [prefix, taken] : next_characters) {
-    CharacterSet others{~taken.bits};
-    others.bits.reset(0);  // With every character, a set would take the escapes of the names' too.
-    const NodeId node = nodes[prefix] = builder_.call(character(others), rest());
-    if (!std::ranges::binary_search(names, prefix)) builder_.add_bytes(node, '"', '"', end);
-    if (prefix.empty()) continue;
-    CharacterSet last;
-    last.bits.set(prefix.back());
-    builder_.add_call(nodes.at(prefix.substr(0, prefix.size() - 1)), character(last), node);
+  for (const auto& [node, prefix] : prefixes) {
+    builder_.add_call(node, characters_.rule(~CharacterSet::of(prefix.next_characters)),
+                      repeats().at_most({}));
+    if (!prefix.is_name) builder_.add_jump(node, closing_quote());
+    builder_.mark_plain(node);
   }
-  return builder_.text("\"", nodes.at(""));
+  return builder_.text(quoting_.open, start);
 }
 
-Repeats& StringRules::characters() {
-  if (!repeats_) repeats_.emplace(builder_, any_character(), builder_.text("\"", end), true);
+NodeId StringRules::string_of(const CharacterGraph& graph, const GraphLimits& bounds) {
+  return add(writable(graph, bounds));
+}
+
+std::optional<NodeId> StringRules::string_if_room(const CharacterGraph& graph, CountRange length) {
+  const auto attempt = [&](CountRange kept) -> std::optional<NodeId> {
+    const bool counts = kept.min > 0 || kept.max;
+    const GraphLimits bounds{counts ? counted_states : optional_states, builder_.text_budget()};
+    try {
+      return add_if_room(writable(counts ? with_length(graph, kept, bounds) : graph, bounds));
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  };
+  std::optional<NodeId> rule = attempt(length);
+  if (!rule && length.max) rule = attempt({.min = length.min});
+  if (!rule && length.min > 0) rule = attempt({});
+  return rule;
+}
+
+CharacterGraph StringRules::writable(CharacterGraph graph, const GraphLimits& bounds) const {
+  return mark_.empty() ? std::move(graph) : without_mark(graph, mark_, bounds);
+}
+
+NodeId StringRules::add_if_room(const CharacterGraph& graph) {
+  if (const auto known = graphs_.find(graph); known != graphs_.end()) return known->second;
+  for (const CharacterSet& set : graph.sets) builder_.text_budget().spend(set.ranges().size());
+  GrammarBuilder trial;
+  StringRules(trial, quoting_).add(graph);
+  builder_.text_budget().spend(trial.edges());
+  if (!builder_.can_spare(trial)) throw Error::invalid("the grammar has no room for it");
+  return graphs_[graph] = add(graph);
+}
+
+NodeId StringRules::add(const CharacterGraph& graph) {
+  std::vector<NodeId> nodes{end};
+  while (nodes.size() < graph.edges.size()) nodes.push_back(builder_.node());
+  const std::vector<bool> is_plain = plain_states(graph);
+  std::vector<std::optional<NodeId>> set_rules(graph.sets.size());
+  for (size_t state = 0; state < nodes.size(); ++state) {
+    // Literals share a trie, so a state with thousands of them is still one parse.
+    std::vector<std::pair<std::string, NodeId>> literals;
+    for (const auto& [kind, target, label, callee] : graph.edges[state]) {
+      if (kind != CharacterGraph::Edge::Kind::character) {
+        builder_.add_call(nodes[state], nodes[callee], nodes[target]);
+      } else if (std::optional<std::string> bytes = characters_.only_spelling(graph.sets[label])) {
+        literals.emplace_back(*std::move(bytes), nodes[target]);
+      } else {
+        if (!set_rules[label]) set_rules[label] = characters_.rule(graph.sets[label]);
+        builder_.add_call(nodes[state], *set_rules[label], nodes[target]);
+      }
+    }
+    builder_.add_texts(nodes[state], literals);
+    if (is_plain[state]) builder_.mark_plain(nodes[state]);
+  }
+  return builder_.text(quoting_.open, builder_.call(nodes[graph.start], closing_quote()));
+}
+
+Repeats& StringRules::repeats() {
+  if (!repeats_) repeats_.emplace(builder_, any_character(), closing_quote(), true);
   return *repeats_;
 }
 
-NodeId StringRules::character(const CharacterSet& set) {
-  if (const auto known = characters_.find(set.bits); known != characters_.end()) return known->second;
-  const NodeId start = builder_.node();
-  add_ascii(start, set);
-  if (set.bits[CharacterSet::beyond_ascii]) add_beyond_ascii(start);
-  if (set.bits.all()) builder_.add_jump(start, unicode_escape());
-  return characters_[set.bits] = start;
-}
-
-void StringRules::add_ascii(NodeId start, const CharacterSet& set) {
-  const auto is_bare = [&](size_t byte) {
-    return byte < CharacterSet::ascii && set.bits[byte] && byte != '"' && byte != '\\';
-  };
-  for (uint8_t first = ' '; first < CharacterSet::ascii; ++first) {
-    if (!is_bare(first)) continue;
-    uint8_t last = first;
-    while (is_bare(last + 1)) ++last;
-    builder_.add_bytes(start, first, last, end);
-    first = last;
-  }
-  constexpr std::string_view escaped = "\"\\/\b\f\n\r\t";
-  constexpr std::string_view letters = "\"\\/bfnrt";
-  const NodeId letter = builder_.node();
-  for (size_t index = 0; index < escaped.size(); ++index) {
-    if (set.bits[escaped[index]]) builder_.add_bytes(letter, letters[index], letters[index], end);
-  }
-  builder_.add_bytes(start, '\\', '\\', letter);
-}
-
-/// The Unicode Standard's table of well-formed byte sequences.
-void StringRules::add_beyond_ascii(NodeId start) {
-  const NodeId one_more = builder_.bytes(0x80, 0xBF, end);
-  const NodeId two_more = builder_.bytes(0x80, 0xBF, one_more);
-  builder_.add_bytes(start, 0xC2, 0xDF, one_more);
-  builder_.add_bytes(start, 0xE0, 0xE0, builder_.bytes(0xA0, 0xBF, one_more));
-  builder_.add_bytes(start, 0xE1, 0xEC, two_more);
-  builder_.add_bytes(start, 0xED, 0xED, builder_.bytes(0x80, 0x9F, one_more));
-  builder_.add_bytes(start, 0xEE, 0xEF, two_more);
-  builder_.add_bytes(start, 0xF0, 0xF0, builder_.bytes(0x90, 0xBF, two_more));
-  builder_.add_bytes(start, 0xF1, 0xF3, builder_.bytes(0x80, 0xBF, two_more));
-  builder_.add_bytes(start, 0xF4, 0xF4, builder_.bytes(0x80, 0x8F, two_more));
-}
-
-/// A surrogate comes only as one of a pair.
-NodeId StringRules::unicode_escape() {
-  const auto hex = [&](std::string_view digits, NodeId next) {
-    const NodeId start = builder_.node();
-    for (const char digit : digits) builder_.add_bytes(start, digit, digit, next);
-    return start;
-  };
-  constexpr std::string_view any = "0123456789abcdefABCDEF";
-  const NodeId last_two = hex(any, hex(any, end));
-  const NodeId low_surrogate = builder_.text("\\u", hex("dD", hex("cdefCDEF", last_two)));
-  const NodeId after_d =
-      builder_.either({hex("01234567", last_two), hex("89abAB", hex(any, hex(any, low_surrogate)))});
-  const NodeId below_or_above = hex("0123456789abcefABCEF", hex(any, last_two));
-  return builder_.text("\\u", builder_.either({below_or_above, hex("dD", after_d)}));
+NodeId StringRules::closing_quote() {
+  if (!closing_quote_) closing_quote_ = builder_.text(quoting_.close, end);
+  return *closing_quote_;
 }
 
 }  // namespace reprise::grammar

@@ -1,56 +1,65 @@
 #pragma once
 
-#include <bitset>
-#include <unordered_map>
-
+#include "actors/text/grammar/characters/character_graph.hpp"
+#include "actors/text/grammar/characters/character_rules.hpp"
 #include "actors/text/grammar/repeats.hpp"
 
 namespace reprise::grammar {
-
-/// A set of characters: any subset of ASCII, plus either all non-ASCII characters or none.
-struct CharacterSet {
-  static constexpr size_t ascii = 128;
-  /// The bit for all other characters.
-  static constexpr size_t beyond_ascii = ascii;
-
-  std::bitset<ascii + 1> bits;
-};
 
 /// How a string is written.
 struct Quoting {
   std::string_view open;
   std::string_view close;
-  /// As in JSON. If not, each character stands for itself, and the string cannot contain `close`.
+  /// As in JSON. If not, each character stands for itself, and the string cannot contain `close`, with or
+  /// without the line break that `close` may start with.
   bool is_escaped = false;
 };
 
 inline constexpr Quoting json_quoting{"\"", "\"", true};
 
-/// Builds rules for quoted strings in valid UTF-8. Lengths count characters, whether escaped or not.
+/// Builds rules for strings in valid UTF-8, with their quotes. Lengths count characters, whether escaped or
+/// not.
 class StringRules {
  public:
-  StringRules(GrammarBuilder& builder, Quoting quoting) : builder_(builder), quoting_(quoting) {}
+  StringRules(GrammarBuilder& builder, Quoting quoting);
 
-  /// A quoted string.
+  GrammarBuilder& builder() { return builder_; }
+
+  /// If the string must avoid its closing quote, lengths are kept only as `string_if_room` keeps them.
   NodeId string(uint32_t min_characters = 0, std::optional<uint32_t> max_characters = {});
-  /// A quoted string that is none of `names`: the key of a property that a schema does not list.
-  NodeId string_other_than(std::vector<std::string_view> names);
-  /// One character inside a string.
-  NodeId character(const CharacterSet& set);
-  /// Any further characters, and the closing quote.
-  NodeId rest() { return characters().at_most({}); }
+  /// An escaped string that is none of `names`: the key of a property that a schema does not list.
+  NodeId string_other_than(const std::vector<std::string_view>& names);
+  /// The texts of a simplified graph with no anchors. Throws an `Error` past the limits.
+  NodeId string_of(const CharacterGraph& graph, const GraphLimits& bounds);
+  /// The same, of `length`, for a graph with no calls. It drops the maximum and then the minimum if they take
+  /// many nodes, and gives nothing if the graph itself leaves too few for the rest of the grammar.
+  std::optional<NodeId> string_if_room(const CharacterGraph& graph, CountRange length);
+
+  /// The most states of a graph that `string_if_room` takes.
+  static constexpr size_t optional_states = limits::grammar_nodes / 4;
 
  private:
-  Repeats& characters();
-  NodeId any_character() { return character({~CharacterSet{}.bits}); }
-  void add_ascii(NodeId start, const CharacterSet& set);
-  void add_beyond_ascii(NodeId start);
-  NodeId unicode_escape();
+  /// The most states of a graph with its lengths. Each of them may need a mask of its own.
+  static constexpr size_t counted_states = 4096;
+
+  NodeId string_avoiding_mark(CountRange length);
+  CharacterGraph writable(CharacterGraph graph, const GraphLimits& bounds) const;
+  /// Throws an `Error`, and spends no node, unless the builder has room to spare.
+  NodeId add_if_room(const CharacterGraph& graph);
+  NodeId add(const CharacterGraph& graph);
+  Repeats& repeats();
+  NodeId any_character() { return characters_.rule(CharacterSet::all()); }
+  NodeId closing_quote();
 
   GrammarBuilder& builder_;
   Quoting quoting_;
-  std::unordered_map<decltype(CharacterSet::bits), NodeId> characters_;
+  /// What a string cannot contain, or empty.
+  std::u32string mark_;
+  CharacterRules characters_;
   std::optional<Repeats> repeats_;
+  std::optional<NodeId> closing_quote_;
+  std::optional<NodeId> any_without_mark_;
+  std::map<CharacterGraph, NodeId> graphs_;
 };
 
 }  // namespace reprise::grammar

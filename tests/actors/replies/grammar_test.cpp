@@ -208,11 +208,8 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"properties": {"n": {"multipleOf": 2}}})",
        "properties.n.multipleOf is a keyword that cannot be enforced"},
-      {R"x({"items": {"pattern": "a(?=b)"}})x", "items.pattern cannot be enforced: it is not supported at"},
-      {R"x({"pattern": "((((((((((((((((((((((((((((((((((a))))))))))))))))))))))))))))))))))"})x",
-       "over 32 deep"},
+      {R"x({"items": {"pattern": "(a)\\1"}})x", "items.pattern cannot be enforced"},
       {R"({"pattern": "a", "maxLength": 3})", "pattern cannot be enforced beside"},
-      {R"({"pattern": "(a{999}){999}"})", "too large"},
       {R"({"$ref": "other.json"})", "$ref must point into its own schema"},
       {R"({"$ref": "#/$defs/gone"})", "$ref points to nothing"},
       {R"({"$ref": "#"})", "lead back to itself"},

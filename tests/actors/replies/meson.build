@@ -3,4 +3,8 @@ unit_tests += {
     'sources': files('enforcement_test.cpp', 'grammar_test.cpp', 'guide_test.cpp', 'parser_test.cpp'),
     'dependencies': [gateway, router, timed_engine, worker],
   },
+  'strings': {
+    'sources': files('pattern_test.cpp', 'string_rules_test.cpp', 'text_grammar_test.cpp'),
+    'dependencies': [text, tokenizer_deps, worker],
+  },
 }
