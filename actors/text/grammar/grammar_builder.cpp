@@ -20,7 +20,7 @@ uint32_t distance_along(const Grammar::Edge& edge, const std::vector<uint32_t>& 
 
 Error too_large(size_t max, std::string_view things) {
   return Error::invalid(
-      fmt::format("the schemas are too large to enforce: their grammar has more than {} {}", max, things));
+      fmt::format("the grammar is too large to enforce: it has more than {} {}", max, things));
 }
 
 }  // namespace

@@ -8,16 +8,11 @@
 namespace reprise::grammar {
 namespace {
 
-std::optional<CharacterGraph> texts_with_match(std::string_view pattern, TextBudget& budget) {
-  try {
-    Expressions expressions(budget);
-    const ExpressionId any = expressions.repeat(expressions.character(CharacterSet::all()), {});
-    const ExpressionId match = parse_regex(pattern, RegexUse::schema_pattern, expressions);
-    return graph_of(expressions, expressions.sequence({any, match, any}),
-                    {StringRules::optional_states, budget});
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+CharacterGraph texts_with_match(std::string_view pattern, const GraphLimits& bounds) {
+  Expressions expressions(bounds.budget);
+  const ExpressionId any = expressions.repeat(expressions.character(CharacterSet::all()), {});
+  const ExpressionId match = parse_regex(pattern, RegexUse::schema_pattern, expressions);
+  return graph_of(expressions, expressions.sequence({any, match, any}), bounds);
 }
 
 /// RFC 3339.
@@ -83,8 +78,7 @@ std::string uri_pattern(bool may_be_relative) {
 
 std::optional<NodeId> string_matching(std::string_view pattern, CountRange length, StringRules& strings) {
   if (pattern.size() > limits::pattern_bytes) return std::nullopt;
-  const std::optional<CharacterGraph> graph = texts_with_match(pattern, strings.builder().text_budget());
-  return graph ? strings.string_if_room(*graph, length) : std::nullopt;
+  return strings.string_if_room(pattern, length, std::bind_front(texts_with_match, pattern));
 }
 
 std::string_view pattern_of_format(std::string_view format) {

@@ -11,6 +11,10 @@ std::u32string mark_of(Quoting quoting) {
   return code_points_of(quoting.close.substr(has_line_break ? 1 : 0));
 }
 
+bool is_bounded(CountRange length) {
+  return length.min > 0 || length.max;
+}
+
 CharacterGraph any_text() {
   const CharacterGraph::Edge again{.kind = CharacterGraph::Edge::Kind::character, .target = 1};
   const CharacterGraph::Edge stop{.target = CharacterGraph::accept};
@@ -38,12 +42,13 @@ NodeId StringRules::string(uint32_t min_characters, std::optional<uint32_t> max_
 }
 
 NodeId StringRules::string_avoiding_mark(CountRange length) {
-  if (length.min > 0 || length.max) {
-    if (const std::optional<NodeId> counted = string_if_room(any_text(), length)) return *counted;
+  if (is_bounded(length)) {
+    const auto counted = string_if_room("", length, [](const GraphLimits&) { return any_text(); });
+    if (counted) return *counted;
   }
   if (!any_without_mark_) {
     TextBudget own_budget;  // This is what all else falls back on when the call's has run out.
-    any_without_mark_ = string_of(any_text(), {optional_states, own_budget});
+    any_without_mark_ = string_of(any_text(), {pattern_states, own_budget});
   }
   return *any_without_mark_;
 }
@@ -83,19 +88,14 @@ NodeId StringRules::string_of(const CharacterGraph& graph, const GraphLimits& bo
   return add(writable(graph, bounds));
 }
 
-std::optional<NodeId> StringRules::string_if_room(const CharacterGraph& graph, CountRange length) {
-  const auto attempt = [&](CountRange kept) -> std::optional<NodeId> {
-    const bool counts = kept.min > 0 || kept.max;
-    const GraphLimits bounds{counts ? counted_states : optional_states, builder_.text_budget()};
-    try {
-      return add_if_room(writable(counts ? with_length(graph, kept, bounds) : graph, bounds));
-    } catch (const Error&) {
-      return std::nullopt;
-    }
-  };
-  std::optional<NodeId> rule = attempt(length);
-  if (!rule && length.max) rule = attempt({.min = length.min});
-  if (!rule && length.min > 0) rule = attempt({});
+std::optional<NodeId> StringRules::string_if_room(std::string_view pattern, CountRange length,
+                                                  const GraphMaker& make_graph) {
+  const auto [known, is_new] = patterns_.try_emplace({std::string(pattern), length.min, length.max});
+  std::optional<NodeId>& rule = known->second;
+  if (!is_new) return rule;
+  rule = add_if_room(length, make_graph);
+  if (!rule && is_bounded(length))
+    rule = string_if_room(pattern, {.min = length.max ? length.min : 0}, make_graph);
   return rule;
 }
 
@@ -103,14 +103,23 @@ CharacterGraph StringRules::writable(CharacterGraph graph, const GraphLimits& bo
   return mark_.empty() ? std::move(graph) : without_mark(graph, mark_, bounds);
 }
 
-NodeId StringRules::add_if_room(const CharacterGraph& graph) {
-  if (const auto known = graphs_.find(graph); known != graphs_.end()) return known->second;
-  for (const CharacterSet& set : graph.sets) builder_.text_budget().spend(set.ranges().size());
+/// It learns the size from a trial in another builder, so a graph that does not fit spends no node.
+std::optional<NodeId> StringRules::add_if_room(CountRange length, const GraphMaker& make_graph) {
+  TextBudget& budget = builder_.text_budget();
+  CharacterGraph graph;
   GrammarBuilder trial;
-  StringRules(trial, quoting_).add(graph);
-  builder_.text_budget().spend(trial.edges());
-  if (!builder_.can_spare(trial)) throw Error::invalid("the grammar has no room for it");
-  return graphs_[graph] = add(graph);
+  try {
+    graph = make_graph({pattern_states, budget});
+    const GraphLimits bounds{is_bounded(length) ? counted_states : pattern_states, budget};
+    graph = writable(is_bounded(length) ? with_length(graph, length, bounds) : std::move(graph), bounds);
+    for (const CharacterSet& set : graph.sets) budget.spend(set.ranges().size());
+    StringRules(trial, quoting_).add(graph);
+    budget.spend(trial.edges());
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  if (!builder_.can_spare(trial)) return std::nullopt;
+  return add(graph);
 }
 
 NodeId StringRules::add(const CharacterGraph& graph) {

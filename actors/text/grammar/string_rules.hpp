@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "actors/text/grammar/characters/character_graph.hpp"
 #include "actors/text/grammar/characters/character_rules.hpp"
 #include "actors/text/grammar/repeats.hpp"
@@ -21,6 +23,8 @@ inline constexpr Quoting json_quoting{"\"", "\"", true};
 /// not.
 class StringRules {
  public:
+  using GraphMaker = std::function<CharacterGraph(const GraphLimits&)>;
+
   StringRules(GrammarBuilder& builder, Quoting quoting);
 
   GrammarBuilder& builder() { return builder_; }
@@ -31,21 +35,20 @@ class StringRules {
   NodeId string_other_than(const std::vector<std::string_view>& names);
   /// The texts of a simplified graph with no anchors. Throws an `Error` past the limits.
   NodeId string_of(const CharacterGraph& graph, const GraphLimits& bounds);
-  /// The same, of `length`, for a graph with no calls. It drops the maximum and then the minimum if they take
-  /// many nodes, and gives nothing if the graph itself leaves too few for the rest of the grammar.
-  std::optional<NodeId> string_if_room(const CharacterGraph& graph, CountRange length);
-
-  /// The most states of a graph that `string_if_room` takes.
-  static constexpr size_t optional_states = limits::grammar_nodes / 4;
+  /// The same, of `length`, for the graph of `pattern`, which has no calls. It drops the maximum and then the
+  /// minimum if they take many nodes. It gives nothing if `make_graph` throws an `Error`, or the graph would
+  /// leave too few nodes for the rest of the grammar.
+  std::optional<NodeId> string_if_room(std::string_view pattern, CountRange length,
+                                       const GraphMaker& make_graph);
 
  private:
-  /// The most states of a graph with its lengths. Each of them may need a mask of its own.
+  /// The most states of a pattern's graph, and of one with lengths, where each may need a mask of its own.
+  static constexpr size_t pattern_states = limits::grammar_nodes / 4;
   static constexpr size_t counted_states = 4096;
 
   NodeId string_avoiding_mark(CountRange length);
   CharacterGraph writable(CharacterGraph graph, const GraphLimits& bounds) const;
-  /// Throws an `Error`, and spends no node, unless the builder has room to spare.
-  NodeId add_if_room(const CharacterGraph& graph);
+  std::optional<NodeId> add_if_room(CountRange length, const GraphMaker& make_graph);
   NodeId add(const CharacterGraph& graph);
   Repeats& repeats();
   NodeId any_character() { return characters_.rule(CharacterSet::all()); }
@@ -59,7 +62,8 @@ class StringRules {
   std::optional<Repeats> repeats_;
   std::optional<NodeId> closing_quote_;
   std::optional<NodeId> any_without_mark_;
-  std::map<CharacterGraph, NodeId> graphs_;
+  /// By pattern and length.
+  std::map<std::tuple<std::string, uint32_t, std::optional<uint32_t>>, std::optional<NodeId>> patterns_;
 };
 
 }  // namespace reprise::grammar

@@ -54,7 +54,7 @@ TEST(Pattern, ManyPatternsLeaveRoomForTheRestOfTheGrammar) {
   StringRules rules(builder, json_quoting);
   const std::optional<NodeId> first = string_matching("^a{5000}", {}, rules);
   ASSERT_TRUE(first);
-  EXPECT_EQ(string_matching("^a{5000}", {}, rules), first);
+  for (int use = 0; use < 1000; ++use) ASSERT_EQ(string_matching("^a{5000}", {}, rules), first);
   for (int count = 5001; count < 5010; ++count) string_matching(fmt::format("^a{{{}}}", count), {}, rules);
   EXPECT_NO_THROW(builder.text(times(limits::grammar_nodes / 2, "a"), end));
 }

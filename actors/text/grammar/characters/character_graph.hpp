@@ -31,7 +31,6 @@ struct CharacterGraph {
 
   /// Of a simplified graph.
   bool matches_nothing() const { return start != accept && edges[start].empty(); }
-  auto operator<=>(const CharacterGraph&) const = default;
 
   /// By the state that they leave.
   std::vector<std::vector<Edge>> edges{1};
