@@ -39,6 +39,7 @@ std::span<const Target> targets() {
       {"templates", read_template, {seeds / "templates", "tests/actors/text/jinja/templates"}, 2000},
       {"tokenizers", read_tokenizer, {seeds / "tokenizers"}, 500},
       {"schemas", read_schema, {seeds / "schemas"}, 1000},
+      {"grammars", read_text_grammar, {seeds / "grammars"}, 1000},
       {"replies", read_reply, {seeds / "replies"}, 1000},
       {"model_files", read_model_file, {seeds / "model_files"}, 2000},
       {"traces", read_trace_file, {formats / "traces"}, 1000},

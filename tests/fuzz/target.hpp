@@ -38,6 +38,7 @@ void read_http(std::string_view input);
 void read_template(std::string_view input);
 void read_tokenizer(std::string_view input);
 void read_schema(std::string_view input);
+void read_text_grammar(std::string_view input);
 void read_reply(std::string_view input);
 void read_model_file(std::string_view input);
 void read_disk_block(std::string_view input);

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "actors/text/grammar/json_rules.hpp"
+#include "actors/text/grammar/text_grammar.hpp"
 #include "actors/text/reply/reply_format.hpp"
 #include "actors/text/tokenizer/prompt_encoder.hpp"
 #include "actors/worker/grammar/automaton.hpp"
@@ -43,6 +44,18 @@ std::string random_match(Automaton& automaton, std::mt19937_64& random) {
   return text;
 }
 
+/// A match of a rule that `input` seeds, unless all are too long to be quick.
+std::optional<std::string> random_match(const grammar::GrammarBuilder& builder, grammar::NodeId rule,
+                                        std::string_view input) {
+  std::optional<Grammar> compiled = builder.finish(rule);
+  if (!compiled) throw Error::invalid("nothing matches");
+  Automaton automaton(std::make_shared<const Grammar>(*std::move(compiled)));
+  constexpr uint64_t quick_bytes = 1000;
+  if (automaton.distance(automaton.start()) > quick_bytes) return std::nullopt;
+  std::mt19937_64 random(stable_hash(input));
+  return random_match(automaton, random);
+}
+
 }  // namespace
 
 void read_template(std::string_view input) {
@@ -76,21 +89,32 @@ void read_schema(std::string_view input) {
   const JsonDocument schema(input);
   grammar::GrammarBuilder builder;
   const auto spacing = input.size() % 2 == 0 ? grammar::Spacing::free : grammar::Spacing::template_style;
-  std::optional<Grammar> compiled = builder.finish(grammar::JsonRules(builder).rule(schema.root(), spacing));
-  if (!compiled) throw Error::invalid("nothing satisfies the schema");
-
-  Automaton automaton(std::make_shared<const Grammar>(*std::move(compiled)));
-  constexpr uint64_t quick_bytes = 1000;
-  if (automaton.distance(automaton.start()) > quick_bytes) return;
-  std::mt19937_64 random(stable_hash(input));
-  const std::string text = random_match(automaton, random);
+  const std::optional<std::string> text =
+      random_match(builder, grammar::JsonRules(builder).rule(schema.root(), spacing), input);
+  if (!text) return;
   try {
-    const JsonDocument value(text);
+    const JsonDocument value(*text);
   } catch (const Error& error) {
     // Valid JSON may pass what the parser can hold.
     const std::string_view why = error.what();
-    EXPECT_TRUE(why.contains("number") || why.contains("deep")) << text << ": " << why;
+    EXPECT_TRUE(why.contains("number") || why.contains("deep")) << *text << ": " << why;
   }
+}
+
+/// The first line names the syntax. Whatever the grammar matches in JSON's quotes must be a JSON string.
+void read_text_grammar(std::string_view input) {
+  using enum TextGrammar::Syntax;
+  const std::map<std::string_view, TextGrammar::Syntax> syntaxes{
+      {"choice", choice}, {"regex", regex}, {"gbnf", gbnf}, {"lark", lark}};
+  const size_t line_end = input.find('\n');
+  const auto syntax = syntaxes.find(input.substr(0, line_end));
+  if (syntax == syntaxes.end()) throw Error::invalid("it names no syntax");
+  grammar::GrammarBuilder builder;
+  grammar::StringRules strings(builder, grammar::json_quoting);
+  const grammar::NodeId rule = string_in({syntax->second, std::string(input.substr(line_end + 1))}, strings);
+  const std::optional<std::string> text = random_match(builder, rule, input);
+  if (!text) return;
+  EXPECT_NO_THROW(JsonDocument(*text).root().as_string()) << *text;
 }
 
 }  // namespace reprise::fuzz
