@@ -9,6 +9,7 @@
 
 #include "actors/text/grammar/pattern.hpp"
 #include "actors/text/grammar/spelling.hpp"
+#include "actors/text/grammar/text_grammar.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
 #include "schema/limits.hpp"
 
@@ -70,8 +71,7 @@ NodeId JsonRules::rule(const std::optional<Json>& schema, const Notation& notati
 }
 
 NodeId JsonRules::custom_input(const TextGrammar& input, const Notation& notation) {
-  const NodeId value =
-      (static_cast<void>(input), strings(notation.inside().strings).string());  // TEXT_GRAMMAR
+  const NodeId value = string_in(input, strings(notation.inside().strings));
   const NodeId member =
       builder_.text(quoted(ToolGrammar::argument, notation.keys), objects_.after_key(value, notation));
   return objects_.object({{member, true}}, std::nullopt, true, notation);
@@ -203,16 +203,7 @@ NodeId JsonRules::string(const Parts& parts, const Quoting& quoting) {
 std::optional<NodeId> JsonRules::matching(std::string_view pattern, CountRange length,
                                           const Quoting& quoting) {
   budget_.spend(1, pattern.size());
-  StringRules& rules = strings(quoting);
-  const auto [known, is_new] = patterns_.try_emplace({pattern, length.min, length.max, &rules});
-  if (is_new) {
-    budget_.spend(pattern.size());
-    try {
-      known->second = string_matching(pattern, builder_, rules);
-    } catch (const Error&) {
-    }  // TEXT_GRAMMAR
-  }
-  return known->second;
+  return string_matching(pattern, length, strings(quoting));
 }
 
 NodeId JsonRules::array(const Parts& parts, const Notation& notation) {

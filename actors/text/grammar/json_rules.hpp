@@ -62,9 +62,6 @@ class JsonRules {
   ObjectRules objects_;
   /// By their quotes.
   std::map<std::pair<std::string_view, std::string_view>, StringRules> strings_;
-  std::map<std::tuple<std::string_view, uint32_t, std::optional<uint32_t>, const StringRules*>,
-           std::optional<NodeId>>
-      patterns_;
   SchemaBudget budget_;
   std::deque<SchemaSet> schemas_;
   std::map<ValueConstraints, NodeId> rules_;

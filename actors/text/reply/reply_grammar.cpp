@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "actors/text/grammar/json_rules.hpp"
+#include "actors/text/grammar/text_grammar.hpp"
 #include "actors/text/reply/syntax.hpp"
 #include "schema/util/json_strings.hpp"
 
@@ -70,7 +71,7 @@ class ReplyGrammar {
   NodeId document() {
     if (rules_.response_schema) return json_.rule(rules_.response_schema->root(), grammar::free_json);
     grammar::StringRules plain_text(builder_, {});
-    return plain_text.string();  // TEXT_GRAMMAR
+    return grammar::string_in(*rules_.response_grammar, plain_text);
   }
 
   NodeId calls_or_document() {

@@ -268,11 +268,6 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
   for (size_t count = 0; count < limits::schema_steps; ++count) endless += ",0";
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"properties": {"n": {"multipleOf": 0}}})", "properties.n.multipleOf must be greater than 0"},
-      {R"x({"items": {"pattern": "a(?=b)"}})x", "items.pattern cannot be enforced: it is not supported at"},
-      {R"x({"pattern": "((((((((((((((((((((((((((((((((((a))))))))))))))))))))))))))))))))))"})x",
-       "over 32 deep"},
-      {R"({"pattern": "a", "maxLength": 3})", "pattern cannot be enforced beside"},
-      {R"({"pattern": "(a{999}){999}"})", "too large"},
       {R"({"$ref": "other.json"})", "$ref must point into its own schema"},
       {R"({"$ref": "#/$defs/gone"})", "$ref points to nothing"},
       {R"({"$ref": "#"})", "lead back to itself"},

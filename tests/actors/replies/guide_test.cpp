@@ -138,6 +138,33 @@ TEST(ReplyValidator, WhatMasksCannotEnforceIsAnErrorThatNamesTheKeyword) {
   EXPECT_EQ(error_in({"qwen", offering(schema)}, call), "(no error)");
 }
 
+TEST(GrammarMatcher, ACustomToolsInputFollowsItsGrammarInEveryFormat) {
+  const Generation generation{.max_tokens = 2000, .tool_choice = {Mode::required, "f"},
+                              .tool_grammars = {{"f", {TextGrammar::Syntax::lark, R"(start: "\"go\"\n" /[0-9]{2}/ "\n")"}}}};
+  for (const auto& [family, calls] : toy::families) {
+    Chat chat = offering(R"({"properties": {"input": {"type": "string"}}})");
+    chat.variables = family == "harmony" ? "{}" : R"({"opening": "</think><channel|>"})";
+    for (uint32_t seed = 0; seed < 4; ++seed) {
+      const Delta reply = draw_reply({family, chat, generation}, seed);
+      ASSERT_EQ(reply.finish, Finish::tool_calls) << family;
+      EXPECT_THAT(reply.tool_calls.at(0).arguments, testing::MatchesRegex(R"(\{"input": "\\"go\\"\\n[0-9]{2}\\n"\})")) << family;
+    }
+  }
+}
+
+TEST(GrammarMatcher, AReplyOrTheRestOfAMessageFollowsItsGrammar) {
+  const Generation generation{.response_grammar = TextGrammar{TextGrammar::Syntax::choice, R"(["yes", "no"])"}};
+  Chat continued = question;
+  continued.messages.push_back({.role = Role::assistant, .content = "I say:"});
+  continued.continue_final_message = true;
+  for (const char* family : {"llama", "hermes", "harmony"}) {
+    EXPECT_THAT(draw_reply({family, question, generation}, 1).text, testing::AnyOf("yes", "no")) << family;
+    const Delta rest = draw_reply({family, continued, generation}, 2);
+    EXPECT_THAT(rest.text, testing::AnyOf("yes", "no")) << family;
+    EXPECT_EQ(rest.reasoning, "");
+  }
+}
+
 TEST(GrammarMatcher, TextIsFreeUntilACallStarts) {
   const std::map<std::string, std::pair<std::string, std::string>> around{
       {"hermes", {"<<tool_call>\n{\"name\": \"f\", \"arguments\": ", "}\n</tool_call>"}},

@@ -10,4 +10,8 @@ unit_tests += {
     ),
     'dependencies': [gateway, router, timed_engine, worker],
   },
+  'strings': {
+    'sources': files('pattern_test.cpp', 'string_rules_test.cpp', 'text_grammar_test.cpp'),
+    'dependencies': [text, tokenizer_deps, worker],
+  },
 }

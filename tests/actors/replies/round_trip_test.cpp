@@ -69,6 +69,7 @@ void expect_round_trips(const std::shared_ptr<const TextModel>& model, std::stri
   if (!format.has_parallel_calls) return;
   answer.tool_calls.push_back(now);
   expect_round_trip(model, answer, end_of_turn);
+  if (format.calls->name == "gemma4") return;  // Its template moves a message's text after the results.
   answer.content = "Wait.";
   expect_round_trip(model, answer, end_of_turn);
 }
@@ -79,8 +80,8 @@ TEST(RoundTrip, EveryFamilysReplyComesBackAsItWasWritten) {
 
 TEST(RoundTrip, SoDoThoseOfThePublishedTemplates) {
   const char* folder =
-      std::getenv("REPRISE_TEMPLATES");  // NOLINT(concurrency-mt-unsafe): no thread has started
-  if (folder == nullptr) GTEST_SKIP() << "set REPRISE_TEMPLATES to llama.cpp's models/templates";
+      std::getenv("REPRISE_EXTRA_TEMPLATES");  // NOLINT(concurrency-mt-unsafe): no thread has started
+  if (folder == nullptr) GTEST_SKIP() << "set REPRISE_EXTRA_TEMPLATES to llama.cpp's models/templates";
   const std::vector<std::array<std::string, 3>> published{
       {"Qwen3-Coder", "qwen_xml", "<|im_end|>"},
       {"Qwen3.5-4B", "qwen_xml", "<|im_end|>"},
