@@ -20,6 +20,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 ROOT = Path.cwd()
+# These need a rival's headers, so they are checked only where the build has found them.
+OPTIONAL_SOURCES = {"xgrammar_masks.cpp"}
 
 
 def portable_flags(command: str, directory: Path) -> Iterator[str]:
@@ -128,7 +130,10 @@ class FolderCheck:
 
 def main(deps: Path, build: Path, files: list[Path]) -> int:
     files_by_folder = defaultdict(list)
+    commands = (build / "compile_commands.json").read_text()
     for file in files:
+        if file.name in OPTIONAL_SOURCES and file.name not in commands:
+            continue
         files_by_folder[file.parent].append(file)
         digest_of(file)  # Now, so that an edit during the run is not recorded as having passed.
 

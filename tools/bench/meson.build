@@ -1,3 +1,4 @@
 subdir('micro')
+subdir('rivals/grammars')
 subdir('rivals/links')
 subdir('rivals/traffic')

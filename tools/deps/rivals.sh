@@ -34,3 +34,17 @@ install_routers() {
   local pin
   for pin in $(pins routers); do make_environment "$1/${pin%%==*}" "$pin"; done
 }
+
+# Its C++ library, built by its own CMake files with the settings of its wheels.
+install_xgrammar() {
+  local tools=${scratch:?}/tools sources=$scratch/sources build=$scratch/build
+  make_environment "$tools" "$(pins xgrammar | grep '^cmake')"
+  "$tools/bin/python" -m pip download --disable-pip-version-check --no-deps --no-binary xgrammar \
+    --dest "$scratch" "$(pins xgrammar | grep '^xgrammar')"
+  mkdir "$sources" "$build"
+  tar --extract --file "$scratch"/xgrammar-*.tar.gz --directory "$sources" --strip-components 1
+  echo 'set(XGRAMMAR_BUILD_PYTHON_BINDINGS OFF)' >"$build/config.cmake"
+  "$tools/bin/cmake" -S "$sources" -B "$build" -G Ninja --install-prefix "$1" -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_AR="$REPRISE_DEPS/build/bin/gcc-ar" -DCMAKE_RANLIB="$REPRISE_DEPS/build/bin/gcc-ranlib"
+  "$tools/bin/cmake" --build "$build" --target install
+}

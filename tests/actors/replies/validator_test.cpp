@@ -162,6 +162,10 @@ TEST(Validator, AssertsFormats) {
   expect_strings("format", "uri", {"https://u@[::1]:80/a%20b?c=/#d", "urn:a:b"},
                  {"/a", "http://a b", "http://a/%2", "http://a:b/", "http://[1]/"});
   expect_strings("format", "uri-reference", {"", "../a:b#c", "//host"}, {"\\a", "#a#b", "1:a"});
+  expect_strings("format", "iri", {"http://é.example/ü"}, {"é", "é:a"});
+  expect_strings("format", "uri-template", {"/a/{b}{?c,d*}"}, {"/a/{", "{}"});
+  expect_strings("format", "json-pointer", {"", "/a~1b"}, {"a", "/~2"});
+  expect_strings("format", "regex", {"^a+$"}, {"[", "*"});
 }
 
 TEST(Validator, WhatCannotBeCheckedIsAnError) {

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <map>
@@ -104,6 +105,39 @@ bool is_uri(std::string_view text, StepBudget& budget) {
   return start.search(text, budget) && is_uri_reference(text, budget);
 }
 
+/// An IRI of RFC 3987 is a URI that may have other characters than ASCII wherever it may have an escape.
+template <bool (*IsUri)(std::string_view, StepBudget&)>
+bool is_international(std::string_view text, StepBudget& budget) {
+  std::string ascii(text);
+  std::ranges::replace_if(ascii, [](unsigned char byte) { return byte >= 0x80; }, '~');
+  return IsUri(ascii, budget);
+}
+
+/// RFC 6570.
+bool is_uri_template(std::string_view text, StepBudget& budget) {
+  static const EcmaRegex shape(
+      fmt::format(R"(^([^\x00- "%<>\\^`{{|}}\x7f]|{0}|\{{[+#./;?&=,!@|]?{1}(,{1})*\}})*$)",
+                  R"(%[\da-fA-F]{2})", R"([\w%]+(\.[\w%]+)*(:[1-9]\d{0,3}|\*)?)"));
+  return shape.search(text, budget);
+}
+
+bool is_json_pointer(std::string_view text, StepBudget& budget) {
+  static const EcmaRegex fault("^[^/]|~(?![01])");
+  return !fault.search(text, budget);
+}
+
+bool is_regex(std::string_view text, StepBudget& budget) {
+  size_t steps = text.size();
+  bool compiles = true;
+  try {
+    steps += EcmaRegex(text).compile_steps();
+  } catch (const Error&) {
+    compiles = false;
+  }
+  budget.spend(steps);
+  return compiles;
+}
+
 }  // namespace
 
 bool has_format(std::string_view text, std::string_view format, StepBudget& budget) {
@@ -115,9 +149,14 @@ bool has_format(std::string_view text, std::string_view format, StepBudget& budg
       {"hostname", is_hostname},
       {"ipv4", is_address<AF_INET>},
       {"ipv6", is_address<AF_INET6>},
+      {"iri", is_international<is_uri>},
+      {"iri-reference", is_international<is_uri_reference>},
+      {"json-pointer", is_json_pointer},
+      {"regex", is_regex},
       {"time", is_time},
       {"uri", is_uri},
       {"uri-reference", is_uri_reference},
+      {"uri-template", is_uri_template},
       {"uuid", is_uuid}};
   const auto found = asserted.find(format);
   return found == asserted.end() || found->second(text, budget);
