@@ -12,7 +12,7 @@ namespace {
 Grammar grammar_of(const std::string& schema) {
   const JsonDocument document(schema);
   grammar::GrammarBuilder builder;
-  auto built = builder.finish(grammar::JsonRules(builder).rule(document.root(), grammar::Spacing::free));
+  auto built = builder.finish(grammar::JsonRules(builder).rule(document.root(), grammar::free_json));
   if (!built) throw Error::invalid("no JSON value was found that satisfies the schema");
   return *std::move(built);
 }
