@@ -19,8 +19,8 @@ bool is_letter_or_digit(char byte) {
 }  // namespace
 
 size_t Scanner::line() {
-  line_ += std::count(counted_to_, rest_.data(), '\n');
-  counted_to_ = rest_.data();
+  line_ += std::ranges::count(uncounted_.substr(0, uncounted_.size() - rest_.size()), '\n');
+  uncounted_ = rest_;
   return line_;
 }
 

@@ -11,7 +11,7 @@ namespace reprise::grammar {
 /// Reads a definition, in valid UTF-8, from left to right. It knows the pieces that the syntaxes share.
 class Scanner {
  public:
-  explicit Scanner(std::string_view text) : rest_(text), counted_to_(text.data()) {}
+  explicit Scanner(std::string_view text) : rest_(text), uncounted_(text) {}
 
   bool at_end() const { return rest_.empty(); }
   bool next_is(std::string_view text) const { return rest_.starts_with(text); }
@@ -43,7 +43,8 @@ class Scanner {
   char32_t take_utf16();
 
   std::string_view rest_;
-  const char* counted_to_;
+  /// What was left when the lines were last counted.
+  std::string_view uncounted_;
   size_t line_ = 1;
 };
 
