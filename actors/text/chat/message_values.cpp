@@ -49,9 +49,9 @@ Text nine_character_id(Arena& arena, std::string_view id) {
   return copy_text(arena, digits, TextOrigin::request);
 }
 
-Text join_paragraphs(Arena& arena, const Text& first, const Text& second) {
+Text join_texts(Arena& arena, const Text& first, const Text& separator, const Text& second) {
   if (first.empty() || second.empty()) return first.empty() ? second : first;
-  return concatenate(arena, concatenate(arena, first, Text("\n\n")), second);
+  return concatenate(arena, concatenate(arena, first, separator), second);
 }
 
 // The inlined forms. None depends on a later message, so a longer chat keeps the prefix of a shorter one. A
@@ -147,8 +147,8 @@ class MessageWriter {
     return fields;
   }
 
-  void extend_content(Dict& fields, const Text& text) {
-    fields.set(arena_, "content", join_paragraphs(arena_, fields.find("content")->as_text(), text));
+  void extend_content(Dict& fields, const Text& text, const Text& separator = Text("\n\n")) {
+    fields.set(arena_, "content", join_texts(arena_, fields.find("content")->as_text(), separator, text));
   }
 
   Text id_text(std::string_view id) {
@@ -176,7 +176,8 @@ class MessageWriter {
     for (size_t index = 0; const ToolCall& call : message.tool_calls) {
       const Value& parsed = arguments[index++];
       if (inlines_results_) {
-        extend_content(fields, inlined_call(arena_, call, parsed));
+        // Spaced as SmolLM3 writes them, so that its reply is cached when it comes back.
+        extend_content(fields, inlined_call(arena_, call, parsed), index == 1 ? Text("\n\n") : Text("\n"));
         inlined_calls_.emplace(call.id, index);
       } else {
         arena_.append(calls, call_value(call, parsed));

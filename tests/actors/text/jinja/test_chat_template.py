@@ -158,7 +158,7 @@ def test_what_a_template_ignores_is_inlined_into_text(ours, model_with):
         '[system]You can call these tools:\n<tools>\n«{"name": "t"}»\n</tools>\nTo call one, write:\n'
         '<tool_call>\n{"name": <its name>, "arguments": <a JSON object>}\n</tool_call>\n\n«Be brief.»'
         "[user]«time?»[assistant]«Wait.»\n\n"
-        '<tool_call>\n{"name": «"clock_now"», "arguments": «{"a": 1}»}\n</tool_call>\n\n'
+        '<tool_call>\n{"name": «"clock_now"», "arguments": «{"a": 1}»}\n</tool_call>\n'
         '<tool_call>\n{"name": «"clock_now"», "arguments": «{}»}\n</tool_call>'
         "[user]<tool_response call=1>\n«noon»\n</tool_response>\n\n"
         "<tool_response call=2>\n«noon»\n</tool_response>\n\n«Thanks.»"
