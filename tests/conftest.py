@@ -17,6 +17,11 @@ def build_folder():
 
 
 @pytest.fixture(scope="session")
+def reprise(build_folder):
+    return build_folder / "apps/reprise/reprise"
+
+
+@pytest.fixture(scope="session")
 def driver():
     """Gives the path of a program in the `test_drivers` table of tests/meson.build."""
     return lambda name: BUILD / "tests" / name

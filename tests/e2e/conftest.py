@@ -25,11 +25,6 @@ def engines():
 
 
 @pytest.fixture(scope="session")
-def reprise(build_folder):
-    return build_folder / "apps/reprise/reprise"
-
-
-@pytest.fixture(scope="session")
 def serve(reprise):
     """Starts `reprise serve` on a free port. Use the result in a `with` statement."""
     return lambda model, *flags, through=(): Process(

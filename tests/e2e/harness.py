@@ -17,9 +17,9 @@ CAP_BYTES = 1 << 30
 CAPPED = ["prlimit", f"--data={CAP_BYTES}"]
 
 
-def eventually(probe, what="the condition"):
+def eventually(probe, what="the condition", timeout_s=TIMEOUT_S):
     """Polls until `probe` gives something true, and returns that."""
-    deadline = time.monotonic() + TIMEOUT_S
+    deadline = time.monotonic() + timeout_s
     while not (result := probe()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -88,14 +88,14 @@ class Process:
     def log(self):
         return Path(self.output.name).read_text(errors="replace")
 
-    def await_log(self, pattern):
+    def await_log(self, pattern, timeout_s=TIMEOUT_S):
         def probe():
             ended = self.process.poll() is not None
             match = re.search(pattern, self.log())
             assert match or not ended, self.log()
             return match
 
-        return eventually(probe, pattern)
+        return eventually(probe, pattern, timeout_s)
 
     def gateway(self):
         gateway = Gateway(self.await_log(r"serving on (\S+)")[1])

@@ -10,10 +10,5 @@ collect_ignore_glob = [] if os.environ.get("REPRISE_ENGINES") else ["test_*.py"]
 
 
 @pytest.fixture(scope="session")
-def reprise(build_folder):
-    return build_folder / "apps/reprise/reprise"
-
-
-@pytest.fixture(scope="session")
 def tools_model(tmp_path_factory, real_model):
     return write_tools_model(real_model, tmp_path_factory.mktemp("tools"))

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs other projects' engines and routers, which only the opt-in tests and benchmarks run.
+# Installs other projects' engines, agents and routers, which only the opt-in tests and benchmarks run.
 
 # make_environment FOLDER ARGUMENT...: a virtual environment, with what pip installs for these arguments.
 make_environment() {
@@ -28,6 +28,12 @@ install_vllm() {
 install_llama() {
   install_conda_packages "$1" llama
   make_environment "$1/gguf" "$(pins gguf)"
+}
+
+# Only the programs are run, so the Python packages around them need no dependencies.
+install_agents() {
+  make_environment "$1" --no-deps --requirement "$REPRISE_ROOT/tools/deps/agents.txt"
+  ln -sr "$1"/lib/python3.*/site-packages/{codex_cli_bin/bin/codex,claude_agent_sdk/_bundled/claude} "$1/bin"
 }
 
 install_routers() {

@@ -1,22 +1,16 @@
-"""The real Codex CLI and Claude Code, through a gateway to a scripted engine that takes only text.
-
-They are large, so these run only where `REPRISE_CODEX` and `REPRISE_CLAUDE_CODE` name them.
-"""
+"""The real Codex CLI and Claude Code, through a gateway to a scripted upstream that takes only text."""
 
 import base64
 import json
-import os
-import subprocess
 import sys
 
 import pytest
 
+from tests.agents.programs import ClaudeCode, Codex
 from tests.e2e import mcp_server
-from tests.e2e.harness import TIMEOUT_S, Process
+from tests.e2e.harness import Process
 from tests.e2e.mock_engine import Engine, Engines
-from tests.e2e.test_codex import CODEX, run_codex
 
-CLAUDE_CODE = os.environ.get("REPRISE_CLAUDE_CODE")
 TASK, SUB_TASK, SUB_ANSWER = "Survey the marsh.", "Look at the reeds.", "Two bitterns."
 PDF = b"""%PDF-1.1
 1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj
@@ -55,12 +49,12 @@ class ScriptedEngine(Engine):
 
 
 @pytest.fixture
-def play(reprise, tmp_path):
+def play(reprise, project):
     """Calls `run(gateway)` against the scripted engine, and gives the engine's last conversation."""
 
     def play(calls, run):
-        (tmp_path / "shot.png").write_bytes(base64.b64decode(mcp_server.PIXEL))
-        (tmp_path / "paper.pdf").write_bytes(PDF)
+        (project / "shot.png").write_bytes(base64.b64decode(mcp_server.PIXEL))
+        (project / "paper.pdf").write_bytes(PDF)
         with Engines() as engines:
             engine = engines.start(kind=ScriptedEngine, calls=calls)
             with Process([reprise, "serve", "--port", 0, "--upstream", engine.url]) as server:
@@ -72,9 +66,8 @@ def play(reprise, tmp_path):
     return play
 
 
-@pytest.mark.skipif(not CODEX, reason="set REPRISE_CODEX; see docs/guides/clients.md")
 @pytest.mark.parametrize("model", ["local", "gpt-5.5"])
-def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, tmp_path, model):
+def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, home, project, model):
     settings = [
         f'model="{model}"',
         "features.multi_agent_v2=true",
@@ -84,13 +77,13 @@ def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, tmp_path, 
     calls = [
         *([("tool_search", {"query": "count birds"})] if model != "local" else []),
         ("count_birds", {}),
-        ("view_image", {"path": str(tmp_path / "shot.png")}),
+        ("view_image", {"path": str(project / "shot.png")}),
         ("spawn_agent", {"task_name": "reeds", "message": SUB_TASK, "fork_turns": "none"}),
         ("wait_agent", {}),
     ]
 
     def run(gateway):
-        events = run_codex(gateway, tmp_path, TASK, *settings)
+        events = Codex(gateway, home, project, *settings).ask(TASK)
         assert events[-1]["type"] == "turn.completed"
 
     seen = play(calls, run)
@@ -99,37 +92,20 @@ def test_codex_searches_for_a_tool_views_an_image_and_delegates(play, tmp_path, 
     assert SUB_ANSWER in seen
 
 
-@pytest.mark.skipif(not CLAUDE_CODE, reason="set REPRISE_CLAUDE_CODE; see docs/guides/clients.md")
-def test_claude_code_searches_for_a_tool_reads_a_pdf_and_an_image_and_delegates(play, tmp_path):
+def test_claude_code_searches_for_a_tool_reads_a_pdf_and_an_image_and_delegates(play, home, project):
     calls = [
         ("ToolSearch", {"query": "select:mcp__birds__count_birds"}),
         ("count_birds", {}),
-        ("Read", {"file_path": str(tmp_path / "shot.png")}),
-        ("Read", {"file_path": str(tmp_path / "paper.pdf")}),
+        ("Read", {"file_path": str(project / "shot.png")}),
+        ("Read", {"file_path": str(project / "paper.pdf")}),
         ("Agent", {"description": "Reeds", "prompt": SUB_TASK, "run_in_background": False}),
     ]
     servers = {"mcpServers": {"birds": {"command": sys.executable, "args": [mcp_server.__file__]}}}
 
     def run(gateway):
         flags = ["--mcp-config", json.dumps(servers), "--allowed-tools", "Read,Agent,mcp__birds"]
-        # All that would reach beyond our port is off.
-        settings = {
-            "ANTHROPIC_BASE_URL": gateway.url,
-            "ANTHROPIC_AUTH_TOKEN": "none",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "ENABLE_TOOL_SEARCH": "true",
-        }
-        done = subprocess.run(
-            [CLAUDE_CODE, "--print", TASK, *flags],
-            cwd=tmp_path,
-            env={"HOME": str(tmp_path), "PATH": os.defpath} | settings,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=TIMEOUT_S,
-            check=False,
-        )
-        assert done.stdout.strip() == "Done.", done.stdout + done.stderr
+        events = ClaudeCode(gateway, home, project, *flags, ENABLE_TOOL_SEARCH="true").ask(TASK)
+        assert events[-1]["result"] == "Done."
 
     seen = play(calls, run)
     assert "17 herons" in seen
