@@ -51,9 +51,9 @@ Text nine_character_id(Arena& arena, std::string_view id) {
   return copy_text(arena, digits, TextOrigin::request);
 }
 
-Text join_paragraphs(Arena& arena, const Text& first, const Text& second) {
+Text join_texts(Arena& arena, const Text& first, const Text& separator, const Text& second) {
   if (first.empty() || second.empty()) return first.empty() ? second : first;
-  return concatenate(arena, concatenate(arena, first, Text("\n\n")), second);
+  return concatenate(arena, concatenate(arena, first, separator), second);
 }
 
 // The inlined forms. None depends on a later message, so a longer chat keeps the prefix of a shorter one. A
@@ -170,7 +170,7 @@ class MessageWriter {
     Text reasoning = request_text(message.reasoning);
     if (!calls.empty() && !inlines_results_ && !reasoning.empty() &&
         !capabilities_.supports_calls_with_both_texts)
-      reasoning = join_paragraphs(arena_, reasoning, std::exchange(content, {}));
+      reasoning = join_texts(arena_, reasoning, Text("\n\n"), std::exchange(content, {}));
     Dict& fields = add_text(message.role, content);
     if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));
     if (!reasoning.empty()) fields.set(arena_, capabilities_.reasoning_key, reasoning);
@@ -192,8 +192,8 @@ class MessageWriter {
     return fields;
   }
 
-  void extend_content(Dict& fields, const Text& text) {
-    fields.set(arena_, "content", join_paragraphs(arena_, fields.find("content")->as_text(), text));
+  void extend_content(Dict& fields, const Text& text, const Text& separator = Text("\n\n")) {
+    fields.set(arena_, "content", join_texts(arena_, fields.find("content")->as_text(), separator, text));
   }
 
   Text id_text(std::string_view id) {
@@ -208,7 +208,8 @@ class MessageWriter {
   void inline_calls(std::span<const ToolCall> calls, Dict& fields) {
     inlined_calls_.clear();
     for (size_t number = 1; const ToolCall& call : calls) {
-      extend_content(fields, inlined_call(arena_, call, parse_arguments(arena_, call.arguments)));
+      // Spaced as SmolLM3 writes them, so that its reply is cached when it comes back.
+      extend_content(fields, inlined_call(arena_, call, parse_arguments(arena_, call.arguments)), number == 1 ? Text("\n\n") : Text("\n"));
       inlined_calls_.emplace(call.id, number++);
     }
   }
