@@ -36,6 +36,14 @@ def test_a_bias_forces_tokens_and_a_penalty_varies_them(tiny, penalty):
     )
 
 
+@pytest.mark.parametrize("temperature", [0, 1])
+def test_min_tokens_holds_back_even_a_certain_stop_token(tiny, temperature):
+    for min_tokens in (0, 1, 7):
+        fields = {"stop_token_ids": [1000], "min_tokens": min_tokens}
+        reply = tiny.complete("Once", temperature=temperature, logit_bias={"1000": 100}, extra_body=fields)
+        assert (reply.usage.completion_tokens, reply.choices[0].finish_reason) == (min_tokens + 1, "stop")
+
+
 def test_several_prompts_with_several_choices_each(tiny):
     options = {"n": 2, "temperature": 1, "seed": 1, "max_tokens": 5, "extra_body": {"ignore_eos": True}}
     both = tiny.complete(["One", "Two"], **options)

@@ -9,7 +9,8 @@ namespace {
 size_t memory_bytes_of(const Delta& delta) {
   size_t bytes =
       delta.reasoning.size() + delta.text.size() + delta.passthrough_bytes.size() + delta.held_bytes;
-  for (const ToolCallDelta& piece : delta.tool_calls) bytes += sizeof piece + piece.arguments.size();
+  for (const ToolCallDelta& piece : delta.tool_calls)
+    bytes += piece.arguments.size() + (piece.name.empty() ? 0 : sizeof piece);
   // A logprob takes more bytes as JSON than in memory.
   constexpr size_t logprob_bytes = 2 * sizeof(TokenLogprob);
   for (const TokenReport& report : delta.logprobs) bytes += (1 + report.top.size()) * logprob_bytes;

@@ -31,7 +31,8 @@ std::shared_ptr<FakeClient> respond(Api api, bool stream, const std::vector<Delt
       .echoes = {""},
       .tools = {{"add", {.name = "add"}}, {"patch", {.name = "patch", .is_custom = true}}}};
   auto client = std::make_shared<FakeClient>();
-  ResponseSender sender(request, {}, std::make_unique<FakeResponder>(client), ReplyMemory(nullptr, 0), {});
+  ResponseSender sender(request, {}, std::make_unique<FakeResponder>(client),
+                        ReplyMemory(std::make_shared<BodyBudget>(1 << 20), 0), {});
   for (const Delta& delta : deltas) sender.add(0, delta, {}, [] {});
   if (outcome) sender.add(0, {.finish = Finish::tool_calls}, {}, [] {});
   sender.end_call(outcome);
@@ -78,6 +79,13 @@ TEST(CallPieces, EachIsAnEventAndTextMayComeBetweenCalls) {
               testing::ContainsRegex(R"("input":\{"a":1\}.*"And".*"input":\{"b":2\}.*" so.".*"tool_use")"));
   EXPECT_THAT(respond(Api::messages, true, deltas)->body, HasSubstr(R"("stop_reason":"tool_use")"));
   EXPECT_THAT(respond(Api::responses, false, deltas)->body, testing::Not(HasSubstr(R"("incomplete")")));
+}
+
+TEST(CallPieces, ALongCallTakesOnlyTheMemoryOfItsText) {
+  std::vector<Delta> deltas(20'000, piece(0, "x"));
+  deltas.front() = opening(0, "add", R"({"a":")");
+  deltas.back() = piece(0, R"("})");
+  EXPECT_EQ(respond(Api::messages, false, deltas)->status, 200U);
 }
 
 TEST(CallPieces, ACustomToolsInputIsUnescapedWhereverItIsSplit) {
