@@ -9,6 +9,7 @@ worker = declare_dependency(
       'cache/page_table.cpp',
       'drainer.cpp',
       'grammar/automaton.cpp',
+      'grammar/character_run.cpp',
       'grammar/grammar_matcher.cpp',
       'grammar/mask_maker.cpp',
       'grammar/token_index.cpp',

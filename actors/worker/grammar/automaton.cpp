@@ -27,6 +27,8 @@ bool is_well_formed(const Grammar& grammar) {
 
 Automaton::Automaton(std::shared_ptr<const Grammar> grammar) : grammar_(std::move(grammar)) {
   if (!is_well_formed(*grammar_)) throw Error(Remedy::report_bug, "the job's grammar is damaged");
+  // Growing the table would copy megabytes in the middle of a mask. Pages that are not used cost nothing.
+  transitions_.reserve(limits::grammar_cache_bytes / sizeof(transitions_[0]));
   intern({});
 }
 

@@ -43,8 +43,10 @@ TokenMask MaskMaker::mask(State state) {
 }
 
 MaskMaker::Walk MaskMaker::walk(State state) {
-  const bool skips_plain = automaton_.takes_plain_text(state);
-  Walk found{skips_plain ? tokens_->plain : TokenMask(tokens_->plain.size())};
+  const auto run =
+      automaton_.takes_plain_text(state) ? CharacterRun{plain_text()} : find_run(automaton_, state);
+  Walk found{run ? tokens_of(*run) : TokenMask(tokens_->plain.size())};
+  const bool skips_plain = run && run->decides(plain_text());
   const TokenTrie& trie = skips_plain ? tokens_->not_plain : tokens_->all;
   std::vector<State> path(trie.longest_bytes() + 1, state);
   // Counts all the states visited, and not only new ones, or the mask would depend on what is cached.
@@ -52,7 +54,7 @@ MaskMaker::Walk MaskMaker::walk(State state) {
   for (uint32_t index = 0; index < trie.size(); ++found.steps) {
     const TokenTrie::Node& node = trie[index];
     const State after = path[node.depth + 1] = automaton_.next(path[node.depth], node.byte);
-    if (after == Automaton::dead) {
+    if (after == Automaton::dead || (run && !skips_plain && run->decides(trie.summary(index)))) {
       index = node.next;
       continue;
     }
@@ -64,6 +66,16 @@ MaskMaker::Walk MaskMaker::walk(State state) {
     if (marker < tokens_->size && next(state, marker) != Automaton::dead) allow(found.mask, marker);
   }
   return found;
+}
+
+TokenMask MaskMaker::tokens_of(const CharacterRun& run) {
+  const bool is_plain = run.allowed.groups == plain_text().groups;
+  if (!is_plain && std::exchange(run_groups_, run.allowed.groups) != run.allowed.groups)
+    run_tokens_ = tokens_->made_of(run.allowed.groups);
+  TokenMask mask = is_plain ? tokens_->plain : run_tokens_;
+  if (run.allowed.characters < Grammar::plain_characters)
+    std::ranges::transform(mask, tokens_->up_to_length[run.allowed.characters], mask.begin(), std::bit_and());
+  return mask;
 }
 
 }  // namespace reprise

@@ -33,10 +33,14 @@ class MaskMaker {
   };
 
   Walk walk(State state);
+  TokenMask tokens_of(const CharacterRun& run);
 
   Automaton automaton_;
   std::shared_ptr<const TokenIndex> tokens_;
   std::unordered_map<State, TokenMask> masks_;
+  /// The latest result of `TokenIndex::made_of`, since a string's states mostly have the same groups.
+  CharacterGroups run_groups_;
+  TokenMask run_tokens_;
 };
 
 }  // namespace reprise

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "actors/text/tokenizer/tokenizer.hpp"
+#include "actors/worker/grammar/character_run.hpp"
 #include "gpu/token_mask.hpp"
 
 namespace reprise {
@@ -34,11 +35,14 @@ class TokenTrie {
   std::span<const Token> tokens(uint32_t index) const {
     return {tokens_.begin() + nodes_[index].first_token, tokens_.begin() + nodes_[index + 1].first_token};
   }
+  /// Of all the tokens that start with a node's bytes.
+  const TextSummary& summary(uint32_t index) const { return summaries_[index]; }
   size_t longest_bytes() const { return longest_bytes_; }
 
  private:
   /// The last only marks the end of the tokens.
   std::vector<Node> nodes_;
+  std::vector<TextSummary> summaries_;
   Tokens tokens_;
   size_t longest_bytes_ = 0;
 };
@@ -48,12 +52,19 @@ struct TokenIndex {
   /// An engine may have more tokens than its tokenizer, or fewer.
   TokenIndex(std::shared_ptr<const Tokenizer> source, uint32_t engine_tokens);
 
+  /// The tokens of up to `Grammar::plain_characters` characters, all of which are in `groups`.
+  TokenMask made_of(const CharacterGroups& groups) const;
+
   std::shared_ptr<const Tokenizer> tokenizer;
   uint32_t size;
   TokenTrie all;
   /// The tokens that are plain text, as `Grammar::Node` has it, and the others.
   TokenMask plain;
   TokenTrie not_plain;
+  /// For each group, the tokens that have a character of it.
+  std::vector<TokenMask> with_group;
+  /// For each count up to `Grammar::plain_characters`, the tokens that have no more characters.
+  std::vector<TokenMask> up_to_length;
 };
 
 }  // namespace reprise

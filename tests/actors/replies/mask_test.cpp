@@ -1,0 +1,82 @@
+#include <random>
+#include <set>
+
+#include "actors/worker/grammar/mask_maker.hpp"
+#include "schema/util/json_strings.hpp"
+#include "tests/actors/replies/enforced.hpp"
+
+namespace reprise::enforced {
+namespace {
+
+/// Every byte, and words of many lengths from several alphabets.
+std::shared_ptr<const TokenIndex> index_of_random_words() {
+  const std::vector<std::vector<std::string_view>> alphabets{
+      {"a", "b", "z"},
+      {"a", "Z", "7", "@", ".", "-"},
+      {"x", " ", "é", "€", "\u2028", "字", "😀"},
+      {"a", "b", "c", "\"", "\\", "n", "\n", ",", "}", "<"}};
+  std::mt19937 random(1);
+  std::set<std::string> words;
+  while (words.size() < 1500) {
+    const auto& alphabet = alphabets[random() % alphabets.size()];
+    std::string word;
+    for (size_t length = 2 + random() % (random() % 4 == 0 ? 30 : 4); length > 0; --length)
+      word += alphabet[random() % alphabet.size()];
+    words.insert(word);
+  }
+  std::string added;
+  for (Token id = toy::vocabulary_size; const std::string& word : words) {
+    added += fmt::format(R"(, {{"id": {}, "content": {}, "special": false, "normalized": false}})", id++,
+                         json_string(word));
+  }
+  std::string json = toy::tokenizer_json();
+  json.insert(json.find("}],") + 1, added);
+  const auto tokenizer = std::make_shared<const Tokenizer>(Tokenizer::from_json(json));
+  return std::make_shared<const TokenIndex>(tokenizer, tokenizer->size());
+}
+
+TokenMask mask_by_trying_each_token(MaskMaker& masks, Automaton::State state) {
+  const TokenIndex& index = *masks.tokens();
+  TokenMask mask(mask_words(index.size));
+  for (Token token = 0; token < index.size; ++token) {
+    if (!index.tokenizer->is_control(token) && masks.next(state, token) != Automaton::dead)
+      allow(mask, token);
+  }
+  return mask;
+}
+
+TEST(MaskMaker, RunsOfCharactersLeaveMasksExact) {
+  const auto index = index_of_random_words();
+  for (const auto& [schema, text] : std::initializer_list<std::pair<std::string, std::string_view>>{
+           {R"({"maxLength": 27})", R"("twenty-seven characters: é.")"},
+           {R"({"pattern": "^[a-z]{2,5}$"})", R"("abcde")"},
+           {R"({"pattern": "^[a-z][a-zA-Z0-9]*$"})", R"("aB7")"},
+           {R"({"pattern": "^[a-z0-9.-]+@[a-z]+\\.[a-z]{2,30}$"})", R"("a.7@bz.abz")"},
+           {R"({"pattern": "ab.z"})", R"("xab7z!")"},
+           {R"({"pattern": "^\\S+ [^@]?$"})", R"("ab x")"},
+           {R"({"properties": {"ab": {}, "abz": {}}, "additionalProperties": true})", R"({"abc": 1})"}}) {
+    MaskMaker masks(answering(schema).job().grammar, index);
+    Automaton::State state = masks.automaton().start();
+    size_t runs = 0;
+    for (const char byte : text) {
+      EXPECT_EQ(masks.mask(state), mask_by_trying_each_token(masks, state)) << schema << " before " << byte;
+      runs += find_run(masks.automaton(), state).has_value();
+      state = masks.automaton().next(state, static_cast<uint8_t>(byte));
+    }
+    EXPECT_EQ(masks.automaton().distance(state), 0) << schema;
+    EXPECT_GT(runs, 0) << schema;
+  }
+}
+
+TEST(CharacterRun, SaysHowManyCharactersFitAndWhetherMoreMay) {
+  Automaton automaton(answering(R"({"pattern": "^[a-z]{2,5}$"})").job().grammar);
+  const auto run = find_run(automaton, automaton.next(automaton.start(), "\"ab"));
+  ASSERT_TRUE(run);
+  EXPECT_EQ(run->allowed.groups, TextSummary("abcdefghijklmnopqrstuvwxyz").groups);
+  EXPECT_EQ(run->allowed.characters, 3);
+  EXPECT_TRUE(run->is_longest);
+  EXPECT_FALSE(find_run(automaton, automaton.start()));
+}
+
+}  // namespace
+}  // namespace reprise::enforced
