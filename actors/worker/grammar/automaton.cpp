@@ -12,6 +12,8 @@ namespace {
 
 /// About what a `std::map` adds to an entry.
 constexpr size_t map_entry_bytes = 48;
+/// The parses that one state may list on its way. Each parse of a merged stack can bring a thousand more.
+constexpr size_t listed_parses = 4 * limits::grammar_edges;
 
 bool is_well_formed(const Grammar& grammar) {
   const size_t nodes = grammar.nodes.size();
@@ -73,18 +75,52 @@ Automaton::State Automaton::state_of(std::vector<Parse> pending) {
     info.is_past_limits |= stacks_[parse.stack].depth > limits::grammar_depth;
     if (!std::ranges::all_of(grammar_->edges_of(parse.node), &Grammar::Edge::is_call))
       info.parses.push_back(parse);
-    follow_calls(parse, pending);
+    if (pending.size() < listed_parses) follow_calls(parse, pending);
   }
-  std::ranges::stable_sort(info.parses, {}, [&](Parse parse) { return distance_of(parse); });
-  if (info.parses.size() > limits::grammar_readings) {
-    info.parses.resize(limits::grammar_readings);
-    info.is_past_limits = true;
-  }
+  info.is_past_limits |= pending.size() >= listed_parses;
+  merge_parses(info);
+  info.is_past_limits |= keep_nearest(info.parses);
   return intern(std::move(info));
 }
 
+bool Automaton::keep_nearest(std::vector<Parse>& parses) const {
+  std::ranges::stable_sort(parses, {}, [&](Parse parse) { return distance_of(parse); });
+  if (parses.size() <= limits::grammar_readings) return false;
+  parses.resize(limits::grammar_readings);
+  return true;
+}
+
+void Automaton::merge_parses(StateInfo& info) {
+  const auto place = [](Parse parse) { return std::pair(parse.node, parse.stack == no_stack); };
+  std::ranges::stable_sort(info.parses, {}, place);
+  const auto have_one_place = [&](Parse left, Parse right) { return place(left) == place(right); };
+  std::vector<Parse> merged;
+  size_t listed = 0;
+  for (const auto same : info.parses | std::views::chunk_by(have_one_place)) {
+    merged.push_back(same.front());
+    if (same.size() == 1 || listed >= listed_parses) continue;
+    std::vector<Parse> tops;
+    for (const Parse parse : same) {
+      if (listed + tops.size() < listed_parses) append_tops(parse.stack, tops);
+    }
+    listed += tops.size();
+    std::set<Parse> seen;
+    std::erase_if(tops, [&](Parse top) { return !seen.insert(top).second; });
+    info.is_past_limits |= keep_nearest(tops);
+    uint32_t stack = no_stack;
+    for (const Parse top : tops | std::views::reverse) stack = push(top, stack);
+    merged.back().stack = stack;
+  }
+  info.parses = std::move(merged);
+  info.is_past_limits |= listed >= listed_parses;
+}
+
+void Automaton::append_tops(uint32_t stack, std::vector<Parse>& tops) const {
+  for (; stack != no_stack; stack = stacks_[stack].others) tops.push_back(stacks_[stack].top);
+}
+
 void Automaton::follow_calls(Parse parse, std::vector<Parse>& pending) {
-  if (parse.node == Grammar::end && parse.stack != no_stack) pending.push_back(stacks_[parse.stack].top);
+  if (parse.node == Grammar::end) append_tops(parse.stack, pending);
   for (const Grammar::Edge& edge : grammar_->edges_of(parse.node)) {
     if (!edge.is_call()) continue;
     if (edge.rule == Grammar::end) {
@@ -106,28 +142,34 @@ Automaton::State Automaton::intern(StateInfo info) {
   return known->second;
 }
 
-uint32_t Automaton::push(Parse top) {
-  const auto [known, is_new] = stack_numbers_.try_emplace(top, static_cast<uint32_t>(stacks_.size()));
+uint32_t Automaton::push(Parse top, uint32_t others) {
+  const auto [known, is_new] =
+      stack_numbers_.try_emplace({top, others}, static_cast<uint32_t>(stacks_.size()));
   if (is_new) {
     memory_bytes_ += sizeof(Stack) + map_entry_bytes;
-    stacks_.push_back({top, stacks_[top.stack].depth + 1, distance_of(top)});
+    const uint64_t distance = others == no_stack ? UINT64_MAX : stacks_[others].distance;
+    stacks_.push_back({top, others, std::max(stacks_[top.stack].depth + 1, stacks_[others].depth),
+                       std::min(distance_of(top), distance)});
   }
   return known->second;
 }
 
 Automaton::State Automaton::adopt(const Automaton& other, State theirs) {
   StateInfo info = other.states_[theirs];
-  for (Parse& parse : info.parses) parse.stack = adopt_stack(other, parse.stack);
+  // A stack is made after its parts, so one pass down finds those in use, and one pass up copies them.
+  std::vector<bool> is_used(other.stacks_.size());
+  for (const Parse parse : info.parses) is_used[parse.stack] = true;
+  for (size_t index = is_used.size(); index-- > 1;) {
+    const Stack& stack = other.stacks_[index];
+    if (is_used[index]) is_used[stack.top.stack] = is_used[stack.others] = true;
+  }
+  std::vector<uint32_t> ours(is_used.size(), no_stack);
+  for (size_t index = 1; index < ours.size(); ++index) {
+    const Stack& stack = other.stacks_[index];
+    if (is_used[index]) ours[index] = push({stack.top.node, ours[stack.top.stack]}, ours[stack.others]);
+  }
+  for (Parse& parse : info.parses) parse.stack = ours[parse.stack];
   return intern(std::move(info));
-}
-
-uint32_t Automaton::adopt_stack(const Automaton& other, uint32_t theirs) {
-  std::vector<uint32_t> nodes;
-  for (; theirs != no_stack; theirs = other.stacks_[theirs].top.stack)
-    nodes.push_back(other.stacks_[theirs].top.node);
-  uint32_t stack = no_stack;
-  for (const uint32_t node : nodes | std::views::reverse) stack = push({node, stack});
-  return stack;
 }
 
 }  // namespace reprise

@@ -51,9 +51,13 @@ class Automaton {
     auto operator<=>(const Parse&) const = default;
   };
 
-  /// Stacks share their tails, and equal ones have one number.
+  /// Stacks share their tails, and equal ones have one number. A stack may stand for several, as in a GLR
+  /// parser: it is the one that has `top`, or any of `others`. Nested unions would otherwise double the
+  /// parses at each level.
   struct Stack {
     Parse top;
+    uint32_t others = no_stack;
+    /// Of the deepest, and of the nearest to the end.
     uint32_t depth = 0;
     uint64_t distance = 0;
   };
@@ -72,15 +76,19 @@ class Automaton {
   State state_of(std::vector<Parse> pending);
   void follow_calls(Parse parse, std::vector<Parse>& pending);
   State intern(StateInfo info);
-  uint32_t push(Parse top);
-  uint32_t adopt_stack(const Automaton& other, uint32_t theirs);
+  uint32_t push(Parse top, uint32_t others = no_stack);
+  /// Leaves one parse for each node, and one more if it is also reached with no stack.
+  void merge_parses(StateInfo& info);
+  /// Puts those nearest the end first. Returns whether there were too many, and some were dropped.
+  bool keep_nearest(std::vector<Parse>& parses) const;
+  void append_tops(uint32_t stack, std::vector<Parse>& tops) const;
   uint64_t distance_of(Parse parse) const {
     return grammar_->nodes[parse.node].distance + stacks_[parse.stack].distance;
   }
 
   std::shared_ptr<const Grammar> grammar_;
   std::vector<Stack> stacks_{1};
-  std::map<Parse, uint32_t> stack_numbers_;
+  std::map<std::pair<Parse, uint32_t>, uint32_t> stack_numbers_;
   std::vector<StateInfo> states_;
   std::map<StateInfo, State> state_numbers_;
   std::vector<std::array<State, 256>> transitions_;

@@ -112,7 +112,11 @@ Automaton::State usual_successor(Automaton& automaton, Automaton::State state) {
     if (next != Automaton::dead) live.push_back(next);
   }
   if (live.size() < fewest_run_groups) return Automaton::dead;
-  return std::ranges::max(live, {}, [&](Automaton::State next) { return std::ranges::count(live, next); });
+  // Ties go to the first character, since the numbers of states depend on what is cached.
+  States candidates = live;
+  candidates.erase(std::ranges::unique(candidates).begin(), candidates.end());
+  return *std::ranges::max_element(candidates, {},
+                                   [&](Automaton::State next) { return std::ranges::count(live, next); });
 }
 
 /// Those of `groups` whose characters lead from `state` to states that satisfy `is_wanted`.

@@ -68,6 +68,27 @@ TEST(MaskMaker, RunsOfCharactersLeaveMasksExact) {
   }
 }
 
+TEST(Automaton, FollowsNestedUnionsThatOnlyTheirEndsTellApart) {
+  const auto grammar = answering(R"({"anyOf": [{"type": "null"},
+    {"prefixItems": [{"$ref": "#"}, {"const": "add"}], "items": false, "minItems": 2, "type": "array"},
+    {"prefixItems": [{"$ref": "#"}, {"const": "mul"}], "items": false, "minItems": 2, "type": "array"}]})")
+                           .job()
+                           .grammar;
+  constexpr size_t depth = 30;
+  Automaton first(grammar);
+  const Automaton::State opened = first.next(first.start(), std::string(depth, '[') + "null");
+  EXPECT_FALSE(first.is_past_limits(opened));
+
+  Automaton second(grammar);
+  Automaton::State state = second.adopt(first, opened);
+  for (size_t level = 0; level < depth; ++level) {
+    EXPECT_EQ(second.distance(state), (depth - level) * std::string_view(R"(,"add"])").size());
+    EXPECT_EQ(second.next(state, ']'), Automaton::dead);
+    state = second.next(state, level % 3 == 0 ? R"(,"add"])" : R"(,"mul"])");
+  }
+  EXPECT_EQ(second.distance(state), 0);
+}
+
 TEST(CharacterRun, SaysHowManyCharactersFitAndWhetherMoreMay) {
   Automaton automaton(answering(R"({"pattern": "^[a-z]{2,5}$"})").job().grammar);
   const auto run = find_run(automaton, automaton.next(automaton.start(), "\"ab"));
