@@ -32,7 +32,7 @@ std::vector<std::string_view> texts_of_values(std::string_view container) {
 }
 
 bool is_closed_object(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(json_white_space), text.size()));
+  text = without_leading_space(text);
   if (!text.starts_with('{')) return false;
   JsonScanner scanner;
   for (size_t at = 0; at < text.size(); ++at) {

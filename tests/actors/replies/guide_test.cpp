@@ -61,13 +61,14 @@ TEST(GrammarMatcher, RandomRepliesSatisfyTheSchemaOrAreCut) {
 }
 
 TEST(GrammarMatcher, RandomRepliesMakeTheCallsThatAreRequired) {
-  for (const std::string family : {"hermes", "inlined", "llama", "mistral", "devstral"}) {
+  for (const auto& [family, calls] : toy::families) {
     int whole_replies = 0;
     for (uint32_t seed = 0; seed < 24; ++seed) {
       const bool is_named = seed % 2 == 0;
       const Generation generation{.max_tokens = 2000, .tool_choice = {Mode::required, is_named ? "f" : ""}};
       const Delta reply = draw_reply({family, offering(tree), generation}, seed);
-      if (reply.finish == Finish::length) continue;
+      // A call with no finish broke its schema, as by repeating a key, and was refused.
+      if (reply.finish == Finish::length || reply.finish == Finish::none) continue;
       ++whole_replies;
       ASSERT_EQ(reply.finish, Finish::tool_calls) << family << seed << reply.text;
       EXPECT_EQ(reply.text, "");
@@ -117,6 +118,51 @@ TEST(GrammarMatcher, ACallKeepsEveryDigitOfItsNumbers) {
   const Delta reply = force_text({"llama", offering("{}"), {.tool_choice = {Mode::required}}},
                                  R"({"name": "f", "parameters": )" + arguments + "}");
   EXPECT_THAT(reply.tool_calls, testing::ElementsAre(ToolCallDelta{0, "f", arguments}));
+}
+
+TEST(ReplyValidator, WhatMasksCannotEnforceIsAnErrorThatNamesTheKeyword) {
+  const std::string schema = R"({"properties": {"ids": {"type": "array", "uniqueItems": true}}})";
+  const auto error_in = [](toy::ToyCall call, const std::string& reply) -> std::string {
+    if (!call.write(reply + "<|im_end|>").error) return "(no error)";
+    EXPECT_EQ(call.error->kind(), ErrorKind::schema_violation);
+    EXPECT_EQ(call.whole.finish, Finish::none);
+    return call.error->what();
+  };
+  EXPECT_EQ(error_in(answering(schema), R"({"ids": [1, 2]})"), "(no error)");
+  EXPECT_THAT(error_in(answering(schema), R"({"ids": [1, 1]})"), HasSubstr("uniqueItems"));
+  EXPECT_THAT(error_in(answering("{}"), R"({"a": 1, "a": 2})"), HasSubstr("key"));
+  const std::string call =
+      "<tool_call>\n<function=f>\n<parameter=ids>\n[1, 1]\n</parameter>\n</function>\n</tool_call>";
+  EXPECT_THAT(error_in({"qwen", offering(schema, true)}, call),
+              HasSubstr(R"(call of "f" does not satisfy its schema: uniqueItems)"));
+  EXPECT_EQ(error_in({"qwen", offering(schema)}, call), "(no error)");
+}
+
+TEST(GrammarMatcher, ACustomToolsInputFollowsItsGrammarInEveryFormat) {
+  const Generation generation{.max_tokens = 2000, .tool_choice = {Mode::required, "f"},
+                              .tool_grammars = {{"f", {TextGrammar::Syntax::lark, R"(start: "\"go\"\n" /[0-9]{2}/ "\n")"}}}};
+  for (const auto& [family, calls] : toy::families) {
+    Chat chat = offering(R"({"properties": {"input": {"type": "string"}}})");
+    chat.variables = family == "harmony" ? "{}" : R"({"opening": "</think><channel|>"})";
+    for (uint32_t seed = 0; seed < 4; ++seed) {
+      const Delta reply = draw_reply({family, chat, generation}, seed);
+      ASSERT_EQ(reply.finish, Finish::tool_calls) << family;
+      EXPECT_THAT(reply.tool_calls.at(0).arguments, testing::MatchesRegex(R"(\{"input": "\\"go\\"\\n[0-9]{2}\\n"\})")) << family;
+    }
+  }
+}
+
+TEST(GrammarMatcher, AReplyOrTheRestOfAMessageFollowsItsGrammar) {
+  const Generation generation{.response_grammar = TextGrammar{TextGrammar::Syntax::choice, R"(["yes", "no"])"}};
+  Chat continued = question;
+  continued.messages.push_back({.role = Role::assistant, .content = "I say:"});
+  continued.continue_final_message = true;
+  for (const char* family : {"llama", "hermes", "harmony"}) {
+    EXPECT_THAT(draw_reply({family, question, generation}, 1).text, testing::AnyOf("yes", "no")) << family;
+    const Delta rest = draw_reply({family, continued, generation}, 2);
+    EXPECT_THAT(rest.text, testing::AnyOf("yes", "no")) << family;
+    EXPECT_EQ(rest.reasoning, "");
+  }
 }
 
 TEST(GrammarMatcher, TextIsFreeUntilACallStarts) {

@@ -52,7 +52,8 @@ TokenBackend::TokenBackend(CallId id, Call call, const Address& session, Session
                                       .class_is_inferred = call.class_is_inferred,
                                       .retention = SessionState::retention_of(call, history.continues()),
                                       .text_digest = model_->text_digest,
-                                      .checkpoints = state.checkpoints.plan(call, history, *model_, date)});
+                                      .checkpoints = state.checkpoints.plan(call, history, *model_, date),
+                                      .min_tokens = generation.min_tokens});
   for (uint32_t index = 0; index < generation.choices; ++index)
     choices_.emplace_back(prompt, index, *model_->tokenizer, rules);
   failures_.resize(choices_.size());
@@ -65,7 +66,7 @@ JobRequest TokenBackend::request(uint32_t choice) {
   return request;
 }
 
-Result<std::vector<Delta>> TokenBackend::accept(WorkerOutput output, Time now) {
+Result<std::vector<Delta>> TokenBackend::accept(WorkerOutput output, Time now) try {
   const uint32_t index = output.progress.id.choice;
   Choice& choice = choices_[index];
   failures_[index] = {};
@@ -81,6 +82,8 @@ Result<std::vector<Delta>> TokenBackend::accept(WorkerOutput output, Time now) {
     state_.checkpoints.on_reply(usage_.prompt_tokens, choice.tokens());
   }
   return deltas;
+} catch (const Error& error) {
+  return std::unexpected(error);
 }
 
 Result<Duration> TokenBackend::retry(const AttemptFailure& failure, std::span<const Address> workers) {
