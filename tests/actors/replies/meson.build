@@ -4,6 +4,7 @@ unit_tests += {
       'enforcement_test.cpp',
       'grammar_test.cpp',
       'guide_test.cpp',
+      'mask_test.cpp',
       'parser_test.cpp',
       'round_trip_test.cpp',
       'validator_test.cpp',
