@@ -21,8 +21,7 @@ def test_claude_code_writes_a_file_and_is_resumed_with_every_later_call_cached(d
     with ScriptedServer(driver("scripted_server"), 131072) as server:
         server.will_say(*replies)
         gateway = server.gateway()
-        # On resuming, it drops the reasoning of replies that name another model than the one it asks for.
-        claude = ClaudeCode(gateway, home, project, "--allowed-tools", "Read,Write", ANTHROPIC_MODEL="toy")
+        claude = ClaudeCode(gateway, home, project, "--allowed-tools", "Read,Write")
         answers = (claude.ask("Copy the note.")[-1], claude.follow_up("What is that?")[-1])
         assert_each_call_reuses_the_last(server.usages(len(replies)))
         assert gateway.metric("reprise_sessions") == 1

@@ -1,7 +1,10 @@
 """Structured output from a model with random weights, checked by jsonschema and pydantic."""
 
 import datetime
+import decimal
+import ipaddress
 import json
+import re
 import uuid
 from typing import Annotated, Any, Literal
 
@@ -82,9 +85,45 @@ def test_random_calls_are_valid(sample):
         models[call.function.name].model_validate_json(call.function.arguments)
 
 
-def test_a_keyword_that_cannot_be_enforced_is_named(tiny):
-    parameters = {"type": "object", "properties": {"n": {"type": "integer", "multipleOf": 3}}}
-    tools = [{"type": "function", "function": {"name": "count", "parameters": parameters}}]
-    assert tiny.chat("Go.", tools=tools).choices[0].finish_reason == "length"
-    with pytest.raises(openai.BadRequestError, match=r"parameters\.properties\.n\.multipleOf"):
-        tiny.chat("Go.", tools=tools, tool_choice="required")
+class Everyday(BaseModel):
+    tags: set[Annotated[str, Field(max_length=8)]] = Field(max_length=1)
+    counts: dict[Literal["a", "b"], bool]
+    word: str = Field(pattern="^[a-z]+$", max_length=10)
+    step: int = Field(multiple_of=5)
+    price: decimal.Decimal
+    host: ipaddress.IPv4Address
+
+
+def test_pydantics_everyday_types_are_accepted(sample):
+    schema = Everyday.model_json_schema()
+    for reply in sample(
+        response_format={"type": "json_schema", "json_schema": {"name": "any", "schema": schema}}
+    ):
+        jsonschema.validate(json.loads(reply.message.content), schema)
+
+
+def test_a_violation_that_masks_cannot_prevent_is_an_error_that_names_the_keyword(tiny):
+    schema = {"items": {"const": 1}, "minItems": 2, "maxItems": 2, "uniqueItems": True}
+    with pytest.raises(openai.InternalServerError, match="uniqueItems") as raised:
+        tiny.chat("Go.", max_tokens=200, extra_body={"structured_outputs": {"json": schema}})
+    assert (raised.value.status_code, raised.value.code) == (502, "schema_violation")
+
+
+@pytest.mark.parametrize(
+    ("constraint", "pattern"),
+    [
+        ({"choice": ["yes", "no"]}, "yes|no"),
+        ({"regex": r"\d{3}-[a-c]"}, r"\d{3}-[a-c]"),
+        ({"grammar": 'root ::= "(" ("a" | "b") ")"'}, r"\([ab]\)"),
+        ({"grammar": 'start: "x=" DIGIT\n%import common.DIGIT'}, r"x=\d"),
+    ],
+)
+def test_random_replies_follow_a_grammar(sample, constraint, pattern):
+    texts = {reply.message.content for reply in sample(extra_body={"structured_outputs": constraint})}
+    assert len(texts) > 1
+    assert all(re.fullmatch(pattern, text) for text in texts), texts
+
+
+def test_a_mistake_in_a_grammar_is_named(tiny):
+    with pytest.raises(openai.BadRequestError, match="the reply's grammar: line 1: .*missing"):
+        tiny.chat("Go.", extra_body={"structured_outputs": {"grammar": "root ::= missing"}})

@@ -232,3 +232,50 @@ def test_openais_client_counts_tokens_and_gets_an_error_for_an_unstored_response
     with pytest.raises(openai.BadRequestError) as lost:
         client.responses.create(model="any", input="more", previous_response_id=reply.id)
     assert lost.value.code == "previous_response_not_found"
+
+
+def pieces_by_chat(server):
+    tools = [{"type": "function", "function": {"name": "add", "parameters": SCHEMA}}]
+    chunks = connect(openai.OpenAI, server).chat.completions.create(
+        model="any", messages=[{"role": "user", "content": QUESTION}], tools=tools, stream=True
+    )
+    return [
+        call.function.arguments or "" for chunk in chunks for call in chunk.choices[0].delta.tool_calls or []
+    ]
+
+
+def pieces_by_responses(server):
+    tools = [{"type": "function", "name": "add", "parameters": SCHEMA, "strict": False}]
+    events = connect(openai.OpenAI, server).responses.create(
+        model="any", input=QUESTION, tools=tools, stream=True
+    )
+    return [event.delta for event in events if event.type == "response.function_call_arguments.delta"]
+
+
+def pieces_by_messages(server):
+    events = connect(anthropic.Anthropic, server).messages.create(
+        model="any",
+        max_tokens=1000,
+        messages=[{"role": "user", "content": QUESTION}],
+        tools=[{"name": "add", "input_schema": SCHEMA}],
+        stream=True,
+    )
+    return [event.delta.partial_json for event in events if event.type == "content_block_delta"]
+
+
+@pytest.mark.parametrize("pieces_of", [pieces_by_chat, pieces_by_responses, pieces_by_messages])
+def test_a_long_calls_arguments_stream_in_pieces(server, pieces_of):
+    arguments = {"a": int("7" * 400), "b": 1}
+    server.will_say(tool_call("add", **arguments))
+    pieces = pieces_of(server)
+    assert json.loads("".join(pieces)) == arguments
+    assert len(pieces) > 20
+
+
+def test_a_prefill_is_continued_and_the_reply_names_the_requested_model(server):
+    server.will_say(" 10.")
+    messages = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": "It is"}]
+    reply = connect(anthropic.Anthropic, server).messages.create(
+        model="any", max_tokens=20, messages=messages
+    )
+    assert (reply.model, [block.text for block in reply.content]) == ("any", [" 10."])

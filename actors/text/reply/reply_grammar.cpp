@@ -70,8 +70,12 @@ class ReplyGrammar {
 
   NodeId document() {
     if (rules_.response_schema) return json_.rule(rules_.response_schema->root(), grammar::free_json);
-    grammar::StringRules plain_text(builder_, {});
-    return grammar::string_in(*rules_.response_grammar, plain_text);
+    try {
+      grammar::StringRules plain_text(builder_, {});
+      return grammar::string_in(*rules_.response_grammar, plain_text);
+    } catch (const Error& error) {
+      throw error.within("the reply's grammar");
+    }
   }
 
   NodeId calls_or_document() {
@@ -149,7 +153,7 @@ class ReplyGrammar {
     std::vector<std::pair<std::string, NodeId>> calls;
     calls.reserve(rules_.tools.size());
     for (const auto& [name, tool] : rules_.tools)
-      calls.emplace_back(spelt(name), builder_.call(arguments(tool), close));
+      calls.emplace_back(spelt(name), builder_.call(arguments(name, tool), close));
     const NodeId start = builder_.node();
     for (const auto& [before_name, after_name] : endings) {
       const NodeId ending = any_frame(after_name, end);
@@ -166,8 +170,12 @@ class ReplyGrammar {
     return quoted.substr(1, quoted.size() - 2);
   }
 
-  NodeId arguments(const OfferedTool& tool) {
-    if (tool.input) return json_.custom_input(*tool.input, *syntax_->arguments);
+  NodeId arguments(const std::string& name, const OfferedTool& tool) {
+    try {
+      if (tool.input) return json_.custom_input(*tool.input, *syntax_->arguments);
+    } catch (const Error& error) {
+      throw error.within("the grammar of the tool " + in_quotes(name));
+    }
     return json_.rule(tool.is_enforced ? std::optional(tool.parameters) : std::nullopt, *syntax_->arguments,
                       grammar::kind::object);
   }

@@ -38,6 +38,8 @@ struct ApiRequest {
   /// For each message of a chat, where it begins in the body, such as `system` or `input[4]`.
   std::vector<std::string> places;
   std::string user;
+  /// The name that a reply must give its model, or empty for the served model's own.
+  std::string reply_model;
   bool stream = false;
   bool include_usage = false;
   /// For each call, the text that its choices begin with: its prompt if `echo` is set, else nothing.

@@ -162,6 +162,8 @@ void read_prefill(Purpose purpose, ChatBuilder& chat) {
 void read_messages_request(const Json& body, const ReadOptions& options, ApiRequest& request) {
   refuse_unsupported(body, {{"compaction"}, {"thread"}});
   if (const auto metadata = body.find("metadata")) request.user = text_at(*metadata, "user_id");
+  // On resuming, Claude Code drops the reasoning of replies from another model than the one that it asks for.
+  request.reply_model = text_at(body, "model");
 
   ChatBuilder chat(options.media, request);
   chat.leave_out(body, {{"container"}, {"context_management", R"({"edits":[]})"}, {"mcp_servers", "[]"}});
