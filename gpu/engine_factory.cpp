@@ -23,7 +23,8 @@ size_t roomy_pages(const CpuModelInfo& model) {
   constexpr size_t checkpoints = 64;
   const uint32_t blocks = model.config.context_tokens / tuning::block_tokens + 1;
   return full_pages +
-         running_sequences * model.cache.working_pages(blocks, step_blocks(model.step_tokens, tuning::block_tokens)) +
+         running_sequences *
+             model.cache.working_pages(blocks, step_blocks(model.step_tokens, tuning::block_tokens)) +
          checkpoints * model.cache.checkpoint_pages(blocks);
 }
 

@@ -105,7 +105,9 @@ void Gateway::begin_request(AcceptedRequest accepted, const Tenant& tenant, cons
   const CallId id{random()};
   const auto places = std::make_shared<const std::vector<std::string>>(std::move(request.places));
   ReplyContext context{.id = id,
-                       .model = request.reply_model.empty() ? NamedModel{model, request.calls.front().forwarding.adapter}.name() : request.reply_model,
+                       .model = request.reply_model.empty()
+                                    ? NamedModel{model, request.calls.front().forwarding.adapter}.name()
+                                    : request.reply_model,
                        .created_s = unix_seconds(),
                        .retries_only_streams = http.header("originator").starts_with("codex"),
                        .places = places,

@@ -88,7 +88,7 @@ Prompt read_prompt(Submit::Prompt::Reader in) {
                        .tools = copy(chat.getTools()),
                        .variables = copy(chat.getVariables()),
                        .add_generation_prompt = chat.getAddGenerationPrompt(),
-.continue_final_message = chat.getContinueFinalMessage()};
+                       .continue_final_message = chat.getContinueFinalMessage()};
 }
 
 void write_prompt(Submit::Prompt::Builder out, const Prompt& prompt) {
@@ -197,9 +197,11 @@ Call read(Submit::Reader in) {
                                          copy(in.getToolChoice().getName())},
                          .parallel_tool_calls = in.getParallelToolCalls(),
                          .response_schema = copy(in.getResponseSchema()),
-.response_grammar = in.hasResponseGrammar() ? std::optional(read_text_grammar(in.getResponseGrammar())) : std::nullopt,
-.tool_grammars = read_list(in.getToolGrammars(), read_tool_grammar),
-.min_tokens = in.getMinTokens()},
+                         .response_grammar = in.hasResponseGrammar()
+                                                 ? std::optional(read_text_grammar(in.getResponseGrammar()))
+                                                 : std::nullopt,
+                         .tool_grammars = read_list(in.getToolGrammars(), read_tool_grammar),
+                         .min_tokens = in.getMinTokens()},
           .quota = read(in.getQuota()),
           .class_is_inferred = in.getClassIsGuess(),
           .retention = retention.count() < 0 ? std::nullopt : std::optional(retention),
@@ -225,8 +227,10 @@ void write(Submit::Builder out, CallId id, const Call& call) {
   out.getToolChoice().setName(text(generation.tool_choice.name));
   out.setParallelToolCalls(generation.parallel_tool_calls);
   out.setResponseSchema(text(generation.response_schema));
-  if (generation.response_grammar) write_text_grammar(out.initResponseGrammar(), *generation.response_grammar);
-  write_list(out.initToolGrammars(generation.tool_grammars.size()), generation.tool_grammars, write_tool_grammar);
+  if (generation.response_grammar)
+    write_text_grammar(out.initResponseGrammar(), *generation.response_grammar);
+  write_list(out.initToolGrammars(generation.tool_grammars.size()), generation.tool_grammars,
+             write_tool_grammar);
   out.setMinTokens(generation.min_tokens);
   write(out.initQuota(), call.quota);
   out.setClassIsGuess(call.class_is_inferred);

@@ -209,7 +209,8 @@ class MessageWriter {
     inlined_calls_.clear();
     for (size_t number = 1; const ToolCall& call : calls) {
       // Spaced as SmolLM3 writes them, so that its reply is cached when it comes back.
-      extend_content(fields, inlined_call(arena_, call, parse_arguments(arena_, call.arguments)), number == 1 ? Text("\n\n") : Text("\n"));
+      extend_content(fields, inlined_call(arena_, call, parse_arguments(arena_, call.arguments)),
+                     number == 1 ? Text("\n\n") : Text("\n"));
       inlined_calls_.emplace(call.id, number++);
     }
   }

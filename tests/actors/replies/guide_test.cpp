@@ -139,21 +139,26 @@ TEST(ReplyValidator, WhatMasksCannotEnforceIsAnErrorThatNamesTheKeyword) {
 }
 
 TEST(GrammarMatcher, ACustomToolsInputFollowsItsGrammarInEveryFormat) {
-  const Generation generation{.max_tokens = 2000, .tool_choice = {Mode::required, "f"},
-                              .tool_grammars = {{"f", {TextGrammar::Syntax::lark, R"(start: "\"go\"\n" /[0-9]{2}/ "\n")"}}}};
+  const Generation generation{
+      .max_tokens = 2000,
+      .tool_choice = {Mode::required, "f"},
+      .tool_grammars = {{"f", {TextGrammar::Syntax::lark, R"(start: "\"go\"\n" /[0-9]{2}/ "\n")"}}}};
   for (const auto& [family, calls] : toy::families) {
     Chat chat = offering(R"({"properties": {"input": {"type": "string"}}})");
     chat.variables = family == "harmony" ? "{}" : R"({"opening": "</think><channel|>"})";
     for (uint32_t seed = 0; seed < 4; ++seed) {
       const Delta reply = draw_reply({family, chat, generation}, seed);
       ASSERT_EQ(reply.finish, Finish::tool_calls) << family;
-      EXPECT_THAT(reply.tool_calls.at(0).arguments, testing::MatchesRegex(R"(\{"input": "\\"go\\"\\n[0-9]{2}\\n"\})")) << family;
+      EXPECT_THAT(reply.tool_calls.at(0).arguments,
+                  testing::MatchesRegex(R"(\{"input": "\\"go\\"\\n[0-9]{2}\\n"\})"))
+          << family;
     }
   }
 }
 
 TEST(GrammarMatcher, AReplyOrTheRestOfAMessageFollowsItsGrammar) {
-  const Generation generation{.response_grammar = TextGrammar{TextGrammar::Syntax::choice, R"(["yes", "no"])"}};
+  const Generation generation{.response_grammar =
+                                  TextGrammar{TextGrammar::Syntax::choice, R"(["yes", "no"])"}};
   Chat continued = question;
   continued.messages.push_back({.role = Role::assistant, .content = "I say:"});
   continued.continue_final_message = true;

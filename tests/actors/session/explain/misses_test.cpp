@@ -318,8 +318,8 @@ TEST_F(NamedMisses, ACallThatTheSessionRefusedDoesNotHideAChange) {
   ask(first_turn());
   const Messages changed = with_turn(first_turn(filler("laws", 2000)), "dates");
   const std::string unenforceable =
-      R"(, "response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": {"not": {}}}})";
-  EXPECT_THAT(await(begin(changed, unenforceable))->body, HasSubstr("cannot be enforced"));
+      R"(, "response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": {"type": "text"}}})";
+  EXPECT_THAT(await(begin(changed, unenforceable))->body, HasSubstr("names no type"));
   EXPECT_THAT(miss_of(ask(changed)), StartsWith(R"({"reason":"system_changed","token":8,)"));
 }
 
