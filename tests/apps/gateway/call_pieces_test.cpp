@@ -1,6 +1,6 @@
 // How each API writes tool calls that come in pieces, and may be broken off.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "apps/gateway/api/response_sender.hpp"
@@ -48,8 +48,8 @@ Texts streamed_pieces(Api api, const FakeClient& client) {
     if (api == Api::chat) {
       const auto calls = event.at("choices").items().at(0).at("delta").find("tool_calls");
       for (const Json& call : calls ? calls->items() : std::vector<Json>())
-        texts.push_back(call.find("custom") ? call.at("custom").at("input")
-                                            : call.at("function").at("arguments"));
+        texts.emplace_back(call.find("custom") ? call.at("custom").at("input")
+                                               : call.at("function").at("arguments"));
     } else if (const auto delta = event.find("delta"); delta && api == Api::messages) {
       texts.push_back(delta->find("partial_json"));
     } else if (event.at("type").as_string().contains("_call_")) {

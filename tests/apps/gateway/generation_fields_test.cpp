@@ -81,10 +81,12 @@ TEST(StructuredOutputs, WhatCannotBeHonouredIsNamed) {
 
 TEST(StructuredOutputs, ACustomToolOnOfferHasItsGrammarUnderItsPlainName) {
   const Call call = call_of(Api::responses, R"("tools": [{"type": "custom", "name": "patch"},
-      {"type": "custom", "name": "hidden", "format": {"type": "grammar", "syntax": "regex", "definition": "a"}},
+      {"type": "custom", "name": "hidden",
+       "format": {"type": "grammar", "syntax": "regex", "definition": "a"}},
       {"type": "namespace", "name": "git", "tools": [{"type": "custom", "name": "patch",
        "format": {"type": "grammar", "syntax": "lark", "definition": "start: HUNK"}}]}],
-      "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "namespace", "name": "git"}]})");
+      "tool_choice": {"type": "allowed_tools", "mode": "auto",
+                      "tools": [{"type": "namespace", "name": "git"}]})");
   ASSERT_EQ(call.generation.tool_grammars.size(), 1U);
   const auto& [tool, input] = call.generation.tool_grammars.front();
   EXPECT_EQ(tool, "git__patch");
