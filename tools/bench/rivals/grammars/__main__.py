@@ -25,9 +25,11 @@ SYSTEMS = {
     "reprise": ["reprise_masks"],
     "xgrammar": ["xgrammar_masks"],
     "xgrammar-dynamic": ["xgrammar_masks", "dynamic"],
-    "xgrammar-strict": ["xgrammar_masks", "strict"],
-    "xgrammar-strict-dynamic": ["xgrammar_masks", "strict", "dynamic"],
+    "xgrammar-open-dynamic": ["xgrammar_masks", "open", "dynamic"],
+    "xgrammar-open": ["xgrammar_masks", "open"],
 }
+# The last takes longer than all the others together.
+DEFAULT_SYSTEMS = list(SYSTEMS)[:-1]
 
 
 @dataclass
@@ -129,9 +131,11 @@ def print_comparison(results: Results) -> None:
     for valid, kind in [(True, "Valid"), (False, "Invalid")]:
         masked = [let_through(column, valid, by_masks=True, by_validator=False) for column in columns]
         print_row(f"{kind} instances that the masks allow", *masked)
-        for title, by_masks in [("The same, and the validator too", True), ("The validator alone", False)]:
+        for title, by_masks in [("the masks and the validator allow", True), ("the validator allows", False)]:
             ours = let_through(results.get("reprise", []), valid, by_masks, by_validator=True)
-            print_row(title, *(ours if system == "reprise" else "" for system in results))
+            print_row(
+                f"{kind} instances that {title}", *(ours if system == "reprise" else "" for system in results)
+            )
 
     common = [row for row in zip(*columns, strict=True) if not any(each.failure for each in row)]
     timed = list(zip(*common, strict=True))
@@ -188,8 +192,8 @@ def main() -> None:
     parser.add_argument("tokenizer", type=Path, help="a folder with a tokenizer.json")
     parser.add_argument("--schemas", type=int, default=300, help="how many to sample")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
-    parser.add_argument("--cpu-seconds", type=int, default=10, help="for one schema and its instances")
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=DEFAULT_SYSTEMS)
+    parser.add_argument("--cpu-seconds", type=int, default=5, help="for one schema and its instances")
     parser.add_argument("--memory-mib", type=int, default=4096, help="likewise")
     parser.add_argument("--reasons", action="store_true", help="list what went wrong, and with which schemas")
     parser.add_argument("--no-build", action="store_true", help="run the programs as they are")

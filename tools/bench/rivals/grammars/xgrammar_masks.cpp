@@ -1,5 +1,5 @@
 // XGrammar's side of the grammar benchmark. Its options are `dynamic`, to compile masks when they are first
-// needed, and `strict`, to allow only the properties that a schema lists.
+// needed, and `open`, to allow properties that a schema does not list.
 
 #include <xgrammar/xgrammar.h>
 
@@ -26,7 +26,7 @@ class XGrammarEngine final : public GrammarEngine {
   /// It gets one thread, since CPU time is what is measured, and a cache with no limit.
   explicit XGrammarEngine(const EngineSetup& setup)
       : compiler_(vocabulary_of(setup), 1, true, -1, std::ranges::contains(setup.options, "dynamic")),
-        is_strict_(std::ranges::contains(setup.options, "strict")),
+        is_strict_(!std::ranges::contains(setup.options, "open")),
         mask_(xgrammar::GetBitmaskSize(static_cast<int>(setup.tokenizer->size()))) {}
 
   void compile(const std::string& schema) override {
