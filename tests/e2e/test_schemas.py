@@ -102,17 +102,17 @@ def test_pydantics_everyday_types_are_accepted(sample):
         jsonschema.validate(json.loads(reply.message.content), schema)
 
 
-def test_a_violation_that_masks_cannot_prevent_is_an_error_that_names_the_keyword(tiny):
+def test_a_violation_that_masks_cannot_prevent_is_an_error_that_names_the_keyword(sample):
     schema = {"items": {"const": 1}, "minItems": 2, "maxItems": 2, "uniqueItems": True}
     with pytest.raises(openai.InternalServerError, match="uniqueItems") as raised:
-        tiny.chat("Go.", max_tokens=200, extra_body={"structured_outputs": {"json": schema}})
+        sample(extra_body={"structured_outputs": {"json": schema}})
     assert (raised.value.status_code, raised.value.code) == (502, "schema_violation")
 
 
 @pytest.mark.parametrize(
     ("constraint", "pattern"),
     [
-        ({"choice": ["yes", "no"]}, "yes|no"),
+        ({"choice": ["yes", "no", "on", "at"]}, "yes|no|on|at"),
         ({"regex": r"\d{3}-[a-c]"}, r"\d{3}-[a-c]"),
         ({"grammar": 'root ::= "(" ("a" | "b") ")"'}, r"\([ab]\)"),
         ({"grammar": 'start: "x=" DIGIT\n%import common.DIGIT'}, r"x=\d"),
