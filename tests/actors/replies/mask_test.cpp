@@ -1,6 +1,7 @@
 #include <random>
 #include <set>
 
+#include "actors/text/grammar/schema_validator.hpp"
 #include "actors/worker/grammar/mask_maker.hpp"
 #include "schema/util/json_strings.hpp"
 #include "tests/actors/replies/enforced.hpp"
@@ -65,6 +66,44 @@ TEST(MaskMaker, RunsOfCharactersLeaveMasksExact) {
     }
     EXPECT_EQ(masks.automaton().distance(state), 0) << schema;
     EXPECT_GT(runs, 0) << schema;
+  }
+}
+
+/// A whole text of random bytes, which heads for the end once it is `length` long.
+std::string random_text(Automaton& automaton, std::mt19937& random, size_t length) {
+  std::string text;
+  for (Automaton::State state = automaton.start(); automaton.distance(state) > 0;) {
+    std::string allowed;
+    for (int byte = 0; byte <= UINT8_MAX; ++byte) {
+      const Automaton::State next = automaton.next(state, static_cast<uint8_t>(byte));
+      if (next != Automaton::dead &&
+          (text.size() < length || automaton.distance(next) < automaton.distance(state)))
+        allowed += static_cast<char>(byte);
+    }
+    text += allowed.at(random() % allowed.size());
+    state = automaton.next(state, static_cast<uint8_t>(text.back()));
+  }
+  return text;
+}
+
+TEST(MaskMaker, TheValidatorPassesWhatExactMasksAllow) {
+  std::vector<std::string> schemas{
+      R"({"type": "integer", "exclusiveMinimum": -7, "maximum": 9007199254740993})",
+      R"({"type": "number", "exclusiveMinimum": 0.1, "exclusiveMaximum": 0.3})",
+      R"({"type": "number", "minimum": 0.1, "maximum": 0.3})",
+      R"({"type": "string", "minLength": 2, "maxLength": 5})",
+      R"({"type": "string", "pattern": "^\\S\\s\\W\\D.[^a]$"})"};
+  for (const auto* format : {"date", "time", "date-time", "duration", "uuid", "email", "hostname", "ipv4",
+                             "ipv6", "uri", "uri-reference"})
+    schemas.push_back(fmt::format(R"({{"type": "string", "format": "{}"}})", format));
+  std::mt19937 random(1);
+  for (const std::string& schema : schemas) {
+    Automaton automaton(answering(schema).job().grammar);
+    for (size_t draw = 0; draw < 200; ++draw) {
+      // Masks do not bound the labels of an email's domain, which may have 63 bytes.
+      const std::string text = random_text(automaton, random, draw % 60);
+      EXPECT_EQ(grammar::find_violation(schema, text), std::nullopt) << schema << text;
+    }
   }
 }
 

@@ -146,6 +146,8 @@ TEST(Validator, ResolvesReferencesWithinTheSchema) {
 TEST(Validator, ReadsPatternsAsEcmaScriptDoes) {
   expect_strings("pattern", R"(^[\w-.]+$)", {"a-b.c"}, {"é", "a\n"});
   expect_strings("pattern", R"(^(?!x)(.)\1\s\u00e9\ud83d\ude00)", {"ßß\u00a0é😀!"}, {"xx é😀", "ab é😀"});
+  expect_strings("pattern", R"(^[\s-a][^\S]\S$)", {"\ufeff\u3000\u0085", "-\t😀"},
+                 {"b a", "\u0085 a", "   "});
   expect_strings("pattern", R"(b[^][[]\e)", {"ab\n[e"}, {"b"});
 }
 

@@ -14,6 +14,12 @@ namespace {
 constexpr uint32_t backtracking_kibibytes = 32 << 10;
 constexpr size_t class_bytes_per_step = 32;
 
+/// ECMAScript's `\s` and `\S`, as the insides of classes. PCRE2's are either ASCII's or Unicode's.
+constexpr std::string_view spaces = R"(\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff)";
+constexpr std::string_view non_spaces =
+    R"(\x00-\x08\x0e-\x1f!-\x9f\xa1-\u167f\u1681-\u1fff\u200b-\u2027\u202a-\u202e\u2030-\u205e\u2060-\u2fff)"
+    R"(\u3001-\ufefe\uff00-\u{10ffff})";
+
 template <class Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
@@ -51,7 +57,12 @@ struct Translation {
     // ECMAScript takes an escaped letter that means nothing as the letter. Perl's anchors keep their meaning.
     const bool is_letter =
         escape.size() == 2 && std::string_view("aeghijlmoqyCEFGHIJKLMNOQRTUVXY").contains(escape[1]);
-    pattern += is_letter ? escape.substr(1) : escape;
+    if (escape == "\\s" || escape == "\\S") {
+      const std::string_view inside = escape == "\\s" ? spaces : non_spaces;
+      pattern += class_start ? std::string(inside) : fmt::format("[{}]", inside);
+    } else {
+      pattern += is_letter ? escape.substr(1) : escape;
+    }
     // In `[\w-.]` the hyphen stands for itself.
     if (class_start && starts_with_class_escape(escape) && rest.substr(2).starts_with('-')) {
       pattern += "\\-";
@@ -66,9 +77,9 @@ struct Translation {
       size_t count = 0;
       if (byte == '{') std::from_chars(rest.begin() + 1, rest.end(), count);
       largest_count = std::max(largest_count, count);
-      if (byte == '[') class_start = pattern.size();
+      if (byte == '[') class_start = rest.data();
     } else if (byte == ']') {
-      longest_class = std::max(longest_class, pattern.size() - *class_start);
+      longest_class = std::max<size_t>(longest_class, rest.data() - *class_start);
       class_start.reset();
     } else if (byte == '[' || (byte == '-' && starts_with_class_escape(rest.substr(1)))) {
       pattern += '\\';
@@ -78,7 +89,7 @@ struct Translation {
   }
 
   std::string pattern;
-  std::optional<size_t> class_start;
+  std::optional<const char*> class_start;
   size_t longest_class = 0;
   size_t largest_count = 0;
 };
@@ -108,10 +119,8 @@ EcmaRegex::EcmaRegex(std::string_view pattern) {
   const Owned<pcre2_compile_context> context(pcre2_compile_context_create(nullptr),
                                              pcre2_compile_context_free);
   pcre2_set_newline(context.get(), PCRE2_NEWLINE_ANYCRLF);
-  // `\s` is Unicode's, but `\d` and `\w` are ASCII's.
-  pcre2_set_compile_extra_options(context.get(), PCRE2_EXTRA_ALT_BSUX | PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES |
-                                                     PCRE2_EXTRA_ASCII_BSD | PCRE2_EXTRA_ASCII_BSW);
-  constexpr uint32_t options = PCRE2_UTF | PCRE2_UCP | PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS |
+  pcre2_set_compile_extra_options(context.get(), PCRE2_EXTRA_ALT_BSUX | PCRE2_EXTRA_ALLOW_SURROGATE_ESCAPES);
+  constexpr uint32_t options = PCRE2_UTF | PCRE2_DOLLAR_ENDONLY | PCRE2_ALLOW_EMPTY_CLASS |
                                PCRE2_MATCH_UNSET_BACKREF | PCRE2_AUTO_CALLOUT;
   int failure = 0;
   PCRE2_SIZE failure_offset = 0;

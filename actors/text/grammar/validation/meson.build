@@ -22,7 +22,7 @@ validation = declare_dependency(
       'unevaluated.cpp',
     ),
     cpp_args: valijson_args,
-    dependencies: [tokenizer, dependency('libpcre2-8', version: '>=10.43', include_type: 'system')],
+    dependencies: [tokenizer, tokenizer_deps],
     override_options: one_unit,
   ),
 )

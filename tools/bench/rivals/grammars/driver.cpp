@@ -16,7 +16,7 @@ namespace {
 
 /// Compiled before any case. An engine that shares work between schemas then has the rules of JSON's types
 /// ready, as it would in a server that has run for a while.
-const std::string warm_up_schema = R"({"type": "object", "properties": {"s": {"type": "string"},
+constexpr std::string_view warm_up_schema = R"({"type": "object", "properties": {"s": {"type": "string"},
   "n": {"type": "number"}, "i": {"type": "integer"}, "b": {"type": "boolean"}, "any": {},
   "list": {"type": "array", "items": {"type": "string"}}}})";
 constexpr std::string_view warm_up_text =
@@ -131,7 +131,7 @@ int run_cases(std::span<char*> arguments,
     }
 
     const auto engine = make_engine(setup);
-    engine->compile(warm_up_schema);
+    engine->compile(std::string(warm_up_schema));
     ensure(try_text(*engine, setup, warm_up_text).is_allowed, "an engine allows the warm-up's instance");
     std::ifstream cases(words[2]);
     for (std::string line; std::getline(cases, line);) run_in_child(*engine, setup, line, caps);
