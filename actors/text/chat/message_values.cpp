@@ -168,8 +168,9 @@ class MessageWriter {
 
     Text content = request_text(message.content);
     Text reasoning = request_text(message.reasoning);
-    if (!calls.empty() && !inlines_results_ && !reasoning.empty() &&
-        !capabilities_.supports_calls_with_both_texts)
+    const bool joins_texts = capabilities_.misplaces_content ||
+                             (!reasoning.empty() && !capabilities_.supports_calls_with_both_texts);
+    if (!calls.empty() && !inlines_results_ && joins_texts)
       reasoning = join_texts(arena_, reasoning, Text("\n\n"), std::exchange(content, {}));
     Dict& fields = add_text(message.role, content);
     if (!message.name.empty()) fields.set(arena_, "name", request_text(message.name));

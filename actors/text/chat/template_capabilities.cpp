@@ -41,8 +41,10 @@ class CapabilityProber {
     capabilities_.supports_tool_calls = find_form_of_calls();
     find_reasoning_key();
     if (!capabilities_.supports_tool_calls) return capabilities_;
-    capabilities_.supports_calls_with_both_texts =
-        prompt_for_calls("Let me see.", {first_call_}, "probe_thought").has_value();
+    const auto with_both = prompt_for_calls("probe_reply", {first_call_}, "probe_thought");
+    capabilities_.supports_calls_with_both_texts = with_both.has_value();
+    capabilities_.misplaces_content = shows(with_both, {"probe_reply", "probe_thought"}) &&
+                                      with_both->find("probe_reply") > with_both->find("probe_result");
     capabilities_.supports_calls_with_content =
         shows(prompt_for_calls("Let me see.", {first_call_}), {"probe_first"});
     capabilities_.supports_malformed_arguments =

@@ -20,6 +20,9 @@ struct TemplateCapabilities {
   bool supports_calls_with_content = true;
   /// Reasoning in a message that has both calls and content. Without it, the content joins the reasoning.
   bool supports_calls_with_both_texts = true;
+  /// The template would put the content after the calls' results, and end the turn there. It shows reasoning
+  /// before them, so the content joins that.
+  bool misplaces_content = false;
   /// Without it, each call becomes a message of its own, followed by its result.
   bool supports_parallel_calls = true;
   /// Arguments that are not a JSON object. Without it, they are wrapped in one.

@@ -69,7 +69,6 @@ void expect_round_trips(const std::shared_ptr<const TextModel>& model, std::stri
   if (!format.has_parallel_calls) return;
   answer.tool_calls.push_back(now);
   expect_round_trip(model, answer, end_of_turn);
-  if (format.calls->name == "gemma4") return;  // Its template moves a message's text after the results.
   answer.content = "Wait.";
   expect_round_trip(model, answer, end_of_turn);
 }

@@ -278,6 +278,16 @@ def test_content_joins_the_reasoning_where_a_call_can_have_only_one(ours, model_
     assert ours.chat(folder, messages).text == "<>time?<Hm.\n\nWait.>(clock_now {})<>noon"
 
 
+def test_content_joins_the_reasoning_where_it_would_follow_the_results(ours, model_with):
+    source = (
+        "{% for m in messages if m.role != 'tool' %}<{{ m.reasoning_content }}>"
+        "{% for call in m.tool_calls %}({{ call.function | tojson }}){% endfor %}"
+        "{{ messages[-1].content if m.tool_calls }}{{ m.content }}{% endfor %}"
+    )
+    text = ours.chat(model_with(source), with_calls(call(), content="Wait.")).text
+    assert text == '<>time?<Wait.>({"name": "clock_now", "arguments": {}})noon'
+
+
 def test_a_tool_gets_a_description_only_where_the_template_needs_one(ours, model_with):
     bare = [{"function": {"name": "f"}}]
     for shown, expected in [("", ""), ("{{ '//' + tools[0].function.description }}", ', "description": ""')]:
