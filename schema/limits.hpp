@@ -148,6 +148,8 @@ inline constexpr size_t escaped_enum_values = 128;
 /// An object's required properties plus one, times the subsets of its optional ones. Up to this, the optional
 /// ones may come in any order.
 inline constexpr size_t property_states = 128;
+/// Of one object, with no required one between them. It must stay below `grammar_readings`.
+inline constexpr size_t optional_properties = 1000;
 /// Each tool in a namespace keeps a copy of its name.
 inline constexpr size_t tool_namespace_bytes = 256;
 /// The definition of a choice, a regex, or a GBNF or Lark grammar.

@@ -32,8 +32,8 @@ struct Decimal {
 
 }  // namespace
 
-NodeId JsonNumbers::integer(NumberRange range) {
-  return number({std::ceil(range.min), std::floor(range.max)}, 0);
+NodeId JsonNumbers::integer(NumberRange range, bool is_plain) {
+  return number({std::ceil(range.min), std::floor(range.max)}, is_plain ? no_point : 0);
 }
 
 NodeId JsonNumbers::number(NumberRange range, int decimals) {
@@ -41,6 +41,7 @@ NodeId JsonNumbers::number(NumberRange range, int decimals) {
   if (!is_new) return known->second;
   const auto magnitude = [&](long double min, long double max) {
     min = std::max(min, decimals == any_scale ? 0.0L : 1.0L);
+    if (decimals == no_point) return plain(min, max, decimals);
     return builder_.either({plain(min, max, decimals), scientific(min, max, decimals)});
   };
   const NodeId start = builder_.either(
@@ -53,6 +54,7 @@ NodeId JsonNumbers::number(NumberRange range, int decimals) {
 }
 
 NodeId JsonNumbers::zero(int decimals) {
+  if (decimals == no_point) return builder_.text("0", end);
   return builder_.text(
       "0", digits({"", "", 0, decimals, builder_.either({end, exponent(-any_scale, any_scale)})}));
 }

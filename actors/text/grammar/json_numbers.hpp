@@ -26,8 +26,8 @@ class JsonNumbers {
  public:
   explicit JsonNumbers(GrammarBuilder& builder) : builder_(builder) {}
 
-  /// Also matches forms such as 2.0 and 1.5e6.
-  NodeId integer(NumberRange range);
+  /// Unless it `is_plain`, it also matches forms such as 2.0 and 1.5e6.
+  NodeId integer(NumberRange range, bool is_plain);
   NodeId real(NumberRange range) { return number(range, any_scale); }
   /// The integers in `range` that `step` divides, in plain digits. Nothing if that would take too many nodes.
   std::optional<NodeId> multiples(uint64_t step, NumberRange range);

@@ -152,7 +152,7 @@ NodeId JsonRules::number(const Parts& parts, bool may_have_fraction) {
   uint64_t step = 0;
   for (const Schema* part : parts) step = std::max(step, part->multiple_of);
   if (const auto multiples = step > 1 ? numbers_.multiples(step, range) : std::nullopt) return *multiples;
-  return may_have_fraction && step == 0 ? numbers_.real(range) : numbers_.integer(range);
+  return may_have_fraction && step == 0 ? numbers_.real(range) : numbers_.integer(range, std::ranges::any_of(parts, &Schema::has_plain_integers));
 }
 
 NodeId JsonRules::enum_value(const Parts& parts, unsigned kinds, const Notation& notation) {

@@ -7,6 +7,7 @@
 
 #include "actors/text/grammar/pattern.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json_strings.hpp"
 
 namespace reprise::grammar {
 namespace {
@@ -94,7 +95,8 @@ long double exact_number(const Json& number) {
                                                                      : rounded;
 }
 
-SchemaSet::SchemaSet(const Json& root, SchemaBudget& budget) : budget_(budget), references_(root, budget) {
+SchemaSet::SchemaSet(const Json& root, SchemaBudget& budget) : budget_(budget), references_(root, budget),
+ is_draft_4_(root.is(Json::Type::object) && string_or_empty(root, "$schema").contains("draft-04")) {
   referred_["#"] = &schemas_.emplace_back();
   fill(schemas_.front(), root);
   while (!unread_.empty()) {
@@ -122,6 +124,7 @@ void SchemaSet::fill(Schema& schema, const Json& source) {
     if (!source.as_bool()) schema = {.constrains = true, .kinds = 0};
     return;
   }
+  schema.has_plain_integers = is_draft_4_;
   for (const auto& [keyword, value] : source.members()) {
     budget_.spend(value.is(Json::Type::array) ? value.items().size() + 1 : 1);
     if (value.is(Json::Type::null) && keyword != "const") continue;

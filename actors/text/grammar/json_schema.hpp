@@ -24,6 +24,8 @@ struct Schema {
   /// A value must be in each of these lists, from `enum` and `const`.
   std::vector<std::vector<Json>> enums;
   NumberRange range;
+  /// In draft 4, 2.0 is not an integer.
+  bool has_plain_integers = false;
   /// 0 unless `multipleOf` is an integer.
   uint64_t multiple_of = 0;
 
@@ -73,6 +75,7 @@ class SchemaSet {
 
   SchemaBudget& budget_;
   SchemaReferences references_;
+  bool is_draft_4_;
   std::deque<Schema> schemas_;
   /// By the text of a `$ref`.
   std::map<std::string_view, const Schema*> referred_;

@@ -1,14 +1,31 @@
 #include "actors/text/grammar/object_rules.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <functional>
 #include <set>
 #include <utility>
 
+#include "schema/error.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise::grammar {
+namespace {
+
+/// Each optional member that may come next is a parse, so a reply would be cut as soon as it got there.
+void refuse_long_optional_runs(const std::vector<ObjectRules::Member>& members) {
+  size_t run = 0;
+  for (const ObjectRules::Member& member : members) {
+    run = member.is_required ? 0 : run + 1;
+    if (run > limits::optional_properties) {
+      throw Error::invalid(fmt::format("an object has more than {} optional properties in a row, which cannot be enforced", limits::optional_properties));
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<ObjectRules::Member> ObjectRules::take_unordered(std::vector<Member>& members) {
   const auto required = static_cast<size_t>(std::ranges::count_if(members, &Member::is_required));
@@ -40,6 +57,7 @@ NodeId ObjectRules::object(std::vector<Member> members, std::optional<NodeId> ot
       bit <<= 1U;
     }
   };
+  refuse_long_optional_runs(members);
   bool may_close = true;
   for (size_t place = members.size() + 1; place-- > 0;) {
     const Member* next = place < members.size() ? &members[place] : nullptr;

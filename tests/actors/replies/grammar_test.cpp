@@ -64,7 +64,8 @@ TEST(Grammar, MatchesWhatTheSchemaAllows) {
        {"1", "-15", "07"}},
       {R"({"multipleOf": 5, "exclusiveMinimum": 0})", {"5", "1005"}, {"0", "-5", "5.5"}},
       {R"({"multipleOf": 1000, "minimum": -1500, "maximum": 2000})", {"-1000", "2000"}, {"3000", "500"}},
-      {R"({"type": "integer", "minimum": 1, "exclusiveMinimum": true})", {"2"}, {"1"}},
+      {R"({"$schema": "http://json-schema.org/draft-04/schema#", "items": {"type": "integer", "minimum": -1, "exclusiveMinimum": true}})",
+       {"[0,2,120]"}, {"[-1]", "[0.0]", "[2.0]", "[1e2]"}},
       {R"({"propertyNames": {"enum": ["a", "b"]}, "additionalProperties": {"const": 1}, "minProperties": 1})",
        {R"({"b":1,"a":1})"},
        {"{}", R"({"c":1})", R"({"a":2})", R"({"a":1,"a":1})"}},
@@ -209,9 +210,11 @@ TEST(Grammar, NoPropertyThatTheSchemaNamesOrInvitesIsLost) {
   EXPECT_FALSE(is_whole(open, R"({"ab":1,"\u0061b":2})"));
 
   std::vector<std::string> many;
-  while (many.size() < 400) many.push_back(fmt::format(R"("p{}": {{}})", many.size()));
+  while (many.size() < limits::optional_properties) many.push_back(fmt::format(R"("p{}": {{}})", many.size()));
   Automaton wide = automaton_of(fmt::format(R"({{"properties": {{{}}}}})", fmt::join(many, ",")));
   EXPECT_TRUE(is_whole(wide, R"({"p399":1})"));
+  EXPECT_FALSE(wide.is_past_limits(wide.next(wide.start(), "{")));
+  EXPECT_THAT(error_of([&] { answering(fmt::format(R"({{"properties": {{{}, "q": {{}}}}}})", fmt::join(many, ","))); }), HasSubstr("optional properties in a row"));
 }
 
 TEST(Grammar, SchemasHoldInEveryNotation) {
