@@ -31,18 +31,6 @@ std::vector<std::string_view> texts_of_values(std::string_view container) {
   return values;
 }
 
-bool is_closed_object(std::string_view text) {
-  text = without_leading_space(text);
-  if (!text.starts_with('{')) return false;
-  JsonScanner scanner;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const JsonScanner::Status status = scanner.push(text[at]);
-    if (status != JsonScanner::Status::open)
-      return status == JsonScanner::Status::closed && at == text.find_last_not_of(json_white_space);
-  }
-  return false;
-}
-
 JsonScanner::Status JsonScanner::push(char byte) {
   if (in_string_) {
     if (static_cast<unsigned char>(byte) < ' ') return Status::broken;

@@ -21,9 +21,6 @@ std::string in_template_style(std::string_view json);
 /// The source text of each value in `container`, which must be a valid JSON array or object.
 std::vector<std::string_view> texts_of_values(std::string_view container);
 
-/// Whether `text` is one complete JSON object, as far as a `JsonScanner` can tell.
-bool is_closed_object(std::string_view text);
-
 /// Finds the end of an array or an object whose text comes a byte at a time. It does not validate, but gives
 /// up early on most text that is not JSON.
 class JsonScanner {
@@ -32,6 +29,7 @@ class JsonScanner {
 
   Status push(char byte);
   bool in_string() const { return in_string_; }
+  bool is_escaped() const { return escaped_; }
   size_t depth() const { return depth_; }
 
  private:

@@ -41,6 +41,7 @@ text = declare_dependency(
       'reply/calls/json_calls.cpp',
       'reply/calls/tool_call_parser.cpp',
       'reply/frame_match.cpp',
+      'reply/message_header.cpp',
       'reply/reply_format.cpp',
       'reply/reply_grammar.cpp',
       'reply/reply_parser.cpp',

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <queue>
+#include <ranges>
 
 #include "schema/error.hpp"
 #include "schema/limits.hpp"
@@ -86,15 +87,25 @@ void GrammarBuilder::add_texts(NodeId from, const std::vector<std::pair<std::str
   }
 }
 
-NodeId GrammarBuilder::text_until(std::string_view mark, NodeId next, bool may_end_before) {
-  std::vector<NodeId> matched(mark.size());
-  std::ranges::generate(matched, [&] { return node(); });
-  matched.push_back(next);
-  for (size_t length = 0; length < mark.size(); ++length) {
-    add_every_byte(matched[length], {{mark[length], matched[length + 1]}, {mark[0], matched[1]}}, matched[0]);
-    if (may_end_before) add_jump(matched[length], end);
+NodeId GrammarBuilder::text_until(const std::vector<std::pair<std::string_view, NodeId>>& marks,
+                                  bool may_end_before) {
+  // A node for each part of a mark that the text may end with, and the bytes that continue that part.
+  std::map<std::string_view, std::pair<NodeId, std::map<uint8_t, NodeId>>> partial;
+  for (auto [mark, next] : marks) {
+    for (size_t length = mark.size(); length-- > 0;) {
+      const auto [entry, is_new] = partial.try_emplace(mark.substr(0, length));
+      auto& [from, continuations] = entry->second;
+      if (is_new) from = node();
+      continuations[mark[length]] = std::exchange(next, from);
+    }
   }
-  return matched[0];
+  const auto [start, restart] = partial.at("");
+  for (auto& [from, continuations] : partial | std::views::values) {
+    continuations.insert(restart.begin(), restart.end());
+    add_every_byte(from, continuations, start);
+    if (may_end_before) add_jump(from, end);
+  }
+  return start;
 }
 
 void GrammarBuilder::add_every_byte(NodeId from, const std::map<uint8_t, NodeId>& special, NodeId otherwise) {

@@ -40,9 +40,11 @@ class GrammarBuilder {
   NodeId either(const std::vector<NodeId>& options);
   NodeId optional_text(std::string_view literal, NodeId next) { return either({next, text(literal, next)}); }
   NodeId one_of(const std::vector<std::pair<std::string, NodeId>>& texts);
-  /// Any text up to and including the first `mark`, whose first byte must occur in it only once. With
-  /// `may_end_before`, the text may also end without one.
-  NodeId text_until(std::string_view mark, NodeId next, bool may_end_before = false);
+  /// Any text up to and including the first of several marks, each with its own next node. They must all
+  /// start with the same byte, and have it only there. With `may_end_before`, the text may also end without
+  /// one.
+  NodeId text_until(const std::vector<std::pair<std::string_view, NodeId>>& marks,
+                    bool may_end_before = false);
   /// An edge for every byte: to its node in `special`, or else to `otherwise`.
   void add_every_byte(NodeId from, const std::map<uint8_t, NodeId>& special, NodeId otherwise);
 

@@ -10,6 +10,7 @@
 #include "actors/text/grammar/pattern.hpp"
 #include "actors/text/grammar/spelling.hpp"
 #include "actors/text/grammar/text_grammar.hpp"
+#include "actors/text/grammar/validation/ecma_regex.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
 #include "schema/limits.hpp"
 
@@ -45,9 +46,9 @@ bool is_within(const Json& value, const Schema& schema) {
 }
 
 /// An empty `properties` is how a tool says that it takes no arguments, so to list any is to exclude others.
-bool invites_other_properties(const Schema& schema, bool has_conditions) {
+bool invites_other_properties(const Schema& schema, bool needs_others) {
   if (schema.other_properties != nullptr) return schema.other_properties->kinds != 0;
-  return has_conditions || (!schema.lists_properties && schema.pattern_properties.empty());
+  return needs_others || (!schema.lists_properties && schema.pattern_properties.empty());
 }
 
 /// Null if no part has an `enum` or a `const`.
@@ -124,7 +125,9 @@ NodeId JsonRules::compile(ValueConstraints constraints) {
   if (kinds == kind::any && implied_kinds != 0) kinds = implied_kinds;
 
   if ((kinds & kind::string) != 0) options.push_back(string(parts, notation.strings));
-  if ((kinds & ~kind::string) != 0) {
+  // Untyped, any string covers every other value that does not contain the closing quote.
+  const bool is_covered = notation.is_untyped() && !options.empty() && (implied_kinds & kind::string) == 0;
+  if ((kinds & ~kind::string) != 0 && !is_covered) {
     const NodeId value = unquoted(parts, kinds, notation);
     options.push_back(notation.is_untyped() ? builder_.call(value, builder_.text(notation.strings.close, end))
                                             : value);
@@ -152,7 +155,9 @@ NodeId JsonRules::number(const Parts& parts, bool may_have_fraction) {
   uint64_t step = 0;
   for (const Schema* part : parts) step = std::max(step, part->multiple_of);
   if (const auto multiples = step > 1 ? numbers_.multiples(step, range) : std::nullopt) return *multiples;
-  return may_have_fraction && step == 0 ? numbers_.real(range) : numbers_.integer(range, std::ranges::any_of(parts, &Schema::has_plain_integers));
+  return may_have_fraction && step == 0
+             ? numbers_.real(range)
+             : numbers_.integer(range, std::ranges::any_of(parts, &Schema::has_plain_integers));
 }
 
 NodeId JsonRules::enum_value(const Parts& parts, unsigned kinds, const Notation& notation) {
@@ -203,7 +208,10 @@ NodeId JsonRules::string(const Parts& parts, const Quoting& quoting) {
 std::optional<NodeId> JsonRules::matching(std::string_view pattern, CountRange length,
                                           const Quoting& quoting) {
   budget_.spend(1, pattern.size());
-  return string_matching(pattern, length, strings(quoting));
+  const std::optional<NodeId> rule = string_matching(pattern, length, strings(quoting));
+  // A pattern that the validator cannot read either is refused now, before the reply is generated.
+  if (!rule) budget_.spend(0, validation::EcmaRegex(pattern).compile_steps());
+  return rule;
 }
 
 NodeId JsonRules::array(const Parts& parts, const Notation& notation) {
@@ -270,7 +278,7 @@ NodeId JsonRules::object(const Parts& parts, const Notation& notation) {
   }
   return objects_.object(std::move(members),
                          only_keys != nullptr ? std::nullopt : other_member(parts, names, keys, notation),
-                         std::ranges::any_of(parts, &Schema::needs_a_property), notation);
+                         std::ranges::any_of(parts, &Schema::min_properties), notation);
 }
 
 std::optional<NodeId> JsonRules::other_member(const Parts& parts, const std::vector<std::string_view>& names,
@@ -297,9 +305,10 @@ std::optional<NodeId> JsonRules::other_member(const Parts& parts, const std::vec
       add(is_json ? matching(pattern, {}, json_quoting) : std::nullopt, rule_for(value));
     }
   }
-  const bool has_conditions = std::ranges::any_of(parts, &Schema::has_conditions);
-  if (std::ranges::all_of(
-          parts, [&](const Schema* part) { return invites_other_properties(*part, has_conditions); }))
+  const bool needs_others = std::ranges::any_of(
+      parts, [&](const Schema* part) { return part->has_conditions || part->min_properties > names.size(); });
+  if (std::ranges::all_of(parts,
+                          [&](const Schema* part) { return invites_other_properties(*part, needs_others); }))
     add(std::nullopt, property(parts, std::nullopt, notation));
   return options.empty() ? std::nullopt : std::optional(builder_.either(options));
 }

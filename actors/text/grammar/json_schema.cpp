@@ -12,8 +12,12 @@
 namespace reprise::grammar {
 namespace {
 
-uint32_t read_maximum(const Json& value) {
-  return static_cast<uint32_t>(std::min<int64_t>(value.as_int(0), UINT32_MAX));
+/// The keywords whose subschemas only the validator applies.
+constexpr auto validated_applicators = std::to_array<std::string_view>(
+    {"not", "if", "then", "else", "contains", "unevaluatedItems", "unevaluatedProperties"});
+
+uint32_t read_count(const Json& value) {
+  return value.as_number() > UINT32_MAX ? UINT32_MAX : value.as_uint32();
 }
 
 bool read_general_keyword(Schema& schema, std::string_view keyword, const Json& value) {
@@ -71,7 +75,7 @@ bool read_string_keyword(Schema& schema, std::string_view keyword, const Json& v
   if (keyword == "minLength") {
     schema.characters.min = value.as_uint32(0, limits::schema_min_length);
   } else if (keyword == "maxLength") {
-    schema.characters.max = read_maximum(value);
+    schema.characters.max = read_count(value);
   } else if (keyword == "pattern") {
     schema.pattern = value.as_string();
   } else if (keyword == "format" && schema.pattern.empty() && !pattern_of_format(value.as_string()).empty()) {
@@ -95,8 +99,10 @@ long double exact_number(const Json& number) {
                                                                      : rounded;
 }
 
-SchemaSet::SchemaSet(const Json& root, SchemaBudget& budget) : budget_(budget), references_(root, budget),
- is_draft_4_(root.is(Json::Type::object) && string_or_empty(root, "$schema").contains("draft-04")) {
+SchemaSet::SchemaSet(const Json& root, SchemaBudget& budget)
+    : budget_(budget),
+      references_(root, budget),
+      is_draft_4_(root.is(Json::Type::object) && string_or_empty(root, "$schema").contains("draft-04")) {
   referred_["#"] = &schemas_.emplace_back();
   fill(schemas_.front(), root);
   while (!unread_.empty()) {
@@ -143,6 +149,11 @@ bool SchemaSet::read_applicator(Schema& schema, std::string_view keyword, const 
     std::ranges::copy(read_each(value), std::back_inserter(schema.all_of));
   } else if (keyword == "anyOf" || keyword == "oneOf") {
     schema.any_of.push_back(read_each(value));
+  } else if (std::ranges::contains(validated_applicators, keyword)) {
+    // Read now, so that a mistake in it is found before the reply is generated.
+    const Schema* part = read(value);
+    if (keyword == "if" || (keyword == "unevaluatedProperties" && part->kinds != 0))
+      schema.has_conditions = schema.constrains = true;
   } else {
     return false;
   }
@@ -153,7 +164,7 @@ bool SchemaSet::read_array_keyword(Schema& schema, std::string_view keyword, con
   if (keyword == "minItems") {
     schema.items.min = value.as_uint32(0, limits::schema_min_items);
   } else if (keyword == "maxItems") {
-    schema.items.max = read_maximum(value);
+    schema.items.max = read_count(value);
   } else if (keyword == "prefixItems" || (keyword == "items" && value.is(Json::Type::array))) {
     schema.first_items = read_each(value);
   } else if (keyword == "items" || (keyword == "additionalItems" && schema.other_items == nullptr)) {
@@ -185,8 +196,8 @@ bool SchemaSet::read_object_keyword(Schema& schema, std::string_view keyword, co
   } else if (keyword == "propertyNames") {
     schema.property_names = read(value);
   } else if (keyword == "minProperties") {
-    schema.needs_a_property = value.as_int(0) > 0;
-  } else if (keyword == "if" || keyword == "dependencies" || keyword == "dependentSchemas") {
+    schema.min_properties = read_count(value);
+  } else if (keyword == "dependencies" || keyword == "dependentSchemas" || keyword == "dependentRequired") {
     schema.has_conditions = true;
     return true;
   } else {

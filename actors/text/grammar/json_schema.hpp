@@ -44,8 +44,8 @@ struct Schema {
   std::vector<std::pair<std::string_view, const Schema*>> pattern_properties;
   const Schema* other_properties = nullptr;
   const Schema* property_names = nullptr;
-  bool needs_a_property = false;
-  /// It has a conditional keyword, such as `if`, which may call for properties that it does not list.
+  uint32_t min_properties = 0;
+  /// It has a keyword, such as `if`, that may call for properties that it does not list.
   bool has_conditions = false;
 
   /// Includes the target of `$ref`.

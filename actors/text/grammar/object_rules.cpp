@@ -20,7 +20,9 @@ void refuse_long_optional_runs(const std::vector<ObjectRules::Member>& members) 
   for (const ObjectRules::Member& member : members) {
     run = member.is_required ? 0 : run + 1;
     if (run > limits::optional_properties) {
-      throw Error::invalid(fmt::format("an object has more than {} optional properties in a row, which cannot be enforced", limits::optional_properties));
+      throw Error::invalid(
+          fmt::format("an object has more than {} optional properties in a row, which cannot be enforced",
+                      limits::optional_properties));
     }
   }
 }
@@ -86,12 +88,13 @@ NodeId ObjectRules::after_key(NodeId value, const Notation& notation) {
 }
 
 NodeId ObjectRules::bare_key_other_than(const std::vector<std::string_view>& names, const Quoting& quoting) {
-  // No notation gives these bytes a meaning, and a parser trims none of them.
+  // No notation gives these bytes a meaning. A space may follow them.
   constexpr auto key_bytes = std::to_array<std::pair<int, int>>(
       {{'#', '+'}, {'-', '9'}, {'?', 'Z'}, {'_', '_'}, {'a', 'z'}, {0x80, 0xFF}});
   const NodeId close = builder_.text(quoting.close, end);
   const NodeId rest = builder_.either({close});
   for (const auto& [first, last] : key_bytes) builder_.add_bytes(rest, first, last, rest);
+  builder_.add_bytes(rest, ' ', ' ', rest);
 
   // A trie of the names, keyed by prefix. Once a key leaves the trie, any bytes may follow.
   std::map<std::string_view, std::pair<NodeId, std::set<int>>> trie{{"", {builder_.node(), {}}}};
@@ -107,6 +110,7 @@ NodeId ObjectRules::bare_key_other_than(const std::vector<std::string_view>& nam
   for (const auto& [prefix, entry] : trie) {
     const auto& [node, taken] = entry;
     if (!prefix.empty() && !listed.contains(prefix)) builder_.add_jump(node, close);
+    if (!prefix.empty() && !taken.contains(' ')) builder_.add_bytes(node, ' ', ' ', rest);
     for (auto [first, last] : key_bytes) {
       for (auto byte = taken.lower_bound(first); byte != taken.upper_bound(last); first = *byte++ + 1)
         builder_.add_bytes(node, first, *byte - 1, rest);

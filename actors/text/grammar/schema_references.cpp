@@ -5,8 +5,6 @@
 #include <charconv>
 #include <ranges>
 
-#include "schema/limits.hpp"
-
 namespace reprise::grammar {
 namespace {
 
@@ -43,9 +41,9 @@ std::string_view last_segment(std::string_view uri) {
 
 void SchemaBudget::spend(size_t steps, size_t text_bytes) {
   spent_ += steps + text_bytes / 16;
-  if (spent_ <= limits::schema_steps) return;
-  throw Error::invalid(fmt::format("the schemas are too complex to enforce: they take more than {} steps",
-                                   limits::schema_steps));
+  if (spent_ <= steps_) return;
+  throw Error::invalid(
+      fmt::format("the schemas are too complex to enforce: they take more than {} steps", steps_));
 }
 
 Json SchemaReferences::resolve(const Json& reference) {

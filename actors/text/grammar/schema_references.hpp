@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "schema/limits.hpp"
 #include "schema/util/json.hpp"
 
 namespace reprise::grammar {
@@ -12,10 +13,13 @@ namespace reprise::grammar {
 /// A limit on the work of reading and compiling one call's schemas.
 class SchemaBudget {
  public:
+  explicit SchemaBudget(size_t steps = limits::schema_steps) : steps_(steps) {}
+
   /// Throws an `Error` once it is spent.
   void spend(size_t steps, size_t text_bytes = 0);
 
  private:
+  size_t steps_;
   size_t spent_ = 0;
 };
 

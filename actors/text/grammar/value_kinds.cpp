@@ -1,11 +1,26 @@
 #include "actors/text/grammar/value_kinds.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
+#include <ranges>
 #include <utility>
 
-#include "schema/limits.hpp"
-
 namespace reprise::grammar {
+namespace {
+
+unsigned kinds_of_name(const Json& type) {
+  static const std::map<std::string_view, unsigned> kinds{
+      {"null", kind::null},       {"boolean", kind::boolean},
+      {"integer", kind::integer}, {"number", kind::integer | kind::fraction},
+      {"string", kind::string},   {"array", kind::array},
+      {"object", kind::object}};
+  const auto found = kinds.find(type.as_string());
+  if (found == kinds.end()) throw type.invalid("names no type: " + in_quotes(type.as_string()));
+  return found->second;
+}
+
+}  // namespace
 
 unsigned kind_of(const Json& value) {
   if (value.is(Json::Type::real) && value.as_number() == std::trunc(value.as_number())) return kind::integer;
@@ -15,19 +30,10 @@ unsigned kind_of(const Json& value) {
 }
 
 unsigned kinds_named(const Json& type) {
-  if (type.is(Json::Type::array)) {
-    unsigned kinds = 0;
-    for (const Json& name : type.items()) kinds |= kinds_named(name);
-    return kinds;
-  }
-  static const std::map<std::string_view, unsigned> kinds{
-      {"null", kind::null},       {"boolean", kind::boolean},
-      {"integer", kind::integer}, {"number", kind::integer | kind::fraction},
-      {"string", kind::string},   {"array", kind::array},
-      {"object", kind::object}};
-  const auto found = kinds.find(type.as_string());
-  if (found == kinds.end()) throw type.invalid("names no type: " + in_quotes(type.as_string()));
-  return found->second;
+  if (!type.is(Json::Type::array)) return kinds_of_name(type);
+  unsigned kinds = 0;
+  for (const Json& name : type.items()) kinds |= kinds_of_name(name);
+  return kinds;
 }
 
 unsigned PropertyKinds::of(std::string_view property) try {
@@ -41,35 +47,58 @@ unsigned PropertyKinds::stated(const Json& schema, std::optional<std::string_vie
   if (!schema.is(Json::Type::object) || depth > limits::schemas_per_value) return 0;
   unsigned kinds = 0;
   const auto narrow = [&](unsigned more) { kinds = kinds == 0 || more == 0 ? kinds | more : kinds & more; };
-  const auto any_of = [&](const Json& list, const auto& kinds_of) {
-    unsigned all = 0;
-    for (const Json& item : list.items()) {
-      budget_.spend(1);
-      all |= kinds_of(item);
-    }
-    return all;
-  };
-  const auto in_part = [&](const Json& part) { return stated(part, property, depth + 1); };
-  for (const auto& [keyword, value] : schema.members()) {
-    budget_.spend(1);
-    if (value.is(Json::Type::null) && keyword != "const") continue;
-    if (keyword == "$ref") narrow(in_part(references_.resolve(value)));
-    if (keyword == "anyOf" || keyword == "oneOf") narrow(any_of(value, in_part));
-    if (keyword == "allOf") {
-      for (const Json& part : value.items()) narrow(in_part(part));
-    }
-    if (property) continue;
-    if (keyword == "type") narrow(kinds_named(value));
-    if (keyword == "const") narrow(kind_of(value));
-    if (keyword == "enum") narrow(any_of(value, kind_of));
+  if (const auto reference = member(schema, "$ref"))
+    narrow(stated(references_.resolve(*reference), property, depth + 1));
+  for (const std::string_view keyword : {"anyOf", "oneOf"}) {
+    if (const auto alternatives = member(schema, keyword))
+      narrow(stated_by_any(*alternatives, property, depth + 1));
   }
+  if (const auto parts = member(schema, "allOf")) {
+    for (const Json& part : items(*parts)) narrow(stated(part, property, depth + 1));
+  }
+  const std::optional<Json> listed = member(schema, "properties");
   if (property) {
-    const auto member = schema.find("properties")
-                            .and_then([&](const Json& listed) { return listed.find(*property); })
-                            .or_else([&] { return schema.find("additionalProperties"); });
-    if (member) narrow(stated(*member, std::nullopt, depth + 1));
+    std::optional<Json> value = listed ? member(*listed, *property) : std::nullopt;
+    if (!value) value = member(schema, "additionalProperties");
+    if (value) narrow(stated(*value, std::nullopt, depth + 1));
+    return kinds;
+  }
+
+  const auto of_any = [&](const Json& list, unsigned (*kinds_of)(const Json&)) {
+    return std::ranges::fold_left(items(list) | std::views::transform(kinds_of), 0U, std::bit_or());
+  };
+  if (const auto type = member(schema, "type"))
+    narrow(type->is(Json::Type::array) ? of_any(*type, kinds_of_name) : kinds_of_name(*type));
+  if (const auto value = member(schema, "const")) narrow(kind_of(*value));
+  if (const auto values = member(schema, "enum")) narrow(of_any(*values, kind_of));
+  if (kinds != 0) return kinds;
+  return (listed ? kind::object : 0) | (member(schema, "items") ? kind::array : 0);
+}
+
+unsigned PropertyKinds::stated_by_any(const Json& alternatives, std::optional<std::string_view> property,
+                                      size_t depth) {
+  unsigned kinds = 0;
+  for (const Json& alternative : items(alternatives)) {
+    const unsigned more = stated(alternative, property, depth);
+    // An alternative that does not list a property is taken not to have it.
+    kinds |= more == 0 && !property ? kind::any : more;
   }
   return kinds;
+}
+
+std::optional<Json> PropertyKinds::member(const Json& object, std::string_view key) {
+  const auto members = object.members();
+  budget_.spend(1, members.size() * (1 + key.size() / 16));
+  const auto found = std::ranges::find(members, key, [](const auto& each) { return each.first; });
+  if (found == members.end() || (found->second.is(Json::Type::null) && key != "const")) return std::nullopt;
+  if (found->second.is(Json::Type::string)) budget_.spend(0, found->second.as_string().size());
+  return found->second;
+}
+
+std::vector<Json> PropertyKinds::items(const Json& list) {
+  std::vector<Json> all = list.items();
+  budget_.spend(all.size());
+  return all;
 }
 
 }  // namespace reprise::grammar

@@ -36,8 +36,14 @@ class PropertyKinds {
   /// Of a value or, with a `property`, of that member of it. 0 if the schema does not say.
   unsigned stated(const Json& schema, std::optional<std::string_view> property, size_t depth);
 
+  /// Likewise, for one of several alternatives.
+  unsigned stated_by_any(const Json& alternatives, std::optional<std::string_view> property, size_t depth);
+  std::optional<Json> member(const Json& object, std::string_view key);
+  std::vector<Json> items(const Json& list);
+
   Json schema_;
-  SchemaBudget budget_;
+  /// Small, since every call of a reply has its own. Past it, a property may be of any kind.
+  SchemaBudget budget_{limits::schema_steps / 10};
   SchemaReferences references_;
 };
 

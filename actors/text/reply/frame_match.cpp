@@ -9,8 +9,6 @@
 namespace reprise {
 namespace {
 
-constexpr size_t longest_frame_bytes = 1024;
-
 /// A name ends at the punctuation that follows it in its frame, or at white space if a word does.
 size_t name_length(std::string_view text, std::string_view rest_of_frame) {
   const std::string_view after = without_leading_space(rest_of_frame).substr(0, 1);
@@ -57,9 +55,16 @@ FrameMatch match_any_frame(std::string_view text, std::span<const Frame> frames,
   return best;
 }
 
-size_t find_start(std::string_view text, std::string_view mark, bool is_last) {
-  if (const size_t found = text.find(mark); found != std::string_view::npos) return found;
-  return text.size() - (is_last ? 0 : partial_match_length(text, mark));
+MarkMatch find_mark(std::string_view text, std::initializer_list<std::string_view> marks, bool is_last) {
+  MarkMatch first{text.size()};
+  for (const std::string_view mark : marks) {
+    if (mark.empty()) continue;
+    const size_t found = text.find(mark);
+    const bool is_whole = found != std::string_view::npos;
+    const size_t start = is_whole ? found : text.size() - (is_last ? 0 : partial_match_length(text, mark));
+    if (start < first.start) first = {start, is_whole ? mark : ""};
+  }
+  return first;
 }
 
 }  // namespace reprise

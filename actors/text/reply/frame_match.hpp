@@ -7,6 +7,8 @@
 
 namespace reprise {
 
+inline constexpr size_t longest_frame_bytes = 1024;
+
 /// Whether a text starts with a frame.
 struct FrameMatch {
   /// `partial` means that the text ended first.
@@ -26,7 +28,14 @@ FrameMatch match_frame(std::string_view text, Frame frame, std::string_view next
 /// The best match, and the first among equals.
 FrameMatch match_any_frame(std::string_view text, std::span<const Frame> frames, std::string_view next = {});
 
-/// Where `mark` starts in `text`, or where a partial match at the end starts; otherwise the size of `text`.
-size_t find_start(std::string_view text, std::string_view mark, bool is_last);
+struct MarkMatch {
+  /// Where the first mark starts, or where one may start once more text has come; otherwise the text's size.
+  size_t start = 0;
+  /// Empty unless a whole mark is there.
+  std::string_view mark;
+};
+
+/// Empty marks are ignored.
+MarkMatch find_mark(std::string_view text, std::initializer_list<std::string_view> marks, bool is_last);
 
 }  // namespace reprise

@@ -35,6 +35,8 @@ class ReplyGrammar {
   }
 
  private:
+  using Marks = std::vector<std::pair<std::string_view, NodeId>>;
+
   bool allows_text() const { return !rules_.requires_call && !rules_.is_structured(); }
 
   /// A reply of a model with channels.
@@ -42,11 +44,11 @@ class ReplyGrammar {
     const ReasoningSyntax& channels = *rules_.format.reasoning;
     const NodeId start = builder_.node();
     const NodeId next_message = builder_.text(channels.next_message, start);
-    const NodeId reasoning = builder_.text_until(channels.close, next_message);
+    const NodeId reasoning = builder_.text_until({{channels.close, next_message}});
     builder_.add_jump(start, builder_.text(channels.open, reasoning));
     if (!rules_.tools.empty()) builder_.add_jump(start, call_rule());
     NodeId text = rules_.is_structured() ? document() : builder_.text(channels.close, next_message);
-    if (allows_text()) text = builder_.text_until(channels.close, next_message, true);
+    if (allows_text()) text = builder_.text_until({{channels.close, next_message}}, true);
     for (const Frame header : rules_.requires_call ? std::span<const Frame>() : channels.text_headers)
       builder_.add_jump(start, builder_.text(header, text));
     if (rules_.reasoning == ReasoningStart::possible) return start;
@@ -58,7 +60,9 @@ class ReplyGrammar {
     if (rules_.reasoning != ReasoningStart::absent) {
       const ReasoningSyntax& syntax = *rules_.format.reasoning;
       const NodeId after = builder_.one_of({{"", answer}, {"\n", answer}, {"\n\n", answer}});
-      const NodeId reasoning = builder_.text_until(syntax.close, after);
+      Marks marks{{syntax.close, after}};
+      if (!rules_.tools.empty() && syntax_->ends_reasoning) marks.emplace_back(syntax_->opener, at_call_);
+      const NodeId reasoning = builder_.text_until(marks);
       if (rules_.reasoning == ReasoningStart::open) return reasoning;
       start = builder_.either({answer, builder_.text(syntax.open, reasoning)});
     }
@@ -85,6 +89,7 @@ class ReplyGrammar {
     const NodeId after_call = builder_.either({builder_.text(syntax_->is_list ? "]" : "", end)});
     const NodeId calls = builder_.call(call_rule(), after_call);
     if (!rules_.ends_at_first_call) builder_.add_jump(after_call, builder_.text(between_calls(), calls));
+    builder_.add_jump(at_call_, calls);
     builder_.add_jump(start, builder_.text(syntax_->opener, after_opener(calls)));
     if (!syntax_->may_follow_text) builder_.add_jump(start, calls);
     return start;
@@ -92,22 +97,24 @@ class ReplyGrammar {
 
   /// Any text, in which an opener starts a valid call.
   NodeId text_and_calls() {
-    const NodeId at_call = builder_.node();
-    const NodeId start = syntax_->may_follow_text
-                             ? builder_.text_until(syntax_->opener, after_opener(at_call), true)
-                             : text_or_bare_call(at_call);
+    const bool has_implicit_opener = syntax_->may_follow_text && !syntax_->implicit_opener.empty();
+    Marks openers{{syntax_->opener, after_opener(at_call_)}};
+    if (has_implicit_opener) openers.emplace_back(syntax_->implicit_opener, builder_.node());
+    const NodeId start = syntax_->may_follow_text ? builder_.text_until(openers, true) : text_or_bare_call();
     if (rules_.tools.empty()) return start;
     NodeId after_call = rules_.ends_at_first_call ? end : start;
     if (syntax_->is_list) {
       after_call = builder_.either({builder_.text("]", after_call)});
-      if (!rules_.ends_at_first_call) builder_.add_jump(after_call, builder_.text(between_calls(), at_call));
+      if (!rules_.ends_at_first_call) builder_.add_jump(after_call, builder_.text(between_calls(), at_call_));
     }
-    builder_.add_jump(at_call, builder_.call(call_rule(), after_call));
+    builder_.add_call(at_call_, call_rule(), after_call);
+    if (has_implicit_opener)
+      builder_.add_call(openers.back().second, call_rule(syntax_->implicit_opener), after_call);
     return start;
   }
 
   /// With no opener, a reply that starts with a brace is a call, unless no call is allowed.
-  NodeId text_or_bare_call(NodeId at_call) {
+  NodeId text_or_bare_call() {
     const NodeId any_text = builder_.either({end});
     builder_.add_bytes(any_text, 0, UINT8_MAX, any_text);
     if (rules_.is_continuation) return any_text;
@@ -123,11 +130,11 @@ class ReplyGrammar {
       return after_banned;
     };
     const Frame header = syntax_->headers.front();
-    if (rules_.tools.empty()) return text_not_starting(header.substr(0, header.find(' ')), at_call, {});
-    const NodeId start = builder_.either({at_call});
+    if (rules_.tools.empty()) return text_not_starting(header.substr(0, header.find(' ')), at_call_, {});
+    const NodeId start = builder_.either({at_call_});
     const std::map<uint8_t, NodeId> first{
         {'{', builder_.node()}, {' ', start}, {'\t', start}, {'\r', start}, {'\n', start}};
-    builder_.add_jump(start, text_not_starting(syntax_->opener, at_call, first));
+    builder_.add_jump(start, text_not_starting(syntax_->opener, at_call_, first));
     return start;
   }
 
@@ -140,24 +147,25 @@ class ReplyGrammar {
     return rules_.format.call_gap + std::string(syntax_->may_follow_text ? syntax_->opener : "");
   }
 
-  /// One call, without its opener.
-  NodeId call_rule() {
-    NodeId close = builder_.text(syntax_->closer, end);
-    if (syntax_->is_json_object()) close = any_frame(syntax_->trailers, close);
+  /// One call, without its opener, and without its header's start as far as `written`.
+  NodeId call_rule(std::string_view written = {}) {
+    if (arguments_.empty()) {
+      NodeId close = builder_.text(syntax_->closer, end);
+      if (syntax_->is_json_object()) close = any_frame(syntax_->trailers, close);
+      for (const auto& [name, tool] : rules_.tools)
+        arguments_.emplace_back(spelt(name), builder_.call(arguments(name, tool), close));
+    }
     // Headers that start alike share a trie of the names, and each header's end is one rule for all tools.
     std::map<Frame, std::vector<Frame>> endings;
-    for (const Frame header : syntax_->headers) {
+    for (Frame header : syntax_->headers) {
+      header.remove_prefix(header.find(written) + written.size());
       const size_t slot = header.find(name_slot);
       endings[header.substr(0, slot)].push_back(header.substr(slot + name_slot.size()));
     }
-    std::vector<std::pair<std::string, NodeId>> calls;
-    calls.reserve(rules_.tools.size());
-    for (const auto& [name, tool] : rules_.tools)
-      calls.emplace_back(spelt(name), builder_.call(arguments(name, tool), close));
     const NodeId start = builder_.node();
     for (const auto& [before_name, after_name] : endings) {
       const NodeId ending = any_frame(after_name, end);
-      std::vector names = calls;
+      std::vector names = arguments_;
       for (NodeId& next : names | std::views::values) next = builder_.call(ending, next);
       builder_.add_jump(start, builder_.text(before_name, builder_.one_of(names)));
     }
@@ -209,6 +217,10 @@ class ReplyGrammar {
   const CallSyntax* syntax_;
   grammar::GrammarBuilder builder_;
   grammar::JsonRules json_;
+  /// Where a call starts, after its opener. Nothing follows it if no tool may be called.
+  NodeId at_call_ = builder_.node();
+  /// Each tool's name, and a rule for the rest of its call from the arguments on.
+  std::vector<std::pair<std::string, NodeId>> arguments_;
 };
 
 }  // namespace

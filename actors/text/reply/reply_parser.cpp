@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "actors/text/reply/frame_match.hpp"
+#include "actors/text/reply/message_header.hpp"
 
 namespace reprise {
 namespace {
@@ -26,6 +26,8 @@ ReplyParser::ReplyParser(std::shared_ptr<const ReplyRules> rules)
   if (rules_->reasoning == ReasoningStart::possible)
     move_to(rules_->format.has_channels() ? Part::header : Part::start);
   if (rules_->reasoning == ReasoningStart::open) move_to(Part::reasoning);
+  const CallSyntax* calls = rules_->format.calls;
+  if (calls != nullptr && !calls->lead.empty() && !rules_->is_continuation) skips_line_breaks_ = true;
 }
 
 void ReplyParser::push(std::string_view bytes, Delta& delta) {
@@ -63,8 +65,7 @@ void ReplyParser::read(Finish finish, Delta& delta) {
         has_moved = read_reasoning(is_last, delta);
         break;
       case Part::text:
-        has_moved =
-            rules_->format.has_channels() ? read_message_text(is_last, delta) : read_text(is_last, delta);
+        has_moved = read_text(is_last, delta);
         break;
       case Part::call:
         has_moved = read_call(finish, delta);
@@ -94,57 +95,57 @@ bool ReplyParser::read_start(bool is_last) {
 
 /// A header that the reply ends in is dropped.
 bool ReplyParser::read_header() {
-  const ReasoningSyntax& channels = *rules_->format.reasoning;
-  const std::array<std::pair<FrameMatch, Part>, 3> matches{
-      {{match_frame(unread_, channels.next_message), Part::header},
-       {match_frame(unread_, channels.open), Part::reasoning},
-       {match_any_frame(unread_, channels.text_headers), Part::text}}};
-  for (const auto& [match, part] : matches) {
-    if (match.is(FrameMatch::Status::yes)) return move_to(part, match.bytes);
-    if (match.is(FrameMatch::Status::partial)) return false;
-  }
-  return rules_->tools.empty() ? move_to(Part::text) : begin_call(0);
+  const MessageHeader header = read_message_header(unread_);
+  if (header.is(FrameMatch::Status::partial)) return false;
+  if (header.name.empty()) return move_to(header.is_reasoning ? Part::reasoning : Part::text, header.bytes);
+  if (!rules_->tools.contains(header.name)) return move_to(Part::text);
+  std::string usual(rules_->format.calls->headers.front());
+  usual.replace(usual.find(name_slot), name_slot.size(), header.name);
+  unread_.replace(0, header.bytes, usual);
+  return begin_call(0);
 }
 
 bool ReplyParser::read_reasoning(bool is_last, Delta& delta) {
-  const std::string_view close = rules_->format.reasoning->close;
-  const bool has_channels = rules_->format.has_channels();
-  delta.reasoning +=
-      hold_trailing_space(blank_, take(find_start(unread_, close, is_last)), has_channels ? "" : "\n");
-  return unread_.starts_with(close) && move_to(has_channels ? Part::header : Part::text, close.size());
-}
-
-bool ReplyParser::read_message_text(bool is_last, Delta& delta) {
-  const std::string_view close = rules_->format.reasoning->close;
-  // A document may have the marker in a string.
-  add_text(text_.push(take(rules_->is_structured() ? unread_.size() : find_start(unread_, close, is_last))),
-           delta);
-  return unread_.starts_with(close) && move_to(Part::header, close.size());
+  const ReplyFormat& format = rules_->format;
+  const std::string_view opener =
+      !rules_->tools.empty() && format.calls->ends_reasoning ? format.calls->opener : "";
+  const auto [start, mark] = find_mark(unread_, {format.reasoning->close, opener}, is_last);
+  emit_reasoning(start, delta);
+  if (mark.empty()) return false;
+  if (mark == opener) return begin_call(opener.size());
+  return move_to(format.has_channels() ? Part::header : Part::text, mark.size());
 }
 
 bool ReplyParser::read_text(bool is_last, Delta& delta) {
-  if (rules_->tools.empty()) {
-    add_text(text_.push(take(unread_.size())), delta);
-    return false;
-  }
-  const CallSyntax& syntax = *rules_->format.calls;
-  const std::string_view implicit_opener =
-      syntax.implicit_opener.empty() ? syntax.opener : syntax.implicit_opener;
-  emit_text(
-      std::min(find_start(unread_, syntax.opener, is_last), find_start(unread_, implicit_opener, is_last)),
-      delta);
-  if (has_text_ && (!syntax.may_follow_text || rules_->is_structured())) {
+  const CallSyntax* calls = rules_->tools.empty() ? nullptr : rules_->format.calls;
+  const bool is_all_text = calls == nullptr || rules_->format.has_channels();
+  const std::string_view opener = is_all_text ? "" : calls->opener;
+  const std::string_view implicit_opener = is_all_text ? "" : calls->implicit_opener;
+  const auto [start, mark] = find_mark(unread_, {opener, implicit_opener, end_of_text()}, is_last);
+  is_all_text ? add_text(text_.push(take(start)), delta) : emit_text(start, delta);
+  if (!is_all_text && has_text_ && (!calls->may_follow_text || rules_->is_structured())) {
     emit_text(unread_.size(), delta);
     return false;
   }
-  if (unread_.starts_with(syntax.opener)) return begin_call(syntax.opener.size());
-  return unread_.starts_with(implicit_opener) && begin_call(0);
+  if (mark.empty()) return false;
+  if (mark == end_of_text())
+    return move_to(rules_->format.has_channels() ? Part::header : Part::reasoning, mark.size());
+  return begin_call(mark == opener ? opener.size() : 0);
+}
+
+/// The marker, other than a call's, that text may end at. A document has none, since a string may contain it.
+std::string_view ReplyParser::end_of_text() const {
+  const ReasoningSyntax* reasoning = rules_->format.reasoning;
+  if (reasoning == nullptr || rules_->is_structured()) return {};
+  if (reasoning->has_channels()) return reasoning->close;
+  return reasoning->may_recur ? reasoning->open : "";
 }
 
 bool ReplyParser::begin_call(size_t opener_bytes) {
   opener_bytes_ = opener_bytes;
   call_.emplace(*rules_, opener_bytes);
-  return move_to(Part::call);
+  before_call_ = std::exchange(part_, Part::call);
+  return true;
 }
 
 bool ReplyParser::read_call(Finish finish, Delta& delta) {
@@ -154,10 +155,19 @@ bool ReplyParser::read_call(Finish finish, Delta& delta) {
   unread_.erase(0, unread_.size() - text.size());
   for (const ToolCallParser::Piece& piece : pieces) emit_piece(piece, delta);
   if (status == ToolCallParser::Status::open) return false;
-  // The rest may have a call that is sound.
-  if (status == ToolCallParser::Status::not_a_call && !rules_->format.has_channels())
-    emit_text(std::max<size_t>(opener_bytes_, 1), delta);
-  return move_to(Part::text);
+  part_ = Part::text;
+  if (status == ToolCallParser::Status::closed) return true;
+  // Only the opener is given up, since the rest may have a call that is sound.
+  if (before_call_ == Part::text) emit_text(std::max<size_t>(opener_bytes_, 1), delta);
+  if (before_call_ == Part::reasoning) {
+    emit_reasoning(opener_bytes_, delta);
+    part_ = Part::reasoning;
+  }
+  return true;
+}
+
+void ReplyParser::emit_reasoning(size_t bytes, Delta& delta) {
+  delta.reasoning += hold_trailing_space(blank_, take(bytes), rules_->format.has_channels() ? "" : "\n");
 }
 
 void ReplyParser::emit_text(size_t bytes, Delta& delta) {
@@ -177,7 +187,7 @@ void ReplyParser::emit_piece(const ToolCallParser::Piece& piece, Delta& delta) {
     // The template will add its own separator again, so the text keeps only the white space beyond that.
     const std::string blank = std::exchange(blank_, {});
     const std::string& gap = rules_->format.text_gap;
-    if (has_text_ && calls_ == 0 && blank.ends_with(gap))
+    if (has_text_ && calls_ == 0 && before_call_ == Part::text && blank.ends_with(gap))
       add_text(text_.push(blank.substr(0, blank.size() - gap.size())), delta);
     add_text(text_.finish(), delta);
   }

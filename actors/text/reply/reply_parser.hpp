@@ -34,7 +34,6 @@ class ReplyParser {
   bool read_start(bool is_last);
   bool read_header();
   bool read_reasoning(bool is_last, Delta& delta);
-  bool read_message_text(bool is_last, Delta& delta);
   bool read_text(bool is_last, Delta& delta);
   bool read_call(Finish finish, Delta& delta);
 
@@ -42,7 +41,9 @@ class ReplyParser {
   void read(Finish finish, Delta& delta);
   bool move_to(Part part, size_t skipped_bytes = 0);
   bool begin_call(size_t opener_bytes);
-  /// Holds back trailing white space, which a call would drop.
+  std::string_view end_of_text() const;
+  /// These two hold back trailing white space, which a marker would drop.
+  void emit_reasoning(size_t bytes, Delta& delta);
   void emit_text(size_t bytes, Delta& delta);
   void add_text(const std::string& text, Delta& delta);
   void emit_piece(const ToolCallParser::Piece& piece, Delta& delta);
@@ -61,6 +62,7 @@ class ReplyParser {
   bool has_text_ = false;
   std::optional<ToolCallParser> call_;
   size_t opener_bytes_ = 0;
+  Part before_call_ = Part::text;
   uint32_t calls_ = 0;
 };
 

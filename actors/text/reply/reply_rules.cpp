@@ -106,7 +106,9 @@ ReplyRules ReplyRules::of(const Call& call, std::span<const Token> prompt, const
   if (!rules.is_structured()) rules.stop = generation.stop;
 
   if (!rules.tools.empty()) rules.markers = format.call_tokens;
-  if (rules.reasoning != ReasoningStart::absent || rules.format.has_channels())
+  const ReasoningSyntax* reasoning = rules.format.reasoning;
+  const bool may_reason_later = reasoning != nullptr && (reasoning->has_channels() || reasoning->may_recur);
+  if (rules.reasoning != ReasoningStart::absent || may_reason_later)
     std::ranges::copy(format.reasoning_tokens, std::back_inserter(rules.markers));
   rules.grammar = reply_grammar(rules);
   return rules;

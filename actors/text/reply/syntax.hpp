@@ -37,6 +37,8 @@ struct CallSyntax {
   bool is_list = false;
   /// If not, a reply that starts with text is all text, and the template writes no opener.
   bool may_follow_text = true;
+  /// The model may go from reasoning to a call without closing the reasoning.
+  bool ends_reasoning = false;
   /// White space that may start a reply.
   std::string_view lead;
 };
@@ -52,8 +54,11 @@ struct ReasoningSyntax {
   std::string_view signature;
   std::string_view open;
   std::string_view close;
+  /// For the grammar, as are the headers of calls: the parser takes any that `read_message_header` does.
   std::vector<Frame> text_headers;
   Frame next_message;
+  /// The model may start reasoning anywhere in its text, even if the prompt has closed it.
+  bool may_recur = false;
 };
 
 /// Where two signatures match, the earlier wins.

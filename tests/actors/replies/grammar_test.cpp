@@ -65,10 +65,14 @@ TEST(Grammar, MatchesWhatTheSchemaAllows) {
       {R"({"multipleOf": 5, "exclusiveMinimum": 0})", {"5", "1005"}, {"0", "-5", "5.5"}},
       {R"({"multipleOf": 1000, "minimum": -1500, "maximum": 2000})", {"-1000", "2000"}, {"3000", "500"}},
       {R"({"$schema": "http://json-schema.org/draft-04/schema#", "items": {"type": "integer", "minimum": -1, "exclusiveMinimum": true}})",
-       {"[0,2,120]"}, {"[-1]", "[0.0]", "[2.0]", "[1e2]"}},
+       {"[0,2,120]"},
+       {"[-1]", "[0.0]", "[2.0]", "[1e2]"}},
       {R"({"propertyNames": {"enum": ["a", "b"]}, "additionalProperties": {"const": 1}, "minProperties": 1})",
        {R"({"b":1,"a":1})"},
        {"{}", R"({"c":1})", R"({"a":2})", R"({"a":1,"a":1})"}},
+      {R"({"properties": {"a": {}}, "dependentRequired": {"a": ["b"]}})", {R"({"a":1,"b":1})"}, {"1"}},
+      {R"({"properties": {}, "minProperties": 1})", {R"({"a":1})"}, {"{}"}},
+      {R"({"maxLength": 1e20})", {R"("a")"}, {"1"}},
       {R"({"propertyNames": {"maxLength": 2}})", {R"({"ab":1})"}, {R"({"abc":1})"}},
       {R"({"patternProperties": {"^x-": {"const": 1}}, "required": ["x-a"], "additionalProperties": false})",
        {R"({"x-a":1,"x-b":1})"},
@@ -210,11 +214,15 @@ TEST(Grammar, NoPropertyThatTheSchemaNamesOrInvitesIsLost) {
   EXPECT_FALSE(is_whole(open, R"({"ab":1,"\u0061b":2})"));
 
   std::vector<std::string> many;
-  while (many.size() < limits::optional_properties) many.push_back(fmt::format(R"("p{}": {{}})", many.size()));
+  while (many.size() < limits::optional_properties)
+    many.push_back(fmt::format(R"("p{}": {{}})", many.size()));
   Automaton wide = automaton_of(fmt::format(R"({{"properties": {{{}}}}})", fmt::join(many, ",")));
   EXPECT_TRUE(is_whole(wide, R"({"p399":1})"));
   EXPECT_FALSE(wide.is_past_limits(wide.next(wide.start(), "{")));
-  EXPECT_THAT(error_of([&] { answering(fmt::format(R"({{"properties": {{{}, "q": {{}}}}}})", fmt::join(many, ","))); }), HasSubstr("optional properties in a row"));
+  EXPECT_THAT(error_of([&] {
+                answering(fmt::format(R"({{"properties": {{{}, "q": {{}}}}}})", fmt::join(many, ",")));
+              }),
+              HasSubstr("optional properties in a row"));
 }
 
 TEST(Grammar, SchemasHoldInEveryNotation) {
@@ -241,6 +249,18 @@ TEST(Grammar, SchemasHoldInEveryNotation) {
   EXPECT_TRUE(gemma(R"(mode:{k:[<|"|>v<|"|>]},n:-3,z:true)"));
   EXPECT_FALSE(gemma("n:6"));
   EXPECT_FALSE(gemma("mode:true"));
+}
+
+TEST(Grammar, EveryStartOfACallThatTheParserTakesIsEnforced) {
+  const Chat chat = offering(R"({"properties": {"n": {"const": 1}}, "required": ["n"]})", true);
+  const auto call = [](int number) {
+    return fmt::format("<function=f>\n<parameter=n>\n{}\n</parameter>\n</function>\n</tool_call>", number);
+  };
+  for (const std::string before : {"", "<tool_call>\n", "<think>Hm.<tool_call>\n"}) {
+    EXPECT_TRUE(matches({"qwen", chat}, before + call(1))) << before;
+    EXPECT_FALSE(matches({"qwen", chat}, before + call(2))) << before;
+    EXPECT_FALSE(matches({"qwen", chat, {.tool_choice = {Mode::none}}}, before + call(1))) << before;
+  }
 }
 
 TEST(Grammar, ChannelsAllowOnlyTheMessagesThatTheRequestDoes) {
@@ -271,6 +291,8 @@ TEST(Grammar, WhatCannotBeEnforcedIsNamed) {
   for (size_t count = 0; count < limits::schema_steps; ++count) endless += ",0";
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"properties": {"n": {"multipleOf": 0}}})", "properties.n.multipleOf must be greater than 0"},
+      {R"({"pattern": "(("})", R"(the pattern "((" cannot be read)"},
+      {R"({"not": {"$ref": "other.json"}})", "not.$ref must point into its own schema"},
       {R"({"$ref": "other.json"})", "$ref must point into its own schema"},
       {R"({"$ref": "#/$defs/gone"})", "$ref points to nothing"},
       {R"({"$ref": "#"})", "lead back to itself"},

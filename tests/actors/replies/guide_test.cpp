@@ -130,6 +130,8 @@ TEST(ReplyValidator, WhatMasksCannotEnforceIsAnErrorThatNamesTheKeyword) {
   };
   EXPECT_EQ(error_in(answering(schema), R"({"ids": [1, 2]})"), "(no error)");
   EXPECT_THAT(error_in(answering(schema), R"({"ids": [1, 1]})"), HasSubstr("uniqueItems"));
+  EXPECT_THAT(error_in(answering("{}"), "[1"), HasSubstr("not JSON"));
+  EXPECT_EQ(error_in(answering(R"({"pattern": "^\\p{Letter}$", "required": true})"), R"("é")"), "(no error)");
   EXPECT_THAT(error_in(answering("{}"), R"({"a": 1, "a": 2})"), HasSubstr("key"));
   const std::string call =
       "<tool_call>\n<function=f>\n<parameter=ids>\n[1, 1]\n</parameter>\n</function>\n</tool_call>";

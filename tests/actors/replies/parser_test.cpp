@@ -1,5 +1,8 @@
+#include <fmt/ranges.h>
+
 #include <random>
 
+#include "actors/text/grammar/value_kinds.hpp"
 #include "tests/actors/replies/families.hpp"
 
 namespace reprise {
@@ -9,6 +12,7 @@ const Chat offer{.messages = {{.content = "Hi."}},
                  .tools = R"([{"function": {"name": "now"}}, {"function": {"name": "add", "parameters": {
   "properties": {"text": {"type": "string"}, "count": {"$ref": "#/$defs/count"}, "flag": {"type": "boolean"},
                  "maybe": {"anyOf": [{"type": "string"}, {"type": "null"}]}, "list": {"type": "array"},
+                 "either": {"anyOf": [{"type": "string"}, {"properties": {}}]},
                  "mode": {"enum": ["1", "2"]}, "odd": {"$ref": "elsewhere.json"}},
   "$defs": {"count": {"type": "integer"}}}}}])"};
 
@@ -103,6 +107,8 @@ TEST(ReplyParser, UntypedValuesTakeTheirTypesFromTheSchema) {
       {"other", "{a}", R"("{a}")"},
       {"other", R"("a")", R"("\"a\"")"},
       {"other", digits + "x", '"' + digits + "x\""},
+      {"either", "{}", "{}"},
+      {"either", "1", R"("1")"},
       {"odd", "1.5", "1.5"}};
   for (const auto& [key, text, json] : values)
     EXPECT_EQ(parsed("qwen", qwen_call({{key, text}})), fmt::format(R"(«0 add {{"{}": {}}}»)", key, json));
@@ -121,6 +127,31 @@ TEST(ReplyParser, ReadsElementsHoweverTheyAreSpaced) {
   }
 }
 
+TEST(ReplyParser, AMissingTagDoesNotJoinValuesOrCalls) {
+  const std::string start = "<tool_call>\n<function=add>\n<parameter=text>\nx\n";
+  EXPECT_EQ(parsed("qwen", start + "<parameter=count>\n1\n<parameter=list>\n[]\n</function>\n</tool_call>"),
+            R"(«0 add {"text": "x", "count": 1, "list": []}»)");
+  EXPECT_EQ(parsed("qwen", start + "</function>\n</tool_call>\n" + start + "</parameter>\n</tool_call>"),
+            R"(«0 add {"text": "x"}»«1 add {"text": "x"}»)");
+  EXPECT_EQ(parsed("qwen", qwen_call({{"text", "x\n</function>\ny"}})),
+            R"(«0 add {"text": "x\n</function>\ny"}»)");
+}
+
+TEST(ReplyParser, ACallMayEndReasoningThatWasNotClosed) {
+  EXPECT_EQ(parsed("qwen", "<think>\nUse\n<tool_call> so.\n\n" + qwen_call({})),
+            "(Use\n<tool_call> so.)«0 add {}»");
+  EXPECT_EQ(parsed("glm47", "<think>Hm.<tool_call>now</tool_call>"), "(Hm.)«0 now {}»");
+  EXPECT_EQ(parsed("gemma", "<|channel>thought\nHm.<|tool_call>:now{}<tool_call|>"), "(Hm.)«0 now {}»");
+}
+
+// With no budget it would never end.
+TEST(PropertyKinds, ASchemaThatTakesTooLongToReadAllowsAnyKind) {
+  const JsonDocument schema(fmt::format(
+      R"({{"properties": {{"a": {{"type": "string"}}}}, "anyOf": [{{"$ref": "#"}}, {{"$ref": "#"}}], "allOf": [{}]}})",
+      fmt::join(std::vector<std::string_view>(200'000, "true"), ",")));
+  EXPECT_EQ(grammar::PropertyKinds(schema.root()).of("a"), grammar::kind::any);
+}
+
 TEST(ReplyParser, ReadsGemmasCallsAndThoughts) {
   EXPECT_EQ(
       parsed("gemma",
@@ -129,6 +160,12 @@ TEST(ReplyParser, ReadsGemmasCallsAndThoughts) {
              "<|tool_call>call:now{}<tool_call|>"),
       R"((Hm.)«0 add {"a b": "x\",}", "c": {"d": [1.5, null, true, {}]}}»«1 now {}»)");
   EXPECT_EQ(parsed("gemma", "<|channel>thought\n<channel|>Yes."), "Yes.");
+  const Chat not_thinking{.messages = offer.messages,
+                          .variables = R"({"opening": "<|channel>thought\n<channel|>"})"};
+  EXPECT_EQ(parsed("gemma", "A<|channel>thought\nHm.<channel|>B", {}, not_thinking), "(Hm.)AB");
+  EXPECT_EQ(
+      parsed("gemma", R"(<|tool_call>call:add{:1,a[b]:2,url:http://x,xml:lang:<|"|>en<|"|>}<tool_call|>)"),
+      R"(«0 add {"": 1, "a[b]": 2, "url": "http://x", "xml:lang": "en"}»)");
 }
 
 TEST(ReplyParser, ReadsHarmonysChannels) {
@@ -136,11 +173,13 @@ TEST(ReplyParser, ReadsHarmonysChannels) {
   const std::string thought = "<|channel|>analysis<|message|>Hm.\n" + next;
   const Chat plain{.messages = offer.messages};
   EXPECT_EQ(parsed("harmony", thought + "<|channel|>final<|message|> Yes.\n", {}, plain), "(Hm.\n) Yes.\n");
+  EXPECT_EQ(parsed("harmony", "<|channel|>final <|constrain|>JSON<|message|>{}"), "{}");
   EXPECT_EQ(parsed("harmony", thought + "<|channel|>fin"), "(Hm.\n)");
   for (const std::string header :
        {" to=functions.add<|channel|>commentary json",
         "<|channel|>commentary to=functions.add <|constrain|>json",
-        "<|channel|>commentary to=functions.add json", "<|channel|>analysis to=functions.add code"}) {
+        "<|channel|>commentary to=functions.add json", "<|channel|>analysis to=functions.add",
+        "<|channel|>commentary to=functions.add<|channel|>commentary <|constrain|>json"}) {
     EXPECT_EQ(
         parsed("harmony", fmt::format(R"({}<|channel|>commentary<|message|>Wait.{}{}<|message|>{{"a":1}})",
                                       thought, next, header)),
@@ -164,6 +203,7 @@ TEST(ReplyParser, ACallThatIsBrokenOffHasInvalidArgumentsAndLosesNothing) {
 TEST(ReplyParser, SlipsThatLeaveNoDoubtAreMended) {
   const std::string start = R"(<tool_call>{"name": "add", "arguments": )";
   EXPECT_EQ(parsed("hermes", start + "{\"a\": \"1\n2\"}</tool_call>"), R"(«0 add {"a": "1\n2"}»)");
+  EXPECT_EQ(parsed("hermes", start + "{\"a\": \"1 \\\n2\"}}"), R"(«0 add {"a": "1 \\\n2"}»)");
   EXPECT_EQ(parsed("hermes", start + R"({}, "id": "x"} So.)"), "So.«0 add {}»");
 }
 
@@ -197,7 +237,7 @@ TEST(ReplyParser, WhatIsNotACallStaysText) {
         "[TOOL_CALLS]rm[ARGS]{}", "<tool_call><function=rm></function>", "<|tool_call>call:add(1)",
         "<|python_tag|>print(1)", R"( {"name": "Ada"})", "\n<thin"}) {
     for (const auto& [family, calls] : toy::families) {
-      if (family == "harmony") continue;
+      if (family == "harmony" || (family == "glm45" && reply.starts_with('\n'))) continue;
       EXPECT_EQ(parsed(family, reply), reply) << family;
     }
   }
@@ -210,6 +250,7 @@ TEST(ReplyParser, ReadsReasoning) {
   EXPECT_EQ(parsed("hermes", "\n<think>" + now_call + "</think>" + now_call), "(" + now_call + ")«0 now {}»");
   EXPECT_EQ(parsed("hermes", "<think>Cut </thi"), "(Cut </thi)");
   EXPECT_EQ(parsed("hermes", "Use <think>."), "Use <think>.");
+  EXPECT_EQ(parsed("glm45", "\nYes."), "Yes.");
   EXPECT_EQ(parsed("llama", "<think>a</think>"), "<think>a</think>");
   Chat chat = offer;
   chat.variables = R"({"opening": "<think>\n"})";

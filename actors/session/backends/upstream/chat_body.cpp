@@ -187,7 +187,7 @@ std::string template_fields(const std::string& variables, std::string_view budge
 }
 
 std::optional<std::string> repaired_arguments(std::string_view arguments) {
-  if (is_closed_object(arguments)) return std::nullopt;
+  if (is_json_object(arguments)) return std::nullopt;
   return arguments.find_first_not_of(json_white_space) == arguments.npos ? "{}"
                                                                          : wrap_invalid_arguments(arguments);
 }

@@ -20,6 +20,18 @@ constexpr std::string_view non_spaces =
     R"(\x00-\x08\x0e-\x1f!-\x9f\xa1-\u167f\u1681-\u1fff\u200b-\u2027\u202a-\u202e\u2030-\u205e\u2060-\u2fff)"
     R"(\u3001-\ufefe\uff00-\u{10ffff})";
 
+/// PCRE2 knows only the abbreviations of Unicode's general categories. These are the usual ones.
+constexpr auto category_names =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"{Letter}", "{L}"},
+                                                                  {"{Uppercase_Letter}", "{Lu}"},
+                                                                  {"{Lowercase_Letter}", "{Ll}"},
+                                                                  {"{Mark}", "{M}"},
+                                                                  {"{Number}", "{N}"},
+                                                                  {"{Decimal_Number}", "{Nd}"},
+                                                                  {"{Punctuation}", "{P}"},
+                                                                  {"{Symbol}", "{S}"},
+                                                                  {"{Separator}", "{Z}"}});
+
 template <class Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
 
@@ -52,6 +64,12 @@ struct Translation {
     if (low >> 10 == 0xDC00 >> 10) {
       pattern += fmt::format("\\u{{{:x}}}", 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF));
       return 12;
+    }
+    for (const auto& [name, abbreviation] : category_names) {
+      if (!(rest.starts_with("\\p") || rest.starts_with("\\P")) || !rest.substr(2).starts_with(name))
+        continue;
+      pattern.append(rest.substr(0, 2)).append(abbreviation);
+      return 2 + name.size();
     }
     const std::string_view escape = rest.substr(0, 2);
     // ECMAScript takes an escaped letter that means nothing as the letter. Perl's anchors keep their meaning.

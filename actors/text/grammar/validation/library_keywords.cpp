@@ -101,7 +101,8 @@ Check compile_count(const JsonNode& value, Evaluator& evaluator) {
 
 Check compile_required(const JsonNode& value, Evaluator& evaluator) {
   RequiredConstraint constraint;
-  for (const JsonNode& name : value.items())
+  // Draft 3's flag, which hand-written schemas still have, requires nothing in later drafts.
+  for (const JsonNode& name : value.is(Json::Type::boolean) ? std::span<const JsonNode>() : value.items())
     constraint.addRequiredProperty(property_name(name.as_string(), name));
   return Subschemas(evaluator).check(constraint);
 }

@@ -6,38 +6,24 @@
 #include "actors/text/grammar/spelling.hpp"
 #include "actors/text/reply/calls/bare_key_reader.hpp"
 #include "actors/text/reply/calls/element_reader.hpp"
-#include "actors/text/reply/frame_match.hpp"
+#include "actors/text/reply/syntax.hpp"
 #include "schema/util/json_strings.hpp"
 
 namespace reprise {
-namespace {
 
-void append_escaped(std::string& json, std::string_view text) {
-  const std::string quoted = json_string(text);
-  json.append(quoted, 1, quoted.size() - 2);
-}
-
-}  // namespace
-
-std::unique_ptr<ArgumentReader> ArgumentReader::make(const grammar::Notation& notation, const Json& schema) {
-  if (notation.inside().is_untyped()) return std::make_unique<ElementReader>(notation, schema);
+std::unique_ptr<ArgumentReader> ArgumentReader::make(const ReplyRules& rules, const OfferedTool& tool) {
+  const CallSyntax& syntax = *rules.format.calls;
+  const grammar::Notation& notation = *syntax.arguments;
+  if (notation.inside().is_untyped())
+    return std::make_unique<ElementReader>(syntax, tool.parameters, rules.grammar == nullptr);
   if (notation.keys.is_escaped) return std::make_unique<JsonReader>();
   return std::make_unique<BareKeyReader>(notation);
 }
 
-bool ArgumentReader::read_string(std::string_view& text, std::string_view close, Finish finish,
-                                 std::string& json) {
-  const std::string_view mark = without_leading_space(close);
-  const bool is_last = finish != Finish::none;
-  const size_t length = std::min(find_start(text, close, is_last), find_start(text, mark, is_last));
-  append_escaped(json, text.substr(0, length));
-  text.remove_prefix(length);
-  for (const std::string_view ending : {close, mark}) {
-    if (!text.starts_with(ending)) continue;
-    text.remove_prefix(ending.size());
-    return true;
-  }
-  return false;
+void ArgumentReader::move_escaped(std::string_view& text, size_t bytes, std::string& json) {
+  const std::string quoted = json_string(text.substr(0, bytes));
+  json.append(quoted, 1, quoted.size() - 2);
+  text.remove_prefix(bytes);
 }
 
 std::optional<std::string> ArgumentReader::as_value(std::string_view word, unsigned kinds) try {
@@ -55,7 +41,13 @@ ArgumentReader::Status JsonReader::read(std::string_view& text, Finish /*finish*
   for (; !text.empty(); text.remove_prefix(1)) {
     const char byte = text.front();
     if (scanner_.in_string() && static_cast<unsigned char>(byte) < ' ') {
-      append_escaped(json, text.substr(0, 1));
+      // A backslash before it, as in a shell command, stands for itself.
+      if (scanner_.is_escaped()) {
+        scanner_.push('\\');
+        json += '\\';
+      }
+      std::string_view character = text;
+      move_escaped(character, 1, json);
       continue;
     }
     if (!scanner_.in_string() && json_white_space.contains(byte)) {

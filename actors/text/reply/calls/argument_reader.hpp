@@ -5,10 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "actors/text/grammar/notation.hpp"
 #include "actors/text/json_text.hpp"
-#include "schema/call.hpp"
-#include "schema/util/json.hpp"
+#include "actors/text/reply/reply_rules.hpp"
 
 namespace reprise {
 
@@ -18,8 +16,7 @@ class ArgumentReader {
  public:
   enum class Status { open, closed, broken };
 
-  /// `schema` is the tool's, and must outlive the reader.
-  static std::unique_ptr<ArgumentReader> make(const grammar::Notation& notation, const Json& schema);
+  static std::unique_ptr<ArgumentReader> make(const ReplyRules& rules, const OfferedTool& tool);
 
   virtual ~ArgumentReader() = default;
 
@@ -28,8 +25,8 @@ class ArgumentReader {
   virtual Status read(std::string_view& text, Finish finish, std::string& json) = 0;
 
  protected:
-  /// Appends the text before `close` as the inside of a JSON string. Returns whether it has consumed `close`.
-  static bool read_string(std::string_view& text, std::string_view close, Finish finish, std::string& json);
+  /// Moves `bytes` from the front of `text` into a JSON string.
+  static void move_escaped(std::string_view& text, size_t bytes, std::string& json);
   /// `word` as JSON if it is a value of one of `kinds`, in JSON's or Python's spelling.
   static std::optional<std::string> as_value(std::string_view word, unsigned kinds);
 };

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
-#include "actors/text/reply/frame_match.hpp"
 #include "schema/util/json_strings.hpp"
 
 namespace reprise {
@@ -15,11 +15,17 @@ constexpr size_t longest_scalar_bytes = 64;
 
 }  // namespace
 
-ElementReader::ElementReader(const grammar::Notation& notation, const Json& schema)
-    : notation_(notation),
-      key_frame_(fmt::format("{}{}{}{}", notation.keys.open, name_slot, notation.keys.close, notation.colon)),
-      value_close_(notation.inside().strings.close),
-      property_kinds_(schema) {}
+ElementReader::ElementReader(const CallSyntax& syntax, const Json& schema, bool is_lenient)
+    : notation_(*syntax.arguments),
+      key_frame_(
+          fmt::format("{}{}{}{}", notation_.keys.open, name_slot, notation_.keys.close, notation_.colon)),
+      value_close_(notation_.inside().strings.close),
+      closer_(syntax.closer),
+      property_kinds_(schema) {
+  if (!is_lenient || !value_close_.starts_with('\n')) return;
+  next_key_ = fmt::format("\n{}", notation_.keys.open);
+  end_of_call_ = fmt::format("\n{}{}", notation_.object_close, closer_);
+}
 
 ArgumentReader::Status ElementReader::read(std::string_view& text, Finish finish, std::string& json) {
   std::optional<Status> status;
@@ -37,37 +43,36 @@ std::optional<ArgumentReader::Status> ElementReader::read_part(std::string_view&
     case Part::undecided:
       return read_undecided(text, finish, json);
     case Part::string:
-      if (!read_string(text, value_close_, finish, json)) return Status::open;
-      json += '"';
-      part_ = Part::key;
-      break;
+      return read_string(text, finish, json);
     case Part::container:
       if (const Status status = container_.read(text, finish, json); status != Status::closed) return status;
       part_ = Part::container_end;
-      break;
+      return std::nullopt;
     case Part::container_end:
       const FrameMatch close = match_frame(text, value_close_);
-      if (!close.is(FrameMatch::Status::yes))
-        return close.is(FrameMatch::Status::no) ? Status::broken : Status::open;
+      if (close.is(FrameMatch::Status::partial) && finish == Finish::none) return Status::open;
       text.remove_prefix(close.bytes);
       part_ = Part::key;
-      break;
+      return std::nullopt;
   }
-  return std::nullopt;
+  std::unreachable();
 }
 
 std::optional<ArgumentReader::Status> ElementReader::read_key(std::string_view& text, Finish finish,
                                                               std::string& json) {
+  using Match = FrameMatch::Status;
   const FrameMatch close = match_frame(text, notation_.object_close);
-  // A model may end its reply without the closing tags.
-  if (close.is(FrameMatch::Status::yes) || (finish == Finish::stop && without_leading_space(text).empty())) {
-    text.remove_prefix(close.is(FrameMatch::Status::yes) ? close.bytes : text.size());
+  // A model may leave out that closing tag, and go on to the call's or end its reply.
+  const FrameMatch closer = closer_.empty() ? close : match_frame(text, closer_);
+  if (close.is(Match::yes) || closer.is(Match::yes) ||
+      (finish == Finish::stop && without_leading_space(text).empty())) {
+    text.remove_prefix(close.bytes);
     json += has_member_ ? "}" : "{}";
     return Status::closed;
   }
   const FrameMatch key = match_frame(text, key_frame_);
-  if (!key.is(FrameMatch::Status::yes))
-    return key.is(FrameMatch::Status::no) && close.is(FrameMatch::Status::no) ? Status::broken : Status::open;
+  if (!key.is(Match::yes))
+    return std::max({key.status, close.status, closer.status}) == Match::no ? Status::broken : Status::open;
   json += fmt::format("{}{}: ", std::exchange(has_member_, true) ? ", " : "{", json_string(key.name));
   kinds_ = property_kinds_.of(key.name);
   text.remove_prefix(key.bytes);
@@ -92,12 +97,11 @@ std::optional<ArgumentReader::Status> ElementReader::read_undecided(std::string_
     part_ = Part::container;
     return std::nullopt;
   }
-  const std::string_view mark = without_leading_space(value_close_);
-  searched_bytes_ += find_start(text.substr(searched_bytes_), mark, finish != Finish::none);
+  const auto [start, mark] = find_end_of_value(text.substr(searched_bytes_), finish);
+  searched_bytes_ += start;
   if (allows(grammar::kind::string) && !has_bracket && searched_bytes_ > longest_scalar_bytes)
     return start_string(json);
-  if (!text.substr(searched_bytes_).starts_with(mark))
-    return finish == Finish::none ? Status::open : std::optional<Status>(start_string(json));
+  if (mark.empty()) return finish == Finish::none ? Status::open : std::optional<Status>(start_string(json));
 
   // A value of the wrong type is passed on, for the client to refuse.
   const unsigned kinds = allows(grammar::kind::string) ? kinds_ : grammar::kind::any;
@@ -105,7 +109,26 @@ std::optional<ArgumentReader::Status> ElementReader::read_undecided(std::string_
       as_value(text.substr(0, searched_bytes_), kinds & ~grammar::kind::string);
   if (!value) return start_string(json);
   json += *value;
-  text.remove_prefix(searched_bytes_ + mark.size());
+  text.remove_prefix(searched_bytes_);
+  return end_value(text, mark);
+}
+
+std::optional<ArgumentReader::Status> ElementReader::read_string(std::string_view& text, Finish finish,
+                                                                 std::string& json) {
+  const auto [start, mark] = find_end_of_value(text, finish);
+  move_escaped(text, start, json);
+  if (mark.empty()) return Status::open;
+  json += '"';
+  return end_value(text, mark);
+}
+
+MarkMatch ElementReader::find_end_of_value(std::string_view text, Finish finish) const {
+  return find_mark(text, {value_close_, without_leading_space(value_close_), next_key_, end_of_call_},
+                   finish != Finish::none);
+}
+
+std::nullopt_t ElementReader::end_value(std::string_view& text, std::string_view mark) {
+  if (value_close_.ends_with(mark)) text.remove_prefix(mark.size());
   part_ = Part::key;
   return std::nullopt;
 }

@@ -75,7 +75,7 @@ std::optional<ToolCallParser::Status> ToolCallParser::read_header(std::string_vi
     pieces.push_back({.name = tool->first});
     text.remove_prefix(header.is(Match::yes) ? tentative_bytes_ + header.bytes : text.size());
     has_call_ = true;
-    arguments_ = ArgumentReader::make(*syntax_->arguments, tool->second.parameters);
+    arguments_ = ArgumentReader::make(*rules_, tool->second);
     return move_to(Part::arguments);
   }
   if (!syntax_->is_json_object()) return give_up();
@@ -113,14 +113,13 @@ std::optional<ToolCallParser::Status> ToolCallParser::read_arguments(std::string
 /// fault.
 std::optional<ToolCallParser::Status> ToolCallParser::read_broken(std::string_view& text, Finish finish,
                                                                   Piece& piece) {
-  const std::string_view mark =
+  const std::string_view limit =
       syntax_->closer.empty() ? syntax_->opener : without_leading_space(syntax_->closer);
-  piece.arguments =
-      text.substr(0, mark.empty() ? text.size() : find_start(text, mark, finish != Finish::none));
-  text.remove_prefix(piece.arguments.size());
-  const bool is_at_mark = !mark.empty() && text.starts_with(mark);
-  if (!is_at_mark && finish == Finish::none) return Status::open;
-  piece.is_last = is_at_mark || finish == Finish::stop;
+  const auto [start, mark] = find_mark(text, {limit}, finish != Finish::none);
+  piece.arguments = text.substr(0, start);
+  text.remove_prefix(start);
+  if (mark.empty() && finish == Finish::none) return Status::open;
+  piece.is_last = !mark.empty() || finish == Finish::stop;
   return move_to(Part::closer);
 }
 
