@@ -177,14 +177,20 @@ NodeId JsonRules::enum_value(const Parts& parts, unsigned kinds, const Notation&
       ++lists;
     }
   }
-  std::erase_if(found, [&](const auto& entry) { return entry.second.second != lists; });
+  std::vector<Json> values;
+  for (const auto& [value, count] : found | std::views::values) {
+    if (count == lists) values.push_back(value);
+  }
+  return any_spelling_of(values, notation);
+}
 
-  // Other spellings take many nodes, so only `limits::escaped_enum_values` values get them.
-  const bool is_short = respelt_values_ + found.size() <= limits::escaped_enum_values;
-  if (is_short) respelt_values_ += found.size();
+/// Other spellings take many nodes, so only `limits::escaped_enum_values` values get them.
+NodeId JsonRules::any_spelling_of(const std::vector<Json>& values, const Notation& notation) {
+  const bool is_short = respelt_values_ + values.size() <= limits::escaped_enum_values;
+  if (is_short) respelt_values_ += values.size();
   std::vector<NodeId> options;
   std::vector<std::pair<std::string, NodeId>> texts;
-  for (const Json& value : found | std::views::values | std::views::keys) {
+  for (const Json& value : values) {
     for (const std::string& text :
          is_short ? all_spellings_of(value, notation) : std::set{spelling_of(value, notation)})
       texts.emplace_back(text, end);

@@ -44,6 +44,7 @@ class JsonRules {
   NodeId unquoted(const Parts& parts, unsigned kinds, const Notation& notation);
   NodeId number(const Parts& parts, bool may_have_fraction);
   NodeId enum_value(const Parts& parts, unsigned kinds, const Notation& notation);
+  NodeId any_spelling_of(const std::vector<Json>& values, const Notation& notation);
   NodeId string(const Parts& parts, const Quoting& quoting);
   /// Nothing if masks cannot enforce the pattern.
   std::optional<NodeId> matching(std::string_view pattern, CountRange length, const Quoting& quoting);

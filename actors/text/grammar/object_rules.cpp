@@ -27,6 +27,22 @@ void refuse_long_optional_runs(const std::vector<ObjectRules::Member>& members) 
   }
 }
 
+/// A place in the order of the members, with a set of the unordered ones that have been written.
+struct ObjectState {
+  NodeId at_member = end;
+  NodeId after_member = end;
+};
+
+/// `states` are those of one place, by the bits of their sets.
+void add_unwritten(GrammarBuilder& builder, const std::vector<ObjectRules::Member>& unordered,
+                   const std::vector<ObjectState>& states, size_t written) {
+  for (size_t bit = 1; const ObjectRules::Member& member : unordered) {
+    if ((written & bit) == 0)
+      builder.add_call(states[written].at_member, member.rule, states[written | bit].after_member);
+    bit <<= 1U;
+  }
+}
+
 }  // namespace
 
 std::vector<ObjectRules::Member> ObjectRules::take_unordered(std::vector<Member>& members) {
@@ -41,25 +57,14 @@ std::vector<ObjectRules::Member> ObjectRules::take_unordered(std::vector<Member>
   return unordered;
 }
 
-/// A state is a place in the order of the members, and the set of the unordered ones that have been written.
 NodeId ObjectRules::object(std::vector<Member> members, std::optional<NodeId> other, bool needs_a_member,
                            const Notation& notation) {
+  refuse_long_optional_runs(members);
+  const bool may_be_empty = !needs_a_member && std::ranges::none_of(members, &Member::is_required);
   const std::vector<Member> unordered = take_unordered(members);
   const NodeId close = closing(notation.object_close, notation);
   const NodeId separator = comma(end, notation);
-  struct State {
-    NodeId at_member = end;
-    NodeId after_member = end;
-  };
-  std::vector<State> states(size_t{1} << unordered.size());
-  const auto add_unwritten = [&](size_t written) {
-    for (size_t bit = 1; const Member& member : unordered) {
-      if ((written & bit) == 0)
-        builder_.add_call(states[written].at_member, member.rule, states[written | bit].after_member);
-      bit <<= 1U;
-    }
-  };
-  refuse_long_optional_runs(members);
+  std::vector<ObjectState> states(size_t{1} << unordered.size());
   bool may_close = true;
   for (size_t place = members.size() + 1; place-- > 0;) {
     const Member* next = place < members.size() ? &members[place] : nullptr;
@@ -67,16 +72,17 @@ NodeId ObjectRules::object(std::vector<Member> members, std::optional<NodeId> ot
     may_close &= next == nullptr || may_skip;
     for (size_t written = states.size(); written-- > 0;) {
       const NodeId at_member = builder_.node();
-      const State later = std::exchange(states[written], {at_member, builder_.call(separator, at_member)});
+      const ObjectState later =
+          std::exchange(states[written], {at_member, builder_.call(separator, at_member)});
       if (may_close) builder_.add_jump(states[written].after_member, close);
       if (next != nullptr) builder_.add_call(at_member, next->rule, later.after_member);
       if (may_skip) builder_.add_jump(at_member, later.at_member);
       if (other && !may_skip) builder_.add_call(at_member, *other, states[written].after_member);
-      add_unwritten(written);
+      add_unwritten(builder_, unordered, states, written);
     }
   }
-  return enclosed(notation.object_open, states.front().at_member, notation.object_close,
-                  may_close && !needs_a_member, notation);
+  return enclosed(notation.object_open, states.front().at_member, notation.object_close, may_be_empty,
+                  notation);
 }
 
 NodeId ObjectRules::after_key(NodeId value, const Notation& notation) {

@@ -5,31 +5,10 @@
 #include <charconv>
 #include <ranges>
 
+#include "actors/text/grammar/json_pointer.hpp"
+
 namespace reprise::grammar {
 namespace {
-
-std::string without_uri_escapes(std::string_view step) {
-  std::string name;
-  for (size_t at = 0; at < step.size(); ++at) {
-    const std::string_view digits = step.substr(at + 1, 2);
-    uint8_t byte = step[at];
-    if (byte == '%' && std::from_chars(digits.begin(), digits.end(), byte, 16).ec == std::errc()) at += 2;
-    name += static_cast<char>(byte);
-  }
-  return name;
-}
-
-/// Decodes one step of a JSON pointer: first the URI escapes, then the pointer's own.
-std::string unescape_step(std::string_view step) {
-  const std::string escaped = without_uri_escapes(step);
-  std::string name;
-  for (size_t at = 0; at < escaped.size(); ++at) {
-    char byte = escaped[at];
-    if (byte == '~') byte = escaped[++at] == '1' ? '/' : '~';
-    name += byte;
-  }
-  return name;
-}
 
 /// A relative reference is compared with an id by the last segments of their paths.
 std::string_view last_segment(std::string_view uri) {
@@ -54,7 +33,9 @@ Json SchemaReferences::resolve(const Json& reference) {
   if (!target) throw reference.invalid("must point into its own schema, as \"#/$defs/name\" does");
   if (fragment.starts_with("#/")) {
     for (const auto step : std::views::split(fragment.substr(2), '/')) {
-      if (target) target = child(*target, {uri.begin(), step.begin()}, unescape_step(std::string_view(step)));
+      if (target)
+        target =
+            child(*target, {uri.begin(), step.begin()}, key_of_step(percent_decoded(std::string_view(step))));
     }
   } else if (fragment.size() > 1) {
     target = named(fragment);

@@ -56,23 +56,28 @@ unsigned PropertyKinds::stated(const Json& schema, std::optional<std::string_vie
   if (const auto parts = member(schema, "allOf")) {
     for (const Json& part : items(*parts)) narrow(stated(part, property, depth + 1));
   }
-  const std::optional<Json> listed = member(schema, "properties");
-  if (property) {
-    std::optional<Json> value = listed ? member(*listed, *property) : std::nullopt;
-    if (!value) value = member(schema, "additionalProperties");
-    if (value) narrow(stated(*value, std::nullopt, depth + 1));
-    return kinds;
+  if (!property) {
+    narrow(stated_directly(schema));
+    if (kinds != 0) return kinds;
+    return (member(schema, "properties") ? kind::object : 0) | (member(schema, "items") ? kind::array : 0);
   }
+  const auto value = member(schema, "properties")
+                         .and_then([&](const Json& listed) { return member(listed, *property); })
+                         .or_else([&] { return member(schema, "additionalProperties"); });
+  if (value) narrow(stated(*value, std::nullopt, depth + 1));
+  return kinds;
+}
 
+unsigned PropertyKinds::stated_directly(const Json& schema) {
   const auto of_any = [&](const Json& list, unsigned (*kinds_of)(const Json&)) {
     return std::ranges::fold_left(items(list) | std::views::transform(kinds_of), 0U, std::bit_or());
   };
-  if (const auto type = member(schema, "type"))
-    narrow(type->is(Json::Type::array) ? of_any(*type, kinds_of_name) : kinds_of_name(*type));
-  if (const auto value = member(schema, "const")) narrow(kind_of(*value));
-  if (const auto values = member(schema, "enum")) narrow(of_any(*values, kind_of));
-  if (kinds != 0) return kinds;
-  return (listed ? kind::object : 0) | (member(schema, "items") ? kind::array : 0);
+  if (const auto value = member(schema, "const")) return kind_of(*value);
+  const auto values = member(schema, "enum");
+  const auto type = member(schema, "type");
+  if (!type) return values ? of_any(*values, kind_of) : 0;
+  const unsigned named = type->is(Json::Type::array) ? of_any(*type, kinds_of_name) : kinds_of_name(*type);
+  return values ? named & of_any(*values, kind_of) : named;
 }
 
 unsigned PropertyKinds::stated_by_any(const Json& alternatives, std::optional<std::string_view> property,

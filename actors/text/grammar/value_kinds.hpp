@@ -38,6 +38,8 @@ class PropertyKinds {
 
   /// Likewise, for one of several alternatives.
   unsigned stated_by_any(const Json& alternatives, std::optional<std::string_view> property, size_t depth);
+  /// By its own `type`, `const` and `enum`.
+  unsigned stated_directly(const Json& schema);
   std::optional<Json> member(const Json& object, std::string_view key);
   std::vector<Json> items(const Json& list);
 

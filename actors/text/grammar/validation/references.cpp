@@ -5,37 +5,26 @@
 #include <filesystem>
 #include <ranges>
 
-#include "actors/text/tokenizer/utf8.hpp"
+#include "actors/text/grammar/json_pointer.hpp"
 
 namespace reprise::validation {
 namespace {
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const std::string_view digits = text.substr(at + 1, 2);
-    uint8_t byte = text[at];
-    if (byte == '%' && std::from_chars(digits.begin(), digits.end(), byte, 16).ec == std::errc()) at += 2;
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
-}
-
 /// A URI without its fragment, and the fragment.
 std::pair<std::string_view, std::string> split_fragment(std::string_view uri) {
   const size_t mark = uri.find('#');
-  return {uri.substr(0, mark), mark == std::string_view::npos ? "" : percent_decoded(uri.substr(mark + 1))};
+  return {uri.substr(0, mark),
+          mark == std::string_view::npos ? "" : grammar::percent_decoded(uri.substr(mark + 1))};
 }
 
 const JsonNode* follow_pointer(const JsonNode* node, std::string_view pointer) {
-  using tokenizing::replace_all;
   for (const auto step : std::views::split(pointer, '/') | std::views::drop(1)) {
     if (node->is(Json::Type::array)) {
       size_t index = node->children.size();
       std::from_chars(step.begin(), step.end(), index);
       node = index < node->children.size() ? &node->children[index] : nullptr;
     } else {
-      node = node->member(replace_all(replace_all(std::string_view(step), "~1", "/"), "~0", "~"));
+      node = node->member(grammar::key_of_step(std::string_view(step)));
     }
     if (node == nullptr) break;
   }
