@@ -46,8 +46,7 @@ struct CallSyntax {
 /// How a family of models writes its reasoning.
 struct ReasoningSyntax {
   /// A reply is then a series of messages. Each starts with `open`, one of `text_headers` or a call's header,
-  /// and is followed by `close` and `next_message`. Otherwise, reasoning can only start a reply, and has line
-  /// breaks around it.
+  /// and is followed by `close` and `next_message`. Otherwise, reasoning has line breaks around it.
   bool has_channels() const { return !text_headers.empty(); }
 
   /// What the template writes, or the tokenizer has as a token, only for such a model.
