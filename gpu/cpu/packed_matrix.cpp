@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "gpu/model/loaders/safetensors.hpp"
+#include "gpu/model/loaders/tensor_file.hpp"
 
 namespace reprise::cpu {
 namespace {

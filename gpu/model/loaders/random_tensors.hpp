@@ -7,6 +7,7 @@
 
 #include "gpu/model/draw.hpp"
 #include "gpu/model/loaders/tensor_source.hpp"
+#include "schema/error.hpp"
 
 namespace reprise {
 
@@ -19,6 +20,10 @@ class RandomTensors final : public TensorSource {
 
   Tensor find(const std::string& name, const std::vector<uint32_t>& shape) override {
     return {.name = name, .rows = rows_of(shape), .columns = shape.back()};
+  }
+
+  void read_quantized_rows(const Tensor& /*tensor*/, const TakeQuantizedRow& /*take*/) override {
+    ensure(false, "a random tensor is read as floats");
   }
 
   std::string digest() const override { return "random"; }

@@ -1,9 +1,6 @@
 #include "gpu/model/loaders/safetensors_folder.hpp"
 
 #include <fmt/format.h>
-#include <xxhash.h>
-
-#include <algorithm>
 
 #include "schema/util/json.hpp"
 
@@ -57,61 +54,20 @@ Tensor SafetensorsFolder::find(const std::string& name, const std::vector<uint32
 }
 
 Tensor SafetensorsFolder::find_mxfp4(const std::string& name, std::vector<uint32_t> shape) {
-  Tensor tensor{&file_of(name), name, ElementType::mxfp4, 0, rows_of(shape), shape.back()};
-  if (tensor.columns % mxfp4_block_elements != 0) {
-    throw tensor.file->invalid(
-        name, fmt::format("cannot hold the rows of {} that config.json implies", tensor.columns));
-  }
-  shape.back() /= mxfp4_block_elements;
+  constexpr BlockSize block = block_size_of(ElementType::mxfp4);
+  SafetensorsFile& file = file_of(name);
+  Tensor tensor{&file, name, ElementType::mxfp4, 0, rows_of(shape), shape.back()};
+  if (tensor.columns % block.elements != 0)
+    throw file.invalid(name,
+                       fmt::format("cannot hold the rows of {} that config.json implies", tensor.columns));
+  shape.back() /= block.elements;
   const std::string scales = name.substr(0, name.size() - blocks_suffix.size()) + "_scales";
-  tensor.exponents_file = &file_of(scales);
-  tensor.exponents_offset = tensor.exponents_file->find_bytes(scales, shape);
-  shape.push_back(bytes_of(tensor.type, mxfp4_block_elements));
-  tensor.offset = tensor.file->find_bytes(name, shape);
+  tensor.scales = {.file = &file_of(scales),
+                   .offset = file_of(scales).find_bytes(scales, shape),
+                   .tile_columns = block.elements};
+  shape.push_back(block.bytes);
+  tensor.offset = file.find_bytes(name, shape);
   return tensor;
-}
-
-void SafetensorsFolder::read_stored_rows(const Tensor& tensor, const TakeRow& take) {
-  constexpr uint32_t chunk_rows = 64;
-  const bool is_mxfp4 = tensor.type == ElementType::mxfp4;
-  const size_t row_bytes = bytes_of(tensor.type, tensor.columns);
-  const size_t row_blocks = tensor.columns / mxfp4_block_elements;
-  std::vector<std::byte> chunk;
-  std::vector<std::byte> exponents;
-  std::vector<float> values(tensor.columns);
-  for (uint32_t first = 0; first < tensor.rows; first += chunk_rows) {
-    const uint32_t rows = std::min(chunk_rows, tensor.rows - first);
-    chunk.resize(rows * row_bytes);
-    read_chunk(*tensor.file, tensor.offset + first * row_bytes, tensor.type, chunk);
-    if (is_mxfp4) {
-      exponents.resize(rows * row_blocks);
-      read_chunk(*tensor.exponents_file, tensor.exponents_offset + first * row_blocks, tensor.type,
-                 exponents);
-    }
-
-    for (uint32_t row = 0; row < rows; ++row) {
-      const std::byte* stored = &chunk[row * row_bytes];
-      const bool is_finite = is_mxfp4 ? widen_mxfp4(stored, &exponents[row * row_blocks], values)
-                                      : widen(tensor.type, stored, values);
-      if (!is_finite) {
-        throw tensor.file->invalid(tensor.name,
-                                   fmt::format("has a value that is not finite in row {}", first + row));
-      }
-      take(values);
-    }
-  }
-}
-
-void SafetensorsFolder::read_chunk(SafetensorsFile& file, uint64_t offset, ElementType type,
-                                   std::span<std::byte> into) {
-  file.read(offset, into);
-  const auto hash = XXH3_128bits_withSeed(into.data(), into.size(), static_cast<uint64_t>(type));
-  chunk_hashes_.insert(chunk_hashes_.end(), {hash.low64, hash.high64});
-}
-
-std::string SafetensorsFolder::digest() const {
-  const auto hash = XXH3_128bits(chunk_hashes_.data(), std::span(chunk_hashes_).size_bytes());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 }  // namespace reprise

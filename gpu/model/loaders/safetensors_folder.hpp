@@ -1,42 +1,34 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "gpu/model/loaders/safetensors.hpp"
-#include "gpu/model/loaders/tensor_source.hpp"
+#include "gpu/model/loaders/stored_tensors.hpp"
 
 namespace reprise {
 
 /// The tensors of a model's folder, in one file or in shards. Every error names the file and the tensor.
-class SafetensorsFolder final : public TensorSource {
+class SafetensorsFolder final : public StoredTensors {
  public:
   explicit SafetensorsFolder(const std::filesystem::path& folder);
 
   bool contains(const std::string& name) const override;
   /// A name that ends in `_blocks` is an MXFP4 tensor, and `shape` is that of its values.
   Tensor find(const std::string& name, const std::vector<uint32_t>& shape) override;
-  /// A 128-bit hash of the type and bytes of all that was read, in order. Sharding has no bearing on it.
-  std::string digest() const override;
   std::string origin() const override { return index_path_.parent_path().string(); }
 
  private:
   void open_shards();
   SafetensorsFile& file_of(const std::string& name);
   Tensor find_mxfp4(const std::string& name, std::vector<uint32_t> shape);
-  void read_stored_rows(const Tensor& tensor, const TakeRow& take) override;
-  /// Reads from a file, and adds what it read to the digest.
-  void read_chunk(SafetensorsFile& file, uint64_t offset, ElementType type, std::span<std::byte> into);
 
   std::filesystem::path index_path_;
   std::map<std::string, SafetensorsFile> files_;
   /// Empty unless the model is sharded.
   std::map<std::string, SafetensorsFile*> shard_of_;
-  std::vector<uint64_t> chunk_hashes_;
 };
 
 }  // namespace reprise

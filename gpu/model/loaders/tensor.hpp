@@ -6,57 +6,65 @@
 #include <utility>
 #include <vector>
 
+#include "gpu/model/loaders/element_type.hpp"
+
 namespace reprise {
 
-enum class ElementType {
-  bf16,
-  f16,
-  f32,
-  /// Floats of 4 bits, in blocks that each have a power of two as their scale.
-  mxfp4,
+class TensorFile;
+
+/// The scales of a quantized tensor, where they are a tensor of their own. Each serves a tile of the values.
+struct SeparateScales {
+  TensorFile* file = nullptr;
+  uint64_t offset = 0;
+  /// FP8's are floats of this type. MXFP4's are exponents, a byte each.
+  ElementType type{};
+  uint32_t tile_rows = 1;
+  uint32_t tile_columns = 0;
+  /// For a part of the tensor: the row at which it starts.
+  uint64_t first_row = 0;
 };
-
-inline constexpr uint32_t mxfp4_block_elements = 32;
-
-constexpr uint64_t bytes_of(ElementType type, uint64_t elements) {
-  if (type == ElementType::mxfp4) return elements / 2;
-  return elements * (type == ElementType::f32 ? 4 : 2);
-}
-
-class SafetensorsFile;
 
 /// Where a tensor, or a part of one, lies in a file, and how it is to be read. All its dimensions but the
 /// last count as rows.
 struct Tensor {
-  SafetensorsFile* file = nullptr;
+  TensorFile* file = nullptr;
   std::string name;
   ElementType type{};
   uint64_t offset = 0;
   uint32_t rows = 0;
   uint32_t columns = 0;
-  /// Only for MXFP4: where the blocks' exponents lie, a byte each.
-  SafetensorsFile* exponents_file = nullptr;
-  uint64_t exponents_offset = 0;
+  SeparateScales scales;
 
   /// Whether the file has `columns` rows of `rows` values.
   bool is_transposed = false;
+  /// If not 0, the file alternates the two halves of each run of so many rows: it has the first row of each
+  /// half, then the second of each, and so on.
+  uint32_t interleaved_rows = 0;
   /// Each value is read as `value * factor + addend`.
   float factor = 1;
   float addend = 0;
 
-  /// Some of the rows of a tensor that is not transposed.
+  /// Some of the rows of a tensor that is not transposed. They are whole runs, if it is interleaved.
   Tensor row_range(uint32_t first, uint32_t count) const {
     Tensor part = *this;
     part.offset += bytes_of(type, uint64_t{first} * columns);
-    part.exponents_offset += uint64_t{first} * columns / mxfp4_block_elements;
+    part.scales.first_row += first;
     part.rows = count;
     return part;
   }
 
+  Tensor interleaved(uint32_t run_rows) const {
+    Tensor reordered = *this;
+    reordered.interleaved_rows = run_rows;
+    return reordered;
+  }
+
+  /// `interleaved_rows` is not carried over.
   Tensor transposed() const {
     Tensor turned = *this;
     std::swap(turned.rows, turned.columns);
     turned.is_transposed = !is_transposed;
+    turned.interleaved_rows = 0;
     return turned;
   }
 
@@ -65,6 +73,14 @@ struct Tensor {
     Tensor column = *this;
     std::swap(column.rows, column.columns);
     return column;
+  }
+
+  /// Where the file has a row.
+  uint32_t stored_row(uint32_t row) const {
+    if (interleaved_rows == 0) return row;
+    const uint32_t within = row % interleaved_rows;
+    const uint32_t half = interleaved_rows / 2;
+    return row - within + within % half * 2 + within / half;
   }
 
   Tensor affine(float times, float plus = 0) const {

@@ -6,9 +6,10 @@ void TensorSource::read_rows(const Tensor& tensor, const TakeRow& take) {
   std::vector<float> row(tensor.columns);
   if (tensor.is_transposed) {
     const std::vector<float> stored = read(tensor.transposed());
-    for (size_t index = 0; index < tensor.rows; ++index) {
+    for (uint32_t index = 0; index < tensor.rows; ++index) {
+      const size_t place = tensor.stored_row(index);
       for (size_t column = 0; column < row.size(); ++column)
-        row[column] = stored[column * tensor.rows + index];
+        row[column] = stored[column * tensor.rows + place];
       take(row);
     }
   } else if (tensor.factor != 1 || tensor.addend != 0) {

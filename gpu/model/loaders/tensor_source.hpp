@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "gpu/model/loaders/quantization.hpp"
 #include "gpu/model/loaders/tensor.hpp"
 
 namespace reprise {
@@ -13,6 +14,7 @@ namespace reprise {
 class TensorSource {
  public:
   using TakeRow = std::function<void(std::span<const float>)>;
+  using TakeQuantizedRow = std::function<void(const QuantizedRow&)>;
 
   virtual ~TensorSource() = default;
 
@@ -25,6 +27,9 @@ class TensorSource {
   void read_rows(const Tensor& tensor, const TakeRow& take);
   /// All the rows, end to end.
   std::vector<float> read(const Tensor& tensor);
+
+  /// Hands over each row of a quantized tensor that is not transposed, without its factor and addend.
+  virtual void read_quantized_rows(const Tensor& tensor, const TakeQuantizedRow& take) = 0;
 
   /// Identifies the values of all the tensors read so far.
   virtual std::string digest() const = 0;
