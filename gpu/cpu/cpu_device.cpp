@@ -13,7 +13,7 @@ CpuDevice::CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t t
       kernels_(model.kernels),
       threads_(threads),
       pages_(config_, model.layout, engine.pages),
-      products_(config_, engine.step_tokens, kernels_, threads_) {
+      products_(kernels_, threads_) {
   for (const Rope& rope : config_.ropes)
     rope_tables_.emplace_back(engine.step_tokens, 2 * rope.frequencies.size());
   for (const LayerSpec& layer : config_.layers) {
@@ -43,7 +43,7 @@ void CpuDevice::embed(const TokenBatch& batch, const Matrix& table, Activations&
   for_each_row([&](size_t row) {
     const auto& [token, position, slice] = rows_[row];
     std::ranges::fill(output.row(row), 0.0F);
-    table.add_weights_of(token, output.row(row).data());
+    kernels_.add_weights(table.parts().front(), token, output.row(row).data());
     kernels_.scale(output.row(row), config_.embedding_scale);
     fill_rope_tables(row);
     if (position % panel_columns == 0) pages_.clear_window_padding(slice->window, position / panel_columns);
@@ -178,7 +178,7 @@ void CpuDevice::embed_layers(const Weights::LayerEmbeddings& weights, Activation
     const auto parts = projected.row(row);
     for (size_t first = 0; first < parts.size(); first += weights.norm.size())
       kernels_.normalize(&parts[first], weights.norm, config_.norm_epsilon, &parts[first]);
-    weights.table.add_weights_of(rows_[row].token, parts.data());
+    kernels_.add_weights(weights.table.parts().front(), rows_[row].token, parts.data());
   });
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "gpu/cpu/simd/targets.hpp"
 
@@ -20,6 +22,10 @@
 #include "gpu/cpu/simd/vectors.hpp"
 #include "gpu/cpu/simd/integers.hpp"
 #include "gpu/cpu/simd/matmul.hpp"
+#include "gpu/cpu/simd/operands.hpp"
+#include "gpu/cpu/simd/codes.hpp"
+#include "gpu/cpu/simd/block_reader.hpp"
+#include "gpu/cpu/simd/quantized_matmul.hpp"
 #include "gpu/cpu/simd/attention.hpp"
 #include "gpu/cpu/simd/rows.hpp"
 #include "gpu/cpu/simd/gates.hpp"
@@ -32,12 +38,12 @@ void add_if_supported(std::vector<Kernels>& supported) {
   if ((hwy::SupportedTargets() & HWY_TARGET) == 0) return;
   supported.push_back({
       .instruction_set = target_name(),
-      .tile_rows = tile_rows,
-      .tile_group_bytes = sizeof(TileGroup),
       .add_input_shares = add_input_shares,
       .pack_weights = pack_weights,
+      .input_bytes = input_bytes,
       .pack_input = pack_input,
       .multiply = multiply,
+      .add_weights = add_weights,
       .store_kv = store_kv,
       .pack_query = pack_query,
       .attend = attend,
@@ -71,7 +77,10 @@ const std::vector<Kernels>& supported_kernels() {
 #if HWY_TARGETS & HWY_AVX2
     N_AVX2::add_if_supported(supported);
 #endif
-#if HWY_STATIC_TARGET != HWY_AVX3_DL && HWY_STATIC_TARGET != HWY_AVX2
+#if HWY_TARGETS & HWY_NEON_BF16
+    N_NEON_BF16::add_if_supported(supported);
+#endif
+#if !(HWY_STATIC_TARGET & (HWY_AVX3_DL | HWY_AVX2 | HWY_NEON_BF16))
     HWY_STATIC_DISPATCH(add_if_supported)(supported);
 #endif
     return supported;

@@ -8,19 +8,22 @@
 #include <vector>
 
 #include "gpu/cpu/layout.hpp"
+#include "gpu/cpu/matrix_layout.hpp"
 #include "gpu/model/config/model_config.hpp"
 
 namespace reprise::cpu {
 
+inline constexpr size_t max_product_rows = 264;
+
 /// Part of a matrix product: some rows of the input times some panels of the matrix.
 struct Product {
-  /// Whole tiles, as `Kernels::pack_input` wrote them.
+  /// As `Kernels::pack_input` wrote them.
   const std::byte* input = nullptr;
   size_t rows = 0;
-  MatrixView matrix;
+  const MatrixView* matrix = nullptr;
   size_t first_panel = 0;
   size_t end_panel = 0;
-  /// Column 0 of the first row.
+  /// The matrix's first output, in the first row.
   float* output = nullptr;
   size_t output_stride = 0;
   bool add_to_output = false;
@@ -57,16 +60,19 @@ inline float sigmoid(double value) {
 /// batch-invariant: a row's or a query's bits do not depend on the others in the call.
 struct Kernels {
   std::string_view instruction_set;
-  /// Packed input is a series of tiles of this many rows, each of `tile_group_bytes` for each group.
-  size_t tile_rows;
-  size_t tile_group_bytes;
 
   /// Adds each weight's share of the row's sum of squares. False if the weights are too large to pack.
   bool (*add_input_shares)(std::span<const float> weights, float* shares);
   /// Quantizes one output's weights, each times its factor, into a column of a panel. Gives their scale.
   float (*pack_weights)(std::span<const float> weights, const float* factors, int16_t* panel, size_t column);
-  void (*pack_input)(std::span<const float> values, const float* factors, std::byte* input, size_t row);
+  /// The size of so many rows of a matrix's input, once they are packed.
+  size_t (*input_bytes)(const MatrixView& matrix, size_t rows);
+  /// Quantizes one of those rows.
+  void (*pack_input)(const MatrixView& matrix, const float* values, std::byte* input, size_t row,
+                     size_t rows);
   void (*multiply)(const Product& product);
+  /// Adds the weights of one output to `sums`. This lets one matrix be both the embedding and the head.
+  void (*add_weights)(const MatrixView& matrix, size_t output, float* sums);
 
   void (*store_kv)(const float* key, const float* value, const HeadKv& kv, uint32_t position);
   /// Fills in all but the positions. The query's scores will be divided by `score_divisor`.

@@ -93,13 +93,4 @@ struct PartialAttention {
   float weight;
 };
 
-/// A linear map. Its outputs are padded with zeros to whole panels, and its inputs to whole groups.
-struct MatrixView {
-  const int16_t* panels = nullptr;
-  /// One for each output.
-  const float* scales = nullptr;
-  const float* biases = nullptr;
-  size_t groups = 0;
-};
-
 }  // namespace reprise::cpu

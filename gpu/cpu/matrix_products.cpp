@@ -3,83 +3,91 @@
 #include <algorithm>
 
 #include "gpu/cpu/row_tasks.hpp"
-#include "gpu/model/layers/forward_buffers.hpp"
 
 namespace reprise::cpu {
 namespace {
 
 /// A task's share of the packed input. With a panel, it fits the smallest second-level caches of servers.
-constexpr size_t input_block_bytes = size_t{320} << 10;
-/// Each block reads all the weights again, which costs more than long rows that spill from that cache.
-constexpr size_t min_block_rows = 64;
+constexpr size_t input_run_bytes = size_t{320} << 10;
+/// Each run of rows reads all the weights again, which costs more than long rows that spill from that cache.
+constexpr size_t min_run_rows = 64;
 /// From this many rows for each thread, it is cheaper to divide the rows among threads than the weights.
 constexpr size_t min_rows_per_thread = 96;
 /// Enough that a slow thread delays the rest little, and few enough that each reads a long run of memory.
 constexpr size_t tasks_per_thread = 4;
 
-size_t widest_input(const ModelConfig& config) {
-  const BufferWidths widths(config);
-  return std::max({config.hidden_size, widths.mixed, widths.gate_up, widths.expert_size});
-}
-
-/// Each group may end in a tile that it does not fill.
-size_t most_tiles(const ModelConfig& config, size_t rows, size_t tile_rows) {
-  return divide_up(rows, tile_rows) + std::min<size_t>(rows, BufferWidths(config).router_logits);
+size_t weight_bytes(const MatrixView& matrix) {
+  return matrix.panel_count() * matrix.panel_bytes();
 }
 
 }  // namespace
 
-MatrixProducts::MatrixProducts(const ModelConfig& config, size_t max_rows, const Kernels& kernels,
-                               ThreadPool& threads)
-    : kernels_(kernels),
-      threads_(threads),
-      packed_input_(most_tiles(config, max_rows, kernels.tile_rows) * tile_bytes(widest_input(config))) {}
-
 void MatrixProducts::run(std::span<const Group> groups, const Activations& input, Activations& output,
                          Options options) {
-  const size_t stripes = divide_up(tasks_per_thread, groups.size()) * threads_.threads();
-  packings_.clear();
-  products_.clear();
-  auto* tiles = packed_input_.as<std::byte>();
-  for (const Group& group : groups) {
-    for (size_t row = 0; row < group.rows; row += task_rows) packings_.push_back({&group, tiles, row});
-    add_products(group, tiles, std::min(stripes, group.matrix->panels()), output, options.add_to_output);
-    tiles += divide_up(group.rows, kernels_.tile_rows) * tile_bytes(group.matrix->inputs());
-  }
-
-  threads_.run(packings_.size(), [&](size_t task) {
-    const Packing& packing = packings_[task];
-    const auto& [matrix, first_row, rows] = *packing.group;
-    for (size_t row = packing.first_row; row < std::min(rows, packing.first_row + task_rows); ++row) {
-      const size_t source =
-          options.input_rows.empty() ? first_row + row : options.input_rows[first_row + row];
-      kernels_.pack_input(input.row(source).first(matrix->inputs()), matrix->input_factors(), packing.tiles,
-                          row);
-    }
-  });
+  divide_rows(groups);
+  pack(input, options.input_rows);
+  divide_weights(output, options.add_to_output);
   threads_.run(products_.size(), [&](size_t task) { kernels_.multiply(products_[task]); });
 }
 
-void MatrixProducts::add_products(const Group& group, const std::byte* tiles, size_t stripes,
-                                  Activations& output, bool add_to_output) {
-  const PackedMatrix& matrix = *group.matrix;
-  const size_t bytes_per_tile = tile_bytes(matrix.inputs());
-  const size_t tile_count = divide_up(group.rows, kernels_.tile_rows);
-  const size_t blocks_for_cache = std::min(divide_up(tile_count * bytes_per_tile, input_block_bytes),
-                                           divide_up(group.rows, min_block_rows));
-  const size_t blocks =
-      std::max(blocks_for_cache, std::min<size_t>(threads_.threads(), group.rows / min_rows_per_thread));
-  const size_t block_tiles = divide_up(tile_count, blocks);
-  for (size_t tile = 0; tile < tile_count; tile += block_tiles) {
-    const size_t row = tile * kernels_.tile_rows;
+size_t MatrixProducts::rows_per_run(const MatrixView& matrix, size_t rows) const {
+  const size_t runs_for_cache =
+      std::min(divide_up(kernels_.input_bytes(matrix, rows), input_run_bytes), divide_up(rows, min_run_rows));
+  const size_t runs =
+      std::max({runs_for_cache, std::min<size_t>(threads_.threads(), rows / min_rows_per_thread),
+                divide_up(rows, max_product_rows)});
+  static_assert(max_product_rows % task_rows == 0);
+  return round_up(divide_up(rows, runs), task_rows);
+}
+
+void MatrixProducts::divide_rows(std::span<const Group> groups) {
+  runs_.clear();
+  size_t offset = 0;
+  for (const auto& [matrix, first_row, rows] : groups) {
+    for (const MatrixView& part : matrix->parts()) {
+      const size_t step = rows_per_run(part, rows);
+      for (size_t row = 0; row < rows; row += step) {
+        runs_.push_back({&part, first_row + row, std::min(step, rows - row), offset});
+        offset += round_up(kernels_.input_bytes(part, runs_.back().rows), line_bytes);
+      }
+    }
+  }
+  if (offset > packed_bytes_) {
+    packed_bytes_ = 2 * offset;
+    packed_input_ = Memory(packed_bytes_);
+  }
+}
+
+void MatrixProducts::pack(const Activations& input, std::span<const uint32_t> input_rows) {
+  packings_.clear();
+  for (const Run& run : runs_) {
+    for (size_t row = 0; row < run.rows; row += task_rows) packings_.push_back({&run, row});
+  }
+  threads_.run(packings_.size(), [&](size_t task) {
+    const auto& [run, first] = packings_[task];
+    for (size_t row = first; row < std::min(run->rows, first + task_rows); ++row) {
+      const size_t source = input_rows.empty() ? run->first_row + row : input_rows[run->first_row + row];
+      kernels_.pack_input(*run->matrix, input.row(source).data(), packed(*run), row, run->rows);
+    }
+  });
+}
+
+void MatrixProducts::divide_weights(Activations& output, bool add_to_output) {
+  size_t all_bytes = 0;
+  for (const Run& run : runs_) all_bytes += weight_bytes(*run.matrix);
+  products_.clear();
+  for (const Run& run : runs_) {
+    const size_t panels = run.matrix->panel_count();
+    const size_t stripes = std::min(
+        panels, divide_up(tasks_per_thread * weight_bytes(*run.matrix), all_bytes) * threads_.threads());
     for (size_t stripe = 0; stripe < stripes; ++stripe) {
       products_.push_back({
-          .input = tiles + tile * bytes_per_tile,
-          .rows = std::min(block_tiles * kernels_.tile_rows, group.rows - row),
-          .matrix = matrix.view(),
-          .first_panel = matrix.panels() * stripe / stripes,
-          .end_panel = matrix.panels() * (stripe + 1) / stripes,
-          .output = output.row(group.first_row + row).data(),
+          .input = packed(run),
+          .rows = run.rows,
+          .matrix = run.matrix,
+          .first_panel = panels * stripe / stripes,
+          .end_panel = panels * (stripe + 1) / stripes,
+          .output = output.row(run.first_row).data() + run.matrix->first_output,
           .output_stride = output.stride(),
           .add_to_output = add_to_output,
       });

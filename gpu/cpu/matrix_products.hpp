@@ -28,28 +28,37 @@ class MatrixProducts {
     bool add_to_output = false;
   };
 
-  /// One call's groups have at most `max_rows` between them.
-  MatrixProducts(const ModelConfig& config, size_t max_rows, const Kernels& kernels, ThreadPool& threads);
+  MatrixProducts(const Kernels& kernels, ThreadPool& threads) : kernels_(kernels), threads_(threads) {}
 
   void run(std::span<const Group> groups, const Activations& input, Activations& output, Options options);
 
  private:
-  /// Some rows of a group, to be quantized into its tiles.
+  /// Consecutive rows of a group, which are packed together for one part of its matrix.
+  struct Run {
+    const MatrixView* matrix;
+    size_t first_row;
+    size_t rows;
+    size_t packed_offset;
+  };
+
+  /// A few rows of a run.
   struct Packing {
-    const Group* group;
-    std::byte* tiles;
+    const Run* run;
     size_t first_row;
   };
 
-  size_t tile_bytes(size_t inputs) const {
-    return divide_up(inputs, group_inputs) * kernels_.tile_group_bytes;
-  }
-  void add_products(const Group& group, const std::byte* tiles, size_t stripes, Activations& output,
-                    bool add_to_output);
+  size_t rows_per_run(const MatrixView& matrix, size_t rows) const;
+  void divide_rows(std::span<const Group> groups);
+  void pack(const Activations& input, std::span<const uint32_t> input_rows);
+  void divide_weights(Activations& output, bool add_to_output);
+  std::byte* packed(const Run& run) const { return packed_input_.as<std::byte>() + run.packed_offset; }
 
   const Kernels& kernels_;
   ThreadPool& threads_;
-  Memory packed_input_;
+  /// Grows to what the largest product needs.
+  size_t packed_bytes_ = line_bytes;
+  Memory packed_input_{packed_bytes_};
+  std::vector<Run> runs_;
   std::vector<Packing> packings_;
   std::vector<Product> products_;
 };

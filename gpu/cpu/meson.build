@@ -17,6 +17,7 @@ cpu_engine = declare_dependency(
       'memory.cpp',
       'packed_matrix.cpp',
       'page_pool.cpp',
+      'panel_writer.cpp',
       'sampler.cpp',
       'thread_pool.cpp',
     ),

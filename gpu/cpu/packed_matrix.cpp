@@ -2,74 +2,130 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <utility>
 
+#include "gpu/cpu/panel_writer.hpp"
 #include "gpu/model/loaders/tensor_file.hpp"
 
 namespace reprise::cpu {
 namespace {
 
-size_t padded_outputs(const StackedTensors& stack) {
+/// Tensors that are packed together, and the shape that they get.
+struct Part {
+  std::span<const Tensor> tensors;
+  MatrixView view;
+
+  size_t weight_bytes() const { return round_up(view.panel_count() * view.panel_bytes(), line_bytes); }
+  /// Those of 16-bit weights' scales and input factors.
+  size_t scale_bytes() const {
+    return view.quantization ? 0 : float_bytes(view.outputs) + float_bytes(view.inputs);
+  }
+  static size_t float_bytes(size_t count) { return round_up(count * sizeof(float), line_bytes); }
+};
+
+/// The shape of one tensor by itself.
+MatrixView view_of(const Tensor& tensor) {
+  MatrixView view{.inputs = tensor.columns, .outputs = tensor.rows};
+  if (is_quantized(tensor.type)) {
+    ensure(!tensor.is_transposed && tensor.addend == 0, "a quantized matrix is multiplied as it is stored");
+    view.quantization = Quantization::of(tensor.type);
+    view.factor = tensor.factor;
+  }
+  return view;
+}
+
+std::vector<Part> parts_of(const StackedTensors& stack) {
+  std::vector<Part> parts;
   size_t outputs = 0;
-  for (const Tensor& tensor : stack.weights) outputs += tensor.rows;
-  return round_up(outputs, panel_columns);
-}
-
-}  // namespace
-
-size_t PackedMatrix::bytes_for(const StackedTensors& stack) {
-  const size_t padded_inputs = round_up(stack.weights.front().columns, group_inputs);
-  return padded_outputs(stack) * (padded_inputs * sizeof(int16_t) + 2 * sizeof(float)) +
-         padded_inputs * sizeof(float);
-}
-
-PackedMatrix::PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels,
-                           std::byte* storage)
-    : inputs_(stack.weights.front().columns),
-      panels_(padded_outputs(stack) / panel_columns),
-      integers_(reinterpret_cast<int16_t*>(storage)),
-      scales_(reinterpret_cast<float*>(panel_of(panels_ * panel_columns))),
-      biases_(scales_ + panels_ * panel_columns),
-      input_factors_(biases_ + panels_ * panel_columns) {
-  find_input_factors(stack, source, kernels);
-  std::vector<float> inverses(inputs_);
-  for (size_t i = 0; i < inputs_; ++i) inverses[i] = 1 / input_factors_[i];
-
-  size_t output = 0;
   for (const Tensor& tensor : stack.weights) {
-    source.read_rows(tensor, [&](std::span<const float> weights) {
-      scales_[output] =
-          kernels.pack_weights(weights, inverses.data(), panel_of(output), output % panel_columns);
-      ++output;
-    });
+    MatrixView view = view_of(tensor);
+    view.first_output = std::exchange(outputs, outputs + tensor.rows);
+    Part* last = parts.empty() ? nullptr : &parts.back();
+    if (last != nullptr && last->view.quantization == view.quantization && last->view.factor == view.factor) {
+      last->tensors = {last->tensors.data(), last->tensors.size() + 1};
+      last->view.outputs += view.outputs;
+    } else {
+      parts.push_back({{&tensor, 1}, view});
+    }
   }
-  float* bias = biases_;
-  for (const Tensor& tensor : stack.biases) {
-    source.read_rows(tensor, [&](std::span<const float> row) { bias = std::ranges::copy(row, bias).out; });
-  }
+  return parts;
 }
 
-void PackedMatrix::find_input_factors(const StackedTensors& stack, TensorSource& source,
-                                      const Kernels& kernels) {
+size_t bias_bytes(const StackedTensors& stack) {
+  size_t count = 0;
+  for (const Tensor& tensor : stack.biases) count += size_t{tensor.rows} * tensor.columns;
+  return Part::float_bytes(count);
+}
+
+/// Models often pair a huge activation with tiny weights, and a scale that either shared with its neighbours
+/// would lose them. So each input's weights are divided by their typical size, and the input is multiplied by
+/// it: the product is the same, and a value is large only if it counts for much.
+void find_input_factors(const Part& part, TensorSource& source, const Kernels& kernels, float* factors) {
   // Shares, not squares, so that a few outputs with large weights do not decide for all.
-  std::vector<float> shares(inputs_);
-  for (const Tensor& tensor : stack.weights) {
+  std::vector<float> shares(part.view.inputs);
+  for (const Tensor& tensor : part.tensors) {
     source.read_rows(tensor, [&](std::span<const float> weights) {
       if (!kernels.add_input_shares(weights, shares.data()))
         throw tensor.file->invalid(tensor.name, "has values that are too large");
     });
   }
-  const float even_share = static_cast<float>(panels_ * panel_columns) / static_cast<float>(inputs_);
+  const float even_share =
+      static_cast<float>(part.view.panel_count() * panel_columns) / static_cast<float>(shares.size());
   constexpr float min_factor = 1e-6F;
-  for (size_t i = 0; i < inputs_; ++i)
-    input_factors_[i] = std::max(std::sqrt(shares[i] / even_share), min_factor);
+  for (const float share : shares) *factors++ = std::max(std::sqrt(share / even_share), min_factor);
 }
 
-void PackedMatrix::add_weights_of(size_t output, float* sums) const {
-  const int16_t* panel = panel_of(output);
-  const float scale = scales_[output];
-  for (size_t i = 0; i < inputs_; ++i) {
-    sums[i] += static_cast<float>(panel[panel_index(i, output % panel_columns)]) * scale * input_factors_[i];
+void pack_floats(Part& part, TensorSource& source, const Kernels& kernels, std::byte* storage) {
+  auto* scales = reinterpret_cast<float*>(storage + part.weight_bytes());
+  float* factors = scales + Part::float_bytes(part.view.outputs) / sizeof(float);
+  part.view.scales = scales;
+  part.view.input_factors = factors;
+  find_input_factors(part, source, kernels, factors);
+  std::vector<float> inverses(part.view.inputs);
+  for (size_t i = 0; i < inverses.size(); ++i) inverses[i] = 1 / factors[i];
+
+  size_t output = 0;
+  for (const Tensor& tensor : part.tensors) {
+    source.read_rows(tensor, [&](std::span<const float> weights) {
+      auto* panel = reinterpret_cast<int16_t*>(storage + output / panel_columns * part.view.panel_bytes());
+      scales[output] = kernels.pack_weights(weights, inverses.data(), panel, output % panel_columns);
+      ++output;
+    });
+  }
+}
+
+void pack_quantized(const Part& part, const Quantization& quantization, TensorSource& source,
+                    std::byte* storage) {
+  PanelWriter writer(quantization, part.view.inputs, storage);
+  for (const Tensor& tensor : part.tensors)
+    source.read_quantized_rows(tensor, [&](const QuantizedRow& row) { writer.add(row); });
+  writer.finish();
+}
+
+}  // namespace
+
+size_t PackedMatrix::bytes_for(const StackedTensors& stack) {
+  size_t bytes = bias_bytes(stack);
+  for (const Part& part : parts_of(stack)) bytes += part.weight_bytes() + part.scale_bytes();
+  return bytes;
+}
+
+PackedMatrix::PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels,
+                           std::byte* storage) {
+  auto* biases = reinterpret_cast<float*>(std::exchange(storage, storage + bias_bytes(stack)));
+  for (Part& part : parts_of(stack)) {
+    if (part.view.quantization) {
+      pack_quantized(part, *part.view.quantization, source, storage);
+    } else {
+      pack_floats(part, source, kernels, storage);
+    }
+    part.view.panels = std::exchange(storage, storage + part.weight_bytes() + part.scale_bytes());
+    if (!stack.biases.empty()) part.view.biases = biases + part.view.first_output;
+    parts_.push_back(part.view);
+  }
+  for (const Tensor& tensor : stack.biases) {
+    source.read_rows(tensor,
+                     [&](std::span<const float> row) { biases = std::ranges::copy(row, biases).out; });
   }
 }
 

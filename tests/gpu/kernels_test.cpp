@@ -16,16 +16,20 @@ class KernelsTest : public testing::TestWithParam<const Kernels*> {
   float dot(const std::vector<float>& input, const std::vector<float>& weights) const {
     const size_t groups = divide_up(input.size(), group_inputs);
     const Memory panel(groups * group_inputs * panel_columns * sizeof(int16_t));
-    const Memory packed(groups * kernels.tile_group_bytes);
     const std::vector<float> ones(input.size(), 1);
     std::array<float, panel_columns> scales{
         kernels.pack_weights(weights, ones.data(), panel.as<int16_t>(), 0)};
-    std::array<float, panel_columns> biases{};
+    const MatrixView matrix{.inputs = input.size(),
+                            .outputs = 1,
+                            .panels = panel.as<std::byte>(),
+                            .scales = scales.data(),
+                            .input_factors = ones.data()};
+    const Memory packed(kernels.input_bytes(matrix, 1));
     std::array<float, panel_columns> output{};
-    kernels.pack_input(input, ones.data(), packed.as<std::byte>(), 0);
+    kernels.pack_input(matrix, input.data(), packed.as<std::byte>(), 0, 1);
     kernels.multiply({.input = packed.as<std::byte>(),
                       .rows = 1,
-                      .matrix = {panel.as<int16_t>(), scales.data(), biases.data(), groups},
+                      .matrix = &matrix,
                       .end_panel = 1,
                       .output = output.data()});
     return output[0];

@@ -1,4 +1,4 @@
-// Matrix products.
+// Products with 16-bit weights.
 
 HWY_BEFORE_NAMESPACE();
 namespace reprise::cpu::HWY_NAMESPACE {
@@ -62,7 +62,7 @@ float pack_weights(std::span<const float> weights, const float* factors, int16_t
   return scale;
 }
 
-void pack_input(std::span<const float> values, const float* factors, std::byte* input, size_t row) {
+void pack_tile_row(std::span<const float> values, const float* factors, std::byte* input, size_t row) {
   const size_t groups = divide_up(values.size(), group_inputs);
   TileGroup* tile = reinterpret_cast<TileGroup*>(input) + row / tile_rows * groups;
   const size_t r = row % tile_rows;
@@ -75,13 +75,48 @@ void pack_input(std::span<const float> values, const float* factors, std::byte* 
   }
 }
 
+HWY_INLINE size_t groups_of(const MatrixView& matrix) {
+  return divide_up(matrix.inputs, group_inputs);
+}
+
+HWY_INLINE const int16_t* integers_of(const MatrixView& matrix, size_t panel) {
+  return reinterpret_cast<const int16_t*>(matrix.panels) + panel * groups_of(matrix) * group_elements;
+}
+
+void add_16_bit_weights(const MatrixView& matrix, size_t output, float* sums) {
+  const int16_t* panel = integers_of(matrix, output / panel_columns);
+  for (size_t i = 0; i < matrix.inputs; ++i) {
+    const int16_t integer = panel[panel_index(i, output % panel_columns)];
+    sums[i] += static_cast<float>(integer) * matrix.scales[output] * matrix.input_factors[i];
+  }
+}
+
+/// Turns some rows' totals for a panel into outputs. Its padding is not written, as another part's outputs
+/// may follow.
+HWY_INLINE void write_panel(const Product& product, size_t panel, size_t first_row, size_t rows,
+                            const float* totals) {
+  const MatrixView& matrix = *product.matrix;
+  const size_t first = panel * panel_columns;
+  const size_t stride = product.output_stride;
+  const bool add_to_output = product.add_to_output;
+  float* output = product.output + first_row * stride + first;
+  for_vectors(std::min(panel_columns, matrix.outputs - first), [&](size_t i, size_t count) HWY_ATTR {
+    const Floats scales = matrix.scales != nullptr ? load(matrix.scales + first + i) : all(matrix.factor);
+    const Floats biases = matrix.biases != nullptr ? load(matrix.biases + first + i, count) : all(0);
+    for (size_t r = 0; r < rows; ++r) {
+      const Floats result = hn::MulAdd(load(totals + r * panel_columns + i), scales, biases);
+      float* into = output + r * stride + i;
+      store(add_to_output ? hn::Add(load(into, count), result) : result, into, count);
+    }
+  });
+}
+
 template <size_t Rows>
 HWY_NOINLINE void multiply_tile(const Product& product, size_t first_row, size_t panel, auto ahead) {
-  const MatrixView& matrix = product.matrix;
-  const TileGroup* input =
-      reinterpret_cast<const TileGroup*>(product.input) + first_row / tile_rows * matrix.groups;
-  const int16_t* weights = matrix.panels + panel * matrix.groups * group_elements;
-  float* output = product.output + first_row * product.output_stride + panel * panel_columns;
+  const size_t groups = groups_of(*product.matrix);
+  const TileGroup* input = reinterpret_cast<const TileGroup*>(product.input) + first_row / tile_rows * groups;
+  const int16_t* weights = integers_of(*product.matrix, panel);
+  const float* output = product.output + first_row * product.output_stride + panel * panel_columns;
 
   HWY_ALIGN std::array<float, Rows * panel_columns> totals;
   HWY_UNROLL(16)
@@ -89,7 +124,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, size_t first_row, size_t
   HWY_UNROLL(16)
   for (size_t i = 0; i < totals.size(); i += lanes) store(all(0), totals.data() + i);
 
-  for (size_t group = 0; group < matrix.groups; ++group, ++input, weights += group_elements) {
+  for (size_t group = 0; group < groups; ++group, ++input, weights += group_elements) {
     Tile<Rows> tile;
     tile.template add_terms<group_inputs, group_inputs>(input->values.data(), weights, ahead);
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
@@ -97,27 +132,16 @@ HWY_NOINLINE void multiply_tile(const Product& product, size_t first_row, size_t
       store(hn::MulAdd(sums, all(input->scales[r]), load(total)), total);
     });
   }
-
-  const size_t stride = product.output_stride;
-  for (size_t i = 0; i < panel_columns; i += lanes) {
-    const Floats scales = load(matrix.scales + panel * panel_columns + i);
-    const Floats biases = load(matrix.biases + panel * panel_columns + i);
-    HWY_UNROLL(16)
-    for (size_t r = 0; r < Rows; ++r) {
-      const Floats result = hn::MulAdd(load(totals.data() + r * panel_columns + i), scales, biases);
-      float* into = output + r * stride + i;
-      store(product.add_to_output ? hn::Add(load(into), result) : result, into);
-    }
-  }
+  write_panel(product, panel, first_row, Rows, totals.data());
 }
 
-void multiply(const Product& product) {
+void multiply_tiles(const Product& product) {
   // The first rows share the fetching of the next panel. This many take longer than memory does.
   const size_t fetching_rows = std::min<size_t>(product.rows, 24);
-  const size_t pairs = product.matrix.groups * group_inputs / 2;
+  const size_t pairs = groups_of(*product.matrix) * group_inputs / 2;
   // A lone tile reads each weight once, so a lead that stays within the first-level cache serves it best.
   const size_t lead_pairs = product.rows <= tile_rows ? 48 : pairs;
-  const auto* weights = reinterpret_cast<const std::byte*>(product.matrix.panels);
+  const std::byte* weights = product.matrix->panels;
   for (size_t panel = product.first_panel; panel < product.end_panel; ++panel) {
     const std::byte* ahead = weights + (panel * pairs + lead_pairs) * pair_bytes;
     for (size_t row = 0; row < product.rows; row += tile_rows) {

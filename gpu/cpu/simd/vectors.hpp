@@ -8,6 +8,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 const char* target_name() {
   if (HWY_TARGET == HWY_AVX3_DL) return "AVX-512";
+  if (HWY_TARGET == HWY_NEON_BF16) return "NEON-dot";
   if (HWY_TARGET == HWY_NEON_WITHOUT_AES) return "NEON";
   return hwy::TargetName(HWY_TARGET);
 }

@@ -41,7 +41,7 @@ Quantization Quantization::of(ElementType type) {
     case q5_1:
       return {.code_bits = 5, .has_minimums = true};
     case q8_0:
-      return {.code_bits = 8, .zero_point = 128};
+      return {.code_bits = 8, .codebook = Codebook::signed_bytes};
     case q4_k:
       return {.group_size = 256, .has_minimums = true, .sub_scale_bits = 6};
     case q5_k:
@@ -62,6 +62,7 @@ Quantization Quantization::of(ElementType type) {
 }
 
 float Quantization::value_of(uint8_t code) const {
+  if (codebook == Codebook::signed_bytes) return static_cast<int8_t>(code);
   if (codebook == Codebook::iq4) return iq4_values[code];
   if (codebook == Codebook::e2m1) return e2m1_values[code];
   if (codebook == Codebook::e4m3) return from_e4m3(code);

@@ -14,6 +14,7 @@ namespace reprise {
 enum class Codebook {
   /// The code less its zero point.
   integers,
+  signed_bytes,
   iq4,
   e2m1,
   e4m3,

@@ -104,7 +104,7 @@ struct Q80Block {
 
   void split(BlockParts into) const {
     *into.scale = scale;
-    for (size_t i = 0; i < signed_values.size(); ++i) into.codes[i] = signed_values[i] ^ 0x80;
+    std::memcpy(into.codes, signed_values.data(), signed_values.size());
   }
 };
 
