@@ -1,4 +1,6 @@
-model_deps = [schema, dependency('libxxhash', include_type: 'system')]
+subdir('gguf')
+
+model_deps = [schema, gguf, dependency('libxxhash', include_type: 'system')]
 
 # g++ vectorizes the loops that convert weights only at this level, which loads a model three times as fast.
 vectorized = ['optimization=3']

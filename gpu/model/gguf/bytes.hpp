@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstring>
+#include <string_view>
+
+namespace reprise {
+
+/// The number at the start of `bytes`, which are enough for it.
+template <class Number>
+Number number_in(std::string_view bytes) {
+  Number number{};
+  std::memcpy(&number, bytes.data(), sizeof number);
+  return number;
+}
+
+}  // namespace reprise
