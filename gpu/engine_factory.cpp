@@ -6,7 +6,7 @@
 
 #include "gpu/cpu/memory.hpp"
 #include "gpu/cuda/supported_models.hpp"
-#include "gpu/model/loaders/safetensors_folder.hpp"
+#include "gpu/model/loaders/model_tensors.hpp"
 #include "schema/error.hpp"
 #include "schema/tuning.hpp"
 
@@ -30,18 +30,17 @@ size_t roomy_pages(const CpuModelInfo& model) {
 
 }  // namespace
 
-EngineFactory::EngineFactory(Device device, const std::filesystem::path& model_folder,
-                             ModelLoadOptions options) {
+EngineFactory::EngineFactory(Device device, const std::filesystem::path& model, ModelLoadOptions options) {
   const bool is_cpu = device.kind == Device::Kind::cpu;
   ensure(is_cpu || device.kind == Device::Kind::cuda, "an engine's device has been chosen");
-  ModelConfig config = ModelConfig::load(model_folder);
+  ModelConfig config = ModelConfig::load(model);
   if (!is_cpu) config = fit_to_cuda(std::move(config));
   if (!is_cpu && options.self_check) check_cuda_kernels(config, device.gpu);
-  SafetensorsFolder tensors(model_folder);
+  const auto tensors = open_tensors(model, config);
   if (is_cpu) {
-    weights_ = load_cpu_model(config, tensors, options.instruction_set);
+    weights_ = load_cpu_model(config, *tensors, options.instruction_set);
   } else {
-    weights_ = load_cuda_model(config, tensors, device.gpu);
+    weights_ = load_cuda_model(config, *tensors, device.gpu);
   }
 }
 

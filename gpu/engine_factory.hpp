@@ -33,8 +33,8 @@ struct EngineOptions {
 /// an `Error` if the model's files are wrong, or the device is unusable or too small.
 class EngineFactory {
  public:
-  /// `device` is the CPU or one particular GPU.
-  EngineFactory(Device device, const std::filesystem::path& model_folder, ModelLoadOptions options = {});
+  /// `device` is the CPU or one particular GPU. `model` is a folder or a GGUF file.
+  EngineFactory(Device device, const std::filesystem::path& model, ModelLoadOptions options = {});
 
   std::unique_ptr<Engine> make_engine(const EngineOptions& options) const;
 

@@ -16,9 +16,9 @@ size_t largest(const ModelConfig& config, auto measure) {
 }
 
 /// In doubles, so that the result does not depend on how the C library rounds.
-DeltaGates gates_of(double beta, double time_step, double log_decay_rate) {
+DeltaGates gates_of(double beta, double time_step, double decay_rate) {
   const double softplus = std::max(time_step, 0.0) + std::log1p(std::exp(-std::abs(time_step)));
-  const double log_decay = -std::exp(log_decay_rate) * softplus;
+  const double log_decay = -decay_rate * softplus;
   // What would survive a faster decay is far below rounding, and could be subnormal, which is slow.
   constexpr double min_log_decay = -40;
   return {log_decay < min_log_decay ? 0 : static_cast<float>(std::exp(log_decay)), sigmoid(beta)};
@@ -143,15 +143,17 @@ void DeltaNet::recur(const Pass& pass, const Run& run, size_t head) {
   const DeltaNetLayout layout(spec);
   const size_t key_size = spec.key_head_size;
   const size_t size = spec.value_head_size;
-  const size_t query_column = head / (spec.value_heads / spec.key_heads) * key_size;
+  const size_t query_column = spec.key_head_of(static_cast<uint32_t>(head)) * key_size;
   const size_t end_row = run.first_row + run.rows;
 
+  const double stored_rate = pass.weights.decay_rates[head];
+  const double decay_rate = spec.log_decay_rates ? std::exp(stored_rate) : stored_rate;
   DeltaGates* gates = &gates_[head * max_rows_];
   for (size_t row = run.first_row; row < end_row; ++row) {
     const auto projected = pass.projected.row(row);
-    gates[row] = gates_of(projected[spec.beta_column() + head],
-                          projected[spec.time_step_column() + head] + pass.weights.time_step_biases[head],
-                          pass.weights.log_decay_rates[head]);
+    gates[row] =
+        gates_of(projected[spec.beta_column() + head],
+                 projected[spec.time_step_column() + head] + pass.weights.time_step_biases[head], decay_rate);
   }
 
   // A state's columns do not interact, so a tile of them stays in the first-level cache for the whole run.

@@ -28,6 +28,8 @@ inline ModelConfig fit_to_cuda(ModelConfig config) {
   std::vector<std::string_view> missing = config.extensions();
   const std::string wide_heads = fmt::format("heads wider than {}", cuda_max_head_size);
   if (has_wide_heads) missing.emplace_back(wide_heads);
+  // Widening them to bf16 would round them again, and take up to four times the memory.
+  if (config.is_quantized) missing.emplace_back("quantized weights");
   if (missing.empty()) return config;
   throw Error::invalid(fmt::format(
       R"(the CUDA engine cannot run this {} model, which has {}. To use the CPU, pass --device cpu, or give the worker device = "cpu")",

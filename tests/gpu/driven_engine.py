@@ -61,6 +61,11 @@ class DrivenEngine:
         )
         return self.info
 
+    def read_tensor(self, model, name, shape):
+        """A tensor's values as the engine reads them, by its name in transformers."""
+        self.call("read_tensor", model=str(model), name=name, shape=list(shape))
+        return np.fromfile(self.file, np.float32).reshape(shape)
+
     def step(self, *slices):
         """A row of log-probabilities for each sample."""
         self.call("step", slices=[ONLY_FULL_PAGES | fields for fields in slices])

@@ -9,6 +9,7 @@
 #include "gpu/cpu/tuning.hpp"
 #include "gpu/engine_factory.hpp"
 #include "gpu/engine_wait.hpp"
+#include "gpu/model/loaders/model_tensors.hpp"
 #include "schema/util/file.hpp"
 #include "schema/util/json.hpp"
 #include "schema/util/json_writer.hpp"
@@ -39,6 +40,16 @@ void write_bytes(const std::string& path, std::span<const std::byte> bytes) {
   std::ofstream(path, std::ios::binary).write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
 }
 
+/// Writes the values of one of a model's tensors as floats.
+void read_tensor(Json command, const std::string& path) {
+  const std::filesystem::path model = command.at("model").as_string();
+  const auto tensors = open_tensors(model, ModelConfig::load(model));
+  const Tensor tensor =
+      tensors->find(std::string(command.at("name").as_string()), numbers_in<uint32_t>(command.at("shape")));
+  const std::vector<float> values = tensors->read(tensor);
+  write_bytes(path, std::as_bytes(std::span(values)));
+}
+
 class Driver {
  public:
   void handle(Json command, JsonWriter& reply) {
@@ -54,6 +65,7 @@ class Driver {
       reply.field("unusable_reason", detect_gpus().unusable_reason);
     }
     if (verb == "open") open(command, path, reply);
+    if (verb == "read_tensor") read_tensor(command, path);
     if (verb == "step") step(command, path);
     if (verb == "read_pages") read_pages(numbers_in<Page>(command.at("pages")), path);
     if (verb == "write_pages") write_pages(numbers_in<Page>(command.at("pages")), path);

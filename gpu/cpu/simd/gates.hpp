@@ -32,16 +32,14 @@ void gate(Gate function, std::span<const float> gates, const float* values, floa
   }
 }
 
-void clamped_swiglu(std::span<float> pairs) {
+void clamped_swiglu(std::span<float> gate_up) {
   constexpr float steepness = 1.702F;
-  for_vectors(pairs.size() / 2, [&](size_t i, size_t count) HWY_ATTR {
-    const size_t leading = std::min(lanes, 2 * count);
-    const Floats low = load(pairs.data() + 2 * i, leading);
-    const Floats high = load(pairs.data() + 2 * i + leading, 2 * count - leading);
-    const Floats gates = hn::Min(hn::ConcatEven(f32, high, low), all(swiglu_limit));
-    const Floats values = hn::Clamp(hn::ConcatOdd(f32, high, low), all(-swiglu_limit), all(swiglu_limit));
+  const size_t size = gate_up.size() / 2;
+  for_vectors(size, [&](size_t i, size_t count) HWY_ATTR {
+    const Floats gates = hn::Min(load(&gate_up[i], count), all(swiglu_limit));
+    const Floats values = hn::Clamp(load(&gate_up[size + i], count), all(-swiglu_limit), all(swiglu_limit));
     const Floats activated = hn::Mul(gates, sigmoid_of(hn::Mul(gates, all(steepness))));
-    store(hn::Mul(activated, hn::Add(values, all(1))), pairs.data() + i, count);
+    store(hn::Mul(activated, hn::Add(values, all(1))), &gate_up[i], count);
   });
 }
 

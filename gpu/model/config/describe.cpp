@@ -27,9 +27,11 @@ std::string spell(const AttentionSpec& spec) {
 }
 
 std::string spell(const DeltaNetSpec& spec) {
-  const auto& [key_heads, value_heads, key_head_size, value_head_size, taps] = spec;
-  return fmt::format("delta_net={}x{}/{}x{} taps={}", key_heads, key_head_size, value_heads, value_head_size,
-                     taps);
+  const auto& [key_heads, value_heads, key_head_size, value_head_size, taps, value_heads_grouped,
+               log_decay_rates] = spec;
+  return fmt::format("delta_net={}x{}/{}x{} taps={}{}{}", key_heads, key_head_size, value_heads,
+                     value_head_size, taps, value_heads_grouped ? "" : " ungrouped",
+                     log_decay_rates ? "" : " rates");
 }
 
 std::string spell(const MlpSpec& spec) {
@@ -52,11 +54,12 @@ std::string spell(const LayerSpec& spec) {
 std::string spell_each_layer(const ModelConfig& config) {
   const auto& [family, vocabulary_size, context_tokens, hidden_size, layers, ropes, norm_epsilon,
                zero_centered_norms, sandwich_norms, activation, embedding_scale, layer_embedding_size,
-               tied_head, logit_cap, names] = config;
+               tied_head, logit_cap, names, is_quantized, fp8_block] = config;
   std::string text = fmt::format(
       "{} vocabulary={} hidden={} epsilon={} activation={} embedding={}+{} cap={} flags={}", family,
       vocabulary_size, hidden_size, norm_epsilon, static_cast<int>(activation), embedding_scale,
       layer_embedding_size, spell(logit_cap), std::array{zero_centered_norms, sandwich_norms, tied_head});
+  if (names.interleaved_experts) text += " deinterleaved";
   for (const auto& [frequencies, amplitude] : ropes)
     text += fmt::format(" rope={}x{}", frequencies, amplitude);
   for (const LayerSpec& layer : layers) text += fmt::format(" ({})", spell(layer));

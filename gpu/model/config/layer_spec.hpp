@@ -50,7 +50,14 @@ struct DeltaNetSpec {
   uint32_t key_head_size = 0;
   uint32_t value_head_size = 0;
   uint32_t convolution_taps = 0;
+  /// Whether the value heads of one key head are neighbours. Otherwise the key heads take turns, as in GGUF.
+  bool value_heads_grouped = true;
+  /// Whether the weights hold the logarithms of the decay rates, or the rates.
+  bool log_decay_rates = true;
 
+  uint32_t key_head_of(uint32_t value_head) const {
+    return value_heads_grouped ? value_head / (value_heads / key_heads) : value_head % key_heads;
+  }
   uint32_t key_size() const { return key_heads * key_head_size; }
   uint32_t value_size() const { return value_heads * value_head_size; }
   uint32_t qkv_size() const { return 2 * key_size() + value_size(); }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "gpu/model/config/gguf_config.hpp"
+#include "gpu/model/config/quantization_config.hpp"
 #include "gpu/model/families/registry.hpp"
 #include "schema/limits.hpp"
 
@@ -31,17 +33,6 @@ const ModelFamily& family_of(Json root) {
   return *family;
 }
 
-void refuse_quantization(Json object, const ModelFamily& family) {
-  if (const auto quantization = object.find("quantization_config")) {
-    const auto method = quantization->find("quant_method");
-    if (!method) throw quantization->invalid("is set: quantized models are not supported");
-    if (!family.reads_mxfp4 || method->as_string() != "mxfp4")
-      throw unsupported(*method, "bf16, f16 and f32 weights, and gpt-oss's mxfp4");
-  }
-  if (const auto value = object.find("quantization"))
-    throw value->invalid("is set: quantized models are not supported");
-}
-
 void refuse_variants(const ConfigJson& json, const ModelFamily& family) {
   for (const auto* key : {"num_experts", "num_local_experts", "n_routed_experts"}) {
     if (const auto experts = json.find(key); experts && experts->as_int() > 0 && !family.reads_experts)
@@ -63,17 +54,20 @@ void drop_unreachable_windows(ModelConfig& config) {
 
 }  // namespace
 
-ModelConfig ModelConfig::load(const std::filesystem::path& folder) {
-  const auto document = JsonDocument::load(folder / "config.json");
-  const Json root = document.root();
+ModelConfig ModelConfig::load(const std::filesystem::path& model) {
+  if (is_gguf(model)) return load_gguf_config(GgufParts::load(model));
+  return from_json(JsonDocument::load(model / "config.json").root());
+}
+
+ModelConfig ModelConfig::from_json(Json root) {
   const ModelFamily& family = family_of(root);
   const ConfigJson json(family.is_multimodal() ? root.find("text_config").value_or(root) : root,
                         family.defaults);
-  refuse_quantization(root, family);
-  refuse_quantization(json.object(), family);
+  ModelConfig config;
+  read_quantization_config(root, family.reads_mxfp4, config);
+  read_quantization_config(json.object(), family.reads_mxfp4, config);
   refuse_variants(json, family);
 
-  ModelConfig config;
   config.family = family.model_type;
   config.vocabulary_size = json.count("vocab_size", limits::model_vocabulary_size);
   config.layers.resize(json.count("num_hidden_layers", limits::model_layers));

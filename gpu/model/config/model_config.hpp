@@ -11,6 +11,8 @@
 
 namespace reprise {
 
+class Json;
+
 /// Rotary position embedding. It rotates a head's first `2 * frequencies.size()` dimensions.
 struct Rope {
   /// Radians for each position, for each plane, with any scaling applied.
@@ -23,7 +25,7 @@ struct Rope {
 enum class Activation {
   silu,
   gelu_tanh,
-  /// gpt-oss's SwiGLU, whose gates and values are interleaved, and clamped at `swiglu_limit`.
+  /// gpt-oss's SwiGLU, whose gates and values are clamped at `swiglu_limit`.
   clamped_swiglu,
 };
 
@@ -36,6 +38,16 @@ struct TensorNames {
   std::string_view experts = "mlp.experts";
   /// Whether fused expert weights have a row for each input, not for each output.
   bool transposed_experts = false;
+  /// Whether fused experts alternate their gate and up outputs.
+  bool interleaved_experts = false;
+};
+
+/// The FP8 weights that share a scale, unless there is one for each row or for the whole matrix.
+struct ScaleBlock {
+  uint32_t rows = 128;
+  uint32_t columns = 128;
+
+  bool operator==(const ScaleBlock&) const = default;
 };
 
 /// A model's config.json, reduced to what the forward pass needs. The families differ only in these fields.
@@ -64,9 +76,15 @@ struct ModelConfig {
   std::optional<float> logit_cap;
 
   TensorNames names;
+  /// Whether any of the weights are.
+  bool is_quantized = false;
+  /// Set for FP8 safetensors.
+  std::optional<ScaleBlock> fp8_block;
 
-  /// Reads `folder/config.json` and nothing else. Throws an `Error` that names what is wrong or unsupported.
-  static ModelConfig load(const std::filesystem::path& folder);
+  /// Reads a folder's config.json or a GGUF file's metadata, and no weights. Throws an `Error` that names
+  /// what is wrong or unsupported.
+  static ModelConfig load(const std::filesystem::path& model);
+  static ModelConfig from_json(Json root);
 
   /// `layer` is an attention layer.
   const AttentionSpec& attention(size_t layer) const { return std::get<AttentionSpec>(layers[layer].mixer); }

@@ -9,7 +9,7 @@ inline void configure_gpt_oss(const ConfigJson& json, ModelConfig& config) {
   if (const auto limit = json.find("swiglu_limit"); limit && limit->as_number() != swiglu_limit)
     throw unsupported(*limit, fmt::to_string(swiglu_limit));
   config.activation = Activation::clamped_swiglu;
-  config.names = {.router = "mlp.router", .transposed_experts = true};
+  config.names = {.router = "mlp.router", .transposed_experts = true, .interleaved_experts = true};
 
   AttentionSpec attention = read_attention(json, config);
   attention.sinks = true;

@@ -28,6 +28,7 @@ class GgufValue {
 
   std::string_view key() const { return key_; }
   bool is(Type wanted) const { return type_ == wanted; }
+  bool is_number() const { return !is(Type::boolean) && !is(Type::string) && !is(Type::array); }
 
   bool as_bool() const;
   /// Takes an integer of any width.

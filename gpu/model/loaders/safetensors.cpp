@@ -91,16 +91,19 @@ Tensor SafetensorsFile::find(const std::string& name, const std::vector<uint32_t
   const Entry& entry = entry_of(name);
   const auto type = element_type(entry.type);
   if (!type) {
-    throw invalid(name, fmt::format("has dtype {}, which is not supported (only BF16, F16 and F32)",
+    throw invalid(name, fmt::format("has dtype {}, which is not supported (only BF16, F16, F32 and, in the "
+                                    "linear layers of an FP8 model, F8_E4M3)",
                                     in_quotes(entry.type)));
   }
   check_shape(name, shape, bytes_of(*type, 1));
-  return {this, name, *type, entry.begin, rows_of(shape), shape.back()};
+  return {this, name, *type, entry.begin, rows_of(shape), shape.empty() ? 1 : shape.back()};
 }
 
-uint64_t SafetensorsFile::find_bytes(const std::string& name, const std::vector<uint32_t>& shape) const {
+uint64_t SafetensorsFile::find_bytes(const std::string& name, const std::vector<uint32_t>& shape,
+                                     std::string_view dtype) const {
   const Entry& entry = entry_of(name);
-  if (entry.type != "U8") throw invalid(name, fmt::format("has dtype {}, not U8", in_quotes(entry.type)));
+  if (entry.type != dtype)
+    throw invalid(name, fmt::format("has dtype {}, not {}", in_quotes(entry.type), dtype));
   check_shape(name, shape, 1);
   return entry.begin;
 }

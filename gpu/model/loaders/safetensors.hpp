@@ -18,10 +18,13 @@ class SafetensorsFile : public TensorFile {
   explicit SafetensorsFile(std::filesystem::path location);
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
+  const std::string& dtype_of(const std::string& name) const { return entry_of(name).type; }
+  const std::vector<uint32_t>& shape_of(const std::string& name) const { return entry_of(name).shape; }
   /// A tensor of floats.
   Tensor find(const std::string& name, const std::vector<uint32_t>& shape);
-  /// The offset of a tensor of bytes.
-  uint64_t find_bytes(const std::string& name, const std::vector<uint32_t>& shape) const;
+  /// The offset of a tensor whose `dtype` takes one byte.
+  uint64_t find_bytes(const std::string& name, const std::vector<uint32_t>& shape,
+                      std::string_view dtype = "U8") const;
 
  private:
   struct Entry {

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "gpu/model/config/model_config.hpp"
 #include "gpu/model/loaders/safetensors.hpp"
 #include "gpu/model/loaders/stored_tensors.hpp"
 
@@ -13,7 +15,8 @@ namespace reprise {
 /// The tensors of a model's folder, in one file or in shards. Every error names the file and the tensor.
 class SafetensorsFolder final : public StoredTensors {
  public:
-  explicit SafetensorsFolder(const std::filesystem::path& folder);
+  /// Without `fp8_block`, FP8 tensors are refused.
+  explicit SafetensorsFolder(const std::filesystem::path& folder, std::optional<ScaleBlock> fp8_block = {});
 
   bool contains(const std::string& name) const override;
   /// A name that ends in `_blocks` is an MXFP4 tensor, and `shape` is that of its values.
@@ -24,8 +27,11 @@ class SafetensorsFolder final : public StoredTensors {
   void open_shards();
   SafetensorsFile& file_of(const std::string& name);
   Tensor find_mxfp4(const std::string& name, std::vector<uint32_t> shape);
+  SeparateScales find_fp8_scales(const std::string& name, const std::vector<uint32_t>& shape,
+                                 ScaleBlock block);
 
   std::filesystem::path index_path_;
+  std::optional<ScaleBlock> fp8_block_;
   std::map<std::string, SafetensorsFile> files_;
   /// Empty unless the model is sharded.
   std::map<std::string, SafetensorsFile*> shard_of_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "gpu/model/loaders/tensor_file.hpp"
+
 namespace reprise {
 namespace {
 
@@ -87,8 +89,13 @@ TensorFinder::Mlp TensorFinder::expert(const std::string& layer, const ExpertsSp
   const std::string module = layer + std::string(config_.names.experts);
   if (source_.contains(module + ".0.gate_proj.weight"))
     return mlp(fmt::format("{}.{}", module, index), spec.mlp);
-  return {fused_expert(module + ".gate_up_proj", spec, index, 2 * spec.mlp.size, config_.hidden_size),
-          fused_expert(module + ".down_proj", spec, index, config_.hidden_size, spec.mlp.size)};
+  const uint32_t outputs = 2 * spec.mlp.size;
+  StackedTensors gate_up = fused_expert(module + ".gate_up_proj", spec, index, outputs, config_.hidden_size);
+  if (config_.names.interleaved_experts) {
+    for (Tensor& weights : gate_up.weights) weights = weights.interleaved(outputs);
+    for (Tensor& biases : gate_up.biases) biases = biases.as_column().interleaved(outputs);
+  }
+  return {gate_up, fused_expert(module + ".down_proj", spec, index, config_.hidden_size, spec.mlp.size)};
 }
 
 StackedTensors TensorFinder::fused_expert(const std::string& name, const ExpertsSpec& spec, uint32_t index,
@@ -100,7 +107,10 @@ StackedTensors TensorFinder::fused_expert(const std::string& name, const Experts
   if (source_.contains(name + "_blocks")) {
     stack.weights = {part(name + "_blocks", outputs, inputs)};
   } else if (config_.names.transposed_experts) {
-    stack.weights = {part(name, inputs, outputs).transposed()};
+    const Tensor stored = part(name, inputs, outputs);
+    if (is_quantized(stored.type))
+      throw stored.file->invalid(name, "is FP8 and transposed, which is not supported");
+    stack.weights = {stored.transposed()};
   } else {
     stack.weights = {part(name, outputs, inputs)};
   }

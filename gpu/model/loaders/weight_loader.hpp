@@ -79,7 +79,7 @@ class WeightLoader {
     return typename Weights::DeltaNet{
         .input = upload_(find_.delta_net_input(module, delta_net)),
         .convolution = upload_(find_.convolution(module, delta_net)),
-        .log_decay_rates = vector(module + ".A_log", delta_net.value_heads),
+        .decay_rates = vector(module + ".A_log", delta_net.value_heads),
         .time_step_biases = vector(module + ".dt_bias", delta_net.value_heads),
         .norm = vector(module + ".norm.weight", delta_net.value_head_size),
     };

@@ -22,7 +22,8 @@ struct ModelWeights {
     /// Each tap's weights for all the channels, oldest tap first.
     Vector convolution;
     /// For each value head: `A_log` and `dt_bias`.
-    Vector log_decay_rates;
+    /// Or their logarithms, as the spec says.
+    Vector decay_rates;
     Vector time_step_biases;
     Vector norm;
   };
