@@ -1,4 +1,6 @@
-model_deps = [schema, dependency('libxxhash', include_type: 'system')]
+subdir('gguf')
+
+model_deps = [schema, gguf, dependency('libxxhash', include_type: 'system')]
 
 # g++ vectorizes the loops that convert weights only at this level, which loads a model three times as fast.
 vectorized = ['optimization=3']
@@ -9,11 +11,16 @@ model = declare_dependency(
     'model',
     files(
       'config/describe.cpp',
+      'config/gguf_config.cpp',
+      'config/gguf_translation.cpp',
       'config/layer_readers.cpp',
       'config/model_config.cpp',
+      'config/quantization_config.cpp',
       'config/rope.cpp',
       'layers/token_batch.cpp',
       'loaders/element_type.cpp',
+      'loaders/gguf_names.cpp',
+      'loaders/gguf_tensors.cpp',
       'loaders/quantization.cpp',
       'loaders/quantized_blocks.cpp',
       'loaders/safetensors.cpp',
