@@ -21,6 +21,8 @@ struct ModelLoadOptions {
 struct EngineOptions {
   /// The KV pool's size, rounded down to whole blocks. A recurrent model's running state comes on top.
   uint32_t kv_tokens = 0;
+  /// The size of a stored key or value: 16, or 8 on the CPU.
+  uint32_t kv_bits = 16;
   /// CPU only.
   uint32_t threads = 1;
   /// GPU only, as in `CudaOptions`.
