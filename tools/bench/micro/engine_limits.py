@@ -9,7 +9,7 @@ from tools.bench.processes import BUILD, build, model_folder, output_of
 from tools.bench.tables import print_head, print_row
 
 STEPS = 32
-DEPTHS = [512, 2048, 4096, 8192 - STEPS]  # The model's context ends at 8,192.
+DEPTHS = [512, 2048, 4096, 8192]
 
 PEAK, SPEED = "tools/bench/micro/machine_peak", "tools/bench/micro/engine_speed"
 
@@ -17,16 +17,20 @@ PEAK, SPEED = "tools/bench/micro/machine_peak", "tools/bench/micro/engine_speed"
 def measure(threads: int, depth: int) -> dict[str, float]:
     """The machine's speed drifts, so its peak is measured just before each run."""
     peak = json.loads(output_of(BUILD / PEAK, threads))
-    run = json.loads(output_of(BUILD / SPEED, model_folder(), threads, depth, STEPS))
+    prefill, decode, batch, forks = (f"{kind}:{depth}" for kind in ("prefill", "decode", "batch", "forks"))
+    command = [BUILD / SPEED, model_folder(), threads, "--steps", STEPS, prefill, decode, batch, forks]
+    run = json.loads(output_of(*command))
+    # The model is dense and its embeddings are tied, so a token reads every weight.
+    token_bytes = run["weight_bytes"] + run[f"{decode} cache_bytes"]
     return {
         "Peak, Gop/s": peak["operations_per_s"] / 1e9,
-        "Prefill, tokens/s": run["prefill"],
-        "Of the peak, %": 100 * run["prefill"] * run["prefill_operations"] / peak["operations_per_s"],
+        "Prefill, tokens/s": run[prefill],
+        "Of the peak, %": 100 * run[prefill] * run[f"{prefill} operations"] / peak["operations_per_s"],
         "Memory, GB/s": peak["bytes_per_s"] / 1e9,
-        "Decode, tokens/s": run["decode_1"],
-        "Of the bandwidth, %": 100 * run["decode_1"] * run["decode_bytes"] / peak["bytes_per_s"],
-        "8 unrelated, tokens/s": run["decode_8"],
-        "8 forks, tokens/s": run["decode_8_forks"],
+        "Decode, tokens/s": run[decode],
+        "Of the bandwidth, %": 100 * run[decode] * token_bytes / peak["bytes_per_s"],
+        "8 unrelated, tokens/s": run[batch],
+        "8 forks, tokens/s": run[forks],
     }
 
 
