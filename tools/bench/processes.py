@@ -34,11 +34,11 @@ def build(*targets: str, deps: str = "") -> None:
 
 
 @functools.cache
-def model_folder(python: Path = Path(sys.executable)) -> Path:
-    """Downloads `MODEL` with a Python that has huggingface_hub."""
+def model_folder(python: Path = Path(sys.executable), name: str = MODEL) -> Path:
+    """Downloads a model with a Python that has huggingface_hub."""
     script = "import sys, huggingface_hub as hub; _, name, *files = sys.argv; "
     script += "print(hub.snapshot_download(name, allow_patterns=files))"
-    return Path(output_of(python, "-c", script, MODEL, "*.json", "model.safetensors"))
+    return Path(output_of(python, "-c", script, name, "*.json", "*.jinja", "model*.safetensors"))
 
 
 def free_ports(count: int) -> list[int]:

@@ -1,219 +1,175 @@
 """Measures Reprise's CPU engine beside llama.cpp and vLLM. See docs/reference/benchmarks.md."""
 
 import argparse
-import ctypes.util
 import json
 import math
-import os
+import re
 import statistics
 import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
-from tools.bench.processes import BUILD, DEPS, ROOT, build, model_folder, output_of
-from tools.bench.rivals.real_engines import vllm_preloads
-from tools.bench.rivals.shapes import SHAPES
-from tools.bench.tables import print_head, print_row
+from tools.bench.processes import BUILD, ROOT, build, output_of
+from tools.bench.rivals.model_files import (
+    FLOAT_TYPES,
+    REAL_MODELS,
+    add_file_options,
+    checkpoint_of,
+    gguf_of,
+    run_with_llama_cpp,
+)
+from tools.bench.rivals.timed_engines import (
+    REPRISE_SPEED,
+    Engine,
+    Figures,
+    Job,
+    LlamaCpp,
+    Reprise,
+    Results,
+    Run,
+    Vllm,
+    describe,
+)
+from tools.bench.tables import cell, print_head, print_row
 
-REPRISE_SPEED = "tools/bench/micro/engine_speed"
-LLAMA_CPP_PINS = ["llama-cpp-python==0.3.38", "gguf==0.19.0", "huggingface_hub==2.8.0"]
-#: For llama.cpp's virtual environment and, by default, the models' files.
-SCRATCH = DEPS.resolve() / "engine_speed"
-REAL_MODEL = "smollm2-135m"
-STEPS = 16
-TIMEOUT_S = 600  # A type that the CPU has no instruction for can take hours.
-METRICS = {"prefill": "Prefill", "decode_1": "Decode, 1 sequence", "decode_8": "Decode, 8 sequences"}
-
-Setting = dict[str, Any]
-Rates = dict[str, float]
-#: By metric and engine, and then by setting.
-Samples = dict[tuple[str, str], dict[str, list[float]]]
+MACHINE_PEAK = "tools/bench/micro/machine_peak"
+TITLES = {
+    "prefill": "Prefill of {:,}",
+    "chunk": "Prefill of {:,}, by its middle",
+    "decode": "1 sequence at {:,}",
+    "batch": "8 sequences at {:,}",
+}
+METRICS = ["prefill:512", "chunk:4096", "batch:512", "decode:512", "decode:8192", "load"]
 
 
 @dataclass
-class Load:
-    threads: int
-    #: The prompt's length, at which decoding then starts.
-    depth: int
+class Samples:
+    #: By engine.
+    results: dict[str, Results] = field(default_factory=lambda: defaultdict(list))
+    bandwidths: list[float] = field(default_factory=list)
+
+    def best(self, engine: str, metric: str, figure: Callable[[Figures], float]) -> tuple[str, list[float]]:
+        """The setting with the best median, and its samples. Loading is better for being less."""
+        by_setting = defaultdict(list)
+        for (each, setting), figures in self.results[engine]:
+            if each == metric:
+                by_setting[describe(setting)].append(figure(figures))
+        choose = min if metric == "load" else max
+        return choose(by_setting.items(), key=lambda item: statistics.median(item[1]), default=("", []))
 
 
-@dataclass
-class Engine:
-    """An engine, with the settings to try on it."""
-
-    name: str
-    command: Callable[[Setting, Load], list[str]]
-    settings: list[Setting]
-    #: Changes that are tried on the setting with the best prefill.
-    variations: list[Setting] = field(default_factory=list)
-    variables: dict[str, str] = field(default_factory=dict)
-
-    def measure(self, setting: Setting, load: Load) -> Rates:
-        """Tokens a second from one new process, or nothing if it fails."""
-        command = ["timeout", "--verbose", str(TIMEOUT_S), *self.command(setting, load)]
-        run = subprocess.run(
-            command, cwd=ROOT, env=os.environ | self.variables, capture_output=True, text=True
-        )
-        reports = [line[line.index("{") :] for line in run.stdout.splitlines() if '{"prefill"' in line]
-        rates: Rates = json.loads(reports[-1]) if reports else {}
-        shown = {metric: round(rate, 1) for metric, rate in rates.items()} or f"failed:\n{run.stderr[-2000:]}"
-        print(f"{self.name}, {load}, {describe(setting)}: {shown}", file=sys.stderr, flush=True)
-        return rates
-
-    def best_settings(self, load: Load) -> list[Setting]:
-        """The settings that are fastest at one metric or more. With no variations, there are no trials."""
-        if not self.variations:
-            return self.settings
-        trials = [(setting, self.measure(setting, load)) for setting in self.settings]
-        for best in best_of(trials)[:1]:
-            for variation in self.variations:
-                trials.append((best | variation, self.measure(best | variation, load)))
-        return best_of(trials)
-
-
-def describe(setting: Setting) -> str:
-    return " ".join(f"{name}={value}" for name, value in setting.items()) or "defaults"
-
-
-def best_of(trials: list[tuple[Setting, Rates]]) -> list[Setting]:
-    """The best setting for each metric, prefill's first, with no repeats."""
-    best = []
-    for metric in METRICS:
-        scores = [(rates[metric], index) for index, (_, rates) in enumerate(trials) if metric in rates]
-        if scores and (setting := trials[max(scores)[1]][0]) not in best:
-            best.append(setting)
-    return best
-
-
-def install_llama_cpp(with_openblas: bool = False) -> Path:
-    """Gives the Python of a virtual environment with llama.cpp, which pip compiles for this CPU."""
-    folder = SCRATCH / ("llama.cpp-openblas" if with_openblas else "llama.cpp")
-    python, stamp, wanted = folder / "bin/python", folder / ".stamp", " ".join([str(folder), *LLAMA_CPP_PINS])
-    if not stamp.exists() or stamp.read_text() != wanted:
-        output_of(sys.executable, "-m", "venv", "--clear", folder)
-        # pip's cache would give one build's wheel to the other.
-        install = [str(python), "-m", "pip", "install", "--disable-pip-version-check", "--no-cache-dir"]
-        variables = {"CMAKE_ARGS": "-DGGML_BLAS=ON -DGGML_BLAS_VENDOR=OpenBLAS"} if with_openblas else {}
-        subprocess.run([*install, *LLAMA_CPP_PINS], check=True, stdout=sys.stderr, env=os.environ | variables)
-        stamp.write_text(wanted)
-    return python
-
-
-def llama_cpp_trials(model: str) -> tuple[list[Setting], list[Setting]]:
-    """The settings and variations to try. A shape gets only 16-bit weights, as f32 would fill the memory."""
-    types = ("q8_0", "f16", "bf16", "f32") if model == REAL_MODEL else ("f16", "bf16")
-    settings = [
-        {"weights": weights, "flash_attention": flash, "ubatch": 512}
-        for weights in types
-        for flash in (True, False)
-    ]
-    variations: list[Setting] = [{"ubatch": 128}, {"ubatch": 256}, {"ubatch": 2048}, {"kv": "f32"}]
-    if ctypes.util.find_library("openblas"):
-        variations += [{"openblas": True}, {"openblas": True, "ubatch": 2048}]
-    else:
-        print("llama.cpp may prefill faster with OpenBLAS: install libopenblas-openmp-dev", file=sys.stderr)
-    return settings, variations
-
-
-def checkpoint_of(model: str, scratch: Path) -> Path:
-    """Downloads the real model, or fills a shape with random weights."""
-    python = install_llama_cpp()
-    if model == REAL_MODEL:
-        return model_folder(python)
-    if not (scratch / "config.json").exists():
-        output_of(python, "-m", "tools.bench.rivals.make_random_model", model, scratch, cwd=ROOT)
-    return scratch
-
-
-def make_engines(model: str, options: argparse.Namespace) -> list[Engine]:
-    scratch = options.models.resolve() / model
-    scratch.mkdir(parents=True, exist_ok=True)
-    checkpoint = str(checkpoint_of(model, scratch))
-    job = {"model": checkpoint, "scratch": str(scratch), "steps": STEPS, "warm_up": 64}
-
-    def reprise(_: Setting, load: Load) -> list[str]:
-        return [str(word) for word in (BUILD / REPRISE_SPEED, checkpoint, load.threads, load.depth, STEPS)]
-
-    def rival(python: Path, module: str, setting: Setting, load: Load) -> list[str]:
-        return [str(python), "-m", f"tools.bench.rivals.{module}", json.dumps(job | setting | vars(load))]
-
-    def llama_cpp(setting: Setting, load: Load) -> list[str]:
-        return rival(install_llama_cpp(setting.get("openblas", False)), "llama_cpp_speed", setting, load)
-
-    engines = [Engine("Reprise", reprise, [{}])]
-    if options.llama_setting:
-        engines.append(Engine("llama.cpp", llama_cpp, options.llama_setting))
-    else:
-        engines.append(Engine("llama.cpp", llama_cpp, *llama_cpp_trials(model)))
+def make_engines(model: str, weights: str, options: argparse.Namespace) -> list[Engine]:
+    engines: list[Engine] = [Reprise(), LlamaCpp(options.llama_setting)]
     # vLLM would ask a shape for its vision tower.
-    if model == REAL_MODEL and not options.no_vllm:
-        vllm_python = DEPS / "vllm/bin/python"
-        if not options.no_build:
-            output_of(ROOT / "tools/setup", "vllm")
-        engines.append(
-            Engine(
-                "vLLM",
-                partial(rival, vllm_python, "vllm_speed"),
-                [{"weights": weights, "compiled": False} for weights in ("float32", "float16", "bfloat16")],
-                [{"compiled": True}],
-                {"LD_PRELOAD": vllm_preloads(), "PATH": f"{vllm_python.parent}:{os.environ['PATH']}"},
-            )
-        )
+    if model in REAL_MODELS and weights in FLOAT_TYPES and not options.no_vllm:
+        output_of(ROOT / "tools/setup", "vllm")
+        engines.append(Vllm(checkpoint_of(model, options.models)))
     return engines
 
 
-def take_samples(tuned: list[tuple[Engine, Setting]], load: Load, options: argparse.Namespace) -> Samples:
+def take_samples(tuned: Sequence[tuple[Engine, list[Run]]], job: Job, options: argparse.Namespace) -> Samples:
     """Runs the engines in turns, so that drift in the machine's speed affects them all."""
-    samples: Samples = defaultdict(lambda: defaultdict(list))
+    samples = Samples()
     deadline = time.monotonic() + options.rounds_s
+    with job.model.open("rb") as file:  # Brings it into the page cache.
+        while file.read(2**24):
+            pass
     for _ in range(options.rounds):
-        for engine, setting in tuned:
-            for metric, rate in engine.measure(setting, load).items():
-                samples[metric, engine.name][describe(setting)].append(rate)
+        if any(metric.startswith("decode:") for metric in options.metrics):
+            samples.bandwidths.append(json.loads(output_of(BUILD / MACHINE_PEAK, job.threads))["bytes_per_s"])
+        for engine, runs in tuned:
+            samples.results[engine.name] += engine.measure(job, runs)
+        if not samples.results[Reprise.name]:
+            sys.exit("Reprise did not run")
         if time.monotonic() > deadline:
             break
     return samples
 
 
-def print_table(heading: str, names: list[str], samples: Samples) -> None:
+def print_figure(title: str, metric: str, figure: Callable[[Figures], float], samples: Samples) -> None:
+    (_, ours), *rivals = (samples.best(engine, metric, figure) for engine in samples.results)
+    cells = [cell(ours)]
+    for setting, theirs in rivals:
+        ratio = statistics.median(ours) / statistics.median(theirs or [math.nan])
+        lead = 1 / ratio if metric == "load" else ratio
+        cells += [cell(theirs), f"{lead:.2f}x", setting] if theirs else ["did not run", "", ""]
+    print_row(title, *cells)
+
+
+def print_rate(metric: str, samples: Samples) -> None:
+    kind, _, tokens = metric.partition(":")
+    print_figure(f"{TITLES[kind].format(int(tokens))}, tokens/s", metric, lambda run: run[metric], samples)
+
+
+def print_load(file_bytes: int, samples: Samples) -> None:
+    print_figure("Ready, s/GB", "load", lambda run: run["ready_s"] / file_bytes * 1e9, samples)
+    print_figure("Peak memory, in files", "load", lambda run: run["peak_bytes"] / file_bytes, samples)
+    print_figure(
+        "Memory once ready, in files", "load", lambda run: run["resident_bytes"] / file_bytes, samples
+    )
+
+
+def print_bandwidth_share(metric: str, weight_bytes: int, samples: Samples) -> None:
+    def bytes_per_s(run: Figures) -> float:
+        return run[metric] * (weight_bytes + run[f"{metric} cache_bytes"])
+
+    read = statistics.median(samples.best(Reprise.name, metric, bytes_per_s)[1])
+    bandwidth = statistics.median(samples.bandwidths)
+    print(
+        f"{metric}: Reprise reads {read / 1e9:.1f} GB/s, {read / bandwidth:.0%} of {bandwidth / 1e9:.1f} GB/s"
+    )
+
+
+def print_table(heading: str, job: Job, metrics: Sequence[str], samples: Samples) -> None:
+    ours, *rivals = samples.results
     print()
-    print_head(heading, "Engine", "Tokens/s, median (range)", "Rounds", "Reprise's lead", "Setting")
-    for metric, title in METRICS.items():
-        ours = samples[metric, "Reprise"]["defaults"]
-        if not ours:
-            sys.exit("Reprise did not run")
-        for name in names:
-            if not (by_setting := samples[metric, name]):
-                print_row(title, name, "did not run", "", "", "")
-                continue
-            label, rates = max(by_setting.items(), key=lambda item: statistics.median(item[1]))
-            median = statistics.median(rates)
-            lead = "" if rates is ours else f"{statistics.median(ours) / median:.2f}x"
-            figures = f"{median:.1f} ({min(rates):.1f}-{max(rates):.1f})"
-            print_row(title, name, figures, len(rates), lead, label)
+    print_head(heading, ours, *(title for rival in rivals for title in (rival, "Reprise's lead", "Setting")))
+    for metric in metrics:
+        if metric == "load":
+            print_load(job.model.stat().st_size, samples)
+        else:
+            print_rate(metric, samples)
+    if samples.bandwidths:
+        print()
+        weight_bytes = int(run_with_llama_cpp("llama_cpp_files", "token_bytes", job.model))
+        for metric in metrics:
+            if metric.startswith("decode:"):
+                print_bandwidth_share(metric, weight_bytes, samples)
 
 
-def compare(model: str, engines: list[Engine], options: argparse.Namespace) -> None:
-    for depth in options.depth:
-        trial = Load(max(options.threads), depth)
-        tuned = [(engine, setting) for engine in engines for setting in engine.best_settings(trial)]
-        for threads in options.threads:
-            samples = take_samples(tuned, Load(threads, depth), options)
-            print_table(f"{model}, depth {depth}, threads: {threads}", [one.name for one in engines], samples)
+def compare(model: str, weights: str, options: argparse.Namespace) -> None:
+    path = gguf_of(model, weights, options.models)
+    job = Job(path, max(options.threads), options.steps, options.kv_bits, options.prefilled)
+    tuned = [
+        (engine, engine.best_runs(job, options.metrics)) for engine in make_engines(model, weights, options)
+    ]
+    if options.trials_only:
+        return
+    for threads in options.threads:
+        samples = take_samples(tuned, replace(job, threads=threads), options)
+        heading = f"{model} {weights}, {options.kv_bits}-bit KV, threads: {threads}"
+        print_table(heading, job, options.metrics, samples)
+
+
+def metric_name(text: str) -> str:
+    if not re.fullmatch(rf"load|({'|'.join(TITLES)}):[1-9]\d*", text):
+        raise argparse.ArgumentTypeError(f"a metric is load, or one of {', '.join(TITLES)} with :TOKENS")
+    return text
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
+    add_file_options(parser, with_shapes=True)
     add = parser.add_argument
-    add("--model", nargs="+", choices=[REAL_MODEL, *SHAPES], default=[REAL_MODEL])
-    add("--depth", type=int, nargs="+", default=[2048], help="the prompt's tokens, after which it decodes")
-    add("--threads", type=int, nargs="+", default=[1, 2])
+    add("--metrics", nargs="+", type=metric_name, default=METRICS, help=f"by default {' '.join(METRICS)}")
+    add("--depth", type=int, nargs="+", default=[], help="short for the metrics prefill:N decode:N batch:N")
+    add("--kv-bits", type=int, choices=[16, 8], default=16, help="with 8, llama.cpp's trials include q8_0")
+    add("--threads", type=int, nargs="+", default=[2])
+    add("--steps", type=int, default=16, help="of decoding")
+    add("--prefilled", action="store_true", help="fill the cache by a real prefill, which is slow")
     add("--rounds", type=int, default=3, help="how often each engine's best settings are run")
     add(
         "--rounds-s",
@@ -221,19 +177,27 @@ def parse_options() -> argparse.Namespace:
         default=math.inf,
         help="a table that has taken this long gets no more rounds",
     )
+    add("--trials-only", action="store_true", help="only find llama.cpp's best settings, for later runs")
     add(
         "--llama-setting",
         type=json.loads,
         action="append",
+        default=[],
         metavar="JSON",
-        help='in place of the trials, such as {"weights": "f16", "flash_attention": true, "ubatch": 512}',
+        help='in place of the trials, such as {"flash_attention": false, "ubatch": 256}',
     )
-    add("--models", type=Path, default=SCRATCH, metavar="FOLDER", help="keeps the random weights and GGUFs")
-    add("--no-vllm", action="store_true", help="saves most of the time, and 7 GB of disk")
-    add("--no-build", action="store_true", help="neither build Reprise nor install vLLM first")
+    add(
+        "--no-vllm",
+        action="store_true",
+        help="with unquantized weights, saves most of the time and 7 GB of disk",
+    )
     options = parser.parse_args()
-    if min(options.rounds, *options.threads, *options.depth) < 1:
-        parser.error("--threads, --depth and --rounds must be at least 1")
+    if min(options.rounds, options.steps, *options.threads, *options.depth) < 1:
+        parser.error("--threads, --depth, --steps and --rounds must be at least 1")
+    if options.depth:
+        options.metrics = [
+            f"{kind}:{depth}" for depth in options.depth for kind in ("prefill", "decode", "batch")
+        ]
     return options
 
 
@@ -241,9 +205,10 @@ def main() -> None:
     options = parse_options()
     try:
         if not options.no_build:
-            build(REPRISE_SPEED)
+            build(REPRISE_SPEED, MACHINE_PEAK)
         for model in options.model:
-            compare(model, make_engines(model, options), options)
+            for weights in options.weights:
+                compare(model, weights, options)
     except subprocess.CalledProcessError as failure:
         sys.exit(f"Setting up failed: {failure}")
 

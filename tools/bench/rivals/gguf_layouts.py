@@ -133,6 +133,7 @@ def qwen3_5(writer: Any, config: Config, tensors: Tensors) -> Tensors:
 #: llama.cpp's name for the architecture, and the layout, by the text model's `model_type`.
 LAYOUTS: dict[str, tuple[str, Layout]] = {
     "llama": ("llama", llama),
+    "smollm3": ("smollm3", llama),
     "qwen3_5_text": ("qwen35", qwen3_5),
     "qwen3_5_moe_text": ("qwen35moe", qwen3_5),
 }

@@ -1,81 +1,104 @@
-"""llama.cpp's side of engine_speed.py. It calls the C API directly, so Python costs one call a batch."""
+"""llama.cpp's side of engine_speed.py, with the metrics of micro/engine_speed.cpp.
 
+Its argument is a job in JSON. It prints a line of JSON for each run, which is a metric and a setting.
+"""
+
+import itertools
 import json
+import os
 import random
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import gguf
-import llama_cpp as llama
+from tools.bench.processes import memory_kib
 
-from .make_gguf import convert
+from .llama_cpp_context import DEFAULTS, Context, Model, Row, Setting
 
 SEQUENCES = 8
+CHUNK_TOKENS = 512
+WARM_UP_TOKENS = 16
+
+Job = dict[str, Any]
 
 
-class Context:
-    def __init__(self, model: Any, job: dict[str, Any], sequences: int) -> None:
-        params = llama.llama_context_default_params()
-        params.n_ctx = sequences * (job["depth"] + 256)
-        params.n_seq_max = sequences
-        params.n_batch = job["depth"]
-        params.n_ubatch = job["ubatch"]
-        params.n_threads = params.n_threads_batch = job["threads"]
-        params.flash_attn_type = int(job["flash_attention"])
-        params.kv_unified = False
-        params.type_k = params.type_v = gguf.GGMLQuantizationType[job.get("kv", "f16").upper()]
-        self.handle = llama.llama_init_from_model(model, params)
-        self.memory = llama.llama_get_memory(self.handle)
-        self.batch = llama.llama_batch_init(job["depth"], 0, 1)
-        self.vocabulary_size = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
+def prompt(context: Context, begin: int, end: int) -> list[Row]:
+    """Random tokens. Only the context's last position has logits."""
+    tokens = random.choices(range(context.model.vocabulary_size), k=end - begin)
+    return [Row(token, at, has_logits=at == context.tokens - 1) for at, token in enumerate(tokens, begin)]
 
-    def seconds_for(self, rows: list[tuple[int, int, bool]]) -> float:
-        """Runs a batch of (sequence, position, whether logits are wanted)."""
-        self.batch.n_tokens = len(rows)
-        for row, (sequence, position, wanted) in enumerate(rows):
-            self.batch.token[row] = random.randrange(self.vocabulary_size)
-            self.batch.pos[row] = position
-            self.batch.n_seq_id[row] = 1
-            self.batch.seq_id[row][0] = sequence
-            self.batch.logits[row] = wanted
-        start = time.perf_counter()
-        if status := llama.llama_decode(self.handle, self.batch):
-            raise RuntimeError(f"llama_decode returned {status}")
-        llama.llama_synchronize(self.handle)
-        return time.perf_counter() - start
 
-    def prefill(self, depth: int) -> float:
-        llama.llama_memory_clear(self.memory, False)
-        return depth / self.seconds_for([(0, position, position == depth - 1) for position in range(depth)])
+def fill_cache(context: Context, tokens: int, job: Job) -> None:
+    """Unless the job asks for a real prefill, the cache holds zeros, which cost as much to attend to."""
+    if tokens == 0:
+        return
+    sizes = (context.tokens, context.sequences)
+    with closing(Context(context.model, context.setting, *sizes, is_hollow=not job["prefilled"])) as source:
+        source.run(prompt(source, 0, tokens))
+        context.copy_from(source)
 
-    def decode(self, sequences: int, depth: int, steps: int) -> float:
-        for sequence in range(1, sequences):
-            llama.llama_memory_seq_cp(self.memory, 0, sequence, -1, -1)
-        # The first step pays for those copies and for a new graph, so it does not count.
-        seconds = [
-            self.seconds_for([(sequence, position, True) for sequence in range(sequences)])
-            for position in range(depth, depth + steps + 1)
-        ]
-        return sequences * steps / sum(seconds[1:])
+
+def prefill(context: Context, count: int, job: Job) -> float:
+    """Tokens a second for the middle `count` tokens of the prompt."""
+    context.run(prompt(context, 0, min(WARM_UP_TOKENS, count)))
+    context.clear()
+    begin = (context.tokens - count) // 2
+    fill_cache(context, begin, job)
+    return count / context.run(prompt(context, begin, begin + count))
+
+
+def decode(context: Context, job: Job) -> float:
+    begin = context.tokens - job["steps"] - 1
+    fill_cache(context, begin, job)
+    sequences, vocabulary_size = range(context.sequences), context.model.vocabulary_size
+    seconds = [
+        context.run([Row(random.randrange(vocabulary_size), at, sequence, True) for sequence in sequences])
+        for at in range(begin, context.tokens)
+    ]
+    # The first step pays for a new graph, so it does not count.
+    return len(sequences) * len(seconds[1:]) / sum(seconds[1:])
+
+
+def measure_rate(model: Model, metric: str, setting: Setting, job: Job) -> float:
+    kind, _, length = metric.partition(":")
+    tokens = int(length)
+    with closing(Context(model, setting, tokens, SEQUENCES if kind == "batch" else 1)) as context:
+        if kind == "prefill":
+            return prefill(context, tokens, job)
+        if kind == "chunk":
+            return prefill(context, min(tokens, max(CHUNK_TOKENS, context.setting["ubatch"])), job)
+        return decode(context, job)
+
+
+def measure_load(path: Path, setting: Setting) -> dict[str, float]:
+    """The process must be new. What Python holds is not counted."""
+    python_kib, start = memory_kib(os.getpid()), time.perf_counter()
+    with closing(Model(path, setting)) as model, closing(Context(model, setting, 1)) as context:
+        context.run(prompt(context, 0, 1))
+        return {
+            "ready_s": time.perf_counter() - start,
+            "peak_bytes": 1024 * (memory_kib(os.getpid(), "VmHWM") - python_kib),
+            "resident_bytes": 1024 * (memory_kib(os.getpid()) - python_kib),
+        }
+
+
+def model_setting(run: tuple[str, Setting]) -> Setting:
+    return {name: (DEFAULTS | run[1])[name] for name in ("repack", "mmap")}
 
 
 def main() -> None:
     job = json.loads(sys.argv[1])
-    path = Path(job["scratch"]) / f"{job['weights']}.gguf"
-    if not path.exists():
-        convert(Path(job["model"]), job["weights"], path, with_tokenizer=False)
-    llama.llama_backend_init()
-    model = llama.llama_model_load_from_file(bytes(path), llama.llama_model_default_params())
-    context = Context(model, job, SEQUENCES)
-    context.prefill(job["warm_up"])
-    rates = {"prefill": context.prefill(job["depth"])}
-    if job["weights"] in ("f16", "bf16"):
-        # A recurrent state cannot be rolled back, so the batch goes on from where the one sequence ended.
-        for sequences, depth in ((1, job["depth"]), (SEQUENCES, job["depth"] + job["steps"] + 1)):
-            rates[f"decode_{sequences}"] = context.decode(sequences, depth, job["steps"])
-    print(json.dumps(rates))
+    path, threads = Path(job["model"]), {"threads": job["threads"]}
+    metric, setting = job["runs"][0]
+    if metric == "load":
+        print(json.dumps(measure_load(path, setting | threads)))
+        return
+    for loading, runs in itertools.groupby(job["runs"], model_setting):
+        with closing(Model(path, loading)) as model:
+            for metric, setting in runs:
+                print(json.dumps({metric: measure_rate(model, metric, setting | threads, job)}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Converts SmolLM2 or a random Qwen3.5 model to GGUF. Its arguments are FOLDER WEIGHT_TYPE FILE."""
+"""Converts SmolLM2, SmolLM3 or a random Qwen3.5 model to GGUF. Its arguments are FOLDER WEIGHT_TYPE FILE."""
 
 import json
 import sys
@@ -12,17 +12,20 @@ from .checkpoints import Tensor, read_tensors, to_float32
 from .gguf_layouts import LAYOUTS
 
 
-def add_tokenizer(writer: Any, folder: Path) -> None:
+def add_tokenizer(writer: Any, folder: Path, model_type: str) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_text())
-    ids = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(ids, key=ids.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    types = {
+        token["content"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for token in added
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    # Any model but SmolLM3 has SmolLM2's tokenizer.
+    writer.add_tokenizer_pre("smaug-bpe" if model_type == "smollm3" else "smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
-    )
+    writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in tokens])
     writer.add_add_bos_token(False)
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
@@ -44,14 +47,14 @@ def encode(values: Tensor, kind: Any) -> Tensor:
     return np.asarray(gguf.quantize(to_float32(values), kind))
 
 
-def convert(folder: Path, weights: str, path: Path, with_tokenizer: bool) -> None:
+def convert(folder: Path, weights: str, path: Path) -> None:
     config = json.loads((folder / "config.json").read_text())
     config = config.get("text_config", config)
     architecture, layout = LAYOUTS[config["model_type"]]
     partial = path.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, architecture)
-    if with_tokenizer:
-        add_tokenizer(writer, folder)
+    if (folder / "tokenizer.json").exists():
+        add_tokenizer(writer, folder, config["model_type"])
     else:
         writer.add_tokenizer_model("none")
     writer.add_vocab_size(config["vocab_size"])
@@ -61,7 +64,8 @@ def convert(folder: Path, weights: str, path: Path, with_tokenizer: bool) -> Non
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    tensors = layout(writer, config, read_tensors(folder / "model.safetensors"))
+    shards = [read_tensors(shard) for shard in sorted(folder.glob("model*.safetensors"))]
+    tensors = layout(writer, config, {name: values for shard in shards for name, values in shard.items()})
     # The sizes come first, so that only one converted tensor is in memory at a time.
     for name, values in tensors.items():
         kind = type_for(values, weights)
@@ -78,4 +82,4 @@ def convert(folder: Path, weights: str, path: Path, with_tokenizer: bool) -> Non
 
 
 if __name__ == "__main__":
-    convert(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]), with_tokenizer=True)
+    convert(Path(sys.argv[1]), sys.argv[2], Path(sys.argv[3]))

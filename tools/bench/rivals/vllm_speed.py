@@ -5,12 +5,14 @@ import os
 import random
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 SEQUENCES = 8
+WARM_UP_TOKENS = 65
 
 
-def start_engine(job: dict[str, Any]) -> Any:
+def start_engine(job: dict[str, Any], context_tokens: int) -> Any:
     cores = sorted(os.sched_getaffinity(0))[: job["threads"]]
     # The thread settings are those that vLLM gives its worker processes.
     os.environ.update(
@@ -30,7 +32,7 @@ def start_engine(job: dict[str, Any]) -> Any:
         enforce_eager=not job["compiled"],
         skip_tokenizer_init=True,
         enable_prefix_caching=True,
-        max_model_len=job["depth"] + 256,
+        max_model_len=context_tokens,
         max_num_seqs=SEQUENCES,
         distributed_executor_backend="uni",
     ).llm_engine
@@ -54,21 +56,32 @@ def step_seconds(engine: Any, prompt: list[int], sequences: int, tokens: int) ->
     return seconds
 
 
+def measure(engine: Any, depth: int, steps: int) -> dict[str, float]:
+    """Decoding goes on from a real prefill, so it ends a little past `depth` if the context has room."""
+    length = min(depth, engine.model_config.max_model_len - steps - 2)
+    prompt = random.choices(range(10000), k=length)
+    alone = step_seconds(engine, prompt, 1, steps + 2)
+    # These share the cached prompt's blocks, which favours vLLM: the other engines read eight copies.
+    batched = step_seconds(engine, prompt, SEQUENCES, steps + 2)
+    return {
+        f"prefill:{depth}": length / alone[0],
+        f"decode:{depth}": steps / sum(alone[2:]),
+        f"batch:{depth}": SEQUENCES * steps / sum(batched[2:]),
+    }
+
+
 def main() -> None:
+    """All of the job's runs have the same setting."""
     job = json.loads(sys.argv[1])
-    engine = start_engine(job)
-    warm_up = random.sample(range(10000), job["warm_up"] + 1)
+    depths = {int(metric.partition(":")[2]) for metric, _ in job["runs"]}
+    context = json.loads((Path(job["model"]) / "config.json").read_text())["max_position_embeddings"]
+    engine = start_engine(job | job["runs"][0][1], min(max(depths) + 256, context))
+    warm_up = random.sample(range(10000), WARM_UP_TOKENS)
     for sequences in (1, SEQUENCES):
         step_seconds(engine, warm_up, sequences, 3)
-    prompt = random.sample(range(10000), job["depth"])
-    alone = step_seconds(engine, prompt, 1, job["steps"] + 2)
-    # These share the cached prompt's blocks, which favours vLLM: the other engines read eight copies.
-    batched = step_seconds(engine, prompt, SEQUENCES, job["steps"] + 2)
-    rates = {
-        "prefill": job["depth"] / alone[0],
-        "decode_1": job["steps"] / sum(alone[2:]),
-        "decode_8": SEQUENCES * job["steps"] / sum(batched[2:]),
-    }
+    rates: dict[str, float] = {}
+    for depth in depths:
+        rates |= measure(engine, depth, job["steps"])
     print(json.dumps(rates))
 
 
