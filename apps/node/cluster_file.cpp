@@ -175,6 +175,12 @@ class SpecReader {
     return static_cast<WorkerRole>(name - worker_roles.begin());
   }
 
+  static uint32_t kv_bits_in(const Setting& setting) {
+    const int64_t bits = setting.as_int(INT64_MIN, INT64_MAX);
+    if (!is_valid_kv_bits(bits)) throw setting.invalid(fmt::format("must be 8 or 16, not {}", bits));
+    return static_cast<uint32_t>(bits);
+  }
+
   WorkerSpec read_worker(const Settings& table) const {
     WorkerSpec worker;
     const auto count = [&](const char* key, auto& field, uint32_t min, uint32_t max) {
@@ -186,6 +192,7 @@ class SpecReader {
     count("person_step_ms", worker.person_step_ms, 1, limits::person_step_ms);
     count("host_tokens", worker.host_tokens, 0, limits::kv_tokens);
     count("draft_tokens", worker.draft_tokens, 0, limits::draft_tokens);
+    if (const auto bits = table.find("kv_bits")) worker.kv_bits = kv_bits_in(*bits);
     if (const auto role = table.find("role")) worker.role = role_in(*role);
     if (const auto always = table.find("always_fetch")) worker.always_fetch = always->as_bool();
     if (const auto setting = table.find("device")) {

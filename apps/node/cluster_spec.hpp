@@ -16,6 +16,7 @@
 #include "apps/gateway/usage/cost.hpp"
 #include "apps/upstream/upstream_spec.hpp"
 #include "gpu/device.hpp"
+#include "gpu/kv_bits.hpp"
 #include "schema/limits.hpp"
 #include "schema/load.hpp"
 #include "transport/host_port.hpp"
@@ -45,6 +46,7 @@ struct WorkerSpec {
   /// 0 chooses from the machine's size.
   uint32_t threads = 0;
   uint32_t kv_tokens = 0;
+  uint32_t kv_bits = default_kv_bits;
   uint32_t max_sequences = limits::max_sequences;
   /// If unset, `EnginePlanner` chooses.
   std::optional<uint32_t> host_tokens;

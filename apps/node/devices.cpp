@@ -97,6 +97,7 @@ EnginePlanner::EnginePlanner(const NodeSpec& node, const ModelStore& models)
   ModelFolders folders;
   for (const WorkerSpec& worker : node.each<WorkerSpec>()) {
     if (worker.device.kind != Device::Kind::cuda) continue;
+    check_gpu_kv_bits(worker.kv_bits);
     workers_on[worker.device.gpu].push_back(&worker);
     if (!folders.contains(worker.model)) folders[worker.model] = models.folder(worker.model);
   }
@@ -124,9 +125,10 @@ EnginePlan EnginePlanner::plan_on_cpu(const WorkerSpec& worker) {
   if (!cpu_factories_.contains(worker.model))
     cpu_factories_.try_emplace(worker.model, worker.device, models_.folder(worker.model));
   const EngineFactory& factory = cpu_factories_.at(worker.model);
-  const uint32_t default_tokens = factory.default_kv_tokens(worker_count_);
+  const uint32_t default_tokens = factory.default_kv_tokens(worker_count_, worker.kv_bits);
   const EngineOptions options{
       .kv_tokens = worker.kv_tokens > 0 ? worker.kv_tokens : default_tokens,
+      .kv_bits = worker.kv_bits,
       .threads = worker.threads > 0 ? worker.threads : std::max(machine::cores() / worker_count_, 1U)};
   // On a CPU both tiers are the same memory, so the host tier defaults to what a smaller pool leaves unused.
   const uint32_t unused_tokens = default_tokens - std::min(default_tokens, options.kv_tokens);

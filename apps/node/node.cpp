@@ -242,10 +242,10 @@ Node::ActorFactory Node::prepare(const GatewaySpec& gateway, HttpServer& http) {
 }
 
 Node::ActorFactory Node::prepare(const WorkerSpec& worker, const EnginePlan& plan) {
-  const size_t token_bytes = plan.factory.kv_bytes_per_token();
+  const size_t token_bytes = plan.factory.kv_bytes_per_token(plan.options.kv_bits);
   check_fits_memory("the host tier", plan.host_tokens * token_bytes);
-  const WorkerOptions options =
-      options_of(worker, plan.host_tokens * plan.factory.pages_per_block(), cluster_, models_);
+  const WorkerOptions options = options_of(
+      worker, plan.host_tokens * plan.factory.pages_per_block(plan.options.kv_bits), cluster_, models_);
   log::info(
       "a worker for {} on {}: {} MB of weights, {} KV tokens in {} MB, and a host tier of {} tokens in {} MB",
       in_quotes(worker.model), plan.factory.describe_device(plan.options),

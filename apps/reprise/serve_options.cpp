@@ -86,6 +86,11 @@ void add_cache_options(CLI::App& command, ServeOptions& options) {
   add_count(command, "--kv-tokens", worker.kv_tokens, tuning::block_tokens, limits::kv_tokens,
             "KV cache size per worker, in tokens (default on a GPU: (free memory - 1 GiB) / workers on that "
             "GPU; on the CPU: max(65,536, context length), up to (RAM - weights) / 2 / workers)");
+  add_value(command, "--kv-bits", "N", worker.kv_bits,
+            "Bits for each number in the KV cache. 8 halves its memory at a small cost in accuracy, on the "
+            "CPU only")
+      ->check(one_of({"8", "16"}))
+      ->capture_default_str();
   add_count(
       command, "--host-tokens", worker.host_tokens, 0, limits::kv_tokens,
       "Host RAM per worker for offloading evicted KV blocks, in tokens (default on a GPU: --kv-tokens, "
@@ -188,9 +193,10 @@ void reject_unused_flags(const CLI::App& command, ServeOptions& options) {
                    "--no-spare-engine"},
                   "needs --upstream or --upstream-file");
   }
-  refuse({"--workers", "--threads", "--kv-tokens", "--host-tokens", "--cache-dir", "--always-fetch",
-          "--person-step-ms", "--max-sequences", "--device", "--prefill-workers", "--draft-tokens"},
-         "is for built-in workers, and with --upstream there are none");
+  refuse(
+      {"--workers", "--threads", "--kv-tokens", "--kv-bits", "--host-tokens", "--cache-dir", "--always-fetch",
+       "--person-step-ms", "--max-sequences", "--device", "--prefill-workers", "--draft-tokens"},
+      "is for built-in workers, and with --upstream there are none");
   if (command.count("--model") > 0) options.upstreams.defaults.model = options.worker.model;
 }
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "gpu/cpu/tuning.hpp"
 
@@ -34,9 +35,11 @@ void Attention::plan(std::span<const TokenBatch::Row> rows) {
     while (end < sorted_rows_.size() && sorted_rows_[end].shared_ranges > 0) ++end;
     add_bundles(begin, end);
   }
-  // Longest first, so that each thread's part ends with its shortest.
-  std::ranges::stable_sort(bundles_, std::greater{},
-                           [](const Bundle& bundle) { return bundle.queries * bundle.ranges(); });
+  // Longest first, so that each thread's part ends with its shortest. Then by head, so that a prompt's
+  // bundles find their KV in the cache.
+  std::ranges::stable_sort(bundles_, std::greater{}, [&](const Bundle& bundle) {
+    return std::pair(bundle.queries * bundle.ranges(), shape_.kv_heads - bundle.kv_head);
+  });
   if (threads_.threads() > 1 && bundles_.size() < size_t{4} * threads_.threads()) split_bundles();
 }
 
@@ -160,7 +163,7 @@ void Attention::pack(const Bundle& bundle, const Activations& qkv, Query* querie
   for (size_t query = 0; query < bundle.queries; ++query) {
     const auto row = qkv.row(sorted_row_of(bundle, query).row);
     Query& packed = queries[query];
-    kernels_.pack_query(row.subspan(head_of(bundle, query) * layout_.size, layout_.size), divisor, packed);
+    kernels_.pack_query(&row[head_of(bundle, query) * layout_.size], layout_, divisor, packed);
     packed.position = row_of(bundle, query).position;
     packed.first_position = shape_.window_start(packed.position);
   }
@@ -183,12 +186,10 @@ void Attention::merge(const Bundle& bundle, size_t range, const PartialAttention
   }
 }
 
-void Attention::finish(const Bundle& bundle, const PartialAttention* totals, Activations& output) const {
+void Attention::finish(const Bundle& bundle, PartialAttention* totals, Activations& output) const {
   for (size_t query = 0; query < bundle.queries; ++query) {
     float* head = &output.row(sorted_row_of(bundle, query).row)[head_of(bundle, query) * layout_.size];
-    const float* values = totals[query].values.data();
-    const float inverse = 1 / totals[query].weight;
-    for (size_t i = 0; i < layout_.size; ++i) head[i] = values[i] * inverse;
+    kernels_.finish_attention(totals[query], layout_, head);
   }
 }
 

@@ -51,8 +51,12 @@ class Attention {
     Activations& output;
   };
 
-  Attention(const AttentionShape& shape, const Kernels& kernels, const PagePool& pages, ThreadPool& threads)
-      : shape_(shape), kernels_(kernels), pages_(pages), threads_(threads), layout_(shape.head_size) {}
+  Attention(const AttentionSpec& spec, const Kernels& kernels, const PagePool& pages, ThreadPool& threads)
+      : shape_(spec),
+        kernels_(kernels),
+        pages_(pages),
+        threads_(threads),
+        layout_(pages.layout().head_layout(spec)) {}
 
   const AttentionShape& shape() const { return shape_; }
 
@@ -115,7 +119,7 @@ class Attention {
   void start(const Bundle& bundle, const float* sinks, PartialAttention* totals) const;
   void merge(const Bundle& bundle, size_t range, const PartialAttention* next,
              PartialAttention* totals) const;
-  void finish(const Bundle& bundle, const PartialAttention* totals, Activations& output) const;
+  void finish(const Bundle& bundle, PartialAttention* totals, Activations& output) const;
 
   AttentionShape shape_;
   const Kernels& kernels_;

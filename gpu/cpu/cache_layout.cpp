@@ -4,7 +4,8 @@
 
 namespace reprise::cpu {
 
-CacheLayout::CacheLayout(const ModelConfig& config) : heads_(config.layers.size()) {
+CacheLayout::CacheLayout(const ModelConfig& config, uint32_t kv_bits)
+    : kv_bits_(kv_bits), heads_(config.layers.size()) {
   std::vector<size_t> windowed;
   std::vector<size_t> sharing;
   size_t largest_head_bytes = 0;
@@ -13,7 +14,7 @@ CacheLayout::CacheLayout(const ModelConfig& config) : heads_(config.layers.size(
     state_offsets_.push_back(state_floats() + (delta_net != nullptr ? DeltaNetLayout(*delta_net).floats : 0));
     if (delta_net != nullptr) continue;
     const AttentionSpec& attention = config.attention(layer);
-    largest_head_bytes = std::max(largest_head_bytes, HeadLayout(attention.head_size).bytes());
+    largest_head_bytes = std::max(largest_head_bytes, head_layout(attention).bytes());
     if (attention.shared_kv_layer) {
       sharing.push_back(layer);
     } else if (attention.window) {
@@ -40,12 +41,12 @@ CacheLayout::CacheLayout(const ModelConfig& config) : heads_(config.layers.size(
 void CacheLayout::place_in_full_group(size_t layer, const AttentionSpec& attention) {
   for (size_t head = 0; head < attention.kv_heads; ++head) {
     heads_[layer].push_back({.offset = page_bytes_});
-    page_bytes_ += HeadLayout(attention.head_size).bytes();
+    page_bytes_ += head_layout(attention).bytes();
   }
 }
 
 void CacheLayout::place_in_window_group(size_t layer, const AttentionSpec& attention) {
-  const size_t head_bytes = HeadLayout(attention.head_size).bytes();
+  const size_t head_bytes = head_layout(attention).bytes();
   for (size_t head = 0; head < attention.kv_heads; ++head) {
     if (window_page_fills_.empty() || window_page_fills_.back() + head_bytes > page_bytes_)
       window_page_fills_.push_back(0);

@@ -46,8 +46,9 @@ class CacheLayout {
     size_t offset = 0;
   };
 
-  explicit CacheLayout(const ModelConfig& config);
+  CacheLayout(const ModelConfig& config, uint32_t kv_bits);
 
+  HeadLayout head_layout(const AttentionSpec& attention) const { return {attention.head_size, kv_bits_}; }
   const CacheSpec& spec() const { return spec_; }
   size_t page_bytes() const { return page_bytes_; }
 
@@ -64,6 +65,7 @@ class CacheLayout {
   void place_in_full_group(size_t layer, const AttentionSpec& attention);
   void place_in_window_group(size_t layer, const AttentionSpec& attention);
 
+  uint32_t kv_bits_;
   CacheSpec spec_;
   size_t page_bytes_ = 0;
   std::vector<std::vector<HeadPlace>> heads_;

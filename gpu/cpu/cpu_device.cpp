@@ -8,11 +8,11 @@
 
 namespace reprise::cpu {
 
-CpuDevice::CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t threads)
+CpuDevice::CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t threads, uint32_t kv_bits)
     : config_(model.info.config),
       kernels_(model.kernels),
       threads_(threads),
-      pages_(config_, model.layout, engine.pages),
+      pages_(config_, kv_bits, engine.pages),
       products_(config_, engine.step_tokens, kernels_, threads_) {
   for (const Rope& rope : config_.ropes)
     rope_tables_.emplace_back(engine.step_tokens, 2 * rope.frequencies.size());
@@ -27,9 +27,7 @@ CpuDevice::CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t t
 
 Attention& CpuDevice::attention_for(const AttentionSpec& spec) {
   const auto found = std::ranges::find(attentions_, AttentionShape(spec), &Attention::shape);
-  return found != attentions_.end()
-             ? *found
-             : attentions_.emplace_back(AttentionShape(spec), kernels_, pages_, threads_);
+  return found != attentions_.end() ? *found : attentions_.emplace_back(spec, kernels_, pages_, threads_);
 }
 
 void CpuDevice::for_each_row(const auto& body) {
@@ -97,6 +95,7 @@ void CpuDevice::prepare_heads(const AttentionSpec& spec, const std::optional<Vec
 void CpuDevice::rotate_and_store(uint32_t layer, const Weights::Attention& weights, Activations& projected) {
   const AttentionSpec& spec = config_.attention(layer);
   const size_t size = spec.head_size;
+  const size_t group_size = spec.query_size() / spec.kv_heads;
   for_each_row([&](size_t row) {
     prepare_heads(spec, weights.query_norm, row, projected.row(row).first(spec.query_size()));
     if (spec.shared_kv_layer) return;
@@ -108,7 +107,9 @@ void CpuDevice::rotate_and_store(uint32_t layer, const Weights::Attention& weigh
                            config_.norm_epsilon, value);
       }
       prepare_heads(spec, weights.key_norm, row, key);
-      kernels_.store_kv(key.data(), value, pages_.head(*rows_[row].slice, layer, head), rows_[row].position);
+      const auto queries = projected.row(row).subspan(head * group_size, group_size);
+      kernels_.store_kv({key.data(), value, queries}, pages_.head(*rows_[row].slice, layer, head),
+                        rows_[row].position);
     }
   });
 }

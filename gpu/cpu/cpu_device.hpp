@@ -27,7 +27,8 @@ class CpuDevice {
   using Vector = std::vector<float>;
   using Weights = CpuModel::PackedWeights;
 
-  CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t threads);
+  CpuDevice(const CpuModel& model, const EngineInfo& engine, uint32_t threads,
+            uint32_t kv_bits = default_kv_bits);
 
   static Activations allocate(uint32_t rows, uint32_t columns, Precision /*minimum*/) {
     return {rows, columns};

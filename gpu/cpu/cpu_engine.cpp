@@ -20,8 +20,8 @@ namespace {
 /// The state that the engine's threads use. Their jobs share ownership, since a `done` may destroy the
 /// engine.
 struct EngineCore {
-  EngineCore(std::shared_ptr<const CpuModel> weights, const EngineInfo& engine, uint32_t threads)
-      : model(std::move(weights)), info(engine), device(*model, info, threads) {}
+  EngineCore(std::shared_ptr<const CpuModel> weights, const EngineInfo& engine, CpuOptions options)
+      : model(std::move(weights)), info(engine), device(*model, info, options.threads, options.kv_bits) {}
 
   StepResult run(const Step& step) {
     const auto start = std::chrono::steady_clock::now();
@@ -86,7 +86,7 @@ class CpuEngine final : public Engine {
   JobThread copies_;
 };
 
-void check_options(const CpuModelInfo& model, CpuOptions options) {
+void check_options(const CpuModelInfo& model, const CpuCacheInfo& cache, CpuOptions options) {
   if (options.threads < 1 || options.threads > limits::cpu_threads) {
     throw Error::invalid(
         fmt::format("--threads must be from 1 to {}, not {}", limits::cpu_threads, options.threads));
@@ -97,45 +97,42 @@ void check_options(const CpuModelInfo& model, CpuOptions options) {
   }
   const size_t memory = machine_memory_bytes();
   const size_t max_tokens =
-      model.tokens_in((memory - std::min(memory, model.weight_bytes)) / model.page_bytes());
+      cache.tokens_in((memory - std::min(memory, model.weight_bytes)) / cache.page_bytes);
   if (options.kv_tokens > max_tokens) {
     throw Error::invalid(fmt::format(
         "--kv-tokens {} needs {} MiB; beside the weights, this machine's {} MiB hold at most {} tokens",
-        options.kv_tokens, model.pages_for(options.kv_tokens) * model.page_bytes() >> 20, memory >> 20,
+        options.kv_tokens, cache.pages_for(options.kv_tokens) * cache.page_bytes >> 20, memory >> 20,
         max_tokens));
   }
 }
 
 }  // namespace
 
-size_t CpuModelInfo::page_bytes() const {
-  return kv_bytes_per_token * tuning::block_tokens;
+size_t CpuCacheInfo::pages_for(size_t kv_tokens) const {
+  return kv_tokens / tuning::block_tokens * (1 + spec.window_pages) + spec.working_pages(0, 0);
 }
 
-size_t CpuModelInfo::pages_for(size_t kv_tokens) const {
-  return kv_tokens / tuning::block_tokens * (1 + cache.window_pages) + cache.working_pages(0, 0);
-}
-
-size_t CpuModelInfo::tokens_in(size_t pages) const {
-  return (pages - std::min(pages, pages_for(0))) / (1 + cache.window_pages) * tuning::block_tokens;
+size_t CpuCacheInfo::tokens_in(size_t pages) const {
+  return (pages - std::min(pages, pages_for(0))) / (1 + spec.window_pages) * tuning::block_tokens;
 }
 
 std::unique_ptr<Engine> make_cpu_engine(std::shared_ptr<const CpuModel> model, CpuOptions options) {
-  check_options(model->info, options);
+  const CpuCacheInfo cache = cache_info_of(*model, options.kv_bits);
+  check_options(model->info, cache, options);
   const EngineInfo info{
-      .format = model->info.format,
+      .format = cache.format,
       .block_tokens = tuning::block_tokens,
-      .pages = static_cast<uint32_t>(model->info.pages_for(options.kv_tokens)),
-      .page_bytes = model->info.page_bytes(),
+      .pages = static_cast<uint32_t>(cache.pages_for(options.kv_tokens)),
+      .page_bytes = cache.page_bytes,
       .vocabulary_size = model->info.config.vocabulary_size,
       .context_tokens = model->info.config.context_tokens,
       .step_tokens = model->info.step_tokens,
       .step_samples = tuning::cpu_step_samples,
-      .cache = model->info.cache,
+      .cache = cache.spec,
       .expert_share = model->info.config.expert_share(),
   };
   try {
-    return std::make_unique<CpuEngine>(std::make_shared<EngineCore>(std::move(model), info, options.threads));
+    return std::make_unique<CpuEngine>(std::make_shared<EngineCore>(std::move(model), info, options));
   } catch (const std::system_error& failure) {
     throw Error::invalid(fmt::format("cannot start the engine's threads: {}", failure.what()));
   }

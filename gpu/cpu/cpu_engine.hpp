@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gpu/engine.hpp"
+#include "gpu/kv_bits.hpp"
 #include "gpu/model/config/model_config.hpp"
 #include "gpu/model/loaders/tensor_source.hpp"
 
@@ -24,28 +25,34 @@ std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, Tensor
                                                std::string_view instruction_set = {});
 
 struct CpuModelInfo {
-  size_t page_bytes() const;
+  ModelConfig config;
+  std::string_view instruction_set;
+  size_t weight_bytes = 0;
+  uint32_t step_tokens = 0;
+};
+
+const CpuModelInfo& info_of(const CpuModel& model);
+
+/// A model's pages, with one size of KV.
+struct CpuCacheInfo {
   /// The pool for so many tokens' KV in every layer, and for one sequence's states. So a sequence of that
   /// length always fits. `tokens_in` is the inverse.
   size_t pages_for(size_t kv_tokens) const;
   size_t tokens_in(size_t pages) const;
 
-  ModelConfig config;
-  std::string_view instruction_set;
-  size_t weight_bytes = 0;
-  /// A page's bytes over a block's tokens. A hybrid model needs pages for its other cache groups too.
-  size_t kv_bytes_per_token = 0;
-  CacheSpec cache;
-  uint32_t step_tokens = 0;
+  size_t page_bytes = 0;
+  CacheSpec spec;
   FormatId format{};
 };
 
-const CpuModelInfo& info_of(const CpuModel& model);
+/// Throws an `Error` unless `kv_bits` is valid.
+CpuCacheInfo cache_info_of(const CpuModel& model, uint32_t kv_bits);
 
 struct CpuOptions {
   uint32_t threads = 1;
   /// The pool's size, rounded down to whole pages. Memory is taken from the system as pages are first used.
   uint32_t kv_tokens = 0;
+  uint32_t kv_bits = default_kv_bits;
 };
 
 /// Throws an `Error` if this machine cannot meet the options.

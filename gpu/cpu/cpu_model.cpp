@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "gpu/cpu/cache_layout.hpp"
 #include "gpu/cpu/tuning.hpp"
 #include "gpu/model/loaders/weight_loader.hpp"
 #include "schema/error.hpp"
@@ -51,11 +52,12 @@ struct Packer {
   std::vector<float> operator()(const Tensor& tensor) const { return source.read(tensor); }
 };
 
-FormatId format_of(const ModelConfig& config, const TensorSource& source, const cpu::Kernels& kernels,
-                   const CacheSpec& cache) {
-  std::string text = fmt::format("cpu int16 version={} isa={} block={} group={} range={} weights={} {}",
-                                 numerics_version, kernels.instruction_set, tuning::block_tokens,
-                                 cpu::group_inputs, cpu::range_tokens, source.digest(), config.describe());
+FormatId format_of(const CpuModel& model, const CacheSpec& cache, uint32_t kv_bits) {
+  std::string text =
+      fmt::format("cpu int16 version={} isa={} block={} group={} range={} weights={} {}", numerics_version,
+                  model.kernels.instruction_set, tuning::block_tokens, cpu::group_inputs, cpu::range_tokens,
+                  model.weights_digest, model.info.config.describe());
+  if (kv_bits != default_kv_bits) text += fmt::format(" kv_bits={}", kv_bits);
   if (cache.is_hybrid()) {
     text += fmt::format(" window={}x{} state={} tile={}", cache.window_pages, cache.window_blocks,
                         cache.state_pages, cpu::state_tile_columns);
@@ -87,22 +89,25 @@ std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, Tensor
   Packer packer{source, kernels, memory.as<std::byte>()};
   auto weights = WeightLoader(config, source, packer).load();
 
-  cpu::CacheLayout layout(config);
   const bool has_experts =
       std::ranges::any_of(config.layers, [](auto& layer) { return layer.experts.has_value(); });
   CpuModelInfo info{.config = config,
                     .instruction_set = kernels.instruction_set,
                     .weight_bytes = weight_bytes,
-                    .kv_bytes_per_token = layout.page_bytes() / tuning::block_tokens,
-                    .cache = layout.spec(),
-                    .step_tokens = has_experts ? tuning::cpu_expert_step_tokens : tuning::cpu_step_tokens,
-                    .format = format_of(config, source, kernels, layout.spec())};
-  return std::make_shared<CpuModel>(std::move(info), kernels, std::move(layout), std::move(memory),
+                    .step_tokens = has_experts ? tuning::cpu_expert_step_tokens : tuning::cpu_step_tokens};
+  return std::make_shared<CpuModel>(std::move(info), kernels, source.digest(), std::move(memory),
                                     std::move(weights));
 }
 
 const CpuModelInfo& info_of(const CpuModel& model) {
   return model.info;
+}
+
+CpuCacheInfo cache_info_of(const CpuModel& model, uint32_t kv_bits) {
+  if (!is_valid_kv_bits(kv_bits))
+    throw Error::invalid(fmt::format("--kv-bits must be 8 or 16, not {}", kv_bits));
+  const cpu::CacheLayout layout(model.info.config, kv_bits);
+  return {layout.page_bytes(), layout.spec(), format_of(model, layout.spec(), kv_bits)};
 }
 
 }  // namespace reprise

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "gpu/cpu/cache_layout.hpp"
 #include "gpu/cpu/cpu_engine.hpp"
 #include "gpu/cpu/kernels.hpp"
 #include "gpu/cpu/memory.hpp"
@@ -17,7 +17,8 @@ class CpuModel {
 
   CpuModelInfo info;
   const cpu::Kernels& kernels;
-  cpu::CacheLayout layout;
+  /// Names the weights' values in a format id.
+  std::string weights_digest;
   /// All the matrices, in the order of use and in one piece, so that huge pages can hold them.
   Memory matrix_memory;
   PackedWeights weights;

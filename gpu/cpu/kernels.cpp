@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -20,8 +21,9 @@
 #include "gpu/cpu/simd/vectors.hpp"
 #include "gpu/cpu/simd/integers.hpp"
 #include "gpu/cpu/simd/matmul.hpp"
-#include "gpu/cpu/simd/attention.hpp"
 #include "gpu/cpu/simd/rows.hpp"
+#include "gpu/cpu/simd/kv_heads.hpp"
+#include "gpu/cpu/simd/attention.hpp"
 #include "gpu/cpu/simd/gates.hpp"
 #include "gpu/cpu/simd/delta_net.hpp"
 // clang-format on
@@ -42,6 +44,7 @@ void add_if_supported(std::vector<Kernels>& supported) {
       .pack_query = pack_query,
       .attend = attend,
       .merge = merge,
+      .finish_attention = finish_attention,
       .convolve = convolve,
       .set_length = set_length,
       .delta_rule = delta_rule,

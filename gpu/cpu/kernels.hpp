@@ -68,13 +68,15 @@ struct Kernels {
   void (*pack_input)(std::span<const float> values, const float* factors, std::byte* input, size_t row);
   void (*multiply)(const Product& product);
 
-  void (*store_kv)(const float* key, const float* value, const HeadKv& kv, uint32_t position);
+  void (*store_kv)(const TokenHead& token, const HeadKv& kv, uint32_t position);
   /// Fills in all but the positions. The query's scores will be divided by `score_divisor`.
-  void (*pack_query)(std::span<const float> values, float score_divisor, Query& query);
+  void (*pack_query)(const float* head, const HeadLayout& layout, float score_divisor, Query& query);
   /// Attends over one range. Each query sees some of it, and those that see only part come in order of
   /// position.
   void (*attend)(std::span<const Query> queries, const HeadKv& kv, size_t range, PartialAttention* results);
   void (*merge)(PartialAttention& total, const PartialAttention& next, const HeadLayout& layout);
+  /// Writes a head's output. Overwrites `total`.
+  void (*finish_attention)(PartialAttention& total, const HeadLayout& layout, float* head);
 
   /// One token's depthwise convolution and SiLU. `inputs` has a row for each tap, and the next token's input
   /// is `row_stride` after the last.

@@ -42,15 +42,17 @@ inline constexpr size_t range_tokens = 256;
 inline constexpr size_t state_tile_columns = 32;
 
 /// The layout of one head of one layer within a page: a panel of keys, a panel of values for each 16
-/// dimensions, and each token's two scales.
+/// dimensions, and each token's two scales. The panels hold integers of `kv_bits`, which is 8 or 16.
 struct HeadLayout {
-  explicit HeadLayout(size_t head_size) : size(head_size), padded_size(round_up(head_size, panel_columns)) {}
+  HeadLayout(size_t head_size, uint32_t bits)
+      : size(head_size), padded_size(round_up(head_size, panel_columns)), kv_bits(bits) {}
 
-  size_t panel_bytes() const { return padded_size * panel_columns * sizeof(int16_t); }
+  size_t panel_bytes() const { return padded_size * panel_columns * kv_bits / 8; }
   size_t bytes() const { return 2 * (panel_bytes() + panel_columns * sizeof(float)); }
 
   size_t size;
   size_t padded_size;
+  uint32_t kv_bits;
 };
 
 /// One sequence's KV for one head of one layer.
@@ -68,12 +70,13 @@ struct HeadKv {
   std::byte* start(size_t block) const {
     return origin + std::to_underlying(pages[(block - first_block) * block_pages]) * page_bytes;
   }
-  int16_t* keys(size_t block) const { return reinterpret_cast<int16_t*>(start(block)); }
-  int16_t* values(size_t block) const { return keys(block) + layout.padded_size * panel_columns; }
-  float* key_scales(size_t block) const {
-    return reinterpret_cast<float*>(start(block) + 2 * layout.panel_bytes());
-  }
-  float* value_scales(size_t block) const { return key_scales(block) + panel_columns; }
+};
+
+/// A token's key and value for one KV head, and its queries that read them, end to end.
+struct TokenHead {
+  const float* key = nullptr;
+  const float* value = nullptr;
+  std::span<const float> queries;
 };
 
 struct Query {

@@ -6,7 +6,7 @@ namespace reprise::cpu {
 
 HeadKv PagePool::head(const Slice& slice, size_t layer, size_t kv_head) const {
   const CacheLayout::HeadPlace& place = layout_.head(layer, kv_head);
-  HeadKv kv{HeadLayout(config_.attention(layer).head_size), memory_.as<std::byte>() + place.offset,
+  HeadKv kv{layout_.head_layout(config_.attention(layer)), memory_.as<std::byte>() + place.offset,
             layout_.page_bytes(), slice.pages};
   if (place.is_in_window_group) {
     kv.pages = std::span(slice.window.pages).subspan(place.page);

@@ -16,9 +16,9 @@ namespace reprise::cpu {
 /// not carry what their last user left in them.
 class PagePool {
  public:
-  /// `config` and `layout` outlive the pool.
-  PagePool(const ModelConfig& config, const CacheLayout& layout, uint32_t pages)
-      : config_(config), layout_(layout), memory_(pages * layout.page_bytes()) {}
+  /// `config` outlives the pool.
+  PagePool(const ModelConfig& config, uint32_t kv_bits, uint32_t pages)
+      : config_(config), layout_(config, kv_bits), memory_(pages * layout_.page_bytes()) {}
 
   const CacheLayout& layout() const { return layout_; }
 
@@ -39,7 +39,7 @@ class PagePool {
   void for_state_parts(std::span<const Page> state, size_t offset, size_t count, const auto& copy) const;
 
   const ModelConfig& config_;
-  const CacheLayout& layout_;
+  CacheLayout layout_;
   Memory memory_;
 };
 

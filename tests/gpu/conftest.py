@@ -17,3 +17,8 @@ def each_engine(request, engine):
         pytest.skip(f"this CPU has no {request.param}")
     engine.instruction_set = request.param
     return engine
+
+
+@pytest.fixture(params=[16, 8], ids="kv{}".format)
+def each_kv_size(request, engine):
+    engine.kv_bits = request.param

@@ -37,6 +37,7 @@ class DrivenEngine:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.file = scratch_file
         self.instruction_set = instruction_set
+        self.kv_bits = 16
         self.info = {}
 
     def close(self):
@@ -57,7 +58,12 @@ class DrivenEngine:
     def open(self, folder, threads=1, kv_tokens=4096):
         """Replaces the engine by a new one."""
         self.info = self.call(
-            "open", folder, instruction_set=self.instruction_set, threads=threads, kv_tokens=kv_tokens
+            "open",
+            folder,
+            instruction_set=self.instruction_set,
+            threads=threads,
+            kv_tokens=kv_tokens,
+            kv_bits=self.kv_bits,
         )
         return self.info
 

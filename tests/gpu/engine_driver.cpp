@@ -70,7 +70,9 @@ class Driver {
       device = {Device::Kind::cuda, gpus.usable.front()};
     }
     const EngineFactory factory(device, folder, {.instruction_set = instruction_set, .self_check = false});
+    const uint32_t kv_bits = command.at("kv_bits").as_uint32();
     engine_ = factory.make_engine({.kv_tokens = command.at("kv_tokens").as_uint32(),
+                                   .kv_bits = kv_bits,
                                    .threads = command.at("threads").as_uint32(),
                                    .step_tokens = tuning::cpu_step_tokens,
                                    .step_samples = tuning::cpu_step_samples});
@@ -84,7 +86,8 @@ class Driver {
     reply.field("window_pages", engine_->info().cache.window_pages);
     reply.field("window_blocks", engine_->info().cache.window_blocks);
     reply.field("state_pages", engine_->info().cache.state_pages);
-    reply.field("default_kv_tokens", device.kind == Device::Kind::cpu ? factory.default_kv_tokens(1) : 0);
+    reply.field("default_kv_tokens",
+                device.kind == Device::Kind::cpu ? factory.default_kv_tokens(1, kv_bits) : 0);
   }
 
   /// Samples greedily, and writes each sample's log-probabilities, for the whole vocabulary.

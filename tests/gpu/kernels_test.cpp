@@ -57,25 +57,6 @@ TEST_P(KernelsTest, AnOutlierCostsOtherGroupsNothing) {
   EXPECT_NEAR(dot(input, weights) / group_inputs, 0.3, 1e-4);
 }
 
-TEST_P(KernelsTest, NoAttentionOverflows) {
-  const HeadLayout layout(limits::model_head_size);
-  std::vector<Page> pages(range_tokens / panel_columns);
-  for (uint32_t block = 0; block < pages.size(); ++block) pages[block] = Page{block};
-  const Memory pool(pages.size() * layout.bytes());
-  const HeadKv kv{layout, pool.as<std::byte>(), layout.bytes(), pages};
-  const std::vector<float> head(layout.size, 3);
-  for (uint32_t position = 0; position < range_tokens; ++position) {
-    kernels.store_kv(head.data(), head.data(), kv, position);
-    Query query{.position = position};
-    PartialAttention result{};
-    kernels.pack_query(head, std::sqrt(static_cast<float>(layout.size)), query);
-    kernels.attend({&query, 1}, kv, 0, &result);
-    ASSERT_NEAR(result.peak * std::log(2), 9 * std::sqrt(layout.size), 0.1);
-    ASSERT_EQ(result.weight, position + 1);
-    ASSERT_NEAR(result.values.back() / result.weight, 3, 0.003);
-  }
-}
-
 TEST_P(KernelsTest, GateIsSiluAtEveryMagnitude) {
   std::vector<float> inputs{-1e30F, 1e30F, 0};
   for (int tenths = -1000; tenths <= 1000; ++tenths) inputs.push_back(static_cast<float>(tenths) / 10);

@@ -19,7 +19,13 @@ test_drivers += {
 
 unit_tests += {
   'cpu_engine': {
-    'sources': files('cpu_engine_test.cpp', 'kernels_test.cpp', 'sampler_test.cpp', 'thread_pool_test.cpp'),
+    'sources': files(
+      'attention_kernels_test.cpp',
+      'cpu_engine_test.cpp',
+      'kernels_test.cpp',
+      'sampler_test.cpp',
+      'thread_pool_test.cpp',
+    ),
     'dependencies': [cpu_engine],
   },
 }

@@ -46,6 +46,12 @@ def test_the_format_follows_the_weights_and_not_the_shards(emulated, tmp_path):
     assert format_of("whole") == format_of("sharded", shards=2) != format_of("other", seed=1)
 
 
+def test_8_bit_kv_is_refused(emulated, tmp_path):
+    emulated.kv_bits = 8
+    with pytest.raises(EngineError, match="a GPU's KV has 16 bits, not 8"):
+        emulated.open(write_tiny_model("llama", tmp_path))
+
+
 def test_a_missing_tensor_is_named(emulated, tmp_path):
     folder = write_tiny_model("llama", tmp_path, edit=lambda tensors: tensors.pop("model.norm.weight"))
     with pytest.raises(EngineError, match=r'tensor "model\.norm\.weight" is missing'):

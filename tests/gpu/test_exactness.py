@@ -9,6 +9,8 @@ from tests.gpu.driven_engine import make_slice
 from tests.gpu.hybrid_sequence import BLOCK_TOKENS, blocks_for
 from tests.gpu.reference_cases import TINY_TOKENS, real_tokens, write_case
 
+pytestmark = pytest.mark.usefixtures("each_kv_size")
+
 POOL_PAGES = 256
 
 

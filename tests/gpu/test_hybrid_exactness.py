@@ -9,6 +9,8 @@ import pytest
 from tests.gpu.hybrid_sequence import BLOCK_TOKENS, HybridSequence
 from tests.gpu.reference_cases import CPU_CASES, write_case
 
+pytestmark = pytest.mark.usefixtures("each_kv_size")
+
 POOL_PAGES = 1024
 # Past the end of attention's first range by more than a short window.
 LENGTH = 336

@@ -4,40 +4,8 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Values are at most this in integers, and a range's weights add up to at most `weight_budget` plus their
-/// rounding. The product of the two is under 2^31.
-constexpr float largest_value = 8191;
+/// A range's weights add up to at most this plus their rounding. Times `largest_value`, that is under 2^31.
 constexpr float weight_budget = (1 << 18) - range_tokens;
-
-constexpr size_t square_elements = panel_columns * panel_columns;
-
-void store_kv(const float* key, const float* value, const HeadKv& kv, uint32_t position) {
-  const size_t block = position / panel_columns;
-  const size_t slot = position % panel_columns;
-  const size_t size = kv.layout.size;
-  const size_t padded_size = kv.layout.padded_size;
-  std::array<int16_t, limits::model_head_size> integers;
-
-  const float key_scale = dot_scale({key, size});
-  kv.key_scales(block)[slot] = key_scale;
-  quantize({key, size}, key_scale, integers.data(), padded_size);
-  int16_t* keys = kv.keys(block);
-  for (size_t i = 0; i < padded_size; ++i) keys[panel_index(i, slot)] = integers[i];
-
-  const float value_scale = std::max(largest_magnitude({value, size}) / largest_value, min_scale);
-  kv.value_scales(block)[slot] = value_scale;
-  quantize({value, size}, value_scale, integers.data(), padded_size);
-  int16_t* values = kv.values(block);
-  for (size_t i = 0; i < padded_size; ++i) {
-    values[i / panel_columns * square_elements + panel_index(slot, i % panel_columns)] = integers[i];
-  }
-}
-
-void pack_query(std::span<const float> values, float score_divisor, Query& query) {
-  const float scale = dot_scale(values);
-  quantize(values, scale, query.values.data(), round_up(values.size(), panel_columns));
-  query.scale = scale * log2_e / score_divisor;
-}
 
 constexpr size_t range_blocks = range_tokens / panel_columns;
 
@@ -51,19 +19,76 @@ struct Extent {
   Extent slots() const { return {begin * panel_columns, end * panel_columns}; }
 };
 
-/// One range of one head, and a tile's scratch space.
-struct Range {
-  Range(const HeadKv& head, size_t index) : kv(head), first_block(index * range_blocks) {}
+/// The slots of a range from the first that one query sees to the last that the other does.
+HWY_INLINE Extent visible_slots(size_t range, const Query& first, const Query& last) {
+  const size_t start = range * range_tokens;
+  return {std::max<size_t>(first.first_position, start) - start,
+          std::min(range_tokens, last.position + 1 - start)};
+}
 
-  /// The slots from the first that one query sees to the last that the other does.
-  Extent visible_to(const Query& first, const Query& last) const {
-    const size_t start = first_block * panel_columns;
-    return {std::max<size_t>(first.first_position, start) - start,
-            std::min(range_tokens, last.position + 1 - start)};
+/// Where some blocks of one range of one head lie. They are read in squares of 16 tokens by 16 dimensions:
+/// the keys block by block, and then the values dimension by dimension.
+///
+/// The squares are listed in that order, so that reading ahead follows it by a short lead. A long lead would
+/// run ahead of memory, and the CPU drops the prefetches that it has no room for.
+template <class Element>
+class RangeSquares {
+ public:
+  using Square = const Element*;
+
+  RangeSquares(const HeadKv& kv, size_t range, Extent blocks)
+      : size_(kv.layout.padded_size), block_squares_(size_ / panel_columns), blocks_(blocks) {
+    const auto block_at = [&](size_t b)
+                              HWY_ATTR { return head_block<Element>(kv, range * range_blocks + b); };
+    Square* keys = squares_.data();
+    Square* values = keys + blocks.size() * block_squares_;
+    const size_t count = block_squares_;
+    for (size_t b = blocks.begin; b < blocks.end; ++b, ++values) {
+      const HeadBlock block = heads_[b] = block_at(b);
+      for (size_t nth = 0; nth < count; ++nth) {
+        *keys++ = block.keys + nth * square_elements;
+        values[nth * blocks.size()] = block.keys + (count + nth) * square_elements;
+      }
+    }
+    Square* next = squares_.data() + 2 * blocks.size() * count;
+    const Square* end = next + lead_squares;
+    const size_t last = kv.last_block() - range * range_blocks;
+    for (size_t b = blocks.end; next != end; ++b) {
+      const Element* first = block_at(std::min(b, last)).keys;
+      for (size_t nth = 0; nth < count && next != end; ++nth) *next++ = first + nth * square_elements;
+    }
   }
 
-  const HeadKv& kv;
-  size_t first_block;
+  size_t head_size() const { return size_; }
+  const Square* keys(size_t b) const { return squares_.data() + (b - blocks_.begin) * block_squares_; }
+  const Square* values(size_t b, size_t dimension) const {
+    return keys(blocks_.end) + dimension / panel_columns * blocks_.size() + (b - blocks_.begin);
+  }
+  const float* key_scales(size_t b) const { return heads_[b].key_scales(size_); }
+  const float* value_scales(size_t b) const { return heads_[b].value_scales(size_); }
+
+  /// Adds a square's terms to a tile whose rows are `RowStride` apart.
+  template <size_t RowStride, class Ahead>
+  static HWY_INLINE void add(const int16_t* rows, const Square* square, auto& tile) {
+    Ahead ahead(square[lead_squares], 2 * panel_columns * sizeof(Element));
+    tile.template add_terms<panel_columns, RowStride>(rows, *square, ahead);
+  }
+
+ private:
+  static constexpr size_t lead_bytes = 3072;
+  static constexpr size_t square_elements = panel_columns * panel_columns;
+  static constexpr size_t lead_squares = lead_bytes / (square_elements * sizeof(Element));
+
+  size_t size_;
+  size_t block_squares_;
+  Extent blocks_;
+  std::array<HeadBlock<Element>, range_blocks> heads_;
+  /// It ends with the first keys of the next range.
+  std::array<Square, 2 * range_blocks * limits::model_head_size / panel_columns + lead_squares> squares_;
+};
+
+/// A tile's scratch space.
+struct TileScores {
   /// Zero past the last query's position, where the page holds stale bytes.
   HWY_ALIGN std::array<float, range_tokens> value_scales;
   HWY_ALIGN std::array<float, tile_rows * range_tokens> scores;
@@ -71,112 +96,117 @@ struct Range {
   std::array<float, tile_rows> weight_scales;
 };
 
-/// Reads ahead in the values, which are needed next.
-template <size_t Rows, class Ahead>
-HWY_NOINLINE void score_keys(const Query* queries, Extent blocks, Range& range) {
+template <size_t Rows, class Ahead, class Squares>
+HWY_NOINLINE void score_keys(const Query* queries, const Squares& squares, Extent blocks,
+                             TileScores& tile_scores) {
   constexpr size_t query_stride = sizeof(Query) / sizeof(int16_t);
-  const HeadKv kv = range.kv;
+  const size_t size = squares.head_size();
+  const auto* square = squares.keys(blocks.begin);
   for (size_t b = blocks.begin; b < blocks.end; ++b) {
-    const size_t block = range.first_block + b;
-    const int16_t* keys = kv.keys(block);
-    Ahead ahead(kv.values(block), pair_bytes);
+    const size_t later = std::min(b + 2, blocks.end - 1);
+    Ahead(squares.key_scales(later), 0).advance();
+    Ahead(squares.value_scales(b), 0).advance();
     Tile<Rows> tile;
-    for (size_t k = 0; k < kv.layout.padded_size; k += panel_columns) {
-      tile.template add_terms<panel_columns, query_stride>(queries->values.data() + k,
-                                                           keys + k * panel_columns, ahead);
-    }
-    const float* scales = kv.key_scales(block);
-    float* scores = range.scores.data() + b * panel_columns;
+    for (size_t k = 0; k < size; k += panel_columns)
+      Squares::template add<query_stride, Ahead>(queries->values.data() + k, square++, tile);
+    const float* scales = squares.key_scales(b);
+    float* scores = tile_scores.scores.data() + b * panel_columns;
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
       store(hn::Mul(sums, load(scales + column)), scores + r * range_tokens + column);
     });
   }
 }
 
-/// Turns row `r` of the scores into integer weights, with the values' scales folded in. Positions that the
-/// query does not see add exact zeros, so the result does not depend on `slots`.
-HWY_NOINLINE void weigh_scores(const Query& query, size_t r, Extent slots, Range& range,
-                               PartialAttention& result) {
-  float* scores = range.scores.data() + r * range_tokens;
-  const Extent visible = range.visible_to(query, query);
+/// Hides the scores that a query does not see, and gives the highest of the rest.
+HWY_INLINE float mask_scores(float* scores, Extent slots, Extent visible) {
   std::fill(scores + slots.begin, scores + visible.begin, -infinity);
   std::fill(scores + visible.end, scores + slots.end, -infinity);
   Floats peaks = all(-infinity);
+  HWY_UNROLL(4)
   for (size_t i = slots.begin; i < slots.end; i += lanes) peaks = hn::Max(peaks, load(scores + i));
-  const float peak = hn::ReduceMax(f32, peaks);
-
-  Floats total = all(0);
-  Floats scaled_total = all(0);
-  Floats scaled_peak = all(0);
-  const Floats to_bits = all(query.scale);
-  for (size_t i = slots.begin; i < slots.end; i += lanes) {
-    const Floats weight = power_of_two(hn::Mul(hn::Sub(load(scores + i), all(peak)), to_bits));
-    const Floats scaled = hn::Mul(weight, load(range.value_scales.data() + i));
-    total = hn::Add(total, weight);
-    scaled_total = hn::Add(scaled_total, scaled);
-    scaled_peak = hn::Max(scaled_peak, scaled);
-    store(scaled, scores + i);
-  }
-  result.peak = peak * query.scale;
-  result.weight = hn::ReduceSum(f32, total);
-
-  const float scale = std::max(hn::ReduceSum(f32, scaled_total) * (1 / weight_budget),
-                               hn::ReduceMax(f32, scaled_peak) * (1 / largest_integer));
-  range.weight_scales[r] = scale;
-  quantize({scores + slots.begin, slots.size()}, scale, &range.weights[r * range_tokens + slots.begin],
-           slots.size());
+  return hn::ReduceMax(f32, peaks);
 }
 
-/// Reads ahead in the keys of the next range.
-template <size_t Rows, class Ahead>
-HWY_NOINLINE void mix_values(Extent blocks, const Range& range, PartialAttention* results) {
-  const HeadKv kv = range.kv;
-  size_t ahead_block = range.first_block + range_blocks;
-  const size_t last_block = kv.last_block();
-  size_t ahead_term = 0;
-  for (size_t dimension = 0; dimension < kv.layout.padded_size; dimension += panel_columns) {
-    Tile<Rows> tile;
-    for (size_t b = blocks.begin; b < blocks.end; ++b) {
-      const size_t fetched = std::min(ahead_block, last_block);
-      Ahead ahead(kv.keys(fetched) + ahead_term * panel_columns, pair_bytes);
-      if (ahead_term += panel_columns; ahead_term == kv.layout.padded_size) {
-        Ahead(kv.key_scales(fetched), 0).advance();
-        Ahead(kv.value_scales(fetched), 0).advance();
-        ahead_term = 0;
-        ++ahead_block;
-      }
-      const int16_t* values = kv.values(range.first_block + b) + dimension * panel_columns;
-      tile.template add_terms<panel_columns, range_tokens>(range.weights.data() + b * panel_columns, values,
-                                                           ahead);
+/// Turns the scores into integer weights, with the values' scales folded in. Positions that a query does not
+/// see add exact zeros, so the result does not depend on `slots`.
+///
+/// Each stage is done for all the rows before the next, so that no row waits for its own sums.
+HWY_NOINLINE void weigh_scores(std::span<const Query> queries, size_t range, Extent slots, TileScores& tile,
+                               PartialAttention* results) {
+  std::array<float, tile_rows> peaks;
+  for (size_t r = 0; r < queries.size(); ++r)
+    peaks[r] =
+        mask_scores(&tile.scores[r * range_tokens], slots, visible_slots(range, queries[r], queries[r]));
+
+  for (size_t r = 0; r < queries.size(); ++r) {
+    float* scores = &tile.scores[r * range_tokens];
+    const Floats peak = all(peaks[r]);
+    const Floats to_bits = all(queries[r].scale);
+    Floats total = all(0);
+    Floats scaled_total = all(0);
+    Floats scaled_peak = all(0);
+    for (size_t i = slots.begin; i < slots.end; i += lanes) {
+      const Floats weight = power_of_two(hn::Mul(hn::Sub(load(scores + i), peak), to_bits));
+      const Floats scaled = hn::Mul(weight, load(tile.value_scales.data() + i));
+      total = hn::Add(total, weight);
+      scaled_total = hn::Add(scaled_total, scaled);
+      scaled_peak = hn::Max(scaled_peak, scaled);
+      store(scaled, scores + i);
     }
+    results[r].peak = peaks[r] * queries[r].scale;
+    results[r].weight = hn::ReduceSum(f32, total);
+    tile.weight_scales[r] = std::max(hn::ReduceSum(f32, scaled_total) * (1 / weight_budget),
+                                     hn::ReduceMax(f32, scaled_peak) * (1 / largest_integer));
+  }
+
+  for (size_t r = 0; r < queries.size(); ++r) {
+    const size_t first = r * range_tokens + slots.begin;
+    quantize({&tile.scores[first], slots.size()}, tile.weight_scales[r], &tile.weights[first], slots.size());
+  }
+}
+
+template <size_t Rows, class Ahead, class Squares>
+HWY_NOINLINE void mix_values(const Squares& squares, Extent blocks, const TileScores& tile_scores,
+                             PartialAttention* results) {
+  for (size_t dimension = 0; dimension < squares.head_size(); dimension += panel_columns) {
+    const auto* square = squares.values(blocks.begin, dimension);
+    Tile<Rows> tile;
+    for (size_t b = blocks.begin; b < blocks.end; ++b)
+      Squares::template add<range_tokens, Ahead>(tile_scores.weights.data() + b * panel_columns, square++,
+                                                 tile);
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
-      store(hn::Mul(sums, all(range.weight_scales[r])), results[r].values.data() + dimension + column);
+      store(hn::Mul(sums, all(tile_scores.weight_scales[r])), results[r].values.data() + dimension + column);
     });
   }
 }
 
-void gather_value_scales(Extent visible, Range& range) {
-  for (size_t i = visible.blocks().slots().begin; i < visible.end; i += panel_columns) {
-    const float* scales = range.kv.value_scales(range.first_block + i / panel_columns);
-    hwy::CopyBytes<panel_columns * sizeof(float)>(scales, range.value_scales.data() + i);
-  }
-  std::fill(range.value_scales.begin() + visible.end, range.value_scales.end(), 0.0F);
+void gather_value_scales(const auto& squares, Extent visible, TileScores& tile) {
+  for (size_t b = visible.blocks().begin; b < visible.blocks().end; ++b)
+    hwy::CopyBytes<panel_columns * sizeof(float)>(squares.value_scales(b),
+                                                  &tile.value_scales[b * panel_columns]);
+  std::fill(tile.value_scales.begin() + visible.end, tile.value_scales.end(), 0.0F);
 }
 
-void attend(std::span<const Query> queries, const HeadKv& kv, size_t range_index, PartialAttention* results) {
-  Range range(kv, range_index);
-  gather_value_scales(range.visible_to(queries.front(), queries.back()), range);
+template <class Element>
+void attend_as(std::span<const Query> queries, const HeadKv& kv, size_t range, PartialAttention* results) {
+  const Extent visible = visible_slots(range, queries.front(), queries.back());
+  const RangeSquares<Element> squares(kv, range, visible.blocks());
+  TileScores scores;
   for (size_t first = 0; first < queries.size(); first += tile_rows) {
-    const size_t rows = std::min(tile_rows, queries.size() - first);
-    const Extent blocks = range.visible_to(queries[first], queries[first + rows - 1]).blocks();
-    with_tile_shape(rows, first == 0, [&]<size_t Rows, class Ahead>() HWY_ATTR {
-      score_keys<Rows, Ahead>(&queries[first], blocks, range);
-      for (size_t r = 0; r < Rows; ++r) {
-        weigh_scores(queries[first + r], r, blocks.slots(), range, results[first + r]);
-      }
-      mix_values<Rows, Ahead>(blocks, range, results + first);
+    const auto rows = queries.subspan(first, std::min(tile_rows, queries.size() - first));
+    const Extent blocks = visible_slots(range, rows.front(), rows.back()).blocks();
+    with_tile_shape(rows.size(), first == 0, [&]<size_t Rows, class Ahead>() HWY_ATTR {
+      score_keys<Rows, Ahead>(rows.data(), squares, blocks, scores);
+      // By now the scales have arrived in the cache.
+      if (first == 0) gather_value_scales(squares, visible, scores);
+      weigh_scores(rows, range, blocks.slots(), scores, results + first);
+      mix_values<Rows, Ahead>(squares, blocks, scores, results + first);
     });
   }
+}
+
+void attend(std::span<const Query> queries, const HeadKv& kv, size_t range, PartialAttention* results) {
+  (kv.layout.kv_bits == 8 ? attend_as<int8_t> : attend_as<int16_t>)(queries, kv, range, results);
 }
 
 void merge(PartialAttention& total, const PartialAttention& next, const HeadLayout& layout) {

@@ -70,6 +70,14 @@ struct NoReadAhead {
   void advance() {}
 };
 
+HWY_INLINE Integers load_terms(const int16_t* terms) {
+  return hn::Load(i16, terms);
+}
+
+HWY_INLINE Integers load_terms(const int8_t* terms) {
+  return hn::PromoteTo(i16, hn::Load(hn::Rebind<int8_t, decltype(i16)>(), terms));
+}
+
 /// The dot products of `Rows` rows with a panel's columns. They are exact, so the order of the terms and the
 /// shape of the tile have no bearing on them.
 template <size_t Rows>
@@ -80,9 +88,9 @@ class Tile {
     for (size_t i = 0; i < Rows * panel_vectors; ++i) sums_[i] = other_sums_[i] = hn::Zero(i32);
   }
 
-  /// The rows are `RowStride` elements apart.
+  /// The rows are `RowStride` elements apart. The panel has 16-bit integers, or 8-bit ones.
   template <size_t Terms, size_t RowStride>
-  HWY_INLINE void add_terms(const int16_t* rows, const int16_t* panel, auto& ahead) {
+  HWY_INLINE void add_terms(const int16_t* rows, const auto* panel, auto& ahead) {
     HWY_UNROLL(32)
     for (size_t k = 0; k < Terms; k += 2) {
       ahead.advance();
@@ -106,8 +114,8 @@ class Tile {
 
  private:
   /// Adds two terms to the sums of one row, which start at `first`.
-  HWY_INLINE void accumulate(size_t first, Integers left, const int16_t* terms) {
-    const auto right = [&](size_t v) HWY_ATTR { return hn::Load(i16, terms + panel_index(0, v * lanes)); };
+  HWY_INLINE void accumulate(size_t first, Integers left, const auto* terms) {
+    const auto right = [&](size_t v) HWY_ATTR { return load_terms(terms + panel_index(0, v * lanes)); };
     // Where multiplying and adding are two instructions, the compiler regroups the sums and spills them.
 #if HWY_TARGET == HWY_AVX2
     // With both products before both sums, Zen 3 keeps its multipliers busier.

@@ -181,7 +181,7 @@ TEST(CudaEngine, ItsBlocksAreNotTheCpus) {
   const FormatId format = info_of(*random_cuda_model(awkward_config())).format;
   EXPECT_EQ(format, info_of(*random_cuda_model(awkward_config())).format);
   EXPECT_NE(format, info_of(*random_cuda_model(awkward_config(6, 2, 16))).format);
-  EXPECT_NE(format, info_of(*load_cpu_model(awkward_config(), tensors)).format);
+  EXPECT_NE(format, cache_info_of(*load_cpu_model(awkward_config(), tensors), default_kv_bits).format);
 }
 
 }  // namespace
