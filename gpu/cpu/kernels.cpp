@@ -26,8 +26,9 @@
 #include "gpu/cpu/simd/codes.hpp"
 #include "gpu/cpu/simd/block_reader.hpp"
 #include "gpu/cpu/simd/quantized_matmul.hpp"
-#include "gpu/cpu/simd/attention.hpp"
 #include "gpu/cpu/simd/rows.hpp"
+#include "gpu/cpu/simd/kv_heads.hpp"
+#include "gpu/cpu/simd/attention.hpp"
 #include "gpu/cpu/simd/gates.hpp"
 #include "gpu/cpu/simd/delta_net.hpp"
 // clang-format on
@@ -48,6 +49,7 @@ void add_if_supported(std::vector<Kernels>& supported) {
       .pack_query = pack_query,
       .attend = attend,
       .merge = merge,
+      .finish_attention = finish_attention,
       .convolve = convolve,
       .set_length = set_length,
       .delta_rule = delta_rule,

@@ -20,6 +20,7 @@ test_drivers += {
 unit_tests += {
   'cpu_engine': {
     'sources': files(
+      'attention_kernels_test.cpp',
       'cpu_engine_test.cpp',
       'kernels_test.cpp',
       'quantized_products_test.cpp',
