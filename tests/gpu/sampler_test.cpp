@@ -99,7 +99,7 @@ TEST_P(SamplerTest, FieldsApplyInTheirOrder) {
 }
 
 TEST_P(SamplerTest, TopPAgreesWithAFullSort) {
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(1);
   logits.resize(1001);
   for (float& logit : logits) logit = static_cast<float>(random() % 40) / 4;
   Tokens ranked(logits.size());
