@@ -7,7 +7,9 @@
 #include "apps/sim/fleet_spec.hpp"
 #include "apps/workload/traces.hpp"
 #include "gpu/model/config/model_config.hpp"
+#include "gpu/model/loaders/gguf_tensors.hpp"
 #include "gpu/model/loaders/safetensors.hpp"
+#include "gpu/model/loaders/weight_loader.hpp"
 #include "tests/actors/shard/shard_rig.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -20,6 +22,36 @@ void read_safetensors(std::string_view content) {
   std::vector<std::byte> bytes(bytes_of(tensor.type, size_t{tensor.rows} * tensor.columns));
   EXPECT_NO_THROW(file.read(tensor.offset, bytes));
 }
+
+void expect_runnable(const ModelConfig& config) {
+  for (const LayerSpec& layer : config.layers) {
+    const AttentionSpec* spec = layer.attention();
+    if (spec == nullptr) continue;
+    EXPECT_TRUE(spec->kv_heads > 0 && spec->query_heads % spec->kv_heads == 0);
+    EXPECT_TRUE(!spec->rope || 2 * config.ropes.at(*spec->rope).frequencies.size() <= spec->head_size);
+  }
+  for (const Rope& rope : config.ropes) {
+    for (const float frequency : rope.frequencies) EXPECT_TRUE(std::isfinite(frequency));
+  }
+}
+
+/// An upload for a `WeightLoader` that reads each tensor, which must lie within its file.
+struct TensorReader {
+  TensorSource& source;
+
+  int operator()(const Tensor& tensor) const {
+    EXPECT_LE(tensor.offset + bytes_of(tensor.type, uint64_t{tensor.rows} * tensor.columns),
+              tensor.file->size());
+    EXPECT_EQ(source.read(tensor).size(), size_t{tensor.rows} * tensor.columns);
+    return 0;
+  }
+
+  int operator()(const StackedTensors& stack) const {
+    for (const Tensor& tensor : stack.weights) (*this)(tensor);
+    for (const Tensor& tensor : stack.biases) (*this)(tensor);
+    return 0;
+  }
+};
 
 /// The checksum of a header stops nearly every change, so this makes it right again.
 std::string with_valid_header(std::string_view input) {
@@ -60,22 +92,25 @@ void expect_playable(const workload::Script& script, uint32_t context_tokens) {
 /// A config.json, the header of a safetensors file, or the whole of one.
 void read_model_file(std::string_view input) {
   if (input.contains("model_type")) {
-    const ModelConfig config = ModelConfig::load(scratch_file("config.json", input).parent_path());
-    for (const LayerSpec& layer : config.layers) {
-      const AttentionSpec* spec = layer.attention();
-      if (spec == nullptr) continue;
-      EXPECT_TRUE(spec->kv_heads > 0 && spec->query_heads % spec->kv_heads == 0);
-      EXPECT_TRUE(!spec->rope || 2 * config.ropes.at(*spec->rope).frequencies.size() <= spec->head_size);
-    }
-    for (const Rope& rope : config.ropes) {
-      for (const float frequency : rope.frequencies) EXPECT_TRUE(std::isfinite(frequency));
-    }
+    expect_runnable(ModelConfig::load(scratch_file("config.json", input).parent_path()));
   } else if (input.starts_with('{')) {
     const auto length = std::bit_cast<std::array<char, 8>>(uint64_t{input.size()});
     read_safetensors(std::string(length.data(), length.size()).append(input).append(64, '\1'));
   } else {
     read_safetensors(input);
   }
+}
+
+/// A whole GGUF file. No prefix of a sound one may look damaged.
+void read_gguf(std::string_view input) {
+  const auto path = scratch_file("model.gguf", input);
+  const ModelConfig config = ModelConfig::load(path);
+  expect_runnable(config);
+  for (size_t size = 0; size < input.size(); size = 2 * size + 1)
+    EXPECT_NO_THROW(GgufHeader::parse(input.substr(0, size), input.size(), "a prefix"));
+  GgufTensors tensors(path, config);
+  TensorReader reader{tensors};
+  WeightLoader(config, tensors, reader).load();
 }
 
 void read_disk_block(std::string_view input) {

@@ -42,6 +42,7 @@ std::span<const Target> targets() {
       {"grammars", read_text_grammar, {seeds / "grammars"}, 1000},
       {"replies", read_reply, {seeds / "replies"}, 1000},
       {"model_files", read_model_file, {seeds / "model_files"}, 2000},
+      {"gguf", read_gguf, {seeds / "gguf"}, 2000, false},
       {"traces", read_trace_file, {formats / "traces"}, 1000},
       {"cluster_files", read_settings_file, {formats / "settings"}, 500},
       {"disk_blocks", read_disk_block, {formats / "disk-1"}, 300, false},

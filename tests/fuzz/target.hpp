@@ -41,6 +41,7 @@ void read_schema(std::string_view input);
 void read_text_grammar(std::string_view input);
 void read_reply(std::string_view input);
 void read_model_file(std::string_view input);
+void read_gguf(std::string_view input);
 void read_disk_block(std::string_view input);
 void read_trace_file(std::string_view input);
 void read_settings_file(std::string_view input);

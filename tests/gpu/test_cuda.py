@@ -4,6 +4,8 @@ import pytest
 
 from tests.gpu.check_logits import assert_within_bf16_error, check_tiny_model
 from tests.gpu.driven_engine import DrivenEngine, EngineError
+from tests.gpu.quantized.quantized_cases import write_quantized_case
+from tests.gpu.quantized.tiny_gguf import write_gguf, write_twin
 from tests.gpu.reference_cases import POSITIONS, TINY_CASES, YARN, real_tokens
 from tests.gpu.tiny_models import write_tiny_model
 
@@ -73,3 +75,18 @@ def test_what_the_kernels_lack_is_refused_before_any_weights(emulated, tmp_path,
 def test_a_window_caps_the_context(emulated, tmp_path):
     info = emulated.open(write_tiny_model("mistral", tmp_path, sliding_window=100))
     assert (info["context_tokens"], info["window_pages"]) == (100, 0)
+
+
+@pytest.mark.parametrize("name", ["Q8_0", "fp8_channels"])
+def test_quantized_weights_are_refused(emulated, tmp_path, name):
+    with pytest.raises(EngineError, match=r"quantized weights.*--device cpu"):
+        emulated.open(write_quantized_case(name, tmp_path).quantized)
+
+
+def test_a_gguf_file_of_floats_runs_as_its_safetensors_do(emulated, tmp_path):
+    twin = write_twin("llama", tmp_path, attention_bias=True)
+    logprobs = []
+    for model in (twin, write_gguf(twin)):
+        emulated.open(model)
+        logprobs.append(emulated.logprobs_at(list(range(20)), [19]).tobytes())
+    assert logprobs[0] == logprobs[1]

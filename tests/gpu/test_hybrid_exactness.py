@@ -1,4 +1,4 @@
-"""With windows, recurrent states and experts too, how a sequence is run has no bearing on any byte."""
+"""In hybrid and quantized models too, how a sequence is run has no bearing on any byte."""
 
 import itertools
 import random
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.gpu.hybrid_sequence import BLOCK_TOKENS, HybridSequence
+from tests.gpu.quantized.quantized_cases import QUANTIZED_CASES, write_quantized_case
 from tests.gpu.reference_cases import CPU_CASES, write_case
 
 POOL_PAGES = 1024
@@ -95,8 +96,10 @@ def assert_at_its_end(engine, sequence, expected):
     assert engine.read_pages(sequence.pages_to_resume(end, sequence.state)) == expected.checkpoints[end]
 
 
-@pytest.fixture(params=[name for name in CPU_CASES if "widest" not in name])
+@pytest.fixture(params=[name for name in CPU_CASES if "widest" not in name] + list(QUANTIZED_CASES))
 def folder(request, tmp_path):
+    if request.param in QUANTIZED_CASES:
+        return write_quantized_case(request.param, tmp_path).quantized
     return write_case(request.param, tmp_path)
 
 

@@ -23,6 +23,8 @@ ARCHITECTURES = {
     "qwen3_moe": "Qwen3Moe",
     "smollm3": "SmolLM3",
 }
+# numpy has no FP8, so int8 holds its bits.
+BYTE_DTYPES = {"uint8": "U8", "int8": "F8_E4M3"}
 MULTIMODAL = ("gemma4", "qwen3_5", "qwen3_5_moe")
 
 # No size is a whole number of the kernels' vectors, panels or groups.
@@ -132,13 +134,13 @@ def write_tiny_model(
 def encode(values, dtype):
     if dtype == "BF16":
         return (values.astype("<f4").view("<u4") >> 16).astype("<u2").tobytes()
-    return values.astype({"F16": "<f2", "F32": "<f4", "U8": "u1"}[dtype]).tobytes()
+    return values.astype({"F16": "<f2", "F32": "<f4", "U8": "u1", "F8_E4M3": "i1"}[dtype]).tobytes()
 
 
 def write_safetensors(path, tensors, dtype):
     header, data = {"__metadata__": {"format": "pt"}}, bytearray()
     for name, values in tensors.items():
-        begin, stored = len(data), "U8" if values.dtype == np.uint8 else dtype
+        begin, stored = len(data), BYTE_DTYPES.get(values.dtype.name, dtype)
         data += encode(values, stored)
         header[name] = {"dtype": stored, "shape": values.shape, "data_offsets": [begin, len(data)]}
     text = json.dumps(header).encode()

@@ -36,6 +36,8 @@ ScaleBlock read_scale_block(Json sizes) {
 
 ScaleBlock read_fp8(Json quantization) {
   require_one_of(quantization, "fmt", {"e4m3"});
+  require_one_of(quantization, "scale_fmt", {"float"});
+  require_one_of(quantization, "store_dtype", {"fp8"});
   const auto sizes = quantization.find("weight_block_size");
   return sizes ? read_scale_block(*sizes) : ScaleBlock{};
 }

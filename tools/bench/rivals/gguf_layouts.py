@@ -1,4 +1,4 @@
-"""The metadata and tensors that llama.cpp expects of each model family, for make_gguf.py."""
+"""The metadata and tensors that llama.cpp expects of each model family, for make_gguf.py and the tests."""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,19 +14,143 @@ Tensors = dict[str, Tensor]
 Layout = Callable[[Any, Config, Tensors], Tensors]
 
 
-def llama(writer: Any, config: Config, tensors: Tensors) -> Tensors:
-    writer.add_feed_forward_length(config["intermediate_size"])
+def add_sizes(writer: Any, config: Config) -> None:
+    """The metadata that every family has, which comes before a layout's own."""
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def head_size_of(config: Config) -> int:
+    return int(config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"])
+
+
+def llama3_divisors(config: Config) -> Tensor:
+    scaling, size = config["rope_scaling"], head_size_of(config)
+    frequencies = config["rope_theta"] ** -(np.arange(0, size, 2) / size)
+    rotations = scaling["original_max_position_embeddings"] * frequencies / (2 * np.pi)
+    kept = np.interp(rotations, [scaling["low_freq_factor"], scaling["high_freq_factor"]], [0, 1])
+    return np.asarray(1 / (kept + (1 - kept) / scaling["factor"]), np.float32)
+
+
+def add_attention_metadata(writer: Any, config: Config) -> Tensors:
+    """Gives the tensor in which llama.cpp takes Llama 3's scaling of RoPE, if the model has that."""
+    writer.add_key_length(head_size_of(config))
+    writer.add_value_length(head_size_of(config))
     writer.add_rope_freq_base(config["rope_theta"])
-    head_size = config["hidden_size"] // config["num_attention_heads"]
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    scaling = config.get("rope_scaling") or {}
+    if scaling.get("rope_type") == "yarn":
+        writer.add_rope_scaling_type(gguf.RopeScalingType.YARN)
+        writer.add_rope_scaling_factor(scaling["factor"])
+        writer.add_rope_scaling_orig_ctx_len(scaling["original_max_position_embeddings"])
+    return {"rope_freqs.weight": llama3_divisors(config)} if scaling.get("rope_type") == "llama3" else {}
+
+
+def add_experts_metadata(writer: Any, count: int, active: int, size: int) -> None:
+    writer.add_expert_count(count)
+    writer.add_expert_used_count(active)
+    writer.add_expert_feed_forward_length(size)
+
+
+def renamed(writer: Any, config: Config, tensors: Tensors) -> Tensors:
+    """By the gguf package's own table, in which every parameter is a module's weight or bias."""
+    [architecture] = (key for key, name in gguf.MODEL_ARCH_NAMES.items() if name == writer.arch)
+    names = gguf.get_tensor_name_map(architecture, config["num_hidden_layers"])
+    suffixes = (".weight", ".bias", ".scale")
+    return {
+        names.get_name(name if name.endswith(suffixes) else f"{name}.weight", suffixes): values
+        for name, values in tensors.items()
+    }
+
+
+def dense(writer: Any, config: Config, tensors: Tensors) -> Tensors:
+    writer.add_feed_forward_length(config["intermediate_size"])
+    return add_attention_metadata(writer, config) | renamed(writer, config, tensors)
+
+
+def llama(writer: Any, config: Config, tensors: Tensors) -> Tensors:
+    converted = dense(writer, config, tensors)
+    for name, values in converted.items():
+        if "attn_q" in name or "attn_k" in name:  # llama.cpp's rope pairs neighbours, not halves.
+            halves = values.reshape(-1, 2, head_size_of(config) // 2, *values.shape[1:])
+            converted[name] = halves.swapaxes(1, 2).reshape(values.shape)
+    return converted
+
+
+def qwen3_moe(writer: Any, config: Config, tensors: Tensors) -> Tensors:
+    add_experts_metadata(
+        writer, config["num_experts"], config["num_experts_per_tok"], config["moe_intermediate_size"]
+    )
+    tensors = dict(tensors)
+    for name in [name for name in tensors if "gate_up_proj" in name]:
+        gate, up = np.split(tensors.pop(name), 2, axis=1)
+        tensors |= {name.replace("gate_up", "gate"): gate, name.replace("gate_up", "up"): up}
+    return dense(writer, config, tensors)
+
+
+def gpt_oss(writer: Any, config: Config, tensors: Tensors) -> Tensors:
+    """For experts that are not in MXFP4. A checkpoint has them transposed, with gate and up interleaved."""
+    writer.add_sliding_window(config["sliding_window"])
+    add_experts_metadata(
+        writer, config["num_local_experts"], config["num_experts_per_tok"], config["intermediate_size"]
+    )
     converted = {}
     for name, values in tensors.items():
-        if "q_proj" in name or "k_proj" in name:  # llama.cpp's rope pairs neighbours, not halves.
-            values = (
-                values.reshape(-1, 2, head_size // 2, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-            )
-        converted[names.get_name(name, [".weight"])] = values
-    return converted
+        if name.endswith("_proj"):
+            values = values.swapaxes(1, 2)
+        name = name.replace("_bias", ".bias")
+        if "gate_up" in name:
+            converted[name.replace("gate_up", "gate")] = values[:, 0::2]
+            converted[name.replace("gate_up", "up")] = values[:, 1::2]
+        else:
+            converted[name] = values
+    return dense(writer, config, converted)
+
+
+def add_gemma4_metadata(writer: Any, config: Config) -> None:
+    is_sliding = [kind == "sliding_attention" for kind in config["layer_types"]]
+    shared = config["num_kv_shared_layers"]
+    writer.add_sliding_window_pattern(is_sliding)
+    writer.add_sliding_window(config["sliding_window"])
+    writer.add_shared_kv_layers(shared)
+    writer.add_key_length(config["global_head_dim"])
+    writer.add_value_length(config["global_head_dim"])
+    writer.add_key_length_swa(config["head_dim"])
+    writer.add_value_length_swa(config["head_dim"])
+    writer.add_rope_freq_base(config["rope_parameters"]["full_attention"]["rope_theta"])
+    writer.add_rope_freq_base_swa(config["rope_parameters"]["sliding_attention"]["rope_theta"])
+    if heads := config.get("num_global_key_value_heads"):
+        writer.add_head_count_kv(
+            [config["num_key_value_heads"] if slides else heads for slides in is_sliding]
+        )
+    writer.add_embedding_length_per_layer_input(config["hidden_size_per_layer_input"])
+    writer.add_final_logit_softcapping(config["final_logit_softcapping"])
+    size = config["intermediate_size"]
+    widened = [size] * (len(is_sliding) - shared) + [2 * size] * shared
+    writer.add_feed_forward_length(widened if config.get("use_double_wide_mlp") else size)
+    if config.get("enable_moe_block"):
+        add_experts_metadata(
+            writer, config["num_experts"], config["top_k_experts"], config["moe_intermediate_size"]
+        )
+
+
+def gemma4(writer: Any, config: Config, tensors: Tensors) -> Tensors:
+    add_gemma4_metadata(writer, config)
+    planes = config["global_head_dim"] // 2
+    rotated = int(planes * config["rope_parameters"]["full_attention"]["partial_rotary_factor"])
+    divisors = np.where(np.arange(planes) < rotated, 1, 1e30).astype(np.float32)
+    # llama.cpp has the router's two scales as parts of other modules.
+    tensors = {
+        name.replace("router.scale", "router.proj.scale").replace(
+            "router.per_expert_scale", "experts.down_proj.scale"
+        ): values
+        for name, values in tensors.items()
+    }
+    return {"rope_freqs.weight": divisors} | renamed(writer, config, tensors)
 
 
 def add_qwen3_5_metadata(writer: Any, config: Config) -> None:
@@ -43,9 +167,9 @@ def add_qwen3_5_metadata(writer: Any, config: Config) -> None:
     writer.add_ssm_time_step_rank(config["linear_num_value_heads"])
     writer.add_ssm_inner_size(config["linear_num_value_heads"] * config["linear_value_head_dim"])
     if "num_experts" in config:
-        writer.add_expert_count(config["num_experts"])
-        writer.add_expert_used_count(config["num_experts_per_tok"])
-        writer.add_expert_feed_forward_length(config["moe_intermediate_size"])
+        add_experts_metadata(
+            writer, config["num_experts"], config["num_experts_per_tok"], config["moe_intermediate_size"]
+        )
         writer.add_expert_shared_feed_forward_length(config["shared_expert_intermediate_size"])
     else:
         writer.add_feed_forward_length(config["intermediate_size"])
@@ -133,6 +257,13 @@ def qwen3_5(writer: Any, config: Config, tensors: Tensors) -> Tensors:
 #: llama.cpp's name for the architecture, and the layout, by the text model's `model_type`.
 LAYOUTS: dict[str, tuple[str, Layout]] = {
     "llama": ("llama", llama),
+    "smollm3": ("smollm3", llama),
     "qwen3_5_text": ("qwen35", qwen3_5),
     "qwen3_5_moe_text": ("qwen35moe", qwen3_5),
+    "mistral": ("llama", llama),
+    "qwen2": ("qwen2", dense),
+    "qwen3": ("qwen3", dense),
+    "qwen3_moe": ("qwen3moe", qwen3_moe),
+    "gpt_oss": ("gpt-oss", gpt_oss),
+    "gemma4_text": ("gemma4", gemma4),
 }
