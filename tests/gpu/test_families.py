@@ -32,7 +32,7 @@ SCALES = "model.layers.1.mlp.experts.down_proj_scales"
         ("qwen3_5", {"linear_key_head_dim": 1024}, "linear_key_head_dim"),
         ("qwen3_5", {"partial_rotary_factor": 0.125}, "partial_rotary_factor"),
         ("qwen3_5", {"num_experts": 4}, "num_experts"),
-        ("qwen3_5", {"quantization_config": {"quant_method": "fp8"}}, "fp8"),
+        ("qwen3_5", {"quantization_config": {"quant_method": "gptq"}}, "gptq"),
         ("qwen3_5_moe", {"norm_topk_prob": False}, "norm_topk_prob"),
         ("qwen3_5_moe", {"mlp_only_layers": [0]}, "mlp_only_layers"),
         ("gpt_oss", {"swiglu_limit": 10.0}, "swiglu_limit"),

@@ -60,7 +60,7 @@ void GgufTranslation::refuse_unread_keys() const {
   for (const auto& [key, value] : parts_.first().metadata()) {
     // These say that the weights are stored rotated.
     const bool is_relevant = key.starts_with(prefix_) || key.starts_with("prism.hadamard.");
-    if (is_relevant && !read_keys_.contains(key) && !(value.is_number() && value.as_number() == 0))
+    if (is_relevant && !read_keys_.contains(key) && !value.is_zero())
       throw parts_.first().invalid(fmt::format("key {} is not supported", in_quotes(key)));
   }
 }

@@ -15,6 +15,10 @@ size_t GgufValue::size_of(Type type) {
   return sizes.at(std::to_underlying(type));
 }
 
+bool GgufValue::is_zero() const {
+  return size_of(type_) > 0 && !is(Type::boolean) && bytes_.find_first_not_of('\0') == std::string_view::npos;
+}
+
 bool GgufValue::as_bool() const {
   if (!is(Type::boolean)) throw wrong_type("a boolean");
   return bytes_.front() != 0;

@@ -28,7 +28,8 @@ class GgufValue {
 
   std::string_view key() const { return key_; }
   bool is(Type wanted) const { return type_ == wanted; }
-  bool is_number() const { return !is(Type::boolean) && !is(Type::string) && !is(Type::array); }
+  /// Whether it is a number, of any type, that is 0.
+  bool is_zero() const;
 
   bool as_bool() const;
   /// Takes an integer of any width.
