@@ -8,7 +8,7 @@
 
 #include "gpu/cpu/cache_layout.hpp"
 #include "gpu/cpu/tuning.hpp"
-#include "gpu/model/loaders/weight_loader.hpp"
+#include "gpu/cpu/weight_packer.hpp"
 #include "schema/error.hpp"
 #include "schema/tuning.hpp"
 
@@ -26,31 +26,6 @@ const cpu::Kernels& kernels_named(std::string_view instruction_set) {
   throw Error::invalid(fmt::format("this CPU has no instruction set {}, only {}", in_quotes(instruction_set),
                                    fmt::join(cpu_instruction_sets(), ", ")));
 }
-
-/// A dry run of a `WeightLoader`: it finds any missing or misshapen tensor before the first is read.
-struct Measurer {
-  size_t matrix_bytes = 0;
-  size_t vector_bytes = 0;
-
-  size_t operator()(const StackedTensors& stack) {
-    return matrix_bytes += cpu::PackedMatrix::bytes_for(stack);
-  }
-  size_t operator()(const Tensor& tensor) {
-    return vector_bytes += sizeof(float) * tensor.rows * tensor.columns;
-  }
-};
-
-struct Packer {
-  TensorSource& source;
-  const cpu::Kernels& kernels;
-  std::byte* storage;
-
-  cpu::PackedMatrix operator()(const StackedTensors& stack) {
-    return {stack, source, kernels, std::exchange(storage, storage + cpu::PackedMatrix::bytes_for(stack))};
-  }
-
-  std::vector<float> operator()(const Tensor& tensor) const { return source.read(tensor); }
-};
 
 FormatId format_of(const CpuModel& model, const CacheSpec& cache, uint32_t kv_bits) {
   std::string text =
@@ -76,18 +51,16 @@ std::vector<std::string_view> cpu_instruction_sets() {
 std::shared_ptr<const CpuModel> load_cpu_model(const ModelConfig& config, TensorSource& source,
                                                std::string_view instruction_set) {
   const cpu::Kernels& kernels = kernels_named(instruction_set);
-  Measurer measurer;
-  WeightLoader(config, source, measurer).load();
-  const size_t weight_bytes = measurer.matrix_bytes + measurer.vector_bytes;
+  const cpu::WeightPacker packer(config, source);
+  const size_t weight_bytes = packer.matrix_bytes() + packer.vector_bytes();
   // Memory is provided on first use, so a model that is too large would be killed halfway, without a word.
   if (weight_bytes > machine_memory_bytes()) {
     throw Error::invalid(fmt::format("the weights in {} need {} MiB, but this machine has {} MiB of memory",
                                      source.origin(), weight_bytes >> 20, machine_memory_bytes() >> 20));
   }
 
-  Memory memory(measurer.matrix_bytes);
-  Packer packer{source, kernels, memory.as<std::byte>()};
-  auto weights = WeightLoader(config, source, packer).load();
+  Memory memory(packer.matrix_bytes());
+  auto weights = packer.pack(kernels, memory.as<std::byte>());
 
   const bool has_experts =
       std::ranges::any_of(config.layers, [](auto& layer) { return layer.experts.has_value(); });

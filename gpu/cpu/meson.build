@@ -20,6 +20,7 @@ cpu_engine = declare_dependency(
       'panel_writer.cpp',
       'sampler.cpp',
       'thread_pool.cpp',
+      'weight_packer.cpp',
     ),
     dependencies: cpu_engine_deps,
   ),

@@ -60,11 +60,11 @@ size_t bias_bytes(const StackedTensors& stack) {
 /// Models often pair a huge activation with tiny weights, and a scale that either shared with its neighbours
 /// would lose them. So each input's weights are divided by their typical size, and the input is multiplied by
 /// it: the product is the same, and a value is large only if it counts for much.
-void find_input_factors(const Part& part, TensorSource& source, const Kernels& kernels, float* factors) {
+void find_input_factors(const Part& part, TensorReader& reader, const Kernels& kernels, float* factors) {
   // Shares, not squares, so that a few outputs with large weights do not decide for all.
   std::vector<float> shares(part.view.inputs);
   for (const Tensor& tensor : part.tensors) {
-    source.read_rows(tensor, [&](std::span<const float> weights) {
+    reader.read_rows(tensor, [&](std::span<const float> weights) {
       if (!kernels.add_input_shares(weights, shares.data()))
         throw tensor.file->invalid(tensor.name, "has values that are too large");
     });
@@ -75,18 +75,18 @@ void find_input_factors(const Part& part, TensorSource& source, const Kernels& k
   for (const float share : shares) *factors++ = std::max(std::sqrt(share / even_share), min_factor);
 }
 
-void pack_floats(Part& part, TensorSource& source, const Kernels& kernels, std::byte* storage) {
+void pack_floats(Part& part, TensorReader& reader, const Kernels& kernels, std::byte* storage) {
   auto* scales = reinterpret_cast<float*>(storage + part.weight_bytes());
   float* factors = scales + Part::float_bytes(part.view.outputs) / sizeof(float);
   part.view.scales = scales;
   part.view.input_factors = factors;
-  find_input_factors(part, source, kernels, factors);
+  find_input_factors(part, reader, kernels, factors);
   std::vector<float> inverses(part.view.inputs);
   for (size_t i = 0; i < inverses.size(); ++i) inverses[i] = 1 / factors[i];
 
   size_t output = 0;
   for (const Tensor& tensor : part.tensors) {
-    source.read_rows(tensor, [&](std::span<const float> weights) {
+    reader.read_rows(tensor, [&](std::span<const float> weights) {
       auto* panel = reinterpret_cast<int16_t*>(storage + output / panel_columns * part.view.panel_bytes());
       scales[output] = kernels.pack_weights(weights, inverses.data(), panel, output % panel_columns);
       ++output;
@@ -94,11 +94,11 @@ void pack_floats(Part& part, TensorSource& source, const Kernels& kernels, std::
   }
 }
 
-void pack_quantized(const Part& part, const Quantization& quantization, TensorSource& source,
+void pack_quantized(const Part& part, const Quantization& quantization, TensorReader& reader,
                     std::byte* storage) {
   PanelWriter writer(quantization, part.view.inputs, storage);
   for (const Tensor& tensor : part.tensors)
-    source.read_quantized_rows(tensor, [&](const QuantizedRow& row) { writer.add(row); });
+    reader.read_quantized_rows(tensor, [&](const QuantizedRow& row) { writer.add(row); });
   writer.finish();
 }
 
@@ -110,21 +110,21 @@ size_t PackedMatrix::bytes_for(const StackedTensors& stack) {
   return bytes;
 }
 
-PackedMatrix::PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels,
+PackedMatrix::PackedMatrix(const StackedTensors& stack, TensorReader& reader, const Kernels& kernels,
                            std::byte* storage) {
   auto* biases = reinterpret_cast<float*>(std::exchange(storage, storage + bias_bytes(stack)));
   for (Part& part : parts_of(stack)) {
     if (part.view.quantization) {
-      pack_quantized(part, *part.view.quantization, source, storage);
+      pack_quantized(part, *part.view.quantization, reader, storage);
     } else {
-      pack_floats(part, source, kernels, storage);
+      pack_floats(part, reader, kernels, storage);
     }
     part.view.panels = std::exchange(storage, storage + part.weight_bytes() + part.scale_bytes());
     if (!stack.biases.empty()) part.view.biases = biases + part.view.first_output;
     parts_.push_back(part.view);
   }
   for (const Tensor& tensor : stack.biases) {
-    source.read_rows(tensor,
+    reader.read_rows(tensor,
                      [&](std::span<const float> row) { biases = std::ranges::copy(row, biases).out; });
   }
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "gpu/cpu/kernels.hpp"
-#include "gpu/model/loaders/tensor_source.hpp"
+#include "gpu/model/loaders/tensor_reader.hpp"
 
 namespace reprise::cpu {
 
@@ -16,7 +16,7 @@ class PackedMatrix {
   /// The bytes that the packed stack takes, a whole number of cache lines.
   static size_t bytes_for(const StackedTensors& stack);
   /// `storage` is zeroed, and outlives the matrix.
-  PackedMatrix(const StackedTensors& stack, TensorSource& source, const Kernels& kernels, std::byte* storage);
+  PackedMatrix(const StackedTensors& stack, TensorReader& reader, const Kernels& kernels, std::byte* storage);
 
   size_t inputs() const { return parts_.front().inputs; }
   std::span<const MatrixView> parts() const { return parts_; }

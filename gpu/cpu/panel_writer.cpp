@@ -1,5 +1,6 @@
 #include "gpu/cpu/panel_writer.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <span>
@@ -7,14 +8,18 @@
 namespace reprise::cpu {
 namespace {
 
-/// Copies a row's bytes into a column of a panel, `Terms` at a time.
+/// The codes that are rearranged at a time, of each row.
+constexpr size_t stretch_terms = 32;
+using Lines = std::array<uint8_t, stretch_terms * panel_columns>;
+
+/// Puts `Terms` codes of each row in turn, and then the next `Terms` of each.
 template <size_t Terms>
-void place_in_column(std::span<const std::byte> row, size_t column, uint8_t* panel) {
-  const std::byte* from = row.data();
-  const size_t size = row.size();
-#pragma GCC unroll 8
-  for (size_t term = 0; term < size; term += Terms)
-    std::memcpy(panel + term * panel_columns + column * Terms, from + term, Terms);
+void interleave(const uint8_t* __restrict rows, size_t row_stride, uint8_t* __restrict lines) {
+  for (size_t column = 0; column < panel_columns; ++column, rows += row_stride, lines += Terms) {
+#pragma GCC unroll 32
+    for (size_t term = 0; term < stretch_terms; term += Terms)
+      std::memcpy(lines + term * panel_columns, rows + term, Terms);
+  }
 }
 
 template <size_t Bits>
@@ -53,15 +58,15 @@ PanelWriter::PanelWriter(const Quantization& quantization, size_t inputs, std::b
       layout_(quantization),
       groups_(layout_.groups(inputs)),
       panel_(panels),
-      codes_(groups_ * quantization.group_size * panel_columns),
+      // An odd number of cache lines spreads the rows over the cache's sets.
+      row_stride_((divide_up(groups_ * quantization.group_size, line_bytes) | 1) * line_bytes),
+      codes_(row_stride_ * panel_columns),
       sub_scales_(groups_ * quantization.group_sub_scales() * panel_columns) {}
 
 void PanelWriter::add(const QuantizedRow& row) {
-  const auto codes = std::as_bytes(std::span(row.codes));
-  if (layout_.word_terms() == 4) place_in_column<4>(codes, column_, codes_.data());
-  if (layout_.word_terms() == 2) place_in_column<2>(codes, column_, codes_.data());
-  if (layout_.word_terms() == 1) place_in_column<1>(codes, column_, codes_.data());
-  place_in_column<1>(std::as_bytes(std::span(row.sub_scales)), column_, sub_scales_.data());
+  std::ranges::copy(row.codes, &codes_[column_ * row_stride_]);
+  for (size_t i = 0; const int8_t value : row.sub_scales)
+    sub_scales_[i++ * panel_columns + column_] = static_cast<uint8_t>(value);
 
   const auto place_in_groups = [&]<class Stored>(const auto& values, size_t offset) {
     std::byte* into = panel_ + offset + column_ * sizeof(Stored);
@@ -85,12 +90,19 @@ void PanelWriter::finish() {
 }
 
 void PanelWriter::write_panel() {
-  const auto part_of = [&](std::span<const uint8_t> all, size_t group) {
-    return all.subspan(group * (all.size() / groups_), all.size() / groups_);
-  };
+  const auto interleave_terms = layout_.word_terms() == 4   ? interleave<4>
+                                : layout_.word_terms() == 2 ? interleave<2>
+                                                            : interleave<1>;
+  const size_t sub_scales = sub_scales_.size() / groups_;
   for (size_t group = 0; group < groups_; ++group, panel_ += layout_.group_bytes) {
-    pack_lines(quantization_.sub_scale_bits, part_of(sub_scales_, group), panel_ + layout_.sub_scales_offset);
-    pack_lines(quantization_.code_bits, part_of(codes_, group), panel_ + layout_.codes_offset);
+    pack_lines(quantization_.sub_scale_bits, std::span(sub_scales_).subspan(group * sub_scales, sub_scales),
+               panel_ + layout_.sub_scales_offset);
+    for (size_t term = 0; term < layout_.group_size; term += stretch_terms) {
+      Lines lines;
+      interleave_terms(&codes_[group * layout_.group_size + term], row_stride_, lines.data());
+      pack_lines(quantization_.code_bits, lines,
+                 panel_ + layout_.codes_offset + BitPlanes{quantization_.code_bits}.bytes(term));
+    }
   }
   column_ = 0;
 }

@@ -26,7 +26,8 @@ class PanelWriter {
   size_t groups_;
   std::byte* panel_;
   size_t column_ = 0;
-  /// The panel's, a byte each.
+  size_t row_stride_;
+  /// The panel's, a byte each: the codes row by row, and the sub-scales as a panel has them.
   std::vector<uint8_t> codes_;
   std::vector<uint8_t> sub_scales_;
 };

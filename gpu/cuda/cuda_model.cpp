@@ -44,14 +44,14 @@ struct Measurer {
 /// Copies tensors to the GPU through a pinned staging buffer: matrices as bf16, vectors as f32.
 class Uploader {
  public:
-  explicit Uploader(TensorSource& source) : source_(source) {}
+  explicit Uploader(TensorSource& source) : reader_(source.new_reader()) {}
 
   Matrix operator()(const StackedTensors& stack) {
     Rows<Bf16> weights = shape_of(stack);
     Buffer memory = fill<Bf16>(bytes_of(weights), [&](const auto& append) {
       std::vector<Bf16> row(weights.stride);
       for (const Tensor& tensor : stack.weights) {
-        source_.read_rows(tensor, [&](std::span<const float> values) {
+        reader_.read_rows(tensor, [&](std::span<const float> values) {
           std::ranges::transform(values, row.begin(), to_bf16);
           append(row);
         });
@@ -72,7 +72,7 @@ class Uploader {
   std::vector<float> read(const std::vector<Tensor>& vectors) {
     std::vector<float> values;
     for (const Tensor& tensor : vectors) {
-      source_.read_rows(
+      reader_.read_rows(
           tensor, [&](std::span<const float> row) { values.insert(values.end(), row.begin(), row.end()); });
     }
     return values;
@@ -102,7 +102,7 @@ class Uploader {
                     size_t{3} * limits::model_heads * cuda_max_head_size * sizeof(float),
                 "the longest row, a bias of queries, keys and values, must fit");
 
-  TensorSource& source_;
+  TensorReader& reader_;
   Stream stream_;
   Buffer staging_{Place::pinned_host, tuning::cuda_staging_bytes};
 };

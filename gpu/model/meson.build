@@ -28,7 +28,7 @@ model = declare_dependency(
       'loaders/stored_tensors.cpp',
       'loaders/tensor_file.cpp',
       'loaders/tensor_finder.cpp',
-      'loaders/tensor_source.cpp',
+      'loaders/tensor_reader.cpp',
     ),
     dependencies: model_deps,
     override_options: vectorized,

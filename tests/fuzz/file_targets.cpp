@@ -42,7 +42,7 @@ struct TensorReader {
   int operator()(const Tensor& tensor) const {
     EXPECT_LE(tensor.offset + bytes_of(tensor.type, uint64_t{tensor.rows} * tensor.columns),
               tensor.file->size());
-    EXPECT_EQ(source.read(tensor).size(), size_t{tensor.rows} * tensor.columns);
+    EXPECT_EQ(source.new_reader().read(tensor).size(), size_t{tensor.rows} * tensor.columns);
     return 0;
   }
 

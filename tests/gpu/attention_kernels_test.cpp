@@ -71,7 +71,7 @@ class AttentionKernelsTest : public testing::TestWithParam<const Kernels*> {
   const Kernels& kernels = *GetParam();
 
  private:
-  std::minstd_rand random_{GetParam()->tile_rows};
+  std::minstd_rand random_{1};
   std::normal_distribution<float> normal_;
 };
 

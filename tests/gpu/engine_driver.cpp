@@ -46,7 +46,7 @@ void read_tensor(Json command, const std::string& path) {
   const auto tensors = open_tensors(model, ModelConfig::load(model));
   const Tensor tensor =
       tensors->find(std::string(command.at("name").as_string()), numbers_in<uint32_t>(command.at("shape")));
-  const std::vector<float> values = tensors->read(tensor);
+  const std::vector<float> values = tensors->new_reader().read(tensor);
   write_bytes(path, std::as_bytes(std::span(values)));
 }
 

@@ -16,13 +16,8 @@ constexpr std::array quantized_types{q4_0, q4_1, q5_0,   q5_1,   q8_0,  q4_k,
 
 /// Seeded random weights. A tensor named "lowest" or "highest" has only that code, and the largest
 /// sub-scales.
-class RandomCodes final : public TensorSource {
+class RandomCodes final : public TensorReader {
  public:
-  bool contains(const std::string& /*name*/) const override { return false; }
-  Tensor find(const std::string& /*name*/, const std::vector<uint32_t>& /*shape*/) override { return {}; }
-  std::string digest() const override { return {}; }
-  std::string origin() const override { return {}; }
-
   void read_quantized_rows(const Tensor& tensor, const TakeQuantizedRow& take) override {
     std::minstd_rand random(tensor.rows);
     const Quantization how = Quantization::of(tensor.type);

@@ -70,7 +70,8 @@ struct Q41Block {
   Octets<16> nibbles;
 
   void split(BlockParts into) const {
-    Q40Block{scale, nibbles}.split(into);
+    *into.scale = scale;
+    split_nibbles<16>(nibbles, into.codes);
     *into.minimum = addend ^ half_sign;
   }
 };
@@ -81,7 +82,8 @@ struct Q50Block {
   Octets<16> nibbles;
 
   void split(BlockParts into) const {
-    Q40Block{scale, nibbles}.split(into);
+    *into.scale = scale;
+    split_nibbles<16>(nibbles, into.codes);
     add_fifth_bits(fifth_bits, into.codes);
   }
 };
@@ -93,7 +95,9 @@ struct Q51Block {
   Octets<16> nibbles;
 
   void split(BlockParts into) const {
-    Q41Block{scale, addend, nibbles}.split(into);
+    *into.scale = scale;
+    *into.minimum = addend ^ half_sign;
+    split_nibbles<16>(nibbles, into.codes);
     add_fifth_bits(fifth_bits, into.codes);
   }
 };
@@ -186,7 +190,10 @@ struct GgufMxfp4Block {
   uint8_t exponent;
   Octets<16> nibbles;
 
-  void split(BlockParts into) const { Q40Block{exponent, nibbles}.split(into); }
+  void split(BlockParts into) const {
+    *into.scale = exponent;
+    split_nibbles<16>(nibbles, into.codes);
+  }
 };
 
 struct Mxfp4Block {
@@ -201,11 +208,11 @@ void split_each(std::span<const std::byte> stored, QuantizedRow& row) {
   const size_t sub_scales = row.quantization.group_sub_scales();
   const size_t minimums = row.quantization.has_minimums ? 1 : 0;
   const BlockParts first{row.codes.data(), row.scales.data(), row.minimums.data(), row.sub_scales.data()};
-  for (size_t index = 0; index < stored.size() / sizeof(Block); ++index) {
-    Block block;
-    std::memcpy(&block, &stored[index * sizeof(Block)], sizeof(Block));
-    block.split({first.codes + index * block_size_of(Type).elements, first.scale + index,
-                 first.minimum + index * minimums, first.sub_scales + index * sub_scales});
+  const auto* blocks = reinterpret_cast<const Block*>(stored.data());
+  const size_t count = stored.size() / sizeof(Block);
+  for (size_t index = 0; index < count; ++index) {
+    blocks[index].split({first.codes + index * block_size_of(Type).elements, first.scale + index,
+                         first.minimum + index * minimums, first.sub_scales + index * sub_scales});
   }
 }
 

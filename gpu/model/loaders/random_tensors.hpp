@@ -13,7 +13,7 @@ namespace reprise {
 
 /// Random weights for a model of any shape, scaled to keep its activations near 1. A tensor's values depend
 /// on its name and offset alone, and bf16 holds them exactly.
-class RandomTensors final : public TensorSource {
+class RandomTensors final : public TensorSource, private TensorReader {
  public:
   /// Says no, which selects the plainest layout.
   bool contains(const std::string& /*name*/) const override { return false; }
@@ -22,14 +22,15 @@ class RandomTensors final : public TensorSource {
     return {.name = name, .rows = rows_of(shape), .columns = shape.back()};
   }
 
-  void read_quantized_rows(const Tensor& /*tensor*/, const TakeQuantizedRow& /*take*/) override {
-    ensure(false, "a random tensor is read as floats");
-  }
-
+  TensorReader& new_reader() override { return *this; }
   std::string digest() const override { return "random"; }
   std::string origin() const override { return "a random model"; }
 
  private:
+  void read_quantized_rows(const Tensor& /*tensor*/, const TakeQuantizedRow& /*take*/) override {
+    ensure(false, "a random tensor is read as floats");
+  }
+
   void read_stored_rows(const Tensor& tensor, const TakeRow& take) override {
     const bool is_gain = tensor.name.ends_with("norm.weight");
     const bool is_matrix = !is_gain && !tensor.name.ends_with(".bias");

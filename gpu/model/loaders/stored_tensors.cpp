@@ -57,7 +57,7 @@ class ScaleTable {
 
 }  // namespace
 
-void StoredTensors::for_each_row(const Tensor& tensor, const auto& take) {
+void StoredTensorReader::for_each_row(const Tensor& tensor, const auto& take) {
   const uint32_t chunk_rows = tensor.interleaved_rows > 0 ? tensor.interleaved_rows : 64;
   const size_t row_bytes = bytes_of(tensor.type, tensor.columns);
   std::vector<std::byte> chunk;
@@ -72,7 +72,7 @@ void StoredTensors::for_each_row(const Tensor& tensor, const auto& take) {
   }
 }
 
-void StoredTensors::read_stored_rows(const Tensor& tensor, const TakeRow& take) {
+void StoredTensorReader::read_stored_rows(const Tensor& tensor, const TakeRow& take) {
   std::vector<float> values(tensor.columns);
   if (is_quantized(tensor.type)) {
     return read_quantized_rows(tensor, [&](const QuantizedRow& row) {
@@ -86,7 +86,7 @@ void StoredTensors::read_stored_rows(const Tensor& tensor, const TakeRow& take) 
   });
 }
 
-void StoredTensors::read_quantized_rows(const Tensor& tensor, const TakeQuantizedRow& take) {
+void StoredTensorReader::read_quantized_rows(const Tensor& tensor, const TakeQuantizedRow& take) {
   std::optional<ScaleTable> scales;
   if (tensor.scales.file != nullptr) {
     scales.emplace(tensor);
@@ -100,15 +100,18 @@ void StoredTensors::read_quantized_rows(const Tensor& tensor, const TakeQuantize
   });
 }
 
-void StoredTensors::read_chunk(TensorFile& file, uint64_t offset, ElementType type,
-                               std::span<std::byte> into) {
+void StoredTensorReader::read_chunk(TensorFile& file, uint64_t offset, ElementType type,
+                                    std::span<std::byte> into) {
   file.read(offset, into);
   const auto hash = XXH3_128bits_withSeed(into.data(), into.size(), static_cast<uint64_t>(type));
   chunk_hashes_.insert(chunk_hashes_.end(), {hash.low64, hash.high64});
 }
 
 std::string StoredTensors::digest() const {
-  const auto hash = XXH3_128bits(chunk_hashes_.data(), std::span(chunk_hashes_).size_bytes());
+  std::vector<uint64_t> hashes;
+  for (const StoredTensorReader& reader : readers_)
+    hashes.insert(hashes.end(), reader.chunk_hashes().begin(), reader.chunk_hashes().end());
+  const auto hash = XXH3_128bits(hashes.data(), std::span(hashes).size_bytes());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 

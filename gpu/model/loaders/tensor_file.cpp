@@ -1,6 +1,7 @@
 #include "gpu/model/loaders/tensor_file.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -9,18 +10,24 @@ namespace reprise {
 TensorFile::TensorFile(std::filesystem::path path) : path_(std::move(path)) {
   std::error_code failure;
   size_ = std::filesystem::file_size(path_, failure);
-  if (!failure) stream_.open(path_, std::ios::binary);
-  if (!stream_.is_open()) {
+  if (!failure) file_.reset(std::fopen(path_.c_str(), "rbe"));
+  if (!file_) {
     throw Error::invalid(fmt::format("cannot read {}: {}", path_.string(),
                                      failure ? failure.message() : describe_errno(errno)));
   }
 }
 
-void TensorFile::read(uint64_t offset, std::span<std::byte> into) {
-  stream_.seekg(static_cast<std::streamoff>(offset));
-  if (stream_.read(reinterpret_cast<char*>(into.data()), std::ssize(into))) return;
-  throw Error::invalid(fmt::format("cannot read {}: {}", path_.string(),
-                                   stream_.eof() ? "the file is truncated" : describe_errno(errno)));
+void TensorFile::read(uint64_t offset, std::span<std::byte> into) const {
+  for (size_t done = 0; done < into.size();) {
+    const ssize_t count =
+        pread(fileno(file_.get()), &into[done], into.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) {
+      throw Error::invalid(fmt::format("cannot read {}: {}", path_.string(),
+                                       count == 0 ? "the file is truncated" : describe_errno(errno)));
+    }
+    done += static_cast<size_t>(count);
+  }
 }
 
 Error TensorFile::invalid(std::string_view name, std::string_view problem) const {

@@ -2,8 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
 #include <filesystem>
-#include <fstream>
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -19,7 +20,8 @@ class TensorFile {
 
   const std::filesystem::path& path() const { return path_; }
   uint64_t size() const { return size_; }
-  void read(uint64_t offset, std::span<std::byte> into);
+  /// Several threads may call it at once.
+  void read(uint64_t offset, std::span<std::byte> into) const;
 
   /// An error that reads `<this file>: tensor <name> <problem>`.
   Error invalid(std::string_view name, std::string_view problem) const;
@@ -27,7 +29,7 @@ class TensorFile {
  private:
   std::filesystem::path path_;
   uint64_t size_ = 0;
-  std::ifstream stream_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
 };
 
 }  // namespace reprise

@@ -1,8 +1,8 @@
-#include "gpu/model/loaders/tensor_source.hpp"
+#include "gpu/model/loaders/tensor_reader.hpp"
 
 namespace reprise {
 
-void TensorSource::read_rows(const Tensor& tensor, const TakeRow& take) {
+void TensorReader::read_rows(const Tensor& tensor, const TakeRow& take) {
   std::vector<float> row(tensor.columns);
   if (tensor.is_transposed) {
     const std::vector<float> stored = read(tensor.transposed());
@@ -23,7 +23,7 @@ void TensorSource::read_rows(const Tensor& tensor, const TakeRow& take) {
   }
 }
 
-std::vector<float> TensorSource::read(const Tensor& tensor) {
+std::vector<float> TensorReader::read(const Tensor& tensor) {
   std::vector<float> values;
   values.reserve(size_t{tensor.rows} * tensor.columns);
   read_rows(tensor, [&](std::span<const float> row) { values.insert(values.end(), row.begin(), row.end()); });
