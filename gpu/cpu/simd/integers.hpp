@@ -26,19 +26,24 @@ HWY_INLINE float dot_scale(std::span<const float> values) {
   return std::max({for_length, for_range, min_scale});
 }
 
+HWY_INLINE Sums round_product(Floats values, Floats factor) {
+  return hn::NearestInt(hn::Mul(values, factor));
+}
+
 /// Writes `values / scale`, rounded, and then zeros up to `padded_size`, a multiple of 16.
 HWY_INLINE void quantize(std::span<const float> values, float scale, int16_t* into, size_t padded_size) {
   const Floats inverse = all(1 / scale);
-  const auto rounded = [&](Floats unscaled) HWY_ATTR { return hn::NearestInt(hn::Mul(unscaled, inverse)); };
   size_t i = 0;
   for (; i + 2 * lanes <= values.size(); i += 2 * lanes) {
     const float* from = values.data() + i;
-    hn::StoreU(hn::OrderedDemote2To(i16, rounded(load(from)), rounded(load(from + lanes))), i16, into + i);
+    hn::StoreU(hn::OrderedDemote2To(i16, round_product(load(from), inverse),
+                                    round_product(load(from + lanes), inverse)),
+               i16, into + i);
   }
   for (; i + lanes <= padded_size; i += lanes) {
     constexpr hn::Half<decltype(i16)> half;
     const Floats rest = i < values.size() ? load(&values[i], std::min(lanes, values.size() - i)) : all(0);
-    hn::StoreU(hn::DemoteTo(half, rounded(rest)), half, into + i);
+    hn::StoreU(hn::DemoteTo(half, round_product(rest, inverse)), half, into + i);
   }
 }
 

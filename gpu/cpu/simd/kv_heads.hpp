@@ -23,27 +23,36 @@ HWY_INLINE HeadBlock<Element> head_block(const HeadKv& kv, size_t block) {
   return {reinterpret_cast<Element*>(kv.start(block))};
 }
 
+/// The stages of a Hadamard transform that stay within a vector: each lane is added to the one `Distance`
+/// from it, or subtracted from that one.
+template <int32_t Distance = 1>
+HWY_INLINE Floats mix_lanes(Floats values) {
+  if constexpr (Distance == lanes) {
+    return values;
+  } else {
+    const Sums lane = hn::Iota(i32, 0);
+    const Sums bit = hn::Set(i32, Distance);
+    const Floats signs = hn::IfThenElse(hn::RebindMask(f32, hn::TestBit(lane, bit)), all(-1), all(1));
+    // The first two are cheaper forms of the last.
+    const Floats partners = Distance == 1 ? hn::Reverse2(f32, values)
+                            : Distance == 2
+                                ? hn::Shuffle1032(values)
+                                : hn::TableLookupLanes(values, hn::IndicesFromVec(f32, hn::Xor(lane, bit)));
+    return mix_lanes<2 * Distance>(hn::MulAdd(values, signs, partners));
+  }
+}
+
 /// The Walsh-Hadamard transform of each run of the largest power of two that divides the size, which is a
-/// multiple of 16. It keeps dot products, and is its own inverse.
+/// multiple of 16. It keeps dot products, and is its own inverse. `input` may be `head`.
 ///
 /// Heads have outlier channels, beside which the rest would get few of 8 bits. This spreads each channel
 /// evenly over all. Queries are transformed to match the keys, and outputs to undo it in the values.
-void hadamard_transform(std::span<float> head) {
+void hadamard_transform(const float* input, std::span<float> head) {
   float* values = head.data();
   const size_t run = size_t{1} << std::countr_zero(head.size());
   const Floats factor = all(1 / std::sqrt(static_cast<float>(run)));
-  for (size_t i = 0; i < head.size(); i += lanes) {
-    Floats mixed = hn::Mul(load(values + i), factor);
-    HWY_UNROLL(4)
-    for (size_t distance = 1; distance < lanes; distance *= 2) {
-      const Sums lane = hn::Iota(i32, 0);
-      const Sums bit = hn::Set(i32, static_cast<int32_t>(distance));
-      const Floats partner = hn::TableLookupLanes(mixed, hn::IndicesFromVec(f32, hn::Xor(lane, bit)));
-      const Floats sign = hn::IfThenElse(hn::RebindMask(f32, hn::TestBit(lane, bit)), all(-1), all(1));
-      mixed = hn::MulAdd(mixed, sign, partner);
-    }
-    store(mixed, values + i);
-  }
+  for (size_t i = 0; i < head.size(); i += lanes)
+    store(mix_lanes(hn::Mul(load(input + i), factor)), values + i);
   for (size_t distance = lanes; distance < run; distance *= 2) {
     for (size_t first = 0; first < head.size(); first += 2 * distance) {
       for (size_t i = first; i < first + distance; i += lanes) {
@@ -63,10 +72,11 @@ HWY_INLINE std::span<const float> in_stored_basis(const float* head, const HeadL
                                                   HeadFloats& scratch) {
   if (layout.kv_bits == 16) return {head, layout.size};
   const std::span padded(scratch.data(), layout.padded_size);
-  std::ranges::fill(padded.subspan(layout.size), 0.0F);
-  for_vectors(layout.size,
-              [&](size_t i, size_t count) HWY_ATTR { store(load(head + i, count), &padded[i], count); });
-  hadamard_transform(padded);
+  if (layout.size != layout.padded_size) {
+    std::fill(std::copy_n(head, layout.size, padded.begin()), padded.end(), 0.0F);
+    head = padded.data();
+  }
+  hadamard_transform(head, padded);
   return padded;
 }
 
@@ -76,7 +86,7 @@ std::span<const float> sum_heads(std::span<const float> heads, const HeadLayout&
   std::ranges::fill(padded, 0.0F);
   for (size_t first = 0; first < heads.size(); first += layout.size)
     add(heads.subspan(first, layout.size), 1, sum.data());
-  hadamard_transform(padded);
+  hadamard_transform(sum.data(), padded);
   return padded;
 }
 
@@ -155,7 +165,7 @@ void pack_query(const float* head, const HeadLayout& layout, float score_divisor
 }
 
 void finish_attention(PartialAttention& total, const HeadLayout& layout, float* head) {
-  if (layout.kv_bits == 8) hadamard_transform({total.values.data(), layout.padded_size});
+  if (layout.kv_bits == 8) hadamard_transform(total.values.data(), {total.values.data(), layout.padded_size});
   const Floats inverse = all(1 / total.weight);
   for_vectors(layout.size, [&](size_t i, size_t count) HWY_ATTR {
     store(hn::Mul(load(total.values.data() + i, count), inverse), head + i, count);

@@ -36,8 +36,9 @@ HWY_INLINE void store(Floats values, float* into, size_t count = lanes) {
   }
 }
 
-/// Calls `body(first, count)` for each vector of `size` floats. Only the last can be short.
-HWY_INLINE void for_vectors(size_t size, const auto& body) {
+/// Calls `body(first, count)` for each vector of `size` floats. Only the last can be short. Unless it is
+/// flattened, GCC leaves the body a function, and passes its sums through memory.
+HWY_INLINE HWY_FLATTEN void for_vectors(size_t size, const auto& body) {
   size_t i = 0;
   for (; i + lanes <= size; i += lanes) body(i, lanes);
   if (i < size) body(i, size - i);
