@@ -69,6 +69,7 @@ def test_a_port_in_use(reprise, tiny, tiny_model):
         (["--workers", "0"], "--workers"),
         (["--threads", "many"], "--threads"),
         (["--kv-tokens", "1"], "--kv-tokens"),
+        (["--kv-bits", "4"], "--kv-bits"),
         (["--device", "cuda:-1"], "--device"),
         (["--device", "cuda:0"], "cannot use cuda:0: "),
         (["--wrokers", "2"], "--wrokers"),

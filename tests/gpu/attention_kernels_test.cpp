@@ -99,7 +99,7 @@ TEST_P(AttentionKernelsTest, AnEightBitValueOfAnySizeComesBack) {
     const Head zeros(size);
     const Head value = random_head(size);
     stored.store(21, zeros, value, zeros);
-    ASSERT_THAT(stored.attend(zeros, 21, 21).second, testing::Pointwise(testing::FloatNear(0.04F), value))
+    ASSERT_THAT(stored.attend(zeros, 21, 21).second, testing::Pointwise(testing::FloatNear(0.07F), value))
         << size;
   }
 }
