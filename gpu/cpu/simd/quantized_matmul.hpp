@@ -104,14 +104,17 @@ HWY_INLINE void multiply_block(const Block<Codes>& block, const typename Operand
 template <class Codes, class Operand = Codes::Operand>
 HWY_INLINE void multiply_rows(Block<Codes>& block, const typename Operand::Input* input, size_t rows,
                               float* totals) {
-  // As many as leave the sums in AVX2's registers.
-  constexpr size_t tile = 4;
-  if (rows >= tile) block.unpack();
-  for (; rows >= tile; rows -= tile, input += tile, totals += tile * panel_columns) {
-    multiply_block<tile>(block, input, totals, [&](size_t part, size_t index) HWY_ATTR {
-      return block.unpacked_vector(part, index);
-    });
-  }
+  const auto multiply_unpacked = [&]<size_t Rows>() HWY_ATTR {
+    for (; rows >= Rows; rows -= Rows, input += Rows, totals += Rows * panel_columns) {
+      multiply_block<Rows>(block, input, totals, [&](size_t part, size_t index) HWY_ATTR {
+        return block.unpacked_vector(part, index);
+      });
+    }
+  };
+  if (rows >= 4) block.unpack();
+  // Eight vectors of sums keep the multipliers busy, and more would not fit AVX2's registers.
+  if constexpr (panel_vectors == 1) multiply_unpacked.template operator()<8>();
+  multiply_unpacked.template operator()<4>();
   const auto packed = [&](size_t part, size_t index) HWY_ATTR { return block.packed_vector(part, index); };
   if (rows == 1) multiply_block<1>(block, input, totals, packed);
   if (rows == 2) multiply_block<2>(block, input, totals, packed);
