@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 
 from .checkpoints import Tensor, read_tensors, to_float32
-from .gguf_layouts import LAYOUTS
+from .gguf_layouts import LAYOUTS, add_sizes
 
 
 def add_tokenizer(writer: Any, folder: Path, model_type: str) -> None:
@@ -57,13 +57,7 @@ def convert(folder: Path, weights: str, path: Path) -> None:
         add_tokenizer(writer, folder, config["model_type"])
     else:
         writer.add_tokenizer_model("none")
-    writer.add_vocab_size(config["vocab_size"])
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_head_count(config["num_attention_heads"])
-    writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    add_sizes(writer, config)
     shards = [read_tensors(shard) for shard in sorted(folder.glob("model*.safetensors"))]
     tensors = layout(writer, config, {name: values for shard in shards for name, values in shard.items()})
     # The sizes come first, so that only one converted tensor is in memory at a time.
