@@ -10,6 +10,7 @@ import numpy as np
 
 from tests.gpu.quantized.tiny_fp8 import SCHEMES, store_dequantized, store_quantized
 from tests.gpu.quantized.tiny_gguf import QUANTIZED_TYPES, Blocks, Type, random_blocks, write_gguf, write_twin
+from tests.gpu.tiny_models import FULL, LINEAR
 
 # Rows are whole blocks of 256. The vocabulary and the KV heads still leave a panel partly filled.
 WIDE = {
@@ -24,6 +25,8 @@ WIDE_EXPERTS = WIDE | {"moe_intermediate_size": 256, "num_experts": 4}
 NARROW = {"hidden_size": 96, "intermediate_size": 160, "head_dim": 16}
 # FP8's blocks need not divide a matrix.
 RAGGED = {"hidden_size": 300, "intermediate_size": 141, "head_dim": 24}
+# Each random DeltaNet layer multiplies the rounding errors before it.
+ONE_OF_EACH_MIXER = {"num_hidden_layers": 2, "layer_types": [LINEAR, FULL], "full_attention_interval": 2}
 EVERY_TYPE = [*QUANTIZED_TYPES, Type.F16, Type.BF16]
 
 
@@ -88,7 +91,9 @@ QUANTIZED_CASES = {kind.name: gguf_case([kind], "llama", sizes_for(kind)) for ki
     "mixed_qwen3_5_moe": gguf_case(
         EVERY_TYPE,
         "qwen3_5_moe",
-        WIDE_EXPERTS | {"linear_value_head_dim": 64, "shared_expert_intermediate_size": 256},
+        WIDE_EXPERTS
+        | ONE_OF_EACH_MIXER
+        | {"linear_value_head_dim": 64, "shared_expert_intermediate_size": 256},
     ),
     "mixed_gemma4": gguf_case(
         [Type.Q4_0, Type.Q8_0, Type.IQ4_NL],

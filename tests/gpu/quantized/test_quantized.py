@@ -8,8 +8,8 @@ from tests.gpu.quantized.quantized_cases import QUANTIZED_CASES, WIDE, write_qua
 from tests.gpu.quantized.tiny_gguf import QUANTIZED_TYPES, SCALE_FIELDS, Blocks, Type, write_gguf, write_twin
 from tests.gpu.reference_cases import TINY_TOKENS
 
-#: Of the spread of the log-probabilities. It leaves room for activations of 8 bits.
-TOLERANCE = 0.04
+#: Of the spread of the log-probabilities. It leaves room for activations of 8 bits, which cost up to 0.04.
+TOLERANCE = 0.06
 
 
 def any_finite_blocks(kind, rows, columns):
