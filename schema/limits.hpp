@@ -43,6 +43,11 @@ inline constexpr size_t regex_steps_per_byte = 32;
 // Model files
 
 inline constexpr size_t safetensors_header_bytes = size_t{16} << 20;
+inline constexpr size_t gguf_header_bytes = size_t{64} << 20;
+/// A GGUF file's keys, and also its tensors.
+inline constexpr uint32_t gguf_entries = 1U << 16;
+inline constexpr uint32_t gguf_array_items = 1U << 21;
+inline constexpr uint32_t gguf_parts = 1024;
 inline constexpr uint32_t model_layers = 1024;
 inline constexpr uint32_t model_heads = 1024;
 inline constexpr uint32_t model_head_size = 512;

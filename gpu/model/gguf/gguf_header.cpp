@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "gpu/model/gguf/bytes.hpp"
-#include "gpu/model/gguf/limits.hpp"
 #include "gpu/model/gguf/tensor_types.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "gpu/model/gguf/limits.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
