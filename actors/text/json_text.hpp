@@ -15,6 +15,10 @@ inline std::string_view without_leading_space(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(json_white_space), text.size()));
 }
 
+inline std::string_view without_trailing_space(std::string_view text) {
+  return text.substr(0, text.find_last_not_of(json_white_space) + 1);
+}
+
 /// JSON text with a space after each comma and colon, as a chat template's `tojson` has it.
 std::string in_template_style(std::string_view json);
 

@@ -31,8 +31,7 @@ FrameMatch match_frame(std::string_view text, Frame frame, std::string_view next
       frame.remove_prefix(is_name ? name_slot.size() : id_slot.size());
       const size_t length = name_length(unread, without_leading_space(frame).empty() ? next : frame);
       if (length == std::string_view::npos) return match;
-      const std::string_view name = unread.substr(0, length);
-      if (is_name) match.name = name.substr(0, name.find_last_not_of(json_white_space) + 1);
+      if (is_name) match.name = without_trailing_space(unread.substr(0, length));
       unread.remove_prefix(length);
     } else {
       if (unread.front() != frame.front()) return {};

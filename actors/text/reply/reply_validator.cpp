@@ -7,17 +7,8 @@
 namespace reprise {
 namespace {
 
-bool is_json(std::string_view text) try {
-  const JsonDocument document(text);
-  return true;
-} catch (const Error&) {
-  return false;
-}
-
 void check_against(const Json& schema, std::string_view json, std::string_view subject) {
-  const std::optional<std::string> violation =
-      is_json(json) ? grammar::find_violation(schema.dump(), json) : "it is not JSON";
-  if (violation)
+  if (const auto violation = grammar::find_violation(schema.dump(), json))
     throw Error(ErrorKind::schema_violation,
                 fmt::format("{} does not satisfy its schema: {}", subject, *violation));
 }

@@ -14,12 +14,6 @@
 namespace reprise::tokenizing {
 namespace {
 
-std::string describe_pcre2(int failure) {
-  std::array<PCRE2_UCHAR, 256> message{};
-  pcre2_get_error_message(failure, message.data(), message.size());
-  return reinterpret_cast<const char*>(message.data());
-}
-
 Error unsupported_syntax(std::string_view construct) {
   return Error::invalid("uses " + std::string(construct) + ", which is not supported");
 }
@@ -76,6 +70,12 @@ struct SearchState {
 };
 
 }  // namespace
+
+std::string describe_pcre2(int failure) {
+  std::array<PCRE2_UCHAR, 256> message{};
+  pcre2_get_error_message(failure, message.data(), message.size());
+  return reinterpret_cast<const char*>(message.data());
+}
 
 Regex::Regex(std::string_view pattern) {
   const std::string translated = translate_pattern(pattern);

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "actors/text/prompt_text.hpp"
@@ -9,6 +10,9 @@
 struct pcre2_real_code_8;
 
 namespace reprise::tokenizing {
+
+/// PCRE2's message for one of its error codes.
+std::string describe_pcre2(int failure);
 
 /// A pattern in Oniguruma's syntax, which `tokenizer.json` uses, run by PCRE2.
 class Regex {

@@ -187,7 +187,7 @@ TEST(Validator, WhatCannotBeCheckedIsAnError) {
     EXPECT_THAT(verdict(schema, R"("a")"), HasSubstr(reason));
   }
   EXPECT_THAT(verdict(R"({"multipleOf": 0})", "1"), HasSubstr("must not be zero"));
-  EXPECT_THAT(verdict("{}", "[1,"), HasSubstr("the document: not valid JSON"));
+  EXPECT_EQ(verdict("{}", "[1,"), "it is not JSON");
 }
 
 TEST(Validator, ChecksLargeAndDeepDocuments) {

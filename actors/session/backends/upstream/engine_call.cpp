@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "actors/text/chat/call_arguments.hpp"
 
 namespace reprise {
@@ -12,8 +10,7 @@ void EngineCall::add(std::string_view id, std::string_view name, std::string_vie
   if (id_.empty()) id_ = id;
   // A name comes once, with every piece, or in pieces of its own. So it is whole only when arguments follow.
   if (name_.empty() || (arguments_.empty() && name_ != name)) name_ += name;
-  if (arguments_.empty())
-    arguments.remove_prefix(std::min(arguments.find_first_not_of(json_white_space), arguments.size()));
+  if (arguments_.empty()) arguments = without_leading_space(arguments);
   arguments_ += arguments;
   for (const char byte : arguments) {
     if (status_ == JsonScanner::Status::open) status_ = scanner_.push(byte);
@@ -31,7 +28,7 @@ std::optional<ToolCallDelta> EngineCall::take_rest(uint32_t index) {
     throw Error::invalid(fmt::format(
         "the model's call of {} has no name, or its arguments are not a JSON object", in_quotes(name_)));
   }
-  return take_until(arguments_.find_last_not_of(json_white_space) + 1, index);
+  return take_until(without_trailing_space(arguments_).size(), index);
 }
 
 std::optional<ToolCallDelta> EngineCall::take_rest_unclosed(uint32_t index) {

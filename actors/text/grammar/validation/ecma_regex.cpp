@@ -8,6 +8,8 @@
 #include <charconv>
 #include <string>
 
+#include "actors/text/tokenizer/regex.hpp"
+
 namespace reprise::validation {
 namespace {
 
@@ -34,12 +36,6 @@ constexpr auto category_names =
 
 template <class Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
-
-std::string pcre2_message(int failure) {
-  std::array<PCRE2_UCHAR, 256> message{};
-  pcre2_get_error_message(failure, message.data(), message.size());
-  return reinterpret_cast<const char*>(message.data());
-}
 
 /// The UTF-16 unit of the escape `\uXXXX` at the start of `text`, or 0.
 uint32_t leading_unit(std::string_view text) {
@@ -146,8 +142,8 @@ EcmaRegex::EcmaRegex(std::string_view pattern) {
       pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translation.pattern.data()), translation.pattern.size(),
                     options, &failure, &failure_offset, context.get());
   if (code == nullptr) {
-    throw Error::invalid(
-        fmt::format("the pattern {} cannot be read: {}", in_quotes(pattern), pcre2_message(failure)));
+    throw Error::invalid(fmt::format("the pattern {} cannot be read: {}", in_quotes(pattern),
+                                     tokenizing::describe_pcre2(failure)));
   }
   code_.reset(code, pcre2_code_free);
 
@@ -171,7 +167,7 @@ bool EcmaRegex::search(std::string_view text, StepBudget& budget) const {
   if (result >= 0 || result == PCRE2_ERROR_NOMATCH) return result >= 0;
   throw Error::invalid(result == PCRE2_ERROR_CALLOUT
                            ? fmt::format("a pattern takes it past {} steps", limits::validation_steps)
-                           : "a pattern cannot be matched: " + pcre2_message(result));
+                           : "a pattern cannot be matched: " + tokenizing::describe_pcre2(result));
 }
 
 }  // namespace reprise::validation

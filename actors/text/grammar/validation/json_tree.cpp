@@ -80,8 +80,8 @@ std::strong_ordering compare(const JsonNode& left, const JsonNode& right) {
       });
 }
 
-JsonTree::JsonTree(std::string_view text, std::string source, StepBudget& budget)
-    : document_(text, std::move(source)), budget_(budget), unread_(text) {
+JsonTree::JsonTree(JsonDocument document, std::string_view text, StepBudget& budget)
+    : document_(std::move(document)), budget_(budget), unread_(text) {
   fill(root_, document_.root());
 }
 

@@ -52,8 +52,8 @@ std::strong_ordering compare(const JsonNode& left, const JsonNode& right);
 
 class JsonTree {
  public:
-  /// Throws an `Error` that starts with `source` if `text` is not JSON.
-  JsonTree(std::string_view text, std::string source, StepBudget& budget);
+  /// `document` is what `text` parses to.
+  JsonTree(JsonDocument document, std::string_view text, StepBudget& budget);
   JsonTree(const JsonTree&) = delete;
   JsonTree& operator=(const JsonTree&) = delete;
 

@@ -27,8 +27,7 @@ void ArgumentReader::move_escaped(std::string_view& text, size_t bytes, std::str
 }
 
 std::optional<std::string> ArgumentReader::as_value(std::string_view word, unsigned kinds) try {
-  word = without_leading_space(word);
-  word = grammar::json_literal(word.substr(0, word.find_last_not_of(json_white_space) + 1));
+  word = grammar::json_literal(without_trailing_space(without_leading_space(word)));
   const JsonDocument document(word);
   if ((grammar::kind_of(document.root()) & kinds) == 0) return std::nullopt;
   // The text is kept, since printing the value again would round a long number.

@@ -67,7 +67,7 @@ std::optional<ArgumentReader::Status> BareKeyReader::read_word(std::string_view&
     colon_ = std::string_view::npos;
   }
   text.remove_prefix(word.size());
-  word = word.substr(0, word.find_last_not_of(json_white_space) + 1);
+  word = without_trailing_space(word);
   json += as_value(word, is_key ? grammar::kind::string : grammar::kind::any).value_or(json_string(word));
   return std::nullopt;
 }
