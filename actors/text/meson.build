@@ -55,3 +55,5 @@ text = declare_dependency(
     override_options: one_unit,
   ),
 )
+
+subdir('gguf')

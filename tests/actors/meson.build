@@ -1,6 +1,7 @@
 subdir('cluster')
 subdir('replies')
 subdir('shard')
+subdir('text/gguf')
 subdir('text/jinja')
 subdir('text/tokenizer')
 subdir('upstream')

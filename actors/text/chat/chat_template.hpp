@@ -19,6 +19,7 @@ class ChatTemplate {
   /// Nothing if the model in `folder` has no template. Throws an `Error` if it is damaged or unsupported.
   static std::optional<ChatTemplate> load(const std::filesystem::path& folder);
   static ChatTemplate from_source(std::string_view source);
+  explicit ChatTemplate(const TemplateFiles& files);
 
   /// `now` is what the template's `strftime_now` returns, in UTC. Throws an `Error` if the template rejects
   /// the chat or takes more than `steps`.
@@ -28,8 +29,6 @@ class ChatTemplate {
 
  private:
   struct Loaded;
-
-  explicit ChatTemplate(const TemplateFiles& files);
 
   PromptText render_whole(const Chat& chat, WallTime now, size_t steps) const;
 

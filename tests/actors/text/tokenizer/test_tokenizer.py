@@ -1,5 +1,6 @@
 """Our tokenizer against Python's `tokenizers`, on real files and on ones trained in other styles."""
 
+import copy
 import functools
 import itertools
 import json
@@ -11,6 +12,8 @@ from collections import Counter
 
 import pytest
 import tokenizers
+
+from tests.actors.text.gguf.text_metadata import tokenizer_metadata, write_gguf
 
 REAL = {
     "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -151,7 +154,23 @@ STYLES = {
     "fused_unknown": FALLBACK
     | {"normalizer": PREPEND_MARKER, "model": {"unk_token": "<unk>", "fuse_unk": True}},
 }
-ALL = [*REAL, *STYLES]
+# SentencePiece merges any two tokens that spell a third.
+STYLES |= {f"{name}_all_merges": STYLES[name] for name in ("llama2", "mistral")}
+# GGUF's names for some of them, and the other keys that their files have.
+AS_GGUF = {
+    "smollm2": ("gpt2", "smollm", {}),
+    "smollm3": ("gpt2", "smaug-bpe", {}),
+    "gpt2": ("gpt2", "gpt-2", {}),
+    "llama3": ("gpt2", "llama-bpe", {}),
+    "tekken": ("gpt2", "tekken", {}),
+    "qwen2": ("gpt2", "qwen2", {"add_bos_token": True}),
+    "qwen3_5": ("gpt2", "qwen35", {"add_bos_token": True}),
+    "gpt_oss": ("gpt2", "gpt-4o", {"add_bos_token": True}),
+    "gemma4": ("gemma4", None, {"add_bos_token": False}),
+    "llama2_all_merges": ("llama", "default", {}),
+    "mistral_all_merges": ("llama", "default", {"metaspace.prepend_scheme": "first"}),
+}
+ALL = [*REAL, *(name for name in STYLES if not name.endswith("_all_merges"))]
 # In text without spaces, these can resume only at added tokens.
 SELDOM_SPLIT = ["other_pattern", "unknown", "fused_unknown"]
 
@@ -194,8 +213,12 @@ def train(in_bytes):
     return {spelling: index for index, spelling in enumerate(spellings)}, merges[:-100]
 
 
-def trained_file(style):
+def trained_file(name):
+    style = STYLES[name]
     vocab, merges = train(in_bytes=style["decoder"] == byte_level())
+    if name.endswith("_all_merges"):
+        cuts = ([word[:cut], word[cut:]] for word in vocab for cut in range(len(word) - 1, 0, -1))
+        merges = [sides for sides in cuts if all(side in vocab for side in sides)]
     added = style.get("added_tokens", PLAIN_ADDED)
     opening, text = {"SpecialToken": {"id": "<s>", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}
     template = {
@@ -247,7 +270,7 @@ def pair(name, driver, hub_file, tmp_path_factory):
     if name in REAL:
         return Pair(driver("tokenize"), hub_file(REAL[name], "tokenizer.json").parent)
     folder = tmp_path_factory.mktemp(name)
-    (folder / "tokenizer.json").write_text(json.dumps(trained_file(STYLES[name])))
+    (folder / "tokenizer.json").write_text(json.dumps(trained_file(name)))
     return Pair(driver("tokenize"), folder)
 
 
@@ -288,6 +311,19 @@ def test_decodes_as_python_does(pair, rng):
         if described["strips_leading_space"]:
             text = text.removeprefix(" ")
         assert text == pair.reference.decode(tokens, skip_special_tokens=False)
+
+
+@pytest.mark.parametrize("name", AS_GGUF, indirect=True)
+def test_a_gguf_file_is_read_as_its_original(name, pair, rng, tmp_path):
+    program, folder = pair.command
+    model, pre, keys = AS_GGUF[name]
+    keys = keys | {"bos_token_id": pair.added_tokens[0]["id"]}
+    metadata = tokenizer_metadata(folder, model, pre) | {f"tokenizer.ggml.{key}": keys[key] for key in keys}
+    converted = copy.copy(pair)
+    converted.command = [program, write_gguf(tmp_path / "model.gguf", metadata)]
+    assert converted.run("describe") == pair.run("describe")
+    test_encodes_as_python_does(converted, rng)
+    test_control_tokens_from_the_request_stay_text(converted, rng)
 
 
 def test_every_split_point_is_safe(pair, rng):

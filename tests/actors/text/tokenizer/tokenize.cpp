@@ -1,9 +1,9 @@
-// Runs a tokenizer for the Python tests.
+// Runs a tokenizer for the Python tests. A model is a folder or a GGUF file.
 //
-//     tokenize FOLDER encode      a line of JSON for each prompt, encoded afresh and by one `PromptEncoder`
-//     tokenize FOLDER splits      the same, with each prompt encoded in parts, at every split point
-//     tokenize FOLDER describe    what each token decodes to
-//     tokenize FOLDER time FILE   how long loading and encoding take
+//     tokenize MODEL encode      a line of JSON for each prompt, encoded afresh and by one `PromptEncoder`
+//     tokenize MODEL splits      the same, with each prompt encoded in parts, at every split point
+//     tokenize MODEL describe    what each token decodes to
+//     tokenize MODEL time FILE   how long loading and encoding take
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,12 +12,24 @@
 #include <iostream>
 #include <span>
 
+#include "actors/text/gguf/gguf_tokenizer.hpp"
 #include "actors/text/tokenizer/pipeline.hpp"
 #include "actors/text/tokenizer/prompt_encoder.hpp"
+#include "gpu/model/gguf/gguf_parts.hpp"
 #include "schema/util/file.hpp"
 
 namespace reprise {
 namespace {
+
+std::string tokenizer_json(const std::filesystem::path& model) {
+  if (!is_gguf(model)) return read_file(model / "tokenizer.json");
+  const GgufHeader header = GgufHeader::load(model);
+  return tokenizer_json_of(GgufVocabulary(header));
+}
+
+Tokenizer load_tokenizer(const std::filesystem::path& model) {
+  return is_gguf(model) ? Tokenizer::from_json(tokenizer_json(model)) : Tokenizer::load(model);
+}
 
 PromptText read_prompt(const Json& request) {
   PromptText prompt{.text = std::string(request.at("text").as_string())};
@@ -27,8 +39,8 @@ PromptText read_prompt(const Json& request) {
   return prompt;
 }
 
-void print_encodings(const std::filesystem::path& folder) {
-  const auto tokenizer = std::make_shared<const Tokenizer>(Tokenizer::load(folder));
+void print_encodings(const std::filesystem::path& model) {
+  const auto tokenizer = std::make_shared<const Tokenizer>(load_tokenizer(model));
   PromptEncoder encoder(tokenizer);
   for (std::string line; std::getline(std::cin, line);) {
     const JsonDocument request(line);
@@ -41,8 +53,8 @@ void print_encodings(const std::filesystem::path& folder) {
   }
 }
 
-void print_encodings_in_parts(const std::filesystem::path& folder) {
-  const tokenizing::Pipeline pipeline(JsonDocument::load(folder / "tokenizer.json").root());
+void print_encodings_in_parts(const std::filesystem::path& model) {
+  const tokenizing::Pipeline pipeline(JsonDocument(tokenizer_json(model)).root());
   tokenizing::Bpe::Scratch scratch;
   for (std::string line; std::getline(std::cin, line);) {
     const PromptText prompt = read_prompt(JsonDocument(line).root());
@@ -59,8 +71,8 @@ void print_encodings_in_parts(const std::filesystem::path& folder) {
   }
 }
 
-void print_description(const std::filesystem::path& folder) {
-  const Tokenizer tokenizer = Tokenizer::load(folder);
+void print_description(const std::filesystem::path& model) {
+  const Tokenizer tokenizer = load_tokenizer(model);
   std::vector<std::string> hex;
   Tokens controls;
   for (Token token = 0; token < tokenizer.size(); ++token) {
@@ -77,10 +89,10 @@ double milliseconds_of(const auto& action) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
-void print_times(const std::filesystem::path& folder, const std::filesystem::path& text_file) {
+void print_times(const std::filesystem::path& model, const std::filesystem::path& text_file) {
   std::shared_ptr<const Tokenizer> tokenizer;
   const double load_ms =
-      milliseconds_of([&] { tokenizer = std::make_shared<Tokenizer>(Tokenizer::load(folder)); });
+      milliseconds_of([&] { tokenizer = std::make_shared<Tokenizer>(load_tokenizer(model)); });
   PromptText prompt{.text = read_file(text_file)};
   PromptEncoder encoder(tokenizer);
   const double first_ms = milliseconds_of([&] { encoder.encode(prompt, AddSpecialTokens::no); });
