@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <charconv>
 #include <random>
 
+#include "apps/hub/gguf_names.hpp"
 #include "apps/hub/names.hpp"
 #include "apps/hub/open_file.hpp"
 #include "apps/hub/retry.hpp"
@@ -41,6 +44,26 @@ bool Cache::has(const std::string& commit, const std::string& name) const {
   return std::filesystem::is_regular_file(snapshot(commit) / name);
 }
 
+std::vector<std::string> Cache::files(const std::string& commit) const {
+  std::vector<std::string> names = files_below(snapshot(commit));
+  std::ranges::move(files_below(headers(commit)), std::back_inserter(names));
+  return names;
+}
+
+bool Cache::has_header(const std::string& commit, const std::string& name) const {
+  return std::filesystem::is_regular_file(headers(commit) / name);
+}
+
+std::optional<FilePrefix> Cache::header(const std::string& commit, const std::string& name) const {
+  if (!has_header(commit, name)) return std::nullopt;
+  FilePrefix prefix{.bytes = read_file(headers(commit) / name)};
+  std::string& text = prefix.bytes;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), prefix.file_bytes);
+  if (failure != std::errc() || *end != '\n') return std::nullopt;
+  text.erase(0, end + 1 - text.data());
+  return text.size() <= prefix.file_bytes ? std::optional(std::move(prefix)) : std::nullopt;
+}
+
 void Cache::add(const RemoteFile& file, const std::stop_token& stop,
                 const std::function<void(const std::filesystem::path& blob)>& make_blob) const {
   while_locked(locks_ / (file.etag + ".lock"), stop, [&] {
@@ -74,6 +97,14 @@ void Cache::record_commit(const std::string& revision, const std::string& commit
 
 void Cache::record_absent(const std::string& commit, const std::string& name) const {
   write_metadata(folder_ / ".no_exist" / commit / name, "");
+}
+
+void Cache::record_header(const std::string& commit, const std::string& name,
+                          const FilePrefix& prefix) const {
+  // `huggingface_hub` takes a cache for damaged if a ref names a commit that has no snapshot.
+  std::error_code ignored;
+  std::filesystem::create_directories(snapshot(commit), ignored);
+  write_metadata(headers(commit) / name, fmt::format("{}\n{}", prefix.file_bytes, prefix.bytes));
 }
 
 }  // namespace reprise::hub

@@ -8,9 +8,12 @@
 #include "apps/hub/names.hpp"
 #include "apps/hub/retry.hpp"
 #include "schema/limits.hpp"
+#include "schema/util/json.hpp"
 
 namespace reprise::hub {
 namespace {
+
+constexpr size_t hub_listing_bytes = size_t{16} << 20;
 
 /// A file's metadata, gathered along a chain of redirects. The first response to give a value wins.
 struct FileHeaders {
@@ -66,6 +69,18 @@ void check_range(const CurlResponse& response, uint64_t offset) {
     throw transient_failure(fmt::format("asked for the bytes from {}, and got {}", offset, in_quotes(range)));
 }
 
+Listing read_listing(std::string_view text) {
+  const JsonDocument document(text, "the hub's list of files");
+  const Json commit = document.root().at("sha");
+  if (!is_commit(commit.as_string())) throw commit.invalid("is not a commit");
+  Listing listing{.commit = std::string(commit.as_string())};
+  for (const Json& file : document.root().at("siblings").items()) {
+    const std::string_view name = file.at("rfilename").as_string();
+    if (is_plain_path(name)) listing.files.emplace_back(name);
+  }
+  return listing;
+}
+
 }  // namespace
 
 Client::Client(const HubSettings& settings, std::string repository, std::stop_token stop)
@@ -93,13 +108,57 @@ std::optional<RemoteFile> Client::describe(const std::string& revision, const st
   return headers.checked(name);
 }
 
+Listing Client::list(const std::string& revision, std::chrono::seconds timeout) {
+  CurlRequest request{.url = fmt::format("{}/api/models/{}/revision/{}", base_url(), repository_,
+                                         without_slashes(revision, "%2F")),
+                      .timeout = timeout};
+  std::string body;
+  request.on_body = [&](const CurlResponse& /*head*/, std::string_view bytes) {
+    body += bytes;
+    if (body.size() > hub_listing_bytes)
+      throw Error::invalid(fmt::format("the hub's list of files is over {} bytes", hub_listing_bytes));
+  };
+  const CurlResponse response =
+      follow_redirects(std::move(request), [](const CurlResponse& /*hop*/) { return true; });
+  if (response.status() != 200) throw error_for(response, revision, "the list of files");
+  Listing listing = read_listing(body);
+  if (is_commit(revision) && listing.commit != revision)
+    throw Error::invalid(fmt::format("the hub listed commit {}, not {}", listing.commit, revision));
+  return listing;
+}
+
 void Client::read(const RemoteFile& file, uint64_t offset, const BodySink& sink) {
+  get(file, offset, offset == 0 ? "" : fmt::format("bytes={}-", offset), sink);
+}
+
+std::string Client::read_range(const RemoteFile& file, uint64_t offset, uint64_t count) {
+  /// Ends a transfer that goes on past the range.
+  struct PastRange : std::exception {};
+
+  const uint64_t end = offset + count;
+  std::string range;
+  try {
+    get(file, offset, fmt::format("bytes={}-{}", offset, end - 1),
+        [&](uint64_t start, std::string_view bytes) {
+          const uint64_t skipped = std::min<uint64_t>(offset - std::min(offset, start), bytes.size());
+          range += bytes.substr(skipped, count - range.size());
+          if (start + bytes.size() > end) throw PastRange();
+        });
+  } catch (const PastRange&) {
+    return range;
+  }
+  if (range.size() == count) return range;
+  throw transient_failure(
+      fmt::format("{} ended after {} of {} bytes", file.name, offset + range.size(), end));
+}
+
+void Client::get(const RemoteFile& file, uint64_t offset, const std::string& range, const BodySink& sink) {
   // Each attempt starts at the hub, since the URLs that it redirects to expire.
   CurlRequest request{.url = url_of(file.commit, file.name),
                       .connect_timeout = settings_.stall_timeout,
                       .stall_timeout = settings_.stall_timeout,
                       .read_buffer_bytes = size_t{512} << 10};
-  if (offset > 0) request.headers.push_back(fmt::format("Range: bytes={}-", offset));
+  if (!range.empty()) request.headers.push_back("Range: " + range);
   uint64_t received_bytes = 0;
   request.on_body = [&](const CurlResponse& head, std::string_view bytes) {
     const bool is_partial = head.status() == 206;
@@ -139,9 +198,12 @@ CurlResponse Client::send(CurlRequest request) {
   throw failure->kind == CurlFailure::Kind::bad_url ? Error::invalid(message) : transient_failure(message);
 }
 
+std::string_view Client::base_url() const {
+  return std::string_view(settings_.endpoint).substr(0, settings_.endpoint.find_last_not_of('/') + 1);
+}
+
 std::string Client::url_of(const std::string& revision, const std::string& name) const {
-  const std::string base = settings_.endpoint.substr(0, settings_.endpoint.find_last_not_of('/') + 1);
-  return fmt::format("{}/{}/resolve/{}/{}", base, repository_, without_slashes(revision, "%2F"), name);
+  return fmt::format("{}/{}/resolve/{}/{}", base_url(), repository_, without_slashes(revision, "%2F"), name);
 }
 
 Error Client::error_for(const CurlResponse& response, const std::string& revision,

@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "apps/hub/hub.hpp"
 #include "apps/net/curl_client.hpp"
@@ -21,6 +22,12 @@ struct RemoteFile {
   uint64_t bytes = 0;
 };
 
+/// The files of a model at one commit, but for those whose names are not safe to use in paths.
+struct Listing {
+  std::string commit;
+  std::vector<std::string> files;
+};
+
 /// Takes the bytes of a file that begin at `offset`.
 using BodySink = std::function<void(uint64_t offset, std::string_view bytes)>;
 
@@ -32,10 +39,16 @@ class Client {
   /// Nothing if the model has no such file.
   std::optional<RemoteFile> describe(const std::string& revision, const std::string& name,
                                      std::chrono::seconds timeout);
+  Listing list(const std::string& revision, std::chrono::seconds timeout);
   /// Asks for the bytes from `offset` on. A server may send them from 0 instead.
   void read(const RemoteFile& file, uint64_t offset, const BodySink& sink);
+  /// Exactly `count` bytes from `offset` on, even from a server that ignores ranges.
+  std::string read_range(const RemoteFile& file, uint64_t offset, uint64_t count);
 
  private:
+  /// `range` is a value for the header `Range` that starts at `offset`, or is empty.
+  void get(const RemoteFile& file, uint64_t offset, const std::string& range, const BodySink& sink);
+  std::string_view base_url() const;
   std::string url_of(const std::string& revision, const std::string& name) const;
   /// Throws an `Error` if no response comes.
   CurlResponse send(CurlRequest request);

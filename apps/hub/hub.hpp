@@ -3,9 +3,12 @@
 #include <chrono>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
+
+#include "gpu/model/gguf/gguf_parts.hpp"
 
 namespace reprise {
 
@@ -41,15 +44,26 @@ struct FetchHooks {
   /// Called with the model's folder once `config.json` is in it, before the weights are fetched. It throws to
   /// refuse the model. It may be empty, and is not called for a model that was given as a folder.
   std::function<void(const std::filesystem::path& folder)> check_config;
+  /// The same for GGUF files, with the headers of all parts.
+  std::function<void(const GgufParts& headers)> check_gguf;
   /// A stop makes `fetch_model` throw an `Error` with the code `cancelled`, and keep what has arrived.
   std::stop_token stop;
   /// False for a node that only turns text into tokens.
   bool with_weights = true;
 };
 
-/// The folder that holds a model's files. `id_or_folder` is a folder, which is returned as it is, or a hub id
-/// (`owner/name` or `owner/name@revision`), whose missing files are downloaded into the cache.
-std::filesystem::path fetch_model(std::string_view id_or_folder, const HubSettings& settings,
-                                  const FetchHooks& hooks);
+struct FetchedModel {
+  /// A folder in Hugging Face's layout, or a GGUF file. That file may be absent if no weights were asked for.
+  std::filesystem::path path;
+  /// Set for GGUF files.
+  std::optional<GgufParts> gguf;
+};
+
+/// Whether `model` is a file or a folder on this machine, or such a folder with `:TAG` after it.
+bool is_local_model(std::string_view model);
+
+/// Finds a model's files. `model` is local, or is a hub id (`owner/name`, with `:TAG` for GGUF files and
+/// `@revision`), whose missing files are downloaded into the cache.
+FetchedModel fetch_model(std::string_view model, const HubSettings& settings, const FetchHooks& hooks);
 
 }  // namespace reprise

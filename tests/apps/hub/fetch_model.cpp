@@ -1,5 +1,6 @@
-// Fetches a model for the Python tests, and prints its folder. It refuses one whose config.json has
-// `"refuse"`, and stops when a line arrives on standard input.
+// Fetches a model for the Python tests, and prints its path. It refuses one whose config.json or GGUF
+// metadata has the key `refuse`, fetches no weights if given a second argument, and stops when a line arrives
+// on standard input.
 
 #include <unistd.h>
 
@@ -17,6 +18,10 @@ void check_config(const std::filesystem::path& folder) {
   if (JsonDocument::load(folder / "config.json").root().find("refuse")) throw Error::invalid("refused");
 }
 
+void check_gguf(const GgufParts& headers) {
+  if (headers.first().find("refuse")) throw Error::invalid("refused");
+}
+
 std::stop_token stop_on_input() {
   const std::stop_source source;
   std::thread([source] {
@@ -31,11 +36,12 @@ std::stop_token stop_on_input() {
 
 int main(int count, char** arguments) try {
   using namespace reprise;
-  ensure(count == 2, "the one argument is a model");
+  ensure(count >= 2, "the first argument is a model");
   log::start();
   HubSettings settings = HubSettings::from_environment();
   settings.retry_backoff = {};
-  std::cout << fetch_model(arguments[1], settings, {check_config, stop_on_input()}).string() << '\n';
+  const FetchHooks hooks{check_config, check_gguf, stop_on_input(), count == 2};
+  std::cout << fetch_model(arguments[1], settings, hooks).path.string() << '\n';
 } catch (const reprise::Error& error) {
   std::cerr << "error [" << error.code() << "] " << error.what() << '\n';
   return 1;

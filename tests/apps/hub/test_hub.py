@@ -16,50 +16,6 @@ INDEX = "model.safetensors.index.json"
 NEEDED = ["config.json", WEIGHTS, "tokenizer.json", "tokenizer_config.json"]
 
 
-class User:
-    """Runs the program with a home of its own, and no variables but those given."""
-
-    def __init__(self, program, hub, home):
-        self.program, self.hub, self.home = program, hub, home
-        self.cache = home / ".cache/huggingface/hub"
-
-    def start(self, model=None, **variables):
-        return subprocess.Popen(
-            [self.program, self.hub.model if model is None else model],
-            env={"HOME": str(self.home), "HF_ENDPOINT": self.hub.url} | variables,
-            cwd=self.home,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-
-    def finish(self, process, status, typed=None):
-        try:
-            output, self.log = process.communicate(typed, timeout=120)
-        finally:
-            process.kill()
-        assert process.returncode == status, self.log
-        return output.strip()
-
-    def fetch(self, model=None, **variables):
-        return Path(self.finish(self.start(model, **variables), 0))
-
-    def error(self, model=None, **variables):
-        self.finish(self.start(model, **variables), 1)
-        return self.log.splitlines()[-1]
-
-    def leave_partial_weights(self, content):
-        blobs = self.cache / "models--owner--model/blobs"
-        blobs.mkdir(parents=True)
-        (blobs / f"{hashlib.sha256(self.hub.weights).hexdigest()}.incomplete").write_bytes(content)
-
-
-@pytest.fixture
-def user(driver, hub, tmp_path):
-    return User(driver("fetch_model"), hub, tmp_path)
-
-
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -135,7 +91,7 @@ def test_follows_a_renamed_model_at_a_revision_with_slashes(user, hub):
 def test_a_refused_model_costs_no_weights(user, hub):
     hub.files["config.json"] = b'{"refuse": true}'
     assert user.error().endswith("owner/model: refused")
-    assert {request.name for request in hub.requests} == {"config.json"}
+    assert {request.name for request in hub.requests} == {"config.json", hub.listing}
 
 
 def test_a_folder_is_returned_as_it_is(user, hub):
@@ -378,7 +334,7 @@ def test_says_what_is_wrong_with_an_answer(user, hub, status, headers, complaint
         ("owner/model@../up", "is not a valid revision"),
         ("owner/model@absent", 'has no revision "absent"'),
         ("owner/absent", "no such model at http://127.0.0.1"),
-        (__file__, "is a file"),
+        (__file__, "not a GGUF file"),
     ],
     ids=lambda text: text[-20:],
 )
@@ -402,7 +358,7 @@ def test_says_what_is_wrong_with_a_variable(user, variables, complaint):
 
 @pytest.mark.parametrize(
     ("name", "complaint"),
-    [("tokenizer.json", "has no tokenizer.json"), (WEIGHTS, "only safetensors weights")],
+    [("tokenizer.json", "has no tokenizer.json"), (WEIGHTS, "only safetensors and GGUF")],
 )
 def test_says_which_file_a_model_lacks(user, hub, name, complaint):
     del hub.files[name]
