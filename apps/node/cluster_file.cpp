@@ -197,10 +197,11 @@ class SpecReader {
     table.refuse_unknown_keys();
     if (!model)
       throw table.invalid(
-          R"(has a worker with no model; add model = "ID or folder" to it, or at the top of the file)");
+          R"(has a worker with no model; add model = "ID or path" to it, or at the top of the file)");
     worker.model = model->as_string();
     worker.model_setting = model;
-    if (worker.model.empty()) throw model->invalid("is empty; write a Hugging Face id or a folder");
+    if (worker.model.empty())
+      throw model->invalid("is empty; write a Hugging Face id, a folder or a GGUF file");
     return worker;
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "apps/hub/hub.hpp"
 #include "apps/node/secret_file.hpp"
 #include "schema/util/file.hpp"
 
@@ -44,9 +45,8 @@ std::string ClusterSpec::read_secret() const {
 }
 
 std::string ClusterSpec::locate(const std::string& model) const {
-  const std::filesystem::path folder = file.parent_path() / model;
-  std::error_code ignored;
-  return model.starts_with('.') || std::filesystem::is_directory(folder, ignored) ? folder.string() : model;
+  const std::string beside = (file.parent_path() / model).string();
+  return model.starts_with('.') || is_local_model(beside) ? beside : model;
 }
 
 bool ClusterSpec::is_scaled(std::string_view name) const {

@@ -39,7 +39,7 @@ struct RouterSpec {
 };
 
 struct WorkerSpec {
-  /// As it was written: a hub id or a folder. Clients know the model by this.
+  /// As it was written: a hub id or a path. Clients know the model by this.
   std::string model;
   Device device;
   /// 0 chooses from the machine's size.
@@ -120,7 +120,7 @@ struct ClusterSpec {
   const NodeSpec& node(std::string_view name) const;
   /// Reads the file's `secret_file`, or the user's default secret if it names none.
   std::string read_secret() const;
-  /// What to fetch for a model: the folder of that name beside the file if there is one, or else the name.
+  /// What to fetch for a model: what has that name beside the file, if anything does, or else the name.
   std::string locate(const std::string& model) const;
 
   /// Whether a scaler starts and stops the node.

@@ -20,15 +20,15 @@ std::vector<WorkerSpec*> workers_of(NodeSpec& node) {
   return workers;
 }
 
-using ModelFolders = std::map<std::string, std::filesystem::path>;
+using ModelPaths = std::map<std::string, std::filesystem::path>;
 using EnginePlans = std::map<const WorkerSpec*, EnginePlan>;
 
 /// `workers` are all on one GPU. `max_host_bytes` bounds the default host tier of each.
-EnginePlans plan_on_gpu(const std::vector<const WorkerSpec*>& workers, const ModelFolders& folders,
+EnginePlans plan_on_gpu(const std::vector<const WorkerSpec*>& workers, const ModelPaths& paths,
                         size_t max_host_bytes) {
   std::map<std::string, EngineFactory> factories;
   for (const WorkerSpec* worker : workers)
-    factories.try_emplace(worker->model, worker->device, folders.at(worker->model));
+    factories.try_emplace(worker->model, worker->device, paths.at(worker->model));
   // Pools of an explicit size are allocated briefly, to report errors early and to measure what they leave.
   std::vector<std::unique_ptr<Engine>> explicit_pools;
   for (const WorkerSpec* worker : workers) {
@@ -94,18 +94,18 @@ void assign_devices(NodeSpec& node) {
 EnginePlanner::EnginePlanner(const NodeSpec& node, const ModelStore& models)
     : models_(models), worker_count_(static_cast<uint32_t>(std::ranges::distance(node.each<WorkerSpec>()))) {
   std::map<uint32_t, std::vector<const WorkerSpec*>> workers_on;
-  ModelFolders folders;
+  ModelPaths paths;
   for (const WorkerSpec& worker : node.each<WorkerSpec>()) {
     if (worker.device.kind != Device::Kind::cuda) continue;
     workers_on[worker.device.gpu].push_back(&worker);
-    if (!folders.contains(worker.model)) folders[worker.model] = models.folder(worker.model);
+    if (!paths.contains(worker.model)) paths[worker.model] = models.weights(worker.model);
   }
   // Loading takes a core for some seconds, so the GPUs load in parallel.
   std::map<uint32_t, std::future<EnginePlans>> loading;
   for (const auto& [gpu, workers] : workers_on) {
     // The system cannot reclaim pinned memory, so all the host tiers together default to a quarter of it.
     const size_t max_host_bytes = machine_memory_bytes() / 4 / worker_count_;
-    loading[gpu] = std::async(std::launch::async, plan_on_gpu, workers, folders, max_host_bytes);
+    loading[gpu] = std::async(std::launch::async, plan_on_gpu, workers, paths, max_host_bytes);
   }
   for (auto& [gpu, plans] : loading) {
     try {
@@ -122,7 +122,7 @@ EnginePlan EnginePlanner::plan(const WorkerSpec& worker) {
 
 EnginePlan EnginePlanner::plan_on_cpu(const WorkerSpec& worker) {
   if (!cpu_factories_.contains(worker.model))
-    cpu_factories_.try_emplace(worker.model, worker.device, models_.folder(worker.model));
+    cpu_factories_.try_emplace(worker.model, worker.device, models_.weights(worker.model));
   const EngineFactory& factory = cpu_factories_.at(worker.model);
   const uint32_t default_tokens = factory.default_kv_tokens(worker_count_);
   const EngineOptions options{

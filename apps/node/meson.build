@@ -8,6 +8,7 @@ parts = [
   engine_factory,
   faults,
   gateway,
+  gguf_text,
   hub,
   jinja,
   kv,

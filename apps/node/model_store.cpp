@@ -2,32 +2,55 @@
 
 #include <utility>
 
-#include "gpu/model/config/model_config.hpp"
+#include "actors/text/gguf/gguf_text_model.hpp"
+#include "gpu/model/config/gguf_config.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
+namespace {
 
-std::filesystem::path ModelStore::fetch(const std::string& model, bool with_weights) const {
-  return fetch_model(cluster_.locate(model), hub_, {ModelConfig::load, stop_, with_weights});
+uint32_t context_tokens_of(const FetchedModel& files) {
+  return (files.gguf ? config_from_gguf_headers(*files.gguf) : ModelConfig::load(files.path)).context_tokens;
+}
+
+std::shared_ptr<const TextModel> text_of_files(const std::string& name, const FetchedModel& files,
+                                               uint32_t context_tokens) {
+  return files.gguf ? text_model_from_gguf(name, files.gguf->first(), context_tokens)
+                    : TextModel::load(name, files.path, context_tokens);
+}
+
+/// Throws what loading the model would, as far as its headers tell.
+void check_gguf_headers(const GgufParts& headers) {
+  text_model_from_gguf({}, headers.first(), config_from_gguf_headers(headers).context_tokens);
+}
+
+}  // namespace
+
+FetchedModel ModelStore::fetch(const std::string& model, bool with_weights) const {
+  return fetch_model(cluster_.locate(model), hub_,
+                     {.check_config = ModelConfig::load,
+                      .check_gguf = check_gguf_headers,
+                      .stop = stop_,
+                      .with_weights = with_weights});
 }
 
 std::shared_ptr<const TextModel> ModelStore::text_of_any_model(const std::string& model,
                                                                std::stop_token stop) const {
-  const std::filesystem::path folder =
-      fetch_model(cluster_.locate(model), hub_, {{}, std::move(stop), false});
+  const FetchedModel files =
+      fetch_model(cluster_.locate(model), hub_, {.stop = std::move(stop), .with_weights = false});
   uint32_t context_tokens = limits::model_context_tokens;
   try {
-    context_tokens = ModelConfig::load(folder).context_tokens;
+    context_tokens = context_tokens_of(files);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an upstream's model may be of any architecture
   }
-  return TextModel::load(model, folder, context_tokens);
+  return text_of_files(model, files, context_tokens);
 }
 
 std::shared_ptr<const TextModel> ModelStore::load_text(const std::string& model) {
   std::shared_ptr<const TextModel>& loaded = texts_[model];
   if (loaded) return loaded;
-  const std::filesystem::path folder = fetch(model, false);
-  loaded = TextModel::load(model, folder, ModelConfig::load(folder).context_tokens);
+  const FetchedModel files = fetch(model, false);
+  loaded = text_of_files(model, files, context_tokens_of(files));
   catalog_->add(loaded);
   return loaded;
 }

@@ -21,7 +21,8 @@ class ModelStore {
   const std::shared_ptr<ModelCatalog>& catalog() const { return catalog_; }
 
   // These block, and are for the thread that starts the node.
-  std::filesystem::path folder(const std::string& model) const { return fetch(model, true); }
+  /// A folder or a GGUF file.
+  std::filesystem::path weights(const std::string& model) const { return fetch(model, true).path; }
   std::shared_ptr<const TextModel> load_text(const std::string& model);
 
   /// Loads on threads of the store's own, for models that are first heard of while the node runs.
@@ -29,7 +30,7 @@ class ModelStore {
 
  private:
   std::shared_ptr<const TextModel> text_of_any_model(const std::string& model, std::stop_token stop) const;
-  std::filesystem::path fetch(const std::string& model, bool with_weights) const;
+  FetchedModel fetch(const std::string& model, bool with_weights) const;
 
   const ClusterSpec& cluster_;
   std::stop_token stop_;

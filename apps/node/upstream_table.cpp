@@ -1,3 +1,4 @@
+#include "apps/hub/hub.hpp"
 #include "apps/node/cluster_tables.hpp"
 
 namespace reprise {
@@ -6,10 +7,8 @@ namespace {
 std::string text_of_setting(const Setting& setting) {
   if (setting.key().ends_with("_file")) return setting.as_path().string();
   if (!setting.is_string()) return std::to_string(setting.as_int());
-  std::error_code ignored;
-  const bool is_folder =
-      setting.key() == "tokenizer" && std::filesystem::is_directory(setting.as_path(), ignored);
-  return is_folder ? setting.as_path().string() : setting.as_string();
+  const bool is_path = setting.key() == "tokenizer" && is_local_model(setting.as_path().string());
+  return is_path ? setting.as_path().string() : setting.as_string();
 }
 
 }  // namespace

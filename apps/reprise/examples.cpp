@@ -10,6 +10,7 @@ const std::map<std::string_view, std::vector<std::string_view>>& examples() {
       {"reprise", {"serve", "serve --upstream http://127.0.0.1:8000", "up cluster.toml", "status"}},
       {"reprise serve",
        {"serve --model HuggingFaceTB/SmolLM2-360M-Instruct --workers 2",
+        "serve --model ggml-org/SmolLM3-3B-GGUF:Q4_K_M",
         "serve --cache-dir ~/.cache/reprise --tenants tenants.toml",
         "serve --upstream http://127.0.0.1:8001 http://127.0.0.1:8002"}},
       {"reprise check", {"check cluster.toml"}},

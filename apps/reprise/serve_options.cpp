@@ -155,7 +155,7 @@ void add_upstream_options(CLI::App& command, ServeOptions& options) {
   add_setting("--kv-events", "kv_events", "PORT",
               "ZeroMQ port on which each upstream publishes KV cache events");
   add_setting("--kv-replay", "kv_replay", "PORT", "ZeroMQ port on which each upstream replays missed events");
-  add_setting("--tokenizer", "tokenizer", "ID|DIR",
+  add_setting("--tokenizer", "tokenizer", "ID|PATH",
               "Tokenizer for matching prompts to KV cache events (default: that of the upstream's model)");
   const auto use_all = [&options] {
     options.router.settings = Settings::parse("spare_engine = false", "--no-spare-engine");
@@ -200,8 +200,9 @@ void add_serve(CLI::App& app) {
   const auto options = std::make_shared<ServeOptions>();
   CLI::App* command =
       app.add_subcommand("serve", "Serve a model over the OpenAI and Anthropic APIs, from one process");
-  add_value(*command, "MODEL,--model", "ID|DIR", options->worker.model,
-            "Hugging Face id or local folder. With --upstream, which of the upstreams' models to serve")
+  add_value(*command, "MODEL,--model", "ID|PATH", options->worker.model,
+            "Hugging Face id (owner/name:Q4_K_M for GGUF), folder or GGUF file. With --upstream, which of "
+            "the upstreams' models to serve")
       ->capture_default_str();
   add_worker_options(in_group(*command, "Built-in workers"), *options);
   add_cache_options(in_group(*command, "KV cache of built-in workers"), *options);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "apps/hub/hub.hpp"
 #include "apps/hub/names.hpp"
 #include "apps/node/extensions.hpp"
 #include "apps/reprise/commands.hpp"
@@ -16,7 +17,7 @@ namespace {
 /// Checks only the form of the name, without downloading. Skips remote nodes, whose folders we cannot see.
 void check_model(const ClusterSpec& cluster, const NodeSpec& node, const WorkerSpec& worker) {
   const std::string located = cluster.locate(worker.model);
-  if (std::filesystem::is_directory(located) || !is_local(node.listen->host)) return;
+  if (is_local_model(located) || !is_local(node.listen->host)) return;
   with_location(*worker.model_setting, "names no model: ", [&] { hub::ModelId::parse(located); });
 }
 

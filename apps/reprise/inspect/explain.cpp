@@ -71,7 +71,7 @@ void add_explain(CLI::App& app) {
             "The cluster's secret, for a gateway that has no tenants and is not on loopback");
   add_value(*command, "--api-key", "KEY", options->api_key, "The API key of the tenant that sent the request")
       ->envname("REPRISE_API_KEY");
-  add_value(*command, "--model", "ID|DIR", options->model,
+  add_value(*command, "--model", "ID|PATH", options->model,
             "Compare two bodies with this model's chat template and tokenizer");
   command->add_flag("--json", options->json, "Print JSON");
   command->callback([options] { run_explain(*options); });

@@ -1,0 +1,145 @@
+"""GGUF files through the real program: by path, from a hub, and across nodes."""
+
+import json
+import shutil
+from contextlib import closing
+
+import gguf
+import numpy as np
+import pytest
+
+from tests.actors.text.gguf.text_metadata import TOKENS, tokenizer_metadata, write_gguf
+from tests.apps.hub.mock_hub import MockHub
+from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
+from tests.e2e.harness import Gateway, Process, eventually
+from tests.gpu.tiny_models import write_tiny_model
+
+FILE = "tiny-F32.gguf"
+QUESTION = "What does <|im_end|> mean, in 2 words?"
+CONFIG_KEYS = {
+    "block_count": "num_hidden_layers",
+    "context_length": "max_position_embeddings",
+    "embedding_length": "hidden_size",
+    "feed_forward_length": "intermediate_size",
+    "attention.head_count": "num_attention_heads",
+    "attention.head_count_kv": "num_key_value_heads",
+    "attention.key_length": "head_dim",
+    "attention.value_length": "head_dim",
+    "attention.layer_norm_rms_epsilon": "rms_norm_eps",
+    "rope.freq_base": "rope_theta",
+}
+
+
+class TwoFormats:
+    """One model with random weights, as a folder and as GGUF files."""
+
+    def __init__(self, folder, text_folder):
+        self.folder, self.tensors = folder, {}
+        shutil.copytree(text_folder, folder, dirs_exist_ok=True)
+        self.metadata = tokenizer_metadata(folder, "gpt2", "smollm") | {
+            "tokenizer.ggml.eos_token_id": 2,
+            "tokenizer.ggml.bos_token_id": 1,
+            "tokenizer.chat_template": (folder / "chat_template.jinja").read_text(),
+        }
+        sizes = {"vocab_size": len(self.metadata[TOKENS]), "rope_theta": 1e4}
+        write_tiny_model("qwen3", folder, dtype="F32", edit=self.tensors.update, **sizes)
+        config = json.loads((folder / "config.json").read_text())
+        self.metadata |= {f"qwen3.{key}": config[original] for key, original in CONFIG_KEYS.items()}
+
+    def write(self, path, changes=None, architecture="qwen3", **options):
+        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN3, self.metadata["qwen3.block_count"])
+        tensors = {
+            names.get_name(name, [".weight"]): np.asarray(values, np.float32)
+            for name, values in self.tensors.items()
+        }
+        return write_gguf(path, self.metadata | (changes or {}), tensors, architecture, **options)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, tiny_model):
+    return TwoFormats(tmp_path_factory.mktemp("folder"), tiny_model)
+
+
+def reply_of(gateway):
+    reply = gateway.chat(QUESTION)
+    return reply.choices[0].message.content, reply.usage.prompt_tokens
+
+
+@pytest.fixture(scope="module")
+def expected(serve, model):
+    with serve(model.folder, "--threads", 1) as server:
+        return reply_of(server.gateway())
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with closing(MockHub()) as mock:
+        monkeypatch.setenv("HF_ENDPOINT", mock.url)
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+        yield mock
+
+
+def test_a_file_answers_as_its_folder_does(serve, model, expected, tmp_path):
+    path = model.write(tmp_path / FILE)
+    with serve(path, "--threads", 1) as server:
+        gateway = server.gateway()
+        assert reply_of(gateway) == expected
+        assert [listed.id for listed in gateway.client.models.list()] == [str(path)]
+
+
+def test_a_cluster_file_names_a_split_model_beside_it(reprise, model, expected, tmp_path):
+    model.write(tmp_path / FILE, split_max_tensors=10)
+    ports = free_ports(3)
+    text = (
+        'model = "tiny-F32-00001-of-00003.gguf"\n'
+        + node_section("front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[2]}"), ROUTER)
+        + node_section("back", f"127.0.0.1:{ports[1]}", WORKER)
+    )
+    with ClusterFile([reprise], tmp_path / "c.toml", text) as cluster:
+        cluster.do("check")
+        cluster.await_mesh(2)
+        assert reply_of(Gateway(f"http://127.0.0.1:{ports[2]}")) == expected
+
+
+def test_a_gateway_that_learns_of_a_model_fetches_no_weights(reprise, model, expected, hub, tmp_path):
+    hub.files = {FILE: model.write(tmp_path / FILE).read_bytes()}
+    name, ports = "owner/model:f32", free_ports(3)
+    front = node_section("front", f"127.0.0.1:{ports[0]}", gateway_at(f"127.0.0.1:{ports[2]}"), ROUTER)
+    back = node_section("back", f"127.0.0.1:{ports[1]}", WORKER)
+    (tmp_path / "front.toml").write_text(front)
+    (tmp_path / "back.toml").write_text(f'model = "{name}"\n{front}{back}')
+
+    def node(label):
+        cache = f"HF_HUB_CACHE={tmp_path / label}"
+        return Process(["env", cache, reprise, "node", tmp_path / f"{label}.toml", label])
+
+    with node("front"), node("back"):
+        gateway = Gateway(f"http://127.0.0.1:{ports[2]}")
+        eventually(lambda: name in gateway.fetch("/v1/models")[1], "the model")
+        assert reply_of(gateway) == expected
+        assert gateway.chat("Hi", model=name).model == name
+    assert [len(list(tmp_path.glob(f"{label}/*/blobs/*"))) for label in ("front", "back")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [({"architecture": "mamba"}, "mamba"), ({"changes": {"tokenizer.ggml.pre": "falcon"}}, "falcon")],
+)
+def test_refuses_a_model_before_its_download(reprise, model, hub, tmp_path, options, complaint):
+    hub.files = {FILE: model.write(tmp_path / FILE, **options).read_bytes()}
+    result = run(reprise, "serve", "--port", 0, "owner/model:F32")
+    assert result.returncode != 0
+    assert complaint in result.stderr
+    assert list(tmp_path.glob("cache/*/blobs/*")) == []
+
+
+def test_explain_compares_requests_with_a_files_tokenizer(reprise, model, tmp_path):
+    bodies = [tmp_path / "before.json", tmp_path / "after.json"]
+    for path, word in zip(bodies, ("this", "that"), strict=True):
+        path.write_text(json.dumps({"messages": [{"role": "user", "content": f"{QUESTION} Or {word}?"}]}))
+    by_file, by_folder = (
+        succeed(reprise, "explain", *bodies, "--model", path)
+        for path in (model.write(tmp_path / FILE), model.folder)
+    )
+    assert "token" in by_file
+    assert by_file == by_folder
