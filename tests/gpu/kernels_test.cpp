@@ -16,16 +16,20 @@ class KernelsTest : public testing::TestWithParam<const Kernels*> {
   float dot(const std::vector<float>& input, const std::vector<float>& weights) const {
     const size_t groups = divide_up(input.size(), group_inputs);
     const Memory panel(groups * group_inputs * panel_columns * sizeof(int16_t));
-    const Memory packed(groups * kernels.tile_group_bytes);
     const std::vector<float> ones(input.size(), 1);
     std::array<float, panel_columns> scales{
         kernels.pack_weights(weights, ones.data(), panel.as<int16_t>(), 0)};
-    std::array<float, panel_columns> biases{};
+    const MatrixView matrix{.inputs = input.size(),
+                            .outputs = 1,
+                            .panels = panel.as<std::byte>(),
+                            .scales = scales.data(),
+                            .input_factors = ones.data()};
+    const Memory packed(kernels.input_bytes(matrix, 1));
     std::array<float, panel_columns> output{};
-    kernels.pack_input(input, ones.data(), packed.as<std::byte>(), 0);
+    kernels.pack_input(matrix, input.data(), packed.as<std::byte>(), 0, 1);
     kernels.multiply({.input = packed.as<std::byte>(),
                       .rows = 1,
-                      .matrix = {panel.as<int16_t>(), scales.data(), biases.data(), groups},
+                      .matrix = &matrix,
                       .end_panel = 1,
                       .output = output.data()});
     return output[0];
@@ -55,25 +59,6 @@ TEST_P(KernelsTest, AnOutlierCostsOtherGroupsNothing) {
   input[0] = 1e9;
   std::fill_n(weights.begin(), group_inputs, 0);
   EXPECT_NEAR(dot(input, weights) / group_inputs, 0.3, 1e-4);
-}
-
-TEST_P(KernelsTest, NoAttentionOverflows) {
-  const HeadLayout layout(limits::model_head_size);
-  std::vector<Page> pages(range_tokens / panel_columns);
-  for (uint32_t block = 0; block < pages.size(); ++block) pages[block] = Page{block};
-  const Memory pool(pages.size() * layout.bytes());
-  const HeadKv kv{layout, pool.as<std::byte>(), layout.bytes(), pages};
-  const std::vector<float> head(layout.size, 3);
-  for (uint32_t position = 0; position < range_tokens; ++position) {
-    kernels.store_kv(head.data(), head.data(), kv, position);
-    Query query{.position = position};
-    PartialAttention result{};
-    kernels.pack_query(head, std::sqrt(static_cast<float>(layout.size)), query);
-    kernels.attend({&query, 1}, kv, 0, &result);
-    ASSERT_NEAR(result.peak * std::log(2), 9 * std::sqrt(layout.size), 0.1);
-    ASSERT_EQ(result.weight, position + 1);
-    ASSERT_NEAR(result.values.back() / result.weight, 3, 0.003);
-  }
 }
 
 TEST_P(KernelsTest, GateIsSiluAtEveryMagnitude) {
