@@ -4,55 +4,33 @@ import json
 import shutil
 from contextlib import closing
 
-import gguf
-import numpy as np
 import pytest
 
-from tests.actors.text.gguf.text_metadata import TOKENS, tokenizer_metadata, write_gguf
+from tests.actors.text.gguf.text_metadata import TOKENS, add_metadata, tokenizer_metadata
 from tests.apps.hub.mock_hub import MockHub
 from tests.e2e.cluster import ROUTER, WORKER, ClusterFile, free_ports, gateway_at, node_section, run, succeed
 from tests.e2e.harness import Gateway, Process, eventually
-from tests.gpu.tiny_models import write_tiny_model
+from tests.gpu.quantized.tiny_gguf import write_gguf, write_twin
 
 FILE = "tiny-F32.gguf"
 QUESTION = "What does <|im_end|> mean, in 2 words?"
-CONFIG_KEYS = {
-    "block_count": "num_hidden_layers",
-    "context_length": "max_position_embeddings",
-    "embedding_length": "hidden_size",
-    "feed_forward_length": "intermediate_size",
-    "attention.head_count": "num_attention_heads",
-    "attention.head_count_kv": "num_key_value_heads",
-    "attention.key_length": "head_dim",
-    "attention.value_length": "head_dim",
-    "attention.layer_norm_rms_epsilon": "rms_norm_eps",
-    "rope.freq_base": "rope_theta",
-}
 
 
 class TwoFormats:
     """One model with random weights, as a folder and as GGUF files."""
 
     def __init__(self, folder, text_folder):
-        self.folder, self.tensors = folder, {}
-        shutil.copytree(text_folder, folder, dirs_exist_ok=True)
+        self.folder = shutil.copytree(text_folder, folder, dirs_exist_ok=True)
         self.metadata = tokenizer_metadata(folder, "gpt2", "smollm") | {
             "tokenizer.ggml.eos_token_id": 2,
             "tokenizer.ggml.bos_token_id": 1,
             "tokenizer.chat_template": (folder / "chat_template.jinja").read_text(),
         }
-        sizes = {"vocab_size": len(self.metadata[TOKENS]), "rope_theta": 1e4}
-        write_tiny_model("qwen3", folder, dtype="F32", edit=self.tensors.update, **sizes)
-        config = json.loads((folder / "config.json").read_text())
-        self.metadata |= {f"qwen3.{key}": config[original] for key, original in CONFIG_KEYS.items()}
+        write_twin("qwen3", folder, vocab_size=len(self.metadata[TOKENS]))
 
-    def write(self, path, changes=None, architecture="qwen3", **options):
-        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN3, self.metadata["qwen3.block_count"])
-        tensors = {
-            names.get_name(name, [".weight"]): np.asarray(values, np.float32)
-            for name, values in self.tensors.items()
-        }
-        return write_gguf(path, self.metadata | (changes or {}), tensors, architecture, **options)
+    def write(self, path, changes=None, **options):
+        metadata = self.metadata | (changes or {})
+        return write_gguf(self.folder, lambda writer, _: add_metadata(writer, metadata), path, **options)
 
 
 @pytest.fixture(scope="module")
@@ -121,15 +99,12 @@ def test_a_gateway_that_learns_of_a_model_fetches_no_weights(reprise, model, exp
     assert [len(list(tmp_path.glob(f"{label}/*/blobs/*"))) for label in ("front", "back")] == [0, 1]
 
 
-@pytest.mark.parametrize(
-    ("options", "complaint"),
-    [({"architecture": "mamba"}, "mamba"), ({"changes": {"tokenizer.ggml.pre": "falcon"}}, "falcon")],
-)
-def test_refuses_a_model_before_its_download(reprise, model, hub, tmp_path, options, complaint):
-    hub.files = {FILE: model.write(tmp_path / FILE, **options).read_bytes()}
+@pytest.mark.parametrize("key", ["general.architecture", "tokenizer.ggml.pre"])
+def test_refuses_a_model_before_its_download(reprise, model, hub, tmp_path, key):
+    hub.files = {FILE: model.write(tmp_path / FILE, {key: "falcon"}).read_bytes()}
     result = run(reprise, "serve", "--port", 0, "owner/model:F32")
     assert result.returncode != 0
-    assert complaint in result.stderr
+    assert "falcon" in result.stderr
     assert list(tmp_path.glob("cache/*/blobs/*")) == []
 
 

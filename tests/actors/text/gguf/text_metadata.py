@@ -35,11 +35,15 @@ def tokenizer_metadata(folder, model, pre=None):
     return metadata | {"tokenizer.ggml.merges": merges}
 
 
-def write_gguf(path, metadata, tensors=None, architecture="llama", **options):
-    """`options` are those of `GGUFWriter`, such as `split_max_tensors`."""
-    writer = gguf.GGUFWriter(path, architecture, **options)
+def add_metadata(writer, metadata):
     for key, value in metadata.items():
         writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+
+
+def write_gguf(path, metadata, tensors=None, **options):
+    """`options` are those of `GGUFWriter`, such as `split_max_tensors`."""
+    writer = gguf.GGUFWriter(path, "llama", **options)
+    add_metadata(writer, metadata)
     for name, values in (tensors or {}).items():
         writer.add_tensor(name, values)
     writer.write_header_to_file()
