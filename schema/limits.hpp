@@ -36,6 +36,8 @@ inline constexpr size_t template_range_items = 100'000;
 
 inline constexpr uint32_t tokenizer_tokens = 1 << 22;
 inline constexpr size_t tokenizer_text_bytes = size_t{1} << 28;
+/// Finding a token's merges takes the square of its length.
+inline constexpr size_t sentencepiece_token_bytes = 256;
 /// One search gives up after this much backtracking, plus so much for each byte of the text.
 inline constexpr size_t regex_steps = 1'000'000;
 inline constexpr size_t regex_steps_per_byte = 32;
@@ -69,6 +71,7 @@ inline constexpr int download_redirects = 10;
 inline constexpr int download_attempts = 5;
 inline constexpr std::chrono::seconds hub_longest_timeout{3600};
 inline constexpr size_t hub_name_bytes = 200;
+inline constexpr size_t hub_listing_bytes = size_t{16} << 20;
 
 // Links
 

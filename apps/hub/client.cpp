@@ -13,8 +13,6 @@
 namespace reprise::hub {
 namespace {
 
-constexpr size_t hub_listing_bytes = size_t{16} << 20;
-
 /// A file's metadata, gathered along a chain of redirects. The first response to give a value wins.
 struct FileHeaders {
   void gather(const CurlResponse& response) {
@@ -115,8 +113,9 @@ Listing Client::list(const std::string& revision, std::chrono::seconds timeout) 
   std::string body;
   request.on_body = [&](const CurlResponse& /*head*/, std::string_view bytes) {
     body += bytes;
-    if (body.size() > hub_listing_bytes)
-      throw Error::invalid(fmt::format("the hub's list of files is over {} bytes", hub_listing_bytes));
+    if (body.size() > limits::hub_listing_bytes)
+      throw Error::invalid(
+          fmt::format("the hub's list of files is over {} bytes", limits::hub_listing_bytes));
   };
   const CurlResponse response =
       follow_redirects(std::move(request), [](const CurlResponse& /*hop*/) { return true; });

@@ -9,12 +9,10 @@
 
 #include "actors/text/tokenizer/byte_alphabet.hpp"
 #include "actors/text/tokenizer/utf8.hpp"
+#include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
-
-/// Each way to cut a token in two is looked up, which takes the square of its length.
-constexpr size_t sentencepiece_token_bytes = 256;
 
 std::unordered_set<std::string_view> spellings_of_kinds(const GgufVocabulary& vocabulary,
                                                         std::initializer_list<GgufVocabulary::Kind> kinds) {
@@ -44,9 +42,9 @@ std::vector<ScoredToken> scored_tokens(const GgufVocabulary& vocabulary) {
     if (kind != GgufVocabulary::Kind::ordinary || tokenizing::from_byte_token(spelling) ||
         spelling.contains(' '))
       continue;
-    if (spelling.size() > sentencepiece_token_bytes) {
+    if (spelling.size() > limits::sentencepiece_token_bytes) {
       throw vocabulary.header().invalid(
-          fmt::format("token {} is longer than {} bytes", id, sentencepiece_token_bytes));
+          fmt::format("token {} is longer than {} bytes", id, limits::sentencepiece_token_bytes));
     }
     tokens.push_back({spelling, scores[id].as_number()});
   }
