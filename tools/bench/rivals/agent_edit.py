@@ -16,7 +16,7 @@ from tools.bench.rivals.real_engines import Server
 from tools.bench.tables import cell, print_head, print_row
 
 SOURCE = ROOT / "gpu/engine_wait.hpp"
-OLD_NAME, NEW_NAME = "run_step", "await_step"
+OLD_NAME, NEW_NAME = "reprise", "blocking"
 MAX_TOKENS = 512
 
 
@@ -67,8 +67,8 @@ def edit(name: str, client: Client) -> Figures:
     """The server must be new, or its cache and its drafts would know the reply."""
     chat(client, "Why is the sky blue?", 8)
     source = SOURCE.read_text()
-    task = f"Rename `{OLD_NAME}` to `{NEW_NAME}` in this file. Reply with the whole file, and nothing else."
-    reply, figures = chat(client, f"{task}\n\n```cpp\n{source}```", MAX_TOKENS)
+    task = f"Rename the namespace `{OLD_NAME}` to `{NEW_NAME}`. Reply with the whole edited file."
+    reply, figures = chat(client, f"```cpp\n{source}```\n\n{task}", MAX_TOKENS)
     wanted = source.replace(OLD_NAME, NEW_NAME).splitlines()
     matches = difflib.SequenceMatcher(None, wanted, reply.splitlines()).get_matching_blocks()
     figures["right_lines"] = 100 * sum(match.size for match in matches) / len(wanted)
