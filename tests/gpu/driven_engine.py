@@ -37,6 +37,7 @@ class DrivenEngine:
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.file = scratch_file
         self.instruction_set = instruction_set
+        self.kv_bits = 16
         self.info = {}
 
     def close(self):
@@ -57,9 +58,19 @@ class DrivenEngine:
     def open(self, folder, threads=1, kv_tokens=4096):
         """Replaces the engine by a new one."""
         self.info = self.call(
-            "open", folder, instruction_set=self.instruction_set, threads=threads, kv_tokens=kv_tokens
+            "open",
+            folder,
+            instruction_set=self.instruction_set,
+            threads=threads,
+            kv_tokens=kv_tokens,
+            kv_bits=self.kv_bits,
         )
         return self.info
+
+    def read_tensor(self, model, name, shape):
+        """A tensor's values as the engine reads them, by its name in transformers."""
+        self.call("read_tensor", model=str(model), name=name, shape=list(shape))
+        return np.fromfile(self.file, np.float32).reshape(shape)
 
     def step(self, *slices):
         """A row of log-probabilities for each sample."""
