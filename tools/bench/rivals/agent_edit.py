@@ -32,8 +32,8 @@ LLAMA_FLAGS = [
     "--spec-default",
     "--spec-type ngram-cache",
     "--spec-type ngram-simple",
-    *(ngram_flags("ngram-simple", *sizes) for sizes in [(3, 15), (3, 31), (6, 31), (6, 63)]),
-    *(ngram_flags(kind, 4, 31) for kind in ("ngram-map-k", "ngram-map-k4v", "ngram-mod")),
+    *(ngram_flags("ngram-simple", *sizes) for sizes in [(3, 7), (4, 15), (8, 15), (8, 31)]),
+    *(ngram_flags(kind, 8, 15) for kind in ("ngram-map-k", "ngram-map-k4v", "ngram-mod")),
 ]
 
 Figures = dict[str, float]
