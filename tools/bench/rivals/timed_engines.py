@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from tools.bench.rivals.real_engines import vllm_preloads
 REPRISE_SPEED = "tools/bench/micro/engine_speed"
 TIMEOUT_S = 1200  # A type that the CPU has no instruction for can take hours.
 TRIAL_STEPS = 8
+#: vLLM's log, which has JSON of its own, is among the reports.
+REPORT = re.compile(r'\{"(?:ready_s|[a-z]+:\d+)":.*\}')
 LOADING_SETTINGS = ["openblas", "repack", "mmap"]
 
 Setting = dict[str, Any]
@@ -60,7 +63,7 @@ def reports_of(name: str, command: Sequence[object], variables: Mapping[str, str
     done = subprocess.run(words, cwd=ROOT, env={**os.environ, **variables}, capture_output=True, text=True)
     if done.returncode:
         print(f"{name} failed:\n{done.stderr[-2000:]}", file=sys.stderr)
-    return [json.loads(line[line.index('{"') :]) for line in done.stdout.splitlines() if '{"' in line]
+    return [json.loads(report) for report in REPORT.findall(done.stdout)]
 
 
 def logged(name: str, results: Results) -> Results:
