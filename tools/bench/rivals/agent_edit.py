@@ -16,7 +16,7 @@ from tools.bench.rivals.real_engines import Server
 from tools.bench.tables import cell, print_head, print_row
 
 SOURCE = ROOT / "gpu/engine_wait.hpp"
-OLD_NAME, NEW_NAME = "run_step", "await_step"
+OLD_NAME, NEW_NAME = "reprise", "blocking"
 MAX_TOKENS = 512
 
 
@@ -32,8 +32,8 @@ LLAMA_FLAGS = [
     "--spec-default",
     "--spec-type ngram-cache",
     "--spec-type ngram-simple",
-    *(ngram_flags("ngram-simple", *sizes) for sizes in [(3, 15), (3, 31), (6, 31), (6, 63)]),
-    *(ngram_flags(kind, 4, 31) for kind in ("ngram-map-k", "ngram-map-k4v", "ngram-mod")),
+    *(ngram_flags("ngram-simple", *sizes) for sizes in [(3, 7), (4, 15), (8, 15), (8, 31)]),
+    *(ngram_flags(kind, 8, 15) for kind in ("ngram-map-k", "ngram-map-k4v", "ngram-mod")),
 ]
 
 Figures = dict[str, float]
@@ -67,8 +67,8 @@ def edit(name: str, client: Client) -> Figures:
     """The server must be new, or its cache and its drafts would know the reply."""
     chat(client, "Why is the sky blue?", 8)
     source = SOURCE.read_text()
-    task = f"Rename `{OLD_NAME}` to `{NEW_NAME}` in this file. Reply with the whole file, and nothing else."
-    reply, figures = chat(client, f"{task}\n\n```cpp\n{source}```", MAX_TOKENS)
+    task = f"Rename the namespace `{OLD_NAME}` to `{NEW_NAME}`. Reply with the whole edited file."
+    reply, figures = chat(client, f"```cpp\n{source}```\n\n{task}", MAX_TOKENS)
     wanted = source.replace(OLD_NAME, NEW_NAME).splitlines()
     matches = difflib.SequenceMatcher(None, wanted, reply.splitlines()).get_matching_blocks()
     figures["right_lines"] = 100 * sum(match.size for match in matches) / len(wanted)
