@@ -25,13 +25,13 @@ HWY_INLINE HeadBlock<Element> head_block(const HeadKv& kv, size_t block) {
 
 /// The stages of a Hadamard transform that stay within a vector: each lane is added to the one `Distance`
 /// from it, or subtracted from that one.
-template <int32_t Distance = 1>
+template <size_t Distance = 1>
 HWY_INLINE Floats mix_lanes(Floats values) {
   if constexpr (Distance == lanes) {
     return values;
   } else {
     const Sums lane = hn::Iota(i32, 0);
-    const Sums bit = hn::Set(i32, Distance);
+    const Sums bit = hn::Set(i32, int32_t{Distance});
     const Floats signs = hn::IfThenElse(hn::RebindMask(f32, hn::TestBit(lane, bit)), all(-1), all(1));
     // The first two are cheaper forms of the last.
     const Floats partners = Distance == 1 ? hn::Reverse2(f32, values)
