@@ -21,6 +21,7 @@
 // clang-format off
 #include "gpu/cpu/simd/vectors.hpp"
 #include "gpu/cpu/simd/integers.hpp"
+#include "gpu/cpu/simd/panels.hpp"
 #include "gpu/cpu/simd/matmul.hpp"
 #include "gpu/cpu/simd/operands.hpp"
 #include "gpu/cpu/simd/codes.hpp"

@@ -6,8 +6,6 @@ namespace {
 
 /// Fetches the weights that will be read a little later than these.
 HWY_INLINE void read_ahead(const uint8_t* start, size_t bytes) {
-  // Long enough to cover the wait for memory, and short enough to stay in the first-level cache.
-  constexpr size_t lead_bytes = 3072;
   HWY_UNROLL(8)
   for (size_t i = 0; i < bytes; i += line_bytes) hwy::Prefetch(start + lead_bytes + i);
 }
@@ -69,9 +67,6 @@ class BlockReader {
         group_blocks_(how.group_size / block_terms<Operand>),
         group_(reinterpret_cast<const uint8_t*>(matrix.panels) + panel * layout_.panel_bytes(matrix.inputs)) {
   }
-
-  /// A panel's, with its padding.
-  size_t blocks(size_t inputs) const { return layout_.groups(inputs) * group_blocks_; }
 
   HWY_INLINE void read(Block<Codes>& block) {
     if (index_ == 0) start_group();

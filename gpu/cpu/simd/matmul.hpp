@@ -91,68 +91,46 @@ void add_16_bit_weights(const MatrixView& matrix, size_t output, float* sums) {
   }
 }
 
-/// Turns some rows' totals for a panel into outputs. Its padding is not written, as another part's outputs
-/// may follow.
-HWY_INLINE void write_panel(const Product& product, size_t panel, size_t first_row, size_t rows,
-                            const float* totals) {
-  const MatrixView& matrix = *product.matrix;
-  const size_t first = panel * panel_columns;
-  const size_t stride = product.output_stride;
-  const bool add_to_output = product.add_to_output;
-  float* output = product.output + first_row * stride + first;
-  for_vectors(std::min(panel_columns, matrix.outputs - first), [&](size_t i, size_t count) HWY_ATTR {
-    const Floats scales = matrix.scales != nullptr ? load(matrix.scales + first + i) : all(matrix.factor);
-    const Floats biases = matrix.biases != nullptr ? load(matrix.biases + first + i, count) : all(0);
-    for (size_t r = 0; r < rows; ++r) {
-      const Floats result = hn::MulAdd(load(totals + r * panel_columns + i), scales, biases);
-      float* into = output + r * stride + i;
-      store(add_to_output ? hn::Add(load(into, count), result) : result, into, count);
-    }
-  });
-}
-
 template <size_t Rows>
-HWY_NOINLINE void multiply_tile(const Product& product, size_t first_row, size_t panel, auto ahead) {
-  const size_t groups = groups_of(*product.matrix);
-  const TileGroup* input = reinterpret_cast<const TileGroup*>(product.input) + first_row / tile_rows * groups;
-  const int16_t* weights = integers_of(*product.matrix, panel);
-  const float* output = product.output + first_row * product.output_stride + panel * panel_columns;
-
-  HWY_ALIGN std::array<float, Rows * panel_columns> totals;
-  HWY_UNROLL(16)
-  for (size_t r = 0; r < Rows; ++r) hwy::Prefetch(output + r * product.output_stride);
-  HWY_UNROLL(16)
-  for (size_t i = 0; i < totals.size(); i += lanes) store(all(0), totals.data() + i);
-
-  for (size_t group = 0; group < groups; ++group, ++input, weights += group_elements) {
+HWY_NOINLINE void multiply_tile(std::span<const TileGroup> groups, const int16_t* weights, float* totals,
+                                auto ahead) {
+  for (const TileGroup& input : groups) {
     Tile<Rows> tile;
-    tile.template add_terms<group_inputs, group_inputs>(input->values.data(), weights, ahead);
+    tile.template add_terms<group_inputs, group_inputs>(input.values.data(), weights, ahead);
     tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
-      float* total = totals.data() + r * panel_columns + column;
-      store(hn::MulAdd(sums, all(input->scales[r]), load(total)), total);
+      float* total = totals + r * panel_columns + column;
+      store(hn::MulAdd(sums, all(input.scales[r]), load(total)), total);
     });
+    weights += group_elements;
   }
-  write_panel(product, panel, first_row, Rows, totals.data());
 }
 
-void multiply_tiles(const Product& product) {
-  // The first rows share the fetching of the next panel. This many take longer than memory does.
+/// A lone tile goes a group at a time, in streams. Several tiles each go through a whole panel, while the
+/// first rows share the fetching of the next.
+HWY_FLATTEN void multiply_tiles(const Product& product) {
+  const size_t groups = groups_of(*product.matrix);
+  const bool is_lone = product.rows <= tile_rows;
+  const size_t step_groups = is_lone ? 1 : groups;
+  const size_t pairs = step_groups * group_inputs / 2;
+  // This many rows take longer than memory does.
   const size_t fetching_rows = std::min<size_t>(product.rows, 24);
-  const size_t pairs = groups_of(*product.matrix) * group_inputs / 2;
-  // A lone tile reads each weight once, so a lead that stays within the first-level cache serves it best.
-  const size_t lead_pairs = product.rows <= tile_rows ? 48 : pairs;
-  const std::byte* weights = product.matrix->panels;
-  for (size_t panel = product.first_panel; panel < product.end_panel; ++panel) {
-    const std::byte* ahead = weights + (panel * pairs + lead_pairs) * pair_bytes;
-    for (size_t row = 0; row < product.rows; row += tile_rows) {
+  const auto start = [&](size_t panel) HWY_ATTR { return integers_of(*product.matrix, panel); };
+  const auto multiply_step = [&](const int16_t*& weights, size_t step, float* totals) HWY_ATTR {
+    const TileGroup* input = reinterpret_cast<const TileGroup*>(product.input) + step;
+    const std::byte* ahead =
+        reinterpret_cast<const std::byte*>(weights) + (is_lone ? lead_bytes : pairs * pair_bytes);
+    for (size_t row = 0; row < product.rows; row += tile_rows, input += groups) {
       const size_t rows = std::min(tile_rows, product.rows - row);
       const size_t step_bytes = row < fetching_rows ? divide_up(pair_bytes * rows, fetching_rows) : 0;
       with_tile_shape(rows, step_bytes > 0, [&]<size_t Rows, class Ahead>() HWY_ATTR {
-        multiply_tile<Rows>(product, row, panel, Ahead(ahead, step_bytes));
+        multiply_tile<Rows>({input, step_groups}, weights, totals + row * panel_columns,
+                            Ahead(ahead, step_bytes));
       });
       ahead += step_bytes * pairs;
     }
-  }
+    weights += step_groups * group_elements;
+  };
+  multiply_panels(product, groups / step_groups, start, multiply_step);
 }
 
 }  // namespace

@@ -123,20 +123,16 @@ HWY_INLINE void multiply_rows(Block<Codes>& block, const typename Operand::Input
 
 template <class Codes>
 HWY_NOINLINE HWY_FLATTEN void multiply_quantized(const Product& product, const Quantization& how) {
-  const size_t rows = product.rows;
-  BlockReader<Codes> reader(*product.matrix, how, product.first_panel);
-  const size_t blocks = reader.blocks(product.matrix->inputs);
+  using Operand = Codes::Operand;
+  const auto* input = reinterpret_cast<const Operand::Input*>(product.input);
   Block<Codes> block;
-  alignas(line_bytes) std::array<float, max_product_rows * panel_columns> totals;
-  for (size_t panel = product.first_panel; panel < product.end_panel; ++panel) {
-    std::fill_n(totals.begin(), rows * panel_columns, 0.0F);
-    const auto* input = reinterpret_cast<const Codes::Operand::Input*>(product.input);
-    for (size_t index = 0; index < blocks; ++index, input += rows) {
-      reader.read(block);
-      multiply_rows(block, input, rows, totals.data());
-    }
-    write_panel(product, panel, 0, rows, totals.data());
-  }
+  const auto start = [&](size_t panel) HWY_ATTR { return BlockReader<Codes>(*product.matrix, how, panel); };
+  const auto multiply_next = [&](BlockReader<Codes>& reader, size_t index, float* totals) HWY_ATTR {
+    reader.read(block);
+    multiply_rows(block, input + index * product.rows, product.rows, totals);
+  };
+  multiply_panels(product, round_up(product.matrix->inputs, how.group_size) / block_terms<Operand>, start,
+                  multiply_next);
 }
 
 template <class Codes>
