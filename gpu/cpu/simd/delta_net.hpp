@@ -42,8 +42,8 @@ void delta_rule(const DeltaTokens& tokens, float* HWY_RESTRICT state) {
     float* output = tokens.output + t * tokens.output_stride;
     const Floats overlap = all(dot({query, key_size}, key));
 
-    StateRow for_key;
-    StateRow for_query;
+    StateRow for_key{};
+    StateRow for_query{};
     for_state_vectors([&](size_t v) HWY_ATTR { for_key[v] = for_query[v] = all(0); });
     HWY_UNROLL(2)
     for (size_t i = 0; i < key_size; ++i) {
@@ -55,7 +55,7 @@ void delta_rule(const DeltaTokens& tokens, float* HWY_RESTRICT state) {
     }
 
     const Floats decay = all(tokens.gates[t].decay);
-    StateRow delta;
+    StateRow delta{};
     for_state_vectors([&](size_t v) HWY_ATTR {
       const size_t first = std::min(v * lanes, tokens.columns);
       const size_t count = std::min(lanes, tokens.columns - first);

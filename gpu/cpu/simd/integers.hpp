@@ -143,9 +143,9 @@ class Tile {
 #endif
   }
 
-  std::array<Sums, Rows * panel_vectors> sums_;
+  std::array<Sums, Rows * panel_vectors> sums_{};
   /// Only Arm uses these.
-  std::array<Sums, Rows * panel_vectors> other_sums_;
+  std::array<Sums, Rows * panel_vectors> other_sums_{};
 };
 
 /// Calls `body.operator()<Rows, Ahead>()` with `rows`, from 1 to `tile_rows`, as a constant. Only whole tiles

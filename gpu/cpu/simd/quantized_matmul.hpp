@@ -27,7 +27,7 @@ using TileWords = std::array<Words, Rows * panel_vectors>;
 template <size_t Rows, class Operand>
 HWY_INLINE TileWords<Rows> multiply_part(const typename Operand::Input* input, size_t part,
                                          const auto& weights) {
-  TileWords<Rows> sums;
+  TileWords<Rows> sums{};
   HWY_UNROLL(16)
   for (size_t i = 0; i < sums.size(); ++i) {
     sums[i] = hn::Zero(i32);
@@ -35,7 +35,7 @@ HWY_INLINE TileWords<Rows> multiply_part(const typename Operand::Input* input, s
   }
   HWY_UNROLL(32)
   for (size_t word = 0; word < Operand::part_terms / Operand::word_terms; ++word) {
-    TileWords<1> columns;
+    TileWords<1> columns{};
     HWY_UNROLL(4)
     for (size_t v = 0; v < panel_vectors; ++v) columns[v] = weights(part, word * panel_vectors + v);
     HWY_UNROLL(16)
@@ -55,7 +55,7 @@ HWY_INLINE TileWords<Rows> multiply_parts(const Block<Codes>& block, const typen
   if constexpr (Operand::parts == 1) {
     return multiply_part<Rows, Operand>(input, 0, weights);
   } else {
-    TileWords<Rows> totals;
+    TileWords<Rows> totals{};
     HWY_UNROLL(16)
     for (size_t i = 0; i < totals.size(); ++i) totals[i] = hn::Zero(i32);
     HWY_UNROLL(1)
@@ -79,7 +79,7 @@ HWY_INLINE void multiply_block(const Block<Codes>& block, const typename Operand
   // Or the compiler would load the block before a loop over tiles, and spill it.
   asm volatile("" : : "r"(&block) : "memory");
   const TileWords<Rows> sums = multiply_parts<Rows>(block, input, weights);
-  std::array<Floats, sums.size()> results;
+  std::array<Floats, sums.size()> results{};
   HWY_UNROLL(16)
   for (size_t i = 0; i < sums.size(); ++i) {
     const Floats products =

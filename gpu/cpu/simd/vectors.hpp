@@ -14,6 +14,7 @@ const char* target_name() {
 }
 
 constexpr hn::ScalableTag<float> f32;
+// Declare an array of vectors with `{}`. On Arm, GCC cannot inline their constructor into `std::array`'s.
 using Floats = hn::Vec<decltype(f32)>;
 constexpr size_t lanes = hn::MaxLanes(f32);
 
