@@ -1,5 +1,7 @@
 #include "gpu/cpu/kernels.hpp"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -36,7 +38,12 @@
 namespace reprise::cpu::HWY_NAMESPACE {
 
 void add_if_supported(std::vector<Kernels>& supported) {
+#if HWY_TARGET == HWY_NEON_BF16
+  // Highway would also ask for bf16, which no kernel uses, and which conda-forge's build of it cannot detect.
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) return;
+#elif !HWY_ARCH_ARM_A64
   if ((hwy::SupportedTargets() & HWY_TARGET) == 0) return;
+#endif
   supported.push_back({
       .instruction_set = target_name(),
       .add_input_shares = add_input_shares,
