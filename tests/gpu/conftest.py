@@ -10,7 +10,7 @@ def engine(driver, tmp_path):
     driven.close()
 
 
-@pytest.fixture(params=["AVX-512", "AVX2", "SSE2", "NEON"])
+@pytest.fixture(params=["AVX-512", "AVX2", "SSE2", "NEON-dot", "NEON"])
 def each_engine(request, engine):
     """An engine for each instruction set."""
     if request.param not in engine.call("instruction_sets")["names"]:
