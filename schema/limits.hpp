@@ -36,6 +36,8 @@ inline constexpr size_t template_range_items = 100'000;
 
 inline constexpr uint32_t tokenizer_tokens = 1 << 22;
 inline constexpr size_t tokenizer_text_bytes = size_t{1} << 28;
+/// Finding a token's merges takes the square of its length.
+inline constexpr size_t sentencepiece_token_bytes = 256;
 /// One search gives up after this much backtracking, plus so much for each byte of the text.
 inline constexpr size_t regex_steps = 1'000'000;
 inline constexpr size_t regex_steps_per_byte = 32;
@@ -43,6 +45,11 @@ inline constexpr size_t regex_steps_per_byte = 32;
 // Model files
 
 inline constexpr size_t safetensors_header_bytes = size_t{16} << 20;
+inline constexpr size_t gguf_header_bytes = size_t{64} << 20;
+/// A GGUF file's keys, and also its tensors.
+inline constexpr uint32_t gguf_entries = 1U << 16;
+inline constexpr uint32_t gguf_array_items = 1U << 21;
+inline constexpr uint32_t gguf_parts = 1024;
 inline constexpr uint32_t model_layers = 1024;
 inline constexpr uint32_t model_heads = 1024;
 inline constexpr uint32_t model_head_size = 512;
@@ -69,6 +76,7 @@ inline constexpr int download_redirects = 10;
 inline constexpr int download_attempts = 5;
 inline constexpr std::chrono::seconds hub_longest_timeout{3600};
 inline constexpr size_t hub_name_bytes = 200;
+inline constexpr size_t hub_listing_bytes = size_t{16} << 20;
 
 // Links
 
