@@ -10,11 +10,15 @@ namespace {
 /// A task's share of the packed input. With a panel, it fits the smallest second-level caches of servers.
 constexpr size_t input_run_bytes = size_t{320} << 10;
 /// Each run of rows reads all the weights again, which costs more than long rows that spill from that cache.
-constexpr size_t min_run_rows = 64;
+constexpr size_t min_run_rows = 128;
 /// From this many rows for each thread, it is cheaper to divide the rows among threads than the weights.
 constexpr size_t min_rows_per_thread = 96;
-/// Enough that a slow thread delays the rest little, and few enough that each reads a long run of memory.
-constexpr size_t tasks_per_thread = 4;
+
+/// With few rows a task waits for memory, and is best long. With many, short ones let the threads end
+/// together.
+size_t tasks_per_thread(size_t rows) {
+  return std::clamp<size_t>(rows / 2, 2, 16);
+}
 
 size_t weight_bytes(const MatrixView& matrix) {
   return matrix.panel_count() * matrix.panel_bytes();
@@ -31,11 +35,13 @@ void MatrixProducts::run(std::span<const Group> groups, const Activations& input
 }
 
 size_t MatrixProducts::rows_per_run(const MatrixView& matrix, size_t rows) const {
-  const size_t runs_for_cache =
-      std::min(divide_up(kernels_.input_bytes(matrix, rows), input_run_bytes), divide_up(rows, min_run_rows));
-  const size_t runs =
-      std::max({runs_for_cache, std::min<size_t>(threads_.threads(), rows / min_rows_per_thread),
-                divide_up(rows, max_product_rows)});
+  size_t runs = divide_up(rows, max_product_rows);
+  // Each run would unpack quantized weights again.
+  if (!matrix.quantization) {
+    const size_t runs_for_cache = std::min(divide_up(kernels_.input_bytes(matrix, rows), input_run_bytes),
+                                           divide_up(rows, min_run_rows));
+    runs = std::max({runs, runs_for_cache, std::min<size_t>(threads_.threads(), rows / min_rows_per_thread)});
+  }
   static_assert(max_product_rows % task_rows == 0);
   return round_up(divide_up(rows, runs), task_rows);
 }
@@ -78,8 +84,9 @@ void MatrixProducts::divide_weights(Activations& output, bool add_to_output) {
   products_.clear();
   for (const Run& run : runs_) {
     const size_t panels = run.matrix->panel_count();
-    const size_t stripes = std::min(
-        panels, divide_up(tasks_per_thread * weight_bytes(*run.matrix), all_bytes) * threads_.threads());
+    const size_t stripes =
+        std::min(panels, divide_up(tasks_per_thread(run.rows) * weight_bytes(*run.matrix), all_bytes) *
+                             threads_.threads());
     for (size_t stripe = 0; stripe < stripes; ++stripe) {
       products_.push_back({
           .input = packed(run),

@@ -5,9 +5,9 @@ namespace reprise::cpu::HWY_NAMESPACE {
 namespace {
 
 /// A core reads memory a third faster from several places at once than from one.
-constexpr size_t max_streams = 3;
+constexpr size_t max_streams = 4;
 /// How far ahead each stream is fetched.
-constexpr size_t lead_bytes = 1536;
+constexpr size_t lead_bytes = 1024;
 
 /// Turns the rows' totals for a panel into outputs. Its padding is not written, as another part's outputs may
 /// follow.

@@ -20,7 +20,7 @@ TIMEOUT_S = 1200  # A type that the CPU has no instruction for can take hours.
 TRIAL_STEPS = 8
 #: vLLM's log, which has JSON of its own, is among the reports.
 REPORT = re.compile(r'\{"(?:ready_s|[a-z]+:\d+)":.*\}')
-LOADING_SETTINGS = ["openblas", "repack", "mmap"]
+LOADING_SETTINGS = ["openblas", "repack", "mmap", "tiled"]
 
 Setting = dict[str, Any]
 #: A metric's rate under its own name, and whatever else its run reported.
@@ -113,7 +113,9 @@ class Reprise:
 
 
 class LlamaCpp:
-    """A setting changes the `DEFAULTS` of llama_cpp_context.py. `openblas` selects another build."""
+    """A setting changes the `DEFAULTS` of llama_cpp_context.py. `openblas` selects another build, and
+    `tiled` says whether it may use its tiled products, as it does by default from 8 rows.
+    """
 
     name = "llama.cpp"
 
@@ -143,8 +145,10 @@ class LlamaCpp:
             processes.setdefault(f"{metric == 'load'} {describe(loading)}", []).append((metric, setting))
         results: Results = []
         for shared in processes.values():
-            python = install_llama_cpp(shared[0][1].get("openblas", False))
-            reports = reports_of(self.name, rival_command(python, "llama_cpp_speed", job, shared), HUGE_PAGES)
+            _, setting = shared[0]
+            python = install_llama_cpp(setting.get("openblas", False))
+            variables = HUGE_PAGES | {"GGML_CPU_TILED_MM": str(int(setting.get("tiled", True)))}
+            reports = reports_of(self.name, rival_command(python, "llama_cpp_speed", job, shared), variables)
             results += logged(self.name, list(zip(shared, reports, strict=False)))
         return results
 
@@ -180,6 +184,8 @@ class LlamaCpp:
         types = ["f16", "f32", *(["q8_0"] if kv_bits == 8 else [])]
         yield [{"flash_attention": flash, "kv": kv} for flash in (True, False) for kv in types]
         products: list[Setting] = [{"mmap": False}, {"mmap": False, "repack": False}]
+        if metric.startswith("batch:"):
+            products += [{"tiled": False}, {"tiled": False, "repack": False}]
         tokens = int(metric.partition(":")[2]) if is_prefill(metric) else 0
         sizes: list[Setting] = [{"ubatch": size} for size in (128, 256, 2048) if size <= tokens]
         if self.has_openblas and is_prefill(metric):
