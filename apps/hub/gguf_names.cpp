@@ -18,15 +18,6 @@ namespace {
 /// Unsloth's mixes of types have it before their tags.
 constexpr std::string_view dynamic_prefix = "ud-";
 
-/// Repositories also hold projectors for images, calibration data and draft models.
-bool is_model_file(const std::string& path) {
-  const std::string name = lower_case(std::filesystem::path(path).filename().string());
-  constexpr std::array draft_prefixes{"mtp-", "eagle3-", "dflash-", "dspark-"};
-  return path.ends_with(".gguf") && !name.starts_with('.') && !name.contains("mmproj") &&
-         !name.starts_with("imatrix") && !name.ends_with("imatrix.gguf") &&
-         std::ranges::none_of(draft_prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
-}
-
 bool starts_with_type(std::string_view text) {
   constexpr std::array<std::string_view, 8> families{"q", "iq", "tq", "f", "bf", "fp", "mxfp", "nvfp"};
   const std::string_view letters = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz"));
@@ -48,6 +39,16 @@ std::string tag_in(const std::string& path) {
     begin = end;
   }
   return tag;
+}
+
+/// Repositories also hold projectors for images, calibration data and draft models.
+bool is_model_file(const std::string& path) {
+  const std::string name = lower_case(std::filesystem::path(path).filename().string());
+  constexpr std::array draft_prefixes{"mtp-", "eagle3-", "dflash-", "dspark-"};
+  // A model that was quantized with an importance matrix may say so beside its type.
+  const bool is_calibration = name.contains("imatrix") && tag_in(name).empty();
+  return path.ends_with(".gguf") && !name.starts_with('.') && !name.contains("mmproj") && !is_calibration &&
+         std::ranges::none_of(draft_prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace
@@ -86,7 +87,6 @@ std::vector<std::string> GgufChoices::matching(std::string_view tag) const {
   const std::string wanted = lower_case(tag);
   std::vector<std::string> paths = with(&Model::path, wanted);
   if (paths.empty()) paths = with(&Model::tag, wanted);
-  if (paths.empty()) paths = with(&Model::tag, std::string(dynamic_prefix) + wanted);
   return paths;
 }
 

@@ -40,7 +40,8 @@ std::string Repository::update(const Steps& steps) {
     // The cached snapshot may lack optional files. They get one short attempt.
     should_retry_ = commit != fallback;
     steps.complete(commit);
-    // The ref is written last, so it always names a complete snapshot, even while a newer one arrives.
+    // The ref is written last, so the model is complete in the snapshot that it names, even while a newer one
+    // arrives. A repository's GGUF files share the ref, so another tag may have to be fetched again.
     cache_.record_commit(revision_, commit);
     return commit;
   } catch (const Error& error) {

@@ -7,6 +7,7 @@
 
 #include "apps/node/machine.hpp"
 #include "gpu/cpu/memory.hpp"
+#include "gpu/cuda/supported_models.hpp"
 #include "schema/log.hpp"
 
 namespace reprise {
@@ -99,7 +100,9 @@ EnginePlanner::EnginePlanner(const NodeSpec& node, const ModelStore& models)
     if (worker.device.kind != Device::Kind::cuda) continue;
     check_gpu_kv_bits(worker.kv_bits);
     workers_on[worker.device.gpu].push_back(&worker);
-    if (!paths.contains(worker.model)) paths[worker.model] = models.weights(worker.model);
+    if (paths.contains(worker.model)) continue;
+    fit_to_cuda(models.config(worker.model));  // Refuses a model before its download.
+    paths[worker.model] = models.weights(worker.model);
   }
   // Loading takes a core for some seconds, so the GPUs load in parallel.
   std::map<uint32_t, std::future<EnginePlans>> loading;

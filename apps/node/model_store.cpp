@@ -4,13 +4,14 @@
 
 #include "actors/text/gguf/gguf_text_model.hpp"
 #include "gpu/model/config/gguf_config.hpp"
+#include "gpu/model/loaders/gguf_tensors.hpp"
 #include "schema/limits.hpp"
 
 namespace reprise {
 namespace {
 
-uint32_t context_tokens_of(const FetchedModel& files) {
-  return (files.gguf ? config_from_gguf_headers(*files.gguf) : ModelConfig::load(files.path)).context_tokens;
+ModelConfig config_of(const FetchedModel& files) {
+  return files.gguf ? config_from_gguf_headers(*files.gguf) : ModelConfig::load(files.path);
 }
 
 std::shared_ptr<const TextModel> text_of_files(const std::string& name, const FetchedModel& files,
@@ -21,7 +22,9 @@ std::shared_ptr<const TextModel> text_of_files(const std::string& name, const Fe
 
 /// Throws what loading the model would, as far as its headers tell.
 void check_gguf_headers(const GgufParts& headers) {
-  text_model_from_gguf({}, headers.first(), config_from_gguf_headers(headers).context_tokens);
+  const ModelConfig config = config_from_gguf_headers(headers);
+  GgufTensors::check(headers, config);
+  text_model_from_gguf({}, headers.first(), config.context_tokens);
 }
 
 }  // namespace
@@ -34,13 +37,17 @@ FetchedModel ModelStore::fetch(const std::string& model, bool with_weights) cons
                       .with_weights = with_weights});
 }
 
+ModelConfig ModelStore::config(const std::string& model) const {
+  return config_of(fetch(model, false));
+}
+
 std::shared_ptr<const TextModel> ModelStore::text_of_any_model(const std::string& model,
                                                                std::stop_token stop) const {
   const FetchedModel files =
       fetch_model(cluster_.locate(model), hub_, {.stop = std::move(stop), .with_weights = false});
   uint32_t context_tokens = limits::model_context_tokens;
   try {
-    context_tokens = context_tokens_of(files);
+    context_tokens = config_of(files).context_tokens;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an upstream's model may be of any architecture
   }
   return text_of_files(model, files, context_tokens);
@@ -50,7 +57,7 @@ std::shared_ptr<const TextModel> ModelStore::load_text(const std::string& model)
   std::shared_ptr<const TextModel>& loaded = texts_[model];
   if (loaded) return loaded;
   const FetchedModel files = fetch(model, false);
-  loaded = text_of_files(model, files, context_tokens_of(files));
+  loaded = text_of_files(model, files, config_of(files).context_tokens);
   catalog_->add(loaded);
   return loaded;
 }

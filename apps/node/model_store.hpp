@@ -9,6 +9,7 @@
 #include "actors/session/session_host.hpp"
 #include "apps/hub/hub.hpp"
 #include "apps/node/cluster_spec.hpp"
+#include "gpu/model/config/model_config.hpp"
 
 namespace reprise {
 
@@ -21,6 +22,8 @@ class ModelStore {
   const std::shared_ptr<ModelCatalog>& catalog() const { return catalog_; }
 
   // These block, and are for the thread that starts the node.
+  /// Fetches no weights.
+  ModelConfig config(const std::string& model) const;
   /// A folder or a GGUF file.
   std::filesystem::path weights(const std::string& model) const { return fetch(model, true).path; }
   std::shared_ptr<const TextModel> load_text(const std::string& model);

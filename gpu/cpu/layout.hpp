@@ -11,7 +11,7 @@
 #include "schema/limits.hpp"
 #include "schema/tuning.hpp"
 
-/// How the CPU kernels' operands lie in memory. Every product is of 16-bit integers with float scales.
+/// How the CPU kernels' operands lie in memory.
 namespace reprise::cpu {
 
 constexpr size_t divide_up(size_t count, size_t unit) {

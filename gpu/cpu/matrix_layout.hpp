@@ -33,7 +33,7 @@ enum class Operand {
 };
 
 /// A panel of quantized weights is a series of groups. Each has, for all 16 columns: the scales, the
-/// minimums, the sub-scales, and then the codes of each block. It has as many bits as the file does.
+/// minimums, the sub-scales, and then the codes of each block.
 struct QuantizedLayout {
   explicit QuantizedLayout(const Quantization& how)
       : operand(how.codebook == Codebook::e4m3                        ? Operand::f32

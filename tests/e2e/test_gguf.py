@@ -108,6 +108,16 @@ def test_refuses_a_model_before_its_download(reprise, model, hub, tmp_path, key)
     assert list(tmp_path.glob("cache/*/blobs/*")) == []
 
 
+def test_refuses_a_tensor_before_the_download(reprise, model, hub, tmp_path):
+    def edit(writer, tensors):
+        add_metadata(writer, model.metadata)
+        del tensors["output_norm.weight"]
+
+    hub.files = {FILE: write_gguf(model.folder, edit, tmp_path / FILE).read_bytes()}
+    assert '"output_norm.weight" is missing' in run(reprise, "serve", "--port", 0, "owner/model:F32").stderr
+    assert list(tmp_path.glob("cache/*/blobs/*")) == []
+
+
 def test_explain_compares_requests_with_a_files_tokenizer(reprise, model, tmp_path):
     bodies = [tmp_path / "before.json", tmp_path / "after.json"]
     for path, word in zip(bodies, ("this", "that"), strict=True):

@@ -85,10 +85,16 @@ SpeltMerges merges_by_score(const GgufVocabulary& vocabulary) {
 
   const auto ordinary = spellings_of_kinds(vocabulary, {GgufVocabulary::Kind::ordinary});
   std::vector<ScoredMerge> scored;
+  // A token may make hundreds of merges. They get the room that a header would have to list them.
+  size_t listed_bytes = 0;
   for (const auto& [spelling, score] : scored_tokens(vocabulary)) {
     for (size_t cut = 1; cut < spelling.size(); ++cut) {
       const ScoredMerge merge{score, spelling.substr(0, cut), spelling.substr(cut)};
-      if (ordinary.contains(merge.left) && ordinary.contains(merge.right)) scored.push_back(merge);
+      if (!ordinary.contains(merge.left) || !ordinary.contains(merge.right)) continue;
+      scored.push_back(merge);
+      listed_bytes += spelling.size();
+      if (scored.size() > limits::gguf_array_items || listed_bytes > limits::gguf_header_bytes)
+        throw vocabulary.header().invalid("the tokens make more merges than a header could list");
     }
   }
   // Runs of spaces share a score. With the longest sides first they grow from the left, as in SentencePiece.

@@ -112,7 +112,9 @@ std::vector<std::string_view> ModelConfig::extensions() const {
 }
 
 std::string ModelConfig::describe() const {
-  return extensions().empty() ? spell_without_extensions(*this) : spell_each_layer(*this);
+  std::string text = extensions().empty() ? spell_without_extensions(*this) : spell_each_layer(*this);
+  if (fp8_block) text += fmt::format(" fp8={}x{}", fp8_block->rows, fp8_block->columns);
+  return text;
 }
 
 }  // namespace reprise

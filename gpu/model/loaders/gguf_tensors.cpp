@@ -65,8 +65,16 @@ bool is_spare(std::string_view name, const ModelConfig& config, uint32_t blocks)
 }  // namespace
 
 GgufTensors::GgufTensors(const std::filesystem::path& path, ModelConfig config)
-    : parts_(GgufParts::load(path)), config_(std::move(config)) {
+    : loaded_parts_(GgufParts::load(path)), parts_(*loaded_parts_), config_(std::move(config)) {
   for (const GgufHeader& part : parts_.headers()) files_.try_emplace(part.source(), part.source());
+  check_tensors();
+}
+
+void GgufTensors::check(const GgufParts& parts, ModelConfig config) {
+  GgufTensors(parts, std::move(config)).check_tensors();
+}
+
+void GgufTensors::check_tensors() {
   auto upload_nothing = [](const auto& /*tensors*/) { return 0; };
   WeightLoader(config_, *this, upload_nothing).load();
   refuse_unused_tensors();
@@ -112,14 +120,17 @@ Tensor GgufTensors::stored(const GgufName& name, const std::vector<uint32_t>& sh
   const GgufHeader* part = parts_.part_with(text);
   if (part == nullptr) throw parts_.first().invalid(fmt::format("tensor {} is missing", in_quotes(text)));
   const GgufTensorInfo& info = part->tensors().at(text);
-  TensorFile& file = files_.at(part->source());
+  const auto invalid = [&](std::string_view problem) {
+    return part->invalid(fmt::format("tensor {} {}", in_quotes(text), problem));
+  };
   if (squeezed(info.shape) != squeezed(shape))
-    throw file.invalid(text, fmt::format("has shape {}, but the metadata implies {}", info.shape, shape));
+    throw invalid(fmt::format("has shape {}, but the metadata implies {}", info.shape, shape));
   const bool is_matrix = shape.size() > 1 && name.suffix == ".weight" && name.module != "ssm_conv1d";
   if (is_quantized(info.type) && (!is_matrix || info.shape.back() != shape.back()))
-    throw file.invalid(text, "is quantized, which only a linear layer's weights may be");
+    throw invalid("is quantized, which only a linear layer's weights may be");
   used_.insert(text);
-  return {&file, text, info.type, info.offset, rows_of(shape), shape.back()};
+  TensorFile* file = files_.empty() ? nullptr : &files_.at(part->source());
+  return {file, text, info.type, info.offset, rows_of(shape), shape.back()};
 }
 
 Tensor GgufTensors::outputs_of(const GgufName& name, uint32_t outputs, std::optional<uint32_t> inputs) {
@@ -134,12 +145,20 @@ Tensor GgufTensors::outputs_of(const GgufName& name, uint32_t outputs, std::opti
   return whole.row_range(name.expert.value_or(0) * place.all_outputs + place.first_output, outputs);
 }
 
+/// The file has the negated rates, where transformers has their logarithms.
+Tensor GgufTensors::decay_rates(const GgufName& name, const std::vector<uint32_t>& shape) {
+  Tensor rates = stored(name, shape).affine(-1);
+  if (rates.file != nullptr && std::ranges::min(StoredTensorReader().read(rates)) < 0)
+    throw rates.file->invalid(rates.name,
+                              "has a positive value, with which a state would grow without bound");
+  return rates;
+}
+
 Tensor GgufTensors::find(const std::string& name, const std::vector<uint32_t>& shape) {
   const auto gguf_name = gguf_name_of(name, config_);
   if (!gguf_name)
     throw parts_.first().invalid(fmt::format("GGUF has no name for tensor {}", in_quotes(name)));
-  // The file has the negated rates, where transformers has their logarithms.
-  if (gguf_name->module == "ssm_a") return stored(*gguf_name, shape).affine(-1);
+  if (gguf_name->module == "ssm_a") return decay_rates(*gguf_name, shape);
   const bool is_bias = gguf_name->suffix == ".bias";
   if (!is_bias && shape.size() != 2) return stored(*gguf_name, shape);
 

@@ -49,6 +49,8 @@ NAMES = [
     "mmproj-F16.gguf",
     "Qwen3.mmproj-Q8_0.gguf",
     "imatrix.gguf",
+    "Qwen3-imatrix.gguf",
+    "Qwen3-Q5_K_S-imatrix.gguf",
     "qwen3.q5_k_m.gguf",
     "Qwen3_q4_0-it.gguf",
     "Q6_K/Qwen3.gguf",
@@ -64,7 +66,7 @@ NAMES = [
         ("Q4_K", "Qwen3-Q4_K.gguf"),
         ("q4_k_m", "Qwen3-Q4_K_M.gguf"),
         ("UD-Q4_K_M", "Qwen3-UD-Q4_K_M.gguf"),
-        ("Q4_K_XL", "Qwen3-UD-Q4_K_XL.gguf"),
+        ("Q5_K_S", "Qwen3-Q5_K_S-imatrix.gguf"),
         ("F16", "Qwen3-F16.gguf"),
         ("Q5_K_M", "qwen3.q5_k_m.gguf"),
         ("Q4_0", "Qwen3_q4_0-it.gguf"),
@@ -87,8 +89,9 @@ def test_a_tag_names_one_file(user, hub, tag, name):
         (
             "owner/model:Q8_0",
             'no GGUF file has the tag "Q8_0"; the choices are: Q6_K, BF16, F16, IQ4_XS, Q4_K, Q4_K_M, '
-            "UD-Q4_K_M, UD-Q4_K_XL, q4_0, large-MXFP4.gguf, plain.gguf, q5_k_m, small-MXFP4.gguf",
+            "Q5_K_S, UD-Q4_K_M, UD-Q4_K_XL, q4_0, large-MXFP4.gguf, plain.gguf, q5_k_m, small-MXFP4.gguf",
         ),
+        ("owner/model:Q4_K_XL", "no GGUF file has the tag"),
         ("owner/model:Q4_XS", "no GGUF file has the tag"),
         ("owner/model:Q5_K", "no GGUF file has the tag"),
         ("owner/model:mmproj-F16.gguf", "no GGUF file has the tag"),

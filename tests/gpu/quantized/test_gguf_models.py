@@ -168,3 +168,10 @@ def test_wrong_tensor(engine, tmp_path, name, values, words):
 
     path = write_gguf(write_twin("llama", tmp_path, **NARROW), edit)
     assert_refused(engine, path, str(path), name, *words)
+
+
+def test_a_state_that_would_grow_is_refused(engine, tmp_path):
+    def edit(_, tensors):
+        tensors["blk.0.ssm_a"] = -tensors["blk.0.ssm_a"]
+
+    assert_refused(engine, write_gguf(write_twin("qwen3_5", tmp_path), edit), "blk.0.ssm_a", "positive")

@@ -117,7 +117,7 @@ def print_bandwidth_share(metric: str, weight_bytes: int, samples: Samples) -> N
         return run[metric] * (weight_bytes + run[f"{metric} cache_bytes"])
 
     read = statistics.median(samples.best(Reprise.name, metric, bytes_per_s)[1])
-    bandwidth = statistics.median(samples.bandwidths)
+    bandwidth = max(samples.bandwidths)
     print(
         f"{metric}: Reprise reads {read / 1e9:.1f} GB/s, {read / bandwidth:.0%} of {bandwidth / 1e9:.1f} GB/s"
     )

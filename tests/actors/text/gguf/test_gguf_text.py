@@ -142,6 +142,9 @@ def test_the_digest_follows_the_text_alone(describe):
     assert digest not in [describe(metadata)["digest"] for metadata in changed]
 
 
+RUNS = ["a" * min(length, 256) for length in range(1, 2000)]
+
+
 @pytest.mark.parametrize(
     ("metadata", "complaint"),
     [
@@ -157,6 +160,10 @@ def test_the_digest_follows_the_text_alone(describe):
         (small(eos_token_id=95), "eos_token_id"),
         (small(model="llama", scores=[0.0]), "scores has 1 items for 95 tokens"),
         (small({"a" * 300: NORMAL}, model="llama", scores=[0.0] * 96), "token 95 is longer than 256 bytes"),
+        (
+            small(model="llama", tokens=RUNS, token_type=[NORMAL] * len(RUNS), scores=[0.0] * len(RUNS)),
+            "more merges than a header could list",
+        ),
         (small() | {"tokenizer.chat_template": "{% if %}"}, "tokenizer.chat_template: "),
         (small() | {"general.sampling.top_p": 7.0}, "general.sampling: "),
     ],
