@@ -30,13 +30,13 @@ constexpr hn::Repartition<int16_t, decltype(i32)> i16;
 
 struct Accumulator {
   HWY_INLINE void add_square(hn::Vec<decltype(i16)>& operand) {
+    sum = hn::ReorderWidenMulAccumulate(i32, operand, operand, sum, other_sum);
     // Otherwise the compiler would make the product once, and regroup the sums.
 #if HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128
     asm volatile("" : "+v"(operand.raw), "+v"(sum.raw));
 #elif HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128
     asm volatile("" : "+w"(operand.raw), "+w"(sum.raw));
 #endif
-    sum = hn::ReorderWidenMulAccumulate(i32, operand, operand, sum, other_sum);
   }
 
   hn::Vec<decltype(i32)> sum;
