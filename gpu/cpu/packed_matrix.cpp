@@ -77,7 +77,8 @@ void find_input_factors(const Part& part, TensorReader& reader, const Kernels& k
 
 void pack_floats(Part& part, TensorReader& reader, const Kernels& kernels, std::byte* storage) {
   auto* scales = reinterpret_cast<float*>(storage + part.weight_bytes());
-  float* factors = scales + Part::float_bytes(part.view.outputs) / sizeof(float);
+  auto* factors =
+      reinterpret_cast<float*>(storage + part.weight_bytes() + Part::float_bytes(part.view.outputs));
   part.view.scales = scales;
   part.view.input_factors = factors;
   find_input_factors(part, reader, kernels, factors);

@@ -21,17 +21,10 @@ class RandomCodes final : public TensorReader {
   void read_quantized_rows(const Tensor& tensor, const TakeQuantizedRow& take) override {
     std::minstd_rand random(tensor.rows);
     const Quantization how = Quantization::of(tensor.type);
-    const uint32_t highest = (1U << how.code_bits) - 1;
-    const bool is_extreme = !tensor.name.empty();
     QuantizedRow row(how, tensor.columns);
     for (uint32_t index = 0; index < tensor.rows; ++index) {
-      for (uint8_t& code : row.codes) {
-        code = !is_extreme ? random() & highest : tensor.name == "highest" ? highest : 0;
-        if (how.codebook == Codebook::e4m3 && (code & 0x7f) == 0x7f) --code;
-      }
-      for (int8_t& sub_scale : row.sub_scales)
-        sub_scale = static_cast<int8_t>(how.sub_scale_bits == 6 ? (is_extreme ? 63 : random() % 64)
-                                                                : (is_extreme ? 128 : random()));
+      for (uint8_t& code : row.codes) code = next_code(how, tensor.name, random);
+      for (int8_t& sub_scale : row.sub_scales) sub_scale = next_sub_scale(how, tensor.name, random);
       for (uint32_t& scale : row.scales) scale = random_scale(how.scale_type, random);
       for (uint16_t& minimum : row.minimums) minimum = random_scale(ScaleType::f16, random);
       take(row);
@@ -39,6 +32,18 @@ class RandomCodes final : public TensorReader {
   }
 
  private:
+  static uint8_t next_code(const Quantization& how, std::string_view name, std::minstd_rand& random) {
+    if (name == "lowest") return 0;
+    const uint8_t code = (name == "highest" ? 0xff : random()) & ((1U << how.code_bits) - 1);
+    const bool is_nan = how.codebook == Codebook::e4m3 && (code & 0x7f) == 0x7f;
+    return is_nan ? code - 1 : code;
+  }
+
+  static int8_t next_sub_scale(const Quantization& how, std::string_view name, std::minstd_rand& random) {
+    if (!name.empty()) return how.sub_scale_bits == 6 ? 63 : -128;
+    return static_cast<int8_t>(random() % (1U << how.sub_scale_bits));
+  }
+
   static uint32_t random_scale(ScaleType type, std::minstd_rand& random) {
     if (type == ScaleType::e8m0) return 120 + random() % 4;
     if (type == ScaleType::f32) return std::bit_cast<uint32_t>(0.01F) + random() % 0x800000;
