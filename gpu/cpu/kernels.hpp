@@ -13,7 +13,11 @@
 
 namespace reprise::cpu {
 
+/// The totals of so many rows stay in the first-level cache. It is a step's tokens, rounded up to whole
+/// tiles.
 inline constexpr size_t max_product_rows = 264;
+/// A product is fastest with a multiple of so many panels.
+inline constexpr size_t task_panels = 2;
 
 /// Part of a matrix product: some rows of the input times some panels of the matrix.
 struct Product {

@@ -84,16 +84,17 @@ void MatrixProducts::divide_weights(Activations& output, bool add_to_output) {
   products_.clear();
   for (const Run& run : runs_) {
     const size_t panels = run.matrix->panel_count();
+    const size_t units = divide_up(panels, task_panels);
     const size_t stripes =
-        std::min(panels, divide_up(tasks_per_thread(run.rows) * weight_bytes(*run.matrix), all_bytes) *
-                             threads_.threads());
+        std::min(units, divide_up(tasks_per_thread(run.rows) * weight_bytes(*run.matrix), all_bytes) *
+                            threads_.threads());
     for (size_t stripe = 0; stripe < stripes; ++stripe) {
       products_.push_back({
           .input = packed(run),
           .rows = run.rows,
           .matrix = run.matrix,
-          .first_panel = panels * stripe / stripes,
-          .end_panel = panels * (stripe + 1) / stripes,
+          .first_panel = units * stripe / stripes * task_panels,
+          .end_panel = std::min(panels, units * (stripe + 1) / stripes * task_panels),
           .output = output.row(run.first_row).data() + run.matrix->first_output,
           .output_stride = output.stride(),
           .add_to_output = add_to_output,

@@ -125,7 +125,7 @@ class QuantizedProductsTest : public testing::TestWithParam<const Kernels*> {
 
 TEST_P(QuantizedProductsTest, EveryTypeGivesTheProductOfItsWeights) {
   for (const ElementType type : quantized_types) {
-    for (size_t rows = 1; rows <= 9; ++rows)
+    for (size_t rows = 1; rows <= 13; ++rows)
       expect_right_products({{tensor(type, 37, 768)}}, exact_input(rows, 768), rows);
   }
   expect_right_products({{tensor(fp8, 5, 140)}}, exact_input(2, 140), 2);

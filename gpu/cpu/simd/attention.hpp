@@ -59,19 +59,23 @@ class RangeSquares {
     }
   }
 
-  size_t head_size() const { return size_; }
+  size_t block_squares() const { return block_squares_; }
   const Square* keys(size_t b) const { return squares_.data() + (b - blocks_.begin) * block_squares_; }
-  const Square* values(size_t b, size_t dimension) const {
-    return keys(blocks_.end) + dimension / panel_columns * blocks_.size() + (b - blocks_.begin);
+  const Square* values(size_t b, size_t panel) const {
+    return keys(blocks_.end) + panel * blocks_.size() + (b - blocks_.begin);
   }
   const float* key_scales(size_t b) const { return heads_[b].key_scales(size_); }
   const float* value_scales(size_t b) const { return heads_[b].value_scales(size_); }
 
-  /// Adds a square's terms to a tile whose rows are `RowStride` apart.
+  /// Adds the terms of the `nth` square after each of `firsts` to a tile whose rows are `RowStride` apart.
   template <size_t RowStride, class Ahead>
-  static HWY_INLINE void add(const int16_t* rows, const Square* square, auto& tile) {
-    Ahead ahead(square[lead_squares], 2 * panel_columns * sizeof(Element));
-    tile.template add_terms<panel_columns, RowStride>(rows, *square, ahead);
+  static HWY_INLINE void add(const int16_t* rows, const Strip<const Square*>& firsts, size_t nth,
+                             auto& tile) {
+    auto aheads = strip_of([&](size_t panel) HWY_ATTR {
+      return Ahead(firsts[panel][nth + lead_squares], 2 * panel_columns * sizeof(Element));
+    });
+    const auto squares = strip_of([&](size_t panel) HWY_ATTR { return firsts[panel][nth]; });
+    tile.template add_terms<panel_columns, RowStride>(rows + nth * panel_columns, squares, aheads);
   }
 
  private:
@@ -87,6 +91,11 @@ class RangeSquares {
   std::array<Square, 2 * range_blocks * limits::model_head_size / panel_columns + lead_squares> squares_;
 };
 
+/// The panels of a strip from `first` on. One that would reach `end` repeats the one before.
+HWY_INLINE Strip<size_t> panels_from(size_t first, size_t end) {
+  return strip_of([&](size_t panel) HWY_ATTR { return std::min(first + panel, end - 1); });
+}
+
 /// A tile's scratch space.
 struct TileScores {
   /// Zero past the last query's position, where the page holds stale bytes.
@@ -100,19 +109,20 @@ template <size_t Rows, class Ahead, class Squares>
 HWY_NOINLINE void score_keys(const Query* queries, const Squares& squares, Extent blocks,
                              TileScores& tile_scores) {
   constexpr size_t query_stride = sizeof(Query) / sizeof(int16_t);
-  const size_t size = squares.head_size();
-  const auto* square = squares.keys(blocks.begin);
-  for (size_t b = blocks.begin; b < blocks.end; ++b) {
-    const size_t later = std::min(b + 2, blocks.end - 1);
-    Ahead(squares.key_scales(later), 0).advance();
-    Ahead(squares.value_scales(b), 0).advance();
+  for (size_t first = blocks.begin; first < blocks.end; first += strip_panels) {
+    const Strip<size_t> strip = panels_from(first, blocks.end);
+    for (const size_t b : strip) {
+      Ahead(squares.key_scales(std::min(b + 2, blocks.end - 1)), 0).advance();
+      Ahead(squares.value_scales(b), 0).advance();
+    }
+    const auto keys = strip_of([&](size_t panel) HWY_ATTR { return squares.keys(strip[panel]); });
+    const auto scales = strip_of([&](size_t panel) HWY_ATTR { return squares.key_scales(strip[panel]); });
     Tile<Rows> tile;
-    for (size_t k = 0; k < size; k += panel_columns)
-      Squares::template add<query_stride, Ahead>(queries->values.data() + k, square++, tile);
-    const float* scales = squares.key_scales(b);
-    float* scores = tile_scores.scores.data() + b * panel_columns;
-    tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
-      store(hn::Mul(sums, load(scales + column)), scores + r * range_tokens + column);
+    for (size_t nth = 0; nth < squares.block_squares(); ++nth)
+      Squares::template add<query_stride, Ahead>(queries->values.data(), keys, nth, tile);
+    tile.for_each([&](size_t r, size_t panel, size_t column, Floats sums) HWY_ATTR {
+      float* scores = tile_scores.scores.data() + r * range_tokens + strip[panel] * panel_columns;
+      store(hn::Mul(sums, load(scales[panel] + column)), scores + column);
     });
   }
 }
@@ -168,14 +178,17 @@ HWY_NOINLINE void weigh_scores(std::span<const Query> queries, size_t range, Ext
 template <size_t Rows, class Ahead, class Squares>
 HWY_NOINLINE void mix_values(const Squares& squares, Extent blocks, const TileScores& tile_scores,
                              PartialAttention* results) {
-  for (size_t dimension = 0; dimension < squares.head_size(); dimension += panel_columns) {
-    const auto* square = squares.values(blocks.begin, dimension);
+  const int16_t* weights = tile_scores.weights.data() + blocks.slots().begin;
+  for (size_t first = 0; first < squares.block_squares(); first += strip_panels) {
+    const Strip<size_t> strip = panels_from(first, squares.block_squares());
+    const auto values =
+        strip_of([&](size_t panel) HWY_ATTR { return squares.values(blocks.begin, strip[panel]); });
     Tile<Rows> tile;
-    for (size_t b = blocks.begin; b < blocks.end; ++b)
-      Squares::template add<range_tokens, Ahead>(tile_scores.weights.data() + b * panel_columns, square++,
-                                                 tile);
-    tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
-      store(hn::Mul(sums, all(tile_scores.weight_scales[r])), results[r].values.data() + dimension + column);
+    for (size_t nth = 0; nth < blocks.size(); ++nth)
+      Squares::template add<range_tokens, Ahead>(weights, values, nth, tile);
+    tile.for_each([&](size_t r, size_t panel, size_t column, Floats sums) HWY_ATTR {
+      float* mixed = results[r].values.data() + strip[panel] * panel_columns;
+      store(hn::Mul(sums, all(tile_scores.weight_scales[r])), mixed + column);
     });
   }
 }

@@ -10,8 +10,24 @@ using Integers = hn::Vec<decltype(i16)>;
 using Sums = hn::Vec<decltype(i32)>;
 
 constexpr size_t panel_vectors = panel_columns / lanes;
+/// A tile multiplies a strip of panels, so that each input that it loads serves two vectors or more.
+constexpr size_t strip_panels = panel_vectors == 1 ? 2 : 1;
+constexpr size_t strip_vectors = strip_panels * panel_vectors;
+constexpr size_t strip_columns = strip_panels * panel_columns;
 /// As many rows as leave a tile's sums in registers.
-constexpr size_t tile_rows = 12 / panel_vectors;
+constexpr size_t tile_rows = 12 / strip_vectors;
+
+template <class Item>
+using Strip = std::array<Item, strip_panels>;
+
+/// `make(panel)` for each panel of a strip.
+HWY_INLINE auto strip_of(const auto& make) {
+  if constexpr (strip_panels == 1) {
+    return std::array{make(0)};
+  } else {
+    return std::array{make(0), make(1)};
+  }
+}
 
 constexpr float largest_integer = 32767;
 /// Keeps a scale's inverse finite.
@@ -83,44 +99,49 @@ HWY_INLINE Integers load_terms(const int8_t* terms) {
   return hn::PromoteTo(i16, hn::Load(hn::Rebind<int8_t, decltype(i16)>(), terms));
 }
 
-/// The dot products of `Rows` rows with a panel's columns. They are exact, so the order of the terms and the
+/// The dot products of `Rows` rows with a strip's columns. They are exact, so the order of the terms and the
 /// shape of the tile have no bearing on them.
 template <size_t Rows>
 class Tile {
  public:
   HWY_INLINE Tile() {
     HWY_UNROLL(16)
-    for (size_t i = 0; i < Rows * panel_vectors; ++i) sums_[i] = other_sums_[i] = hn::Zero(i32);
+    for (size_t i = 0; i < sums_.size(); ++i) sums_[i] = other_sums_[i] = hn::Zero(i32);
   }
 
-  /// The rows are `RowStride` elements apart. The panel has 16-bit integers, or 8-bit ones.
-  template <size_t Terms, size_t RowStride>
-  HWY_INLINE void add_terms(const int16_t* rows, const auto* panel, auto& ahead) {
+  /// The rows are `RowStride` elements apart. The panels have 16-bit integers, or 8-bit ones.
+  template <size_t Terms, size_t RowStride, class Element, class Ahead>
+  HWY_INLINE void add_terms(const int16_t* rows, Strip<const Element*> panels, Strip<Ahead>& aheads) {
     HWY_UNROLL(32)
     for (size_t k = 0; k < Terms; k += 2) {
-      ahead.advance();
+      std::array<Integers, strip_vectors> right{};
+      HWY_UNROLL(4)
+      for (size_t v = 0; v < strip_vectors; ++v) {
+        if (v % panel_vectors == 0) aheads[v / panel_vectors].advance();
+        right[v] = load_terms(panels[v / panel_vectors] + panel_index(k, v % panel_vectors * lanes));
+      }
       HWY_UNROLL(16)
       for (size_t r = 0; r < Rows; ++r) {
         int32_t two_terms = 0;
         hwy::CopyBytes<sizeof two_terms>(rows + r * RowStride + k, &two_terms);
-        accumulate(r * panel_vectors, hn::BitCast(i16, hn::Set(i32, two_terms)), panel + panel_index(k, 0));
+        accumulate(r * strip_vectors, hn::BitCast(i16, hn::Set(i32, two_terms)), right);
       }
     }
   }
 
-  /// Calls `take(row, column, sums)` for each vector of results.
+  /// Calls `take(row, panel, column, sums)` for each vector of results.
   HWY_INLINE void for_each(const auto& take) const {
     HWY_UNROLL(16)
-    for (size_t i = 0; i < Rows * panel_vectors; ++i) {
+    for (size_t i = 0; i < sums_.size(); ++i) {
       const Sums sums = hn::RearrangeToOddPlusEven(sums_[i], other_sums_[i]);
-      take(i / panel_vectors, i % panel_vectors * lanes, hn::ConvertTo(f32, sums));
+      take(i / strip_vectors, i % strip_vectors / panel_vectors, i % panel_vectors * lanes,
+           hn::ConvertTo(f32, sums));
     }
   }
 
  private:
   /// Adds two terms to the sums of one row, which start at `first`.
-  HWY_INLINE void accumulate(size_t first, Integers left, const auto* terms) {
-    const auto right = [&](size_t v) HWY_ATTR { return load_terms(terms + panel_index(0, v * lanes)); };
+  HWY_INLINE void accumulate(size_t first, Integers left, const std::array<Integers, strip_vectors>& right) {
     // Where multiplying and adding are two instructions, the compiler regroups the sums and spills them.
 #if HWY_TARGET == HWY_AVX2
     // With both products before both sums, Zen 3 keeps its multipliers busier.
@@ -131,11 +152,11 @@ class Tile {
         "vpaddd %[left], %[high_sums], %[high_sums]"
         : [low_sums] "+x"(sums_[first].raw), [high_sums] "+x"(sums_[first + 1].raw), [left] "+&x"(left.raw),
           [products] "=&x"(products.raw)
-        : [low] "x"(right(0).raw), [high] "x"(right(1).raw));
+        : [low] "x"(right[0].raw), [high] "x"(right[1].raw));
 #else
     HWY_UNROLL(4)
-    for (size_t i = first; i < first + panel_vectors; ++i) {
-      sums_[i] = hn::ReorderWidenMulAccumulate(i32, left, right(i - first), sums_[i], other_sums_[i]);
+    for (size_t i = first; i < first + strip_vectors; ++i) {
+      sums_[i] = hn::ReorderWidenMulAccumulate(i32, left, right[i - first], sums_[i], other_sums_[i]);
 #if HWY_TARGET == HWY_SSE2
       asm("" : "+x"(sums_[i].raw));
 #endif
@@ -143,9 +164,9 @@ class Tile {
 #endif
   }
 
-  std::array<Sums, Rows * panel_vectors> sums_{};
+  std::array<Sums, Rows * strip_vectors> sums_{};
   /// Only Arm uses these.
-  std::array<Sums, Rows * panel_vectors> other_sums_{};
+  std::array<Sums, Rows * strip_vectors> other_sums_{};
 };
 
 /// Calls `body.operator()<Rows, Ahead>()` with `rows`, from 1 to `tile_rows`, as a constant. Only whole tiles

@@ -91,21 +91,25 @@ void add_16_bit_weights(const MatrixView& matrix, size_t output, float* sums) {
   }
 }
 
-template <size_t Rows>
-HWY_NOINLINE void multiply_tile(std::span<const TileGroup> groups, const int16_t* weights, float* totals,
-                                auto ahead) {
+/// Fetches from `ahead_bytes` after each panel on, by `step_bytes` for each two terms.
+template <size_t Rows, class Ahead>
+HWY_NOINLINE void multiply_tile(std::span<const TileGroup> groups, Strip<const int16_t*> weights,
+                                float* totals, size_t ahead_bytes, size_t step_bytes) {
+  auto aheads = strip_of([&](size_t panel) HWY_ATTR {
+    return Ahead(reinterpret_cast<const std::byte*>(weights[panel]) + ahead_bytes, step_bytes);
+  });
   for (const TileGroup& input : groups) {
     Tile<Rows> tile;
-    tile.template add_terms<group_inputs, group_inputs>(input.values.data(), weights, ahead);
-    tile.for_each([&](size_t r, size_t column, Floats sums) HWY_ATTR {
-      float* total = totals + r * panel_columns + column;
+    tile.template add_terms<group_inputs, group_inputs>(input.values.data(), weights, aheads);
+    tile.for_each([&](size_t r, size_t panel, size_t column, Floats sums) HWY_ATTR {
+      float* total = totals + r * strip_columns + panel * panel_columns + column;
       store(hn::MulAdd(sums, all(input.scales[r]), load(total)), total);
     });
-    weights += group_elements;
+    for (const int16_t*& panel : weights) panel += group_elements;
   }
 }
 
-/// A lone tile goes a group at a time, in streams. Several tiles each go through a whole panel, while the
+/// A lone tile goes a group at a time, in streams. Several tiles each go through a whole strip, while the
 /// first rows share the fetching of the next.
 HWY_FLATTEN void multiply_tiles(const Product& product) {
   const size_t groups = groups_of(*product.matrix);
@@ -115,20 +119,21 @@ HWY_FLATTEN void multiply_tiles(const Product& product) {
   // This many rows take longer than memory does.
   const size_t fetching_rows = std::min<size_t>(product.rows, 24);
   const auto start = [&](size_t panel) HWY_ATTR { return integers_of(*product.matrix, panel); };
-  const auto multiply_step = [&](const int16_t*& weights, size_t step, float* totals) HWY_ATTR {
+  const auto multiply_step = [&](const auto& position_of, size_t step, float* totals) HWY_ATTR {
+    const auto weights = strip_of([&](size_t panel) HWY_ATTR {
+      return std::exchange(position_of(panel), position_of(panel) + step_groups * group_elements);
+    });
     const TileGroup* input = reinterpret_cast<const TileGroup*>(product.input) + step;
-    const std::byte* ahead =
-        reinterpret_cast<const std::byte*>(weights) + (is_lone ? lead_bytes : pairs * pair_bytes);
+    size_t ahead_bytes = is_lone ? lead_bytes : pairs * pair_bytes;
     for (size_t row = 0; row < product.rows; row += tile_rows, input += groups) {
       const size_t rows = std::min(tile_rows, product.rows - row);
       const size_t step_bytes = row < fetching_rows ? divide_up(pair_bytes * rows, fetching_rows) : 0;
       with_tile_shape(rows, step_bytes > 0, [&]<size_t Rows, class Ahead>() HWY_ATTR {
-        multiply_tile<Rows>({input, step_groups}, weights, totals + row * panel_columns,
-                            Ahead(ahead, step_bytes));
+        multiply_tile<Rows, Ahead>({input, step_groups}, weights, totals + row * strip_columns, ahead_bytes,
+                                   step_bytes);
       });
-      ahead += step_bytes * pairs;
+      ahead_bytes += step_bytes * pairs;
     }
-    weights += step_groups * group_elements;
   };
   multiply_panels(product, groups / step_groups, start, multiply_step);
 }

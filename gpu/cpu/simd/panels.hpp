@@ -4,10 +4,13 @@ HWY_BEFORE_NAMESPACE();
 namespace reprise::cpu::HWY_NAMESPACE {
 namespace {
 
-/// A core reads memory a third faster from several places at once than from one.
-constexpr size_t max_streams = 4;
+static_assert(task_panels % strip_panels == 0);
+
+/// A core reads memory faster from several places at once than from one. Zen 3, which has AVX2, is fastest
+/// with four. Zen 5 loses half its bandwidth with three or four that are evenly spaced.
+constexpr size_t max_streams = HWY_TARGET == HWY_AVX2 ? 4 : 2;
 /// How far ahead each stream is fetched.
-constexpr size_t lead_bytes = 1024;
+constexpr size_t lead_bytes = HWY_TARGET == HWY_AVX2 ? 1024 : 3072;
 
 /// Turns the rows' totals for a panel into outputs. Its padding is not written, as another part's outputs may
 /// follow.
@@ -22,40 +25,46 @@ HWY_INLINE void write_panel(const Product& product, size_t panel, const float* t
     const Floats scales = matrix.scales != nullptr ? load(matrix.scales + first + i) : all(matrix.factor);
     const Floats biases = matrix.biases != nullptr ? load(matrix.biases + first + i, count) : all(0);
     for (size_t r = 0; r < rows; ++r) {
-      const Floats result = hn::MulAdd(load(totals + r * panel_columns + i), scales, biases);
+      const Floats result = hn::MulAdd(load(totals + r * strip_columns + i), scales, biases);
       float* into = output + r * stride + i;
       store(add_to_output ? hn::Add(load(into, count), result) : result, into, count);
     }
   });
 }
 
-/// Runs a product in `steps` for each panel. A product with few rows waits for memory, so its panels are
-/// divided into streams, which take turns.
+/// Runs a product in `steps` for each panel. The panels are divided into streams, one for each panel of a
+/// strip. A product with few rows waits for memory, so it has more streams, whose strips take turns.
 ///
-/// `start(panel)` gives a stream's position, and `multiply(position, step, totals)` adds one step's products
-/// to each row's totals and moves on.
+/// `start(panel)` gives a stream's position. `multiply(position_of, step, totals)` adds one step's products
+/// of a strip to each row's totals, and moves its positions on.
 HWY_INLINE void multiply_panels(const Product& product, size_t steps, const auto& start,
                                 const auto& multiply) {
   constexpr size_t most_waiting_rows = std::min<size_t>(4, tile_rows);
   static_assert(most_waiting_rows * max_streams <= max_product_rows);
   const size_t panels = product.end_panel - product.first_panel;
-  const size_t stream_panels = divide_up(panels, product.rows <= most_waiting_rows ? max_streams : 1);
-  const size_t stream_totals = product.rows * panel_columns;
+  const size_t stream_panels =
+      divide_up(panels, product.rows <= most_waiting_rows ? max_streams : strip_panels);
   std::array<std::optional<decltype(start(0))>, max_streams> positions;
   for (size_t stream = 0; stream * stream_panels < panels; ++stream)
     positions[stream].emplace(start(product.first_panel + stream * stream_panels));
 
-  alignas(line_bytes) std::array<float, max_product_rows * panel_columns> totals;
+  alignas(line_bytes) std::array<float, max_product_rows * strip_columns> totals;
+  const auto totals_of = [&](size_t stream) HWY_ATTR {
+    return &totals[stream / strip_panels * product.rows * strip_columns +
+                   stream % strip_panels * panel_columns];
+  };
   for (size_t nth = 0; nth < stream_panels; ++nth) {
     const size_t streams = divide_up(panels - nth, stream_panels);
-    std::fill_n(totals.begin(), streams * stream_totals, 0.0F);
+    // A strip that lacks a panel repeats one, and drops its result.
+    if (streams % strip_panels != 0) positions[streams].emplace(start(product.first_panel));
+    std::fill_n(totals.begin(), round_up(streams, strip_panels) * product.rows * panel_columns, 0.0F);
     for (size_t step = 0; step < steps; ++step) {
-      for (size_t stream = 0; stream < streams; ++stream)
-        multiply(*positions[stream], step, totals.data() + stream * stream_totals);
+      for (size_t first = 0; first < streams; first += strip_panels)
+        multiply([&](size_t panel) HWY_ATTR -> auto& { return *positions[first + panel]; }, step,
+                 totals_of(first));
     }
     for (size_t stream = 0; stream < streams; ++stream)
-      write_panel(product, product.first_panel + stream * stream_panels + nth,
-                  totals.data() + stream * stream_totals);
+      write_panel(product, product.first_panel + stream * stream_panels + nth, totals_of(stream));
   }
 }
 

@@ -19,52 +19,64 @@ void pack_blocks(std::span<const float> values, size_t padded_size, typename Ope
   }
 }
 
-/// A vector for each of `Rows` rows and each of a panel's vectors.
+/// A vector for each of `Rows` rows and each of a strip's vectors.
 template <size_t Rows>
-using TileWords = std::array<Words, Rows * panel_vectors>;
+using TileWords = std::array<Words, Rows * strip_vectors>;
 
-/// The dot products of one part of a block. `weights(part, index)` gives a vector of it.
-template <size_t Rows, class Operand>
-HWY_INLINE TileWords<Rows> multiply_part(const typename Operand::Input* input, size_t part,
+/// The block and the first column of a tile's vector.
+template <class Codes>
+HWY_INLINE const Block<Codes>& block_of(const Strip<Block<Codes>>& blocks, size_t vector) {
+  return blocks[vector % strip_vectors / panel_vectors];
+}
+
+constexpr size_t column_of(size_t vector) {
+  return vector % panel_vectors * lanes;
+}
+
+/// The dot products of one part of the blocks. `weights(block, part, index)` gives a vector of it.
+template <size_t Rows, class Codes, class Operand = Codes::Operand>
+HWY_INLINE TileWords<Rows> multiply_part(const Strip<Block<Codes>>& blocks,
+                                         const typename Operand::Input* input, size_t part,
                                          const auto& weights) {
   TileWords<Rows> sums{};
   HWY_UNROLL(16)
   for (size_t i = 0; i < sums.size(); ++i) {
     sums[i] = hn::Zero(i32);
-    if constexpr (Operand::middle != 0) sums[i] = broadcast(input[i / panel_vectors].starts.data() + part);
+    if constexpr (Operand::middle != 0) sums[i] = broadcast(input[i / strip_vectors].starts.data() + part);
   }
   HWY_UNROLL(32)
   for (size_t word = 0; word < Operand::part_terms / Operand::word_terms; ++word) {
     TileWords<1> columns{};
     HWY_UNROLL(4)
-    for (size_t v = 0; v < panel_vectors; ++v) columns[v] = weights(part, word * panel_vectors + v);
+    for (size_t v = 0; v < strip_vectors; ++v)
+      columns[v] = weights(block_of(blocks, v), part, word * panel_vectors + v % panel_vectors);
     HWY_UNROLL(16)
     for (size_t i = 0; i < sums.size(); ++i) {
-      const auto* terms = input[i / panel_vectors].values.data() + part * Operand::part_terms;
+      const auto* terms = input[i / strip_vectors].values.data() + part * Operand::part_terms;
       sums[i] = in_order(
-          Operand::add(sums[i], broadcast(terms + word * Operand::word_terms), columns[i % panel_vectors]));
+          Operand::add(sums[i], broadcast(terms + word * Operand::word_terms), columns[i % strip_vectors]));
     }
   }
   return sums;
 }
 
-/// The same for a whole block, with each part times its sub-scales.
+/// The same for whole blocks, with each part times its sub-scales.
 template <size_t Rows, class Codes, class Operand = Codes::Operand>
-HWY_INLINE TileWords<Rows> multiply_parts(const Block<Codes>& block, const typename Operand::Input* input,
-                                          const auto& weights) {
+HWY_INLINE TileWords<Rows> multiply_parts(const Strip<Block<Codes>>& blocks,
+                                          const typename Operand::Input* input, const auto& weights) {
   if constexpr (Operand::parts == 1) {
-    return multiply_part<Rows, Operand>(input, 0, weights);
+    return multiply_part<Rows>(blocks, input, 0, weights);
   } else {
     TileWords<Rows> totals{};
     HWY_UNROLL(16)
     for (size_t i = 0; i < totals.size(); ++i) totals[i] = hn::Zero(i32);
     HWY_UNROLL(1)
     for (size_t part = 0; part < Operand::parts; ++part) {
-      const TileWords<Rows> sums = multiply_part<Rows, Operand>(input, part, weights);
+      const TileWords<Rows> sums = multiply_part<Rows>(blocks, input, part, weights);
       HWY_UNROLL(16)
       for (size_t i = 0; i < sums.size(); ++i) {
         const int32_t* multipliers =
-            block.multipliers.data() + part * panel_columns + i % panel_vectors * lanes;
+            block_of(blocks, i).multipliers.data() + part * panel_columns + column_of(i);
         totals[i] = hn::Add(totals[i], Operand::times(sums[i], hn::Load(i32, multipliers)));
       }
     }
@@ -72,27 +84,27 @@ HWY_INLINE TileWords<Rows> multiply_parts(const Block<Codes>& block, const typen
   }
 }
 
-/// Adds a block's products with `Rows` rows to their totals.
+/// Adds the blocks' products with `Rows` rows to their totals.
 template <size_t Rows, class Codes, class Operand = Codes::Operand>
-HWY_INLINE void multiply_block(const Block<Codes>& block, const typename Operand::Input* input, float* totals,
-                               const auto& weights) {
-  // Or the compiler would load the block before a loop over tiles, and spill it.
-  asm volatile("" : : "r"(&block) : "memory");
-  const TileWords<Rows> sums = multiply_parts<Rows>(block, input, weights);
+HWY_INLINE void multiply_blocks(const Strip<Block<Codes>>& blocks, const typename Operand::Input* input,
+                                float* totals, const auto& weights) {
+  // Or the compiler would load the blocks before a loop over tiles, and spill them.
+  asm volatile("" : : "r"(&blocks) : "memory");
+  const TileWords<Rows> sums = multiply_parts<Rows>(blocks, input, weights);
   std::array<Floats, sums.size()> results{};
   HWY_UNROLL(16)
   for (size_t i = 0; i < sums.size(); ++i) {
     const Floats products =
-        hn::Mul(Operand::to_floats(sums[i]), load(block.scales.data() + i % panel_vectors * lanes));
-    results[i] = hn::MulAdd(products, all(input[i / panel_vectors].scale), load(totals + i * lanes));
+        hn::Mul(Operand::to_floats(sums[i]), load(block_of(blocks, i).scales.data() + column_of(i)));
+    results[i] = hn::MulAdd(products, all(input[i / strip_vectors].scale), load(totals + i * lanes));
   }
   if constexpr (Codes::has_offsets) {
     HWY_UNROLL(4)
     for (size_t part = 0; part < Operand::parts; ++part) {
       HWY_UNROLL(16)
       for (size_t i = 0; i < sums.size(); ++i) {
-        const Floats offsets = load(block.offsets.data() + part * panel_columns + i % panel_vectors * lanes);
-        results[i] = hn::MulAdd(offsets, all(input[i / panel_vectors].sums[part]), results[i]);
+        const Floats offsets = load(block_of(blocks, i).offsets.data() + part * panel_columns + column_of(i));
+        results[i] = hn::MulAdd(offsets, all(input[i / strip_vectors].sums[part]), results[i]);
       }
     }
   }
@@ -100,36 +112,39 @@ HWY_INLINE void multiply_block(const Block<Codes>& block, const typename Operand
   for (size_t i = 0; i < sums.size(); ++i) store(results[i], totals + i * lanes);
 }
 
-/// Whole tiles share one unpacking of the block, and the last few rows unpack it as they go.
+/// Whole tiles share one unpacking of the blocks, and the last few rows unpack them as they go.
 template <class Codes, class Operand = Codes::Operand>
-HWY_INLINE void multiply_rows(Block<Codes>& block, const typename Operand::Input* input, size_t rows,
+HWY_INLINE void multiply_rows(Strip<Block<Codes>>& blocks, const typename Operand::Input* input, size_t rows,
                               float* totals) {
   const auto multiply_unpacked = [&]<size_t Rows>() HWY_ATTR {
-    for (; rows >= Rows; rows -= Rows, input += Rows, totals += Rows * panel_columns) {
-      multiply_block<Rows>(block, input, totals, [&](size_t part, size_t index) HWY_ATTR {
-        return block.unpacked_vector(part, index);
-      });
+    for (; rows >= Rows; rows -= Rows, input += Rows, totals += Rows * strip_columns) {
+      multiply_blocks<Rows>(blocks, input, totals,
+                            [](const Block<Codes>& block, size_t part, size_t index)
+                                HWY_ATTR { return block.unpacked_vector(part, index); });
     }
   };
-  if (rows >= 4) block.unpack();
-  // Eight vectors of sums keep the multipliers busy, and more would not fit AVX2's registers.
-  if constexpr (panel_vectors == 1) multiply_unpacked.template operator()<8>();
+  if (rows >= 4) {
+    for (Block<Codes>& block : blocks) block.unpack();
+  }
+  // AVX2's registers hold eight vectors of sums. AVX-512's multipliers need twelve to stay busy.
+  if constexpr (panel_vectors == 1) multiply_unpacked.template operator()<tile_rows>();
   multiply_unpacked.template operator()<4>();
-  const auto packed = [&](size_t part, size_t index) HWY_ATTR { return block.packed_vector(part, index); };
-  if (rows == 1) multiply_block<1>(block, input, totals, packed);
-  if (rows == 2) multiply_block<2>(block, input, totals, packed);
-  if (rows == 3) multiply_block<3>(block, input, totals, packed);
+  const auto packed = [](const Block<Codes>& block, size_t part, size_t index)
+                          HWY_ATTR { return block.packed_vector(part, index); };
+  if (rows == 1) multiply_blocks<1>(blocks, input, totals, packed);
+  if (rows == 2) multiply_blocks<2>(blocks, input, totals, packed);
+  if (rows == 3) multiply_blocks<3>(blocks, input, totals, packed);
 }
 
 template <class Codes>
 HWY_NOINLINE HWY_FLATTEN void multiply_quantized(const Product& product, const Quantization& how) {
   using Operand = Codes::Operand;
   const auto* input = reinterpret_cast<const Operand::Input*>(product.input);
-  Block<Codes> block;
+  Strip<Block<Codes>> blocks;
   const auto start = [&](size_t panel) HWY_ATTR { return BlockReader<Codes>(*product.matrix, how, panel); };
-  const auto multiply_next = [&](BlockReader<Codes>& reader, size_t index, float* totals) HWY_ATTR {
-    reader.read(block);
-    multiply_rows(block, input + index * product.rows, product.rows, totals);
+  const auto multiply_next = [&](const auto& reader_of, size_t index, float* totals) HWY_ATTR {
+    for (size_t panel = 0; panel < strip_panels; ++panel) reader_of(panel).read(blocks[panel]);
+    multiply_rows(blocks, input + index * product.rows, product.rows, totals);
   };
   multiply_panels(product, round_up(product.matrix->inputs, how.group_size) / block_terms<Operand>, start,
                   multiply_next);
