@@ -129,21 +129,27 @@ def test_the_format_covers_each_layer_s_spec(engine, tmp_path, family, changes):
 
 
 @pytest.mark.parametrize(
-    ("name", "kv_bits", "format_id", "digest"),
+    ("instruction_set", "name", "kv_bits", "format_id", "digest"),
     [
-        ("llama3_rope_scaling", 16, 8769479631823901989, "ac0267c2c797c57c"),
-        ("mistral_sharded_f32", 16, 14149443607295473391, "35009fd933eb2700"),
-        ("qwen2", 16, 3019992351753396157, "28c5fbec14e84179"),
-        ("qwen3_biases_widest_head", 16, 11493922451986978733, "889f9d3211dd6574"),
-        ("llama3_rope_scaling", 8, 1875875007195321892, "782d8c29d1af8c39"),
-        ("mistral_sharded_f32", 8, 17277589860969863712, "cbfadc669be9f961"),
+        ("AVX2", "llama3_rope_scaling", 16, 8769479631823901989, "ac0267c2c797c57c"),
+        ("AVX2", "mistral_sharded_f32", 16, 14149443607295473391, "35009fd933eb2700"),
+        ("AVX2", "qwen2", 16, 3019992351753396157, "28c5fbec14e84179"),
+        ("AVX2", "qwen3_biases_widest_head", 16, 11493922451986978733, "889f9d3211dd6574"),
+        ("AVX2", "llama3_rope_scaling", 8, 1875875007195321892, "782d8c29d1af8c39"),
+        ("AVX2", "mistral_sharded_f32", 8, 17277589860969863712, "cbfadc669be9f961"),
+        ("AVX-512", "llama3_rope_scaling", 16, 8239902684454510165, "4c64a5dc06298db6"),
+        ("AVX-512", "mistral_sharded_f32", 16, 10517724957018451216, "3ae4306e7e33bd27"),
+        ("AVX-512", "qwen2", 16, 13662799042449302110, "ad7a67d6037ad5d2"),
+        ("AVX-512", "qwen3_biases_widest_head", 16, 1433150174191015060, "2e8837472bb694ee"),
+        ("AVX-512", "llama3_rope_scaling", 8, 11766799842784009495, "15ebe8822305e16c"),
+        ("AVX-512", "mistral_sharded_f32", 8, 2780835327492097021, "5b976a2f3c8d8d93"),
     ],
 )
-def test_stored_blocks_stay_valid(engine, tmp_path, name, kv_bits, format_id, digest):
+def test_stored_blocks_stay_valid(engine, tmp_path, instruction_set, name, kv_bits, format_id, digest):
     """Users' disks hold blocks under these ids. If the bytes must change, raise `numerics_version`."""
-    if "AVX2" not in engine.call("instruction_sets")["names"]:
-        pytest.skip("this CPU has no AVX2")
-    engine.instruction_set, engine.kv_bits = "AVX2", kv_bits
+    if instruction_set not in engine.call("instruction_sets")["names"]:
+        pytest.skip(f"this CPU has no {instruction_set}")
+    engine.instruction_set, engine.kv_bits = instruction_set, kv_bits
     assert engine.open(write_case(name, tmp_path))["format"] == format_id
     engine.logprobs_at(TINY_TOKENS, POSITIONS)
     assert hashlib.sha256(engine.read_pages(list(range(37)))).hexdigest().startswith(digest)
