@@ -24,9 +24,13 @@ def test_tiny_model(each_engine, name, tmp_path):
 
 @pytest.mark.parametrize("name", CPU_CASES)
 def test_tiny_model_that_only_the_cpu_runs(each_engine, name, tmp_path):
-    """A window that is off by one token can hide within bf16's error, so the bound is tighter."""
+    """A window that is off by one token can hide within bf16's error, so the bound is tighter.
+
+    MXFP4's products round their inputs to 8 bits, and `gpt_oss` checks the same layers without that.
+    """
     each_engine.open(write_case(name, tmp_path))
-    assert_within_bf16_error(name, each_engine.logprobs_at(TINY_TOKENS, POSITIONS), times=0.1)
+    times = 1 if name == "gpt_oss_mxfp4" else 0.1
+    assert_within_bf16_error(name, each_engine.logprobs_at(TINY_TOKENS, POSITIONS), times)
 
 
 def test_real_model(engine, real_model):
